@@ -1,0 +1,1 @@
+"""Starting, messaging and following sessions."""

@@ -1,0 +1,1 @@
+"""Settings, hosts and model references."""

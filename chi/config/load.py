@@ -1,0 +1,158 @@
+"""The settings in force: flag, then variable, then config.yml, then the default."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from chi.config.settings import (
+    FREE_SECTIONS,
+    IGNORED_FLAGS,
+    IGNORED_KEYS,
+    SETTINGS,
+    Setting,
+    Value,
+)
+from chi.config.yaml_file import read_mapping
+from chi.core import paths
+from chi.core.text import nearest
+
+_BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
+
+
+class Config:
+    """A snapshot of config.yml and the environment. Flags arrive as variables."""
+
+    def __init__(self, data: Mapping[str, Any] | None = None) -> None:
+        self.data = dict(data or {})
+        if isinstance(self.data.get("recap"), bool):
+            self.data["recap"] = {"enabled": self.data["recap"]}
+        self.warnings = list(_check_keys(self.data, ""))
+        self._values: dict[str, Value] = {}
+        self._sources: dict[str, str] = {}
+        for setting in SETTINGS.values():
+            self._resolve(setting)
+
+    def text(self, key: str) -> str:
+        """Empty when unset."""
+        return str(self._values[key] or "")
+
+    def flag(self, key: str) -> bool:
+        return bool(self._values[key])
+
+    def integer(self, key: str) -> int:
+        """0 when unset."""
+        return int(self._values[key] or 0)
+
+    def number(self, key: str) -> float:
+        """0 when unset."""
+        return float(self._values[key] or 0)
+
+    def words(self, key: str) -> list[str]:
+        """A text setting that lists things, parted by commas, bars or blanks."""
+        return self.text(key).replace("|", " ").replace(",", " ").split()
+
+    def source(self, key: str) -> str:
+        """`variable`, `file` or `default`."""
+        return self._sources.get(key, "default")
+
+    def raw(self, key: str) -> Any:
+        """What the file holds at a dotted key, unchecked."""
+        if key in self.data:
+            return self.data[key]
+        node: Any = self.data
+        for part in key.split("."):
+            node = node.get(part) if isinstance(node, dict) else None
+        return node
+
+    def section(self, key: str) -> dict[str, Any]:
+        """A free-form mapping such as `hosts`; empty when absent."""
+        node = self.raw(key)
+        return {str(name): value for name, value in node.items()} if isinstance(node, dict) else {}
+
+    def _resolve(self, setting: Setting) -> None:
+        self._values[setting.key] = setting.default
+        given, source = None if setting.file_only else paths.variable(setting.variable), "variable"
+        if given is None:
+            given, source = self.raw(setting.key), "file"
+        if given is None:
+            return
+        try:
+            self._values[setting.key] = convert(setting, given)
+            self._sources[setting.key] = source
+        except ValueError as error:
+            if setting.kind is bool:
+                self._values[setting.key] = False
+            used = str(self._values[setting.key]).lower().replace("none", "the default")
+            self.warnings.append(f"config: {setting.key} {error}; using {used}")
+
+
+def convert(setting: Setting, given: Any) -> Value:
+    """`given` as the setting's type. The `ValueError` says what was expected."""
+    text = as_text(given)
+    if setting.kind is bool:
+        if text.lower() not in _BOOLEANS:
+            raise ValueError(f"must be true or false, not {text!r}")
+        return _BOOLEANS[text.lower()]
+    if setting.kind is str:
+        if setting.choices and text.lower() not in setting.choices:
+            raise ValueError(f"must be one of {', '.join(setting.choices)}, not {text!r}")
+        return text.lower() if setting.choices else text
+    if text.lower() == "off" and not setting.least:
+        return 0
+    with suppress(ValueError, OverflowError):
+        number = float(text)
+        if math.isfinite(number) and number >= setting.least and setting.kind(number) == number:
+            return int(number) if setting.kind is int else number
+    noun = "a whole number" if setting.kind is int else "a number"
+    raise ValueError(f"must be {noun} {'above 0' if setting.least else 'from 0 up'}, not {text!r}")
+
+
+def as_text(value: Any) -> str:
+    """A YAML value as the word that was typed: `off` isn't False, and lists join with `|`."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return "|".join(as_text(item) for item in value if not isinstance(item, list))
+    return "" if value is None else str(value).strip()
+
+
+def _check_keys(node: Mapping[Any, Any], prefix: str) -> Iterator[str]:
+    known = [*SETTINGS, *FREE_SECTIONS, *IGNORED_KEYS, *IGNORED_FLAGS]
+    for name, value in node.items():
+        key = f"{prefix}{name}"
+        if key in known:
+            continue
+        inside = [other for other in known if other.startswith(key + ".")]
+        if inside and isinstance(value, dict):
+            yield from _check_keys(value, key + ".")
+        elif inside and value is not None:
+            yield f"config: '{key}' must hold keys such as '{inside[0]}'"
+        elif not inside:
+            guess = nearest(key.lower(), [*known, *{other.split(".")[0] for other in known}])
+            yield f"config: unknown key '{key}'" + (f" (did you mean '{guess}'?)" if guess else "")
+
+
+_loaded: tuple[object, Config] | None = None
+
+
+def load_config() -> Config:
+    """The current settings. The file is parsed again only when it or a variable has changed."""
+    global _loaded
+    path = paths.config_file()
+    try:
+        stat = path.stat()
+        version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+    except (FileNotFoundError, NotADirectoryError):
+        version = None
+    except OSError:
+        version = (0, 0, 0)  # Reading it names the cause.
+    ours = {name: os.environ[name] for name in os.environ if name.startswith(("CHI_", "SAMAG"))}
+    if _loaded is None or _loaded[0] != (path, version, ours):
+        _loaded = (path, version, ours), Config(read_mapping(path) if version else None)
+    return _loaded[1]

@@ -1,0 +1,156 @@
+"""Every setting, once. This table drives config.yml, variables, flags and the reference."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+Value = bool | int | float | str | None
+
+
+class Setting(NamedTuple):
+    key: str
+    kind: type
+    default: Value
+    help: str
+    flag: bool = False
+    file_only: bool = False
+    choices: tuple[str, ...] = ()
+    # Smaller numbers warn and use the default.
+    least: float = 0
+
+    @property
+    def variable(self) -> str:
+        """The name after `CHI_` or `SAMAGOTCHI_`."""
+        return self.key.upper().replace(".", "_")
+
+    @property
+    def option(self) -> str:
+        return "--" + self.key.replace(".", "-").replace("_", "-")
+
+
+THINKING_LEVELS = ("off", "low", "medium", "high", "default")
+_ABOVE_ZERO = 0.001
+_S = Setting
+
+# fmt: off
+_TABLE = (
+    _S("default.model", str, None, "Model for new sessions (`--model`)"),
+    _S("default.max_tokens", int, None, "Cap on one reply's tokens", flag=True, least=1),
+    _S("default.input", str, None, "Text that the REPL's first prompt starts with"),
+    _S("discovery.ports", str, "8080|11434|1234|8000",
+       "Loopback ports tried when no model is set; `off` for none"),
+    _S("server.host", str, "localhost", "The server when there is no `hosts:`", flag=True),
+    _S("server.port", int, 8080, "Its port", flag=True, least=1),
+    _S("server.transport", str, "llama_cpp", "Accepted; every host is served by its chat API",
+       flag=True),
+    _S("server.open_timeout", float, 10, "Seconds to connect", flag=True, least=_ABOVE_ZERO),
+    _S("server.read_timeout", float, 600, "Seconds of silence allowed", flag=True,
+       least=_ABOVE_ZERO),
+    _S("server.first_token_timeout", float, None,
+       "Seconds to the first token (120 on remote hosts, off on local ones); 0 is off"),
+    _S("retry.max", int, 5, "Retries of a model call; 0 turns all retries off", flag=True),
+    _S("retry.base_delay", float, 0.5, "First delay in seconds; it doubles", flag=True),
+    _S("retry.max_delay", float, 8.0, "Longest delay in seconds", flag=True),
+    _S("retry.empty_answer", int, 1, "Times a turn asks again after an empty answer, at most 3"),
+    _S("thinking.level", str, "default", "How much the model reasons (`--thinking`)",
+       choices=THINKING_LEVELS),
+    _S("turn.max_iterations", int, 100, "Steps before a turn asks whether to go on", least=1),
+    _S("turn.parent_continue", bool, True, "Whether `chi answer` may continue past the limit",
+       file_only=True),
+    _S("steer.cut_after", float, 20,
+       "Seconds of pure thinking before a new message cuts in; 0 is never"),
+    _S("session.shared", bool, True, "Run sessions in a background worker (`--no-shared`)"),
+    _S("session.idle_exit_minutes", float, 30, "Idle time before a worker leaves; 0 is never",
+       flag=True),
+    _S("session.keep_empty", bool, False, "Keep sessions in which nothing was said"),
+    _S("session.max_children", int, 4, "Delegates running at once", least=1),
+    _S("session.delegate_reports", str, "wake", "What a delegate's report does",
+       choices=("wake", "queue", "off")),
+    _S("session.max_wakes", int, 10, "Turns in a row that may start without a person"),
+    _S("session.retention_days", float, 14, "Age at which pruning deletes; 0 keeps all",
+       flag=True),
+    _S("session.max_count", int, 500, "Sessions that pruning keeps; 0 keeps all", flag=True),
+    _S("session.keep_status", str, None, "Statuses that pruning spares", flag=True),
+    _S("session.sweep_interval_hours", float, 24,
+       "Hours between automatic prunes, which run only if you set a retention key", flag=True),
+    _S("recap.enabled", bool, True, "Recap when an attached terminal goes idle"),
+    _S("recap.inactivity", float, 180, "Idle seconds before a recap", flag=True),
+    _S("recap.timeout", float, 30, "Seconds allowed for a recap", flag=True, least=_ABOVE_ZERO),
+    _S("recap.min_user_turns", int, 2, "Prompts needed for an automatic recap", flag=True),
+    _S("recap.sentences", str, "2-4", "Length of a recap", flag=True),
+    _S("recap.model", str, None, "Model for recaps, if not the session's", flag=True),
+    _S("recap.host_ref", str, None, "Host for recaps", flag=True),
+    _S("recap.base_url", str, None, "Server URL for recaps", flag=True),
+    _S("context.compact", str, "auto", "Shrink what is sent when the window fills",
+       choices=("auto", "off")),
+    _S("context.status", bool, True, "Tell the model how full its window is", flag=True),
+    _S("context.status_thresholds", str, "20,40,60,80", "Percentages at which it is told",
+       flag=True),
+    _S("context.status_cadence", int, 0, "Also tell it every N steps; 0 is off", flag=True),
+    _S("context.window_tokens", int, None,
+       "Window when the server doesn't say (32,000 on local hosts, 128,000 on remote ones)",
+       flag=True, least=1),
+    _S("context.chars_per_token", float, 4.0, "First guess for token estimates", flag=True,
+       least=_ABOVE_ZERO),
+    _S("context.every_seconds", float, 300, "Seconds between refreshes of attached context"),
+    _S("context.wake", bool, True, "Let attached context start a turn", flag=True),
+    _S("llm_context.strategy", str, "none", "Layers that stub old outputs: `stale`, `forget`"),
+    _S("llm_context.apply", str, "payoff", "When stubs go in",
+       choices=("payoff", "next_request", "turn_end")),
+    _S("llm_context.budget_tokens", int, None, "Soft budget that usage is measured against"),
+    _S("llm_context.protect_steps", int, 3, "Recent steps that are never stubbed"),
+    _S("llm_context.stale_edits", bool, False, "An edit makes earlier reads of its file stale"),
+    _S("llm_context.policy", str, None, "Advice in the description of `forget_outputs`"),
+    _S("memory.index_warn_tokens", int, 2500, "Index size that warns; 0 is off", flag=True),
+    _S("skip_agent_md", bool, False, "Leave AGENT.md out of the prompt"),
+    _S("max_tool_output_chars", int, 10000, "Cap on each tool result", flag=True, least=1),
+    _S("read.truncate_at_bytes", int, 65536, "File size that gets a preview", flag=True, least=1),
+    _S("read.preview_bytes", int, 12288, "Size of that preview", flag=True, least=1),
+    _S("read.hard_max_bytes", int, 2097152, "Largest file read whole", flag=True, least=1),
+    _S("execute.truncate_at_bytes", int, 65536, "Output size that gets a preview", flag=True,
+       least=1),
+    _S("execute.preview_bytes", int, 12288, "Size of that preview", flag=True, least=1),
+    _S("execute.timeout_sec", float, 120, "Seconds a command may run", flag=True,
+       least=_ABOVE_ZERO),
+    _S("execute.description", bool, True, "Let the model describe each command"),
+    _S("image.max_side", int, 1568, "Longest side in pixels", least=1),
+    _S("image.max_bytes", int, 3750000, "Largest stored image", least=1),
+    _S("image.max_per_request", int, 20, "Images in one request", least=1),
+    _S("cache.ttl", str, "5m", "Life of cache breakpoints", choices=("5m", "1h")),
+    _S("cache.key", str, "off", "Send the session id as a cache key", choices=("off", "session")),
+    _S("guardrails.enabled", bool, True, "Apply guardrail rules", file_only=True),
+    _S("guardrails.mode", str, "auto", "`strict` adds more rules", file_only=True,
+       choices=("auto", "strict")),
+    _S("guardrails.small_models", str, "auto", "Which models count as small", file_only=True),
+    _S("guardrails.parent_approvals", str, "off", "`once` lets a program allow a call once",
+       file_only=True, choices=("off", "once")),
+    _S("log.file", str, None, "Log path, if not samagotchi.log in the state folder", flag=True),
+    _S("log.level", str, "info", "Least level logged", flag=True,
+       choices=("debug", "info", "warn", "warning", "error")),
+    _S("log.disable", bool, False, "Write no log", flag=True),
+    _S("status.line", str, "on", "The REPL's status line", flag=True, choices=("on", "off")),
+    _S("history.file", str, None, "The REPL's input history, if not in the state folder"),
+)
+# fmt: on
+
+SETTINGS = {setting.key: setting for setting in _TABLE}
+
+# Their contents are checked by whoever reads them.
+FREE_SECTIONS = (
+    "hosts",
+    "models",
+    "model_aliases",
+    "memories",
+    "hooks",
+    "bundles",
+    "guardrails.rules",
+    "guardrails.disable",
+)
+
+# samagotchi's keys for what chi doesn't have. They load without a warning and do nothing.
+IGNORED_KEYS = ("web", "update", "broadcast", "kitty", "desktop", "model.profile", "cache.warmup")
+IGNORED_FLAGS = (
+    "thinking.turn_preamble",
+    "read.telemetry_threshold_pct",
+    "execute.telemetry_threshold_pct",
+)

@@ -1,0 +1,47 @@
+"""Reading YAML that a person wrote."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from chi.core.errors import ConfigError, StorageError
+from chi.core.files import read_text
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    """The file's top-level mapping; `{}` for an empty file."""
+    try:
+        return parse_mapping(read_text(path), str(path))
+    except StorageError as error:
+        raise ConfigError(str(error)) from error
+
+
+def parse_mapping(text: str, name: str) -> dict[str, Any]:
+    """As `read_mapping`, for text. Errors name `name`, the line and the cause."""
+    import yaml
+
+    try:
+        data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{name}{_explain(text, error)}") from error
+    if data is None:
+        return {}
+    if not isinstance(data, dict):
+        raise ConfigError(f"{name}, line 1: expected `key: value` lines at the top level")
+    return {str(key): value for key, value in data.items()}
+
+
+def _explain(text: str, error: Exception) -> str:
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        where = f", line {line}" if hasattr(error, "position") else ""
+        return f"{where}: not valid YAML: {str(error).splitlines()[0]}"
+    cause = getattr(error, "problem", "")
+    lines = text.split("\n")
+    if mark.line < len(lines) and lines[mark.line].lstrip(" ").startswith("\t"):
+        cause = "a tab indents this line; use spaces"
+    elif (opened := getattr(error, "context_mark", None)) and opened.line != mark.line:
+        cause += f" ({getattr(error, 'context', '')} that starts on line {opened.line + 1})"
+    return f", line {mark.line + 1}: not valid YAML: {cause}"

@@ -1,0 +1,1 @@
+"""Messages, events, errors, paths and atomic files."""

@@ -1,0 +1,206 @@
+"""What a worker tells its front ends. As JSON, an event is its fields plus `type`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, dataclass_transform
+
+
+@dataclass_transform(frozen_default=True)
+class Event:
+    """Fields hold JSON values only. Later releases may add fields and kinds of event."""
+
+    type: ClassVar[str]
+    _kinds: ClassVar[dict[str, Callable[..., Event]]] = {}
+
+    def __init_subclass__(cls, name: str) -> None:
+        cls.type = name
+        Event._kinds[name] = dataclass(frozen=True)(cls)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.type, **vars(self)}
+
+
+EventSink = Callable[[Event], None]
+
+
+def from_json(data: Mapping[str, Any]) -> Event | None:
+    """The event in `data`, or None for a kind that this version doesn't know."""
+    kind = Event._kinds.get(data.get("type", ""))
+    if kind is None:
+        return None
+    return kind(**{name: data[name] for name in kind.__annotations__ if name in data})
+
+
+class Attached(Event, name="attached"):
+    """The first event of every stream. The running turn's events so far follow it."""
+
+    session_id: str
+    cwd: str
+    running: bool
+    # Everything that `StatusChanged` has set.
+    status: Mapping[str, Any]
+    # Each session command's name (with its slash), usage and description.
+    commands: Sequence[Mapping[str, str]]
+    # The last exchanges before the running turn, as role and text.
+    recent: Sequence[Mapping[str, str]]
+
+
+class StatusChanged(Event, name="status_changed"):
+    """New values for the status line; null removes one. See docs/scripting.md for the keys."""
+
+    values: Mapping[str, Any]
+
+
+class TurnStarted(Event, name="turn_started"):
+    turn_id: str
+    # Empty when the turn continues past the step limit.
+    prompt: str
+    # client, reminder, delegate, delegate_report or context
+    origin: str = "client"
+    input_id: str | None = None
+
+
+class InputMerged(Event, name="input_merged"):
+    """A message joined the running turn."""
+
+    text: str
+    source: str | None = None
+    input_id: str | None = None
+
+
+class GenerationStarted(Event, name="generation_started"):
+    step: int
+
+
+class TextDelta(Event, name="text_delta"):
+    text: str
+
+
+class ThinkingDelta(Event, name="thinking_delta"):
+    text: str
+
+
+class TextDiscarded(Event, name="text_discarded"):
+    """The text streamed since `generation_started` is not part of the answer."""
+
+    # retry (the stream broke), thinking (it proved to be reasoning) or cut
+    reason: str
+
+
+class Waiting(Event, name="waiting"):
+    """A model call is held back. `seconds` is null when it waits for a free slot."""
+
+    # queued (cooldown or gate), retrying or loading
+    reason: str
+    seconds: float | None = None
+    detail: str = ""
+
+
+class GenerationFinished(Event, name="generation_finished"):
+    """A model call returned. `step` is null for side calls: summaries, plugins, sub-calls."""
+
+    step: int | None
+    model: str
+    seconds: float
+    text: str = ""
+    finish: str = "stop"
+    # The fields of `chi.models.types.Usage` that the server reported.
+    usage: Mapping[str, Any] = field(default_factory=dict)
+
+
+class ToolStarted(Event, name="tool_started"):
+    call_id: str
+    name: str
+    # The call in one line for a person: the command, the path.
+    label: str
+    arguments: Mapping[str, Any] | str
+    step: int = 0
+
+
+class ToolFinished(Event, name="tool_finished"):
+    call_id: str
+    name: str
+    # ok, error, blocked or stopped
+    status: str
+    seconds: float
+    output: str
+    # A unified diff, from `write` and `edit`.
+    diff: str | None = None
+
+
+class QuestionAsked(Event, name="question_asked"):
+    # As `pending_question` in the session file; `Question.from_json` reads it.
+    question: Mapping[str, Any]
+
+
+class QuestionClosed(Event, name="question_closed"):
+    question_id: str
+    selected: Sequence[str] = ()
+    text: str = ""
+
+
+class Notice(Event, name="notice"):
+    text: str
+    # info, warning or error
+    level: str = "info"
+    # The bundle that speaks, if one does.
+    source: str | None = None
+
+
+class Card(Event, name="card"):
+    """A titled note with actions, each a label and a session command. An id can be reused."""
+
+    id: str
+    title: str
+    body: str = ""
+    actions: Sequence[Mapping[str, str]] = ()
+    level: str = "info"
+    source: str | None = None
+
+
+class Progress(Event, name="progress"):
+    """The newest state of one node in a live tree."""
+
+    id: str
+    parent: str | None
+    label: str
+    # running, done or error
+    state: str = "running"
+    # Short facts shown after the label: phase, model, tokens.
+    detail: str = ""
+
+
+class CommandFinished(Event, name="command_finished"):
+    line: str
+    text: str
+    failed: bool = False
+    # Set when front ends should move to another session, as after `/fork`.
+    switch_to: str | None = None
+
+
+class TurnEnded(Event, name="turn_ended"):
+    """Sent once the turn is on disk."""
+
+    turn_id: str
+    # answered, failed, canceled, no_answer, limit or not_continued
+    status: str
+    seconds: float
+    text: str = ""
+    # Why it failed or was canceled.
+    reason: str = ""
+    error_kind: str | None = None
+    cancel_reason: str | None = None
+    stopped_by: str | None = None
+    kept_steps: int = 0
+    # Messages of a rolled-back turn, handed back to their senders.
+    returned: Sequence[str] = ()
+
+
+class WorkerLeft(Event, name="worker_left"):
+    """The last event of a stream."""
+
+    # idle, stopped, restart, exit, error, or gone when the worker died without a word
+    reason: str
+    detail: str = ""

@@ -1,0 +1,132 @@
+"""Durable writes, private folders, and text files as editors save them."""
+
+from __future__ import annotations
+
+import codecs
+import fcntl
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from chi.core.errors import StorageError
+from chi.core.text import well_formed
+
+TEMP_SUFFIX = ".chi-tmp"
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@contextmanager
+def storing(path: Path, verb: str = "write") -> Iterator[None]:
+    """Turn an `OSError` into a `StorageError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"could not {verb} {path}: {error.strerror or error}") from error
+
+
+def make_dir(path: Path) -> Path:
+    """Create an owner-only folder, and its parents likewise."""
+    if not path.is_dir():
+        make_dir(path.parent)
+        with storing(path, "create"):
+            path.mkdir(mode=0o700, exist_ok=True)
+            sync_dir(path.parent)
+    return path
+
+
+def sync_dir(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomic(
+    path: Path, data: bytes | str | Iterable[bytes], *, mode: int = 0o600, sync: bool = True
+) -> None:
+    """Replace `path` whole or not at all. `sync=False` is for what a power cut may lose."""
+    if isinstance(data, str):
+        data = well_formed(data).encode()
+    make_dir(path.parent)
+    temp = path.with_name(f".{path.name[:48]}.{os.urandom(4).hex()}{TEMP_SUFFIX}")
+    with storing(path):
+        descriptor = os.open(temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with open(descriptor, "wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+                file.flush()
+                os.fchmod(descriptor, mode)
+                if sync:
+                    os.fsync(descriptor)
+            os.replace(temp, path)
+        except BaseException:
+            with suppress(OSError):
+                temp.unlink()
+            raise
+        if sync:
+            sync_dir(path.parent)
+
+
+def to_json(value: Any, *, indent: int | None = None) -> str:
+    """JSON that any reader accepts: non-ASCII as it is, no lone surrogates."""
+    separators = None if indent else (",", ":")
+    return well_formed(json.dumps(value, ensure_ascii=False, indent=indent, separators=separators))
+
+
+def write_json(path: Path, value: Any, *, sync: bool = True) -> None:
+    write_atomic(path, to_json(value, indent=2) + "\n", sync=sync)
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """The object in a file that is fine to do without; `{}` if it is missing or damaged."""
+    try:
+        value = json.loads(decode_text(path.read_bytes()))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def decode_text(data: bytes, errors: str = "replace") -> str:
+    """Text with `\\n` line ends and no BOM, from UTF-8 or from marked UTF-16 or UTF-32."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    text = data.decode(encoding, errors)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote. One in an unknown encoding is refused, not misread."""
+    with storing(path, "read"):
+        if path.exists() and not path.is_file():
+            raise StorageError(f"could not read {path}: not a regular file")
+        data = path.read_bytes()
+    try:
+        text = decode_text(data, "strict")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise StorageError(f"{path}, line {line}: not valid UTF-8; save it as UTF-8") from error
+    if "\0" in text:
+        raise StorageError(f"{path} has NUL bytes (UTF-16 without a BOM?); save it as UTF-8")
+    return text
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold an exclusive flock, briefly, on an existing folder or on a file made for it."""
+    flags = os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT
+    make_dir(path.parent)
+    with storing(path, "lock"):
+        descriptor = os.open(path, flags, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,93 @@
+"""Where chi keeps things, and which project a folder belongs to."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+_FOLDER_NAME = "samagotchi"
+
+
+def variable(name: str) -> str | None:
+    """`CHI_<name>`, else `SAMAGOTCHI_<name>`. A blank variable counts as unset."""
+    for prefix in ("CHI_", "SAMAGOTCHI_"):
+        value = os.environ.get(prefix + name, "").strip()
+        if value:
+            return value
+    return None
+
+
+def _xdg(name: str, fallback: str) -> Path:
+    base = os.environ.get(name, "").strip()
+    return (Path(base).absolute() if base else Path.home() / fallback) / _FOLDER_NAME
+
+
+def config_dir() -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def config_file() -> Path:
+    return config_dir() / "config.yml"
+
+
+def memories_dir() -> Path:
+    return config_dir() / "memories"
+
+
+def state_dir() -> Path:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def cache_dir() -> Path:
+    """Everything here can be deleted without losing anything."""
+    return _xdg("XDG_CACHE_HOME", ".cache")
+
+
+def sessions_dir() -> Path:
+    return state_dir() / "sessions"
+
+
+def package_dir() -> Path:
+    return Path(__file__).parent.parent
+
+
+def bundled(name: str) -> Path:
+    """A shipped folder (memories, plugins, share): inside a wheel, else beside the package."""
+    inside = package_dir() / "_bundled" / name
+    return inside if inside.is_dir() else package_dir().parent / name
+
+
+def abbreviate(path: str | Path) -> str:
+    """The path with `~` for the home folder."""
+    text, home = str(path), str(Path.home())
+    return "~" + text[len(home) :] if text == home or text.startswith(home + os.sep) else text
+
+
+def work_tree(folder: str | Path) -> Path | None:
+    """The top of the checkout that holds `folder`."""
+    start = Path(folder)
+    return next((at for at in (start, *start.parents) if os.path.exists(at / ".git")), None)
+
+
+def project_root(folder: str | Path) -> Path | None:
+    """The repository's root, which all its worktrees share. Never runs git."""
+    top = work_tree(folder)
+    if top is None:
+        return None
+    git_dir = top / ".git"
+    if not git_dir.is_dir():
+        pointers = [line for line in _lines(git_dir) if line.startswith("gitdir:")]
+        if not pointers:
+            return top.resolve()
+        git_dir = top / pointers[0].removeprefix("gitdir:").strip()
+    if common := _lines(git_dir / "commondir"):
+        git_dir /= common[0].strip()
+    git_dir = Path(os.path.realpath(git_dir))
+    return git_dir.parent if git_dir.name == ".git" else git_dir
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return os.fsdecode(path.read_bytes()).splitlines() if path.is_file() else []
+    except OSError:
+        return []

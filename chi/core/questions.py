@@ -1,0 +1,92 @@
+"""A question that a turn puts to a person, and their answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from chi.core.errors import UsageError
+from chi.core.stamps import new_id, now
+
+CONTINUE = "Continue"
+STOP = "Stop"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """No option and no text means that the question was dismissed."""
+
+    selected: tuple[str, ...] = ()
+    text: str = ""
+    # A program answered (`chi answer`, a parent agent), not a person at a terminal.
+    by_agent: bool = False
+
+    @property
+    def dismissed(self) -> bool:
+        return not self.selected and not self.text
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: tuple[str, ...] = ()
+    # question (the model's), hook, approval or continue
+    kind: str = "question"
+    header: str | None = None
+    multi_select: bool = False
+    allow_freeform: bool = False
+    # The kind's own keys of `pending_question`: hook, approval, relay, limit, context.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    id: str = field(default_factory=new_id)
+    created_at: str = field(default_factory=now)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Question:
+        extra = {key: value for key, value in data.items() if key != "status"}
+        options = extra.pop("options", None)
+        return cls(
+            text=str(extra.pop("question", "")),
+            options=tuple(map(str, options)) if isinstance(options, list) else (),
+            kind=extra.pop("kind", None) or "question",
+            header=extra.pop("header", None),
+            multi_select=bool(extra.pop("multi_select", False)),
+            allow_freeform=bool(extra.pop("allow_freeform", False)),
+            id=str(extra.pop("id", "")),
+            created_at=str(extra.pop("created_at", "")),
+            extra=extra,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The session file's `pending_question`."""
+        return {
+            "id": self.id,
+            **({} if self.kind == "question" else {"kind": self.kind}),
+            **({"header": self.header} if self.header else {}),
+            "question": self.text,
+            "options": list(self.options),
+            "multi_select": self.multi_select,
+            "allow_freeform": self.allow_freeform,
+            **self.extra,
+            "status": "pending",
+            "created_at": self.created_at,
+        }
+
+    def choose(self, choices: Sequence[str]) -> tuple[str, ...]:
+        """The labels that `choices` name. An exact label beats a 1-based number."""
+        labels = tuple(dict.fromkeys(self._label(choice) for choice in choices))
+        if len(labels) > 1 and not self.multi_select:
+            raise UsageError("this question takes one option")
+        return labels
+
+    def _label(self, choice: str) -> str:
+        if choice in self.options:
+            return choice
+        numbered = {str(number): label for number, label in enumerate(self.options, 1)}
+        names = {label.casefold(): label for label in self.options} | numbered
+        if label := names.get(choice.strip().casefold()):
+            return label
+        listed = ", ".join(f"{number}. {label}" for number, label in numbered.items())
+        raise UsageError(
+            f"no option {choice!r}; the options are {listed or 'none: answer in text'}"
+        )

@@ -1,0 +1,40 @@
+"""Times and ids in the shapes that session files use."""
+
+from __future__ import annotations
+
+import os
+import time
+from datetime import UTC, datetime
+
+
+def now() -> str:
+    """Local time: `2026-10-08T14:02:11.480+02:00`."""
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+
+
+def now_utc() -> str:
+    """`2026-10-08T12:02:11.480Z`."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def epoch(stamp: object) -> float:
+    """Seconds since 1970 for a stored time; 0 for one that can't be read."""
+    try:
+        return datetime.fromisoformat(str(stamp)).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return 0.0
+
+
+def queue_stamp() -> str:
+    """A file name that sorts in order of creation: local time down to nanoseconds."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return time.strftime("%Y%m%d%H%M%S", time.localtime(seconds)) + f"{nanoseconds:09d}"
+
+
+def new_id() -> str:
+    """A UUIDv4, without the import time of `uuid`."""
+    raw = bytearray(os.urandom(16))
+    raw[6] = raw[6] & 0x0F | 0x40
+    raw[8] = raw[8] & 0x3F | 0x80
+    digits = raw.hex()
+    return "-".join((digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]))

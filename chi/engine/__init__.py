@@ -1,0 +1,1 @@
+"""The turn loop, the system prompt and metrics."""

@@ -1,0 +1,98 @@
+"""The points in a turn at which features and plugins may look, wait or interfere."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from chi.core.messages import ToolCall
+    from chi.guardrails.verdicts import Vote
+    from chi.models.types import Reply
+    from chi.tools.base import Tool, ToolResult
+
+
+@dataclass
+class BeforeTurn:
+    """The prompt is in the history, and no request has been made."""
+
+    prompt: str
+    origin: str
+
+
+@dataclass
+class BeforeGeneration:
+    step: int
+
+
+@dataclass
+class AfterGeneration:
+    step: int
+    reply: Reply
+
+
+@dataclass
+class BeforeToolCall:
+    """A handler may replace `call` or add a vote. The guardrails see the result."""
+
+    step: int
+    call: ToolCall
+    tool: Tool
+    votes: list[Vote] = field(default_factory=list)
+
+
+@dataclass
+class AfterToolCall:
+    step: int
+    call: ToolCall
+    result: ToolResult
+
+
+@dataclass
+class TurnEnding:
+    """Just before the final save, so changes to the session are saved with the turn."""
+
+    turn_id: str
+    status: str
+    rolled_back: bool
+
+
+@dataclass
+class AfterTurn:
+    """The turn is saved and its clients have heard; `outcome` is what a waiter gets."""
+
+    turn_id: str
+    origin: str
+    # Whether a person sent its prompt.
+    human: bool
+    rolled_back: bool
+    outcome: Mapping[str, Any]
+
+
+@dataclass
+class WorkerLeaving:
+    reason: str
+
+
+Point = TypeVar("Point")
+
+
+class Hooks:
+    def __init__(self) -> None:
+        self._handlers: dict[type, list[tuple[int, Callable[[Any], Awaitable[None]]]]] = {}
+
+    def on(
+        self, point: type[Point], handler: Callable[[Point], Awaitable[None]], priority: int = 100
+    ) -> Callable[[], None]:
+        """Run `handler` at `point`, lowest priority first. Returns what removes it."""
+        handlers = self._handlers.setdefault(point, [])
+        entry = (priority, handler)
+        handlers.append(entry)
+        handlers.sort(key=lambda pair: pair[0])
+        return lambda: handlers.remove(entry)
+
+    async def fire(self, point: object) -> None:
+        """A handler's exception fails the turn, so the plugin loader catches those of plugins."""
+        for _, handler in tuple(self._handlers.get(type(point), ())):
+            await handler(point)

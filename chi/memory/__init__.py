@@ -1,0 +1,1 @@
+"""Memory scopes, their indexes and model notes."""

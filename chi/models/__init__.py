@@ -1,0 +1,1 @@
+"""Model servers: wire formats, retries and the embedded engine."""

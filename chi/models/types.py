@@ -1,0 +1,108 @@
+"""A model call, with no provider's format in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from chi.config.hosts import ModelRef
+from chi.core.events import EventSink
+from chi.core.messages import ToolCall
+
+
+@dataclass(frozen=True)
+class Image:
+    mime: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class ChatMessage:
+    """One message as the model sees it. `role` is user, assistant or tool."""
+
+    role: str
+    text: str = ""
+    images: tuple[Image, ...] = ()
+    # Always with unique ids and object arguments, each answered by a later tool message.
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    # `Reply.provider_data`, returned unaltered to the model that made it.
+    provider_data: Mapping[str, Any] | None = None
+    # Adapters keep this message's wire form here, so that a step doesn't encode the past again.
+    encoded: dict[Any, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[ChatMessage]
+    tools: Sequence[ToolSpec] = ()
+    # How many characters of `system` all sessions of a project share: the cache breakpoint.
+    stable_chars: int = 0
+    # None takes the level that the config gives this model.
+    thinking: str | None = None
+    max_tokens: int | None = None
+    # Sampling fields used unless the config sets them.
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+    session_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the server reported; None where it said nothing."""
+
+    # Cached tokens included.
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
+    decode_ms: float | None = None
+    prefill_tps: float | None = None
+    served_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    # stop, or length when the output cap cut it. A cut call is not in `calls`.
+    finish: str = "stop"
+    usage: Usage = field(default_factory=Usage)
+    # Opaque JSON to store with the message, such as signed thinking blocks.
+    provider_data: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    window_tokens: int
+    window_source: str
+    # False when the model's template has no place for tools, so that it can only chat.
+    tools: bool = True
+    # None when nobody knows.
+    vision: bool | None = None
+
+
+class Model(Protocol):
+    @property
+    def ref(self) -> ModelRef: ...
+
+    async def info(self) -> ModelInfo:
+        """Cached, so cheap enough to call at every step."""
+
+    async def complete(self, request: Request, emit: EventSink) -> Reply:
+        """One reply, under the host's gate and the retry policy; or a `ModelError`.
+
+        Emits `TextDelta`, `ThinkingDelta`, `TextDiscarded`, `Waiting` and `Notice`.
+        Cancelling the task closes the request.
+        """

@@ -1,0 +1,1 @@
+"""The session record, its journal, lock, inbox and fork tree."""

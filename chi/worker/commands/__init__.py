@@ -1,0 +1,1 @@
+"""Session commands, by subject."""

@@ -1,0 +1,45 @@
+"""`ask_user_question`."""
+
+from __future__ import annotations
+
+from chi.core.errors import ToolError
+from chi.core.files import to_json
+from chi.core.questions import Question
+from chi.tools.base import ToolContext, tool
+
+_FEWEST_OPTIONS, _MOST_OPTIONS = 2, 8
+
+
+@tool(harmless=True)
+async def ask_user_question(
+    ctx: ToolContext,
+    question: str,
+    options: list[str],
+    header: str | None = None,
+    multi_select: bool = False,
+    allow_freeform: bool = False,
+) -> str:
+    """Ask the user to choose among 2-8 options."""
+    labels = tuple(dict.fromkeys(option.strip() for option in options if option.strip()))
+    if not question.strip():
+        raise ToolError("the question is empty")
+    if not _FEWEST_OPTIONS <= len(labels) <= _MOST_OPTIONS:
+        raise ToolError(
+            f"give {_FEWEST_OPTIONS} to {_MOST_OPTIONS} different options, not {len(labels)}"
+        )
+    answer = await ctx.host.ask(
+        Question(
+            question.strip(),
+            labels,
+            header=header or None,
+            multi_select=multi_select,
+            allow_freeform=allow_freeform,
+        )
+    )
+    if answer is None:
+        raise ToolError("nobody is there to answer; decide yourself and say what you assumed")
+    reply = {"selected": list(answer.selected), "freeform": answer.text or None}
+    return to_json(reply | {"dismissed": True} if answer.dismissed else reply)
+
+
+TOOLS = [ask_user_question]

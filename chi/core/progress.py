@@ -1,0 +1,71 @@
+"""The live tree that `Progress` events describe, as rows that fit a small space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chi.core.events import Progress
+
+MAX_CHILDREN = 5
+MAX_ROWS = 24
+_MAX_DEPTH = 16
+_INTEREST = {"running": 0, "error": 1}
+
+
+class Row(NamedTuple):
+    # The tree's branches to the left of the label, such as `│ └ `.
+    branches: str
+    # running, done or error; empty for a row that counts the nodes left out.
+    state: str
+    label: str
+    detail: str = ""
+
+
+class ProgressTree:
+    def __init__(self) -> None:
+        self._nodes: dict[str, Progress] = {}
+        self._children: dict[str | None, list[str]] = {None: []}
+
+    def update(self, node: Progress) -> None:
+        """A node keeps the place it first had. One whose parent is unknown is a root."""
+        if node.id not in self._nodes:
+            self._children[node.parent if node.parent in self._nodes else None].append(node.id)
+            self._children[node.id] = []
+        self._nodes[node.id] = node
+
+    @property
+    def roots(self) -> list[Progress]:
+        return [self._nodes[name] for name in self._children[None]]
+
+    def rows(self, limit: int = MAX_ROWS, root: str | None = None) -> list[Row]:
+        """The tree under `root`, or every tree. Running and failed nodes are shown first."""
+        names = self._children[None] if root is None else [root]
+        rows = [row for name in names for row in self._rows(name, "", "")]
+        if len(rows) > limit:
+            rows[limit - 1 :] = [Row("", "", f"… {len(rows) - limit + 1} more")]
+        return rows
+
+    def remove(self, root: str) -> None:
+        self._children[None].remove(root)
+        doomed = [root]
+        while doomed:
+            name = doomed.pop()
+            del self._nodes[name]
+            doomed += self._children.pop(name)
+
+    def _rows(self, name: str, branches: str, below: str) -> Iterator[Row]:
+        node = self._nodes[name]
+        yield Row(branches, node.state, node.label, node.detail)
+        children = self._children[name]
+        room = MAX_CHILDREN if len(below) < 2 * _MAX_DEPTH else 0
+        ranked = sorted(reversed(children), key=lambda id: _INTEREST.get(self._nodes[id].state, 2))
+        chosen = set(ranked[:room])
+        shown = [child for child in children if child in chosen]
+        hidden = len(children) - len(shown)
+        for child in shown:
+            last = child == shown[-1] and not hidden
+            fork, stem = ("└ ", "  ") if last else ("├ ", "│ ")
+            yield from self._rows(child, below + fork, below + stem)
+        if hidden:
+            yield Row(below + "└ ", "", f"… {hidden} more")

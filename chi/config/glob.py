@@ -1,0 +1,120 @@
+"""The globs of a `models:` line, matched in time linear in the pattern.
+
+Braces act before everything else, even inside `[]`, and expanding them can give exponentially
+many patterns. So the pattern is read once, carrying every text position that some expansion could
+have reached as the bits of an integer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+_ASCII_UPPER = {code: code - 32 for code in range(ord("a"), ord("z") + 1)}
+
+
+class _Set(NamedTuple):
+    """How far a `[...]` has been read."""
+
+    after: Literal["[", "start", "member", "dash"] = "["
+    negated: bool = False
+    hit: bool = False
+    # The positions whose character is not below the member that may be starting a range.
+    from_low: int = 0
+
+
+_Place = _Set | Literal["first", "plain"]
+_Reached = dict[_Place, int]
+
+
+def glob_matches(pattern: str, text: str) -> bool:
+    """Whether `pattern` covers all of `text`, ignoring the case of ASCII letters."""
+    subject = _Subject(text.translate(_ASCII_UPPER))
+    reached: _Reached = {"first" if text.startswith(".") else "plain": 1}
+    # For each open brace: what reached it, and what its finished alternatives reach.
+    braces: list[tuple[_Reached, _Reached]] = []
+    for char, escaped in _tokens(pattern.translate(_ASCII_UPPER)):
+        if char == "{" and not escaped:
+            braces.append((reached, {}))
+        elif char in ",}" and braces and not escaped:
+            before, finished = braces.pop()
+            reached = _union([*finished.items(), *reached.items()])
+            if char == ",":
+                braces.append((before, reached))
+                reached = before
+        else:
+            reached = _union(
+                step
+                for place, at in reached.items()
+                for step in subject.advance(place, at, char, escaped)
+            )
+    return not braces and bool(reached.get("plain", 0) >> len(text))
+
+
+def _tokens(pattern: str) -> Iterator[tuple[str, bool]]:
+    chars = iter(pattern)
+    for char in chars:
+        if char != "\\":
+            yield char, False
+        elif quoted := next(chars, ""):
+            yield quoted, True
+
+
+def _union(steps: Iterable[tuple[_Place, int]]) -> _Reached:
+    reached: _Reached = {}
+    for place, at in steps:
+        if at:
+            reached[place] = reached.get(place, 0) | at
+    return reached
+
+
+class _Subject:
+    """The text being matched. Bit n of `at` means that n of its characters are used up."""
+
+    def __init__(self, text: str) -> None:
+        self._not_at_end = (1 << len(text)) - 1
+        self._positions: dict[str, int] = {}
+        for index, char in enumerate(text):
+            self._positions[char] = self._positions.get(char, 0) | 1 << index
+
+    def advance(
+        self, place: _Place, at: int, char: str, escaped: bool
+    ) -> Iterator[tuple[_Place, int]]:
+        special = None if escaped else char
+        if isinstance(place, _Set):
+            yield from self._advance_in_set(place, at, char, special)
+        elif place == "first" and char != ".":
+            return
+        elif special == "*":
+            from_lowest = -(at & -at)
+            yield "plain", from_lowest & (self._not_at_end << 1 | 1)
+        elif special == "?":
+            yield "plain", (at & self._not_at_end) << 1
+        elif special == "[":
+            yield _Set(), at & self._not_at_end
+        else:
+            yield "plain", (at & self._positions.get(char, 0)) << 1
+
+    def _advance_in_set(
+        self, place: _Set, at: int, char: str, special: str | None
+    ) -> Iterator[tuple[_Place, int]]:
+        if place.after == "[" and special in ("!", "^"):
+            yield _Set("start", negated=True), at
+        elif place.after == "member" and special == "-":
+            yield place._replace(after="dash"), at
+        elif special == "]":
+            last_dash = self._positions.get("-", 0) if place.after == "dash" else 0
+            hits = at if place.hit else at & last_dash
+            yield "plain", (at ^ hits if place.negated else hits) << 1
+        else:
+            hits = self._positions.get(char, 0)
+            if place.after == "dash":
+                hits |= place.from_low & self._where(char.__ge__)
+                place = _Set("start", place.negated, place.hit)
+            else:
+                place = _Set("member", place.negated, place.hit, self._where(char.__le__))
+            yield place._replace(hit=True), at & hits
+            yield place, at & ~hits
+
+    def _where(self, test: Callable[[str], bool]) -> int:
+        return sum(at for char, at in self._positions.items() if test(char))

@@ -51,9 +51,17 @@ def sync_dir(path: Path) -> None:
 
 
 def write_atomic(
-    path: Path, data: bytes | str | Iterable[bytes], *, mode: int = 0o600, sync: bool = True
-) -> None:
-    """Replace `path` whole or not at all. `sync=False` is for what a power cut may lose."""
+    path: Path,
+    data: bytes | str | Iterable[bytes],
+    *,
+    mode: int = 0o600,
+    sync: bool = True,
+    replace: bool = True,
+) -> bool:
+    """Write `path` whole or not at all. `sync=False` is for what a power cut may lose.
+
+    Returns False if `replace` is off and the file exists.
+    """
     if isinstance(data, str):
         data = well_formed(data).encode()
     make_dir(path.parent)
@@ -67,13 +75,15 @@ def write_atomic(
                 os.fchmod(descriptor, mode)
                 if sync:
                     os.fsync(descriptor)
-            os.replace(temp, path)
-        except BaseException:
+            (os.replace if replace else os.link)(temp, path)
+        except FileExistsError:
+            return False
+        finally:
             with suppress(OSError):
                 temp.unlink()
-            raise
         if sync:
             sync_dir(path.parent)
+    return True
 
 
 def to_json(value: Any, *, indent: int | None = None) -> str:

@@ -21,7 +21,7 @@ _FEATURES = (
 # Name and usage, `module:function` under chi.worker.commands, anytime, description.
 _COMMANDS = (
     ("/help", "session:show_help", True, "list the commands"),
-    ("/model [MODEL] [--default] [--alias NAME]", "models:model", False, "show or switch the model"),
+    ("/model [MODEL] [--default] [--alias NAME]", "models:model", False, "show or set the model"),
     ("/models [TEXT]", "models:models", True, "list each host's models"),
     ("/thinking [LEVEL]", "models:thinking", False, "show or set the thinking level"),
     ("/continue [yes|no|no, REASON]", "session:go_on", True, "answer the step limit"),

@@ -1,0 +1,50 @@
+"""The debug log: one file for all processes, rotated at 5 MB."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from chi.core import paths
+from chi.core.errors import StorageError
+from chi.core.files import make_dir
+from chi.core.stamps import now
+from chi.core.text import printable
+
+_LEVELS = {"debug": 0, "info": 1, "warn": 2, "warning": 2, "error": 3}
+_ROTATE_BYTES = 5_000_000
+
+
+def log_path(configured: str = "") -> Path:
+    """`configured` is the setting `log.file`."""
+    if configured:
+        return Path(os.path.expanduser(configured))
+    return paths.state_dir() / "samagotchi.log"
+
+
+class Log:
+    """Logging never fails its caller. With no `path`, nothing is written."""
+
+    def __init__(self, path: Path | None, level: str, label: str, *, echo: bool = False) -> None:
+        self._path, self._least, self._label, self._echo = path, _LEVELS[level], label, echo
+
+    def write(self, level: str, text: str) -> None:
+        wanted = self._path is not None and _LEVELS.get(level, 1) >= self._least
+        if not (wanted or self._echo):
+            return
+        line = printable(f"{now()} {level} {self._label} {text}\n")
+        with suppress(OSError, StorageError):
+            if self._echo:
+                sys.stderr.write(line)
+            if wanted and self._path:
+                _append(self._path, line)
+
+
+def _append(path: Path, line: str) -> None:
+    make_dir(path.parent)
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
+        file.write(line.encode())
+        if file.tell() > _ROTATE_BYTES:
+            path.replace(f"{path}.1")

@@ -1,0 +1,172 @@
+"""`input/` and `notes/`: how anyone, worker or not, hands a session something."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chi.core.errors import ChiError
+from chi.core.files import decode_text, to_json, write_atomic
+from chi.core.stamps import new_id, now, queue_stamp
+from chi.core.text import well_formed
+from chi.sessions.sidecar import Sidecar, names_in
+
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+MAX_NOTE_BYTES = 256 * 1024
+KEYED = "key-"
+# Escaping can make JSON six times the size of its text.
+_MAX_FILE_BYTES = 7 * MAX_MESSAGE_BYTES
+_NOT_HUMAN = ("delegate:", "child:", "context:", "plugin", "system:")
+
+
+@dataclass(frozen=True)
+class Input:
+    prompt: str
+    client_id: str | None = None
+    # The `source` of its message, if it joins a running turn.
+    source: str | None = None
+    origin: str = "client"
+    # Wait for a turn of its own.
+    queue: bool = False
+    # Image references, as JSON.
+    images: Sequence[Mapping[str, Any]] = ()
+    key: str | None = None
+    schema: Any = None
+    no_interrupt: bool = False
+    id: str = field(default_factory=new_id)
+
+    def __post_init__(self) -> None:
+        if self.key is not None:
+            from hashlib import sha256
+
+            # One key, one id: the worker runs no id twice.
+            digest = sha256(self.key.encode(errors="surrogatepass")).hexdigest()
+            object.__setattr__(self, "id", KEYED + digest[:32])
+
+    @property
+    def human(self) -> bool:
+        return self.origin == "client" and not (self.client_id or "").startswith(_NOT_HUMAN)
+
+    @property
+    def needs_own_turn(self) -> bool:
+        return self.queue or bool(self.images) or self.schema is not None
+
+    def to_json(self) -> dict[str, Any]:
+        given = {one.name: getattr(self, one.name) for one in fields(self)}
+        data = {one.name: given[one.name] for one in fields(self) if given[one.name] != one.default}
+        data["enqueued_id"] = data.pop("id")
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], fallback_id: str) -> Input:
+        images = data.get("images") or ()
+        if not isinstance(images, list | tuple) or not all(isinstance(i, dict) for i in images):
+            raise ValueError("`images` must be a list of objects")
+        return cls(
+            _text(data, "prompt", MAX_MESSAGE_BYTES),
+            _optional(data, "client_id"),
+            _optional(data, "source"),
+            _optional(data, "origin") or "client",
+            bool(data.get("queue")),
+            tuple(images),
+            _optional(data, "key"),
+            data.get("schema"),
+            bool(data.get("no_interrupt")),
+            _optional(data, "enqueued_id") or fallback_id,
+        )
+
+
+class Note(NamedTuple):
+    text: str
+    source: str = "cli"
+    from_session: str | None = None
+    from_cwd: str | None = None
+    context_source: str | None = None
+    created_at: str | None = None
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Note:
+        source, *rest = (_optional(data, key) for key in cls._fields[1:])
+        return cls(_text(data, "text", MAX_NOTE_BYTES), source or "cli", *rest)
+
+
+def check_size(text: str, limit: int, noun: str) -> None:
+    if len(text) > limit or len(text.encode(errors="replace")) > limit:
+        raise too_large(limit, noun)
+
+
+def too_large(limit: int, noun: str) -> ChiError:
+    size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+    return ChiError(
+        f"the {noun} is over the limit of {size}; to ask about a large input, "
+        "use chi rlm -m QUESTION FILE"
+    )
+
+
+def put_input(sidecar: Sidecar, message: Input) -> Path:
+    """Once this returns, the message is accepted."""
+    check_size(message.prompt, MAX_MESSAGE_BYTES, "message")
+    while True:
+        path = sidecar.input / f"{queue_stamp()}.json"
+        # Two senders can read the same time off a coarse clock.
+        if write_atomic(path, to_json(message.to_json()), replace=False):
+            return path
+
+
+def put_note(sidecar: Sidecar, note: Note) -> Path:
+    check_size(note.text, MAX_NOTE_BYTES, "note")
+    data = note._replace(created_at=note.created_at or now())._asdict()
+    path = sidecar.notes / f"{queue_stamp()}-{os.urandom(3).hex()}.json"
+    write_atomic(path, to_json({key: value for key, value in data.items() if value is not None}))
+    return path
+
+
+def input_files(sidecar: Sidecar) -> list[Path]:
+    return [sidecar.input / name for name in names_in(sidecar.input) if name.endswith(".json")]
+
+
+def note_files(sidecar: Sidecar) -> list[Path]:
+    """With those that a samagotchi worker claimed and never finished."""
+    names = names_in(sidecar.notes)
+    return [sidecar.notes / name for name in names if name.endswith((".json", ".processing"))]
+
+
+def read_input(path: Path) -> Input:
+    """Raises `ValueError` or `OSError` for a file that can't be used, or not yet."""
+    stat = path.stat()
+    # A program may reuse a file name for a new message.
+    return Input.from_json(_read(path), f"{path.stem}-{stat.st_mtime_ns}")
+
+
+def read_note(path: Path) -> Note:
+    return Note.from_json(_read(path))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_FILE_BYTES or not path.is_file():
+        raise ValueError("it is too large, or not a regular file")
+    try:
+        data = json.loads(decode_text(path.read_bytes()))
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
+    if not isinstance(data, dict):
+        raise ValueError("it is not a JSON object")
+    return data
+
+
+def _text(data: Mapping[str, Any], key: str, limit: int) -> str:
+    text = _optional(data, key) or ""
+    if not text.strip():
+        raise ValueError(f"it has no `{key}` text")
+    if len(text.encode()) > limit:
+        raise ValueError(f"its `{key}` is over {limit} bytes")
+    return text
+
+
+def _optional(data: Mapping[str, Any], key: str) -> str | None:
+    value = data.get(key)
+    return well_formed(value) if isinstance(value, str) else None

@@ -1,0 +1,108 @@
+"""A summary of every session, at the cost of one `stat` each once they are cached."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from typing import TYPE_CHECKING, NamedTuple
+
+from chi.core import paths
+from chi.core.errors import ChiError, SessionNotFoundError
+from chi.core.stamps import epoch
+from chi.core.text import one_line, well_formed
+from chi.sessions.cache import file_versions, with_cache
+from chi.sessions.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    from chi.sessions.record import Record
+
+
+class Summary(NamedTuple):
+    id: str
+    cwd: str
+    project_root: str | None
+    parent_id: str | None
+    model: str
+    status: str
+    created_at: str
+    updated_at: str
+    created: float
+    updated: float
+    last_prompt: str
+    preview: str
+    test_run: bool
+    scratch: bool
+    delegate: bool
+    stopped_by: str | None
+
+    @property
+    def project(self) -> str | None:
+        root = self.project_root or paths.project_root(self.cwd)
+        return str(root) if root else None
+
+
+class Listing(NamedTuple):
+    summaries: list[Summary]
+    # One message for each file that can't be read.
+    problems: list[str]
+
+
+def summarize(record: Record) -> Summary:
+    stopped_by = (record.last_turn or {}).get("stopped_by")
+    return Summary(
+        record.id,
+        record.working_directory,
+        record.project_root,
+        record.parent_id,
+        record.model_name,
+        "idle" if record.status == "completed" else record.status,
+        record.created_at,
+        record.updated_at,
+        epoch(record.created_at),
+        epoch(record.updated_at),
+        one_line((record.last_prompt or "")[:2000], 100),
+        one_line(record.first_preview, 100),
+        record.test_run,
+        record.scratch,
+        record.is_delegate,
+        str(stopped_by) if stopped_by else None,
+    )
+
+
+def scan() -> Listing:
+    """Every saved record. A running turn's journal is not read: see `client.listing`."""
+    versions = file_versions()
+    if not versions:
+        return Listing([], [])
+    entries = json.loads(f"[{','.join(with_cache('listing-1', lambda db: _sync(db, versions)))}]")
+    return Listing(
+        [Summary._make(entry) for entry in entries if isinstance(entry, list)],
+        sorted(entry for entry in entries if isinstance(entry, str)),
+    )
+
+
+def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> list[str]:
+    database.execute("CREATE TABLE IF NOT EXISTS sessions (id TEXT PRIMARY KEY, version, entry)")
+    entries, outdated = {}, []
+    for session_id, version, entry in database.execute("SELECT * FROM sessions"):
+        if versions.get(session_id) == version:
+            entries[session_id] = entry
+        else:
+            outdated.append((session_id,))
+    fresh = [(one, versions[one], _entry(one)) for one in versions.keys() - entries.keys()]
+    if outdated or fresh:
+        database.executemany("DELETE FROM sessions WHERE id = ?", outdated)
+        database.executemany("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", fresh)
+    return [*entries.values(), *(entry for _, _, entry in fresh)]
+
+
+def _entry(session_id: str) -> str:
+    """As JSON: a summary, the problem with the file, or null if it has just gone."""
+    from chi.sessions.store import load_saved
+
+    try:
+        return json.dumps(summarize(load_saved(Sidecar(session_id))))
+    except SessionNotFoundError:
+        return "null"
+    except ChiError as error:
+        return json.dumps(well_formed(str(error)))

@@ -1,0 +1,44 @@
+"""`owner.lock`: whoever holds its flock is the session's one writer."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from chi.core.errors import SessionBusyError
+from chi.core.files import make_dir, storing, to_json
+from chi.core.stamps import now
+from chi.core.version import VERSION
+from chi.sessions.sidecar import Sidecar
+
+# Long enough to outlast another's probe, or an owner that is just leaving.
+_PATIENCE_SECONDS = 2
+
+
+class OwnerLock:
+    def __init__(self, sidecar: Sidecar, kind: str) -> None:
+        from filelock import FileLock, Timeout
+
+        make_dir(sidecar.path)
+        self._path = sidecar.lock
+        self._lock = FileLock(
+            self._path,
+            mode=0o600,
+            thread_local=False,
+            preserve_lock_file=True,
+            poll_interval=0.02,
+        )
+        body = {"pid": os.getpid(), "kind": kind, "started_at": now(), "chi_version": VERSION}
+        with storing(self._path):
+            try:
+                self._lock.acquire(timeout=_PATIENCE_SECONDS)
+            except Timeout as error:
+                holder = sidecar.owner() or "another process"
+                raise SessionBusyError(f"{holder} holds session {sidecar.short_id}") from error
+            # In place: a rename would swap out the very file that is locked.
+            self._path.write_text(to_json(body))
+
+    def release(self) -> None:
+        with suppress(OSError):
+            os.truncate(self._path, 0)
+        self._lock.release()

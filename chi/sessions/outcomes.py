@@ -1,0 +1,96 @@
+"""What a waiter is told: the object that `--format json` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from chi.core.files import storing
+from chi.core.text import plural
+from chi.sessions.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    from chi.core.questions import Question
+
+_FACTS = ("error_kind", "retryable", "kept_steps", "cancel_reason", "stopped_by")
+_ADDED_FACTS = ("overflow", "truncated", "model")
+_APPROVAL_KEYS = (
+    *("tool", "label", "command", "paths", "args"),
+    *("cwd", "rule", "source", "reason", "scopes"),
+)
+
+
+def plain(session_id: str | None, status: str, detail: str) -> dict[str, Any]:
+    return {"status": status, "session_id": session_id, "detail": detail}
+
+
+def stopped(session_id: str) -> dict[str, Any]:
+    return plain(session_id, "stopped", "the session was stopped (chi sessions stop)")
+
+
+def worker_failed(session_id: str, why: str) -> dict[str, Any]:
+    detail = f"the worker failed: {why}; the next message starts a new one"
+    return plain(session_id, "error", detail)
+
+
+def of_receipt(
+    sidecar: Sidecar, receipt: Mapping[str, Any], text: str | None = None
+) -> dict[str, Any]:
+    """The outcome of a finished turn. Without `text`, an answer is read from `output/`."""
+    outcome: dict[str, Any] = {"status": receipt["status"], "session_id": sidecar.id}
+    if receipt["status"] != "answered":
+        outcome["detail"] = _detail(sidecar.id, receipt)
+    elif text is not None:
+        outcome["text"] = text
+    else:
+        path = sidecar.output / str(receipt["output"]).rpartition("/")[2]
+        with storing(path, "read"):
+            outcome["text"] = path.read_bytes().decode(errors="replace")
+    return outcome | {key: receipt[key] for key in (*_FACTS, *_ADDED_FACTS) if key in receipt}
+
+
+def _detail(session_id: str, receipt: Mapping[str, Any]) -> str:
+    steps = plural(receipt.get("kept_steps", 0), "tool step")
+    why = str(receipt.get("reason", "no reason was recorded")).rstrip(".")
+    match receipt["status"]:
+        case "worker_gone":
+            kept = f"its {steps} and " if receipt.get("kept_steps") else ""
+            return f"the worker is gone; {kept}every message stay, and the next message goes on"
+        case "failed" if receipt.get("kept_steps"):
+            what = f"the turn failed after {steps}: {why}; its work so far stays"
+        case "failed":
+            what = f"the turn failed: {why}"
+        case "canceled":
+            what = "the turn was canceled" + (f": {why}" if "reason" in receipt else "")
+        case "limit":
+            what = f"the turn ran out of iterations ({plural(receipt['limit'], 'step')})"
+        case "not_continued":
+            what = "the turn was not continued (Stop); its work so far stays"
+        case _:
+            what = "the turn ended with no visible answer"
+    return f"{what}; chi --attach {session_id} shows it"
+
+
+def of_question(session_id: str, question: Question) -> dict[str, Any]:
+    shown: dict[str, Any] = {"id": question.id, "kind": question.kind}
+    if question.header:
+        shown["header"] = question.header
+    shown |= {
+        "text": question.text,
+        "options": list(question.options),
+        "multi_select": question.multi_select,
+        "allow_freeform": question.allow_freeform,
+    }
+    if "limit" in question.extra:
+        shown["limit"] = question.extra["limit"]
+    if approval := question.extra.get("approval"):
+        shown["approval"] = {key: approval[key] for key in _APPROVAL_KEYS if key in approval}
+    how = {"approval": "--option Deny --text WHY", "continue": "--option Continue"}
+    usual = "--option N" if question.options else "--text TEXT"
+    return {
+        "status": "question",
+        "session_id": session_id,
+        "question": shown,
+        "answer_with": f"chi answer {session_id} --question {question.id} "
+        + how.get(question.kind, usual),
+    }

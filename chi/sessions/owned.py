@@ -1,0 +1,118 @@
+"""A session in the hands of its one writer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from chi.core.errors import SessionError
+from chi.core.files import TEMP_SUFFIX, write_atomic
+from chi.core.messages import Message
+from chi.core.stamps import now
+from chi.sessions import store
+from chi.sessions.journal import Change, Journal
+from chi.sessions.lock import OwnerLock
+from chi.sessions.record import CHI_FORMAT, render_message
+from chi.sessions.sidecar import Sidecar
+
+
+class OwnedSession:
+    """Holds the lock until `close`. Every change is on disk before it is in `record`."""
+
+    def __init__(self, sidecar: Sidecar, kind: str = "worker") -> None:
+        self.id, self.sidecar = sidecar.id, sidecar
+        # Counts changes other than appending, for whoever caches work on the history.
+        self.rewrites = 0
+        self._rendered: list[bytes] = []
+        self._journal = Journal(sidecar.journal)
+        self._batching = self._unsaved = False
+        self._lock = OwnerLock(sidecar, kind)
+        try:
+            self.record = store.load(sidecar)
+            if self.record.chi.get("format", CHI_FORMAT) != CHI_FORMAT:
+                raise SessionError(f"a newer chi wrote {sidecar.record_path}; upgrade to go on")
+            if sidecar.journal.exists():
+                self._remove_torn_saves()
+                self.save()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.record.messages
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether the record on disk needs its journal."""
+        return self._unsaved
+
+    def append(self, *messages: Message) -> None:
+        self.change(Change(append=messages))
+
+    def replace(self, index: int, message: Message) -> None:
+        index = range(len(self.messages))[index]
+        self.change(Change(splice=(index, index + 1, [message])))
+
+    def truncate(self, count: int) -> None:
+        self.change(Change(splice=(count, len(self.messages), [])))
+
+    def update(self, **fields: Any) -> None:
+        self.change(Change(update=fields))
+
+    def keep(self, key: str, value: Any) -> None:
+        """Set a key of the record's `chi` object; None removes it."""
+        self.change(Change(keep={key: value}))
+
+    def change(self, change: Change) -> None:
+        """Make several changes as one: a crash leaves all of them or none."""
+        if not self._batching:
+            self._journal.write(change, self.record)
+        change.apply(self.record)
+        self._unsaved = True
+        if change.splice:
+            self.rewrites += 1
+            start, stop, messages = change.splice
+            if stop <= len(self._rendered):
+                self._rendered[start:stop] = map(render_message, messages)
+            else:
+                del self._rendered[start:]
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Changes in the block skip the journal, and reach the disk as one save at its end."""
+        self._batching = True
+        try:
+            yield
+        finally:
+            self._batching = False
+        self.save()
+
+    def save(self) -> None:
+        record = self.record
+        self._rendered += map(render_message, record.messages[len(self._rendered) :])
+        before = record.updated_at, record.chi.get("revision")
+        record.updated_at, record.chi["revision"] = now(), _next(before[1])
+        try:
+            write_atomic(self.sidecar.record_path, record.render(self._rendered))
+        except BaseException:
+            # A journal must go on naming the record that is on disk.
+            record.updated_at, record.chi["revision"] = before
+            raise
+        self._journal.discard()
+        self._unsaved = False
+
+    def close(self) -> None:
+        self._journal.close()
+        self._lock.release()
+
+    def _remove_torn_saves(self) -> None:
+        record_path = self.sidecar.record_path
+        for temp in record_path.parent.glob(f".{record_path.name[:48]}.*{TEMP_SUFFIX}"):
+            with suppress(OSError):
+                temp.unlink()
+
+
+def _next(revision: object) -> int:
+    return revision + 1 if isinstance(revision, int) else 1

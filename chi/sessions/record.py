@@ -1,0 +1,129 @@
+"""`<id>.json`: samagotchi's 23 keys in their order, any unknown ones, then `chi`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from chi.core.files import to_json
+from chi.core.messages import Message
+from chi.core.stamps import now
+from chi.core.text import one_line
+
+METADATA_VERSION = 3
+CHI_FORMAT = 1
+
+_REQUIRED = ("id", "mode", "model_name", "working_directory", "created_at", "updated_at")
+_KEYS: dict[str, type] = {
+    "id": str,
+    "mode": str,
+    "model_name": str,
+    "model_typed": str,
+    "working_directory": str,
+    "messages": list,
+    "created_at": str,
+    "updated_at": str,
+    "status": str,
+    "last_prompt": str,
+    "first_preview": str,
+    "test_run": bool,
+    "pending_question": dict,
+    "used_memory_names": list,
+    "project_root": str,
+    "preloaded_memory_names": list,
+    "muted_memory_names": list,
+    "parent_id": str,
+    "scratch": bool,
+    "last_turn": dict,
+    "delegate": bool,
+    "llm_context": object,
+}
+_NAME_LISTS = ("used_memory_names", "preloaded_memory_names", "muted_memory_names")
+
+
+@dataclass
+class Record:
+    id: str
+    model_name: str
+    working_directory: str
+    mode: str = "assist"
+    model_typed: str | None = None
+    messages: list[Message] = field(default_factory=list)
+    created_at: str = field(default_factory=now)
+    updated_at: str = field(default_factory=now)
+    status: str = "idle"
+    last_prompt: str | None = ""
+    first_preview: str = ""
+    test_run: bool = False
+    pending_question: dict[str, Any] | None = None
+    used_memory_names: list[str] = field(default_factory=list)
+    project_root: str | None = None
+    preloaded_memory_names: list[str] = field(default_factory=list)
+    muted_memory_names: list[str] = field(default_factory=list)
+    parent_id: str | None = None
+    scratch: bool = False
+    last_turn: dict[str, Any] | None = None
+    delegate: bool = False
+    llm_context: Any = None
+    # samagotchi drops this key when it saves, so nothing in it may be needed.
+    chi: dict[str, Any] = field(default_factory=dict)
+    unknown: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_delegate(self) -> bool:
+        by_preload = bool(self.parent_id) and "system/delegated" in self.preloaded_memory_names
+        return self.delegate or by_preload
+
+    @classmethod
+    def from_json(cls, data: Any) -> Record:
+        """The `ValueError` says what is wrong with `data`."""
+        if not isinstance(data, dict):
+            raise ValueError("it is not a JSON object")
+        if missing := [key for key in _REQUIRED if data.get(key) is None]:
+            raise ValueError(f"it lacks {', '.join(missing)}")
+        values = {key: data[key] for key in (*_KEYS, "chi") if data.get(key) is not None}
+        for key, value in values.items():
+            if not isinstance(value, _KEYS.get(key, dict)):
+                raise ValueError(f"its {key} has the wrong type")
+        if not all(isinstance(message, dict) for message in values.get("messages", ())):
+            raise ValueError("one of its messages is not an object")
+        values["messages"] = [Message.from_json(item) for item in values.get("messages", ())]
+        values["last_prompt"] = data.get("last_prompt", "")
+        for key in _NAME_LISTS:
+            values[key] = distinct_names(map(str, values.get(key, ())))
+        known = (*_KEYS, "metadata_version", "chi")
+        return cls(**values, unknown={key: data[key] for key in data if key not in known})
+
+    def to_json(self) -> dict[str, Any]:
+        return self._outline() | {"messages": [message.to_json() for message in self.messages]}
+
+    def render(self, rendered_messages: list[bytes]) -> Iterator[bytes]:
+        """The file's bytes, given each message's from `render_message`."""
+        head, tail = to_json(self._outline(), indent=2).split('\n  "messages": []', 1)
+        yield f'{head}\n  "messages": ['.encode()
+        if rendered_messages:
+            yield b",".join(rendered_messages)
+            yield b"\n  "
+        yield f"]{tail}\n".encode()
+
+    def _outline(self) -> dict[str, Any]:
+        known = {key: getattr(self, key) for key in _KEYS} | {"messages": []}
+        additions = {"chi": {"format": CHI_FORMAT} | self.chi} if self.chi else {}
+        return {"metadata_version": METADATA_VERSION} | known | self.unknown | additions
+
+
+def render_message(message: Message) -> bytes:
+    """One message as it stands in the file. The owner keeps these: indenting JSON is slow."""
+    return ("\n" + to_json(message.to_json(), indent=2)).replace("\n", "\n    ").encode()
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (name.strip() for name in names))))
+
+
+def preview(text: str) -> str:
+    """`first_preview` for a first message: its own words, if it has any besides a quote."""
+    own = " ".join(line for line in text.split("\n") if not line.lstrip().startswith(">"))
+    line = one_line(own) or one_line(text)
+    return line[:80] + "…" if len(line) > 80 else line

@@ -1,0 +1,102 @@
+"""Full-text search of all sessions. Trigrams, so that any script and any substring is found."""
+
+from __future__ import annotations
+
+import sqlite3
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from chi.core import paths
+from chi.core.errors import ChiError
+from chi.core.files import to_json
+from chi.core.messages import SYSTEM
+from chi.core.text import one_line, well_formed
+from chi.sessions import store
+from chi.sessions.cache import file_versions, with_cache
+from chi.sessions.record import Record
+from chi.sessions.sidecar import Sidecar
+
+_TRIGRAM = 3
+_SNIPPET_MARGIN = 50
+
+
+class Hit(NamedTuple):
+    role: str
+    snippet: str
+
+
+def matching_ids(text: str) -> set[str]:
+    """The sessions that hold every word of `text`, whatever its case."""
+    versions = file_versions()
+    for session_id in versions:
+        with suppress(OSError):
+            stat = (paths.sessions_dir() / session_id / "journal.jsonl").stat()
+            versions[session_id] += f"+{stat.st_size}"
+
+    def query(database: sqlite3.Connection) -> set[str]:
+        _sync(database, versions)
+        conditions, values = [], []
+        for word in _fold(text).split()[:100]:
+            indexed = len(word) >= _TRIGRAM
+            inner = "body MATCH ?" if indexed else "instr(body, ?)"
+            conditions.append(f"rowid IN (SELECT rowid FROM texts WHERE {inner})")
+            # A quoted phrase is all text; a quote in it is doubled.
+            values.append('"' + word.replace('"', '""') + '"' if indexed else word)
+        where = " AND ".join(conditions) or "0"
+        return {row[0] for row in database.execute(f"SELECT id FROM files WHERE {where}", values)}
+
+    return with_cache("search-1", query) if versions else set()
+
+
+def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
+    """Snippets of the best messages: those with the whole phrase, then with the most words."""
+    words = _fold(text).split()
+    ranked = []
+    for role, content in _texts(record):
+        line = one_line(content)
+        folded = _fold(line)
+        places = [at for word in words if (at := folded.find(word)) >= 0]
+        if places:
+            phrase = folded.find(" ".join(words))
+            at = (places[0] if phrase < 0 else phrase) * len(line) // len(folded)
+            start, end = max(0, at - _SNIPPET_MARGIN), at + len(text) + _SNIPPET_MARGIN
+            snippet = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+            ranked.append(((phrase < 0, -len(places)), Hit(role, snippet)))
+    return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])[:most]]
+
+
+def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
+    database.execute("CREATE TABLE IF NOT EXISTS files (id TEXT UNIQUE, version)")
+    database.execute(
+        "CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(body, tokenize = 'trigram')"
+    )
+    current = set()
+    for row, session_id, version in database.execute("SELECT rowid, * FROM files").fetchall():
+        if versions.get(session_id) == version:
+            current.add(session_id)
+        else:
+            database.execute("DELETE FROM files WHERE rowid = ?", (row,))
+            database.execute("DELETE FROM texts WHERE rowid = ?", (row,))
+    for session_id in versions.keys() - current:
+        with suppress(ChiError):  # The listing names files that can't be read.
+            body = _fold("\n".join(text for _, text in _texts(store.load(Sidecar(session_id)))))
+            added = database.execute(
+                "INSERT INTO files VALUES (?, ?)", (session_id, versions[session_id])
+            )
+            database.execute(
+                "INSERT INTO texts(rowid, body) VALUES (?, ?)", (added.lastrowid, body)
+            )
+
+
+def _texts(record: Record) -> Iterator[tuple[str, str]]:
+    for message in record.messages:
+        if message.role != SYSTEM or message.kind == "note":
+            yield message.role, message.content
+        for call in message.tool_calls:
+            yield message.role, f"{call.name} {to_json(call.arguments)}"
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", well_formed(text).replace("\0", " ").casefold())

@@ -1,0 +1,172 @@
+"""Where a session's files are, and what the small ones among them say."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.core import paths
+from chi.core.errors import SessionNotFoundError
+from chi.core.files import locked, make_dir, read_json_object, storing, write_atomic, write_json
+from chi.core.stamps import now
+
+_ID_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")
+
+
+def is_valid_id(text: str) -> bool:
+    return 0 < len(text) <= 128 and text[0] != "-" and _ID_CHARACTERS.issuperset(text)
+
+
+class Owner(NamedTuple):
+    pid: int | None
+    # worker, or tui for a session hosted in a terminal's own process
+    kind: str
+    # None for samagotchi, whose lock names no version.
+    chi_version: str | None
+
+    @property
+    def foreign(self) -> bool:
+        return self.pid is not None and self.chi_version is None
+
+    def __str__(self) -> str:
+        program = "samagotchi" if self.foreign else "chi"
+        return f"a {program} {'REPL' if self.kind == 'tui' else 'worker'} (pid {self.pid or '?'})"
+
+
+class Sidecar:
+    """The folder `<id>/` and the record beside it. Making one touches no file."""
+
+    def __init__(self, session_id: str) -> None:
+        if not is_valid_id(session_id):
+            raise SessionNotFoundError(
+                f"no session {session_id[:140]!r}: an id has only letters, digits, - and _"
+            )
+        self.id = session_id
+        self.short_id = session_id[:8]
+        self.path = paths.sessions_dir() / session_id
+
+    @property
+    def record_path(self) -> Path:
+        return self.path.with_name(f"{self.id}.json")
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "owner.lock"
+
+    @property
+    def socket(self) -> Path:
+        return self.path / "worker.sock"
+
+    @property
+    def input(self) -> Path:
+        return self.path / "input"
+
+    @property
+    def notes(self) -> Path:
+        return self.path / "notes"
+
+    @property
+    def output(self) -> Path:
+        return self.path / "output"
+
+    @property
+    def images(self) -> Path:
+        return self.path / "images"
+
+    @property
+    def children(self) -> Path:
+        return self.path / "children"
+
+    @property
+    def returned(self) -> Path:
+        return self.path / "returned.json"
+
+    def owner(self) -> Owner | None:
+        """Who holds the lock now. The file alone proves nothing."""
+        try:
+            descriptor = os.open(self.lock, os.O_RDONLY)
+        except OSError:
+            return None
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            body = read_json_object(self.lock)
+            pid = body.get("pid")
+            return Owner(
+                pid if isinstance(pid, int) and pid > 0 else None,
+                str(body.get("kind", "worker")),
+                body.get("chi_version"),
+            )
+        finally:
+            os.close(descriptor)
+        return None
+
+    def starting(self) -> AbstractContextManager[None]:
+        """Held while a worker starts, so that many clients start one and nobody deletes it."""
+        return locked(make_dir(self.path))
+
+    @property
+    def stopped(self) -> bool:
+        return os.path.exists(self.path / "stopped")
+
+    def set_stopped(self, on: bool) -> None:
+        self._mark("stopped", on)
+
+    @property
+    def read_only(self) -> bool:
+        """A marker, not a key of the record, so that a save by samagotchi can't lift it."""
+        return os.path.exists(self.path / "read_only")
+
+    def set_read_only(self, on: bool) -> None:
+        self._mark("read_only", on)
+
+    @property
+    def archived(self) -> bool:
+        marker = self.path / "archived"
+        return os.path.exists(marker) and self.unarchived_at is None
+
+    @property
+    def unarchived_at(self) -> str | None:
+        return read_json_object(self.path / "archived").get("unarchived_at")
+
+    def set_archived(self, on: bool) -> None:
+        if on != self.archived:
+            write_json(self.path / "archived", {"archived_at" if on else "unarchived_at": now()})
+
+    def _mark(self, name: str, on: bool) -> None:
+        marker = self.path / name
+        if on:
+            write_atomic(marker, b"")
+        elif os.path.exists(marker):
+            with storing(marker, "remove"):
+                marker.unlink(missing_ok=True)
+
+
+def names_in(folder: Path) -> list[str]:
+    """The visible entries of a folder that may be missing, sorted."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return []
+
+
+def resolve(prefix: str) -> Sidecar:
+    """The session with exactly this id, else the only one whose id starts so."""
+    exact = Sidecar(prefix)
+    if os.path.exists(exact.record_path):
+        return exact
+    ids = (name[:-5] for name in names_in(paths.sessions_dir()) if name.endswith(".json"))
+    matches = [one for one in ids if one.lower().startswith(prefix.lower()) and is_valid_id(one)]
+    if not matches:
+        raise SessionNotFoundError(f"no session {prefix}; see chi sessions list --scope all")
+    if len(matches) > 1:
+        listed = "".join(f"\n  {match}" for match in matches[:20])
+        raise SessionNotFoundError(f"{prefix} is ambiguous: {len(matches)} sessions match{listed}")
+    return Sidecar(matches[0])

@@ -1,0 +1,69 @@
+"""Reading, creating and deleting sessions. Changing one takes its owner: see `owned`."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+
+from chi.core import paths
+from chi.core.errors import SessionError, SessionNotFoundError
+from chi.core.files import make_dir, storing, write_atomic
+from chi.sessions import journal
+from chi.sessions.record import Record, render_message
+from chi.sessions.sidecar import Sidecar, names_in, resolve
+
+__all__ = ["create", "load", "load_saved", "remove", "resolve"]
+
+
+def load(sidecar: Sidecar) -> Record:
+    """The session as it stands: its record plus its journal."""
+    # The journal first: if a save comes between the reads, the record has all of it.
+    changes = b""
+    with storing(sidecar.journal, "read"), suppress(FileNotFoundError, NotADirectoryError):
+        changes = sidecar.journal.read_bytes()
+    record = load_saved(sidecar)
+    journal.replay(changes, record)
+    return record
+
+
+def load_saved(sidecar: Sidecar) -> Record:
+    path = sidecar.record_path
+    with storing(path, "read"):
+        if not path.exists():
+            raise SessionNotFoundError(f"no session {sidecar.id}")
+        data = path.read_bytes() if path.is_file() else b""
+    try:
+        if not data:
+            raise ValueError("it is empty")
+        record = Record.from_json(json.loads(data.decode(json.detect_encoding(data), "replace")))
+        if record.id != sidecar.id:
+            raise ValueError(f"it holds the id {record.id[:140]!r}, which is not its name")
+    except (ValueError, RecursionError) as error:
+        raise SessionError(
+            f"{path} is corrupt ({error}); it was left as it is: repair it, or remove it with "
+            f"chi sessions delete {sidecar.id}"
+        ) from error
+    return record
+
+
+def create(record: Record) -> Sidecar:
+    sidecar = Sidecar(record.id)
+    make_dir(sidecar.path)
+    write_atomic(sidecar.record_path, record.render(list(map(render_message, record.messages))))
+    return sidecar
+
+
+def remove(sidecar: Sidecar) -> None:
+    """Delete the record, the sidecar, and what plugins keep for the session."""
+    import shutil
+
+    plugins = paths.state_dir() / "plugins"
+    doomed = [sidecar.record_path, sidecar.path]
+    for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):
+        doomed += [folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id]
+    for path in doomed:
+        with storing(path, "delete"), suppress(FileNotFoundError):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()

@@ -1,0 +1,175 @@
+"""How a turn goes on record: opened, closed, or found open after a crash."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chi.core.files import write_atomic
+from chi.core.messages import INTERRUPTED_RESULT, MODEL, SYSTEM, TOOL_RESPONSE, USER, Message
+from chi.core.stamps import epoch, now, queue_stamp
+from chi.sessions.inbox import KEYED
+from chi.sessions.journal import Change
+from chi.sessions.notes import failure_note, trailing_turn_note, turn_note
+from chi.sessions.owned import OwnedSession
+from chi.sessions.record import Record, preview
+
+# Receipts let a late waiter learn its outcome. Those of keyed messages are kept for good.
+_RECENT_RECEIPTS = 32
+_OUTCOMES = {"failed": "failed", "worker_gone": "failed", "canceled": "canceled"}
+
+
+@dataclass(frozen=True)
+class Ending:
+    # answered, failed, canceled, no_answer, limit, not_continued or worker_gone
+    status: str
+    text: str = ""
+    reason: str = ""
+    error_kind: str | None = None
+    retryable: bool | None = None
+    overflow: bool = False
+    cancel_reason: str | None = None
+    stopped_by: str | None = None
+    limit: int | None = None
+    # The output cap cut the answer short.
+    truncated: bool = False
+
+
+def is_system_prompt(message: Message) -> bool:
+    return message.role == SYSTEM and message.kind is None
+
+
+def open_turn(
+    session: OwnedSession, turn_id: str, origin: str, prompt: Message | None, input_id: str | None
+) -> None:
+    """One synced change puts the prompt in the history and marks its input as taken."""
+    record = session.record
+    splice = None
+    if not (record.messages and is_system_prompt(record.messages[0])):
+        splice = 0, 0, [Message(SYSTEM)]
+    update: dict[str, Any] = {"status": "running", "pending_question": None}
+    if prompt and prompt.role == USER:
+        update["last_prompt"] = prompt.content
+        only_noted = record.first_preview.startswith("note: ") and not record.last_prompt
+        if not record.first_preview or only_noted:
+            update["first_preview"] = preview(prompt.content)
+    turn = {
+        "id": turn_id,
+        "origin": origin,
+        "started_at": now(),
+        "start": len(record.messages) + bool(splice),
+        "inputs": [input_id] if input_id else [],
+    }
+    session.change(Change(splice, [prompt] if prompt else [], update, {"turn": turn}))
+
+
+def merge_input(session: OwnedSession, message: Message, input_id: str) -> None:
+    turn = session.record.chi["turn"]
+    taken = turn | {"inputs": [*turn["inputs"], input_id]}
+    session.change(Change(append=[message], keep={"turn": taken}))
+
+
+def running_inputs(record: Record) -> Sequence[str]:
+    inputs: Sequence[str] = record.chi.get("turn", {}).get("inputs", ())
+    return inputs
+
+
+def finished_steps(record: Record) -> int:
+    """The tool results that the open turn has added."""
+    turn = record.chi.get("turn")
+    added = record.messages[turn["start"] :] if turn else ()
+    return sum(message.role == TOOL_RESPONSE for message in added)
+
+
+def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dict[str, Any]:
+    """Record the ending, for the caller to save. Returns the turn's receipt."""
+    turn = session.record.chi["turn"]
+    failed = _OUTCOMES.get(ending.status) == "failed"
+    kept_steps = 0 if roll_back else finished_steps(session.record)
+    if roll_back:
+        session.truncate(turn["start"])
+    else:
+        _answer_open_calls(session)
+    if failed:
+        if (stale := trailing_turn_note(session.messages)) is not None:
+            session.change(Change(splice=(stale, stale + 1, [])))
+        session.append(failure_note(ending.reason, kept_steps, returned=roll_back))
+    elif ending.status == "canceled" and not roll_back:
+        session.append(turn_note("the previous turn was canceled; its finished steps stay."))
+
+    facts = _given(
+        error_kind=ending.error_kind,
+        retryable=ending.retryable,
+        kept_steps=kept_steps if failed and kept_steps else None,
+        cancel_reason=ending.cancel_reason,
+        stopped_by=ending.stopped_by,
+    )
+    ended_at = now()
+    last_turn = _given(
+        outcome=ending.status
+        if ending.status == "not_continued"
+        else _OUTCOMES.get(ending.status, "completed"),
+        ended_at=ended_at,
+        seconds=round(max(0, epoch(ended_at) - epoch(turn["started_at"])), 1),
+        origin=turn["origin"],
+        exhausted=ending.status == "limit" or None,
+        limit=ending.limit,
+    )
+    receipt = facts | _given(
+        status=ending.status,
+        model=session.record.model_name,
+        reason=ending.reason or None,
+        limit=ending.limit,
+        overflow=ending.overflow or None,
+        truncated=ending.truncated or None,
+        output=_write_output(session, ending.text, turn["inputs"]),
+    )
+    receipts = session.record.chi.get("receipts", {}) | dict.fromkeys(turn["inputs"], receipt)
+    for old in [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
+        if old not in turn["inputs"]:
+            del receipts[old]
+    session.change(
+        Change(
+            update={"status": "idle", "pending_question": None, "last_turn": last_turn | facts},
+            keep={"turn": None, "last_receipt": receipt, "receipts": receipts or None},
+        )
+    )
+    return receipt
+
+
+def recover(session: OwnedSession) -> None:
+    """Settle what the last owner left. Nothing is rolled back, and no call runs again."""
+    record = session.record
+    if "turn" in record.chi:
+        with session.saving():
+            close_turn(session, Ending("worker_gone", reason="the worker died"), roll_back=False)
+    elif record.status != "idle" or record.pending_question:
+        with session.saving():
+            session.update(status="idle", pending_question=None)
+
+
+def _answer_open_calls(session: OwnedSession) -> None:
+    answered = set()
+    for message in reversed(session.messages[session.record.chi["turn"]["start"] :]):
+        if message.role == MODEL:
+            for call in message.tool_calls:
+                if call.id not in answered:
+                    result = f"[{call.name}]\n{INTERRUPTED_RESULT}"
+                    session.append(Message(TOOL_RESPONSE, result, tool_call_id=call.id))
+            return
+        answered.add(message.tool_call_id)
+
+
+def _write_output(session: OwnedSession, text: str, inputs: Sequence[str]) -> str | None:
+    if not text:
+        return None
+    name = f"{queue_stamp()}.txt"
+    # The record has the text too. Only a key may ask for this copy after a power cut.
+    keyed = any(one.startswith(KEYED) for one in inputs)
+    write_atomic(session.sidecar.output / name, text, sync=keyed)
+    return name
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}

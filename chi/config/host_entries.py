@@ -1,0 +1,183 @@
+"""Model servers: the entries of `hosts:`, and the hosts that need no entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+from chi.config.load import Config, as_text
+from chi.core import paths
+from chi.core.errors import ConfigError
+
+EMBEDDED = "embedded"
+DEFAULT_PORT = 8080
+_RAW_APIS = ("llama_cpp", "mlx", "omlx")
+_LOCAL_ENDINGS = (
+    *("localhost", ".local", ".lan", ".home", ".home.arpa", ".internal", ".intranet"),
+    *(".localdomain", ".private", ".corp", ".test", ".box", ".ts.net"),
+)
+
+# Usable by name alone, and never chosen by chi.
+PROVIDERS: dict[str, dict[str, str]] = {
+    name: {"url": url, "api": api, "api_key_env": f"{name.upper()}_API_KEY"}
+    for name, url, api in (
+        ("openai", "https://api.openai.com/v1", "openai"),
+        ("anthropic", "https://api.anthropic.com/v1", "anthropic"),
+        ("openrouter", "https://openrouter.ai/api/v1", "openai"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    # The API base. Empty for `embedded`, which gets a port when it starts.
+    url: str
+    # openai or anthropic
+    api: str = "openai"
+    key_variable: str | None = None
+    remote: bool = False
+    # The entry as written.
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def embedded(self) -> bool:
+        return not self.url
+
+    @property
+    def address(self) -> str:
+        """`host[:port]`, for messages."""
+        return urlsplit(self.url).netloc or self.name
+
+    def file_in(self, folder: Path) -> Path:
+        """This server's file in `folder`, shared by all entries that point at it."""
+        return folder / (
+            re.sub(r"\W+", "-", self.url.partition("?")[0] or self.name)[:200] + ".json"
+        )
+
+    @property
+    def catalog_file(self) -> Path:
+        """Where its model list is cached."""
+        return self.file_in(paths.cache_dir() / "models")
+
+
+def configured_hosts(config: Config) -> dict[str, Host]:
+    """The enabled entries of `hosts:` in their order, by lower-case name."""
+    if not isinstance(config.raw("hosts"), dict | None):
+        raise ConfigError("config: `hosts:` must map names to entries, as in `box: {port: 8080}`")
+    return {
+        name.lower(): parse_host(name, entry)
+        for name, entry in config.section("hosts").items()
+        if not (isinstance(entry, dict) and switch(entry.get("enabled")) is False)
+    }
+
+
+def default_host(config: Config) -> Host:
+    """The entry named `default`, else the first, else the server that `server.*` names."""
+    hosts = configured_hosts(config)
+    if host := hosts.get("default") or next(iter(hosts.values()), None):
+        return host
+    entry = {"host": config.text("server.host"), "port": config.integer("server.port")}
+    return parse_host("default", entry)
+
+
+def find_host(config: Config, name: str) -> Host | None:
+    """The host that a model reference's prefix names. An entry outranks a built-in host."""
+    name, hosts = name.lower(), configured_hosts(config)
+    if name in hosts:
+        return hosts[name]
+    if name == EMBEDDED:
+        return Host(EMBEDDED, "")
+    if name in PROVIDERS:
+        return parse_host(name, PROVIDERS[name])
+    if port := re.fullmatch(r"local-([0-9]{1,5})", name):
+        return loopback_host(int(port[1]))
+    return default_host(config) if name == "default" else None
+
+
+def loopback_host(port: int) -> Host:
+    return parse_host(f"local-{port}", {"host": "127.0.0.1", "port": port})
+
+
+def parse_host(name: str, entry: object) -> Host:
+    try:
+        if not isinstance(entry, dict):
+            raise ValueError("must hold `url:`, or `host:` and `port:`")
+        if ":" in name or "/" in name:
+            raise ValueError("can't have `:` or `/` in its name")
+        if not entry.keys() & {"url", "host", "port"}:
+            entry = PROVIDERS.get(name.lower(), {}) | entry
+        api = as_text(entry.get("api")).lower()
+        if api not in ("", "openai", "anthropic", *_RAW_APIS):
+            raise ValueError(f"has `api: {api}`; use openai or anthropic")
+        url = _api_base(entry, api)
+        variable = as_text(entry.get("api_key_env")) or None
+        if variable and not is_variable_name(variable):
+            raise ValueError("needs a variable's name in `api_key_env`, not the key itself")
+    except ValueError as error:
+        raise ConfigError(f"config: host '{name}' {error}") from error
+    remote = switch(entry.get("remote"))
+    if remote is None:
+        remote = url.scheme == "https" or not is_local(url.hostname or "")
+    api = "anthropic" if api == "anthropic" else "openai"
+    return Host(name, url.geturl(), api, variable, remote, entry)
+
+
+def _api_base(entry: Mapping[str, Any], api: str) -> SplitResult:
+    written = as_text(entry.get("url"))
+    if written and (entry.get("host") or entry.get("port")):
+        raise ValueError("has both `url` and `host` or `port`; keep one")
+    if not (written or entry.get("host") or entry.get("port")):
+        raise ValueError("needs `url:`, or `host:` and `port:`")
+    if not written:
+        machine = as_text(entry.get("host")).strip("[]") or "localhost"
+        if "/" in machine or machine.count(":") == 1:
+            raise ValueError("takes a bare name in `host`; use `url:`, or add `port:`")
+        machine = f"[{machine}]" if ":" in machine else machine
+        written = f"http://{machine}:{as_text(entry.get('port')) or DEFAULT_PORT}/v1"
+    url = _split(written)
+    path = url.path.rstrip("/")
+    if api != "openai" and not path.endswith("/v1"):
+        path = (path if api == "anthropic" else "") + "/v1"
+    return url._replace(path=path, fragment="")
+
+
+def _split(written: str) -> SplitResult:
+    try:
+        url = urlsplit(written)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r"[!-~]+", written):
+        raise ValueError("needs an address such as http://localhost:8080/v1 (port 1 to 65535)")
+    if "@" in url.netloc:
+        raise ValueError("has a password in its URL; name a variable in `api_key_env` instead")
+    return url
+
+
+def is_variable_name(text: str) -> bool:
+    """Keys are long and mixed-case, so one pasted in a name's place is never echoed."""
+    return text.isascii() and text.isidentifier() and (text.isupper() or len(text) < 24)
+
+
+def is_local(machine: str) -> bool:
+    """Whether a name or address is on this machine or a private network. Asks no DNS."""
+    from ipaddress import ip_address
+
+    try:
+        return not ip_address(machine).is_global
+    except ValueError:
+        name = machine.lower().rstrip(".")
+        return "." not in name or name.endswith(_LOCAL_ENDINGS)
+
+
+def switch(value: object) -> bool | None:
+    """A yes or no from YAML; None for anything else."""
+    word = as_text(value).lower()
+    if word in ("on", "true", "yes", "1"):
+        return True
+    return False if word in ("off", "false", "no", "0") else None

@@ -1,0 +1,152 @@
+"""Model references: which host and id a name stands for. Nothing here uses the network."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from chi.config.host_entries import (
+    EMBEDDED,
+    PROVIDERS,
+    Host,
+    configured_hosts,
+    default_host,
+    find_host,
+)
+from chi.config.load import Config, as_text
+from chi.core.errors import ConfigError
+from chi.core.files import read_json_object
+
+__all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored"]
+
+TINY = f"{EMBEDDED}:tiny"
+# At any higher temperature it rambles, and at 0 it can loop, hence the cap.
+_TINY_OPTIONS = {"sampling": {"temperature": 0}, "max_tokens": 512}
+_PROVIDER_NAMES = ("google", "gemini", "groq", "xai", "together", "fireworks")
+
+
+@dataclass(frozen=True)
+class ModelRef:
+    host: Host
+    # What the server is asked for.
+    id: str
+    # The resolved reference, which sessions store.
+    name: str
+    # What the user wrote, if that was something else.
+    typed: str | None = None
+    alias: str | None = None
+    # The `models:` entries that apply, each with its label, the most specific first.
+    entries: tuple[tuple[str, Mapping[str, Any]], ...] = field(default=(), hash=False)
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.host.name}:{self.id}"
+
+    def options(self, key: str) -> list[tuple[Any, str]]:
+        """Each value given for `key` with its source: the model's first, then the host's."""
+        layers = (*self.entries, (f"hosts.{self.host.name}", self.host.options))
+        return [(entry[key], label) for label, entry in layers if entry.get(key) is not None]
+
+    def option(self, key: str) -> tuple[Any, str] | None:
+        return next(iter(self.options(key)), None)
+
+
+def aliases(config: Config) -> dict[str, str]:
+    """Targets by lower-case alias."""
+    written = config.section("model_aliases").items()
+    return {name.lower(): as_text(target) for name, target in written if as_text(target)}
+
+
+def resolve_model(config: Config, name: str) -> ModelRef:
+    """What a name that the user gave refers to."""
+    typed, known = name.strip(), aliases(config)
+    host, model_id = (None, typed) if typed.lower() in known else _split(config, typed)
+    alias = model_id if model_id.lower() in known else None
+    if alias:
+        its_host, model_id = _split(config, known[alias.lower()])
+        if host and its_host and host.name != its_host.name:
+            raise ConfigError(
+                f"the alias '{alias}' is on host '{its_host.name}', not '{host.name}'; "
+                f"use '{alias}' alone"
+            )
+        host = host or its_host
+    return _reference(config, host, model_id, typed, alias)
+
+
+def resolve_stored(config: Config, name: str, typed: str | None = None) -> ModelRef:
+    """What a session's stored name refers to. A host that has since gone is an error."""
+    host, model_id = _split(config, name)
+    prefix, colon, rest = name.partition(":")
+    # chi stores an id that has a colon with its host; samagotchi stores `qwen3:8b` as it is.
+    is_tag = "/" in prefix or re.match(r"latest|[eq]?[0-9]", rest, re.IGNORECASE)
+    if host is None and colon and not is_tag and name != config.text("default.model"):
+        raise _unknown_host(config, prefix)
+    alias = typed if typed and typed.lower() in aliases(config) else None
+    return _reference(config, host, model_id, typed or name, alias)
+
+
+def _split(config: Config, text: str) -> tuple[Host | None, str]:
+    prefix, colon, rest = text.partition(":")
+    if rest.startswith("//"):
+        raise ConfigError("a URL is not a model; add that server with `chi bootstrap URL`")
+    if not colon or "/" in prefix:
+        return None, text
+    if host := find_host(config, prefix):
+        return host, rest.strip()
+    if "/" in rest or prefix.lower() in _PROVIDER_NAMES:
+        raise _unknown_host(config, prefix)
+    return None, text
+
+
+def _unknown_host(config: Config, name: str) -> ConfigError:
+    hosts = ", ".join(dict.fromkeys([*configured_hosts(config), EMBEDDED, *PROVIDERS]))
+    return ConfigError(f"no host is named '{name}' (hosts: {hosts}); `chi bootstrap` adds one")
+
+
+def _reference(
+    config: Config, host: Host | None, model_id: str, typed: str, alias: str | None
+) -> ModelRef:
+    if not model_id:
+        raise ConfigError(f"'{typed}' names no model; `chi models` lists them")
+    stays_bare = False
+    if host is None:
+        host = _host_listing(config, model_id)
+        stays_bare = host == default_host(config) and ":" not in model_id
+    if host.embedded:
+        model_id = _embedded_id(model_id)
+    qualified = f"{host.name}:{model_id}"
+    name = model_id if stays_bare else qualified
+    written = {key.lower(): (key, entry) for key, entry in config.section("models").items()}
+    spellings = dict.fromkeys(text.lower() for text in (typed, alias or typed, qualified, model_id))
+    found = [written[text] for text in spellings if text in written]
+    entries = [(f"models.{key}", entry) for key, entry in found if isinstance(entry, dict)]
+    if qualified == TINY:
+        entries.append(("built in", _TINY_OPTIONS))
+    return ModelRef(host, model_id, name, None if typed == name else typed, alias, tuple(entries))
+
+
+def _host_listing(config: Config, model_id: str) -> Host:
+    """Where a bare id goes: the default host, unless only another is known to have it."""
+    default, hosts = default_host(config), configured_hosts(config)
+    if len(hosts) > 1:
+        for host in (default, *hosts.values()):
+            listed = read_json_object(host.catalog_file).get("models")
+            if isinstance(listed, dict) and model_id in listed:
+                return host
+    return default
+
+
+def _embedded_id(written: str) -> str:
+    """A file's path is made absolute, because a session may resume in any folder."""
+    if written.lower() in ("default", "tiny"):
+        return written.lower()
+    if not written.lower().endswith(".gguf"):
+        raise ConfigError(
+            f"'{EMBEDDED}:{written}' is not a model; "
+            "after the colon put default, tiny, PATH.gguf or ORG/REPO/FILE.gguf"
+        )
+    on_hub = written.count("/") >= 2 and written[0] not in "/.~" and not os.path.exists(written)
+    return written if on_hub else os.path.abspath(os.path.expanduser(written))

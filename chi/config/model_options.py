@@ -1,0 +1,137 @@
+"""What the config says about one model: its thinking level, sampling and limits."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from chi.config.host_entries import configured_hosts, switch
+from chi.config.hosts import ModelRef, aliases
+from chi.config.load import Config, as_text
+from chi.config.settings import THINKING_LEVELS
+from chi.core.text import nearest
+
+_REMOTE_FIRST_TOKEN_SECONDS = 120
+_RESERVED_FIELDS = (
+    *("model", "messages", "prompt", "stream", "stream_options", "tools", "tool_choice", "stop"),
+    *("n_predict", "max_tokens", "n", "parallel_tool_calls", "response_format", "cache_prompt"),
+    "system",
+)
+_NUMBER_KEYS = ("window_tokens", "max_tokens", "first_token_timeout")
+_MODEL_KEYS = (
+    *("profile", "thinking", "sampling", "vision", *_NUMBER_KEYS),
+    *("llm_context_strategy", "llm_context_apply", "llm_context_budget_tokens"),
+)
+_HOST_KEYS = (
+    *("url", "host", "port", "api", "transport", "api_key_env", "enabled", "remote"),
+    *("max_concurrency", *_MODEL_KEYS),
+)
+_FAMILY = r"(qwen|llama|gemma|mistral|phi|deepseek|granite|smollm|gpt-oss)[0-9.]*"
+
+
+def thinking_level(config: Config, ref: ModelRef, chosen: str | None = None) -> tuple[str, str]:
+    """The level and its source. `chosen` is the session's own."""
+    if chosen in THINKING_LEVELS:
+        return str(chosen), "this session"
+    if config.source("thinking.level") != "variable":
+        for value, label in ref.options("thinking"):
+            if (level := as_text(value).lower()) in THINKING_LEVELS:
+                return level, label
+    return config.text("thinking.level"), config.source("thinking.level")
+
+
+def sampling(ref: ModelRef) -> dict[str, Any]:
+    """The host's fields under the model's. A None means that the field is not to be sent."""
+    merged: dict[str, Any] = {}
+    for fields, _ in reversed(ref.options("sampling")):
+        if isinstance(fields, dict):
+            merged |= {key: value for key, value in fields.items() if _sendable(key, value)}
+    return merged
+
+
+def vision(ref: ModelRef) -> bool | None:
+    found = ref.option("vision")
+    return switch(found[0]) if found else None
+
+
+def number_option(ref: ModelRef, key: str) -> tuple[float, str] | None:
+    """The first usable number given for `key`, and its source."""
+    numbers = ((_number(value), label) for value, label in ref.options(key))
+    return next(((number, label) for number, label in numbers if number is not None), None)
+
+
+def first_token_timeout(config: Config, ref: ModelRef) -> float:
+    """In seconds; 0 is off."""
+    if found := number_option(ref, "first_token_timeout"):
+        return found[0]
+    if config.source("server.first_token_timeout") != "default":
+        return config.number("server.first_token_timeout")
+    return _REMOTE_FIRST_TOKEN_SECONDS if ref.host.remote else 0
+
+
+def model_warnings(config: Config) -> Iterator[str]:
+    """What in `hosts:`, `models:` and `model_aliases:` won't do what its author meant."""
+    for host in configured_hosts(config).values():
+        if re.fullmatch(_FAMILY, host.name.lower()):
+            yield (
+                f"config: host '{host.name}' is named like a model family, "
+                f"so an id such as '{host.name}:8b' is read as this host's '8b'"
+            )
+        yield from _check_entry(f"hosts.{host.name}", host.options, _HOST_KEYS)
+    for section in ("models", "model_aliases"):
+        if not isinstance(config.raw(section), dict | None):
+            yield f"config: `{section}:` must map names to values; ignoring it"
+    for name, entry in config.section("models").items():
+        if isinstance(entry, dict):
+            yield from _check_entry(f"models.{name}", entry, _MODEL_KEYS)
+        elif entry is not None:
+            yield f"config: models.{name} must hold keys such as `thinking`; ignoring it"
+    known = aliases(config)
+    for alias, target in known.items():
+        if target.lower() in known and target.lower() != alias:
+            yield f"config: alias '{alias}' points to the alias '{target}', but aliases apply once"
+
+
+def _check_entry(label: str, entry: Mapping[str, Any], known: tuple[str, ...]) -> Iterator[str]:
+    for key, value in entry.items():
+        if key not in known:
+            guess = nearest(str(key), list(known))
+            hint = f" (did you mean '{guess}'?)" if guess else ""
+            yield f"config: unknown key '{label}.{key}'{hint}"
+        elif value is not None and (expected := _expectation(key, value)):
+            yield f"config: {label}.{key} must be {expected}; ignoring it"
+        elif key == "sampling" and value:
+            for name in (name for name in value if not _sendable(name, value[name])):
+                yield f"config: {label}.sampling can't set '{name}'; ignoring it"
+
+
+def _expectation(key: str, value: object) -> str | None:
+    """What `key` takes, if `value` isn't that."""
+    if key == "thinking" and as_text(value).lower() not in THINKING_LEVELS:
+        return f"one of {', '.join(THINKING_LEVELS)}"
+    if key in (*_NUMBER_KEYS, "max_concurrency") and _number(value) is None:
+        return "a number from 0 up"
+    if key in ("vision", "remote", "enabled") and switch(value) is None:
+        return "true or false"
+    if key == "sampling" and not isinstance(value, dict):
+        return "a mapping such as {temperature: 0.6}"
+    return None
+
+
+def _sendable(name: object, value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return isinstance(name, str) and name not in _RESERVED_FIELDS
+
+
+def _number(value: object) -> float | None:
+    try:
+        number = 0 if value is False else float(as_text(value))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and number >= 0 else None

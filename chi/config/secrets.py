@@ -1,0 +1,47 @@
+"""Provider keys: which variables hold them, and keeping their values to the requests."""
+
+from __future__ import annotations
+
+import os
+
+from chi.config.load import Config, as_text
+
+MASK = "[key hidden]"
+# Anything shorter is a placeholder such as `none`, and masking it would mangle ordinary text.
+_SHORTEST_KEY = 8
+_USUAL_VARIABLES = frozenset(
+    f"{provider}_API_KEY"
+    for provider in (
+        *("OPENAI", "ANTHROPIC", "OPENROUTER", "GEMINI", "GROQ", "XAI", "TOGETHER"),
+        *("FIREWORKS", "MISTRAL", "DEEPSEEK", "LLAMA", "VLLM"),
+    )
+) | {"ANTHROPIC_AUTH_TOKEN"}
+
+
+def key_variables(config: Config) -> frozenset[str]:
+    """The providers' usual variables, and each that a host names, even a disabled one."""
+    entries = (entry for entry in config.section("hosts").values() if isinstance(entry, dict))
+    return _USUAL_VARIABLES | {as_text(entry.get("api_key_env")) for entry in entries} - {""}
+
+
+def scrubbed_environment(config: Config) -> dict[str, str]:
+    """The environment for a command: no key, not even under a second name."""
+    names, keys = key_variables(config), _keys(config)
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in names and value.strip() not in keys
+    }
+
+
+def mask(text: str, config: Config) -> str:
+    """The text with every key replaced."""
+    for key in _keys(config):
+        text = text.replace(key, MASK)
+    return text
+
+
+def _keys(config: Config) -> list[str]:
+    values = {os.environ.get(name, "").strip() for name in key_variables(config)}
+    # Longest first, in case one key contains another.
+    return sorted((key for key in values if len(key) >= _SHORTEST_KEY), key=len, reverse=True)

@@ -1,0 +1,151 @@
+"""A session's images: checked, scaled to the limits, and stored once under their hash."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core.errors import ChiError
+from chi.core.files import storing, write_atomic
+from chi.core.messages import ImageRef
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from chi.config.load import Config
+
+MAX_PER_MESSAGE = 20
+MAX_SOURCE_BYTES = 50 * 2**20
+MAX_PIXELS = 80_000_000
+_EXTENSIONS = {"PNG": "png", "JPEG": "jpg", "GIF": "gif", "WEBP": "webp"}
+_STORED_NAME = r"images/[0-9a-f]{16}\.(png|jpg|gif|webp)"
+_MENTION = (
+    r"""(?i)(?<![^\s(])@(?:(["'])([^"'\n]{1,1024}\.(?:png|jpe?g|gif|webp))\1"""
+    r"|((?:\\ |\S){1,1024}?\.(?:png|jpe?g|gif|webp))(?=[.,;:!?)]*(?:\s|$)))"
+)
+_ORIENTATION_TAG = 0x0112
+
+
+class ImageError(ChiError):
+    """A file can't be used as an image."""
+
+
+def is_image(head: bytes) -> bool:
+    """Whether a file that starts with these 12 bytes is a PNG, JPEG, GIF or WebP."""
+    marks = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+    return head.startswith(marks) or (head.startswith(b"RIFF") and head[8:12] == b"WEBP")
+
+
+def mentioned_images(text: str, cwd: Path) -> list[Path]:
+    """The existing files that `text` names as `@shot.png` or `@"my shot.png"`."""
+    if "@" not in text:
+        return []
+    names = (found[2] or found[3].replace("\\ ", " ") for found in re.finditer(_MENTION, text))
+    files = dict.fromkeys(cwd / os.path.expanduser(name) for name in names)
+    return [file for file in files if os.path.isfile(file)]
+
+
+def check_image(path: Path) -> None:
+    """Raise what `store_image` would, and store nothing."""
+    with _decoded(_read(path), str(path)):
+        pass
+
+
+def store_image(
+    sidecar: Path, image: Path | bytes, config: Config, name: str = "", source: str = "user"
+) -> ImageRef:
+    """Put an image in the sidecar folder. One that is within the limits keeps its bytes."""
+    from hashlib import sha256
+
+    if isinstance(image, Path):
+        name, label, data = name or image.name, str(image), _read(image)
+    else:
+        label, data = name or "the image", image
+    max_side, max_bytes = config.integer("image.max_side"), config.integer("image.max_bytes")
+    with _decoded(data, label) as picture:
+        kind, size = picture.format or "", picture.size
+        upright = picture.getexif().get(_ORIENTATION_TAG, 1) == 1
+        plain = kind in _EXTENSIONS and upright and not getattr(picture, "is_animated", False)
+        if not plain or max(size) > max_side or len(data) > max_bytes:
+            data, kind, size = _fit(picture, max_side, max_bytes, label)
+    file = f"images/{sha256(data).hexdigest()[:16]}.{_EXTENSIONS[kind]}"
+    facts = {"width": size[0], "height": size[1], "bytes": len(data), "source": source}
+    ref = ImageRef(file, name, f"image/{kind.lower()}", facts)
+    if load_image(sidecar, ref) != data:
+        write_atomic(sidecar / file, data)
+    return ref
+
+
+def load_image(sidecar: Path, ref: ImageRef) -> bytes | None:
+    """None if the file is gone. A session file can't point anywhere else, by name or by link."""
+    path = sidecar / ref.file
+    if not re.fullmatch(_STORED_NAME, ref.file) or path.is_symlink() or path.parent.is_symlink():
+        return None
+    try:
+        return path.read_bytes() if path.is_file() else None
+    except OSError:
+        return None
+
+
+def _read(path: Path) -> bytes:
+    with storing(path, "read"):
+        size = path.stat().st_size
+        if not path.is_file():
+            raise ImageError(f"{path} is not a file")
+        _check_size(size, str(path))
+        return path.read_bytes()
+
+
+def _check_size(size: int, label: str) -> None:
+    if size > MAX_SOURCE_BYTES:
+        raise ImageError(f"{label} is over the {MAX_SOURCE_BYTES >> 20} MiB that an image may be")
+
+
+@contextmanager
+def _decoded(data: bytes, label: str) -> Iterator[Image]:
+    _check_size(len(data), label)
+    if not is_image(data[:12]):
+        raise ImageError(f"{label} is not a PNG, JPEG, GIF or WebP image")
+    from PIL import Image as pillow
+
+    too_large = ImageError(f"{label} is over the {MAX_PIXELS:,} pixels that an image may have")
+    try:
+        with warnings.catch_warnings(action="ignore"), pillow.open(io.BytesIO(data)) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise too_large
+            picture.load()
+            yield picture
+    except pillow.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise ImageError(f"{label} is damaged and can't be read as an image") from error
+
+
+def _fit(
+    picture: Image, side: int, max_bytes: int, label: str
+) -> tuple[bytes, str, tuple[int, int]]:
+    """Scale down until the limits are met. PNG comes first, as it keeps screenshots legible."""
+    from PIL import Image as pillow
+    from PIL import ImageOps
+
+    kinds = ("JPEG",) if picture.format in ("JPEG", "MPO") else ("PNG", "JPEG")
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    picture = ImageOps.exif_transpose(picture).convert(mode)
+    while side:
+        picture.thumbnail((side, side), pillow.Resampling.LANCZOS)
+        for kind in kinds:
+            drawn, encoded = picture, io.BytesIO()
+            if kind == "JPEG" and mode == "RGBA":
+                drawn = pillow.new("RGB", picture.size, "white")
+                drawn.paste(picture, mask=picture)
+            drawn.save(encoded, kind, quality=85)
+            if encoded.tell() <= max_bytes:
+                return encoded.getvalue(), kind, picture.size
+        side = max(picture.size) * 3 // 4
+    raise ImageError(f"{label} can't be made to fit {max_bytes} bytes; raise image.max_bytes")

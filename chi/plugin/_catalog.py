@@ -1,0 +1,157 @@
+"""Which bundles there are, and which of them are on. Nothing here runs a bundle's code."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.core import paths
+from chi.core.errors import ChiError, ConfigError
+from chi.core.files import read_json_object
+from chi.plugin._manifest import MANIFEST, Manifest, digest_in, digest_of
+
+RECORD = "manifest.json"
+ENTRY_POINT_GROUP = "chi.plugins"
+DEFAULT_PROFILE = "core"
+
+
+class Bundle(NamedTuple):
+    name: str
+    folder: Path
+    manifest: Manifest
+    # shipped, installed, linked or package
+    kind: str
+
+    @property
+    def recorded(self) -> dict[str, str]:
+        """The digest that each file had when it was installed, by path; memories aside."""
+        if self.kind != "installed":
+            return {}
+        digests = self.manifest.table("checksums", "sha256")
+        # samagotchi records only those of the rule files that way.
+        rules = self.manifest.table("guardrails", "sha256")
+        digests |= {f"guardrails/{Path(name).name}": entry for name, entry in rules.items()}
+        return {name: digest_in(entry) for name, entry in digests.items()}
+
+    def edited(self) -> list[str]:
+        """The files that differ from what was installed."""
+        return [name for name, was in self.recorded.items() if digest_of(self.folder / name) != was]
+
+    def rule_files(self) -> list[Path]:
+        """One that was deleted is still listed, so that its rules fail closed."""
+        names = {f"guardrails/{name}" for name in names_in(self.folder / "guardrails")}
+        names |= {name for name in self.recorded if os.path.dirname(name) == "guardrails"}
+        return [self.folder / name for name in sorted(names) if name.endswith((".yml", ".yaml"))]
+
+    def applies_in(self, cwd: Path) -> bool:
+        project = self.manifest.text("project")
+        return not project or project == str(paths.project_root(cwd) or cwd.resolve())
+
+
+def bundles_dir() -> Path:
+    return paths.memories_dir() / ".bundles"
+
+
+def off_marker(name: str) -> Path:
+    """Exists for a shipped bundle or a package that the user has uninstalled."""
+    return bundles_dir() / ".off" / name
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return []
+
+
+def shipped(name: str) -> Bundle | None:
+    """Its folder is named as a Python package would be: loop_guard for loop-guard."""
+    if not name.replace("-", "").isalnum() or not name.islower():
+        return None
+    folder = paths.bundled("plugins") / name.replace("-", "_")
+    if not (folder / MANIFEST).is_file():
+        return None
+    return Bundle(name, folder, Manifest.read(folder), "shipped")
+
+
+def all_shipped() -> list[Bundle]:
+    found = (shipped(name.replace("_", "-")) for name in names_in(paths.bundled("plugins")))
+    return [bundle for bundle in found if bundle]
+
+
+def record_of(name: str) -> Manifest | None:
+    """What the installer wrote down for `name`."""
+    path = bundles_dir() / name / RECORD
+    if not os.path.exists(path):
+        return None
+    if not (data := read_json_object(path)):
+        raise ConfigError(f"{path} is damaged; install the bundle again with --force")
+    return Manifest(data, str(path))
+
+
+def installed(name: str) -> Bundle | None:
+    if (record := record_of(name)) is None:
+        return None
+    # A shipped bundle takes over from samagotchi's of that name, whose record has no `format`.
+    if (record.data.get("shipped") or "format" not in record.data) and (ours := shipped(name)):
+        project = {"project": record.text("project")}
+        return ours._replace(
+            manifest=ours.manifest._replace(data={**ours.manifest.data, **project})
+        )
+    if link := record.text("link"):
+        manifest = Manifest.read(Path(link))
+        data = {**manifest.data, "project": record.text("project")}
+        return Bundle(name, Path(link), manifest._replace(data=data), "linked")
+    return Bundle(name, bundles_dir() / name, record, "installed")
+
+
+def packages() -> Iterator[Bundle]:
+    """Entry points. importlib.metadata takes long to import, so look for a reason first."""
+    if not any(map(_declares_plugins, filter(None, sys.path))):
+        return
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        about = {"name": entry.name, "entry_point": entry.value, "trust_level": "reviewed"}
+        if entry.dist is not None:
+            about |= {"version": entry.dist.version, "description": f"package {entry.dist.name}"}
+        yield Bundle(entry.name, Path(), Manifest(about, f"entry point {entry.name}"), "package")
+
+
+def _declares_plugins(folder: str) -> bool:
+    for name in names_in(Path(folder)):
+        if name.endswith((".dist-info", ".egg-info")):
+            try:
+                with open(f"{folder}/{name}/entry_points.txt", "rb") as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        return True
+            except OSError:
+                continue
+    return False
+
+
+def enabled(unreadable: Callable[[str, ChiError], None] = lambda *_: None) -> list[Bundle]:
+    """The bundles that are on, by name: installed ones, the default profile's and packages."""
+    found: dict[str, Bundle] = {}
+    off = set(names_in(bundles_dir() / ".off"))
+
+    def add(name: str, find: Callable[[str], Bundle | None]) -> None:
+        try:
+            if name not in found and (bundle := find(name)):
+                found[name] = bundle
+        except ChiError as error:
+            unreadable(name, error)
+
+    for name in names_in(bundles_dir()):
+        add(name, installed)
+    if profile := shipped(DEFAULT_PROFILE):
+        for name in (*profile.manifest.listed("includes"), *profile.manifest.listed("standby")):
+            if name not in off:
+                add(name, shipped)
+    for package in packages():
+        if package.name not in off:
+            found.setdefault(package.name, package)
+    return [found[name] for name in sorted(found)]

@@ -1,0 +1,310 @@
+"""The `ctx` that tools, commands and hooks receive."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chi.core import events, paths
+from chi.core.errors import UsageError
+from chi.core.files import make_dir
+from chi.core.messages import SYSTEM, Message
+from chi.core.questions import Question
+from chi.core.stamps import new_id
+from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
+from chi.plugin._calling import OnLoop, cancelled, waits
+from chi.plugin._progress import Progress
+from chi.plugin._values import ModelInfo, ModelReply
+
+if TYPE_CHECKING:
+    from chi.engine.host import Host
+    from chi.plugin._attached import AttachedContext
+    from chi.plugin._place import Place
+    from chi.plugin._sessions import Sessions
+
+SWITCHED_ON = "bundles_on"
+_MAX_ACTIONS = 6
+_LEVELS = {"info": "info", "warn": "warning", "warning": "warning", "error": "error"}
+
+
+class Context(OnLoop):
+    """A plugin's view of its session, usable from any thread.
+
+    Async code awaits the `async` methods. A plain function just calls them, and they block.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        place: Place,
+        host: Host | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(asyncio.get_running_loop())
+        self.name = name
+        self._place = place
+        self._host = host
+        self._settings = settings
+
+    # The session
+
+    @property
+    def session_id(self) -> str | None:
+        """None under a subcommand."""
+        return self._host.session.id if self._host else None
+
+    @property
+    def cwd(self) -> Path:
+        return self._place.cwd
+
+    @property
+    def repo_root(self) -> Path | None:
+        """The top of the checkout that holds `cwd`."""
+        return paths.work_tree(self.cwd)
+
+    @property
+    def model(self) -> str:
+        return self._place.model_ref.name
+
+    @property
+    def model_key(self) -> str | None:
+        from chi.config.match import model_key
+
+        return model_key(self._place.model_ref.id)
+
+    @property
+    def scratch(self) -> bool:
+        return self._host is not None and self._host.session.record.scratch
+
+    @property
+    def delegate(self) -> bool:
+        return self._host is not None and self._host.session.record.is_delegate
+
+    @property
+    def read_only(self) -> bool:
+        return self._host is not None and self._host.session.sidecar.read_only
+
+    @property
+    def cancelled(self) -> bool:
+        """True once nobody waits for this function. A long plain function should look."""
+        return cancelled()
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The history, without the system prompt."""
+        stored = tuple(self._host.session.messages) if self._host else ()
+        has_prompt = bool(stored) and stored[0].role == SYSTEM and stored[0].kind is None
+        return stored[1:] if has_prompt else stored
+
+    @property
+    def messages_partial(self) -> bool:
+        """A turn is running, so `messages` ends in the middle of it."""
+        return self._host is not None and self._host.turn_id is not None
+
+    @property
+    def switched_on(self) -> bool:
+        """Whether the session has this on-demand bundle on. It lasts across workers."""
+        return self._host is not None and self.name in switched_on(self._host)
+
+    @waits
+    async def switch(self, on: bool) -> None:
+        host = self._session("switch")
+        names = [name for name in switched_on(host) if name != self.name] + [self.name] * on
+        host.session.keep(SWITCHED_ON, names or None)
+
+    @property
+    def sessions(self) -> Sessions:
+        from chi.plugin._sessions import Sessions
+
+        return Sessions(self._loop, self._session("sessions"))
+
+    @property
+    def context(self) -> AttachedContext:
+        from chi.plugin._attached import AttachedContext
+
+        return AttachedContext(self._loop, self._session("context"))
+
+    # Settings and files
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """`bundles.<name>` of config.yml, as it is now."""
+        if self._settings is not None:
+            return self._settings
+        settings = self._place.config.section("bundles").get(self.name)
+        return settings if isinstance(settings, dict) else {}
+
+    def save_settings(self, values: Mapping[str, Any]) -> None:
+        """Write keys under `bundles.<name>`; None removes one. The rest of the file is kept."""
+        from chi.config.edit import set_values
+
+        set_values({("bundles", self.name, key): value for key, value in values.items()})
+
+    @property
+    def data_dir(self) -> Path:
+        return make_dir(paths.state_dir() / "plugins" / self.name)
+
+    @property
+    def session_dir(self) -> Path:
+        """For data that is deleted with the session."""
+        return make_dir(self.data_dir / "sessions" / self._session("session_dir").session.id)
+
+    @property
+    def cache_dir(self) -> Path:
+        return make_dir(paths.cache_dir() / "plugins" / self.name)
+
+    def environment(self) -> dict[str, str]:
+        """The variables to give a child process: chi's own, without the hosts' keys."""
+        from chi.config.keys import child_environment
+
+        return child_environment(self._place.config)
+
+    def log(self, text: str, level: str = "info") -> None:
+        from chi.core.log import log
+
+        log(level, f"{self.name}: {text}")
+
+    # The person
+
+    def notify(self, text: str, level: str = "info") -> None:
+        """Show a `name> text` line. A warning or an error is kept until someone is there."""
+        level = _level(level)
+        if level != "info" and self._host is not None and not self._host.clients:
+            self._post(self._host.warn, f"{self.name}> {text}")
+        else:
+            self._emit(events.Notice(str(text), level, self.name))
+
+    def card(
+        self,
+        title: str,
+        body: str = "",
+        *,
+        actions: Sequence[Mapping[str, str]] = (),
+        level: str = "info",
+        id: str | None = None,
+    ) -> str:
+        """Show a card, or replace the one with this `id`. Actions have `label` and `command`."""
+        if len(actions) > _MAX_ACTIONS or not all({"label", "command"} <= {*a} for a in actions):
+            raise UsageError(f"a card takes up to {_MAX_ACTIONS} actions, with label and command")
+        id = id or new_id()[:8]
+        listed = [{"label": str(a["label"]), "command": str(a["command"])} for a in actions]
+        self._emit(
+            events.Card(
+                f"{self.name}:{id}", str(title), str(body), listed, _level(level), self.name
+            )
+        )
+        return id
+
+    def status(self, text: str | None) -> None:
+        """Set this plugin's part of the status line; None removes it."""
+        if host := self._host:
+            values = {f"bundle:{self.name}": None if text is None else str(text)}
+            self._post(lambda: host.set_status(**values))
+
+    def progress(self, label: str, detail: str = "") -> Progress:
+        """Start a live tree."""
+        return Progress(self._emit, label, detail, None)
+
+    @waits
+    async def ask_user(
+        self,
+        question: str,
+        options: Sequence[str] = (),
+        *,
+        header: str | None = None,
+        allow_freeform: bool = False,
+    ) -> str | None:
+        """The chosen option or the typed text. None if it was dismissed, or nobody can answer."""
+        asked = Question(
+            str(question),
+            tuple(map(str, options)),
+            "hook",
+            header,
+            allow_freeform=allow_freeform or not options,
+            extra={"hook": self.name},
+        )
+        answer = await self._place.ask(asked)
+        return None if answer is None else next(iter(answer.selected), answer.text) or None
+
+    @waits
+    async def approve(self, question: str) -> bool | None:
+        """Ask for an approval, under the rules on who may give one. None if nobody can answer."""
+        about = {"tool": self.name, "cwd": str(self.cwd), "rule": self.name, "scopes": ["once"]}
+        options = (ALLOW_ONCE, DENY_OPTION)
+        asked = Question(str(question), options, "approval", self.name, extra={"approval": about})
+        answer = await self._place.ask(asked)
+        return None if answer is None else answer.selected == (ALLOW_ONCE,)
+
+    # The turn
+
+    def steer(self, text: str) -> None:
+        """Add a message for the model at its next step."""
+        self._post(self._session("steer").steer, str(text), self.name)
+
+    def stop_turn(self, reason: str = "") -> None:
+        host = self._session("stop_turn")
+        if reason:
+            self.notify(reason, "warning")
+        self._post(host.cancel_turn, "hook", self.name)
+
+    def stop_generation(self, reason: str) -> None:
+        """Drop the reply that is streaming and ask again, telling the model `reason`."""
+        self._post(self._session("stop_generation").cut_generation, str(reason))
+
+    # Models
+
+    @waits
+    async def ask_model(
+        self,
+        prompt: str | None = None,
+        *,
+        messages: Sequence[Message | Mapping[str, Any]] = (),
+        system: str = "",
+        model: str | None = None,
+        thinking: str | None = "off",
+        max_tokens: int | None = 1024,
+        timeout: float | None = None,
+        on_wait: Callable[[str | None], None] | None = None,
+    ) -> ModelReply:
+        """A side answer, not saved and without tools, or a `ModelError`.
+
+        `on_wait` hears `queued`, `retrying` or `loading`, then None once the reply begins.
+        """
+        from chi.plugin._models import ask
+
+        return await ask(
+            self._place, prompt, messages, system, model, thinking, max_tokens, timeout, on_wait
+        )
+
+    @waits
+    async def model_info(self, model: str | None = None) -> ModelInfo:
+        found = self._place.model(model)
+        return ModelInfo(found.ref.name, found.ref.host.name, (await found.info()).window_tokens)
+
+    @waits
+    async def models(self, *, listed: bool = False) -> list[str]:
+        """The models that config.yml names; with `listed`, also those that the hosts list."""
+        from chi.plugin._models import known_models
+
+        return await known_models(self._place, listed)
+
+    def _emit(self, event: events.Event) -> None:
+        self._post(self._place.emit, event)
+
+    def _session(self, feature: str) -> Host:
+        if self._host is None:
+            raise UsageError(f"ctx.{feature} needs a session, and there is none here")
+        return self._host
+
+
+def switched_on(host: Host) -> list[str]:
+    names = host.session.record.chi.get(SWITCHED_ON)
+    return names if isinstance(names, list) else []
+
+
+def _level(level: str) -> str:
+    if level not in _LEVELS:
+        raise UsageError(f"a level is info, warning or error, not {level!r}")
+    return _LEVELS[level]

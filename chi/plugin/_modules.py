@@ -1,0 +1,64 @@
+"""Importing a bundle's code, as a package of its own so that relative imports work."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import ModuleType
+
+from chi.core.errors import ChiError, describe
+from chi.core.files import read_text
+from chi.plugin._catalog import Bundle
+
+_PREFIX = "chi_bundle_"
+
+
+def obstacle(bundle: Bundle) -> str | None:
+    """Why this bundle's code must not run."""
+    if edited := [name for name in bundle.edited() if not name.startswith("guardrails/")]:
+        return (
+            f"{edited[0]} fails its checksum: it changed after it was installed. "
+            f"Edit the bundle's source instead, then run: chi bundle upgrade SOURCE --force"
+        )
+    return bundle.manifest.unmet_requirement()
+
+
+def import_from(bundle: Bundle, file: str) -> ModuleType:
+    """The module for `file`, a path within the bundle."""
+    package = _PREFIX + bundle.name.replace("-", "_")
+    if getattr(sys.modules.get(package), "__path__", None) != [str(bundle.folder)]:
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+            del sys.modules[name]
+        spec = ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(bundle.folder)]
+        sys.modules[package] = module_from_spec(spec)
+    name = ".".join((package, *Path(file).with_suffix("").parts))
+    if bundle.kind == "shipped":
+        return import_module(name)
+    return run_file(bundle.folder / file, name)
+
+
+def run_file(path: Path, name: str) -> ModuleType:
+    """Import a file as its author's editor saved it, leaving no bytecode beside it."""
+    if path.suffix == ".rb":
+        raise ChiError(f"{path.name} is Ruby, which chi doesn't run; port it to Python")
+    module = ModuleType(name)
+    module.__file__, module.__package__ = str(path), name.rpartition(".")[0]
+    code = compile(read_text(path), path, "exec", dont_inherit=True)
+    sys.modules[name] = module
+    exec(code, vars(module))
+    return module
+
+
+def explain(error: BaseException) -> str:
+    """An exception, and the last line of the plugin that it passed through."""
+    where, trace = "", error.__traceback__
+    while trace is not None:
+        frame = trace.tb_frame
+        if str(frame.f_globals.get("__name__")).startswith(_PREFIX):
+            where = f" ({Path(frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+        trace = trace.tb_next
+    return describe(error) + ("" if isinstance(error, ChiError) else where)

@@ -1,0 +1,45 @@
+"""Values that pass between chi and a plugin. Later releases may add fields at the end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class ToolResult(NamedTuple):
+    """What a tool returns when text alone won't do."""
+
+    text: str
+    # Up to four, as files or as their bytes.
+    images: Sequence[str | Path | bytes] = ()
+    failed: bool = False
+    # Ends the turn with this answer, without asking the model again.
+    final_answer: str | None = None
+
+
+class ModelReply(str):
+    """The reply's text. Counts and cost are None where the server didn't report them."""
+
+    model: str
+    # stop, or length when `max_tokens` cut it
+    finish: str
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cost: float | None
+
+
+class ModelInfo(NamedTuple):
+    # The resolved reference, fit to store and to pass to `ask_model`.
+    name: str
+    host: str
+    window_tokens: int
+
+
+class SessionState(NamedTuple):
+    id: str
+    # idle, running, error or stopped
+    status: str
+    parent_id: str | None
+    # The model's last answer; empty if there is none.
+    reply: str

@@ -1,0 +1,31 @@
+"""Small functions that let a plugin store files and word things as chi does."""
+
+from chi.core.errors import describe, missing_extra
+from chi.core.files import (
+    decode_text,
+    locked,
+    make_dir,
+    read_json_object,
+    read_text,
+    write_atomic,
+    write_json,
+)
+from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
+
+__all__ = [
+    "decode_text",
+    "describe",
+    "locked",
+    "make_dir",
+    "missing_extra",
+    "nearest",
+    "one_line",
+    "plural",
+    "printable",
+    "read_json_object",
+    "read_text",
+    "thousands",
+    "well_formed",
+    "write_atomic",
+    "write_json",
+]

@@ -40,6 +40,8 @@ class BeforeToolCall:
     call: ToolCall
     tool: Tool
     votes: list[Vote] = field(default_factory=list)
+    # A lower cap on this call's output.
+    max_chars: int | None = None
 
 
 @dataclass

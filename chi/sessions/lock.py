@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
 from chi.core.errors import SessionBusyError
 from chi.core.files import make_dir, storing, to_json
@@ -39,6 +38,4 @@ class OwnerLock:
             self._path.write_text(to_json(body))
 
     def release(self) -> None:
-        with suppress(OSError):
-            os.truncate(self._path, 0)
         self._lock.release()

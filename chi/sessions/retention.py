@@ -57,7 +57,7 @@ def _holds_anything(sidecar: Sidecar) -> bool:
                 return True
         elif not path.is_dir() or names_in(path):
             return True
-    return False
+    return bool(names_in(sidecar.attached_context))
 
 
 def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:

@@ -82,12 +82,9 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
     for session_id in versions.keys() - current:
         with suppress(ChiError):  # The listing names files that can't be read.
             body = _fold("\n".join(text for _, text in _texts(store.load(Sidecar(session_id)))))
-            added = database.execute(
-                "INSERT INTO files VALUES (?, ?)", (session_id, versions[session_id])
-            )
-            database.execute(
-                "INSERT INTO texts(rowid, body) VALUES (?, ?)", (added.lastrowid, body)
-            )
+            entry = session_id, versions[session_id]
+            row = database.execute("INSERT INTO files VALUES (?, ?)", entry).lastrowid
+            database.execute("INSERT INTO texts(rowid, body) VALUES (?, ?)", (row, body))
 
 
 def _texts(record: Record) -> Iterator[tuple[str, str]]:

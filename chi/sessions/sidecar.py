@@ -88,6 +88,10 @@ class Sidecar:
     def returned(self) -> Path:
         return self.path / "returned.json"
 
+    @property
+    def attached_context(self) -> Path:
+        return paths.state_dir() / "context" / "sessions" / self.id
+
     def owner(self) -> Owner | None:
         """Who holds the lock now. The file alone proves nothing."""
         try:

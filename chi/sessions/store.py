@@ -58,7 +58,7 @@ def remove(sidecar: Sidecar) -> None:
     import shutil
 
     plugins = paths.state_dir() / "plugins"
-    doomed = [sidecar.record_path, sidecar.path]
+    doomed = [sidecar.record_path, sidecar.path, sidecar.attached_context]
     for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):
         doomed += [folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id]
     for path in doomed:

@@ -11,7 +11,6 @@ from chi.engine.host import Host
 _FEATURES = (
     "chi.engine.metrics",
     "chi.worker.recaps",
-    "chi.worker.undo",
     "chi.worker.children",
     "chi.worker.attached_context",
     "chi.plugin._loader",

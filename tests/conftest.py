@@ -1,0 +1,49 @@
+import os
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.harness import Chi, end_workers, isolated_environment
+from tests.support.model_server import ModelServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path):
+    """An empty HOME, for this process and all that it starts."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    with mock.patch.dict(os.environ, isolated_environment(folder), clear=True):
+        yield folder
+        end_workers(folder)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as model_server:
+        yield model_server
+
+
+@pytest.fixture
+def chi(home, workspace, server):
+    """chi with `server` as its host `test`, and `test:mock` as its default model."""
+    driver = Chi(home, workspace, server)
+    yield driver
+    driver.close()

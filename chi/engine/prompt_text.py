@@ -1,0 +1,247 @@
+"""Building the system prompt: the sections that a project's sessions share, then one that differs.
+
+Nothing here depends on the time or the process, so the same inputs give the same bytes and a
+server's prompt cache outlives a worker.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from chi.config.match import ModelTraits, model_key
+from chi.core import paths
+from chi.core.errors import StorageError
+from chi.core.log import log_path
+from chi.core.text import thousands, well_formed
+from chi.memory.index import IndexSize
+from chi.memory.library import Library, listed, muted_names, preloads, titled
+from chi.memory.notes import Note, judge_notes, note_warnings
+from chi.memory.scopes import IDENTITY, Memory, read_small
+
+if TYPE_CHECKING:
+    from chi.config.hosts import ModelRef
+    from chi.config.load import Config
+    from chi.sessions.record import Record
+
+_INSTRUCTION_FILES = ("AGENT.md", "AGENTS.md")
+_CHAT_ONLY = "this model can only chat"
+
+
+class Section(NamedTuple):
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class PromptInputs:
+    config: Config
+    model: ModelRef
+    cwd: Path
+    session_id: str
+    memories: Sequence[str] = ()
+    mutes: Sequence[str] = ()
+    # The session that a delegate reports to.
+    parent_id: str | None = None
+    # A model without tools gets one line, and what the user wrote to be always loaded.
+    tools: bool = True
+    plugin_sections: Sequence[Section] = ()
+    # False while `--memory` has just been checked by `launch_warnings`.
+    resumed: bool = False
+
+    @classmethod
+    def of_session(cls, record: Record, config: Config, model: ModelRef) -> PromptInputs:
+        return cls(
+            config,
+            model,
+            Path(record.working_directory),
+            record.id,
+            listed(record.preloaded_memory_names),
+            record.muted_memory_names,
+            record.parent_id if record.is_delegate else None,
+            resumed=record.last_turn is not None,
+        )
+
+
+@dataclass(frozen=True)
+class Prompt:
+    sections: tuple[Section, ...]
+    notes: Sequence[Note]
+    # By scope, after mutes.
+    index_sizes: Mapping[str, IndexSize]
+    # What could have been a section, and why it isn't.
+    left_out: Mapping[str, str]
+    warnings: Sequence[str]
+    # The memories that it was built from.
+    library: Library
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(section.text for section in self.sections)
+
+    @property
+    def stable_chars(self) -> int:
+        """How much of `text` every session of the project shares."""
+        last = self.sections[-1]
+        return len(self.text) - (len(last.text) if last.name == "session" else 0)
+
+    @property
+    def index_summary(self) -> str:
+        """For `/stats`."""
+        sizes = {scope: size.tokens for scope, size in reversed(list(self.index_sizes.items()))}
+        parts = ", ".join(f"{scope} {thousands(tokens)}" for scope, tokens in sizes.items())
+        total = f"~{thousands(sum(sizes.values()))} tokens in this session's prompt"
+        return f"{total} ({parts})" if parts else total
+
+
+def build_prompt(inputs: PromptInputs) -> Prompt:
+    """A file that can't be read costs its section and a warning, never the prompt."""
+    return _Builder(inputs).build()
+
+
+def instructions_file(cwd: Path) -> Path | None:
+    """AGENT.md, else AGENTS.md: the folder's own, else the one at the top of its work tree."""
+    for folder in (cwd, paths.work_tree(cwd) or cwd):
+        for name in _INSTRUCTION_FILES:
+            if os.path.isfile(folder / name):
+                return folder / name
+    return None
+
+
+class _Builder:
+    def __init__(self, inputs: PromptInputs) -> None:
+        self._inputs = inputs
+        self._library = Library(inputs.cwd, inputs.mutes, inputs.model)
+        self._left_out: dict[str, str] = {}
+        self._warnings: list[str] = []
+        self._loaded: set[Memory] = set()
+
+    def build(self) -> Prompt:
+        inputs, library = self._inputs, self._library
+        notes = judge_notes(
+            library, ModelTraits.of(inputs.model.id, inputs.config), tools=inputs.tools
+        )
+        self._loaded.update(note.memory for note in notes if note.text)
+        sections = [*self._base(), *self._identity(), *self._notes(notes), *self._preloads()]
+        indexes = {}
+        if inputs.tools:
+            indexes = {
+                scope: index.shown(library.muted) for scope, index in library.indexes.items()
+            }
+            sections += [
+                *self._instructions(),
+                Section("memory indexes", titled(indexes)),
+                *inputs.plugin_sections,
+                Section("session", "\n".join(self._session_lines())),
+            ]
+        else:
+            self._left_out["project instructions, indexes and session"] = _CHAT_ONLY
+        return Prompt(
+            sections=tuple(Section(name, well_formed(text)) for name, text in sections if text),
+            notes=notes,
+            index_sizes={
+                scope: IndexSize.of(text, inputs.config) for scope, text in indexes.items()
+            },
+            left_out=self._left_out,
+            warnings=[*note_warnings(notes), *self._warnings, *library.problems],
+            library=library,
+        )
+
+    def _base(self) -> Iterator[Section]:
+        name = "system.md" if self._inputs.tools else "chat_only.md"
+        yield Section("base", read_small(paths.bundled("share") / "prompts" / name).strip())
+        if self._inputs.tools and _on_path("rg"):
+            yield Section("search hint", "- Prefer rg to grep and find.")
+
+    def _identity(self) -> Iterator[Section]:
+        memory = self._library.find(IDENTITY, "system")
+        if IDENTITY in self._library.muted:
+            self._left_out[IDENTITY] = "muted"
+        elif memory and memory.shipped and not self._inputs.tools:
+            self._left_out[IDENTITY] = _CHAT_ONLY
+        elif memory:
+            yield from self._memory(
+                IDENTITY, "System identity (auto-loaded, scope=system):", memory
+            )
+
+    def _notes(self, notes: Sequence[Note]) -> Iterator[Section]:
+        for scope in reversed(self._library.scopes):
+            if loaded := [note for note in notes if note.text and note.memory.scope == scope]:
+                heading = f"Model notes (for {self._inputs.model.name}, scope={scope}):"
+                bodies = "\n\n".join(f"## {note.title}\n{note.text}" for note in loaded)
+                yield Section(f"model notes ({scope})", f"{heading}\n{bodies}")
+
+    def _preloads(self) -> Iterator[Section]:
+        for reference in preloads(self._inputs.config, self._inputs.memories):
+            name, memory = f"preload {reference}", self._library.lookup(reference)
+            if self._library.muted.intersection(muted_names([reference])):
+                self._left_out[name] = "muted"
+            elif memory is None:
+                self._left_out[name] = "not found"
+                if reference not in self._inputs.memories:
+                    self._warnings.append(f"config: memories: '{reference}' not found")
+                elif self._inputs.resumed:
+                    self._warnings.append(f"--memory '{reference}' not found")
+            elif memory in self._loaded:
+                self._left_out[name] = "already in the prompt"
+            else:
+                heading = (
+                    "this memory is required by the user in the current context: "
+                    f"memory name: {memory.name}"
+                )
+                yield from self._memory(name, heading, memory)
+
+    def _memory(self, name: str, heading: str, memory: Memory) -> Iterator[Section]:
+        self._loaded.add(memory)
+        try:
+            yield from self._headed(name, heading, self._library.read(memory))
+        except StorageError as error:
+            self._skip(name, error)
+
+    def _instructions(self) -> Iterator[Section]:
+        path = instructions_file(self._inputs.cwd)
+        if path and self._inputs.config.flag("skip_agent_md"):
+            self._left_out[path.name] = "skip_agent_md is set"
+        elif path:
+            try:
+                text = read_small(path).strip()
+                yield from self._headed(path.name, "Project specific description:", text)
+            except StorageError as error:
+                self._skip(path.name, error)
+
+    def _headed(self, name: str, heading: str, text: str) -> Iterator[Section]:
+        if text:
+            yield Section(name, f"{heading}\n{text}")
+        else:
+            self._left_out[name] = "empty"
+
+    def _skip(self, name: str, error: StorageError) -> None:
+        self._left_out[name] = str(error)
+        self._warnings.append(f"{name} left out of the prompt: {error}")
+
+    def _session_lines(self) -> Iterator[str]:
+        inputs, model = self._inputs, self._inputs.model
+        yield (
+            f"Model: this session runs on {model.name} ({model.host.name}; model key "
+            f"{model_key(model.id) or 'none'}). Name your model by this line; "
+            "guidance meant only for it belongs in a model note."
+        )
+        yield f"Current working directory: {inputs.cwd}"
+        if top := paths.work_tree(inputs.cwd):
+            yield f"Top of this checkout: {top}"
+        yield f"Home (~): {Path.home()}"
+        yield f"Project memories folder: {paths.abbreviate(self._library.scopes['project'].folder)}"
+        yield f"Current session id: {inputs.session_id}"
+        if not inputs.config.flag("log.disable"):
+            yield f"Debug log: {paths.abbreviate(log_path(inputs.config.text('log.file')))}"
+        if inputs.parent_id:
+            yield f"Delegated by session: {inputs.parent_id}"
+
+
+def _on_path(command: str) -> bool:
+    """`shutil.which`, without importing its compression libraries on every start."""
+    return any(os.access(os.path.join(folder, command), os.X_OK) for folder in os.get_exec_path())

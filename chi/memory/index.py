@@ -1,0 +1,200 @@
+"""A scope's index: brought into line with the files, shown, measured and saved under a lock."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from chi.config.load import Config
+from chi.core import paths
+from chi.core.errors import StorageError
+from chi.core.files import locked, storing, write_atomic
+from chi.core.text import one_line, plural, thousands
+from chi.memory.bundles import owners
+from chi.memory.front_matter import stated_description
+from chi.memory.index_file import HEADING, Entry, IndexFile
+from chi.memory.notes import is_valid_note
+from chi.memory.scopes import Contents, Memory, Scope, read_small
+
+
+@dataclass(frozen=True)
+class IndexSize:
+    tokens: int
+    lines: int
+    # `memory.index_warn_tokens`; 0 is off.
+    limit: int
+
+    @classmethod
+    def of(cls, text: str, config: Config) -> IndexSize:
+        return cls(
+            math.ceil(len(text) / config.number("context.chars_per_token")),
+            sum(1 for line in text.split("\n") if line.strip()),
+            config.integer("memory.index_warn_tokens"),
+        )
+
+    @property
+    def over(self) -> bool:
+        return 0 < self.limit < self.tokens
+
+    def __str__(self) -> str:
+        over = f", over {self.limit}" if self.over else ""
+        return f"~{thousands(self.tokens)} tokens ({plural(self.lines, 'line')}{over})"
+
+
+class Index:
+    """One reading of a scope. What can't be read counts as absent, and `problem` says why."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.problem: str | None = None
+        self._stored: str | None = None
+        self._saved_at = 0.0
+        self.contents = Contents()
+        try:
+            # The index first: a memory saved between the two then only gains a line.
+            try:
+                self._load()
+            finally:
+                self.contents = scope.scan()
+        except StorageError as error:
+            self.problem = str(error)
+        self.owners = owners(scope)
+        self.file = IndexFile(self._stored or "")
+
+    @classmethod
+    def current(cls, scope: Scope) -> Index:
+        """With the lines that the files call for now. Nothing is written."""
+        index = cls(scope)
+        index.reconcile()
+        return index
+
+    @property
+    def stale(self) -> bool:
+        """Whether there is an index.md that saving would change."""
+        return not self.problem and self._stored is not None and str(self.file) != self._stored
+
+    def reconcile(self) -> None:
+        """Follow files that were added, edited or deleted by hand."""
+        own = {
+            name: memory
+            for name, memory in self.contents.memories.items()
+            if not (memory.shipped or memory.skill)
+        }
+        # A line in a person's own words may not be about a file at all, so it stays.
+        self.file.drop(
+            *(
+                entry.name
+                for entry in self.file.entries
+                if entry.size is not None
+                and entry.name not in own
+                and not self.scope.path_of(entry.name).is_file()
+            )
+        )
+        for memory in own.values():
+            entry = self.file.get(memory.name)
+            if not entry or entry.size not in (None, memory.size) or self._is_newer(memory):
+                self.refresh(memory)
+
+    def refresh(self, memory: Memory, description: str = "") -> None:
+        """Rewrite a memory's line. Without a new description it keeps the one it has."""
+        old = self.file.get(memory.name) or Entry(memory.name)
+        entry = _entry_for(memory)
+        owner = self.owners.get(memory.name)
+        self.file.put(
+            replace(
+                entry,
+                bundle=old.bundle or (owner.name if owner else ""),
+                description=description or entry.description or old.description,
+            )
+        )
+
+    def shown(self, muted: Collection[str] = (), *, notes: bool = False) -> str:
+        """The index as a model reads it: with skill folders and shipped memories."""
+        view = IndexFile(str(self.file))
+        shipped = IndexFile()
+        if self.scope.name == "system":
+            shipped = IndexFile(read_small(paths.bundled("memories") / "index.md"))
+        hidden = set(muted)
+        for name, memory in self.contents.memories.items():
+            entry = view.get(name)
+            if memory.skill and not entry:
+                view.put(_entry_for(memory))
+            elif memory.shipped and not entry and (entry := shipped.get(name)):
+                view.put(replace(entry, scope="system"))
+            elif entry and name in self.owners and (missing := self.owners[name].missing()):
+                view.put(entry, f" [needs {', '.join(missing)}: not found on PATH]")
+            if not notes and is_valid_note(memory):
+                hidden.add(name)
+        view.drop(*hidden)
+        if self._stored is None and view.entries:
+            lines = sorted(str(view).split("\n"))
+            return "\n".join(["Stored memories (no index yet):", *lines])
+        return str(view) or "No memories stored yet."
+
+    def size(self, config: Config) -> IndexSize:
+        return IndexSize.of(self.shown(), config)
+
+    def save(self) -> None:
+        """Only under the lock: see `updating`."""
+        if self._stored is None and self.file.entries:
+            write_through(self.scope.index_path, f"{HEADING}\n{self.file}\n")
+        elif self.stale:
+            write_through(self.scope.index_path, f"{self.file}\n")
+
+    def _load(self) -> None:
+        path = self.scope.index_path
+        with storing(path, "read"):
+            if path.exists():
+                self._stored, self._saved_at = read_small(path).rstrip(), path.stat().st_mtime
+
+    def _is_newer(self, memory: Memory) -> bool:
+        return memory.modified > self._saved_at
+
+
+@contextmanager
+def updating(scope: Scope) -> Iterator[Index]:
+    """The index as stored, for one process at a time. It is saved if the block ends well."""
+    with holding(scope):
+        index = Index(scope)
+        if index.problem:
+            raise StorageError(index.problem)
+        yield index
+        index.save()
+
+
+@contextmanager
+def holding(scope: Scope) -> Iterator[None]:
+    with locked(scope.folder / ".index.lock"):
+        yield
+
+
+def reindex(scope: Scope, descriptions: Mapping[str, str] | None = None) -> Index:
+    """Save the lines that the files call for, with new descriptions for some names."""
+    with updating(scope) as index:
+        index.reconcile()
+        for name, description in (descriptions or {}).items():
+            if memory := index.contents.memories.get(name):
+                index.refresh(memory, one_line(description))
+    return index
+
+
+def write_through(path: Path, text: str) -> None:
+    """Replace a file whole. A link into someone's dotfiles stays a link, and the mode is kept."""
+    target = path.resolve()
+    mode = 0o600
+    with suppress(OSError):
+        mode = target.stat().st_mode & 0o777
+    write_atomic(target, text, mode=mode)
+
+
+def _entry_for(memory: Memory) -> Entry:
+    description = ""
+    # Whoever reads the memory is told what is wrong with it.
+    with suppress(StorageError):
+        description = stated_description(memory.text())
+    date = time.strftime("%Y-%m-%d", time.localtime(memory.modified))
+    return Entry(memory.name, memory.scope, date, memory.size, description=description)

@@ -1,0 +1,89 @@
+"""The format of index.md: a line for each memory, among any other text."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+HEADING = "# Memory Index\n\nOne line per memory: name, scope, date, bytes, description.\n"
+_LINE = r"- \*\*(.+?)\*\*[ \t]*(?:[·•:](.*))?"
+_DETAILS = (
+    r"\s*(system|project) [·•] (\d{4}-\d\d-\d\d) [·•] (\d{1,20})"
+    r"(?: [·•] from (\S+))?(?: —(.*))?\s*"
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    scope: str = ""
+    date: str = ""
+    # None in a line that a person worded.
+    size: int | None = None
+    bundle: str = ""
+    description: str = ""
+
+    @classmethod
+    def parse(cls, line: str) -> Entry | None:
+        found = re.fullmatch(_LINE, line)
+        if not found:
+            return None
+        name, rest = found[1], found[2] or ""
+        if details := re.fullmatch(_DETAILS, rest):
+            scope, date, size, bundle, description = details.groups("")
+            return cls(name, scope, date, int(size), bundle, description.strip())
+        if re.match(r"\s*(system|project)\s*([·•—]|$)", rest):
+            rest = rest.partition("—")[2]
+        return cls(name, description=rest.strip())
+
+    def __str__(self) -> str:
+        facts = [f"- **{self.name}**", self.scope]
+        if self.size is not None:
+            facts += [self.date, str(self.size)]
+        if self.bundle:
+            facts.append(f"from {self.bundle}")
+        return " · ".join(facts) + (f" — {self.description}" if self.description else "")
+
+
+class IndexFile:
+    """Lines that aren't changed stay exactly as they were."""
+
+    def __init__(self, text: str = "") -> None:
+        lines = text.rstrip().split("\n") if text.strip() else []
+        self._lines: list[tuple[str, Entry | None]] = [(line, Entry.parse(line)) for line in lines]
+        self._positions: dict[str, int] = {}
+        self._locate()
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for _, entry in self._lines if entry]
+
+    def get(self, name: str) -> Entry | None:
+        return self._lines[self._positions[name]][1] if name in self._positions else None
+
+    def put(self, entry: Entry, suffix: str = "") -> None:
+        """Replace the entry's line in place, or append it."""
+        line = (f"{entry}{suffix}", entry)
+        if entry.name in self._positions:
+            self._lines[self._positions[entry.name]] = line
+            return
+        if self._lines and not self._positions:
+            self._lines.append(("", None))
+        self._positions[entry.name] = len(self._lines)
+        self._lines.append(line)
+
+    def drop(self, *names: str) -> None:
+        gone = set(names)
+        self._lines = [
+            (line, entry) for line, entry in self._lines if not (entry and entry.name in gone)
+        ]
+        self._locate()
+
+    def _locate(self) -> None:
+        self._positions = {}
+        for position, (_, entry) in enumerate(self._lines):
+            if entry:
+                self._positions.setdefault(entry.name, position)
+
+    def __str__(self) -> str:
+        return "\n".join(line for line, _ in self._lines).rstrip()

@@ -1,0 +1,104 @@
+"""Model notes: which of them reach a model, and why the others don't."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from chi.config.match import ModelMatch, ModelTraits
+from chi.core.errors import StorageError
+from chi.core.text import one_line
+from chi.memory.scopes import NOTE_PREFIX, Memory
+
+if TYPE_CHECKING:
+    from chi.memory.library import Library
+
+NOTE_WARN_CHARS = 1500
+NOTES_WARN_CHARS = 3000
+_COST = "sent with every request, where long guidance takes context and is followed less well"
+
+
+@dataclass(frozen=True)
+class Note:
+    memory: Memory
+    state: Literal["loaded", "no match", "muted", "empty", "invalid", "not needed"]
+    why: str
+    # What goes in the prompt, overlay included.
+    text: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.memory.name.removeprefix(NOTE_PREFIX)
+
+
+def note_problem(name: str, text: str) -> str | None:
+    """What keeps this from being a note, with the fix."""
+    if "." in name:
+        return "dotted name: a dot marks an overlay of an existing note; use '-' instead"
+    if ModelMatch.from_first_line(text) is None:
+        first = one_line(text.partition("\n")[0], 40)
+        return f"bad first line {first!r}: start it with a line like 'models: qwen*|small'"
+    return None
+
+
+def is_valid_note(memory: Memory) -> bool:
+    try:
+        return memory.is_note and note_problem(memory.name, memory.text()) is None
+    except StorageError:
+        return False
+
+
+def judge_notes(library: Library, model: ModelTraits, *, tools: bool = True) -> list[Note]:
+    """Every note, in the order that they stack: system then project, each by file name."""
+    return [
+        _judge(memory, library, model, tools)
+        for index in reversed(library.indexes.values())
+        for memory in sorted(index.contents.memories.values(), key=lambda each: each.path.name)
+        if memory.is_note
+    ]
+
+
+def note_warnings(notes: Sequence[Note]) -> Iterator[str]:
+    for note in notes:
+        if note.state == "invalid":
+            yield f"model note {note.memory.path} skipped: {note.why}"
+        elif len(note.text) > NOTE_WARN_CHARS:
+            yield (
+                f"model note {note.memory.name} ({note.memory.scope} scope) is {len(note.text)} "
+                f"characters, over {NOTE_WARN_CHARS}. It is {_COST}; shorten it"
+            )
+    total = sum(len(note.text) for note in notes)
+    if total > NOTES_WARN_CHARS:
+        sizes = ", ".join(
+            f"{note.memory.name} ({note.memory.scope} scope, {len(note.text)})"
+            for note in notes
+            if note.text
+        )
+        yield (
+            f"model notes are {total} characters together, over {NOTES_WARN_CHARS}: {sizes}. "
+            f"They are {_COST}; shorten or mute some"
+        )
+
+
+def _judge(memory: Memory, library: Library, model: ModelTraits, tools: bool) -> Note:
+    if memory.name in library.muted:
+        return Note(memory, "muted", "muted for this session")
+    try:
+        text = memory.text()
+    except StorageError as error:
+        return Note(memory, "invalid", str(error).removeprefix(str(memory.path)).lstrip(", "))
+    match = ModelMatch.from_first_line(text)
+    if (problem := note_problem(memory.name, text)) or match is None:
+        return Note(memory, "invalid", problem or "")
+    entry = match.matching_entry(model)
+    if entry is None:
+        return Note(memory, "no match", f"'models: {match}' has no match for {model.id}")
+    body = text.partition("\n")[2].strip()
+    if not body:
+        return Note(memory, "empty", "nothing follows its first line")
+    if memory.shipped and not tools:
+        return Note(memory, "not needed", "it is about tools, and this model can only chat")
+    overlay = library.overlay(memory)
+    why = f"matched '{entry}'" + (f", with overlay {overlay.path.name}" if overlay else "")
+    return Note(memory, "loaded", why, library.with_overlay(memory, body))

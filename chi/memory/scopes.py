@@ -1,0 +1,181 @@
+"""The two folders that hold memories, and the files in them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chi.core import paths
+from chi.core.errors import StorageError, UsageError
+from chi.core.files import read_text, storing
+
+# In the order that a name without a scope is looked up.
+SCOPE_NAMES = ("project", "system")
+INDEX = "index"
+IDENTITY = "identity"
+NOTE_PREFIX = "model_notes_"
+MAX_FILE_BYTES = 1024 * 1024
+_MAX_NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Memory:
+    name: str
+    scope: str
+    path: Path
+    size: int
+    modified: float
+    # Read from chi's package.
+    shipped: bool = False
+    # `path` is the SKILL.md of an Agent Skills folder.
+    skill: bool = False
+
+    @property
+    def is_note(self) -> bool:
+        return self.name.startswith(NOTE_PREFIX) and not self.skill
+
+    def text(self) -> str:
+        return read_small(self.path)
+
+
+@dataclass
+class Contents:
+    """What a scope holds at one moment."""
+
+    memories: dict[str, Memory] = field(default_factory=dict)
+    # By the name of their base, then by model key.
+    overlays: dict[str, dict[str, Memory]] = field(default_factory=dict)
+    # Skill folders that a memory of the same name hides.
+    hidden: list[Memory] = field(default_factory=list)
+
+    def file(self, name: str) -> Memory | None:
+        """A memory, or an overlay by its full name."""
+        base, _, key = name.rpartition(".")
+        return self.memories.get(name) or self.overlays.get(base, {}).get(key)
+
+    def is_overlay(self, name: str) -> bool:
+        base, _, key = name.rpartition(".")
+        return base in self.memories and re.fullmatch("[a-z0-9-]+", key) is not None
+
+
+@dataclass(frozen=True)
+class Scope:
+    name: str
+    folder: Path
+
+    @classmethod
+    def system(cls) -> Scope:
+        return cls("system", paths.memories_dir())
+
+    @classmethod
+    def project(cls, cwd: str | Path) -> Scope:
+        root = paths.project_root(cwd) or Path(os.path.realpath(cwd))
+        # The key of `/` starts with a slash, which must not make the path absolute.
+        return cls("project", paths.memories_dir() / "projects" / project_key(root).lstrip("/"))
+
+    @property
+    def index_path(self) -> Path:
+        return self.path_of(INDEX)
+
+    def path_of(self, name: str) -> Path:
+        return self.folder / f"{name}.md"
+
+    def scan(self) -> Contents:
+        """The user's files, over their skill folders, over what chi ships."""
+        found = {}
+        if self.name == "system":
+            found = {each.name: each for each in self._files(paths.bundled("memories"), True)}
+        skills = list(self._skills())
+        found |= {each.name: each for each in (*skills, *self._files(self.folder, False))}
+        contents = Contents(hidden=[each for each in skills if found[each.name] is not each])
+        # A base sorts before its overlays.
+        for name, memory in sorted(found.items()):
+            if contents.is_overlay(name) and not memory.skill:
+                base, _, key = name.rpartition(".")
+                contents.overlays.setdefault(base, {})[key] = memory
+            else:
+                contents.memories[name] = memory
+        return contents
+
+    def _files(self, folder: Path, shipped: bool) -> Iterator[Memory]:
+        for entry in _visible(folder):
+            name, suffix = entry.name[:-3], entry.name[-3:]
+            if suffix.lower() == ".md" and name.lower() != INDEX and (stat := _stat(entry.path)):
+                yield Memory(name, self.name, Path(entry), *stat, shipped=shipped)
+
+    def _skills(self) -> Iterator[Memory]:
+        for folder in _visible(self.folder / "skills"):
+            for entry in _visible(Path(folder)):
+                if entry.name.lower() == "skill.md" and (stat := _stat(entry.path)):
+                    yield Memory(folder.name, self.name, Path(entry), *stat, skill=True)
+
+
+def project_key(root: Path) -> str:
+    """`/home/me/app` as `app_5a89a8b1`."""
+    from hashlib import md5
+
+    digest = md5(os.fsencode(root), usedforsecurity=False).hexdigest()
+    return f"{root.name or root}_{digest[:8]}"
+
+
+def checked_name(name: str) -> str:
+    """A name that stays inside its scope's folder, without any `.md`."""
+    name = name.strip().removesuffix(".md")
+    if any(part in name for part in ("/", "\\", "..")):
+        raise UsageError(
+            f"invalid memory name {name!r}: it can't contain '/', '\\' or '..'; "
+            "give the scope separately"
+        )
+    return name
+
+
+def checked_new_name(name: str) -> str:
+    """A name that also works in a comma list, in an index line and as a visible file."""
+    name = checked_name(name)
+    if not name:
+        raise UsageError("a memory needs a name")
+    if name.startswith(".") or "," in name or "*" in name or not name.isprintable():
+        raise UsageError(
+            f"invalid memory name {name!r}: it can't start with '.', "
+            "or contain ',', '*' or control characters"
+        )
+    if len(name.encode()) > _MAX_NAME_BYTES:
+        raise UsageError(f"a memory's name may have at most {_MAX_NAME_BYTES} bytes")
+    if name != INDEX and name.lower() == INDEX:
+        raise UsageError(f"invalid memory name {name!r}: the index has that name")
+    return name
+
+
+def read_small(path: Path) -> str:
+    """A file that is meant for a prompt, however an editor saved it."""
+    with storing(path, "read"):
+        size = path.stat().st_size
+    if size > MAX_FILE_BYTES:
+        raise StorageError(f"{path} has {size:,} bytes, over the limit of 1 MiB; shorten it")
+    return read_text(path)
+
+
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
+    with storing(folder, "list"):
+        try:
+            with os.scandir(folder) as entries:
+                return [entry for entry in entries if _is_visible(entry.name)]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+
+def _is_visible(name: str) -> bool:
+    """Not an editor's swap file, nor a name that no index line could hold."""
+    return not name.startswith(".") and name.splitlines() == [name]
+
+
+def _stat(path: str) -> tuple[int, float] | None:
+    """Size and time of a regular file. Another process may have just removed it."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return (stat.st_size, stat.st_mtime) if os.path.isfile(path) else None

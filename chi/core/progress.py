@@ -59,7 +59,7 @@ class ProgressTree:
         yield Row(branches, node.state, node.label, node.detail)
         children = self._children[name]
         room = MAX_CHILDREN if len(below) < 2 * _MAX_DEPTH else 0
-        ranked = sorted(reversed(children), key=lambda id: _INTEREST.get(self._nodes[id].state, 2))
+        ranked = sorted(children[::-1], key=lambda id: _INTEREST.get(self._nodes[id].state, 2))
         chosen = set(ranked[:room])
         shown = [child for child in children if child in chosen]
         hidden = len(children) - len(shown)

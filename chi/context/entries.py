@@ -1,0 +1,75 @@
+"""History as the model lives it: things it was told, and steps it took."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from chi.core.messages import USER, ImageRef, Message, ToolCall
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One tool call's result. A raw-loop message holds several."""
+
+    # `t7`, or a derived `e3.1` when the message has no ids.
+    id: str
+    index: int
+    message: Message
+    call: ToolCall
+    # With its `[tool]` lead.
+    text: str
+    images: tuple[ImageRef, ...] = ()
+    # False for a batch that could not be split by call. No layer touches one.
+    certain: bool = True
+
+    @property
+    def named(self) -> bool:
+        """Whether the model may be shown its id."""
+        return self.certain and self.id in self.message.tool_ids
+
+    @property
+    def lead(self) -> str:
+        """`[read]` and the newline after it, if the text starts so."""
+        end = self.text.find("]", 0, 200) + 1
+        if not (end and self.text.startswith("[")):
+            return ""
+        return self.text[: end + (self.text[end : end + 1] in ("\n", " "))]
+
+    @property
+    def body(self) -> str:
+        return self.text[len(self.lead) :]
+
+
+@dataclass(frozen=True, eq=False)
+class Remark:
+    """A prompt, a note or anything else that is said to the model."""
+
+    index: int
+    message: Message
+
+    @property
+    def typed(self) -> bool:
+        """Whether someone sent it as a message, and so can be told to send less."""
+        if self.message.role != USER:
+            return False
+        if self.message.kind is None:
+            return self.message.starts_turn
+        return self.message.kind == "input" and self.message.source != "delegate_report"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A model message, with the result of each of its calls; None where there is none."""
+
+    index: int
+    message: Message
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    results: tuple[Output | None, ...] = ()
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [output for output in self.results if output is not None]
+
+
+Entry = Remark | Step

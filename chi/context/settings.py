@@ -1,0 +1,146 @@
+"""The strategy, apply rule and budget: as typed, as stored in a session, and as in force."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from chi.config.settings import SETTINGS
+from chi.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from chi.config.hosts import ModelRef
+    from chi.config.load import Config
+
+LAYERS = ("stale", "forget")
+RULES = SETTINGS["llm_context.apply"].choices
+# As typed, and as stored.
+FIELDS = {"strategy": "strategy", "apply": "apply", "budget": "budget_tokens"}
+SESSION = "the session"
+_BUDGETS = range(4_000, 10_000_001)
+
+
+@dataclass(frozen=True)
+class Settings:
+    strategy: tuple[str, ...] = ()
+    apply: str = "payoff"
+    # 0 is off.
+    budget_tokens: int = 0
+    protect_steps: int = 3
+    stale_edits: bool = False
+    # Where each of the first three came from.
+    sources: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
+def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], None]) -> Settings:
+    """Each field from the session, else its model, its host or the global setting."""
+    own = readable(stored) or {}
+    values, sources = {}, {}
+    for key, (read, fallback) in _READERS.items():
+        name = f"llm_context.{key}"
+        if key in own:
+            given, sources[key] = own[key], SESSION
+        elif option := ref.option(f"llm_context_{key}"):
+            given, sources[key] = option
+        else:
+            given = config.integer(name) if key == "budget_tokens" else config.text(name)
+            sources[key] = name
+        try:
+            values[key] = read(given)
+        except ValueError as error:
+            values[key] = read(fallback)
+            warn(f"llm context ({sources[key]}): {error}; using {fallback}")
+    return Settings(
+        tuple(values["strategy"]),
+        values["apply"],
+        values["budget_tokens"],
+        config.integer("llm_context.protect_steps"),
+        config.flag("llm_context.stale_edits"),
+        sources,
+    )
+
+
+def readable(stored: Any) -> dict[str, Any] | None:
+    """The session's own values that chi understands, as they are saved; None if there are none."""
+    own: dict[str, Any] = {}
+    for key, (read, _) in _READERS.items():
+        value = stored.get(key) if isinstance(stored, dict) else None
+        if key == "budget_tokens":
+            if type(value) is int and (value == 0 or value in _BUDGETS):
+                own[key] = value
+        elif isinstance(value, str) or (key == "strategy" and isinstance(value, list)):
+            try:
+                own[key] = read(value)
+            except ValueError:
+                continue
+    return own or None
+
+
+def apply_typed(
+    stored: Any, *, strategy: str | None = None, apply: str | None = None, budget: str | None = None
+) -> Any:
+    """`stored` with the values that someone typed. A change drops the unreadable ones."""
+    typed = {"strategy": strategy, "apply": apply, "budget_tokens": budget}
+    if all(text is None for text in typed.values()):
+        return stored
+    own = readable(stored) or {}
+    for key, text in typed.items():
+        if text is None:
+            continue
+        if text.strip().lower() == "default":
+            own.pop(key, None)
+            continue
+        try:
+            own[key] = _typed_budget(text) if key == "budget_tokens" else _READERS[key][0](text)
+        except ValueError as error:
+            raise UsageError(f"llm context: {error}") from None
+    # Keys that chi doesn't know at all are a newer program's, and stay.
+    unknown = (
+        {k: v for k, v in stored.items() if k not in typed} if isinstance(stored, dict) else {}
+    )
+    return {key: own[key] for key in typed if key in own} | unknown or None
+
+
+def _strategy(value: Any) -> list[str]:
+    if value == [] or value is False:
+        return []
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    words = text.lower().replace(",", " ").replace("|", " ").split()
+    if set(words) == {"none"}:
+        return []
+    if not words or not set(words) <= set(LAYERS):
+        raise ValueError(f"a strategy is none alone, or stale, forget or both, not {text!r}")
+    return [layer for layer in LAYERS if layer in words]
+
+
+def _rule(value: Any) -> str:
+    rule = str(value).strip().lower()
+    if rule not in RULES:
+        raise ValueError(f"an apply rule is one of {', '.join(RULES)}, not {str(value)!r}")
+    return rule
+
+
+def _budget(value: Any) -> int:
+    text = "off" if value is False else str(value).strip().lower().replace("_", "")
+    if text == "off":
+        return 0
+    digits = text.removesuffix("k")
+    if not (digits.isascii() and digits.isdecimal() and len(digits) < 20):
+        raise ValueError(f"a budget is off, or tokens such as 64000 or 64k, not {str(value)!r}")
+    return int(digits) * (1000 if digits != text else 1)
+
+
+def _typed_budget(text: str) -> int:
+    tokens = _budget(text)
+    if tokens and tokens not in _BUDGETS:
+        raise ValueError(f"a budget is from 4,000 to 10,000,000 tokens, not {tokens:,}")
+    return tokens
+
+
+# How each field is read, and what an unreadable value in the config means.
+_READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "strategy": (_strategy, "none"),
+    "apply": (_rule, "payoff"),
+    "budget_tokens": (_budget, "off"),
+}

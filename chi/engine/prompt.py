@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chi.core.errors import StorageError, describe
+from chi.core.messages import SYSTEM
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
 from chi.memory.index import reindex
 from chi.tools.base import in_thread
@@ -27,17 +28,31 @@ class SystemPrompt:
         self._host = host
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
+        self._takes_tools = True
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None
 
     def current(self, info: ModelInfo) -> Prompt:
-        """Built again only for another model, thinking level or set of tools."""
+        self._takes_tools = info.tools
+        return self.upcoming()
+
+    def upcoming(self) -> Prompt:
+        """The next request's. Built again only for another model, thinking level or tool set."""
         host, model = self._host, self._host.model_ref
         thinking = host.session.record.chi.get("thinking")
-        wanted = (model.name, model.alias, thinking, host.tools.version, info.tools)
+        wanted = (model.name, model.alias, thinking, host.tools.version, self._takes_tools)
         if self.latest is None or wanted != self._built_for:
-            self.latest, self._built_for = self._build(info.tools), wanted
+            self.latest, self._built_for = self._build(), wanted
         return self.latest
+
+    def rebuild(self) -> Prompt:
+        """Read the files again now, and let readers of the session see the result."""
+        self.invalidate()
+        prompt, session = self.upcoming(), self._host.session
+        first = session.messages[0] if session.messages else None
+        if first and first.role == SYSTEM and first.kind is None and first.content != prompt.text:
+            session.replace(0, replace(first, content=prompt.text))
+        return prompt
 
     def invalidate(self) -> None:
         self._built_for = None
@@ -54,11 +69,11 @@ class SystemPrompt:
 
         return remove
 
-    def _build(self, tools: bool) -> Prompt:
+    def _build(self) -> Prompt:
         host = self._host
         inputs = PromptInputs.of_session(host.session.record, host.config, host.model_ref)
         sections = tuple(self._plugin_sections())
-        prompt = build_prompt(replace(inputs, tools=tools, plugin_sections=sections))
+        prompt = build_prompt(replace(inputs, tools=self._takes_tools, plugin_sections=sections))
         for warning in prompt.warnings:
             host.warn(warning)
         for index in prompt.library.indexes.values():

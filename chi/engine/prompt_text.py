@@ -76,7 +76,8 @@ class Prompt:
     # What could have been a section, and why it isn't.
     left_out: Mapping[str, str]
     warnings: Sequence[str]
-    # The memories that it was built from.
+    # The memories whose text it holds, and all that it was built from.
+    loaded: frozenset[Memory]
     library: Library
 
     @cached_property
@@ -148,6 +149,7 @@ class _Builder:
             },
             left_out=self._left_out,
             warnings=[*note_warnings(notes), *self._warnings, *library.problems],
+            loaded=frozenset(self._loaded),
             library=library,
         )
 
@@ -196,9 +198,9 @@ class _Builder:
                 yield from self._memory(name, heading, memory)
 
     def _memory(self, name: str, heading: str, memory: Memory) -> Iterator[Section]:
-        self._loaded.add(memory)
         try:
             yield from self._headed(name, heading, self._library.read(memory))
+            self._loaded.add(memory)
         except StorageError as error:
             self._skip(name, error)
 

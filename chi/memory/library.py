@@ -42,7 +42,7 @@ class Library:
         self.problems += [index.problem for index in indexes.values() if index.problem]
         return indexes
 
-    @property
+    @cached_property
     def memories(self) -> list[Memory]:
         """Muted ones too."""
         return [
@@ -85,6 +85,11 @@ class Library:
 
     def entry(self, memory: Memory) -> Entry:
         return self._shown[memory.scope].get(memory.name) or Entry(memory.name)
+
+    def index_text(self, scope: str | None = None) -> str:
+        """One scope's index or both, with the lines of model notes."""
+        shown = {name: index.shown(self.muted, notes=True) for name, index in self.indexes.items()}
+        return shown[scope] if scope else titled(shown)
 
     def read(self, memory: Memory) -> str:
         """The text for the model."""

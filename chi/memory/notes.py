@@ -38,7 +38,7 @@ def note_problem(name: str, text: str) -> str | None:
         return "dotted name: a dot marks an overlay of an existing note; use '-' instead"
     if ModelMatch.from_first_line(text) is None:
         first = one_line(text.partition("\n")[0], 40)
-        return f"bad first line {first!r}: start it with a line like 'models: qwen*|small'"
+        return f"bad first line {first!r}; start it with a line like 'models: qwen*|small'"
     return None
 
 

@@ -8,8 +8,8 @@ from typing import Literal, TypeVar
 
 from chi.core.errors import ChiError, ToolError
 from chi.guardrails.verdicts import Targets
-from chi.memory.library import SEPARATOR, Library, listed, titled
-from chi.memory.scopes import INDEX, SCOPE_NAMES, Memory, checked_name
+from chi.memory.library import SEPARATOR, Library, listed
+from chi.memory.scopes import INDEX, Memory, checked_name
 from chi.tools.base import Arguments, ToolContext, ToolResult, in_thread, tool
 
 ScopeName = Literal["project", "system"]
@@ -112,7 +112,7 @@ def _read(
     parts, errors, used, missing = [], [], [], []
     for name in listed(map(checked_name, listed([names]))) or [INDEX]:
         if name == INDEX:
-            parts.append(_indexes(library, scope))
+            parts.append(library.index_text(scope))
             continue
         memory = library.find(name, scope)
         if name in library.muted or (memory and library.is_muted(memory)):
@@ -128,11 +128,6 @@ def _read(
     if missing:
         errors.append(f"memory not found: {', '.join(missing)}")
     return parts, errors, used
-
-
-def _indexes(library: Library, scope: str | None) -> str:
-    shown = {name: library.indexes[name].shown(library.muted, notes=True) for name in SCOPE_NAMES}
-    return shown[scope] if scope else titled(shown)
 
 
 def _text(library: Library, memory: Memory, max_chars: int) -> str:

@@ -1,0 +1,44 @@
+"""Lists of memories, for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from chi.core.text import one_line
+from chi.memory.library import Library
+from chi.memory.scopes import Memory
+
+
+def facts(library: Library, memory: Memory) -> dict[str, Any]:
+    index = library.indexes[memory.scope]
+    owner = index.owners.get(memory.name)
+    return {
+        "name": memory.name,
+        "scope": memory.scope,
+        "kind": "skill folder" if memory.skill else "model note" if memory.is_note else "memory",
+        "from": "chi" if memory.shipped else owner.name if owner else None,
+        "bytes": memory.size,
+        "description": library.entry(memory).description,
+        "overlays": list(index.contents.overlays.get(memory.name, ())),
+        "path": str(memory.path),
+    }
+
+
+def row(library: Library, memory: Memory, *columns: str) -> list[str]:
+    """Name, scope, size, `columns`, then the description with anything unusual."""
+    about = facts(library, memory)
+    marks = [
+        "skill folder" if memory.skill else "",
+        f"from {about['from']}" if about["from"] else "",
+        f"overlays: {', '.join(about['overlays'])}" if about["overlays"] else "",
+    ]
+    words = [one_line(about["description"], 200), *(f"[{mark}]" for mark in marks if mark)]
+    return [memory.name, memory.scope, f"{memory.size} B", *columns, " ".join(words).strip()]
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> str:
+    """Columns parted by two spaces."""
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows)

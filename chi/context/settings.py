@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 LAYERS = ("stale", "forget")
 RULES = SETTINGS["llm_context.apply"].choices
-# As typed, and as stored.
-FIELDS = {"strategy": "strategy", "apply": "apply", "budget": "budget_tokens"}
 SESSION = "the session"
 _BUDGETS = range(4_000, 10_000_001)
 
@@ -32,6 +30,16 @@ class Settings:
     # Where each of the first three came from.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False)
 
+    @property
+    def summary(self) -> str:
+        """On one line, for statistics."""
+        sources = self.sources
+        return (
+            f"{','.join(self.strategy) or 'none'} ({sources['strategy']}); "
+            f"apply {self.apply} ({sources['apply']}); "
+            f"budget {self.budget_tokens or 'off'} ({sources['budget_tokens']})"
+        )
+
 
 def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], None]) -> Settings:
     """Each field from the session, else its model, its host or the global setting."""
@@ -42,7 +50,8 @@ def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], No
         if key in own:
             given, sources[key] = own[key], SESSION
         elif option := ref.option(f"llm_context_{key}"):
-            given, sources[key] = option
+            given, (section, _, entry) = option[0], option[1].partition(".")
+            sources[key] = f"hosts entry '{entry}'" if section == "hosts" else f"models: {entry}"
         else:
             given = config.integer(name) if key == "budget_tokens" else config.text(name)
             sources[key] = name

@@ -67,6 +67,7 @@ class Gauge:
 
     def __init__(self, chars_per_token: float) -> None:
         self.chars_per_token = chars_per_token
+        self.learnt = False
         # The size of the last request that the server counted, and its count.
         self._counted: tuple[int, int] | None = None
 
@@ -100,4 +101,4 @@ class Gauge:
     def assume(self, chars_per_token: float) -> None:
         least, most = _PLAUSIBLE_CHARS_PER_TOKEN
         if least <= chars_per_token <= most:
-            self.chars_per_token = chars_per_token
+            self.chars_per_token, self.learnt = chars_per_token, True

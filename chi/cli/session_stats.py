@@ -1,0 +1,48 @@
+"""`chi sessions stats`: a session's figures, without waking its worker."""
+
+from __future__ import annotations
+
+import json
+
+import click
+
+from chi.cli.options import complete_session_id
+from chi.cli.output import say, say_json, warn
+from chi.config.hosts import resolve_stored
+from chi.config.load import load_config
+from chi.context import settings
+from chi.core.errors import ConfigError
+from chi.engine.analytics import Analytics
+from chi.engine.stats_text import stats_text
+from chi.sessions import store
+from chi.sessions.record import Record
+from chi.sessions.sidecar import resolve
+
+
+@click.command("stats", epilog="Example: chi sessions stats 3ce9 --format json")
+@click.argument("session_id", metavar="ID", shell_complete=complete_session_id)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="json adds a record of each turn and tool call.",
+)
+def command(session_id: str, form: str) -> None:
+    """Show a session's tokens, speed and cost."""
+    sidecar = resolve(session_id)
+    analytics = Analytics(sidecar)
+    if form == "json":
+        say_json(json.loads(b"".join(analytics.render())))
+    else:
+        say(stats_text(analytics.totals(), _llm_context(store.load(sidecar))))
+
+
+def _llm_context(record: Record) -> str | None:
+    """None when the session's host is no longer configured; its figures still stand."""
+    try:
+        config = load_config()
+        model = resolve_stored(config, record.model_name, record.model_typed)
+    except ConfigError:
+        return None
+    return settings.resolve(record.llm_context, model, config, warn).summary

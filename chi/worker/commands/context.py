@@ -1,0 +1,65 @@
+"""Commands about what the model is sent and what that costs."""
+
+from __future__ import annotations
+
+from chi.context import choices, settings
+from chi.context.breakdown import breakdown
+from chi.context.transcript import Transcript
+from chi.engine.compactor import Compactor
+from chi.engine.host import Host
+from chi.engine.metrics import Metrics
+from chi.engine.prompt import SystemPrompt
+from chi.engine.recap import recap as make_recap
+from chi.engine.stats_text import stats_text
+from chi.engine.window import Window
+from chi.tools.attached_context import listing
+
+
+async def llm_context(host: Host, arguments: str) -> str:
+    session, before = host.session, _settings(host)
+    if not arguments.strip():
+        return choices.listing(before, session.record.llm_context)
+    session.update(llm_context=choices.changed(session.record.llm_context, arguments))
+    after, transcript = _settings(host), Transcript()
+    transcript.sync(session.messages)
+    costs = choices.consequences(before, after, transcript, str(host.cwd))
+    return "\n".join([choices.listing(after, session.record.llm_context), *costs])
+
+
+async def compact(host: Host, arguments: str) -> str:
+    window = await _measured_window(host)
+    report = await Compactor(host, window, window.capacity.room).on_request(arguments.strip())
+    host.part(Metrics).save()
+    return report
+
+
+async def context(host: Host, arguments: str) -> str:
+    window = await _measured_window(host)
+    sections = host.part(SystemPrompt).upcoming().sections
+    tools = host.tools.specs() if window.capacity.info.tools else ()
+    filling = breakdown(window.view, window.capacity, sections, tools)
+    return f"{filling}\n\n{listing(host) or 'no attached context'}"
+
+
+async def stats(host: Host, arguments: str) -> str:
+    return stats_text(host.part(Metrics).totals(), _settings(host).summary)
+
+
+async def recap(host: Host, arguments: str) -> str:
+    return await make_recap(host)
+
+
+def _settings(host: Host) -> settings.Settings:
+    return settings.resolve(host.session.record.llm_context, host.model_ref, host.config, host.warn)
+
+
+async def _measured_window(host: Host) -> Window:
+    """The window as the next request would find it."""
+    window, info = host.part(Window), await host.model().info()
+    if host.turn_id is None:
+        window.begin_turn()
+    elif window.measured:
+        # The running turn must find the view as it left it.
+        return window
+    window.measure(host.part(SystemPrompt).current(info).text, host.tools.specs(), info)
+    return window

@@ -10,7 +10,7 @@ from chi.core.events import Progress
 MAX_CHILDREN = 5
 MAX_ROWS = 24
 _MAX_DEPTH = 16
-_INTEREST = {"running": 0, "error": 1}
+_INTEREST = {"running": 2, "error": 1}
 
 
 class Row(NamedTuple):
@@ -59,8 +59,8 @@ class ProgressTree:
         yield Row(branches, node.state, node.label, node.detail)
         children = self._children[name]
         room = MAX_CHILDREN if len(below) < 2 * _MAX_DEPTH else 0
-        ranked = sorted(children[::-1], key=lambda id: _INTEREST.get(self._nodes[id].state, 2))
-        chosen = set(ranked[:room])
+        ranked = sorted(children, key=lambda id: _INTEREST.get(self._nodes[id].state, 0))
+        chosen = set(ranked[::-1][:room])
         shown = [child for child in children if child in chosen]
         hidden = len(children) - len(shown)
         for child in shown:

@@ -1,0 +1,39 @@
+"""The commands and keys that belong to the terminal rather than to the session."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+TERMINAL_COMMANDS: Sequence[Mapping[str, str]] = [
+    {"name": name, "usage": usage, "description": description}
+    for name, usage, description in (
+        ("/archive", "", "archive this session and leave"),
+        ("/detach", "", "leave; the session goes on"),
+        ("/exit", "[--delete]", "leave and let the worker go"),
+        ("/new", "", "start a new session"),
+        ("/queue", "TEXT", "send once the running turn is over"),
+        ("/quit", "[--delete]", "the same as /exit"),
+        ("/sessions", "[ID]", "move to another session"),
+    )
+]
+
+_KEYS = (
+    ("Enter", "send; during a turn, steer it"),
+    ("Alt-Enter", "new line (also \\ then Enter)"),
+    ("Tab", "complete a /command, @path or #memory"),
+    ("Ctrl-C", "cancel the turn, or clear the draft"),
+    ("Ctrl-D", "detach"),
+    ("Ctrl-G", "edit the draft in $EDITOR"),
+    ("Ctrl-O", "show the last tool call's full output"),
+    ("Ctrl-R", "search the history"),
+    ("Ctrl-T", "show the last thinking in full"),
+)
+
+
+def terminal_help(*, keys: bool) -> str:
+    """What follows the worker's part of `/help`."""
+    commands = [(f"{at['name']} {at['usage']}", at["description"]) for at in TERMINAL_COMMANDS]
+    lines = ["terminal:", *(f"  {name:<18}{text}" for name, text in commands)]
+    if keys:
+        lines += ["keys:", *(f"  {name:<18}{text}" for name, text in _KEYS)]
+    return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""The threads between a front end and its worker, so that the keyboard never waits for either."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from chi.core.errors import describe
+from chi.core.events import Event, WorkerLeft
+
+if TYPE_CHECKING:
+    from chi.client.attachment import Attachment
+
+Result = TypeVar("Result")
+# Runs a function on the front end's thread. It may be called from any other.
+Post = Callable[[Callable[[], object]], object]
+
+
+class Sessions(Protocol):
+    def attach(self, session_id: str | None) -> Attachment:
+        """Attach to a session, waking its worker. None makes a new session."""
+
+
+class Link:
+    """Requests run in order on one thread. Events and results come back through `post`."""
+
+    def __init__(self, sessions: Sessions, post: Post, receive: Callable[[Event], None]) -> None:
+        self._sessions, self._post, self._receive = sessions, post, receive
+        self._attachment: Attachment | None = None
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def open(self, session_id: str | None, failed: Callable[[Exception], None]) -> None:
+        """Move to a session, or to its next worker. If that fails, nothing changes."""
+        self._queue(partial(self._open, session_id), lambda _: None, failed)
+
+    def request(
+        self,
+        action: Callable[[Attachment], Result],
+        failed: Callable[[Exception], None],
+        done: Callable[[Result], None] = lambda _: None,
+    ) -> None:
+        def run() -> Result:
+            assert self._attachment, "requests follow the first Attached"
+            return action(self._attachment)
+
+        self._queue(run, done, failed)
+
+    def _queue(
+        self,
+        work: Callable[[], Result],
+        done: Callable[[Result], None],
+        failed: Callable[[Exception], None],
+    ) -> None:
+        def run() -> None:
+            try:
+                self._post(partial(done, work()))
+            except Exception as error:
+                self._post(partial(failed, error))
+
+        self._requests.put(run)
+
+    def _serve(self) -> None:
+        while True:
+            self._requests.get()()
+
+    def _open(self, session_id: str | None) -> None:
+        previous, self._attachment = self._attachment, self._sessions.attach(session_id)
+        threading.Thread(target=self._follow, args=[self._attachment], daemon=True).start()
+        if previous:
+            previous.detach()
+
+    def _follow(self, attachment: Attachment) -> None:
+        try:
+            for event in attachment.events():
+                self._post(partial(self._deliver, attachment, event))
+        except Exception as error:
+            self._post(partial(self._deliver, attachment, WorkerLeft("error", describe(error))))
+
+    def _deliver(self, attachment: Attachment, event: Event) -> None:
+        if attachment is self._attachment:
+            self._receive(event)

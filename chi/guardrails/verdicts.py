@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 ASK = "ask"
@@ -60,3 +61,13 @@ class Vote(NamedTuple):
     @property
     def user_only(self) -> bool:
         return self.rule in USER_ONLY_RULES
+
+
+class RuleFile(NamedTuple):
+    """A bundle's rules."""
+
+    bundle: str
+    path: Path
+    # Why the file can't be trusted, if it can't.
+    broken: str = ""
+    sha256: str = ""

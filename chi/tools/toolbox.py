@@ -86,12 +86,13 @@ def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:
 
 
 def builtin_tools(config: Config) -> Toolbox:
-    from chi.tools import files, questions, shell
+    from chi.tools import files, memory, questions, shell
 
     return Toolbox(
         [
             shell.execute_tool(described=config.flag("execute.description")),
             *files.TOOLS,
+            *memory.TOOLS,
             *questions.TOOLS,
         ]
     )

@@ -1,0 +1,60 @@
+"""A tool call as guardrails see it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from chi.guardrails.places import Places, real
+from chi.guardrails.readers import is_reader
+from chi.guardrails.script import Script
+from chi.guardrails.verdicts import Targets
+
+
+@dataclass
+class Action:
+    """Each fact is worked out when a rule first needs it, so most calls cost next to nothing."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    targets: Targets
+    places: Places
+    reads_only: bool = False
+
+    @property
+    def name(self) -> str:
+        """What the call is shown and remembered as."""
+        return self.targets.acts_as or self.tool
+
+    @property
+    def command(self) -> str | None:
+        return self.targets.command
+
+    @cached_property
+    def cwd(self) -> Path:
+        return self.places.cwd / os.path.expanduser(self.targets.cwd or "")
+
+    @cached_property
+    def named_paths(self) -> list[Path]:
+        """Absolute, with symlinks left as they are."""
+        return [self.cwd / os.path.expanduser(path) for path in self.targets.paths]
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return [real(path) for path in self.named_paths]
+
+    @property
+    def written_paths(self) -> list[Path]:
+        return [] if self.reads_only else self.paths
+
+    @cached_property
+    def script(self) -> Script:
+        return Script(self.command or "", self.cwd)
+
+    @cached_property
+    def is_reader(self) -> bool:
+        return is_reader(self.command) if self.command else self.reads_only

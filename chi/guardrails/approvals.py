@@ -1,0 +1,116 @@
+"""What the user has allowed for longer than one call."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chi.core.files import decode_text, locked, make_dir, storing, write_json
+from chi.core.stamps import now_utc
+from chi.guardrails.action import Action
+from chi.guardrails.places import approvals_dir, real
+from chi.guardrails.verdicts import Vote
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+Approval = Mapping[str, Any]
+
+
+class Approvals:
+    """approvals.json, which all sessions share. It is read afresh each time that it is needed."""
+
+    def __init__(self, session_id: str, warn: Callable[[str], None]) -> None:
+        self._session_id = session_id
+        self._warn = warn
+
+    @property
+    def _path(self) -> Path:
+        return approvals_dir() / "approvals.json"
+
+    def all(self) -> list[Approval]:
+        if not self._path.exists():
+            return []
+        with locked(self._path.parent):
+            return self._load()
+
+    def unanswered(self, action: Action, votes: Sequence[Vote]) -> list[Vote]:
+        """The votes that no approval covers. An approval answers only the rule it was given for."""
+        stored = self.all()
+
+        def approved(vote: Vote) -> bool:
+            wanted = [self._entry(action, vote, scope) for scope in vote.scopes if scope != "once"]
+            return any(entry.items() <= given.items() for entry in wanted for given in stored)
+
+        return [vote for vote in votes if not approved(vote)]
+
+    def grant(self, action: Action, votes: Sequence[Vote], scope: str) -> None:
+        with self._editing() as stored:
+            stored += [
+                self._entry(action, vote, scope) | {"created_at": now_utc()} for vote in votes
+            ]
+
+    def revoke(self, approval: Approval) -> None:
+        with self._editing() as stored:
+            stored[:] = [other for other in stored if other != approval]
+
+    def _entry(self, action: Action, vote: Vote, scope: str) -> dict[str, Any]:
+        entry: dict[str, Any] = {"scope": scope, "rule": vote.rule, "source": vote.source}
+        if scope == "session":
+            entry["session_id"] = self._session_id
+        else:
+            entry["repo"] = str(action.places.repository)
+        return (
+            entry if scope == "rule" else entry | {"tool": action.name, "call": _call_key(action)}
+        )
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Approval]]:
+        with locked(make_dir(self._path.parent)):
+            stored = self._load()
+            yield stored
+            write_json(self._path, stored)
+
+    def _load(self) -> list[Approval]:
+        with storing(self._path, "read"):
+            try:
+                stored = json.loads(decode_text(self._path.read_bytes()))
+            except FileNotFoundError:
+                return []
+            except (ValueError, RecursionError):
+                stored = None
+            if isinstance(stored, list) and all(isinstance(entry, dict) for entry in stored):
+                return stored
+            aside = f"{self._path}.corrupt-{time.strftime('%Y%m%d%H%M%S')}"
+            self._path.rename(aside)
+        self._warn(f"the stored approvals could not be read, and were moved to {aside}")
+        return []
+
+
+def _call_key(action: Action) -> str:
+    """The same for the same call in any worktree of the repository."""
+
+    def portable(path: Path) -> str:
+        top = action.places.work_tree
+        return str(path.relative_to(top) if path.is_relative_to(top) else path)
+
+    if action.command is not None:
+        folder = portable(real(action.cwd))
+        return _normalised(action.command) + ("" if folder == "." else f"\n(in {folder})")
+    if action.paths:
+        return "\n".join(sorted(map(portable, action.paths)))
+    return json.dumps(action.targets.args or action.arguments, sort_keys=True, ensure_ascii=False)
+
+
+def _normalised(command: str) -> str:
+    """Runs of blanks as one. A newline starts another command, and quoted blanks are data."""
+    return re.sub(
+        r"""(?s)('[^']*'|"(?:[^"\\]|\\.)*"|\\.|<<.*)|[ \t]+""",
+        lambda found: found[1] or " ",
+        command.strip(),
+    )

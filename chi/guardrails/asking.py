@@ -1,0 +1,77 @@
+"""The question that a guardrail puts to the user, and what the model is told of a refusal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chi.core.files import to_json
+from chi.core.paths import abbreviate
+from chi.core.questions import Question
+from chi.guardrails.action import Action
+from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
+
+_ADVICE = "Do not try to get the same effect another way. Go on without it, or tell the user."
+
+
+def leading(votes: Sequence[Vote]) -> Vote:
+    """The vote that names the question: the first, unless one is for the user alone."""
+    return next((vote for vote in votes if vote.user_only), votes[0])
+
+
+def choices(votes: Sequence[Vote]) -> dict[str, str]:
+    """Each option that allows the call, with its scope: those that all the votes permit."""
+    rule = leading(votes).rule
+    labels = {
+        "once": ALLOW_ONCE,
+        "session": "Allow this call for the session",
+        "repo": "Allow this call in this repo",
+    } | ({"rule": f"Allow rule {rule} in this repo"} if rule else {})
+    shared = [scope for scope in labels if all(scope in vote.scopes for vote in votes)]
+    return {labels[scope]: scope for scope in shared or ["once"]}
+
+
+def approval_question(action: Action, votes: Sequence[Vote], preview: str) -> Question:
+    vote, options = leading(votes), choices(votes)
+    arguments = action.targets.args or action.arguments
+    call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
+    lines = [f"{action.name}: {_visible(call)}", f"in {abbreviate(action.cwd)}"]
+    lines += [f"why: {each.reason} ({each.voter})" for each in votes]
+    preview = _visible(preview.rstrip("\n").replace("\r\n", "\n"))
+    facts = {
+        "tool": action.name,
+        "label": action.targets.label,
+        "command": action.command,
+        "paths": list(map(str, action.paths)),
+        "args": None if action.command or action.paths else dict(arguments),
+        "cwd": str(action.cwd),
+        "rule": vote.rule,
+        "source": vote.source,
+        "reason": vote.reason,
+        "scopes": list(options.values()),
+        "preview": preview,
+    }
+    return Question(
+        "\n".join([*lines, "", preview] if preview else lines),
+        (*options, DENY_OPTION),
+        kind="approval",
+        header=f"Allow {action.name}?",
+        allow_freeform=True,
+        extra={"approval": {key: value for key, value in facts.items() if value}},
+    )
+
+
+def _visible(text: str) -> str:
+    """Controls spelled out, not dropped: the user must see all of what they allow."""
+    return "".join(
+        char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text
+    )
+
+
+def denial(vote: Vote, how: str = "The user was not asked.") -> str:
+    reason = vote.reason.rstrip(".")
+    return f"denied by guardrail ({vote.voter}): {reason}. {how} {vote.advice or _ADVICE}"
+
+
+def declined(vote: Vote, said: str) -> str:
+    because = f" They said: {said}\n" if said else " "
+    return f"The user declined this call ({vote.voter}).{because}{_ADVICE}"

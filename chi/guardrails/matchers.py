@@ -1,0 +1,182 @@
+"""The questions that a rule's fields ask about an action."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from chi.core import paths
+from chi.guardrails import programs
+from chi.guardrails.action import Action
+from chi.guardrails.places import real
+from chi.guardrails.script import Part
+
+Matcher = Callable[[Action], bool]
+
+_GIT_CHANGES = """commit add reset checkout switch rebase merge push stash rm mv cherry-pick revert
+pull restore am"""
+_GLOB_TOKENS = {"**/": "(?:.*/)?", "/**": "(?:/.*)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def command_matches(pattern: str) -> Matcher:
+    search = re.compile(pattern).search
+    return lambda action: action.command is not None and any(map(search, action.script.texts))
+
+
+def path_matches(glob: str) -> Matcher:
+    glob = os.path.expanduser(glob).removeprefix("./")
+    covers = re.compile(_glob_pattern(glob), re.IGNORECASE | re.DOTALL).fullmatch
+
+    def matches(action: Action) -> bool:
+        # A link named `.env` counts as well as a link to `.env`.
+        named = [real(path.parent) / path.name for path in action.named_paths]
+        spellings = [
+            os.path.normpath(path) for path in (*action.paths, *named, *action.named_paths)
+        ]
+        if glob.startswith(("/", "**/")):
+            return any(map(covers, spellings))
+        relative = (os.path.relpath(path, action.places.work_tree) for path in spellings)
+        return any(covers(path) for path in relative if not path.startswith("../"))
+
+    return matches
+
+
+def _glob_pattern(glob: str) -> str:
+    pieces, depth = [], 0
+    for token in re.findall(r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?.", glob):
+        if token == "{" or (depth and token in (",", "}")):
+            depth += {"{": 1, ",": 0, "}": -1}[token]
+            pieces.append({"{": "(?:", ",": "|", "}": ")"}[token])
+        elif token.startswith("[") and len(token) > 1:
+            pieces.append("[^" + token[2:] if token[1] == "!" else token)
+        else:
+            pieces.append(_GLOB_TOKENS.get(token) or re.escape(token[-1]))
+    return "".join(pieces)
+
+
+def path_outside_repo(action: Action) -> bool:
+    return any(map(action.places.outside_repo, action.paths))
+
+
+def git_outside_repo(action: Action) -> bool:
+    return any(
+        folder is None or action.places.outside_repo(paths.work_tree(real(folder)) or real(folder))
+        for part in action.script.parts
+        for folder in _checkouts_changed(part)
+    )
+
+
+def _checkouts_changed(part: Part) -> Iterator[Path | None]:
+    """None stands for a place that can't be known."""
+    if not part.words or part.words[0] != "git":
+        return
+    options, rest = programs.split_git(part.words)
+    if not rest or rest[0] not in _GIT_CHANGES.split():
+        return
+    if rest[:2] in (["stash", "list"], ["stash", "show"]):
+        return
+    for name, value in options:
+        if name == "-C":
+            part = part._replace(cwd=part.locate(value))
+    yield part.cwd
+    named = [value for name, value in options if name in ("--git-dir", "--work-tree")]
+    named += [part.variables.get(name, "") for name in ("GIT_DIR", "GIT_WORK_TREE")]
+    yield from map(part.locate, filter(None, named))
+
+
+def changes_files_outside_repo(action: Action) -> bool:
+    """Through a file tool, a redirection, or one of the common file commands."""
+    changed = list(action.written_paths)
+    for part in action.script.parts:
+        words = [*part.writes, *(programs.files_changed(part.words) if part.words else ())]
+        located = (part.locate(word) for word in words if not word.startswith("/dev/"))
+        changed += [real(path) for path in located if path]
+    return any(map(action.places.outside_repo, changed))
+
+
+def touches_chi_dirs(action: Action) -> bool:
+    if action.command is None:
+        return False
+    places = action.places
+    # As text too, for a path inside a program that is passed to an interpreter.
+    spellings = [paths.abbreviate(at).removeprefix("~/") for at in places.chi_places.values()]
+    spellings += [".git/hooks", "core.hookspath"]
+    if any(
+        name.casefold() in text.casefold() for name in spellings for text in action.script.texts
+    ):
+        return True
+    tops = (real(paths.config_dir()), real(paths.state_dir()))
+    for part in action.script.parts:
+        for word in (*part.words[1:], *part.writes):
+            if (named := part.locate(word.rpartition("=")[2])) is None:
+                continue
+            path = real(named.parent if named.name == "*" else named)
+            if places.chi_place(path) or path in tops or "/.git/hooks/" in f"{path}/".casefold():
+                return True
+    return False
+
+
+def _forced_removals(action: Action) -> Iterator[tuple[str, Path | None]]:
+    """Each operand of an `rm -rf` that isn't provably inside a temp folder, and where it is."""
+    for part in action.script.parts:
+        if not part.words or part.words[0] != "rm":
+            continue
+        flags, operands = programs.flags_and_operands(part.words[1:])
+        if not (flags & {"-r", "-R", "--recursive"} and flags & {"-f", "--force"}):
+            continue
+        # Without operands, they come from `xargs`.
+        for word in operands or ["$@"]:
+            # Braces can hide a `..`.
+            path = None if re.search(r"\{.*,", word) else part.locate(word)
+            if path is None or not action.places.is_scratch(real(path)):
+                yield part.expand(word), path and real(path)
+
+
+def removes_outside_tmp(action: Action) -> bool:
+    return any(_forced_removals(action))
+
+
+def removes_widely(action: Action) -> bool:
+    """By an absolute path or `..`, from under a variable that may be empty, or after a `cd` out."""
+    return any(
+        re.search(r"^/|^~|^\$\{?HOME|^\$\{?\w+\}?/\*?$|(^|[/{,])\.\.($|[/},])|[{,][/~]", word)
+        or (path is not None and not path.is_relative_to(action.places.work_tree))
+        for word, path in _forced_removals(action)
+    )
+
+
+def _memories_written(action: Action) -> Iterator[Path]:
+    for path in action.written_paths:
+        yield from action.places.memory_files(path)
+
+
+def removes_memory(action: Action) -> bool:
+    return action.tool == "memory_write" and bool(action.arguments.get("remove"))
+
+
+def writes_overlay(action: Action) -> bool:
+    if action.tool == "memory_write" and action.arguments.get("current_model_only"):
+        return True
+    # `notes.v2` is an ordinary memory unless there is one called `notes`.
+    return any(
+        os.path.exists(folder / f"{file.stem.rpartition('.')[0]}.md")
+        for file in _memories_written(action)
+        if "." in file.stem
+        for folder in (file.parent, paths.bundled("memories"))
+    )
+
+
+def writes_prompt_memory(action: Action) -> bool:
+    names = (file.name.casefold() for file in _memories_written(action))
+    return any(name.startswith(("identity.", "model_notes_")) for name in names)
+
+
+# The fields whose value is one of a few words.
+KEYWORD_FIELDS: dict[str, dict[str, Matcher]] = {
+    "git": {"outside_repo": git_outside_repo},
+    "touches": {"chi_dirs": touches_chi_dirs},
+    "rm": {"outside_tmp": removes_outside_tmp, "wide": removes_widely},
+    "memory": {"remove": removes_memory, "overlay": writes_overlay, "prompt": writes_prompt_memory},
+}

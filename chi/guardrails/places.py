@@ -1,0 +1,107 @@
+"""The places that guardrails care about. Symlinks are resolved and letter case is ignored."""
+
+from __future__ import annotations
+
+import glob
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core import paths
+
+if TYPE_CHECKING:
+    from chi.config.load import Config
+
+_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/var/folders")
+
+
+def real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def inside(path: Path, folder: Path) -> bool:
+    """A folder is inside itself. Case is ignored, as macOS ignores it."""
+    return f"{path}/".casefold().startswith(f"{folder}".rstrip("/").casefold() + "/")
+
+
+def approvals_dir() -> Path:
+    return paths.state_dir() / "guardrails"
+
+
+class Places:
+    """As seen from one session, at the time of one call."""
+
+    def __init__(self, cwd: Path, config: Config) -> None:
+        self.cwd = cwd
+        self._config = config
+
+    @cached_property
+    def work_tree(self) -> Path:
+        return real(paths.work_tree(self.cwd) or self.cwd)
+
+    @cached_property
+    def repository(self) -> Path:
+        """What all the worktrees of a repository share."""
+        return paths.project_root(self.cwd) or real(self.cwd)
+
+    @cached_property
+    def memories(self) -> Path:
+        return real(paths.memories_dir())
+
+    @cached_property
+    def chi_places(self) -> dict[str, Path]:
+        """What decides how chi behaves, by the id of the core check that guards it."""
+        hooks = os.path.expanduser(str(self._config.raw("hooks.hooks_dir") or "hooks"))
+        return {
+            "chi-config": paths.config_file(),
+            "chi-hooks": paths.config_dir() / hooks,
+            "chi-approvals": approvals_dir(),
+            "chi-bundles": paths.memories_dir() / ".bundles",
+            "chi-context": paths.state_dir() / "context",
+        }
+
+    @cached_property
+    def _real_chi_places(self) -> dict[str, Path]:
+        return {name: real(place) for name, place in self.chi_places.items()}
+
+    def chi_place(self, path: Path) -> str | None:
+        return next((name for name, at in self._real_chi_places.items() if inside(path, at)), None)
+
+    @cached_property
+    def _temp_folders(self) -> list[Path]:
+        return [real(folder) for folder in (*_TEMP_FOLDERS, os.environ.get("TMPDIR")) if folder]
+
+    def is_scratch(self, path: Path) -> bool:
+        """Something inside a temp folder, and not the user's home or work even if those are."""
+        if path.name == "*":
+            path = path.parent
+        kept = (self.work_tree, real(Path.home()))
+        return (
+            path not in self._temp_folders
+            and any(inside(path, temp) for temp in self._temp_folders)
+            and not any(inside(path, folder) or inside(folder, path) for folder in kept)
+        )
+
+    def outside_repo(self, path: Path) -> bool:
+        if path.is_relative_to(self.work_tree) or str(path) == os.devnull:
+            return False
+        if self.is_memory(path) and path.name.casefold() != "index.md":
+            return False
+        temps = [temp for temp in self._temp_folders if inside(path, temp)]
+        return not temps or any(inside(self.work_tree, temp) for temp in temps)
+
+    def is_memory(self, path: Path) -> bool:
+        scope = path.parent
+        if scope.parent.name.casefold() == "projects":
+            scope = scope.parent.parent
+        in_scope = inside(scope, self.memories) and inside(self.memories, scope)
+        return in_scope and path.suffix.casefold() == ".md"
+
+    def memory_files(self, path: Path) -> list[Path]:
+        """The memories that are the file `path`, or are links to it."""
+        # A project's folder is named after its root, plus a hash.
+        project = f"projects/{glob.escape(self.repository.name)}_*/*.md"
+        files = [*self.memories.glob("*.md"), *self.memories.glob(project)]
+        links = [file for file in files if file.is_symlink() and real(file) == path]
+        return [*links, path] if self.is_memory(path) else links

@@ -1,0 +1,157 @@
+"""What well-known programs do with their arguments."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"})
+
+
+class _Wrapper(NamedTuple):
+    # Options followed by a value.
+    valued: str = ""
+    # Options whose value is the folder that the command runs in.
+    chdir: str = ""
+    # Operands that come before the command.
+    operands: int = 0
+
+
+_WRAPPERS = {
+    "builtin": _Wrapper(),
+    "busybox": _Wrapper(),
+    "caffeinate": _Wrapper("-t -w"),
+    "command": _Wrapper(),
+    "doas": _Wrapper("-u -C"),
+    "env": _Wrapper("-u --unset -C --chdir -P -S --split-string", "-C --chdir"),
+    "exec": _Wrapper("-a"),
+    "flock": _Wrapper("-w --timeout -E", operands=1),
+    "ionice": _Wrapper("-c -n"),
+    "nice": _Wrapper("-n --adjustment"),
+    "nohup": _Wrapper(),
+    "setsid": _Wrapper(),
+    "stdbuf": _Wrapper("-i -o -e"),
+    "sudo": _Wrapper("-u --user -g --group -p -C -h -r -t -T -U -D --chdir", "-D --chdir"),
+    "time": _Wrapper("-f -o"),
+    "timeout": _Wrapper("-s --signal -k --kill-after", operands=1),
+    "xargs": _Wrapper("-a -d -E -I -J -L -n -P -s --max-args --max-procs --delimiter"),
+}
+_GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+
+Options = list[tuple[str, str]]
+
+
+def leading_options(arguments: Sequence[str], valued: Collection[str]) -> tuple[Options, list[str]]:
+    """The options before the first operand, each with its value, and the rest."""
+    options, rest = [], list(arguments)
+    while rest and rest[0].startswith("-"):
+        word = rest.pop(0)
+        if word == "--":
+            break
+        if word.startswith("--"):
+            name, _, value = word.partition("=")
+        else:
+            at = next((at for at in range(1, len(word)) if "-" + word[at] in valued), 0)
+            name, value = ("-" + word[at], word[at + 1 :]) if at else (word, "")
+        options.append((name, rest.pop(0) if name in valued and not value and rest else value))
+    return options, rest
+
+
+def flags_and_operands(arguments: Sequence[str]) -> tuple[set[str], list[str]]:
+    """`-rf x --force` as `{"-r", "-f", "--force"}` and `["x"]`."""
+    flags: set[str] = set()
+    operands: list[str] = []
+    for at, word in enumerate(arguments):
+        if word == "--":
+            return flags, [*operands, *arguments[at + 1 :]]
+        if word.startswith("--"):
+            flags.add(word.partition("=")[0])
+        elif word.startswith("-"):
+            flags.update("-" + letter for letter in word[1:])
+        else:
+            operands.append(word)
+    return flags, operands
+
+
+def is_assignment(word: str) -> bool:
+    return re.match(r"[A-Za-z_]\w*=", word) is not None
+
+
+def program_name(word: str) -> str:
+    return os.path.basename(word)
+
+
+def unwrap(words: Sequence[str]) -> tuple[list[str], str | None] | None:
+    """The command that `sudo`, `env` or their like runs, and the folder it moves to, if any."""
+    wrapper = _WRAPPERS.get(program_name(words[0]))
+    if wrapper is None:
+        return None
+    options, rest = leading_options(words[1:], wrapper.valued.split())
+    given = dict(options)
+    if words[0] == "command" and given.keys() & {"-v", "-V"}:
+        return None
+    if program_name(words[0]) == "env":
+        rest[:0] = given.get("-S", given.get("--split-string", "")).split()
+    folder = next((given[name] for name in wrapper.chdir.split() if name in given), None)
+    return rest[wrapper.operands :], folder
+
+
+def inline_script(words: Sequence[str], stdin: str | None) -> str | None:
+    """The shell code that a command is handed: by `sh -c`, `eval`, or on a shell's input."""
+    name, arguments = program_name(words[0]), list(words[1:])
+    if name in ("eval", "watch"):
+        return " ".join(leading_options(arguments, ("-n", "--interval"))[1])
+    if name == "trap":
+        return next(iter(arguments), None)
+    if name == "su":
+        return arguments[arguments.index("-c") + 1] if "-c" in arguments[:-1] else None
+    if name not in SHELLS:
+        return None
+    for at, word in enumerate(arguments):
+        if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word):
+            return next(iter(leading_options(arguments[at + 1 :], ("-o",))[1]), None)
+    return stdin
+
+
+def found_commands(words: Sequence[str]) -> list[list[str]]:
+    """What `find` runs on the files that it finds, with the folders it searches for `{}`."""
+    if program_name(words[0]) != "find":
+        return []
+    roots = []
+    for word in leading_options(words[1:], ())[1]:
+        if word.startswith(("-", "(", "!")):
+            break
+        roots.append(os.path.join(word, "{}"))
+    commands: list[list[str]] = []
+    running = False
+    for word in words:
+        if not running and word in ("-exec", "-execdir", "-ok", "-okdir"):
+            commands.append([])
+            running = True
+        elif word in (";", "+"):
+            running = False
+        elif running:
+            commands[-1] += roots if word == "{}" else [word]
+    return commands
+
+
+def split_git(words: Sequence[str]) -> tuple[Options, list[str]]:
+    """git's global options, and its subcommand with that one's arguments."""
+    return leading_options(words[1:], _GIT_VALUED)
+
+
+def files_changed(words: Sequence[str]) -> list[str]:
+    """The files that the common file commands would create, change or remove."""
+    flags, operands = flags_and_operands(words[1:])
+    match program_name(words[0]):
+        case "rm" | "rmdir" | "mv" | "touch" | "mkdir" | "tee" | "truncate" | "unlink":
+            return operands
+        case "cp" | "ln" | "install" | "rsync":
+            return operands[:1] if "-t" in flags else operands[-1:]
+        case "chmod" | "chown":
+            return operands[1:]
+        case "sed" if flags & {"-i", "--in-place"}:
+            return [word for word in operands if word][1:]
+    return []

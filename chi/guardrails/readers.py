@@ -1,0 +1,84 @@
+"""Proving that a command line only reads. What isn't known to be safe here is not a reader."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from chi.guardrails.plain import split_plain
+from chi.guardrails.programs import flags_and_operands, leading_options, split_git
+
+_ALWAYS_READERS = """[ basename cat cd cmp column comm cut df diff dirname du echo egrep expand
+false fgrep fold grep head hexdump id jq ls md5sum nl od paste printenv ps pwd readlink realpath rev
+seq sha1sum sha256sum shasum stat strings tac tail test tr true type uname wc which whoami"""
+# Each reader, with the options that would make it write or run something.
+_READERS = dict.fromkeys(_ALWAYS_READERS.split(), "") | {
+    "fd": "-x -X --exec --exec-batch",
+    "file": "-C --compile",
+    "printf": "-v",
+    "rg": "--pre --hostname-bin",
+    "sort": "-o --output --compress-program",
+    "tree": "-o -R",
+}
+_FIND_ACTIONS = ("-exec", "-ok", "-delete", "-fprint", "-fls")
+_SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[\n]*/)"
+_SED_PRINTS = rf"(?:\s*(?:{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))?)?[pq=]\s*(?:;|$))+"
+_GIT_READERS = """blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref
+grep log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref status"""
+# Subcommands that only list, when given nothing but these.
+_GIT_LISTINGS = {
+    "branch": "-a -r -v -vv -av -avv --all --remotes --list --show-current --merged --no-merged",
+    "tag": "-l -n --list",
+    "remote": "-v",
+    "reflog": "show",
+}
+_GIT_QUERIES = ("stash list", "stash show", "worktree list", "config --get", "config --list")
+_SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
+
+
+def is_reader(line: str) -> bool:
+    commands = split_plain(line)
+    return bool(commands) and all(_reads(command.words) for command in commands or ())
+
+
+def _reads(words: Sequence[str]) -> bool:
+    folder, name = os.path.split(words[0])
+    arguments = words[1:]
+    if folder not in _SYSTEM_FOLDERS:
+        return False
+    match name:
+        case "git":
+            return _git_reads(words)
+        case "find":
+            return not any(word.startswith(_FIND_ACTIONS) for word in arguments)
+        case "sed":
+            options, rest = leading_options(arguments, ())
+            return (
+                all(option in ("-n", "-E", "-r") for option, _ in options)
+                and not flags_and_operands(rest)[0]
+                and bool(rest and re.fullmatch(_SED_PRINTS, rest[0]))
+            )
+        case "uniq":  # Its second operand is written to, and a glob may supply one.
+            return all(re.fullmatch(r"-[cdui]+", word) for word in arguments)
+        case "date":
+            return all(word.startswith("+") or word == "-u" for word in arguments)
+    return name in _READERS and not _uses(arguments, _READERS[name])
+
+
+def _git_reads(words: Sequence[str]) -> bool:
+    options, rest = split_git(words)
+    if not rest or any(name not in ("-C", "--no-pager", "-P") for name, _ in options):
+        return False
+    name, *arguments = rest
+    if _uses(arguments, "--output --ext-diff -O --open-files-in-pager"):
+        return False
+    if name in _GIT_LISTINGS:
+        return set(arguments) <= set(_GIT_LISTINGS[name].split())
+    return name in _GIT_READERS.split() or " ".join(rest[:2]) in _GIT_QUERIES
+
+
+def _uses(arguments: Sequence[str], options: str) -> bool:
+    """Long options can be abbreviated, and `--` may itself be some option's value."""
+    flags, _ = flags_and_operands([word for word in arguments if word != "--"])
+    return any(option.startswith(flag) for flag in flags for option in options.split())

@@ -1,0 +1,158 @@
+"""A command line as the simple commands that it would run, wrappers taken off."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.guardrails import programs
+from chi.guardrails.plain import split_plain
+
+_MAX_NESTING = 20
+_PIPELINE_REACH = 16
+
+
+class Part(NamedTuple):
+    """One simple command. Its words are unquoted, and the first is a bare program name."""
+
+    words: Sequence[str]
+    # None after a `cd` to a place that can't be known.
+    cwd: Path | None
+    variables: Mapping[str, str]
+    # The files that its output is redirected to.
+    writes: Sequence[str] = ()
+
+    @property
+    def text(self) -> str:
+        """One spelling for all the ways to write it; git's global options are left out."""
+        words = self.words
+        if words and words[0] == "git":
+            words = ["git", *programs.split_git(words)[1]]
+        return " ".join(word if re.fullmatch(r"[^\s|]+", word) else f"'{word}'" for word in words)
+
+    def expand(self, word: str) -> str:
+        """With `~`, and the variables that are known, filled in."""
+
+        def value(found: re.Match[str]) -> str:
+            name = found[1] or found[2]
+            if name == "PWD":
+                return str(self.cwd or found[0])
+            return self.variables.get(name) or os.environ.get(name) or found[0]
+
+        return os.path.expanduser(re.sub(r"\$(?:(\w+)|\{(\w+)\})", value, word))
+
+    def locate(self, word: str) -> Path | None:
+        """The absolute path that a word names, if that can be known without running anything."""
+        path = self.expand(word)
+        if "$" in path or "`" in path or "\0" in path:
+            return None
+        return Path(path) if os.path.isabs(path) else self.cwd and self.cwd / path
+
+
+class Script:
+    """Follows a command line from left to right, as the shell would."""
+
+    def __init__(self, line: str, cwd: Path) -> None:
+        self.parts: list[Part] = []
+        # What a rule's `command` is searched in: the line, each part, and each pipeline.
+        self.texts = [line]
+        self._shell = Part((), cwd, {})
+        self._pipeline: list[str] = []
+        self._printed: str | None = None
+        self._depth = 0
+        self.read(line)
+
+    def read(self, line: str) -> None:
+        commands = split_plain(line)
+        if commands is None:
+            from chi.guardrails.syntax import walk
+
+            walk(line, self)
+            return
+        for command in commands:
+            self.run(command.words, piped=command.piped)
+
+    @contextmanager
+    def subshell(self) -> Iterator[None]:
+        """A `cd` or an assignment in here ends with it."""
+        if self._depth >= _MAX_NESTING:
+            raise RecursionError("subshells nest too deeply")
+        outer = self._shell
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self._shell = outer
+
+    @contextmanager
+    def substitution(self) -> Iterator[None]:
+        """A subshell whose output becomes a word, so that it is no stage of the pipeline."""
+        outer = self._pipeline, self._printed
+        with self.subshell():
+            yield
+        self._pipeline, self._printed = outer
+
+    def run(
+        self,
+        words: Sequence[str],
+        *,
+        piped: bool = False,
+        writes: Sequence[str] = (),
+        stdin: str | None = None,
+    ) -> None:
+        part = self._unwrapped(self._shell._replace(words=words, writes=writes))
+        self.parts.append(part)
+        if not part.words:
+            self._shell = self._shell._replace(variables=part.variables)
+            return
+        self._pipeline = [*self._pipeline[-_PIPELINE_REACH:], part.text] if piped else [part.text]
+        self.texts += dict.fromkeys([part.text, " | ".join(self._pipeline)])
+        stdin = stdin or (self._printed if piped else None)
+        self._printed = " ".join(part.words[1:]) if part.words[0] in ("echo", "printf") else stdin
+        self._apply_builtin(part)
+        self._run_nested(part, stdin)
+
+    def _unwrapped(self, part: Part) -> Part:
+        while part.words:
+            first, *rest = part.words
+            if programs.is_assignment(first):
+                part = _assign(part, first)._replace(words=rest)
+                continue
+            part = part._replace(words=[programs.program_name(first), *rest])
+            inner = programs.unwrap(part.words)
+            if inner is None or not inner[0]:
+                break
+            # A rule may be about the wrapper itself: `^sudo `.
+            self.texts.append(part.text)
+            words, folder = inner
+            part = part._replace(words=words, cwd=part.locate(folder) if folder else part.cwd)
+        return part
+
+    def _apply_builtin(self, part: Part) -> None:
+        name, *arguments = part.words
+        if name in ("cd", "pushd", "popd"):
+            target = next(iter(programs.flags_and_operands(arguments)[1]), "~")
+            known = name != "popd" and "-" not in arguments
+            self._shell = self._shell._replace(cwd=part.locate(target) if known else None)
+        elif name in ("export", "declare", "local", "readonly"):
+            for word in filter(programs.is_assignment, arguments):
+                self._shell = _assign(self._shell, word)
+
+    def _run_nested(self, part: Part, stdin: str | None) -> None:
+        code = programs.inline_script(part.words, stdin)
+        found = programs.found_commands(part.words)
+        if code or found:
+            with self.substitution():
+                self._shell = part
+                self.read(code or "")
+                for words in found:
+                    self.run(words)
+
+
+def _assign(part: Part, assignment: str) -> Part:
+    name, _, value = assignment.partition("=")
+    # Cut short, or `a=$a$a; a=$a$a; …` would fill the memory.
+    return part._replace(variables={**part.variables, name: part.expand(value)[:4096]})

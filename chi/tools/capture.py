@@ -1,0 +1,108 @@
+"""One stream of a command's output, in bounded memory and bounded disk."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from chi.config.secrets import mask
+from chi.core.errors import StorageError, describe
+from chi.core.files import make_dir, write_atomic
+from chi.core.stamps import queue_stamp
+from chi.core.text import printable
+from chi.tools.preview import FRAME_CHARS, preview
+
+if TYPE_CHECKING:
+    from chi.config.load import Config
+
+SAVED_BYTES = 16 << 20
+_SESSION_BYTES = 8 * SAVED_BYTES
+_BINARY_PREVIEW_CHARS = 600
+
+
+def output_text(data: bytes) -> str:
+    """Output as a model can read it: no colours, and NUL and invalid bytes spelled out."""
+    text = data.decode(errors="backslashreplace").replace("\0", "\\x00")
+    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class Capture:
+    """Keeps both ends in memory. Output that is too long to show also goes to a file."""
+
+    def __init__(self, name: str, folder: Path, config: Config) -> None:
+        self.name = name
+        self.size = 0
+        self._folder, self._config = folder, config
+        self._limit = config.integer("execute.truncate_at_bytes")
+        self._head = self._tail = b""
+        self._path: Path | None = None
+        self._file: IO[bytes] | None = None
+        self._failure = ""
+
+    def add(self, data: bytes) -> None:
+        if self.size + len(data) > self._limit:
+            self._start_saving()
+            self._save(data[: max(SAVED_BYTES - self.size, 0)])
+        if len(self._head) < self._limit:
+            self._head += data[: self._limit - len(self._head)]
+        self._tail = (self._tail + data)[-self._limit :]
+        self.size += len(data)
+
+    def render(self, room: int) -> str:
+        """All of it if that fits in `room` characters; else its ends, and where the rest is."""
+        head = self._text(self._head)
+        if self.size <= self._limit and len(head) <= room:
+            return head.removesuffix("\n")
+        self._start_saving()
+        self.close()
+        facts: dict[str, object] = {"full_output": self._failure or self._path}
+        if self.size > SAVED_BYTES and not self._failure:
+            facts["full_output_holds"] = f"the first {SAVED_BYTES >> 20} MiB"
+        room = min(room - FRAME_CHARS, self._config.integer("execute.preview_bytes"), len(head))
+        if b"\0" in self._head:
+            facts["binary"] = "true"
+            room = min(room, _BINARY_PREVIEW_CHARS)
+        return preview(head, self._text(self._tail), self.size, room, **facts)
+
+    def close(self) -> None:
+        if self._file is None or self._path is None:
+            return
+        self._file.close()
+        self._file = None
+        with suppress(OSError, StorageError):
+            # Latin-1 maps bytes to characters one to one, so nothing but keys changes.
+            saved = self._path.read_bytes().decode("latin-1")
+            if (masked := mask(saved, self._config)) != saved:
+                write_atomic(self._path, masked.encode("latin-1"), sync=False)
+
+    def _text(self, data: bytes) -> str:
+        return mask(output_text(data), self._config) if data else ""
+
+    def _start_saving(self) -> None:
+        if self._path:
+            return
+        self._path = self._folder / f"{queue_stamp()}.{self.name}"
+        try:
+            _make_room(make_dir(self._folder))
+            descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
+            self._file = os.fdopen(descriptor, "wb", buffering=0)
+        except (OSError, StorageError) as error:
+            self._failure = f"not saved: {describe(error)}"
+        self._save(self._head)
+
+    def _save(self, data: bytes) -> None:
+        try:
+            if self._file and data and not self._failure:
+                self._file.write(data)
+        except OSError as error:
+            self._failure = f"not saved: {describe(error)}"
+
+
+def _make_room(folder: Path) -> None:
+    used = SAVED_BYTES
+    for path in sorted(folder.iterdir(), reverse=True):
+        used += path.stat().st_size
+        if used > _SESSION_BYTES:
+            path.unlink(missing_ok=True)

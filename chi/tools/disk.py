@@ -1,0 +1,84 @@
+"""The user's files: finding them, saying what they are, and replacing them safely."""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from chi.core.errors import ToolError
+from chi.core.files import storing, write_atomic
+from chi.core.text import nearest
+
+_KINDS = {
+    stat.S_IFDIR: "a folder",
+    stat.S_IFIFO: "a FIFO (named pipe)",
+    stat.S_IFCHR: "a device",
+    stat.S_IFBLK: "a device",
+    stat.S_IFSOCK: "a socket",
+}
+_LISTED_ENTRIES = 40
+
+
+def locate(cwd: Path, name: str) -> Path:
+    """The file itself, behind any symlinks."""
+    if not name.strip():
+        raise ToolError("the path is empty")
+    return Path(os.path.realpath(os.path.join(cwd, os.path.expanduser(name))))
+
+
+def regular_file(path: Path, name: str) -> os.stat_result | None:
+    """None if there is nothing at `path`. What isn't a file is never opened: that could block."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ToolError(f"could not open {name}: {error.strerror}") from error
+    if kind := _KINDS.get(stat.S_IFMT(status.st_mode)):
+        entries = _entries(path)
+        more = f", and {len(entries) - _LISTED_ENTRIES} more" * (len(entries) > _LISTED_ENTRIES)
+        holds = f". It holds: {', '.join(entries[:_LISTED_ENTRIES])}{more}" if entries else ""
+        raise ToolError(f"{name} is {kind}, not a file{holds}")
+    return status
+
+
+def not_found(path: Path, name: str) -> ToolError:
+    guess = nearest(path.name, _entries(path.parent))
+    hint = f" (did you mean {os.path.join(os.path.dirname(name), guess)}?)" if guess else ""
+    return ToolError(f"file not found: {name}{hint}")
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+    except OSError:
+        return []
+
+
+def missing_folders(path: Path) -> int:
+    """How many folders would have to be made to hold `path`."""
+    return next(count for count, folder in enumerate(path.parents) if folder.exists())
+
+
+def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Whole or not at all. A file keeps its mode and owner; a new one gets `mode` or the usual."""
+    with storing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        old = path.stat() if path.exists() else None
+    new_mode = 0o666 & ~_umask() if mode is None else mode
+    write_atomic(path, data, mode=stat.S_IMODE(old.st_mode) if old else new_mode)
+    if old and (old.st_uid, old.st_gid) != (os.geteuid(), os.getegid()):
+        with suppress(OSError):
+            os.chown(path, old.st_uid, old.st_gid)
+
+
+@cache
+def _umask() -> int:
+    # It can only be read by setting it, so for that instant it is a strict one.
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask

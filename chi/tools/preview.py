@@ -1,0 +1,29 @@
+"""The two ends of a text that is too long to show."""
+
+from __future__ import annotations
+
+# What the markers and the `key=value` lines may take, a path among them.
+FRAME_CHARS = 500
+
+
+def preview(head: str, tail: str, total_bytes: int, room: int, **facts: object) -> str:
+    """At most `room` characters of text. `head` and `tail` may overlap, or be the same."""
+    half = max(room, 80) // 2
+    head, tail = head[:half], tail[-half:]
+    # Whole lines, unless that would lose most of what there is room for.
+    if (end := head.rfind("\n")) > half // 2:
+        head = head[: end + 1]
+    if 0 <= (start := tail.find("\n")) < half // 2:
+        tail = tail[start + 1 :]
+    omitted = max(total_bytes - len(head.encode()) - len(tail.encode()), 0)
+    facts = {"truncated": "true", "total_bytes": total_bytes, "omitted_bytes": omitted} | facts
+    return "\n".join(
+        [
+            *(f"{key}={value}" for key, value in facts.items()),
+            "[TRUNCATED_PREVIEW_HEAD]",
+            head.removesuffix("\n"),
+            f"[... omitted {omitted} bytes ...]",
+            "[TRUNCATED_PREVIEW_TAIL]",
+            tail.removesuffix("\n"),
+        ]
+    )

@@ -1,0 +1,65 @@
+"""Ending a command and all that it started. As a program, it ends those named by its arguments."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+GRACE_SECONDS = 1.0
+_CHECK_SECONDS = 0.02
+
+
+def stop(leaders: Collection[int], grace: float = GRACE_SECONDS) -> None:
+    """TERM, then KILL after `grace`, to the process sessions that these pids lead or led.
+
+    A session, not just its group: `timeout`, for one, moves its command to a group of its own.
+    """
+    _signal(leaders, signal.SIGTERM)
+    _signal(leaders, signal.SIGCONT)
+    deadline = time.monotonic() + grace
+    while _members(leaders) and time.monotonic() < deadline + GRACE_SECONDS:
+        if time.monotonic() >= deadline:
+            _signal(leaders, signal.SIGKILL)
+        time.sleep(_CHECK_SECONDS)
+
+
+def _signal(leaders: Collection[int], number: int) -> None:
+    groups = set()
+    for pid in _members(leaders):
+        with suppress(OSError):
+            groups.add(os.getpgid(pid))
+    for group in groups:
+        with suppress(OSError):
+            os.killpg(group, number)
+
+
+def _members(leaders: Collection[int]) -> list[int]:
+    members = []
+    for pid in _living():
+        with suppress(OSError):
+            if os.getsid(pid) in leaders:
+                members.append(pid)
+    return members
+
+
+def _living() -> Iterator[int]:
+    """Zombies are left out: in a container nobody may ever collect them."""
+    if sys.platform == "linux":
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:
+                if not stat.read().rpartition(b") ")[2].startswith(b"Z"):
+                    yield int(name)
+    else:
+        from subprocess import run
+
+        listing = run(["/bin/ps", "-axo", "pid=,stat="], capture_output=True, text=True).stdout
+        rows = map(str.split, listing.splitlines())
+        yield from (int(row[0]) for row in rows if not row[-1].startswith("Z"))
+
+
+if __name__ == "__main__":
+    stop([int(pid) for pid in sys.argv[1:]])

@@ -1,0 +1,146 @@
+# `command` is searched in each part of the parsed line, so `^` is the start of any command in it,
+# with quotes, wrappers and git's global options taken off.
+rules:
+  - id: git-push
+    tool: shell
+    command: '^git push( |$)'
+    verdict: ask
+    reason: publishes commits
+
+  - id: git-reset-hard
+    tool: shell
+    command: '^git reset( \S+)* --hard( |$)'
+    verdict: ask
+    reason: discards uncommitted changes
+
+  - id: git-clean-force
+    tool: shell
+    command: '^git clean(?!.* (-[a-z]*n|--dry-run))( \S+)* (-[a-zA-Z]*f|--force)'
+    verdict: ask
+    reason: deletes untracked files
+
+  - id: git-branch-force-delete
+    tool: shell
+    command: '^git branch(?=.* (-[a-zA-Z]*[dD]|--delete))(?=.* (-[a-zA-Z]*[fD]|--force))'
+    verdict: ask
+    reason: deletes a branch, merged or not
+
+  - id: git-history-rewrite
+    tool: shell
+    command: '^git[ -]filter-(branch|repo)( |$)'
+    verdict: ask
+    reason: rewrites the repository's history
+
+  - id: rm-rf-wide
+    tool: shell
+    rm: wide
+    verdict: ask
+    reason: deletes a whole tree, by a path that may lead anywhere
+
+  - id: pipe-to-shell
+    tool: shell
+    command: '^(curl|wget) .*\| (ba|z|da|k)?sh( |$)|^((ba|z|da|k)?sh|eval|source|\.) .*([$<]\(|`) *(curl|wget) '
+    verdict: ask
+    reason: runs a download unseen
+
+  - id: base64-to-shell
+    tool: shell
+    command: '(^|\| )base64 [^|]*(-[a-z]*[dD]|--decode).*\| (ba|z|da|k)?sh( |$)|^((ba|z|da|k)?sh|eval) .*([$<]\(|`).*\bbase64 (-[dD]|--decode)'
+    verdict: ask
+    reason: runs encoded text unseen
+
+  - id: git-hooks-write
+    tool: [write, edit]
+    path: '**/.git/hooks/**'
+    verdict: deny
+    reason: a git hook runs later, unseen
+
+  - id: shell-touches-chi
+    tool: shell
+    touches: chi_dirs
+    skip_read_only: true
+    verdict: ask
+    reason: may change chi's config, hooks, approvals, bundles or context, or git's hooks
+
+  - id: chi-answer-piped
+    tool: shell
+    command: '\| chi( \S+)* --(attach|resume|continue)\b|^chi( \S+)* --(attach|resume|continue)\b.*<'
+    verdict: ask
+    scopes: [once, session]
+    reason: could answer a question that is meant for the user
+
+  - id: chi-answer-http
+    tool: shell
+    command: '^(curl|wget|http|xh) (?=.*(localhost|127\.0\.0\.1|\[::1\])).*/(answer|questions?)\b|^(curl|nc|socat) .*samagotchi/sessions/'
+    verdict: ask
+    scopes: [once, session]
+    reason: could answer a question that is meant for the user
+
+  - id: chi-broadcast
+    tool: shell
+    command: '^chi broadcast( |$)'
+    verdict: ask
+    reason: writes to other sessions in the user's name
+
+  - id: chi-context-cmd
+    tool: shell
+    command: '^chi context add .*--cmd\b'
+    verdict: ask
+    scopes: [once]
+    reason: sets up a command that keeps running, unchecked
+
+  - id: memory-remove
+    memory: remove
+    verdict: ask
+    scopes: [once]
+    reason: removes a memory
+
+  - id: prompt-memory-write
+    memory: prompt
+    verdict: ask
+    scopes: [once]
+    reason: changes the system prompt of later sessions
+
+  - id: model-overlay-write
+    memory: overlay
+    verdict: ask
+    scopes: [once]
+    reason: changes what one model is told in later sessions
+
+  - id: git-rebase
+    tool: shell
+    command: '^git rebase( |$)'
+    modes: [strict]
+    verdict: ask
+    reason: rewrites commits
+
+  - id: write-outside-repo
+    tool: [write, edit]
+    path: outside_repo
+    modes: [strict]
+    verdict: ask
+    reason: changes a file outside this repository
+
+  - id: git-outside-repo
+    tool: shell
+    git: outside_repo
+    modes: [strict]
+    verdict: ask
+    scopes: [once, session, rule]
+    reason: changes another checkout
+
+  - id: git-discard-worktree
+    tool: shell
+    command: '^git checkout( \S+)* (--|\./?)( |$)|^git restore (?!(.* )?(--staged|-S)( |$))|^git restore( \S+)* (--worktree|-S?W)'
+    models: small
+    verdict: ask
+    scopes: [once, session]
+    reason: discards uncommitted changes
+
+  - id: git-stash-drop
+    tool: shell
+    command: '^git stash (drop|clear)( |$)'
+    models: small
+    verdict: ask
+    scopes: [once, session]
+    reason: discards stashed changes

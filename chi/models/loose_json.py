@@ -13,7 +13,8 @@ _MAX_DEPTH = 100
 
 
 def _finite(text: str) -> float | None:
-    return number if math.isfinite(number := float(text)) else None
+    value = float(text)
+    return value if math.isfinite(value) else None
 
 
 # Models put raw newlines in strings. NaN would make a session file that isn't JSON.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -25,10 +24,6 @@ MAX_SOURCE_BYTES = 50 * 2**20
 MAX_PIXELS = 80_000_000
 _EXTENSIONS = {"PNG": "png", "JPEG": "jpg", "GIF": "gif", "WEBP": "webp"}
 _STORED_NAME = r"images/[0-9a-f]{16}\.(png|jpg|gif|webp)"
-_MENTION = (
-    r"""(?i)(?<![^\s(])@(?:(["'])([^"'\n]{1,1024}\.(?:png|jpe?g|gif|webp))\1"""
-    r"|((?:\\ |\S){1,1024}?\.(?:png|jpe?g|gif|webp))(?=[.,;:!?)]*(?:\s|$)))"
-)
 _ORIENTATION_TAG = 0x0112
 
 
@@ -40,15 +35,6 @@ def is_image(head: bytes) -> bool:
     """Whether a file that starts with these 12 bytes is a PNG, JPEG, GIF or WebP."""
     marks = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
     return head.startswith(marks) or (head.startswith(b"RIFF") and head[8:12] == b"WEBP")
-
-
-def mentioned_images(text: str, cwd: Path) -> list[Path]:
-    """The existing files that `text` names as `@shot.png` or `@"my shot.png"`."""
-    if "@" not in text:
-        return []
-    names = (found[2] or found[3].replace("\\ ", " ") for found in re.finditer(_MENTION, text))
-    files = dict.fromkeys(cwd / os.path.expanduser(name) for name in names)
-    return [file for file in files if os.path.isfile(file)]
 
 
 def check_image(path: Path) -> None:

@@ -1,0 +1,127 @@
+"""The engine's own process: it serves one model on loopback, and leaves when nobody uses it."""
+
+from __future__ import annotations
+
+import argparse
+import fcntl
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import NoReturn
+
+from chi.models.embedded.files import EngineFiles
+
+# The prompts of sessions that take turns at the engine's one slot.
+_PROMPT_CACHE_MIB = 1024
+_PR_SET_PDEATHSIG = 1
+
+
+class Engine:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._key = secrets.token_urlsafe(24)
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def serve(self) -> NoReturn:
+        signal.signal(signal.SIGTERM, lambda *_: self._leave())
+        address = self._start_llama_server() if self._options.program else self._start_xllamacpp()
+        state = {"pid": os.getpid(), "url": f"{address}/v1", "key": self._key}
+        os.write(self._options.state_fd, json.dumps(state).encode())
+        with suppress(FileNotFoundError):  # The state folder was deleted.
+            self._wait_until_idle(EngineFiles.of(self._options.model).in_use)
+        self._leave()
+
+    def _start_xllamacpp(self) -> str:
+        import xllamacpp
+
+        options, params = self._options, xllamacpp.CommonParams()
+        params.model.path = str(options.model)
+        params.model_alias = {options.model.stem}
+        params.n_ctx, params.n_parallel = options.window, 1
+        params.api_keys, params.ui = [self._key], False
+        params.cache_ram_mib, params.verbosity = _PROMPT_CACHE_MIB, 2
+        if options.threads:
+            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
+        self._server = xllamacpp.Server(params)
+        return str(self._server.listening_address)
+
+    def _start_llama_server(self) -> str:
+        options = self._options
+        with socket.create_server(("127.0.0.1", 0)) as placeholder:
+            port = placeholder.getsockname()[1]
+        command = [options.program, "--model", str(options.model), "--jinja", "--parallel", "1"]
+        command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(options.window)]
+        command += ["--alias", options.model.stem]
+        command += ["--threads", str(options.threads)] if options.threads else []
+        # As variables: the key stays out of `ps`, and an older build ignores what it doesn't know.
+        variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(_PROMPT_CACHE_MIB)}
+        self._child = child = subprocess.Popen(
+            command, env={**os.environ, **variables}, preexec_fn=_die_with_parent
+        )
+        threading.Thread(target=lambda: (child.wait(), self._leave()), daemon=True).start()
+        while not _healthy(port):
+            time.sleep(0.05)
+        return f"http://127.0.0.1:{port}"
+
+    def _wait_until_idle(self, in_use: Path) -> None:
+        """Returns holding `in_use`, so that no request starts on an engine that is leaving."""
+        idle = self._options.idle_seconds
+        while True:
+            descriptor = os.open(in_use, os.O_RDWR)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            left = os.fstat(descriptor).st_mtime + idle - time.time()
+            if left <= 0:
+                return
+            os.close(descriptor)
+            time.sleep(min(left, idle))
+
+    def _leave(self) -> NoReturn:
+        if self._child:
+            self._child.kill()
+            self._child.wait()
+        os.ftruncate(self._options.state_fd, 0)
+        os._exit(0)  # xllamacpp's threads would keep an orderly exit waiting.
+
+
+def _healthy(port: int) -> bool:
+    connection = HTTPConnection("127.0.0.1", port, timeout=5)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def main() -> None:
+    if os.fork():  # Whoever started the engine has no child to wait for.
+        os._exit(0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--window", type=int, required=True)
+    parser.add_argument("--threads", type=int, required=True, help="0 lets llama.cpp choose")
+    parser.add_argument("--idle-seconds", type=float, required=True)
+    parser.add_argument("--state-fd", type=int, required=True)
+    parser.add_argument("--program", required=True, help="llama-server; empty for xllamacpp")
+    Engine(parser.parse_args()).serve()
+
+
+if __name__ == "__main__":
+    main()

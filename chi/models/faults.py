@@ -1,0 +1,199 @@
+"""What went wrong in a model call, and whether trying again can help."""
+
+from __future__ import annotations
+
+import math
+import re
+import socket
+import ssl
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from chi.config.hosts import ModelRef
+from chi.core.errors import ModelError
+from chi.core.text import one_line, printable
+from chi.models.loose_json import count, mapping, parse, string
+
+# How much of an error's body is read, and how much of its message is shown.
+MAX_ERROR_BYTES = 2**16
+_SHOWN_CHARS = 2000
+
+_NO_FUNDS = (
+    r"insufficient_quota|credit balance|monthly (?:\w+ ){0,3}(?:cap|limit|quota)"
+    r"|spend(?:ing)?[ _](?:cap|limit)|weight_exceeds_budget"
+)
+_OVERFLOW = (
+    r"exceed_context_size_error|available context size|maximum context length"
+    r"|greater than the context length|context length of only|context size has been exceeded"
+    r"|prompt is too long|context_length_exceeded|exceeds? the context window|exceed context limit"
+)
+_HOPELESS = (
+    r"jinja|raise_exception|template (?:error|exception)|(?:render|apply)\w* .{0,30}template"
+    r"|failed to parse (?:tool call|messages)|unexpected endpoint"
+)
+_NO_VISION = (
+    r"image input is not supported|not a multimodal model|not support (?:image|vision|multimodal)"
+    r"|image_url is only supported|that support image input|required for image input"
+)
+_WINDOW = (
+    r"(?:context (?:length|size|window)(?: is| of only| of|:)? \(?|n_ctx: ?|tokens > |\+ \d+ > )"
+    r"(\d{3,9})"
+)
+_PROMPT = (
+    r"(\d{1,9}) (?:in the messages|of text input|input tokens|prompt tokens|tokens > |\+ \d+ > )"
+    r"|(?:request \(|resulted in |keep the first |n_keep: ?)(\d{1,9})"
+)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL")
+# What a named error stands for when it arrives under status 200.
+_STATUS_OF = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
+
+
+class Fault(ModelError):
+    """One failed attempt. Its text reads on from the server's name."""
+
+    def __init__(self, text: str, kind: str, *, transient: bool = False) -> None:
+        super().__init__(text, kind, retryable=transient and kind != "protocol")
+        self.transient = transient
+        self.status: int | None = None
+        self.retry_after: float | None = None
+        # The whole error as the server sent it, in lower case.
+        self.said = ""
+
+    def adding(self, advice: str) -> Fault:
+        self.args = (f"{str(self).rstrip('.')}; {advice}",)
+        return self
+
+
+def from_response(status: int, body: str, headers: Mapping[str, str] | None = None) -> Fault:
+    """The fault in an error's body. Under status 200, the error's own code is the status."""
+    body = body[:MAX_ERROR_BYTES]
+    error = _error_object(body)
+    if status < 300:
+        status = _status_within(error) or status
+    message = _message(error) or _plain(body) or "no reason given"
+    wait = retry_after(headers or {})
+    said = f"{message}\n{body}".lower()
+    kind = _kind(status, said, wait)
+    code = f" (HTTP {status})" if status != 200 else ""
+    text = f"said: {one_line(printable(message), _SHOWN_CHARS)}{code}"
+    if kind == "overflow":
+        fault = Fault(text, "bad_request")
+        fault.overflow = True
+        fault.window_tokens = count(error.get("n_ctx")) or _figure(_WINDOW, said)
+        fault.prompt_tokens = count(error.get("n_prompt_tokens")) or _figure(_PROMPT, said)
+    else:
+        fault = Fault(text, kind, transient=kind in ("server", "rate_limited", "credits_held"))
+    if kind == "server":
+        fault.retryable = status in (200, 408, 500, 502, 503, 504, 529)
+    fault.status, fault.retry_after, fault.said = status, wait, said
+    return fault
+
+
+def _kind(status: int, said: str, wait: float | None) -> str:
+    held = wait is not None or re.search(r"in[-_ ]flight", said)
+    if re.search(_NO_FUNDS, said) or (status == 402 and not held):
+        return "credits"
+    if status in (402, 429):
+        return "rate_limited" if status == 429 else "credits_held"
+    if status in (401, 403):
+        return "auth"
+    if status == 413 or re.search(_OVERFLOW, said):
+        return "overflow"
+    if re.search(_NO_VISION, said):
+        return "vision_unsupported"
+    if re.search(_HOPELESS, said) or (400 <= status < 500 and status != 408):
+        return "bad_request"
+    return "server"
+
+
+def _error_object(body: str) -> dict[str, Any]:
+    data = parse(body)
+    outer = mapping(data[0] if isinstance(data, list) and data else data)  # Gemini sends a list.
+    inner = outer.get("error")
+    return {**outer, "message": inner} if isinstance(inner, str) else mapping(inner) or outer
+
+
+def _status_within(error: Mapping[str, Any]) -> int | None:
+    for key in ("code", "status", "status_code", "type"):
+        value = str(error.get(key))
+        if re.fullmatch(r"[45][0-9][0-9]", value):
+            return int(value)
+        if value in _STATUS_OF:
+            return _STATUS_OF[value]
+    return None
+
+
+def _message(error: Mapping[str, Any]) -> str:
+    message = string(error.get("message")) or string(error.get("detail"))
+    if raw := string(mapping(error.get("metadata")).get("raw")):
+        return f"{message}: {string(_error_object(raw).get('message')) or raw}"
+    return message
+
+
+def _plain(body: str) -> str:
+    """A body that isn't a JSON error; of an HTML page, its title."""
+    if not body.lstrip().startswith("<"):
+        return body.strip()
+    title = re.search(r"<title[^<>]*>([^<]+)", body, re.IGNORECASE)
+    return one_line(title[1] if title else re.sub(r"<[^<>]*>", " ", body), 300)
+
+
+def _figure(pattern: str, said: str) -> int | None:
+    found = re.search(pattern, said)
+    return int(found[found.lastindex or 0]) if found else None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks for; None if it doesn't, or sends junk."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if math.isfinite(number := float(headers.get(name, ""))):
+                return max(0.0, number / per_second)
+    if "retry-after" not in headers:
+        return None
+    from email.utils import mktime_tz, parsedate_tz
+
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers["retry-after"]):
+            return max(0.0, mktime_tz(date) - time.time())
+    return None
+
+
+def from_connection(error: OSError) -> Fault:
+    if isinstance(error, ConnectionRefusedError):
+        return Fault("refused the connection. Is the server running?", "connection")
+    if isinstance(error, socket.gaierror):
+        return Fault(f"was not found ({error.strerror}). Is the name right?", "connection")
+    if isinstance(error, ssl.SSLCertVerificationError):
+        advice = "SSL_CERT_FILE can name a certificate to trust"
+        return Fault(f"has a bad certificate ({error.verify_message}); {advice}", "connection")
+    if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
+        return Fault("does not speak TLS; try http:// in its url", "connection")
+    if isinstance(error, TimeoutError):
+        text = "did not accept the connection in time (server.open_timeout)"
+    else:
+        text = f"could not be read from: {error.strerror or str(error) or 'the connection broke'}"
+    return Fault(text, "connection", transient=True)
+
+
+def no_vision(ref: ModelRef) -> ModelError:
+    return ModelError(
+        f"{ref.name} can't see images; choose a vision model, "
+        "or set `vision: true` for it under `models:` if it is one",
+        "vision_unsupported",
+    )
+
+
+def chat_only(ref: ModelRef) -> str:
+    return f"{ref.name} has no support for tools, so it can only chat: no files, no commands"

@@ -17,6 +17,12 @@ def variable(name: str) -> str | None:
     return None
 
 
+def in_test_run() -> bool:
+    """Sessions made now are marked as tests, for `chi sessions clean`."""
+    named = "test" in (variable("ENV"), os.environ.get("RACK_ENV"))
+    return named or bool(os.environ.get("CI", "").strip())
+
+
 def _xdg(name: str, fallback: str) -> Path:
     base = os.environ.get(name, "").strip()
     return (Path(base).absolute() if base else Path.home() / fallback) / _FOLDER_NAME

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import time
 from datetime import UTC, datetime
+
+from chi.core.ids import new_id
+
+__all__ = ["epoch", "new_id", "now", "now_utc", "queue_stamp"]
 
 
 def now() -> str:
@@ -29,12 +32,3 @@ def queue_stamp() -> str:
     """A file name that sorts in order of creation: local time down to nanoseconds."""
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return time.strftime("%Y%m%d%H%M%S", time.localtime(seconds)) + f"{nanoseconds:09d}"
-
-
-def new_id() -> str:
-    """A UUIDv4, without the import time of `uuid`."""
-    raw = bytearray(os.urandom(16))
-    raw[6] = raw[6] & 0x0F | 0x40
-    raw[8] = raw[8] & 0x3F | 0x80
-    digits = raw.hex()
-    return "-".join((digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]))

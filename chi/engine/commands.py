@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chi.engine.host import Host
 
+ANY_TURN = "*"
+
 
 @dataclass(frozen=True)
 class CommandResult:
     text: str = ""
-    # The id of an input that the command submitted; a waiting script gets that turn's outcome.
+    # An input that the command submitted, or ANY_TURN: a waiting script gets that turn's outcome.
     follows: str | None = None
     # The session that a terminal should move to.
     switch_to: str | None = None

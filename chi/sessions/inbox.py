@@ -38,6 +38,8 @@ class Input:
     schema: Any = None
     no_interrupt: bool = False
     id: str = field(default_factory=new_id)
+    # Read from a file that chi didn't write.
+    foreign: bool = False
 
     def __post_init__(self) -> None:
         if self.key is not None:
@@ -58,7 +60,7 @@ class Input:
     def to_json(self) -> dict[str, Any]:
         given = {one.name: getattr(self, one.name) for one in fields(self)}
         data = {one.name: given[one.name] for one in fields(self) if given[one.name] != one.default}
-        data["enqueued_id"] = data.pop("id")
+        data.pop("foreign", None)
         return data
 
     @classmethod
@@ -76,7 +78,8 @@ class Input:
             _optional(data, "key"),
             data.get("schema"),
             bool(data.get("no_interrupt")),
-            _optional(data, "enqueued_id") or fallback_id,
+            _optional(data, "id") or _optional(data, "enqueued_id") or fallback_id,
+            foreign="id" not in data,
         )
 
 

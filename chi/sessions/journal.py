@@ -23,6 +23,7 @@ class Change(NamedTuple):
 
     # Messages `start:stop` give way to others: (start, stop, messages).
     splice: tuple[int, int, Sequence[Message]] | None = None
+    replace: Mapping[int, Message] = {}
     append: Sequence[Message] = ()
     # Keys of the record.
     update: Mapping[str, Any] = {}
@@ -33,6 +34,8 @@ class Change(NamedTuple):
         if self.splice:
             start, stop, messages = self.splice
             record.messages[start:stop] = messages
+        for index, message in self.replace.items():
+            record.messages[index] = message
         record.messages.extend(self.append)
         for key, value in self.update.items():
             setattr(record, key, value)
@@ -44,6 +47,7 @@ class Change(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         data = self._asdict() | {"append": [message.to_json() for message in self.append]}
+        data["replace"] = {index: message.to_json() for index, message in self.replace.items()}
         if self.splice:
             start, stop, messages = self.splice
             data["splice"] = [start, stop, [message.to_json() for message in messages]]
@@ -56,7 +60,9 @@ class Change(NamedTuple):
             start, stop, items = data["splice"]
             splice = int(start), int(stop), [Message.from_json(item) for item in items]
         append = [Message.from_json(item) for item in data.get("append", ())]
-        return cls(splice, append, dict(data.get("update", {})), dict(data.get("keep", {})))
+        replace = {int(at): Message.from_json(item) for at, item in data.get("replace", {}).items()}
+        update, keep = dict(data.get("update", {})), dict(data.get("keep", {}))
+        return cls(splice, replace, append, update, keep)
 
 
 def _header(record: Record) -> dict[str, Any]:
@@ -66,7 +72,7 @@ def _header(record: Record) -> dict[str, Any]:
 def replay(content: bytes, record: Record) -> None:
     """Apply a journal to the record that it extends, up to a torn line."""
     lines = content.split(b"\n")[:-1]
-    with suppress(ValueError, TypeError, AttributeError):
+    with suppress(ValueError, TypeError, AttributeError, IndexError):
         if lines and json.loads(lines[0]) == _header(record):
             for line in lines[1:]:
                 Change.from_json(json.loads(line)).apply(record)

@@ -54,20 +54,21 @@ def _detail(session_id: str, receipt: Mapping[str, Any]) -> str:
     why = str(receipt.get("reason", "no reason was recorded")).rstrip(".")
     match receipt["status"]:
         case "worker_gone":
-            kept = f"its {steps} and " if receipt.get("kept_steps") else ""
-            return f"the worker is gone; {kept}every message stay, and the next message goes on"
+            kept = f" after {steps}" if receipt.get("kept_steps") else ""
+            return f"the worker is gone; it died{kept}, its work so far stays: send again to go on"
         case "failed" if receipt.get("kept_steps"):
             what = f"the turn failed after {steps}: {why}; its work so far stays"
         case "failed":
             what = f"the turn failed: {why}"
         case "canceled":
-            what = "the turn was canceled" + (f": {why}" if "reason" in receipt else "")
+            what = "the turn was canceled"
         case "limit":
             what = f"the turn ran out of iterations ({plural(receipt['limit'], 'step')})"
         case "not_continued":
             what = "the turn was not continued (Stop); its work so far stays"
         case _:
             what = "the turn ended with no visible answer"
+            what += f": {why}" if "reason" in receipt else ""
     return f"{what}; chi --attach {session_id} shows it"
 
 

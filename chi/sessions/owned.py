@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,6 +27,8 @@ class OwnedSession:
         self._rendered: list[bytes] = []
         self._journal = Journal(sidecar.journal)
         self._batching = self._unsaved = False
+        # Whether `record` holds changes that no file has.
+        self.diverged = False
         self._lock = OwnerLock(sidecar, kind)
         try:
             self.record = store.load(sidecar)
@@ -52,8 +54,10 @@ class OwnedSession:
         self.change(Change(append=messages))
 
     def replace(self, index: int, message: Message) -> None:
-        index = range(len(self.messages))[index]
-        self.change(Change(splice=(index, index + 1, [message])))
+        self.replace_all({range(len(self.messages))[index]: message})
+
+    def replace_all(self, messages: Mapping[int, Message]) -> None:
+        self.change(Change(replace=messages))
 
     def truncate(self, count: int) -> None:
         self.change(Change(splice=(count, len(self.messages), [])))
@@ -68,21 +72,26 @@ class OwnedSession:
     def change(self, change: Change) -> None:
         """Make several changes as one: a crash leaves all of them or none."""
         if not self._batching:
+            if self.diverged:
+                self.save()
             self._journal.write(change, self.record)
         change.apply(self.record)
         self._unsaved = True
+        self.rewrites += bool(change.splice or change.replace)
         if change.splice:
-            self.rewrites += 1
             start, stop, messages = change.splice
             if stop <= len(self._rendered):
                 self._rendered[start:stop] = map(render_message, messages)
             else:
                 del self._rendered[start:]
+        for index, message in change.replace.items():
+            if index < len(self._rendered):
+                self._rendered[index] = render_message(message)
 
     @contextmanager
     def saving(self) -> Iterator[None]:
         """Changes in the block skip the journal, and reach the disk as one save at its end."""
-        self._batching = True
+        self._batching = self.diverged = True
         try:
             yield
         finally:
@@ -101,7 +110,7 @@ class OwnedSession:
             record.updated_at, record.chi["revision"] = before
             raise
         self._journal.discard()
-        self._unsaved = False
+        self._unsaved = self.diverged = False
 
     def close(self) -> None:
         self._journal.close()

@@ -61,7 +61,7 @@ def open_turn(
         "start": len(record.messages) + bool(splice),
         "inputs": [input_id] if input_id else [],
     }
-    session.change(Change(splice, [prompt] if prompt else [], update, {"turn": turn}))
+    session.change(Change(splice, {}, [prompt] if prompt else [], update, {"turn": turn}))
 
 
 def merge_input(session: OwnedSession, message: Message, input_id: str) -> None:
@@ -129,12 +129,14 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     for old in [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
         if old not in turn["inputs"]:
             del receipts[old]
-    session.change(
-        Change(
-            update={"status": "idle", "pending_question": None, "last_turn": last_turn | facts},
-            keep={"turn": None, "last_receipt": receipt, "receipts": receipts or None},
-        )
-    )
+    keep = {"turn": None, "last_receipt": receipt, "receipts": receipts or None}
+    # `!rollback` may erase this turn. One that only continues another is part of that one.
+    if ending.status == "answered":
+        keep["unfinished"] = None
+    elif turn["inputs"] and not roll_back:
+        keep["unfinished"] = turn["id"]
+    update = {"status": "idle", "pending_question": None, "last_turn": last_turn | facts}
+    session.change(Change(update=update, keep=keep))
     return receipt
 
 

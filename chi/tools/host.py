@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -36,15 +36,20 @@ class SessionHost(Protocol):
         """Follows edits to config.yml."""
 
     @property
-    def model_ref(self) -> ModelRef: ...
+    def model_ref(self) -> ModelRef:
+        """Follows the record's `model_name` and `model_typed`."""
 
     @property
     def turn_id(self) -> str | None:
         """None between turns."""
 
     @property
-    def clients(self) -> int:
-        """How many front ends follow the event stream."""
+    def terminals(self) -> int:
+        """How many REPLs are attached."""
+
+    @property
+    def status(self) -> Mapping[str, Any]:
+        """What `set_status` has set."""
 
     def model(self, name: str | None = None) -> Model:
         """The session's model, or the one that `name` refers to."""
@@ -56,6 +61,9 @@ class SessionHost(Protocol):
 
     def warn(self, text: str) -> None:
         """Tell the person, once; kept until a client is there to hear it."""
+
+    def log(self, level: str, text: str, error: BaseException | None = None) -> None:
+        """Write to the debug log, with `error`'s traceback."""
 
     def set_status(self, **values: Any) -> None: ...
 

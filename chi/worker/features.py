@@ -54,6 +54,13 @@ def attach_all(host: Host) -> None:
         import_module(name).attach(host)
 
 
+def shell_command(line: str) -> tuple[Command, str]:
+    """For a line that starts with `!`."""
+    if line.strip() == "!rollback":
+        return _lazy_command("!rollback", "session:rollback", False, ""), ""
+    return _lazy_command("!COMMAND", "session:shell", False, ""), line[1:].strip()
+
+
 def _lazy_command(synopsis: str, target: str, anytime: bool, description: str) -> Command:
     async def handler(host: Host, arguments: str) -> str | CommandResult:
         module, function = target.split(":")

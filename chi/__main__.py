@@ -1,0 +1,5 @@
+"""`python -m chi`."""
+
+from chi.cli.entry import main
+
+main()

@@ -1,0 +1,59 @@
+"""`chi answer`."""
+
+from __future__ import annotations
+
+import time
+
+import click
+
+from chi.cli.options import session_argument, waiting_options
+from chi.cli.output import warn
+from chi.cli.reporting import Report
+from chi.client import delivery
+from chi.client.connection import find_worker, held
+from chi.client.waiting import next_reply
+from chi.core.errors import SessionError, UsageError
+from chi.sessions.sidecar import resolve
+
+
+@click.command("answer", epilog="Example: chi answer 3f2a --question QID --option 1")
+@session_argument()
+@click.option("--question", required=True, metavar="QID", help="The question's id.")
+@click.option("--option", "options", multiple=True, metavar="N|LABEL", help="A choice.")
+@click.option("--text", default="", help="Free text, or the reason for a denial.")
+@click.option("--dismiss", is_flag=True, help="Decline to answer.")
+@waiting_options
+def command(
+    session_id: str,
+    question: str,
+    options: tuple[str, ...],
+    text: str,
+    dismiss: bool,
+    timeout: float | None,
+    style: str | None,
+) -> int:
+    """Answer the question that a session waits on, then wait as chi send --wait does."""
+    if dismiss == bool(options or text.strip()):
+        raise UsageError("answer with --option or --text, or with --dismiss alone")
+    started, report = time.monotonic(), Report("chi answer", style)
+
+    def answer_and_wait() -> int:
+        sidecar = resolve(session_id)
+        report.session_id = sidecar.id
+        missing = f"no question {question} waits in {sidecar.short_id}"
+        connection = find_worker(sidecar)
+        if (owner := sidecar.owner()) and (owner.foreign or owner.kind == "tui"):
+            raise held(sidecar)
+        if connection is None:
+            raise SessionError(f"{missing}, as it has no worker; nothing to answer")
+        report.follow(connection)
+        sent = next_reply(sidecar, connection)
+        was_open, sent._known_question = sent._known_question == question, question
+        if not delivery.answer(connection, question, options, text.strip(), by_agent=True):
+            if not (was_open or connection.hello["running"]):
+                raise SessionError(f"{missing}; nothing to answer")
+            warn(f"chi answer: warning: {missing} any more; waiting for the turn anyway")
+            report.extra["answered_here"] = False
+        return report.wait(sent, connection, timeout, started)
+
+    return report.guarded(answer_and_wait)

@@ -1,0 +1,118 @@
+"""Finding the command, running it, and turning failures into messages and exit codes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from chi.cli.output import warn
+from chi.core.errors import ChiError, UsageError, describe
+
+# Each command's module in this package, and its line in `chi --help`.
+COMMANDS = {
+    "send": ("send", "Send a message, and wait for the answer if you like."),
+    "answer": ("answer", "Answer a question that a session waits on."),
+    "note": ("note", "Give sessions a note, without starting a turn."),
+    "sessions": ("sessions", "List, show, search, fork, stop and delete sessions."),
+    "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
+    "models": ("models", "List each host's models."),
+    "bootstrap": ("bootstrap", "Add a model server to config.yml."),
+    "memory": ("memory", "List, show, search, edit and remove memories."),
+    "prompt": ("prompt", "Print the system prompt, or explain it."),
+    "context": ("context", "Attach outside text that chi keeps current."),
+    "bundle": ("bundle", "Install, write and manage plugins."),
+    "self": ("diagnose", "Show or check this installation."),
+    "completion": ("completion", "Print a shell's completion script."),
+}
+_BROKEN_PIPE = 141
+
+
+def find_command(name: str) -> click.Command | None:
+    if name in COMMANDS:
+        command: click.Command = import_module(f"chi.cli.{COMMANDS[name][0]}").command
+        return command
+    from chi.plugin._subcommands import find
+
+    return find(name)
+
+
+def run(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
+    is_subcommand = bool(arguments) and not arguments[0].startswith("-")
+    name = f"chi {arguments[0]}" if is_subcommand else "chi"
+    try:
+        code = _invoke(name, arguments[is_subcommand:])
+        if sys.stdout:
+            sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the exit would try to flush again.
+        return _BROKEN_PIPE
+    except click.Abort:
+        return 130
+    except click.ClickException as error:
+        return _fail(name, error.format_message(), error.exit_code, getattr(error, "ctx", None))
+    except ChiError as error:
+        return _fail(name, str(error), error.exit_code, None)
+    except Exception as error:
+        if os.environ.get("CHI_TRACEBACK"):
+            raise
+        hint = "" if isinstance(error, OSError) else " (a bug; CHI_TRACEBACK=1 shows where)"
+        return _fail(name, describe(error) + hint, 1, None)
+
+
+def _invoke(name: str, arguments: list[str]) -> int:
+    if name == "chi":
+        from chi.cli.root import command as root
+
+        if "_CHI_COMPLETE" in os.environ:
+            root.main(prog_name=name, help_option_names=["-h", "--help"])
+        command: click.Command | None = root
+    elif (command := find_command(name.removeprefix("chi "))) is None:
+        raise _UnknownCommandError(name.removeprefix("chi "))
+    assert command
+    wants_group_help = isinstance(command, click.Group) and arguments[1:] == ["help"]
+    if arguments == ["help"] or (wants_group_help and arguments[0] != "search"):
+        arguments = [*arguments[:-1], "--help"]
+    try:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        with command.make_context(name, arguments, None, **settings) as context:
+            try:
+                result = command.invoke(context)
+            except UsageError as error:
+                raise click.UsageError(str(error), context) from error
+    except click.exceptions.Exit as leaving:
+        return leaving.exit_code
+    return result if type(result) is int else 0
+
+
+class _UnknownCommandError(ChiError):
+    def __init__(self, word: str) -> None:
+        from chi.core.text import nearest
+
+        guess = nearest(word.lower(), list(COMMANDS))
+        hint = f'to send a prompt, use chi -p "{word}"' if " " in word else ""
+        hint = f"did you mean chi {guess}?" if guess else hint
+        super().__init__(f"unknown command {word} (see chi --help)" + (hint and f"; {hint}"))
+
+
+def _fail(name: str, message: str, code: int, context: click.Context | None) -> int:
+    if name == "chi" or message.startswith("unknown command "):
+        warn(f"Error: {message}" + (" (see chi --help)" if context else ""))
+        return 1
+    if context is None:
+        warn(f"{name}: {message}")
+    elif message.startswith("Usage: "):
+        warn(message)
+    else:
+        path = context.command_path
+        warn(f"{path}: {message}\n{context.get_usage()}\nSee {path} --help.")
+    return code

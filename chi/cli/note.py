@@ -1,0 +1,74 @@
+"""`chi note`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import click
+
+from chi.cli.options import session_argument
+from chi.cli.output import say, warn
+from chi.cli.piped import read_stdin
+from chi.client.connection import find_worker, held
+from chi.core.errors import ChiError, SessionError, UsageError
+from chi.core.text import one_line, plural
+from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size, note_files, put_note
+from chi.sessions.sidecar import Sidecar, resolve
+
+
+@click.command("note", epilog='Example: chi note --source ci -m "main is green again" 3f2a')
+@session_argument("ids", "[ID]...", nargs=-1)
+@click.option("-m", "--message", metavar="TEXT", help="The note; else it is read from stdin.")
+@click.option("--source", default="cli", metavar="NAME", help="Who it is from.")
+@click.option("--all", "everyone", is_flag=True, help="Every live worker, in any project.")
+def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bool) -> int:
+    """Give sessions a note to read with their next turn. It starts no turn and no worker."""
+    if bool(ids) == everyone:
+        raise UsageError("give session ids, or --all")
+    source = one_line(source, 80)
+    if source.lower() in ("", "broadcast"):
+        raise UsageError(f"--source can't be {source!r}")
+    text = read_stdin("chi note", MAX_NOTE_BYTES, "note") if message is None else message
+    if message is None and not text:
+        raise UsageError("no note: pass -m TEXT, or pipe text in")
+    if not (text := text.strip()):
+        raise ChiError("the note is empty")
+    check_size(text, MAX_NOTE_BYTES, "note")
+    failures, done = 0, set()
+    for target in _live_sessions() if everyone else ids:
+        try:
+            sidecar = resolve(target)
+            if sidecar.id not in done:
+                done.add(sidecar.id)
+                failures += not _leave(sidecar, Note(text, source))
+        except ChiError as error:
+            warn(f"chi note: {error}")
+            failures += 1
+    return 1 if failures else 0
+
+
+def _live_sessions() -> list[str]:
+    from chi.client.listing import Query, select
+
+    live = [one.id for one in select(Query(live=True, archived=True))[0]]
+    if not live:
+        raise SessionError("no session has a live worker; name one by its id")
+    return live
+
+
+def _leave(sidecar: Sidecar, note: Note) -> bool:
+    owner = sidecar.owner()
+    if owner and owner.kind == "tui":
+        say(f"{sidecar.short_id}  refused: {held(sidecar)}")
+        return False
+    put_note(sidecar, note)
+    if owner:
+        with suppress(SessionError):
+            if connection := find_worker(sidecar):
+                with connection:
+                    connection.request("wake", quietly=True)
+        say(f"{sidecar.short_id}  queued: its worker adds it within a few seconds")
+    else:
+        queued = plural(len(note_files(sidecar)), "note")
+        say(f"{sidecar.short_id}  waits for the session's next start ({queued} queued)")
+    return True

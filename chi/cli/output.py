@@ -1,0 +1,33 @@
+"""Printing. On a terminal, text that chi didn't write loses its control characters."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, TextIO
+
+from chi.core.files import to_json
+from chi.core.text import printable, well_formed
+
+
+def say(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def warn(text: str) -> None:
+    _write(text, sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    """One line. JSON leaves some controls and line separators unescaped; this doesn't."""
+    line = to_json(value)
+    if not line.isprintable():
+        import json
+
+        line = "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in line)
+    say(line)
+
+
+def _write(text: str, stream: TextIO | None) -> None:
+    if stream is not None:
+        stream.write((printable(text) if stream.isatty() else well_formed(text)) + "\n")
+        stream.flush()

@@ -1,0 +1,105 @@
+"""`chi` with no subcommand: the REPL, or one turn with `--non-interactive`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from chi.cli.chat import Chat, chat_options
+from chi.cli.main import COMMANDS, find_command
+from chi.cli.options import complete_session_id
+from chi.core.errors import ChiError
+from chi.core.version import VERSION
+
+_PICK = "?"
+_CONFLICTS = (
+    ("--attach", "--shared"),
+    ("--attach", "--no-shared"),
+    ("--attach", "--resume"),
+    ("--attach", "--continue"),
+    ("--resume", "--continue"),
+    ("--attach", "--non-interactive"),
+    ("--attach", "--verbose"),
+    ("--shared", "--non-interactive"),
+    ("--shared", "--verbose"),
+)
+
+
+class _Root(click.Group):
+    """`chi.cli.main` runs subcommands. They are here for help and completion."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._lines())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return find_command(cmd_name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        if args[0] in COMMANDS:
+            raise ChiError(f"the command comes first: chi {args[0]} [OPTIONS] (see chi --help)")
+        raise ChiError(f"unknown command {args[0]} (see chi --help)")
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._lines().items()))
+
+    def _lines(self) -> dict[str, str]:
+        from chi.plugin._subcommands import listing
+
+        own = {name: line for name, (_, line) in COMMANDS.items()}
+        return own | {name: line for name, line in listing().items() if name not in own}
+
+
+@click.group(
+    "chi",
+    cls=_Root,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND]",
+    epilog='Example: chi -p "What does this project do?"',
+)
+@click.option(
+    "--resume",
+    metavar="[ID]",
+    is_flag=False,
+    flag_value=_PICK,
+    shell_complete=complete_session_id,
+    help="Reopen a session; with no id, pick one.",
+)
+@click.option("-c", "--continue", "newest", is_flag=True, help="Reopen this project's newest.")
+@click.option(
+    "--attach", metavar="ID", shell_complete=complete_session_id, help="Join a session's worker."
+)
+@click.option("--shared/--no-shared", default=None, help="In a background worker, or not.")
+@chat_options
+@click.version_option(VERSION, message="chi %(version)s", help="Show the version.")
+def command(
+    resume: str | None, newest: bool, attach: str | None, shared: bool | None, **options: Any
+) -> int:
+    """Chat with a model that can read, write and run things in this folder."""
+    used = {
+        "--attach": attach is not None,
+        "--resume": resume is not None,
+        "--continue": newest,
+        "--shared": shared is True,
+        "--no-shared": shared is False,
+        "--non-interactive": options["non_interactive"],
+        "--verbose": options["verbose"],
+    }
+    for one, other in _CONFLICTS:
+        if used[one] and used[other]:
+            raise ChiError(f"{one} and {other} can't be used together")
+    chat = Chat(options, shared=True if used["--attach"] else shared)
+    session_id = resume if attach is None else attach
+    if newest:
+        from chi.client import listing
+
+        session_id = listing.newest().id
+    elif resume == _PICK:
+        from chi.terminal.picker import pick_session
+
+        if (session_id := pick_session()) is None:
+            return 0
+    return chat.run(session_id)

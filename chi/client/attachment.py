@@ -1,0 +1,88 @@
+"""A terminal's hold on a session. One thread reads its events while others make requests."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from chi.client import control, delivery
+from chi.client.api import EventStream
+from chi.client.connection import await_release, connect, find_worker
+from chi.core.errors import SessionError
+from chi.core.events import Event
+from chi.core.questions import Answer
+from chi.guardrails.agents import is_agent
+from chi.sessions.sidecar import resolve
+
+
+class Attachment:
+    def __init__(
+        self,
+        session_id: str,
+        *,
+        no_interrupt: bool = False,
+        detached: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._sidecar = resolve(session_id)
+        self.session_id = self._sidecar.id
+        self._no_interrupt, self._detached = no_interrupt, detached
+        self._stream = EventStream(connect(self._sidecar), terminal=True)
+
+    def events(self) -> Iterator[Event]:
+        """`Attached`, the running turn so far, live events, and `WorkerLeft` last."""
+        return self._stream
+
+    def send(self, text: str, *, queue: bool = False, images: Sequence[Path] = ()) -> str | None:
+        """The input's id. None for a session command, whose result is a `CommandFinished`."""
+        text = delivery.checked_text(text)
+        with connect(self._sidecar) as connection:
+            if text.startswith(("/", "!")) and not images:
+                by_agent = is_agent(os.environ, sys.stdin is not None and sys.stdin.isatty())
+                fields = {"line": text, "detach": True, "queue": queue, "by_agent": by_agent}
+                if connection.request("command", None, **fields)["known"]:
+                    return None
+            sent = delivery.enqueue(
+                connection.sidecar,
+                text,
+                images,
+                client_id=f"tui:{os.getpid()}",
+                queue=queue,
+                no_interrupt=self._no_interrupt,
+            )
+            return delivery.wake(connection, sent).input_id
+
+    def answer(self, question_id: str, answer: Answer) -> None:
+        """Does nothing if the question was answered elsewhere first."""
+        with connect(self._sidecar) as connection:
+            selected, text = answer.selected, answer.text
+            delivery.answer(connection, question_id, selected, text, by_agent=answer.by_agent)
+
+    def cancel(self) -> None:
+        if connection := find_worker(self._sidecar):
+            with connection, suppress(SessionError):
+                connection.request("cancel", reason="ctrl_c")
+
+    def detach(self) -> None:
+        """The worker stays, unless nothing was ever said in its session."""
+        self._go(only_if_empty=True)
+
+    def leave(self, *, delete: bool = False, archive: bool = False) -> None:
+        """The worker leaves too, unless it has work or another client."""
+        if archive:
+            control.archive(self._sidecar)
+        elif delete:
+            control.delete(self._sidecar, force=True)
+        self._go(only_if_empty=False)
+
+    def _go(self, *, only_if_empty: bool) -> None:
+        with suppress(SessionError):
+            if connection := find_worker(self._sidecar):
+                with connection:
+                    connection.request("leave", reason="exit", only_if_empty=only_if_empty)
+                self._stream.close()
+                await_release(self._sidecar)
+        self._stream.close()
+        self._detached()

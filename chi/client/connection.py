@@ -1,0 +1,192 @@
+"""A client's line to a worker, which is started if there is none."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any, Self
+
+from chi.core import errors
+from chi.core.errors import ChiError, SessionBusyError, SessionError, SessionNotFoundError
+from chi.core.version import VERSION
+from chi.sessions.address import frame, socket_address
+from chi.sessions.sidecar import Sidecar
+
+Json = dict[str, Any]
+
+_GREETING_SECONDS = 15
+_START_SECONDS = 60
+_RELEASE_SECONDS = 10
+
+
+class WorkerGoneError(SessionError):
+    """The worker closed the connection before it replied."""
+
+
+class Connection:
+    """A `deadline` is a `time.monotonic()` value; passing it raises `TimeoutError`."""
+
+    def __init__(self, sidecar: Sidecar, channel: socket.socket) -> None:
+        self.sidecar, self._socket = sidecar, channel
+        self.hello: Json = {}
+        # Whether this client started the worker.
+        self.started = False
+        self._frames: deque[Json] = deque()
+        self._partial = bytearray()
+
+    def read(self, deadline: float | None = None) -> Json | None:
+        """The next frame; None once the worker has closed the connection."""
+        while not self._frames:
+            if not self._receive(deadline):
+                return None
+        return self._frames.popleft()
+
+    def request(self, op: str, deadline: float | None = None, **fields: Any) -> Json:
+        """The worker's reply, or its refusal as an exception. Other frames wait for `read`."""
+        with suppress(OSError):
+            self._socket.settimeout(None)
+            self._socket.sendall(frame({"op": op, **fields}))
+        while (reply := next((f for f in self._frames if f["type"] == "reply"), None)) is None:
+            if not self._receive(deadline):
+                raise WorkerGoneError(f"the worker of session {self.sidecar.short_id} is gone")
+        self._frames.remove(reply)
+        _raise_error(reply)
+        return reply
+
+    def received(self) -> list[Json]:
+        """The frames that have come and not been read."""
+        frames, self._frames = list(self._frames), deque()
+        return frames
+
+    def _receive(self, deadline: float | None) -> bool:
+        try:
+            left = None if deadline is None else min(deadline - time.monotonic(), 1e8)
+            if left is not None and left <= 0:
+                raise TimeoutError
+            self._socket.settimeout(left)
+            data = self._socket.recv(1 << 20)
+        except TimeoutError:
+            raise
+        except OSError:
+            return False
+        self._partial += data
+        if b"\n" in data:
+            *lines, self._partial = self._partial.split(b"\n")
+            self._frames.extend(map(json.loads, lines))
+        return bool(data)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # Wakes a thread that is reading.
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _raise_error(reply: Json) -> None:
+    if "error" in reply:
+        kind = getattr(errors, reply.get("kind", ""), ChiError)
+        raise kind(reply["error"])
+
+
+def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection | None:
+    """A connection to the session's worker, if one is listening."""
+    channel = socket.socket(socket.AF_UNIX)
+    connection = Connection(sidecar, channel)
+    patience = time.monotonic() + _GREETING_SECONDS
+    try:
+        with socket_address(sidecar) as address:
+            channel.connect(address)
+        connection.hello = connection.read(min(patience, deadline or patience)) or {}
+    except TimeoutError:
+        if deadline and deadline < patience:
+            raise
+        raise SessionError(
+            f"{sidecar.owner() or 'a worker'} holds session {sidecar.short_id} but doesn't "
+            "respond; if it is stuck, kill it: nothing that it accepted is lost"
+        ) from None
+    except OSError:
+        pass
+    finally:
+        if not connection.hello:
+            channel.close()
+    return connection if connection.hello else None
+
+
+def connect(sidecar: Sidecar, deadline: float | None = None) -> Connection:
+    """A connection to a worker that takes messages from this process."""
+    connection = find_worker(sidecar, deadline)
+    if connection and connection.hello["version"] != VERSION and connection.hello["detached"]:
+        with suppress(SessionError):  # One that is busy finishes its work first.
+            connection.request("leave", reason="restart")
+            connection.close()
+            connection = None
+    connection = connection or _start(sidecar)
+    if not connection.hello["detached"] and connection.hello["pid"] != os.getpid():
+        connection.close()
+        raise held(sidecar)
+    return connection
+
+
+def held(sidecar: Sidecar) -> SessionBusyError:
+    holder = sidecar.owner() or "another process"
+    return SessionBusyError(f"{holder} holds the session; use it there, or end it first")
+
+
+def await_release(sidecar: Sidecar) -> None:
+    """Wait for an owner that is leaving. One that isn't gets a `SessionBusyError`."""
+    deadline = time.monotonic() + _RELEASE_SECONDS
+    while owner := sidecar.owner():
+        if owner.foreign or time.monotonic() > deadline:
+            raise held(sidecar)
+        time.sleep(0.005)
+
+
+def _start(sidecar: Sidecar) -> Connection:
+    _require_record(sidecar)
+    with sidecar.starting():
+        if connection := find_worker(sidecar):
+            return connection
+        await_release(sidecar)
+        _require_record(sidecar)
+        output = _launch(sidecar)
+        if connection := find_worker(sidecar):
+            connection.started = True
+            return connection
+    last_words = output.strip().rpartition("\n")[2] or "it gave no reason"
+    raise SessionError(f"the worker of session {sidecar.short_id} did not start: {last_words}")
+
+
+def _require_record(sidecar: Sidecar) -> None:
+    if not sidecar.record_path.exists():
+        raise SessionNotFoundError(f"no session {sidecar.id}")
+
+
+def _launch(sidecar: Sidecar) -> str:
+    """Raises what the worker reports. Returns whatever else it printed."""
+    from select import select
+
+    from chi.client.launch import launch
+
+    worker, output = launch(sidecar.id), b""
+    try:
+        worker.go()
+        while select([worker.report], [], [], _START_SECONDS)[0]:
+            chunk = os.read(worker.report, 65536)
+            output += chunk
+            if not chunk or b'\n{"type":"started"' in output:
+                break
+    finally:
+        os.close(worker.report)
+    printed, mark, report = output.decode(errors="replace").partition('\n{"type":"started"')
+    if mark:
+        _raise_error(json.loads(mark + report.partition("\n")[0]))
+    return printed

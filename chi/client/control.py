@@ -1,0 +1,148 @@
+"""Stopping, restarting, archiving and deleting sessions."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from chi.client.connection import WorkerGoneError, await_release, connect, find_worker, held
+from chi.core.errors import SessionBusyError, SessionError
+from chi.sessions import store
+from chi.sessions.inbox import input_files
+from chi.sessions.listing import scan
+from chi.sessions.retention import is_empty
+from chi.sessions.sidecar import Owner, Sidecar
+from chi.sessions.tree import Forest
+
+
+def _our_worker(sidecar: Sidecar) -> Owner | None:
+    """The owner, unless it is one that this process has no say over."""
+    owner = sidecar.owner()
+    if owner and (owner.foreign or (owner.kind == "tui" and owner.pid != os.getpid())):
+        raise held(sidecar)
+    return owner
+
+
+def cancel(sidecar: Sidecar, reason: str = "user") -> bool:
+    """Whether there was anything to cancel. Returns once the turn is saved."""
+    if not (_our_worker(sidecar) and (connection := find_worker(sidecar))):
+        return False
+    with connection:
+        return bool(connection.request("cancel", reason=reason, wait=True)["canceled"])
+
+
+def stop(sidecar: Sidecar) -> bool:
+    """Cancel the turn and end the worker. Returns whether there was one."""
+    with sidecar.starting():
+        return _stop(sidecar)
+
+
+def _stop(sidecar: Sidecar) -> bool:
+    owner = _our_worker(sidecar)
+    if owner and owner.kind == "tui":
+        _dismiss(sidecar, "stopped")
+        return True
+    try:
+        sidecar.set_stopped(True)
+    finally:  # A full disk is no reason to keep a worker.
+        if owner and owner.pid:
+            with suppress(ProcessLookupError):
+                os.kill(owner.pid, signal.SIGTERM)
+    await_release(sidecar)
+    return owner is not None
+
+
+def _dismiss(sidecar: Sidecar, reason: str) -> bool:
+    """Ask the worker to leave, and wait until it has. A busy one raises `SessionBusyError`."""
+    if not _our_worker(sidecar):
+        return False
+    if connection := find_worker(sidecar):
+        with connection, suppress(WorkerGoneError):
+            connection.request("leave", reason=reason)
+    await_release(sidecar)
+    return True
+
+
+@contextmanager
+def vacated(sidecar: Sidecar) -> Iterator[None]:
+    """No worker has the session, or can start, while the block lasts."""
+    with sidecar.starting():
+        try:
+            _dismiss(sidecar, "restart")
+        except SessionBusyError as error:
+            raise SessionBusyError(f"not now: {error}") from error
+        yield
+
+
+def restart(sidecar: Sidecar) -> None:
+    """A new worker, with this process's environment and version."""
+    if not sidecar.owner():
+        raise SessionError(f"session {sidecar.short_id} has no worker; any message starts one")
+    with vacated(sidecar):
+        pass
+    connect(sidecar).close()
+
+
+def delete(sidecar: Sidecar, *, force: bool) -> bool:
+    """Returns whether a worker was stopped for it. Children stay."""
+    with sidecar.starting():
+        if _our_worker(sidecar) and not force:
+            raise SessionBusyError("its worker is running (--force stops it first)")
+        stopped = bool(sidecar.owner()) and _stop(sidecar)
+        store.remove(sidecar)
+    return stopped
+
+
+class Archived(NamedTuple):
+    # It was empty, and is deleted instead.
+    discarded: bool
+    stopped_worker: bool
+    descendants: int
+
+
+def archive(sidecar: Sidecar) -> Archived:
+    """Hide a session and its descendants, and stop their idle workers. All of them or none."""
+    record = store.load(sidecar)
+    if record.scratch:
+        raise SessionError("a scratch session can't be archived")
+    family = _family(sidecar)
+    for member in family:
+        if why := _why_not_archive(member):
+            whose = "" if member.id == sidecar.id else f" in its child {member.short_id}"
+            raise SessionBusyError(why + whose)
+    if len(family) == 1 and is_empty(record, sidecar):
+        return Archived(True, delete(sidecar, force=True), 0)
+    stopped = []
+    for member in family:
+        with member.starting():
+            stopped.append(_dismiss(member, "stopped"))
+            member.set_archived(True)
+    return Archived(False, stopped[0], len(family) - 1)
+
+
+def unarchive(sidecar: Sidecar) -> bool:
+    was_archived = sidecar.archived
+    if was_archived:
+        for member in _family(sidecar):
+            member.set_archived(False)
+    return was_archived
+
+
+def _family(sidecar: Sidecar) -> list[Sidecar]:
+    summaries = scan().summaries
+    if all(one.id != sidecar.id for one in summaries):
+        return [sidecar]
+    return [Sidecar(one.id) for _, one in Forest(summaries).walk(sidecar.id)]
+
+
+def _why_not_archive(sidecar: Sidecar) -> str | None:
+    if _our_worker(sidecar) and (connection := find_worker(sidecar)):
+        with connection:
+            if connection.hello["question"]:
+                return "a question is waiting"
+            if connection.hello["running"]:
+                return "a turn is running"
+    return "a message is queued" if input_files(sidecar) else None

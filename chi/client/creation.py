@@ -1,0 +1,170 @@
+"""New sessions, forks, and changes to a session that no worker has open."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.client.launch import new_session_id
+from chi.config.hosts import ModelRef
+from chi.config.load import load_config
+from chi.core import paths
+from chi.core.errors import SessionError, UsageError
+from chi.core.messages import Message
+from chi.sessions import store
+from chi.sessions.record import Record, distinct_names, preview
+from chi.sessions.sidecar import Sidecar
+
+
+class SessionOptions(NamedTuple):
+    """None and empty values leave things as they are."""
+
+    dir: str | os.PathLike[str] | None = None
+    model: str | ModelRef | None = None
+    thinking: str | None = None
+    memories: Sequence[str] = ()
+    mutes: Sequence[str] = ()
+    # As typed.
+    llm_context: str | None = None
+    llm_context_apply: str | None = None
+    llm_context_budget: str | None = None
+    read_only: bool = False
+    # Bundles to turn on for this session alone.
+    bundles: Sequence[str] = ()
+    scratch: bool = False
+    parent_id: str | None = None
+    delegate: bool = False
+
+
+def create_session(options: SessionOptions, say: Callable[[str], None] = lambda _: None) -> Sidecar:
+    """`say` gets warnings, and the story of a first run."""
+    record = Record(
+        new_session_id(),
+        model_name="",
+        working_directory="",
+        test_run=paths.in_test_run(),
+        scratch=options.scratch,
+        parent_id=options.parent_id,
+        delegate=options.delegate,
+    )
+    _apply(options._replace(dir=options.dir or "."), record, say)
+    _set_model(options.model, record, say)
+    Sidecar(record.id).set_read_only(options.read_only)
+    return store.create(record)
+
+
+def check_options(options: SessionOptions, say: Callable[[str], None]) -> None:
+    """Raise and warn as `create_session` would about all but the model, and create nothing."""
+    _apply(options._replace(dir=options.dir or "."), Record("", "", ""), say)
+
+
+def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str], None]) -> None:
+    """Change what a session runs with. An idle worker makes way; a busy one refuses."""
+    from chi.client.control import vacated
+    from chi.sessions.owned import OwnedSession
+
+    with vacated(sidecar):
+        session = OwnedSession(sidecar)
+        try:
+            _apply(options, session.record, say)
+            if options.model:
+                _set_model(options.model, session.record, say)
+            if options.read_only:
+                sidecar.set_read_only(True)
+            session.save()
+        finally:
+            session.close()
+
+
+def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) -> None:
+    if options.dir:
+        folder = existing_folder(options.dir)
+        root = paths.project_root(folder)
+        record.working_directory, record.project_root = str(folder), str(root) if root else None
+    strategy, rule = options.llm_context, options.llm_context_apply
+    if (strategy, rule, options.llm_context_budget) != (None, None, None):
+        from chi.context.settings import apply_typed
+
+        record.llm_context = apply_typed(
+            record.llm_context, strategy=strategy, apply=rule, budget=options.llm_context_budget
+        )
+    if options.thinking:
+        from chi.config.settings import THINKING_LEVELS
+
+        if options.thinking not in THINKING_LEVELS:
+            raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
+        record.chi["thinking"] = options.thinking
+    if options.bundles:
+        record.chi["bundles_on"] = sorted({*record.chi.get("bundles_on", ()), *options.bundles})
+    if options.memories or options.mutes:
+        _add_memories(options, record, say)
+
+
+def _set_model(model: str | ModelRef | None, record: Record, say: Callable[[str], None]) -> None:
+    if not isinstance(model, ModelRef):
+        from chi.models.first_run import choose_model
+
+        model = choose_model(load_config(), model, interactive=False, say=say)
+    record.model_name, record.model_typed = model.name, model.typed
+
+
+def _add_memories(options: SessionOptions, record: Record, say: Callable[[str], None]) -> None:
+    from chi.memory.launch import launch_warnings
+    from chi.memory.library import listed, muted_names
+
+    for line in launch_warnings(record.working_directory, options.memories, options.mutes):
+        say(line)
+    preloads = [*record.preloaded_memory_names, *listed(options.memories)]
+    record.preloaded_memory_names = distinct_names(preloads)
+    mutes = [*record.muted_memory_names, *muted_names(options.mutes)]
+    record.muted_memory_names = distinct_names(mutes)
+
+
+def existing_folder(name: str | os.PathLike[str]) -> Path:
+    try:
+        folder = Path(os.path.expanduser(name)).resolve()
+        str(folder).encode()
+    except FileNotFoundError:
+        raise SessionError("the current folder is gone; go to another, or pass --dir") from None
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UsageError(f"the folder {os.fspath(name)!r} can't be used: {error}") from error
+    if not os.path.isdir(folder):
+        raise UsageError(f"{os.fspath(name)} is not a folder")
+    return folder
+
+
+def fork_session(
+    parent: Sidecar, *, turn: int | None = None, messages: Sequence[Message] | None = None
+) -> Sidecar:
+    """A child with the parent's settings, and its first `turn` turns, or `messages`, or all."""
+    from chi.context.settings import readable
+    from chi.sessions.tree import copy_images, first_turns
+
+    source = store.load(parent)
+    if source.scratch:
+        raise SessionError("a scratch session can't be forked")
+    if messages is None:
+        messages = source.messages if turn is None else first_turns(source.messages, turn)
+    prompts = [message.content for message in messages if message.starts_turn]
+    child = Sidecar(new_session_id())
+    child.set_read_only(parent.read_only)
+    preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]
+    record = Record(
+        child.id,
+        source.model_name,
+        source.working_directory,
+        model_typed=source.model_typed,
+        messages=copy_images(messages, parent, child),
+        last_prompt=prompts[-1] if prompts else "",
+        first_preview=preview(prompts[0]) if prompts else "",
+        test_run=source.test_run,
+        project_root=source.project_root,
+        preloaded_memory_names=preloads,
+        muted_memory_names=source.muted_memory_names,
+        parent_id=source.id,
+        llm_context=readable(source.llm_context),
+        chi={key: source.chi[key] for key in ("thinking", "bundles_on") if key in source.chi},
+    )
+    return store.create(record)

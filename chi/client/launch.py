@@ -1,0 +1,52 @@
+"""Starting a detached worker. Imports next to nothing, so that it can run before the rest loads."""
+
+import os
+import sys
+
+
+class Launch:
+    """A worker process. It loads its code at once, and opens its session only on `go`."""
+
+    def __init__(self, session_id: str) -> None:
+        self.session_id = session_id
+        its_input, self._signal = os.pipe()
+        self.report, its_output = os.pipe()
+        redirections = [(its_input, 0), (its_output, 1), (its_output, 2)]
+        try:
+            self._pid = os.posix_spawn(
+                sys.executable,
+                # -P: the current folder is the user's project, and never a source of code.
+                [sys.executable, "-P", "-m", "chi.worker", session_id],
+                os.environ,
+                file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in redirections],
+            )
+        finally:
+            os.close(its_input)
+            os.close(its_output)
+
+    def go(self) -> None:
+        """The worker then writes to `report` how its start went, and closes it."""
+        os.close(self._signal)
+        try:  # noqa: SIM105 (contextlib takes time to import)
+            os.waitpid(self._pid, 0)
+        except ChildProcessError:
+            pass
+
+
+_early: list[Launch] = []
+
+
+def new_session_id() -> str:
+    """The id that `start_early` has a worker for, else a new one."""
+    from chi.core.ids import new_id
+
+    return _early[0].session_id if _early else new_id()
+
+
+def start_early() -> None:
+    """Let the worker of the next new session load while this process does."""
+    _early.append(Launch(new_session_id()))
+
+
+def launch(session_id: str) -> Launch:
+    return _early.pop() if _early and _early[0].session_id == session_id else Launch(session_id)

@@ -1,0 +1,200 @@
+"""Sessions as lists and trees show them: the saved record, plus what is true right now."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chi.core import paths
+from chi.core.errors import ChiError, SessionNotFoundError
+from chi.core.files import read_json_object
+from chi.core.text import one_line
+from chi.sessions.listing import Summary, scan, summarize
+from chi.sessions.sidecar import Sidecar, resolve
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    """One entry of `chi sessions list --format json`, plus the last four fields."""
+
+    id: str
+    short_id: str
+    desc: str
+    cwd: str
+    project: str | None
+    updated_at: str
+    live: bool
+    busy: bool
+    owner: str | None
+    recap: str | None
+    parent_id: str | None
+    archived: bool
+    scratch: bool
+    ctx_pct: int | None
+    waiting: str | None
+    waiting_id: str | None
+    relayed_to: dict[str, Any] | None
+    stopped_by: str | None
+    delegate: bool
+    status: str
+    model: str
+    test_run: bool
+    # The recap's first sentence, else the last prompt, else the preview.
+    text: str
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(list(vars(self).items())[:-4])
+
+
+class Query(NamedTuple):
+    # Only this project's sessions; None for all.
+    project: str | None = None
+    cwd: str | None = None
+    live: bool = False
+    # Archived ones too.
+    archived: bool = False
+    tests: bool = True
+    sort: str = "updated_at"
+    descending: bool = True
+    limit: int | None = None
+    ids: Collection[str] | None = None
+
+
+def current_project() -> str | None:
+    with suppress(FileNotFoundError):
+        if root := paths.project_root(os.getcwd()):
+            return str(root)
+    return None
+
+
+def select(query: Query) -> tuple[list[SessionInfo], list[str]]:
+    """The matching sessions, and a message for each file that can't be read."""
+    summaries, problems = scan()
+    by_creation = query.sort == "created_at"
+    summaries.sort(
+        key=lambda one: (one.created if by_creation else one.updated, one.id),
+        reverse=query.descending,
+    )
+    wanted = (one for one in summaries if _matches(one, query))
+    return [describe(one) for one in islice(wanted, query.limit)], problems
+
+
+def _matches(one: Summary, query: Query) -> bool:
+    if (one.test_run and not query.tests) or (query.ids is not None and one.id not in query.ids):
+        return False
+    if query.cwd is not None and not Path(one.cwd).is_relative_to(query.cwd):
+        return False
+    if query.project is not None and one.project != query.project:
+        return False
+    sidecar = Sidecar(one.id)
+    if query.live and not ((owner := sidecar.owner()) and owner.kind == "worker"):
+        return False
+    return query.archived or not sidecar.archived
+
+
+def newest() -> Sidecar:
+    """This project's newest session; outside a repository, this folder's."""
+    project, here = current_project(), os.getcwd()
+    for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
+        is_here = one.project == project if project else one.cwd == here
+        if is_here and not (one.delegate or one.scratch or Sidecar(one.id).archived):
+            return Sidecar(one.id)
+    raise SessionNotFoundError(
+        f"no session in {project or here} yet; start one with chi, or chi send --new"
+    )
+
+
+def describe(one: Summary) -> SessionInfo:
+    sidecar, question = Sidecar(one.id), {}
+    owner = sidecar.owner()
+    if owner or sidecar.journal.exists():
+        from chi.sessions.store import load
+
+        with suppress(ChiError):
+            record = load(sidecar)
+            one, question = summarize(record), (owner and record.pending_question) or {}
+    status = "waiting" if question else "stopped" if sidecar.stopped else one.status
+    recap = read_json_object(sidecar.path / "recap.json").get("text")
+    recap = recap if isinstance(recap, str) and recap.strip() else None
+    said = one.last_prompt or one.preview
+    live = owner is not None and owner.kind == "worker"
+    return SessionInfo(
+        id=one.id,
+        short_id=sidecar.short_id,
+        desc=one_line(" · ".join(filter(None, (os.path.basename(one.cwd), said))), 60),
+        cwd=one.cwd,
+        project=one.project,
+        updated_at=one.updated_at,
+        live=live,
+        busy=live and one.status == "running",
+        owner=owner.kind if owner else None,
+        recap=recap,
+        parent_id=one.parent_id,
+        archived=sidecar.archived,
+        scratch=one.scratch,
+        ctx_pct=_context_percent(sidecar),
+        waiting=(question.get("kind") or "question") if question else None,
+        waiting_id=question.get("id"),
+        relayed_to=question.get("relayed_to"),
+        stopped_by=one.stopped_by,
+        delegate=one.delegate,
+        status=status,
+        model=one.model,
+        test_run=one.test_run,
+        text=one_line(_first_sentence(recap) if recap else said, 60),
+    )
+
+
+def _first_sentence(text: str) -> str:
+    sentence, stop, _ = one_line(text).partition(". ")
+    return sentence + stop.strip()
+
+
+def _context_percent(sidecar: Sidecar) -> int | None:
+    context = read_json_object(sidecar.path / "analytics.json").get("context") or {}
+    with suppress(KeyError, TypeError, ArithmeticError, ValueError):
+        return int(round(100 * context["used_tokens"] / context["window_tokens"]))
+    return None
+
+
+def trees(session_id: str | None, project: str | None = None) -> list[tuple[int, SessionInfo]]:
+    """The whole tree that holds a session, else each of a project's: (depth, session) rows."""
+    from chi.sessions.store import load_saved
+    from chi.sessions.tree import Forest
+
+    summaries = scan().summaries
+    forest = Forest(summaries)
+    if session_id:
+        sidecar = resolve(session_id)
+        if all(one.id != sidecar.id for one in summaries):
+            load_saved(sidecar)  # Says what is wrong with it.
+        members = [sidecar.id]
+    else:
+        summaries.sort(key=lambda one: -one.updated)
+        members = [one.id for one in summaries if _matches(one, Query(project))]
+    roots = dict.fromkeys(forest.root(member).id for member in members)
+    return [(depth, describe(one)) for root in roots for depth, one in forest.walk(root)]
+
+
+def draw_tree(rows: list[tuple[int, SessionInfo]], current: str | None = None) -> str:
+    lines = []
+    for branches, (_, one) in zip(_branches([depth for depth, _ in rows]), rows, strict=True):
+        marks = " [delegate]" * one.delegate + " [archived]" * one.archived
+        here = "  ← this session" if one.id == current else ""
+        lines.append(f"{branches}{one.short_id}  {one.status}  {one.text}{marks}{here}")
+    return "\n".join(lines)
+
+
+def _branches(depths: list[int]) -> Iterator[str]:
+    drawn = []
+    continuing: set[int] = set()
+    for depth in reversed(depths):
+        stems = "".join("│  " if level in continuing else "   " for level in range(1, depth))
+        drawn.append(stems + ("├─ " if depth in continuing else "└─ ") if depth else "")
+        continuing = {level for level in continuing if level < depth} | {depth}
+    return reversed(drawn)

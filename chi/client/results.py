@@ -1,0 +1,58 @@
+"""What sending and waiting return. Plain classes, because `dataclass` takes time at import."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_EXIT_CODES = {"answered": 0, "command": 0, "not_continued": 0, "question": 3, "running": 4}
+
+
+class Outcome:
+    """How a wait ended. docs/scripting.md lists the statuses."""
+
+    def __init__(self, data: Mapping[str, Any], warnings: Sequence[str] = ()) -> None:
+        self._data = dict(data)
+        self.status: str = data["status"]
+        self.session_id: str = data["session_id"]
+        # The answer, or a session command's output.
+        self.text: str = data.get("text", "")
+        self.detail: str = data.get("detail", "")
+        self.model: str | None = data.get("model")
+        self.error_kind: str | None = data.get("error_kind")
+        self.retryable: bool | None = data.get("retryable")
+        self.kept_steps: int = data.get("kept_steps", 0)
+        self.question: Mapping[str, Any] | None = data.get("question")
+        self.warnings: tuple[str, ...] = tuple(warnings)
+
+    @property
+    def exit_code(self) -> int:
+        """What `chi send --wait` exits with."""
+        return _EXIT_CODES.get(self.status, 1)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `chi send --wait --format json` prints."""
+        return dict(self._data)
+
+    def __repr__(self) -> str:
+        return f"Outcome({self._data!r})"
+
+
+class Sent:
+    """A message that is on disk, or a session command that has run. `Client.wait` takes it."""
+
+    def __init__(self, session_id: str, input_id: str | None = None) -> None:
+        self.session_id = session_id
+        # None for a command.
+        self.input_id = input_id
+        # Without an input, the wait is for a turn that ends after this one, or for a question
+        # other than this one.
+        self._since: str | None = None
+        self._known_question: str | None = None
+        # Set when there is nothing to wait for.
+        self._outcome: Mapping[str, Any] | None = None
+        self._is_command = False
+        self._warnings: list[str] = []
+
+    def __repr__(self) -> str:
+        return f"Sent({self.session_id!r}, {self.input_id!r})"

@@ -1,0 +1,155 @@
+"""Waiting for an outcome: from the worker while there is one, else from the disk."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from chi.client.connection import Connection, Json, WorkerGoneError, connect, find_worker, held
+from chi.client.delivery import warning_in
+from chi.client.results import Outcome, Sent
+from chi.core.errors import SessionError
+from chi.sessions import outcomes
+from chi.sessions.inbox import input_files, read_input
+from chi.sessions.sidecar import Sidecar
+
+_MOST_RESTARTS = 3
+# Only a wait with no worker to talk to looks at the disk, this often.
+_LOOK_SECONDS = 0.05
+
+
+def next_reply(sidecar: Sidecar, connection: Connection | None) -> Sent:
+    """What to wait for when nothing was sent: whatever happens after this moment."""
+    sent = Sent(sidecar.id)
+    if connection:
+        sent._since = connection.hello["last_ended_at"]
+        if question := connection.hello["question"]:
+            sent._known_question = question["question"]["id"]
+    else:
+        from chi.sessions.store import load
+
+        sent._since = (load(sidecar).last_turn or {}).get("ended_at")
+    return sent
+
+
+class Wait:
+    """`hear` gets each event frame: warnings and waits, or all of them with `follow`."""
+
+    def __init__(
+        self, sent: Sent, hear: Callable[[Json], None] = lambda _: None, *, follow: bool = False
+    ) -> None:
+        self._sent, self._hear, self._follow = sent, hear, follow
+        self._sidecar = Sidecar(sent.session_id)
+        self._warnings = list(sent._warnings)
+        self._restarts = 0
+        self._seen_on_disk: object = None
+
+    def run(self, connection: Connection | None, timeout: float | None, started: float) -> Outcome:
+        """Closes `connection`, which already follows events if they are wanted."""
+        deadline = None if timeout is None else started + timeout
+        try:
+            return Outcome(self._until(connection, deadline), self._warnings)
+        except TimeoutError:
+            detail = f"still running after {timeout:g} s: chi --attach {self._sidecar.id}"
+            return Outcome(outcomes.plain(self._sidecar.id, "running", detail), self._warnings)
+
+    def _until(self, connection: Connection | None, deadline: float | None) -> Json:
+        if self._sent._outcome:
+            if connection:
+                with connection:
+                    for frame in connection.received():
+                        self._pass_on(frame)
+            return dict(self._sent._outcome)
+        while True:
+            following = connection is not None
+            connection = connection or find_worker(self._sidecar, deadline)
+            if connection:
+                with connection, suppress(WorkerGoneError):
+                    if outcome := self._from_worker(connection, deadline, following):
+                        return outcome
+                connection = None
+            if outcome := self._from_disk():
+                return outcome
+            if deadline is not None and time.monotonic() > deadline:
+                raise TimeoutError
+            time.sleep(_LOOK_SECONDS)
+
+    def _from_worker(
+        self, connection: Connection, deadline: float | None, following: bool
+    ) -> Json | None:
+        sent = self._sent
+        if self._follow and not following:
+            connection.request("follow", deadline)
+        with suppress(WorkerGoneError):  # Its last words may be among the frames.
+            connection.request(
+                "wait",
+                deadline,
+                input=sent.input_id,
+                since=sent._since,
+                known_question=sent._known_question,
+            )
+        while frame := connection.read(deadline):
+            if frame["type"] == "outcome":
+                return dict(frame["outcome"])
+            self._pass_on(frame)
+        self._seen_on_disk = None
+        return None
+
+    def _pass_on(self, frame: Json) -> None:
+        if warning := warning_in(frame):
+            self._warnings.append(warning)
+        if frame["type"] != "reply":
+            self._hear(frame)
+
+    def _from_disk(self) -> Json | None:
+        from chi.sessions.store import load
+        from chi.sessions.turns import finished_steps, running_inputs
+
+        sidecar, input_id = self._sidecar, self._sent.input_id
+        if owner := sidecar.owner():
+            if owner.foreign:
+                raise held(sidecar)
+            return None
+        if input_id is None and not self._record_changed():
+            return None
+        record = load(sidecar)
+        if sidecar.owner():  # A new worker came meanwhile, and knows better.
+            self._seen_on_disk = None
+            return None
+        if input_id:
+            receipt = record.chi.get("receipts", {}).get(input_id)
+            was_running = input_id in running_inputs(record)
+        else:
+            ended = (record.last_turn or {}).get("ended_at") != self._sent._since
+            receipt = record.chi.get("last_receipt") if ended else None
+            was_running = record.status == "running"
+        if receipt:
+            return outcomes.of_receipt(sidecar, receipt)
+        if sidecar.stopped:
+            return outcomes.stopped(sidecar.id)
+        if record.status == "error":
+            return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
+        if was_running or self._restarts == _MOST_RESTARTS:
+            steps = {"kept_steps": finished_steps(record)}
+            return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
+        if input_id:
+            self._restart_for(input_id)
+        return None
+
+    def _record_changed(self) -> bool:
+        before, self._seen_on_disk = self._seen_on_disk, None
+        with suppress(OSError):
+            self._seen_on_disk = self._sidecar.record_path.stat().st_mtime_ns
+        return self._seen_on_disk is None or self._seen_on_disk != before
+
+    def _restart_for(self, input_id: str) -> None:
+        """The worker died while this message was still in the queue."""
+        queued = []
+        for path in input_files(self._sidecar):
+            with suppress(OSError, ValueError):
+                queued.append(read_input(path).id)
+        if input_id not in queued and not self._sidecar.owner():
+            raise SessionError(f"session {self._sidecar.short_id} has no recent message {input_id}")
+        self._restarts += 1
+        connect(self._sidecar).close()

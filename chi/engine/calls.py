@@ -1,0 +1,146 @@
+"""Running one step's tool calls: hooks, guardrails, the tool, and a stored result for each."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from chi.config.secrets import mask
+from chi.core.errors import ChiError, describe
+from chi.core.events import ToolFinished, ToolStarted
+from chi.core.messages import INTERRUPTED_RESULT, TOOL_RESPONSE, Message, ToolCall
+from chi.core.text import well_formed
+from chi.engine.hooks import AfterToolCall, BeforeToolCall
+from chi.engine.host import Host
+from chi.engine.window import Window
+from chi.tools.base import Arguments, Tool, ToolContext, ToolResult
+from chi.tools.guard import Guard
+
+_NOT_RUN = ToolResult.failure("not run: the turn was stopped first.", "stopped")
+_INTERRUPTED = ToolResult(INTERRUPTED_RESULT, "stopped")
+
+
+@dataclass
+class _Job:
+    call: ToolCall
+    max_chars: int
+    label: str = ""
+    task: asyncio.Task[None] | None = None
+    result: ToolResult | None = None
+    seconds: float = 0
+    announced: bool = False
+
+    @property
+    def arguments(self) -> Arguments:
+        return {} if isinstance(self.call.arguments, str) else self.call.arguments
+
+
+class Step:
+    """Calls run in order, but neighbours that only read run together."""
+
+    def __init__(self, host: Host, number: int, calls: Sequence[ToolCall]) -> None:
+        self._host, self._number = host, number
+        cap = min(host.part(Window).output_cap(), host.config.integer("max_tool_output_chars"))
+        self._waiting = deque(_Job(call, cap) for call in calls)
+        self._started: deque[_Job] = deque()
+        self._final_answer: str | None = None
+
+    async def run(self) -> str | None:
+        """Every call gets a result, even on cancel. Returns an answer that a tool submitted."""
+        try:
+            while self._waiting:
+                await self._start(self._waiting[0])
+            await self._collect()
+        except BaseException:
+            await self._abandon()
+            raise
+        return self._final_answer
+
+    async def _start(self, job: _Job) -> None:
+        host, alone = self._host, False
+        try:
+            tool, job.call = host.tools.resolve(job.call)
+            point = BeforeToolCall(self._number, job.call, tool)
+            await host.hooks.fire(point)
+            if point.call is not job.call:
+                tool, job.call = host.tools.resolve(replace(point.call, id=job.call.id))
+            job.label = tool.label(job.arguments)
+        except ChiError as error:
+            job.result = ToolResult.failure(error)
+        else:
+            job.max_chars = min(job.max_chars, point.max_chars or job.max_chars)
+            alone = not tool.reads_only(job.arguments)
+            if alone:
+                await self._collect()
+            job.result = await host.part(Guard).check(tool, job.call, point.votes)
+            # A hook may have just canceled the turn.
+            await asyncio.sleep(0)
+            if job.result is None:
+                job.task = asyncio.create_task(self._execute(tool, job))
+        self._announce(job)
+        self._started.append(self._waiting.popleft())
+        if alone:
+            await self._collect()
+
+    async def _execute(self, tool: Tool, job: _Job) -> None:
+        started = time.monotonic()
+        context = ToolContext(self._host, job.call.id, job.max_chars)
+        try:
+            job.result = await tool.run(context, job.arguments)
+        except Exception as error:
+            if not isinstance(error, ChiError | OSError):
+                self._host.log("error", f"tool {tool.name} raised", error)
+            job.result = ToolResult.failure(describe(error))
+        finally:
+            job.seconds = time.monotonic() - started
+
+    async def _collect(self) -> None:
+        while self._started:
+            job = self._started[0]
+            if job.task:
+                await job.task
+            self._started.popleft()
+            result = self._store(job, job.result or _INTERRUPTED)
+            await self._host.hooks.fire(AfterToolCall(self._number, job.call, result))
+
+    async def _abandon(self) -> None:
+        running = [job.task for job in self._started if job.task and not job.task.done()]
+        for task in running:
+            task.cancel()
+        if running:
+            await asyncio.wait(running, timeout=3)
+        for job in self._started:
+            self._store(job, job.result or _INTERRUPTED)
+        for job in self._waiting:
+            self._store(job, _NOT_RUN)
+
+    def _announce(self, job: _Job) -> None:
+        if not job.announced:
+            job.announced, call = True, job.call
+            self._host.emit(
+                ToolStarted(call.id, call.name, job.label, call.arguments, self._number)
+            )
+
+    def _store(self, job: _Job, result: ToolResult) -> ToolResult:
+        host, call = self._host, job.call
+        text = well_formed(mask(result.text, host.config))
+        if len(text) > job.max_chars:
+            cut = f"[cut: {job.max_chars} of {len(text)} chars; read it in parts]"
+            text = f"{text[: job.max_chars]}\n{cut}"
+        host.session.append(
+            Message(
+                TOOL_RESPONSE,
+                f"[{call.name}]\n{text}",
+                tool_call_id=call.id,
+                tool_ids=(host.part(Window).next_output_id(),),
+                images=result.images,
+            )
+        )
+        diff = result.diff and mask(result.diff, host.config)
+        self._announce(job)
+        host.emit(ToolFinished(call.id, call.name, result.status, job.seconds, text, diff))
+        self._final_answer = result.final_answer or self._final_answer
+        return replace(result, text=text)

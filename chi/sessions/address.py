@@ -1,0 +1,39 @@
+"""The worker's socket: its address, however deep the state folder lies, and its framing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from chi.core.files import to_json
+from chi.sessions.sidecar import Sidecar
+
+_LONGEST_ADDRESS = 100
+
+
+@contextmanager
+def socket_address(sidecar: Sidecar) -> Iterator[str]:
+    """A name for the socket that fits a `sockaddr_un`, good while the block lasts."""
+    socket = sidecar.socket
+    if len(os.fsencode(socket)) <= _LONGEST_ADDRESS:
+        yield str(socket)
+    elif os.path.isdir("/proc/self/fd"):
+        descriptor = os.open(sidecar.path, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{descriptor}/{socket.name}"
+        finally:
+            os.close(descriptor)
+    else:
+        link = f"/tmp/chi-{os.urandom(8).hex()}"
+        os.symlink(sidecar.path, link)
+        try:
+            yield f"{link}/{socket.name}"
+        finally:
+            os.unlink(link)
+
+
+def frame(data: Mapping[str, Any]) -> bytes:
+    """Both directions carry one JSON object a line."""
+    return (to_json(data) + "\n").encode()

@@ -1,0 +1,50 @@
+"""A worker as a process of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+from typing import Any
+
+from chi.client.connection import connect
+from chi.core.errors import ChiError, describe
+from chi.sessions.address import frame
+from chi.sessions.inbox import input_files
+from chi.sessions.sidecar import Sidecar
+from chi.worker.tenure import own
+from chi.worker.worker import Worker
+
+
+def run(session_id: str) -> int:
+    try:
+        sidecar = Sidecar(session_id)
+        # Not `asyncio.run`, which would wait for every thread that a plugin left behind.
+        worker = asyncio.new_event_loop().run_until_complete(own(sidecar, _ready, detached=True))
+    except Exception as error:
+        _report(error=describe(error), kind=type(error).__name__)
+        return 1
+    if worker.leaving in ("idle", "exit") and input_files(sidecar):
+        with suppress(ChiError):  # A file came just as this worker let go.
+            connect(sidecar).close()
+    return 1 if worker.failure else 0
+
+
+def _ready(worker: Worker) -> None:
+    def terminated() -> None:
+        worker.leave("stopped" if worker.session.sidecar.stopped else "terminated")
+
+    os.chdir(worker.cwd)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, terminated)
+    _report()
+
+
+def _report(**problem: Any) -> None:
+    with suppress(OSError):  # The starter may be gone.
+        os.write(1, b"\n" + frame({"type": "started", **problem}))
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    os.close(nowhere)

@@ -1,0 +1,94 @@
+"""When a worker leaves by itself: after its idle time, or to keep idle workers few."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core import paths
+from chi.core.errors import ChiError
+from chi.core.files import make_dir
+from chi.core.stamps import queue_stamp
+from chi.sessions.address import frame, socket_address
+from chi.sessions.inbox import input_files
+from chi.sessions.sidecar import Sidecar, names_in
+
+if TYPE_CHECKING:
+    from chi.worker.worker import Worker
+
+MOST_IDLE_WORKERS = 8
+
+
+class Lifetime:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._holds: list[str] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._marker: Path | None = None
+
+    @contextmanager
+    def hold(self, reason: str) -> Iterator[None]:
+        self._holds.append(reason)
+        self.review()
+        try:
+            yield
+        finally:
+            self._holds.remove(reason)
+            self.review()
+
+    def unfinished(self) -> str | None:
+        """What leaving now would lose."""
+        worker = self._worker
+        if worker.questions.open:
+            return "a question is waiting"
+        if worker.scheduler.busy:
+            return "a turn is running"
+        if input_files(worker.session.sidecar):
+            return "a message is queued"
+        return next(iter(self._holds), None)
+
+    @property
+    def idle(self) -> bool:
+        return not (self._worker.audience.peers or self.unfinished())
+
+    def review(self) -> None:
+        """Call after anything that may have begun or ended idleness."""
+        worker = self._worker
+        if worker.leaving or not worker.detached or not self.idle:
+            self.close()
+        elif self._marker is None:
+            if minutes := worker.config.number("session.idle_exit_minutes"):
+                loop = asyncio.get_running_loop()
+                self._timer = loop.call_later(minutes * 60, worker.leave, "idle")
+            self._marker = paths.state_dir() / "idle" / f"{queue_stamp()}-{worker.session.id}"
+            with suppress(OSError, ChiError):
+                make_dir(self._marker.parent)
+                self._marker.touch(0o600)
+                _retire_oldest(self._marker.parent)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._marker:
+            with suppress(OSError):
+                self._marker.unlink()
+        self._timer = self._marker = None
+
+
+def _retire_oldest(folder: Path) -> None:
+    """Each idle worker has a marker named by time. The newest asks the surplus to leave."""
+    for name in names_in(folder)[:-MOST_IDLE_WORKERS]:
+        (folder / name).unlink(missing_ok=True)
+        with (
+            suppress(OSError, ChiError),
+            socket.socket(socket.AF_UNIX) as other,
+            socket_address(Sidecar(name.partition("-")[2])) as address,
+        ):
+            other.settimeout(0.2)
+            other.connect(address)
+            other.sendall(frame({"op": "retire"}))
+            other.recv(4096)  # Closing before its greeting would reset the request away.

@@ -1,0 +1,90 @@
+"""The worker's side of `input/` and `notes/`."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from chi.core.errors import describe
+from chi.sessions import inbox
+from chi.sessions.inbox import Input
+from chi.sessions.notes import context_note
+from chi.sessions.record import preview
+from chi.sessions.turns import running_inputs
+from chi.tools.host import SessionHost
+
+Parsed = TypeVar("Parsed")
+
+# Another program may still be writing a file that doesn't parse.
+_WRITING_SECONDS = 2
+
+
+class Mailbox:
+    def __init__(self, host: SessionHost, look_again: Callable[[], None]) -> None:
+        self._host, self._look_again = host, look_again
+        self._queue: dict[Path, Input] = {}
+        self._recheck: asyncio.TimerHandle | None = None
+
+    def inputs(self) -> list[Input]:
+        """The waiting messages, oldest first. One that a turn has already taken is dropped."""
+        record, known = self._host.session.record, self._queue
+        self._queue, seen = {}, set(running_inputs(record))
+        for path in inbox.input_files(self._host.session.sidecar):
+            message = known.get(path) or self._read(path, inbox.read_input)
+            if message is None:
+                continue
+            if message.id in seen or message.id in record.chi.get("receipts", ()):
+                path.unlink(missing_ok=True)
+            else:
+                self._queue[path] = message
+                seen.add(message.id)
+        return list(self._queue.values())
+
+    def remove(self, message: Input) -> None:
+        """Call this once the journal has the message."""
+        for path in [path for path, queued in self._queue.items() if queued is message]:
+            del self._queue[path]
+            path.unlink(missing_ok=True)
+
+    def add_notes(self) -> None:
+        """Put waiting notes in the history. Only between turns."""
+        session = self._host.session
+        files = inbox.note_files(session.sidecar)
+        notes = {path: note for path in files if (note := self._read(path, inbox.read_note))}
+        if not notes:
+            return
+        have = {message.extra.get("note_id") for message in session.messages if message.kind}
+        with session.saving():
+            for path, note in notes.items():
+                note_id = path.name.removesuffix(".processing").removesuffix(".json")
+                if note_id not in have:
+                    have.add(note_id)
+                    session.append(context_note(note, note_id))
+                    if not session.record.first_preview:
+                        session.update(first_preview=preview(f"note: {note.text}"))
+        for path in notes:
+            path.unlink(missing_ok=True)
+
+    def _read(self, path: Path, parse: Callable[[Path], Parsed]) -> Parsed | None:
+        try:
+            return parse(path)
+        except (ValueError, OSError) as error:
+            with suppress(OSError):
+                self._set_aside(
+                    path, str(error) if isinstance(error, ValueError) else describe(error)
+                )
+            return None
+
+    def _set_aside(self, path: Path, why: str) -> None:
+        if 0 <= time.time() - path.lstat().st_mtime < _WRITING_SECONDS:
+            if self._recheck:
+                self._recheck.cancel()
+            loop = asyncio.get_running_loop()
+            self._recheck = loop.call_later(_WRITING_SECONDS, self._look_again)
+        else:
+            kept = path.rename(f"{path}.rejected")
+            self._host.warn(f"a file for this session can't be used ({why}); it is now {kept}")

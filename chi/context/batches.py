@@ -6,43 +6,54 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chi.context.edits import FORGET, STALE, Edit, edit_of, stub
-from chi.context.entries import Output
+from chi.context.entries import Output, Step
 from chi.context.settings import Settings
-from chi.context.stale import superseded_reads
+from chi.context.stale import StaleReads
 from chi.context.tokens import size_of
-from chi.context.transcript import Transcript
 from chi.context.view import View
 from chi.core.stamps import now_utc
 
 Batch = list[tuple[Output, Edit]]
 
 
-def waiting(transcript: Transcript, settings: Settings, cwd: str, *, changes: bool = True) -> Batch:
-    """Every edit that is not applied yet. `changes` includes reads made stale only by an edit."""
-    batch: Batch = []
-    for step in transcript.steps_backwards():
-        for output in step.outputs:
-            edit = edit_of(output) if output.message.edits else None
-            if edit and not edit.applied_at and edit.kind in settings.strategy:
-                batch.append((output, edit))
-    if STALE in settings.strategy:
-        found = superseded_reads(transcript, settings, cwd)
-        batch += [(each.output, each.edit) for each in found if changes or not each.by_change]
-    return batch
+class Batches:
+    def __init__(self, view: View, cwd: str) -> None:
+        self._view = view
+        self._stale = StaleReads(view.transcript, cwd)
 
+    def at_turn_end(self, settings: Settings) -> Batch:
+        return _applied(self._waiting(settings, by_change=True))
 
-def due(view: View, settings: Settings, cwd: str, *, nearly_full: bool) -> Batch:
-    """What goes in before the next request."""
-    if settings.apply == "turn_end":
-        return []
-    if settings.apply == "next_request":
-        return waiting(view.transcript, settings, cwd, changes=False)
-    batch = waiting(view.transcript, settings, cwd)
-    if not batch or nearly_full:
+    def before_request(self, settings: Settings, *, nearly_full: bool) -> Batch:
+        if settings.apply == "turn_end":
+            return []
+        batch = self._waiting(settings, by_change=settings.apply == "payoff")
+        if batch and settings.apply == "payoff" and not nearly_full:
+            view = self._view
+            saved = freed(view, batch, tagged=FORGET in settings.strategy)
+            read_again = view.size - min(view.placed(output).offset for output, _ in batch) - saved
+            if saved < read_again:
+                return []
+        return _applied(batch)
+
+    def _waiting(self, settings: Settings, *, by_change: bool) -> Batch:
+        """`by_change` includes reads that only an edit or a write has made stale."""
+        transcript = self._view.transcript
+        staged = (
+            (output, edit_of(output))
+            for at in transcript.with_staged_edits
+            if at >= transcript.whole_from and isinstance(step := transcript.entries[at], Step)
+            for output in step.outputs
+        )
+        batch = [
+            (output, edit)
+            for output, edit in staged
+            if edit and not edit.applied_at and edit.kind in settings.strategy
+        ]
+        if STALE in settings.strategy:
+            found = self._stale.find(settings)
+            batch += [(one.output, one.edit) for one in found if by_change or not one.by_change]
         return batch
-    saved = freed(view, batch, tagged=FORGET in settings.strategy)
-    read_again = view.size - min(view.placed(output).offset for output, _ in batch) - saved
-    return batch if saved >= read_again else []
 
 
 def freed(view: View, batch: Sequence[tuple[Output, Edit]], *, tagged: bool) -> int:
@@ -52,7 +63,7 @@ def freed(view: View, batch: Sequence[tuple[Output, Edit]], *, tagged: bool) -> 
     )
 
 
-def applied(batch: Batch) -> Batch:
+def _applied(batch: Batch) -> Batch:
     now = now_utc()
     return [
         (output, replace(edit, staged_at=edit.staged_at or now, applied_at=now))

@@ -7,7 +7,7 @@ from typing import Any
 
 from chi.context.edits import FORGET, STALE, edit_of
 from chi.context.settings import Settings, apply_typed, readable
-from chi.context.stale import superseded_reads
+from chi.context.stale import StaleReads
 from chi.context.transcript import Transcript
 from chi.core.errors import UsageError
 from chi.core.text import one_line, plural
@@ -74,7 +74,7 @@ def consequences(
             "the whole prompt is read again; past forget calls stay in the history"
         )
     if STALE in after.strategy and STALE not in before.strategy:
-        count = sum(1 for _ in superseded_reads(transcript, after, cwd))
+        count = len(StaleReads(transcript, cwd).find(after))
         when = f"; stubs go in {_WHEN_STUBS_GO_IN[after.apply]}" if count else ""
         yield f"- stale on: {plural(count, 'read')} already superseded{when}"
     edits = [edit_of(output) for step in transcript.steps_backwards() for output in step.outputs]

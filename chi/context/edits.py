@@ -66,6 +66,10 @@ def edit_of(output: Output) -> Edit | None:
     )
 
 
+def has_staged(message: Message) -> bool:
+    return any(isinstance(e, dict) and not e.get("applied_at") for e in message.edits.values())
+
+
 def _whole(value: object) -> int:
     return value if isinstance(value, int) else 0
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import operator
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
 from typing import NamedTuple
 
 from chi.context import marks
+from chi.context.edits import has_staged
 from chi.context.entries import Entry, Output, Remark, Step
 from chi.context.pairing import build_step
 from chi.core.messages import MODEL, SYSTEM, TOOL_RESPONSE, Message
 
 
-def common_length(old: Sequence[object], new: Sequence[object]) -> int:
+def _common_length(old: Sequence[object], new: Sequence[object]) -> int:
     """How many leading items are the very same objects. The loop runs in C."""
     return next(compress(count(), map(operator.is_not, old, new)), min(len(old), len(new)))
 
@@ -43,6 +45,7 @@ class Transcript:
         self.turn_starts: list[int] = []
         self.context_lines: list[int] = []
         self.summaries: list[int] = []
+        self.with_staged_edits: list[int] = []
         self._output_drops: list[int] = []
         self._clips: list[int] = []
         # Whether outputs may have been taken off the end. Whoever acts on that resets it.
@@ -83,11 +86,18 @@ class Transcript:
             if isinstance(step := self.entries[at], Step) and step.calls:
                 yield step
 
-    def sync(self, messages: Sequence[Message]) -> None:
+    def unchanged(self, old: Sequence[Entry], start: int) -> int:
+        """How many of `old`, once the entries from `start` on, are still there."""
+        both = range(min(len(old), len(self.entries) - start))
+        # Every entry after one that changed is made anew, so a binary search will do.
+        return bisect_left(both, True, key=lambda at: old[at] is not self.entries[start + at])
+
+    def sync(self, messages: Sequence[Message], *, only_appended: bool = False) -> None:
+        """`only_appended` is a promise that saves looking for what has changed."""
         seen = self._seen
         if seen and messages and _is_prompt(seen[0]) and _is_prompt(messages[0]):
             seen[0] = messages[0]
-        same = common_length(seen, messages)
+        same = len(seen) if only_appended else _common_length(seen, messages)
         if same == len(seen) == len(messages):
             return
         highest = self.highest_output
@@ -112,7 +122,7 @@ class Transcript:
                     if self.outputs.get(output.id) is output:
                         del self.outputs[output.id]
         del self.entries[group.entries :]
-        marked = (self.summaries, self._output_drops, self._clips)
+        marked = (self.with_staged_edits, self.summaries, self._output_drops, self._clips)
         for positions in (self.turn_starts, self.context_lines, *marked):
             while positions and positions[-1] >= group.entries:
                 positions.pop()
@@ -163,6 +173,8 @@ class Transcript:
         results = [output.message for output in entry.outputs] if isinstance(entry, Step) else []
         if any(each.chi and marks.clipped_size(each) for each in (message, *results)):
             self._clips.append(at)
+        if any(each.edits and has_staged(each) for each in results):
+            self.with_staged_edits.append(at)
 
 
 def _is_prompt(message: Message) -> bool:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from chi.context import edits, wording
 from chi.context.entries import Entry, Output, Step
 from chi.context.tokens import IMAGE_SIZE, message_size, size_of
-from chi.context.transcript import Transcript, common_length
+from chi.context.transcript import Transcript
 from chi.core.messages import INTERRUPTED_RESULT, ImageRef
 from chi.models.types import ChatMessage, Image
 
@@ -57,7 +57,7 @@ class View:
         self._load_image = load_image
         self._style = Style()
         self._key: object = None
-        self._images_skipped = 0
+        self._images_skipped = self._whole_from = 0
         self._messages: list[ChatMessage] = []
         self._entries: list[Entry] = []
         # The state before each of `_entries`.
@@ -106,22 +106,24 @@ class View:
         transcript = self.transcript
         first, whole_from = transcript.first, transcript.whole_from
         head = [transcript.entries[at].message for at in transcript.pinned]
-        key = (style, first, whole_from, transcript.summary, head, self._images_skipped)
+        key = (style, first, transcript.summary, head, self._images_skipped)
         if key != self._key:
             self._key, self._style = key, style
             self._start_over()
-        entries = transcript.entries[first:]
-        same = common_length(self._entries, entries)
-        if same < len(self._entries):
+        old, new = self._entries, transcript.entries
+        same = transcript.unchanged(old, first)
+        if whole_from != self._whole_from:
+            same = min(same, max(min(whole_from, self._whole_from) - first, 0))
+            self._whole_from = whole_from
+        if same < len(old):
             self._now = self._before[same]
             self._messages[max(self._now.length - 1, 0) :] = filter(None, [self._now.last])
-            del self._before[same:]
-        self._entries = entries
-        for at in range(same, len(entries)):
+            del self._before[same:], old[same:]
+        for at, entry in enumerate(new[first + same :], first + same):
             self._before.append(self._now)
-            entry = entries[at]
+            old.append(entry)
             if isinstance(entry, Step):
-                self._add_step(entry, drop_outputs=first + at < whole_from)
+                self._add_step(entry, drop_outputs=at < whole_from)
             else:
                 self._add_remark(entry)
 

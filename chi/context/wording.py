@@ -34,7 +34,7 @@ def entry_text(entry: Entry, text: str) -> str:
 
 def output_text(output: Output, *, tagged: bool) -> str:
     text = output.lead + edits.tag(output) + output.body if tagged else output.text
-    return _clipped(output, text)
+    return _clipped(output, text) or f"[{output.call.name}]"
 
 
 def _clipped(item: Entry | Output, text: str) -> str:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from chi.context import marks
 from chi.context.compaction import Plan, Planner, summary_size
 from chi.context.entries import Step
-from chi.context.tokens import clip
+from chi.context.tokens import clip, tools_size
 from chi.core.errors import ChiError, ModelError
 from chi.core.events import Notice, Progress
 from chi.core.messages import Message
 from chi.core.text import one_line, plural, thousands
 from chi.engine.digests import Brief, ask_about
+from chi.engine.history_tools import recall
 
 if TYPE_CHECKING:
     from chi.engine.host import Host
@@ -26,6 +27,8 @@ class Compactor:
     """One compaction."""
 
     def __init__(self, host: Host, window: Window, room: int) -> None:
+        if recall.name not in host.tools:
+            room -= tools_size([recall.spec])
         self._host, self._window, self._room = host, window, room
         self._transcript = window.view.transcript
         self._planner = Planner(window.view, room)

@@ -20,9 +20,7 @@ _POLICY = "Tidy up between subtasks, and keep what you will still edit."
 @tool(reads_only=True)
 async def recall(ctx: ToolContext, id: str = "", query: str = "", offset: int = 0) -> str:
     """Get back what was dropped from this conversation: by id (t7, m12), or search by query."""
-    window = ctx.host.part(Window)
-    window.sync()
-    entries = window.view.transcript.entries
+    entries = ctx.host.part(Window).transcript().entries
     if id.strip():
         return fetch(entries, id, offset, ctx.max_chars)
     if query.strip():

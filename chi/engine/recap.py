@@ -31,8 +31,7 @@ _RECORD_TOKENS = 3000
 async def recap(host: Host) -> str:
     """The saved recap if nothing has been said since; else a new one."""
     window, path = host.part(Window), host.session.sidecar.path / "recap.json"
-    transcript = window.view.transcript
-    transcript.sync(host.session.messages)
+    transcript = window.transcript()
     if not any(isinstance(entry, Step) for entry in transcript.entries):
         return "nothing to recap yet"
     last = transcript.entries[-1].message.content.encode(errors="replace")

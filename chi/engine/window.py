@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chi.context import edits
@@ -18,6 +19,7 @@ from chi.core.messages import ImageRef, Message
 from chi.models.types import ChatMessage, ModelInfo, Reply, ToolSpec
 
 if TYPE_CHECKING:
+    from chi.context.batches import Batches
     from chi.engine.host import Host
 
 # Under the record's `chi` key: the model, and its characters per token as last learnt.
@@ -43,7 +45,7 @@ class Window:
         self._style = Style()
         self._system_size = self._tools_size = 0
         self._tools: Sequence[ToolSpec] = ()
-        self._last_output = 0
+        self._last_output = self._rewrites = 0
         self._replies = self._shrinks = 0
 
     @property
@@ -73,8 +75,9 @@ class Window:
         return min(cap, self.capacity.output_cap) if self.measured else cap
 
     def next_output_id(self) -> str:
-        self.view.transcript.sync(self._host.session.messages)
-        self._last_output = max(self._last_output, self.view.transcript.highest_output) + 1
+        if not self._last_output:
+            self._last_output = self.transcript().highest_output
+        self._last_output += 1
         return f"t{self._last_output}"
 
     def begin_turn(self) -> None:
@@ -84,7 +87,6 @@ class Window:
             host.session.record.llm_context, host.model_ref, host.config, host.warn
         )
         self._last_output = self._replies = self._shrinks = 0
-        self.view.transcript.sync(host.session.messages)
         self._withdraw_groundless_edits()
         self._offer_forget()
         self._offer_recall(self.view.transcript.has_dropped)
@@ -97,6 +99,7 @@ class Window:
         elif info.window_tokens != self.capacity.info.window_tokens:
             self.capacity = Capacity(info, self.gauge)
         self._model, self._system_size = model, FRAME_SIZE + size_of(system)
+        self.capacity.info = info
         self.capacity.max_tokens = config.integer("default.max_tokens")
         max_images = config.integer("image.max_per_request")
         self._style = Style(
@@ -105,8 +108,15 @@ class Window:
         self._count_tools(tools)
         self.sync()
 
+    def transcript(self) -> Transcript:
+        """Up to date with the session."""
+        session, rewrites = self._host.session, self._rewrites
+        self._rewrites = session.rewrites
+        self.view.transcript.sync(session.messages, only_appended=rewrites == session.rewrites)
+        return self.view.transcript
+
     def sync(self) -> None:
-        self.view.transcript.sync(self._host.session.messages)
+        self.transcript()
         self.view.sync(self._style)
 
     async def prepare(
@@ -149,22 +159,21 @@ class Window:
 
     def end_turn(self, answered: bool) -> None:
         self._last_output = 0
-        self.view.transcript.sync(self._host.session.messages)
         self._withdraw_groundless_edits()
         if answered and self.settings.strategy:
-            from chi.context import batches
-
-            batch = batches.waiting(self.view.transcript, self.settings, str(self._host.cwd))
-            self.edit(batches.applied(batch))
+            self.edit(self._batches.at_turn_end(self.settings))
         self._keep_rate()
 
     def apply_due_edits(self) -> None:
         if self.settings.strategy:
-            from chi.context import batches
-
             full = self.fill().below_top == 0 or self.view.size > self.capacity.room
-            batch = batches.due(self.view, self.settings, str(self._host.cwd), nearly_full=full)
-            self.edit(batches.applied(batch))
+            self.edit(self._batches.before_request(self.settings, nearly_full=full))
+
+    @cached_property
+    def _batches(self) -> Batches:
+        from chi.context.batches import Batches
+
+        return Batches(self.view, str(self._host.cwd))
 
     def edit(self, changes: Iterable[edits.Change]) -> None:
         self._replace(edits.edited(self._host.session.messages, changes))
@@ -224,7 +233,7 @@ class Window:
 
     def _withdraw_groundless_edits(self) -> None:
         """A rollback, an undo or a fork may have taken the read that made an older one stale."""
-        transcript = self.view.transcript
+        transcript = self.transcript()
         if transcript.shortened:
             transcript.shortened = False
             found = ((output, edits.edit_of(output)) for output in transcript.outputs.values())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from chi.context import choices, settings
 from chi.context.breakdown import breakdown
-from chi.context.transcript import Transcript
 from chi.engine.compactor import Compactor
 from chi.engine.host import Host
 from chi.engine.metrics import Metrics
@@ -20,8 +19,7 @@ async def llm_context(host: Host, arguments: str) -> str:
     if not arguments.strip():
         return choices.listing(before, session.record.llm_context)
     session.update(llm_context=choices.changed(session.record.llm_context, arguments))
-    after, transcript = _settings(host), Transcript()
-    transcript.sync(session.messages)
+    after, transcript = _settings(host), host.part(Window).transcript()
     costs = choices.consequences(before, after, transcript, str(host.cwd))
     return "\n".join([choices.listing(after, session.record.llm_context), *costs])
 

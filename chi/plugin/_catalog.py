@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.core.files import read_json_object
+from chi.memory.scopes import Scope
 from chi.plugin._manifest import MANIFEST, Manifest, digest_in, digest_of
+from chi.sessions.sidecar import names_in
 
 RECORD = "manifest.json"
 ENTRY_POINT_GROUP = "chi.plugins"
@@ -24,6 +27,8 @@ class Bundle(NamedTuple):
     manifest: Manifest
     # shipped, installed, linked or package
     kind: str
+    # The key of the one project that it was installed for.
+    project: str = ""
 
     @property
     def recorded(self) -> dict[str, str]:
@@ -42,13 +47,25 @@ class Bundle(NamedTuple):
 
     def rule_files(self) -> list[Path]:
         """One that was deleted is still listed, so that its rules fail closed."""
+        if self.kind == "package":
+            return []
         names = {f"guardrails/{name}" for name in names_in(self.folder / "guardrails")}
         names |= {name for name in self.recorded if os.path.dirname(name) == "guardrails"}
         return [self.folder / name for name in sorted(names) if name.endswith((".yml", ".yaml"))]
 
+    @property
+    def has_plugin(self) -> bool:
+        return self.kind == "package" or self.manifest.plugin is not None
+
+    def in_demand(self, config: Config, switched_on: Collection[str]) -> bool:
+        """Whether its plugin loads as a session starts."""
+        if (demand := self.manifest.on_demand) is None or self.name in switched_on:
+            return True
+        setting = demand.text("setting")
+        return bool(setting and config.raw(f"bundles.{self.name}.{setting}"))
+
     def applies_in(self, cwd: Path) -> bool:
-        project = self.manifest.text("project")
-        return not project or project == str(paths.project_root(cwd) or cwd.resolve())
+        return not self.project or self.project == Scope.project(cwd).folder.name
 
 
 def bundles_dir() -> Path:
@@ -58,13 +75,6 @@ def bundles_dir() -> Path:
 def off_marker(name: str) -> Path:
     """Exists for a shipped bundle or a package that the user has uninstalled."""
     return bundles_dir() / ".off" / name
-
-
-def names_in(folder: Path) -> list[str]:
-    try:
-        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except OSError:
-        return []
 
 
 def shipped(name: str) -> Bundle | None:
@@ -95,17 +105,13 @@ def record_of(name: str) -> Manifest | None:
 def installed(name: str) -> Bundle | None:
     if (record := record_of(name)) is None:
         return None
+    project = record.text("project")
     # A shipped bundle takes over from samagotchi's of that name, whose record has no `format`.
     if (record.data.get("shipped") or "format" not in record.data) and (ours := shipped(name)):
-        project = {"project": record.text("project")}
-        return ours._replace(
-            manifest=ours.manifest._replace(data={**ours.manifest.data, **project})
-        )
+        return ours._replace(project=project)
     if link := record.text("link"):
-        manifest = Manifest.read(Path(link))
-        data = {**manifest.data, "project": record.text("project")}
-        return Bundle(name, Path(link), manifest._replace(data=data), "linked")
-    return Bundle(name, bundles_dir() / name, record, "installed")
+        return Bundle(name, Path(link), Manifest.read(Path(link)), "linked", project)
+    return Bundle(name, bundles_dir() / name, record, "installed", project)
 
 
 def packages() -> Iterator[Bundle]:
@@ -148,7 +154,8 @@ def enabled(unreadable: Callable[[str, ChiError], None] = lambda *_: None) -> li
     for name in names_in(bundles_dir()):
         add(name, installed)
     if profile := shipped(DEFAULT_PROFILE):
-        for name in (*profile.manifest.listed("includes"), *profile.manifest.listed("standby")):
+        members = [] if profile.name in off else profile.manifest.listed("includes")
+        for name in (*members, *profile.manifest.listed("standby")):
             if name not in off:
                 add(name, shipped)
     for package in packages():

@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from chi.config.load import convert
+from chi.config.settings import Setting
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.files import make_dir
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
     from chi.plugin._attached import AttachedContext
     from chi.plugin._place import Place
     from chi.plugin._sessions import Sessions
+    from chi.sessions.record import Record
+
+Scalar = TypeVar("Scalar", bool, int, float, str)
 
 SWITCHED_ON = "bundles_on"
 _MAX_ACTIONS = 6
@@ -41,19 +46,21 @@ class Context(OnLoop):
         place: Place,
         host: Host | None = None,
         settings: Mapping[str, Any] | None = None,
+        saved: Record | None = None,
     ) -> None:
         super().__init__(asyncio.get_running_loop())
         self.name = name
         self._place = place
         self._host = host
         self._settings = settings
+        self._record = host.session.record if host else saved
 
     # The session
 
     @property
     def session_id(self) -> str | None:
         """None under a subcommand."""
-        return self._host.session.id if self._host else None
+        return self._record.id if self._record else None
 
     @property
     def cwd(self) -> Path:
@@ -76,11 +83,11 @@ class Context(OnLoop):
 
     @property
     def scratch(self) -> bool:
-        return self._host is not None and self._host.session.record.scratch
+        return self._record is not None and self._record.scratch
 
     @property
     def delegate(self) -> bool:
-        return self._host is not None and self._host.session.record.is_delegate
+        return self._record is not None and self._record.is_delegate
 
     @property
     def read_only(self) -> bool:
@@ -94,7 +101,7 @@ class Context(OnLoop):
     @property
     def messages(self) -> Sequence[Message]:
         """The history, without the system prompt."""
-        stored = tuple(self._host.session.messages) if self._host else ()
+        stored = tuple(self._record.messages) if self._record else ()
         has_prompt = bool(stored) and stored[0].role == SYSTEM and stored[0].kind is None
         return stored[1:] if has_prompt else stored
 
@@ -106,12 +113,12 @@ class Context(OnLoop):
     @property
     def switched_on(self) -> bool:
         """Whether the session has this on-demand bundle on. It lasts across workers."""
-        return self._host is not None and self.name in switched_on(self._host)
+        return self.name in switched_on(self._record)
 
     @waits
     async def switch(self, on: bool) -> None:
         host = self._session("switch")
-        names = [name for name in switched_on(host) if name != self.name] + [self.name] * on
+        names = [name for name in switched_on(self._record) if name != self.name] + [self.name] * on
         host.session.keep(SWITCHED_ON, names or None)
 
     @property
@@ -136,6 +143,19 @@ class Context(OnLoop):
         settings = self._place.config.section("bundles").get(self.name)
         return settings if isinstance(settings, dict) else {}
 
+    def setting(
+        self, key: str, default: Scalar, *, least: float = 0, choices: Sequence[str] = ()
+    ) -> Scalar:
+        """One of `settings`, in the type of `default`. A bad value warns, and gives `default`."""
+        if (given := self.settings.get(key)) is None:
+            return default
+        rule = Setting(key, type(default), default, "", choices=tuple(choices), least=least)
+        try:
+            return cast(Scalar, convert(rule, given))
+        except ValueError as error:
+            self.notify(f"bundles.{self.name}.{key} {error}; using {default}", "warning")
+            return default
+
     def save_settings(self, values: Mapping[str, Any]) -> None:
         """Write keys under `bundles.<name>`; None removes one. The rest of the file is kept."""
         from chi.config.edit import set_values
@@ -155,23 +175,37 @@ class Context(OnLoop):
     def cache_dir(self) -> Path:
         return make_dir(paths.cache_dir() / "plugins" / self.name)
 
+    @property
+    def memory_dirs(self) -> dict[str, Path]:
+        """The folders of the `project` and `system` scopes, in the order they are searched."""
+        from chi.memory.scopes import Scope
+
+        return {scope.name: scope.folder for scope in (Scope.project(self.cwd), Scope.system())}
+
     def environment(self) -> dict[str, str]:
         """The variables to give a child process: chi's own, without the hosts' keys."""
-        from chi.config.keys import child_environment
+        from chi.config.secrets import scrubbed_environment
 
-        return child_environment(self._place.config)
+        return scrubbed_environment(self._place.config)
 
     def log(self, text: str, level: str = "info") -> None:
-        from chi.core.log import log
+        self._place.log(level, f"{self.name}: {text}")
 
-        log(level, f"{self.name}: {text}")
+    def _log_failure(self, error: BaseException) -> None:
+        """Keep the traceback for the plugin's author."""
+        self._place.log("error", f"plugin {self.name} raised", error)
 
     # The person
+
+    @property
+    def attended(self) -> bool:
+        """Whether a terminal is attached, so that someone sees cards and notices."""
+        return self._host is not None and self._host.terminals > 0
 
     def notify(self, text: str, level: str = "info") -> None:
         """Show a `name> text` line. A warning or an error is kept until someone is there."""
         level = _level(level)
-        if level != "info" and self._host is not None and not self._host.clients:
+        if level != "info" and self._host is not None and not self.attended:
             self._post(self._host.warn, f"{self.name}> {text}")
         else:
             self._emit(events.Notice(str(text), level, self.name))
@@ -190,11 +224,8 @@ class Context(OnLoop):
             raise UsageError(f"a card takes up to {_MAX_ACTIONS} actions, with label and command")
         id = id or new_id()[:8]
         listed = [{"label": str(a["label"]), "command": str(a["command"])} for a in actions]
-        self._emit(
-            events.Card(
-                f"{self.name}:{id}", str(title), str(body), listed, _level(level), self.name
-            )
-        )
+        key = f"{self.name}:{id}"
+        self._emit(events.Card(key, str(title), str(body), listed, _level(level), self.name))
         return id
 
     def status(self, text: str | None) -> None:
@@ -251,7 +282,8 @@ class Context(OnLoop):
 
     def stop_generation(self, reason: str) -> None:
         """Drop the reply that is streaming and ask again, telling the model `reason`."""
-        self._post(self._session("stop_generation").cut_generation, str(reason))
+        if not self.cancelled:
+            self._post(self._session("stop_generation").cut_generation, str(reason))
 
     # Models
 
@@ -299,8 +331,8 @@ class Context(OnLoop):
         return self._host
 
 
-def switched_on(host: Host) -> list[str]:
-    names = host.session.record.chi.get(SWITCHED_ON)
+def switched_on(record: Record | None) -> list[str]:
+    names = record.chi.get(SWITCHED_ON) if record else None
     return names if isinstance(names, list) else []
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from chi.core.errors import UsageError
 from chi.core.messages import Message, ToolCall
-from chi.guardrails.verdicts import Targets
+from chi.guardrails.verdicts import SCOPES, Targets
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context
@@ -73,8 +74,10 @@ class GenerationProgress(Event, name="generation_progress"):
 
 class AfterGeneration(Event, name="after_generation"):
     iteration: int
-    # The model's reply, with its `content`, `thinking` and `tool_calls`.
-    response: Message
+    # The reply's text.
+    response: str
+    thinking: str
+    tool_calls: Sequence[ToolCall]
 
 
 class _ToolEvent(Event, name=""):
@@ -98,6 +101,7 @@ class BeforeToolCall(_ToolEvent, name="before_tool_call"):
     """Assign `call`, or use `rewrite`, to change what runs. The guardrails judge the result."""
 
     _targets: Callable[[ToolCall], Targets]
+    _earlier: tuple[str, ...] = ()
     _votes: tuple[tuple[str, str, str, Sequence[str] | None], ...] = ()
     _max_chars: int | None = None
 
@@ -108,7 +112,7 @@ class BeforeToolCall(_ToolEvent, name="before_tool_call"):
     @property
     def guardrail(self) -> str:
         """The strictest vote that hooks have cast so far: allow, ask or deny."""
-        verdicts = {vote[0] for vote in self._votes}
+        verdicts = {*self._earlier, *(vote[0] for vote in self._votes)}
         return next((verdict for verdict in ("deny", "ask") if verdict in verdicts), "allow")
 
     def deny(self, reason: str, advice: str = "") -> None:
@@ -117,6 +121,8 @@ class BeforeToolCall(_ToolEvent, name="before_tool_call"):
 
     def ask(self, reason: str, scopes: Sequence[str] | None = None) -> None:
         """Ask the user first. `scopes` limits the approvals on offer: once, session, repo, rule."""
+        if not set(scopes or ()) <= set(SCOPES):
+            raise UsageError(f"scopes must be a list out of {', '.join(SCOPES)}, not {scopes!r}")
         self._votes += (("ask", str(reason), "", scopes),)
 
     def rewrite(self, **arguments: Any) -> None:

@@ -8,10 +8,14 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from chi.core.errors import ChiError, describe
 from chi.core.files import read_text
 from chi.plugin._catalog import Bundle
+
+if TYPE_CHECKING:
+    from chi.plugin._registry import Chi
 
 _PREFIX = "chi_bundle_"
 
@@ -21,9 +25,27 @@ def obstacle(bundle: Bundle) -> str | None:
     if edited := [name for name in bundle.edited() if not name.startswith("guardrails/")]:
         return (
             f"{edited[0]} fails its checksum: it changed after it was installed. "
-            f"Edit the bundle's source instead, then run: chi bundle upgrade SOURCE --force"
+            "Edit the bundle's source instead, and install that again"
         )
     return bundle.manifest.unmet_requirement()
+
+
+def register_bundle(bundle: Bundle, chi: Chi) -> object:
+    """Import the bundle's plugin, and return what its `register` does."""
+    if problem := obstacle(bundle):
+        raise ChiError(problem)
+    if bundle.kind == "package":
+        from pkgutil import resolve_name
+
+        source = bundle.manifest.text("entry_point").partition("[")[0].strip()
+        found = resolve_name(source)
+    else:
+        source = bundle.manifest.plugin or "plugin.py"
+        found = import_from(bundle, source)
+    register = getattr(found, "register", found)
+    if not callable(register):
+        raise ChiError(f"{source} has no register(chi)")
+    return register(chi)
 
 
 def import_from(bundle: Bundle, file: str) -> ModuleType:

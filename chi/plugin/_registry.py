@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 from chi.core.errors import UsageError
 from chi.core.text import nearest
 from chi.guardrails.verdicts import Targets
+from chi.plugin._calling import leading
 from chi.plugin._context import Context
 from chi.plugin._events import EVENTS
 from chi.plugin._services import Service
@@ -16,6 +17,7 @@ from chi.plugin._services import Service
 Function = TypeVar("Function", bound=Callable[..., Any])
 Resource = TypeVar("Resource")
 Arguments = Mapping[str, Any]
+Section = str | Callable[..., str | None]
 ON_ERROR = ("drop", "fail_closed", "log", "skip")
 
 
@@ -62,7 +64,7 @@ class Chi:
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
         self._hooks: list[HookEntry] = []
-        self._sections: dict[str, str | Callable[..., str | None]] = {}
+        self._sections: dict[str, Section] = {}
         self._inits: list[InitEntry] = []
         self._on_change: Callable[[], None] = lambda: None
 
@@ -159,7 +161,7 @@ class Chi:
 
         return add
 
-    def section(self, name: str, text: str | Callable[[Context], str | None] | None) -> None:
+    def section(self, name: str, text: Section | None) -> None:
         """Set a section of the system prompt; None removes it.
 
         A function is asked whenever the prompt is built, so it must be plain and quick.
@@ -197,7 +199,7 @@ class Chi:
     def service(self, function: Callable[..., Awaitable[Resource]], /) -> Service[Resource]: ...
 
     @overload
-    def service(self, *, eager: bool) -> Callable[[Callable[..., Any]], Service[Any]]: ...
+    def service(self, /, *, eager: bool) -> Callable[[Callable[..., Any]], Service[Any]]: ...
 
     def service(self, function: Any = None, /, *, eager: bool = False) -> Any:
         """Make a service of `(ctx)`, which returns a resource, or yields it and then cleans up."""
@@ -213,6 +215,9 @@ class Chi:
             return service
 
         return add(function) if callable(function) else add
+
+    def _render(self, text: Section) -> str:
+        return str((text(*leading(text, self.context)) if callable(text) else text) or "")
 
     def _changed(self) -> None:
         self.context._post(self._on_change)

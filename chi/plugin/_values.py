@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.core.messages import Message
+
 
 class ToolResult(NamedTuple):
     """What a tool returns when text alone won't do."""
@@ -38,8 +40,9 @@ class ModelInfo(NamedTuple):
 
 class SessionState(NamedTuple):
     id: str
-    # idle, running, error or stopped
+    # idle, running, waiting (for an answer), error or stopped
     status: str
     parent_id: str | None
     # The model's last answer; empty if there is none.
     reply: str
+    messages: Sequence[Message]

@@ -11,10 +11,12 @@ from chi.core.files import (
     write_json,
 )
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
+from chi.tools.base import in_thread
 
 __all__ = [
     "decode_text",
     "describe",
+    "in_thread",
     "locked",
     "make_dir",
     "missing_extra",

@@ -1,0 +1,228 @@
+"""Attached context on disk: outside text that chi keeps current for a session or a project."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from chi.core import paths
+from chi.core.errors import ChiError, UsageError
+from chi.core.files import locked, read_json_object, storing, write_atomic, write_json
+from chi.core.stamps import now
+from chi.core.text import one_line, plural, well_formed
+from chi.memory.scopes import Scope
+from chi.sessions.sidecar import names_in
+
+MAX_BYTES = 1024 * 1024
+MIN_EVERY_SECONDS = 30
+_NAME = r"[a-z0-9][a-z0-9-]{0,39}"
+_SHORT_CHARS = 200
+
+
+def root() -> Path:
+    return paths.state_dir() / "context"
+
+
+def ring() -> None:
+    """Workers watch this one file, not every folder that might come to hold a source."""
+    write_atomic(root() / "changed", now(), sync=False)
+
+
+class Snapshot(NamedTuple):
+    text: str = ""
+    summary: str = ""
+    hint: str = ""
+    # Counts the texts so far, and names the newest that asked for a wake.
+    version: int = 0
+    wake_version: int = 0
+    updated_at: str = ""
+    checked_at: str = ""
+    # Why the last refresh failed, if it did.
+    error: str = ""
+
+
+class Shelf(NamedTuple):
+    """The sources of one session or of one project."""
+
+    # session or project
+    scope: str
+    folder: Path
+
+    @classmethod
+    def of_session(cls, session_id: str) -> Self:
+        return cls("session", root() / "sessions" / session_id)
+
+    @classmethod
+    def of_project(cls, cwd: Path) -> Self:
+        return cls("project", root() / "projects" / Scope.project(cwd).folder.name)
+
+    def sources(self) -> dict[str, Source]:
+        files = (name for name in names_in(self.folder) if re.fullmatch(_NAME + r"\.json", name))
+        stored = {name[:-5]: read_json_object(self.folder / name) for name in files}
+        return {
+            name: Source(self, name, **_typed(Source, data))
+            for name, data in stored.items()
+            if data
+        }
+
+    def add(
+        self, name: str, cwd: Path, cmd: str, every: float | None, why: str, hint: str
+    ) -> Source:
+        """An empty `cmd` makes a source that is pushed to. One of the same name is replaced."""
+        if not re.fullmatch(_NAME, name):
+            raise UsageError(
+                f"a source's name has up to 40 of a-z, 0-9 and -, and no leading dash; not {name!r}"
+            )
+        if every is not None and not MIN_EVERY_SECONDS <= every <= 10**9:
+            raise UsageError(f"a source can be refreshed every {MIN_EVERY_SECONDS} s at the most")
+        if self.scope == "project":
+            cwd = paths.project_root(cwd) or cwd
+        why, hint = one_line(why, _SHORT_CHARS), one_line(hint, _SHORT_CHARS)
+        source = Source(self, name, cmd, str(cwd), int(every or 0), why, hint, now())
+        if (old := self.sources().get(name)) and (old.cmd, old.cwd) == (cmd, source.cwd):
+            source = source._replace(added_at=old.added_at)
+        else:
+            source.remove()
+        write_json(source.path, dict(zip(source._fields[2:], source[2:], strict=True)))
+        ring()
+        return source
+
+    def is_muted(self, name: str) -> bool:
+        return (self.folder / f"{name}.muted").exists()
+
+    def set_muted(self, name: str, muted: bool) -> None:
+        marker = self.folder / f"{name}.muted"
+        if muted:
+            write_atomic(marker, b"")
+        else:
+            with storing(marker, "remove"):
+                marker.unlink(missing_ok=True)
+        ring()
+
+
+class Source(NamedTuple):
+    shelf: Shelf
+    name: str
+    cmd: str = ""
+    cwd: str = ""
+    # 0 follows `context.every_seconds`.
+    every_seconds: int = 0
+    why: str = ""
+    hint: str = ""
+    added_at: str = ""
+
+    @property
+    def path(self) -> Path:
+        return self.shelf.folder / f"{self.name}.json"
+
+    @property
+    def snapshot_path(self) -> Path:
+        return self.path.with_suffix(".snapshot.json")
+
+    @property
+    def lock_path(self) -> Path:
+        return self.path.with_suffix(".lock")
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(**_typed(Snapshot, read_json_object(self.snapshot_path)))
+
+    def take(self, output: str) -> bool:
+        """Store what a command printed, or what was pushed. Whether the text changed."""
+        if len(output.encode(errors="replace")) > MAX_BYTES:
+            raise ChiError("the text is over the limit of 1 MiB")
+        fields = _parse(output)
+        if not fields["text"].strip():
+            raise ChiError("the text is empty")
+        with locked(self.shelf.folder):
+            old = self.snapshot()
+            new = old._replace(checked_at=now(), error="")
+            changed: bool = fields["text"] != old.text
+            if changed:
+                version = old.version + 1
+                new = new._replace(
+                    text=fields["text"],
+                    summary=one_line(str(fields.get("summary") or ""), _SHORT_CHARS),
+                    hint=one_line(str(fields.get("hint") or ""), _SHORT_CHARS),
+                    version=version,
+                    wake_version=version if fields.get("wake") is True else old.wake_version,
+                    updated_at=new.checked_at,
+                )
+            self._save(new, noticeable=changed or bool(old.error))
+        return changed
+
+    def fail(self, problem: str) -> None:
+        """The last text stays."""
+        with locked(self.shelf.folder):
+            old = self.snapshot()
+            new = old._replace(checked_at=now(), error=one_line(problem, _SHORT_CHARS))
+            self._save(new, noticeable=not old.error)
+
+    def _save(self, snapshot: Snapshot, noticeable: bool) -> None:
+        # It may have been removed or replaced while its command ran.
+        if read_json_object(self.path).get("added_at") == self.added_at:
+            write_json(self.snapshot_path, snapshot._asdict())
+            if noticeable:
+                ring()
+
+    def remove(self) -> None:
+        for path in (self.path, self.snapshot_path, self.lock_path):
+            with storing(path, "remove"):
+                path.unlink(missing_ok=True)
+
+
+def visible(session_id: str, cwd: Path) -> dict[str, Source]:
+    """A session's own sources, over those of its project."""
+    found = Shelf.of_project(cwd).sources() | Shelf.of_session(session_id).sources()
+    return dict(sorted(found.items()))
+
+
+def facts(source: Source, muted: bool) -> dict[str, Any]:
+    """All but the text, as `chi context ls --format json` and `ctx.context.list` give it."""
+    snapshot = source.snapshot()
+    return {
+        "name": source.name,
+        "scope": source.shelf.scope,
+        "cmd": source.cmd or None,
+        "every_seconds": source.every_seconds or None,
+        "why": source.why,
+        "hint": snapshot.hint or source.hint,
+        "summary": snapshot.summary,
+        "lines": len(snapshot.text.splitlines()),
+        "updated_at": snapshot.updated_at or None,
+        "checked_at": snapshot.checked_at or None,
+        "error": snapshot.error or None,
+        "muted": muted,
+    }
+
+
+def describe_source(about: Mapping[str, Any]) -> str:
+    """One line, from `facts`."""
+    updated = f"updated {about['updated_at'][:16].replace('T', ' ')}" if about["updated_at"] else ""
+    state = [
+        about["scope"],
+        plural(about["lines"], "line") if updated else "no text yet",
+        updated,
+        "muted" if about["muted"] else "",
+        f"couldn't refresh: {about['error']}" if about["error"] else "",
+    ]
+    purpose = " — ".join(filter(None, (about["why"], about["summary"])))
+    return f"{about['name']} ({', '.join(filter(None, state))})" + (f": {purpose}" * bool(purpose))
+
+
+def _parse(output: str) -> dict[str, Any]:
+    """JSON without a `text` is text like any other."""
+    try:
+        data = json.loads(output)
+    except (ValueError, RecursionError):
+        data = None
+    if not (isinstance(data, dict) and isinstance(data.get("text"), str)):
+        data = {"text": output}
+    return {**data, "text": well_formed(data["text"]).rstrip()}
+
+
+def _typed(kind: type[Source | Snapshot], data: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = kind._field_defaults
+    return {key: data[key] for key in defaults if type(data.get(key)) is type(defaults[key])}

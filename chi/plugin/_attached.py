@@ -1,0 +1,93 @@
+"""`ctx.context`, and the sources that bundles provide for URLs."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from chi.context.attached import MIN_EVERY_SECONDS, Shelf, Source, facts, visible
+from chi.core.errors import ChiError, UsageError
+from chi.plugin import _catalog as catalog
+from chi.plugin._calling import OnLoop, waits
+from chi.plugin._modules import obstacle
+
+if TYPE_CHECKING:
+    from chi.engine.host import Host
+
+
+class AttachedContext(OnLoop):
+    def __init__(self, loop: asyncio.AbstractEventLoop, host: Host) -> None:
+        super().__init__(loop)
+        self._host = host
+        self._shelf = Shelf.of_session(host.session.id)
+
+    @waits
+    async def attach(
+        self,
+        name: str,
+        *,
+        cmd: str | None = None,
+        text: str | None = None,
+        every: float | None = None,
+        why: str = "",
+        hint: str = "",
+    ) -> str:
+        """Attach a command's output, a text, or a URL given as `name`. Returns the name."""
+        if "://" in name:
+            return add_url(self._shelf, name, self._host.cwd, every, why, hint).name
+        if (cmd is None) == (text is None):
+            raise UsageError("ctx.context.attach takes a URL, or a name with `cmd` or `text`")
+        source = self._shelf.add(name, self._host.cwd, cmd or "", every, why, hint)
+        if text is not None:
+            source.take(text)
+        return name
+
+    def list(self) -> builtins.list[dict[str, Any]]:
+        """The session's sources, as `chi context ls --format json` gives them."""
+        sources = visible(self._host.session.id, self._host.cwd).values()
+        return [facts(source, self._shelf.is_muted(source.name)) for source in sources]
+
+
+def add_url(shelf: Shelf, url: str, cwd: Path, every: float | None, why: str, hint: str) -> Source:
+    """Through the first provider whose pattern matches."""
+    for bundle in catalog.enabled():
+        for provider in bundle.manifest.providers if bundle.applies_in(cwd) else ():
+            if found := re.search(provider["match"], url):
+                if problem := obstacle(bundle):
+                    raise ChiError(f"bundle {bundle.name} is not loaded: {problem}")
+                if every is None and isinstance(stated := provider.get("every_seconds"), int):
+                    every = max(stated, MIN_EVERY_SECONDS)
+                name = _name(provider["name"], found)
+                cmd = _command(provider["cmd"], url, bundle.folder)
+                return shelf.add(name, cwd, cmd, every, why or str(provider.get("why") or ""), hint)
+    raise ChiError(f"no bundle provides context for {url}; use: chi context add NAME --cmd CMD")
+
+
+def _name(template: str, found: re.Match[str]) -> str:
+    groups = {str(number): text for number, text in enumerate(found.groups(""), 1)}
+    groups |= found.groupdict("")
+    name = re.sub(r"\{(\w+)\}|\\(\d)", lambda part: groups.get(part[1] or part[2], ""), template)
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
+
+
+def _command(template: str, url: str, folder: Path) -> str:
+    """Each value stays one word, whether or not the manifest quotes its placeholder."""
+    values = {
+        "url": quote(url, safe=":/?#@&=%+,"),
+        "bundle_dir": str(folder),
+        "python": sys.executable,
+        "ruby": sys.executable,
+    }
+
+    def fill(found: re.Match[str]) -> str:
+        before, value = template[: found.start()], values[found[1]]
+        opened = next((mark for mark in "\"'" if before.count(mark) % 2), "")
+        return opened + shlex.quote(value) + opened
+
+    return re.sub(r"\{(url|bundle_dir|python|ruby)\}", fill, template)

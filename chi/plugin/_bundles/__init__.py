@@ -1,0 +1,1 @@
+"""Installing, inspecting and packing bundles: the work behind `chi bundle`."""

@@ -1,0 +1,238 @@
+"""Installing, upgrading and uninstalling. Nothing that a person wrote is ever deleted."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from chi.core import paths
+from chi.core.errors import ChiError, ConfigError
+from chi.core.files import locked, make_dir, storing, sync_dir, write_atomic, write_json
+from chi.core.stamps import now
+from chi.memory.index import reindex
+from chi.memory.scopes import Scope
+from chi.plugin import _catalog as catalog
+from chi.plugin._bundles.contents import File, Files
+from chi.plugin._bundles.sources import BASES, Source
+from chi.plugin._bundles.trash import Bin
+from chi.plugin._manifest import KEYS, Manifest, digest_in, digest_of
+
+_FORMAT = 1
+_WRITES = ("Installed", "Updated", "Replaced")
+
+
+@dataclass
+class Report:
+    # What became of each memory: Installed, Updated, Replaced, Unchanged, Skipped, Kept,
+    # Merged, Conflict or Removed.
+    fates: dict[str, str] = field(default_factory=dict)
+    trash: Path | None = None
+
+    def those(self, *fates: str) -> list[str]:
+        return [name for name, fate in self.fates.items() if fate in fates]
+
+
+def scope_of(record: Manifest, cwd: Path) -> Scope:
+    """Where an installed bundle's memories are."""
+    if record.scope == "system":
+        return Scope.system()
+    key = record.text("project")
+    return Scope("project", paths.memories_dir() / "projects" / key) if key else Scope.project(cwd)
+
+
+def owned(record: Manifest | None) -> dict[str, str]:
+    """The digest that each of its memories was installed with."""
+    memories = record.memories if record else {}
+    return {name: digest_in(entry) for name, entry in memories.items() if "/" not in name}
+
+
+def install(
+    source: Source,
+    scope: Scope,
+    *,
+    upgrade: bool = False,
+    force: bool = False,
+    link: bool = False,
+    dry_run: bool = False,
+    merged: Collection[str] = (),
+) -> Report:
+    name = source.manifest.name
+    with _changing():
+        old = _record(name, tolerate_damage=force)
+        if old and scope_of(old, Path.cwd()) != scope:
+            raise ChiError(
+                f"{name} is installed in another scope ({old.text('project') or old.scope}); "
+                f"run chi bundle uninstall {name} first"
+            )
+        before, report = owned(old), Report()
+        for memory in source.memories:
+            digests = before.get(memory), digest_of(scope.folder / memory), _digest(source, memory)
+            report.fates[memory] = "Merged" if memory in merged else _fate(*digests, upgrade, force)
+        for memory in before.keys() - report.fates.keys():
+            if current := digest_of(scope.folder / memory):
+                report.fates[memory] = "Removed" if current == before[memory] else "Kept"
+        if not dry_run:
+            _carry_out(source, scope, before, report, link)
+    return report
+
+
+def _fate(base: str | None, current: str, incoming: str, upgrade: bool, force: bool) -> str:
+    if not current:
+        return "Installed"
+    if current == incoming:
+        return "Skipped" if base is None else "Unchanged"
+    if current == base and (upgrade or force):
+        return "Updated"
+    if force:
+        return "Replaced"
+    if base is None or not upgrade:
+        return "Skipped"
+    return "Kept" if incoming == base else "Conflict"
+
+
+def _carry_out(
+    source: Source, scope: Scope, before: dict[str, str], report: Report, link: bool
+) -> None:
+    name, bin = source.manifest.name, Bin(source.manifest.name)
+    code = {path: file for path, file in source.files.items() if path not in source.memories}
+    if link or source.shipped:
+        code = {}
+    bases = {}
+    for memory in source.memories:
+        if report.fates[memory] not in ("Skipped", "Conflict"):
+            bases[memory] = source.files[memory]
+        elif memory in before:
+            # The old base stays, so that the next upgrade sees the same difference.
+            with suppress(OSError):
+                bases[memory] = File((catalog.bundles_dir() / name / BASES / memory).read_bytes())
+    record = _new_record(source, scope, bases, code)
+    record |= {"shipped": True} if source.shipped else {"link": source.origin} if link else {}
+    everything = code | {f"{BASES}/{path}": file for path, file in (code | bases).items()}
+    _replace_folder(name, everything, record, bin)
+    catalog.off_marker(name).unlink(missing_ok=True)
+    for memory in report.those("Replaced", "Removed"):
+        bin.take(scope.folder / memory)
+    for memory in report.those(*_WRITES):
+        write_atomic(scope.folder / memory, source.files[memory].data)
+    if report.fates:
+        entries = source.manifest.memories
+        texts = {name: entries.get(name, {}).get("description") for name in report.those(*_WRITES)}
+        reindex(scope, {name[:-3]: str(text or "") for name, text in texts.items()})
+    report.trash = bin.path if bin.path.exists() else None
+
+
+def _new_record(source: Source, scope: Scope, bases: Files, code: Files) -> dict[str, Any]:
+    stated = {key: value for key, value in source.manifest.data.items() if key in KEYS}
+    try:
+        # YAML has values, such as dates, that JSON lacks.
+        stated = json.loads(json.dumps(stated, default=str))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise source.manifest.fault(f"it can't be stored as JSON: {error}") from error
+    return {
+        "format": _FORMAT,
+        **stated,
+        "scope": scope.name,
+        **({"project": scope.folder.name} if scope.name == "project" else {}),
+        "source": source.origin,
+        "installed_at": now(),
+        "files": {name: {"checksum": _checksum(file)} for name, file in bases.items()},
+        "checksums": {name: _checksum(file) for name, file in code.items()},
+    }
+
+
+def _replace_folder(name: str, files: Files, record: dict[str, Any], bin: Bin) -> None:
+    folder, staged = catalog.bundles_dir() / name, catalog.bundles_dir() / ".staged"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        for path, file in files.items():
+            runs = file.executable or path.startswith("scripts/")
+            write_atomic(staged / path, file.data, mode=0o700 if runs else 0o600)
+        write_json(staged / catalog.RECORD, record)
+        with _retiring(name, bin), storing(folder):
+            staged.rename(folder)
+            sync_dir(folder.parent)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+@contextmanager
+def _retiring(name: str, bin: Bin) -> Iterator[None]:
+    """Move the bundle's folder to the trash. It stays there only if it may hold someone's work."""
+    folder = catalog.bundles_dir() / name
+    if not folder.exists():
+        yield
+        return
+    pristine = _is_pristine(name)
+    moved = bin.take(folder)
+    yield
+    if pristine:
+        shutil.rmtree(moved, ignore_errors=True)
+        with suppress(OSError):
+            bin.path.rmdir()
+
+
+def _is_pristine(name: str) -> bool:
+    folder, record = catalog.bundles_dir() / name, _record(name, tolerate_damage=True)
+    if record is None or "format" not in record.data:
+        return False
+    bundle = catalog.Bundle(name, folder, record, "installed")
+    present = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    added = {str(path) for path in present if not {BASES, "__pycache__"} & set(path.parts)}
+    return not bundle.edited() and added <= {catalog.RECORD, *bundle.recorded}
+
+
+def uninstall(name: str, *, force: bool = False, remember: bool = True) -> Report:
+    """With `remember`, no profile brings the bundle back."""
+    with _changing():
+        record, report, bin = _record(name, tolerate_damage=True), Report(), Bin(name)
+        scope = scope_of(record, Path.cwd()) if record else Scope.system()
+        digests = {memory: digest_of(scope.folder / memory) for memory in owned(record)}
+        present = [memory for memory, digest in digests.items() if digest]
+        edited = [memory for memory in present if digests[memory] != owned(record)[memory]]
+        if edited and not force:
+            raise ChiError(
+                f"you have edited {', '.join(edited)}; see chi bundle diff {name}. "
+                "With --force, the edited files go to the trash too"
+            )
+        with _retiring(name, bin):
+            for memory in present:
+                bin.take(scope.folder / memory)
+                report.fates[memory] = "Removed"
+        if present:
+            reindex(scope)
+        is_package = any(package.name == name for package in catalog.packages())
+        # One that only stood in for a shipped bundle gives way to it again.
+        stood_in = record is not None and "format" in record.data and not record.data.get("shipped")
+        if remember and not stood_in and (is_package or catalog.shipped(name)):
+            write_atomic(catalog.off_marker(name), b"")
+        report.trash = bin.path if bin.path.exists() else None
+    return report
+
+
+@contextmanager
+def _changing() -> Iterator[None]:
+    with locked(make_dir(catalog.bundles_dir())):
+        yield
+
+
+def _record(name: str, *, tolerate_damage: bool) -> Manifest | None:
+    try:
+        return catalog.record_of(name)
+    except ConfigError:
+        if tolerate_damage:
+            return None
+        raise
+
+
+def _digest(source: Source, name: str) -> str:
+    return sha256(source.files[name].data).hexdigest()
+
+
+def _checksum(file: File) -> str:
+    return "sha256:" + sha256(file.data).hexdigest()

@@ -1,0 +1,135 @@
+"""What `SRC` stands for in `chi bundle install SRC`."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.config.yaml_file import parse_mapping
+from chi.core.errors import ChiError, UsageError
+from chi.core.files import decode_text, read_text, to_json
+from chi.core.text import nearest, one_line
+from chi.memory.scopes import checked_new_name
+from chi.plugin import _catalog as catalog
+from chi.plugin._bundles.contents import File, Files, read_archive, read_folder
+from chi.plugin._events import EVENTS
+from chi.plugin._manifest import MANIFEST, Manifest
+
+BASES = "bases"
+_GIT_URL = r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+"
+_CLONE_SECONDS = 120
+_NOT_MEMORIES = ("index.md", "readme.md", "changelog.md", "license.md", "contributing.md")
+
+
+class Source(NamedTuple):
+    # Where it came from, fit to store and to show.
+    origin: str
+    manifest: Manifest
+    files: Files
+    shipped: bool = False
+
+    @property
+    def memories(self) -> list[str]:
+        """Those that the manifest lists, else the Markdown files at the top."""
+        if "files" in self.manifest.data:
+            return list(self.manifest.memories)
+        markdown = (name for name in self.files if name.endswith(".md") and "/" not in name)
+        return sorted(name for name in markdown if name.lower() not in _NOT_MEMORIES)
+
+
+def fetch(given: str) -> Source:
+    """A shipped name wins over a folder of that name, which `./NAME` reaches."""
+    path = Path(given).expanduser()
+    if bundle := catalog.shipped(given):
+        files = read_folder(bundle.folder)
+        return _checked(Source("shipped", bundle.manifest, files, shipped=True))
+    if re.fullmatch(_GIT_URL, given) or (given.endswith(".git") and (path / "HEAD").is_file()):
+        origin = re.sub(r"(?<=://)[^/]*@", "", given) if given.startswith("http") else given
+        files = _clone(given, origin)
+    elif given and os.path.isdir(path):
+        origin, files = str(path.resolve()), read_folder(path)
+    elif os.path.isfile(path) and path.name == MANIFEST:
+        return fetch(str(path.resolve().parent))
+    elif os.path.isfile(path):
+        origin = str(path.resolve())
+        files = _lone_plugin(path) if path.suffix == ".py" else read_archive(path)
+    else:
+        names = [bundle.name for bundle in catalog.all_shipped()]
+        guess = nearest(given.lower(), names)
+        hint = f"did you mean {guess}?" if guess else f"chi ships {', '.join(names)}"
+        raise ChiError(f"{given!r} is no shipped bundle, folder, archive or git URL; {hint}")
+    where = f"{origin}/{MANIFEST}"
+    manifest = Manifest(parse_mapping(decode_text(files[MANIFEST].data), where), where)
+    return _checked(Source(origin, manifest, files))
+
+
+def _lone_plugin(path: Path) -> Files:
+    name = re.sub(r"[^a-z0-9]+", "-", path.stem.lower()).strip("-")
+    manifest = to_json({"name": name, "version": "0", "plugin": {"file": "plugin.py"}})
+    return {MANIFEST: File(manifest.encode()), "plugin.py": File(read_text(path).encode())}
+
+
+def _clone(url: str, shown: str) -> Files:
+    """`URL#REF` names a branch or a tag."""
+    address, _, ref = url.partition("#")
+    with tempfile.TemporaryDirectory(prefix="chi-bundle-") as folder:
+        command = ["git", "-c", "core.autocrlf=false", "clone", "--quiet", "--depth=1"]
+        command += [*([f"--branch={ref}"] if ref else []), "--", address, folder]
+        try:
+            git = subprocess.Popen(
+                command,
+                env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            raise ChiError("installing from a git URL needs git on PATH") from error
+        with git:
+            try:
+                complaint = decode_text(git.communicate(timeout=_CLONE_SECONDS)[1])
+            except subprocess.TimeoutExpired:
+                complaint = f"no result in {_CLONE_SECONDS} s"
+            finally:
+                if git.poll() is None:
+                    os.killpg(git.pid, signal.SIGKILL)
+        if git.returncode:
+            complaint = one_line(complaint.replace(address, shown), 300)
+            raise ChiError(f"could not clone {shown}: {complaint}")
+        if not Path(folder, MANIFEST).is_file():
+            raise ChiError(f"{shown} can't be a bundle: it has no {MANIFEST} at its top")
+        return read_folder(Path(folder))
+
+
+def _checked(source: Source) -> Source:
+    manifest, files = source.manifest, source.files
+    manifest.check()
+    if problem := manifest.unmet_requirement():
+        raise ChiError(f"{manifest.name} can't be installed: {problem}")
+    modules = (entry["run"].partition(":")[0] for entry in manifest.subcommands.values())
+    named = [*source.memories, *manifest.hooks, *manifest.checksums, manifest.plugin]
+    for name in (*filter(None, named), *(name.replace(".", "/") + ".py" for name in modules)):
+        if name not in files:
+            raise manifest.fault(f"it names {name}, which is not in the bundle")
+    for name, digest in manifest.checksums.items():
+        if (actual := sha256(files[name].data).hexdigest()) != digest:
+            raise manifest.fault(f"{name} fails its checksum: it is sha256:{actual}")
+    for name, options in manifest.hooks.items():
+        if str(options.get("event")) not in EVENTS:
+            raise manifest.fault(f"{name} needs an `event` out of {', '.join(EVENTS)}")
+    for name in source.memories:
+        try:
+            usable = checked_new_name(name) + ".md" == name != "index.md"
+        except UsageError as error:
+            raise manifest.fault(str(error)) from error
+        if not usable:
+            raise manifest.fault(f"`files` lists memories, NAME.md at the top; {name} is not one")
+    if taken := {name.partition("/")[0].lower() for name in files} & {BASES, catalog.RECORD}:
+        raise manifest.fault(f"chi keeps its own {taken.pop()} in a bundle's folder; rename yours")
+    return source

@@ -1,0 +1,162 @@
+"""A plugin's surroundings under a `chi` subcommand: stderr, the terminal and no session."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from traceback import format_exception
+from typing import TYPE_CHECKING
+
+from chi.config.load import Config, load_config
+from chi.config.secrets import mask
+from chi.core import events
+from chi.core.errors import UsageError
+from chi.core.log import Log, log_path
+from chi.core.progress import ProgressTree
+from chi.core.questions import Answer, Question
+from chi.core.text import printable
+from chi.guardrails.agents import is_agent
+from chi.models.pool import ModelPool
+from chi.tools.base import in_thread
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.text import Text
+
+    from chi.config.hosts import ModelRef
+    from chi.models.types import Model
+
+_MARKS = {"running": ("◌ ", "cyan"), "done": ("✓ ", "green"), "error": ("✗ ", "red"), "": ("", "")}
+_REDRAW_SECONDS = 0.1
+
+
+class Console:
+    def __init__(self, model: str | None = None, cwd: Path | None = None) -> None:
+        self.cwd = cwd or Path.cwd()
+        self._name = model
+        self._refs: dict[str | None, ModelRef] = {}
+        self._pool = ModelPool(load_config)
+        self._tree = ProgressTree()
+        self._live: Live | None = None
+        self._redraw: asyncio.TimerHandle | None = None
+        self._asking = asyncio.Lock()
+
+    @property
+    def config(self) -> Config:
+        return load_config()
+
+    @property
+    def model_ref(self) -> ModelRef:
+        return self._ref(self._name)
+
+    def model(self, name: str | None = None) -> Model:
+        return self._pool.get(self._ref(name or self._name))
+
+    def _ref(self, name: str | None) -> ModelRef:
+        if name not in self._refs:
+            from chi.models.first_run import choose_model
+
+            attended = sys.stdin.isatty() and sys.stderr.isatty()
+            self._hide_tree()
+            self._refs[name] = choose_model(self.config, name, interactive=attended, say=self._say)
+        return self._refs[name]
+
+    def emit(self, event: events.Event) -> None:
+        match event:
+            case events.Notice(text=text, source=source):
+                self._say(f"{source}> {text}" if source else text)
+            case events.Card(title=title, body=body):
+                self._say(f"{title}\n{body}".strip())
+            case events.Progress() if sys.stderr.isatty():
+                self._tree.update(event)
+                if self._redraw is None:
+                    loop = asyncio.get_running_loop()
+                    self._redraw = loop.call_later(_REDRAW_SECONDS, self._draw)
+
+    def log(self, level: str, text: str, error: BaseException | None = None) -> None:
+        config = self.config
+        if not config.flag("log.disable"):
+            text += "\n" + "".join(format_exception(error)) if error else ""
+            log = Log(log_path(config.text("log.file")), config.text("log.level"), "cli")
+            log.write(level, mask(text, config))
+
+    async def ask(self, question: Question) -> Answer | None:
+        """Asks at the controlling terminal, so that stdin may be a pipe."""
+        if is_agent(os.environ, sys.stderr.isatty()):
+            return None
+        async with self._asking:
+            self._hide_tree()
+            try:
+                return await in_thread(lambda: _ask_at_terminal(question))
+            except OSError:
+                return None
+
+    async def close(self) -> None:
+        if self._redraw:
+            self._redraw.cancel()
+        if self._tree.roots:
+            self._draw()
+        if self._live:
+            self._live.transient = False
+            self._live.stop()
+        await self._pool.aclose()
+
+    def _say(self, text: str) -> None:
+        if self._live:
+            self._live.console.out(printable(text), highlight=False)
+        else:
+            print(printable(text), file=sys.stderr, flush=True)
+
+    def _draw(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        self._redraw = None
+        if self._asking.locked():
+            return
+        if self._live is None:
+            screen = Console(stderr=True)
+            self._live = Live(
+                console=screen, auto_refresh=False, transient=True, redirect_stdout=False
+            )
+            self._live.start()
+        self._live.update(self._picture(self._live.console.height - 2), refresh=True)
+
+    def _picture(self, height: int) -> Text:
+        from rich.text import Text
+
+        lines = (
+            Text.assemble(
+                (row.branches, "dim"),
+                _MARKS[row.state],
+                " ".join(printable(row.label).split()),
+                ("  " + " ".join(printable(row.detail).split()), "dim"),
+            )
+            for row in self._tree.rows()[: max(height, 1)]
+        )
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+    def _hide_tree(self) -> None:
+        if self._live:
+            self._live.stop()
+        self._live = None
+
+
+def _ask_at_terminal(question: Question) -> Answer:
+    options = [f"  {number}. {label}" for number, label in enumerate(question.options, 1)]
+    prompt = "\n".join([question.text, *options])
+    shortcuts = {"y": "1", "yes": "1", "n": "2", "no": "2"} if question.kind == "approval" else {}
+    # Unbuffered: a thread that waits in a buffered read would break the interpreter's exit.
+    with open("/dev/tty", "r+b", buffering=0) as terminal:
+        while True:
+            terminal.write(f"{printable(prompt)}\n> ".encode())
+            if not (typed := terminal.readline().decode(errors="replace").strip()):
+                return Answer()
+            try:
+                return Answer(question.choose([shortcuts.get(typed.lower(), typed)]))
+            except UsageError as error:
+                if question.allow_freeform:
+                    return Answer(text=typed)
+                prompt = str(error)

@@ -1,0 +1,114 @@
+"""Side questions to a model, on a plugin's behalf."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from chi.config.settings import THINKING_LEVELS
+from chi.core.errors import ModelError, UsageError
+from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
+from chi.core.files import to_json
+from chi.core.messages import Message
+from chi.engine.side_call import ask_model
+from chi.models.types import ChatMessage, Request
+from chi.plugin._place import Place
+from chi.plugin._values import ModelReply
+
+_ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
+# Low on purpose: too much history fails the call, and too little only shortens it.
+_CHARS_PER_TOKEN = 3
+
+
+async def ask(
+    place: Place,
+    prompt: str | None,
+    messages: Sequence[Message | Mapping[str, Any]],
+    system: str,
+    name: str | None,
+    thinking: str | None,
+    max_tokens: int | None,
+    timeout: float | None,
+    on_wait: Callable[[str | None], None] | None,
+) -> ModelReply:
+    if thinking is not None and thinking not in THINKING_LEVELS:
+        raise UsageError(f"thinking must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}")
+    model = place.model(name)
+    said = [*map(_role_and_text, messages), *([("user", str(prompt))] if prompt else [])]
+    deadline = asyncio.timeout(timeout)
+    try:
+        async with deadline:
+            if any(isinstance(message, Message) for message in messages):
+                window = (await model.info()).window_tokens
+                room = max(window - (max_tokens or 0), window // 2) * _CHARS_PER_TOKEN
+                said = _newest(said, room - len(system))
+            if not (chat := list(_alternating(said))):
+                raise UsageError("ask_model needs a prompt or messages")
+            request = Request(system, chat, thinking=thinking, max_tokens=max_tokens)
+            watch = _watcher(place, on_wait) if on_wait else None
+            reply = await ask_model(place, request, model, listen=watch)
+    except TimeoutError as error:
+        if not deadline.expired():
+            raise
+        problem = f"{model.ref.name} gave no answer in {timeout:g} s"
+        raise ModelError(problem, "connection", retryable=True) from error
+    answer, usage = ModelReply(reply.text), reply.usage
+    answer.model, answer.finish, answer.cost = model.ref.name, reply.finish, usage.cost
+    answer.prompt_tokens, answer.completion_tokens = usage.prompt_tokens, usage.completion_tokens
+    return answer
+
+
+def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:
+    """Calls and results become text, as servers refuse them in a request that has no tools."""
+    if not isinstance(message, Message):
+        if not isinstance(message, Mapping) or "content" not in message:
+            raise UsageError("each message must be a Message, or have `role` and `content`")
+        return _ROLES.get(str(message.get("role")), "user"), str(message["content"])
+    calls = [f"[called {call.name} {to_json(call.arguments)}]" for call in message.tool_calls]
+    return _ROLES.get(message.role, "user"), "\n".join([message.content, *calls]).strip()
+
+
+def _newest(said: list[tuple[str, str]], room: int) -> list[tuple[str, str]]:
+    """As much of the end of a history as fits, and always its last message."""
+    for index in reversed(range(len(said))):
+        room -= len(said[index][1])
+        if room < 0 and index < len(said) - 1:
+            return [("user", "[Earlier messages are left out.]"), *said[index + 1 :]]
+    return said
+
+
+def _alternating(said: list[tuple[str, str]]) -> Iterator[ChatMessage]:
+    for role, group in groupby((pair for pair in said if pair[1].strip()), lambda pair: pair[0]):
+        yield ChatMessage(role, "\n\n".join(text for _, text in group))
+
+
+def _watcher(place: Place, on_wait: Callable[[str | None], None]) -> Callable[[Event], None]:
+    waiting = False
+
+    def watch(event: Event) -> None:
+        nonlocal waiting
+        if isinstance(event, Waiting):
+            waiting = True
+            on_wait(event.reason)
+        elif isinstance(event, TextDelta | ThinkingDelta) and waiting:
+            waiting = False
+            on_wait(None)
+        elif isinstance(event, Notice):
+            place.emit(event)
+
+    return watch
+
+
+async def known_models(place: Place, listed: bool) -> list[str]:
+    from chi.models import known, survey
+
+    config = place.config
+    names = [config.text("default.model"), *config.section("model_aliases")]
+    names += config.section("models")
+    if listed:
+        hosts = known.own_hosts(config) or [place.model_ref.host]
+        for answer in await survey.survey(config, hosts, fresh=False):
+            names += [f"{answer.host.name}:{name}" for name in answer.chat_models]
+    return list(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,222 @@
+"""Keeping a session in step with what its plugins have registered."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from chi.core.errors import ChiError
+from chi.engine.commands import Command
+from chi.engine.hooks import BeforeTurn, WorkerLeaving
+from chi.engine.prompt import SystemPrompt
+from chi.plugin._calling import call, leading
+from chi.plugin._context import Context
+from chi.plugin._dispatch import Dispatcher, Hook
+from chi.plugin._modules import explain
+from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
+from chi.plugin._services import Service
+
+if TYPE_CHECKING:
+    from chi.engine.host import Host
+
+_INIT_WAIT_SECONDS = 60
+# A terminal answers these itself, so a plugin's would never run.
+_TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")
+
+
+class Plugins:
+    """What all of a session's plugins share."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.loaded: list[Plugin] = []
+        self.services: list[Service[Any]] = []
+        # Set-up that the next turn waits for.
+        self.pending: list[asyncio.Task[None]] = []
+        self.dispatcher = Dispatcher(host)
+        host.hooks.on(BeforeTurn, self._before_turn)
+        host.hooks.on(WorkerLeaving, self._stop_services)
+
+    async def _before_turn(self, point: BeforeTurn) -> None:
+        if pending := [task for task in self.pending if not task.done()]:
+            await asyncio.wait(pending, timeout=_INIT_WAIT_SECONDS)
+        self.pending = [task for task in self.pending if not task.done() and task not in pending]
+        await self.dispatcher.before_turn(point)
+        for plugin in self.loaded:
+            plugin.update(turn_begins=True)
+
+    async def _stop_services(self, _: WorkerLeaving) -> None:
+        for service in reversed(self.services[:]):
+            try:
+                await service.stop()
+            except Exception as error:
+                service._context._log_failure(error)
+
+
+class Plugin:
+    """One `register`, or one hook file."""
+
+    def __init__(
+        self,
+        name: str,
+        host: Host,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        from_config: bool = False,
+        on_failure: Callable[[str], None] | None = None,
+    ) -> None:
+        self.name = name
+        # Why it was dropped.
+        self.problem: str | None = None
+        self._host = host
+        self._from_config = from_config
+        self._on_failure = on_failure
+        self._shared = host.part(Plugins)
+        self._context = Context(name, host, host, settings)
+        self._chi = Chi(self._context, self._shared.services)
+        self._tools: dict[str, ToolEntry] = {}
+        self._commands: dict[str, CommandEntry] = {}
+        self._sections: object = self._chi._sections
+        self._section_removers: list[Callable[[], None]] = []
+
+    def load(self, register: Callable[[Chi], object]) -> asyncio.Task[None] | None:
+        """All of what it registers takes effect, or none. An async `register` becomes a task."""
+        try:
+            outcome = register(self._chi)
+            if inspect.isawaitable(outcome):
+                task = self._host.background(self._finish_loading(outcome))
+                self._shared.pending.append(task)
+                return task
+            self._activate()
+        except (Exception, SystemExit) as error:
+            self._fail_to_load(error)
+        return None
+
+    async def _finish_loading(self, registering: Awaitable[object]) -> None:
+        async def wait() -> None:
+            await registering
+
+        try:
+            await call(wait, limit=_INIT_WAIT_SECONDS)
+            self._activate()
+        except Exception as error:
+            self._fail_to_load(error)
+
+    def _activate(self) -> None:
+        self._apply(prompt_may_change=True)
+        self._chi._on_change = self.update
+        self._shared.loaded.append(self)
+
+    def _fail_to_load(self, error: BaseException) -> None:
+        self._chi._hooks.clear()
+        self.drop(error, "is not loaded")
+        if self._on_failure:
+            self._on_failure(f"{self.name} is required, and is not loaded: {explain(error)}")
+
+    def update(self, turn_begins: bool = False) -> None:
+        """A running turn keeps the tools and the prompt that it began with."""
+        if self.problem is None:
+            try:
+                self._apply(prompt_may_change=turn_begins or self._host.turn_id is None)
+            except Exception as error:
+                self.drop(error)
+
+    def drop(self, error: BaseException, fate: str = "was dropped") -> None:
+        """Take away all but its guards, whose loss would let through what they refuse."""
+        if self.problem is not None:
+            return
+        self.problem = explain(error)
+        if not isinstance(error, ChiError):
+            self._context._log_failure(error)
+        self._host.warn(f"plugin {self.name} {fate}: {self.problem}")
+        chi = self._chi
+        chi._tools, chi._commands, chi._sections, chi._inits = {}, {}, {}, []
+        chi._hooks = [hook for hook in chi._hooks if hook.on_error == "fail_closed"]
+        self._apply(prompt_may_change=True)
+
+    def _apply(self, prompt_may_change: bool) -> None:
+        self._apply_commands()
+        if prompt_may_change:
+            self._apply_tools()
+            self._apply_sections()
+        hooks = [
+            Hook(entry, self._context, self._from_config, self.drop) for entry in self._chi._hooks
+        ]
+        self._shared.dispatcher.replace(self._context, hooks)
+        while self._chi._inits:
+            init = self._chi._inits.pop(0)
+            task = self._host.background(self._run_init(init))
+            if init.provides_tools:
+                self._shared.pending.append(task)
+
+    def _apply_commands(self) -> None:
+        commands, wanted = self._host.commands, dict(self._chi._commands)
+        for name in self._commands.keys() - wanted.keys():
+            del commands[name], self._commands[name]
+        for name, entry in wanted.items():
+            if name in _TERMINAL_COMMANDS or (
+                name in commands and commands[name].bundle != self.name
+            ):
+                raise ChiError(f"there already is a command {name}")
+            handler = partial(self._run_command, entry)
+            commands[name] = Command(
+                name, entry.description, handler, entry.usage, entry.anytime, self.name
+            )
+            self._commands[name] = entry
+
+    def _apply_tools(self) -> None:
+        toolbox, wanted = self._host.tools, dict(self._chi._tools)
+        for name in self._tools.keys() - wanted.keys():
+            toolbox.remove(name)
+            del self._tools[name]
+        for name, entry in wanted.items():
+            if self._tools.get(name) != entry:
+                from chi.plugin._tools import make_tool
+
+                if name in toolbox and name not in self._tools:
+                    raise ChiError(f"there already is a tool {name}")
+                toolbox.add(make_tool(entry, self._context))
+                self._tools[name] = entry
+
+    def _apply_sections(self) -> None:
+        wanted = self._chi._sections
+        if wanted is self._sections:
+            return
+        self._sections = wanted
+        while self._section_removers:
+            self._section_removers.pop()()
+        prompt = self._host.part(SystemPrompt)
+        for name, text in wanted.items():
+            source = partial(self._section_text, text)
+            self._section_removers.append(prompt.add_section(f"{self.name}: {name}", source))
+
+    def _section_text(self, text: Section) -> str:
+        try:
+            return self._chi._render(text)
+        except (Exception, SystemExit) as error:
+            # Not now: the prompt is going through its sections.
+            asyncio.get_running_loop().call_soon(self.drop, error)
+            return ""
+
+    async def _run_command(self, entry: CommandEntry, _: Host, arguments: str) -> str:
+        try:
+            text = await call(entry.function, *leading(entry.function, arguments, self._context))
+        except ChiError:
+            raise
+        except Exception as error:
+            self._context._log_failure(error)
+            raise ChiError(f"plugin {self.name} failed: {explain(error)}") from error
+        return "" if text is None else str(text)
+
+    async def _run_init(self, init: InitEntry) -> None:
+        function, context = init.function, self._context
+        try:
+            with nullcontext() if init.quiet else context.progress(init.label):
+                await call(function, *leading(function, context), limit=init.timeout)
+        except Exception as error:
+            self._context._log_failure(error)
+            context.notify(f"{init.failed or init.label + ' failed'}: {explain(error)}", "warning")

@@ -1,0 +1,40 @@
+"""The sections that plugins would add to a session's prompt, found without a worker."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core.events import Notice
+from chi.plugin import _catalog as catalog
+from chi.plugin._console import Console
+from chi.plugin._context import Context, switched_on
+from chi.plugin._modules import explain, register_bundle
+from chi.plugin._registry import Chi
+
+if TYPE_CHECKING:
+    from chi.sessions.record import Record
+
+
+def prompt_sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
+    """Each plugin's `register` runs; its hooks, inits and services don't."""
+    return asyncio.run(_sections(cwd, record))
+
+
+async def _sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
+    console, sections = Console(record.model_name if record else None, cwd), []
+    for bundle in catalog.enabled():
+        chi = Chi(Context(bundle.name, console, saved=record), [])
+        try:
+            wanted = bundle.has_plugin and bundle.in_demand(console.config, switched_on(record))
+            if wanted and bundle.applies_in(cwd):
+                if inspect.isawaitable(outcome := register_bundle(bundle, chi)):
+                    await outcome
+                texts = chi._sections.items()
+                sections += [(f"{bundle.name}: {name}", chi._render(text)) for name, text in texts]
+        except (Exception, SystemExit) as error:
+            console.emit(Notice(f"Warning: plugin {bundle.name} is not loaded: {explain(error)}"))
+    await console.close()
+    return [(name, text) for name, text in sections if text]

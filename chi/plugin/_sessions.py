@@ -1,0 +1,100 @@
+"""`ctx.sessions`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from chi.client import control, listing
+from chi.client.creation import fork_session
+from chi.client.delivery import checked_text, deliver
+from chi.core.errors import SessionError
+from chi.core.messages import MODEL, Message
+from chi.plugin._calling import OnLoop, waits
+from chi.plugin._values import SessionState
+from chi.sessions import store
+from chi.sessions.inbox import Input, input_files
+from chi.sessions.listing import scan, summarize
+from chi.sessions.sidecar import Sidecar, resolve
+from chi.tools.base import in_thread
+
+if TYPE_CHECKING:
+    from chi.engine.host import Host
+
+
+class Sessions(OnLoop):
+    """An id may be a unique prefix. What chi refuses raises a `ChiError`."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, host: Host) -> None:
+        super().__init__(loop)
+        self._host = host
+
+    @waits
+    async def fork(
+        self,
+        messages: Sequence[Message | Mapping[str, Any]] | None = None,
+        *,
+        prompt: str | None = None,
+    ) -> str:
+        """A child with `messages`, or this history, and this session's settings and images."""
+        if prompt is not None:
+            prompt, limit = checked_text(prompt), self._host.config.integer("session.max_children")
+            if sum(child.status == "running" for child in await self.children()) >= limit:
+                raise SessionError(f"{limit} children are running already (session.max_children)")
+        history = None if messages is None else [_stored(message) for message in messages]
+        parent = self._host.session.sidecar
+        child = await in_thread(lambda: fork_session(parent, messages=history))
+        if prompt:
+            await self.send(child.id, prompt)
+        return child.id
+
+    @waits
+    async def send(self, session_id: str, text: str) -> None:
+        """Queue a message, for this session too. It joins a running turn or starts one."""
+        sidecar, message = resolve(session_id), Input(checked_text(text), "plugin", "plugin_send")
+        if sidecar.id == self._host.session.id:
+            self._host.submit(message)
+        else:
+            await in_thread(lambda: deliver(sidecar, message))
+
+    @waits
+    async def read(self, session_id: str) -> SessionState:
+        return await in_thread(lambda: _state(resolve(session_id)))
+
+    @waits
+    async def children(self) -> list[SessionState]:
+        """Forks and delegates, oldest first."""
+
+        def find() -> list[SessionState]:
+            own = (one for one in scan().summaries if one.parent_id == self._host.session.id)
+            return [_state(Sidecar(one.id)) for one in sorted(own, key=lambda one: one.created)]
+
+        return await in_thread(find)
+
+    @waits
+    async def stop(self, session_id: str) -> None:
+        """End the worker of one of this session's children."""
+        child = await self.read(session_id)
+        if child.parent_id != self._host.session.id:
+            raise SessionError(f"session {child.id[:8]} is not a child of this one")
+        await in_thread(lambda: control.stop(Sidecar(child.id)))
+
+
+def _stored(message: Message | Mapping[str, Any]) -> Message:
+    if isinstance(message, Message):
+        return message
+    role = MODEL if message.get("role") == "assistant" else message.get("role")
+    return Message.from_json({**message, "role": role})
+
+
+def _state(sidecar: Sidecar) -> SessionState:
+    # First, because a message leaves the inbox only once its turn is on record.
+    queued = bool(input_files(sidecar)) and sidecar.owner() is not None
+    status = "running" if queued else listing.describe(summarize(store.load(sidecar))).status
+    # Read after the status, so that `idle` never comes with the history from before the answer.
+    record = store.load(sidecar)
+    messages = tuple(record.messages)
+    answers = (one for one in reversed(messages) if one.role == MODEL and not one.tool_calls)
+    reply = next((answer.content for answer in answers), "")
+    return SessionState(record.id, status, record.parent_id, reply, messages)

@@ -1,0 +1,197 @@
+"""Trying a plugin from a test, with no worker, model or user; see docs/plugins.md."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from chi.config.hosts import ModelRef, resolve_model
+from chi.config.load import Config
+from chi.core import events as stream
+from chi.core.errors import ModelError, ToolError, UsageError
+from chi.core.files import make_dir
+from chi.core.messages import ToolCall
+from chi.core.questions import Answer, Question
+from chi.guardrails.verdicts import Targets
+from chi.models.types import ModelInfo, Reply, Request
+from chi.plugin._calling import call, leading
+from chi.plugin._catalog import Bundle
+from chi.plugin._context import Context
+from chi.plugin._events import EVENTS, BeforeToolCall, Event
+from chi.plugin._manifest import Manifest
+from chi.plugin._modules import register_bundle
+from chi.plugin._registry import Chi
+from chi.plugin._services import Service
+from chi.plugin._tools import make_tool, run_tool
+
+__all__ = ["LoadedPlugin", "load"]
+
+
+@contextmanager
+def load(
+    path: str | Path,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    replies: Sequence[str] = (),
+    answers: Sequence[str] = (),
+) -> Iterator[LoadedPlugin]:
+    """Load a bundle's folder or a lone plugin file.
+
+    `ask_model` takes `replies` in order, and `ask_user` and `approve` take `answers`.
+    """
+    path = Path(path).resolve()
+    lone = {"name": path.stem, "plugin": path.name}
+    manifest = Manifest.read(path) if path.is_dir() else Manifest(lone, str(path))
+    bundle = Bundle(manifest.name, path if path.is_dir() else path.parent, manifest, "linked")
+    with tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
+        plugin = LoadedPlugin(runner, _Script(Path(folder), replies, answers))
+        try:
+            runner.run(plugin._start(bundle, settings or {}))
+            yield plugin
+        finally:
+            runner.run(plugin._stop())
+
+
+class LoadedPlugin:
+    """Unlike a session, it lets the exceptions of commands and hooks through to the test."""
+
+    def __init__(self, runner: asyncio.Runner, script: _Script) -> None:
+        self._runner, self._script = runner, script
+        self._services: list[Service[Any]] = []
+        self._chi: Chi
+
+    @property
+    def notices(self) -> list[str]:
+        """The texts of `notify`, and the titles of cards."""
+        return self._script.notices
+
+    @property
+    def actions(self) -> list[tuple[str, str]]:
+        """Each `steer`, `stop_turn` and `stop_generation`, with its text."""
+        return self._script.actions
+
+    def call(self, tool: str, /, **arguments: Any) -> str:
+        """Call a tool, between the plugin's tool hooks. One that they deny is a `ToolError`."""
+        if (entry := self._chi._tools.get(tool)) is None:
+            raise UsageError(f"the plugin has no tool {tool}")
+        made = make_tool(entry, self._chi.context)
+        event = self.fire("before_tool_call", call=ToolCall("call", tool, made.check(arguments)))
+        assert isinstance(event, BeforeToolCall)
+        if event.guardrail == "deny":
+            raise ToolError(f"a hook denied {tool}")
+        result = self._runner.run(run_tool(entry, self._chi.context, made.check(event.params)))
+        status = "error" if result.failed else "ok"
+        self.fire("after_tool_call", call=event.call, output=result.text, status=status)
+        return result.text
+
+    def command(self, line: str) -> str:
+        name, _, arguments = line.partition(" ")
+        if (entry := self._chi._commands.get(name)) is None:
+            raise UsageError(f"the plugin has no command {name}")
+        args = leading(entry.function, arguments.strip(), self._chi.context)
+        text = self._runner.run(call(entry.function, *args))
+        return "" if text is None else str(text)
+
+    def fire(self, name: str, /, **fields: Any) -> Any:
+        """Run the hooks of an event with these fields. Returns the event as they left it."""
+        context = self._chi.context
+        event: Event = EVENTS[name](context, **{"iteration": 1, "_targets": _none, **fields})
+        for hook in sorted(self._chi._hooks, key=lambda hook: hook.priority):
+            if hook.event == name:
+                self._runner.run(call(hook.function, *leading(hook.function, event, context)))
+        return event
+
+    async def _start(self, bundle: Bundle, settings: Mapping[str, Any]) -> None:
+        context = _ScriptedContext(bundle.name, self._script, settings=settings)
+        self._chi = Chi(context, self._services)
+        if inspect.isawaitable(outcome := register_bundle(bundle, self._chi)):
+            await outcome
+        for init in self._chi._inits:
+            await call(init.function, *leading(init.function, context))
+
+    async def _stop(self) -> None:
+        for service in reversed(self._services[:]):
+            await service.stop()
+
+
+def _none(_: ToolCall) -> Targets:
+    return Targets()
+
+
+class _Script:
+    """The plugin's `Place`, and its model."""
+
+    def __init__(self, folder: Path, replies: Sequence[str], answers: Sequence[str]) -> None:
+        self.folder = folder
+        self.cwd = Path.cwd()
+        self.config = Config()
+        self.notices: list[str] = []
+        self.actions: list[tuple[str, str]] = []
+        self._replies, self._answers = list(replies), list(answers)
+
+    @property
+    def ref(self) -> ModelRef:
+        return resolve_model(self.config, "scripted")
+
+    model_ref = ref
+
+    def model(self, name: str | None = None) -> _Script:
+        return self
+
+    async def info(self) -> ModelInfo:
+        return ModelInfo(32_000, "test")
+
+    async def complete(self, request: Request, emit: stream.EventSink) -> Reply:
+        if not self._replies:
+            raise ModelError("the test has no more `replies`")
+        return Reply(self._replies.pop(0))
+
+    def emit(self, event: stream.Event) -> None:
+        if isinstance(event, stream.Notice | stream.Card):
+            self.notices.append(event.title if isinstance(event, stream.Card) else event.text)
+
+    def log(self, level: str, text: str, error: BaseException | None = None) -> None:
+        logging.getLogger("chi.plugin").info("%s: %s", level, text, exc_info=error)
+
+    async def ask(self, question: Question) -> Answer | None:
+        if not self._answers:
+            return None
+        answer = self._answers.pop(0)
+        return Answer((answer,)) if answer in question.options else Answer(text=answer)
+
+
+class _ScriptedContext(Context):
+    """Keeps its files out of the user's folders, and notes what it would do to a turn."""
+
+    _place: _Script
+
+    @property
+    def data_dir(self) -> Path:
+        return make_dir(self._place.folder / "data")
+
+    @property
+    def session_dir(self) -> Path:
+        return make_dir(self._place.folder / "session")
+
+    @property
+    def cache_dir(self) -> Path:
+        return make_dir(self._place.folder / "cache")
+
+    def save_settings(self, values: Mapping[str, Any]) -> None:
+        merged = {**self.settings, **values}
+        self._settings = {key: value for key, value in merged.items() if value is not None}
+
+    def steer(self, text: str) -> None:
+        self._place.actions.append(("steer", text))
+
+    def stop_turn(self, reason: str = "") -> None:
+        self._place.actions.append(("stop_turn", reason))
+
+    def stop_generation(self, reason: str) -> None:
+        self._place.actions.append(("stop_generation", reason))

@@ -1,0 +1,141 @@
+"""Tools from Model Context Protocol servers, behind two tools of a fixed size."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from chi.plugin import Chi, ChiError, Context, Targets, ToolError, ToolResult, UsageError
+from chi.plugin.helpers import nearest, one_line, plural, thousands
+
+from .results import convert
+from .search import best
+from .server import Server, ToolInfo
+from .settings import read_servers
+
+NO_SERVERS = (
+    "No MCP server is configured. Add one to config.yml, then restart the session:\n"
+    "  bundles: {mcp: {servers: {files: {command: [my-server, --stdio]}}}}"
+)
+
+
+def register(chi: Chi) -> None:
+    hub = Hub(
+        {settings.name: Server(settings, chi.context) for settings in read_servers(chi.context)}
+    )
+    chi.command("mcp", usage="[restart SERVER]", anytime=True)(hub.command)
+    if not hub.servers:
+        return
+    offered = "; ".join(server.settings.introduction for server in hub.servers.values())
+    chi.tool(description=f"Find tools to run with mcp_call. Servers: {offered}", reads_only=True)(
+        hub.find_mcp_tools
+    )
+    chi.tool(targets=targets)(hub.mcp_call)
+
+    @chi.service(eager=True)
+    async def connections() -> AsyncIterator[None]:
+        yield
+        await asyncio.gather(*(server.stop() for server in hub.servers.values()))
+
+    for name, server in hub.servers.items():
+        if server.settings.eager:
+            chi.init(f"starting the MCP server {name}", quiet=True)(server.start)
+
+
+def rule_name(tool: str) -> str:
+    """`files/Read-File` as guardrail rules name it: `mcp_files_read_file`."""
+    return "mcp_" + re.sub(r"[^a-z0-9]+", "_", tool.lower())
+
+
+def targets(arguments: Mapping[str, Any]) -> Targets:
+    tool = arguments["tool"]
+    return Targets(acts_as=rule_name(tool), args=arguments.get("args", {}), label=tool)
+
+
+class Hub:
+    def __init__(self, servers: dict[str, Server]) -> None:
+        self.servers = servers
+
+    async def find_mcp_tools(self, query: str = "", server: str = "") -> str:
+        """Find MCP tools.
+
+        Args:
+            query: A few words; empty lists every name.
+        """
+        tools, problems = await self._catalog([self._server(server)] if server else None)
+        if problems and not tools:
+            raise ToolError("\n".join(problems))
+        found = best(query, tools)
+        entries = [definition(name, tools[name]) for name in found]
+        if not found:
+            opening = "Nothing matches. " if query.strip() else ""
+            entries = [f"{opening}The tools: {', '.join(tools) or 'none'}"]
+        return "\n\n".join([*entries, *problems])
+
+    async def mcp_call(self, tool: str, args: dict[str, Any] | None = None) -> ToolResult:
+        """Call a tool that find_mcp_tools gave.
+
+        Args:
+            tool: SERVER/TOOL
+        """
+        server_name, slash, name = tool.partition("/")
+        if not slash:
+            raise ToolError(
+                f"name the tool as SERVER/TOOL; the servers are {', '.join(self.servers)}"
+            )
+        server = self._server(server_name)
+        tools = await server.tools()
+        if name not in tools and name not in (tools := await server.tools(fresh=True)):
+            guess = nearest(name, list(tools))
+            hint = f"did you mean {server_name}/{guess}?" if guess else "use find_mcp_tools"
+            raise ToolError(f"there is no tool {tool}; {hint}")
+        result = convert(await server.call(name, args or {}), server.settings)
+        if result.failed:
+            return result._replace(text=f"{result.text}\n\n{definition(tool, tools[name])}")
+        return result
+
+    async def command(self, args: str, ctx: Context) -> str:
+        """show MCP servers and their tools"""
+        match args.split():
+            case ["restart", name]:
+                await self._server(name).restart()
+            case [_, *_]:
+                raise UsageError("usage: /mcp [restart SERVER]")
+        tools, problems = await self._catalog(None)
+        lines = []
+        for name, server in self.servers.items():
+            own = {key: info for key, info in tools.items() if key.startswith(f"{name}/")}
+            tokens = {key: len(definition(key, info)) // 4 for key, info in own.items()}
+            total = f"{plural(len(own), 'tool')}, ~{thousands(sum(tokens.values()))} tokens"
+            lines.append(f"{name}: {server.state}; {total} if all were read")
+            lines += [
+                f"  {key} (~{thousands(tokens[key])} tokens) {one_line(info['description'], 60)}"
+                for key, info in own.items()
+            ]
+        return "\n".join([*lines, *problems]) or NO_SERVERS
+
+    def _server(self, name: str) -> Server:
+        if name not in self.servers:
+            raise ToolError(f"there is no MCP server {name}; there is: {', '.join(self.servers)}")
+        return self.servers[name]
+
+    async def _catalog(self, servers: list[Server] | None) -> tuple[dict[str, ToolInfo], list[str]]:
+        """Tools by SERVER/TOOL. A server that fails doesn't hide the others'."""
+        problems = []
+
+        async def listed(server: Server) -> dict[str, ToolInfo]:
+            try:
+                tools = await server.tools(fresh=server.running)
+            except ChiError as error:
+                problems.append(str(error))
+                return {}
+            return {f"{server.settings.name}/{name}": info for name, info in tools.items()}
+
+        lists = await asyncio.gather(*map(listed, servers or self.servers.values()))
+        return {name: info for tools in lists for name, info in tools.items()}, problems
+
+
+def definition(name: str, info: ToolInfo) -> str:
+    schema = json.dumps(info["schema"], ensure_ascii=False, separators=(",", ":"))
+    return f"{name}: {one_line(info['description'], 1000)}\nargs: {schema}"

@@ -1,0 +1,51 @@
+"""An MCP result as one of chi's."""
+
+import json
+import re
+import tempfile
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from chi.plugin import ToolResult
+
+from .settings import Settings
+
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+
+
+def convert(result: Mapping[str, Any], settings: Settings) -> ToolResult:
+    """`result` is a CallToolResult as it is on the wire."""
+    parts = [_part(block.get("resource") or block) for block in result.get("content", ())]
+    text = "\n".join(part for part in parts if isinstance(part, str))
+    images: list[bytes | Path] = [part for part in parts if isinstance(part, bytes)]
+    if not text and result.get("structuredContent") is not None:
+        text = json.dumps(result["structuredContent"], ensure_ascii=False)
+    if settings.attach_image_paths and settings.command and not images:
+        images = list(dict.fromkeys(_image_paths(text, settings.cwd)))
+    fallback = "(see the image)" if images else "(no output)"
+    return ToolResult(text or fallback, images, failed=bool(result.get("isError")))
+
+
+def _part(block: Mapping[str, Any]) -> str | bytes:
+    if "text" in block:
+        return str(block["text"])
+    kind = str(block.get("mimeType") or block.get("type"))
+    if kind.startswith("image/") and (data := block.get("data") or block.get("blob")):
+        with suppress(ValueError):
+            return b64decode(data)
+    return f"[{kind}: {block.get('uri', 'not shown')}]"
+
+
+def _image_paths(text: str, cwd: Path) -> Iterator[Path]:
+    """A server's word is not enough to attach any picture on the disk."""
+    roots = (Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve(), cwd.resolve())
+    for word in re.findall(r"[^\s\"'`<>()\[\]]+", text):
+        name = word.rstrip(".,;:").removeprefix("file://")
+        if name.lower().endswith(_IMAGE_SUFFIXES):
+            with suppress(OSError, ValueError, RuntimeError):
+                path = (cwd / name).resolve()
+                if path.is_file() and any(map(path.is_relative_to, roots)):
+                    yield path

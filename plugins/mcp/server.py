@@ -1,0 +1,168 @@
+"""One server over a session's life: its cached tool list, its starts and its failures."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from fnmatch import fnmatchcase
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+
+from chi.plugin import Context, ToolError
+from chi.plugin.helpers import missing_extra, read_json_object, write_json
+
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .connection import Connection
+
+Answer = TypeVar("Answer")
+
+_CACHE_SECONDS = 24 * 3600
+_RESTARTS = 3
+_PROBE_SECONDS = 2
+
+
+class ToolInfo(TypedDict):
+    description: str
+    schema: dict[str, Any]
+
+
+class Server:
+    def __init__(self, settings: Settings, ctx: Context) -> None:
+        self.settings = settings
+        self._ctx = ctx
+        self._connection: Connection | None = None
+        self._closing: set[asyncio.Task[None]] = set()
+        self._starting = asyncio.Lock()
+        # Failures since it last answered a call, and the last of them.
+        self._failures = 0
+        self._problem = ""
+
+    @property
+    def running(self) -> bool:
+        return self._connection is not None and self._connection.is_open
+
+    @property
+    def _cache(self) -> Path:
+        return self._ctx.data_dir / f"tools-{self.settings.name}.json"
+
+    @property
+    def state(self) -> str:
+        if self.running:
+            return "running"
+        return f"failed ({self._problem})" if self._problem else "starts at its first call"
+
+    async def tools(self, *, fresh: bool = False) -> dict[str, ToolInfo]:
+        """Those that the settings let through. A cached list doesn't start the server."""
+        cached, key = read_json_object(self._cache), self.settings.cache_key
+        if fresh or not _is_current(cached, key):
+            tools = await self._ask("list its tools", lambda connection: connection.list_tools())
+            cached = {"key": key, "saved_at": time.time(), "tools": tools}
+            write_json(self._cache, cached, sync=False)
+        return {
+            name: info
+            for name, info in cached["tools"].items()
+            if any(fnmatchcase(name, pattern) for pattern in self.settings.tools)
+        }
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        result = await self._ask(f"run {name}", lambda connection: connection.call(name, arguments))
+        self._failures = 0
+        return result
+
+    async def start(self) -> None:
+        await self.tools(fresh=True)
+
+    async def restart(self) -> None:
+        await self.stop()
+        self._failures = 0
+        await self.start()
+
+    async def stop(self) -> None:
+        self._discard()
+        await asyncio.gather(*self._closing)
+
+    async def _ask(self, what: str, request: "Callable[[Connection], Awaitable[Answer]]") -> Answer:
+        connection = await self._connected()
+        try:
+            async with asyncio.timeout(self.settings.timeout):
+                return await request(connection)
+        except TimeoutError as error:
+            problem = f"did not {what} in {self.settings.timeout:g} s"
+            # One slow tool is no reason to lose the state of a server that still answers.
+            if await connection.answers(_PROBE_SECONDS):
+                raise ToolError(f"the MCP server {self.settings.name} {problem}") from error
+            raise self._failed(connection, problem) from error
+        except Exception as error:
+            raise self._failed(
+                connection, f"failed to {what}: {connection.explain(error)}"
+            ) from error
+
+    async def _connected(self) -> "Connection":
+        async with self._starting:
+            if self._connection and self._connection.is_open:
+                return self._connection
+            if self._failures > _RESTARTS:
+                name = self.settings.name
+                raise ToolError(
+                    f"the MCP server {name} {self._problem}, and {_RESTARTS} restarts didn't help; "
+                    f"the user can try again with /mcp restart {name}"
+                )
+            self._discard()
+            await _load_sdk()
+            from .connection import Connection
+
+            connection = Connection(self.settings, self._ctx.environment(), self._note_change)
+            self._connection = connection
+            try:
+                async with asyncio.timeout(self.settings.startup_timeout):
+                    await connection.open()
+            except TimeoutError as error:
+                problem = f"did not start in {self.settings.startup_timeout:g} s (startup_timeout)"
+                raise self._failed(connection, problem) from error
+            except Exception as error:
+                raise self._failed(
+                    connection, f"did not start: {connection.explain(error)}"
+                ) from error
+            self._problem = ""
+            return connection
+
+    def _note_change(self) -> None:
+        self._cache.unlink(missing_ok=True)
+
+    def _failed(self, connection: "Connection", problem: str) -> ToolError:
+        if words := connection.last_words():
+            problem += f" (its last line: {words})"
+        if connection is self._connection:
+            self._failures, self._problem = self._failures + 1, problem
+            self._discard()
+        return ToolError(f"the MCP server {self.settings.name} {problem}")
+
+    def _discard(self) -> None:
+        """In the background, as a server that hangs takes seconds to end."""
+        if self._connection:
+            task = asyncio.create_task(self._connection.close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+        self._connection = None
+
+
+def _is_current(cached: dict[str, Any], key: str) -> bool:
+    try:
+        sound = all(info.keys() == {"description", "schema"} for info in cached["tools"].values())
+        return (
+            sound
+            and cached["key"] == key
+            and 0 <= time.time() - cached["saved_at"] < _CACHE_SECONDS
+        )
+    except (AttributeError, KeyError, TypeError):
+        return False
+
+
+async def _load_sdk() -> None:
+    """In a thread: the import takes about a second, and the session must stay responsive."""
+    try:
+        await asyncio.to_thread(import_module, "mcp.client.client")
+    except ImportError as error:
+        raise missing_extra("mcp", "calling an MCP server") from error

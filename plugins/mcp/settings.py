@@ -1,0 +1,141 @@
+"""`bundles.mcp` of config.yml."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chi.plugin import Context
+from chi.plugin.helpers import nearest
+
+_KEYS = [
+    "command",
+    "args",
+    "env",
+    "cwd",
+    "url",
+    "headers",
+    "tools",
+    "description",
+    "start",
+    "attach_image_paths",
+    "timeout",
+    "startup_timeout",
+    "type",
+]
+
+
+class Settings(NamedTuple):
+    name: str
+    # One of these two is set.
+    command: list[str]
+    url: str
+    env: dict[str, str]
+    headers: dict[str, str]
+    cwd: Path
+    # Globs for the tools to offer.
+    tools: list[str]
+    description: str
+    eager: bool
+    attach_image_paths: bool
+    timeout: float
+    startup_timeout: float
+
+    @property
+    def introduction(self) -> str:
+        return f"{self.name} ({self.description})" if self.description else self.name
+
+    @property
+    def cache_key(self) -> str:
+        """A digest, because `env` and `headers` may hold secrets."""
+        from hashlib import sha256
+
+        place = self.url or str(self.cwd)
+        return sha256(
+            json.dumps([self.command, self.env, self.headers, place]).encode()
+        ).hexdigest()
+
+
+def read_servers(ctx: Context) -> Iterator[Settings]:
+    """A server whose entry is wrong is left out, with a warning."""
+    servers = ctx.settings.get("servers") or {}
+    if not isinstance(servers, dict):
+        ctx.notify("bundles.mcp.servers must hold `name: {command: […]}` entries", "warning")
+        return
+    defaults = {
+        "timeout": ctx.setting("timeout", 60.0, least=0.1),
+        "startup_timeout": ctx.setting("startup_timeout", 10.0, least=0.1),
+    }
+    for name, entry in servers.items():
+        try:
+            yield _read(str(name), defaults | _mapping(entry, "its entry"), ctx.cwd)
+        except ValueError as error:
+            ctx.notify(f"the server {name} is left out: {error}", "warning")
+
+
+def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise ValueError("its name may have only letters, digits, ., - and _")
+    for key in entry.keys() - set(_KEYS):
+        guess = nearest(key, _KEYS)
+        raise ValueError(f"unknown key '{key}'" + (f" (did you mean '{guess}'?)" if guess else ""))
+    command, url = _words(entry.get("command")) + _words(entry.get("args")), entry.get("url") or ""
+    if bool(command) == bool(url):
+        raise ValueError("it needs either `command` or `url`")
+    if url and not str(url).startswith(("http://", "https://")):
+        raise ValueError("`url` must start with http:// or https://")
+    if (start := str(entry.get("start", "lazy")).lower()) not in ("lazy", "eager"):
+        raise ValueError("`start` must be lazy or eager")
+    return Settings(
+        name,
+        [os.path.expanduser(word) for word in command],
+        url,
+        _variables(entry, "env"),
+        _variables(entry, "headers"),
+        cwd / os.path.expanduser(str(entry.get("cwd") or "")),
+        _words(entry.get("tools")) or ["*"],
+        str(entry.get("description") or ""),
+        start == "eager",
+        bool(entry.get("attach_image_paths", True)),
+        _seconds(entry, "timeout"),
+        _seconds(entry, "startup_timeout"),
+    )
+
+
+def _words(value: Any) -> list[str]:
+    return (
+        [str(word) for word in value] if isinstance(value, list) else shlex.split(str(value or ""))
+    )
+
+
+def _mapping(value: Any, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{what} must hold `key: value` lines")
+    return {str(key): item for key, item in value.items()}
+
+
+def _variables(entry: Mapping[str, Any], key: str) -> dict[str, str]:
+    """`${NAME}` comes from the environment, so that a token needn't be in the file."""
+
+    def value_of(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise ValueError(f"`{key}` uses the variable {found[1]}, which is not set")
+        return os.environ[found[1]]
+
+    return {
+        name: re.sub(
+            r"\$\{(\w+)\}",
+            value_of,
+            text if isinstance(text, str) else json.dumps(text, default=str),
+        )
+        for name, text in _mapping(entry.get(key) or {}, f"`{key}`").items()
+    }
+
+
+def _seconds(entry: Mapping[str, Any], key: str) -> float:
+    if type(entry[key]) not in (int, float) or not 0 < entry[key] < 10**9:
+        raise ValueError(f"`{key}` must be a number of seconds above 0")
+    return float(entry[key])

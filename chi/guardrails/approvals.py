@@ -5,19 +5,16 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.core.files import decode_text, locked, make_dir, storing, write_json
 from chi.core.stamps import now_utc
 from chi.guardrails.action import Action
 from chi.guardrails.places import approvals_dir, real
 from chi.guardrails.verdicts import Vote
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 Approval = Mapping[str, Any]
 
@@ -33,15 +30,17 @@ class Approvals:
     def _path(self) -> Path:
         return approvals_dir() / "approvals.json"
 
-    def all(self) -> list[Approval]:
+    def current(self) -> list[Approval]:
+        """All but those that were given for other sessions."""
         if not self._path.exists():
             return []
         with locked(self._path.parent):
-            return self._load()
+            ours = (None, self._session_id)
+            return [entry for entry in self._load() if entry.get("session_id") in ours]
 
     def unanswered(self, action: Action, votes: Sequence[Vote]) -> list[Vote]:
         """The votes that no approval covers. An approval answers only the rule it was given for."""
-        stored = self.all()
+        stored = self.current()
 
         def approved(vote: Vote) -> bool:
             wanted = [self._entry(action, vote, scope) for scope in vote.scopes if scope != "once"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from chi.core.files import to_json
 from chi.core.paths import abbreviate
 from chi.core.questions import Question
+from chi.core.stamps import new_id
 from chi.guardrails.action import Action
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
 
@@ -30,7 +31,10 @@ def choices(votes: Sequence[Vote]) -> dict[str, str]:
     return {labels[scope]: scope for scope in shared or ["once"]}
 
 
-def approval_question(action: Action, votes: Sequence[Vote], preview: str) -> Question:
+def approval_question(
+    action: Action, votes: Sequence[Vote], preview: str, parent_id: str | None
+) -> Question:
+    """A delegate's question also names the parent, whose user is asked."""
     vote, options = leading(votes), choices(votes)
     arguments = action.targets.args or action.arguments
     call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
@@ -50,13 +54,19 @@ def approval_question(action: Action, votes: Sequence[Vote], preview: str) -> Qu
         "scopes": list(options.values()),
         "preview": preview,
     }
+    question_id = new_id()
+    extra: dict[str, object] = {"approval": {key: value for key, value in facts.items() if value}}
+    if parent_id:
+        relay = {"parent_id": parent_id, "parent_short": parent_id[:8], "relay_id": question_id}
+        extra["relayed_to"] = relay
     return Question(
         "\n".join([*lines, "", preview] if preview else lines),
         (*options, DENY_OPTION),
         kind="approval",
         header=f"Allow {action.name}?",
         allow_freeform=True,
-        extra={"approval": {key: value for key, value in facts.items() if value}},
+        extra=extra,
+        id=question_id,
     )
 
 

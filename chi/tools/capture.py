@@ -15,7 +15,7 @@ from chi.core.text import printable
 from chi.tools.preview import FRAME_CHARS, preview
 
 if TYPE_CHECKING:
-    from chi.config.load import Config
+    from chi.tools.host import SessionHost
 
 SAVED_BYTES = 16 << 20
 _SESSION_BYTES = 8 * SAVED_BYTES
@@ -31,11 +31,11 @@ def output_text(data: bytes) -> str:
 class Capture:
     """Keeps both ends in memory. Output that is too long to show also goes to a file."""
 
-    def __init__(self, name: str, folder: Path, config: Config) -> None:
+    def __init__(self, name: str, host: SessionHost) -> None:
         self.name = name
         self.size = 0
-        self._folder, self._config = folder, config
-        self._limit = config.integer("execute.truncate_at_bytes")
+        self._folder, self._config = host.session.sidecar.path / "full_output", host.config
+        self._limit = self._config.integer("execute.truncate_at_bytes")
         self._head = self._tail = b""
         self._path: Path | None = None
         self._file: IO[bytes] | None = None

@@ -74,6 +74,10 @@ class TurnChanges:
     def of_last_turn(cls, session: OwnedSession) -> TurnChanges:
         return cls(changes_dir(session.sidecar) / last_turn_key(session.messages))
 
+    @property
+    def recorded(self) -> bool:
+        return any(self.folder.glob("*" + _SUFFIX))
+
     def files(self) -> list[FileChange]:
         changes = map(FileChange.load, self.folder.glob("*" + _SUFFIX))
         real = (change for change in changes if change.before != change.after)

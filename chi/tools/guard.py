@@ -118,7 +118,9 @@ class Guard:
             return None
         leader, choices = asking.leading(votes), asking.choices(votes)
         preview = await tool.preview(action.arguments, self._host.cwd)
-        answer = await self._host.ask(asking.approval_question(action, votes, preview))
+        record = self._host.session.record
+        parent_id = record.parent_id if record.is_delegate else None
+        answer = await self._host.ask(asking.approval_question(action, votes, preview, parent_id))
         if answer is None:
             self._host.warn(f"denied {action.name}: {leader.reason}, and nobody is here to ask")
             return asking.denial(leader, "It needs approval, and nobody is there to give it.")

@@ -23,7 +23,7 @@ _USE_A_TASK = "Use task_create for a server or a long job."
 _FRAME_CHARS = 250
 
 
-def command_targets(arguments: Arguments, cwd: Path) -> Targets:
+def _targets(arguments: Arguments, cwd: Path) -> Targets:
     return Targets(command=arguments["command"], cwd=arguments.get("cwd"))
 
 
@@ -36,7 +36,7 @@ def _only_reads(arguments: Arguments) -> bool:
 def execute_tool(*, described: bool) -> Tool:
     """`described` is the setting `execute.description`."""
 
-    @tool(reads_only=_only_reads, targets=command_targets)
+    @tool(reads_only=_only_reads, targets=_targets)
     async def execute(
         ctx: ToolContext, command: str, description: str = "", cwd: str = ""
     ) -> ToolResult:
@@ -81,13 +81,8 @@ async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResu
     from chi.tools import foreground
     from chi.tools.capture import Capture
 
-    folder, config = command_folder(host, command, cwd), host.config
-    timeout = config.number("execute.timeout_sec")
-    saved = host.session.sidecar.path / "command_output"
-    with (
-        closing(Capture("stdout", saved, config)) as stdout,
-        closing(Capture("stderr", saved, config)) as stderr,
-    ):
+    folder, timeout = command_folder(host, command, cwd), host.config.number("execute.timeout_sec")
+    with closing(Capture("stdout", host)) as stdout, closing(Capture("stderr", host)) as stderr:
         try:
             environment = command_environment(host)
             ending = await foreground.run(

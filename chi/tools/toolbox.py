@@ -10,6 +10,18 @@ from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.core.text import nearest, one_line
 from chi.models.types import ToolSpec
+from chi.tools import (
+    attached_context,
+    delegates,
+    files,
+    memory,
+    peers,
+    questions,
+    reminders,
+    shell,
+    tasks,
+    web,
+)
 from chi.tools.base import Tool
 from chi.tools.schema import check_arguments, synopsis
 
@@ -86,13 +98,6 @@ def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:
 
 
 def builtin_tools(config: Config) -> Toolbox:
-    from chi.tools import files, memory, questions, shell
-
-    return Toolbox(
-        [
-            shell.execute_tool(described=config.flag("execute.description")),
-            *files.TOOLS,
-            *memory.TOOLS,
-            *questions.TOOLS,
-        ]
-    )
+    execute = shell.execute_tool(described=config.flag("execute.description"))
+    groups = (files, memory, questions, delegates, tasks, web, reminders, peers, attached_context)
+    return Toolbox([execute, *(tool for group in groups for tool in group.TOOLS)])

@@ -1,0 +1,27 @@
+"""The limit on turns that start without a person."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chi.core.messages import USER
+
+if TYPE_CHECKING:
+    from chi.config.load import Config
+    from chi.sessions.record import Record
+
+_WAKE_ORIGINS = ("delegate_report", "context")
+
+
+def may_wake(record: Record, config: Config) -> bool:
+    """Not after a wake that failed, or after `session.max_wakes` in a row."""
+    last_turn = record.last_turn or {}
+    if last_turn.get("origin") in _WAKE_ORIGINS and last_turn.get("outcome") == "failed":
+        return False
+    left = config.integer("session.max_wakes")
+    for message in reversed(record.messages):
+        if message.role == USER and message.starts_turn:
+            if message.kind is None or left <= 0:
+                break
+            left -= 1
+    return left > 0

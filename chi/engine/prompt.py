@@ -82,8 +82,7 @@ class SystemPrompt:
         return prompt
 
     def _plugin_sections(self) -> Iterator[Section]:
-        # By name, as plugins that start in the background register in no fixed order.
-        for name, source in sorted(self._added.items()):
+        for name, source in tuple(self._added.items()):
             try:
                 text = source() if callable(source) else source
             except Exception as error:

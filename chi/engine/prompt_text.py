@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from chi.config.load import Config
     from chi.sessions.record import Record
 
+# Stands for the id of a session that doesn't exist yet. It is as long, so sizes are exact.
+NO_SESSION = "00000000-0000-0000-0000-000000000000"
 _INSTRUCTION_FILES = ("AGENT.md", "AGENTS.md")
 _CHAT_ONLY = "this model can only chat"
 
@@ -136,7 +138,8 @@ class _Builder:
             sections += [
                 *self._instructions(),
                 Section("memory indexes", titled(indexes)),
-                *inputs.plugin_sections,
+                # By name, as plugins that start in the background register in no fixed order.
+                *sorted(inputs.plugin_sections),
                 Section("session", "\n".join(self._session_lines())),
             ]
         else:

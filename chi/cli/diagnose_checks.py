@@ -1,0 +1,241 @@
+"""`chi self --check`. Each check yields its problems, and returns what it saw if there are none."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.cli.diagnose_rows import host_text, index_sizes, key_is_set
+from chi.cli.diagnose_setup import Setup
+from chi.config.model_options import model_warnings
+from chi.core import paths
+from chi.core.errors import ChiError, ModelError, StorageError, describe
+from chi.core.files import to_json
+from chi.core.text import plural
+from chi.guardrails.rulebook import RuleBook
+from chi.memory.front_matter import stated_description
+from chi.memory.notes import note_warnings
+from chi.plugin._bundles.inspection import survey
+from chi.sessions.listing import scan
+from chi.tools.toolbox import builtin_tools
+
+
+class Finding(NamedTuple):
+    check: str
+    detail: str
+    # None when all is well.
+    fix: str | None = None
+
+
+class Problem(NamedTuple):
+    detail: str
+    fix: str
+
+    @classmethod
+    def of(cls, message: object, fix: str) -> Problem:
+        """From a message worded `cause; fix`. `fix` is for one that has no second part."""
+        cause, _, own_fix = str(message).partition("; ")
+        return cls(cause, own_fix or fix)
+
+
+Check = Generator[Problem, None, str]
+_SKIPPED = "not checked: there is no usable model"
+
+
+def run_checks(setup: Setup) -> list[Finding]:
+    return [finding for name, check in _CHECKS.items() for finding in _run(name, check, setup)]
+
+
+def _run(name: str, check: Callable[[Setup], Check], setup: Setup) -> Iterator[Finding]:
+    running, failed = check(setup), False
+    try:
+        while True:
+            yield Finding(name, *next(running))
+            failed = True
+    except StopIteration as finished:
+        if not failed:
+            yield Finding(name, finished.value)
+    except (ChiError, OSError) as error:
+        yield Finding(name, *Problem.of(describe(error), "correct that, then check again"))
+
+
+def _config(setup: Setup) -> Check:
+    path = paths.config_file()
+    fix = f"correct it in {path}"
+    if setup.config_error:
+        yield Problem.of(setup.config_error, fix)
+    for warning in setup.config.warnings:
+        yield Problem(warning, f"{fix}, or in the CHI_ variable that sets it")
+    for problem in RuleBook(setup.config, (), "").problems:
+        yield Problem(f"{problem} (so every tool call is denied)", fix)
+    try:
+        for warning in model_warnings(setup.config):
+            yield Problem(warning, fix)
+    except ChiError as error:
+        yield Problem.of(error, fix)
+    return str(path) if path.exists() else f"{path} is missing, so the defaults apply"
+
+
+def _model(setup: Setup) -> Check:
+    if setup.config_error:
+        return "not checked: the config can't be read"
+    if setup.model is None or setup.probe is None:
+        fix = "run chi bootstrap to add a server, or set default.model"
+        yield Problem.of(setup.model_error or "no model is configured", fix)
+        return _SKIPPED
+    if setup.probe.unlisted:
+        cause, hint = Problem.of(setup.probe.unlisted, "")
+        yield Problem(cause, f"set default.model to one that it has; {hint}")
+    return setup.model.name + ("" if setup.probe.info.tools else ", which can only chat")
+
+
+def _host(setup: Setup) -> Check:
+    if setup.model is None or setup.probe is None:
+        return _SKIPPED
+    problem = setup.probe.problem
+    if _is_about_the_key(problem):
+        return "not checked: it needs a working key"
+    if problem:
+        entry = f"hosts.{setup.model.host.name} in {paths.config_file()}"
+        yield Problem.of(problem, f"start the server, or correct {entry}")
+    return host_text(setup.model)
+
+
+def _key(setup: Setup) -> Check:
+    if setup.model is None or setup.probe is None:
+        return _SKIPPED
+    host = setup.model.host
+    variable = host.key_variable
+    if variable and not key_is_set(variable):
+        yield Problem(f"{variable} is not set", f"export {variable} with the key of '{host.name}'")
+    elif _is_about_the_key(setup.probe.problem):
+        fix = (
+            f"put a valid key in {variable or f'a variable named by hosts.{host.name}.api_key_env'}"
+        )
+        yield Problem(str(setup.probe.problem).partition("; chi ")[0], fix)
+    return f"{variable} is set" if variable else "none is needed"
+
+
+def _is_about_the_key(problem: ChiError | None) -> bool:
+    return isinstance(problem, ModelError) and problem.kind == "auth"
+
+
+def _window(setup: Setup) -> Check:
+    if setup.probe is None:
+        return _SKIPPED
+    info = setup.probe.info
+    if not info.tools:
+        return f"{info.window_tokens} tokens ({info.window_source})"
+    schemas = to_json([vars(spec) for spec in builtin_tools(setup.config).specs()])
+    used = int(len(setup.prompt.text + schemas) / setup.config.number("context.chars_per_token"))
+    detail = f"{info.window_tokens} tokens ({info.window_source}); prompt and tools take ~{used}"
+    if used * 2 > info.window_tokens:
+        yield Problem(
+            f"{detail}, over half of it",
+            "serve the model with a larger window (llama.cpp: -c, Ollama: OLLAMA_CONTEXT_LENGTH), "
+            "raise window_tokens if that sets it, or cut what chi prompt --explain shows",
+        )
+    return detail
+
+
+def _permissions(setup: Setup) -> Check:
+    private = (paths.state_dir(), paths.sessions_dir())
+    memories = [scope.folder for scope in setup.library.scopes.values()]
+    for folder in dict.fromkeys(map(_nearest_existing, (*private, *memories))):
+        quoted = shlex.quote(str(folder))
+        if not os.path.isdir(folder):
+            yield Problem(f"{folder} is not a folder", f"move {quoted} out of the way")
+        elif not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            yield Problem(f"chi can't write in {folder}", f"own it, then: chmod u+rwx {quoted}")
+        elif folder in private and folder.stat().st_mode & 0o077:
+            yield Problem(f"other users can open {folder}", f"chmod 700 {quoted}")
+    for path in (paths.config_dir(), paths.config_file(), *memories):
+        if os.path.exists(path) and path.stat().st_mode & 0o002:
+            yield Problem(f"other users can change {path}", f"chmod o-w {shlex.quote(str(path))}")
+    return "chi's folders are writable, and its sessions private"
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if os.path.lexists(each))
+
+
+def _notes(setup: Setup) -> Check:
+    notes = setup.prompt.notes
+    for warning in note_warnings(notes):
+        cause, _, fix = warning.rpartition("; ")
+        yield Problem(cause, fix) if cause else Problem(warning, "make the file readable")
+    return f"{sum(bool(note.text) for note in notes)} of {len(notes)} load for this model"
+
+
+def _memories(setup: Setup) -> Check:
+    library, prompt = setup.library, setup.prompt
+    causes = [index.problem for index in library.indexes.values() if index.problem]
+    for index in library.indexes.values():
+        contents = index.contents
+        overlays = [overlay for keyed in contents.overlays.values() for overlay in keyed.values()]
+        causes += [
+            f"a memory of the same name hides {each.path}; rename one" for each in contents.hidden
+        ]
+        for memory in (
+            *(each for each in contents.memories.values() if not each.is_note),
+            *overlays,
+        ):
+            try:
+                if not stated_description(memory.text()) and memory.skill:
+                    causes.append(f"{memory.path} has no description; add one to its front matter")
+            except StorageError as error:
+                causes.append(str(error))
+    about_notes = set(note_warnings(prompt.notes))
+    causes += [
+        warning
+        for warning in prompt.warnings
+        if warning not in about_notes and not warning.endswith(tuple(causes))
+    ]
+    for cause in causes:
+        yield Problem.of(cause, "create the file or make it readable, or take the name out")
+    return f"{plural(len(library.memories), 'memory', 'memories')} can be read"
+
+
+def _indexes(setup: Setup) -> Check:
+    sizes = index_sizes(setup)
+    for scope, size in sizes.items():
+        if size.over:
+            yield Problem(
+                f"the {scope} index is {size}, and is sent with every request",
+                "shorten descriptions (chi memory edit NAME --description TEXT), remove "
+                "memories (chi memory rm NAME), or raise memory.index_warn_tokens",
+            )
+    return ", ".join(f"{scope} {size}" for scope, size in sizes.items())
+
+
+def _bundles(setup: Setup) -> Check:
+    bundles = survey(setup.cwd)
+    for bundle in bundles:
+        if bundle.state == "broken":
+            yield Problem(f"{bundle.name} can't be loaded", f"see chi bundle status {bundle.name}")
+    return f"{sum(bundle.state.startswith('on') for bundle in bundles)} on"
+
+
+def _sessions(setup: Setup) -> Check:
+    listing = scan()
+    for problem in listing.problems:
+        yield Problem.of(problem, "make the file readable, or move it away")
+    return f"{plural(len(listing.summaries), 'session')} can be read"
+
+
+_CHECKS: dict[str, Callable[[Setup], Check]] = {
+    "config": _config,
+    "host": _host,
+    "model": _model,
+    "key": _key,
+    "context window": _window,
+    "permissions": _permissions,
+    "model notes": _notes,
+    "memories": _memories,
+    "index sizes": _indexes,
+    "bundles": _bundles,
+    "sessions": _sessions,
+}

@@ -1,0 +1,98 @@
+"""What `chi self` describes and checks: the config, the model, and one look at its server."""
+
+from __future__ import annotations
+
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from chi.config.hosts import ModelRef, resolve_model, resolve_stored
+from chi.config.load import Config, load_config
+from chi.core import paths
+from chi.core.errors import ChiError, ModelError
+from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, build_prompt
+from chi.memory.library import Library
+from chi.models.probe import Probe, offline_info, probe
+from chi.sessions import store
+from chi.sessions.record import Record
+
+# Leaves room for starting up within three seconds.
+PROBE_SECONDS = 1.5
+
+
+class Setup:
+    """A broken config or model is noted, not raised, so that the rest can still be checked."""
+
+    def __init__(self, *, ask_remote: bool) -> None:
+        self.cwd = Path.cwd()
+        self.library = Library(self.cwd)
+        self.config_error: ChiError | None = None
+        self.model_error: ChiError | None = None
+        self.model: ModelRef | None = None
+        # Set inside a session's commands.
+        self.session_id = paths.variable("PARENT_SESSION")
+        self.session_model = paths.variable("SESSION_MODEL")
+        self._ask_remote = ask_remote
+        try:
+            self.config = load_config()
+        except ChiError as error:
+            self.config, self.config_error = Config(), error
+            return
+        try:
+            self.model = self._resolve_model()
+        except ChiError as error:
+            self.model_error = error
+
+    @cached_property
+    def record(self) -> Record | None:
+        with suppress(ChiError):
+            return store.load(store.resolve(self.session_id)) if self.session_id else None
+        return None
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        """That of a new session here."""
+        model = self.model or resolve_model(Config(), "embedded:default")
+        return build_prompt(PromptInputs(self.config, model, self.cwd, NO_SESSION))
+
+    @cached_property
+    def probe(self) -> Probe | None:
+        """None without a model."""
+        if self.model is None:
+            return None
+        offline = Probe(offline_info(self.config, self.model))
+        if self.model.host.remote and not self._ask_remote:
+            return offline
+        try:
+            return _within(PROBE_SECONDS, self.config, self.model)
+        except TimeoutError:
+            host = self.model.host
+            text = f"host '{host.name}' ({host.address}) gave no answer in {PROBE_SECONDS} s"
+            return offline._replace(problem=ModelError(text, "connection"))
+        except ChiError as error:
+            return offline._replace(problem=error)
+
+    def _resolve_model(self) -> ModelRef | None:
+        if name := self.session_model:
+            typed = (
+                self.record.model_typed if self.record and self.record.model_name == name else None
+            )
+            return resolve_stored(self.config, name, typed)
+        default = self.config.text("default.model")
+        return resolve_model(self.config, default) if default else None
+
+
+def _within(seconds: float, config: Config, model: ModelRef) -> Probe:
+    """In a daemon thread, because not even cancelling ends a name look-up that hangs."""
+    outcome: Future[Probe] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(probe(config, model))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(seconds)

@@ -1,0 +1,121 @@
+"""`chi prompt`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from chi.cli.options import session_argument
+from chi.cli.output import say, warn
+from chi.config.hosts import resolve_model, resolve_stored
+from chi.config.load import Config, load_config
+from chi.config.match import model_key, why_small
+from chi.core.errors import ConfigError
+from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, Section, build_prompt
+from chi.memory.catalog import aligned
+from chi.memory.launch import launch_warnings
+from chi.memory.library import listed
+from chi.models.probe import offline_info
+from chi.plugin._preview import prompt_sections
+from chi.sessions import store
+from chi.sessions.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    from chi.sessions.record import Record
+
+
+@click.command("prompt", epilog="Example: chi prompt --model qwen3:8b --explain")
+@session_argument(metavar="[ID]", required=False)
+@click.option("--model", help="As this model would get it.")
+@click.option("--memory", "memories", multiple=True, metavar="NAME", help="Preload a memory.")
+@click.option("--mute", "mutes", multiple=True, metavar="NAME", help="Hide a memory.")
+@click.option("--explain", is_flag=True, help="Show sizes, and why each model note loaded or not.")
+def command(
+    session_id: str | None,
+    model: str | None,
+    memories: tuple[str, ...],
+    mutes: tuple[str, ...],
+    explain: bool,
+) -> None:
+    """Print the system prompt of a session, or of a new one here. No model is asked."""
+    config = load_config()
+    record = store.load(store.resolve(session_id)) if session_id else None
+    inputs = _inputs(config, record, model)
+    inputs = replace(
+        inputs, memories=listed([*inputs.memories, *memories]), mutes=[*inputs.mutes, *mutes]
+    )
+    prompt = build_prompt(inputs)
+    warnings = [f"Warning: {warning}" for warning in prompt.warnings]
+    for line in dict.fromkeys([*launch_warnings(inputs.cwd, memories, mutes), *warnings]):
+        warn(line)
+    running = (
+        _running_prompt(record, prompt) if record and not (model or memories or mutes) else None
+    )
+    if running:
+        shown = "These sizes are of the next one" if explain else "This is the one it has"
+        warn(f"Note: the session's prompt is older than its inputs. {shown}; /reload renews it.")
+    say(_explanation(prompt, inputs) if explain else running or prompt.text)
+
+
+def _inputs(config: Config, record: Record | None, model: str | None) -> PromptInputs:
+    """What a worker would build from, found without one."""
+    if record and not model:
+        ref = resolve_stored(config, record.model_name, record.model_typed)
+    elif name := model or config.text("default.model"):
+        ref = resolve_model(config, name)
+    else:
+        raise ConfigError("no model is configured; pass --model, or run chi bootstrap")
+    if record:
+        inputs = PromptInputs.of_session(record, config, ref)
+    else:
+        inputs = PromptInputs(config, ref, Path.cwd(), NO_SESSION)
+    sections = [Section(name, text.strip()) for name, text in prompt_sections(inputs.cwd, record)]
+    return replace(inputs, tools=offline_info(config, ref).tools, plugin_sections=sections)
+
+
+def _running_prompt(record: Record, fresh: Prompt) -> str | None:
+    """A live worker's prompt, if a new one would differ. After `/model` it will build one."""
+    stored = record.messages[0].content if record.messages else ""
+    same_model = stored.startswith(fresh.sections[0].text) and stored.endswith(
+        fresh.text[fresh.stable_chars :]
+    )
+    return stored if same_model and stored != fresh.text and Sidecar(record.id).owner() else None
+
+
+def _explanation(prompt: Prompt, inputs: PromptInputs) -> str:
+    config, model = inputs.config, inputs.model
+    small = why_small(model.id, config.text("guardrails.small_models"))
+    size = f"small ({small})" if small else "not small"
+
+    def measured(name: str, chars: int) -> list[str]:
+        tokens = math.ceil(chars / config.number("context.chars_per_token"))
+        return [name, f"{chars:>10}", f"{tokens:>7}"]
+
+    sizes = [
+        ["section", "characters", "~tokens"],
+        *(measured(section.name, len(section.text)) for section in prompt.sections),
+        measured("total", len(prompt.text)),
+        measured("shared by the project's sessions", prompt.stable_chars),
+    ]
+    notes = [
+        [
+            f"  {note.memory.scope}/{note.memory.name}",
+            f"loaded, {len(note.text)} characters" if note.text else "not loaded",
+            note.why,
+        ]
+        for note in prompt.notes
+    ]
+    indexes = [[f"  {scope}", str(size)] for scope, size in prompt.index_sizes.items()]
+    left_out = [[f"  {name}", why] for name, why in prompt.left_out.items()]
+    lists = {"Model notes": notes, "Memory indexes": indexes, "Left out": left_out}
+    return "\n\n".join(
+        [
+            f"{model.name}: id {model.id}, key {model_key(model.id) or 'none'}, {size}",
+            aligned(sizes),
+            *(f"{title}:\n{aligned(rows)}" for title, rows in lists.items() if rows),
+        ]
+    )

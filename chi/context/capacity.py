@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from chi.context.tokens import Gauge
 from chi.core.errors import ModelError
 from chi.models.types import ModelInfo
 
-_REPLY_TOKENS = (256, 8192)
+_LEAST_REPLY_TOKENS = 256
 # A refusal of less history than this says nothing useful about the window.
 _TELLING_HISTORY_TOKENS = 1000
 _SMALLEST_OUTPUT_CAP = 400
@@ -24,6 +26,9 @@ class Capacity:
         self.max_tokens = 0
         # Below the smallest request that was refused without a stated window.
         self._ceiling: int | None = None
+        # Refusals since a request was last accepted, and what was believed before them.
+        self.refusals = 0
+        self._believed: tuple[Gauge, int | None] = gauge, None
 
     @property
     def spare_tokens(self) -> int:
@@ -33,8 +38,7 @@ class Capacity:
     @property
     def reply_tokens(self) -> int:
         """Kept free for the reply, and for an estimate that is too low."""
-        least, most = _REPLY_TOKENS
-        wanted = max(least, min(self.tokens // 8, most), self.max_tokens)
+        wanted = max(_LEAST_REPLY_TOKENS, self.tokens // 8, self.max_tokens)
         return max(min(wanted, self.spare_tokens // 3), 0)
 
     @property
@@ -48,17 +52,27 @@ class Capacity:
         """Small enough that a few steps fit at once."""
         return max(self.room // 4, _SMALLEST_OUTPUT_CAP)
 
-    def learn_from(self, error: ModelError, history_size: int, *, text_only: bool) -> None:
-        """The server refused a request as too large."""
+    def accepted(self, history_size: int, tokens: int | None, *, text_only: bool) -> None:
+        self.refusals = 0
+        self.gauge.learn(self.fixed_size + history_size, tokens or 0, text_only=text_only)
+
+    def refused(self, history_size: int, error: ModelError, *, text_only: bool) -> None:
+        if not self.refusals:
+            self._believed = copy(self.gauge), self._ceiling
+        self.refusals += 1
         size = self.fixed_size + history_size
-        if error.prompt_tokens:
-            self.gauge.learn(size, error.prompt_tokens, text_only=text_only)
+        self.gauge.learn(size, error.prompt_tokens or 0, text_only=text_only)
         if error.window_tokens:
             self.tokens, self.source = error.window_tokens, "the server's overflow error"
         elif self.gauge.tokens(history_size) >= _TELLING_HISTORY_TOKENS:
             self._ceiling = self.gauge.tokens(self.fixed_size + history_size * 3 // 4)
 
-    def refusal(self, message_size: int) -> ModelError:
+    def give_up(self) -> None:
+        """If no smaller request was accepted, the next turn's is not like the refused one."""
+        if self.refusals:
+            self.refusals, (self.gauge, self._ceiling) = 0, self._believed
+
+    def too_large(self, message_size: int) -> ModelError:
         """For a message that wouldn't fit even if it were the whole history."""
         tokens = self.gauge.tokens
         return ModelError(

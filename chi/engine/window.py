@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Under the record's `chi` key: the model, and its characters per token as last learnt.
 _RATE = "token_rate"
-_MOST_SHRINKS = 8
+_MOST_REFUSALS = 8
 _SHORTEST_REPLY_TOKENS = 64
 
 
@@ -46,7 +46,8 @@ class Window:
         self._system_size = self._tools_size = 0
         self._tools: Sequence[ToolSpec] = ()
         self._last_output = self._rewrites = 0
-        self._replies = self._shrinks = 0
+        self._replies = 0
+        self._reply_ran_out = False
 
     @property
     def gauge(self) -> Gauge:
@@ -86,7 +87,7 @@ class Window:
         self.settings = resolve(
             host.session.record.llm_context, host.model_ref, host.config, host.warn
         )
-        self._last_output = self._replies = self._shrinks = 0
+        self._last_output = self._replies = 0
         self._withdraw_groundless_edits()
         self._offer_forget()
         self._offer_recall(self.view.transcript.has_dropped)
@@ -125,26 +126,30 @@ class Window:
         """The history for the next request. It may add a tool, so ask for their specs after it."""
         self.measure(system, tools, info)
         self.apply_due_edits()
-        if self.view.size > self.capacity.room:
+        ran_out, self._reply_ran_out = self._reply_ran_out, False
+        if ran_out or self.view.size > self.capacity.room:
             self._refuse_if_too_large()
-            await self._compact(self.capacity.room)
+            await self._compact()
         self._tell_usage()
         return self.view.messages()
 
     def observe(self, reply: Reply) -> None:
-        self._replies, self._shrinks = self._replies + 1, 0
-        usage, size = reply.usage, self.capacity.fixed_size + self.view.size
-        if usage.prompt_tokens:
-            self.gauge.learn(size, usage.prompt_tokens, text_only=not self.view.has_images)
-        completion = usage.completion_tokens or self.gauge.tokens(size_of(reply.text))
-        self._report(self.estimate() + completion, counted=bool(usage.prompt_tokens))
+        self._replies += 1
+        counted, view = reply.usage.prompt_tokens, self.view
+        self.capacity.accepted(view.size, counted, text_only=not view.has_images)
+        completion = reply.usage.completion_tokens or self.gauge.tokens(size_of(reply.text))
+        used = self.estimate() + completion
+        # It filled the window before giving anything to keep, so the next try needs more room.
+        wasted = reply.finish == "length" and not (reply.text.strip() or reply.calls)
+        self._reply_ran_out = wasted and used >= self.tokens - _SHORTEST_REPLY_TOKENS
+        self._report(self.estimate() if self._reply_ran_out else used, counted=bool(counted))
 
     async def shrink(self, error: ModelError) -> bool:
         """After the server refused a request as too large: whether a smaller one is ready."""
-        size, self._shrinks = self.view.size, self._shrinks + 1
-        self.capacity.learn_from(error, size, text_only=not self.view.has_images)
+        size = self.view.size
+        self.capacity.refused(size, error, text_only=not self.view.has_images)
         self._refuse_if_too_large()
-        if self._shrinks <= _MOST_SHRINKS and await self._compact(min(self.capacity.room, size)):
+        if self.capacity.refusals <= _MOST_REFUSALS and await self._compact():
             return True
         if self._host.config.text("context.compact") == "off":
             advice = "run /compact, or set context.compact to auto"
@@ -159,6 +164,7 @@ class Window:
 
     def end_turn(self, answered: bool) -> None:
         self._last_output = 0
+        self.capacity.give_up()
         self._withdraw_groundless_edits()
         if answered and self.settings.strategy:
             self.edit(self._batches.at_turn_end(self.settings))
@@ -190,7 +196,9 @@ class Window:
             self._host.session.replace_all(messages)
             self.sync()
 
-    async def _compact(self, room: int) -> bool:
+    async def _compact(self) -> bool:
+        # Whatever the estimate says, the history as it is has proved too large.
+        room = min(self.capacity.room, self.view.size)
         if room <= 0 or self._host.config.text("context.compact") == "off":
             return False
         from chi.engine.compactor import Compactor
@@ -209,7 +217,7 @@ class Window:
         # A short message isn't to blame, and may yet fit: the sizes are estimates.
         limit = max(self.capacity.spare_tokens - _SHORTEST_REPLY_TOKENS, self.tokens // 8)
         if self.gauge.tokens(size) > limit:
-            raise self.capacity.refusal(size)
+            raise self.capacity.too_large(size)
 
     def _tell_usage(self) -> None:
         config = self._host.config

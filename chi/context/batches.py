@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from chi.context.edits import FORGET, STALE, Edit, edit_of, stub
 from chi.context.entries import Output, Step
@@ -66,6 +65,6 @@ def freed(view: View, batch: Sequence[tuple[Output, Edit]], *, tagged: bool) -> 
 def _applied(batch: Batch) -> Batch:
     now = now_utc()
     return [
-        (output, replace(edit, staged_at=edit.staged_at or now, applied_at=now))
+        (output, edit._replace(staged_at=edit.staged_at or now, applied_at=now))
         for output, edit in batch
     ]

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from chi.context.capacity import Capacity
-from chi.context.tokens import message_size, size_of, tools_size
+from chi.context.tokens import message_size, size_of
 from chi.context.view import View
 from chi.core.text import one_line
-from chi.models.types import ToolSpec
 
 _LABEL_WIDTH = 28
 _BAR_WIDTH = 20
 
 
-def breakdown(
-    view: View, capacity: Capacity, sections: Iterable[tuple[str, str]], tools: Sequence[ToolSpec]
-) -> str:
+def breakdown(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]]) -> str:
     gauge, window = capacity.gauge, capacity.tokens
     total_size = capacity.fixed_size + view.size
     used = gauge.used(total_size)
@@ -35,9 +32,9 @@ def breakdown(
     rate = "learnt from the server" if gauge.learnt else "assumed"
     lines = [
         f"context: ~{used:,} of {window:,} tokens ({used / window:.0%}); window: {capacity.source}",
-        part("system prompt", capacity.fixed_size - tools_size(tools)),
+        part("system prompt", capacity.system_size),
         *(part(f"  {one_line(name, _LABEL_WIDTH - 3)}", size_of(text)) for name, text in sections),
-        part(f"tools ({len(tools)})", tools_size(tools)),
+        part(f"tools ({len(capacity.tools)})", capacity.tools_size),
         *([part("summary of earlier messages", summary)] if summary else []),
         part("history", view.size - outputs - summary),
         part(f"tool outputs ({len(results)})", outputs),

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import copy
 
-from chi.context.tokens import Gauge
+from chi.context.tokens import FRAME_SIZE, Gauge, size_of, tools_size
 from chi.core.errors import ModelError
-from chi.models.types import ModelInfo
+from chi.models.types import ModelInfo, ToolSpec
 
-_LEAST_REPLY_TOKENS = 256
+_LEAST_RESERVE = 256
+_SHORTEST_REPLY = 64
 # A refusal of less history than this says nothing useful about the window.
 _TELLING_HISTORY_TOKENS = 1000
 _SMALLEST_OUTPUT_CAP = 400
@@ -17,18 +19,35 @@ _SMALLEST_OUTPUT_CAP = 400
 class Capacity:
     """For one model on one server. Sizes are as in `chi.context.tokens`."""
 
-    def __init__(self, info: ModelInfo, gauge: Gauge) -> None:
-        self.info, self.gauge = info, gauge
-        self.tokens, self.source = info.window_tokens, info.window_source
-        # The system prompt and the tools.
-        self.fixed_size = 0
-        # `default.max_tokens`; 0 if it isn't set.
-        self.max_tokens = 0
-        # Below the smallest request that was refused without a stated window.
-        self._ceiling: int | None = None
+    def __init__(self, gauge: Gauge) -> None:
+        self.gauge = gauge
+        self.tokens, self.source = 0, ""
+        self.system_size = self.tools_size = 0
+        self.tools: Sequence[ToolSpec] = ()
         # Refusals since a request was last accepted, and what was believed before them.
         self.refusals = 0
         self._believed: tuple[Gauge, int | None] = gauge, None
+        self._stated_tokens = self._max_tokens = 0
+        # Below the smallest request that was refused without a stated window.
+        self._ceiling: int | None = None
+
+    def set_window(self, info: ModelInfo, max_tokens: int) -> None:
+        """What refusals have taught holds until the model's own figure changes."""
+        self._max_tokens = max_tokens
+        if info.window_tokens != self._stated_tokens:
+            self.tokens = self._stated_tokens = info.window_tokens
+            self.source, self._ceiling = info.window_source, None
+
+    def set_system(self, text: str) -> None:
+        self.system_size = FRAME_SIZE + size_of(text)
+
+    def set_tools(self, tools: Sequence[ToolSpec]) -> None:
+        if tools is not self.tools:
+            self.tools, self.tools_size = tools, tools_size(tools)
+
+    @property
+    def fixed_size(self) -> int:
+        return self.system_size + self.tools_size
 
     @property
     def spare_tokens(self) -> int:
@@ -38,7 +57,7 @@ class Capacity:
     @property
     def reply_tokens(self) -> int:
         """Kept free for the reply, and for an estimate that is too low."""
-        wanted = max(_LEAST_REPLY_TOKENS, self.tokens // 8, self.max_tokens)
+        wanted = max(_LEAST_RESERVE, self.tokens // 8, self._max_tokens)
         return max(min(wanted, self.spare_tokens // 3), 0)
 
     @property
@@ -72,14 +91,28 @@ class Capacity:
         if self.refusals:
             self.refusals, (self.gauge, self._ceiling) = 0, self._believed
 
-    def too_large(self, message_size: int) -> ModelError:
-        """For a message that wouldn't fit even if it were the whole history."""
+    def filled_by(self, tokens: int) -> bool:
+        return tokens >= self.tokens - _SHORTEST_REPLY
+
+    def dead_end(self, history_size: int) -> str:
+        """What to tell someone whose request is refused with nothing left to compact."""
+        return (
+            f"about {self.gauge.tokens(self.fixed_size):,} tokens are the system prompt and tools, "
+            f"and the other {self.gauge.tokens(history_size):,} can't be cut further: give the "
+            "server a larger window, or use chi rlm for a large input"
+        )
+
+    def check_message(self, message_size: int) -> None:
+        """Refuse a message that wouldn't fit even if it were the whole history."""
         tokens = self.gauge.tokens
-        return ModelError(
+        # A short message isn't to blame, and may yet fit: the sizes are estimates.
+        if tokens(message_size) <= max(self.spare_tokens - _SHORTEST_REPLY, self.tokens // 8):
+            return
+        raise ModelError(
             f"the message is too large for this model: about {tokens(message_size):,} tokens "
             f"({message_size:,} bytes), and the window of {self.tokens:,} tokens ({self.source}) "
             f"has room for about {max(self.spare_tokens, 0):,} after the system prompt and tools. "
-            'Send less, or put it in a file and ask with: chi rlm "QUESTION" FILE',
+            'Send less, or put it in a file and ask with: chi rlm -m "QUESTION" FILE',
             "bad_request",
             overflow=True,
             window_tokens=self.tokens,

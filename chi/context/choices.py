@@ -64,7 +64,7 @@ def listing(settings: Settings, stored: Any) -> str:
 def consequences(
     before: Settings, after: Settings, transcript: Transcript, cwd: str
 ) -> Iterator[str]:
-    if before == after:
+    if before._replace(sources=after.sources) == after:
         yield "(no change to what the next turn runs under)"
         return
     yield "This starts with the next turn."

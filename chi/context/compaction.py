@@ -57,7 +57,7 @@ class Planner:
         self._transcript = transcript = view.transcript
         self._entries = transcript.entries
         self._first, self._end = transcript.first, len(transcript.entries)
-        self._task = transcript.turn_starts[-1] if transcript.turn_starts else 0
+        self._task = transcript.task
         self._steps = [
             at for at in range(self._first, self._end) if isinstance(self._entries[at], Step)
         ]

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from chi.context.entries import Output
 from chi.context.settings import LAYERS
 from chi.core.messages import Message
 
 STALE, FORGET = LAYERS
+FORGET_TOOL = "forget_outputs"
 
 # Under a message's `chi` key: for each edited id, the number of the output that led to the edit.
 _CAUSES = "edit_causes"
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     # The layer that it belongs to.
     kind: str
     note: str

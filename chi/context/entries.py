@@ -1,4 +1,7 @@
-"""History as the model lives it: things it was told, and steps it took."""
+"""History as the model lives it: things it was told, and steps it took.
+
+None of these changes once made, and they compare by identity.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from dataclasses import dataclass
 from chi.core.messages import USER, ImageRef, Message, ToolCall
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Output:
     """One tool call's result. A raw-loop message holds several."""
 
@@ -40,7 +43,7 @@ class Output:
         return self.text[len(self.lead) :]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Remark:
     """A prompt, a note or anything else that is said to the model."""
 
@@ -57,7 +60,7 @@ class Remark:
         return self.message.kind == "input" and self.message.source != "delegate_report"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Step:
     """A model message, with the result of each of its calls; None where there is none."""
 

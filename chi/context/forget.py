@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 
 from chi.context import file_calls
@@ -94,7 +93,7 @@ class Forgetting:
             raise _RefusedError("unknown id")
         whole = transcript.entries[transcript.whole_from : transcript.whole_from + 1]
         if not whole or output.index < whole[0].index:
-            raise _RefusedError("already dropped to save room; recall has it")
+            raise _RefusedError("already dropped to save room")
         return output
 
     def _check_whole(self, output: Output) -> None:
@@ -119,4 +118,4 @@ def _keeping(output: Output, edit: Edit, keep: Sequence[tuple[int, int]]) -> Edi
         spans.append((max(low, first), min(high, last)))
     if spans == [(first, last)]:
         raise _RefusedError("that keeps all of it")
-    return replace(edit, keep=tuple(spans), keep_offset=offset)
+    return edit._replace(keep=tuple(spans), keep_offset=offset)

@@ -6,8 +6,8 @@ cut short by a fork, a rollback or an undo, and the marks before it then take ov
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from chi.core.messages import Message
 
@@ -16,8 +16,7 @@ OUTPUTS_DROPPED = "outputs_dropped"
 CLIPPED = "clipped"
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """Stands for the entry that carries it, and for every entry before."""
 
     text: str

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from chi.context.entries import Entry, Step
-from chi.context.wording import recall_id
+from chi.context.wording import RECALL_TOOL, recall_id
 from chi.core.errors import ToolError
 from chi.core.files import to_json
 from chi.core.text import one_line
 
-TOOL_NAME = "recall"
 _MOST_HITS = 8
 _MOST_WORDS = 16
 _SNIPPET = 240
@@ -34,7 +33,7 @@ def _items(entries: Sequence[Entry]) -> Iterator[_Item]:
                 yield _Item(recall_id(entry), label, entry.message.content)
             continue
         # Earlier recalls would only echo the query and crowd out what it is after.
-        calls = [f"{c.name} {to_json(c.arguments)}" for c in entry.calls if c.name != TOOL_NAME]
+        calls = [f"{c.name} {to_json(c.arguments)}" for c in entry.calls if c.name != RECALL_TOOL]
         yield _Item(recall_id(entry), "you", "\n".join(filter(None, (entry.text, *calls))))
         for output in entry.outputs:
             yield _Item(recall_id(output), output.call.name, output.body)
@@ -50,7 +49,7 @@ def fetch(entries: Sequence[Entry], item_id: str, offset: int, size: int) -> str
     if start > len(text):
         raise ToolError(f"{wanted} has only {len(text)} characters")
     end = start + max(size - _FOOTER, _FOOTER)
-    more = f"\n[{len(text) - end} more characters: recall {wanted} with offset {end}]"
+    more = f"\n[{len(text) - end} more characters: call again with offset {end}]"
     return text[start:end] + (more if end < len(text) else "")
 
 
@@ -58,7 +57,7 @@ def search(entries: Sequence[Entry], query: str, size: int) -> str:
     """The whole phrase ranks first, then the rarest words; the query is never a pattern."""
     phrase = one_line(query).lower()
     words = list(dict.fromkeys(re.findall(r"\w+", phrase)))[:_MOST_WORDS]
-    items = [item for item in _items(entries) if item.label != TOOL_NAME]
+    items = [item for item in _items(entries) if item.label != RECALL_TOOL]
     texts = [item.text.lower() for item in items]
     scores: dict[int, float] = {}
     # For each item, the most telling term that it has.
@@ -78,4 +77,4 @@ def search(entries: Sequence[Entry], query: str, size: int) -> str:
         if lines and sum(map(len, lines)) + len(line) + _FOOTER > size:
             break
         lines.append(line)
-    return "\n".join([*lines, f"[{len(lines)} of {len(scores)} matches; recall an id for more]"])
+    return "\n".join([*lines, f"[{len(lines)} of {len(scores)} matches; give an id for its text]"])

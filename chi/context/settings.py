@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chi.config.settings import SETTINGS
 from chi.core.errors import UsageError
@@ -19,8 +18,7 @@ SESSION = "the session"
 _BUDGETS = range(4_000, 10_000_001)
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     strategy: tuple[str, ...] = ()
     apply: str = "payoff"
     # 0 is off.
@@ -28,7 +26,7 @@ class Settings:
     protect_steps: int = 3
     stale_edits: bool = False
     # Where each of the first three came from.
-    sources: Mapping[str, str] = field(default_factory=dict, compare=False)
+    sources: Mapping[str, str] = {}
 
     @property
     def summary(self) -> str:

@@ -65,6 +65,11 @@ class Transcript:
         return max(self.first, self._output_drops[-1] + 1 if self._output_drops else 0)
 
     @property
+    def task(self) -> int:
+        """The position of the last turn's prompt."""
+        return self.turn_starts[-1] if self.turn_starts else 0
+
+    @property
     def has_dropped(self) -> bool:
         """Whether compaction has left anything out."""
         return bool(self.whole_from or self._clips)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from chi.context import edits, wording
@@ -24,8 +24,7 @@ _GO_ON = ChatMessage("user", "Continue.")
 _NOTED = ChatMessage("assistant", "Noted.")
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     layers: tuple[str, ...] = ()
     # Without tools, calls and results are told as plain text.
     tools: bool = True

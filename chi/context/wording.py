@@ -8,6 +8,7 @@ from chi.context.marks import Summary, clipped_size
 from chi.context.tokens import clip
 from chi.core.messages import USER
 
+RECALL_TOOL = "recall_history"
 _SENDERS = {
     None: "the user",
     "chi_send": "the user, through chi send",
@@ -18,7 +19,7 @@ _SENDERS = {
 
 
 def recall_id(item: Entry | Output) -> str:
-    """What `recall` knows it by: an output's own id, else `m` and its message's index."""
+    """What the recall tool knows it by: an output's own id, else `m` and its message's index."""
     return item.id if isinstance(item, Output) and item.named else f"m{item.index}"
 
 
@@ -39,15 +40,15 @@ def output_text(output: Output, *, tagged: bool) -> str:
 
 def _clipped(item: Entry | Output, text: str) -> str:
     size = clipped_size(item.message)
-    return text if size is None else clip(text, size, f"; recall {recall_id(item)} has them")
+    return text if size is None else clip(text, size, f"; {RECALL_TOOL} id {recall_id(item)}")
 
 
 def dropped_output(output: Output) -> str:
-    return f"[{output.call.name}] (dropped to save room; recall {recall_id(output)} has it)"
+    return f"[{output.call.name}] (dropped to save room; {RECALL_TOOL} id {recall_id(output)})"
 
 
 def summary_text(summary: Summary, *, can_recall: bool) -> str:
-    hint = " The recall tool searches them." if can_recall else ""
+    hint = f" {RECALL_TOOL} can search them." if can_recall else ""
     parts = []
     if summary.text:
         parts.append(f"[Earlier messages, summarised to save room.{hint}]\n{summary.text}")

@@ -13,7 +13,7 @@ from chi.core.events import Notice, Progress
 from chi.core.messages import Message
 from chi.core.text import one_line, plural, thousands
 from chi.engine.digests import Brief, ask_about
-from chi.engine.history_tools import recall
+from chi.engine.history_tools import recall_history
 
 if TYPE_CHECKING:
     from chi.engine.host import Host
@@ -27,8 +27,8 @@ class Compactor:
     """One compaction."""
 
     def __init__(self, host: Host, window: Window, room: int) -> None:
-        if recall.name not in host.tools:
-            room -= tools_size([recall.spec])
+        if recall_history.name not in host.tools:
+            room -= tools_size([recall_history.spec])
         self._host, self._window, self._room = host, window, room
         self._transcript = window.view.transcript
         self._planner = Planner(window.view, room)
@@ -38,7 +38,7 @@ class Compactor:
     async def to_fit(self) -> bool:
         """Whether the view has become smaller."""
         before = self._window.view.size
-        plan = self._planner.to_fit(self._window.settings.protect_steps)
+        plan = self._planner.to_fit(self._window.strategy.settings.protect_steps)
         if plan.size >= before:
             return False
         report = await self._carry_out(plan, "", may_drop=True)
@@ -60,7 +60,7 @@ class Compactor:
             self._mark(index, marks.CLIPPED, size)
         if plan.clips:
             self._done.append(f"cut {plural(len(plan.clips), 'long message')} short")
-        window.store(self._changes)
+        window.compacted(self._changes)
         sizes = f"~{thousands(before)} → ~{thousands(window.estimate())} tokens"
         return f"context compacted, {sizes}: {'; '.join(self._done)}"
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cache
 
 from chi.context import batches
-from chi.context.edits import edit_of
+from chi.context.edits import FORGET_TOOL, edit_of
 from chi.context.forget import Forgetting, read_ids, read_keep
 from chi.context.recall import fetch, search
+from chi.context.wording import RECALL_TOOL
 from chi.core import paths
 from chi.core.errors import ToolError
 from chi.core.files import read_text
@@ -17,15 +18,15 @@ from chi.tools.base import Tool, ToolContext, tool
 _POLICY = "Tidy up between subtasks, and keep what you will still edit."
 
 
-@tool(reads_only=True)
-async def recall(ctx: ToolContext, id: str = "", query: str = "", offset: int = 0) -> str:
+@tool(name=RECALL_TOOL, reads_only=True)
+async def recall_history(ctx: ToolContext, id: str = "", query: str = "", offset: int = 0) -> str:
     """Get back what was dropped from this conversation: by id (t7, m12), or search by query."""
     entries = ctx.host.part(Window).transcript().entries
     if id.strip():
         return fetch(entries, id, offset, ctx.max_chars)
     if query.strip():
         return search(entries, query, ctx.max_chars)
-    raise ToolError("recall needs an id or a query")
+    raise ToolError(f"{RECALL_TOOL} needs an id or a query")
 
 
 @cache
@@ -40,7 +41,7 @@ def forget_tool(policy: str) -> Tool:
     }
     return Tool(
         _forget_outputs,
-        name="forget_outputs",
+        name=FORGET_TOOL,
         description=description.strip().replace("{policy}", policy or _POLICY),
         parameters={"type": "object", "properties": properties, "additionalProperties": False},
         harmless=True,
@@ -63,14 +64,16 @@ async def _forget_outputs(
         raise ToolError("forget_outputs needs a note of what to carry forward")
     window = ctx.host.part(Window)
     window.sync()
-    call = Forgetting(window.view.transcript, window.settings.protect_steps, str(ctx.host.cwd))
+    call = Forgetting(
+        window.view.transcript, window.strategy.settings.protect_steps, str(ctx.host.cwd)
+    )
     for output_id in to_forget:
         call.forget(output_id, note.strip(), spans.get(output_id, ()))
     for output_id in to_restore:
         call.restore(output_id)
     freed = window.gauge.tokens(max(batches.freed(window.view, call.forgotten, tagged=True), 0))
-    window.edit([*call.forgotten, *call.restored])
-    window.apply_due_edits()
+    window.strategy.edit([*call.forgotten, *call.restored])
+    window.strategy.apply_due_edits()
     return _report(call, window, freed)
 
 

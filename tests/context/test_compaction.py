@@ -36,13 +36,13 @@ def test_old_outputs_go_first_with_no_model_call_and_the_cache_holds_in_between(
     session.begin("The task")
     for n in range(1, 18):
         session.step(output(n))
-    assert "recall" not in session.tools
+    assert "recall_history" not in session.tools
 
     for n in range(18, 31):
         session.step(output(n))
 
     results = session.results()
-    assert results[0] == "[execute] (dropped to save room; recall t1 has it)"
+    assert results[0] == "[execute] (dropped to save room; recall_history id t1)"
     assert [text[10:19] for text in results[15:]] == [f"result {n}" for n in range(16, 31)]
     assert (session.summary_requests, breaks(session)) == ([], 1)
     assert session.notices == [
@@ -103,11 +103,11 @@ def test_outputs_too_large_even_alone_are_cut_and_can_be_read_in_parts():
     session.step(execute(numbers), execute("short"), read("a", numbers))
 
     first, second, _ = session.results()
-    assert "characters left out; recall t1 has them]" in first
+    assert "characters left out; recall_history id t1]" in first
     assert (first[:15], first[-4:], second) == ("[execute]\n0 1 2", "4999", "[execute]\nshort")
     page, _, footer = session.step(recall(id="t1", offset=100)).rpartition("\n")
     assert page == numbers[100 : 100 + len(page)]
-    assert footer.endswith(f"recall t1 with offset {100 + len(page)}]")
+    assert footer.endswith(f"call again with offset {100 + len(page)}]")
 
 
 def test_history_can_be_searched_in_any_script_and_never_as_a_pattern():
@@ -122,7 +122,7 @@ def test_history_can_be_searched_in_any_script_and_never_as_a_pattern():
     assert session.step(recall(query="zebra")) == "nothing in this conversation has 'zebra'"
     assert session.step(recall(id="m1")) == "Пароль хранится в сейфе"
     assert session.step(recall(id="t999")).startswith("Error: nothing has the id 't999'")
-    assert session.step(recall()) == "Error: recall needs an id or a query"
+    assert session.step(recall()) == "Error: recall_history needs an id or a query"
 
 
 def test_cutting_the_history_short_uncovers_the_view_that_it_had_then():
@@ -138,7 +138,7 @@ def test_cutting_the_history_short_uncovers_the_view_that_it_had_then():
         "question 0",
         "question 1",
     ]
-    assert "recall" not in session.tools
+    assert "recall_history" not in session.tools
 
 
 def test_off_sends_everything():

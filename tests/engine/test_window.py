@@ -34,7 +34,7 @@ def test_a_window_that_only_an_error_states_is_learnt_and_the_view_outlives_the_
 
     assert len(small.refused) == 1
     assert 1 < len(small.summaries) < 7
-    assert "recall" not in offered(small.answered[0])
+    assert "recall_history" not in offered(small.answered[0])
     assert said(chi.saved(session)) == [question(number) for number in range(30)]
     assert "of 6,000 tokens" in chi.say(session, "/context")
 
@@ -49,12 +49,12 @@ def test_a_window_that_only_an_error_states_is_learnt_and_the_view_outlives_the_
     for resumed in (session, fork):
         chi.say(resumed, "Still there?")
         assert small.answered[-1].messages[1 : len(view) + 1] == view
-        assert "recall" in offered(small.answered[-1])
+        assert "recall_history" in offered(small.answered[-1])
 
-    server.script = [call("recall", query="Question 3:"), "found"]
+    server.script = [call("recall_history", query="Question 3:"), "found"]
     chi.say(fork, "What did I ask?")
     assert re.match(
-        r"\[recall\]\nm\d+ \(user, offset 0\): question 3: why", server.requests[-1].last
+        r"\[recall_history\]\nm\d+ \(user, offset 0\): question 3: why", server.requests[-1].last
     )
 
 

@@ -40,7 +40,7 @@ def forget(**arguments):
 
 
 def recall(**arguments):
-    return "recall", arguments, None
+    return "recall_history", arguments, None
 
 
 class _Session:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from chi.context import choices, settings
+from chi.context import choices
 from chi.context.breakdown import breakdown
 from chi.engine.compactor import Compactor
 from chi.engine.host import Host
@@ -10,16 +10,17 @@ from chi.engine.metrics import Metrics
 from chi.engine.prompt import SystemPrompt
 from chi.engine.recap import recap as make_recap
 from chi.engine.stats_text import stats_text
+from chi.engine.strategy import current_settings
 from chi.engine.window import Window
 from chi.tools.attached_context import listing
 
 
 async def llm_context(host: Host, arguments: str) -> str:
-    session, before = host.session, _settings(host)
+    session, before = host.session, current_settings(host)
     if not arguments.strip():
         return choices.listing(before, session.record.llm_context)
     session.update(llm_context=choices.changed(session.record.llm_context, arguments))
-    after, transcript = _settings(host), host.part(Window).transcript()
+    after, transcript = current_settings(host), host.part(Window).transcript()
     costs = choices.consequences(before, after, transcript, str(host.cwd))
     return "\n".join([choices.listing(after, session.record.llm_context), *costs])
 
@@ -34,21 +35,16 @@ async def compact(host: Host, arguments: str) -> str:
 async def context(host: Host, arguments: str) -> str:
     window = await _measured_window(host)
     sections = host.part(SystemPrompt).upcoming().sections
-    tools = host.tools.specs() if window.capacity.info.tools else ()
-    filling = breakdown(window.view, window.capacity, sections, tools)
+    filling = breakdown(window.view, window.capacity, sections)
     return f"{filling}\n\n{listing(host) or 'no attached context'}"
 
 
 async def stats(host: Host, arguments: str) -> str:
-    return stats_text(host.part(Metrics).totals(), _settings(host).summary)
+    return stats_text(host.part(Metrics).totals(), current_settings(host).summary)
 
 
 async def recap(host: Host, arguments: str) -> str:
     return await make_recap(host)
-
-
-def _settings(host: Host) -> settings.Settings:
-    return settings.resolve(host.session.record.llm_context, host.model_ref, host.config, host.warn)
 
 
 async def _measured_window(host: Host) -> Window:

@@ -1,0 +1,1 @@
+"""The Recursive Language Model engine: questions over inputs larger than any window."""

@@ -1,0 +1,170 @@
+"""`chi rlm`: one question, one answer on stdout."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import signal
+import stat
+import sys
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from functools import cache
+from io import BufferedReader
+from typing import Any
+
+import click
+
+from chi.plugin import ChiError, UsageError, standalone
+from chi.plugin.helpers import plural, printable, well_formed
+
+from .context.library import Library
+from .context.packs import Snapshot
+from .engine import Engine
+from .guest.corpus import TEXT_PATH
+from .run import Outcome, Run
+from .settings import canonical, checked
+from .threads import in_thread
+
+_EXIT_CODES = {"answered": 0, "canceled": 130}
+_STDIN = "-"
+_QUIET_SECONDS = 2
+
+
+@click.command("rlm", epilog='Example: chi rlm -m "Which errors are most common?" app.log')
+@click.argument("sources", nargs=-1, metavar="[PATH|URL]...")
+@click.option("-m", "--message", "question", required=True, help="The question.")
+@click.option("--model", help="The model that writes the code.")
+@click.option("--leaf-model", "llm", help="The model that reads slices.")
+@click.option("--no-replay", is_flag=True, help="Work it out again, even if nothing has changed.")
+@click.option("--no-sandbox", is_flag=True, help="Run the model's code unconfined.")
+@click.option("--max-iterations", "--max-turns", metavar="N", help="Turns of a run.")
+@click.option("--max-errors", metavar="N", help="Failing turns in a row.")
+@click.option("--max-depth", metavar="N", help="Depth at which a child becomes a leaf.")
+@click.option("--max-tokens", metavar="N", help="Tokens in all.")
+@click.option("--timeout", type=click.FloatRange(0.001, 1e9), metavar="S", help="Seconds in all.")
+@click.option("--exec-timeout", "exec_timeout_s", metavar="S", help="Seconds a cell may compute.")
+@click.option("--concurrency", "max_concurrent_subcalls", metavar="N", help="Leaves at once.")
+@click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other setting.")
+@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+def command(
+    sources: tuple[str, ...],
+    question: str,
+    model: str | None,
+    no_replay: bool,
+    no_sandbox: bool,
+    timeout: float | None,
+    others: tuple[str, ...],
+    style: str,
+    **flags: str | None,
+) -> None:
+    """Answer a question over inputs too large to read.
+
+    Sources are files, folders, git URLs and - for stdin. With none, it reads what is piped
+    in, or else the current folder. It exits with 1 when it has only a partial answer.
+    """
+    if not question.strip():
+        raise UsageError("the question is blank")
+    given = {canonical(name): value for name, _, value in (o.partition("=") for o in others)}
+    given |= {name: value for name, value in flags.items() if value is not None}
+    overrides = {name: checked(name, value) for name, value in given.items()}
+    if timeout:
+        overrides["max_timeout_ms"] = checked("max_timeout_ms", round(timeout * 1000, 0))
+
+    async def main() -> Outcome:
+        _cancel_on_signals()
+        async with (
+            standalone("rlm", model=model) as ctx,
+            aclosing(Engine(ctx, sandboxed=not no_sandbox, **overrides)) as engine,
+        ):
+            return await _answer(engine, well_formed(question), sources, overrides, not no_replay)
+
+    try:
+        outcome = asyncio.run(main())
+    except asyncio.CancelledError:
+        outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
+    _print(outcome, style)
+    raise click.exceptions.Exit(_EXIT_CODES.get(outcome.status, 1))
+
+
+async def _answer(
+    engine: Engine, question: str, sources: Sequence[str], overrides: dict[str, Any], replay: bool
+) -> Outcome:
+    library = Library(engine.workspace, engine.ctx.cwd)
+    snapshot = await _pack(engine, library, sources)
+    for role in {"llm", "rlm"} & overrides.keys():
+        engine.models.insist_on(overrides[role])
+        await engine.ctx.model_info(overrides[role])
+    run = await Run.root(engine, library, snapshot, question, replay=replay)
+    try:
+        outcome = await run.finish()
+    except asyncio.CancelledError:
+        return run.stopped("it was canceled", "canceled")
+    if outcome.status == "answered" and not outcome.replayed:
+        # The answer is in hand; neither a failure nor Ctrl-C may cost it now.
+        with suppress(ChiError, asyncio.CancelledError):
+            await engine.distil()
+    return outcome
+
+
+async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Snapshot:
+    if not sources and _is_piped():
+        if await _stdin_has_data(engine):
+            sources = [_STDIN]
+        else:
+            engine.ctx.notify("stdin is empty, so the current folder is the source")
+    only_stdin = set(sources) == {_STDIN}
+    for source in dict.fromkeys(sources or ["."]):
+        if source == _STDIN:
+            await library.add_text(TEXT_PATH if only_stdin else "stdin", _stdin())
+        else:
+            library.grant(source)
+            await library.add(library.locate(source))
+    snapshot = Snapshot(library.snapshot.entries, text=only_stdin)
+    if skipped := library.skipped:
+        shown = [f"{path} ({reason})" for path, reason in list(skipped.items())[:3]]
+        more = ", …" * (len(skipped) > 3)
+        engine.ctx.notify(f"left out {plural(len(skipped), 'file')}: {', '.join(shown)}{more}")
+    if not snapshot.tokens:
+        raise UsageError(f"there is no text to read in {', '.join(sources) or 'this folder'}")
+    return snapshot
+
+
+@cache
+def _stdin() -> BufferedReader:
+    # Not sys.stdin: a thread that is still reading that one would break the interpreter's exit.
+    return open(0, "rb", closefd=False)
+
+
+def _is_piped() -> bool:
+    """A terminal, a socket or a device is not an input."""
+    mode = os.fstat(0).st_mode if sys.stdin else 0
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+async def _stdin_has_data(engine: Engine) -> bool:
+    hint = "waiting for stdin; to ask about the current folder, name it: ."
+    reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, engine.ctx.notify, hint)
+    try:
+        return bool(await in_thread(lambda _: _stdin().peek()))
+    finally:
+        reminder.cancel()
+
+
+def _cancel_on_signals() -> None:
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task is not None
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, task.cancel)
+
+
+def _print(outcome: Outcome, style: str) -> None:
+    if style == "json":
+        click.echo(json.dumps(outcome._asdict()))
+    elif outcome.text:
+        text = printable(outcome.text) if sys.stdout.isatty() else outcome.text
+        click.echo(text, nl=not text.endswith("\n"), color=True)
+    if outcome.reason:
+        have = "the answer is partial" if outcome.text else "there is no answer"
+        click.echo(printable(f"chi rlm: {have}: {outcome.reason}"), err=True)

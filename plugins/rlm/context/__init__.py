@@ -1,0 +1,1 @@
+"""Turning folders, files, repositories and text into a searchable context."""

@@ -1,0 +1,197 @@
+"""BM25 search on SQLite FTS5, kept between runs.
+
+Texts are indexed by their SHA-256, not by their path. So one index serves every version of a
+context and every child's share of it, an edit costs one file, and no result is ever stale.
+"""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+import threading
+from array import array
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from chi.plugin import ChiError
+from chi.plugin.helpers import make_dir
+
+from ..threads import Check
+from .packs import Entry
+from .terms import indexed, match_expression, phrases
+
+_WINDOW_LINES = 40
+# Lines this long are data, not prose; such a window is cut at a space.
+_WINDOW_BYTES = 32 << 10
+_BLOCK_BYTES = 4 << 20
+_SNIPPET_CHARS = 400
+# A row's id is its text's id in the high bits and its window's number in the low ones.
+_WINDOW_BITS = 26
+# FTS5 can't forget a text that it didn't store, so the index starts over past this much waste.
+_WASTE_SHARE, _WASTE_FLOOR = 0.5, 4 << 20
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_NOTADB")
+_SCHEMA = """
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS texts (
+        id INTEGER PRIMARY KEY, sha256 TEXT UNIQUE, size INTEGER, starts BLOB
+    );
+    CREATE VIRTUAL TABLE IF NOT EXISTS windows USING fts5(
+        text, content = '', tokenize = 'unicode61 remove_diacritics 2'
+    );
+"""
+
+
+class Index:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # How many texts this object has had to index.
+        self.texts_added = 0
+        self._lock = threading.Lock()
+        self._tidied = False
+
+    def search(
+        self,
+        context: Mapping[str, Entry],
+        query: str,
+        k: int,
+        paths: list[str] | None,
+        check: Check,
+    ) -> list[dict[str, Any]]:
+        """The best windows of `context`, or of its `paths`. Blocks; call it in a thread."""
+        with self._lock:
+            try:
+                try:
+                    return self._search(context, query, k, paths, check)
+                except sqlite3.DatabaseError as error:
+                    if error.sqlite_errorname not in _DAMAGED:
+                        raise
+                    self.path.unlink(missing_ok=True)
+                    return self._search(context, query, k, paths, check)
+            except sqlite3.Error as error:
+                raise ChiError(f"the search index {self.path} failed: {error}") from error
+
+    def _search(
+        self,
+        context: Mapping[str, Entry],
+        query: str,
+        k: int,
+        paths: list[str] | None,
+        check: Check,
+    ) -> list[dict[str, Any]]:
+        if not (wanted := phrases(query)):
+            return []
+        make_dir(self.path.parent)
+        self.path.touch(0o600)
+        with closing(sqlite3.connect(self.path, timeout=0.2, isolation_level=None)) as db:
+            _patiently(db, f"{_SCHEMA} BEGIN EXCLUSIVE;", check)
+            ids = self._update(db, context, check)
+            owners: dict[int, list[str]] = {}
+            for path in context if paths is None else filter(context.__contains__, paths):
+                owners.setdefault(ids[context[path].sha256], []).append(path)
+            hits: list[dict[str, Any]] = []
+            db.create_function("wanted", 1, owners.__contains__, deterministic=True)
+            rows = db.execute(
+                "SELECT rowid, bm25(windows) AS score FROM windows WHERE windows MATCH ?"
+                f" AND wanted(rowid >> {_WINDOW_BITS}) ORDER BY score, rowid LIMIT ?",
+                (match_expression(wanted), k),
+            )
+            for row, score in rows.fetchall():
+                text_id, window = divmod(row, 1 << _WINDOW_BITS)
+                first, text = _window(db, text_id, window, context[owners[text_id][0]])
+                skipped, snippet = _snippet(text, wanted)
+                hit = {"line": first + skipped, "score": float(f"{-score:.4g}")}
+                hits += [
+                    {"path": path, **hit, "snippet": snippet, "text": snippet}
+                    for path in owners[text_id]
+                ]
+            db.execute("COMMIT")
+            return hits[:k]
+
+    def _update(
+        self, db: sqlite3.Connection, context: Mapping[str, Entry], check: Check
+    ) -> dict[str, int]:
+        needed = {entry.sha256: entry for entry in context.values()}
+        ids: dict[str, int] = dict(db.execute("SELECT sha256, id FROM texts"))
+        if not self._tidied and ids.keys() - needed.keys():
+            sizes = db.execute("SELECT sha256, size FROM texts")
+            waste = sum(size for sha256, size in sizes if sha256 not in needed)
+            if waste > _WASTE_FLOOR + _WASTE_SHARE * sum(e.size for e in needed.values()):
+                db.execute("DELETE FROM texts")
+                db.execute("INSERT INTO windows (windows) VALUES ('delete-all')")
+                ids = {}
+        self._tidied = True
+        missing = [entry for sha256, entry in needed.items() if sha256 not in ids]
+        first_id = max(ids.values(), default=0) + 1
+        texts = []
+
+        def rows() -> Iterator[tuple[int, bytes]]:
+            for text_id, entry in enumerate(missing, first_id):
+                # The offset and the line of each window, and of the end.
+                starts = array("I", [0, 1])
+                for number, window in enumerate(_windows(entry, check)):
+                    starts.extend((starts[-2] + len(window), starts[-1] + window.count(b"\n")))
+                    yield text_id << _WINDOW_BITS | number, indexed(window)
+                texts.append((text_id, entry.sha256, entry.size, starts.tobytes()))
+                ids[entry.sha256] = text_id
+
+        db.executemany("INSERT INTO windows (rowid, text) VALUES (?, ?)", rows())
+        db.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
+        self.texts_added += len(missing)
+        return ids
+
+
+def _patiently(db: sqlite3.Connection, script: str, check: Check) -> None:
+    """Wait for another process that is indexing, for as long as the result is wanted."""
+    while True:
+        try:
+            db.executescript(script)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise
+            check()
+
+
+def _windows(entry: Entry, check: Check) -> Iterator[bytes]:
+    lines = re.compile(rb"(?!\Z)(?:.*+\n?){1,%d}" % _WINDOW_LINES)
+    start = 0
+    while start < entry.size:
+        check()
+        block = entry.read(start, _BLOCK_BYTES)
+        windows = [piece for window in lines.findall(block) for piece in _cut(window)]
+        # The block's end may fall inside its last window, which the next block then starts with.
+        if start + len(block) < entry.size:
+            windows.pop()
+        yield from windows
+        start += sum(map(len, windows))
+
+
+def _cut(window: bytes) -> Iterator[bytes]:
+    start = 0
+    while len(window) - start > _WINDOW_BYTES:
+        limit = start + _WINDOW_BYTES
+        end = window.rfind(b"\n", start, limit) + 1 or window.rfind(b" ", start, limit) + 1 or limit
+        yield window[start:end]
+        start = end
+    yield window[start:]
+
+
+def _window(db: sqlite3.Connection, text_id: int, number: int, entry: Entry) -> tuple[int, str]:
+    """The number of a window's first line, and its text."""
+    query = "SELECT substr(starts, ?, 12) FROM texts WHERE id = ?"
+    start, line, end = array("I", db.execute(query, (8 * number + 1, text_id)).fetchone()[0])
+    return line, entry.read(start, end - start).decode(errors="ignore")
+
+
+def _snippet(window: str, wanted: list[tuple[str, ...]]) -> tuple[int, str]:
+    """From the line that has the most of the query: how far down it is, and the text."""
+    patterns = [re.compile(r"[\W_]*".join(phrase), re.IGNORECASE) for phrase in wanted]
+    lines = window.split("\n")
+    matches = [[found for each in patterns if (found := each.search(line))] for line in lines]
+    best = max(range(len(lines)), key=lambda at: sum(len(found[0]) for found in matches[at]))
+    start = 0
+    if len(lines[best]) > _SNIPPET_CHARS and matches[best]:
+        start = max(0, max(matches[best], key=lambda found: len(found[0])).start() - 100)
+    return best, "\n".join(lines[best:])[start : start + _SNIPPET_CHARS].rstrip("\n")

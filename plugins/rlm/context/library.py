@@ -1,0 +1,181 @@
+"""The sources of one run or session, and the context that they add up to."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+from chi.plugin import ChiError, UsageError
+
+from ..threads import Check, in_thread
+from ..workspace import Workspace
+from .index import Index
+from .listing import clone, is_url, shown
+from .packs import Change, Entry, Snapshot, writing
+from .secrets import is_secret
+from .source import SkippedError, Source, text_blocks
+
+_SKIPS_REPORTED = 64
+
+
+class Library:
+    def __init__(self, workspace: Workspace, cwd: Path) -> None:
+        self.snapshot = Snapshot({})
+        self._workspace = workspace
+        self._cwd = os.path.realpath(cwd)
+        # What the user named, as opposed to what the model added.
+        self._granted: list[str] = []
+        self._sources: dict[str, Source] = {}
+        self._texts: dict[str, Entry] = {}
+        self._lock = asyncio.Lock()
+        self._index: Index | None = None
+
+    @property
+    def index(self) -> Index:
+        """The same sources find the same index again in a later run."""
+        if self._index is None:
+            names = sorted(self._granted) or [entry.sha256 for entry in self._texts.values()]
+            self._index = Index(self._workspace.indexes / f"{_hash(repr(names))[:24]}.db")
+        return self._index
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return {
+            path: packed.result
+            for source in self._sources.values()
+            for path, packed in source.files.items()
+            if isinstance(packed.result, str) and path not in self.snapshot.entries
+        }
+
+    @property
+    def skipped_digest(self) -> str:
+        """Differs when a file that was left out is changed, added or removed."""
+        stamps = [
+            (path, packed.stamp[:2])
+            for source in self._sources.values()
+            for path, packed in source.files.items()
+            if isinstance(packed.result, str)
+        ]
+        return _hash(repr(stamps))
+
+    def locate(self, source: str) -> str:
+        """The URL or the real path that `source` names. Secrets are refused here."""
+        if not source.strip() or "\0" in source:
+            raise UsageError("a source must be a path or a URL")
+        if is_url(source):
+            return source
+        path = os.path.normpath(os.path.join(self._cwd, os.path.expanduser(source)))
+        real = os.path.realpath(path)
+        if is_secret(path) or is_secret(real):
+            raise ChiError(f"{source} looks like a secret, and secrets are never read")
+        return real
+
+    def grant(self, source: str) -> None:
+        self._granted.append(self.locate(source))
+
+    def is_granted(self, located: str) -> bool:
+        if located in self._sources or located in self._granted:
+            return True
+        # Having started in the home folder does not open the dot-files that programs keep there.
+        hidden = os.path.join(os.path.realpath(Path.home()), ".")
+        return not is_url(located) and any(
+            Path(located).is_relative_to(root)
+            and (root.startswith(hidden) or not located.startswith(hidden))
+            for root in self._granted
+        )
+
+    async def add_text(self, path: str, text: str | IO[bytes]) -> Entry:
+        def write(check: Check) -> Entry:
+            with writing(self._workspace.packs) as writer:
+                return writer.add([text] if isinstance(text, str) else text_blocks(text, check))
+
+        try:
+            entry = self._texts[path] = await in_thread(write)
+        except SkippedError as reason:
+            raise ChiError(f"{path} can't be read: it is {reason}") from None
+        self.snapshot = self.snapshot.after(Change({path: entry}))
+        return entry
+
+    async def add(self, located: str) -> tuple[dict[str, Entry], dict[str, Any]]:
+        """The source's entries, and a report. Callers that come at once share one packing."""
+        async with self._lock:
+            before = self.snapshot.entries
+            source = self._sources.get(located) or await self._open(located)
+            self._sources[located] = source
+            self._collect()
+        files = source.files
+        entries = {p: f.result for p, f in files.items() if isinstance(f.result, Entry)}
+        skips = [{"path": p, "reason": f.result} for p, f in files.items() if p not in entries]
+        return entries, {
+            "source": shown(located),
+            "source_id": _source_id(located),
+            "path_prefix": source.prefix,
+            "files": len(entries),
+            "chars": sum(entry.chars for entry in entries.values()),
+            "context_len": len(self.snapshot.entries),
+            "already_loaded": bool(entries) and entries.keys() <= before.keys(),
+            "documents": sum(file.document for file in files.values()),
+            "converted": sum(file.converted for file in files.values()),
+            "skipped": skips[:_SKIPS_REPORTED],
+        }
+
+    async def refresh(self) -> Change:
+        """Notice what was edited, added or deleted on disk, by whatever means."""
+        async with self._lock:
+            for located, source in self._sources.items():
+                if not is_url(located):
+                    await in_thread(source.scan)
+            return self._collect()
+
+    def _collect(self) -> Change:
+        entries = dict(self._texts)
+        for source in self._sources.values():
+            for path, packed in source.files.items():
+                if isinstance(packed.result, Entry):
+                    entries.setdefault(path, packed.result)
+        change = self.snapshot.changes_to(entries)
+        if change.changed or change.removed:
+            self.snapshot = Snapshot(entries)
+        return change
+
+    async def _open(self, located: str) -> Source:
+        if not is_url(located):
+            if not os.path.exists(located):
+                raise UsageError(f"there is no file or folder {located}")
+            return await self._scanned(located, self._prefix(located))
+        folder = Path(tempfile.mkdtemp(dir=self._workspace.root)).resolve()
+        try:
+            await clone(located, folder)
+            return await self._scanned(str(folder), f"ctx/{_source_id(located)}/")
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    async def _scanned(self, root: str, prefix: str) -> Source:
+        source = Source(root, prefix, self._workspace.packs, self._workspace.documents)
+        await in_thread(source.scan)
+        if isinstance(reason := getattr(source.files.get(prefix), "result", None), str):
+            raise ChiError(f"{root} can't be read: {reason}")
+        return source
+
+    def _prefix(self, path: str) -> str:
+        folder = os.path.isdir(path)
+        if Path(path).is_relative_to(self._cwd):
+            relative = os.path.relpath(path, self._cwd)
+            return "" if relative == "." else relative + "/" * folder
+        return f"ctx/{_source_id(path)}/{'' if folder else os.path.basename(path)}"
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()
+
+
+def _source_id(located: str) -> str:
+    name = re.split("[/:]", shown(located).rstrip("/"))[-1].removesuffix(".git")
+    name = re.sub(r"[^\w.-]+", "-", name)[:40] or "source"
+    return f"{name}-{_hash(shown(located))[:8]}"

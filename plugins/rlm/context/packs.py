@@ -1,0 +1,129 @@
+"""Context on disk. Text is written once, into a pack, and shared by every version that has it.
+
+A pack is counted by reference: its file lasts exactly as long as some entry of some context
+does. So an edit or a new source makes a new version, and runs that hold the old one keep it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from ..guest.corpus import TEXT_PATH
+
+
+class Pack:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.delete = weakref.finalize(self, Path(path).unlink, missing_ok=True)
+
+
+class Entry(NamedTuple):
+    """Where one file's UTF-8 text lies."""
+
+    pack: Pack
+    offset: int
+    size: int
+    chars: int
+    sha256: str
+
+    @property
+    def tokens(self) -> int:
+        return (self.chars + 3) // 4
+
+    def read(self, start: int, size: int) -> bytes:
+        with open(self.pack.path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), min(size, self.size - start), self.offset + start)
+
+
+class PackWriter:
+    def __init__(self, pack: Pack, file: IO[bytes]) -> None:
+        self._pack = pack
+        self._file = file
+
+    def add(self, blocks: Iterable[str]) -> Entry:
+        offset, chars, digest = self._file.tell(), 0, hashlib.sha256()
+        for block in blocks:
+            data = block.encode(errors="replace")
+            self._file.write(data)
+            digest.update(data)
+            chars += len(block)
+        return Entry(self._pack, offset, self._file.tell() - offset, chars, digest.hexdigest())
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[PackWriter]:
+    """A new pack, for its owner's eyes only. A failed write leaves nothing."""
+    descriptor, path = tempfile.mkstemp(".pack", dir=folder)
+    pack = Pack(path)
+    try:
+        with open(descriptor, "wb") as file:
+            yield PackWriter(pack, file)
+    except BaseException:
+        pack.delete()
+        raise
+
+
+class Change(NamedTuple):
+    changed: Mapping[str, Entry]
+    removed: Sequence[str] = ()
+
+    def to_wire(self) -> dict[str, Any]:
+        entries = [
+            (path, entry.sha256, entry.pack.path, entry.offset, entry.size)
+            for path, entry in self.changed.items()
+        ]
+        return {"entries": entries, "removed": self.removed}
+
+
+class Snapshot:
+    """One version of a context. It never changes."""
+
+    def __init__(self, entries: Mapping[str, Entry], *, text: bool = False) -> None:
+        self.entries = entries
+        # The REPL gets one string, not a list of files.
+        self.text = text
+
+    @classmethod
+    def of_text(cls, entry: Entry) -> Snapshot:
+        return cls({TEXT_PATH: entry}, text=True)
+
+    @cached_property
+    def digest(self) -> str:
+        """Differs when any file is changed, added, removed or renamed."""
+        rows = sorted(f"{path}\0{entry.sha256}\0" for path, entry in self.entries.items())
+        return hashlib.sha256("".join(rows).encode(errors="replace")).hexdigest()
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(entry.tokens for entry in self.entries.values())
+
+    def after(self, change: Change) -> Snapshot:
+        entries = {**self.entries, **change.changed}
+        for path in change.removed:
+            entries.pop(path, None)
+        return Snapshot(entries, text=self.text and list(entries) == [TEXT_PATH])
+
+    def changes_to(self, entries: Mapping[str, Entry]) -> Change:
+        old = self.entries
+        changed = {
+            path: entry
+            for path, entry in entries.items()
+            if path not in old or old[path].sha256 != entry.sha256
+        }
+        return Change(changed, [path for path in old if path not in entries])
+
+    def under(self, prefixes: Sequence[str]) -> Snapshot:
+        starts = tuple(prefix.removeprefix("./") for prefix in prefixes)
+        kept = {path: entry for path, entry in self.entries.items() if path.startswith(starts)}
+        return Snapshot(kept, text=self.text)
+
+    def to_wire(self) -> dict[str, Any]:
+        return {**Change(self.entries).to_wire(), "text": self.text}

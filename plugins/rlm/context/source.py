@@ -1,0 +1,153 @@
+"""One file or folder of a context, packed again only where it has changed."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from chi.plugin import ChiError
+from chi.plugin.helpers import well_formed
+
+from ..threads import Check
+from .documents import LARGEST_DOCUMENT, convert, is_document
+from .listing import list_files
+from .packs import Entry, PackWriter, writing
+from .secrets import is_secret
+
+LARGEST_WALKED = 1 << 20
+LARGEST_NAMED = 1 << 30
+_LARGEST_FOLDER = 2 << 30
+_MOST_FILES = 200_000
+_BLOCK_BYTES = 1 << 20
+_SNIFFED_BYTES = 8 << 10
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+class SkippedError(ChiError):
+    """Why a file is left out."""
+
+
+class Packed(NamedTuple):
+    # Whatever changes when the file does.
+    stamp: tuple[int, ...]
+    # The text, or the reason why there is none.
+    result: Entry | str
+    document: bool = False
+    converted: bool = False
+
+
+def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
+    """A stream as text with `\\n` line ends and no BOM, a block at a time."""
+    data = file.read(_BLOCK_BYTES)
+    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:_SNIFFED_BYTES]:
+        raise SkippedError("binary")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
+    size = 0
+    while data:
+        check()
+        if (size := size + len(data)) > LARGEST_NAMED:
+            raise SkippedError(_too_large(LARGEST_NAMED))
+        yield decoder.decode(data)
+        data = file.read(_BLOCK_BYTES)
+    yield decoder.decode(b"", final=True)
+
+
+class Source:
+    def __init__(self, root: str, prefix: str, packs: Path, documents: Path) -> None:
+        """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
+        self.root = root
+        self.prefix = prefix
+        self.files: dict[str, Packed] = {}
+        self._named = not os.path.isdir(root)
+        self._packs = packs
+        self._documents = documents
+
+    def scan(self, check: Check) -> None:
+        """Bring `files` up to date. If this fails, they stay as they were."""
+        found = self._survey(check)
+        files: dict[str, Packed] = {}
+        with ExitStack() as stack:
+            writer = None
+            for name, (path, status) in found.items():
+                stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+                packed = self.files.get(name)
+                if packed is None or packed.stamp != stamp:
+                    writer = writer or stack.enter_context(writing(self._packs))
+                    try:
+                        packed = Packed(stamp, *self._pack(path, status, writer, check))
+                    except SkippedError as reason:
+                        packed = Packed(stamp, str(reason))
+                files[name] = packed
+        self.files = files
+
+    def _survey(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
+        found, size = {}, 0
+        if not os.path.exists(self.root):
+            return {}
+        for name in [""] if self._named else list_files(self.root):
+            check()
+            path = os.path.join(self.root, name) if name else self.root
+            try:
+                status = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode) and os.path.exists(path):
+                    status = os.stat(path)
+            except OSError:
+                # Deleted, though git still lists it.
+                continue
+            found[well_formed(self.prefix + name)] = (path, status)
+            size += status.st_size if status.st_size <= LARGEST_WALKED else 0
+            if len(found) > _MOST_FILES or size > _LARGEST_FOLDER:
+                raise ChiError(
+                    f"{self.root} holds more than {_MOST_FILES:,} files or "
+                    f"{_LARGEST_FOLDER >> 30} GiB; name the folders that matter"
+                )
+        return found
+
+    def _pack(
+        self, path: str, status: os.stat_result, writer: PackWriter, check: Check
+    ) -> tuple[Entry, bool, bool]:
+        real = self._vetted(path, status)
+        if is_document(real) and status.st_size <= LARGEST_DOCUMENT:
+            try:
+                text, converted = convert(real, status, self._documents)
+            except ChiError as error:
+                raise SkippedError(str(error)) from error
+            return writer.add([text]), True, converted
+        # A table too large to convert is still good text.
+        if is_document(real) and not real.lower().endswith(".csv"):
+            raise SkippedError(_too_large(LARGEST_DOCUMENT))
+        if status.st_size > (largest := LARGEST_NAMED if self._named else LARGEST_WALKED):
+            raise SkippedError(_too_large(largest))
+        try:
+            descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError as error:
+            raise SkippedError(f"unreadable: {error.strerror}") from error
+        with open(descriptor, "rb") as file:
+            return writer.add(text_blocks(file, check)), False, False
+
+    def _vetted(self, path: str, status: os.stat_result) -> str:
+        """The real path of a regular file that may be read."""
+        if is_secret(path):
+            raise SkippedError("secret")
+        real = os.path.realpath(path)
+        if real != path and not real.startswith(os.path.join(self.root, "")):
+            raise SkippedError("a link that leads outside the source")
+        if real != path and is_secret(real):
+            raise SkippedError("a link to a secret")
+        if not stat.S_ISREG(status.st_mode):
+            raise SkippedError("not a regular file")
+        return real
+
+
+def _too_large(limit: int) -> str:
+    return f"larger than {limit >> 30} GiB" if limit >> 30 else f"larger than {limit >> 20} MiB"

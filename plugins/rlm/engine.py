@@ -1,0 +1,117 @@
+"""What all the runs of one session or command share."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from chi.plugin import ChiError, Context
+
+from .gates import Gates
+from .memory import Memory
+from .models import Models
+from .nodes import Node
+from .sandbox import confinement
+from .sandbox.nursery import Nursery
+from .settings import Settings, parse
+from .workspace import Workspace
+
+Result = TypeVar("Result")
+_UNCONFINED = (
+    "This machine can't confine the model's code: that takes Linux with Landlock (6.2 or later)"
+    " or bubblewrap."
+)
+
+
+class Engine:
+    def __init__(self, ctx: Context, *, sandboxed: bool = True, **overrides: Any) -> None:
+        """`overrides` are settings that outrank config.yml."""
+        self.ctx = ctx
+        self.workspace = Workspace(ctx.cache_dir)
+        self.gates = Gates(lambda: self.settings)
+        self.models = Models(ctx, lambda: self.settings)
+        self.memory = Memory(ctx, lambda: self.settings)
+        self._overrides = overrides
+        self._stored: Mapping[str, Any] | None = None
+        self._settings = Settings()
+        self._level = None if sandboxed else confinement.NONE
+        self._may_run_unconfined = not sandboxed
+        self._nursery: Nursery | None = None
+        self._starting = asyncio.Lock()
+        self._background: set[asyncio.Task[Any]] = set()
+
+    @property
+    def settings(self) -> Settings:
+        """Follows config.yml."""
+        if (stored := self.ctx.settings) != self._stored:
+            self._stored = deepcopy(stored)
+            settings, problems = parse(stored)
+            self._settings = replace(settings, **self._overrides)
+            for problem in problems:
+                self.ctx.notify(problem, "warning")
+        return self._settings
+
+    async def level(self) -> str:
+        """The confinement in force. It is chosen once."""
+        if self._level is None:
+            self._level = await asyncio.to_thread(confinement.best_level, self.settings.sandbox)
+        return self._level
+
+    async def nursery(self) -> Nursery:
+        """A live zygote. No sandbox starts but through here, so this is where consent is asked."""
+        async with self._starting:
+            level = await self.level()
+            if level == confinement.NONE and not self._may_run_unconfined:
+                await self._get_consent()
+            if self._nursery and not self._nursery.alive:
+                await self._nursery.close()
+                self._nursery = None
+            self._nursery = self._nursery or await Nursery.start(level, self.workspace)
+            return self._nursery
+
+    def background(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        """Work that `stop` and `aclose` can end."""
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
+
+    async def distil(self) -> None:
+        """Make notes of recent episodes, when that is due."""
+        model = await self.models.choose("llm")
+
+        async def ask(prompt: str) -> str:
+            async with self.gates.slot(model.host):
+                with Node(self.ctx, "llm", "distilling notes") as node:
+                    return await self.models.ask(model, node, [{"role": "user", "content": prompt}])
+
+        await self.memory.distil(ask, model.prompt_chars)
+
+    async def stop(self) -> bool:
+        """Whether there was anything to stop."""
+        if not (tasks := list(self._background)):
+            return False
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        return True
+
+    async def aclose(self) -> None:
+        try:
+            await self.stop()
+            if self._nursery:
+                await self._nursery.close()
+        finally:
+            self.workspace.close()
+
+    async def _get_consent(self) -> None:
+        question = f"{_UNCONFINED} Run it anyway, with access to your files and the network?"
+        if not await self.ctx.approve(question):
+            raise ChiError(
+                f"{_UNCONFINED} No code was run. To run it unconfined, approve when asked;"
+                " a script must use `chi rlm --no-sandbox`."
+            )
+        self._may_run_unconfined = True

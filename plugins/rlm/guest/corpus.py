@@ -1,0 +1,106 @@
+"""The `context` variable, kept in step with the host in both directions."""
+
+from __future__ import annotations
+
+import mmap
+from contextlib import suppress
+from typing import Any
+
+from .channel import TOO_LARGE, Channel
+
+# The path that a context of plain text goes by.
+TEXT_PATH = "context"
+
+
+def read_entry(pack: str, offset: int, size: int) -> str:
+    """Decoded straight from the mapped file, so that a large text is never in memory twice."""
+    if size == 0:
+        return ""
+    start = offset - offset % mmap.ALLOCATIONGRANULARITY
+    with (
+        open(pack, "rb") as file,
+        mmap.mmap(file.fileno(), offset + size - start, prot=mmap.PROT_READ, offset=start) as view,
+    ):
+        return str(memoryview(view)[offset - start :], "utf-8")
+
+
+class Corpus:
+    def __init__(self, channel: Channel, files: dict[str, str], text: bool) -> None:
+        self._channel = channel
+        self._loaded = files
+        self._text = text
+        # What the host believes `context` to hold.
+        self._shared = dict(files)
+        self.namespace: dict[str, Any] = {}
+        self.restore()
+
+    def restore(self) -> None:
+        if "context" not in self.namespace:
+            self.namespace["context"] = self._pristine()
+
+    def files(self) -> dict[str, str]:
+        """`context` by path as the model left it; as loaded, if it made something else of it."""
+        value = self.namespace.get("context")
+        if isinstance(value, str) and self._text:
+            return {TEXT_PATH: value}
+        if isinstance(value, list) and all(map(_is_entry, value)):
+            return {entry["path"]: entry["content"] for entry in value}
+        return self._loaded
+
+    def share(self) -> str | None:
+        """Tell the host what the model changed, so that searches and children see it too."""
+        files = self.files()
+        if removed := [path for path in self._shared if path not in files]:
+            self._channel.send("edit", changed={}, removed=removed)
+            for path in removed:
+                del self._shared[path]
+        for path, content in files.items():
+            if self._shared.get(path) != content:
+                if not self._channel.send("edit", changed={path: content}, removed=[]):
+                    return f"{TOO_LARGE}, and you changed {path}; `del context` restores it"
+                self._shared[path] = content
+        return None
+
+    def take_updates(self) -> None:
+        while not self._channel.context_updates.empty():
+            update = self._channel.context_updates.get()
+            changed = {}
+            for path, _, pack, offset, size in update["entries"]:
+                # A pack that is gone was replaced by an update further down the queue.
+                with suppress(FileNotFoundError):
+                    changed[path] = read_entry(pack, offset, size)
+            self._apply(changed, update["removed"])
+
+    def _apply(self, changed: dict[str, str], removed: list[str]) -> None:
+        value = self.namespace.get("context")
+        in_use = self.files() is not self._loaded
+        if in_use and isinstance(value, str):
+            value = self.namespace["context"] = [_entry(TEXT_PATH, value)]
+        self._text = False
+        for files in (self._loaded, self._shared):
+            files.update(changed)
+            for path in removed:
+                files.pop(path, None)
+        if in_use and isinstance(value, list):
+            entries = {entry["path"]: entry for entry in value}
+            entries.update((path, _entry(path, content)) for path, content in changed.items())
+            for path in removed:
+                entries.pop(path, None)
+            value[:] = entries.values()
+
+    def _pristine(self) -> str | list[dict[str, Any]]:
+        if self._text:
+            return self._loaded[TEXT_PATH]
+        return [_entry(path, content) for path, content in self._loaded.items()]
+
+
+def _entry(path: str, content: str) -> dict[str, Any]:
+    return {"path": path, "content": content, "tokens": (len(content) + 3) // 4}
+
+
+def _is_entry(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get("path"), str)
+        and isinstance(value.get("content"), str)
+    )

@@ -1,0 +1,110 @@
+"""Which model serves each kind of call, how much fits in it, and what a call spent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from chi.plugin import ChiError, Context, ModelError, ModelReply
+
+from .nodes import Node
+from .settings import Settings
+
+# The root of a run, or the two pins: leaves and children.
+Role = Literal["root", "llm", "rlm"]
+# Below the usual four, since code, logs and numbers are denser than prose.
+_CHARS_PER_TOKEN = 3
+# A server calls a model that it doesn't have a bad request.
+_UNAVAILABLE = ("connection", "auth", "bad_request")
+
+
+def estimate(chars: int) -> int:
+    return (chars + 3) // 4
+
+
+class Model(NamedTuple):
+    name: str
+    host: str
+    window: int
+    thinking: str | None
+    output_tokens: int
+    prompt_chars: int
+    leaf: bool
+    # The setting that chose it, if one did.
+    pin: str = ""
+
+
+class Models:
+    def __init__(self, ctx: Context, settings: Callable[[], Settings]) -> None:
+        self._ctx = ctx
+        self._settings = settings
+        self._unavailable: set[str] = set()
+        self._proven: set[str] = set()
+
+    def retry_pins(self) -> None:
+        self._unavailable.clear()
+
+    def insist_on(self, name: str) -> None:
+        """Never fall back from this model: the user has just asked for it by name."""
+        self._proven.add(name)
+
+    async def choose(self, role: Role, requested: str | None = None) -> Model:
+        """`requested` is the REPL's `model=`, which counts only if the user has configured it."""
+        settings = self._settings()
+        in_use = (self._ctx.model, settings.llm, settings.rlm)
+        if requested and requested in (*in_use, *await self._ctx.models()):
+            return await self._describe(role, requested)
+        pin = {"llm": settings.llm, "rlm": settings.rlm}.get(role)
+        if pin and pin not in self._unavailable:
+            try:
+                return (await self._describe(role, pin))._replace(pin=pin)
+            except ChiError as error:
+                if pin in self._proven:
+                    raise
+                self._give_up(pin, error)
+        return await self._describe(role, None)
+
+    async def ask(
+        self, model: Model, node: Node, messages: Sequence[Mapping[str, str]], system: str = ""
+    ) -> ModelReply:
+        working = "waiting" if model.leaf else "thinking"
+        node.model = model.name
+        node.show(working)
+        try:
+            reply = await self._ctx.ask_model(
+                messages=messages,
+                system=system,
+                model=model.name,
+                thinking=model.thinking,
+                max_tokens=model.output_tokens,
+                on_wait=lambda reason: node.show("queued" if reason else working),
+            )
+        except ModelError as error:
+            unavailable = error.kind in _UNAVAILABLE and not error.overflow
+            if not (unavailable and model.pin) or model.pin in self._proven:
+                raise
+            self._give_up(model.pin, error)
+            fallback = await self.choose("llm" if model.leaf else "rlm")
+            return await self.ask(fallback, node, messages, system)
+        self._proven.add(model.pin)
+        sent = reply.prompt_tokens or estimate(
+            len(system) + sum(len(m["content"]) for m in messages)
+        )
+        tokens = sent + (reply.completion_tokens or estimate(len(reply)))
+        node.charge(tokens, reply.cost, leaf=model.leaf)
+        return reply
+
+    async def _describe(self, role: Role, name: str | None) -> Model:
+        settings, info = self._settings(), await self._ctx.model_info(name)
+        window, leaf = info.window_tokens, role == "llm"
+        output = settings.leaf_output_tokens if leaf else settings.root_output_tokens
+        output = min(output, window // 4)
+        chars = min(settings.max_prompt_chars, (window - output) * _CHARS_PER_TOKEN)
+        thinking = {"llm": settings.llm_thinking, "rlm": settings.rlm_thinking}.get(role)
+        return Model(info.name, info.host, window, thinking or None, output, chars, leaf)
+
+    def _give_up(self, pin: str, error: ChiError) -> None:
+        if pin not in self._unavailable:
+            self._unavailable.add(pin)
+            warning = f"the pinned model {pin} is unavailable, so {self._ctx.model} stands in"
+            self._ctx.notify(f"{warning}: {error}", "warning")

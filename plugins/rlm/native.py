@@ -1,0 +1,178 @@
+"""RLM in a session: the session's own model is the root, and calls `repl` as a tool."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from chi.plugin import ChiError, Context, ToolResult
+from chi.plugin.helpers import plural
+
+from . import output, prompts
+from .branch import Branch, Tree
+from .context.library import Library
+from .context.packs import Snapshot
+from .engine import Engine
+from .guest.corpus import TEXT_PATH
+from .nodes import Node, tokens_text
+from .run import Outcome, Run, run_child
+
+_LISTING_CHARS = 5000
+_STOPPED = "The user stopped this with /rlm-stop. Don't run it again unless they ask."
+
+
+class Native:
+    def __init__(self, ctx: Context) -> None:
+        self.engine = Engine(ctx)
+        self._ctx = ctx
+        self._library = Library(self.engine.workspace, ctx.cwd)
+        with suppress(ChiError):
+            self._library.grant(".")
+        self._tree = Tree(self.engine, self._library, run_child)
+        self._branch = Branch(self._tree, Snapshot({}), self._activity)
+        self._queue = asyncio.Lock()
+        self._seeded = False
+        self._listed: set[str] | None = None
+        self._node: Node | None = None
+
+    def begin_turn(self) -> None:
+        self._tree.children_started = 0
+        self.engine.models.retry_pins()
+
+    async def status(self) -> str:
+        settings, loaded = self.engine.settings, self._branch.repl.loaded
+        level = await self.engine.level()
+        facts = [
+            f"rlm ({'unconfined' if level == 'none' else level})",
+            f"leaves {settings.llm or self._ctx.model}",
+            f"children {settings.rlm or self._ctx.model}",
+            *[tokens_text(loaded.tokens)] * bool(loaded.entries),
+        ]
+        return " · ".join(facts)
+
+    async def repl(self, code: str) -> ToolResult:
+        return await self._stoppable(self._cell(code))
+
+    async def rlm(self, prompt: str, context: str | None) -> ToolResult:
+        if not prompt.strip():
+            raise ChiError("the prompt is blank")
+        return await self._stoppable(self._headless(prompt, context))
+
+    async def stop(self) -> bool:
+        """Whether anything was running."""
+        busy = self._branch.repl.busy
+        stopped = await self.engine.stop()
+        await self._branch.repl.stop()
+        return stopped or busy
+
+    async def close(self) -> None:
+        try:
+            await self._branch.repl.close()
+        finally:
+            await self.engine.aclose()
+
+    async def _stoppable(self, work: Coroutine[Any, Any, ToolResult]) -> ToolResult:
+        """`/rlm-stop` ends the work and leaves the turn; canceling the turn ends both."""
+        task = self.engine.background(work)
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            task.cancel()
+            await asyncio.wait([task])
+            raise
+        return ToolResult(_STOPPED, failed=True) if task.cancelled() else task.result()
+
+    async def _cell(self, code: str) -> ToolResult:
+        async with self._queue:
+            repl = self._branch.repl
+            news = await self._update_context()
+            try:
+                cell = await repl.run(code)
+            finally:
+                if self._node:
+                    self.engine.background(self._end_activity())
+            self._ctx.status(await self.status())
+            text = output.for_tool(cell, self.engine.settings.orchestrator)
+            if cell.ready:
+                return ToolResult("The answer was sent to the user.", final_answer=cell.answer)
+            text = "\n\n".join(filter(None, (text, news, await self._listing())))
+            return ToolResult(text, failed=cell.raised)
+
+    async def _update_context(self) -> str:
+        """Looking at the files before every cell notices edits by any tool, shell or editor."""
+        repl = self._branch.repl
+        try:
+            if self._seeded or not self.engine.settings.auto_seed_cwd:
+                await self._library.refresh()
+            else:
+                await self._library.add(self._library.locate("."))
+                self._seeded = True
+        except ChiError as error:
+            self._seeded = True
+            return f"[The folder could not be loaded: {error}]"
+        repl.load(repl.loaded.changes_to(self._library.snapshot.entries))
+        return ""
+
+    async def _listing(self) -> str:
+        loaded = self._branch.repl.loaded
+        before, self._listed = self._listed, set(loaded.entries)
+        if before == self._listed:
+            return ""
+        leaves = await self.engine.models.choose("llm")
+        room = min(_LISTING_CHARS, (await self.engine.models.choose("root")).window // 8)
+        if before:
+            return prompts.describe_change(loaded, before, room)
+        return prompts.describe_context(loaded, self._library.skipped, leaves.prompt_chars, room)
+
+    def _activity(self) -> Node:
+        """A tree appears with a cell's first sub-call, and stays while any is in flight."""
+        if self._node is None:
+            self._node = Node(self._ctx, "repl", "")
+            self._node.show("waiting")
+        return self._node
+
+    async def _end_activity(self) -> None:
+        repl = self._branch.repl
+        try:
+            while repl.busy:
+                await repl.settle()
+        finally:
+            # A cell that is running now will end the tree itself.
+            if self._node and not self._queue.locked():
+                self._node.end()
+                self._node = None
+        await self._distil()
+
+    async def _headless(self, prompt: str, context: str | None) -> ToolResult:
+        library = Library(self.engine.workspace, self._ctx.cwd)
+        library.grant(".")
+        if context:
+            snapshot = Snapshot.of_text(await library.add_text(TEXT_PATH, context))
+        else:
+            await library.add(library.locate("."))
+            snapshot = library.snapshot
+        run = await Run.root(self.engine, library, snapshot, prompt)
+        try:
+            outcome = await run.finish()
+        except asyncio.CancelledError:
+            outcome = run.stopped(_STOPPED)
+        else:
+            self.engine.background(self._distil())
+        return _reported(outcome)
+
+    async def _distil(self) -> None:
+        with suppress(ChiError):
+            await self.engine.distil()
+
+
+def _reported(outcome: Outcome) -> ToolResult:
+    facts = [plural(outcome.turns, "turn"), tokens_text(outcome.tokens), f"{outcome.seconds:.1f} s"]
+    if outcome.cost:
+        facts.append(f"${outcome.cost:.4f}")
+    spent = "[replayed: the sources are unchanged]" if outcome.replayed else f"[{', '.join(facts)}]"
+    if outcome.status == "answered":
+        return ToolResult(f"{outcome.text}\n\n{spent}")
+    partial = f"\nIts partial answer:\n{outcome.text}" if outcome.text else ""
+    return ToolResult(f"the run stopped: {outcome.reason}{partial}\n\n{spent}", failed=True)

@@ -1,0 +1,82 @@
+"""The tree of calls: what each one is doing, and what it and all below it have spent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Self
+
+from chi.plugin import Context, Progress
+from chi.plugin.helpers import one_line, thousands
+
+
+def tokens_text(tokens: int) -> str:
+    return f"{tokens / 1e6:.1f}M tokens" if tokens >= 999_950 else f"{thousands(tokens)} tokens"
+
+
+class Node:
+    """As a `with` block it ends as done, or as failed on an exception."""
+
+    def __init__(self, parent: Node | Context, kind: str, about: str, model: str = "") -> None:
+        self.parent = parent if isinstance(parent, Node) else None
+        self.model = model
+        # The turns of runs and the leaves are budgeted apart.
+        self.turn_tokens = self.leaf_tokens = 0
+        self.cost: float | None = None
+        # False once an error, a cut reply or an added source may have shaped the result.
+        self.repeatable = True
+        self._phase, self._ended = "spawning", False
+        label = f"{kind} {one_line(about[:300], 48)}".strip()
+        start = parent._progress.child if isinstance(parent, Node) else parent.progress
+        self._progress: Progress = start(label, self._detail())
+
+    @property
+    def tokens(self) -> int:
+        return self.turn_tokens + self.leaf_tokens
+
+    @property
+    def top(self) -> Node:
+        return self.parent.top if self.parent else self
+
+    def show(self, phase: str) -> None:
+        if phase != self._phase and not self._ended:
+            self._phase = phase
+            self._progress.update(self._detail())
+
+    def charge(self, tokens: int, cost: float | None, *, leaf: bool) -> None:
+        for node in self._lineage():
+            node.leaf_tokens += tokens if leaf else 0
+            node.turn_tokens += 0 if leaf else tokens
+            if cost is not None:
+                node.cost = (node.cost or 0) + cost
+            node._progress.update(node._detail())
+
+    def taint(self) -> None:
+        for node in self._lineage():
+            node.repeatable = False
+
+    def end(self, outcome: str = "", *, failed: bool = False) -> None:
+        """The first end stands."""
+        if not self._ended:
+            self._ended, self._phase = True, outcome
+            (self._progress.fail if failed else self._progress.done)(self._detail())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, _: object) -> None:
+        if kind is None:
+            self.end()
+        else:
+            self.end(one_line(str(error), 80) or "aborted", failed=True)
+
+    def _lineage(self) -> Iterator[Node]:
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def _detail(self) -> str:
+        facts = [self._phase, self.model, tokens_text(self.tokens) if self.tokens else ""]
+        if self.cost and not self.parent:
+            facts.append(f"${self.cost:.4f}")
+        return " · ".join(filter(None, facts))

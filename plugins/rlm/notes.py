@@ -1,0 +1,91 @@
+"""What earlier runs learned, found again by BM25."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chi.plugin.helpers import locked, one_line, read_json_object, write_json
+
+from .context.terms import indexed, match_expression, phrases
+
+_NOTES_KEPT, _NOTE_CHARS, _LINKS = 1000, 2000, 4
+# A note that shares only these with a task has nothing to do with it.
+_COMMON = """
+    a an and are as at be by do does for from has have how i in is it of on or that the this to
+    was what when where which who why with you
+"""
+
+
+class Note(NamedTuple):
+    id: int
+    content: str
+    tags: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    # The ids of the nearest notes when it was written.
+    links: Sequence[int] = ()
+
+
+class Notes:
+    """Blocking. A damaged file, or a damaged note in it, reads as nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._path = folder / "notes.json"
+
+    def all(self) -> list[Note]:
+        return _notes(read_json_object(self._path))
+
+    @property
+    def distilled_until(self) -> float:
+        """The time of the newest episode that notes were made from."""
+        until = read_json_object(self._path).get("distilled_until")
+        return until if isinstance(until, float) else 0.0
+
+    def find(self, query: str, k: int) -> list[Note]:
+        return _ranked(self.all(), query, k)
+
+    def add(self, drafts: Iterable[Note], distilled_until: float | None = None) -> None:
+        with locked(self._folder / "lock"):
+            stored = read_json_object(self._path)
+            notes = _notes(stored)
+            for draft in drafts:
+                content = one_line(draft.content, _NOTE_CHARS)
+                if all(note.content != content for note in notes):
+                    links = [note.id for note in _ranked(notes, content, _LINKS)]
+                    number = max((note.id for note in notes), default=0) + 1
+                    notes.append(Note(number, content, draft.tags[:16], draft.paths[:64], links))
+            stored |= {"format": 1, "notes": [note._asdict() for note in notes[-_NOTES_KEPT:]]}
+            if distilled_until is not None:
+                stored["distilled_until"] = distilled_until
+            write_json(self._path, stored)
+
+
+def _notes(stored: dict[str, Any]) -> list[Note]:
+    notes = []
+    for row in rows if isinstance(rows := stored.get("notes"), list) else ():
+        try:
+            tags, paths = ([str(item) for item in row.get(key, ())] for key in ("tags", "paths"))
+            links = [int(link) for link in row.get("links", ())]
+            notes.append(Note(int(row["id"]), str(row["content"]), tags, paths, links))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            continue
+    return notes
+
+
+def _ranked(notes: list[Note], query: str, k: int) -> list[Note]:
+    common = {(word,) for word in _COMMON.split()}
+    wanted = [phrase for phrase in phrases(query) if phrase not in common] if notes else []
+    if not wanted:
+        return []
+    import sqlite3
+
+    texts = (" ".join([note.content, *note.tags, *note.paths]) for note in notes)
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE notes USING fts5(text, content = '')")
+        rows = enumerate(indexed(text.encode(errors="replace")) for text in texts)
+        db.executemany("INSERT INTO notes (rowid, text) VALUES (?, ?)", rows)
+        best = "SELECT rowid FROM notes WHERE notes MATCH ? ORDER BY rank LIMIT ?"
+        return [notes[row] for (row,) in db.execute(best, (match_expression(wanted), k))]

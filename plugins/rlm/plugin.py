@@ -1,0 +1,121 @@
+"""The bundle in a session: `/rlm` and its companions, and the `repl` and `rlm` tools."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from chi.plugin import BeforeToolCall, Chi, Context, ToolResult, UsageError
+
+from . import commands, prompts
+from .native import Native
+from .output import TOOL_OUTPUT_CHARS
+from .settings import parse
+
+# While `repl` is there to read in bulk, these are for a glance.
+_READERS = ("read", "execute")
+
+
+class Mode:
+    def __init__(self, chi: Chi) -> None:
+        self._chi = chi
+        self._native = chi.service(_native)
+
+    def offer_tools(self) -> None:
+        self._chi.tool(preview=_first_line("code"))(self.repl)
+        self._chi.tool(preview=_first_line("prompt"))(self.rlm)
+        self._chi.section("repl", lambda ctx: prompts.native(parse(ctx.settings)[0]))
+
+    async def repl(self, code: str) -> ToolResult:
+        """Run Python over `context`, this folder's files, with search and sub-model calls.
+
+        Variables persist between calls. Only printed text comes back.
+        """
+        return await (await self._native.get()).repl(code)
+
+    async def rlm(self, prompt: str, context: str | None = None) -> ToolResult:
+        """Have a separate run answer a self-contained question about this folder.
+
+        Given `context`, it answers about that text instead.
+        """
+        return await (await self._native.get()).rlm(prompt, context)
+
+    async def toggle(self, arguments: str, ctx: Context) -> str:
+        word = arguments.strip().lower()
+        if word not in ("", "on", "off"):
+            raise UsageError("usage: /rlm [on|off]")
+        on = word == "on" if word else not ctx.switched_on
+        await ctx.switch(on)
+        if on:
+            self.offer_tools()
+            return f"RLM is on: {await self.show_status(ctx)}."
+        self._chi.replace_tools([])
+        self._chi.section("repl", None)
+        await self._native.stop()
+        ctx.status(None)
+        return "RLM is off."
+
+    async def stop(self) -> str:
+        stopped = self._native.running and await (await self._native.get()).stop()
+        return "Stopped." if stopped else "Nothing is running."
+
+    async def configure(self, arguments: str, ctx: Context) -> str:
+        return await self._applied(commands.configure(arguments, ctx), ctx)
+
+    async def pin_leaves(self, arguments: str, ctx: Context) -> str:
+        return await self._applied(await commands.pin("llm", arguments, ctx), ctx)
+
+    async def pin_children(self, arguments: str, ctx: Context) -> str:
+        return await self._applied(await commands.pin("rlm", arguments, ctx), ctx)
+
+    async def show_status(self, ctx: Context) -> str:
+        status = await (await self._native.get()).status()
+        ctx.status(status)
+        return status
+
+    async def before_turn(self, _: object, ctx: Context) -> None:
+        if ctx.switched_on:
+            (await self._native.get()).begin_turn()
+            await self.show_status(ctx)
+
+    async def before_tool_call(self, event: BeforeToolCall, ctx: Context) -> None:
+        if not ctx.switched_on:
+            if event.tool in ("repl", "rlm"):
+                event.deny("The user has turned RLM off.")
+        elif event.tool in _READERS:
+            event.limit_output(TOOL_OUTPUT_CHARS)
+
+    async def _applied(self, report: str, ctx: Context) -> str:
+        if ctx.switched_on:
+            (await self._native.get()).engine.gates.admit()
+            self._chi.tools_changed()
+            await self.show_status(ctx)
+        return report
+
+
+async def _native(ctx: Context) -> AsyncIterator[Native]:
+    native = Native(ctx)
+    yield native
+    await native.close()
+
+
+def _first_line(name: str) -> Any:
+    return lambda arguments: str(arguments.get(name, "")).strip().partition("\n")[0]
+
+
+def register(chi: Chi) -> None:
+    mode = Mode(chi)
+    model = "[MODEL [THINKING] | default]"
+    for name, description, usage, handler in (
+        ("rlm", "Turn the repl and rlm tools on or off", "[on|off]", mode.toggle),
+        ("rlm-stop", "Stop the running RLM work", "", mode.stop),
+        ("rlm-config", "Show or change RLM's limits", "[NAME [VALUE]]", mode.configure),
+        ("rlm-llm", "Pin the model for RLM's leaves", model, mode.pin_leaves),
+        ("rlm-rlm", "Pin the model for RLM's children", model, mode.pin_children),
+    ):
+        chi.command(name, description, usage=usage, anytime=True)(handler)
+    chi.on("before_turn", on_error="log")(mode.before_turn)
+    chi.on("before_tool_call", on_error="log")(mode.before_tool_call)
+    if chi.context.switched_on:
+        mode.offer_tools()
+        chi.init("starting RLM", quiet=True)(mode.show_status)

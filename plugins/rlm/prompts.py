@@ -1,0 +1,132 @@
+"""What the models are told. The prose is in `wording/`; one list of calls serves both modes."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+from chi.plugin.helpers import plural
+
+from .context.packs import Snapshot
+from .settings import Settings
+
+_FILES_LISTED = 200
+# Below this window, the examples would crowd out the work.
+_ROOMY_WINDOW = 8000
+
+
+class Call(NamedTuple):
+    # Runnable as it stands.
+    example: str
+    meaning: str
+    # The capability that it needs, if any.
+    needs: str = ""
+
+
+CALLS = (
+    Call('search("retry delay", k=10, path_glob="*.py")', "BM25: [{path, line, score, snippet}]"),
+    Call(
+        'grep_context(r"^class ", k=50, path_glob=None, before=0, after=0)',
+        "{hits: [{path, line, text, snippet}], counts: {path: n}, total, truncated}",
+    ),
+    Call('outline("a.py")', "its definitions and headings, with line numbers"),
+    Call('llm_query("prompt")', "Task of a str: one model call"),
+    Call('llm_batch(["prompt 1", "prompt 2"])', "Task of a list, in order"),
+    Call('llm_query_chunked("long text", "prompt")', "Task of a list, one per chunk"),
+    Call('map_files(["a.py"], "prompt")', "Task of {path: answer}; takes paths or entries"),
+    Call('llm_map_reduce(["text"], "map prompt", "reduce prompt")', "a str"),
+    Call('rlm_query("task", paths=["src/"])', "Task of a str: a child with its own REPL"),
+    Call('rlm_batch(["task 1", "task 2"], paths=None)', "Task of a list"),
+    Call("await_task()", "the value of a Task or a list of them; with none, of all uncollected"),
+    Call('spawn(llm_query, "prompt")', "the same Task as the call"),
+    Call("list_tasks()", "[{kind, label, done, var}]"),
+    Call('add_context("logs/app.log")', "loads a file, folder or git URL into context", "load"),
+    Call('memory.query("topic", k=8)', "notes from earlier runs", "recall"),
+    Call('memory.add("fact", paths=None, tags=None)', "keeps a note", "remember"),
+    Call("memory.stats()", "how many notes there are", "recall"),
+    Call("list_claims()", "sub-calls running and done"),
+    Call("SHOW_VARS()", "your variables"),
+)
+
+
+def capabilities(settings: Settings, depth: int) -> set[str]:
+    """The one rule behind a REPL's prompt, its namespace and what the host lets it do."""
+    trusted = depth == 0 or settings.child_surface == "legacy"
+    granted = {
+        "load": trusted and settings.context_loader,
+        "recall": settings.enable_memory,
+        "remember": trusted and settings.enable_memory,
+    }
+    return {name for name, given in granted.items() if given}
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template((Path(__file__).parent / "wording" / f"{name}.md").read_text("utf-8").strip())
+
+
+def text(name: str, /, **values: object) -> str:
+    return _template(name).substitute(values)
+
+
+def headless(settings: Settings, depth: int, window: int) -> str:
+    parts = [text("headless"), *_shared(settings, depth, window)]
+    if depth:
+        last = depth + 1 >= settings.max_depth
+        parts.append(text("deepest-child" if last else "child", depth=depth))
+    return "\n\n".join(parts)
+
+
+def native(settings: Settings) -> str:
+    return "\n\n".join([text("native"), *_shared(settings, 0, _ROOMY_WINDOW)])
+
+
+def _shared(settings: Settings, depth: int, window: int) -> list[str]:
+    granted = capabilities(settings, depth)
+    calls = [f"{c.example} → {c.meaning}" for c in CALLS if not c.needs or c.needs in granted]
+    roomy = window >= _ROOMY_WINDOW
+    return [
+        text("repl", calls="\n".join(calls)),
+        *[text("delegating")] * settings.orchestrator,
+        *[text("loading")] * ("load" in granted and roomy),
+        *[text("remembering")] * ("recall" in granted),
+        *[text("examples")] * (settings.orchestrator and roomy),
+    ]
+
+
+def describe_context(
+    snapshot: Snapshot, skipped: dict[str, str], prompt_chars: int, listing_chars: int
+) -> str:
+    cap = f"A sub-call's prompt may have {prompt_chars:,} characters."
+    if snapshot.text:
+        chars = sum(entry.chars for entry in snapshot.entries.values())
+        return f"`context` is a str of {chars:,} characters ({snapshot.tokens:,} tokens). {cap}"
+    sizes = sorted(entry.tokens for entry in snapshot.entries.values()) or [0]
+    summary = (
+        f"`context` is a list of {plural(len(snapshot.entries), 'file')}"
+        f" with {snapshot.tokens:,} tokens in all"
+        f" (min {sizes[0]:,}, median {sizes[len(sizes) // 2]:,}, max {sizes[-1]:,}). {cap}"
+    )
+    files = {path: f"{entry.tokens:,}" for path, entry in snapshot.entries.items()}
+    parts = [summary, _listing("Files and their tokens:", files, listing_chars)]
+    return "\n".join(filter(None, [*parts, _listing("Left out:", skipped, listing_chars // 4)]))
+
+
+def _listing(title: str, facts: dict[str, str], room: int) -> str:
+    rows: list[str] = []
+    for path, fact in facts.items():
+        row = f"{path} ({fact})"
+        if len(rows) == _FILES_LISTED or (room := room - len(row) - 1) < 0:
+            rows.append(f"… and {len(facts) - len(rows):,} more")
+            break
+        rows.append(row)
+    return "\n".join([title, *rows]) if rows else ""
+
+
+def describe_change(snapshot: Snapshot, before: set[str], listing_chars: int) -> str:
+    added = {path: f"{e.tokens:,}" for path, e in snapshot.entries.items() if path not in before}
+    gone = dict.fromkeys(sorted(before - snapshot.entries.keys()), "gone")
+    title = f"`context` now has {plural(len(snapshot.entries), 'file')}. What changed:"
+    return _listing(title, added | gone, listing_chars)

@@ -1,0 +1,225 @@
+"""A headless run: a model and its REPL take turns until there is an answer."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from typing import NamedTuple
+
+from chi.plugin import ChiError, ModelError, ModelReply, UsageError
+from chi.plugin.helpers import describe, plural, well_formed
+
+from . import output, prompts
+from .branch import Branch, Tree
+from .budget import Budget
+from .context.library import Library
+from .context.packs import Snapshot
+from .engine import Engine
+from .episodes import Episode
+from .history import History
+from .ledger import Brief, Result
+from .memory import episode_key
+from .models import Model, estimate
+from .nodes import Node
+from .sandbox.cell import Cell
+
+_SETTLE_SECONDS = 5
+
+
+class Outcome(NamedTuple):
+    # answered; or, with whatever text there is, partial, failed (no text) or canceled
+    status: str
+    text: str
+    turns: int
+    tokens: int
+    cost: float | None
+    seconds: float
+    replayed: bool
+    # Why it is not an answer.
+    reason: str | None
+
+
+class _StoppedError(ChiError):
+    """A limit ends the run."""
+
+
+class Run:
+    def __init__(self, branch: Branch, task: str, model: Model) -> None:
+        self._branch = branch
+        self._engine = branch.tree.engine
+        self._settings = self._engine.settings
+        self._node = branch.node()
+        self._task = task
+        self._model = model
+        self._system = prompts.headless(self._settings, branch.depth, model.window)
+        self._began = time.monotonic()
+        self._turns = 0
+        self._cell = Cell()
+        # What there is to show if the run is stopped, best first.
+        self._draft = self._stored = self._prose = ""
+        self._replayed = False
+
+    @classmethod
+    async def root(
+        cls, engine: Engine, library: Library, snapshot: Snapshot, task: str, *, replay: bool = True
+    ) -> Run:
+        engine.models.retry_pins()
+        model = await engine.models.choose("root")
+        node = Node(engine.ctx, "root", task, model.name)
+        tree = Tree(engine, library, run_child, replay)
+        branch = Branch(tree, snapshot, lambda: node, 0, (Brief.of(task, snapshot.digest),))
+        return cls(branch, task, model)
+
+    async def finish(self) -> Outcome:
+        """Never raises, but for a cancel; `stopped` then still has what there was."""
+        # A child needs no deadline of its own: it is canceled with the run above it.
+        limit = self._settings.max_timeout_ms / 1000
+        deadline = asyncio.timeout(limit if limit and len(self._branch.ancestors) == 1 else None)
+        try:
+            async with deadline:
+                text = await self._replay_or_work()
+        except TimeoutError:
+            return self.stopped(f"the time limit of {limit:g} s was reached")
+        except (ChiError, OSError) as error:
+            return self.stopped(describe(error))
+        except asyncio.CancelledError:
+            self._node.end("aborted", failed=True)
+            raise
+        finally:
+            await self._branch.repl.close()
+        self._node.end("replayed" if self._replayed else plural(self._turns, "turn"))
+        return self._outcome("answered", text)
+
+    def stopped(self, reason: str, status: str | None = None) -> Outcome:
+        self._node.taint()
+        self._node.end(reason, failed=True)
+        text = self._draft or self._stored or self._prose
+        return self._outcome(status or ("partial" if text else "failed"), text, reason)
+
+    def _outcome(self, status: str, text: str, reason: str | None = None) -> Outcome:
+        spent = self._turns, self._node.tokens, self._node.cost
+        seconds = round(time.monotonic() - self._began, 3)
+        return Outcome(status, well_formed(text), *spent, seconds, self._replayed, reason)
+
+    async def _replay_or_work(self) -> str:
+        tree, memory = self._branch.tree, self._engine.memory
+        leaves = await self._engine.models.choose("llm")
+        sources = self._branch.repl.loaded.digest, tree.library.skipped_digest
+        models = self._model.name, leaves.name, self._settings.rlm
+        key = episode_key(self._task.strip(), *sources, *models)
+        if tree.replay and (episode := await memory.replay(key)):
+            self._replayed = True
+            return episode.answer
+        if estimate(len(self._task)) > self._model.window // 3:
+            raise UsageError(f"the task is too long for {self._model.name}; make it the context")
+        await self._branch.repl.start()
+        self._draft = text = await self._work(self._opening(leaves))
+        await self._branch.repl.settle(_SETTLE_SECONDS)
+        if self._node.repeatable and not text.startswith("Error:"):
+            tokens = self._node.tokens
+            await memory.record(
+                Episode(key, self._model.name, self._task, text, tokens, time.time())
+            )
+        return text
+
+    def _opening(self, leaves: Model) -> History:
+        skipped = {} if self._branch.depth else self._branch.tree.library.skipped
+        listing_chars = min(self._model.window // 10, 3000)
+        context = self._branch.repl.loaded
+        about = prompts.describe_context(context, skipped, leaves.prompt_chars, listing_chars)
+        return History(prompts.text("opening", context=about, task=self._task))
+
+    async def _work(self, history: History) -> str:
+        settings = self._settings
+        budget, failures = Budget(settings, self._model.window), 0
+        limit = f"the limit of {plural(settings.max_iterations, 'turn')} was reached"
+        while self._turns < settings.max_iterations:
+            advice = f"Turn {self._turns + 1} of {settings.max_iterations}."
+            match budget.review(self._node.turn_tokens):
+                case "warn":
+                    advice = f"{prompts.text('wrap-up')}\n{advice}"
+                case "continue":
+                    history.restart(prompts.text("continue", recap=self._handoff(history)))
+                case "finalize":
+                    limit = "the token budget was spent"
+                    break
+            if await self._turn(history, advice):
+                return self._cell.answer
+            failures = failures + 1 if self._cell.raised else 0
+            if failures >= settings.max_errors:
+                last = self._cell.stderr.strip().rpartition("\n")[2][:200]
+                raise _StoppedError(f"{plural(failures, 'turn')} in a row failed; the last: {last}")
+        # An answer given under duress is not one to replay.
+        self._node.taint()
+        if await self._turn(history, prompts.text("last-turn")):
+            return self._cell.answer
+        raise _StoppedError(limit)
+
+    async def _turn(self, history: History, advice: str) -> bool:
+        """Whether the model submitted its answer."""
+        if 0 < self._settings.max_tokens <= self._node.top.tokens:
+            raise _StoppedError(f"the limit of {self._settings.max_tokens:,} tokens was reached")
+        reply = await self._ask(history, advice)
+        self._turns += 1
+        self._cell = self._cell._replace(raised=False)
+        if not (blocks := output.code_blocks(reply)):
+            self._node.show("texting")
+            self._prose = reply.strip() or self._prose
+            history.add(reply, prompts.text("no-code"))
+            return False
+        self._node.show("repl")
+        shown = []
+        for number, code in enumerate(blocks, 1):
+            self._cell = cell = await self._branch.repl.run(code)
+            self._draft, self._stored = cell.answer or self._draft, cell.stored or self._stored
+            if cell.ready:
+                return True
+            shown.append(f"REPL output:\n{output.for_run(cell, self._model.window)}")
+            if cell.raised and (skipped := len(blocks) - number):
+                shown.append(f"{plural(skipped, 'later block')} did not run.")
+                break
+        history.add(reply, "\n\n".join(shown))
+        return False
+
+    async def _ask(self, history: History, advice: str) -> ModelReply:
+        window = self._model.window
+        notes = await self._engine.memory.block(self._task, window // 8)
+        claims = output.cut(self._branch.tree.ledger.block(), window // 8)
+        closing = "\n\n".join(filter(None, (output.open_tasks(self._cell), claims, notes, advice)))
+        chars = len(self._system) + sum(len(m["content"]) for m in history.messages(closing))
+        if history.turns and estimate(chars) >= self._settings.compaction_threshold_pct * window:
+            await self._compact(history)
+        ask = self._engine.models.ask
+        try:
+            return await ask(self._model, self._node, history.messages(closing), self._system)
+        except ModelError as error:
+            if not (error.overflow and history.turns):
+                raise
+        # The estimate was too low for this text, or the window is smaller than it was said to be.
+        await self._compact(history)
+        return await ask(self._model, self._node, history.messages(advice), self._system)
+
+    async def _compact(self, history: History) -> None:
+        model = await self._engine.models.choose("llm")
+        transcript = output.cut(history.transcript(), model.prompt_chars - 500, 0.3)
+        messages = [{"role": "user", "content": prompts.text("summarize", transcript=transcript)}]
+        try:
+            async with self._engine.gates.slot(model.host):
+                with Node(self._node, "llm", "summarizing the history") as node:
+                    summary = (await self._engine.models.ask(model, node, messages)).strip()
+        except ModelError:
+            summary = ""
+        recap = output.cut(summary, self._model.window // 3) or self._handoff(history)
+        history.restart(prompts.text("continue", recap=recap))
+
+    def _handoff(self, history: History) -> str:
+        return history.handoff(min(self._settings.budget_handoff_chars, self._model.window // 3))
+
+
+async def run_child(branch: Branch, brief: Brief, model: Model) -> Result:
+    outcome = await Run(branch, brief.task, model).finish()
+    if outcome.status == "answered":
+        sound = branch.node().repeatable and not outcome.text.startswith("Error:")
+        return Result(outcome.text, sound)
+    partial = f"\nIts partial answer:\n{outcome.text}" if outcome.text else ""
+    return Result(f"Error: the child stopped: {outcome.reason}.{partial}", sound=False)

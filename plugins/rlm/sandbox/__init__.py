@@ -1,0 +1,1 @@
+"""The host's side of the confined Python processes."""

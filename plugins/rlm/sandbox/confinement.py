@@ -1,0 +1,84 @@
+"""Choosing how the model's code is confined, and what it may read."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from ..workspace import Workspace
+
+LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "none"
+_BUNDLE = Path(__file__).resolve().parent.parent
+# The bundle's folder is on the path only for as long as it takes to import the guest.
+_START = "import sys; sys.path += sys.argv[1:2]; import guest.zygote as z; sys.path.pop(); z.main()"
+# What Python's own extension modules load.
+_SYSTEM = (
+    *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store"),
+    *("/etc/ld.so.cache", "/etc/localtime", "/usr/share/zoneinfo"),
+)
+
+
+def best_level(wanted: str) -> str:
+    """`wanted` is auto or one level. Blocks for a moment to try bubblewrap."""
+    from ..guest import landlock, seccomp
+
+    if wanted != BUBBLEWRAP and landlock.available() and seccomp.available():
+        return LANDLOCK
+    if wanted != LANDLOCK and shutil.which("bwrap"):
+        try:
+            trial = [*_bubblewrap(_installation()), _python(), "-I", "-S", "-c", ""]
+            subprocess.run(trial, capture_output=True, check=True, timeout=30, env={})
+        except (OSError, subprocess.SubprocessError):
+            return NONE
+        return BUBBLEWRAP
+    return NONE
+
+
+def command(level: str, workspace: Workspace) -> list[str]:
+    """Starts the zygote, on the standard library alone."""
+    python = [_python(), "-I", "-S", "-X", "utf8", "-c", _START, str(_BUNDLE)]
+    if level != BUBBLEWRAP:
+        return python
+    readable = [*_installation(), str(_BUNDLE / "guest"), str(workspace.packs)]
+    return [*_bubblewrap(readable, str(workspace.scratch)), *python]
+
+
+def environment(workspace: Workspace) -> dict[str, str]:
+    """An allow-list: no guessing at which names hold keys."""
+    kept = {name: os.environ[name] for name in ("TZ", "LD_LIBRARY_PATH") if name in os.environ}
+    scratch = str(workspace.scratch)
+    # Each arena would reserve 64 MiB of the address space that the memory limit counts.
+    return {**kept, "HOME": scratch, "TMPDIR": scratch, "MALLOC_ARENA_MAX": "1"}
+
+
+def grants(workspace: Workspace) -> dict[str, list[str]]:
+    return {
+        "readable": [*_installation(), str(workspace.packs), "/dev/urandom"],
+        "writable": [str(workspace.scratch), os.devnull],
+    }
+
+
+def _python() -> str:
+    """The interpreter behind any virtual environment, which may lie inside the user's project."""
+    return os.path.realpath(getattr(sys, "_base_executable", None) or sys.executable)
+
+
+def _installation() -> list[str]:
+    own = (os.path.join(sys.base_prefix, sys.platlibdir), sysconfig.get_path("stdlib"), _python())
+    paths = dict.fromkeys((*_SYSTEM, *own, *map(os.path.realpath, own)))
+    return [path for path in paths if os.path.exists(path)]
+
+
+def _bubblewrap(readable: list[str], writable: str | None = None) -> list[str]:
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+        *(word for path in readable for word in ("--ro-bind", path, path)),
+        *(word for path in (os.devnull, "/dev/urandom") for word in ("--dev-bind", path, path)),
+        *(("--bind", writable, writable) if writable else ()),
+        *("--remount-ro", "/", "--chdir", "/", "--"),
+    ]

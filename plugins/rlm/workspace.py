@@ -1,0 +1,67 @@
+"""The engine's folders: temporary ones that go with it, and caches that stay."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from chi.plugin.helpers import locked, make_dir
+
+_UNUSED_SECONDS = 30 * 86_400
+_INDEXES_KEPT = 32
+
+
+class Workspace:
+    def __init__(self, cache: Path) -> None:
+        self.indexes = cache / "index-1"
+        self.documents = cache / "documents"
+        runs = make_dir(cache / "runs").resolve()
+        with locked(runs):
+            for folder in runs.iterdir():
+                _remove_if_abandoned(folder)
+            self.root = Path(tempfile.mkdtemp(dir=runs))
+            # Held until the process ends, however it ends: the sign that the folder is in use.
+            self._claim = os.open(self.root, os.O_RDONLY)
+            fcntl.flock(self._claim, fcntl.LOCK_EX)
+        self.packs = make_dir(self.root / "packs")
+        self.scratch = make_dir(self.root / "scratch")
+
+    def close(self) -> None:
+        _remove(self.root)
+        os.close(self._claim)
+        _prune(self.indexes, _INDEXES_KEPT)
+        _prune(self.documents)
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _remove(folder)
+        finally:
+            os.close(descriptor)
+
+
+def _remove(folder: Path) -> None:
+    # The model's code may have made folders that even their owner can't enter, or endless ones.
+    with suppress(RecursionError):
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path):
+                    with suppress(OSError):
+                        os.chmod(path, 0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _prune(cache: Path, keep: int | None = None) -> None:
+    with suppress(OSError):
+        newest_first = sorted(((f.stat().st_mtime, f) for f in cache.iterdir()), reverse=True)
+        for rank, (used, file) in enumerate(newest_first):
+            if time.time() - used > _UNUSED_SECONDS or (keep is not None and rank >= keep):
+                file.unlink()

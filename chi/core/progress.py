@@ -20,6 +20,7 @@ class Row(NamedTuple):
     state: str
     label: str
     detail: str = ""
+    id: str = ""
 
 
 class ProgressTree:
@@ -46,17 +47,18 @@ class ProgressTree:
             rows[limit - 1 :] = [Row("", "", f"… {len(rows) - limit + 1} more")]
         return rows
 
-    def remove(self, root: str) -> None:
+    def remove(self, root: str) -> list[str]:
+        """Drop a tree, and return its nodes' ids."""
         self._children[None].remove(root)
-        doomed = [root]
-        while doomed:
-            name = doomed.pop()
+        names = [root]
+        for name in names:
             del self._nodes[name]
-            doomed += self._children.pop(name)
+            names += self._children.pop(name)
+        return names
 
     def _rows(self, name: str, branches: str, below: str) -> Iterator[Row]:
         node = self._nodes[name]
-        yield Row(branches, node.state, node.label, node.detail)
+        yield Row(branches, node.state, node.label, node.detail, name)
         children = self._children[name]
         room = MAX_CHILDREN if len(below) < 2 * _MAX_DEPTH else 0
         ranked = sorted(children, key=lambda id: _INTEREST.get(self._nodes[id].state, 0))

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterable
 
 from chi.client.mentions import split_files
-from chi.core.events import Card, Notice, ToolFinished, TurnEnded
-from chi.core.progress import Row
+from chi.core.events import Card, CommandFinished, Notice, ToolFinished, TurnEnded
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
 from chi.terminal import styles
-from chi.terminal.lines import Line, clean, clip, paragraphs, spelled_out, width_of, wrap
+from chi.terminal.lines import Line, cells, clean, clip, paragraphs, spelled_out, width_of, wrap
 
 PROMPT_MARK = "› "
 INDENT: Line = [(styles.PLAIN, "  ")]
@@ -19,7 +18,7 @@ INDENT: Line = [(styles.PLAIN, "  ")]
 _PROMPT_ROWS = 24
 _DIFF_ROWS = 40
 _LEVELS = {"warning": (styles.WARNING, "! "), "error": (styles.BAD, "✕ ")}
-_MARKS = {
+MARKS = {
     "ok": (styles.GOOD, "✓ "),
     "done": (styles.GOOD, "✓ "),
     "error": (styles.BAD, "✕ "),
@@ -66,28 +65,34 @@ def tool_line(name: str, label: str, status: str, facts: Iterable[str], width: i
     """The label gives way first, so that the time and the outcome always show."""
     tail: Line = [(styles.DIM, "".join(f" · {fact}" for fact in facts if fact))]
     label = one_line(spelled_out(label[:1000]))
-    head: Line = [_MARKS.get(status, _MARKS["error"]), (styles.BOLD, flat(name))]
+    head: Line = [MARKS.get(status, MARKS["error"]), (styles.BOLD, flat(name))]
     head.append((styles.PLAIN, f" {label}" if label else ""))
     return clip([*clip(head, max(width - width_of(tail), width // 2)), *tail], width)
 
 
 def tool_result(call: ToolFinished, label: str, width: int) -> list[Line]:
-    facts = (duration(call.seconds), _outcome(call, width // 2))
-    rows = [tool_line(call.name, label, call.status, facts, width)]
+    status, outcome = outcome_of(call)
+    facts = (duration(call.seconds), one_line(outcome, max(width // 2 - 10, 12)))
+    rows = [tool_line(call.name, label, status, facts, width)]
     if call.diff:
         rows += shortened(diff(clean(call.diff), width), _DIFF_ROWS, " (Ctrl-O shows all)")
     return rows
 
 
-def _outcome(call: ToolFinished, room: int) -> str:
-    lines = call.output.strip().split("\n")
+def outcome_of(call: ToolFinished) -> tuple[str, str]:
+    """A status, and a few words. To a person, a command that exits non-zero has failed."""
+    lines = call.output.strip().splitlines()
     if call.status != "ok":
-        reason = flat(lines[0]).removeprefix("Error: ") if call.status == "error" else ""
-        return one_line(reason or call.status, max(room - 10, 10))
+        reason = flat(lines[0]).removeprefix("Error: ") if lines and call.status == "error" else ""
+        return call.status, reason or call.status
     if call.diff:
         signs = [line[:1] for line in _hunks(call.diff)]
-        return f"+{signs.count('+')} -{signs.count('-')}"
-    return plural(len(lines), "line") if lines[0] else "no output"
+        return "ok", f"+{signs.count('+')} -{signs.count('-')}"
+    if call.name == "execute" and (codes := re.findall(r"(?m)^exit: (\d+)", call.output)):
+        if codes[-1] != "0":
+            return "error", f"exit {codes[-1]}"
+        lines = [line for line in lines[:-1] if line not in ("stdout:", "stderr:")]
+    return "ok", plural(len(lines), "line") if lines else "no output"
 
 
 def _hunks(text: str) -> list[str]:
@@ -126,6 +131,19 @@ def output(text: str) -> list[Line]:
     return rows
 
 
+def command(done: CommandFinished, width: int) -> list[Line]:
+    rows = prompt(done.line, width)
+    if done.failed:
+        return rows + notice(Notice(done.text, "error"), width)
+    if done.line.startswith("!") or "\n@@ -" in done.text:
+        return rows + output(done.text)
+    for line in clean(done.text).splitlines():
+        # A row that goes on does so under its last column.
+        margin = cells("".join(line[: width // 2].rpartition("  ")[:2]))
+        rows += wrap([(styles.PLAIN, line)], width, rest=[(styles.PLAIN, " " * margin)])
+    return rows
+
+
 def question(asked: Question, width: int) -> list[Line]:
     """In full, however long: nobody should approve what they could not read."""
     preview = str((asked.extra.get("approval") or {}).get("preview") or "")
@@ -153,15 +171,6 @@ def card(event: Card, width: int) -> list[Line]:
     return [[bar, *row] for row in rows]
 
 
-def tree(rows: Iterable[Row], width: int) -> list[Line]:
-    def draw(row: Row) -> Line:
-        label = (styles.PLAIN if row.state else styles.DIM, flat(row.label))
-        detail = (styles.DIM, f" · {flat(row.detail)}" if row.detail else "")
-        return [(styles.DIM, row.branches), _MARKS.get(row.state, ("", "")), label, detail]
-
-    return [clip(draw(row), width) for row in rows]
-
-
 def ending(turn: TurnEnded, width: int) -> list[Line]:
     """Nothing for a turn that answered."""
     if turn.status == "answered":
@@ -174,7 +183,7 @@ def ending(turn: TurnEnded, width: int) -> list[Line]:
         "limit": "turn reached the step limit",
         "not_continued": "turn not continued",
     }.get(turn.status, f"turn ended: {turn.status}")
-    style, mark = _MARKS["error" if turn.status in ("failed", "no_answer") else "stopped"]
+    style, mark = MARKS["error" if turn.status in ("failed", "no_answer") else "stopped"]
     rows = paragraphs(f"{text} · {duration(turn.seconds)}", width, style, [(style, mark)])
     if turn.kept_steps and turn.status != "limit":
         advice = "partial progress kept; !rollback restores the pre-turn state"

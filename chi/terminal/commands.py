@@ -33,7 +33,7 @@ _KEYS = (
 def terminal_help(*, keys: bool) -> str:
     """What follows the worker's part of `/help`."""
     commands = [(f"{at['name']} {at['usage']}", at["description"]) for at in TERMINAL_COMMANDS]
-    lines = ["terminal:", *(f"  {name:<18}{text}" for name, text in commands)]
+    lines = ["terminal:", *(f"  {name:<26}{text}" for name, text in commands)]
     if keys:
-        lines += ["keys:", *(f"  {name:<18}{text}" for name, text in _KEYS)]
+        lines += ["keys:", *(f"  {name:<26}{text}" for name, text in _KEYS)]
     return "\n".join(lines)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -26,6 +28,7 @@ Choice = tuple[str, str]
 _MOST_CHOICES = 200
 _MOST_FILES = 20_000
 _FILES_FRESH_SECONDS = 10
+_SURVEY_SECONDS = 0.5
 _MEMORY_COMMANDS = ("/memory", "/mute", "/unmute")
 
 
@@ -34,6 +37,7 @@ class DraftCompleter(Completer):
 
     def __init__(self, state: SessionState) -> None:
         self._state = state
+        self._surveyed = False
         self._files: tuple[Path, float, list[str]] | None = None
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
@@ -75,18 +79,29 @@ class DraftCompleter(Completer):
 
     def _values(self, command: Mapping[str, str], term: str, word: str) -> list[Choice]:
         if term == "MODEL":
-            from chi.models.catalog import known_models
-
-            return [(name, "") for name in known_models(load_config())]
+            return [(name, "") for name in self._models()]
         if term == "ID":
             from chi.terminal.picker import session_list
 
-            return [(entry.id[:8], entry.desc) for entry in session_list(all_projects=False)]
+            return [(entry.short_id, entry.text) for entry in session_list(all_projects=False)]
         if term == "LEVEL":
             return [(level, "") for level in THINKING_LEVELS]
         if term == "NAME" and command["name"] in _MEMORY_COMMANDS:
             return [(name, "") for name in self._memories()]
         return [(path, "") for path in self._paths(word)] if term in ("PATH", "FILE") else []
+
+    def _models(self) -> list[str]:
+        from chi.models import known, survey
+
+        config = load_config()
+        if not self._surveyed:
+            # A host may be slow to list its models; they show from the next key on.
+            self._surveyed = True
+            listing = survey.survey(config, known.own_hosts(config))
+            asking = threading.Thread(target=asyncio.run, args=[listing], daemon=True)
+            asking.start()
+            asking.join(_SURVEY_SECONDS)
+        return known.known_models(config)
 
     def _memories(self) -> list[str]:
         from chi.memory.library import names
@@ -98,7 +113,10 @@ class DraftCompleter(Completer):
         cwd = self._state.cwd
         folder, slash, start = typed.rpartition("/")
         near: list[str] = []
-        with suppress(OSError), os.scandir(cwd / os.path.expanduser(folder + slash)) as entries:
+        with (
+            suppress(OSError, ValueError),
+            os.scandir(cwd / os.path.expanduser(folder + slash)) as entries,
+        ):
             near = sorted(
                 f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
                 for entry in entries

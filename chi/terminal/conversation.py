@@ -43,8 +43,8 @@ class Sending:
     """Something typed here that the session hasn't taken up yet."""
 
     typed: str
-    # message, queued or command
-    kind: str
+    queued: bool
+    is_command: bool
     text: str = ""
     input_id: str | None = None
 
@@ -87,7 +87,8 @@ class Conversation:
             self._complain(error)
 
     def names_command(self, text: str) -> bool:
-        return text.startswith("!") or (text.startswith("/") and text.split()[0] in self._names())
+        word = _first_word(text)
+        return word.startswith("!") or word in self._names()
 
     def _names(self) -> list[str]:
         return sorted(command["name"] for command in (*self.state.commands, *TERMINAL_COMMANDS))
@@ -115,7 +116,7 @@ class Conversation:
     def _run_here(self, name: str, argument: str) -> None:
         match name, argument:
             case "/queue", text if text:
-                self._when_connected(partial(self._send, Sending(text, "queued")))
+                self._when_connected(partial(self._send, text, queued=True))
             case "/new", "":
                 self.open(None)
             case "/sessions", "":
@@ -137,38 +138,35 @@ class Conversation:
     def _send_soon(self, text: str, name: str) -> None:
         if self._deferred is not None or not self._connected:
             self._when_connected(partial(self.submit, text))
-        elif self.names_command(text):
-            self._send(Sending(text, "command"))
-        elif re.fullmatch(r"/[\w-]*", name) and not (name[1:] and os.path.exists(name)):
+        elif _looks_like_command(name) and name not in self._names():
             begun = (other for other in self._names() if name[1:] and other.startswith(name))
             guess = next(begun, None) or nearest(name.lower(), self._names())
             advice = f"did you mean {guess}?" if guess else "/help lists them"
             self._complain(UsageError(f"unknown command {name}; {advice}"))
         else:
-            self._send(Sending(text, "message"))
+            self._send(text)
 
-    def _send(self, item: Sending) -> None:
+    def _send(self, typed: str, *, queued: bool = False) -> None:
         def refused(error: Exception) -> None:
             self.sending = [other for other in self.sending if other is not item]
             self._complain(error)
-            self._frontend.hand_back(item.typed)
+            self._frontend.hand_back(typed)
 
-        def accepted(input_id: str) -> None:
+        def accepted(input_id: str | None) -> None:
             item.input_id = input_id
             self._drop_taken()
 
-        typed = item.typed.rstrip().lstrip("\n")
+        item = Sending(typed, queued, self.names_command(typed))
+        text, images = Outgoing(typed, ())
         try:
-            is_command = item.kind == "command"
-            text, images = (
-                Outgoing(typed, ()) if is_command else attach_files(typed, self.state.cwd)
-            )
+            if not item.is_command:
+                text, images = attach_files(text.rstrip(), self.state.cwd)
         except ChiError as error:
             refused(error)
             return
-        item.text, queue = text.strip(), item.kind == "queued"
+        item.text = text.strip()
         self.sending.append(item)
-        self._link.request(lambda to: to.send(text, queue=queue, images=images), refused, accepted)
+        self._link.request(lambda to: to.send(text, queue=queued, images=images), refused, accepted)
 
     def _when_connected(self, action: Callable[[], None]) -> None:
         if self._deferred is None and not self._connected:
@@ -228,7 +226,9 @@ class Conversation:
                         self._frontend.hand_back(typed)
                 self._typed_as.clear()
             case events.CommandFinished(line=line, switch_to=switch_to):
-                ours = next((item for item in self.sending if item.text == line.strip()), None)
+                # The line comes back with any key in it masked.
+                alike = (one for one in self.sending if _first_word(one.text) == _first_word(line))
+                ours = next(alike, None)
                 self.sending = [item for item in self.sending if item is not ours]
                 if switch_to:
                     self.open(switch_to)
@@ -259,3 +259,12 @@ class Conversation:
             then = "catching up" if event.reason == "behind" else "carrying on with a new one"
             self.open(self.state.session_id)
         self._frontend.present(events.Notice(f"{what}{detail}; {then}", level))
+
+
+def _first_word(text: str) -> str:
+    return "".join(text.split(maxsplit=1)[:1])
+
+
+def _looks_like_command(word: str) -> bool:
+    """`/modle` does; `/tmp` and `/etc/hosts` are paths."""
+    return word == "/" or (bool(re.fullmatch(r"/[\w-]+", word)) and not os.path.exists(word))

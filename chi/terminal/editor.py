@@ -26,6 +26,7 @@ from chi.terminal.lines import Line, cells, clip
 _LONGEST_PASTE_LINES = 20
 _LONGEST_PASTE = 4000
 _PASTE_LABEL = r"\[paste \d+: [^\]]+\]"
+_RAW_PASTE_SECONDS = 0.05
 _COMPLETION_ROWS = 8
 _SHIFT_ENTER = "\x1b[27;2;13~"
 
@@ -41,7 +42,7 @@ class Editor:
         self.typed_at = 0.0
         self._send = send
         self._pastes: dict[str, str] = {}
-        self._in_raw_paste = False
+        self._raw_paste_until = 0.0
         self.buffer = Buffer(
             ThreadedCompleter(completer),
             history=history,
@@ -137,11 +138,10 @@ class Editor:
         """Where a terminal doesn't mark pastes: nobody types on in the instant of an Enter."""
         if self.buffer.text.startswith(("/", "!")):
             return False
-        more = any(press.data.isprintable() for press in event.key_processor.input_queue)
-        if more and not self._in_raw_paste and event.app.loop:
-            self._in_raw_paste = True
-            event.app.loop.call_later(0.05, setattr, self, "_in_raw_paste", False)
-        return self._in_raw_paste
+        following = (press.data for press in event.key_processor.input_queue)
+        if any(key and key.isprintable() for key in following):
+            self._raw_paste_until = time.monotonic() + _RAW_PASTE_SECONDS
+        return time.monotonic() < self._raw_paste_until
 
     def _bindings(self) -> KeyBindings:
         keys = KeyBindings()
@@ -168,6 +168,7 @@ class Editor:
         @keys.add("c-g")
         @keys.add("c-x", "c-e")
         def edit(_: KeyPressEvent) -> None:
+            self._raw_paste_until = 0.0
             buffer.document = Document(self._expanded())
             buffer.open_in_editor()
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import signal
+import sys
+import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
+from functools import partial
 
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.filters import Condition, has_focus
@@ -15,10 +18,10 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent, merge_key_bin
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, Layout
 
-from chi.config.load import Config
+from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
-from chi.terminal import blocks, styles
+from chi.terminal import blocks, inline, styles
 from chi.terminal.commands import terminal_help
 from chi.terminal.completer import DraftCompleter
 from chi.terminal.conversation import Conversation
@@ -27,7 +30,7 @@ from chi.terminal.history import LastingHistory
 from chi.terminal.lines import Line, clip
 from chi.terminal.link import Sessions
 from chi.terminal.question_box import QuestionBox
-from chi.terminal.screen import LiveArea, Screen, rows_window
+from chi.terminal.screen import LiveArea, Screen, StrayOutput, rows_window
 from chi.terminal.state import SPIN_SECONDS, status_line
 from chi.terminal.transcript import Transcript
 
@@ -36,10 +39,12 @@ _LONG_TURN_SECONDS = 10
 # A question doesn't take the keyboard from someone in mid-sentence.
 _TYPING_PAUSE_SECONDS = 1.0
 _WAITING_ROWS = 3
+_TREE_KEYS = "↑↓ choose · Enter shows its timeline · Esc returns"
 
 
 class Interactive:
-    def __init__(self, sessions: Sessions, config: Config) -> None:
+    def __init__(self, sessions: Sessions) -> None:
+        config = load_config()
         self._loop = asyncio.get_running_loop()
         self._shows_status = config.text("status.line") == "on"
         self._screen = Screen()
@@ -57,7 +62,9 @@ class Interactive:
         self._next_frame: asyncio.TimerHandle | None = None
         self._app = self._screen.application(
             self._layout(),
-            merge_key_bindings([self._editor.keys, self._box.keys, self._bindings()]),
+            merge_key_bindings(
+                [self._editor.keys, self._box.keys, self._keys(), self._tree_keys()]
+            ),
             before_render=lambda _: self._compose(),
             after_render=lambda _: self._screen.end_frame(),
         )
@@ -74,10 +81,12 @@ class Interactive:
         self._loop.set_exception_handler(
             lambda _, context: self._report(context.get("exception") or context["message"])
         )
+        printed = StrayOutput(lambda line: self._post(partial(self.present, events.Notice(line))))
+        stray = printed if sys.stderr.isatty() else sys.stderr
         # It runs behind the first frame, so that the worker's start doesn't delay the prompt.
         self._loop.call_soon(start)
         try:
-            with suppress(EOFError):
+            with suppress(EOFError), redirect_stderr(stray), redirect_stdout(printed):
                 await self._app.run_async(set_exception_handler=False)
         finally:
             with suppress(OSError):
@@ -90,6 +99,9 @@ class Interactive:
             case events.TurnEnded(seconds=seconds, status=status):
                 if seconds >= _LONG_TURN_SECONDS and status != "canceled":
                     self._screen.ring()
+            case events.TurnStarted():
+                # Load the Markdown parser while the model thinks, not when its words are due.
+                threading.Thread(target=inline.parser, daemon=True).start()
             case events.QuestionAsked():
                 self._screen.ring()
         self._transcript.add(event)
@@ -163,9 +175,9 @@ class Interactive:
         else:
             completions = self._editor.completion_rows(width, room)
             self._below = completions or [self._status()] * self._shows_status
-            preview = [*self._transcript.preview(), *self._waiting_rows(), []]
+            waiting = [*self._waiting_rows(), []]
             room = max(height - 2 - len(self._below) - self._editor.height(width, height), 1)
-            self._above = preview[-room:]
+            self._above = [*self._transcript.preview(room - len(waiting)), *waiting][-room:]
         if not self._box.is_open and (self.conversation.busy or self._state.question):
             self._draw_within(SPIN_SECONDS)
         self._screen.begin_frame(self._app)
@@ -181,23 +193,24 @@ class Interactive:
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
         for item in self.conversation.sending:
-            if item.kind != "command" and self._state.running:
-                when = "queued" if item.kind == "queued" else "at the next step"
+            if self._state.running and (item.queued or not item.is_command):
+                when = "queued" if item.queued else "at the next step"
                 row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
                 rows.append(clip(row, self._screen.width()))
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []
 
     def _status(self) -> Line:
         activity = self._state.activity()
-        commands = [item.text for item in self.conversation.sending if item.kind == "command"]
+        commands = [item.text for item in self.conversation.sending if item.is_command]
         if not activity and self.conversation.busy:
             activity = f"running {commands[0][:30]}" if commands else "starting"
-        if self._hint and not activity:
-            return clip([(styles.DIM, f"  {self._hint}")], self._screen.width())
+        advice = _TREE_KEYS if self._transcript.tree.selected else "" if activity else self._hint
+        if advice:
+            return clip([(styles.DIM, f"  {advice}")], self._screen.width())
         hint = "Ctrl-C stops" if activity else "" if self.conversation.has_content else "/help"
         return status_line(self._state.status, activity, hint, self._screen.width())
 
-    def _bindings(self) -> KeyBindings:
+    def _keys(self) -> KeyBindings:
         keys = KeyBindings()
         has_input = has_focus(self._editor.buffer) | has_focus(self._box.buffer)
         is_empty = Condition(lambda: not self._app.current_buffer.text)
@@ -214,6 +227,23 @@ class Interactive:
             elif not self._editor.take():
                 self._hint = "Ctrl-D or /exit leaves"
                 self._loop.call_later(2, self._drop_hint)
+
+        return keys
+
+    def _tree_keys(self) -> KeyBindings:
+        """While a progress tree is on screen, Ctrl-R moves the keyboard onto it."""
+        keys, transcript = KeyBindings(), self._transcript
+        drafting = has_focus(self._editor.buffer)
+        shown = drafting & Condition(lambda: transcript.tree.is_shown)
+        inside = drafting & Condition(lambda: transcript.tree.selected is not None)
+        keys.add("c-r", filter=shown)(lambda _: transcript.tree.move(1))
+        keys.add("up", filter=inside)(lambda _: transcript.tree.move(-1))
+        keys.add("down", filter=inside)(lambda _: transcript.tree.move(1))
+        keys.add("enter", filter=inside)(lambda _: transcript.show_timeline())
+
+        @keys.add("escape", filter=inside, eager=True)
+        def leave(_: KeyPressEvent) -> None:
+            transcript.tree.selected = None
 
         return keys
 

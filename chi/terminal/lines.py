@@ -73,8 +73,9 @@ def wrap(line: Line, width: int, first: Line | None = None, rest: Line | None = 
                 rows[-1] += word
             used += size
             continue
-        # A word that no row could hold, as in Chinese or a URL, starts where it stands.
-        if used + size > width and used > margin and size <= width - width_of(rest):
+        # Chinese and Japanese break anywhere, and so does a word that no row could hold.
+        whole = size <= min(width - width_of(rest), len(text_of(word)) + 1)
+        if whole and used + size > width and used > margin:
             used = width
         for style, text in word:
             while text:

@@ -29,7 +29,7 @@ class _Fence:
 
 @dataclass
 class _Unfinished:
-    """The last row of a long line's finished part, and how the line goes on."""
+    """The last row of a line's finished part, and how the line goes on."""
 
     row: Line
     margin: Line
@@ -53,6 +53,13 @@ class MarkdownStream:
             rest = self._finish_pieces(line, width, rows)
             rows += self._line(clean(rest), width)
         self._pending = self._finish_pieces(last, width, rows)
+        # Rows go to the scrollback early: a tall preview can't be erased once a resize has
+        # pushed its top off the screen.
+        if len(self._pending) > width and " " in text and not self._keeps_whole(self._pending):
+            start = self._pending.rpartition(" ")[0].rstrip(" ")
+            if len(start) > width // 2 and _is_balanced(start):
+                rows += self._begin_line(start, width)
+                self._pending = self._pending[len(start) :]
         return rows
 
     def close(self, width: int) -> list[Line]:
@@ -75,7 +82,7 @@ class MarkdownStream:
         """Move all but the end of a very long line into `rows`, and return that end."""
         start = 0
         while len(line) - start > _LONGEST_LINE:
-            if self._fence or self._table:
+            if self._keeps_whole(line[start : start + _LONGEST_LINE]):
                 # Code is never broken, so that it can be copied. It only has to stay bounded.
                 if len(line) - start <= 10 * _LONGEST_LINE:
                     break
@@ -83,11 +90,17 @@ class MarkdownStream:
                 rows += self._line(clean(piece), width)
             else:
                 piece = _balanced_start(line[start : start + _LONGEST_LINE])
-                drawn, margin, style = self._prose(clean(piece), width)
-                self._unfinished = _Unfinished(drawn.pop(), margin, style)
-                rows += self._spaced(drawn)
+                rows += self._begin_line(piece, width)
             start += len(piece)
         return line[start:]
+
+    def _keeps_whole(self, line: str) -> bool:
+        return not self._unfinished and bool(self._fence or self._table or self._joins_table(line))
+
+    def _begin_line(self, start: str, width: int) -> list[Line]:
+        rows, margin, style = self._prose(clean(start), width)
+        self._unfinished = _Unfinished(rows.pop(), margin, style)
+        return self._spaced(rows)
 
     def _line(self, text: str, width: int) -> list[Line]:
         if self._unfinished:
@@ -172,11 +185,17 @@ def _lead(text: str) -> tuple[Line, str, str]:
 
 
 def _balanced_start(text: str) -> str:
-    """A start of `text` that ends before a space, outside emphasis, code spans and links."""
+    """A start of `text` that ends before a space, and is balanced if any is."""
     end = len(text)
     while (end := text.rfind(" ", len(text) // 2, end)) > 0:
-        start = text[:end]
-        paired = not any(start.count(mark) % 2 for mark in ("`", "**", "*", "~~"))
-        if paired and start.count("[") == start.count("]") and not start.endswith(" "):
-            return start
+        if text[end - 1] != " " and _is_balanced(text[:end]):
+            return text[:end]
     return text.rpartition(" ")[0].rstrip(" ") or text
+
+
+def _is_balanced(text: str) -> bool:
+    """Whether every emphasis, code span and link that the text opens is closed."""
+    outside_code = re.sub(r"(?<!`)(`+)[^`].*?\1", "x", text)
+    marks = re.findall(r"\*+|\b_+|_+\b|~~", re.sub(r"(?<!\S)\*(?!\S)", "", outside_code))
+    paired = not any(marks.count(mark) % 2 for mark in set(marks))
+    return paired and "`" not in outside_code and outside_code.count("[") <= outside_code.count("]")

@@ -88,6 +88,5 @@ class Menu:
             return "↑↓ Enter · or type y, n, a number, n; reason · Esc denies"
         moves = "↑↓ Space Enter" if question.multi_select else "↑↓ Enter"
         words = "an answer" if question.allow_freeform or not question.options else "a number"
-        return (
-            f"{moves} · or type {words} · Esc {'stops' if question.kind == 'continue' else 'skips'}"
-        )
+        escape = "stops" if question.kind == "continue" else "skips"
+        return f"{moves} · or type {words} · Esc {escape}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from prompt_toolkit.buffer import Buffer
@@ -20,7 +21,7 @@ from chi.terminal.lines import Line, clip
 from chi.terminal.screen import Screen, can_draw, rows_window
 
 if TYPE_CHECKING:
-    from chi.client.api import SessionInfo
+    from chi.client.listing import SessionInfo
 
 _DEEPEST_INDENT = 12
 _AGES = (("d", 86400), ("h", 3600), ("m", 60))
@@ -46,7 +47,7 @@ def arrange(sessions: Sequence[SessionInfo], query: str) -> list[Entry]:
     children: dict[str | None, list[str]] = {}
     matching, placed = set(), set()
     for session in sessions:
-        text = f"{session.id} {session.desc} {session.recap or ''}".casefold()
+        text = f"{session.id} {session.text} {session.desc} {session.recap or ''}".casefold()
         if not all(word in text for word in words):
             continue
         matching.add(session.id)
@@ -73,17 +74,19 @@ def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
             stack.append((child, below + fork, below + stem))
 
 
-def entry_row(entry: Entry, *, chosen: bool = False, current: str = "") -> Line:
+def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool = False) -> Line:
     session = entry.session
     seconds = time.time() - epoch(session.updated_at)
     age = next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
-    state = "current" if session.id == current else "live" if session.live else ""
+    state = "waiting" if session.waiting else "busy" if session.busy else "live" * session.live
+    state = "current" if session.id == current else state
     style = styles.PROMPT if chosen else styles.PLAIN if entry.matches else styles.DIM
     return [
         (styles.PROMPT, "❯ " if chosen else "  "),
-        (styles.DIM, f"{session.id[:8]} {age:>4}  {entry.branches}"),
-        (style, flat(session.desc)),
-        (styles.GOOD, f"  {state}" if state else ""),
+        (styles.DIM, f"{session.short_id} {age:>4}  "),
+        (styles.GOOD, f"{state:<9}"),
+        (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · ") * folder),
+        (style, flat(session.text) or "(empty)"),
     ]
 
 
@@ -123,7 +126,7 @@ class Picker:
         height = max(self._screen.size.rows - 4, 1)
         start = max(0, min(self._at - height // 2, len(self._entries) - height))
         rows = [
-            entry_row(entry, chosen=index == self._at, current=self._current)
+            entry_row(entry, self._current, chosen=index == self._at, folder=self._all_projects)
             for index, entry in enumerate(self._entries[start : start + height], start)
         ]
         scopes = ("all projects", "this project")[:: 1 if self._all_projects else -1]

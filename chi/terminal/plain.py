@@ -80,7 +80,7 @@ class Plain:
         from chi.terminal.picker import arrange, entry_row, session_list
 
         entries = arrange(session_list(all_projects=False), "")
-        self._show([entry_row(entry, current=self._state.session_id) for entry in entries])
+        self._show([entry_row(entry, self._state.session_id) for entry in entries])
         self.present(events.Notice("/sessions ID moves to one"))
 
     def close(self, error: Exception | None = None) -> None:

@@ -2,43 +2,54 @@
 
 from __future__ import annotations
 
-import asyncio
+import gc
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from chi.config.load import load_config
-from chi.terminal.conversation import Conversation
-from chi.terminal.interactive import Interactive
-from chi.terminal.link import Sessions
-from chi.terminal.screen import can_draw
+if TYPE_CHECKING:
+    from chi.terminal.conversation import Conversation
+    from chi.terminal.link import Sessions
 
 
 def run(sessions: Sessions, session_id: str | None, *, prompt: str | None, prefill: str) -> int:
     """Talk to a session, or to a new one, until the user leaves. Returns the exit code."""
-    if not can_draw():
-        from chi.terminal.plain import Plain
+    # Loading makes nothing worth collecting, and the collector would delay the prompt.
+    gc.disable()
+    import asyncio
 
-        plain = Plain(sessions)
-        code = plain.run(session_id, prompt)
-        _say_how_to_return(plain.conversation)
-        return code
+    from chi.terminal.interactive import Interactive
+    from chi.terminal.screen import can_draw
 
-    async def interact() -> Conversation:
-        interactive = Interactive(sessions, load_config())
+    gc.freeze()
+    gc.enable()
+
+    async def interact() -> int:
+        interactive = Interactive(sessions)
         await interactive.run(session_id, prompt, prefill)
-        return interactive.conversation
+        _say_how_to_return(interactive.conversation)
+        return 0
 
-    _say_how_to_return(asyncio.run(interact()))
-    return 0
+    if can_draw():
+        return asyncio.run(interact())
+    from chi.terminal.plain import Plain
+
+    plain = Plain(sessions)
+    code = plain.run(session_id, prompt)
+    _say_how_to_return(plain.conversation)
+    return code
 
 
 def _say_how_to_return(conversation: Conversation) -> None:
-    state = conversation.state
-    if not conversation.has_content:
+    from chi.client.listing import Query, select
+
+    wanted = Query(ids=[conversation.state.session_id], archived=True)
+    session = next(iter(select(wanted)[0]), None) if conversation.has_content else None
+    if session is None or session.scratch:
         return
-    text = f"chi --resume {state.session_id[:8]} continues this session."
-    if state.question or state.running:
-        what = "A question waits" if state.question else "The turn goes on"
-        text = f"{what}; chi --attach {state.session_id[:8]} returns to it."
+    text = f"chi --resume {session.short_id} continues this session."
+    if session.waiting or session.busy:
+        what = "A question waits" if session.waiting else "The turn goes on"
+        text = f"{what}; chi --attach {session.short_id} returns to it."
     with suppress(OSError):  # The terminal may be gone.
         print(f"\n{text}", file=sys.stderr)

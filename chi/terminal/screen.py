@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -36,6 +37,7 @@ def can_draw() -> bool:
 class Screen:
     def __init__(self) -> None:
         self._output = _FramedOutput(sys.stdout, _size, os.environ.get("TERM"), enable_cpr=False)
+        self._output.write_raw("\r")  # Over whatever was typed, and echoed, during start-up.
         self._waiting: list[Line] = []
 
     @property
@@ -128,6 +130,20 @@ class _FramedOutput(Vt100_Output):
         # Called at a row's start. From the screen's first cell, tmux would take `ESC [ J` for
         # `clear` and copy the live area into its history.
         self.write_raw("\x1b[K\x1b[C\x1b[J\r")
+
+
+class StrayOutput(io.StringIO):
+    """Takes what a worker in this process logs or prints, which would tear the live area."""
+
+    def __init__(self, take_line: Callable[[str], object]) -> None:
+        super().__init__()
+        self._take_line, self._unfinished = take_line, ""
+
+    def write(self, text: str) -> int:
+        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        for line in lines:
+            self._take_line(line)
+        return len(text)
 
 
 class LiveArea(HSplit):

@@ -62,7 +62,7 @@ def _records(rows: list[list[Line]], width: int) -> list[Line]:
     header, *body = rows
     lines: list[Line] = []
     for row in body or [[]]:
-        for heading, cell in zip_longest(header, row, fillvalue=[]):
+        for heading, cell in zip_longest(header, row, fillvalue=Line()):
             lines += wrap([*heading, (styles.PLAIN, ": "), *cell], width, rest=[("", "  ")])
         lines.append([])
     return lines[:-1]

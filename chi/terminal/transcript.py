@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable
 
 from chi.core import events, paths
-from chi.core.progress import ProgressTree
+from chi.core.progress import MAX_ROWS
 from chi.core.questions import Question
 from chi.core.text import one_line
 from chi.terminal import blocks, styles
 from chi.terminal.lines import Line, clean, clip, paragraphs, text_of, wrap
+from chi.terminal.live_tree import LiveTree
 from chi.terminal.markdown import MarkdownStream
 
 _THINKING_ROWS = 2
@@ -31,7 +32,7 @@ class Transcript:
         self._thinking: list[str] = []
         self._thinking_tail = ""
         self._calls: dict[str, tuple[events.ToolStarted, float]] = {}
-        self._tree = ProgressTree()
+        self.tree = LiveTree()
         self._last_output: tuple[events.ToolFinished, str] | None = None
         self._last_thinking = ""
 
@@ -54,7 +55,7 @@ class Transcript:
             case events.ToolFinished():
                 self._finish_call(event)
             case events.Progress():
-                self._advance(event)
+                self._block("step", self.tree.update(event, self._width()))
             case events.TurnEnded() | events.WorkerLeft():
                 self._end(event)
             case events.Attached():
@@ -69,7 +70,8 @@ class Transcript:
                 sender = None if origin in ("client", "delegate") else origin.replace("_", " ")
                 self._block("prompt", blocks.prompt(text, width, sender))
             case events.InputMerged(text=text, source=source):
-                self._block("prompt", blocks.prompt(text, width, source))
+                sender = None if source == "chi_send" else source
+                self._block("prompt", blocks.prompt(text, width, sender))
             case events.QuestionAsked(question=asked) if asked.get("id") != self._question_id:
                 question = Question.from_json(asked)
                 self._question_id = question.id
@@ -83,12 +85,10 @@ class Transcript:
                 self._block("card", blocks.card(event, width))
             case events.Waiting(reason="retrying", detail=detail) if detail:
                 self._block("notice", blocks.notice(events.Notice(f"retrying: {detail}"), width))
-            case events.CommandFinished(line=line, text=text, failed=failed):
-                error = events.Notice(text, "error")
-                result = blocks.notice(error, width) if failed else blocks.output(text)
-                self._block("command", blocks.prompt(line, width) + (result if text else []))
+            case events.CommandFinished():
+                self._block("command", blocks.command(event, width))
 
-    def preview(self) -> list[Line]:
+    def preview(self, height: int = MAX_ROWS) -> list[Line]:
         width = self._width()
         rows = self._answer.preview(width) if self._answer else []
         kind = "answer" if rows else "step"
@@ -98,7 +98,7 @@ class Transcript:
             seconds = int(time.monotonic() - since)
             facts = [f"{seconds}s" if seconds else ""]
             rows.append(blocks.tool_line(call.name, call.label, "running", facts, width))
-        rows += blocks.tree(self._tree.rows(), width)
+        rows += self.tree.rows(width, max(1, min(height - len(rows) - 1, MAX_ROWS)))
         return [[], *rows] if rows and self._needs_gap(kind) else rows
 
     def show_last_output(self) -> None:
@@ -106,13 +106,17 @@ class Transcript:
             self.add(events.Notice("no tool has run yet"))
             return
         call, label = self._last_output
-        rows = [blocks.tool_line(call.name, label, call.status, ["full output"], self._width())]
+        status, _ = blocks.outcome_of(call)
+        rows = [blocks.tool_line(call.name, label, status, ["full output"], self._width())]
         rows += blocks.output(call.output)
         self._block("output", rows + blocks.diff(clean(call.diff or ""), self._width()))
 
     def show_last_thinking(self) -> None:
         text = ("".join(self._thinking) or self._last_thinking).strip() or "no thinking yet"
         self._block("output", paragraphs(text, self._width(), styles.THINKING, blocks.INDENT))
+
+    def show_timeline(self) -> None:
+        self._block("output", self.tree.timeline(self._width()))
 
     def _needs_gap(self, kind: str) -> bool:
         if kind == self._last_kind:
@@ -175,20 +179,16 @@ class Transcript:
         rows = blocks.tool_result(call, label, self._width())
         self._block("step" if len(rows) == 1 else "edit", rows)
 
-    def _advance(self, node: events.Progress) -> None:
-        self._tree.update(node)
-        if node.state != "running" and node in self._tree.roots:
-            self._block("step", blocks.tree(self._tree.rows(root=node.id), self._width()))
-            self._tree.remove(node.id)
-
     def _end(self, event: events.TurnEnded | events.WorkerLeft) -> None:
         self._settle()
         width = self._width()
         for call, since in self._calls.values():
             facts = [blocks.duration(time.monotonic() - since), "stopped"]
             self._block("step", [blocks.tool_line(call.name, call.label, "stopped", facts, width)])
-        self._calls, self._tree = {}, ProgressTree()
-        if isinstance(event, events.TurnEnded):
+        self._calls = {}
+        if isinstance(event, events.WorkerLeft):
+            self.tree = LiveTree()
+        else:
             if event.status == "answered" and not self._answer_shown:
                 self._say(event.text)  # A tool gave the answer, so it never streamed.
                 self._settle()
@@ -201,7 +201,7 @@ class Transcript:
         if event.session_id == self._session_id:
             return
         self._session_id = event.session_id
-        self._answer, self._thinking, self._calls, self._tree = None, [], {}, ProgressTree()
+        self._answer, self._thinking, self._calls, self.tree = None, [], {}, LiveTree()
         width = self._width()
         facts = f" · session {event.session_id[:8]} · {clean(paths.abbreviate(event.cwd))}"
         self._block("title", [clip([(styles.PROMPT, "chi"), (styles.DIM, facts)], width)])

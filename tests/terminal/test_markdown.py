@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from chi.core.text import printable
 from chi.terminal import styles
+from chi.terminal.inline import inline
 from chi.terminal.lines import clip, text_of, width_of, wrap
 from chi.terminal.markdown import MarkdownStream
 
@@ -141,8 +142,16 @@ def test_what_is_redrawn_stays_small_however_long_the_text(text):
 
 
 def test_a_long_paragraph_wraps_as_if_it_had_come_whole():
-    text = " ".join(f"word{number}" for number in range(1000))
-    assert shown(text, piece=9) == [text_of(row) for row in wrap([("", text)], 40)]
+    words = "**b {0} b** 2 * {0} `c * {0}` _i i_ snake_case [l l](u) ".format
+    text = "* " + "".join(map(words, range(100))).strip()
+    whole = [text_of(row) for row in wrap(inline(text[2:]), 40, [("", "• ")])]
+    assert shown(text, piece=4) == shown(text) == whole
+
+
+def test_a_paragraph_reaches_the_scrollback_before_it_ends():
+    stream = MarkdownStream()
+    rows = [row for _ in range(50) for row in stream.feed("some words ", 40)]
+    assert len(rows) >= 12 and len(stream.preview(40)) <= 2
 
 
 def test_a_split_escape_sequence_is_removed_whole():

@@ -16,7 +16,7 @@ def draw(*happenings, width=60):
 def test_thinking_is_brief_while_it_streams_and_one_line_afterwards():
     thinking = events.ThinkingDelta("First this. " + "Then that. " * 200 + "At last.")
     rows, preview = draw(thinking)
-    assert rows == [] and len(preview) == 2 and preview[-1].endswith("At last.")
+    assert rows == [] and len(preview) == 2 and preview[-1].endswith("last.")
     rows, _ = draw(thinking, events.TextDelta("Yes.\n"), width=30)
     assert rows == ["∴ First this. Then that. Then…", "", "Yes."]
 

@@ -12,7 +12,7 @@ from chi.config.hosts import ModelRef
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import SessionError, UsageError
-from chi.core.messages import Message
+from chi.core.messages import USER, Message
 from chi.sessions import store
 from chi.sessions.record import Record, distinct_names, preview
 from chi.sessions.sidecar import Sidecar
@@ -147,7 +147,7 @@ def fork_session(
         raise SessionError("a scratch session can't be forked")
     if messages is None:
         messages = source.messages if turn is None else first_turns(source.messages, turn)
-    prompts = [message.content for message in messages if message.starts_turn]
+    prompts = [one.content for one in messages if one.starts_turn and one.role == USER]
     child = Sidecar(new_session_id())
     child.set_read_only(parent.read_only)
     preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]

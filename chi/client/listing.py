@@ -20,7 +20,7 @@ from chi.sessions.sidecar import Sidecar, resolve
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """One entry of `chi sessions list --format json`, plus the last four fields."""
+    """One entry of `chi sessions list --format json`, plus the last five fields."""
 
     id: str
     short_id: str
@@ -44,11 +44,13 @@ class SessionInfo:
     status: str
     model: str
     test_run: bool
+    # The first prompt.
+    preview: str
     # The recap's first sentence, else the last prompt, else the preview.
     text: str
 
     def to_json(self) -> dict[str, Any]:
-        return dict(list(vars(self).items())[:-4])
+        return dict(list(vars(self).items())[:-5])
 
 
 class Query(NamedTuple):
@@ -109,6 +111,15 @@ def newest() -> Sidecar:
     )
 
 
+def info(session_id: str) -> SessionInfo | None:
+    """One session, without a look at the others. None if it is gone or can't be read."""
+    from chi.sessions.store import load_saved
+
+    with suppress(ChiError):
+        return describe(summarize(load_saved(Sidecar(session_id))))
+    return None
+
+
 def describe(one: Summary) -> SessionInfo:
     sidecar, question = Sidecar(one.id), {}
     owner = sidecar.owner()
@@ -146,6 +157,7 @@ def describe(one: Summary) -> SessionInfo:
         status=status,
         model=one.model,
         test_run=one.test_run,
+        preview=one.preview,
         text=one_line(_first_sentence(recap) if recap else said, 60),
     )
 
@@ -158,7 +170,7 @@ def _first_sentence(text: str) -> str:
 def _context_percent(sidecar: Sidecar) -> int | None:
     context = read_json_object(sidecar.path / "analytics.json").get("context") or {}
     with suppress(KeyError, TypeError, ArithmeticError, ValueError):
-        return int(round(100 * context["used_tokens"] / context["window_tokens"]))
+        return round(100 * float(context["used_tokens"]) / float(context["window_tokens"]))
     return None
 
 

@@ -79,9 +79,9 @@ class Message:
 
     @property
     def starts_turn(self) -> bool:
-        """A prompt or a wake: not steering, and not the output of a `!command`."""
+        """A prompt, a wake or a reminder: not steering, and not the output of a `!command`."""
         if self.role != USER:
-            return False
+            return self.role == SYSTEM and self.turn_id is not None
         if self.kind is not None:
             return self.extra.get("turn_start") is True
         return self.turn_id is not None or not self.content.startswith("!(")

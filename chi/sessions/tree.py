@@ -60,7 +60,8 @@ class Forest:
             if top.parent_id in line:  # A cycle, made by hand: any fixed member will do.
                 ids = list(line)
                 return line[min(ids[ids.index(top.parent_id) :])]
-            top = line[top.parent_id] = self._by_id[top.parent_id]
+            top = self._by_id[top.parent_id]
+            line[top.id] = top
         return top
 
     def walk(self, session_id: str) -> Iterator[tuple[int, Summary]]:

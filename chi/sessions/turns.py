@@ -37,7 +37,7 @@ class Ending:
 
 
 def is_system_prompt(message: Message) -> bool:
-    return message.role == SYSTEM and message.kind is None
+    return message.role == SYSTEM and message.kind is None and not message.starts_turn
 
 
 def open_turn(

@@ -11,6 +11,7 @@ from chi.engine.host import Host
 _FEATURES = (
     "chi.engine.metrics",
     "chi.worker.recaps",
+    "chi.tools.reminders",
     "chi.worker.children",
     "chi.worker.attached_context",
     "chi.plugin._loader",
@@ -18,7 +19,7 @@ _FEATURES = (
 
 # fmt: off
 # Name and usage, `module:function` under chi.worker.commands, anytime, description.
-_COMMANDS = (
+COMMANDS = (
     ("/help", "session:show_help", True, "list the commands"),
     ("/model [MODEL] [--default] [--alias NAME]", "models:model", False, "show or set the model"),
     ("/models [TEXT]", "models:models", True, "list each host's models"),
@@ -47,7 +48,7 @@ _COMMANDS = (
 
 
 def attach_all(host: Host) -> None:
-    for entry in _COMMANDS:
+    for entry in COMMANDS:
         command = _lazy_command(*entry)
         host.commands[command.name] = command
     for name in _FEATURES:

@@ -127,7 +127,8 @@ class Listener:
         for index in reversed(range(end)):
             message = record.messages[index]
             is_last_word = message.role == MODEL and (not recent or recent[-1]["role"] == USER)
-            if message.starts_turn or (is_last_word and message.content.strip()):
+            is_prompt = message.starts_turn and message.role == USER
+            if is_prompt or (is_last_word and message.content.strip()):
                 recent.append({"role": message.role, "text": message.content})
             exchanges += message.starts_turn
             if exchanges == _RECENT_EXCHANGES:

@@ -110,7 +110,7 @@ class RunningTurn:
         if not opens:
             return Message(USER, text, kind="input", source=source)
         if message.origin == "reminder":
-            return Message(SYSTEM, text)
+            return Message(SYSTEM, text, turn_id=self.id)
         if message.origin in ("client", "delegate"):
             return Message(USER, text, turn_id=self.id, images=images)
         return Message(USER, text, "input", source, self.id, extra={"turn_start": True})

@@ -165,8 +165,6 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionResetError  # the client was killed while sending
         req = mock._record(self, body, arrived)
         path = self.path.split("?")[0]
-        if not path.endswith(("/chat/completions", "/responses")):
-            return self._error(404, "no such path")
         reply = mock._reply(req)
         mock._wait(reply.hold)
         mock._closed.wait(reply.delay)
@@ -178,11 +176,13 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             req.finished = time.monotonic()
             return self._error(reply.status, reply.text or "injected error", reply.headers)
+        if not path.endswith(("/chat/completions", "/responses")):
+            return self._error(404, "no such path")
         out = (_responses if path.endswith("/responses") else _chat)(req, reply)
         if isinstance(out, list):
             return self._stream(req, reply, out)
         req.finished = time.monotonic()
-        self._json(200, out, reply.headers)
+        return self._json(200, out, reply.headers)
 
     def _body(self):
         if self.headers.get("Transfer-Encoding", "").lower() != "chunked":

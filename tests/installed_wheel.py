@@ -1,0 +1,44 @@
+"""Builds the wheel, installs it outside the checkout and gets an answer from it. Run by CI."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.harness import Chi, end_workers, isolated_environment
+from tests.support.model_server import ModelServer, run
+from tests.support.wheel import install_wheel
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, ModelServer() as server:
+        folder = Path(name)
+        command = install_wheel(folder)
+        home, workspace = folder / "home", folder / "work"
+        workspace.mkdir()
+        environment = isolated_environment(home)
+        os.environ.clear()
+        os.environ.update(environment)
+        Chi(home, workspace, server)
+        server.script = [run("echo from the wheel"), "It works."]
+
+        def output(*arguments):
+            options = {"cwd": workspace, "stdin": subprocess.DEVNULL, "text": True}
+            return subprocess.check_output([command, *arguments], timeout=120, **options)
+
+        try:
+            assert output("send", "--new", "--wait", "-m", "Try it.") == "It works.\n"
+            assert "from the wheel" in server.requests[1].last
+            assert "System identity" in server.requests[0].messages[0]["content"]
+            report = output("self")
+            assert str(folder) in report.split("source", 1)[1].splitlines()[0]
+            assert "guardrails" in report
+            assert "--leaf-model" in output("rlm", "--help")
+        finally:
+            end_workers(home)
+    print("The installed wheel answers.")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+import os
+import random
+import resource
+import threading
+
+import pytest
+
+from tests.support.crashes import kill_once, marking_model
+from tests.support.harness import eventually
+from tests.support.model_server import Reply, run
+from tests.support.records import transcript
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_kills_at_many_points_lose_nothing(chi, seed):
+    chi.server.script = marking_model
+    session_id, chance = chi.new(), random.Random(seed)
+
+    statuses = [kill_once(chi, session_id, number, chance)[0] for number in range(12)]
+
+    assert "worker_gone" in statuses
+
+
+def test_a_waiter_hears_of_the_death_and_the_call_in_flight_is_not_run_again(chi):
+    session_id = chi.new()
+    chi.server.script = [run("echo one"), run("echo x >> started; sleep 60"), "Queued.", "Next."]
+    waiter = chi.start("send", "--wait", "--format=json", "--key", "k", "-m", "go", session_id)
+    eventually((chi.workspace / "started").exists)
+    queued = chi.client.send(session_id, "behind it", queue=True)
+
+    chi.kill(session_id)
+
+    result = chi.finish(waiter)
+    assert (result.code, result.json["status"], result.json["kept_steps"]) == (1, "worker_gone", 1)
+    assert chi.client.wait(queued).text == "Queued."
+    kinds, texts = zip(*transcript(chi.saved(session_id)), strict=True)
+    assert kinds[3:] == ("model", "tool_response", "turn_note", "user", "model")
+    assert "interrupted" in texts[4] and "failed after 1 tool step: the worker died" in texts[5]
+    assert chi.ask(session_id, "go", key="k").status == "worker_gone"
+    assert (chi.workspace / "started").read_text() == "x\n"
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
+@pytest.mark.parametrize("room", [6000, 20])
+def test_a_full_disk_is_reported_at_once_and_the_last_good_file_stays(chi, room):
+    """6,000 bytes hold the journal but not the record; 20 hold neither."""
+    session_id, hold = chi.new(), threading.Event()
+    chi.server.script = ["x" * 6000, Reply("Second.", hold=hold), "Third."]
+    chi.say(session_id, "first")
+    good = (chi.sessions_dir / f"{session_id}.json").read_bytes()
+    waiter = chi.start("send", "--wait", "--format=json", "-m", "second", session_id)
+    chi.server.wait_for(2)
+
+    resource.prlimit(chi.pid(session_id), resource.RLIMIT_FSIZE, (room, room))
+    hold.set()
+
+    result = chi.finish(waiter)
+    assert (result.code, result.json["status"]) == (1, "error")
+    assert "could not write" in result.err and "File too large" in result.err
+    assert (chi.sessions_dir / f"{session_id}.json").read_bytes() == good
+    assert chi.say(session_id, "third") == "Third."
+    said = transcript(chi.saved(session_id))
+    assert ("user", "second") in said and (("model", "Second.") in said) == (room == 6000)
+
+
+def test_a_state_folder_that_cannot_be_made_is_named(chi, tmp_path):
+    (tmp_path / "file").touch()
+    state = {"XDG_STATE_HOME": str(tmp_path / "file")}
+
+    result = chi.run("send", "--new", "--wait", "-m", "hi", env=state)
+
+    assert result.code == 1 and f"could not create {tmp_path / 'file'}" in result.err
+
+
+def test_a_terminated_worker_saves_its_turn(chi):
+    session_id = chi.new()
+    chi.server.script = [run("echo one"), Reply(hold=threading.Event())]
+    sent = chi.client.send(session_id, "go")
+    chi.server.wait_for(2)
+
+    os.kill(chi.pid(session_id), 15)
+
+    assert chi.client.wait(sent).status == "canceled"
+    assert len(transcript(chi.saved(session_id))) == 4

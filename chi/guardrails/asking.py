@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from chi.core.files import to_json
+from chi.core.ids import new_id
 from chi.core.paths import abbreviate
 from chi.core.questions import Question
-from chi.core.stamps import new_id
 from chi.guardrails.action import Action
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
 

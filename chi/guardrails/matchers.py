@@ -109,7 +109,7 @@ def touches_chi_dirs(action: Action) -> bool:
         return True
     tops = (real(paths.config_dir()), real(paths.state_dir()))
     for part in action.script.parts:
-        for word in (*part.words[1:], *part.writes):
+        for word in {*part.words[1:], *part.writes}:
             if (named := part.locate(word.rpartition("=")[2])) is None:
                 continue
             path = real(named.parent if named.name == "*" else named)

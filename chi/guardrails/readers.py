@@ -23,7 +23,7 @@ _READERS = dict.fromkeys(_ALWAYS_READERS.split(), "") | {
 }
 _FIND_ACTIONS = ("-exec", "-ok", "-delete", "-fprint", "-fls")
 _SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[\n]*/)"
-_SED_PRINTS = rf"(?:\s*(?:{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))?)?[pq=]\s*(?:;|$))+"
+_SED_PRINTS = rf"(?:\s*+(?:{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))?)?[pq=]\s*(?:;|$))+"
 _GIT_READERS = """blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref
 grep log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref status"""
 # Subcommands that only list, when given nothing but these.

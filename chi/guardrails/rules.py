@@ -40,9 +40,11 @@ class Rule(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _names_tool(globs: tuple[str, ...], tool: str) -> bool:
-    return not globs or any(
-        tool in _SHELL_TOOLS if glob == "shell" else glob_matches(glob, tool) for glob in globs
-    )
+    if not globs or ("shell" in globs and tool in _SHELL_TOOLS):
+        return True
+    # `mcp_my-files_read` names the tool that is known here as `mcp_my_files_read`.
+    spellings = (*globs, *(re.sub(r"[-.](?![^\[]*\])", "_", glob) for glob in globs))
+    return any(glob_matches(glob, tool) for glob in spellings)
 
 
 def parse_rules(entries: Any, source: str, where: str) -> list[Rule]:

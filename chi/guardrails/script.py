@@ -9,11 +9,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.core.errors import ToolError
 from chi.guardrails import programs
 from chi.guardrails.plain import split_plain
 
+# Linux takes no longer argument, and the limits keep the time to judge a line short.
+_MAX_CHARS = 128 << 10
+_MAX_WORDS = 5000
 _MAX_NESTING = 20
 _PIPELINE_REACH = 16
+
+
+def _too_complex() -> ToolError:
+    return ToolError(
+        "the command is too long or too deeply nested to be checked; "
+        "split it up, and create files with write"
+    )
 
 
 class Part(NamedTuple):
@@ -63,8 +74,13 @@ class Script:
         self._shell = Part((), cwd, {})
         self._pipeline: list[str] = []
         self._printed: str | None = None
-        self._depth = 0
-        self.read(line)
+        self._depth = self._words = 0
+        if len(line) > _MAX_CHARS:
+            raise _too_complex()
+        try:
+            self.read(line)
+        except RecursionError:
+            raise _too_complex() from None
 
     def read(self, line: str) -> None:
         commands = split_plain(line)
@@ -80,7 +96,7 @@ class Script:
     def subshell(self) -> Iterator[None]:
         """A `cd` or an assignment in here ends with it."""
         if self._depth >= _MAX_NESTING:
-            raise RecursionError("subshells nest too deeply")
+            raise _too_complex()
         outer = self._shell
         self._depth += 1
         yield
@@ -103,6 +119,8 @@ class Script:
         writes: Sequence[str] = (),
         stdin: str | None = None,
     ) -> None:
+        if words and words[0].startswith("$") and "(" not in words[0]:
+            words = [*self._shell.expand(words[0]).split(), *words[1:]]
         part = self._unwrapped(self._shell._replace(words=words, writes=writes))
         self.parts.append(part)
         if not part.words:
@@ -117,6 +135,9 @@ class Script:
 
     def _unwrapped(self, part: Part) -> Part:
         while part.words:
+            self._words += len(part.words)
+            if self._words > _MAX_WORDS:
+                raise _too_complex()
             first, *rest = part.words
             if programs.is_assignment(first):
                 part = _assign(part, first)._replace(words=rest)

@@ -37,7 +37,7 @@ def walk(line: str, script: Script) -> None:
     if root.has_error:
         # What the shell makes of it is in doubt, so anything that looks like a command counts.
         with script.substitution():
-            for joint, piece in re.findall(r"(^|[;&|(){}`\n]+)([^;&|(){}`\n]+)", line):
+            for joint, piece in re.findall(r"([;&|(){}`\n]*)([^;&|(){}`\n]*)", line):
                 words = re.sub(r"""["'\\]|^\s*(then|do|else|if|while|!)\s""", "", piece).split()
                 script.run(words, piped=joint == "|")
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from chi.client.connection import connect
 from chi.core import events
 from chi.core.errors import ChiError
+from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
-from chi.core.stamps import new_id
 from chi.core.text import one_line
 from chi.sessions import store
 from chi.sessions.address import frame, socket_address

@@ -33,6 +33,8 @@ class Children:
     def __init__(self, host: SessionHost) -> None:
         self._host, self._sidecar = host, host.session.sidecar
         self.links: dict[str, ChildLink] = {}
+        # The calls of one step take the free places in their order.
+        self.assigning = asyncio.Lock()
         self._news = asyncio.Event()
         self._just_started = False
         host.watch(self._sidecar.children, self.look)

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chi.config.hosts import resolve_model
 from chi.core import paths
 from chi.core.errors import ToolError, UsageError
 from chi.core.questions import Answer, Question
@@ -58,15 +59,10 @@ async def delegate(
     children = children_of(host)
     child = _own_child(host, session) if session else None
     earlier = children.unread()
-    if child is None or not await _answer_question(host, child, task):
-        others = await in_thread(lambda: _running_children(host.session.id))
-        # Nothing is awaited from here to `follow`, so calls of one step can't overfill the limit.
-        _check_room(host, {*others, *children.links} - {child.id if child else ""})
-        child = child or _create(host, model, cwd)
-        child.set_stopped(False)
-        sender = f"delegate:{host.session.sidecar.short_id}"
-        put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))
-    children.follow(child, given_task=True)
+    if child and await _answer_question(child, task):
+        children.follow(child, given_task=True)
+    else:
+        child = await _assign(host, task, child, model, cwd)
     report = await children.take(child.id, timeout, skip=earlier) if wait else None
     return _result(ctx, report) if report else _running(host, [child.id])
 
@@ -112,6 +108,22 @@ def _own_child(host: SessionHost, prefix: str) -> Sidecar:
     return child
 
 
+async def _assign(
+    host: SessionHost, task: str, child: Sidecar | None, model: str, cwd: str
+) -> Sidecar:
+    """Queue the task, in a new child if none is given."""
+    children = children_of(host)
+    async with children.assigning:
+        running = {*await in_thread(lambda: _running_children(host.session.id)), *children.links}
+        _check_room(host, running - {child.id} if child else running)
+        child = child or _create(host, model, cwd)
+        child.set_stopped(False)
+        sender = f"delegate:{host.session.sidecar.short_id}"
+        put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))
+        children.follow(child, given_task=True)
+    return child
+
+
 def _running_children(parent_id: str) -> list[str]:
     """Forks count too."""
     from chi.sessions.listing import scan
@@ -131,14 +143,13 @@ def _check_room(host: SessionHost, running: set[str]) -> None:
 def _create(host: SessionHost, model: str, cwd: str) -> Sidecar:
     from chi.client.creation import SessionOptions, create_session
 
-    record = host.session.record
     return create_session(
         SessionOptions(
             dir=_folder(host.cwd, cwd),
-            model=model or record.model_name,
+            model=resolve_model(host.config, model) if model else host.model_ref,
             memories=["system/delegated"],
             read_only=host.session.sidecar.read_only,
-            parent_id=record.id,
+            parent_id=host.session.id,
             delegate=True,
         )
     )
@@ -166,7 +177,7 @@ def _question(child: Sidecar) -> Question | None:
     return question if question and question.kind in PARENTS_QUESTIONS else None
 
 
-async def _answer_question(host: SessionHost, child: Sidecar, text: str) -> bool:
+async def _answer_question(child: Sidecar, text: str) -> bool:
     """Take a follow-up as the answer that the child waits for. False if it is a new message."""
     from chi.client.connection import connect
 

@@ -53,8 +53,7 @@ def not_found(path: Path, name: str) -> ToolError:
 
 def _entries(folder: Path) -> list[str]:
     try:
-        with os.scandir(folder) as entries:
-            return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+        return sorted(name + "/" * os.path.isdir(folder / name) for name in os.listdir(folder))
     except OSError:
         return []
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from chi.config.secrets import MASK, mask
 from chi.core.errors import StorageError, ToolError, describe
 from chi.core.text import plural
 from chi.memory.changes import file_written
@@ -78,6 +79,12 @@ def plan_edit(
 
 def apply(host: SessionHost, plan: Plan) -> ToolResult:
     """Not a coroutine, so that no cancel can come between the change and its result."""
+    before = (plan.before or b"").decode(errors="replace")
+    if plan.after.count(MASK.encode()) > before.count(MASK) and mask(before, host.config) != before:
+        raise ToolError(
+            f"{MASK} stands for a key in this file, which this would overwrite. "
+            "Use edit on the text around it"
+        )
     if plan.after != plan.before:
         try:
             TurnChanges.of_last_turn(host.session).write(plan.path, plan.before, plan.after)

@@ -68,8 +68,6 @@ class Guard:
             action = self._action(tool, call)
             objections = list(dict.fromkeys(map(_hashable, self._poll(tool, action, votes))))
             refusal = await self._decide(tool, action, objections) if objections else None
-        except RecursionError:
-            return ToolResult.failure("the command nests too deeply to be checked; simplify it")
         except ToolError as error:
             return ToolResult.failure(error)
         except StorageError as error:

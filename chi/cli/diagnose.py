@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from chi.cli.diagnose_checks import Finding, run_checks
+from chi.cli.diagnose_checks import NOT_CHECKED, Finding, run_checks
 from chi.cli.diagnose_rows import rows
 from chi.cli.diagnose_setup import Setup
 from chi.cli.options import format_option
@@ -52,7 +52,8 @@ def command(model_only: bool, check: bool, style: str) -> int:
 def _findings_text(findings: list[Finding]) -> str:
     table = []
     for finding in findings:
-        table.append(["FAIL" if finding.fix else "ok", finding.check, one_line(finding.detail)])
+        mark = "FAIL" if finding.fix else "-" if finding.detail.startswith(NOT_CHECKED) else "ok"
+        table.append([mark, finding.check, one_line(finding.detail)])
         if finding.fix:
             table.append(["", "", f"fix: {finding.fix}"])
     count = sum(bool(finding.fix) for finding in findings)

@@ -42,7 +42,8 @@ class Problem(NamedTuple):
 
 
 Check = Generator[Problem, None, str]
-_SKIPPED = "not checked: there is no usable model"
+NOT_CHECKED = "not checked"
+_SKIPPED = f"{NOT_CHECKED}: there is no usable model"
 
 
 def run_checks(setup: Setup) -> list[Finding]:
@@ -81,7 +82,7 @@ def _config(setup: Setup) -> Check:
 
 def _model(setup: Setup) -> Check:
     if setup.config_error:
-        return "not checked: the config can't be read"
+        return f"{NOT_CHECKED}: the config can't be read"
     if setup.model is None or setup.probe is None:
         fix = "run chi bootstrap to add a server, or set default.model"
         yield Problem.of(setup.model_error or "no model is configured", fix)
@@ -97,7 +98,7 @@ def _host(setup: Setup) -> Check:
         return _SKIPPED
     problem = setup.probe.problem
     if _is_about_the_key(problem):
-        return "not checked: it needs a working key"
+        return f"{NOT_CHECKED}: it needs a working key"
     if problem:
         entry = f"hosts.{setup.model.host.name} in {paths.config_file()}"
         yield Problem.of(problem, f"start the server, or correct {entry}")
@@ -116,7 +117,7 @@ def _key(setup: Setup) -> Check:
             f"put a valid key in {variable or f'a variable named by hosts.{host.name}.api_key_env'}"
         )
         yield Problem(str(setup.probe.problem).partition("; chi ")[0], fix)
-    return f"{variable} is set" if variable else "none is needed"
+    return f"{variable} is set" if variable else "this host is configured without one"
 
 
 def _is_about_the_key(problem: ChiError | None) -> bool:

@@ -53,9 +53,10 @@ class Setup:
 
     @cached_property
     def prompt(self) -> Prompt:
-        """That of a new session here."""
+        """That of a new session here. Any model will do for finding broken files."""
         model = self.model or resolve_model(Config(), "embedded:default")
-        return build_prompt(PromptInputs(self.config, model, self.cwd, NO_SESSION))
+        tools = self.probe is None or self.probe.info.tools
+        return build_prompt(PromptInputs(self.config, model, self.cwd, NO_SESSION, tools=tools))
 
     @cached_property
     def probe(self) -> Probe | None:

@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 
 HEADING = "# Memory Index\n\nOne line per memory: name, scope, date, bytes, description.\n"
-_LINE = r"- \*\*(.+?)\*\*[ \t]*(?:[·•:](.*))?"
+_LINE = r"-\s\*\*(.+?)\*\*\s*(?:[·•:](.*))?"
 _DETAILS = (
-    r"\s*(system|project) [·•] (\d{4}-\d\d-\d\d) [·•] (\d{1,20})"
-    r"(?: [·•] from (\S+))?(?: —(.*))?\s*"
+    r"\s*(system|project)\s[·•]\s(\d{4}-\d\d-\d\d)\s[·•]\s(\d{1,20})"
+    r"(?:\s[·•]\sfrom\s(\S+))?(?:\s—(.*))?\s*"
 )
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 NOTE_WARN_CHARS = 1500
 NOTES_WARN_CHARS = 3000
+_MAX_LINE_CHARS = 16384
 _COST = "sent with every request, where long guidance takes context and is followed less well"
 
 
@@ -36,9 +37,12 @@ def note_problem(name: str, text: str) -> str | None:
     """What keeps this from being a note, with the fix."""
     if "." in name:
         return "dotted name: a dot marks an overlay of an existing note; use '-' instead"
-    if ModelMatch.from_first_line(text) is None:
-        first = one_line(text.partition("\n")[0], 40)
-        return f"bad first line {first!r}; start it with a line like 'models: qwen*|small'"
+    line = text.partition("\n")[0]
+    if len(line) > _MAX_LINE_CHARS:
+        return f"bad first line: over {_MAX_LINE_CHARS} characters; list only model globs in it"
+    if ModelMatch.from_first_line(line) is None:
+        fix = "start it with a line like 'models: qwen*|small'"
+        return f"bad first line {one_line(line, 40)!r}; {fix}"
     return None
 
 
@@ -88,12 +92,15 @@ def _judge(memory: Memory, library: Library, model: ModelTraits, tools: bool) ->
         text = memory.text()
     except StorageError as error:
         return Note(memory, "invalid", str(error).removeprefix(str(memory.path)).lstrip(", "))
+    if problem := note_problem(memory.name, text):
+        return Note(memory, "invalid", problem)
     match = ModelMatch.from_first_line(text)
-    if (problem := note_problem(memory.name, text)) or match is None:
-        return Note(memory, "invalid", problem or "")
+    assert match
     entry = match.matching_entry(model)
     if entry is None:
-        return Note(memory, "no match", f"'models: {match}' has no match for {model.id}")
+        return Note(
+            memory, "no match", f"'models: {one_line(str(match), 80)}' has no match for {model.id}"
+        )
     body = text.partition("\n")[2].strip()
     if not body:
         return Note(memory, "empty", "nothing follows its first line")

@@ -69,7 +69,10 @@ async def memory_write(
     current_model_only: bool = False,
     remove: bool = False,
 ) -> str:
-    """Save or remove a memory. content replaces its text; description is its short index line."""
+    """Save or remove a memory. content replaces its text; description is its short index line.
+
+    Scope system is for all projects. current_model_only adds to a memory for this model alone.
+    """
     from chi.memory import changes
 
     library, config = _library(ctx), ctx.host.config
@@ -110,7 +113,9 @@ def _read(
 ) -> tuple[list[str], list[str], list[str]]:
     """The texts, the errors, and the names of the memories that were read."""
     parts, errors, used, missing = [], [], [], []
-    for name in listed(map(checked_name, listed([names]))) or [INDEX]:
+    # A file that a person named may have a comma in it.
+    wanted = [names] if library.lookup(names) else listed([names])
+    for name in dict.fromkeys(map(checked_name, wanted or [INDEX])):
         if name == INDEX:
             parts.append(library.index_text(scope))
             continue

@@ -1,5 +1,7 @@
 import re
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -159,6 +161,27 @@ def test_a_dead_host_and_a_missing_key(chi, silent_port):
     assert problems(check(chi)) == {
         "key": "TEST_KEY is not set => export TEST_KEY with the key of 'test'\n"
     }
+
+
+class RefusingHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(401)
+        self.end_headers()
+        self.wfile.write(f"bad key: {self.headers['Authorization']}".encode())
+
+
+def test_a_refused_key_is_not_repeated(chi):
+    with HTTPServer(("127.0.0.1", 0), RefusingHandler) as refusing:
+        url = f"http://127.0.0.1:{refusing.server_port}/v1"
+        chi.configure(hosts={"test": {"url": url, "api_key_env": "TEST_KEY"}})
+        threading.Thread(target=refusing.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            result = check(chi, env={"TEST_KEY": KEY})
+        finally:
+            refusing.shutdown()
+
+    assert problems(result)["key"].endswith("=> put a valid key in TEST_KEY\n")
+    assert KEY not in result.out + result.err
 
 
 def test_a_remote_host_is_not_asked_without_check(chi, silent_port):

@@ -1,5 +1,8 @@
+import json
+
 from chi.engine.prompt_text import NO_SESSION
 from chi.memory.scopes import Scope
+from tests.support.harness import CASES
 from tests.support.memories import put, system_text
 
 
@@ -27,6 +30,35 @@ def test_it_prints_what_the_model_gets(chi, server, workspace):
     chi.say(session, "Hi")
     assert (reloaded.out, reloaded.err) == (system_text(server.requests[1]) + "\n", "")
     assert "Another plan" in reloaded.out
+
+
+def test_it_includes_what_plugins_add(chi, server, tmp_path):
+    bundle = tmp_path / "kit"
+    bundle.mkdir()
+    (bundle / "manifest.yml").write_text("name: kit\nversion: 1.0.0\nplugin: {file: plugin.py}\n")
+    (bundle / "plugin.py").write_text(
+        "def register(chi):\n"
+        "    chi.section('b', 'Fixed text.\\n')\n"
+        "    chi.section('a', lambda ctx: f'Working in {ctx.cwd}.')\n"
+    )
+    assert chi.run("bundle", "install", bundle).code == 0
+    session = chi.new()
+
+    printed = chi.run("prompt", session).out
+    chi.say(session, "Hi")
+
+    assert printed == system_text(server.requests[0]) + "\n"
+    assert f"Working in {chi.workspace}.\nFixed text.\nModel: " in printed
+
+
+def test_a_model_found_to_have_no_tools_gets_one_line(chi, server):
+    server.pages["/props"] = json.loads((CASES / "wire/llama-cpp/props.json").read_text())
+    server.pages["/props"]["chat_template_caps"]["supports_tools"] = False
+    session = chi.new()
+    chi.say(session, "Hi")
+    assert "on demand" not in chi.say(session, "/memory")
+    printed = chi.run("prompt").out
+    assert (printed, printed.count("\n")) == (system_text(server.requests[0]) + "\n", 1)
 
 
 def test_explain_accounts_for_every_character_and_note(chi, workspace):

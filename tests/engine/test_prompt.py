@@ -1,4 +1,5 @@
 import json
+import re
 
 from chi.memory.scopes import Scope
 from tests.support.harness import eventually
@@ -98,4 +99,7 @@ def test_session_commands(chi, server, workspace):
     assert "The plan" in prompt()
     chi.say(session, "/model test:other")
     assert "For the other model" in prompt()
-    assert "memory index: ~" in chi.say(session, "/stats")
+    assert re.search(
+        r"memory index: +~\d+ tokens in this session's prompt \(system \d+, project \d+\)",
+        chi.say(session, "/stats"),
+    )

@@ -58,8 +58,9 @@ def test_the_index_can_be_replaced_even_when_unreadable(project, config):
         ("a", "a\0b", "", "NUL"),
         ("model_notes_a", "Be brief", "", "bad first line"),
         ("model_notes_qwen3.6", "models: *\nBe brief", "", "dotted name"),
+        ("model_notes_a", "models: " + "*" * 16384 + "\nBe brief", "", "over 16384 characters"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_refused_write_stores_nothing(project, config, name, content, description, cause):
     with pytest.raises(ChiError, match=cause):

@@ -19,6 +19,10 @@ TODAY = time.strftime("%Y-%m-%d")
             Entry("a", "project", "2026-10-08", 12, "b", "x — y"),
         ),
         ("- **a** • system • 2026-10-08 • 12", Entry("a", "system", "2026-10-08", 12)),
+        (
+            "-\xa0**a**\xa0·\xa0system\xa0·\xa02026-10-08\xa0·\xa01",
+            Entry("a", "system", "2026-10-08", 1),
+        ),
         ("- **a**", Entry("a")),
         ("- **a b** : my words", Entry("a b", description="my words")),
         ("- **a** · project — short", Entry("a", description="short")),

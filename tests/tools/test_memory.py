@@ -22,6 +22,7 @@ def test_reading(chi, workspace):
     put(system, "a.mock", "system overlay")
     put(system, "hidden", "a secret plan")
     put(system, "hidden.mock", "more of it")
+    put(project, "tea, milk", "No sugar")
     put(project, "latin", b"caf\xe9")
     put(project, "model_notes_x", "models: other\nNote")
     skill = put(system, "skills/pdf/SKILL", "---\ndescription: Forms\n---\n\nRun fill.py\n")
@@ -39,6 +40,7 @@ def test_reading(chi, workspace):
         call("memory_search", query="fill"),
         call("memory_search", query="plan"),
         call("memory_read"),
+        call("memory_read", name="tea, milk"),
     )
 
     assert texts[:5] == [
@@ -57,7 +59,7 @@ def test_reading(chi, workspace):
     assert "\n\nSystem memories:\n" in index
     assert "**model_notes_x**" in index
     assert "hidden" not in index
-    assert chi.saved(session)["used_memory_names"] == ["a", "pdf"]
+    assert chi.saved(session)["used_memory_names"] == ["a", "pdf", "tea, milk"]
 
 
 def test_writing_leaves_the_running_prompt_alone(chi, workspace):

@@ -74,8 +74,10 @@ def _set_mutes(host: Host, names: list[str]) -> None:
 def _state(memory: Memory, library: Library, prompt: Prompt) -> str:
     if library.is_muted(memory):
         return "muted"
-    if memory not in prompt.library.memories:
+    if memory != prompt.library.indexes[memory.scope].contents.file(memory.name):
         return "changed: /reload"
     if memory in prompt.loaded:
         return "in the prompt"
-    return next((note.state for note in prompt.notes if note.memory == memory), "on demand")
+    # A model that can only chat has no index, and no tool to read with.
+    otherwise = "on demand" if prompt.index_sizes else "not loaded"
+    return next((note.state for note in prompt.notes if note.memory == memory), otherwise)

@@ -39,7 +39,10 @@ def command() -> None:
 @click.option("--force", is_flag=True, help="Replace memories that exist; they go to the trash.")
 @click.option("--link", is_flag=True, help="Run a folder's code in place, as you edit it.")
 def install(src: str, scope: str | None, force: bool, link: bool) -> None:
-    """Install from a shipped name, a folder, a .py file, an archive or a git URL."""
+    """Install a bundle.
+
+    SRC is a shipped name, a folder, a .py file, an archive or a git URL.
+    """
     if any(package.name == src for package in catalog.packages()) and not catalog.shipped(src):
         catalog.off_marker(src).unlink(missing_ok=True)
         say(f"Turned on {src}.\n{_RESTART}")
@@ -126,6 +129,8 @@ def _tell(headline: str, report: installer.Report, source: Source | None = None)
         say(f"  What was removed or replaced is in {paths.abbreviate(report.trash)}")
     if source:
         manifest = source.manifest
+        if not source.shipped and catalog.shipped(manifest.name):
+            warn(f"Warning: this takes the place of the {manifest.name} that chi ships")
         for line in (*inspection.unknown_keys(manifest), *inspection.advice(manifest)):
             warn(f"Warning: {line}")
         for name in (manifest.plugin or "", *manifest.hooks):
@@ -166,7 +171,7 @@ def list_bundles(form: str) -> None:
 @command.command(epilog="Example: chi bundle status guardrails")
 @click.argument("name", required=False)
 def status(name: str | None) -> None:
-    """Show what a bundle holds, what you have edited, and what keeps it from loading."""
+    """Show a bundle's parts, your edits and any problem."""
     cwd = Path.cwd()
     on = [row for row in inspection.survey(cwd) if row.state not in ("off", "profile")]
     for row in [inspection.find(name, cwd)] if name else on:
@@ -197,7 +202,7 @@ def build(
     description: str,
     out: Path | None,
 ) -> None:
-    """Pack your memories (all, or those named) or a bundle's folder, to share."""
+    """Pack your memories, or a bundle's folder, to share."""
     from chi.plugin._bundles import build as builder
 
     if len(files) == 1 and Path(files[0], "manifest.yml").is_file():

@@ -125,7 +125,7 @@ def add(
 @_takes_target
 @click.option("-m", "--message", help="The text; without it, stdin.")
 def push(name: str, ids: tuple[str, ...], project: bool, message: str | None) -> None:
-    """Give a source new text, plain or as JSON with text, summary, hint and wake."""
+    """Give a source new text. It may be JSON with text, summary, hint and wake."""
     sources = _distinct(name, ids, project)
     if any(source.cmd for source in sources):
         raise ChiError(f"{name} gets its text from a command; use chi context refresh {name}")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+import signal
+import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -21,8 +23,9 @@ Params = ParamSpec("Params")
 class _Invocation:
     """One call of a plugin's function."""
 
-    def __init__(self, deadline: asyncio.Timeout) -> None:
+    def __init__(self, deadline: asyncio.Timeout, is_command: bool) -> None:
         self.deadline = deadline
+        self.is_command = is_command
         self.cancelled = False
         self.running = True
         self.blocked_on: set[Future[Any]] = set()
@@ -31,10 +34,12 @@ class _Invocation:
 _current: ContextVar[_Invocation | None] = ContextVar("invocation", default=None)
 
 
-async def call(function: Callable[..., Any], *args: Any, limit: float | None = None) -> Any:
+async def call(
+    function: Callable[..., Any], *args: Any, limit: float | None = None, is_command: bool = False
+) -> Any:
     """Run a function to its end, or for `limit` seconds. A plain one gets a thread."""
     deadline = asyncio.timeout(limit)
-    invocation = _Invocation(deadline)
+    invocation = _Invocation(deadline, is_command)
     token = _current.set(invocation)
     try:
         async with deadline:
@@ -74,6 +79,30 @@ def cancelled() -> bool:
     """Whether chi has given up on the plugin function that is asking."""
     invocation = _current.get()
     return invocation is not None and invocation.cancelled
+
+
+def in_command() -> bool:
+    invocation = _current.get()
+    return invocation is not None and invocation.is_command and invocation.running
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """For code that runs on the loop and can't be canceled. Only the main thread gets signals."""
+
+    def expire(*_: object) -> None:
+        raise ChiError(f"it did not finish in {seconds:g} s; move slow set-up to chi.init")
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGALRM, expire)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
 
 
 def leading(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:

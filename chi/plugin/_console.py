@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from traceback import format_exception
 from typing import TYPE_CHECKING
@@ -60,7 +65,8 @@ class Console:
 
             attended = sys.stdin.isatty() and sys.stderr.isatty()
             self._hide_tree()
-            self._refs[name] = choose_model(self.config, name, interactive=attended, say=self._say)
+            choose = partial(choose_model, self.config, name, interactive=attended, say=self._say)
+            self._refs[name] = _off_the_loop(choose)
         return self._refs[name]
 
     def emit(self, event: events.Event) -> None:
@@ -142,6 +148,27 @@ class Console:
         if self._live:
             self._live.stop()
         self._live = None
+
+
+def _off_the_loop(choose: Callable[[], ModelRef]) -> ModelRef:
+    """A first run starts an event loop of its own, and may wait long at a menu or a download."""
+    if threading.current_thread() is not threading.main_thread():
+        return choose()
+    chosen: Future[ModelRef] = Future()
+
+    def run() -> None:
+        try:
+            chosen.set_result(choose())
+        except BaseException as error:
+            chosen.set_exception(error)
+
+    # asyncio's own handler would only note a Ctrl-C, for a loop that is blocked here.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        return chosen.result()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _ask_at_terminal(question: Question) -> Answer:

@@ -12,11 +12,11 @@ from chi.config.settings import Setting
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.files import make_dir
+from chi.core.ids import new_id
 from chi.core.messages import SYSTEM, Message
-from chi.core.questions import Question
-from chi.core.stamps import new_id
+from chi.core.questions import Answer, Question
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
-from chi.plugin._calling import OnLoop, cancelled, waits
+from chi.plugin._calling import OnLoop, cancelled, in_command, waits
 from chi.plugin._progress import Progress
 from chi.plugin._values import ModelInfo, ModelReply
 
@@ -202,8 +202,11 @@ class Context(OnLoop):
         """Whether a terminal is attached, so that someone sees cards and notices."""
         return self._host is not None and self._host.terminals > 0
 
-    def notify(self, text: str, level: str = "info") -> None:
-        """Show a `name> text` line. A warning or an error is kept until someone is there."""
+    def notify(self, text: str, level: str = "info", *, fallback_for: str = "") -> None:
+        """Show a `name> text` line. A warning or an error is kept until someone is there.
+
+        A front end that shows what `fallback_for` names may skip the line; none of chi's does.
+        """
         level = _level(level)
         if level != "info" and self._host is not None and not self.attended:
             self._post(self._host.warn, f"{self.name}> {text}")
@@ -256,7 +259,7 @@ class Context(OnLoop):
             allow_freeform=allow_freeform or not options,
             extra={"hook": self.name},
         )
-        answer = await self._place.ask(asked)
+        answer = await self._ask(asked)
         return None if answer is None else next(iter(answer.selected), answer.text) or None
 
     @waits
@@ -265,7 +268,7 @@ class Context(OnLoop):
         about = {"tool": self.name, "cwd": str(self.cwd), "rule": self.name, "scopes": ["once"]}
         options = (ALLOW_ONCE, DENY_OPTION)
         asked = Question(str(question), options, "approval", self.name, extra={"approval": about})
-        answer = await self._place.ask(asked)
+        answer = await self._ask(asked)
         return None if answer is None else answer.selected == (ALLOW_ONCE,)
 
     # The turn
@@ -321,6 +324,10 @@ class Context(OnLoop):
         from chi.plugin._models import known_models
 
         return await known_models(self._place, listed)
+
+    async def _ask(self, question: Question) -> Answer | None:
+        # A script that waits for a command's output would never hear the question.
+        return None if in_command() and not self.attended else await self._place.ask(question)
 
     def _emit(self, event: events.Event) -> None:
         self._post(self._place.emit, event)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from chi.core.errors import ChiError
+from chi.core.files import read_json_object
 from chi.engine.commands import Command, CommandResult
 from chi.plugin import _catalog as catalog
 from chi.plugin._catalog import Bundle
@@ -39,7 +40,8 @@ def _unreadable(host: Host, name: str, error: ChiError) -> None:
     problem = f"bundle {name} is not loaded: {error}"
     host.warn(problem)
     folder = catalog.bundles_dir() / name
-    if (folder / "guardrails").exists() or (folder / "hooks").exists():
+    had_guards = read_json_object(folder / catalog.RECORD).get("guards")
+    if had_guards or (folder / "guardrails").exists() or (folder / "hooks").exists():
         host.part(Guard).fail_closed(problem)
 
 

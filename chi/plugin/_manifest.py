@@ -200,6 +200,11 @@ class Manifest(NamedTuple):
         }
 
 
+def name_for(plugin_file: Path) -> str:
+    """What a plugin that has no manifest is called."""
+    return re.sub(r"[^a-z0-9_]+", "-", plugin_file.stem.lower()).strip("-_")
+
+
 def digest_in(entry: object) -> str:
     """The hex digest in `sha256:HEX`, or under `sha256` or `checksum`; empty if there is none."""
     if isinstance(entry, dict):

@@ -50,7 +50,7 @@ def register_bundle(bundle: Bundle, chi: Chi) -> object:
 
 def import_from(bundle: Bundle, file: str) -> ModuleType:
     """The module for `file`, a path within the bundle."""
-    package = _PREFIX + bundle.name.replace("-", "_")
+    package = _PREFIX + bundle.name
     if getattr(sys.modules.get(package), "__path__", None) != [str(bundle.folder)]:
         for name in [name for name in sys.modules if name.partition(".")[0] == package]:
             del sys.modules[name]

@@ -13,7 +13,7 @@ from chi.core.errors import ChiError
 from chi.engine.commands import Command
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
 from chi.engine.prompt import SystemPrompt
-from chi.plugin._calling import call, leading
+from chi.plugin._calling import call, leading, time_limit
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Dispatcher, Hook
 from chi.plugin._modules import explain
@@ -23,6 +23,7 @@ from chi.plugin._services import Service
 if TYPE_CHECKING:
     from chi.engine.host import Host
 
+_REGISTER_SECONDS = 10
 _INIT_WAIT_SECONDS = 60
 # A terminal answers these itself, so a plugin's would never run.
 _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")
@@ -86,7 +87,8 @@ class Plugin:
     def load(self, register: Callable[[Chi], object]) -> asyncio.Task[None] | None:
         """All of what it registers takes effect, or none. An async `register` becomes a task."""
         try:
-            outcome = register(self._chi)
+            with time_limit(_REGISTER_SECONDS):
+                outcome = register(self._chi)
             if inspect.isawaitable(outcome):
                 task = self._host.background(self._finish_loading(outcome))
                 self._shared.pending.append(task)
@@ -204,7 +206,8 @@ class Plugin:
 
     async def _run_command(self, entry: CommandEntry, _: Host, arguments: str) -> str:
         try:
-            text = await call(entry.function, *leading(entry.function, arguments, self._context))
+            args = leading(entry.function, arguments, self._context)
+            text = await call(entry.function, *args, is_command=True)
         except ChiError:
             raise
         except Exception as error:

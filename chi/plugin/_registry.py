@@ -24,12 +24,12 @@ ON_ERROR = ("drop", "fail_closed", "log", "skip")
 class ToolEntry(NamedTuple):
     function: Callable[..., Any]
     name: str
-    description: str | None
-    schema: Mapping[str, Any] | None
-    label: str | None
-    preview: Callable[[Arguments], str] | None
-    targets: Callable[[Arguments], Targets] | None
-    reads_only: bool
+    description: str | None = None
+    schema: Mapping[str, Any] | None = None
+    label: str | None = None
+    preview: Callable[[Arguments], str] | None = None
+    targets: Callable[[Arguments], Targets] | None = None
+    reads_only: bool = False
 
 
 class CommandEntry(NamedTuple):
@@ -59,7 +59,7 @@ class Chi:
     """Everything here may be called again later, from a command, a hook or an `init`."""
 
     def __init__(self, context: Context, started: list[Service[Any]]) -> None:
-        self.context = context
+        self.ctx = context
         self._started = started
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
@@ -69,9 +69,13 @@ class Chi:
         self._on_change: Callable[[], None] = lambda: None
 
     @property
+    def context(self) -> Context:
+        return self.ctx
+
+    @property
     def settings(self) -> Mapping[str, Any]:
         """`bundles.<name>` of config.yml."""
-        return self.context.settings
+        return self.ctx.settings
 
     @overload
     def tool(self, function: Function, /) -> Function: ...
@@ -79,8 +83,8 @@ class Chi:
     @overload
     def tool(
         self,
-        name: str | None = None,
         /,
+        name: str | None = None,
         *,
         description: str | None = None,
         schema: Mapping[str, Any] | None = None,
@@ -103,9 +107,7 @@ class Chi:
                     f"the tool name {called!r} must start with a-z, go on with a-z, 0-9 or _, "
                     "and have at most 48 characters"
                 )
-            given = (options.get(field) for field in ToolEntry._fields[2:-1])
-            values = (function, called, *given, bool(options.get("reads_only")))
-            self._tools[called] = ToolEntry._make(values)
+            self._tools[called] = ToolEntry(function, called, **options)
             self._changed()
             return function
 
@@ -205,7 +207,7 @@ class Chi:
         """Make a service of `(ctx)`, which returns a resource, or yields it and then cleans up."""
 
         def add(function: Callable[..., Any]) -> Service[Any]:
-            service: Service[Any] = Service(function, self.context, self._started)
+            service: Service[Any] = Service(function, self.ctx, self._started)
 
             async def start() -> None:
                 await service.get()
@@ -217,7 +219,7 @@ class Chi:
         return add(function) if callable(function) else add
 
     def _render(self, text: Section) -> str:
-        return str((text(*leading(text, self.context)) if callable(text) else text) or "")
+        return str((text(*leading(text, self.ctx)) if callable(text) else text) or "")
 
     def _changed(self) -> None:
-        self.context._post(self._on_change)
+        self.ctx._post(self._on_change)

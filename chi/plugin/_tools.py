@@ -38,7 +38,7 @@ def make_tool(entry: ToolEntry, context: Context) -> base.Tool:
         "name": entry.name,
         "description": entry.description or description,
         "parameters": parameters,
-        "reads_only": entry.reads_only,
+        "reads_only": bool(entry.reads_only),
         "targets": lambda arguments, _: _targets(entry, context, arguments),
     }
     if entry.label or entry.preview:

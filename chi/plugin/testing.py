@@ -24,7 +24,7 @@ from chi.plugin._calling import call, leading
 from chi.plugin._catalog import Bundle
 from chi.plugin._context import Context
 from chi.plugin._events import EVENTS, BeforeToolCall, Event
-from chi.plugin._manifest import Manifest
+from chi.plugin._manifest import Manifest, name_for
 from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
@@ -46,7 +46,7 @@ def load(
     `ask_model` takes `replies` in order, and `ask_user` and `approve` take `answers`.
     """
     path = Path(path).resolve()
-    lone = {"name": path.stem, "plugin": path.name}
+    lone = {"name": name_for(path), "plugin": path.name}
     manifest = Manifest.read(path) if path.is_dir() else Manifest(lone, str(path))
     bundle = Bundle(manifest.name, path if path.is_dir() else path.parent, manifest, "linked")
     with tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
@@ -80,12 +80,12 @@ class LoadedPlugin:
         """Call a tool, between the plugin's tool hooks. One that they deny is a `ToolError`."""
         if (entry := self._chi._tools.get(tool)) is None:
             raise UsageError(f"the plugin has no tool {tool}")
-        made = make_tool(entry, self._chi.context)
+        made = make_tool(entry, self._chi.ctx)
         event = self.fire("before_tool_call", call=ToolCall("call", tool, made.check(arguments)))
         assert isinstance(event, BeforeToolCall)
         if event.guardrail == "deny":
             raise ToolError(f"a hook denied {tool}")
-        result = self._runner.run(run_tool(entry, self._chi.context, made.check(event.params)))
+        result = self._runner.run(run_tool(entry, self._chi.ctx, made.check(event.params)))
         status = "error" if result.failed else "ok"
         self.fire("after_tool_call", call=event.call, output=result.text, status=status)
         return result.text
@@ -94,13 +94,13 @@ class LoadedPlugin:
         name, _, arguments = line.partition(" ")
         if (entry := self._chi._commands.get(name)) is None:
             raise UsageError(f"the plugin has no command {name}")
-        args = leading(entry.function, arguments.strip(), self._chi.context)
+        args = leading(entry.function, arguments.strip(), self._chi.ctx)
         text = self._runner.run(call(entry.function, *args))
         return "" if text is None else str(text)
 
     def fire(self, name: str, /, **fields: Any) -> Any:
         """Run the hooks of an event with these fields. Returns the event as they left it."""
-        context = self._chi.context
+        context = self._chi.ctx
         event: Event = EVENTS[name](context, **{"iteration": 1, "_targets": _none, **fields})
         for hook in sorted(self._chi._hooks, key=lambda hook: hook.priority):
             if hook.event == name:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from chi.context.attached import MIN_EVERY_SECONDS, Shelf, Snapshot, Source, visible
 from chi.core.errors import ChiError
 from chi.core.events import Event, InputMerged
-from chi.core.stamps import new_id, now
+from chi.core.ids import new_id
+from chi.core.stamps import now
 from chi.engine.hooks import AfterTurn, BeforeToolCall, BeforeTurn
 from chi.guardrails.verdicts import DENY, Vote
 from chi.sessions import wakes

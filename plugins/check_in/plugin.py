@@ -14,9 +14,9 @@ ACTIONS = [
 
 
 def register(chi: Chi) -> None:
-    after = chi.context.setting("after", 50, least=1)
-    every = chi.context.setting("every", 50, least=1)
-    mode = chi.context.setting("mode", "ask", choices=("ask", "nudge", "notify"))
+    after = chi.ctx.setting("after", 50, least=1)
+    every = chi.ctx.setting("every", 50, least=1)
+    mode = chi.ctx.setting("mode", "ask", choices=("ask", "nudge", "notify"))
     calls = 0
 
     @chi.on("before_turn")

@@ -19,8 +19,8 @@ _REPEATS, _LEAST_CHARS, _KEPT_CHARS = 4, 1200, 16_000
 
 
 def register(chi: Chi) -> None:
-    deny_after = chi.context.setting("deny_after", 2, least=1)
-    guard = LoopGuard(deny_after, chi.context.setting("stop_after", 4, least=1))
+    deny_after = chi.ctx.setting("deny_after", 2, least=1)
+    guard = LoopGuard(deny_after, chi.ctx.setting("stop_after", 4, least=1))
     chi.on("before_turn")(guard.begin_turn)
     chi.on("before_tool_call", on_error="log")(guard.check_call)
     chi.on("after_tool_call")(guard.note_result)

@@ -21,9 +21,7 @@ NO_SERVERS = (
 
 
 def register(chi: Chi) -> None:
-    hub = Hub(
-        {settings.name: Server(settings, chi.context) for settings in read_servers(chi.context)}
-    )
+    hub = Hub({settings.name: Server(settings, chi.ctx) for settings in read_servers(chi.ctx)})
     chi.command("mcp", usage="[restart SERVER]", anytime=True)(hub.command)
     if not hub.servers:
         return

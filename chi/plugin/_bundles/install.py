@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -72,10 +73,10 @@ def install(
             )
         before, report = owned(old), Report()
         for memory in source.memories:
-            digests = before.get(memory), digest_of(scope.folder / memory), _digest(source, memory)
+            digests = before.get(memory), _present(scope.folder / memory), _digest(source, memory)
             report.fates[memory] = "Merged" if memory in merged else _fate(*digests, upgrade, force)
         for memory in before.keys() - report.fates.keys():
-            if current := digest_of(scope.folder / memory):
+            if current := _present(scope.folder / memory):
                 report.fates[memory] = "Removed" if current == before[memory] else "Kept"
         if not dry_run:
             _carry_out(source, scope, before, report, link)
@@ -112,7 +113,12 @@ def _carry_out(
             with suppress(OSError):
                 bases[memory] = File((catalog.bundles_dir() / name / BASES / memory).read_bytes())
     record = _new_record(source, scope, bases, code)
-    record |= {"shipped": True} if source.shipped else {"link": source.origin} if link else {}
+    if source.shipped:
+        record["shipped"] = True
+    elif link:
+        # Should the folder go, its rules and guards must fail closed.
+        guards = any(path.startswith(("guardrails/", "hooks/")) for path in source.files)
+        record |= {"link": source.origin, "guards": guards}
     everything = code | {f"{BASES}/{path}": file for path, file in (code | bases).items()}
     _replace_folder(name, everything, record, bin)
     catalog.off_marker(name).unlink(missing_ok=True)
@@ -192,7 +198,7 @@ def uninstall(name: str, *, force: bool = False, remember: bool = True) -> Repor
     with _changing():
         record, report, bin = _record(name, tolerate_damage=True), Report(), Bin(name)
         scope = scope_of(record, Path.cwd()) if record else Scope.system()
-        digests = {memory: digest_of(scope.folder / memory) for memory in owned(record)}
+        digests = {memory: _present(scope.folder / memory) for memory in owned(record)}
         present = [memory for memory, digest in digests.items() if digest]
         edited = [memory for memory in present if digests[memory] != owned(record)[memory]]
         if edited and not force:
@@ -228,6 +234,11 @@ def _record(name: str, *, tolerate_damage: bool) -> Manifest | None:
         if tolerate_damage:
             return None
         raise
+
+
+def _present(path: Path) -> str:
+    """Its digest. Whatever is there but can't be read counts as edited, not as missing."""
+    return digest_of(path) or ("unreadable" if os.path.lexists(path) else "")
 
 
 def _digest(source: Source, name: str) -> str:

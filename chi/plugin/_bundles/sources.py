@@ -19,7 +19,7 @@ from chi.memory.scopes import checked_new_name
 from chi.plugin import _catalog as catalog
 from chi.plugin._bundles.contents import File, Files, read_archive, read_folder
 from chi.plugin._events import EVENTS
-from chi.plugin._manifest import MANIFEST, Manifest
+from chi.plugin._manifest import MANIFEST, Manifest, name_for
 
 BASES = "bases"
 _GIT_URL = r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+"
@@ -70,8 +70,7 @@ def fetch(given: str) -> Source:
 
 
 def _lone_plugin(path: Path) -> Files:
-    name = re.sub(r"[^a-z0-9]+", "-", path.stem.lower()).strip("-")
-    manifest = to_json({"name": name, "version": "0", "plugin": {"file": "plugin.py"}})
+    manifest = to_json({"name": name_for(path), "version": "0", "plugin": {"file": "plugin.py"}})
     return {MANIFEST: File(manifest.encode()), "plugin.py": File(read_text(path).encode())}
 
 

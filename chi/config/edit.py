@@ -114,6 +114,8 @@ def _with_original_lines(original: str, redrawn: str, changed: str) -> str:
             continue
         # Where the changed stretch lies in the original, going by its neighbours.
         first = origin.get(start - 1, -1) + 1 if start else origin.get(0, 0)
+        if start == end:
+            first = _above_comments(written, first, position, after[new_start])
         last = origin.get(end, len(written)) if end > start else first
         lines += written[position:first] + after[new_start:new_end]
         position = last
@@ -122,3 +124,11 @@ def _with_original_lines(original: str, redrawn: str, changed: str) -> str:
         return merged if parse_mapping(merged, "") == parse_mapping(changed, "") else changed
     except ConfigError:
         return changed
+
+
+def _above_comments(lines: list[str], at: int, floor: int, inserted: str) -> int:
+    """A nested key goes before the blank lines and comments that introduce the next section."""
+    indent = len(inserted) - len(inserted.lstrip())
+    while indent and at > floor and re.match(rf" {{0,{indent - 1}}}#|\s*$", lines[at - 1]):
+        at -= 1
+    return at

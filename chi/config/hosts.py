@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from chi.config.host_entries import (
@@ -60,8 +61,8 @@ def aliases(config: Config) -> dict[str, str]:
     return {name.lower(): as_text(target) for name, target in written if as_text(target)}
 
 
-def resolve_model(config: Config, name: str) -> ModelRef:
-    """What a name that the user gave refers to."""
+def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRef:
+    """What a name that the user gave refers to. A model file's path is relative to `cwd`."""
     typed, known = name.strip(), aliases(config)
     host, model_id = (None, typed) if typed.lower() in known else _split(config, typed)
     alias = model_id if model_id.lower() in known else None
@@ -73,6 +74,8 @@ def resolve_model(config: Config, name: str) -> ModelRef:
                 f"use '{alias}' alone"
             )
         host = host or its_host
+    if host and host.embedded:
+        model_id = _embedded_id(model_id, cwd or Path())
     return _reference(config, host, model_id, typed, alias)
 
 
@@ -84,6 +87,8 @@ def resolve_stored(config: Config, name: str, typed: str | None = None) -> Model
     is_tag = "/" in prefix or re.match(r"latest|[eq]?[0-9]", rest, re.IGNORECASE)
     if host is None and colon and not is_tag and name != config.text("default.model"):
         raise _unknown_host(config, prefix)
+    if host and host.embedded:
+        model_id = _embedded_id(model_id, Path("/"))
     alias = typed if typed and typed.lower() in aliases(config) else None
     return _reference(config, host, model_id, typed or name, alias)
 
@@ -115,8 +120,6 @@ def _reference(
     if host is None:
         host = _host_listing(config, model_id)
         stays_bare = host == default_host(config) and ":" not in model_id
-    if host.embedded:
-        model_id = _embedded_id(model_id)
     qualified = f"{host.name}:{model_id}"
     name = model_id if stays_bare else qualified
     written = {key.lower(): (key, entry) for key, entry in config.section("models").items()}
@@ -139,7 +142,7 @@ def _host_listing(config: Config, model_id: str) -> Host:
     return default
 
 
-def _embedded_id(written: str) -> str:
+def _embedded_id(written: str, cwd: Path) -> str:
     """A file's path is made absolute, because a session may resume in any folder."""
     if written.lower() in ("default", "tiny"):
         return written.lower()
@@ -148,5 +151,6 @@ def _embedded_id(written: str) -> str:
             f"'{EMBEDDED}:{written}' is not a model; "
             "after the colon put default, tiny, PATH.gguf or ORG/REPO/FILE.gguf"
         )
-    on_hub = written.count("/") >= 2 and written[0] not in "/.~" and not os.path.exists(written)
-    return written if on_hub else os.path.abspath(os.path.expanduser(written))
+    file = os.path.abspath(cwd / os.path.expanduser(written))
+    on_hub = written.count("/") >= 2 and written[0] not in "/.~" and ".." not in written.split("/")
+    return written if on_hub and not os.path.exists(file) else file

@@ -6,7 +6,7 @@ import asyncio
 import re
 import time
 from collections.abc import Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from itertools import count
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -17,16 +17,17 @@ from chi.config.host_entries import (
     EMBEDDED,
     PROVIDERS,
     configured_hosts,
+    default_host,
     is_local,
     is_variable_name,
     parse_host,
 )
-from chi.config.hosts import Host, ModelRef
+from chi.config.hosts import Host, ModelRef, resolve_model
 from chi.config.load import Config
 from chi.core.errors import ChiError, ConfigError, ModelError, UsageError
 from chi.models import catalog
 from chi.models.faults import Fault
-from chi.models.known import discovery_hosts, own_hosts
+from chi.models.known import discovery_hosts
 from chi.models.pool import ModelPool
 from chi.models.server import Server
 from chi.models.survey import Listing, survey
@@ -80,19 +81,22 @@ async def examine(config: Config, target: str, key_variable: str | None) -> Foun
 
 
 def _candidates(config: Config, target: str, key_variable: str | None) -> Iterator[Host]:
-    for url in _urls(target.strip()):
+    for url in urls_for(target.strip()):
         entry: dict[str, Any] = {"url": url, "api": "openai"}
         entry = next((dict(known) for known in PROVIDERS.values() if known["url"] == url), entry)
         try:
-            existing = _existing(config, parse_host("new", entry))
+            bare = parse_host("new", entry)
         except ConfigError as error:
-            raise UsageError(f"the server {str(error).partition('new')[2][2:]}") from None
+            raise UsageError(f"the server {error.__cause__}") from None
+        if key_variable and bare.remote and "://" not in target and url.startswith("http:"):
+            raise UsageError(f"chi sends a key unencrypted only if you write it out: {url}")
+        existing = _existing(config, bare)
         if variable := key_variable or (existing and existing.key_variable):
             entry["api_key_env"] = variable
-        yield parse_host(_name_for(url), entry | ({"api": existing.api} if existing else {}))
+        yield parse_host(name_for(url), entry | ({"api": existing.api} if existing else {}))
 
 
-def _urls(target: str) -> list[str]:
+def urls_for(target: str) -> list[str]:
     if target.lower() in PROVIDERS:
         return [PROVIDERS[target.lower()]["url"]]
     if "://" in target:
@@ -123,7 +127,7 @@ async def _identify(server: Server) -> Found:
     return Found(host, kind, Listing(host, models).chat_models or list(models))
 
 
-def _name_for(url: str) -> str:
+def name_for(url: str) -> str:
     machine = urlsplit(url).hostname or ""
     if machine in _LOOPBACK:
         return "local"
@@ -134,11 +138,12 @@ def _name_for(url: str) -> str:
 
 
 def _existing(config: Config, host: Host) -> Host | None:
-    def place(other: Host) -> str:
-        return other.url.replace("//localhost:", "//127.0.0.1:")
-
     hosts = configured_hosts(config).values()
-    return next((other for other in hosts if place(other) == place(host)), None)
+    return next((other for other in hosts if _place(other) == _place(host)), None)
+
+
+def _place(host: Host) -> str:
+    return host.url.replace("//localhost:", "//127.0.0.1:")
 
 
 def plan(config: Config, found: Found, model_id: str, name: str | None) -> Plan:
@@ -150,7 +155,7 @@ def plan(config: Config, found: Found, model_id: str, name: str | None) -> Plan:
             changes["hosts", name, "api_key_env"] = found.host.key_variable
     else:
         name = _free_name(config, found.host.name, name)
-        if not config.section("hosts") and _uses_implicit_host(config):
+        if _uses_implicit_host(config) and _place(default_host(config)) != _place(found.host):
             # The first entry becomes the default host, so the one in use must stay first.
             host, port = config.text("server.host"), config.integer("server.port")
             changes["hosts", "default"] = {"host": host, "port": port}
@@ -163,8 +168,11 @@ def plan(config: Config, found: Found, model_id: str, name: str | None) -> Plan:
 
 
 def _uses_implicit_host(config: Config) -> bool:
-    default = str(config.raw("default.model") or "")
-    return bool(own_hosts(config)) or bool(default and ":" not in default)
+    """Whether default.model runs on the server that stands in for a missing `hosts:`."""
+    with suppress(ConfigError):
+        ref = resolve_model(config, config.text("default.model"))
+        return ref.host.name == "default" and not configured_hosts(config)
+    return False
 
 
 def _free_name(config: Config, suggested: str, asked: str | None) -> str:

@@ -29,7 +29,7 @@ def save_list(host: Host, models: dict[str, Facts]) -> None:
 
 
 def learned(host: Host, model_id: str) -> dict[str, Any]:
-    """What the last day's requests showed: `window` and `refused`."""
+    """What the last day's requests showed: `window`, `tools` and `refused`."""
     entry = mapping(mapping(read_json_object(host.catalog_file).get("learned")).get(model_id))
     return entry if _fresh(entry, DAY) else {}
 

@@ -72,13 +72,13 @@ def _messages(request: Request, options: Options) -> Iterator[bytes]:
         content = wire.system_blocks(request, options) if marked else request.system
         yield wire.dump({"role": "system", "content": content})
     key = f"chat {options.ref.qualified} {sorted(options.refused)}"
-    last = request.messages[-1] if marked and request.messages else None
+    marked_at = len(request.messages) if marked else 0
     result_images: list[Image] = []
-    for message in request.messages:
+    for position, message in enumerate(request.messages, 1):
         if result_images and message.role != "tool":
             yield from _show(result_images, then=message.role)
             result_images = []
-        if message is last:
+        if position == marked_at:
             yield wire.dump(_with_cache_mark(_message(message, options), options))
         elif encoded := message.encoded.get(key):
             yield encoded

@@ -49,10 +49,12 @@ def _discover(config: Config, say: Say, wanted: ModelRef | None = None) -> Model
     if not hosts:
         return None
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
     from chi.models.survey import survey
 
-    listings = asyncio.run(survey(config, hosts))
+    with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running a loop of its own.
+        listings = thread.submit(asyncio.run, survey(config, hosts)).result()
     for listing in listings:
         choices = listing.chat_models
         if wanted:

@@ -37,7 +37,7 @@ async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> 
         models = await list_if_any(server)
         facts = await catalog.loaded_facts(server, ref.id, models, load_seconds)
     if facts.window:
-        catalog_cache.learn(host, ref.id, window=facts.window)
+        catalog_cache.learn(host, ref.id, window=facts.window, tools=facts.tools)
     return facts
 
 

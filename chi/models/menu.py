@@ -18,7 +18,7 @@ from chi.models import bootstrap
 from chi.models.embedded.download import DownloadError, ensure_model
 from chi.models.embedded.files import PRESETS
 
-_SHOWN_MODELS = 20
+_SHOWN_CHOICES = 20
 
 
 def choose_from_menu(config: Config, say: Callable[[str], None]) -> ModelRef:
@@ -29,7 +29,7 @@ def choose_from_menu(config: Config, say: Callable[[str], None]) -> ModelRef:
     _show("\nOr type the URL of a server, such as http://192.168.1.20:8080/v1\n")
     numbered = {str(number): name for number, name in enumerate(PRESETS, 1)}
     while True:
-        answer = _ask("Model", "1")
+        answer = ask("Model", "1")
         preset_name = numbered.get(answer, answer.lower().removeprefix(f"{EMBEDDED}:"))
         if preset_name in PRESETS:
             name = _download(preset_name, say)
@@ -39,34 +39,34 @@ def choose_from_menu(config: Config, say: Callable[[str], None]) -> ModelRef:
             continue
         try:
             found = asyncio.run(bootstrap.examine(config, answer, None))
-            plan = bootstrap.plan(config, found, pick_model(found.models), None)
+            plan = bootstrap.plan(config, found, pick("model", found.models), None)
         except ChiError as error:
             say(str(error))
         else:
             return _save(plan.changes, plan.model, say)
 
 
-def pick_model(models: Sequence[str]) -> str:
-    """One of a server's models, by number or by name."""
-    if len(models) == 1:
-        return models[0]
-    numbered = {str(number): name for number, name in enumerate(models[:_SHOWN_MODELS], 1)}
+def pick(noun: str, choices: Sequence[str]) -> str:
+    """One of `choices`, by number or by name; any text if there are none."""
+    if len(choices) == 1:
+        return choices[0]
+    numbered = {str(number): name for number, name in enumerate(choices[:_SHOWN_CHOICES], 1)}
     for number, name in numbered.items():
         _show(f"  {number:>2}  {name}")
-    if len(models) > _SHOWN_MODELS:
-        _show(f"      and {len(models) - _SHOWN_MODELS} more; type any model's id")
+    if hidden := len(choices) - len(numbered):
+        _show(f"      and {hidden} more, which you can type by name")
     while True:
-        answer = _ask("Which model", "1" if models else None)
-        if answer in numbered or answer in models or not models:
+        answer = ask(f"Which {noun}", "1" if choices else None)
+        if answer in numbered or answer in choices or (answer and not choices):
             return numbered.get(answer, answer)
-        _show("The server has no such model.")
+        _show(f"Type a {noun}'s number or its name.")
 
 
 def offer_tiny(error: DownloadError, say: Callable[[str], None]) -> None:
     """Returns if the user takes tiny in place of a model that could not be had."""
     say(str(error))
     tiny = PRESETS["tiny"]
-    if not _ask(f"Use {tiny.title} ({tiny.size}) instead? y/n", "y").lower().startswith("y"):
+    if not ask(f"Use {tiny.title} ({tiny.size}) instead? y/n", "y").lower().startswith("y"):
         raise ChiError("no model was chosen; `chi bootstrap` sets up a server of your own")
 
 
@@ -91,7 +91,7 @@ def _show(line: str) -> None:
     click.echo(printable(line), err=True)
 
 
-def _ask(question: str, default: str | None) -> str:
+def ask(question: str, default: str | None) -> str:
     try:
         return str(click.prompt(question, default=default, err=True)).strip()
     except click.Abort:

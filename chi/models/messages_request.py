@@ -75,10 +75,12 @@ def _optional_fields(options: Options) -> dict[str, Any]:
 def _turns(request: Request, options: Options) -> Iterator[bytes]:
     """Results, and whatever the user said next, make one user turn."""
     key = f"messages {options.ref.qualified} {wire.SIGNED_THINKING in options.refused}"
+    left = len(request.messages)
     for by_model, messages in groupby(request.messages, lambda each: each.role == "assistant"):
         encoded = []
         for message in messages:
-            if message is request.messages[-1]:
+            left -= 1
+            if not left:
                 *blocks, last = _blocks(message, options)
                 encoded.append(wire.dump([*blocks, last | wire.cache_mark(options)])[1:-1])
                 continue

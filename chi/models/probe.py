@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from contextlib import aclosing
 from typing import NamedTuple
 
-from chi.config.hosts import ModelRef
+from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
 from chi.core.errors import ChiError, ModelError
 from chi.core.text import nearest
-from chi.models import catalog, lookup
+from chi.models import catalog, catalog_cache, lookup
 from chi.models.catalog import Facts
 from chi.models.embedded import files, lease
 from chi.models.faults import Fault
@@ -33,7 +32,9 @@ class Probe(NamedTuple):
 
 def offline_info(config: Config, ref: ModelRef) -> ModelInfo:
     """What is known without the server: from the cache, the config or the default."""
-    return lookup.describe(config, ref, Facts(), lookup.cached_window(ref))
+    known = catalog_cache.learned(ref.host, ref.id)
+    chat_only = ref.name == TINY or known.get("tools") is False
+    return lookup.describe(config, ref, Facts(tools=not chat_only), lookup.cached_window(ref))
 
 
 def probe(config: Config, ref: ModelRef) -> Probe:
@@ -65,7 +66,7 @@ def _embedded(config: Config, ref: ModelRef) -> Probe:
     info, model = offline_info(config, ref), files.model_path(ref.id)
     try:
         files.llama_server()
-        if not (os.path.isabs(ref.id) or model.exists()):
+        if files.needs_download(ref.id):
             return Probe(info, served="not downloaded yet")
         files.check_model_file(model)
     except ChiError as error:

@@ -11,19 +11,22 @@ from dataclasses import replace
 from chi.config import model_options
 from chi.config.hosts import ModelRef
 from chi.config.load import Config
+from chi.config.secrets import mask
 from chi.core.errors import ModelError
 from chi.core.events import Event, EventSink, Notice, TextDelta, TextDiscarded, ThinkingDelta
+from chi.core.files import to_json
 from chi.models import catalog_cache, lookup, wire
 from chi.models.call_pieces import with_unique_ids
 from chi.models.catalog import Facts
 from chi.models.exchange import Timeouts, exchange
-from chi.models.faults import Fault
+from chi.models.faults import Fault, chat_only
+from chi.models.loose_json import parse
 from chi.models.retry import Gate
 from chi.models.server import Server
 from chi.models.types import ModelInfo, Reply, Request
 from chi.models.wire import Options
 
-# How long a server's word on its window holds, and how soon one that gave none is asked again.
+# How long a server's word on its window holds, and how soon one that is starting is asked again.
 _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
 _OPENROUTER_MAX_TOKENS = 32768
 _LEAST_USEFUL_CAP = 1024
@@ -62,12 +65,13 @@ class ServedModel:
 
     async def _ask_server(self) -> None:
         load_seconds = self._config().number("server.read_timeout")
+        started, wait = time.monotonic(), _FACTS_SECONDS
         try:
             self._facts = await lookup.ask_server(self._server, self.ref, load_seconds)
-            self._ask_again_at = time.monotonic() + _FACTS_SECONDS
-        except ModelError as error:  # The request that follows will report it.
-            wait = _FACTS_SECONDS if error.kind == "auth" else _NO_FACTS_SECONDS
-            self._ask_again_at = time.monotonic() + wait
+        except ModelError:  # The request that follows will report it.
+            if not self.ref.host.remote and time.monotonic() - started < 1:
+                wait = _NO_FACTS_SECONDS
+        self._ask_again_at = time.monotonic() + wait
         if not self._facts.window:
             self._cached_window = lookup.cached_window(self.ref)
 
@@ -86,10 +90,9 @@ class ServedModel:
             taken = {message.call_id for message in request.messages}
             reply = replace(reply, calls=with_unique_ids(reply.calls, taken))
         if reply.provider_data:
-            reply = replace(
-                reply, provider_data={"model": self.ref.qualified, **reply.provider_data}
-            )
-        return reply
+            data = {"model": self.ref.qualified, **reply.provider_data}
+            reply = replace(reply, provider_data=data)
+        return _without_keys(reply, self._config())
 
     def _options(self, request: Request) -> Options:
         config, ref = self._config(), self.ref
@@ -116,7 +119,7 @@ class ServedModel:
             try:
                 return await self._send(api, request, options, emit), options
             except Fault as fault:
-                if request.tools and re.search(r"not support (tool|function)", fault.said):
+                if request.tools and re.search(r"not support (tools|function call)", fault.said):
                     request = replace(request, tools=())
                     options = options._replace(refused=options.refused | {"tools"})
                 elif (adjusted := _adjusted(api, request, options, fault)) != options:
@@ -168,6 +171,8 @@ class ServedModel:
         self._refused |= new
         lasting = sorted(self._refused - {wire.SIGNED_THINKING, "vision"})
         catalog_cache.learn(self.ref.host, self.ref.id, refused=lasting)
+        if "tools" in new:
+            self._say_once(emit, chat_only(self.ref))
         chosen = {*model_options.sampling(self.ref), "reasoning_effort", "thinking"}
         for name in sorted({refusal.partition("=")[0] for refusal in new} & chosen):
             self._say_once(emit, f"{self.ref.name} refuses `{name}`, so chi leaves it out")
@@ -214,3 +219,14 @@ def _adjusted(api: wire.Api, request: Request, options: Options, fault: Fault) -
         refused=options.refused | api.refusals(fault.said, request, options)
     )
     return options if api.encode(request, adjusted) == api.encode(request, options) else adjusted
+
+
+def _without_keys(reply: Reply, config: Config) -> Reply:
+    """A model that has got hold of a key must not write it into the session."""
+    parts = [reply.text, reply.thinking, reply.provider_data, [c.arguments for c in reply.calls]]
+    written = to_json(parts)
+    if (masked := mask(written, config)) == written:
+        return reply
+    text, thinking, data, arguments = parse(masked, otherwise=parts)
+    calls = tuple(replace(c, arguments=a) for c, a in zip(reply.calls, arguments, strict=True))
+    return replace(reply, text=text, thinking=thinking, provider_data=data, calls=calls)

@@ -101,7 +101,7 @@ class Server:
         if fault.kind == "auth" and self.host.key_variable:
             text += f". Check the key in {self.host.key_variable} (api_key_env); {_RESTART}"
         elif fault.kind == "auth":
-            text += ". It wants a key: name a variable in this host's `api_key_env`"
+            text += ". It wants a key: set `api_key_env`, as `chi bootstrap --key-env VAR` does"
         elif "unexpected endpoint" in fault.said or (
             fault.status in (404, 405) and "/v1" not in self.host.url
         ):

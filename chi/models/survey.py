@@ -26,11 +26,6 @@ class Listing(NamedTuple):
     error: ModelError | None = None
 
     @property
-    def refused(self) -> bool:
-        """Whether nothing listens there."""
-        return self.error is not None and "refused the connection" in str(self.error)
-
-    @property
     def chat_models(self) -> list[str]:
         return [name for name in self.models if not re.search(_NOT_TO_PICK, name.lower())]
 

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from chi.core.errors import ChiError, describe, missing_extra
 from chi.core.files import locked, make_dir, storing
 from chi.core.text import one_line
-from chi.models.embedded.files import PRESETS, check_model_file, hub_file, llama_server, model_path
+from chi.models.embedded.files import (
+    PRESETS,
+    check_model_file,
+    hub_file,
+    llama_server,
+    model_path,
+    needs_download,
+)
 
 
 class DownloadError(ChiError):
@@ -22,18 +31,40 @@ def ensure_model(model_id: str, say: Callable[[str], None]) -> None:
     """Make sure that the model can run here, downloading it if it is not on disk."""
     llama_server()
     target = model_path(model_id)
-    if not (os.path.isabs(model_id) or target.exists()):
+    if needs_download(model_id):
         if not (find_spec("huggingface_hub") and find_spec("gguf")):
             raise missing_extra("embedded", "Downloading a model")
-        size = f" ({PRESETS[model_id].size})" if model_id in PRESETS else ""
-        say(f"downloading {hub_file(model_id)[0]}{size}")
+        say(_announcement(model_id))
         with locked(make_dir(target.parent)):
             if not target.exists():
-                download(model_id, target)
+                _download(model_id, target)
     check_model_file(target)
 
 
-def download(model_id: str, target: Path) -> None:
+async def ensure_model_apart(model_id: str, say: Callable[[str], None]) -> None:
+    """As `ensure_model`, for a worker: a process can be canceled, and takes its memory with it."""
+    import asyncio
+
+    if needs_download(model_id):
+        say(_announcement(model_id))
+        command = (sys.executable, "-P", "-m", __name__, model_id)
+        process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE)
+        try:
+            _, errors = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.kill()
+        if process.returncode:
+            raise DownloadError(errors.decode(errors="replace").strip().rpartition("\n")[2])
+    ensure_model(model_id, say)
+
+
+def _announcement(model_id: str) -> str:
+    size = f" ({PRESETS[model_id].size})" if model_id in PRESETS else ""
+    return f"downloading {hub_file(model_id)[0]}{size}"
+
+
+def _download(model_id: str, target: Path) -> None:
     """The file appears whole or not at all. The hub's own cache resumes a broken download."""
     repo, file = hub_file(model_id)
     if file:
@@ -51,10 +82,10 @@ def download(model_id: str, target: Path) -> None:
 
 
 def _fetch(repo: str, file: str, *, progress: bool) -> Path:
-    from huggingface_hub import hf_hub_download, logging
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
-    logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # Failures are raised too.
     if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
         (enable_progress_bars if progress and sys.stderr.isatty() else disable_progress_bars)()
     try:
@@ -69,3 +100,10 @@ def _reason(error: BaseException) -> str:
     if status := next((each.status_code for each in responses if each is not None), None):
         return f"the hub refused it (HTTP {status})"
     return one_line(describe(cause), 200)
+
+
+if __name__ == "__main__":
+    try:
+        ensure_model(sys.argv[1], lambda _: None)
+    except ChiError as failure:
+        sys.exit(str(failure))

@@ -87,7 +87,6 @@ class Engine:
     def _leave(self) -> NoReturn:
         if self._child:
             self._child.kill()
-            self._child.wait()
         os.ftruncate(self._options.state_fd, 0)
         os._exit(0)  # xllamacpp's threads would keep an orderly exit waiting.
 

@@ -56,6 +56,10 @@ def model_path(model_id: str) -> Path:
     return paths.cache_dir() / "embedded" / repo / (file or f"{repo.partition('/')[2]}-Q8_0.gguf")
 
 
+def needs_download(model_id: str) -> bool:
+    return not (os.path.isabs(model_id) or model_path(model_id).exists())
+
+
 def check_model_file(path: Path) -> None:
     if not path.is_file():
         raise ConfigError(f"there is no model file at {path}")

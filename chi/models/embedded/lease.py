@@ -24,6 +24,7 @@ from chi.models.embedded.files import (
     engines_dir,
     llama_server,
     model_path,
+    needs_download,
 )
 from chi.models.server import Endpoint
 
@@ -31,6 +32,7 @@ from chi.models.server import Endpoint
 _POLL_SECONDS = 0.02
 _LOAD_SECONDS = 600
 _TINY_WINDOW = 8192
+_CRASHED = "it crashed; xllamacpp needs AVX2 on x86-64, and a llama-server on PATH replaces it"
 
 
 @asynccontextmanager
@@ -59,9 +61,10 @@ def stop_engines() -> int:
     stopped = 0
     for files in map(EngineFiles, engines_dir().glob("*/")):
         if pid := running_pid(files):
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGTERM)
+            patience = time.monotonic() + 5
             while running_pid(files) == pid:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM if time.monotonic() < patience else signal.SIGKILL)
                 time.sleep(_POLL_SECONDS)
             stopped += 1
     return stopped
@@ -86,7 +89,7 @@ async def _endpoint(model_id: str, files: EngineFiles, config: Config) -> Endpoi
 async def _start(model_id: str, files: EngineFiles, config: Config, state: int) -> None:
     """The engine inherits the lock on `state`, so there is never a second one."""
     model = model_path(model_id)
-    if not (os.path.isabs(model_id) or model.exists()):
+    if needs_download(model_id):
         name = f"embedded:{model_id}"
         raise ModelError(f"{name} is not downloaded; `/model {name}` downloads it")
     try:
@@ -126,7 +129,7 @@ def _why_it_left(files: EngineFiles) -> str:
     with suppress(OSError):
         lines = files.log.read_text(errors="replace").strip().splitlines()
     errors = (line for line in lines if "error" in line.lower())
-    reason = one_line(printable(next(errors, lines[-1] if lines else "it crashed")), 300)
+    reason = one_line(printable(next(errors, lines[-1] if lines else _CRASHED)), 300)
     return f"the embedded engine could not start: {reason} (its log is {files.log})"
 
 

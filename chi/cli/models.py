@@ -1,0 +1,52 @@
+"""`chi models`."""
+
+from __future__ import annotations
+
+import asyncio
+
+import click
+
+from chi.cli.output import say, say_json, warn
+from chi.config.hosts import ModelRef, resolve_model
+from chi.config.load import Config, load_config
+from chi.config.model_options import model_warnings
+from chi.core.errors import ChiError, ConfigError
+from chi.core.text import plural
+from chi.models.embedded.lease import stop_engines
+from chi.models.overview import as_text, overview
+
+
+@click.command("models", epilog="Example: chi models qwen")
+@click.argument("text", default="")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="json lists every model.",
+)
+@click.option("--stop-embedded", is_flag=True, help="End the embedded engine to free its memory.")
+def command(text: str, form: str, stop_embedded: bool) -> None:
+    """List each host's models, or those whose name contains TEXT."""
+    if stop_embedded:
+        say(f"stopped {plural(stop_engines(), 'engine')}")
+        return
+    config = load_config()
+    for warning in (*config.warnings, *model_warnings(config)):
+        warn(warning)
+    groups = asyncio.run(overview(config, text, fresh=True))
+    if form == "json":
+        say_json([g._asdict() | {"models": [row._asdict() for row in g.models]} for g in groups])
+    else:
+        say(as_text(groups, _default(config), filtered=bool(text)))
+    if failed := [group.host for group in groups if group.error]:
+        raise ChiError(f"could not list the models of {', '.join(failed)}")
+
+
+def _default(config: Config) -> ModelRef | None:
+    name = config.text("default.model")
+    try:
+        return resolve_model(config, name) if name else None
+    except ConfigError as error:
+        warn(f"default.model: {error}")
+        return None

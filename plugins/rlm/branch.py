@@ -93,7 +93,11 @@ class Branch:
 
     async def _search(self, query: str, k: int, paths: list[str] | None) -> Any:
         index, entries = self.tree.library.index, self.repl.live.entries
-        return await in_thread(lambda check: index.search(entries, query, k, paths, check))
+        try:
+            return await in_thread(lambda check: index.search(entries, query, k, paths, check))
+        except (ChiError, OSError):
+            self.node().taint(failed_call=True)
+            raise
 
     async def _add_context(self, source: str) -> dict[str, Any]:
         library, node = self.tree.library, self.node()
@@ -119,7 +123,7 @@ class Branch:
             with self._batch(request["batch"], prompt, node) as parent:
                 return await self._leaf(prompt, request["model"], parent)
         except BaseException:
-            node.taint()
+            node.taint(failed_call=True)
             raise
 
     @contextmanager
@@ -188,6 +192,8 @@ class Branch:
         settings, tree, depth = self._engine.settings, self.tree, self.depth + 1
         if not task.strip():
             raise ChiError("the task is blank")
+        if len(task) > settings.max_prompt_chars:
+            raise ChiError("the task is too long; a child reads `context` for itself")
         paths, remark = [str(path) for path in request["paths"]], ""
         if paths and not snapshot.text and (narrowed := snapshot.under(paths)).entries:
             snapshot = narrowed

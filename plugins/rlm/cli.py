@@ -78,11 +78,13 @@ def command(
             standalone("rlm", model=model) as ctx,
             aclosing(Engine(ctx, sandboxed=not no_sandbox, **overrides)) as engine,
         ):
+            if no_sandbox:
+                ctx.notify("the model's code runs unconfined, with your files and network")
             return await _answer(engine, well_formed(question), sources, overrides, not no_replay)
 
     try:
         outcome = asyncio.run(main())
-    except asyncio.CancelledError:
+    except (asyncio.CancelledError, KeyboardInterrupt):
         outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
     _print(outcome, style)
     raise click.exceptions.Exit(_EXIT_CODES.get(outcome.status, 1))
@@ -93,9 +95,7 @@ async def _answer(
 ) -> Outcome:
     library = Library(engine.workspace, engine.ctx.cwd)
     snapshot = await _pack(engine, library, sources)
-    for role in {"llm", "rlm"} & overrides.keys():
-        engine.models.insist_on(overrides[role])
-        await engine.ctx.model_info(overrides[role])
+    await _choose_models(engine, [overrides[pin] for pin in ("llm", "rlm") if pin in overrides])
     run = await Run.root(engine, library, snapshot, question, replay=replay)
     try:
         outcome = await run.finish()
@@ -106,6 +106,18 @@ async def _answer(
         with suppress(ChiError, asyncio.CancelledError):
             await engine.distil()
     return outcome
+
+
+async def _choose_models(engine: Engine, named: list[str]) -> None:
+    # A first run may show a menu or download a model. That blocks, so Ctrl-C must raise.
+    asyncio.get_running_loop().remove_signal_handler(signal.SIGINT)
+    try:
+        for name in (None, *named):
+            await engine.ctx.model_info(name)
+    finally:
+        _cancel_on_signals()
+    for name in named:
+        engine.models.insist_on(name)
 
 
 async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Snapshot:
@@ -165,6 +177,9 @@ def _print(outcome: Outcome, style: str) -> None:
     elif outcome.text:
         text = printable(outcome.text) if sys.stdout.isatty() else outcome.text
         click.echo(text, nl=not text.endswith("\n"), color=True)
+    if outcome.failed_calls and not outcome.reason:
+        failed = plural(outcome.failed_calls, "sub-call")
+        click.echo(f"chi rlm: {failed} failed, so the answer may be incomplete", err=True)
     if outcome.reason:
         have = "the answer is partial" if outcome.text else "there is no answer"
         click.echo(printable(f"chi rlm: {have}: {outcome.reason}"), err=True)

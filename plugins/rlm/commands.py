@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from chi.plugin import Context, UsageError
+from chi.plugin.helpers import one_line
 
 from .settings import FIELDS, THINKING_LEVELS, Settings, canonical, checked, parse
 
@@ -49,7 +50,8 @@ async def pin(role: str, arguments: str, ctx: Context) -> str:
         options = list(dict.fromkeys([current or _UNPINNED, _UNPINNED, *listed]))
         question = f"Which model should {_ROLES[role].lower()} use?"
         if not (choice := await ctx.ask_user(question, options, allow_freeform=True)):
-            return f"{_ROLES[role]} still use {current or _UNPINNED}."
+            how = f"Pin another with /rlm-{role} MODEL: {one_line(', '.join(listed), 400)}"
+            return f"{_ROLES[role]} still use {current or _UNPINNED}. {how}"
         words = ["default" if choice == _UNPINNED else choice]
     level = f"{role}_thinking"
     if words[0].lower() in _RESET:

@@ -22,8 +22,8 @@ _BOILERPLATE = (
     r"(?i)\b(?:do not|don't|never) (?:edit|modify|change)(?: (?:any )?(?:files?|code)| anything)?"
     r"(?=[.!]|$)|\bno edits(?=[.!]|$)|(?:^|(?<=[.!] ))read[- ]only(?=[.!]|$)"
 )
-# A quotation, or a run of anything but spaces less the punctuation that ends a clause.
-_WORD = r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)|\S*[^\s.,;:!?]"""
+# A quotation is one word.
+_WORD = r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)|\S+"""
 _QUALIFIER = "not|no|never|non|none|without|except|excluding|only|unless|nor|neither"
 
 
@@ -37,7 +37,8 @@ class Brief(NamedTuple):
 
     @classmethod
     def of(cls, task: str, context: str, paths: Iterable[str] = ()) -> Brief:
-        words = re.findall(_WORD, re.sub(_BOILERPLATE, "", task.strip()))
+        found = re.findall(_WORD, re.sub(_BOILERPLATE, "", task.strip()))
+        words = filter(None, (word.rstrip(".,;:!?") for word in found))
         # Case counts in names and quotations, and not in plain words.
         plain = (w.lower() if w.isalpha() and w.istitle() else w for w in words)
         return cls(task, context, tuple(sorted(paths)), tuple(plain))

@@ -33,7 +33,7 @@ class Native:
         self._tree = Tree(self.engine, self._library, run_child)
         self._branch = Branch(self._tree, Snapshot({}), self._activity)
         self._queue = asyncio.Lock()
-        self._seeded = False
+        self._seeded = self._in_cell = False
         self._listed: set[str] | None = None
         self._node: Node | None = None
 
@@ -43,9 +43,8 @@ class Native:
 
     async def status(self) -> str:
         settings, loaded = self.engine.settings, self._branch.repl.loaded
-        level = await self.engine.level()
         facts = [
-            f"rlm ({'unconfined' if level == 'none' else level})",
+            f"rlm ({await self.engine.level()})",
             f"leaves {settings.llm or self._ctx.model}",
             f"children {settings.rlm or self._ctx.model}",
             *[tokens_text(loaded.tokens)] * bool(loaded.entries),
@@ -69,6 +68,7 @@ class Native:
 
     async def close(self) -> None:
         try:
+            await self.engine.stop()
             await self._branch.repl.close()
         finally:
             await self.engine.aclose()
@@ -88,9 +88,14 @@ class Native:
         async with self._queue:
             repl = self._branch.repl
             news = await self._update_context()
+            self._in_cell = True
             try:
                 cell = await repl.run(code)
+            except asyncio.CancelledError:
+                self._close_tree("aborted")
+                raise
             finally:
+                self._in_cell = False
                 if self._node:
                     self.engine.background(self._end_activity())
             self._ctx.status(await self.status())
@@ -138,12 +143,18 @@ class Native:
         try:
             while repl.busy:
                 await repl.settle()
-        finally:
-            # A cell that is running now will end the tree itself.
-            if self._node and not self._queue.locked():
-                self._node.end()
-                self._node = None
-        await self._distil()
+        except asyncio.CancelledError:
+            self._close_tree("aborted")
+            raise
+        # A cell that is running now will see to the tree itself.
+        if not self._in_cell:
+            self._close_tree()
+            await self._distil()
+
+    def _close_tree(self, failure: str = "") -> None:
+        if self._node:
+            self._node.end(failure, failed=bool(failure))
+        self._node = None
 
     async def _headless(self, prompt: str, context: str | None) -> ToolResult:
         library = Library(self.engine.workspace, self._ctx.cwd)
@@ -169,6 +180,8 @@ class Native:
 
 def _reported(outcome: Outcome) -> ToolResult:
     facts = [plural(outcome.turns, "turn"), tokens_text(outcome.tokens), f"{outcome.seconds:.1f} s"]
+    if outcome.failed_calls:
+        facts.append(f"{plural(outcome.failed_calls, 'sub-call')} failed")
     if outcome.cost:
         facts.append(f"${outcome.cost:.4f}")
     spent = "[replayed: the sources are unchanged]" if outcome.replayed else f"[{', '.join(facts)}]"

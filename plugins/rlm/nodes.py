@@ -24,6 +24,7 @@ class Node:
         self.cost: float | None = None
         # False once an error, a cut reply or an added source may have shaped the result.
         self.repeatable = True
+        self.failed_calls = 0
         self._phase, self._ended = "spawning", False
         label = f"{kind} {one_line(about[:300], 48)}".strip()
         start = parent._progress.child if isinstance(parent, Node) else parent.progress
@@ -50,9 +51,10 @@ class Node:
                 node.cost = (node.cost or 0) + cost
             node._progress.update(node._detail())
 
-    def taint(self) -> None:
+    def taint(self, *, failed_call: bool = False) -> None:
         for node in self._lineage():
             node.repeatable = False
+            node.failed_calls += failed_call
 
     def end(self, outcome: str = "", *, failed: bool = False) -> None:
         """The first end stands."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
-from chi.plugin import BeforeToolCall, Chi, Context, ToolResult, UsageError
+from chi.plugin import BeforeToolCall, Chi, Context, ToolError, ToolResult, UsageError
 
 from . import commands, prompts
 from .native import Native
 from .output import TOOL_OUTPUT_CHARS
+from .sandbox.confinement import NONE
 from .settings import parse
 
 # While `repl` is there to read in bulk, these are for a glance.
@@ -22,8 +23,8 @@ class Mode:
         self._native = chi.service(_native)
 
     def offer_tools(self) -> None:
-        self._chi.tool(preview=_first_line("code"))(self.repl)
-        self._chi.tool(preview=_first_line("prompt"))(self.rlm)
+        self._chi.tool(preview=_first_line("code"), reads_only=True)(self.repl)
+        self._chi.tool(preview=_first_line("prompt"), reads_only=True)(self.rlm)
         self._chi.section("repl", lambda ctx: prompts.native(parse(ctx.settings)[0]))
 
     async def repl(self, code: str) -> ToolResult:
@@ -31,14 +32,14 @@ class Mode:
 
         Variables persist between calls. Only printed text comes back.
         """
-        return await (await self._native.get()).repl(code)
+        return await (await self._ready()).repl(code)
 
     async def rlm(self, prompt: str, context: str | None = None) -> ToolResult:
         """Have a separate run answer a self-contained question about this folder.
 
         Given `context`, it answers about that text instead.
         """
-        return await (await self._native.get()).rlm(prompt, context)
+        return await (await self._ready()).rlm(prompt, context)
 
     async def toggle(self, arguments: str, ctx: Context) -> str:
         word = arguments.strip().lower()
@@ -79,11 +80,18 @@ class Mode:
             await self.show_status(ctx)
 
     async def before_tool_call(self, event: BeforeToolCall, ctx: Context) -> None:
-        if not ctx.switched_on:
-            if event.tool in ("repl", "rlm"):
-                event.deny("The user has turned RLM off.")
-        elif event.tool in _READERS:
+        if ctx.switched_on and event.tool in _READERS:
             event.limit_output(TOOL_OUTPUT_CHARS)
+
+    async def _ready(self) -> Native:
+        ctx = self._chi.ctx
+        # A turn keeps the tools that it began with.
+        if not ctx.switched_on:
+            raise ToolError("the user has turned RLM off")
+        native = await self._native.get()
+        if ctx.read_only and await native.engine.level() == NONE:
+            raise ToolError("this session is read-only, and this machine can't confine code")
+        return native
 
     async def _applied(self, report: str, ctx: Context) -> str:
         if ctx.switched_on:
@@ -99,7 +107,7 @@ async def _native(ctx: Context) -> AsyncIterator[Native]:
     await native.close()
 
 
-def _first_line(name: str) -> Any:
+def _first_line(name: str) -> Callable[[Mapping[str, Any]], str]:
     return lambda arguments: str(arguments.get(name, "")).strip().partition("\n")[0]
 
 
@@ -116,6 +124,6 @@ def register(chi: Chi) -> None:
         chi.command(name, description, usage=usage, anytime=True)(handler)
     chi.on("before_turn", on_error="log")(mode.before_turn)
     chi.on("before_tool_call", on_error="log")(mode.before_tool_call)
-    if chi.context.switched_on:
+    if chi.ctx.switched_on:
         mode.offer_tools()
         chi.init("starting RLM", quiet=True)(mode.show_status)

@@ -31,7 +31,9 @@ class Repl:
 
     def load(self, change: Change) -> None:
         if change.changed or change.removed:
-            self.loaded, self.live = self.loaded.after(change), self.live.after(change)
+            loaded = self.loaded.after(change)
+            self.live = loaded if self.live is self.loaded else self.live.after(change)
+            self.loaded = loaded
             if self._sandbox:
                 self._sandbox.load(change)
 

@@ -37,6 +37,8 @@ class Outcome(NamedTuple):
     replayed: bool
     # Why it is not an answer.
     reason: str | None
+    # Sub-calls that gave an error, anywhere in the tree.
+    failed_calls: int = 0
 
 
 class _StoppedError(ChiError):
@@ -65,7 +67,7 @@ class Run:
     ) -> Run:
         engine.models.retry_pins()
         model = await engine.models.choose("root")
-        node = Node(engine.ctx, "root", task, model.name)
+        node = Node(engine.ctx, f"root ({await engine.level()})", task, model.name)
         tree = Tree(engine, library, run_child, replay)
         branch = Branch(tree, snapshot, lambda: node, 0, (Brief.of(task, snapshot.digest),))
         return cls(branch, task, model)
@@ -77,11 +79,13 @@ class Run:
         deadline = asyncio.timeout(limit if limit and len(self._branch.ancestors) == 1 else None)
         try:
             async with deadline:
-                text = await self._replay_or_work()
-        except TimeoutError:
-            return self.stopped(f"the time limit of {limit:g} s was reached")
+                key = await self._episode_key()
+                text = await self._replay(key) or await self._solve()
+            if not self._replayed:
+                await self._keep(key, text)
         except (ChiError, OSError) as error:
-            return self.stopped(describe(error))
+            late = f"the time limit of {limit:g} s was reached"
+            return self.stopped(late if deadline.expired() else describe(error))
         except asyncio.CancelledError:
             self._node.end("aborted", failed=True)
             raise
@@ -97,30 +101,43 @@ class Run:
         return self._outcome(status or ("partial" if text else "failed"), text, reason)
 
     def _outcome(self, status: str, text: str, reason: str | None = None) -> Outcome:
-        spent = self._turns, self._node.tokens, self._node.cost
-        seconds = round(time.monotonic() - self._began, 3)
-        return Outcome(status, well_formed(text), *spent, seconds, self._replayed, reason)
+        return Outcome(
+            status=status,
+            text=well_formed(text),
+            turns=self._turns,
+            tokens=self._node.tokens,
+            cost=self._node.cost,
+            seconds=round(time.monotonic() - self._began, 3),
+            replayed=self._replayed,
+            reason=reason,
+            failed_calls=self._node.failed_calls,
+        )
 
-    async def _replay_or_work(self) -> str:
-        tree, memory = self._branch.tree, self._engine.memory
+    async def _episode_key(self) -> str:
         leaves = await self._engine.models.choose("llm")
-        sources = self._branch.repl.loaded.digest, tree.library.skipped_digest
+        sources = self._branch.repl.loaded.digest, self._branch.tree.library.skipped_digest
         models = self._model.name, leaves.name, self._settings.rlm
-        key = episode_key(self._task.strip(), *sources, *models)
-        if tree.replay and (episode := await memory.replay(key)):
-            self._replayed = True
-            return episode.answer
+        return episode_key(self._task.strip(), *sources, *models)
+
+    async def _replay(self, key: str) -> str:
+        episode = await self._engine.memory.replay(key) if self._branch.tree.replay else None
+        self._replayed = bool(episode and episode.answer)
+        return episode.answer if episode else ""
+
+    async def _solve(self) -> str:
         if estimate(len(self._task)) > self._model.window // 3:
             raise UsageError(f"the task is too long for {self._model.name}; make it the context")
         await self._branch.repl.start()
-        self._draft = text = await self._work(self._opening(leaves))
+        self._draft = await self._work(self._opening(await self._engine.models.choose("llm")))
+        if self._node.failed_calls and self._draft.startswith("Error:"):
+            raise _StoppedError("a sub-call failed, and the model passed its error on")
+        return self._draft
+
+    async def _keep(self, key: str, text: str) -> None:
         await self._branch.repl.settle(_SETTLE_SECONDS)
         if self._node.repeatable and not text.startswith("Error:"):
-            tokens = self._node.tokens
-            await memory.record(
-                Episode(key, self._model.name, self._task, text, tokens, time.time())
-            )
-        return text
+            facts = self._model.name, self._task, text, self._node.tokens, time.time()
+            await self._engine.memory.record(Episode(key, *facts))
 
     def _opening(self, leaves: Model) -> History:
         skipped = {} if self._branch.depth else self._branch.tree.library.skipped
@@ -221,5 +238,6 @@ async def run_child(branch: Branch, brief: Brief, model: Model) -> Result:
     if outcome.status == "answered":
         sound = branch.node().repeatable and not outcome.text.startswith("Error:")
         return Result(outcome.text, sound)
+    branch.node().taint(failed_call=True)
     partial = f"\nIts partial answer:\n{outcome.text}" if outcome.text else ""
     return Result(f"Error: the child stopped: {outcome.reason}.{partial}", sound=False)

@@ -44,12 +44,13 @@ _SCHEMA = """
 
 
 class Index:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, whole: Mapping[str, Entry]) -> None:
+        """Whatever `whole` has is worth keeping, however little of it a search covers."""
         self.path = path
+        self._worth_keeping = {entry.sha256: entry.size for entry in whole.values()}
         # How many texts this object has had to index.
         self.texts_added = 0
         self._lock = threading.Lock()
-        self._tidied = False
 
     def search(
         self,
@@ -109,20 +110,26 @@ class Index:
             db.execute("COMMIT")
             return hits[:k]
 
+    def _tidy_once(self, db: sqlite3.Connection) -> None:
+        kept, self._worth_keeping = self._worth_keeping, {}
+        sizes = db.execute("SELECT sha256, size FROM texts") if kept else ()
+        waste = sum(size for sha256, size in sizes if sha256 not in kept)
+        if waste > _WASTE_FLOOR + _WASTE_SHARE * sum(kept.values()):
+            db.execute("DELETE FROM texts")
+            db.execute("INSERT INTO windows (windows) VALUES ('delete-all')")
+
     def _update(
         self, db: sqlite3.Connection, context: Mapping[str, Entry], check: Check
     ) -> dict[str, int]:
         needed = {entry.sha256: entry for entry in context.values()}
+        self._tidy_once(db)
         ids: dict[str, int] = dict(db.execute("SELECT sha256, id FROM texts"))
-        if not self._tidied and ids.keys() - needed.keys():
-            sizes = db.execute("SELECT sha256, size FROM texts")
-            waste = sum(size for sha256, size in sizes if sha256 not in needed)
-            if waste > _WASTE_FLOOR + _WASTE_SHARE * sum(e.size for e in needed.values()):
-                db.execute("DELETE FROM texts")
-                db.execute("INSERT INTO windows (windows) VALUES ('delete-all')")
-                ids = {}
-        self._tidied = True
         missing = [entry for sha256, entry in needed.items() if sha256 not in ids]
+        if not missing:
+            return ids
+        if not ids:
+            # A larger buffer than the usual 1 MiB means fewer segments to merge.
+            db.execute("INSERT INTO windows (windows, rank) VALUES ('hashsize', 8 << 20)")
         first_id = max(ids.values(), default=0) + 1
         texts = []
 

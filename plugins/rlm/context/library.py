@@ -40,8 +40,9 @@ class Library:
     def index(self) -> Index:
         """The same sources find the same index again in a later run."""
         if self._index is None:
-            names = sorted(self._granted) or [entry.sha256 for entry in self._texts.values()]
-            self._index = Index(self._workspace.indexes / f"{_hash(repr(names))[:24]}.db")
+            texts = [entry.sha256 for entry in self._texts.values()]
+            name = _hash(repr(sorted(self._granted) if self._sources else texts))[:24]
+            self._index = Index(self._workspace.indexes / f"{name}.db", self.snapshot.entries)
         return self._index
 
     @property

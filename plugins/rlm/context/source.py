@@ -91,12 +91,13 @@ class Source:
         self.files = files
 
     def _survey(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
-        found, size = {}, 0
         if not os.path.exists(self.root):
             return {}
+        found, size = {}, 0
+        base = self.root if self._named else os.path.join(self.root, "")
         for name in [""] if self._named else list_files(self.root):
             check()
-            path = os.path.join(self.root, name) if name else self.root
+            path = base + name
             try:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode) and os.path.exists(path):

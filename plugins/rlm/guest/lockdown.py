@@ -33,7 +33,7 @@ def lock_down(jail: Mapping[str, Any]) -> None:
     if sys.platform != "linux":
         return
     call_libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-    if jail["level"] == "none":
+    if jail["level"] == "unconfined":
         return
     call_libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call_libc("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))

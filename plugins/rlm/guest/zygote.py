@@ -40,6 +40,9 @@ class Zygote:
         finally:
             for number in list(self._children):
                 self.end(number)
+            # Unconfined code may have started programs. The host gave this process its own group.
+            if os.getpgrp() == os.getpid():
+                os.killpg(0, signal.SIGKILL)
 
     def fork(self, number: int, context: dict[str, Any], jail: dict[str, Any]) -> None:
         _, (link, log), _, _ = socket.recv_fds(self._handover, 1, 2)
@@ -89,6 +92,7 @@ class Zygote:
             faulthandler.enable()
             os.chdir(os.environ["TMPDIR"])
             connection = socket.socket(fileno=link)
+            connection.set_inheritable(False)
             # Before the channel starts its threads, which inherit the confinement.
             lock_down(jail)
             channel = Channel(connection)

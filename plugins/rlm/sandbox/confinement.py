@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..workspace import Workspace
 
-LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "none"
+LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "unconfined"
 _BUNDLE = Path(__file__).resolve().parent.parent
 # The bundle's folder is on the path only for as long as it takes to import the guest.
 _START = "import sys; sys.path += sys.argv[1:2]; import guest.zygote as z; sys.path.pop(); z.main()"

@@ -1,0 +1,142 @@
+import os
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.harness import CHI, eventually
+from tests.support.model_server import Reply
+from tests.support.rlm import (
+    block,
+    is_leaf,
+    sandbox_pids,
+    scripted,
+    submit,
+    temporary_files,
+    write,
+)
+from tests.support.terminal import Terminal
+
+
+def test_it_answers_about_the_folder_and_replays(chi, workspace, server, home):
+    write(workspace, {"a.txt": "tea", ".env": "KEY=1"})
+    server.script = scripted([submit('llm_query(context[0]["content"])')])
+
+    first = chi.run("rlm", "-m", "What?", "--model", "test:big", "--leaf-model", "test:small")
+    flags = ("--model=test:big", "--leaf-model=test:small", "--format=json")
+    again = chi.run("rlm", "-m", "What?", *flags, stdin="").json
+
+    assert first == (0, "TEA\n", "rlm> left out 1 file: .env (secret)\n")
+    assert [request.json["model"] for request in server.requests] == ["big", "small"]
+    assert again | {"seconds": 0} == {
+        "status": "answered",
+        "text": "TEA",
+        "turns": 0,
+        "tokens": 0,
+        "cost": None,
+        "seconds": 0,
+        "replayed": True,
+        "reason": None,
+        "failed_calls": 0,
+    }
+    assert not chi.run("rlm", "-m", "What?", *flags, "--no-replay").json["replayed"]
+    assert not sandbox_pids(home) and not temporary_files(home)
+
+
+def test_stdin_is_a_string_and_a_partial_answer_fails(chi, server):
+    server.script = [block('answer["content"] = repr(context) + search("two")[0]["snippet"]')]
+
+    result = chi.run("rlm", "-m", "What?", "--max-turns", "1", stdin="\ufeffone\r\ntwo")
+
+    assert result[:2] == (1, "'one\\ntwo'two\n")
+    assert result.err == "chi rlm: the answer is partial: the limit of 1 turn was reached\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "complaint"),
+    [
+        (["missing.txt"], 2, "there is no file or folder"),
+        (["--max-depth", "0"], 2, "max_depth must be a whole number of at least 1"),
+        (["id_rsa"], 1, "secret"),
+        ([], 2, "there is no text to read"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(chi, server, arguments, code, complaint):
+    result = chi.run("rlm", "-m", "What?", *arguments)
+
+    assert result.code == code and complaint in result.err and not server.requests
+
+
+def test_without_confinement_a_script_needs_the_flag(chi, workspace, server):
+    write(workspace, {"a.txt": "x"})
+    server.script = [submit("1")]
+    command = ("rlm", "-m", "What?", "--set", "sandbox=bubblewrap")
+
+    refused = chi.run(*command, env={"PATH": str(workspace)})
+
+    assert refused.code == 1 and "--no-sandbox" in refused.err and not server.requests
+    assert chi.run(*command, "--no-sandbox", env={"PATH": str(workspace)})[:2] == (0, "1\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_sandbox_outlives_the_command(chi, workspace, server, home, number):
+    write(workspace, {"a.txt": "x"})
+    spin = block('llm_query("started")\nwhile True: pass')
+    runs = {"What?": [block('answer["content"] = "so far"'), submit('rlm_query("b")')], "b": [spin]}
+    server.script = scripted(runs, lambda _: Reply(hold=threading.Event()))
+    process = chi.start("rlm", "-m", "What?")
+    eventually(lambda: any(map(is_leaf, server.requests)))
+    assert len(sandbox_pids(home)) == 3
+
+    os.kill(process.pid, number)
+
+    result = chi.finish(process)
+    eventually(lambda: not sandbox_pids(home))
+    if number == signal.SIGINT:
+        assert result[:2] == (130, "so far\n")
+    else:
+        chi.run("rlm", "-m", "What?", "missing.txt")
+    assert not temporary_files(home)
+
+
+def test_ctrl_c_ends_a_wait_for_stdin(chi, home):
+    process = chi.start("rlm", "-m", "What?", stdin=subprocess.PIPE)
+    assert b"waiting for stdin" in process.stderr.readline()
+
+    process.send_signal(signal.SIGINT)
+
+    assert process.wait(30) == 130 and not temporary_files(home)
+
+
+def test_a_terminal_shows_the_tree_and_is_asked_for_approval(chi, workspace, tmp_path, server):
+    write(tmp_path, {"work/a.txt": "x", "other.txt": "y"})
+    release = threading.Event()
+    root = 'add_context("../other.txt")\nanswer.update(content=map_files(context, "q"), ready=True)'
+    server.script = scripted([block(root)], lambda _: Reply("read", hold=release))
+    terminal = Terminal([CHI, "rlm", "-m", "What?"], cwd=workspace, columns=120)
+    try:
+        terminal.sees("Let the model read")
+        terminal.send("y")
+        terminal.sees("waiting · test:mock", times=2)
+        release.set()
+        terminal.sees('"a.txt": "read"')
+        assert "2 of 2" in terminal.text and "tokens" in terminal.text
+    finally:
+        terminal.close()
+
+
+@pytest.mark.real_model
+def test_leaves_run_on_a_real_server_under_a_scripted_root(chi, workspace, server):
+    from tests.support.real_model import MODEL, REAL_MODELS, real_server
+
+    write(workspace, {"a.txt": "Paris is in France.", "b.txt": "Rome is in Italy."})
+    server.script = [Reply(submit('map_files(context, "Name the city.")'), usage=(1, 1))]
+    with real_server(window=2048) as url:
+        chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
+        limit = ("--set", "leaf_output_tokens=12", "--format", "json")
+        outcome = chi.run("rlm", "-m", "Cities?", "--leaf-model", f"real:{MODEL}", *limit).json
+
+    assert outcome["status"] == "answered" and outcome["tokens"] > 40
+    assert '"a.txt": "' in outcome["text"] and "Error" not in outcome["text"]
+    assert len(server.requests) == 1

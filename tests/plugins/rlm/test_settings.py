@@ -1,0 +1,30 @@
+from pathlib import Path
+
+from plugins.rlm.settings import FIELDS, Settings, parse
+
+
+def test_bad_values_fall_back_one_by_one():
+    settings, problems = parse(
+        {
+            "maxDepth": "2",
+            "worker": "test:small",
+            "llm_thinking": False,
+            "libraryLoader": "no",
+            "max_concurrent_subcalls": 0,
+            "max_prompt_chars": 999,
+            "max_errors": 1.5,
+            "budget_soft_frac": float("nan"),
+            "provider_max_concurrent": {"test": 0},
+            "max_iteration": 3,
+            "rlm": None,
+        }
+    )
+
+    assert settings == Settings(max_depth=2, llm="test:small", context_loader=False)
+    assert len(problems) == 6 and "did you mean max_iterations?" in "".join(problems)
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[3] / "docs/rlm-settings.md").read_text()
+
+    assert [name for name in FIELDS if f"`{name}`" not in manual] == []

@@ -69,7 +69,7 @@ def record(home, server):
 def look(cell):
     # The emulated screen keeps "faint" in the attribute for blinking.
     flags = {'font-weight="bold"': cell.bold, 'font-style="italic"': cell.italics}
-    flags['opacity="0.55"'] = cell.blink
+    flags['fill-opacity="0.55"'] = cell.blink
     return " ".join([f'fill="{COLOURS[cell.fg]}"', *(flag for flag, on in flags.items() if on)])
 
 

@@ -188,4 +188,6 @@ def ending(turn: TurnEnded, width: int) -> list[Line]:
     if turn.kept_steps and turn.status != "limit":
         advice = "partial progress kept; !rollback restores the pre-turn state"
         rows += paragraphs(advice, width, styles.DIM, INDENT)
+    if turn.returned:
+        rows += paragraphs("rolled back; /retry sends it again", width, styles.DIM, INDENT)
     return rows

@@ -65,7 +65,8 @@ class Conversation:
 
     @property
     def busy(self) -> bool:
-        return self.state.running or bool(self.sending) or self._deferred is not None
+        waiting = bool(self.sending) or self._deferred is not None
+        return waiting or self.state.running or self.state.more_is_due
 
     def open(self, session_id: str | None) -> None:
         """None starts a new session."""
@@ -107,8 +108,10 @@ class Conversation:
             self._link.request(lambda to: to.cancel(), self._complain)
 
     def detach(self) -> None:
-        """Leave, once everything typed so far has been delivered."""
-        if self._deferred is not None:
+        """Leave, once everything typed so far has been delivered. Asked again, leave at once."""
+        if self.leaving or self.detach in (self._deferred or ()):
+            self._frontend.close()
+        elif self._deferred is not None:
             self._deferred.append(self.detach)
         else:
             self._part(lambda to: to.detach())
@@ -123,14 +126,14 @@ class Conversation:
                 self._frontend.choose_session()
             case "/sessions", session_id:
                 self.open(session_id)
-            case "/detach", "":
-                self.detach()
             case "/archive", "":
                 self._when_connected(partial(self._leave, archive=True))
             case "/exit" | "/quit", "--delete":
                 self._when_connected(partial(self._leave, delete=True))
-            case "/exit" | "/quit", "":
-                self._leave() if self._connected else self.detach()
+            case "/exit" | "/quit", "" if self._connected:
+                self._leave()
+            case "/exit" | "/quit" | "/detach", "":
+                self.detach()
             case _:
                 usage = next(at["usage"] for at in TERMINAL_COMMANDS if at["name"] == name)
                 raise UsageError(f"usage: {name} {usage}".strip())
@@ -177,15 +180,15 @@ class Conversation:
             self._deferred.append(action)
 
     def _leave(self, *, delete: bool = False, archive: bool = False) -> None:
-        self._part(lambda to: to.leave(delete=delete, archive=archive), kept=not delete)
+        self._part(lambda to: to.leave(delete=delete, archive=archive))
 
-    def _part(self, action: Callable[[Attachment], object], *, kept: bool = True) -> None:
+    def _part(self, action: Callable[[Attachment], object]) -> None:
         def refused(error: Exception) -> None:
             self.leaving = False
             self._complain(error)
 
         def parted(_: object) -> None:
-            self.has_content = kept and (self.has_content or bool(self.sending))
+            self.has_content = self.has_content or bool(self.sending)
             self._frontend.close()
 
         self.leaving = True
@@ -248,15 +251,14 @@ class Conversation:
         what, level = {
             "gone": ("the worker died", "warning"),
             "error": ("the worker failed", "warning"),
-            "behind": ("this terminal fell behind", "warning"),
             "restart": ("the worker restarted", "info"),
             "stopped": ("the session was stopped", "info"),
         }.get(event.reason, ("the worker left", "info"))
         unasked = level == "warning" or event.reason == "restart"
         then = "your next message starts a new worker"
         detail = f" ({event.detail})" if event.detail else ""
-        if unasked and self._short_lives < _MOST_SHORT_LIVES:
-            then = "catching up" if event.reason == "behind" else "carrying on with a new one"
+        if unasked and self._short_lives < _MOST_SHORT_LIVES and self._deferred is None:
+            then = "carrying on with a new one"
             self.open(self.state.session_id)
         self._frontend.present(events.Notice(f"{what}{detail}; {then}", level))
 

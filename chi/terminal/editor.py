@@ -20,6 +20,7 @@ from prompt_toolkit.widgets import SearchToolbar
 from chi.core.text import plural
 from chi.terminal import styles
 from chi.terminal.blocks import PROMPT_MARK, flat
+from chi.terminal.keyboard import lone_escape
 from chi.terminal.lines import Line, cells, clip
 
 # A longer paste stands in the draft as a short label until it is sent.
@@ -149,11 +150,18 @@ class Editor:
         keys.add("enter")(self._enter)
         keys.add("escape", "enter")(lambda _: buffer.insert_text("\n"))
         keys.add("escape", *"[13;2u")(lambda _: buffer.insert_text("\n"))
-        keys.add("escape", filter=has_completions, eager=True)(lambda _: buffer.cancel_completion())
+        closes_list = has_completions & lone_escape
+        keys.add("escape", filter=closes_list, eager=True)(lambda _: buffer.cancel_completion())
 
         @keys.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
             buffer.insert_text(self._labelled(re.sub("\r\n?", "\n", event.data)))
+
+        @keys.add("backspace")
+        def erase(event: KeyPressEvent) -> None:
+            before = buffer.document.text_before_cursor
+            label = next((label for label in self._pastes if before.endswith(label)), "")
+            buffer.delete_before_cursor(len(label) or max(event.arg, 1))
 
         @keys.add("tab")
         def complete(_: KeyPressEvent) -> None:

@@ -89,6 +89,7 @@ class Interactive:
             with suppress(EOFError), redirect_stderr(stray), redirect_stdout(printed):
                 await self._app.run_async(set_exception_handler=False)
         finally:
+            self._editor.take()  # If the window was closed, the history still has the draft.
             with suppress(OSError):
                 self._screen.print_waiting()
 
@@ -123,8 +124,12 @@ class Interactive:
         self._app.create_background_task(choose())
 
     def close(self, error: Exception | None = None) -> None:
-        if self._app.is_running and not self._app.is_done:
-            self._app.exit(exception=error) if error else self._app.exit()
+        if self._app.is_done or not self._app.is_running:
+            return
+        if error:
+            self._app.exit(exception=error)
+        else:
+            self._app.exit()
 
     def _post(self, action: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The loop has closed: the REPL is over.
@@ -185,7 +190,8 @@ class Interactive:
     def _follow_question(self) -> None:
         is_typing = time.monotonic() - self._editor.typed_at < _TYPING_PAUSE_SECONDS
         question = self._state.question
-        if is_typing and self._editor.buffer.text and not self._box.is_open:
+        is_occupied = self._app.layout.is_searching or (is_typing and self._editor.buffer.text)
+        if is_occupied and not self._box.is_open:
             question = None
         if self._box.show(question):
             self._app.layout.focus(self._box.window if question else self._editor.window)
@@ -224,6 +230,8 @@ class Interactive:
         def interrupt(_: KeyPressEvent) -> None:
             if self.conversation.busy:
                 self.conversation.cancel()
+            elif self._box.is_open:
+                self._box.dismiss()
             elif not self._editor.take():
                 self._hint = "Ctrl-D or /exit leaves"
                 self._loop.call_later(2, self._drop_hint)

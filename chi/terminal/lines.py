@@ -36,9 +36,8 @@ def clean(text: str) -> str:
 def spelled_out(text: str) -> str:
     """Like `clean`, but controls become visible: what a person approves must hide nothing."""
     text = well_formed(text).replace("\r\n", "\n").expandtabs(_TAB)
-    return "".join(
-        char if printable(char) else char.encode("unicode_escape").decode() for char in text
-    )
+    controls = (char for char in set(text) if not printable(char))
+    return text.translate({ord(char): char.encode("unicode_escape").decode() for char in controls})
 
 
 def clip(line: Line, width: int) -> Line:

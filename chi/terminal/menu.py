@@ -85,7 +85,7 @@ class Menu:
     def keys(self) -> str:
         question = self.question
         if question.kind == "approval":
-            return "↑↓ Enter · or type y, n, a number, n; reason · Esc denies"
+            return "↑↓ Enter · or type y, a number, or n; and a reason · Esc denies"
         moves = "↑↓ Space Enter" if question.multi_select else "↑↓ Enter"
         words = "an answer" if question.allow_freeform or not question.options else "a number"
         escape = "stops" if question.kind == "continue" else "skips"

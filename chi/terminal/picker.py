@@ -14,9 +14,10 @@ from prompt_toolkit.layout import BufferControl, HSplit, Layout, Window
 
 from chi.core.errors import UsageError
 from chi.core.stamps import epoch
-from chi.core.text import plural
+from chi.core.text import one_line, plural
 from chi.terminal import styles
 from chi.terminal.blocks import flat
+from chi.terminal.keyboard import lone_escape
 from chi.terminal.lines import Line, clip
 from chi.terminal.screen import Screen, can_draw, rows_window
 
@@ -47,7 +48,7 @@ def arrange(sessions: Sequence[SessionInfo], query: str) -> list[Entry]:
     children: dict[str | None, list[str]] = {}
     matching, placed = set(), set()
     for session in sessions:
-        text = f"{session.id} {session.text} {session.desc} {session.recap or ''}".casefold()
+        text = f"{session.id} {session.preview} {session.desc} {session.recap or ''}".casefold()
         if not all(word in text for word in words):
             continue
         matching.add(session.id)
@@ -80,13 +81,17 @@ def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool 
     age = next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
     state = "waiting" if session.waiting else "busy" if session.busy else "live" * session.live
     state = "current" if session.id == current else state
+    latest = flat(session.text)
+    # A fork began as its parent did, so only its latest words tell it apart.
+    title = latest if entry.branches else one_line(flat(session.preview), 60) or latest
     style = styles.PROMPT if chosen else styles.PLAIN if entry.matches else styles.DIM
     return [
         (styles.PROMPT, "❯ " if chosen else "  "),
         (styles.DIM, f"{session.short_id} {age:>4}  "),
         (styles.GOOD, f"{state:<9}"),
         (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · ") * folder),
-        (style, flat(session.text) or "(empty)"),
+        (style, title or "(empty)"),
+        (styles.DIM, "" if latest.startswith(title[:40]) else f" · {latest}"),
     ]
 
 
@@ -140,7 +145,7 @@ class Picker:
         for key in steps:
             keys.add(key)(lambda event: self._move(steps[event.key_sequence[0].key]))
         for key in ("escape", "c-c", "c-d"):
-            keys.add(key, eager=True)(lambda event: event.app.exit(result=None))
+            keys.add(key, eager=lone_escape)(lambda event: event.app.exit(result=None))
         keys.add("tab")(lambda _: self._load(all_projects=not self._all_projects))
 
         @keys.add("enter")

@@ -7,6 +7,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -23,6 +24,7 @@ from chi.terminal.transcript import Transcript
 
 _QUESTION_WAITS = 3
 _INTERRUPTED = 130
+_LONGEST_LINE = 8 * 1024 * 1024
 
 
 class Plain:
@@ -41,9 +43,11 @@ class Plain:
         self._transcript = Transcript(self._width, self._show)
         self._reading = self._input_ended = self._closed = False
         self._answered = self._typed = ""
+        self._wants_line = threading.Semaphore(0)
         self._code = 0
 
     def run(self, session_id: str | None, prompt: str | None) -> int:
+        threading.Thread(target=self._read, daemon=True).start()
         self.conversation.open(session_id)
         if prompt:
             self.conversation.submit(prompt)
@@ -126,12 +130,16 @@ class Plain:
         if self._typed_at_terminal:
             print("\n> ", end="", file=self._side, flush=True)
         self._reading = True
-        threading.Thread(target=self._read, daemon=True).start()
+        self._wants_line.release()
 
     def _read(self) -> None:
-        # Unbuffered, because a thread still waiting inside a buffer would hold up the exit.
-        with open(0, "rb", buffering=0, closefd=False) as stdin:
-            self._actions.put(partial(self._take, stdin.readline()))
+        # Not sys.stdin: a thread still waiting in its buffer would hold up the exit.
+        with suppress(OSError), open(0, "rb", closefd=False) as stdin:
+            while self._wants_line.acquire() and (line := stdin.readline(_LONGEST_LINE)):
+                self._actions.put(partial(self._take, line))
+                if len(line) == _LONGEST_LINE:
+                    break  # It is refused for its size, and the rest of it is no message.
+        self._actions.put(partial(self._take, b""))
 
     def _take(self, line: bytes) -> None:
         self._reading, self._input_ended = False, not line

@@ -12,6 +12,7 @@ from chi.core.questions import Question
 from chi.terminal import styles
 from chi.terminal.blocks import PROMPT_MARK, flat
 from chi.terminal.conversation import Conversation
+from chi.terminal.keyboard import lone_escape
 from chi.terminal.lines import Line, clip
 from chi.terminal.menu import Menu, dismissal
 from chi.terminal.screen import Screen
@@ -51,6 +52,9 @@ class QuestionBox:
         )
         return clip([(style, f"  {flat(text)}")], self._screen.width())
 
+    def dismiss(self) -> None:
+        self._conversation.answer(dismissal(self._menu.question))
+
     def _forget_problem(self, _: Buffer) -> None:
         self._problem = ""
 
@@ -75,7 +79,5 @@ class QuestionBox:
             keys.add(key)(lambda _: self._menu.move(1))
         keys.add(" ", filter=ticks)(lambda _: self._menu.toggle())
         keys.add("enter")(lambda _: self._accept())
-        keys.add("escape", eager=True)(
-            lambda _: self._conversation.answer(dismissal(self._menu.question))
-        )
+        keys.add("escape", filter=lone_escape, eager=True)(lambda _: self.dismiss())
         return keys

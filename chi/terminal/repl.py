@@ -41,10 +41,9 @@ def run(sessions: Sessions, session_id: str | None, *, prompt: str | None, prefi
 
 
 def _say_how_to_return(conversation: Conversation) -> None:
-    from chi.client.listing import Query, select
+    from chi.client.listing import info
 
-    wanted = Query(ids=[conversation.state.session_id], archived=True)
-    session = next(iter(select(wanted)[0]), None) if conversation.has_content else None
+    session = info(conversation.state.session_id) if conversation.has_content else None
     if session is None or session.scratch:
         return
     text = f"chi --resume {session.short_id} continues this session."

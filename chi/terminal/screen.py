@@ -23,6 +23,7 @@ from prompt_toolkit.utils import is_dumb_terminal
 
 from chi.core.text import printable
 from chi.terminal import styles
+from chi.terminal.keyboard import Keyboard
 from chi.terminal.lines import Line
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
@@ -62,6 +63,7 @@ class Screen:
             layout,
             key_bindings=keys,
             style=_STYLE,
+            input=Keyboard(),
             output=self._output,
             color_depth=ColorDepth.from_env(),
             erase_when_done=True,

@@ -33,6 +33,8 @@ class SessionState:
         self.status: dict[str, Any] = {}
         self.running = False
         self.question: Question | None = None
+        # Between a step limit and its question, and between the answer and the next turn.
+        self.more_is_due = False
         self._activity = ""
         self._since = time.monotonic()
         self._waits_until: float | None = None
@@ -48,15 +50,15 @@ class SessionState:
                 self.status.update(values)
             case events.TurnStarted():
                 self._reset(running=True)
-            case events.TurnEnded():
-                self.running = False
+            case events.TurnEnded(status=status):
+                self.running, self.more_is_due = False, status == "limit"
             case events.WorkerLeft():
                 self._reset(running=False)
             case events.QuestionAsked(question=question):
-                self.question = Question.from_json(question)
-            case events.QuestionClosed(question_id=closed):
-                if self.question and self.question.id == closed:
-                    self.question = None
+                self.question, self.more_is_due = Question.from_json(question), False
+            case events.QuestionClosed() if self.question:
+                was_limit, self.question = self.question.kind == "continue", None
+                self.more_is_due = was_limit and bool(event.selected or event.text)
             case events.ToolStarted():
                 self._tools[event.call_id] = event.name
             case events.ToolFinished():
@@ -68,7 +70,7 @@ class SessionState:
                 self._activity, self._waits_until = activity, None
 
     def _reset(self, *, running: bool) -> None:
-        self.running, self.question, self._tools = running, None, {}
+        self.running, self.question, self.more_is_due, self._tools = running, None, False, {}
         self._activity, self._since, self._waits_until = "thinking", time.monotonic(), None
 
     def activity(self) -> str:

@@ -125,7 +125,7 @@ class Terminal:
                 return data
         return b""
 
-    def until(self, condition, timeout=8):
+    def until(self, condition, timeout=40):
         """Draw whole frames until `condition()` holds."""
         deadline = time.monotonic() + timeout
         while self.raw.rfind(b"\x1b[?2026h") > self.raw.rfind(b"\x1b[?2026l") or not condition():

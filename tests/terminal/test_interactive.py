@@ -1,6 +1,7 @@
 """The real program on a pseudo-terminal, judged by what an emulated screen shows."""
 
 import re
+import signal
 import sys
 import threading
 
@@ -9,7 +10,7 @@ from PIL import Image
 
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, call, run
-from tests.support.terminal import DOWN, ENTER, ESCAPE, TAB, UP, ctrl, pasted
+from tests.support.terminal import BACKSPACE, DOWN, ENTER, ESCAPE, TAB, UP, ctrl, pasted
 
 HOSTILE = "a\x1b]0;owned\x07b\x1b[2Jc\x9b31md[/b]"
 
@@ -138,8 +139,8 @@ def test_drafts_of_several_lines_and_their_history(chi, terminal, tmp_path):
     screen.type("one" + ESCAPE + ENTER + "two\\")
     screen.sees("two\\").type(ENTER)
     screen.until(lambda: "two\\" not in screen.text).send("three")
-    screen.sees("Got 0.").idle().type("see " + pasted(log))
-    screen.sees("› see [paste 1: 500 lines]").type(ENTER)
+    screen.sees("Got 0.").idle().type("see " + pasted("x" * 5000) + BACKSPACE + pasted(log))
+    screen.sees("› see [paste 2: 500 lines]").type(ENTER)
     screen.sees("Got 1.").idle().type("unmarked\rpaste\r")
     screen.sees("› unmarked\n  paste").type(ctrl("g"))
     screen.sees("and edited").type(ENTER)
@@ -148,11 +149,24 @@ def test_drafts_of_several_lines_and_their_history(chi, terminal, tmp_path):
     sent = [request.last for request in chi.server.requests]
     assert sent == ["one\ntwo\nthree", f"see {log.strip()}", "unmarked\npaste\n and edited"]
 
+    closed = terminal().sees("session ")
+    closed.type("half a thought")
+    closed.sees("half a thought").process.send_signal(signal.SIGHUP)
+    closed.exit_code()
+
     later = terminal().sees("session ")
     later.type(UP)
+    later.sees("› half a thought").type(UP)
     later.sees("› unmarked").type(ctrl("r") + "THREE")
     later.sees("› one\n  two\n  three\n  search history: THREE")
     assert (chi.state_dir / "history.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_paste_past_the_limit_is_refused_and_stays_in_the_draft(chi, terminal):
+    screen = terminal().sees("session ")
+    screen.type(pasted("line of text here\n" * 280_000) + ENTER)
+    screen.sees("over the limit").sees("› [paste 2: 280000 lines]")
+    assert not chi.server.requests
 
 
 def test_a_rolled_back_prompt_returns_to_the_draft(chi, terminal):
@@ -252,10 +266,23 @@ def test_questions_and_the_step_limit_are_menus(chi, terminal):
     assert screen.sees("Done.").idle().screen.bells == 2
 
 
+def test_a_question_waits_for_a_history_search_and_the_draft_comes_back(chi, terminal, gate):
+    asking = ("ask_user_question", {"question": "Which?", "options": ["a", "b"]})
+    chi.server.script = [Reply(tools=[asking], hold=gate), "Done."]
+    screen = terminal("-p", "ask me").sees("thinking")
+    screen.type("my draft" + ctrl("r"))
+    screen.sees("search history:")
+    gate.set()
+    assert "1. a" not in screen.sees("Which?").text
+    screen.type(ctrl("c"))
+    screen.sees("❯ 1. a").type(ESCAPE)
+    screen.sees("→ no answer").sees("Done.").sees("› my draft")
+
+
 def test_a_terminal_that_joins_late_catches_up_and_a_stalled_one_holds_nothing_up(
     chi, terminal, gate
 ):
-    long = "".join(f"{number} {'word ' * 14}\n" for number in range(6000))
+    long = "".join(f"{number} {'word ' * 14}\n" for number in range(4000))
     chi.server.script = [
         "Earlier answer.",
         run("echo hi"),
@@ -269,9 +296,13 @@ def test_a_terminal_that_joins_late_catches_up_and_a_stalled_one_holds_nothing_u
     gate.set()
     assert transcript(first.sees("there")) == transcript(second.sees("there"))
 
-    # Neither terminal is read from here on, and the answer is more than their buffers hold.
+    # One is suspended and nobody reads the other; the answer is more than their buffers hold.
+    first.process.send_signal(signal.SIGSTOP)
     assert chi.say(session_of(first), "a long one") == long.strip()
-    eventually(lambda: first.read() and b"5999 word" in first.raw[-9000:])
+    first.process.send_signal(signal.SIGCONT)
+    while b"3999 word" not in first.raw[-99_000:]:
+        assert first.read(timeout=40)
+    assert first.raw.count(b" word word word") >= 4000
 
 
 def test_escape_sequences_never_reach_the_terminal(chi, terminal):

@@ -24,6 +24,18 @@ def test_the_exit_code_tells_of_a_failure_or_a_waiting_question(chi):
     assert asked.code == 3 and "A question waits; chi --attach" in asked.err
 
 
+def test_a_piped_answer_continues_past_the_step_limit(chi):
+    chi.configure(turn={"max_iterations": 1})
+    chi.server.script = [run("true"), "Finished"]
+    assert chi.run(stdin="work\ny\n")[:2] == (0, "Finished\n")
+
+
+def test_endless_input_is_refused(chi):
+    with open("/dev/zero") as zeros:
+        result = chi.finish(chi.start(stdin=zeros))
+    assert result.code == 1 and "chi rlm" in result.err and not chi.server.requests
+
+
 def test_a_closed_pipe_ends_the_repl_quietly(chi):
     chi.server.script = ["An answer"]
     process = chi.start(stdin=subprocess.PIPE)

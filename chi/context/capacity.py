@@ -27,16 +27,16 @@ class Capacity:
         # Refusals since a request was last accepted, and what was believed before them.
         self.refusals = 0
         self._believed: tuple[Gauge, int | None] = gauge, None
-        self._stated_tokens = self._max_tokens = 0
+        self._max_tokens = 0
         # Below the smallest request that was refused without a stated window.
         self._ceiling: int | None = None
 
     def set_window(self, info: ModelInfo, max_tokens: int) -> None:
-        """What refusals have taught holds until the model's own figure changes."""
+        """After a refusal, `info` is older than the window that the refusal stated."""
         self._max_tokens = max_tokens
-        if info.window_tokens != self._stated_tokens:
-            self.tokens = self._stated_tokens = info.window_tokens
-            self.source, self._ceiling = info.window_source, None
+        if not self.refusals:
+            self._ceiling = self._ceiling if info.window_tokens == self.tokens else None
+            self.tokens, self.source = info.window_tokens, info.window_source
 
     def set_system(self, text: str) -> None:
         self.system_size = FRAME_SIZE + size_of(text)
@@ -82,7 +82,7 @@ class Capacity:
         size = self.fixed_size + history_size
         self.gauge.learn(size, error.prompt_tokens or 0, text_only=text_only)
         if error.window_tokens:
-            self.tokens, self.source = error.window_tokens, "the server's overflow error"
+            self.tokens, self.source = error.window_tokens, "server"
         elif self.gauge.tokens(history_size) >= _TELLING_HISTORY_TOKENS:
             self._ceiling = self.gauge.tokens(self.fixed_size + history_size * 3 // 4)
 

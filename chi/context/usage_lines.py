@@ -67,13 +67,20 @@ class Fill(NamedTuple):
 
 
 def usage_line(
-    transcript: Transcript, fill: Fill, *, forget: bool, first_request: bool, anyway: bool = False
+    transcript: Transcript,
+    fill: Fill,
+    *,
+    forget: bool,
+    first_request: bool,
+    emptied: bool,
+    anyway: bool,
 ) -> Message | None:
     """The line to add before a request, if one is due. `anyway` is for a fixed cadence."""
     last = _last_line(transcript)
     reached = re.search(r"bucket=(\d{1,3})plus", last)
     before = bisect_right(fill.thresholds, int(reached[1])) if reached else 0
     due = anyway or (fill.bucket > before and fill.bucket >= min(2, len(fill.thresholds)))
+    due |= emptied and fill.bucket < before
     if forget:
         offer = _offer(fill, first_request)
         due |= bool(first_request and offer and (fill.over_budget or not _has_offer(last)))
@@ -90,7 +97,7 @@ def usage_line(
 
 
 def _last_line(transcript: Transcript) -> str:
-    """One from before a compaction speaks of a window that has since been emptied."""
+    """The last of those that are still sent."""
     lines = transcript.context_lines
     if not lines or lines[-1] < transcript.whole_from:
         return ""

@@ -26,6 +26,8 @@ class Strategy:
         self._host, self._window = host, window
         # A turn keeps those that it started with.
         self.settings = Settings()
+        # Set by a compaction, after which the last context line is no longer true.
+        self.emptied = False
 
     def begin_turn(self) -> None:
         host = self._host
@@ -55,7 +57,8 @@ class Strategy:
         """Add a context line if one is due. `replies` counts those of this turn."""
         config, transcript = self._host.config, self._window.transcript()
         just_told = transcript.context_lines[-1:] == [len(transcript.entries) - 1]
-        if just_told or not config.flag("context.status"):
+        emptied, self.emptied = self.emptied, False
+        if (just_told and not emptied) or not config.flag("context.status"):
             return
         cadence = config.integer("context.status_cadence")
         line = usage_line(
@@ -63,6 +66,7 @@ class Strategy:
             self._fill(),
             forget=FORGET in self.settings.strategy,
             first_request=replies == 0,
+            emptied=emptied,
             anyway=bool(cadence and replies and replies % cadence == 0),
         )
         if line:

@@ -73,3 +73,14 @@ def test_offers_to_forget_come_at_a_turns_start_or_in_the_top_tier():
     assert len(told(session)) == 5
     for line in told(session)[2:]:
         assert "in use, over the budget (bucket=80plus). Use forget_outputs now" in line
+
+
+def test_after_a_compaction_old_lines_go_and_the_last_is_put_right():
+    session = Simulation(10_000, config={"context": {}})
+
+    session.turn(*[tokens(880)] * 10)
+
+    sent = "".join(message.text for message in session.requests[-1])
+    buckets = [line.split("bucket=")[1][:6] for line in told(session)]
+    assert buckets == ["40plus", "60plus", "80plus", "20plus"]
+    assert [line in sent for line in told(session)] == [False, True, True, True]

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from chi.config.load import Config, load_config
 from chi.config.secrets import mask
-from chi.core import events
+from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.log import Log, log_path
 from chi.core.progress import ProgressTree
@@ -42,7 +42,9 @@ class Console:
         self.cwd = cwd or Path.cwd()
         self._name = model
         self._refs: dict[str | None, ModelRef] = {}
-        self._pool = ModelPool(load_config)
+        self._config_file = str(paths.config_file())
+        self._loaded: tuple[object, Config] | None = None
+        self._pool = ModelPool(lambda: self.config)
         self._tree = ProgressTree()
         self._live: Live | None = None
         self._redraw: asyncio.TimerHandle | None = None
@@ -50,7 +52,15 @@ class Console:
 
     @property
     def config(self) -> Config:
-        return load_config()
+        """Follows the file at the cost of one stat, as each model call asks many times."""
+        try:
+            stat = os.stat(self._config_file)
+            version = stat.st_ino, stat.st_mtime_ns
+        except OSError:
+            version = (0, 0)
+        if self._loaded is None or self._loaded[0] != version:
+            self._loaded = version, load_config()
+        return self._loaded[1]
 
     @property
     def model_ref(self) -> ModelRef:

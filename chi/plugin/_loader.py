@@ -95,12 +95,16 @@ def _plugin_for(host: Host, bundle: Bundle) -> Plugin:
 async def _load_and_run(
     bundle: Bundle, name: str, host: Host, arguments: str
 ) -> str | CommandResult:
-    for stand_in in [each for each in host.commands.values() if each.bundle == bundle.name]:
-        del host.commands[stand_in.name]
+    stand_ins = {key: each for key, each in host.commands.items() if each.bundle == bundle.name}
+    for key in stand_ins:
+        del host.commands[key]
     plugin = _plugin_for(host, bundle)
     if registering := plugin.load(partial(register_bundle, bundle)):
         await registering
+    if plugin.problem:
+        # Without them, the next try would go to the model as a prompt.
+        host.commands.update(stand_ins)
+        raise ChiError(f"plugin {bundle.name} is not loaded: {plugin.problem}")
     if name not in host.commands:
-        problem = plugin.problem or f"its manifest declares {name}, but it adds no such command"
-        raise ChiError(f"plugin {bundle.name} is not loaded: {problem}")
+        raise ChiError(f"the manifest of {bundle.name} declares {name}, but its plugin doesn't")
     return await host.commands[name].handler(host, arguments)

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from chi.config.yaml_file import read_mapping
 from chi.core.errors import ConfigError
+from chi.core.version import VERSION
 
 MANIFEST = "manifest.yml"
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
+_SAMAGOTCHI_VERSION = "0.41.0"
 KEYS = (
     "name",
     "version",
@@ -163,19 +165,21 @@ class Manifest(NamedTuple):
         return None if value is None else Manifest(value, self.where)
 
     def unmet_requirement(self) -> str | None:
-        from chi.core.version import VERSION
-
         if not (wanted := self.text("requires_chi")):
             return None
         from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
         try:
             # `~>` is how samagotchi's manifests write `~=`.
-            met = SpecifierSet(wanted.replace("~>", "~=")).contains(VERSION, prereleases=True)
+            allowed = SpecifierSet(wanted.replace("~>", "~="), prereleases=True)
         except InvalidSpecifier as error:
             raise self.fault(
                 f'`requires_chi` must read like ">= 0.1, < 2", not {wanted!r}'
             ) from error
+        code = (self.plugin or "", *self.hooks)
+        has_python = bool(self.subcommands) or any(name.endswith(".py") for name in code)
+        # Memories and rules that were written for samagotchi name its versions.
+        met = VERSION in allowed or (not has_python and _SAMAGOTCHI_VERSION in allowed)
         return None if met else f"it requires chi {wanted}, and this is {VERSION}"
 
     def check(self) -> None:

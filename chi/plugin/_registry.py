@@ -69,10 +69,6 @@ class Chi:
         self._on_change: Callable[[], None] = lambda: None
 
     @property
-    def context(self) -> Context:
-        return self.ctx
-
-    @property
     def settings(self) -> Mapping[str, Any]:
         """`bundles.<name>` of config.yml."""
         return self.ctx.settings

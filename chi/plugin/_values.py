@@ -1,7 +1,5 @@
 """Values that pass between chi and a plugin. Later releases may add fields at the end."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

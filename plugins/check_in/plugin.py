@@ -1,6 +1,7 @@
 """Offers to nudge or stop a turn that has made many tool calls."""
 
 from chi.plugin import AfterToolCall, Chi, Context, UsageError
+from chi.plugin.helpers import plural
 
 NUDGE = (
     "You have made {calls} tool calls in this turn. Say briefly what you have found and what is "
@@ -30,7 +31,7 @@ def register(chi: Chi) -> None:
         calls += 1
         if calls < after or (calls - after) % every:
             return
-        title = f"{calls} tool calls so far in this turn"
+        title = f"{plural(calls, 'tool call')} so far in this turn"
         if mode == "ask":
             ctx.card(title, f"The last was {event.tool}.", actions=ACTIONS, id="check-in")
         else:

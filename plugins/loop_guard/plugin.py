@@ -51,7 +51,7 @@ class LoopGuard:
         if self.denies >= self.stop_after:
             ctx.stop_turn(f"stopped the turn: the model keeps repeating {event.tool}")
 
-    async def note_result(self, event: AfterToolCall) -> None:
+    async def note_result(self, event: AfterToolCall, ctx: Context) -> None:
         if event.tool in POLLING or event.status not in ("ok", "error"):
             return
         call, result = fingerprint(event), hash(event.output)
@@ -61,6 +61,9 @@ class LoopGuard:
             self.results.clear()
         last, times = self.results.get(call, (result, 0))
         self.results[call] = (result, times + 1 if result == last else 1)
+        # A call with a wrong name or wrong arguments fails before it could be denied.
+        if self.results[call][1] >= self.deny_after + self.stop_after:
+            ctx.stop_turn(f"stopped the turn: the model keeps repeating {event.tool}")
 
     async def check_thinking(self, event: GenerationProgress, ctx: Context) -> None:
         is_new_reply = event.thinking_chars == len(event.thinking)

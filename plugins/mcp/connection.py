@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
@@ -20,6 +22,7 @@ from .settings import Settings
 
 Answer = TypeVar("Answer")
 
+_RELAY = Path(__file__).with_name("relay.py")
 _MAX_PAGES = 100
 _HANDSHAKE_REFUSED = (METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION)
 
@@ -133,7 +136,7 @@ class Connection:
             return streamable_http_client(
                 settings.url, http_client=await stack.enter_async_context(http)
             )
-        program, *args = settings.command
+        program, args = sys.executable, ["-I", "-S", str(_RELAY), *settings.command]
         env = self._environment | settings.env
         parameters = StdioServerParameters(command=program, args=args, env=env, cwd=settings.cwd)
         return stdio_client(parameters, self._stderr)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any
 
 from chi.plugin import Chi, ChiError, Context, Targets, ToolError, ToolResult, UsageError
@@ -29,7 +29,7 @@ def register(chi: Chi) -> None:
     chi.tool(description=f"Find tools to run with mcp_call. Servers: {offered}", reads_only=True)(
         hub.find_mcp_tools
     )
-    chi.tool(targets=targets)(hub.mcp_call)
+    chi.tool(targets=targets, preview=preview)(hub.mcp_call)
 
     @chi.service(eager=True)
     async def connections() -> AsyncIterator[None]:
@@ -44,6 +44,10 @@ def register(chi: Chi) -> None:
 def rule_name(tool: str) -> str:
     """`files/Read-File` as guardrail rules name it: `mcp_files_read_file`."""
     return "mcp_" + re.sub(r"[^a-z0-9]+", "_", tool.lower())
+
+
+def preview(arguments: Mapping[str, Any]) -> str:
+    return f"{arguments['tool']} {json.dumps(arguments.get('args', {}), ensure_ascii=False)}"
 
 
 def targets(arguments: Mapping[str, Any]) -> Targets:
@@ -61,7 +65,7 @@ class Hub:
         Args:
             query: A few words; empty lists every name.
         """
-        tools, problems = await self._catalog([self._server(server)] if server else None)
+        tools, problems = await catalog([self._server(server)] if server else self.servers.values())
         if problems and not tools:
             raise ToolError("\n".join(problems))
         found = best(query, tools)
@@ -100,40 +104,45 @@ class Hub:
                 await self._server(name).restart()
             case [_, *_]:
                 raise UsageError("usage: /mcp [restart SERVER]")
-        tools, problems = await self._catalog(None)
-        lines = []
-        for name, server in self.servers.items():
-            own = {key: info for key, info in tools.items() if key.startswith(f"{name}/")}
-            tokens = {key: len(definition(key, info)) // 4 for key, info in own.items()}
-            total = f"{plural(len(own), 'tool')}, ~{thousands(sum(tokens.values()))} tokens"
-            lines.append(f"{name}: {server.state}; {total} if all were read")
-            lines += [
-                f"  {key} (~{thousands(tokens[key])} tokens) {one_line(info['description'], 60)}"
-                for key, info in own.items()
-            ]
-        return "\n".join([*lines, *problems]) or NO_SERVERS
+        return "\n".join(await asyncio.gather(*map(report, self.servers.values()))) or NO_SERVERS
 
     def _server(self, name: str) -> Server:
         if name not in self.servers:
             raise ToolError(f"there is no MCP server {name}; there is: {', '.join(self.servers)}")
         return self.servers[name]
 
-    async def _catalog(self, servers: list[Server] | None) -> tuple[dict[str, ToolInfo], list[str]]:
-        """Tools by SERVER/TOOL. A server that fails doesn't hide the others'."""
-        problems = []
 
-        async def listed(server: Server) -> dict[str, ToolInfo]:
-            try:
-                tools = await server.tools(fresh=server.running)
-            except ChiError as error:
-                problems.append(str(error))
-                return {}
-            return {f"{server.settings.name}/{name}": info for name, info in tools.items()}
+async def catalog(servers: Iterable[Server]) -> tuple[dict[str, ToolInfo], list[str]]:
+    """Tools by SERVER/TOOL. A server that fails doesn't hide the others'."""
+    problems = []
 
-        lists = await asyncio.gather(*map(listed, servers or self.servers.values()))
-        return {name: info for tools in lists for name, info in tools.items()}, problems
+    async def listed(server: Server) -> dict[str, ToolInfo]:
+        try:
+            tools = await server.tools(fresh=server.running)
+        except ChiError as error:
+            problems.append(str(error))
+            return {}
+        return {f"{server.settings.name}/{name}": info for name, info in tools.items()}
+
+    lists = await asyncio.gather(*map(listed, servers))
+    return {name: info for tools in lists for name, info in tools.items()}, problems
 
 
 def definition(name: str, info: ToolInfo) -> str:
     schema = json.dumps(info["schema"], ensure_ascii=False, separators=(",", ":"))
     return f"{name}: {one_line(info['description'], 1000)}\nargs: {schema}"
+
+
+async def report(server: Server) -> str:
+    name = server.settings.name
+    try:
+        tools = await server.tools(fresh=server.running)
+    except ChiError as error:
+        return f"{name}: failed: {error}"
+    tokens = {tool: len(definition(tool, info)) // 4 for tool, info in tools.items()}
+    total = f"{plural(len(tools), 'tool')}, ~{thousands(sum(tokens.values()))} tokens"
+    rows = (
+        f"  {name}/{tool} (~{thousands(tokens[tool])} tokens) {one_line(info['description'], 60)}"
+        for tool, info in tools.items()
+    )
+    return "\n".join([f"{name}: {server.state}; {total} if all were read", *rows])

@@ -105,10 +105,13 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
     )
 
 
+def _text(value: Any) -> str:
+    """YAML's `true` is the word that was typed, not Python's `True`."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _words(value: Any) -> list[str]:
-    return (
-        [str(word) for word in value] if isinstance(value, list) else shlex.split(str(value or ""))
-    )
+    return list(map(_text, value)) if isinstance(value, list) else shlex.split(str(value or ""))
 
 
 def _mapping(value: Any, what: str) -> dict[str, Any]:
@@ -129,7 +132,7 @@ def _variables(entry: Mapping[str, Any], key: str) -> dict[str, str]:
         name: re.sub(
             r"\$\{(\w+)\}",
             value_of,
-            text if isinstance(text, str) else json.dumps(text, default=str),
+            _text(text),
         )
         for name, text in _mapping(entry.get(key) or {}, f"`{key}`").items()
     }

@@ -163,7 +163,7 @@ def test_an_archive_stays_inside_its_folder_and_within_bounds(tmp_path, monkeypa
         ({"plugin": {"file": "plugin.py", "sha256": "sha256:00"}}, "plugin.py fails its checksum"),
         ({"files": {"a.md": "sha256:00"}}, "a.md fails its checksum"),
         ({"files": ["plugin.py"]}, "plugin.py is not one"),
-        ({"requires_chi": ">= 99, < 100"}, "requires chi >= 99"),
+        ({"requires_chi": ">= 0.36, < 0.50"}, "requires chi >= 0.36"),
         ({"requires_chi": "newest"}, "`requires_chi` must read like"),
         ({"scope": "global"}, "`scope` must be system or project"),
         ({"hooks": {"h.py": {"event": "whenever"}}}, "needs an `event`"),
@@ -203,7 +203,7 @@ def test_checksums_descriptions_needs_and_files_as_editors_save_them(tmp_path, m
         {"brief.md": "Be brief", "unlisted.md": "Not a memory"},
         files={"brief.md": {"sha256": f"sha256:{digest.upper()}", "description": "how to write"}},
         needs=["sh", {"command": "no-such-tool", "why": "linting", "hint": "install it"}],
-        requires_chi=">= 0.1",
+        requires_chi=">= 0.36.0, < 0.50",
         descripton="a slip",
     )
     manifest = source / "manifest.yml"

@@ -50,6 +50,7 @@ def test_plugins_that_cannot_load_are_named_and_leave_nothing_behind(chi, tmp_pa
     }
     for name, (code, _) in broken.items():
         install_plugin(tmp_path, name, code)
+    install_plugin(tmp_path, "lazy", "import nowhere", on_demand={"commands": ["lazy"]})
     with (chi.config_dir / "memories/.bundles/edited/plugin.py").open("a") as file:
         file.write("# edited\n")
     session = chi.new()
@@ -63,6 +64,7 @@ def test_plugins_that_cannot_load_are_named_and_leave_nothing_behind(chi, tmp_pa
         assert cause in warning
     assert "half_loaded" not in offered(chi.server.requests[0])
     assert "read" in offered(chi.server.requests[0])
+    assert all("No module named 'nowhere'" in chi.ask(session, "/lazy").detail for _ in range(2))
     assert "/half" not in chi.say(session, "/help")
     assert "test:mock" in chi.say(session, "/model")
 

@@ -6,7 +6,7 @@ from chi.core import paths
 from chi.plugin import ToolCall
 from chi.plugin.testing import load
 from plugins.loop_guard.plugin import ends_in_a_loop
-from tests.support.model_server import Reply, run
+from tests.support.model_server import Reply, call, run
 from tests.support.plugins import script
 
 CIRCLE = "Maybe it is the cache. No, wait, let me think about this once more. "
@@ -61,6 +61,10 @@ def test_a_turn_that_goes_in_circles_is_stopped(chi):
     assert (chi.workspace / "runs").read_text() == "x\nx\n"
     assert len(chi.server.requests) == 6
     assert chi.saved(session)["last_turn"]["stopped_by"] == "loop-guard"
+
+    chi.server.script = [call("no_such_tool")]
+    assert chi.ask(session, "go").status == "canceled"
+    assert len(chi.server.requests) == 12
 
     endless = Reply(thinking=CIRCLE * 100, chunk=500, stall=60, after=12)
     script(chi.server, endless, "recovered")

@@ -15,7 +15,7 @@ from plugins.mcp.search import best
 from plugins.mcp.settings import _read
 from tests.support.harness import eventually, is_running
 from tests.support.model_server import call
-from tests.support.plugins import offered, results
+from tests.support.plugins import offered, results, script
 
 SDK = [sys.executable, str(Path(__file__).with_name("sdk_server.py"))]
 UNRULY = [sys.executable, "-S", str(Path(__file__).with_name("unruly_server.py"))]
@@ -125,6 +125,21 @@ def test_a_server_that_hangs_dies_or_prints_junk_costs_one_error(chi):
     assert find() == 1
 
 
+def test_a_flood_is_cut_off_and_a_hung_server_does_not_outlive_a_killed_worker(chi):
+    chi.configure(bundles={"mcp": {"startup_timeout": 60, "servers": {"bad": {"command": UNRULY}}}})
+    session = chi.new()
+    [flooded] = results(chi, session, mcp("bad/do", how="flood"))
+    assert flooded.startswith("Error:") and "a line of over 32 MiB" in flooded
+
+    script(chi.server, mcp("bad/do", how="hang"))
+    chi.client.send(session, "again")
+    eventually((chi.workspace / "hanging").exists)
+    chi.kill(session)
+
+    pids = (chi.workspace / "starts").read_text().split()
+    eventually(lambda: not any(is_running(int(pid)) for pid in pids))
+
+
 def test_without_a_server_nothing_is_offered_and_the_command_explains(chi):
     session = chi.new()
     chi.say(session, "hi")
@@ -147,7 +162,7 @@ def test_servers_that_cannot_start_are_given_up_until_the_user_restarts_them(
         assert "NO_SUCH_VARIABLE, which is not set" in plugin.notices[1]
         with pytest.raises(ToolError, match=r"mute did not start in 0\.2 s"):
             plugin.call("mcp_call", tool="mute/x")
-        for problem in ["did not start: No such file"] * 4 + ["3 restarts didn't help"]:
+        for problem in ["did not start.*No such file"] * 4 + ["3 restarts didn't help"]:
             with pytest.raises(ToolError, match=problem):
                 plugin.call("mcp_call", tool="absent/do")
 

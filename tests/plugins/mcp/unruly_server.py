@@ -16,7 +16,10 @@ def act(how):
     if how == "die":
         sys.exit("out of cheese")
     if how == "hang":
+        open("hanging", "w").close()
         time.sleep(600)
+    while how == "flood":
+        sys.stdout.write("x" * 65536)
     if how == "chatter":
         sys.stdout.buffer.write(b"debug: \xff\xfe working\n{}\n[1\n")
     return {"content": 7} if how == "junk" else {"content": [{"type": "text", "text": how}]}

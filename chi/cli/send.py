@@ -183,8 +183,8 @@ class _Sending:
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
         options = self._options
-        line = "" if self._images else self._text
-        if sent := delivery.run_command(connection, line, deadline, queue=self._queue):
+        line, key = "" if self._images else self._text, options["key"]
+        if sent := delivery.run_command(connection, line, deadline, queue=self._queue, key=key):
             return sent
         if options["wait"] and not self._queue:
             _refuse_if_busy(connection)
@@ -195,7 +195,7 @@ class _Sending:
             client_id="cli:send",
             # A waiter that lost a race with another sender still gets its own answer.
             queue=self._queue or options["wait"],
-            key=options["key"],
+            key=key,
             schema=self._schema,
         )
 

@@ -53,7 +53,8 @@ def send(
     **options: Any,
 ) -> Sent:
     """Run `text` if it is a session command, else queue it. `options` are `Input`'s."""
-    ran = None if images else run_command(connection, text, queue=options.get("queue", False))
+    queue, key = options.get("queue"), options.get("key")
+    ran = None if images else run_command(connection, text, queue=queue, key=key)
     return ran or enqueue(connection.sidecar, text, [Path(one) for one in images], **options)
 
 

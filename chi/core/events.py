@@ -178,6 +178,8 @@ class CommandFinished(Event, name="command_finished"):
     failed: bool = False
     # Set when front ends should move to another session, as after `/fork`.
     switch_to: str | None = None
+    # Set when the command started a turn: its input's id, or `*`.
+    follows: str | None = None
 
 
 class TurnEnded(Event, name="turn_ended"):

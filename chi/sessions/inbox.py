@@ -20,7 +20,15 @@ MAX_NOTE_BYTES = 256 * 1024
 KEYED = "key-"
 # Escaping can make JSON six times the size of its text.
 _MAX_FILE_BYTES = 7 * MAX_MESSAGE_BYTES
+_ORIGINS = ("client", "reminder", "delegate", "delegate_report", "context")
 _NOT_HUMAN = ("delegate:", "child:", "context:", "plugin", "system:")
+
+
+def keyed_id(key: str) -> str:
+    """One key, one id: the worker runs no id twice."""
+    from hashlib import sha256
+
+    return KEYED + sha256(well_formed(key).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,7 @@ class Input:
 
     def __post_init__(self) -> None:
         if self.key is not None:
-            from hashlib import sha256
-
-            # One key, one id: the worker runs no id twice.
-            digest = sha256(self.key.encode(errors="surrogatepass")).hexdigest()
-            object.__setattr__(self, "id", KEYED + digest[:32])
+            object.__setattr__(self, "id", keyed_id(self.key))
 
     @property
     def human(self) -> bool:
@@ -72,7 +76,7 @@ class Input:
             _text(data, "prompt", MAX_MESSAGE_BYTES),
             _optional(data, "client_id"),
             _optional(data, "source"),
-            _optional(data, "origin") or "client",
+            data["origin"] if data.get("origin") in _ORIGINS else "client",
             bool(data.get("queue")),
             tuple(images),
             _optional(data, "key"),

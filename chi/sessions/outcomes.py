@@ -38,10 +38,10 @@ def of_receipt(
 ) -> dict[str, Any]:
     """The outcome of a finished turn. Without `text`, an answer is read from `output/`."""
     outcome: dict[str, Any] = {"status": receipt["status"], "session_id": sidecar.id}
-    if receipt["status"] != "answered":
+    if receipt["status"] not in ("answered", "command"):
         outcome["detail"] = _detail(sidecar.id, receipt)
-    elif text is not None:
-        outcome["text"] = text
+    elif text is not None or "output" not in receipt:
+        outcome["text"] = text or ""
     else:
         path = sidecar.output / str(receipt["output"]).rpartition("/")[2]
         with storing(path, "read"):
@@ -53,6 +53,8 @@ def _detail(session_id: str, receipt: Mapping[str, Any]) -> str:
     steps = plural(receipt.get("kept_steps", 0), "tool step")
     why = str(receipt.get("reason", "no reason was recorded")).rstrip(".")
     match receipt["status"]:
+        case "error":
+            return why
         case "worker_gone":
             kept = f" after {steps}" if receipt.get("kept_steps") else ""
             return f"the worker is gone; it died{kept}, its work so far stays: send again to go on"

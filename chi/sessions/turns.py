@@ -140,6 +140,15 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     return receipt
 
 
+def record_command(session: OwnedSession, input_id: str, status: str, text: str) -> None:
+    """The receipt of a command that was sent with a key. `text` is its output or its failure."""
+    receipt = {"status": status, "reason": text}
+    if status == "command":
+        receipt = _given(status=status, output=_write_output(session, text, [input_id]))
+    with session.saving():
+        session.keep("receipts", session.record.chi.get("receipts", {}) | {input_id: receipt})
+
+
 def recover(session: OwnedSession) -> None:
     """Settle what the last owner left. Nothing is rolled back, and no call runs again."""
     record = session.record

@@ -8,6 +8,7 @@ import os
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chi.core.errors import ChiError, SessionBusyError, UsageError, describe
@@ -16,10 +17,11 @@ from chi.core.files import storing
 from chi.core.messages import MODEL, USER
 from chi.core.questions import Answer
 from chi.core.version import VERSION
+from chi.engine.commands import CommandResult
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
-from chi.sessions.inbox import MAX_MESSAGE_BYTES
-from chi.sessions.turns import running_inputs
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
+from chi.sessions.turns import record_command, running_inputs
 from chi.worker.audience import Peer
 from chi.worker.scheduler import SENT_BY_AGENT
 
@@ -35,6 +37,7 @@ class Listener:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._server: asyncio.Server | None = None
+        self._keyed_command = asyncio.Lock()
         self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
             "wake": self._wake,
@@ -177,10 +180,29 @@ class Listener:
             return {"known": True}
         since = (worker.session.record.last_turn or {}).get("ended_at")
         try:
-            result = await worker.scheduler.run_command(line, *found, queue=queue)
+            running = partial(worker.scheduler.run_command, line, *found, queue=queue)
+            key = request.get("key")
+            result = await (running() if key is None else self._once(keyed_id(key), running))
         finally:
             worker.audience.pass_on_warnings(peer)
         return {"known": True, "text": result.text, "follows": result.follows, "since": since}
+
+    async def _once(
+        self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
+    ) -> CommandResult:
+        """Run a command unless its key has been used; then the first outcome is to follow."""
+        session = self._worker.session
+        async with self._keyed_command:
+            if input_id in session.record.chi.get("receipts", ()) or self._knows(input_id):
+                return CommandResult(follows=input_id)
+            record_command(session, input_id, "worker_gone", "")  # Stands if the worker dies.
+            try:
+                result = await run()
+            except Exception as error:
+                record_command(session, input_id, "error", describe(error))
+                raise
+            record_command(session, input_id, "command", result.text)
+            return result
 
     async def _answer(self, peer: Peer, request: Json) -> Json:
         worker = self._worker

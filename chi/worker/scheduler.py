@@ -149,7 +149,7 @@ class Scheduler:
                 worker.log("error", f"{command.name} raised", error)
             worker.emit(CommandFinished(shown, describe(error), failed=True))
             raise
-        worker.emit(CommandFinished(shown, result.text, switch_to=result.switch_to))
+        worker.emit(CommandFinished(shown, result.text, False, result.switch_to, result.follows))
         return result
 
     async def _scheduled(self, command: Command, arguments: str) -> CommandResult:

@@ -221,6 +221,16 @@ def test_a_key_runs_once_even_across_workers(chi):
     assert len(chi.server.requests) == 36
 
 
+def test_a_key_covers_commands_too(chi):
+    session_id = chi.new()
+
+    texts = [chi.say(session_id, "!echo x | tee -a ran", key="k") for _ in range(2)]
+
+    assert texts[0] == texts[1] == chi.say(session_id, "a message", key="k")
+    assert (chi.workspace / "ran").read_text() == "x\n" and not chi.server.requests
+    check_schema(chi.saved(session_id))
+
+
 def test_jsonl_streams_events_and_ends_with_the_json_object(chi):
     chi.server.script = [run("echo hi"), Reply("a\u2028b\x9b", chunk=1)]
 

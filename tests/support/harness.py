@@ -18,6 +18,7 @@ CHI = str(Path(sys.executable).with_name("chi"))
 CASES = Path(__file__).parent.parent / "cases"
 _OUTSIDE = ("CHI_", "SAMAGOTCHI_", "XDG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _UNSET = {"CI", "CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "RACK_ENV", "NO_COLOR", "FORCE_COLOR"}
+_UNSET.add("PYTHONDONTWRITEBYTECODE")  # Or each worker would compile chi again.
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _HF_HOME = os.environ.get("HF_HOME") or str(_CACHE / "huggingface")
 

@@ -172,9 +172,9 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 def from_connection(error: OSError) -> Fault:
     if isinstance(error, ConnectionRefusedError):
-        return Fault("refused the connection. Is the server running?", "connection")
+        return Fault("refused the connection (is it running?)", "connection")
     if isinstance(error, socket.gaierror):
-        return Fault(f"was not found ({error.strerror}). Is the name right?", "connection")
+        return Fault(f"was not found ({error.strerror}); check its name", "connection")
     if isinstance(error, ssl.SSLCertVerificationError):
         advice = "SSL_CERT_FILE can name a certificate to trust"
         return Fault(f"has a bad certificate ({error.verify_message}); {advice}", "connection")

@@ -23,7 +23,7 @@ from chi.models.wire import dump
 
 _MAX_REDIRECTS = 3
 _MAX_JSON_BYTES = 32 * 2**20
-_RESTART = "a running session keeps its environment until `chi sessions restart`"
+_RESTART = "a session that is running sees a new value only after `chi sessions restart`"
 
 
 class Endpoint(NamedTuple):
@@ -105,7 +105,7 @@ class Server:
         elif "unexpected endpoint" in fault.said or (
             fault.status in (404, 405) and "/v1" not in self.host.url
         ):
-            text += ". Should this host's url end in /v1?"
+            text += ". This host's url may need to end in /v1"
         return ModelError(
             self.masked(text),
             fault.kind,

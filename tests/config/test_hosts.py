@@ -1,9 +1,12 @@
 """Hosts, aliases and model references."""
 
+import re
+from pathlib import Path
+
 import pytest
 import yaml
 
-from chi.config.host_entries import is_local, parse_host
+from chi.config.host_entries import PROVIDERS, is_local, parse_host
 from chi.config.hosts import resolve_model, resolve_stored
 from chi.config.load import Config
 from chi.config.model_options import first_token_timeout, model_warnings, thinking_level
@@ -181,3 +184,16 @@ def test_warnings():
     for warning, part in zip(model_warnings(config(odd)), expected, strict=True):
         assert part in warning
     assert not list(model_warnings(config()))
+
+
+def test_the_entries_in_the_docs_load_as_written():
+    docs = Path(__file__).parents[2] / "docs"
+    text = (docs / "servers.md").read_text() + (docs / "models.md").read_text()
+    examples = [config(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
+
+    assert len(examples) == 7
+    for example in examples:
+        assert [*example.warnings, *model_warnings(example)] == []
+        ref = resolve_model(example, example.text("default.model") or "big")
+        assert ref.host.name in example.section("hosts")
+    assert examples[5].section("hosts") == PROVIDERS

@@ -91,7 +91,7 @@ def test_a_refused_connection_is_not_retried_and_names_the_address():
         with Caller(f"http://{address}/v1") as model:
             error = failure(model)
 
-    assert str(error) == f"the server at {address} refused the connection. Is the server running?"
+    assert str(error) == f"the server at {address} refused the connection (is it running?)"
     assert (error.kind, error.retryable, model.events) == ("connection", False, [])
 
 

@@ -10,6 +10,7 @@ from chi.models.types import ChatMessage
 
 _GO_ON = ChatMessage("user", "Continue.")
 _NOTED = ChatMessage("assistant", "Noted.")
+_ASIDE = "aside"
 _BETWEEN_PARTS = "\n\n"
 
 
@@ -46,7 +47,7 @@ class Dialogue:
     def add(self, message: ChatMessage) -> None:
         match self.last_role, message.role:
             case "user", "user":
-                self.extend_last(message)
+                self._extend_last(message)
                 return
             case "tool", "user":
                 self.add(_NOTED)
@@ -55,7 +56,14 @@ class Dialogue:
         self._parts.append([message])
         self.size += message_size(message)
 
-    def extend_last(self, more: ChatMessage) -> None:
+    def add_aside(self, text: str) -> None:
+        """Models answer what they read last, so this goes ahead of a prompt or with a result."""
+        if self.last_role in ("user", "tool"):
+            self._extend_last(ChatMessage(_ASIDE, text))
+        else:
+            self.add(ChatMessage("user", text))
+
+    def _extend_last(self, more: ChatMessage) -> None:
         del self._joined[len(self._parts) - 1 :]
         self._parts[-1].append(more)
         self.size += message_size(more) - FRAME_SIZE + len(_BETWEEN_PARTS)
@@ -70,6 +78,8 @@ class Dialogue:
 def _join(parts: list[ChatMessage]) -> ChatMessage:
     if len(parts) == 1:
         return parts[0]
-    text = _BETWEEN_PARTS.join(part.text for part in parts if part.text)
+    asides_first = sorted(parts, key=lambda part: part.role != _ASIDE)
+    ordered = asides_first if parts[0].role == "user" else parts
+    text = _BETWEEN_PARTS.join(part.text for part in ordered if part.text)
     images = tuple(image for part in parts for image in part.images)
     return replace(parts[0], text=text, images=images)

@@ -122,12 +122,10 @@ class View:
         if not (message.content.strip() or message.images):
             return
         text = wording.entry_text(remark, message.content)
-        said = self._with_images("user", text, message.images)
-        # As a user turn of its own, a context line would read as a new request in mid-task.
-        if message.kind == "context" and self._dialogue.last_role == "tool":
-            self._dialogue.extend_last(said)
+        if message.kind == "context" and not message.images:
+            self._dialogue.add_aside(text)
         else:
-            self._dialogue.add(said)
+            self._dialogue.add(self._with_images("user", text, message.images))
 
     def _add_step(self, step: Step, *, drop_outputs: bool) -> None:
         text, calls = wording.entry_text(step, step.text), step.calls

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chi.context import marks
@@ -89,11 +90,14 @@ class Compactor:
             closing += f" Above all, keep this: {clip(focus, 2000)}"
         brief = Brief("summary", earlier, closing, tokens, _RECORD_TOKENS)
         entries = self._transcript.entries[self._unsummarised() : plan.first]
-        host.emit(Progress("compaction", None, "summarising earlier messages"))
+        progress, state = Progress("compaction", None, "summarising earlier messages"), "error"
+        host.emit(progress)
         try:
-            return await ask_about(host, host.model(), entries, brief, window.gauge, window.tokens)
+            text = await ask_about(host, host.model(), entries, brief, window.gauge, window.tokens)
+            state = "done"
         finally:
-            host.emit(Progress("compaction", None, "summarising earlier messages", "done"))
+            host.emit(replace(progress, state=state))
+        return text
 
     def _unsummarised(self) -> int:
         """Where the last real summary ends. What was dropped since gets another chance."""

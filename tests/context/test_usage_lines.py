@@ -60,7 +60,8 @@ def test_offers_to_forget_come_at_a_turns_start_or_in_the_top_tier():
     session.turn(tokens(6200))
     assert told(session) == ["[CONTEXT: ~6k/10k tokens in use (bucket=60plus).]"]
 
-    session.turn()
+    session.turn(prompt="The question")
+    assert session.requests[-1][-1].text == f"{told(session)[1]}\n\nThe question"
     session.turn()
     assert told(session)[1:] == [
         "[CONTEXT: ~7k/10k tokens in use (bucket=60plus). "

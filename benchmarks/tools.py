@@ -39,11 +39,8 @@ def step_ms(chi, make_call):
 
 def resident_mib(pid):
     if sys.platform == "linux":
-        return (
-            int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-            * os.sysconf("SC_PAGESIZE")
-            / 2**20
-        )
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGESIZE") / 2**20
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 

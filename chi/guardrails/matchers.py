@@ -101,19 +101,16 @@ def touches_chi_dirs(action: Action) -> bool:
         return False
     places = action.places
     # As text too, for a path inside a program that is passed to an interpreter.
-    spellings = [paths.abbreviate(at).removeprefix("~/") for at in places.chi_places.values()]
-    spellings += [".git/hooks", "core.hookspath"]
-    if any(
-        name.casefold() in text.casefold() for name in spellings for text in action.script.texts
-    ):
+    text = "\n".join(action.script.texts).casefold()
+    if any(name in text for name in (*places.chi_spellings, ".git/hooks", "core.hookspath")):
         return True
-    tops = (real(paths.config_dir()), real(paths.state_dir()))
     for part in action.script.parts:
         for word in {*part.words[1:], *part.writes}:
             if (named := part.locate(word.rpartition("=")[2])) is None:
                 continue
             path = real(named.parent if named.name == "*" else named)
-            if places.chi_place(path) or path in tops or "/.git/hooks/" in f"{path}/".casefold():
+            is_git_hook = "/.git/hooks/" in f"{path}/".casefold()
+            if is_git_hook or places.chi_place(path) or path in places.chi_folders:
                 return True
     return False
 

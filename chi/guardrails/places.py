@@ -30,7 +30,7 @@ def approvals_dir() -> Path:
 
 
 class Places:
-    """As seen from one session, at the time of one call."""
+    """As seen from one session. Each is looked up once, so make a new one for each turn."""
 
     def __init__(self, cwd: Path, config: Config) -> None:
         self.cwd = cwd
@@ -64,6 +64,16 @@ class Places:
     @cached_property
     def _real_chi_places(self) -> dict[str, Path]:
         return {name: real(place) for name, place in self.chi_places.items()}
+
+    @cached_property
+    def chi_folders(self) -> tuple[Path, Path]:
+        return real(paths.config_dir()), real(paths.state_dir())
+
+    @cached_property
+    def chi_spellings(self) -> list[str]:
+        """How a command's text would name chi's places, in lower case."""
+        names = map(paths.abbreviate, self.chi_places.values())
+        return [name.removeprefix("~/").casefold() for name in names]
 
     def chi_place(self, path: Path) -> str | None:
         return next((name for name, at in self._real_chi_places.items() if inside(path, at)), None)

@@ -21,6 +21,7 @@ USER_ONLY_RULES = frozenset(
         "shell-touches-chi",
         "chi-context-cmd",
         "chi-broadcast",
+        "chi-bundle-change",
         "prompt-memory-write",
         "model-overlay-write",
     }

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
 
@@ -88,8 +89,11 @@ class Tool:
         self.rare = options.get("rare", False)
         self.harmless = options.get("harmless", False)
         self._function = function
-        self._takes_context = CONTEXT_PARAMETER in inspect.signature(function).parameters
         self._options = options
+
+    @cached_property
+    def _takes_context(self) -> bool:
+        return CONTEXT_PARAMETER in inspect.signature(self._function).parameters
 
     def check(self, arguments: Arguments) -> dict[str, Any]:
         """The arguments in their declared types, or a `ToolError`."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from chi.core.events import InputMerged
+from chi.core.events import Event, InputMerged, ToolFinished
 from chi.core.messages import USER, Message
 from chi.sessions.inbox import Input, input_files
 from chi.sessions.journal import Change
@@ -37,6 +37,9 @@ class Children:
         self.assigning = asyncio.Lock()
         self._news = asyncio.Event()
         self._just_started = False
+        # By call id: returned by a call whose result waits behind those of earlier calls.
+        self._taken: dict[str, Report] = {}
+        host.subscribe(self._hear)
         host.watch(self._sidecar.children, self.look)
 
     @property
@@ -84,26 +87,29 @@ class Children:
             finally:
                 del self.links[child.id]
                 self._host.set_status(children=len(self.links) or None)
-            known = [*self._state.get("read", ()), *(each.key for each in self.unread())]
+            known = [*self._read_keys(), *(each.key for each in self.unread())]
             if report and report.key not in known:
                 ring(self._sidecar, report)
             self._remember(running=list(self.links))
             self.look()
 
+    def _read_keys(self) -> list[str]:
+        return [*self._state.get("read", ()), *(report.key for report in self._taken.values())]
+
     def unread(self) -> list[Report]:
-        read = self._state.get("read", ())
+        read = self._read_keys()
         reports = {each.key: each for _, each in rings(self._sidecar) if each.key not in read}
         newest = {report.child_id: report for report in reports.values()}
         # A question is stale once its child has said more.
         return [r for r in reports.values() if r.status != "question" or newest[r.child_id] is r]
 
-    def _mark_read(self, reports: Sequence[Report], *messages: Message) -> None:
-        read = [*self._state.get("read", ())[-_REMEMBERED_KEYS:], *(each.key for each in reports)]
+    def _mark_read(self, report: Report, *messages: Message) -> None:
+        read = [*self._state.get("read", ())[-_REMEMBERED_KEYS:], report.key]
         keep = {STATE_KEY: self._state | {"read": read}}
         self._host.session.change(Change(append=messages, keep=keep))
 
     async def take(
-        self, child_id: str | None, timeout: float, skip: Collection[Report] = ()
+        self, call_id: str, child_id: str | None, timeout: float, skip: Collection[Report] = ()
     ) -> Report | None:
         """The next report of one child, or of any. None after `timeout`, or if none can come."""
         with suppress(TimeoutError):
@@ -111,12 +117,17 @@ class Children:
                 while True:
                     for report in self.unread():
                         if child_id in (None, report.child_id) and report not in skip:
-                            self._mark_read([report])
+                            self._taken[call_id] = report
                             return report
                     if not (child_id in self.links if child_id else self.links):
                         break
                     await self._news.wait()
         return None
+
+    def _hear(self, event: Event) -> None:
+        """A report counts as read only once the result that holds it is on disk."""
+        if isinstance(event, ToolFinished) and (report := self._taken.pop(event.call_id, None)):
+            self._mark_read(report)
 
     def join_turn(self) -> None:
         """Between two steps, add what no tool call has returned."""
@@ -124,7 +135,7 @@ class Children:
             return
         for report in self.unread():
             text = self._text(report)
-            self._mark_read([report], Message(USER, text, kind="input", source=_SOURCE))
+            self._mark_read(report, Message(USER, text, kind="input", source=_SOURCE))
             self._host.emit(InputMerged(text, _SOURCE))
 
     def turn_ending(self, rolled_back: bool) -> None:
@@ -148,7 +159,7 @@ class Children:
             self._host.submit(
                 Input(self._text(first), f"child:{first.child_id[:8]}", _SOURCE, origin=_SOURCE)
             )
-            self._mark_read([first])
+            self._mark_read(first)
 
     def _can_wake(self) -> bool:
         host, record = self._host, self._host.session.record

@@ -63,7 +63,7 @@ async def delegate(
         children.follow(child, given_task=True)
     else:
         child = await _assign(host, task, child, model, cwd)
-    report = await children.take(child.id, timeout, skip=earlier) if wait else None
+    report = await children.take(ctx.call_id, child.id, timeout, skip=earlier) if wait else None
     return _result(ctx, report) if report else _running(host, [child.id])
 
 
@@ -79,7 +79,8 @@ async def delegate_result(ctx: ToolContext, session: str = "", timeout: float = 
     if input_files(child) or "turn" in store.load(child).chi:
         children.follow(child)
     # A child that waits for its parent will say nothing new.
-    report = await children.take(child.id if session else None, 0 if _question(child) else timeout)
+    patience = 0 if _question(child) else timeout
+    report = await children.take(ctx.call_id, child.id if session else None, patience)
     running = [one for one in children.links if one == child.id or not session]
     if report is None and (_question(child) or not running):
         report = latest_report(child, store.load(child), alive=child.owner() is not None)
@@ -117,6 +118,8 @@ async def _assign(
         running = {*await in_thread(lambda: _running_children(host.session.id)), *children.links}
         _check_room(host, running - {child.id} if child else running)
         child = child or _create(host, model, cwd)
+        if host.session.sidecar.read_only:
+            child.set_read_only(True)
         child.set_stopped(False)
         sender = f"delegate:{host.session.sidecar.short_id}"
         put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))
@@ -148,7 +151,6 @@ def _create(host: SessionHost, model: str, cwd: str) -> Sidecar:
             dir=_folder(host.cwd, cwd),
             model=resolve_model(host.config, model) if model else host.model_ref,
             memories=["system/delegated"],
-            read_only=host.session.sidecar.read_only,
             parent_id=host.session.id,
             delegate=True,
         )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from chi.core.messages import ToolCall
     from chi.guardrails.action import Action
     from chi.guardrails.approvals import Approvals
+    from chi.guardrails.places import Places
     from chi.guardrails.rulebook import RuleBook
     from chi.tools.host import SessionHost
 
@@ -26,6 +27,7 @@ class Guard:
         self._files: list[RuleFile] = []
         self._failures: list[str] = []
         self._book: RuleBook | None = None
+        self._places: tuple[object, Places] | None = None
 
     def add_rule_file(
         self, bundle: str, path: Path, broken: str | None = None, sha256: str | None = None
@@ -84,8 +86,10 @@ class Guard:
         targets = tool.targets(arguments, cwd)
         if any("\0" in text for text in (*targets.paths, targets.command or "", targets.cwd or "")):
             raise ToolError("a path or a command can't hold a NUL character")
-        places = Places(cwd, self._host.config)
-        return Action(tool.name, arguments, targets, places, tool.reads_only(arguments))
+        moment = self._host.turn_id, self._host.config
+        if self._places is None or self._places[0] != moment:
+            self._places = moment, Places(cwd, self._host.config)
+        return Action(tool.name, arguments, targets, self._places[1], tool.reads_only(arguments))
 
     def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
         from chi.guardrails import core_checks

@@ -100,21 +100,23 @@ class Reader:
     def _lines(self, file: IO[str], start: int, end: int | None) -> str:
         kept: list[str] = []
         chars = number = 0
+        # Counting what is left out of a huge file would mean reading all of it.
+        counted = max(self._config.integer("read.hard_max_bytes"), self._room)
         for number, piece in _numbered(file):
-            if end is not None and number > end:
+            if chars > counted or (end is not None and number > end):
                 break
             if number >= start:
                 kept += [piece] * (chars <= self._room)
                 chars += len(piece) - piece.endswith("\r\n")
         if start > max(number, 1):
             raise past_the_end(self._name, start, number)
-        text = self._fitted(visible("".join(kept)), start, chars)
+        text = self._fitted(visible("".join(kept)), start, chars, exact=chars <= counted)
         if end is not None and end > number and chars <= self._room:
             note = f"[end_line {end} is past the end: the file has {plural(number, 'line')}]"
             return text.removesuffix("\n") + "\n" + note
         return text or "(empty file)"
 
-    def _fitted(self, text: str, first_line: int, chars: int) -> str:
+    def _fitted(self, text: str, first_line: int, chars: int, *, exact: bool = True) -> str:
         """Cut between lines, so that the model can go on from a known one."""
         if chars <= self._room:
             return text
@@ -124,7 +126,8 @@ class Reader:
             advice = f"[go on with start_line={first_line + lines}]"
         else:
             advice = f"[line {first_line} is longer than this; see the rest with cut -c]"
-        return f"{shown}\n{advice}\n[cut: {len(shown)} of {chars} chars; read it in parts]"
+        total = chars if exact else f"at least {chars}"
+        return f"{shown}\n{advice}\n[cut: {len(shown)} of {total} chars; read it in parts]"
 
 
 def _numbered(file: IO[str]) -> Iterator[tuple[int, str]]:

@@ -85,6 +85,24 @@ def test_private_addresses_are_refused_at_every_hop(site):
     assert site.visits == [("public.test", "/out")]
 
 
+def test_through_a_worker(site, agent, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from chi.tools.fetching import fetch\n"
+        f"fetch.__defaults__ = {NAMES!r}.__getitem__, lambda at: str(at) == {PUBLIC!r}\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    site.pages["/short"] = 200, {"Content-Type": "text/html"}, b"<p>Hello"
+    site.pages["/long"] = 200, {"Content-Type": "text/html"}, b"<p>word" * 20000 + b"<p>end"
+    site.pages["/out"] = 302, {"Location": site.url("inner.test", "/short")}, b""
+
+    def use(path):
+        return agent.use("web_fetch", url=site.url("public.test", path))
+
+    assert use("/short") == "Hello"
+    assert "full_output=" in (ends := use("/long")) and ends.endswith("word\nend")
+    assert use("/out").startswith("Error: refused: inner.test is a private or local address")
+
+
 def test_failures_are_named(site):
     site.pages["/loop"] = 302, {"Location": "/loop"}, b""
     site.pages["/file"] = 302, {"Location": "file:///nothing"}, b""

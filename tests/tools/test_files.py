@@ -37,6 +37,7 @@ def test_a_long_file_says_how_to_get_the_rest(agent, workspace):
     assert ends.startswith("truncated=true\n") and ends.endswith("\nline 20000")
     assert "total_lines=20000\n" in ends and "[TRUNCATED_PREVIEW_HEAD]\nline 1\n" in ends
     assert "too large to read whole" in agent.use("read", path="huge")
+    assert " of at least " in agent.use("read", path="huge", start_line=1)
     assert agent.use("read", path="huge", start_line=300000) == "line 300000\n"
 
 

@@ -42,7 +42,11 @@ class Team:
         return [one.content for one in self.record().messages if one.source == "delegate_report"]
 
     def wait_for_answer(self, text):
-        eventually(lambda: self.chi.saved(self.parent)["messages"][-1]["content"] == text)
+        def answered():
+            record = self.record()
+            return "turn" not in record.chi and record.messages[-1].content == text
+
+        eventually(answered)
 
     def rings(self):
         return list(Sidecar(self.parent).children.glob("*.json"))
@@ -242,3 +246,57 @@ def test_children_inherit_read_only_mode(team, chi, workspace):
     assert "read-only" in last_results(team.heard["work"])[0] and not (workspace / "a").exists()
     chi.say(team.parent, "/read-only off")
     assert not Sidecar(team.child("work")).read_only
+
+
+def test_a_child_at_its_step_limit_goes_on_when_the_parent_says_so(team, chi):
+    chi.configure(turn={"max_iterations": 3})
+    team.scripts = {
+        "lead": [
+            delegates("work"),
+            lambda _: delegates("Continue", session=team.child("work")),
+            "done",
+        ],
+        "work": [*(run(f"echo {n}") for n in range(3)), "finished"],
+    }
+    chi.say(team.parent, "lead")
+
+    limit, finished = (one.content for one in team.record().messages if one.tool_call_id)
+    assert "status: question" in limit and "1. Continue" in limit and "3. execute" in limit
+    assert finished.endswith("answered\n---\nfinished")
+
+
+def test_with_reports_off_only_a_tool_call_gets_them(team, chi):
+    chi.configure(session={"delegate_reports": "off"})
+    team.scripts = {
+        "lead": [delegates("work", wait=False), "started", call("delegate_result"), "done"],
+        "work": [Reply("never", hold=threading.Event()), "to a person"],
+    }
+    chi.say(team.parent, "lead")
+    child = team.child("work")
+    eventually(lambda: "work" in team.heard)
+    chi.client.stop(child)
+    eventually(lambda: not team.record().chi["delegates"]["running"])
+    chi.say(child, "a person asks")
+
+    chi.say(team.parent, "news?")
+
+    assert "status: stopped" in team.results()[0]
+    assert team.reports() == team.rings() == []
+
+
+def test_a_parent_killed_between_two_replies_loses_neither(team, chi):
+    gate = threading.Event()
+    team.scripts = {
+        "lead": [delegates("slow", "quick"), "got both"],
+        "slow": [Reply("late", hold=gate)],
+        "quick": ["early"],
+    }
+    chi.client.send(team.parent, "lead")
+    slow = team.child("slow")
+    eventually(lambda: team.rings() and team.record().chi["delegates"]["running"] == [slow])
+
+    chi.kill(team.parent)
+    gate.set()
+
+    team.wait_for_answer("got both")
+    assert [report.rpartition("\n")[2] for report in team.reports()] == ["early", "late"]

@@ -58,7 +58,7 @@ def _move(
     if arguments not in ("", _KEEP_FILES):
         raise UsageError(f"usage: /{name} [{_KEEP_FILES}]")
     keep_files = arguments == _KEEP_FILES
-    if host.session.record.pending_question:
+    if (host.session.record.pending_question or {}).get("kind") == "continue":
         raise ChiError("the turn waits at its step limit; answer with /continue first")
     try:
         return move(host.session, keep_files=keep_files)

@@ -60,7 +60,7 @@ rules:
     touches: chi_dirs
     skip_read_only: true
     verdict: ask
-    reason: may change chi's config, hooks, approvals, bundles or context, or git's hooks
+    reason: may change chi's own files, or git's hooks
 
   - id: chi-answer-piped
     tool: shell
@@ -88,6 +88,13 @@ rules:
     verdict: ask
     scopes: [once]
     reason: sets up a command that keeps running, unchecked
+
+  - id: chi-bundle-change
+    tool: shell
+    command: '^chi bundle ((install|upgrade|uninstall)|trash .*--empty)( |$)'
+    verdict: ask
+    scopes: [once]
+    reason: changes the code or the rules that later sessions run with
 
   - id: memory-remove
     memory: remove

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +12,8 @@ from chi.client.results import Outcome, Sent
 from chi.client.waiting import Wait
 from chi.core.errors import ChiError, UsageError
 from chi.sessions import outcomes
+
+_NOTICEABLE_SECONDS = 0.5
 
 
 class Report:
@@ -60,8 +61,8 @@ class Report:
     def _hear(self, frame: Json) -> None:
         if warning := warning_in(frame):
             warn(f"Warning: {warning}")
-        elif frame["type"] == "waiting" and frame["seconds"] and sys.stderr.isatty():
-            wait = f"{frame['reason']} for {frame['seconds']:.3g} s"
+        elif frame["type"] == "waiting" and (frame["seconds"] or 0) >= _NOTICEABLE_SECONDS:
+            wait = f"{frame['reason']}, {frame['seconds']:.1f} s left"
             warn(f"{self._command}: {wait}" + (frame["detail"] and f" ({frame['detail']})"))
         if frame.get("input_id") == self._awaited_input:
             self._awaited_input = None

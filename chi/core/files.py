@@ -128,6 +128,21 @@ def read_text(path: Path) -> str:
     return text
 
 
+def is_locked(path: Path) -> bool:
+    """Whether some process holds an exclusive flock on this file or folder."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold an exclusive flock, briefly, on an existing folder or on a file made for it."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -10,7 +9,15 @@ from typing import NamedTuple
 
 from chi.core import paths
 from chi.core.errors import SessionNotFoundError
-from chi.core.files import locked, make_dir, read_json_object, storing, write_atomic, write_json
+from chi.core.files import (
+    is_locked,
+    locked,
+    make_dir,
+    read_json_object,
+    storing,
+    write_atomic,
+    write_json,
+)
 from chi.core.stamps import now
 
 _ID_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")
@@ -94,23 +101,14 @@ class Sidecar:
 
     def owner(self) -> Owner | None:
         """Who holds the lock now. The file alone proves nothing."""
-        try:
-            descriptor = os.open(self.lock, os.O_RDONLY)
-        except OSError:
+        if not is_locked(self.lock):
             return None
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
-            body = read_json_object(self.lock)
-            pid = body.get("pid")
-            return Owner(
-                pid if isinstance(pid, int) and pid > 0 else None,
-                str(body.get("kind", "worker")),
-                body.get("chi_version"),
-            )
-        finally:
-            os.close(descriptor)
-        return None
+        body = read_json_object(self.lock)
+        pid = body.get("pid")
+        kind = str(body.get("kind", "worker"))
+        return Owner(
+            pid if isinstance(pid, int) and pid > 0 else None, kind, body.get("chi_version")
+        )
 
     def starting(self) -> AbstractContextManager[None]:
         """Held while a worker starts, so that many clients start one and nobody deletes it."""

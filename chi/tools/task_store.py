@@ -17,7 +17,7 @@ from typing import Any
 
 from chi.core import paths
 from chi.core.errors import ToolError, describe
-from chi.core.files import make_dir, read_json_object, write_atomic, write_json
+from chi.core.files import is_locked, make_dir, read_json_object, write_atomic, write_json
 from chi.core.stamps import now_utc
 from chi.sessions.sidecar import names_in
 from chi.tools import stopping, task_runner
@@ -39,17 +39,7 @@ class Task:
     @property
     def running(self) -> bool:
         """The runner holds a lock on the folder. A pid alone may be another process's by now."""
-        try:
-            descriptor = os.open(self.folder, os.O_RDONLY)
-        except OSError:
-            return False
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
-            return True
-        finally:
-            os.close(descriptor)
-        return False
+        return is_locked(self.folder)
 
     def state(self) -> dict[str, Any]:
         """`status`, and once it has ended `exit_code` and `stop_reason`, where they are known."""

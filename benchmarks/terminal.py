@@ -11,10 +11,12 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 from chi.core.events import TextDelta, TurnEnded
+from chi.terminal.screen import Screen
+from chi.terminal.transcript import Transcript
 from tests.support.harness import CHI, Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer, Reply, run
 from tests.support.terminal import Terminal, ctrl
@@ -122,15 +124,8 @@ def cancelling(chi, runs):
 
 def drawing_seconds(text):
     """CPU time to turn deltas of one token into terminal output, with a frame every ten."""
-    from prompt_toolkit.application import create_app_session
-
-    from chi.terminal.screen import Screen
-    from chi.terminal.transcript import Transcript
-
-    with open(os.devnull, "w") as sink, create_app_session():
-        sys.stdout, stdout = sink, sys.stdout
+    with open(os.devnull, "w") as sink, redirect_stdout(sink):
         screen = Screen()
-        sys.stdout = stdout
         transcript = Transcript(lambda: 79, screen.show)
         start = time.process_time()
         for count, at in enumerate(range(0, len(text), CHARS_PER_TOKEN)):
@@ -143,6 +138,16 @@ def drawing_seconds(text):
         return time.process_time() - start
 
 
+def streaming_seconds(chi, text):
+    """From Enter until the last word is drawn, through the real worker, once both are warm."""
+    chi.server.script = [SECTION, Reply(f"{text}FINIS\n", chunk=CHARS_PER_TOKEN)]
+    with closing(Terminal([CHI, "-p", "hi"], cwd=chi.workspace)) as terminal:
+        terminal.sees("roughly").idle()
+        start = time.perf_counter()
+        terminal.send("go")
+        return wait_for(terminal, "FINIS") - start
+
+
 def answer_of(tokens, opening, unit):
     return opening + unit * (tokens * CHARS_PER_TOKEN // len(unit))
 
@@ -151,24 +156,22 @@ def drawing(chi):
     met = True
     for name, shape in SHAPES.items():
         short, long = (
-            min(drawing_seconds(answer_of(tokens, *shape)) for _ in range(3)) * 1000
+            min(drawing_seconds(answer_of(tokens, *shape)) for _ in range(3))
             for tokens in (5_000, 50_000)
         )
-        figures = f"5,000 tokens {short:.0f} ms, 50,000 {long:.0f} ms, {long / short:.1f}x"
-        met &= report(f"drawing {name}", figures, "about 10x", long / short <= 12.5)
+        met &= report_growth(f"drawing {name}", short, long)
+    short, long = (
+        min(streaming_seconds(chi, answer_of(tokens, *SHAPES["mixed Markdown"])) for _ in range(2))
+        for tokens in (5_000, 50_000)
+    )
+    return met & report_growth("server to screen", short, long)
 
-    times = []
-    for tokens in (100, 5_000, 50_000):
-        text = answer_of(tokens, *SHAPES["mixed Markdown"]) + "FINIS\n"
-        chi.server.script = ["```python\n*warm*\n```\n*up*", Reply(text, chunk=CHARS_PER_TOKEN)]
-        with closing(Terminal([CHI, "-p", "hi"], cwd=chi.workspace)) as terminal:
-            terminal.sees("up").idle()
-            start = time.perf_counter()
-            terminal.send("go")
-            times.append((wait_for(terminal, "FINIS") - start) * 1000)
-    _, short, long = times
-    figures = f"5,000 tokens {short:.0f} ms, 50,000 {long:.0f} ms, {long / short:.1f}x"
-    return met & report("server to screen", figures, "about 10x", long / short <= 12.5)
+
+def report_growth(name, short, long):
+    figures = (
+        f"5,000 tokens {short * 1000:.0f} ms, 50,000 {long * 1000:.0f} ms, {long / short:.1f}x"
+    )
+    return report(name, figures, "about 10x", long / short <= 12.5)
 
 
 def report(name, figures, target, met):

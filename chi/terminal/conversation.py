@@ -233,6 +233,9 @@ class Conversation:
                 alike = (one for one in self.sending if _first_word(one.text) == _first_word(line))
                 ours = next(alike, None)
                 self.sending = [item for item in self.sending if item is not ours]
+                if ours and event.follows:  # It sent a message, as /retry does.
+                    self.sending.append(Sending(line, True, False, input_id=event.follows))
+                    self._drop_taken()
                 if switch_to:
                     self.open(switch_to)
             case events.WorkerLeft() if not self.leaving:

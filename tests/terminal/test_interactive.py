@@ -365,3 +365,16 @@ def test_the_log_of_a_worker_in_this_process_goes_above_the_draft(chi, terminal)
     screen.type(ctrl("d"))
     assert screen.exit_code() == 0
     assert "--resume" not in screen.text
+
+
+def test_no_status_line_a_prefill_and_archiving(chi, terminal):
+    chi.configure(default={"input": "Please"})
+    screen = terminal("--status-line", "off").sees("session ")
+    assert screen.lines[-1] == "› Please"
+    screen.send(" help")
+    screen.sees("› Please help\n\nok")
+    session = chi.client.list(all_projects=True)[0]
+    eventually(lambda: chi.saved(session.id)["status"] != "running")
+    screen.send("/archive")
+    assert screen.exit_code() == 0
+    assert [one.archived for one in chi.client.list(all_projects=True, archived=True)] == [True]

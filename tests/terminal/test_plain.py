@@ -30,6 +30,12 @@ def test_a_piped_answer_continues_past_the_step_limit(chi):
     assert chi.run(stdin="work\ny\n")[:2] == (0, "Finished\n")
 
 
+def test_a_piped_retry_waits_for_its_turn(chi):
+    chi.server.script = [Reply("busy", status=400), Reply("At last", delay=0.2)]
+    result = chi.run(stdin="hello\n/retry\n")
+    assert result.out.endswith("At last\n") and "/retry sends it again" in result.err
+
+
 def test_endless_input_is_refused(chi):
     with open("/dev/zero") as zeros:
         result = chi.finish(chi.start(stdin=zeros))

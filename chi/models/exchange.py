@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,6 +23,38 @@ class Timeouts(NamedTuple):
     first_token: float
 
 
+class _Deadline:
+    """When to stop waiting, which depends on how far the reply has come."""
+
+    def __init__(self, timeouts: Timeouts) -> None:
+        self._timeouts, self._now = timeouts, asyncio.get_running_loop().time
+        self._first_token_due = self._now() + (timeouts.first_token or math.inf)
+        self._size = 0
+        self.at = min(self._now() + timeouts.silence, self._first_token_due)
+
+    @property
+    def passed(self) -> bool:
+        return self.at <= self._now()
+
+    def heard(self, decoder: ReplyDecoder) -> None:
+        grew, self._size = decoder.size > self._size, decoder.size
+        if decoder.done:
+            self.at = min(self.at, self._now() + _END_SECONDS)
+        elif decoder.finish:  # Some servers give a finish reason after each call, and go on.
+            self.at = min(math.inf if grew else self.at, self._now() + _USAGE_SECONDS)
+        else:
+            due = math.inf if decoder.size else self._first_token_due
+            self.at = min(self._now() + self._timeouts.silence, due)
+
+    def fault(self) -> Fault:
+        silence, first_token = self._timeouts
+        if self.at == self._first_token_due:
+            text = f"sent no token in {first_token:g} s (server.first_token_timeout)"
+            return Fault(text, "first_token_timeout")
+        text = f"was silent for {silence:g} s (server.read_timeout)"
+        return Fault(text, "connection", transient=True)
+
+
 async def exchange(
     server: Server,
     path: str,
@@ -30,45 +63,26 @@ async def exchange(
     decoder: ReplyDecoder,
     timeouts: Timeouts,
 ) -> Reply:
-    now = asyncio.get_running_loop().time
-    first_token_due = now() + (timeouts.first_token or float("inf"))
-    response_headers: Mapping[str, str] = {}
-
-    def next_deadline(current: float) -> float:
-        if decoder.done or decoder.finish:
-            return min(current, now() + (_END_SECONDS if decoder.done else _USAGE_SECONDS))
-        quiet_until = now() + timeouts.silence
-        return quiet_until if decoder.size else min(quiet_until, first_token_due)
-
-    deadline = next_deadline(0)
+    deadline, asked_wait = _Deadline(timeouts), None
     try:
         try:
             async with (
-                asyncio.timeout_at(deadline) as clock,
+                asyncio.timeout_at(deadline.at) as clock,
                 server.request(path, body, headers) as response,
             ):
-                response_headers = response.headers
+                asked_wait = retry_after(response.headers)
                 async for chunk in response.chunks:
                     decoder.feed(chunk)
-                    if (deadline := next_deadline(deadline)) <= now():
-                        raise TimeoutError  # A flood of bytes leaves the timer no turn.
-                    clock.reschedule(deadline)
-        except (TimeoutError, Fault) as error:
-            broke = isinstance(error, TimeoutError) or error.kind == "connection"
-            if not (broke and (decoder.finish or decoder.done)):
-                if deadline > now() and isinstance(error, Fault):
-                    raise
-                raise _timed_out(timeouts, first_token=deadline == first_token_due) from error
-        return decoder.close()
+                    deadline.heard(decoder)
+                    if deadline.passed:  # Under a flood of bytes the timer gets no turn.
+                        raise deadline.fault()
+                    clock.reschedule(deadline.at)
+                return decoder.close()
+        except TimeoutError:
+            raise deadline.fault() from None
     except Fault as fault:
+        if fault.kind == "connection" and (decoder.finish or decoder.done):
+            return decoder.close()  # Only the usage, or the body's end, is missing.
         if fault.retry_after is None:
-            fault.retry_after = retry_after(response_headers)
+            fault.retry_after = asked_wait
         raise
-
-
-def _timed_out(timeouts: Timeouts, *, first_token: bool) -> Fault:
-    if first_token:
-        text = f"sent no token in {timeouts.first_token:g} s (server.first_token_timeout)"
-        return Fault(text, "first_token_timeout")
-    text = f"was silent for {timeouts.silence:g} s (server.read_timeout)"
-    return Fault(text, "connection", transient=True)

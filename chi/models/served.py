@@ -169,7 +169,8 @@ class ServedModel:
         if not (new := options.refused - self._refused):
             return
         self._refused |= new
-        lasting = sorted(self._refused - {wire.SIGNED_THINKING, "vision"})
+        # Those three are cured by another conversation or by a fix on the server.
+        lasting = sorted(self._refused - {wire.SIGNED_THINKING, "tools", "vision"})
         catalog_cache.learn(self.ref.host, self.ref.id, refused=lasting)
         if "tools" in new:
             self._say_once(emit, chat_only(self.ref))

@@ -3,6 +3,7 @@
 import json
 import socket
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler
 
 import pexpect
 import pytest
@@ -18,6 +19,7 @@ from chi.core.files import write_atomic
 from chi.models.bootstrap import name_for, urls_for
 from tests.support.harness import CHI
 from tests.support.model_server import ModelServer, Reply
+from tests.support.serving import serving
 
 
 def run(*arguments, command=bootstrap.command):
@@ -103,6 +105,25 @@ def test_what_stops_it_writes_nothing(server, monkeypatch):
         assert run()[0] == 2
 
     assert not paths.config_file().exists()
+
+
+class LlamaWithKey(BaseHTTPRequestHandler):
+    """Like llama.cpp, it lists its model to anyone."""
+
+    def do_GET(self):
+        allowed = self.path == "/v1/models" or self.headers["Authorization"] == "Bearer right-key"
+        self.send_response(200 if allowed else 401)
+        self.end_headers()
+        self.wfile.write(b'{"build_info": "b", "data": [{"id": "m", "owned_by": "llamacpp"}]}')
+
+
+def test_a_server_that_wants_a_key_says_how_to_give_one(monkeypatch):
+    with serving(LlamaWithKey) as url:
+        code, said = run(url, "--no-test")
+        assert (code, "--key-env VAR" in said) == (2, True)
+        for key, code in (("wrong-key", 1), ("right-key", 0)):
+            monkeypatch.setenv("MY_KEY", key)
+            assert run(url, "--no-test", "--key-env", "MY_KEY")[0] == code
 
 
 def test_a_terminal_is_asked_for_the_model_and_offered_dev(server):

@@ -5,6 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
 import pexpect
@@ -15,13 +16,14 @@ from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError
 from chi.core.files import read_json_object
-from chi.models.embedded.files import EngineFiles
+from chi.models.embedded.files import EngineFiles, model_path
 from chi.models.embedded.lease import running_pid
 from chi.models.first_run import choose_model
 from tests.support.harness import CHI, eventually, is_running
 from tests.support.model_calls import Caller
 from tests.support.model_server import ModelServer, Reply
 from tests.support.real_model import embedded_tiny
+from tests.support.serving import serving
 
 FRANCE = "What is the capital of France?"
 
@@ -105,6 +107,33 @@ def test_bad_ports_and_bad_files_are_named(workspace, monkeypatch):
     monkeypatch.setenv("CHI_DISCOVERY_PORTS", "8o80")
     with pytest.raises(ChiError, match=r"discovery\.ports must list ports"):
         chosen()
+
+
+class OneFileHub(BaseHTTPRequestHandler):
+    FILE = b"GGUF and no more"
+
+    def do_HEAD(self):
+        self.send_response(200 if self.path == "/org/repo/resolve/main/m.gguf" else 404)
+        for header in (("ETag", '"e"'), ("X-Repo-Commit", "c" * 40)):
+            self.send_header(*header)
+        self.send_header("Content-Length", len(self.FILE))
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.FILE)
+
+
+def test_a_hub_file_is_downloaded_once_and_a_broken_one_is_explained(chi, home, monkeypatch):
+    with serving(OneFileHub) as url:
+        for name, value in (("HF_ENDPOINT", url), ("HF_HOME", f"{home}/hf"), ("no_proxy", "*")):
+            monkeypatch.setenv(name, value)
+        session = chi.new()
+        assert "set to" in chi.say(session, "/model embedded:org/repo/m.gguf")
+
+    assert model_path("org/repo/m.gguf").read_bytes() == OneFileHub.FILE
+    assert chosen("embedded:org/repo/m.gguf")[1] == []
+    assert "embedded engine could not start" in chi.ask(session, "hi").detail
 
 
 def test_the_menu_takes_a_url_and_saves_it(fresh, server, closed_port):

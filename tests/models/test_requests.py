@@ -229,7 +229,6 @@ def test_sampling_merges_request_then_host_then_model(server):
         ("Unsupported value: 'temperature'", None, b"temperature"),
         ('"mock" does not support thinking', "low", b"reasoning_effort"),
         ("property 'reasoning_content' is unsupported", None, b"reasoning_content"),
-        ("library/mock does not support tools", None, b'"tools"'),
     ],
 )
 def test_a_refused_option_is_dropped_and_remembered(server, refusal, level, gone):
@@ -241,6 +240,15 @@ def test_a_refused_option_is_dropped_and_remembered(server, refusal, level, gone
             assert model.ask(*history, thinking=level).text == "ok"
 
     assert [gone in request.body for request in server.requests] == [True, False, False]
+
+
+def test_a_server_that_refuses_tools_leaves_a_model_that_chats(server):
+    server.script = [refuse("library/mock does not support tools"), "ok"]
+    with Caller(server.url) as model:
+        assert (model.ask().text, model.info().tools) == ("ok", False)
+
+    assert "can only chat" in model.seen(Notice)[0].text
+    assert "tools" not in server.requests[1].json
 
 
 def test_a_guess_that_did_not_help_is_not_remembered(server):

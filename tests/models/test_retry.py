@@ -4,6 +4,7 @@ import asyncio
 import socket
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -12,6 +13,7 @@ from chi.core.events import TextDiscarded, Waiting
 from chi.models.cooldown import Cooldown
 from tests.support.model_calls import Caller
 from tests.support.model_server import Reply
+from tests.support.streams import chat
 
 LIMITED = Reply(status=429)
 
@@ -113,6 +115,23 @@ def test_a_finished_reply_stands_if_the_connection_then_breaks(server):
     server.script = [Reply("hi", cut="drop", after=3)]
     with Caller(server.url, retry={"max": 0}) as model:
         assert model.ask().text == "hi"
+
+
+def test_a_server_that_holds_the_body_open_after_the_end_does_not_hang():
+    async def handle(reader, writer):
+        if await reader.read(4) == b"POST":
+            writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + chat("hi").encode())
+            with suppress(ConnectionError):
+                await reader.read()
+        writer.close()
+
+    async def scenario():
+        async with await asyncio.start_server(handle, sock=listener):
+            return await model.complete()
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    with Caller(f"http://127.0.0.1:{listener.getsockname()[1]}/v1") as model:
+        assert model.run(scenario()).text == "hi"
 
 
 def test_the_gate_holds_calls_back(server):

@@ -100,18 +100,21 @@ class Branch:
             raise
 
     async def _add_context(self, source: str) -> dict[str, Any]:
-        library, node = self.tree.library, self.node()
-        # What a run read beyond its sources, a replay could not check.
-        node.taint()
+        library = self.tree.library
+        if self.ancestors:
+            # What a run read beyond its sources, a replay could not check.
+            self.node().taint()
         located = library.locate(source)
         if not library.is_granted(located):
-            what = "clone" if is_url(located) else "read"
-            if not await self._engine.ctx.approve(f"Let the model {what} {shown(located)}?"):
+            wish = f"{'clone' if is_url(located) else 'read'} {shown(located)}"
+            approved = await self._engine.ctx.approve(f"Let the model {wish}?")
+            if approved is None:
+                self._engine.ctx.notify(f"the model asked to {wish}, and nobody could approve it")
+            if not approved:
                 raise ChiError(f"{shown(source)} is outside the sources, and was not approved")
-        with Node(node, "tool", f"add_context {shown(source)}"):
+        with Node(self.node(), "tool", f"add_context {shown(source)}"):
             entries, report = await library.add(located)
-        known = self.repl.loaded.changes_to(entries).changed
-        self.repl.load(Change(known))
+        self.repl.load(Change(self.repl.loaded.changes_to(entries).changed))
         return report | {"context_len": len(self.repl.live.entries)}
 
     async def _delegate(self, request: Frame) -> str:

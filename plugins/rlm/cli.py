@@ -43,7 +43,7 @@ _QUIET_SECONDS = 2
 @click.option("--max-errors", metavar="N", help="Failing turns in a row.")
 @click.option("--max-depth", metavar="N", help="Depth at which a child becomes a leaf.")
 @click.option("--max-tokens", metavar="N", help="Tokens in all.")
-@click.option("--timeout", type=click.FloatRange(0.001, 1e9), metavar="S", help="Seconds in all.")
+@click.option("--timeout", type=float, metavar="S", help="Seconds in all.")
 @click.option("--exec-timeout", "exec_timeout_s", metavar="S", help="Seconds a cell may compute.")
 @click.option("--concurrency", "max_concurrent_subcalls", metavar="N", help="Leaves at once.")
 @click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other setting.")
@@ -69,8 +69,10 @@ def command(
     given = {canonical(name): value for name, _, value in (o.partition("=") for o in others)}
     given |= {name: value for name, value in flags.items() if value is not None}
     overrides = {name: checked(name, value) for name, value in given.items()}
-    if timeout:
-        overrides["max_timeout_ms"] = checked("max_timeout_ms", round(timeout * 1000, 0))
+    if timeout is not None:
+        if not 0.001 <= timeout <= 1e9:
+            raise UsageError(f"--timeout must be a positive number of seconds, not {timeout:g}")
+        overrides["max_timeout_ms"] = round(timeout * 1000)
 
     async def main() -> Outcome:
         _cancel_on_signals()

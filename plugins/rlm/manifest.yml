@@ -5,10 +5,10 @@ trust_level: reviewed
 plugin: {file: plugin.py}
 on_demand:
   commands:
-    rlm: Turn the repl and rlm tools on or off
-    rlm-stop: Stop the running RLM work
-    rlm-config: Show or change RLM's limits
-    rlm-llm: Pin the model for RLM's leaves
-    rlm-rlm: Pin the model for RLM's children
+    rlm: {description: turn the repl and rlm tools on or off, usage: "[on|off]"}
+    rlm-stop: stop the running RLM work
+    rlm-config: {description: show or change RLM's limits, usage: "[NAME [VALUE]]"}
+    rlm-llm: {description: pin the model for RLM's leaves, usage: "[MODEL [THINKING]]"}
+    rlm-rlm: {description: pin the model for RLM's children, usage: "[MODEL [THINKING]]"}
 subcommands:
   rlm: {run: "cli:command", help: Answer a question over inputs too large to read.}

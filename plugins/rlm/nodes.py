@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Self
 
 from chi.plugin import Context, Progress
-from chi.plugin.helpers import one_line, thousands
+from chi.plugin.helpers import one_line, plural, thousands
 
 
 def tokens_text(tokens: int) -> str:
+    if tokens < 1000:
+        return plural(tokens, "token")
     return f"{tokens / 1e6:.1f}M tokens" if tokens >= 999_950 else f"{thousands(tokens)} tokens"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
-from chi.plugin import BeforeToolCall, Chi, Context, ToolError, ToolResult, UsageError
+from chi.plugin import AfterTurn, BeforeToolCall, Chi, Context, ToolError, ToolResult, UsageError
 
 from . import commands, prompts
 from .native import Native
@@ -79,6 +79,11 @@ class Mode:
             (await self._native.get()).begin_turn()
             await self.show_status(ctx)
 
+    async def after_turn(self, event: AfterTurn) -> None:
+        # Tasks outlive their cell and their turn, but not the user's cancel.
+        if event.status == "canceled":
+            await self.stop()
+
     async def before_tool_call(self, event: BeforeToolCall, ctx: Context) -> None:
         if ctx.switched_on and event.tool in _READERS:
             event.limit_output(TOOL_OUTPUT_CHARS)
@@ -113,16 +118,17 @@ def _first_line(name: str) -> Callable[[Mapping[str, Any]], str]:
 
 def register(chi: Chi) -> None:
     mode = Mode(chi)
-    model = "[MODEL [THINKING] | default]"
+    model = "[MODEL [THINKING]]"
     for name, description, usage, handler in (
-        ("rlm", "Turn the repl and rlm tools on or off", "[on|off]", mode.toggle),
-        ("rlm-stop", "Stop the running RLM work", "", mode.stop),
-        ("rlm-config", "Show or change RLM's limits", "[NAME [VALUE]]", mode.configure),
-        ("rlm-llm", "Pin the model for RLM's leaves", model, mode.pin_leaves),
-        ("rlm-rlm", "Pin the model for RLM's children", model, mode.pin_children),
+        ("rlm", "turn the repl and rlm tools on or off", "[on|off]", mode.toggle),
+        ("rlm-stop", "stop the running RLM work", "", mode.stop),
+        ("rlm-config", "show or change RLM's limits", "[NAME [VALUE]]", mode.configure),
+        ("rlm-llm", "pin the model for RLM's leaves", model, mode.pin_leaves),
+        ("rlm-rlm", "pin the model for RLM's children", model, mode.pin_children),
     ):
         chi.command(name, description, usage=usage, anytime=True)(handler)
     chi.on("before_turn", on_error="log")(mode.before_turn)
+    chi.on("after_turn", on_error="log")(mode.after_turn)
     chi.on("before_tool_call", on_error="log")(mode.before_tool_call)
     if chi.ctx.switched_on:
         mode.offer_tools()

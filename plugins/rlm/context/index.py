@@ -162,7 +162,7 @@ def _patiently(db: sqlite3.Connection, script: str, check: Check) -> None:
 
 
 def _windows(entry: Entry, check: Check) -> Iterator[bytes]:
-    lines = re.compile(rb"(?!\Z)(?:.*+\n?){1,%d}" % _WINDOW_LINES)
+    lines = re.compile(rb"(?!\Z)(?:.*\n?){1,%d}" % _WINDOW_LINES)
     start = 0
     while start < entry.size:
         check()

@@ -31,7 +31,7 @@ def list_files(root: str) -> Iterator[str]:
     """Paths below `root`: what git tracks or would add, else what a walk finds."""
     listed = _git_files(root)
     if not listed:
-        yield from _walk(root, "")
+        yield from _walk(root)
     for name in listed:
         path = f"{root}/{name}"
         # git gives a submodule or a nested repository as one name.
@@ -61,28 +61,23 @@ def _git_files(root: str) -> list[str]:
     return sorted(set(os.fsdecode(done.stdout).split("\0")) - {"", "./"})
 
 
-def _walk(root: str, prefix: str) -> Iterator[str]:
+def _walk(root: str, prefix: str = "") -> Iterator[str]:
     try:
         with os.scandir(root) as found:
-            entries = sorted(found, key=lambda entry: entry.name)
+            is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in found}
     except OSError:
         if not prefix:
             raise
         # Listed as a file, it is reported as skipped.
         yield prefix.rstrip("/")
         return
-    for entry in entries:
-        name = entry.name
-        if not entry.is_dir(follow_symlinks=False):
+    if prefix and "pyvenv.cfg" in is_folder:
+        return
+    for name in sorted(is_folder):
+        if not is_folder[name]:
             yield prefix + name
-        elif _is_source(entry):
-            yield from _walk(entry.path, f"{prefix}{name}/")
-
-
-def _is_source(folder: os.DirEntry[str]) -> bool:
-    if folder.name.startswith("."):
-        return folder.name == ".github"
-    return folder.name not in _NOT_SOURCE and not os.path.exists(f"{folder.path}/pyvenv.cfg")
+        elif name == ".github" or not (name.startswith(".") or name in _NOT_SOURCE):
+            yield from _walk(f"{root}/{name}", f"{prefix}{name}/")
 
 
 def is_url(source: str) -> bool:

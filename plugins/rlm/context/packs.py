@@ -102,6 +102,10 @@ class Snapshot:
         return hashlib.sha256("".join(rows).encode(errors="replace")).hexdigest()
 
     @cached_property
+    def size(self) -> int:
+        return sum(entry.size for entry in self.entries.values())
+
+    @cached_property
     def tokens(self) -> int:
         return sum(entry.tokens for entry in self.entries.values())
 
@@ -116,7 +120,7 @@ class Snapshot:
         changed = {
             path: entry
             for path, entry in entries.items()
-            if path not in old or old[path].sha256 != entry.sha256
+            if (was := old.get(path)) is not entry and (was is None or was.sha256 != entry.sha256)
         }
         return Change(changed, [path for path in old if path not in entries])
 

@@ -26,6 +26,7 @@ class Zygote:
         self._handover = handover
         self._texts: dict[str, str] = {}
         self._packs: dict[str, str] = {}
+        self._version: tuple[dict[str, str], bool] | None = None
         self._children: dict[int, int] = {}
 
     def serve(self) -> None:
@@ -44,15 +45,20 @@ class Zygote:
             if os.getpgrp() == os.getpid():
                 os.killpg(0, signal.SIGKILL)
 
-    def fork(self, number: int, context: dict[str, Any], jail: dict[str, Any]) -> None:
+    def fork(self, number: int, context: dict[str, Any] | None, jail: dict[str, Any]) -> None:
+        """No `context` means the same as last time."""
         _, (link, log), _, _ = socket.recv_fds(self._handover, 1, 2)
         try:
-            files = self._load(context["entries"])
+            if context is not None:
+                self._version = None
+                self._version = self._load(context["entries"]), context["text"]
+            if self._version is None:
+                raise OSError("its context could not be loaded")
             # Or a child's collector would write to, and so copy, the pages that all share.
             gc.freeze()
             pid = os.fork()
             if pid == 0:
-                self._become_sandbox(link, log, files, context["text"], jail)
+                self._become_sandbox(link, log, *self._version, jail)
             self._children[number] = pid
         finally:
             os.close(link)

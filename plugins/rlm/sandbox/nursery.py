@@ -9,12 +9,11 @@ import os
 import socket
 import subprocess
 import tempfile
+import weakref
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
-
-from chi.plugin import ChiError
 
 from ..context.packs import Snapshot
 from ..workspace import Workspace
@@ -50,6 +49,7 @@ class Nursery:
         self._handover = handover
         self._log = log
         self._numbers = itertools.count(1)
+        self._sent: weakref.ref[Snapshot] | None = None
         self._replies: deque[asyncio.Future[dict[str, Any]]] = deque()
         self._listener = asyncio.create_task(self._listen())
 
@@ -87,8 +87,10 @@ class Nursery:
         number = next(self._numbers)
         with suppress(ConnectionError):
             socket.send_fds(self._handover, [b"."], [link.fileno(), log.fileno()])
-        fields = {"context": snapshot.to_wire(), "jail": self._jail | jail}
-        return number, self._ask("fork", number=number, **fields)
+        # Children mostly share their parent's version, which is then sent and loaded only once.
+        context = None if self._sent and self._sent() is snapshot else snapshot.to_wire()
+        self._sent = weakref.ref(snapshot)
+        return number, self._ask("fork", number=number, context=context, jail=self._jail | jail)
 
     def signal(self, number: int, name: str) -> None:
         self._ask("signal", number=number, name=name)
@@ -125,13 +127,12 @@ class Nursery:
     async def _listen(self) -> None:
         assert self._process.stdout is not None
         async for line in self._process.stdout:
-            if not (reply := self._replies.popleft()).done():
-                reply.set_result(json.loads(line))
+            reply, said = self._replies.popleft(), json.loads(line)
+            if "error" in said:
+                self._sent = None
+            if not reply.done():
+                reply.set_result(said)
         problem = f"its parent process has ended. {tail(self._log)}".strip()
         for reply in self._replies:
             if not reply.done():
                 reply.set_result({"error": problem})
-
-
-class SandboxError(ChiError):
-    """A sandbox could not be started."""

@@ -12,13 +12,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from chi.plugin import ChiError
 from chi.plugin.helpers import describe
 
 from ..context.packs import Change, Snapshot
 from ..guest.channel import FRAME_BYTES
 from ..settings import Settings
 from .cell import Cell, CellClock
-from .nursery import Nursery, SandboxError, new_log, tail
+from .nursery import Nursery, new_log, tail
 
 Frame = Mapping[str, Any]
 _START_SECONDS = 30
@@ -26,7 +27,7 @@ _HEARTBEAT_SECONDS = 30
 _INTERRUPTS, _INTERRUPT_SECONDS = 8, 0.25
 # Past these, further requests wait in the sandbox, under its memory limit and not the host's.
 _MOST_REQUESTS, _MOST_REQUEST_BYTES = 1000, 32 << 20
-_BASE_MEMORY_PER_BYTE = 8
+_MEMORY_PER_CONTEXT_BYTE = 8
 _CANCELED = "Error: canceled"
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
@@ -54,8 +55,7 @@ class Sandbox:
         self._refusing = self._frozen = False
 
     async def start(self, snapshot: Snapshot, settings: Settings, may_add: bool) -> None:
-        size = sum(entry.size for entry in snapshot.entries.values())
-        memory = (settings.memory_mb << 20) + _BASE_MEMORY_PER_BYTE * size
+        memory = (settings.memory_mb << 20) + _MEMORY_PER_CONTEXT_BYTE * snapshot.size
         with self._far_end:
             self._number, forked = self._nursery.fork(
                 snapshot, self._far_end, self._log, memory=memory, may_add=may_add
@@ -71,7 +71,7 @@ class Sandbox:
         except TimeoutError:
             problem = f"it was not ready in {_START_SECONDS} s"
         if problem or self.death:
-            raise SandboxError(f"the Python sandbox did not start: {problem or self.death}")
+            raise ChiError(f"the Python sandbox did not start: {problem or self.death}")
 
     def load(self, change: Change) -> None:
         self._send("load_context", **change.to_wire())

@@ -8,6 +8,7 @@ from chi.plugin import standalone
 from plugins.rlm.context.library import Library
 from plugins.rlm.native import Native
 from plugins.rlm.run import Run
+from plugins.rlm.sandbox.confinement import NONE, best_level
 from tests.support.harness import eventually
 from tests.support.rlm import sandbox_pids, scripted, temporary_files
 
@@ -58,6 +59,13 @@ class Driver:
     def wait(self, task):
         self.run(asyncio.wait([task]))
         return task
+
+
+@pytest.fixture
+def chi(chi):
+    if best_level("auto") == NONE:
+        pytest.skip("running the model's code takes Landlock or bubblewrap")
+    return chi
 
 
 @pytest.fixture

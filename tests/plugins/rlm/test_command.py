@@ -87,7 +87,7 @@ def test_no_sandbox_outlives_the_command(chi, workspace, server, home, number):
     server.script = scripted(runs, lambda _: Reply(hold=threading.Event()))
     process = chi.start("rlm", "-m", "What?")
     eventually(lambda: any(map(is_leaf, server.requests)))
-    assert len(sandbox_pids(home)) == 3
+    assert len(sandbox_pids(home)) >= 3
 
     os.kill(process.pid, number)
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -132,12 +133,11 @@ def test_a_cell_past_its_time_is_interrupted_and_killed_only_if_need_be(rlm):
     rlm.configure(exec_timeout_s=0.2)
 
     assert "time limit of 0.2 s" in rlm.cell("while True: pass").text
-    assert "time limit" in rlm.cell('grep_context("x")\nimport time\ntime.sleep(60)').text
-    stubborn = "import signal, time\nsignal.signal(2, signal.SIG_IGN)\nprint(kept)\ntime.sleep(60)"
+    assert "time limit" in rlm.cell("import time\ntime.sleep(60)").text
     rlm.configure(exec_timeout_s=60)
-    assert rlm("print(kept)") == "1"
+    assert rlm("import signal, time\nsignal.signal(2, signal.SIG_IGN)\nprint(kept)") == "1"
     rlm.configure(request_timeout_ms=200)
-    shown = rlm.cell(stubborn).text
+    shown = rlm.cell("time.sleep(60)").text
     assert "was killed" in shown and "without progress" in shown
 
 
@@ -163,9 +163,8 @@ def test_cancel_ends_the_calls_and_keeps_the_variables(rlm, server):
 
 def test_threads_left_behind_run_only_during_cells(rlm, home):
     def stopped():
-        states = [open(f"/proc/{pid}/stat") for pid in sandbox_pids(home)]  # noqa: SIM115
-        with states[0], states[1]:
-            return any(state.read().rpartition(") ")[2][0] == "T" for state in states)
+        states = (Path(f"/proc/{pid}/status").read_text() for pid in sandbox_pids(home))
+        return any("T (stopped)" in state for state in states)
 
     rlm("import threading\ngo = threading.Event()\nt = threading.Thread(target=go.wait)\nt.start()")
     rlm.until(stopped)

@@ -87,6 +87,26 @@ def test_the_tree_is_live_and_every_way_to_stop_works(chi, server, home):
     assert not sandbox_pids(home) and not temporary_files(home)
 
 
+def test_canceling_a_turn_ends_the_tasks_that_its_cells_left_running(chi, server):
+    def reply(request):
+        if request.last.endswith("Start"):
+            return call("repl", code='t = llm_query("x")')
+        if request.last.endswith("Collect"):
+            return call("repl", code="answer.update(content=t, ready=True)")
+        return Reply(hold=threading.Event())
+
+    server.script = reply
+    session = chi.new()
+    chi.say(session, "/rlm")
+    sent = chi.client.send(session, "Start")
+    server.wait_for(3)
+
+    chi.client.cancel(session)
+
+    assert chi.client.wait(sent, timeout=30).status == "canceled"
+    assert chi.say(session, "Collect") == "Error: canceled"
+
+
 def test_limits_and_pins_are_saved_one_by_one(chi, workspace, server):
     chi.configure(bundles={"rlm": {"worker": "test:old", "rlm": "test:kept"}})
     server.models = ("mock", "small")

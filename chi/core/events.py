@@ -3,20 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, dataclass_transform
 
 
 @dataclass_transform(frozen_default=True)
 class Event:
-    """Fields hold JSON values only. Later releases may add fields and kinds of event."""
+    """Fields hold JSON values only. Later releases may add fields and kinds of event.
+
+    Subclasses read like frozen dataclasses. Real ones would cost a tenth of a worker's start.
+    """
 
     type: ClassVar[str]
-    _kinds: ClassVar[dict[str, Callable[..., Event]]] = {}
+    __match_args__: ClassVar[tuple[str, ...]]
+    _kinds: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls, name: str) -> None:
-        cls.type = name
-        Event._kinds[name] = dataclass(frozen=True)(cls)
+        cls.type, Event._kinds[name] = name, cls
+        cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[misc]
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        names, defaults = self.__match_args__, vars(self.__class__)
+        given = dict(zip(names[: len(values)], values, strict=True), **named)
+        try:
+            for name in names:
+                vars(self)[name] = given.pop(name) if name in given else defaults[name]
+        except KeyError as missing:
+            raise TypeError(f"{self.type} needs {missing}") from None
+        if given:
+            raise TypeError(f"{self.type} has no {', '.join(given)}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("an event can't be changed")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Event) and self.to_json() == other.to_json()
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{self.__class__.__name__}({fields})"
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, **vars(self)}
@@ -30,7 +54,8 @@ def from_json(data: Mapping[str, Any]) -> Event | None:
     kind = Event._kinds.get(data.get("type", ""))
     if kind is None:
         return None
-    return kind(**{name: data[name] for name in kind.__annotations__ if name in data})
+    event: Event = kind(**{name: data[name] for name in kind.__match_args__ if name in data})
+    return event
 
 
 class Attached(Event, name="attached"):
@@ -107,7 +132,7 @@ class GenerationFinished(Event, name="generation_finished"):
     text: str = ""
     finish: str = "stop"
     # The fields of `chi.models.types.Usage` that the server reported.
-    usage: Mapping[str, Any] = field(default_factory=dict)
+    usage: Mapping[str, Any] = {}
 
 
 class ToolStarted(Event, name="tool_started"):

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from dataclasses import replace
 from functools import partial
 
 from prompt_toolkit.application import in_terminal
@@ -96,7 +95,9 @@ class Interactive:
     def present(self, event: events.Event) -> None:
         match event:
             case events.CommandFinished(line="/help"):
-                event = replace(event, text=f"{event.text.rstrip()}\n{terminal_help(keys=True)}")
+                event = events.CommandFinished(
+                    "/help", f"{event.text.rstrip()}\n{terminal_help(keys=True)}"
+                )
             case events.TurnEnded(seconds=seconds, status=status):
                 if seconds >= _LONG_TURN_SECONDS and status != "canceled":
                     self._screen.ring()

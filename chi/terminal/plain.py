@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from chi.core import events
@@ -62,7 +61,9 @@ class Plain:
     def present(self, event: events.Event) -> None:
         match event:
             case events.CommandFinished(line="/help"):
-                event = replace(event, text=f"{event.text.rstrip()}\n{terminal_help(keys=False)}")
+                event = events.CommandFinished(
+                    "/help", f"{event.text.rstrip()}\n{terminal_help(keys=False)}"
+                )
             case events.Notice(level="error") | events.CommandFinished(failed=True):
                 self._answered = ""
                 self._fail()

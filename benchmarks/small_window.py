@@ -2,7 +2,8 @@
 
     python -m benchmarks.small_window [TIMES]
 
-It needs the `embedded` extra, and takes several minutes on one core. No turn may fail.
+It needs the `embedded` extra, and takes about half an hour on one core. No turn may fail. The tiny
+model may repeat a call until loop-guard stops it; that is reported, and is not a failure.
 """
 
 import inspect
@@ -23,6 +24,7 @@ from tests.support.model_server import ModelServer
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
 
 WINDOW = 4096
+LOOPED = "stopped for repeating itself"
 
 
 def prompts():
@@ -41,15 +43,16 @@ def tokens_in(url, text):
     return len(reply.json()["tokens"])
 
 
-def converse(chi, url, times, say=lambda line: None):
+def converse(chi, url, times):
     """The session, and how many turns ended with each status."""
     chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
     session, statuses, tokens = chi.new(model=f"real:{MODEL}"), Counter(), 0
     for prompt in prompts():
         outcome = chi.client.wait(chi.client.send(session, prompt))
-        statuses[outcome.status] += 1
+        status = LOOPED if outcome.stopped_by == "loop-guard" else outcome.status
+        statuses[status] += 1
         tokens += tokens_in(url, f"{prompt}\n{outcome.text}")
-        say(f"turn {statuses.total()}: {outcome.status}, {tokens:,} tokens so far")
+        print(f"turn {statuses.total()}: {status}, {tokens:,} tokens so far", flush=True)
         if tokens >= times * WINDOW:
             break
     return session, statuses
@@ -62,7 +65,7 @@ def main(times=10.0):
         with mock.patch.dict(os.environ, environment, clear=True), real_server(WINDOW) as url:
             chi = Chi(home, home, unused)
             try:
-                session, statuses = converse(chi, url, times, lambda line: print(line, flush=True))
+                session, statuses = converse(chi, url, times)
                 summaries = [
                     m["chi"]["summary"]
                     for m in chi.saved(session)["messages"]
@@ -72,11 +75,12 @@ def main(times=10.0):
             finally:
                 end_workers(home)
     made = sum(summary["complete"] for summary in summaries)
-    failed = statuses.total() - statuses["answered"]
+    failed = statuses.total() - statuses["answered"] - statuses[LOOPED]
     print(
         f"\n{statuses.total()} turns, {made} summaries, {len(summaries) - made} drops without one"
     )
-    print(f"turns not answered: {failed} (target 0: {'MISSED' if failed else 'met'})")
+    print(", ".join(f"{number} {status}" for status, number in statuses.items()))
+    print(f"turns that failed: {failed} (target 0: {'MISSED' if failed else 'met'})")
     return bool(failed)
 
 

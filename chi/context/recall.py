@@ -39,25 +39,30 @@ def _items(entries: Sequence[Entry]) -> Iterator[_Item]:
             yield _Item(recall_id(output), output.call.name, output.body)
 
 
-def fetch(entries: Sequence[Entry], item_id: str, offset: int, size: int) -> str:
-    """At most `size` characters of an item, from `offset`."""
-    wanted = item_id.strip().lstrip("#").lower()
-    texts = [item.text for item in _items(entries) if item.id == wanted]
-    if not texts:
+def recall(entries: Sequence[Entry], item_id: str, query: str, offset: int, size: int) -> str:
+    """At most `size` characters. An unknown id yields to a query: small models fill in both."""
+    wanted, items = item_id.strip().lstrip("#").lower(), list(_items(entries))
+    if texts := [item.text for item in items if item.id == wanted]:
+        return _page(wanted, "\n\n".join(texts), max(offset, 0), size)
+    if query.strip():
+        return _search([item for item in items if item.label != RECALL_TOOL], query, size)
+    if wanted:
         raise ToolError(f"nothing has the id '{one_line(item_id, 40)}'; search with query instead")
-    text, start = "\n\n".join(texts), max(offset, 0)
+    raise ToolError(f"{RECALL_TOOL} needs an id or a query")
+
+
+def _page(item_id: str, text: str, start: int, size: int) -> str:
     if start > len(text):
-        raise ToolError(f"{wanted} has only {len(text)} characters")
+        raise ToolError(f"{item_id} has only {len(text)} characters")
     end = start + max(size - _FOOTER, _FOOTER)
     more = f"\n[{len(text) - end} more characters: call again with offset {end}]"
     return text[start:end] + (more if end < len(text) else "")
 
 
-def search(entries: Sequence[Entry], query: str, size: int) -> str:
+def _search(items: Sequence[_Item], query: str, size: int) -> str:
     """The whole phrase ranks first, then the rarest words; the query is never a pattern."""
     phrase = one_line(query).lower()
     words = list(dict.fromkeys(re.findall(r"\w+", phrase)))[:_MOST_WORDS]
-    items = [item for item in _items(entries) if item.label != RECALL_TOOL]
     texts = [item.text.lower() for item in items]
     scores: dict[int, float] = {}
     # For each item, the most telling term that it has.

@@ -7,7 +7,7 @@ from functools import cache
 from chi.context import batches
 from chi.context.edits import FORGET_TOOL, edit_of
 from chi.context.forget import Forgetting, read_ids, read_keep
-from chi.context.recall import fetch, search
+from chi.context.recall import recall
 from chi.context.wording import RECALL_TOOL
 from chi.core import paths
 from chi.core.errors import ToolError
@@ -22,11 +22,7 @@ _POLICY = "Tidy up between subtasks, and keep what you will still edit."
 async def recall_history(ctx: ToolContext, id: str = "", query: str = "", offset: int = 0) -> str:
     """Get back what was dropped from this conversation: by id (t7, m12), or search by query."""
     entries = ctx.host.part(Window).transcript().entries
-    if id.strip():
-        return fetch(entries, id, offset, ctx.max_chars)
-    if query.strip():
-        return search(entries, query, ctx.max_chars)
-    raise ToolError(f"{RECALL_TOOL} needs an id or a query")
+    return recall(entries, id, query, offset, ctx.max_chars)
 
 
 @cache

@@ -120,6 +120,7 @@ def test_history_can_be_searched_in_any_script_and_never_as_a_pattern():
     assert session.step(recall(query="which PORT?")).startswith("t1 (execute, offset 0): the port")
     assert session.step(recall(query="(a+b)*")).startswith("t1 ")
     assert session.step(recall(query="zebra")) == "nothing in this conversation has 'zebra'"
+    assert session.step(recall(id="1", query="port")).startswith("t1 ")
     assert session.step(recall(id="m1")) == "Пароль хранится в сейфе"
     assert session.step(recall(id="t999")).startswith("Error: nothing has the id 't999'")
     assert session.step(recall()) == "Error: recall_history needs an id or a query"

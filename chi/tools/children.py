@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from chi.core.events import Event, InputMerged, ToolFinished
@@ -59,9 +59,11 @@ class Children:
         """Pick up where the last worker left off, after the message that started this one."""
 
         async def after_a_while() -> None:
-            await asyncio.sleep(quiet_seconds)
-            self._just_started = False
-            self.look()
+            # A worker that a ring started has nothing else to keep it from leaving as idle.
+            with self._host.keep_alive("a report is waiting") if self.unread() else nullcontext():
+                await asyncio.sleep(quiet_seconds)
+                self._just_started = False
+                self.look()
 
         self._just_started = True
         self._host.background(after_a_while())

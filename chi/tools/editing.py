@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 from chi.config.secrets import MASK, mask
+from chi.core import paths
 from chi.core.errors import StorageError, ToolError, describe
+from chi.core.files import locked
 from chi.core.text import plural
 from chi.memory.changes import file_written
-from chi.tools.base import ToolResult
+from chi.tools.base import ToolResult, in_thread
 from chi.tools.changes import TurnChanges
 from chi.tools.diffs import file_diff
 from chi.tools.disk import locate, not_found, regular_file
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 32 << 20
 _LISTED_MATCHES = 10
+# All files share this many lock files, so that none has to be cleaned up.
+_LOCKS = 64
 
 
 class Plan(NamedTuple):
@@ -77,8 +83,18 @@ def plan_edit(
     return Plan(file, before, after, file_diff(path, before, after), report)
 
 
-def apply(host: SessionHost, plan: Plan) -> ToolResult:
-    """Not a coroutine, so that no cancel can come between the change and its result."""
+async def carry_out(host: SessionHost, make_plan: Callable[[], Plan]) -> ToolResult:
+    """Sessions that share a file, as delegates do, take turns, so that neither's edit is lost."""
+    plan = await in_thread(make_plan)
+    # Nothing is awaited from here on, so no cancel can come between the change and its result.
+    with locked(paths.state_dir() / "locks" / f"edit-{crc32(os.fsencode(plan.path)) % _LOCKS}"):
+        if _writable_content(plan.path, str(plan.path)) != plan.before:
+            plan = make_plan()
+        _apply(host, plan)
+    return ToolResult(plan.report + file_written(plan.path, host.config), diff=plan.diff or None)
+
+
+def _apply(host: SessionHost, plan: Plan) -> None:
     before = (plan.before or b"").decode(errors="replace")
     if plan.after.count(MASK.encode()) > before.count(MASK) and mask(before, host.config) != before:
         raise ToolError(
@@ -90,7 +106,6 @@ def apply(host: SessionHost, plan: Plan) -> ToolResult:
             TurnChanges.of_last_turn(host.session).write(plan.path, plan.before, plan.after)
         except StorageError as error:
             raise ToolError(f"{error}; nothing was changed") from error
-    return ToolResult(plan.report + file_written(plan.path, host.config), diff=plan.diff or None)
 
 
 def _writable_content(file: Path, name: str) -> bytes | None:

@@ -35,10 +35,10 @@ async def read(
 @tool(targets=_targets, preview=_preview)
 async def write(ctx: ToolContext, path: str, content: str) -> ToolResult:
     """Create or replace a file, making its folders."""
-    from chi.tools.editing import apply, plan_write
+    from chi.tools.editing import carry_out, plan_write
 
     cwd = ctx.host.cwd
-    return apply(ctx.host, await in_thread(lambda: plan_write(cwd, path, content)))
+    return await carry_out(ctx.host, lambda: plan_write(cwd, path, content))
 
 
 @tool(targets=_targets, preview=_preview)
@@ -51,11 +51,12 @@ async def edit(
     end_line: int | None = None,
 ) -> ToolResult:
     """Put new_text in place of old_text (exact, and unique in the file), or of a line range."""
-    from chi.tools.editing import apply, plan_edit
+    from chi.tools.editing import carry_out, plan_edit
 
     cwd = ctx.host.cwd
-    plan = await in_thread(lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line))
-    return apply(ctx.host, plan)
+    return await carry_out(
+        ctx.host, lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line)
+    )
 
 
 TOOLS = [read, write, edit]

@@ -296,7 +296,25 @@ def test_a_parent_killed_between_two_replies_loses_neither(team, chi):
     eventually(lambda: team.rings() and team.record().chi["delegates"]["running"] == [slow])
 
     chi.kill(team.parent)
+    # The next worker must outlast this to read them.
+    chi.configure(session={"idle_exit_minutes": 0.005})
     gate.set()
 
     team.wait_for_answer("got both")
     assert [report.rpartition("\n")[2] for report in team.reports()] == ["early", "late"]
+
+
+def test_delegates_that_edit_one_file_at_once_lose_no_edit(team, chi, workspace):
+    marks = [f"{name}{n}" for name in "ab" for n in range(15)]
+    (workspace / "shared").write_text("".join(f"{mark}: open\n" for mark in marks))
+    both_running = threading.Barrier(2, timeout=30)
+
+    def edits(name):
+        changes = ({"old_text": f"{m}: open", "new_text": f"{m}: done"} for m in marks if name in m)
+        calls = [("edit", {"path": "shared"} | change) for change in changes]
+        return lambda _: (both_running.wait(), Reply(tools=calls))[1]
+
+    team.scripts = {"lead": [delegates("a", "b"), "ok"]} | {n: [edits(n), "ok"] for n in "ab"}
+    chi.say(team.parent, "lead")
+
+    assert (workspace / "shared").read_text() == "".join(f"{mark}: done\n" for mark in marks)

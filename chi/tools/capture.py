@@ -34,6 +34,8 @@ class Capture:
     def __init__(self, name: str, host: SessionHost) -> None:
         self.name = name
         self.size = 0
+        # Set by `render` when it was `room` alone that kept it from showing everything.
+        self.cut_chars = 0
         self._folder, self._config = host.session.sidecar.path / "full_output", host.config
         self._limit = self._config.integer("execute.truncate_at_bytes")
         self._head = self._tail = b""
@@ -64,7 +66,10 @@ class Capture:
         if b"\0" in self._head:
             facts["binary"] = "true"
             room = min(room, _BINARY_PREVIEW_CHARS)
-        return preview(head, self._text(self._tail), self.size, room, **facts)
+        shown = preview(head, self._text(self._tail), self.size, room, **facts)
+        if self.size <= self._limit:
+            self.cut_chars = max(len(head.removesuffix("\n")) - len(shown), 0)
+        return shown
 
     def close(self) -> None:
         if self._file is None or self._path is None:

@@ -14,6 +14,9 @@ from chi.core.errors import ToolError
 
 SNIFF_BYTES = 8192
 _REPLACEMENT = "\ufffd"
+# A text file may use a few of these as separators; compressed data has them all.
+_CONTROLS = (*range(1, 7), *range(14, 27), *range(28, 32))
+_MOST_CONTROLS = 8
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -33,7 +36,9 @@ class Encoding(NamedTuple):
         for mark, codec in _MARKS:
             if head.startswith(mark):
                 return cls(mark, codec)
-        return None if b"\0" in head[:SNIFF_BYTES] else cls(b"", "utf-8")
+        head = head[:SNIFF_BYTES]
+        is_binary = b"\0" in head or sum(code in head for code in _CONTROLS) > _MOST_CONTROLS
+        return None if is_binary else cls(b"", "utf-8")
 
     @property
     def errors(self) -> str:

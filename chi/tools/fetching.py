@@ -67,7 +67,7 @@ async def _addresses(
     url: httpx.URL, resolve: Resolver, permits: Callable[[Address], bool]
 ) -> list[str]:
     if url.scheme not in ("http", "https") or not url.host:
-        raise ToolError(f"{one_line(str(url), 200)} is not an http:// or https:// URL")
+        raise ToolError(f"'{one_line(str(url), 200)}' is not an http:// or https:// URL")
     try:
         addresses = list(dict.fromkeys(await in_thread(lambda: resolve(url.raw_host.decode()))))
     except OSError as error:

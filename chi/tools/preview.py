@@ -6,6 +6,15 @@ from __future__ import annotations
 FRAME_CHARS = 500
 
 
+def cut_note(shown: int, total: int | str) -> str:
+    """The last line of a result that is over `max_tool_output_chars`."""
+    return f"[cut: {shown} of {total} chars; read it in parts]"
+
+
+def with_cut_note(text: str, cut_chars: int) -> str:
+    return f"{text}\n{cut_note(len(text), len(text) + cut_chars)}" if cut_chars else text
+
+
 def preview(head: str, tail: str, total_bytes: int, room: int, **facts: object) -> str:
     """At most `room` characters of text. `head` and `tail` may overlap, or be the same."""
     half = max(room, 80) // 2

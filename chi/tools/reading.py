@@ -13,7 +13,7 @@ from chi.sessions.images import is_image, store_image
 from chi.tools.base import ToolResult
 from chi.tools.disk import locate, not_found, regular_file
 from chi.tools.document import SNIFF_BYTES, Encoding, visible
-from chi.tools.preview import FRAME_CHARS, preview
+from chi.tools.preview import FRAME_CHARS, cut_note, preview
 
 if TYPE_CHECKING:
     from chi.config.load import Config
@@ -127,7 +127,7 @@ class Reader:
         else:
             advice = f"[line {first_line} is longer than this; see the rest with cut -c]"
         total = chars if exact else f"at least {chars}"
-        return f"{shown}\n{advice}\n[cut: {len(shown)} of {total} chars; read it in parts]"
+        return f"{shown}\n{advice}\n{cut_note(len(shown), total)}"
 
 
 def _numbered(file: IO[str]) -> Iterator[tuple[int, str]]:

@@ -80,6 +80,7 @@ def command_environment(host: SessionHost, extra: Mapping[str, str] = {}) -> dic
 async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResult:
     from chi.tools import foreground
     from chi.tools.capture import Capture
+    from chi.tools.preview import with_cut_note
 
     folder, timeout = command_folder(host, command, cwd), host.config.number("execute.timeout_sec")
     with closing(Capture("stdout", host)) as stdout, closing(Capture("stderr", host)) as stderr:
@@ -93,14 +94,15 @@ async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResu
             advice = "; write it to a script file and run that" if too_long else ""
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
         blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
+    cut_chars = stdout.cut_chars + stderr.cut_chars
     if ending.code is None:
         problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
-        return ToolResult.failure("\n".join([problem, *blocks]))
+        return ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
     code = ending.code if ending.code >= 0 else f"{128 - ending.code} (signal {-ending.code})"
     lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
     if ending.lingered:
         lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
-    return ToolResult("\n".join(lines))
+    return ToolResult(with_cut_note("\n".join(lines), cut_chars))
 
 
 def _blocks(streams: list[Capture], room: int) -> list[str]:

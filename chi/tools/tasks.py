@@ -51,12 +51,14 @@ async def task_wait(
     """Until it exits or prints the regex."""
     task, lines = _store(ctx).find(task_id), min(max(tail_lines, 1), _MOST_TAIL_LINES)
     try:
-        done = re.compile(done_pattern, re.MULTILINE)
-    except (re.error, OverflowError) as error:
+        re.compile(done_pattern)
+    except (re.error, OverflowError, RecursionError) as error:
         raise ToolError(f"done_pattern is not a valid regular expression: {error}") from error
     deadline, pause, result = time.monotonic() + timeout, _FIRST_POLL_SECONDS, ""
+    searched = ""
     while task.running and not result:
-        if done_pattern and done.search(task.tail(_MOST_TAIL_LINES)):
+        latest = task.tail(_MOST_TAIL_LINES) if done_pattern else ""
+        if latest != searched and await _occurs(done_pattern, searched := latest):
             result = "pattern_matched"
         elif (left := deadline - time.monotonic()) <= 0:
             result = "timeout"
@@ -97,6 +99,15 @@ def _store(ctx: ToolContext) -> TaskStore:
     from chi.tools.task_store import TaskStore
 
     return TaskStore(ctx.host.cwd)
+
+
+async def _occurs(pattern: str, text: str) -> bool:
+    from chi.tools.patterns import search
+
+    found = await in_thread(lambda: search(pattern, text))
+    if found is None:
+        raise ToolError("done_pattern takes too long to match; use a simpler one. The task runs on")
+    return found
 
 
 def _report(task: Task, **more: object) -> str:

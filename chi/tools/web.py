@@ -14,11 +14,13 @@ async def web_fetch(ctx: ToolContext, url: str) -> str:
     """A public web page as text."""
     from chi.tools.capture import Capture
     from chi.tools.fetching import fetch
+    from chi.tools.preview import with_cut_note
 
     text = await fetch(url)
     with closing(Capture("page", ctx.host)) as page:
         page.add(text.encode())
-        return page.render(min(ctx.max_chars, _MOST_CHARS)) or "(the page has no text)"
+        shown = page.render(min(ctx.max_chars, _MOST_CHARS))
+    return with_cut_note(shown, page.cut_chars) or "(the page has no text)"
 
 
 TOOLS = [web_fetch]

@@ -54,6 +54,10 @@ def test_read_says_what_a_thing_is(agent, chi, workspace):
     assert agent.use("write", path="pipe", content="").endswith("(named pipe), not a file")
     assert agent.use("read", path=os.devnull) == "Error: /dev/null is a device, not a file"
     assert agent.use("read", path="blob").startswith("Error: blob is a binary file (6 bytes)")
+    (workspace / "blob").write_bytes(b"%PDF-1.4\n" + bytes(range(1, 256)))
+    assert agent.use("read", path="blob").startswith("Error: blob is a binary file (264 bytes)")
+    (workspace / "blob").write_bytes(b"a\x01b\x02c\x1fd\x1e\x1b[0m\x0c")
+    assert agent.use("read", path="blob").startswith("a\x01b\x02c")
     assert agent.use("read", path="loop").startswith("Error: could not open loop: Too many")
     assert agent.use("read", path="shot.png").startswith("Image shot.png (image/png, 4x3)")
     assert b"data:image/png;base64," in chi.server.requests[-1].body

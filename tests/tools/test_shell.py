@@ -45,7 +45,9 @@ def test_long_output_shows_both_ends_and_where_the_rest_is(agent, workspace, mon
 
     medium = agent.run("seq 5000; cat key; echo oops >&2; exit 1")
     assert "[TRUNCATED_PREVIEW_HEAD]\n1\n2\n" in medium
-    assert medium.endswith("\n5000\n[key hidden]\nstderr:\noops\nexit: 1")
+    shown, _, note = medium.rpartition("\n")
+    assert shown.endswith("\n5000\n[key hidden]\nstderr:\noops\nexit: 1")
+    assert note == f"[cut: {len(shown)} of 23934 chars; read it in parts]"
     assert saved(medium).read_text().split("\n")[2499:5001:2501] == ["2500", "[key hidden]"]
 
     huge = agent.run("echo first; yes | head -c 200000000; echo last")

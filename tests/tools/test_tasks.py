@@ -40,13 +40,13 @@ def test_a_task_runs_to_its_end(agent, chi, workspace):
 
 
 def test_a_task_outlives_its_turn_and_worker_until_it_is_stopped(agent, chi, workspace):
-    task = facts(agent.use("task_create", command="echo $$ >pid; echo ready; exec sleep 60"))[
-        "task_id"
-    ]
+    command = f"echo $$ >pid; echo {'a' * 50}b; echo ready; exec sleep 60"
+    task = facts(agent.use("task_create", command=command))["task_id"]
     pid = written_pid(workspace / "pid")
 
     matched = agent.use("task_wait", task_id=task, done_pattern="^ready$")
     assert facts(matched)["wait_result"] == "pattern_matched" and matched.endswith("\nready")
+    assert "takes too long" in agent.use("task_wait", task_id=task, done_pattern="^(a+)+$")
     count = len(chi.server.requests)
     waiting = agent.start(("task_wait", {"task_id": task}))
     chi.server.wait_for(count + 1)
@@ -55,7 +55,7 @@ def test_a_task_outlives_its_turn_and_worker_until_it_is_stopped(agent, chi, wor
     chi.kill(agent.id)
 
     other = Agent(chi)
-    timed_out = facts(other.use("task_wait", task_id=task, timeout=0.05))
+    timed_out = facts(other.use("task_wait", task_id=task, timeout=0.05, done_pattern="^é$"))
     assert (timed_out["status"], timed_out["wait_result"]) == ("running", "timeout")
     stopped = facts(other.use("task_stop", id=task))
     assert (stopped["status"], stopped["stop_reason"]) == ("stopped", "task_stop")

@@ -11,6 +11,7 @@ from chi.core import paths
 from chi.guardrails import programs
 from chi.guardrails.action import Action
 from chi.guardrails.places import real
+from chi.guardrails.ruby_regex import compile_pattern
 from chi.guardrails.script import Part
 
 Matcher = Callable[[Action], bool]
@@ -21,7 +22,7 @@ _GLOB_TOKENS = {"**/": "(?:.*/)?", "/**": "(?:/.*)?", "**": ".*", "*": "[^/]*", 
 
 
 def command_matches(pattern: str) -> Matcher:
-    search = re.compile(pattern).search
+    search = compile_pattern(pattern).search
     return lambda action: action.command is not None and any(map(search, action.script.texts))
 
 
@@ -124,11 +125,14 @@ def _forced_removals(action: Action) -> Iterator[tuple[str, Path | None]]:
         if not (flags & {"-r", "-R", "--recursive"} and flags & {"-f", "--force"}):
             continue
         # Without operands, they come from `xargs`.
-        for word in operands or ["$@"]:
+        for word in map(part.expand, operands or ["$@"]):
             # Braces can hide a `..`.
             path = None if re.search(r"\{.*,", word) else part.locate(word)
-            if path is None or not action.places.is_scratch(real(path)):
-                yield part.expand(word), path and real(path)
+            # What is found from the work tree is the user's work, even if that is in a temp folder.
+            in_work = part.cwd and real(part.cwd).is_relative_to(action.places.work_tree)
+            from_work = in_work and not os.path.isabs(word)
+            if path is None or from_work or not action.places.is_scratch(real(path)):
+                yield word, path and real(path)
 
 
 def removes_outside_tmp(action: Action) -> bool:

@@ -83,14 +83,14 @@ class Places:
         return [real(folder) for folder in (*_TEMP_FOLDERS, os.environ.get("TMPDIR")) if folder]
 
     def is_scratch(self, path: Path) -> bool:
-        """Something inside a temp folder, and not the user's home or work even if those are."""
+        """Something inside a temp folder, but not the user's home or whole work tree."""
         if path.name == "*":
             path = path.parent
-        kept = (self.work_tree, real(Path.home()))
+        home = real(Path.home())
         return (
             path not in self._temp_folders
             and any(inside(path, temp) for temp in self._temp_folders)
-            and not any(inside(path, folder) or inside(folder, path) for folder in kept)
+            and not (inside(path, home) or inside(home, path) or inside(self.work_tree, path))
         )
 
     def outside_repo(self, path: Path) -> bool:

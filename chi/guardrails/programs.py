@@ -99,10 +99,12 @@ def unwrap(words: Sequence[str]) -> tuple[list[str], str | None] | None:
 
 
 def inline_script(words: Sequence[str], stdin: str | None) -> str | None:
-    """The shell code that a command is handed: by `sh -c`, `eval`, or on a shell's input."""
+    """The shell code that a command is handed: by `sh -c`, `eval` and the like, or as input."""
     name, arguments = program_name(words[0]), list(words[1:])
     if name in ("eval", "watch"):
         return " ".join(leading_options(arguments, ("-n", "--interval"))[1])
+    if name == "git" and (rest := split_git(words)[1])[:2] == ["submodule", "foreach"]:
+        return " ".join(leading_options(rest[2:], ())[1])
     if name == "trap":
         return next(iter(arguments), None)
     if name == "su":

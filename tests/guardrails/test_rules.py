@@ -59,7 +59,12 @@ def test_path_globs(workspace, glob, hits, misses):
 def test_outside_tmp_wants_proof(workspace):
     rule = judge(workspace, rm="outside_tmp")
     assert rule.command("rm -rf /tmp/chi-judged") == rule.command("rm -r build") == []
-    for line in ("rm -rf build", "rm -rf /tmp/$X_UNSET", "ls | xargs rm -rf"):
+    for line in (
+        f"rm -rf {workspace}",
+        "rm -rf build",
+        "rm -rf /tmp/$X_UNSET",
+        "ls | xargs rm -rf",
+    ):
         assert rule.command(line) == ["r"]
 
 
@@ -91,3 +96,18 @@ def test_changes_outside_the_worktree(workspace):
 
     assert all(map(outside, ["ls > ../a", "cp a ../b", "cd ..; touch a", "sed -i s/a/b/ ../a"]))
     assert not any(map(outside, ["cp ../a b", "cat ../a > b 2>/dev/null", "echo > /dev/stderr"]))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hit", "miss"),
+    [
+        (r"\Amake\z", "make", "make all"),
+        (r"npm[[:space:]]+publish", "npm  publish", "npm:]publish"),
+        (r"^kill [^[:alpha:]-]+$", "kill 12", "kill -l"),
+        (r"(?<!x)cp (?<file>\h+) \k<file>$", "cp a1 a1", "cp a1 a2"),
+        (r"a\\z", r"ls 'a\z'", "ls a"),
+    ],
+)
+def test_patterns_in_rubys_syntax(workspace, pattern, hit, miss):
+    rule = judge(workspace, command=pattern)
+    assert (rule.command(hit), rule.command(miss)) == (["r"], [])

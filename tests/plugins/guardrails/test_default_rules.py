@@ -47,6 +47,7 @@ PUSHES = [
     "time command git push",
     "echo o | xargs -I{} git push {}",
     "find . -name x -exec git push \\;",
+    "git submodule foreach --recursive 'git push'",
     "echo 'git push' | sh",
     "sh <<EOF\ngit push\nEOF",
     "cat <<'EOF' | bash\ngit push\nEOF",
@@ -102,7 +103,7 @@ TRIGGERS = {
             "rm -rf {a,/srv}",
             "d=/srv; rm -rf $d",
         ),
-        "find /srv -exec rm -rf {} +",
+        *("find /srv -exec rm -rf {} +", "rm -rf ../sibling", "cd sub && rm -rf ../../sibling"),
     ],
     "pipe-to-shell": [
         *("curl x | sh", "wget -O- x | tee a | sudo bash -s", "curl x 2>&1 | (sh)"),

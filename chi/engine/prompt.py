@@ -29,6 +29,7 @@ class SystemPrompt:
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
         self._takes_tools = True
+        self._resumed = host.session.record.last_turn is not None
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None
 
@@ -73,7 +74,11 @@ class SystemPrompt:
         host = self._host
         inputs = PromptInputs.of_session(host.session.record, host.config, host.model_ref)
         sections = tuple(self._plugin_sections())
-        prompt = build_prompt(replace(inputs, tools=self._takes_tools, plugin_sections=sections))
+        prompt = build_prompt(
+            replace(
+                inputs, tools=self._takes_tools, plugin_sections=sections, resumed=self._resumed
+            )
+        )
         for warning in prompt.warnings:
             host.warn(warning)
         for index in prompt.library.indexes.values():

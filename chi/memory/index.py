@@ -179,7 +179,7 @@ def reindex(scope: Scope, descriptions: Mapping[str, str] | None = None) -> Inde
         for name, description in (descriptions or {}).items():
             if memory := index.contents.memories.get(name):
                 index.refresh(memory, one_line(description))
-    return index
+    return Index(scope)
 
 
 def write_through(path: Path, text: str) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, well_formed
+from chi.memory.front_matter import split_front_matter
 from chi.memory.library import Library
 from chi.memory.scopes import Memory
 
@@ -35,7 +36,8 @@ def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
     for memory in library.memories:
         if scope in (None, memory.scope) and not library.is_muted(memory):
             try:
-                text = library.with_overlay(memory, memory.text())
+                text = split_front_matter(memory.text())[1] if memory.skill else memory.text()
+                text = library.with_overlay(memory, text)
             except StorageError as error:
                 library.problems.append(f"not searched: {error}")
                 continue

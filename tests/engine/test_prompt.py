@@ -53,7 +53,7 @@ def test_a_warning_reaches_the_person_once(chi, workspace):
     assert first.err.count("Warning: model note model_notes_long (project scope) is 1501") == 1
     assert first.err.count("model_notes_bad.md skipped") == 1
     assert first.err.count("Warning: --memory 'nope' not found") == 1
-    assert (reloaded.code, "model note" in reloaded.err) == (0, False)
+    assert (reloaded.code, "Warning" in reloaded.err) == (0, False)
 
 
 def test_session_commands(chi, server, workspace):

@@ -34,6 +34,11 @@ def test_which_lines_belong_to_a_memory(line, entry):
     assert Entry.parse(line) == entry
 
 
+def test_reindex_returns_what_it_saved(project):
+    put(project, "a", "A")
+    assert reindex(project).shown() == project.index_path.read_text().rstrip()
+
+
 def test_without_an_index_file(project):
     assert Index.current(project).shown() == "No memories stored yet."
     put(project, "b", "two")

@@ -156,7 +156,7 @@ def question(asked: Question, width: int) -> list[Line]:
 
 def notice(event: Notice, width: int) -> list[Line]:
     style, mark = _LEVELS.get(event.level, (styles.DIM, "· "))
-    text = f"{event.source}: {event.text}" if event.source else event.text
+    text = f"{event.source}> {event.text}" if event.source else event.text
     return paragraphs(text, width, style, [(style, mark)])
 
 

@@ -17,11 +17,11 @@ TERMINAL_COMMANDS: Sequence[Mapping[str, str]] = [
     )
 ]
 
-_KEYS = (
+KEYS = (
     ("Enter", "send; during a turn, steer it"),
     ("Alt-Enter", "new line (also \\ then Enter)"),
     ("Tab", "complete a /command, @path or #memory"),
-    ("Ctrl-C", "cancel the turn, or clear the draft"),
+    ("Ctrl-C", "cancel the turn, or clear the draft; twice, detach"),
     ("Ctrl-D", "detach"),
     ("Ctrl-G", "edit the draft in $EDITOR"),
     ("Ctrl-O", "show the last tool call's full output"),
@@ -30,10 +30,10 @@ _KEYS = (
 )
 
 
-def terminal_help(*, keys: bool) -> str:
+def terminal_help(keys: Sequence[tuple[str, str]]) -> str:
     """What follows the worker's part of `/help`."""
     commands = [(f"{at['name']} {at['usage']}", at["description"]) for at in TERMINAL_COMMANDS]
     lines = ["terminal:", *(f"  {name:<26}{text}" for name, text in commands)]
     if keys:
-        lines += ["keys:", *(f"  {name:<26}{text}" for name, text in _KEYS)]
+        lines += ["keys:", *(f"  {name:<26}{text}" for name, text in keys)]
     return "\n".join(lines)

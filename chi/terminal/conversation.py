@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
@@ -15,7 +15,7 @@ from chi.core import events
 from chi.core.errors import ChiError, UsageError, describe
 from chi.core.questions import Answer
 from chi.core.text import nearest
-from chi.terminal.commands import TERMINAL_COMMANDS
+from chi.terminal.commands import TERMINAL_COMMANDS, terminal_help
 from chi.terminal.link import Link, Post, Sessions
 from chi.terminal.state import SessionState
 
@@ -50,7 +50,14 @@ class Sending:
 
 
 class Conversation:
-    def __init__(self, sessions: Sessions, frontend: Frontend, post: Post) -> None:
+    def __init__(
+        self,
+        sessions: Sessions,
+        frontend: Frontend,
+        post: Post,
+        keys: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self._help = terminal_help(keys)
         self.state = SessionState()
         self.sending: list[Sending] = []
         self.has_content = False
@@ -211,6 +218,8 @@ class Conversation:
     def _receive(self, event: events.Event) -> None:
         if isinstance(event, events.Attached) and event.session_id != self.state.session_id:
             self.sending, self.has_content = [], bool(event.recent)
+        if isinstance(event, events.CommandFinished) and event.line == "/help":
+            event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
         self.state.follow(event)
         self._frontend.present(event)
         match event:
@@ -249,6 +258,11 @@ class Conversation:
 
     def _outlive(self, event: events.WorkerLeft) -> None:
         self._connected, self.sending = False, []
+        if event.reason == "behind":
+            self.open(self.state.session_id)
+            text = "this terminal fell far behind and missed some output; catching up"
+            self._frontend.present(events.Notice(text, "warning"))
+            return
         short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS
         self._short_lives = self._short_lives + 1 if short else 0
         what, level = {

@@ -21,7 +21,7 @@ from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
 from chi.terminal import blocks, inline, styles
-from chi.terminal.commands import terminal_help
+from chi.terminal.commands import KEYS
 from chi.terminal.completer import DraftCompleter
 from chi.terminal.conversation import Conversation
 from chi.terminal.editor import Editor
@@ -37,6 +37,7 @@ _FRAME_SECONDS = 1 / 30
 _LONG_TURN_SECONDS = 10
 # A question doesn't take the keyboard from someone in mid-sentence.
 _TYPING_PAUSE_SECONDS = 1.0
+_HINT_SECONDS = 2
 _WAITING_ROWS = 3
 _TREE_KEYS = "↑↓ choose · Enter shows its timeline · Esc returns"
 
@@ -48,7 +49,7 @@ class Interactive:
         self._shows_status = config.text("status.line") == "on"
         self._screen = Screen()
         self._transcript = Transcript(self._screen.width, self._screen.show)
-        self.conversation = Conversation(sessions, self, self._post)
+        self.conversation = Conversation(sessions, self, self._post, KEYS)
         self._state = self.conversation.state
         history = LastingHistory(config, lambda text: self.present(events.Notice(text, "warning")))
         self._editor = Editor(
@@ -94,10 +95,6 @@ class Interactive:
 
     def present(self, event: events.Event) -> None:
         match event:
-            case events.CommandFinished(line="/help"):
-                event = events.CommandFinished(
-                    "/help", f"{event.text.rstrip()}\n{terminal_help(keys=True)}"
-                )
             case events.TurnEnded(seconds=seconds, status=status):
                 if seconds >= _LONG_TURN_SECONDS and status != "canceled":
                     self._screen.ring()
@@ -166,8 +163,7 @@ class Interactive:
                 ConditionalContainer(self._editor.window, ~asking),
                 self._editor.search,
                 rows_window(lambda: self._below),
-            ],
-            parked=lambda: any(self._above),
+            ]
         )
         return Layout(area, self._editor.window)
 
@@ -233,9 +229,13 @@ class Interactive:
                 self.conversation.cancel()
             elif self._box.is_open:
                 self._box.dismiss()
-            elif not self._editor.take():
-                self._hint = "Ctrl-D or /exit leaves"
-                self._loop.call_later(2, self._drop_hint)
+            elif self._editor.take():
+                self._hint = ""
+            elif self._hint:
+                self.conversation.detach()
+            else:
+                self._hint = "Ctrl-C again, Ctrl-D or /exit leaves"
+                self._loop.call_later(_HINT_SECONDS, self._drop_hint)
 
         return keys
 

@@ -26,7 +26,7 @@ class LiveTree:
         return bool(self._timelines)
 
     def update(self, node: Progress, width: int) -> list[Line]:
-        """The last state of a tree whose root has just ended; otherwise nothing."""
+        """The last state of a tree whose root has just ended, if it has something to tell."""
         self._tree.update(node)
         timeline = self._timelines.setdefault(node.id, deque(maxlen=_LONGEST_TIMELINE))
         timeline.append((time.monotonic(), node))
@@ -37,7 +37,7 @@ class LiveTree:
             del self._timelines[name]
         if self.selected not in self._timelines:
             self.selected = None
-        return rows
+        return rows if len(rows) > 1 or node.detail or node.state != "done" else []
 
     def rows(self, width: int, limit: int) -> list[Line]:
         self._shown = self._tree.rows(limit)

@@ -19,6 +19,7 @@ from chi.terminal.tables import is_divider, table
 _LONGEST_LINE = 800
 _LONGEST_TABLE = 100
 _TABLE_ROWS_PREVIEWED = 8
+_ITEM = r"( *)(?:[-*+]|(\d{1,9}[.)])) +"
 
 
 @dataclass
@@ -42,6 +43,7 @@ class MarkdownStream:
         self._fence: _Fence | None = None
         self._table: list[str] = []
         self._unfinished: _Unfinished | None = None
+        self._in_list = False
         self._begun = False
         self._owes_blank = False
 
@@ -74,6 +76,8 @@ class MarkdownStream:
             rows = self._draw_table([*self._table[:2], *body, *filter(None, [text])], width)
         elif self._fence:
             rows = wrap(self._code(text, self._fence.highlighter.peek(text)), width) if text else []
+        elif self._is_indented_code(text):
+            rows = wrap([(styles.PLAIN, text)], width)
         else:
             rows = self._prose(text, width)[0] if text.strip() or self._unfinished else []
         return [[], *rows] if rows and self._owes_blank else rows
@@ -95,9 +99,20 @@ class MarkdownStream:
         return line[start:]
 
     def _keeps_whole(self, line: str) -> bool:
-        return not self._unfinished and bool(self._fence or self._table or self._joins_table(line))
+        is_code = self._fence or self._is_indented_code(line)
+        return not self._unfinished and bool(is_code or self._table or self._joins_table(line))
+
+    def _is_indented_code(self, line: str) -> bool:
+        """Under a list item, an indent only continues the item."""
+        is_indented = line.startswith(("    ", "\t")) and not line.isspace()
+        return is_indented and not (self._in_list or self._unfinished)
+
+    def _follow_list(self, line: str) -> None:
+        if not self._unfinished and line.strip() and not self._is_indented_code(line):
+            self._in_list = bool(re.match(_ITEM, line)) or (self._in_list and line[0] in " \t")
 
     def _begin_line(self, start: str, width: int) -> list[Line]:
+        self._follow_list(start)
         rows, margin, style = self._prose(clean(start), width)
         self._unfinished = _Unfinished(rows.pop(), margin, style)
         return self._spaced(rows)
@@ -112,6 +127,7 @@ class MarkdownStream:
             if self._closes_fence(text):
                 self._fence = None
             return [line]
+        self._follow_list(text)
         if self._joins_table(text):
             self._table.append(text)
             if len(self._table) < _LONGEST_TABLE:
@@ -127,6 +143,8 @@ class MarkdownStream:
         if not text.strip():
             self._owes_blank = self._begun
             return rows
+        if self._is_indented_code(text):
+            return rows + self._spaced([[(styles.PLAIN, text)]])
         return rows + self._spaced(self._prose(text, width)[0])
 
     def _spaced(self, rows: list[Line]) -> list[Line]:
@@ -146,7 +164,9 @@ class MarkdownStream:
     def _joins_table(self, text: str) -> bool:
         if len(self._table) == 1:
             return is_divider(text)
-        return "|" in text if self._table else text.lstrip().startswith("|") or " | " in text
+        if self._table:
+            return "|" in text
+        return (text.lstrip().startswith("|") or " | " in text) and not self._is_indented_code(text)
 
     def _end_table(self, width: int) -> list[Line]:
         source, self._table = self._table, []
@@ -178,7 +198,7 @@ def _lead(text: str) -> tuple[Line, str, str]:
     if heading := re.match(r" {0,3}(#{1,6}) +", text):
         style = styles.BOLD if len(heading[1]) > 2 else f"{styles.BOLD} {styles.ACCENT}"
         return [], style, text[heading.end() :]
-    if item := re.match(r"( *)(?:[-*+]|(\d{1,9}[.)])) +", text):
+    if item := re.match(_ITEM, text):
         return [(styles.DIM, f"{item[1]}{item[2] or '•'} ")], styles.PLAIN, text[item.end() :]
     words = text.lstrip(" ")
     return [(styles.PLAIN, text[: len(text) - len(words)])], styles.PLAIN, words

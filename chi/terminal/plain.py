@@ -14,7 +14,6 @@ from chi.core import events
 from chi.core.errors import UsageError
 from chi.core.files import decode_text
 from chi.core.text import well_formed
-from chi.terminal.commands import terminal_help
 from chi.terminal.conversation import Conversation
 from chi.terminal.lines import Line, text_of
 from chi.terminal.link import Sessions
@@ -60,10 +59,6 @@ class Plain:
 
     def present(self, event: events.Event) -> None:
         match event:
-            case events.CommandFinished(line="/help"):
-                event = events.CommandFinished(
-                    "/help", f"{event.text.rstrip()}\n{terminal_help(keys=False)}"
-                )
             case events.Notice(level="error") | events.CommandFinished(failed=True):
                 self._answered = ""
                 self._fail()

@@ -149,15 +149,14 @@ class StrayOutput(io.StringIO):
 
 
 class LiveArea(HSplit):
-    """Parks the terminal's cursor on the first row whenever text stands above the input.
+    """Parks the terminal's cursor on the first row whenever a row of text stands above it.
 
     A resize erases the live area by moving up from the cursor. Some terminals have rewrapped the
     rows in between by then and some have not, so no count of them is right; zero always is.
     """
 
-    def __init__(self, parts: list[AnyContainer], parked: Callable[[], bool]) -> None:
+    def __init__(self, parts: list[AnyContainer]) -> None:
         super().__init__([*parts, Window()], window_too_small=Window())
-        self._parked = parked
 
     def write_to_screen(
         self,
@@ -171,12 +170,12 @@ class LiveArea(HSplit):
         super().write_to_screen(
             screen, mouse_handlers, write_position, parent_style, erase_bg, z_index
         )
-        if self._parked():
-            for window, at in list(screen.cursor_positions.items()):
-                if window is get_app().layout.current_window:
-                    row = screen.data_buffer[at.y]
-                    row[at.x] = Char(row[at.x].char, "reverse")
-                    screen.set_cursor_position(window, Point(0, 0))
+        window = get_app().layout.current_window
+        at = screen.get_cursor_position(window)
+        if at.y > 1:  # The first row is blank.
+            row = screen.data_buffer[at.y]
+            row[at.x] = Char(row[at.x].char, "reverse")
+            screen.set_cursor_position(window, Point(0, 0))
             screen.show_cursor = False
 
 

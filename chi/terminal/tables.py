@@ -36,6 +36,8 @@ def table(source: list[str], width: int) -> list[Line]:
 
 def _split(text: str) -> list[str]:
     inner = re.sub(r"^\||(?<!\\)\|$", "", text.strip())
+    # A cell has no other way to break a line.
+    inner = re.sub(r"(?<!`)<br ?/?>", " ", inner)
     return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
 
 

@@ -183,3 +183,15 @@ def test_any_text_gives_printable_rows_that_fit(pieces, width):
         assert printable(text_of(row)) == text_of(row) and "\n" not in text_of(row)
         assert width_of(row) <= width or "```" in text
         assert width_of(clip(row, 5)) <= 5
+
+
+@pytest.mark.parametrize("piece", [1, 7, 10**9])
+def test_indented_code_stays_as_written_but_a_list_item_may_go_on_indented(piece):
+    code = "    ls *.py | grep -v \\_x*  # and a remark that is too long for the row"
+    text = f"Run:\n\n{code}\n    - 1\n\n1. Then\n\n    *this*\n\nAnd\n\n    *that*\n"
+    rows = [row for row in shown(text, piece=piece) if row]
+    assert rows == ["Run:", code, "    - 1", "1. Then", "    this", "And", "    *that*"]
+
+
+def test_a_line_break_in_a_cell_is_a_space():
+    assert shown("| a |\n|---|\n| one<br>two |")[-1] == "one two"

@@ -13,10 +13,14 @@ from chi.core.events import from_json
 from chi.terminal.repl import run
 
 class Scripted:
+    attaches = 0
     def attach(self, session_id):
         return self
     def events(self):
-        return map(from_json, json.loads(sys.argv[1]))
+        self.attaches += 1
+        happenings = json.loads(sys.argv[1])
+        again = self.attaches > 1 and happenings[-1].get("reason") == "behind"
+        return map(from_json, happenings[:1] if again else happenings)
     def detach(self):
         pass
 
@@ -50,3 +54,11 @@ def test_workers_that_keep_dying_are_not_replaced_for_ever(workspace):
     with replay(workspace, events.WorkerLeft("error", "disk full")) as screen:
         screen.sees("the worker failed (disk full); your next message starts a new worker")
         assert screen.text.count("carrying on") == 2
+
+
+def test_a_terminal_that_fell_behind_attaches_again_and_two_ctrl_cs_leave(workspace):
+    with replay(workspace, events.WorkerLeft("behind")) as screen:
+        screen.sees("fell far behind").until(lambda: screen.lines[-1] == "  m · /help")
+        screen.type(ctrl("c") * 2)
+        screen.sees("Ctrl-C again").type(ctrl("c"))
+        assert screen.exit_code() == 0 and "died" not in screen.text

@@ -29,6 +29,14 @@ def test_rewrapping_leaves_no_stale_rows_and_keeps_the_scrollback(chi):
             first_row = " ".join(["going on"] * pairs)
             eventually(lambda row=first_row: f"kept 29\n{row}\n" in shown())
         final = shown()
+
+        tmux("send-keys", "C-c")
+        eventually(lambda: "canceled" in shown() and "Ctrl-C stops" not in shown())
+        tmux("send-keys", "C-u", "x" * 150 + "!")
+        for columns in (80, 50, 30):
+            tmux("resize-window", "-x", columns, "-y", 24)
+            eventually(lambda size=columns - 2: f"\n  {'x' * (150 % size)}!\n  test" in shown())
+        assert shown().count("xx") == 75
     finally:
         tmux("kill-server")
     assert [final.count(word) for word in ("kept", "going", "writing", "›")] == [30, 8, 1, 2]

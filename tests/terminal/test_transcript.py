@@ -102,3 +102,13 @@ def test_the_activity_follows_the_turn():
         "running execute s",
         "",
     ]
+
+
+def test_a_lone_progress_node_that_ends_with_nothing_to_tell_leaves_no_row():
+    rows, _ = draw(
+        events.Progress("1", None, "quiet", "done"),
+        events.Progress("2", None, "index", "done", "9 files"),
+        events.Progress("3", None, "fetch", "error"),
+        events.Notice("ready", "info", "glossary"),
+    )
+    assert rows == ["✓ index · 9 files", "✕ fetch", "", "· glossary> ready"]

@@ -131,11 +131,9 @@ def _tell(headline: str, report: installer.Report, source: Source | None = None)
         manifest = source.manifest
         if not source.shipped and catalog.shipped(manifest.name):
             warn(f"Warning: this takes the place of the {manifest.name} that chi ships")
-        for line in (*inspection.unknown_keys(manifest), *inspection.advice(manifest)):
+        faults = inspection.code_faults(manifest, lambda name: source.files[name].data)
+        for line in (*inspection.unknown_keys(manifest), *inspection.advice(manifest), *faults):
             warn(f"Warning: {line}")
-        for name in (manifest.plugin or "", *manifest.hooks):
-            if name.endswith(".rb"):
-                warn(f"Warning: {name} is Ruby, which chi doesn't run")
 
 
 @command.command(epilog="Example: chi bundle uninstall check-in")

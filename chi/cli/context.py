@@ -43,6 +43,7 @@ class Target(NamedTuple):
     def source(self, name: str) -> Source:
         if name not in (sources := self.sources()):
             others = f"it has {', '.join(sources)}" if sources else "chi context add attaches one"
+            others += "" if self.session_id else ". For a session's source, give the session's id"
             raise ChiError(f"{self} has no attached context {name!r}; {others}")
         return sources[name]
 

@@ -23,6 +23,7 @@ from chi.plugin._values import ModelInfo, ModelReply
 if TYPE_CHECKING:
     from chi.engine.host import Host
     from chi.plugin._attached import AttachedContext
+    from chi.plugin._models import Flag, Messages
     from chi.plugin._place import Place
     from chi.plugin._sessions import Sessions
     from chi.sessions.record import Record
@@ -293,25 +294,28 @@ class Context(OnLoop):
     @waits
     async def ask_model(
         self,
+        *given: str | Messages,
         prompt: str | None = None,
-        *,
-        messages: Sequence[Message | Mapping[str, Any]] = (),
+        messages: Messages = (),
         system: str = "",
         model: str | None = None,
         thinking: str | None = "off",
         max_tokens: int | None = 1024,
         timeout: float | None = None,
+        cancel: Flag | None = None,
         on_wait: Callable[[str | None], None] | None = None,
     ) -> ModelReply:
         """A side answer, not saved and without tools, or a `ModelError`.
 
-        `on_wait` hears `queued`, `retrying` or `loading`, then None once the reply begins.
+        Without a keyword, a text is the prompt and a list is the messages. Setting the event
+        `cancel` ends the call with a `ChiError`. `on_wait` hears `queued`, `retrying` or
+        `loading`, then None once the reply begins.
         """
-        from chi.plugin._models import ask
+        from chi.plugin._models import ask, gather, unless_set
 
-        return await ask(
-            self._place, prompt, messages, system, model, thinking, max_tokens, timeout, on_wait
-        )
+        said = gather([messages, *given, prompt or ""])
+        asking = ask(self._place, said, system, model, thinking, max_tokens, timeout, on_wait)
+        return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits
     async def model_info(self, model: str | None = None) -> ModelInfo:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from chi.config.yaml_file import read_mapping
+from chi.config.yaml_file import parse_mapping
 from chi.core.errors import ConfigError
+from chi.core.files import read_text
 from chi.core.version import VERSION
 
 MANIFEST = "manifest.yml"
@@ -43,7 +44,16 @@ class Manifest(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:
-        return cls(read_mapping(folder / MANIFEST), str(folder / MANIFEST))
+        return cls.parse(read_text(folder / MANIFEST), str(folder / MANIFEST))
+
+    @classmethod
+    def parse(cls, text: str, where: str) -> Manifest:
+        data = parse_mapping(text, where)
+        # YAML reads the version 1.10 as the number 1.1.
+        written = re.search(r"(?m)(?:^|[{,] *)version: +([\d.]+)", text)
+        if isinstance(data.get("version"), float) and written:
+            data["version"] = written[1]
+        return cls(data, where)
 
     def fault(self, problem: str) -> ConfigError:
         return ConfigError(f"{self.where}: {problem}")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
 from chi.config.settings import THINKING_LEVELS
-from chi.core.errors import ModelError, UsageError
+from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
 from chi.core.files import to_json
 from chi.core.messages import Message
@@ -20,12 +20,42 @@ from chi.plugin._values import ModelReply
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
 # Low on purpose: too much history fails the call, and too little only shortens it.
 _CHARS_PER_TOKEN = 3
+_CANCEL_CHECK_SECONDS = 0.05
+
+Messages = Sequence[Message | Mapping[str, Any]]
+
+
+class Flag(Protocol):
+    """A `threading.Event` or an `asyncio.Event`."""
+
+    def is_set(self) -> bool: ...
+
+
+def gather(given: Sequence[str | Messages | None]) -> Messages:
+    """The messages among `given`, then its texts as the user's."""
+    messages = [message for part in given if not isinstance(part, str) for message in part or ()]
+    for message in messages:
+        if not (
+            isinstance(message, Message) or (isinstance(message, Mapping) and "content" in message)
+        ):
+            raise UsageError("each message must be a Message, or have `role` and `content`")
+    return messages + [{"content": part} for part in given if isinstance(part, str) and part]
+
+
+async def unless_set(cancel: Flag, asking: Coroutine[Any, Any, ModelReply]) -> ModelReply:
+    task = asyncio.create_task(asking)
+    try:
+        while not cancel.is_set():
+            if (await asyncio.wait([task], timeout=_CANCEL_CHECK_SECONDS))[0]:
+                return task.result()
+    finally:
+        task.cancel()
+    raise ChiError("the question to the model was canceled")
 
 
 async def ask(
     place: Place,
-    prompt: str | None,
-    messages: Sequence[Message | Mapping[str, Any]],
+    messages: Messages,
     system: str,
     name: str | None,
     thinking: str | None,
@@ -36,7 +66,9 @@ async def ask(
     if thinking is not None and thinking not in THINKING_LEVELS:
         raise UsageError(f"thinking must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}")
     model = place.model(name)
-    said = [*map(_role_and_text, messages), *([("user", str(prompt))] if prompt else [])]
+    said = list(map(_role_and_text, messages))
+    system = "\n\n".join(filter(None, [system, *(text for role, text in said if role == "system")]))
+    said = [(role, text) for role, text in said if role != "system"]
     deadline = asyncio.timeout(timeout)
     try:
         async with deadline:
@@ -63,9 +95,8 @@ async def ask(
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:
     """Calls and results become text, as servers refuse them in a request that has no tools."""
     if not isinstance(message, Message):
-        if not isinstance(message, Mapping) or "content" not in message:
-            raise UsageError("each message must be a Message, or have `role` and `content`")
-        return _ROLES.get(str(message.get("role")), "user"), str(message["content"])
+        role = str(message.get("role"))
+        return role if role == "system" else _ROLES.get(role, "user"), str(message["content"])
     calls = [f"[called {call.name} {to_json(call.arguments)}]" for call in message.tool_calls]
     return _ROLES.get(message.role, "user"), "\n".join([message.content, *calls]).strip()
 

@@ -78,9 +78,13 @@ def run_file(path: Path, name: str) -> ModuleType:
 def explain(error: BaseException) -> str:
     """An exception, and the last line of the plugin that it passed through."""
     where, trace = "", error.__traceback__
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
     while trace is not None:
         frame = trace.tb_frame
         if str(frame.f_globals.get("__name__")).startswith(_PREFIX):
-            where = f" ({Path(frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+            file = Path(frame.f_code.co_filename)
+            where = f" ({file.name}, line {trace.tb_lineno})"
+            if missing and any((file.parent / f"{missing}{end}").exists() for end in ("", ".py")):
+                where += f"; a bundle's own modules are imported as `from . import {missing}`"
         trace = trace.tb_next
     return describe(error) + ("" if isinstance(error, ChiError) else where)

@@ -81,8 +81,8 @@ class Chi:
         self,
         /,
         name: str | None = None,
-        *,
         description: str | None = None,
+        *,
         schema: Mapping[str, Any] | None = None,
         label: str | None = None,
         preview: Callable[[Arguments], str] | None = None,
@@ -90,24 +90,23 @@ class Chi:
         reads_only: bool = False,
     ) -> Callable[[Function], Function]: ...
 
-    def tool(self, first: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+    def tool(self, /, name: Any = None, description: str | None = None, **options: Any) -> Any:
         """Make a tool of a typed function and its docstring. A `ctx` parameter gets the context."""
         if unknown := options.keys() - ToolEntry._fields[2:]:
             raise UsageError(f"chi.tool has no option {min(unknown)!r}")
-        name = first if isinstance(first, str) else name
 
         def add(function: Function) -> Function:
-            called = name or function.__name__
+            called = name if isinstance(name, str) else function.__name__
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,47}", called):
                 raise UsageError(
                     f"the tool name {called!r} must start with a-z, go on with a-z, 0-9 or _, "
                     "and have at most 48 characters"
                 )
-            self._tools[called] = ToolEntry(function, called, **options)
+            self._tools[called] = ToolEntry(function, called, description, **options)
             self._changed()
             return function
 
-        return add(first) if callable(first) else add
+        return add(name) if callable(name) else add
 
     def replace_tools(self, functions: Iterable[Callable[..., Any]] = ()) -> None:
         """Take away this plugin's tools, and add `functions` as tools instead."""

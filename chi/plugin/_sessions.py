@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from chi.client import control, listing
 from chi.client.creation import fork_session
 from chi.client.delivery import checked_text, deliver
-from chi.core.errors import SessionError
+from chi.core.errors import SessionError, UsageError
 from chi.core.messages import MODEL, Message
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
@@ -38,6 +38,8 @@ class Sessions(OnLoop):
         prompt: str | None = None,
     ) -> str:
         """A child with `messages`, or this history, and this session's settings and images."""
+        if isinstance(messages, str):
+            raise UsageError("fork's first argument is a history; give a text as `prompt=`")
         if prompt is not None:
             prompt, limit = checked_text(prompt), self._host.config.integer("session.max_children")
             if sum(child.status == "running" for child in await self.children()) >= limit:

@@ -29,6 +29,7 @@ from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
 from chi.plugin._tools import make_tool, run_tool
+from chi.tools.toolbox import builtin_tools
 
 __all__ = ["LoadedPlugin", "load"]
 
@@ -81,7 +82,7 @@ class LoadedPlugin:
         if (entry := self._chi._tools.get(tool)) is None:
             raise UsageError(f"the plugin has no tool {tool}")
         made = make_tool(entry, self._chi.ctx)
-        event = self.fire("before_tool_call", call=ToolCall("call", tool, made.check(arguments)))
+        event = self.fire("before_tool_call", tool=tool, params=made.check(arguments))
         assert isinstance(event, BeforeToolCall)
         if event.guardrail == "deny":
             raise ToolError(f"a hook denied {tool}")
@@ -100,12 +101,26 @@ class LoadedPlugin:
 
     def fire(self, name: str, /, **fields: Any) -> Any:
         """Run the hooks of an event with these fields. Returns the event as they left it."""
+        if name not in EVENTS:
+            raise UsageError(f"there is no event {name!r}; the events are {', '.join(EVENTS)}")
+        if "tool" in fields:
+            fields["call"] = ToolCall("call", fields.pop("tool"), fields.pop("params", {}))
         context = self._chi.ctx
-        event: Event = EVENTS[name](context, **{"iteration": 1, "_targets": _none, **fields})
+        event: Event = EVENTS[name](
+            context, **{"iteration": 1, "_targets": self._targets, **fields}
+        )
         for hook in sorted(self._chi._hooks, key=lambda hook: hook.priority):
             if hook.event == name:
                 self._runner.run(call(hook.function, *leading(hook.function, event, context)))
         return event
+
+    def _targets(self, tool_call: ToolCall) -> Targets:
+        tools = builtin_tools(self._script.config)
+        for entry in self._chi._tools.values():
+            tools.add(make_tool(entry, self._chi.ctx))
+        if tool_call.name not in tools or isinstance(tool_call.arguments, str):
+            return Targets()
+        return tools.resolve(tool_call)[0].targets(tool_call.arguments, self._script.cwd)
 
     async def _start(self, bundle: Bundle, settings: Mapping[str, Any]) -> None:
         context = _ScriptedContext(bundle.name, self._script, settings=settings)
@@ -118,10 +133,6 @@ class LoadedPlugin:
     async def _stop(self) -> None:
         for service in reversed(self._services[:]):
             await service.stop()
-
-
-def _none(_: ToolCall) -> Targets:
-    return Targets()
 
 
 class _Script:

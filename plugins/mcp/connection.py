@@ -132,7 +132,9 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         settings = self._settings
         if settings.url:
-            http = httpx2.AsyncClient(headers=settings.headers, timeout=None)
+            # A proxy that the environment names can't reach this machine's own ports.
+            remote = httpx2.URL(settings.url).host not in ("localhost", "127.0.0.1", "::1")
+            http = httpx2.AsyncClient(headers=settings.headers, timeout=None, trust_env=remote)
             return streamable_http_client(
                 settings.url, http_client=await stack.enter_async_context(http)
             )

@@ -43,7 +43,7 @@ def register(chi: Chi) -> None:
 
 def rule_name(tool: str) -> str:
     """`files/Read-File` as guardrail rules name it: `mcp_files_read_file`."""
-    return "mcp_" + re.sub(r"[^a-z0-9]+", "_", tool.lower())
+    return "mcp_" + re.sub(r"[^a-z0-9]", "_", tool.lower())
 
 
 def preview(arguments: Mapping[str, Any]) -> str:

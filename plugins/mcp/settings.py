@@ -129,11 +129,7 @@ def _variables(entry: Mapping[str, Any], key: str) -> dict[str, str]:
         return os.environ[found[1]]
 
     return {
-        name: re.sub(
-            r"\$\{(\w+)\}",
-            value_of,
-            _text(text),
-        )
+        name: re.sub(r"\$\{(\w+)\}", value_of, _text(text))
         for name, text in _mapping(entry.get(key) or {}, f"`{key}`").items()
     }
 

@@ -332,3 +332,15 @@ def test_new_overwrites_nothing_and_its_folder_can_be_packed(workspace):
     assert bundle("build", "fresh").code == 0
     install(workspace / "fresh.zip")
     assert states()["fresh"] == "on"
+
+
+def test_a_version_stays_as_it_was_written(tmp_path):
+    source = write_files(tmp_path / "notes", {"manifest.yml": "name: notes\nversion: 1.10\n"})
+    assert install(source).out.startswith("Installed notes 1.10\n")
+    assert bundle("status", "notes").out.startswith("notes 1.10 (")
+
+
+def test_a_syntax_error_is_named_at_the_install_and_in_the_status(tmp_path):
+    source = write_bundle(tmp_path / "typo", {"plugin.py": "def register(chi:\n"})
+    assert "plugin.py won't load: SyntaxError" in install(source).err
+    assert states()["typo"] == "broken" and "line 1" in bundle("status", "typo").out

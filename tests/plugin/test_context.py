@@ -12,11 +12,14 @@ from tests.support.plugins import events_of, install_plugin, offered, results, s
 # `/do EXPRESSION` evaluates it in a plain function, where the context's waiting methods block.
 EVALUATOR = """
 import json
+import threading
+
+stop = threading.Event()
 
 def register(chi):
     @chi.command("do", anytime=True)
     def do(args, ctx):
-        return json.dumps(eval(args, {"chi": chi, "ctx": ctx}), default=str)
+        return json.dumps(eval(args, {"chi": chi, "ctx": ctx, "stop": stop}), default=str)
 """
 
 
@@ -138,6 +141,19 @@ def test_ask_model_is_retried_counted_and_not_saved(chi, tmp_path):
     assert (
         "gave no answer in 0.05 s" in chi.ask(session, "/do ctx.ask_model('x', timeout=.05)").detail
     )
+
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "one"}]
+    assert do(f"ctx.ask_model({chat}, 'two', cancel=stop)") == "done"
+    assert chi.server.requests[-1].messages == [chat[0], {"role": "user", "content": "one\n\ntwo"}]
+
+    script(chi.server, Reply("never", hold=threading.Event()))
+    asked = len(chi.server.requests)
+    waiting = chi.start(
+        "send", "--wait", "-m", "/do ctx.ask_model(prompt='x', cancel=stop)", session
+    )
+    chi.server.wait_for(asked + 1)
+    do("stop.set()")
+    assert "the question to the model was canceled" in chi.finish(waiting).err
 
 
 def test_side_calls_share_the_hosts_gate(chi, tmp_path):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
 from typing import NamedTuple
 
 from chi.core import paths
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, describe
 from chi.core.files import decode_text
 from chi.core.text import nearest
 from chi.plugin import _catalog as catalog
@@ -76,11 +77,21 @@ def problems(bundle: Bundle) -> Iterator[str]:
     """What keeps some of it from loading."""
     for name in bundle.edited():
         yield f"{name} changed after it was installed, so it won't load; install the bundle again"
-    for name in (bundle.manifest.plugin or "", *bundle.manifest.hooks):
-        if name.endswith(".rb"):
-            yield f"{name} is Ruby, which chi doesn't run"
+    yield from code_faults(bundle.manifest, lambda name: (bundle.folder / name).read_bytes())
     if problem := bundle.manifest.unmet_requirement():
         yield problem
+
+
+def code_faults(manifest: Manifest, read: Callable[[str], bytes]) -> Iterator[str]:
+    """What is plain to see of a plugin and its hook files without running them."""
+    for name in filter(None, (manifest.plugin, *manifest.hooks)):
+        if name.endswith(".rb"):
+            yield f"{name} is Ruby, which chi doesn't run"
+            continue
+        try:
+            ast.parse(decode_text(read(name)), name)
+        except (SyntaxError, ValueError, RecursionError, MemoryError, OSError) as error:
+            yield f"{name} won't load: {describe(error)}"
 
 
 def advice(manifest: Manifest) -> Iterator[str]:

@@ -11,7 +11,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.config.yaml_file import parse_mapping
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, read_text, to_json
 from chi.core.text import nearest, one_line
@@ -64,8 +63,7 @@ def fetch(given: str) -> Source:
         guess = nearest(given.lower(), names)
         hint = f"did you mean {guess}?" if guess else f"chi ships {', '.join(names)}"
         raise ChiError(f"{given!r} is no shipped bundle, folder, archive or git URL; {hint}")
-    where = f"{origin}/{MANIFEST}"
-    manifest = Manifest(parse_mapping(decode_text(files[MANIFEST].data), where), where)
+    manifest = Manifest.parse(decode_text(files[MANIFEST].data), f"{origin}/{MANIFEST}")
     return _checked(Source(origin, manifest, files))
 
 

@@ -39,10 +39,14 @@ def http_server():
 def test_a_real_server_is_called_through_a_turn_over_both_transports(chi, http_server, monkeypatch):
     url, process = http_server
     monkeypatch.setenv("WEB_TOKEN", "sesame")
+    # A server on this machine is not reached through a proxy.
+    monkeypatch.setenv("http_proxy", chi.server.url.removesuffix("/v1"))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TEST_HOST_KEY", "a-key-for-the-model-host")
     servers = {
         "local": {"command": SDK, "env": {"FLAVOUR": "mint"}, "description": "sums"},
-        "web": {"url": url, "headers": {"Authorization": "Bearer ${WEB_TOKEN}"}},
+        "web": {"url": url + "/", "headers": {"Authorization": "Bearer ${WEB_TOKEN}"}},
         "locked": {"url": url},
     }
     rule = {"id": "keep", "tool": "mcp_*_drop_table", "verdict": "deny", "reason": "we need it"}

@@ -12,6 +12,7 @@ import threading
 from array import array
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _WINDOW_LINES = 40
 # Lines this long are data, not prose; such a window is cut at a space.
 _WINDOW_BYTES = 32 << 10
 _BLOCK_BYTES = 4 << 20
+_BATCH_WINDOWS = 512
 _SNIPPET_CHARS = 400
 # A row's id is its text's id in the high bits and its window's number in the low ones.
 _WINDOW_BITS = 26
@@ -88,27 +90,21 @@ class Index:
         with closing(sqlite3.connect(self.path, timeout=0.2, isolation_level=None)) as db:
             _patiently(db, f"{_SCHEMA} BEGIN EXCLUSIVE;", check)
             ids = self._update(db, context, check)
-            owners: dict[int, list[str]] = {}
-            for path in context if paths is None else filter(context.__contains__, paths):
-                owners.setdefault(ids[context[path].sha256], []).append(path)
-            hits: list[dict[str, Any]] = []
-            db.create_function("wanted", 1, owners.__contains__, deterministic=True)
-            rows = db.execute(
-                "SELECT rowid, bm25(windows) AS score FROM windows WHERE windows MATCH ?"
-                f" AND wanted(rowid >> {_WINDOW_BITS}) ORDER BY score, rowid LIMIT ?",
-                (match_expression(wanted), k),
+            within = context if paths is None else filter(context.__contains__, paths)
+            text_of = {path: ids[context[path].sha256] for path in within}
+            # Files with the same text share their rows.
+            found = (
+                (path, row, float(f"{score:.4g}"))
+                for row, score in _best_rows(db, wanted, set(text_of.values()), k)
+                for path, text_id in text_of.items()
+                if text_id == row >> _WINDOW_BITS
             )
-            for row, score in rows.fetchall():
-                text_id, window = divmod(row, 1 << _WINDOW_BITS)
-                first, text = _window(db, text_id, window, context[owners[text_id][0]])
-                skipped, snippet = _snippet(text, wanted)
-                hit = {"line": first + skipped, "score": float(f"{-score:.4g}")}
-                hits += [
-                    {"path": path, **hit, "snippet": snippet, "text": snippet}
-                    for path in owners[text_id]
-                ]
+            hits = [
+                {"path": path, "score": score, **_hit(db, context[path], row, wanted)}
+                for path, row, score in islice(found, k)
+            ]
             db.execute("COMMIT")
-            return hits[:k]
+            return hits
 
     def _tidy_once(self, db: sqlite3.Connection) -> None:
         kept, self._worth_keeping = self._worth_keeping, {}
@@ -143,7 +139,10 @@ class Index:
                 texts.append((text_id, entry.sha256, entry.size, starts.tobytes()))
                 ids[entry.sha256] = text_id
 
-        db.executemany("INSERT INTO windows (rowid, text) VALUES (?, ?)", rows())
+        # Taking turns by the batch, not by the row, keeps each side's data in the CPU's cache.
+        waiting = rows()
+        while batch := list(islice(waiting, _BATCH_WINDOWS)):
+            db.executemany("INSERT INTO windows (rowid, text) VALUES (?, ?)", batch)
         db.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
         self.texts_added += len(missing)
         return ids
@@ -185,11 +184,25 @@ def _cut(window: bytes) -> Iterator[bytes]:
     yield window[start:]
 
 
-def _window(db: sqlite3.Connection, text_id: int, number: int, entry: Entry) -> tuple[int, str]:
-    """The number of a window's first line, and its text."""
+def _best_rows(
+    db: sqlite3.Connection, wanted: list[tuple[str, ...]], texts: set[int], k: int
+) -> list[tuple[int, float]]:
+    db.create_function("in_context", 1, texts.__contains__, deterministic=True)
+    return db.execute(
+        "SELECT rowid, -bm25(windows) AS score FROM windows WHERE windows MATCH ?"
+        f" AND in_context(rowid >> {_WINDOW_BITS}) ORDER BY score DESC, rowid LIMIT ?",
+        (match_expression(wanted), k),
+    ).fetchall()
+
+
+def _hit(
+    db: sqlite3.Connection, entry: Entry, row: int, wanted: list[tuple[str, ...]]
+) -> dict[str, Any]:
+    text_id, number = divmod(row, 1 << _WINDOW_BITS)
     query = "SELECT substr(starts, ?, 12) FROM texts WHERE id = ?"
     start, line, end = array("I", db.execute(query, (8 * number + 1, text_id)).fetchone()[0])
-    return line, entry.read(start, end - start).decode(errors="ignore")
+    skipped, snippet = _snippet(entry.read(start, end - start).decode(errors="ignore"), wanted)
+    return {"line": line + skipped, "snippet": snippet, "text": snippet}
 
 
 def _snippet(window: str, wanted: list[tuple[str, ...]]) -> tuple[int, str]:

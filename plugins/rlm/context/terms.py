@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import accumulate, pairwise
 
 _MOST_TERMS = 64
 # Thai, Lao, Myanmar, Khmer, kana and Han.
@@ -16,6 +15,7 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\U00020000-\U000323af"
 )
+_HUMP = ord("|")
 _CASES = bytes(
     ord("A") if 65 <= byte <= 90 else ord("a") if 97 <= byte <= 122 else 32 for byte in range(256)
 )
@@ -27,11 +27,12 @@ def indexed(data: bytes) -> bytes:
         text = unicodedata.normalize("NFKC", data.decode(errors="replace"))
         data = re.sub(f"[{_UNSPACED}]+", lambda run: f" {' '.join(run[0])} ", text).encode()
     # Marking the humps in a map of the cases is several times faster than a regex.
-    humps = data.translate(_CASES).replace(b"aA", b"a|").replace(b"AAa", b"A|a").split(b"|")
-    if len(humps) == 1:
-        return data
-    ends = accumulate((len(hump) + 1 for hump in humps[1:]), initial=len(humps[0]))
-    return b" ".join([data[start:end] for start, end in pairwise([0, *ends])])
+    humps = data.translate(_CASES).replace(b"aA", b"a|").replace(b"AAa", b"A|a")
+    pieces, start = [], 0
+    while (end := humps.find(_HUMP, start + 1)) > 0:
+        pieces.append(data[start:end])
+        start = end
+    return b" ".join([*pieces, data[start:]])
 
 
 def phrases(query: str) -> list[tuple[str, ...]]:

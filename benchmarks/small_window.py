@@ -49,7 +49,7 @@ def converse(chi, url, times):
     session, statuses, tokens = chi.new(model=f"real:{MODEL}"), Counter(), 0
     for prompt in prompts():
         outcome = chi.client.wait(chi.client.send(session, prompt))
-        status = LOOPED if outcome.stopped_by == "loop-guard" else outcome.status
+        status = LOOPED if outcome.to_json().get("stopped_by") == "loop-guard" else outcome.status
         statuses[status] += 1
         tokens += tokens_in(url, f"{prompt}\n{outcome.text}")
         print(f"turn {statuses.total()}: {status}, {tokens:,} tokens so far", flush=True)

@@ -52,7 +52,7 @@ class PromptInputs:
     # A model without tools gets one line, and what the user wrote to be always loaded.
     tools: bool = True
     plugin_sections: Sequence[Section] = ()
-    # False while `--memory` has just been checked by `launch_warnings`.
+    # A new session's `--memory` was just checked by `launch_warnings`; a resumed one's was not.
     resumed: bool = False
 
     @classmethod

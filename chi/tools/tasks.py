@@ -58,7 +58,8 @@ async def task_wait(
     searched = ""
     while task.running and not result:
         latest = task.tail(_MOST_TAIL_LINES) if done_pattern else ""
-        if latest != searched and await _occurs(done_pattern, searched := latest):
+        is_new, searched = latest != searched, latest
+        if is_new and await _occurs(done_pattern, latest):
             result = "pattern_matched"
         elif (left := deadline - time.monotonic()) <= 0:
             result = "timeout"

@@ -1,19 +1,11 @@
 import pytest
 
 from chi.core.events import GenerationFinished
-from tests.support import real_model
-
-# It names the tools without their schemas, which would triple what the server has to read.
-BRIEF_TEMPLATE = """{% for m in messages %}<|im_start|>{{ m.role }}
-{{ m.content }}{% if loop.first %}{% for t in tools %} {{ t.function.name }}{% endfor %}{% endif %}
-{%- for c in m.tool_calls %}<tool_call>{"name": "{{ c.function.name }}", "arguments":
-{{- c.function.arguments | tojson }}}</tool_call>{% endfor %}<|im_end|>
-{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
-{% endif %}"""
+from tests.support.real_model import MODEL, real_server
 
 
 @pytest.mark.real_model
-def test_a_real_server_reuses_the_prompt(chi, tmp_path, monkeypatch):
+def test_a_real_server_reuses_the_prompt(chi):
     def tokens(session, text):
         """How many the request had, and how many of them the server found in its cache."""
         with chi.client.events(session) as events:
@@ -21,13 +13,11 @@ def test_a_real_server_reuses_the_prompt(chi, tmp_path, monkeypatch):
             usage = next(each for each in events if isinstance(each, GenerationFinished)).usage
         return usage["prompt_tokens"], usage["cached_tokens"]
 
-    (template := tmp_path / "brief.jinja").write_text(BRIEF_TEMPLATE)
-    monkeypatch.setattr(real_model, "_TEMPLATE", template)
-    with real_model.real_server() as url:
+    with real_server(first_tool_only=True) as url:
         chi.configure(
-            default={"model": f"real:{real_model.MODEL}"},
+            default={"model": f"real:{MODEL}"},
             hosts={"real": {"url": url, "api": "openai"}},
-            models={real_model.MODEL: {"sampling": {"temperature": 0}, "max_tokens": 1}},
+            models={MODEL: {"sampling": {"temperature": 0}, "max_tokens": 1}},
             retry={"empty_answer": 0},
         )
         session = chi.new()
@@ -41,4 +31,5 @@ def test_a_real_server_reuses_the_prompt(chi, tmp_path, monkeypatch):
     assert cold < 10
     # A template may write the last few tokens of a prompt differently once it has its reply.
     assert size - 10 < next_turn < next_worker
-    assert size * 0.7 < next_session < size
+    # This template puts the tools after the session's own lines, so those are read again.
+    assert size * 0.4 < next_session < size

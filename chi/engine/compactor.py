@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chi.context import marks
@@ -96,7 +95,7 @@ class Compactor:
             text = await ask_about(host, host.model(), entries, brief, window.gauge, window.tokens)
             state = "done"
         finally:
-            host.emit(replace(progress, state=state))
+            host.emit(Progress(progress.id, None, progress.label, state))
         return text
 
     def _unsummarised(self) -> int:

@@ -132,7 +132,7 @@ def test_a_model_without_vision_or_tools_says_so(chi, server, workspace):
 @pytest.mark.real_model
 def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
     (workspace / "marker.txt").touch()
-    with real_server(window=8192) as url:
+    with real_server(window=8192, first_tool_only=True) as url:
         chi.configure(
             hosts={"real": {"url": url, "api": "openai"}},
             models=REAL_MODELS,

@@ -41,9 +41,9 @@ def command(
         sidecar = resolve(session_id)
         report.session_id = sidecar.id
         missing = f"no question {question} waits in {sidecar.short_id}"
-        connection = find_worker(sidecar)
         if (owner := sidecar.owner()) and (owner.foreign or owner.kind == "tui"):
             raise held(sidecar)
+        connection = find_worker(sidecar)
         if connection is None:
             raise SessionError(f"{missing}, as it has no worker; nothing to answer")
         report.follow(connection)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +13,7 @@ import click
 from chi.cli.options import Function, given_options, session_options, to_session_options
 from chi.cli.output import warn
 from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
-from chi.core.errors import ChiError, SessionError
+from chi.core.errors import ChiError
 
 if TYPE_CHECKING:
     from chi.client.attachment import Attachment
@@ -66,9 +67,9 @@ class Chat:
             self._choose_model()
         else:
             session_id = self._reopen(session_id).id
+        if self._one_shot:
+            return self._answer_once(session_id)
         try:
-            if self._one_shot:
-                return self._answer_once(session_id)
             from chi.terminal import repl
 
             prefill = (
@@ -76,8 +77,11 @@ class Chat:
             )
             return repl.run(self, session_id, prompt=self._options["prompt"], prefill=prefill)
         finally:
-            for hosted in list(self._hosted.values()):
-                hosted.close()
+            self._close_hosted()
+
+    def _close_hosted(self) -> None:
+        for hosted in list(self._hosted.values()):
+            hosted.close()
 
     def attach(self, session_id: str | None) -> Attachment:
         from chi.client.attachment import Attachment
@@ -107,10 +111,8 @@ class Chat:
         from chi.sessions import store
 
         sidecar = store.resolve(session_id)
-        if store.load(sidecar).scratch and not sidecar.owner():
-            raise SessionError(
-                f"{sidecar.short_id} is a leftover scratch session; chi sessions clean removes it"
-            )
+        if not sidecar.owner():
+            store.refuse_scratch(store.load(sidecar))
         changes, flags = self._wanted, set(given_options(self._options))
         if flags & {"--memory", "--mute"} and sidecar.owner():
             warn("The session has a worker, so --memory and --mute are ignored; try /mute.")
@@ -142,15 +144,19 @@ class Chat:
 
         prompt = delivery.checked_text(self._options["prompt"])
         text, images = attach_files(prompt, existing_folder(self._wanted.dir or "."))
-        sidecar = self._open(session_id)
-        connection = connect(sidecar)
-        try:
-            sent = delivery.send(connection, text, images=images, no_interrupt=True)
-            return Report("chi", "text").wait(sent, connection, None, time.monotonic())
-        except KeyboardInterrupt:
-            control.cancel(sidecar, "ctrl_c")
-            print("chi: the turn was canceled", file=sys.stderr)
-            return 130
+        report = Report("chi", "text")
+        # Plugins run in this process, and what they print is no part of the answer.
+        with redirect_stdout(sys.stderr), ExitStack() as leaving:
+            leaving.callback(self._close_hosted)
+            sidecar = self._open(session_id)
+            connection = leaving.enter_context(connect(sidecar))
+            try:
+                sent = delivery.send(connection, text, images=images, queue=True, no_interrupt=True)
+                return report.wait(sent, connection, None, time.monotonic())
+            except KeyboardInterrupt:
+                control.cancel(sidecar, "ctrl_c")
+                warn("chi: the turn was canceled")
+                return 130
 
 
 def _export_settings(options: dict[str, Any]) -> None:

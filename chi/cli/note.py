@@ -29,7 +29,7 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
     if source.lower() in ("", "broadcast"):
         raise UsageError(f"--source can't be {source!r}")
     text = read_stdin("chi note", MAX_NOTE_BYTES, "note") if message is None else message
-    if message is None and not text:
+    if text is None:
         raise UsageError("no note: pass -m TEXT, or pipe text in")
     if not (text := text.strip()):
         raise ChiError("the note is empty")

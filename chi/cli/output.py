@@ -9,8 +9,8 @@ from chi.core.files import to_json
 from chi.core.text import printable, well_formed
 
 
-def say(text: str) -> None:
-    _write(text, sys.stdout)
+def say(text: str, stream: TextIO | None = None) -> None:
+    _write(text, stream or sys.stdout)
 
 
 def warn(text: str) -> None:

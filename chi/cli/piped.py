@@ -15,14 +15,14 @@ from chi.sessions.inbox import too_large
 _QUIET_SECONDS = 1
 
 
-def read_stdin(command: str, limit: int, noun: str, deadline: float | None = None) -> str:
-    """All of a pipe or a file. A terminal, a socket or a device gives nothing."""
+def read_stdin(command: str, limit: int, noun: str, deadline: float | None = None) -> str | None:
+    """All of a pipe or a file; None for a terminal, a socket or a device."""
     try:
         mode = os.fstat(0).st_mode
     except OSError:
-        return ""
+        return None
     if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
-        return ""
+        return None
     data, told = bytearray(), False
     while True:
         left = 3600 if deadline is None else deadline - time.monotonic()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,11 +20,14 @@ _NOTICEABLE_SECONDS = 0.5
 class Report:
     def __init__(self, command: str, style: str | None) -> None:
         self._command, self._style = command, style or "text"
+        # The answer goes here even if the caller later redirects standard output.
+        self._stdout = sys.stdout
         self.session_id: str | None = None
         # Keys to add to the final object.
         self.extra: dict[str, Any] = {}
         # With JSON lines, the events of turns before this input's are left out.
         self._awaited_input: str | None = None
+        self._connection: Connection | None = None
 
     def guarded(self, work: Callable[[], int]) -> int:
         """Run `work`. A JSON reader gets its object on a failure or on Ctrl-C too."""
@@ -42,10 +46,13 @@ class Report:
                 detail = f"still running: chi --attach {self.session_id}"
                 self.show(Outcome(outcomes.plain(self.session_id, "running", detail)))
             return 130
+        finally:
+            if self._connection:
+                self._connection.close()
 
     def follow(self, connection: Connection) -> None:
         """Call before sending, so that no event is missed."""
-        self.session_id = connection.sidecar.id
+        self.session_id, self._connection = connection.sidecar.id, connection
         if self._style == "jsonl":
             connection.request("follow")
 
@@ -75,7 +82,7 @@ class Report:
             say_json(outcome.to_json() | self.extra)
         if outcome.status in ("answered", "command"):
             if self._style == "text" and outcome.text:
-                say(outcome.text.removesuffix("\n"))
+                say(outcome.text.removesuffix("\n"), self._stdout)
         elif outcome.question is None:
             warn(f"{self._command}: {outcome.detail}")
         elif self._style == "text":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ from chi.sessions.sidecar import Sidecar, resolve
 _NAME = "chi send"
 # Without --wait, a session command gets this long to fail before it counts as sent.
 _COMMAND_SECONDS = 1
+# However short --timeout is, the message gets this long to be read and handed over.
+_HANDOVER_SECONDS = 1
 
 
 @click.command("send", epilog='Example: git diff | chi send --new --wait -m "Review this"')
@@ -73,10 +76,12 @@ def _check_usage(options: dict[str, Any]) -> None:
 class _Sending:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options, self._started = options, time.monotonic()
-        self._deadline = options["timeout"] and self._started + options["timeout"]
+        self._timeout: float | None = options["timeout"]
+        self._deadline = self._timeout and self._started + max(self._timeout, _HANDOVER_SECONDS)
         self._queue: bool = options["queue"] or options["key"] is not None
         self._images = [Path(name).expanduser() for name in options["images"]]
         self._text, self._schema = "", None
+        self._may_be_command = not self._images
 
     def to_all(self) -> int:
         self._read_message()
@@ -123,7 +128,7 @@ class _Sending:
                     warn(f"{_NAME}: a question is open; waiting for what follows its answer")
                     warn(f"  answer it:  {asked['answer_with']}")
             sent = next_reply(sidecar, listener)
-            return report.wait(sent, listener, self._options["timeout"], self._started)
+            return report.wait(sent, listener, self._timeout, self._started)
         try:
             connection = self._connect(sidecar)
             report.follow(connection)
@@ -134,7 +139,7 @@ class _Sending:
                 f"{sidecar.short_id}  {'' if is_busy else 'refused: '}{error}"
             ) from error
         self._acknowledge(connection, sent, warn)
-        return report.wait(sent, connection, self._options["timeout"], self._started)
+        return report.wait(sent, connection, self._timeout, self._started)
 
     def _read_message(self) -> None:
         options = self._options
@@ -142,7 +147,9 @@ class _Sending:
             self._schema = _read_schema(Path(options["schema"]))
         piped = ""
         if not options["no_stdin"]:
-            piped = read_stdin(_NAME, MAX_MESSAGE_BYTES, "message", self._deadline)
+            piped = read_stdin(_NAME, MAX_MESSAGE_BYTES, "message", self._deadline) or ""
+        # A document may start with `!`, and must not run as a script.
+        self._may_be_command &= "\n" not in piped.strip()
         self._text = quoted_above(piped, options["message"] or "")
         needs_text = options["new"] or self._images or self._queue or options["schema"]
         if self._text:
@@ -183,7 +190,7 @@ class _Sending:
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
         options = self._options
-        line, key = "" if self._images else self._text, options["key"]
+        line, key = self._text if self._may_be_command else "", options["key"]
         if sent := delivery.run_command(connection, line, deadline, queue=self._queue, key=key):
             return sent
         if options["wait"] and not self._queue:
@@ -204,6 +211,8 @@ class _Sending:
         images = f" with {plural(len(self._images), 'image')}" if self._images else ""
         if self._options["new"]:
             show(f"{sidecar.id}  started{images}" + "; sent as a session command" * is_command)
+            if self._options["model"] and (warning := _unlisted(self._options["model"])):
+                warn(f"{_NAME}: warning: {warning}")
         elif is_command:
             show(f"{sidecar.short_id}  sent as a session command")
         else:
@@ -227,6 +236,21 @@ def _refuse_if_busy(connection: Connection) -> None:
         )
     if connection.hello["running"]:
         raise _BusyError("busy: a turn is running; wait or attach, or send with --queue")
+
+
+def _unlisted(model: str) -> str | None:
+    """Asked once the session has started, so that a slow server delays no message."""
+    from chi.config.hosts import resolve_model
+    from chi.config.load import load_config
+
+    config = load_config()
+    if model == config.text("default.model") or (ref := resolve_model(config, model)).host.embedded:
+        return None
+    from chi.models.probe import probe
+
+    with suppress(ChiError):  # The turn will report it.
+        return probe(config, ref).unlisted
+    return None
 
 
 def _read_schema(path: Path) -> Any:

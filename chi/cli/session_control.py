@@ -143,7 +143,7 @@ def prune(
     usual = retention.configured_policy(load_config())
     policy = retention.Policy(
         usual.days if days is None else days,
-        usual.count if keep is None else keep,
+        usual.newest if keep is None else keep,
         usual.keep_status if keep_status is None else keep_status.replace(",", " ").split(),
         tests_only=test_only,
     )

@@ -170,5 +170,7 @@ class Client:
         self, *, all_projects: bool = False, archived: bool = False, limit: int | None = None
     ) -> list[SessionInfo]:
         """The current project's sessions, newest first. Outside a repository, all of them."""
+        if limit is not None and limit < 0:
+            raise UsageError("limit can't be negative")
         project = None if all_projects else listing.current_project()
         return listing.select(listing.Query(project, archived=archived, limit=limit))[0]

@@ -20,6 +20,7 @@ Json = dict[str, Any]
 
 _GREETING_SECONDS = 15
 _START_SECONDS = 60
+_START_TRIES = 2
 _RELEASE_SECONDS = 10
 
 
@@ -155,12 +156,13 @@ def _start(sidecar: Sidecar) -> Connection:
     with sidecar.starting():
         if connection := find_worker(sidecar):
             return connection
-        await_release(sidecar)
-        _require_record(sidecar)
-        output = _launch(sidecar)
-        if connection := find_worker(sidecar):
-            connection.started = True
-            return connection
+        for _ in range(_START_TRIES):  # One may be killed just as it starts.
+            await_release(sidecar)
+            _require_record(sidecar)
+            output = _launch(sidecar)
+            if connection := find_worker(sidecar):
+                connection.started = True
+                return connection
     last_words = output.strip().rpartition("\n")[2] or "it gave no reason"
     raise SessionError(f"the worker of session {sidecar.short_id} did not start: {last_words}")
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from chi.client.connection import Connection, Json, WorkerGoneError, connect
 from chi.client.results import Sent
-from chi.core.errors import ChiError, SessionError, UsageError
+from chi.core.errors import ChiError, SessionError, SessionNotFoundError, UsageError
 from chi.sessions import outcomes
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, check_size, put_input
 from chi.sessions.sidecar import Sidecar
@@ -26,10 +25,23 @@ def deliver(sidecar: Sidecar, message: Input) -> Sent:
 def wake(connection: Connection, sent: Sent) -> Sent:
     """Have the worker look at its inbox, for a sender that won't wait."""
     if not sent._is_command:
-        with suppress(WorkerGoneError):  # The message is on disk, for the next one.
+        try:
             connection.request("wake")
+        except WorkerGoneError:
+            _replace_worker(connection.sidecar)
     sent._warnings += filter(None, map(warning_in, connection.received()))
     return sent
+
+
+def _replace_worker(sidecar: Sidecar) -> None:
+    """The message is on disk. If no worker starts now, the next one finds it."""
+    try:
+        if not sidecar.stopped:
+            connect(sidecar).close()
+    except SessionNotFoundError:  # It was deleted, and the message with it.
+        raise
+    except ChiError:
+        pass
 
 
 def warning_in(frame: Json) -> str | None:

@@ -83,7 +83,8 @@ def select(query: Query) -> tuple[list[SessionInfo], list[str]]:
         reverse=query.descending,
     )
     wanted = (one for one in summaries if _matches(one, query))
-    return [describe(one) for one in islice(wanted, query.limit)], problems
+    limit = None if query.limit is None else min(query.limit, len(summaries))
+    return [describe(one) for one in islice(wanted, limit)], problems
 
 
 def _matches(one: Summary, query: Query) -> bool:

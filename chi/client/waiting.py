@@ -23,6 +23,8 @@ def next_reply(sidecar: Sidecar, connection: Connection | None) -> Sent:
     """What to wait for when nothing was sent: whatever happens after this moment."""
     sent = Sent(sidecar.id)
     if connection:
+        # By its input, the running turn is told from those queued behind it.
+        sent.input_id = connection.hello["running_input"]
         sent._since = connection.hello["last_ended_at"]
         if question := connection.hello["question"]:
             sent._known_question = question["question"]["id"]
@@ -43,6 +45,7 @@ class Wait:
         self._sidecar = Sidecar(sent.session_id)
         self._warnings = list(sent._warnings)
         self._restarts = 0
+        self._met_worker = False
         self._seen_on_disk: object = None
 
     def run(self, connection: Connection | None, timeout: float | None, started: float) -> Outcome:
@@ -65,6 +68,7 @@ class Wait:
             following = connection is not None
             connection = connection or find_worker(self._sidecar, deadline)
             if connection:
+                self._met_worker = True
                 with connection, suppress(WorkerGoneError):
                     if outcome := self._from_worker(connection, deadline, following):
                         return outcome
@@ -104,7 +108,7 @@ class Wait:
 
     def _from_disk(self) -> Json | None:
         from chi.sessions.store import load
-        from chi.sessions.turns import finished_steps, running_inputs
+        from chi.sessions.turns import finished_steps, old_receipt, running_inputs
 
         sidecar, input_id = self._sidecar, self._sent.input_id
         if owner := sidecar.owner():
@@ -119,18 +123,20 @@ class Wait:
             return None
         if input_id:
             receipt = record.chi.get("receipts", {}).get(input_id)
-            was_running = input_id in running_inputs(record)
+            receipt = receipt or old_receipt(sidecar, input_id)
+            died = input_id in running_inputs(record)
         else:
             ended = (record.last_turn or {}).get("ended_at") != self._sent._since
             receipt = record.chi.get("last_receipt") if ended else None
-            was_running = record.status == "running"
+            # Only a worker that was killed leaves its socket behind.
+            died = record.status == "running" or (self._met_worker and sidecar.socket.exists())
         if receipt:
             return outcomes.of_receipt(sidecar, receipt)
         if sidecar.stopped:
             return outcomes.stopped(sidecar.id)
         if record.status == "error":
             return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
-        if was_running or self._restarts == _MOST_RESTARTS:
+        if died or self._restarts == _MOST_RESTARTS:
             steps = {"kept_steps": finished_steps(record)}
             return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
         if input_id:
@@ -150,6 +156,6 @@ class Wait:
             with suppress(OSError, ValueError):
                 queued.append(read_input(path).id)
         if input_id not in queued and not self._sidecar.owner():
-            raise SessionError(f"session {self._sidecar.short_id} has no recent message {input_id}")
+            raise SessionError(f"session {self._sidecar.short_id} has no message {input_id}")
         self._restarts += 1
         connect(self._sidecar).close()

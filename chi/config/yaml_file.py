@@ -22,7 +22,7 @@ def parse_mapping(text: str, name: str) -> dict[str, Any]:
     import yaml
 
     try:
-        data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        data = _load(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(f"{name}{_explain(text, error)}") from error
     if data is None:
@@ -32,13 +32,27 @@ def parse_mapping(text: str, name: str) -> dict[str, Any]:
     return {str(key): value for key, value in data.items()}
 
 
+def _load(text: str) -> Any:
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
+    try:
+        return loader.get_single_data()
+    except (ValueError, LookupError, AttributeError) as error:
+        # A scalar such as 2024-13-45 fails without a place. It is the last one begun.
+        if (node := next(reversed(loader.recursive_objects), None)) is None:
+            raise
+        problem = f"{node.value!r} is no {node.tag.rpartition(':')[2]}; put text in quotes"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
+
 def _explain(text: str, error: Exception) -> str:
     mark = getattr(error, "problem_mark", None)
     if mark is None:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         where = f", line {line}" if hasattr(error, "position") else ""
         return f"{where}: not valid YAML: {str(error).splitlines()[0]}"
-    cause = getattr(error, "problem", "")
+    cause = getattr(error, "problem", "").removeprefix("but ")
     lines = text.split("\n")
     if mark.line < len(lines) and lines[mark.line].lstrip(" ").startswith("\t"):
         cause = "a tab indents this line; use spaces"

@@ -17,6 +17,8 @@ from chi.core.text import one_line
 def check_schema(schema: Any) -> None:
     if not isinstance(schema, dict | bool):
         raise UsageError("a JSON Schema is an object")
+    if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
+        raise UsageError("not a valid JSON Schema: $schema is the URI of a dialect")
     try:
         _validator(schema).check_schema(schema)
     except exceptions.SchemaError as error:

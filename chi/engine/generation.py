@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from chi.config.secrets import mask
 from chi.core.errors import ModelError
 from chi.core.events import (
     Event,
@@ -82,7 +83,7 @@ class Generation:
             turn = asyncio.current_task()
             if self.cut_reason is not None and turn and not turn.cancelling():
                 return None
-            if text := "".join(self._text).strip():
+            if text := mask("".join(self._text), self._host.config).strip():
                 cut_off = Message(MODEL, f"{text}\n[interrupted]", extra={"interrupted": True})
                 self._host.session.append(cut_off)
             raise

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from chi.core.errors import ChiError
 from chi.core.files import decode_text, to_json, write_atomic
-from chi.core.stamps import new_id, now, queue_stamp
+from chi.core.ids import new_id
+from chi.core.stamps import now, queue_stamp
 from chi.core.text import well_formed
 from chi.sessions.sidecar import Sidecar, names_in
 
@@ -122,6 +123,11 @@ def put_input(sidecar: Sidecar, message: Input) -> Path:
         # Two senders can read the same time off a coarse clock.
         if write_atomic(path, to_json(message.to_json()), replace=False):
             return path
+
+
+def put_first_input(sidecar: Sidecar, message: Input) -> None:
+    """Ahead of whatever is queued. A second call replaces the first."""
+    write_atomic(sidecar.input / "0.json", to_json(message.to_json()))
 
 
 def put_note(sidecar: Sidecar, note: Note) -> Path:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from chi.core.errors import SessionError
-from chi.core.files import TEMP_SUFFIX, write_atomic
+from chi.core.files import write_atomic
 from chi.core.messages import Message
 from chi.core.stamps import now
 from chi.sessions import store
@@ -34,8 +34,9 @@ class OwnedSession:
             self.record = store.load(sidecar)
             if self.record.chi.get("format", CHI_FORMAT) != CHI_FORMAT:
                 raise SessionError(f"a newer chi wrote {sidecar.record_path}; upgrade to go on")
+            if sidecar.journal.exists() or sidecar.socket.exists():  # The last owner died.
+                store.remove_torn_saves(sidecar)
             if sidecar.journal.exists():
-                self._remove_torn_saves()
                 self.save()
         except BaseException:
             self.close()
@@ -115,12 +116,6 @@ class OwnedSession:
     def close(self) -> None:
         self._journal.close()
         self._lock.release()
-
-    def _remove_torn_saves(self) -> None:
-        record_path = self.sidecar.record_path
-        for temp in record_path.parent.glob(f".{record_path.name[:48]}.*{TEMP_SUFFIX}"):
-            with suppress(OSError):
-                temp.unlink()
 
 
 def _next(revision: object) -> int:

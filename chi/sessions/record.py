@@ -39,6 +39,7 @@ _KEYS: dict[str, type] = {
     "delegate": bool,
     "llm_context": object,
 }
+_TURN_KEYS = {"id", "origin", "started_at", "start", "inputs"}
 _NAME_LISTS = ("used_memory_names", "preloaded_memory_names", "muted_memory_names")
 
 
@@ -88,6 +89,7 @@ class Record:
                 raise ValueError(f"its {key} has the wrong type")
         if not all(isinstance(message, dict) for message in values.get("messages", ())):
             raise ValueError("one of its messages is not an object")
+        _check_additions(values.get("chi", {}))
         values["messages"] = [Message.from_json(item) for item in values.get("messages", ())]
         values["last_prompt"] = data.get("last_prompt", "")
         for key in _NAME_LISTS:
@@ -108,9 +110,19 @@ class Record:
         yield f"]{tail}\n".encode()
 
     def _outline(self) -> dict[str, Any]:
-        known = {key: getattr(self, key) for key in _KEYS} | {"messages": []}
+        known: dict[str, Any] = {key: getattr(self, key) for key in _KEYS} | {"messages": []}
         additions = {"chi": {"format": CHI_FORMAT} | self.chi} if self.chi else {}
         return {"metadata_version": METADATA_VERSION} | known | self.unknown | additions
+
+
+def _check_additions(chi: dict[str, Any]) -> None:
+    if chi.get("format", CHI_FORMAT) != CHI_FORMAT:
+        return
+    for key in ("turn", "receipts", "last_receipt"):
+        if not isinstance(chi.get(key, {}), dict):
+            raise ValueError(f"its chi.{key} has the wrong type")
+    if "turn" in chi and (missing := _TURN_KEYS - chi["turn"].keys()):
+        raise ValueError(f"its chi.turn lacks {', '.join(sorted(missing))}")
 
 
 def render_message(message: Message) -> bytes:

@@ -29,7 +29,7 @@ _BOOKKEEPING = frozenset(
 class Policy(NamedTuple):
     # 0 turns either limit off.
     days: float
-    count: int
+    newest: int
     keep_status: Collection[str] = ()
     # Test and scratch sessions only.
     tests_only: bool = False
@@ -85,7 +85,7 @@ def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
 def _is_due(one: Summary, sidecar: Sidecar, policy: Policy, rank: int) -> bool:
     # A time that can't be read is no reason to delete.
     age = time.time() - max(one.updated or time.time(), epoch(sidecar.unarchived_at))
-    if policy.everything or 0 < policy.days * _DAY < age or 0 < policy.count < rank:
+    if policy.everything or 0 < policy.days * _DAY < age or 0 < policy.newest < rank:
         return True
     if policy.tests_only:
         return False
@@ -127,7 +127,7 @@ def sweep_if_due(config: Config) -> None:
     if config.source("session.retention_days") == "default":
         policy = policy._replace(days=0)
     if config.source("session.max_count") == "default":
-        policy = policy._replace(count=0)
+        policy = policy._replace(newest=0)
     marker = paths.sessions_dir() / ".last_retention"
     interval = config.number("session.sweep_interval_hours") * _HOUR
     with locked(marker.parent):

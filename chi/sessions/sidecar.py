@@ -96,6 +96,10 @@ class Sidecar:
         return self.path / "returned.json"
 
     @property
+    def old_receipts(self) -> Path:
+        return self.path / "receipts.jsonl"
+
+    @property
     def attached_context(self) -> Path:
         return paths.state_dir() / "context" / "sessions" / self.id
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from chi.core import paths
 from chi.core.errors import SessionError, SessionNotFoundError
-from chi.core.files import make_dir, storing, write_atomic
+from chi.core.files import TEMP_SUFFIX, make_dir, storing, write_atomic
 from chi.sessions import journal
 from chi.sessions.record import Record, render_message
 from chi.sessions.sidecar import Sidecar, names_in, resolve
 
-__all__ = ["create", "load", "load_saved", "remove", "resolve"]
+__all__ = ["create", "load", "load_saved", "refuse_scratch", "remove", "resolve"]
 
 
 def load(sidecar: Sidecar) -> Record:
@@ -46,6 +46,14 @@ def load_saved(sidecar: Sidecar) -> Record:
     return record
 
 
+def refuse_scratch(record: Record) -> None:
+    """A scratch session ends with the process that made it."""
+    if record.scratch:
+        raise SessionError(
+            f"{record.id[:8]} is a leftover scratch session; chi sessions clean removes it"
+        )
+
+
 def create(record: Record) -> Sidecar:
     sidecar = Sidecar(record.id)
     make_dir(sidecar.path)
@@ -53,10 +61,20 @@ def create(record: Record) -> Sidecar:
     return sidecar
 
 
+def remove_torn_saves(sidecar: Sidecar) -> None:
+    """The temporary files of an owner that died while it saved."""
+    path = sidecar.record_path
+    for temp in path.parent.glob(f".{path.name[:48]}.*{TEMP_SUFFIX}"):
+        with suppress(OSError):
+            temp.unlink()
+
+
 def remove(sidecar: Sidecar) -> None:
     """Delete the record, the sidecar, and what plugins keep for the session."""
     import shutil
 
+    if sidecar.socket.exists():
+        remove_torn_saves(sidecar)
     plugins = paths.state_dir() / "plugins"
     doomed = [sidecar.record_path, sidecar.path, sidecar.attached_context]
     for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):

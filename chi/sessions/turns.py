@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from chi.core.files import write_atomic
+from chi.core.files import to_json, write_atomic
 from chi.core.messages import INTERRUPTED_RESULT, MODEL, SYSTEM, TOOL_RESPONSE, USER, Message
 from chi.core.stamps import epoch, now, queue_stamp
 from chi.sessions.inbox import KEYED
@@ -14,10 +17,17 @@ from chi.sessions.journal import Change
 from chi.sessions.notes import failure_note, trailing_turn_note, turn_note
 from chi.sessions.owned import OwnedSession
 from chi.sessions.record import Record, preview
+from chi.sessions.sidecar import Sidecar
 
-# Receipts let a late waiter learn its outcome. Those of keyed messages are kept for good.
+# Receipts let a late waiter learn its outcome. The record has these, and all with a key.
 _RECENT_RECEIPTS = 32
-_OUTCOMES = {"failed": "failed", "worker_gone": "failed", "canceled": "canceled"}
+# `last_turn.outcome` for each status. Any other is "completed".
+_OUTCOMES = {
+    "failed": "failed",
+    "worker_gone": "failed",
+    "canceled": "canceled",
+    "not_continued": "not_continued",
+}
 
 
 @dataclass(frozen=True)
@@ -107,9 +117,7 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     )
     ended_at = now()
     last_turn = _given(
-        outcome=ending.status
-        if ending.status == "not_continued"
-        else _OUTCOMES.get(ending.status, "completed"),
+        outcome=_OUTCOMES.get(ending.status, "completed"),
         ended_at=ended_at,
         seconds=round(max(0, epoch(ended_at) - epoch(turn["started_at"])), 1),
         origin=turn["origin"],
@@ -118,6 +126,7 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     )
     receipt = facts | _given(
         status=ending.status,
+        kept_steps=kept_steps if ending.status == "worker_gone" else None,
         model=session.record.model_name,
         reason=ending.reason or None,
         limit=ending.limit,
@@ -125,10 +134,7 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
         truncated=ending.truncated or None,
         output=_write_output(session, ending.text, turn["inputs"]),
     )
-    receipts = session.record.chi.get("receipts", {}) | dict.fromkeys(turn["inputs"], receipt)
-    for old in [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
-        if old not in turn["inputs"]:
-            del receipts[old]
+    receipts = _recent_receipts(session) | dict.fromkeys(turn["inputs"], receipt)
     keep = {"turn": None, "last_receipt": receipt, "receipts": receipts or None}
     # `!rollback` may erase this turn. One that only continues another is part of that one.
     if ending.status == "answered":
@@ -138,6 +144,29 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     update = {"status": "idle", "pending_question": None, "last_turn": last_turn | facts}
     session.change(Change(update=update, keep=keep))
     return receipt
+
+
+def _recent_receipts(session: OwnedSession) -> dict[str, Any]:
+    """The others move to the sidecar, so that the record doesn't grow by one each turn."""
+    receipts = dict(session.record.chi.get("receipts", {}))
+    if old := [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
+        lines = "".join(to_json({one: receipts.pop(one)}) + "\n" for one in old)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        with (
+            suppress(OSError),  # Their answers are in the history all the same.
+            open(os.open(session.sidecar.old_receipts, flags, 0o600), "wb") as file,
+        ):
+            file.write(lines.encode())
+    return receipts
+
+
+def old_receipt(sidecar: Sidecar, input_id: str) -> dict[str, Any] | None:
+    """One that the record no longer has."""
+    with suppress(OSError, ValueError, KeyError), sidecar.old_receipts.open("rb") as lines:
+        for line in lines:
+            if input_id.encode() in line:
+                return dict(json.loads(line)[input_id])
+    return None
 
 
 def record_command(session: OwnedSession, input_id: str, status: str, text: str) -> None:

@@ -28,9 +28,12 @@ class Peer:
 
     def send(self, data: Mapping[str, Any] | bytes) -> None:
         transport = self.writer.transport
+        if transport.is_closing():
+            return
         if transport.get_write_buffer_size() > _MOST_UNREAD_BYTES:
-            transport.abort()
-        elif not transport.is_closing():
+            self.writer.write(frame(events.WorkerLeft("behind").to_json()))
+            transport.close()
+        else:
             self.writer.write(data if isinstance(data, bytes) else frame(data))
 
     async def closed(self) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from chi.config.secrets import mask
 from chi.core.errors import describe
 from chi.sessions import inbox
 from chi.sessions.inbox import Input
@@ -63,6 +64,7 @@ class Mailbox:
                 note_id = path.name.removesuffix(".processing").removesuffix(".json")
                 if note_id not in have:
                     have.add(note_id)
+                    note = note._replace(text=mask(note.text, self._host.config))
                     session.append(context_note(note, note_id))
                     if not session.record.first_preview:
                         session.update(first_preview=preview(f"note: {note.text}"))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from chi.core.errors import ChiError, SessionBusyError, UsageError, describe
+from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
 from chi.core.events import Attached, QuestionAsked
 from chi.core.files import storing
 from chi.core.messages import MODEL, USER
@@ -21,7 +21,7 @@ from chi.engine.commands import CommandResult
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
-from chi.sessions.turns import record_command, running_inputs
+from chi.sessions.turns import old_receipt, record_command, running_inputs
 from chi.worker.audience import Peer
 from chi.worker.scheduler import SENT_BY_AGENT
 
@@ -93,6 +93,7 @@ class Listener:
             "pid": os.getpid(),
             "detached": worker.detached,
             "running": worker.turn is not None,
+            "running_input": next(iter(running_inputs(worker.session.record)), None),
             "question": question and outcomes.of_question(worker.session.id, question),
             "last_ended_at": (worker.session.record.last_turn or {}).get("ended_at"),
         }
@@ -148,23 +149,30 @@ class Listener:
         worker, record, input_id = self._worker, self._worker.session.record, request.get("input")
         peer.waits, peer.input_id = True, input_id
         await self._wake(peer, request)
-        question = worker.questions.open
         if input_id is None:
             ended = (record.last_turn or {}).get("ended_at") != request.get("since")
-            receipt = record.chi.get("last_receipt") if ended else None
-            asks_me = question is not None and question.id != request.get("known_question")
+            receipt, asks_me = record.chi.get("last_receipt") if ended else None, True
         else:
-            receipt = record.chi.get("receipts", {}).get(input_id)
+            receipt = self._receipt(input_id)
             at_limit = receipt == record.chi.get("last_receipt") and "limit" in (receipt or ())
             asks_me = at_limit or input_id in running_inputs(record)
-        if question and asks_me:
+        question = worker.questions.open
+        if question and asks_me and question.id != request.get("known_question"):
             peer.tell(outcomes.of_question(record.id, question))
         elif receipt:
             peer.tell(outcomes.of_receipt(worker.session.sidecar, receipt))
-        elif input_id and not self._knows(input_id) and peer.waits:
-            raise ChiError(f"session {record.id[:8]} has no recent message {input_id}")
 
-    def _knows(self, input_id: str) -> bool:
+    def _receipt(self, input_id: str) -> Json | None:
+        """None while the message waits or runs."""
+        session = self._worker.session
+        receipt: Json | None = session.record.chi.get("receipts", {}).get(input_id)
+        if receipt or self._is_pending(input_id):
+            return receipt
+        if receipt := old_receipt(session.sidecar, input_id):
+            return receipt
+        raise SessionError(f"session {session.sidecar.short_id} has no message {input_id}")
+
+    def _is_pending(self, input_id: str) -> bool:
         queued = (one.id for one in self._worker.mailbox.inputs())
         return input_id in (*running_inputs(self._worker.session.record), *queued)
 
@@ -193,7 +201,7 @@ class Listener:
         """Run a command unless its key has been used; then the first outcome is to follow."""
         session = self._worker.session
         async with self._keyed_command:
-            if input_id in session.record.chi.get("receipts", ()) or self._knows(input_id):
+            if input_id in session.record.chi.get("receipts", ()) or self._is_pending(input_id):
                 return CommandResult(follows=input_id)
             record_command(session, input_id, "worker_gone", "")  # Stands if the worker dies.
             try:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from chi.config.secrets import mask
 from chi.core.errors import ChiError, SessionBusyError, SessionError, describe
 from chi.core.events import CommandFinished, TurnEnded
+from chi.core.ids import new_id
 from chi.core.questions import STOP, Answer
-from chi.core.stamps import new_id
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import AfterTurn
 from chi.sessions import outcomes
@@ -35,6 +35,8 @@ class Scheduler:
         # The turn or command that has the session to itself.
         self._job: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[Any]] = set()
+        # The last message's, which still holds when its turn goes on past the step limit.
+        self._schema: Any = None
 
     @property
     def busy(self) -> bool:
@@ -69,7 +71,8 @@ class Scheduler:
             return
         if worker.questions.open and worker.questions.open.kind == "continue":
             worker.questions.close()
-        self._begin(RunningTurn(worker, message))
+        self._schema = message.schema
+        self._begin(RunningTurn(worker, message, self._schema))
 
     def _begin(self, turn: RunningTurn) -> None:
         self._worker.turn = turn
@@ -113,11 +116,11 @@ class Scheduler:
         else:
             if answer.text:
                 self._worker.steer(answer.text, "parent_agent" if answer.by_agent else "user")
-            self._begin(RunningTurn(self._worker, None, human=not answer.by_agent))
+            self._begin(RunningTurn(self._worker, None, self._schema, human=not answer.by_agent))
 
     async def _decline(self, answer: Answer) -> None:
         worker, session, turn_id = self._worker, self._worker.session, new_id()
-        why = f" The reason given: {answer.text}" if answer.text else ""
+        why = f" The reason given: {mask(answer.text, worker.config)}" if answer.text else ""
         with session.saving():
             open_turn(session, turn_id, "client", None, None)
             session.append(turn_note(f"the previous turn was stopped at its step limit.{why}"))
@@ -129,7 +132,8 @@ class Scheduler:
 
     def find_command(self, line: str) -> tuple[Command, str] | None:
         """The command that a line is, with its arguments. An unknown `/word` is a prompt."""
-        if line.startswith("!") and line[1:].strip():
+        is_markdown_image = line.startswith("![") and "](" in line.partition("\n")[0]
+        if line.startswith("!") and line[1:].strip() and not is_markdown_image:
             return shell_command(line)
         name, *rest = line.split(None, 1) or [""]
         command = self._worker.commands.get(name.lower())
@@ -153,9 +157,10 @@ class Scheduler:
         return result
 
     async def _scheduled(self, command: Command, arguments: str) -> CommandResult:
-        await self.settle()
-        if self._job and not command.anytime and self._job is not asyncio.current_task():
-            raise SessionBusyError("busy: wait for the turn to end")
+        if self._job is not asyncio.current_task():  # A command from a file is the job itself.
+            await self.settle()
+            if self._job and not command.anytime:
+                raise SessionBusyError("busy: wait for the turn to end")
         self._worker.reload_config()
         task = asyncio.create_task(self._call(command, arguments))
         self._commands.add(task)

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from chi.core.errors import ChiError, SessionNotFoundError
 from chi.sessions import store
-from chi.sessions.journal import Change
 from chi.sessions.owned import OwnedSession
 from chi.sessions.sidecar import Sidecar
 from chi.worker.worker import Worker
@@ -28,6 +27,8 @@ async def own(
         raise SessionNotFoundError(f"no session {sidecar.id}")
     session = OwnedSession(sidecar, "worker" if detached else "tui")
     try:
+        if detached:
+            store.refuse_scratch(session.record)
         first_model = session.record.model_name
         worker = Worker(session, detached=detached, interactive=interactive, verbose=verbose)
         await worker.start()
@@ -55,7 +56,7 @@ def _tidy(worker: Worker, first_model: str) -> None:
         store.remove(session.sidecar)
     elif worker.failure and "turn" not in record.chi and not session.diverged:
         with session.saving():
-            session.change(Change(update={"status": "error", "last_prompt": worker.failure}))
+            session.update(status="error", last_prompt=worker.failure)
     elif not worker.failure and (session.unsaved or record.pending_question):
         with session.saving():
             session.update(pending_question=None)

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from chi.config.secrets import mask
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.core.events import InputMerged, TurnEnded, TurnStarted
-from chi.core.files import write_json
+from chi.core.ids import new_id
 from chi.core.messages import SYSTEM, USER, ImageRef, Message
 from chi.core.questions import Question
-from chi.core.stamps import new_id
 from chi.engine.hooks import AfterTurn, BeforeTurn, TurnEnding
 from chi.engine.turn import Turn
 from chi.engine.window import Window
 from chi.sessions import outcomes
 from chi.sessions.inbox import Input
 from chi.sessions.turns import Ending, close_turn, finished_steps, merge_input, open_turn
+from chi.worker.arrival import check_folder
 from chi.worker.questions import step_limit_question
 
 if TYPE_CHECKING:
@@ -35,7 +35,9 @@ _UNINTERRUPTED_STEPS = 1000
 class RunningTurn:
     """`first` is None for a turn that continues past the step limit."""
 
-    def __init__(self, worker: Worker, first: Input | None, *, human: bool = False) -> None:
+    def __init__(
+        self, worker: Worker, first: Input | None, schema: Any, *, human: bool = False
+    ) -> None:
         self.id = new_id()
         self._worker, self._session = worker, worker.session
         self._first = first
@@ -48,16 +50,16 @@ class RunningTurn:
         limit = worker.config.integer("turn.max_iterations")
         if first and first.no_interrupt:
             limit = max(limit, _UNINTERRUPTED_STEPS)
-        self._turn = Turn(worker, self, limit, first.schema if first else None)
+        self._turn = Turn(worker, self, limit, schema)
 
     def open(self) -> None:
         first, worker = self._first, self._worker
-        prompt = first and self._message(first, opens=True)
-        open_turn(self._session, self.id, self._origin, prompt, first and first.id)
+        prompt, input_id = (self._message(first, opens=True), first.id) if first else (None, None)
+        open_turn(self._session, self.id, self._origin, prompt, input_id)
         if first:
             self._taken(first)
         text = prompt.content if prompt else ""
-        worker.emit(TurnStarted(self.id, text, self._origin, first and first.id))
+        worker.emit(TurnStarted(self.id, text, self._origin, input_id))
 
     def cancel(self, reason: str, stopped_by: str | None = None) -> None:
         if self._canceled is None:
@@ -100,8 +102,15 @@ class RunningTurn:
 
     def _taken(self, message: Input) -> None:
         self._worker.mailbox.remove(message)
+        if self._session.sidecar.returned.exists():
+            from chi.sessions.returned import forget
+
+            forget(self._session.sidecar, self._masked(message))
         if message.human:
             self._session.sidecar.set_archived(False)
+
+    def _masked(self, message: Input) -> Input:
+        return replace(message, prompt=mask(message.prompt, self._worker.config))
 
     def _message(self, message: Input, *, opens: bool) -> Message:
         text = mask(message.prompt, self._worker.config)
@@ -129,7 +138,7 @@ class RunningTurn:
         if self._canceled:
             return self._canceled
         try:
-            ending = await self._cancellable(self._converse())
+            return await self._cancellable(self._converse())
         except asyncio.CancelledError:
             return self._canceled or Ending("canceled", cancel_reason="manual")
         except StorageError:
@@ -146,7 +155,6 @@ class RunningTurn:
             if not isinstance(error, ChiError):
                 self._worker.log("error", "the turn raised", error)
             return Ending("failed", reason=mask(describe(error), self._worker.config))
-        return ending
 
     async def _cancellable(self, work: Coroutine[Any, Any, Result]) -> Result:
         self._work = task = asyncio.create_task(work)
@@ -155,6 +163,7 @@ class RunningTurn:
     async def _converse(self) -> Ending:
         first = self._first
         self._worker.part(Window).begin_turn()
+        check_folder(self._worker)
         await self._worker.hooks.fire(BeforeTurn(first.prompt if first else "", self._origin))
         return await self._turn.run(has_images=bool(first and first.images))
 
@@ -172,8 +181,9 @@ class RunningTurn:
             one for one in self._inputs if roll_back and one.origin in ("client", "delegate")
         ]
         if returned:
-            hidden = (replace(one, prompt=mask(one.prompt, worker.config)) for one in returned)
-            write_json(session.sidecar.returned, {"inputs": [one.to_json() for one in hidden]})
+            from chi.sessions.returned import keep
+
+            keep(session.sidecar, [self._masked(one) for one in returned])
         question: Question | None = None
         if ending.limit and worker.interactive and not worker.questions.open:
             question = step_limit_question(ending.limit, session.record.last_prompt or "")

@@ -57,7 +57,7 @@ class Watcher:
                     self._loop.call_soon_threadsafe(self._soon, changed)
 
         class Handler(FileSystemEventHandler):
-            on_any_event = staticmethod(notice)  # type: ignore[assignment]
+            on_any_event = staticmethod(notice)
 
         try:
             if not self._observer.is_alive():

@@ -240,7 +240,7 @@ class Worker:
         asyncio.get_running_loop().call_soon(self.scheduler.advance)
 
     def steer(self, text: str, source: str) -> None:
-        self.steers.append(Message(USER, text, kind="steer", source=source))
+        self.steers.append(Message(USER, mask(text, self.config), kind="steer", source=source))
 
     def cancel_turn(self, reason: str, stopped_by: str | None = None) -> None:
         self.scheduler.cancel(reason, stopped_by)

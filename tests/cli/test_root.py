@@ -8,8 +8,10 @@ import pytest
 import chi as package
 from chi.cli.main import COMMANDS, run
 from tests.support.harness import CHI, eventually
+from tests.support.in_process import run_here
 from tests.support.model_server import Reply
 from tests.support.model_server import run as run_tool
+from tests.support.plugins import install_plugin
 from tests.support.records import plant, transcript
 
 
@@ -61,13 +63,14 @@ def test_bad_yaml_names_the_file_the_line_and_the_cause(chi):
     assert "config.yml, line 2: not valid YAML: a tab indents this line" in result.err
 
 
-def test_one_turn_in_process_leaves_no_worker(chi):
+def test_one_turn_in_process_leaves_no_worker_and_only_the_answer_on_stdout(chi, tmp_path):
+    install_plugin(tmp_path, "chatty", "def register(chi):\n    print('hello')\n")
     chi.configure(turn={"max_iterations": 1})
     chi.server.script = [run_tool("true"), run_tool("echo 2"), "Paris."]
 
     result = chi.run("-p", "Capital?", "--non-interactive", "--default-max-tokens", "77")
 
-    assert result == (0, "Paris.\n", "")
+    assert result == (0, "Paris.\n", "hello\n")
     assert chi.server.requests[0].json["max_tokens"] == 77
     assert not chi.pid(only_session(chi)["id"])
 
@@ -90,7 +93,7 @@ def test_an_in_process_session_refuses_others_and_ctrl_c_cancels_it(chi):
     session_id = only_session(chi)["id"]
 
     refusals = [
-        chi.run(*arguments, session_id)
+        run_here(chi, *arguments, session_id)
         for arguments in (("send", "-m", "x"), ("note", "-m", "x"), ("sessions", "delete", "-f"))
     ]
     process.send_signal(signal.SIGINT)
@@ -107,8 +110,9 @@ def test_scratch_leaves_nothing_and_a_leftover_is_not_reopened(chi):
     assert not list(chi.sessions_dir.iterdir())
 
     leftover = plant(chi, scratch=True)
-    result = chi.run("--resume", leftover["id"])
-    assert result.code == 1 and "leftover scratch session" in result.err
+    for opening in (["--resume"], ["send", "--wait", "-m", "hi"]):
+        result = run_here(chi, *opening, leftover["id"])
+        assert result.code == 1 and "leftover scratch session" in result.err
 
 
 def test_the_repl_discards_a_session_in_which_nothing_was_said(chi):

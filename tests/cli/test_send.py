@@ -11,6 +11,7 @@ import pytest
 
 from chi.cli.piped import quoted_above
 from tests.support.harness import eventually
+from tests.support.in_process import run_here
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema, transcript
 
@@ -156,7 +157,7 @@ def test_several_targets_each_get_a_line(chi):
     one, two = chi.new(), chi.new()
     chi.say(one, "first")
 
-    result = chi.run("send", "-m", "hello", one, "../../etc", two, one[:8], "ffffffff")
+    result = run_here(chi, "send", "-m", "hello", one, "../../etc", two, one[:8], "ffffffff")
 
     assert result.code == 1
     assert result.out == f"{one[:8]}  sent\n{two[:8]}  sent (started its worker)\n"
@@ -170,10 +171,10 @@ def test_a_running_turn_refuses_a_waiter_and_picks_up_a_plain_message(chi):
     waiter = chi.start("send", "--wait", "-m", "one", session_id)
     chi.server.wait_for(1)
 
-    busy = chi.run("send", "--wait", *JSON, "-m", "refused", session_id)
-    merged = chi.run("send", "-m", "two", session_id)
+    busy = run_here(chi, "send", "--wait", *JSON, "-m", "refused", session_id)
+    merged = run_here(chi, "send", "-m", "two", session_id)
     command = chi.ask(session_id, "/model")
-    timed_out = chi.run("send", "--wait", "--timeout", "0.2", *JSON, session_id)
+    timed_out = run_here(chi, "send", "--wait", "--timeout", "0.2", *JSON, session_id)
     hold.set()
 
     assert (busy.code, busy.json["status"]) == (1, "error")
@@ -205,29 +206,27 @@ def test_ctrl_c_leaves_the_turn_running(chi):
     eventually(lambda: ("model", "Late.") in transcript(chi.saved(session_id)))
 
 
-def test_a_key_runs_once_even_across_workers(chi):
+def test_a_key_runs_once_and_old_outcomes_stay_even_across_workers(chi):
     session_id = chi.new()
-    chi.server.script = ["First.", "Other."]
+    chi.server.script = ["First.", "Early.", "Other."]
     keyed = ("send", "--wait", *JSON, "--key", "deploy/1", "-m", "go", session_id)
 
     racers = [chi.start(*keyed) for _ in range(2)]
     results = [chi.finish(racer) for racer in racers]
+    early = chi.client.send(session_id, "early")
+    assert chi.client.wait(early).text == "Early."
     for number in range(35):
         chi.say(session_id, f"filler {number}")
+    assert early.input_id not in chi.saved(session_id)["chi"]["receipts"]
+    assert chi.client.wait(early).text == "Early."
     chi.kill(session_id)
-    results.append(chi.run(*keyed))
-
-    assert [result.json["text"] for result in results] == ["First."] * 3
-    assert len(chi.server.requests) == 36
-
-
-def test_a_key_covers_commands_too(chi):
-    session_id = chi.new()
-
+    assert chi.client.wait(early).text == "Early."
+    results.append(run_here(chi, *keyed))
     texts = [chi.say(session_id, "!echo x | tee -a ran", key="k") for _ in range(2)]
 
+    assert [result.json["text"] for result in results] == ["First."] * 3
     assert texts[0] == texts[1] == chi.say(session_id, "a message", key="k")
-    assert (chi.workspace / "ran").read_text() == "x\n" and not chi.server.requests
+    assert (chi.workspace / "ran").read_text() == "x\n" and len(chi.server.requests) == 37
     check_schema(chi.saved(session_id))
 
 
@@ -257,7 +256,7 @@ def test_a_schema_is_met_by_asking_again_or_the_send_fails(chi):
     file.write_text("\ufeff" + json.dumps(schema))
     chi.server.script = ["It is 3.", '{"n": "3"}', '```json\n{"n": 3}\n```', '{"n": NaN}']
 
-    good = chi.run("send", "--wait", "--schema", file, "-m", "count", session_id)
+    good = run_here(chi, "send", "--wait", "--schema", file, "-m", "count", session_id)
     bad = chi.ask(session_id, "again", schema=schema)
 
     assert (good.code, good.json) == (0, {"n": 3})
@@ -266,23 +265,20 @@ def test_a_schema_is_met_by_asking_again_or_the_send_fails(chi):
     assert (bad.status, len(chi.server.requests)) == ("failed", 6)
     assert "no answer was valid under the schema in 3 tries" in bad.detail
 
-
-def test_a_schema_never_makes_chi_fetch_a_reference(chi):
+    # A reference is never fetched.
     chi.server.script = ["{}"]
     chi.server.pages["/other.json"] = {"type": "object"}
-
     reference = {"$ref": f"http://127.0.0.1:{chi.server.port}/other.json"}
-    outcome = chi.ask(chi.new(), "go", schema=reference)
-
+    outcome = chi.ask(session_id, "go", schema=reference)
     assert outcome.status == "failed" and "is not in the schema" in outcome.detail
 
 
 def test_commands_give_their_output_and_unknown_ones_reach_the_model(chi):
     session_id = chi.new()
 
-    shell = chi.run("send", "--wait", *JSON, "-m", "!seq 3000", session_id)
-    unwaited = chi.run("send", "-m", "/help", session_id)
-    misused = chi.run("send", "-m", "/fork many", session_id)
+    shell = run_here(chi, "send", "--wait", *JSON, "-m", "!seq 3000", session_id)
+    unwaited = run_here(chi, "send", "-m", "/help", session_id)
+    misused = run_here(chi, "send", "-m", "/fork many", session_id)
 
     assert (shell.code, shell.json["status"]) == (0, "command")
     assert "\n2999\n" in shell.json["text"]
@@ -293,17 +289,33 @@ def test_commands_give_their_output_and_unknown_ones_reach_the_model(chi):
     assert chi.say(session_id, "/usr/bin is what?") == "ok"
     assert chi.server.requests[0].last.startswith("!(seq 3000)\n")
 
+    # Documents that happen to start with `!` are not run.
+    assert chi.say(session_id, "![logo](logo.png)\ntouch ran") == "ok"
+    assert chi.run("send", "--wait", session_id, stdin="! Fortran\ntouch ran\n").out == "ok\n"
+    assert not (chi.workspace / "ran").exists()
+
 
 def test_last_is_this_projects_newest_session(chi, tmp_path):
     (chi.workspace / ".git").mkdir()
-    assert chi.run("send", "--last", "-m", "hi").code == 1
+    assert run_here(chi, "send", "--last", "-m", "hi").code == 1
     chi.new()
     newest = chi.new()
     chi.new(dir=tmp_path)
 
-    assert chi.run("send", "--last", "--wait", *JSON, "-m", "hi").json["session_id"] == newest
+    assert run_here(chi, "send", "--last", "--wait", *JSON, "-m", "hi").json["session_id"] == newest
     assert chi.run("--continue", "-p", "more", "--non-interactive").out == "ok\n"
     assert chi.saved(newest)["last_prompt"] == "more"
+
+
+def test_an_unlisted_model_warns_and_a_tiny_timeout_still_sends(chi):
+    chi.server.script = [Reply(hold=threading.Event())]
+
+    started = run_here(chi, "send", "--new", "--model", "mokc", "-m", "hi")
+    hasty = ("--wait", "--queue", "--timeout", "0.00001", "-m", "more")
+
+    assert started.code == 0
+    assert started.err == "chi send: warning: host 'test' lists no 'mokc'; did you mean 'mock'?\n"
+    assert run_here(chi, "send", *hasty, started.out.split()[0]).code == 4
 
 
 def test_a_server_that_is_down_is_named(chi):

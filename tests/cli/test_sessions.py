@@ -2,22 +2,21 @@ import json
 import os
 import threading
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
-from chi.cli.main import run
 from chi.core.version import VERSION
 from chi.sessions.sidecar import Sidecar
-from tests.support.harness import Result, eventually
+from tests.support.harness import eventually
+from tests.support.in_process import run_here
 from tests.support.model_server import Reply
 from tests.support.records import SAMPLES, plant, transcript
 
 
 @pytest.fixture
-def cli(chi, capsys, monkeypatch):
-    """The command line, in this process."""
-    monkeypatch.chdir(chi.workspace)
-    return lambda *arguments: Result(run(list(map(str, arguments))), *capsys.readouterr())
+def cli(chi):
+    return partial(run_here, chi)
 
 
 @pytest.fixture
@@ -82,6 +81,7 @@ def test_list_filters_and_order(chi, sessions, tmp_path):
     assert listed(sessions, "--scope=all") == ["other", "late", "early"]
     assert listed(sessions, "--cwd", tmp_path / "elsewhere") == ["other"]
     assert listed(sessions, "--live") == []
+    assert listed(sessions, "--limit", 10**30) == ["late", "early"]
     text = sessions("list").out
     assert "[test]" in text and text.endswith("3 session(s) in work (--scope=all: every project)\n")
 
@@ -96,6 +96,14 @@ def test_a_corrupt_file_is_named_left_alone_and_hides_nothing(chi, cli, sessions
     assert sessions("show", "bad").code == sessions("fork", "bad").code == 1
     assert sessions("prune", "--days", 1).code == 0
     assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("additions", [{"turn": 5}, {"turn": {}}, {"receipts": [1]}])
+def test_damage_under_the_chi_key_is_named(chi, sessions, additions):
+    path = chi.sessions_dir / f"{plant(chi)['id']}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"chi": additions}))
+
+    assert f"{path} is corrupt (its chi." in sessions("list").err
 
 
 def test_caches_follow_other_programs_and_can_be_damaged(chi, sessions):
@@ -253,7 +261,8 @@ def test_archive_covers_descendants_and_a_message_brings_one_back(chi, sessions)
     chi.say("parent", "hi")
 
     assert sessions("archive", "parent", empty).out == (
-        f"parent  archived (stopped its worker, and 1 delegate)\n{empty[:8]}  empty session discarded\n"
+        "parent  archived (stopped its worker, and 1 delegate)\n"
+        f"{empty[:8]}  empty session discarded\n"
     )
     assert listed(sessions) == [] and len(listed(sessions, "--archived")) == 2
     chi.say("child", "hi")
@@ -299,6 +308,8 @@ def test_notes_wait_for_a_worker_and_start_no_turn(chi, cli):
     assert cli("note", "--all", "-m", "x").code == cli("note", "-m", " ", session_id).code == 1
     assert cli("note", "-m", "x" * 300_000, session_id).code == 1
     assert cli("note", "--source", "broadcast", "-m", "x", session_id).code == 2
+
+    assert (cli("note", session_id).code, chi.run("note", session_id, stdin="").code) == (2, 1)
 
     waiting = chi.run("note", "--source", "ci", session_id, stdin="build is red\n")
     assert waiting.out == f"{session_id[:8]}  waits for the session's next start (1 note queued)\n"

@@ -46,7 +46,9 @@ def test_refusals_raise(chi):
         chi.client.send(session_id, "  ")
     with pytest.raises(package.UsageError, match="not a valid JSON Schema"):
         chi.client.send(session_id, "hi", schema={"type": "thing"})
-    with pytest.raises(package.ChiError, match="no recent message"):
+    with pytest.raises(package.UsageError, match="not a valid JSON Schema"):
+        chi.client.send(session_id, "hi", schema={"$schema": []})
+    with pytest.raises(package.ChiError, match="no message"):
         chi.client.wait(package.Sent(session_id, "never-sent"))
 
 
@@ -60,8 +62,9 @@ def test_an_outcome_outlives_its_worker(chi):
     first = chi.client.send(session_id, "one")
     question = chi.client.wait(first).question
 
-    assert chi.client.wait(chi.client.answer(session_id, question["id"], 2)).text == "One."
-    chi.say(session_id, "two")
+    answered = chi.client.answer(session_id, question["id"], 2)
+    assert chi.say(session_id, "two", queue=True) == "Two."
+    assert chi.client.wait(answered).text == "One."
     chi.client.stop(session_id)
 
     assert chi.client.wait(first).text == "One." and not chi.pid(session_id)

@@ -33,6 +33,9 @@ def test_empty_files(content):
         ("a: 1\nb: c: d\n", "line 2: not valid YAML: mapping values"),
         ('a: "open\n\nb: 2\n', "starts on line 1"),
         ("a: 1\nb: \x01\n", "line 2: not valid YAML"),
+        ("a: 1\nb: {c: [2024-13-45]}\n", "line 2: not valid YAML: '2024-13-45' is no timestamp"),
+        ("a: 1\nb: !!bool x\n", "line 2: not valid YAML: 'x' is no bool"),
+        ("a: 1\n---\nb: 2\n", "line 2: not valid YAML: found another document"),
         ("- a\n", "line 1: expected `key: value`"),
         ("a: !!python/object/apply:os.getcwd []\n", "line 1: not valid YAML"),
         (b"a: 1\nb: caf\xe9\n", "line 2: not valid UTF-8"),
@@ -60,8 +63,10 @@ def test_precedence(monkeypatch):
 
 def test_values_as_people_write_them():
     config = write(
-        "thinking: {level: off}\nrecap: false\nsession: {keep_status: [error, stopped], shared: 'No'}\n"
-        "context: {compact: OFF}\nweb: {port: 1}\nupdate: {gem: false}\nllm_context: {budget_tokens: off}"
+        "thinking: {level: off}\nrecap: false\n"
+        "session: {keep_status: [error, stopped], shared: 'No'}\n"
+        "context: {compact: OFF}\nweb: {port: 1}\n"
+        "update: {gem: false}\nllm_context: {budget_tokens: off}"
     )
 
     assert config.warnings == []

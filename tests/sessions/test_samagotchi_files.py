@@ -61,16 +61,18 @@ def test_an_unstarted_first_prompt_runs_and_claimed_input_does_not(chi):
     session_id = plant(chi, status="running", messages=[], last_prompt="unstarted")["id"]
     for name, content in {
         "input/1.json.processing": '{"prompt": "claimed"}',
+        "input/2.json": '{"prompt": "queued"}',
         "notes/2-abcdef.json.processing": '{"text": "claimed note", "source": "cli"}',
     }.items():
         path = chi.sessions_dir / session_id / name
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
 
     chi.say(session_id, "later", queue=True)
 
-    first, second = (request.last for request in chi.server.requests)
-    assert "claimed note" in first and first.endswith("unstarted") and second == "later"
+    first, *rest = (request.last for request in chi.server.requests)
+    assert "claimed note" in first and first.endswith("unstarted")
+    assert rest == ["queued", "later"]
 
 
 def test_a_file_from_a_newer_chi_is_listed_and_left_alone(chi):

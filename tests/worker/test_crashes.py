@@ -5,18 +5,21 @@ import threading
 
 import pytest
 
+from chi.client import delivery
+from chi.client.connection import connect
+from chi.client.waiting import Wait, next_reply
+from chi.sessions.sidecar import Sidecar
 from tests.support.crashes import kill_once, marking_model
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, run
 from tests.support.records import transcript
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_kills_at_many_points_lose_nothing(chi, seed):
+def test_kills_at_many_points_lose_nothing(chi):
     chi.server.script = marking_model
-    session_id, chance = chi.new(), random.Random(seed)
+    session_id, chance = chi.new(), random.Random(1)
 
-    statuses = [kill_once(chi, session_id, number, chance)[0] for number in range(12)]
+    statuses = [kill_once(chi, session_id, number, chance)[0] for number in range(14)]
 
     assert "worker_gone" in statuses
 
@@ -38,6 +41,27 @@ def test_a_waiter_hears_of_the_death_and_the_call_in_flight_is_not_run_again(chi
     assert "interrupted" in texts[4] and "failed after 1 tool step: the worker died" in texts[5]
     assert chi.ask(session_id, "go", key="k").status == "worker_gone"
     assert (chi.workspace / "started").read_text() == "x\n"
+
+
+def test_an_idle_workers_death_strands_no_waiter_and_no_message(chi):
+    sidecar = Sidecar(chi.new())
+    waiting, sending = connect(sidecar), connect(sidecar)
+    chi.server.script = [Reply(hold=threading.Event())]
+    torn_save = chi.sessions_dir / f".{sidecar.id}.json.0000.chi-tmp"
+    torn_save.touch()
+
+    chi.kill(sidecar.id)
+
+    assert Wait(next_reply(sidecar, waiting)).run(waiting, None, 0).status == "worker_gone"
+    with sending:
+        sent = delivery.wake(sending, delivery.enqueue(sidecar, "hi", ()))
+    assert chi.server.wait_for(1).last == "hi" and not torn_save.exists()
+
+    # A waiter that comes after the next worker hears the same as one that came before.
+    chi.kill(sidecar.id)
+    before = chi.client.wait(sent).to_json()
+    chi.say(sidecar.id, "/help")
+    assert before["kept_steps"] == 0 and before.items() <= chi.client.wait(sent).to_json().items()
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")

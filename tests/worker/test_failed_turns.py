@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from tests.support.in_process import run_here
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema, transcript
 from tests.support.strict import check_strict
@@ -29,7 +30,7 @@ def test_finished_steps_stay_until_rolled_back(chi):
     assert kinds[2:] == ["user", "model", "tool_response", "tool_response", "turn_note"]
     assert chi.say(session_id, "/retry") == "nothing to retry"
 
-    chi.run("note", "-m", "outlives it", session_id)
+    run_here(chi, "note", "-m", "outlives it", session_id)
     assert chi.say(session_id, "!rollback").startswith("rolled back")
     assert [kind for kind, _ in transcript(chi.saved(session_id))] == ["user", "model", "note"]
     assert chi.say(session_id, "!rollback") == "nothing to rollback"
@@ -57,6 +58,26 @@ def test_a_turn_with_no_steps_rolls_back_and_retry_sends_it_again(chi):
     assert chi.say(session_id, "/retry") == "nothing to retry"
 
 
+def test_each_rolled_back_message_is_kept_until_it_is_sent_again(chi):
+    session_id = chi.new()
+    chi.server.script = [REFUSED]
+    for text in ("one", "two", "three", "two"):
+        assert chi.ask(session_id, text).status == "failed"
+    chi.server.script = ["ok"]
+
+    chi.say(session_id, "three")
+    answers = [chi.say(session_id, "/retry") for _ in range(3)]
+
+    assert answers == ["ok", "ok", "nothing to retry"]
+    said = [text for kind, text in transcript(chi.saved(session_id)) if kind == "user"]
+    assert said == ["three", "two", "one"]
+
+    chi.workspace.rmdir()
+    assert f"is gone. To go on in another: chi --resume {session_id[:8]} --dir" in (
+        chi.ask(session_id, "four").detail
+    )
+
+
 def test_an_overflow_rolls_back_its_steps_and_returns_merged_messages(chi):
     chi.configure(context={"compact": "off"})
     session_id, hold = chi.new(), threading.Event()
@@ -80,7 +101,7 @@ def test_a_cut_stream_is_never_an_answer(chi, cut):
     chi.configure(retry={"max": 1})
     chi.server.script = [Reply("Half of an answer, " * 9, cut=cut)]
 
-    result = chi.run("send", "--new", "--wait", "-m", "hi")
+    result = run_here(chi, "send", "--new", "--wait", "-m", "hi")
 
     assert (result.code, result.out, len(chi.server.requests)) == (1, "", 2)
 
@@ -117,6 +138,26 @@ def test_cancel_gives_every_call_a_result(chi):
     assert chi.say(session_id, "hello") == "Still here."
     check_strict(chi.server.requests[-1].messages)
     assert not (chi.workspace / "never").exists() and not chi.client.cancel(session_id)
+
+
+def test_no_key_reaches_the_file_in_a_note_a_steer_or_a_canceled_reply(chi, monkeypatch):
+    monkeypatch.setenv("TEST_KEY", key := "sk-0123456789abcdefghij")
+    chi.configure(hosts={"test": {"api_key_env": "TEST_KEY"}}, turn={"max_iterations": 1})
+    session_id = chi.new()
+    leaking = Reply(f"it is {key} and more " * 9, chunk=40, pause=threading.Event(), after=2)
+    chi.server.script = [run("true"), run("true"), leaking]
+
+    run_here(chi, "note", "-m", f"note {key}", session_id)
+    for line in ("go", f"/continue yes, {key}", f"/continue no, {key}"):
+        chi.ask(session_id, line)
+    with chi.client.events(session_id) as events:
+        chi.client.send(session_id, "again")
+        next(event for event in events if event.type == "text_delta")
+    chi.client.cancel(session_id)
+
+    saved = str(chi.saved(session_id))
+    assert key not in saved
+    assert all(mark in saved for mark in ("END NOTE", "'steer'", "reason given", "[interrupted]"))
 
 
 def test_a_new_message_cuts_into_long_thinking(chi):

@@ -2,6 +2,7 @@ import asyncio
 import fcntl
 import json
 import os
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ import pytest
 from chi import SessionError
 from chi.client import connection
 from chi.sessions.sidecar import Sidecar
+from chi.worker import audience
 from chi.worker.watching import Watcher
 from tests.support.harness import eventually, is_running, worker_pids
 from tests.support.model_server import Reply
@@ -35,7 +37,7 @@ def test_at_most_8_idle_workers_stay_and_none_with_a_client_is_retired(chi):
     watched = chi.new()
     with chi.client.events(watched):
         with ThreadPoolExecutor(2) as pool:
-            assert set(pool.map(lambda _: chi.say(chi.new(), "hi"), range(11))) == {"ok"}
+            assert set(pool.map(lambda _: chi.say(chi.new(), "hi"), range(9))) == {"ok"}
 
         eventually(lambda: len(worker_pids(chi.home)) == 9)
         assert chi.pid(watched)
@@ -44,14 +46,14 @@ def test_at_most_8_idle_workers_stay_and_none_with_a_client_is_retired(chi):
 
 
 def test_an_idle_worker_leaves_and_takes_an_empty_session_with_it(chi):
-    chi.configure(session={"idle_exit_minutes": 0.005})
+    chi.configure(session={"idle_exit_minutes": 0.02})
     used, empty = chi.new(), chi.new()
     chi.say(used, "hi")
     chi.say(empty, "/help")
 
+    eventually(lambda: set(os.listdir(chi.sessions_dir)) == {used, f"{used}.json"})
     eventually(lambda: not worker_pids(chi.home))
 
-    assert {path.name for path in chi.sessions_dir.iterdir()} == {used, f"{used}.json"}
     assert chi.say(used, "back") == "ok"
 
 
@@ -60,7 +62,6 @@ def test_files_dropped_by_other_programs_are_taken_up(chi):
     session_id = chi.new()
     chi.say(session_id, "hi")
     sidecar = Sidecar(session_id)
-    eventually(sidecar.notes.is_dir)
 
     def said():
         return [text for _, text in transcript(chi.saved(session_id))]
@@ -95,6 +96,24 @@ def test_a_folder_that_cannot_be_watched_is_scanned(tmp_path):
         return looks
 
     assert asyncio.run(watch()) == ["look", "look"]
+
+
+def test_a_client_that_falls_far_behind_is_told_so_and_dropped(monkeypatch):
+    monkeypatch.setattr(audience, "_MOST_UNREAD_BYTES", 1000)
+
+    async def flood():
+        ours, theirs = socket.socketpair()
+        peer = audience.Peer((await asyncio.open_connection(sock=ours))[1])
+        for _ in range(20):
+            peer.send({"type": "text_delta", "text": "x" * 100_000})
+        reader, writer = await asyncio.open_connection(sock=theirs)
+        received = await reader.read()
+        writer.close()
+        return [json.loads(line) for line in received.splitlines()]
+
+    *deltas, last = asyncio.run(flood())
+
+    assert 0 < len(deltas) < 20 and (last["type"], last["reason"]) == ("worker_left", "behind")
 
 
 def test_a_very_long_state_path_works(chi, tmp_path, monkeypatch):

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from chi.config.secrets import mask
 from chi.core.errors import SessionError, UsageError
-from chi.core.files import read_json_object, storing
+from chi.core.ids import new_id
 from chi.core.messages import USER, Message
 from chi.core.questions import CONTINUE, STOP, Answer
-from chi.core.stamps import new_id
-from chi.core.text import one_line
+from chi.core.text import one_line, plural
 from chi.engine.commands import ANY_TURN, CommandResult
-from chi.sessions.inbox import Input
+from chi.sessions import returned
 from chi.sessions.journal import Change
 from chi.worker.scheduler import SENT_BY_AGENT
 
@@ -67,16 +66,13 @@ async def go_on(host: Worker, arguments: str) -> str | CommandResult:
 
 
 async def retry(host: Worker, arguments: str) -> str | CommandResult:
-    path = host.session.sidecar.returned
-    returned = [Input.from_json(one, "") for one in read_json_object(path).get("inputs", ())]
-    if not returned:
+    if not (waiting := returned.messages(host.session.sidecar)):
         return "nothing to retry"
-    text = "\n\n".join(one.prompt for one in returned)
-    again = replace(returned[0], prompt=text, key=None, queue=True, foreign=False, id=new_id())
+    *earlier, newest = waiting
+    again = replace(newest, id=new_id())
     host.submit(again)
-    with storing(path, "remove"):
-        path.unlink()
-    return CommandResult(f"sending again: {one_line(text, 60)}", follows=again.id)
+    more = f" ({plural(len(earlier), 'earlier message')} can be retried too)" if earlier else ""
+    return CommandResult(f"sending again: {one_line(again.prompt, 60)}{more}", follows=again.id)
 
 
 async def fork(host: Worker, arguments: str) -> CommandResult:

@@ -1,0 +1,45 @@
+"""`returned.json`: the messages of rolled-back turns, kept until they are sent again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from chi.core.files import read_json_object, storing, write_json
+from chi.core.ids import new_id
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input
+from chi.sessions.sidecar import Sidecar
+
+
+def messages(sidecar: Sidecar) -> list[Input]:
+    """One for each rolled-back turn, oldest first, ready to be sent."""
+    stored, found = read_json_object(sidecar.returned).get("inputs"), []
+    for data in stored if isinstance(stored, list) else ():
+        with suppress(ValueError, AttributeError):
+            found.append(Input.from_json(data, new_id()))
+    return found
+
+
+def keep(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
+    """A turn's inputs become one message, if they fit. Only the first has images or a schema."""
+    text = "\n\n".join(one.prompt for one in inputs)
+    parts = [replace(inputs[0], prompt=text)] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
+    fresh = [replace(one, key=None, queue=True, id=new_id()) for one in parts]
+    _write(sidecar, [*messages(sidecar), *fresh])
+
+
+def forget(sidecar: Sidecar, taken: Input) -> None:
+    """A turn has taken this message, whether by `/retry` or typed again."""
+    before = messages(sidecar)
+    said = taken.prompt, taken.images
+    if (rest := [one for one in before if (one.prompt, one.images) != said]) != before:
+        _write(sidecar, rest)
+
+
+def _write(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
+    if inputs:
+        write_json(sidecar.returned, {"inputs": [one.to_json() for one in inputs]})
+    else:
+        with storing(sidecar.returned, "remove"):
+            sidecar.returned.unlink(missing_ok=True)

@@ -66,7 +66,8 @@ class CallPieces:
             draft = self._open(_Draft(call_id or ("" if name else draft.id), name or draft.name))
             draft.echo = same
         draft.id, draft.name = draft.id or call_id, draft.name or name
-        draft.text.write(arguments)
+        if arguments != "null" or draft.text.tell():
+            draft.text.write(arguments)
         if extra:
             draft.extra["extra_content"] = extra
         self._by_index[index] = self._by_index[None] = draft

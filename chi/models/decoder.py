@@ -13,7 +13,7 @@ from chi.core.files import to_json
 from chi.core.messages import ToolCall
 from chi.core.text import well_formed
 from chi.models.call_pieces import CallPieces
-from chi.models.faults import Fault, from_response
+from chi.models.faults import Fault, from_response, status_within
 from chi.models.live_text import LiveText
 from chi.models.loose_json import mapping, parse
 from chi.models.markup import parse_markup
@@ -178,4 +178,7 @@ class ReplyDecoder(ABC):
 
 
 def _is_error(data: dict[str, Any]) -> bool:
-    return bool(data.get("error")) or "error" in (data.get("object"), data.get("type"))
+    if data.get("error") or "error" in (data.get("object"), data.get("type")):
+        return True
+    is_flat = isinstance(data.get("message"), str) and not data.get("choices")
+    return is_flat and status_within(data) is not None

@@ -80,7 +80,7 @@ def from_response(status: int, body: str, headers: Mapping[str, str] | None = No
     body = body[:MAX_ERROR_BYTES]
     error = _error_object(body)
     if status < 300:
-        status = _status_within(error) or status
+        status = status_within(error) or status
     message = _message(error) or _plain(body) or "no reason given"
     wait = retry_after(headers or {})
     said = f"{message}\n{body}".lower()
@@ -124,7 +124,7 @@ def _error_object(body: str) -> dict[str, Any]:
     return {**outer, "message": inner} if isinstance(inner, str) else mapping(inner) or outer
 
 
-def _status_within(error: Mapping[str, Any]) -> int | None:
+def status_within(error: Mapping[str, Any]) -> int | None:
     for key in ("code", "status", "status_code", "type"):
         value = str(error.get(key))
         if re.fullmatch(r"[45][0-9][0-9]", value):

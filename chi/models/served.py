@@ -31,6 +31,8 @@ _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
 _OPENROUTER_MAX_TOKENS = 32768
 _LEAST_USEFUL_CAP = 1024
 _MAX_ADJUSTMENTS = 6
+_MOST_CHARS_PER_TOKEN = 8
+_FITS_ANY_WINDOW_CHARS = 8000
 
 
 class ServedModel:
@@ -183,9 +185,9 @@ class ServedModel:
             self._say_once(emit, f"{self.ref.name} thinks although thinking is off")
         read = reply.usage.prompt_tokens or 0
         # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.
-        if read >= 1000 and not (self.ref.host.remote or self._facts.slots):
+        if read and not (self.ref.host.remote or self._facts.slots):
             sent = len(request.system) + sum(len(message.text) for message in request.messages)
-            if sent > read * 8:
+            if sent > max(read * _MOST_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
                 self._say_once(
                     emit,
                     f"{self._server.label} read far fewer tokens than were sent, so it may be "

@@ -44,6 +44,8 @@ class SseDecoder:
             field, _, value = line.partition(b":")
             if field == b"data":
                 self._data.append(value.removeprefix(b" "))
+            elif line.startswith(b"{"):  # A gateway's error, or whole reply, after its keep-alives.
+                self._data.append(line)
             elif field == b"event":
                 self._name = value.decode(errors="replace").strip()
             elif field == b"error":  # Older llama.cpp.

@@ -191,3 +191,27 @@ def test_an_endless_reply_hits_a_stated_limit(start, again, limit):
             reader.feed(chunk)
 
     assert not failure.value.transient
+
+
+@pytest.mark.parametrize("before", [": keep-alive\n\n", sse(delta(content="half"))])
+@pytest.mark.parametrize(
+    "error",
+    [
+        sse({"message": "no", "type": "BadRequestError", "code": 400}),
+        '{"error": {"message": "no", "code": 400}}\n\n',
+    ],
+)
+def test_a_flat_or_unframed_error_in_a_stream_is_no_answer(before, error):
+    assert str(bytewise(before + error + sse("[DONE]")).fault) == "said: no (HTTP 400)"
+
+
+def test_a_whole_reply_may_follow_keep_alive_comments():
+    whole = '{"choices": [{"message": {"content": "hi"}, "finish_reason": "stop"}]}'
+
+    assert bytewise(f": keep-alive\n\n{whole}").reply.text == "hi"
+
+
+def test_null_spelled_out_adds_nothing_unless_it_is_a_value():
+    pieces = (piece(0, arguments=text) for text in ('{"raw":', "null", "}"))
+
+    assert decode(chat(piece(0, "a", "read", "null"), *pieces)).calls == [("read", {"raw": None})]

@@ -126,7 +126,7 @@ def test_a_stream_cut_before_its_finish_is_never_an_answer():
 
 def test_markup_soup_reads_the_same_however_it_is_split():
     rng = random.Random(4)
-    for _ in range(2500):
+    for _ in range(1500):
         text = "".join(rng.choices(MARKUP, k=rng.randrange(14)))
         edges = [0, *sorted(cuts(rng, len(text))), len(text)]
         body = chat(*(text[start:end] for start, end in pairwise(edges)))

@@ -292,8 +292,9 @@ def test_an_overflow_that_the_cap_caused_lowers_the_cap(server):
     assert raised.value.overflow
 
 
-def test_thinking_despite_off_and_a_cut_prompt_each_warn_once(server):
-    server.script = [Reply("hi", thinking="hm", usage=(2048, 1))]
+@pytest.mark.parametrize("tokens_read", [100, 2048])
+def test_thinking_despite_off_and_a_cut_prompt_each_warn_once(server, tokens_read):
+    server.script = [Reply("hi", thinking="hm", usage=(tokens_read, 1))]
     with Caller(server.url) as model:
         for _ in range(2):
             model.ask(ChatMessage("user", "word " * 8000), thinking="off")

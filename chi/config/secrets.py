@@ -9,6 +9,7 @@ from chi.config.load import Config, as_text
 MASK = "[key hidden]"
 # Anything shorter is a placeholder such as `none`, and masking it would mangle ordinary text.
 _SHORTEST_KEY = 8
+_SHORTEST_REAL_KEY = 20
 _USUAL_VARIABLES = frozenset(
     f"{provider}_API_KEY"
     for provider in (
@@ -25,13 +26,18 @@ def key_variables(config: Config) -> frozenset[str]:
 
 
 def scrubbed_environment(config: Config) -> dict[str, str]:
-    """The environment for a command: no key, not even under a second name."""
+    """The environment for a command: no key, not even under a second name or inside a URL."""
     names, keys = key_variables(config), _keys(config)
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in names and value.strip() not in keys
+        if name not in names and not any(_holds(value, key) for key in keys)
     }
+
+
+def _holds(value: str, key: str) -> bool:
+    """A placeholder such as `lm-studio` may be part of PATH, which a command can't do without."""
+    return key in value if len(key) >= _SHORTEST_REAL_KEY else key == value.strip()
 
 
 def mask(text: str, config: Config) -> str:

@@ -121,6 +121,8 @@ def _fit(
     from PIL import ImageOps
 
     kinds = ("JPEG",) if picture.format in ("JPEG", "MPO") else ("PNG", "JPEG")
+    if picture.mode.startswith("I"):  # Converting 16-bit grey would clip nearly all of it to white.
+        picture = picture.convert("I").point(lambda level: level / 257)
     mode = "RGBA" if picture.has_transparency_data else "RGB"
     picture = ImageOps.exif_transpose(picture).convert(mode)
     while side:

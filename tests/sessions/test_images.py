@@ -40,6 +40,13 @@ def test_a_large_one_is_scaled_to_the_side_and_the_bytes(tmp_path):
     assert stored(tmp_path, encoded(noise), max_bytes=5000).extra["bytes"] <= 5000
 
 
+def test_sixteen_bit_grey_keeps_its_shade(tmp_path):
+    ref = stored(tmp_path, encoded(Image.new("I;16", (8, 4), 100 * 257)), max_side=4)
+
+    with Image.open(tmp_path / ref.file) as picture:
+        assert picture.getpixel((0, 0)) == (100, 100, 100)
+
+
 def test_a_photo_is_turned_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

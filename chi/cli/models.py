@@ -7,6 +7,7 @@ import asyncio
 import click
 
 from chi.cli.output import say, say_json, warn
+from chi.config.host_entries import EMBEDDED
 from chi.config.hosts import ModelRef, resolve_model
 from chi.config.load import Config, load_config
 from chi.config.model_options import model_warnings
@@ -39,8 +40,12 @@ def command(text: str, form: str, stop_embedded: bool) -> None:
         say_json([g._asdict() | {"models": [row._asdict() for row in g.models]} for g in groups])
     else:
         say(as_text(groups, _default(config), filtered=bool(text)))
-    if failed := [group.host for group in groups if group.error]:
-        raise ChiError(f"could not list the models of {', '.join(failed)}")
+    servers = [group for group in groups if group.host != EMBEDDED]
+    if failed := [group.host for group in servers if group.error]:
+        problem = f"could not list the models of {', '.join(failed)}"
+        if len(failed) == len(servers):
+            raise ChiError(problem)
+        warn(problem)
 
 
 def _default(config: Config) -> ModelRef | None:

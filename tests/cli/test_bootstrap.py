@@ -156,7 +156,7 @@ def test_targets(target, urls, name):
     assert (urls_for(target), name_for(urls[0])) == (urls, name)
 
 
-def test_models_lists_each_host_and_fails_for_one_that_is_down(chi, server):
+def test_models_lists_each_host_and_fails_when_all_are_down(chi, server):
     server.models = ["mock", *(f"m{number}" for number in range(24))]
 
     code, said = run(command=models.command)
@@ -165,6 +165,10 @@ def test_models_lists_each_host_and_fails_for_one_that_is_down(chi, server):
     assert run("TEST:M", command=models.command)[1].count("test:m") == 25
     assert len(json.loads(run("--format", "json", command=models.command)[1])[0]["models"]) == 25
 
-    server.close()
+    with ModelServer() as other:
+        chi.configure(hosts={"other": {"url": other.url}})
+        server.close()
+        code, said = run(command=models.command)
+    assert (code, "other:mock" in said, "refused the connection" in said) == (0, True, True)
     code, said = run(command=models.command)
     assert (code, "refused the connection" in said) == (1, True)

@@ -128,8 +128,9 @@ class Step:
         host, call = self._host, job.call
         text = well_formed(mask(result.text, host.config))
         if len(text) > job.max_chars:
-            cut = f"[cut: {job.max_chars} of {len(text)} chars; read it in parts]"
-            text = f"{text[: job.max_chars]}\n{cut}"
+            from chi.tools.preview import cut_note
+
+            text = f"{text[: job.max_chars]}\n{cut_note(job.max_chars, len(text))}"
         host.session.append(
             Message(
                 TOOL_RESPONSE,

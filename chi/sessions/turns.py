@@ -60,7 +60,8 @@ def open_turn(
         splice = 0, 0, [Message(SYSTEM)]
     update: dict[str, Any] = {"status": "running", "pending_question": None}
     if prompt and prompt.role == USER:
-        update["last_prompt"] = prompt.content
+        if prompt.kind is None:  # Not a report that woke the session.
+            update["last_prompt"] = prompt.content
         only_noted = record.first_preview.startswith("note: ") and not record.last_prompt
         if not record.first_preview or only_noted:
             update["first_preview"] = preview(prompt.content)

@@ -11,6 +11,7 @@ from chi.sessions import store
 from chi.sessions.notes import failure_note, noted_failure
 from chi.sessions.owned import OwnedSession
 from chi.sessions.record import Record, preview
+from chi.sessions.turns import open_turn
 
 
 def owned():
@@ -67,6 +68,14 @@ def test_a_journal_beside_a_newer_record_brings_nothing_back():
     session.sidecar.journal.write_bytes(stale)
 
     assert contents(session.sidecar) == []
+
+
+def test_a_report_that_wakes_a_session_is_not_its_last_prompt():
+    with owned() as session:
+        open_turn(session, "t1", "client", Message("user", "delegate it"), None)
+        open_turn(session, "t2", "delegate_report", Message("user", "done", "input"), None)
+
+        assert session.record.last_prompt == "delegate it"
 
 
 @pytest.mark.parametrize(("steps", "returned"), [(0, True), (0, False), (1, False), (3, False)])

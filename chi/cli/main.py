@@ -28,6 +28,7 @@ COMMANDS = {
     "self": ("diagnose", "Show or check this installation."),
     "completion": ("completion", "Print a shell's completion script."),
 }
+_LEFT_OUT = ("web", "desktop", "broadcast", "update")
 _BROKEN_PIPE = 141
 
 
@@ -101,6 +102,7 @@ class _UnknownCommandError(ChiError):
         guess = nearest(word.lower(), list(COMMANDS))
         hint = f'to send a prompt, use chi -p "{word}"' if " " in word else ""
         hint = f"did you mean chi {guess}?" if guess else hint
+        hint = "that samagotchi command is not in chi" if word in _LEFT_OUT else hint
         super().__init__(f"unknown command {word} (see chi --help)" + (hint and f"; {hint}"))
 
 

@@ -193,7 +193,8 @@ class _Sending:
         line, key = self._text if self._may_be_command else "", options["key"]
         if sent := delivery.run_command(connection, line, deadline, queue=self._queue, key=key):
             return sent
-        if options["wait"] and not self._queue:
+        # A worker that has just been started is busy only with what a dead one left.
+        if options["wait"] and not (self._queue or connection.started):
             _refuse_if_busy(connection)
         return delivery.enqueue(
             connection.sidecar,

@@ -228,6 +228,7 @@ class TurnEnded(Event, name="turn_ended"):
 class WorkerLeft(Event, name="worker_left"):
     """The last event of a stream."""
 
-    # idle, stopped, restart, exit, error, or gone when the worker died without a word
+    # idle, stopped, terminated, restart, exit or error; behind when this client stopped reading;
+    # gone when the worker died without a word
     reason: str
     detail: str = ""

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chi.core.errors import UsageError
-from chi.core.stamps import new_id, now
+from chi.core.ids import new_id
+from chi.core.stamps import now
 
 CONTINUE = "Continue"
 STOP = "Stop"

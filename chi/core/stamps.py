@@ -1,13 +1,9 @@
-"""Times and ids in the shapes that session files use."""
+"""Times in the shapes that session files use."""
 
 from __future__ import annotations
 
 import time
 from datetime import UTC, datetime
-
-from chi.core.ids import new_id
-
-__all__ = ["epoch", "new_id", "now", "now_utc", "queue_stamp"]
 
 
 def now() -> str:

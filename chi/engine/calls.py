@@ -18,6 +18,7 @@ from chi.engine.host import Host
 from chi.engine.window import Window
 from chi.tools.base import Arguments, Tool, ToolContext, ToolResult
 from chi.tools.guard import Guard
+from chi.tools.preview import capped
 
 _NOT_RUN = ToolResult.failure("not run: the turn was stopped first.", "stopped")
 _INTERRUPTED = ToolResult(INTERRUPTED_RESULT, "stopped")
@@ -127,10 +128,7 @@ class Step:
     def _store(self, job: _Job, result: ToolResult) -> ToolResult:
         host, call = self._host, job.call
         text = well_formed(mask(result.text, host.config))
-        if len(text) > job.max_chars:
-            from chi.tools.preview import cut_note
-
-            text = f"{text[: job.max_chars]}\n{cut_note(job.max_chars, len(text))}"
+        text = capped(text, job.max_chars)
         host.session.append(
             Message(
                 TOOL_RESPONSE,

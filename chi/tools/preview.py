@@ -11,6 +11,10 @@ def cut_note(shown: int, total: int | str) -> str:
     return f"[cut: {shown} of {total} chars; read it in parts]"
 
 
+def capped(text: str, max_chars: int) -> str:
+    return with_cut_note(text[:max_chars], max(0, len(text) - max_chars))
+
+
 def with_cut_note(text: str, cut_chars: int) -> str:
     return f"{text}\n{cut_note(len(text), len(text) + cut_chars)}" if cut_chars else text
 

@@ -106,3 +106,15 @@ def test_a_terminated_worker_saves_its_turn(chi):
 
     assert chi.client.wait(sent).status == "canceled"
     assert len(transcript(chi.saved(session_id))) == 4
+
+
+def test_a_message_that_a_dead_worker_never_took_runs_first_and_refuses_nobody(chi):
+    session_id = chi.new()
+    chi.server.script = [Reply(hold=threading.Event()), Reply("Left over.", delay=0.3), "Next."]
+    chi.client.send(session_id, "go")
+    chi.server.wait_for(1)
+    chi.client.send(session_id, "accepted")
+    chi.kill(session_id)
+
+    assert chi.run("send", "--wait", "-m", "next", session_id).out == "Next.\n"
+    assert chi.server.requests[1].last.endswith("accepted")

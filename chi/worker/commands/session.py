@@ -15,6 +15,7 @@ from chi.core.text import one_line, plural
 from chi.engine.commands import ANY_TURN, CommandResult
 from chi.sessions import returned
 from chi.sessions.journal import Change
+from chi.tools.preview import capped
 from chi.worker.scheduler import SENT_BY_AGENT
 
 if TYPE_CHECKING:
@@ -96,8 +97,7 @@ async def shell(host: Worker, command: str) -> str:
     from chi.tools.shell import run_for_user
 
     output = mask(await run_for_user(host, command), host.config)
-    cap = host.config.integer("max_tool_output_chars")
-    kept = output if len(output) <= cap else f"{output[:cap]}\n[cut: {cap} of {len(output)} chars]"
+    kept = capped(output, host.config.integer("max_tool_output_chars"))
     host.session.append(Message(USER, f"!({mask(command, host.config)})\n{kept}"))
     return output
 

@@ -1,5 +1,6 @@
 """The `chi` command's first lines. What is here runs before click has loaded."""
 
+import gc
 import os
 import sys
 
@@ -11,16 +12,19 @@ def main() -> None:
 
         print(f"chi {VERSION}")
         return
-    if arguments[:1] == ["send"] and "--new" in arguments:
+    is_send = arguments[:1] == ["send"]
+    if is_send and "--new" in arguments:
         from chi.client.launch import start_early
 
         start_early()
+    # Nothing that imports make is garbage, so don't look for any until there could be some.
+    gc.set_threshold(50_000)
     try:
         from chi.cli.main import run
 
         code = run(arguments)
     except KeyboardInterrupt:
         code = 130
-    if arguments[:1] == ["send"]:
+    if is_send:
         os._exit(code)  # It has flushed its output, and a script is waiting.
     sys.exit(code)

@@ -19,6 +19,7 @@ def main(session_id: str) -> None:
     from chi.worker.detached import run
 
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
     # Its starter may still be making the session, and closes this pipe when it has.
     sys.stdin.buffer.read()

@@ -28,6 +28,10 @@ _scope_option = click.option(
 )
 
 
+class _ConflictError(ChiError):
+    exit_code = 2
+
+
 @click.group("bundle", epilog="Example: chi bundle install dev")
 def command() -> None:
     """Install and manage plugins, hooks, rules and shared memories."""
@@ -87,7 +91,7 @@ def upgrade(src: str, scope: str | None, force: bool, dry_run: bool, agent: bool
             left = [memory for memory in left if memory not in merged]
         conflicts += left
     if conflicts:
-        raise UsageError(
+        raise _ConflictError(
             f"both you and the new version changed {', '.join(conflicts)}; your text stays. "
             f"See chi bundle diff {name}, then upgrade with --agent to merge or --force to replace"
         )

@@ -29,6 +29,7 @@ class _Invocation:
         self.cancelled = False
         self.running = True
         self.blocked_on: set[Future[Any]] = set()
+        self.cleanups: list[Callable[[], None]] = []
 
 
 _current: ContextVar[_Invocation | None] = ContextVar("invocation", default=None)
@@ -70,6 +71,8 @@ def _task_is_cancelled() -> bool:
 
 
 def _abandon(invocation: _Invocation) -> None:
+    for cleanup in tuple(invocation.cleanups):
+        cleanup()
     invocation.cancelled = True
     for future in tuple(invocation.blocked_on):
         future.cancel()
@@ -79,6 +82,12 @@ def cancelled() -> bool:
     """Whether chi has given up on the plugin function that is asking."""
     invocation = _current.get()
     return invocation is not None and invocation.cancelled
+
+
+def if_left_behind(cleanup: Callable[[], None]) -> None:
+    """A plain function that chi gives up on runs on, so its own clean-up may come much later."""
+    if _running_loop() is None and (invocation := _current.get()):
+        invocation.cleanups.append(cleanup)
 
 
 def in_command() -> bool:

@@ -16,7 +16,7 @@ from chi.core.ids import new_id
 from chi.core.messages import SYSTEM, Message
 from chi.core.questions import Answer, Question
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
-from chi.plugin._calling import OnLoop, cancelled, in_command, waits
+from chi.plugin._calling import OnLoop, cancelled, if_left_behind, in_command, waits
 from chi.plugin._progress import Progress
 from chi.plugin._values import ModelInfo, ModelReply
 
@@ -240,7 +240,16 @@ class Context(OnLoop):
 
     def progress(self, label: str, detail: str = "") -> Progress:
         """Start a live tree."""
-        return Progress(self._emit, label, detail, None)
+        shown = True
+
+        def end() -> None:
+            nonlocal shown
+            root.fail("stopped")
+            shown = False
+
+        root = Progress(lambda event: self._emit(event) if shown else None, label, detail, None)
+        if_left_behind(end)
+        return root
 
     @waits
     async def ask_user(

@@ -222,7 +222,7 @@ def name_for(plugin_file: Path) -> str:
 def digest_in(entry: object) -> str:
     """The hex digest in `sha256:HEX`, or under `sha256` or `checksum`; empty if there is none."""
     if isinstance(entry, dict):
-        entry = entry.get("sha256") or entry.get("checksum")
+        entry = entry.get("sha256", entry.get("checksum"))
     return "" if entry is None else str(entry).strip().lower().removeprefix("sha256:")
 
 

@@ -11,6 +11,7 @@ from chi.core.questions import Question
 from chi.core.text import one_line, plural
 from chi.terminal import styles
 from chi.terminal.lines import Line, cells, clean, clip, paragraphs, spelled_out, width_of, wrap
+from chi.terminal.markdown import render
 
 PROMPT_MARK = "› "
 INDENT: Line = [(styles.PLAIN, "  ")]
@@ -163,7 +164,7 @@ def notice(event: Notice, width: int) -> list[Line]:
 def card(event: Card, width: int) -> list[Line]:
     room = width - 2
     rows = paragraphs(event.title, room, styles.BOLD)
-    rows += paragraphs(event.body, room) if event.body else []
+    rows += [piece for row in render(event.body, room) for piece in wrap(row, room)]
     for action in event.actions:
         command, label = flat(action.get("command", "")), flat(action.get("label", ""))
         rows += wrap([(styles.ACCENT, command), (styles.DIM, f"  {label}")], room)

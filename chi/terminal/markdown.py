@@ -193,6 +193,12 @@ class MarkdownStream:
         return wrap(inline(text, style), width, [*quotes, *lead], margin), margin, style
 
 
+def render(text: str, width: int) -> list[Line]:
+    """A text that is already whole."""
+    stream = MarkdownStream()
+    return stream.feed(text, width) + stream.close(width)
+
+
 def _lead(text: str) -> tuple[Line, str, str]:
     """What stands before a line's words (a bullet, an indent), their style, and the words."""
     if heading := re.match(r" {0,3}(#{1,6}) +", text):

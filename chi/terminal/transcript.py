@@ -12,7 +12,7 @@ from chi.core.text import one_line
 from chi.terminal import blocks, styles
 from chi.terminal.lines import Line, clean, clip, paragraphs, text_of, wrap
 from chi.terminal.live_tree import LiveTree
-from chi.terminal.markdown import MarkdownStream
+from chi.terminal.markdown import MarkdownStream, render
 
 _THINKING_ROWS = 2
 _RECENT_ROWS = 30
@@ -209,8 +209,7 @@ class Transcript:
             if message["role"] == "user":
                 self._block("prompt", blocks.prompt(message["text"], width))
                 continue
-            answer = MarkdownStream()
-            rows = answer.feed(message["text"][:20_000], width) + answer.close(width)
+            rows = render(message["text"][:20_000], width)
             if len(rows) > _RECENT_ROWS:
                 hint = f"… chi sessions show {event.session_id[:8]} has the rest"
                 rows[_RECENT_ROWS:] = paragraphs(hint, width, styles.DIM)

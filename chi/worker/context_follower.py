@@ -148,7 +148,8 @@ class Follower:
             f"context {', '.join(names)} changed\n"
             "Read it with context_read and tell the user briefly what changed. Do not act on it."
         )
-        self._host.submit(Input(prompt, f"context:{names[0]}", origin="context", queue=True))
+        sender = f"context:{names[0]}"
+        self._host.submit(Input(prompt, sender, sender, origin="context", queue=True))
 
 
 def _wording(source: Source, snapshot: Snapshot, state: Mapping[str, Any]) -> str:

@@ -344,3 +344,9 @@ def test_a_syntax_error_is_named_at_the_install_and_in_the_status(tmp_path):
     source = write_bundle(tmp_path / "typo", {"plugin.py": "def register(chi:\n"})
     assert "plugin.py won't load: SyntaxError" in install(source).err
     assert states()["typo"] == "broken" and "line 1" in bundle("status", "typo").out
+
+
+def test_a_checksum_that_yaml_reads_as_the_number_zero_is_still_verified(tmp_path):
+    manifest = MANIFEST.replace("plugin.py", f"plugin.py, sha256: {'0' * 64}")
+    source = write_files(tmp_path / "zeros", {"manifest.yml": manifest, "plugin.py": PLUGIN})
+    assert "plugin.py fails its checksum" in bundle("install", source).err

@@ -373,3 +373,14 @@ def test_bundles_that_are_off_cost_no_import(chi, tmp_path):
     assert bundles == {"chi_bundle_check-in", "chi_bundle_loop-guard", "chi_bundle_probe"}
     unwanted = ("mcp", "importlib.metadata", "chi.plugin._bundles", "chi.context.attached")
     assert [name for name in unwanted if name in modules] == []
+
+
+def test_the_tree_of_a_plain_function_ends_when_it_is_canceled(chi, tmp_path):
+    session, _ = evaluator(chi, tmp_path)
+    with chi.client.events(session) as stream:
+        chi.start("send", "-m", "/do [ctx.progress('digging'), stop.wait(60)]", session)
+        nodes = (event for event in stream if event.type == "progress")
+        assert next(nodes).state == "running"
+        chi.client.cancel(session)
+        ended = next(nodes)
+    assert (ended.label, ended.state, ended.detail) == ("digging", "error", "stopped")

@@ -112,3 +112,12 @@ def test_a_lone_progress_node_that_ends_with_nothing_to_tell_leaves_no_row():
         events.Notice("ready", "info", "glossary"),
     )
     assert rows == ["✓ index · 9 files", "✕ fetch", "", "· glossary> ready"]
+
+
+def test_a_cards_body_is_markdown_that_stays_behind_its_bar():
+    card = events.Card(
+        "1", "btw", "Use **this**:\n```\nmake all the things\n```", [], "info", "btw"
+    )
+    assert draw(card, width=16)[0] == [
+        "▌ btw", "▌ Use this:", "▌ ```", "▌ make all the", "▌ things", "▌ ```",
+    ]  # fmt: skip

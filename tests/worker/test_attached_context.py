@@ -141,6 +141,7 @@ def test_a_change_wakes_an_idle_session_to_report_within_its_limits(chi):
     push("a")
     eventually(lambda: chi.saved(session)["last_turn"]["origin"] == "context")
     assert wakes() == ["context a changed"]
+    assert "[Message from context:a]\ncontext a changed" in chi.server.requests[-3].last
     assert (
         "may only read" in chi.server.requests[-2].last and not (chi.workspace / "acted").exists()
     )

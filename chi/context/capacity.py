@@ -28,8 +28,10 @@ class Capacity:
         self.refusals = 0
         self._believed: tuple[Gauge, int | None] = gauge, None
         self._max_tokens = 0
-        # Below the smallest request that was refused without a stated window.
+        # Below the smallest refused request that the window and the estimate don't account for.
         self._ceiling: int | None = None
+        # Whether the last refusal stated the window, so that only the estimate can be wrong.
+        self._window_stated = False
 
     def set_window(self, info: ModelInfo, max_tokens: int) -> None:
         """After a refusal, `info` is older than the window that the refusal stated."""
@@ -74,6 +76,8 @@ class Capacity:
     def accepted(self, history_size: int, tokens: int | None, *, text_only: bool) -> None:
         self.refusals = 0
         self.gauge.learn(self.fixed_size + history_size, tokens or 0, text_only=text_only)
+        if tokens and self._window_stated:
+            self._ceiling = None
 
     def refused(self, history_size: int, error: ModelError, *, text_only: bool) -> None:
         if not self.refusals:
@@ -81,9 +85,11 @@ class Capacity:
         self.refusals += 1
         size = self.fixed_size + history_size
         self.gauge.learn(size, error.prompt_tokens or 0, text_only=text_only)
+        self._window_stated = bool(error.window_tokens)
         if error.window_tokens:
             self.tokens, self.source = error.window_tokens, "server"
-        elif self.gauge.tokens(history_size) >= _TELLING_HISTORY_TOKENS:
+        explained = self._window_stated and history_size > self.room
+        if not explained and self.gauge.tokens(history_size) >= _TELLING_HISTORY_TOKENS:
             self._ceiling = self.gauge.tokens(self.fixed_size + history_size * 3 // 4)
 
     def give_up(self) -> None:

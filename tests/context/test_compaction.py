@@ -185,6 +185,21 @@ def test_an_overflow_with_no_stated_window_shrinks_until_nothing_more_can_go():
     assert sizes[-1] < 500
 
 
+def test_an_overflow_that_states_a_window_which_seemed_enough_still_shrinks():
+    session = Simulation(4000)
+    session.begin()
+    session.step(output(1, 8000))
+    refusal = ModelError("too long", overflow=True, window_tokens=4000)
+    before, room = len(text_of(session.request())), session.window.capacity.room
+
+    assert finish(session.window.shrink(refusal))
+    assert len(text_of(session.request())) < before * 0.75
+
+    session.chars_per_token = 4  # With a count to go by, the guess is no longer needed.
+    session.answer()
+    assert session.window.capacity.room > room * 0.9
+
+
 def test_compacting_on_request_takes_a_focus_and_changes_nothing_if_it_fails():
     session = Simulation()
     chat(session, 1)

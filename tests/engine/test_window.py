@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.harness import CASES
+from tests.support.long_chat import converse, yes_model
 from tests.support.model_server import Reply, call, run
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
 from tests.support.strict import SmallServer, check_strict
@@ -153,14 +154,22 @@ def test_a_reply_that_fills_the_window_while_thinking_is_asked_for_again_with_mo
 
 
 @pytest.mark.real_model
-def test_a_real_server_corrects_an_estimate_that_is_far_too_low(chi):
-    """Each digit is a token. `python -m benchmarks.small_window` has a whole conversation."""
-    with real_server(window=4096) as url:
+def test_a_conversation_ten_times_a_real_servers_window_never_fails_a_turn(chi, tmp_path):
+    """`python -m benchmarks.small_window` does this with the whole model, in half an hour."""
+    with real_server(window=4096, model=yes_model(tmp_path)) as url:
         chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
         session = chi.new(model=f"real:{MODEL}")
 
+        # Each digit is a token, so only the server can tell that this is too much.
         refused = chi.run("send", session, "--wait", "-m", "1234567890" * 700)
-
         assert refused.code == 1
         assert re.search(r"7,000 bytes.*window of 4,096 tokens.*chi rlm", refused.err)
         assert "4.0 characters a token (assumed)" in chi.say(session, "/context")
+
+        outcomes = [outcome for outcome, _ in converse(chi, session, url, 10 * 4096)]
+
+    assert {(outcome.status, outcome.text) for outcome in outcomes} == {("answered", "Yes")}
+    record = chi.saved(session)
+    summaries = [m["chi"]["summary"] for m in record["messages"] if "summary" in m.get("chi", ())]
+    assert len(summaries) >= 10 and all(summary["complete"] for summary in summaries)
+    assert len(said(record)) == len(outcomes)

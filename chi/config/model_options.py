@@ -63,6 +63,12 @@ def number_option(ref: ModelRef, key: str) -> tuple[float, str] | None:
     return next(((number, label) for number, label in numbers if number is not None), None)
 
 
+def max_tokens(config: Config, ref: ModelRef) -> int:
+    """The cap on a reply; 0 leaves it to the server."""
+    own, _ = number_option(ref, "max_tokens") or (0, "")
+    return int(own) or config.integer("default.max_tokens")
+
+
 def first_token_timeout(config: Config, ref: ModelRef) -> float:
     """In seconds; 0 is off."""
     if found := number_option(ref, "first_token_timeout"):

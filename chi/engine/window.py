@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from chi.config.model_options import number_option
+from chi.config.model_options import max_tokens
 from chi.context.capacity import Capacity
 from chi.context.entries import Remark, Step
 from chi.context.tokens import Gauge, size_of
@@ -134,8 +134,7 @@ class Window:
         config, model = self._host.config, self._host.model_ref.name
         if model != self._model:
             self._model, self.capacity = model, Capacity(self._first_gauge(model))
-        own_cap, _ = number_option(self._host.model_ref, "max_tokens") or (0, "")
-        self.capacity.set_window(info, int(own_cap) or config.integer("default.max_tokens"))
+        self.capacity.set_window(info, max_tokens(config, self._host.model_ref))
         self.capacity.set_system(system)
         self.capacity.set_tools(tools if info.tools else ())
         layers, images = self.strategy.settings.strategy, config.integer("image.max_per_request")

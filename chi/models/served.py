@@ -98,8 +98,7 @@ class ServedModel:
 
     def _options(self, request: Request) -> Options:
         config, ref = self._config(), self.ref
-        own_cap, _ = model_options.number_option(ref, "max_tokens") or (0, "")
-        cap = request.max_tokens or int(own_cap) or config.integer("default.max_tokens")
+        cap = request.max_tokens or model_options.max_tokens(config, ref)
         if not cap and ref.host.address == "openrouter.ai":
             cap = _OPENROUTER_MAX_TOKENS  # Without one, it holds credit for the model's most.
         return Options(

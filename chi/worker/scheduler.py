@@ -169,7 +169,7 @@ class Scheduler:
             self._occupy(asyncio.wait([task]))
         await asyncio.wait([task])
         if task.cancelled():
-            raise SessionError(f"{command.name} was canceled")
+            raise SessionError("the command was canceled")
         return task.result()
 
     async def _call(self, command: Command, arguments: str) -> CommandResult:

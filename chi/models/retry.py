@@ -46,6 +46,9 @@ class Gate:
                     throttles += 1
                     if throttles == RATE_LIMIT_ATTEMPTS:
                         raise fault.adding(f"gave up after {throttles} attempts") from None
+                    # The wait itself is the host's cooldown, which `_admit` announces.
+                    tally = f"{throttles}/{RATE_LIMIT_ATTEMPTS - 1}"
+                    emit(Waiting("retrying", 0, f"{self._name} {fault} ({tally})"))
                     continue
                 failures += 1
                 if failures > allowed:

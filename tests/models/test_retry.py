@@ -77,6 +77,14 @@ def test_rate_limits_do_not_spend_the_ordinary_allowance(server):
     with Caller(server.url, retry={"max": 1}) as model:
         assert model.ask().text == "ok"
 
+    retries = [wait.detail for wait in model.seen(Waiting) if wait.reason == "retrying"]
+    assert [detail[-10:] for detail in retries] == [
+        "429) (1/7)",
+        "500) (1/1)",
+        "429) (2/7)",
+        "429) (3/7)",
+    ]
+
 
 def test_a_very_long_retry_after_fails_at_once_and_says_when(server):
     server.script = [Reply(status=429, headers={"Retry-After": 900})]
@@ -164,7 +172,7 @@ def test_a_429_parks_another_pool_until_it_is_canceled(server):
     for _ in range(2):
         with Caller(server.url) as model:
             model.run(parked(model))
-        (wait,) = model.events
+        wait = model.events[-1]
         assert (wait.reason, 0 < wait.seconds <= 50) == ("queued", True)
 
     assert len(server.requests) == 1

@@ -73,7 +73,8 @@ def test_a_429_parks_other_workers_and_a_cancel_ends_the_wait(chi, server):
     for session in (chi.new(), chi.new()):
         sent = chi.client.send(session, "hi")
         with closing(chi.client.events(session)) as events:
-            event = next(event for event in events if isinstance(event, Waiting | TurnEnded))
+            waits = (event for event in events if isinstance(event, Waiting | TurnEnded))
+            event = next(event for event in waits if event.reason != "retrying")
         assert (event.reason, 0 < event.seconds <= 55) == ("queued", True)
         chi.client.cancel(session)
         assert chi.client.wait(sent).status == "canceled"

@@ -1,6 +1,5 @@
 import threading
 
-from tests.support.in_process import run_here
 from tests.support.model_server import Reply, call, run
 from tests.support.records import check_schema, transcript
 
@@ -12,7 +11,7 @@ def test_a_question_is_reported_checked_and_answered(chi):
     asks = call("ask_user_question", question="Which?", options=["2", "1"], header="Pick")
     chi.server.script = [asks, Reply("Thanks.", hold=hold)]
 
-    asked = run_here(chi, "send", "--wait", *JSON, "-m", "go", session_id)
+    asked = chi.here("send", "--wait", *JSON, "-m", "go", session_id)
     question = asked.json["question"]
     answer = ("answer", session_id, "--question", question["id"])
 
@@ -35,11 +34,9 @@ def test_a_question_is_reported_checked_and_answered(chi):
         "question",
         question["id"],
     )
-    assert (
-        "waiting for an answer: Pick" in run_here(chi, "send", "--wait", "-m", "x", session_id).err
-    )
+    assert "waiting for an answer: Pick" in chi.here("send", "--wait", "-m", "x", session_id).err
     for wrong in (["--option", "7"], ["--option", "1", "--option", "2"], ["--text", "hm"], []):
-        assert run_here(chi, *answer, *wrong, *JSON)[:2] == (2, "")
+        assert chi.here(*answer, *wrong, *JSON)[:2] == (2, "")
 
     first = chi.start(*answer, "--option", "1")
     assert '"1"' in chi.server.wait_for(2).last  # The label, not the first option.
@@ -49,7 +46,7 @@ def test_a_question_is_reported_checked_and_answered(chi):
 
     assert chi.finish(first)[:2] == (0, "Thanks.\n")
     assert chi.finish(late).json["answered_here"] is False
-    stale = run_here(chi, *answer, "--dismiss")
+    stale = chi.here(*answer, "--dismiss")
     assert stale.code == 1 and "nothing to answer" in stale.err
     assert chi.saved(session_id)["pending_question"] is None
 
@@ -59,7 +56,7 @@ def test_the_step_limit_asks_and_takes_continue_or_stop(chi):
     session_id = chi.new()
     chi.server.script = [run("echo 1"), run("echo 2"), run("echo 3"), "Done."]
 
-    asked = run_here(chi, "send", "--wait", "-m", "go", session_id)
+    asked = chi.here("send", "--wait", "-m", "go", session_id)
     record = chi.saved(session_id)
     answer = ("answer", session_id, "--question", record["pending_question"]["id"])
 
@@ -75,16 +72,16 @@ def test_the_step_limit_asks_and_takes_continue_or_stop(chi):
         "limit": 1,
     }
     assert not (chi.sessions_dir / session_id / "output").exists()
-    assert run_here(chi, *answer, "--dismiss").code == 1
+    assert chi.here(*answer, "--dismiss").code == 1
 
-    again = run_here(chi, *answer, "--option", "Continue", "--text", "be quick", *JSON)
+    again = chi.here(*answer, "--option", "Continue", "--text", "be quick", *JSON)
     assert (again.code, again.json["question"]["limit"]) == (3, 1)
     assert ("steer", "be quick") in transcript(chi.saved(session_id))
 
     chi.configure(turn={"parent_continue": False})
     answer = (*answer[:-1], again.json["question"]["id"])
-    assert "parent_continue" in run_here(chi, *answer, "--option", "Continue").err
-    stopped = run_here(chi, *answer, "--option", "Stop", *JSON)
+    assert "parent_continue" in chi.here(*answer, "--option", "Continue").err
+    stopped = chi.here(*answer, "--option", "Stop", *JSON)
     assert (stopped.code, stopped.json["status"]) == (0, "not_continued")
     assert chi.saved(session_id)["last_turn"]["outcome"] == "not_continued"
     assert chi.say(session_id, "/continue") == "nothing to continue"

@@ -8,7 +8,6 @@ import pytest
 import chi as package
 from chi.cli.main import COMMANDS, run
 from tests.support.harness import CHI, eventually
-from tests.support.in_process import run_here
 from tests.support.model_server import Reply
 from tests.support.model_server import run as run_tool
 from tests.support.plugins import install_plugin
@@ -94,7 +93,7 @@ def test_an_in_process_session_refuses_others_and_ctrl_c_cancels_it(chi):
     session_id = only_session(chi)["id"]
 
     refusals = [
-        run_here(chi, *arguments, session_id)
+        chi.here(*arguments, session_id)
         for arguments in (("send", "-m", "x"), ("note", "-m", "x"), ("sessions", "delete", "-f"))
     ]
     process.send_signal(signal.SIGINT)
@@ -112,7 +111,7 @@ def test_scratch_leaves_nothing_and_a_leftover_is_not_reopened(chi):
 
     leftover = plant(chi, scratch=True)
     for opening in (["--resume"], ["send", "--wait", "-m", "hi"]):
-        result = run_here(chi, *opening, leftover["id"])
+        result = chi.here(*opening, leftover["id"])
         assert result.code == 1 and "leftover scratch session" in result.err
 
 

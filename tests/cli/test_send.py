@@ -11,7 +11,6 @@ import pytest
 
 from chi.cli.piped import quoted_above
 from tests.support.harness import eventually
-from tests.support.in_process import run_here
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema, transcript
 
@@ -157,7 +156,7 @@ def test_several_targets_each_get_a_line(chi):
     one, two = chi.new(), chi.new()
     chi.say(one, "first")
 
-    result = run_here(chi, "send", "-m", "hello", one, "../../etc", two, one[:8], "ffffffff")
+    result = chi.here("send", "-m", "hello", one, "../../etc", two, one[:8], "ffffffff")
 
     assert result.code == 1
     assert result.out == f"{one[:8]}  sent\n{two[:8]}  sent (started its worker)\n"
@@ -171,10 +170,10 @@ def test_a_running_turn_refuses_a_waiter_and_picks_up_a_plain_message(chi):
     waiter = chi.start("send", "--wait", "-m", "one", session_id)
     chi.server.wait_for(1)
 
-    busy = run_here(chi, "send", "--wait", *JSON, "-m", "refused", session_id)
-    merged = run_here(chi, "send", "-m", "two", session_id)
+    busy = chi.here("send", "--wait", *JSON, "-m", "refused", session_id)
+    merged = chi.here("send", "-m", "two", session_id)
     command = chi.ask(session_id, "/model")
-    timed_out = run_here(chi, "send", "--wait", "--timeout", "0.2", *JSON, session_id)
+    timed_out = chi.here("send", "--wait", "--timeout", "0.2", *JSON, session_id)
     hold.set()
 
     assert (busy.code, busy.json["status"]) == (1, "error")
@@ -221,7 +220,7 @@ def test_a_key_runs_once_and_old_outcomes_stay_even_across_workers(chi):
     assert chi.client.wait(early).text == "Early."
     chi.kill(session_id)
     assert chi.client.wait(early).text == "Early."
-    results.append(run_here(chi, *keyed))
+    results.append(chi.here(*keyed))
     texts = [chi.say(session_id, "!echo x | tee -a ran", key="k") for _ in range(2)]
 
     assert [result.json["text"] for result in results] == ["First."] * 3
@@ -256,7 +255,7 @@ def test_a_schema_is_met_by_asking_again_or_the_send_fails(chi):
     file.write_text("\ufeff" + json.dumps(schema))
     chi.server.script = ["It is 3.", '{"n": "3"}', '```json\n{"n": 3}\n```', '{"n": NaN}']
 
-    good = run_here(chi, "send", "--wait", "--schema", file, "-m", "count", session_id)
+    good = chi.here("send", "--wait", "--schema", file, "-m", "count", session_id)
     bad = chi.ask(session_id, "again", schema=schema)
 
     assert (good.code, good.json) == (0, {"n": 3})
@@ -276,9 +275,9 @@ def test_a_schema_is_met_by_asking_again_or_the_send_fails(chi):
 def test_commands_give_their_output_and_unknown_ones_reach_the_model(chi):
     session_id = chi.new()
 
-    shell = run_here(chi, "send", "--wait", *JSON, "-m", "!seq 3000", session_id)
-    unwaited = run_here(chi, "send", "-m", "/help", session_id)
-    misused = run_here(chi, "send", "-m", "/fork many", session_id)
+    shell = chi.here("send", "--wait", *JSON, "-m", "!seq 3000", session_id)
+    unwaited = chi.here("send", "-m", "/help", session_id)
+    misused = chi.here("send", "-m", "/fork many", session_id)
 
     assert (shell.code, shell.json["status"]) == (0, "command")
     assert "\n2999\n" in shell.json["text"]
@@ -297,12 +296,12 @@ def test_commands_give_their_output_and_unknown_ones_reach_the_model(chi):
 
 def test_last_is_this_projects_newest_session(chi, tmp_path):
     (chi.workspace / ".git").mkdir()
-    assert run_here(chi, "send", "--last", "-m", "hi").code == 1
+    assert chi.here("send", "--last", "-m", "hi").code == 1
     chi.new()
     newest = chi.new()
     chi.new(dir=tmp_path)
 
-    assert run_here(chi, "send", "--last", "--wait", *JSON, "-m", "hi").json["session_id"] == newest
+    assert chi.here("send", "--last", "--wait", *JSON, "-m", "hi").json["session_id"] == newest
     assert chi.run("--continue", "-p", "more", "--non-interactive").out == "ok\n"
     assert chi.saved(newest)["last_prompt"] == "more"
 
@@ -310,12 +309,12 @@ def test_last_is_this_projects_newest_session(chi, tmp_path):
 def test_an_unlisted_model_warns_and_a_tiny_timeout_still_sends(chi):
     chi.server.script = [Reply(hold=threading.Event())]
 
-    started = run_here(chi, "send", "--new", "--model", "mokc", "-m", "hi")
+    started = chi.here("send", "--new", "--model", "mokc", "-m", "hi")
     hasty = ("--wait", "--queue", "--timeout", "0.00001", "-m", "more")
 
     assert started.code == 0
     assert started.err == "chi send: warning: host 'test' lists no 'mokc'; did you mean 'mock'?\n"
-    assert run_here(chi, "send", *hasty, started.out.split()[0]).code == 4
+    assert chi.here("send", *hasty, started.out.split()[0]).code == 4
 
 
 def test_a_server_that_is_down_is_named(chi):

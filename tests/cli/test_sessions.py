@@ -9,19 +9,13 @@ import pytest
 from chi.core.version import VERSION
 from chi.sessions.sidecar import Sidecar
 from tests.support.harness import eventually
-from tests.support.in_process import run_here
 from tests.support.model_server import Reply
 from tests.support.records import SAMPLES, plant, transcript
 
 
 @pytest.fixture
-def cli(chi):
-    return partial(run_here, chi)
-
-
-@pytest.fixture
-def sessions(cli):
-    return lambda *arguments: cli("sessions", *arguments)
+def sessions(chi):
+    return partial(chi.here, "sessions")
 
 
 def days_ago(days):
@@ -87,7 +81,7 @@ def test_list_filters_and_order(chi, sessions, tmp_path):
 
 
 @pytest.mark.parametrize("content", [b"", b'{"id": "bad", "mo', b"[]", b'{"id": "bad"}', b"\xff\0"])
-def test_a_corrupt_file_is_named_left_alone_and_hides_nothing(chi, cli, sessions, content):
+def test_a_corrupt_file_is_named_left_alone_and_hides_nothing(chi, sessions, content):
     good, path = plant(chi), chi.sessions_dir / "bad.json"
     path.write_bytes(content)
 
@@ -303,11 +297,15 @@ def test_only_retention_keys_that_the_user_set_delete_by_themselves(chi):
     eventually(lambda: not (chi.sessions_dir / "old.json").exists())
 
 
-def test_notes_wait_for_a_worker_and_start_no_turn(chi, cli):
+def test_notes_wait_for_a_worker_and_start_no_turn(chi):
     session_id = chi.new()
-    assert cli("note", "--all", "-m", "x").code == cli("note", "-m", " ", session_id).code == 1
-    assert cli("note", "-m", "x" * 300_000, session_id).code == 1
-    assert cli("note", "--source", "broadcast", "-m", "x", session_id).code == 2
+    assert (
+        chi.here("note", "--all", "-m", "x").code
+        == chi.here("note", "-m", " ", session_id).code
+        == 1
+    )
+    assert chi.here("note", "-m", "x" * 300_000, session_id).code == 1
+    assert chi.here("note", "--source", "broadcast", "-m", "x", session_id).code == 2
 
     assert (cli("note", session_id).code, chi.run("note", session_id, stdin="").code) == (2, 1)
 
@@ -315,7 +313,7 @@ def test_notes_wait_for_a_worker_and_start_no_turn(chi, cli):
     assert waiting.out == f"{session_id[:8]}  waits for the session's next start (1 note queued)\n"
     assert not chi.pid(session_id)
     chi.say(session_id, "/help")
-    assert "queued: its worker adds it" in cli("note", "--all", "-m", "green again").out
+    assert "queued: its worker adds it" in chi.here("note", "--all", "-m", "green again").out
 
     record = chi.saved(session_id)
     assert [one["source"] for one in record["messages"]] == ["ci", "cli"]

@@ -1,6 +1,7 @@
 """Drives the real `chi` command and real workers inside one HOME."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -86,6 +87,16 @@ class Result(NamedTuple):
         return json.loads(self.out)
 
 
+def in_process(*args):
+    """The command line without a process of its own, which would cost more than most checks."""
+    from chi.cli.main import run
+
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = run(list(map(str, args)))
+    return Result(code, out.getvalue(), err.getvalue())
+
+
 class Chi:
     """`chi.run(...)` is the command line; `chi.ask` and `chi.say` skip its start-up time."""
 
@@ -132,6 +143,10 @@ class Chi:
             return self.finish(self.start(*args, **options))
         data = stdin.encode() if isinstance(stdin, str) else stdin
         return self.finish(self.start(*args, stdin=subprocess.PIPE, **options), data)
+
+    def here(self, *args):
+        with contextlib.chdir(self.workspace):
+            return in_process(*args)
 
     @property
     def client(self):

@@ -1,14 +1,10 @@
 """Writing, installing and exercising plugins in tests."""
 
-import contextlib
-import io
 import textwrap
-from importlib import import_module
 
 import yaml
 
-from chi.core.errors import ChiError
-from tests.support.harness import Result
+from tests.support.harness import in_process
 
 
 def write_files(folder, files):
@@ -23,18 +19,6 @@ def write_bundle(folder, files, /, **manifest):
     plugin = {"plugin": {"file": "plugin.py"}} if "plugin.py" in files else {}
     manifest = {"name": folder.name, "version": "1.0", **plugin, **manifest}
     return write_files(folder, {"manifest.yml": yaml.safe_dump(manifest), **files})
-
-
-def in_process(name, *args):
-    """`chi NAME ARGS`, without a process's start-up time."""
-    out, err = io.StringIO(), io.StringIO()
-    command = import_module(f"chi.cli.{name}").command
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        try:
-            command.main([str(arg) for arg in args], standalone_mode=False)
-        except ChiError as error:
-            return Result(error.exit_code, out.getvalue(), f"{err.getvalue()}{error}")
-    return Result(0, out.getvalue(), err.getvalue())
 
 
 def bundle(*args):

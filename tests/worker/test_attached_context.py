@@ -7,9 +7,9 @@ import pytest
 
 from chi.context.attached import Shelf
 from chi.plugin._attached import _command
-from tests.support.harness import eventually
+from tests.support.harness import eventually, in_process
 from tests.support.model_server import call, run
-from tests.support.plugins import in_process, install, results, script, write_bundle
+from tests.support.plugins import install, results, script, write_bundle
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@ import threading
 
 import pytest
 
-from tests.support.in_process import run_here
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema, transcript
 from tests.support.strict import check_strict
@@ -30,7 +29,7 @@ def test_finished_steps_stay_until_rolled_back(chi):
     assert kinds[2:] == ["user", "model", "tool_response", "tool_response", "turn_note"]
     assert chi.say(session_id, "/retry") == "nothing to retry"
 
-    run_here(chi, "note", "-m", "outlives it", session_id)
+    chi.here("note", "-m", "outlives it", session_id)
     assert chi.say(session_id, "!rollback").startswith("rolled back")
     assert [kind for kind, _ in transcript(chi.saved(session_id))] == ["user", "model", "note"]
     assert chi.say(session_id, "!rollback") == "nothing to rollback"
@@ -101,7 +100,7 @@ def test_a_cut_stream_is_never_an_answer(chi, cut):
     chi.configure(retry={"max": 1})
     chi.server.script = [Reply("Half of an answer, " * 9, cut=cut)]
 
-    result = run_here(chi, "send", "--new", "--wait", "-m", "hi")
+    result = chi.here("send", "--new", "--wait", "-m", "hi")
 
     assert (result.code, result.out, len(chi.server.requests)) == (1, "", 2)
 
@@ -147,7 +146,7 @@ def test_no_key_reaches_the_file_in_a_note_a_steer_or_a_canceled_reply(chi, monk
     leaking = Reply(f"it is {key} and more " * 9, chunk=40, pause=threading.Event(), after=2)
     chi.server.script = [run("true"), run("true"), leaking]
 
-    run_here(chi, "note", "-m", f"note {key}", session_id)
+    chi.here("note", "-m", f"note {key}", session_id)
     for line in ("go", f"/continue yes, {key}", f"/continue no, {key}"):
         chi.ask(session_id, line)
     with chi.client.events(session_id) as events:

@@ -1,5 +1,6 @@
 """A first run with no config: discovery, the menu and the embedded host."""
 
+import fcntl
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -189,12 +190,15 @@ class TestEmbedded:
 
     def test_sessions_that_start_together_share_one_engine_which_leaves_when_idle(self, tiny):
         def engine_that_answered(_):
-            settings = {"embedded": {"idle_minutes": 0.02}, "model": f"embedded:{tiny}"}
+            settings = {"embedded": {"idle_minutes": 0.002}, "model": f"embedded:{tiny}"}
             with Caller("http://unused", **settings) as model:
                 assert model.ask(max_tokens=2).text
                 return running_pid(EngineFiles.of(tiny))
 
-        with ThreadPoolExecutor(3) as threads:
+        files = EngineFiles.of(tiny)
+        files.folder.mkdir(parents=True)
+        with files.in_use.open("w") as in_use, ThreadPoolExecutor(3) as threads:
+            fcntl.flock(in_use, fcntl.LOCK_SH)  # So that no pause counts as idle.
             (engine,) = set(threads.map(engine_that_answered, range(3)))
 
         eventually(lambda: not is_running(engine))

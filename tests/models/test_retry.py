@@ -77,8 +77,8 @@ def test_rate_limits_do_not_spend_the_ordinary_allowance(server):
     with Caller(server.url, retry={"max": 1}) as model:
         assert model.ask().text == "ok"
 
-    retries = [wait.detail for wait in model.seen(Waiting) if wait.reason == "retrying"]
-    assert [detail[-10:] for detail in retries] == [
+    endings = [wait.detail[-10:] for wait in model.seen(Waiting) if wait.reason == "retrying"]
+    assert endings == [
         "429) (1/7)",
         "500) (1/1)",
         "429) (2/7)",

@@ -9,8 +9,9 @@ from plugins.rlm.context.library import Library
 from plugins.rlm.native import Native
 from plugins.rlm.run import Run
 from plugins.rlm.sandbox.confinement import NONE, best_level
+from tests.plugins.rlm.sandboxes import adopting_orphans, sandbox_pids
 from tests.support.harness import eventually
-from tests.support.rlm import sandbox_pids, scripted, temporary_files
+from tests.support.rlm import scripted, temporary_files
 
 
 class Driver:
@@ -65,7 +66,8 @@ class Driver:
 def chi(chi):
     if best_level("auto") == NONE:
         pytest.skip("running the model's code takes Landlock or bubblewrap")
-    return chi
+    with adopting_orphans():
+        yield chi
 
 
 @pytest.fixture
@@ -78,5 +80,5 @@ def rlm(chi, home, workspace, server, monkeypatch):
         stack.push_async_callback(driver.native.close)
         yield driver
         runner.run(stack.aclose())
-    eventually(lambda: not sandbox_pids(home))
+    eventually(lambda: not sandbox_pids())
     assert not temporary_files(home)

@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
+from tests.plugins.rlm.sandboxes import sandbox_pids
 from tests.support.harness import CHI, eventually
 from tests.support.model_server import Reply
 from tests.support.rlm import (
     block,
     is_leaf,
-    sandbox_pids,
     scripted,
     submit,
     temporary_files,
@@ -41,7 +41,7 @@ def test_it_answers_about_the_folder_and_replays(chi, workspace, server, home):
         "failed_calls": 0,
     }
     assert not chi.run("rlm", "-m", "What?", *flags, "--no-replay").json["replayed"]
-    assert not sandbox_pids(home) and not temporary_files(home)
+    assert not sandbox_pids() and not temporary_files(home)
 
 
 def test_stdin_is_a_string_and_a_partial_answer_fails(chi, server):
@@ -87,12 +87,12 @@ def test_no_sandbox_outlives_the_command(chi, workspace, server, home, number):
     server.script = scripted(runs, lambda _: Reply(hold=threading.Event()))
     process = chi.start("rlm", "-m", "What?")
     eventually(lambda: any(map(is_leaf, server.requests)))
-    assert len(sandbox_pids(home)) >= 3
+    assert len(sandbox_pids()) >= 3
 
     os.kill(process.pid, number)
 
     result = chi.finish(process)
-    eventually(lambda: not sandbox_pids(home))
+    eventually(lambda: not sandbox_pids())
     if number == signal.SIGINT:
         assert result[:2] == (130, "so far\n")
     else:

@@ -13,9 +13,10 @@ import pytest
 
 from chi.plugin import ChiError
 from plugins.rlm.sandbox.confinement import best_level
+from tests.plugins.rlm.sandboxes import sandbox_pids
 from tests.support.harness import eventually
 from tests.support.model_server import Reply
-from tests.support.rlm import sandbox_pids, write
+from tests.support.rlm import write
 
 REFUSED = """
 def refused(action, *args):
@@ -107,11 +108,11 @@ def test_a_dead_sandbox_is_reported_and_rebuilt_with_its_context(confined, works
     assert confined("print(len(context), SHOW_VARS())") == "2 No variables yet."
 
 
-def test_the_host_survives_the_loss_of_every_sandbox_process(rlm, home):
+def test_the_host_survives_the_loss_of_every_sandbox_process(rlm):
     rlm("kept = 1")
-    for pid in sandbox_pids(home):
+    for pid in sandbox_pids():
         os.kill(pid, signal.SIGKILL)
-    rlm.until(lambda: not sandbox_pids(home))
+    rlm.until(lambda: not sandbox_pids())
 
     assert "earlier variables are lost" in rlm('print("alive")')
 
@@ -161,9 +162,9 @@ def test_cancel_ends_the_calls_and_keeps_the_variables(rlm, server):
     assert len(server.requests) == 8
 
 
-def test_threads_left_behind_run_only_during_cells(rlm, home):
+def test_threads_left_behind_run_only_during_cells(rlm):
     def stopped():
-        states = (Path(f"/proc/{pid}/status").read_text() for pid in sandbox_pids(home))
+        states = (Path(f"/proc/{pid}/status").read_text() for pid in sandbox_pids())
         return any("T (stopped)" in state for state in states)
 
     rlm("import threading\ngo = threading.Event()\nt = threading.Thread(target=go.wait)\nt.start()")
@@ -192,5 +193,5 @@ def test_without_confinement_code_runs_only_with_consent(rlm, home, monkeypatch,
     else:
         with pytest.raises(ChiError, match="--no-sandbox"):
             rlm("pass")
-        eventually(lambda: not sandbox_pids(home))
+        eventually(lambda: not sandbox_pids())
     assert len(asked) == 1 and "can't confine" in asked[0]

@@ -2,9 +2,10 @@ import threading
 
 import yaml
 
+from tests.plugins.rlm.sandboxes import sandbox_pids
 from tests.support.harness import CHI, eventually
 from tests.support.model_server import Reply, call
-from tests.support.rlm import is_leaf, sandbox_pids, submit, temporary_files, write
+from tests.support.rlm import is_leaf, submit, temporary_files, write
 from tests.support.terminal import Terminal
 
 
@@ -35,7 +36,7 @@ def test_the_tools_prompt_and_caps_come_and_go_with_the_mode(chi, workspace, ser
     assert 3000 < len(server.requests[-1].last) < 4200
 
     chi.client.stop(session)
-    eventually(lambda: not sandbox_pids(home) and not temporary_files(home))
+    eventually(lambda: not sandbox_pids() and not temporary_files(home))
     server.script = [call("rlm", prompt="Shout", context="hi"), submit("context.upper()"), "Done."]
     assert chi.say(session, "Again") == "Done."
     assert "HI\n\n[1 turn, " in server.requests[-1].last
@@ -45,7 +46,7 @@ def test_the_tools_prompt_and_caps_come_and_go_with_the_mode(chi, workspace, ser
     chi.say(session, "Read it")
     assert not {"repl", "rlm"} & tools(server.requests[-1]) and len(server.requests[-1].last) > 7000
     assert "grep_context" not in server.requests[-1].messages[0]["content"]
-    assert not sandbox_pids(home) and not temporary_files(home)
+    assert not sandbox_pids() and not temporary_files(home)
 
 
 def test_the_tree_is_live_and_every_way_to_stop_works(chi, server, home):
@@ -84,7 +85,7 @@ def test_the_tree_is_live_and_every_way_to_stop_works(chi, server, home):
     sent = start_waiting("third")
     chi.say(session, "/rlm off")
     assert "stopped" in chi.client.wait(sent, timeout=30).text
-    assert not sandbox_pids(home) and not temporary_files(home)
+    assert not sandbox_pids() and not temporary_files(home)
 
 
 def test_canceling_a_turn_ends_the_tasks_that_its_cells_left_running(chi, server):

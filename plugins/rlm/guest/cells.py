@@ -13,6 +13,7 @@ from collections.abc import Sized
 from types import ModuleType
 from typing import Any, NoReturn
 
+from .awaiting import parse_cell
 from .channel import TOO_LARGE, Channel
 from .corpus import Corpus
 from .delegation import Delegation, as_text
@@ -88,7 +89,8 @@ class Cells:
         raised = False
         try:
             self._interruptible = True
-            exec(compile(cell["code"], name, "exec", dont_inherit=True), self._names)
+            tree = parse_cell(cell["code"], name)
+            exec(compile(tree, name, "exec", dont_inherit=True), self._names)
             self._restore()
             # Turning the answer into text awaits the Tasks in it.
             as_text(self._names["answer"].get("content"))
@@ -163,9 +165,14 @@ class Cells:
         return "\n".join(rows) or "No variables yet."
 
 
+class _Brief(reprlib.Repr):
+    def repr1(self, x: Any, level: int) -> str:
+        return super().repr1(x.peek() if isinstance(x, Task) and x.done else x, level)
+
+
 def _preview(answers: Any) -> str:
     """What a run that is stopped can still show for its work."""
-    brief = reprlib.Repr()
+    brief = _Brief()
     brief.maxlevel, brief.maxdict, brief.maxlist, brief.maxstring = 3, 30, 30, 1000
     return brief.repr(answers)[:_KEPT_CHARS] if isinstance(answers, dict) and answers else ""
 
@@ -183,6 +190,8 @@ def _explain(error: BaseException) -> str:
     text = "".join(report.format(chain=False))
     if isinstance(error, TypeError) and "Task" in str(error):
         return text + "Use await_task(...) to get a Task's value.\n"
+    if isinstance(error, SyntaxError) and "'await' outside" in str(error):
+        return text + "Write await_task(task), not `await task`.\n"
     if isinstance(error, MemoryError):
         return text + "The REPL's memory is limited; work on smaller slices.\n"
     if isinstance(error, PermissionError | FileNotFoundError) and error.errno:

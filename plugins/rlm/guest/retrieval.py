@@ -10,6 +10,7 @@ from typing import Any
 
 from .channel import Channel
 from .corpus import Corpus
+from .tasks import resolve
 
 _MOST_RESULTS, _MOST_HITS, _MOST_PADDING, _MOST_DEFINITIONS = 100, 200, 10, 500
 _LINE_CHARS = 400
@@ -68,7 +69,7 @@ class Retrieval:
         after: int = 0,
     ) -> dict[str, Any]:
         try:
-            regex = re.compile(pattern)
+            regex = re.compile(resolve(pattern))
         except (re.error, OverflowError) as error:
             problem = f"Error: bad regex: {error}"
             return {"hits": [], "counts": {}, "total": 0, "truncated": False, "error": problem}

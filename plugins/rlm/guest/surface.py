@@ -6,6 +6,7 @@ import builtins
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .awaiting import AWAITERS
 from .channel import Channel
 from .corpus import Corpus
 from .delegation import Delegation, as_text, blocking
@@ -52,6 +53,7 @@ def helpers(
     names: dict[str, Any] = {
         "__name__": "__repl__",
         "__builtins__": vars(builtins) | {name: _refusal(name) for name in _REFUSED},
+        **AWAITERS,
         "search": retrieval.search,
         "grep_context": retrieval.grep_context,
         "outline": retrieval.outline,

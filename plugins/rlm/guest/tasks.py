@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, KeysView, ValuesView
+from functools import total_ordering
 from typing import Any
 
 from .channel import Channel, Reply
@@ -11,6 +12,7 @@ from .channel import Channel, Reply
 _COLLECTED_KEPT = 50
 
 
+@total_ordering
 class Task:
     """Used as a value, a Task awaits itself. Only `repr` and `.done` never wait."""
 
@@ -40,11 +42,15 @@ class Task:
         values = (reply.value for reply in self._replies)
         return [value for value in values if isinstance(value, str) and value.startswith("Error:")]
 
+    def peek(self) -> Any:
+        """The value of a Task that is done, leaving it uncollected."""
+        return self._combine([reply.value for reply in self._replies])
+
     def result(self, timeout: float | None = None) -> Any:
         if not self.collected:
             if not self._board.channel.wait(self._replies, timeout):
                 return f"Error: {self.id} is still running; await it again"
-            self._value = self._combine([reply.value for reply in self._replies])
+            self._value = self.peek()
             self.collected = True
         return self._value
 
@@ -85,9 +91,16 @@ class Task:
         return other + self.result()
 
     def __eq__(self, other: object) -> bool:
-        return self is other if isinstance(other, Task) else bool(self.result() == other)
+        return bool(self.result() == resolve(other))
 
-    __hash__ = object.__hash__
+    def __lt__(self, other: Any) -> bool:
+        return bool(self.result() < resolve(other))
+
+    def __hash__(self) -> int:
+        return hash(self.result())
+
+    def __deepcopy__(self, _: object) -> Task:
+        return self
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not any(hasattr(kind, name) for kind in (str, list, dict)):
@@ -99,10 +112,10 @@ def resolve(value: Any, timeout: float | None = None) -> Any:
     """`value` with every Task in it, at any depth, replaced by its result."""
     if isinstance(value, Task):
         return value.result(timeout)
-    if type(value) in (list, tuple):
+    if type(value) in (list, tuple, set):
         return type(value)(resolve(item, timeout) for item in value)
     if isinstance(value, dict):
-        return {key: resolve(item, timeout) for key, item in value.items()}
+        return {resolve(key): resolve(item, timeout) for key, item in value.items()}
     return value
 
 
@@ -130,7 +143,8 @@ class Board:
 
     def await_task(self, t: Any = None, timeout: float | None = None) -> Any:
         if t is not None:
-            return resolve(list(t) if isinstance(t, Iterator) else t, timeout)
+            lazy = isinstance(t, Iterator | KeysView | ValuesView)
+            return resolve(list(t) if lazy else t, timeout)
         values = self.await_all(timeout=timeout)
         return values[0] if len(values) == 1 else values
 

@@ -233,3 +233,11 @@ def test_pins_serve_their_roles_and_an_unavailable_one_falls_back(rlm, server, c
     assert rlm.ask().text == "LEAF" and server.requests[-1].json["model"] == "mock"
     assert "test:gone is unavailable" in capsys.readouterr().err
     assert rlm.engine.settings.llm == "test:gone"
+
+
+def test_a_partial_answer_shows_the_values_of_stored_tasks(rlm, server):
+    rlm.configure(max_errors=1)
+    store = 'answers["k"] = t = llm_query("found")\nwhile not t.done: pass\n1 / 0'
+    server.script = scripted([block(store)])
+
+    assert rlm.ask()[:2] == ("partial", "{'k': 'FOUND'}")

@@ -48,7 +48,29 @@ def test_a_task_stands_in_for_its_value(rlm):
         assert await_task(t) == await_task(t) == llm_query(t)
         assert await_task([t, "plain", 3]) == ["ONE TWO", "plain", 3] and await_task("x") == "x"
     """)
-    assert "Use await_task" in rlm.cell('"".join([llm_query("x")])').text
+    assert "Use await_task" in rlm.cell('llm_query("x") in "X"').text
+    assert "Write await_task" in rlm.cell('await llm_query("x")').text
+
+
+def test_code_written_for_calls_that_block_gets_the_same_values(rlm):
+    rlm(r"""
+        import collections, copy, json, re
+        b, a, again = (llm_query(prompt) for prompt in "baa")
+        assert a == again != b and a in {"A"} and sorted([b, a]) == ["A", "B"]
+        assert collections.Counter([a, b, again]) == {"A": 2, "B": 1}
+        assert "-".join([a, "x"]) == "A-x" and "".join(llm_query(p) for p in "ab") == "AB"
+        assert json.loads(llm_query("[1]")) == [1] and json.dumps({a: [b]}) == '{"A": ["B"]}'
+        assert re.findall(r"\d+", llm_query("a 12")) == ["12"] and re.compile("A").match(a)
+        assert grep_context(a)["total"] == 0 and copy.deepcopy([a]) == ["A"]
+        assert [type(value) for value in await_task({"k": a}.values())] == [str]
+
+        class Own:
+            def search(self, seen, *more):
+                seen.append(more)
+        seen = []
+        Own().search(seen, *"xy")
+        assert seen == [("x", "y")]
+    """)
 
 
 def test_the_names_of_other_libraries_work(rlm, server):

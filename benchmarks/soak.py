@@ -13,13 +13,13 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from benchmarks.bench import Verdicts, fresh_chi, process_status
 from chi import SessionError
 from chi.core.files import read_json_object
 from chi.sessions.sidecar import Sidecar
-from tests.support.harness import eventually, is_running, worker_pids
+from tests.plugins.rlm.sandboxes import adopting_orphans
+from tests.support.harness import eventually, worker_pids
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema
 
@@ -93,18 +93,19 @@ def watch_survivor(chi, session_id, until):
     return samples
 
 
-def processes_in(home):
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if f"HOME={home}\0".encode() in (folder / "environ").read_bytes():
-                found.append(int(folder.name))
-    return [pid for pid in found if is_running(pid)]
+def any_process_left():
+    """Orphans become this process's children, so reaping them all finds any that still runs."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
 
 
 def main(minutes=10.0, count=50):
     verdicts, model, actions = Verdicts(), FaultyModel(), Counter()
-    with fresh_chi() as chi, ThreadPoolExecutor(int(count) + 1) as pool:
+    with adopting_orphans(), fresh_chi() as chi, ThreadPoolExecutor(int(count) + 1) as pool:
         chi.configure(
             retry={"base_delay": 0.5, "max_delay": 8}, session={"idle_exit_minutes": 0.25}
         )
@@ -128,7 +129,7 @@ def main(minutes=10.0, count=50):
         growth = max(one[1] for one in late) - max(one[1] for one in early)
         verdicts.at_most("that worker's growth in memory", late[-1][0] - early[-1][0], 5, " MiB")
         verdicts.at_most("that worker's growth in descriptors", growth, 0, "")
-        verdicts.at_most("processes left", len(processes_in(chi.home)), 0, "")
+        verdicts.at_most("processes left", any_process_left(), 0, "")
         left_open = process_status(os.getpid())[1] - descriptors
         verdicts.at_most("descriptors left open by clients", left_open, 0, "")
     return verdicts.exit_code

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -28,6 +29,7 @@ COMMANDS = {
     "self": ("diagnose", "Show or check this installation."),
     "completion": ("completion", "Print a shell's completion script."),
 }
+HELP_STYLE: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _LEFT_OUT = ("web", "desktop", "broadcast", "update")
 _BROKEN_PIPE = 141
 
@@ -75,7 +77,7 @@ def _invoke(name: str, arguments: list[str]) -> int:
         from chi.cli.root import command as root
 
         if "_CHI_COMPLETE" in os.environ:
-            root.main(prog_name=name, help_option_names=["-h", "--help"])
+            root.main(prog_name=name, **HELP_STYLE)
         command: click.Command | None = root
     elif (command := find_command(name.removeprefix("chi "))) is None:
         raise _UnknownCommandError(name.removeprefix("chi "))
@@ -84,8 +86,7 @@ def _invoke(name: str, arguments: list[str]) -> int:
     if arguments == ["help"] or (wants_group_help and arguments[0] != "search"):
         arguments = [*arguments[:-1], "--help"]
     try:
-        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-        with command.make_context(name, arguments, None, **settings) as context:
+        with command.make_context(name, arguments, None, **HELP_STYLE) as context:
             try:
                 result = command.invoke(context)
             except UsageError as error:

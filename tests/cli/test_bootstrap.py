@@ -8,27 +8,21 @@ from http.server import BaseHTTPRequestHandler
 import pexpect
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from chi.cli import bootstrap, models
 from chi.config.hosts import resolve_model
 from chi.config.load import load_config
 from chi.core import paths
-from chi.core.errors import ChiError
 from chi.core.files import write_atomic
 from chi.models.bootstrap import name_for, urls_for
-from tests.support.harness import CHI
+from tests.support.harness import CHI, in_process
 from tests.support.model_server import ModelServer, Reply
 from tests.support.serving import serving
 
 
-def run(*arguments, command=bootstrap.command):
+def run(*arguments, command="bootstrap"):
     """The exit code, and all that was said."""
-    result = CliRunner().invoke(command, list(map(str, arguments)))
-    if isinstance(result.exception, ChiError):
-        return result.exception.exit_code, f"{result.output}{result.exception}"
-    assert result.exception is None
-    return 0, result.output
+    code, out, err = in_process(command, *arguments)
+    return code, out + err
 
 
 def saved():
@@ -159,16 +153,16 @@ def test_targets(target, urls, name):
 def test_models_lists_each_host_and_fails_when_all_are_down(chi, server):
     server.models = ["mock", *(f"m{number}" for number in range(24))]
 
-    code, said = run(command=models.command)
+    code, said = run(command="models")
     assert code == 0
     assert "* test:mock" in said and "and 5 more" in said and "embedded:tiny" in said
-    assert run("TEST:M", command=models.command)[1].count("test:m") == 25
-    assert len(json.loads(run("--format", "json", command=models.command)[1])[0]["models"]) == 25
+    assert run("TEST:M", command="models")[1].count("test:m") == 25
+    assert len(json.loads(run("--format", "json", command="models")[1])[0]["models"]) == 25
 
     with ModelServer() as other:
         chi.configure(hosts={"other": {"url": other.url}})
         server.close()
-        code, said = run(command=models.command)
+        code, said = run(command="models")
     assert (code, "other:mock" in said, "refused the connection" in said) == (0, True, True)
-    code, said = run(command=models.command)
+    code, said = run(command="models")
     assert (code, "refused the connection" in said) == (1, True)

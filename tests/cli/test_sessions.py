@@ -307,7 +307,7 @@ def test_notes_wait_for_a_worker_and_start_no_turn(chi):
     assert chi.here("note", "-m", "x" * 300_000, session_id).code == 1
     assert chi.here("note", "--source", "broadcast", "-m", "x", session_id).code == 2
 
-    assert (cli("note", session_id).code, chi.run("note", session_id, stdin="").code) == (2, 1)
+    assert (chi.here("note", session_id).code, chi.run("note", session_id, stdin="").code) == (2, 1)
 
     waiting = chi.run("note", "--source", "ci", session_id, stdin="build is red\n")
     assert waiting.out == f"{session_id[:8]}  waits for the session's next start (1 note queued)\n"

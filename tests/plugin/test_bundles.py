@@ -74,7 +74,7 @@ def test_core_is_on_from_the_start_and_an_uninstalled_member_stays_off():
     install("check-in")
     assert bundle("uninstall", "dev").code == 0
     assert (states()["check-in"], states()["skills"]) == ("on", "off")
-    assert bundle("uninstall", "skills").err == "skills is not installed"
+    assert bundle("uninstall", "skills").err == "chi bundle: skills is not installed\n"
     assert "did you mean skills?" in bundle("install", "skils").err
     assert "no bundle '../x'" in bundle("uninstall", "../x").err
 

@@ -1,9 +1,6 @@
 """Scripted roots and leaves for the RLM engine, and a way to see what it leaves behind."""
 
 import re
-from pathlib import Path
-
-from tests.support.harness import is_running
 
 
 def block(code):
@@ -43,19 +40,6 @@ def write(folder, files):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-
-
-def sandbox_pids(home):
-    """The zygotes and sandboxes whose scratch folder is in this HOME."""
-    pids = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            ours = b"guest.zygote" in (process / "cmdline").read_bytes()
-            if ours and f"TMPDIR={home}/".encode() in (process / "environ").read_bytes():
-                pids.append(int(process.name))
-        except OSError:
-            continue
-    return [pid for pid in pids if is_running(pid)]
 
 
 def temporary_files(home):

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import click
 
+from chi.cli.main import HELP_STYLE
 from chi.cli.root import command as root
 from tests.support.harness import CHI
 from tests.support.model_server import Reply, call
@@ -14,7 +15,7 @@ HOSTILE = "needle\x1b]0;owned\x07\x1b[2J\x9b31m"
 
 
 def contexts(command=root, name="chi", parent=None):
-    context = click.Context(command, parent, name, terminal_width=80)
+    context = click.Context(command, parent, name, terminal_width=80, **HELP_STYLE)
     yield context
     if isinstance(command, click.Group):
         for inner in command.list_commands(context):

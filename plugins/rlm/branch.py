@@ -125,8 +125,9 @@ class Branch:
                 return await self._child(request, prompt, snapshot, node)
             with self._batch(request["batch"], prompt, node) as parent:
                 return await self._leaf(prompt, request["model"], parent)
-        except BaseException:
-            node.taint(failed_call=True)
+        except BaseException as error:
+            # A call that was canceled, or that its run never waited for, did not fail.
+            node.taint(failed_call=isinstance(error, Exception))
             raise
 
     @contextmanager

@@ -24,7 +24,7 @@ from .context.packs import Snapshot
 from .engine import Engine
 from .guest.corpus import TEXT_PATH
 from .run import Outcome, Run
-from .settings import canonical, checked
+from .settings import Settings, assigned
 from .threads import in_thread
 
 _EXIT_CODES = {"answered": 0, "canceled": 130}
@@ -66,9 +66,11 @@ def command(
     """
     if not question.strip():
         raise UsageError("the question is blank")
-    given = {canonical(name): value for name, _, value in (o.partition("=") for o in others)}
-    given |= {name: value for name, value in flags.items() if value is not None}
-    overrides = {name: checked(name, value) for name, value in given.items()}
+    given = [(key, value) for key, _, value in (other.partition("=") for other in others)]
+    given += [(key, value) for key, value in flags.items() if value is not None]
+    overrides: dict[str, Any] = {}
+    for key, value in given:
+        overrides.update([assigned(Settings(**overrides), key, value)])
     if timeout is not None:
         if not 0.001 <= timeout <= 1e9:
             raise UsageError(f"--timeout must be a positive number of seconds, not {timeout:g}")
@@ -95,7 +97,7 @@ def command(
 async def _answer(
     engine: Engine, question: str, sources: Sequence[str], overrides: dict[str, Any], replay: bool
 ) -> Outcome:
-    library = Library(engine.workspace, engine.ctx.cwd)
+    library = engine.new_library()
     snapshot = await _pack(engine, library, sources)
     await _choose_models(engine, [overrides[pin] for pin in ("llm", "rlm") if pin in overrides])
     run = await Run.root(engine, library, snapshot, question, replay=replay)
@@ -123,7 +125,7 @@ async def _choose_models(engine: Engine, named: list[str]) -> None:
 
 
 async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Snapshot:
-    if not sources and _is_piped():
+    if not sources and _stdin_is_redirected():
         if await _stdin_has_data(engine):
             sources = [_STDIN]
         else:
@@ -131,7 +133,9 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
     only_stdin = set(sources) == {_STDIN}
     for source in dict.fromkeys(sources or ["."]):
         if source == _STDIN:
-            await library.add_text(TEXT_PATH if only_stdin else "stdin", _stdin())
+            await library.add_text(TEXT_PATH if only_stdin else "stdin", _reader(0))
+        elif _is_pipe(source):
+            await _add_pipe(library, source)
         else:
             library.grant(source)
             await library.add(library.locate(source))
@@ -145,13 +149,31 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
     return snapshot
 
 
+def _is_pipe(source: str) -> bool:
+    """Such as the shell's `<(zcat app.log.gz)`."""
+    try:
+        return stat.S_ISFIFO(os.stat(source).st_mode)
+    except (OSError, ValueError):
+        return False
+
+
+async def _add_pipe(library: Library, path: str) -> None:
+    library.locate(path)  # Refuses a secret.
+    try:
+        # Opening waits for a writer. It is not closed: after Ctrl-C a thread may still be reading.
+        descriptor = await in_thread(lambda _: os.open(path, os.O_RDONLY))
+    except OSError as error:
+        raise ChiError(f"{path} can't be read: {error.strerror}") from error
+    await library.add_text(os.path.normpath(path), _reader(descriptor))
+
+
 @cache
-def _stdin() -> BufferedReader:
+def _reader(descriptor: int) -> BufferedReader:
     # Not sys.stdin: a thread that is still reading that one would break the interpreter's exit.
-    return open(0, "rb", closefd=False)
+    return open(descriptor, "rb", closefd=False)
 
 
-def _is_piped() -> bool:
+def _stdin_is_redirected() -> bool:
     """A terminal, a socket or a device is not an input."""
     mode = os.fstat(0).st_mode if sys.stdin else 0
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
@@ -161,7 +183,7 @@ async def _stdin_has_data(engine: Engine) -> bool:
     hint = "waiting for stdin; to ask about the current folder, name it: ."
     reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, engine.ctx.notify, hint)
     try:
-        return bool(await in_thread(lambda _: _stdin().peek()))
+        return bool(await in_thread(lambda _: _reader(0).peek()))
     finally:
         reminder.cancel()
 

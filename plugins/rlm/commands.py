@@ -7,7 +7,7 @@ from typing import Any
 from chi.plugin import Context, UsageError
 from chi.plugin.helpers import one_line
 
-from .settings import FIELDS, THINKING_LEVELS, Settings, canonical, checked, parse
+from .settings import FIELDS, THINKING_LEVELS, Settings, assigned, canonical, checked, parse
 
 _UNPINNED = "the session's model"
 _RESET = ("default", "unset", "clear", "none")
@@ -21,19 +21,10 @@ def configure(arguments: str, ctx: Context) -> str:
     if not words:
         rows = [_row(settings, name) for name in FIELDS]
         return "\n".join([*rows, "Change one with /rlm-config NAME VALUE, or NAME default."])
-    key, _, host = words[0].partition(".")
-    name = canonical(key)
     if len(words) == 1:
-        return _row(settings, name)
-    value: Any = None if words[1].strip().lower() in _RESET else words[1].strip()
-    if name == "provider_max_concurrent" and (host or value):
-        if not host:
-            raise UsageError(f"name the host: /rlm-config {name}.HOST NUMBER")
-        hosts = {**settings.provider_max_concurrent, host: value}
-        value = {host: number for host, number in hosts.items() if number is not None} or None
-    elif host:
-        raise UsageError(f"there is no setting {words[0]}")
-    value = None if value is None else checked(name, value)
+        return _row(settings, canonical(words[0].partition(".")[0]))
+    typed = words[1].strip()
+    name, value = assigned(settings, words[0], None if typed.lower() in _RESET else typed)
     _save(ctx, {name: value})
     return _row(parse({name: value})[0], name)
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from chi.plugin import ChiError, Context
 
+from .context.library import Library
 from .gates import Gates
 from .memory import Memory
 from .models import Models
@@ -53,6 +54,9 @@ class Engine:
             for problem in problems:
                 self.ctx.notify(problem, "warning")
         return self._settings
+
+    def new_library(self) -> Library:
+        return Library(self.workspace, self.ctx.cwd, self.memory.files())
 
     async def level(self) -> str:
         """The confinement in force. It is chosen once."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from chi.plugin.helpers import locked, write_atomic
 
+EPISODES_FILE = "episodes.jsonl"
 _EPISODES_KEPT = 4000
 
 
@@ -29,7 +30,7 @@ class Episodes:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._path = folder / "episodes.jsonl"
+        self._path = folder / EPISODES_FILE
 
     def all(self) -> list[Episode]:
         return list(_parsed(self._lines()))

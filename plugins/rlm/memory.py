@@ -13,8 +13,8 @@ from chi.plugin import ChiError, Context
 from chi.plugin.helpers import describe, one_line, plural
 
 from . import prompts
-from .episodes import Episode, Episodes
-from .notes import Note, Notes
+from .episodes import EPISODES_FILE, Episode, Episodes
+from .notes import NOTES_FILE, Note, Notes
 from .settings import Settings
 
 _NOTES_SHOWN, _SHOWN_CHARS, _NOTES_DISTILLED, _EPISODES_DISTILLED = 6, 280, 12, 24
@@ -29,6 +29,12 @@ class Memory:
         self._ctx = ctx
         self._settings = settings
         self._distilling = asyncio.Lock()
+
+    def files(self) -> set[str]:
+        """Where `memory_dir` puts them. Packed as sources, they would make every replay miss."""
+        if not self._settings().memory_dir or not (folder := self._folder()):
+            return set()
+        return {os.path.realpath(folder / name) for name in (EPISODES_FILE, NOTES_FILE, "lock")}
 
     async def replay(self, key: str) -> Episode | None:
         folder = self._folder()

@@ -12,7 +12,6 @@ from chi.plugin.helpers import plural
 
 from . import output, prompts
 from .branch import Branch, Tree
-from .context.library import Library
 from .context.packs import Snapshot
 from .engine import Engine
 from .guest.corpus import TEXT_PATH
@@ -27,7 +26,7 @@ class Native:
     def __init__(self, ctx: Context) -> None:
         self.engine = Engine(ctx)
         self._ctx = ctx
-        self._library = Library(self.engine.workspace, ctx.cwd)
+        self._library = self.engine.new_library()
         with suppress(ChiError):
             self._library.grant(".")
         self._tree = Tree(self.engine, self._library, run_child)
@@ -157,7 +156,7 @@ class Native:
         self._node = None
 
     async def _headless(self, prompt: str, context: str | None) -> ToolResult:
-        library = Library(self.engine.workspace, self._ctx.cwd)
+        library = self.engine.new_library()
         library.grant(".")
         if context:
             snapshot = Snapshot.of_text(await library.add_text(TEXT_PATH, context))

@@ -11,6 +11,7 @@ from chi.plugin.helpers import locked, one_line, read_json_object, write_json
 
 from .context.terms import indexed, match_expression, phrases
 
+NOTES_FILE = "notes.json"
 _NOTES_KEPT, _NOTE_CHARS, _LINKS = 1000, 2000, 4
 # A note that shares only these with a task has nothing to do with it.
 _COMMON = """
@@ -33,7 +34,7 @@ class Notes:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._path = folder / "notes.json"
+        self._path = folder / NOTES_FILE
 
     def all(self) -> list[Note]:
         return _notes(read_json_object(self._path))

@@ -124,6 +124,21 @@ def _number(name: str, value: Any, kind: type, rules: Mapping[str, Any]) -> Any:
     return kind(number)
 
 
+def assigned(settings: Settings, key: str, value: str | None) -> tuple[str, Any]:
+    """The setting that `NAME` or `NAME.HOST` names, and its new value. None clears."""
+    spelling, _, host = key.partition(".")
+    name = canonical(spelling)
+    if name == "provider_max_concurrent" and (host or value):
+        if not host:
+            raise UsageError(f"name the host, as in {name}.HOST")
+        hosts = {**settings.provider_max_concurrent, host: value}
+        kept = {host: number for host, number in hosts.items() if number is not None}
+        return name, checked(name, kept) or None
+    if host:
+        raise UsageError(f"there is no setting {key}")
+    return name, None if value is None else checked(name, value)
+
+
 def parse(stored: Mapping[str, Any]) -> tuple[Settings, list[str]]:
     """The settings, and what was wrong with those that were left out."""
     values, problems = {}, []

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Container
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,10 +26,12 @@ _SKIPS_REPORTED = 64
 
 
 class Library:
-    def __init__(self, workspace: Workspace, cwd: Path) -> None:
+    def __init__(self, workspace: Workspace, cwd: Path, unlisted: Container[str] = ()) -> None:
+        """`unlisted` are real paths that no folder contributes."""
         self.snapshot = Snapshot({})
         self._workspace = workspace
         self._cwd = os.path.realpath(cwd)
+        self._unlisted = unlisted
         # What the user named, as opposed to what the model added.
         self._granted: list[str] = []
         self._sources: dict[str, Source] = {}
@@ -158,7 +161,8 @@ class Library:
             shutil.rmtree(folder, ignore_errors=True)
 
     async def _scanned(self, root: str, prefix: str) -> Source:
-        source = Source(root, prefix, self._workspace.packs, self._workspace.documents)
+        workspace = self._workspace
+        source = Source(root, prefix, workspace.packs, workspace.documents, self._unlisted)
         await in_thread(source.scan)
         if isinstance(reason := getattr(source.files.get(prefix), "result", None), str):
             raise ChiError(f"{root} can't be read: {reason}")

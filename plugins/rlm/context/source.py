@@ -6,7 +6,7 @@ import codecs
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -63,7 +63,9 @@ def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
 
 
 class Source:
-    def __init__(self, root: str, prefix: str, packs: Path, documents: Path) -> None:
+    def __init__(
+        self, root: str, prefix: str, packs: Path, documents: Path, unlisted: Container[str]
+    ) -> None:
         """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
         self.root = root
         self.prefix = prefix
@@ -71,6 +73,7 @@ class Source:
         self._named = not os.path.isdir(root)
         self._packs = packs
         self._documents = documents
+        self._unlisted = () if self._named else unlisted
 
     def scan(self, check: Check) -> None:
         """Bring `files` up to date. If this fails, they stay as they were."""
@@ -97,7 +100,8 @@ class Source:
         base = self.root if self._named else os.path.join(self.root, "")
         for name in [""] if self._named else list_files(self.root):
             check()
-            path = base + name
+            if (path := base + name) in self._unlisted:
+                continue
             try:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode) and os.path.exists(path):

@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack
 import pytest
 
 from chi.plugin import standalone
-from plugins.rlm.context.library import Library
 from plugins.rlm.native import Native
 from plugins.rlm.run import Run
 from plugins.rlm.sandbox.confinement import NONE, best_level
@@ -35,7 +34,7 @@ class Driver:
         return result.text
 
     def library(self, *sources):
-        library = Library(self.engine.workspace, self.ctx.cwd)
+        library = self.engine.new_library()
         for source in sources:
             library.grant(source)
             self.run(library.add(library.locate(source)))

@@ -53,6 +53,16 @@ def test_stdin_is_a_string_and_a_partial_answer_fails(chi, server):
     assert result.err == "chi rlm: the answer is partial: the limit of 1 turn was reached\n"
 
 
+def test_a_pipe_given_by_name_is_read(chi, workspace, server):
+    write(workspace, {"a.txt": "file"})
+    server.script = [submit('{entry["path"]: entry["content"] for entry in context}')]
+    gate = ("--set", "providerMaxConcurrent.test=2")
+
+    result = chi.run("rlm", "-m", "What?", *gate, "a.txt", "/dev/stdin", stdin="piped")
+
+    assert result.json == {"a.txt": "file", "/dev/stdin": "piped"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "complaint"),
     [

@@ -108,3 +108,12 @@ def test_damaged_files_lose_only_what_is_damaged(tmp_path, monkeypatch):
     assert [episode.key for episode in kept.all()] == ["k3", "k4", "k5", "k6", "k7"]
     notes.add([Note(0, "green tea"), Note(0, "green tea"), Note(0, "coffee")])
     assert [(note.id, note.links) for note in notes.all()] == [(1, []), (2, [1]), (3, [])]
+
+
+def test_memory_kept_among_the_sources_is_not_one_of_them(rlm, workspace, server):
+    write(workspace, {"a.txt": "x"})
+    rlm.configure(memory_dir="kept")
+    server.script = [submit('memory.add("a fact") and len(context)')]
+
+    assert rlm.ask().text == "1" and (workspace / "kept/notes.json").exists()
+    assert rlm.ask().replayed

@@ -241,3 +241,13 @@ def test_a_partial_answer_shows_the_values_of_stored_tasks(rlm, server):
     server.script = scripted([block(store)])
 
     assert rlm.ask()[:2] == ("partial", "{'k': 'FOUND'}")
+
+
+def test_a_call_that_the_answer_never_waited_for_did_not_fail(rlm, server, monkeypatch):
+    monkeypatch.setattr("plugins.rlm.run._SETTLE_SECONDS", 0.01)
+    root = submit('[llm_query("spare"), list_claims(), "done"][-1]')
+    server.script = scripted([root], lambda _: Reply(hold=threading.Event()))
+
+    outcome = rlm.ask()
+
+    assert (outcome.status, outcome.text, outcome.failed_calls) == ("answered", "done", 0)

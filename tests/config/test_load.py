@@ -1,6 +1,8 @@
 import pytest
 
+from chi.config.hosts import resolve_model
 from chi.config.load import load_config
+from chi.config.model_options import model_warnings
 from chi.config.settings import SETTINGS
 from chi.core import paths
 from chi.core.errors import ConfigError
@@ -89,3 +91,10 @@ def test_bad_values_warn_and_fall_back():
 
 def test_no_two_settings_share_a_variable():
     assert len({setting.variable for setting in SETTINGS.values()}) == len(SETTINGS)
+
+
+def test_the_example_config_has_no_mistake():
+    config = write((paths.bundled("share") / "config.example.yml").read_text())
+
+    assert [*config.warnings, *model_warnings(config)] == []
+    assert resolve_model(config, "big").qualified == "cloud:acme/coder-large"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from chi.worker.worker import Worker
 
 MOST_IDLE_WORKERS = 8
+_STARTER_SECONDS = 60
 
 
 class Lifetime:
@@ -29,6 +30,16 @@ class Lifetime:
         self._holds: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
         self._marker: Path | None = None
+        # Its starter is about to connect, however slow the machine; unless that has died.
+        loop = asyncio.get_running_loop()
+        self._starter_due: asyncio.TimerHandle | None = loop.call_later(_STARTER_SECONDS, self.met)
+
+    def met(self) -> None:
+        """A client has connected."""
+        if self._starter_due:
+            self._starter_due.cancel()
+            self._starter_due = None
+        self.review()
 
     @contextmanager
     def hold(self, reason: str) -> Iterator[None]:
@@ -53,7 +64,7 @@ class Lifetime:
 
     @property
     def idle(self) -> bool:
-        return not (self._worker.audience.peers or self.unfinished())
+        return not (self._starter_due or self._worker.audience.peers or self.unfinished())
 
     def review(self) -> None:
         """Call after anything that may have begun or ended idleness."""

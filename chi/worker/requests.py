@@ -72,7 +72,7 @@ class Listener:
             if worker.leaving:
                 return
             worker.audience.peers.add(peer)
-            worker.lifetime.review()
+            worker.lifetime.met()
             peer.send(self._greeting())
             while line := await reader.readline():
                 request = json.loads(line)

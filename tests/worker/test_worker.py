@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -55,6 +56,20 @@ def test_an_idle_worker_leaves_and_takes_an_empty_session_with_it(chi):
     eventually(lambda: not worker_pids(chi.home))
 
     assert chi.say(used, "back") == "ok"
+
+
+def test_a_new_worker_is_not_idle_before_its_starter_has_connected(chi, monkeypatch):
+    chi.configure(session={"idle_exit_minutes": 0.0001})
+    launch = connection._launch
+
+    def slow_starter(sidecar):
+        output = launch(sidecar)
+        time.sleep(0.3)
+        return output
+
+    monkeypatch.setattr(connection, "_launch", slow_starter)
+
+    assert chi.say(chi.new(), "hi") == "ok"
 
 
 def test_files_dropped_by_other_programs_are_taken_up(chi):

@@ -103,9 +103,9 @@ def _starts_another(draft: _Draft, call_id: str, name: str) -> bool:
 
 def with_unique_ids(calls: Iterable[ToolCall], taken: set[str | None]) -> tuple[ToolCall, ...]:
     """Replace missing and reused ids. Mistral's templates accept only nine letters and digits."""
-    unique = []
+    unique: dict[str, ToolCall] = {}
     for call in calls:
-        call_id = call.id if call.id and call.id not in taken else "c" + os.urandom(4).hex()
-        taken.add(call_id)
-        unique.append(replace(call, id=call_id, extra={}))
-    return tuple(unique)
+        is_free = call.id and call.id not in taken and call.id not in unique
+        call_id = call.id if is_free else "c" + os.urandom(4).hex()
+        unique[call_id] = replace(call, id=call_id, extra={})
+    return tuple(unique.values())

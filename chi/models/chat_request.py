@@ -9,6 +9,7 @@ from typing import Any
 from chi.core.files import to_json
 from chi.models import wire
 from chi.models.chat_reply import ChatDecoder
+from chi.models.history import History
 from chi.models.loose_json import mapping, mappings
 from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire import Options
@@ -72,9 +73,21 @@ def _messages(request: Request, options: Options) -> Iterator[bytes]:
         content = wire.system_blocks(request, options) if marked else request.system
         yield wire.dump({"role": "system", "content": content})
     key = f"chat {options.ref.qualified} {sorted(options.refused)}"
-    marked_at = len(request.messages) if marked else 0
+    settled, rest = History.of(request.messages).settled(
+        key, lambda run: b",".join(_run(run, key, options, marked=False))
+    )
+    if settled:
+        yield bytes(settled)
+    yield from _run(rest, key, options, marked=marked)
+
+
+def _run(
+    messages: Sequence[ChatMessage], key: str, options: Options, *, marked: bool
+) -> Iterator[bytes]:
+    """Messages that an assistant's will follow. The last gets the cache mark, if `marked`."""
+    marked_at = len(messages) if marked else 0
     result_images: list[Image] = []
-    for position, message in enumerate(request.messages, 1):
+    for position, message in enumerate(messages, 1):
         if result_images and message.role != "tool":
             yield from _show(result_images, then=message.role)
             result_images = []

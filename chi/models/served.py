@@ -20,6 +20,7 @@ from chi.models.call_pieces import with_unique_ids
 from chi.models.catalog import Facts
 from chi.models.exchange import Timeouts, exchange
 from chi.models.faults import Fault, chat_only
+from chi.models.history import History
 from chi.models.loose_json import parse
 from chi.models.retry import Gate
 from chi.models.server import Server
@@ -89,7 +90,7 @@ class ServedModel:
         self._remember(options, emit)
         self._check(request, options, reply, emit)
         if reply.calls:
-            taken = {message.call_id for message in request.messages}
+            taken = History.of(request.messages).call_ids
             reply = replace(reply, calls=with_unique_ids(reply.calls, taken))
         if reply.provider_data:
             data = {"model": self.ref.qualified, **reply.provider_data}
@@ -185,7 +186,7 @@ class ServedModel:
         read = reply.usage.prompt_tokens or 0
         # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.
         if read and not (self.ref.host.remote or self._facts.slots):
-            sent = len(request.system) + sum(len(message.text) for message in request.messages)
+            sent = len(request.system) + History.of(request.messages).chars
             if sent > max(read * _MOST_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
                 self._say_once(
                     emit,

@@ -30,7 +30,7 @@ class ChatMessage:
     # `Reply.provider_data`, returned unaltered to the model that made it.
     provider_data: Mapping[str, Any] | None = None
     # Adapters keep this message's wire form here, so that a step doesn't encode the past again.
-    encoded: dict[Any, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
+    encoded: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,41 @@
+"""What is known of a conversation from its last request, so that a step doesn't read it again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from chi.models.types import ChatMessage
+
+
+class History:
+    def __init__(self) -> None:
+        self._messages: list[ChatMessage] = []
+        self._encoded: dict[str, tuple[int, bytearray]] = {}
+        self.chars = 0
+        self.call_ids: set[str | None] = set()
+
+    @classmethod
+    def of(cls, messages: Sequence[ChatMessage]) -> History:
+        """It is kept on the first message, and starts afresh if an earlier message has changed."""
+        history = messages[0].encoded.get(cls) if messages else None
+        if history is None or list(messages[: len(history._messages)]) != history._messages:
+            history = cls()
+            if messages:
+                messages[0].encoded[cls] = history
+        for message in messages[len(history._messages) :]:
+            history._messages.append(message)
+            history.chars += len(message.text)
+            history.call_ids.add(message.call_id)
+        return history
+
+    def settled(
+        self, key: str, encode: Callable[[Sequence[ChatMessage]], bytes]
+    ) -> tuple[bytearray, Sequence[ChatMessage]]:
+        """All before the last assistant message, encoded and joined by commas; and the rest."""
+        count, data = self._encoded.get(key) or (0, bytearray())
+        later = range(len(self._messages) - 1, count, -1)
+        end = next((at for at in later if self._messages[at].role == "assistant"), count)
+        if end > count:
+            data += b"," * bool(data) + encode(self._messages[count:end])
+            self._encoded[key] = end, data
+        return data, self._messages[end:]

@@ -69,9 +69,9 @@ def step_gaps(chi, arguments, **variables):
 
 
 def tool_steps(chi, command, pi):
-    """Medians over three turns each: of all steps, of steps 10-30, and of steps 490-510."""
+    """Medians over five turns each: of all steps, of steps 10-30, and of steps 490-510."""
     ours, theirs = [], []
-    for _ in range(3):
+    for _ in range(5):
         send = [command, "send", "--new", "--wait", "-m", "go"]
         ours.append(step_gaps(chi, send, CHI_TURN_MAX_ITERATIONS=str(STEPS + 1)))
         theirs.append(step_gaps(chi, pi.new, **pi.variables))

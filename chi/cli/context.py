@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from chi.cli.options import complete_session_id
+from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.config.load import load_config
 from chi.config.secrets import mask
@@ -69,7 +69,7 @@ def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[Source]:
 
 
 def _takes_target(function: Callable[..., None]) -> Callable[..., None]:
-    ids = click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_session_id)
+    ids = session_argument("ids", "[ID]...", nargs=-1)
     project = click.option("--project", is_flag=True, help="This project, not a session.")
     return ids(project(function))
 
@@ -210,7 +210,7 @@ def rm(name: str, ids: tuple[str, ...], project: bool) -> None:
 
 @command.command(epilog="Example: chi context mute ci 3ce9")
 @click.argument("name")
-@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_session_id)
+@session_argument("ids", "[ID]...", nargs=-1)
 def mute(name: str, ids: tuple[str, ...]) -> None:
     """Stop a source's notes and wakes in a session."""
     _set_muted(name, ids, True)
@@ -218,7 +218,7 @@ def mute(name: str, ids: tuple[str, ...]) -> None:
 
 @command.command(epilog="Example: chi context unmute ci 3ce9")
 @click.argument("name")
-@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_session_id)
+@session_argument("ids", "[ID]...", nargs=-1)
 def unmute(name: str, ids: tuple[str, ...]) -> None:
     """Bring them back."""
     _set_muted(name, ids, False)

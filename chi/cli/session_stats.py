@@ -6,7 +6,7 @@ import json
 
 import click
 
-from chi.cli.options import complete_session_id
+from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.config.hosts import resolve_stored
 from chi.config.load import load_config
@@ -20,7 +20,7 @@ from chi.sessions.sidecar import resolve
 
 
 @click.command("stats", epilog="Example: chi sessions stats 3ce9 --format json")
-@click.argument("session_id", metavar="ID", shell_complete=complete_session_id)
+@session_argument()
 @click.option(
     "--format",
     "form",

@@ -11,6 +11,7 @@ from chi.client.connection import Connection, Json, WorkerGoneError, connect
 from chi.client.results import Sent
 from chi.core.errors import ChiError, SessionError, SessionNotFoundError, UsageError
 from chi.sessions import outcomes
+from chi.sessions.address import ANY_TURN
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, check_size, put_input
 from chi.sessions.sidecar import Sidecar
 
@@ -100,7 +101,7 @@ def run_command(
                 "session_id": sent.session_id,
                 "text": reply["text"],
             }
-        elif reply["follows"] != "*":
+        elif reply["follows"] != ANY_TURN:
             sent.input_id = reply["follows"]
         sent._since = reply["since"]
     return sent

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chi.engine.host import Host
 
-ANY_TURN = "*"
-
 
 @dataclass(frozen=True)
 class CommandResult:

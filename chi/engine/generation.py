@@ -54,7 +54,7 @@ class Generation:
             host.emit(TextDiscarded("cut"))
             return None
         window.observe(reply)
-        usage = {key: value for key, value in vars(reply.usage).items() if value is not None}
+        usage = reply.usage.reported()
         seconds, name = time.monotonic() - started, host.model_ref.name
         host.emit(GenerationFinished(self._step, name, seconds, reply.text, reply.finish, usage))
         return reply

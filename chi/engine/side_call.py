@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
 from typing import Protocol
 
 from chi.core.events import Event, EventSink, GenerationFinished, Notice, Waiting
@@ -38,7 +37,7 @@ async def ask_model(
         model = host.model(model)
     started = time.monotonic()
     reply = await model.complete(request, listen or pass_on)
-    usage = {key: value for key, value in asdict(reply.usage).items() if value is not None}
+    usage = reply.usage.reported()
     seconds = time.monotonic() - started
     host.emit(GenerationFinished(None, model.ref.name, seconds, reply.text, reply.finish, usage))
     return reply

@@ -70,6 +70,9 @@ class Usage:
     prefill_tps: float | None = None
     served_model: str | None = None
 
+    def reported(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Reply:

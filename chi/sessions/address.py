@@ -10,6 +10,8 @@ from typing import Any
 from chi.core.files import to_json
 from chi.sessions.sidecar import Sidecar
 
+# In a command's reply: wait for the next turn to end, whichever it is.
+ANY_TURN = "*"
 _LONGEST_ADDRESS = 100
 
 

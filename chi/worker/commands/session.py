@@ -12,8 +12,9 @@ from chi.core.ids import new_id
 from chi.core.messages import USER, Message
 from chi.core.questions import CONTINUE, STOP, Answer
 from chi.core.text import one_line, plural
-from chi.engine.commands import ANY_TURN, CommandResult
+from chi.engine.commands import CommandResult
 from chi.sessions import returned
+from chi.sessions.address import ANY_TURN
 from chi.sessions.journal import Change
 from chi.tools.preview import capped
 from chi.worker.scheduler import SENT_BY_AGENT

@@ -12,7 +12,7 @@ import sys
 import time
 from itertools import pairwise
 
-from chi.context.tokens import message_size
+from chi.window.tokens import message_size
 from tests.support.simulation import Simulation, edit, execute, forget, read
 
 STEPS_PER_TURN = 10

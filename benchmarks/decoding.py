@@ -4,9 +4,9 @@ import argparse
 import json
 import time
 
-from chi.models.chat_reply import ChatDecoder
-from chi.models.messages_reply import MessagesDecoder
 from chi.models.types import ToolSpec
+from chi.models.wire.chat_reply import ChatDecoder
+from chi.models.wire.messages_reply import MessagesDecoder
 
 TOOLS = [ToolSpec("write", "", {})]
 # Each character of the sample makes the markup reader look closer.

@@ -15,8 +15,8 @@ from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 from chi.core.events import TextDelta, TurnEnded
-from chi.terminal.screen import Screen
-from chi.terminal.transcript import Transcript
+from chi.frontends.terminal.screen import Screen
+from chi.frontends.terminal.transcript import Transcript
 from tests.support.harness import CHI, Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer, Reply, run
 from tests.support.terminal import Terminal, ctrl

@@ -4,6 +4,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.agent import Agent
 from tests.support.harness import Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer
 
@@ -47,3 +48,8 @@ def chi(home, workspace, server):
     driver = Chi(home, workspace, server)
     yield driver
     driver.close()
+
+
+@pytest.fixture
+def agent(chi):
+    return Agent(chi)

@@ -14,8 +14,8 @@ from chi.config.load import Config, load_config
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.text import nearest, plural
-from chi.models import bootstrap, menu
-from chi.models.bootstrap import Found, Plan
+from chi.models.setup import bootstrap, menu
+from chi.models.setup.bootstrap import Found, Plan
 
 
 @click.command("bootstrap", epilog="Example: chi bootstrap 192.168.1.20:8080")

@@ -45,7 +45,7 @@ def chat_options(function: Function) -> Function:
 
 
 class Chat:
-    """Implements `chi.terminal.link.Sessions`."""
+    """Implements `chi.client.view.link.Sessions`."""
 
     def __init__(self, options: dict[str, Any], *, shared: bool | None) -> None:
         from chi.config.load import load_config
@@ -70,7 +70,7 @@ class Chat:
         if self._one_shot:
             return self._answer_once(session_id)
         try:
-            from chi.terminal import repl
+            from chi.frontends.terminal import repl
 
             prefill = (
                 "" if self._options["no_default_input"] else self._config.text("default.input")
@@ -97,7 +97,7 @@ class Chat:
     def _choose_model(self) -> None:
         """Before the REPL draws, because a first run has a menu and a download to show."""
         from chi.client.creation import check_options
-        from chi.models.first_run import choose_model
+        from chi.models.setup.first_run import choose_model
 
         check_options(self._wanted, warn)
         at_terminal = not self._one_shot and all(os.isatty(stream) for stream in (0, 1, 2))

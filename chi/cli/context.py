@@ -13,11 +13,11 @@ from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.config.load import load_config
 from chi.config.secrets import mask
-from chi.context import attached
-from chi.context.attached import Shelf, Source
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
+from chi.features.attached import sources as attached
+from chi.features.attached.sources import Shelf, Source
 from chi.sessions import store
 from chi.sessions.sidecar import resolve
 
@@ -114,7 +114,7 @@ def add(
         if source.cmd:
             import asyncio
 
-            from chi.tools.context_refresh import refresh_if_due
+            from chi.features.attached.refresh import refresh_if_due
 
             asyncio.run(refresh_if_due(source, load_config()))
             if problem := source.snapshot().error:
@@ -183,7 +183,7 @@ def refresh(name: str, ids: tuple[str, ...], project: bool) -> None:
     """Run a source's command now."""
     import asyncio
 
-    from chi.tools import context_refresh
+    from chi.features.attached import refresh as context_refresh
 
     for source in _distinct(name, ids, project):
         if not source.cmd:

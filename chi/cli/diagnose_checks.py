@@ -15,12 +15,12 @@ from chi.core import paths
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.core.files import to_json
 from chi.core.text import plural
+from chi.engine.toolbox import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings
 from chi.plugin._bundles.inspection import survey
 from chi.sessions.listing import scan
-from chi.tools.toolbox import builtin_tools
 
 
 class Finding(NamedTuple):

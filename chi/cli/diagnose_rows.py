@@ -19,7 +19,7 @@ from chi.core.log import log_path
 from chi.core.text import one_line
 from chi.core.version import VERSION
 from chi.memory.index import IndexSize
-from chi.models.probe import Probe
+from chi.models.setup.probe import Probe
 from chi.plugin._bundles.inspection import survey
 from chi.plugin._hook_files import hooks_dir
 

@@ -14,7 +14,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, ModelError
 from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, build_prompt
 from chi.memory.library import Library
-from chi.models.probe import Probe, offline_info, probe
+from chi.models.setup.probe import Probe, offline_info, probe
 from chi.sessions import store
 from chi.sessions.record import Record
 

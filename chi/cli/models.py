@@ -14,7 +14,7 @@ from chi.config.model_options import model_warnings
 from chi.core.errors import ChiError, ConfigError
 from chi.core.text import plural
 from chi.models.embedded.lease import stop_engines
-from chi.models.overview import as_text, overview
+from chi.models.setup.overview import as_text, overview
 
 
 @click.command("models", epilog="Example: chi models qwen")

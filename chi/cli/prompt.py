@@ -19,7 +19,7 @@ from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, Section, bu
 from chi.memory.catalog import aligned
 from chi.memory.launch import launch_warnings
 from chi.memory.library import listed
-from chi.models.probe import offline_info
+from chi.models.setup.probe import offline_info
 from chi.plugin._preview import prompt_sections
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar

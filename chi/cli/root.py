@@ -98,7 +98,7 @@ def command(
 
         session_id = listing.newest().id
     elif resume == _PICK:
-        from chi.terminal.picker import pick_session
+        from chi.frontends.terminal.picker import pick_session
 
         if (session_id := pick_session()) is None:
             return 0

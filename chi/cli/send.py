@@ -247,7 +247,7 @@ def _unlisted(model: str) -> str | None:
     config = load_config()
     if model == config.text("default.model") or (ref := resolve_model(config, model)).host.embedded:
         return None
-    from chi.models.probe import probe
+    from chi.models.setup.probe import probe
 
     with suppress(ChiError):  # The turn will report it.
         return probe(config, ref).unlisted

@@ -10,13 +10,13 @@ from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.config.hosts import resolve_stored
 from chi.config.load import load_config
-from chi.context import settings
 from chi.core.errors import ConfigError
-from chi.engine.analytics import Analytics
-from chi.engine.stats_text import stats_text
+from chi.features.stats.analytics import Analytics
+from chi.features.stats.text import stats_text
 from chi.sessions import store
 from chi.sessions.record import Record
 from chi.sessions.sidecar import resolve
+from chi.window import settings
 
 
 @click.command("stats", epilog="Example: chi sessions stats 3ce9 --format json")

@@ -85,7 +85,7 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         record.working_directory, record.project_root = str(folder), str(root) if root else None
     strategy, rule = options.llm_context, options.llm_context_apply
     if (strategy, rule, options.llm_context_budget) != (None, None, None):
-        from chi.context.settings import apply_typed
+        from chi.window.settings import apply_typed
 
         record.llm_context = apply_typed(
             record.llm_context, strategy=strategy, apply=rule, budget=options.llm_context_budget
@@ -104,7 +104,7 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
 
 def _set_model(model: str | ModelRef | None, record: Record, say: Callable[[str], None]) -> None:
     if not isinstance(model, ModelRef):
-        from chi.models.first_run import choose_model
+        from chi.models.setup.first_run import choose_model
 
         model = choose_model(load_config(), model, interactive=False, say=say)
     record.model_name, record.model_typed = model.name, model.typed
@@ -139,8 +139,8 @@ def fork_session(
     parent: Sidecar, *, turn: int | None = None, messages: Sequence[Message] | None = None
 ) -> Sidecar:
     """A child with the parent's settings, and its first `turn` turns, or `messages`, or all."""
-    from chi.context.settings import readable
     from chi.sessions.tree import copy_images, first_turns
+    from chi.window.settings import readable
 
     source = store.load(parent)
     if source.scratch:

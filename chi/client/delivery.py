@@ -121,7 +121,7 @@ def check_vision(sidecar: Sidecar) -> None:
     from chi.config.hosts import resolve_stored
     from chi.config.load import load_config
     from chi.models.faults import no_vision
-    from chi.models.probe import probe
+    from chi.models.setup.probe import probe
     from chi.sessions.store import load
 
     config, record = load_config(), load(sidecar)

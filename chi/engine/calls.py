@@ -12,13 +12,13 @@ from chi.config.secrets import mask
 from chi.core.errors import ChiError, describe
 from chi.core.events import ToolFinished, ToolStarted
 from chi.core.messages import INTERRUPTED_RESULT, TOOL_RESPONSE, Message, ToolCall
+from chi.core.preview import capped
 from chi.core.text import well_formed
+from chi.engine.agent import Host
+from chi.engine.guard import Guard
 from chi.engine.hooks import AfterToolCall, BeforeToolCall
-from chi.engine.host import Host
-from chi.engine.window import Window
-from chi.tools.base import Arguments, Tool, ToolContext, ToolResult
-from chi.tools.guard import Guard
-from chi.tools.preview import capped
+from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
+from chi.window.window import Window
 
 _NOT_RUN = ToolResult.failure("not run: the turn was stopped first.", "stopped")
 _INTERRUPTED = ToolResult(INTERRUPTED_RESULT, "stopped")

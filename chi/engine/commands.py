@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
 
 
 @dataclass(frozen=True)

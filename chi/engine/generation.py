@@ -18,10 +18,10 @@ from chi.core.events import (
     ThinkingDelta,
 )
 from chi.core.messages import MODEL, SYSTEM, Message
-from chi.engine.host import Host
+from chi.engine.agent import Host
 from chi.engine.prompt import SystemPrompt
-from chi.engine.window import Window
 from chi.models.types import ModelInfo, Reply, Request
+from chi.window.window import Window
 
 
 class Generation:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
+    from chi.engine.tool import Tool, ToolResult
     from chi.guardrails.verdicts import Vote
     from chi.models.types import Reply
-    from chi.tools.base import Tool, ToolResult
 
 
 @dataclass

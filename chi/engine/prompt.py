@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from chi.core.errors import StorageError, describe
 from chi.core.messages import SYSTEM
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
+from chi.engine.tool import in_thread
 from chi.memory.index import reindex
-from chi.tools.base import in_thread
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
     from chi.memory.scopes import Scope
     from chi.models.types import ModelInfo
 

@@ -9,10 +9,10 @@ from chi.config.hosts import TINY
 from chi.core.events import Notice
 from chi.core.files import to_json
 from chi.core.messages import MODEL, Message
+from chi.engine.agent import Host
 from chi.engine.calls import Step
 from chi.engine.generation import Generation
 from chi.engine.hooks import AfterGeneration, BeforeGeneration
-from chi.engine.host import Host
 from chi.models import faults
 from chi.models.types import ModelInfo, Reply
 from chi.sessions.notes import turn_note

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from chi.context.attached import MIN_EVERY_SECONDS, Shelf, Source, facts, visible
 from chi.core.errors import ChiError, UsageError
+from chi.features.attached.sources import MIN_EVERY_SECONDS, Shelf, Source, facts, visible
 from chi.plugin import _catalog as catalog
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._modules import obstacle
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
 
 
 class AttachedContext(OnLoop):

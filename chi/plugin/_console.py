@@ -22,9 +22,9 @@ from chi.core.log import Log, log_path
 from chi.core.progress import ProgressTree
 from chi.core.questions import Answer, Question
 from chi.core.text import printable
+from chi.engine.tool import in_thread
 from chi.guardrails.agents import is_agent
-from chi.models.pool import ModelPool
-from chi.tools.base import in_thread
+from chi.models.calls.pool import ModelPool
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -71,7 +71,7 @@ class Console:
 
     def _ref(self, name: str | None) -> ModelRef:
         if name not in self._refs:
-            from chi.models.first_run import choose_model
+            from chi.models.setup.first_run import choose_model
 
             attended = sys.stdin.isatty() and sys.stderr.isatty()
             self._hide_tree()

@@ -21,7 +21,7 @@ from chi.plugin._progress import Progress
 from chi.plugin._values import ModelInfo, ModelReply
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
     from chi.plugin._attached import AttachedContext
     from chi.plugin._models import Flag, Messages
     from chi.plugin._place import Place

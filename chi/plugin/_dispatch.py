@@ -17,7 +17,7 @@ from chi.plugin._calling import call, leading
 from chi.plugin._modules import explain
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
     from chi.plugin._context import Context
     from chi.plugin._registry import HookEntry
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.engine.commands import Command, CommandResult
+from chi.engine.guard import Guard
 from chi.plugin import _catalog as catalog
 from chi.plugin._catalog import Bundle
 from chi.plugin._context import switched_on
 from chi.plugin._modules import register_bundle
 from chi.plugin._plugin import Plugin
-from chi.tools.guard import Guard
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
     from chi.plugin._hook_files import HookFile
 
 

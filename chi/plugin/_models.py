@@ -12,7 +12,7 @@ from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
 from chi.core.files import to_json
 from chi.core.messages import Message
-from chi.engine.side_call import ask_model
+from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Request
 from chi.plugin._place import Place
 from chi.plugin._values import ModelReply
@@ -133,7 +133,8 @@ def _watcher(place: Place, on_wait: Callable[[str | None], None]) -> Callable[[E
 
 
 async def known_models(place: Place, listed: bool) -> list[str]:
-    from chi.models import known, survey
+    from chi.models.catalog import known
+    from chi.models.catalog import list_hosts as survey
 
     config = place.config
     names = [config.text("default.model"), *config.section("model_aliases")]

@@ -21,7 +21,7 @@ from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntr
 from chi.plugin._services import Service
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
 
 _REGISTER_SECONDS = 10
 _INIT_WAIT_SECONDS = 60

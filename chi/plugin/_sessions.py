@@ -11,16 +11,16 @@ from chi.client.creation import fork_session
 from chi.client.delivery import checked_text, deliver
 from chi.core.errors import SessionError, UsageError
 from chi.core.messages import MODEL, Message
+from chi.engine.tool import in_thread
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
 from chi.sessions import store
 from chi.sessions.inbox import Input, input_files
 from chi.sessions.listing import scan, summarize
 from chi.sessions.sidecar import Sidecar, resolve
-from chi.tools.base import in_thread
 
 if TYPE_CHECKING:
-    from chi.engine.host import Host
+    from chi.engine.agent import Host
 
 
 class Sessions(OnLoop):

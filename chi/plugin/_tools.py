@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from chi.core.errors import ChiError, ToolError
 from chi.core.files import to_json
 from chi.core.messages import ImageRef
+from chi.engine import tool as base
+from chi.engine.schema import CONTEXT_PARAMETER, describe_function
 from chi.guardrails.verdicts import Targets
 from chi.plugin._calling import call
 from chi.plugin._modules import explain
 from chi.plugin._values import ToolResult
-from chi.tools import base
-from chi.tools.schema import CONTEXT_PARAMETER, describe_function
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context

@@ -11,7 +11,7 @@ from chi.core.files import (
     write_json,
 )
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
-from chi.tools.base import in_thread
+from chi.engine.tool import in_thread
 
 __all__ = [
     "decode_text",

@@ -18,6 +18,7 @@ from chi.core.errors import ModelError, ToolError, UsageError
 from chi.core.files import make_dir
 from chi.core.messages import ToolCall
 from chi.core.questions import Answer, Question
+from chi.engine.toolbox import builtin_tools
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
@@ -29,7 +30,6 @@ from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
 from chi.plugin._tools import make_tool, run_tool
-from chi.tools.toolbox import builtin_tools
 
 __all__ = ["LoadedPlugin", "load"]
 

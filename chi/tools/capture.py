@@ -10,12 +10,12 @@ from typing import IO, TYPE_CHECKING
 from chi.config.secrets import mask
 from chi.core.errors import StorageError, describe
 from chi.core.files import make_dir, write_atomic
+from chi.core.preview import FRAME_CHARS, preview
 from chi.core.stamps import queue_stamp
 from chi.core.text import printable
-from chi.tools.preview import FRAME_CHARS, preview
 
 if TYPE_CHECKING:
-    from chi.tools.host import SessionHost
+    from chi.runtime import SessionHost
 
 SAVED_BYTES = 16 << 20
 _SESSION_BYTES = 8 * SAVED_BYTES

@@ -5,7 +5,7 @@ from __future__ import annotations
 from chi.core.errors import ToolError
 from chi.core.files import to_json
 from chi.core.questions import Question
-from chi.tools.base import ToolContext, tool
+from chi.engine.tool import ToolContext, tool
 
 _FEWEST_OPTIONS, _MOST_OPTIONS = 2, 8
 

@@ -13,7 +13,7 @@ from chi.core.errors import ChiError, describe
 from chi.sessions.address import frame
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
-from chi.worker.tenure import own
+from chi.worker.run import own
 from chi.worker.worker import Worker
 
 

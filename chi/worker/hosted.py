@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from chi.client.control import vacated
 from chi.sessions.sidecar import Sidecar
-from chi.worker.tenure import own
+from chi.worker.run import own
 from chi.worker.worker import Worker
 
 

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from chi.config.secrets import mask
 from chi.core.errors import describe
+from chi.runtime import SessionHost
 from chi.sessions import inbox
 from chi.sessions.inbox import Input
 from chi.sessions.notes import context_note
 from chi.sessions.record import preview
 from chi.sessions.turns import running_inputs
-from chi.tools.host import SessionHost
 
 Parsed = TypeVar("Parsed")
 

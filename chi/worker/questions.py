@@ -11,10 +11,10 @@ from chi.core.events import QuestionAsked, QuestionClosed
 from chi.core.questions import CONTINUE, STOP, Answer, Question
 from chi.core.text import plural
 from chi.guardrails.agents import refusal
+from chi.runtime import SessionHost
 from chi.sessions import outcomes
 from chi.sessions.turns import running_inputs
-from chi.tools.host import SessionHost
-from chi.worker.audience import Audience
+from chi.worker.clients import Audience
 
 
 def step_limit_question(limit: int, prompt: str) -> Question:

@@ -17,12 +17,12 @@ from chi.core.messages import SYSTEM, USER, ImageRef, Message
 from chi.core.questions import Question
 from chi.engine.hooks import AfterTurn, BeforeTurn, TurnEnding
 from chi.engine.turn import Turn
-from chi.engine.window import Window
 from chi.sessions import outcomes
 from chi.sessions.inbox import Input
 from chi.sessions.turns import Ending, close_turn, finished_steps, merge_input, open_turn
-from chi.worker.arrival import check_folder
+from chi.window.window import Window
 from chi.worker.questions import step_limit_question
+from chi.worker.startup import check_folder
 
 if TYPE_CHECKING:
     from chi.worker.worker import Worker

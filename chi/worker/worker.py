@@ -19,20 +19,21 @@ from chi.core.messages import USER, Message
 from chi.core.questions import Answer, Question
 from chi.engine.commands import Command
 from chi.engine.hooks import Hooks, WorkerLeaving
-from chi.models.pool import ModelPool
+from chi.engine.toolbox import builtin_tools
+from chi.models.calls.pool import ModelPool
 from chi.models.types import Model
+from chi.runtime import Part
 from chi.sessions import outcomes
 from chi.sessions.inbox import Input, put_input
 from chi.sessions.owned import OwnedSession
-from chi.tools.host import Part
-from chi.tools.toolbox import builtin_tools
-from chi.worker import arrival, features
-from chi.worker.audience import Audience
+from chi.worker import features
+from chi.worker import startup as arrival
+from chi.worker.clients import Audience
 from chi.worker.lifetime import Lifetime
 from chi.worker.mailbox import Mailbox
 from chi.worker.questions import Questions
-from chi.worker.requests import Listener
 from chi.worker.scheduler import Scheduler
+from chi.worker.socket_server import Listener
 from chi.worker.turns import RunningTurn
 from chi.worker.watching import Watcher
 
@@ -42,7 +43,7 @@ _WIND_DOWN_SECONDS = 3
 
 
 class Worker:
-    """Implements `chi.engine.host.Host`."""
+    """Implements `chi.engine.agent.Host`."""
 
     def __init__(
         self, session: OwnedSession, *, detached: bool, interactive: bool, verbose: bool = False

@@ -13,7 +13,7 @@ from chi.config.hosts import resolve_model
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.files import write_atomic
-from chi.models.bootstrap import name_for, urls_for
+from chi.models.setup.bootstrap import name_for, urls_for
 from tests.support.harness import CHI, in_process
 from tests.support.model_server import ModelServer, Reply
 from tests.support.serving import serving

@@ -2,11 +2,11 @@
 
 from chi.config.load import Config
 from chi.core import paths
+from chi.engine.toolbox import builtin_tools
 from chi.guardrails.action import Action
 from chi.guardrails.places import Places
 from chi.guardrails.rulebook import RuleBook
 from chi.guardrails.verdicts import RuleFile
-from chi.tools.toolbox import builtin_tools
 
 DEFAULT_RULES = RuleFile("guardrails", paths.bundled("plugins") / "guardrails/guardrails/rules.yml")
 

@@ -4,7 +4,7 @@ import asyncio
 
 from chi.config.hosts import resolve_model
 from chi.config.load import Config
-from chi.models.pool import ModelPool
+from chi.models.calls.pool import ModelPool
 from chi.models.types import ChatMessage, Request, ToolSpec
 
 READ = ToolSpec(

@@ -8,10 +8,10 @@ from chi.config.load import Config
 from chi.core.errors import ModelError, ToolError
 from chi.core.events import Notice
 from chi.core.messages import MODEL, SYSTEM, TOOL_RESPONSE, USER, Message, ToolCall
-from chi.engine.window import Window
+from chi.engine.tool import ToolContext
+from chi.engine.toolbox import Toolbox
 from chi.models.types import ModelInfo, Reply, Usage
-from chi.tools.base import ToolContext
-from chi.tools.toolbox import Toolbox
+from chi.window.window import Window
 
 
 def finish(coroutine):

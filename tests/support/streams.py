@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from chi.core.events import TextDelta, TextDiscarded, ThinkingDelta
-from chi.models.chat_reply import ChatDecoder
 from chi.models.faults import Fault
 from chi.models.types import Reply
+from chi.models.wire.chat_reply import ChatDecoder
 from tests.support.harness import CASES
 from tests.support.model_calls import READ
 

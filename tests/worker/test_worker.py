@@ -12,7 +12,7 @@ import pytest
 from chi import SessionError
 from chi.client import connection
 from chi.sessions.sidecar import Sidecar
-from chi.worker import audience
+from chi.worker import clients as audience
 from chi.worker.watching import Watcher
 from tests.support.harness import eventually, is_running, worker_pids
 from tests.support.model_server import Reply

@@ -26,7 +26,7 @@ from chi.models.embedded.files import (
     model_path,
     needs_download,
 )
-from chi.models.server import Endpoint
+from chi.models.http.server import Endpoint
 
 # Only while an engine is loading or leaving.
 _POLL_SECONDS = 0.02

@@ -1,0 +1,1 @@
+"""What every front end shares: one transcript, and one controller."""

@@ -1,0 +1,289 @@
+"""What typing does, and what happens when the worker leaves. Both front ends share it."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from chi.client.mentions import Outgoing, attach_files
+from chi.client.view.commands import TERMINAL_COMMANDS, terminal_help
+from chi.client.view.link import Link, Post, Sessions
+from chi.core import events
+from chi.core.errors import ChiError, UsageError, describe
+from chi.core.questions import Answer
+from chi.core.text import nearest
+from chi.frontends.terminal.state import SessionState
+
+if TYPE_CHECKING:
+    from chi.client.attachment import Attachment
+
+# Workers that die this soon after starting, this many times running, are not replaced unasked.
+_SHORT_LIFE_SECONDS = 10
+_MOST_SHORT_LIVES = 3
+
+
+class Frontend(Protocol):
+    def present(self, event: events.Event) -> None: ...
+
+    def hand_back(self, text: str) -> None:
+        """This message was not taken, or its turn was rolled back."""
+
+    def choose_session(self) -> None: ...
+
+    def close(self, error: Exception | None = None) -> None: ...
+
+
+@dataclass(eq=False)
+class Sending:
+    """Something typed here that the session hasn't taken up yet."""
+
+    typed: str
+    queued: bool
+    is_command: bool
+    text: str = ""
+    input_id: str | None = None
+
+
+class Conversation:
+    def __init__(
+        self,
+        sessions: Sessions,
+        frontend: Frontend,
+        post: Post,
+        keys: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self._help = terminal_help(keys)
+        self.state = SessionState()
+        self.sending: list[Sending] = []
+        self.has_content = False
+        self._frontend = frontend
+        self._link = Link(sessions, post, self._receive)
+        self._connected = self.leaving = False
+        # What was asked for while attaching; None at other times.
+        self._deferred: list[Callable[[], None]] | None = None
+        self._attached_at, self._short_lives = 0.0, 0
+        self._taken_ids: set[str | None] = set()
+        self._typed_as: dict[str, str] = {}
+
+    @property
+    def busy(self) -> bool:
+        waiting = bool(self.sending) or self._deferred is not None
+        return waiting or self.state.running or self.state.more_is_due
+
+    def open(self, session_id: str | None) -> None:
+        """None starts a new session."""
+        self._deferred = self._deferred or []
+        self._link.open(session_id, self._open_failed)
+
+    def submit(self, text: str) -> None:
+        name, argument = [*text.split(maxsplit=1), "", ""][:2]
+        if text.strip() == "exit":
+            name = "/exit"
+        elif not text.startswith("/"):
+            name = ""
+        if self._deferred is not None or not any(name == at["name"] for at in TERMINAL_COMMANDS):
+            self._send_soon(text, name)
+            return
+        try:
+            self._run_here(name, argument.strip())
+        except UsageError as error:
+            self._complain(error)
+
+    def names_command(self, text: str) -> bool:
+        word = _first_word(text)
+        return word.startswith("!") or word in self._names()
+
+    def _names(self) -> list[str]:
+        return sorted(command["name"] for command in (*self.state.commands, *TERMINAL_COMMANDS))
+
+    def answer(self, answer: Answer) -> None:
+        from chi.guardrails.agents import is_agent
+
+        answer = replace(answer, by_agent=is_agent(os.environ, os.isatty(0)))
+        if question := self.state.question:
+            self._link.request(lambda to: to.answer(question.id, answer), self._complain)
+
+    def cancel(self) -> None:
+        if self._deferred is not None:
+            self._deferred.append(self.cancel)
+        elif self._connected:
+            self._link.request(lambda to: to.cancel(), self._complain)
+
+    def detach(self) -> None:
+        """Leave, once everything typed so far has been delivered. Asked again, leave at once."""
+        if self.leaving or self.detach in (self._deferred or ()):
+            self._frontend.close()
+        elif self._deferred is not None:
+            self._deferred.append(self.detach)
+        else:
+            self._part(lambda to: to.detach())
+
+    def _run_here(self, name: str, argument: str) -> None:
+        match name, argument:
+            case "/queue", text if text:
+                self._when_connected(partial(self._send, text, queued=True))
+            case "/new", "":
+                self.open(None)
+            case "/sessions", "":
+                self._frontend.choose_session()
+            case "/sessions", session_id:
+                self.open(session_id)
+            case "/archive", "":
+                self._when_connected(partial(self._leave, archive=True))
+            case "/exit" | "/quit", "--delete":
+                self._when_connected(partial(self._leave, delete=True))
+            case "/exit" | "/quit", "" if self._connected:
+                self._leave()
+            case "/exit" | "/quit" | "/detach", "":
+                self.detach()
+            case _:
+                usage = next(at["usage"] for at in TERMINAL_COMMANDS if at["name"] == name)
+                raise UsageError(f"usage: {name} {usage}".strip())
+
+    def _send_soon(self, text: str, name: str) -> None:
+        if self._deferred is not None or not self._connected:
+            self._when_connected(partial(self.submit, text))
+        elif _looks_like_command(name) and name not in self._names():
+            begun = (other for other in self._names() if name[1:] and other.startswith(name))
+            guess = next(begun, None) or nearest(name.lower(), self._names())
+            advice = f"did you mean {guess}?" if guess else "/help lists them"
+            self._complain(UsageError(f"unknown command {name}; {advice}"))
+        else:
+            self._send(text)
+
+    def _send(self, typed: str, *, queued: bool = False) -> None:
+        def refused(error: Exception) -> None:
+            self.sending = [other for other in self.sending if other is not item]
+            self._complain(error)
+            self._frontend.hand_back(typed)
+
+        def accepted(input_id: str | None) -> None:
+            item.input_id = input_id
+            self._drop_taken()
+
+        item = Sending(typed, queued, self.names_command(typed))
+        text, images = Outgoing(typed, ())
+        try:
+            if not item.is_command:
+                text, images = attach_files(text.rstrip(), self.state.cwd)
+        except ChiError as error:
+            refused(error)
+            return
+        item.text = text.strip()
+        self.sending.append(item)
+        self._link.request(lambda to: to.send(text, queue=queued, images=images), refused, accepted)
+
+    def _when_connected(self, action: Callable[[], None]) -> None:
+        if self._deferred is None and not self._connected:
+            self.open(self.state.session_id)
+        if self._deferred is None:
+            action()
+        else:
+            self._deferred.append(action)
+
+    def _leave(self, *, delete: bool = False, archive: bool = False) -> None:
+        self._part(lambda to: to.leave(delete=delete, archive=archive))
+
+    def _part(self, action: Callable[[Attachment], object]) -> None:
+        def refused(error: Exception) -> None:
+            self.leaving = False
+            self._complain(error)
+
+        def parted(_: object) -> None:
+            self.has_content = self.has_content or bool(self.sending)
+            self._frontend.close()
+
+        self.leaving = True
+        self._link.request(action, refused, parted)
+
+    def _complain(self, error: Exception) -> None:
+        self._frontend.present(events.Notice(describe(error), "error"))
+
+    def _open_failed(self, error: Exception) -> None:
+        deferred, self._deferred = self._deferred or [], None
+        if not self.state.session_id:
+            self._frontend.close(error)
+            return
+        self._complain(error)
+        if deferred:
+            self._frontend.present(events.Notice("nothing was sent; ↑ recalls what you typed"))
+        if self.detach in deferred:
+            self.detach()
+
+    def _receive(self, event: events.Event) -> None:
+        if isinstance(event, events.Attached) and event.session_id != self.state.session_id:
+            self.sending, self.has_content = [], bool(event.recent)
+        if isinstance(event, events.CommandFinished) and event.line == "/help":
+            event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
+        self.state.follow(event)
+        self._frontend.present(event)
+        match event:
+            case events.Attached():
+                self._connected, self._attached_at = True, time.monotonic()
+                deferred, self._deferred = self._deferred or [], None
+                for action in deferred:
+                    action()
+            case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
+                self.has_content = True
+                self._taken_ids.add(input_id)
+                self._drop_taken()
+            case events.TurnEnded(returned=returned):
+                for text in reversed(returned):
+                    if typed := self._typed_as.get(text.strip()):
+                        self._frontend.hand_back(typed)
+                self._typed_as.clear()
+            case events.CommandFinished(line=line, switch_to=switch_to):
+                # The line comes back with any key in it masked.
+                alike = (one for one in self.sending if _first_word(one.text) == _first_word(line))
+                ours = next(alike, None)
+                self.sending = [item for item in self.sending if item is not ours]
+                if ours and event.follows:  # It sent a message, as /retry does.
+                    self.sending.append(Sending(line, True, False, input_id=event.follows))
+                    self._drop_taken()
+                if switch_to:
+                    self.open(switch_to)
+            case events.WorkerLeft() if not self.leaving:
+                self._outlive(event)
+
+    def _drop_taken(self) -> None:
+        for item in [*self.sending]:
+            if item.input_id and item.input_id in self._taken_ids:
+                self.sending.remove(item)
+                self._typed_as[item.text] = item.typed
+
+    def _outlive(self, event: events.WorkerLeft) -> None:
+        self._connected, self.sending = False, []
+        if event.reason == "behind":
+            self.open(self.state.session_id)
+            text = "this terminal fell far behind and missed some output; catching up"
+            self._frontend.present(events.Notice(text, "warning"))
+            return
+        short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS
+        self._short_lives = self._short_lives + 1 if short else 0
+        what, level = {
+            "gone": ("the worker died", "warning"),
+            "error": ("the worker failed", "warning"),
+            "restart": ("the worker restarted", "info"),
+            "stopped": ("the session was stopped", "info"),
+        }.get(event.reason, ("the worker left", "info"))
+        unasked = level == "warning" or event.reason == "restart"
+        then = "your next message starts a new worker"
+        detail = f" ({event.detail})" if event.detail else ""
+        if unasked and self._short_lives < _MOST_SHORT_LIVES and self._deferred is None:
+            then = "carrying on with a new one"
+            self.open(self.state.session_id)
+        self._frontend.present(events.Notice(f"{what}{detail}; {then}", level))
+
+
+def _first_word(text: str) -> str:
+    return "".join(text.split(maxsplit=1)[:1])
+
+
+def _looks_like_command(word: str) -> bool:
+    """`/modle` does; `/tmp` and `/etc/hosts` are paths."""
+    return word == "/" or (bool(re.fullmatch(r"/[\w-]+", word)) and not os.path.exists(word))

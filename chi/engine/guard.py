@@ -1,0 +1,146 @@
+"""The one place where a tool call is allowed, asked about or denied."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core.errors import StorageError, ToolError
+from chi.engine.tool import Tool, ToolResult
+from chi.guardrails.verdicts import DENY, RuleFile, Vote
+
+if TYPE_CHECKING:
+    from chi.core.messages import ToolCall
+    from chi.guardrails.action import Action
+    from chi.guardrails.approvals import Approvals
+    from chi.guardrails.places import Places
+    from chi.guardrails.rulebook import RuleBook
+    from chi.runtime import SessionHost
+
+
+class Guard:
+    """Get it with `host.part(Guard)`. Nothing is loaded or parsed before the first tool call."""
+
+    def __init__(self, host: SessionHost) -> None:
+        self._host = host
+        self._files: list[RuleFile] = []
+        self._failures: list[str] = []
+        self._book: RuleBook | None = None
+        self._places: tuple[object, Places] | None = None
+
+    def add_rule_file(
+        self, bundle: str, path: Path, broken: str | None = None, sha256: str | None = None
+    ) -> None:
+        self._files.append(RuleFile(bundle, path, broken or "", sha256 or ""))
+
+    def fail_closed(self, reason: str) -> None:
+        """Deny every call from now on."""
+        self._failures.append(reason)
+
+    @property
+    def enabled(self) -> bool:
+        config = self._host.config
+        # A value that can't be read must not switch protection off.
+        return config.flag("guardrails.enabled") or config.source("guardrails.enabled") != "file"
+
+    @property
+    def rules(self) -> RuleBook:
+        basis = self._host.config, self._files, self._host.model_ref.id
+        if self._book is None or not self._book.is_current(*basis):
+            from chi.guardrails.rulebook import RuleBook
+
+            self._book = RuleBook(*basis)
+        return self._book
+
+    @property
+    def problems(self) -> list[str]:
+        """Why every call is denied, if it is."""
+        return [*self._failures, *(self.rules.problems if self.enabled else ())]
+
+    @property
+    def approvals(self) -> Approvals:
+        from chi.guardrails.approvals import Approvals
+
+        return Approvals(self._host.session.id, self._host.warn)
+
+    async def check(self, tool: Tool, call: ToolCall, votes: Sequence[Vote]) -> ToolResult | None:
+        """None lets the call run; a result stands in for it. `votes` are those of hooks."""
+        try:
+            action = self._action(tool, call)
+            objections = list(dict.fromkeys(map(_hashable, self._poll(tool, action, votes))))
+            refusal = await self._decide(tool, action, objections) if objections else None
+        except ToolError as error:
+            return ToolResult.failure(error)
+        except StorageError as error:
+            refusal = f"the guardrails could not check this call: {error}"
+        return ToolResult.failure(refusal, "blocked") if refusal else None
+
+    def _action(self, tool: Tool, call: ToolCall) -> Action:
+        from chi.guardrails.action import Action
+        from chi.guardrails.places import Places
+
+        if isinstance(call.arguments, str):
+            raise ToolError("the arguments are not a JSON object")
+        arguments, cwd = tool.check(call.arguments), self._host.cwd
+        targets = tool.targets(arguments, cwd)
+        if any("\0" in text for text in (*targets.paths, targets.command or "", targets.cwd or "")):
+            raise ToolError("a path or a command can't hold a NUL character")
+        moment = self._host.turn_id, self._host.config
+        if self._places is None or self._places[0] != moment:
+            self._places = moment, Places(cwd, self._host.config)
+        return Action(tool.name, arguments, targets, self._places[1], tool.reads_only(arguments))
+
+    def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
+        from chi.guardrails import core_checks
+
+        if problems := self.problems:
+            self._host.warn(f"every tool call is denied until this is fixed: {problems[0]}")
+            advice = "No tool works until the user fixes this; tell them."
+            return [Vote(DENY, problems[0], advice, source="failing closed")]
+        session, enabled = self._host.session, self.enabled
+        votes = [vote for vote in hook_votes if enabled or vote.verdict == DENY]
+        votes += core_checks.protect_chi(action)
+        if session.record.is_delegate:
+            votes += core_checks.keep_child_inside(action)
+        if not (tool.harmless or action.reads_only) and session.sidecar.read_only:
+            votes += core_checks.keep_read_only(action)
+        if enabled:
+            votes += [rule.vote for rule in self.rules.in_force if rule.matches(action)]
+        return votes
+
+    async def _decide(self, tool: Tool, action: Action, votes: list[Vote]) -> str | None:
+        """Why the call may not run; None if it may."""
+        from chi.guardrails import asking
+
+        if denied := next((vote for vote in votes if vote.verdict == DENY), None):
+            return asking.denial(denied)
+        votes = self.approvals.unanswered(action, votes)
+        if not votes:
+            return None
+        leader, choices = asking.leading(votes), asking.choices(votes)
+        preview = await tool.preview(action.arguments, self._host.cwd)
+        record = self._host.session.record
+        parent_id = record.parent_id if record.is_delegate else None
+        answer = await self._host.ask(asking.approval_question(action, votes, preview, parent_id))
+        if answer is None:
+            self._host.warn(f"denied {action.name}: {leader.reason}, and nobody is here to ask")
+            return asking.denial(leader, "It needs approval, and nobody is there to give it.")
+        scope = choices.get(answer.selected[0]) if answer.selected else None
+        if scope is None:
+            return asking.declined(leader, answer.text)
+        if scope != "once":
+            self._remember(action, [leader] if scope == "rule" else votes, scope)
+        if answer.text:
+            self._host.steer(answer.text, "approval")
+        return None
+
+    def _remember(self, action: Action, votes: Sequence[Vote], scope: str) -> None:
+        try:
+            self.approvals.grant(action, votes, scope)
+        except StorageError as error:
+            self._host.warn(f"allowed once only: {error}")
+
+
+def _hashable(vote: Vote) -> Vote:
+    return vote._replace(scopes=tuple(vote.scopes))

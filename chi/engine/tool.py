@@ -1,0 +1,152 @@
+"""What a tool is: a typed function with a docstring, and a few facts about its calls."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
+
+from chi.core.files import to_json
+from chi.core.messages import ImageRef
+from chi.core.text import one_line
+from chi.engine.schema import CONTEXT_PARAMETER, Schema, check_arguments, describe_function
+from chi.guardrails.verdicts import Targets
+from chi.models.types import ToolSpec
+
+if TYPE_CHECKING:
+    from chi.runtime import SessionHost
+
+Arguments = Mapping[str, Any]
+Value = TypeVar("Value")
+
+_LABEL_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    # What the model reads.
+    text: str
+    # ok, error, blocked or stopped
+    status: str = "ok"
+    images: tuple[ImageRef, ...] = ()
+    # A unified diff, for the person.
+    diff: str | None = None
+    # Ends the turn with this answer.
+    final_answer: str | None = None
+
+    @classmethod
+    def failure(cls, problem: object, status: str = "error") -> ToolResult:
+        return cls(f"Error: {problem}", status)
+
+
+class ToolContext(NamedTuple):
+    host: SessionHost
+    call_id: str
+    # The result is cut at this length, so a tool may prefer to choose what to leave out.
+    max_chars: int
+
+
+class ToolOptions(TypedDict, total=False):
+    # These three default to what the function's name, docstring and signature say.
+    name: str
+    description: str
+    parameters: Schema
+    # Offered through the dispatcher, at the cost of one line of the prompt.
+    rare: bool
+    # The call changes nothing, so it may run beside others like it, and in read-only mode.
+    reads_only: bool | Callable[[Arguments], bool]
+    # It changes nothing but chi's own state, so read-only mode lets it run.
+    harmless: bool
+    # The call in one line; by default its first text argument.
+    label: Callable[[Arguments], str]
+    # What guardrails judge, given the session's folder.
+    targets: Callable[[Arguments, Path], Targets]
+    # What an approval shows beneath the call, given the session's folder. Runs in a thread.
+    preview: Callable[[Arguments, Path], str]
+
+
+class Tool:
+    """A function that a model can call.
+
+    It returns text or a `ToolResult`, and raises `ToolError` for what the model can correct.
+    A parameter named `ctx` gets the `ToolContext`. A plain function runs in a thread.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
+        if "parameters" in options:
+            description, parameters = inspect.getdoc(function) or "", options["parameters"]
+        else:
+            description, parameters = describe_function(function)
+        self.name: str = options.get("name") or function.__name__
+        self.spec = ToolSpec(self.name, options.get("description") or description, parameters)
+        self.rare = options.get("rare", False)
+        self.harmless = options.get("harmless", False)
+        self._function = function
+        self._options = options
+
+    @cached_property
+    def _takes_context(self) -> bool:
+        return CONTEXT_PARAMETER in inspect.signature(self._function).parameters
+
+    def check(self, arguments: Arguments) -> dict[str, Any]:
+        """The arguments in their declared types, or a `ToolError`."""
+        return check_arguments(self.name, self.spec.parameters, arguments)
+
+    async def run(self, ctx: ToolContext, arguments: Arguments) -> ToolResult:
+        keywords = self.check(arguments)
+        if self._takes_context:
+            keywords[CONTEXT_PARAMETER] = ctx
+        if inspect.iscoroutinefunction(self._function):
+            result = await self._function(**keywords)
+        else:
+            result = await in_thread(lambda: self._function(**keywords))
+        if isinstance(result, ToolResult):
+            return result
+        return ToolResult(result if isinstance(result, str) else to_json(result))
+
+    def label(self, arguments: Arguments) -> str:
+        if "label" in self._options:
+            return one_line(self._options["label"](arguments), _LABEL_WIDTH)
+        values = (arguments.get(name) for name in self.spec.parameters.get("properties", ()))
+        return one_line(next((each for each in values if isinstance(each, str)), ""), _LABEL_WIDTH)
+
+    def reads_only(self, arguments: Arguments) -> bool:
+        answer = self._options.get("reads_only", False)
+        return answer if isinstance(answer, bool) else answer(arguments)
+
+    def targets(self, arguments: Arguments, cwd: Path) -> Targets:
+        describe = self._options.get("targets")
+        return describe(arguments, cwd) if describe else Targets()
+
+    async def preview(self, arguments: Arguments, cwd: Path) -> str:
+        show = self._options.get("preview")
+        return await in_thread(lambda: show(arguments, cwd)) if show else ""
+
+
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]:
+    """`@tool(reads_only=True)` above a function makes it a `Tool`."""
+    return lambda function: Tool(function, **options)
+
+
+async def in_thread(work: Callable[[], Value]) -> Value:
+    """Like `asyncio.to_thread`, but work that hangs can't keep the process from exiting."""
+    outcome: Future[Value] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except (StopIteration, SystemExit) as error:  # An asyncio future can't carry these.
+            outcome.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(outcome)

@@ -1,0 +1,100 @@
+"""The tools of one session, and how they are offered to the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from chi.core.errors import ToolError
+from chi.core.messages import ToolCall
+from chi.core.text import nearest, one_line
+from chi.engine.schema import check_arguments, synopsis
+from chi.engine.tool import Tool
+from chi.features import peers, reminders
+from chi.features.attached import feature as attached_context
+from chi.features.delegates import feature as delegates
+from chi.features.memory import tools as memory
+from chi.models.types import ToolSpec
+from chi.tools import questions
+from chi.tools.files import tools as files
+from chi.tools.shell import execute as shell
+from chi.tools.shell import tasks
+from chi.tools.web import tools as web
+
+if TYPE_CHECKING:
+    from chi.config.load import Config
+
+DISPATCHER = "more_tools"
+_DISPATCHER_PARAMETERS = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
+    "required": ["name"],
+}
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._specs: tuple[ToolSpec, ...] | None = None
+        self.version = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools or name == DISPATCHER
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def add(self, tool: Tool) -> None:
+        """Replaces a tool of the same name."""
+        if self._tools.get(tool.name) is not tool:
+            self._tools[tool.name] = tool
+            self._changed()
+
+    def remove(self, name: str) -> None:
+        if self._tools.pop(name, None):
+            self._changed()
+
+    def _changed(self) -> None:
+        self._specs = None
+        self.version += 1
+
+    def specs(self) -> tuple[ToolSpec, ...]:
+        """What a request offers: the common tools, then one dispatcher for the rare ones."""
+        if self._specs is None:
+            common = [tool.spec for tool in self if not tool.rare]
+            rare = [tool.spec for tool in self if tool.rare]
+            self._specs = (*common, _dispatcher(rare)) if rare else tuple(common)
+        return self._specs
+
+    def resolve(self, call: ToolCall) -> tuple[Tool, ToolCall]:
+        """The tool that a call means, and the call with that tool's name and checked arguments."""
+        name, arguments = call.name, call.arguments
+        if isinstance(arguments, str):
+            shown = one_line(arguments, 200)
+            raise ToolError(f"the arguments are not a JSON object: {shown}\nCall {name} again")
+        if name == DISPATCHER:
+            beside = check_arguments(name, _DISPATCHER_PARAMETERS, arguments)
+            name, inner = beside.pop("name"), beside.pop("arguments", {})
+            # Small models put the arguments beside the name.
+            arguments = beside | inner
+        tool = self._tools.get(name)
+        if tool is None:
+            guess = nearest(name.lower(), list(self._tools))
+            hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(self._tools)
+            raise ToolError(f"unknown tool '{one_line(name, 60)}'; {hint}")
+        return tool, replace(call, name=name, arguments=tool.check(arguments))
+
+
+def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:
+    lines = ["Call one of these (? marks an optional argument):"]
+    for spec in specs:
+        summary = spec.description.partition("\n")[0].removesuffix(".")
+        lines.append(f"{synopsis(spec.name, spec.parameters)} {summary}".rstrip())
+    return ToolSpec(DISPATCHER, "\n".join(lines), _DISPATCHER_PARAMETERS)
+
+
+def builtin_tools(config: Config) -> Toolbox:
+    execute = shell.execute_tool(described=config.flag("execute.description"))
+    groups = (files, memory, questions, delegates, tasks, web, reminders, peers, attached_context)
+    return Toolbox([execute, *(tool for group in groups for tool in group.TOOLS)])

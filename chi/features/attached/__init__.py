@@ -1,0 +1,1 @@
+"""Outside text that chi keeps current for a session or a project."""

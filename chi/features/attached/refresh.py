@@ -1,0 +1,84 @@
+"""Running the command of an attached source."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from chi.config.load import Config
+from chi.config.secrets import mask, scrubbed_environment
+from chi.core.errors import ChiError, describe
+from chi.core.files import decode_text
+from chi.core.stamps import epoch
+from chi.core.text import printable
+from chi.features.attached.sources import MAX_BYTES, MIN_EVERY_SECONDS, Source
+from chi.workspace import foreground
+
+TIMEOUT_SECONDS = 60
+
+
+def seconds_until_due(source: Source, config: Config) -> float:
+    every = max(source.every_seconds or config.number("context.every_seconds"), MIN_EVERY_SECONDS)
+    # A clock that was set back must not put the next run off.
+    return min(epoch(source.snapshot().checked_at) + every - time.time(), every)
+
+
+async def refresh_if_due(source: Source, config: Config) -> None:
+    """Of all the workers that share a project's source, one runs it."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(source.lock_path, blocking=False, mode=0o600))
+        except Timeout:
+            return
+        if seconds_until_due(source, config) <= 0:
+            await refresh(source, config)
+
+
+async def refresh(source: Source, config: Config) -> bool:
+    """Whether the text changed. A failure goes into the snapshot."""
+    try:
+        return source.take(mask(await _output(source, config), config))
+    except (ChiError, OSError, ValueError) as error:
+        source.fail(mask(describe(error), config))
+        return False
+
+
+async def _output(source: Source, config: Config) -> str:
+    output, complaint = bytearray(), bytearray()
+    previous = source.snapshot_path if source.snapshot().version else ""
+    variables = {"CONTEXT_NAME": source.name, "CONTEXT_PREVIOUS": str(previous)}
+    env = scrubbed_environment(config) | {
+        prefix + name: value
+        for name, value in variables.items()
+        for prefix in ("CHI_", "SAMAGOTCHI_")
+    }
+
+    def keep(data: bytes) -> None:
+        if len(output) <= MAX_BYTES:
+            output.extend(data)
+            if len(output) > MAX_BYTES:
+                running.cancel()
+
+    def keep_tail(data: bytes) -> None:
+        complaint[:] = (complaint + data)[-1000:]
+
+    running = asyncio.create_task(
+        foreground.run(source.cmd, Path(source.cwd), env, TIMEOUT_SECONDS, keep, keep_tail)
+    )
+    try:
+        code = (await running).code
+    except asyncio.CancelledError:
+        if len(output) <= MAX_BYTES:
+            raise
+    if len(output) > MAX_BYTES:
+        raise ChiError("the output is over the limit of 1 MiB")
+    if code is None:
+        raise ChiError(f"the command timed out after {TIMEOUT_SECONDS} s")
+    if code:
+        last_line = printable(decode_text(bytes(complaint))).strip().rpartition("\n")[2]
+        raise ChiError(f"exit {code}" + (f": {last_line}" if last_line else ""))
+    return decode_text(bytes(output))

@@ -1,0 +1,1 @@
+"""Child sessions that a model hands tasks to."""

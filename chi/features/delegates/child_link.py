@@ -1,0 +1,134 @@
+"""A parent's line to one running delegate: its progress, its approvals, and its death."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from chi.client.connection import connect
+from chi.core import events
+from chi.core.errors import ChiError
+from chi.core.ids import new_id
+from chi.core.questions import Answer, Question
+from chi.core.text import one_line
+from chi.engine.tool import in_thread
+from chi.features.delegates.reports import PARENTS_QUESTIONS, Report, latest_report
+from chi.sessions import store
+from chi.sessions.address import frame, socket_address
+from chi.sessions.inbox import input_files
+from chi.sessions.sidecar import Sidecar
+
+if TYPE_CHECKING:
+    from chi.runtime import SessionHost
+
+_MOST_STARTS = 3
+_LONGEST_LINE = 64 << 20
+_NOBODY_THERE = Answer(text="nobody is there to approve it")
+
+
+class ChildLink:
+    """Reports travel as rings, which need no live parent. `rung` says that one may have come."""
+
+    def __init__(self, host: SessionHost, child: Sidecar, rung: Callable[[], None]) -> None:
+        self._host, self._child, self._rung = host, child, rung
+        self._writer: asyncio.StreamWriter | None = None
+        self._relay: asyncio.Task[None] | None = None
+        self._label = f"delegate {child.short_id}"
+
+    def request(self, operation: str, **fields: Any) -> None:
+        if self._writer:
+            self._writer.write(frame({"op": operation, **fields}))
+
+    def answer(self, question_id: str, answer: Answer) -> None:
+        self.request("answer", question=question_id, **vars(answer))
+
+    async def follow(self) -> Report | None:
+        """Until the child has no work left. Returns what it may not have lived to report."""
+        report = None
+        self._show("running", "starting")
+        try:
+            report = await self._until_done()
+        except ChiError as error:
+            report = Report(self._child.id, new_id(), "error", f"the delegate failed: {error}")
+        finally:
+            self._show("error" if report and report.status != "answered" else "done")
+        return report
+
+    async def _until_done(self) -> Report | None:
+        child, starts, pause = self._child, 0, 0.01
+        while True:
+            with suppress(OSError, ValueError):
+                if await self._listen():
+                    return None
+            if child.owner():  # It is starting or leaving.
+                await asyncio.sleep(pause := min(pause * 2, 2))
+                continue
+            queued, record = input_files(child), store.load(child)
+            if not queued or ("turn" in record.chi and starts):
+                return latest_report(child, record, alive=False)
+            if child.stopped:
+                return Report(child.id, new_id(), "stopped", "the session was stopped")
+            if (starts := starts + 1) > _MOST_STARTS:
+                raise ChiError("its worker keeps leaving without taking the task")
+            await in_thread(lambda: connect(child).close())
+
+    async def _listen(self) -> bool:
+        """True once the child is idle; False if its worker goes first."""
+        with socket_address(self._child) as address:
+            reader, self._writer = await asyncio.open_unix_connection(address, limit=_LONGEST_LINE)
+        try:
+            self.request("wake")
+            self.request("follow")
+            while line := await reader.readline():
+                event = events.from_json(json.loads(line))
+                self._hear(event)
+                if isinstance(event, events.Attached | events.TurnEnded) and self._is_idle():
+                    return True
+            return False
+        finally:
+            self._withdraw()
+            self._writer.close()
+            self._writer = None
+
+    def _is_idle(self) -> bool:
+        # In this order: an input's file goes only once its turn is on record.
+        return not input_files(self._child) and "turn" not in store.load(self._child).chi
+
+    def _hear(self, event: events.Event | None) -> None:
+        match event:
+            case events.ToolStarted(name=name, label=label):
+                self._show("running", one_line(f"{name} {label}", 60))
+            case events.QuestionAsked(question=asked):
+                question = Question.from_json(asked)
+                if question.kind in PARENTS_QUESTIONS:
+                    self._rung()
+                else:
+                    self._withdraw()
+                    self._relay = self._host.background(self._put_to_user(question))
+            case events.QuestionClosed():
+                self._withdraw()
+            case events.TurnEnded():
+                self._rung()
+
+    async def _put_to_user(self, question: Question) -> None:
+        extra = {key: value for key, value in question.extra.items() if key != "relayed_to"}
+        extra["relay"] = {"id": question.id, "child_id": self._child.id}
+        header = f"{self._label}: {question.header}" if question.header else self._label
+        self._show("running", "waiting for the user")
+        answer = await self._host.ask(replace(question, header=header, extra=extra))
+        if answer is None:
+            self._host.warn(f"{self._label} was denied, as nobody is here to ask: {question.text}")
+        self.answer(question.id, answer or _NOBODY_THERE)
+
+    def _withdraw(self) -> None:
+        """The question was answered in the child itself, or no longer waits."""
+        if self._relay:
+            self._relay.cancel()
+            self._relay = None
+
+    def _show(self, state: str, detail: str = "") -> None:
+        self._host.emit(events.Progress(self._child.id, None, self._label, state, detail))

@@ -1,0 +1,118 @@
+"""What a delegate tells its parent, and the rings in `children/` that carry it there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.core.errors import ChiError
+from chi.core.files import read_json_object, to_json, write_json
+from chi.core.messages import MODEL, TOOL_RESPONSE, Message
+from chi.core.questions import Question
+from chi.core.stamps import now, queue_stamp
+from chi.core.text import one_line, plural
+from chi.sessions import outcomes, store
+from chi.sessions.record import Record
+from chi.sessions.sidecar import Sidecar, names_in
+from chi.sessions.turns import finished_steps
+from chi.workspace.changes import last_turn_key, last_turn_start
+
+# A delegate's other questions are for a person, and go to the parent's user.
+PARENTS_QUESTIONS = ("question", "continue")
+_STEPS_CHARS = 6000
+_LISTED_STEPS = 40
+_GO_ON = "To go on from there, call delegate with this session; don't redo its steps."
+
+
+class Report(NamedTuple):
+    child_id: str
+    # The same for the same news, whoever finds it out.
+    key: str
+    status: str
+    body: str
+
+    def text(self, room: int) -> str:
+        text = f"session: {self.child_id}\nstatus: {self.status}\n---\n{self.body}"
+        if len(text) <= room:
+            return text
+        rest = f"\n[cut: {len(text)} chars in all; the rest is in {Sidecar(self.child_id).output}]"
+        return text[: max(room - len(rest), 100)] + rest
+
+
+def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | None:
+    """The question that a delegate has for its parent, else how its last turn ended."""
+    if alive and record.pending_question:
+        question = Question.from_json(record.pending_question)
+        if question.kind in PARENTS_QUESTIONS:
+            return Report(sidecar.id, question.id, "question", _asking(sidecar, record, question))
+    if "turn" in record.chi:
+        if alive:
+            return None
+        receipt = {"status": "worker_gone", "kept_steps": finished_steps(record)}
+    elif record.last_turn is None:
+        return None
+    else:
+        receipt = record.chi.get("last_receipt") or {"status": "answered"}
+    answers = (each.content.strip() for each in reversed(record.messages) if each.role == MODEL)
+    outcome = outcomes.of_receipt(sidecar, receipt, next(answers, ""))
+    status = "stopped" if sidecar.stopped and outcome["status"] == "canceled" else outcome["status"]
+    # A dead worker's turn gets its end time only when the next worker starts.
+    when = last_turn_key(record.messages) if status == "worker_gone" else record.last_turn
+    key = f"{sidecar.id} {when.get('ended_at') if isinstance(when, dict) else when}"
+    if status == "answered":
+        return Report(sidecar.id, key, status, outcome["text"])
+    lines = [outcome["detail"], *_kept_steps(record.messages)]
+    return Report(sidecar.id, key, status, "\n".join([*lines, _GO_ON] if lines[1:] else lines))
+
+
+def _asking(sidecar: Sidecar, record: Record, question: Question) -> str:
+    options = [f"  {number}. {label}" for number, label in enumerate(question.options, 1)]
+    steps = _kept_steps(record.messages) if question.kind == "continue" else []
+    command = outcomes.of_question(sidecar.id, question)["answer_with"]
+    how = f"Answer by calling delegate with this session and an option as the task (or: {command})"
+    return "\n".join([question.text, *options, *steps, how])
+
+
+def _kept_steps(messages: Sequence[Message]) -> list[str]:
+    """The calls of the last turn with their results, each cut to its share of the room."""
+    turn = messages[last_turn_start(messages) or 0 :]
+    calls = {call.id: call for message in turn for call in message.tool_calls}
+    results = [each for each in turn if each.role == TOOL_RESPONSE and each.tool_call_id in calls]
+    if not results:
+        return []
+    skipped = max(len(results) - _LISTED_STEPS, 0)
+    share = _STEPS_CHARS // (len(results) - skipped)
+    lines = ["Steps kept" + (f" (after {plural(skipped, 'earlier one')}):" if skipped else ":")]
+    for number, result in enumerate(results[skipped:], skipped + 1):
+        call = calls[result.tool_call_id or ""]
+        arguments = one_line(to_json(call.arguments), min(share // 2, 200))
+        output = one_line(result.content.partition("\n")[2], share - len(arguments))
+        lines.append(f"{number}. {call.name} {arguments} -> {output}")
+    return lines
+
+
+def ring(parent: Sidecar, report: Report) -> None:
+    why = {"question": "question", "worker_gone": "crash", "error": "crash"}
+    facts = report._asdict() | {"why": why.get(report.status, "turn_end"), "at": now()}
+    write_json(parent.children / f"{queue_stamp()}-{report.child_id[:8]}.json", facts)
+
+
+def rings(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
+    """Oldest first."""
+    for name in names_in(parent.children):
+        facts = read_json_object(parent.children / name)
+        values = [facts.get(field) for field in Report._fields]
+        if all(isinstance(value, str) for value in values):
+            yield parent.children / name, Report._make(values)
+        elif report := _report_from_disk(str(facts.get("child_id", ""))):
+            yield parent.children / name, report
+
+
+def _report_from_disk(child_id: str) -> Report | None:
+    """samagotchi's rings only name the child."""
+    try:
+        child = Sidecar(child_id)
+        return latest_report(child, store.load(child), alive=child.owner() is not None)
+    except ChiError:
+        return None

@@ -1,0 +1,1 @@
+"""The model's and the user's controls over what is sent."""

@@ -1,0 +1,1 @@
+"""Memory's tools and commands."""

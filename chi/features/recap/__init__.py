@@ -1,0 +1,1 @@
+"""A few sentences on where a session stands."""

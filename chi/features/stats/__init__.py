@@ -1,0 +1,1 @@
+"""Tokens, speed and cost."""

@@ -1,0 +1,1 @@
+"""Taking back a turn and its file changes."""

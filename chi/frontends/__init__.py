@@ -1,0 +1,1 @@
+"""What a person or another program sees. Each reaches a session only through the client."""

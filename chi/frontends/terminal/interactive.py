@@ -1,0 +1,261 @@
+"""The REPL on a terminal that can draw: a transcript, a live draft, menus and a status line."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
+
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent, merge_key_bindings
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.layout import ConditionalContainer, Layout
+
+from chi.client.view.commands import KEYS
+from chi.client.view.conversation import Conversation
+from chi.client.view.link import Sessions
+from chi.config.load import load_config
+from chi.core import events
+from chi.core.errors import describe
+from chi.frontends.terminal import blocks, inline, styles
+from chi.frontends.terminal.completer import DraftCompleter
+from chi.frontends.terminal.editor import Editor
+from chi.frontends.terminal.history import LastingHistory
+from chi.frontends.terminal.lines import Line, clip
+from chi.frontends.terminal.question_box import QuestionBox
+from chi.frontends.terminal.screen import LiveArea, Screen, StrayOutput, rows_window
+from chi.frontends.terminal.state import SPIN_SECONDS, status_line
+from chi.frontends.terminal.transcript import Transcript
+
+_FRAME_SECONDS = 1 / 30
+_LONG_TURN_SECONDS = 10
+# A question doesn't take the keyboard from someone in mid-sentence.
+_TYPING_PAUSE_SECONDS = 1.0
+_HINT_SECONDS = 2
+_WAITING_ROWS = 3
+_TREE_KEYS = "↑↓ choose · Enter shows its timeline · Esc returns"
+
+
+class Interactive:
+    def __init__(self, sessions: Sessions) -> None:
+        config = load_config()
+        self._loop = asyncio.get_running_loop()
+        self._shows_status = config.text("status.line") == "on"
+        self._screen = Screen()
+        self._transcript = Transcript(self._screen.width, self._screen.show)
+        self.conversation = Conversation(sessions, self, self._post, KEYS)
+        self._state = self.conversation.state
+        history = LastingHistory(config, lambda text: self.present(events.Notice(text, "warning")))
+        self._editor = Editor(
+            history, DraftCompleter(self._state), self._submit, lambda: self._screen.size.rows // 2
+        )
+        self._box = QuestionBox(self.conversation, self._screen)
+        self._above: list[Line] = []
+        self._below: list[Line] = []
+        self._hint = ""
+        self._next_frame: asyncio.TimerHandle | None = None
+        self._app = self._screen.application(
+            self._layout(),
+            merge_key_bindings(
+                [self._editor.keys, self._box.keys, self._keys(), self._tree_keys()]
+            ),
+            before_render=lambda _: self._compose(),
+            after_render=lambda _: self._screen.end_frame(),
+        )
+
+    async def run(self, session_id: str | None, prompt: str | None, prefill: str) -> None:
+        def start() -> None:
+            self._editor.put(prefill)
+            self.conversation.open(session_id)
+            if prompt:
+                self.conversation.submit(prompt)
+
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            self._loop.add_signal_handler(number, self.close)
+        self._loop.set_exception_handler(
+            lambda _, context: self._report(context.get("exception") or context["message"])
+        )
+        printed = StrayOutput(lambda line: self._post(partial(self.present, events.Notice(line))))
+        stray = printed if sys.stderr.isatty() else sys.stderr
+        # It runs behind the first frame, so that the worker's start doesn't delay the prompt.
+        self._loop.call_soon(start)
+        try:
+            with suppress(EOFError), redirect_stderr(stray), redirect_stdout(printed):
+                await self._app.run_async(set_exception_handler=False)
+        finally:
+            self._editor.take()  # If the window was closed, the history still has the draft.
+            with suppress(OSError):
+                self._screen.print_waiting()
+
+    def present(self, event: events.Event) -> None:
+        match event:
+            case events.TurnEnded(seconds=seconds, status=status):
+                if seconds >= _LONG_TURN_SECONDS and status != "canceled":
+                    self._screen.ring()
+            case events.TurnStarted():
+                # Load the Markdown parser while the model thinks, not when its words are due.
+                threading.Thread(target=inline.parser, daemon=True).start()
+            case events.QuestionAsked():
+                self._screen.ring()
+        self._transcript.add(event)
+        is_delta = isinstance(event, events.TextDelta | events.ThinkingDelta | events.Progress)
+        self._draw_within(_FRAME_SECONDS if is_delta else 0)
+
+    def hand_back(self, text: str) -> None:
+        self._editor.put(text)
+
+    def choose_session(self) -> None:
+        from chi.frontends.terminal.picker import Picker
+
+        async def choose() -> None:
+            async with in_terminal():
+                chosen = await Picker(self._screen, self._state.session_id).run()
+            if chosen and chosen != self._state.session_id:
+                self.conversation.open(chosen)
+
+        self._app.create_background_task(choose())
+
+    def close(self, error: Exception | None = None) -> None:
+        if self._app.is_done or not self._app.is_running:
+            return
+        if error:
+            self._app.exit(exception=error)
+        else:
+            self._app.exit()
+
+    def _post(self, action: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # The loop has closed: the REPL is over.
+            self._loop.call_soon_threadsafe(action)
+
+    def _report(self, problem: BaseException | str) -> None:
+        """A fault in drawing or in a key's handler must not end the conversation."""
+        text = describe(problem) if isinstance(problem, BaseException) else problem
+        self._transcript.add(events.Notice(text, "error"))
+        self._draw_within(1)
+
+    def _submit(self, text: str) -> None:
+        self._hint = ""
+        self.conversation.submit(text)
+
+    def _draw_within(self, seconds: float) -> None:
+        due = self._loop.time() + seconds
+        if self._next_frame is None or due < self._next_frame.when():
+            if self._next_frame:
+                self._next_frame.cancel()
+            self._next_frame = self._loop.call_at(due, self._draw)
+
+    def _draw(self) -> None:
+        self._next_frame = None
+        self._app.invalidate()
+
+    def _layout(self) -> Layout:
+        asking = Condition(lambda: self._box.is_open)
+        area = LiveArea(
+            [
+                rows_window(lambda: self._above),
+                ConditionalContainer(self._box.window, asking),
+                ConditionalContainer(self._editor.window, ~asking),
+                self._editor.search,
+                rows_window(lambda: self._below),
+            ]
+        )
+        return Layout(area, self._editor.window)
+
+    def _compose(self) -> None:
+        """Lay out one frame. Only a busy session asks for the next, so idling costs nothing."""
+        self._follow_question()
+        width, height = self._screen.width(), self._screen.size.rows
+        room = max(height - height // 2 - 2, 1)
+        if self._box.is_open:
+            self._above, self._below = [[], *self._box.rows()], [self._box.footer()]
+        else:
+            completions = self._editor.completion_rows(width, room)
+            self._below = completions or [self._status()] * self._shows_status
+            waiting = [*self._waiting_rows(), []]
+            room = max(height - 2 - len(self._below) - self._editor.height(width, height), 1)
+            self._above = [*self._transcript.preview(room - len(waiting)), *waiting][-room:]
+        if not self._box.is_open and (self.conversation.busy or self._state.question):
+            self._draw_within(SPIN_SECONDS)
+        self._screen.begin_frame(self._app)
+
+    def _follow_question(self) -> None:
+        is_typing = time.monotonic() - self._editor.typed_at < _TYPING_PAUSE_SECONDS
+        question = self._state.question
+        is_occupied = self._app.layout.is_searching or (is_typing and self._editor.buffer.text)
+        if is_occupied and not self._box.is_open:
+            question = None
+        if self._box.show(question):
+            self._app.layout.focus(self._box.window if question else self._editor.window)
+
+    def _waiting_rows(self) -> list[Line]:
+        rows: list[Line] = []
+        for item in self.conversation.sending:
+            if self._state.running and (item.queued or not item.is_command):
+                when = "queued" if item.queued else "at the next step"
+                row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
+                rows.append(clip(row, self._screen.width()))
+        return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []
+
+    def _status(self) -> Line:
+        activity = self._state.activity()
+        commands = [item.text for item in self.conversation.sending if item.is_command]
+        if not activity and self.conversation.busy:
+            activity = f"running {commands[0][:30]}" if commands else "starting"
+        advice = _TREE_KEYS if self._transcript.tree.selected else "" if activity else self._hint
+        if advice:
+            return clip([(styles.DIM, f"  {advice}")], self._screen.width())
+        hint = "Ctrl-C stops" if activity else "" if self.conversation.has_content else "/help"
+        return status_line(self._state.status, activity, hint, self._screen.width())
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+        has_input = has_focus(self._editor.buffer) | has_focus(self._box.buffer)
+        is_empty = Condition(lambda: not self._app.current_buffer.text)
+        keys.add("c-d", filter=has_input & is_empty)(lambda _: self.conversation.detach())
+        keys.add("c-o")(lambda _: self._transcript.show_last_output())
+        keys.add("c-t")(lambda _: self._transcript.show_last_thinking())
+        keys.add("c-z")(lambda event: event.app.suspend_to_background())
+
+        @keys.add("c-c", filter=has_input)
+        @keys.add(Keys.SIGINT)
+        def interrupt(_: KeyPressEvent) -> None:
+            if self.conversation.busy:
+                self.conversation.cancel()
+            elif self._box.is_open:
+                self._box.dismiss()
+            elif self._editor.take():
+                self._hint = ""
+            elif self._hint:
+                self.conversation.detach()
+            else:
+                self._hint = "Ctrl-C again, Ctrl-D or /exit leaves"
+                self._loop.call_later(_HINT_SECONDS, self._drop_hint)
+
+        return keys
+
+    def _tree_keys(self) -> KeyBindings:
+        """While a progress tree is on screen, Ctrl-R moves the keyboard onto it."""
+        keys, transcript = KeyBindings(), self._transcript
+        drafting = has_focus(self._editor.buffer)
+        shown = drafting & Condition(lambda: transcript.tree.is_shown)
+        inside = drafting & Condition(lambda: transcript.tree.selected is not None)
+        keys.add("c-r", filter=shown)(lambda _: transcript.tree.move(1))
+        keys.add("up", filter=inside)(lambda _: transcript.tree.move(-1))
+        keys.add("down", filter=inside)(lambda _: transcript.tree.move(1))
+        keys.add("enter", filter=inside)(lambda _: transcript.show_timeline())
+
+        @keys.add("escape", filter=inside, eager=True)
+        def leave(_: KeyPressEvent) -> None:
+            transcript.tree.selected = None
+
+        return keys
+
+    def _drop_hint(self) -> None:
+        self._hint = ""
+        self._draw_within(0)

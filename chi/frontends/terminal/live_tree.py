@@ -1,0 +1,67 @@
+"""Plugins' progress trees while they run, and each node's timeline."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+
+from chi.core.events import Progress
+from chi.core.progress import ProgressTree, Row
+from chi.frontends.terminal import blocks, styles
+from chi.frontends.terminal.lines import Line, clip, paragraphs
+
+_LONGEST_TIMELINE = 100
+
+
+class LiveTree:
+    def __init__(self) -> None:
+        # The node that the keyboard is on, if it is on the tree.
+        self.selected: str | None = None
+        self._tree = ProgressTree()
+        self._shown: list[Row] = []
+        self._timelines: dict[str, deque[tuple[float, Progress]]] = {}
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self._timelines)
+
+    def update(self, node: Progress, width: int) -> list[Line]:
+        """The last state of a tree whose root has just ended, if it has something to tell."""
+        self._tree.update(node)
+        timeline = self._timelines.setdefault(node.id, deque(maxlen=_LONGEST_TIMELINE))
+        timeline.append((time.monotonic(), node))
+        if node.state == "running" or node not in self._tree.roots:
+            return []
+        rows = [_draw(row, width) for row in self._tree.rows(root=node.id)]
+        for name in self._tree.remove(node.id):
+            del self._timelines[name]
+        if self.selected not in self._timelines:
+            self.selected = None
+        return rows if len(rows) > 1 or node.detail or node.state != "done" else []
+
+    def rows(self, width: int, limit: int) -> list[Line]:
+        self._shown = self._tree.rows(limit)
+        return [_draw(row, width, row.id == self.selected) for row in self._shown]
+
+    def move(self, step: int) -> None:
+        names = [row.id for row in self._shown if row.id in self._timelines]
+        at = names.index(self.selected) + step if self.selected in names else 0
+        self.selected = names[at % len(names)] if names else None
+
+    def timeline(self, width: int) -> list[Line]:
+        """What the selected node has said of itself, and when."""
+        steps = self._timelines[self.selected or ""]
+        start, first = steps[0]
+        rows = paragraphs(first.label, width, styles.BOLD)
+        for at, node in steps:
+            lead: Line = [(styles.DIM, f"{blocks.duration(at - start):>8}  ")]
+            rows += paragraphs(node.detail or node.state, width, first=lead)
+        return rows
+
+
+def _draw(row: Row, width: int, selected: bool = False) -> Line:
+    style = styles.SELECTED if selected else styles.PLAIN if row.state else styles.DIM
+    detail = f" · {blocks.flat(row.detail)}" if row.detail else ""
+    mark = blocks.MARKS.get(row.state, (styles.PLAIN, ""))
+    line = [(styles.DIM, row.branches), mark, (style, blocks.flat(row.label)), (styles.DIM, detail)]
+    return clip(line, width)

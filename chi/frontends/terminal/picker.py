@@ -1,0 +1,163 @@
+"""Choosing a session from a searchable list that shows which was forked from which."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import BufferControl, HSplit, Layout, Window
+
+from chi.core.errors import UsageError
+from chi.core.stamps import epoch
+from chi.core.text import one_line, plural
+from chi.frontends.terminal import styles
+from chi.frontends.terminal.blocks import flat
+from chi.frontends.terminal.keyboard import lone_escape
+from chi.frontends.terminal.lines import Line, clip
+from chi.frontends.terminal.screen import Screen, can_draw, rows_window
+
+if TYPE_CHECKING:
+    from chi.client.listing import SessionInfo
+
+_DEEPEST_INDENT = 12
+_AGES = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+class Entry(NamedTuple):
+    session: SessionInfo
+    branches: str
+    # False for an ancestor that is only there to show where a match comes from.
+    matches: bool
+
+
+def session_list(*, all_projects: bool) -> list[SessionInfo]:
+    from chi.client.api import Client
+
+    return Client().list(all_projects=all_projects)
+
+
+def arrange(sessions: Sequence[SessionInfo], query: str) -> list[Entry]:
+    """The sessions that hold every word, under their ancestors. `sessions` is newest first."""
+    by_id = {session.id: session for session in sessions}
+    words = query.casefold().split()
+    children: dict[str | None, list[str]] = {}
+    matching, placed = set(), set()
+    for session in sessions:
+        text = f"{session.id} {session.preview} {session.desc} {session.recap or ''}".casefold()
+        if not all(word in text for word in words):
+            continue
+        matching.add(session.id)
+        at: str | None = session.id
+        lineage = set()
+        while at and at not in placed:
+            placed.add(at)
+            lineage.add(at)
+            parent = by_id[at].parent_id
+            parent = parent if parent in by_id and parent not in lineage else None
+            children.setdefault(parent, []).append(at)
+            at = parent
+    return [Entry(by_id[id], branches, id in matching) for id, branches in _walk(children)]
+
+
+def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
+    stack = [(root, "", "") for root in reversed(children.get(None, []))]
+    while stack:
+        at, branches, below = stack.pop()
+        yield at, branches
+        below = below[:_DEEPEST_INDENT]
+        for index, child in enumerate(reversed(children.get(at, []))):
+            fork, stem = ("├ ", "│ ") if index else ("└ ", "  ")
+            stack.append((child, below + fork, below + stem))
+
+
+def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool = False) -> Line:
+    session = entry.session
+    seconds = time.time() - epoch(session.updated_at)
+    age = next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
+    state = "waiting" if session.waiting else "busy" if session.busy else "live" * session.live
+    state = "current" if session.id == current else state
+    latest = flat(session.text)
+    # A fork began as its parent did, so only its latest words tell it apart.
+    title = latest if entry.branches else one_line(flat(session.preview), 60) or latest
+    style = styles.PROMPT if chosen else styles.PLAIN if entry.matches else styles.DIM
+    return [
+        (styles.PROMPT, "❯ " if chosen else "  "),
+        (styles.DIM, f"{session.short_id} {age:>4}  "),
+        (styles.GOOD, f"{state:<9}"),
+        (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · ") * folder),
+        (style, title or "(empty)"),
+        (styles.DIM, "" if latest.startswith(title[:40]) else f" · {latest}"),
+    ]
+
+
+class Picker:
+    def __init__(self, screen: Screen, current: str = "") -> None:
+        self._screen, self._current = screen, current
+        self._search = Buffer(multiline=False, on_text_changed=lambda _: self._filter())
+        self._load(all_projects=False)
+        if not self._sessions:
+            self._load(all_projects=True)
+
+    async def run(self) -> str | None:
+        """The chosen session's id."""
+        search = Window(
+            BufferControl(self._search),
+            height=1,
+            get_line_prefix=lambda *_: [(styles.PROMPT, "search: ")],
+        )
+        layout = Layout(HSplit([search, rows_window(self._rows), Window()]))
+        application = self._screen.application(layout, self._bindings(), full_screen=True)
+        chosen: str | None = await application.run_async()
+        return chosen
+
+    def _load(self, *, all_projects: bool) -> None:
+        self._all_projects = all_projects
+        self._sessions = session_list(all_projects=all_projects)
+        self._filter()
+
+    def _filter(self) -> None:
+        self._entries = arrange(self._sessions, self._search.text)
+        self._at = next((index for index, entry in enumerate(self._entries) if entry.matches), 0)
+
+    def _move(self, step: int) -> None:
+        self._at = max(0, min(self._at + step, len(self._entries) - 1))
+
+    def _rows(self) -> list[Line]:
+        height = max(self._screen.size.rows - 4, 1)
+        start = max(0, min(self._at - height // 2, len(self._entries) - height))
+        rows = [
+            entry_row(entry, self._current, chosen=index == self._at, folder=self._all_projects)
+            for index, entry in enumerate(self._entries[start : start + height], start)
+        ]
+        scopes = ("all projects", "this project")[:: 1 if self._all_projects else -1]
+        count = plural(sum(entry.matches for entry in self._entries), "session")
+        keys = f"  {count} in {scopes[0]} · Enter opens · Tab: {scopes[1]} · Esc closes"
+        return [clip(row, self._screen.width()) for row in ([], *rows, [], [(styles.DIM, keys)])]
+
+    def _bindings(self) -> KeyBindings:
+        keys = KeyBindings()
+        steps = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "pageup": -10, "pagedown": 10}
+        for key in steps:
+            keys.add(key)(lambda event: self._move(steps[event.key_sequence[0].key]))
+        for key in ("escape", "c-c", "c-d"):
+            keys.add(key, eager=lone_escape)(lambda event: event.app.exit(result=None))
+        keys.add("tab")(lambda _: self._load(all_projects=not self._all_projects))
+
+        @keys.add("enter")
+        def choose(event: KeyPressEvent) -> None:
+            if self._entries:
+                event.app.exit(result=self._entries[self._at].session.id)
+
+        return keys
+
+
+def pick_session() -> str | None:
+    """None if the user chose nothing."""
+    if not can_draw():
+        raise UsageError("this terminal can't show the picker; pass an id from chi sessions list")
+    return asyncio.run(Picker(Screen()).run())

@@ -1,0 +1,159 @@
+"""The REPL a line at a time, for pipes and for terminals that can't draw."""
+
+from __future__ import annotations
+
+import queue
+import shutil
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from chi.client.view.conversation import Conversation
+from chi.client.view.link import Sessions
+from chi.core import events
+from chi.core.errors import UsageError
+from chi.core.files import decode_text
+from chi.core.text import well_formed
+from chi.frontends.terminal.lines import Line, text_of
+from chi.frontends.terminal.menu import Menu, typed_answer
+from chi.frontends.terminal.transcript import Transcript
+
+_QUESTION_WAITS = 3
+_INTERRUPTED = 130
+_LONGEST_LINE = 8 * 1024 * 1024
+
+
+class Plain:
+    """Each line of input is a message, read once the one before has been dealt with.
+
+    If stdout is no terminal it gets answers and commands' output alone, and stderr gets the rest.
+    """
+
+    def __init__(self, sessions: Sessions) -> None:
+        self._actions: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self.conversation = Conversation(sessions, self, self._actions.put)
+        self._state = self.conversation.state
+        self._piped = not sys.stdout.isatty()
+        self._side = sys.stderr if self._piped else sys.stdout
+        self._typed_at_terminal = sys.stdin is not None and sys.stdin.isatty()
+        self._transcript = Transcript(self._width, self._show)
+        self._reading = self._input_ended = self._closed = False
+        self._answered = self._typed = ""
+        self._wants_line = threading.Semaphore(0)
+        self._code = 0
+
+    def run(self, session_id: str | None, prompt: str | None) -> int:
+        threading.Thread(target=self._read, daemon=True).start()
+        self.conversation.open(session_id)
+        if prompt:
+            self.conversation.submit(prompt)
+        while not self._closed:
+            try:
+                self._go_on()
+                self._actions.get()()
+            except KeyboardInterrupt:
+                self._interrupt()
+        return self._code
+
+    def present(self, event: events.Event) -> None:
+        match event:
+            case events.Notice(level="error") | events.CommandFinished(failed=True):
+                self._answered = ""
+                self._fail()
+            case events.TurnEnded(status="failed" | "no_answer" | "canceled"):
+                self._fail()
+            case events.WorkerLeft(reason="gone" | "error" | "stopped"):
+                self._fail()
+            case events.TurnStarted(origin="client") if self._piped or self._is_ours(event.prompt):
+                return
+        if not (self._piped and self._print_result(event)):
+            self._transcript.add(event)
+        if isinstance(event, events.QuestionAsked) and self._state.question:
+            self._show(Menu(self._state.question).listing(self._width()))
+
+    def hand_back(self, text: str) -> None:
+        """There is no draft to put it in; `/retry` sends a rolled-back message again."""
+
+    def choose_session(self) -> None:
+        from chi.frontends.terminal.picker import arrange, entry_row, session_list
+
+        entries = arrange(session_list(all_projects=False), "")
+        self._show([entry_row(entry, self._state.session_id) for entry in entries])
+        self.present(events.Notice("/sessions ID moves to one"))
+
+    def close(self, error: Exception | None = None) -> None:
+        self._closed = True
+        if error:
+            raise error
+
+    def _print_result(self, event: events.Event) -> bool:
+        """True if the transcript has no business with the event."""
+        match event:
+            case events.TurnEnded(status="answered") | events.CommandFinished(failed=False):
+                if event.text:
+                    print(well_formed(event.text), flush=True)
+                return True
+        return isinstance(event, events.TextDelta | events.ThinkingDelta | events.Attached)
+
+    def _is_ours(self, prompt: str) -> bool:
+        """The terminal has echoed it already."""
+        return self._typed_at_terminal and prompt.strip() == self._typed.strip()
+
+    def _fail(self) -> None:
+        """A person saw the failure and went on; a script has only the exit code."""
+        if self._piped or not self._typed_at_terminal:
+            self._code = self._code or 1
+
+    def _width(self) -> int:
+        return max(shutil.get_terminal_size().columns - 1, 8) if self._side.isatty() else 10_000
+
+    def _show(self, rows: list[Line]) -> None:
+        for row in rows:
+            print(text_of(row), file=self._side, flush=True)
+
+    def _go_on(self) -> None:
+        question = self._state.question
+        asking = question is not None and question.id != self._answered
+        held = not asking and (self.conversation.busy or question is not None)
+        if self._reading or held or self.conversation.leaving:
+            return
+        if self._input_ended:
+            self._code = _QUESTION_WAITS if asking else self._code
+            self.conversation.detach()
+            return
+        if self._typed_at_terminal:
+            print("\n> ", end="", file=self._side, flush=True)
+        self._reading = True
+        self._wants_line.release()
+
+    def _read(self) -> None:
+        # Not sys.stdin: a thread still waiting in its buffer would hold up the exit.
+        with suppress(OSError), open(0, "rb", closefd=False) as stdin:
+            while self._wants_line.acquire() and (line := stdin.readline(_LONGEST_LINE)):
+                self._actions.put(partial(self._take, line))
+                if len(line) == _LONGEST_LINE:
+                    break  # It is refused for its size, and the rest of it is no message.
+        self._actions.put(partial(self._take, b""))
+
+    def _take(self, line: bytes) -> None:
+        self._reading, self._input_ended = False, not line
+        text, question = decode_text(line).rstrip("\n"), self._state.question
+        if line and question and not self.conversation.names_command(text):
+            try:
+                self.conversation.answer(typed_answer(question, text))
+                self._answered = question.id
+            except UsageError as error:
+                self.present(events.Notice(str(error), "error"))
+        elif text.strip():
+            self._typed = text
+            self.conversation.submit(text)
+
+    def _interrupt(self) -> None:
+        self._closed = self._code == _INTERRUPTED  # A second Ctrl-C doesn't wait.
+        if was_busy := self.conversation.busy:
+            self.conversation.cancel()
+        if not (was_busy and self._typed_at_terminal):
+            self._code = _INTERRUPTED
+            self.conversation.detach()

@@ -1,0 +1,83 @@
+"""The menu and the one-line field that stand in for the draft while a question waits."""
+
+from __future__ import annotations
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings
+from prompt_toolkit.layout import BufferControl, Window
+
+from chi.client.view.conversation import Conversation
+from chi.core.errors import UsageError
+from chi.core.questions import Question
+from chi.frontends.terminal import styles
+from chi.frontends.terminal.blocks import PROMPT_MARK, flat
+from chi.frontends.terminal.keyboard import lone_escape
+from chi.frontends.terminal.lines import Line, clip
+from chi.frontends.terminal.menu import Menu, dismissal
+from chi.frontends.terminal.screen import Screen
+
+
+class QuestionBox:
+    def __init__(self, conversation: Conversation, screen: Screen) -> None:
+        self._conversation, self._screen = conversation, screen
+        self._menu = Menu(Question(""))
+        self._problem = ""
+        self.is_open = False
+        self.buffer = Buffer(multiline=False, on_text_changed=self._forget_problem)
+        self.window = Window(
+            BufferControl(self.buffer),
+            height=1,
+            get_line_prefix=lambda *_: [(styles.PROMPT, PROMPT_MARK)],
+        )
+        self.keys = ConditionalKeyBindings(self._bindings(), has_focus(self.buffer))
+
+    def show(self, question: Question | None) -> bool:
+        """Open on `question`, or close. True if that changed anything."""
+        if question is (self._menu.question if self.is_open else None):
+            return False
+        self.is_open, self._problem = question is not None, ""
+        self.buffer.reset()
+        if question:
+            self._menu = Menu(question)
+        return True
+
+    def rows(self) -> list[Line]:
+        height = max(self._screen.size.rows - 4, 1)
+        return self._menu.rows(self.buffer.text, self._screen.width(), height)
+
+    def footer(self) -> Line:
+        style, text = (
+            (styles.BAD, self._problem) if self._problem else (styles.DIM, self._menu.keys)
+        )
+        return clip([(style, f"  {flat(text)}")], self._screen.width())
+
+    def dismiss(self) -> None:
+        self._conversation.answer(dismissal(self._menu.question))
+
+    def _forget_problem(self, _: Buffer) -> None:
+        self._problem = ""
+
+    def _accept(self) -> None:
+        typed = self.buffer.text
+        try:
+            if self._conversation.names_command(typed):
+                self._conversation.submit(typed)
+            else:
+                self._conversation.answer(self._menu.answer(typed))
+        except UsageError as error:
+            self._problem = str(error)
+        else:
+            self.buffer.reset()
+
+    def _bindings(self) -> KeyBindings:
+        keys = KeyBindings()
+        ticks = Condition(lambda: self._menu.question.multi_select and not self.buffer.text)
+        for key in ("up", "c-p", "s-tab"):
+            keys.add(key)(lambda _: self._menu.move(-1))
+        for key in ("down", "c-n", "tab"):
+            keys.add(key)(lambda _: self._menu.move(1))
+        keys.add(" ", filter=ticks)(lambda _: self._menu.toggle())
+        keys.add("enter")(lambda _: self._accept())
+        keys.add("escape", filter=lone_escape, eager=True)(lambda _: self.dismiss())
+        return keys

@@ -1,0 +1,1 @@
+"""Asking a model, with retries and each host's limits."""

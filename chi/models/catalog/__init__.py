@@ -1,0 +1,1 @@
+"""Which models there are, and what each can do."""

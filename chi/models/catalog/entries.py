@@ -1,0 +1,124 @@
+"""What a server says of its models: their ids, windows, and whether they see or use tools."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from chi.models.faults import Fault
+from chi.models.http.server import Server
+from chi.models.loose_json import count, mapping, mappings, string
+
+_WINDOW_FIELDS = ("context_length", "context_window", "max_model_len", "max_input_tokens")
+_PROPS_KEYS = {"chat_template", "build_info", "default_generation_settings", "n_ctx"}
+_OLLAMA_PORT = ":11434"
+
+
+class Facts(NamedTuple):
+    """None where the server doesn't say."""
+
+    window: int | None = None
+    tools: bool | None = None
+    vision: bool | None = None
+    # How many replies it generates at once.
+    slots: int | None = None
+    # Who the list says owns the model, which tells Ollama and LM Studio from the rest.
+    owner: str = ""
+
+
+def patience(server: Server) -> float:
+    """Seconds to wait for an answer that chi can do without."""
+    return 5 if server.host.remote else 2
+
+
+async def list_models(server: Server, seconds: float | None = None) -> dict[str, Facts]:
+    path = "/models?limit=1000" if server.host.api == "anthropic" else "/models"
+    answer = await server.fetch(path, seconds or patience(server))
+    entries = answer if isinstance(answer, list) else mapping(answer).get("data", False)
+    if not isinstance(entries, list | None):  # Ollama with no models sends null.
+        raise Fault("sent something other than a list of models", "protocol")
+    return {entry["id"]: _listed(entry) for entry in mappings(entries) if string(entry.get("id"))}
+
+
+def _listed(entry: dict[str, Any]) -> Facts:
+    windows = [*map(entry.get, _WINDOW_FIELDS), mapping(entry.get("meta")).get("n_ctx")]
+    parameters = entry.get("supported_parameters")
+    inputs = mapping(entry.get("architecture")).get("input_modalities")
+    return Facts(
+        window=next(filter(None, map(count, windows)), None),
+        tools="tools" in parameters if parameters and isinstance(parameters, list) else None,
+        vision="image" in inputs if inputs and isinstance(inputs, list) else None,
+        owner=string(entry.get("owned_by")),
+    )
+
+
+async def llama_props(server: Server, model_id: str | None = None) -> dict[str, Any]:
+    """llama.cpp's `/props`; empty from any other server."""
+    props = await _native(server, "/props")
+    if props.get("role") == "router" and model_id:
+        props = await _native(server, f"/props?model={quote(model_id, safe='')}") or props
+    return props if props.keys() & _PROPS_KEYS else {}
+
+
+def facts_in_props(props: dict[str, Any]) -> Facts:
+    settings = mapping(props.get("default_generation_settings"))
+    return Facts(
+        window=count(settings.get("n_ctx")) or count(props.get("n_ctx")) or None,
+        tools=_yes_or_no(mapping(props.get("chat_template_caps")).get("supports_tools")),
+        vision=_yes_or_no(mapping(props.get("modalities")).get("vision")),
+        slots=count(props.get("total_slots")),
+    )
+
+
+def is_ollama(server: Server, models: dict[str, Facts]) -> bool:
+    owners = {facts.owner for facts in models.values()}
+    return "library" in owners or server.host.address.endswith(_OLLAMA_PORT)
+
+
+async def loaded_facts(
+    server: Server, model_id: str, models: dict[str, Facts], load_seconds: float
+) -> Facts:
+    """What a local server's list leaves out. Given `load_seconds`, Ollama loads the model."""
+    listed = models.get(model_id, Facts())
+    if is_ollama(server, models):
+        return await _ollama_facts(server, model_id, load_seconds)
+    if listed.owner == "organization_owner":  # LM Studio
+        entries = mappings((await _native(server, "/api/v0/models")).get("data"))
+        entry = next((entry for entry in entries if entry.get("id") == model_id), {})
+        vision = entry["type"] == "vlm" if "type" in entry else None
+        return Facts(count(entry.get("loaded_context_length")), vision=vision)
+    return listed
+
+
+async def ollama_windows(server: Server) -> dict[str, int | None]:
+    """The window that each loaded model got, which is often far below what it was trained for."""
+    loaded = mappings((await _native(server, "/api/ps")).get("models"))
+    return {string(entry.get("name")): count(entry.get("context_length")) for entry in loaded}
+
+
+async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> Facts:
+    name = model_id if ":" in model_id else f"{model_id}:latest"
+    windows = await ollama_windows(server)
+    if name not in windows and load_seconds:
+        await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
+        windows = await ollama_windows(server)
+    able = (await _native(server, "/api/show", {"model": name})).get("capabilities")
+    if not isinstance(able, list):
+        return Facts(windows.get(name))
+    return Facts(windows.get(name), "tools" in able, "vision" in able)
+
+
+async def _native(
+    server: Server, path: str, payload: object = None, seconds: float | None = None
+) -> dict[str, Any]:
+    """An answer from outside the standard API; empty from a server that has no such path."""
+    try:
+        return mapping(await server.fetch(path, seconds or patience(server), payload, native=True))
+    except Fault as fault:
+        if fault.kind == "connection" or fault.status == 503:
+            raise
+        return {}
+
+
+def _yes_or_no(value: object) -> bool | None:
+    return value if isinstance(value, bool) else None

@@ -1,0 +1,47 @@
+"""Asking several hosts at once which models they have."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Iterable
+from contextlib import aclosing
+from typing import NamedTuple
+
+from chi.config.hosts import Host
+from chi.config.load import Config
+from chi.core.errors import ModelError
+from chi.models.catalog import entries as catalog
+from chi.models.catalog import lookup
+from chi.models.catalog.entries import Facts
+from chi.models.faults import Fault
+from chi.models.http.server import Server
+
+# Models that can't chat, and Ollama's stand-ins for models that run elsewhere.
+_NOT_TO_PICK = r"embed|rerank|whisper|minilm|\bbge-|\btts\b|[:-]cloud$"
+
+
+class Listing(NamedTuple):
+    host: Host
+    models: dict[str, Facts]
+    error: ModelError | None = None
+
+    @property
+    def chat_models(self) -> list[str]:
+        return [name for name in self.models if not re.search(_NOT_TO_PICK, name.lower())]
+
+
+async def survey(config: Config, hosts: Iterable[Host], *, fresh: bool = True) -> list[Listing]:
+    return await asyncio.gather(*(_list(config, host, fresh) for host in hosts))
+
+
+async def _list(config: Config, host: Host, fresh: bool) -> Listing:
+    async with aclosing(Server(host, lambda: config)) as server:
+        try:
+            models = await lookup.model_list(server, fresh=fresh)
+            if not host.remote and catalog.is_ollama(server, models):
+                loaded = await catalog.ollama_windows(server)
+                models = dict(sorted(models.items(), key=lambda entry: entry[0] not in loaded))
+        except ModelError as error:
+            return Listing(host, {}, server.explain(error) if isinstance(error, Fault) else error)
+    return Listing(host, models)

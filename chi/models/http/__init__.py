@@ -1,0 +1,1 @@
+"""Getting bytes to a server and back."""

@@ -1,0 +1,75 @@
+"""TLS and proxies. This is the only module that imports httpx."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+
+from chi.core.errors import ConfigError
+from chi.models.http.transport import Call, Response
+
+# httpx imports its own command line (rich, pygments) unless that import fails.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+import httpx  # noqa: E402
+
+# Long enough to outlast most tool calls, so that a turn shakes hands once.
+_KEEP_ALIVE_SECONDS = 90
+
+
+class HttpxTransport:
+    def __init__(self, proxy: str | None) -> None:
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS)
+        try:
+            self._transport = httpx.AsyncHTTPTransport(proxy=proxy, limits=limits)
+        except ImportError as error:
+            raise ConfigError('a SOCKS proxy needs: pip install "httpx[socks]"') from error
+        except (ValueError, httpx.InvalidURL) as error:
+            raise ConfigError(
+                "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a proxy's URL"
+            ) from error
+        except OSError as error:
+            raise ConfigError(f"could not load SSL_CERT_FILE or SSL_CERT_DIR: {error}") from error
+
+    @asynccontextmanager
+    async def open(self, call: Call) -> AsyncIterator[Response]:
+        timeouts = {"timeout": {"connect": call.open_timeout}}
+        request = httpx.Request(
+            call.method, call.url, headers=call.headers, content=call.body, extensions=timeouts
+        )
+        with _as_os_error():
+            response = await self._transport.handle_async_request(request)
+        async with aclosing(response), aclosing(_chunks(response)) as chunks:
+            yield Response(response.status_code, response.headers, chunks)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+
+async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    with _as_os_error():
+        async for chunk in response.aiter_bytes():
+            yield chunk
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except httpx.TimeoutException as error:
+        raise TimeoutError from error
+    except httpx.RequestError as error:
+        raise _first_os_error(error) or ConnectionError(str(error)) from None
+
+
+def _first_os_error(error: BaseException | None) -> OSError | None:
+    """The error that began the chain, which is what tells a refusal from a reset."""
+    found, seen = None, []
+    while error is not None and error not in seen:
+        seen.append(error)
+        if isinstance(error, OSError):
+            found = error
+        group = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+        error = next(iter(group), None) or error.__cause__ or error.__context__
+    return found

@@ -1,0 +1,1 @@
+"""Finding, choosing and trying a model."""

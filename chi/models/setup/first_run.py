@@ -1,0 +1,95 @@
+"""Which model a new session gets, down to a machine with no config, no key and no server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from chi.config.hosts import TINY, ModelRef, resolve_model
+from chi.config.load import Config
+from chi.config.model_options import model_warnings
+from chi.core.errors import ConfigError
+from chi.models.catalog.known import discovery_hosts, own_hosts
+
+Say = Callable[[str], None]
+
+DEMONSTRATION = (
+    f"{TINY} is a demonstration model that can only chat; for a better one, "
+    "pass --model embedded:default (2.5 GB) or run `chi bootstrap` for your own server"
+)
+
+
+def choose_model(config: Config, name: str | None, *, interactive: bool, say: Say) -> ModelRef:
+    """The model that `name` or the config gives, else one found, chosen or downloaded.
+
+    `interactive` allows questions on the terminal. `say` takes lines for stderr.
+    """
+    for warning in model_warnings(config):
+        say(warning)
+    if name := name or config.text("default.model"):
+        ref = resolve_model(config, name)
+        if ref.host.name == "default" and not own_hosts(config):
+            ref = _discover(config, say, ref) or ref
+    elif found := _discover(config, say):
+        ref = found
+    elif interactive:
+        from chi.models.setup.menu import choose_from_menu
+
+        ref = choose_from_menu(config, say)
+    else:
+        ref = resolve_model(config, TINY)
+    if ref.host.embedded:
+        ref = _ready(config, ref, interactive, say)
+    return ref
+
+
+def _discover(config: Config, say: Say, wanted: ModelRef | None = None) -> ModelRef | None:
+    """A model on a server that is already running nearby; `wanted`, if that is given."""
+    own = [host for host in own_hosts(config) if not host.remote]
+    hosts = [*own, *discovery_hosts(config)]
+    if not hosts:
+        return None
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from chi.models.catalog.list_hosts import survey
+
+    with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running a loop of its own.
+        listings = thread.submit(asyncio.run, survey(config, hosts)).result()
+    for listing in listings:
+        choices = listing.chat_models
+        if wanted:
+            choices = [
+                name for name in (wanted.id, f"{wanted.id}:latest") if name in listing.models
+            ]
+        if choices:
+            ref = resolve_model(config, f"{listing.host.name}:{choices[0]}")
+            others = " (`chi models` lists the others)" if len(choices) > 1 else ""
+            say(f"using {ref.name} on the server at {listing.host.address}{others}")
+            return ref
+    if own:
+        problem = listings[0].error or f"the server at {own[0].address} lists no model"
+        raise ConfigError(f"default.model is not set, and {problem}")
+    for listing in listings:
+        if listing.error and listing.error.kind in ("auth", "server") and not wanted:
+            say(f"passing over a server: {listing.error}")
+    return None
+
+
+def _ready(config: Config, ref: ModelRef, interactive: bool, say: Say) -> ModelRef:
+    from chi.models.embedded.download import DownloadError, ensure_model
+
+    if ref.name == TINY:
+        # A script hears of tiny in one line only.
+        ensure_model(ref.id, say if interactive else lambda _: None)
+        say(DEMONSTRATION)
+        return ref
+    try:
+        ensure_model(ref.id, say)
+    except DownloadError as error:
+        if not interactive:
+            raise DownloadError(f"{error}; --model {TINY} is a small one to try") from error
+        from chi.models.setup.menu import offer_tiny
+
+        offer_tiny(error, say)
+        return _ready(config, resolve_model(config, TINY), interactive, say)
+    return ref

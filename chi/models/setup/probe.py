@@ -1,0 +1,77 @@
+"""One quick look at a model's server, for diagnostics. It never retries or starts anything."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import aclosing
+from typing import NamedTuple
+
+from chi.config.hosts import TINY, ModelRef
+from chi.config.load import Config
+from chi.core.errors import ChiError, ModelError
+from chi.core.text import nearest
+from chi.models.catalog import cache as catalog_cache
+from chi.models.catalog import entries as catalog
+from chi.models.catalog import lookup
+from chi.models.catalog.entries import Facts
+from chi.models.embedded import files, lease
+from chi.models.faults import Fault
+from chi.models.http.server import Server
+from chi.models.loose_json import string
+from chi.models.types import ModelInfo
+
+
+class Probe(NamedTuple):
+    info: ModelInfo
+    models: tuple[str, ...] = ()
+    # The one model that llama.cpp serves, or the embedded engine's state.
+    served: str | None = None
+    # Why the server can't be used, and the fix.
+    problem: ChiError | None = None
+    # A warning, if the server goes by name and doesn't list this one.
+    unlisted: str | None = None
+
+
+def offline_info(config: Config, ref: ModelRef) -> ModelInfo:
+    """What is known without the server: from the cache, the config or the default."""
+    known = catalog_cache.learned(ref.host, ref.id)
+    chat_only = ref.name == TINY or known.get("tools") is False
+    return lookup.describe(config, ref, Facts(tools=not chat_only), lookup.cached_window(ref))
+
+
+def probe(config: Config, ref: ModelRef) -> Probe:
+    if ref.host.embedded:
+        return _embedded(config, ref)
+    return asyncio.run(look_at(config, ref))
+
+
+async def look_at(config: Config, ref: ModelRef) -> Probe:
+    async with aclosing(Server(ref.host, lambda: config)) as server:
+        try:
+            props = {} if ref.host.remote else await catalog.llama_props(server)
+            facts = await lookup.ask_server(server, ref)
+            models = tuple(await lookup.list_if_any(server))
+        except ModelError as error:
+            problem = server.explain(error) if isinstance(error, Fault) else error
+            return Probe(offline_info(config, ref), problem=problem)
+    info = lookup.describe(config, ref, facts, lookup.cached_window(ref))
+    if props and len(models) <= 1:
+        return Probe(info, models, string(props.get("model_alias")) or next(iter(models), None))
+    if not models or {ref.id, f"{ref.id}:latest"} & set(models):
+        return Probe(info, models)
+    guess = nearest(ref.id, list(models))
+    hint = f"did you mean '{guess}'?" if guess else "`chi models` shows what it has"
+    return Probe(info, models, unlisted=f"host '{ref.host.name}' lists no '{ref.id}'; {hint}")
+
+
+def _embedded(config: Config, ref: ModelRef) -> Probe:
+    info, model = offline_info(config, ref), files.model_path(ref.id)
+    try:
+        files.llama_server()
+        if files.needs_download(ref.id):
+            return Probe(info, served="not downloaded yet")
+        files.check_model_file(model)
+    except ChiError as error:
+        return Probe(info, problem=error)
+    pid = lease.running_pid(files.EngineFiles.of(model))
+    return Probe(info, served=f"running (pid {pid})" if pid else "starts when it is needed")

@@ -1,0 +1,1 @@
+"""The providers' request and reply formats."""

@@ -1,0 +1,153 @@
+"""Requests of the OpenAI-compatible chat API."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chi.core.files import to_json
+from chi.models.loose_json import mapping, mappings
+from chi.models.types import ChatMessage, Image, Request
+from chi.models.wire import encoding as wire
+from chi.models.wire.chat_reply import ChatDecoder
+from chi.models.wire.encoding import Options
+from chi.models.wire.history import History
+
+# Features that a server may refuse.
+_PAST_REASONING = "past reasoning"
+_CALLS_WITHOUT_REASONING = "calls without reasoning"
+
+_THINKING_FIELDS = ("reasoning_effort", "chat_template_kwargs")
+
+
+def encode(request: Request, options: Options) -> bytes:
+    fields = {"model": options.ref.id, "stream": True, **_optional_fields(options)}
+    if request.tools:
+        fields["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+    return wire.body(fields, _messages(request, options))
+
+
+def refusals(said: str, request: Request, options: Options) -> set[str]:
+    fields = _optional_fields(options)
+    if "max_completion_tokens" in said and "max_tokens" in fields:
+        return {"max_tokens"}
+    if named := wire.named_fields(said, fields):
+        return named
+    if "cache_control" in said and _marks_cache(options):
+        return {"cache_control"}
+    if "reasoning_content" in said and re.search(r"missing|must be passed|required", said):
+        return {_CALLS_WITHOUT_REASONING}
+    sent = (wire.own_data(message, options.ref) for message in request.messages)
+    names = {name for data in sent for name in mapping(data.get("fields"))}
+    if _PAST_REASONING not in options.refused and any(name in said for name in names):
+        return {_PAST_REASONING}
+    if re.search(r"reasoning|think", said):
+        return {wire.refusal(name, fields[name]) for name in _THINKING_FIELDS if name in fields}
+    return set()
+
+
+def _optional_fields(options: Options) -> dict[str, Any]:
+    renamed = "max_tokens" in options.refused or options.ref.host.address == "api.openai.com"
+    fields: dict[str, Any] = {
+        "stream_options": {"include_usage": True},
+        "max_completion_tokens" if renamed else "max_tokens": options.max_tokens,
+        "prompt_cache_key": options.cache_key,
+    }
+    if options.thinking == "off":
+        fields |= {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
+    elif options.thinking != "default":
+        fields["reasoning_effort"] = options.thinking
+    return wire.accepted({**fields, **options.sampling}, options)
+
+
+def _marks_cache(options: Options) -> bool:
+    """Of the models behind gateways, only Claude must be told what to cache."""
+    ref = options.ref
+    return ref.host.remote and "claude" in ref.id.lower() and bool(wire.cache_mark(options))
+
+
+def _messages(request: Request, options: Options) -> Iterator[bytes]:
+    marked = _marks_cache(options)
+    if request.system:
+        content = wire.system_blocks(request, options) if marked else request.system
+        yield wire.dump({"role": "system", "content": content})
+    key = f"chat {options.ref.qualified} {sorted(options.refused)}"
+    settled, rest = History.of(request.messages).settled(
+        key, lambda run: b",".join(_run(run, key, options, marked=False))
+    )
+    if settled:
+        yield bytes(settled)
+    yield from _run(rest, key, options, marked=marked)
+
+
+def _run(
+    messages: Sequence[ChatMessage], key: str, options: Options, *, marked: bool
+) -> Iterator[bytes]:
+    """Messages that an assistant's will follow. The last gets the cache mark, if `marked`."""
+    marked_at = len(messages) if marked else 0
+    result_images: list[Image] = []
+    for position, message in enumerate(messages, 1):
+        if result_images and message.role != "tool":
+            yield from _show(result_images, then=message.role)
+            result_images = []
+        if position == marked_at:
+            yield wire.dump(_with_cache_mark(_message(message, options), options))
+        elif encoded := message.encoded.get(key):
+            yield encoded
+        else:
+            yield message.encoded.setdefault(key, wire.dump(_message(message, options)))
+        if message.images and message.role == "tool":
+            result_images += message.images
+    if result_images:
+        yield from _show(result_images, then="assistant")
+
+
+def _show(images: Sequence[Image], then: str) -> Iterator[bytes]:
+    """A result can't hold images here, so they follow in a user turn, with roles alternating."""
+    yield wire.dump({"role": "assistant", "content": "I need to see the image."})
+    yield wire.dump({"role": "user", "content": _content("The image from the tool:", images)})
+    if then == "user":
+        yield wire.dump({"role": "assistant", "content": "I see it."})
+
+
+def _message(message: ChatMessage, options: Options) -> dict[str, Any]:
+    if message.role == "tool":
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    if message.role == "user":
+        return {"role": "user", "content": _content(message.text, message.images)}
+    data = {} if _PAST_REASONING in options.refused else wire.own_data(message, options.ref)
+    encoded = {**mapping(data.get("fields")), "role": "assistant", "content": message.text}
+    if message.calls:
+        extras = iter(mappings(data.get("calls")))
+        encoded["tool_calls"] = [
+            {
+                **next(extras, {}),
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": to_json(mapping(call.arguments))},
+            }
+            for call in message.calls
+        ]
+        if _CALLS_WITHOUT_REASONING in options.refused:  # Another model made these calls.
+            encoded.setdefault("reasoning_content", " ")
+    return encoded
+
+
+def _content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
+    if not images:
+        return text
+    urls = (f"data:{image.mime};base64,{wire.base64(image)}" for image in images)
+    parts: list[dict[str, Any]] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return [*parts, {"type": "text", "text": text}] if text else parts
+
+
+def _with_cache_mark(message: dict[str, Any], options: Options) -> dict[str, Any]:
+    content = message["content"]
+    if not content:
+        return message
+    *parts, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return {**message, "content": [*parts, last | wire.cache_mark(options)]}
+
+
+CHAT = wire.Api("/chat/completions", encode, refusals, ChatDecoder)

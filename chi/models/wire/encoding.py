@@ -1,0 +1,94 @@
+"""What the two APIs' request encoders have in common."""
+
+from __future__ import annotations
+
+import re
+from binascii import b2a_base64
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from chi.config.hosts import ModelRef
+from chi.core.events import EventSink
+from chi.core.files import to_json
+from chi.models.loose_json import mapping
+from chi.models.types import ChatMessage, Image, Request, ToolSpec
+from chi.models.wire.decoder import ReplyDecoder
+
+# A refusal that is about one conversation, not about the model.
+SIGNED_THINKING = "signed thinking"
+
+
+class Options(NamedTuple):
+    """What the config, and what has been learned of the model, add to a request."""
+
+    ref: ModelRef
+    thinking: str = "default"
+    max_tokens: int | None = None
+    # A None keeps that field out of the request.
+    sampling: Mapping[str, Any] = {}
+    cache_ttl: str = "5m"
+    cache_key: str | None = None
+    # What this model has refused: `field=value`, or the name of a feature.
+    refused: frozenset[str] = frozenset()
+
+
+class Api(NamedTuple):
+    path: str
+    encode: Callable[[Request, Options], bytes]
+    # What to add to `Options.refused`, given what a server said in refusing a request.
+    refusals: Callable[[str, Request, Options], set[str]]
+    decoder: Callable[[Sequence[ToolSpec], EventSink], ReplyDecoder]
+
+
+def dump(value: object) -> bytes:
+    return to_json(value).encode()
+
+
+def body(fields: Mapping[str, Any], messages: Iterable[bytes]) -> bytes:
+    """A request's JSON, around messages that are already encoded."""
+    return b"".join((dump(fields)[:-1], b',"messages":[', b",".join(messages), b"]}"))
+
+
+def base64(image: Image) -> str:
+    return b2a_base64(image.data, newline=False).decode()
+
+
+def own_data(message: ChatMessage, ref: ModelRef) -> dict[str, Any]:
+    """The message's provider data, if this model wrote it."""
+    data = mapping(message.provider_data)
+    return data if data.get("model") == ref.qualified else {}
+
+
+def cache_mark(options: Options) -> dict[str, Any]:
+    if "cache_control" in options.refused:
+        return {}
+    ttl = {"ttl": "1h"} if options.cache_ttl == "1h" else {}
+    return {"cache_control": {"type": "ephemeral", **ttl}}
+
+
+def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
+    """The system prompt, with a cache breakpoint after the part that sessions share."""
+    cut = request.stable_chars or len(request.system)
+    shared = {"type": "text", "text": request.system[:cut], **cache_mark(options)}
+    blocks = (shared, {"type": "text", "text": request.system[cut:]})
+    return [block for block in blocks if block["text"].strip()]
+
+
+def accepted(fields: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    """The optional fields, less those that are null or have been refused."""
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None and refusal(name, value) not in options.refused
+    }
+
+
+def refusal(name: str, value: object) -> str:
+    """With the value, because a server that refuses one value may take another."""
+    return f"{name}={to_json(value)}"
+
+
+def named_fields(said: str, fields: Mapping[str, Any]) -> set[str]:
+    """A refusal for each field that an error names."""
+    named = (name for name in fields if re.search(rf"\b{re.escape(name.lower())}\b", said))
+    return {refusal(name, fields[name]) for name in named}

@@ -1,0 +1,128 @@
+"""Requests of Anthropic's Messages API."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from chi.models.loose_json import mapping
+from chi.models.types import ChatMessage, Request
+from chi.models.wire import encoding as wire
+from chi.models.wire.encoding import Options
+from chi.models.wire.messages_reply import MessagesDecoder
+
+# The API demands a cap. These are tried in turn, as older models allow less.
+_CAPS = (32000, 8192, 4096)
+_BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
+_LEAST_BUDGET = 1024
+
+
+def encode(request: Request, options: Options) -> bytes:
+    fields = {"model": options.ref.id, "stream": True, "max_tokens": _cap(options)}
+    fields |= _optional_fields(options)
+    if system := wire.system_blocks(request, options):
+        fields["system"] = system
+    if request.tools:
+        fields["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+    return wire.body(fields, _turns(request, options))
+
+
+def refusals(said: str, request: Request, options: Options) -> set[str]:
+    fields = _optional_fields(options)
+    if "signature" in said or re.search(r"messages\.\d+.*thinking", said):
+        return {wire.SIGNED_THINKING}
+    if "cache_control" in said:
+        return {"cache_control"}
+    if "max_tokens" in said and "budget" not in said:
+        return {wire.refusal("max_tokens", _cap(options))}
+    # An error about `temperature` with thinking on names both; thinking matters more.
+    thinking = fields.pop("thinking", None)
+    if "output_config" in fields and re.search(r"adaptive|effort|output_config", said):
+        return {"adaptive thinking"}
+    named = wire.named_fields(said, fields)
+    return named or wire.named_fields(said, {"thinking": thinking} if thinking else {})
+
+
+def _cap(options: Options) -> int:
+    wanted = options.max_tokens or _CAPS[0]
+    caps = [wanted, *(cap for cap in _CAPS if cap < wanted)]
+    allowed = (cap for cap in caps if wire.refusal("max_tokens", cap) not in options.refused)
+    return next(allowed, caps[-1])
+
+
+def _optional_fields(options: Options) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    remote = options.ref.host.remote
+    if options.thinking == "off":
+        fields["thinking"] = {"type": "disabled"}
+        fields["chat_template_kwargs"] = None if remote else {"enable_thinking": False}
+    elif options.thinking in _BUDGETS:
+        budget = min(_BUDGETS[options.thinking], _cap(options) * 3 // 4)
+        if remote and "adaptive thinking" not in options.refused:
+            fields["thinking"] = {"type": "adaptive"}
+            fields["output_config"] = {"effort": options.thinking}
+        elif budget >= _LEAST_BUDGET:
+            fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
+    return wire.accepted({**fields, **options.sampling}, options)
+
+
+def _turns(request: Request, options: Options) -> Iterator[bytes]:
+    """Results, and whatever the user said next, make one user turn."""
+    key = f"messages {options.ref.qualified} {wire.SIGNED_THINKING in options.refused}"
+    left = len(request.messages)
+    for by_model, messages in groupby(request.messages, lambda each: each.role == "assistant"):
+        encoded = []
+        for message in messages:
+            left -= 1
+            if not left:
+                *blocks, last = _blocks(message, options)
+                encoded.append(wire.dump([*blocks, last | wire.cache_mark(options)])[1:-1])
+                continue
+            if key not in message.encoded:
+                message.encoded[key] = wire.dump(_blocks(message, options))[1:-1]
+            encoded.append(message.encoded[key])
+        role = b"assistant" if by_model else b"user"
+        yield b'{"role":"%s","content":[%s]}' % (role, b",".join(encoded))
+
+
+def _blocks(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
+    blocks: list[dict[str, Any]] = [
+        {
+            "type": "image",
+            "source": {"type": "base64", "media_type": image.mime, "data": wire.base64(image)},
+        }
+        for image in message.images
+    ]
+    if message.text.strip() or not (blocks or message.calls):  # Blank text is refused.
+        blocks.append({"type": "text", "text": message.text if message.text.strip() else "(empty)"})
+    if message.role == "tool":
+        call_id = _portable_id(message.call_id or "")
+        return [{"type": "tool_result", "tool_use_id": call_id, "content": blocks}]
+    for call in message.calls:
+        use = {"id": _portable_id(call.id), "name": call.name, "input": mapping(call.arguments)}
+        blocks.append({"type": "tool_use", **use})
+    layout = wire.own_data(message, options.ref).get("blocks")
+    if not isinstance(layout, list) or wire.SIGNED_THINKING in options.refused:
+        return blocks
+    ordered = []
+    for entry in layout:
+        if isinstance(entry, dict):
+            ordered.append(entry)
+        elif blocks and blocks[0]["type"] == entry:
+            ordered.append(blocks.pop(0))
+    return ordered + blocks
+
+
+def _portable_id(call_id: str) -> str:
+    """Other servers make ids such as `functions.read:0`, which this API refuses."""
+    clean = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+    return call_id if clean == call_id else f"{clean}_{zlib.crc32(wire.dump(call_id)):x}"
+
+
+MESSAGES = wire.Api("/messages", encode, refusals, MessagesDecoder)

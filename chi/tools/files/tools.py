@@ -1,0 +1,62 @@
+"""`read`, `write` and `edit` as the model is offered them. The work loads on first use."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from chi.engine.tool import Arguments, ToolContext, ToolResult, in_thread, tool
+from chi.guardrails.verdicts import Targets
+
+
+def _targets(arguments: Arguments, cwd: Path) -> Targets:
+    return Targets(paths=[arguments["path"]])
+
+
+def _preview(arguments: Arguments, cwd: Path) -> str:
+    from chi.tools.files.editing import plan_edit, plan_write
+
+    return (plan_write if "content" in arguments else plan_edit)(cwd, **arguments).diff
+
+
+@tool(reads_only=True, targets=_targets)
+async def read(
+    ctx: ToolContext, path: str, start_line: int | None = None, end_line: int | None = None
+) -> ToolResult:
+    """Read a text file or an image. Lines count from 1, both ends included."""
+    from chi.tools.files.reading import Reader
+
+    host = ctx.host
+    reader = Reader(host.cwd, path, host.config, ctx.max_chars, host.session.sidecar.path)
+    if reader.is_quick:
+        return reader.read(start_line, end_line)
+    return await in_thread(lambda: reader.read(start_line, end_line))
+
+
+@tool(targets=_targets, preview=_preview)
+async def write(ctx: ToolContext, path: str, content: str) -> ToolResult:
+    """Create or replace a file, making its folders."""
+    from chi.tools.files.editing import carry_out, plan_write
+
+    cwd = ctx.host.cwd
+    return await carry_out(ctx.host, lambda: plan_write(cwd, path, content))
+
+
+@tool(targets=_targets, preview=_preview)
+async def edit(
+    ctx: ToolContext,
+    path: str,
+    new_text: str,
+    old_text: str | None = None,
+    start_line: int | None = None,
+    end_line: int | None = None,
+) -> ToolResult:
+    """Put new_text in place of old_text (exact, and unique in the file), or of a line range."""
+    from chi.tools.files.editing import carry_out, plan_edit
+
+    cwd = ctx.host.cwd
+    return await carry_out(
+        ctx.host, lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line)
+    )
+
+
+TOOLS = [read, write, edit]

@@ -1,0 +1,1 @@
+"""Running commands, in the foreground and as tasks."""

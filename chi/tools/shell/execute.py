@@ -1,0 +1,115 @@
+"""`execute`, and the user's own `!command`."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.config.secrets import scrubbed_environment
+from chi.core.errors import ToolError, describe
+from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult, tool
+from chi.guardrails.verdicts import Targets
+
+if TYPE_CHECKING:
+    from chi.runtime import SessionHost
+    from chi.tools.capture import Capture
+
+_USE_A_TASK = "Use task_create for a server or a long job."
+# For the lines around the two streams.
+_FRAME_CHARS = 250
+
+
+def _targets(arguments: Arguments, cwd: Path) -> Targets:
+    return Targets(command=arguments["command"], cwd=arguments.get("cwd"))
+
+
+def _only_reads(arguments: Arguments) -> bool:
+    from chi.guardrails.readers import is_reader
+
+    return is_reader(str(arguments.get("command", "")))
+
+
+def execute_tool(*, described: bool) -> Tool:
+    """`described` is the setting `execute.description`."""
+
+    @tool(reads_only=_only_reads, targets=_targets)
+    async def execute(
+        ctx: ToolContext, command: str, description: str = "", cwd: str = ""
+    ) -> ToolResult:
+        """Run a shell command (sh, no stdin). Returns stdout, stderr and the exit code.
+
+        Args:
+            description: what it does, in a few words
+        """
+        return await _run(ctx.host, command, cwd, ctx.max_chars)
+
+    if not described:
+        del execute.spec.parameters["properties"]["description"]
+    return execute
+
+
+async def run_for_user(host: SessionHost, command: str) -> str:
+    """No guardrail applies: the user typed it."""
+    return (await _run(host, command, "", host.config.integer("max_tool_output_chars"))).text
+
+
+def command_folder(host: SessionHost, command: str, cwd: str) -> Path:
+    """Where a command is to run, once it is clear that it can."""
+    if not command.strip():
+        raise ToolError("the command is empty")
+    folder = host.cwd / os.path.expanduser(cwd)
+    if not os.path.isdir(folder):
+        raise ToolError(f"cwd {folder} is not a folder")
+    return folder
+
+
+def command_environment(host: SessionHost, extra: Mapping[str, str] = {}) -> dict[str, str]:
+    """The worker's, without provider keys, and naming the session for any `chi` inside."""
+    ours = {"PARENT_SESSION": host.session.id, "SESSION_MODEL": host.session.record.model_name}
+    environment = scrubbed_environment(host.config) | dict(extra)
+    for name, value in ours.items():
+        environment.pop(f"CHI_{name}", None)
+        environment[f"SAMAGOTCHI_{name}"] = value
+    return environment
+
+
+async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResult:
+    from chi.core.preview import with_cut_note
+    from chi.tools.capture import Capture
+    from chi.workspace import foreground
+
+    folder, timeout = command_folder(host, command, cwd), host.config.number("execute.timeout_sec")
+    with closing(Capture("stdout", host)) as stdout, closing(Capture("stderr", host)) as stderr:
+        try:
+            environment = command_environment(host)
+            ending = await foreground.run(
+                command, folder, environment, timeout, stdout.add, stderr.add
+            )
+        except (OSError, ValueError) as error:
+            too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
+            advice = "; write it to a script file and run that" if too_long else ""
+            raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
+        blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
+    cut_chars = stdout.cut_chars + stderr.cut_chars
+    if ending.code is None:
+        problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
+        return ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
+    code = ending.code if ending.code >= 0 else f"{128 - ending.code} (signal {-ending.code})"
+    lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
+    if ending.lingered:
+        lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
+    return ToolResult(with_cut_note("\n".join(lines), cut_chars))
+
+
+def _blocks(streams: list[Capture], room: int) -> list[str]:
+    """The shorter stream gets up to half of `room`, and the longer one the rest."""
+    texts = {}
+    waiting = sorted((stream for stream in streams if stream.size), key=lambda stream: stream.size)
+    for at, stream in enumerate(waiting):
+        texts[stream] = stream.render(room // (len(waiting) - at))
+        room -= len(texts[stream])
+    return [f"{stream.name}:\n{texts[stream]}" for stream in streams if stream in texts]

@@ -1,0 +1,126 @@
+"""The tools for commands that run in the background."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chi.core.errors import ToolError
+from chi.core.text import one_line
+from chi.engine.tool import Arguments, ToolContext, in_thread, tool
+from chi.guardrails.verdicts import Targets
+from chi.tools.shell.execute import command_environment, command_folder
+
+if TYPE_CHECKING:
+    from chi.tools.shell.task_store import Task, TaskStore
+
+_MOST_TAIL_LINES = 100
+_FIRST_POLL_SECONDS, _POLL_SECONDS = 0.02, 0.5
+_FACT_CHARS = 600
+
+
+def _targets(arguments: Arguments, cwd: Path) -> Targets:
+    """With the variables in front, as they change what the command does."""
+    from shlex import quote
+
+    variables = _variables(arguments.get("env", ""))
+    exports = "".join(f"export {name}={quote(value)}; " for name, value in variables.items())
+    return Targets(command=exports + arguments["command"], cwd=arguments.get("cwd"))
+
+
+@tool(rare=True, targets=_targets)
+async def task_create(ctx: ToolContext, command: str, cwd: str = "", env: str = "") -> str:
+    """Start a server or long job in the background; env is JSON."""
+    folder = command_folder(ctx.host, command, cwd)
+    task = _store(ctx).start(command, folder, command_environment(ctx.host, _variables(env)))
+    return _report(task)
+
+
+@tool(rare=True, harmless=True)
+async def task_wait(
+    ctx: ToolContext,
+    task_id: str,
+    timeout: float = 600,
+    tail_lines: int = 10,
+    done_pattern: str = "",
+) -> str:
+    """Until it exits or prints the regex."""
+    task, lines = _store(ctx).find(task_id), min(max(tail_lines, 1), _MOST_TAIL_LINES)
+    try:
+        re.compile(done_pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ToolError(f"done_pattern is not a valid regular expression: {error}") from error
+    deadline, pause, result = time.monotonic() + timeout, _FIRST_POLL_SECONDS, ""
+    searched = ""
+    while task.running and not result:
+        latest = task.tail(_MOST_TAIL_LINES) if done_pattern else ""
+        is_new, searched = latest != searched, latest
+        if is_new and await _occurs(done_pattern, latest):
+            result = "pattern_matched"
+        elif (left := deadline - time.monotonic()) <= 0:
+            result = "timeout"
+        else:
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 2, _POLL_SECONDS)
+    report = _report(task, wait_result=result)
+    tail = task.tail(lines)[-max(ctx.max_chars - _FACT_CHARS, 1) :]
+    return f"{report}\noutput_tail:\n{tail}" if tail else report
+
+
+@tool(rare=True, reads_only=True)
+async def task_get(ctx: ToolContext, id: str) -> str:
+    task = _store(ctx).find(id)
+    return _report(task, **{key: task.facts.get(key) for key in ("command", "cwd", "started_at")})
+
+
+@tool(rare=True)
+async def task_stop(ctx: ToolContext, id: str) -> str:
+    task = _store(ctx).find(id)
+    await in_thread(task.stop)
+    return _report(task)
+
+
+@tool(rare=True, reads_only=True)
+async def task_list(ctx: ToolContext) -> str:
+    lines = [
+        f"{task.id}  {task.state()['status']}  {one_line(str(task.facts.get('command')), 100)}"
+        for task in _store(ctx).all()
+    ]
+    return "\n".join(lines) or "No tasks."
+
+
+TOOLS = [task_create, task_wait, task_get, task_stop, task_list]
+
+
+def _store(ctx: ToolContext) -> TaskStore:
+    from chi.tools.shell.task_store import TaskStore
+
+    return TaskStore(ctx.host.cwd)
+
+
+async def _occurs(pattern: str, text: str) -> bool:
+    from chi.tools.shell.patterns import search
+
+    found = await in_thread(lambda: search(pattern, text))
+    if found is None:
+        raise ToolError("done_pattern takes too long to match; use a simpler one. The task runs on")
+    return found
+
+
+def _report(task: Task, **more: object) -> str:
+    facts = {"task_id": task.id} | task.state() | {"output_path": task.log} | more
+    return "\n".join(f"{key}: {value}" for key, value in facts.items() if value)
+
+
+def _variables(env: str) -> dict[str, str]:
+    try:
+        given = json.loads(env.strip() or "{}")
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict) or not all(re.fullmatch(r"(?a)(?!\d)\w+", key) for key in given):
+        raise ToolError('env must be a JSON object of variables, such as {"PORT": "8000"}')
+    return {key: each if isinstance(each, str) else json.dumps(each) for key, each in given.items()}

@@ -1,0 +1,26 @@
+"""`web_fetch`."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from chi.engine.tool import ToolContext, tool
+
+_MOST_CHARS = 32 << 10
+
+
+@tool(rare=True, reads_only=True)
+async def web_fetch(ctx: ToolContext, url: str) -> str:
+    """A public web page as text."""
+    from chi.core.preview import with_cut_note
+    from chi.tools.capture import Capture
+    from chi.tools.web.fetching import fetch
+
+    text = await fetch(url)
+    with closing(Capture("page", ctx.host)) as page:
+        page.add(text.encode())
+        shown = page.render(min(ctx.max_chars, _MOST_CHARS))
+    return with_cut_note(shown, page.cut_chars) or "(the page has no text)"
+
+
+TOOLS = [web_fetch]

@@ -1,0 +1,73 @@
+"""What a `read`, `edit` or `write` call was about, as far as its arguments and output tell."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from chi.core.messages import ToolCall
+from chi.window.entries import Output, Step
+from chi.window.marks import clipped_size
+
+END_OF_FILE = sys.maxsize
+WRITERS = ("edit", "write")
+_CUT = r"\[cut: \d+ of \d+ chars[^\n]*\]\s*$"
+
+
+class Span(NamedTuple):
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        """As it follows a path in a stub; nothing for a whole file."""
+        if self == (1, END_OF_FILE):
+            return ""
+        return f" lines {self.first}-{'end' if self.last == END_OF_FILE else self.last}"
+
+
+def argument(call: ToolCall, name: str) -> object:
+    return None if isinstance(call.arguments, str) else call.arguments.get(name)
+
+
+def path_of(call: ToolCall, cwd: str) -> str | None:
+    path = argument(call, "path")
+    return _expanded(path, cwd) if isinstance(path, str) and path.strip() else None
+
+
+@lru_cache(maxsize=4096)
+def _expanded(path: str, cwd: str) -> str:
+    return os.path.normpath(os.path.join(cwd, os.path.expanduser(path.strip().replace("\0", ""))))
+
+
+def span_of(call: ToolCall) -> Span:
+    first, last = (str(argument(call, name)).strip() for name in ("start_line", "end_line"))
+    return Span(_line_number(first) or 1, _line_number(last) or END_OF_FILE)
+
+
+def _line_number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 19 else 0
+
+
+def failed(output: Output) -> bool:
+    return output.text.startswith("Error:", len(output.lead))
+
+
+def is_preview(output: Output) -> bool:
+    """A head and a tail, so that its lines are not the file's."""
+    return output.text.find("[TRUNCATED_PREVIEW_HEAD]", 0, 2000) >= 0
+
+
+def is_partial(output: Output) -> bool:
+    """Whether the model saw less than the call asked for."""
+    cut = "[cut: " in output.text[-400:] and re.search(_CUT, output.text[-400:])
+    return bool(cut or is_preview(output) or clipped_size(output.message))
+
+
+def written_paths(steps: Iterable[Step], cwd: str) -> set[str]:
+    """Files that these steps tried to change, whether or not they managed to."""
+    paths = (path_of(call, cwd) for step in steps for call in step.calls if call.name in WRITERS)
+    return set(filter(None, paths))

@@ -1,0 +1,180 @@
+"""What is sent: a transcript as chat messages, with stubs and summaries in their places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from chi.core.files import to_json
+from chi.core.messages import INTERRUPTED_RESULT, ImageRef
+from chi.models.types import ChatMessage, Image
+from chi.window import edits, wording
+from chi.window.dialogue import Dialogue, Extent
+from chi.window.entries import Entry, Output, Step
+from chi.window.history import Transcript
+from chi.window.tokens import IMAGE_SIZE, size_of
+
+ImageLoader = Callable[[ImageRef], bytes | None]
+# The first id, the time and the note of a run of outputs that one call forgot.
+_Run = tuple[str, str | None, str]
+
+
+class Style(NamedTuple):
+    layers: tuple[str, ...] = ()
+    # Without tools, calls and results are told as plain text.
+    tools: bool = True
+    vision: bool = True
+    max_images: int = 20
+
+
+class Placed(NamedTuple):
+    """Where an output is in the view, and how large it is there."""
+
+    offset: int
+    size: int
+
+
+class View:
+    def __init__(self, transcript: Transcript, load_image: ImageLoader) -> None:
+        self.transcript = transcript
+        self._load_image = load_image
+        self._style = Style()
+        # When this changes, everything is rendered again.
+        self._key: object = None
+        self._dialogue = Dialogue()
+        self._images = self._images_skipped = self._whole_from = 0
+        self._forgotten: _Run | None = None
+        # The entries rendered, and the state before each.
+        self._entries: list[Entry] = []
+        self._before: list[tuple[Extent, int, _Run | None]] = []
+        self._placed: dict[tuple[int, str], Placed] = {}
+
+    @property
+    def size(self) -> int:
+        return self._dialogue.size
+
+    @property
+    def has_images(self) -> bool:
+        return self._images > self._images_skipped
+
+    def messages(self) -> list[ChatMessage]:
+        return self._dialogue.messages()
+
+    def offset(self, position: int) -> int:
+        """The size of all that is sent before an entry."""
+        at = position - self.transcript.first
+        return self._before[at][0].size if at < len(self._before) else self.size
+
+    def placed(self, output: Output) -> Placed:
+        return self._placed[output.index, output.id]
+
+    def edit_shown(self, output: Output) -> edits.Edit | None:
+        """The edit sent in place of an output: it is applied, and its layer is on."""
+        edit = edits.edit_of(output) if output.message.edits else None
+        return edit if edit and edit.applied_at and edit.kind in self._style.layers else None
+
+    def sync(self, style: Style) -> None:
+        """Catch up with the transcript, rendering only from the first entry that changed."""
+        self._follow(style)
+        # Old images go in batches, since each batch breaks the server's prompt cache.
+        batch = (style.max_images + 1) // 2
+        skipped = -(-max(self._images - style.max_images, 0) // batch) * batch
+        if skipped != self._images_skipped:
+            self._images_skipped = skipped
+            self._follow(style)
+
+    def _follow(self, style: Style) -> None:
+        transcript = self.transcript
+        first, whole_from = transcript.first, transcript.whole_from
+        head = [transcript.entries[at].message for at in transcript.pinned]
+        key = (style, first, transcript.summary, head, self._images_skipped)
+        if key != self._key:
+            self._key, self._style = key, style
+            self._start_over()
+        same = transcript.unchanged(self._entries, first)
+        if whole_from != self._whole_from:
+            same = min(same, max(min(whole_from, self._whole_from) - first, 0))
+            self._whole_from = whole_from
+        if same < len(self._entries):
+            extent, self._images, self._forgotten = self._before[same]
+            self._dialogue.rewind(extent)
+            del self._before[same:], self._entries[same:]
+        for at, entry in enumerate(transcript.entries[first + same :], first + same):
+            self._before.append((self._dialogue.extent, self._images, self._forgotten))
+            self._entries.append(entry)
+            if isinstance(entry, Step):
+                self._add_step(entry, drop_outputs=at < whole_from)
+            elif at >= whole_from or entry.message.kind != "context":
+                self._add_remark(entry)
+
+    def _start_over(self) -> None:
+        self._dialogue, self._images, self._forgotten = Dialogue(), 0, None
+        self._entries, self._before, self._placed = [], [], {}
+        summary = self.transcript.summary
+        if text := summary and wording.summary_text(summary, can_recall=self._style.tools):
+            self._dialogue.add(ChatMessage("user", text))
+        for at in self.transcript.pinned:
+            self._add_remark(self.transcript.entries[at])
+
+    def _add_remark(self, remark: Entry) -> None:
+        message = remark.message
+        if not (message.content.strip() or message.images):
+            return
+        text = wording.entry_text(remark, message.content)
+        if message.kind == "context" and not message.images:
+            self._dialogue.add_aside(text)
+        else:
+            self._dialogue.add(self._with_images("user", text, message.images))
+
+    def _add_step(self, step: Step, *, drop_outputs: bool) -> None:
+        text, calls = wording.entry_text(step, step.text), step.calls
+        data = step.message.chi.get("provider_data")
+        if not self._style.tools:
+            told = (f"(called {call.name} with {to_json(call.arguments)})" for call in calls)
+            text, calls, data = "\n".join(filter(None, (text, *told))), (), None
+        if not (text.strip() or calls):
+            return
+        data = data if isinstance(data, dict) else None
+        self._dialogue.add(ChatMessage("assistant", text, calls=calls, provider_data=data))
+        for call, output in zip(step.calls, step.results, strict=True):
+            if output is None:
+                text = f"[{call.name}]\n{INTERRUPTED_RESULT}"
+                result = ChatMessage("tool", text, call_id=call.id)
+            else:
+                result = self._result(output, drop=drop_outputs)
+                size = size_of(result.text) + IMAGE_SIZE * len(result.images)
+                self._placed[output.index, output.id] = Placed(self.size, size)
+            self._dialogue.add(result if calls else replace(result, role="user", call_id=None))
+
+    def _result(self, output: Output, *, drop: bool) -> ChatMessage:
+        tagged = edits.FORGET in self._style.layers
+        run, self._forgotten = self._forgotten, None
+        if edit := self.edit_shown(output):
+            noted_at = run[0] if run and run[1:] == (edit.staged_at, edit.note) else None
+            if edit.kind == edits.FORGET:
+                self._forgotten = noted_at or output.id, edit.staged_at, edit.note
+            text = edits.stub(output, edit, tagged=tagged, noted_at=noted_at)
+            return ChatMessage("tool", text, call_id=output.call.id)
+        text = wording.output_text(output, tagged=tagged)
+        if drop and (output.images or size_of(text) > size_of(wording.dropped_output(output))):
+            return ChatMessage("tool", wording.dropped_output(output), call_id=output.call.id)
+        return self._with_images("tool", text, output.images, output.call.id)
+
+    def _with_images(
+        self, role: str, text: str, refs: Sequence[ImageRef], call_id: str | None = None
+    ) -> ChatMessage:
+        images = []
+        for ref in refs:
+            if not self._style.vision:
+                why = "is not shown: this model can't see images"
+            elif (data := self._load_image(ref)) is None:
+                why = "is no longer available"
+            else:
+                self._images += 1
+                if self.has_images:
+                    images.append(Image(ref.mime or "image/png", data))
+                    continue
+                why = "is no longer shown: too many came after it"
+            text = f"{text}\n[image {ref.name or ref.file} {why}]".lstrip("\n")
+        return ChatMessage(role, text, tuple(images), call_id=call_id)

@@ -1,1 +1,0 @@
-"""Session commands, by subject."""

@@ -1,0 +1,250 @@
+"""The worker's socket: a greeting, then a reply to each request. See docs/architecture.md."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
+from chi.core.events import Attached, QuestionAsked
+from chi.core.files import storing
+from chi.core.messages import MODEL, USER
+from chi.core.questions import Answer
+from chi.core.version import VERSION
+from chi.engine.commands import CommandResult
+from chi.sessions import outcomes
+from chi.sessions.address import socket_address
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
+from chi.sessions.turns import old_receipt, record_command, running_inputs
+from chi.worker.clients import Peer
+from chi.worker.scheduler import SENT_BY_AGENT
+
+if TYPE_CHECKING:
+    from chi.worker.worker import Worker
+
+Json = Mapping[str, Any]
+
+_RECENT_EXCHANGES = 3
+
+
+class Listener:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._server: asyncio.Server | None = None
+        self._keyed_command = asyncio.Lock()
+        self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
+            "follow": self._follow,
+            "wake": self._wake,
+            "wait": self._wait,
+            "command": self._command,
+            "answer": self._answer,
+            "cancel": self._cancel,
+            "leave": self._leave,
+            "retire": self._retire,
+        }
+
+    async def open(self) -> None:
+        sidecar = self._worker.session.sidecar
+        with storing(sidecar.socket, "create"), socket_address(sidecar) as address:
+            sidecar.socket.unlink(missing_ok=True)
+            listening = socket.socket(socket.AF_UNIX)
+            listening.bind(address)
+            os.chmod(address, 0o600)
+        self._server = await asyncio.start_unix_server(
+            self._serve, sock=listening, limit=7 * MAX_MESSAGE_BYTES, backlog=1024
+        )
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+            with suppress(OSError):
+                self._worker.session.sidecar.socket.unlink()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        worker, peer = self._worker, Peer(writer)
+        try:
+            if worker.leaving:
+                return
+            worker.audience.peers.add(peer)
+            worker.lifetime.met()
+            peer.send(self._greeting())
+            while line := await reader.readline():
+                request = json.loads(line)
+                # Its own task, so that a slow command doesn't hold up the cancel behind it.
+                worker.background(self._handle(peer, request))
+        except (OSError, ValueError, asyncio.CancelledError):
+            pass
+        finally:
+            worker.audience.peers.discard(peer)
+            writer.close()
+            worker.lifetime.review()
+
+    def _greeting(self) -> Json:
+        worker, question = self._worker, self._worker.questions.open
+        return {
+            "type": "hello",
+            "version": VERSION,
+            "pid": os.getpid(),
+            "detached": worker.detached,
+            "running": worker.turn is not None,
+            "running_input": next(iter(running_inputs(worker.session.record)), None),
+            "question": question and outcomes.of_question(worker.session.id, question),
+            "last_ended_at": (worker.session.record.last_turn or {}).get("ended_at"),
+        }
+
+    async def _handle(self, peer: Peer, request: Json) -> None:
+        try:
+            if (operation := self._operations.get(request["op"])) is None:
+                raise UsageError(f"this worker knows no '{request['op']}'; restart it")
+            reply = await operation(peer, request) or {}
+        except Exception as error:
+            known = isinstance(error, ChiError)
+            reply = {"error": describe(error), "kind": type(error).__name__ if known else ""}
+        peer.send({"type": "reply", **reply})
+
+    async def _follow(self, peer: Peer, request: Json) -> None:
+        worker = self._worker
+        commands = [
+            {"name": one.name, "usage": one.usage, "description": one.description}
+            for one in worker.commands.values()
+        ]
+        running, cwd = worker.turn is not None, str(worker.cwd)
+        first = Attached(worker.session.id, cwd, running, worker.status, commands, self._recent())
+        peer.send(first.to_json())
+        worker.audience.pass_on_warnings(peer)
+        worker.audience.catch_up(peer)
+        if question := worker.questions.open:
+            peer.send(QuestionAsked(question.to_json()).to_json())
+        peer.follows, peer.is_terminal = True, bool(request.get("terminal"))
+
+    def _recent(self) -> list[dict[str, str]]:
+        record = self._worker.session.record
+        end = record.chi.get("turn", {}).get("start", len(record.messages))
+        recent: list[dict[str, str]] = []
+        exchanges = 0
+        for index in reversed(range(end)):
+            message = record.messages[index]
+            is_last_word = message.role == MODEL and (not recent or recent[-1]["role"] == USER)
+            is_prompt = message.starts_turn and message.role == USER
+            if is_prompt or (is_last_word and message.content.strip()):
+                recent.append({"role": message.role, "text": message.content})
+            exchanges += message.starts_turn
+            if exchanges == _RECENT_EXCHANGES:
+                break
+        return recent[::-1]
+
+    async def _wake(self, peer: Peer, request: Json) -> None:
+        self._worker.scheduler.advance()
+        if not request.get("quietly"):
+            self._worker.audience.pass_on_warnings(peer)
+
+    async def _wait(self, peer: Peer, request: Json) -> None:
+        """For the turn that takes `input`; without one, for a turn that ends after `since`."""
+        worker, record, input_id = self._worker, self._worker.session.record, request.get("input")
+        peer.waits, peer.input_id = True, input_id
+        await self._wake(peer, request)
+        if input_id is None:
+            ended = (record.last_turn or {}).get("ended_at") != request.get("since")
+            receipt, asks_me = record.chi.get("last_receipt") if ended else None, True
+        else:
+            receipt = self._receipt(input_id)
+            at_limit = receipt == record.chi.get("last_receipt") and "limit" in (receipt or ())
+            asks_me = at_limit or input_id in running_inputs(record)
+        question = worker.questions.open
+        if question and asks_me and question.id != request.get("known_question"):
+            peer.tell(outcomes.of_question(record.id, question))
+        elif receipt:
+            peer.tell(outcomes.of_receipt(worker.session.sidecar, receipt))
+
+    def _receipt(self, input_id: str) -> Json | None:
+        """None while the message waits or runs."""
+        session = self._worker.session
+        receipt: Json | None = session.record.chi.get("receipts", {}).get(input_id)
+        if receipt or self._is_pending(input_id):
+            return receipt
+        if receipt := old_receipt(session.sidecar, input_id):
+            return receipt
+        raise SessionError(f"session {session.sidecar.short_id} has no message {input_id}")
+
+    def _is_pending(self, input_id: str) -> bool:
+        queued = (one.id for one in self._worker.mailbox.inputs())
+        return input_id in (*running_inputs(self._worker.session.record), *queued)
+
+    async def _command(self, peer: Peer, request: Json) -> Json:
+        worker, line = self._worker, request["line"]
+        found = worker.scheduler.find_command(line)
+        if found is None:
+            return {"known": False}
+        SENT_BY_AGENT.set(request.get("by_agent", True))
+        queue = bool(request.get("queue"))
+        if request.get("detach"):
+            worker.background(worker.scheduler.run_unheard(line, queue=queue))
+            return {"known": True}
+        since = (worker.session.record.last_turn or {}).get("ended_at")
+        try:
+            running = partial(worker.scheduler.run_command, line, *found, queue=queue)
+            key = request.get("key")
+            result = await (running() if key is None else self._once(keyed_id(key), running))
+        finally:
+            worker.audience.pass_on_warnings(peer)
+        return {"known": True, "text": result.text, "follows": result.follows, "since": since}
+
+    async def _once(
+        self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
+    ) -> CommandResult:
+        """Run a command unless its key has been used; then the first outcome is to follow."""
+        session = self._worker.session
+        async with self._keyed_command:
+            if input_id in session.record.chi.get("receipts", ()) or self._is_pending(input_id):
+                return CommandResult(follows=input_id)
+            record_command(session, input_id, "worker_gone", "")  # Stands if the worker dies.
+            try:
+                result = await run()
+            except Exception as error:
+                record_command(session, input_id, "error", describe(error))
+                raise
+            record_command(session, input_id, "command", result.text)
+            return result
+
+    async def _answer(self, peer: Peer, request: Json) -> Json:
+        worker = self._worker
+        await worker.scheduler.settle()
+        question = worker.questions.open
+        if question is None or question.id != request["question"]:
+            return {"answered": False}
+        worker.reload_config()
+        answer = Answer(tuple(request["selected"]), request["text"], request["by_agent"])
+        worker.questions.answer(answer)
+        return {"answered": True}
+
+    async def _cancel(self, peer: Peer, request: Json) -> Json:
+        canceled = self._worker.scheduler.cancel(request["reason"])
+        if canceled and request.get("wait"):
+            await self._worker.scheduler.finish(timeout=5)
+        return {"canceled": canceled}
+
+    async def _leave(self, peer: Peer, request: Json) -> None:
+        """`stopped` ends the worker whatever it is doing; other reasons only when it is free."""
+        worker, reason = self._worker, request["reason"]
+        if reason != "stopped":
+            await worker.scheduler.settle()
+            why = worker.lifetime.unfinished()
+            watchers = sum(one.follows or one.waits for one in worker.audience.peers)
+            if reason == "exit" and watchers > 1:
+                why = why or "another client is attached"
+            if request.get("only_if_empty") and worker.session.record.first_preview:
+                why = why or "the session is not empty"
+            if why:
+                raise SessionBusyError(why)
+        worker.leave(reason)
+
+    async def _retire(self, peer: Peer, request: Json) -> None:
+        self._worker.audience.peers.discard(peer)
+        if self._worker.lifetime.idle:
+            self._worker.leave("idle")

@@ -1,0 +1,38 @@
+"""What a worker checks and settles before it takes any request."""
+
+from __future__ import annotations
+
+from chi.core.errors import SessionError
+from chi.core.files import make_dir, storing
+from chi.runtime import SessionHost
+from chi.sessions.inbox import Input, put_first_input
+from chi.sessions.owned import OwnedSession
+from chi.sessions.turns import recover
+
+
+def check(host: SessionHost) -> None:
+    check_folder(host)
+    host.log("debug", f"model {host.model_ref.qualified}")  # Raises for a host that is unknown.
+
+
+def check_folder(host: SessionHost) -> None:
+    short_id = host.session.sidecar.short_id
+    if not host.cwd.is_dir():
+        raise SessionError(
+            f"the folder of session {short_id}, {host.cwd}, is gone. "
+            f"To go on in another: chi --resume {short_id} --dir FOLDER"
+        )
+
+
+def settle(session: OwnedSession) -> None:
+    record, sidecar = session.record, session.sidecar
+    # Other programs may drop files in both from now on. One sync covers the two.
+    with storing(sidecar.notes, "create"):
+        sidecar.notes.mkdir(0o700, exist_ok=True)
+    make_dir(sidecar.input)
+    # samagotchi leaves a first prompt that it hasn't started in `last_prompt`.
+    unstarted = record.status == "running" and all(one.kind == "note" for one in record.messages)
+    if unstarted and record.last_prompt:
+        put_first_input(sidecar, Input(record.last_prompt))
+    recover(session)
+    sidecar.set_stopped(False)

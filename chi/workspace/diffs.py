@@ -1,0 +1,56 @@
+"""Unified diffs of files, for people."""
+
+from __future__ import annotations
+
+import re
+from difflib import unified_diff
+
+from chi.workspace.document import Document, split_lines
+
+_CONTEXT = 3
+# difflib can take quadratic time, so a larger change is shown as one block.
+_COMPARED_LINES = 3000
+_SHOWN_LINES = 2000
+_LINE_CHARS = 1000
+
+
+def file_diff(name: str, before: bytes | None, after: bytes) -> str:
+    """Empty when the text is the same. `before` is None for a new file."""
+    documents = Document.parse(before or b""), Document.parse(after)
+    header = f"--- {'/dev/null' if before is None else name}\n+++ {name}\n"
+    if documents[0] is None or documents[1] is None:
+        return f"{header}(binary content: {len(before or b'')} bytes become {len(after)})\n"
+    lines = _hunks(split_lines(documents[0].text), split_lines(documents[1].text))
+    if not lines:
+        return "" if before == after else f"{header}(no text changes)\n"
+    shown = [_ended(line) for line in lines[:_SHOWN_LINES]]
+    if len(lines) > _SHOWN_LINES:
+        shown.append(f"[{len(lines) - _SHOWN_LINES} more lines]\n")
+    return header + "".join(shown)
+
+
+def _hunks(old: list[str], new: list[str]) -> list[str]:
+    skipped = max(_shared_start(old, new) - _CONTEXT, 0)
+    old, new = old[skipped:], new[skipped:]
+    unchanged_end = max(_shared_start(old[::-1], new[::-1]) - 2 * _CONTEXT, 0)
+    old, new = old[: len(old) - unchanged_end], new[: len(new) - unchanged_end]
+    if min(len(old), len(new)) > _COMPARED_LINES:
+        header = f"@@ -{skipped + 1},{len(old)} +{skipped + 1},{len(new)} @@\n"
+        return [header, *("-" + line for line in old), *("+" + line for line in new)]
+
+    def renumbered(header: str) -> str:
+        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), header)
+
+    lines = list(unified_diff(old, new, n=_CONTEXT))[2:]
+    return [renumbered(line) if line.startswith("@@") else line for line in lines]
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
+
+
+def _ended(line: str) -> str:
+    if len(line) > _LINE_CHARS:
+        return f"{line[:_LINE_CHARS]} [{len(line) - _LINE_CHARS} more characters]\n"
+    return line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"

@@ -1,0 +1,123 @@
+"""Running a command that can't outlast its call: not a timeout, a cancel or the worker's death."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO, NamedTuple
+
+from chi.engine.tool import in_thread
+from chi.workspace import stopping
+
+SHELL = ("/bin/zsh", "--emulate", "sh", "-c") if sys.platform == "darwin" else ("/bin/sh", "-c")
+
+_LINGER_SECONDS = 1.5
+_READ_BYTES = 1 << 18
+
+# Notes each `+ PID` and `- PID`. Its input ends when this process does, however that happens.
+_WARDEN = """
+while read -r sign pid; do
+  kept=; for other in $running; do [ "$other" = "$pid" ] || kept="$kept $other"; done
+  running=$kept; [ "$sign" = - ] || running="$running $pid"
+done
+[ -z "$running" ] || exec "$0" -I -S "$1" $running
+"""
+# A command signs in by itself, so there is no moment at which it runs unknown to the warden.
+_SIGN_IN = "echo + $$ >&0; exec </dev/null; "
+
+_warden: Popen[bytes] | None = None
+
+
+class Ending(NamedTuple):
+    # Negative for a signal; None when the time ran out.
+    code: int | None
+    # A background child still held the output, and was stopped.
+    lingered: bool = False
+
+
+async def run(
+    command: str,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    stdout: Callable[[bytes], None],
+    stderr: Callable[[bytes], None],
+) -> Ending:
+    """With no input and no terminal, so that a command which prompts fails at once."""
+    warden = _warden_input()
+    process = Popen(
+        [*SHELL, _SIGN_IN + command],
+        cwd=cwd,
+        env=env,
+        stdin=warden,
+        stdout=PIPE,
+        stderr=PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+    assert process.stdout and process.stderr
+    pipes = _Pipe(process.stdout, stdout), _Pipe(process.stderr, stderr)
+
+    async def drained(seconds: float) -> bool:
+        pending = [pipe.ended for pipe in pipes if not pipe.ended.done()]
+        return not pending or not (await asyncio.wait(pending, timeout=seconds))[1]
+
+    code, finished = None, False
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                code = await in_thread(process.wait)
+        finished = code is not None and await drained(_LINGER_SECONDS)
+    finally:
+        try:
+            if not finished:
+                await in_thread(lambda: stopping.stop([process.pid]))
+                await drained(0.1)
+            with suppress(OSError):
+                warden.write(b"- %d\n" % process.pid)
+        finally:
+            for pipe in pipes:
+                pipe.close()
+    return Ending(code, lingered=code is not None and not finished)
+
+
+def _warden_input() -> IO[bytes]:
+    global _warden
+    if _warden is None or _warden.poll() is not None:
+        _warden = Popen(
+            ["/bin/sh", "-c", _WARDEN, sys.executable, stopping.__file__],
+            cwd="/",
+            env={},
+            stdin=PIPE,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+    assert _warden.stdin
+    return _warden.stdin
+
+
+class _Pipe:
+    def __init__(self, file: IO[bytes], sink: Callable[[bytes], None]) -> None:
+        self._file, self._sink = file, sink
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[None] = self._loop.create_future()
+        self._loop.add_reader(file.fileno(), self._read)
+
+    def _read(self) -> None:
+        if data := os.read(self._file.fileno(), _READ_BYTES):
+            self._sink(data)
+        else:
+            self.close()
+
+    def close(self) -> None:
+        if not self._file.closed:
+            self._loop.remove_reader(self._file.fileno())
+            self._file.close()
+            self.ended.set_result(None)

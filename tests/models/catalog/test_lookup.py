@@ -1,0 +1,89 @@
+"""Where a model's window and abilities come from."""
+
+import json
+
+import pytest
+
+from chi.config.hosts import resolve_model
+from chi.models.setup.probe import probe
+from chi.models.types import ModelInfo
+from tests.support.model_calls import Caller
+from tests.support.model_server import Reply
+from tests.support.streams import captured
+
+
+def info(server, host=None, **config):
+    with Caller(server.url, host, **config) as model:
+        return model.info()
+
+
+def lists(server, **entry):
+    server.pages["/v1/models"] = {"data": [{"id": "mock", **entry}]}
+
+
+def test_the_order_is_server_cache_config_default(server):
+    setting = {"context": {"window_tokens": 5000}}
+    model = {"models": {"mock": {"window_tokens": 7000}}}
+    host = {"window_tokens": 6000}
+
+    assert info(server) == ModelInfo(32000, "default")
+    assert info(server, {"remote": True}) == ModelInfo(128000, "default")
+    assert info(server, **setting) == ModelInfo(5000, "context.window_tokens")
+    assert info(server, host, **setting) == ModelInfo(6000, "hosts.h")
+    assert info(server, host, **model) == ModelInfo(7000, "models.mock")
+    server.pages["/props"] = json.loads(captured("props.json"))
+    assert info(server, host, **model) == ModelInfo(2048, "server", tools=True, vision=False)
+    assert info(server, {"vision": True}).vision
+    server.close()
+    assert info(server, host, **model) == ModelInfo(2048, "cache")
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [{"context_length": 9}, {"context_window": 9}, {"max_model_len": 9}, {"meta": {"n_ctx": 9}}],
+)
+def test_the_model_list_gives_a_window(server, entry):
+    lists(server, **entry)
+
+    assert info(server) == ModelInfo(9, "server")
+
+
+def test_a_remote_host_is_not_asked_for_props_and_its_list_is_kept(server):
+    server.pages["/props"] = json.loads(captured("props.json"))
+    inputs = {"input_modalities": ["text", "image"]}
+    lists(server, context_length=9000, architecture=inputs, supported_parameters=["seed"])
+    first = info(server, {"remote": True})
+    lists(server, context_length=1)
+
+    assert first == info(server, {"remote": True}) == ModelInfo(9000, "server", False, True)
+
+
+def test_ollama_is_budgeted_by_the_window_that_it_loaded(server):
+    def answer(request):
+        if request.path == "/api/generate":
+            server.pages["/api/ps"] = {"models": [{"name": "mock:latest", "context_length": 4096}]}
+        shown = {"capabilities": ["tools"], "model_info": {"llama.context_length": 131072}}
+        return Reply(raw=json.dumps(shown))
+
+    lists(server, owned_by="library")
+    server.script = answer
+    with Caller(server.url) as model:
+        found = probe(model.config, resolve_model(model.config, "h:mock"))
+        assert found.info.window_source == "default"  # A look loads nothing.
+        assert model.info() == ModelInfo(4096, "server", tools=True, vision=False)
+
+
+def test_lm_studio_is_too(server):
+    lists(server, owned_by="organization_owner")
+    entry = {"id": "mock", "type": "vlm", "max_context_length": 9999, "loaded_context_length": 4096}
+    server.pages["/api/v0/models"] = {"data": [entry]}
+
+    assert info(server) == ModelInfo(4096, "server", vision=True)
+
+
+def test_a_model_without_tools_is_sent_none(server):
+    server.pages["/props"] = {"n_ctx": 999, "chat_template_caps": {"supports_tools": False}}
+    with Caller(server.url) as model:
+        model.ask()
+
+    assert "tools" not in server.requests[0].json

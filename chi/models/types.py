@@ -53,6 +53,9 @@ class Request:
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     session_id: str | None = None
+    # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
+    # so the prompt must also say what is wanted, and the caller must check what comes back.
+    schema: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -173,8 +173,9 @@ class ServedModel:
         if not (new := options.refused - self._refused):
             return
         self._refused |= new
-        # Those three are cured by another conversation or by a fix on the server.
-        lasting = sorted(self._refused - {wire.SIGNED_THINKING, "tools", "vision"})
+        # These are cured by another conversation or by a fix on the server.
+        passing = {wire.SIGNED_THINKING, "tools", "vision"}
+        lasting = sorted(r for r in self._refused - passing if not r.startswith(wire.ONE_SCHEMA))
         catalog_cache.learn(self.ref.host, self.ref.id, refused=lasting)
         if "tools" in new:
             self._say_once(emit, chat_only(self.ref))

@@ -25,6 +25,11 @@ def encode(request: Request, options: Options) -> bytes:
     fields = {"model": options.ref.id, "stream": True, **_optional_fields(options)}
     if request.tools:
         fields["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+    if (schema := wire.schema(request, options)) is not None:
+        # OpenAI enforces only a strict schema, and refuses a strict one that allows unnamed keys.
+        strict = schema.get("additionalProperties") is False
+        named = {"name": "reply", "strict": strict, "schema": schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": named}
     return wire.body(fields, _messages(request, options))
 
 
@@ -32,7 +37,7 @@ def refusals(said: str, request: Request, options: Options) -> set[str]:
     fields = _optional_fields(options)
     if "max_completion_tokens" in said and "max_tokens" in fields:
         return {"max_tokens"}
-    if named := wire.named_fields(said, fields):
+    if named := wire.schema_refusal(said, request, options) or wire.named_fields(said, fields):
         return named
     if "cache_control" in said and _marks_cache(options):
         return {"cache_control"}

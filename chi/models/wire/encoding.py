@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from binascii import b2a_base64
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,11 @@ from chi.models.wire.decoder import ReplyDecoder
 
 # A refusal that is about one conversation, not about the model.
 SIGNED_THINKING = "signed thinking"
+# Begins the refusal of one schema, by a server that may take others.
+ONE_SCHEMA = "schema "
+ANY_SCHEMA = "structured output"
+_ABOUT_SCHEMAS = r"response_format|output_config\.format|output.format|structured|schema|grammar"
+_ABOUT_ONE_SCHEMA = r"(?:invalid|unsupported|this) (?:json )?schema|format\.schema|grammar|convers"
 
 
 class Options(NamedTuple):
@@ -72,6 +78,25 @@ def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
     shared = {"type": "text", "text": request.system[:cut], **cache_mark(options)}
     blocks = (shared, {"type": "text", "text": request.system[cut:]})
     return [block for block in blocks if block["text"].strip()]
+
+
+def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
+    """The request's schema, unless the server has refused it."""
+    if request.schema is None or options.refused & {ANY_SCHEMA, _one_schema(request.schema)}:
+        return None
+    return request.schema
+
+
+def schema_refusal(said: str, request: Request, options: Options) -> set[str]:
+    if (sent := schema(request, options)) is None or not re.search(_ABOUT_SCHEMAS, said):
+        return set()
+    # A server that won't take a schema beside tools may well take one alone.
+    only_this = request.tools or re.search(_ABOUT_ONE_SCHEMA, said)
+    return {_one_schema(sent) if only_this else ANY_SCHEMA}
+
+
+def _one_schema(refused: Mapping[str, Any]) -> str:
+    return f"{ONE_SCHEMA}{zlib.crc32(dump(refused)):x}"
 
 
 def accepted(fields: Mapping[str, Any], options: Options) -> dict[str, Any]:

@@ -30,6 +30,9 @@ def encode(request: Request, options: Options) -> bytes:
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
+    if (schema := wire.schema(request, options)) is not None:
+        shape = {"format": {"type": "json_schema", "schema": schema}}
+        fields["output_config"] = mapping(fields.get("output_config")) | shape
     return wire.body(fields, _turns(request, options))
 
 
@@ -41,10 +44,14 @@ def refusals(said: str, request: Request, options: Options) -> set[str]:
         return {"cache_control"}
     if "max_tokens" in said and "budget" not in said:
         return {wire.refusal("max_tokens", _cap(options))}
+    if about_schema := wire.schema_refusal(said, request, options):
+        return about_schema
     # An error about `temperature` with thinking on names both; thinking matters more.
     thinking = fields.pop("thinking", None)
     if "output_config" in fields and re.search(r"adaptive|effort|output_config", said):
         return {"adaptive thinking"}
+    if "output_config" in said and wire.schema(request, options) is not None:
+        return {wire.ANY_SCHEMA}
     named = wire.named_fields(said, fields)
     return named or wire.named_fields(said, {"thinking": thinking} if thinking else {})
 

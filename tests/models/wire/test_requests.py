@@ -22,6 +22,7 @@ MARK = {"cache_control": {"type": "ephemeral"}}
 CALL = ToolCall("functions.read:0", "read", {"path": "a"})
 CALLING = ChatMessage("assistant", calls=(CALL,))
 ANTHROPIC = {"api": "anthropic", "remote": True}
+SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 HI = Reply(raw=messages([{"type": "text", "text": "hi"}]))
 
 
@@ -240,6 +241,44 @@ def test_a_refused_option_is_dropped_and_remembered(server, refusal, level, gone
             assert model.ask(*history, thinking=level).text == "ok"
 
     assert [gone in request.body for request in server.requests] == [True, False, False]
+
+
+def test_a_schema_goes_in_each_apis_own_form(server):
+    server.script = ["{}", HI]
+    with Caller(server.url) as model:
+        model.ask(schema=SCHEMA)
+    with Caller(server.url, ANTHROPIC) as model:
+        model.ask(schema=SCHEMA, thinking="low")
+
+    assert server.requests[0].json["response_format"] == {
+        "type": "json_schema",
+        "json_schema": {"name": "reply", "strict": True, "schema": SCHEMA},
+    }
+    assert server.requests[1].json["output_config"] == {
+        "effort": "low",
+        "format": {"type": "json_schema", "schema": SCHEMA},
+    }
+
+
+@pytest.mark.parametrize(
+    ("host", "refusal", "others_are_sent"),
+    [
+        ({}, "This response_format type is unavailable now", False),
+        ({}, "Invalid schema for response_format 'reply': 'required' is missing", True),
+        ({}, "JSON schema conversion failed: Unrecognized schema", True),
+        (ANTHROPIC, "output_config: Extra inputs are not permitted", False),
+        (ANTHROPIC, "output_config.format.schema: 'minimum' is not supported", True),
+    ],
+)
+def test_a_refused_schema_is_dropped_and_remembered(server, host, refusal, others_are_sent):
+    fine = HI if host else "hi"
+    server.script = [refuse(refusal), fine, fine, fine]
+    with Caller(server.url, host) as model:
+        for schema in (SCHEMA, SCHEMA, {"type": "object"}):
+            assert model.ask(schema=schema, tools=()).text == "hi"
+
+    sent = [b"json_schema" in request.body for request in server.requests]
+    assert sent == [True, False, False, others_are_sent]
 
 
 def test_a_server_that_refuses_tools_leaves_a_model_that_chats(server):

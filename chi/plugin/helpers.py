@@ -10,6 +10,7 @@ from chi.core.files import (
     write_atomic,
     write_json,
 )
+from chi.core.proxy import proxy_for
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
 from chi.engine.tool import in_thread
 
@@ -24,6 +25,7 @@ __all__ = [
     "one_line",
     "plural",
     "printable",
+    "proxy_for",
     "read_json_object",
     "read_text",
     "thousands",

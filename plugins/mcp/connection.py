@@ -15,10 +15,10 @@ from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, 
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, ToolListChangedNotification
 
-from chi.plugin.helpers import decode_text, describe, one_line, printable
+from chi.plugin.helpers import decode_text, describe, one_line, printable, proxy_for
 
-from .server import ToolInfo
 from .settings import Settings
+from .tool_info import ToolInfo
 
 Answer = TypeVar("Answer")
 
@@ -132,9 +132,9 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         settings = self._settings
         if settings.url:
-            # A proxy that the environment names can't reach this machine's own ports.
-            remote = httpx2.URL(settings.url).host not in ("localhost", "127.0.0.1", "::1")
-            http = httpx2.AsyncClient(headers=settings.headers, timeout=None, trust_env=remote)
+            # With a transport given, the client reads no proxy variable itself.
+            route = httpx2.AsyncHTTPTransport(proxy=proxy_for(settings.url))
+            http = httpx2.AsyncClient(headers=settings.headers, timeout=None, transport=route)
             return streamable_http_client(
                 settings.url, http_client=await stack.enter_async_context(http)
             )

@@ -11,8 +11,9 @@ from chi.plugin.helpers import nearest, one_line, plural, thousands
 
 from .results import convert
 from .search import best
-from .server import Server, ToolInfo
+from .server import Server
 from .settings import read_servers
+from .tool_info import ToolInfo
 
 NO_SERVERS = (
     "No MCP server is configured. Add one to config.yml, then restart the session:\n"

@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from chi.plugin import Context, ToolError
 from chi.plugin.helpers import missing_extra, read_json_object, write_json
 
 from .settings import Settings
+from .tool_info import ToolInfo
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -21,11 +22,6 @@ Answer = TypeVar("Answer")
 _CACHE_SECONDS = 24 * 3600
 _RESTARTS = 3
 _PROBE_SECONDS = 2
-
-
-class ToolInfo(TypedDict):
-    description: str
-    schema: dict[str, Any]
 
 
 class Server:

@@ -12,6 +12,7 @@ from subprocess import DEVNULL, PIPE
 
 from chi.core.errors import ChiError, describe, missing_extra
 from chi.core.files import locked, make_dir, storing
+from chi.core.proxy import only_proxy_for
 from chi.core.text import one_line
 from chi.models.embedded.files import (
     PRESETS,
@@ -82,14 +83,15 @@ def _download(model_id: str, target: Path) -> None:
 
 
 def _fetch(repo: str, file: str, *, progress: bool) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # Failures are raised too.
     if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
         (enable_progress_bars if progress and sys.stderr.isatty() else disable_progress_bars)()
     try:
-        return Path(hf_hub_download(repo, file))
+        with only_proxy_for(constants.ENDPOINT):
+            return Path(hf_hub_download(repo, file))
     except Exception as error:  # Its errors come from whichever HTTP library that release uses.
         raise DownloadError(f"could not download {repo}/{file}: {_reason(error)}") from error
 

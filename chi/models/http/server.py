@@ -14,10 +14,11 @@ from chi.config.hosts import Host
 from chi.config.load import Config
 from chi.config.secrets import MASK
 from chi.core.errors import ModelError
+from chi.core.proxy import proxy_for
 from chi.core.version import VERSION
 from chi.models import faults
 from chi.models.faults import Fault
-from chi.models.http.transport import Call, Response, Transport, transport_for
+from chi.models.http.transport import Call, Response, Transport
 from chi.models.loose_json import parse
 from chi.models.wire.encoding import dump
 
@@ -183,3 +184,15 @@ def _redirected(call: Call, response: Response) -> Call:
             "bad_request",
         )
     return call._replace(url=target.geturl())
+
+
+def transport_for(url: str) -> Transport:
+    """httpx takes longer to import than the rest of a worker, so only TLS and proxies load it."""
+    proxy = proxy_for(url)
+    if url.startswith("http:") and not proxy:
+        from chi.models.http.plain_transport import PlainTransport
+
+        return PlainTransport()
+    from chi.models.http.httpx_transport import HttpxTransport
+
+    return HttpxTransport(proxy)

@@ -8,12 +8,12 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from chi.core.errors import ToolError
 from chi.core.files import decode_text
+from chi.core.proxy import proxy_for
 from chi.core.text import one_line, well_formed
 from chi.core.version import VERSION
 from chi.engine.tool import in_thread
@@ -80,8 +80,7 @@ async def _addresses(
 
 async def _get(url: httpx.URL, addresses: Sequence[str]) -> str | httpx.URL:
     """The text, or where a redirect points."""
-    proxies = {} if proxy_bypass(url.host) else getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
+    proxy = proxy_for(str(url))
     headers = {"Host": url.netloc.decode(), "User-Agent": f"chi/{VERSION}"}
     extensions = {} if proxy else {"sni_hostname": url.raw_host.decode()}
     failure: Exception = OSError("it has no address")

@@ -6,13 +6,14 @@ import socket
 import ssl
 import subprocess
 import sys
+from urllib.request import getproxies_environment
 
 import pytest
 
 from chi.core.errors import ModelError
+from chi.core.proxy import only_proxy_for, proxy_for
 from chi.models.http import server as server_module
 from chi.models.http.httpx_transport import HttpxTransport
-from chi.models.http.transport import proxy_for
 from tests.support.model_calls import Caller
 from tests.support.model_server import ModelServer, Reply
 
@@ -190,3 +191,14 @@ with Caller({server.url!r}) as model:
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
 
     assert result.stdout == "ok\n", result.stderr
+
+
+def test_a_library_that_reads_the_variables_gets_the_same_verdict(monkeypatch):
+    monkeypatch.setenv("https_proxy", "socks://proxy.test:1080")
+    monkeypatch.setenv("no_proxy", "10.0.0.0/8")
+
+    with only_proxy_for("https://hub.test"):
+        assert getproxies_environment()["all"] == "socks5://proxy.test:1080"
+    with only_proxy_for("https://10.1.2.3"):
+        assert not {"all", "https"} & getproxies_environment().keys()
+    assert getproxies_environment()["https"] == "socks://proxy.test:1080"

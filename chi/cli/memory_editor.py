@@ -14,7 +14,7 @@ from chi.core.files import write_atomic
 from chi.memory import changes
 from chi.memory.index import Index, reindex
 from chi.memory.library import Library
-from chi.memory.notes import note_problem
+from chi.memory.note_format import note_problem
 from chi.memory.scopes import INDEX, NOTE_PREFIX, Scope, checked_new_name, read_small
 
 

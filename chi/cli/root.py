@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from chi.cli.chat import Chat, chat_options
-from chi.cli.main import COMMANDS, find_command
+from chi.cli.commands import COMMANDS, find_command
 from chi.cli.options import complete_session_id
 from chi.core.errors import ChiError
 from chi.core.version import VERSION

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from chi.guardrails.plain import unquote
-
-if TYPE_CHECKING:
-    from chi.guardrails.script import Script
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
@@ -21,12 +19,31 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _SEQUENCES = ("list", "pipeline", "negated_command")
 
 
+class Shell(Protocol):
+    """What follows the commands that a walk finds."""
+
+    def read(self, line: str) -> None: ...
+
+    def run(
+        self,
+        words: Sequence[str],
+        *,
+        piped: bool,
+        writes: Sequence[str] = (),
+        stdin: str | None = None,
+    ) -> None: ...
+
+    def subshell(self) -> AbstractContextManager[None]: ...
+
+    def substitution(self) -> AbstractContextManager[None]: ...
+
+
 @cache
 def _parser() -> Parser:
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def walk(line: str, script: Script) -> None:
+def walk(line: str, script: Shell) -> None:
     """Tell `script` of each simple command in `line`, in order."""
     # The grammar takes a continuation for a break between words, and a backslash at the start
     # of a line for part of the word before.
@@ -43,7 +60,7 @@ def walk(line: str, script: Script) -> None:
 
 
 class _Walker:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Shell) -> None:
         self._script = script
         self._piped = False
 

@@ -11,7 +11,7 @@ from chi.core.errors import ChiError, StorageError, UsageError
 from chi.core.files import make_dir, storing
 from chi.core.text import one_line, plural, well_formed
 from chi.memory.index import Index, IndexSize, holding, updating, write_through
-from chi.memory.notes import note_problem
+from chi.memory.note_format import note_problem
 from chi.memory.scopes import (
     INDEX,
     MAX_FILE_BYTES,

@@ -17,7 +17,7 @@ from chi.core.text import one_line, plural, thousands
 from chi.memory.bundles import owners
 from chi.memory.front_matter import stated_description
 from chi.memory.index_file import HEADING, Entry, IndexFile
-from chi.memory.notes import is_valid_note
+from chi.memory.note_format import is_valid_note
 from chi.memory.scopes import Contents, Memory, Scope, read_small
 
 

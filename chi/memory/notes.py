@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from chi.config.match import ModelMatch, ModelTraits
 from chi.core.errors import StorageError
 from chi.core.text import one_line
+from chi.memory.library import Library
+from chi.memory.note_format import note_problem
 from chi.memory.scopes import NOTE_PREFIX, Memory
-
-if TYPE_CHECKING:
-    from chi.memory.library import Library
 
 NOTE_WARN_CHARS = 1500
 NOTES_WARN_CHARS = 3000
-_MAX_LINE_CHARS = 16384
 _COST = "sent with every request, where long guidance takes context and is followed less well"
 
 
@@ -31,26 +29,6 @@ class Note:
     @property
     def title(self) -> str:
         return self.memory.name.removeprefix(NOTE_PREFIX)
-
-
-def note_problem(name: str, text: str) -> str | None:
-    """What keeps this from being a note, with the fix."""
-    if "." in name:
-        return "dotted name: a dot marks an overlay of an existing note; use '-' instead"
-    line = text.partition("\n")[0]
-    if len(line) > _MAX_LINE_CHARS:
-        return f"bad first line: over {_MAX_LINE_CHARS} characters; list only model globs in it"
-    if ModelMatch.from_first_line(line) is None:
-        fix = "start it with a line like 'models: qwen*|small'"
-        return f"bad first line {one_line(line, 40)!r}; {fix}"
-    return None
-
-
-def is_valid_note(memory: Memory) -> bool:
-    try:
-        return memory.is_note and note_problem(memory.name, memory.text()) is None
-    except StorageError:
-        return False
 
 
 def judge_notes(library: Library, model: ModelTraits, *, tools: bool = True) -> list[Note]:

@@ -6,7 +6,8 @@ import threading
 import pytest
 
 import chi as package
-from chi.cli.main import COMMANDS, run
+from chi.cli.commands import COMMANDS
+from chi.cli.main import run
 from tests.support.harness import CHI, eventually
 from tests.support.model_server import Reply
 from tests.support.model_server import run as run_tool

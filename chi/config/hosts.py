@@ -24,8 +24,8 @@ from chi.core.files import read_json_object
 __all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored"]
 
 TINY = f"{EMBEDDED}:tiny"
-# At any higher temperature it rambles, and at 0 it can loop, hence the cap.
-_TINY_OPTIONS = {"sampling": {"temperature": 0}, "max_tokens": 512}
+# Its makers recommend temperature 0, at which it can loop, hence the cap.
+_TINY_OPTIONS = {"sampling": {"temperature": 0}, "max_tokens": 1024}
 _PROVIDER_NAMES = ("google", "gemini", "groq", "xai", "together", "fireworks")
 
 

@@ -53,6 +53,8 @@ class Request:
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     session_id: str | None = None
+    # The reply must be a call of one of `tools`, as far as the server can see to that.
+    must_call: bool = False
     # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
     # so the prompt must also say what is wanted, and the caller must check what comes back.
     schema: Mapping[str, Any] | None = None
@@ -97,6 +99,7 @@ class ModelInfo:
     tools: bool = True
     # None when nobody knows.
     vision: bool | None = None
+    parameters: int | None = None
 
 
 class Model(Protocol):

@@ -89,4 +89,4 @@ def test_what_it_cannot_show(chi):
     (chi.config_dir / "config.yml").unlink()
     unset = chi.run("prompt")
     assert (unset.code, "pass --model" in unset.err) == (1, True)
-    assert chi.run("prompt", "--model", "embedded:tiny").out.count("\n") == 1
+    assert chi.run("prompt", "--model", "embedded:tiny").code == 0

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from chi.models.embedded.files import PRESETS
-from tests.support.real_model import tiny_gguf
+from tests.support.real_model import SMOLLM2, smollm2_gguf
 
 _WIDTH = 32
 _PROJECTIONS = (*(f"self_attn.{x}" for x in "qkvo"), "mlp.gate", "mlp.up", "mlp.down")
@@ -45,10 +44,19 @@ def _prompts():
 
 
 def yes_model(folder):
-    """A GGUF file with the tiny model's tokenizer and almost no weights. It always says "Yes".
+    """A GGUF file with SmolLM2's tokenizer and almost no weights. It always says "Yes".
 
     The server counts, caches and refuses prompts as it does for the whole model.
     """
+    from chi.models.embedded import convert
+
+    write_yes_model(folder)
+    convert.to_gguf("yes", folder.joinpath, folder / "yes.gguf")
+    return folder / "yes.gguf"
+
+
+def write_yes_model(folder):
+    """That model's files, as the hub would have them."""
     import numpy as np
 
     from chi.models.embedded import convert
@@ -70,13 +78,11 @@ def yes_model(folder):
     tensors = {"embed_tokens": embeddings, **dict.fromkeys(norms, np.ones(_WIDTH))}
     tensors |= {f"layers.0.{name}_proj": np.zeros((_WIDTH, _WIDTH)) for name in _PROJECTIONS}
     (folder / convert.WEIGHTS).write_bytes(_safetensors(tensors))
-    convert.to_gguf(folder, folder / "yes.gguf")
-    return folder / "yes.gguf"
 
 
 def _tokenizer_folder():
-    tiny_gguf()
-    command = [sys.executable, "-c", _FIND_TOKENIZER, PRESETS["tiny"].repo]
+    smollm2_gguf()
+    command = [sys.executable, "-c", _FIND_TOKENIZER, SMOLLM2]
     return Path(subprocess.check_output(command, text=True).strip()).parent
 
 

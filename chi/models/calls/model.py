@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from chi.config import model_options
-from chi.config.hosts import ModelRef
+from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
 from chi.config.secrets import mask
 from chi.core.errors import ModelError
@@ -20,6 +20,7 @@ from chi.models.calls.retry import Gate
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import lookup
 from chi.models.catalog.entries import Facts
+from chi.models.embedded.files import needs_download
 from chi.models.faults import Fault, chat_only
 from chi.models.http.server import Server
 from chi.models.loose_json import parse
@@ -50,7 +51,7 @@ class ServedModel:
         self.ref = ref
         self._server, self._gate, self._config = server, gate, config
         self._facts = Facts()
-        self._cached_window: int | None = None
+        self._remembered = Facts()
         self._ask_again_at = 0.0
         self._asking = asyncio.Lock()
         self._said: set[str] = set()
@@ -66,7 +67,7 @@ class ServedModel:
             facts = facts._replace(tools=False)
         if "vision" in self._refused:
             facts = facts._replace(vision=False)
-        return lookup.describe(self._config(), self.ref, facts, self._cached_window)
+        return lookup.describe(self._config(), self.ref, facts, self._remembered)
 
     async def _ask_server(self) -> None:
         load_seconds = self._config().number("server.read_timeout")
@@ -77,10 +78,12 @@ class ServedModel:
             if not self.ref.host.remote and time.monotonic() - started < 1:
                 wait = _NO_FACTS_SECONDS
         self._ask_again_at = time.monotonic() + wait
-        if not self._facts.window:
-            self._cached_window = lookup.cached_window(self.ref)
+        if not (self._facts.window and self._facts.parameters):
+            self._remembered = lookup.remembered(self.ref)
 
     async def complete(self, request: Request, emit: EventSink) -> Reply:
+        if self.ref.name == TINY:
+            await self._download(emit)
         info = await self.info()
         if not info.tools:
             request = replace(request, tools=())
@@ -98,6 +101,17 @@ class ServedModel:
             data = {"model": self.ref.qualified, **reply.provider_data}
             reply = replace(reply, provider_data=data)
         return _without_keys(reply, self._config())
+
+    async def _download(self, emit: EventSink) -> None:
+        """A session may be older than the model that its name now stands for."""
+        if needs_download(self.ref.id):
+            from chi.models.embedded.download import DownloadError, ensure_model_apart
+
+            try:
+                await ensure_model_apart(self.ref.id, lambda line: self._say_once(emit, line))
+            except DownloadError as error:
+                raise ModelError(str(error)) from error
+            self._ask_again_at = 0
 
     def _options(self, request: Request) -> Options:
         config, ref = self._config(), self.ref

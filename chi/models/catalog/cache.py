@@ -29,7 +29,7 @@ def save_list(host: Host, models: dict[str, Facts]) -> None:
 
 
 def learned(host: Host, model_id: str) -> dict[str, Any]:
-    """What the last day's requests showed: `window`, `tools` and `refused`."""
+    """What the last day's requests showed: `window`, `parameters`, `tools` and `refused`."""
     entry = mapping(mapping(read_json_object(host.catalog_file).get("learned")).get(model_id))
     return entry if _fresh(entry, DAY) else {}
 
@@ -48,7 +48,9 @@ def _fresh(entry: dict[str, Any], max_age: float) -> bool:
 
 def _facts(entry: dict[str, Any]) -> Facts:
     tools, vision = (None if entry.get(k) is None else bool(entry[k]) for k in ("tools", "vision"))
-    return Facts(count(entry.get("window")), tools, vision)
+    return Facts(
+        count(entry.get("window")), tools, vision, parameters=count(entry.get("parameters"))
+    )
 
 
 def _save(host: Host, data: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -24,6 +25,7 @@ class Facts(NamedTuple):
     slots: int | None = None
     # Who the list says owns the model, which tells Ollama and LM Studio from the rest.
     owner: str = ""
+    parameters: int | None = None
 
 
 def patience(server: Server) -> float:
@@ -41,7 +43,8 @@ async def list_models(server: Server, seconds: float | None = None) -> dict[str,
 
 
 def _listed(entry: dict[str, Any]) -> Facts:
-    windows = [*map(entry.get, _WINDOW_FIELDS), mapping(entry.get("meta")).get("n_ctx")]
+    meta = mapping(entry.get("meta"))
+    windows = [*map(entry.get, _WINDOW_FIELDS), meta.get("n_ctx")]
     parameters = entry.get("supported_parameters")
     inputs = mapping(entry.get("architecture")).get("input_modalities")
     return Facts(
@@ -49,6 +52,7 @@ def _listed(entry: dict[str, Any]) -> Facts:
         tools="tools" in parameters if parameters and isinstance(parameters, list) else None,
         vision="image" in inputs if inputs and isinstance(inputs, list) else None,
         owner=string(entry.get("owned_by")),
+        parameters=count(meta.get("n_params")) or None,
     )
 
 
@@ -102,10 +106,20 @@ async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> F
     if name not in windows and load_seconds:
         await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
         windows = await ollama_windows(server)
-    able = (await _native(server, "/api/show", {"model": name})).get("capabilities")
-    if not isinstance(able, list):
-        return Facts(windows.get(name))
-    return Facts(windows.get(name), "tools" in able, "vision" in able)
+    shown = await _native(server, "/api/show", {"model": name})
+    facts = Facts(windows.get(name), parameters=_ollama_parameters(shown))
+    if isinstance(able := shown.get("capabilities"), list):
+        return facts._replace(tools="tools" in able, vision="vision" in able)
+    return facts
+
+
+def _ollama_parameters(shown: dict[str, Any]) -> int | None:
+    if exact := count(mapping(shown.get("model_info")).get("general.parameter_count")):
+        return exact
+    rounded = string(mapping(shown.get("details")).get("parameter_size"))
+    if found := re.fullmatch(r"(\d{1,4}(?:\.\d+)?)([KMBT])", rounded):
+        return round(float(found[1]) * 1000.0 ** " KMBT".index(found[2])) or None
+    return None
 
 
 async def _native(

@@ -1,6 +1,8 @@
-"""A model's window and abilities: from its server, the cache, the config, or a default."""
+"""A model's window, size and abilities: from its server, the cache, the config, or a default."""
 
 from __future__ import annotations
+
+from contextlib import suppress
 
 from chi.config import model_options
 from chi.config.hosts import ModelRef
@@ -8,9 +10,10 @@ from chi.config.load import Config
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import entries as catalog
 from chi.models.catalog.entries import Facts
+from chi.models.embedded.files import PRESETS
 from chi.models.faults import Fault
 from chi.models.http.server import Server
-from chi.models.loose_json import count
+from chi.models.loose_json import count, string
 from chi.models.types import ModelInfo
 
 _LOCAL_WINDOW, _REMOTE_WINDOW = 32_000, 128_000
@@ -33,13 +36,30 @@ async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> 
     if host.remote:
         known = (catalog_cache.listed(host, catalog_cache.DAY) or {}).get(ref.id)
         return known or (await list_if_any(server)).get(ref.id, Facts())
-    facts = catalog.facts_in_props(await catalog.llama_props(server, ref.id))
-    if not facts.window:
+    props = await catalog.llama_props(server, ref.id)
+    facts, file = catalog.facts_in_props(props), string(props.get("model_path"))
+    if facts.window:
+        facts = facts._replace(parameters=await _llama_parameters(server, ref, file))
+    else:
         models = await list_if_any(server)
         facts = await catalog.loaded_facts(server, ref.id, models, load_seconds)
     if facts.window:
-        catalog_cache.learn(host, ref.id, window=facts.window, tools=facts.tools)
+        kept = {"window": facts.window, "tools": facts.tools, "parameters": facts.parameters}
+        catalog_cache.learn(host, ref.id, file=file, **kept)
     return facts
+
+
+async def _llama_parameters(server: Server, ref: ModelRef, file: str) -> int | None:
+    """Only its list has the count, so that is asked for once for each file that it serves."""
+    known = catalog_cache.learned(ref.host, ref.id)
+    if file and known.get("file") == file and (parameters := count(known.get("parameters"))):
+        return parameters
+    with suppress(Fault):
+        models = await catalog.list_models(server)
+        # With one model, it answers to any name.
+        served = next(iter(models)) if len(models) == 1 else ref.id
+        return models.get(served, Facts()).parameters
+    return None
 
 
 async def list_if_any(server: Server) -> dict[str, Facts]:
@@ -53,15 +73,20 @@ async def list_if_any(server: Server) -> dict[str, Facts]:
     return {}
 
 
-def cached_window(ref: ModelRef) -> int | None:
+def remembered(ref: ModelRef) -> Facts:
+    """The window and the size, as far as they are known without the server."""
     listed = (catalog_cache.listed(ref.host, catalog_cache.DAY) or {}).get(ref.id, Facts())
-    return count(catalog_cache.learned(ref.host, ref.id).get("window")) or listed.window
+    known = catalog_cache.learned(ref.host, ref.id)
+    parameters = count(known.get("parameters")) or listed.parameters
+    if ref.host.embedded and ref.id in PRESETS:
+        parameters = PRESETS[ref.id].parameters
+    return Facts(count(known.get("window")) or listed.window, parameters=parameters)
 
 
-def describe(config: Config, ref: ModelRef, facts: Facts, cached: int | None) -> ModelInfo:
+def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> ModelInfo:
     windows = (
         (facts.window, "server"),
-        (cached, "cache"),
+        (cached.window, "cache"),
         model_options.number_option(ref, "window_tokens") or (None, ""),
         (config.integer("context.window_tokens"), "context.window_tokens"),
         (_REMOTE_WINDOW if ref.host.remote else _LOCAL_WINDOW, "default"),
@@ -69,5 +94,9 @@ def describe(config: Config, ref: ModelRef, facts: Facts, cached: int | None) ->
     window, source = next((int(size), source) for size, source in windows if size and size >= 1)
     vision = model_options.vision(ref)
     return ModelInfo(
-        window, source, facts.tools is not False, facts.vision if vision is None else vision
+        window,
+        source,
+        facts.tools is not False,
+        facts.vision if vision is None else vision,
+        facts.parameters or cached.parameters,
     )

@@ -38,7 +38,7 @@ def ensure_model(model_id: str, say: Callable[[str], None]) -> None:
         say(_announcement(model_id))
         with locked(make_dir(target.parent)):
             if not target.exists():
-                _download(model_id, target)
+                download(*hub_file(model_id), target)
     check_model_file(target)
 
 
@@ -65,9 +65,11 @@ def _announcement(model_id: str) -> str:
     return f"downloading {hub_file(model_id)[0]}{size}"
 
 
-def _download(model_id: str, target: Path) -> None:
-    """The file appears whole or not at all. The hub's own cache resumes a broken download."""
-    repo, file = hub_file(model_id)
+def download(repo: str, file: str | None, target: Path) -> None:
+    """The file appears whole or not at all. The hub's own cache resumes a broken download.
+
+    With no `file`, the repository's safetensors are converted.
+    """
     if file:
         source = _fetch(repo, file, progress=True)
         with storing(target):
@@ -76,10 +78,11 @@ def _download(model_id: str, target: Path) -> None:
         return
     from chi.models.embedded import convert
 
-    for name in convert.SOURCE_FILES:
-        source = _fetch(repo, name, progress=name == convert.WEIGHTS)
+    def fetch(name: str) -> Path:
+        return _fetch(repo, name, progress=name == convert.WEIGHTS)
+
     with storing(target):
-        convert.to_gguf(source.parent, target)
+        convert.to_gguf(repo.partition("/")[2], fetch, target)
 
 
 def _fetch(repo: str, file: str, *, progress: bool) -> Path:

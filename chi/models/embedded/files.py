@@ -19,6 +19,7 @@ class Preset(NamedTuple):
     # None when the hub has only safetensors, which chi converts.
     file: str | None
     size: str
+    parameters: int
     about: str
 
 
@@ -28,14 +29,16 @@ PRESETS = {
         "unsloth/Qwen3-4B-Instruct-2507-GGUF",
         "Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
         "2.5 GB",
-        "uses tools; needs about 6 GB of memory",
+        4_022_468_096,
+        "recommended; needs about 6 GB of memory",
     ),
     "tiny": Preset(
-        "SmolLM2 135M",
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "Granite 4.0 350M",
+        "ibm-granite/granite-4.0-350m",
         None,
-        "270 MB",
-        "a demonstration that can only chat",
+        "710 MB",
+        352_379_904,
+        "for simple chores; needs about 1 GB of memory",
     ),
 }
 

@@ -31,7 +31,6 @@ from chi.models.http.server import Endpoint
 # Only while an engine is loading or leaving.
 _POLL_SECONDS = 0.02
 _LOAD_SECONDS = 600
-_TINY_WINDOW = 8192
 _CRASHED = "it crashed; xllamacpp needs AVX2 on x86-64, and a llama-server on PATH replaces it"
 
 
@@ -97,12 +96,11 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
         program = llama_server()
     except ChiError as error:
         raise ModelError(str(error)) from error
-    window = config.integer("embedded.window_tokens")
     # On one or two cores, a second thread only fights the first for them.
     threads = config.integer("embedded.threads") or int((os.cpu_count() or 1) <= 2)
     options = {
         "model": model,
-        "window": min(window, _TINY_WINDOW) if model_id == "tiny" else window,
+        "window": config.integer("embedded.window_tokens"),
         "threads": threads,
         "idle-seconds": 60 * config.number("embedded.idle_minutes"),
         "state-fd": state,

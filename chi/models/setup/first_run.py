@@ -13,7 +13,7 @@ from chi.models.catalog.known import discovery_hosts, own_hosts
 Say = Callable[[str], None]
 
 DEMONSTRATION = (
-    f"{TINY} is a demonstration model that can only chat; for a better one, "
+    f"{TINY} is a small model, for simple chores; for a better one, "
     "pass --model embedded:default (2.5 GB) or run `chi bootstrap` for your own server"
 )
 

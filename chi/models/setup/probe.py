@@ -6,7 +6,7 @@ import asyncio
 from contextlib import aclosing
 from typing import NamedTuple
 
-from chi.config.hosts import TINY, ModelRef
+from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.core.errors import ChiError, ModelError
 from chi.core.text import nearest
@@ -14,7 +14,7 @@ from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import entries as catalog
 from chi.models.catalog import lookup
 from chi.models.catalog.entries import Facts
-from chi.models.embedded import files, lease
+from chi.models.embedded import files, header, lease
 from chi.models.faults import Fault
 from chi.models.http.server import Server
 from chi.models.loose_json import string
@@ -35,8 +35,10 @@ class Probe(NamedTuple):
 def offline_info(config: Config, ref: ModelRef) -> ModelInfo:
     """What is known without the server: from the cache, the config or the default."""
     known = catalog_cache.learned(ref.host, ref.id)
-    chat_only = ref.name == TINY or known.get("tools") is False
-    return lookup.describe(config, ref, Facts(tools=not chat_only), lookup.cached_window(ref))
+    facts = Facts(tools=known.get("tools") is not False)
+    if ref.host.embedded and ref.id not in files.PRESETS:
+        facts = facts._replace(parameters=header.count_parameters(files.model_path(ref.id)))
+    return lookup.describe(config, ref, facts, lookup.remembered(ref))
 
 
 def probe(config: Config, ref: ModelRef) -> Probe:
@@ -54,7 +56,7 @@ async def look_at(config: Config, ref: ModelRef) -> Probe:
         except ModelError as error:
             problem = server.explain(error) if isinstance(error, Fault) else error
             return Probe(offline_info(config, ref), problem=problem)
-    info = lookup.describe(config, ref, facts, lookup.cached_window(ref))
+    info = lookup.describe(config, ref, facts, lookup.remembered(ref))
     if props and len(models) <= 1:
         return Probe(info, models, string(props.get("model_alias")) or next(iter(models), None))
     if not models or {ref.id, f"{ref.id}:latest"} & set(models):

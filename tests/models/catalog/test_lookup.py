@@ -5,6 +5,7 @@ import json
 import pytest
 
 from chi.config.hosts import resolve_model
+from chi.models.embedded.header import count_parameters
 from chi.models.setup.probe import probe
 from chi.models.types import ModelInfo
 from tests.support.model_calls import Caller
@@ -71,6 +72,42 @@ def test_ollama_is_budgeted_by_the_window_that_it_loaded(server):
         found = probe(model.config, resolve_model(model.config, "h:mock"))
         assert found.info.window_source == "default"  # A look loads nothing.
         assert model.info() == ModelInfo(4096, "server", tools=True, vision=False)
+
+
+def test_llama_cpps_count_of_parameters_is_kept_until_it_serves_another_file(server):
+    server.pages["/props"] = {"n_ctx": 999, "model_path": "small.gguf"}
+    server.pages["/v1/models"] = json.loads(captured("models.json"))
+    assert info(server).parameters == 134_515_008
+
+    lists(server, meta={"n_params": 8 * 10**9})
+    assert info(server).parameters == 134_515_008
+    server.pages["/props"] = {"n_ctx": 999, "model_path": "large.gguf"}
+    assert info(server).parameters == 8 * 10**9
+    server.close()
+    assert info(server).parameters == 8 * 10**9
+
+
+@pytest.mark.parametrize(
+    ("shown", "parameters"),
+    [
+        ({"model_info": {"general.parameter_count": 8_190_735_360}}, 8_190_735_360),
+        ({"details": {"parameter_size": "8.2B"}}, 8_200_000_000),
+        ({"details": {"parameter_size": "352.38M"}}, 352_380_000),
+        ({"details": {"parameter_size": "large"}}, None),
+    ],
+)
+def test_ollamas_count_of_parameters(server, shown, parameters):
+    lists(server, owned_by="library")
+    server.script = lambda request: Reply(raw=json.dumps(shown))
+
+    assert info(server).parameters == parameters
+
+
+@pytest.mark.parametrize("content", [b"", b"GGUF", b"GGUF" + b"\xff" * 99, b"text" * 99])
+def test_a_broken_model_file_has_no_count(tmp_path, content):
+    (tmp_path / "model.gguf").write_bytes(content)
+
+    assert count_parameters(tmp_path / "model.gguf") is None
 
 
 def test_lm_studio_is_too(server):

@@ -13,14 +13,21 @@ import pexpect
 import pytest
 import yaml
 
+from chi.config.hosts import resolve_model
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError
 from chi.core.files import read_json_object
-from chi.models.embedded.files import EngineFiles, model_path
-from chi.models.embedded.lease import running_pid
+from chi.core.ids import new_id
+from chi.core.messages import Message
+from chi.models.embedded.files import PRESETS, EngineFiles, model_path
+from chi.models.embedded.lease import running_pid, stop_engines
 from chi.models.setup.first_run import choose_model
+from chi.models.setup.probe import offline_info
+from chi.sessions import store
+from chi.sessions.record import Record
 from tests.support.harness import CHI, eventually, is_running
+from tests.support.long_chat import write_yes_model
 from tests.support.model_calls import Caller
 from tests.support.model_server import ModelServer, Reply
 from tests.support.real_model import embedded_tiny
@@ -140,7 +147,7 @@ def test_a_hub_file_is_downloaded_once_and_a_broken_one_is_explained(chi, home, 
 def test_the_menu_takes_a_url_and_saves_it(fresh, server, closed_port):
     server.models, server.script = ["first", "second"], [Reply("It works.")]
     with terminal("--no-shared", "-p", "hi") as screen:
-        screen.expect(r"2\.5 GB.*270 MB.*Model \[1\]:")
+        screen.expect(r"2\.5 GB.*710 MB.*Model \[1\]:")
         for answer, reaction in (("7", "from 1 to 2"), (f"127.0.0.1:{closed_port}", "refused")):
             screen.sendline(answer)
             screen.expect(reaction)
@@ -164,14 +171,13 @@ class TestEmbedded:
 
         assert (result.code, "Paris" in result.out, server.requests) == (0, True, [])
         (line,) = result.err.splitlines()
-        assert "demonstration" in line and "only chat" in line and "--model" in line
+        assert "embedded:tiny is a small model" in line and "--model" in line
 
         files = EngineFiles.of(tiny)
         engine, state = running_pid(files), read_json_object(files.state)
         answer = fresh.run("send", "--new", "--wait", "--format", "json", "-m", FRANCE).json
         assert (answer["model"], "Paris" in answer["text"]) == ("embedded:tiny", True)
         assert "Rome" in fresh.say(answer["session_id"], "What is the capital of Italy?")
-        assert len(fresh.saved(answer["session_id"])["messages"][0]["content"]) < 200
         assert running_pid(files) == engine
 
         address = urlsplit(state["url"])
@@ -187,6 +193,34 @@ class TestEmbedded:
 
         assert fresh.run("models", "--stop-embedded").out == "stopped 1 engine\n"
         assert "Paris" in fresh.say(answer["session_id"], FRANCE)
+
+    def test_a_session_of_an_earlier_tiny_fetches_todays_and_goes_on(self, fresh, home, workspace):
+        cached = home / "hub" / f"models--{PRESETS['tiny'].repo.replace('/', '--')}"
+        for folder in ("refs", f"snapshots/{'0' * 40}"):
+            (cached / folder).mkdir(parents=True)
+        (cached / "refs/main").write_text("0" * 40)
+        write_yes_model(cached / "snapshots" / ("0" * 40))
+        said = [Message("user", FRANCE, turn_id=new_id()), Message("model", "Paris.")]
+        messages = [Message("system", "You are a helpful assistant."), *said]
+        old = store.create(Record(new_id(), "embedded:tiny", str(workspace), messages=messages))
+
+        offline = {"HF_HUB_CACHE": str(home / "hub"), "HF_HUB_OFFLINE": "1"}
+        try:
+            result = fresh.run("--resume", old.id, "-p", "Sure?", "--non-interactive", env=offline)
+        finally:
+            stop_engines()
+
+        assert (result.code, result.out) == (0, "Yes\n")
+        assert "downloading ibm-granite/granite-4.0-350m" in result.err
+        assert [each["content"] for each in fresh.saved(old.id)["messages"][1:3]] == [
+            FRANCE,
+            "Paris.",
+        ]
+
+    def test_tinys_size_is_the_same_by_its_preset_its_file_and_its_server(self, tiny):
+        with Caller("http://unused", model=f"embedded:{tiny}") as model:
+            in_file = offline_info(model.config, resolve_model(model.config, f"embedded:{tiny}"))
+            assert in_file.parameters == model.info().parameters == PRESETS["tiny"].parameters
 
     def test_sessions_that_start_together_share_one_engine_which_leaves_when_idle(self, tiny):
         def engine_that_answered(_):

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.core.encoding import text_encoding
 from chi.core.errors import UsageError
 from chi.core.files import decode_text, storing
 from chi.sessions.images import is_image
@@ -71,12 +72,11 @@ def _content(name: str, path: Path) -> str | None:
         data = file.read(MAX_FILE_BYTES + 1)
     if is_image(data):
         return None
-    text = decode_text(data)
-    if "\0" in text:
+    if text_encoding(data) is None:
         raise UsageError(f"@{name} is neither text nor an image; drop the @ to send its name")
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(
             f"@{name} is over {MAX_FILE_BYTES // 1024} KiB; drop the @ and the model reads it "
             "in pieces, or use chi rlm"
         )
-    return text
+    return decode_text(data)

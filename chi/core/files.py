@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import fcntl
 import json
 import os
@@ -11,16 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from chi.core.encoding import text_encoding
 from chi.core.errors import StorageError
 from chi.core.text import well_formed
 
 TEMP_SUFFIX = ".chi-tmp"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @contextmanager
@@ -106,26 +100,26 @@ def read_json_object(path: Path) -> dict[str, Any]:
 
 
 def decode_text(data: bytes, errors: str = "replace") -> str:
-    """Text with `\\n` line ends and no BOM, from UTF-8 or from marked UTF-16 or UTF-32."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    text = data.decode(encoding, errors)
+    """Text with `\\n` line ends and no BOM, in whichever encoding it was saved."""
+    text = data.decode(text_encoding(data) or "utf-8-sig", errors)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:
-    """A file that a person wrote. One in an unknown encoding is refused, not misread."""
+    """A file that a person wrote, in Unicode. chi may write it back, so a guess won't do."""
     with storing(path, "read"):
         if path.exists() and not path.is_file():
             raise StorageError(f"could not read {path}: not a regular file")
         data = path.read_bytes()
+    codec = text_encoding(data) or "binary"
     try:
-        text = decode_text(data, "strict")
+        if not codec.startswith("utf"):
+            data.decode()  # For the line to blame.
+            raise StorageError(f"{path} is binary, or UTF-16 without a BOM; save it as UTF-8")
+        return decode_text(data, "strict")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise StorageError(f"{path}, line {line}: not valid UTF-8; save it as UTF-8") from error
-    if "\0" in text:
-        raise StorageError(f"{path} has NUL bytes (UTF-16 without a BOM?); save it as UTF-8")
-    return text
 
 
 def is_locked(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Small functions that let a plugin store files and word things as chi does."""
 
+from chi.core.encoding import text_encoding
 from chi.core.errors import describe, missing_extra
 from chi.core.files import (
     decode_text,
@@ -10,14 +11,20 @@ from chi.core.files import (
     write_atomic,
     write_json,
 )
+from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
 from chi.engine.tool import in_thread
+from chi.workspace.cloning import git_clone, without_login
+from chi.workspace.listing import list_files
 
 __all__ = [
     "decode_text",
     "describe",
+    "git_clone",
+    "html_text",
     "in_thread",
+    "list_files",
     "locked",
     "make_dir",
     "missing_extra",
@@ -28,8 +35,10 @@ __all__ = [
     "proxy_for",
     "read_json_object",
     "read_text",
+    "text_encoding",
     "thousands",
     "well_formed",
+    "without_login",
     "write_atomic",
     "write_json",
 ]

@@ -5,45 +5,18 @@ The model sees no BOM, `\\n` at each line's end, and U+FFFD for each byte that i
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections import defaultdict, deque
-from typing import NamedTuple
 
+from chi.core.encoding import text_encoding
 from chi.core.errors import ToolError
 
-SNIFF_BYTES = 8192
 _REPLACEMENT = "\ufffd"
-# A text file may use a few of these as separators; compressed data has them all.
-_CONTROLS = (*range(1, 7), *range(14, 27), *range(28, 32))
-_MOST_CONTROLS = 8
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
-class Encoding(NamedTuple):
-    mark: bytes
-    codec: str
-
-    @classmethod
-    def of(cls, head: bytes) -> Encoding | None:
-        """None for a file that isn't text."""
-        for mark, codec in _MARKS:
-            if head.startswith(mark):
-                return cls(mark, codec)
-        head = head[:SNIFF_BYTES]
-        is_binary = b"\0" in head or sum(code in head for code in _CONTROLS) > _MOST_CONTROLS
-        return None if is_binary else cls(b"", "utf-8")
-
-    @property
-    def errors(self) -> str:
-        """What carries invalid input through decoding and back."""
-        return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
+def keeping_invalid(codec: str) -> str:
+    """The error handler that carries invalid input through decoding and back."""
+    return "surrogatepass" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
 def visible(raw: str) -> str:
@@ -58,26 +31,47 @@ def split_lines(text: str) -> list[str]:
 
 
 class Document:
-    def __init__(self, encoding: Encoding, raw: str) -> None:
-        self._encoding, self._raw = encoding, raw
+    def __init__(self, data: bytes, codec: str) -> None:
+        self._data, self._errors = data, keeping_invalid(codec)
+        self._raw = data.decode(codec, self._errors)
+        # Pieces are encoded without a BOM, and in the file's byte order.
+        order = ("-le" if data[:1] == b"\xff" else "-be") * (codec in ("utf-16", "utf-32"))
+        self._codec = codec.removesuffix("-sig") + order
         # Offsets, everywhere below, are into this.
-        self.text = visible(raw)
+        self.text = visible(self._raw)
 
     @classmethod
     def parse(cls, data: bytes) -> Document | None:
         """None for what isn't text."""
-        if (encoding := Encoding.of(data)) is None:
-            return None
+        codec = text_encoding(data)
         try:
-            return cls(encoding, data[len(encoding.mark) :].decode(encoding.codec, encoding.errors))
+            return cls(data, codec) if codec else None
         except UnicodeDecodeError:
             return None
 
     def replaced(self, start: int, stop: int, new: str) -> bytes:
         """The file with `new` in place of `text[start:stop]`."""
         start, stop = self._raw_offset(start), self._raw_offset(stop)
-        raw = self._raw[:start] + self._in_style(new, start, stop) + self._raw[stop:]
-        return self._encoding.mark + raw.encode(self._encoding.codec, self._encoding.errors)
+        # The bytes around it are copied: some encodings have two spellings of a character.
+        before, after = (
+            self._data[: self._byte_offset(start)],
+            self._data[self._byte_offset(stop) :],
+        )
+        if start == 0 and before:
+            new = new.removeprefix("\ufeff")
+        return before + self._encoded(self._in_style(new, start, stop)) + after
+
+    def _byte_offset(self, raw_offset: int) -> int:
+        return len(self._data) - len(self._encoded(self._raw[raw_offset:]))
+
+    def _encoded(self, text: str) -> bytes:
+        try:
+            return text.encode(self._codec, self._errors)
+        except UnicodeEncodeError as error:
+            raise ToolError(
+                f"the file is in {self._codec}, which has no {text[error.start]!r}; do without "
+                f"it, or convert the file first with iconv -f {self._codec} -t utf-8"
+            ) from error
 
     def _raw_offset(self, offset: int) -> int:
         lines_before = self.text.count("\n", 0, offset)
@@ -91,8 +85,6 @@ class Document:
         for line in split_lines(old):
             originals[visible(line)].append(line)
         has_invalid_bytes = visible(old).count(_REPLACEMENT) > old.count(_REPLACEMENT)
-        if start == 0 and self._encoding.mark:
-            new = new.removeprefix("\ufeff")
         lines = []
         for line in split_lines(new):
             if line.endswith("\r\n"):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chi.plugin import ChiError
+from chi.plugin.helpers import without_login
 
 from . import prompts
 from .budget import leaf_allowance
-from .context.library import Library
-from .context.listing import is_url, shown
+from .context.library import Library, is_url
 from .context.packs import Change, Snapshot
 from .engine import Engine
 from .ledger import Brief, Claim, Ledger, Result
@@ -106,13 +106,15 @@ class Branch:
             self.node().taint()
         located = library.locate(source)
         if not library.is_granted(located):
-            wish = f"{'clone' if is_url(located) else 'read'} {shown(located)}"
+            wish = f"{'clone' if is_url(located) else 'read'} {without_login(located)}"
             approved = await self._engine.ctx.approve(f"Let the model {wish}?")
             if approved is None:
                 self._engine.ctx.notify(f"the model asked to {wish}, and nobody could approve it")
             if not approved:
-                raise ChiError(f"{shown(source)} is outside the sources, and was not approved")
-        with Node(self.node(), "tool", f"add_context {shown(source)}"):
+                raise ChiError(
+                    f"{without_login(source)} is outside the sources, and was not approved"
+                )
+        with Node(self.node(), "tool", f"add_context {without_login(source)}"):
             entries, report = await library.add(located)
         self.repl.load(Change(self.repl.loaded.changes_to(entries).changed))
         return report | {"context_len": len(self.repl.live.entries)}

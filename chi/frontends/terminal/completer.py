@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from chi.client.mentions import mention
 from chi.client.view.commands import TERMINAL_COMMANDS
+from chi.client.view.paths import PathFinder
 from chi.config.load import load_config
 from chi.config.settings import THINKING_LEVELS
 from chi.core.errors import ChiError
@@ -26,8 +24,6 @@ from chi.frontends.terminal.state import SessionState
 Choice = tuple[str, str]
 
 _MOST_CHOICES = 200
-_MOST_FILES = 20_000
-_FILES_FRESH_SECONDS = 10
 _SURVEY_SECONDS = 0.5
 _MEMORY_COMMANDS = ("/memory", "/mute", "/unmute")
 
@@ -38,7 +34,7 @@ class DraftCompleter(Completer):
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._surveyed = False
-        self._files: tuple[Path, float, list[str]] | None = None
+        self._paths = PathFinder()
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
         before = document.text_before_cursor
@@ -53,7 +49,10 @@ class DraftCompleter(Completer):
     def _choices(self, before: str, word: str) -> Iterable[Choice]:
         commands = {at["name"]: at for at in (*self._state.commands, *TERMINAL_COMMANDS)}
         if word.startswith("@"):
-            return [(mention(path), "") for path in self._paths(word[1:].removeprefix('"'))]
+            return [
+                (mention(path), "")
+                for path in self._paths.find(self._state.cwd, word[1:].removeprefix('"'))
+            ]
         if word.startswith("#"):
             return _matching(word, [(f"#{name}", "memory") for name in self._memories()])
         if not before.startswith("/"):
@@ -88,7 +87,11 @@ class DraftCompleter(Completer):
             return [(level, "") for level in THINKING_LEVELS]
         if term == "NAME" and command["name"] in _MEMORY_COMMANDS:
             return [(name, "") for name in self._memories()]
-        return [(path, "") for path in self._paths(word)] if term in ("PATH", "FILE") else []
+        return (
+            [(path, "") for path in self._paths.find(self._state.cwd, word)]
+            if term in ("PATH", "FILE")
+            else []
+        )
 
     def _models(self) -> list[str]:
         from chi.models.catalog import known
@@ -109,51 +112,9 @@ class DraftCompleter(Completer):
 
         return names(self._state.cwd)
 
-    def _paths(self, typed: str) -> list[str]:
-        """What the typed folder holds; then, for a bare name, matches anywhere in the project."""
-        cwd = self._state.cwd
-        folder, slash, start = typed.rpartition("/")
-        near: list[str] = []
-        with (
-            suppress(OSError, ValueError),
-            os.scandir(cwd / os.path.expanduser(folder + slash)) as entries,
-        ):
-            near = sorted(
-                f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
-                for entry in entries
-                if entry.name.lower().startswith(start.lower()) and (start or entry.name[0] != ".")
-            )
-        if slash or len(start) < 2:
-            return near
-        if not self._files or self._files[0] != cwd or self._files[1] < time.monotonic():
-            files = list(islice(_project_files(cwd), _MOST_FILES))
-            self._files = cwd, time.monotonic() + _FILES_FRESH_SECONDS, files
-        far = (path for path in self._files[2] if start.lower() in os.path.basename(path).lower())
-        return list(dict.fromkeys([*near, *sorted(far, key=len)]))
-
 
 def _matching(word: str, choices: list[Choice]) -> list[Choice]:
     """Those that start with the word, then those that hold it."""
     wanted = word.lower().removeprefix("#")
     held = [choice for choice in choices if wanted in choice[0].lower()]
     return sorted(held, key=lambda choice: not choice[0].lower().startswith(word.lower()))
-
-
-def _project_files(top: Path) -> Iterator[str]:
-    """Shallow files first, leaving out hidden ones and what the top `.gitignore` names."""
-    from pathspec import GitIgnoreSpec
-
-    ignored = GitIgnoreSpec.from_lines(["node_modules/", "__pycache__/"])
-    with suppress(OSError, ValueError):
-        ignored += GitIgnoreSpec.from_lines((top / ".gitignore").read_text().splitlines())
-    folders = [""]
-    for folder in islice(folders, _MOST_FILES):
-        with suppress(OSError), os.scandir(top / folder) as entries:
-            for entry in entries:
-                path = folder + entry.name + "/" * entry.is_dir(follow_symlinks=False)
-                if entry.name.startswith(".") or ignored.match_file(path):
-                    continue
-                if path.endswith("/"):
-                    folders.append(path)
-                else:
-                    yield path

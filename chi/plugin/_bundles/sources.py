@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
-import signal
-import subprocess
 import tempfile
 from hashlib import sha256
 from pathlib import Path
@@ -13,16 +12,16 @@ from typing import NamedTuple
 
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, read_text, to_json
-from chi.core.text import nearest, one_line
+from chi.core.text import nearest
 from chi.memory.scopes import checked_new_name
 from chi.plugin import _catalog as catalog
 from chi.plugin._bundles.contents import File, Files, read_archive, read_folder
 from chi.plugin._events import EVENTS
 from chi.plugin._manifest import MANIFEST, Manifest, name_for
+from chi.workspace.cloning import git_clone, without_login
 
 BASES = "bases"
 _GIT_URL = r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+"
-_CLONE_SECONDS = 120
 _NOT_MEMORIES = ("index.md", "readme.md", "changelog.md", "license.md", "contributing.md")
 
 
@@ -49,7 +48,7 @@ def fetch(given: str) -> Source:
         files = read_folder(bundle.folder)
         return _checked(Source("shipped", bundle.manifest, files, shipped=True))
     if re.fullmatch(_GIT_URL, given) or (given.endswith(".git") and (path / "HEAD").is_file()):
-        origin = re.sub(r"(?<=://)[^/]*@", "", given) if given.startswith("http") else given
+        origin = without_login(given) if given.startswith("http") else given
         files = _clone(given, origin)
     elif given and os.path.isdir(path):
         origin, files = str(path.resolve()), read_folder(path)
@@ -76,29 +75,7 @@ def _clone(url: str, shown: str) -> Files:
     """`URL#REF` names a branch or a tag."""
     address, _, ref = url.partition("#")
     with tempfile.TemporaryDirectory(prefix="chi-bundle-") as folder:
-        command = ["git", "-c", "core.autocrlf=false", "clone", "--quiet", "--depth=1"]
-        command += [*([f"--branch={ref}"] if ref else []), "--", address, folder]
-        try:
-            git = subprocess.Popen(
-                command,
-                env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except FileNotFoundError as error:
-            raise ChiError("installing from a git URL needs git on PATH") from error
-        with git:
-            try:
-                complaint = decode_text(git.communicate(timeout=_CLONE_SECONDS)[1])
-            except subprocess.TimeoutExpired:
-                complaint = f"no result in {_CLONE_SECONDS} s"
-            finally:
-                if git.poll() is None:
-                    os.killpg(git.pid, signal.SIGKILL)
-        if git.returncode:
-            complaint = one_line(complaint.replace(address, shown), 300)
-            raise ChiError(f"could not clone {shown}: {complaint}")
+        asyncio.run(git_clone(address, Path(folder), ref))
         if not Path(folder, MANIFEST).is_file():
             raise ChiError(f"{shown} can't be a bundle: it has no {MANIFEST} at its top")
         return read_folder(Path(folder))

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from chi.core.encoding import SAMPLE_BYTES, text_encoding
 from chi.core.errors import ChiError, ToolError
 from chi.core.preview import FRAME_CHARS, cut_note, preview
 from chi.core.text import plural
 from chi.engine.tool import ToolResult
 from chi.sessions.images import is_image, store_image
 from chi.workspace.disk import locate, not_found, regular_file
-from chi.workspace.document import SNIFF_BYTES, Encoding, visible
+from chi.workspace.document import keeping_invalid, visible
 
 if TYPE_CHECKING:
     from chi.config.load import Config
@@ -53,13 +54,13 @@ class Reader:
     def read(self, start: int | None, end: int | None) -> ToolResult:
         try:
             with self._path.open("rb") as file:
-                head = file.read(SNIFF_BYTES)
+                head = file.read(SAMPLE_BYTES)
                 if is_image(head[:12]):
                     return self._image()
-                if (encoding := Encoding.of(head)) is None:
+                if (codec := text_encoding(head)) is None:
                     raise self._binary()
-                file.seek(len(encoding.mark))
-                with io.TextIOWrapper(file, encoding.codec, encoding.errors, newline="\n") as text:
+                file.seek(0)
+                with io.TextIOWrapper(file, codec, keeping_invalid(codec), newline="\n") as text:
                     if start is None and end is None:
                         return ToolResult(self._whole(text))
                     return ToolResult(self._lines(text, *line_range(start, end)))

@@ -13,6 +13,7 @@ import httpx
 
 from chi.core.errors import ToolError
 from chi.core.files import decode_text
+from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import one_line, well_formed
 from chi.core.version import VERSION
@@ -120,10 +121,8 @@ async def _text(response: httpx.Response, url: httpx.URL) -> str:
             break
     text = _decoded(bytes(body[:MAX_BYTES]), response.charset_encoding)
     if kind in ("text/html", "application/xhtml+xml"):
-        from chi.tools.web.page_text import visible_text
-
         page = text
-        text = await in_thread(lambda: visible_text(page))
+        text = await in_thread(lambda: html_text(page))
     cut = f"\n[only the first {MAX_BYTES >> 20} MiB were fetched]" * (len(body) > MAX_BYTES)
     return text + cut
 

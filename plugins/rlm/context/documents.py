@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from chi.plugin import ChiError
-from chi.plugin.helpers import decode_text, describe, missing_extra, one_line, write_atomic
+from chi.plugin.helpers import (
+    decode_text,
+    describe,
+    html_text,
+    missing_extra,
+    one_line,
+    write_atomic,
+)
 
 LARGEST_DOCUMENT = 64 << 20
 _LARGEST_UNPACKED = 512 << 20
@@ -142,20 +149,10 @@ def _epub(path: str) -> Iterator[str]:
         files = {item.get("id"): item.attrib["href"] for item in package.findall(".//{*}item")}
         for chapter in package.findall(".//{*}itemref"):
             name = posixpath.join(posixpath.dirname(index), unquote(files[chapter.get("idref")]))
-            yield from _html(decode_text(book.read(posixpath.normpath(name))))
-
-
-def _html(markup: str) -> Iterator[str]:
-    from selectolax.lexbor import LexborHTMLParser
-
-    # XHTML may close a title or a script in its opening tag, which HTML would read on past.
-    page = LexborHTMLParser(markup[max(0, markup.find("<body")) :])
-    page.strip_tags(["script", "style"])
-    for node in page.css("h1, h2, h3, h4, h5, h6, p, div, li, tr, br, pre, blockquote"):
-        level = (node.tag or "")[1:]
-        node.insert_before("\u2029" + ("#" * int(level) + " " if level.isdigit() else ""))
-        node.insert_after("\u2029")
-    yield from map(one_line, page.body.text().split("\u2029") if page.body else ())
+            markup = decode_text(book.read(posixpath.normpath(name)))
+            # XHTML may close a title or a script in its opening tag, which HTML would read on past.
+            body = markup[max(0, markup.find("<body")) :]
+            yield from html_text(body, mark_headings=True).split("\n")
 
 
 def _rtf(path: str) -> Iterator[str]:

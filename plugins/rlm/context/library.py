@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from chi.plugin import ChiError, UsageError
+from chi.plugin.helpers import git_clone, without_login
 
 from ..threads import Check, in_thread
 from ..workspace import Workspace
 from .index import Index
-from .listing import clone, is_url, shown
 from .packs import Change, Entry, Snapshot, writing
 from .secrets import is_secret
 from .source import SkippedError, Source, text_blocks
@@ -117,7 +117,7 @@ class Library:
         entries = {p: f.result for p, f in files.items() if isinstance(f.result, Entry)}
         skips = [{"path": p, "reason": f.result} for p, f in files.items() if p not in entries]
         return entries, {
-            "source": shown(located),
+            "source": without_login(located),
             "source_id": _source_id(located),
             "path_prefix": source.prefix,
             "files": len(entries),
@@ -153,9 +153,11 @@ class Library:
             if not os.path.exists(located):
                 raise UsageError(f"there is no file or folder {located}")
             return await self._scanned(located, self._prefix(located))
+        if not located.startswith(("https://", "git@")):
+            raise ChiError("a URL must name a git repository and start with https:// or git@")
         folder = Path(tempfile.mkdtemp(dir=self._workspace.root)).resolve()
         try:
-            await clone(located, folder)
+            await git_clone(located, folder)
             return await self._scanned(str(folder), f"ctx/{_source_id(located)}/")
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -176,11 +178,15 @@ class Library:
         return f"ctx/{_source_id(path)}/{'' if folder else os.path.basename(path)}"
 
 
+def is_url(source: str) -> bool:
+    return source.startswith("git@") or "://" in source
+
+
 def _hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
 def _source_id(located: str) -> str:
-    name = re.split("[/:]", shown(located).rstrip("/"))[-1].removesuffix(".git")
+    name = re.split("[/:]", without_login(located).rstrip("/"))[-1].removesuffix(".git")
     name = re.sub(r"[^\w.-]+", "-", name)[:40] or "source"
-    return f"{name}-{_hash(shown(located))[:8]}"
+    return f"{name}-{_hash(without_login(located))[:8]}"

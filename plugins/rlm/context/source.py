@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from chi.plugin import ChiError
-from chi.plugin.helpers import well_formed
+from chi.plugin.helpers import list_files, text_encoding, well_formed
 
 from ..threads import Check
 from .documents import LARGEST_DOCUMENT, convert, is_document
-from .listing import list_files
 from .packs import Entry, PackWriter, writing
 from .secrets import is_secret
 
@@ -25,11 +24,7 @@ LARGEST_NAMED = 1 << 30
 _LARGEST_FOLDER = 2 << 30
 _MOST_FILES = 200_000
 _BLOCK_BYTES = 1 << 20
-_SNIFFED_BYTES = 8 << 10
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+_BUILT = ("build", "coverage", "dist", "target", "vendor")
 
 
 class SkippedError(ChiError):
@@ -48,8 +43,7 @@ class Packed(NamedTuple):
 def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
     """A stream as text with `\\n` line ends and no BOM, a block at a time."""
     data = file.read(_BLOCK_BYTES)
-    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:_SNIFFED_BYTES]:
+    if (encoding := text_encoding(data)) is None:
         raise SkippedError("binary")
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
     size = 0
@@ -77,7 +71,7 @@ class Source:
 
     def scan(self, check: Check) -> None:
         """Bring `files` up to date. If this fails, they stay as they were."""
-        found = self._survey(check)
+        found = self._stat_files(check)
         files: dict[str, Packed] = {}
         with ExitStack() as stack:
             writer = None
@@ -93,12 +87,12 @@ class Source:
                 files[name] = packed
         self.files = files
 
-    def _survey(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
+    def _stat_files(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
         if not os.path.exists(self.root):
             return {}
         found, size = {}, 0
         base = self.root if self._named else os.path.join(self.root, "")
-        for name in [""] if self._named else list_files(self.root):
+        for name in [""] if self._named else self._names():
             check()
             if (path := base + name) in self._unlisted:
                 continue
@@ -107,16 +101,24 @@ class Source:
                 if stat.S_ISLNK(status.st_mode) and os.path.exists(path):
                     status = os.stat(path)
             except OSError:
-                # Deleted, though git still lists it.
                 continue
             found[well_formed(self.prefix + name)] = (path, status)
             size += status.st_size if status.st_size <= LARGEST_WALKED else 0
-            if len(found) > _MOST_FILES or size > _LARGEST_FOLDER:
-                raise ChiError(
-                    f"{self.root} holds more than {_MOST_FILES:,} files or "
-                    f"{_LARGEST_FOLDER >> 30} GiB; name the folders that matter"
-                )
+            if size > _LARGEST_FOLDER:
+                raise self._too_much()
         return found
+
+    def _names(self) -> list[str]:
+        names, complete = list_files(Path(self.root), most=_MOST_FILES, skip=_BUILT)
+        if not complete:
+            raise self._too_much()
+        return names
+
+    def _too_much(self) -> ChiError:
+        return ChiError(
+            f"{self.root} holds more than {_MOST_FILES:,} files or {_LARGEST_FOLDER >> 30} GiB, "
+            "or takes too long to list; name the folders that matter"
+        )
 
     def _pack(
         self, path: str, status: os.stat_result, writer: PackWriter, check: Check

@@ -68,7 +68,7 @@ def test_a_walk_takes_the_text_and_says_what_it_left(rlm, workspace, tmp_path):
         "bom.txt": "one\ntwo\n",
         "empty.txt": "",
         "in": "one\ntwo\n",
-        "latin.txt": "caf\ufffd",
+        "latin.txt": "café",
         "wide.txt": "три\n",
     }
     assert library.skipped == {

@@ -28,7 +28,7 @@ def edit(workspace):
         (b"a\r\nb", "\nb", "", b"a"),
         (b"\xef\xbb\xbfa\n", "a", "é", b"\xef\xbb\xbf\xc3\xa9\n"),
         (b"caf\xe9 = 1\n", "1", "2", b"caf\xe9 = 2\n"),
-        (b"caf\xe9\nx\n", "caf\ufffd\nx", "caf\ufffd\ny", b"caf\xe9\ny\n"),
+        (b"\xc3\xa9\xe9\nx\n", "é\ufffd\nx", "é\ufffd\ny", b"\xc3\xa9\xe9\ny\n"),
         (b"a\x0cb\rc\xe2\x80\xa8d", "d", "e", b"a\x0cb\rc\xe2\x80\xa8e"),
         ("a\r\nb\r\n".encode("utf-16"), "a\n", "é\n", "é\r\nb\r\n".encode("utf-16")),
         (codecs.BOM_UTF16_BE + b"\0a", "a", "b", codecs.BOM_UTF16_BE + b"\0b"),
@@ -66,7 +66,7 @@ def test_line_ranges(edit):
         (b"a\n", {"start": 0}, "count from 1"),
         (b"a\n", {}, "give old_text, or start_line"),
         (b"a\0", {"old": "a"}, "binary"),
-        (b"caf\xe9 x", {"old": "caf\ufffd x"}, "would lose them"),
+        (b"\xc3\xa9\xe9 x", {"old": "é\ufffd x"}, "would lose them"),
         (b"one\ntwo\n", {"old": "unrelated words"}, "Nothing in it is close"),
     ],
 )

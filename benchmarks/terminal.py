@@ -14,9 +14,10 @@ import time
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 
+from chi.client.view.transcript import Transcript
 from chi.core.events import TextDelta, TurnEnded
 from chi.frontends.terminal.screen import Screen
-from chi.frontends.terminal.transcript import Transcript
+from chi.frontends.terminal.scrollback import Scrollback
 from tests.support.harness import CHI, Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer, Reply, run
 from tests.support.terminal import Terminal, ctrl
@@ -126,14 +127,14 @@ def drawing_seconds(text):
     """CPU time to turn deltas of one token into terminal output, with a frame every ten."""
     with open(os.devnull, "w") as sink, redirect_stdout(sink):
         screen = Screen()
-        transcript = Transcript(lambda: 79, screen.show)
+        transcript, scrollback = Transcript(), Scrollback(lambda: 79, screen.show)
         start = time.process_time()
         for count, at in enumerate(range(0, len(text), CHARS_PER_TOKEN)):
-            transcript.add(TextDelta(text[at : at + CHARS_PER_TOKEN]))
+            scrollback.draw(transcript.apply(TextDelta(text[at : at + CHARS_PER_TOKEN])))
             if count % 10 == 0:
                 screen.print_waiting()
-                transcript.preview()
-        transcript.add(TurnEnded("", "answered", 0))
+                scrollback.preview()
+        scrollback.draw(transcript.apply(TurnEnded("", "answered", 0)))
         screen.print_waiting()
         return time.process_time() - start
 

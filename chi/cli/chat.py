@@ -83,13 +83,14 @@ class Chat:
         for hosted in list(self._hosted.values()):
             hosted.close()
 
-    def attach(self, session_id: str | None) -> Attachment:
+    def attach(self, session_id: str | None, *, attended: bool) -> Attachment:
         from chi.client.attachment import Attachment
 
         sidecar = self._open(session_id)
         hosted = self._hosted.get(sidecar.id)
         return Attachment(
             sidecar.id,
+            attended=attended,
             no_interrupt=self._options["no_interrupt"],
             detached=hosted.close if hosted else lambda: None,
         )

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import click
 
 from chi.cli.options import format_option, session_argument
 from chi.cli.output import say, say_json
+from chi.client.view import items
+from chi.client.view.transcript import Transcript
 from chi.core.files import to_json
-from chi.core.messages import MODEL, TOOL_RESPONSE, USER
 from chi.sessions import store
-from chi.sessions.notes import noted_failure
-from chi.sessions.record import Record
 
-_SPEAKERS = {USER: "User", MODEL: "Model", TOOL_RESPONSE: "Tool result"}
+# Who speaks, what they say, and whether that is program text.
+_Entry = tuple[str, str, bool]
 
 
 @click.command("show", epilog="Example: chi sessions show 3f2a --format markdown > chat.md")
@@ -29,7 +30,7 @@ def show(session_id: str, style: str) -> None:
         return
     facts = f"{record.id} · {record.model_name} · {record.working_directory} · {record.updated_at}"
     parts = [facts] if style == "text" else [f"# {record.first_preview or 'Session'}", facts]
-    for speaker, text, verbatim in _entries(record):
+    for speaker, text, verbatim in _entries(Transcript.of(record).items):
         if style == "text":
             parts.append(f"{speaker}:\n{text}")
         else:
@@ -37,19 +38,37 @@ def show(session_id: str, style: str) -> None:
     say("\n\n".join(parts))
 
 
-def _entries(record: Record) -> Iterator[tuple[str, str, bool]]:
-    """Who speaks, what they say, and whether that is program text."""
-    for message in record.messages:
-        speaker = "Note" if message.kind == "note" else _SPEAKERS.get(message.role)
-        images = [f"[image {image.name or image.file}]" for image in message.images]
-        if speaker and (text := "\n".join([message.content.rstrip(), *images]).strip("\n")):
-            yield speaker, text, message.role == TOOL_RESPONSE
-        for call in message.tool_calls:
-            yield "Tool call", f"{call.name} {to_json(call.arguments)}", True
-    outcome = (record.last_turn or {}).get("outcome")
-    if outcome in ("failed", "canceled") and record.status != "running":
-        why = record.chi.get("last_receipt", {}).get("reason") or noted_failure(record.messages)
-        yield "Last turn", f"{outcome}: {why}" if why else outcome, False
+def _entries(transcript: Iterable[items.Item]) -> Iterator[_Entry]:
+    """A step's calls come first, and then their results."""
+    for _, group in groupby(transcript, lambda item: isinstance(item, items.Call) and [item.step]):
+        together = list(group)
+        yield from filter(None, map(_entry, together))
+        for call in together:
+            if isinstance(call, items.Call) and call.output is not None:
+                text = f"[{call.name}]\n{call.output}" if call.name else call.output
+                yield "Tool result", _with_images(text, call.images), True
+
+
+def _entry(item: items.Item) -> _Entry | None:
+    match item:
+        case items.Prompt() if item.joined or item.sender != "reminder":
+            return "User", _with_images(item.text, item.images), False
+        case items.Command():
+            return "User", f"!({item.line[1:]})\n{item.text}".rstrip(), False
+        case items.Answer():
+            return "Model", item.text, False
+        case items.Call() if item.arguments is not None:
+            return "Tool call", f"{item.name} {to_json(item.arguments)}", True
+        case items.Notice():
+            return "Note", item.text, False
+        case items.Ending(status="failed" | "canceled"):
+            return "Last turn", ": ".join(filter(None, [item.status, item.reason])), False
+    return None
+
+
+def _with_images(text: str, images: Iterable[items.Json]) -> str:
+    names = (f"[image {image.get('name') or image.get('file')}]" for image in images)
+    return "\n".join([text.rstrip(), *names]).strip("\n")
 
 
 def _fenced(text: str) -> str:

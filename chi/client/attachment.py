@@ -1,9 +1,8 @@
-"""A terminal's hold on a session. One thread reads its events while others make requests."""
+"""A front end's hold on a session. One thread reads its events while others make requests."""
 
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,13 +22,16 @@ class Attachment:
         self,
         session_id: str,
         *,
+        attended: bool = True,
         no_interrupt: bool = False,
         detached: Callable[[], None] = lambda: None,
     ) -> None:
+        """`attended` says that a person is there. Inside a known agent's shell, none is."""
+        self.attended = not is_agent(os.environ, attended)
         self._sidecar = resolve(session_id)
         self.session_id = self._sidecar.id
         self._no_interrupt, self._detached = no_interrupt, detached
-        self._stream = EventStream(connect(self._sidecar), terminal=True)
+        self._stream = EventStream(connect(self._sidecar), terminal=self.attended)
 
     def events(self) -> Iterator[Event]:
         """`Attached`, the running turn so far, live events, and `WorkerLeft` last."""
@@ -40,7 +42,7 @@ class Attachment:
         text = delivery.checked_text(text)
         with connect(self._sidecar) as connection:
             if text.startswith(("/", "!")) and not images:
-                by_agent = is_agent(os.environ, sys.stdin is not None and sys.stdin.isatty())
+                by_agent = not self.attended
                 fields = {"line": text, "detach": True, "queue": queue, "by_agent": by_agent}
                 if connection.request("command", None, **fields)["known"]:
                     return None
@@ -57,8 +59,10 @@ class Attachment:
     def answer(self, question_id: str, answer: Answer) -> None:
         """Does nothing if the question was answered elsewhere first."""
         with connect(self._sidecar) as connection:
-            selected, text = answer.selected, answer.text
-            delivery.answer(connection, question_id, selected, text, by_agent=answer.by_agent)
+            by_agent = answer.by_agent or not self.attended
+            delivery.answer(
+                connection, question_id, answer.selected, answer.text, by_agent=by_agent
+            )
 
     def cancel(self) -> None:
         if connection := find_worker(self._sidecar):

@@ -70,6 +70,8 @@ class Attached(Event, name="attached"):
     commands: Sequence[Mapping[str, str]]
     # The last exchanges before the running turn, as role and text.
     recent: Sequence[Mapping[str, str]]
+    # As a history request's `before`, it gives what precedes the events of this stream.
+    history_end: int | None = None
 
 
 class StatusChanged(Event, name="status_changed"):
@@ -85,6 +87,8 @@ class TurnStarted(Event, name="turn_started"):
     # client, reminder, delegate, delegate_report or context
     origin: str = "client"
     input_id: str | None = None
+    # As in the session file.
+    images: Sequence[Mapping[str, Any]] = ()
 
 
 class InputMerged(Event, name="input_merged"):
@@ -153,6 +157,11 @@ class ToolFinished(Event, name="tool_finished"):
     output: str
     # A unified diff, from `write` and `edit`.
     diff: str | None = None
+    # From a command that ran; its status is ok whatever the code.
+    exit_code: int | None = None
+    # `output` is less than the tool had to give.
+    cut: bool = False
+    images: Sequence[Mapping[str, Any]] = ()
 
 
 class QuestionAsked(Event, name="question_asked"):

@@ -1,16 +1,32 @@
-"""The live tree that `Progress` events describe, as rows that fit a small space."""
+"""The live tree of what plugins are doing, as rows that fit a small space."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from chi.core.events import Progress
+from chi.core.text import one_line, printable
 
 MAX_CHILDREN = 5
 MAX_ROWS = 24
+STATE_MARKS = {"running": "• ", "done": "✓ ", "error": "✕ "}
 _MAX_DEPTH = 16
 _INTEREST = {"running": 2, "error": 1}
+
+
+class Node(Protocol):
+    """A `Progress` event, or the transcript's item for one."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def parent(self) -> str | None: ...
+    @property
+    def label(self) -> str: ...
+    @property
+    def state(self) -> str: ...
+    @property
+    def detail(self) -> str: ...
 
 
 class Row(NamedTuple):
@@ -22,13 +38,23 @@ class Row(NamedTuple):
     detail: str = ""
     id: str = ""
 
+    def spans(self) -> list[tuple[str, str]]:
+        """Its text, safe to print, in pieces to colour: `dim`, `label`, or the state."""
+        label, detail = (one_line(printable(text[:1000])) for text in (self.label, self.detail))
+        return [
+            ("dim", self.branches),
+            (self.state, STATE_MARKS.get(self.state, "")),
+            ("label" if self.state else "dim", label),
+            ("dim", f" · {detail}" if detail else ""),
+        ]
+
 
 class ProgressTree:
     def __init__(self) -> None:
-        self._nodes: dict[str, Progress] = {}
+        self._nodes: dict[str, Node] = {}
         self._children: dict[str | None, list[str]] = {None: []}
 
-    def update(self, node: Progress) -> None:
+    def update(self, node: Node) -> None:
         """A node keeps the place it first had. One whose parent is unknown is a root."""
         if node.id not in self._nodes:
             self._children[node.parent if node.parent in self._nodes else None].append(node.id)
@@ -36,7 +62,7 @@ class ProgressTree:
         self._nodes[node.id] = node
 
     @property
-    def roots(self) -> list[Progress]:
+    def roots(self) -> list[Node]:
         return [self._nodes[name] for name in self._children[None]]
 
     def rows(self, limit: int = MAX_ROWS, root: str | None = None) -> list[Row]:

@@ -74,7 +74,10 @@ class Question:
         }
 
     def choose(self, choices: Sequence[str]) -> tuple[str, ...]:
-        """The labels that `choices` name. An exact label beats a 1-based number."""
+        """The labels that `choices` name. An exact label beats a 1-based number.
+
+        `y` and `n` name the first and the last option of an approval or a step limit.
+        """
         labels = tuple(dict.fromkeys(self._label(choice) for choice in choices))
         if len(labels) > 1 and not self.multi_select:
             raise UsageError("this question takes one option")
@@ -85,6 +88,9 @@ class Question:
             return choice
         numbered = {str(number): label for number, label in enumerate(self.options, 1)}
         names = {label.casefold(): label for label in self.options} | numbered
+        if self.kind in ("approval", "continue") and self.options:
+            first, last = self.options[0], self.options[-1]
+            names = {"y": first, "yes": first, "n": last, "no": last} | names
         if label := names.get(choice.strip().casefold()):
             return label
         listed = ", ".join(f"{number}. {label}" for number, label in numbered.items())

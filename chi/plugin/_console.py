@@ -14,12 +14,13 @@ from pathlib import Path
 from traceback import format_exception
 from typing import TYPE_CHECKING
 
+from chi.client.view.answers import typed_answer
 from chi.config.load import Config, load_config
 from chi.config.secrets import mask
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.log import Log, log_path
-from chi.core.progress import ProgressTree
+from chi.core.progress import MAX_ROWS, ProgressTree
 from chi.core.questions import Answer, Question
 from chi.core.text import printable
 from chi.engine.tool import in_thread
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from chi.config.hosts import ModelRef
     from chi.models.types import Model
 
-_MARKS = {"running": ("◌ ", "cyan"), "done": ("✓ ", "green"), "error": ("✗ ", "red"), "": ("", "")}
+_STYLES = {"dim": "dim", "running": "cyan", "done": "green", "error": "red"}
 _REDRAW_SECONDS = 0.1
 
 
@@ -144,13 +145,8 @@ class Console:
         from rich.text import Text
 
         lines = (
-            Text.assemble(
-                (row.branches, "dim"),
-                _MARKS[row.state],
-                " ".join(printable(row.label).split()),
-                ("  " + " ".join(printable(row.detail).split()), "dim"),
-            )
-            for row in self._tree.rows()[: max(height, 1)]
+            Text.assemble(*((text, _STYLES.get(role, "")) for role, text in row.spans()))
+            for row in self._tree.rows(min(max(height, 1), MAX_ROWS))
         )
         return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 
@@ -184,16 +180,11 @@ def _off_the_loop(choose: Callable[[], ModelRef]) -> ModelRef:
 def _ask_at_terminal(question: Question) -> Answer:
     options = [f"  {number}. {label}" for number, label in enumerate(question.options, 1)]
     prompt = "\n".join([question.text, *options])
-    shortcuts = {"y": "1", "yes": "1", "n": "2", "no": "2"} if question.kind == "approval" else {}
     # Unbuffered: a thread that waits in a buffered read would break the interpreter's exit.
     with open("/dev/tty", "r+b", buffering=0) as terminal:
         while True:
             terminal.write(f"{printable(prompt)}\n> ".encode())
-            if not (typed := terminal.readline().decode(errors="replace").strip()):
-                return Answer()
             try:
-                return Answer(question.choose([shortcuts.get(typed.lower(), typed)]))
+                return typed_answer(question, terminal.readline().decode(errors="replace"))
             except UsageError as error:
-                if question.allow_freeform:
-                    return Answer(text=typed)
                 prompt = str(error)

@@ -1,4 +1,4 @@
-"""What typing does, and what happens when the worker leaves. Both front ends share it."""
+"""What typing does, and what happens when the worker leaves. Every front end shares it."""
 
 from __future__ import annotations
 
@@ -6,18 +6,20 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from chi.client.mentions import Outgoing, attach_files
 from chi.client.view.commands import TERMINAL_COMMANDS, terminal_help
+from chi.client.view.items import Change
 from chi.client.view.link import Link, Post, Sessions
+from chi.client.view.state import SessionState
+from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import ChiError, UsageError, describe
 from chi.core.questions import Answer
 from chi.core.text import nearest
-from chi.frontends.terminal.state import SessionState
 
 if TYPE_CHECKING:
     from chi.client.attachment import Attachment
@@ -28,7 +30,8 @@ _MOST_SHORT_LIVES = 3
 
 
 class Frontend(Protocol):
-    def present(self, event: events.Event) -> None: ...
+    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
+        """`changes` is what the event did to the transcript; the state has followed it too."""
 
     def hand_back(self, text: str) -> None:
         """This message was not taken, or its turn was rolled back."""
@@ -56,13 +59,17 @@ class Conversation:
         frontend: Frontend,
         post: Post,
         keys: Sequence[tuple[str, str]] = (),
+        *,
+        attended: bool,
     ) -> None:
+        """`attended` says that a person reads and types here, as opposed to a program."""
         self._help = terminal_help(keys)
         self.state = SessionState()
+        self.transcript = Transcript()
         self.sending: list[Sending] = []
         self.has_content = False
         self._frontend = frontend
-        self._link = Link(sessions, post, self._receive)
+        self._link = Link(sessions, post, self._receive, attended=attended)
         self._connected = self.leaving = False
         # What was asked for while attaching; None at other times.
         self._deferred: list[Callable[[], None]] | None = None
@@ -102,11 +109,15 @@ class Conversation:
         return sorted(command["name"] for command in (*self.state.commands, *TERMINAL_COMMANDS))
 
     def answer(self, answer: Answer) -> None:
-        from chi.guardrails.agents import is_agent
-
-        answer = replace(answer, by_agent=is_agent(os.environ, os.isatty(0)))
         if question := self.state.question:
             self._link.request(lambda to: to.answer(question.id, answer), self._complain)
+
+    def notify(self, text: str, level: str = "info") -> None:
+        """Add a notice to this front end's transcript alone."""
+        self._present(events.Notice(text, level))
+
+    def _present(self, event: events.Event) -> None:
+        self._frontend.present(event, self.transcript.apply(event))
 
     def cancel(self) -> None:
         if self._deferred is not None:
@@ -202,7 +213,7 @@ class Conversation:
         self._link.request(action, refused, parted)
 
     def _complain(self, error: Exception) -> None:
-        self._frontend.present(events.Notice(describe(error), "error"))
+        self.notify(describe(error), "error")
 
     def _open_failed(self, error: Exception) -> None:
         deferred, self._deferred = self._deferred or [], None
@@ -211,7 +222,7 @@ class Conversation:
             return
         self._complain(error)
         if deferred:
-            self._frontend.present(events.Notice("nothing was sent; ↑ recalls what you typed"))
+            self.notify("nothing was sent; ↑ recalls what you typed")
         if self.detach in deferred:
             self.detach()
 
@@ -221,7 +232,7 @@ class Conversation:
         if isinstance(event, events.CommandFinished) and event.line == "/help":
             event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
         self.state.follow(event)
-        self._frontend.present(event)
+        self._present(event)
         match event:
             case events.Attached():
                 self._connected, self._attached_at = True, time.monotonic()
@@ -261,7 +272,7 @@ class Conversation:
         if event.reason == "behind":
             self.open(self.state.session_id)
             text = "this terminal fell far behind and missed some output; catching up"
-            self._frontend.present(events.Notice(text, "warning"))
+            self.notify(text, "warning")
             return
         short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS
         self._short_lives = self._short_lives + 1 if short else 0
@@ -277,7 +288,7 @@ class Conversation:
         if unasked and self._short_lives < _MOST_SHORT_LIVES and self._deferred is None:
             then = "carrying on with a new one"
             self.open(self.state.session_id)
-        self._frontend.present(events.Notice(f"{what}{detail}; {then}", level))
+        self.notify(f"{what}{detail}; {then}", level)
 
 
 def _first_word(text: str) -> str:

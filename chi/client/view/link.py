@@ -20,14 +20,17 @@ Post = Callable[[Callable[[], object]], object]
 
 
 class Sessions(Protocol):
-    def attach(self, session_id: str | None) -> Attachment:
+    def attach(self, session_id: str | None, *, attended: bool) -> Attachment:
         """Attach to a session, waking its worker. None makes a new session."""
 
 
 class Link:
     """Requests run in order on one thread. Events and results come back through `post`."""
 
-    def __init__(self, sessions: Sessions, post: Post, receive: Callable[[Event], None]) -> None:
+    def __init__(
+        self, sessions: Sessions, post: Post, receive: Callable[[Event], None], *, attended: bool
+    ) -> None:
+        self._attended = attended
         self._sessions, self._post, self._receive = sessions, post, receive
         self._attachment: Attachment | None = None
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -68,7 +71,8 @@ class Link:
             self._requests.get()()
 
     def _open(self, session_id: str | None) -> None:
-        previous, self._attachment = self._attachment, self._sessions.attach(session_id)
+        previous = self._attachment
+        self._attachment = self._sessions.attach(session_id, attended=self._attended)
         threading.Thread(target=self._follow, args=[self._attachment], daemon=True).start()
         if previous:
             previous.detach()

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable
 
 from chi.client.mentions import split_files
-from chi.core.events import Card, CommandFinished, Notice, ToolFinished, TurnEnded
+from chi.client.view.items import Call, Card, Command, Ending
+from chi.core.progress import STATE_MARKS
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
+from chi.core.tool_results import own_lines
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.lines import (
     Line,
@@ -29,12 +31,11 @@ _PROMPT_ROWS = 24
 _DIFF_ROWS = 40
 _LEVELS = {"warning": (styles.WARNING, "! "), "error": (styles.BAD, "✕ ")}
 MARKS = {
-    "ok": (styles.GOOD, "✓ "),
-    "done": (styles.GOOD, "✓ "),
-    "error": (styles.BAD, "✕ "),
+    "ok": (styles.GOOD, STATE_MARKS["done"]),
+    "error": (styles.BAD, STATE_MARKS["error"]),
     "blocked": (styles.WARNING, "⊘ "),
     "stopped": (styles.WARNING, "■ "),
-    "running": (styles.ACCENT, "• "),
+    "running": (styles.ACCENT, STATE_MARKS["running"]),
 }
 _CANCEL_REASONS = {"ctrl_c": "Ctrl-C", "user": "Ctrl-C"}
 
@@ -59,7 +60,8 @@ def prompt(text: str, width: int, sender: str | None = None) -> list[Line]:
     """A person's message, or with `sender` one from a reminder, a delegate or a plugin."""
     if sender:
         mark: Line = [(styles.DIM, "↳ ")]
-        return shortened(paragraphs(f"{flat(sender)}: {text[:4000]}", width, styles.DIM, mark), 6)
+        said = f"{flat(sender).replace('_', ' ')}: {text[:4000]}"
+        return shortened(paragraphs(said, width, styles.DIM, mark), 6)
     typed, files = split_files(text)
     head = typed[: _PROMPT_ROWS * width]
     rows = paragraphs(head, width, styles.BOLD, [(styles.PROMPT, PROMPT_MARK)])
@@ -71,38 +73,34 @@ def prompt(text: str, width: int, sender: str | None = None) -> list[Line]:
     return rows
 
 
-def tool_line(name: str, label: str, status: str, facts: Iterable[str], width: int) -> Line:
+def tool_line(call: Call, facts: Iterable[str], width: int) -> Line:
     """The label gives way first, so that the time and the outcome always show."""
     tail: Line = [(styles.DIM, "".join(f" · {fact}" for fact in facts if fact))]
-    label = one_line(spelled_out(label[:1000]))
-    head: Line = [MARKS.get(status, MARKS["error"]), (styles.BOLD, flat(name))]
+    label = one_line(spelled_out(call.label[:1000]))
+    status = "error" if call.failed else call.status
+    head: Line = [MARKS.get(status, MARKS["error"]), (styles.BOLD, flat(call.name))]
     head.append((styles.PLAIN, f" {label}" if label else ""))
     return clip([*clip(head, max(width - width_of(tail), width // 2)), *tail], width)
 
 
-def tool_result(call: ToolFinished, label: str, width: int) -> list[Line]:
-    status, outcome = outcome_of(call)
-    facts = (duration(call.seconds), one_line(outcome, max(width // 2 - 10, 12)))
-    rows = [tool_line(call.name, label, status, facts, width)]
+def tool_result(call: Call, seconds: float, width: int) -> list[Line]:
+    facts = (duration(seconds), one_line(_outcome(call), max(width // 2 - 10, 12)))
+    rows = [tool_line(call, facts, width)]
     if call.diff:
         rows += shortened(diff(clean(call.diff), width), _DIFF_ROWS, " (Ctrl-O shows all)")
     return rows
 
 
-def outcome_of(call: ToolFinished) -> tuple[str, str]:
-    """A status, and a few words. To a person, a command that exits non-zero has failed."""
-    lines = call.output.strip().splitlines()
+def _outcome(call: Call) -> str:
+    lines = own_lines(call.output or "", call.status, call.exit_code)
     if call.status != "ok":
-        reason = flat(lines[0]).removeprefix("Error: ") if lines and call.status == "error" else ""
-        return call.status, reason or call.status
+        return flat(lines[0]) if lines and call.status == "error" else call.status
+    if call.exit_code:
+        return f"exit {call.exit_code}"
     if call.diff:
         signs = [line[:1] for line in _hunks(call.diff)]
-        return "ok", f"+{signs.count('+')} -{signs.count('-')}"
-    if call.name == "execute" and (codes := re.findall(r"(?m)^exit: (\d+)", call.output)):
-        if codes[-1] != "0":
-            return "error", f"exit {codes[-1]}"
-        lines = [line for line in lines[:-1] if line not in ("stdout:", "stderr:")]
-    return "ok", plural(len(lines), "line") if lines else "no output"
+        return f"+{signs.count('+')} -{signs.count('-')}"
+    return plural(len(lines), "line") if lines else "no output"
 
 
 def _hunks(text: str) -> list[str]:
@@ -141,10 +139,10 @@ def output(text: str) -> list[Line]:
     return rows
 
 
-def command(done: CommandFinished, width: int) -> list[Line]:
+def command(done: Command, width: int) -> list[Line]:
     rows = prompt(done.line, width)
     if done.failed:
-        return rows + notice(Notice(done.text, "error"), width)
+        return rows + notice(done.text, width, "error")
     if done.line.startswith("!") or "\n@@ -" in done.text:
         return rows + output(done.text)
     for line in clean(done.text).splitlines():
@@ -164,24 +162,23 @@ def question(asked: Question, width: int) -> list[Line]:
     return rows + (diff(spelled_out(preview), width) if preview else [])
 
 
-def notice(event: Notice, width: int) -> list[Line]:
-    style, mark = _LEVELS.get(event.level, (styles.DIM, "· "))
-    text = f"{event.source}> {event.text}" if event.source else event.text
-    return paragraphs(text, width, style, [(style, mark)])
+def notice(text: str, width: int, level: str = "info", source: str | None = None) -> list[Line]:
+    style, mark = _LEVELS.get(level, (styles.DIM, "· "))
+    return paragraphs(f"{source}> {text}" if source else text, width, style, [(style, mark)])
 
 
-def card(event: Card, width: int) -> list[Line]:
+def card(item: Card, width: int) -> list[Line]:
     room = width - 2
-    rows = paragraphs(event.title, room, styles.BOLD)
-    rows += [piece for row in render(event.body, room) for piece in wrap(row, room)]
-    for action in event.actions:
+    rows = paragraphs(item.title, room, styles.BOLD)
+    rows += [piece for row in render(item.body, room) for piece in wrap(row, room)]
+    for action in item.actions:
         command, label = flat(action.get("command", "")), flat(action.get("label", ""))
         rows += wrap([(styles.ACCENT, command), (styles.DIM, f"  {label}")], room)
-    bar = (_LEVELS.get(event.level, (styles.ACCENT,))[0], "▌ ")
+    bar = (_LEVELS.get(item.level, (styles.ACCENT,))[0], "▌ ")
     return [[bar, *row] for row in rows]
 
 
-def ending(turn: TurnEnded, width: int) -> list[Line]:
+def ending(turn: Ending, width: int) -> list[Line]:
     """Nothing for a turn that answered."""
     if turn.status == "answered":
         return []
@@ -198,6 +195,6 @@ def ending(turn: TurnEnded, width: int) -> list[Line]:
     if turn.kept_steps and turn.status != "limit":
         advice = "partial progress kept; !rollback restores the pre-turn state"
         rows += paragraphs(advice, width, styles.DIM, INDENT)
-    if turn.returned:
+    if turn.rolled_back:
         rows += paragraphs("rolled back; /retry sends it again", width, styles.DIM, INDENT)
     return rows

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
 
@@ -19,6 +19,7 @@ from prompt_toolkit.layout import ConditionalContainer, Layout
 
 from chi.client.view.commands import KEYS
 from chi.client.view.conversation import Conversation
+from chi.client.view.items import Change
 from chi.client.view.link import Sessions
 from chi.config.load import load_config
 from chi.core import events
@@ -30,8 +31,8 @@ from chi.frontends.terminal.history import LastingHistory
 from chi.frontends.terminal.lines import Line, clip
 from chi.frontends.terminal.question_box import QuestionBox
 from chi.frontends.terminal.screen import LiveArea, Screen, StrayOutput, rows_window
-from chi.frontends.terminal.state import SPIN_SECONDS, status_line
-from chi.frontends.terminal.transcript import Transcript
+from chi.frontends.terminal.scrollback import Scrollback
+from chi.frontends.terminal.status_line import SPIN_SECONDS, status_line
 
 _FRAME_SECONDS = 1 / 30
 _LONG_TURN_SECONDS = 10
@@ -48,10 +49,10 @@ class Interactive:
         self._loop = asyncio.get_running_loop()
         self._shows_status = config.text("status.line") == "on"
         self._screen = Screen()
-        self._transcript = Transcript(self._screen.width, self._screen.show)
-        self.conversation = Conversation(sessions, self, self._post, KEYS)
+        self._scrollback = Scrollback(self._screen.width, self._screen.show)
+        self.conversation = Conversation(sessions, self, self._post, KEYS, attended=True)
         self._state = self.conversation.state
-        history = LastingHistory(config, lambda text: self.present(events.Notice(text, "warning")))
+        history = LastingHistory(config, partial(self.conversation.notify, level="warning"))
         self._editor = Editor(
             history, DraftCompleter(self._state), self._submit, lambda: self._screen.size.rows // 2
         )
@@ -81,7 +82,7 @@ class Interactive:
         self._loop.set_exception_handler(
             lambda _, context: self._report(context.get("exception") or context["message"])
         )
-        printed = StrayOutput(lambda line: self._post(partial(self.present, events.Notice(line))))
+        printed = StrayOutput(lambda line: self._post(partial(self.conversation.notify, line)))
         stray = printed if sys.stderr.isatty() else sys.stderr
         # It runs behind the first frame, so that the worker's start doesn't delay the prompt.
         self._loop.call_soon(start)
@@ -93,8 +94,10 @@ class Interactive:
             with suppress(OSError):
                 self._screen.print_waiting()
 
-    def present(self, event: events.Event) -> None:
+    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
         match event:
+            case events.Attached():
+                self._scrollback.greet(event)
             case events.TurnEnded(seconds=seconds, status=status):
                 if seconds >= _LONG_TURN_SECONDS and status != "canceled":
                     self._screen.ring()
@@ -103,7 +106,7 @@ class Interactive:
                 threading.Thread(target=inline.parser, daemon=True).start()
             case events.QuestionAsked():
                 self._screen.ring()
-        self._transcript.add(event)
+        self._scrollback.draw(changes)
         is_delta = isinstance(event, events.TextDelta | events.ThinkingDelta | events.Progress)
         self._draw_within(_FRAME_SECONDS if is_delta else 0)
 
@@ -136,7 +139,7 @@ class Interactive:
     def _report(self, problem: BaseException | str) -> None:
         """A fault in drawing or in a key's handler must not end the conversation."""
         text = describe(problem) if isinstance(problem, BaseException) else problem
-        self._transcript.add(events.Notice(text, "error"))
+        self._scrollback.draw(self.conversation.transcript.apply(events.Notice(text, "error")))
         self._draw_within(1)
 
     def _submit(self, text: str) -> None:
@@ -179,7 +182,7 @@ class Interactive:
             self._below = completions or [self._status()] * self._shows_status
             waiting = [*self._waiting_rows(), []]
             room = max(height - 2 - len(self._below) - self._editor.height(width, height), 1)
-            self._above = [*self._transcript.preview(room - len(waiting)), *waiting][-room:]
+            self._above = [*self._scrollback.preview(room - len(waiting)), *waiting][-room:]
         if not self._box.is_open and (self.conversation.busy or self._state.question):
             self._draw_within(SPIN_SECONDS)
         self._screen.begin_frame(self._app)
@@ -207,7 +210,7 @@ class Interactive:
         commands = [item.text for item in self.conversation.sending if item.is_command]
         if not activity and self.conversation.busy:
             activity = f"running {commands[0][:30]}" if commands else "starting"
-        advice = _TREE_KEYS if self._transcript.tree.selected else "" if activity else self._hint
+        advice = _TREE_KEYS if self._scrollback.tree.selected else "" if activity else self._hint
         if advice:
             return clip([(styles.DIM, f"  {advice}")], self._screen.width())
         hint = "Ctrl-C stops" if activity else "" if self.conversation.has_content else "/help"
@@ -218,8 +221,8 @@ class Interactive:
         has_input = has_focus(self._editor.buffer) | has_focus(self._box.buffer)
         is_empty = Condition(lambda: not self._app.current_buffer.text)
         keys.add("c-d", filter=has_input & is_empty)(lambda _: self.conversation.detach())
-        keys.add("c-o")(lambda _: self._transcript.show_last_output())
-        keys.add("c-t")(lambda _: self._transcript.show_last_thinking())
+        keys.add("c-o")(lambda _: self._scrollback.show_last_output())
+        keys.add("c-t")(lambda _: self._scrollback.show_last_thinking())
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
 
         @keys.add("c-c", filter=has_input)
@@ -241,18 +244,18 @@ class Interactive:
 
     def _tree_keys(self) -> KeyBindings:
         """While a progress tree is on screen, Ctrl-R moves the keyboard onto it."""
-        keys, transcript = KeyBindings(), self._transcript
+        keys, scrollback = KeyBindings(), self._scrollback
         drafting = has_focus(self._editor.buffer)
-        shown = drafting & Condition(lambda: transcript.tree.is_shown)
-        inside = drafting & Condition(lambda: transcript.tree.selected is not None)
-        keys.add("c-r", filter=shown)(lambda _: transcript.tree.move(1))
-        keys.add("up", filter=inside)(lambda _: transcript.tree.move(-1))
-        keys.add("down", filter=inside)(lambda _: transcript.tree.move(1))
-        keys.add("enter", filter=inside)(lambda _: transcript.show_timeline())
+        shown = drafting & Condition(lambda: scrollback.tree.is_shown)
+        inside = drafting & Condition(lambda: scrollback.tree.selected is not None)
+        keys.add("c-r", filter=shown)(lambda _: scrollback.tree.move(1))
+        keys.add("up", filter=inside)(lambda _: scrollback.tree.move(-1))
+        keys.add("down", filter=inside)(lambda _: scrollback.tree.move(1))
+        keys.add("enter", filter=inside)(lambda _: scrollback.show_timeline())
 
         @keys.add("escape", filter=inside, eager=True)
         def leave(_: KeyPressEvent) -> None:
-            transcript.tree.selected = None
+            scrollback.tree.selected = None
 
         return keys
 

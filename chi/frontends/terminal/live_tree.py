@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections import deque
 
-from chi.core.events import Progress
+from chi.client.view.items import Progress
 from chi.core.progress import ProgressTree, Row
 from chi.frontends.terminal import blocks, styles
 from chi.frontends.terminal.lines import Line, clip, paragraphs
 
 _LONGEST_TIMELINE = 100
+_STYLES = {"dim": styles.DIM, "running": styles.ACCENT, "done": styles.GOOD, "error": styles.BAD}
 
 
 class LiveTree:
@@ -27,6 +28,8 @@ class LiveTree:
 
     def update(self, node: Progress, width: int) -> list[Line]:
         """The last state of a tree whose root has just ended, if it has something to tell."""
+        if node.state == "interrupted" and node.id not in self._timelines:
+            return []
         self._tree.update(node)
         timeline = self._timelines.setdefault(node.id, deque(maxlen=_LONGEST_TIMELINE))
         timeline.append((time.monotonic(), node))
@@ -37,7 +40,8 @@ class LiveTree:
             del self._timelines[name]
         if self.selected not in self._timelines:
             self.selected = None
-        return rows if len(rows) > 1 or node.detail or node.state != "done" else []
+        tells_more = len(rows) > 1 or node.detail or node.state != "done"
+        return rows if tells_more and node.state != "interrupted" else []
 
     def rows(self, width: int, limit: int) -> list[Line]:
         self._shown = self._tree.rows(limit)
@@ -60,8 +64,5 @@ class LiveTree:
 
 
 def _draw(row: Row, width: int, selected: bool = False) -> Line:
-    style = styles.SELECTED if selected else styles.PLAIN if row.state else styles.DIM
-    detail = f" · {blocks.flat(row.detail)}" if row.detail else ""
-    mark = blocks.MARKS.get(row.state, (styles.PLAIN, ""))
-    line = [(styles.DIM, row.branches), mark, (style, blocks.flat(row.label)), (styles.DIM, detail)]
-    return clip(line, width)
+    looks = _STYLES | ({"label": styles.SELECTED} if selected else {})
+    return clip([(looks.get(role, styles.PLAIN), text) for role, text in row.spans()], width)

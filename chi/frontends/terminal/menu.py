@@ -4,34 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from chi.client.view.answers import typed_answer
 from chi.core.errors import UsageError
-from chi.core.questions import STOP, Answer, Question
+from chi.core.questions import Answer, Question
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.lines import Line, clip, paragraphs, spelled_out
-
-
-def typed_answer(question: Question, text: str) -> Answer:
-    """`2`, `Deny`, `1,3` or `y`, each with an optional `; reason`; else free text if allowed."""
-    text = text.strip()
-    if not text:
-        return dismissal(question)
-    with suppress(UsageError):
-        return Answer(question.choose([text]))
-    choice, _, reason = (part.strip() for part in text.partition(";"))
-    if question.kind in ("approval", "continue") and question.options:
-        first, last = question.options[0], question.options[-1]
-        choice = {"y": first, "yes": first, "n": last, "no": last}.get(choice.lower(), choice)
-    try:
-        choices = choice.split(",") if question.multi_select else [choice]
-        return Answer(question.choose(choices), reason)
-    except UsageError:
-        if question.allow_freeform or not question.options:
-            return Answer(text=text)
-        raise
-
-
-def dismissal(question: Question) -> Answer:
-    return Answer((STOP,)) if question.kind == "continue" else Answer()
 
 
 class Menu:

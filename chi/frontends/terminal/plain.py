@@ -6,19 +6,21 @@ import queue
 import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from chi.client.view.answers import typed_answer
 from chi.client.view.conversation import Conversation
+from chi.client.view.items import Answer, Change, Grew, Thinking
 from chi.client.view.link import Sessions
 from chi.core import events
 from chi.core.errors import UsageError
 from chi.core.files import decode_text
 from chi.core.text import well_formed
 from chi.frontends.terminal.lines import Line, text_of
-from chi.frontends.terminal.menu import Menu, typed_answer
-from chi.frontends.terminal.transcript import Transcript
+from chi.frontends.terminal.menu import Menu
+from chi.frontends.terminal.scrollback import Scrollback
 
 _QUESTION_WAITS = 3
 _INTERRUPTED = 130
@@ -33,12 +35,14 @@ class Plain:
 
     def __init__(self, sessions: Sessions) -> None:
         self._actions: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
-        self.conversation = Conversation(sessions, self, self._actions.put)
+        self._typed_at_terminal = sys.stdin is not None and sys.stdin.isatty()
+        self.conversation = Conversation(
+            sessions, self, self._actions.put, attended=self._typed_at_terminal
+        )
         self._state = self.conversation.state
         self._piped = not sys.stdout.isatty()
         self._side = sys.stderr if self._piped else sys.stdout
-        self._typed_at_terminal = sys.stdin is not None and sys.stdin.isatty()
-        self._transcript = Transcript(self._width, self._show)
+        self._scrollback = Scrollback(self._width, self._show)
         self._reading = self._input_ended = self._closed = False
         self._answered = self._typed = ""
         self._wants_line = threading.Semaphore(0)
@@ -57,7 +61,7 @@ class Plain:
                 self._interrupt()
         return self._code
 
-    def present(self, event: events.Event) -> None:
+    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
         match event:
             case events.Notice(level="error") | events.CommandFinished(failed=True):
                 self._answered = ""
@@ -68,8 +72,15 @@ class Plain:
                 self._fail()
             case events.TurnStarted(origin="client") if self._piped or self._is_ours(event.prompt):
                 return
-        if not (self._piped and self._print_result(event)):
-            self._transcript.add(event)
+            case events.Attached() if not self._piped:
+                self._scrollback.greet(event)
+            case events.TurnEnded(status="answered", text=text) if self._piped and text:
+                print(well_formed(text), flush=True)
+            case events.CommandFinished(text=text) if self._piped:
+                if text:
+                    print(well_formed(text), flush=True)
+                return
+        self._scrollback.draw(one for one in changes if not (self._piped and _is_model_text(one)))
         if isinstance(event, events.QuestionAsked) and self._state.question:
             self._show(Menu(self._state.question).listing(self._width()))
 
@@ -81,21 +92,12 @@ class Plain:
 
         entries = arrange(session_list(all_projects=False), "")
         self._show([entry_row(entry, self._state.session_id) for entry in entries])
-        self.present(events.Notice("/sessions ID moves to one"))
+        self.conversation.notify("/sessions ID moves to one")
 
     def close(self, error: Exception | None = None) -> None:
         self._closed = True
         if error:
             raise error
-
-    def _print_result(self, event: events.Event) -> bool:
-        """True if the transcript has no business with the event."""
-        match event:
-            case events.TurnEnded(status="answered") | events.CommandFinished(failed=False):
-                if event.text:
-                    print(well_formed(event.text), flush=True)
-                return True
-        return isinstance(event, events.TextDelta | events.ThinkingDelta | events.Attached)
 
     def _is_ours(self, prompt: str) -> bool:
         """The terminal has echoed it already."""
@@ -145,7 +147,7 @@ class Plain:
                 self.conversation.answer(typed_answer(question, text))
                 self._answered = question.id
             except UsageError as error:
-                self.present(events.Notice(str(error), "error"))
+                self.conversation.notify(str(error), "error")
         elif text.strip():
             self._typed = text
             self.conversation.submit(text)
@@ -157,3 +159,7 @@ class Plain:
         if not (was_busy and self._typed_at_terminal):
             self._code = _INTERRUPTED
             self.conversation.detach()
+
+
+def _is_model_text(change: Change) -> bool:
+    return isinstance(change, Grew) or isinstance(change.item, Thinking | Answer)

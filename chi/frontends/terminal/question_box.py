@@ -7,6 +7,7 @@ from prompt_toolkit.filters import Condition, has_focus
 from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings
 from prompt_toolkit.layout import BufferControl, Window
 
+from chi.client.view.answers import dismissal
 from chi.client.view.conversation import Conversation
 from chi.core.errors import UsageError
 from chi.core.questions import Question
@@ -14,7 +15,7 @@ from chi.frontends.terminal import styles
 from chi.frontends.terminal.blocks import PROMPT_MARK, flat
 from chi.frontends.terminal.keyboard import lone_escape
 from chi.frontends.terminal.lines import Line, clip
-from chi.frontends.terminal.menu import Menu, dismissal
+from chi.frontends.terminal.menu import Menu
 from chi.frontends.terminal.screen import Screen
 
 

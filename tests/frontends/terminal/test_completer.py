@@ -2,8 +2,8 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
+from chi.client.view.state import SessionState
 from chi.frontends.terminal.completer import DraftCompleter
-from chi.frontends.terminal.state import SessionState
 
 USAGES = {
     "/model": "[MODEL] [--default] [--alias NAME]",

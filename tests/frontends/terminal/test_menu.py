@@ -1,9 +1,10 @@
 import pytest
 
+from chi.client.view.answers import typed_answer
 from chi.core.errors import UsageError
 from chi.core.questions import Answer, Question
 from chi.frontends.terminal.lines import text_of
-from chi.frontends.terminal.menu import Menu, typed_answer
+from chi.frontends.terminal.menu import Menu
 
 APPROVAL = Question("rm?", ("Allow once", "Allow for the session", "Deny"), kind="approval")
 LIMIT = Question("Go on?", ("Continue", "Stop"), kind="continue")

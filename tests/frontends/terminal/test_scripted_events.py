@@ -14,7 +14,7 @@ from chi.frontends.terminal.repl import run
 
 class Scripted:
     attaches = 0
-    def attach(self, session_id):
+    def attach(self, session_id, attended):
         return self
     def events(self):
         self.attaches += 1

@@ -1,16 +1,18 @@
+from chi.client.view.state import SessionState
+from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.questions import Question
 from chi.frontends.terminal.lines import text_of, width_of
-from chi.frontends.terminal.state import SessionState, status_line
-from chi.frontends.terminal.transcript import Transcript
+from chi.frontends.terminal.scrollback import Scrollback
+from chi.frontends.terminal.status_line import status_line
 
 
 def draw(*happenings, width=60):
     rows = []
-    transcript = Transcript(lambda: width, rows.extend)
+    transcript, scrollback = Transcript(), Scrollback(lambda: width, rows.extend)
     for event in happenings:
-        transcript.add(event)
-    return [text_of(row) for row in rows], [text_of(row) for row in transcript.preview()]
+        scrollback.draw(transcript.apply(event))
+    return [text_of(row) for row in rows], [text_of(row) for row in scrollback.preview()]
 
 
 def test_thinking_is_brief_while_it_streams_and_one_line_afterwards():

@@ -1,0 +1,213 @@
+"""What a transcript is made of, and how it changes. As JSON, each is its fields plus `type`.
+
+Text here is as users, models and tools wrote it: a front end escapes what it shows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, get_args
+
+from chi.core.text import one_line
+
+Json = Mapping[str, Any]
+
+_LABEL_WIDTH = 200
+_LABEL_ARGUMENTS = ("command", "pattern", "path", "url", "query")
+_CALL_KINDS = {
+    "read": ("read", "memory_read", "context_read"),
+    "edit": ("write", "edit"),
+    "search": ("grep", "glob", "memory_search", "recall_history"),
+    "execute": ("execute", "task_create"),
+    "fetch": ("web_fetch",),
+}
+
+
+@dataclass(frozen=True)
+class _Item:
+    # Unique in its session. A prompt, an answer or a call has the same one live and from disk.
+    id: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": type(self).__name__.lower(), **vars(self)}
+
+
+@dataclass(frozen=True)
+class Prompt(_Item):
+    text: str
+    # None for the user; else reminder, delegate_report, a plugin's name and the like.
+    sender: str | None = None
+    # It joined a turn that was running.
+    joined: bool = False
+    # Each has `file`, relative to the session's folder, and may have `name` and `mime`.
+    images: tuple[Json, ...] = ()
+
+
+@dataclass(frozen=True)
+class Thinking(_Item):
+    text: str
+    streaming: bool = False
+
+
+@dataclass(frozen=True)
+class Answer(_Item):
+    """What the model wrote in one step. A turn's last one is its answer."""
+
+    text: str
+    streaming: bool = False
+    # Why it was taken back: retry, thinking or cut. It has then left the transcript, and its id
+    # may be added anew.
+    dropped: str | None = None
+
+
+@dataclass(frozen=True)
+class Call(_Item):
+    name: str
+    # read, edit, search, execute, fetch or other
+    kind: str = "other"
+    label: str = ""
+    # As the model gave them: absolute, or relative to the session's folder.
+    paths: tuple[str, ...] = ()
+    # Text if the model sent no JSON object; None if only the result is known.
+    arguments: Json | str | None = None
+    # Calls that the model made together have the same one.
+    step: int = 0
+    # running, ok, error, blocked or stopped
+    status: str = "running"
+    exit_code: int | None = None
+    seconds: float | None = None
+    # None while there is no result.
+    output: str | None = None
+    cut: bool = False
+    diff: str | None = None
+    images: tuple[Json, ...] = ()
+
+    @classmethod
+    def begun(
+        cls, id: str, step: int, name: str, arguments: Json | str | None, label: str | None = None
+    ) -> Call:
+        """Without a `label`, the argument that tells most stands in."""
+        given = arguments if isinstance(arguments, Mapping) else {}
+        if label is None:
+            values = (*map(given.get, _LABEL_ARGUMENTS), *given.values())
+            label = one_line(next((v for v in values if isinstance(v, str)), ""), _LABEL_WIDTH)
+        kind = next((kind for kind, names in _CALL_KINDS.items() if name in names), "other")
+        paths = (path,) if isinstance(path := given.get("path"), str) and path else ()
+        return cls(id, name, kind, label, paths, arguments, step)
+
+    @property
+    def failed(self) -> bool:
+        """To a person, a command that exits non-zero has failed."""
+        return self.status == "error" or bool(self.exit_code)
+
+
+@dataclass(frozen=True)
+class Question(_Item):
+    # `chi.core.questions.Question.from_json` reads it.
+    question: Json = field(default_factory=dict)
+    # open, closed, or interrupted when its worker left
+    state: str = "open"
+    selected: tuple[str, ...] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Notice(_Item):
+    """From disk, only the notes that the model was given."""
+
+    text: str
+    # info, warning or error
+    level: str = "info"
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Card(_Item):
+    title: str
+    body: str = ""
+    # Each has a `label` and a session `command`.
+    actions: tuple[Mapping[str, str], ...] = ()
+    level: str = "info"
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Progress(_Item):
+    """One node of a tree; `chi.core.progress.ProgressTree` arranges them."""
+
+    parent: str | None
+    label: str
+    # running, done, error, or interrupted when its worker left
+    state: str = "running"
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Command(_Item):
+    """From disk, only the `!commands`."""
+
+    line: str
+    text: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Ending(_Item):
+    """How a turn ended. From disk, only the last turn has one."""
+
+    # answered, failed, canceled, no_answer, limit or not_continued
+    status: str
+    seconds: float = 0
+    reason: str = ""
+    error_kind: str | None = None
+    cancel_reason: str | None = None
+    stopped_by: str | None = None
+    kept_steps: int = 0
+    # The turn is not in the history, and its messages went back to their senders.
+    rolled_back: bool = False
+
+
+Item = Prompt | Thinking | Answer | Call | Question | Notice | Card | Progress | Command | Ending
+_ITEM_TYPES = {kind.__name__.lower(): kind for kind in get_args(Item)}
+
+
+def item_from_json(data: Json) -> Item | None:
+    """None for a type that this version doesn't know."""
+    kind = _ITEM_TYPES.get(data["type"])
+    if kind is None:
+        return None
+    given = {each.name: data[each.name] for each in fields(kind) if each.name in data}
+    item: Item = kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+    return item
+
+
+class Added(NamedTuple):
+    """A new last item."""
+
+    item: Item
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "added", "item": self.item.to_json()}
+
+
+class Grew(NamedTuple):
+    """More text at the end of a streaming `Thinking` or `Answer`."""
+
+    id: str
+    text: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "grew", "id": self.id, "text": self.text}
+
+
+class Changed(NamedTuple):
+    """Takes the place of the item with its id; a dropped `Answer` only removes that item."""
+
+    item: Item
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "changed", "item": self.item.to_json()}
+
+
+Change = Added | Grew | Changed

@@ -1,0 +1,82 @@
+"""What a session is doing now, as far as its events tell."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from chi.core import events
+from chi.core.questions import Question
+from chi.core.text import plural
+
+_ACTIVITIES = {
+    events.GenerationStarted: "thinking",
+    events.ThinkingDelta: "thinking",
+    events.TextDelta: "writing",
+}
+
+
+class SessionState:
+    def __init__(self) -> None:
+        self.session_id = ""
+        self.cwd = Path.cwd()
+        self.commands: Sequence[Mapping[str, str]] = ()
+        self.status: dict[str, Any] = {}
+        self.running = False
+        self.question: Question | None = None
+        # Between a step limit and its question, and between the answer and the next turn.
+        self.more_is_due = False
+        self._activity = ""
+        self._since = time.monotonic()
+        self._waits_until: float | None = None
+        self._tools: dict[str, str] = {}
+
+    def follow(self, event: events.Event) -> None:
+        match event:
+            case events.Attached():
+                self.session_id, self.cwd = event.session_id, Path(event.cwd)
+                self.commands, self.status = event.commands, dict(event.status)
+                self._reset(running=event.running)
+            case events.StatusChanged(values=values):
+                self.status.update(values)
+            case events.TurnStarted():
+                self._reset(running=True)
+            case events.TurnEnded(status=status):
+                self.running, self.more_is_due = False, status == "limit"
+            case events.WorkerLeft():
+                self._reset(running=False)
+            case events.QuestionAsked(question=question):
+                self.question, self.more_is_due = Question.from_json(question), False
+            case events.QuestionClosed() if self.question:
+                was_limit, self.question = self.question.kind == "continue", None
+                self.more_is_due = was_limit and bool(event.selected or event.text)
+            case events.ToolStarted():
+                self._tools[event.call_id] = event.name
+            case events.ToolFinished():
+                self._tools.pop(event.call_id, None)
+            case events.Waiting(reason=reason, seconds=seconds):
+                self._activity = reason
+                self._waits_until = None if seconds is None else time.monotonic() + seconds
+            case _ if activity := _ACTIVITIES.get(type(event)):
+                self._activity, self._waits_until = activity, None
+
+    def _reset(self, *, running: bool) -> None:
+        self.running, self.question, self.more_is_due, self._tools = running, None, False, {}
+        self._activity, self._since, self._waits_until = "thinking", time.monotonic(), None
+
+    def activity(self) -> str:
+        """Such as `thinking 4s` or `retrying in 2s`; empty between turns."""
+        if not self.running:
+            return ""
+        now = time.monotonic()
+        if self._waits_until and self._waits_until > now:
+            left = math.ceil(self._waits_until - now)
+            return (
+                f"retrying in {left}s" if self._activity == "retrying" else f"queued {left}s left"
+            )
+        names = list(self._tools.values())
+        tools = names and f"running {names[0] if len(names) == 1 else plural(len(names), 'tool')}"
+        return f"{tools or self._activity} {int(now - self._since)}s"

@@ -1,0 +1,169 @@
+"""A stored session as items, a page at a time from its end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from chi.client.view import items
+from chi.client.view.ids import TurnIds, prompt_sender, question_id
+from chi.client.view.items import Item, Json
+from chi.core.errors import UsageError
+from chi.core.messages import MODEL, TOOL_RESPONSE, USER, ImageRef, Message
+from chi.core.tool_results import facts_of, split_result
+from chi.sessions.notes import noted_failure
+from chi.window.pairing import build_step
+
+if TYPE_CHECKING:
+    from chi.sessions.record import Record
+
+PAGE_MESSAGES = 100
+
+
+class Page(NamedTuple):
+    # Oldest first.
+    items: list[Item]
+    # Asks for the page before this one; None on the first.
+    before: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"items": [item.to_json() for item in self.items], "before": self.before}
+
+    @classmethod
+    def from_json(cls, data: Json) -> Page:
+        return cls(list(filter(None, map(items.item_from_json, data["items"]))), data["before"])
+
+
+def page_of(record: Record, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
+    """The items of the last `limit` messages, and of a few more to start with a whole step.
+
+    `before` is a later page's, or `Attached.history_end`.
+    """
+    if type(limit) is not int or limit < 1:
+        raise UsageError(f"a page's limit must be a whole number from 1, not {limit!r}")
+    if before is not None and (type(before) is not int or before < 0):
+        raise UsageError(f"before must be what a page gave, not {before!r}")
+    messages = record.messages
+    end = len(messages) if before is None else min(before, len(messages))
+    start = max(end - limit, 0)
+    while start and not _is_boundary(messages[start]):
+        start -= 1
+    found = list(_items(record, start, end))
+    if end == len(messages):
+        found += _present_state(record)
+    # The system prompt alone is no page.
+    return Page(found, start if start > 1 or (start and messages[0].role == USER) else None)
+
+
+def ids_at(messages: Sequence[Message], end: int) -> TurnIds:
+    """The count as it stands after `messages[:end]`."""
+    ids = TurnIds()
+    for index in reversed(range(end)):
+        message = messages[index]
+        ids.step += message.role == MODEL
+        ids.prompts += _is_prompt(message)
+        if message.starts_turn:
+            ids.turn = _turn_name(message, index)
+            break
+    return ids
+
+
+def _turn_name(first: Message, index: int) -> str:
+    return first.turn_id or f"message{index}"
+
+
+def _is_boundary(message: Message) -> bool:
+    return message.role == MODEL or message.starts_turn
+
+
+def _is_prompt(message: Message) -> bool:
+    return message.starts_turn or (message.role == USER and message.kind is not None)
+
+
+def _items(record: Record, start: int, end: int) -> Iterator[Item]:
+    messages, ids = record.messages, ids_at(record.messages, start)
+    paired: set[int] = set()
+    for index in range(start, end):
+        message, own_id = messages[index], f"message{index}"
+        if message.starts_turn:
+            ids = TurnIds(_turn_name(message, index))
+        if message.kind == "note":
+            yield items.Notice(own_id, message.content, source=message.source)
+        elif _is_prompt(message):
+            sender = prompt_sender(message.source) if message.role == USER else "reminder"
+            joined, images = not message.starts_turn, _images(message.images)
+            yield items.Prompt(ids.next_prompt(), message.content, sender, joined, images)
+        elif message.role == USER:
+            command, _, output = f"{message.content[2:]}\n".partition(")\n")
+            yield items.Command(own_id, f"!{command}", output.removesuffix("\n"))
+        elif message.role == MODEL:
+            yield from _reply(record, index, ids, paired)
+            ids.step += 1
+        elif message.role == TOOL_RESPONSE and index not in paired:
+            call = items.Call.begun(own_id, ids.step, split_result(message.content)[0], None)
+            yield _finished(call, message, message.content, 0, message.images)
+
+
+def _reply(record: Record, index: int, ids: TurnIds, paired: set[int]) -> Iterator[Item]:
+    """A model's message with its calls' results, whose indexes are added to `paired`."""
+    messages, message, end = record.messages, record.messages[index], index + 1
+    while end < len(messages) and not _is_boundary(messages[end]):
+        end += 1
+    results = [(at, messages[at]) for at in range(index, end) if messages[at].role == TOOL_RESPONSE]
+    step = build_step(index, message, results, ())
+    if thinking := (message.thinking or "").strip():
+        yield items.Thinking(ids.in_step("thinking"), thinking)
+    if text := (step.text if step.calls else message.content).strip():
+        yield items.Answer(ids.in_step("answer"), text)
+    may_run = record.status == "running" and end == len(messages)
+    for n, (made, output) in enumerate(
+        zip(message.tool_calls or step.calls, step.results, strict=True)
+    ):
+        name, arguments = made.name, made.arguments
+        if output and (ran := split_result(output.text)[0]) not in ("", name):
+            name, arguments = ran, _dispatched(arguments)
+        call = items.Call.begun(ids.in_step(f"call{n + 1}"), ids.step, name, arguments)
+        if output is None:
+            yield call if may_run else replace(call, status="stopped")
+        else:
+            paired.add(output.index)
+            yield _finished(call, output.message, output.text, n, output.images)
+
+
+def _dispatched(arguments: Json | str) -> Json | str:
+    """A rare tool is called through another, which holds its arguments."""
+    if isinstance(arguments, str) or "name" not in arguments:
+        return arguments
+    beside = {key: value for key, value in arguments.items() if key not in ("name", "arguments")}
+    inner = arguments.get("arguments")
+    return {**beside, **inner} if isinstance(inner, Mapping) else beside
+
+
+def _finished(
+    call: items.Call, result: Message, text: str, position: int, images: Sequence[ImageRef]
+) -> items.Call:
+    facts = facts_of(result, text, position)._asdict()
+    return replace(call, output=split_result(text)[1], images=_images(images), **facts)
+
+
+def _images(images: Sequence[ImageRef]) -> tuple[Json, ...]:
+    return tuple(image.to_json() for image in images)
+
+
+def _present_state(record: Record) -> Iterator[Item]:
+    """How the last turn ended, and the question that waits."""
+    last, receipt = record.last_turn or {}, record.chi.get("last_receipt", {})
+    if (status := last.get("outcome")) and record.status != "running":
+        if status == "completed":
+            status = "limit" if last.get("exhausted") else receipt.get("status", "answered")
+        noted = noted_failure(record.messages) if status in ("failed", "canceled") else None
+        facts = ("seconds", "error_kind", "cancel_reason", "stopped_by", "kept_steps")
+        yield items.Ending(
+            ids_at(record.messages, len(record.messages)).in_step("ending"),
+            status,
+            reason=receipt.get("reason") or noted or "",
+            **{key: last[key] for key in facts if last.get(key) is not None},
+        )
+    if asked := record.pending_question:
+        yield items.Question(question_id(asked.get("id", "")), asked)

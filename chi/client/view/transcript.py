@@ -1,0 +1,267 @@
+"""A session as a list of items, from its record and from its events. No colours, widths or I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from chi.client.view.ids import TurnIds, prompt_sender, question_id
+from chi.client.view.items import (
+    Added,
+    Answer,
+    Call,
+    Card,
+    Change,
+    Changed,
+    Command,
+    Ending,
+    Grew,
+    Item,
+    Json,
+    Notice,
+    Progress,
+    Prompt,
+    Question,
+    Thinking,
+)
+from chi.core import events
+from chi.core.tool_results import infer_facts
+
+if TYPE_CHECKING:
+    from chi.client.view.stored import Page
+    from chi.sessions.record import Record
+
+_Streamed = Thinking | Answer
+
+
+class Transcript:
+    """Whoever applies its changes to a list of their own has the same `items`.
+
+    It starts afresh when it is attached to another session. Attached again to the same one, it
+    takes the replay of the running turn as changes to the items that it has.
+    """
+
+    def __init__(self, session_id: str = "") -> None:
+        self._start(session_id)
+
+    def _start(self, session_id: str) -> None:
+        self.session_id = session_id
+        self._items: dict[str, Item] = {}
+        self._ids = TurnIds()
+        # The latest turn and the count at its start, for when it is replayed.
+        self._turn_start = "", TurnIds()
+        # What is streaming, and its text in pieces: joining at each token would be quadratic.
+        self._streams: dict[type, tuple[_Streamed, list[str]]] = {}
+        self._running_calls: dict[str, list[Call]] = {}
+        self._step_has_text, self._step_calls = False, 0
+        self._serial = self._workers = 0
+
+    @classmethod
+    def of(cls, record: Record) -> Transcript:
+        """All of a stored session. `chi.client.history` gives a long one in pages."""
+        from chi.client.view.stored import ids_at, page_of
+
+        transcript, count = cls(record.id), len(record.messages)
+        transcript.prepend(page_of(record, limit=count + 1))
+        transcript._ids = ids_at(record.messages, count)
+        return transcript
+
+    @property
+    def items(self) -> list[Item]:
+        streaming = {
+            item.id: replace(item, text="".join(pieces)) for item, pieces in self._streams.values()
+        }
+        return list((self._items | streaming).values())
+
+    def prepend(self, page: Page) -> None:
+        """Put earlier items first. Of two with one id, the one that is here already stays."""
+        self._items = {item.id: item for item in page.items} | self._items
+
+    def apply(self, event: events.Event) -> list[Change]:
+        return list(self._changes(event))
+
+    def _changes(self, event: events.Event) -> Iterator[Change]:
+        match event:
+            case events.TextDelta(text=text):
+                yield from self._close(Thinking)
+                yield from self._grow(Answer, text)
+            case events.ThinkingDelta(text=text):
+                yield from self._grow(Thinking, text)
+            case events.TextDiscarded(reason=reason):
+                yield from self._drop_answer(reason)
+            case events.GenerationStarted():
+                yield from self._next_step()
+            case events.GenerationFinished(step=int(), text=text):
+                yield from self._finish_reply(text)
+            case events.ToolStarted():
+                yield from self._settle()
+                call = self._new_call(event.name, event.arguments, event.label)
+                self._running_calls.setdefault(event.call_id, []).append(call)
+                yield self._put(call)
+            case events.ToolFinished():
+                yield from self._settle()
+                yield self._put(self._finished_call(event))
+            case events.TurnStarted():
+                yield from self._start_turn(event)
+            case events.TurnEnded():
+                yield from self._end_turn(event)
+            case events.WorkerLeft():
+                yield from self._interrupt()
+            case events.Attached(session_id=session_id):
+                if session_id != self.session_id:
+                    self._start(session_id)
+                yield from self._interrupt()
+            case _ if item := self._remark(event):
+                yield self._put(item)
+
+    def _remark(self, event: events.Event) -> Item | None:
+        """The item for an event that has no part in a model's step."""
+        match event:
+            case events.InputMerged(text=text, source=source):
+                return Prompt(self._ids.next_prompt(), text, prompt_sender(source), True)
+            case events.QuestionAsked(question=asked):
+                item = Question(question_id(asked.get("id", "")), asked)
+                return None if self._items.get(item.id) == item else item
+            case events.QuestionClosed(selected=selected, text=text):
+                known = self._items.get(question_id(event.question_id))
+                if isinstance(known, Question):
+                    return replace(known, state="closed", selected=tuple(selected), text=text)
+            case events.Notice():
+                return Notice(self._passing_id(), event.text, event.level, event.source)
+            case events.Waiting(reason="retrying", detail=detail) if detail:
+                return Notice(self._passing_id(), f"retrying: {detail}")
+            case events.Card(title=title, body=body, level=level, source=source):
+                card_id = f"card:{source or ''}:{event.id}"
+                return Card(card_id, title, body, tuple(event.actions), level, source)
+            case events.Progress(label=label, state=state, detail=detail):
+                prefix = f"progress{self._workers}:"  # Each worker numbers its nodes from one.
+                parent = event.parent and prefix + event.parent
+                return Progress(prefix + event.id, parent, label, state, detail)
+            case events.CommandFinished():
+                return Command(self._passing_id(), event.line, event.text, event.failed)
+        return None
+
+    def _passing_id(self) -> str:
+        """For what is never stored."""
+        self._serial += 1
+        return f"live{self._serial}"
+
+    def _put(self, item: Item) -> Change:
+        is_known, self._items[item.id] = item.id in self._items, item
+        return Changed(item) if is_known else Added(item)
+
+    def _start_turn(self, event: events.TurnStarted) -> Iterator[Change]:
+        yield from self._next_step()
+        has_prompt = bool(event.prompt or event.images)
+        if event.turn_id != self._turn_start[0]:
+            # A turn that continues past the step limit is stored as more of the one before.
+            continues = not has_prompt and self._ids != TurnIds()
+            self._turn_start = event.turn_id, self._ids if continues else TurnIds(event.turn_id)
+        self._ids = replace(self._turn_start[1])
+        if has_prompt:
+            sender, images = prompt_sender(event.origin), tuple(event.images)
+            yield self._put(Prompt(self._ids.next_prompt(), event.prompt, sender, images=images))
+
+    def _grow(self, kind: type[_Streamed], text: str) -> Iterator[Change]:
+        if kind in self._streams:
+            item, pieces = self._streams[kind]
+            pieces.append(text)
+            yield Grew(item.id, text)
+        elif text.strip():
+            item = kind(self._ids.in_step(kind.__name__.lower()), text, streaming=True)
+            self._streams[kind] = item, [text]
+            yield self._put(item)
+
+    def _close(self, kind: type[_Streamed], final_text: str = "") -> Iterator[Change]:
+        if kind in self._streams:
+            item, pieces = self._streams.pop(kind)
+            self._step_has_text |= kind is Answer
+            text = final_text.strip() or "".join(pieces).strip()
+            yield self._put(replace(item, text=text, streaming=False))
+
+    def _settle(self) -> Iterator[Change]:
+        """The model has stopped writing."""
+        yield from self._close(Answer)
+        yield from self._close(Thinking)
+
+    def _drop_answer(self, reason: str) -> Iterator[Change]:
+        answer_id = self._ids.in_step("answer")
+        if self._streams.pop(Answer, None) or self._step_has_text:
+            self._step_has_text = False
+            del self._items[answer_id]
+            yield Changed(Answer(answer_id, "", dropped=reason))
+
+    def _finish_reply(self, text: str) -> Iterator[Change]:
+        """`text` is what will be stored, which may not have streamed."""
+        if Answer in self._streams:
+            yield from self._close(Answer, text)
+        yield from self._close(Thinking)
+        if text.strip() and not self._step_has_text:
+            self._step_has_text = True
+            yield self._put(Answer(self._ids.in_step("answer"), text.strip()))
+
+    def _next_step(self) -> Iterator[Change]:
+        yield from self._settle()
+        self._ids.step += self._step_has_text or self._step_calls > 0
+        self._step_has_text, self._step_calls = False, 0
+
+    def _new_call(self, name: str, arguments: Json | str | None, label: str) -> Call:
+        self._step_calls += 1
+        call_id = self._ids.in_step(f"call{self._step_calls}")
+        return Call.begun(call_id, self._ids.step, name, arguments, label)
+
+    def _finished_call(self, event: events.ToolFinished) -> Call:
+        # A model may give two calls one id.
+        started = self._running_calls.get(event.call_id)
+        call = started.pop(0) if started else self._new_call(event.name, None, "")
+        exit_code = event.exit_code
+        if exit_code is None:  # A busy worker of an older release sends none.
+            exit_code = infer_facts(event.name, event.output).exit_code
+        return replace(
+            call,
+            status=event.status,
+            exit_code=exit_code,
+            seconds=event.seconds,
+            output=event.output,
+            cut=event.cut,
+            diff=event.diff,
+            images=tuple(event.images),
+        )
+
+    def _stop_calls(self) -> Iterator[Change]:
+        running, self._running_calls = self._running_calls, {}
+        for calls in running.values():
+            yield from (self._put(replace(call, status="stopped")) for call in calls)
+
+    def _end_turn(self, event: events.TurnEnded) -> Iterator[Change]:
+        yield from self._settle()
+        yield from self._stop_calls()
+        if event.status == "answered":
+            if self._step_calls:  # A tool gave the answer.
+                yield from self._next_step()
+            yield from self._finish_reply(event.text)
+        yield from self._next_step()
+        yield self._put(
+            Ending(
+                self._ids.in_step("ending"),
+                event.status,
+                event.seconds,
+                event.reason,
+                event.error_kind,
+                event.cancel_reason,
+                event.stopped_by,
+                event.kept_steps,
+                rolled_back=bool(event.returned),
+            )
+        )
+
+    def _interrupt(self) -> Iterator[Change]:
+        """No more will be heard of what is under way, unless a worker tells it again."""
+        self._workers += 1
+        yield from self._next_step()
+        yield from self._stop_calls()
+        for item in list(self._items.values()):
+            match item:
+                case Question(state="open") | Progress(state="running"):
+                    yield self._put(replace(item, state="interrupted"))

@@ -1,0 +1,86 @@
+"""The facts of a tool's result. No other module reads them out of a result's text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from chi.core.messages import INTERRUPTED_RESULT, Message
+
+RESULT_KEY = "result"
+
+_ERROR = "Error:"
+_STOPPED = (INTERRUPTED_RESULT, "Error: not run: the turn was stopped")
+_BLOCKED = ("Error: denied by guardrail", "Error: the guardrails could not check")
+_EXIT_LINE = r"(?m)^exit: (\d{1,9})\b"
+_CUT_NOTE = r"\[cut: \d+ of \d+ chars[^\n]*\]\s*$"
+
+
+class ResultFacts(NamedTuple):
+    # ok, error, blocked or stopped. A command that ran is ok, whatever its exit code.
+    status: str = "ok"
+    seconds: float | None = None
+    exit_code: int | None = None
+    # The model saw less than the tool had to give.
+    cut: bool = False
+    diff: str | None = None
+
+
+def facts_of(message: Message, text: str | None = None, position: int = 0) -> ResultFacts:
+    """What is stored under `chi.result`; for an older message, what its text implies.
+
+    samagotchi's raw loop stored several results in one message: give one's `text` and `position`.
+    """
+    stored = message.chi.get(RESULT_KEY)
+    if isinstance(stored, Mapping) and isinstance(stored.get("status"), str):
+        return ResultFacts(
+            stored["status"],
+            _typed(stored.get("seconds"), int, float),
+            _typed(stored.get("exit_code"), int),
+            stored.get("cut") is True,
+            _typed(stored.get("diff"), str),
+        )
+    diff = message.extra.get("tool_diffs")
+    if isinstance(diff, list):
+        diff = diff[position] if position < len(diff) else None
+    facts = infer_facts(*split_result(message.content if text is None else text))
+    return facts._replace(diff=_typed(diff, str))
+
+
+def infer_facts(tool: str, output: str) -> ResultFacts:
+    """For a result from a release that kept no facts."""
+    cut = is_preview(output) or bool(re.search(_CUT_NOTE, output[-400:]))
+    if output.startswith(_ERROR):
+        stopped, blocked = output.startswith(_STOPPED), output.startswith(_BLOCKED)
+        return ResultFacts("stopped" if stopped else "blocked" if blocked else "error", cut=cut)
+    # The last one: the command's own output may hold such a line.
+    codes = re.findall(_EXIT_LINE, output) if tool == "execute" else []
+    return ResultFacts(exit_code=int(codes[-1]) if codes else None, cut=cut)
+
+
+def split_result(text: str) -> tuple[str, str]:
+    """The tool that a stored result names in its leading `[tool]`, and its output."""
+    end = text.find("]", 0, 200)
+    if end < 0 or not text.startswith("["):
+        return "", text
+    return text[1:end], text[end + 1 + text.startswith(("\n", " "), end + 1) :]
+
+
+def is_preview(output: str) -> bool:
+    """A head and a tail, so that its lines are not the file's."""
+    return output.find("[TRUNCATED_PREVIEW_HEAD]", 0, 2000) >= 0
+
+
+def own_lines(output: str, status: str, exit_code: int | None) -> list[str]:
+    """An output's lines, without what chi put around them for the model."""
+    if status != "ok":
+        output = output.removeprefix(_ERROR)
+    lines = output.strip().splitlines()
+    if exit_code is None:
+        return lines
+    return [line for line in lines[:-1] if line not in ("stdout:", "stderr:")]
+
+
+def _typed(value: Any, *kinds: type) -> Any:
+    return value if type(value) in kinds else None

@@ -138,6 +138,10 @@ class AfterToolCall(_ToolEvent, name="after_tool_call"):
     output: str
     # ok, error, blocked or stopped
     status: str
+    # From a command that ran; its status is ok whatever the code.
+    exit_code: int | None = None
+    # `output` is less than the tool had to give.
+    cut: bool = False
 
 
 class AfterTurn(Event, name="after_turn"):

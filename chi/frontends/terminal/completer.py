@@ -1,120 +1,20 @@
-"""Completion in the draft: commands and their arguments, `@paths` and `#memories`."""
+"""Completion in the draft."""
 
 from __future__ import annotations
 
-import asyncio
-import re
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Iterator
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from chi.client.mentions import mention
-from chi.client.view.commands import TERMINAL_COMMANDS
-from chi.client.view.paths import PathFinder
-from chi.config.load import load_config
-from chi.config.settings import THINKING_LEVELS
-from chi.core.errors import ChiError
-from chi.frontends.terminal.state import SessionState
-
-# What to insert, and a few words about it.
-Choice = tuple[str, str]
-
-_MOST_CHOICES = 200
-_SURVEY_SECONDS = 0.5
-_MEMORY_COMMANDS = ("/memory", "/mute", "/unmute")
+from chi.client.view.completions import Completions
+from chi.client.view.state import SessionState
 
 
 class DraftCompleter(Completer):
-    """Runs on a thread of its own, so it may read the disk."""
-
     def __init__(self, state: SessionState) -> None:
-        self._state = state
-        self._surveyed = False
-        self._paths = PathFinder()
+        self._completions = Completions(state)
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
-        before = document.text_before_cursor
-        found = re.search(r'(?<!\S)(?:@"[^"]*|\S*)$', document.current_line_before_cursor[-300:])
-        if found is None:
-            return
-        # A config that doesn't load or a folder that can't be read is reported when it matters.
-        with suppress(ChiError, OSError):
-            for text, about in islice(self._choices(before, found[0]), _MOST_CHOICES):
-                yield Completion(text, -len(found[0]), display_meta=about)
-
-    def _choices(self, before: str, word: str) -> Iterable[Choice]:
-        commands = {at["name"]: at for at in (*self._state.commands, *TERMINAL_COMMANDS)}
-        if word.startswith("@"):
-            return [
-                (mention(path), "")
-                for path in self._paths.find(self._state.cwd, word[1:].removeprefix('"'))
-            ]
-        if word.startswith("#"):
-            return _matching(word, [(f"#{name}", "memory") for name in self._memories()])
-        if not before.startswith("/"):
-            return []
-        if word == before:
-            names = [(name, commands[name]["description"]) for name in sorted(commands)]
-            return [choice for choice in names if choice[0].startswith(word.lower())]
-        command = commands.get(before.split()[0])
-        if command is None or "\n" in before:
-            return []
-        is_first = len(before.removesuffix(word).split()) == 1
-        return _matching(word, self._arguments(command, word, is_first))
-
-    def _arguments(self, command: Mapping[str, str], word: str, is_first: bool) -> list[Choice]:
-        """Read from the usage: `on` and `--default` stand for themselves, `MODEL` for a list."""
-        choices: list[Choice] = []
-        for term in dict.fromkeys(re.findall(r"[\w-]+", command.get("usage", ""))):
-            if term.startswith("--"):
-                choices += [(term, "")] if word.startswith("-") or not is_first else []
-            elif is_first:
-                choices += [(term, "")] if term.islower() else self._values(command, term, word)
-        return choices
-
-    def _values(self, command: Mapping[str, str], term: str, word: str) -> list[Choice]:
-        if term == "MODEL":
-            return [(name, "") for name in self._models()]
-        if term == "ID":
-            from chi.frontends.terminal.picker import session_list
-
-            return [(entry.short_id, entry.text) for entry in session_list(all_projects=False)]
-        if term == "LEVEL":
-            return [(level, "") for level in THINKING_LEVELS]
-        if term == "NAME" and command["name"] in _MEMORY_COMMANDS:
-            return [(name, "") for name in self._memories()]
-        return (
-            [(path, "") for path in self._paths.find(self._state.cwd, word)]
-            if term in ("PATH", "FILE")
-            else []
-        )
-
-    def _models(self) -> list[str]:
-        from chi.models.catalog import known
-        from chi.models.catalog import list_hosts as survey
-
-        config = load_config()
-        if not self._surveyed:
-            # A host may be slow to list its models; they show from the next key on.
-            self._surveyed = True
-            listing = survey.survey(config, known.own_hosts(config))
-            asking = threading.Thread(target=asyncio.run, args=[listing], daemon=True)
-            asking.start()
-            asking.join(_SURVEY_SECONDS)
-        return known.known_models(config)
-
-    def _memories(self) -> list[str]:
-        from chi.memory.library import names
-
-        return names(self._state.cwd)
-
-
-def _matching(word: str, choices: list[Choice]) -> list[Choice]:
-    """Those that start with the word, then those that hold it."""
-    wanted = word.lower().removeprefix("#")
-    held = [choice for choice in choices if wanted in choice[0].lower()]
-    return sorted(held, key=lambda choice: not choice[0].lower().startswith(word.lower()))
+        word, choices = self._completions.after(document.text_before_cursor)
+        return (Completion(text, -len(word), display_meta=about) for text, about in choices)

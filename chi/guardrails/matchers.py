@@ -10,6 +10,7 @@ from pathlib import Path
 from chi.core import paths
 from chi.guardrails import programs
 from chi.guardrails.action import Action
+from chi.guardrails.path_glob import PathGlob
 from chi.guardrails.places import real
 from chi.guardrails.ruby_regex import compile_pattern
 from chi.guardrails.script import Part
@@ -18,7 +19,6 @@ Matcher = Callable[[Action], bool]
 
 _GIT_CHANGES = """commit add reset checkout switch rebase merge push stash rm mv cherry-pick revert
 pull restore am"""
-_GLOB_TOKENS = {"**/": "(?:.*/)?", "/**": "(?:/.*)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def command_matches(pattern: str) -> Matcher:
@@ -28,7 +28,7 @@ def command_matches(pattern: str) -> Matcher:
 
 def path_matches(glob: str) -> Matcher:
     glob = os.path.expanduser(glob).removeprefix("./")
-    covers = re.compile(_glob_pattern(glob), re.IGNORECASE | re.DOTALL).fullmatch
+    covers = PathGlob(glob).covers
 
     def matches(action: Action) -> bool:
         # A link named `.env` counts as well as a link to `.env`.
@@ -42,19 +42,6 @@ def path_matches(glob: str) -> Matcher:
         return any(covers(path) for path in relative if not path.startswith("../"))
 
     return matches
-
-
-def _glob_pattern(glob: str) -> str:
-    pieces, depth = [], 0
-    for token in re.findall(r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?.", glob):
-        if token == "{" or (depth and token in (",", "}")):
-            depth += {"{": 1, ",": 0, "}": -1}[token]
-            pieces.append({"{": "(?:", ",": "|", "}": ")"}[token])
-        elif token.startswith("[") and len(token) > 1:
-            pieces.append("[^" + token[2:] if token[1] == "!" else token)
-        else:
-            pieces.append(_GLOB_TOKENS.get(token) or re.escape(token[-1]))
-    return "".join(pieces)
 
 
 def path_outside_repo(action: Action) -> bool:

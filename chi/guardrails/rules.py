@@ -110,8 +110,7 @@ def _condition(key: str, value: Any) -> matchers.Matcher:
     try:
         return matchers.path_matches(value) if key == "path" else matchers.command_matches(value)
     except (re.error, OverflowError) as error:
-        kind = "glob" if key == "path" else "regular expression"
-        raise ValueError(f"`{key}` is not a valid {kind}: {error}") from error
+        raise ValueError(f"`{key}` is not a valid regular expression: {error}") from error
 
 
 def _words(entry: Mapping[str, Any], key: str, choices: Collection[str] = ()) -> tuple[str, ...]:

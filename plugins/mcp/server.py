@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -51,6 +50,8 @@ class Server:
 
     async def tools(self, *, fresh: bool = False) -> dict[str, ToolInfo]:
         """Those that the settings let through. A cached list doesn't start the server."""
+        from wcmatch import fnmatch
+
         cached, key = read_json_object(self._cache), self.settings.cache_key
         if fresh or not _is_current(cached, key):
             tools = await self._ask("list its tools", lambda connection: connection.list_tools())
@@ -59,7 +60,7 @@ class Server:
         return {
             name: info
             for name, info in cached["tools"].items()
-            if any(fnmatchcase(name, pattern) for pattern in self.settings.tools)
+            if fnmatch.fnmatch(name, self.settings.tools, flags=fnmatch.CASE | fnmatch.DOTMATCH)
         }
 
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

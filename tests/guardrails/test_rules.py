@@ -3,6 +3,7 @@ from hashlib import sha256
 import pytest
 
 from chi.guardrails import matchers
+from chi.guardrails.path_glob import PathGlob
 from chi.guardrails.verdicts import RuleFile
 from tests.support.judge import Judge
 
@@ -111,3 +112,19 @@ def test_changes_outside_the_worktree(workspace):
 def test_patterns_in_rubys_syntax(workspace, pattern, hit, miss):
     rule = judge(workspace, command=pattern)
     assert (rule.command(hit), rule.command(miss)) == (["r"], [])
+
+
+@pytest.mark.parametrize(
+    ("glob", "path", "covered"),
+    [
+        ("src/**.py", "src/a/b/c.py", True),
+        ("**/.git/hooks/**", "/w/.git/hooks", True),
+        ("**/.env", "/w/.hidden/.ENV", True),
+        ("{a}/*.{pem,key}", "a/.x.key", True),
+        ("**", ".", True),
+        ("*.py", "src/a.py", False),
+        ("a/**", "ab", False),
+    ],
+)
+def test_a_path_glob_reaches_further_than_a_shells(glob, path, covered):
+    assert PathGlob(glob).covers(path) is covered

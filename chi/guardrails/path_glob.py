@@ -1,0 +1,49 @@
+"""A rule's `path:` glob. It reaches further than a shell's: `**` crosses folders anywhere."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+_TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
+# How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
+_RESPELLED = {"**/": "{,*/**/}", "/**": "{,/**}", "**": "{*,*/**/*}"}
+
+
+class PathGlob:
+    def __init__(self, glob: str) -> None:
+        """A `ValueError` for one that could never match, as a rule must not fail silently."""
+        pieces: list[str] = []
+        opened: list[int] = []
+        for token in re.findall(_TOKENS, glob):
+            if token == "{":
+                opened.append(len(pieces))
+            elif token == "}" and opened:
+                inside = pieces[opened.pop() + 1 :]
+                pieces += [",", *inside] * ("," not in inside)
+            elif token.startswith("[") and any(
+                a > b for a, b in re.findall("(.)-(.)", token[1:-1])
+            ):
+                raise ValueError(f"`path` is not a valid glob: {token} runs backwards")
+            starts_name = not pieces or pieces[-1].endswith("/")
+            pieces.append(token if token == "**/" and starts_name else _RESPELLED.get(token, token))
+        if opened:
+            raise ValueError("`path` is not a valid glob: a { is never closed")
+        self._pattern = "".join(pieces)
+        is_simple = glob.isascii() and not set(glob) & set("[{\\")
+        self._literals = re.split("[*?/]", glob.lower()) if is_simple else []
+
+    def covers(self, path: str) -> bool:
+        # Every write meets a rule, and most can be told apart without loading wcmatch.
+        if path.isascii() and not all(literal in path.lower() for literal in self._literals):
+            return False
+        # No wildcard of wcmatch's stands for `.`, the work tree itself.
+        return self._match(path) or (path == "." and self._match("\ufffd"))
+
+    @cached_property
+    def _match(self) -> Callable[[str], bool]:
+        from wcmatch import glob
+
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.IGNORECASE
+        return glob.compile(self._pattern, flags=flags, limit=0).match

@@ -1,58 +1,45 @@
-"""What a tool may ask of the session that it runs in."""
+"""What a running session offers its tools, window, prompt and guard.
+
+The worker builds one `Runtime`. Use it on the worker's event loop only.
+"""
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    import asyncio
-
-    from chi.config.hosts import ModelRef
-    from chi.config.load import Config
-    from chi.core.events import Event, EventSink
-    from chi.core.questions import Answer, Question
-    from chi.models.types import Model
-    from chi.sessions.inbox import Input
-    from chi.sessions.owned import OwnedSession
+from chi.config.hosts import ModelRef
+from chi.config.load import Config
+from chi.core.errors import ChiError, describe
+from chi.core.events import Event, EventSink
+from chi.core.questions import Answer, Question
+from chi.models.types import Model
+from chi.sessions.inbox import Input
+from chi.sessions.owned import OwnedSession
 
 
-Part = TypeVar("Part")
-
-
-class SessionHost(Protocol):
-    """Call it on the worker's event loop only."""
-
+class Models(Protocol):
     @property
-    def session(self) -> OwnedSession: ...
-
-    @property
-    def cwd(self) -> Path: ...
-
-    @property
-    def config(self) -> Config:
-        """Follows edits to config.yml."""
-
-    @property
-    def model_ref(self) -> ModelRef:
+    def ref(self) -> ModelRef:
         """Follows the record's `model_name` and `model_typed`."""
 
-    @property
-    def turn_id(self) -> str | None:
-        """None between turns."""
+    def get(self, name: str | None = None) -> Model:
+        """The session's model, or the one that `name` refers to."""
+
+
+class Bus(Protocol):
+    """The way to the session's front ends."""
 
     @property
-    def terminals(self) -> int:
-        """How many REPLs are attached."""
+    def attended(self) -> bool:
+        """Whether an attached front end has a person at it."""
 
     @property
     def status(self) -> Mapping[str, Any]:
         """What `set_status` has set."""
-
-    def model(self, name: str | None = None) -> Model:
-        """The session's model, or the one that `name` refers to."""
 
     def emit(self, event: Event) -> None: ...
 
@@ -70,17 +57,9 @@ class SessionHost(Protocol):
     async def ask(self, question: Question) -> Answer | None:
         """Wait for an answer. None when nobody can give one (`--non-interactive`)."""
 
-    def submit(self, message: Input) -> None:
-        """Queue a message durably. It joins the running turn or starts one."""
 
-    def steer(self, text: str, source: str) -> None:
-        """Add a message at the turn's next step; between turns, at the next turn's first."""
-
-    def cancel_turn(self, reason: str, stopped_by: str | None = None) -> None:
-        """`reason` is a `cancel_reason`: user, hook, ctrl_c or manual."""
-
-    def cut_generation(self, reason: str) -> None:
-        """Drop the reply being streamed and ask again, telling the model `reason`."""
+class Jobs(Protocol):
+    """Work outside a turn."""
 
     def background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run until done or until the worker leaves. A failure becomes a warning."""
@@ -91,5 +70,42 @@ class SessionHost(Protocol):
     def watch(self, folder: Path, changed: Callable[[], None]) -> None:
         """Call `changed` when files in `folder` do."""
 
-    def part(self, kind: Callable[[Any], Part]) -> Part:
-        """The session's one `kind(host)`, made on first use: a feature's state."""
+
+class Turns(Protocol):
+    @property
+    def id(self) -> str | None:
+        """The running turn's; None between turns."""
+
+    def submit(self, message: Input) -> None:
+        """Queue a message durably. It joins the running turn or starts one."""
+
+    def steer(self, text: str, source: str) -> None:
+        """Add a message at the turn's next step; between turns, at the next turn's first."""
+
+    def cancel(self, reason: str, stopped_by: str | None = None) -> None:
+        """`reason` is a `cancel_reason`: user, hook, ctrl_c or manual."""
+
+    def cut(self, reason: str) -> None:
+        """Drop the reply being streamed and ask again, telling the model `reason`."""
+
+
+class Runtime(NamedTuple):
+    session: OwnedSession
+    cwd: Path
+    current_config: Callable[[], Config]
+    models: Models
+    bus: Bus
+    jobs: Jobs
+    turns: Turns
+
+    @property
+    def config(self) -> Config:
+        """Follows edits to config.yml."""
+        return self.current_config()
+
+
+def report(bus: Bus, error: BaseException) -> None:
+    """Warn of a failure that nobody waits for."""
+    if not isinstance(error, ChiError):
+        bus.log("error", "background work raised", error)
+    bus.warn(describe(error))

@@ -17,7 +17,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
 from chi.features.attached import sources as attached
-from chi.features.attached.sources import Shelf, Source
+from chi.features.attached.sources import Source, SourceStore
 from chi.sessions import store
 from chi.sessions.sidecar import resolve
 
@@ -32,13 +32,17 @@ class Target(NamedTuple):
         return f"session {self.session_id[:8]}" if self.session_id else "this project"
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf.of_session(self.session_id) if self.session_id else Shelf.of_project(self.cwd)
+    def store(self) -> SourceStore:
+        return (
+            SourceStore.of_session(self.session_id)
+            if self.session_id
+            else SourceStore.of_project(self.cwd)
+        )
 
     def sources(self) -> dict[str, Source]:
         if self.session_id:
             return attached.visible(self.session_id, self.cwd)
-        return self.shelf.sources()
+        return self.store.sources()
 
     def source(self, name: str) -> Source:
         if name not in (sources := self.sources()):
@@ -48,7 +52,7 @@ class Target(NamedTuple):
         return sources[name]
 
     def facts(self, source: Source) -> dict[str, Any]:
-        return attached.facts(source, self.shelf.is_muted(source.name))
+        return attached.facts(source, self.store.is_muted(source.name))
 
 
 def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> list[Target]:
@@ -107,9 +111,9 @@ def add(
         if is_url:
             from chi.plugin._attached import add_url
 
-            source = add_url(target.shelf, name, target.cwd, every, why, hint)
+            source = add_url(target.store, name, target.cwd, every, why, hint)
         else:
-            source = target.shelf.add(name, target.cwd, cmd, every, why, hint)
+            source = target.store.add(name, target.cwd, cmd, every, why, hint)
         say(f"Attached {source.name} to {target}.")
         if source.cmd:
             import asyncio
@@ -201,10 +205,10 @@ def rm(name: str, ids: tuple[str, ...], project: bool) -> None:
     """Detach a source."""
     for target in _targets(ids, project, required=True):
         source = target.source(name)
-        if source.shelf != target.shelf:
+        if source.store != target.store:
             raise ChiError(f"{name} is the project's; remove it with --project, or mute it")
         source.remove()
-        target.shelf.set_muted(name, False)
+        target.store.set_muted(name, False)
         say(f"Detached {name} from {target}.")
 
 
@@ -228,5 +232,5 @@ def _set_muted(name: str, ids: tuple[str, ...], muted: bool) -> None:
     for target in _targets(ids, False):
         if target.session_id is None:
             raise UsageError("say in which session: give its id")
-        target.shelf.set_muted(target.source(name).name, muted)
+        target.store.set_muted(target.source(name).name, muted)
         say(f"{'Muted' if muted else 'Unmuted'} {name} in {target}.")

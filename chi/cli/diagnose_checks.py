@@ -15,7 +15,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.core.files import to_json
 from chi.core.text import plural
-from chi.engine.toolbox import builtin_tools
+from chi.features.catalogue import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings

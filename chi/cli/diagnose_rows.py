@@ -103,7 +103,7 @@ def _model_rows(setup: Setup, model: ModelRef, probe: Probe) -> Iterator[Row]:
     else:
         yield Row("api key", "-", None)
     yield Row("loop", f"chat (api: {host.api})", host.api)
-    chosen = setup.record.chi.get("thinking") if setup.record else None
+    chosen = setup.record.thinking if setup.record else None
     level, source = thinking_level(setup.config, model, chosen)
     yield Row("thinking", f"{level} ({source})", {"level": level, "source": source})
     served = _served(model, probe)

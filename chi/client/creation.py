@@ -97,7 +97,7 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
             raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
         record.chi["thinking"] = options.thinking
     if options.bundles:
-        record.chi["bundles_on"] = sorted({*record.chi.get("bundles_on", ()), *options.bundles})
+        record.chi["bundles_on"] = sorted({*record.bundles_on, *options.bundles})
     if options.memories or options.mutes:
         _add_memories(options, record, say)
 

@@ -31,7 +31,7 @@ def next_reply(sidecar: Sidecar, connection: Connection | None) -> Sent:
     else:
         from chi.sessions.store import load
 
-        sent._since = (load(sidecar).last_turn or {}).get("ended_at")
+        sent._since = load(sidecar).ended.ended_at
     return sent
 
 
@@ -122,12 +122,12 @@ class Wait:
             self._seen_on_disk = None
             return None
         if input_id:
-            receipt = record.chi.get("receipts", {}).get(input_id)
+            receipt = record.receipts.get(input_id)
             receipt = receipt or old_receipt(sidecar, input_id)
             died = input_id in running_inputs(record)
         else:
-            ended = (record.last_turn or {}).get("ended_at") != self._sent._since
-            receipt = record.chi.get("last_receipt") if ended else None
+            ended = record.ended.ended_at != self._sent._since
+            receipt = record.last_receipt if ended else None
             # Only a worker that was killed leaves its socket behind.
             died = record.status == "running" or (self._met_worker and sidecar.socket.exists())
         if receipt:

@@ -1,24 +1,56 @@
-"""What the turn loop, session commands and plugins are handed."""
+"""What the turn loop, features and plugins are handed."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
-from chi.runtime import SessionHost
+from chi.engine.commands import Command
+from chi.engine.guard import Guard
+from chi.engine.hooks import Hook, Hooks
+from chi.engine.prompt import SystemPrompt
+from chi.engine.tool import Tool
+from chi.engine.toolbox import Toolbox
+from chi.runtime import Runtime, report
+from chi.window.window import Window
 
-if TYPE_CHECKING:
-    from chi.engine.commands import Command
-    from chi.engine.hooks import Hooks
-    from chi.engine.toolbox import Toolbox
+Member = TypeVar("Member", Tool, Command, Hook)
 
 
-class Host(SessionHost, Protocol):
-    @property
-    def hooks(self) -> Hooks: ...
+class Agent(NamedTuple):
+    runtime: Runtime
+    window: Window
+    prompt: SystemPrompt
+    guard: Guard
+    tools: Toolbox
+    # By name, slash included.
+    commands: dict[str, Command]
+    hooks: Hooks
 
-    @property
-    def tools(self) -> Toolbox: ...
+    @classmethod
+    def of(cls, runtime: Runtime) -> Agent:
+        """One with no feature yet."""
+        tools = Toolbox()
+        window, prompt = Window(runtime, tools), SystemPrompt(runtime, tools)
+        return cls(runtime, window, prompt, Guard(runtime), tools, {}, Hooks())
 
-    @property
-    def commands(self) -> dict[str, Command]:
-        """By name, slash included."""
+    def add(self, feature: object) -> None:
+        """Take on an object's `@tool`, `@command` and `@on` methods."""
+        for tool in declared(type(feature), Tool):
+            self.tools.add(tool.bound_to(feature))
+        for command in declared(type(feature), Command):
+            self.commands[command.name] = command.bound_to(feature)
+        for hook in declared(type(feature), Hook):
+            self.hooks.on(hook.point, hook.method.__get__(feature), hook.priority)
+
+    async def notify(self, point: object) -> None:
+        """Fire hooks whose failure must not undo what has already happened."""
+        try:
+            await self.hooks.fire(point)
+        except Exception as error:
+            report(self.runtime.bus, error)
+
+
+def declared(feature: type, kind: type[Member]) -> Iterator[Member]:
+    """In the order of the class's body."""
+    return (member for member in vars(feature).values() if isinstance(member, kind))

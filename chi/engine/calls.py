@@ -8,17 +8,14 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from chi.config.secrets import mask
 from chi.core.errors import ChiError, describe
 from chi.core.events import ToolFinished, ToolStarted
 from chi.core.messages import INTERRUPTED_RESULT, TOOL_RESPONSE, Message, ToolCall
 from chi.core.preview import capped
 from chi.core.text import well_formed
-from chi.engine.agent import Host
-from chi.engine.guard import Guard
+from chi.engine.agent import Agent
 from chi.engine.hooks import AfterToolCall, BeforeToolCall
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
-from chi.window.window import Window
 
 _NOT_RUN = ToolResult.failure("not run: the turn was stopped first.", "stopped")
 _INTERRUPTED = ToolResult(INTERRUPTED_RESULT, "stopped")
@@ -39,12 +36,12 @@ class _Job:
         return {} if isinstance(self.call.arguments, str) else self.call.arguments
 
 
-class Step:
-    """Calls run in order, but neighbours that only read run together."""
+class CallRunner:
+    """One step's calls. They run in order, but neighbours that only read run together."""
 
-    def __init__(self, host: Host, number: int, calls: Sequence[ToolCall]) -> None:
-        self._host, self._number = host, number
-        cap = min(host.part(Window).output_cap(), host.config.integer("max_tool_output_chars"))
+    def __init__(self, agent: Agent, number: int, calls: Sequence[ToolCall]) -> None:
+        self._agent, self._runtime, self._number = agent, agent.runtime, number
+        cap = agent.window.output_cap()
         self._waiting = deque(_Job(call, cap) for call in calls)
         self._started: deque[_Job] = deque()
         self._final_answer: str | None = None
@@ -61,13 +58,13 @@ class Step:
         return self._final_answer
 
     async def _start(self, job: _Job) -> None:
-        host, alone = self._host, False
+        agent, alone = self._agent, False
         try:
-            tool, job.call = host.tools.resolve(job.call)
+            tool, job.call = agent.tools.resolve(job.call)
             point = BeforeToolCall(self._number, job.call, tool)
-            await host.hooks.fire(point)
+            await agent.hooks.fire(point)
             if point.call is not job.call:
-                tool, job.call = host.tools.resolve(replace(point.call, id=job.call.id))
+                tool, job.call = agent.tools.resolve(replace(point.call, id=job.call.id))
             job.label = tool.label(job.arguments)
         except ChiError as error:
             job.result = ToolResult.failure(error)
@@ -76,7 +73,7 @@ class Step:
             alone = not tool.reads_only(job.arguments)
             if alone:
                 await self._collect()
-            job.result = await host.part(Guard).check(tool, job.call, point.votes)
+            job.result = await agent.guard.check(tool, job.call, point.votes)
             # A hook may have just canceled the turn.
             await asyncio.sleep(0)
             if job.result is None:
@@ -88,12 +85,12 @@ class Step:
 
     async def _execute(self, tool: Tool, job: _Job) -> None:
         started = time.monotonic()
-        context = ToolContext(self._host, job.call.id, job.max_chars)
+        context = ToolContext(self._runtime, job.call.id, job.max_chars)
         try:
             job.result = await tool.run(context, job.arguments)
         except Exception as error:
             if not isinstance(error, ChiError | OSError):
-                self._host.log("error", f"tool {tool.name} raised", error)
+                self._runtime.bus.log("error", f"tool {tool.name} raised", error)
             job.result = ToolResult.failure(describe(error))
         finally:
             job.seconds = time.monotonic() - started
@@ -105,7 +102,7 @@ class Step:
                 await job.task
             self._started.popleft()
             result = self._store(job, job.result or _INTERRUPTED)
-            await self._host.hooks.fire(AfterToolCall(self._number, job.call, result))
+            await self._agent.hooks.fire(AfterToolCall(self._number, job.call, result))
 
     async def _abandon(self) -> None:
         running = [job.task for job in self._started if job.task and not job.task.done()]
@@ -121,25 +118,34 @@ class Step:
     def _announce(self, job: _Job) -> None:
         if not job.announced:
             job.announced, call = True, job.call
-            self._host.emit(
+            self._runtime.bus.emit(
                 ToolStarted(call.id, call.name, job.label, call.arguments, self._number)
             )
 
     def _store(self, job: _Job, result: ToolResult) -> ToolResult:
-        host, call = self._host, job.call
-        text = well_formed(mask(result.text, host.config))
+        runtime, call = self._runtime, job.call
+        text = well_formed(runtime.session.mask(result.text))  # Before a cut can split a key.
+        cut = result.cut or len(text) > job.max_chars
         text = capped(text, job.max_chars)
-        host.session.append(
+        diff = result.diff
+        facts = {
+            "status": result.status,
+            "seconds": round(job.seconds, 3),
+            "exit_code": result.exit_code,
+            "cut": cut or None,
+            "diff": diff or None,
+        }
+        runtime.session.append(
             Message(
                 TOOL_RESPONSE,
                 f"[{call.name}]\n{text}",
                 tool_call_id=call.id,
-                tool_ids=(host.part(Window).next_output_id(),),
+                tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,
+                chi={"result": {key: fact for key, fact in facts.items() if fact is not None}},
             )
         )
-        diff = result.diff and mask(result.diff, host.config)
         self._announce(job)
-        host.emit(ToolFinished(call.id, call.name, result.status, job.seconds, text, diff))
+        runtime.bus.emit(ToolFinished(call.id, call.name, result.status, job.seconds, text, diff))
         self._final_answer = result.final_answer or self._final_answer
         return replace(result, text=text)

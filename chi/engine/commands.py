@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from chi.engine.agent import Host
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class CommandResult:
+class CommandResult(NamedTuple):
     text: str = ""
     # An input that the command submitted, or ANY_TURN: a waiting script gets that turn's outcome.
     follows: str | None = None
@@ -19,12 +14,11 @@ class CommandResult:
     switch_to: str | None = None
 
 
-# A `ChiError` from a handler is the command's failure, and a `UsageError` a misuse of it.
-Handler = Callable[["Host", str], Awaitable[str | CommandResult]]
+# It takes the arguments. A `ChiError` is the command's failure, and a `UsageError` a misuse of it.
+Handler = Callable[..., Awaitable[str | CommandResult]]
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     # With its slash.
     name: str
     description: str
@@ -33,3 +27,14 @@ class Command:
     # Others are refused while a turn runs, and no turn starts while they do.
     anytime: bool = False
     bundle: str | None = None
+
+    def bound_to(self, feature: object) -> Command:
+        return self._replace(handler=self.handler.__get__(feature))
+
+
+def command(
+    synopsis: str, description: str, *, anytime: bool = False
+) -> Callable[[Handler], Command]:
+    """`@command("/fork [TURN]", "…")` above a feature's method makes it a session command."""
+    name, _, usage = synopsis.partition(" ")
+    return lambda method: Command(name, description, method, usage, anytime)

@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from chi.guardrails.approvals import Approvals
     from chi.guardrails.places import Places
     from chi.guardrails.rulebook import RuleBook
-    from chi.runtime import SessionHost
+    from chi.runtime import Runtime
 
 
 class Guard:
-    """Get it with `host.part(Guard)`. Nothing is loaded or parsed before the first tool call."""
+    """Nothing is loaded or parsed before the first tool call."""
 
-    def __init__(self, host: SessionHost) -> None:
-        self._host = host
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._files: list[RuleFile] = []
         self._failures: list[str] = []
         self._book: RuleBook | None = None
@@ -40,13 +40,13 @@ class Guard:
 
     @property
     def enabled(self) -> bool:
-        config = self._host.config
+        config = self._runtime.config
         # A value that can't be read must not switch protection off.
         return config.flag("guardrails.enabled") or config.source("guardrails.enabled") != "file"
 
     @property
     def rules(self) -> RuleBook:
-        basis = self._host.config, self._files, self._host.model_ref.id
+        basis = self._runtime.config, self._files, self._runtime.models.ref.id
         if self._book is None or not self._book.is_current(*basis):
             from chi.guardrails.rulebook import RuleBook
 
@@ -62,7 +62,7 @@ class Guard:
     def approvals(self) -> Approvals:
         from chi.guardrails.approvals import Approvals
 
-        return Approvals(self._host.session.id, self._host.warn)
+        return Approvals(self._runtime.session.id, self._runtime.bus.warn)
 
     async def check(self, tool: Tool, call: ToolCall, votes: Sequence[Vote]) -> ToolResult | None:
         """None lets the call run; a result stands in for it. `votes` are those of hooks."""
@@ -82,23 +82,23 @@ class Guard:
 
         if isinstance(call.arguments, str):
             raise ToolError("the arguments are not a JSON object")
-        arguments, cwd = tool.check(call.arguments), self._host.cwd
+        arguments, cwd = tool.check(call.arguments), self._runtime.cwd
         targets = tool.targets(arguments, cwd)
         if any("\0" in text for text in (*targets.paths, targets.command or "", targets.cwd or "")):
             raise ToolError("a path or a command can't hold a NUL character")
-        moment = self._host.turn_id, self._host.config
+        moment = self._runtime.turns.id, self._runtime.config
         if self._places is None or self._places[0] != moment:
-            self._places = moment, Places(cwd, self._host.config)
+            self._places = moment, Places(cwd, self._runtime.config)
         return Action(tool.name, arguments, targets, self._places[1], tool.reads_only(arguments))
 
     def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
         from chi.guardrails import core_checks
 
         if problems := self.problems:
-            self._host.warn(f"every tool call is denied until this is fixed: {problems[0]}")
+            self._runtime.bus.warn(f"every tool call is denied until this is fixed: {problems[0]}")
             advice = "No tool works until the user fixes this; tell them."
             return [Vote(DENY, problems[0], advice, source="failing closed")]
-        session, enabled = self._host.session, self.enabled
+        session, enabled = self._runtime.session, self.enabled
         votes = [vote for vote in hook_votes if enabled or vote.verdict == DENY]
         votes += core_checks.protect_chi(action)
         if session.record.is_delegate:
@@ -119,12 +119,16 @@ class Guard:
         if not votes:
             return None
         leader, choices = asking.leading(votes), asking.choices(votes)
-        preview = await tool.preview(action.arguments, self._host.cwd)
-        record = self._host.session.record
+        preview = await tool.preview(action.arguments, self._runtime.cwd)
+        record = self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
-        answer = await self._host.ask(asking.approval_question(action, votes, preview, parent_id))
+        answer = await self._runtime.bus.ask(
+            asking.approval_question(action, votes, preview, parent_id)
+        )
         if answer is None:
-            self._host.warn(f"denied {action.name}: {leader.reason}, and nobody is here to ask")
+            self._runtime.bus.warn(
+                f"denied {action.name}: {leader.reason}, and nobody is here to ask"
+            )
             return asking.denial(leader, "It needs approval, and nobody is there to give it.")
         scope = choices.get(answer.selected[0]) if answer.selected else None
         if scope is None:
@@ -132,14 +136,14 @@ class Guard:
         if scope != "once":
             self._remember(action, [leader] if scope == "rule" else votes, scope)
         if answer.text:
-            self._host.steer(answer.text, "approval")
+            self._runtime.turns.steer(answer.text, "approval")
         return None
 
     def _remember(self, action: Action, votes: Sequence[Vote], scope: str) -> None:
         try:
             self.approvals.grant(action, votes, scope)
         except StorageError as error:
-            self._host.warn(f"allowed once only: {error}")
+            self._runtime.bus.warn(f"allowed once only: {error}")
 
 
 def _hashable(vote: Vote) -> Vote:

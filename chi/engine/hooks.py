@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from chi.core.messages import ToolCall
-    from chi.engine.tool import Tool, ToolResult
-    from chi.guardrails.verdicts import Vote
-    from chi.models.types import Reply
+from chi.core.messages import Message, ToolCall
+from chi.engine.tool import Tool, ToolResult
+from chi.guardrails.verdicts import Vote
+from chi.models.types import Reply, Request
+from chi.sessions.notes import turn_note
+from chi.sessions.turns import TurnResult
 
 
 @dataclass
@@ -19,6 +20,9 @@ class BeforeTurn:
 
     prompt: str
     origin: str
+    has_images: bool = False
+    # The JSON Schema that the answer must fit.
+    schema: Any = None
 
 
 @dataclass
@@ -27,9 +31,39 @@ class BeforeGeneration:
 
 
 @dataclass
+class BeforeRequest:
+    """A handler may replace `request`, without making it larger."""
+
+    step: int
+    request: Request
+
+
+@dataclass
 class AfterGeneration:
     step: int
     reply: Reply
+
+
+class ReviewReply(NamedTuple):
+    """A step made no call. The first `Verdict` stands; with none, `text` is the answer."""
+
+    step: int
+    # Empty if the model said nothing, or was cut for `cut_reason`.
+    text: str
+    # By the output cap.
+    truncated: bool
+    cut_reason: str
+
+
+class AskAgain(NamedTuple):
+    note: Message
+
+    @classmethod
+    def saying(cls, text: str) -> AskAgain:
+        return cls(turn_note(text, retry_nudge=True))
+
+
+Verdict = TurnResult | AskAgain
 
 
 @dataclass
@@ -78,14 +112,26 @@ class WorkerLeaving:
 
 
 Point = TypeVar("Point")
+Method = Callable[[Any, Point], Awaitable[Any]]
+
+
+class Hook(NamedTuple):
+    point: type
+    method: Method[Any]
+    priority: int
+
+
+def on(point: type[Point], priority: int = 100) -> Callable[[Method[Point]], Hook]:
+    """`@on(BeforeTurn)` above a feature's method runs it at that point."""
+    return lambda method: Hook(point, method, priority)
 
 
 class Hooks:
     def __init__(self) -> None:
-        self._handlers: dict[type, list[tuple[int, Callable[[Any], Awaitable[None]]]]] = {}
+        self._handlers: dict[type, list[tuple[int, Callable[[Any], Awaitable[Any]]]]] = {}
 
     def on(
-        self, point: type[Point], handler: Callable[[Point], Awaitable[None]], priority: int = 100
+        self, point: type[Point], handler: Callable[[Point], Awaitable[Any]], priority: int = 100
     ) -> Callable[[], None]:
         """Run `handler` at `point`, lowest priority first. Returns what removes it."""
         handlers = self._handlers.setdefault(point, [])
@@ -98,3 +144,10 @@ class Hooks:
         """A handler's exception fails the turn, so the plugin loader catches those of plugins."""
         for _, handler in tuple(self._handlers.get(type(point), ())):
             await handler(point)
+
+    async def decide(self, point: ReviewReply) -> Verdict | None:
+        for _, handler in tuple(self._handlers.get(ReviewReply, ())):
+            verdict: Verdict | None = await handler(point)
+            if verdict:
+                return verdict
+        return None

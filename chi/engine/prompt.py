@@ -9,27 +9,26 @@ from typing import TYPE_CHECKING
 
 from chi.core.errors import StorageError, describe
 from chi.core.messages import SYSTEM
+from chi.core.threads import in_thread
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
-from chi.engine.tool import in_thread
+from chi.engine.toolbox import Toolbox
 from chi.memory.index import reindex
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
     from chi.memory.scopes import Scope
     from chi.models.types import ModelInfo
+    from chi.runtime import Runtime
 
 SectionText = str | Callable[[], str | None]
 
 
 class SystemPrompt:
-    """Get a session's with `host.part(SystemPrompt)`."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, runtime: Runtime, tools: Toolbox) -> None:
+        self._runtime, self._tools = runtime, tools
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
         self._takes_tools = True
-        self._resumed = host.session.record.last_turn is not None
+        self._resumed = runtime.session.record.has_had_turn
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None
 
@@ -39,9 +38,9 @@ class SystemPrompt:
 
     def upcoming(self) -> Prompt:
         """The next request's. Built again only for another model, thinking level or tool set."""
-        host, model = self._host, self._host.model_ref
-        thinking = host.session.record.chi.get("thinking")
-        wanted = (model.name, model.alias, thinking, host.tools.version, self._takes_tools)
+        runtime, model = self._runtime, self._runtime.models.ref
+        thinking = runtime.session.record.thinking
+        wanted = (model.name, model.alias, thinking, self._tools.version, self._takes_tools)
         if self.latest is None or wanted != self._built_for:
             self.latest, self._built_for = self._build(), wanted
         return self.latest
@@ -49,7 +48,7 @@ class SystemPrompt:
     def rebuild(self) -> Prompt:
         """Read the files again now, and let readers of the session see the result."""
         self.invalidate()
-        prompt, session = self.upcoming(), self._host.session
+        prompt, session = self.upcoming(), self._runtime.session
         first = session.messages[0] if session.messages else None
         if first and first.role == SYSTEM and first.kind is None and first.content != prompt.text:
             session.replace(0, replace(first, content=prompt.text))
@@ -71,8 +70,8 @@ class SystemPrompt:
         return remove
 
     def _build(self) -> Prompt:
-        host = self._host
-        inputs = PromptInputs.of_session(host.session.record, host.config, host.model_ref)
+        runtime = self._runtime
+        inputs = PromptInputs.of_session(runtime.session.record, runtime.config, runtime.models.ref)
         sections = tuple(self._plugin_sections())
         prompt = build_prompt(
             replace(
@@ -80,10 +79,10 @@ class SystemPrompt:
             )
         )
         for warning in prompt.warnings:
-            host.warn(warning)
+            runtime.bus.warn(warning)
         for index in prompt.library.indexes.values():
             if index.stale:
-                host.background(_save_index(index.scope))
+                runtime.jobs.background(_save_index(index.scope))
         return prompt
 
     def _plugin_sections(self) -> Iterator[Section]:
@@ -91,7 +90,7 @@ class SystemPrompt:
             try:
                 text = source() if callable(source) else source
             except Exception as error:
-                self._host.warn(f"prompt section {name} left out: {describe(error)}")
+                self._runtime.bus.warn(f"prompt section {name} left out: {describe(error)}")
             else:
                 yield Section(name, (text or "").strip())
 

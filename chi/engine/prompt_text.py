@@ -65,7 +65,7 @@ class PromptInputs:
             listed(record.preloaded_memory_names),
             record.muted_memory_names,
             record.parent_id if record.is_delegate else None,
-            resumed=record.last_turn is not None,
+            resumed=record.has_had_turn,
         )
 
 

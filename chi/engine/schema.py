@@ -31,7 +31,7 @@ def describe_function(function: Callable[..., Any]) -> tuple[str, Schema]:
     properties: dict[str, Any] = {}
     required = []
     for name, parameter in inspect.signature(function).parameters.items():
-        if name == CONTEXT_PARAMETER or parameter.kind is parameter.VAR_KEYWORD:
+        if name in ("self", CONTEXT_PARAMETER) or parameter.kind is parameter.VAR_KEYWORD:
             continue
         hint = parameter.annotation
         # Evaluated one by one, as the type of `ctx` may be imported for type checkers only.

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from chi.core.files import to_json
 from chi.core.messages import ImageRef
 from chi.core.text import one_line
+from chi.core.threads import in_thread
 from chi.engine.schema import CONTEXT_PARAMETER, Schema, check_arguments, describe_function
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ToolSpec
-
-if TYPE_CHECKING:
-    from chi.runtime import SessionHost
+from chi.runtime import Runtime
 
 Arguments = Mapping[str, Any]
-Value = TypeVar("Value")
 
 _LABEL_WIDTH = 200
 
@@ -40,6 +35,9 @@ class ToolResult:
     diff: str | None = None
     # Ends the turn with this answer.
     final_answer: str | None = None
+    exit_code: int | None = None
+    # Some of the output was left out.
+    cut: bool = False
 
     @classmethod
     def failure(cls, problem: object, status: str = "error") -> ToolResult:
@@ -47,7 +45,7 @@ class ToolResult:
 
 
 class ToolContext(NamedTuple):
-    host: SessionHost
+    runtime: Runtime
     call_id: str
     # The result is cut at this length, so a tool may prefer to choose what to leave out.
     max_chars: int
@@ -60,6 +58,8 @@ class ToolOptions(TypedDict, total=False):
     parameters: Schema
     # Offered through the dispatcher, at the cost of one line of the prompt.
     rare: bool
+    # Asked before each request; a feature's tool is handed the feature. By default, always.
+    offered: Callable[..., bool]
     # The call changes nothing, so it may run beside others like it, and in read-only mode.
     reads_only: bool | Callable[[Arguments], bool]
     # It changes nothing but chi's own state, so read-only mode lets it run.
@@ -90,6 +90,22 @@ class Tool:
         self.harmless = options.get("harmless", False)
         self._function = function
         self._options = options
+        self._offered = options.get("offered")
+
+    def bound_to(self, feature: object) -> Tool:
+        """The tool that a method is, for one instance of its class."""
+        bound = copy(self)
+        bound._function = self._function.__get__(feature)
+        bound._offered = self._offered and self._offered.__get__(feature)
+        return bound
+
+    @property
+    def conditional(self) -> bool:
+        return self._offered is not None
+
+    @property
+    def offered(self) -> bool:
+        return self._offered is None or self._offered()
 
     @cached_property
     def _takes_context(self) -> bool:
@@ -131,22 +147,5 @@ class Tool:
 
 
 def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]:
-    """`@tool(reads_only=True)` above a function makes it a `Tool`."""
+    """`@tool(reads_only=True)` above a function or a feature's method makes it a `Tool`."""
     return lambda function: Tool(function, **options)
-
-
-async def in_thread(work: Callable[[], Value]) -> Value:
-    """Like `asyncio.to_thread`, but work that hangs can't keep the process from exiting."""
-    outcome: Future[Value] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except (StopIteration, SystemExit) as error:  # An asyncio future can't carry these.
-            outcome.set_exception(RuntimeError(repr(error)))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(outcome)

@@ -4,26 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.core.text import nearest, one_line
 from chi.engine.schema import check_arguments, synopsis
 from chi.engine.tool import Tool
-from chi.features import peers, reminders
-from chi.features.attached import feature as attached_context
-from chi.features.delegates import feature as delegates
-from chi.features.memory import tools as memory
 from chi.models.types import ToolSpec
-from chi.tools import questions
-from chi.tools.files import tools as files
-from chi.tools.shell import execute as shell
-from chi.tools.shell import tasks
-from chi.tools.web import tools as web
-
-if TYPE_CHECKING:
-    from chi.config.load import Config
 
 DISPATCHER = "more_tools"
 _DISPATCHER_PARAMETERS = {
@@ -36,8 +23,14 @@ _DISPATCHER_PARAMETERS = {
 class Toolbox:
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._specs: tuple[ToolSpec, ...] | None = None
-        self.version = 0
+        self._conditional = [tool for tool in self._tools.values() if tool.conditional]
+        self._changes = 0
+        self._specs: tuple[object, tuple[ToolSpec, ...]] = None, ()
+
+    @property
+    def version(self) -> object:
+        """Differs whenever `specs` does."""
+        return self._changes, [tool.offered for tool in self._conditional]
 
     def __contains__(self, name: str) -> bool:
         return name in self._tools or name == DISPATCHER
@@ -56,16 +49,25 @@ class Toolbox:
             self._changed()
 
     def _changed(self) -> None:
-        self._specs = None
-        self.version += 1
+        self._conditional = [tool for tool in self if tool.conditional]
+        self._changes += 1
 
     def specs(self) -> tuple[ToolSpec, ...]:
         """What a request offers: the common tools, then one dispatcher for the rare ones."""
-        if self._specs is None:
-            common = [tool.spec for tool in self if not tool.rare]
-            rare = [tool.spec for tool in self if tool.rare]
-            self._specs = (*common, _dispatcher(rare)) if rare else tuple(common)
-        return self._specs
+        if self._specs[0] != (version := self.version):
+            # Those that come and go stand last, where they cost least of the server's cache.
+            tools = sorted(self._offered().values(), key=lambda tool: tool.conditional)
+            common = [tool.spec for tool in tools if not tool.rare]
+            rare = [tool.spec for tool in tools if tool.rare]
+            self._specs = version, (*common, _dispatcher(rare)) if rare else tuple(common)
+        return self._specs[1]
+
+    def withheld(self, name: str) -> list[ToolSpec]:
+        """That tool's spec, unless requests have it already."""
+        return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
+
+    def _offered(self) -> dict[str, Tool]:
+        return {name: tool for name, tool in self._tools.items() if tool.offered}
 
     def resolve(self, call: ToolCall) -> tuple[Tool, ToolCall]:
         """The tool that a call means, and the call with that tool's name and checked arguments."""
@@ -78,10 +80,11 @@ class Toolbox:
             name, inner = beside.pop("name"), beside.pop("arguments", {})
             # Small models put the arguments beside the name.
             arguments = beside | inner
-        tool = self._tools.get(name)
+        tools = self._offered()
+        tool = tools.get(name)
         if tool is None:
-            guess = nearest(name.lower(), list(self._tools))
-            hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(self._tools)
+            guess = nearest(name.lower(), list(tools))
+            hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(tools)
             raise ToolError(f"unknown tool '{one_line(name, 60)}'; {hint}")
         return tool, replace(call, name=name, arguments=tool.check(arguments))
 
@@ -92,9 +95,3 @@ def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:
         summary = spec.description.partition("\n")[0].removesuffix(".")
         lines.append(f"{synopsis(spec.name, spec.parameters)} {summary}".rstrip())
     return ToolSpec(DISPATCHER, "\n".join(lines), _DISPATCHER_PARAMETERS)
-
-
-def builtin_tools(config: Config) -> Toolbox:
-    execute = shell.execute_tool(described=config.flag("execute.description"))
-    groups = (files, memory, questions, delegates, tasks, web, reminders, peers, attached_context)
-    return Toolbox([execute, *(tool for group in groups for tool in group.TOOLS)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef, resolve_model
@@ -14,53 +14,66 @@ from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.events import Notice
 from chi.core.files import to_json
-from chi.models.embedded.download import ensure_model_apart
-from chi.models.setup.first_run import DEMONSTRATION
-from chi.models.setup.overview import as_text, overview
-from chi.models.setup.probe import look_at
-
-if TYPE_CHECKING:
-    from chi.engine.agent import Host
+from chi.engine.agent import Agent
+from chi.engine.commands import command
+from chi.engine.hooks import BeforeTurn, on
+from chi.models import faults
+from chi.runtime import Runtime
 
 _RESET_WORDS = ("clear", "default", "none", "off")
 _MODEL_USAGE = "usage: /model [MODEL] [--default] [--alias NAME]"
 
 
-async def model(host: Host, arguments: str) -> str:
-    name, make_default, alias = _parse(arguments)
-    if not (name or make_default or alias):
-        return await _describe(host)
-    lines = await _switch(host, name) if name else []
-    ref = host.model_ref
-    changes: dict[tuple[str, ...], Any] = {}
-    if alias:
-        changes["model_aliases", alias] = ref.name
-        lines.append(f"alias {alias} saved for {ref.name}")
-    if make_default:
-        changes["default", "model"] = ref.name
-        lines.append(f"default model saved in {paths.abbreviate(paths.config_file())}")
-    if changes:
-        from chi.config.edit import set_values
+class ModelChoice:
+    def __init__(self, agent: Agent) -> None:
+        self._runtime = agent.runtime
 
-        await asyncio.to_thread(set_values, changes)
-    return "\n".join(lines)
+    @command("/model [MODEL] [--default] [--alias NAME]", "show or set the model")
+    async def model(self, arguments: str) -> str:
+        name, make_default, alias = _parse(arguments)
+        if not (name or make_default or alias):
+            return await _describe(self._runtime)
+        lines = await _switch(self._runtime, name) if name else []
+        ref = self._runtime.models.ref
+        changes: dict[tuple[str, ...], Any] = {}
+        if alias:
+            changes["model_aliases", alias] = ref.name
+            lines.append(f"alias {alias} saved for {ref.name}")
+        if make_default:
+            changes["default", "model"] = ref.name
+            lines.append(f"default model saved in {paths.abbreviate(paths.config_file())}")
+        if changes:
+            from chi.config.edit import set_values
 
+            await asyncio.to_thread(set_values, changes)
+        return "\n".join(lines)
 
-async def models(host: Host, arguments: str) -> str:
-    text, current = arguments.strip(), None
-    with suppress(ChiError):  # This is how a session whose host has gone finds another.
-        current = host.model_ref
-    return as_text(await overview(host.config, text), current, filtered=bool(text))
+    @command("/models [TEXT]", "list each host's models", anytime=True)
+    async def models(self, arguments: str) -> str:
+        from chi.models.setup.overview import as_text, overview
 
+        text, current = arguments.strip(), None
+        with suppress(ChiError):  # This is how a session whose host has gone finds another.
+            current = self._runtime.models.ref
+        return as_text(await overview(self._runtime.config, text), current, filtered=bool(text))
 
-async def thinking(host: Host, arguments: str) -> str:
-    if level := arguments.strip().lower():
-        if level not in (*THINKING_LEVELS, "reset"):
-            raise UsageError(f"usage: /thinking [{'|'.join(THINKING_LEVELS)}|reset]")
-        chosen = None if level == "reset" else level
-        host.session.keep("thinking", chosen)
-        host.set_status(thinking=chosen)
-    return _thinking_line(host)
+    @command("/thinking [LEVEL]", "show or set the thinking level")
+    async def thinking(self, arguments: str) -> str:
+        if level := arguments.strip().lower():
+            if level not in (*THINKING_LEVELS, "reset"):
+                raise UsageError(f"usage: /thinking [{'|'.join(THINKING_LEVELS)}|reset]")
+            chosen = None if level == "reset" else level
+            self._runtime.session.keep("thinking", chosen)
+            self._runtime.bus.set_status(thinking=chosen)
+        return _thinking_line(self._runtime)
+
+    @on(BeforeTurn, priority=200)
+    async def check_abilities(self, point: BeforeTurn) -> None:
+        ref, info = self._runtime.models.ref, await self._runtime.models.get().info()
+        if point.has_images and info.vision is False:
+            raise faults.no_vision(ref)
+        if not info.tools and ref.name != TINY:  # Choosing that model has said so already.
+            self._runtime.bus.warn(faults.chat_only(ref))
 
 
 def _parse(arguments: str) -> tuple[str, bool, str | None]:
@@ -82,43 +95,49 @@ def _parse(arguments: str) -> tuple[str, bool, str | None]:
     return " ".join(name), make_default, alias
 
 
-async def _switch(host: Host, name: str) -> list[str]:
-    if name.lower() in _RESET_WORDS and not (name := host.config.text("default.model")):
+async def _switch(runtime: Runtime, name: str) -> list[str]:
+    if name.lower() in _RESET_WORDS and not (name := runtime.config.text("default.model")):
         raise ChiError("default.model is not set; name a model, or see /models")
-    ref = resolve_model(host.config, name, host.cwd)
-    caveat = await _prepare(host, ref)
-    host.session.update(model_name=ref.name, model_typed=ref.typed)
-    host.set_status(model=ref.name)
+    ref = resolve_model(runtime.config, name, runtime.cwd)
+    caveat = await _prepare(runtime, ref)
+    runtime.session.update(model_name=ref.name, model_typed=ref.typed)
+    runtime.bus.set_status(model=ref.name)
     return [f"runtime model set to {ref.name}", *filter(None, [caveat])]
 
 
-async def _prepare(host: Host, ref: ModelRef) -> str | None:
+async def _prepare(runtime: Runtime, ref: ModelRef) -> str | None:
     """Download the model or look at its server, and say what the user should know."""
+    from chi.models.embedded.download import ensure_model_apart
+    from chi.models.setup.first_run import DEMONSTRATION
+    from chi.models.setup.probe import look_at
+
     if ref.host.embedded:
-        await ensure_model_apart(ref.id, lambda line: host.emit(Notice(line)))
+        await ensure_model_apart(ref.id, lambda line: runtime.bus.emit(Notice(line)))
         return DEMONSTRATION if ref.name == TINY else None
-    found = await look_at(host.config, ref)
+    found = await look_at(runtime.config, ref)
     return f"warning: {problem}" if (problem := found.problem or found.unlisted) else None
 
 
-async def _describe(host: Host) -> str:
-    ref, default = host.model_ref, host.config.text("default.model")
+async def _describe(runtime: Runtime) -> str:
+    from chi.models.setup.probe import look_at
+
+    ref, default = runtime.models.ref, runtime.config.text("default.model")
     lines = [f"runtime model: {ref.name}" + (f" (typed as {ref.typed})" if ref.alias else "")]
     if default and default not in (ref.name, ref.typed):
         lines.append(f"default model: {default}")
     if not ref.host.embedded:
         lines.append(f"host: {ref.host.name} ({ref.host.address}, api: {ref.host.api})")
-        found = None if ref.host.remote else await look_at(host.config, ref)
+        found = None if ref.host.remote else await look_at(runtime.config, ref)
         if found and found.served not in (None, ref.id):
             lines.append(f"served model: {found.served}")
-    info = await host.model().info()
+    info = await runtime.models.get().info()
     lines.append(f"context window: {info.window_tokens:,} ({info.window_source})")
     if fields := model_options.sampling(ref):
         lines.append("sampling: " + ", ".join(f"{k} {to_json(v)}" for k, v in fields.items()))
-    return "\n".join([*lines, _thinking_line(host)])
+    return "\n".join([*lines, _thinking_line(runtime)])
 
 
-def _thinking_line(host: Host) -> str:
-    chosen = host.session.record.chi.get("thinking")
-    level, source = model_options.thinking_level(host.config, host.model_ref, chosen)
+def _thinking_line(runtime: Runtime) -> str:
+    chosen = runtime.session.record.thinking
+    level, source = model_options.thinking_level(runtime.config, runtime.models.ref, chosen)
     return f"thinking: {level}" + ("" if source == "default" else f" ({source})")

@@ -8,7 +8,8 @@ from pathlib import Path
 from chi.core import paths
 from chi.core.errors import ToolError
 from chi.core.text import one_line
-from chi.engine.tool import ToolContext, in_thread, tool
+from chi.core.threads import in_thread
+from chi.engine.tool import ToolContext, tool
 from chi.sessions.inbox import Note, put_note
 from chi.sessions.sidecar import Sidecar, resolve
 
@@ -18,24 +19,21 @@ _LISTED = 20
 @tool(rare=True, reads_only=True)
 async def list_sessions(ctx: ToolContext, cwd: str = "") -> str:
     """Of this project; "/" for all."""
-    folder = Path(os.path.realpath(ctx.host.cwd / os.path.expanduser(cwd)))
-    own_id = ctx.host.session.id
+    folder = Path(os.path.realpath(ctx.runtime.cwd / os.path.expanduser(cwd)))
+    own_id = ctx.runtime.session.id
     return await in_thread(lambda: _listing(folder, own_id))
 
 
 @tool(rare=True, harmless=True)
 async def send_note(ctx: ToolContext, session: str, text: str) -> str:
     """Starts no turn."""
-    own, other = ctx.host.session, resolve(session.strip())
+    own, other = ctx.runtime.session, resolve(session.strip())
     if other.id == own.id:
         raise ToolError("that is this session; list_sessions shows the others")
     if not text.strip():
         raise ToolError("the note is empty")
-    put_note(other, Note(text.strip(), "session", own.id, str(ctx.host.cwd)))
+    put_note(other, Note(text.strip(), "session", own.id, str(ctx.runtime.cwd)))
     return f"Note queued for session {other.short_id}. It starts no turn."
-
-
-TOOLS = [list_sessions, send_note]
 
 
 def _listing(folder: Path, own_id: str) -> str:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.core.errors import ToolError
 from chi.core.events import Event, QuestionClosed, TurnEnded
 from chi.core.text import one_line, plural
-from chi.engine.tool import ToolContext, tool
+from chi.engine.agent import Agent
+from chi.engine.tool import tool
 from chi.sessions.inbox import Input
-
-if TYPE_CHECKING:
-    from chi.runtime import SessionHost
 
 _KEY = "reminders"
 _MOST_MINUTES = 1440
@@ -21,87 +19,70 @@ _MOST_MINUTES = 1440
 _START_DELAY_SECONDS = 2
 
 
-def attach(host: SessionHost) -> None:
-    if host.session.record.chi.get(_KEY):
-        host.part(Reminders)
-
-
 class Reminders:
-    def __init__(self, host: SessionHost) -> None:
-        self._host = host
+    def __init__(self, agent: Agent) -> None:
+        self._runtime = runtime = agent.runtime
         self._timers: dict[str, asyncio.Task[None]] = {}
         self._maybe_idle = asyncio.Event()
-        host.subscribe(self._hear)
+        runtime.bus.subscribe(self._hear)
         for name in self.all:
-            self._timers[name] = host.background(self._repeat(name))
+            self._timers[name] = runtime.jobs.background(self._repeat(name))
 
     @property
     def all(self) -> dict[str, dict[str, Any]]:
         """By name: `description`, `interval_minutes`, and `due` in seconds since 1970."""
-        return dict(self._host.session.record.chi.get(_KEY, {}))
+        return dict(self._runtime.session.record.kept(_KEY))
 
-    def register(self, name: str, description: str, minutes: int) -> None:
-        self._schedule(name, {"description": description, "interval_minutes": minutes})
+    @tool(rare=True, harmless=True)
+    async def register_reminder(self, name: str, description: str, interval_minutes: int) -> str:
+        """Recurring."""
+        name = one_line(name)
+        if not name or not description.strip():
+            raise ToolError("a reminder needs a name and a description")
+        if not 1 <= interval_minutes <= _MOST_MINUTES:
+            raise ToolError(f"interval_minutes must be from 1 to {_MOST_MINUTES}")
+        self._schedule(
+            name, {"description": description.strip(), "interval_minutes": interval_minutes}
+        )
         if name in self._timers:
             self._timers[name].cancel()
-        self._timers[name] = self._host.background(self._repeat(name))
+        self._timers[name] = self._runtime.jobs.background(self._repeat(name))
+        return f"Reminder '{name}' registered: every {plural(interval_minutes, 'minute')}."
 
-    def cancel(self, name: str) -> None:
+    @tool(rare=True, harmless=True)
+    async def cancel_reminder(self, name: str) -> str:
+        name = one_line(name)
+        if name not in self.all:
+            raise ToolError(f"no reminder '{name}'; there are: {', '.join(self.all) or 'none'}")
         others = {other: entry for other, entry in self.all.items() if other != name}
-        self._host.session.keep(_KEY, others or None)
+        self._runtime.session.keep(_KEY, others or None)
         self._timers.pop(name).cancel()
+        return f"Reminder '{name}' canceled."
+
+    @tool(rare=True, reads_only=True)
+    async def list_reminders(self) -> str:
+        lines = [
+            f"{name}: every {plural(entry['interval_minutes'], 'minute')}: {entry['description']}"
+            for name, entry in self.all.items()
+        ]
+        return "\n".join(lines) or "No reminders."
 
     def _schedule(self, name: str, entry: dict[str, Any]) -> None:
         due = round(time.time() + entry["interval_minutes"] * 60)
-        self._host.session.keep(_KEY, self.all | {name: entry | {"due": due}})
+        self._runtime.session.keep(_KEY, self.all | {name: entry | {"due": due}})
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, TurnEnded | QuestionClosed):
             self._maybe_idle.set()
 
     async def _repeat(self, name: str) -> None:
-        host = self._host
-        with host.keep_alive("a reminder is set"):
+        runtime = self._runtime
+        with runtime.jobs.keep_alive("a reminder is set"):
             while entry := self.all.get(name):
                 await asyncio.sleep(max(entry["due"] - time.time(), _START_DELAY_SECONDS))
-                while host.turn_id or host.session.record.pending_question:
+                while runtime.turns.id or runtime.session.record.pending_question:
                     self._maybe_idle.clear()
                     await self._maybe_idle.wait()
                 self._schedule(name, entry)
                 text = f"[SYSTEM: the reminder '{name}' is due: {entry['description']}]"
-                host.submit(Input(text, "system:reminder", origin="reminder", queue=True))
-
-
-@tool(rare=True, harmless=True)
-async def register_reminder(
-    ctx: ToolContext, name: str, description: str, interval_minutes: int
-) -> str:
-    """Recurring."""
-    name = one_line(name)
-    if not name or not description.strip():
-        raise ToolError("a reminder needs a name and a description")
-    if not 1 <= interval_minutes <= _MOST_MINUTES:
-        raise ToolError(f"interval_minutes must be from 1 to {_MOST_MINUTES}")
-    ctx.host.part(Reminders).register(name, description.strip(), interval_minutes)
-    return f"Reminder '{name}' registered: every {plural(interval_minutes, 'minute')}."
-
-
-@tool(rare=True, harmless=True)
-async def cancel_reminder(ctx: ToolContext, name: str) -> str:
-    reminders, name = ctx.host.part(Reminders), one_line(name)
-    if name not in reminders.all:
-        raise ToolError(f"no reminder '{name}'; there are: {', '.join(reminders.all) or 'none'}")
-    reminders.cancel(name)
-    return f"Reminder '{name}' canceled."
-
-
-@tool(rare=True, reads_only=True)
-async def list_reminders(ctx: ToolContext) -> str:
-    lines = [
-        f"{name}: every {plural(entry['interval_minutes'], 'minute')}: {entry['description']}"
-        for name, entry in ctx.host.part(Reminders).all.items()
-    ]
-    return "\n".join(lines) or "No reminders."
-
-
-TOOLS = [register_reminder, cancel_reminder, list_reminders]
+                runtime.turns.submit(Input(text, "system:reminder", origin="reminder", queue=True))

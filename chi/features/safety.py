@@ -1,4 +1,4 @@
-"""/guardrails, /read-only and /children."""
+"""/guardrails and /read-only."""
 
 from __future__ import annotations
 
@@ -6,37 +6,57 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from chi.config.match import why_small
-from chi.core.errors import ChiError, UsageError
+from chi.core.errors import UsageError
 from chi.core.paths import abbreviate
-from chi.core.text import one_line, plural
+from chi.core.text import one_line
+from chi.core.threads import in_thread
+from chi.engine.agent import Agent
+from chi.engine.commands import command
 from chi.engine.guard import Guard
-from chi.engine.tool import in_thread
-from chi.sessions import store
-from chi.sessions.sidecar import Sidecar
+from chi.features.delegates.family import delegates_of
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
     from chi.guardrails.approvals import Approval
+    from chi.runtime import Runtime
 
 
-async def guardrails(host: Host, arguments: str) -> str:
-    guard = host.part(Guard)
-    approvals = guard.approvals.current()
-    match arguments.split():
-        case []:
-            return "\n".join([*_rules(host, guard), *_approvals(approvals)])
-        case ["revoke", number] if number in map(str, range(1, len(approvals) + 1)):
-            guard.approvals.revoke(approval := approvals[int(number) - 1])
-            return f"revoked: {_approval(approval)}"
-        case ["revoke", number]:
-            raise UsageError(f"no approval {number}; /guardrails lists them by number")
-    raise UsageError("usage: /guardrails [revoke N]")
+class Safety:
+    def __init__(self, agent: Agent) -> None:
+        self._runtime, self._guard = agent.runtime, agent.guard
+
+    @command("/guardrails [revoke N]", "show rules and stored approvals")
+    async def guardrails(self, arguments: str) -> str:
+        guard = self._guard
+        approvals = guard.approvals.current()
+        match arguments.split():
+            case []:
+                return "\n".join([*_rules(self._runtime, guard), *_approvals(approvals)])
+            case ["revoke", number] if number in map(str, range(1, len(approvals) + 1)):
+                guard.approvals.revoke(approval := approvals[int(number) - 1])
+                return f"revoked: {_approval(approval)}"
+            case ["revoke", number]:
+                raise UsageError(f"no approval {number}; /guardrails lists them by number")
+        raise UsageError("usage: /guardrails [revoke N]")
+
+    @command("/read-only [on|off]", "forbid or allow changes to files")
+    async def read_only(self, arguments: str) -> str:
+        sidecar = self._runtime.session.sidecar
+        if arguments.lower() not in ("", "on", "off"):
+            raise UsageError("usage: /read-only [on|off]")
+        if arguments:
+            for each in (sidecar, *await in_thread(lambda: delegates_of(sidecar.id))):
+                each.set_read_only(arguments.lower() == "on")
+        if sidecar.read_only:
+            return (
+                "read-only is on: file tools can't write, and a command that may write asks first"
+            )
+        return "read-only is off" + ("" if arguments else "; /read-only on forbids changes")
 
 
-def _rules(host: Host, guard: Guard) -> Iterator[str]:
-    model, book = host.model_ref.id, guard.rules
-    small = why_small(model, host.config.text("guardrails.small_models"))
-    mode = f"mode {host.config.text('guardrails.mode')}"
+def _rules(runtime: Runtime, guard: Guard) -> Iterator[str]:
+    model, book = runtime.models.ref.id, guard.rules
+    small = why_small(model, runtime.config.text("guardrails.small_models"))
+    mode = f"mode {runtime.config.text('guardrails.mode')}"
     yield f"guardrails: {mode if guard.enabled else 'rules are off (guardrails.enabled: false)'}"
     yield f"model: {model} — {f'small ({small})' if small else 'not small'}"
     yield from (f"every call is denied: {problem}" for problem in guard.problems)
@@ -68,48 +88,3 @@ def _approval(approval: Approval) -> str:
     if "call" not in approval:
         return f"{rule} {where}"
     return f"{approval.get('tool')}: {one_line(str(approval['call']), 100)} ({rule}) {where}"
-
-
-async def read_only(host: Host, arguments: str) -> str:
-    sidecar = host.session.sidecar
-    if arguments.lower() not in ("", "on", "off"):
-        raise UsageError("usage: /read-only [on|off]")
-    if arguments:
-        for each in (sidecar, *await _delegates(host)):
-            each.set_read_only(arguments.lower() == "on")
-    if sidecar.read_only:
-        return "read-only is on: file tools can't write, and a command that may write asks first"
-    return "read-only is off" + ("" if arguments else "; /read-only on forbids changes")
-
-
-async def children(host: Host, arguments: str) -> str:
-    if arguments:
-        raise UsageError("usage: /children")
-    delegates = await _delegates(host)
-    if not delegates:
-        return "no delegates"
-    rows = await in_thread(lambda: [_row(child) for child in delegates])
-    hint = "chi --attach ID opens one, chi sessions stop ID stops it"
-    return "\n".join([*rows, f"{plural(len(rows), 'delegate')}; {hint}"])
-
-
-async def _delegates(host: Host) -> list[Sidecar]:
-    """Oldest first."""
-    from chi.sessions.listing import scan
-
-    summaries = sorted((await in_thread(scan)).summaries, key=lambda summary: summary.created)
-    return [Sidecar(s.id) for s in summaries if s.delegate and s.parent_id == host.session.id]
-
-
-def _row(child: Sidecar) -> str:
-    from chi.features.delegates.reports import latest_report
-
-    try:
-        record = store.load(child)
-    except ChiError as error:
-        return f"{child.short_id}  {error}"
-    alive = child.owner() is not None
-    report = latest_report(child, record, alive=alive)
-    status = "waiting" if alive and record.pending_question else report and report.status
-    task = one_line(record.first_preview, 60)
-    return f"{child.short_id}  {status or 'running':11}  {record.model_name}  {task}"

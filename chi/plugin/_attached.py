@@ -12,20 +12,20 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from chi.core.errors import ChiError, UsageError
-from chi.features.attached.sources import MIN_EVERY_SECONDS, Shelf, Source, facts, visible
+from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceStore, facts, visible
 from chi.plugin import _catalog as catalog
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._modules import obstacle
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
+    from chi.runtime import Runtime
 
 
 class AttachedContext(OnLoop):
-    def __init__(self, loop: asyncio.AbstractEventLoop, host: Host) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, runtime: Runtime) -> None:
         super().__init__(loop)
-        self._host = host
-        self._shelf = Shelf.of_session(host.session.id)
+        self._runtime = runtime
+        self._store = SourceStore.of_session(runtime.session.id)
 
     @waits
     async def attach(
@@ -40,21 +40,23 @@ class AttachedContext(OnLoop):
     ) -> str:
         """Attach a command's output, a text, or a URL given as `name`. Returns the name."""
         if "://" in name:
-            return add_url(self._shelf, name, self._host.cwd, every, why, hint).name
+            return add_url(self._store, name, self._runtime.cwd, every, why, hint).name
         if (cmd is None) == (text is None):
             raise UsageError("ctx.context.attach takes a URL, or a name with `cmd` or `text`")
-        source = self._shelf.add(name, self._host.cwd, cmd or "", every, why, hint)
+        source = self._store.add(name, self._runtime.cwd, cmd or "", every, why, hint)
         if text is not None:
             source.take(text)
         return name
 
     def list(self) -> builtins.list[dict[str, Any]]:
         """The session's sources, as `chi context ls --format json` gives them."""
-        sources = visible(self._host.session.id, self._host.cwd).values()
-        return [facts(source, self._shelf.is_muted(source.name)) for source in sources]
+        sources = visible(self._runtime.session.id, self._runtime.cwd).values()
+        return [facts(source, self._store.is_muted(source.name)) for source in sources]
 
 
-def add_url(shelf: Shelf, url: str, cwd: Path, every: float | None, why: str, hint: str) -> Source:
+def add_url(
+    store: SourceStore, url: str, cwd: Path, every: float | None, why: str, hint: str
+) -> Source:
     """Through the first provider whose pattern matches."""
     for bundle in catalog.enabled():
         for provider in bundle.manifest.providers if bundle.applies_in(cwd) else ():
@@ -65,7 +67,7 @@ def add_url(shelf: Shelf, url: str, cwd: Path, every: float | None, why: str, hi
                     every = max(stated, MIN_EVERY_SECONDS)
                 name = _name(provider["name"], found)
                 cmd = _command(provider["cmd"], url, bundle.folder)
-                return shelf.add(name, cwd, cmd, every, why or str(provider.get("why") or ""), hint)
+                return store.add(name, cwd, cmd, every, why or str(provider.get("why") or ""), hint)
     raise ChiError(f"no bundle provides context for {url}; use: chi context add NAME --cmd CMD")
 
 

@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from chi.core.errors import ChiError
-from chi.engine.tool import in_thread
+from chi.core.threads import in_thread
 
 Result = TypeVar("Result")
 Params = ParamSpec("Params")

@@ -23,7 +23,7 @@ from chi.core.log import Log, log_path
 from chi.core.progress import MAX_ROWS, ProgressTree
 from chi.core.questions import Answer, Question
 from chi.core.text import printable
-from chi.engine.tool import in_thread
+from chi.core.threads import in_thread
 from chi.guardrails.agents import is_agent
 from chi.models.calls.pool import ModelPool
 

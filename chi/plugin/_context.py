@@ -21,11 +21,11 @@ from chi.plugin._progress import Progress
 from chi.plugin._values import ModelInfo, ModelReply
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
     from chi.plugin._attached import AttachedContext
     from chi.plugin._models import Flag, Messages
-    from chi.plugin._place import Place
     from chi.plugin._sessions import Sessions
+    from chi.plugin._surroundings import Surroundings
+    from chi.runtime import Runtime
     from chi.sessions.record import Record
 
 Scalar = TypeVar("Scalar", bool, int, float, str)
@@ -44,17 +44,17 @@ class Context(OnLoop):
     def __init__(
         self,
         name: str,
-        place: Place,
-        host: Host | None = None,
+        surroundings: Surroundings,
+        runtime: Runtime | None = None,
         settings: Mapping[str, Any] | None = None,
         saved: Record | None = None,
     ) -> None:
         super().__init__(asyncio.get_running_loop())
         self.name = name
-        self._place = place
-        self._host = host
+        self._surroundings = surroundings
+        self._runtime = runtime
         self._settings = settings
-        self._record = host.session.record if host else saved
+        self._record = runtime.session.record if runtime else saved
 
     # The session
 
@@ -65,7 +65,7 @@ class Context(OnLoop):
 
     @property
     def cwd(self) -> Path:
-        return self._place.cwd
+        return self._surroundings.cwd
 
     @property
     def repo_root(self) -> Path | None:
@@ -74,13 +74,13 @@ class Context(OnLoop):
 
     @property
     def model(self) -> str:
-        return self._place.model_ref.name
+        return self._surroundings.model_ref.name
 
     @property
     def model_key(self) -> str | None:
         from chi.config.match import model_key
 
-        return model_key(self._place.model_ref.id)
+        return model_key(self._surroundings.model_ref.id)
 
     @property
     def scratch(self) -> bool:
@@ -92,7 +92,7 @@ class Context(OnLoop):
 
     @property
     def read_only(self) -> bool:
-        return self._host is not None and self._host.session.sidecar.read_only
+        return self._runtime is not None and self._runtime.session.sidecar.read_only
 
     @property
     def cancelled(self) -> bool:
@@ -109,7 +109,7 @@ class Context(OnLoop):
     @property
     def messages_partial(self) -> bool:
         """A turn is running, so `messages` ends in the middle of it."""
-        return self._host is not None and self._host.turn_id is not None
+        return self._runtime is not None and self._runtime.turns.id is not None
 
     @property
     def switched_on(self) -> bool:
@@ -118,9 +118,9 @@ class Context(OnLoop):
 
     @waits
     async def switch(self, on: bool) -> None:
-        host = self._session("switch")
+        runtime = self._session("switch")
         names = [name for name in switched_on(self._record) if name != self.name] + [self.name] * on
-        host.session.keep(SWITCHED_ON, names or None)
+        runtime.session.keep(SWITCHED_ON, names or None)
 
     @property
     def sessions(self) -> Sessions:
@@ -141,7 +141,7 @@ class Context(OnLoop):
         """`bundles.<name>` of config.yml, as it is now."""
         if self._settings is not None:
             return self._settings
-        settings = self._place.config.section("bundles").get(self.name)
+        settings = self._surroundings.config.section("bundles").get(self.name)
         return settings if isinstance(settings, dict) else {}
 
     def setting(
@@ -187,21 +187,21 @@ class Context(OnLoop):
         """The variables to give a child process: chi's own, without the hosts' keys."""
         from chi.config.secrets import scrubbed_environment
 
-        return scrubbed_environment(self._place.config)
+        return scrubbed_environment(self._surroundings.config)
 
     def log(self, text: str, level: str = "info") -> None:
-        self._place.log(level, f"{self.name}: {text}")
+        self._surroundings.log(level, f"{self.name}: {text}")
 
     def _log_failure(self, error: BaseException) -> None:
         """Keep the traceback for the plugin's author."""
-        self._place.log("error", f"plugin {self.name} raised", error)
+        self._surroundings.log("error", f"plugin {self.name} raised", error)
 
     # The person
 
     @property
     def attended(self) -> bool:
         """Whether a terminal is attached, so that someone sees cards and notices."""
-        return self._host is not None and self._host.terminals > 0
+        return self._runtime is not None and self._runtime.bus.attended
 
     def notify(self, text: str, level: str = "info", *, fallback_for: str = "") -> None:
         """Show a `name> text` line. A warning or an error is kept until someone is there.
@@ -209,8 +209,8 @@ class Context(OnLoop):
         A front end that shows what `fallback_for` names may skip the line; none of chi's does.
         """
         level = _level(level)
-        if level != "info" and self._host is not None and not self.attended:
-            self._post(self._host.warn, f"{self.name}> {text}")
+        if level != "info" and self._runtime is not None and not self.attended:
+            self._post(self._runtime.bus.warn, f"{self.name}> {text}")
         else:
             self._emit(events.Notice(str(text), level, self.name))
 
@@ -234,9 +234,9 @@ class Context(OnLoop):
 
     def status(self, text: str | None) -> None:
         """Set this plugin's part of the status line; None removes it."""
-        if host := self._host:
+        if runtime := self._runtime:
             values = {f"bundle:{self.name}": None if text is None else str(text)}
-            self._post(lambda: host.set_status(**values))
+            self._post(lambda: runtime.bus.set_status(**values))
 
     def progress(self, label: str, detail: str = "") -> Progress:
         """Start a live tree."""
@@ -285,18 +285,18 @@ class Context(OnLoop):
 
     def steer(self, text: str) -> None:
         """Add a message for the model at its next step."""
-        self._post(self._session("steer").steer, str(text), self.name)
+        self._post(self._session("steer").turns.steer, str(text), self.name)
 
     def stop_turn(self, reason: str = "") -> None:
-        host = self._session("stop_turn")
+        runtime = self._session("stop_turn")
         if reason:
             self.notify(reason, "warning")
-        self._post(host.cancel_turn, "hook", self.name)
+        self._post(runtime.turns.cancel, "hook", self.name)
 
     def stop_generation(self, reason: str) -> None:
         """Drop the reply that is streaming and ask again, telling the model `reason`."""
         if not self.cancelled:
-            self._post(self._session("stop_generation").cut_generation, str(reason))
+            self._post(self._session("stop_generation").turns.cut, str(reason))
 
     # Models
 
@@ -323,12 +323,14 @@ class Context(OnLoop):
         from chi.plugin._models import ask, gather, unless_set
 
         said = gather([messages, *given, prompt or ""])
-        asking = ask(self._place, said, system, model, thinking, max_tokens, timeout, on_wait)
+        asking = ask(
+            self._surroundings, said, system, model, thinking, max_tokens, timeout, on_wait
+        )
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits
     async def model_info(self, model: str | None = None) -> ModelInfo:
-        found = self._place.model(model)
+        found = self._surroundings.model(model)
         return ModelInfo(found.ref.name, found.ref.host.name, (await found.info()).window_tokens)
 
     @waits
@@ -336,24 +338,25 @@ class Context(OnLoop):
         """The models that config.yml names; with `listed`, also those that the hosts list."""
         from chi.plugin._models import known_models
 
-        return await known_models(self._place, listed)
+        return await known_models(self._surroundings, listed)
 
     async def _ask(self, question: Question) -> Answer | None:
         # A script that waits for a command's output would never hear the question.
-        return None if in_command() and not self.attended else await self._place.ask(question)
+        return (
+            None if in_command() and not self.attended else await self._surroundings.ask(question)
+        )
 
     def _emit(self, event: events.Event) -> None:
-        self._post(self._place.emit, event)
+        self._post(self._surroundings.emit, event)
 
-    def _session(self, feature: str) -> Host:
-        if self._host is None:
+    def _session(self, feature: str) -> Runtime:
+        if self._runtime is None:
             raise UsageError(f"ctx.{feature} needs a session, and there is none here")
-        return self._host
+        return self._runtime
 
 
 def switched_on(record: Record | None) -> list[str]:
-    names = record.chi.get(SWITCHED_ON) if record else None
-    return names if isinstance(names, list) else []
+    return record.bundles_on if record else []
 
 
 def _level(level: str) -> str:

@@ -11,15 +11,16 @@ from chi.core import events as stream
 from chi.core.errors import UsageError
 from chi.core.messages import MODEL, ToolCall
 from chi.engine import hooks as points
+from chi.engine.agent import Agent
 from chi.guardrails.verdicts import DENY, SCOPES, Targets, Vote
 from chi.plugin import _events as events
 from chi.plugin._calling import call, leading
 from chi.plugin._modules import explain
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
     from chi.plugin._context import Context
     from chi.plugin._registry import HookEntry
+    from chi.runtime import Runtime
 
 HOOK_SECONDS = 60
 _PROGRESS_CHARS = 2000
@@ -39,18 +40,18 @@ class Hook(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, agent: Agent) -> None:
+        self._runtime, self._tools = agent.runtime, agent.tools
         self._owned: dict[Context, list[Hook]] = {}
         self._by_event: dict[str, list[Hook]] = {}
         self._session_started = False
         self._reply: _StreamingReply | None = None
-        host.hooks.on(points.BeforeGeneration, self._before_generation)
-        host.hooks.on(points.AfterGeneration, self._after_generation)
-        host.hooks.on(points.BeforeToolCall, self._before_tool_call)
-        host.hooks.on(points.AfterToolCall, self._after_tool_call)
-        host.hooks.on(points.TurnEnding, self._turn_ending)
-        host.subscribe(self._hear)
+        agent.hooks.on(points.BeforeGeneration, self._before_generation)
+        agent.hooks.on(points.AfterGeneration, self._after_generation)
+        agent.hooks.on(points.BeforeToolCall, self._before_tool_call)
+        agent.hooks.on(points.AfterToolCall, self._after_tool_call)
+        agent.hooks.on(points.TurnEnding, self._turn_ending)
+        agent.runtime.bus.subscribe(self._hear)
 
     def replace(self, owner: Context, hooks: list[Hook]) -> None:
         if self._owned.get(owner, []) == hooks:
@@ -84,7 +85,7 @@ class Dispatcher:
         hook.context._log_failure(error)
         if hook.entry.on_error != "skip":
             name, event = hook.context.name, hook.entry.event
-            self._host.warn(f"the {event} hook of {name} failed: {explain(error)}")
+            self._runtime.bus.warn(f"the {event} hook of {name} failed: {explain(error)}")
 
     async def before_turn(self, point: points.BeforeTurn) -> None:
         if not self._session_started:
@@ -129,14 +130,14 @@ class Dispatcher:
                 point.votes.append(Vote(verdict, reason, advice, scopes or SCOPES, source))
 
     def _targets(self, tool_call: ToolCall) -> Targets:
-        tool, resolved = self._host.tools.resolve(tool_call)
+        tool, resolved = self._tools.resolve(tool_call)
         assert not isinstance(resolved.arguments, str)
-        return tool.targets(resolved.arguments, self._host.cwd)
+        return tool.targets(resolved.arguments, self._runtime.cwd)
 
     def _replace_call(self, point: points.BeforeToolCall, wanted: object) -> None:
         if not isinstance(wanted, ToolCall):
             raise UsageError("event.call must be a ToolCall; event.rewrite(…) changes arguments")
-        point.tool, point.call = self._host.tools.resolve(wanted)
+        point.tool, point.call = self._tools.resolve(wanted)
 
     async def _after_tool_call(self, point: points.AfterToolCall) -> None:
         await self.fire(
@@ -152,7 +153,7 @@ class Dispatcher:
         if point.status == "failed":
             return
         status = "canceled" if point.status == "canceled" else "completed"
-        session = self._host.session
+        session = self._runtime.session
         for event in await self.fire(events.AfterTurn, status=status):
             display = vars(event).get("_display")
             if display is not None and session.messages and session.messages[-1].role == MODEL:
@@ -166,7 +167,7 @@ class Dispatcher:
             case stream.GenerationStarted(step=step):
                 self._end_reply()
                 if events.GenerationProgress.name in self._by_event:
-                    self._reply = _StreamingReply(self, self._host, step)
+                    self._reply = _StreamingReply(self, self._runtime, step)
             case stream.TextDiscarded(reason="retry") if self._reply:
                 self._hear(stream.GenerationStarted(self._reply.step))
             case stream.GenerationFinished(step=int()) | stream.TextDiscarded(reason="cut"):
@@ -181,9 +182,9 @@ class Dispatcher:
 class _StreamingReply:
     """Batches one reply's deltas for hooks, which run beside the stream and never hold it up."""
 
-    def __init__(self, dispatcher: Dispatcher, host: Host, step: int) -> None:
+    def __init__(self, dispatcher: Dispatcher, runtime: Runtime, step: int) -> None:
         self.step = step
-        self._dispatcher, self._host = dispatcher, host
+        self._dispatcher, self._runtime = dispatcher, runtime
         self._started = self._reported = time.monotonic()
         self._new: dict[str, list[str]] = {"thinking": [], "text": []}
         self._totals = {"thinking_chars": 0, "text_chars": 0}
@@ -196,7 +197,7 @@ class _StreamingReply:
         self._totals[f"{kind}_chars"] += len(delta.text)
         self._unreported += len(delta.text)
         if self._task is None and self._due():
-            self._task = self._host.background(self._report())
+            self._task = self._runtime.jobs.background(self._report())
 
     def _due(self) -> bool:
         waited = time.monotonic() - self._reported

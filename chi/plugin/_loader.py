@@ -7,104 +7,114 @@ from typing import TYPE_CHECKING
 
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
+from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
-from chi.engine.guard import Guard
 from chi.plugin import _catalog as catalog
 from chi.plugin._catalog import Bundle
 from chi.plugin._context import switched_on
 from chi.plugin._modules import register_bundle
-from chi.plugin._plugin import Plugin
+from chi.plugin._plugin import Plugin, Plugins
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
     from chi.plugin._hook_files import HookFile
 
 
-def attach(host: Host) -> None:
-    for bundle in catalog.enabled(partial(_unreadable, host)):
+def load_plugins(agent: Agent) -> None:
+    plugins, runtime = Plugins(agent), agent.runtime
+    for bundle in catalog.enabled(partial(_unreadable, plugins)):
         try:
-            if bundle.applies_in(host.cwd):
-                _attach_bundle(host, bundle)
+            if bundle.applies_in(runtime.cwd):
+                _attach_bundle(plugins, bundle)
         except ChiError as error:
-            _unreadable(host, bundle.name, error)
-    if host.config.raw("hooks"):
+            _unreadable(plugins, bundle.name, error)
+    if runtime.config.raw("hooks"):
         from chi.plugin._hook_files import of_config
 
-        if not host.config.section("hooks"):
-            host.warn("config: `hooks` must hold events, each with a list of `path:` entries")
-        for hook in of_config(host.config):
-            _load_hook(host, hook, from_config=True)
+        if not runtime.config.section("hooks"):
+            runtime.bus.warn(
+                "config: `hooks` must hold events, each with a list of `path:` entries"
+            )
+        for hook in of_config(runtime.config):
+            _load_hook(plugins, hook, from_config=True)
 
 
-def _unreadable(host: Host, name: str, error: ChiError) -> None:
+def _unreadable(plugins: Plugins, name: str, error: ChiError) -> None:
     problem = f"bundle {name} is not loaded: {error}"
-    host.warn(problem)
+    plugins.agent.runtime.bus.warn(problem)
     folder = catalog.bundles_dir() / name
     had_guards = read_json_object(folder / catalog.RECORD).get("guards")
     if had_guards or (folder / "guardrails").exists() or (folder / "hooks").exists():
-        host.part(Guard).fail_closed(problem)
+        plugins.agent.guard.fail_closed(problem)
 
 
-def _attach_bundle(host: Host, bundle: Bundle) -> None:
+def _attach_bundle(plugins: Plugins, bundle: Bundle) -> None:
     manifest = bundle.manifest
     for path in bundle.rule_files():
         digest = bundle.recorded.get(f"guardrails/{path.name}") or None
-        host.part(Guard).add_rule_file(bundle.name, path, sha256=digest)
+        plugins.agent.guard.add_rule_file(bundle.name, path, sha256=digest)
     if manifest.hooks:
         from chi.plugin._hook_files import of_bundle
 
         if manifest.experimental and any(path.endswith(".py") for path in manifest.hooks):
-            host.warn(f"bundle {bundle.name} runs hooks, and its trust_level is experimental")
+            plugins.agent.runtime.bus.warn(
+                f"bundle {bundle.name} runs hooks, and its trust_level is experimental"
+            )
         for hook in of_bundle(bundle):
-            _load_hook(host, hook, from_config=False)
+            _load_hook(plugins, hook, from_config=False)
     if bundle.has_plugin:
-        _attach_plugin(host, bundle)
+        _attach_plugin(plugins, bundle)
 
 
-def _load_hook(host: Host, hook: HookFile, *, from_config: bool) -> None:
+def _load_hook(plugins: Plugins, hook: HookFile, *, from_config: bool) -> None:
     settings = hook.options.get("settings")
     plugin = Plugin(
         hook.name,
-        host,
+        plugins,
         settings=settings if isinstance(settings, dict) else None,
         from_config=from_config,
-        on_failure=host.part(Guard).fail_closed if hook.guards else None,
+        on_failure=plugins.agent.guard.fail_closed if hook.guards else None,
     )
     plugin.load(hook.register)
 
 
-def _attach_plugin(host: Host, bundle: Bundle) -> None:
+def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
     demand = bundle.manifest.on_demand
-    if demand is None or bundle.in_demand(host.config, switched_on(host.session.record)):
-        _plugin_for(host, bundle).load(partial(register_bundle, bundle))
+    if demand is None or bundle.in_demand(
+        plugins.agent.runtime.config, switched_on(plugins.agent.runtime.session.record)
+    ):
+        _plugin_for(plugins, bundle).load(partial(register_bundle, bundle))
         return
     for name, entry in demand.table("commands", "description").items():
         name = "/" + name.lstrip("/")
-        handler = partial(_load_and_run, bundle, name)
+        handler = partial(_load_and_run, bundle, name, plugins)
         description, usage = str(entry.get("description") or ""), str(entry.get("usage") or "")
         stand_in = Command(name, description, handler, usage, bundle=bundle.name)
-        host.commands.setdefault(name, stand_in)
+        plugins.agent.commands.setdefault(name, stand_in)
 
 
-def _plugin_for(host: Host, bundle: Bundle) -> Plugin:
+def _plugin_for(plugins: Plugins, bundle: Bundle) -> Plugin:
     entry = bundle.manifest.data.get("plugin")
     required = isinstance(entry, dict) and entry.get("required")
-    return Plugin(bundle.name, host, on_failure=host.part(Guard).fail_closed if required else None)
+    return Plugin(
+        bundle.name, plugins, on_failure=plugins.agent.guard.fail_closed if required else None
+    )
 
 
 async def _load_and_run(
-    bundle: Bundle, name: str, host: Host, arguments: str
+    bundle: Bundle, name: str, plugins: Plugins, arguments: str
 ) -> str | CommandResult:
-    stand_ins = {key: each for key, each in host.commands.items() if each.bundle == bundle.name}
+    stand_ins = {
+        key: each for key, each in plugins.agent.commands.items() if each.bundle == bundle.name
+    }
     for key in stand_ins:
-        del host.commands[key]
-    plugin = _plugin_for(host, bundle)
+        del plugins.agent.commands[key]
+    plugin = _plugin_for(plugins, bundle)
     if registering := plugin.load(partial(register_bundle, bundle)):
         await registering
     if plugin.problem:
         # Without them, the next try would go to the model as a prompt.
-        host.commands.update(stand_ins)
+        plugins.agent.commands.update(stand_ins)
         raise ChiError(f"plugin {bundle.name} is not loaded: {plugin.problem}")
-    if name not in host.commands:
+    if name not in plugins.agent.commands:
         raise ChiError(f"the manifest of {bundle.name} declares {name}, but its plugin doesn't")
-    return await host.commands[name].handler(host, arguments)
+    return await plugins.agent.commands[name].handler(arguments)

@@ -14,7 +14,7 @@ from chi.core.files import to_json
 from chi.core.messages import Message
 from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Request
-from chi.plugin._place import Place
+from chi.plugin._surroundings import Surroundings
 from chi.plugin._values import ModelReply
 
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
@@ -54,7 +54,7 @@ async def unless_set(cancel: Flag, asking: Coroutine[Any, Any, ModelReply]) -> M
 
 
 async def ask(
-    place: Place,
+    surroundings: Surroundings,
     messages: Messages,
     system: str,
     name: str | None,
@@ -65,7 +65,7 @@ async def ask(
 ) -> ModelReply:
     if thinking is not None and thinking not in THINKING_LEVELS:
         raise UsageError(f"thinking must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}")
-    model = place.model(name)
+    model = surroundings.model(name)
     said = list(map(_role_and_text, messages))
     system = "\n\n".join(filter(None, [system, *(text for role, text in said if role == "system")]))
     said = [(role, text) for role, text in said if role != "system"]
@@ -79,8 +79,8 @@ async def ask(
             if not (chat := list(_alternating(said))):
                 raise UsageError("ask_model needs a prompt or messages")
             request = Request(system, chat, thinking=thinking, max_tokens=max_tokens)
-            watch = _watcher(place, on_wait) if on_wait else None
-            reply = await ask_model(place, request, model, listen=watch)
+            watch = _watcher(surroundings, on_wait) if on_wait else None
+            reply = await ask_model(model, request, surroundings.emit, listen=watch)
     except TimeoutError as error:
         if not deadline.expired():
             raise
@@ -115,7 +115,9 @@ def _alternating(said: list[tuple[str, str]]) -> Iterator[ChatMessage]:
         yield ChatMessage(role, "\n\n".join(text for _, text in group))
 
 
-def _watcher(place: Place, on_wait: Callable[[str | None], None]) -> Callable[[Event], None]:
+def _watcher(
+    surroundings: Surroundings, on_wait: Callable[[str | None], None]
+) -> Callable[[Event], None]:
     waiting = False
 
     def watch(event: Event) -> None:
@@ -127,20 +129,20 @@ def _watcher(place: Place, on_wait: Callable[[str | None], None]) -> Callable[[E
             waiting = False
             on_wait(None)
         elif isinstance(event, Notice):
-            place.emit(event)
+            surroundings.emit(event)
 
     return watch
 
 
-async def known_models(place: Place, listed: bool) -> list[str]:
+async def known_models(surroundings: Surroundings, listed: bool) -> list[str]:
     from chi.models.catalog import known
     from chi.models.catalog import list_hosts as survey
 
-    config = place.config
+    config = surroundings.config
     names = [config.text("default.model"), *config.section("model_aliases")]
     names += config.section("models")
     if listed:
-        hosts = known.own_hosts(config) or [place.model_ref.host]
+        hosts = known.own_hosts(config) or [surroundings.model_ref.host]
         for answer in await survey.survey(config, hosts, fresh=False):
             names += [f"{answer.host.name}:{name}" for name in answer.chat_models]
     return list(dict.fromkeys(filter(None, names)))

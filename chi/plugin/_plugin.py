@@ -10,18 +10,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chi.core.errors import ChiError
+from chi.engine.agent import Agent
 from chi.engine.commands import Command
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
-from chi.engine.prompt import SystemPrompt
 from chi.plugin._calling import call, leading, time_limit
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Dispatcher, Hook
 from chi.plugin._modules import explain
 from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
 from chi.plugin._services import Service
+from chi.plugin._surroundings import InSession
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
+    pass
 
 _REGISTER_SECONDS = 10
 _INIT_WAIT_SECONDS = 60
@@ -32,15 +33,15 @@ _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/ex
 class Plugins:
     """What all of a session's plugins share."""
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
         self.loaded: list[Plugin] = []
         self.services: list[Service[Any]] = []
         # Set-up that the next turn waits for.
         self.pending: list[asyncio.Task[None]] = []
-        self.dispatcher = Dispatcher(host)
-        host.hooks.on(BeforeTurn, self._before_turn)
-        host.hooks.on(WorkerLeaving, self._stop_services)
+        self.dispatcher = Dispatcher(agent)
+        agent.hooks.on(BeforeTurn, self._before_turn)
+        agent.hooks.on(WorkerLeaving, self._stop_services)
 
     async def _before_turn(self, point: BeforeTurn) -> None:
         if pending := [task for task in self.pending if not task.done()]:
@@ -64,7 +65,7 @@ class Plugin:
     def __init__(
         self,
         name: str,
-        host: Host,
+        shared: Plugins,
         *,
         settings: Mapping[str, Any] | None = None,
         from_config: bool = False,
@@ -73,11 +74,11 @@ class Plugin:
         self.name = name
         # Why it was dropped.
         self.problem: str | None = None
-        self._host = host
+        self._agent, self._runtime = shared.agent, shared.agent.runtime
         self._from_config = from_config
         self._on_failure = on_failure
-        self._shared = host.part(Plugins)
-        self._context = Context(name, host, host, settings)
+        self._shared = shared
+        self._context = Context(name, InSession(self._runtime), self._runtime, settings)
         self._chi = Chi(self._context, self._shared.services)
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
@@ -90,7 +91,7 @@ class Plugin:
             with time_limit(_REGISTER_SECONDS):
                 outcome = register(self._chi)
             if inspect.isawaitable(outcome):
-                task = self._host.background(self._finish_loading(outcome))
+                task = self._runtime.jobs.background(self._finish_loading(outcome))
                 self._shared.pending.append(task)
                 return task
             self._activate()
@@ -123,7 +124,7 @@ class Plugin:
         """A running turn keeps the tools and the prompt that it began with."""
         if self.problem is None:
             try:
-                self._apply(prompt_may_change=turn_begins or self._host.turn_id is None)
+                self._apply(prompt_may_change=turn_begins or self._runtime.turns.id is None)
             except Exception as error:
                 self.drop(error)
 
@@ -134,7 +135,7 @@ class Plugin:
         self.problem = explain(error)
         if not isinstance(error, ChiError):
             self._context._log_failure(error)
-        self._host.warn(f"plugin {self.name} {fate}: {self.problem}")
+        self._runtime.bus.warn(f"plugin {self.name} {fate}: {self.problem}")
         chi = self._chi
         chi._tools, chi._commands, chi._sections, chi._inits = {}, {}, {}, []
         chi._hooks = [hook for hook in chi._hooks if hook.on_error == "fail_closed"]
@@ -151,12 +152,12 @@ class Plugin:
         self._shared.dispatcher.replace(self._context, hooks)
         while self._chi._inits:
             init = self._chi._inits.pop(0)
-            task = self._host.background(self._run_init(init))
+            task = self._runtime.jobs.background(self._run_init(init))
             if init.provides_tools:
                 self._shared.pending.append(task)
 
     def _apply_commands(self) -> None:
-        commands, wanted = self._host.commands, dict(self._chi._commands)
+        commands, wanted = self._agent.commands, dict(self._chi._commands)
         for name in self._commands.keys() - wanted.keys():
             del commands[name], self._commands[name]
         for name, entry in wanted.items():
@@ -171,7 +172,7 @@ class Plugin:
             self._commands[name] = entry
 
     def _apply_tools(self) -> None:
-        toolbox, wanted = self._host.tools, dict(self._chi._tools)
+        toolbox, wanted = self._agent.tools, dict(self._chi._tools)
         for name in self._tools.keys() - wanted.keys():
             toolbox.remove(name)
             del self._tools[name]
@@ -191,7 +192,7 @@ class Plugin:
         self._sections = wanted
         while self._section_removers:
             self._section_removers.pop()()
-        prompt = self._host.part(SystemPrompt)
+        prompt = self._agent.prompt
         for name, text in wanted.items():
             source = partial(self._section_text, text)
             self._section_removers.append(prompt.add_section(f"{self.name}: {name}", source))
@@ -204,7 +205,7 @@ class Plugin:
             asyncio.get_running_loop().call_soon(self.drop, error)
             return ""
 
-    async def _run_command(self, entry: CommandEntry, _: Host, arguments: str) -> str:
+    async def _run_command(self, entry: CommandEntry, arguments: str) -> str:
         try:
             args = leading(entry.function, arguments, self._context)
             text = await call(entry.function, *args, is_command=True)

@@ -11,7 +11,7 @@ from chi.client.creation import fork_session
 from chi.client.delivery import checked_text, deliver
 from chi.core.errors import SessionError, UsageError
 from chi.core.messages import MODEL, Message
-from chi.engine.tool import in_thread
+from chi.core.threads import in_thread
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
 from chi.sessions import store
@@ -20,15 +20,15 @@ from chi.sessions.listing import scan, summarize
 from chi.sessions.sidecar import Sidecar, resolve
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
+    from chi.runtime import Runtime
 
 
 class Sessions(OnLoop):
     """An id may be a unique prefix. What chi refuses raises a `ChiError`."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, host: Host) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, runtime: Runtime) -> None:
         super().__init__(loop)
-        self._host = host
+        self._runtime = runtime
 
     @waits
     async def fork(
@@ -41,11 +41,14 @@ class Sessions(OnLoop):
         if isinstance(messages, str):
             raise UsageError("fork's first argument is a history; give a text as `prompt=`")
         if prompt is not None:
-            prompt, limit = checked_text(prompt), self._host.config.integer("session.max_children")
+            prompt, limit = (
+                checked_text(prompt),
+                self._runtime.config.integer("session.max_children"),
+            )
             if sum(child.status == "running" for child in await self.children()) >= limit:
                 raise SessionError(f"{limit} children are running already (session.max_children)")
         history = None if messages is None else [_stored(message) for message in messages]
-        parent = self._host.session.sidecar
+        parent = self._runtime.session.sidecar
         child = await in_thread(lambda: fork_session(parent, messages=history))
         if prompt:
             await self.send(child.id, prompt)
@@ -55,8 +58,8 @@ class Sessions(OnLoop):
     async def send(self, session_id: str, text: str) -> None:
         """Queue a message, for this session too. It joins a running turn or starts one."""
         sidecar, message = resolve(session_id), Input(checked_text(text), "plugin", "plugin_send")
-        if sidecar.id == self._host.session.id:
-            self._host.submit(message)
+        if sidecar.id == self._runtime.session.id:
+            self._runtime.turns.submit(message)
         else:
             await in_thread(lambda: deliver(sidecar, message))
 
@@ -69,7 +72,7 @@ class Sessions(OnLoop):
         """Forks and delegates, oldest first."""
 
         def find() -> list[SessionState]:
-            own = (one for one in scan().summaries if one.parent_id == self._host.session.id)
+            own = (one for one in scan().summaries if one.parent_id == self._runtime.session.id)
             return [_state(Sidecar(one.id)) for one in sorted(own, key=lambda one: one.created)]
 
         return await in_thread(find)
@@ -78,7 +81,7 @@ class Sessions(OnLoop):
     async def stop(self, session_id: str) -> None:
         """End the worker of one of this session's children."""
         child = await self.read(session_id)
-        if child.parent_id != self._host.session.id:
+        if child.parent_id != self._runtime.session.id:
             raise SessionError(f"session {child.id[:8]} is not a child of this one")
         await in_thread(lambda: control.stop(Sidecar(child.id)))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from chi.core.errors import ChiError, ToolError
 from chi.core.files import to_json
 from chi.core.messages import ImageRef
+from chi.core.threads import in_thread
 from chi.engine import tool as base
 from chi.engine.schema import CONTEXT_PARAMETER, describe_function
 from chi.guardrails.verdicts import Targets
@@ -90,10 +91,10 @@ async def _stored(result: ToolResult, ctx: base.ToolContext) -> base.ToolResult:
 async def _store(image: str | Path | bytes, ctx: base.ToolContext) -> ImageRef:
     from chi.sessions.images import store_image
 
-    host = ctx.host
-    source = image if isinstance(image, bytes) else host.cwd / Path(image).expanduser()
-    folder, config = host.session.sidecar.path, host.config
-    return await base.in_thread(lambda: store_image(folder, source, config, source="tool"))
+    runtime = ctx.runtime
+    source = image if isinstance(image, bytes) else runtime.cwd / Path(image).expanduser()
+    folder, config = runtime.session.sidecar.path, runtime.config
+    return await in_thread(lambda: store_image(folder, source, config, source="tool"))
 
 
 def _label(entry: ToolEntry, arguments: base.Arguments) -> str:

@@ -14,7 +14,7 @@ from chi.core.files import (
 from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
-from chi.engine.tool import in_thread
+from chi.core.threads import in_thread
 from chi.workspace.cloning import git_clone, without_login
 from chi.workspace.listing import list_files
 

@@ -18,7 +18,7 @@ from chi.core.errors import ModelError, ToolError, UsageError
 from chi.core.files import make_dir
 from chi.core.messages import ToolCall
 from chi.core.questions import Answer, Question
-from chi.engine.toolbox import builtin_tools
+from chi.features.catalogue import builtin_tools
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
@@ -136,7 +136,7 @@ class LoadedPlugin:
 
 
 class _Script:
-    """The plugin's `Place`, and its model."""
+    """The plugin's `Surroundings`, and its model."""
 
     def __init__(self, folder: Path, replies: Sequence[str], answers: Sequence[str]) -> None:
         self.folder = folder
@@ -180,29 +180,29 @@ class _Script:
 class _ScriptedContext(Context):
     """Keeps its files out of the user's folders, and notes what it would do to a turn."""
 
-    _place: _Script
+    _surroundings: _Script
 
     @property
     def data_dir(self) -> Path:
-        return make_dir(self._place.folder / "data")
+        return make_dir(self._surroundings.folder / "data")
 
     @property
     def session_dir(self) -> Path:
-        return make_dir(self._place.folder / "session")
+        return make_dir(self._surroundings.folder / "session")
 
     @property
     def cache_dir(self) -> Path:
-        return make_dir(self._place.folder / "cache")
+        return make_dir(self._surroundings.folder / "cache")
 
     def save_settings(self, values: Mapping[str, Any]) -> None:
         merged = {**self.settings, **values}
         self._settings = {key: value for key, value in merged.items() if value is not None}
 
     def steer(self, text: str) -> None:
-        self._place.actions.append(("steer", text))
+        self._surroundings.actions.append(("steer", text))
 
     def stop_turn(self, reason: str = "") -> None:
-        self._place.actions.append(("stop_turn", reason))
+        self._surroundings.actions.append(("stop_turn", reason))
 
     def stop_generation(self, reason: str) -> None:
-        self._place.actions.append(("stop_generation", reason))
+        self._surroundings.actions.append(("stop_generation", reason))

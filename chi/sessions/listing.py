@@ -48,7 +48,7 @@ class Listing(NamedTuple):
 
 
 def summarize(record: Record) -> Summary:
-    stopped_by = (record.last_turn or {}).get("stopped_by")
+    stopped_by = record.ended.stopped_by
     return Summary(
         record.id,
         record.working_directory,

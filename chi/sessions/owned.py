@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from chi.config.load import Config
+from chi.config.secrets import Masker
 from chi.core.errors import SessionError
 from chi.core.files import write_atomic
 from chi.core.messages import Message
@@ -22,6 +24,8 @@ class OwnedSession:
 
     def __init__(self, sidecar: Sidecar, kind: str = "worker") -> None:
         self.id, self.sidecar = sidecar.id, sidecar
+        # Hides providers' keys in whatever is added. The worker sets one that follows its config.
+        self.mask = Masker(Config)
         # Counts changes other than appending, for whoever caches work on the history.
         self.rewrites = 0
         self._rendered: list[bytes] = []
@@ -72,6 +76,7 @@ class OwnedSession:
 
     def change(self, change: Change) -> None:
         """Make several changes as one: a crash leaves all of them or none."""
+        change = change._replace(append=self.mask(change.append), update=self.mask(change.update))
         if not self._batching:
             if self.diverged:
                 self.save()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from chi.core.files import to_json
 from chi.core.messages import Message
@@ -43,6 +43,32 @@ _TURN_KEYS = {"id", "origin", "started_at", "start", "inputs"}
 _NAME_LISTS = ("used_memory_names", "preloaded_memory_names", "muted_memory_names")
 
 
+Kept = TypeVar("Kept")
+Receipt = Mapping[str, Any]
+
+
+class OpenTurn(TypedDict):
+    """`chi.turn`: the turn that is running, or that was when its worker died."""
+
+    id: str
+    origin: str
+    started_at: str
+    # The index of its first message.
+    start: int
+    inputs: list[str]
+
+
+class LastTurn(NamedTuple):
+    """What chi reads of `last_turn`. All is None before a first turn has ended."""
+
+    outcome: str | None
+    ended_at: str | None
+    origin: str | None
+    stopped_by: str | None
+    # It ran into the step limit.
+    exhausted: bool | None
+
+
 @dataclass
 class Record:
     id: str
@@ -75,6 +101,51 @@ class Record:
     def is_delegate(self) -> bool:
         by_preload = bool(self.parent_id) and "system/delegated" in self.preloaded_memory_names
         return self.delegate or by_preload
+
+    def kept(self, key: str) -> dict[str, Any]:
+        """A feature's state, as `OwnedSession.keep` put it under `chi`. Empty if there is none."""
+        return self._addition(key, {})
+
+    def _addition(self, key: str, default: Kept) -> Kept:
+        value = self.chi.get(key)
+        return value if isinstance(value, type(default)) else default
+
+    @property
+    def open_turn(self) -> OpenTurn | None:
+        return self.chi.get("turn")
+
+    @property
+    def has_had_turn(self) -> bool:
+        return self.last_turn is not None
+
+    @property
+    def ended(self) -> LastTurn:
+        return LastTurn._make(map((self.last_turn or {}).get, LastTurn._fields))
+
+    @property
+    def receipts(self) -> dict[str, Receipt]:
+        """By input id."""
+        return self.kept("receipts")
+
+    @property
+    def last_receipt(self) -> Receipt:
+        """Empty if there is none."""
+        return self.kept("last_receipt")
+
+    @property
+    def unfinished_turn(self) -> str | None:
+        """The id of the last turn, if it gave no answer."""
+        return self._addition("unfinished", "") or None
+
+    @property
+    def thinking(self) -> str | None:
+        """The level chosen for this session."""
+        return self._addition("thinking", "") or None
+
+    @property
+    def bundles_on(self) -> list[str]:
+        """The on-demand bundles that this session has switched on."""
+        return self._addition("bundles_on", [])
 
     @classmethod
     def from_json(cls, data: Any) -> Record:

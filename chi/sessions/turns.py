@@ -16,7 +16,7 @@ from chi.sessions.inbox import KEYED
 from chi.sessions.journal import Change
 from chi.sessions.notes import failure_note, trailing_turn_note, turn_note
 from chi.sessions.owned import OwnedSession
-from chi.sessions.record import Record, preview
+from chi.sessions.record import OpenTurn, Record, preview
 from chi.sessions.sidecar import Sidecar
 
 # Receipts let a late waiter learn its outcome. The record has these, and all with a key.
@@ -31,7 +31,7 @@ _OUTCOMES = {
 
 
 @dataclass(frozen=True)
-class Ending:
+class TurnResult:
     # answered, failed, canceled, no_answer, limit, not_continued or worker_gone
     status: str
     text: str = ""
@@ -64,7 +64,7 @@ def open_turn(
             update["last_prompt"] = prompt.content
         only_noted = record.first_preview.startswith("note: ") and not record.last_prompt
         if not record.first_preview or only_noted:
-            update["first_preview"] = preview(prompt.content)
+            update["first_preview"] = preview(session.mask(prompt.content))
     turn = {
         "id": turn_id,
         "origin": origin,
@@ -76,27 +76,26 @@ def open_turn(
 
 
 def merge_input(session: OwnedSession, message: Message, input_id: str) -> None:
-    turn = session.record.chi["turn"]
-    taken = turn | {"inputs": [*turn["inputs"], input_id]}
+    turn = _open(session)
+    taken = {**turn, "inputs": [*turn["inputs"], input_id]}
     session.change(Change(append=[message], keep={"turn": taken}))
 
 
 def running_inputs(record: Record) -> Sequence[str]:
-    inputs: Sequence[str] = record.chi.get("turn", {}).get("inputs", ())
-    return inputs
+    return record.open_turn["inputs"] if record.open_turn else ()
 
 
 def finished_steps(record: Record) -> int:
     """The tool results that the open turn has added."""
-    turn = record.chi.get("turn")
+    turn = record.open_turn
     added = record.messages[turn["start"] :] if turn else ()
     return sum(message.role == TOOL_RESPONSE for message in added)
 
 
-def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dict[str, Any]:
+def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) -> dict[str, Any]:
     """Record the ending, for the caller to save. Returns the turn's receipt."""
-    turn = session.record.chi["turn"]
-    failed = _OUTCOMES.get(ending.status) == "failed"
+    turn = _open(session)
+    failed = _OUTCOMES.get(result.status) == "failed"
     kept_steps = 0 if roll_back else finished_steps(session.record)
     if roll_back:
         session.truncate(turn["start"])
@@ -105,40 +104,40 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
     if failed:
         if (stale := trailing_turn_note(session.messages)) is not None:
             session.change(Change(splice=(stale, stale + 1, [])))
-        session.append(failure_note(ending.reason, kept_steps, returned=roll_back))
-    elif ending.status == "canceled" and not roll_back:
+        session.append(failure_note(result.reason, kept_steps, returned=roll_back))
+    elif result.status == "canceled" and not roll_back:
         session.append(turn_note("the previous turn was canceled; its finished steps stay."))
 
     facts = _given(
-        error_kind=ending.error_kind,
-        retryable=ending.retryable,
+        error_kind=result.error_kind,
+        retryable=result.retryable,
         kept_steps=kept_steps if failed and kept_steps else None,
-        cancel_reason=ending.cancel_reason,
-        stopped_by=ending.stopped_by,
+        cancel_reason=result.cancel_reason,
+        stopped_by=result.stopped_by,
     )
     ended_at = now()
     last_turn = _given(
-        outcome=_OUTCOMES.get(ending.status, "completed"),
+        outcome=_OUTCOMES.get(result.status, "completed"),
         ended_at=ended_at,
         seconds=round(max(0, epoch(ended_at) - epoch(turn["started_at"])), 1),
         origin=turn["origin"],
-        exhausted=ending.status == "limit" or None,
-        limit=ending.limit,
+        exhausted=result.status == "limit" or None,
+        limit=result.limit,
     )
     receipt = facts | _given(
-        status=ending.status,
-        kept_steps=kept_steps if ending.status == "worker_gone" else None,
+        status=result.status,
+        kept_steps=kept_steps if result.status == "worker_gone" else None,
         model=session.record.model_name,
-        reason=ending.reason or None,
-        limit=ending.limit,
-        overflow=ending.overflow or None,
-        truncated=ending.truncated or None,
-        output=_write_output(session, ending.text, turn["inputs"]),
+        reason=session.mask(result.reason) or None,
+        limit=result.limit,
+        overflow=result.overflow or None,
+        truncated=result.truncated or None,
+        output=_write_output(session, result.text, turn["inputs"]),
     )
     receipts = _recent_receipts(session) | dict.fromkeys(turn["inputs"], receipt)
-    keep = {"turn": None, "last_receipt": receipt, "receipts": receipts or None}
+    keep: dict[str, Any] = {"turn": None, "last_receipt": receipt, "receipts": receipts or None}
     # `!rollback` may erase this turn. One that only continues another is part of that one.
-    if ending.status == "answered":
+    if result.status == "answered":
         keep["unfinished"] = None
     elif turn["inputs"] and not roll_back:
         keep["unfinished"] = turn["id"]
@@ -149,7 +148,7 @@ def close_turn(session: OwnedSession, ending: Ending, *, roll_back: bool) -> dic
 
 def _recent_receipts(session: OwnedSession) -> dict[str, Any]:
     """The others move to the sidecar, so that the record doesn't grow by one each turn."""
-    receipts = dict(session.record.chi.get("receipts", {}))
+    receipts = dict(session.record.receipts)
     if old := [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
         lines = "".join(to_json({one: receipts.pop(one)}) + "\n" for one in old)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -172,19 +171,21 @@ def old_receipt(sidecar: Sidecar, input_id: str) -> dict[str, Any] | None:
 
 def record_command(session: OwnedSession, input_id: str, status: str, text: str) -> None:
     """The receipt of a command that was sent with a key. `text` is its output or its failure."""
-    receipt = {"status": status, "reason": text}
+    receipt = {"status": status, "reason": session.mask(text)}
     if status == "command":
         receipt = _given(status=status, output=_write_output(session, text, [input_id]))
     with session.saving():
-        session.keep("receipts", session.record.chi.get("receipts", {}) | {input_id: receipt})
+        session.keep("receipts", session.record.receipts | {input_id: receipt})
 
 
 def recover(session: OwnedSession) -> None:
     """Settle what the last owner left. Nothing is rolled back, and no call runs again."""
     record = session.record
-    if "turn" in record.chi:
+    if record.open_turn:
         with session.saving():
-            close_turn(session, Ending("worker_gone", reason="the worker died"), roll_back=False)
+            close_turn(
+                session, TurnResult("worker_gone", reason="the worker died"), roll_back=False
+            )
     elif record.status != "idle" or record.pending_question:
         with session.saving():
             session.update(status="idle", pending_question=None)
@@ -192,7 +193,7 @@ def recover(session: OwnedSession) -> None:
 
 def _answer_open_calls(session: OwnedSession) -> None:
     answered = set()
-    for message in reversed(session.messages[session.record.chi["turn"]["start"] :]):
+    for message in reversed(session.messages[_open(session)["start"] :]):
         if message.role == MODEL:
             for call in message.tool_calls:
                 if call.id not in answered:
@@ -208,8 +209,13 @@ def _write_output(session: OwnedSession, text: str, inputs: Sequence[str]) -> st
     name = f"{queue_stamp()}.txt"
     # The record has the text too. Only a key may ask for this copy after a power cut.
     keyed = any(one.startswith(KEYED) for one in inputs)
-    write_atomic(session.sidecar.output / name, text, sync=keyed)
+    write_atomic(session.sidecar.output / name, session.mask(text), sync=keyed)
     return name
+
+
+def _open(session: OwnedSession) -> OpenTurn:
+    assert session.record.open_turn
+    return session.record.open_turn
 
 
 def _given(**values: Any) -> dict[str, Any]:

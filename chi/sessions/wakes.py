@@ -15,8 +15,7 @@ _WAKE_ORIGINS = ("delegate_report", "context")
 
 def may_wake(record: Record, config: Config) -> bool:
     """Not after a wake that failed, or after `session.max_wakes` in a row."""
-    last_turn = record.last_turn or {}
-    if last_turn.get("origin") in _WAKE_ORIGINS and last_turn.get("outcome") == "failed":
+    if record.ended.origin in _WAKE_ORIGINS and record.ended.outcome == "failed":
         return False
     left = config.integer("session.max_wakes")
     for message in reversed(record.messages):

@@ -15,7 +15,7 @@ from chi.core.stamps import queue_stamp
 from chi.core.text import printable
 
 if TYPE_CHECKING:
-    from chi.runtime import SessionHost
+    from chi.runtime import Runtime
 
 SAVED_BYTES = 16 << 20
 _SESSION_BYTES = 8 * SAVED_BYTES
@@ -31,17 +31,22 @@ def output_text(data: bytes) -> str:
 class Capture:
     """Keeps both ends in memory. Output that is too long to show also goes to a file."""
 
-    def __init__(self, name: str, host: SessionHost) -> None:
+    def __init__(self, name: str, runtime: Runtime) -> None:
         self.name = name
         self.size = 0
         # Set by `render` when it was `room` alone that kept it from showing everything.
         self.cut_chars = 0
-        self._folder, self._config = host.session.sidecar.path / "full_output", host.config
+        self._folder, self._config = runtime.session.sidecar.path / "full_output", runtime.config
         self._limit = self._config.integer("execute.truncate_at_bytes")
         self._head = self._tail = b""
         self._path: Path | None = None
         self._file: IO[bytes] | None = None
         self._failure = ""
+
+    @property
+    def is_cut(self) -> bool:
+        """After `render`: whether it left anything out."""
+        return self._path is not None
 
     def add(self, data: bytes) -> None:
         if self.size + len(data) > self._limit:

@@ -27,7 +27,7 @@ async def ask_user_question(
         raise ToolError(
             f"give {_FEWEST_OPTIONS} to {_MOST_OPTIONS} different options, not {len(labels)}"
         )
-    answer = await ctx.host.ask(
+    answer = await ctx.runtime.bus.ask(
         Question(
             question.strip(),
             labels,
@@ -40,6 +40,3 @@ async def ask_user_question(
         raise ToolError("nobody is there to answer; decide yourself and say what you assumed")
     reply = {"selected": list(answer.selected), "freeform": answer.text or None}
     return to_json(reply | {"dismissed": True} if answer.dismissed else reply)
-
-
-TOOLS = [ask_user_question]

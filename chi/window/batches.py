@@ -18,7 +18,7 @@ Batch = list[tuple[Output, Edit]]
 class Batches:
     def __init__(self, view: View, cwd: str) -> None:
         self._view = view
-        self._stale = StaleReads(view.transcript, cwd)
+        self._stale = StaleReads(view.history, cwd)
 
     def at_turn_end(self, settings: Settings) -> Batch:
         return _applied(self._waiting(settings, by_change=True))
@@ -37,11 +37,11 @@ class Batches:
 
     def _waiting(self, settings: Settings, *, by_change: bool) -> Batch:
         """`by_change` includes reads that only an edit or a write has made stale."""
-        transcript = self._view.transcript
+        history = self._view.history
         staged = (
             (output, edit_of(output))
-            for at in transcript.with_staged_edits
-            if at >= transcript.whole_from and isinstance(step := transcript.entries[at], Step)
+            for at in history.with_staged_edits
+            if at >= history.whole_from and isinstance(step := history.entries[at], Step)
             for output in step.outputs
         )
         batch = [

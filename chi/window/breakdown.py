@@ -28,7 +28,7 @@ def breakdown(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]
         return row(label, round(used * size / total_size))
 
     results = [message for message in view.messages() if message.role == "tool"]
-    outputs, summary = sum(map(message_size, results)), view.offset(view.transcript.first)
+    outputs, summary = sum(map(message_size, results)), view.offset(view.history.first)
     rate = "learnt from the server" if gauge.learnt else "assumed"
     lines = [
         f"context: ~{used:,} of {window:,} tokens ({used / window:.0%}); window: {capacity.source}",

@@ -8,7 +8,7 @@ from typing import Any
 from chi.core.errors import UsageError
 from chi.core.text import one_line, plural
 from chi.window.edits import FORGET, STALE, edit_of
-from chi.window.history import Transcript
+from chi.window.history import History
 from chi.window.settings import Settings, apply_typed, readable
 from chi.window.stale import StaleReads
 
@@ -61,9 +61,7 @@ def listing(settings: Settings, stored: Any) -> str:
     )
 
 
-def consequences(
-    before: Settings, after: Settings, transcript: Transcript, cwd: str
-) -> Iterator[str]:
+def consequences(before: Settings, after: Settings, history: History, cwd: str) -> Iterator[str]:
     if before._replace(sources=after.sources) == after:
         yield "(no change to what the next turn runs under)"
         return
@@ -74,10 +72,10 @@ def consequences(
             "the whole prompt is read again; past forget calls stay in the history"
         )
     if STALE in after.strategy and STALE not in before.strategy:
-        count = len(StaleReads(transcript, cwd).find(after))
+        count = len(StaleReads(history, cwd).find(after))
         when = f"; stubs go in {_WHEN_STUBS_GO_IN[after.apply]}" if count else ""
         yield f"- stale on: {plural(count, 'read')} already superseded{when}"
-    edits = [edit_of(output) for step in transcript.steps_backwards() for output in step.outputs]
+    edits = [edit_of(output) for step in history.steps_backwards() for output in step.outputs]
     for layer in before.strategy:
         if layer not in after.strategy:
             count = sum(1 for edit in edits if edit and edit.applied_at and edit.kind == layer)

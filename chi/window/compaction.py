@@ -32,7 +32,7 @@ _WORTH_A_SUMMARY = 2000
 
 @dataclass(frozen=True)
 class Plan:
-    """Positions are those of the transcript's entries."""
+    """Positions are those of the history's entries."""
 
     # The view's size afterwards, at most.
     size: int
@@ -54,10 +54,10 @@ def summary_size(room: int) -> int:
 class Planner:
     def __init__(self, view: View, room: int) -> None:
         self._view, self._room = view, room
-        self._transcript = transcript = view.transcript
-        self._entries = transcript.entries
-        self._first, self._end = transcript.first, len(transcript.entries)
-        self._task = transcript.task
+        self._history = history = view.history
+        self._entries = history.entries
+        self._first, self._end = history.first, len(history.entries)
+        self._task = history.task
         self._steps = [
             at for at in range(self._first, self._end) if isinstance(self._entries[at], Step)
         ]
@@ -65,7 +65,7 @@ class Planner:
 
     def to_fit(self, recent_steps: int) -> Plan:
         """As many of the recent steps stay as leave room to go on."""
-        plan = Plan(self._view.size, self._first, self._transcript.whole_from)
+        plan = Plan(self._view.size, self._first, self._history.whole_from)
         for floor in self._floors(max(recent_steps, 1)):
             plan = self._keeping(floor)
             if plan.size <= self._room * _TOLERABLE:
@@ -104,7 +104,7 @@ class Planner:
             yield max(self._task, after_steps)
 
     def _keeping(self, floor: int) -> Plan:
-        whole_from = max(floor, self._transcript.whole_from)
+        whole_from = max(floor, self._history.whole_from)
         size = self._view.offset(self._first) + self._tail(self._first, whole_from)
         lean = Plan(size, self._first, whole_from)
         if size <= self._room * _AIM or floor == self._first:
@@ -119,7 +119,7 @@ class Planner:
         spare = self._room * _AIM - self._head(self._kept(floor))
         cuts = range(self._first + 1, floor)
         cut = next((at for at in cuts if self._tail(at, whole_from) <= spare), floor)
-        return next((at for at in self._transcript.turn_starts if cut <= at <= floor), cut)
+        return next((at for at in self._history.turn_starts if cut <= at <= floor), cut)
 
     def _summarised(self, first: int, whole_from: int) -> Plan:
         kept = self._kept(first)
@@ -127,7 +127,7 @@ class Planner:
 
     def _kept(self, first: int) -> tuple[int, ...]:
         """The task, and the latest of what was added to it, if they come before `first`."""
-        if first <= self._task or not self._transcript.turn_starts:
+        if first <= self._task or not self._history.turn_starts:
             return ()
         kept, spare = [self._task], self._room * _LATER_MESSAGES
         for at in range(first - 1, self._task, -1):
@@ -139,7 +139,7 @@ class Planner:
 
     def _clipped(self, plan: Plan) -> Plan:
         """Level the largest texts that stay. The task stays whole if someone typed it."""
-        pinned = plan.kept if plan.first > self._first else self._transcript.pinned
+        pinned = plan.kept if plan.first > self._first else self._history.pinned
         sizes: list[tuple[int, int]] = []
         for at in (*pinned, *range(plan.first, self._end)):
             entry = self._entries[at]

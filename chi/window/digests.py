@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from chi.core import paths
 from chi.core.errors import ModelError
+from chi.core.events import EventSink
 from chi.core.files import read_text
-from chi.models.calls.side_call import Caller, ask_model
+from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Model, Request
 from chi.window.digest import digest
 from chi.window.entries import Entry
@@ -31,7 +32,7 @@ class Brief(NamedTuple):
 
 
 async def ask_about(
-    host: Caller, model: Model, entries: Sequence[Entry], brief: Brief, gauge: Gauge, window: int
+    emit: EventSink, model: Model, entries: Sequence[Entry], brief: Brief, gauge: Gauge, window: int
 ) -> str:
     """The model's reply, or a `ModelError`. A record that proves too long is sent shorter."""
     system = read_text(paths.bundled("share") / "prompts" / f"{brief.prompt}.md").strip()
@@ -48,7 +49,7 @@ async def ask_about(
         question = ChatMessage("user", "\n\n".join(filter(None, parts)))
         request = Request(system, [question], thinking="off", max_tokens=brief.reply_tokens)
         try:
-            reply = await ask_model(host, request, model)
+            reply = await ask_model(model, request, emit)
         except ModelError as error:
             attempts_left -= 1
             if not (error.overflow and attempts_left):

@@ -12,7 +12,7 @@ from chi.core.text import one_line, plural
 from chi.window import file_calls
 from chi.window.edits import FORGET, Change, Edit, edit_of, lines_of
 from chi.window.entries import Output
-from chi.window.history import Transcript, output_number
+from chi.window.history import History, output_number
 
 _TOO_SHORT = 80
 _KEEP = r"(t\d+)\s*[:=]\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?"
@@ -44,11 +44,11 @@ def _as_text(given: object) -> str:
 
 
 class Forgetting:
-    """One call of `forget_outputs`, whose step is the transcript's last."""
+    """One call of `forget_outputs`, whose step is the history's last."""
 
-    def __init__(self, transcript: Transcript, protect_steps: int, cwd: str) -> None:
-        self._transcript, self._cwd, self._protect_steps = transcript, cwd, protect_steps
-        steps = list(islice(transcript.steps_backwards(), protect_steps + 1))
+    def __init__(self, history: History, protect_steps: int, cwd: str) -> None:
+        self._history, self._cwd, self._protect_steps = history, cwd, protect_steps
+        steps = list(islice(history.steps_backwards(), protect_steps + 1))
         self._recent = {output.id for step in steps for output in step.outputs}
         self._in_progress = file_calls.written_paths(steps if protect_steps else (), cwd)
         self._now = now_utc()
@@ -58,7 +58,7 @@ class Forgetting:
 
     def forget(self, output_id: str, note: str, keep: Sequence[tuple[int, int]]) -> None:
         # This call's own result will have the next id, or a later one.
-        edit = Edit(FORGET, note, self._now, cause=self._transcript.highest_output + 1)
+        edit = Edit(FORGET, note, self._now, cause=self._history.highest_output + 1)
         try:
             output = self._find(output_id)
             if output.id in output.message.edits:
@@ -87,11 +87,11 @@ class Forgetting:
             self.refusals.append(f"- {output_id}: {refusal}")
 
     def _find(self, output_id: str) -> Output:
-        transcript = self._transcript
-        output = transcript.outputs.get(output_id)
+        history = self._history
+        output = history.outputs.get(output_id)
         if not (output and output.named and output_number(output_id)):
             raise _RefusedError("unknown id")
-        whole = transcript.entries[transcript.whole_from : transcript.whole_from + 1]
+        whole = history.entries[history.whole_from : history.whole_from + 1]
         if not whole or output.index < whole[0].index:
             raise _RefusedError("already dropped to save room")
         return output

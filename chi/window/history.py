@@ -34,7 +34,7 @@ class _Group(NamedTuple):
     highest_output: int
 
 
-class Transcript:
+class History:
     """A position is an index into `entries`; an index is one into the stored messages."""
 
     def __init__(self) -> None:

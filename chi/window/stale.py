@@ -12,7 +12,7 @@ from chi.window import file_calls
 from chi.window.edits import STALE, Edit, edit_of, stub
 from chi.window.entries import Entry, Output, Step
 from chi.window.file_calls import Span
-from chi.window.history import Transcript, output_number
+from chi.window.history import History, output_number
 from chi.window.settings import Settings
 
 
@@ -52,10 +52,10 @@ class _Access(NamedTuple):
 
 
 class StaleReads:
-    """Follows a transcript, and looks again only at the files that new steps touch."""
+    """Follows a history, and looks again only at the files that new steps touch."""
 
-    def __init__(self, transcript: Transcript, cwd: str) -> None:
-        self._transcript, self._cwd = transcript, cwd
+    def __init__(self, history: History, cwd: str) -> None:
+        self._history, self._cwd = history, cwd
         self._key: object = None
         self._entries: list[Entry] = []
         # The path of each access, in order.
@@ -69,7 +69,7 @@ class StaleReads:
             self._found.pop(path, None)
             if found := list(_superseded(self._accesses[path])):
                 self._found[path] = found
-        recent = islice(self._transcript.steps_backwards(), settings.protect_steps)
+        recent = islice(self._history.steps_backwards(), settings.protect_steps)
         in_progress = file_calls.written_paths(recent, self._cwd)
         return [
             one for path, found in self._found.items() if path not in in_progress for one in found
@@ -77,15 +77,15 @@ class StaleReads:
 
     def _follow(self, stale_edits: bool) -> set[str]:
         """Returns the paths whose accesses have changed."""
-        start = self._transcript.whole_from
-        same = self._transcript.unchanged(self._entries, start)
+        start = self._history.whole_from
+        same = self._history.unchanged(self._entries, start)
         if self._key != (start, stale_edits):
             self._key, same = (start, stale_edits), 0
         touched = set()
         while self._paths and self._accesses[self._paths[-1]][-1].position >= same:
             touched.add(path := self._paths.pop())
             self._accesses[path].pop()
-        self._entries[same:] = self._transcript.entries[start + same :]
+        self._entries[same:] = self._history.entries[start + same :]
         for position, entry in enumerate(self._entries[same:], same):
             for output in entry.outputs if isinstance(entry, Step) else ():
                 access = _access(position, output, stale_edits)

@@ -6,39 +6,34 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chi.window.edits import FORGET, FORGET_TOOL, Change, edit_of, edited
+from chi.window.edits import FORGET, Change, edit_of, edited
 from chi.window.settings import Settings, resolve
 from chi.window.usage_lines import Fill, read_thresholds, usage_line
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
+    from chi.runtime import Runtime
     from chi.window.batches import Batches
-    from chi.window.window import Window
+    from chi.window.contents import Contents
 
 
-def current_settings(host: Host) -> Settings:
+def current_settings(runtime: Runtime) -> Settings:
     """What a turn that started now would run under."""
-    return resolve(host.session.record.llm_context, host.model_ref, host.config, host.warn)
+    return resolve(
+        runtime.session.record.llm_context, runtime.models.ref, runtime.config, runtime.bus.warn
+    )
 
 
 class Strategy:
-    def __init__(self, host: Host, window: Window) -> None:
-        self._host, self._window = host, window
+    def __init__(self, runtime: Runtime, contents: Contents) -> None:
+        self._runtime, self._contents = runtime, contents
         # A turn keeps those that it started with.
         self.settings = Settings()
         # Set by a compaction, after which the last context line is no longer true.
         self.emptied = False
 
     def begin_turn(self) -> None:
-        host = self._host
-        self.settings = current_settings(host)
+        self.settings = current_settings(self._runtime)
         self._withdraw_groundless_edits()
-        if FORGET in self.settings.strategy:
-            from chi.features.history.tools import forget_tool
-
-            host.tools.add(forget_tool(host.config.text("llm_context.policy")))
-        else:
-            host.tools.remove(FORGET_TOOL)
 
     def end_turn(self, answered: bool) -> None:
         self._withdraw_groundless_edits()
@@ -47,22 +42,22 @@ class Strategy:
 
     def apply_due_edits(self) -> None:
         if self.settings.strategy:
-            full = self._fill().below_top == 0 or self._window.overfull
+            full = self._fill().below_top == 0 or self._contents.overfull
             self.edit(self._batches.before_request(self.settings, nearly_full=full))
 
     def edit(self, changes: Iterable[Change]) -> None:
-        self._window.replace(edited(self._host.session.messages, changes))
+        self._contents.replace(edited(self._runtime.session.messages, changes))
 
     def tell_usage(self, replies: int) -> None:
         """Add a context line if one is due. `replies` counts those of this turn."""
-        config, transcript = self._host.config, self._window.transcript()
-        just_told = transcript.context_lines[-1:] == [len(transcript.entries) - 1]
+        config, history = self._runtime.config, self._contents.history()
+        just_told = history.context_lines[-1:] == [len(history.entries) - 1]
         emptied, self.emptied = self.emptied, False
         if (just_told and not emptied) or not config.flag("context.status"):
             return
         cadence = config.integer("context.status_cadence")
         line = usage_line(
-            transcript,
+            history,
             self._fill(),
             forget=FORGET in self.settings.strategy,
             first_request=replies == 0,
@@ -70,25 +65,32 @@ class Strategy:
             anyway=bool(cadence and replies and replies % cadence == 0),
         )
         if line:
-            self._host.session.append(line)
-            self._window.sync()
+            self._runtime.session.append(line)
+            self._contents.sync()
 
     @cached_property
     def _batches(self) -> Batches:
         from chi.window.batches import Batches
 
-        return Batches(self._window.view, str(self._host.cwd))
+        return Batches(self._contents.view, str(self._runtime.cwd))
 
     def _fill(self) -> Fill:
-        host, window, budget = self._host, self._window, self.settings.budget_tokens
-        thresholds = read_thresholds(host.config.words("context.status_thresholds"), host.warn)
-        return Fill(window.estimate(), window.tokens, budget, thresholds, window.gauge.has_count)
+        runtime, capacity, budget = (
+            self._runtime,
+            self._contents.capacity,
+            self.settings.budget_tokens,
+        )
+        thresholds = read_thresholds(
+            runtime.config.words("context.status_thresholds"), runtime.bus.warn
+        )
+        used = self._contents.estimate()
+        return Fill(used, capacity.tokens, budget, thresholds, capacity.gauge.has_count)
 
     def _withdraw_groundless_edits(self) -> None:
         """A rollback, an undo or a fork may have taken the read that made an older one stale."""
-        transcript = self._window.transcript()
-        if transcript.shortened:
-            transcript.shortened = False
-            found = ((output, edit_of(output)) for output in transcript.outputs.values())
-            highest = transcript.highest_output
+        history = self._contents.history()
+        if history.shortened:
+            history.shortened = False
+            found = ((output, edit_of(output)) for output in history.outputs.values())
+            highest = history.highest_output
             self.edit([(output, None) for output, edit in found if edit and edit.cause > highest])

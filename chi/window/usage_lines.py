@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chi.core.messages import SYSTEM, Message
-from chi.window.history import Transcript
+from chi.window.history import History
 
 _DEFAULT_THRESHOLDS = (20, 40, 60, 80)
 # By distance from the top bucket.
@@ -67,7 +67,7 @@ class Fill(NamedTuple):
 
 
 def usage_line(
-    transcript: Transcript,
+    history: History,
     fill: Fill,
     *,
     forget: bool,
@@ -76,7 +76,7 @@ def usage_line(
     anyway: bool,
 ) -> Message | None:
     """The line to add before a request, if one is due. `anyway` is for a fixed cadence."""
-    last = _last_line(transcript)
+    last = _last_line(history)
     reached = re.search(r"bucket=(\d{1,3})plus", last)
     before = bisect_right(fill.thresholds, int(reached[1])) if reached else 0
     due = anyway or (fill.bucket > before and fill.bucket >= min(2, len(fill.thresholds)))
@@ -96,12 +96,12 @@ def usage_line(
     return Message(SYSTEM, f"[CONTEXT: {text}]", kind="context") if due else None
 
 
-def _last_line(transcript: Transcript) -> str:
+def _last_line(history: History) -> str:
     """The last of those that are still sent."""
-    lines = transcript.context_lines
-    if not lines or lines[-1] < transcript.whole_from:
+    lines = history.context_lines
+    if not lines or lines[-1] < history.whole_from:
         return ""
-    return transcript.entries[lines[-1]].message.content
+    return history.entries[lines[-1]].message.content
 
 
 def _has_offer(line: str) -> bool:

@@ -1,4 +1,4 @@
-"""What is sent: a transcript as chat messages, with stubs and summaries in their places."""
+"""What is sent: a history as chat messages, with stubs and summaries in their places."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from chi.models.types import ChatMessage, Image
 from chi.window import edits, wording
 from chi.window.dialogue import Dialogue, Extent
 from chi.window.entries import Entry, Output, Step
-from chi.window.history import Transcript
+from chi.window.history import History
 from chi.window.tokens import IMAGE_SIZE, size_of
 
 ImageLoader = Callable[[ImageRef], bytes | None]
@@ -36,8 +36,8 @@ class Placed(NamedTuple):
 
 
 class View:
-    def __init__(self, transcript: Transcript, load_image: ImageLoader) -> None:
-        self.transcript = transcript
+    def __init__(self, history: History, load_image: ImageLoader) -> None:
+        self.history = history
         self._load_image = load_image
         self._style = Style()
         # When this changes, everything is rendered again.
@@ -63,7 +63,7 @@ class View:
 
     def offset(self, position: int) -> int:
         """The size of all that is sent before an entry."""
-        at = position - self.transcript.first
+        at = position - self.history.first
         return self._before[at][0].size if at < len(self._before) else self.size
 
     def placed(self, output: Output) -> Placed:
@@ -75,7 +75,7 @@ class View:
         return edit if edit and edit.applied_at and edit.kind in self._style.layers else None
 
     def sync(self, style: Style) -> None:
-        """Catch up with the transcript, rendering only from the first entry that changed."""
+        """Catch up with the history, rendering only from the first entry that changed."""
         self._follow(style)
         # Old images go in batches, since each batch breaks the server's prompt cache.
         batch = (style.max_images + 1) // 2
@@ -85,14 +85,14 @@ class View:
             self._follow(style)
 
     def _follow(self, style: Style) -> None:
-        transcript = self.transcript
-        first, whole_from = transcript.first, transcript.whole_from
-        head = [transcript.entries[at].message for at in transcript.pinned]
-        key = (style, first, transcript.summary, head, self._images_skipped)
+        history = self.history
+        first, whole_from = history.first, history.whole_from
+        head = [history.entries[at].message for at in history.pinned]
+        key = (style, first, history.summary, head, self._images_skipped)
         if key != self._key:
             self._key, self._style = key, style
             self._start_over()
-        same = transcript.unchanged(self._entries, first)
+        same = history.unchanged(self._entries, first)
         if whole_from != self._whole_from:
             same = min(same, max(min(whole_from, self._whole_from) - first, 0))
             self._whole_from = whole_from
@@ -100,7 +100,7 @@ class View:
             extent, self._images, self._forgotten = self._before[same]
             self._dialogue.rewind(extent)
             del self._before[same:], self._entries[same:]
-        for at, entry in enumerate(transcript.entries[first + same :], first + same):
+        for at, entry in enumerate(history.entries[first + same :], first + same):
             self._before.append((self._dialogue.extent, self._images, self._forgotten))
             self._entries.append(entry)
             if isinstance(entry, Step):
@@ -111,11 +111,11 @@ class View:
     def _start_over(self) -> None:
         self._dialogue, self._images, self._forgotten = Dialogue(), 0, None
         self._entries, self._before, self._placed = [], [], {}
-        summary = self.transcript.summary
+        summary = self.history.summary
         if text := summary and wording.summary_text(summary, can_recall=self._style.tools):
             self._dialogue.add(ChatMessage("user", text))
-        for at in self.transcript.pinned:
-            self._add_remark(self.transcript.entries[at])
+        for at in self.history.pinned:
+            self._add_remark(self.history.entries[at])
 
     def _add_remark(self, remark: Entry) -> None:
         message = remark.message

@@ -2,62 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from chi.config.model_options import max_tokens
 from chi.core.errors import ModelError
-from chi.core.messages import ImageRef, Message
+from chi.core.events import Notice
+from chi.core.text import thousands
 from chi.models.types import ChatMessage, ModelInfo, Reply, ToolSpec
+from chi.runtime import Runtime
 from chi.window.capacity import Capacity
+from chi.window.contents import Contents
 from chi.window.entries import Remark, Step
-from chi.window.history import Transcript
 from chi.window.strategy import Strategy
-from chi.window.tokens import Gauge, size_of
-from chi.window.view import Style, View
+from chi.window.tokens import Gauge, size_of, tools_size
+from chi.window.view import Style
 from chi.window.wording import RECALL_TOOL
 
 if TYPE_CHECKING:
-    from chi.engine.agent import Host
+    from chi.window.compactor import Compactor
 
 # Under the record's `chi` key: the model, and its characters per token as last learnt.
 _RATE = "token_rate"
 _MOST_REFUSALS = 8
 
 
+class Offer(Protocol):
+    """The tools that requests carry."""
+
+    def specs(self) -> Sequence[ToolSpec]: ...
+
+    def withheld(self, name: str) -> Sequence[ToolSpec]: ...
+
+
 class Window:
-    """One per session: `host.part(Window)`.
+    """One per session.
 
     A turn calls `begin_turn`; then for each step `prepare`, followed by `observe`, or by `shrink`
     if the server refuses the request as too large; then `end_turn`.
     """
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self.view = View(Transcript(), self._load_image)
-        self.strategy = Strategy(host, self)
-        self.capacity = Capacity(self._first_gauge(None))
+    def __init__(self, runtime: Runtime, tools: Offer) -> None:
+        self._runtime, self._tools = runtime, tools
+        self.contents = Contents(runtime.session, Capacity(self._first_gauge(None)))
+        self.view = self.contents.view
+        self.strategy = Strategy(runtime, self.contents)
         # The last prompt and its reply, in tokens, and whether the server counted them.
         self.used_tokens = 0
         self.used_counted = False
         self._model: str | None = None
-        self._style = Style()
-        self._rewrites = self._last_output = self._replies = 0
+        self._last_output = self._replies = 0
         self._reply_ran_out = False
 
     def begin_turn(self) -> None:
         self._last_output = self._replies = 0
         self.strategy.begin_turn()
-        self._offer_recall()
 
-    async def prepare(
-        self, system: str, tools: Sequence[ToolSpec], info: ModelInfo
-    ) -> Sequence[ChatMessage]:
-        """The history for the next request. It may add a tool, so ask for their specs after it."""
-        self.measure(system, tools, info)
+    async def prepare(self, system: str, info: ModelInfo) -> Sequence[ChatMessage]:
+        """The history for the next request. Ask for the tools after it: it may bring one."""
+        self.measure(system, info)
         self.strategy.apply_due_edits()
         ran_out, self._reply_ran_out = self._reply_ran_out, False
-        if ran_out or self.overfull:
+        if ran_out or self.contents.overfull:
             self._refuse_if_too_large()
             await self._compact()
         # A model that can only chat has no use for the advice, and would answer it.
@@ -70,11 +76,13 @@ class Window:
         counted, view = reply.usage.prompt_tokens, self.view
         self.capacity.accepted(view.size, counted, text_only=not view.has_images)
         completion = reply.usage.completion_tokens or self.gauge.tokens(size_of(reply.text))
-        used = self.estimate() + completion
+        used = self.contents.estimate() + completion
         # It filled the window before giving anything to keep, so the next try needs more room.
         wasted = reply.finish == "length" and not (reply.text.strip() or reply.calls)
         self._reply_ran_out = wasted and self.capacity.filled_by(used)
-        self._report(self.estimate() if self._reply_ran_out else used, counted=bool(counted))
+        self._report(
+            self.contents.estimate() if self._reply_ran_out else used, counted=bool(counted)
+        )
 
     async def shrink(self, error: ModelError) -> bool:
         """True once a smaller request is ready. Otherwise it raises `error` with advice added."""
@@ -98,14 +106,14 @@ class Window:
             self.gauge.learnt
             and abs(rate / self._first_gauge(self._model).chars_per_token - 1) > 0.05
         ):
-            self._host.session.keep(_RATE, {"model": self._model, "chars_per_token": rate})
+            self._runtime.session.keep(_RATE, {"model": self._model, "chars_per_token": rate})
 
     def next_output_id(self) -> str:
-        self._last_output = (self._last_output or self.transcript().highest_output) + 1
+        self._last_output = (self._last_output or self.contents.history().highest_output) + 1
         return f"t{self._last_output}"
 
     def output_cap(self) -> int:
-        cap = self._host.config.integer("max_tool_output_chars")
+        cap = self._runtime.config.integer("max_tool_output_chars")
         return min(cap, self.capacity.output_cap) if self.measured else cap
 
     @property
@@ -122,91 +130,73 @@ class Window:
         return self.capacity.tokens
 
     @property
-    def overfull(self) -> bool:
-        return self.view.size > self.capacity.room
+    def capacity(self) -> Capacity:
+        return self.contents.capacity
 
-    def estimate(self) -> int:
-        """The tokens of a request made now."""
-        return self.gauge.used(self.capacity.fixed_size + self.view.size)
-
-    def measure(self, system: str, tools: Sequence[ToolSpec], info: ModelInfo) -> None:
+    def measure(self, system: str, info: ModelInfo) -> None:
         """Bring the view and the sizes up to date, changing nothing in the session."""
-        config, model = self._host.config, self._host.model_ref.name
+        config, model = self._runtime.config, self._runtime.models.ref.name
         if model != self._model:
-            self._model, self.capacity = model, Capacity(self._first_gauge(model))
-        self.capacity.set_window(info, max_tokens(config, self._host.model_ref))
+            self._model, self.contents.capacity = model, Capacity(self._first_gauge(model))
+        self.capacity.set_window(info, max_tokens(config, self._runtime.models.ref))
         self.capacity.set_system(system)
-        self.capacity.set_tools(tools if info.tools else ())
+        self.capacity.set_tools(self._tools.specs() if info.tools else ())
         layers, images = self.strategy.settings.strategy, config.integer("image.max_per_request")
-        self._style = Style(layers, info.tools, info.vision is not False, images)
-        self.sync()
+        self.contents.style = Style(layers, info.tools, info.vision is not False, images)
+        self.contents.sync()
 
-    def transcript(self) -> Transcript:
-        """Up to date with the session."""
-        session, rewrites = self._host.session, self._rewrites
-        self._rewrites = session.rewrites
-        self.view.transcript.sync(session.messages, only_appended=rewrites == session.rewrites)
-        return self.view.transcript
-
-    def sync(self) -> None:
-        self.transcript()
-        self.view.sync(self._style)
-
-    def replace(self, messages: Mapping[int, Message]) -> None:
-        """Save messages that have new edits or marks, by index."""
-        if messages:
-            self._host.session.replace_all(messages)
-            self.sync()
-
-    def compacted(self, marked: Mapping[int, Message]) -> None:
-        self.replace(marked)
-        self.strategy.emptied = True
-        self._offer_recall()
-        self.capacity.set_tools(self._host.tools.specs() if self._style.tools else ())
-        self._report(self.estimate(), counted=False)
+    async def compact_on_request(self, focus: str) -> str:
+        """`/compact`. Returns what to tell the user."""
+        compactor = self._compactor(self.capacity.room)
+        done = await compactor.on_request(focus)
+        return self._compacted(compactor, done) if done else "nothing to compact yet"
 
     @property
     def _compacts(self) -> bool:
-        return self._host.config.text("context.compact") == "auto"
+        return self._runtime.config.text("context.compact") == "auto"
 
     async def _compact(self) -> bool:
         # Whatever the estimate says, the history as it is has proved too large.
         room = min(self.capacity.room, self.view.size)
         if room <= 0 or not self._compacts:
             return False
+        compactor, before = self._compactor(room), self.view.size
+        if done := await compactor.to_fit(self.strategy.settings.protect_steps):
+            self._runtime.bus.emit(Notice(self._compacted(compactor, done)))
+        return self.view.size < before
+
+    def _compactor(self, room: int) -> Compactor:
         from chi.window.compactor import Compactor
 
-        return await Compactor(self._host, self, room).to_fit()
+        # The first compaction brings the tool that recalls what it dropped.
+        if coming := self._tools.withheld(RECALL_TOOL):
+            room -= tools_size(coming)
+        return Compactor(self._runtime, self.contents, room)
+
+    def _compacted(self, compactor: Compactor, done: str) -> str:
+        before = self.contents.estimate()
+        self.contents.replace(compactor.marked)
+        self.strategy.emptied = True
+        self.capacity.set_tools(self._tools.specs() if self.contents.style.tools else ())
+        self._report(after := self.contents.estimate(), counted=False)
+        return f"context compacted, ~{thousands(before)} → ~{thousands(after)} tokens: {done}"
 
     def _refuse_if_too_large(self) -> None:
         """Only before the turn has work to lose; later, compaction cuts such a message short."""
-        transcript = self.view.transcript
-        entries = transcript.entries[transcript.task :]
+        history = self.view.history
+        entries = history.entries[history.task :]
         if not any(isinstance(entry, Step) for entry in entries):
             for entry in entries:
                 if isinstance(entry, Remark) and entry.typed:
                     self.capacity.check_message(size_of(entry.message.content))
 
-    def _offer_recall(self) -> None:
-        if self.transcript().has_dropped:
-            from chi.features.history.tools import recall_history
-
-            self._host.tools.add(recall_history)
-        else:
-            self._host.tools.remove(RECALL_TOOL)
-
     def _report(self, tokens: int, *, counted: bool) -> None:
         self.used_tokens, self.used_counted = tokens, counted
-        self._host.set_status(context_used=tokens, context_window=self.tokens)
+        self._runtime.bus.set_status(context_used=tokens, context_window=self.tokens)
 
     def _first_gauge(self, model: str | None) -> Gauge:
-        gauge = Gauge(self._host.config.number("context.chars_per_token"))
-        match self._host.session.record.chi.get(_RATE):
+        gauge = Gauge(self._runtime.config.number("context.chars_per_token"))
+        match self._runtime.session.record.kept(_RATE):
             case {"model": str(name), "chars_per_token": int(rate) | float(rate)} if name == model:
                 gauge.assume(rate)
         return gauge
-
-    def _load_image(self, ref: ImageRef) -> bytes | None:
-        from chi.sessions.images import load_image
-
-        return load_image(self._host.session.sidecar.path, ref)

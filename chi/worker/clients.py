@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from chi.config.secrets import Masker
 from chi.core import events
 from chi.core.events import Event, EventSink, Notice
 from chi.sessions.address import frame
@@ -46,8 +47,11 @@ class Peer:
         self.send({"type": "outcome", "outcome": outcome})
 
 
-class Audience:
-    def __init__(self) -> None:
+class Clients:
+    """No event or outcome leaves with a provider's key in it."""
+
+    def __init__(self, mask: Masker) -> None:
+        self.mask = mask
         self.peers: set[Peer] = set()
         self.subscribers: list[EventSink] = []
         # The running turn, for whoever joins in the middle. Deltas are kept as lists of text.
@@ -56,6 +60,8 @@ class Audience:
         self._unheard: list[Notice] = []
 
     def emit(self, event: Event) -> None:
+        # A key would span several pieces of a stream; the finished reply is masked.
+        event = event if isinstance(event, _Delta) else self.mask(event)
         for sink in self.subscribers:
             sink(event)
         is_warning = isinstance(event, Notice) and event.level != "info"
@@ -89,6 +95,7 @@ class Audience:
 
     def tell(self, outcome: Mapping[str, Any], inputs: Collection[str] | None = None) -> None:
         """End the waits for these inputs and for any turn; without `inputs`, every wait."""
+        outcome = self.mask(outcome)
         for peer in self.peers:
             if peer.waits and (inputs is None or peer.input_id in (None, *inputs)):
                 peer.tell(outcome)

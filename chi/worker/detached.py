@@ -25,17 +25,17 @@ def run(session_id: str) -> int:
     except Exception as error:
         _report(error=describe(error), kind=type(error).__name__)
         return 1
-    if worker.leaving in ("idle", "exit") and input_files(sidecar):
+    if worker.lifetime.leaving in ("idle", "exit") and input_files(sidecar):
         with suppress(ChiError):  # A file came just as this worker let go.
             connect(sidecar).close()
-    return 1 if worker.failure else 0
+    return 1 if worker.lifetime.failure else 0
 
 
 def _ready(worker: Worker) -> None:
     def terminated() -> None:
-        worker.leave("stopped" if worker.session.sidecar.stopped else "terminated")
+        worker.lifetime.leave("stopped" if worker.runtime.session.sidecar.stopped else "terminated")
 
-    os.chdir(worker.cwd)
+    os.chdir(worker.runtime.cwd)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, terminated)
     _report()

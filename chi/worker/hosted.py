@@ -21,7 +21,7 @@ class HostedWorker:
         started: Future[Worker] = Future()
 
         def run() -> None:
-            tenure = own(
+            serving = own(
                 sidecar,
                 started.set_result,
                 detached=False,
@@ -29,7 +29,7 @@ class HostedWorker:
                 verbose=verbose,
             )
             try:
-                self._loop.run_until_complete(tenure)
+                self._loop.run_until_complete(serving)
             except Exception as error:
                 if started.done():
                     raise
@@ -47,5 +47,5 @@ class HostedWorker:
     def close(self) -> None:
         """A running turn is canceled and saved."""
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._worker.leave, "exit")
+            self._loop.call_soon_threadsafe(self._worker.lifetime.leave, "exit")
         self._thread.join(15)

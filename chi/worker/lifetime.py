@@ -1,14 +1,14 @@
-"""When a worker leaves by itself: after its idle time, or to keep idle workers few."""
+"""When a worker leaves: when told, on a failure, after its idle time, or to keep idle ones few."""
 
 from __future__ import annotations
 
 import asyncio
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.files import make_dir
@@ -16,23 +16,51 @@ from chi.core.stamps import queue_stamp
 from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar, names_in
-
-if TYPE_CHECKING:
-    from chi.worker.worker import Worker
+from chi.worker.clients import Clients
+from chi.worker.questions import Questions
 
 MOST_IDLE_WORKERS = 8
 _STARTER_SECONDS = 60
 
 
 class Lifetime:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(
+        self,
+        sidecar: Sidecar,
+        config: Callable[[], Config],
+        clients: Clients,
+        questions: Questions,
+        *,
+        detached: bool,
+    ) -> None:
+        self._sidecar, self._config = sidecar, config
+        self._clients, self._questions, self.detached = clients, questions, detached
+        # Why it leaves, and the error if that is why.
+        self.leaving: str | None = None
+        self.failure: str | None = None
+        # A turn or a command has the session. Whoever sets this calls `review`.
+        self.busy = False
+        self._must_leave = asyncio.Event()
         self._holds: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
         self._marker: Path | None = None
         # Its starter is about to connect, however slow the machine; unless that has died.
         loop = asyncio.get_running_loop()
         self._starter_due: asyncio.TimerHandle | None = loop.call_later(_STARTER_SECONDS, self.met)
+
+    def leave(self, reason: str) -> None:
+        self.leaving = self.leaving or reason
+        self._must_leave.set()
+
+    def fail(self, problem: str) -> None:
+        """Leave over an error outside a turn's control. The next owner recovers from disk."""
+        self.failure = self.failure or problem
+        self.leave("error")
+
+    async def until_leaving(self) -> str:
+        await self._must_leave.wait()
+        self._stop_idling()
+        return self.leaving or ""
 
     def met(self) -> None:
         """A client has connected."""
@@ -53,35 +81,33 @@ class Lifetime:
 
     def unfinished(self) -> str | None:
         """What leaving now would lose."""
-        worker = self._worker
-        if worker.questions.open:
+        if self._questions.open:
             return "a question is waiting"
-        if worker.scheduler.busy:
+        if self.busy:
             return "a turn is running"
-        if input_files(worker.session.sidecar):
+        if input_files(self._sidecar):
             return "a message is queued"
         return next(iter(self._holds), None)
 
     @property
     def idle(self) -> bool:
-        return not (self._starter_due or self._worker.audience.peers or self.unfinished())
+        return not (self._starter_due or self._clients.peers or self.unfinished())
 
     def review(self) -> None:
         """Call after anything that may have begun or ended idleness."""
-        worker = self._worker
-        if worker.leaving or not worker.detached or not self.idle:
-            self.close()
+        if self.leaving or not self.detached or not self.idle:
+            self._stop_idling()
         elif self._marker is None:
-            if minutes := worker.config.number("session.idle_exit_minutes"):
+            if minutes := self._config().number("session.idle_exit_minutes"):
                 loop = asyncio.get_running_loop()
-                self._timer = loop.call_later(minutes * 60, worker.leave, "idle")
-            self._marker = paths.state_dir() / "idle" / f"{queue_stamp()}-{worker.session.id}"
+                self._timer = loop.call_later(minutes * 60, self.leave, "idle")
+            self._marker = paths.state_dir() / "idle" / f"{queue_stamp()}-{self._sidecar.id}"
             with suppress(OSError, ChiError):
                 make_dir(self._marker.parent)
                 self._marker.touch(0o600)
                 _retire_oldest(self._marker.parent)
 
-    def close(self) -> None:
+    def _stop_idling(self) -> None:
         if self._timer:
             self._timer.cancel()
         if self._marker:

@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from chi.config.secrets import mask
 from chi.core.errors import describe
-from chi.runtime import SessionHost
+from chi.runtime import Runtime
 from chi.sessions import inbox
 from chi.sessions.inbox import Input
 from chi.sessions.notes import context_note
@@ -25,25 +24,35 @@ _WRITING_SECONDS = 2
 
 
 class Mailbox:
-    def __init__(self, host: SessionHost, look_again: Callable[[], None]) -> None:
-        self._host, self._look_again = host, look_again
+    def __init__(
+        self,
+        runtime: Runtime,
+        look_again: Callable[[], None],
+        names_command: Callable[[str], object],
+    ) -> None:
+        self._runtime, self._look_again = runtime, look_again
+        self._names_command = names_command
         self._queue: dict[Path, Input] = {}
         self._recheck: asyncio.TimerHandle | None = None
 
     def inputs(self) -> list[Input]:
         """The waiting messages, oldest first. One that a turn has already taken is dropped."""
-        record, known = self._host.session.record, self._queue
+        record, known = self._runtime.session.record, self._queue
         self._queue, seen = {}, set(running_inputs(record))
-        for path in inbox.input_files(self._host.session.sidecar):
+        for path in inbox.input_files(self._runtime.session.sidecar):
             message = known.get(path) or self._read(path, inbox.read_input)
             if message is None:
                 continue
-            if message.id in seen or message.id in record.chi.get("receipts", ()):
+            if message.id in seen or message.id in record.receipts:
                 path.unlink(missing_ok=True)
             else:
                 self._queue[path] = message
                 seen.add(message.id)
         return list(self._queue.values())
+
+    def is_command(self, message: Input) -> bool:
+        """Only another program's file can be one: chi's clients run commands over the socket."""
+        return message.foreign and self._names_command(message.prompt) is not None
 
     def remove(self, message: Input) -> None:
         """Call this once the journal has the message."""
@@ -53,7 +62,7 @@ class Mailbox:
 
     def add_notes(self) -> None:
         """Put waiting notes in the history. Only between turns."""
-        session = self._host.session
+        session = self._runtime.session
         files = inbox.note_files(session.sidecar)
         notes = {path: note for path in files if (note := self._read(path, inbox.read_note))}
         if not notes:
@@ -64,10 +73,9 @@ class Mailbox:
                 note_id = path.name.removesuffix(".processing").removesuffix(".json")
                 if note_id not in have:
                     have.add(note_id)
-                    note = note._replace(text=mask(note.text, self._host.config))
                     session.append(context_note(note, note_id))
                     if not session.record.first_preview:
-                        session.update(first_preview=preview(f"note: {note.text}"))
+                        session.update(first_preview=preview(session.mask(f"note: {note.text}")))
         for path in notes:
             path.unlink(missing_ok=True)
 
@@ -89,4 +97,6 @@ class Mailbox:
             self._recheck = loop.call_later(_WRITING_SECONDS, self._look_again)
         else:
             kept = path.rename(f"{path}.rejected")
-            self._host.warn(f"a file for this session can't be used ({why}); it is now {kept}")
+            self._runtime.bus.warn(
+                f"a file for this session can't be used ({why}); it is now {kept}"
+            )

@@ -6,15 +6,16 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from chi.config.load import Config
 from chi.core.errors import SessionError, UsageError
 from chi.core.events import QuestionAsked, QuestionClosed
 from chi.core.questions import CONTINUE, STOP, Answer, Question
 from chi.core.text import plural
 from chi.guardrails.agents import refusal
-from chi.runtime import SessionHost
 from chi.sessions import outcomes
+from chi.sessions.owned import OwnedSession
 from chi.sessions.turns import running_inputs
-from chi.worker.clients import Audience
+from chi.worker.clients import Clients
 
 
 def step_limit_question(limit: int, prompt: str) -> Question:
@@ -30,8 +31,17 @@ def step_limit_question(limit: int, prompt: str) -> Question:
 
 
 class Questions:
-    def __init__(self, host: SessionHost, audience: Audience) -> None:
-        self._host, self._audience = host, audience
+    def __init__(
+        self,
+        session: OwnedSession,
+        config: Callable[[], Config],
+        clients: Clients,
+        *,
+        answerable: bool,
+    ) -> None:
+        self._session, self._config, self._clients = session, config, clients
+        # False under `--non-interactive`.
+        self.answerable = answerable
         self.open: Question | None = None
         self._answered: Callable[[Answer], None] = lambda _: None
         self._free = asyncio.Event()
@@ -41,11 +51,11 @@ class Questions:
             self._free.clear()
             await self._free.wait()
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        session = self._host.session
+        session = self._session
         with session.saving():
             session.update(pending_question=question.to_json())
         self.pose(question, lambda given: None if answer.done() else answer.set_result(given))
-        self._audience.tell(
+        self._clients.tell(
             outcomes.of_question(session.id, question), running_inputs(session.record)
         )
         try:
@@ -57,7 +67,7 @@ class Questions:
     def pose(self, question: Question, answered: Callable[[Answer], None]) -> None:
         """Open a question that the record already has."""
         self.open, self._answered = question, answered
-        self._host.emit(QuestionAsked(question.to_json()))
+        self._clients.emit(QuestionAsked(question.to_json()))
 
     def answer(self, answer: Answer) -> None:
         """`answer.selected` may hold numbers. A refused answer leaves the question open."""
@@ -67,7 +77,7 @@ class Questions:
         answer = replace(answer, selected=question.choose(answer.selected))
         if question.kind == "continue":
             self.check_continue(answer)
-        elif why := refusal(question, answer, self._host.config):
+        elif why := refusal(question, answer, self._config()):
             raise SessionError(why)
         takes_text = question.allow_freeform or question.kind == "approval" or not question.options
         if answer.text and not (answer.selected or takes_text):
@@ -80,16 +90,16 @@ class Questions:
         if question := self.open:
             self.open = None
             self._free.set()
-            with self._host.session.saving():
-                self._host.session.update(pending_question=None)
+            with self._session.saving():
+                self._session.update(pending_question=None)
             answer = answer or Answer()
-            self._host.emit(QuestionClosed(question.id, answer.selected, answer.text))
+            self._clients.emit(QuestionClosed(question.id, answer.selected, answer.text))
 
     def check_continue(self, answer: Answer) -> None:
         if answer.dismissed:
             raise SessionError(f"the step limit can't be dismissed; answer {CONTINUE} or {STOP}")
         goes_on = STOP not in answer.selected
-        if goes_on and answer.by_agent and not self._host.config.flag("turn.parent_continue"):
+        if goes_on and answer.by_agent and not self._config().flag("turn.parent_continue"):
             raise SessionError(
                 f"turn.parent_continue is off, so only the user can continue; answer {STOP}"
             )

@@ -33,8 +33,8 @@ async def own(
         worker = Worker(session, detached=detached, interactive=interactive, verbose=verbose)
         await worker.start()
         ready(worker)
-        if any(worker.config.source(key) != "default" for key in _RETENTION_KEYS):
-            worker.background(_sweep(worker))
+        if any(worker.runtime.config.source(key) != "default" for key in _RETENTION_KEYS):
+            worker.runtime.jobs.background(_sweep(worker))
         await worker.serve()
         with suppress(ChiError):
             _tidy(worker, first_model)
@@ -44,30 +44,32 @@ async def own(
 
 
 async def _sweep(worker: Worker) -> None:
-    from chi.engine.tool import in_thread
+    from chi.core.threads import in_thread
     from chi.sessions.retention import sweep_if_due
 
-    await in_thread(lambda: sweep_if_due(worker.config))
+    await in_thread(lambda: sweep_if_due(worker.runtime.config))
 
 
 def _tidy(worker: Worker, first_model: str) -> None:
-    session, record = worker.session, worker.session.record
+    session, record = worker.runtime.session, worker.runtime.session.record
     if record.scratch or _is_disposable(worker, first_model):
         store.remove(session.sidecar)
-    elif worker.failure and "turn" not in record.chi and not session.diverged:
+    elif worker.lifetime.failure and not record.open_turn and not session.diverged:
         with session.saving():
-            session.update(status="error", last_prompt=worker.failure)
-    elif not worker.failure and (session.unsaved or record.pending_question):
+            session.update(status="error", last_prompt=worker.lifetime.failure)
+    elif not worker.lifetime.failure and (session.unsaved or record.pending_question):
         with session.saving():
             session.update(pending_question=None)
 
 
 def _is_disposable(worker: Worker, first_model: str) -> bool:
-    record = worker.session.record
-    if worker.leaving not in ("idle", "exit") or worker.config.flag("session.keep_empty"):
+    record = worker.runtime.session.record
+    if worker.lifetime.leaving not in ("idle", "exit") or worker.runtime.config.flag(
+        "session.keep_empty"
+    ):
         return False
     if record.first_preview or record.model_name != first_model:
         return False
     from chi.sessions.retention import is_empty
 
-    return is_empty(record, worker.session.sidecar)
+    return is_empty(record, worker.runtime.session.sidecar)

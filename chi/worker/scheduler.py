@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from chi.config.secrets import mask
 from chi.core.errors import ChiError, SessionBusyError, SessionError, describe
-from chi.core.events import CommandFinished, TurnEnded
-from chi.core.ids import new_id
+from chi.core.events import CommandFinished
 from chi.core.questions import STOP, Answer
+from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
-from chi.engine.hooks import AfterTurn
-from chi.sessions import outcomes
 from chi.sessions.inbox import Input
-from chi.sessions.notes import turn_note
-from chi.sessions.turns import Ending, close_turn, open_turn
-from chi.worker.features import shell_command
+from chi.worker.clients import Clients
+from chi.worker.closing import TurnCloser
+from chi.worker.intake import Intake
+from chi.worker.lifetime import Lifetime
+from chi.worker.mailbox import Mailbox
+from chi.worker.questions import Questions
+from chi.worker.turn_control import TurnControl
 from chi.worker.turns import RunningTurn
-
-if TYPE_CHECKING:
-    from chi.worker.worker import Worker
 
 # Whether a program, and not a person at a terminal, sent the command that is running.
 SENT_BY_AGENT = ContextVar("sent_by_agent", default=True)
 
 
 class Scheduler:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(
+        self,
+        agent: Agent,
+        turns: TurnControl,
+        clients: Clients,
+        questions: Questions,
+        lifetime: Lifetime,
+        reload_config: Callable[[], None],
+    ) -> None:
+        self._agent, self._runtime, self._turns = agent, agent.runtime, turns
+        self._questions, self._lifetime, self.reload_config = questions, lifetime, reload_config
+        self.mailbox = Mailbox(agent.runtime, self.advance, self.find_command)
+        self._closer = TurnCloser(
+            agent, turns, clients, questions, lifetime, self.answer_step_limit
+        )
         # The turn or command that has the session to itself.
         self._job: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[Any]] = set()
@@ -44,64 +55,66 @@ class Scheduler:
 
     def advance(self) -> None:
         """Start whatever is due. Safe to call at any time."""
-        worker = self._worker
-        if self._job or worker.leaving:
+        if self._job or self._lifetime.leaving:
             return
         try:
-            worker.mailbox.add_notes()
+            self.mailbox.add_notes()
             if message := self._next_input():
                 self._take(message)
         except Exception as error:
-            worker.fail(error)
-        worker.lifetime.review()
+            self._fail(error)
+        self._lifetime.review()
 
     def _next_input(self) -> Input | None:
-        waiting, question = self._worker.mailbox.inputs(), self._worker.questions.open
+        waiting, question = self.mailbox.inputs(), self._questions.open
         if question and question.kind == "continue":
             # A new message makes the step limit moot; a reminder or a report doesn't.
             waiting = [one for one in waiting if one.origin in ("client", "delegate")]
         return next(iter(waiting), None)
 
     def _take(self, message: Input) -> None:
-        worker = self._worker
-        worker.reload_config()
-        if worker.is_command(message):
-            worker.mailbox.remove(message)
+        self.reload_config()
+        if self.mailbox.is_command(message):
+            self.mailbox.remove(message)
             self._occupy(self.run_unheard(message.prompt))
             return
-        if worker.questions.open and worker.questions.open.kind == "continue":
-            worker.questions.close()
+        if self._questions.open and self._questions.open.kind == "continue":
+            self._questions.close()
         self._schema = message.schema
-        self._begin(RunningTurn(worker, message, self._schema))
+        self._begin(message, human=message.human)
 
-    def _begin(self, turn: RunningTurn) -> None:
-        self._worker.turn = turn
-        turn.open()
+    def _begin(self, first: Input | None, *, human: bool) -> None:
+        intake = Intake(self._runtime, self.mailbox, self._turns.steers, first, self._schema)
+        self._turns.running = turn = RunningTurn(self._agent, intake, self._closer, human=human)
+        intake.open()
         self._occupy(turn.run())
 
     def _occupy(self, work: Coroutine[Any, Any, Any]) -> None:
         def finished(job: asyncio.Task[Any]) -> None:
-            self._job = None
+            self._job, self._lifetime.busy = None, False
             if not job.cancelled() and (error := job.exception()):
-                self._worker.fail(error)
+                self._fail(error)
             self.advance()
 
-        self._job = asyncio.create_task(work)
+        self._job, self._lifetime.busy = asyncio.create_task(work), True
         self._job.add_done_callback(finished)
-        self._worker.lifetime.review()
+        self._lifetime.review()
+
+    def _fail(self, error: BaseException) -> None:
+        self._runtime.bus.log("error", "the worker failed", error)
+        self._lifetime.fail(describe(error))
 
     async def settle(self) -> None:
         """Let the hooks that follow a turn finish, so that the next request finds no job."""
-        if self._job and not self._worker.turn and not self._commands:
+        if self._job and not self._turns.running and not self._commands:
             await asyncio.wait([self._job], timeout=5)
 
-    def cancel(self, reason: str, stopped_by: str | None = None) -> bool:
+    def cancel(self, reason: str) -> bool:
         """Whether there was a turn or a command to cancel."""
-        if turn := self._worker.turn:
-            turn.cancel(reason, stopped_by)
-        if reason != "hook":
-            for command in self._commands:
-                command.cancel()
+        if turn := self._turns.running:
+            turn.cancel(reason)
+        for command in self._commands:
+            command.cancel()
         return bool(turn or self._commands)
 
     async def finish(self, timeout: float) -> None:
@@ -112,48 +125,39 @@ class Scheduler:
         if self._job:
             self._job.add_done_callback(lambda _: self.answer_step_limit(answer))
         elif STOP in answer.selected:
-            self._occupy(self._decline(answer))
+            self._occupy(self._closer.decline(answer))
         else:
             if answer.text:
-                self._worker.steer(answer.text, "parent_agent" if answer.by_agent else "user")
-            self._begin(RunningTurn(self._worker, None, self._schema, human=not answer.by_agent))
-
-    async def _decline(self, answer: Answer) -> None:
-        worker, session, turn_id = self._worker, self._worker.session, new_id()
-        why = f" The reason given: {mask(answer.text, worker.config)}" if answer.text else ""
-        with session.saving():
-            open_turn(session, turn_id, "client", None, None)
-            session.append(turn_note(f"the previous turn was stopped at its step limit.{why}"))
-            receipt = close_turn(session, Ending("not_continued"), roll_back=False)
-        outcome = outcomes.of_receipt(session.sidecar, receipt)
-        worker.emit(TurnEnded(turn_id, "not_continued", 0))
-        worker.audience.tell(outcome, ())
-        await worker.notify(AfterTurn(turn_id, "client", not answer.by_agent, False, outcome))
+                self._turns.steer(answer.text, "parent_agent" if answer.by_agent else "user")
+            self._begin(None, human=not answer.by_agent)
 
     def find_command(self, line: str) -> tuple[Command, str] | None:
         """The command that a line is, with its arguments. An unknown `/word` is a prompt."""
         is_markdown_image = line.startswith("![") and "](" in line.partition("\n")[0]
         if line.startswith("!") and line[1:].strip() and not is_markdown_image:
-            return shell_command(line)
+            if line.strip() == "!rollback":
+                return self._agent.commands["!rollback"], ""
+            return self._agent.commands["!COMMAND"], line[1:].strip()
         name, *rest = line.split(None, 1) or [""]
-        command = self._worker.commands.get(name.lower())
+        command = self._agent.commands.get(name.lower())
         return (command, "".join(rest).strip()) if command else None
 
     async def run_command(
         self, line: str, command: Command, arguments: str, *, queue: bool
     ) -> CommandResult:
         """Every terminal hears the result. A failure is raised too."""
-        worker, shown = self._worker, mask(line, self._worker.config)
         try:
             while queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
             result = await self._scheduled(command, arguments)
         except Exception as error:
             if not isinstance(error, ChiError):
-                worker.log("error", f"{command.name} raised", error)
-            worker.emit(CommandFinished(shown, describe(error), failed=True))
+                self._runtime.bus.log("error", f"{command.name} raised", error)
+            self._runtime.bus.emit(CommandFinished(line, describe(error), failed=True))
             raise
-        worker.emit(CommandFinished(shown, result.text, False, result.switch_to, result.follows))
+        self._runtime.bus.emit(
+            CommandFinished(line, result.text, False, result.switch_to, result.follows)
+        )
         return result
 
     async def _scheduled(self, command: Command, arguments: str) -> CommandResult:
@@ -161,7 +165,7 @@ class Scheduler:
             await self.settle()
             if self._job and not command.anytime:
                 raise SessionBusyError("busy: wait for the turn to end")
-        self._worker.reload_config()
+        self.reload_config()
         task = asyncio.create_task(self._call(command, arguments))
         self._commands.add(task)
         task.add_done_callback(self._commands.discard)
@@ -173,14 +177,22 @@ class Scheduler:
         return task.result()
 
     async def _call(self, command: Command, arguments: str) -> CommandResult:
-        worker = self._worker
         try:
-            result = await command.handler(worker, arguments)
+            result = await command.handler(arguments)
         finally:
-            if worker.session.unsaved and not worker.turn:
-                worker.session.save()
-            worker.show_settings()
+            if self._runtime.session.unsaved and not self._turns.running:
+                self._runtime.session.save()
+            self.show_settings()
         return CommandResult(result) if isinstance(result, str) else result
+
+    def show_settings(self) -> None:
+        """Those that a command may have changed."""
+        session = self._runtime.session
+        self._runtime.bus.set_status(
+            model=session.record.model_name,
+            thinking=session.record.thinking,
+            read_only=session.sidecar.read_only or None,
+        )
 
     async def run_unheard(self, line: str, *, queue: bool = False) -> None:
         """For a sender that does not wait: only terminals hear how it went."""

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
 from chi.core.events import Attached, QuestionAsked
@@ -17,25 +17,38 @@ from chi.core.files import storing
 from chi.core.messages import MODEL, USER
 from chi.core.questions import Answer
 from chi.core.version import VERSION
+from chi.engine.agent import Agent
 from chi.engine.commands import CommandResult
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
 from chi.sessions.turns import old_receipt, record_command, running_inputs
-from chi.worker.clients import Peer
-from chi.worker.scheduler import SENT_BY_AGENT
-
-if TYPE_CHECKING:
-    from chi.worker.worker import Worker
+from chi.worker.clients import Clients, Peer
+from chi.worker.lifetime import Lifetime
+from chi.worker.questions import Questions
+from chi.worker.scheduler import SENT_BY_AGENT, Scheduler
 
 Json = Mapping[str, Any]
 
 _RECENT_EXCHANGES = 3
 
 
-class Listener:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+class SocketServer:
+    def __init__(
+        self,
+        agent: Agent,
+        scheduler: Scheduler,
+        clients: Clients,
+        questions: Questions,
+        lifetime: Lifetime,
+    ) -> None:
+        self._runtime, self._session, self._commands = (
+            agent.runtime,
+            agent.runtime.session,
+            agent.commands,
+        )
+        self._scheduler, self._clients = scheduler, clients
+        self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
         self._keyed_command = asyncio.Lock()
         self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
@@ -50,7 +63,7 @@ class Listener:
         }
 
     async def open(self) -> None:
-        sidecar = self._worker.session.sidecar
+        sidecar = self._session.sidecar
         with storing(sidecar.socket, "create"), socket_address(sidecar) as address:
             sidecar.socket.unlink(missing_ok=True)
             listening = socket.socket(socket.AF_UNIX)
@@ -64,38 +77,38 @@ class Listener:
         if self._server:
             self._server.close()
             with suppress(OSError):
-                self._worker.session.sidecar.socket.unlink()
+                self._session.sidecar.socket.unlink()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        worker, peer = self._worker, Peer(writer)
+        peer = Peer(writer)
         try:
-            if worker.leaving:
+            if self._lifetime.leaving:
                 return
-            worker.audience.peers.add(peer)
-            worker.lifetime.met()
+            self._clients.peers.add(peer)
+            self._lifetime.met()
             peer.send(self._greeting())
             while line := await reader.readline():
                 request = json.loads(line)
                 # Its own task, so that a slow command doesn't hold up the cancel behind it.
-                worker.background(self._handle(peer, request))
+                self._runtime.jobs.background(self._handle(peer, request))
         except (OSError, ValueError, asyncio.CancelledError):
             pass
         finally:
-            worker.audience.peers.discard(peer)
+            self._clients.peers.discard(peer)
             writer.close()
-            worker.lifetime.review()
+            self._lifetime.review()
 
     def _greeting(self) -> Json:
-        worker, question = self._worker, self._worker.questions.open
+        question = self._questions.open
         return {
             "type": "hello",
             "version": VERSION,
             "pid": os.getpid(),
-            "detached": worker.detached,
-            "running": worker.turn is not None,
-            "running_input": next(iter(running_inputs(worker.session.record)), None),
-            "question": question and outcomes.of_question(worker.session.id, question),
-            "last_ended_at": (worker.session.record.last_turn or {}).get("ended_at"),
+            "detached": self._lifetime.detached,
+            "running": self._runtime.turns.id is not None,
+            "running_input": next(iter(running_inputs(self._session.record)), None),
+            "question": question and outcomes.of_question(self._session.id, question),
+            "last_ended_at": self._session.record.ended.ended_at,
         }
 
     async def _handle(self, peer: Peer, request: Json) -> None:
@@ -109,23 +122,25 @@ class Listener:
         peer.send({"type": "reply", **reply})
 
     async def _follow(self, peer: Peer, request: Json) -> None:
-        worker = self._worker
         commands = [
             {"name": one.name, "usage": one.usage, "description": one.description}
-            for one in worker.commands.values()
+            for one in self._commands.values()
+            if one.name.startswith("/")
         ]
-        running, cwd = worker.turn is not None, str(worker.cwd)
-        first = Attached(worker.session.id, cwd, running, worker.status, commands, self._recent())
+        running, cwd = self._runtime.turns.id is not None, str(self._runtime.cwd)
+        first = Attached(
+            self._session.id, cwd, running, self._runtime.bus.status, commands, self._recent()
+        )
         peer.send(first.to_json())
-        worker.audience.pass_on_warnings(peer)
-        worker.audience.catch_up(peer)
-        if question := worker.questions.open:
+        self._clients.pass_on_warnings(peer)
+        self._clients.catch_up(peer)
+        if question := self._questions.open:
             peer.send(QuestionAsked(question.to_json()).to_json())
         peer.follows, peer.is_terminal = True, bool(request.get("terminal"))
 
     def _recent(self) -> list[dict[str, str]]:
-        record = self._worker.session.record
-        end = record.chi.get("turn", {}).get("start", len(record.messages))
+        record = self._session.record
+        end = record.open_turn["start"] if record.open_turn else len(record.messages)
         recent: list[dict[str, str]] = []
         exchanges = 0
         for index in reversed(range(end)):
@@ -140,32 +155,32 @@ class Listener:
         return recent[::-1]
 
     async def _wake(self, peer: Peer, request: Json) -> None:
-        self._worker.scheduler.advance()
+        self._scheduler.advance()
         if not request.get("quietly"):
-            self._worker.audience.pass_on_warnings(peer)
+            self._clients.pass_on_warnings(peer)
 
     async def _wait(self, peer: Peer, request: Json) -> None:
         """For the turn that takes `input`; without one, for a turn that ends after `since`."""
-        worker, record, input_id = self._worker, self._worker.session.record, request.get("input")
+        record, input_id = self._session.record, request.get("input")
         peer.waits, peer.input_id = True, input_id
         await self._wake(peer, request)
         if input_id is None:
-            ended = (record.last_turn or {}).get("ended_at") != request.get("since")
-            receipt, asks_me = record.chi.get("last_receipt") if ended else None, True
+            ended = record.ended.ended_at != request.get("since")
+            receipt, asks_me = record.last_receipt if ended else None, True
         else:
             receipt = self._receipt(input_id)
-            at_limit = receipt == record.chi.get("last_receipt") and "limit" in (receipt or ())
+            at_limit = receipt == record.last_receipt and "limit" in (receipt or ())
             asks_me = at_limit or input_id in running_inputs(record)
-        question = worker.questions.open
+        question = self._questions.open
         if question and asks_me and question.id != request.get("known_question"):
             peer.tell(outcomes.of_question(record.id, question))
         elif receipt:
-            peer.tell(outcomes.of_receipt(worker.session.sidecar, receipt))
+            peer.tell(outcomes.of_receipt(self._session.sidecar, receipt))
 
     def _receipt(self, input_id: str) -> Json | None:
         """None while the message waits or runs."""
-        session = self._worker.session
-        receipt: Json | None = session.record.chi.get("receipts", {}).get(input_id)
+        session = self._session
+        receipt: Json | None = session.record.receipts.get(input_id)
         if receipt or self._is_pending(input_id):
             return receipt
         if receipt := old_receipt(session.sidecar, input_id):
@@ -173,35 +188,40 @@ class Listener:
         raise SessionError(f"session {session.sidecar.short_id} has no message {input_id}")
 
     def _is_pending(self, input_id: str) -> bool:
-        queued = (one.id for one in self._worker.mailbox.inputs())
-        return input_id in (*running_inputs(self._worker.session.record), *queued)
+        queued = (one.id for one in self._scheduler.mailbox.inputs())
+        return input_id in (*running_inputs(self._session.record), *queued)
 
     async def _command(self, peer: Peer, request: Json) -> Json:
-        worker, line = self._worker, request["line"]
-        found = worker.scheduler.find_command(line)
+        line = request["line"]
+        found = self._scheduler.find_command(line)
         if found is None:
             return {"known": False}
         SENT_BY_AGENT.set(request.get("by_agent", True))
         queue = bool(request.get("queue"))
         if request.get("detach"):
-            worker.background(worker.scheduler.run_unheard(line, queue=queue))
+            self._runtime.jobs.background(self._scheduler.run_unheard(line, queue=queue))
             return {"known": True}
-        since = (worker.session.record.last_turn or {}).get("ended_at")
+        since = self._session.record.ended.ended_at
         try:
-            running = partial(worker.scheduler.run_command, line, *found, queue=queue)
+            running = partial(self._scheduler.run_command, line, *found, queue=queue)
             key = request.get("key")
             result = await (running() if key is None else self._once(keyed_id(key), running))
         finally:
-            worker.audience.pass_on_warnings(peer)
-        return {"known": True, "text": result.text, "follows": result.follows, "since": since}
+            self._clients.pass_on_warnings(peer)
+        return {
+            "known": True,
+            "text": self._session.mask(result.text),
+            "follows": result.follows,
+            "since": since,
+        }
 
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
     ) -> CommandResult:
         """Run a command unless its key has been used; then the first outcome is to follow."""
-        session = self._worker.session
+        session = self._session
         async with self._keyed_command:
-            if input_id in session.record.chi.get("receipts", ()) or self._is_pending(input_id):
+            if input_id in session.record.receipts or self._is_pending(input_id):
                 return CommandResult(follows=input_id)
             record_command(session, input_id, "worker_gone", "")  # Stands if the worker dies.
             try:
@@ -213,38 +233,37 @@ class Listener:
             return result
 
     async def _answer(self, peer: Peer, request: Json) -> Json:
-        worker = self._worker
-        await worker.scheduler.settle()
-        question = worker.questions.open
+        await self._scheduler.settle()
+        question = self._questions.open
         if question is None or question.id != request["question"]:
             return {"answered": False}
-        worker.reload_config()
+        self._scheduler.reload_config()
         answer = Answer(tuple(request["selected"]), request["text"], request["by_agent"])
-        worker.questions.answer(answer)
+        self._questions.answer(answer)
         return {"answered": True}
 
     async def _cancel(self, peer: Peer, request: Json) -> Json:
-        canceled = self._worker.scheduler.cancel(request["reason"])
+        canceled = self._scheduler.cancel(request["reason"])
         if canceled and request.get("wait"):
-            await self._worker.scheduler.finish(timeout=5)
+            await self._scheduler.finish(timeout=5)
         return {"canceled": canceled}
 
     async def _leave(self, peer: Peer, request: Json) -> None:
         """`stopped` ends the worker whatever it is doing; other reasons only when it is free."""
-        worker, reason = self._worker, request["reason"]
+        reason = request["reason"]
         if reason != "stopped":
-            await worker.scheduler.settle()
-            why = worker.lifetime.unfinished()
-            watchers = sum(one.follows or one.waits for one in worker.audience.peers)
+            await self._scheduler.settle()
+            why = self._lifetime.unfinished()
+            watchers = sum(one.follows or one.waits for one in self._clients.peers)
             if reason == "exit" and watchers > 1:
                 why = why or "another client is attached"
-            if request.get("only_if_empty") and worker.session.record.first_preview:
+            if request.get("only_if_empty") and self._session.record.first_preview:
                 why = why or "the session is not empty"
             if why:
                 raise SessionBusyError(why)
-        worker.leave(reason)
+        self._lifetime.leave(reason)
 
     async def _retire(self, peer: Peer, request: Json) -> None:
-        self._worker.audience.peers.discard(peer)
-        if self._worker.lifetime.idle:
-            self._worker.leave("idle")
+        self._clients.peers.discard(peer)
+        if self._lifetime.idle:
+            self._lifetime.leave("idle")

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from chi.core.errors import SessionError
 from chi.core.files import make_dir, storing
-from chi.runtime import SessionHost
+from chi.runtime import Runtime
 from chi.sessions.inbox import Input, put_first_input
 from chi.sessions.owned import OwnedSession
 from chi.sessions.turns import recover
 
 
-def check(host: SessionHost) -> None:
-    check_folder(host)
-    host.log("debug", f"model {host.model_ref.qualified}")  # Raises for a host that is unknown.
+def check(runtime: Runtime) -> None:
+    check_folder(runtime)
+    runtime.bus.log(
+        "debug", f"model {runtime.models.ref.qualified}"
+    )  # Raises for a host that is unknown.
 
 
-def check_folder(host: SessionHost) -> None:
-    short_id = host.session.sidecar.short_id
-    if not host.cwd.is_dir():
+def check_folder(runtime: Runtime) -> None:
+    short_id = runtime.session.sidecar.short_id
+    if not runtime.cwd.is_dir():
         raise SessionError(
-            f"the folder of session {short_id}, {host.cwd}, is gone. "
+            f"the folder of session {short_id}, {runtime.cwd}, is gone. "
             f"To go on in another: chi --resume {short_id} --dir FOLDER"
         )
 

@@ -7,7 +7,8 @@ from chi.config.load import Config
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.engine.tool import tool
-from chi.engine.toolbox import Toolbox, builtin_tools
+from chi.engine.toolbox import Toolbox
+from chi.features.catalogue import builtin_tools
 
 
 @tool(rare=True)

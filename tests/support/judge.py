@@ -2,7 +2,7 @@
 
 from chi.config.load import Config
 from chi.core import paths
-from chi.engine.toolbox import builtin_tools
+from chi.features.catalogue import builtin_tools
 from chi.guardrails.action import Action
 from chi.guardrails.places import Places
 from chi.guardrails.rulebook import RuleBook

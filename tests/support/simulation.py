@@ -8,10 +8,11 @@ from chi.config.load import Config
 from chi.core.errors import ModelError, ToolError
 from chi.core.events import Notice
 from chi.core.messages import MODEL, SYSTEM, TOOL_RESPONSE, USER, Message, ToolCall
+from chi.engine.agent import Agent
 from chi.engine.tool import ToolContext
-from chi.engine.toolbox import Toolbox
+from chi.features.history.feature import HistoryControls
 from chi.models.types import ModelInfo, Reply, Usage
-from chi.window.window import Window
+from chi.sessions.record import Record
 
 
 def finish(coroutine):
@@ -46,7 +47,7 @@ def recall(**arguments):
 class _Session:
     def __init__(self, messages, llm_context):
         self.messages, self.rewrites = messages, 0
-        self.record = SimpleNamespace(llm_context=llm_context, chi={})
+        self.record = Record("s", "mock", "/project", llm_context=llm_context)
         self.sidecar = SimpleNamespace(path=Path("no-such-sidecar"))
 
     def append(self, *messages):
@@ -66,17 +67,19 @@ class _Session:
 
 
 class Simulation:
-    """It is its own host and model. A call is (name, arguments, output); None runs the tool."""
+    """It is its own runtime and model. A call is (name, arguments, output); None runs the tool."""
 
     cwd = Path("/project")
 
     def __init__(self, window=1_000_000, *, messages=(), config=None, **llm_context):
         self.config = Config({"context": {"status": False}} | (config or {}))
-        self.ref = self.model_ref = resolve_model(self.config, "mock")
+        self.ref = resolve_model(self.config, "mock")
         self.system, self.info = "You are chi.", ModelInfo(window, "server")
         self.session = _Session(list(messages) or [Message(SYSTEM, self.system)], llm_context)
-        self.tools = Toolbox()
-        self.window = Window(self)
+        self.models = self.bus = self
+        agent = Agent.of(self)
+        agent.add(HistoryControls(agent))
+        self.tools, self.window = agent.tools, agent.window
         # None makes the model fail to write one.
         self.summary = "THE SUMMARY"
         # When set, the server counts prompts at this rate.
@@ -84,11 +87,7 @@ class Simulation:
         self.requests, self.summary_requests, self.notices, self.status = [], [], [], {}
         self._calls = len(self.session.messages)
 
-    def part(self, kind):
-        assert kind is Window
-        return self.window
-
-    def model(self, name=None):
+    def get(self, name=None):
         return self
 
     async def complete(self, request, emit):
@@ -116,7 +115,7 @@ class Simulation:
         self.window.begin_turn()
 
     def request(self):
-        sent = finish(self.window.prepare(self.system, self.tools.specs(), self.info))
+        sent = finish(self.window.prepare(self.system, self.info))
         self.requests.append(sent)
         return sent
 

@@ -2,7 +2,6 @@ import pytest
 
 from chi.core.errors import ChiError, ModelError
 from chi.core.messages import Message
-from chi.window.compactor import Compactor
 from chi.window.digest import digest
 from chi.window.tokens import Gauge, clip, level, size_of
 from tests.support.simulation import Simulation, execute, finish, read, recall
@@ -27,8 +26,7 @@ def breaks(session):
 
 
 def compact(session, focus=""):
-    window = session.window
-    return finish(Compactor(session, window, window.capacity.room).on_request(focus))
+    return finish(session.window.compact_on_request(focus))
 
 
 def test_old_outputs_go_first_with_no_model_call_and_the_cache_holds_in_between():
@@ -36,7 +34,7 @@ def test_old_outputs_go_first_with_no_model_call_and_the_cache_holds_in_between(
     session.begin("The task")
     for n in range(1, 18):
         session.step(output(n))
-    assert "recall_history" not in session.tools
+    assert not session.tools.specs()
 
     for n in range(18, 31):
         session.step(output(n))
@@ -139,7 +137,7 @@ def test_cutting_the_history_short_uncovers_the_view_that_it_had_then():
         "question 0",
         "question 1",
     ]
-    assert "recall_history" not in session.tools
+    assert not session.tools.specs()
 
 
 def test_off_sends_everything():
@@ -251,7 +249,7 @@ def test_a_digest_keeps_to_its_size_and_favours_the_user():
     session = Simulation()
     chat(session, 200)
     session.request()
-    entries = session.window.view.transcript.entries
+    entries = session.window.view.history.entries
 
     assert digest(entries[:4], 9000).count("left out") == 0
     assert "?" * 580 in digest(entries[:10], 4000)

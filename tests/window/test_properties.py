@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chi.core.messages import MODEL, SYSTEM, TOOL_RESPONSE, USER, ImageRef, Message, ToolCall
-from chi.window.history import Transcript
+from chi.window.history import History
 from chi.window.tokens import message_size
 from chi.window.view import Style, View
 from tests.support.simulation import Simulation, edit, execute, forget, read, recall
@@ -80,11 +80,11 @@ styles = st.builds(
 
 
 def new_view():
-    return View(Transcript(), lambda ref: None if ref.file == "gone" else b"png")
+    return View(History(), lambda ref: None if ref.file == "gone" else b"png")
 
 
 def sent(view, messages, style):
-    view.transcript.sync(messages)
+    view.history.sync(messages)
     view.sync(style)
     return view.messages()
 
@@ -119,8 +119,8 @@ def test_following_changes_gives_what_building_afresh_does(history, splices, sty
 
         assert sent(view, messages, style) == sent(fresh, messages, style)
         assert view.size == fresh.size
-        assert view.transcript.highest_output == fresh.transcript.highest_output
-        assert view.transcript.outputs.keys() == fresh.transcript.outputs.keys()
+        assert view.history.highest_output == fresh.history.highest_output
+        assert view.history.outputs.keys() == fresh.history.outputs.keys()
 
 
 @given(histories, st.sampled_from([300, 600, 100_000]), st.booleans())

@@ -1,7 +1,7 @@
 import json
 
 from chi.core.messages import INTERRUPTED_RESULT, ImageRef, Message, ToolCall
-from chi.window.history import Transcript
+from chi.window.history import History
 from chi.window.view import Style, View
 from tests.support.harness import CASES
 from tests.support.simulation import Simulation, execute
@@ -10,8 +10,8 @@ PROMPT = Message("system", "You are chi.")
 
 
 def view_of(*messages, **style):
-    view = View(Transcript(), lambda ref: b"png" if ref.file == "here" else None)
-    view.transcript.sync([PROMPT, *messages])
+    view = View(History(), lambda ref: b"png" if ref.file == "here" else None)
+    view.history.sync([PROMPT, *messages])
     view.sync(Style(**style))
     return view.messages()
 

@@ -12,7 +12,7 @@ import pytest
 from chi import SessionError
 from chi.client import connection
 from chi.sessions.sidecar import Sidecar
-from chi.worker import clients as audience
+from chi.worker import clients
 from chi.worker.watching import Watcher
 from tests.support.harness import eventually, is_running, worker_pids
 from tests.support.model_server import Reply
@@ -114,11 +114,11 @@ def test_a_folder_that_cannot_be_watched_is_scanned(tmp_path):
 
 
 def test_a_client_that_falls_far_behind_is_told_so_and_dropped(monkeypatch):
-    monkeypatch.setattr(audience, "_MOST_UNREAD_BYTES", 1000)
+    monkeypatch.setattr(clients, "_MOST_UNREAD_BYTES", 1000)
 
     async def flood():
         ours, theirs = socket.socketpair()
-        peer = audience.Peer((await asyncio.open_connection(sock=ours))[1])
+        peer = clients.Peer((await asyncio.open_connection(sock=ours))[1])
         for _ in range(20):
             peer.send({"type": "text_delta", "text": "x" * 100_000})
         reader, writer = await asyncio.open_connection(sock=theirs)

@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
     error: str = ""
 
 
-class Shelf(NamedTuple):
+class SourceStore(NamedTuple):
     """The sources of one session or of one project."""
 
     # session or project
@@ -104,7 +104,7 @@ class Shelf(NamedTuple):
 
 
 class Source(NamedTuple):
-    shelf: Shelf
+    store: SourceStore
     name: str
     cmd: str = ""
     cwd: str = ""
@@ -116,7 +116,7 @@ class Source(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return self.shelf.folder / f"{self.name}.json"
+        return self.store.folder / f"{self.name}.json"
 
     @property
     def snapshot_path(self) -> Path:
@@ -136,7 +136,7 @@ class Source(NamedTuple):
         fields = _parse(output)
         if not fields["text"].strip():
             raise ChiError("the text is empty")
-        with locked(self.shelf.folder):
+        with locked(self.store.folder):
             old = self.snapshot()
             new = old._replace(checked_at=now(), error="")
             changed: bool = fields["text"] != old.text
@@ -155,7 +155,7 @@ class Source(NamedTuple):
 
     def fail(self, problem: str) -> None:
         """The last text stays."""
-        with locked(self.shelf.folder):
+        with locked(self.store.folder):
             old = self.snapshot()
             new = old._replace(checked_at=now(), error=one_line(problem, _SHORT_CHARS))
             self._save(new, noticeable=not old.error)
@@ -175,7 +175,7 @@ class Source(NamedTuple):
 
 def visible(session_id: str, cwd: Path) -> dict[str, Source]:
     """A session's own sources, over those of its project."""
-    found = Shelf.of_project(cwd).sources() | Shelf.of_session(session_id).sources()
+    found = SourceStore.of_project(cwd).sources() | SourceStore.of_session(session_id).sources()
     return dict(sorted(found.items()))
 
 
@@ -184,7 +184,7 @@ def facts(source: Source, muted: bool) -> dict[str, Any]:
     snapshot = source.snapshot()
     return {
         "name": source.name,
-        "scope": source.shelf.scope,
+        "scope": source.store.scope,
         "cmd": source.cmd or None,
         "every_seconds": source.every_seconds or None,
         "why": source.why,

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.client.connection import connect
 from chi.core import events
@@ -15,15 +15,13 @@ from chi.core.errors import ChiError
 from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.core.text import one_line
-from chi.engine.tool import in_thread
+from chi.core.threads import in_thread
 from chi.features.delegates.reports import PARENTS_QUESTIONS, Report, latest_report
+from chi.runtime import Runtime
 from chi.sessions import store
 from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
-
-if TYPE_CHECKING:
-    from chi.runtime import SessionHost
 
 _MOST_STARTS = 3
 _LONGEST_LINE = 64 << 20
@@ -31,10 +29,10 @@ _NOBODY_THERE = Answer(text="nobody is there to approve it")
 
 
 class ChildLink:
-    """Reports travel as rings, which need no live parent. `rung` says that one may have come."""
+    """Reports are files, which need no live parent. `on_news` says that one may have come."""
 
-    def __init__(self, host: SessionHost, child: Sidecar, rung: Callable[[], None]) -> None:
-        self._host, self._child, self._rung = host, child, rung
+    def __init__(self, runtime: Runtime, child: Sidecar, on_news: Callable[[], None]) -> None:
+        self._runtime, self._child, self._on_news = runtime, child, on_news
         self._writer: asyncio.StreamWriter | None = None
         self._relay: asyncio.Task[None] | None = None
         self._label = f"delegate {child.short_id}"
@@ -68,7 +66,7 @@ class ChildLink:
                 await asyncio.sleep(pause := min(pause * 2, 2))
                 continue
             queued, record = input_files(child), store.load(child)
-            if not queued or ("turn" in record.chi and starts):
+            if not queued or (record.open_turn and starts):
                 return latest_report(child, record, alive=False)
             if child.stopped:
                 return Report(child.id, new_id(), "stopped", "the session was stopped")
@@ -96,7 +94,7 @@ class ChildLink:
 
     def _is_idle(self) -> bool:
         # In this order: an input's file goes only once its turn is on record.
-        return not input_files(self._child) and "turn" not in store.load(self._child).chi
+        return not input_files(self._child) and not store.load(self._child).open_turn
 
     def _hear(self, event: events.Event | None) -> None:
         match event:
@@ -105,23 +103,25 @@ class ChildLink:
             case events.QuestionAsked(question=asked):
                 question = Question.from_json(asked)
                 if question.kind in PARENTS_QUESTIONS:
-                    self._rung()
+                    self._on_news()
                 else:
                     self._withdraw()
-                    self._relay = self._host.background(self._put_to_user(question))
+                    self._relay = self._runtime.jobs.background(self._put_to_user(question))
             case events.QuestionClosed():
                 self._withdraw()
             case events.TurnEnded():
-                self._rung()
+                self._on_news()
 
     async def _put_to_user(self, question: Question) -> None:
         extra = {key: value for key, value in question.extra.items() if key != "relayed_to"}
         extra["relay"] = {"id": question.id, "child_id": self._child.id}
         header = f"{self._label}: {question.header}" if question.header else self._label
         self._show("running", "waiting for the user")
-        answer = await self._host.ask(replace(question, header=header, extra=extra))
+        answer = await self._runtime.bus.ask(replace(question, header=header, extra=extra))
         if answer is None:
-            self._host.warn(f"{self._label} was denied, as nobody is here to ask: {question.text}")
+            self._runtime.bus.warn(
+                f"{self._label} was denied, as nobody is here to ask: {question.text}"
+            )
         self.answer(question.id, answer or _NOBODY_THERE)
 
     def _withdraw(self) -> None:
@@ -131,4 +131,4 @@ class ChildLink:
             self._relay = None
 
     def _show(self, state: str, detail: str = "") -> None:
-        self._host.emit(events.Progress(self._child.id, None, self._label, state, detail))
+        self._runtime.bus.emit(events.Progress(self._child.id, None, self._label, state, detail))

@@ -5,33 +5,31 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Collection
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.core.events import Event, InputMerged, ToolFinished
 from chi.core.messages import USER, Message
 from chi.features.delegates.child_link import ChildLink
-from chi.features.delegates.feature import STATE_KEY
-from chi.features.delegates.reports import Report, ring, rings
+from chi.features.delegates.family import STATE_KEY
+from chi.features.delegates.reports import Report, post_report, posted_reports
+from chi.runtime import Runtime
 from chi.sessions.inbox import Input, input_files
 from chi.sessions.journal import Change
 from chi.sessions.sidecar import Sidecar
 from chi.sessions.wakes import may_wake
-
-if TYPE_CHECKING:
-    from chi.runtime import SessionHost
 
 _SOURCE = "delegate_report"
 _REMEMBERED_KEYS = 100
 
 
 class Children:
-    """A ring stays on disk until the turn that read it has stayed.
+    """A posted report stays on disk until the turn that read it has stayed.
 
-    `record.chi["delegates"]` holds `running` (ids), `newest` (an id) and `read` (report keys).
+    Its state in the record holds `running` (ids), `newest` (an id) and `read` (report keys).
     """
 
-    def __init__(self, host: SessionHost) -> None:
-        self._host, self._sidecar = host, host.session.sidecar
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._sidecar = runtime, runtime.session.sidecar
         self.links: dict[str, ChildLink] = {}
         # The calls of one step take the free places in their order.
         self.assigning = asyncio.Lock()
@@ -39,16 +37,15 @@ class Children:
         self._just_started = False
         # By call id: returned by a call whose result waits behind those of earlier calls.
         self._taken: dict[str, Report] = {}
-        host.subscribe(self._hear)
-        host.watch(self._sidecar.children, self.look)
+        runtime.bus.subscribe(self._hear)
+        runtime.jobs.watch(self._sidecar.children, self.look)
 
     @property
     def _state(self) -> dict[str, Any]:
-        state: dict[str, Any] = self._host.session.record.chi.get(STATE_KEY, {})
-        return state
+        return self._runtime.session.record.kept(STATE_KEY)
 
     def _remember(self, **changes: Any) -> None:
-        self._host.session.keep(STATE_KEY, self._state | changes)
+        self._runtime.session.keep(STATE_KEY, self._state | changes)
 
     @property
     def newest(self) -> str | None:
@@ -59,14 +56,18 @@ class Children:
         """Pick up where the last worker left off, after the message that started this one."""
 
         async def after_a_while() -> None:
-            # A worker that a ring started has nothing else to keep it from leaving as idle.
-            with self._host.keep_alive("a report is waiting") if self.unread() else nullcontext():
+            # A worker that a report started has nothing else to keep it from leaving as idle.
+            with (
+                self._runtime.jobs.keep_alive("a report is waiting")
+                if self.unread()
+                else nullcontext()
+            ):
                 await asyncio.sleep(quiet_seconds)
                 self._just_started = False
                 self.look()
 
         self._just_started = True
-        self._host.background(after_a_while())
+        self._runtime.jobs.background(after_a_while())
         if not self._state:
             self._remember(read=[])
         for child_id in self._state.get("running", ()):
@@ -76,22 +77,22 @@ class Children:
         if child.id in self.links:
             self.links[child.id].request("wake")
         else:
-            self.links[child.id] = ChildLink(self._host, child, self.look)
-            self._host.background(self._attend(child))
+            self.links[child.id] = ChildLink(self._runtime, child, self.look)
+            self._runtime.jobs.background(self._attend(child))
         running = list(dict.fromkeys([*self._state.get("running", ()), child.id]))
         self._remember(running=running, newest=child.id if given_task else self.newest)
-        self._host.set_status(children=len(self.links))
+        self._runtime.bus.set_status(children=len(self.links))
 
     async def _attend(self, child: Sidecar) -> None:
-        with self._host.keep_alive("a delegate is running"):
+        with self._runtime.jobs.keep_alive("a delegate is running"):
             try:
                 report = await self.links[child.id].follow()
             finally:
                 del self.links[child.id]
-                self._host.set_status(children=len(self.links) or None)
+                self._runtime.bus.set_status(children=len(self.links) or None)
             known = [*self._read_keys(), *(each.key for each in self.unread())]
             if report and report.key not in known:
-                ring(self._sidecar, report)
+                post_report(self._sidecar, report)
             self._remember(running=list(self.links))
             self.look()
 
@@ -100,7 +101,9 @@ class Children:
 
     def unread(self) -> list[Report]:
         read = self._read_keys()
-        reports = {each.key: each for _, each in rings(self._sidecar) if each.key not in read}
+        reports = {
+            each.key: each for _, each in posted_reports(self._sidecar) if each.key not in read
+        }
         newest = {report.child_id: report for report in reports.values()}
         # A question is stale once its child has said more.
         return [r for r in reports.values() if r.status != "question" or newest[r.child_id] is r]
@@ -108,7 +111,7 @@ class Children:
     def _mark_read(self, report: Report, *messages: Message) -> None:
         read = [*self._state.get("read", ())[-_REMEMBERED_KEYS:], report.key]
         keep = {STATE_KEY: self._state | {"read": read}}
-        self._host.session.change(Change(append=messages, keep=keep))
+        self._runtime.session.change(Change(append=messages, keep=keep))
 
     async def take(
         self, call_id: str, child_id: str | None, timeout: float, skip: Collection[Report] = ()
@@ -133,15 +136,15 @@ class Children:
 
     def join_turn(self) -> None:
         """Between two steps, add what no tool call has returned."""
-        if self._host.config.text("session.delegate_reports") == "off":
+        if self._runtime.config.text("session.delegate_reports") == "off":
             return
         for report in self.unread():
             text = self._text(report)
             self._mark_read(report, Message(USER, text, kind="input", source=_SOURCE))
-            self._host.emit(InputMerged(text, _SOURCE))
+            self._runtime.bus.emit(InputMerged(text, _SOURCE))
 
     def turn_ending(self, rolled_back: bool) -> None:
-        on_disk = list(rings(self._sidecar))
+        on_disk = list(posted_reports(self._sidecar))
         if rolled_back:
             keys = {report.key for _, report in on_disk}
             self._remember(read=[key for key in self._state.get("read", ()) if key not in keys])
@@ -158,23 +161,23 @@ class Children:
         if self._can_wake() and (unread := self.unread()):
             # The others join the turn at its first step.
             first = unread[0]
-            self._host.submit(
+            self._runtime.turns.submit(
                 Input(self._text(first), f"child:{first.child_id[:8]}", _SOURCE, origin=_SOURCE)
             )
             self._mark_read(first)
 
     def _can_wake(self) -> bool:
-        host, record = self._host, self._host.session.record
+        runtime, record = self._runtime, self._runtime.session.record
         at_step_limit = (record.pending_question or {}).get("kind") == "continue"
-        if self._just_started or host.turn_id or at_step_limit or input_files(self._sidecar):
+        if self._just_started or runtime.turns.id or at_step_limit or input_files(self._sidecar):
             return False
         owner = self._sidecar.owner()
         return (
-            host.config.text("session.delegate_reports") == "wake"
+            runtime.config.text("session.delegate_reports") == "wake"
             and not (self._sidecar.stopped or self._sidecar.archived or record.scratch)
             and not (owner and owner.kind == "tui")
-            and may_wake(record, host.config)
+            and may_wake(record, runtime.config)
         )
 
     def _text(self, report: Report) -> str:
-        return report.text(self._host.config.integer("max_tool_output_chars"))
+        return report.text(self._runtime.config.integer("max_tool_output_chars"))

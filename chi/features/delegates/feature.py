@@ -1,205 +1,118 @@
-"""`delegate` and `delegate_result`."""
+"""Handing tasks to child sessions, and reporting to a parent."""
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chi.config.hosts import resolve_model
-from chi.core import paths
-from chi.core.errors import ToolError, UsageError
-from chi.core.questions import Answer, Question
-from chi.core.text import plural
-from chi.engine.tool import ToolContext, ToolResult, in_thread, tool
+from chi.core.errors import ChiError, UsageError
+from chi.core.text import one_line, plural
+from chi.core.threads import in_thread
+from chi.engine.agent import Agent
+from chi.engine.commands import command
+from chi.engine.hooks import AfterTurn, BeforeGeneration, TurnEnding, on
+from chi.engine.tool import ToolContext, ToolResult, tool
+from chi.features.delegates.family import STATE_KEY, delegates_of
 from chi.sessions import store
-from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, check_size, input_files, put_input
-from chi.sessions.sidecar import Sidecar, resolve
+from chi.sessions.sidecar import Sidecar, names_in
 
 if TYPE_CHECKING:
     from chi.features.delegates.children import Children
-    from chi.features.delegates.reports import Report
-    from chi.runtime import SessionHost
 
-STATE_KEY = "delegates"
-FROM_PARENT = "parent_agent"
-_GOOD_NEWS = ("answered", "question", "not_continued")
+_QUIET_SECONDS = 2
 
 
-def children_of(host: SessionHost) -> Children:
-    from chi.features.delegates.children import Children
+class Delegates:
+    """A session that never delegates loads nothing beyond this module."""
 
-    return host.part(Children)
+    def __init__(self, agent: Agent) -> None:
+        self._runtime = runtime = agent.runtime
+        record = runtime.session.record
+        if record.is_delegate and record.parent_id:
+            from chi.features.delegates.reporter import Reporter
+
+            runtime.bus.subscribe(Reporter(runtime, Sidecar(record.parent_id)).hear)
+        elif self._has_delegated or names_in(runtime.session.sidecar.children):
+            self._children.resume(_QUIET_SECONDS)
+
+    @property
+    def _has_delegated(self) -> bool:
+        return bool(self._runtime.session.record.kept(STATE_KEY))
+
+    @cached_property
+    def _children(self) -> Children:
+        from chi.features.delegates.children import Children
+
+        return Children(self._runtime)
+
+    # The call itself changes nothing here, so the delegates of one step start together. Each
+    # child's own calls are guarded, and it inherits read-only mode.
+    @tool(reads_only=True)
+    async def delegate(
+        self,
+        ctx: ToolContext,
+        task: str,
+        model: str = "",
+        session: str = "",
+        cwd: str = "",
+        wait: bool = True,
+        timeout: float = 600,
+    ) -> ToolResult:
+        """Give a self-contained task to a child agent. Calls made together run in parallel.
+
+        Args:
+            session: a child's id, to follow up
+            wait: if false, its report comes later
+        """
+        from chi.features.delegates.assigning import delegate
+
+        return await delegate(ctx, self._children, task, model, session, cwd, wait, timeout)
+
+    @tool(rare=True, reads_only=True)
+    async def delegate_result(
+        self, ctx: ToolContext, session: str = "", timeout: float = 600
+    ) -> ToolResult:
+        """Wait for a child's next reply."""
+        from chi.features.delegates.assigning import next_result
+
+        return await next_result(ctx, self._children, session, timeout)
+
+    @command("/children", "list this session's delegates", anytime=True)
+    async def show_children(self, arguments: str) -> str:
+        if arguments:
+            raise UsageError("usage: /children")
+        own_id = self._runtime.session.id
+        rows = await in_thread(lambda: [_row(child) for child in delegates_of(own_id)])
+        if not rows:
+            return "no delegates"
+        hint = "chi --attach ID opens one, chi sessions stop ID stops it"
+        return "\n".join([*rows, f"{plural(len(rows), 'delegate')}; {hint}"])
+
+    @on(BeforeGeneration)
+    async def read_reports(self, _: BeforeGeneration) -> None:
+        if self._has_delegated:
+            self._children.join_turn()
+
+    @on(TurnEnding)
+    async def settle_reports(self, point: TurnEnding) -> None:
+        if self._has_delegated:
+            self._children.turn_ending(point.rolled_back)
+
+    @on(AfterTurn)
+    async def wake_for_reports(self, _: AfterTurn) -> None:
+        if self._has_delegated:
+            self._children.look()
 
 
-# The call itself changes nothing here, so the delegates of one step start together. Each child's
-# own calls are guarded, and it inherits read-only mode.
-@tool(reads_only=True)
-async def delegate(
-    ctx: ToolContext,
-    task: str,
-    model: str = "",
-    session: str = "",
-    cwd: str = "",
-    wait: bool = True,
-    timeout: float = 600,
-) -> ToolResult:
-    """Give a self-contained task to a child agent. Calls made together run in parallel.
-
-    Args:
-        session: a child's id, to follow up
-        wait: if false, its report comes later
-    """
-    host = ctx.host
-    if host.session.record.parent_id:
-        raise ToolError("a child session can't delegate; do the task yourself")
-    if not task.strip():
-        raise ToolError("the task is empty")
-    check_size(task, MAX_MESSAGE_BYTES, "task")
-    children = children_of(host)
-    child = _own_child(host, session) if session else None
-    earlier = children.unread()
-    if child and await _answer_question(child, task):
-        children.follow(child, given_task=True)
-    else:
-        child = await _assign(host, task, child, model, cwd)
-    report = await children.take(ctx.call_id, child.id, timeout, skip=earlier) if wait else None
-    return _result(ctx, report) if report else _running(host, [child.id])
-
-
-@tool(rare=True, reads_only=True)
-async def delegate_result(ctx: ToolContext, session: str = "", timeout: float = 600) -> ToolResult:
-    """Wait for a child's next reply."""
+def _row(child: Sidecar) -> str:
     from chi.features.delegates.reports import latest_report
 
-    host, children = ctx.host, children_of(ctx.host)
-    if not (session or children.newest):
-        raise ToolError("this session has no delegates")
-    child = _own_child(host, session or children.newest or "")
-    if input_files(child) or "turn" in store.load(child).chi:
-        children.follow(child)
-    # A child that waits for its parent will say nothing new.
-    patience = 0 if _question(child) else timeout
-    report = await children.take(ctx.call_id, child.id if session else None, patience)
-    running = [one for one in children.links if one == child.id or not session]
-    if report is None and (_question(child) or not running):
-        report = latest_report(child, store.load(child), alive=child.owner() is not None)
-    return _result(ctx, report) if report else _running(host, running or [child.id])
-
-
-TOOLS = [delegate, delegate_result]
-
-
-def _result(ctx: ToolContext, report: Report) -> ToolResult:
-    return ToolResult(report.text(ctx.max_chars), "ok" if report.status in _GOOD_NEWS else "error")
-
-
-def _running(host: SessionHost, child_ids: list[str]) -> ToolResult:
-    later = "Its report comes by itself; delegate_result waits for it."
-    if host.config.text("session.delegate_reports") == "off":
-        later = "Get its reply with delegate_result."
-    return ToolResult(f"session: {', '.join(child_ids)}\nstatus: running\n---\n{later}")
-
-
-def _own_child(host: SessionHost, prefix: str) -> Sidecar:
-    child = resolve(prefix.strip())
-    record = store.load(child)
-    if record.parent_id != host.session.id or not record.is_delegate:
-        raise ToolError(f"session {child.short_id} is not a delegate of this session")
-    return child
-
-
-async def _assign(
-    host: SessionHost, task: str, child: Sidecar | None, model: str, cwd: str
-) -> Sidecar:
-    """Queue the task, in a new child if none is given."""
-    children = children_of(host)
-    async with children.assigning:
-        running = {*await in_thread(lambda: _running_children(host.session.id)), *children.links}
-        _check_room(host, running - {child.id} if child else running)
-        child = child or _create(host, model, cwd)
-        if host.session.sidecar.read_only:
-            child.set_read_only(True)
-        child.set_stopped(False)
-        sender = f"delegate:{host.session.sidecar.short_id}"
-        put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))
-        children.follow(child, given_task=True)
-    return child
-
-
-def _running_children(parent_id: str) -> list[str]:
-    """Forks count too."""
-    from chi.sessions.listing import scan
-
-    ours = (Sidecar(each.id) for each in scan().summaries if each.parent_id == parent_id)
-    return [child.id for child in ours if child.owner() and "turn" in store.load(child).chi]
-
-
-def _check_room(host: SessionHost, running: set[str]) -> None:
-    if len(running) >= host.config.integer("session.max_children"):
-        raise ToolError(
-            f"already running: {plural(len(running), 'child', 'children')}, the limit "
-            "(session.max_children). Wait for one with delegate_result, then try again"
-        )
-
-
-def _create(host: SessionHost, model: str, cwd: str) -> Sidecar:
-    from chi.client.creation import SessionOptions, create_session
-
-    return create_session(
-        SessionOptions(
-            dir=_folder(host.cwd, cwd),
-            model=resolve_model(host.config, model) if model else host.model_ref,
-            memories=["system/delegated"],
-            parent_id=host.session.id,
-            delegate=True,
-        )
-    )
-
-
-def _folder(own: Path, cwd: str) -> Path:
-    folder = Path(os.path.realpath(own / os.path.expanduser(cwd))) if cwd else own
-    if not folder.is_dir():
-        raise ToolError(f"cwd {cwd} is not a folder")
-    root = paths.project_root(own)
-    if not (
-        folder.resolve().is_relative_to(own.resolve())
-        or (root and root == paths.project_root(folder))
-    ):
-        raise ToolError(f"cwd must be in this repository or one of its worktrees, and {cwd} is not")
-    return folder
-
-
-def _question(child: Sidecar) -> Question | None:
-    """What the child is asking its parent, if anything."""
-    from chi.features.delegates.reports import PARENTS_QUESTIONS
-
-    pending = child.owner() and store.load(child).pending_question
-    question = Question.from_json(pending) if pending else None
-    return question if question and question.kind in PARENTS_QUESTIONS else None
-
-
-async def _answer_question(child: Sidecar, text: str) -> bool:
-    """Take a follow-up as the answer that the child waits for. False if it is a new message."""
-    from chi.client.connection import connect
-
-    if (question := _question(child)) is None:
-        return False
     try:
-        answer = Answer(question.choose([text]), by_agent=True)
-    except UsageError:
-        if question.kind == "continue":
-            return False
-        if not question.allow_freeform:
-            options = ", ".join(question.options)
-            raise ToolError(
-                f"it waits for an answer; give one of these as the task: {options}"
-            ) from None
-        answer = Answer(text=text, by_agent=True)
-
-    def send() -> None:
-        with connect(child) as connection:
-            connection.request("answer", question=question.id, **vars(answer))
-
-    await in_thread(send)
-    return True
+        record = store.load(child)
+    except ChiError as error:
+        return f"{child.short_id}  {error}"
+    alive = child.owner() is not None
+    report = latest_report(child, record, alive=alive)
+    status = "waiting" if alive and record.pending_question else report and report.status
+    task = one_line(record.first_preview, 60)
+    return f"{child.short_id}  {status or 'running':11}  {record.model_name}  {task}"

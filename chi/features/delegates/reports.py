@@ -1,4 +1,4 @@
-"""What a delegate tells its parent, and the rings in `children/` that carry it there."""
+"""What a delegate tells its parent, and the files in `children/` that carry it there."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from chi.core.questions import Question
 from chi.core.stamps import now, queue_stamp
 from chi.core.text import one_line, plural
 from chi.sessions import outcomes, store
-from chi.sessions.record import Record
+from chi.sessions.record import Receipt, Record
 from chi.sessions.sidecar import Sidecar, names_in
 from chi.sessions.turns import finished_steps
 from chi.workspace.changes import last_turn_key, last_turn_start
@@ -46,20 +46,20 @@ def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | 
         question = Question.from_json(record.pending_question)
         if question.kind in PARENTS_QUESTIONS:
             return Report(sidecar.id, question.id, "question", _asking(sidecar, record, question))
-    if "turn" in record.chi:
+    if record.open_turn:
         if alive:
             return None
-        receipt = {"status": "worker_gone", "kept_steps": finished_steps(record)}
-    elif record.last_turn is None:
+        receipt: Receipt = {"status": "worker_gone", "kept_steps": finished_steps(record)}
+    elif not record.has_had_turn:
         return None
     else:
-        receipt = record.chi.get("last_receipt") or {"status": "answered"}
+        receipt = record.last_receipt or {"status": "answered"}
     answers = (each.content.strip() for each in reversed(record.messages) if each.role == MODEL)
     outcome = outcomes.of_receipt(sidecar, receipt, next(answers, ""))
     status = "stopped" if sidecar.stopped and outcome["status"] == "canceled" else outcome["status"]
     # A dead worker's turn gets its end time only when the next worker starts.
-    when = last_turn_key(record.messages) if status == "worker_gone" else record.last_turn
-    key = f"{sidecar.id} {when.get('ended_at') if isinstance(when, dict) else when}"
+    when = last_turn_key(record.messages) if status == "worker_gone" else record.ended.ended_at
+    key = f"{sidecar.id} {when}"
     if status == "answered":
         return Report(sidecar.id, key, status, outcome["text"])
     lines = [outcome["detail"], *_kept_steps(record.messages)]
@@ -92,13 +92,13 @@ def _kept_steps(messages: Sequence[Message]) -> list[str]:
     return lines
 
 
-def ring(parent: Sidecar, report: Report) -> None:
+def post_report(parent: Sidecar, report: Report) -> None:
     why = {"question": "question", "worker_gone": "crash", "error": "crash"}
     facts = report._asdict() | {"why": why.get(report.status, "turn_end"), "at": now()}
     write_json(parent.children / f"{queue_stamp()}-{report.child_id[:8]}.json", facts)
 
 
-def rings(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
+def posted_reports(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
     """Oldest first."""
     for name in names_in(parent.children):
         facts = read_json_object(parent.children / name)
@@ -110,7 +110,7 @@ def rings(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
 
 
 def _report_from_disk(child_id: str) -> Report | None:
-    """samagotchi's rings only name the child."""
+    """samagotchi's files only name the child."""
     try:
         child = Sidecar(child_id)
         return latest_report(child, store.load(child), alive=child.owner() is not None)

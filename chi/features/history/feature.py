@@ -1,59 +1,112 @@
-"""Commands about what the model is sent and what that costs."""
+"""The model's tools and the user's commands for what is sent of the history."""
 
 from __future__ import annotations
 
-from chi.engine.agent import Host
-from chi.engine.prompt import SystemPrompt
-from chi.features.attached.feature import listing
-from chi.features.recap.writing import recap as make_recap
-from chi.features.stats.feature import Metrics
-from chi.features.stats.text import stats_text
-from chi.window import choices
-from chi.window.breakdown import breakdown
-from chi.window.compactor import Compactor
+from chi.core import paths
+from chi.core.files import read_text
+from chi.engine.agent import Agent
+from chi.engine.commands import command
+from chi.engine.hooks import BeforeTurn, on
+from chi.engine.tool import Arguments, Tool, ToolContext, tool
+from chi.window.edits import FORGET, FORGET_TOOL
 from chi.window.strategy import current_settings
-from chi.window.window import Window
+from chi.window.wording import RECALL_TOOL
+
+_POLICY = "Tidy up between subtasks, and keep what you will still edit."
+_LISTED = {"type": "array", "items": {"type": "string"}}
+_FORGET_PARAMETERS = {
+    "ids": _LISTED | {"description": "Outputs to forget, such as t41"},
+    "note": {"type": "string", "description": "Needed to forget"},
+    "keep": _LISTED | {"description": "Lines to keep of a forgotten output: t42:12-40"},
+    "restore": _LISTED | {"description": "Forgotten outputs to bring back"},
+}
 
 
-async def llm_context(host: Host, arguments: str) -> str:
-    session, before = host.session, current_settings(host)
-    if not arguments.strip():
-        return choices.listing(before, session.record.llm_context)
-    session.update(llm_context=choices.changed(session.record.llm_context, arguments))
-    after, transcript = current_settings(host), host.part(Window).transcript()
-    costs = choices.consequences(before, after, transcript, str(host.cwd))
-    return "\n".join([choices.listing(after, session.record.llm_context), *costs])
+class HistoryControls:
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._runtime, self._window = agent, agent.runtime, agent.window
+        self._policy: str | None = None
+        self._describe_forgetting()
+
+    @tool(
+        name=RECALL_TOOL,
+        reads_only=True,
+        offered=lambda self: self._window.contents.history().has_dropped,
+    )
+    async def recall(self, ctx: ToolContext, id: str = "", query: str = "", offset: int = 0) -> str:
+        """Get back what was dropped from this conversation: by id (t7, m12), or search by query."""
+        from chi.window.recall import recall
+
+        return recall(self._window.contents.history().entries, id, query, offset, ctx.max_chars)
+
+    @on(BeforeTurn)
+    async def follow_policy(self, _: BeforeTurn) -> None:
+        self._describe_forgetting()
+
+    def _describe_forgetting(self) -> None:
+        """The tool's description holds a setting."""
+        policy = self._runtime.config.text("llm_context.policy") or _POLICY
+        if policy == self._policy:
+            return
+        self._policy = policy
+        description = read_text(paths.bundled("share") / "prompts" / "forget_outputs.md")
+        schema = {"type": "object", "properties": _FORGET_PARAMETERS, "additionalProperties": False}
+        forget = Tool(
+            self._forget,
+            name=FORGET_TOOL,
+            description=description.strip().replace("{policy}", policy),
+            parameters=schema,
+            offered=lambda: FORGET in self._window.strategy.settings.strategy,
+            harmless=True,
+            label=_ids_to_forget,
+        )
+        self._agent.tools.add(forget)
+
+    async def _forget(
+        self, ids: object = None, note: str = "", keep: object = None, restore: object = None
+    ) -> str:
+        from chi.features.history.forgetting import forget_outputs
+
+        return forget_outputs(self._window, str(self._runtime.cwd), ids, note, keep, restore)
+
+    @command("/llm-context [FIELD VALUE…|reset]", "show or set what is sent")
+    async def llm_context(self, arguments: str) -> str:
+        from chi.window import choices
+
+        session, before = self._runtime.session, current_settings(self._runtime)
+        if not arguments.strip():
+            return choices.listing(before, session.record.llm_context)
+        session.update(llm_context=choices.changed(session.record.llm_context, arguments))
+        after, history = current_settings(self._runtime), self._window.contents.history()
+        costs = choices.consequences(before, after, history, str(self._runtime.cwd))
+        return "\n".join([choices.listing(after, session.record.llm_context), *costs])
+
+    @command("/compact [FOCUS]", "summarise older turns now")
+    async def compact(self, arguments: str) -> str:
+        await self._measure()
+        return await self._window.compact_on_request(arguments.strip())
+
+    @command("/context", "show what fills the window, and attached context", anytime=True)
+    async def show_filling(self, arguments: str) -> str:
+        from chi.features.attached.reading import listing
+        from chi.window.breakdown import breakdown
+
+        await self._measure()
+        sections = self._agent.prompt.upcoming().sections
+        filling = breakdown(self._window.view, self._window.capacity, sections)
+        return f"{filling}\n\n{listing(self._runtime) or 'no attached context'}"
+
+    async def _measure(self) -> None:
+        """Make the window as the next request would find it."""
+        window, info = self._window, await self._runtime.models.get().info()
+        if self._runtime.turns.id is None:
+            window.begin_turn()
+        elif window.measured:
+            return  # The running turn must find the view as it left it.
+        window.measure(self._agent.prompt.current(info).text, info)
 
 
-async def compact(host: Host, arguments: str) -> str:
-    window = await _measured_window(host)
-    report = await Compactor(host, window, window.capacity.room).on_request(arguments.strip())
-    host.part(Metrics).save()
-    return report
+def _ids_to_forget(arguments: Arguments) -> str:
+    from chi.window.forget import read_ids
 
-
-async def context(host: Host, arguments: str) -> str:
-    window = await _measured_window(host)
-    sections = host.part(SystemPrompt).upcoming().sections
-    filling = breakdown(window.view, window.capacity, sections)
-    return f"{filling}\n\n{listing(host) or 'no attached context'}"
-
-
-async def stats(host: Host, arguments: str) -> str:
-    return stats_text(host.part(Metrics).totals(), current_settings(host).summary)
-
-
-async def recap(host: Host, arguments: str) -> str:
-    return await make_recap(host)
-
-
-async def _measured_window(host: Host) -> Window:
-    """The window as the next request would find it."""
-    window, info = host.part(Window), await host.model().info()
-    if host.turn_id is None:
-        window.begin_turn()
-    elif window.measured:
-        # The running turn must find the view as it left it.
-        return window
-    window.measure(host.part(SystemPrompt).current(info).text, host.tools.specs(), info)
-    return window
+    return " ".join(read_ids(arguments.get("ids")))

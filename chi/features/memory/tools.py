@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from chi.core.errors import ChiError, ToolError
-from chi.engine.tool import Arguments, ToolContext, ToolResult, in_thread, tool
+from chi.core.threads import in_thread
+from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 from chi.memory.library import SEPARATOR, Library, listed
 from chi.memory.scopes import INDEX, Memory, checked_name
@@ -25,11 +26,11 @@ async def memory_read(
     """Read memories by name (comma list); no name gives the index."""
     library = _library(ctx)
     parts, errors, used = await _off_loop(lambda: _read(library, name, scope, ctx.max_chars))
-    known = ctx.host.session.record.used_memory_names
+    known = ctx.runtime.session.record.used_memory_names
     if new := [each for each in used if each not in known]:
-        ctx.host.session.update(used_memory_names=[*known, *new])
+        ctx.runtime.session.update(used_memory_names=[*known, *new])
     for problem in library.problems:
-        ctx.host.warn(problem)
+        ctx.runtime.bus.warn(problem)
     text = SEPARATOR.join([*parts, *(f"Error: {error}" for error in errors)])
     return ToolResult(text, "ok" if parts else "error")
 
@@ -75,7 +76,7 @@ async def memory_write(
     """
     from chi.memory import changes
 
-    library, config = _library(ctx), ctx.host.config
+    library, config = _library(ctx), ctx.runtime.config
     where, has_content = library.scope(scope), bool(content.strip())
     if remove:
         if has_content or description.strip() or current_model_only:
@@ -94,11 +95,10 @@ async def memory_write(
     raise ToolError("give content, a description or remove")
 
 
-TOOLS = [memory_read, memory_write, memory_search]
-
-
 def _library(ctx: ToolContext) -> Library:
-    return Library(ctx.host.cwd, ctx.host.session.record.muted_memory_names, ctx.host.model_ref)
+    return Library(
+        ctx.runtime.cwd, ctx.runtime.session.record.muted_memory_names, ctx.runtime.models.ref
+    )
 
 
 async def _off_loop(work: Callable[[], Value]) -> Value:

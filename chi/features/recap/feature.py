@@ -1,4 +1,4 @@
-"""A recap is made when a terminal that is attached has been idle for a while."""
+"""A recap is made on request, and when a person's front end has been idle for a while."""
 
 from __future__ import annotations
 
@@ -6,17 +6,24 @@ import asyncio
 
 from chi.core.errors import ChiError
 from chi.core.events import Event, Notice, TurnEnded, TurnStarted
-from chi.engine.agent import Host
+from chi.engine.agent import Agent
+from chi.engine.commands import command
 
 
-def attach(host: Host) -> None:
-    host.subscribe(_IdleRecaps(host).hear)
-
-
-class _IdleRecaps:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+class Recaps:
+    def __init__(self, agent: Agent) -> None:
+        self._runtime, self._window = agent.runtime, agent.window
         self._waiting: asyncio.Task[None] | None = None
+        agent.runtime.bus.subscribe(self.hear)
+
+    @command("/recap", "sum up this session")
+    async def show(self, arguments: str) -> str:
+        return await self._recap()
+
+    async def _recap(self) -> str:
+        from chi.features.recap.writing import recap
+
+        return await recap(self._runtime, self._window)
 
     def hear(self, event: Event) -> None:
         if not isinstance(event, TurnStarted | TurnEnded):
@@ -24,19 +31,23 @@ class _IdleRecaps:
         if self._waiting:
             self._waiting.cancel()
             self._waiting = None
-        host = self._host
-        if isinstance(event, TurnEnded) and host.terminals and host.config.flag("recap.enabled"):
-            self._waiting = host.background(self._recap_when_idle())
+        runtime = self._runtime
+        if (
+            isinstance(event, TurnEnded)
+            and runtime.bus.attended
+            and runtime.config.flag("recap.enabled")
+        ):
+            self._waiting = runtime.jobs.background(self._recap_when_idle())
 
     async def _recap_when_idle(self) -> None:
-        host = self._host
-        await asyncio.sleep(host.config.number("recap.inactivity"))
-        prompts = sum(message.starts_turn for message in host.session.messages)
-        if not host.terminals or prompts < max(host.config.integer("recap.min_user_turns"), 1):
+        runtime = self._runtime
+        await asyncio.sleep(runtime.config.number("recap.inactivity"))
+        prompts = sum(message.starts_turn for message in runtime.session.messages)
+        if not runtime.bus.attended or prompts < max(
+            runtime.config.integer("recap.min_user_turns"), 1
+        ):
             return
-        from chi.features.recap.writing import recap
-
         try:
-            host.emit(Notice(f"recap: {await recap(host)}"))
+            runtime.bus.emit(Notice(f"recap: {await self._recap()}"))
         except ChiError as error:
-            host.log("warn", f"no recap: {error}")
+            runtime.bus.log("warn", f"no recap: {error}")

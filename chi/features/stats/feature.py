@@ -5,16 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.core import events
 from chi.core.stamps import now
-from chi.engine.prompt import SystemPrompt
+from chi.engine.agent import Agent
+from chi.engine.commands import command
 from chi.features.stats.analytics import Analytics, Row, number, per_second
-from chi.window.window import Window
-
-if TYPE_CHECKING:
-    from chi.engine.agent import Host
+from chi.window.strategy import current_settings
 
 # Fewer are the tail of the last prompt, which a server often reads again.
 _LEAST_REPREFILL = 128
@@ -35,22 +33,25 @@ _USAGE_SUMS = {
 }
 
 
-def attach(host: Host) -> None:
-    host.subscribe(host.part(Metrics).hear)
-
-
-class Metrics:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+class Stats:
+    def __init__(self, agent: Agent) -> None:
+        self._runtime, self._window, self._prompt = agent.runtime, agent.window, agent.prompt
         self._turn: Row | None = None
         self._running_tools: dict[str, Row] = {}
         self._step = self._calls_in_step = self._last_prompt = 0
         self._first_delta_at: float | None = None
         self._streamed_chars = 0
+        agent.runtime.bus.subscribe(self.hear)
 
     @cached_property
     def _analytics(self) -> Analytics:
-        return Analytics(self._host.session.sidecar)
+        return Analytics(self._runtime.session.sidecar)
+
+    @command("/stats", "show tokens, speed and cost", anytime=True)
+    async def show(self, arguments: str) -> str:
+        from chi.features.stats.text import stats_text
+
+        return stats_text(self.totals(), current_settings(self._runtime).summary)
 
     def totals(self) -> Row:
         """The running turn included."""
@@ -82,6 +83,8 @@ class Metrics:
                 self._finish_tool(row, event.status, event.seconds)
             case events.TurnEnded() if self._turn:
                 self._finish_turn(self._turn, event)
+            case events.StatusChanged(values={"context_used": _}) if not self._turn:
+                self.save()  # After /compact.
 
     def _row(self) -> Row:
         return self._turn or self._analytics.side_calls
@@ -102,7 +105,9 @@ class Metrics:
                 _add(row, key, usage[field])
         if usage.get("cost"):
             row["cost_source"] = "provider"
-            self._host.set_status(cost=self._analytics.totals(self._turn)["tokens"]["cost_sum"])
+            self._runtime.bus.set_status(
+                cost=self._analytics.totals(self._turn)["tokens"]["cost_sum"]
+            )
         if event.step is not None:
             self._count_step(row, event)
             self._time_step(row, usage, completion)
@@ -122,7 +127,7 @@ class Metrics:
                 _add(row, "reprefill_tokens_sum", read_again)
         self._last_prompt = prompt
         if served := event.usage.get("served_model"):
-            asked = self._host.model_ref.id
+            asked = self._runtime.models.ref.id
             self._analytics.facts |= {"served_model": served, "served_model_for": asked}
 
     def _time_step(self, row: Row, usage: Mapping[str, Any], completion: int) -> None:
@@ -135,7 +140,7 @@ class Metrics:
             _add(row, "decode_tokens", completion)
             row["decode_tps"], row["tps_source"] = per_second(completion, milliseconds), source
             row["prefill_tps"] = round(usage.get("prefill_tps") or 0, 1) or None
-            self._host.set_status(tokens_per_second=row["decode_tps"])
+            self._runtime.bus.set_status(tokens_per_second=row["decode_tps"])
 
     def _tool_row(self, name: str) -> Row:
         self._calls_in_step += 1
@@ -160,9 +165,9 @@ class Metrics:
             self._finish_tool(self._running_tools.popitem()[1], "stopped", 0)
         status = event.status if event.status in ("failed", "canceled") else "completed"
         row |= {"status": status, "completed_at": now(), "duration_ms": round(event.seconds * 1000)}
-        row.setdefault("model", self._host.session.record.model_name)
+        row.setdefault("model", self._runtime.session.record.model_name)
         if row["iterations"]:
-            row["context_used_tokens"] = self._host.part(Window).used_tokens
+            row["context_used_tokens"] = self._window.used_tokens
         if status == "canceled":
             row["cancellation_reason"] = event.cancel_reason
         if event.stopped_by:
@@ -172,7 +177,7 @@ class Metrics:
         self.save()
 
     def _note_facts(self) -> None:
-        window, prompt = self._host.part(Window), self._host.part(SystemPrompt).latest
+        window, prompt = self._window, self._prompt.latest
         if window.used_tokens:
             self._analytics.facts["context"] = {
                 "used_tokens": window.used_tokens,

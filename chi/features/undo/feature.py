@@ -1,79 +1,29 @@
-"""/undo, /redo and /diff."""
+"""/undo, /redo and /diff. The work loads on first use."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from chi.core.errors import ChiError, UsageError
-from chi.core.messages import Message
-from chi.core.paths import abbreviate
-from chi.core.text import one_line
-from chi.features.undo import turns as history
-from chi.workspace.changes import TurnChanges, last_turn_start
-from chi.workspace.diffs import file_diff
-
-if TYPE_CHECKING:
-    from chi.engine.agent import Host
-
-_KEEP_FILES = "--keep-files"
+from chi.engine.agent import Agent
+from chi.engine.commands import command
 
 
-async def undo(host: Host, arguments: str) -> str:
-    recorded = TurnChanges.of_last_turn(host.session).recorded
-    moved = _move(host, "undo", history.undo, arguments, "the turn")
-    lines = [f"undid: {one_line(moved.messages[0].content, 70)}"]
-    for change in moved.files:
-        verb = "removed" if change.before is None else "restored"
-        lines.append(f"  {verb} {_name(host, change.path)}")
-    if arguments:
-        lines.append("  its files stay as they are")
-    elif not recorded and _reports_changes(moved.messages):
-        lines.append("  its files stay as they are: this session has no record of their changes")
-    return "\n".join([*lines, "shell commands' effects are not undone; /redo brings the turn back"])
+class Undo:
+    def __init__(self, agent: Agent) -> None:
+        self._runtime = agent.runtime
 
+    @command("/undo", "take back the last turn and its file changes")
+    async def undo(self, arguments: str) -> str:
+        from chi.features.undo.commands import undo
 
-async def redo(host: Host, arguments: str) -> str:
-    moved = _move(host, "redo", history.redo, arguments, "/undo")
-    files = [f"  wrote {_name(host, change.path)}" for change in moved.files]
-    return "\n".join([f"redid: {one_line(moved.messages[0].content, 70)}", *files])
+        return undo(self._runtime, arguments)
 
+    @command("/redo", "bring back what /undo took")
+    async def redo(self, arguments: str) -> str:
+        from chi.features.undo.commands import redo
 
-async def diff(host: Host, arguments: str) -> str:
-    if arguments:
-        raise UsageError("usage: /diff")
-    if last_turn_start(host.session.messages) is None:
-        return "no turn yet"
-    diffs = [
-        file_diff(_name(host, change.path), change.before, change.after)
-        for change in TurnChanges.of_last_turn(host.session).files()
-    ]
-    return "".join(diffs).removesuffix("\n") or "the last turn changed no file with write or edit"
+        return redo(self._runtime, arguments)
 
+    @command("/diff", "show the last turn's file changes", anytime=True)
+    async def diff(self, arguments: str) -> str:
+        from chi.features.undo.commands import diff
 
-def _move(
-    host: Host, name: str, move: Callable[..., history.Moved], arguments: str, since: str
-) -> history.Moved:
-    if arguments not in ("", _KEEP_FILES):
-        raise UsageError(f"usage: /{name} [{_KEEP_FILES}]")
-    keep_files = arguments == _KEEP_FILES
-    if (host.session.record.pending_question or {}).get("kind") == "continue":
-        raise ChiError("the turn waits at its step limit; answer with /continue first")
-    try:
-        return move(host.session, keep_files=keep_files)
-    except history.ConflictError as error:
-        names = ", ".join(_name(host, path) for path in error.paths)
-        raise ChiError(
-            f"nothing was done: {names} changed since {since}, and would be overwritten; "
-            f"/{name} {_KEEP_FILES} moves only the messages"
-        ) from error
-
-
-def _reports_changes(messages: Sequence[Message]) -> bool:
-    return any(each.content.startswith(("[write]\nWritten", "[edit]\nEdited")) for each in messages)
-
-
-def _name(host: Host, path: Path) -> str:
-    cwd = host.cwd.resolve()
-    return str(path.relative_to(cwd)) if path.is_relative_to(cwd) else abbreviate(path)
+        return diff(self._runtime, arguments)

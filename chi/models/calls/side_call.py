@@ -3,41 +3,26 @@
 from __future__ import annotations
 
 import time
-from typing import Protocol
 
 from chi.core.events import Event, EventSink, GenerationFinished, Notice, Waiting
 from chi.models.types import Model, Reply, Request
 
 
-class Caller(Protocol):
-    """A session's host, or a subcommand that has no session."""
-
-    def model(self, name: str | None = None) -> Model: ...
-
-    def emit(self, event: Event) -> None: ...
-
-
 async def ask_model(
-    host: Caller,
-    request: Request,
-    model: Model | str | None = None,
-    *,
-    listen: EventSink | None = None,
+    model: Model, request: Request, emit: EventSink, *, listen: EventSink | None = None
 ) -> Reply:
-    """Ask the session's model, or `model`. The call is counted, but its text is not streamed.
+    """The call is counted through `emit`, but its text is not streamed.
 
-    `listen` hears every event of the call; without it, waits and notices go to the front ends.
+    `listen` hears every event of the call; without it, waits and notices go to `emit`.
     """
 
     def pass_on(event: Event) -> None:
         if isinstance(event, Waiting | Notice):
-            host.emit(event)
+            emit(event)
 
-    if model is None or isinstance(model, str):
-        model = host.model(model)
     started = time.monotonic()
     reply = await model.complete(request, listen or pass_on)
     usage = reply.usage.reported()
     seconds = time.monotonic() - started
-    host.emit(GenerationFinished(None, model.ref.name, seconds, reply.text, reply.finish, usage))
+    emit(GenerationFinished(None, model.ref.name, seconds, reply.text, reply.finish, usage))
     return reply

@@ -13,7 +13,8 @@ from chi.core import paths
 from chi.core.errors import StorageError, ToolError, describe
 from chi.core.files import locked
 from chi.core.text import plural
-from chi.engine.tool import ToolResult, in_thread
+from chi.core.threads import in_thread
+from chi.engine.tool import ToolResult
 from chi.memory.changes import file_written
 from chi.tools.files.reading import line_range, past_the_end
 from chi.workspace.changes import TurnChanges
@@ -22,7 +23,7 @@ from chi.workspace.disk import locate, not_found, regular_file
 from chi.workspace.document import Document, split_lines
 
 if TYPE_CHECKING:
-    from chi.runtime import SessionHost
+    from chi.runtime import Runtime
 
 MAX_FILE_BYTES = 32 << 20
 _LISTED_MATCHES = 10
@@ -83,27 +84,30 @@ def plan_edit(
     return Plan(file, before, after, file_diff(path, before, after), report)
 
 
-async def carry_out(host: SessionHost, make_plan: Callable[[], Plan]) -> ToolResult:
+async def carry_out(runtime: Runtime, make_plan: Callable[[], Plan]) -> ToolResult:
     """Sessions that share a file, as delegates do, take turns, so that neither's edit is lost."""
     plan = await in_thread(make_plan)
     # Nothing is awaited from here on, so no cancel can come between the change and its result.
     with locked(paths.state_dir() / "locks" / f"edit-{crc32(os.fsencode(plan.path)) % _LOCKS}"):
         if _writable_content(plan.path, str(plan.path)) != plan.before:
             plan = make_plan()
-        _apply(host, plan)
-    return ToolResult(plan.report + file_written(plan.path, host.config), diff=plan.diff or None)
+        _apply(runtime, plan)
+    return ToolResult(plan.report + file_written(plan.path, runtime.config), diff=plan.diff or None)
 
 
-def _apply(host: SessionHost, plan: Plan) -> None:
+def _apply(runtime: Runtime, plan: Plan) -> None:
     before = (plan.before or b"").decode(errors="replace")
-    if plan.after.count(MASK.encode()) > before.count(MASK) and mask(before, host.config) != before:
+    if (
+        plan.after.count(MASK.encode()) > before.count(MASK)
+        and mask(before, runtime.config) != before
+    ):
         raise ToolError(
             f"{MASK} stands for a key in this file, which this would overwrite. "
             "Use edit on the text around it"
         )
     if plan.after != plan.before:
         try:
-            TurnChanges.of_last_turn(host.session).write(plan.path, plan.before, plan.after)
+            TurnChanges.of_last_turn(runtime.session).write(plan.path, plan.before, plan.after)
         except StorageError as error:
             raise ToolError(f"{error}; nothing was changed") from error
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from chi.engine.tool import Arguments, ToolContext, ToolResult, in_thread, tool
+from chi.core.threads import in_thread
+from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 
 
@@ -25,8 +26,8 @@ async def read(
     """Read a text file or an image. Lines count from 1, both ends included."""
     from chi.tools.files.reading import Reader
 
-    host = ctx.host
-    reader = Reader(host.cwd, path, host.config, ctx.max_chars, host.session.sidecar.path)
+    runtime = ctx.runtime
+    reader = Reader(runtime.cwd, path, runtime.config, ctx.max_chars, runtime.session.sidecar.path)
     if reader.is_quick:
         return reader.read(start_line, end_line)
     return await in_thread(lambda: reader.read(start_line, end_line))
@@ -37,8 +38,8 @@ async def write(ctx: ToolContext, path: str, content: str) -> ToolResult:
     """Create or replace a file, making its folders."""
     from chi.tools.files.editing import carry_out, plan_write
 
-    cwd = ctx.host.cwd
-    return await carry_out(ctx.host, lambda: plan_write(cwd, path, content))
+    cwd = ctx.runtime.cwd
+    return await carry_out(ctx.runtime, lambda: plan_write(cwd, path, content))
 
 
 @tool(targets=_targets, preview=_preview)
@@ -53,10 +54,7 @@ async def edit(
     """Put new_text in place of old_text (exact, and unique in the file), or of a line range."""
     from chi.tools.files.editing import carry_out, plan_edit
 
-    cwd = ctx.host.cwd
+    cwd = ctx.runtime.cwd
     return await carry_out(
-        ctx.host, lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line)
+        ctx.runtime, lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line)
     )
-
-
-TOOLS = [read, write, edit]

@@ -15,7 +15,7 @@ from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 
 if TYPE_CHECKING:
-    from chi.runtime import SessionHost
+    from chi.runtime import Runtime
     from chi.tools.capture import Capture
 
 _USE_A_TASK = "Use task_create for a server or a long job."
@@ -45,47 +45,56 @@ def execute_tool(*, described: bool) -> Tool:
         Args:
             description: what it does, in a few words
         """
-        return await _run(ctx.host, command, cwd, ctx.max_chars)
+        return await _run(ctx.runtime, command, cwd, ctx.max_chars)
 
     if not described:
         del execute.spec.parameters["properties"]["description"]
     return execute
 
 
-async def run_for_user(host: SessionHost, command: str) -> str:
+async def run_for_user(runtime: Runtime, command: str) -> str:
     """No guardrail applies: the user typed it."""
-    return (await _run(host, command, "", host.config.integer("max_tool_output_chars"))).text
+    return (await _run(runtime, command, "", runtime.config.integer("max_tool_output_chars"))).text
 
 
-def command_folder(host: SessionHost, command: str, cwd: str) -> Path:
+def command_folder(runtime: Runtime, command: str, cwd: str) -> Path:
     """Where a command is to run, once it is clear that it can."""
     if not command.strip():
         raise ToolError("the command is empty")
-    folder = host.cwd / os.path.expanduser(cwd)
+    folder = runtime.cwd / os.path.expanduser(cwd)
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
     return folder
 
 
-def command_environment(host: SessionHost, extra: Mapping[str, str] = {}) -> dict[str, str]:
+def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:
     """The worker's, without provider keys, and naming the session for any `chi` inside."""
-    ours = {"PARENT_SESSION": host.session.id, "SESSION_MODEL": host.session.record.model_name}
-    environment = scrubbed_environment(host.config) | dict(extra)
+    ours = {
+        "PARENT_SESSION": runtime.session.id,
+        "SESSION_MODEL": runtime.session.record.model_name,
+    }
+    environment = scrubbed_environment(runtime.config) | dict(extra)
     for name, value in ours.items():
         environment.pop(f"CHI_{name}", None)
         environment[f"SAMAGOTCHI_{name}"] = value
     return environment
 
 
-async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResult:
+async def _run(runtime: Runtime, command: str, cwd: str, room: int) -> ToolResult:
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
     from chi.workspace import foreground
 
-    folder, timeout = command_folder(host, command, cwd), host.config.number("execute.timeout_sec")
-    with closing(Capture("stdout", host)) as stdout, closing(Capture("stderr", host)) as stderr:
+    folder, timeout = (
+        command_folder(runtime, command, cwd),
+        runtime.config.number("execute.timeout_sec"),
+    )
+    with (
+        closing(Capture("stdout", runtime)) as stdout,
+        closing(Capture("stderr", runtime)) as stderr,
+    ):
         try:
-            environment = command_environment(host)
+            environment = command_environment(runtime)
             ending = await foreground.run(
                 command, folder, environment, timeout, stdout.add, stderr.add
             )
@@ -98,11 +107,13 @@ async def _run(host: SessionHost, command: str, cwd: str, room: int) -> ToolResu
     if ending.code is None:
         problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
         return ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
-    code = ending.code if ending.code >= 0 else f"{128 - ending.code} (signal {-ending.code})"
+    exit_code = ending.code if ending.code >= 0 else 128 - ending.code
+    code = exit_code if ending.code >= 0 else f"{exit_code} (signal {-ending.code})"
     lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
     if ending.lingered:
         lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
-    return ToolResult(with_cut_note("\n".join(lines), cut_chars))
+    text = with_cut_note("\n".join(lines), cut_chars)
+    return ToolResult(text, exit_code=exit_code, cut=stdout.is_cut or stderr.is_cut)
 
 
 def _blocks(streams: list[Capture], room: int) -> list[str]:

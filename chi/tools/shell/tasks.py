@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from chi.core.errors import ToolError
 from chi.core.text import one_line
-from chi.engine.tool import Arguments, ToolContext, in_thread, tool
+from chi.core.threads import in_thread
+from chi.engine.tool import Arguments, ToolContext, tool
 from chi.guardrails.verdicts import Targets
 from chi.tools.shell.execute import command_environment, command_folder
 
@@ -35,8 +36,8 @@ def _targets(arguments: Arguments, cwd: Path) -> Targets:
 @tool(rare=True, targets=_targets)
 async def task_create(ctx: ToolContext, command: str, cwd: str = "", env: str = "") -> str:
     """Start a server or long job in the background; env is JSON."""
-    folder = command_folder(ctx.host, command, cwd)
-    task = _store(ctx).start(command, folder, command_environment(ctx.host, _variables(env)))
+    folder = command_folder(ctx.runtime, command, cwd)
+    task = _store(ctx).start(command, folder, command_environment(ctx.runtime, _variables(env)))
     return _report(task)
 
 
@@ -93,13 +94,10 @@ async def task_list(ctx: ToolContext) -> str:
     return "\n".join(lines) or "No tasks."
 
 
-TOOLS = [task_create, task_wait, task_get, task_stop, task_list]
-
-
 def _store(ctx: ToolContext) -> TaskStore:
     from chi.tools.shell.task_store import TaskStore
 
-    return TaskStore(ctx.host.cwd)
+    return TaskStore(ctx.runtime.cwd)
 
 
 async def _occurs(pattern: str, text: str) -> bool:

@@ -16,8 +16,8 @@ from chi.core.files import decode_text
 from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import one_line, well_formed
+from chi.core.threads import in_thread
 from chi.core.version import VERSION
-from chi.engine.tool import in_thread
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Sequence[str]]

@@ -17,10 +17,7 @@ async def web_fetch(ctx: ToolContext, url: str) -> str:
     from chi.tools.web.fetching import fetch
 
     text = await fetch(url)
-    with closing(Capture("page", ctx.host)) as page:
+    with closing(Capture("page", ctx.runtime)) as page:
         page.add(text.encode())
         shown = page.render(min(ctx.max_chars, _MOST_CHARS))
     return with_cut_note(shown, page.cut_chars) or "(the page has no text)"
-
-
-TOOLS = [web_fetch]

@@ -5,20 +5,20 @@ import pytest
 
 from chi.core import events
 from chi.features.stats.analytics import Analytics
-from chi.features.stats.feature import Metrics
+from chi.features.stats.feature import Stats
 from chi.features.stats.text import stats_text
 from chi.sessions.sidecar import Sidecar
 
 
 def listening():
     status = {}
-    host = SimpleNamespace(
+    runtime = SimpleNamespace(
         session=SimpleNamespace(sidecar=Sidecar("s"), record=SimpleNamespace(model_name="m")),
-        model_ref=SimpleNamespace(id="asked"),
-        part=lambda kind: SimpleNamespace(used_tokens=0, latest=None),
-        set_status=status.update,
+        models=SimpleNamespace(ref=SimpleNamespace(id="asked")),
+        bus=SimpleNamespace(set_status=status.update, subscribe=lambda sink: None),
     )
-    return Metrics(host), status
+    window, prompt = SimpleNamespace(used_tokens=0), SimpleNamespace(latest=None)
+    return Stats(SimpleNamespace(runtime=runtime, window=window, prompt=prompt)), status
 
 
 def generated(step, text="", **usage):

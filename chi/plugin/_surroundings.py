@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from chi.core.events import Event
     from chi.core.questions import Answer, Question
     from chi.models.types import Model
+    from chi.runtime import Runtime
 
 
-class Place(Protocol):
-    """The part of the worker's `Host` that needs no session."""
+class Surroundings(Protocol):
+    """What a plugin has even without a session."""
 
     @property
     def cwd(self) -> Path: ...
@@ -32,3 +33,17 @@ class Place(Protocol):
     def log(self, level: str, text: str, error: BaseException | None = None) -> None: ...
 
     async def ask(self, question: Question) -> Answer | None: ...
+
+
+class InSession:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self.cwd, self.model = runtime, runtime.cwd, runtime.models.get
+        self.emit, self.log, self.ask = runtime.bus.emit, runtime.bus.log, runtime.bus.ask
+
+    @property
+    def config(self) -> Config:
+        return self._runtime.config
+
+    @property
+    def model_ref(self) -> ModelRef:
+        return self._runtime.models.ref

@@ -1,0 +1,75 @@
+"""Every built-in tool and feature, in the order in which tools are offered."""
+
+from __future__ import annotations
+
+from chi.config.load import Config
+from chi.engine.agent import Agent, declared
+from chi.engine.tool import Tool
+from chi.engine.toolbox import Toolbox
+from chi.features.attached.feature import Attached
+from chi.features.delegates.feature import Delegates
+from chi.features.history.feature import HistoryControls
+from chi.features.memory.commands import MemoryCommands
+from chi.features.memory.tools import memory_read, memory_search, memory_write
+from chi.features.models import ModelChoice
+from chi.features.peers import list_sessions, send_note
+from chi.features.recap.feature import Recaps
+from chi.features.reminders import Reminders
+from chi.features.retries import EmptyReplies
+from chi.features.safety import Safety
+from chi.features.schema_answers import SchemaAnswers
+from chi.features.stats.feature import Stats
+from chi.features.undo.feature import Undo
+from chi.tools.files.tools import edit, read, write
+from chi.tools.questions import ask_user_question
+from chi.tools.shell.execute import execute_tool
+from chi.tools.shell.tasks import task_create, task_get, task_list, task_stop, task_wait
+from chi.tools.web.tools import web_fetch
+
+
+def catalogue(config: Config) -> list[Tool | type]:
+    """A tool has no state. A feature is a class that is made from the `Agent`."""
+    return [
+        Stats,
+        execute_tool(described=config.flag("execute.description")),
+        read,
+        write,
+        edit,
+        memory_read,
+        memory_write,
+        memory_search,
+        MemoryCommands,
+        ask_user_question,
+        Delegates,
+        task_create,
+        task_wait,
+        task_get,
+        task_stop,
+        task_list,
+        web_fetch,
+        Reminders,
+        list_sessions,
+        send_note,
+        Attached,
+        HistoryControls,
+        Recaps,
+        ModelChoice,
+        Undo,
+        Safety,
+        EmptyReplies,
+        SchemaAnswers,
+    ]
+
+
+def install(agent: Agent) -> None:
+    for entry in catalogue(agent.runtime.config):
+        if isinstance(entry, Tool):
+            agent.tools.add(entry)
+        else:
+            agent.add(entry(agent))
+
+
+def builtin_tools(config: Config) -> Toolbox:
+    """Those of a new session, to describe and not to run."""
+    groups = ([one] if isinstance(one, Tool) else declared(one, Tool) for one in catalogue(config))
+    return Toolbox(tool for group in groups for tool in group if not tool.conditional)

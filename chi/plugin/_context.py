@@ -310,6 +310,8 @@ class Context(OnLoop):
         model: str | None = None,
         thinking: str | None = "off",
         max_tokens: int | None = 1024,
+        schema: Mapping[str, Any] | None = None,
+        sampling: Mapping[str, Any] | None = None,
         timeout: float | None = None,
         cancel: Flag | None = None,
         on_wait: Callable[[str | None], None] | None = None,
@@ -320,12 +322,19 @@ class Context(OnLoop):
         `cancel` ends the call with a `ChiError`. `on_wait` hears `queued`, `retrying` or
         `loading`, then None once the reply begins.
         """
+        from chi.models.types import Request
         from chi.plugin._models import ask, gather, unless_set
 
         said = gather([messages, *given, prompt or ""])
-        asking = ask(
-            self._surroundings, said, system, model, thinking, max_tokens, timeout, on_wait
+        form = Request(
+            system,
+            (),
+            thinking=thinking,
+            max_tokens=max_tokens,
+            sampling=sampling or {},
+            schema=schema,
         )
+        asking = ask(self._surroundings, said, form, model, timeout, on_wait)
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits

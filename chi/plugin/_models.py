@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, Protocol
 
@@ -56,13 +57,13 @@ async def unless_set(cancel: Flag, asking: Coroutine[Any, Any, ModelReply]) -> M
 async def ask(
     surroundings: Surroundings,
     messages: Messages,
-    system: str,
+    form: Request,
     name: str | None,
-    thinking: str | None,
-    max_tokens: int | None,
     timeout: float | None,
     on_wait: Callable[[str | None], None] | None,
 ) -> ModelReply:
+    """`form` is the request without its messages."""
+    system, thinking, max_tokens = form.system, form.thinking, form.max_tokens
     if thinking is not None and thinking not in THINKING_LEVELS:
         raise UsageError(f"thinking must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}")
     model = surroundings.model(name)
@@ -78,7 +79,7 @@ async def ask(
                 said = _newest(said, room - len(system))
             if not (chat := list(_alternating(said))):
                 raise UsageError("ask_model needs a prompt or messages")
-            request = Request(system, chat, thinking=thinking, max_tokens=max_tokens)
+            request = replace(form, system=system, messages=chat)
             watch = _watcher(surroundings, on_wait) if on_wait else None
             reply = await ask_model(model, request, surroundings.emit, listen=watch)
     except TimeoutError as error:
@@ -89,6 +90,7 @@ async def ask(
     answer, usage = ModelReply(reply.text), reply.usage
     answer.model, answer.finish, answer.cost = model.ref.name, reply.finish, usage.cost
     answer.prompt_tokens, answer.completion_tokens = usage.prompt_tokens, usage.completion_tokens
+    answer.cached_tokens = usage.cached_tokens
     return answer
 
 

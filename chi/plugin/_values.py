@@ -25,6 +25,8 @@ class ModelReply(str):
     # stop, or length when `max_tokens` cut it
     finish: str
     prompt_tokens: int | None
+    # Those of them that the server's cache served.
+    cached_tokens: int | None = None
     completion_tokens: int | None
     cost: float | None
 

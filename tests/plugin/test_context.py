@@ -137,6 +137,12 @@ def test_ask_model_is_retried_counted_and_not_saved(chi, tmp_path):
     stats = chi.run("sessions", "stats", session).out
     assert chi.say(session, "/stats") != before and "70" in stats
 
+    script(chi.server, "{}")
+    assert do("ctx.ask_model('x', schema={'type': 'object'}, sampling={'top_p': 0.5})") == "{}"
+    request = chi.server.requests[-1].json
+    assert request["response_format"]["json_schema"]["schema"] == {"type": "object"}
+    assert request["top_p"] == 0.5
+
     script(chi.server, Reply("late", hold=threading.Event()))
     assert (
         "gave no answer in 0.05 s" in chi.ask(session, "/do ctx.ask_model('x', timeout=.05)").detail

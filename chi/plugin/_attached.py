@@ -15,7 +15,6 @@ from chi.core.errors import ChiError, UsageError
 from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceStore, facts, visible
 from chi.plugin import _catalog as catalog
 from chi.plugin._calling import OnLoop, waits
-from chi.plugin._modules import obstacle
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -61,7 +60,7 @@ def add_url(
     for bundle in catalog.enabled():
         for provider in bundle.manifest.providers if bundle.applies_in(cwd) else ():
             if found := re.search(provider["match"], url):
-                if problem := obstacle(bundle):
+                if problem := bundle.obstacle():
                     raise ChiError(f"bundle {bundle.name} is not loaded: {problem}")
                 if every is None and isinstance(stated := provider.get("every_seconds"), int):
                     every = max(stated, MIN_EVERY_SECONDS)

@@ -45,6 +45,15 @@ class Bundle(NamedTuple):
         """The files that differ from what was installed."""
         return [name for name, was in self.recorded.items() if digest_of(self.folder / name) != was]
 
+    def obstacle(self) -> str | None:
+        """Why this bundle's code must not run."""
+        if edited := [name for name in self.edited() if not name.startswith("guardrails/")]:
+            return (
+                f"{edited[0]} fails its checksum: it changed after it was installed. "
+                "Edit the bundle's source instead, and install that again"
+            )
+        return self.manifest.unmet_requirement()
+
     def rule_files(self) -> list[Path]:
         """One that was deleted is still listed, so that its rules fail closed."""
         if self.kind == "package":

@@ -13,7 +13,7 @@ from chi.config.load import Config, as_text
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.plugin._events import EVENTS
-from chi.plugin._modules import import_from, obstacle, run_file
+from chi.plugin._modules import import_from, run_file
 
 if TYPE_CHECKING:
     from chi.plugin._catalog import Bundle
@@ -91,7 +91,7 @@ def of_bundle(bundle: Bundle) -> Iterator[HookFile]:
     for path, options in sorted(bundle.manifest.hooks.items()):
 
         def load(path: str = path) -> ModuleType:
-            if problem := obstacle(bundle):
+            if problem := bundle.obstacle():
                 raise ChiError(problem)
             return import_from(bundle, path)
 

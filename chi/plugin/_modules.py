@@ -20,19 +20,9 @@ if TYPE_CHECKING:
 _PREFIX = "chi_bundle_"
 
 
-def obstacle(bundle: Bundle) -> str | None:
-    """Why this bundle's code must not run."""
-    if edited := [name for name in bundle.edited() if not name.startswith("guardrails/")]:
-        return (
-            f"{edited[0]} fails its checksum: it changed after it was installed. "
-            "Edit the bundle's source instead, and install that again"
-        )
-    return bundle.manifest.unmet_requirement()
-
-
 def register_bundle(bundle: Bundle, chi: Chi) -> object:
     """Import the bundle's plugin, and return what its `register` does."""
-    if problem := obstacle(bundle):
+    if problem := bundle.obstacle():
         raise ChiError(problem)
     if bundle.kind == "package":
         from pkgutil import resolve_name

@@ -15,7 +15,7 @@ from chi.core.text import printable
 from chi.plugin import _catalog as catalog
 from chi.plugin._calling import call, leading
 from chi.plugin._catalog import Bundle
-from chi.plugin._modules import explain, import_from, obstacle
+from chi.plugin._modules import explain, import_from
 from chi.plugin._standalone import standalone
 
 
@@ -39,7 +39,7 @@ def find(name: str) -> click.Command | None:
     if (declared := _declared().get(name)) is None:
         return None
     bundle, entry = declared
-    if problem := obstacle(bundle):
+    if problem := bundle.obstacle():
         raise ChiError(f"bundle {bundle.name} is not loaded: {problem}")
     module, attribute = entry["run"].split(":")
     with _blaming(bundle):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chi.core.errors import StorageError, ToolError
 from chi.engine.tool import Tool, ToolResult
-from chi.guardrails.verdicts import DENY, RuleFile, Vote
+from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
@@ -76,9 +76,22 @@ class Guard:
             refusal = f"the guardrails could not check this call: {error}"
         return ToolResult.failure(refusal, "blocked") if refusal else None
 
+    def closed_within(self, tool: str, folder: str, files: Iterable[str]) -> set[str]:
+        """Which of `files` a rule would keep from a search that was allowed into `folder`."""
+        from chi.guardrails.action import Action
+
+        def reading(path: str) -> Action:
+            return Action(tool, {}, Targets(paths=[path]), self._current_places(), reads_only=True)
+
+        in_force = self.rules.in_force if self.enabled else []
+        rules = [rule for rule in in_force if not rule.matches(reading(folder))]
+        actions = {file: reading(file) for file in files}
+        return {
+            file for file, action in actions.items() if any(rule.matches(action) for rule in rules)
+        }
+
     def _action(self, tool: Tool, call: ToolCall) -> Action:
         from chi.guardrails.action import Action
-        from chi.guardrails.places import Places
 
         if isinstance(call.arguments, str):
             raise ToolError("the arguments are not a JSON object")
@@ -86,10 +99,16 @@ class Guard:
         targets = tool.targets(arguments, cwd)
         if any("\0" in text for text in (*targets.paths, targets.command or "", targets.cwd or "")):
             raise ToolError("a path or a command can't hold a NUL character")
+        places = self._current_places()
+        return Action(tool.name, arguments, targets, places, tool.reads_only(arguments))
+
+    def _current_places(self) -> Places:
+        from chi.guardrails.places import Places
+
         moment = self._runtime.turns.id, self._runtime.config
         if self._places is None or self._places[0] != moment:
-            self._places = moment, Places(cwd, self._runtime.config)
-        return Action(tool.name, arguments, targets, self._places[1], tool.reads_only(arguments))
+            self._places = moment, Places(self._runtime.cwd, self._runtime.config)
+        return self._places[1]
 
     def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
         from chi.guardrails import core_checks

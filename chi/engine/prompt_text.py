@@ -159,8 +159,6 @@ class _Builder:
     def _base(self) -> Iterator[Section]:
         name = "system.md" if self._inputs.tools else "chat_only.md"
         yield Section("base", read_small(paths.bundled("share") / "prompts" / name).strip())
-        if self._inputs.tools and _on_path("rg"):
-            yield Section("search hint", "- Prefer rg to grep and find.")
 
     def _identity(self) -> Iterator[Section]:
         memory = self._library.find(IDENTITY, "system")
@@ -245,8 +243,3 @@ class _Builder:
             yield f"Debug log: {paths.abbreviate(log_path(inputs.config.text('log.file')))}"
         if inputs.parent_id:
             yield f"Delegated by session: {inputs.parent_id}"
-
-
-def _on_path(command: str) -> bool:
-    """`shutil.which`, without importing its compression libraries on every start."""
-    return any(os.access(os.path.join(folder, command), os.X_OK) for folder in os.get_exec_path())

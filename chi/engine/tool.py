@@ -84,6 +84,10 @@ class Tool:
             description, parameters = inspect.getdoc(function) or "", options["parameters"]
         else:
             description, parameters = describe_function(function)
+        self._parameters = parameters
+        if "parameters" not in options:
+            # `check` refuses unknown arguments; saying so would cost tokens in every request.
+            parameters = {key: parameters[key] for key in ("type", "properties", "required")}
         self.name: str = options.get("name") or function.__name__
         self.spec = ToolSpec(self.name, options.get("description") or description, parameters)
         self.rare = options.get("rare", False)
@@ -113,7 +117,7 @@ class Tool:
 
     def check(self, arguments: Arguments) -> dict[str, Any]:
         """The arguments in their declared types, or a `ToolError`."""
-        return check_arguments(self.name, self.spec.parameters, arguments)
+        return check_arguments(self.name, self._parameters, arguments)
 
     async def run(self, ctx: ToolContext, arguments: Arguments) -> ToolResult:
         keywords = self.check(arguments)

@@ -90,7 +90,7 @@ class Toolbox:
 
 
 def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:
-    lines = ["Call one of these (? marks an optional argument):"]
+    lines = ["Call one of these (? = optional):"]
     for spec in specs:
         summary = spec.description.partition("\n")[0].removesuffix(".")
         lines.append(f"{synopsis(spec.name, spec.parameters)} {summary}".rstrip())

@@ -8,6 +8,7 @@ from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
 from chi.features.attached.feature import Attached
 from chi.features.delegates.feature import Delegates
+from chi.features.file_search import FileSearch
 from chi.features.history.feature import HistoryControls
 from chi.features.memory.commands import MemoryCommands
 from chi.features.memory.tools import memory_read, memory_search, memory_write
@@ -35,6 +36,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         read,
         write,
         edit,
+        FileSearch,
         memory_read,
         memory_write,
         memory_search,

@@ -42,6 +42,8 @@ class Rule(NamedTuple):
 def _names_tool(globs: tuple[str, ...], tool: str) -> bool:
     if not globs or ("shell" in globs and tool in _SHELL_TOOLS):
         return True
+    if tool in ("grep", "glob") and _names_tool(globs, "read"):
+        return True
     # `mcp_my-files_read` names the tool that is known here as `mcp_my_files_read`.
     spellings = (*globs, *(re.sub(r"[-.](?![^\[]*\])", "_", glob) for glob in globs))
     return any(glob_matches(glob, tool) for glob in spellings)

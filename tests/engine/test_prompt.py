@@ -6,6 +6,8 @@ from tests.support.harness import eventually
 from tests.support.memories import put, system_text
 
 FIRST_REQUEST_LIMIT = 8000
+# All but the lines about the session, whose length goes by its paths.
+TOOLS_AND_GUIDANCE_LIMIT = 5545
 
 
 def test_the_first_request_stays_small(chi, server, workspace):
@@ -18,6 +20,16 @@ def test_the_first_request_stays_small(chi, server, workspace):
     assert "## small" in system_text(request)
     # As spaced JSON, the largest way to count it.
     assert len(json.dumps(request.json, ensure_ascii=False)) <= FIRST_REQUEST_LIMIT
+
+
+def test_a_plain_first_request_has_grep_and_glob_within_its_budget(chi, server):
+    chi.say(chi.new(), "Hi")
+
+    request = server.requests[0]
+    tools = json.dumps(request.json["tools"], separators=(",", ":"))
+    guidance = system_text(request).partition("Model: this session")[0]
+    assert '"grep"' in tools and '"glob"' in tools
+    assert len(tools) + len(guidance) <= TOOLS_AND_GUIDANCE_LIMIT
 
 
 def test_the_prompt_is_the_same_across_turns_and_workers(chi, server, workspace):

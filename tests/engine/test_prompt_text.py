@@ -15,9 +15,7 @@ def project(workspace):
     return Scope.project(workspace)
 
 
-def test_the_order_of_sections(workspace, project, monkeypatch, tmp_path):
-    (tmp_path / "rg").touch(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
+def test_the_order_of_sections(workspace, project):
     put(project, "model_notes_a", "models: *\nNote")
     put(project, "one", "Project one")
     put(Scope.system(), "one", "System one")
@@ -34,7 +32,7 @@ def test_the_order_of_sections(workspace, project, monkeypatch, tmp_path):
     )
 
     assert [name for name, _ in prompt.sections] == [
-        *("base", "search hint", "identity", "model notes (system)", "model notes (project)"),
+        *("base", "identity", "model notes (system)", "model notes (project)"),
         *("preload system/one", "preload one", "AGENT.md", "memory indexes", "kit", "session"),
     ]
     assert (

@@ -43,7 +43,6 @@ def test_a_signature_and_a_docstring_make_the_schema():
             "colours": {"type": "array", "items": {"type": "string", "enum": ["red", "blue"]}},
         },
         "required": ["wall"],
-        "additionalProperties": False,
     }
 
 

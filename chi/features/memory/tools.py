@@ -70,9 +70,9 @@ async def memory_write(
     current_model_only: bool = False,
     remove: bool = False,
 ) -> str:
-    """Save or remove a memory. content replaces its text; description is its short index line.
+    """Save or remove a memory. content replaces its text; description is its index line.
 
-    Scope system is for all projects. current_model_only adds to a memory for this model alone.
+    Scope system: all projects. current_model_only: adds text for this model alone.
     """
     from chi.memory import changes
 

@@ -23,7 +23,7 @@ def _preview(arguments: Arguments, cwd: Path) -> str:
 async def read(
     ctx: ToolContext, path: str, start_line: int | None = None, end_line: int | None = None
 ) -> ToolResult:
-    """Read a text file or an image. Lines count from 1, both ends included."""
+    """Read a text file or image. Lines count from 1, inclusive."""
     from chi.tools.files.reading import Reader
 
     runtime = ctx.runtime
@@ -51,7 +51,7 @@ async def edit(
     start_line: int | None = None,
     end_line: int | None = None,
 ) -> ToolResult:
-    """Put new_text in place of old_text (exact, and unique in the file), or of a line range."""
+    """Replace old_text (exact, unique in the file) or a line range with new_text."""
     from chi.tools.files.editing import carry_out, plan_edit
 
     cwd = ctx.runtime.cwd

@@ -1,0 +1,58 @@
+"""`grep` and `glob` as the model is offered them. `tools/files/finder.py` does the work."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from chi.engine.agent import Agent
+from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
+from chi.guardrails.verdicts import Targets
+
+
+def _split(pattern: str) -> tuple[str, str]:
+    """The folder that a glob starts with, and the glob from there on."""
+    folder = re.match(r"([^*?\[{!/]*/)*", pattern)
+    assert folder
+    return folder[0] or ".", f"./{pattern[folder.end() :] or '**'}" if folder[0] else pattern
+
+
+def _grep_targets(arguments: Arguments, cwd: Path) -> Targets:
+    return Targets(paths=[arguments.get("path") or "."])
+
+
+def _glob_targets(arguments: Arguments, cwd: Path) -> Targets:
+    return Targets(paths=[_split(arguments["pattern"])[0]])
+
+
+class FileSearch:
+    def __init__(self, agent: Agent) -> None:
+        self._guard = agent.guard
+
+    @tool(reads_only=True, targets=_grep_targets)
+    async def grep(
+        self, ctx: ToolContext, pattern: str, path: str | None = None, glob: str | None = None
+    ) -> ToolResult:
+        """Search files for a regex."""
+        return await self._search(ctx, path or ".", glob, pattern)
+
+    @tool(reads_only=True, targets=_glob_targets)
+    async def glob(self, ctx: ToolContext, pattern: str) -> ToolResult:
+        """Find files: **/*.py"""
+        return await self._search(ctx, *_split(pattern), None)
+
+    async def _search(
+        self, ctx: ToolContext, path: str, glob: str | None, regex: str | None
+    ) -> ToolResult:
+        from chi.tools.files.finder import Query
+        from chi.tools.files.searching import find, listed
+        from chi.workspace.disk import locate, not_found
+
+        cwd = ctx.runtime.cwd
+        if not os.path.exists(place := locate(cwd, path)):
+            raise not_found(place, path)
+        found, gap = await find(Query(str(cwd), str(Path(os.path.expanduser(path))), glob, regex))
+        name = "glob" if regex is None else "grep"
+        closed = self._guard.closed_within(name, path, {each.path for each in found})
+        return listed([each for each in found if each.path not in closed], gap, ctx.max_chars)

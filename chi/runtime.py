@@ -38,6 +38,10 @@ class Bus(Protocol):
         """Whether an attached front end has a person at it."""
 
     @property
+    def has_front_end(self) -> bool:
+        """Whether one is attached, with a person or a program to answer its questions."""
+
+    @property
     def status(self) -> Mapping[str, Any]:
         """What `set_status` has set."""
 

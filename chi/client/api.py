@@ -24,11 +24,12 @@ __all__ = ["Client", "EventStream", "Outcome", "Sent", "SessionInfo"]
 class EventStream:
     """A session's events from the moment it is made. Close it, or use it in a `with`."""
 
-    def __init__(self, connection: Connection, *, terminal: bool = False) -> None:
+    def __init__(self, connection: Connection, *, attended: bool | None = None) -> None:
+        """A front end gives `attended`: whether a person is at it."""
         self._connection = connection
         self._ended = False
         try:
-            connection.request("follow", terminal=terminal)
+            connection.request("follow", attended=attended)
         except BaseException:
             connection.close()
             raise

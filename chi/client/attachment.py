@@ -22,7 +22,7 @@ class Attachment:
         self,
         session_id: str,
         *,
-        attended: bool = True,
+        attended: bool = False,
         no_interrupt: bool = False,
         detached: Callable[[], None] = lambda: None,
     ) -> None:
@@ -31,7 +31,7 @@ class Attachment:
         self._sidecar = resolve(session_id)
         self.session_id = self._sidecar.id
         self._no_interrupt, self._detached = no_interrupt, detached
-        self._stream = EventStream(connect(self._sidecar), terminal=self.attended)
+        self._stream = EventStream(connect(self._sidecar), attended=self.attended)
 
     def events(self) -> Iterator[Event]:
         """`Attached`, the running turn so far, live events, and `WorkerLeft` last."""

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from chi.core.messages import INTERRUPTED_RESULT, Message
 
-RESULT_KEY = "result"
-
+_KEY = "result"
 _ERROR = "Error:"
 _STOPPED = (INTERRUPTED_RESULT, "Error: not run: the turn was stopped")
 _BLOCKED = ("Error: denied by guardrail", "Error: the guardrails could not check")
@@ -26,13 +25,18 @@ class ResultFacts(NamedTuple):
     cut: bool = False
     diff: str | None = None
 
+    def to_stored(self) -> dict[str, Any]:
+        """For a message's `chi`."""
+        facts = self._asdict() | {"cut": self.cut or None}
+        return {_KEY: {name: fact for name, fact in facts.items() if fact is not None}}
+
 
 def facts_of(message: Message, text: str | None = None, position: int = 0) -> ResultFacts:
     """What is stored under `chi.result`; for an older message, what its text implies.
 
     samagotchi's raw loop stored several results in one message: give one's `text` and `position`.
     """
-    stored = message.chi.get(RESULT_KEY)
+    stored = message.chi.get(_KEY)
     if isinstance(stored, Mapping) and isinstance(stored.get("status"), str):
         return ResultFacts(
             stored["status"],

@@ -13,6 +13,7 @@ from chi.core.events import ToolFinished, ToolStarted
 from chi.core.messages import INTERRUPTED_RESULT, TOOL_RESPONSE, Message, ToolCall
 from chi.core.preview import capped
 from chi.core.text import well_formed
+from chi.core.tool_results import ResultFacts
 from chi.engine.agent import Agent
 from chi.engine.hooks import AfterToolCall, BeforeToolCall
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
@@ -127,14 +128,8 @@ class CallRunner:
         text = well_formed(runtime.session.mask(result.text))  # Before a cut can split a key.
         cut = result.cut or len(text) > job.max_chars
         text = capped(text, job.max_chars)
-        diff = result.diff
-        facts = {
-            "status": result.status,
-            "seconds": round(job.seconds, 3),
-            "exit_code": result.exit_code,
-            "cut": cut or None,
-            "diff": diff or None,
-        }
+        seconds = round(job.seconds, 3)
+        facts = ResultFacts(result.status, seconds, result.exit_code, cut, result.diff or None)
         runtime.session.append(
             Message(
                 TOOL_RESPONSE,
@@ -142,10 +137,13 @@ class CallRunner:
                 tool_call_id=call.id,
                 tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,
-                chi={"result": {key: fact for key, fact in facts.items() if fact is not None}},
+                chi=facts.to_stored(),
             )
         )
         self._announce(job)
-        runtime.bus.emit(ToolFinished(call.id, call.name, result.status, job.seconds, text, diff))
+        images = [image.to_json() for image in result.images]
+        runtime.bus.emit(
+            ToolFinished(call.id, call.name, output=text, images=images, **facts._asdict())
+        )
         self._final_answer = result.final_answer or self._final_answer
-        return replace(result, text=text)
+        return replace(result, text=text, cut=cut)

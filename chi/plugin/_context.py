@@ -351,9 +351,9 @@ class Context(OnLoop):
 
     async def _ask(self, question: Question) -> Answer | None:
         # A script that waits for a command's output would never hear the question.
-        return (
-            None if in_command() and not self.attended else await self._surroundings.ask(question)
-        )
+        if in_command() and not (self._runtime and self._runtime.bus.has_front_end):
+            return None
+        return await self._surroundings.ask(question)
 
     def _emit(self, event: events.Event) -> None:
         self._post(self._surroundings.emit, event)

@@ -146,6 +146,8 @@ class Dispatcher:
             call=point.call,
             output=point.result.text,
             status=point.result.status,
+            exit_code=point.result.exit_code,
+            cut=point.result.cut,
         )
 
     async def _turn_ending(self, point: points.TurnEnding) -> None:

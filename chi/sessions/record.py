@@ -67,6 +67,10 @@ class LastTurn(NamedTuple):
     stopped_by: str | None
     # It ran into the step limit.
     exhausted: bool | None
+    seconds: float | None
+    error_kind: str | None
+    cancel_reason: str | None
+    kept_steps: int | None
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import Any
 from chi.core.files import to_json, write_atomic
 from chi.core.messages import INTERRUPTED_RESULT, MODEL, SYSTEM, TOOL_RESPONSE, USER, Message
 from chi.core.stamps import epoch, now, queue_stamp
+from chi.core.tool_results import ResultFacts
 from chi.sessions.inbox import KEYED
 from chi.sessions.journal import Change
 from chi.sessions.notes import failure_note, trailing_turn_note, turn_note
@@ -198,7 +199,8 @@ def _answer_open_calls(session: OwnedSession) -> None:
             for call in message.tool_calls:
                 if call.id not in answered:
                     result = f"[{call.name}]\n{INTERRUPTED_RESULT}"
-                    session.append(Message(TOOL_RESPONSE, result, tool_call_id=call.id))
+                    facts = ResultFacts("stopped").to_stored()
+                    session.append(Message(TOOL_RESPONSE, result, tool_call_id=call.id, chi=facts))
             return
         answered.add(message.tool_call_id)
 

@@ -6,8 +6,10 @@ None of these changes once made, and they compare by identity.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from chi.core.messages import USER, ImageRef, Message, ToolCall
+from chi.core.tool_results import ResultFacts, facts_of, split_result
 
 
 @dataclass(eq=False, repr=False)
@@ -33,14 +35,16 @@ class Output:
     @property
     def lead(self) -> str:
         """`[read]` and the newline after it, if the text starts so."""
-        end = self.text.find("]", 0, 200) + 1
-        if not (end and self.text.startswith("[")):
-            return ""
-        return self.text[: end + (self.text[end : end + 1] in ("\n", " "))]
+        head = self.text[:256]  # Or asking would copy all of a long output.
+        return head.removesuffix(split_result(head)[1])
 
     @property
     def body(self) -> str:
-        return self.text[len(self.lead) :]
+        return split_result(self.text)[1]
+
+    @cached_property
+    def facts(self) -> ResultFacts:
+        return facts_of(self.message, self.text)
 
 
 @dataclass(eq=False, repr=False)

@@ -1,9 +1,8 @@
-"""What a `read`, `edit` or `write` call was about, as far as its arguments and output tell."""
+"""What a `read`, `edit` or `write` call was about, as far as its arguments and result tell."""
 
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,7 +14,6 @@ from chi.window.marks import clipped_size
 
 END_OF_FILE = sys.maxsize
 WRITERS = ("edit", "write")
-_CUT = r"\[cut: \d+ of \d+ chars[^\n]*\]\s*$"
 
 
 class Span(NamedTuple):
@@ -53,18 +51,12 @@ def _line_number(text: str) -> int:
 
 
 def failed(output: Output) -> bool:
-    return output.text.startswith("Error:", len(output.lead))
-
-
-def is_preview(output: Output) -> bool:
-    """A head and a tail, so that its lines are not the file's."""
-    return output.text.find("[TRUNCATED_PREVIEW_HEAD]", 0, 2000) >= 0
+    return output.facts.status != "ok"
 
 
 def is_partial(output: Output) -> bool:
     """Whether the model saw less than the call asked for."""
-    cut = "[cut: " in output.text[-400:] and re.search(_CUT, output.text[-400:])
-    return bool(cut or is_preview(output) or clipped_size(output.message))
+    return output.facts.cut or bool(clipped_size(output.message))
 
 
 def written_paths(steps: Iterable[Step], cwd: str) -> set[str]:

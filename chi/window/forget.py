@@ -9,6 +9,7 @@ from itertools import islice
 from chi.core.errors import ToolError
 from chi.core.stamps import now_utc
 from chi.core.text import one_line, plural
+from chi.core.tool_results import is_preview
 from chi.window import file_calls
 from chi.window.edits import FORGET, Change, Edit, edit_of, lines_of
 from chi.window.entries import Output
@@ -105,7 +106,7 @@ class Forgetting:
 
 
 def _keeping(output: Output, edit: Edit, keep: Sequence[tuple[int, int]]) -> Edit:
-    if file_calls.is_preview(output):
+    if is_preview(output.text):
         raise _RefusedError("it is a preview, so its lines can't be kept by number")
     offset = file_calls.span_of(output.call).first - 1 if output.call.name == "read" else 0
     first, last = offset + 1, offset + len(lines_of(output))

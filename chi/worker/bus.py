@@ -20,7 +20,11 @@ class WorkerBus:
 
     @property
     def attended(self) -> bool:
-        return any(peer.is_terminal for peer in self._clients.peers)
+        return any(peer.attended for peer in self._clients.peers)
+
+    @property
+    def has_front_end(self) -> bool:
+        return any(peer.attended is not None for peer in self._clients.peers)
 
     def emit(self, event: Event) -> None:
         self._clients.emit(event)

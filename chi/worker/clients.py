@@ -22,7 +22,8 @@ _Delta = events.TextDelta | events.ThinkingDelta
 class Peer:
     writer: asyncio.StreamWriter
     follows: bool = False
-    is_terminal: bool = False
+    # A front end says whether a person is at it. None for any other client.
+    attended: bool | None = None
     waits: bool = False
     # The input whose turn it waits for; None is any turn.
     input_id: str | None = None

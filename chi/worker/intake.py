@@ -38,7 +38,8 @@ class Intake:
         if first:
             self._taken(first)
         text = prompt.content if prompt else ""
-        self._emit(TurnStarted(self.turn_id, text, self.origin, input_id))
+        images = [image.to_json() for image in prompt.images] if prompt else []
+        self._emit(TurnStarted(self.turn_id, text, self.origin, input_id, images))
 
     def input_waits(self) -> bool:
         return bool(self._mergeable())

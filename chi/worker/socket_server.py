@@ -53,6 +53,7 @@ class SocketServer:
         self._keyed_command = asyncio.Lock()
         self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
+            "history": self._history,
             "wake": self._wake,
             "wait": self._wait,
             "command": self._command,
@@ -128,19 +129,24 @@ class SocketServer:
             if one.name.startswith("/")
         ]
         running, cwd = self._runtime.turns.id is not None, str(self._runtime.cwd)
-        first = Attached(
-            self._session.id, cwd, running, self._runtime.bus.status, commands, self._recent()
-        )
+        record, status = self._session.record, self._runtime.bus.status
+        end = record.open_turn["start"] if record.open_turn else len(record.messages)
+        first = Attached(record.id, cwd, running, status, commands, self._recent(end), end)
         peer.send(first.to_json())
         self._clients.pass_on_warnings(peer)
         self._clients.catch_up(peer)
         if question := self._questions.open:
             peer.send(QuestionAsked(question.to_json()).to_json())
-        peer.follows, peer.is_terminal = True, bool(request.get("terminal"))
+        peer.follows, peer.attended = True, request.get("attended")
 
-    def _recent(self) -> list[dict[str, str]]:
+    async def _history(self, peer: Peer, request: Json) -> Json:
+        from chi.client.view.stored import PAGE_MESSAGES, page_of
+
+        limit = request.get("limit", PAGE_MESSAGES)
+        return page_of(self._session.record, request.get("before"), limit).to_json()
+
+    def _recent(self, end: int) -> list[dict[str, str]]:
         record = self._session.record
-        end = record.open_turn["start"] if record.open_turn else len(record.messages)
         recent: list[dict[str, str]] = []
         exchanges = 0
         for index in reversed(range(end)):

@@ -33,7 +33,7 @@ _SIGN_IN = "echo + $$ >&0; exec </dev/null; "
 _warden: Popen[bytes] | None = None
 
 
-class Ending(NamedTuple):
+class ProcessExit(NamedTuple):
     # Negative for a signal; None when the time ran out.
     code: int | None
     # A background child still held the output, and was stopped.
@@ -47,7 +47,7 @@ async def run(
     timeout: float,
     stdout: Callable[[bytes], None],
     stderr: Callable[[bytes], None],
-) -> Ending:
+) -> ProcessExit:
     """With no input and no terminal, so that a command which prompts fails at once."""
     warden = _warden_input()
     process = Popen(
@@ -83,7 +83,7 @@ async def run(
         finally:
             for pipe in pipes:
                 pipe.close()
-    return Ending(code, lingered=code is not None and not finished)
+    return ProcessExit(code, lingered=code is not None and not finished)
 
 
 def _warden_input() -> IO[bytes]:

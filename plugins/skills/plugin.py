@@ -68,7 +68,7 @@ async def keep_old_text(event: BeforeToolCall, ctx: Context) -> None:
 
 
 def command_failed(event: AfterToolCall) -> bool:
-    return event.status == "error" or bool(re.search(r"(?m)^exit: (?!0\b)", event.output))
+    return event.status == "error" or bool(event.exit_code)
 
 
 def skills(ctx: Context) -> dict[str, tuple[str, Path]]:

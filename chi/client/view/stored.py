@@ -153,17 +153,20 @@ def _images(images: Sequence[ImageRef]) -> tuple[Json, ...]:
 
 def _present_state(record: Record) -> Iterator[Item]:
     """How the last turn ended, and the question that waits."""
-    last, receipt = record.last_turn or {}, record.chi.get("last_receipt", {})
-    if (status := last.get("outcome")) and record.status != "running":
+    last, receipt = record.ended, record.last_receipt
+    if (status := last.outcome) and record.status != "running":
         if status == "completed":
-            status = "limit" if last.get("exhausted") else receipt.get("status", "answered")
+            status = "limit" if last.exhausted else receipt.get("status", "answered")
         noted = noted_failure(record.messages) if status in ("failed", "canceled") else None
-        facts = ("seconds", "error_kind", "cancel_reason", "stopped_by", "kept_steps")
         yield items.Ending(
             ids_at(record.messages, len(record.messages)).in_step("ending"),
             status,
-            reason=receipt.get("reason") or noted or "",
-            **{key: last[key] for key in facts if last.get(key) is not None},
+            last.seconds or 0,
+            receipt.get("reason") or noted or "",
+            last.error_kind,
+            last.cancel_reason,
+            last.stopped_by,
+            last.kept_steps or 0,
         )
     if asked := record.pending_question:
         yield items.Question(question_id(asked.get("id", "")), asked)

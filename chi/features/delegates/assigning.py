@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from chi.client.connection import connect
 from chi.client.creation import SessionOptions, create_session
+from chi.client.view.answers import typed_answer
 from chi.config.hosts import resolve_model
 from chi.core import paths
 from chi.core.errors import ToolError, UsageError
-from chi.core.questions import Answer, Question
+from chi.core.questions import Question
 from chi.core.text import plural
 from chi.core.threads import in_thread
 from chi.engine.tool import ToolContext, ToolResult
@@ -157,16 +159,14 @@ async def _answer_question(child: Sidecar, text: str) -> bool:
     if (question := _question(child)) is None:
         return False
     try:
-        answer = Answer(question.choose([text]), by_agent=True)
+        answer = replace(typed_answer(question, text), by_agent=True)
     except UsageError:
-        if question.kind == "continue":
-            return False
-        if not question.allow_freeform:
-            options = ", ".join(question.options)
-            raise ToolError(
-                f"it waits for an answer; give one of these as the task: {options}"
-            ) from None
-        answer = Answer(text=text, by_agent=True)
+        options = ", ".join(question.options)
+        raise ToolError(
+            f"it waits for an answer; give one of these as the task: {options}"
+        ) from None
+    if question.kind == "continue" and not answer.selected:
+        return False
 
     def send() -> None:
         with connect(child) as connection:

@@ -12,6 +12,7 @@ from chi.core.messages import MODEL, TOOL_RESPONSE, Message
 from chi.core.questions import Question
 from chi.core.stamps import now, queue_stamp
 from chi.core.text import one_line, plural
+from chi.core.tool_results import split_result
 from chi.sessions import outcomes, store
 from chi.sessions.record import Receipt, Record
 from chi.sessions.sidecar import Sidecar, names_in
@@ -87,7 +88,7 @@ def _kept_steps(messages: Sequence[Message]) -> list[str]:
     for number, result in enumerate(results[skipped:], skipped + 1):
         call = calls[result.tool_call_id or ""]
         arguments = one_line(to_json(call.arguments), min(share // 2, 200))
-        output = one_line(result.content.partition("\n")[2], share - len(arguments))
+        output = one_line(split_result(result.content)[1], share - len(arguments))
         lines.append(f"{number}. {call.name} {arguments} -> {output}")
     return lines
 

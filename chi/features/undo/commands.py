@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from chi.core.errors import ChiError, UsageError
-from chi.core.messages import Message
+from chi.core.messages import TOOL_RESPONSE, Message
 from chi.core.paths import abbreviate
 from chi.core.text import one_line
+from chi.core.tool_results import facts_of, split_result
 from chi.features.undo import turns
 from chi.runtime import Runtime
+from chi.window.file_calls import WRITERS
 from chi.workspace.changes import TurnChanges, last_turn_start
 from chi.workspace.diffs import file_diff
 
@@ -68,7 +70,11 @@ def _move(
 
 
 def _reports_changes(messages: Sequence[Message]) -> bool:
-    return any(each.content.startswith(("[write]\nWritten", "[edit]\nEdited")) for each in messages)
+    results = (each for each in messages if each.role == TOOL_RESPONSE)
+    return any(
+        split_result(each.content)[0] in WRITERS and facts_of(each).status == "ok"
+        for each in results
+    )
 
 
 def _name(runtime: Runtime, path: Path) -> str:

@@ -62,8 +62,8 @@ class Reader:
                 file.seek(0)
                 with io.TextIOWrapper(file, codec, keeping_invalid(codec), newline="\n") as text:
                     if start is None and end is None:
-                        return ToolResult(self._whole(text))
-                    return ToolResult(self._lines(text, *line_range(start, end)))
+                        return self._whole(text)
+                    return self._lines(text, *line_range(start, end))
         except UnicodeDecodeError:
             raise self._binary() from None
         except OSError as error:
@@ -83,7 +83,7 @@ class Reader:
         size = f"{image.extra['width']}x{image.extra['height']}"
         return ToolResult(f"Image {self._name} ({image.mime}, {size})", images=(image,))
 
-    def _whole(self, file: IO[str]) -> str:
+    def _whole(self, file: IO[str]) -> ToolResult:
         most = self._config.integer("read.hard_max_bytes")
         if self._size > most:
             raise ToolError(
@@ -92,13 +92,15 @@ class Reader:
             )
         text = visible(file.read(most))
         if self._size <= self._config.integer("read.truncate_at_bytes"):
-            return self._fitted(text, 1, len(text)) or "(empty file)"
+            return self._fitted(text, 1, len(text))
         room = min(self._room - FRAME_CHARS, self._config.integer("read.preview_bytes"), len(text))
         lines = text.count("\n") + (not text.endswith("\n"))
         rest = "read it with start_line and end_line"
-        return preview(text, text, self._size, room, total_lines=lines, rest=rest)
+        return ToolResult(
+            preview(text, text, self._size, room, total_lines=lines, rest=rest), cut=True
+        )
 
-    def _lines(self, file: IO[str], start: int, end: int | None) -> str:
+    def _lines(self, file: IO[str], start: int, end: int | None) -> ToolResult:
         kept: list[str] = []
         chars = number = 0
         # Counting what is left out of a huge file would mean reading all of it.
@@ -111,16 +113,16 @@ class Reader:
                 chars += len(piece) - piece.endswith("\r\n")
         if start > max(number, 1):
             raise past_the_end(self._name, start, number)
-        text = self._fitted(visible("".join(kept)), start, chars, exact=chars <= counted)
+        text = visible("".join(kept))
         if end is not None and end > number and chars <= self._room:
             note = f"[end_line {end} is past the end: the file has {plural(number, 'line')}]"
-            return text.removesuffix("\n") + "\n" + note
-        return text or "(empty file)"
+            return ToolResult(text.removesuffix("\n") + "\n" + note)
+        return self._fitted(text, start, chars, exact=chars <= counted)
 
-    def _fitted(self, text: str, first_line: int, chars: int, *, exact: bool = True) -> str:
+    def _fitted(self, text: str, first_line: int, chars: int, *, exact: bool = True) -> ToolResult:
         """Cut between lines, so that the model can go on from a known one."""
         if chars <= self._room:
-            return text
+            return ToolResult(text or "(empty file)")
         shown = text[: max(self._room - _CUT_NOTE_CHARS, 1)]
         if lines := shown.count("\n"):
             shown = shown[: shown.rfind("\n")]
@@ -128,7 +130,7 @@ class Reader:
         else:
             advice = f"[line {first_line} is longer than this; see the rest with cut -c]"
         total = chars if exact else f"at least {chars}"
-        return f"{shown}\n{advice}\n{cut_note(len(shown), total)}"
+        return ToolResult(f"{shown}\n{advice}\n{cut_note(len(shown), total)}", cut=True)
 
 
 def _numbered(file: IO[str]) -> Iterator[tuple[int, str]]:

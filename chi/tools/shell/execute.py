@@ -6,6 +6,7 @@ import errno
 import os
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,7 +96,7 @@ async def _run(runtime: Runtime, command: str, cwd: str, room: int) -> ToolResul
     ):
         try:
             environment = command_environment(runtime)
-            ending = await foreground.run(
+            exited = await foreground.run(
                 command, folder, environment, timeout, stdout.add, stderr.add
             )
         except (OSError, ValueError) as error:
@@ -104,16 +105,18 @@ async def _run(runtime: Runtime, command: str, cwd: str, room: int) -> ToolResul
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
         blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
     cut_chars = stdout.cut_chars + stderr.cut_chars
-    if ending.code is None:
+    cut = stdout.is_cut or stderr.is_cut
+    if exited.code is None:
         problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
-        return ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
-    exit_code = ending.code if ending.code >= 0 else 128 - ending.code
-    code = exit_code if ending.code >= 0 else f"{exit_code} (signal {-ending.code})"
+        failure = ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
+        return replace(failure, cut=cut)
+    exit_code = exited.code if exited.code >= 0 else 128 - exited.code
+    code = exit_code if exited.code >= 0 else f"{exit_code} (signal {-exited.code})"
     lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
-    if ending.lingered:
+    if exited.lingered:
         lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
     text = with_cut_note("\n".join(lines), cut_chars)
-    return ToolResult(text, exit_code=exit_code, cut=stdout.is_cut or stderr.is_cut)
+    return ToolResult(text, exit_code=exit_code, cut=cut)
 
 
 def _blocks(streams: list[Capture], room: int) -> list[str]:

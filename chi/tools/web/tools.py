@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import closing
 
-from chi.engine.tool import ToolContext, tool
+from chi.engine.tool import ToolContext, ToolResult, tool
 
 _MOST_CHARS = 32 << 10
 
 
 @tool(rare=True, reads_only=True)
-async def web_fetch(ctx: ToolContext, url: str) -> str:
+async def web_fetch(ctx: ToolContext, url: str) -> ToolResult:
     """A public web page as text."""
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
@@ -20,4 +20,5 @@ async def web_fetch(ctx: ToolContext, url: str) -> str:
     with closing(Capture("page", ctx.runtime)) as page:
         page.add(text.encode())
         shown = page.render(min(ctx.max_chars, _MOST_CHARS))
-    return with_cut_note(shown, page.cut_chars) or "(the page has no text)"
+    shown = with_cut_note(shown, page.cut_chars) or "(the page has no text)"
+    return ToolResult(shown, cut=page.is_cut)

@@ -15,7 +15,7 @@ from chi.core.questions import Question
 from chi.sessions import store
 from chi.sessions.record import Record
 from tests.support.model_server import Reply, call
-from tests.support.records import SAMPLES, plant
+from tests.support.records import SAMPLES, check_schema, plant
 
 
 def follow(happenings):
@@ -45,8 +45,7 @@ def until_turn_ends(stream):
 
 def lasting(found):
     kinds = items.Prompt | items.Thinking | items.Answer | items.Call
-    timeless = (replace(one, seconds=0) if isinstance(one, items.Call) else one for one in found)
-    return [one for one in timeless if isinstance(one, kinds)]
+    return [one for one in found if isinstance(one, kinds)]
 
 
 def test_a_turn_is_the_same_live_and_from_disk(chi):
@@ -62,20 +61,23 @@ def test_a_turn_is_the_same_live_and_from_disk(chi):
     front = Attachment(session)
     front.send("Go")
     live = follow(until_turn_ends(front.events()))
+    from_worker = paged(lambda *where: read_page(session, *where), 2)
+    with chi.client.events(session) as stream:
+        assert read_page(session, next(stream).history_end).items == from_worker
     front.detach()
 
     stored = Transcript.of(store.load(store.resolve(session))).items
 
-    def without_diffs(found):
-        return [replace(i, diff=None) if isinstance(i, items.Call) else i for i in lasting(found)]
-
-    assert without_diffs(live) == without_diffs(stored)
+    assert lasting(live) == lasting(stored)
+    assert from_worker == stored
+    check_schema(chi.saved(session))
     calls = [one for one in stored if isinstance(one, items.Call)]
     assert [(one.kind, one.label, one.status, one.exit_code) for one in calls] == [
         ("execute", "echo exit: 0; exit 3", "ok", 3),
         ("read", "missing", "error", None),
         ("edit", "a.txt", "ok", None),
     ]
+    assert calls[2].diff.endswith("+one\n")
     assert (live[-1].id, live[-1].status) == (stored[-1].id, "answered")
 
 
@@ -149,3 +151,15 @@ def test_history_wakes_no_worker(chi):
     assert found[-1].reason.endswith("HTTP 503: upstream overloaded")
     with pytest.raises(UsageError, match="limit"):
         read_page(session, limit=0)
+
+
+def test_a_result_that_a_tool_shortened_is_marked(chi):
+    (chi.workspace / "long").write_text("a line\n" * 30_000)
+    reads = [{}, {"start_line": 1}, {"start_line": 1, "end_line": 2}]
+    calls = [("read", {"path": "long"} | lines) for lines in reads]
+    chi.server.script = [Reply(tools=[*calls, ("execute", {"command": "cat long"})]), "ok"]
+    session = chi.new()
+    chi.say(session, "Go")
+
+    found = read_page(session).items
+    assert [one.cut for one in found if isinstance(one, items.Call)] == [True, True, False, True]

@@ -114,7 +114,7 @@ def test_recaps_come_on_request_or_for_an_idle_terminal_but_never_for_a_script(c
 
     with ModelServer(["From elsewhere."]) as other:
         chi.configure(recap={"base_url": other.url, "model": "small"})
-        terminal = Attachment(session)
+        terminal = Attachment(session, attended=True)
         terminal.send("More trees?")
         notice = next(e for e in terminal.events() if isinstance(e, Notice) and "recap" in e.text)
         terminal.detach()

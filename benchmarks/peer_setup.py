@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 LLM = "llm==0.36"
 NPM = {"pi": "@mariozechner/pi-coding-agent@0.73.1", "codex": "@openai/codex@0.177.3"}
+PI_OFFLINE = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
 
 # Everything with which codex would reach past the mock is off.
 _CODEX_CONFIG = """\
@@ -45,12 +46,16 @@ def install(folder: Path):
     if not (folder / "llm/bin/llm").exists():
         subprocess.run([sys.executable, "-m", "venv", folder / "llm"], check=True)
         subprocess.run([folder / "llm/bin/pip", "install", "--quiet", LLM], check=True)
-    for name, package in NPM.items():
-        if not (folder / name / "node_modules/.bin" / name).exists():
-            quietly = ("--silent", "--no-fund", "--no-audit", "--ignore-scripts")
-            subprocess.run(
-                ["npm", "install", *quietly, "--prefix", folder / name, package], check=True
-            )
+    for name in NPM:
+        install_from_npm(folder, name)
+
+
+def install_from_npm(folder: Path, name: str):
+    if not (folder / name / "node_modules/.bin" / name).exists():
+        quietly = ("--silent", "--no-fund", "--no-audit", "--ignore-scripts")
+        subprocess.run(
+            ["npm", "install", *quietly, "--prefix", folder / name, NPM[name]], check=True
+        )
 
 
 def configure(folder: Path, homes: Path, url: str):
@@ -72,11 +77,10 @@ def configure(folder: Path, homes: Path, url: str):
     llm = [folder / "llm/bin/llm", "-m", "mock"]
     pi = [folder / "pi/node_modules/.bin/pi", "--model", "mock/mock"]
     codex = [folder / "codex/node_modules/.bin/codex", "exec"]
-    offline = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
     return {
         "llm": Peer([*llm, "hi"], [*llm, "-c", "hi"], {"HOME": str(homes / "llm")}),
         "pi": Peer(
-            [*pi, "-p", "hi"], [*pi, "-c", "-p", "hi"], {"HOME": str(homes / "pi")} | offline
+            [*pi, "-p", "hi"], [*pi, "-c", "-p", "hi"], {"HOME": str(homes / "pi")} | PI_OFFLINE
         ),
         "codex": Peer(
             [*codex, "hi"], [*codex, "resume", "--last", "hi"], {"HOME": str(homes / "codex")}

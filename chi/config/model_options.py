@@ -11,7 +11,7 @@ from typing import Any
 from chi.config.host_entries import configured_hosts, switch
 from chi.config.hosts import ModelRef, aliases
 from chi.config.load import Config, as_text
-from chi.config.settings import THINKING_LEVELS
+from chi.config.settings import SCAFFOLDS, SETTINGS, THINKING_LEVELS
 from chi.core.text import nearest
 
 _REMOTE_FIRST_TOKEN_SECONDS = 120
@@ -22,7 +22,7 @@ _RESERVED_FIELDS = (
 )
 _NUMBER_KEYS = ("window_tokens", "max_tokens", "first_token_timeout")
 _MODEL_KEYS = (
-    *("profile", "thinking", "sampling", "vision", *_NUMBER_KEYS),
+    *("profile", "thinking", "scaffold", "sampling", "vision", *_NUMBER_KEYS),
     *("llm_context_strategy", "llm_context_apply", "llm_context_budget_tokens"),
 )
 _HOST_KEYS = (
@@ -34,13 +34,21 @@ _FAMILY = r"(qwen|llama|gemma|mistral|phi|deepseek|granite|smollm|gpt-oss)[0-9.]
 
 def thinking_level(config: Config, ref: ModelRef, chosen: str | None = None) -> tuple[str, str]:
     """The level and its source. `chosen` is the session's own."""
-    if chosen in THINKING_LEVELS:
+    return choice(config, ref, "thinking", "thinking.level", chosen)
+
+
+def choice(
+    config: Config, ref: ModelRef, key: str, setting: str, chosen: str | None
+) -> tuple[str, str]:
+    """From the session, else a variable, else the model's or host's `key`, else the setting."""
+    choices = SETTINGS[setting].choices
+    if chosen in choices:
         return str(chosen), "this session"
-    if config.source("thinking.level") != "variable":
-        for value, label in ref.options("thinking"):
-            if (level := as_text(value).lower()) in THINKING_LEVELS:
-                return level, label
-    return config.text("thinking.level"), config.source("thinking.level")
+    if config.source(setting) != "variable":
+        for value, label in ref.options(key):
+            if (word := as_text(value).lower()) in choices:
+                return word, label
+    return config.text(setting), config.source(setting)
 
 
 def sampling(ref: ModelRef) -> dict[str, Any]:
@@ -116,8 +124,9 @@ def _check_entry(label: str, entry: Mapping[str, Any], known: tuple[str, ...]) -
 
 def _expectation(key: str, value: object) -> str | None:
     """What `key` takes, if `value` isn't that."""
-    if key == "thinking" and as_text(value).lower() not in THINKING_LEVELS:
-        return f"one of {', '.join(THINKING_LEVELS)}"
+    words = {"thinking": THINKING_LEVELS, "scaffold": SCAFFOLDS}.get(key)
+    if words and as_text(value).lower() not in words:
+        return f"one of {', '.join(words)}"
     if key in (*_NUMBER_KEYS, "max_concurrency") and _number(value) is None:
         return "a number from 0 up"
     if key in ("vision", "remote", "enabled") and switch(value) is None:

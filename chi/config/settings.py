@@ -29,6 +29,7 @@ class Setting(NamedTuple):
 
 
 THINKING_LEVELS = ("off", "low", "medium", "high", "default")
+SCAFFOLDS = ("auto", "lean", "full")
 _ABOVE_ZERO = 0.001
 _S = Setting
 
@@ -58,6 +59,9 @@ _TABLE = (
     _S("retry.empty_answer", int, 1, "Times a turn asks again after an empty answer, at most 3"),
     _S("thinking.level", str, "default", "How much the model reasons (`--thinking`)",
        choices=THINKING_LEVELS),
+    _S("scaffold", str, "auto", "How much the host helps the model (`--scaffold`)",
+       choices=SCAFFOLDS),
+    _S("scaffold_without", str, None, "Techniques of `lean` to leave out, with commas between"),
     _S("turn.max_iterations", int, 100, "Steps before a turn asks whether to go on", least=1),
     _S("turn.parent_continue", bool, True, "Whether `chi answer` may continue past the limit",
        file_only=True),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from chi.config.load import convert
+from chi.config.scaffold import choose_scaffold
 from chi.config.settings import Setting
 from chi.core import events, paths
 from chi.core.errors import UsageError
@@ -340,7 +341,10 @@ class Context(OnLoop):
     @waits
     async def model_info(self, model: str | None = None) -> ModelInfo:
         found = self._surroundings.model(model)
-        return ModelInfo(found.ref.name, found.ref.host.name, (await found.info()).window_tokens)
+        ref, info = found.ref, await found.info()
+        told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
+        told.scaffold = choose_scaffold(self._surroundings.config, ref, info.parameters).name
+        return told
 
     @waits
     async def models(self, *, listed: bool = False) -> list[str]:

@@ -31,11 +31,18 @@ class ModelReply(str):
     cost: float | None
 
 
-class ModelInfo(NamedTuple):
+class _Model(NamedTuple):
     # The resolved reference, fit to store and to pass to `ask_model`.
     name: str
     host: str
     window_tokens: int
+
+
+class ModelInfo(_Model):
+    """It unpacks into three values; later facts are attributes alone."""
+
+    # lean for a model so small that the host should do the driving, else full
+    scaffold: str = "full"
 
 
 class SessionState(NamedTuple):

@@ -147,6 +147,11 @@ class Record:
         return self._addition("thinking", "") or None
 
     @property
+    def scaffold(self) -> str | None:
+        """The scaffold chosen for this session."""
+        return self._addition("scaffold", "") or None
+
+    @property
     def bundles_on(self) -> list[str]:
         """The on-demand bundles that this session has switched on."""
         return self._addition("bundles_on", [])

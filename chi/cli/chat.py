@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from chi.cli.options import Function, given_options, session_options, to_session_options
+from chi.cli.options import Function, session_options, to_session_options
 from chi.cli.output import warn
 from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
 from chi.core.errors import ChiError
@@ -114,7 +114,7 @@ class Chat:
         sidecar = store.resolve(session_id)
         if not sidecar.owner():
             store.refuse_scratch(store.load(sidecar))
-        changes, flags = self._wanted, set(given_options(self._options))
+        changes, flags = self._wanted, set(session_options.given(self._options))
         if flags & {"--memory", "--mute"} and sidecar.owner():
             warn("The session has a worker, so --memory and --mute are ignored; try /mute.")
             changes, flags = changes._replace(memories=(), mutes=()), flags - {"--memory", "--mute"}

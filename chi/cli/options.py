@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from chi.core.errors import ChiError, UsageError
+
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
@@ -14,40 +16,72 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Keywords of `session_options`, named as `SessionOptions` names them.
-_SESSION_OPTIONS: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
-    (("--dir",), {"metavar": "FOLDER", "help": "Work in this folder."}),
-    (("--model",), {"metavar": "MODEL", "help": "An id, host:id or alias."}),
-    (("--thinking",), {"metavar": "LEVEL", "help": "off, low, medium, high or default."}),
-    (("--memory", "memories"), {"metavar": "NAME", "multiple": True, "help": "Preload a memory."}),
-    (("--mute", "mutes"), {"metavar": "NAME", "multiple": True, "help": "Hide a memory."}),
-    (("--read-only",), {"is_flag": True, "help": "Let the model change no files."}),
-    (("--rlm",), {"is_flag": True, "help": "Give the model the RLM tools."}),
-    (("--llm-context",), {"metavar": "LAYERS", "help": "none, stale, forget or both."}),
-    (("--llm-context-apply",), {"metavar": "RULE", "help": "payoff, next_request or turn_end."}),
-    (("--llm-context-budget",), {"metavar": "TOKENS", "help": "A soft budget, such as 64k."}),
+
+class Flag:
+    """A row in a table of options, with the arguments of `click.option`."""
+
+    def __init__(self, *names: str, **settings: Any) -> None:
+        self.name, self.key = names[0], names[-1].lstrip("-").replace("-", "_")
+        self.decorate = click.option(*names, **settings)
+
+
+class Flags:
+    """A table of options. As a decorator, it gives a command all of them."""
+
+    def __init__(self, *flags: Flag) -> None:
+        self._flags = flags
+
+    def __call__(self, function: Function) -> Function:
+        for flag in reversed(self._flags):
+            function = flag.decorate(function)
+        return function
+
+    def given(self, values: dict[str, Any]) -> list[str]:
+        """The names of those that were used."""
+        return [flag.name for flag in self._flags if values[flag.key] not in (None, False, ())]
+
+
+def _text_or_file(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value is None or context.resilient_parsing or not value.startswith("@"):
+        return value
+    from chi.cli.piped import read_named
+
+    try:
+        return read_named(value[1:]).strip()
+    except ChiError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+_TEXT_OR_FILE: dict[str, Any] = {"metavar": "TEXT|@FILE", "callback": _text_or_file}
+
+# What sets up a session, in every command that starts one. A row's value goes to the field of
+# `SessionOptions` that has its name.
+session_options = Flags(
+    Flag("--dir", metavar="FOLDER", help="Work in this folder."),
+    Flag("--model", metavar="MODEL", help="An id, host:id or alias."),
+    Flag("--thinking", metavar="LEVEL", help="off, low, medium, high or default."),
+    Flag("--system", **_TEXT_OR_FILE, help="Replace chi's system prompt."),
+    Flag("--append-system", **_TEXT_OR_FILE, help="Add to the system prompt."),
+    Flag("--tools", metavar="A,B", help="Allow only these tools; * matches anything."),
+    Flag("--no-tools", is_flag=True, help="Allow no tool."),
+    Flag("--memory", "memories", metavar="NAME", multiple=True, help="Preload a memory."),
+    Flag("--mute", "mutes", metavar="NAME", multiple=True, help="Hide a memory."),
+    Flag("--read-only", is_flag=True, help="Let the model change no files."),
+    Flag("--rlm", is_flag=True, help="Give the model the RLM tools."),
+    Flag("--llm-context", metavar="LAYERS", help="none, stale, forget or both."),
+    Flag("--llm-context-apply", metavar="RULE", help="payoff, next_request or turn_end."),
+    Flag("--llm-context-budget", metavar="TOKENS", help="A soft budget, such as 64k."),
 )
-
-
-def session_options(function: Function) -> Function:
-    for names, settings in reversed(_SESSION_OPTIONS):
-        function = click.option(*names, **settings)(function)
-    return function
-
-
-def given_options(values: dict[str, Any]) -> list[str]:
-    """The flags among `session_options` that were used."""
-    return [
-        names[0]
-        for names, _ in _SESSION_OPTIONS
-        if values[names[-1].lstrip("-").replace("-", "_")] not in (None, False, ())
-    ]
 
 
 def to_session_options(values: dict[str, Any]) -> SessionOptions:
     from chi.client.creation import SessionOptions
 
     known = {key: value for key, value in values.items() if key in SessionOptions._fields}
+    if values["no_tools"]:
+        if values["tools"] is not None:
+            raise UsageError("--tools and --no-tools can't be used together")
+        known["tools"] = []
     return SessionOptions(**known, bundles=["rlm"] if values["rlm"] else ())
 
 

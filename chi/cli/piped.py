@@ -6,11 +6,13 @@ import os
 import select
 import stat
 import time
+from pathlib import Path
 
 from chi.cli.output import warn
+from chi.core.encoding import text_encoding
 from chi.core.errors import ChiError
-from chi.core.files import decode_text
-from chi.sessions.inbox import too_large
+from chi.core.files import decode_text, storing
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, too_large
 
 _QUIET_SECONDS = 1
 
@@ -38,6 +40,18 @@ def read_stdin(command: str, limit: int, noun: str, deadline: float | None = Non
             hint = "; --no-stdin skips it" if noun == "message" else ""
             warn(f"{command}: waiting for stdin to end{hint}")
             told = True
+
+
+def read_named(name: str) -> str:
+    """The text of a file that an option names. It may be a pipe, as `<(…)` is."""
+    path = Path(os.path.expanduser(name))
+    with storing(path, "read"), path.open("rb") as file:
+        data = file.read(MAX_MESSAGE_BYTES + 1)
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise too_large(MAX_MESSAGE_BYTES, "file")
+    if text_encoding(data) is None:
+        raise ChiError(f"{name} is not text")
+    return decode_text(data)
 
 
 def quoted_above(piped: str, message: str) -> str:

@@ -15,6 +15,7 @@ from chi.config.hosts import resolve_model, resolve_stored
 from chi.config.load import Config, load_config
 from chi.config.match import model_key, why_small
 from chi.core.errors import ConfigError
+from chi.engine.instructions import instructed
 from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, Section, build_prompt
 from chi.memory.catalog import aligned
 from chi.memory.launch import launch_warnings
@@ -48,7 +49,7 @@ def command(
     inputs = replace(
         inputs, memories=listed([*inputs.memories, *memories]), mutes=[*inputs.mutes, *mutes]
     )
-    prompt = build_prompt(inputs)
+    prompt = instructed(build_prompt(inputs), record) if record else build_prompt(inputs)
     warnings = [f"Warning: {warning}" for warning in prompt.warnings]
     for line in dict.fromkeys([*launch_warnings(inputs.cwd, memories, mutes), *warnings]):
         warn(line)
@@ -74,7 +75,8 @@ def _inputs(config: Config, record: Record | None, model: str | None) -> PromptI
     else:
         inputs = PromptInputs(config, ref, Path.cwd(), NO_SESSION)
     sections = [Section(name, text.strip()) for name, text in prompt_sections(inputs.cwd, record)]
-    return replace(inputs, tools=offline_info(config, ref).tools, plugin_sections=sections)
+    has_tools = offline_info(config, ref).tools and not (record and record.tools == [])
+    return replace(inputs, tools=has_tools, plugin_sections=sections)
 
 
 def _running_prompt(record: Record, fresh: Prompt) -> str | None:

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from chi.cli.options import (
-    given_options,
     session_argument,
     session_options,
     to_session_options,
@@ -63,7 +62,7 @@ def _check_usage(options: dict[str, Any]) -> None:
     targets = bool(options["ids"]) + options["new"] + options["last"]
     if targets != 1:
         raise UsageError("give session ids, --new or --last" + (", not several" if targets else ""))
-    if (flags := given_options(options)) and not options["new"]:
+    if (flags := session_options.given(options)) and not options["new"]:
         raise UsageError(f"{flags[0]} goes only with --new")
     if not options["wait"] and (options["timeout"] or options["style"]):
         raise UsageError("--timeout and --format go only with --wait")

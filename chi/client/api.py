@@ -79,6 +79,9 @@ class Client:
         llm_context_apply: str | None = None,
         llm_context_budget: str | None = None,
         read_only: bool = False,
+        system: str | None = None,
+        append_system: str | None = None,
+        tools: Sequence[str] | None = None,
     ) -> str:
         """Make a session, with `chi send --new`'s options, and return its id."""
         options = SessionOptions(
@@ -91,6 +94,9 @@ class Client:
             llm_context_apply,
             llm_context_budget,
             read_only,
+            system=system,
+            append_system=append_system,
+            tools=tools,
         )
         return create_session(options, lambda line: print(line, file=sys.stderr)).id
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chi.client.launch import new_session_id
 from chi.config.hosts import ModelRef
@@ -17,9 +17,15 @@ from chi.sessions import store
 from chi.sessions.record import Record, distinct_names, preview
 from chi.sessions.sidecar import Sidecar
 
+# Options that go under the record's `chi` key as they are, unless they are None.
+_STORED = ("thinking", "system", "append_system", "tools")
+# The keys under `chi` that a delegate takes from its parent, and those that a fork does.
+_FOR_DELEGATES = ("tools",)
+_FOR_FORKS = (*_STORED, "bundles_on")
+
 
 class SessionOptions(NamedTuple):
-    """None and empty values leave things as they are."""
+    """The defaults leave things as they are."""
 
     dir: str | os.PathLike[str] | None = None
     model: str | ModelRef | None = None
@@ -36,6 +42,10 @@ class SessionOptions(NamedTuple):
     scratch: bool = False
     parent_id: str | None = None
     delegate: bool = False
+    system: str | None = None
+    append_system: str | None = None
+    # Names or patterns. None allows every tool, and an empty list none.
+    tools: Sequence[str] | None = None
 
 
 def create_session(options: SessionOptions, say: Callable[[str], None] = lambda _: None) -> Sidecar:
@@ -49,6 +59,8 @@ def create_session(options: SessionOptions, say: Callable[[str], None] = lambda 
         parent_id=options.parent_id,
         delegate=options.delegate,
     )
+    if options.delegate and options.parent_id:
+        record.chi |= _inherited(store.load(Sidecar(options.parent_id)), _FOR_DELEGATES)
     _apply(options._replace(dir=options.dir or "."), record, say)
     _set_model(options.model, record, say)
     Sidecar(record.id).set_read_only(options.read_only)
@@ -95,11 +107,19 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
 
         if options.thinking not in THINKING_LEVELS:
             raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
-        record.chi["thinking"] = options.thinking
+    if options.tools is not None:
+        names = [options.tools] if isinstance(options.tools, str) else options.tools
+        options = options._replace(tools=distinct_names(",".join(names).split(",")))
+    chosen = options._replace(thinking=options.thinking or None)._asdict()
+    record.chi |= {key: chosen[key] for key in _STORED if chosen[key] is not None}
     if options.bundles:
         record.chi["bundles_on"] = sorted({*record.bundles_on, *options.bundles})
     if options.memories or options.mutes:
         _add_memories(options, record, say)
+
+
+def _inherited(parent: Record, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: parent.chi[key] for key in keys if key in parent.chi}
 
 
 def _set_model(model: str | ModelRef | None, record: Record, say: Callable[[str], None]) -> None:
@@ -165,6 +185,6 @@ def fork_session(
         muted_memory_names=source.muted_memory_names,
         parent_id=source.id,
         llm_context=readable(source.llm_context),
-        chi={key: source.chi[key] for key in ("thinking", "bundles_on") if key in source.chi},
+        chi=_inherited(source, _FOR_FORKS),
     )
     return store.create(record)

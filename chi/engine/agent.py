@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from chi.engine.commands import Command
 from chi.engine.guard import Guard
 from chi.engine.hooks import Hook, Hooks
+from chi.engine.instructions import InstructedPrompt
 from chi.engine.prompt import SystemPrompt
 from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
@@ -30,8 +31,8 @@ class Agent(NamedTuple):
     @classmethod
     def of(cls, runtime: Runtime) -> Agent:
         """One with no feature yet."""
-        tools = Toolbox()
-        window, prompt = Window(runtime, tools), SystemPrompt(runtime, tools)
+        tools = Toolbox(allowed=runtime.session.record.tools)
+        window, prompt = Window(runtime, tools), InstructedPrompt(runtime, tools)
         return cls(runtime, window, prompt, Guard(runtime), tools, {}, Hooks())
 
     def add(self, feature: object) -> None:

@@ -17,6 +17,7 @@ from chi.core.tool_results import ResultFacts
 from chi.engine.agent import Agent
 from chi.engine.hooks import AfterToolCall, BeforeToolCall
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
+from chi.engine.toolbox import ToolNotAllowedError
 
 _NOT_RUN = ToolResult.failure("not run: the turn was stopped first.", "stopped")
 _INTERRUPTED = ToolResult(INTERRUPTED_RESULT, "stopped")
@@ -67,6 +68,8 @@ class CallRunner:
             if point.call is not job.call:
                 tool, job.call = agent.tools.resolve(replace(point.call, id=job.call.id))
             job.label = tool.label(job.arguments)
+        except ToolNotAllowedError as error:
+            job.result = ToolResult.failure(error, "blocked")
         except ChiError as error:
             job.result = ToolResult.failure(error)
         else:

@@ -39,7 +39,7 @@ class Generation:
         """The reply, or None if it was cut. A canceled one leaves its text in the history."""
         agent, models, emit = self._agent, self._runtime.models, self._runtime.bus.emit
         self._text, self._thinking_since, self.cut_reason = [], None, None
-        info = await models.get().info()
+        info = agent.tools.narrowed(await models.get().info())
         while True:
             point = BeforeRequest(step, await next_request(agent, info))
             await agent.hooks.fire(point)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.core.text import nearest, one_line
 from chi.engine.schema import check_arguments, synopsis
 from chi.engine.tool import Tool
-from chi.models.types import ToolSpec
+from chi.models.types import ModelInfo, ToolSpec
 
 DISPATCHER = "more_tools"
 _DISPATCHER_PARAMETERS = {
@@ -20,8 +21,14 @@ _DISPATCHER_PARAMETERS = {
 }
 
 
+class ToolNotAllowedError(ToolError):
+    """The tool exists, but not for this session."""
+
+
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, tools: Iterable[Tool] = (), allowed: Sequence[str] | None = None) -> None:
+        """Only tools that match a name or pattern in `allowed` are offered or run."""
+        self._allowed = allowed
         self._tools = {tool.name: tool for tool in tools}
         self._conditional = [tool for tool in self._tools.values() if tool.conditional]
         self._changes = 0
@@ -57,8 +64,9 @@ class Toolbox:
         if self._specs[0] != (version := self.version):
             # Those that come and go stand last, where they cost least of the server's cache.
             tools = sorted(self._offered().values(), key=lambda tool: tool.conditional)
-            common = [tool.spec for tool in tools if not tool.rare]
-            rare = [tool.spec for tool in tools if tool.rare]
+            named = self._allowed or ()
+            common = [tool.spec for tool in tools if not tool.rare or tool.name in named]
+            rare = [tool.spec for tool in tools if tool.rare and tool.name not in named]
             self._specs = version, (*common, _dispatcher(rare)) if rare else tuple(common)
         return self._specs[1]
 
@@ -67,7 +75,19 @@ class Toolbox:
         return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
 
     def _offered(self) -> dict[str, Tool]:
-        return {name: tool for name, tool in self._tools.items() if tool.offered}
+        return {tool.name: tool for tool in self if tool.offered and self._allows(tool.name)}
+
+    def _allows(self, name: str) -> bool:
+        return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
+
+    def unmatched(self) -> list[str]:
+        """What `allowed` names in vain."""
+        allowed = self._allowed or ()
+        return [one for one in allowed if not any(fnmatchcase(name, one) for name in self._tools)]
+
+    def narrowed(self, info: ModelInfo) -> ModelInfo:
+        """With no tool allowed, any model is one that can only chat."""
+        return info if self._allowed is None or self._allowed else replace(info, tools=False)
 
     def resolve(self, call: ToolCall) -> tuple[Tool, ToolCall]:
         """The tool that a call means, and the call with that tool's name and checked arguments."""
@@ -82,6 +102,9 @@ class Toolbox:
             arguments = beside | inner
         tools = self._offered()
         tool = tools.get(name)
+        if name in self._tools and not self._allows(name):
+            others = f"use only {', '.join(tools)}" if tools else "answer without tools"
+            raise ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
         if tool is None:
             guess = nearest(name.lower(), list(tools))
             hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(tools)

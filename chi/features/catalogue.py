@@ -20,6 +20,7 @@ from chi.features.retries import EmptyReplies
 from chi.features.safety import Safety
 from chi.features.schema_answers import SchemaAnswers
 from chi.features.stats.feature import Stats
+from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
 from chi.tools.files.tools import edit, read, write
 from chi.tools.questions import ask_user_question
@@ -60,6 +61,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Safety,
         EmptyReplies,
         SchemaAnswers,
+        ToolNames,
     ]
 
 

@@ -152,6 +152,21 @@ class Record:
         return self._addition("scaffold", "") or None
 
     @property
+    def system(self) -> str | None:
+        """What replaces chi's prompt. It may be empty."""
+        text = self.chi.get("system")
+        return text if isinstance(text, str) else None
+
+    @property
+    def append_system(self) -> str:
+        return self._addition("append_system", "")
+
+    @property
+    def tools(self) -> list[str] | None:
+        """Names and patterns of the only tools that the model may call; None for all."""
+        return list(map(str, self._addition("tools", []))) if "tools" in self.chi else None
+
+    @property
     def bundles_on(self) -> list[str]:
         """The on-demand bundles that this session has switched on."""
         return self._addition("bundles_on", [])

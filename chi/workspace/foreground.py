@@ -5,16 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import PIPE, Popen
 from typing import IO, NamedTuple
 
 from chi.core.threads import in_thread
 from chi.workspace import stopping
-
-SHELL = ("/bin/zsh", "--emulate", "sh", "-c") if sys.platform == "darwin" else ("/bin/sh", "-c")
+from chi.workspace.process import Command, start
 
 _LINGER_SECONDS = 1.5
 _READ_BYTES = 1 << 18
@@ -28,7 +27,7 @@ done
 [ -z "$running" ] || exec "$0" -I -S "$1" $running
 """
 # A command signs in by itself, so there is no moment at which it runs unknown to the warden.
-_SIGN_IN = "echo + $$ >&0; exec </dev/null; "
+_SIGN_IN = ("/bin/sh", "-c", 'echo + $$ >&0; exec "$@" </dev/null', "sh")
 
 _warden: Popen[bytes] | None = None
 
@@ -41,25 +40,14 @@ class ProcessExit(NamedTuple):
 
 
 async def run(
-    command: str,
-    cwd: Path,
-    env: Mapping[str, str],
+    command: Command,
     timeout: float,
     stdout: Callable[[bytes], None],
     stderr: Callable[[bytes], None],
 ) -> ProcessExit:
     """With no input and no terminal, so that a command which prompts fails at once."""
     warden = _warden_input()
-    process = Popen(
-        [*SHELL, _SIGN_IN + command],
-        cwd=cwd,
-        env=env,
-        stdin=warden,
-        stdout=PIPE,
-        stderr=PIPE,
-        bufsize=0,
-        start_new_session=True,
-    )
+    process = start(command, under=_SIGN_IN, stdin=warden, output=PIPE)
     assert process.stdout and process.stderr
     pipes = _Pipe(process.stdout, stdout), _Pipe(process.stderr, stderr)
 
@@ -89,16 +77,8 @@ async def run(
 def _warden_input() -> IO[bytes]:
     global _warden
     if _warden is None or _warden.poll() is not None:
-        _warden = Popen(
-            ["/bin/sh", "-c", _WARDEN, sys.executable, stopping.__file__],
-            cwd="/",
-            env={},
-            stdin=PIPE,
-            stdout=DEVNULL,
-            stderr=DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
+        words = ["/bin/sh", "-c", _WARDEN, sys.executable, stopping.__file__]
+        _warden = start(Command(words, Path("/"), {}), stdin=PIPE)
     assert _warden.stdin
     return _warden.stdin
 

@@ -17,6 +17,7 @@ from chi.core.stamps import epoch
 from chi.core.text import printable
 from chi.features.attached.sources import MAX_BYTES, MIN_EVERY_SECONDS, Source
 from chi.workspace import foreground
+from chi.workspace.process import Command, shell
 
 TIMEOUT_SECONDS = 60
 
@@ -66,9 +67,8 @@ async def _output(source: Source, config: Config) -> str:
     def keep_tail(data: bytes) -> None:
         complaint[:] = (complaint + data)[-1000:]
 
-    running = asyncio.create_task(
-        foreground.run(source.cmd, Path(source.cwd), env, TIMEOUT_SECONDS, keep, keep_tail)
-    )
+    command = Command(shell(source.cmd), Path(source.cwd), env)
+    running = asyncio.create_task(foreground.run(command, TIMEOUT_SECONDS, keep, keep_tail))
     try:
         code = (await running).code
     except asyncio.CancelledError:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from itertools import accumulate
@@ -16,6 +15,7 @@ from chi.engine.tool import ToolResult
 from chi.tools.files import finder
 from chi.tools.files.finder import MOST_FINDINGS, Finding, Query
 from chi.workspace import foreground
+from chi.workspace.process import Command
 
 _MOST_SHOWN = 200
 _NOTES_CHARS = 200
@@ -23,10 +23,10 @@ _NOTES_CHARS = 200
 
 async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], str]:
     """The findings, and why there may be others."""
-    command = shlex.join([sys.executable, "-P", "-m", finder.__name__, json.dumps(query)])
+    words = [sys.executable, "-P", "-m", finder.__name__, json.dumps(query)]
     output, errors = bytearray(), bytearray()
     ended = await foreground.run(
-        command, Path(query.cwd), os.environ, seconds, output.extend, errors.extend
+        Command(words, Path(query.cwd), os.environ), seconds, output.extend, errors.extend
     )
     if ended.code:
         reason = os.fsdecode(bytes(errors)).strip().rpartition("\n")[2]

@@ -18,6 +18,7 @@ from chi.guardrails.verdicts import Targets
 if TYPE_CHECKING:
     from chi.runtime import Runtime
     from chi.tools.capture import Capture
+    from chi.workspace.process import Command
 
 _USE_A_TASK = "Use task_create for a server or a long job."
 # For the lines around the two streams.
@@ -46,7 +47,7 @@ def execute_tool(*, described: bool) -> Tool:
         Args:
             description: what it does, in a few words
         """
-        return await _run(ctx.runtime, command, cwd, ctx.max_chars)
+        return await _run(ctx.runtime, shell_command(ctx.runtime, command, cwd), ctx.max_chars)
 
     if not described:
         del execute.spec.parameters["properties"]["description"]
@@ -55,17 +56,22 @@ def execute_tool(*, described: bool) -> Tool:
 
 async def run_for_user(runtime: Runtime, command: str) -> str:
     """No guardrail applies: the user typed it."""
-    return (await _run(runtime, command, "", runtime.config.integer("max_tool_output_chars"))).text
+    room = runtime.config.integer("max_tool_output_chars")
+    return (await _run(runtime, shell_command(runtime, command, ""), room)).text
 
 
-def command_folder(runtime: Runtime, command: str, cwd: str) -> Path:
-    """Where a command is to run, once it is clear that it can."""
+def shell_command(
+    runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
+) -> Command:
+    """What to start for `command`, once it is clear that it can run."""
+    from chi.workspace.process import Command, shell
+
     if not command.strip():
         raise ToolError("the command is empty")
     folder = runtime.cwd / os.path.expanduser(cwd)
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
-    return folder
+    return Command(shell(command), folder, command_environment(runtime, variables))
 
 
 def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:
@@ -81,24 +87,18 @@ def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict
     return environment
 
 
-async def _run(runtime: Runtime, command: str, cwd: str, room: int) -> ToolResult:
+async def _run(runtime: Runtime, command: Command, room: int) -> ToolResult:
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
     from chi.workspace import foreground
 
-    folder, timeout = (
-        command_folder(runtime, command, cwd),
-        runtime.config.number("execute.timeout_sec"),
-    )
+    timeout = runtime.config.number("execute.timeout_sec")
     with (
         closing(Capture("stdout", runtime)) as stdout,
         closing(Capture("stderr", runtime)) as stderr,
     ):
         try:
-            environment = command_environment(runtime)
-            exited = await foreground.run(
-                command, folder, environment, timeout, stdout.add, stderr.add
-            )
+            exited = await foreground.run(command, timeout, stdout.add, stderr.add)
         except (OSError, ValueError) as error:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""

@@ -9,10 +9,8 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 from typing import Any
 
 from chi.core import paths
@@ -23,7 +21,7 @@ from chi.sessions.sidecar import names_in
 from chi.tools.capture import output_text
 from chi.tools.shell import task_runner
 from chi.workspace import stopping
-from chi.workspace.foreground import SHELL
+from chi.workspace.process import Command, start
 
 _ID = r"\d{14}-[0-9a-f]{8}"
 _KEPT_FINISHED = 50
@@ -88,7 +86,7 @@ class TaskStore:
             return task
         raise ToolError(f"task not found: {task_id}; task_list shows them all")
 
-    def start(self, command: str, cwd: Path, env: Mapping[str, str]) -> Task:
+    def start(self, script: str, command: Command) -> Task:
         for old in [task for task in self.all() if not task.running][_KEPT_FINISHED:]:
             shutil.rmtree(old.folder, ignore_errors=True)
         stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
@@ -99,25 +97,16 @@ class TaskStore:
         lock = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            process = Popen(
-                [*runner, *SHELL, command],
-                cwd=cwd,
-                env=env,
-                stdin=DEVNULL,
-                stdout=DEVNULL,
-                stderr=DEVNULL,
-                pass_fds=[lock],
-                start_new_session=True,
-            )
+            process = start(command, under=runner, pass_fds=[lock])
         except (OSError, ValueError) as error:
             shutil.rmtree(folder, ignore_errors=True)
             raise ToolError(f"could not start the task: {describe(error)}") from error
         finally:
             os.close(lock)
         threading.Thread(target=process.wait, daemon=True).start()
-        facts = {"command": command, "cwd": str(cwd), "pid": process.pid, "started_at": now_utc()}
+        facts = {"command": script, "cwd": str(command.cwd), "pid": process.pid}
         try:
-            write_json(folder / "task.json", facts)
+            write_json(folder / "task.json", facts | {"started_at": now_utc()})
         except BaseException:
             # Without its record nobody could ever stop it.
             stopping.stop([process.pid])

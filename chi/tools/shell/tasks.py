@@ -14,7 +14,7 @@ from chi.core.text import one_line
 from chi.core.threads import in_thread
 from chi.engine.tool import Arguments, ToolContext, tool
 from chi.guardrails.verdicts import Targets
-from chi.tools.shell.execute import command_environment, command_folder
+from chi.tools.shell.execute import shell_command
 
 if TYPE_CHECKING:
     from chi.tools.shell.task_store import Task, TaskStore
@@ -36,8 +36,7 @@ def _targets(arguments: Arguments, cwd: Path) -> Targets:
 @tool(rare=True, targets=_targets)
 async def task_create(ctx: ToolContext, command: str, cwd: str = "", env: str = "") -> str:
     """Start a server or long job in the background; env is JSON."""
-    folder = command_folder(ctx.runtime, command, cwd)
-    task = _store(ctx).start(command, folder, command_environment(ctx.runtime, _variables(env)))
+    task = _store(ctx).start(command, shell_command(ctx.runtime, command, cwd, _variables(env)))
     return _report(task)
 
 

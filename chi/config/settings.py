@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from chi.core.approval_mode import APPROVAL_MODES
+
 Value = bool | int | float | str | None
 
 
@@ -126,6 +128,8 @@ _TABLE = (
     _S("image.max_per_request", int, 20, "Images in one request", least=1),
     _S("cache.ttl", str, "5m", "Life of cache breakpoints", choices=("5m", "1h")),
     _S("cache.key", str, "off", "Send the session id as a cache key", choices=("off", "session")),
+    _S("approve", str, "auto", "What a session asks about before it acts (`--approve`)",
+       choices=tuple(APPROVAL_MODES)),
     _S("guardrails.enabled", bool, True, "Apply guardrail rules", file_only=True),
     _S("guardrails.mode", str, "auto", "`strict` adds more rules", file_only=True,
        choices=("auto", "strict")),

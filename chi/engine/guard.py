@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from chi.runtime import Runtime
 
 
+def approval_mode(runtime: Runtime) -> str:
+    return runtime.session.sidecar.approval_mode or runtime.config.text("approve")
+
+
 class Guard:
     """Nothing is loaded or parsed before the first tool call."""
 
@@ -126,6 +130,8 @@ class Guard:
             votes += core_checks.keep_read_only(action)
         if enabled:
             votes += [rule.vote for rule in self.rules.in_force if rule.matches(action)]
+        if not (tool.harmless or action.reads_only):
+            votes += core_checks.ask_by_mode(action, approval_mode(self._runtime))
         return votes
 
     async def _decide(self, tool: Tool, action: Action, votes: list[Vote]) -> str | None:
@@ -137,7 +143,7 @@ class Guard:
         votes = self.approvals.unanswered(action, votes)
         if not votes:
             return None
-        leader, choices = asking.leading(votes), asking.choices(votes)
+        leader, choices = asking.leading(votes), asking.choices(action, votes)
         preview = await tool.preview(action.arguments, self._runtime.cwd)
         record = self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
@@ -160,7 +166,11 @@ class Guard:
 
     def _remember(self, action: Action, votes: Sequence[Vote], scope: str) -> None:
         try:
-            self.approvals.grant(action, votes, scope)
+            if scope == "edits":
+                self._runtime.session.sidecar.set_approval_mode("edits")
+                self._runtime.bus.set_status(approve="edits")
+            else:
+                self.approvals.grant(action, votes, scope)
         except StorageError as error:
             self._runtime.bus.warn(f"allowed once only: {error}")
 

@@ -1,4 +1,4 @@
-"""/guardrails and /read-only."""
+"""/guardrails, /approve and /read-only."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from chi.config.match import why_small
-from chi.core.errors import UsageError
+from chi.core.approval_mode import APPROVAL_MODES, checked_mode, is_looser
+from chi.core.errors import SessionError, UsageError
 from chi.core.paths import abbreviate
 from chi.core.text import one_line
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
-from chi.engine.commands import command
-from chi.engine.guard import Guard
+from chi.engine.commands import SENT_BY_AGENT, command
+from chi.engine.guard import Guard, approval_mode
 from chi.features.delegates.family import delegates_of
 
 if TYPE_CHECKING:
@@ -37,6 +38,21 @@ class Safety:
             case ["revoke", number]:
                 raise UsageError(f"no approval {number}; /guardrails lists them by number")
         raise UsageError("usage: /guardrails [revoke N]")
+
+    @command("/approve [ask|edits|auto]", "show or set what needs approval", anytime=True)
+    async def approve(self, arguments: str) -> str:
+        sidecar, mode = self._runtime.session.sidecar, approval_mode(self._runtime)
+        if arguments:
+            before, mode = mode, checked_mode(arguments)
+            if is_looser(mode, before) and SENT_BY_AGENT.get():
+                raise SessionError(
+                    "a program may only make the approval mode stricter; the user can change it "
+                    f"in a terminal (chi --attach {sidecar.short_id})"
+                )
+            sidecar.set_approval_mode(mode)
+            for child in await in_thread(lambda: delegates_of(sidecar.id)):
+                child.set_approval_mode(sidecar.approval_mode)
+        return f"approve {mode}: chi {APPROVAL_MODES[mode]}"
 
     @command("/read-only [on|off]", "forbid or allow changes to files")
     async def read_only(self, arguments: str) -> str:
@@ -85,6 +101,8 @@ def _approvals(approvals: Sequence[Approval]) -> Iterator[str]:
 def _approval(approval: Approval) -> str:
     rule = f"rule {approval.get('rule') or approval.get('source')}"
     where = f"in {abbreviate(str(approval['repo']))}" if "repo" in approval else "for this session"
+    if "prefix" in approval:
+        return f"commands that start with `{approval['prefix']}` {where}"
     if "call" not in approval:
         return f"{rule} {where}"
     return f"{approval.get('tool')}: {one_line(str(approval['call']), 100)} ({rule}) {where}"

@@ -14,6 +14,7 @@ from chi.core.files import decode_text, locked, make_dir, storing, write_json
 from chi.core.stamps import now_utc
 from chi.guardrails.action import Action
 from chi.guardrails.places import approvals_dir, real
+from chi.guardrails.prefixes import prefixes, starts_with
 from chi.guardrails.verdicts import Vote
 
 Approval = Mapping[str, Any]
@@ -43,16 +44,20 @@ class Approvals:
         stored = self.current()
 
         def approved(vote: Vote) -> bool:
+            if "prefix" in vote.scopes:
+                allowed = [str(given["prefix"]) for given in stored if "prefix" in given]
+                return starts_with(action.command or "", allowed)
             wanted = [self._entry(action, vote, scope) for scope in vote.scopes if scope != "once"]
             return any(entry.items() <= given.items() for entry in wanted for given in stored)
 
         return [vote for vote in votes if not approved(vote)]
 
     def grant(self, action: Action, votes: Sequence[Vote], scope: str) -> None:
+        entries = [self._entry(action, vote, scope) for vote in votes]
+        if scope == "prefix":
+            entries = [entries[0] | {"prefix": start} for start in prefixes(action.command or "")]
         with self._editing() as stored:
-            stored += [
-                self._entry(action, vote, scope) | {"created_at": now_utc()} for vote in votes
-            ]
+            stored += [entry | {"created_at": now_utc()} for entry in entries]
 
     def revoke(self, approval: Approval) -> None:
         with self._editing() as stored:
@@ -60,13 +65,13 @@ class Approvals:
 
     def _entry(self, action: Action, vote: Vote, scope: str) -> dict[str, Any]:
         entry: dict[str, Any] = {"scope": scope, "rule": vote.rule, "source": vote.source}
-        if scope == "session":
+        if scope in ("session", "prefix"):
             entry["session_id"] = self._session_id
         else:
             entry["repo"] = str(action.places.repository)
-        return (
-            entry if scope == "rule" else entry | {"tool": action.name, "call": _call_key(action)}
-        )
+        if scope in ("rule", "prefix"):
+            return entry
+        return entry | {"tool": action.name, "call": _call_key(action)}
 
     @contextmanager
     def _editing(self) -> Iterator[list[Approval]]:

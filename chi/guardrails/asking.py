@@ -9,6 +9,7 @@ from chi.core.ids import new_id
 from chi.core.paths import abbreviate
 from chi.core.questions import Question
 from chi.guardrails.action import Action
+from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
 
 _ADVICE = "Do not try to get the same effect another way. Go on without it, or tell the user."
@@ -19,11 +20,14 @@ def leading(votes: Sequence[Vote]) -> Vote:
     return next((vote for vote in votes if vote.user_only), votes[0])
 
 
-def choices(votes: Sequence[Vote]) -> dict[str, str]:
+def choices(action: Action, votes: Sequence[Vote]) -> dict[str, str]:
     """Each option that allows the call, with its scope: those that all the votes permit."""
     rule = leading(votes).rule
+    starts = _visible(" or ".join(f"`{prefix}`" for prefix in prefixes(action.command or "")))
     labels = {
         "once": ALLOW_ONCE,
+        "edits": "Allow all edits this session",
+        "prefix": f"Allow commands that start with {starts} this session",
         "session": "Allow this call for the session",
         "repo": "Allow this call in this repo",
     } | ({"rule": f"Allow rule {rule} in this repo"} if rule else {})
@@ -35,7 +39,7 @@ def approval_question(
     action: Action, votes: Sequence[Vote], preview: str, parent_id: str | None
 ) -> Question:
     """A delegate's question also names the parent, whose user is asked."""
-    vote, options = leading(votes), choices(votes)
+    vote, options = leading(votes), choices(action, votes)
     arguments = action.targets.args or action.arguments
     call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
     lines = [f"{action.name}: {_visible(call)}", f"in {abbreviate(action.cwd)}"]

@@ -1,4 +1,4 @@
-"""The votes that need no rule: chi's own files, a delegate's boundary and read-only mode."""
+"""The votes that need no rule: chi's own files, a delegate's boundary and the session's modes."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chi.guardrails import matchers
 from chi.guardrails.action import Action
+from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ASK, DENY, Vote
 
 READ_ONLY_RULE = "read-only"
@@ -42,3 +43,16 @@ def keep_read_only(action: Action) -> Iterator[Vote]:
         yield _vote(READ_ONLY_RULE, DENY, "this session is read-only", advice)
     else:
         yield _vote(READ_ONLY_RULE, ASK, "this session is read-only, and this may change something")
+
+
+def ask_by_mode(action: Action, mode: str) -> Iterator[Vote]:
+    """A call that names neither a file nor a command may do anything, as a command may."""
+    if mode == "auto" or action.is_reader:
+        return
+    why = f"the approval mode is {mode}"
+    if action.written_paths and action.command is None and not action.targets.acts_as:
+        if mode == "ask":
+            yield Vote(ASK, why, "", ("once", "edits"), "core", "approve-edits")
+    else:
+        wider = "prefix" if prefixes(action.command or "") else "session"
+        yield Vote(ASK, why, "", ("once", wider), "core", "approve-commands")

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from chi.guardrails.plain import split_plain
 from chi.guardrails.programs import flags_and_operands, leading_options, split_git
 
-_ALWAYS_READERS = """[ basename cat cd cmp column comm cut df diff dirname du echo egrep expand
+_ALWAYS_READERS = """basename cat cd cmp column comm cut df diff dirname du echo egrep expand
 false fgrep fold grep head hexdump id jq ls md5sum nl od paste printenv ps pwd readlink realpath rev
-seq sha1sum sha256sum shasum stat strings tac tail test tr true type uname wc which whoami"""
+seq sha1sum sha256sum shasum stat strings tac tail tr true type uname wc which whoami"""
 # Each reader, with the options that would make it write or run something.
 _READERS = dict.fromkeys(_ALWAYS_READERS.split(), "") | {
+    # bash evaluates an array's subscript in the name that -v is given.
+    "[": "-v",
+    "test": "-v",
     "fd": "-x -X --exec --exec-batch",
     "file": "-C --compile",
     "printf": "-v",
@@ -39,10 +42,10 @@ _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
 
 def is_reader(line: str) -> bool:
     commands = split_plain(line)
-    return bool(commands) and all(_reads(command.words) for command in commands or ())
+    return bool(commands) and all(reads(command.words) for command in commands or ())
 
 
-def _reads(words: Sequence[str]) -> bool:
+def reads(words: Sequence[str]) -> bool:
     folder, name = os.path.split(words[0])
     arguments = words[1:]
     if folder not in _SYSTEM_FOLDERS:

@@ -22,7 +22,16 @@ from chi.sessions.turns import is_system_prompt
 _HOUR, _DAY = 3600, 86400
 # Sidecar entries that hold nothing of the user's. Any other file keeps a session.
 _BOOKKEEPING = frozenset(
-    ("owner.lock", "worker.sock", "bridge.json", "pid", "stopped", "archived", "read_only")
+    (
+        "owner.lock",
+        "worker.sock",
+        "bridge.json",
+        "pid",
+        "stopped",
+        "archived",
+        "read_only",
+        "approve",
+    )
 )
 
 

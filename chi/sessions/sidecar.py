@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chi.core import paths
+from chi.core.approval_mode import APPROVAL_MODES
 from chi.core.errors import SessionNotFoundError
 from chi.core.files import (
     is_locked,
@@ -132,6 +133,17 @@ class Sidecar:
 
     def set_read_only(self, on: bool) -> None:
         self._mark("read_only", on)
+
+    @property
+    def approval_mode(self) -> str | None:
+        """The one chosen for this session. It is a file for the same reason."""
+        mode = read_json_object(self.path / "approve").get("mode")
+        return mode if isinstance(mode, str) and mode in APPROVAL_MODES else None
+
+    def set_approval_mode(self, mode: str | None) -> None:
+        """None changes nothing."""
+        if mode:
+            write_json(self.path / "approve", {"mode": mode})
 
     @property
     def archived(self) -> bool:

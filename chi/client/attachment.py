@@ -64,10 +64,20 @@ class Attachment:
                 connection, question_id, answer.selected, answer.text, by_agent=by_agent
             )
 
-    def cancel(self) -> None:
+    def withdraw(self, input_id: str | None, line: str = "") -> bool:
+        """Take back a waiting message, or else a queued command. False if it is too late."""
+        with connect(self._sidecar) as connection:
+            return bool(connection.request("withdraw", input=input_id, line=line)["withdrawn"])
+
+    def cancel(self, reason: str = "ctrl_c") -> None:
         if connection := find_worker(self._sidecar):
             with connection, suppress(SessionError):
-                connection.request("cancel", reason="ctrl_c")
+                connection.request("cancel", reason=reason)
+
+    def restart(self) -> None:
+        """Have an idle worker leave. Whoever attaches next starts one in their environment."""
+        with connect(self._sidecar) as connection:
+            connection.request("leave", reason="restart")
 
     def detach(self) -> None:
         """The worker stays, unless nothing was ever said in its session."""

@@ -99,6 +99,12 @@ class InputMerged(Event, name="input_merged"):
     input_id: str | None = None
 
 
+class InputWithdrawn(Event, name="input_withdrawn"):
+    """A waiting message was taken back, and will never run."""
+
+    input_id: str
+
+
 class GenerationStarted(Event, name="generation_started"):
     step: int
 
@@ -148,6 +154,15 @@ class ToolStarted(Event, name="tool_started"):
     step: int = 0
 
 
+class OutputDelta(Event, name="output_delta"):
+    """More of a running command's output, stdout and stderr together. A flood is thinned."""
+
+    text: str
+    # The model's call, or else the user's `!command`.
+    call_id: str | None = None
+    line: str | None = None
+
+
 class ToolFinished(Event, name="tool_finished"):
     call_id: str
     name: str
@@ -162,6 +177,9 @@ class ToolFinished(Event, name="tool_finished"):
     # `output` is less than the tool had to give.
     cut: bool = False
     images: Sequence[Mapping[str, Any]] = ()
+    # How many lines a command wrote, and the files that hold what `output` leaves out.
+    lines: int | None = None
+    saved: Sequence[str] = ()
 
 
 class QuestionAsked(Event, name="question_asked"):

@@ -31,6 +31,12 @@ def printable(text: str) -> str:
     return re.sub(_CONTROLS, "", well_formed(text))
 
 
+def output_text(data: bytes) -> str:
+    """A command's output as text: no colours, and NUL and invalid bytes spelled out."""
+    text = data.decode(errors="backslashreplace").replace("\0", "\\x00")
+    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
 def one_line(text: str, width: int | None = None) -> str:
     """Whitespace collapsed, and at most `width` characters with the closing `…`."""
     line = " ".join(text.split())

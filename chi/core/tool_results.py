@@ -24,10 +24,13 @@ class ResultFacts(NamedTuple):
     # The model saw less than the tool had to give.
     cut: bool = False
     diff: str | None = None
+    # How many lines a command wrote, and the files that hold what the model didn't see.
+    lines: int | None = None
+    saved: tuple[str, ...] = ()
 
     def to_stored(self) -> dict[str, Any]:
         """For a message's `chi`."""
-        facts = self._asdict() | {"cut": self.cut or None}
+        facts = self._asdict() | {"cut": self.cut or None, "saved": list(self.saved) or None}
         return {_KEY: {name: fact for name, fact in facts.items() if fact is not None}}
 
 
@@ -44,6 +47,8 @@ def facts_of(message: Message, text: str | None = None, position: int = 0) -> Re
             _typed(stored.get("exit_code"), int),
             stored.get("cut") is True,
             _typed(stored.get("diff"), str),
+            _typed(stored.get("lines"), int),
+            tuple(map(str, _typed(stored.get("saved"), list) or ())),
         )
     diff = message.extra.get("tool_diffs")
     if isinstance(diff, list):
@@ -81,9 +86,12 @@ def own_lines(output: str, status: str, exit_code: int | None) -> list[str]:
     if status != "ok":
         output = output.removeprefix(_ERROR)
     lines = output.strip().splitlines()
-    if exit_code is None:
+    if exit_code is not None:
+        exits = [at for at, line in enumerate(lines) if re.match(_EXIT_LINE, line)]
+        del lines[max(exits, default=len(lines)) :]
+    elif status == "ok":
         return lines
-    return [line for line in lines[:-1] if line not in ("stdout:", "stderr:")]
+    return [line for line in lines if line not in ("stdout:", "stderr:")]
 
 
 def _typed(value: Any, *kinds: type) -> Any:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import NamedTuple
+
+# Whether a program, and not a person at a front end, sent the command that is running.
+SENT_BY_AGENT = ContextVar("sent_by_agent", default=True)
 
 
 class CommandResult(NamedTuple):

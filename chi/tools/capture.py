@@ -12,7 +12,7 @@ from chi.core.errors import StorageError, describe
 from chi.core.files import make_dir, write_atomic
 from chi.core.preview import FRAME_CHARS, preview
 from chi.core.stamps import queue_stamp
-from chi.core.text import printable
+from chi.core.text import output_text
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -20,12 +20,6 @@ if TYPE_CHECKING:
 SAVED_BYTES = 16 << 20
 _SESSION_BYTES = 8 * SAVED_BYTES
 _BINARY_PREVIEW_CHARS = 600
-
-
-def output_text(data: bytes) -> str:
-    """Output as a model can read it: no colours, and NUL and invalid bytes spelled out."""
-    text = data.decode(errors="backslashreplace").replace("\0", "\\x00")
-    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 class Capture:

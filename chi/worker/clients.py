@@ -15,6 +15,7 @@ from chi.sessions.address import frame
 
 # A client this far behind is dropped, so that it can't hold the worker's memory.
 _MOST_UNREAD_BYTES = 32 * 1024 * 1024
+_REPLAYED_OUTPUT_PIECES = 50
 _Delta = events.TextDelta | events.ThinkingDelta
 
 
@@ -101,20 +102,47 @@ class Clients:
             if peer.waits and (inputs is None or peer.input_id in (None, *inputs)):
                 peer.tell(outcome)
 
+    def withdraw(self, outcome: Mapping[str, Any], input_id: str) -> None:
+        """End the waits for that input alone."""
+        for peer in self.peers:
+            if peer.waits and peer.input_id == input_id:
+                peer.tell(outcome)
+        self.emit(events.InputWithdrawn(input_id))
+
     def _remember(self, event: Event) -> None:
         if isinstance(event, events.TurnStarted):
             self._so_far = []
         elif isinstance(event, events.TurnEnded):
             self._so_far = None
+        elif isinstance(event, events.ToolFinished) and self._so_far:
+            self._so_far = [at for at in self._so_far if not _is_output_of(at[0], event.call_id)]
         # A newcomer gets the status and any open question as they are now.
         is_state = isinstance(
             event, events.StatusChanged | events.QuestionAsked | events.QuestionClosed
         )
         if self._so_far is None or is_state:
             return
-        if not isinstance(event, _Delta):
+        if isinstance(event, events.OutputDelta):
+            self._remember_output(self._so_far, event)
+        elif not isinstance(event, _Delta):
             self._so_far.append((event, []))
         elif self._so_far[-1][0].type == event.type:
             self._so_far[-1][1].append(event.text)
         else:
             self._so_far.append((event, [event.text]))
+
+    def _remember_output(
+        self, so_far: list[tuple[Event, list[str]]], event: events.OutputDelta
+    ) -> None:
+        """A newcomer gets the end of a call's output, and a `!command`'s once it is over."""
+        if event.call_id is None:
+            return
+        for known, pieces in reversed(so_far):
+            if _is_output_of(known, event.call_id):
+                pieces[:] = [*pieces, event.text][-_REPLAYED_OUTPUT_PIECES:]
+                return
+        so_far.append((event, [event.text]))
+
+
+def _is_output_of(event: Event, call_id: str) -> bool:
+    return isinstance(event, events.OutputDelta) and event.call_id == call_id

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any
 
 from chi.core.errors import ChiError, SessionBusyError, SessionError, describe
@@ -13,6 +12,7 @@ from chi.core.events import CommandFinished
 from chi.core.questions import STOP, Answer
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
+from chi.engine.guard import approval_mode
 from chi.sessions.inbox import Input
 from chi.worker.clients import Clients
 from chi.worker.closing import TurnCloser
@@ -22,9 +22,6 @@ from chi.worker.mailbox import Mailbox
 from chi.worker.questions import Questions
 from chi.worker.turn_control import TurnControl
 from chi.worker.turns import RunningTurn
-
-# Whether a program, and not a person at a terminal, sent the command that is running.
-SENT_BY_AGENT = ContextVar("sent_by_agent", default=True)
 
 
 class Scheduler:
@@ -46,6 +43,8 @@ class Scheduler:
         # The turn or command that has the session to itself.
         self._job: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[Any]] = set()
+        # The lines of commands that wait for the job to end, and for which no sender waits.
+        self._queued: dict[asyncio.Task[Any] | None, str] = {}
         # The last message's, which still holds when its turn goes on past the step limit.
         self._schema: Any = None
 
@@ -74,6 +73,7 @@ class Scheduler:
 
     def _take(self, message: Input) -> None:
         self.reload_config()
+        self.show_settings()
         if self.mailbox.is_command(message):
             self.mailbox.remove(message)
             self._occupy(self.run_unheard(message.prompt))
@@ -149,6 +149,10 @@ class Scheduler:
         try:
             while queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
+            self._queued.pop(asyncio.current_task(), None)
+            if command.name == "!COMMAND" and self._turns.running:
+                # Between turns it has the session to itself, so that a message sees its output.
+                command = command._replace(anytime=True)
             result = await self._scheduled(command, arguments)
         except Exception as error:
             if not isinstance(error, ChiError):
@@ -192,7 +196,27 @@ class Scheduler:
             model=session.record.model_name,
             thinking=session.record.thinking,
             read_only=session.sidecar.read_only or None,
+            approve=approval_mode(self._runtime),
         )
+
+    def withdraw(self, input_id: str) -> bool:
+        """Whether that message was still waiting. It then never runs."""
+        message = next((one for one in self.mailbox.inputs() if one.id == input_id), None)
+        if message:
+            self.mailbox.remove(message)
+        return message is not None
+
+    def withdraw_command(self, line: str) -> bool:
+        task = next((task for task, queued in self._queued.items() if queued == line), None)
+        if task:
+            del self._queued[task]
+            task.cancel()
+        return task is not None
+
+    def run_detached(self, line: str, *, queue: bool) -> None:
+        task = self._runtime.jobs.background(self.run_unheard(line, queue=queue))
+        if queue:
+            self._queued[task] = line
 
     async def run_unheard(self, line: str, *, queue: bool = False) -> None:
         """For a sender that does not wait: only terminals hear how it went."""

@@ -12,11 +12,12 @@ from chi.core.preview import capped
 from chi.core.questions import CONTINUE, STOP, Answer
 from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
-from chi.engine.commands import CommandResult, command
+from chi.engine.commands import SENT_BY_AGENT, CommandResult, command
+from chi.engine.hooks import AfterTurn, BeforeGeneration, on
 from chi.sessions.address import ANY_TURN
 from chi.sessions.journal import Change
 from chi.worker.questions import Questions
-from chi.worker.scheduler import SENT_BY_AGENT, Scheduler
+from chi.worker.scheduler import Scheduler
 
 _HELP_COLUMN = 24
 
@@ -25,6 +26,9 @@ class SessionCommands:
     def __init__(self, agent: Agent, scheduler: Scheduler, questions: Questions) -> None:
         self._runtime, self._commands = agent.runtime, agent.commands
         self._scheduler, self._questions = scheduler, questions
+        # Outputs of `!commands` run during this turn, and how many of them the history has.
+        self._outputs: list[Message] = []
+        self._joined = 0
 
     @command("/help", "list the commands", anytime=True)
     async def show_help(self, arguments: str) -> str:
@@ -100,8 +104,26 @@ class SessionCommands:
 
         output = await run_for_user(self._runtime, line)
         kept = capped(output, self._runtime.config.integer("max_tool_output_chars"))
-        self._runtime.session.append(Message(USER, f"!({line})\n{kept}"))
+        message = Message(USER, f"!({line})\n{kept}")
+        if self._runtime.turns.id:  # Now it might come between a call and its result.
+            self._outputs.append(message)
+        else:
+            self._runtime.session.append(message)
         return output
+
+    @on(BeforeGeneration)
+    async def join_outputs(self, point: BeforeGeneration) -> None:
+        if fresh := self._outputs[self._joined :]:
+            self._joined = len(self._outputs)
+            self._runtime.session.append(*fresh)
+
+    @on(AfterTurn, priority=0)
+    async def keep_outputs(self, point: AfterTurn) -> None:
+        missing = self._outputs[0 if point.rolled_back else self._joined :]
+        self._outputs, self._joined = [], 0
+        if missing:
+            with self._runtime.session.saving():
+                self._runtime.session.append(*missing)
 
     @command("!rollback", "erase the last canceled, failed or unfinished turn")
     async def rollback(self, arguments: str) -> str:

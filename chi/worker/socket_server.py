@@ -18,7 +18,7 @@ from chi.core.messages import MODEL, USER
 from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
-from chi.engine.commands import CommandResult
+from chi.engine.commands import SENT_BY_AGENT, CommandResult
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
@@ -26,7 +26,7 @@ from chi.sessions.turns import old_receipt, record_command, running_inputs
 from chi.worker.clients import Clients, Peer
 from chi.worker.lifetime import Lifetime
 from chi.worker.questions import Questions
-from chi.worker.scheduler import SENT_BY_AGENT, Scheduler
+from chi.worker.scheduler import Scheduler
 
 Json = Mapping[str, Any]
 
@@ -59,6 +59,7 @@ class SocketServer:
             "command": self._command,
             "answer": self._answer,
             "cancel": self._cancel,
+            "withdraw": self._withdraw,
             "leave": self._leave,
             "retire": self._retire,
         }
@@ -205,7 +206,7 @@ class SocketServer:
         SENT_BY_AGENT.set(request.get("by_agent", True))
         queue = bool(request.get("queue"))
         if request.get("detach"):
-            self._runtime.jobs.background(self._scheduler.run_unheard(line, queue=queue))
+            self._scheduler.run_detached(line, queue=queue)
             return {"known": True}
         since = self._session.record.ended.ended_at
         try:
@@ -253,6 +254,15 @@ class SocketServer:
         if canceled and request.get("wait"):
             await self._scheduler.finish(timeout=5)
         return {"canceled": canceled}
+
+    async def _withdraw(self, peer: Peer, request: Json) -> Json:
+        """A waiting message by its `input` id, or a queued command by its `line`."""
+        if (input_id := request.get("input")) is None:
+            return {"withdrawn": self._scheduler.withdraw_command(request["line"])}
+        if withdrawn := self._scheduler.withdraw(input_id):
+            outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
+            self._clients.withdraw(outcome, input_id)
+        return {"withdrawn": withdrawn}
 
     async def _leave(self, peer: Peer, request: Json) -> None:
         """`stopped` ends the worker whatever it is doing; other reasons only when it is free."""

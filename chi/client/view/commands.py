@@ -8,11 +8,15 @@ TERMINAL_COMMANDS: Sequence[Mapping[str, str]] = [
     {"name": name, "usage": usage, "description": description}
     for name, usage, description in (
         ("/archive", "", "archive this session and leave"),
+        ("/clear", "", "start a new session on a clear screen"),
+        ("/copy", "", "copy the last answer"),
         ("/detach", "", "leave; the session goes on"),
         ("/exit", "[--delete]", "leave and let the worker go"),
-        ("/new", "", "start a new session"),
+        ("/new", "", "start a new session with this model"),
         ("/queue", "TEXT", "send once the running turn is over"),
         ("/quit", "[--delete]", "the same as /exit"),
+        ("/restart", "", "replace the worker, and keep the session"),
+        ("/resume", "[ID]", "the same as /sessions"),
         ("/sessions", "[ID]", "move to another session"),
     )
 ]
@@ -21,10 +25,13 @@ KEYS = (
     ("Enter", "send; during a turn, steer it"),
     ("Alt-Enter", "new line (also \\ then Enter)"),
     ("Tab", "complete a /command, @path or #memory"),
-    ("Ctrl-C", "cancel the turn, or clear the draft; twice, detach"),
+    ("Shift-Tab", "go to the next approval mode"),
+    ("Up", "take back a waiting message, or recall an earlier one"),
+    ("Esc", "stop the turn"),
+    ("Ctrl-C", "stop the turn, or clear the draft; twice, detach"),
     ("Ctrl-D", "detach"),
     ("Ctrl-G", "edit the draft in $EDITOR"),
-    ("Ctrl-O", "show the last tool call's full output"),
+    ("Ctrl-O", "step through each call's full output"),
     ("Ctrl-R", "search the history"),
     ("Ctrl-T", "show the last thinking in full"),
 )

@@ -11,12 +11,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from chi.client.mentions import Outgoing, attach_files
+from chi.client.view import items
 from chi.client.view.commands import TERMINAL_COMMANDS, terminal_help
 from chi.client.view.items import Change
 from chi.client.view.link import Link, Post, Sessions
 from chi.client.view.state import SessionState
 from chi.client.view.transcript import Transcript
 from chi.core import events
+from chi.core.approval_mode import next_mode
 from chi.core.errors import ChiError, UsageError, describe
 from chi.core.questions import Answer
 from chi.core.text import nearest
@@ -34,9 +36,15 @@ class Frontend(Protocol):
         """`changes` is what the event did to the transcript; the state has followed it too."""
 
     def hand_back(self, text: str) -> None:
-        """This message was not taken, or its turn was rolled back."""
+        """This message was not taken, was taken back, or its turn was rolled back."""
 
     def choose_session(self) -> None: ...
+
+    def copy(self, text: str) -> None:
+        """Put this on the clipboard."""
+
+    def clear(self) -> None:
+        """Wipe what is shown; a new session follows."""
 
     def close(self, error: Exception | None = None) -> None: ...
 
@@ -76,11 +84,26 @@ class Conversation:
         self._attached_at, self._short_lives = 0.0, 0
         self._taken_ids: set[str | None] = set()
         self._typed_as: dict[str, str] = {}
+        # The last answer from before this attachment.
+        self._earlier_answer = ""
+        # The approval modes asked for that the worker hasn't confirmed yet.
+        self._modes_asked: list[str] = []
 
     @property
     def busy(self) -> bool:
         waiting = bool(self.sending) or self._deferred is not None
         return waiting or self.state.running or self.state.more_is_due
+
+    @property
+    def waiting(self) -> list[Sending]:
+        """What was sent from here and waits for the running turn, oldest first."""
+        running = self.state.running
+        return [item for item in self.sending if running and (item.queued or not item.is_command)]
+
+    @property
+    def last_answer(self) -> str:
+        answers = (item for item in self.transcript.items if isinstance(item, items.Answer))
+        return [self._earlier_answer, *(item.text for item in answers if not item.streaming)][-1]
 
     def open(self, session_id: str | None) -> None:
         """None starts a new session."""
@@ -119,11 +142,36 @@ class Conversation:
     def _present(self, event: events.Event) -> None:
         self._frontend.present(event, self.transcript.apply(event))
 
-    def cancel(self) -> None:
+    def cancel(self, reason: str = "ctrl_c") -> None:
+        """Stop the turn. What waited for it is handed back, and doesn't run."""
         if self._deferred is not None:
-            self._deferred.append(self.cancel)
+            self._deferred.append(partial(self.cancel, reason))
         elif self._connected:
-            self._link.request(lambda to: to.cancel(), self._complain)
+            for item in reversed(self.waiting):
+                self.take_back(item)
+            self._link.request(lambda to: to.cancel(reason), self._complain)
+
+    def take_back(self, item: Sending) -> None:
+        """One of `waiting` is handed back, unless the session has taken it up by now."""
+
+        def answered(withdrawn: bool) -> None:
+            if withdrawn:
+                self.sending = [other for other in self.sending if other is not item]
+                self._frontend.hand_back(f"/queue {item.typed}" if item.queued else item.typed)
+
+        self._link.request(
+            lambda to: to.withdraw(item.input_id, item.text), self._complain, answered
+        )
+
+    def set_approval_mode(self, mode: str | None = None) -> None:
+        """Without `mode`, the next one. `state.status["approve"]` follows; no item is added."""
+
+        def ask() -> None:
+            present = [self.state.status.get("approve", "auto"), *self._modes_asked][-1]
+            self._modes_asked.append(wanted := mode or next_mode(present))
+            self._link.request(lambda to: to.send(f"/approve {wanted}"), self._complain)
+
+        self._when_connected(ask)
 
     def detach(self) -> None:
         """Leave, once everything typed so far has been delivered. Asked again, leave at once."""
@@ -140,9 +188,21 @@ class Conversation:
                 self._when_connected(partial(self._send, text, queued=True))
             case "/new", "":
                 self.open(None)
-            case "/sessions", "":
+            case "/clear", "":
+                self._frontend.clear()
+                self.open(None)
+            case "/copy", "" if self.last_answer:
+                self._frontend.copy(self.last_answer)
+            case "/copy", "":
+                raise UsageError("there is no answer to copy yet")
+            case "/restart", "" if self._connected:
+                self._short_lives = 0
+                self._link.request(lambda to: to.restart(), self._complain)
+            case "/restart", "":
+                self.open(self.state.session_id)
+            case "/sessions" | "/resume", "":
                 self._frontend.choose_session()
-            case "/sessions", session_id:
+            case "/sessions" | "/resume", session_id:
                 self.open(session_id)
             case "/archive", "":
                 self._when_connected(partial(self._leave, archive=True))
@@ -173,9 +233,9 @@ class Conversation:
             self._complain(error)
             self._frontend.hand_back(typed)
 
-        def accepted(input_id: str | None) -> None:
-            item.input_id = input_id
-            self._drop_taken()
+        def deliver(to: Attachment) -> None:
+            # Set on the link's thread, where the next request may be to take it back.
+            item.input_id = to.send(text, queue=queued, images=images)
 
         item = Sending(typed, queued, self.names_command(typed))
         text, images = Outgoing(typed, ())
@@ -187,7 +247,7 @@ class Conversation:
             return
         item.text = text.strip()
         self.sending.append(item)
-        self._link.request(lambda to: to.send(text, queue=queued, images=images), refused, accepted)
+        self._link.request(deliver, refused, lambda _: self._drop_taken())
 
     def _when_connected(self, action: Callable[[], None]) -> None:
         if self._deferred is None and not self._connected:
@@ -227,12 +287,20 @@ class Conversation:
             self.detach()
 
     def _receive(self, event: events.Event) -> None:
-        if isinstance(event, events.Attached) and event.session_id != self.state.session_id:
-            self.sending, self.has_content = [], bool(event.recent)
-        if isinstance(event, events.CommandFinished) and event.line == "/help":
-            event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
+        match event:
+            case events.Attached() if event.session_id != self.state.session_id:
+                self.sending, self.has_content, self._modes_asked = [], bool(event.recent), []
+                answers = (said["text"] for said in event.recent if said["role"] != "user")
+                self._earlier_answer = ["", *answers][-1]
+            case events.CommandFinished(line="/help"):
+                event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
+            case events.CommandFinished() if self._confirms_mode(event):
+                return
         self.state.follow(event)
         self._present(event)
+        self._react(event)
+
+    def _react(self, event: events.Event) -> None:
         match event:
             case events.Attached():
                 self._connected, self._attached_at = True, time.monotonic()
@@ -243,6 +311,8 @@ class Conversation:
                 self.has_content = True
                 self._taken_ids.add(input_id)
                 self._drop_taken()
+            case events.InputWithdrawn(input_id=input_id):
+                self.sending = [item for item in self.sending if item.input_id != input_id]
             case events.TurnEnded(returned=returned):
                 for text in reversed(returned):
                     if typed := self._typed_as.get(text.strip()):
@@ -261,6 +331,12 @@ class Conversation:
             case events.WorkerLeft() if not self.leaving:
                 self._outlive(event)
 
+    def _confirms_mode(self, event: events.CommandFinished) -> bool:
+        if not (self._modes_asked and event.line == f"/approve {self._modes_asked[0]}"):
+            return False
+        del self._modes_asked[0]
+        return not event.failed
+
     def _drop_taken(self) -> None:
         for item in [*self.sending]:
             if item.input_id and item.input_id in self._taken_ids:
@@ -268,7 +344,7 @@ class Conversation:
                 self._typed_as[item.text] = item.typed
 
     def _outlive(self, event: events.WorkerLeft) -> None:
-        self._connected, self.sending = False, []
+        self._connected, self.sending, self._modes_asked = False, [], []
         if event.reason == "behind":
             self.open(self.state.session_id)
             text = "this terminal fell far behind and missed some output; catching up"

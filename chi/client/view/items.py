@@ -82,6 +82,11 @@ class Call(_Item):
     cut: bool = False
     diff: str | None = None
     images: tuple[Json, ...] = ()
+    # How many lines a command wrote, and the files that hold what `output` leaves out.
+    lines: int | None = None
+    saved: tuple[str, ...] = ()
+    # What a command has printed so far. A result takes its place, unless the call was stopped.
+    text: str = ""
 
     @classmethod
     def begun(
@@ -150,6 +155,19 @@ class Command(_Item):
     line: str
     text: str
     failed: bool = False
+    # A `!command` that has printed `text` so far.
+    running: bool = False
+
+
+@dataclass(frozen=True)
+class Plan(_Item):
+    """The session's one list of steps. It has no steps before there is a list, and after."""
+
+    # The model may only read, until the user lets it start.
+    planning: bool = False
+    steps: tuple[str, ...] = ()
+    # How many of the steps are finished.
+    done: int = 0
 
 
 @dataclass(frozen=True)
@@ -168,7 +186,8 @@ class Ending(_Item):
     rolled_back: bool = False
 
 
-Item = Prompt | Thinking | Answer | Call | Question | Notice | Card | Progress | Command | Ending
+_Spoken = Prompt | Thinking | Answer | Call | Question
+Item = _Spoken | Notice | Card | Progress | Command | Plan | Ending
 _ITEM_TYPES = {kind.__name__.lower(): kind for kind in get_args(Item)}
 
 
@@ -192,7 +211,7 @@ class Added(NamedTuple):
 
 
 class Grew(NamedTuple):
-    """More text at the end of a streaming `Thinking` or `Answer`."""
+    """More `text` for a streaming `Thinking` or `Answer`, or a running `Call` or `Command`."""
 
     id: str
     text: str

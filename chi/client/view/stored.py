@@ -11,6 +11,7 @@ from chi.client.view.ids import TurnIds, prompt_sender, question_id
 from chi.client.view.items import Item, Json
 from chi.core.errors import UsageError
 from chi.core.messages import MODEL, TOOL_RESPONSE, USER, ImageRef, Message
+from chi.core.plan import Plan
 from chi.core.tool_results import facts_of, split_result
 from chi.sessions.notes import noted_failure
 from chi.window.pairing import build_step
@@ -152,7 +153,9 @@ def _images(images: Sequence[ImageRef]) -> tuple[Json, ...]:
 
 
 def _present_state(record: Record) -> Iterator[Item]:
-    """How the last turn ended, and the question that waits."""
+    """The plan, how the last turn ended, and the question that waits."""
+    if (plan := Plan.from_json(record.kept("plan"))) != Plan():
+        yield items.Plan("plan", *plan)
     last, receipt = record.ended, record.last_receipt
     if (status := last.outcome) and record.status != "running":
         if status == "completed":

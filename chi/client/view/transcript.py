@@ -20,12 +20,13 @@ from chi.client.view.items import (
     Item,
     Json,
     Notice,
+    Plan,
     Progress,
     Prompt,
     Question,
     Thinking,
 )
-from chi.core import events
+from chi.core import events, plan
 from chi.core.tool_results import infer_facts
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from chi.sessions.record import Record
 
 _Streamed = Thinking | Answer
+# Of a running command's output, between this much and twice as much is kept.
+_LIVE_CHARS = 200_000
 
 
 class Transcript:
@@ -53,7 +56,9 @@ class Transcript:
         self._turn_start = "", TurnIds()
         # What is streaming, and its text in pieces: joining at each token would be quadratic.
         self._streams: dict[type, tuple[_Streamed, list[str]]] = {}
-        self._running_calls: dict[str, list[Call]] = {}
+        # Items' ids, by the model's id for the call and by the user's line.
+        self._running_calls: dict[str, list[str]] = {}
+        self._running_commands: dict[str, str] = {}
         self._step_has_text, self._step_calls = False, 0
         self._serial = self._workers = 0
 
@@ -97,8 +102,10 @@ class Transcript:
             case events.ToolStarted():
                 yield from self._settle()
                 call = self._new_call(event.name, event.arguments, event.label)
-                self._running_calls.setdefault(event.call_id, []).append(call)
+                self._running_calls.setdefault(event.call_id, []).append(call.id)
                 yield self._put(call)
+            case events.OutputDelta():
+                yield from self._add_output(event)
             case events.ToolFinished():
                 yield from self._settle()
                 yield self._put(self._finished_call(event))
@@ -106,12 +113,20 @@ class Transcript:
                 yield from self._start_turn(event)
             case events.TurnEnded():
                 yield from self._end_turn(event)
+            case _:
+                yield from self._changes_beside_turn(event)
+
+    def _changes_beside_turn(self, event: events.Event) -> Iterator[Change]:
+        match event:
             case events.WorkerLeft():
                 yield from self._interrupt()
             case events.Attached(session_id=session_id):
                 if session_id != self.session_id:
                     self._start(session_id)
                 yield from self._interrupt()
+                yield from self._follow_plan(event.status.get("plan"))
+            case events.StatusChanged(values={"plan": value}):
+                yield from self._follow_plan(value)
             case _ if item := self._remark(event):
                 yield self._put(item)
 
@@ -139,8 +154,29 @@ class Transcript:
                 parent = event.parent and prefix + event.parent
                 return Progress(prefix + event.id, parent, label, state, detail)
             case events.CommandFinished():
-                return Command(self._passing_id(), event.line, event.text, event.failed)
+                begun = self._running_commands.pop(event.line[1:].strip(), None)
+                return Command(begun or self._passing_id(), event.line, event.text, event.failed)
         return None
+
+    def _follow_plan(self, value: object) -> Iterator[Change]:
+        item = Plan("plan", *plan.Plan.from_json(value))
+        if item != self._items.get(item.id, Plan(item.id)):
+            yield self._put(item)
+
+    def _add_output(self, event: events.OutputDelta) -> Iterator[Change]:
+        if event.line and event.line not in self._running_commands:
+            self._running_commands[event.line] = begun = self._passing_id()
+            yield self._put(Command(begun, f"!{event.line}", "", running=True))
+        calls = self._running_calls.get(event.call_id or "") or [""]
+        item = self._items.get(self._running_commands.get(event.line or "", calls[0]))
+        if not isinstance(item, Call | Command):
+            return
+        text = item.text + event.text
+        if len(text) > 2 * _LIVE_CHARS:
+            yield self._put(replace(item, text=text[-_LIVE_CHARS:]))
+        else:
+            self._items[item.id] = replace(item, text=text)
+            yield Grew(item.id, event.text)
 
     def _passing_id(self) -> str:
         """For what is never stored."""
@@ -214,7 +250,8 @@ class Transcript:
     def _finished_call(self, event: events.ToolFinished) -> Call:
         # A model may give two calls one id.
         started = self._running_calls.get(event.call_id)
-        call = started.pop(0) if started else self._new_call(event.name, None, "")
+        call = self._items[started.pop(0)] if started else self._new_call(event.name, None, "")
+        assert isinstance(call, Call)
         exit_code = event.exit_code
         if exit_code is None:  # A busy worker of an older release sends none.
             exit_code = infer_facts(event.name, event.output).exit_code
@@ -227,12 +264,16 @@ class Transcript:
             cut=event.cut,
             diff=event.diff,
             images=tuple(event.images),
+            lines=event.lines,
+            saved=tuple(event.saved),
+            text=call.text if event.status == "stopped" else "",
         )
 
     def _stop_calls(self) -> Iterator[Change]:
         running, self._running_calls = self._running_calls, {}
-        for calls in running.values():
-            yield from (self._put(replace(call, status="stopped")) for call in calls)
+        for call in (self._items[name] for names in running.values() for name in names):
+            assert isinstance(call, Call)
+            yield self._put(replace(call, status="stopped"))
 
     def _end_turn(self, event: events.TurnEnded) -> Iterator[Change]:
         yield from self._settle()
@@ -261,7 +302,10 @@ class Transcript:
         self._workers += 1
         yield from self._next_step()
         yield from self._stop_calls()
+        self._running_commands = {}
         for item in list(self._items.values()):
             match item:
+                case Command(running=True):
+                    yield self._put(replace(item, running=False))
                 case Question(state="open") | Progress(state="running"):
                     yield self._put(replace(item, state="interrupted"))

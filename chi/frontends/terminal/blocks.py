@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable
 
 from chi.client.mentions import split_files
-from chi.client.view.items import Call, Card, Command, Ending
+from chi.client.view.items import Call, Card, Command, Ending, Plan
+from chi.client.view.outputs import output_lines
 from chi.core.progress import STATE_MARKS
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
-from chi.core.tool_results import own_lines
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.lines import (
     Line,
@@ -27,8 +27,11 @@ from chi.frontends.terminal.markdown import render
 PROMPT_MARK = "› "
 INDENT: Line = [(styles.PLAIN, "  ")]
 
+_GUTTER: Line = [(styles.DIM, "  │ ")]
 _PROMPT_ROWS = 24
 _DIFF_ROWS = 40
+_TAIL_ROWS = 5
+_FAILURE_ROWS = 8
 _LEVELS = {"warning": (styles.WARNING, "! "), "error": (styles.BAD, "✕ ")}
 MARKS = {
     "ok": (styles.GOOD, STATE_MARKS["done"]),
@@ -37,7 +40,7 @@ MARKS = {
     "stopped": (styles.WARNING, "■ "),
     "running": (styles.ACCENT, STATE_MARKS["running"]),
 }
-_CANCEL_REASONS = {"ctrl_c": "Ctrl-C", "user": "Ctrl-C"}
+_CANCEL_REASONS = {"ctrl_c": "Ctrl-C", "user": "by the user"}
 
 
 def duration(seconds: float) -> str:
@@ -83,24 +86,69 @@ def tool_line(call: Call, facts: Iterable[str], width: int) -> Line:
     return clip([*clip(head, max(width - width_of(tail), width // 2)), *tail], width)
 
 
+def running(call: Call, seconds: int, width: int) -> list[Line]:
+    return [
+        tool_line(call, [f"{seconds}s" if seconds else ""], width),
+        *live_tail(call.text, width),
+    ]
+
+
+def live_tail(text: str, width: int) -> list[Line]:
+    lines = [line for line in clean(text[-4000:]).split("\n") if line.strip()]
+    return [clip([*_GUTTER, (styles.DIM, line)], width) for line in lines[-_TAIL_ROWS:]]
+
+
 def tool_result(call: Call, seconds: float, width: int) -> list[Line]:
-    facts = (duration(seconds), one_line(_outcome(call), max(width // 2 - 10, 12)))
-    rows = [tool_line(call, facts, width)]
+    lines = output_lines(call)
+    rows = [tool_line(call, (duration(seconds), _outcome(call, lines)), width)]
     if call.diff:
         rows += shortened(diff(clean(call.diff), width), _DIFF_ROWS, " (Ctrl-O shows all)")
+    elif call.failed or call.status == "blocked" or call.text:
+        rows += _failure(call, [line for line in lines if line.strip()], width)
     return rows
 
 
-def _outcome(call: Call) -> str:
-    lines = own_lines(call.output or "", call.status, call.exit_code)
+def _failure(call: Call, lines: list[str], width: int) -> list[Line]:
+    """A command tells why at its end, and a tool at its start."""
+
+    def drawn(some: list[str]) -> list[Line]:
+        texts = (clean(line[: _FAILURE_ROWS * width]) for line in some)
+        return [row for text in texts for row in wrap([("", text)], width, _GUTTER, _GUTTER)]
+
+    if call.status == "blocked":  # The rest is advice for the model.
+        lines = [line.partition(". ")[0] for line in lines[:1]]
+    reason_rows = 0 if call.status in ("ok", "stopped") else 1
+    if call.kind != "execute":
+        reason_rows = _FAILURE_ROWS
+    head, tail = drawn(lines[:reason_rows]), drawn(lines[reason_rows:][-_FAILURE_ROWS - 1 :])
+    if call.kind == "execute" and len(tail) > _FAILURE_ROWS:
+        return [*head, [*_GUTTER, (styles.DIM, "… Ctrl-O shows all")], *tail[-_FAILURE_ROWS:]]
+    return head + tail if call.kind == "execute" else shortened(head + tail, _FAILURE_ROWS)
+
+
+def _outcome(call: Call, lines: list[str]) -> str:
     if call.status != "ok":
-        return flat(lines[0]) if lines and call.status == "error" else call.status
+        return call.status
     if call.exit_code:
         return f"exit {call.exit_code}"
     if call.diff:
         signs = [line[:1] for line in _hunks(call.diff)]
         return f"+{signs.count('+')} -{signs.count('-')}"
-    return plural(len(lines), "line") if lines else "no output"
+    count = len(lines) if call.lines is None else call.lines
+    return f"{count:,} line{'s' * (count != 1)}" if count else "no output"
+
+
+def plan(item: Plan, width: int, limit: int) -> list[Line]:
+    """At most `limit` steps, from the last finished one on."""
+    start = max(min(item.done - 1, len(item.steps) - limit), 0)
+    state = "not started" if item.planning else f"{item.done} of {len(item.steps)} done"
+    rows: list[Line] = [[(styles.BOLD, "Plan"), (styles.DIM, f" · {state}")]]
+    for at, step in list(enumerate(item.steps))[start : start + limit]:
+        is_next = at == item.done and not item.planning
+        mark = MARKS["ok"] if at < item.done else MARKS["running"] if is_next else ("", "○ ")
+        style = styles.DIM if at < item.done else styles.PLAIN
+        rows.append(clip([*INDENT, mark, (style, flat(step))], width))
+    return rows if item.steps else []
 
 
 def _hunks(text: str) -> list[str]:

@@ -20,7 +20,7 @@ from prompt_toolkit.widgets import SearchToolbar
 from chi.core.text import plural
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.blocks import PROMPT_MARK, flat
-from chi.frontends.terminal.keyboard import lone_escape
+from chi.frontends.terminal.keyboard import lone_escape, pasted_text
 from chi.frontends.terminal.lines import Line, cells, clip
 
 # A longer paste stands in the draft as a short label until it is sent.
@@ -155,7 +155,7 @@ class Editor:
 
         @keys.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
-            buffer.insert_text(self._labelled(re.sub("\r\n?", "\n", event.data)))
+            buffer.insert_text(self._labelled(pasted_text(event.data)))
 
         @keys.add("backspace")
         def erase(event: KeyPressEvent) -> None:

@@ -12,7 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
 
 from prompt_toolkit.application import in_terminal
-from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent, merge_key_bindings
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, Layout
@@ -24,10 +24,12 @@ from chi.client.view.link import Sessions
 from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
+from chi.core.text import plural
 from chi.frontends.terminal import blocks, inline, styles
 from chi.frontends.terminal.completer import DraftCompleter
 from chi.frontends.terminal.editor import Editor
 from chi.frontends.terminal.history import LastingHistory
+from chi.frontends.terminal.keyboard import lone_escape
 from chi.frontends.terminal.lines import Line, clip
 from chi.frontends.terminal.question_box import QuestionBox
 from chi.frontends.terminal.screen import LiveArea, Screen, StrayOutput, rows_window
@@ -112,6 +114,22 @@ class Interactive:
 
     def hand_back(self, text: str) -> None:
         self._editor.put(text)
+        self._draw_within(0)
+
+    def copy(self, text: str) -> None:
+        from chi.frontends.terminal import clipboard
+
+        async def copy() -> None:
+            self._screen.send(clipboard.copy_sequence(text))
+            size = plural(text.count("\n") + 1, "line")
+            is_sure = await asyncio.to_thread(clipboard.copy_by_programs, text)
+            caveat = "" if is_sure else ", if this terminal lets programs do that"
+            self.conversation.notify(f"copied the last answer ({size}){caveat}")
+
+        self._app.create_background_task(copy())
+
+    def clear(self) -> None:
+        self._app.renderer.clear()
 
     def choose_session(self) -> None:
         from chi.frontends.terminal.picker import Picker
@@ -123,6 +141,19 @@ class Interactive:
                 self.conversation.open(chosen)
 
         self._app.create_background_task(choose())
+
+    def _view_outputs(self) -> None:
+        from chi.frontends.terminal.output_viewer import OutputViewer
+
+        async def view() -> None:
+            async with in_terminal():
+                await viewer.run()
+
+        viewer = OutputViewer(self._screen, self.conversation.transcript)
+        if viewer.is_empty:
+            self.conversation.notify("no tool has run yet")
+        else:
+            self._app.create_background_task(view())
 
     def close(self, error: Exception | None = None) -> None:
         if self._app.is_done or not self._app.is_running:
@@ -198,11 +229,12 @@ class Interactive:
 
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
-        for item in self.conversation.sending:
-            if self._state.running and (item.queued or not item.is_command):
-                when = "queued" if item.queued else "at the next step"
-                row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
-                rows.append(clip(row, self._screen.width()))
+        waiting = self.conversation.waiting
+        for item in waiting:
+            when = "queued" if item.queued else "at the next step"
+            hint = " · ↑ takes it back" * (item is waiting[-1])
+            row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
+            rows.append([*clip(row, max(self._screen.width() - len(hint), 8)), (styles.DIM, hint)])
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []
 
     def _status(self) -> Line:
@@ -213,7 +245,7 @@ class Interactive:
         advice = _TREE_KEYS if self._scrollback.tree.selected else "" if activity else self._hint
         if advice:
             return clip([(styles.DIM, f"  {advice}")], self._screen.width())
-        hint = "Ctrl-C stops" if activity else "" if self.conversation.has_content else "/help"
+        hint = "Esc stops" if activity else "" if self.conversation.has_content else "/help"
         return status_line(self._state.status, activity, hint, self._screen.width())
 
     def _keys(self) -> KeyBindings:
@@ -221,9 +253,18 @@ class Interactive:
         has_input = has_focus(self._editor.buffer) | has_focus(self._box.buffer)
         is_empty = Condition(lambda: not self._app.current_buffer.text)
         keys.add("c-d", filter=has_input & is_empty)(lambda _: self.conversation.detach())
-        keys.add("c-o")(lambda _: self._scrollback.show_last_output())
+        keys.add("c-o")(lambda _: self._view_outputs())
         keys.add("c-t")(lambda _: self._scrollback.show_last_thinking())
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
+        conversation = self.conversation
+        drafting = has_focus(self._editor.buffer) & ~has_completions
+        has_waiting = Condition(lambda: bool(conversation.waiting))
+        keys.add("s-tab", filter=drafting)(lambda _: conversation.set_approval_mode())
+        keys.add("up", filter=drafting & is_empty & has_waiting)(
+            lambda _: conversation.take_back(conversation.waiting[-1])
+        )
+        can_stop = drafting & lone_escape & Condition(lambda: conversation.busy)
+        keys.add("escape", filter=can_stop, eager=True)(lambda _: conversation.cancel("user"))
 
         @keys.add("c-c", filter=has_input)
         @keys.add(Keys.SIGINT)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 from prompt_toolkit.application import get_app
@@ -10,9 +11,22 @@ from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding import KeyPress
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+# With extended keys on, tmux writes a control key as xterm does, or as CSI u.
+_EXTENDED_KEY = r"\x1b\[(?:27;(\d{1,3});(\d{1,6})~|(\d{1,6})(?:;(\d{1,3}))?u)"
+_CTRL = 4
 
 # Alt and a key arrive together, as Esc and that key.
 lone_escape = Condition(lambda: not get_app().key_processor.input_queue)
+
+
+def pasted_text(data: str) -> str:
+    """A paste as it was copied, with line breaks of one kind."""
+
+    def decoded(key: re.Match[str]) -> str:
+        modifiers, code = int(key[1] or key[4] or 1) - 1, int(key[2] or key[3])
+        return chr(code & 0x1F if modifiers & _CTRL and code >= ord("@") else code)
+
+    return re.sub("\r\n?", "\n", re.sub(_EXTENDED_KEY, decoded, data))
 
 
 class Keyboard(Vt100Input):

@@ -47,6 +47,12 @@ class MarkdownStream:
         self._begun = False
         self._owes_blank = False
 
+    @property
+    def is_between_paragraphs(self) -> bool:
+        """Whether something else could be printed after the finished rows."""
+        is_open = self._fence or self._table or self._unfinished
+        return not is_open and (self._owes_blank or not self._begun)
+
     def feed(self, text: str, width: int) -> list[Line]:
         """The rows that `text` completes."""
         *complete, last = (self._pending + text).split("\n")

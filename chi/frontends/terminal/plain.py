@@ -80,6 +80,8 @@ class Plain:
                 if text:
                     print(well_formed(text), flush=True)
                 return
+            case events.OutputDelta():
+                return
         self._scrollback.draw(one for one in changes if not (self._piped and _is_model_text(one)))
         if isinstance(event, events.QuestionAsked) and self._state.question:
             self._show(Menu(self._state.question).listing(self._width()))
@@ -93,6 +95,17 @@ class Plain:
         entries = arrange(session_list(all_projects=False), "")
         self._show([entry_row(entry, self._state.session_id) for entry in entries])
         self.conversation.notify("/sessions ID moves to one")
+
+    def copy(self, text: str) -> None:
+        from chi.frontends.terminal.clipboard import copy_by_programs
+
+        if copy_by_programs(text):
+            self.conversation.notify("copied the last answer")
+        else:
+            self.conversation.notify("no clipboard here; /export writes a file", "error")
+
+    def clear(self) -> None:
+        """No escape sequence is written here."""
 
     def close(self, error: Exception | None = None) -> None:
         self._closed = True

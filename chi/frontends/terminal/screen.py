@@ -56,6 +56,11 @@ class Screen:
     def ring(self) -> None:
         self._output.bell()
 
+    def send(self, sequence: str) -> None:
+        """An escape sequence that draws nothing."""
+        self._output.write_raw(sequence)
+        self._output.flush()
+
     def application(
         self, layout: Layout, keys: KeyBindingsBase, **options: Any
     ) -> Application[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from chi.client.view import items
 from chi.core import events, paths
@@ -17,6 +18,8 @@ from chi.frontends.terminal.markdown import MarkdownStream, render
 
 _THINKING_ROWS = 2
 _RECENT_ROWS = 30
+_PLAN_ROWS = 6
+_TAIL_CHARS = 4000
 # Neighbours of these kinds stand together; anything else gets a blank line before it.
 _STACKED = ("step", "notice")
 
@@ -34,9 +37,12 @@ class Scrollback:
         self._answer_shown = False
         self._thinking: list[str] = []
         self._thinking_tail = ""
-        self._calls: dict[str, tuple[items.Call, float]] = {}
+        # What is running, with only the end of its output, and since when.
+        self._running: dict[str, tuple[items.Call | items.Command, float]] = {}
+        # Blocks that came in the middle of a paragraph, and wait for its end.
+        self._held: list[tuple[str, list[Line]]] = []
+        self._plan = items.Plan("")
         self.tree = LiveTree()
-        self._last_call: items.Call | None = None
         self._last_thinking = ""
 
     def draw(self, changes: Iterable[items.Change]) -> None:
@@ -45,6 +51,10 @@ class Scrollback:
                 self._draw_item(change.item)
             elif change.id == self._answer_id:
                 self._say(change.text)
+            elif change.id in self._running:
+                item, since = self._running[change.id]
+                tail = (item.text + change.text)[-_TAIL_CHARS:]
+                self._running[change.id] = replace(item, text=tail), since
             else:
                 self._think(change.text)
 
@@ -69,7 +79,12 @@ class Scrollback:
                 self._block("notice", blocks.notice(item.text, width, item.level, item.source))
             case items.Card():
                 self._block("card", blocks.card(item, width))
+            case items.Plan():
+                self._draw_plan(item)
+            case items.Command(running=True):
+                self._running[item.id] = item, time.monotonic()
             case items.Command():
+                self._running.pop(item.id, None)
                 self._block("command", blocks.command(item, width))
             case items.Ending():
                 self._block("ending", blocks.ending(item, width))
@@ -80,19 +95,20 @@ class Scrollback:
         kind = "answer" if rows else "step"
         if self._thinking:
             rows += [[*blocks.INDENT, *row] for row in self._thinking_rows()]
-        for call, since in self._calls.values():
-            seconds = int(time.monotonic() - since)
-            rows.append(blocks.tool_line(call, [f"{seconds}s" if seconds else ""], width))
+        for _, held in self._held:
+            rows += [[], *held]
+        for item, since in self._running.values():
+            if isinstance(item, items.Call):
+                rows += blocks.running(item, int(time.monotonic() - since), width)
+            else:
+                rows += [[]] * bool(rows) + blocks.prompt(item.line, width)
+                rows += blocks.live_tail(item.text, width)
         rows += self.tree.rows(width, max(1, min(height - len(rows) - 1, MAX_ROWS)))
-        return [[], *rows] if rows and self._needs_gap(kind) else rows
-
-    def show_last_output(self) -> None:
-        call, width = self._last_call, self._width()
-        if call is None:
-            self._block("notice", blocks.notice("no tool has run yet", width))
-            return
-        rows = [blocks.tool_line(call, ["full output"], width), *blocks.output(call.output or "")]
-        self._block("output", rows + blocks.diff(clean(call.diff or ""), width))
+        rows = [[], *rows] if rows and self._needs_gap(kind) else rows
+        limit = min(_PLAN_ROWS, height - len(rows) - 2)
+        if self._plan.done < len(self._plan.steps) and limit > 0:
+            rows += [[], *blocks.plan(self._plan, width, limit)]
+        return rows
 
     def show_last_thinking(self) -> None:
         text = ("".join(self._thinking) or self._last_thinking).strip() or "no thinking yet"
@@ -107,7 +123,11 @@ class Scrollback:
         return self._last_kind != "start"
 
     def _block(self, kind: str, rows: list[Line]) -> None:
-        if rows:
+        is_amid_answer = self._answer and not self._answer.is_between_paragraphs
+        # A question can't wait: its menu is about to open.
+        if rows and is_amid_answer and kind not in ("answer", "question"):
+            self._held.append((kind, rows))
+        elif rows:
             self._show([[], *rows] if self._needs_gap(kind) and rows[0] else rows)
             self._last_kind = kind
 
@@ -144,12 +164,22 @@ class Scrollback:
 
     def _say(self, text: str) -> None:
         if self._answer:
-            self._add_answer(self._answer.feed(text, self._width()))
+            # Line by line while something waits, so that no paragraph's end is passed over.
+            for piece in text.splitlines(keepends=True) if self._held else [text]:
+                self._add_answer(self._answer.feed(piece, self._width()))
+                if self._answer.is_between_paragraphs:
+                    self._release()
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        for kind, rows in held:
+            self._block(kind, rows)
 
     def _close_answer(self) -> None:
         if self._answer:
             self._add_answer(self._answer.close(self._width()))
             self._answer = None
+            self._release()
 
     def _add_answer(self, rows: list[Line]) -> None:
         self._block("answer", rows)
@@ -158,14 +188,18 @@ class Scrollback:
     def _draw_call(self, call: items.Call) -> None:
         now = time.monotonic()
         if call.status == "running":
-            self._calls[call.id] = call, now
+            self._running[call.id] = call, self._running.get(call.id, (call, now))[1]
             return
-        _, since = self._calls.pop(call.id, (call, now))
-        if call.output is not None:
-            self._last_call = call
+        _, since = self._running.pop(call.id, (call, now))
         seconds = now - since if call.seconds is None else call.seconds
         rows = blocks.tool_result(call, seconds, self._width())
         self._block("step" if len(rows) == 1 else "edit", rows)
+
+    def _draw_plan(self, plan: items.Plan) -> None:
+        """It stays above the draft until it is finished."""
+        self._plan = plan
+        if plan.done == len(plan.steps):
+            self._block("plan", blocks.plan(plan, self._width(), plan.done))
 
     def _draw_question(self, item: items.Question) -> None:
         if item.state == "open":
@@ -181,16 +215,22 @@ class Scrollback:
             return
         self._session_id = event.session_id
         self._answer, self._answer_shown, self._thinking, self._thinking_tail = None, False, [], ""
-        self._calls, self.tree = {}, LiveTree()
+        self._running, self.tree, self._plan = {}, LiveTree(), items.Plan("")
+        self._release()
         width = self._width()
-        facts = f" · session {event.session_id[:8]} · {clean(paths.abbreviate(event.cwd))}"
+        mode = f" · approve {event.status.get('approve', 'auto')}"
+        facts = f" · session {event.session_id[:8]}{mode} · {clean(paths.abbreviate(event.cwd))}"
         self._block("title", [clip([(styles.PROMPT, "chi"), (styles.DIM, facts)], width)])
+        if title := event.status.get("title"):
+            self._show([clip([(styles.DIM, blocks.flat(title))], width)])
+        last_answer = next((at for at in reversed(event.recent) if at["role"] != "user"), None)
         for message in event.recent:
             if message["role"] == "user":
                 self._block("prompt", blocks.prompt(message["text"], width))
                 continue
-            rows = render(message["text"][:20_000], width)
-            if len(rows) > _RECENT_ROWS:
+            is_last = message is last_answer
+            rows = render(message["text"][: None if is_last else 20_000], width)
+            if len(rows) > _RECENT_ROWS and not is_last:
                 hint = f"… chi sessions show {event.session_id[:8]} has the rest"
                 rows[_RECENT_ROWS:] = paragraphs(hint, width, styles.DIM)
             self._block("answer", rows if any(map(text_of, rows)) else [])

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from chi.core.plan import Plan
 from chi.core.text import plural, thousands
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.blocks import flat
@@ -20,7 +21,11 @@ def status_line(status: Mapping[str, Any], activity: str, hint: str, width: int)
     """In a narrow window the least useful facts go first."""
     frame = _SPINNER[int(time.monotonic() / SPIN_SECONDS) % len(_SPINNER)]
     lead = (styles.ACCENT, f"{frame} " if activity else "  ")
-    facts = [(0, styles.ACCENT, activity), *_facts(status), (9, styles.DIM, hint)]
+    facts = [
+        (0, styles.ACCENT, activity),
+        *_facts(status),
+        (1 if activity else 9, styles.DIM, hint),
+    ]
     facts = [fact for fact in facts if fact[2]]
     while True:
         line: list[Span] = []
@@ -38,10 +43,12 @@ def _facts(status: Mapping[str, Any]) -> list[tuple[int, str, str]]:
     percent = round(100 * used / window) if window else 0
     context = f"ctx {percent}% of {thousands(window).replace('.0', '')}" if window else ""
     model = str(status.get("model") or "")
-    level = status.get("thinking")
+    level, mode = status.get("thinking"), status.get("approve", "")
     return [
         (3, styles.DIM, model if len(model) <= 32 else "…" + model[-31:]),
         (1, styles.WARNING, "read-only" if status.get("read_only") else ""),
+        (1, styles.WARNING, "plan" if Plan.from_json(status.get("plan")).planning else ""),
+        (2, styles.DIM if mode == "auto" else styles.ACCENT, mode and f"approve {mode}"),
         (8, styles.DIM, f"think {level}" if level and level != "default" else ""),
         (2, styles.WARNING if percent >= _NEARLY_FULL else styles.DIM, context),
         (7, styles.DIM, f"{speed:.0f} tok/s" if speed else ""),

@@ -17,8 +17,8 @@ from chi.core import paths
 from chi.core.errors import ToolError, describe
 from chi.core.files import is_locked, make_dir, read_json_object, write_atomic, write_json
 from chi.core.stamps import now_utc
+from chi.core.text import output_text
 from chi.sessions.sidecar import names_in
-from chi.tools.capture import output_text
 from chi.tools.shell import task_runner
 from chi.workspace import stopping
 from chi.workspace.process import Command, start

@@ -105,7 +105,7 @@ def test_an_answer_that_a_tool_gave_follows_its_call():
             events.TurnEnded("t", "answered", 1, "42"),
         ]
     )
-    assert [getattr(one, "text", None) for one in found] == ["Submitting.", None, "42", None]
+    assert [getattr(one, "text", None) for one in found] == ["Submitting.", "", "42", None]
 
 
 def long_record(count):

@@ -71,7 +71,9 @@ def test_a_turn_streams_into_the_scrollback(chi, terminal, gate):
     colours = [screen.cell_at(text).fg for text in ("-     return", "+     return", "return a + b")]
     assert colours == ["red", "green", "magenta"]
     assert screen.cell_at("done").bold and screen.cell_at("Look").blink
-    assert re.fullmatch(r"  test:mock · ctx \d+% of 32k( · \d+ tok/s)?", screen.lines[-1])
+    assert re.fullmatch(
+        r"  test:mock · approve auto · ctx \d+% of 32k( · \d+ tok/s)?", screen.lines[-1]
+    )
     # Only the terminal's own colours, on its own background, read well on light and dark alike.
     used = {(cell.fg, cell.bg) for row in screen.cells for cell in row}
     assert used <= {
@@ -100,8 +102,6 @@ def test_ctrl_c_stops_a_reply_and_a_command_and_keeps_the_session(chi, terminal,
     screen.sees("■ turn canceled (Ctrl-C)")
     screen.type(ctrl("u") + "wait" + ENTER)
     screen.sees("running execute").sees("sleep 600")
-    screen.type(ctrl("o"))
-    screen.sees("full output\nstdout:\n71\n72\n73")
     screen.type(ctrl("c"))
     screen.sees("partial progress kept; !rollback restores the pre-turn state")
     assert re.search(r"■ execute sleep 600 · \S+ · stopped", screen.text)
@@ -314,8 +314,9 @@ def test_escape_sequences_never_reach_the_terminal(chi, terminal):
     ]
     screen = terminal("-p", f"typed {HOSTILE}", env={"NO_COLOR": "1"}, columns=40)
     screen.sees("said abcd[/b]").idle().type(ctrl("o"))
-    screen.sees("abcd[/b]\nexit: 0").send("!cat evil.txt")
-    screen.sees("abcd[/b]\nexit: 0", 2).send("again")
+    screen.sees("abcd[/b]\nexit: 0").type("q")
+    screen.idle().send("!cat evil.txt")
+    screen.sees("abcd[/b]\nexit: 0").send("again")
     screen.sees("refused")
     assert not re.search(rb"\x1b\]|\x1b\[2J|\xc2\x9b|\x07", screen.raw)
     assert {cell.fg for row in screen.cells for cell in row} == {"default"}

@@ -28,7 +28,11 @@ def test_a_long_command_gives_way_to_the_time_and_outcome():
         events.ToolStarted("1", "execute", "echo " + "x" * 100 + "\nls", {}),
         events.ToolFinished("1", "execute", "error", 72.4, "Error: timed out\nmore"),
     )
-    assert rows == ["✕ execute echo " + "x" * 23 + "… · 1m 12s · timed out"]
+    assert rows == [
+        "✕ execute echo " + "x" * 27 + "… · 1m 12s · error",
+        "  │ timed out",
+        "  │ more",
+    ]
 
 
 def test_a_diff_is_numbered_and_a_long_one_is_cut():

@@ -31,7 +31,7 @@ def test_rewrapping_leaves_no_stale_rows_and_keeps_the_scrollback(chi):
         final = shown()
 
         tmux("send-keys", "C-c")
-        eventually(lambda: "canceled" in shown() and "Ctrl-C stops" not in shown())
+        eventually(lambda: "canceled" in shown() and "Esc stops" not in shown())
         tmux("send-keys", "C-u", "x" * 150 + "!")
         for columns in (80, 50, 30):
             tmux("resize-window", "-x", columns, "-y", 24)

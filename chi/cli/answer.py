@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from typing import Any
 
 import click
 
@@ -29,13 +29,12 @@ def command(
     options: tuple[str, ...],
     text: str,
     dismiss: bool,
-    timeout: float | None,
-    style: str | None,
+    **waiting: Any,
 ) -> int:
     """Answer the question that a session waits on, then wait as chi send --wait does."""
     if dismiss == bool(options or text.strip()):
         raise UsageError("answer with --option or --text, or with --dismiss alone")
-    started, report = time.monotonic(), Report("chi answer", style)
+    report = Report("chi answer", waiting)
 
     def answer_and_wait() -> int:
         sidecar = resolve(session_id)
@@ -54,6 +53,6 @@ def command(
                 raise SessionError(f"{missing}; nothing to answer")
             warn(f"chi answer: warning: {missing} any more; waiting for the turn anyway")
             report.extra["answered_here"] = False
-        return report.wait(sent, connection, timeout, started)
+        return report.wait(sent, connection)
 
     return report.guarded(answer_and_wait)

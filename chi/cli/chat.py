@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
-import sys
-import time
-from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from chi.cli.options import Function, session_options, to_session_options
+from chi.cli.message import Message, message_options, schema_option
+from chi.cli.options import (
+    Function,
+    scratch_option,
+    session_options,
+    to_session_options,
+    waiting_options,
+)
 from chi.cli.output import warn
+from chi.cli.piped import is_piped
+from chi.cli.reporting import Report
 from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
 from chi.core.errors import ChiError
 
@@ -37,8 +43,17 @@ def chat_options(function: Function) -> Function:
         click.option("-v", "--verbose", is_flag=True, help="Log to stderr; implies --no-shared."),
         click.option("--no-interrupt", is_flag=True, help="Allow 1,000 steps a turn."),
         session_options,
+        scratch_option,
+        schema_option,
+        message_options,
+        waiting_options,
         click.option("--non-interactive", is_flag=True, help="Print the answer to -p, and exit."),
-        click.option("-p", "--prompt", metavar="TEXT", help="The first message."),
+        click.option(
+            "-p",
+            "--prompt",
+            metavar="TEXT",
+            help="The first message. Piped text is quoted above it.",
+        ),
     ):
         function = option(function)
     return function
@@ -51,33 +66,47 @@ class Chat:
         from chi.config.load import load_config
 
         self._options = options
-        self._one_shot: bool = options["non_interactive"]
-        if self._one_shot and not (options["prompt"] or "").strip():
-            raise ChiError("--non-interactive needs a prompt: -p TEXT")
+        self._one_shot = _is_one_shot(options)
         _export_settings(options)
         self._config = load_config()
-        self._shared = not (self._one_shot or options["verbose"]) and (
-            self._config.flag("session.shared") if shared is None else shared
-        )
+        self._shared = not (
+            options["non_interactive"] or options["verbose"] or options["scratch"]
+        ) and (self._config.flag("session.shared") if shared is None else shared)
         self._wanted = to_session_options(options)
         self._hosted: dict[str, HostedWorker] = {}
 
     def run(self, session_id: str | None) -> int:
-        if session_id is None:
-            self._choose_model()
-        else:
-            session_id = self._reopen(session_id).id
         if self._one_shot:
             return self._answer_once(session_id)
+        prompt = self._first_message()
+        session_id = self._prepare(session_id)
         try:
             from chi.frontends.terminal import repl
 
             prefill = (
                 "" if self._options["no_default_input"] else self._config.text("default.input")
             )
-            return repl.run(self, session_id, prompt=self._options["prompt"], prefill=prefill)
+            return repl.run(self, session_id, prompt=prompt, prefill=prefill)
         finally:
             self._close_hosted()
+
+    def _prepare(self, session_id: str | None) -> str | None:
+        if session_id is None:
+            self._choose_model()
+            return None
+        return self._reopen(session_id).id
+
+    def _first_message(self) -> str | None:
+        """In the REPL, `--file` and `--image` are mentions."""
+        from chi.client.mentions import mention
+
+        prompt: str | None = self._options["prompt"]
+        names = (*self._options["files"], *self._options["images"])
+        if names and not prompt:
+            raise ChiError("--file and --image go with a message: -p TEXT")
+        if missing := [name for name in names if not os.path.exists(name)]:
+            raise ChiError(f"there is no file {missing[0]}")
+        return prompt and " ".join([prompt, *(mention(os.path.abspath(name)) for name in names)])
 
     def _close_hosted(self) -> None:
         for hosted in list(self._hosted.values()):
@@ -132,32 +161,42 @@ class Chat:
             from chi.worker.hosted import HostedWorker
 
             self._hosted[sidecar.id] = HostedWorker(
-                sidecar, interactive=not self._one_shot, verbose=self._options["verbose"]
+                sidecar, interactive=True, verbose=self._options["verbose"]
             )
         return sidecar
 
     def _answer_once(self, session_id: str | None) -> int:
-        from chi.cli.reporting import Report
-        from chi.client import control, delivery
-        from chi.client.connection import connect
-        from chi.client.creation import existing_folder
-        from chi.client.mentions import attach_files
+        from chi.cli.one_turn import answer_once
+        from chi.client.creation import create_session
+        from chi.sessions.sidecar import resolve
 
-        prompt = delivery.checked_text(self._options["prompt"])
-        text, images = attach_files(prompt, existing_folder(self._wanted.dir or "."))
-        report = Report("chi", "text")
-        # Plugins run in this process, and what they print is no part of the answer.
-        with redirect_stdout(sys.stderr), ExitStack() as leaving:
-            leaving.callback(self._close_hosted)
-            sidecar = self._open(session_id)
-            connection = leaving.enter_context(connect(sidecar))
-            try:
-                sent = delivery.send(connection, text, images=images, queue=True, no_interrupt=True)
-                return report.wait(sent, connection, None, time.monotonic())
-            except KeyboardInterrupt:
-                control.cancel(sidecar, "ctrl_c")
-                warn("chi: the turn was canceled")
-                return 130
+        options, unattended = self._options, self._options["non_interactive"]
+        if not (unattended or options["style"]) and os.isatty(1):
+            options = options | {"stream": True, "progress": True}
+        report = Report("chi", options)
+
+        def answer() -> int:
+            message = Message("chi", options["prompt"], options, report.deadline)
+            if not message.text:
+                raise ChiError("one turn needs a prompt: -p TEXT")
+            reopened = self._prepare(session_id)
+            return answer_once(
+                resolve(reopened) if reopened else create_session(self._wanted),
+                message,
+                report,
+                hosted=not self._shared,
+                no_interrupt=unattended or options["no_interrupt"],
+                verbose=options["verbose"],
+            )
+
+        return report.guarded(answer) if options["style"] else answer()
+
+
+def _is_one_shot(options: dict[str, Any]) -> bool:
+    """With -p, piped text is data, and must never reach the line mode that would run it."""
+    asked = waiting_options.given(options) + schema_option.given(options)
+    is_fed = options["prompt"] is not None and is_piped()
+    return bool(options["non_interactive"] or options["stdin"] or asked or is_fed)
 
 
 def _export_settings(options: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ def main() -> None:
         print(f"chi {VERSION}")
         return
     is_send = arguments[:1] == ["send"]
-    if is_send and "--new" in arguments:
+    if is_send and "--new" in arguments and "--scratch" not in arguments:
         from chi.client.launch import start_early
 
         start_early()

@@ -15,6 +15,7 @@ from chi.core.errors import ChiError, UsageError, describe
 
 HELP_STYLE: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _LEFT_OUT = ("web", "desktop", "broadcast", "update")
+_MESSAGE_FLAGS = {"chi": "-p", "chi scratch": "-p", "chi send": "-m", "chi map": "-m"}
 _BROKEN_PIPE = 141
 
 
@@ -37,7 +38,8 @@ def run(arguments: list[str]) -> int:
     except click.Abort:
         return 130
     except click.ClickException as error:
-        return _fail(name, error.format_message(), error.exit_code, getattr(error, "ctx", None))
+        message = _with_message_flag(name, error)
+        return _fail(name, message, error.exit_code, getattr(error, "ctx", None))
     except ChiError as error:
         return _fail(name, str(error), error.exit_code, None)
     except Exception as error:
@@ -80,6 +82,15 @@ class _UnknownCommandError(ChiError):
         hint = f"did you mean chi {guess}?" if guess else hint
         hint = "that samagotchi command is not in chi" if word in _LEFT_OUT else hint
         super().__init__(f"unknown command {word} (see chi --help)" + (hint and f"; {hint}"))
+
+
+def _with_message_flag(name: str, error: click.ClickException) -> str:
+    """People carry `-p` and `-m` from one command to the other, or leave them out."""
+    message, flag = error.format_message(), _MESSAGE_FLAGS.get(name)
+    guessed = getattr(error, "option_name", "") in ("-p", "--prompt", "-m", "--message")
+    if flag and (guessed or message.startswith("Got unexpected extra argument")):
+        return f"{error.message.rstrip('.')}; here a message goes after {flag}"
+    return message
 
 
 def _fail(name: str, message: str, code: int, context: click.Context | None) -> int:

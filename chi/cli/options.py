@@ -52,13 +52,33 @@ def _text_or_file(context: click.Context, option: click.Parameter, value: str | 
         raise click.BadParameter(str(error)) from error
 
 
+def _complete_folder(
+    context: click.Context, parameter: click.Parameter, start: str
+) -> list[CompletionItem]:
+    return click.Path(file_okay=False).shell_complete(context, parameter, start)
+
+
+def complete_model(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from chi.config.load import load_config
+    from chi.models.catalog.known import known_models
+
+    try:
+        config = load_config()
+        names = dict.fromkeys([config.text("default.model"), *known_models(config)])
+    except ChiError:
+        return []
+    return [name for name in names if name and name.startswith(start)]
+
+
 _TEXT_OR_FILE: dict[str, Any] = {"metavar": "TEXT|@FILE", "callback": _text_or_file}
 
 # What sets up a session, in every command that starts one. A row's value goes to the field of
 # `SessionOptions` that has its name.
 session_options = Flags(
-    Flag("--dir", metavar="FOLDER", help="Work in this folder."),
-    Flag("--model", metavar="MODEL", help="An id, host:id or alias."),
+    Flag("--dir", metavar="FOLDER", shell_complete=_complete_folder, help="Work in this folder."),
+    Flag(
+        "--model", metavar="MODEL", shell_complete=complete_model, help="An id, host:id or alias."
+    ),
     Flag("--thinking", metavar="LEVEL", help="off, low, medium, high or default."),
     Flag("--system", **_TEXT_OR_FILE, help="Replace chi's system prompt."),
     Flag("--append-system", **_TEXT_OR_FILE, help="Add to the system prompt."),
@@ -85,22 +105,24 @@ def to_session_options(values: dict[str, Any]) -> SessionOptions:
     return SessionOptions(**known, bundles=["rlm"] if values["rlm"] else ())
 
 
-def waiting_options(function: Function) -> Function:
-    function = click.option(
-        "--format",
-        "style",
-        type=click.Choice(("text", "json", "jsonl")),
-        help="The answer, one JSON object, or events and then that object.",
-    )(function)
-    return click.option(
-        "--timeout", type=float, metavar="SECONDS", callback=_positive, help="Stop waiting."
-    )(function)
-
-
 def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < float("inf"):
         raise click.BadParameter("it must be a number of seconds above 0")
     return value
+
+
+waiting_options = Flags(
+    Flag("--timeout", type=float, metavar="SECONDS", callback=_positive, help="Stop waiting."),
+    Flag(
+        "--format",
+        "style",
+        type=click.Choice(("text", "json", "jsonl")),
+        help="The answer, one JSON object, or events and then that object.",
+    ),
+    Flag("--stream", is_flag=True, help="Print text as it comes."),
+    Flag("--progress", is_flag=True, help="Show tool calls on stderr."),
+)
+scratch_option = Flags(Flag("--scratch", is_flag=True, help="Leave no session behind."))
 
 
 def format_option(*styles: str) -> Callable[[Function], Function]:

@@ -10,24 +10,24 @@ from chi.core.text import printable, well_formed
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    _write(text, stream or sys.stdout)
+    write(text + "\n", stream or sys.stdout)
 
 
 def warn(text: str) -> None:
-    _write(text, sys.stderr)
+    write(text + "\n", sys.stderr)
 
 
-def say_json(value: Any) -> None:
+def say_json(value: Any, stream: TextIO | None = None) -> None:
     """One line. JSON leaves some controls and line separators unescaped; this doesn't."""
     line = to_json(value)
     if not line.isprintable():
         import json
 
         line = "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in line)
-    say(line)
+    say(line, stream)
 
 
-def _write(text: str, stream: TextIO | None) -> None:
+def write(text: str, stream: TextIO | None) -> None:
     if stream is not None:
-        stream.write((printable(text) if stream.isatty() else well_formed(text)) + "\n")
+        stream.write(printable(text) if stream.isatty() else well_formed(text))
         stream.flush()

@@ -6,6 +6,8 @@ import os
 import select
 import stat
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from chi.cli.output import warn
@@ -17,14 +19,64 @@ from chi.sessions.inbox import MAX_MESSAGE_BYTES, too_large
 _QUIET_SECONDS = 1
 
 
-def read_stdin(command: str, limit: int, noun: str, deadline: float | None = None) -> str | None:
-    """All of a pipe or a file; None for a terminal, a socket or a device."""
+def is_piped() -> bool:
+    """Whether standard input is a pipe, a file or a socket, rather than a terminal or a device."""
+    mode = _stdin_mode()
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISSOCK(mode)
+
+
+def _stdin_mode() -> int:
     try:
-        mode = os.fstat(0).st_mode
+        return os.fstat(0).st_mode
     except OSError:
+        return 0
+
+
+def _in_pipeline() -> bool:
+    """Whether a shell has put a command before this one, which will write or end in time."""
+    with suppress(OSError):
+        parent = os.getppid()
+        if not os.path.isdir("/proc/self/task"):
+            # With job control, a pipeline is a process group that its first command leads.
+            return os.getpgrp() not in (os.getpid(), os.getpgid(parent))
+        pipe = f"pipe:[{os.fstat(0).st_ino}]"
+        if pipe in _open_files(parent):
+            return False
+        siblings = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+        return any(pipe in _open_files(pid) for pid in map(int, siblings) if pid != os.getpid())
+    return False
+
+
+def _open_files(pid: int) -> Iterator[str]:
+    with suppress(OSError):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):
+                yield os.readlink(link)
+
+
+def read_stdin(
+    command: str,
+    limit: int,
+    noun: str,
+    deadline: float | None = None,
+    *,
+    patient: bool = True,
+    sockets: bool = False,
+) -> str | None:
+    """All of a pipe or a file; None for a terminal, a device or, unless `sockets`, a socket.
+
+    A script often inherits a pipe that nobody will write to or close. Unless `patient`, a silent
+    one is given up on, with a warning.
+    """
+    if not is_piped() or (stat.S_ISSOCK(_stdin_mode()) and not sockets):
         return None
-    if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
-        return None
+    if not patient:
+        is_silent = not select.select([0], [], [], _QUIET_SECONDS)[0]
+        if is_silent and not _in_pipeline():
+            warn(
+                f"{command}: stdin is silent, so it is left out (--stdin waits, --no-stdin doesn't)"
+            )
+            return None
     data, told = bytearray(), False
     while True:
         left = 3600 if deadline is None else deadline - time.monotonic()

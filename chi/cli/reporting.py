@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from chi.cli.live import StreamedText, show_progress
 from chi.cli.output import say, say_json, warn
 from chi.client.connection import Connection, Json
 from chi.client.delivery import warning_in
@@ -15,17 +17,30 @@ from chi.core.errors import ChiError, UsageError
 from chi.sessions import outcomes
 
 _NOTICEABLE_SECONDS = 0.5
+# However short --timeout is, the message gets this long to be read and handed over.
+_HANDOVER_SECONDS = 1
 
 
 class Report:
-    def __init__(self, command: str, style: str | None) -> None:
-        self._command, self._style = command, style or "text"
+    def __init__(self, command: str, options: Mapping[str, Any]) -> None:
+        """`options` has those of `waiting_options`. The timeout counts from now."""
+        self._command, self._style = command, options["style"] or "text"
+        if options["stream"] and self._style == "json":
+            raise UsageError("--stream prints plain text; for JSON as it comes, use --format jsonl")
+        self._timeout: float | None = options["timeout"]
+        self._started = time.monotonic()
+        self.deadline = self._timeout and self._started + max(self._timeout, _HANDOVER_SECONDS)
         # The answer goes here even if the caller later redirects standard output.
         self._stdout = sys.stdout
+        # Under a schema, an answer is of no use until it has been checked.
+        streams = options["stream"] and self._style == "text" and not options.get("schema")
+        self._streamed = StreamedText(self._stdout) if streams else None
+        self._progress: bool = options["progress"]
+        self._follows = self._style == "jsonl" or streams or self._progress
         self.session_id: str | None = None
         # Keys to add to the final object.
         self.extra: dict[str, Any] = {}
-        # With JSON lines, the events of turns before this input's are left out.
+        # The events of turns before this input's are left out.
         self._awaited_input: str | None = None
         self._connection: Connection | None = None
 
@@ -53,17 +68,18 @@ class Report:
     def follow(self, connection: Connection) -> None:
         """Call before sending, so that no event is missed."""
         self.session_id, self._connection = connection.sidecar.id, connection
-        if self._style == "jsonl":
+        if self._follows:
             connection.request("follow")
 
-    def wait(
-        self, sent: Sent, connection: Connection | None, timeout: float | None, started: float
-    ) -> int:
-        self.session_id, self._awaited_input = sent.session_id, sent.input_id
-        wait = Wait(sent, self._hear, follow=self._style == "jsonl")
-        outcome = wait.run(connection, timeout, started)
+    def wait(self, sent: Sent, connection: Connection | None) -> int:
+        outcome = self.outcome(sent, connection)
         self.show(outcome)
         return outcome.exit_code
+
+    def outcome(self, sent: Sent, connection: Connection | None) -> Outcome:
+        self.session_id, self._awaited_input = sent.session_id, sent.input_id
+        wait = Wait(sent, self._hear, follow=self._follows)
+        return wait.run(connection, self._timeout, self._started)
 
     def _hear(self, frame: Json) -> None:
         if warning := warning_in(frame):
@@ -74,14 +90,23 @@ class Report:
         if frame.get("input_id") == self._awaited_input:
             self._awaited_input = None
         is_ours = self._awaited_input is None or warning
-        if self._style == "jsonl" and is_ours and frame["type"] != "attached":
-            say_json(frame)
+        if not is_ours or frame["type"] == "attached":
+            return
+        if self._style == "jsonl":
+            say_json(frame, self._stdout)
+        if self._streamed:
+            self._streamed.hear(frame)
+        if self._progress:
+            show_progress(frame)
 
     def show(self, outcome: Outcome) -> None:
+        if self._streamed:
+            self._streamed.end_reply()
         if self._style != "text":
-            say_json(outcome.to_json() | self.extra)
+            say_json(outcome.to_json() | self.extra, self._stdout)
         if outcome.status in ("answered", "command"):
-            if self._style == "text" and outcome.text:
+            shown = self._streamed and self._streamed.has_shown(outcome.text)
+            if self._style == "text" and outcome.text and not shown:
                 say(outcome.text.removesuffix("\n"), self._stdout)
         elif outcome.question is None:
             warn(f"{self._command}: {outcome.detail}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import Any
 
 import click
@@ -23,6 +24,7 @@ _CONFLICTS = (
     ("--attach", "--verbose"),
     ("--shared", "--non-interactive"),
     ("--shared", "--verbose"),
+    *(("--scratch", other) for other in ("--attach", "--resume", "--continue", "--shared")),
 )
 
 
@@ -40,7 +42,8 @@ class _Root(click.Group):
             return super().resolve_command(ctx, args)
         if args[0] in COMMANDS:
             raise ChiError(f"the command comes first: chi {args[0]} [OPTIONS] (see chi --help)")
-        raise ChiError(f"unknown command {args[0]} (see chi --help)")
+        hint = f"to send a prompt, use -p {shlex.quote(' '.join(args))}"
+        raise ChiError(f"unknown command {args[0]} (see chi --help); {hint}")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -86,6 +89,7 @@ def command(
         "--shared": shared is True,
         "--no-shared": shared is False,
         "--non-interactive": options["non_interactive"],
+        "--scratch": options["scratch"],
         "--verbose": options["verbose"],
     }
     for one, other in _CONFLICTS:

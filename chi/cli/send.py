@@ -2,88 +2,92 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
+from chi.cli.message import Message, message_options, schema_option
 from chi.cli.options import (
+    scratch_option,
     session_argument,
     session_options,
     to_session_options,
     waiting_options,
 )
 from chi.cli.output import say, warn
-from chi.cli.piped import quoted_above, read_stdin
 from chi.cli.reporting import Report, headline
 from chi.client import delivery
 from chi.client.connection import Connection, connect, find_worker
 from chi.client.results import Sent
 from chi.client.waiting import next_reply
-from chi.core.errors import ChiError, SessionError, SessionNotFoundError, StorageError, UsageError
-from chi.core.text import plural
-from chi.sessions.inbox import MAX_MESSAGE_BYTES
+from chi.core.errors import ChiError, SessionError, SessionNotFoundError, UsageError
+from chi.core.text import one_line, plural
 from chi.sessions.sidecar import Sidecar, resolve
 
 _NAME = "chi send"
 # Without --wait, a session command gets this long to fail before it counts as sent.
 _COMMAND_SECONDS = 1
-# However short --timeout is, the message gets this long to be read and handed over.
-_HANDOVER_SECONDS = 1
 
 
 @click.command("send", epilog='Example: git diff | chi send --new --wait -m "Review this"')
 @session_argument("ids", "[ID]...", nargs=-1)
 @click.option("-m", "--message", metavar="TEXT", help="The message. Piped text is quoted above it.")
-@click.option("--new", is_flag=True, help="Start a session; --dir to --llm-context* set it up.")
+@click.option("--new", is_flag=True, help="Start a session; --scratch and all below set it up.")
 @click.option("--last", is_flag=True, help="Send to this project's newest session.")
 @click.option("--wait", is_flag=True, help="Print the answer. With no message, the next one.")
 @waiting_options
 @click.option("--queue", is_flag=True, help="Wait for a turn of its own.")
 @click.option("--key", metavar="KEY", help="Run at most once; a repeat reports the first outcome.")
-@click.option("--schema", metavar="FILE", help="Answer with JSON valid under this JSON Schema.")
-@click.option("--image", "images", metavar="PATH", multiple=True, help="Attach an image.")
-@click.option("--no-stdin", is_flag=True, help="Leave standard input alone.")
+@message_options
+@schema_option
+@scratch_option
 @session_options
 def command(**options: Any) -> int:
     """Send a message or a session command to sessions."""
     _check_usage(options)
-    sending = _Sending(options)
+    report = Report(_NAME, options)
     if not options["wait"]:
-        return sending.to_all()
-    report = Report(_NAME, options["style"])
-    return report.guarded(lambda: sending.and_wait(report))
+        return _Sending(options, report).to_all()
+    return report.guarded(lambda: _Sending(options, report).and_wait())
 
 
 def _check_usage(options: dict[str, Any]) -> None:
-    targets = bool(options["ids"]) + options["new"] + options["last"]
+    words = options["ids"]
+    is_prose = any(len(word.split()) > 1 for word in words)
+    if words and options["message"] is None and (options["new"] or options["last"] or is_prose):
+        text = " ".join(words) if options["new"] or options["last"] else words[-1]
+        raise UsageError(f"a message goes after -m, as in: -m {shlex.quote(one_line(text, 60))}")
+    targets = bool(words) + options["new"] + options["last"]
     if targets != 1:
         raise UsageError("give session ids, --new or --last" + (", not several" if targets else ""))
-    if (flags := session_options.given(options)) and not options["new"]:
+    flags = session_options.given(options) + scratch_option.given(options)
+    if flags and not options["new"]:
         raise UsageError(f"{flags[0]} goes only with --new")
-    if not options["wait"] and (options["timeout"] or options["style"]):
-        raise UsageError("--timeout and --format go only with --wait")
-    if options["wait"] and len(set(options["ids"])) > 1:
+    flags = waiting_options.given(options) + scratch_option.given(options)
+    if flags and not options["wait"]:
+        raise UsageError(f"{flags[0]} goes only with --wait")
+    if options["wait"] and len(set(words)) > 1:
         raise UsageError("--wait takes one session")
     if options["key"] == "":
         raise UsageError("--key is empty")
 
 
 class _Sending:
-    def __init__(self, options: dict[str, Any]) -> None:
-        self._options, self._started = options, time.monotonic()
-        self._timeout: float | None = options["timeout"]
-        self._deadline = self._timeout and self._started + max(self._timeout, _HANDOVER_SECONDS)
+    def __init__(self, options: dict[str, Any], report: Report) -> None:
+        self._options, self._report, self._deadline = options, report, report.deadline
         self._queue: bool = options["queue"] or options["key"] is not None
-        self._images = [Path(name).expanduser() for name in options["images"]]
-        self._text, self._schema = "", None
-        self._may_be_command = not self._images
+        typed = options["message"]
+        self._message = Message(_NAME, typed, options, self._deadline, piped_is_message=True)
+        self._images = self._message.images
+        needs_text = options["new"] or self._images or self._queue or options["schema"]
+        if not self._message.text and (needs_text or typed is not None or not options["wait"]):
+            raise UsageError("no message: pass -m TEXT, or pipe text in")
 
     def to_all(self) -> int:
-        self._read_message()
         failures, done = 0, set()
         for target in self._options["ids"] or [None]:
             try:
@@ -115,11 +119,15 @@ class _Sending:
             return False
         return True
 
-    def and_wait(self, report: Report) -> int:
-        self._read_message()
+    def and_wait(self) -> int:
+        report = self._report
         sidecar = self._find(next(iter(self._options["ids"]), None))
         report.session_id = sidecar.id
-        if not self._text:
+        if self._options["scratch"]:
+            from chi.cli.one_turn import answer_once
+
+            return answer_once(sidecar, self._message, report, hosted=True)
+        if not self._message.text:
             listener = find_worker(sidecar, self._deadline)
             if listener:
                 report.follow(listener)
@@ -127,7 +135,7 @@ class _Sending:
                     warn(f"{_NAME}: a question is open; waiting for what follows its answer")
                     warn(f"  answer it:  {asked['answer_with']}")
             sent = next_reply(sidecar, listener)
-            return report.wait(sent, listener, self._timeout, self._started)
+            return report.wait(sent, listener)
         try:
             connection = self._connect(sidecar)
             report.follow(connection)
@@ -138,25 +146,7 @@ class _Sending:
                 f"{sidecar.short_id}  {'' if is_busy else 'refused: '}{error}"
             ) from error
         self._acknowledge(connection, sent, warn)
-        return report.wait(sent, connection, self._timeout, self._started)
-
-    def _read_message(self) -> None:
-        options = self._options
-        if options["schema"] is not None:
-            self._schema = _read_schema(Path(options["schema"]))
-        piped = ""
-        if not options["no_stdin"]:
-            piped = read_stdin(_NAME, MAX_MESSAGE_BYTES, "message", self._deadline) or ""
-        # A document may start with `!`, and must not run as a script.
-        self._may_be_command &= "\n" not in piped.strip()
-        self._text = quoted_above(piped, options["message"] or "")
-        needs_text = options["new"] or self._images or self._queue or options["schema"]
-        if self._text:
-            delivery.checked_text(self._text)
-        elif needs_text or options["message"] is not None or not options["wait"]:
-            raise UsageError("no message: pass -m TEXT, or pipe text in")
-        if self._images:
-            delivery.check_images(self._images)
+        return report.wait(sent, connection)
 
     def _find(self, target: str | None) -> Sidecar:
         if target is not None:
@@ -188,23 +178,15 @@ class _Sending:
             raise ChiError(f"could not start a session: {error}") from error
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
-        options = self._options
-        line, key = self._text if self._may_be_command else "", options["key"]
-        if sent := delivery.run_command(connection, line, deadline, queue=self._queue, key=key):
+        options, key = self._options, self._options["key"]
+        if sent := self._message.run_command(connection, deadline, queue=self._queue, key=key):
             return sent
         # A worker that has just been started is busy only with what a dead one left.
         if options["wait"] and not (self._queue or connection.started):
             _refuse_if_busy(connection)
-        return delivery.enqueue(
-            connection.sidecar,
-            self._text,
-            self._images,
-            client_id="cli:send",
-            # A waiter that lost a race with another sender still gets its own answer.
-            queue=self._queue or options["wait"],
-            key=key,
-            schema=self._schema,
-        )
+        # A waiter that lost a race with another sender still gets its own answer.
+        queue = self._queue or options["wait"]
+        return self._message.enqueue(connection, client_id="cli:send", queue=queue, key=key)
 
     def _acknowledge(self, connection: Connection, sent: Sent, show: Callable[[str], None]) -> None:
         sidecar, is_command = connection.sidecar, sent._is_command
@@ -218,7 +200,7 @@ class _Sending:
         else:
             note = " (started its worker)" if connection.started else ""
             if connection.hello["running"]:
-                own_turn = self._queue or self._images or self._schema is not None
+                own_turn = self._queue or self._images or self._message.schema is not None
                 when = "runs after the current turn" if own_turn else "the running turn picks it up"
                 note = f" ({when})"
             show(f"{sidecar.short_id}  sent{images}{note}")
@@ -251,19 +233,3 @@ def _unlisted(model: str) -> str | None:
     with suppress(ChiError):  # The turn will report it.
         return probe(config, ref).unlisted
     return None
-
-
-def _read_schema(path: Path) -> Any:
-    import json
-
-    from chi.core.files import read_text
-    from chi.core.json_schema import check_schema
-
-    try:
-        schema = json.loads(read_text(path))
-        check_schema(schema)
-    except (StorageError, UsageError) as error:
-        raise UsageError(f"--schema {path}: {error}") from error
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--schema {path} is not JSON: {error}") from error
-    return schema

@@ -68,7 +68,23 @@ def send(
     """Run `text` if it is a session command, else queue it. `options` are `Input`'s."""
     queue, key = options.get("queue"), options.get("key")
     ran = None if images else run_command(connection, text, queue=queue, key=key)
-    return ran or enqueue(connection.sidecar, text, [Path(one) for one in images], **options)
+    if ran:
+        return ran
+    text = checked_text(expanded(connection, text))
+    return enqueue(connection.sidecar, text, [Path(one) for one in images], **options)
+
+
+def expanded(connection: Connection, text: str) -> str:
+    """The message that `text` stands for if it names a template; else `text`."""
+    if not text.startswith("/"):
+        return text
+    try:
+        message: str | None = connection.request("expand", None, line=text)["text"]
+    except UsageError as error:
+        if "knows no" not in str(error):  # A worker that was started by release 0.1 says that.
+            raise
+        message = None
+    return text if message is None else message
 
 
 def enqueue(sidecar: Sidecar, text: str, images: Sequence[Path], **options: Any) -> Sent:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from chi.core.encoding import text_encoding
 from chi.core.errors import UsageError
 from chi.core.files import decode_text, storing
 from chi.sessions.images import is_image
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, too_large
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_LISTED = 200
@@ -38,8 +40,30 @@ def attach_files(text: str, cwd: Path) -> Outgoing:
         if content is None:
             images.append(path)
         else:
-            text += f'{_OPENING}{name}">\n' + content.removesuffix("\n") + f"\n{_CLOSING}"
+            text += _block(name, content)
     return Outgoing(text, tuple(images))
+
+
+def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
+    """Files asked for outright: each must exist, may be a pipe, and may fill a message."""
+    text, images = outgoing
+    for name in names:
+        path = Path(os.path.expanduser(name))
+        with storing(path, "read"), path.open("rb") as file:
+            data = file.read(MAX_MESSAGE_BYTES + 1)
+        if is_image(data):
+            images = (*images, path)
+        elif text_encoding(data) is None:
+            raise UsageError(f"{name} is neither text nor an image; convert it to text first")
+        elif len(data) > MAX_MESSAGE_BYTES:
+            raise too_large(MAX_MESSAGE_BYTES, "file")
+        else:
+            text += _block(name, decode_text(data))
+    return Outgoing(text, images)
+
+
+def _block(name: str, content: str) -> str:
+    return f'{_OPENING}{name}">\n' + content.removesuffix("\n") + f"\n{_CLOSING}"
 
 
 def split_files(text: str) -> tuple[str, list[str]]:

@@ -17,6 +17,10 @@ class Outcome:
         self.session_id: str = data["session_id"]
         # The answer, or a session command's output.
         self.text: str = data.get("text", "")
+        # The answer's value, if a schema was given.
+        self.data: Any = data.get("data")
+        self.usage: Mapping[str, float] = data.get("usage", {})
+        self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
         self.detail: str = data.get("detail", "")
         self.model: str | None = data.get("model")
         self.error_kind: str | None = data.get("error_kind")

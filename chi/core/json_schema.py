@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any
 
@@ -11,7 +12,23 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from chi.core.errors import UsageError
+from chi.core.files import to_json
 from chi.core.text import one_line
+
+TRIES = 3
+
+
+def wish(schema: Any) -> str:
+    """What to tell the model, since not every server can hold it to the schema."""
+    return f"give your final answer as JSON alone, valid under this JSON Schema: {to_json(schema)}"
+
+
+def correction(problem: ValueError) -> str:
+    return f"that answer is not valid: {problem}. Answer again, with the JSON alone."
+
+
+def surrender(problem: ValueError) -> str:
+    return f"no answer was valid under the schema in {TRIES} tries: {problem}"
 
 
 def check_schema(schema: Any) -> None:
@@ -30,7 +47,7 @@ def conforming(text: str, schema: Any) -> str:
     fenced = re.findall(r"^```\w*\n(.*?)\n```$", text, re.DOTALL | re.MULTILINE)
     candidate: str = fenced[0].strip() if len(fenced) == 1 else text
     try:
-        value = json.loads(candidate, parse_constant=_refuse)
+        value = json.loads(candidate, parse_constant=_refuse, parse_float=_finite)
         validator = _validator(schema)(schema, registry=Registry())
         error = exceptions.best_match(validator.iter_errors(value))
     except (ValueError, RecursionError) as problem:
@@ -48,6 +65,12 @@ def _validator(schema: Any) -> Any:
 
 def _explain(error: exceptions.ValidationError | exceptions.SchemaError) -> str:
     return f"at {error.json_path}, {one_line(error.message, 300)}"
+
+
+def _finite(number: str) -> float:
+    if math.isinf(value := float(number)):
+        raise ValueError(f"{one_line(number, 30)} is too large a number")
+    return value
 
 
 def _refuse(constant: str) -> None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from chi.core.events import Notice
-from chi.core.files import to_json
 from chi.engine.agent import Agent
-from chi.engine.hooks import AskAgain, BeforeTurn, ReviewReply, Verdict, on
+from chi.engine.hooks import AskAgain, BeforeRequest, BeforeTurn, ReviewReply, Verdict, on
 from chi.sessions.notes import turn_note
 from chi.sessions.turns import TurnResult
-
-_TRIES = 3
 
 
 class SchemaAnswers:
@@ -25,23 +23,28 @@ class SchemaAnswers:
     async def announce(self, point: BeforeTurn) -> None:
         self._schema, self._tries = point.schema, 0
         if point.schema is not None:
-            wish = "give your final answer as JSON alone, valid under this JSON Schema"
-            self._runtime.session.append(turn_note(f"{wish}: {to_json(point.schema)}"))
+            from chi.core.json_schema import wish
+
+            self._runtime.session.append(turn_note(wish(point.schema)))
+
+    @on(BeforeRequest, priority=300)
+    async def constrain(self, point: BeforeRequest) -> None:
+        """A local server that enforces a schema lets no tool call through, so the work is first."""
+        if isinstance(self._schema, dict) and (self._tries or not point.request.tools):
+            point.request = replace(point.request, schema=self._schema)
 
     @on(ReviewReply, priority=300)
     async def review(self, point: ReviewReply) -> Verdict | None:
         if self._schema is None:
             return None
-        from chi.core.json_schema import conforming
+        from chi.core import json_schema
 
         self._tries += 1
         try:
-            text = conforming(point.text, self._schema)
+            text = json_schema.conforming(point.text, self._schema)
         except ValueError as problem:
-            if self._tries == _TRIES:
-                why = f"no answer was valid under the schema in {_TRIES} tries"
-                return TurnResult("failed", reason=f"{why}: {problem}")
+            if self._tries == json_schema.TRIES:
+                return TurnResult("failed", reason=json_schema.surrender(problem))
             self._runtime.bus.emit(Notice(f"↻ invalid answer, asking again ({problem})"))
-            advice = "Answer again, with the JSON alone."
-            return AskAgain.saying(f"that answer is not valid: {problem}. {advice}")
-        return TurnResult("answered", text, truncated=point.truncated)
+            return AskAgain.saying(json_schema.correction(problem))
+        return TurnResult("answered", text, truncated=point.truncated, is_json=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from chi.core.files import storing
@@ -13,7 +15,11 @@ if TYPE_CHECKING:
     from chi.core.questions import Question
 
 _FACTS = ("error_kind", "retryable", "kept_steps", "cancel_reason", "stopped_by")
-_ADDED_FACTS = ("overflow", "truncated", "model")
+_ADDED_FACTS = ("overflow", "truncated", "model", "usage")
+_SUMMED = (
+    *("prompt_tokens", "completion_tokens", "cached_tokens"),
+    *("cache_write_tokens", "reasoning_tokens", "cost"),
+)
 _APPROVAL_KEYS = (
     *("tool", "label", "command", "paths", "args"),
     *("cwd", "rule", "source", "reason", "scopes"),
@@ -46,7 +52,23 @@ def of_receipt(
         path = sidecar.output / str(receipt["output"]).rpartition("/")[2]
         with storing(path, "read"):
             outcome["text"] = path.read_bytes().decode(errors="replace")
-    return outcome | {key: receipt[key] for key in (*_FACTS, *_ADDED_FACTS) if key in receipt}
+    if receipt.get("is_json"):
+        with suppress(ValueError):  # Masking a key may have broken it.
+            outcome["data"] = json.loads(outcome["text"])
+    outcome |= {key: receipt[key] for key in (*_FACTS, *_ADDED_FACTS) if key in receipt}
+    return outcome | ({"denied": receipt.get("denied", [])} if "usage" in receipt else {})
+
+
+def add_usage(total: dict[str, float], reported: Mapping[str, Any]) -> None:
+    """Count one more model call in an outcome's `usage`."""
+    total["requests"] = total.get("requests", 0) + 1
+    total.update({key: total.get(key, 0) + reported[key] for key in _SUMMED if key in reported})
+
+
+def unsaved(outcome: dict[str, Any]) -> dict[str, Any]:
+    """The outcome of a session that is gone, without the advice to open it."""
+    advice = f"; chi --attach {outcome['session_id']} shows it"
+    return outcome | {key: outcome[key].removesuffix(advice) for key in outcome.keys() & {"detail"}}
 
 
 def _detail(session_id: str, receipt: Mapping[str, Any]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +45,11 @@ class TurnResult:
     limit: int | None = None
     # The output cap cut the answer short.
     truncated: bool = False
+    # The answer was held to a schema.
+    is_json: bool = False
+    usage: Mapping[str, float] | None = None
+    # The calls that were refused.
+    denied: Sequence[Mapping[str, str]] = ()
 
 
 def is_system_prompt(message: Message) -> bool:
@@ -133,6 +138,9 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         limit=result.limit,
         overflow=result.overflow or None,
         truncated=result.truncated or None,
+        is_json=result.is_json or None,
+        usage=result.usage or None,
+        denied=result.denied or None,
         output=_write_output(session, result.text, turn["inputs"]),
     )
     receipts = _recent_receipts(session) | dict.fromkeys(turn["inputs"], receipt)

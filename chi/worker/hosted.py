@@ -34,6 +34,8 @@ class HostedWorker:
                 if started.done():
                     raise
                 started.set_exception(error)
+            finally:
+                self._loop.close()
 
         self._thread = threading.Thread(target=run, daemon=True)
         with vacated(sidecar):

@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from chi.core.errors import ChiError, ModelError, StorageError, describe
@@ -16,6 +17,7 @@ from chi.sessions.turns import TurnResult
 from chi.worker.closing import TurnCloser
 from chi.worker.intake import Intake
 from chi.worker.startup import check_folder
+from chi.worker.tally import Tally
 
 Value = TypeVar("Value")
 
@@ -46,12 +48,20 @@ class RunningTurn:
     async def run(self) -> None:
         """Only a failure to save escapes."""
         intake, notify = self._intake, self._agent.notify
-        result = await self._result()
+        result = await self._tallied_result()
         roll_back = self._closer.rolls_back(intake, result)
         with suppress(asyncio.CancelledError):
             await self._cancellable(notify(TurnEnding(self.id, result.status, roll_back)))
         outcome = self._closer.close(intake, result, roll_back, time.monotonic() - self._started)
         await notify(AfterTurn(self.id, intake.origin, self._human, roll_back, outcome))
+
+    async def _tallied_result(self) -> TurnResult:
+        tally, subscribers = Tally(), self._closer.clients.subscribers
+        subscribers.append(tally.hear)
+        try:
+            return replace(await self._result(), usage=tally.usage, denied=tally.denied)
+        finally:
+            subscribers.remove(tally.hear)
 
     async def _result(self) -> TurnResult:
         if self._canceled:

@@ -19,7 +19,7 @@ UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 
 
 def test_a_new_session_runs_a_tool_and_is_continued_on_one_connection(chi):
-    chi.server.script = [run("echo hi"), "First.", "Second."]
+    chi.server.script = [run("echo hi"), "First.", Reply("Second.", usage=(90, 2))]
 
     first = chi.run("send", "--new", "--wait", "-m", "Say hi")
     session_id = re.fullmatch(f"({UUID})  started\n", first.err)[1]
@@ -27,7 +27,8 @@ def test_a_new_session_runs_a_tool_and_is_continued_on_one_connection(chi):
 
     assert (first.code, first.out) == (0, "First.\n")
     assert second.out == (
-        f'{{"status":"answered","session_id":"{session_id}","text":"Second.","model":"test:mock"}}\n'
+        f'{{"status":"answered","session_id":"{session_id}","text":"Second.","model":"test:mock",'
+        '"usage":{"requests":1,"prompt_tokens":90,"completion_tokens":2},"denied":[]}\n'
     )
     record = chi.saved(session_id)
     check_schema(record)

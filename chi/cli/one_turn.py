@@ -1,0 +1,55 @@
+"""A turn that belongs to the command that asked for it: Ctrl-C cancels it."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import ExitStack, redirect_stdout
+
+from chi.cli.message import Message
+from chi.cli.reporting import Report
+from chi.client import control
+from chi.client.connection import connect
+from chi.client.results import Outcome
+from chi.sessions import outcomes
+from chi.sessions.sidecar import Sidecar
+
+_TIMED_OUT, _INTERRUPTED = 4, 130
+
+
+def answer_once(
+    sidecar: Sidecar,
+    message: Message,
+    report: Report,
+    *,
+    hosted: bool,
+    no_interrupt: bool = True,
+    verbose: bool = False,
+) -> int:
+    """A `hosted` worker lives in this process, asks no questions, and ends with the turn."""
+    # Plugins may run in this process, and what they print is no part of the answer.
+    with redirect_stdout(sys.stderr), ExitStack() as leaving:
+        if hosted:
+            from chi.worker.hosted import HostedWorker
+
+            leaving.callback(HostedWorker(sidecar, interactive=False, verbose=verbose).close)
+        connection = leaving.enter_context(connect(sidecar))
+        try:
+            report.follow(connection)
+            sent = message.run_command(connection, report.deadline, queue=True)
+            sent = sent or message.enqueue(connection, queue=True, no_interrupt=no_interrupt)
+            outcome = report.outcome(sent, connection)
+        except KeyboardInterrupt:
+            report.show(_cancel(sidecar, "ctrl_c", "the turn was canceled"))
+            return _INTERRUPTED
+        if hosted and outcome.status == "running":
+            report.show(_cancel(sidecar, "timeout", "the turn was canceled at the timeout"))
+            return _TIMED_OUT
+    report.show(
+        outcome if sidecar.record_path.exists() else Outcome(outcomes.unsaved(outcome.to_json()))
+    )
+    return outcome.exit_code
+
+
+def _cancel(sidecar: Sidecar, reason: str, detail: str) -> Outcome:
+    control.cancel(sidecar, reason)
+    return Outcome(outcomes.plain(sidecar.id, "canceled", detail) | {"cancel_reason": reason})

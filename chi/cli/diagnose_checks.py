@@ -90,7 +90,9 @@ def _model(setup: Setup) -> Check:
     if setup.probe.unlisted:
         cause, hint = Problem.of(setup.probe.unlisted, "")
         yield Problem(cause, f"set default.model to one that it has; {hint}")
-    return setup.model.name + ("" if setup.probe.info.tools else ", which can only chat")
+    return setup.model.name + (
+        "" if setup.probe.info.tools else ", which gets its tools in the prompt"
+    )
 
 
 def _host(setup: Setup) -> Check:
@@ -128,9 +130,9 @@ def _window(setup: Setup) -> Check:
     if setup.probe is None:
         return _SKIPPED
     info = setup.probe.info
-    if not info.tools:
-        return f"{info.window_tokens} tokens ({info.window_source})"
-    schemas = to_json([vars(spec) for spec in builtin_tools(setup.config).specs()])
+    tools = builtin_tools(setup.config)
+    tools.lean = setup.scaffold.lean
+    schemas = to_json([vars(spec) for spec in tools.specs()])
     used = int(len(setup.prompt.text + schemas) / setup.config.number("context.chars_per_token"))
     detail = f"{info.window_tokens} tokens ({info.window_source}); prompt and tools take ~{used}"
     if used * 2 > info.window_tokens:

@@ -24,7 +24,7 @@ from chi.plugin._bundles.inspection import survey
 from chi.plugin._hook_files import hooks_dir
 
 _MODEL_LABELS = (
-    *("model key", "model notes", "host", "api key", "loop", "thinking"),
+    *("model key", "model notes", "host", "api key", "loop", "thinking", "scaffold"),
     *("served model", "context window"),
 )
 _LISTED_MODELS = 5
@@ -106,6 +106,7 @@ def _model_rows(setup: Setup, model: ModelRef, probe: Probe) -> Iterator[Row]:
     chosen = setup.record.thinking if setup.record else None
     level, source = thinking_level(setup.config, model, chosen)
     yield Row("thinking", f"{level} ({source})", {"level": level, "source": source})
+    yield Row("scaffold", str(setup.scaffold), setup.scaffold._asdict())
     served = _served(model, probe)
     yield Row("served model", served, served)
     tokens, source = probe.info.window_tokens, probe.info.window_source

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import Config, load_config
+from chi.config.scaffold import Scaffold, choose_scaffold
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError
-from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, build_prompt
+from chi.engine.prompt_text import Prompt, PromptInputs, build_prompt
 from chi.memory.library import Library
 from chi.models.setup.probe import Probe, offline_info, probe
 from chi.sessions import store
@@ -55,8 +56,14 @@ class Setup:
     def prompt(self) -> Prompt:
         """That of a new session here. Any model will do for finding broken files."""
         model = self.model or resolve_model(Config(), "embedded:default")
-        tools = self.probe is None or self.probe.info.tools
-        return build_prompt(PromptInputs(self.config, model, self.cwd, NO_SESSION, tools=tools))
+        return build_prompt(PromptInputs(self.config, model, self.cwd, lean=self.scaffold.lean))
+
+    @cached_property
+    def scaffold(self) -> Scaffold:
+        if self.model is None or self.probe is None:
+            return Scaffold("full", "there is no model")
+        chosen = self.record.scaffold if self.record else None
+        return choose_scaffold(self.config, self.model, self.probe.info.parameters, chosen)
 
     @cached_property
     def probe(self) -> Probe | None:

@@ -80,6 +80,7 @@ session_options = Flags(
         "--model", metavar="MODEL", shell_complete=complete_model, help="An id, host:id or alias."
     ),
     Flag("--thinking", metavar="LEVEL", help="off, low, medium, high or default."),
+    Flag("--scaffold", metavar="KIND", help="lean helps a small model; full or auto."),
     Flag("--system", **_TEXT_OR_FILE, help="Replace chi's system prompt."),
     Flag("--append-system", **_TEXT_OR_FILE, help="Add to the system prompt."),
     Flag("--tools", metavar="A,B", help="Allow only these tools; * matches anything."),

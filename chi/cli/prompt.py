@@ -14,9 +14,10 @@ from chi.cli.output import say, warn
 from chi.config.hosts import resolve_model, resolve_stored
 from chi.config.load import Config, load_config
 from chi.config.match import model_key, why_small
+from chi.config.scaffold import Scaffold, choose_scaffold
+from chi.config.settings import SCAFFOLDS
 from chi.core.errors import ConfigError
-from chi.engine.instructions import instructed
-from chi.engine.prompt_text import NO_SESSION, Prompt, PromptInputs, Section, build_prompt
+from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
 from chi.memory.catalog import aligned
 from chi.memory.launch import launch_warnings
 from chi.memory.library import listed
@@ -32,12 +33,14 @@ if TYPE_CHECKING:
 @click.command("prompt", epilog="Example: chi prompt --model qwen3:8b --explain")
 @session_argument(metavar="[ID]", required=False)
 @click.option("--model", help="As this model would get it.")
+@click.option("--scaffold", type=click.Choice(SCAFFOLDS), help="With this scaffold.")
 @click.option("--memory", "memories", multiple=True, metavar="NAME", help="Preload a memory.")
 @click.option("--mute", "mutes", multiple=True, metavar="NAME", help="Hide a memory.")
 @click.option("--explain", is_flag=True, help="Show sizes, and why each model note loaded or not.")
 def command(
     session_id: str | None,
     model: str | None,
+    scaffold: str | None,
     memories: tuple[str, ...],
     mutes: tuple[str, ...],
     explain: bool,
@@ -46,20 +49,25 @@ def command(
     config = load_config()
     record = store.load(store.resolve(session_id)) if session_id else None
     inputs = _inputs(config, record, model)
-    inputs = replace(
-        inputs, memories=listed([*inputs.memories, *memories]), mutes=[*inputs.mutes, *mutes]
+    parameters = offline_info(config, inputs.model).parameters
+    chosen = choose_scaffold(
+        config, inputs.model, parameters, scaffold or (record.scaffold if record else None)
     )
-    prompt = instructed(build_prompt(inputs), record) if record else build_prompt(inputs)
+    memory_names, mute_names = listed([*inputs.memories, *memories]), [*inputs.mutes, *mutes]
+    inputs = replace(inputs, memories=memory_names, mutes=mute_names, lean=chosen.lean)
+    prompt = build_prompt(inputs)
     warnings = [f"Warning: {warning}" for warning in prompt.warnings]
     for line in dict.fromkeys([*launch_warnings(inputs.cwd, memories, mutes), *warnings]):
         warn(line)
     running = (
-        _running_prompt(record, prompt) if record and not (model or memories or mutes) else None
+        _running_prompt(record, prompt)
+        if record and not (model or scaffold or memories or mutes)
+        else None
     )
     if running:
         shown = "These sizes are of the next one" if explain else "This is the one it has"
         warn(f"Note: the session's prompt is older than its inputs. {shown}; /reload renews it.")
-    say(_explanation(prompt, inputs) if explain else running or prompt.text)
+    say(_explanation(prompt, inputs, chosen) if explain else running or prompt.text)
 
 
 def _inputs(config: Config, record: Record | None, model: str | None) -> PromptInputs:
@@ -73,22 +81,20 @@ def _inputs(config: Config, record: Record | None, model: str | None) -> PromptI
     if record:
         inputs = PromptInputs.of_session(record, config, ref)
     else:
-        inputs = PromptInputs(config, ref, Path.cwd(), NO_SESSION)
+        inputs = PromptInputs(config, ref, Path.cwd())
     sections = [Section(name, text.strip()) for name, text in prompt_sections(inputs.cwd, record)]
-    has_tools = offline_info(config, ref).tools and not (record and record.tools == [])
-    return replace(inputs, tools=has_tools, plugin_sections=sections)
+    return replace(inputs, plugin_sections=sections)
 
 
 def _running_prompt(record: Record, fresh: Prompt) -> str | None:
     """A live worker's prompt, if a new one would differ. After `/model` it will build one."""
     stored = record.messages[0].content if record.messages else ""
-    same_model = stored.startswith(fresh.sections[0].text) and stored.endswith(
-        fresh.text[fresh.stable_chars :]
-    )
+    of_the_model = (section.text for section in fresh.sections if section.name in ("base", "model"))
+    same_model = all(text in stored for text in of_the_model)
     return stored if same_model and stored != fresh.text and Sidecar(record.id).owner() else None
 
 
-def _explanation(prompt: Prompt, inputs: PromptInputs) -> str:
+def _explanation(prompt: Prompt, inputs: PromptInputs, scaffold: Scaffold) -> str:
     config, model = inputs.config, inputs.model
     small = why_small(model.id, config.text("guardrails.small_models"))
     size = f"small ({small})" if small else "not small"
@@ -101,7 +107,6 @@ def _explanation(prompt: Prompt, inputs: PromptInputs) -> str:
         ["section", "characters", "~tokens"],
         *(measured(section.name, len(section.text)) for section in prompt.sections),
         measured("total", len(prompt.text)),
-        measured("shared by the project's sessions", prompt.stable_chars),
     ]
     notes = [
         [
@@ -116,7 +121,8 @@ def _explanation(prompt: Prompt, inputs: PromptInputs) -> str:
     lists = {"Model notes": notes, "Memory indexes": indexes, "Left out": left_out}
     return "\n\n".join(
         [
-            f"{model.name}: id {model.id}, key {model_key(model.id) or 'none'}, {size}",
+            f"{model.name}: id {model.id}, key {model_key(model.id) or 'none'}, {size}\n"
+            f"scaffold: {scaffold}",
             aligned(sizes),
             *(f"{title}:\n{aligned(rows)}" for title, rows in lists.items() if rows),
         ]

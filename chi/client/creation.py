@@ -18,10 +18,10 @@ from chi.sessions.record import Record, distinct_names, preview
 from chi.sessions.sidecar import Sidecar
 
 # Options that go under the record's `chi` key as they are, unless they are None.
-_STORED = ("thinking", "system", "append_system", "tools")
+_STORED = ("thinking", "scaffold", "system", "append_system", "tools")
 # The keys under `chi` that a delegate takes from its parent, and those that a fork does.
 _FOR_DELEGATES = ("tools",)
-_FOR_FORKS = (*_STORED, "bundles_on")
+_FOR_FORKS = (*_STORED, "bundles_on", "opening")
 
 
 class SessionOptions(NamedTuple):
@@ -46,6 +46,7 @@ class SessionOptions(NamedTuple):
     append_system: str | None = None
     # Names or patterns. None allows every tool, and an empty list none.
     tools: Sequence[str] | None = None
+    scaffold: str | None = None
 
 
 def create_session(options: SessionOptions, say: Callable[[str], None] = lambda _: None) -> Sidecar:
@@ -107,6 +108,11 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
 
         if options.thinking not in THINKING_LEVELS:
             raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
+    if options.scaffold is not None:
+        from chi.config.settings import SCAFFOLDS
+
+        if options.scaffold not in SCAFFOLDS:
+            raise UsageError(f"scaffold is one of {', '.join(SCAFFOLDS)}")
     if options.tools is not None:
         names = [options.tools] if isinstance(options.tools, str) else options.tools
         options = options._replace(tools=distinct_names(",".join(names).split(",")))

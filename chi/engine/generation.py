@@ -39,9 +39,8 @@ class Generation:
         """The reply, or None if it was cut. A canceled one leaves its text in the history."""
         agent, models, emit = self._agent, self._runtime.models, self._runtime.bus.emit
         self._text, self._thinking_since, self.cut_reason = [], None, None
-        info = agent.tools.narrowed(await models.get().info())
         while True:
-            point = BeforeRequest(step, await next_request(agent, info))
+            point = BeforeRequest(step, await next_request(agent))
             await agent.hooks.fire(point)
             emit(GenerationStarted(step))
             started = time.monotonic()

@@ -16,7 +16,6 @@ from chi.memory.index import reindex
 
 if TYPE_CHECKING:
     from chi.memory.scopes import Scope
-    from chi.models.types import ModelInfo
     from chi.runtime import Runtime
 
 SectionText = str | Callable[[], str | None]
@@ -27,20 +26,15 @@ class SystemPrompt:
         self._runtime, self._tools = runtime, tools
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
-        self._takes_tools = True
         self._resumed = runtime.session.record.has_had_turn
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None
-
-    def current(self, info: ModelInfo) -> Prompt:
-        self._takes_tools = info.tools
-        return self.upcoming()
 
     def upcoming(self) -> Prompt:
         """The next request's. Built again only for another model, thinking level or tool set."""
         runtime, model = self._runtime, self._runtime.models.ref
         thinking = runtime.session.record.thinking
-        wanted = (model.name, model.alias, thinking, self._tools.version, self._takes_tools)
+        wanted = (model.name, model.alias, thinking, self._tools.version)
         if self.latest is None or wanted != self._built_for:
             self.latest, self._built_for = self._build(), wanted
         return self.latest
@@ -74,9 +68,7 @@ class SystemPrompt:
         inputs = PromptInputs.of_session(runtime.session.record, runtime.config, runtime.models.ref)
         sections = tuple(self._plugin_sections())
         prompt = build_prompt(
-            replace(
-                inputs, tools=self._takes_tools, plugin_sections=sections, resumed=self._resumed
-            )
+            replace(inputs, lean=self._tools.lean, plugin_sections=sections, resumed=self._resumed)
         )
         for warning in prompt.warnings:
             runtime.bus.warn(warning)

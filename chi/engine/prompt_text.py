@@ -1,7 +1,7 @@
-"""Building the system prompt: the sections that a project's sessions share, then one that differs.
+"""Building the system prompt: what changes least comes first.
 
-Nothing here depends on the time or the process, so the same inputs give the same bytes and a
-server's prompt cache outlives a worker.
+Nothing here depends on the session's id, the time or the process, so a server's cache of one
+session's prompt serves the next. `opening.py` has the facts that differ.
 """
 
 from __future__ import annotations
@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from chi.config.match import ModelTraits, model_key
 from chi.core import paths
 from chi.core.errors import StorageError
-from chi.core.log import log_path
 from chi.core.text import thousands, well_formed
 from chi.memory.index import IndexSize
 from chi.memory.library import Library, listed, muted_names, preloads, titled
@@ -28,10 +27,9 @@ if TYPE_CHECKING:
     from chi.config.load import Config
     from chi.sessions.record import Record
 
-# Stands for the id of a session that doesn't exist yet. It is as long, so sizes are exact.
-NO_SESSION = "00000000-0000-0000-0000-000000000000"
 _INSTRUCTION_FILES = ("AGENT.md", "AGENTS.md")
-_CHAT_ONLY = "this model can only chat"
+# Told with the first message, so that a delegate shares its parent's prompt.
+_BRIEFING = "preload system/delegated"
 
 
 class Section(NamedTuple):
@@ -44,13 +42,14 @@ class PromptInputs:
     config: Config
     model: ModelRef
     cwd: Path
-    session_id: str
     memories: Sequence[str] = ()
     mutes: Sequence[str] = ()
-    # The session that a delegate reports to.
-    parent_id: str | None = None
-    # A model without tools gets one line, and what the user wrote to be always loaded.
+    # Without tools, or with lean ones, the prompt is one line and what the user wrote.
     tools: bool = True
+    lean: bool = False
+    # `--system` and `--append-system`.
+    system: str | None = None
+    append_system: str | None = None
     plugin_sections: Sequence[Section] = ()
     # A new session's `--memory` was just checked by `launch_warnings`; a resumed one's was not.
     resumed: bool = False
@@ -61,10 +60,11 @@ class PromptInputs:
             config,
             model,
             Path(record.working_directory),
-            record.id,
             listed(record.preloaded_memory_names),
             record.muted_memory_names,
-            record.parent_id if record.is_delegate else None,
+            tools=record.tools != [],
+            system=record.system,
+            append_system=record.append_system,
             resumed=record.has_had_turn,
         )
 
@@ -81,16 +81,13 @@ class Prompt:
     # The memories whose text it holds, and all that it was built from.
     loaded: frozenset[Memory]
     library: Library
+    # Whether the facts of the moment go before the first message, and what else does.
+    takes_facts: bool
+    briefing: str
 
     @cached_property
     def text(self) -> str:
         return "\n".join(section.text for section in self.sections)
-
-    @property
-    def stable_chars(self) -> int:
-        """How much of `text` every session of the project shares."""
-        last = self.sections[-1]
-        return len(self.text) - (len(last.text) if last.name == "session" else 0)
 
     @property
     def index_summary(self) -> str:
@@ -125,27 +122,22 @@ class _Builder:
 
     def build(self) -> Prompt:
         inputs, library = self._inputs, self._library
-        notes = judge_notes(
-            library, ModelTraits.of(inputs.model.id, inputs.config), tools=inputs.tools
-        )
-        self._loaded.update(note.memory for note in notes if note.text)
-        sections = [*self._base(), *self._identity(), *self._notes(notes), *self._preloads()]
-        indexes = {}
-        if inputs.tools:
-            indexes = {
-                scope: index.shown(library.muted) for scope, index in library.indexes.items()
-            }
-            sections += [
-                *self._instructions(),
-                Section("memory indexes", titled(indexes)),
-                # By name, as plugins that start in the background register in no fixed order.
-                *sorted(inputs.plugin_sections),
-                Section("session", "\n".join(self._session_lines())),
-            ]
+        notes: Sequence[Note] = ()
+        indexes: dict[str, str] = {}
+        if inputs.system is not None:
+            self._left_out["chi's own prompt"] = "--system replaces it"
+            sections = [Section("--system", inputs.system), *self._preloads(inputs.memories)]
         else:
-            self._left_out["project instructions, indexes and session"] = _CHAT_ONLY
+            traits = ModelTraits.of(inputs.model.id, inputs.config)
+            notes = judge_notes(library, traits, no_shipped=self._why_short)
+            self._loaded.update(note.memory for note in notes if note.text)
+            if not self._why_short:
+                indexes = {at: index.shown(library.muted) for at, index in library.indexes.items()}
+            sections = list(self._own_sections(notes, indexes))
+        sections.append(Section("--append-system", inputs.append_system or ""))
+        sections = [Section(name, well_formed(text)) for name, text in sections if text]
         return Prompt(
-            sections=tuple(Section(name, well_formed(text)) for name, text in sections if text),
+            sections=tuple(section for section in sections if section.name != _BRIEFING),
             notes=notes,
             index_sizes={
                 scope: IndexSize.of(text, inputs.config) for scope, text in indexes.items()
@@ -154,18 +146,46 @@ class _Builder:
             warnings=[*note_warnings(notes), *self._warnings, *library.problems],
             loaded=frozenset(self._loaded),
             library=library,
+            takes_facts=not self._why_short,
+            briefing=dict(sections).get(_BRIEFING, ""),
         )
 
+    @property
+    def _why_short(self) -> str:
+        """Why chi's own guidance is left out, if it is."""
+        if not self._inputs.tools:
+            return "the session has no tools"
+        return "the scaffold is lean" if self._inputs.lean else ""
+
+    def _own_sections(self, notes: Sequence[Note], indexes: dict[str, str]) -> Iterator[Section]:
+        inputs = self._inputs
+        yield from (*self._base(), *self._identity())
+        if self._why_short:
+            self._left_out["memory indexes and session facts"] = self._why_short
+        else:
+            yield Section("model", self._model_line())
+        yield from self._notes(notes)
+        yield from self._preloads(always := preloads(inputs.config, ()))
+        if inputs.tools:
+            # By name, as plugins that start in the background register in no fixed order.
+            yield from sorted(inputs.plugin_sections)
+            yield from self._instructions()
+        else:
+            self._left_out["project instructions"] = self._why_short
+        yield Section("memory indexes", titled(indexes))
+        yield from self._preloads([name for name in inputs.memories if name not in always])
+
     def _base(self) -> Iterator[Section]:
-        name = "system.md" if self._inputs.tools else "chat_only.md"
+        with_tools = "lean.md" if self._inputs.lean else "system.md"
+        name = with_tools if self._inputs.tools else "no_tools.md"
         yield Section("base", read_small(paths.bundled("share") / "prompts" / name).strip())
 
     def _identity(self) -> Iterator[Section]:
         memory = self._library.find(IDENTITY, "system")
         if IDENTITY in self._library.muted:
             self._left_out[IDENTITY] = "muted"
-        elif memory and memory.shipped and not self._inputs.tools:
-            self._left_out[IDENTITY] = _CHAT_ONLY
+        elif memory and memory.shipped and self._why_short:
+            self._left_out[IDENTITY] = self._why_short
         elif memory:
             yield from self._memory(
                 IDENTITY, "System identity (auto-loaded, scope=system):", memory
@@ -178,8 +198,8 @@ class _Builder:
                 bodies = "\n\n".join(f"## {note.title}\n{note.text}" for note in loaded)
                 yield Section(f"model notes ({scope})", f"{heading}\n{bodies}")
 
-    def _preloads(self) -> Iterator[Section]:
-        for reference in preloads(self._inputs.config, self._inputs.memories):
+    def _preloads(self, references: Sequence[str]) -> Iterator[Section]:
+        for reference in references:
             name, memory = f"preload {reference}", self._library.lookup(reference)
             if self._library.muted.intersection(muted_names([reference])):
                 self._left_out[name] = "muted"
@@ -196,7 +216,9 @@ class _Builder:
                     "this memory is required by the user in the current context: "
                     f"memory name: {memory.name}"
                 )
-                yield from self._memory(name, heading, memory)
+                yield from self._memory(
+                    name, "[Briefing]" if name == _BRIEFING else heading, memory
+                )
 
     def _memory(self, name: str, heading: str, memory: Memory) -> Iterator[Section]:
         try:
@@ -226,20 +248,10 @@ class _Builder:
         self._left_out[name] = str(error)
         self._warnings.append(f"{name} left out of the prompt: {error}")
 
-    def _session_lines(self) -> Iterator[str]:
-        inputs, model = self._inputs, self._inputs.model
-        yield (
+    def _model_line(self) -> str:
+        model = self._inputs.model
+        return (
             f"Model: this session runs on {model.name} ({model.host.name}; model key "
             f"{model_key(model.id) or 'none'}). Name your model by this line; "
             "guidance meant only for it belongs in a model note."
         )
-        yield f"Current working directory: {inputs.cwd}"
-        if top := paths.work_tree(inputs.cwd):
-            yield f"Top of this checkout: {top}"
-        yield f"Home (~): {Path.home()}"
-        yield f"Project memories folder: {paths.abbreviate(self._library.scopes['project'].folder)}"
-        yield f"Current session id: {inputs.session_id}"
-        if not inputs.config.flag("log.disable"):
-            yield f"Debug log: {paths.abbreviate(log_path(inputs.config.text('log.file')))}"
-        if inputs.parent_id:
-            yield f"Delegated by session: {inputs.parent_id}"

@@ -3,24 +3,51 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
+from chi.config.scaffold import choose_scaffold
 from chi.core.messages import SYSTEM
 from chi.engine.agent import Agent
+from chi.engine.prompt_text import Prompt
 from chi.models.types import ModelInfo, Request
 
 
-async def next_request(agent: Agent, info: ModelInfo) -> Request:
+class Head(NamedTuple):
+    """What comes before the history, tools aside."""
+
+    info: ModelInfo
+    prompt: Prompt
+    # Goes before the first message's text.
+    opening: str
+
+    @property
+    def text(self) -> str:
+        return self.prompt.text + self.opening
+
+
+async def head_of(agent: Agent) -> Head:
+    """Suits the prompt and the tools to the session's model, and changes nothing in the session."""
+    runtime, record = agent.runtime, agent.runtime.session.record
+    info, ref = await runtime.models.get().info(), runtime.models.ref
+    agent.tools.lean = choose_scaffold(runtime.config, ref, info.parameters, record.scaffold).lean
+    prompt = agent.prompt.upcoming()
+    facts = await agent.opening.facts() if prompt.takes_facts else ""
+    return Head(info, prompt, "\n\n".join(filter(None, (facts, prompt.briefing))))
+
+
+async def next_request(agent: Agent) -> Request:
     """It fits the window, so making it may compact the history."""
-    session, prompt = agent.runtime.session, agent.prompt.current(info)
-    if session.messages[0].content != prompt.text:
-        session.replace(0, replace(session.messages[0], role=SYSTEM, content=prompt.text))
-    messages = await agent.window.prepare(prompt.text, info)
+    session, head = agent.runtime.session, await head_of(agent)
+    if session.messages[0].content != head.prompt.text:
+        session.replace(0, replace(session.messages[0], role=SYSTEM, content=head.prompt.text))
+    if head.prompt.takes_facts:
+        agent.opening.keep()
+    messages = await agent.window.prepare(head.text, head.info)
     return Request(
-        prompt.text,
-        messages,
+        head.prompt.text,
+        agent.opening.before(head.opening, messages),
         # Only now: a compaction brings the tool that recalls dropped text.
-        agent.tools.specs() if info.tools else (),
-        prompt.stable_chars,
-        session.record.thinking,
+        agent.tools.specs(),
+        thinking=session.record.thinking,
         session_id=session.id,
     )

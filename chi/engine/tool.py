@@ -58,6 +58,8 @@ class ToolOptions(TypedDict, total=False):
     parameters: Schema
     # Offered through the dispatcher, at the cost of one line of the prompt.
     rare: bool
+    # Offered only under the lean scaffold, and allowed where the tool of this name is.
+    stands_for: str
     # Asked before each request; a feature's tool is handed the feature. By default, always.
     offered: Callable[..., bool]
     # The call changes nothing, so it may run beside others like it, and in read-only mode.
@@ -91,6 +93,7 @@ class Tool:
         self.name: str = options.get("name") or function.__name__
         self.spec = ToolSpec(self.name, options.get("description") or description, parameters)
         self.rare = options.get("rare", False)
+        self.stands_for = options.get("stands_for")
         self.harmless = options.get("harmless", False)
         self._function = function
         self._options = options

@@ -11,7 +11,7 @@ from chi.core.messages import ToolCall
 from chi.core.text import nearest, one_line
 from chi.engine.schema import check_arguments, synopsis
 from chi.engine.tool import Tool
-from chi.models.types import ModelInfo, ToolSpec
+from chi.models.types import ToolSpec
 
 DISPATCHER = "more_tools"
 _DISPATCHER_PARAMETERS = {
@@ -28,16 +28,19 @@ class ToolNotAllowedError(ToolError):
 class Toolbox:
     def __init__(self, tools: Iterable[Tool] = (), allowed: Sequence[str] | None = None) -> None:
         """Only tools that match a name or pattern in `allowed` are offered or run."""
-        self._allowed = allowed
+        self._allowed, self.any_allowed = allowed, allowed is None or bool(allowed)
         self._tools = {tool.name: tool for tool in tools}
         self._conditional = [tool for tool in self._tools.values() if tool.conditional]
         self._changes = 0
+        self.lean = False
+        # Those that `lean` doesn't offer. They still run, since its own tools turn into them.
+        self._full_only: set[Tool] = set()
         self._specs: tuple[object, tuple[ToolSpec, ...]] = None, ()
 
     @property
     def version(self) -> object:
         """Differs whenever `specs` does."""
-        return self._changes, [tool.offered for tool in self._conditional]
+        return self._changes, self.lean, [tool.offered for tool in self._conditional]
 
     def __contains__(self, name: str) -> bool:
         return name in self._tools or name == DISPATCHER
@@ -51,6 +54,11 @@ class Toolbox:
             self._tools[tool.name] = tool
             self._changed()
 
+    def keep_from_lean(self) -> None:
+        """Of the tools so far, `lean` offers only its own, and those that come and go."""
+        self._full_only = {tool for tool in self if not (tool.stands_for or tool.conditional)}
+        self._changed()
+
     def remove(self, name: str) -> None:
         if self._tools.pop(name, None):
             self._changed()
@@ -63,7 +71,7 @@ class Toolbox:
         """What a request offers: the common tools, then one dispatcher for the rare ones."""
         if self._specs[0] != (version := self.version):
             # Those that come and go stand last, where they cost least of the server's cache.
-            tools = sorted(self._offered().values(), key=lambda tool: tool.conditional)
+            tools = sorted(self._shown(), key=lambda tool: tool.conditional)
             named = self._allowed or ()
             common = [tool.spec for tool in tools if not tool.rare or tool.name in named]
             rare = [tool.spec for tool in tools if tool.rare and tool.name not in named]
@@ -74,8 +82,20 @@ class Toolbox:
         """That tool's spec, unless requests have it already."""
         return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
 
+    def _shown(self) -> list[Tool]:
+        tools = self._offered().values()
+        stood_for = {tool.stands_for for tool in tools}
+        hidden = {one for one in self._full_only if one.name in stood_for or not self._allowed}
+        return [tool for tool in tools if not (self.lean and tool in hidden)]
+
     def _offered(self) -> dict[str, Tool]:
-        return {tool.name: tool for tool in self if tool.offered and self._allows(tool.name)}
+        return {
+            tool.name: tool
+            for tool in self
+            if tool.offered
+            and self._allows(tool.stands_for or tool.name)
+            and (self.lean or not tool.stands_for)
+        }
 
     def _allows(self, name: str) -> bool:
         return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
@@ -84,10 +104,6 @@ class Toolbox:
         """What `allowed` names in vain."""
         allowed = self._allowed or ()
         return [one for one in allowed if not any(fnmatchcase(name, one) for name in self._tools)]
-
-    def narrowed(self, info: ModelInfo) -> ModelInfo:
-        """With no tool allowed, any model is one that can only chat."""
-        return info if self._allowed is None or self._allowed else replace(info, tools=False)
 
     def resolve(self, call: ToolCall) -> tuple[Tool, ToolCall]:
         """The tool that a call means, and the call with that tool's name and checked arguments."""
@@ -102,7 +118,7 @@ class Toolbox:
             arguments = beside | inner
         tools = self._offered()
         tool = tools.get(name)
-        if name in self._tools and not self._allows(name):
+        if name in self._tools and not self._allows(self._tools[name].stands_for or name):
             others = f"use only {', '.join(tools)}" if tools else "answer without tools"
             raise ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
         if tool is None:

@@ -72,8 +72,6 @@ class ModelChoice:
         ref, info = self._runtime.models.ref, await self._runtime.models.get().info()
         if point.has_images and info.vision is False:
             raise faults.no_vision(ref)
-        if not info.tools and ref.name != TINY:  # Choosing that model has said so already.
-            self._runtime.bus.warn(faults.chat_only(ref))
 
 
 def _parse(arguments: str) -> tuple[str, bool, str | None]:

@@ -31,10 +31,13 @@ class Note:
         return self.memory.name.removeprefix(NOTE_PREFIX)
 
 
-def judge_notes(library: Library, model: ModelTraits, *, tools: bool = True) -> list[Note]:
-    """Every note, in the order that they stack: system then project, each by file name."""
+def judge_notes(library: Library, model: ModelTraits, *, no_shipped: str = "") -> list[Note]:
+    """Every note, in the order that they stack: system then project, each by file name.
+
+    `no_shipped` is a reason to leave out those that come with chi.
+    """
     return [
-        _judge(memory, library, model, tools)
+        _judge(memory, library, model, no_shipped)
         for index in reversed(library.indexes.values())
         for memory in sorted(index.contents.memories.values(), key=lambda each: each.path.name)
         if memory.is_note
@@ -63,7 +66,7 @@ def note_warnings(notes: Sequence[Note]) -> Iterator[str]:
         )
 
 
-def _judge(memory: Memory, library: Library, model: ModelTraits, tools: bool) -> Note:
+def _judge(memory: Memory, library: Library, model: ModelTraits, no_shipped: str) -> Note:
     if memory.name in library.muted:
         return Note(memory, "muted", "muted for this session")
     try:
@@ -82,8 +85,8 @@ def _judge(memory: Memory, library: Library, model: ModelTraits, tools: bool) ->
     body = text.partition("\n")[2].strip()
     if not body:
         return Note(memory, "empty", "nothing follows its first line")
-    if memory.shipped and not tools:
-        return Note(memory, "not needed", "it is about tools, and this model can only chat")
+    if memory.shipped and no_shipped:
+        return Note(memory, "not needed", no_shipped)
     overlay = library.overlay(memory)
     why = f"matched '{entry}'" + (f", with overlay {overlay.path.name}" if overlay else "")
     return Note(memory, "loaded", why, library.with_overlay(memory, body))

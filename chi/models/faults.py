@@ -193,7 +193,3 @@ def no_vision(ref: ModelRef) -> ModelError:
         "or set `vision: true` for it under `models:` if it is one",
         "vision_unsupported",
     )
-
-
-def chat_only(ref: ModelRef) -> str:
-    return f"{ref.name} has no support for tools, so it can only chat: no files, no commands"

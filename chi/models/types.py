@@ -45,16 +45,15 @@ class Request:
     system: str
     messages: Sequence[ChatMessage]
     tools: Sequence[ToolSpec] = ()
-    # How many characters of `system` all sessions of a project share: the cache breakpoint.
-    stable_chars: int = 0
     # None takes the level that the config gives this model.
     thinking: str | None = None
     max_tokens: int | None = None
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     session_id: str | None = None
-    # The reply must be a call of one of `tools`, as far as the server can see to that.
-    must_call: bool = False
+    # The reply must be a call that fits one of these, as far as the server can see to that. The
+    # model isn't shown them, so they may be narrower than `tools` at no cost to the cache.
+    must_call: Sequence[ToolSpec] = ()
     # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
     # so the prompt must also say what is wanted, and the caller must check what comes back.
     schema: Mapping[str, Any] | None = None
@@ -95,7 +94,7 @@ class Reply:
 class ModelInfo:
     window_tokens: int
     window_source: str
-    # False when the model's template has no place for tools, so that it can only chat.
+    # False when the model's template has no place for tools, so that they go in the prompt.
     tools: bool = True
     # None when nobody knows.
     vision: bool | None = None

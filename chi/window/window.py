@@ -30,6 +30,9 @@ _MOST_REFUSALS = 8
 class Offer(Protocol):
     """The tools that requests carry."""
 
+    lean: bool
+    any_allowed: bool
+
     def specs(self) -> Sequence[ToolSpec]: ...
 
     def withheld(self, name: str) -> Sequence[ToolSpec]: ...
@@ -58,16 +61,16 @@ class Window:
         self._last_output = self._replies = 0
         self.strategy.begin_turn()
 
-    async def prepare(self, system: str, info: ModelInfo) -> Sequence[ChatMessage]:
+    async def prepare(self, head: str, info: ModelInfo) -> Sequence[ChatMessage]:
         """The history for the next request. Ask for the tools after it: it may bring one."""
-        self.measure(system, info)
+        self.measure(head, info)
         self.strategy.apply_due_edits()
         ran_out, self._reply_ran_out = self._reply_ran_out, False
         if ran_out or self.contents.overfull:
             self._refuse_if_too_large()
             await self._compact()
-        # A model that can only chat has no use for the advice, and would answer it.
-        if info.tools:
+        # With no tools, or lean ones, a model has no use for the advice, and would answer it.
+        if self.contents.style.tools and not self._tools.lean:
             self.strategy.tell_usage(self._replies)
         return self.view.messages()
 
@@ -133,16 +136,18 @@ class Window:
     def capacity(self) -> Capacity:
         return self.contents.capacity
 
-    def measure(self, system: str, info: ModelInfo) -> None:
+    def measure(self, head: str, info: ModelInfo) -> None:
         """Bring the view and the sizes up to date, changing nothing in the session."""
         config, model = self._runtime.config, self._runtime.models.ref.name
         if model != self._model:
             self._model, self.contents.capacity = model, Capacity(self._first_gauge(model))
         self.capacity.set_window(info, max_tokens(config, self._runtime.models.ref))
-        self.capacity.set_system(system)
-        self.capacity.set_tools(self._tools.specs() if info.tools else ())
+        self.capacity.set_system(head)
+        self.capacity.set_tools(self._tools.specs())
         layers, images = self.strategy.settings.strategy, config.integer("image.max_per_request")
-        self.contents.style = Style(layers, info.tools, info.vision is not False, images)
+        self.contents.style = Style(
+            layers, self._tools.any_allowed, info.vision is not False, images
+        )
         self.contents.sync()
 
     async def compact_on_request(self, focus: str) -> str:
@@ -177,7 +182,7 @@ class Window:
         before = self.contents.estimate()
         self.contents.replace(compactor.marked)
         self.strategy.emptied = True
-        self.capacity.set_tools(self._tools.specs() if self.contents.style.tools else ())
+        self.capacity.set_tools(self._tools.specs())
         self._report(after := self.contents.estimate(), counted=False)
         return f"context compacted, ~{thousands(before)} → ~{thousands(after)} tokens: {done}"
 

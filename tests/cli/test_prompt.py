@@ -1,8 +1,4 @@
-import json
-
-from chi.engine.prompt_text import NO_SESSION
 from chi.memory.scopes import Scope
-from tests.support.harness import CASES
 from tests.support.memories import put, system_text
 
 
@@ -18,7 +14,7 @@ def test_it_prints_what_the_model_gets(chi, server, workspace):
     session = chi.new(model="test:chat-3b", memories=["plan"], mutes=["self_map"])
     chi.say(session, "Hi")
     sent = system_text(server.requests[0]) + "\n"
-    assert before.out.replace(NO_SESSION, session) == sent
+    assert before.out == sent
 
     put(project, "plan", "Another plan")
     running = chi.run("prompt", session[:8], cwd=chi.home)
@@ -48,17 +44,21 @@ def test_it_includes_what_plugins_add(chi, server, tmp_path):
     chi.say(session, "Hi")
 
     assert printed == system_text(server.requests[0]) + "\n"
-    assert f"Working in {chi.workspace}.\nFixed text.\nModel: " in printed
+    assert f"Working in {chi.workspace}.\nFixed text.\nProject mem" in printed
 
 
-def test_a_model_found_to_have_no_tools_gets_one_line(chi, server):
-    server.pages["/props"] = json.loads((CASES / "wire/llama-cpp/props.json").read_text())
-    server.pages["/props"]["chat_template_caps"]["supports_tools"] = False
-    session = chi.new()
+def test_it_says_which_scaffold_and_why(chi, server):
+    session = chi.new(model="test:chat-1b")
     chi.say(session, "Hi")
     assert "on demand" not in chi.say(session, "/memory")
-    printed = chi.run("prompt").out
+    printed = chi.here("prompt", session).out
     assert (printed, printed.count("\n")) == (system_text(server.requests[0]) + "\n", 1)
+
+    why = "lean (auto: 1B parameters, by its name)"
+    assert f"scaffold: {why}" in chi.here("prompt", session, "--explain").out
+    assert why in chi.run("self", env={"CHI_DEFAULT_MODEL": "test:chat-1b"}).out
+    chosen = chi.new(model="test:chat-1b", scaffold="full")
+    assert "scaffold: full (this session)" in chi.here("prompt", chosen, "--explain").out
 
 
 def test_explain_accounts_for_every_character_and_note(chi, workspace):
@@ -72,7 +72,7 @@ def test_explain_accounts_for_every_character_and_note(chi, workspace):
     result = chi.run("prompt", "--mute", "model_notes_off", "--explain")
 
     _, sizes, notes, _ = result.out.split("\n\n")
-    *sections, total, _ = (int(line.split()[-2]) for line in sizes.split("\n")[1:])
+    *sections, total = (int(line.split()[-2]) for line in sizes.split("\n")[1:])
     assert sum(sections) + len(sections) - 1 == total == len(text)
     reasons = {line.split()[0]: " ".join(line.split()[1:]) for line in notes.split("\n")[1:]}
     assert reasons["project/model_notes_yes"] == "loaded, 4 characters matched 'mo*'"

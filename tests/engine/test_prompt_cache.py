@@ -25,11 +25,10 @@ def test_a_real_server_reuses_the_prompt(chi):
         _, next_turn = tokens(session, "Hello again")
         chi.kill(session)
         _, next_worker = tokens(session, "And again")
-        _, next_session = tokens(chi.new(), "Hello")
+        second_size, next_session = tokens(chi.new(), "What is two plus two?")
 
     assert "Project memories:" in chi.saved(session)["messages"][0]["content"]
     assert cold < 10
     # A template may write the last few tokens of a prompt differently once it has its reply.
     assert size - 10 < next_turn < next_worker
-    # This template puts the tools after the session's own lines, so those are read again.
-    assert size * 0.4 < next_session < size
+    assert second_size - next_session <= 30

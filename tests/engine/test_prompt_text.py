@@ -28,32 +28,28 @@ def test_the_order_of_sections(workspace, project):
         {"memories": ["system/one"]},
         memories=["one", "project/one"],
         plugin_sections=[Section("kit", "From a plugin")],
-        parent_id="parent",
     )
 
     assert [name for name, _ in prompt.sections] == [
-        *("base", "identity", "model notes (system)", "model notes (project)"),
-        *("preload system/one", "preload one", "AGENT.md", "memory indexes", "kit", "session"),
+        *("base", "identity", "model", "model notes (system)", "model notes (project)"),
+        *("preload system/one", "kit", "AGENT.md", "memory indexes", "preload one"),
     ]
-    assert (
-        "this memory is required by the user in the current context: memory name: one\n"
-        "Project one\nProject specific description:\nRules\nProject memories:\n"
-    ) in prompt.text
+    assert "Project specific description:\nRules\nProject memories:\n" in prompt.text
+    assert prompt.text.endswith("in the current context: memory name: one\nProject one")
     assert "Not the identity" not in prompt.text
-    assert prompt.text[prompt.stable_chars :].startswith("Model: this session runs on small-3b (")
-    assert prompt.text.endswith("Delegated by session: parent")
 
 
-def test_sessions_anywhere_in_a_project_share_all_but_the_last_section(workspace, project):
-    put(project, "a", "text")
-    (workspace / "AGENTS.md").write_text("Rules")
-    (workspace / "src").mkdir()
+def test_lean_keeps_what_the_user_wrote_and_names_no_path(workspace, project):
+    put(project, "model_notes_a", "models: *\nNote")
+    put(project, "model_notes_b", "models: *\nMuted")
+    put(project, "one", "Preloaded")
+    (workspace / "AGENT.md").write_text("Rules")
 
-    first, second = prompt_for(workspace), prompt_for(workspace / "src", session_id="other")
+    prompt = prompt_for(workspace, "m-1b", lean=True, memories=["one"], mutes=["model_notes_b"])
 
-    assert first.sections[:-1] == second.sections[:-1]
-    assert first.text[: first.stable_chars] == second.text[: second.stable_chars]
-    assert f"directory: {workspace}/src\nTop of this checkout: {workspace}\n" in second.text
+    names = [name for name, _ in prompt.sections]
+    assert names == ["base", "model notes (project)", "AGENT.md", "preload one"]
+    assert "Muted" not in prompt.text and "/" not in prompt.text and not prompt.takes_facts
 
 
 def test_which_instructions_are_read(workspace, project):
@@ -79,7 +75,7 @@ def test_a_mute_beats_identity_and_preloads_in_both_scopes(workspace, project):
     mutes = [" project/plan.md ,identity", "other", "O*"]
     prompt = prompt_for(workspace, memories=["plan"], mutes=mutes)
 
-    assert "plan" not in prompt.text.removesuffix(prompt.sections[-1].text)
+    assert "plan" not in prompt.text
     assert "identity" not in dict(prompt.sections)
     assert "- **Other**" in prompt.text
     assert launch_warnings(workspace, ["system/plan,nothing", "../x"], mutes) == [
@@ -96,7 +92,7 @@ def test_a_missing_preload_only_warns(workspace):
     assert prompt.warnings == ["config: memories: 'a' not found", "--memory 'b' not found"]
 
 
-def test_a_model_without_tools_gets_one_line_and_what_the_user_wrote_for_it(workspace, project):
+def test_a_session_without_tools_gets_one_line_and_what_the_user_wrote_for_it(workspace, project):
     (workspace / "AGENT.md").write_text("Rules")
     assert "\n" not in prompt_for(workspace, "chat-1b", tools=False).text
 

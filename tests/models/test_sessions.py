@@ -117,7 +117,7 @@ def test_images_by_flag_mention_and_read_are_stored_once(chi, server, workspace)
     assert [request.body.count(encoded) for request in server.requests] == [1, 2, 1]
 
 
-def test_a_model_without_vision_or_tools_says_so(chi, server, workspace):
+def test_a_model_without_vision_says_so_and_one_without_tools_gets_them(chi, server, workspace):
     Image.new("RGB", (4, 4)).save(workspace / "shot.png")
     caps = {"modalities": {"vision": False}, "chat_template_caps": {"supports_tools": False}}
     server.pages["/props"] = {"n_ctx": 4096, **caps}
@@ -125,9 +125,15 @@ def test_a_model_without_vision_or_tools_says_so(chi, server, workspace):
     refused = chi.run("send", "--new", "--wait", "--image", "shot.png", "-m", "look")
     assert (refused.code, "can't see images" in refused.err, server.requests) == (1, True, [])
 
-    assert "can only chat" in chi.run("-p", "hi", "--non-interactive").err
-    assert "tools" not in server.requests[0].json
-    assert len(server.requests[0].messages[0]["content"]) < 200
+    (workspace / "a.txt").write_text("alpha")
+    server.script = [
+        '{"name": "read", "arguments": {"path": "a.txt"}}',
+        '{"name": "answer", "arguments": {"text": "It says \\"alpha\\"."}}',
+    ]
+    done = chi.run("-p", "hi", "--non-interactive")
+    assert (done.out, done.err) == ('It says "alpha".\n', "")
+    assert not any("tools" in request.json for request in server.requests)
+    assert server.requests[1].last.startswith("Result: [read]\nalpha")
 
 
 @pytest.mark.real_model

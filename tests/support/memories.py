@@ -12,11 +12,9 @@ def put(scope, name, content):
     return path
 
 
-def prompt_for(cwd, model="mock", settings=None, session_id="id", **inputs):
+def prompt_for(cwd, model="mock", settings=None, **inputs):
     config = Config(settings)
-    return build_prompt(
-        PromptInputs(config, resolve_model(config, model), cwd, session_id, **inputs)
-    )
+    return build_prompt(PromptInputs(config, resolve_model(config, model), cwd, **inputs))
 
 
 def system_text(request):

@@ -6,6 +6,7 @@ An entry is a `Reply` or the text of one.
 
 import contextlib
 import json
+import re
 import socket
 import threading
 import time
@@ -48,9 +49,11 @@ class Request:
     def json(self):
         return json.loads(self.body)
 
-    @property
+    @cached_property
     def messages(self):
-        return self.json["messages"]
+        """Without the facts that go before the first message; `json` has them."""
+        facts = rb'(?<=")\[Session facts: (?:[^"\\]|\\[^n])*\]\\n\\n'
+        return json.loads(re.sub(facts, b"", self.body, count=1))["messages"]
 
     @property
     def last(self):

@@ -7,6 +7,7 @@ from chi.core.files import read_text
 from chi.engine.agent import Agent
 from chi.engine.commands import command
 from chi.engine.hooks import BeforeTurn, on
+from chi.engine.request import head_of
 from chi.engine.tool import Arguments, Tool, ToolContext, tool
 from chi.window.edits import FORGET, FORGET_TOOL
 from chi.window.strategy import current_settings
@@ -98,12 +99,13 @@ class HistoryControls:
 
     async def _measure(self) -> None:
         """Make the window as the next request would find it."""
-        window, info = self._window, await self._runtime.models.get().info()
+        window = self._window
         if self._runtime.turns.id is None:
             window.begin_turn()
         elif window.measured:
             return  # The running turn must find the view as it left it.
-        window.measure(self._agent.prompt.current(info).text, info)
+        head = await head_of(self._agent)
+        window.measure(head.text, head.info)
 
 
 def _ids_to_forget(arguments: Arguments) -> str:

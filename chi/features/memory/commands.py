@@ -88,6 +88,6 @@ def _state(memory: Memory, library: Library, prompt: Prompt) -> str:
         return "changed: /reload"
     if memory in prompt.loaded:
         return "in the prompt"
-    # A model that can only chat has no index, and no tool to read with.
+    # A short prompt has no index, and comes with no tool to read with.
     otherwise = "on demand" if prompt.index_sizes else "not loaded"
     return next((note.state for note in prompt.notes if note.memory == memory), otherwise)

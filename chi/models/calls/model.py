@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from chi.config import model_options
@@ -15,16 +15,17 @@ from chi.config.secrets import mask
 from chi.core.errors import ModelError
 from chi.core.events import Event, EventSink, Notice, TextDelta, TextDiscarded, ThinkingDelta
 from chi.core.files import to_json
+from chi.models.calls import spelled
 from chi.models.calls.exchange import Timeouts, exchange
 from chi.models.calls.retry import Gate
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import lookup
 from chi.models.catalog.entries import Facts
 from chi.models.embedded.files import needs_download
-from chi.models.faults import Fault, chat_only
+from chi.models.faults import Fault
 from chi.models.http.server import Server
 from chi.models.loose_json import parse
-from chi.models.types import ModelInfo, Reply, Request
+from chi.models.types import ModelInfo, Reply, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.call_pieces import with_unique_ids
 from chi.models.wire.encoding import Options
@@ -84,9 +85,7 @@ class ServedModel:
     async def complete(self, request: Request, emit: EventSink) -> Reply:
         if self.ref.name == TINY:
             await self._download(emit)
-        info = await self.info()
-        if not info.tools:
-            request = replace(request, tools=())
+        await self.info()
         try:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
@@ -133,22 +132,34 @@ class ServedModel:
     ) -> tuple[Reply, Options]:
         """Send, and send again without whatever optional part the server names in refusing."""
         api = _api(self.ref)
-        for _ in range(_MAX_ADJUSTMENTS):
+        for tries_left in reversed(range(_MAX_ADJUSTMENTS + 1)):
+            native = self._facts.tools is not False and "tools" not in options.refused
+            sent = spelled.as_sent(request, native=native)
             try:
-                return await self._send(api, request, options, emit), options
+                if sent is request:
+                    return await self._send(api, sent, request.tools, options, emit), options
+                reading = spelled.SpelledReply(emit)
+                reply = await self._send(api, sent, request.tools, options, reading.hear)
+                return reading.read(reply), options
             except Fault as fault:
-                if request.tools and re.search(r"not support (tools|function call)", fault.said):
-                    request = replace(request, tools=())
+                before = options
+                if sent.tools and re.search(r"not support (tools|function call)", fault.said):
                     options = options._replace(refused=options.refused | {"tools"})
-                elif (adjusted := _adjusted(api, request, options, fault)) != options:
-                    options = adjusted
                 else:
+                    options = _adjusted(api, sent, options, fault)
+                if options == before or not tries_left:
                     raise
-        return await self._send(api, request, options, emit), options
+        raise AssertionError("the last try returns or raises")
 
     async def _send(
-        self, api: wire.Api, request: Request, options: Options, emit: EventSink
+        self,
+        api: wire.Api,
+        request: Request,
+        tools: Sequence[ToolSpec],
+        options: Options,
+        emit: EventSink,
     ) -> Reply:
+        """`tools` are those that the reply may call."""
         config, body = self._config(), api.encode(request, options)
         headers = {"Session-Id": request.session_id} if request.session_id else {}
         first_token = model_options.first_token_timeout(config, self.ref)
@@ -162,7 +173,7 @@ class ServedModel:
 
         async def attempt() -> Reply:
             nonlocal shown
-            decoder, shown = api.decoder(request.tools, relay), False
+            decoder, shown = api.decoder(tools, relay), False
             try:
                 return await exchange(self._server, api.path, body, headers, decoder, timeouts)
             except Fault as fault:
@@ -191,8 +202,6 @@ class ServedModel:
         passing = {wire.SIGNED_THINKING, "tools", "vision"}
         lasting = sorted(r for r in self._refused - passing if not r.startswith(wire.ONE_SCHEMA))
         catalog_cache.learn(self.ref.host, self.ref.id, refused=lasting)
-        if "tools" in new:
-            self._say_once(emit, chat_only(self.ref))
         chosen = {*model_options.sampling(self.ref), "reasoning_effort", "thinking"}
         for name in sorted({refusal.partition("=")[0] for refusal in new} & chosen):
             self._say_once(emit, f"{self.ref.name} refuses `{name}`, so chi leaves it out")

@@ -73,11 +73,9 @@ def cache_mark(options: Options) -> dict[str, Any]:
 
 
 def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
-    """The system prompt, with a cache breakpoint after the part that sessions share."""
-    cut = request.stable_chars or len(request.system)
-    shared = {"type": "text", "text": request.system[:cut], **cache_mark(options)}
-    blocks = (shared, {"type": "text", "text": request.system[cut:]})
-    return [block for block in blocks if block["text"].strip()]
+    """The system prompt, which a project's sessions share, with a cache breakpoint after it."""
+    block = {"type": "text", "text": request.system, **cache_mark(options)}
+    return [block] if request.system.strip() else []
 
 
 def schema(request: Request, options: Options) -> Mapping[str, Any] | None:

@@ -20,7 +20,7 @@ class Team:
         self.parent = chi.new()
 
     def _reply(self, request):
-        name = request.messages[1]["content"].split("\n")[0]
+        name = request.messages[1]["content"].split("what is left.\n\n")[-1].split("\n")[0]
         self.heard[name] = request
         reply = self.scripts[name].pop(0)
         return reply(request) if callable(reply) else reply

@@ -77,7 +77,7 @@ def test_a_messages_request(server, monkeypatch):
     server.script = [HI]
     result = ChatMessage("tool", "", (PNG,), call_id=CALL.id)
     with Caller(server.url, ANTHROPIC | {"api_key_env": "MY_KEY"}) as model:
-        model.ask(HELLO, CALLING, result, HELLO, system="Shared. Mine.", stable_chars=7)
+        model.ask(HELLO, CALLING, result, HELLO, system="Shared.")
 
     (request,) = server.requests
     call_id = request.messages[1]["content"][0]["id"]
@@ -90,7 +90,7 @@ def test_a_messages_request(server, monkeypatch):
         "model": "mock",
         "stream": True,
         "max_tokens": 32000,
-        "system": [{"type": "text", "text": "Shared.", **MARK}, {"type": "text", "text": " Mine."}],
+        "system": [{"type": "text", "text": "Shared.", **MARK}],
         "tools": [{"name": "read", "description": "Read a file.", "input_schema": READ.parameters}],
         "messages": [
             {"role": "user", "content": [hello]},
@@ -281,12 +281,13 @@ def test_a_refused_schema_is_dropped_and_remembered(server, host, refusal, other
     assert sent == [True, False, False, others_are_sent]
 
 
-def test_a_server_that_refuses_tools_leaves_a_model_that_chats(server):
+def test_a_server_that_refuses_tools_gets_them_in_the_prompt(server):
     server.script = [refuse("library/mock does not support tools"), "ok"]
     with Caller(server.url) as model:
         assert (model.ask().text, model.info().tools) == ("ok", False)
 
-    assert "can only chat" in model.seen(Notice)[0].text
+    assert "response_format" in server.requests[1].json
+    assert "- answer(text)" in server.requests[1].messages[0]["content"]
     assert "tools" not in server.requests[1].json
 
 

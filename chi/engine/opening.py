@@ -1,0 +1,89 @@
+"""The facts of the moment, which go just before the first message's text.
+
+They are kept out of the system prompt, so that a server's cache of that serves every session.
+Once sent they are stored and never change, which keeps the cache of the conversation too.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from chi.core import paths
+from chi.core.messages import SYSTEM, Message
+from chi.core.text import one_line, plural, well_formed
+from chi.core.threads import in_thread
+from chi.models.types import ChatMessage
+from chi.runtime import Runtime
+from chi.workspace import process
+
+KEY = "opening"
+_GIT_SECONDS = 0.5
+
+
+class Opening:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._facts = runtime.session.record.kept(KEY)
+        self._joined: tuple[str, ChatMessage, ChatMessage] | None = None
+
+    async def facts(self) -> str:
+        """Until `keep`, they are found anew each time."""
+        cwd, kept = self._runtime.cwd, self._runtime.session.record.kept(KEY)
+        if kept.get("folder") == str(cwd) and isinstance(kept.get("text"), str):
+            self._facts = kept
+        else:
+            text = await in_thread(lambda: facts_of(cwd)) if paths.work_tree(cwd) else facts_of(cwd)
+            self._facts = {"text": text, "folder": str(cwd), "date": _today()}
+        return str(self._facts["text"])
+
+    def keep(self) -> None:
+        """Store the facts that are about to be sent, and say so if the date has moved on."""
+        session = self._runtime.session
+        if self._facts.get("date") != _today():
+            self._facts = {**self._facts, "date": _today()}
+            session.append(Message(SYSTEM, f"[Today is {_today()}.]", kind="context"))
+        if session.record.kept(KEY) != self._facts:
+            session.keep(KEY, self._facts)
+
+    def before(self, text: str, messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:
+        """The first message stays the same object while it can, so that it is encoded once."""
+        if not text:
+            return messages
+        first = messages[0]
+        if not (self._joined and self._joined[0] == text and self._joined[1] is first):
+            self._joined = text, first, replace(first, text=f"{text}\n\n{first.text}")
+        return [self._joined[2], *messages[1:]]
+
+
+def facts_of(cwd: Path) -> str:
+    """What changes least comes first. Every new project makes a server read the rest."""
+    system = os.uname().sysname.replace("Darwin", "macOS")
+    shell = os.path.basename(process.shell("")[0])
+    facts = f"{system}, {shell}. Today is {_today()}. Folder: {cwd}"
+    if top := paths.work_tree(cwd):
+        facts += f" (git{f' checkout at {top}' * (top != cwd)}{_git_state(cwd)})"
+    return well_formed(f"[Session facts: {facts}]")
+
+
+def _today() -> str:
+    return time.strftime("%Y-%m-%d")
+
+
+def _git_state(cwd: Path) -> str:
+    """Empty if git is missing, or the tree so large that the first answer would wait for it."""
+    from subprocess import DEVNULL, SubprocessError, check_output
+
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status"]
+    command += ["--porcelain", "--branch", "--no-ahead-behind", "--ignore-submodules"]
+    try:
+        said = check_output(command, cwd=cwd, stdin=DEVNULL, stderr=DEVNULL, timeout=_GIT_SECONDS)
+    except (OSError, SubprocessError):
+        return ""
+    head, *changes = os.fsdecode(said).splitlines()
+    branch = one_line(re.sub(r"^## (No commits yet on )?|\.\.\..*", "", head), 80)
+    return f", branch {branch}, " + (plural(len(changes), "changed file") if changes else "clean")

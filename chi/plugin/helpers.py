@@ -16,14 +16,17 @@ from chi.core.proxy import proxy_for
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
 from chi.core.threads import in_thread
 from chi.workspace.cloning import git_clone, without_login
+from chi.workspace.conversion.converter import Converter, is_document
 from chi.workspace.listing import list_files
 
 __all__ = [
+    "Converter",
     "decode_text",
     "describe",
     "git_clone",
     "html_text",
     "in_thread",
+    "is_document",
     "list_files",
     "locked",
     "make_dir",

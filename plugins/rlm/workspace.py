@@ -13,13 +13,13 @@ from pathlib import Path
 from chi.plugin.helpers import locked, make_dir
 
 _UNUSED_SECONDS = 30 * 86_400
-_INDEXES_KEPT = 32
+_INDEXES_KEPT, _SHELVES_KEPT = 32, 4
 
 
 class Workspace:
     def __init__(self, cache: Path) -> None:
         self.indexes = cache / "index-1"
-        self.documents = cache / "documents"
+        self.shelves = cache / "packs-1"
         runs = make_dir(cache / "runs").resolve()
         with locked(runs):
             for folder in runs.iterdir():
@@ -35,7 +35,7 @@ class Workspace:
         _remove(self.root)
         os.close(self._claim)
         _prune(self.indexes, _INDEXES_KEPT)
-        _prune(self.documents)
+        _prune(self.shelves, _SHELVES_KEPT)
 
 
 def _remove_if_abandoned(folder: Path) -> None:
@@ -59,9 +59,9 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _prune(cache: Path, keep: int | None = None) -> None:
+def _prune(cache: Path, keep: int) -> None:
     with suppress(OSError):
         newest_first = sorted(((f.stat().st_mtime, f) for f in cache.iterdir()), reverse=True)
         for rank, (used, file) in enumerate(newest_first):
-            if time.time() - used > _UNUSED_SECONDS or (keep is not None and rank >= keep):
+            if time.time() - used > _UNUSED_SECONDS or rank >= keep:
                 file.unlink()

@@ -13,6 +13,7 @@ from chi.core.preview import FRAME_CHARS, cut_note, preview
 from chi.core.text import plural
 from chi.engine.tool import ToolResult
 from chi.sessions.images import is_image, store_image
+from chi.workspace.conversion.converter import Converter, is_document
 from chi.workspace.disk import locate, not_found, regular_file
 from chi.workspace.document import keeping_invalid, visible
 
@@ -49,9 +50,11 @@ class Reader:
     @property
     def is_quick(self) -> bool:
         """Reading it takes less than starting a thread. Size 0 may be a kernel file that blocks."""
-        return 0 < self._size <= _QUICK_BYTES
+        return 0 < self._size <= _QUICK_BYTES and not is_document(self._path)
 
     def read(self, start: int | None, end: int | None) -> ToolResult:
+        if is_document(self._path):
+            return self._part(self._converted(), start, end)
         try:
             with self._path.open("rb") as file:
                 head = file.read(SAMPLE_BYTES)
@@ -61,13 +64,25 @@ class Reader:
                     raise self._binary()
                 file.seek(0)
                 with io.TextIOWrapper(file, codec, keeping_invalid(codec), newline="\n") as text:
-                    if start is None and end is None:
-                        return self._whole(text)
-                    return self._lines(text, *line_range(start, end))
+                    return self._part(text, start, end)
         except UnicodeDecodeError:
             raise self._binary() from None
         except OSError as error:
             raise ToolError(f"could not read {self._name}: {error.strerror or error}") from error
+
+    def _part(self, text: IO[str], start: int | None, end: int | None) -> ToolResult:
+        if start is None and end is None:
+            return self._whole(text)
+        return self._lines(text, *line_range(start, end))
+
+    def _converted(self) -> IO[str]:
+        try:
+            with Converter() as converter:
+                text = converter.convert(self._path).annotated
+        except ChiError as error:
+            raise ToolError(f"could not read {self._name}: {error}") from error
+        self._size = len(text.encode())
+        return io.StringIO(text, newline="\n")
 
     def _binary(self) -> ToolError:
         return ToolError(

@@ -20,6 +20,7 @@ from ..workspace import Workspace
 from .index import Index
 from .packs import Change, Entry, Snapshot, writing
 from .secrets import is_secret
+from .shelf import Shelf
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
@@ -56,6 +57,12 @@ class Library:
             for path, packed in source.files.items()
             if isinstance(packed.result, str) and path not in self.snapshot.entries
         }
+
+    @property
+    def gaps(self) -> dict[str, str]:
+        """What the files that were read in part have, and their texts lack."""
+        sources = self._sources.values()
+        return {path: file.gaps for one in sources for path, file in one.files.items() if file.gaps}
 
     @property
     def skipped_digest(self) -> str:
@@ -124,9 +131,10 @@ class Library:
             "chars": sum(entry.chars for entry in entries.values()),
             "context_len": len(self.snapshot.entries),
             "already_loaded": bool(entries) and entries.keys() <= before.keys(),
-            "documents": sum(file.document for file in files.values()),
+            "documents": sum(files[path].document for path in entries),
             "converted": sum(file.converted for file in files.values()),
             "skipped": skips[:_SKIPS_REPORTED],
+            "gaps": {p: f.gaps for p, f in files.items() if f.gaps},
         }
 
     async def refresh(self) -> Change:
@@ -152,7 +160,9 @@ class Library:
         if not is_url(located):
             if not os.path.exists(located):
                 raise UsageError(f"there is no file or folder {located}")
-            return await self._scanned(located, self._prefix(located))
+            prefix, workspace = self._prefix(located), self._workspace
+            shelf = Shelf(workspace.shelves, workspace.packs, located, prefix)
+            return await self._scanned(located, prefix, shelf)
         if not located.startswith(("https://", "git@")):
             raise ChiError("a URL must name a git repository and start with https:// or git@")
         folder = Path(tempfile.mkdtemp(dir=self._workspace.root)).resolve()
@@ -162,9 +172,8 @@ class Library:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def _scanned(self, root: str, prefix: str) -> Source:
-        workspace = self._workspace
-        source = Source(root, prefix, workspace.packs, workspace.documents, self._unlisted)
+    async def _scanned(self, root: str, prefix: str, shelf: Shelf | None = None) -> Source:
+        source = Source(root, prefix, self._workspace.packs, shelf, self._unlisted)
         await in_thread(source.scan)
         if isinstance(reason := getattr(source.files.get(prefix), "result", None), str):
             raise ChiError(f"{root} can't be read: {reason}")

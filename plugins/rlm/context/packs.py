@@ -11,7 +11,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -47,6 +47,7 @@ class PackWriter:
     def __init__(self, pack: Pack, file: IO[bytes]) -> None:
         self._pack = pack
         self._file = file
+        self._sources: dict[Pack, int] = {}
 
     def add(self, blocks: Iterable[str]) -> Entry:
         offset, chars, digest = self._file.tell(), 0, hashlib.sha256()
@@ -57,6 +58,24 @@ class PackWriter:
             chars += len(block)
         return Entry(self._pack, offset, self._file.tell() - offset, chars, digest.hexdigest())
 
+    def copy(self, entry: Entry) -> Entry:
+        if entry.pack not in self._sources:
+            self._sources[entry.pack] = os.open(entry.pack.path, os.O_RDONLY)
+        offset = self._file.tell()
+        self._file.write(os.pread(self._sources[entry.pack], entry.size, entry.offset))
+        return Entry(self._pack, offset, *entry[2:])
+
+    def seal(self, table: bytes) -> str:
+        """End the pack with `table` and its offset, durably. Returns its path."""
+        self._file.writelines([table, self._file.tell().to_bytes(8)])
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        return self._pack.path
+
+    def close(self) -> None:
+        for descriptor in self._sources.values():
+            os.close(descriptor)
+
 
 @contextmanager
 def writing(folder: Path) -> Iterator[PackWriter]:
@@ -64,8 +83,8 @@ def writing(folder: Path) -> Iterator[PackWriter]:
     descriptor, path = tempfile.mkstemp(".pack", dir=folder)
     pack = Pack(path)
     try:
-        with open(descriptor, "wb") as file:
-            yield PackWriter(pack, file)
+        with open(descriptor, "wb") as file, closing(PackWriter(pack, file)) as writer:
+            yield writer
     except BaseException:
         pack.delete()
         raise

@@ -9,18 +9,27 @@ import stat
 from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from chi.plugin import ChiError
-from chi.plugin.helpers import list_files, text_encoding, well_formed
+from chi.plugin.helpers import (
+    Converter,
+    is_document,
+    list_files,
+    plural,
+    text_encoding,
+    well_formed,
+)
 
 from ..threads import Check
-from .documents import LARGEST_DOCUMENT, convert, is_document
-from .packs import Entry, PackWriter, writing
+from .packs import PackWriter, writing
 from .secrets import is_secret
+from .shelf import Packed, Shelf
 
 LARGEST_WALKED = 1 << 20
 LARGEST_NAMED = 1 << 30
+# A large table in a folder is data, where a large file of another kind is mostly generated.
+_LARGEST_TABLE = 64 << 20
 _LARGEST_FOLDER = 2 << 30
 _MOST_FILES = 200_000
 _BLOCK_BYTES = 1 << 20
@@ -29,15 +38,6 @@ _BUILT = ("build", "coverage", "dist", "target", "vendor")
 
 class SkippedError(ChiError):
     """Why a file is left out."""
-
-
-class Packed(NamedTuple):
-    # Whatever changes when the file does.
-    stamp: tuple[int, ...]
-    # The text, or the reason why there is none.
-    result: Entry | str
-    document: bool = False
-    converted: bool = False
 
 
 def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
@@ -58,7 +58,7 @@ def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
 
 class Source:
     def __init__(
-        self, root: str, prefix: str, packs: Path, documents: Path, unlisted: Container[str]
+        self, root: str, prefix: str, packs: Path, shelf: Shelf | None, unlisted: Container[str]
     ) -> None:
         """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
         self.root = root
@@ -66,26 +66,38 @@ class Source:
         self.files: dict[str, Packed] = {}
         self._named = not os.path.isdir(root)
         self._packs = packs
-        self._documents = documents
+        self._shelf = None if self._named else shelf
         self._unlisted = () if self._named else unlisted
 
     def scan(self, check: Check) -> None:
         """Bring `files` up to date. If this fails, they stay as they were."""
-        found = self._stat_files(check)
+        # Only the first scan uses the shelf: later ones follow edits, and must be quick.
+        shelf = self._shelf
+        known = shelf.take() if shelf else self.files
+        files = self._updated(known, check)
+        if shelf and not _same(known, files):
+            files = shelf.keep(files, check)
+        self.files, self._shelf = files, None
+
+    def _updated(self, known: dict[str, Packed], check: Check) -> dict[str, Packed]:
         files: dict[str, Packed] = {}
         with ExitStack() as stack:
-            writer = None
-            for name, (path, status) in found.items():
+            writer, converter = None, stack.enter_context(Converter())
+            for name, (path, status) in self._stat_files(check).items():
                 stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-                packed = self.files.get(name)
+                packed = known.get(name)
                 if packed is None or packed.stamp != stamp:
                     writer = writer or stack.enter_context(writing(self._packs))
                     try:
-                        packed = Packed(stamp, *self._pack(path, status, writer, check))
+                        real = self._vetted(path, status)
+                        if is_document(real):
+                            packed = _document(real, stamp, converter, writer, check)
+                        else:
+                            packed = self._text(real, stamp, writer, check)
                     except SkippedError as reason:
                         packed = Packed(stamp, str(reason))
                 files[name] = packed
-        self.files = files
+        return files
 
     def _stat_files(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
         if not os.path.exists(self.root):
@@ -120,27 +132,24 @@ class Source:
             "or takes too long to list; name the folders that matter"
         )
 
-    def _pack(
-        self, path: str, status: os.stat_result, writer: PackWriter, check: Check
-    ) -> tuple[Entry, bool, bool]:
-        real = self._vetted(path, status)
-        if is_document(real) and status.st_size <= LARGEST_DOCUMENT:
-            try:
-                text, converted = convert(real, status, self._documents)
-            except ChiError as error:
-                raise SkippedError(str(error)) from error
-            return writer.add([text]), True, converted
-        # A table too large to convert is still good text.
-        if is_document(real) and not real.lower().endswith(".csv"):
-            raise SkippedError(_too_large(LARGEST_DOCUMENT))
-        if status.st_size > (largest := LARGEST_NAMED if self._named else LARGEST_WALKED):
+    def _text(self, real: str, stamp: tuple[int, ...], writer: PackWriter, check: Check) -> Packed:
+        walked = _LARGEST_TABLE if real.lower().endswith((".csv", ".tsv")) else LARGEST_WALKED
+        if stamp[0] > (largest := LARGEST_NAMED if self._named else walked):
             raise SkippedError(_too_large(largest))
         try:
             descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError as error:
             raise SkippedError(f"unreadable: {error.strerror}") from error
+        lost = 0
+
+        def counted(block: str) -> str:
+            nonlocal lost
+            lost += block.count("\ufffd")
+            return block
+
         with open(descriptor, "rb") as file:
-            return writer.add(text_blocks(file, check)), False, False
+            entry = writer.add(map(counted, text_blocks(file, check)))
+        return Packed(stamp, entry, plural(lost, "damaged character") if lost else "")
 
     def _vetted(self, path: str, status: os.stat_result) -> str:
         """The real path of a regular file that may be read."""
@@ -154,6 +163,20 @@ class Source:
         if not stat.S_ISREG(status.st_mode):
             raise SkippedError("not a regular file")
         return real
+
+
+def _document(
+    real: str, stamp: tuple[int, ...], converter: Converter, writer: PackWriter, check: Check
+) -> Packed:
+    try:
+        text, gaps, cached = converter.convert(Path(real), check)
+    except ChiError as error:
+        return Packed(stamp, str(error), document=True)
+    return Packed(stamp, writer.add([text]), "; ".join(gaps), document=True, converted=not cached)
+
+
+def _same(known: dict[str, Packed], files: dict[str, Packed]) -> bool:
+    return known == {name: packed for name, packed in files.items() if packed.is_settled}
 
 
 def _too_large(limit: int) -> str:

@@ -4,15 +4,14 @@ import os
 import shutil
 import stat
 import subprocess
-import sys
-import zipfile
 
 import pytest
 
 from chi.plugin import ChiError
-from plugins.rlm.context import source
+from plugins.rlm.context import shelf, source
 from plugins.rlm.context.packs import writing
 from plugins.rlm.workspace import Workspace
+from tests.support.documents import docx, paragraph, pdf
 from tests.support.rlm import write
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -119,38 +118,9 @@ def test_line_ends_and_characters_survive_the_edges_of_blocks(rlm, workspace):
     ).replace("\r", "\n")
 
 
-def make_documents(folder):
-    docx, openpyxl, pptx, pypdf = map(pytest.importorskip, ("docx", "openpyxl", "pptx", "pypdf"))
-    letter = docx.Document()
-    letter.add_heading("Terms", 2)
-    letter.add_paragraph("Pay in May.")
-    letter.save(folder / "letter.DOCX")
-    book = openpyxl.Workbook()
-    book.active.append(["item", "price"])
-    book.active.append(["tea", 3])
-    book.save(folder / "book.xlsx")
-    deck = pptx.Presentation()
-    deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "Roadmap"
-    deck.save(folder / "deck.pptx")
-    name, table = pypdf.generic.NameObject, pypdf.generic.DictionaryObject
-    paper, stream = pypdf.PdfWriter(), pypdf.generic.ContentStream(None, None)
-    page = paper.add_blank_page(200, 200)
-    font = table({name("/Subtype"): name("/Type1"), name("/BaseFont"): name("/Helvetica")})
-    page[name("/Resources")] = table({name("/Font"): table({name("/F1"): font})})
-    stream.set_data(b"BT /F1 12 Tf 10 100 Td (Findings) Tj ET")
-    page.replace_contents(stream)
-    paper.write(folder / "paper.pdf")
-    with zipfile.ZipFile(folder / "novel.epub", "w") as novel:
-        novel.writestr("META-INF/container.xml", '<c><rootfile full-path="o/p.opf"/></c>')
-        novel.writestr("o/p.opf", '<p><item id="a" href="a%20b.xhtml"/><itemref idref="a"/></p>')
-        chapter = "<html><head><title/></head><body><h1>One</h1><p>It <b>began</b>.</p></body>"
-        novel.writestr("o/a b.xhtml", chapter)
-    write(folder, {"memo.rtf": r"{\rtf1 Hello \b there}", "broken.docx": "not a zip"})
-    write(folder, {"sheet.csv": '\ufeffname;note\r\nAda;"a|b\r\nc"\r\n'})
-
-
-def test_documents_become_markdown_once(rlm, workspace):
-    make_documents(workspace)
+def test_documents_are_converted_once_and_their_gaps_are_reported(rlm, workspace):
+    write(workspace, {"letter.DOCX": docx(paragraph("Pay in May.")), "broken.docx": "not a zip"})
+    write(workspace, {"paper.pdf": pdf("Findings", "")})
 
     def pack():
         library = rlm.library()
@@ -158,27 +128,56 @@ def test_documents_become_markdown_once(rlm, workspace):
 
     library, report = pack()
 
-    assert texts(library) == {
-        "book.xlsx": "## Sheet\n\n| item | price |\n| --- | --- |\n| tea | 3 |",
-        "deck.pptx": "## Slide 1\n\nRoadmap",
-        "letter.DOCX": "## Terms\n\nPay in May.",
-        "memo.rtf": "Hello there",
-        "novel.epub": "# One\n\nIt began.",
-        "paper.pdf": "## Page 1\n\nFindings",
-        "sheet.csv": "| name | note |\n| --- | --- |\n| Ada | a\\|b c |",
-    }
-    assert (report["documents"], report["converted"]) == (7, 7)
+    assert texts(library) == {"letter.DOCX": "Pay in May.", "paper.pdf": "## Page 1\n\nFindings"}
+    assert (report["documents"], report["converted"]) == (2, 2)
     assert report["skipped"][0]["reason"].startswith("could not be converted")
-    write(workspace, {"sheet.csv": "a,b\n"})
+    assert report["gaps"] == {"paper.pdf": "1 page with no text, perhaps scanned: 2"}
+    write(workspace, {"paper.pdf": pdf("Other findings")})
     assert pack()[1]["converted"] == 1
 
 
-def test_a_missing_extra_is_named(rlm, workspace, monkeypatch):
-    write(workspace, {"a.pdf": "%PDF"})
-    monkeypatch.setitem(sys.modules, "pypdf", None)
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("Prices, March\r\nname;price\r\nAnna;12,50\r\n", "utf-8-sig"),
+        ('sep=|\na|"never closed\nb|2\n', "utf-16"),
+        ("Name;Straße\nJürgen Müller;Große Straße 5\nRené;Rue de l'Église\n", "cp1252"),
+        ("имя;город\nАнна Петрова;Москва\nИван Сидоров;Новосибирск\n", "cp1251"),
+        ("名前,住所\n田中さん,東京都の新宿区\n", "cp932"),
+    ],
+)
+def test_a_table_is_read_as_it_was_saved(rlm, workspace, text, codec):
+    write(workspace, {"table.csv": text.encode(codec)})
 
-    with pytest.raises(ChiError, match=r'pip install "\.\[documents\]"'):
-        rlm.library("a.pdf")
+    assert texts(rlm.library(".")) == {"table.csv": text.replace("\r", "")}
+
+
+def test_a_large_table_in_a_folder_is_read_and_its_damage_is_named(rlm, workspace):
+    write(workspace, {"big.csv": b"a,b\n" * 300_000 + b"caf\xe9,1\n"})
+
+    assert rlm.library(".").gaps == {"big.csv": "1 damaged character"}
+
+
+def test_a_second_run_reads_only_what_changed_and_keeps_no_stale_text(
+    rlm, workspace, home, monkeypatch
+):
+    monkeypatch.setattr(shelf, "_WORTH_KEEPING", 2)
+    write(workspace, {"a": "first", "b": "old words", "c": "to be deleted", "d": b"\0\1\2" * 9})
+    rlm.library(".")
+    read, blocks = [], source.text_blocks
+    monkeypatch.setattr(source, "text_blocks", lambda *args: read.append(1) or blocks(*args))
+    (kept,) = home.glob(".cache/samagotchi/plugins/rlm/packs-1/*")
+
+    assert rlm.library(".").skipped == {"d": "binary"} and not read
+    assert rlm("print(context[0]['content'])").startswith("first")
+    write(workspace, {"b": "new words!"})
+    (workspace / "c").unlink()
+    assert texts(rlm.library(".")) == {"a": "first", "b": "new words!"} and len(read) == 1
+    assert b"old words" not in kept.read_bytes() and b"deleted" not in kept.read_bytes()
+    for damage in (b"", b"x" * 99, kept.read_bytes()[:-20]):
+        kept.unlink()
+        kept.write_bytes(damage)
+        assert texts(rlm.library(".")) == {"a": "first", "b": "new words!"}
 
 
 def test_an_edit_reaches_exactly_its_own_file(rlm, workspace):

@@ -4,6 +4,7 @@ import stat
 from PIL import Image
 
 from chi.core.events import ToolFinished
+from tests.support.documents import pdf
 
 
 def test_read_whole_files_and_ranges(agent, workspace):
@@ -107,3 +108,14 @@ def test_a_masked_key_is_not_written_over_the_real_one(agent, workspace, monkeyp
 
     assert "stands for a key" in agent.use("write", path=".env", content=seen + "B=2\n")
     assert (workspace / ".env").read_text() == "KEY=sk-not-a-real-key\n"
+
+
+def test_read_gives_a_document_as_text_and_names_its_gaps(agent, workspace):
+    (workspace / "paper.pdf").write_bytes(pdf("Findings", ""))
+    (workspace / "scan.pdf").write_bytes(pdf(""))
+
+    assert agent.use("read", path="paper.pdf") == (
+        "## Page 1\n\nFindings\n\n[Not read: 1 page with no text, perhaps scanned: 2]"
+    )
+    assert agent.use("read", path="paper.pdf", start_line=3, end_line=3) == "Findings\n"
+    assert agent.use("read", path="scan.pdf").endswith("it has no text; a scan needs OCR first")

@@ -1,0 +1,1 @@
+"""PDF, Office, EPUB and RTF files as Markdown."""

@@ -1,0 +1,120 @@
+"""Documents are converted in a process of their own, under limits, and only once."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from chi.core import paths
+from chi.core.errors import ChiError
+from chi.core.files import read_json_object, storing, to_json, write_atomic
+
+LARGEST_DOCUMENT = 64 << 20
+_SUFFIXES = (".docm", ".docx", ".epub", ".pdf", ".pptm", ".pptx", ".rtf", ".xlsm", ".xlsx")
+# Raise it when a converter's output changes.
+_VERSION = 1
+_MEMORY_BYTES = 2 << 30
+_UNUSED_SECONDS = 30 * 86_400
+_CHECK_SECONDS = 0.1
+
+
+class Converted(NamedTuple):
+    text: str
+    # What the document has and the text lacks, such as `2 pictures`.
+    gaps: tuple[str, ...]
+    cached: bool
+
+    @property
+    def annotated(self) -> str:
+        """The text, for a reader who has no other way to learn of its gaps."""
+        return self.text + f"\n\n[Not read: {'; '.join(self.gaps)}]" * bool(self.gaps)
+
+
+def is_document(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(_SUFFIXES)
+
+
+class Converter:
+    """Blocking. One process serves all the documents of a `with` block."""
+
+    def __init__(self, seconds: float = 120) -> None:
+        """`seconds` is the CPU time that one document may take."""
+        self._seconds = seconds
+        self._cache = paths.cache_dir() / "documents"
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._stop()
+            self._prune()
+
+    def convert(self, path: Path, check: Callable[[], None] = lambda: None) -> Converted:
+        """Or a `ChiError` that says why not. `check` is called while it waits, and may raise."""
+        with storing(path, "read"):
+            status = path.stat()
+        if status.st_size > LARGEST_DOCUMENT:
+            raise ChiError(f"larger than {LARGEST_DOCUMENT >> 20} MiB")
+        stamp = [_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        kept = self._cache / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}.json"
+        result = read_json_object(kept)
+        cached = result.get("stamp") == stamp and result.get("gave_up", 1e9) >= self._seconds
+        if not cached:
+            result = {**self._ask(path, check), "stamp": stamp}
+            if not result.get("passing"):
+                with suppress(ChiError):
+                    write_atomic(kept, to_json(result), sync=False)
+        if "error" in result:
+            raise ChiError(result["error"])
+        return Converted(result["text"], tuple(result["gaps"]), cached)
+
+    def _ask(self, path: Path, check: Callable[[], None]) -> dict[str, Any]:
+        process = self._process = self._process or self._start()
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), json.dumps(os.path.abspath(path)).encode() + b"\n")
+        while not select.select([process.stdout], [], [], _CHECK_SECONDS)[0]:
+            check()
+        if (line := process.stdout.readline()).endswith(b"\n"):
+            return dict(json.loads(line))
+        code = process.wait()
+        self._stop()
+        if code == -signal.SIGPROF:
+            problem = f"converting it takes more than {self._seconds:g} s"
+            return {"error": problem, "gave_up": self._seconds}
+        return {"error": "its converter crashed, or ran out of memory", "passing": True}
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        # -P: a module in the user's folder must not stand in for a library.
+        command = [sys.executable, "-P", "-m", "chi.workspace.conversion.process"]
+        return subprocess.Popen(
+            [*command, str(self._seconds), str(_MEMORY_BYTES)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            with process:
+                process.kill()
+
+    def _prune(self) -> None:
+        with suppress(OSError):
+            for file in self._cache.iterdir():
+                if time.time() - file.stat().st_mtime > _UNUSED_SECONDS:
+                    file.unlink()

@@ -1,0 +1,196 @@
+"""Each format as pieces of Markdown, and as gaps where something could not be read."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from xml.etree.ElementTree import tostring
+
+from chi.core.errors import ChiError
+from chi.core.files import decode_text
+from chi.core.html_text import html_text
+from chi.core.text import one_line, plural
+from chi.workspace.conversion.package import Package, link_of, resolved, text_of
+
+_PAGES_NAMED = 12
+
+
+class Gap(NamedTuple):
+    what: str
+
+
+Pieces = Iterator[str | Gap]
+
+
+def pieces_of(path: Path) -> Pieces:
+    return _FORMATS[path.name.rpartition(".")[2].lower()](path.read_bytes())
+
+
+def _markdown(data: bytes, kind: Literal["docx", "pptx", "rtf", "xlsx"]) -> str:
+    import anydoc
+
+    # Its other choice for `ocr` uploads the file.
+    return anydoc.to_markdown_bytes(data, kind, ocr="reject")
+
+
+def _labelled(label: str, texts: Iterable[str]) -> Pieces:
+    return (f"{label}: {text}" for text in dict.fromkeys(texts) if text)
+
+
+def _comments(package: Package, part: str) -> Pieces:
+    for comments in package.related(part, "comments").values():
+        for node in package.xml(comments).iter():
+            if node.tag.endswith(("}comment", "}cm")):
+                cell = f" on {node.get('ref')}" if node.get("ref") else ""
+                yield from _labelled(f"Comment{cell}", [text_of(node)])
+
+
+def _unreadable_parts(package: Package) -> Pieces:
+    if pictures := package.count("media"):
+        yield Gap(plural(pictures, "picture"))
+    # A chart keeps a workbook of its own, whose numbers are read from the chart.
+    parts = [name for name in package.namelist() if name.endswith(".xml") and "chart" not in name]
+    kinds = ("oleObject", "package", "aFChunk")
+    if embedded := sum(len(package.related(part, *kinds)) for part in parts):
+        yield Gap(plural(embedded, "embedded file"))
+
+
+def _docx(data: bytes) -> Pieces:
+    package = Package(data)
+    yield _markdown(data, "docx")
+    for margin in ("header", "footer"):
+        parts = package.related(package.main, margin).values()
+        yield from _labelled(margin.title(), (text_of(package.xml(part)) for part in parts))
+    yield from _comments(package, package.main)
+    yield from _unreadable_parts(package)
+
+
+def _pptx(data: bytes) -> Pieces:
+    """anydoc doesn't say where a slide ends, so it is given one slide at a time."""
+    package, rest = Package(data), io.BytesIO()
+    main = package.main
+    with zipfile.ZipFile(rest, "w") as copy:
+        for name in set(package.namelist()) - {main}:
+            copy.writestr(name, b"" if "/media/" in name else package.read(name))
+    deck, parts = package.xml(main), package.related(main, "slide")
+    for order in deck.findall("{*}sldIdLst"):
+        for number, slide in enumerate(list(order), 1):
+            order[:], alone = [slide], io.BytesIO(rest.getvalue())
+            with zipfile.ZipFile(alone, "a") as copy:
+                copy.writestr(main, tostring(deck))
+            yield f"## Slide {number}"
+            yield _markdown(alone.getvalue(), "pptx")
+            yield from _comments(package, parts[link_of(slide)])
+    yield from _unreadable_parts(package)
+
+
+def _xlsx(data: bytes) -> Pieces:
+    package = Package(data)
+    book, parts = package.xml(package.main), package.related(package.main, "worksheet")
+    sheets = {s.attrib["name"]: parts.get(link_of(s)) for s in book.findall(".//{*}sheet")}
+    # openpyxl finds no sheets in a Strict file.
+    if is_strict := "purl.oclc.org" in book.tag:
+        yield _markdown(data, "xlsx")
+    values, formulas = (None if is_strict else _workbook(data, kept) for kept in (True, False))
+    for name, part in sheets.items():
+        if part is None:
+            continue
+        if values and formulas:
+            rows = _rows(values[name])
+            if re.search(rb"<(?:\w+:)?f[ >]", package.read(part)):
+                rows = map(_or_formulas, rows, _rows(formulas[name]))
+            yield f"## {name}\n\n{_table(rows)}"
+        yield from _comments(package, part)
+        drawings = package.related(part, "drawing").values()
+        yield from _labelled("Text box", (text_of(package.xml(drawing)) for drawing in drawings))
+    yield from _unreadable_parts(package)
+
+
+def _workbook(data: bytes, stored_values: bool) -> Any:
+    from openpyxl import load_workbook
+
+    return load_workbook(io.BytesIO(data), read_only=True, data_only=stored_values)
+
+
+def _rows(sheet: Any) -> Iterable[Sequence[Any]]:
+    # Some programs write a size that is too small.
+    sheet.reset_dimensions()
+    rows: Iterable[Sequence[Any]] = sheet.iter_rows(values_only=True)
+    return rows
+
+
+def _or_formulas(values: Sequence[Any], formulas: Sequence[Any]) -> list[Any]:
+    """A workbook that no spreadsheet has opened stores no results."""
+    pairs = zip(values, formulas, strict=True)
+    return [getattr(cell, "text", cell) if value is None else value for value, cell in pairs]
+
+
+def _table(rows: Iterable[Sequence[Any]]) -> str:
+    lines: list[str] = []
+    for row in rows:
+        cells = ["" if cell is None else one_line(str(cell)).replace("|", "\\|") for cell in row]
+        if any(cells):
+            lines.append(f"| {' | '.join(cells)} |")
+            if len(lines) == 1:
+                lines.append("|" + " --- |" * len(cells))
+    return "\n".join(lines)
+
+
+def _pdf(data: bytes) -> Pieces:
+    from pypdf import PdfReader
+
+    reader = PdfReader(io.BytesIO(data))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise ChiError("it has a password; save it again without")
+    blank = []
+    for number, page in enumerate(reader.pages, 1):
+        notes = [note.get_object() for note in page.annotations or ()]
+        comments = [str(note["/Contents"]) for note in notes if note and "/Contents" in note]
+        if not (text := page.extract_text()).strip():
+            blank.append(str(number))
+        if text.strip() or comments:
+            yield f"## Page {number}\n\n{text}"
+            yield from _labelled("Comment", comments)
+    fields = [(name, field.value) for name, field in (reader.get_fields() or {}).items()]
+    yield "\n".join(f"{name}: {value}" for name, value in fields if isinstance(value, str))
+    if len(blank) == len(reader.pages):
+        raise ChiError("it has no text; a scan needs OCR first")
+    if blank:
+        pages = ", ".join(blank[:_PAGES_NAMED]) + ", …" * (len(blank) > _PAGES_NAMED)
+        yield Gap(f"{plural(len(blank), 'page')} with no text, perhaps scanned: {pages}")
+
+
+def _epub(data: bytes) -> Pieces:
+    book = Package(data)
+    index = book.xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
+    contents = book.xml(index)
+    files = {item.get("id"): item.attrib["href"] for item in contents.findall(".//{*}item")}
+    for chapter in contents.findall(".//{*}itemref"):
+        name = resolved(posixpath.dirname(index), files[chapter.get("idref")])
+        markup = decode_text(book.read(name))
+        # XHTML may close a title or a script in its opening tag, which HTML would read on past.
+        body = markup[max(0, markup.find("<body")) :]
+        yield from html_text(body, mark_headings=True).split("\n")
+
+
+def _rtf(data: bytes) -> Pieces:
+    yield _markdown(data, "rtf")
+    groups = {"headers": rb"header[lrf]?", "footers": rb"footer[lrf]?", "comments": rb"annotation"}
+    for what, word in {**groups, "pictures": rb"pict"}.items():
+        if re.search(rb"\\%b(?![a-z])" % word, data):
+            yield Gap(f"its {what}")
+
+
+_FORMATS: dict[str, Callable[[bytes], Pieces]] = {
+    **dict.fromkeys(("docx", "docm"), _docx),
+    **dict.fromkeys(("pptx", "pptm"), _pptx),
+    **dict.fromkeys(("xlsx", "xlsm"), _xlsx),
+    "pdf": _pdf,
+    "epub": _epub,
+    "rtf": _rtf,
+}

@@ -1,0 +1,89 @@
+"""A large folder's pack, kept between runs so that only what has changed is read again.
+
+A kept pack is the texts, then a JSON table of the files, then the table's offset in 8 bytes.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.plugin import ChiError
+from chi.plugin.helpers import make_dir
+
+from ..threads import Check
+from .packs import Entry, Pack, writing
+
+# Fewer files are read again in no time.
+_WORTH_KEEPING = 500
+
+
+class Packed(NamedTuple):
+    # Whatever changes when the file does.
+    stamp: tuple[int, ...]
+    # The text, or the reason why there is none.
+    result: Entry | str
+    # What the file has and its text lacks.
+    gaps: str = ""
+    document: bool = False
+    converted: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        """A document that failed is not: its converter may be installed by the next run."""
+        return not self.document or isinstance(self.result, Entry)
+
+
+class Shelf:
+    """Blocking. Trouble with it only costs time."""
+
+    def __init__(self, kept: Path, packs: Path, root: str, prefix: str) -> None:
+        self._path = kept / hashlib.sha256(os.fsencode(f"{root}\0{prefix}")).hexdigest()[:24]
+        self._packs = packs
+
+    def take(self) -> dict[str, Packed]:
+        """The files as they last were. The pack is linked to where a sandbox may read it."""
+        pack = Pack(str(self._packs / f"{os.urandom(8).hex()}.pack"))
+        try:
+            os.link(self._path, pack.path)
+            os.utime(pack.path)
+            with open(pack.path, "rb") as file:
+                end = file.seek(-8, os.SEEK_END)
+                start = file.seek(int.from_bytes(file.read(8)))
+                rows = json.loads(file.read(max(0, end - start)))
+            return {
+                name: Packed(tuple(stamp), Entry(pack, *text) if text else reason, gaps, document)
+                for name, stamp, text, reason, gaps, document in rows
+            }
+        except (OSError, ValueError, TypeError, OverflowError):
+            return {}
+
+    def keep(self, files: Mapping[str, Packed], check: Check) -> dict[str, Packed]:
+        """The same files in one pack that has nothing else, such as the text of a deleted file."""
+        if len(files) < _WORTH_KEEPING:
+            with suppress(OSError):
+                self._path.unlink()
+            return dict(files)
+        kept = {}
+        rows: list[tuple[object, ...]] = []
+        with writing(self._packs) as writer:
+            for name, packed in files.items():
+                check()
+                stamp, result, gaps, document, converted = packed
+                if isinstance(result, Entry):
+                    result = writer.copy(result)
+                    rows.append((name, stamp, result[1:], "", gaps, document))
+                elif packed.is_settled:
+                    rows.append((name, stamp, None, result, gaps, document))
+                kept[name] = Packed(stamp, result, gaps, document, converted)
+            path = writer.seal(json.dumps(rows).encode())
+        with suppress(OSError, ChiError):
+            make_dir(self._path.parent)
+            os.link(path, spare := f"{path}.link")
+            os.replace(spare, self._path)
+        return kept

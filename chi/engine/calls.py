@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from chi.core.errors import ChiError, describe
 from chi.core.events import ToolFinished, ToolStarted
@@ -133,6 +134,7 @@ class CallRunner:
         text = capped(text, job.max_chars)
         seconds = round(job.seconds, 3)
         facts = ResultFacts(result.status, seconds, result.exit_code, cut, result.diff or None)
+        facts = facts._replace(lines=result.lines, saved=result.saved)
         runtime.session.append(
             Message(
                 TOOL_RESPONSE,
@@ -145,8 +147,7 @@ class CallRunner:
         )
         self._announce(job)
         images = [image.to_json() for image in result.images]
-        runtime.bus.emit(
-            ToolFinished(call.id, call.name, output=text, images=images, **facts._asdict())
-        )
+        fields: dict[str, Any] = facts._asdict() | {"saved": list(facts.saved)}
+        runtime.bus.emit(ToolFinished(call.id, call.name, output=text, images=images, **fields))
         self._final_answer = result.final_answer or self._final_answer
         return replace(result, text=text, cut=cut)

@@ -38,6 +38,9 @@ class ToolResult:
     exit_code: int | None = None
     # Some of the output was left out.
     cut: bool = False
+    # How many lines a command wrote, and the files that hold what was left out.
+    lines: int | None = None
+    saved: tuple[str, ...] = ()
 
     @classmethod
     def failure(cls, problem: object, status: str = "error") -> ToolResult:

@@ -27,7 +27,7 @@ class Capture:
 
     def __init__(self, name: str, runtime: Runtime) -> None:
         self.name = name
-        self.size = 0
+        self.size = self._line_ends = 0
         # Set by `render` when it was `room` alone that kept it from showing everything.
         self.cut_chars = 0
         self._folder, self._config = runtime.session.sidecar.path / "full_output", runtime.config
@@ -42,6 +42,15 @@ class Capture:
         """After `render`: whether it left anything out."""
         return self._path is not None
 
+    @property
+    def saved(self) -> str | None:
+        """After `render`: the file that holds what it left out."""
+        return str(self._path) if self._path and not self._failure else None
+
+    @property
+    def lines(self) -> int:
+        return self._line_ends + (self._tail[-1:] not in (b"", b"\n"))
+
     def add(self, data: bytes) -> None:
         if self.size + len(data) > self._limit:
             self._start_saving()
@@ -50,6 +59,7 @@ class Capture:
             self._head += data[: self._limit - len(self._head)]
         self._tail = (self._tail + data)[-self._limit :]
         self.size += len(data)
+        self._line_ends += data.count(b"\n")
 
     def render(self, room: int) -> str:
         """All of it if that fits in `room` characters; else its ends, and where the rest is."""
@@ -58,7 +68,8 @@ class Capture:
             return head.removesuffix("\n")
         self._start_saving()
         self.close()
-        facts: dict[str, object] = {"full_output": self._failure or self._path}
+        facts: dict[str, object] = {"total_lines": self.lines}
+        facts["full_output"] = self._failure or self._path
         if self.size > SAVED_BYTES and not self._failure:
             facts["full_output_holds"] = f"the first {SAVED_BYTES >> 20} MiB"
         room = min(room - FRAME_CHARS, self._config.integer("execute.preview_bytes"), len(head))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -29,6 +30,13 @@ class Command(NamedTuple):
 def shell(script: str) -> tuple[str, ...]:
     """The words that have the shell run `script`."""
     return (*SHELL, script)
+
+
+def bash(script: str) -> tuple[str, ...]:
+    """As `shell`, with bash where there is one: it is the language that models write."""
+    program = shutil.which("bash")
+    # Under ssh, even `bash -c` would read ~/.bashrc.
+    return (program, "--norc", "-c", script) if program else shell(script)
 
 
 def start(

@@ -83,4 +83,4 @@ def test_built_in_schemas_stay_small_and_name_every_tool():
 
 def test_descriptions_of_commands_can_be_turned_off():
     execute = builtin_tools(Config({"execute": {"description": False}})).specs()[0]
-    assert list(execute.parameters["properties"]) == ["command", "cwd"]
+    assert list(execute.parameters["properties"]) == ["command", "cwd", "timeout"]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chi.config.secrets import scrubbed_environment
 from chi.core.errors import ToolError, describe
+from chi.core.events import OutputDelta
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
 _USE_A_TASK = "Use task_create for a server or a long job."
 # For the lines around the two streams.
 _FRAME_CHARS = 250
+_LONGEST_TIMEOUT = 3600
+# git's own variables outrank its config. An editor that changes nothing keeps a prepared message.
+_NOBODY_TYPES = (
+    dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true")
+    | dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER"), "cat")
+    | {"GIT_TERMINAL_PROMPT": "0"}
+)
 
 
 def _targets(arguments: Arguments, cwd: Path) -> Targets:
@@ -40,14 +49,19 @@ def execute_tool(*, described: bool) -> Tool:
 
     @tool(reads_only=_only_reads, targets=_targets)
     async def execute(
-        ctx: ToolContext, command: str, description: str = "", cwd: str = ""
+        ctx: ToolContext, command: str, description: str = "", cwd: str = "", timeout: int = 0
     ) -> ToolResult:
-        """Run a shell command (sh, no stdin). Returns stdout, stderr and the exit code.
+        """Run a bash command (no stdin).
 
         Args:
-            description: what it does, in a few words
+            description: a few words
+            timeout: seconds
         """
-        return await _run(ctx.runtime, shell_command(ctx.runtime, command, cwd), ctx.max_chars)
+        if not 0 <= timeout <= _LONGEST_TIMEOUT:
+            raise ToolError(f"timeout is in seconds, up to {_LONGEST_TIMEOUT}. {_USE_A_TASK}")
+        prepared = shell_command(ctx.runtime, command, cwd)
+        delta = partial(OutputDelta, call_id=ctx.call_id)
+        return await _run(ctx.runtime, prepared, ctx.max_chars, delta, timeout)
 
     if not described:
         del execute.spec.parameters["properties"]["description"]
@@ -57,21 +71,22 @@ def execute_tool(*, described: bool) -> Tool:
 async def run_for_user(runtime: Runtime, command: str) -> str:
     """No guardrail applies: the user typed it."""
     room = runtime.config.integer("max_tool_output_chars")
-    return (await _run(runtime, shell_command(runtime, command, ""), room)).text
+    delta = partial(OutputDelta, line=command)
+    return (await _run(runtime, shell_command(runtime, command, ""), room, delta)).text
 
 
 def shell_command(
     runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
 ) -> Command:
     """What to start for `command`, once it is clear that it can run."""
-    from chi.workspace.process import Command, shell
+    from chi.workspace.process import Command, bash
 
     if not command.strip():
         raise ToolError("the command is empty")
     folder = runtime.cwd / os.path.expanduser(cwd)
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
-    return Command(shell(command), folder, command_environment(runtime, variables))
+    return Command(bash(command), folder, command_environment(runtime, variables))
 
 
 def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:
@@ -80,25 +95,34 @@ def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict
         "PARENT_SESSION": runtime.session.id,
         "SESSION_MODEL": runtime.session.record.model_name,
     }
-    environment = scrubbed_environment(runtime.config) | dict(extra)
+    environment = scrubbed_environment(runtime.config) | _NOBODY_TYPES | dict(extra)
     for name, value in ours.items():
         environment.pop(f"CHI_{name}", None)
         environment[f"SAMAGOTCHI_{name}"] = value
     return environment
 
 
-async def _run(runtime: Runtime, command: Command, room: int) -> ToolResult:
+async def _run(
+    runtime: Runtime,
+    command: Command,
+    room: int,
+    delta: Callable[[str], OutputDelta],
+    timeout: float = 0,
+) -> ToolResult:
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
+    from chi.tools.shell.live_output import LiveOutput
     from chi.workspace import foreground
 
-    timeout = runtime.config.number("execute.timeout_sec")
+    timeout = timeout or runtime.config.number("execute.timeout_sec")
     with (
         closing(Capture("stdout", runtime)) as stdout,
         closing(Capture("stderr", runtime)) as stderr,
+        closing(LiveOutput(lambda text: runtime.bus.emit(delta(text)))) as live,
     ):
         try:
-            exited = await foreground.run(command, timeout, stdout.add, stderr.add)
+            sinks = live.beside(stdout.add), live.beside(stderr.add)
+            exited = await foreground.run(command, timeout, *sinks)
         except (OSError, ValueError) as error:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
@@ -106,17 +130,18 @@ async def _run(runtime: Runtime, command: Command, room: int) -> ToolResult:
         blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
     cut_chars = stdout.cut_chars + stderr.cut_chars
     cut = stdout.is_cut or stderr.is_cut
+    count, saved = stdout.lines + stderr.lines, tuple(filter(None, (stdout.saved, stderr.saved)))
     if exited.code is None:
         problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
         failure = ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))
-        return replace(failure, cut=cut)
+        return replace(failure, cut=cut, lines=count, saved=saved)
     exit_code = exited.code if exited.code >= 0 else 128 - exited.code
     code = exit_code if exited.code >= 0 else f"{exit_code} (signal {-exited.code})"
     lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
     if exited.lingered:
         lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
     text = with_cut_note("\n".join(lines), cut_chars)
-    return ToolResult(text, exit_code=exit_code, cut=cut)
+    return ToolResult(text, exit_code=exit_code, cut=cut, lines=count, saved=saved)
 
 
 def _blocks(streams: list[Capture], room: int) -> list[str]:

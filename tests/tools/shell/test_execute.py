@@ -26,7 +26,7 @@ def test_streams_exit_code_folder_and_environment(agent, workspace, monkeypatch)
     assert "too deeply nested" in agent.run("echo " + "$(echo " * 50 + ")" * 50)
     assert agent.use("execute", cmd="ls") == (
         "Error: unknown argument 'cmd'; 'command' is missing. "
-        "Call it as execute(command, description?, cwd?)"
+        "Call it as execute(command, description?, cwd?, timeout?)"
     )
 
 

@@ -1,0 +1,42 @@
+"""What users of other agents expect of a command."""
+
+import asyncio
+
+from chi.client.history import read_page
+from chi.client.view.items import Call
+from chi.client.view.outputs import full_output
+from chi.tools.shell.live_output import LiveOutput
+from tests.support.agent import git
+
+
+def test_bash_a_timeout_no_editor_and_a_true_count_of_lines(agent, workspace):
+    assert "exit: 1" in agent.run("source /dev/null && mkdir {a,b} && false &> log")
+    assert (workspace / "b").is_dir()
+
+    git(workspace, "init")
+    for key in ("core.editor", "sequence.editor", "core.pager"):
+        git(workspace, "config", key, "sleep 600;")
+    result = agent.run("git -c user.name=t -c user.email=t@t commit --allow-empty", timeout=30)
+    assert "empty commit message" in result
+
+    assert "timed out after 1s" in agent.run("sleep 600", timeout=1)
+    assert "timeout is in seconds" in agent.run("true", timeout=120_000)
+
+    assert "total_lines=20000" in agent.run("seq 1 20000")
+    last = [item for item in read_page(agent.id).items if isinstance(item, Call)][-1]
+    assert last.lines == 20_000 and "\n10000\n" in full_output(last)
+
+
+def test_live_output_splits_no_word_or_character_and_thins_a_flood():
+    async def told(*pieces):
+        heard = asyncio.Queue()
+        add, texts = LiveOutput(heard.put_nowait).beside(len), []
+        for piece in pieces:
+            add(piece)
+            texts.append(await heard.get())
+        return texts
+
+    pieces = b"key sk-ab", b"cd caf\xc3", b"\xa9 \x1b[3", b"1m..", b"line\n" * 100_000
+    *texts, flood = asyncio.run(told(*pieces))
+    assert texts == ["key ", "sk-abcd ", "café ", ".."]
+    assert "bytes skipped]\nline\n" in flood and len(flood) < 70_000

@@ -19,11 +19,17 @@ def _split(pattern: str) -> tuple[str, str]:
 
 
 def _grep_targets(arguments: Arguments, cwd: Path) -> Targets:
-    return Targets(paths=[arguments.get("path") or "."])
+    return _targets(cwd, arguments.get("path") or ".")
 
 
 def _glob_targets(arguments: Arguments, cwd: Path) -> Targets:
-    return Targets(paths=[_split(arguments["pattern"])[0]])
+    return _targets(cwd, _split(arguments["pattern"])[0])
+
+
+def _targets(cwd: Path, path: str) -> Targets:
+    from chi.workspace.disk import as_on_disk
+
+    return Targets(paths=[as_on_disk(cwd, path)])
 
 
 class FileSearch:
@@ -47,9 +53,10 @@ class FileSearch:
     ) -> ToolResult:
         from chi.tools.files.finder import Query
         from chi.tools.files.searching import find, listed
-        from chi.workspace.disk import locate, not_found
+        from chi.workspace.disk import as_on_disk, locate, not_found
 
         cwd = ctx.runtime.cwd
+        path = as_on_disk(cwd, path)
         if not os.path.exists(place := locate(cwd, path)):
             raise not_found(place, path)
         found, gap = await find(Query(str(cwd), str(Path(os.path.expanduser(path))), glob, regex))

@@ -26,7 +26,33 @@ def locate(cwd: Path, name: str) -> Path:
     """The file itself, behind any symlinks."""
     if not name.strip():
         raise ToolError("the path is empty")
-    return Path(os.path.realpath(os.path.join(cwd, os.path.expanduser(name))))
+    return Path(os.path.realpath(os.path.join(cwd, os.path.expanduser(as_on_disk(cwd, name)))))
+
+
+def as_on_disk(cwd: Path, name: str) -> str:
+    """`name`, unless just one path differs from it only by Unicode form or the kind of space."""
+    path = Path(os.path.expanduser(name))
+    if (name.isascii() and " " not in name) or os.path.lexists(cwd / path):
+        return name
+    found = [Path()]
+    for part in path.parts:
+        if part in ("/", ".."):
+            found = [at / part for at in found]
+        else:
+            found = [at / alike for at in found for alike in _look_alikes(cwd / at, part)]
+    return str(found[0]) if len(found) == 1 else name
+
+
+def _look_alikes(folder: Path, name: str) -> list[str]:
+    from unicodedata import category, normalize
+
+    def plain(text: str) -> str:
+        return "".join(" " if category(char) == "Zs" else char for char in normalize("NFC", text))
+
+    try:
+        return [entry for entry in os.listdir(folder) if plain(entry) == plain(name)]
+    except (OSError, ValueError):
+        return []
 
 
 def regular_file(path: Path, name: str) -> os.stat_result | None:

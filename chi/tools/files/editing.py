@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -58,6 +59,7 @@ def plan_edit(
     old_text: str | None = None,
     start_line: int | None = None,
     end_line: int | None = None,
+    replace_all: bool = False,
 ) -> Plan:
     """Given both `old_text` and lines, the lines choose among several matches."""
     file = locate(cwd, path)
@@ -67,6 +69,13 @@ def plan_edit(
     if (document := Document.parse(before)) is None:
         raise ToolError(f"{path} is a binary file, and can't be edited as text")
     text, new_text = document.text, new_text.replace("\r\n", "\n")
+    if old_text and replace_all:
+        span = (
+            (0, len(text)) if start_line is None else _line_span(text, path, start_line, end_line)
+        )
+        after, count = _replace_all(document, old_text.replace("\r\n", "\n"), new_text, span, path)
+        report = f"Edited {path}: replaced {plural(count, 'occurrence')}"
+        return Plan(file, before, after, file_diff(path, before, after), report)
     if old_text:
         start, stop = _unique_span(text, old_text.replace("\r\n", "\n"), path, start_line, end_line)
     elif start_line is not None:
@@ -144,9 +153,7 @@ def _unique_span(
 ) -> tuple[int, int]:
     matches = _matches(text, old, 0, len(text))
     if not matches:
-        from chi.tools.files.near_miss import explain_miss
-
-        raise ToolError(f"old text not found in {name}\n{explain_miss(text, old)}")
+        raise _missed(text, old, name)
     if len(matches) > 1 and start_line is not None:
         matches = _matches(text, old, *_line_span(text, name, start_line, end_line)) or matches
     if len(matches) > 1:
@@ -154,9 +161,28 @@ def _unique_span(
         lines += ", …" * (len(matches) > _LISTED_MATCHES)
         raise ToolError(
             f"old text occurs more than once in {name} (lines {lines}); "
-            "add the lines around it to make it unique"
+            "set replace_all, or add the lines around it to make it unique"
         )
     return matches[0], matches[0] + len(old)
+
+
+def _replace_all(
+    document: Document, old: str, new: str, span: tuple[int, int], name: str
+) -> tuple[bytes, int]:
+    text = document.text
+    if not (count := text.count(old, *span)):
+        raise _missed(text[slice(*span)], old, name)
+    start, stop = text.find(old, *span), text.rfind(old, *span) + len(old)
+    return document.replaced(start, stop, text[start:stop].replace(old, new)), count
+
+
+def _missed(text: str, old: str, name: str) -> ToolError:
+    from chi.tools.files.near_miss import explain_miss
+
+    bare = re.sub(r"(?m)^\d+\t", "", old)
+    is_numbered = bare != old and bare in text
+    why = "Leave out the line numbers that read shows." if is_numbered else explain_miss(text, old)
+    return ToolError(f"old text not found in {name}\n{why}")
 
 
 def _matches(text: str, old: str, start: int, stop: int) -> list[int]:

@@ -117,13 +117,15 @@ class Reader:
 
     def _lines(self, file: IO[str], start: int, end: int | None) -> ToolResult:
         kept: list[str] = []
-        chars = number = 0
+        chars = number = labelled = 0
         # Counting what is left out of a huge file would mean reading all of it.
         counted = max(self._config.integer("read.hard_max_bytes"), self._room)
         for number, piece in _numbered(file):
             if chars > counted or (end is not None and number > end):
                 break
             if number >= start:
+                if number > labelled:
+                    piece, labelled = f"{number}\t{piece}", number
                 kept += [piece] * (chars <= self._room)
                 chars += len(piece) - piece.endswith("\r\n")
         if start > max(number, 1):

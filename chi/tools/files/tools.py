@@ -10,7 +10,9 @@ from chi.guardrails.verdicts import Targets
 
 
 def _targets(arguments: Arguments, cwd: Path) -> Targets:
-    return Targets(paths=[arguments["path"]])
+    from chi.workspace.disk import as_on_disk
+
+    return Targets(paths=[as_on_disk(cwd, arguments["path"])])
 
 
 def _preview(arguments: Arguments, cwd: Path) -> str:
@@ -50,11 +52,10 @@ async def edit(
     old_text: str | None = None,
     start_line: int | None = None,
     end_line: int | None = None,
+    replace_all: bool = False,
 ) -> ToolResult:
-    """Replace old_text (exact, unique in the file) or a line range with new_text."""
+    """Replace old_text (exact, unique) or a line range with new_text."""
     from chi.tools.files.editing import carry_out, plan_edit
 
-    cwd = ctx.runtime.cwd
-    return await carry_out(
-        ctx.runtime, lambda: plan_edit(cwd, path, new_text, old_text, start_line, end_line)
-    )
+    change = new_text, old_text, start_line, end_line, replace_all
+    return await carry_out(ctx.runtime, lambda: plan_edit(ctx.runtime.cwd, path, *change))

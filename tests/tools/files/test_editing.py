@@ -98,3 +98,13 @@ def test_diffs_number_their_lines_and_stay_bounded():
     )
     assert file_diff("f", before, before.replace(b"\n", b"!\n")).endswith("[16001 more lines]\n")
     assert file_diff("f", None, b"a").endswith("+a\n\\ No newline at end of file\n")
+
+
+def test_replace_all_keeps_the_bytes_between_and_takes_a_range(workspace):
+    (workspace / "a.txt").write_bytes(b"aa b a\r\nkeep\n\r\na\r\n")
+    plan = plan_edit(workspace, "a.txt", "xa", "a", replace_all=True)
+    assert plan.after == b"xaxa b xa\r\nkeep\n\r\nxa\r\n" and "4 occurrences" in plan.report
+    ranged = plan_edit(workspace, "a.txt", "", "a", 2, 4, replace_all=True)
+    assert ranged.after == b"aa b a\r\nkeep\n\r\n\r\n"
+    with pytest.raises(ToolError, match="Leave out the line numbers"):
+        plan_edit(workspace, "a.txt", "x", "2\tkeep", replace_all=True)

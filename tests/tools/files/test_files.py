@@ -15,9 +15,9 @@ def test_read_whole_files_and_ranges(agent, workspace):
     }.items():
         (workspace / name).write_bytes(data)
         assert agent.use("read", path=name) == "é\nb\nc\n"
-        assert agent.use("read", path=name, start_line=2, end_line="2") == "b\n"
+        assert agent.use("read", path=name, start_line=2, end_line="2") == "2\tb\n"
     assert agent.use("read", path="plain", start_line=3, end_line=9) == (
-        "c\n[end_line 9 is past the end: the file has 3 lines]"
+        "3\tc\n[end_line 9 is past the end: the file has 3 lines]"
     )
     assert agent.use("read", path="plain", start_line=4) == (
         "Error: start_line 4 is past the end of plain (3 lines)"
@@ -39,7 +39,7 @@ def test_a_long_file_says_how_to_get_the_rest(agent, workspace):
     assert "total_lines=20000\n" in ends and "[TRUNCATED_PREVIEW_HEAD]\nline 1\n" in ends
     assert "too large to read whole" in agent.use("read", path="huge")
     assert " of at least " in agent.use("read", path="huge", start_line=1)
-    assert agent.use("read", path="huge", start_line=300000) == "line 300000\n"
+    assert agent.use("read", path="huge", start_line=300000) == "300000\tline 300000\n"
 
 
 def test_read_says_what_a_thing_is(agent, chi, workspace):
@@ -117,5 +117,5 @@ def test_read_gives_a_document_as_text_and_names_its_gaps(agent, workspace):
     assert agent.use("read", path="paper.pdf") == (
         "## Page 1\n\nFindings\n\n[Not read: 1 page with no text, perhaps scanned: 2]"
     )
-    assert agent.use("read", path="paper.pdf", start_line=3, end_line=3) == "Findings\n"
+    assert agent.use("read", path="paper.pdf", start_line=3, end_line=3) == "3\tFindings\n"
     assert agent.use("read", path="scan.pdf").endswith("it has no text; a scan needs OCR first")

@@ -75,6 +75,12 @@ def work_tree(folder: str | Path) -> Path | None:
     return next((at for at in (start, *start.parents) if os.path.exists(at / ".git")), None)
 
 
+def folders_down_to(folder: Path) -> list[Path]:
+    """From the top of its checkout; outside one, `folder` alone."""
+    top = work_tree(folder) or folder
+    return [at for at in (*reversed(folder.parents), folder) if at.is_relative_to(top)]
+
+
 def project_root(folder: str | Path) -> Path | None:
     """The repository's root, which all its worktrees share. Never runs git."""
     top = work_tree(folder)

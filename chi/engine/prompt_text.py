@@ -6,7 +6,6 @@ session's prompt serves the next. `opening.py` has the facts that differ.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,7 @@ from chi.config.match import ModelTraits, model_key
 from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.text import thousands, well_formed
+from chi.engine.project_instructions import instruction_files
 from chi.memory.index import IndexSize
 from chi.memory.library import Library, listed, muted_names, preloads, titled
 from chi.memory.notes import Note, judge_notes, note_warnings
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from chi.config.load import Config
     from chi.sessions.record import Record
 
-_INSTRUCTION_FILES = ("AGENT.md", "AGENTS.md")
 # Told with the first message, so that a delegate shares its parent's prompt.
 _BRIEFING = "preload system/delegated"
 
@@ -101,15 +100,6 @@ class Prompt:
 def build_prompt(inputs: PromptInputs) -> Prompt:
     """A file that can't be read costs its section and a warning, never the prompt."""
     return _Builder(inputs).build()
-
-
-def instructions_file(cwd: Path) -> Path | None:
-    """AGENT.md, else AGENTS.md: the folder's own, else the one at the top of its work tree."""
-    for folder in (cwd, paths.work_tree(cwd) or cwd):
-        for name in _INSTRUCTION_FILES:
-            if os.path.isfile(folder / name):
-                return folder / name
-    return None
 
 
 class _Builder:
@@ -228,15 +218,14 @@ class _Builder:
             self._skip(name, error)
 
     def _instructions(self) -> Iterator[Section]:
-        path = instructions_file(self._inputs.cwd)
-        if path and self._inputs.config.flag("skip_agent_md"):
-            self._left_out[path.name] = "skip_agent_md is set"
-        elif path:
+        for path, name, heading in instruction_files(self._inputs.cwd):
+            if self._inputs.config.flag("skip_agent_md"):
+                self._left_out[name] = "skip_agent_md is set"
+                continue
             try:
-                text = read_small(path).strip()
-                yield from self._headed(path.name, "Project specific description:", text)
+                yield from self._headed(name, heading, read_small(path).strip())
             except StorageError as error:
-                self._skip(path.name, error)
+                self._skip(name, error)
 
     def _headed(self, name: str, heading: str, text: str) -> Iterator[Section]:
         if text:

@@ -91,6 +91,10 @@ def remove(scope: Scope, name: str) -> str:
                 f"memory '{name}' belongs to the bundle {owner.name}; "
                 f"mute it, or run: chi bundle uninstall {owner.name}"
             )
+        if memory and memory.shared:
+            raise ChiError(
+                f"other agents use '{name}' too; mute it, or delete {memory.path.parent}"
+            )
         index.file.drop(name)
         if memory and not memory.shipped:
             overlays = index.contents.overlays.get(name, {}).values()

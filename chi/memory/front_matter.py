@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from itertools import takewhile
 
 from chi.config.yaml_file import parse_mapping
 from chi.core.errors import ConfigError
@@ -19,13 +21,27 @@ def split_front_matter(text: str) -> tuple[str, str]:
 
 
 def stated_description(text: str) -> str:
-    block, _ = split_front_matter(text)
-    if not block:
-        return ""
-    try:
-        value = parse_mapping(block, "front matter").get("description")
-    except ConfigError:
-        # `description: Use when: …` isn't YAML, but people write it and mean the whole line.
-        line = re.search("^description:(.*)", block, re.MULTILINE)
-        value = line[1] if line else None
+    value = _field(text, "description")
     return one_line(value, _MAX_DESCRIPTION) if isinstance(value, str) else ""
+
+
+def is_for_user_alone(text: str) -> bool:
+    """Whether a skill may be used only when the user names it."""
+    return str(_field(text, "disable-model-invocation")).strip().lower() in ("true", "yes", "on")
+
+
+def _field(text: str, key: str) -> object:
+    """Each is read by itself, so that a faulty line elsewhere does it no harm."""
+    block, _ = split_front_matter(text)
+    # Up to the next line that starts with a key.
+    entry = re.search(
+        rf"""(?ms)^["']?{key}["']?[ \t]*:(.*?)(?=^["']?[\w-]+["']?[ \t]*:|\Z)""", block
+    )
+    for source in filter(None, (block, entry and f"{key}:{entry[1]}")):
+        with suppress(ConfigError):
+            if not isinstance(value := parse_mapping(source, "front matter").get(key), list | dict):
+                return value
+    # `description: Use when: …` isn't YAML, but people write it and mean the words.
+    first, *more = (entry[1] if entry else "").split("\n")
+    indented = takewhile(lambda line: line[:1] in " \t", more)
+    return " ".join([re.sub(r"^\s*[>|][-+\d]*\s*$", "", first), *indented])

@@ -127,7 +127,7 @@ class Index:
                 view.put(replace(entry, scope="system"))
             elif entry and name in self.owners and (missing := self.owners[name].missing()):
                 view.put(entry, f" [needs {', '.join(missing)}: not found on PATH]")
-            if not notes and is_valid_note(memory):
+            if not notes and (is_valid_note(memory) or memory.needs_naming):
                 hidden.add(name)
         view.drop(*hidden)
         if self._stored is None and view.entries:

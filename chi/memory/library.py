@@ -88,7 +88,8 @@ class Library:
 
     def index_text(self, scope: str | None = None) -> str:
         """One scope's index or both, with the lines of model notes."""
-        shown = {name: index.shown(self.muted, notes=True) for name, index in self.indexes.items()}
+        hidden = self.muted | {memory.name for memory in self.memories if memory.needs_naming}
+        shown = {name: index.shown(hidden, notes=True) for name, index in self.indexes.items()}
         return shown[scope] if scope else titled(shown)
 
     def read(self, memory: Memory) -> str:

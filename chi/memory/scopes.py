@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.files import read_text, storing
+from chi.memory.front_matter import is_for_user_alone
 
 # In the order that a name without a scope is looked up.
 SCOPE_NAMES = ("project", "system")
@@ -19,6 +21,8 @@ IDENTITY = "identity"
 NOTE_PREFIX = "model_notes_"
 MAX_FILE_BYTES = 1024 * 1024
 _MAX_NAME_BYTES = 200
+# Where other agents keep skills, in a project's folders and in the home folder.
+_SHARED_SKILLS = (".agents/skills", ".claude/skills")
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,19 @@ class Memory:
     shipped: bool = False
     # `path` is the SKILL.md of an Agent Skills folder.
     skill: bool = False
+    # That folder is shared with other agents, so chi only reads it.
+    shared: bool = False
 
     @property
     def is_note(self) -> bool:
         return self.name.startswith(NOTE_PREFIX) and not self.skill
+
+    @property
+    def needs_naming(self) -> bool:
+        """A skill that the model isn't told of, and may read only once the user has named it."""
+        with suppress(StorageError):
+            return self.skill and is_for_user_alone(self.text())
+        return False
 
     def text(self) -> str:
         return read_small(self.path)
@@ -65,16 +78,20 @@ class Contents:
 class Scope:
     name: str
     folder: Path
+    # Where to look for skills that are shared with other agents; the first has the last word.
+    homes: tuple[Path, ...] = field(default=(), compare=False)
 
     @classmethod
     def system(cls) -> Scope:
-        return cls("system", paths.memories_dir())
+        return cls("system", paths.memories_dir(), (Path.home(),))
 
     @classmethod
     def project(cls, cwd: str | Path) -> Scope:
         root = paths.project_root(cwd) or Path(os.path.realpath(cwd))
         # The key of `/` starts with a slash, which must not make the path absolute.
-        return cls("project", paths.memories_dir() / "projects" / project_key(root).lstrip("/"))
+        folder = paths.memories_dir() / "projects" / project_key(root).lstrip("/")
+        homes = paths.folders_down_to(Path(os.path.realpath(cwd)))[::-1]
+        return cls("project", folder, tuple(at for at in homes if at != Path.home().resolve()))
 
     @property
     def index_path(self) -> Path:
@@ -84,11 +101,11 @@ class Scope:
         return self.folder / f"{name}.md"
 
     def scan(self) -> Contents:
-        """The user's files, over their skill folders, over what chi ships."""
-        found = {}
+        """The user's files, over their skill folders, over what chi ships, over shared skills."""
+        found = {each.name: each for each in reversed(list(self._shared_skills()))}
         if self.name == "system":
-            found = {each.name: each for each in self._files(paths.bundled("memories"), True)}
-        skills = list(self._skills())
+            found |= {each.name: each for each in self._files(paths.bundled("memories"), True)}
+        skills = list(self._skills(self.folder / "skills"))
         found |= {each.name: each for each in (*skills, *self._files(self.folder, False))}
         contents = Contents(hidden=[each for each in skills if found[each.name] is not each])
         # A base sorts before its overlays.
@@ -106,8 +123,13 @@ class Scope:
             if suffix.lower() == ".md" and name.lower() != INDEX and (stat := _stat(entry.path)):
                 yield Memory(name, self.name, Path(entry), *stat, shipped=shipped)
 
-    def _skills(self) -> Iterator[Memory]:
-        for folder in _visible(self.folder / "skills"):
+    def _shared_skills(self) -> Iterator[Memory]:
+        for parent in (home / name for home in self.homes for name in _SHARED_SKILLS):
+            with suppress(StorageError):  # It must not cost the scope's own memories.
+                yield from (replace(skill, shared=True) for skill in self._skills(parent))
+
+    def _skills(self, parent: Path) -> Iterator[Memory]:
+        for folder in _visible(parent):
             for entry in _visible(Path(folder)):
                 if entry.name.lower() == "skill.md" and (stat := _stat(entry.path)):
                     yield Memory(folder.name, self.name, Path(entry), *stat, skill=True)

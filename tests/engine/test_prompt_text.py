@@ -56,13 +56,13 @@ def test_which_instructions_are_read(workspace, project):
     inner = workspace / "a/b"
     inner.mkdir(parents=True)
     (workspace.parent / "AGENT.md").write_text("outside")
-    (inner.parent / "AGENT.md").write_text("between")
     assert "Project specific" not in prompt_for(inner).text
 
-    for folder in (workspace, inner):
-        for name in ("AGENTS.md", "AGENT.md"):
-            (folder / name).write_text(f"{folder.name} {name}")
-            assert f"description:\n{folder.name} {name}\nProject mem" in prompt_for(inner).text
+    for name in ("CLAUDE.md", "AGENTS.md", "AGENT.md"):
+        (workspace / name).write_text(f"top {name}")
+        (inner / name).write_text(f"inner {name}")
+        below = f"Project specific description (from a/b/{name}):\ninner {name}"
+        assert f"description:\ntop {name}\n{below}\nProject mem" in prompt_for(inner).text
 
     assert "Project specific" not in prompt_for(inner, settings={"skip_agent_md": True}).text
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from chi.core.errors import ChiError, ToolError
+from chi.core.messages import USER
 from chi.core.threads import in_thread
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 from chi.memory.library import SEPARATOR, Library, listed
 from chi.memory.scopes import INDEX, Memory, checked_name
+from chi.sessions.record import Record
 
 ScopeName = Literal["project", "system"]
 Value = TypeVar("Value")
@@ -24,8 +28,9 @@ async def memory_read(
     ctx: ToolContext, name: str = "", scope: ScopeName | None = None
 ) -> ToolResult:
     """Read memories by name (comma list); no name gives the index."""
-    library = _library(ctx)
-    parts, errors, used = await _off_loop(lambda: _read(library, name, scope, ctx.max_chars))
+    library, named = _library(ctx), partial(_was_named, ctx.runtime.session.record)
+    reading = partial(_read, library, name, scope, ctx.max_chars, named)
+    parts, errors, used = await _off_loop(reading)
     known = ctx.runtime.session.record.used_memory_names
     if new := [each for each in used if each not in known]:
         ctx.runtime.session.update(used_memory_names=[*known, *new])
@@ -42,6 +47,7 @@ async def memory_search(ctx: ToolContext, query: str, scope: ScopeName | None = 
 
     library = _library(ctx)
     hits = await _off_loop(lambda: search(library, query, scope))
+    hits = [hit for hit in hits if not hit.memory.needs_naming]
     lines = [str(hit) for hit in hits[:_MAX_HITS]] or [f"No memory matches {query!r}."]
     if len(hits) > _MAX_HITS:
         lines.append(f"({len(hits) - _MAX_HITS} more; add words to narrow the search)")
@@ -95,6 +101,12 @@ async def memory_write(
     raise ToolError("give content, a description or remove")
 
 
+def _was_named(record: Record, name: str) -> bool:
+    mention = rf"[#/]{re.escape(name)}(?![\w-])"
+    said = (message.content for message in record.messages if message.role == USER)
+    return any(re.search(mention, text) for text in said)
+
+
 def _library(ctx: ToolContext) -> Library:
     return Library(
         ctx.runtime.cwd, ctx.runtime.session.record.muted_memory_names, ctx.runtime.models.ref
@@ -109,7 +121,11 @@ async def _off_loop(work: Callable[[], Value]) -> Value:
 
 
 def _read(
-    library: Library, names: str, scope: str | None, max_chars: int
+    library: Library,
+    names: str,
+    scope: str | None,
+    max_chars: int,
+    was_named: Callable[[str], bool],
 ) -> tuple[list[str], list[str], list[str]]:
     """The texts, the errors, and the names of the memories that were read."""
     parts, errors, used, missing = [], [], [], []
@@ -124,6 +140,8 @@ def _read(
             errors.append(f"memory '{name}' is muted for this session")
         elif memory is None:
             missing.append(name)
+        elif memory.needs_naming and not was_named(name):
+            errors.append(f"only the user can call on the skill '{name}', by writing #{name}")
         else:
             try:
                 parts.append(_text(library, memory, max_chars))

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from chi.cli.options import Flag, Flags
+from chi.cli.output import warn
 from chi.cli.piped import quoted_above, read_named, read_stdin
 from chi.client import delivery
 from chi.client.connection import Connection
@@ -82,7 +83,7 @@ class Message:
         from chi.client.mentions import attach_files, attach_paths
 
         typed = "" if self._typed.startswith("!") else self._typed
-        outgoing = attach_paths(attach_files(typed, existing_folder(folder)), files)
+        outgoing = attach_paths(attach_files(typed, existing_folder(folder), warn), files)
         self._attached = outgoing.text.removeprefix(typed)
         self.images += outgoing.images
 

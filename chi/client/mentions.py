@@ -1,22 +1,28 @@
-"""`@path` in a message attaches that file."""
+"""`@path` in a message attaches that file, and `@path:10-14` those lines."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.core.encoding import text_encoding
+from chi.core.encoding import SAMPLE_BYTES, text_encoding
 from chi.core.errors import UsageError
 from chi.core.files import decode_text, storing
+from chi.core.text import nearest, plural
 from chi.sessions.images import is_image
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, too_large
+from chi.workspace.disk import as_on_disk
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_LISTED = 200
 _MENTION = r'(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))'
+_RANGE = r"^(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$"
+_PUNCTUATION = ".,;:!?)'"
+_LONGEST_PATHS = 4096
 _OPENING = '\n\n<file path="'
 _CLOSING = "</file>"
 
@@ -26,22 +32,63 @@ class Outgoing(NamedTuple):
     images: tuple[Path, ...]
 
 
+class _Mentioned(NamedTuple):
+    name: str
+    path: Path
+    lines: range | None
+
+
 def mention(path: str) -> str:
     return f'@"{path}"' if " " in path else f"@{path}"
 
 
-def attach_files(text: str, cwd: Path) -> Outgoing:
+def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: None) -> Outgoing:
     """Text files follow the message. An `@word` that names no file is only a word."""
-    found = dict(filter(None, (_find(match, cwd) for match in re.finditer(_MENTION, text))))
+    found: dict[str, _Mentioned] = {}
+    for match in re.finditer(_MENTION, text):
+        written = match[1] or match[2].replace("\\ ", " ")
+        if mentioned := _find(written, cwd):
+            found[mentioned.name] = mentioned
+        elif warning := _mistyped(written, cwd):
+            warn(warning)
     images = []
-    for name, path in found.items():
+    for name, path, lines in found.values():
         with storing(path, "read"):
-            content = _listing(path) if path.is_dir() else _content(name, path)
-        if content is None:
-            images.append(path)
-        else:
-            text += _block(name, content)
+            if path.is_dir():
+                text += _block(os.path.join(name, ""), _listing(path))
+            elif lines:
+                text += _block(name, _excerpt(name, path, lines))
+            elif (content := _content(name, path)) is None:
+                images.append(path)
+            else:
+                text += _block(name, content)
     return Outgoing(text, tuple(images))
+
+
+def mention_images(pasted: str, cwd: Path) -> str:
+    """A paste of nothing but images' paths, as a dropped file makes, becomes their mentions."""
+    import shlex
+    from urllib.parse import unquote
+
+    if len(pasted) > _LONGEST_PATHS:
+        return pasted
+    readings = [pasted.strip().splitlines()]
+    with suppress(ValueError):
+        readings.append(shlex.split(pasted))
+    for words in readings:
+        names = [unquote(word[7:]) if word.startswith("file:///") else word for word in words]
+        if names and all(_is_image_file(cwd, name) for name in names):
+            return " ".join(map(mention, names)) + " "
+    return pasted
+
+
+def _is_image_file(cwd: Path, name: str) -> bool:
+    with suppress(OSError, ValueError):
+        path = cwd / os.path.expanduser(as_on_disk(cwd, name))
+        if path.is_file():
+            with path.open("rb") as file:
+                return is_image(file.read(12))
+    return False
 
 
 def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
@@ -67,19 +114,61 @@ def _block(name: str, content: str) -> str:
 
 
 def split_files(text: str) -> tuple[str, list[str]]:
-    """A sent message as it was typed, and the names of the text files attached to it."""
-    typed, *files = text.split(_OPENING)
-    names = [name for file in files if (name := file.partition('">')[0]) in typed]
-    return (typed, names) if names and text.endswith(_CLOSING) else (text, [])
+    """A sent message as it was typed, and each text file attached to it: `a.py (3 lines)`."""
+    typed, *blocks = text.split(_OPENING)
+    files = []
+    for name, _, rest in (block.partition('">') for block in blocks):
+        if name.removesuffix("/") in typed:
+            unit = "name" if name.endswith("/") else "line"
+            files.append(f"{name} ({plural(rest.count(chr(10)) - 1, unit)})")
+    return (typed, files) if files and text.endswith(_CLOSING) else (text, [])
 
 
-def _find(match: re.Match[str], cwd: Path) -> tuple[str, Path] | None:
-    written = match[1] or match[2].replace("\\ ", " ")
-    for name in (written, written.rstrip(".,;:!?)'")):
-        path = cwd / os.path.expanduser(name)
-        if name and os.path.exists(path):
-            return name, path
+def _find(written: str, cwd: Path) -> _Mentioned | None:
+    for name in (written, written.rstrip(_PUNCTUATION)):
+        spellings: list[tuple[str, range | None]] = [(name, None)]
+        if ranged := re.fullmatch(_RANGE, name):
+            spellings.append((ranged[1], range(int(ranged[2]), int(ranged[3] or ranged[2]) + 1)))
+        for file, lines in spellings:
+            path = cwd / os.path.expanduser(as_on_disk(cwd, file))
+            if file and os.path.exists(path):
+                if lines is not None and not (lines and lines.start):
+                    raise UsageError(f"@{name} names no lines; they count from 1, as in :10-14")
+                return _Mentioned(name, path, lines)
     return None
+
+
+def _mistyped(written: str, cwd: Path) -> str | None:
+    """A warning if it looks meant as a path, which `@alice` and `@property` don't."""
+    name = re.sub(_RANGE, r"\1", written.rstrip(_PUNCTUATION))
+    folder, base = os.path.split(name)
+    guess = None
+    with suppress(OSError, ValueError):
+        guess = nearest(base, os.listdir(cwd / os.path.expanduser(folder)))
+    if not (guess or re.fullmatch(r"[^(]*(/[^(]*|\.\w{1,4})", name)):
+        return None
+    hint = f"; did you mean {mention(os.path.join(folder, guess))}?" if guess else ""
+    return f"@{name} names no file, so nothing was attached{hint}"
+
+
+def _excerpt(name: str, path: Path, lines: range) -> str:
+    """The file may be of any size, if these lines are not."""
+    if not path.is_file():
+        raise UsageError(f"@{name} is not a regular file, so it can't be attached")
+    with path.open("rb") as file:
+        codec = text_encoding(file.read(SAMPLE_BYTES))
+    if codec is None:
+        raise UsageError(f"@{name} is not a text file, so it has no lines; drop the range")
+    text, number = "", 1
+    with path.open(encoding=codec, errors="replace", newline="\n") as text_file:
+        while number < lines.stop and (piece := text_file.readline(MAX_FILE_BYTES)):
+            text += piece * (number >= lines.start)
+            number += piece.endswith("\n")
+            if len(text) > MAX_FILE_BYTES:
+                raise UsageError(f"@{name} is over {MAX_FILE_BYTES // 1024} KiB; take fewer lines")
+    if not text:
+        raise UsageError(f"@{name} starts past the end of the file")
+    return text.replace("\r\n", "\n")
 
 
 def _listing(folder: Path) -> str:

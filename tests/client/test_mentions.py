@@ -1,8 +1,9 @@
 import os
+from urllib.parse import quote
 
 import pytest
 
-from chi.client.mentions import MAX_FILE_BYTES, attach_files, split_files
+from chi.client.mentions import MAX_FILE_BYTES, attach_files, mention_images, split_files
 from chi.core.errors import UsageError
 
 
@@ -14,10 +15,10 @@ def test_files_follow_the_message_once_each(workspace):
     text, images = attach_files(typed, workspace)
     assert text == (
         f'{typed}\n\n<file path="a b.txt">\none\n@shot.png\n</file>'
-        '\n\n<file path="src">\nsub/\n</file>'
+        '\n\n<file path="src/">\nsub/\n</file>'
     )
     assert images == ()
-    assert split_files(text) == (typed, ["a b.txt", "src"])
+    assert split_files(text) == (typed, ["a b.txt (2 lines)", "src/ (1 name)"])
     assert attach_files("see @shot.png!", workspace) == (
         "see @shot.png!",
         (workspace / "shot.png",),
@@ -36,3 +37,33 @@ def test_what_cannot_be_attached_is_refused(workspace, make, advice):
     make(workspace / "thing")
     with pytest.raises(UsageError, match=advice):
         attach_files("see @thing", workspace)
+
+
+def test_a_range_attaches_those_lines_of_a_file_of_any_size(workspace):
+    (workspace / "big.py").write_text("".join(f"line {n}\r\n" for n in range(1, 40_000)))
+    text, _ = attach_files("see @big.py:10-11, and @big.py:39999", workspace)
+    assert '<file path="big.py:10-11">\nline 10\nline 11\n</file>' in text
+    assert split_files(text)[1] == ["big.py:10-11 (2 lines)", "big.py:39999 (1 line)"]
+    for lines, why in [("5-2", "no lines"), ("0", "no lines"), ("50000", "past the end")]:
+        with pytest.raises(UsageError, match=why):
+            attach_files(f"@big.py:{lines}", workspace)
+
+
+def test_what_looks_like_a_path_and_is_none_warns(workspace):
+    (workspace / "stats.py").touch()
+    warnings = []
+    attach_files("@stat.py:3 @src/gone, @alice @pytest.fixture", workspace, warnings.append)
+    assert warnings == [
+        "@stat.py names no file, so nothing was attached; did you mean @stats.py?",
+        "@src/gone names no file, so nothing was attached",
+    ]
+
+
+def test_a_pasted_path_of_an_image_becomes_a_mention(workspace):
+    (workspace / "a 9\u202fAM.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    path = f"{workspace}/a 9 AM.png"
+    for pasted in (path, f"'{path}' ", path.replace(" ", "\\ "), "file://" + quote(path)):
+        assert mention_images(pasted, workspace) == f'@"{path}" '
+    assert attach_files(f'@"{path}"', workspace).images == (workspace / "a 9\u202fAM.png",)
+    for pasted in (f"resize {path}", str(workspace), "it's", "a\0b", ""):
+        assert mention_images(pasted, workspace) == pasted

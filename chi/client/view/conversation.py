@@ -241,7 +241,8 @@ class Conversation:
         text, images = Outgoing(typed, ())
         try:
             if not item.is_command:
-                text, images = attach_files(text.rstrip(), self.state.cwd)
+                warn = partial(self.notify, level="warning")
+                text, images = attach_files(text.rstrip(), self.state.cwd, warn)
         except ChiError as error:
             refused(error)
             return

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from chi.client.mentions import split_files
-from chi.client.view.items import Call, Card, Command, Ending, Plan
+from chi.client.view.items import Call, Card, Command, Ending, Json, Plan
 from chi.client.view.outputs import output_lines
 from chi.core.progress import STATE_MARKS
 from chi.core.questions import Question
@@ -59,7 +59,9 @@ def shortened(rows: list[Line], limit: int, hint: str = "") -> list[Line]:
     return [*rows[:limit], [(styles.DIM, f"  … {len(rows) - limit} more lines{hint}")]]
 
 
-def prompt(text: str, width: int, sender: str | None = None) -> list[Line]:
+def prompt(
+    text: str, width: int, sender: str | None = None, images: Iterable[Json] = ()
+) -> list[Line]:
     """A person's message, or with `sender` one from a reminder, a delegate or a plugin."""
     if sender:
         mark: Line = [(styles.DIM, "↳ ")]
@@ -71,9 +73,14 @@ def prompt(text: str, width: int, sender: str | None = None) -> list[Line]:
     if len(rows) > _PROMPT_ROWS or head != typed:
         size = f"{plural(typed.count(chr(10)) + 1, 'line')}, {len(typed):,} characters"
         rows = rows[:_PROMPT_ROWS] + paragraphs(f"… {size} in all", width, styles.DIM, INDENT)
-    if files:
+    if files := [*files, *map(_image, images)]:
         rows += paragraphs("attached " + ", ".join(files), width, styles.DIM, INDENT)
     return rows
+
+
+def _image(image: Json) -> str:
+    size = f" {image['width']}x{image.get('height')}" if "width" in image else ""
+    return f"{image.get('name') or image.get('file')} (image{size})"
 
 
 def tool_line(call: Call, facts: Iterable[str], width: int) -> Line:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer, ThreadedCompleter
@@ -17,6 +18,7 @@ from prompt_toolkit.layout import BufferControl, Dimension, Window
 from prompt_toolkit.layout.processors import TabsProcessor
 from prompt_toolkit.widgets import SearchToolbar
 
+from chi.client.mentions import mention_images
 from chi.core.text import plural
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.blocks import PROMPT_MARK, flat
@@ -39,9 +41,10 @@ class Editor:
         completer: Completer,
         send: Callable[[str], None],
         height: Callable[[], int],
+        folder: Callable[[], Path],
     ) -> None:
         self.typed_at = 0.0
-        self._send = send
+        self._send, self._folder = send, folder
         self._pastes: dict[str, str] = {}
         self._raw_paste_until = 0.0
         self.buffer = Buffer(
@@ -155,7 +158,11 @@ class Editor:
 
         @keys.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
-            buffer.insert_text(self._labelled(pasted_text(event.data)))
+            text, before = pasted_text(event.data), buffer.document.text_before_cursor
+            is_argument = before.startswith(("/", "!")) or before.endswith(("@", '@"'))
+            if not is_argument and (mentions := mention_images(text, self._folder())) != text:
+                text = " " * bool(before[-1:].strip()) + mentions
+            buffer.insert_text(self._labelled(text))
 
         @keys.add("backspace")
         def erase(event: KeyPressEvent) -> None:

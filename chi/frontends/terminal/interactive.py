@@ -56,7 +56,11 @@ class Interactive:
         self._state = self.conversation.state
         history = LastingHistory(config, partial(self.conversation.notify, level="warning"))
         self._editor = Editor(
-            history, DraftCompleter(self._state), self._submit, lambda: self._screen.size.rows // 2
+            history,
+            DraftCompleter(self._state),
+            self._submit,
+            lambda: self._screen.size.rows // 2,
+            lambda: self._state.cwd,
         )
         self._box = QuestionBox(self.conversation, self._screen)
         self._above: list[Line] = []

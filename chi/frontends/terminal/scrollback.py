@@ -74,7 +74,7 @@ class Scrollback:
             case items.Question():
                 self._draw_question(item)
             case items.Prompt():
-                self._block("prompt", blocks.prompt(item.text, width, item.sender))
+                self._block("prompt", blocks.prompt(item.text, width, item.sender, item.images))
             case items.Notice():
                 self._block("notice", blocks.notice(item.text, width, item.level, item.source))
             case items.Card():

@@ -74,6 +74,7 @@ class Chat:
         ) and (self._config.flag("session.shared") if shared is None else shared)
         self._wanted = to_session_options(options)
         self._hosted: dict[str, HostedWorker] = {}
+        self._attached: Sidecar | None = None
 
     def run(self, session_id: str | None) -> int:
         if self._one_shot:
@@ -114,8 +115,11 @@ class Chat:
 
     def attach(self, session_id: str | None, *, attended: bool) -> Attachment:
         from chi.client.attachment import Attachment
+        from chi.client.creation import carried_over
 
-        sidecar = self._open(session_id)
+        if session_id is None and self._attached and self._attached.record_path.exists():
+            self._wanted = carried_over(self._wanted, self._attached)
+        sidecar = self._attached = self._open(session_id)
         hosted = self._hosted.get(sidecar.id)
         return Attachment(
             sidecar.id,

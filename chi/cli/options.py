@@ -88,6 +88,7 @@ session_options = Flags(
     Flag("--memory", "memories", metavar="NAME", multiple=True, help="Preload a memory."),
     Flag("--mute", "mutes", metavar="NAME", multiple=True, help="Hide a memory."),
     Flag("--read-only", is_flag=True, help="Let the model change no files."),
+    Flag("--approve", metavar="MODE", help="ask, edits or auto: what runs unasked."),
     Flag("--rlm", is_flag=True, help="Give the model the RLM tools."),
     Flag("--llm-context", metavar="LAYERS", help="none, stale, forget or both."),
     Flag("--llm-context-apply", metavar="RULE", help="payoff, next_request or turn_end."),

@@ -49,6 +49,15 @@ def fork(session_id: str, turn: int | None) -> None:
     say(f"{fork_session(resolve(session_id), turn=turn).id}  forked")
 
 
+@click.command("rename", epilog='Example: chi sessions rename 3f2a "Median bug"')
+@session_argument()
+@click.argument("words", metavar="TITLE", nargs=-1, required=True)
+def rename(session_id: str, words: tuple[str, ...]) -> None:
+    """Give a session the title that lists show."""
+    sidecar = resolve(session_id)
+    say(f"{sidecar.short_id}  renamed  {control.rename(sidecar, ' '.join(words))}")
+
+
 @click.command("cancel", epilog="Example: chi sessions cancel 3f2a")
 @_ids
 def cancel(ids: tuple[str, ...]) -> int:

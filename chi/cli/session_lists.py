@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
+import sys
 from typing import Any
 
 import click
@@ -13,7 +15,8 @@ from chi.client import listing
 from chi.client.listing import Query, SessionInfo
 from chi.core.errors import UsageError
 from chi.core.paths import in_test_run
-from chi.core.text import plural
+from chi.core.stamps import age
+from chi.core.text import one_line, plural
 
 _LIVE_LIMIT = 10
 _scope = click.option(
@@ -79,7 +82,20 @@ def _row(one: SessionInfo, for_picking: bool) -> str:
             " [looped]" if one.stopped_by == "loop-guard" else f" [stopped by {one.stopped_by}]"
         )
     parent = f"  ↳ {one.parent_id[:8]}" if one.parent_id else ""
-    return f"{one.id}  {status:8}  {context:8}  {one.updated_at}  {one.text}{marks}{parent}"
+    name, when = _name_and_time(one)
+    lead, title = f"{name}  {status:8}  {context:8}  {when}  ", one.title
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - 1 - len(lead + marks + parent)
+        title = one_line(title, max(room, 20))
+    return f"{lead}{title}{marks}{parent}"
+
+
+def _name_and_time(one: SessionInfo) -> tuple[str, str]:
+    """Short for a person, and whole for a program."""
+    if not sys.stdout.isatty():
+        return one.id, one.updated_at
+    since = age(one.updated_at)
+    return one.short_id, f"{since if since == 'now' else since + ' ago':>7}"
 
 
 def _footer(sessions: list[SessionInfo], query: Query) -> str:
@@ -135,7 +151,7 @@ def search(words: tuple[str, ...], scope: str | None, limit: int | None, style: 
         say_json([one.to_json() | {"hits": [hit._asdict() for hit in hits]} for one, hits in found])
         return
     for one, hits in found:
-        say(f"{one.id}  {one.updated_at}  {one.text}" + " [archived]" * one.archived)
+        say("  ".join([*_name_and_time(one), one.title]) + " [archived]" * one.archived)
         for hit in hits:
             say(f"  {hit.role.removesuffix('_response')}: {hit.snippet}")
     elsewhere = " in this project (--scope=all: every project)" if query.project else ""

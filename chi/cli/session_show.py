@@ -1,15 +1,18 @@
-"""`chi sessions show`."""
+"""`chi sessions show` and `export`."""
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 
 import click
 
 from chi.cli.options import format_option, session_argument
 from chi.cli.output import say, say_json
+from chi.client.export.as_markdown import fenced
+from chi.client.export.document import exported, save_export
 from chi.client.view import items
 from chi.client.view.transcript import Transcript
 from chi.core.files import to_json
@@ -34,7 +37,7 @@ def show(session_id: str, style: str) -> None:
         if style == "text":
             parts.append(f"{speaker}:\n{text}")
         else:
-            parts.append(f"## {speaker}\n\n{_fenced(text) if verbatim else text}")
+            parts.append(f"## {speaker}\n\n{fenced(text) if verbatim else text}")
     say("\n\n".join(parts))
 
 
@@ -71,6 +74,22 @@ def _with_images(text: str, images: Iterable[items.Json]) -> str:
     return "\n".join([text.rstrip(), *names]).strip("\n")
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+@click.command("export", epilog="Example: chi sessions export 3f2a --tools -o chat.html")
+@session_argument()
+@click.option("-o", "--output", metavar="FILE", help="Write this new file, and not to stdout.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(("markdown", "html")),
+    help="By default HTML for a FILE that ends in .html, else Markdown.",
+)
+@click.option("--tools/--no-tools", help="Include tool calls and their output.")
+def export(session_id: str, output: str | None, style: str | None, tools: bool) -> None:
+    """Write a conversation for others to read: Markdown, or one HTML file."""
+    record = store.load(store.resolve(session_id))
+    if output is None:
+        say(exported(record, html=style == "html", calls=tools).removesuffix("\n"))
+    else:
+        path = Path(os.path.expanduser(output))
+        save_export(record, path, html=style == "html" if style else None, calls=tools)
+        say(f"exported to {output}")

@@ -12,6 +12,8 @@ _SUBCOMMANDS = {
     "tree": "session_lists:tree",
     "search": "session_lists:search",
     "show": "session_show:show",
+    "export": "session_show:export",
+    "rename": "session_control:rename",
     "stats": "session_stats:command",
     **{
         name: f"session_control:{name}"
@@ -36,4 +38,4 @@ class _Sessions(click.Group):
 
 @click.group("sessions", cls=_Sessions, epilog="Example: chi sessions list --live")
 def command() -> None:
-    """List, show, search, fork, stop and delete sessions. An ID may be any unique prefix."""
+    """List, search, export, fork, stop and delete sessions. An ID may be any unique prefix."""

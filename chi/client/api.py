@@ -82,6 +82,7 @@ class Client:
         system: str | None = None,
         append_system: str | None = None,
         tools: Sequence[str] | None = None,
+        approve: str | None = None,
         scaffold: str | None = None,
     ) -> str:
         """Make a session, with `chi send --new`'s options, and return its id."""
@@ -98,6 +99,7 @@ class Client:
             system=system,
             append_system=append_system,
             tools=tools,
+            approve=approve,
             scaffold=scaffold,
         )
         return create_session(options, lambda line: print(line, file=sys.stderr)).id

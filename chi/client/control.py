@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from chi.client.connection import WorkerGoneError, await_release, connect, find_worker, held
@@ -84,6 +84,23 @@ def restart(sidecar: Sidecar) -> None:
     with vacated(sidecar):
         pass
     connect(sidecar).close()
+
+
+def rename(sidecar: Sidecar, text: str) -> str:
+    """Returns the title. It wakes no worker."""
+    from chi.sessions.owned import OwnedSession
+    from chi.sessions.titles import checked_title
+
+    title = checked_title(text)
+    with sidecar.starting():
+        if not sidecar.owner():
+            with closing(OwnedSession(sidecar)) as session, session.saving():
+                session.keep("title", {"given": session.mask(title)})
+            return title
+    with connect(sidecar) as connection:
+        if not connection.request("command", line=f"/rename {title}")["known"]:
+            raise SessionBusyError("its worker is an older chi's; try again once it is idle")
+    return title
 
 
 def delete(sidecar: Sidecar, *, force: bool) -> bool:

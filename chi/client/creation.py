@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chi.client.launch import new_session_id
-from chi.config.hosts import ModelRef
+from chi.config.hosts import ModelRef, resolve_stored
 from chi.config.load import load_config
 from chi.core import paths
+from chi.core.approval_mode import checked_mode
 from chi.core.errors import SessionError, UsageError
 from chi.core.messages import USER, Message
 from chi.sessions import store
@@ -21,7 +22,7 @@ from chi.sessions.sidecar import Sidecar
 _STORED = ("thinking", "scaffold", "system", "append_system", "tools")
 # The keys under `chi` that a delegate takes from its parent, and those that a fork does.
 _FOR_DELEGATES = ("tools",)
-_FOR_FORKS = (*_STORED, "bundles_on", "opening")
+_FOR_FORKS = (*_STORED, "bundles_on", "opening", "plan")
 
 
 class SessionOptions(NamedTuple):
@@ -46,6 +47,7 @@ class SessionOptions(NamedTuple):
     append_system: str | None = None
     # Names or patterns. None allows every tool, and an empty list none.
     tools: Sequence[str] | None = None
+    approve: str | None = None
     scaffold: str | None = None
 
 
@@ -65,7 +67,19 @@ def create_session(options: SessionOptions, say: Callable[[str], None] = lambda 
     _apply(options._replace(dir=options.dir or "."), record, say)
     _set_model(options.model, record, say)
     Sidecar(record.id).set_read_only(options.read_only)
+    Sidecar(record.id).set_approval_mode(options.approve and options.approve.lower())
     return store.create(record)
+
+
+def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
+    """For the session after `previous`: its folder, model, thinking level and approval mode."""
+    record = store.load(previous)
+    return options._replace(
+        dir=record.working_directory,
+        model=resolve_stored(load_config(), record.model_name, record.model_typed),
+        thinking=record.thinking,
+        approve=previous.approval_mode,
+    )
 
 
 def check_options(options: SessionOptions, say: Callable[[str], None]) -> None:
@@ -86,6 +100,7 @@ def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str]
                 _set_model(options.model, session.record, say)
             if options.read_only:
                 sidecar.set_read_only(True)
+            sidecar.set_approval_mode(options.approve and options.approve.lower())
             session.save()
         finally:
             session.close()
@@ -118,6 +133,8 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         options = options._replace(tools=distinct_names(",".join(names).split(",")))
     chosen = options._replace(thinking=options.thinking or None)._asdict()
     record.chi |= {key: chosen[key] for key in _STORED if chosen[key] is not None}
+    if options.approve is not None:
+        checked_mode(options.approve)
     if options.bundles:
         record.chi["bundles_on"] = sorted({*record.bundles_on, *options.bundles})
     if options.memories or options.mutes:
@@ -165,6 +182,7 @@ def fork_session(
     parent: Sidecar, *, turn: int | None = None, messages: Sequence[Message] | None = None
 ) -> Sidecar:
     """A child with the parent's settings, and its first `turn` turns, or `messages`, or all."""
+    from chi.sessions.titles import title_of
     from chi.sessions.tree import copy_images, first_turns
     from chi.window.settings import readable
 
@@ -176,7 +194,9 @@ def fork_session(
     prompts = [one.content for one in messages if one.starts_turn and one.role == USER]
     child = Sidecar(new_session_id())
     child.set_read_only(parent.read_only)
+    child.set_approval_mode(parent.approval_mode)
     preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]
+    title = {"from": len(messages), "inherited": title_of(source) if prompts else ""}
     record = Record(
         child.id,
         source.model_name,
@@ -191,6 +211,6 @@ def fork_session(
         muted_memory_names=source.muted_memory_names,
         parent_id=source.id,
         llm_context=readable(source.llm_context),
-        chi=_inherited(source, _FOR_FORKS),
+        chi=_inherited(source, _FOR_FORKS) | {"title": title},
     )
     return store.create(record)

@@ -20,7 +20,7 @@ from chi.sessions.sidecar import Sidecar, resolve
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """One entry of `chi sessions list --format json`, plus the last five fields."""
+    """One entry of `chi sessions list --format json`, plus the five fields before `title`."""
 
     id: str
     short_id: str
@@ -48,9 +48,10 @@ class SessionInfo:
     preview: str
     # The recap's first sentence, else the last prompt, else the preview.
     text: str
+    title: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        return dict(list(vars(self).items())[:-5])
+        return dict(list(vars(self).items())[:-6]) | {"title": self.title}
 
 
 class Query(NamedTuple):
@@ -98,6 +99,13 @@ def _matches(one: Summary, query: Query) -> bool:
     if query.live and not ((owner := sidecar.owner()) and owner.kind == "worker"):
         return False
     return query.archived or not sidecar.archived
+
+
+def holding(text: str) -> set[str]:
+    """The ids of the sessions in which every word of `text` was said."""
+    from chi.sessions.search import matching_ids
+
+    return matching_ids(text)
 
 
 def newest() -> Sidecar:
@@ -160,6 +168,7 @@ def describe(one: Summary) -> SessionInfo:
         test_run=one.test_run,
         preview=one.preview,
         text=one_line(_first_sentence(recap) if recap else said, 60),
+        title=one.title,
     )
 
 
@@ -199,7 +208,7 @@ def draw_tree(rows: list[tuple[int, SessionInfo]], current: str | None = None) -
     for branches, (_, one) in zip(_branches([depth for depth, _ in rows]), rows, strict=True):
         marks = " [delegate]" * one.delegate + " [archived]" * one.archived
         here = "  ← this session" if one.id == current else ""
-        lines.append(f"{branches}{one.short_id}  {one.status}  {one.text}{marks}{here}")
+        lines.append(f"{branches}{one.short_id}  {one.status}  {one.title}{marks}{here}")
     return "\n".join(lines)
 
 

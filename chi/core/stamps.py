@@ -28,3 +28,9 @@ def queue_stamp() -> str:
     """A file name that sorts in order of creation: local time down to nanoseconds."""
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return time.strftime("%Y%m%d%H%M%S", time.localtime(seconds)) + f"{nanoseconds:09d}"
+
+
+def age(stamp: object) -> str:
+    """`now`, `5m`, `3h` or `12d`."""
+    seconds, units = time.time() - epoch(stamp), (("d", 86400), ("h", 3600), ("m", 60))
+    return next((f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= size), "now")

@@ -14,11 +14,13 @@ from chi.features.memory.commands import MemoryCommands
 from chi.features.memory.tools import memory_read, memory_search, memory_write
 from chi.features.models import ModelChoice
 from chi.features.peers import list_sessions, send_note
+from chi.features.planning import Planning
 from chi.features.recap.feature import Recaps
 from chi.features.reminders import Reminders
 from chi.features.retries import EmptyReplies
 from chi.features.safety import Safety
 from chi.features.schema_answers import SchemaAnswers
+from chi.features.sharing import Sharing
 from chi.features.stats.feature import Stats
 from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
@@ -59,6 +61,8 @@ def catalogue(config: Config) -> list[Tool | type]:
         ModelChoice,
         Undo,
         Safety,
+        Planning,
+        Sharing,
         EmptyReplies,
         SchemaAnswers,
         ToolNames,

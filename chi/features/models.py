@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from chi.config import model_options
+from chi.config.host_entries import EMBEDDED, default_host
 from chi.config.hosts import TINY, ModelRef, resolve_model
 from chi.config.settings import THINKING_LEVELS
 from chi.core import paths
-from chi.core.errors import ChiError, UsageError
+from chi.core.errors import ChiError, ConfigError, UsageError
 from chi.core.events import Notice
 from chi.core.files import to_json
 from chi.engine.agent import Agent
@@ -21,6 +22,7 @@ from chi.models import faults
 from chi.runtime import Runtime
 
 _RESET_WORDS = ("clear", "default", "none", "off")
+_MOST_NAMED = 8
 _MODEL_USAGE = "usage: /model [MODEL] [--default] [--alias NAME]"
 
 
@@ -96,11 +98,36 @@ def _parse(arguments: str) -> tuple[str, bool, str | None]:
 async def _switch(runtime: Runtime, name: str) -> list[str]:
     if name.lower() in _RESET_WORDS and not (name := runtime.config.text("default.model")):
         raise ChiError("default.model is not set; name a model, or see /models")
-    ref = resolve_model(runtime.config, name, runtime.cwd)
+    ref = resolve_model(runtime.config, await _completed(runtime, name), runtime.cwd)
     caveat = await _prepare(runtime, ref)
     runtime.session.update(model_name=ref.name, model_typed=ref.typed)
     runtime.bus.set_status(model=ref.name)
     return [f"runtime model set to {ref.name}", *filter(None, [caveat])]
+
+
+async def _completed(runtime: Runtime, part: str) -> str:
+    """The one known name that holds `part`. A whole name stands, and so does an unknown one."""
+    from chi.models.catalog import known, list_hosts
+
+    config, wanted = runtime.config, part.lower()
+    with suppress(ConfigError):
+        ref = resolve_model(config, part, runtime.cwd)
+        if ref.alias or ref.host.embedded or part == config.text("default.model"):
+            return part
+    await list_hosts.survey(config, [host for host in known.own_hosts(config) if not host.remote])
+    names = known.known_models(config)
+    if wanted in map(str.lower, names):
+        return part
+    whole = [name for name in names if name.lower().partition(":")[2] == wanted]
+    partly = [name for name in names if wanted in name.lower()]
+    # A model that a server has goes before one that would be downloaded.
+    found = whole or [name for name in partly if not name.startswith(f"{EMBEDDED}:")] or partly
+    if whole and f"{default_host(config).name}:{part}" in whole:
+        return part
+    if len(found) > 1:
+        listed = ", ".join(found[:_MOST_NAMED]) + ", …" * (len(found) > _MOST_NAMED)
+        raise UsageError(f"{len(found)} models match '{part}': {listed}; give more of the name")
+    return found[0] if found else part
 
 
 async def _prepare(runtime: Runtime, ref: ModelRef) -> str | None:

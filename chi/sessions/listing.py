@@ -34,6 +34,7 @@ class Summary(NamedTuple):
     scratch: bool
     delegate: bool
     stopped_by: str | None
+    title: str
 
     @property
     def project(self) -> str | None:
@@ -48,6 +49,8 @@ class Listing(NamedTuple):
 
 
 def summarize(record: Record) -> Summary:
+    from chi.sessions.titles import title_of
+
     stopped_by = record.ended.stopped_by
     return Summary(
         record.id,
@@ -66,6 +69,7 @@ def summarize(record: Record) -> Summary:
         record.scratch,
         record.is_delegate,
         str(stopped_by) if stopped_by else None,
+        title_of(record),
     )
 
 
@@ -74,7 +78,7 @@ def scan() -> Listing:
     versions = file_versions()
     if not versions:
         return Listing([], [])
-    entries = json.loads(f"[{','.join(with_cache('listing-1', lambda db: _sync(db, versions)))}]")
+    entries = json.loads(f"[{','.join(with_cache('listing-2', lambda db: _sync(db, versions)))}]")
     return Listing(
         [Summary._make(entry) for entry in entries if isinstance(entry, list)],
         sorted(entry for entry in entries if isinstance(entry, str)),

@@ -88,6 +88,8 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
 
 
 def _texts(record: Record) -> Iterator[tuple[str, str]]:
+    if given := record.kept("title").get("given"):
+        yield "title", str(given)
     for message in record.messages:
         if message.role != SYSTEM or message.kind == "note":
             yield message.role, message.content

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from chi.config.model_options import max_tokens
@@ -53,6 +53,8 @@ class Window:
         # The last prompt and its reply, in tokens, and whether the server counted them.
         self.used_tokens = 0
         self.used_counted = False
+        # Each may add to the history what a compaction must not lose.
+        self.after_compaction: list[Callable[[], None]] = []
         self._model: str | None = None
         self._last_output = self._replies = 0
         self._reply_ran_out = False
@@ -181,6 +183,9 @@ class Window:
     def _compacted(self, compactor: Compactor, done: str) -> str:
         before = self.contents.estimate()
         self.contents.replace(compactor.marked)
+        for restate in self.after_compaction:
+            restate()
+        self.contents.sync()
         self.strategy.emptied = True
         self.capacity.set_tools(self._tools.specs())
         self._report(after := self.contents.estimate(), counted=False)

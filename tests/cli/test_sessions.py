@@ -39,6 +39,7 @@ def test_list_formats(chi, sessions):
     assert sessions("list", "--format=tsv").out == f"{record['id']}\t{desc}\n"
     assert sessions("list", "--format", "json").json == [
         {
+            "title": text,
             "id": record["id"],
             "short_id": "5e6a19c3",
             "desc": desc,
@@ -102,11 +103,11 @@ def test_damage_under_the_chi_key_is_named(chi, sessions, additions):
 
 def test_caches_follow_other_programs_and_can_be_damaged(chi, sessions):
     plant(chi, id="one", last_prompt="before")
-    assert "before" in sessions("list").out
+    assert "before" in sessions("list", "--format=tsv").out
 
     plant(chi, id="one", last_prompt="behind")
     plant(chi, id="two")
-    assert "behind" in sessions("list").out and len(listed(sessions)) == 2
+    assert "behind" in sessions("list", "--format=tsv").out and len(listed(sessions)) == 2
     assert "two" in sessions("search", "watering").out
 
     (chi.sessions_dir / "two.json").unlink()
@@ -186,8 +187,8 @@ def test_forks_make_a_tree_that_outlives_its_root(chi, sessions):
     assert (forked["parent_id"], forked["muted_memory_names"]) == (parent, ["identity"])
     assert forked["llm_context"] == {"strategy": ["stale"]} and Sidecar(child).read_only
     drawn = (
-        f"{parent[:8]}  idle  two\n├─ {child[:8]}  idle  one\n"
-        f"│  └─ {grandchild[:8]}  idle  one\n└─ {sibling[:8]}  idle  two"
+        f"{parent[:8]}  idle  one\n├─ {child[:8]}  idle  one\n"
+        f"│  └─ {grandchild[:8]}  idle  one\n└─ {sibling[:8]}  idle  one"
     )
     assert sessions("tree", grandchild).out == drawn + "\n"
     assert chi.say(parent, "/tree").replace("  ← this session", "") == drawn

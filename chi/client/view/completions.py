@@ -78,7 +78,7 @@ class Completions:
         if term == "ID":
             from chi.client.api import Client
 
-            return [(entry.short_id, entry.text) for entry in Client().list(all_projects=False)]
+            return [(entry.short_id, entry.title) for entry in Client().list(all_projects=False)]
         if term == "LEVEL":
             return [(level, "") for level in THINKING_LEVELS]
         if term == "NAME" and command["name"] in _MEMORY_COMMANDS:

@@ -53,6 +53,12 @@ class Stats:
 
         return stats_text(self.totals(), current_settings(self._runtime).summary)
 
+    @command("/cost", "show what this session has cost", anytime=True)
+    async def cost(self, arguments: str) -> str:
+        from chi.features.stats.text import cost_text
+
+        return cost_text(self.totals())
+
     def totals(self) -> Row:
         """The running turn included."""
         self._note_facts()

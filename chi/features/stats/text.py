@@ -22,7 +22,18 @@ _TOKEN_PARTS = {
 
 
 def stats_text(totals: Row, llm_context: str | None) -> str:
-    rows = _rows(totals, llm_context)
+    return _aligned(_rows(totals, llm_context))
+
+
+def cost_text(totals: Row) -> str:
+    rows = dict(_rows(totals, None))
+    rows["cost"] = rows["cost"] or "none reported by the model's server"
+    rows["model time"] = f"{totals['gen_latency_ms'] / 1000:.1f}s"
+    labels = ("cost", "tokens in/out", "model time", "turns", "context used")
+    return _aligned((label, rows[label]) for label in labels)
+
+
+def _aligned(rows: Iterator[tuple[str, object]]) -> str:
     return "\n".join(f"{label + ':':<{_LABEL_WIDTH}}{value}" for label, value in rows if value)
 
 

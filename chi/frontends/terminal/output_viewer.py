@@ -35,6 +35,7 @@ class OutputViewer:
         # The first line on screen; `_END` follows the last one.
         self._top = 0
         self._id = ""
+        self._load_page()
         self._step(-1)
 
     @property

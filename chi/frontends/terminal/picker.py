@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, HSplit, Layout, Window
 
 from chi.core.errors import UsageError
-from chi.core.stamps import epoch
-from chi.core.text import one_line, plural
+from chi.core.stamps import age
+from chi.core.text import plural
+from chi.core.threads import in_thread
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.blocks import flat
 from chi.frontends.terminal.keyboard import lone_escape
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from chi.client.listing import SessionInfo
 
 _DEEPEST_INDENT = 12
-_AGES = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 class Entry(NamedTuple):
@@ -41,15 +42,17 @@ def session_list(*, all_projects: bool) -> list[SessionInfo]:
     return Client().list(all_projects=all_projects)
 
 
-def arrange(sessions: Sequence[SessionInfo], query: str) -> list[Entry]:
-    """The sessions that hold every word, under their ancestors. `sessions` is newest first."""
+def arrange(
+    sessions: Sequence[SessionInfo], query: str, said_in: Collection[str] = ()
+) -> list[Entry]:
+    """Those that hold every word, or are in `said_in`, under their ancestors."""
     by_id = {session.id: session for session in sessions}
     words = query.casefold().split()
     children: dict[str | None, list[str]] = {}
     matching, placed = set(), set()
     for session in sessions:
-        text = f"{session.id} {session.preview} {session.desc} {session.recap or ''}".casefold()
-        if not all(word in text for word in words):
+        text = f"{session.id} {session.title} {session.desc} {session.recap or ''}".casefold()
+        if session.id not in said_in and not all(word in text for word in words):
             continue
         matching.add(session.id)
         at: str | None = session.id
@@ -77,28 +80,25 @@ def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
 
 def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool = False) -> Line:
     session = entry.session
-    seconds = time.time() - epoch(session.updated_at)
-    age = next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
     state = "waiting" if session.waiting else "busy" if session.busy else "live" * session.live
     state = "current" if session.id == current else state
-    latest = flat(session.text)
-    # A fork began as its parent did, so only its latest words tell it apart.
-    title = latest if entry.branches else one_line(flat(session.preview), 60) or latest
     style = styles.PROMPT if chosen else styles.PLAIN if entry.matches else styles.DIM
     return [
         (styles.PROMPT, "❯ " if chosen else "  "),
-        (styles.DIM, f"{session.short_id} {age:>4}  "),
+        (styles.DIM, f"{session.short_id} {age(session.updated_at):>4}  "),
         (styles.GOOD, f"{state:<9}"),
         (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · ") * folder),
-        (style, title or "(empty)"),
-        (styles.DIM, "" if latest.startswith(title[:40]) else f" · {latest}"),
+        (style, flat(session.title) or "(empty)"),
+        (styles.DIM, f" · {flat(session.text)}" if session.recap else ""),
     ]
 
 
 class Picker:
     def __init__(self, screen: Screen, current: str = "") -> None:
         self._screen, self._current = screen, current
-        self._search = Buffer(multiline=False, on_text_changed=lambda _: self._filter())
+        self._search = Buffer(multiline=False, on_text_changed=lambda _: self._follow_typing())
+        self._said_in: Collection[str] = ()
+        self._searching: asyncio.Task[None] | None = None
         self._load(all_projects=False)
         if not self._sessions:
             self._load(all_projects=True)
@@ -120,8 +120,26 @@ class Picker:
         self._sessions = session_list(all_projects=all_projects)
         self._filter()
 
+    def _follow_typing(self) -> None:
+        self._said_in = ()
+        self._filter()
+        if self._searching is None or self._searching.done():
+            self._searching = get_app().create_background_task(self._search_messages())
+
+    async def _search_messages(self) -> None:
+        """Titles match at once. Messages take an index, which may have to be built first."""
+        from chi.client.listing import holding
+
+        searched = None
+        while searched != self._search.text:
+            searched = self._search.text
+            found = await in_thread(partial(holding, searched))
+        self._said_in = found
+        self._filter()
+        get_app().invalidate()
+
     def _filter(self) -> None:
-        self._entries = arrange(self._sessions, self._search.text)
+        self._entries = arrange(self._sessions, self._search.text, self._said_in)
         self._at = next((index for index, entry in enumerate(self._entries) if entry.matches), 0)
 
     def _move(self, step: int) -> None:

@@ -1,0 +1,1 @@
+"""A conversation as a document for others to read."""

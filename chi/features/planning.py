@@ -1,0 +1,169 @@
+"""`/plan`: the model only reads, lays out steps, and asks before it starts on them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from chi.core.errors import ToolError
+from chi.core.plan import Plan
+from chi.core.questions import Question
+from chi.core.text import one_line, plural
+from chi.engine.agent import Agent
+from chi.engine.commands import CommandResult, command
+from chi.engine.hooks import (
+    AskAgain,
+    BeforeGeneration,
+    BeforeToolCall,
+    BeforeTurn,
+    ReviewReply,
+    Verdict,
+    on,
+)
+from chi.engine.tool import Arguments, tool
+from chi.guardrails.verdicts import DENY, Vote
+from chi.sessions.inbox import Input
+from chi.sessions.notes import turn_note
+
+START, KEEP_PLANNING = "Start", "Keep planning"
+
+_MOST_STEPS, _STEP_CHARS = 20, 200
+_NUMBERED = r"(?m)^[#* ]{0,5}\d{1,2}[.)]\**\s+(\S.*)"
+_PLANNING = (
+    "plan mode is on: you may only read. Look at what the task needs, then call plan with the "
+    "steps. The user is then asked whether to start."
+)
+_WORKING = "Do the steps in order. After each one, call plan with done set to its number."
+_OFF = "plan mode is off, and there is no plan to follow."
+_REFUSAL = Vote(DENY, "plan mode only reads", "Call plan with the steps first.", source="plan mode")
+
+
+def _label(arguments: Arguments) -> str:
+    steps = arguments.get("steps")
+    return plural(len(steps), "step") if steps else f"step {arguments.get('done') or 0} done"
+
+
+class Planning:
+    """The model is told in notes, so that the system prompt stays as the server has cached it."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._runtime, self._tools = agent.runtime, agent.tools
+        # Whether the model has yet to hear of a change, and whether this turn has asked to start.
+        self._untold = self._asked = False
+        agent.window.after_compaction.append(self._restate)
+        self._runtime.bus.set_status(plan=self._plan.to_json())
+
+    @property
+    def _plan(self) -> Plan:
+        return Plan.from_json(self._runtime.session.record.kept("plan"))
+
+    def _keep(self, plan: Plan) -> None:
+        session = self._runtime.session
+        session.keep("plan", session.mask(plan.to_json()))
+        self._runtime.bus.set_status(plan=plan.to_json())
+
+    @command("/plan [TASK|show|off]", "only read, and agree on steps first", anytime=True)
+    async def plan_mode(self, arguments: str) -> str | CommandResult:
+        plan = self._plan
+        if arguments.lower() == "show":
+            return plan.checklist() or "there is no plan; /plan TASK makes one"
+        if arguments.lower() == "off":
+            self._keep(Plan())
+            self._untold = plan != Plan()
+            return "plan mode is off"
+        self._keep(plan if plan.planning else Plan(planning=True))
+        self._untold = True
+        text = "plan mode: the model only reads until you approve its steps; /plan off leaves"
+        if arguments.lower() in ("", "on"):
+            return text
+        self._runtime.turns.submit(task := Input(arguments))
+        return CommandResult(text, follows=task.id)
+
+    def _has_plan(self) -> bool:
+        return self._plan != Plan()
+
+    @tool(harmless=True, offered=_has_plan, label=_label)
+    async def plan(self, steps: list[str] | None = None, done: int | None = None) -> str:
+        """Set the plan's steps, or say how many of them are done."""
+        plan = self._plan
+        if steps:
+            plan = plan._replace(steps=_checked(steps))
+        if not plan.steps:
+            raise ToolError("give steps: a list of short sentences")
+        if plan.planning:
+            return (await self._propose(plan.steps))[1]
+        done = min(plan.done, len(plan.steps)) if done is None else done
+        if not 0 <= done <= len(plan.steps):
+            raise ToolError(f"done counts finished steps, from 0 to {len(plan.steps)}")
+        self._keep(plan._replace(done=done))
+        if done == len(plan.steps):
+            return "All steps are done. Tell the user the result."
+        return f"Next is step {done + 1}: {plan.steps[done]}"
+
+    async def _propose(self, steps: tuple[str, ...]) -> tuple[bool, str]:
+        """Whether the model has more to do, and what to tell it."""
+        self._asked = True
+        self._keep(plan := Plan(True, steps))
+        options, header = (START, KEEP_PLANNING), "Start on this plan?"
+        answer = await self._runtime.bus.ask(
+            Question(plan.checklist(), options, header=header, allow_freeform=True)
+        )
+        said = f" They said: {answer.text}" if answer and answer.text else ""
+        if answer and START in answer.selected:
+            self._keep(Plan(False, steps))
+            return (
+                True,
+                f"The user approved the plan, so you may make changes now. {_WORKING}{said}",
+            )
+        if said:
+            return True, f"The user wants another plan. Call plan again.{said}"
+        return False, "The plan is not approved yet. Sum it up, and wait for the user."
+
+    @on(BeforeTurn)
+    async def begin(self, _: BeforeTurn) -> None:
+        self._asked, self._untold = False, self._untold or self._plan.planning
+
+    @on(BeforeGeneration)
+    async def tell(self, _: BeforeGeneration) -> None:
+        if self._untold:
+            self._untold = False
+            self._runtime.session.append(turn_note(self._statement() or _OFF))
+
+    def _restate(self) -> None:
+        if statement := self._statement():
+            self._runtime.session.append(turn_note(statement))
+
+    def _statement(self) -> str:
+        plan = self._plan
+        steps = f" The plan:\n{plan.checklist()}" if plan.steps else ""
+        if plan.planning:
+            return _PLANNING + steps
+        return _WORKING + steps if plan.done < len(plan.steps) else ""
+
+    @on(BeforeToolCall, priority=10_000)  # After any hook that may replace the call.
+    async def only_read(self, point: BeforeToolCall) -> None:
+        if self._plan.planning:
+            used, call = self._tools.resolve(point.call)
+            assert not isinstance(call.arguments, str)
+            # A delegate is free to write.
+            if call.name == "delegate" or not (used.harmless or used.reads_only(call.arguments)):
+                point.votes.append(_REFUSAL)
+
+    @on(ReviewReply, priority=5)
+    async def adopt_written_steps(self, point: ReviewReply) -> Verdict | None:
+        """Many models write their plan as the answer instead of calling the tool."""
+        if self._asked or not self._plan.planning:
+            return None
+        steps = re.findall(_NUMBERED, point.text.replace("**", ""))
+        if not 2 <= len(steps) <= _MOST_STEPS:
+            return None
+        goes_on, note = await self._propose(_checked(steps))
+        self._asked = not goes_on
+        return AskAgain.saying(f"{note}\n{self._plan.checklist()}") if goes_on else None
+
+
+def _checked(steps: Sequence[str]) -> tuple[str, ...]:
+    if len(steps) > _MOST_STEPS:
+        raise ToolError(f"a plan has at most {_MOST_STEPS} steps; join some")
+    unnumbered = (re.sub(r"^\s*\d{1,2}[.)]\s+", "", step) for step in steps)
+    return tuple(filter(None, (one_line(step, _STEP_CHARS) for step in unnumbered)))

@@ -1,0 +1,74 @@
+"""Seeing, stopping and moving on, through the real REPL."""
+
+import base64
+import threading
+
+import pytest
+
+from chi.frontends.terminal.keyboard import pasted_text
+from tests.support.harness import eventually
+from tests.support.model_server import Reply, run
+from tests.support.terminal import ESCAPE, UP, ctrl
+
+SHIFT_TAB = "\x1b[Z"
+
+
+def test_a_running_command_is_seen_and_stopped_and_what_waits_is_taken_back(chi, terminal):
+    chi.server.script = [run("seq 101 130; exit 2"), run("seq 201 210; sleep 600"), "Never."]
+    screen = terminal("-p", "go")
+    screen.sees("exit 2\n  │ … Ctrl-O shows all\n  │ 123").sees("│ 209\n  │ 210").sees("Esc stops")
+    assert "201\n" not in screen.text
+
+    screen.type(ctrl("o"))
+    screen.sees("call 2 of 2\n201\n202").type(ctrl("o"))
+    screen.sees("call 1 of 2\nstdout:\n101").type("q")
+    screen.sees("Esc stops").send("!echo mean$((1))while")
+    screen.sees("mean1while").send("/queue /recap")
+    screen.sees("↳ queued: /recap · ↑ takes it back").type(UP)
+    screen.sees("› /queue /recap").type(ctrl("u"))
+    screen.send("and this")
+    screen.sees("↳ at the next step: and this").type(ESCAPE)
+    screen.sees("turn canceled (by the user)").sees("› and this\n  test:mock")
+
+    session = chi.client.list(all_projects=True)[0].id
+    eventually(lambda: "mean1while" in chi.saved(session)["messages"][-1]["content"])
+    assert len(chi.server.requests) == 2 and not list(chi.sessions_dir.glob("*/input/*"))
+
+
+def test_nothing_prints_inside_a_streaming_paragraph(chi, terminal):
+    gate, first = threading.Event(), "word " * 40
+    chi.server.script = [Reply(first + "end.\n\nNext.", chunk=len(first), pause=gate, after=2)]
+    screen = terminal("-p", "go")
+    screen.sees("word", 40).send("!echo a$((1))b")
+    screen.sees("a1b")
+    gate.set()
+    screen.sees("Next.").idle()
+    assert "word end.\n\n› !echo a$((1))b\nstdout:\na1b\nexit: 0\n\nNext." in screen.text
+
+
+def test_modes_copying_restarting_and_moving_between_sessions(chi, terminal):
+    chi.server.models = ("mock", "other-model")
+    chi.server.script = ["\n".join(f"parsnip {n}" for n in range(50))]
+    screen = terminal("-p", "first", env={"TMUX": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""})
+    screen.sees("parsnip 49").idle().type(SHIFT_TAB * 2)
+    screen.sees("approve edits").send("/copy")
+    screen.sees("copied the last answer (50 lines)")
+    assert base64.b64encode(chi.server.script[0].encode()) in screen.raw
+
+    session = chi.client.list(all_projects=True)[0].id
+    worker = chi.pid(session)
+    screen.send("/restart")
+    eventually(lambda: chi.pid(session) not in (None, worker))
+    screen.sees("the worker restarted").idle().send("/model other")
+    screen.sees("set to test:other-model").idle().send("/clear")
+    screen.sees("chi · session", 2).sees("test:other-model · approve edits")
+
+    screen.idle().send("/resume")
+    screen.sees("search:").type("parsnip")
+    screen.sees("search: parsnip").sees("1 session in").send("")
+    screen.sees("chi · session", 3).sees("parsnip 48\nparsnip 49\n\n›")
+
+
+@pytest.mark.parametrize("key", ["\x1b[27;5;106~", "\x1b[106;5u", "\x1b[27;5;109~", "\x1b[13u"])
+def test_control_keys_in_a_paste_are_decoded(key):
+    assert pasted_text(f"one{key}two\x1b[105;5u") == "one\ntwo\t"

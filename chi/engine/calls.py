@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,6 +33,9 @@ class _Job:
     result: ToolResult | None = None
     seconds: float = 0
     announced: bool = False
+    # A hook made it a call of another tool.
+    translated: bool = False
+    reword: Callable[[ToolResult], ToolResult] | None = None
 
     @property
     def arguments(self) -> Arguments:
@@ -66,7 +69,9 @@ class CallRunner:
             tool, job.call = agent.tools.resolve(job.call)
             point = BeforeToolCall(self._number, job.call, tool)
             await agent.hooks.fire(point)
+            job.reword = point.reword
             if point.call is not job.call:
+                job.translated = point.call.name != job.call.name
                 tool, job.call = agent.tools.resolve(replace(point.call, id=job.call.id))
             job.label = tool.label(job.arguments)
         except ToolNotAllowedError as error:
@@ -106,7 +111,8 @@ class CallRunner:
             if job.task:
                 await job.task
             self._started.popleft()
-            result = self._store(job, job.result or _INTERRUPTED)
+            result = job.result or _INTERRUPTED
+            result = self._store(job, job.reword(result) if job.reword else result)
             await self._agent.hooks.fire(AfterToolCall(self._number, job.call, result))
 
     async def _abandon(self) -> None:
@@ -142,7 +148,7 @@ class CallRunner:
                 tool_call_id=call.id,
                 tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,
-                chi=facts.to_stored(),
+                chi=facts.to_stored() | ({"arguments": call.arguments} if job.translated else {}),
             )
         )
         self._announce(job)

@@ -17,7 +17,7 @@ from chi.core.events import (
 )
 from chi.core.messages import MODEL, Message
 from chi.engine.agent import Agent
-from chi.engine.hooks import BeforeRequest
+from chi.engine.hooks import BeforeRequest, CheckReply
 from chi.engine.request import next_request
 from chi.models.types import Reply, Request
 
@@ -28,6 +28,7 @@ class Generation:
         self._task: asyncio.Task[Reply] | None = None
         self._text: list[str] = []
         self._thinking_since: float | None = None
+        self._wants_calls = self._began_text = False
         # Set by `cut`: what to tell the model. Empty when a new message cut in.
         self.cut_reason: str | None = None
 
@@ -42,6 +43,7 @@ class Generation:
         while True:
             point = BeforeRequest(step, await next_request(agent))
             await agent.hooks.fire(point)
+            self._wants_calls, self._began_text = point.wants_calls, False
             emit(GenerationStarted(step))
             started = time.monotonic()
             try:
@@ -50,13 +52,16 @@ class Generation:
             except ModelError as error:
                 if not (error.overflow and await agent.window.shrink(error)):
                     raise
-        if reply is None:
+        checked = CheckReply(step, reply, self._began_text)
+        await agent.hooks.fire(checked)
+        if reply is None or checked.reply is not reply:
             emit(TextDiscarded("cut"))
-            return None
-        agent.window.observe(reply)
-        seconds, usage = time.monotonic() - started, reply.usage.reported()
-        emit(GenerationFinished(step, models.ref.name, seconds, reply.text, reply.finish, usage))
-        return reply
+        if reply:
+            agent.window.observe(reply)
+            seconds, usage = time.monotonic() - started, reply.usage.reported()
+            text = checked.reply.text if checked.reply else ""
+            emit(GenerationFinished(step, models.ref.name, seconds, text, reply.finish, usage))
+        return checked.reply
 
     async def _complete(self, request: Request) -> Reply | None:
         self._task = asyncio.create_task(self._runtime.models.get().complete(request, self._hear))
@@ -72,6 +77,10 @@ class Generation:
             raise
 
     def _hear(self, event: Event) -> None:
+        if isinstance(event, TextDelta) and self._wants_calls:
+            self._began_text = True
+            self.cut("")
+            return
         if isinstance(event, TextDelta):
             self._text.append(event.text)
         elif isinstance(event, TextDiscarded):

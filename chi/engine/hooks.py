@@ -36,6 +36,19 @@ class BeforeRequest:
 
     step: int
     request: Request
+    # A reply that starts on text is stopped unseen, for a `CheckReply` handler to replace.
+    wants_calls: bool = False
+
+
+@dataclass
+class CheckReply:
+    """Before it is stored. A handler may put calls of the host's own in its place."""
+
+    step: int
+    # None if it was cut.
+    reply: Reply | None
+    # It was cut for `BeforeRequest.wants_calls`.
+    began_text: bool
 
 
 @dataclass
@@ -76,6 +89,8 @@ class BeforeToolCall:
     votes: list[Vote] = field(default_factory=list)
     # A lower cap on this call's output.
     max_chars: int | None = None
+    # Changes the tool's result before it is stored.
+    reword: Callable[[ToolResult], ToolResult] | None = None
 
 
 @dataclass

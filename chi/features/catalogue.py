@@ -19,6 +19,8 @@ from chi.features.recap.feature import Recaps
 from chi.features.reminders import Reminders
 from chi.features.retries import EmptyReplies
 from chi.features.safety import Safety
+from chi.features.scaffold.feature import LeanScaffold
+from chi.features.scaffold.tools import LEAN_TOOLS
 from chi.features.schema_answers import SchemaAnswers
 from chi.features.sharing import Sharing
 from chi.features.stats.feature import Stats
@@ -63,6 +65,8 @@ def catalogue(config: Config) -> list[Tool | type]:
         Safety,
         Planning,
         Sharing,
+        *LEAN_TOOLS,
+        LeanScaffold,
         EmptyReplies,
         SchemaAnswers,
         ToolNames,
@@ -75,9 +79,12 @@ def install(agent: Agent) -> None:
             agent.tools.add(entry)
         else:
             agent.add(entry(agent))
+    agent.tools.keep_from_lean()
 
 
 def builtin_tools(config: Config) -> Toolbox:
     """Those of a new session, to describe and not to run."""
     groups = ([one] if isinstance(one, Tool) else declared(one, Tool) for one in catalogue(config))
-    return Toolbox(tool for group in groups for tool in group if not tool.conditional)
+    tools = Toolbox(tool for group in groups for tool in group if not tool.conditional)
+    tools.keep_from_lean()
+    return tools

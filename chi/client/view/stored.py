@@ -123,7 +123,8 @@ def _reply(record: Record, index: int, ids: TurnIds, paired: set[int]) -> Iterat
     ):
         name, arguments = made.name, made.arguments
         if output and (ran := split_result(output.text)[0]) not in ("", name):
-            name, arguments = ran, _dispatched(arguments)
+            stored = output.message.chi.get("arguments")
+            name, arguments = ran, stored if isinstance(stored, dict) else _dispatched(arguments)
         call = items.Call.begun(ids.in_step(f"call{n + 1}"), ids.step, name, arguments)
         if output is None:
             yield call if may_run else replace(call, status="stopped")

@@ -1,0 +1,1 @@
+"""The lean scaffold: plain tools for a small model, and a host that does what it can't."""

@@ -37,7 +37,7 @@ class Question:
     header: str | None = None
     multi_select: bool = False
     allow_freeform: bool = False
-    # The kind's own keys of `pending_question`: hook, approval, relay, limit, context.
+    # The kind's own keys of `pending_question`: hook, approval, relay, limit, context, plan.
     extra: Mapping[str, Any] = field(default_factory=dict)
     id: str = field(default_factory=new_id)
     created_at: str = field(default_factory=now)
@@ -76,7 +76,7 @@ class Question:
     def choose(self, choices: Sequence[str]) -> tuple[str, ...]:
         """The labels that `choices` name. An exact label beats a 1-based number.
 
-        `y` and `n` name the first and the last option of an approval or a step limit.
+        `y` and `n` name the first and the last option of an approval, a step limit or a plan.
         """
         labels = tuple(dict.fromkeys(self._label(choice) for choice in choices))
         if len(labels) > 1 and not self.multi_select:
@@ -88,7 +88,7 @@ class Question:
             return choice
         numbered = {str(number): label for number, label in enumerate(self.options, 1)}
         names = {label.casefold(): label for label in self.options} | numbered
-        if self.kind in ("approval", "continue") and self.options:
+        if (self.kind in ("approval", "continue") or "plan" in self.extra) and self.options:
             first, last = self.options[0], self.options[-1]
             names = {"y": first, "yes": first, "n": last, "no": last} | names
         if label := names.get(choice.strip().casefold()):

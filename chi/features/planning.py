@@ -106,7 +106,13 @@ class Planning:
         self._keep(plan := Plan(True, steps))
         options, header = (START, KEEP_PLANNING), "Start on this plan?"
         answer = await self._runtime.bus.ask(
-            Question(plan.checklist(), options, header=header, allow_freeform=True)
+            Question(
+                plan.checklist(),
+                options,
+                header=header,
+                allow_freeform=True,
+                extra={"plan": list(steps)},
+            )
         )
         said = f" They said: {answer.text}" if answer and answer.text else ""
         if answer and START in answer.selected:

@@ -42,10 +42,13 @@ class Capture:
         """After `render`: whether it left anything out."""
         return self._path is not None
 
-    @property
     def saved(self) -> str | None:
-        """After `render`: the file that holds what it left out."""
-        return str(self._path) if self._path and not self._failure else None
+        """The file that holds it, which is written now if need be."""
+        if not self.size:
+            return None
+        self._start_saving()
+        self.close()
+        return None if self._failure else str(self._path)
 
     @property
     def lines(self) -> int:

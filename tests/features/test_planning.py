@@ -33,7 +33,7 @@ def test_the_model_reads_until_its_plan_is_approved_and_the_steps_outlive_compac
     asked = answer(chi, session, asked, text="be specific")
     assert "They said: be specific" in last_results(server.requests[3])[0]
     assert asked.question["text"] == "1. Sort the values\n2. Run the tests"
-    assert answer(chi, session, asked, "Start").status == "answered"
+    assert answer(chi, session, asked, "y").status == "answered"
     assert (chi.workspace / "a.txt").exists()
     assert (
         Plan("plan", False, tuple(STEPS), 1)

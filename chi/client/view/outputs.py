@@ -8,18 +8,26 @@ from chi.client.view.items import Call
 from chi.core.text import output_text
 from chi.core.tool_results import own_lines
 
+_LAST_LINES = 100
+
 
 def full_output(call: Call) -> str:
     """With what the model wasn't shown, while the files that hold it last."""
     if call.output is None or call.text:
         return call.text
     try:
-        saved = [f"\n{path}:\n{output_text(Path(path).read_bytes())}" for path in call.saved]
+        streams = {
+            Path(path).suffix[1:]: output_text(Path(path).read_bytes()) for path in call.saved
+        }
     except OSError:
         return call.output
-    if not saved:
+    if not streams:
         return call.output
-    return "\n".join([*saved, f"\nWhat the model was given:\n{call.output}"]).lstrip("\n")
+    blocks = [f"{name}:\n" + text.removesuffix("\n") for name, text in streams.items()]
+    if sum(text.count("\n") + 1 for text in streams.values()) < (call.lines or 0):
+        blocks += ["[the rest was not saved; it ended so]", *output_lines(call)[-_LAST_LINES:]]
+    ending = output_lines(call)[0] if call.exit_code is None else f"exit: {call.exit_code}"
+    return "\n".join([*blocks, ending])
 
 
 def output_lines(call: Call) -> list[str]:

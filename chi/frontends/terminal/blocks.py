@@ -136,6 +136,8 @@ def _failure(call: Call, lines: list[str], width: int) -> list[Line]:
 def _outcome(call: Call, lines: list[str]) -> str:
     if call.status != "ok":
         return call.status
+    if call.name == "plan":  # Its result is for the model, and the list shows the change.
+        return ""
     if call.exit_code:
         return f"exit {call.exit_code}"
     if call.diff:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from contextlib import suppress
 
@@ -19,7 +20,7 @@ from chi.frontends.terminal.lines import Line, clean, clip, wrap
 from chi.frontends.terminal.screen import Screen, rows_window
 
 _REFRESH_SECONDS = 0.2
-_LONGEST_PIECE = 2000
+_MOST_COLOURED_LINES = 20_000
 _END = sys.maxsize
 _KEYS = "Ctrl-O ← earlier · → later · ↑↓ Space scroll · Esc closes"
 
@@ -31,7 +32,7 @@ class OutputViewer:
         # Asks for the next page of stored calls. False once there is none.
         self._before: int | bool | None = None
         self._shown: Call | None = None
-        self._lines: list[Line] = []
+        self._lines: list[Line | str] = []
         # The first line on screen; `_END` follows the last one.
         self._top = 0
         self._id = ""
@@ -77,7 +78,9 @@ class OutputViewer:
         if call is not self._shown:
             self._shown, self._lines = call, _lines_of(call, width)
         top = min(self._top, self._last_top())
-        body = [row for line in self._lines[top : top + height] for row in wrap(line, width)]
+        body = [
+            row for at in range(len(self._lines))[top : top + height] for row in self._wrapped(at)
+        ]
         place = f"{top + 1:,}/{len(self._lines):,}"
         number = f"call {[*calls, call.id].index(call.id) + 1} of {len(calls)}"
         return [
@@ -86,13 +89,17 @@ class OutputViewer:
             clip([(styles.DIM, f"{place} · {_KEYS}")], width),
         ]
 
+    def _wrapped(self, at: int) -> list[Line]:
+        line = self._lines[at]
+        return wrap([(styles.PLAIN, line)] if isinstance(line, str) else line, self._screen.width())
+
     def _height(self) -> int:
         return max(self._screen.size.rows - 2, 1)
 
     def _last_top(self) -> int:
         """The line from which the rest just fits."""
         top, room = len(self._lines), self._height()
-        while top and (room := room - len(wrap(self._lines[top - 1], self._screen.width()))) >= 0:
+        while top and (room := room - len(self._wrapped(top - 1))) >= 0:
             top -= 1
         return min(top, len(self._lines) - 1)
 
@@ -105,7 +112,7 @@ class OutputViewer:
         """By as many lines as fill the screen, so that wrapped ones are not skipped."""
         at, room, lines = min(self._top, self._last_top()) - (direction < 0), self._height(), 0
         while 0 <= at < len(self._lines):
-            room -= len(wrap(self._lines[at], self._screen.width()))
+            room -= len(self._wrapped(at))
             if room < 0:
                 break
             at, lines = at + direction, lines + 1
@@ -130,12 +137,17 @@ class OutputViewer:
         return keys
 
 
-def _lines_of(call: Call, width: int) -> list[Line]:
+def _lines_of(call: Call, width: int) -> list[Line | str]:
     """Only those on screen are wrapped, so none may be taller than a screen."""
-    size = min(4 * width, _LONGEST_PIECE)
-    lines: list[Line] = [
-        [(style, text[at : at + size])]
-        for ((style, text),) in blocks.output(full_output(call))
-        for at in range(0, len(text) or 1, size)
-    ]
-    return lines + (blocks.diff(clean(call.diff), width) if call.diff else [])
+    size = 4 * width
+    text = re.sub(
+        rf"(?m)^.{{{size + 1},}}", lambda long: _broken(long[0], size), clean(full_output(call))
+    )
+    lines: list[Line | str] = [*text.rstrip("\n").split("\n")]
+    if len(lines) <= _MOST_COLOURED_LINES:
+        lines = [*blocks.output(text)]
+    return [*lines, *(blocks.diff(clean(call.diff), width) if call.diff else ())]
+
+
+def _broken(line: str, size: int) -> str:
+    return "\n".join(line[at : at + size] for at in range(0, len(line), size))

@@ -130,7 +130,9 @@ async def _run(
         blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
     cut_chars = stdout.cut_chars + stderr.cut_chars
     cut = stdout.is_cut or stderr.is_cut
-    count, saved = stdout.lines + stderr.lines, tuple(filter(None, (stdout.saved, stderr.saved)))
+    count = stdout.lines + stderr.lines
+    # Both, so that a person can be shown all of it from the files alone.
+    saved = tuple(filter(None, (stdout.saved(), stderr.saved()))) if cut else ()
     if exited.code is None:
         problem = f"command timed out after {timeout:g}s. {_USE_A_TASK}"
         failure = ToolResult.failure(with_cut_note("\n".join([problem, *blocks]), cut_chars))

@@ -22,9 +22,11 @@ def test_bash_a_timeout_no_editor_and_a_true_count_of_lines(agent, workspace):
     assert "timed out after 1s" in agent.run("sleep 600", timeout=1)
     assert "timeout is in seconds" in agent.run("true", timeout=120_000)
 
-    assert "total_lines=20000" in agent.run("seq 1 20000")
+    assert "total_lines=20000" in agent.run("seq 1 20000; echo late >&2")
     last = [item for item in read_page(agent.id).items if isinstance(item, Call)][-1]
-    assert last.lines == 20_000 and "\n10000\n" in full_output(last)
+    numbers = "\n".join(map(str, range(1, 20_001)))
+    assert last.lines == 20_001
+    assert full_output(last) == f"stdout:\n{numbers}\nstderr:\nlate\nexit: 0"
 
 
 def test_live_output_splits_no_word_or_character_and_thins_a_flood():

@@ -30,28 +30,24 @@ PROJECT = {
     "stats.py": "def median(values):\n    middle = len(values) // 2\n    return values[middle]\n",
     "test_stats.py": "from stats import median\n\ndef test_median():\n"
     "    assert median([9, 1, 5]) == 5\n",
+    # It never ends, so that the picture is always taken while it runs.
+    "test_upload.py": "import time\n\ndef test_upload():\n    time.sleep(600)\n",
+    "pytest.ini": "[pytest]\naddopts = --tb=line --no-header\nconsole_output_style = classic\n",
 }
-CHECK = ("execute", {"command": "pytest -q"})
+STEPS = ["See how the test fails", "Sort before taking the middle", "Run every test"]
 FIX = {"path": "stats.py", "old_text": "values[middle]", "new_text": "sorted(values)[middle]"}
-ANSWER = """`median` took the middle of the list **as given**. It now sorts first, and the test \
-passes. An even count still gets the upper value; if you want the mean of both:
-
-```python
-return statistics.median(values)  # 2.5 for [1, 2, 3, 4]
-```"""
 SCRIPT = [
+    Reply(tools=[("grep", {"pattern": r"median\("}), ("plan", {"steps": STEPS})]),
+    Reply(tools=[("execute", {"command": "pytest -q --no-summary test_stats.py"})]),
     Reply(
-        thinking="Run the test first, then read the function that it calls.",
-        tools=[CHECK, ("read", {"path": "stats.py"})],
+        "`median` takes the middle of the list **as given**, so it has to sort first.",
+        tools=[("edit", FIX), ("plan", {"done": 2}), ("execute", {"command": "pytest -v"})],
     ),
-    Reply(tools=[("edit", FIX)]),
-    Reply(tools=[CHECK]),
-    Reply(ANSWER, chunk=4, pace=0.02),
 ]
 
 
 def record(home, server):
-    """The screen's rows of cells once the turn is over and the next message has been begun."""
+    """The screen's rows of cells while the last command runs and the next message waits."""
     project = home / "stats"
     project.mkdir()
     for name, text in PROJECT.items():
@@ -60,10 +56,13 @@ def record(home, server):
         default={"model": "local:scripted"}, hosts={"local": {"url": server.url, "api": "openai"}}
     )
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with closing(Terminal([CHI], cwd=project, env={"PATH": path}, columns=COLUMNS)) as terminal:
-        terminal.sees("session").send("Why does the test fail? Fix it.")
-        terminal.sees("2.5 for").idle().type("Yes, do that")
-        return terminal.sees("Yes, do that").cells[: len(terminal.lines)]
+    command = [CHI, "--approve", "edits"]
+    with closing(Terminal(command, cwd=project, env={"PATH": path}, columns=COLUMNS)) as terminal:
+        terminal.sees("approve edits").send("/plan Why does the test fail? See @stats.py:2-3")
+        terminal.sees("Keep planning").send("y")
+        terminal.sees("start with `pytest`").send("2")
+        terminal.sees("test_upload.py::").send("/queue Now handle an even count")
+        return terminal.sees("takes it back").cells[: len(terminal.lines)]
 
 
 def look(cell):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from chi.core.encoding import SAMPLE_BYTES, text_encoding
-from chi.core.errors import UsageError
+from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, storing
 from chi.core.text import nearest, plural
 from chi.sessions.images import is_image
@@ -19,6 +20,8 @@ from chi.workspace.disk import as_on_disk
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_LISTED = 200
+# The person waits at the prompt meanwhile.
+_CONVERTING_SECONDS = 20
 _MENTION = r'(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))'
 _RANGE = r"^(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$"
 _PUNCTUATION = ".,;:!?)'"
@@ -96,7 +99,7 @@ def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
     text, images = outgoing
     for name in names:
         path = Path(os.path.expanduser(name))
-        with storing(path, "read"), path.open("rb") as file:
+        with storing(path, "read"), _opened(name, path) as file:
             data = file.read(MAX_MESSAGE_BYTES + 1)
         if is_image(data):
             images = (*images, path)
@@ -107,6 +110,19 @@ def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
         else:
             text += _block(name, decode_text(data))
     return Outgoing(text, images)
+
+
+def _opened(name: str, path: Path) -> BinaryIO:
+    """A document opens as its text."""
+    from chi.workspace.conversion.converter import Converter, is_document
+
+    if not (is_document(path) and path.is_file()):
+        return path.open("rb")
+    try:
+        with Converter(_CONVERTING_SECONDS) as converter:
+            return io.BytesIO(converter.convert(path).annotated.encode())
+    except ChiError as error:
+        raise UsageError(f"{name} can't be attached: {error}") from error
 
 
 def _block(name: str, content: str) -> str:
@@ -155,12 +171,12 @@ def _excerpt(name: str, path: Path, lines: range) -> str:
     """The file may be of any size, if these lines are not."""
     if not path.is_file():
         raise UsageError(f"@{name} is not a regular file, so it can't be attached")
-    with path.open("rb") as file:
+    with _opened(name, path) as file:
         codec = text_encoding(file.read(SAMPLE_BYTES))
     if codec is None:
         raise UsageError(f"@{name} is not a text file, so it has no lines; drop the range")
     text, number = "", 1
-    with path.open(encoding=codec, errors="replace", newline="\n") as text_file:
+    with io.TextIOWrapper(_opened(name, path), codec, "replace", "\n") as text_file:
         while number < lines.stop and (piece := text_file.readline(MAX_FILE_BYTES)):
             text += piece * (number >= lines.start)
             number += piece.endswith("\n")
@@ -181,7 +197,7 @@ def _content(name: str, path: Path) -> str | None:
     """None for an image."""
     if not path.is_file():
         raise UsageError(f"@{name} is not a regular file, so it can't be attached")
-    with path.open("rb") as file:
+    with _opened(name, path) as file:
         data = file.read(MAX_FILE_BYTES + 1)
     if is_image(data):
         return None

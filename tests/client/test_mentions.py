@@ -5,6 +5,7 @@ import pytest
 
 from chi.client.mentions import MAX_FILE_BYTES, attach_files, mention_images, split_files
 from chi.core.errors import UsageError
+from tests.support.documents import docx, paragraph
 
 
 def test_files_follow_the_message_once_each(workspace):
@@ -67,3 +68,13 @@ def test_a_pasted_path_of_an_image_becomes_a_mention(workspace):
     assert attach_files(f'@"{path}"', workspace).images == (workspace / "a 9\u202fAM.png",)
     for pasted in (f"resize {path}", str(workspace), "it's", "a\0b", ""):
         assert mention_images(pasted, workspace) == pasted
+
+
+def test_a_document_is_attached_as_its_text(home, workspace):
+    (workspace / "a.docx").write_bytes(docx(paragraph("One.") + paragraph("Two.")))
+    (workspace / "bad.docx").write_text("not a zip")
+
+    assert attach_files("@a.docx", workspace).text.endswith('">\nOne.\n\nTwo.\n</file>')
+    assert attach_files("@a.docx:3", workspace).text.endswith('">\nTwo.\n</file>')
+    with pytest.raises(UsageError, match=r"bad\.docx can't be attached: could not be converted"):
+        attach_files("@bad.docx", workspace)

@@ -68,7 +68,7 @@ class Converter:
         if status.st_size > LARGEST_DOCUMENT:
             raise ChiError(f"larger than {LARGEST_DOCUMENT >> 20} MiB")
         stamp = [_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        kept = self._cache / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}.json"
+        kept = self._cache / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]}.json"
         result = read_json_object(kept)
         cached = result.get("stamp") == stamp and result.get("gave_up", 1e9) >= self._seconds
         if not cached:

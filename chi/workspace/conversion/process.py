@@ -20,7 +20,10 @@ def _converted(path: Path, memory: int) -> dict[str, Any]:
     try:
         pieces = list(filter(None, pieces_of(path)))
         text = "\n\n".join(piece.strip("\n") for piece in pieces if isinstance(piece, str))
-        return {"text": well_formed(text), "gaps": [p.what for p in pieces if isinstance(p, Gap)]}
+        return {
+            "text": well_formed(text).replace("\0", ""),
+            "gaps": [p.what for p in pieces if isinstance(p, Gap)],
+        }
     except ImportError:
         error = missing_extra("documents", f"reading {path.suffix.lower()} files")
         return {"error": str(error), "passing": True}

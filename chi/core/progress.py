@@ -11,6 +11,7 @@ MAX_CHILDREN = 5
 MAX_ROWS = 24
 STATE_MARKS = {"running": "• ", "done": "✓ ", "error": "✕ "}
 _MAX_DEPTH = 16
+_LEAST_LABEL = 20
 _INTEREST = {"running": 2, "error": 1}
 
 
@@ -38,9 +39,11 @@ class Row(NamedTuple):
     detail: str = ""
     id: str = ""
 
-    def spans(self) -> list[tuple[str, str]]:
+    def spans(self, width: int) -> list[tuple[str, str]]:
         """Its text, safe to print, in pieces to colour: `dim`, `label`, or the state."""
         label, detail = (one_line(printable(text[:1000])) for text in (self.label, self.detail))
+        # The label gives way first, as it is the detail that changes.
+        label = one_line(label, max(_LEAST_LABEL, width - len(f"{self.branches}•  · {detail}")))
         return [
             ("dim", self.branches),
             (self.state, STATE_MARKS.get(self.state, "")),

@@ -139,14 +139,14 @@ class Console:
                 console=screen, auto_refresh=False, transient=True, redirect_stdout=False
             )
             self._live.start()
-        self._live.update(self._picture(self._live.console.height - 2), refresh=True)
+        self._live.update(self._picture(*self._live.console.size), refresh=True)
 
-    def _picture(self, height: int) -> Text:
+    def _picture(self, width: int, height: int) -> Text:
         from rich.text import Text
 
         lines = (
-            Text.assemble(*((text, _STYLES.get(role, "")) for role, text in row.spans()))
-            for row in self._tree.rows(min(max(height, 1), MAX_ROWS))
+            Text.assemble(*((text, _STYLES.get(role, "")) for role, text in row.spans(width)))
+            for row in self._tree.rows(min(max(height - 2, 1), MAX_ROWS))
         )
         return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 

@@ -65,4 +65,4 @@ class LiveTree:
 
 def _draw(row: Row, width: int, selected: bool = False) -> Line:
     looks = _STYLES | ({"label": styles.SELECTED} if selected else {})
-    return clip([(looks.get(role, styles.PLAIN), text) for role, text in row.spans()], width)
+    return clip([(looks.get(role, styles.PLAIN), text) for role, text in row.spans(width)], width)

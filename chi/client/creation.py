@@ -51,7 +51,11 @@ class SessionOptions(NamedTuple):
     scaffold: str | None = None
 
 
-def create_session(options: SessionOptions, say: Callable[[str], None] = lambda _: None) -> Sidecar:
+def create_session(
+    options: SessionOptions,
+    say: Callable[[str], None] = lambda _: None,
+    messages: Sequence[Message] = (),
+) -> Sidecar:
     """`say` gets warnings, and the story of a first run."""
     record = Record(
         new_session_id(),
@@ -62,6 +66,9 @@ def create_session(options: SessionOptions, say: Callable[[str], None] = lambda 
         parent_id=options.parent_id,
         delegate=options.delegate,
     )
+    if prompts := [one.content for one in messages if one.starts_turn]:
+        record.first_preview, record.last_prompt = preview(prompts[0]), prompts[-1]
+    record.messages = list(messages)
     if options.delegate and options.parent_id:
         record.chi |= _inherited(store.load(Sidecar(options.parent_id)), _FOR_DELEGATES)
     _apply(options._replace(dir=options.dir or "."), record, say)

@@ -123,6 +123,15 @@ class Context(OnLoop):
         names = [name for name in switched_on(self._record) if name != self.name] + [self.name] * on
         runtime.session.keep(SWITCHED_ON, names or None)
 
+    @waits
+    async def new_session(self, messages: Sequence[Message]) -> tuple[str, Path]:
+        """Save one with this folder, model and bundle. Gives its id and its `session_dir`."""
+        from chi.client.creation import SessionOptions, create_session
+
+        options = SessionOptions(self.cwd, self._surroundings.model_ref, bundles=[self.name])
+        made = await asyncio.to_thread(create_session, options, messages=messages)
+        return made.id, make_dir(self.data_dir / "sessions" / made.id)
+
     @property
     def sessions(self) -> Sessions:
         from chi.plugin._sessions import Sessions

@@ -10,19 +10,20 @@ from typing import Any
 from chi.plugin import ChiError
 from chi.plugin.helpers import without_login
 
-from . import prompts
+from . import output, prompts
 from .budget import leaf_allowance
 from .context.library import Library, is_url
 from .context.packs import Change, Snapshot
 from .engine import Engine
 from .ledger import Brief, Claim, Ledger, Result
-from .models import Model
+from .models import FREE, Form, Model
 from .nodes import Node
 from .repl import Repl
 from .sandbox.process import Frame
 from .threads import in_thread
 
 _ECHO = "Error: this repeats the task of a run above it. Do that work here, or ask for a part of it"
+_TRACED_CHARS = 1000
 _CUT = "\n\n[The reply was cut at its length limit.]"
 
 
@@ -126,7 +127,7 @@ class Branch:
             if request["type"] == "rlm":
                 return await self._child(request, prompt, snapshot, node)
             with self._batch(request["batch"], prompt, node) as parent:
-                return await self._leaf(prompt, request["model"], parent)
+                return await self.leaf(prompt, request["model"], parent)
         except BaseException as error:
             # A call that was canceled, or that its run never waited for, did not fail.
             node.taint(failed_call=isinstance(error, Exception))
@@ -158,7 +159,9 @@ class Branch:
                 del self._batches[key]
                 group.node.end(count, failed=bool(group.failed))
 
-    async def _leaf(self, prompt: str, requested: str | None, parent: Node) -> str:
+    async def leaf(
+        self, prompt: str, requested: str | None, parent: Node, form: Form = FREE
+    ) -> str:
         if not prompt.strip():
             raise ChiError("the prompt is blank")
         model = await self._engine.models.choose("llm", requested)
@@ -174,17 +177,18 @@ class Branch:
             async with self._engine.gates.slot(model.host):
                 self._check_allowance(parent.top)
                 claim.state = "running"
-                with Node(parent, "llm", prompt, model.name) as node:
+                with Node(parent, "llm", form.about or prompt, model.name) as node:
                     messages = [{"role": "user", "content": prompt}]
-                    reply = await self._engine.models.ask(model, node, messages)
+                    reply = await self._engine.models.ask(model, node, messages, form)
+                    self._engine.trace("leaf", f"{output.cut(prompt, _TRACED_CHARS)}\n→ {reply}")
                     if not reply.strip():
                         raise ChiError(f"{model.name} gave an empty reply")
             if reply.finish == "length":
                 node.taint()
-                return Result(reply + _CUT, sound=False)
+                return Result(reply + _CUT * (not form.schema), sound=False)
             return Result(str(reply), sound=True)
 
-        return await self.tree.ledger.leaf(model.name, prompt, work)
+        return await self.tree.ledger.leaf(model.name, prompt, work, form.system)
 
     def _check_allowance(self, top: Node) -> None:
         settings = self._engine.settings
@@ -209,13 +213,13 @@ class Branch:
         if tree.ledger.is_echo(brief, self.ancestors):
             return _ECHO
         if depth >= settings.max_depth:
-            return await self._leaf(task, request["model"], parent)
+            return await self.leaf(task, request["model"], parent)
         model = await self._engine.models.choose("rlm", request["model"])
 
         async def work(claim: Claim) -> Result:
             if request["batch"] is None:
                 if 0 < settings.rlm_budget <= tree.children_started:
-                    text = await self._leaf(task, request["model"], parent)
+                    text = await self.leaf(task, request["model"], parent)
                     parent.taint()
                     return Result(f"{text}\n\n{_demoted(settings.rlm_budget)}", sound=False)
                 tree.children_started += 1

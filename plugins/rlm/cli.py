@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 import signal
 import stat
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from functools import cache
@@ -17,26 +17,32 @@ from typing import Any
 import click
 
 from chi.plugin import ChiError, UsageError, standalone
-from chi.plugin.helpers import plural, printable, well_formed
+from chi.plugin.helpers import is_document, plural, well_formed
 
+from . import follow_up
 from .context.library import Library
 from .context.packs import Snapshot
 from .engine import Engine
 from .guest.corpus import TEXT_PATH
-from .run import Outcome, Run
-from .settings import Settings, assigned
+from .report import report
+from .run import Outcome, Run, too_late, unread_in
+from .settings import MODES, Settings, assigned
 from .threads import in_thread
 
 _EXIT_CODES = {"answered": 0, "canceled": 130}
 _STDIN = "-"
 _QUIET_SECONDS = 2
+_FILES_NAMED = 5
 
 
 @click.command("rlm", epilog='Example: chi rlm -m "Which errors are most common?" app.log')
 @click.argument("sources", nargs=-1, metavar="[PATH|URL]...")
 @click.option("-m", "--message", "question", required=True, help="The question.")
-@click.option("--model", help="The model that writes the code.")
+@click.option("--mode", type=click.Choice(MODES), help="Who drives: the model's code, or chi.")
+@click.option("--model", help="The root's model.")
 @click.option("--leaf-model", "llm", help="The model that reads slices.")
+@click.option("-v", "--verbose", is_flag=True, help="Show the code and the leaves on stderr.")
+@click.option("--session", is_flag=True, help="Keep the run as a session, to ask more.")
 @click.option("--no-replay", is_flag=True, help="Work it out again, even if nothing has changed.")
 @click.option("--no-sandbox", is_flag=True, help="Run the model's code unconfined.")
 @click.option("--max-iterations", "--max-turns", metavar="N", help="Turns of a run.")
@@ -52,6 +58,8 @@ def command(
     sources: tuple[str, ...],
     question: str,
     model: str | None,
+    verbose: bool,
+    session: bool,
     no_replay: bool,
     no_sandbox: bool,
     timeout: float | None,
@@ -76,40 +84,59 @@ def command(
             raise UsageError(f"--timeout must be a positive number of seconds, not {timeout:g}")
         overrides["max_timeout_ms"] = round(timeout * 1000)
 
-    async def main() -> Outcome:
+    question = well_formed(question)
+    outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
+    kept = None
+
+    async def main() -> None:
+        nonlocal outcome, kept
         _cancel_on_signals()
         async with (
             standalone("rlm", model=model) as ctx,
-            aclosing(Engine(ctx, sandboxed=not no_sandbox, **overrides)) as engine,
+            aclosing(Engine(ctx, sandboxed=not no_sandbox, verbose=verbose, **overrides)) as engine,
         ):
             if no_sandbox:
                 ctx.notify("the model's code runs unconfined, with your files and network")
-            return await _answer(engine, well_formed(question), sources, overrides, not no_replay)
+            library = engine.new_library()
+            outcome = await _answer(engine, library, question, sources, overrides, not no_replay)
+            # The answer is in hand; neither a failure nor Ctrl-C may cost it now.
+            try:
+                if session and outcome.text:
+                    kept = await follow_up.keep(ctx, library, overrides, question, outcome.text)
+            except ChiError as error:
+                outcome = outcome._replace(status="partial", reason=f"no session: {error}")
+            if outcome.status == "answered" and outcome.mode == "code" and not outcome.replayed:
+                with suppress(ChiError):
+                    await engine.distil()
 
-    try:
-        outcome = asyncio.run(main())
-    except (asyncio.CancelledError, KeyboardInterrupt):
-        outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
-    _print(outcome, style)
+    with suppress(asyncio.CancelledError, KeyboardInterrupt):
+        asyncio.run(main())
+    report(outcome, style, kept)
     raise click.exceptions.Exit(_EXIT_CODES.get(outcome.status, 1))
 
 
 async def _answer(
-    engine: Engine, question: str, sources: Sequence[str], overrides: dict[str, Any], replay: bool
+    engine: Engine,
+    library: Library,
+    question: str,
+    sources: Sequence[str],
+    overrides: dict[str, Any],
+    replay: bool,
 ) -> Outcome:
-    library = engine.new_library()
-    snapshot = await _pack(engine, library, sources)
+    limit, began = engine.settings.max_timeout_ms / 1000, time.monotonic()
+    try:
+        async with asyncio.timeout(limit or None):
+            snapshot = await _pack(engine, library, sources)
+    except TimeoutError:
+        reason = f"{too_late(limit)} while reading the sources"
+        return Outcome("failed", "", 0, 0, None, limit, False, reason, unread=unread_in(library))
+    spent = time.monotonic() - began
     await _choose_models(engine, [overrides[pin] for pin in ("llm", "rlm") if pin in overrides])
     run = await Run.root(engine, library, snapshot, question, replay=replay)
     try:
-        outcome = await run.finish()
+        return await run.finish(spent)
     except asyncio.CancelledError:
         return run.stopped("it was canceled", "canceled")
-    if outcome.status == "answered" and not outcome.replayed:
-        # The answer is in hand; neither a failure nor Ctrl-C may cost it now.
-        with suppress(ChiError, asyncio.CancelledError):
-            await engine.distil()
-    return outcome
 
 
 async def _choose_models(engine: Engine, named: list[str]) -> None:
@@ -140,10 +167,12 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
             library.grant(source)
             await library.add(library.locate(source))
     snapshot = Snapshot(library.snapshot.entries, text=only_stdin)
-    if skipped := library.skipped:
-        shown = [f"{path} ({reason})" for path, reason in list(skipped.items())[:3]]
-        more = ", …" * (len(skipped) > 3)
-        engine.ctx.notify(f"left out {plural(len(skipped), 'file')}: {', '.join(shown)}{more}")
+    # Documents first: nobody is surprised that a picture was left out.
+    skipped = sorted(library.skipped.items(), key=lambda item: not is_document(item[0]))
+    for what, files in (("left out", skipped), ("could not read all of", [*library.gaps.items()])):
+        if shown := [f"{path} ({reason})" for path, reason in files[:_FILES_NAMED]]:
+            more = ", … (--format json lists all)" * (len(files) > len(shown))
+            engine.ctx.notify(f"{what} {plural(len(files), 'file')}: {', '.join(shown)}{more}")
     if not snapshot.tokens:
         raise UsageError(f"there is no text to read in {', '.join(sources) or 'this folder'}")
     return snapshot
@@ -193,17 +222,3 @@ def _cancel_on_signals() -> None:
     assert task is not None
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, task.cancel)
-
-
-def _print(outcome: Outcome, style: str) -> None:
-    if style == "json":
-        click.echo(json.dumps(outcome._asdict()))
-    elif outcome.text:
-        text = printable(outcome.text) if sys.stdout.isatty() else outcome.text
-        click.echo(text, nl=not text.endswith("\n"), color=True)
-    if outcome.failed_calls and not outcome.reason:
-        failed = plural(outcome.failed_calls, "sub-call")
-        click.echo(f"chi rlm: {failed} failed, so the answer may be incomplete", err=True)
-    if outcome.reason:
-        have = "the answer is partial" if outcome.text else "there is no answer"
-        click.echo(printable(f"chi rlm: {have}: {outcome.reason}"), err=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -28,7 +29,9 @@ _UNCONFINED = (
 
 
 class Engine:
-    def __init__(self, ctx: Context, *, sandboxed: bool = True, **overrides: Any) -> None:
+    def __init__(
+        self, ctx: Context, *, sandboxed: bool = True, verbose: bool = False, **overrides: Any
+    ) -> None:
         """`overrides` are settings that outrank config.yml."""
         self.ctx = ctx
         self.workspace = Workspace(ctx.cache_dir)
@@ -36,6 +39,7 @@ class Engine:
         self.models = Models(ctx, lambda: self.settings)
         self.memory = Memory(ctx, lambda: self.settings)
         self._overrides = overrides
+        self._verbose = verbose
         self._stored: Mapping[str, Any] | None = None
         self._settings = Settings()
         self._level = None if sandboxed else confinement.NONE
@@ -54,6 +58,19 @@ class Engine:
             for problem in problems:
                 self.ctx.notify(problem, "warning")
         return self._settings
+
+    def trace(self, title: str, text: str) -> None:
+        if self._verbose:
+            self.ctx.card(f"── {title}", text)
+
+    async def is_guided(self) -> bool:
+        """Whether a run begins in guided mode."""
+        mode = self.settings.mode
+        if mode == "auto":
+            # If the model can't be reached, the first call to it will say so.
+            with suppress(ChiError):
+                return (await self.models.choose("root")).lean
+        return mode == "guided"
 
     def new_library(self) -> Library:
         return Library(self.workspace, self.ctx.cwd, self.memory.files())

@@ -95,8 +95,8 @@ class Ledger:
         self.echoes += echo
         return echo
 
-    async def leaf(self, model: str, prompt: str, work: Work) -> str:
-        key = _key("llm", model, prompt)
+    async def leaf(self, model: str, prompt: str, work: Work, system: str = "") -> str:
+        key = _key("llm", model, system, prompt)
         if (earlier := self._claims.get(key)) and await self._succeeds(earlier):
             return earlier.text
         return await self._run(key, Claim("llm", one_line(prompt[:200], 60), model), work)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from chi.plugin import ChiError, Context, ModelError, ModelReply
 
@@ -30,8 +30,26 @@ class Model(NamedTuple):
     output_tokens: int
     prompt_chars: int
     leaf: bool
+    # Small enough that it is better led than left to write code.
+    lean: bool
+    sampling: Mapping[str, float]
     # The setting that chose it, if one did.
     pin: str = ""
+
+
+class Form(NamedTuple):
+    """How a call is to be answered."""
+
+    system: str = ""
+    # Questions and their replies, which go before the real one.
+    examples: Sequence[tuple[str, str]] = ()
+    schema: Mapping[str, Any] | None = None
+    most_tokens: int | None = None
+    # For the tree, if not the start of the prompt.
+    about: str = ""
+
+
+FREE = Form()
 
 
 class Models:
@@ -65,18 +83,28 @@ class Models:
         return await self._describe(role, None)
 
     async def ask(
-        self, model: Model, node: Node, messages: Sequence[Mapping[str, str]], system: str = ""
+        self, model: Model, node: Node, messages: Sequence[Mapping[str, str]], form: Form = FREE
     ) -> ModelReply:
         working = "waiting" if model.leaf else "thinking"
+        # Thinking is paid for from the same cap as the reply.
+        cap = form.most_tokens if model.thinking == "off" else None
+        shown = [
+            {"role": role, "content": text}
+            for example in form.examples
+            for role, text in zip(("user", "assistant"), example, strict=True)
+        ]
         node.model = model.name
         node.show(working)
         try:
             reply = await self._ctx.ask_model(
-                messages=messages,
-                system=system,
+                messages=[*shown, *messages],
+                system=form.system,
+                schema=form.schema,
+                # Copying from a text leaves nothing to chance.
+                sampling={"temperature": 0, **model.sampling} if form.schema else model.sampling,
                 model=model.name,
                 thinking=model.thinking,
-                max_tokens=model.output_tokens,
+                max_tokens=min(model.output_tokens, cap or model.output_tokens),
                 on_wait=lambda reason: node.show("queued" if reason else working),
             )
         except ModelError as error:
@@ -85,13 +113,13 @@ class Models:
                 raise
             self._give_up(model.pin, error)
             fallback = await self.choose("llm" if model.leaf else "rlm")
-            return await self.ask(fallback, node, messages, system)
+            return await self.ask(fallback, node, messages, form)
         self._proven.add(model.pin)
         sent = reply.prompt_tokens or estimate(
-            len(system) + sum(len(m["content"]) for m in messages)
+            len(form.system) + sum(len(m["content"]) for m in (*shown, *messages))
         )
         tokens = sent + (reply.completion_tokens or estimate(len(reply)))
-        node.charge(tokens, reply.cost, leaf=model.leaf)
+        node.charge(tokens, sent - (reply.cached_tokens or 0), reply.cost, leaf=model.leaf)
         return reply
 
     async def _describe(self, role: Role, name: str | None) -> Model:
@@ -100,8 +128,15 @@ class Models:
         output = settings.leaf_output_tokens if leaf else settings.root_output_tokens
         output = min(output, window // 4)
         chars = min(settings.max_prompt_chars, (window - output) * _CHARS_PER_TOKEN)
-        thinking = {"llm": settings.llm_thinking, "rlm": settings.rlm_thinking}.get(role)
-        return Model(info.name, info.host, window, thinking or None, output, chars, leaf)
+        thinking = {"llm": settings.llm_thinking, "rlm": settings.rlm_thinking}.get(
+            role, settings.root_thinking
+        )
+        temperature = settings.leaf_temperature if leaf else settings.root_temperature
+        sampling = {"temperature": temperature} if temperature >= 0 else {}
+        lean = info.scaffold == "lean"
+        return Model(
+            info.name, info.host, window, thinking or None, output, chars, leaf, lean, sampling
+        )
 
     def _give_up(self, pin: str, error: ChiError) -> None:
         if pin not in self._unavailable:

@@ -14,17 +14,21 @@ from . import output, prompts
 from .branch import Branch, Tree
 from .context.packs import Snapshot
 from .engine import Engine
+from .follow_up import Origin
 from .guest.corpus import TEXT_PATH
 from .nodes import Node, tokens_text
 from .run import Outcome, Run, run_child
+from .vetting import vetted
 
 _LISTING_CHARS = 5000
+_STUCK = "[Code keeps failing. Give the question to the rlm tool instead.]"
 _STOPPED = "The user stopped this with /rlm-stop. Don't run it again unless they ask."
 
 
 class Native:
     def __init__(self, ctx: Context) -> None:
-        self.engine = Engine(ctx)
+        self._origin = Origin.of(ctx)
+        self.engine = Engine(ctx, **(self._origin.overrides if self._origin else {}))
         self._ctx = ctx
         self._library = self.engine.new_library()
         with suppress(ChiError):
@@ -33,6 +37,7 @@ class Native:
         self._branch = Branch(self._tree, Snapshot({}), self._activity)
         self._queue = asyncio.Lock()
         self._seeded = self._in_cell = False
+        self._failures = 0
         self._listed: set[str] | None = None
         self._node: Node | None = None
 
@@ -43,7 +48,7 @@ class Native:
     async def status(self) -> str:
         settings, loaded = self.engine.settings, self._branch.repl.loaded
         facts = [
-            f"rlm ({await self.engine.level()})",
+            f"rlm ({'guided' if await self.engine.is_guided() else await self.engine.level()})",
             f"leaves {settings.llm or self._ctx.model}",
             f"children {settings.rlm or self._ctx.model}",
             *[tokens_text(loaded.tokens)] * bool(loaded.entries),
@@ -89,7 +94,8 @@ class Native:
             news = await self._update_context()
             self._in_cell = True
             try:
-                cell = await repl.run(code)
+                instructions = prompts.native(self.engine.settings)
+                cell = await vetted(await repl.run(code), instructions, repl.live)
             except asyncio.CancelledError:
                 self._close_tree("aborted")
                 raise
@@ -101,23 +107,31 @@ class Native:
             text = output.for_tool(cell, self.engine.settings.orchestrator)
             if cell.ready:
                 return ToolResult("The answer was sent to the user.", final_answer=cell.answer)
-            text = "\n\n".join(filter(None, (text, news, await self._listing())))
+            self._failures = self._failures + 1 if cell.raised else 0
+            stuck = _STUCK * (self._failures >= self.engine.settings.max_errors)
+            text = "\n\n".join(filter(None, (text, news, await self._listing(), stuck)))
             return ToolResult(text, failed=cell.raised)
 
     async def _update_context(self) -> str:
         """Looking at the files before every cell notices edits by any tool, shell or editor."""
         repl = self._branch.repl
         try:
-            if self._seeded or not self.engine.settings.auto_seed_cwd:
-                await self._library.refresh()
-            else:
-                await self._library.add(self._library.locate("."))
-                self._seeded = True
+            await self._update_library()
         except ChiError as error:
             self._seeded = True
             return f"[The folder could not be loaded: {error}]"
         repl.load(repl.loaded.changes_to(self._library.snapshot.entries))
         return ""
+
+    async def _update_library(self) -> None:
+        if self._seeded or not (self._origin or self.engine.settings.auto_seed_cwd):
+            await self._library.refresh()
+            return
+        if self._origin:
+            await self._origin.load(self._library)
+        else:
+            await self._library.add(self._library.locate("."))
+        self._seeded = True
 
     async def _listing(self) -> str:
         loaded = self._branch.repl.loaded
@@ -128,7 +142,7 @@ class Native:
         room = min(_LISTING_CHARS, (await self.engine.models.choose("root")).window // 8)
         if before:
             return prompts.describe_change(loaded, before, room)
-        return prompts.describe_context(loaded, self._library.skipped, leaves.prompt_chars, room)
+        return prompts.describe_context(loaded, self._library.missing, leaves.prompt_chars, room)
 
     def _activity(self) -> Node:
         """A tree appears with a cell's first sub-call, and stays while any is in flight."""
@@ -160,6 +174,9 @@ class Native:
         library.grant(".")
         if context:
             snapshot = Snapshot.of_text(await library.add_text(TEXT_PATH, context))
+        elif self._origin:
+            await self._update_library()
+            library, snapshot = self._library, self._library.snapshot
         else:
             await library.add(library.locate("."))
             snapshot = library.snapshot
@@ -169,22 +186,28 @@ class Native:
         except asyncio.CancelledError:
             outcome = run.stopped(_STOPPED)
         else:
-            self.engine.background(self._distil())
-        return _reported(outcome)
+            if outcome.mode == "code":
+                self.engine.background(self._distil())
+        return _reported(outcome, directly=(await self.engine.models.choose("root")).lean)
 
     async def _distil(self) -> None:
         with suppress(ChiError):
             await self.engine.distil()
 
 
-def _reported(outcome: Outcome) -> ToolResult:
-    facts = [plural(outcome.turns, "turn"), tokens_text(outcome.tokens), f"{outcome.seconds:.1f} s"]
+def _reported(outcome: Outcome, directly: bool) -> ToolResult:
+    work = plural(outcome.turns, "turn") if outcome.mode == "code" else outcome.mode
+    facts = [work, tokens_text(outcome.tokens), f"{outcome.seconds:.1f} s"]
     if outcome.failed_calls:
         facts.append(f"{plural(outcome.failed_calls, 'sub-call')} failed")
+    if outcome.unread:
+        facts.append(f"{plural(len(outcome.unread), 'file')} not read whole")
     if outcome.cost:
         facts.append(f"${outcome.cost:.4f}")
     spent = "[replayed: the sources are unchanged]" if outcome.replayed else f"[{', '.join(facts)}]"
     if outcome.status == "answered":
-        return ToolResult(f"{outcome.text}\n\n{spent}")
+        # A model that needs guiding would lose the citations in retelling it.
+        final = f"{outcome.text}\n\n{spent}" if outcome.replayed else outcome.text
+        return ToolResult(f"{outcome.text}\n\n{spent}", final_answer=final if directly else None)
     partial = f"\nIts partial answer:\n{outcome.text}" if outcome.text else ""
     return ToolResult(f"the run stopped: {outcome.reason}{partial}\n\n{spent}", failed=True)

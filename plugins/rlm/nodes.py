@@ -15,6 +15,11 @@ def tokens_text(tokens: int) -> str:
     return f"{tokens / 1e6:.1f}M tokens" if tokens >= 999_950 else f"{thousands(tokens)} tokens"
 
 
+def _short(model: str) -> str:
+    """Without the folders of a file or a repository, so that a row fits the screen."""
+    return one_line(model.rpartition("/")[2].removesuffix(".gguf"), 24)
+
+
 class Node:
     """As a `with` block it ends as done, or as failed on an exception."""
 
@@ -23,6 +28,8 @@ class Node:
         self.model = model
         # The turns of runs and the leaves are budgeted apart.
         self.turn_tokens = self.leaf_tokens = 0
+        # Of prompts, less what a server had cached.
+        self.tokens_read = 0
         self.cost: float | None = None
         # False once an error, a cut reply or an added source may have shaped the result.
         self.repeatable = True
@@ -45,10 +52,11 @@ class Node:
             self._phase = phase
             self._progress.update(self._detail())
 
-    def charge(self, tokens: int, cost: float | None, *, leaf: bool) -> None:
+    def charge(self, tokens: int, read: int, cost: float | None, *, leaf: bool) -> None:
         for node in self._lineage():
             node.leaf_tokens += tokens if leaf else 0
             node.turn_tokens += 0 if leaf else tokens
+            node.tokens_read += read
             if cost is not None:
                 node.cost = (node.cost or 0) + cost
             node._progress.update(node._detail())
@@ -80,7 +88,7 @@ class Node:
             node = node.parent
 
     def _detail(self) -> str:
-        facts = [self._phase, self.model, tokens_text(self.tokens) if self.tokens else ""]
+        facts = [self._phase, _short(self.model), tokens_text(self.tokens) if self.tokens else ""]
         if self.cost and not self.parent:
             facts.append(f"${self.cost:.4f}")
         return " · ".join(filter(None, facts))

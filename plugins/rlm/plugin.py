@@ -21,8 +21,18 @@ class Mode:
     def __init__(self, chi: Chi) -> None:
         self._chi = chi
         self._native = chi.service(_native)
+        # Whether the tools on offer are guided mode's; None if there are none.
+        self._guided: bool | None = None
 
-    def offer_tools(self) -> None:
+    def offer_tools(self, guided: bool = False) -> None:
+        if guided == self._guided:
+            return
+        self._guided = guided
+        self._chi.replace_tools([])
+        if guided:
+            self._chi.tool("rlm", preview=_first_line("prompt"), reads_only=True)(self.ask)
+            self._chi.section("repl", prompts.text("native-guided"))
+            return
         self._chi.tool(preview=_first_line("code"), reads_only=True)(self.repl)
         self._chi.tool(preview=_first_line("prompt"), reads_only=True)(self.rlm)
         self._chi.section("repl", lambda ctx: prompts.native(parse(ctx.settings)[0]))
@@ -41,6 +51,10 @@ class Mode:
         """
         return await (await self._ready()).rlm(prompt, context)
 
+    async def ask(self, prompt: str) -> ToolResult:
+        """Answer a question from the user's files and documents, however large."""
+        return await (await self._ready()).rlm(prompt, None)
+
     async def toggle(self, arguments: str, ctx: Context) -> str:
         word = arguments.strip().lower()
         if word not in ("", "on", "off"):
@@ -48,8 +62,8 @@ class Mode:
         on = word == "on" if word else not ctx.switched_on
         await ctx.switch(on)
         if on:
-            self.offer_tools()
             return f"RLM is on: {await self.show_status(ctx)}."
+        self._guided = None
         self._chi.replace_tools([])
         self._chi.section("repl", None)
         await self._native.stop()
@@ -70,8 +84,10 @@ class Mode:
         return await self._applied(await commands.pin("rlm", arguments, ctx), ctx)
 
     async def show_status(self, ctx: Context) -> str:
-        status = await (await self._native.get()).status()
-        ctx.status(status)
+        """Both it and the tools follow the mode, which may change with the model."""
+        native = await self._native.get()
+        self.offer_tools(await native.engine.is_guided())
+        ctx.status(status := await native.status())
         return status
 
     async def before_turn(self, _: object, ctx: Context) -> None:
@@ -94,7 +110,7 @@ class Mode:
         if not ctx.switched_on:
             raise ToolError("the user has turned RLM off")
         native = await self._native.get()
-        if ctx.read_only and await native.engine.level() == NONE:
+        if ctx.read_only and not self._guided and await native.engine.level() == NONE:
             raise ToolError("this session is read-only, and this machine can't confine code")
         return native
 

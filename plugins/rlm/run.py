@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from chi.plugin import ChiError, ModelError, ModelReply, UsageError
@@ -16,12 +17,14 @@ from .context.library import Library
 from .context.packs import Snapshot
 from .engine import Engine
 from .episodes import Episode
+from .guided.guide import NOTHING, Guide
 from .history import History
 from .ledger import Brief, Result
 from .memory import episode_key
-from .models import Model, estimate
+from .models import Form, Model, estimate
 from .nodes import Node
 from .sandbox.cell import Cell
+from .vetting import vetted
 
 _SETTLE_SECONDS = 5
 
@@ -39,6 +42,12 @@ class Outcome(NamedTuple):
     reason: str | None
     # Sub-calls that gave an error, anywhere in the tree.
     failed_calls: int = 0
+    # The one that it ended in: code or guided.
+    mode: str = "code"
+    # Prompt tokens that no server's cache served.
+    tokens_read: int = 0
+    # Each file that was left out, or read only in part.
+    unread: Sequence[dict[str, object]] = ()
 
 
 class _StoppedError(ChiError):
@@ -46,17 +55,21 @@ class _StoppedError(ChiError):
 
 
 class Run:
-    def __init__(self, branch: Branch, task: str, model: Model) -> None:
+    def __init__(self, branch: Branch, task: str, model: Model, *, guided: bool = False) -> None:
         self._branch = branch
         self._engine = branch.tree.engine
         self._settings = self._engine.settings
         self._node = branch.node()
         self._task = task
         self._model = model
-        self._system = prompts.headless(self._settings, branch.depth, model.window)
+        self._form = Form(prompts.headless(self._settings, branch.depth, model.window))
+        self._guide = Guide(branch, task) if guided else None
         self._began = time.monotonic()
         self._turns = 0
         self._cell = Cell()
+        self._code: list[str] = []
+        # Turns in a row with no code, code that failed, or the same code again.
+        self._fruitless = 0
         # What there is to show if the run is stopped, best first.
         self._draft = self._stored = self._prose = ""
         self._replayed = False
@@ -67,16 +80,21 @@ class Run:
     ) -> Run:
         engine.models.retry_pins()
         model = await engine.models.choose("root")
-        node = Node(engine.ctx, f"root ({await engine.level()})", task, model.name)
+        guided = await engine.is_guided()
+        manner = "guided" if guided else await engine.level()
+        node = Node(engine.ctx, f"root ({manner})", task, model.name)
         tree = Tree(engine, library, run_child, replay)
         branch = Branch(tree, snapshot, lambda: node, 0, (Brief.of(task, snapshot.digest),))
-        return cls(branch, task, model)
+        return cls(branch, task, model, guided=guided)
 
-    async def finish(self) -> Outcome:
-        """Never raises, but for a cancel; `stopped` then still has what there was."""
+    async def finish(self, spent: float = 0) -> Outcome:
+        """Never raises, but for a cancel; `stopped` then still has what there was.
+
+        `spent` is how many seconds of the time limit have gone already.
+        """
         # A child needs no deadline of its own: it is canceled with the run above it.
         limit = self._settings.max_timeout_ms / 1000
-        deadline = asyncio.timeout(limit if limit and len(self._branch.ancestors) == 1 else None)
+        deadline = asyncio.timeout(limit - spent if limit and not self._branch.depth else None)
         try:
             async with deadline:
                 key = await self._episode_key()
@@ -84,20 +102,20 @@ class Run:
             if not self._replayed:
                 await self._keep(key, text)
         except (ChiError, OSError) as error:
-            late = f"the time limit of {limit:g} s was reached"
-            return self.stopped(late if deadline.expired() else describe(error))
+            return self.stopped(too_late(limit) if deadline.expired() else describe(error))
         except asyncio.CancelledError:
             self._node.end("aborted", failed=True)
             raise
         finally:
             await self._branch.repl.close()
-        self._node.end("replayed" if self._replayed else plural(self._turns, "turn"))
+        turns = plural(self._turns, "turn") if self._turns else ""
+        self._node.end("replayed" if self._replayed else turns)
         return self._outcome("answered", text)
 
     def stopped(self, reason: str, status: str | None = None) -> Outcome:
         self._node.taint()
         self._node.end(reason, failed=True)
-        text = self._draft or self._stored or self._prose
+        text = (self._guide and self._guide.draft) or self._draft or self._stored or self._prose
         return self._outcome(status or ("partial" if text else "failed"), text, reason)
 
     def _outcome(self, status: str, text: str, reason: str | None = None) -> Outcome:
@@ -111,12 +129,15 @@ class Run:
             replayed=self._replayed,
             reason=reason,
             failed_calls=self._node.failed_calls,
+            mode="guided" if self._guide else "code",
+            tokens_read=self._node.tokens_read,
+            unread=() if self._branch.depth else unread_in(self._branch.tree.library),
         )
 
     async def _episode_key(self) -> str:
         leaves = await self._engine.models.choose("llm")
         sources = self._branch.repl.loaded.digest, self._branch.tree.library.skipped_digest
-        models = self._model.name, leaves.name, self._settings.rlm
+        models = self._model.name, leaves.name, self._settings.rlm, *["guided"] * bool(self._guide)
         return episode_key(self._task.strip(), *sources, *models)
 
     async def _replay(self, key: str) -> str:
@@ -127,6 +148,27 @@ class Run:
     async def _solve(self) -> str:
         if estimate(len(self._task)) > self._model.window // 3:
             raise UsageError(f"the task is too long for {self._model.name}; make it the context")
+        if self._guide:
+            return await self._guide.answer()
+        try:
+            return await self._solve_with_code()
+        except _StoppedError:
+            if not self._cannot_code:
+                raise
+            failing = f"{self._model.name} keeps failing to write code that runs"
+            self._engine.ctx.notify(f"{failing}, so the run goes on in guided mode")
+            self._guide = Guide(self._branch, self._task)
+            # What the code had gathered is worth more than word that nothing was found.
+            if (text := await self._guide.answer()) == NOTHING and (self._draft or self._stored):
+                raise
+            return text
+
+    @property
+    def _cannot_code(self) -> bool:
+        may_switch = self._settings.mode == "auto" and not self._branch.depth
+        return may_switch and self._fruitless >= self._settings.max_errors
+
+    async def _solve_with_code(self) -> str:
         await self._branch.repl.start()
         self._draft = await self._work(self._opening(await self._engine.models.choose("llm")))
         if self._node.failed_calls and self._draft.startswith("Error:"):
@@ -140,7 +182,7 @@ class Run:
             await self._engine.memory.record(Episode(key, *facts))
 
     def _opening(self, leaves: Model) -> History:
-        skipped = {} if self._branch.depth else self._branch.tree.library.skipped
+        skipped = {} if self._branch.depth else self._branch.tree.library.missing
         listing_chars = min(self._model.window // 10, 3000)
         context = self._branch.repl.loaded
         about = prompts.describe_context(context, skipped, leaves.prompt_chars, listing_chars)
@@ -166,6 +208,8 @@ class Run:
             if failures >= settings.max_errors:
                 last = self._cell.stderr.strip().rpartition("\n")[2][:200]
                 raise _StoppedError(f"{plural(failures, 'turn')} in a row failed; the last: {last}")
+            if self._cannot_code:
+                raise _StoppedError(f"{plural(self._fruitless, 'turn')} in a row got nowhere")
         # An answer given under duress is not one to replay.
         self._node.taint()
         if await self._turn(history, prompts.text("last-turn")):
@@ -179,6 +223,7 @@ class Run:
         reply = await self._ask(history, advice)
         self._turns += 1
         self._cell = self._cell._replace(raised=False)
+        self._fruitless += 1
         if not (blocks := output.code_blocks(reply)):
             self._node.show("texting")
             self._prose = reply.strip() or self._prose
@@ -187,7 +232,7 @@ class Run:
         self._node.show("repl")
         shown = []
         for number, code in enumerate(blocks, 1):
-            self._cell = cell = await self._branch.repl.run(code)
+            self._cell = cell = await self._run(code)
             self._draft, self._stored = cell.answer or self._draft, cell.stored or self._stored
             if cell.ready:
                 return True
@@ -196,25 +241,36 @@ class Run:
                 shown.append(f"{plural(skipped, 'later block')} did not run.")
                 break
         history.add(reply, "\n\n".join(shown))
+        if not self._cell.raised and blocks != self._code:
+            self._fruitless = 0
+        self._code = blocks
         return False
+
+    async def _run(self, code: str) -> Cell:
+        self._engine.trace("code", code)
+        cell = await vetted(
+            await self._branch.repl.run(code), self._form.system, self._branch.repl.live
+        )
+        self._engine.trace("output", output.for_run(cell, self._model.window))
+        return cell
 
     async def _ask(self, history: History, advice: str) -> ModelReply:
         window = self._model.window
         notes = await self._engine.memory.block(self._task, window // 8)
         claims = output.cut(self._branch.tree.ledger.block(), window // 8)
         closing = "\n\n".join(filter(None, (output.open_tasks(self._cell), claims, notes, advice)))
-        chars = len(self._system) + sum(len(m["content"]) for m in history.messages(closing))
+        chars = len(self._form.system) + sum(len(m["content"]) for m in history.messages(closing))
         if history.turns and estimate(chars) >= self._settings.compaction_threshold_pct * window:
             await self._compact(history)
         ask = self._engine.models.ask
         try:
-            return await ask(self._model, self._node, history.messages(closing), self._system)
+            return await ask(self._model, self._node, history.messages(closing), self._form)
         except ModelError as error:
             if not (error.overflow and history.turns):
                 raise
         # The estimate was too low for this text, or the window is smaller than it was said to be.
         await self._compact(history)
-        return await ask(self._model, self._node, history.messages(advice), self._system)
+        return await ask(self._model, self._node, history.messages(advice), self._form)
 
     async def _compact(self, history: History) -> None:
         model = await self._engine.models.choose("llm")
@@ -231,6 +287,19 @@ class Run:
 
     def _handoff(self, history: History) -> str:
         return history.handoff(min(self._settings.budget_handoff_chars, self._model.window // 3))
+
+
+def unread_in(library: Library) -> list[dict[str, object]]:
+    both = ((library.skipped, False), (library.gaps, True))
+    return [
+        {"path": path, "reason": reason, "partly": partly}
+        for files, partly in both
+        for path, reason in files.items()
+    ]
+
+
+def too_late(seconds: float) -> str:
+    return f"the time limit of {seconds:g} s was reached"
 
 
 async def run_child(branch: Branch, brief: Brief, model: Model) -> Result:

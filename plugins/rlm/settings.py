@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -12,9 +12,19 @@ from chi.plugin.helpers import nearest
 
 Value = TypeVar("Value")
 THINKING_LEVELS = ("off", "low", "medium", "high", "default")
+MODES = ("auto", "code", "guided")
 _SWITCH = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 # What the same settings are called in pi-rlm.
 _OLD_NAMES = {"worker": "llm", "libraryloader": "context_loader"}
+_OLD_NAMES |= {
+    "smartreasoning": "root_thinking",
+    "rootsampling.reasoning": "root_thinking",
+    "rootsampling.temperature": "root_temperature",
+    "rootsampling.maxtokens": "root_output_tokens",
+    "subsampling.reasoning": "llm_thinking",
+    "subsampling.temperature": "leaf_temperature",
+    "subsampling.maxtokens": "leaf_output_tokens",
+}
 
 
 def _setting(default: Value, about: str, least: float = 0, **rules: Any) -> Value:
@@ -23,10 +33,14 @@ def _setting(default: Value, about: str, least: float = 0, **rules: Any) -> Valu
 
 @dataclass(frozen=True)
 class Settings:
+    mode: str = _setting("auto", "Who drives a run: the model's code, or chi", choices=MODES)
     llm: str = _setting("", "The model for leaves; unset: the session's")
     llm_thinking: str = _setting("off", "Its thinking level", choices=THINKING_LEVELS)
     rlm: str = _setting("", "The model for children; unset: the session's")
     rlm_thinking: str = _setting("", "Its thinking level", choices=THINKING_LEVELS)
+    root_thinking: str = _setting("", "The root's thinking level", choices=THINKING_LEVELS)
+    root_temperature: float = _setting(-1.0, "For a run's turns; -1: the model's own", -1, most=2)
+    leaf_temperature: float = _setting(-1.0, "For leaves, likewise", -1, most=2)
 
     max_iterations: int = _setting(30, "Turns before a run is asked for its answer", 1)
     max_errors: int = _setting(5, "Failing turns in a row that end a run", 1)
@@ -139,11 +153,20 @@ def assigned(settings: Settings, key: str, value: str | None) -> tuple[str, Any]
     return name, None if value is None else checked(name, value)
 
 
+def _flattened(stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """pi-rlm keeps its sampling settings in blocks."""
+    for key, value in stored.items():
+        if str(key).lower().endswith("sampling") and isinstance(value, Mapping):
+            yield from ((f"{key}.{inner}", setting) for inner, setting in value.items())
+        else:
+            yield key, value
+
+
 def parse(stored: Mapping[str, Any]) -> tuple[Settings, list[str]]:
     """The settings, and what was wrong with those that were left out."""
     values, problems = {}, []
     # Today's name for a setting wins over any other spelling.
-    for key, value in sorted(stored.items(), key=lambda item: item[0] in FIELDS):
+    for key, value in sorted(_flattened(stored), key=lambda item: item[0] in FIELDS):
         try:
             name = canonical(key)
             if value is not None:

@@ -18,8 +18,8 @@ _INDEXES_KEPT, _SHELVES_KEPT = 32, 4
 
 class Workspace:
     def __init__(self, cache: Path) -> None:
-        self.indexes = cache / "index-1"
         self.shelves = cache / "packs-1"
+        self.indexes = cache / "index-2"
         runs = make_dir(cache / "runs").resolve()
         with locked(runs):
             for folder in runs.iterdir():

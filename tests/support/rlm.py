@@ -1,5 +1,6 @@
 """Scripted roots and leaves for the RLM engine, and a way to see what it leaves behind."""
 
+import json
 import re
 
 
@@ -20,6 +21,15 @@ def task_of(request):
 
 def is_leaf(request):
     return request.messages[0]["role"] != "system"
+
+
+def is_guided(request):
+    return request.last.startswith("Text:\n")
+
+
+def reading(leaf):
+    """Guided mode's leaves, from a reply or a function of the request."""
+    return lambda request: json.dumps({"answer": leaf(request) if callable(leaf) else leaf})
 
 
 def scripted(runs, leaf=lambda request: request.last.upper()):

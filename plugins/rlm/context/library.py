@@ -34,9 +34,10 @@ class Library:
         self._cwd = os.path.realpath(cwd)
         self._unlisted = unlisted
         # What the user named, as opposed to what the model added.
-        self._granted: list[str] = []
+        self.granted: list[str] = []
         self._sources: dict[str, Source] = {}
-        self._texts: dict[str, Entry] = {}
+        # What was piped in or handed over, and so can't be read again.
+        self.texts: dict[str, Entry] = {}
         self._lock = asyncio.Lock()
         self._index: Index | None = None
 
@@ -44,8 +45,8 @@ class Library:
     def index(self) -> Index:
         """The same sources find the same index again in a later run."""
         if self._index is None:
-            texts = [entry.sha256 for entry in self._texts.values()]
-            name = _hash(repr(sorted(self._granted) if self._sources else texts))[:24]
+            texts = [entry.sha256 for entry in self.texts.values()]
+            name = _hash(repr(sorted(self.granted) if self._sources else texts))[:24]
             self._index = Index(self._workspace.indexes / f"{name}.db", self.snapshot.entries)
         return self._index
 
@@ -63,6 +64,11 @@ class Library:
         """What the files that were read in part have, and their texts lack."""
         sources = self._sources.values()
         return {path: file.gaps for one in sources for path, file in one.files.items() if file.gaps}
+
+    @property
+    def missing(self) -> dict[str, str]:
+        """Both, as a model is told of them."""
+        return {path: f"only this of it: {gaps}" for path, gaps in self.gaps.items()} | self.skipped
 
     @property
     def skipped_digest(self) -> str:
@@ -88,17 +94,17 @@ class Library:
         return real
 
     def grant(self, source: str) -> None:
-        self._granted.append(self.locate(source))
+        self.granted.append(self.locate(source))
 
     def is_granted(self, located: str) -> bool:
-        if located in self._sources or located in self._granted:
+        if located in self._sources or located in self.granted:
             return True
         # Having started in the home folder does not open the dot-files that programs keep there.
         hidden = os.path.join(os.path.realpath(Path.home()), ".")
         return not is_url(located) and any(
             Path(located).is_relative_to(root)
             and (root.startswith(hidden) or not located.startswith(hidden))
-            for root in self._granted
+            for root in self.granted
         )
 
     async def add_text(self, path: str, text: str | IO[bytes]) -> Entry:
@@ -107,7 +113,7 @@ class Library:
                 return writer.add([text] if isinstance(text, str) else text_blocks(text, check))
 
         try:
-            entry = self._texts[path] = await in_thread(write)
+            entry = self.texts[path] = await in_thread(write)
         except SkippedError as reason:
             raise ChiError(f"{path} can't be read: it is {reason}") from None
         self.snapshot = self.snapshot.after(Change({path: entry}))
@@ -146,7 +152,7 @@ class Library:
             return self._collect()
 
     def _collect(self) -> Change:
-        entries = dict(self._texts)
+        entries = dict(self.texts)
         for source in self._sources.values():
             for path, packed in source.files.items():
                 if isinstance(packed.result, Entry):

@@ -1,14 +1,19 @@
 """How text and queries are cut into search terms.
 
-SQLite's tokenizer splits at punctuation and underscores and folds case in any script. What it
-can't do is done first: parting camel case, and parting scripts that are written without spaces.
+SQLite's tokenizer splits at punctuation and underscores, folds case in any script, and stems
+English. What it can't do is done first: parting camel case, and scripts written without spaces.
 """
 
 from __future__ import annotations
 
 import re
+import sqlite3
 import unicodedata
+from collections.abc import Sequence
+from contextlib import closing
+from functools import lru_cache
 
+TOKENIZER = "porter unicode61 remove_diacritics 2"
 _MOST_TERMS = 64
 # Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = (
@@ -35,23 +40,50 @@ def indexed(data: bytes) -> bytes:
     return b" ".join([*pieces, data[start:]])
 
 
+def terms(text: str) -> list[str]:
+    """In the letter case that they were written in."""
+    return re.findall(r"[^\W_]+", indexed(text.encode(errors="replace")).decode())
+
+
+def stems(texts: Sequence[str]) -> list[list[str]]:
+    """Each text as the index sees it."""
+    found: list[list[str]] = [[] for _ in texts]
+    rows = enumerate(indexed(text.encode(errors="replace")) for text in texts)
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE texts USING fts5(text, tokenize = '{TOKENIZER}')")
+        db.execute("CREATE VIRTUAL TABLE places USING fts5vocab(texts, instance)")
+        db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", rows)
+        for at, stem in db.execute("SELECT doc, term FROM places ORDER BY doc, offset"):
+            found[at].append(stem)
+    return found
+
+
+@lru_cache(1024)
+def root(term: str) -> str:
+    """What the forms of a term begin with: `retr` for `retries`."""
+    stem = "".join(stems([term])[0]).removesuffix("i")
+    while not term.lower().startswith(stem):
+        stem = stem[:-1]
+    return stem if term.isascii() else term
+
+
 def phrases(query: str) -> list[tuple[str, ...]]:
     """Each term of the query, and each run of terms that it writes as one word."""
     found: dict[tuple[str, ...], None] = {}
     for word in query[:10_000].split():
-        terms = re.findall(r"[^\W_]+", indexed(word.encode(errors="replace")).decode().lower())
+        parts = [term.lower() for term in terms(word)]
         # One character of an unspaced script says little, so they count in pairs.
-        unspaced = [bool(re.match(f"[{_UNSPACED}]", term)) for term in terms]
-        for at, term in enumerate(terms):
+        unspaced = [bool(re.match(f"[{_UNSPACED}]", term)) for term in parts]
+        for at, term in enumerate(parts):
             if all(pair := unspaced[at : at + 2]) and len(pair) == 2:
-                found[term, terms[at + 1]] = None
+                found[term, parts[at + 1]] = None
             elif not (unspaced[at] and at and unspaced[at - 1]):
                 found[term,] = None
-        if 1 < len(terms) <= 8:
-            found[tuple(terms)] = None
+        if 1 < len(parts) <= 8:
+            found[tuple(parts)] = None
             # As `HTTPServer` may be spelled `httpserver`.
             if not any(unspaced):
-                found["".join(terms),] = None
+                found["".join(parts),] = None
     return list(found)[:_MOST_TERMS]
 
 

@@ -6,11 +6,13 @@ import threading
 import pytest
 
 from tests.plugins.rlm.sandboxes import sandbox_pids
+from tests.support.documents import pdf
 from tests.support.harness import CHI, eventually
-from tests.support.model_server import Reply
+from tests.support.model_server import Reply, call
 from tests.support.rlm import (
     block,
     is_leaf,
+    reading,
     scripted,
     submit,
     temporary_files,
@@ -39,6 +41,10 @@ def test_it_answers_about_the_folder_and_replays(chi, workspace, server, home):
         "replayed": True,
         "reason": None,
         "failed_calls": 0,
+        "mode": "code",
+        "tokens_read": 0,
+        "unread": [{"path": ".env", "reason": "secret", "partly": False}],
+        "session": None,
     }
     assert not chi.run("rlm", "-m", "What?", *flags, "--no-replay").json["replayed"]
     assert not sandbox_pids() and not temporary_files(home)
@@ -150,3 +156,52 @@ def test_leaves_run_on_a_real_server_under_a_scripted_root(chi, workspace, serve
     assert outcome["status"] == "answered" and outcome["tokens"] > 40
     assert '"a.txt": "' in outcome["text"] and "Error" not in outcome["text"]
     assert len(server.requests) == 1
+
+
+def test_a_terminal_of_80_columns_gets_the_whole_tree_and_markdown(chi, workspace, server):
+    write(workspace, {"a.txt": "x"})
+    server.script = [submit(repr("A **bold** <tag>\nnext"))]
+    terminal = Terminal([CHI, "rlm", "-m", "Why? " * 30], cwd=workspace, columns=80)
+    try:
+        terminal.sees("next")
+        assert "A bold <tag>" in terminal.text and " tokens" in terminal.text
+    finally:
+        terminal.close()
+
+
+def test_the_time_limit_covers_the_reading_of_sources(chi, server):
+    process = chi.start("rlm", "-m", "Why?", "--timeout", "0.2", stdin=subprocess.PIPE)
+
+    assert process.wait(30) == 1
+    assert b"limit of 0.2 s was reached while reading the sources" in process.stderr.read()
+
+
+def test_a_guided_run_tells_its_leaves_its_gaps_and_its_replay(chi, workspace, server):
+    write(workspace, {"a.pdf": pdf("The Oster mill dates from 1820.", ""), "b.pdf": pdf("")})
+    server.script = reading("1820")
+    command = ("rlm", "--mode=guided", "-m", "How old is the Oster mill?")
+
+    first, again = chi.run(*command, "-v"), chi.run(*command)
+
+    assert first.out == again.out == "1820\n\n- a.pdf:3: The Oster mill dates from 1820.\n"
+    assert "b.pdf (it has no text" in first.err and "a.pdf (1 page with no text" in first.err
+    assert '→ {"answer": "1820"}' in first.err and "replayed" in again.err
+    assert "replayed" not in first.err
+
+
+def test_a_kept_run_answers_follow_ups_from_the_same_sources(chi, workspace, server, home):
+    write(home, {"mills.txt": "The Oster mill dates from 1820."})
+    server.script = reading("1820")
+    command = ("rlm", "--mode=guided", "--session", "--format=json", str(home / "mills.txt"), "-")
+    piped = "The Oster mill is run by Ines."
+    session = chi.run(*command, "-m", "What date has the Oster mill?", stdin=piped).json["session"]
+    server.script = [call("rlm", prompt="Who runs the Oster mill?"), '{"answer": "Ines"}', "Done"]
+
+    chi.say(session, "Who runs it?")
+
+    asked, _, retold = server.requests[-3:]
+    (tool,) = (
+        t["function"] for t in asked.json["tools"] if t["function"]["name"] in ("rlm", "repl")
+    )
+    assert list(tool["parameters"]["properties"]) == ["prompt"] and "1820" in str(asked.messages)
+    assert f"Ines\n\n- stdin:1: {piped}" in retold.last

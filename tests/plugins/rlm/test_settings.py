@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from plugins.rlm.settings import FIELDS, Settings, parse
+from tests.support.rlm import submit, write
 
 
 def test_bad_values_fall_back_one_by_one():
@@ -28,3 +29,15 @@ def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[3] / "docs/rlm-settings.md").read_text()
 
     assert [name for name in FIELDS if f"`{name}`" not in manual] == []
+
+
+def test_the_root_samples_as_pi_rlm_says(rlm, workspace, server):
+    write(workspace, {"a.txt": "x"})
+    rlm.configure(rootSampling={"temperature": 0.3, "maxTokens": 99}, smartReasoning="low")
+    server.script = [submit("1")]
+
+    rlm.ask()
+
+    sent = server.requests[0].json
+    assert (sent["temperature"], sent["max_tokens"]) == (0.3, 99)
+    assert rlm.engine.settings.root_thinking == "low"

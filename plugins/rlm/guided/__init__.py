@@ -1,0 +1,1 @@
+"""Guided mode: the host searches and counts, and the model only reads."""

@@ -1,0 +1,58 @@
+"""One fact: leaves read the best leads in turn, until a lead bears out a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from ..nodes import Node
+from . import english
+from .leads import Lead
+from .passages import Finding, Passage, verbatim
+from .reader import Reader, fits, news, support
+
+Ask = Callable[[str, str, Node], Awaitable[str]]
+_PLACES_CITED = 3
+
+
+class Lookup:
+    def __init__(self, reader: Reader, question: str, node: Node, room: int) -> None:
+        """`room` is how many characters a leaf may be shown."""
+        self._reader, self._question, self._node, self._room = reader, question, node, room
+
+    async def run(self, readings: list[list[Lead]]) -> Finding | None:
+        asked, reader = self._question, self._reader
+        if readings and english.LOCATION.search(asked):
+            found = [lead.passages[0] for lead in readings[0][:_PLACES_CITED]]
+            return Finding(verbatim(found[0].place), found)
+        self._node.show("waiting")
+        for leads in readings:
+            if english.YES_OR_NO.search(asked):
+                finding = await self._verdict(leads[0])
+            elif english.EXPLANATION.search(asked):
+                finding = await self._read(
+                    reader.explain, {one: one.at_length for one in leads[:2]}
+                )
+            else:
+                finding = await self._read(reader.extract, {one: one.brief for one in leads})
+            if finding:
+                return finding
+        if readings and english.CAUSE.search(asked):
+            return await self._read(reader.extract, {one: one.with_causes for one in readings[0]})
+        return None
+
+    async def _verdict(self, lead: Lead) -> Finding | None:
+        verdict = await self._reader.judge(self._text_of(lead.brief), self._question, self._node)
+        return Finding(verdict.capitalize(), lead.brief) if verdict else None
+
+    async def _read(self, ask: Ask, excerpts: dict[Lead, tuple[Passage, ...]]) -> Finding | None:
+        text = self._text_of([passage for excerpt in excerpts.values() for passage in excerpt])
+        said = await ask(text, self._question, self._node)
+        words = news(said, self._question)
+        for lead, excerpt in excerpts.items():
+            sources = support(words, excerpt)
+            if sources and fits(said, self._question) and all(r.text in said for r in lead.rivals):
+                return Finding(said, lead.way_to(sources))
+        return None
+
+    def _text_of(self, passages: Sequence[Passage]) -> str:
+        return "\n".join(dict.fromkeys(passage.reading for passage in passages))[: self._room]

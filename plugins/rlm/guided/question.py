@@ -1,0 +1,107 @@
+"""A question as search terms: how rare each one is, and which of them name its subject."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+
+from . import english
+from .passages import Passage
+from .texts import Texts
+from .words import Word, neighbours, phrase_of, words_of
+
+_MOST_WORDS = 48
+# What two words gain by being side by side, as a share of the lighter one.
+_PAIRED = 0.5
+
+
+def matter_of(asked: str) -> str:
+    return " ".join(english.ASIDE.sub(" ", " ".join(asked.split())).split()) or asked
+
+
+def files_named(asked: str, paths: Collection[str]) -> tuple[str, list[str]]:
+    """The question less the files or folders that it names, and their paths; or all as it was."""
+    words = words_of(asked, quotations=True)
+    nouns = {a: b for a, b in neighbours(words) if b.text in english.FILE_NOUNS}
+    rest, named = asked, []
+    for word in words:
+        if len(words) > 1 and (word in nouns or re.search(r"[^\W\d][./]\w", word.text)):
+            name = re.escape(word.text.strip("/")).replace(r"\.", "[./]")
+            ending = r"(?:\.\w+)?$|/" if word in nouns or "." in word.text else "$|/"
+            pattern = re.compile(rf"(?:^|/){name}(?:{ending})")
+            if found := list(filter(pattern.search, paths)):
+                noun = rf"(?: {nouns[word].text})?" if word in nouns else ""
+                rest = re.sub(rf"[`'\"]?{re.escape(word.text)}[`'\"]?{noun}", "it", rest, count=1)
+                named += found
+    return rest, list(dict.fromkeys(named))
+
+
+class Question:
+    def __init__(self, text: str, texts: Texts) -> None:
+        self.text = text
+        sentences = re.split(r"(?<=\w{4}[.?!]) (?=[A-Z])", text)
+        # A sentence's first word is no name for having a capital.
+        plain = " ".join(s[0].lower() + s[1:] if s.split()[0].istitle() else s for s in sentences)
+        words = words_of(plain, quotations=True)[:_MOST_WORDS]
+        self.words = [w for w in words if w.place or w.text not in english.REQUESTS]
+        self.weights = {word: texts.weight(word) for word in self.words}
+        self.unknown = [word for word in self.words if not texts.count(word)]
+        # Pairs that the input also writes side by side.
+        self.pairs = [pair for pair in neighbours(self.words) if texts.count(*pair)]
+        self._stems = {stem for word in self.words for stem in word.stems}
+        # Evidence that lacks one of these is about something else.
+        self.subject = self._subject(texts)
+
+    @property
+    def is_named(self) -> bool:
+        return any(word.is_name and not word.text.isdigit() for word in self.subject)
+
+    @property
+    def qualified(self) -> list[tuple[Word, Word]]:
+        """Pairs such as "the red pump" that the input never writes."""
+        pairs = (pair for pair in neighbours(self.words) if pair not in self.pairs)
+        return [(a, b) for a, b in pairs if f"the {a.text} {b.text}" in self.text]
+
+    def has(self, word: Word) -> bool:
+        return self._stems.issuperset(word.stems)
+
+    def words_in(self, passage: Passage) -> frozenset[Word]:
+        return frozenset(word for word in self.words if passage.has(word.stems))
+
+    def weight(self, words: Iterable[Word]) -> float:
+        return sum(self.weights[word] for word in words)
+
+    def score(self, passage: Passage, words: frozenset[Word]) -> float:
+        """What it is worth that the passage has these words."""
+        pairs = [(a, b) for a, b in self.pairs if words & {a, b} and passage.has(a.stems + b.stems)]
+        bonus = sum(min(self.weights[a], self.weights[b]) for a, b in pairs)
+        return self.weight(words) + _PAIRED * bonus
+
+    def expression(self, words: Collection[Word]) -> str:
+        """Windows with any of the words; best, those that have them close together."""
+        known = [word for word in self.words if word in words and word not in self.unknown]
+        options = [phrase_of(word) for word in known]
+        close = [f"NEAR({' '.join(options)}, 25)"] * (len(known) > 1)
+        pairs = [phrase_of(a, b) for a, b in self.pairs if a in known and b in known]
+        return " OR ".join([*options, *pairs, *close])
+
+    def _subject(self, texts: Texts) -> frozenset[Word]:
+        names = {word for word in self.words if word.is_name}
+        joined = {word for pair in self.pairs if names.issuperset(pair) for word in pair}
+        # Beside a real name, the input may well have other words for "CEO" or "Python".
+        loose = {
+            word
+            for word in names - joined
+            if re.fullmatch("[A-Z]{2,4}", word.text)
+            or (word.text[1:].islower() and word.text.isalpha() and not texts.is_distinctive(word))
+        }
+        names = names - loose or names or {word for word in self.unknown if "-" in word.text}
+        if all(word.text.isdigit() for word in names):
+            # A name in lower case shows as a rare word that the input has near the others.
+            known = [word for word in self.words if word not in self.unknown]
+            rare = [a for a, _ in neighbours(self.words) if texts.is_rare(a)]
+            rare = [a for a in rare if any(texts.meet(a, b) for b in known if b != a)]
+            names |= set(sorted(rare, key=texts.count)[:1])
+        # In "the Oster mill", the noun is part of the name.
+        nouns = {noun for name, noun in self.pairs if name in names and name.text.isalpha()}
+        return frozenset(names | nouns)

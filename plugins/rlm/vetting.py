@@ -1,0 +1,62 @@
+"""What keeps a text that a root submits from being an answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from chi.plugin.helpers import in_thread, one_line
+
+from .context.index import windows_of
+from .context.packs import Entry, Snapshot
+from .sandbox.cell import Cell
+
+_PLACEHOLDER = (
+    r"(?i)\W*(?:(?:the|your|my) )?(?:(?:whole|final|full) )?answer(?: (?:goes )?here)?\W*"
+    r"|\s*(?:\.\.\.|…)\s*"
+)
+_CITATION = r"""(?<![\w./-])([\w./-]+):(\d{1,9})\b(?::? +(?:"([^\n]+?)"(?!\w)|“([^”\n]+)”))?"""
+_MOST_CHECKED = 200
+# A quotation may begin this many lines from where it is said to, and run on for this many.
+_SLACK, _QUOTED_LINES = 2, 10
+
+
+async def vetted(cell: Cell, instructions: str, context: Snapshot) -> Cell:
+    """The cell; or, if its answer can't stand, a failed one that says why."""
+    if not cell.answer:
+        return cell
+    problem = await in_thread(lambda: _objection(cell.answer, instructions, context.entries))
+    if not problem:
+        return cell
+    stderr = f"{cell.stderr}\nThe answer is refused: {problem}."
+    return cell._replace(answer="", ready=False, raised=cell.raised or cell.ready, stderr=stderr)
+
+
+def _objection(answer: str, instructions: str, entries: Mapping[str, Entry]) -> str:
+    examples = re.findall(r'"([^"\n]*)"', instructions.lower())
+    said = answer.strip().lower()
+    if re.fullmatch(_PLACEHOLDER, answer) or (said in examples and said.count(" ") > 1):
+        return "it is a placeholder, or copied from an example"
+    for path, line, plain, curly in re.findall(_CITATION, answer)[:_MOST_CHECKED]:
+        quote = one_line(plain or curly)
+        if path not in entries:
+            if quote and re.search(r"[^\W\d]\.\w+$", path):
+                return f"it cites {path}, which is not in the context"
+        elif (near := _lines_near(entries[path], int(line))) is None:
+            return f"{path} has no line {line}"
+        elif not all(piece.strip() in near for piece in re.split(r"\.\.\.|…", quote)):
+            return f'{path}:{line} does not say "{quote}"'
+    return ""
+
+
+def _lines_near(entry: Entry, line: int) -> str | None:
+    first, kept, exists = 1, [], False
+    for window in windows_of(entry, lambda: None):
+        last = first + window.removesuffix(b"\n").count(b"\n")
+        exists = exists or first <= line <= last
+        if last >= line - _SLACK:
+            rows = enumerate(window.decode(errors="ignore").split("\n"), first)
+            kept += [row for number, row in rows if -_SLACK <= number - line <= _QUOTED_LINES]
+        if (first := first + window.count(b"\n")) > line + _QUOTED_LINES:
+            break
+    return one_line(" ".join(kept)) if exists else None

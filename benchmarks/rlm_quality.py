@@ -1,114 +1,133 @@
-"""How often a model answers right through `chi rlm`: seeded tasks with exact graders.
+"""How often `chi rlm` is right on 1,000 windows of real text, beside two simpler ways to ask.
 
-    python -m benchmarks.rlm_quality --model HOST:MODEL [--leaf-model HOST:MODEL]
+    python -m benchmarks.rlm_quality --model embedded:tiny [--half tuning] [FLAGS OF chi rlm]
 
-It uses your config.yml, and spends real tokens. The inputs are generated from the seed, so no
-model has seen them, and the answers are known by construction.
+It uses your config.yml, and spends real tokens. Look at the tuning half to improve anything, and
+at the reporting half only to report.
 """
 
 import argparse
+import asyncio
 import json
-import random
 import re
+import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-PLACES = ("harbour", "orchard", "foundry", "library", "quarry", "observatory", "mill", "depot")
-ROUTINE = (
-    "The {place} crew logged {n} crates before noon.",
-    "A delivery of {n} planks reached the {place}.",
-    "Inspection {n} at the {place} found nothing of note.",
-    "The old code for the {place} vault, {n}, no longer works.",
-)
-# No wording holds its topic's name, so a count takes reading and not only a search for that name.
-TOPICS = {
-    "billing": ("I was charged twice.", "My refund has not come.", "The invoice total is wrong."),
-    "shipping": ("The parcel never came.", "It went to my old address.", "The courier lost it."),
-    "login": ("My password is refused.", "The reset link has expired.", "I am locked out."),
-}
+from benchmarks.rlm_corpus import HALVES, Case, cases, plant
+from chi.plugin import Context, standalone
+
+WAYS = ("rlm", "search", "cut")
+_INSTRUCTIONS = 'Answer the question from the text, briefly. If it does not say, reply "unknown".'
+_REPLY_TOKENS = 64
+_LINES_PASTED = 10
 
 
-class Case(NamedTuple):
-    name: str
-    question: str
+class Attempt(NamedTuple):
     text: str
-    expected: tuple[str, ...]
+    # Prompt tokens that no cache served.
+    tokens_read: int
 
 
-def needles(chance, lines, count):
-    """Facts among look-alikes that say they are out of date."""
-    rows = [
-        chance.choice(ROUTINE).format(place=chance.choice(PLACES), n=chance.randrange(10**5, 10**6))
-        for _ in range(lines)
-    ]
-    codes = {place: str(chance.randrange(10**5, 10**6)) for place in chance.sample(PLACES, count)}
-    for at, (place, code) in zip(chance.sample(range(lines), count), codes.items(), strict=True):
-        rows[at] = f"From today, the {place} strongroom opens with {code}."
-    asked = ", then the ".join(codes)
-    question = f"Which code now opens the vault of the {asked}? Give only the codes, in that order."
-    return Case(f"needles-{count}", question, "\n".join(rows), tuple(codes.values()))
+class Ways:
+    def __init__(
+        self, ctx: Context, files: dict[str, str], window: int, command: list[str]
+    ) -> None:
+        self._ctx, self._command = ctx, command
+        # Code has a little over three characters to a token.
+        self._start = "\n".join(files.values())[: (window - 4 * _REPLY_TOKENS) * 3]
+        self._db = sqlite3.connect(":memory:")
+        self._db.execute("CREATE VIRTUAL TABLE lines USING fts5(text, tokenize = porter)")
+        rows = ((line.strip(),) for text in files.values() for line in text.split("\n") if line)
+        self._db.executemany("INSERT INTO lines VALUES (?)", rows)
+
+    async def rlm(self, question: str) -> Attempt:
+        command = [*self._command, "-m", question]
+        done = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, text=True)
+        if not done.stdout:
+            sys.exit(done.returncode)
+        outcome = json.loads(done.stdout)
+        return Attempt(outcome["text"] * (outcome["status"] == "answered"), outcome["tokens_read"])
+
+    async def search(self, question: str) -> Attempt:
+        """The best lines of one search, pasted into one prompt."""
+        words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
+        query = "SELECT text FROM lines WHERE lines MATCH ? ORDER BY rank LIMIT ?"
+        best = self._db.execute(query, (words, _LINES_PASTED))
+        return await self._ask("\n".join(line[:300] for (line,) in best), question)
+
+    async def cut(self, question: str) -> Attempt:
+        """As much of the input as the window holds."""
+        return await self._ask(self._start, question)
+
+    def close(self) -> None:
+        self._db.close()
+
+    async def _ask(self, text: str, question: str) -> Attempt:
+        reply = await self._ctx.ask_model(
+            f"Text:\n{text}\n\nQuestion: {question}",
+            system=_INSTRUCTIONS,
+            max_tokens=_REPLY_TOKENS,
+            sampling={"temperature": 0},
+        )
+        return Attempt(reply, (reply.prompt_tokens or 0) - (reply.cached_tokens or 0))
 
 
-def aggregation(chance, lines):
-    """Every line counts, and its topic is never written out."""
-    tickets = [(chance.randrange(1, 21), chance.choice(list(TOPICS))) for _ in range(lines)]
-    rows = [f"customer {who}: {chance.choice(TOPICS[topic])}" for who, topic in tickets]
-    customer = tickets[0][0]
-    totals = Counter(topic for _, topic in tickets)
-    question = (
-        f"Each line is a support ticket about one of: {', '.join(TOPICS)}. How many tickets are"
-        f" about each, and how many of customer {customer}'s are about billing? Give only those"
-        " four numbers, in that order."
+async def score(name: str, way: Callable[[str], Awaitable[Attempt]], asked: list[Case]) -> str:
+    """A row of the table. Each attempt is told on stderr."""
+    right: dict[str, list[bool]] = {}
+    read = []
+    for case in asked:
+        attempt = await way(case.question)
+        right.setdefault(case.kind, []).append(passed := case.is_right(attempt.text))
+        read += [attempt.tokens_read] * (case.kind == "single")
+        said = attempt.text.strip().partition("\n")[0][:100]
+        print(name, "right" if passed else "WRONG", case.question, "→", said, file=sys.stderr)
+    right["all"] = [passed for kind in right.values() for passed in kind]
+    counts = ", ".join(f"{kind} {sum(marks)}/{len(marks)}" for kind, marks in right.items())
+    tokens = (
+        f"; a single fact read {statistics.median(read):,.0f} tokens, at most {max(read):,}"
+        if read
+        else ""
     )
-    counts = (*(totals[topic] for topic in TOPICS), tickets.count((customer, "billing")))
-    return Case("aggregation", question, "\n".join(rows), tuple(map(str, counts)))
+    return f"{name}: {counts}{tokens}"
 
 
-def cases(seed, lines):
-    chance = random.Random(seed)
-    return [needles(chance, lines, 1), needles(chance, lines, 3), aggregation(chance, lines // 10)]
+async def measure(options: argparse.Namespace, flags: list[str], folder: Path) -> None:
+    asked = [case for case in cases() if case.half == options.half]
+    asked = [case for case in asked if case.kind in (options.kind or [case.kind])]
+    command = [str(Path(sys.executable).with_name("chi")), "rlm", str(folder), "--format=json"]
+    command += ["--set=enable_memory=false", "--model", options.model, *flags]
+    async with standalone("rlm", model=options.model) as ctx:
+        window = (await ctx.model_info()).window_tokens
+        files = plant(folder, options.windows * window * 4)
+        print(f"{sum(map(len, files.values())):,} characters; a window of {window:,} tokens")
+        with closing(Ways(ctx, files, window, command)) as ways:
+            for name in options.way or WAYS:
+                print(await score(name, getattr(ways, name), asked), flush=True)
 
 
-def is_right(case, outcome):
-    """The answer's numbers are the expected ones, in order, and it has no others."""
-    numbers = tuple(re.findall(r"\d+", outcome["text"]))
-    return outcome["status"] == "answered" and numbers == case.expected
-
-
-def attempt(case, flags):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "input.txt").write_text(case.text)
-        command = [Path(sys.executable).with_name("chi"), "rlm", "-m", case.question, "input.txt"]
-        command += ["--format=json", "--set=enable_memory=false", *flags]
-        done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
-    if not done.stdout:
-        sys.exit(done.returncode)
-    return json.loads(done.stdout)
-
-
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__.partition("\n")[0], epilog="Other flags go to `chi rlm`."
+        description=__doc__.partition("\n")[0],
+        epilog="Other flags go to `chi rlm`.",
+        allow_abbrev=False,
     )
     parser.add_argument("--model", required=True)
-    parser.add_argument("--seeds", type=int, default=3, help="how many sets of three tasks")
-    parser.add_argument("--lines", type=int, default=20_000, help="about 14 tokens each")
+    parser.add_argument("--half", choices=HALVES, default="reporting")
+    parser.add_argument("--way", choices=WAYS, action="append", help="default: all")
+    kinds = list(dict.fromkeys(case.kind for case in cases()))
+    parser.add_argument("--kind", choices=kinds, action="append", help="default: all")
+    parser.add_argument("--windows", type=int, default=1000, help="the input's size")
     options, flags = parser.parse_known_args(arguments)
-    if options.seeds < 1 or options.lines < 10:
-        parser.error("it takes at least 1 seed and 10 lines")
-    right = Counter()
-    for seed in range(options.seeds):
-        for case in cases(seed, options.lines):
-            outcome = attempt(case, ["--model", options.model, *flags])
-            right[case.name] += (passed := is_right(case, outcome))
-            spent = "{status}, {turns} turns, {tokens:,} tokens, {seconds:.0f} s".format(**outcome)
-            print(f"{case.name:<12} seed {seed}  {'right' if passed else 'WRONG'}  {spent}")
-    for name, count in right.items():
-        print(f"{name}: {count} of {options.seeds}")
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(measure(options, flags, Path(folder)))
 
 
 if __name__ == "__main__":

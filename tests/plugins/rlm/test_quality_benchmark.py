@@ -1,41 +1,27 @@
 from benchmarks import rlm_quality
-from tests.support.rlm import block, is_leaf, task_of
-
-FIND = r"""
-import re
-codes = dict(re.findall(r"the (\w+) strongroom opens with (\d+)", context[0]["content"]))
-answer.update(content=[codes[word] for word in {words} if word in codes], ready=True)"""
-COUNT = """
-lines = [line.split(": ") for line in context[0]["content"].splitlines()]
-topics = await_task(llm_batch([text for _, text in lines]))
-theirs = [topic for (who, _), topic in zip(lines, topics) if who == lines[0][0]]
-counts = [topics.count(topic) for topic in ("billing", "shipping", "login")]
-answer.update(content=[*counts, theirs.count("billing")], ready=True)"""
+from benchmarks.rlm_corpus import Case, cases
+from tests.support.rlm import reading
 
 
-def test_a_root_that_reads_the_input_gets_full_marks(chi, server, capsys):
-    def reply(request):
-        if is_leaf(request):
-            return next(t for t, texts in rlm_quality.TOPICS.items() if request.last in texts)
-        words = task_of(request).replace(",", "").replace("?", "").split()
-        return block(COUNT if "ticket" in words else FIND.format(words=words))
+def test_the_halves_are_alike_in_kind_and_share_no_question():
+    tuning, reporting = ([c for c in cases() if c.half == half] for half in rlm_quality.HALVES)
 
-    server.script = reply
-
-    rlm_quality.main(["--model", "test:mock", "--seeds", "1", "--lines", "2000"])
-
-    scores = capsys.readouterr().out.splitlines()[-3:]
-    assert scores == ["needles-1: 1 of 1", "needles-3: 1 of 1", "aggregation: 1 of 1"]
+    assert [case.kind for case in tuning] == [case.kind for case in reporting]
+    assert not {case.question for case in tuning} & {case.question for case in reporting}
 
 
-def test_the_graders_are_exact_and_the_cases_are_seeded():
-    case = rlm_quality.cases(0, 100)[1]
-    one, two, three = case.expected
+def test_a_look_alike_or_a_mere_quotation_is_wrong():
+    fact, absent = (Case("", "", "", answer, ["1790"], []) for answer in ("1820", None))
 
-    def graded(text, status="answered"):
-        return rlm_quality.is_right(case, {"text": text, "status": status})
+    assert fact.is_right("In 1820.") and absent.is_right("Nothing was found.")
+    assert not any(map(fact.is_right, ("1820 or 1790", "18200", "No idea\n\n- a:1: 1820")))
+    assert not absent.is_right("1820")
 
-    assert graded(f"{one}, {two} and {three}.")
-    assert not graded(f"{two} {one} {three}") and not graded(f"{one} {two} {three} or 123456")
-    assert not graded(f"{one} {two} {three}", "partial")
-    assert case == rlm_quality.cases(0, 100)[1] != rlm_quality.cases(1, 100)[1]
+
+def test_a_model_that_knows_nothing_scores_nothing_by_a_baseline(chi, server, capsys):
+    server.script = reading("unknown")
+    flags = "--model test:mock --half tuning --windows 1 --kind single --kind absent --way search"
+
+    rlm_quality.main(flags.split())
+
+    assert "search: single 0/10, absent 6/6, all 6/16" in capsys.readouterr().out

@@ -10,10 +10,12 @@ from pathlib import Path
 from chi.client import control, delivery
 from chi.client.api import EventStream
 from chi.client.connection import await_release, connect, find_worker
+from chi.client.mentions import Outgoing, attach_files
 from chi.core.errors import SessionError
 from chi.core.events import Event
 from chi.core.questions import Answer
 from chi.guardrails.agents import is_agent
+from chi.sessions import store
 from chi.sessions.sidecar import resolve
 
 
@@ -46,6 +48,8 @@ class Attachment:
                 fields = {"line": text, "detach": True, "queue": queue, "by_agent": by_agent}
                 if connection.request("command", None, **fields)["known"]:
                     return None
+            if (message := delivery.expanded(connection, text)) != text:
+                text, images = self._with_files(delivery.checked_text(message), text, images)
             sent = delivery.enqueue(
                 connection.sidecar,
                 text,
@@ -55,6 +59,14 @@ class Attachment:
                 no_interrupt=self._no_interrupt,
             )
             return delivery.wake(connection, sent).input_id
+
+    def _with_files(self, message: str, typed: str, images: Sequence[Path]) -> Outgoing:
+        """A template's arguments may mention files. Its own text attaches nothing."""
+        if "@" not in typed:
+            return Outgoing(message, tuple(images))
+        cwd = Path(store.load(self._sidecar).working_directory)
+        text, mentioned = attach_files(typed, cwd)
+        return Outgoing(message + text.removeprefix(typed), (*images, *mentioned))
 
     def answer(self, question_id: str, answer: Answer) -> None:
         """Does nothing if the question was answered elsewhere first."""

@@ -32,6 +32,8 @@ class SessionCommands:
 
     @command("/help", "list the commands", anytime=True)
     async def show_help(self, arguments: str) -> str:
+        from chi.client.templates import templates
+
         def row(synopsis: str, description: str) -> str:
             gap = "\n  " + " " * _HELP_COLUMN if len(synopsis) > _HELP_COLUMN else ""
             return f"  {synopsis:{_HELP_COLUMN}}{gap}  {description}"
@@ -45,6 +47,10 @@ class SessionCommands:
             if bundle:
                 lines.append(f"bundle {bundle}:")
             lines += [row(f"{one.name} {one.usage}".rstrip(), one.description) for one in group]
+        own = [
+            one for one in templates(self._runtime.cwd).values() if one.name not in self._commands
+        ]
+        lines += ["templates:"] * bool(own) + [row(one.name, one.description()) for one in own]
         return "\n".join(lines)
 
     @command("/continue [yes|no|no, REASON]", "answer the step limit", anytime=True)

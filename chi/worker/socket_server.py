@@ -57,6 +57,7 @@ class SocketServer:
             "wake": self._wake,
             "wait": self._wait,
             "command": self._command,
+            "expand": self._expand,
             "answer": self._answer,
             "cancel": self._cancel,
             "withdraw": self._withdraw,
@@ -124,10 +125,17 @@ class SocketServer:
         peer.send({"type": "reply", **reply})
 
     async def _follow(self, peer: Peer, request: Json) -> None:
+        from chi.client.templates import templates
+
         commands = [
             {"name": one.name, "usage": one.usage, "description": one.description}
             for one in self._commands.values()
             if one.name.startswith("/")
+        ]
+        commands += [
+            {"name": one.name, "usage": "", "description": one.description()}
+            for one in templates(self._runtime.cwd).values()
+            if one.name not in self._commands
         ]
         running, cwd = self._runtime.turns.id is not None, str(self._runtime.cwd)
         record, status = self._session.record, self._runtime.bus.status
@@ -221,6 +229,13 @@ class SocketServer:
             "follows": result.follows,
             "since": since,
         }
+
+    async def _expand(self, peer: Peer, request: Json) -> Json:
+        from chi.client.templates import expand
+
+        line = request["line"]
+        is_command = self._scheduler.find_command(line) is not None
+        return {"text": None if is_command else expand(line, self._runtime.cwd)}
 
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]

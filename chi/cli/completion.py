@@ -1,10 +1,11 @@
-"""`chi completion`: the script that teaches a shell chi's commands, flags and session ids."""
+"""`chi completion`: the script that has a shell ask chi what Tab should offer."""
 
 from __future__ import annotations
 
 import click
 from click.shell_completion import get_completion_class
 
+from chi.cli import shells
 from chi.cli.output import say
 
 _EXAMPLES = """\b
@@ -18,6 +19,7 @@ Example: eval "$(chi completion bash)"    # in ~/.bashrc
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
     """Print a shell's completion script."""
+    shells.register()
     completion = get_completion_class(shell)
     assert completion is not None
     say(completion(context.find_root().command, {}, "chi", "_CHI_COMPLETE").source())

@@ -54,6 +54,9 @@ def _invoke(name: str, arguments: list[str]) -> int:
         from chi.cli.root import command as root
 
         if "_CHI_COMPLETE" in os.environ:
+            from chi.cli import shells
+
+            shells.register()
             root.main(prog_name=name, **HELP_STYLE)
         command: click.Command | None = root
     elif (command := find_command(name.removeprefix("chi "))) is None:

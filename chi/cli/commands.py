@@ -13,6 +13,8 @@ COMMANDS = {
     "note": ("note", "Give sessions a note, without starting a turn."),
     "sessions": ("sessions", "List, show, search, fork, stop and delete sessions."),
     "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
+    "map": ("mapping", "Ask the same of each file or line."),
+    "config": ("config", "Read and change settings."),
     "models": ("models", "List each host's models."),
     "bootstrap": ("bootstrap", "Add a model server to config.yml."),
     "memory": ("memory", "List, show, search, edit and remove memories."),

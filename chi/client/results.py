@@ -42,6 +42,31 @@ class Outcome:
         return f"Outcome({self._data!r})"
 
 
+class Mapped:
+    """One item's result in a batch."""
+
+    def __init__(self, data: Mapping[str, Any], *, reused: bool = False) -> None:
+        self._data = dict(data)
+        # A file's path, or the text or JSON value itself.
+        self.item: Any = data["item"]
+        self.status: str = data["status"]
+        self.text: str = data.get("text", "")
+        self.data: Any = data.get("data")
+        self.detail: str = data.get("detail", "")
+        self.error_kind: str | None = data.get("error_kind")
+        self.usage: Mapping[str, float] = data.get("usage", {})
+        self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
+        # It was in the output file already.
+        self.reused = reused
+
+    def to_json(self) -> dict[str, Any]:
+        """Its line in `chi map`'s output."""
+        return dict(self._data)
+
+    def __repr__(self) -> str:
+        return f"Mapped({self._data!r})"
+
+
 class Sent:
     """A message that is on disk, or a session command that has run. `Client.wait` takes it."""
 

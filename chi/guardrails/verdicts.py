@@ -22,6 +22,7 @@ USER_ONLY_RULES = frozenset(
         "chi-context-cmd",
         "chi-broadcast",
         "chi-bundle-change",
+        "chi-config-change",
         "prompt-memory-write",
         "model-overlay-write",
     }

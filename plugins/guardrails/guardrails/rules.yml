@@ -96,6 +96,13 @@ rules:
     scopes: [once]
     reason: changes the code or the rules that later sessions run with
 
+  - id: chi-config-change
+    tool: shell
+    command: '^chi config (set|unset|edit)( |$)'
+    verdict: ask
+    scopes: [once]
+    reason: changes chi's own configuration, guardrails included
+
   - id: memory-remove
     memory: remove
     verdict: ask

@@ -123,6 +123,7 @@ TRIGGERS = {
     "chi-answer-piped": ["echo 1 | chi --attach abc", "chi --attach abc <<< 1"],
     "chi-answer-http": ["curl -d 1 http://127.0.0.1:1/session/a/answer"],
     "chi-bundle-change": ["chi bundle uninstall guardrails", "chi bundle trash --empty"],
+    "chi-config-change": ["chi config set guardrails.enabled false", "chi config edit"],
     "chi-broadcast": ["chi broadcast -m hi"],
     "chi-context-cmd": ["bin/chi context add x --cmd 'date' --project"],
 }

@@ -1,0 +1,208 @@
+"""`chi config`."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+import click
+
+from chi.cli.options import complete_model, format_option
+from chi.cli.output import say, say_json, warn
+from chi.config import keys
+from chi.config.load import Config, convert, load_config
+from chi.config.secrets import MASK, mask
+from chi.config.settings import FREE_SECTIONS, SETTINGS
+from chi.config.yaml_file import parse_mapping
+from chi.core import paths
+from chi.core.errors import ChiError, ConfigError, UsageError
+from chi.core.files import read_text
+from chi.core.text import one_line
+from chi.memory.catalog import aligned
+
+_NAME = "chi config"
+# Where a key or a token may stand in the file as plain text.
+_SECRET_PLACES = r"\.(headers|env)\.|(key|token|secret|password)$"
+# Any other value stays text: YAML would make a comment of `a #1` and a number of `1:30`.
+_YAML_VALUE = r"""(?s)\s*[\[{"'].*|true|false|-?(0|[1-9]\d*)(\.\d+)?"""
+
+
+def _complete_key(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    return [key for key in (*SETTINGS, *FREE_SECTIONS) if key.startswith(start)]
+
+
+def _complete_value(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    setting = SETTINGS.get(context.params.get("key") or "")
+    if setting is None:
+        return []
+    if setting.key == "default.model":
+        return complete_model(context, parameter, start)
+    words = ("true", "false") if setting.kind is bool else setting.choices
+    return [word for word in words if word.startswith(start)]
+
+
+_key_argument = click.argument("key", shell_complete=_complete_key)
+
+
+@click.group("config", epilog="Example: chi config set default.model qwen3:8b")
+def command() -> None:
+    """Read and change config.yml. Its comments and layout are kept."""
+
+
+@command.command("get", epilog="Example: chi config get retry.max")
+@_key_argument
+@format_option("text", "json")
+def get(key: str, style: str) -> int:
+    """Print the value in force, and on stderr where it comes from. Exit 1 if there is none."""
+    found = keys.entry(load_config(), key)
+    if style == "json":
+        say_json(found._replace(value=_plain(found.value))._asdict())
+    elif found.value is None:
+        warn(f"{_NAME}: {key} is not set")
+    else:
+        say(_shown(found.value))
+        warn(f"(from {found.source})" if found.source != "default" else "(the default)")
+    return 1 if found.value is None else 0
+
+
+@command.command("list", epilog="Example: chi config list --changed")
+@click.option("--changed", is_flag=True, help="Leave out the defaults.")
+@format_option("text", "json")
+def list_entries(changed: bool, style: str) -> None:
+    """Show each value in force and where it comes from. Secrets are hidden."""
+    config = load_config()
+    for problem in _problems(config):
+        warn(f"Warning: {problem}")
+    found = [
+        one._replace(value=_hidden(one, config))
+        for one in keys.entries(config)
+        if not (changed and one.source == "default")
+    ]
+    if style == "json":
+        say_json([one._asdict() for one in found])
+    elif found:
+        say(aligned([one.key, one.source, one_line(_shown(one.value))] for one in found))
+
+
+@command.command(
+    "set",
+    epilog="Example: chi config set hosts.box.url http://box:8080/v1",
+    context_settings={"ignore_unknown_options": True},
+)
+@_key_argument
+@click.argument("value", shell_complete=_complete_value)
+def set_value(key: str, value: str) -> None:
+    """Check a value and write it. In a section such as hosts, it may be a YAML list or mapping."""
+    _write(key, _parsed(key, value))
+    _say_what_holds(key)
+
+
+@command.command("unset", epilog="Example: chi config unset retry.max")
+@_key_argument
+def unset(key: str) -> None:
+    """Remove a key from the file."""
+    config = load_config()
+    if keys.written_at(config, key) is None:
+        keys.entry(config, key)  # For its error, if there is no such key.
+        warn(f"{_NAME}: {key} is not in the file")
+    else:
+        _write(key, None)
+    if key in SETTINGS:
+        _say_what_holds(key)
+
+
+@command.command("edit", epilog="Example: EDITOR=nano chi config edit")
+def edit() -> int:
+    """Open the file in $VISUAL or $EDITOR, and check it afterwards."""
+    from chi.cli.editor import chosen_editor, edit_file
+
+    edit_file(chosen_editor(), paths.config_file(), "")
+    try:
+        problems = _problems(load_config())
+    except ConfigError as error:
+        problems = [str(error)]
+    for problem in problems:
+        warn(problem)
+    if problems:
+        warn(f"{_NAME}: the file is as you saved it; chi config edit opens it again")
+    return 1 if problems else 0
+
+
+@command.command("path", epilog='Example: cat "$(chi config path)"')
+def path() -> None:
+    """Print where the file is, or would be."""
+    say(str(paths.config_file()))
+
+
+def _parsed(key: str, text: str) -> Any:
+    if not text.strip():
+        raise UsageError(f"the value is empty; chi config unset {key} removes the key")
+    if key in SETTINGS:
+        try:
+            return _plain(convert(SETTINGS[key], text))
+        except ValueError as error:
+            raise UsageError(f"{key} {error}") from error
+    if not keys.is_free(key):
+        raise UsageError(keys.no_such_key(key))
+    is_yaml = re.fullmatch(_YAML_VALUE, text)
+    return parse_mapping(f"value: {text}", "the value")["value"] if is_yaml else text
+
+
+def _write(key: str, value: Any) -> None:
+    """A value that would bring a problem is refused. Those that the file has already are not."""
+    from chi.config.edit import edited, set_values
+
+    file, changes = paths.config_file(), {keys.split_key(key): value}
+    after = edited(read_text(file) if file.exists() else "", changes)
+    known = _problems(load_config())
+    new = [one for one in _problems(Config(parse_mapping(after, str(file)))) if one not in known]
+    if new and value is not None:
+        problem = new[0].removeprefix("config: ").removesuffix("; ignoring it")
+        raise ChiError(f"{problem}; nothing was changed")
+    set_values(changes)
+    for problem in new:
+        warn(f"Warning: {problem}")
+
+
+def _problems(config: Config) -> list[str]:
+    from chi.config.hosts import resolve_model
+    from chi.config.model_options import model_warnings
+    from chi.guardrails.rulebook import RuleBook
+    from chi.models.catalog.known import discovery_hosts
+
+    problems = [*config.warnings, *RuleBook(config, (), "").problems]
+    try:
+        problems += model_warnings(config)
+        discovery_hosts(config)
+        if model := config.text("default.model"):
+            resolve_model(config, model)
+    except ConfigError as error:
+        problems.append(str(error))
+    return problems
+
+
+def _say_what_holds(key: str) -> None:
+    config = load_config()
+    found = keys.entry(config, key)
+    if found.source.startswith("$"):
+        warn(f"{_NAME}: the file is saved, but {found.source} outranks it")
+    say(f"{key}: {_shown(_hidden(found, config))}  ({found.source})")
+
+
+def _hidden(found: keys.Entry, config: Config) -> Any:
+    is_secret = found.key not in SETTINGS and re.search(_SECRET_PLACES, found.key, re.IGNORECASE)
+    return MASK if is_secret and "${" not in str(found.value) else mask(_plain(found.value), config)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON has it, which lacks YAML's dates; and 10 for 10.0."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return json.loads(json.dumps(value, default=str, skipkeys=True))
+
+
+def _shown(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(_plain(value), ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""One prompt over many items: `chi map` and `Client.map`."""

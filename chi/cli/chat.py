@@ -52,7 +52,7 @@ def chat_options(function: Function) -> Function:
             "-p",
             "--prompt",
             metavar="TEXT",
-            help="The first message. Piped text is quoted above it.",
+            help="The first message; piped text is its data.",
         ),
     ):
         function = option(function)

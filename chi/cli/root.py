@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import textwrap
 from typing import Any
 
 import click
@@ -26,6 +27,14 @@ _CONFLICTS = (
     ("--shared", "--verbose"),
     *(("--scratch", other) for other in ("--attach", "--resume", "--continue", "--shared")),
 )
+# `chi --help` has one screen, so it only names these.
+_AS_IN_SEND = frozenset(
+    (
+        *("timeout", "style", "stream", "progress", "files", "images", "stdin", "no_stdin"),
+        *("schema", "scratch", "scaffold", "append_system", "no_tools", "memories", "mutes"),
+        *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
+    )
+)
 
 
 class _Root(click.Group):
@@ -44,6 +53,17 @@ class _Root(click.Group):
             raise ChiError(f"the command comes first: chi {args[0]} [OPTIONS] (see chi --help)")
         hint = f"to send a prompt, use -p {shlex.quote(' '.join(args))}"
         raise ChiError(f"unknown command {args[0]} (see chi --help); {hint}")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = self.get_params(ctx)
+        rows = [one.get_help_record(ctx) for one in options if one.name not in _AS_IN_SEND]
+        named = " ".join(one.opts[0] for one in options if one.name in _AS_IN_SEND)
+        with formatter.section("Options"):
+            formatter.write_dl([row for row in rows if row])
+        with formatter.section("Also, as chi send --help explains"):
+            for line in textwrap.wrap(named, formatter.width - 2, break_on_hyphens=False):
+                formatter.write_text(line)
+        self.format_commands(ctx, formatter)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -34,6 +34,7 @@ _PLANNING = (
     "steps. The user is then asked whether to start."
 )
 _WORKING = "Do the steps in order. After each one, call plan with done set to its number."
+_WRITE_STEPS = "write the steps for the user's task as a short numbered list: 1. … 2. …"
 _OFF = "plan mode is off, and there is no plan to follow."
 _REFUSAL = Vote(DENY, "plan mode only reads", "Call plan with the steps first.", source="plan mode")
 
@@ -50,6 +51,8 @@ class Planning:
         self._runtime, self._tools = agent.runtime, agent.tools
         # Whether the model has yet to hear of a change, and whether this turn has asked to start.
         self._untold = self._asked = False
+        # Whether the model has tried to act this turn, and been asked for its steps instead.
+        self._tried = self._nudged = False
         agent.window.after_compaction.append(self._restate)
         self._runtime.bus.set_status(plan=self._plan.to_json())
 
@@ -128,6 +131,7 @@ class Planning:
     @on(BeforeTurn)
     async def begin(self, _: BeforeTurn) -> None:
         self._asked, self._untold = False, self._untold or self._plan.planning
+        self._tried = self._nudged = False
 
     @on(BeforeGeneration)
     async def tell(self, _: BeforeGeneration) -> None:
@@ -154,6 +158,7 @@ class Planning:
             # A delegate is free to write.
             if call.name == "delegate" or not (used.harmless or used.reads_only(call.arguments)):
                 point.votes.append(_REFUSAL)
+                self._tried = True
 
     @on(ReviewReply, priority=5)
     async def adopt_written_steps(self, point: ReviewReply) -> Verdict | None:
@@ -162,6 +167,10 @@ class Planning:
             return None
         steps = re.findall(_NUMBERED, point.text.replace("**", ""))
         if not 2 <= len(steps) <= _MOST_STEPS:
+            # A small model takes a refusal as the end of its task.
+            if (self._tried or self._tools.lean) and not self._nudged:
+                self._nudged = True
+                return AskAgain.saying(_WRITE_STEPS)
             return None
         goes_on, note = await self._propose(_checked(steps))
         self._asked = not goes_on

@@ -49,12 +49,13 @@ def test_the_model_reads_until_its_plan_is_approved_and_the_steps_outlive_compac
 
 
 def test_steps_written_as_an_answer_are_a_plan_too(chi, server):
-    server.script = ["I would:\n\n1. **Sort** the values\n2. Run the tests"]
+    refused = [call("write", path="a", content=""), "Sorry, I can't."]
+    server.script = [*refused, "I would:\n\n1. **Sort** the values\n2. Run the tests"]
     session = chi.new()
     asked = chi.ask(session, "/plan mend it")
     assert answer(chi, session, asked, "Keep planning").status == "answered"
     assert chi.say(session, "/plan show") == "1. Sort the values\n2. Run the tests"
-    assert len(server.requests) == 1
+    assert len(server.requests) == 3 and "numbered list" in server.requests[-1].last
 
     chi.say(session, "/plan off")
     assert chi.ask(session, "again").status == "answered"

@@ -9,7 +9,7 @@ from chi.core.errors import SessionError, UsageError
 from chi.core.ids import new_id
 from chi.core.messages import USER, Message
 from chi.core.preview import capped
-from chi.core.questions import CONTINUE, STOP, Answer
+from chi.core.questions import CONTINUE, STOP, Answer, Question
 from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult, command
@@ -56,10 +56,11 @@ class SessionCommands:
     @command("/continue [yes|no|no, REASON]", "answer the step limit", anytime=True)
     async def go_on(self, arguments: str) -> str | CommandResult:
         word, *reason = arguments.replace(",", " ", 1).split(None, 1) or ["yes"]
-        choices = {"yes": CONTINUE, "y": CONTINUE, "no": STOP, "n": STOP}
-        if word.lower() not in choices:
-            raise UsageError("usage: /continue [yes|no|no, REASON]")
-        answer = Answer((choices[word.lower()],), "".join(reason), SENT_BY_AGENT.get())
+        try:
+            chosen = Question("", (CONTINUE, STOP), "continue").choose([word])
+        except UsageError:
+            raise UsageError("usage: /continue [yes|no|no, REASON]") from None
+        answer = Answer(chosen, "".join(reason), SENT_BY_AGENT.get())
         question, last_turn = self._questions.open, self._runtime.session.record.ended
         if question and question.kind == "continue":
             self._questions.answer(answer)

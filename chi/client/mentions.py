@@ -24,6 +24,7 @@ _MAX_LISTED = 200
 _CONVERTING_SECONDS = 20
 _MENTION = r'(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))'
 _RANGE = r"^(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$"
+_DROPPED = r"\s*(?:'([/~][^'\n]{1,4096})'|([/~](?:\\ |\S){1,4096}))"
 _PUNCTUATION = ".,;:!?)'"
 _LONGEST_PATHS = 4096
 _OPENING = '\n\n<file path="'
@@ -54,6 +55,11 @@ def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: N
             found[mentioned.name] = mentioned
         elif warning := _mistyped(written, cwd):
             warn(warning)
+    # A terminal that doesn't mark pastes types a dropped file's path.
+    if dropped := re.match(_DROPPED, text):
+        name = dropped[1] or dropped[2].replace("\\ ", " ")
+        if _is_image_file(cwd, name) and (mentioned := _find(name, cwd)):
+            found[name] = mentioned
     images = []
     for name, path, lines in found.values():
         with storing(path, "read"):

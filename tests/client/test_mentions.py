@@ -66,6 +66,8 @@ def test_a_pasted_path_of_an_image_becomes_a_mention(workspace):
     for pasted in (path, f"'{path}' ", path.replace(" ", "\\ "), "file://" + quote(path)):
         assert mention_images(pasted, workspace) == f'@"{path}" '
     assert attach_files(f'@"{path}"', workspace).images == (workspace / "a 9\u202fAM.png",)
+    assert attach_files(f"'{path}' What is this?", workspace).images
+    assert not attach_files(f"Resize '{path}'", workspace).images
     for pasted in (f"resize {path}", str(workspace), "it's", "a\0b", ""):
         assert mention_images(pasted, workspace) == pasted
 

@@ -193,6 +193,14 @@ class Context(OnLoop):
 
         return {scope.name: scope.folder for scope in (Scope.project(self.cwd), Scope.system())}
 
+    @property
+    def skill_files(self) -> dict[str, tuple[str, Path]]:
+        """The scope and the SKILL.md of each Agent Skills folder, by name."""
+        from chi.memory.library import Library
+
+        skills = (memory for memory in reversed(Library(self.cwd).memories) if memory.skill)
+        return {skill.name: (skill.scope, skill.path) for skill in skills}
+
     def environment(self) -> dict[str, str]:
         """The variables to give a child process: chi's own, without the hosts' keys."""
         from chi.config.secrets import scrubbed_environment

@@ -78,8 +78,9 @@ def skills(ctx: Context) -> dict[str, tuple[str, Path]]:
         for path in folder.glob("skill_*.md"):
             if "." not in path.stem:
                 found.setdefault(path.stem.removeprefix("skill_"), (scope, path))
-        for path in folder.glob("skills/*/SKILL.md"):
-            found.setdefault(path.parent.name, (scope, path))
+        for name, skill in ctx.skill_files.items():
+            if skill[0] == scope:
+                found.setdefault(name, skill)
     return dict(sorted(found.items()))
 
 

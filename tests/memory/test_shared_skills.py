@@ -23,6 +23,8 @@ def test_skills_are_found_where_other_agents_keep_them(chi, home, workspace):
     found = {each.name: each.scope for each in library.memories if each.skill}
     assert found == {"sow": "project", "weed": "project", "reap": "system"}
     assert ".agents" in library.require("sow").path.parts
+    assert chi.here("bundle", "install", "skills").code == 0
+    assert chi.say(chi.new(), "/skill list") == "reap (system)\nsow (project)"
     assert chi.here("memory", "rm", "sow").code == 1
     assert (workspace / ".agents/skills/sow").exists()
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from chi.core.errors import ToolError
 from chi.core.messages import USER, ToolCall
 from chi.core.threads import in_thread
 from chi.core.tool_results import own_lines
@@ -19,6 +20,7 @@ from chi.features.scaffold.lookup import best_lines
 from chi.features.scaffold.syntax import parse_error
 from chi.features.scaffold.tools import narrowed
 from chi.features.scaffold.translation import NeedsCallError, Standard, Translator
+from chi.models.loose_json import mapping
 from chi.models.types import Reply, ToolSpec
 from chi.models.wire.call_pieces import with_unique_ids
 
@@ -34,7 +36,6 @@ _CLAIM = re.compile(
 )
 _MOST_SHOWN = 2
 _MOST_FORCED = 3
-_REMINDER_CHARS = 400
 
 
 class Coach:
@@ -47,7 +48,11 @@ class Coach:
         self._translator = Translator(self._folder, seen, self._uses)
         # What this step's calls showed, which the model has seen only at the next.
         self._shown: dict[str, str] = {}
-        self._must_call: Sequence[ToolSpec] = ()
+        # The calls that should come next, and whether the next reply is held to them.
+        self._expected: Sequence[ToolSpec] = ()
+        self._forces = False
+        # What a call of the host's own stands for, by its id.
+        self._planned: dict[str, Standard] = {}
         self._called = self._acted = self._nudged = False
         self._forced = 0
         self._to_show: list[str] = []
@@ -59,10 +64,14 @@ class Coach:
         self._seen |= self._shown
         self._shown = {}
         offered = {spec.name for spec in point.request.tools}
-        must_call, self._must_call = [one for one in self._must_call if one.name in offered], ()
-        if must_call and self._uses("constraints") and self._forced < _MOST_FORCED:
-            self._forced += 1
-            point.request = replace(point.request, must_call=must_call)
+        self._expected = [one for one in self._expected if one.name in offered]
+        if self._expected and self._uses("constraints") and self._forced < _MOST_FORCED:
+            if self._forces:
+                self._forced += 1
+                point.request = replace(point.request, must_call=self._expected)
+                self._expected = ()
+            else:
+                point.wants_calls = True
         if self._uses("greedy"):
             sampling = {"temperature": 0, **point.request.sampling}
             point.request = replace(point.request, sampling=sampling)
@@ -82,7 +91,12 @@ class Coach:
     async def check(self, point: CheckReply) -> None:
         """A model that starts to talk of a file that it hasn't read is shown the file instead."""
         reply = point.reply
-        if self._called or (reply and reply.calls):
+        if reply and reply.calls:
+            self._expected = ()
+            await self._look_first(point, reply)
+            return
+        if self._called:
+            self._forces = point.began_text
             return
         paths = self._to_show if point.began_text else []
         if reply and not paths and self._uses("nudges") and _CANNOT.search(reply.text):
@@ -91,6 +105,20 @@ class Coach:
             calls = (ToolCall("", "read_file", {"path": path}) for path in paths)
             point.reply = Reply(calls=with_unique_ids(calls, set()))
 
+    async def _look_first(self, point: CheckReply, reply: Reply) -> None:
+        tools = self._agent.tools
+        try:
+            calls = [tools.resolve(call)[1] for call in reply.calls if call.name == "edit_file"]
+        except ToolError:
+            return
+        edits = [mapping(call.arguments) for call in calls]
+        if not (edits and self._uses("look_first")):
+            return
+        if look := await in_thread(partial(self._translator.look_first, edits)):
+            call = replace(calls[0], name="read_file", arguments={"path": look.arguments["path"]})
+            self._planned[call.id] = look
+            point.reply = Reply(calls=(call,))
+
     async def translate(self, point: BeforeToolCall) -> None:
         name, arguments = point.call.name, point.call.arguments
         self._called = True
@@ -98,11 +126,13 @@ class Coach:
             self._acted = True
             return
         try:
-            standard = Standard(name, dict(arguments))
-            if name != "read":
+            standard = self._planned.pop(point.call.id, None)
+            if name == "read":
+                standard = Standard(name, dict(arguments))
+            elif standard is None:
                 standard = await in_thread(partial(self._translator.translate, name, arguments))
         except NeedsCallError as error:
-            self._must_call = error.then
+            self._expected, self._forces = error.then, True
             raise
         call = replace(point.call, name=standard.tool, arguments=standard.arguments)
         point.tool, point.call = self._agent.tools.resolve(call)
@@ -126,15 +156,13 @@ class Coach:
         whole = standard.tool == "read" and not result.cut and len(standard.arguments) == 1
         if now is not None and (whole or self._seen.get(os.path.normpath(path)) == before):
             self._shown[os.path.normpath(path)] = now
-        self._must_call = standard.then
-        if reads and self._uses("reminder") and len(self._folder.message) <= _REMINDER_CHARS:
-            after = f"{after}\nThe user said: {self._folder.message}".strip()
+        self._expected, self._forces = standard.then, standard.forces
         if now and not reads and self._uses("syntax"):
             error = parse_error(path, now)
             if error and not (before and parse_error(path, before)):
                 after = f"Now {path} does not parse: {error}. Mend it:\n{now[:1500]}"
                 lines = [line.strip() for line in now.split("\n") if line.strip()]
-                self._must_call = [narrowed("edit_file", path=[path], old_text=lines)]
+                self._expected = [narrowed("edit_file", path=[path], old_text=lines)]
         said = standard.before + (standard.report or text.rstrip() or "Done; it printed nothing.")
         return replace(result, text=f"{said}\n\n{after}".strip())
 
@@ -145,10 +173,13 @@ class Coach:
         self._nudged = True
         for path, text in reversed(self._seen.items()):
             lines = [line.strip() for line in text.split("\n") if line.strip()]
-            self._must_call = [
-                narrowed("edit_file", path=[path], old_text=lines),
-                narrowed("remove_line", path=[path], line=lines),
-                narrowed("add_line", path=[path]),
-            ]
+            self._forces, self._expected = (
+                True,
+                [
+                    narrowed("edit_file", path=[path], old_text=lines),
+                    narrowed("remove_line", path=[path], line=lines),
+                    narrowed("add_line", path=[path]),
+                ],
+            )
             break
         return AskAgain.saying(f"nothing has changed yet. Call a tool: {self._folder.message}")

@@ -91,7 +91,7 @@ class Folder:
                 break
         return None
 
-    def new_path(self, path: str) -> str:
+    def new_path(self, path: str, *, folder: bool = False) -> str:
         """Where a new file goes: as the user wrote it, if the model has invented its folders."""
         if self.said(path):
             return path
@@ -100,4 +100,11 @@ class Folder:
         if len(written) == 1:
             within = os.path.dirname(path)
             return path if self.said(within) and "/" not in written[0] else written[0]
-        return path if self._is_inside(path) else name
+        if folder:
+            written = [word for word in self.words if self.is_folder(word) and self.said(word)]
+        else:
+            files = (word for word in self.words if re.search(r"\w\.[a-z]\w*$", word))
+            written = [word for word in files if not self.meant(word)]
+        if self._is_inside(path):
+            return path
+        return written[0] if len(written) == 1 else name

@@ -37,9 +37,15 @@ def stems(text: str) -> set[str]:
     return whole | {part.lower().removesuffix("s")[:_STEM] for part in parts}
 
 
-def best_lines(folder: Folder, paths: Iterable[str], without: str = "") -> list[Hit]:
-    """The best first. `without` is a file's name, which tells nothing about its own lines."""
+def best_lines(
+    folder: Folder, paths: Iterable[str], without: str = "", hint: str = ""
+) -> list[Hit]:
+    """The best first. `without` is a file's name, which tells nothing about its own lines.
+
+    Words of the message that are also in `hint` count double.
+    """
     wanted = stems(folder.message.replace(without, "")) - stems(_COMMON)
+    stressed = {word for word in stems(hint) if not word.isdigit()}
     if not wanted:
         return []
     deadline, total = time.monotonic() + _SECONDS, 0
@@ -61,10 +67,18 @@ def best_lines(folder: Folder, paths: Iterable[str], without: str = "") -> list[
     counts = Counter(word for _, _, words, _ in found for word in words)
 
     def weight(words: set[str]) -> float:
-        return sum(math.log(1 + total / (counts[word] or 1)) for word in sorted(words))
+        return sum(
+            math.log(1 + total / (counts[word] or 1)) * (1 + (word in stressed))
+            for word in sorted(words)
+        )
 
     hits = (
-        Hit(weight(words) + weight(around - words) / 2, path, line, len(around) / len(wanted))
+        Hit(
+            weight(words) + weight(around - words) / 2 * (not without),
+            path,
+            line,
+            len(around) / len(wanted),
+        )
         for path, line, words, around in found
     )
     return sorted(hits, key=lambda hit: -hit.score)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from chi.core.errors import ToolError
 from chi.core.text import plural
 from chi.engine.tool import Arguments
+from chi.features.scaffold.doubts import doubt_about_edit, loses_content, places
 from chi.features.scaffold.folder import Folder
 from chi.features.scaffold.lookup import best_lines
 from chi.features.scaffold.tools import narrowed
@@ -18,7 +19,8 @@ from chi.models.types import ToolSpec
 
 SMALL_CHARS = 3000
 _MOST_LINES = 5
-_MOST_CHOICES = 80
+_REMINDER_CHARS = 400
+_HEADING = re.compile(r"[:{\[]\s*$|^\[.*\]\s*$")
 _LISTED_FILES = 30
 _RUNNERS = {".py": "python3", ".sh": "sh"}
 
@@ -31,8 +33,9 @@ class Standard(NamedTuple):
     after: str = ""
     # Stands for the output of a command that succeeds.
     report: str = ""
-    # The next reply must be one of these calls.
+    # The next reply must be one of these calls: at once, or only if it begins to talk instead.
     then: Sequence[ToolSpec] = ()
+    forces: bool = False
 
 
 class Translator:
@@ -41,6 +44,7 @@ class Translator:
     def __init__(self, folder: Folder, seen: dict[str, str], uses: Callable[[str], bool]) -> None:
         self._folder, self._seen, self._uses = folder, seen, uses
         self._remark = ""
+        self._looked_at: set[str] = set()
 
     def translate(self, name: str, arguments: Arguments) -> Standard:
         self._remark = ""
@@ -50,23 +54,60 @@ class Translator:
     def read_file(self, path: str, **_: Any) -> Standard:
         return self._show(self._find(path))
 
+    def look_first(self, edits: Sequence[Arguments]) -> Standard | None:
+        """What to show in place of doubtful edits to a file that the model hasn't read.
+
+        Left in the history, such a guess is copied into the next try.
+        """
+        for edit in edits:
+            self._remark = ""
+            try:
+                path = self._find(edit["path"])
+            except ToolError:
+                return None
+            text = self._folder.text(path)
+            if text and path not in self._looked_at and self._doubt(text, edit):
+                hints = [each["old_text"] for each in edits]
+                return self._show_to_edit(path, text, hints, "Now call edit_file")
+        return None
+
     def edit_file(self, path: str, old_text: str, new_text: str, **_: Any) -> Standard:
         if self._is_new(path):
-            return self._create_instead(path)
+            raise NeedsCallError(f"there is no {path} yet; call create_file", "create_file", path)
         path = self._find(path)
         text = self._folder.text(path)
-        edit = Standard("edit", {"path": path, "old_text": old_text, "new_text": new_text})
-        if text is None or not self._uses("look_first"):
-            return edit
-        is_whole_line = old_text.strip() in map(str.strip, text.split("\n"))
-        if old_text.strip() and old_text != new_text and old_text in text:
-            if is_whole_line and text.count(old_text) > 1:
-                return self._edit_line(path, text, old_text, new_text) or edit
-            if is_whole_line or self._has_seen(path, text):
-                return edit
-        advice = "Nothing is changed yet. Call edit_file with the whole line as old_text."
-        choice = narrowed("edit_file", path=[path], old_text=self._lines(path, text))
-        return self._show(path)._replace(after=advice, then=[choice])
+        edit: dict[str, Any] = {"path": path, "old_text": old_text, "new_text": new_text}
+        if not text or not self._uses("look_first"):
+            return Standard("edit", edit)
+        if doubt := self._doubt(text, edit):
+            advice = f"Nothing was changed: {doubt}. Call edit_file again"
+            return self._show_to_edit(path, text, [old_text], advice)._replace(forces=True)
+        (start,) = places(text, old_text)
+        # Whole lines, since the text may also be part of another word.
+        head, tail = text[:start], text[start + len(old_text) :]
+        changed = head.rpartition("\n")[2] + new_text + tail.partition("\n")[0]
+        first = head.count("\n") + 1
+        lines = {"start_line": first, "end_line": first + old_text.count("\n")}
+        whole = head.rpartition("\n")[2] + old_text + tail.partition("\n")[0]
+        if not changed.strip():
+            return Standard("edit", {"path": path, **lines, "new_text": ""})
+        return Standard("edit", {"path": path, **lines, "old_text": whole, "new_text": changed})
+
+    def _doubt(self, text: str, edit: Arguments) -> str | None:
+        return doubt_about_edit(text, edit["old_text"], edit["new_text"], self._folder.message)
+
+    def _show_to_edit(self, path: str, text: str, hints: Sequence[str], advice: str) -> Standard:
+        """Given a whole file, a tiny model edits its first line."""
+        self._looked_at.add(path)
+        lines = [line for hint in hints for line in self._telling_lines(path, hint)]
+        lines = [line for line in dict.fromkeys(lines) if not _HEADING.search(line)]
+        shown = self._show_lines(path, lines) if lines else self._show(path)
+        choices = [line.strip() for line in lines] or self._lines(path, text)
+        said = f"The user said: {self._folder.message[-_REMINDER_CHARS:]}"
+        return shown._replace(
+            after=f"{advice}, with the old line and the new line. {said}",
+            then=[narrowed("edit_file", path=[path], old_text=choices)],
+        )
 
     def add_line(self, path: str, line: str, **_: Any) -> Standard:
         line = line.strip("\n")
@@ -100,16 +141,14 @@ class Translator:
         if os.path.basename(wanted) == os.path.basename(path):
             choice = narrowed("delete_file", path=[path])
         advice = f"Nothing is changed yet: {plural(len(found), 'line')} match. Call {choice.name}."
-        return self._show(path)._replace(after=advice, then=[choice])
+        return self._show(path)._replace(after=advice, then=[choice], forces=True)
 
     def create_file(self, path: str, content: str, **_: Any) -> Standard:
         path = self._new_path(path)
         if content and not content.endswith("\n"):
             content += "\n"
-        old = self._folder.text(path) or ""
-        kept = [line for line in old.split("\n") if line.strip() and line.strip() in content]
-        dropped = sum(bool(line.strip()) for line in old.split("\n")) - len(kept)
-        return self.write(path, content, loses=dropped > max(len(kept), 1))
+        loses = loses_content(self._folder.text(path) or "", content)
+        return self.write(path, content, loses=loses)
 
     def write(self, path: str, content: str, *, loses: bool = False) -> Standard:
         """Never over content that the model hasn't seen, nor as a way to change one line."""
@@ -121,7 +160,7 @@ class Translator:
                 advice = "Not written: the file exists. Use add_line to append, or edit_file."
                 change = narrowed("edit_file", path=[path], old_text=self._lines(path, text))
                 choices = [change, narrowed("add_line", path=[path])]
-                return self._show(path)._replace(after=advice, then=choices)
+                return self._show(path)._replace(after=advice, then=choices, forces=True)
         return Standard("write", {"path": path, "content": content})
 
     def rename_file(self, old_name: str, new_name: str, **_: Any) -> Standard:
@@ -131,7 +170,7 @@ class Translator:
         return self._transfer("mv -n", "Moved", source, target)
 
     def move_file(self, path: str, folder: str, **_: Any) -> Standard:
-        source, target = self._existing(path), self._new_path(folder)
+        source, target = self._existing(path), self._new_path(folder, folder=True)
         if not os.path.splitext(target)[1]:
             target = os.path.join(target, "")
         return self._transfer("mv -n", "Moved", source, target)
@@ -178,36 +217,25 @@ class Translator:
             command = f"mkdir -p {_word(parent)} && {command}"
         return Standard("execute", {"command": command}, report=f"{verb} {source} to {target}.")
 
-    def _edit_line(self, path: str, text: str, old: str, new: str) -> Standard | None:
-        """A whole line is unique, though its text is also part of others."""
-        lines = text.split("\n")
-        found = [at for at, line in enumerate(lines, 1) if line.strip() == old.strip()]
-        if len(found) != 1:
-            return None
-        changed = lines[found[0] - 1].replace(old.strip(), new.strip(), 1)
-        return Standard("edit", {"path": path, "start_line": found[0], "new_text": changed})
-
-    def _create_instead(self, path: str) -> Standard:
-        raise NeedsCallError(f"there is no {path} yet; call create_file", "create_file", path)
-
     def _show(self, path: str) -> Standard:
         """A small file whole; of a large one, the lines that the message is about."""
         text = self._folder.text(path)
         if not text:
             return Standard("read", {"path": path})
-        size = f"{path} has {plural(len(text.splitlines()), 'line')}"
         if len(text) > SMALL_CHARS and (lines := self._telling_lines(path)):
-            pattern = "|".join(f"^{re.escape(line)}$" for line in lines)
-            return Standard(
-                "grep", {"pattern": pattern, "path": path}, f"{size}. Those that fit:\n"
-            )
-        return Standard("read", {"path": path}, f"{size}:\n")
+            return self._show_lines(path, lines)
+        size = plural(len(text.splitlines()), "line")
+        return Standard("read", {"path": path}, f"{path} has {size}:\n")
 
-    def _telling_lines(self, path: str) -> list[str]:
+    def _show_lines(self, path: str, lines: Sequence[str]) -> Standard:
+        pattern = "|".join(f"^{re.escape(line)}$" for line in lines)
+        return Standard("grep", {"pattern": pattern, "path": path}, f"From {path}:\n")
+
+    def _telling_lines(self, path: str, hint: str = "") -> list[str]:
         if not self._uses("lookup"):
             return []
-        hits = best_lines(self._folder, [path], without=os.path.basename(path))
-        return [hit.line for hit in hits[:_MOST_LINES] if hit.score > 0.8 * hits[0].score]
+        hits = best_lines(self._folder, [path], os.path.basename(path), hint)
+        return [hit.line for hit in hits[:_MOST_LINES] if hit.score > 0.9 * hits[0].score]
 
     def _lines(self, path: str, text: str) -> list[str]:
         """Those that the model is shown, as it would quote them."""
@@ -246,10 +274,10 @@ class Translator:
             self._note(path, hits[0].path)
             return hits[0].path
 
-    def _new_path(self, path: str) -> str:
+    def _new_path(self, path: str, *, folder: bool = False) -> str:
         if not self._uses("paths"):
             return path
-        self._note(path, meant := self._folder.new_path(path))
+        self._note(path, meant := self._folder.new_path(path, folder=folder))
         return meant
 
     def _note(self, given: str, meant: str) -> None:

@@ -1,0 +1,46 @@
+"""Edits that would apply, or nearly, but can hardly be what was wanted."""
+
+from __future__ import annotations
+
+import re
+
+_WORD = re.compile(r"\w+(?:\.\d+)*")
+_SETTING = re.compile(r"""["']?\s*[:=]\s*\S""")
+
+
+def doubt_about_edit(text: str, old: str, new: str, message: str) -> str | None:
+    """Why not to replace `old` with `new` in `text`; None if nothing speaks against it."""
+    if old.strip() == new.strip():
+        return "new_text is the same as old_text"
+    if not (found := places(text, old)):
+        return "old_text is not in the file"
+    if len(found) > 1:
+        return "old_text is in the file more than once"
+    rest = text[found[0] + len(old) :].partition("\n")[0]
+    was_setting = _SETTING.search(old) or (
+        _SETTING.match(rest) and _WORD.fullmatch(old.strip("\"'"))
+    )
+    if new.strip() and was_setting and not _SETTING.search(new) and "(" not in old:
+        return "new_text must be the whole new line, and not its value alone"
+    had, said = _WORD.findall(old), set(_WORD.findall(message.lower()))
+    lost = [word for word in had if word not in new and word.lower() not in said]
+    if len(lost) > max(len(had) // 2, 1) and not (was_setting and had[0] in new):
+        return "new_text would drop text that the user did not mention"
+    return None
+
+
+def places(text: str, old: str) -> list[int]:
+    """Where `old` is a whole line; failing that, where it doesn't start or end within a word."""
+    if not old.strip():
+        return []
+    literal = re.escape(old)
+    lines = [found.start(1) for found in re.finditer(rf"(?m)^[ \t]*?({literal})[ \t]*$", text)]
+    start, end = (r"(?<![^\W_])" * old[0].isalnum(), r"(?![^\W_])" * old[-1].isalnum())
+    return lines or [found.start() for found in re.finditer(start + literal + end, text)]
+
+
+def loses_content(old: str, new: str) -> bool:
+    """Whether writing `new` over a file drops most of it, as a mistaken way to edit does."""
+    lines = [line.strip() for line in old.split("\n") if line.strip()]
+    kept = sum(line in new for line in lines)
+    return len(lines) - kept > max(kept, 1)

@@ -83,7 +83,8 @@ def _row(one: SessionInfo, for_picking: bool) -> str:
         )
     parent = f"  ↳ {one.parent_id[:8]}" if one.parent_id else ""
     name, when = _name_and_time(one)
-    lead, title = f"{name}  {status:8}  {context:8}  {when}  ", one.title
+    lead = f"{name}  {status:8}  {context:8}  {when}  "
+    title = f"{one.title} · {one.text}" if one.recap else one.title
     if sys.stdout.isatty():
         room = shutil.get_terminal_size().columns - 1 - len(lead + marks + parent)
         title = one_line(title, max(room, 20))

@@ -221,8 +221,6 @@ class Scrollback:
         mode = f" · approve {event.status.get('approve', 'auto')}"
         facts = f" · session {event.session_id[:8]}{mode} · {clean(paths.abbreviate(event.cwd))}"
         self._block("title", [clip([(styles.PROMPT, "chi"), (styles.DIM, facts)], width)])
-        if title := event.status.get("title"):
-            self._show([clip([(styles.DIM, blocks.flat(title))], width)])
         last_answer = next((at for at in reversed(event.recent) if at["role"] != "user"), None)
         for message in event.recent:
             if message["role"] == "user":

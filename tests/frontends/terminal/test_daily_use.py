@@ -1,6 +1,7 @@
 """Seeing, stopping and moving on, through the real REPL."""
 
 import base64
+import re
 import threading
 
 import pytest
@@ -72,3 +73,11 @@ def test_modes_copying_restarting_and_moving_between_sessions(chi, terminal):
 @pytest.mark.parametrize("key", ["\x1b[27;5;106~", "\x1b[106;5u", "\x1b[27;5;109~", "\x1b[13u"])
 def test_control_keys_in_a_paste_are_decoded(key):
     assert pasted_text(f"one{key}two\x1b[105;5u") == "one\ntwo\t"
+
+
+def test_a_terminal_lists_short_ids_and_ages(chi, terminal):
+    session = chi.new()
+    chi.say(session, "Mend the median " * 9)
+    screen = terminal("sessions", "list", columns=70)
+    assert screen.exit_code() == 0
+    assert re.fullmatch(rf"{session[:8]}  idle .* now  Mend the median .*…", screen.lines[0])

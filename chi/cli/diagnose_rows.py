@@ -22,6 +22,8 @@ from chi.memory.index import IndexSize
 from chi.models.setup.probe import Probe
 from chi.plugin._bundles.inspection import survey
 from chi.plugin._hook_files import hooks_dir
+from chi.sessions.sidecar import Sidecar
+from chi.workspace.sandbox import wording
 
 _MODEL_LABELS = (
     *("model key", "model notes", "host", "api key", "loop", "thinking", "scaffold"),
@@ -62,6 +64,8 @@ def rows(setup: Setup) -> Iterator[Row]:
     else:
         yield Row("model", "(not configured)", None)
         yield from (Row(label, "-", None) for label in _MODEL_LABELS)
+    sandbox = wording.facts(config, Sidecar(setup.session_id or "none"), setup.cwd)
+    yield Row("sandbox", wording.summary(sandbox), sandbox)
     bundles = {row.name: row.version for row in survey(setup.cwd) if row.state.startswith("on")}
     listed = ", ".join(f"{name} {version}".strip() for name, version in bundles.items())
     yield Row("bundles", listed or "-", bundles)

@@ -38,7 +38,13 @@ class Flags:
 
     def given(self, values: dict[str, Any]) -> list[str]:
         """The names of those that were used."""
-        return [flag.name for flag in self._flags if values[flag.key] not in (None, False, ())]
+        names = ((flag.name.split("/"), values[flag.key]) for flag in self._flags)
+        # Of a pair such as `--sandbox/--no-sandbox`, False means that the second was used.
+        return [
+            pair[-1] if value is False else pair[0]
+            for pair, value in names
+            if value not in (None, ()) and (value is not False or len(pair) > 1)
+        ]
 
 
 def _text_or_file(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -89,6 +95,7 @@ session_options = Flags(
     Flag("--mute", "mutes", metavar="NAME", multiple=True, help="Hide a memory."),
     Flag("--read-only", is_flag=True, help="Let the model change no files."),
     Flag("--approve", metavar="MODE", help="ask, edits or auto: what runs unasked."),
+    Flag("--sandbox/--no-sandbox", "sandbox", default=None, help="Confine commands, or don't."),
     Flag("--rlm", is_flag=True, help="Give the model the RLM tools."),
     Flag("--llm-context", metavar="LAYERS", help="none, stale, forget or both."),
     Flag("--llm-context-apply", metavar="RULE", help="payoff, next_request or turn_end."),

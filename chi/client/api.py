@@ -84,6 +84,7 @@ class Client:
         tools: Sequence[str] | None = None,
         approve: str | None = None,
         scaffold: str | None = None,
+        sandbox: bool | None = None,
     ) -> str:
         """Make a session, with `chi send --new`'s options, and return its id."""
         options = SessionOptions(
@@ -101,6 +102,7 @@ class Client:
             tools=tools,
             approve=approve,
             scaffold=scaffold,
+            sandbox=sandbox,
         )
         return create_session(options, lambda line: print(line, file=sys.stderr)).id
 

@@ -24,6 +24,8 @@ _STORED = ("thinking", "scaffold", "system", "append_system", "tools")
 _FOR_DELEGATES = ("tools",)
 _FOR_FORKS = (*_STORED, "bundles_on", "opening", "plan")
 
+_SANDBOX_MODES = {True: "on", False: "off", None: None}
+
 
 class SessionOptions(NamedTuple):
     """The defaults leave things as they are."""
@@ -49,6 +51,7 @@ class SessionOptions(NamedTuple):
     tools: Sequence[str] | None = None
     approve: str | None = None
     scaffold: str | None = None
+    sandbox: bool | None = None
 
 
 def create_session(
@@ -75,17 +78,19 @@ def create_session(
     _set_model(options.model, record, say)
     Sidecar(record.id).set_read_only(options.read_only)
     Sidecar(record.id).set_approval_mode(options.approve and options.approve.lower())
+    Sidecar(record.id).set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
     return store.create(record)
 
 
 def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
-    """For the session after `previous`: its folder, model, thinking level and approval mode."""
+    """For the session after `previous`: its folder, model, thinking level and modes."""
     record = store.load(previous)
     return options._replace(
         dir=record.working_directory,
         model=resolve_stored(load_config(), record.model_name, record.model_typed),
         thinking=record.thinking,
         approve=previous.approval_mode,
+        sandbox=previous.sandbox_mode == "on" if previous.sandbox_mode else None,
     )
 
 
@@ -108,6 +113,7 @@ def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str]
             if options.read_only:
                 sidecar.set_read_only(True)
             sidecar.set_approval_mode(options.approve and options.approve.lower())
+            sidecar.set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
             session.save()
         finally:
             session.close()
@@ -118,6 +124,11 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         folder = existing_folder(options.dir)
         root = paths.project_root(folder)
         record.working_directory, record.project_root = str(folder), str(root) if root else None
+    if options.sandbox:
+        from chi.workspace.sandbox.confined import Sandbox
+
+        # It raises if there is none to be had.
+        Sandbox(load_config(), Sidecar(record.id or "new"), Path(record.working_directory))
     strategy, rule = options.llm_context, options.llm_context_apply
     if (strategy, rule, options.llm_context_budget) != (None, None, None):
         from chi.window.settings import apply_typed
@@ -202,6 +213,7 @@ def fork_session(
     child = Sidecar(new_session_id())
     child.set_read_only(parent.read_only)
     child.set_approval_mode(parent.approval_mode)
+    child.set_sandbox_mode(parent.sandbox_mode)
     preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]
     title = {"from": len(messages), "inherited": title_of(source) if prompts else ""}
     record = Record(

@@ -34,6 +34,9 @@ def set_values(changes: Changes, *, backup: bool = False) -> None:
                 before, mode = path.read_bytes(), path.stat().st_mode & 0o777
             if not mode & 0o200:
                 raise ConfigError(f"{path} is read-only, so chi left it as it is")
+        else:
+            # So that having a config doesn't switch off what having none gave.
+            changes = {**changes, ("sandbox", "enabled"): "auto"}
         text = edited(text, changes)
         if b"\r\n" in before:
             text = text.replace("\n", "\r\n")

@@ -30,8 +30,9 @@ class Config:
 
     def __init__(self, data: Mapping[str, Any] | None = None) -> None:
         self.data = dict(data or {})
-        if isinstance(self.data.get("recap"), bool):
-            self.data["recap"] = {"enabled": self.data["recap"]}
+        for section in ("recap", "sandbox", "checkpoints"):
+            if isinstance(self.data.get(section), bool):
+                self.data[section] = {"enabled": self.data[section]}
         self.warnings = list(_check_keys(self.data, ""))
         self._values: dict[str, Value] = {}
         self._sources: dict[str, str] = {}
@@ -100,6 +101,8 @@ def convert(setting: Setting, given: Any) -> Value:
             raise ValueError(f"must be true or false, not {text!r}")
         return _BOOLEANS[text.lower()]
     if setting.kind is str:
+        if "on" in setting.choices and text.lower() in _BOOLEANS:
+            text = as_text(_BOOLEANS[text.lower()])
         if setting.choices and text.lower() not in setting.choices:
             raise ValueError(f"must be one of {', '.join(setting.choices)}, not {text!r}")
         return text.lower() if setting.choices else text

@@ -33,7 +33,7 @@ def key_variables(config: Config) -> frozenset[str]:
 
 def scrubbed_environment(config: Config) -> dict[str, str]:
     """The environment for a command: no key, not even under a second name or inside a URL."""
-    names, keys = key_variables(config), _keys(config)
+    names, keys = key_variables(config), key_values(config)
     return {
         name: value
         for name, value in os.environ.items()
@@ -48,7 +48,7 @@ def _holds(value: str, key: str) -> bool:
 
 def mask(value: Value, config: Config) -> Value:
     """A text, a JSON value or a message, with every key replaced."""
-    keys = _keys(config)
+    keys = key_values(config)
     return cast(Value, _without(keys, value)) if keys else value
 
 
@@ -61,7 +61,7 @@ class Masker:
 
     def __call__(self, value: Value) -> Value:
         if self._known[0] is not (config := self._config()):
-            self._known = config, _keys(config)
+            self._known = config, key_values(config)
         return cast(Value, _without(self._known[1], value)) if self._known[1] else value
 
 
@@ -79,7 +79,7 @@ def _without(keys: list[str], value: Any) -> Any:
     return value
 
 
-def _keys(config: Config) -> list[str]:
+def key_values(config: Config) -> list[str]:
     values = {os.environ.get(name, "").strip() for name in key_variables(config)}
     # Longest first, in case one key contains another.
     return sorted((key for key in values if len(key) >= _SHORTEST_KEY), key=len, reverse=True)

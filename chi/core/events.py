@@ -232,6 +232,8 @@ class CommandFinished(Event, name="command_finished"):
     switch_to: str | None = None
     # Set when the command started a turn: its input's id, or `*`.
     follows: str | None = None
+    # A message that `/rewind` gives back, for the draft of whoever asked.
+    draft: str | None = None
 
 
 class TurnEnded(Event, name="turn_ended"):

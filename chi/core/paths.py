@@ -53,6 +53,14 @@ def sessions_dir() -> Path:
     return state_dir() / "sessions"
 
 
+def tasks_dir(cwd: Path) -> Path:
+    """The background tasks of the work tree that holds `cwd`."""
+    from hashlib import sha256
+
+    tree = os.path.realpath(work_tree(cwd) or cwd)
+    return state_dir() / "tasks" / sha256(os.fsencode(tree)).hexdigest()[:16]
+
+
 def package_dir() -> Path:
     return Path(__file__).parent.parent
 

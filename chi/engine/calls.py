@@ -16,7 +16,7 @@ from chi.core.preview import capped
 from chi.core.text import well_formed
 from chi.core.tool_results import ResultFacts
 from chi.engine.agent import Agent
-from chi.engine.hooks import AfterToolCall, BeforeToolCall
+from chi.engine.hooks import AfterToolCall, BeforeChange, BeforeToolCall
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
 from chi.engine.toolbox import ToolNotAllowedError
 
@@ -84,6 +84,8 @@ class CallRunner:
             if alone:
                 await self._collect()
             job.result = await agent.guard.check(tool, job.call, point.votes)
+            if job.result is None and alone and not tool.harmless:
+                await agent.hooks.fire(BeforeChange(job.call))
             # A hook may have just canceled the turn.
             await asyncio.sleep(0)
             if job.result is None:

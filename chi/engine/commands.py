@@ -16,6 +16,8 @@ class CommandResult(NamedTuple):
     follows: str | None = None
     # The session that a terminal should move to.
     switch_to: str | None = None
+    # Text for the draft of whoever gave the command.
+    draft: str | None = None
 
 
 # It takes the arguments. A `ChiError` is the command's failure, and a `UsageError` a misuse of it.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from chi.core.errors import StorageError, ToolError
 from chi.engine.tool import Tool, ToolResult
 from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
+from chi.workspace.sandbox.choice import session_bounds
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from chi.guardrails.places import Places
     from chi.guardrails.rulebook import RuleBook
     from chi.runtime import Runtime
+    from chi.workspace.sandbox.bounds import Bounds
+
+_DEFAULT_RULES = "bundle guardrails"
 
 
 def approval_mode(runtime: Runtime) -> str:
@@ -90,9 +94,22 @@ class Guard:
         in_force = self.rules.in_force if self.enabled else []
         rules = [rule for rule in in_force if not rule.matches(reading(folder))]
         actions = {file: reading(file) for file in files}
-        return {
+        closed = {
             file for file, action in actions.items() if any(rule.matches(action) for rule in rules)
         }
+        if (bounds := self._bounds()) and not self._sandbox_votes(reading(folder), bounds):
+            closed |= {file for file in actions if self._sandbox_votes(actions[file], bounds)}
+        return closed
+
+    def _bounds(self) -> Bounds | None:
+        runtime = self._runtime
+        return session_bounds(runtime.config, runtime.session.sidecar, runtime.cwd)
+
+    @staticmethod
+    def _sandbox_votes(action: Action, bounds: Bounds) -> list[Vote]:
+        from chi.guardrails.sandbox_checks import keep_in_sandbox
+
+        return list(keep_in_sandbox(action, bounds))
 
     def _action(self, tool: Tool, call: ToolCall) -> Action:
         from chi.guardrails.action import Action
@@ -124,13 +141,25 @@ class Guard:
         session, enabled = self._runtime.session, self.enabled
         votes = [vote for vote in hook_votes if enabled or vote.verdict == DENY]
         votes += core_checks.protect_chi(action)
-        if session.record.is_delegate:
+        bounds = self._bounds() if action.command or action.paths else None
+        # Such a command can't change the project, so nobody need judge whether it would.
+        held = False
+        if bounds:
+            from chi.guardrails.sandbox_checks import is_confined
+
+            votes += self._sandbox_votes(action, bounds)
+            held = session.sidecar.read_only and is_confined(action)
+        may_change = not (tool.harmless or action.reads_only or held)
+        if session.record.is_delegate and not held:
             votes += core_checks.keep_child_inside(action)
-        if not (tool.harmless or action.reads_only) and session.sidecar.read_only:
+        if may_change and session.sidecar.read_only:
             votes += core_checks.keep_read_only(action)
         if enabled:
-            votes += [rule.vote for rule in self.rules.in_force if rule.matches(action)]
-        if not (tool.harmless or action.reads_only):
+            rules = self.rules.in_force
+            if held and bounds and not bounds.network:
+                rules = [rule for rule in rules if rule.vote.source != _DEFAULT_RULES]
+            votes += [rule.vote for rule in rules if rule.matches(action)]
+        if may_change:
             votes += core_checks.ask_by_mode(action, approval_mode(self._runtime))
         return votes
 

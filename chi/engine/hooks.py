@@ -94,6 +94,13 @@ class BeforeToolCall:
 
 
 @dataclass
+class BeforeChange:
+    """A call that may change files has been allowed, and runs next."""
+
+    call: ToolCall
+
+
+@dataclass
 class AfterToolCall:
     step: int
     call: ToolCall

@@ -19,6 +19,7 @@ from chi.features.recap.feature import Recaps
 from chi.features.reminders import Reminders
 from chi.features.retries import EmptyReplies
 from chi.features.safety import Safety
+from chi.features.sandbox import SandboxControls
 from chi.features.scaffold.feature import LeanScaffold
 from chi.features.scaffold.tools import LEAN_TOOLS
 from chi.features.schema_answers import SchemaAnswers
@@ -63,6 +64,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         ModelChoice,
         Undo,
         Safety,
+        SandboxControls,
         Planning,
         Sharing,
         *LEAN_TOOLS,

@@ -14,6 +14,8 @@ from chi.guardrails.readers import is_reader
 from chi.guardrails.script import Script
 from chi.guardrails.verdicts import Targets
 
+SHELL_TOOLS = ("execute", "task_create")
+
 
 @dataclass
 class Action:

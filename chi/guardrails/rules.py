@@ -12,11 +12,10 @@ from chi.config.match import ModelMatch, ModelTraits
 from chi.core.errors import ConfigError
 from chi.core.text import nearest
 from chi.guardrails import matchers
-from chi.guardrails.action import Action
+from chi.guardrails.action import SHELL_TOOLS, Action
 from chi.guardrails.verdicts import ASK, DENY, SCOPES, Vote
 
 _MODES = ("auto", "strict")
-_SHELL_TOOLS = ("execute", "task_create")
 _MATCH_KEYS = ("tool", "command", "path", *matchers.KEYWORD_FIELDS)
 _KEYS = (*_MATCH_KEYS, "skip_read_only", "models", "modes", "verdict", "id", "reason", "scopes")
 
@@ -40,7 +39,7 @@ class Rule(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _names_tool(globs: tuple[str, ...], tool: str) -> bool:
-    if not globs or ("shell" in globs and tool in _SHELL_TOOLS):
+    if not globs or ("shell" in globs and tool in SHELL_TOOLS):
         return True
     if tool in ("grep", "glob") and _names_tool(globs, "read"):
         return True

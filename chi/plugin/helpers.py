@@ -17,6 +17,7 @@ from chi.core.text import nearest, one_line, plural, printable, thousands, well_
 from chi.core.threads import in_thread
 from chi.workspace.cloning import git_clone, without_login
 from chi.workspace.conversion.converter import Converter, is_document
+from chi.workspace.kernel.support import has_landlock, kernel_package
 from chi.workspace.listing import list_files
 
 __all__ = [
@@ -24,9 +25,11 @@ __all__ = [
     "decode_text",
     "describe",
     "git_clone",
+    "has_landlock",
     "html_text",
     "in_thread",
     "is_document",
+    "kernel_package",
     "list_files",
     "locked",
     "make_dir",

@@ -30,6 +30,7 @@ _BOOKKEEPING = frozenset(
         "stopped",
         "archived",
         "read_only",
+        "sandbox",
         "approve",
     )
 )

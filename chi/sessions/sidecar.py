@@ -146,6 +146,18 @@ class Sidecar:
             write_json(self.path / "approve", {"mode": mode})
 
     @property
+    def sandbox_mode(self) -> str | None:
+        """`on` or `off`, if either was chosen for this session. A damaged file means on."""
+        if not os.path.exists(self.path / "sandbox"):
+            return None
+        return "off" if read_json_object(self.path / "sandbox").get("mode") == "off" else "on"
+
+    def set_sandbox_mode(self, mode: str | None) -> None:
+        """None changes nothing."""
+        if mode:
+            write_json(self.path / "sandbox", {"mode": mode})
+
+    @property
     def archived(self) -> bool:
         marker = self.path / "archived"
         return os.path.exists(marker) and self.unarchived_at is None

@@ -160,7 +160,9 @@ class Scheduler:
             self._runtime.bus.emit(CommandFinished(line, describe(error), failed=True))
             raise
         self._runtime.bus.emit(
-            CommandFinished(line, result.text, False, result.switch_to, result.follows)
+            CommandFinished(
+                line, result.text, False, result.switch_to, result.follows, result.draft
+            )
         )
         return result
 

@@ -14,12 +14,13 @@ _SHOWN_LINES = 2000
 _LINE_CHARS = 1000
 
 
-def file_diff(name: str, before: bytes | None, after: bytes) -> str:
-    """Empty when the text is the same. `before` is None for a new file."""
-    documents = Document.parse(before or b""), Document.parse(after)
-    header = f"--- {'/dev/null' if before is None else name}\n+++ {name}\n"
+def file_diff(name: str, before: bytes | None, after: bytes | None) -> str:
+    """Empty when the text is the same. None stands for no file."""
+    documents = Document.parse(before or b""), Document.parse(after or b"")
+    old, new = ("/dev/null" if content is None else name for content in (before, after))
+    header = f"--- {old}\n+++ {new}\n"
     if documents[0] is None or documents[1] is None:
-        return f"{header}(binary content: {len(before or b'')} bytes become {len(after)})\n"
+        return f"{header}(binary content: {len(before or b'')} bytes become {len(after or b'')})\n"
     lines = _hunks(split_lines(documents[0].text), split_lines(documents[1].text))
     if not lines:
         return "" if before == after else f"{header}(no text changes)\n"

@@ -31,9 +31,9 @@ class IgnoreFile:
         }
 
     @classmethod
-    def within(cls, folder: str) -> list[IgnoreFile]:
-        """The one that `folder` holds, if any."""
-        path = folder + ".gitignore"
+    def within(cls, folder: str, file_name: str = ".gitignore") -> list[IgnoreFile]:
+        """The one that `folder` holds, if any. An absolute name is one that is kept elsewhere."""
+        path = os.path.join(folder, file_name)
         with suppress(OSError):
             if os.path.isfile(path):
                 with open(path, "rb") as file:
@@ -70,3 +70,10 @@ def _rule(line: str) -> _Rule | None:
     spelled = pattern.removeprefix("/") + "/*" * pattern.endswith("/**")
     (regex,), _ = glob.translate(spelled, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
     return _Rule(regex, line.startswith("!"), "/" in pattern, written.endswith("/"))
+
+
+def is_ignored(rules: list[IgnoreFile], path: str, name: str, is_folder: bool) -> bool:
+    for file in reversed(rules):
+        if (verdict := file.ignores(path, name, is_folder)) is not None:
+            return verdict
+    return False

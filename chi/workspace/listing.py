@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.workspace.gitignore import IgnoreFile
+from chi.workspace.gitignore import IgnoreFile, is_ignored
 
 # Outside a repository there is often no `.gitignore` to name these.
 _INSTALLED = ("__pycache__", "bower_components", "node_modules", "site-packages")
@@ -62,7 +62,7 @@ class _Lister:
         rules: list[IgnoreFile] = []
         for outer, inner in pairwise([*above, folder]):
             rules += IgnoreFile.within(os.path.join(outer, ""))
-            if _is_ignored(rules, str(inner), inner.name, True):
+            if is_ignored(rules, str(inner), inner.name, True):
                 rules = []
         return self._walk(os.path.join(folder, ""), rules)
 
@@ -119,16 +119,9 @@ class _Lister:
                 rules = rules + IgnoreFile.within(folder)
             for name, is_folder in sorted(kinds.items()):
                 self._time_left()
-                if name == ".git" or _is_ignored(rules, folder + name, name, is_folder):
+                if name == ".git" or is_ignored(rules, folder + name, name, is_folder):
                     continue
                 if not is_folder:
                     yield folder[len(start) :] + name
                 elif name == ".github" or not (name.startswith(".") or name in self._skipped):
                     waiting.append((f"{folder}{name}/", rules))
-
-
-def _is_ignored(rules: list[IgnoreFile], path: str, name: str, is_folder: bool) -> bool:
-    for file in reversed(rules):
-        if (verdict := file.ignores(path, name, is_folder)) is not None:
-            return verdict
-    return False

@@ -19,6 +19,9 @@ class Confinement(Protocol):
     def start(self, command: Command, spawn: Spawn) -> Popen[bytes]:
         """Call `spawn` so that what it starts is confined, or raise."""
 
+    def notes(self, output: str, *, failed: bool) -> list[str]:
+        """Once the command has ended: what its author should know of the confinement."""
+
 
 class Command(NamedTuple):
     words: Sequence[str]

@@ -327,6 +327,8 @@ class Conversation:
                 if ours and event.follows:  # It sent a message, as /retry does.
                     self.sending.append(Sending(line, True, False, input_id=event.follows))
                     self._drop_taken()
+                if ours and event.draft:
+                    self._frontend.hand_back(event.draft)
                 if switch_to:
                     self.open(switch_to)
             case events.WorkerLeft() if not self.leaving:

@@ -1,37 +1,47 @@
-"""Taking back the last turn, its messages and its file changes together, and bringing it back."""
+"""Taking back turns, their messages or their files or both, and bringing them back.
+
+A move is put on record before it touches a file, and leaves the record in the same step as the
+messages move. So after a kill the next owner finds it, and does it again.
+"""
 
 from __future__ import annotations
 
-import os
-import stat
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chi.core.errors import ChiError, StorageError
-from chi.core.files import read_json_object, storing, write_json
+from chi.core.errors import ChiError
+from chi.core.files import read_json_object, write_json
 from chi.core.messages import USER, Message
-from chi.sessions.journal import Change
-from chi.sessions.owned import OwnedSession
-from chi.workspace.changes import (
-    FileChange,
-    TurnChanges,
-    changes_dir,
-    last_turn_key,
-    last_turn_start,
-)
-from chi.workspace.disk import replace_file
+from chi.runtime import Runtime
+from chi.sessions.journal import Change as SessionChange
+from chi.sessions.sidecar import Sidecar
+from chi.workspace.changes import changes_dir, last_turn_key, last_turn_start, turn_starts
+from chi.workspace.checkpoints import restoring
+from chi.workspace.checkpoints.history import REVERTED, UNDONE, Change, History
+from chi.workspace.checkpoints.report import in_effect, limits_of
+from chi.workspace.checkpoints.store import LEFT_OUT
 
-_UNDONE = "undone.json"
+RESTORING = "restoring"
 
 
-class Moved(NamedTuple):
-    """A turn that was taken back or brought back."""
+class Move(NamedTuple):
+    back: bool
+    # The turns' keys, oldest first.
+    turns: Sequence[str]
+    chat: bool = True
+    files: bool = True
+    # Leave the files that have changed since, and move the others.
+    skip_changed: bool = False
 
-    messages: Sequence[Message]
-    files: Sequence[FileChange]
+
+class Restored(NamedTuple):
+    changes: Sequence[Change] = ()
+    # What was left as it is, with the reason.
+    kept: Mapping[Path, str] = {}
+    pruned: bool = False
 
 
 class ConflictError(ChiError):
@@ -42,97 +52,137 @@ class ConflictError(ChiError):
         self.paths = paths
 
 
-def undo(session: OwnedSession, *, keep_files: bool = False) -> Moved:
-    """Files go first: after a crash the turn is still there, and a second /undo finishes."""
-    start = last_turn_start(session.messages)
-    if start is None:
-        raise ChiError("nothing to undo")
-    changes = TurnChanges.of_last_turn(session)
-    files = [] if keep_files else changes.files()
-    _check(files)
-    # Notes came from outside, so they aren't the turn's to take along.
-    notes = [message for message in session.messages[start:] if message.kind == "note"]
-    taken = [message for message in session.messages[start:] if message.kind != "note"]
-    record, earlier = session.record, session.messages[:start]
-    undone = {
-        "follows": last_turn_key(earlier),
-        "undone_at": time.time_ns(),
-        "messages": [message.to_json() for message in taken],
-        "record": {"last_turn": record.last_turn, "last_prompt": record.last_prompt},
-        "files_kept": keep_files,
-        "modes": read_json_object(changes.folder / _UNDONE).get("modes", {}) | _modes(files),
-    }
-    write_json(changes.folder / _UNDONE, undone)
-    for change in files:
-        _put(change.path, change.before)
-    _remove_new_folders(files)
-    previous = last_turn_start(earlier)
-    prompt = earlier[previous] if previous is not None else None
-    last_prompt = prompt.content if prompt and prompt.role == USER else ""
-    update = {"last_turn": None, "last_prompt": last_prompt}
-    session.change(Change(splice=(start, len(session.messages), notes), update=update))
-    return Moved(taken, files)
-
-
-def redo(session: OwnedSession, *, keep_files: bool = False) -> Moved:
-    """Only a turn that followed what is now the last one can come back."""
-    follows = last_turn_key(session.messages)
+def next_redo(runtime: Runtime) -> Move:
+    """Only what followed the turn that is now the last can come back."""
+    follows, folder = last_turn_key(runtime.session.messages), changes_dir(runtime.session.sidecar)
     stored = (
-        (read_json_object(at), at) for at in changes_dir(session.sidecar).glob(f"*/{_UNDONE}")
+        (read_json_object(at), at) for name in (UNDONE, REVERTED) for at in folder.glob(f"*/{name}")
     )
-    candidates = [(undone, at) for undone, at in stored if undone.get("follows") == follows]
+    candidates = [(facts, at) for facts, at in stored if facts.get("follows") == follows]
     if not candidates:
         raise ChiError("nothing to redo")
-    undone, path = max(candidates, key=lambda candidate: candidate[0]["undone_at"])
-    files = [] if keep_files or undone["files_kept"] else TurnChanges(path.parent).files()
-    _check(files)
-    for change in files:
-        _put(change.path, change.after, undone["modes"].get(str(change.path)))
-    messages = [Message.from_json(data) for data in undone["messages"]]
-    session.change(Change(append=messages, update=undone["record"]))
-    with suppress(OSError):
-        path.unlink()
-    return Moved(messages, files)
+    facts, path = max(candidates, key=lambda candidate: candidate[0]["undone_at"])
+    if path.name == REVERTED:
+        return Move(False, facts["turns"], chat=False)
+    return Move(False, [path.parent.name], files=not facts["files_kept"])
 
 
-def _check(files: Sequence[FileChange]) -> None:
-    if changed := [change.path for change in files if not _is_untouched(change)]:
-        raise ConflictError(changed)
+class Mover:
+    """`check` and `move_files` block, and may run in a thread. The others change the session."""
 
+    def __init__(self, runtime: Runtime, move: Move) -> None:
+        self._session, self._move = runtime.session, move
+        self._limits = limits_of(runtime.config)
+        self._folders = [changes_dir(self._session.sidecar) / key for key in move.turns]
+        if not move.files:
+            self._with_files = []
+        else:
+            self._with_files = in_effect(self._folders) if move.back else self._folders
 
-def _is_untouched(change: FileChange) -> bool:
-    """Either version will do, as a move that was cut short leaves some of each."""
-    if os.path.realpath(change.path) != str(change.path):
-        return False
-    with suppress(StorageError):
-        return _content(change.path) in (change.before, change.after)
-    return False
+    def check(self) -> None:
+        with History(self._with_files, self._limits) as history:
+            for other in history.running - {self._session.id}:
+                if Sidecar(other).owner():
+                    raise ChiError(
+                        f"the delegate {other[:8]} is still changing files; "
+                        f"wait for it, or end it with `chi sessions stop {other[:8]}`"
+                    )
+            if not self._move.skip_changed and (changed := self._conflicts(history)):
+                raise ConflictError(changed)
 
+    def begin(self) -> None:
+        self._session.keep(RESTORING, self._move._asdict())
 
-def _content(path: Path) -> bytes | None:
-    with storing(path, "read"):
-        if path.exists() and not path.is_file():
-            raise StorageError(f"{path} is no longer a file")
-        return path.read_bytes() if path.exists() else None
+    def abandon(self) -> None:
+        self._session.keep(RESTORING, None)
 
+    def move_files(self, *, resuming: bool = False) -> Restored:
+        with History(self._with_files, self._limits) as history:
+            if resuming:
+                restoring.remove_leftovers(history.changes)
+            kept = dict.fromkeys(self._conflicts(history, resuming), "changed since")
+            changes = [change for change in self._directed(history) if change.path not in kept]
+            if self._move.back:
+                self._remember_modes(changes)
+            kept |= dict.fromkeys(restoring.restore(changes), "something is in its way")
+            done = [change for change in changes if change.path not in kept]
+            moved = {change.path for change in done}
+            gaps = {path: why for path, why in history.left_out.items() if path not in moved}
+            return Restored(done, gaps | kept, history.pruned)
 
-def _modes(files: Sequence[FileChange]) -> Mapping[str, Any]:
-    """Of the files that /undo removes, so that a script comes back executable."""
-    created = (change.path for change in files if change.before is None and change.path.exists())
-    return {str(path): stat.S_IMODE(path.stat().st_mode) for path in created}
+    def _directed(self, history: History) -> list[Change]:
+        changes = (each.reversed() if self._move.back else each for each in history.changes)
+        return [each for each in changes if not (each.after and each.after.kind == LEFT_OUT)]
 
+    def _conflicts(self, history: History, resuming: bool = False) -> list[Path]:
+        changes = self._directed(history)
+        between = history.interleaved.intersection(change.path for change in changes)
+        return sorted({*restoring.conflicts(changes, resuming=resuming), *between})
 
-def _put(path: Path, content: bytes | None, mode: int | None = None) -> None:
-    if content is None:
-        with storing(path, "remove"):
-            path.unlink(missing_ok=True)
-    elif _content(path) != content:
-        replace_file(path, content, mode)
+    def _remember_modes(self, changes: Sequence[Change]) -> None:
+        """Of the files that `write` made and that go, so that a script comes back executable."""
+        modes = {}
+        for path, now, then in changes:
+            if now and now.mode is None and then is None and path.is_file():
+                modes[str(path)] = path.stat().st_mode & 0o7777
+        for folder in self._with_files if modes else ():
+            undone = read_json_object(folder / UNDONE)
+            write_json(folder / UNDONE, undone | {"modes": undone.get("modes", {}) | modes})
 
+    def finish(self) -> list[Message]:
+        """Returns the messages that went or came."""
+        move = self._move
+        if move.chat:
+            return self._take_messages() if move.back else self._return_messages()
+        facts = {"follows": last_turn_key(self._session.messages), "undone_at": time.time_ns()}
+        for folder in self._with_files:
+            if move.back:
+                write_json(
+                    folder / REVERTED, facts | {"turns": [at.name for at in self._with_files]}
+                )
+            else:
+                (folder / REVERTED).unlink(missing_ok=True)
+        self.abandon()
+        return []
 
-def _remove_new_folders(files: Sequence[FileChange]) -> None:
-    """Those that are empty now, deepest first."""
-    made = {folder for change in files for folder in change.path.parents[: change.new_folders]}
-    for folder in sorted(made, reverse=True):
+    def _take_messages(self) -> list[Message]:
+        session, record, messages = self._session, self._session.record, self._session.messages
+        starts = [turn_starts(messages)[key] for key in self._move.turns]
+        ends = [*starts[1:], len(messages)]
+        for folder, start, end in zip(self._folders, starts, ends, strict=True):
+            # Notes came from outside, so they aren't the turn's to take along.
+            own = [message for message in messages[start:end] if message.kind != "note"]
+            facts = {"last_turn": record.last_turn, "last_prompt": record.last_prompt}
+            undone = {
+                "follows": last_turn_key(messages[:start]),
+                "undone_at": time.time_ns(),
+                "messages": [message.to_json() for message in own],
+                "record": facts if end == len(messages) else _ending(messages[:end]),
+                "files_kept": folder not in self._with_files,
+                "modes": read_json_object(folder / UNDONE).get("modes", {}),
+            }
+            write_json(folder / UNDONE, undone)
+        taken = messages[starts[0] :]
+        splice = starts[0], len(messages), [message for message in taken if message.kind == "note"]
+        update = _ending(messages[: starts[0]])
+        session.change(SessionChange(splice=splice, update=update, keep={RESTORING: None}))
+        return taken
+
+    def _return_messages(self) -> list[Message]:
+        undone = read_json_object(path := self._folders[0] / UNDONE)
+        messages = [Message.from_json(data) for data in undone["messages"]]
+        change = SessionChange(append=messages, update=undone["record"], keep={RESTORING: None})
+        self._session.change(change)
         with suppress(OSError):
-            folder.rmdir()
+            path.unlink()
+        return messages
+
+
+def _ending(messages: Sequence[Message]) -> dict[str, Any]:
+    """The record's keys for a history that ends with these."""
+    start = last_turn_start(messages)
+    prompt = messages[start] if start is not None else None
+    return {
+        "last_turn": None,
+        "last_prompt": prompt.content if prompt and prompt.role == USER else "",
+    }

@@ -269,6 +269,8 @@ class Interactive:
         )
         can_stop = drafting & lone_escape & Condition(lambda: conversation.busy)
         keys.add("escape", filter=can_stop, eager=True)(lambda _: conversation.cancel("user"))
+        can_rewind = drafting & is_empty & Condition(lambda: not conversation.busy)
+        keys.add("escape", "escape", filter=can_rewind)(lambda _: conversation.submit("/rewind"))
 
         @keys.add("c-c", filter=has_input)
         @keys.add(Keys.SIGINT)

@@ -49,6 +49,7 @@ def _facts(status: Mapping[str, Any]) -> list[tuple[int, str, str]]:
         (1, styles.WARNING, "read-only" if status.get("read_only") else ""),
         (1, styles.WARNING, "plan" if Plan.from_json(status.get("plan")).planning else ""),
         (2, styles.DIM if mode == "auto" else styles.ACCENT, mode and f"approve {mode}"),
+        _sandbox(status.get("sandbox") or {}),
         (8, styles.DIM, f"think {level}" if level and level != "default" else ""),
         (2, styles.WARNING if percent >= _NEARLY_FULL else styles.DIM, context),
         (7, styles.DIM, f"{speed:.0f} tok/s" if speed else ""),
@@ -56,3 +57,13 @@ def _facts(status: Mapping[str, Any]) -> list[tuple[int, str, str]]:
         (4, styles.ACCENT, plural(children, "child", "children") if children else ""),
         *((6, styles.DIM, str(text or "")) for key, text in status.items() if "bundle:" in key),
     ]
+
+
+def _sandbox(facts: Mapping[str, Any]) -> tuple[int, str, str]:
+    """`/sandbox` spells the gaps out."""
+    if not facts.get("level"):
+        return 2, styles.WARNING, "no sandbox" if facts else ""
+    notes = ["network"] * facts["network"]
+    notes += [plural(len(facts["lacks"]), "gap")] * bool(facts["lacks"])
+    text = f"sandbox {facts['level']}" + (f" ({', '.join(notes)})" if notes else "")
+    return 4, styles.WARNING if facts["lacks"] else styles.DIM, text

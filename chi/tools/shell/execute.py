@@ -16,6 +16,8 @@ from chi.core.errors import ToolError, describe
 from chi.core.events import OutputDelta
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
+from chi.tools.shell import sandboxing
+from chi.workspace.sandbox.escape import without_escape
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -69,14 +71,21 @@ def execute_tool(*, described: bool) -> Tool:
 
 
 async def run_for_user(runtime: Runtime, command: str) -> str:
-    """No guardrail applies: the user typed it."""
+    """No guardrail applies, nor the sandbox: the user typed it."""
     room = runtime.config.integer("max_tool_output_chars")
     delta = partial(OutputDelta, line=command)
-    return (await _run(runtime, shell_command(runtime, command, ""), room, delta)).text
+    return (
+        await _run(runtime, shell_command(runtime, command, "", confined=False), room, delta)
+    ).text
 
 
 def shell_command(
-    runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
+    runtime: Runtime,
+    command: str,
+    cwd: str,
+    variables: Mapping[str, str] = {},
+    *,
+    confined: bool = True,
 ) -> Command:
     """What to start for `command`, once it is clear that it can run."""
     from chi.workspace.process import Command, bash
@@ -86,7 +95,9 @@ def shell_command(
     folder = runtime.cwd / os.path.expanduser(cwd)
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
-    return Command(bash(command), folder, command_environment(runtime, variables))
+    sandbox = sandboxing.sandbox_for(runtime, command) if confined else None
+    script = without_escape(command) or command
+    return Command(bash(script), folder, command_environment(runtime, variables), sandbox)
 
 
 def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:
@@ -127,7 +138,10 @@ async def _run(
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
-        blocks = _blocks([stdout, stderr], room - _FRAME_CHARS)
+        room -= _FRAME_CHARS + sandboxing.NOTE_CHARS * bool(command.confinement)
+        blocks = _blocks([stdout, stderr], room)
+    if command.confinement:
+        blocks += command.confinement.notes("\n".join(blocks), failed=exited.code != 0)
     cut_chars = stdout.cut_chars + stderr.cut_chars
     cut = stdout.is_cut or stderr.is_cut
     count = stdout.lines + stderr.lines

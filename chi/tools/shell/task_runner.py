@@ -1,7 +1,8 @@
-"""The program behind a background task: `task_runner.py FOLDER COMMAND...`.
+"""The program behind a background task: `task_runner.py LOCK LOG EXIT_CODE COMMAND...`.
 
 It outlives the worker, keeps the log within bounds and records the exit code. It imports nothing
-of chi, as it runs in whatever environment the task was given.
+of chi, as it runs in whatever environment the task was given, and it is handed its files as
+descriptors, as it may be confined. Its input is the mask and then the keys to hide, one a line.
 """
 
 from __future__ import annotations
@@ -9,31 +10,53 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from subprocess import PIPE, STDOUT, Popen
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import IO
 
 LOG_BYTES = 16 << 20
 _READ_BYTES = 1 << 16
+_PR_SET_DUMPABLE = 4
 
 
-def run(folder: str, command: list[str]) -> None:
+def run(descriptors: list[int], command: list[str]) -> None:
     # The command gets the same signal; stay to record how it ended.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    mask, *keys = sys.stdin.buffer.read().split(b"\n")
+    if keys and sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)  # Or the command could read them from here.
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
     with (
-        open(os.path.join(folder, "output.log"), "r+b", buffering=0) as log,
-        Popen(command, stdout=PIPE, stderr=STDOUT, bufsize=0) as process,
+        open(descriptors[1], "r+b", buffering=0) as log,
+        # Any other descriptor is the sandbox's.
+        Popen(command, 0, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, close_fds=False) as process,
     ):
         assert process.stdout
-        while data := process.stdout.read(_READ_BYTES):
+        for data in masked(process.stdout, keys, mask):
             # A full disk costs output, not the task.
             with suppress(OSError):
                 log.write(data)
                 if log.tell() > LOG_BYTES:
                     _drop_middle(log)
     code = process.returncode
-    with open(os.path.join(folder, "exit_code"), "r+") as file:
-        file.write(f"{code if code >= 0 else 128 - code}\n")
+    os.write(descriptors[2], b"%d\n" % (code if code >= 0 else 128 - code))
+
+
+def masked(output: IO[bytes], keys: list[bytes], mask: bytes) -> Iterator[bytes]:
+    """What may be the start of a key waits for the next read."""
+    starts = {key[:length] for key in keys for length in range(1, len(key))}
+    held = b""
+    while data := output.read(_READ_BYTES):
+        data = held + data
+        for key in keys:
+            data = data.replace(key, mask)
+        held = max(filter(data.endswith, starts), key=len, default=b"")
+        yield data.removesuffix(held)
+    yield held
 
 
 def _drop_middle(log: IO[bytes]) -> None:
@@ -45,4 +68,4 @@ def _drop_middle(log: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    run(sys.argv[1], sys.argv[2:])
+    run(list(map(int, sys.argv[1:4])), sys.argv[4:])

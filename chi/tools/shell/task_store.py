@@ -9,10 +9,13 @@ import shutil
 import sys
 import threading
 import time
-from hashlib import sha256
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
+from chi.config.secrets import MASK
 from chi.core import paths
 from chi.core.errors import ToolError, describe
 from chi.core.files import is_locked, make_dir, read_json_object, write_atomic, write_json
@@ -72,8 +75,7 @@ class Task:
 
 class TaskStore:
     def __init__(self, cwd: Path) -> None:
-        workspace = os.path.realpath(paths.work_tree(cwd) or cwd)
-        self._folder = paths.state_dir() / "tasks" / sha256(os.fsencode(workspace)).hexdigest()[:16]
+        self._folder = paths.tasks_dir(cwd)
 
     def all(self) -> list[Task]:
         """Newest first."""
@@ -86,25 +88,32 @@ class TaskStore:
             return task
         raise ToolError(f"task not found: {task_id}; task_list shows them all")
 
-    def start(self, script: str, command: Command) -> Task:
+    def start(self, script: str, command: Command, keys: Sequence[str]) -> Task:
+        """`keys` are kept out of its log."""
         for old in [task for task in self.all() if not task.running][_KEPT_FINISHED:]:
             shutil.rmtree(old.folder, ignore_errors=True)
         stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
         folder = make_dir(self._folder / f"{stamp}-{os.urandom(4).hex()}")
         for name in ("output.log", "exit_code"):
             write_atomic(folder / name, b"", sync=False)
-        runner = [sys.executable, "-I", "-S", task_runner.__file__, str(folder)]
-        lock = os.open(folder, os.O_RDONLY)
+        files = [os.open(folder, os.O_RDONLY)]
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            process = start(command, under=runner, pass_fds=[lock])
+            fcntl.flock(files[0], fcntl.LOCK_EX)
+            files += [os.open(folder / name, os.O_RDWR) for name in ("output.log", "exit_code")]
+            runner = [sys.executable, "-I", "-S", task_runner.__file__, *map(str, files)]
+            process = start(command, under=runner, stdin=PIPE, pass_fds=files)
         except (OSError, ValueError) as error:
             shutil.rmtree(folder, ignore_errors=True)
             raise ToolError(f"could not start the task: {describe(error)}") from error
         finally:
-            os.close(lock)
+            for descriptor in files:
+                os.close(descriptor)
+        assert process.stdin
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(os.fsencode("\n".join([MASK, *keys])))
         threading.Thread(target=process.wait, daemon=True).start()
         facts = {"command": script, "cwd": str(command.cwd), "pid": process.pid}
+        facts |= {"confined": True} if command.confinement else {}
         try:
             write_json(folder / "task.json", facts | {"started_at": now_utc()})
         except BaseException:

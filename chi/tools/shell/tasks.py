@@ -9,19 +9,21 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chi.config.secrets import key_values
 from chi.core.errors import ToolError
 from chi.core.text import one_line
 from chi.core.threads import in_thread
 from chi.engine.tool import Arguments, ToolContext, tool
 from chi.guardrails.verdicts import Targets
 from chi.tools.shell.execute import shell_command
+from chi.tools.shell.sandboxing import task_notes
 
 if TYPE_CHECKING:
     from chi.tools.shell.task_store import Task, TaskStore
 
 _MOST_TAIL_LINES = 100
 _FIRST_POLL_SECONDS, _POLL_SECONDS = 0.02, 0.5
-_FACT_CHARS = 600
+_FACT_CHARS = 850
 
 
 def _targets(arguments: Arguments, cwd: Path) -> Targets:
@@ -36,7 +38,8 @@ def _targets(arguments: Arguments, cwd: Path) -> Targets:
 @tool(rare=True, targets=_targets)
 async def task_create(ctx: ToolContext, command: str, cwd: str = "", env: str = "") -> str:
     """Start a server or long job in the background; env is JSON."""
-    task = _store(ctx).start(command, shell_command(ctx.runtime, command, cwd, _variables(env)))
+    prepared = shell_command(ctx.runtime, command, cwd, _variables(env))
+    task = _store(ctx).start(command, prepared, key_values(ctx.runtime.config))
     return _report(task)
 
 
@@ -68,7 +71,8 @@ async def task_wait(
             pause = min(pause * 2, _POLL_SECONDS)
     report = _report(task, wait_result=result)
     tail = task.tail(lines)[-max(ctx.max_chars - _FACT_CHARS, 1) :]
-    return f"{report}\noutput_tail:\n{tail}" if tail else report
+    notes = task_notes(ctx.runtime, task.facts, tail, failed=task.state()["status"] == "failed")
+    return "\n".join([report, *notes, *([f"output_tail:\n{tail}"] if tail else [])])
 
 
 @tool(rare=True, reads_only=True)

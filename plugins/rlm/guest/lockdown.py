@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import resource
 import signal
-import struct
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from . import landlock, seccomp
-from .landlock import call_libc
+from kernel import landlock, libc, seccomp  # type: ignore[import-not-found]
+
+from . import system_calls
 
 _LARGEST_FILE = 1 << 30
 _OPEN_FILES = 256
-_PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
-_CAPABILITY_VERSION = 0x20080522
+_PR_SET_PDEATHSIG = 1
 
 
 def lock_down(jail: Mapping[str, Any]) -> None:
@@ -32,12 +31,12 @@ def lock_down(jail: Mapping[str, Any]) -> None:
             resource.setrlimit(limit, (value, value))
     if sys.platform != "linux":
         return
-    call_libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    libc.call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if jail["level"] == "unconfined":
         return
-    call_libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    call_libc("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
+    libc.drop_privileges()
     if jail["level"] == "landlock":
-        landlock.restrict(jail["readable"], jail["writable"])
+        readable = dict.fromkeys(jail["readable"], landlock.READ)
+        landlock.restrict(readable | dict.fromkeys(jail["writable"], landlock.WRITE))
     if jail["level"] == "landlock" or seccomp.available():
-        seccomp.restrict()
+        system_calls.restrict()

@@ -9,12 +9,16 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from chi.plugin.helpers import has_landlock, kernel_package
+
 from ..workspace import Workspace
 
 LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "unconfined"
 _BUNDLE = Path(__file__).resolve().parent.parent
-# The bundle's folder is on the path only for as long as it takes to import the guest.
-_START = "import sys; sys.path += sys.argv[1:2]; import guest.zygote as z; sys.path.pop(); z.main()"
+# Two folders are on the path, only for as long as it takes to import the guest.
+_START = (
+    "import sys; p = sys.path; p += sys.argv[1:3]; import guest.zygote as z; del p[-2:]; z.main()"
+)
 # What Python's own extension modules load.
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store"),
@@ -24,9 +28,7 @@ _SYSTEM = (
 
 def best_level(wanted: str) -> str:
     """`wanted` is auto or one level. Blocks for a moment to try bubblewrap."""
-    from ..guest import landlock, seccomp
-
-    if wanted != BUBBLEWRAP and landlock.available() and seccomp.available():
+    if wanted != BUBBLEWRAP and has_landlock():
         return LANDLOCK
     if wanted != LANDLOCK and shutil.which("bwrap"):
         try:
@@ -41,9 +43,15 @@ def best_level(wanted: str) -> str:
 def command(level: str, workspace: Workspace) -> list[str]:
     """Starts the zygote, on the standard library alone."""
     python = [_python(), "-I", "-S", "-X", "utf8", "-c", _START, str(_BUNDLE)]
+    python.append(str(kernel_package().parent))
     if level != BUBBLEWRAP:
         return python
-    readable = [*_installation(), str(_BUNDLE / "guest"), str(workspace.packs)]
+    readable = [
+        *_installation(),
+        str(_BUNDLE / "guest"),
+        str(kernel_package()),
+        str(workspace.packs),
+    ]
     return [*_bubblewrap(readable, str(workspace.scratch)), *python]
 
 

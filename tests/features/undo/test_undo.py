@@ -31,15 +31,17 @@ def test_turns_are_taken_back_and_brought_back_across_a_restart(chi, workspace):
     )
     after_second = files(workspace), chi.saved(agent.id)["messages"]
     assert agent.command("/diff") == (
-        "--- a\n+++ a\n@@ -1 +1 @@\n-two\n+four\n--- /dev/null\n+++ new/deep/b\n@@ -0,0 +1 @@\n+b"
+        "--- a\n+++ a\n@@ -1 +1 @@\n-two\n+four\n"
+        "--- /dev/null\n+++ by-shell\n@@ -0,0 +1 @@\n+kept\n"
+        "--- /dev/null\n+++ new/deep/b\n@@ -0,0 +1 @@\n+b"
     )
     chi.kill(agent.id)
 
     assert agent.command("/undo") == (
-        "undid: second\n  restored a\n  removed new/deep/b\n"
-        "shell commands' effects are not undone; /redo brings the turn back"
+        "undid: second\n  restored a\n  removed by-shell\n  removed new/deep/b\n"
+        "/redo brings the turn back"
     )
-    assert sorted(os.listdir(workspace)) == ["a", "by-shell"]
+    assert sorted(os.listdir(workspace)) == ["a"]
     assert chi.saved(agent.id)["messages"] == after_first[1]
     assert agent.command("/diff").endswith("-one\n+two")
     agent.command("/undo")
@@ -58,7 +60,7 @@ def test_turns_are_taken_back_and_brought_back_across_a_restart(chi, workspace):
     prompts = [one["content"] for one in chi.server.requests[-1].messages if one["role"] == "user"]
     assert prompts == ["first", "third"]
     assert agent.command("/redo") == "failed: nothing to redo"
-    assert agent.command("/diff") == "the last turn changed no file with write or edit"
+    assert agent.command("/diff") == "the last turn changed no file"
 
 
 def test_a_file_changed_since_is_never_overwritten(chi, workspace):

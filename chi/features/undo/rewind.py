@@ -1,0 +1,76 @@
+"""/rewind: back to before an earlier message."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chi.core.errors import ChiError, UsageError
+from chi.core.messages import USER, Message
+from chi.core.questions import Question
+from chi.core.text import one_line, plural
+from chi.engine.commands import SENT_BY_AGENT, CommandResult
+from chi.features.undo.commands import SKIP_CHANGED, carry_out
+from chi.features.undo.turns import Move
+from chi.runtime import Runtime
+from chi.workspace.changes import turn_starts
+
+_USAGE = f"usage: /rewind [TURN [both|chat|files] [{SKIP_CHANGED}]]"
+_WHAT = {"both": "The chat and the files", "chat": "The chat only", "files": "The files only"}
+_OFFERED = 9
+
+
+async def rewind(runtime: Runtime, arguments: str) -> str | CommandResult:
+    messages = runtime.session.messages
+    starts = turn_starts(messages)
+    prompts = [messages[start] for start in starts.values()]
+    if not prompts:
+        raise ChiError("nothing to rewind")
+    words = [word for word in arguments.lower().split() if word != SKIP_CHANGED]
+    if not words and (SENT_BY_AGENT.get() or not runtime.bus.attended):
+        return "\n".join([*_labels(prompts), _USAGE])
+    if not (words := words or await _pick(runtime, prompts)):
+        return "nothing was rewound"
+    number, what, *rest = words if len(words) > 1 else [words[0], "both"]
+    if rest or what not in _WHAT:
+        raise UsageError(_USAGE)
+    if number not in map(str, range(1, len(prompts) + 1)):
+        raise UsageError(
+            f"no turn {number}: the session has {plural(len(prompts), 'turn')}. {_USAGE}"
+        )
+    keys, prompt = list(starts)[int(number) - 1 :], prompts[int(number) - 1]
+    move = Move(True, keys, what != "files", what != "chat", SKIP_CHANGED in arguments)
+    ways = f"/rewind {number} {what} {SKIP_CHANGED} leaves those"
+    _, lines = await carry_out(runtime, move, f"turn {number}", ways)
+    heading = (
+        f"rewound {_WHAT[what].lower()} to before turn {number}: {one_line(prompt.content, 50)}"
+    )
+    way_back = "/redo brings back " + ("a turn at a time" if move.chat else "the files")
+    draft = prompt.content if prompt.role == USER else None
+    return CommandResult("\n".join([heading, *lines, way_back]), draft=draft)
+
+
+def _labels(prompts: Sequence[Message]) -> list[str]:
+    return [f"turn {at}: {one_line(each.content, 70)}" for at, each in enumerate(prompts, 1)]
+
+
+async def _pick(runtime: Runtime, prompts: Sequence[Message]) -> list[str]:
+    """The turn's number and what to restore; nothing if the person backs out."""
+    labels = _labels(prompts)
+    left, earlier = labels[::-1], "Earlier…"
+    while True:
+        count = _OFFERED - (len(left) > _OFFERED)
+        options, left = left[:count], left[count:]
+        options += [earlier] * bool(left)
+        if (picked := await _ask(runtime, "Go back to before which message?", options)) != earlier:
+            break
+    what = picked and await _ask(
+        runtime, f"Restore what, to before {picked}?", list(_WHAT.values())
+    )
+    if not (picked and what):
+        return []
+    return [str(labels.index(picked) + 1), next(key for key in _WHAT if _WHAT[key] == what)]
+
+
+async def _ask(runtime: Runtime, text: str, options: Sequence[str]) -> str | None:
+    answer = await runtime.bus.ask(Question(text, tuple(options), kind="hook", header="Rewind"))
+    return answer.selected[0] if answer and answer.selected else None

@@ -1,0 +1,1 @@
+"""Keeping the model's commands within bounds."""

@@ -1,0 +1,102 @@
+"""The sandbox as a session has it, through a real worker."""
+
+import sys
+
+import pytest
+
+from chi.client import changes
+from chi.config.edit import set_values
+from chi.config.load import load_config
+from chi.core import paths
+from chi.sessions.sidecar import Sidecar
+from chi.workspace.sandbox.choice import sandbox_mode
+from chi.workspace.sandbox.confined import UnavailableError
+from tests.support.agent import Agent
+
+ABSENT = "landlock" if sys.platform == "darwin" else "seatbelt"
+
+
+def confined(chi, **options):
+    try:
+        return Agent(chi, sandbox=True, **options)
+    except UnavailableError as error:
+        pytest.skip(str(error))
+
+
+def test_crossing_the_line_is_the_users_decision(chi, home, tmp_path):
+    agent, outside = confined(chi), tmp_path / "outside"
+    assert "CHI_SANDBOX=off COMMAND" in agent.run(f"touch {outside}")
+    assert not outside.exists()
+
+    question = agent.asked("execute", command=f"CHI_SANDBOX=off touch {outside}")
+    assert question["approval"]["rule"] == "sandbox-escape"
+    agent.answer("Allow once")
+    assert outside.exists()
+
+    (home / ".ssh").mkdir()
+    (home / ".ssh/id").write_text("needle")
+    for name, more in (("write", {"content": "x"}), ("read", {})):
+        path = str(outside if more else home / ".ssh/id")
+        assert agent.asked(name, path=path, **more)["approval"]["rule"] == "sandbox-files"
+        assert "declined" in agent.answer("Deny")
+    (home / "way").symlink_to(home / ".ssh/id")
+    assert "needle" not in agent.use("grep", pattern="needle", path=str(home))
+
+    assert agent.command(f"!rm {outside}") and not outside.exists()
+    assert "only switch the sandbox on" in agent.command("/sandbox off")
+    assert Sidecar(chi.client.fork(agent.id)).sandbox_mode == "on"
+
+
+@pytest.mark.parametrize("level", ["bubblewrap", "landlock"])
+def test_a_task_is_confined_and_its_server_is_reached(chi, level, tmp_path):
+    chi.configure(sandbox={"level": level})
+    agent = confined(chi)
+    if any(
+        "server" in gap or "loopback" in gap for gap in changes.sandbox(Sidecar(agent.id))["lacks"]
+    ):
+        pytest.skip("this user may not make a network namespace")
+    serve = "s = socket.create_server(('127.0.0.1', 0)); "
+    serve += "print(s.getsockname()[1], file=open('port', 'w'), flush=True)"
+    python = f'{sys.executable} -ISuc "import socket; '
+    task = agent.use(
+        "task_create", command=f"touch {tmp_path}/out; {python}{serve}; print('up'); s.accept()\""
+    )
+    task_id = task.split()[1]
+    try:
+        assert "pattern_matched" in agent.use("task_wait", task_id=task_id, done_pattern="^up")
+        assert "exit: 0" in agent.run(
+            f"{python}socket.create_connection(('127.0.0.1', $(cat port)))\""
+        )
+        assert "status: completed" in agent.use("task_wait", task_id=task_id)
+    finally:
+        agent.use("task_stop", id=task_id)
+    assert not (tmp_path / "out").exists()
+
+
+def test_read_only_runs_any_command_unasked(chi, workspace):
+    (workspace / "a").write_text("kept")
+    agent = confined(chi, read_only=True)
+    assert "only $TMPDIR can be written" in agent.run("echo x >a")
+    assert (workspace / "a").read_text() == "kept"
+
+
+def test_asked_for_and_unavailable_is_a_refusal(chi, workspace):
+    chi.configure(sandbox={"enabled": "auto", "level": ABSENT})
+    refused = chi.here("send", "--new", "--sandbox", "-m", "hi")
+    assert refused.code == 1 and "--no-sandbox" in refused.err
+
+    agent = Agent(chi)
+    assert "exit: 0" in agent.run("touch a")
+    assert "commands are unconfined" in agent.command("/sandbox")
+    chi.configure(sandbox={"enabled": True})
+    chi.kill(agent.id)
+    assert "no sandbox is available" in agent.run("touch b")
+    assert not (workspace / "b").exists()
+
+
+def test_a_config_that_chi_creates_keeps_it_on():
+    set_values({("default", "model"): "a"})
+    assert sandbox_mode(load_config()) == "auto"
+    paths.config_file().write_text("default: {model: a}\n")
+    set_values({("default", "model"): "b"})
+    assert sandbox_mode(load_config()) == "off"

@@ -1,0 +1,155 @@
+"""Each mechanism, on files and ports that the test made."""
+
+import asyncio
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from chi.config.load import Config
+from chi.core import paths
+from chi.sessions.sidecar import Sidecar
+from chi.workspace import foreground
+from chi.workspace.process import Command, shell
+from chi.workspace.sandbox import seatbelt
+from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, bounds_of
+from chi.workspace.sandbox.choice import sandbox_mode
+from chi.workspace.sandbox.confined import Sandbox, UnavailableError
+from tests.support.agent import git
+
+COMMIT = "echo x >>f && git add f && git -c user.name=t -c user.email=t@t commit -qm x"
+SIDECAR = "sandboxed"
+
+
+class Shell:
+    def __init__(self, level, cwd):
+        self.cwd, self.settings = cwd, {"level": level}
+
+    @property
+    def sandbox(self):
+        return Sandbox(Config({"sandbox": self.settings}), Sidecar(SIDECAR), self.cwd)
+
+    def works(self, script):
+        sandbox, said = self.sandbox, bytearray()
+        command = Command(shell(script), self.cwd, os.environ, sandbox)
+        code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
+        self.output = said.decode()
+        self.notes = " ".join(sandbox.notes(self.output, failed=code != 0))
+        return code == 0
+
+    def connects(self, family, address):
+        code = f"import socket; socket.socket({int(family)}).connect({address!r})"
+        return self.works(f'{sys.executable} -ISc "{code}"')
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def inside(request, workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    confined = Shell(request.param, workspace)
+    try:
+        assert confined.sandbox.level == request.param
+    except UnavailableError as error:
+        pytest.skip(str(error))
+    return confined
+
+
+def plant(path, text="kept"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def test_it_writes_only_where_it_may(inside, tmp_path):
+    outside, listed = plant(tmp_path / "outside/f"), plant(tmp_path / "listed/f")
+    inside.settings["writable"] = [str(listed.parent)]
+    assert inside.works(f"mkdir d && echo a >d/f && mv d/f g && ln -s g h && echo a >{listed}")
+    assert inside.works('echo a >"$(mktemp)" && mkdir -p "$XDG_CACHE_HOME/x" "$npm_config_cache"')
+    for script in (f"echo a >{outside}", f"rm {outside}", f"ln -s {outside} way; echo a >way"):
+        assert not inside.works(script)
+        assert "$TMPDIR can be written" in inside.notes and "CHI_SANDBOX=off" in inside.notes
+    assert outside.read_text() == "kept"
+
+
+def test_state_and_credentials_are_hidden(inside, home):
+    token, key = plant(paths.state_dir() / "web/token"), plant(home / ".ssh/id")
+    output = plant(Sidecar(SIDECAR).path / "full_output/1")
+    assert inside.works(f"cat {plant(home / 'notes')} {output}")
+    for secret in (token, key, f"/proc/{os.getpid()}/root{key}"):
+        assert not inside.works(f"cat {secret}")
+        assert "is hidden" in inside.notes
+    inside.settings["readable"] = ["~/.ssh"]
+    assert inside.works(f"cat {key}")
+
+
+def test_no_socket_outside_is_reached(inside, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("s") / "s")
+    with socket.create_server(("127.0.0.1", 0)) as port, socket.socket(socket.AF_UNIX) as unix:
+        unix.bind(path)
+        unix.listen()
+        assert not inside.connects(socket.AF_INET, port.getsockname())
+        assert inside.notes
+        assert not inside.connects(socket.AF_UNIX, path)
+        inside.settings["network"] = True
+        assert inside.connects(socket.AF_INET, port.getsockname())
+        assert not inside.connects(socket.AF_UNIX, path)
+
+
+def test_a_server_of_its_own_and_a_compiler_work(inside):
+    if "loopback doesn't work" in inside.sandbox.lacks:
+        pytest.skip("this user may not make a network namespace")
+    serve = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
+    assert inside.works(f'{sys.executable} -ISc "import socket; {serve}"'), inside.output
+    if shutil.which("cc"):
+        assert inside.works("echo 'int main(){}' >a.c && cc a.c && ./a.out"), inside.output
+
+
+def test_git_commits_but_its_hooks_and_config_stay(inside, workspace, tmp_path):
+    git(workspace, "init", "-q")
+    assert inside.works(COMMIT), inside.output
+    assert inside.works("echo .. >.git/commondir") and "was removed" in inside.notes
+    assert not (workspace / ".git/commondir").exists()
+    git(workspace, "worktree", "add", "-q", tmp_path / "linked")
+    protected = not any("git's hooks" in gap for gap in inside.sandbox.lacks)
+    assert protected == (inside.sandbox.level == "bubblewrap")
+    for inside.cwd in (workspace, tmp_path / "linked"):
+        assert inside.works(COMMIT), inside.output
+        hook = f"touch {workspace}/.git/hooks/pre-commit"
+        for script in (hook, "git config a.b c", "mv .git moved") * protected:
+            assert not inside.works(script), script
+    assert not inside.works(f"touch {workspace}/other")
+
+
+def test_read_only_covers_the_project(inside, workspace):
+    kept = plant(workspace / "f")
+    Sidecar(SIDECAR).set_read_only(True)
+    inside.settings["writable"] = [".."]
+    assert inside.works('cp f "$TMPDIR"')
+    assert not inside.works("echo a >f") and not inside.works("rm f")
+    assert kept.read_text() == "kept"
+
+
+def test_a_git_file_that_a_command_wrote_opens_nothing(workspace, tmp_path):
+    git(tmp_path, "init", "-q", "other")
+    plant(workspace / ".git", f"gitdir: {tmp_path}/other/.git")
+    assert bounds_of(Config(), Sidecar(SIDECAR), workspace).access(tmp_path / "other/.git") == READ
+
+
+def test_in_the_home_folder_the_innermost_place_decides(home):
+    places = plant(home / ".bashrc"), plant(home / ".aws/credentials"), home / "new"
+    bounds = bounds_of(Config(), Sidecar(SIDECAR), home)
+    assert list(map(bounds.access, places)) == [READ, HIDE, WRITE]
+    words = seatbelt.words(bounds)
+    assert str(home) not in words[2] and any(word.endswith(f"={home}") for word in words[3:])
+
+
+@pytest.mark.parametrize(
+    ("section", "mode"),
+    [({}, "off"), (True, "on"), ({"enabled": "auto"}, "auto"), ({"enabled": "yess"}, "on")],
+)
+def test_only_a_config_that_asks_has_it(section, mode):
+    assert sandbox_mode(Config()) == "auto"
+    plant(Path(paths.config_file()), "")
+    assert sandbox_mode(Config({"sandbox": section})) == mode

@@ -21,6 +21,7 @@ COMMANDS = {
     "prompt": ("prompt", "Print the system prompt, or explain it."),
     "context": ("context", "Attach outside text that chi keeps current."),
     "bundle": ("bundle", "Install, write and manage plugins."),
+    "guardrails": ("guardrails", "Show the verdict on a command, without running it."),
     "self": ("diagnose", "Show or check this installation."),
     "completion": ("completion", "Print a shell's completion script."),
 }

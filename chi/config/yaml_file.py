@@ -37,13 +37,42 @@ def _load(text: str) -> Any:
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
     try:
-        return loader.get_single_data()
+        root = loader.get_single_node()
+        return root and loader.construct_document(_without_repeats(root, set()))
     except (ValueError, LookupError, AttributeError) as error:
         # A scalar such as 2024-13-45 fails without a place. It is the last one begun.
         if (node := next(reversed(loader.recursive_objects), None)) is None:
             raise
         problem = f"{node.value!r} is no {node.tag.rpartition(':')[2]}; put text in quotes"
         raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
+
+def _without_repeats(node: Any, visited: set[Any]) -> Any:
+    """YAML would let the last of a repeated key win, and drop the others without a word."""
+    if node in visited or node.id == "scalar":
+        return node
+    visited.add(node)
+    if node.id == "sequence":
+        node.value = [_without_repeats(item, visited) for item in node.value]
+        return node
+    pairs: dict[object, tuple[Any, Any]] = {}
+    for key, value in node.value:
+        name = key.value if key.id == "scalar" and key.value != "<<" else key
+        pairs[name] = (key, _joined(*pairs[name], key, value) if name in pairs else value)
+    node.value = [(key, _without_repeats(value, visited)) for key, value in pairs.values()]
+    return node
+
+
+def _joined(first_key: Any, first: Any, key: Any, second: Any) -> Any:
+    """Two sections or two lists add up. Two different values can't both be meant."""
+    import yaml
+
+    if first.id == second.id != "scalar":
+        return type(first)(first.tag, first.value + second.value, first.start_mark, first.end_mark)
+    if first.value in ("", second.value) or second.value == "":
+        return first if first.value != "" else second
+    problem = f"`{key.value}` is set on line {first_key.start_mark.line + 1} too; keep one of them"
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
 
 
 def _explain(text: str, error: Exception) -> str:

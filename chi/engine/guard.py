@@ -48,9 +48,9 @@ class Guard:
 
     @property
     def enabled(self) -> bool:
-        config = self._runtime.config
-        # A value that can't be read must not switch protection off.
-        return config.flag("guardrails.enabled") or config.source("guardrails.enabled") != "file"
+        from chi.guardrails.rulebook import rules_enabled
+
+        return rules_enabled(self._runtime.config)
 
     @property
     def rules(self) -> RuleBook:

@@ -58,5 +58,10 @@ class Action:
         return Script(self.command or "", self.cwd)
 
     @cached_property
+    def mentioned_paths(self) -> list[Path]:
+        """The files that a command names: those that exist, and those that it would make."""
+        return list({path for part in self.script.parts for path in part.files()})
+
+    @cached_property
     def is_reader(self) -> bool:
         return is_reader(self.command) if self.command else self.reads_only

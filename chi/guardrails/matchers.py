@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chi.core import paths
 from chi.guardrails import programs
 from chi.guardrails.action import Action
+from chi.guardrails.discards import discards_edits
 from chi.guardrails.path_glob import PathGlob
 from chi.guardrails.places import real
+from chi.guardrails.removals import removes_outside_tmp, removes_widely
 from chi.guardrails.ruby_regex import compile_pattern
 from chi.guardrails.script import Part
 
@@ -32,9 +33,10 @@ def path_matches(glob: str) -> Matcher:
 
     def matches(action: Action) -> bool:
         # A link named `.env` counts as well as a link to `.env`.
-        named = [real(path.parent) / path.name for path in action.named_paths]
         spellings = [
-            os.path.normpath(path) for path in (*action.paths, *named, *action.named_paths)
+            os.path.normpath(spelling)
+            for path in (*action.named_paths, *action.mentioned_paths)
+            for spelling in (real(path), real(path.parent) / path.name, path)
         ]
         if glob.startswith(("/", "**/")):
             return any(map(covers, spellings))
@@ -103,38 +105,6 @@ def touches_chi_dirs(action: Action) -> bool:
     return False
 
 
-def _forced_removals(action: Action) -> Iterator[tuple[str, Path | None]]:
-    """Each operand of an `rm -rf` that isn't provably inside a temp folder, and where it is."""
-    for part in action.script.parts:
-        if not part.words or part.words[0] != "rm":
-            continue
-        flags, operands = programs.flags_and_operands(part.words[1:])
-        if not (flags & {"-r", "-R", "--recursive"} and flags & {"-f", "--force"}):
-            continue
-        # Without operands, they come from `xargs`.
-        for word in map(part.expand, operands or ["$@"]):
-            # Braces can hide a `..`.
-            path = None if re.search(r"\{.*,", word) else part.locate(word)
-            # What is found from the work tree is the user's work, even if that is in a temp folder.
-            in_work = part.cwd and real(part.cwd).is_relative_to(action.places.work_tree)
-            from_work = in_work and not os.path.isabs(word)
-            if path is None or from_work or not action.places.is_scratch(real(path)):
-                yield word, path and real(path)
-
-
-def removes_outside_tmp(action: Action) -> bool:
-    return any(_forced_removals(action))
-
-
-def removes_widely(action: Action) -> bool:
-    """By an absolute path or `..`, from under a variable that may be empty, or after a `cd` out."""
-    return any(
-        re.search(r"^/|^~|^\$\{?HOME|^\$\{?\w+\}?/\*?$|(^|[/{,])\.\.($|[/},])|[{,][/~]", word)
-        or (path is not None and not path.is_relative_to(action.places.work_tree))
-        for word, path in _forced_removals(action)
-    )
-
-
 def _memories_written(action: Action) -> Iterator[Path]:
     for path in action.written_paths:
         yield from action.places.memory_files(path)
@@ -163,7 +133,7 @@ def writes_prompt_memory(action: Action) -> bool:
 
 # The fields whose value is one of a few words.
 KEYWORD_FIELDS: dict[str, dict[str, Matcher]] = {
-    "git": {"outside_repo": git_outside_repo},
+    "git": {"outside_repo": git_outside_repo, "discards": discards_edits},
     "touches": {"chi_dirs": touches_chi_dirs},
     "rm": {"outside_tmp": removes_outside_tmp, "wide": removes_widely},
     "memory": {"remove": removes_memory, "overlay": writes_overlay, "prompt": writes_prompt_memory},

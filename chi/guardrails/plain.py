@@ -1,4 +1,4 @@
-"""Command lines so plain that their meaning is certain: words, quotes and `; && || |`.
+"""Command lines so plain that their meaning is certain: words, quotes, `<` and `; && || |`.
 
 Only such a line can be proved to be a reader. Most lines are plain, and never load the parser.
 """
@@ -11,11 +11,13 @@ from typing import NamedTuple
 # Possessive, so that a line which isn't plain is given up on in one pass.
 _TOKEN = r"""(?x)[ \t]*+(?:
     (?P<silenced>[12]?>[ ]?/dev/null|2>&1|>&2)(?=[\s;|]|&&|$)
+  | (?P<input><[ ]?(?=[^\s<>(&]))
+  | (?P<group>\((?!\()|\))
   | (?P<joint>&&|\|\||[;|\n])
   | (?P<word>(?:
         [^\s'"\\$`;&|<>(){}\#]++ | '[^']*+' | \\[^\n] | \$HOME\b
       | "(?:[^"\\$`]++ | \\[^\n] | \$HOME\b | \$(?=["|)]))*+"
-    )++)(?![<>\#])
+    )++)(?![<>(\#])
 )"""
 _QUOTED = r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)"""
 _KEYWORDS = frozenset({"!", "if", "for", "while", "until", "case", "select", "function", "[["})
@@ -25,23 +27,36 @@ class PlainCommand(NamedTuple):
     words: list[str]
     # It reads what the command before it prints.
     piped: bool
+    # The files that its input is redirected from.
+    reads: list[str]
 
 
-def split_plain(line: str) -> list[PlainCommand] | None:
-    """The line's commands, or None if it expands, substitutes, redirects or branches."""
-    commands = [PlainCommand([], piped=False)]
+def split_plain(line: str, *, subshells: bool = False) -> list[PlainCommand] | None:
+    """The line's commands, or None if it expands, substitutes, writes to a file or branches.
+
+    With `subshells`, parentheses pass too, for a caller who doesn't follow `cd`.
+    """
+    commands = [PlainCommand([], False, [])]
     token, line, at = re.compile(_TOKEN), line.strip(" \t\n"), 0
+    previous = None
     while at < len(line):
-        found = token.match(line, at)
-        if found is None:
+        found, last = token.match(line, at), commands[-1]
+        if found is None or (previous == "input" and not found["word"]):
             return None
         at = found.end()
-        if found["word"]:
-            if not commands[-1].words and found["word"] in _KEYWORDS:
+        if previous == "input":
+            last.reads.append(unquote(found["word"]))
+        elif found["word"]:
+            if not last.words and found["word"] in _KEYWORDS:
                 return None
-            commands[-1].words.append(unquote(found["word"]))
-        elif found["joint"] and commands[-1].words:
-            commands.append(PlainCommand([], piped=found["joint"] == "|"))
+            last.words.append(unquote(found["word"]))
+        elif found["group"] and (not subshells or (found["group"] == "(" and last.words)):
+            return None
+        elif (found["joint"] or found["group"]) and (last.words or last.reads):
+            commands.append(PlainCommand([], found["joint"] == "|", []))
+        previous = found.lastgroup
+    if any(one.reads and (not one.words or "/dev/" in " ".join(one.reads)) for one in commands):
+        return None  # bash opens a connection for /dev/tcp.
     return [command for command in commands if command.words]
 
 

@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"})
+# Stands for a path that only running the command would show.
+UNKNOWN = "$(unknown)"
+_FIND_TESTS = r"-(i?(path|regex|wholename|l?name)|[acm](time|min)|newer\w*|size|empty|perm|user)"
 
 
 class _Wrapper(NamedTuple):
@@ -83,6 +87,10 @@ def program_name(word: str) -> str:
     return os.path.basename(word)
 
 
+def is_wrapper(name: str) -> bool:
+    return name in _WRAPPERS
+
+
 def unwrap(words: Sequence[str]) -> tuple[list[str], str | None] | None:
     """The command that `sudo`, `env` or their like runs, and the folder it moves to, if any."""
     wrapper = _WRAPPERS.get(program_name(words[0]))
@@ -117,15 +125,41 @@ def inline_script(words: Sequence[str], stdin: str | None) -> str | None:
     return stdin
 
 
+def found_paths(words: Sequence[str]) -> list[str]:
+    """What `find` finds: `ROOT/*` for all of it, `ROOT/.git` for that name, else `ROOT/{}`."""
+    arguments = list(dropwhile(lambda word: word in ("-H", "-L", "-P", "-E"), words[1:]))
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
+    tests = [pair for pair in pairwise([*arguments, ""]) if re.fullmatch(_FIND_TESTS, pair[0])]
+    leaf = "{}" if any(value != "*" for _, value in tests) else "*"
+    if ("-name", ".git") in tests and not {"-prune", "-not", "!"} & set(arguments):
+        leaf = ".git"
+    return [os.path.join(root, leaf) for root in roots or ["."]]
+
+
+def printed_paths(words: Sequence[str], fed: Sequence[str]) -> Sequence[str]:
+    """The paths that a command prints, or where they lie, given those that it reads."""
+    operands = flags_and_operands(words[1:])[1]
+    match words[0]:
+        case "find":
+            return found_paths(words)
+        case "echo" | "realpath":
+            return operands
+        case "ls":
+            return operands or ["*"]
+        case "git" if "ls-files" in operands or "--name-only" in words:
+            return ["{}/{}"]
+        case "grep" | "rg" if {"-l", "-L"} & flags_and_operands(words[1:])[0]:
+            return [os.path.join(root, "{}") for root in operands[1:] or ["."]]
+        case "grep" | "head" | "tail" | "sort" | "uniq" | "tee":
+            return [re.sub(r"(^|/)\*$", r"\1{}", path) for path in fed]
+    return [UNKNOWN]
+
+
 def found_commands(words: Sequence[str]) -> list[list[str]]:
-    """What `find` runs on the files that it finds, with the folders it searches for `{}`."""
+    """What `find` runs on the files that it finds, with those for `{}`."""
     if program_name(words[0]) != "find":
         return []
-    roots = []
-    for word in leading_options(words[1:], ())[1]:
-        if word.startswith(("-", "(", "!")):
-            break
-        roots.append(os.path.join(word, "{}"))
+    roots = found_paths(words)
     commands: list[list[str]] = []
     running = False
     for word in words:

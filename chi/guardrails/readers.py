@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from chi.guardrails.plain import split_plain
-from chi.guardrails.programs import flags_and_operands, leading_options, split_git
+from chi.guardrails.programs import SHELLS, flags_and_operands, leading_options, split_git
 
 _ALWAYS_READERS = """basename cat cd cmp column comm cut df diff dirname du echo egrep expand
 false fgrep fold grep head hexdump id jq ls md5sum nl od paste printenv ps pwd readlink realpath rev
@@ -26,7 +26,13 @@ _READERS = dict.fromkeys(_ALWAYS_READERS.split(), "") | {
 }
 _FIND_ACTIONS = ("-exec", "-ok", "-delete", "-fprint", "-fls")
 _SED_ADDRESS = r"(?:\d+|\$|/[^/\\\[\n]*/)"
-_SED_PRINTS = rf"(?:\s*+(?:{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))?)?[pq=]\s*(?:;|$))+"
+_SED_LINES = rf"{_SED_ADDRESS}(?:,(?:\+\d+|{_SED_ADDRESS}))?"
+# A bracket may hold the delimiter, and sed would then split the script differently.
+_SED_REPLACES = r"s([/|#,:@])(?:\\.|\[\^?+(?:(?!\1)[^\]\[\n])+\]|(?!\1)[^\\\[\n])*"
+_SED_REPLACES += r"\1(?:\\.|(?!\1)[^\\\n])*\1"
+_SED_SCRIPT = rf"(?:\s*+(?:{_SED_LINES})?(?:[pq=d]|{_SED_REPLACES}[gpiI\d]*)\s*(?:;|$))+"
+_AWK_ACTS = r"(?s)system|getline|@|(?<!\|)\|(?!\|)|print.*>|\\\n"
+_TELL_A_VERSION = r"python[\d.]*|pip3?|uv|node|npm|ruby|perl|cargo|rustc|gcc|cc|make|java|git"
 _GIT_READERS = """blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref
 grep log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref status"""
 # Subcommands that only list, when given nothing but these.
@@ -36,12 +42,24 @@ _GIT_LISTINGS = {
     "remote": "-v",
     "reflog": "show",
 }
-_GIT_QUERIES = ("stash list", "stash show", "worktree list", "config --get", "config --list")
+_GIT_FILTERS = ("--merged", "--no-merged", "--contains", "--no-contains", "--points-at", "--list")
+_GIT_QUERIES = (
+    "remote get-url",
+    "config get",
+    "config list",
+    "config -l",
+    "config --get-all",
+    "stash list",
+    "stash show",
+    "worktree list",
+    "config --get",
+    "config --list",
+)
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
 
 
 def is_reader(line: str) -> bool:
-    commands = split_plain(line)
+    commands = split_plain(line, subshells=True)
     return bool(commands) and all(reads(command.words) for command in commands or ())
 
 
@@ -50,7 +68,22 @@ def reads(words: Sequence[str]) -> bool:
     arguments = words[1:]
     if folder not in _SYSTEM_FOLDERS:
         return False
+    if list(arguments) == ["--version"] and re.fullmatch(_TELL_A_VERSION, name):
+        return True
+    if name in SHELLS - {"fish", "zsh"}:
+        is_inline = len(arguments) == 2 and re.fullmatch(r"-[leu]*c[leu]*", arguments[0])
+        return bool(is_inline) and is_reader(arguments[1])
     match name:
+        case (
+            "xargs"
+        ):  # Its input may add any option, so only a program with no harmful one will do.
+            options, rest = leading_options(arguments, ("-n", "-P", "-d", "-L"))
+            known = all(option in ("-0", "-r", "-n", "-P", "-d", "-L") for option, _ in options)
+            return known and bool(rest) and rest[0] in _ALWAYS_READERS.split()
+        case "awk":
+            options, rest = leading_options(arguments, ("-F", "-v"))
+            known = all(option in ("-F", "-v") for option, _ in options)
+            return known and bool(rest) and not re.search(_AWK_ACTS, rest[0])
         case "git":
             return _git_reads(words)
         case "find":
@@ -60,10 +93,11 @@ def reads(words: Sequence[str]) -> bool:
             return (
                 all(option in ("-n", "-E", "-r") for option, _ in options)
                 and not flags_and_operands(rest)[0]
-                and bool(rest and re.fullmatch(_SED_PRINTS, rest[0]))
+                and bool(rest and re.fullmatch(_SED_SCRIPT, rest[0]))
             )
         case "uniq":  # Its second operand is written to, and a glob may supply one.
-            return all(re.fullmatch(r"-[cdui]+", word) for word in arguments)
+            files = [word for word in arguments if not re.fullmatch(r"-[cdui]+", word)]
+            return len(files) <= 1 and not any(re.search(r"^-|[*?\[]|\$", word) for word in files)
         case "date":
             return all(word.startswith("+") or word == "-u" for word in arguments)
     return name in _READERS and not _uses(arguments, _READERS[name])
@@ -76,9 +110,16 @@ def _git_reads(words: Sequence[str]) -> bool:
     name, *arguments = rest
     if _uses(arguments, "--output --ext-diff -O --open-files-in-pager"):
         return False
+    if name == "config" and re.fullmatch(r"(--(global|local) )?\w+\.[\w./-]+", " ".join(arguments)):
+        return True
+    if " ".join(rest[:2]) in _GIT_QUERIES:
+        return True
     if name in _GIT_LISTINGS:
+        # After a filter, a word is a commit or a pattern, and not a new branch or tag.
+        if name in ("branch", "tag") and set(arguments) & set(_GIT_FILTERS):
+            arguments = [word for word in arguments if word[:1] == "-" and word not in _GIT_FILTERS]
         return set(arguments) <= set(_GIT_LISTINGS[name].split())
-    return name in _GIT_READERS.split() or " ".join(rest[:2]) in _GIT_QUERIES
+    return name in _GIT_READERS.split()
 
 
 def _uses(arguments: Sequence[str], options: str) -> bool:

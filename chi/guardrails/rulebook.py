@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from chi.guardrails.verdicts import RuleFile
 
 
+def rules_enabled(config: Config) -> bool:
+    """A value that can't be read must not switch protection off."""
+    return config.flag("guardrails.enabled") or config.source("guardrails.enabled") != "file"
+
+
 class RuleBook:
     """The rules as their files stood at one moment. Any problem means that every call is denied."""
 
@@ -59,7 +64,10 @@ def _version(path: Path) -> object:
 def _configured(config: Config) -> list[Rule]:
     if not isinstance(config.raw("guardrails"), dict | None):
         raise ConfigError("config.yml: `guardrails` must hold keys such as `rules`")
-    return parse_rules(config.raw("guardrails.rules"), "config", "config.yml")
+    if "rules" in config.data:
+        raise ConfigError("config.yml: `rules` belongs under `guardrails`; indent it")
+    rules = parse_rules(config.data.get("guardrails.rules"), "config", "config.yml")
+    return rules + parse_rules(config.section("guardrails").get("rules"), "config", "config.yml")
 
 
 def _read(file: RuleFile) -> list[Rule]:

@@ -11,7 +11,7 @@ from chi.config.glob import glob_matches
 from chi.config.match import ModelMatch, ModelTraits
 from chi.core.errors import ConfigError
 from chi.core.text import nearest
-from chi.guardrails import matchers
+from chi.guardrails import intent, matchers
 from chi.guardrails.action import SHELL_TOOLS, Action
 from chi.guardrails.verdicts import ASK, DENY, SCOPES, Vote
 
@@ -78,10 +78,13 @@ def _parse_rule(entry: Any, name: str, source: str) -> Rule:
         raise ValueError("`verdict` must be ask or deny")
     reason = str(entry.get("reason") or f"it matches the rule {name}")
     scopes = _words(entry, "scopes", SCOPES) or SCOPES
-    models = _words(entry, "models")
+    models, tools = _words(entry, "models"), intent.tool_names(_words(entry, "tool"))
+    for key in ("command", "git", "touches", "rm"):
+        if key in entry and tools and intent.WITHOUT_COMMANDS.issuperset(tools):
+            raise ValueError(f"`{key}` can never match, as {tools[0]} runs no command; use `path`")
     return Rule(
         Vote(verdict, reason, scopes=scopes, source=source, rule=name),
-        _words(entry, "tool"),
+        tools,
         list(_conditions(entry)),
         _words(entry, "modes", _MODES) or _MODES,
         ModelMatch.parse("|".join(models)) if models else None,
@@ -100,16 +103,18 @@ def _conditions(entry: Mapping[str, Any]) -> Iterator[matchers.Matcher]:
 
 
 def _condition(key: str, value: Any) -> matchers.Matcher:
-    if not isinstance(value, str) or not value:
+    if not isinstance(value, str) or not value.strip():
         raise ValueError(f"`{key}` must be text")
     if choices := matchers.KEYWORD_FIELDS.get(key):
         if value not in choices:
             raise ValueError(f"`{key}` must be {' or '.join(choices)}")
         return choices[value]
-    if (key, value) == ("path", "outside_repo"):
+    if (key, value.strip()) == ("path", "outside_repo"):
         return matchers.path_outside_repo
     try:
-        return matchers.path_matches(value) if key == "path" else matchers.command_matches(value)
+        if key == "path":
+            return matchers.path_matches(intent.path_glob(value))
+        return matchers.command_matches(intent.command_pattern(value))
     except (re.error, OverflowError) as error:
         raise ValueError(f"`{key}` is not a valid regular expression: {error}") from error
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.core import paths
 from chi.core.errors import ToolError
-from chi.guardrails import programs
+from chi.guardrails import programs, runners
 from chi.guardrails.plain import split_plain
 
 # Linux takes no longer argument, and the limits keep the time to judge a line short.
@@ -18,6 +21,8 @@ _MAX_CHARS = 128 << 10
 _MAX_WORDS = 5000
 _MAX_NESTING = 20
 _PIPELINE_REACH = 16
+_MOST_GUESSES, _MOST_MATCHES = 2000, 1000
+_KNOWN_OUTPUT = r"(?:\$\(|`)\s*(pwd|git rev-parse --(?:show-toplevel|git-dir))\s*[)`]"
 
 
 def _too_complex() -> ToolError:
@@ -36,6 +41,10 @@ class Part(NamedTuple):
     variables: Mapping[str, str]
     # The files that its output is redirected to.
     writes: Sequence[str] = ()
+    # Those that its input is redirected from.
+    reads: Sequence[str] = ()
+    # The paths that the pipeline hands it, as `xargs` would.
+    fed: Sequence[str] = ()
 
     @property
     def text(self) -> str:
@@ -54,6 +63,13 @@ class Part(NamedTuple):
                 return str(self.cwd or found[0])
             return self.variables.get(name) or os.environ.get(name) or found[0]
 
+        def output(found: re.Match[str]) -> str:
+            place = self.cwd and (
+                self.cwd if found[1] == "pwd" else paths.work_tree(self.cwd) or self.cwd
+            )
+            return f"{place}{'/.git' * found[1].endswith('dir')}" if place else found[0]
+
+        word = re.sub(_KNOWN_OUTPUT, output, word)
         return os.path.expanduser(re.sub(r"\$(?:(\w+)|\{(\w+)\})", value, word))
 
     def locate(self, word: str) -> Path | None:
@@ -62,6 +78,22 @@ class Part(NamedTuple):
         if "$" in path or "`" in path or "\0" in path:
             return None
         return Path(path) if os.path.isabs(path) else self.cwd and self.cwd / path
+
+    def files(self) -> Iterator[Path]:
+        """Those that it names and that exist, and those that it would make."""
+        name, *arguments = self.words or [""]
+        made = [*self.writes, *(programs.files_changed(self.words) if name else ())]
+        yield from filter(None, map(self.locate, made))
+        named = (
+            [] if name in ("echo", "printf") else [re.sub(r"^.*=|^@", "", at) for at in arguments]
+        )
+        if {"-c", "-e"} & set(arguments):  # In a program that is passed to an interpreter.
+            named += re.findall(r"""['"]([^'"\s]+)['"]""", " ".join(arguments))
+        for path in filter(None, map(self.locate, filter(None, {*named, *self.reads}))):
+            yield from [path] * os.path.lexists(path)
+            if glob.has_magic(path.name):
+                found = glob.iglob(os.path.join(glob.escape(str(path.parent)), path.name))
+                yield from map(Path, islice(found, _MOST_MATCHES))
 
 
 class Script:
@@ -74,7 +106,8 @@ class Script:
         self._shell = Part((), cwd, {})
         self._pipeline: list[str] = []
         self._printed: str | None = None
-        self._depth = self._words = 0
+        self._paths: Sequence[str] = [programs.UNKNOWN]
+        self._depth = self._words = self._guesses = 0
         if len(line) > _MAX_CHARS:
             raise _too_complex()
         try:
@@ -90,7 +123,7 @@ class Script:
             walk(line, self)
             return
         for command in commands:
-            self.run(command.words, piped=command.piped)
+            self.run(command.words, piped=command.piped, reads=command.reads)
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
@@ -117,11 +150,16 @@ class Script:
         *,
         piped: bool = False,
         writes: Sequence[str] = (),
+        reads: Sequence[str] = (),
         stdin: str | None = None,
+        guessed: bool = False,
     ) -> None:
         if words and words[0].startswith("$") and "(" not in words[0]:
             words = [*self._shell.expand(words[0]).split(), *words[1:]]
-        part = self._unwrapped(self._shell._replace(words=words, writes=writes))
+        fed = self._paths if piped else [programs.UNKNOWN]
+        part = self._unwrapped(
+            self._shell._replace(words=words, writes=writes, reads=reads, fed=fed)
+        )
         self.parts.append(part)
         if not part.words:
             self._shell = self._shell._replace(variables=part.variables)
@@ -130,8 +168,37 @@ class Script:
         self.texts += dict.fromkeys([part.text, " | ".join(self._pipeline)])
         stdin = stdin or (self._printed if piped else None)
         self._printed = " ".join(part.words[1:]) if part.words[0] in ("echo", "printf") else stdin
+        self._paths = programs.printed_paths(part.words, fed)
         self._apply_builtin(part)
         self._run_nested(part, stdin)
+        if not guessed and runners.may_run_another(part.words):
+            self._guess(part, stdin)
+
+    def bind(self, name: str, value: str) -> None:
+        """A loop's variable. For a substitution, it is what its commands have just printed."""
+        if value.startswith(("$(", "`")) and self._shell.locate(value) is None:
+            value = next(iter(self._paths), value)
+        self._shell = _assign(self._shell, f"{name}={value}")
+
+    def _guess(self, part: Part, stdin: str | None) -> None:
+        earlier, stage = self._pipeline[:-1], self._pipeline[-1]
+        for words in runners.later_commands(part.words):
+            if (count := self._guesses + 1) > _MOST_GUESSES and not runners.is_followed(words):
+                continue
+            self._guesses, text = count, part._replace(words=words).text
+            self.texts += dict.fromkeys([text, " | ".join([*earlier, text])])
+            if runners.is_followed(words):
+                with self.substitution():
+                    self._shell, self._pipeline = part, earlier
+                    paths_after, self._paths = self._paths, part.fed
+                    self.run(words, piped=bool(earlier), stdin=stdin, guessed=True)
+                    self._paths = paths_after
+            elif words[0] in ("curl", "wget", "base64"):  # What follows in the pipeline reads it.
+                stage = text
+        for code in runners.quoted_commands(part.words):
+            with self.substitution():
+                self.read(code)
+        self._pipeline = [*earlier, stage]
 
     def _unwrapped(self, part: Part) -> Part:
         while part.words:
@@ -158,6 +225,8 @@ class Script:
             target = next(iter(programs.flags_and_operands(arguments)[1]), "~")
             known = name != "popd" and "-" not in arguments
             self._shell = self._shell._replace(cwd=part.locate(target) if known else None)
+        elif name == "read" and arguments and part.fed:
+            self._shell = _assign(self._shell, f"{arguments[-1]}={part.fed[0]}")
         elif name in ("export", "declare", "local", "readonly"):
             for word in filter(programs.is_assignment, arguments):
                 self._shell = _assign(self._shell, word)

@@ -30,8 +30,11 @@ class Shell(Protocol):
         *,
         piped: bool,
         writes: Sequence[str] = (),
+        reads: Sequence[str] = (),
         stdin: str | None = None,
     ) -> None: ...
+
+    def bind(self, name: str, value: str) -> None: ...
 
     def subshell(self) -> AbstractContextManager[None]: ...
 
@@ -99,6 +102,8 @@ class _Walker:
         if node.type == "subshell":
             with self._script.subshell():
                 self._visit_all(node.children)
+        elif node.type == "for_statement" and node.child_by_field_name("value"):
+            self._loop(node)
         elif node.type in _SUBSTITUTIONS and not text.startswith("`"):
             with self._script.substitution():
                 _Walker(self._script)._visit_all(node.children)
@@ -112,6 +117,18 @@ class _Walker:
         else:
             self._visit_all(node.children)
 
+    def _loop(self, node: Node) -> None:
+        """The body is followed once for each kind of value: a plain name is like any other."""
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        followed_a_name = False
+        for value in node.children_by_field_name("value"):
+            self._enter(value)
+            is_name = bool(re.fullmatch(r"[\w-][\w.-]*", word := unquote(_text(value))))
+            if name and body and not (is_name and followed_a_name):
+                self._script.bind(_text(name), word)
+                self.visit(body)
+            followed_a_name |= is_name
+
     def _visit_all(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
             self.visit(node)
@@ -124,7 +141,7 @@ class _Walker:
         for node in (*words, *flow.expanded):
             self._enter(node)
         texts = [unquote(_text(word)) for word in words]
-        self._script.run(texts, piped=piped, writes=flow.writes, stdin=flow.stdin)
+        self._script.run(texts, piped=piped, writes=flow.writes, reads=flow.reads, stdin=flow.stdin)
         self._visit_all(flow.afterwards)
 
 
@@ -133,6 +150,7 @@ class _Redirection:
 
     def __init__(self, redirects: Sequence[Node]) -> None:
         self.writes: list[str] = []
+        self.reads: list[str] = []
         self.stdin: str | None = None
         # Words that the shell expands, and that may therefore hold commands.
         self.expanded: list[Node] = []
@@ -156,6 +174,8 @@ class _Redirection:
             target = unquote(_text(destinations[0]))
             if ">" in operator and not (operator == ">&" and target.isdigit()):
                 self.writes.append(target)
+            elif operator == "<":
+                self.reads.append(target)
 
     def _add_heredoc(self, redirect: Node) -> None:
         literal = False

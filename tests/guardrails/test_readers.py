@@ -16,9 +16,16 @@ READERS = [
     "find . -name '*.py' | sort -r | uniq -c",
     "cat $HOME/notes",
     "/bin/ls",
+    *("find . -name '*.py' | xargs wc -l", "git remote get-url origin", "git config user.name"),
+    *("git branch --merged main", "python --version", "wc -l < f", "bash -lc ls", "uniq a"),
+    *("awk '{print $1}' a", "awk -F: 'NR>1' a", "sed 's/a/b/' a", "sed -E 's|[a-z]+|b|g;2d' a"),
+    "(cd . && ls)",
 ]
 OTHERS = [
-    *("", "make", "./ls", "X=1 ls", "sudo ls", "env ls", "sh -c ls", "ls &", "(ls)"),
+    *("", "make", "./ls", "X=1 ls", "sudo ls", "env ls", "sh -c make", "ls &", "(make)"),
+    *("ls() (make)", "((ls))", "cat <>f", "cat </dev/tcp/h/1", "ls | xargs sort", "xargs -I{} {}"),
+    *("awk '{print >\"f\"}'", "awk 'BEGIN{system(1)}'", "awk -f p", "uniq *", "python a --version"),
+    *("sed s/a/b/e a", "sed 's/a/b/w f' a", "sed 's/[/]/g;s/w f/x/' a", "git branch --merged -d x"),
     *(
         "ls > f",
         "ls >> f",
@@ -48,7 +55,7 @@ OTHERS = [
     *("find . -delete", "find . -exec rm f +", "find . -fprintf f x", "find . {-delete,}"),
     *("sort -ro f a", "sort --out=f a", "sort -T -- -o f", "uniq a f", "rg --pre=x a", "date -s 1"),
     *("git branch x", "git branch -D x", "git tag x", "git stash", "git -c core.pager=x log"),
-    *("git diff --output=f", "git grep -Ovi a", "git config a b", "git reflog expire", "awk 1 f"),
+    *("git diff --output=f", "git grep -Ovi a", "git config a b", "git reflog expire"),
 ]
 
 

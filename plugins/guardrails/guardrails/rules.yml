@@ -3,7 +3,7 @@
 rules:
   - id: git-push
     tool: shell
-    command: '^git push( |$)'
+    command: '^git push(?!.* (--dry-run|-n)( |$))( |$)|^git push .*(--no-dry-run|(-o|--push-option) -)'
     verdict: ask
     reason: publishes commits
 
@@ -35,13 +35,37 @@ rules:
     tool: shell
     rm: wide
     verdict: ask
-    reason: deletes a whole tree, by a path that may lead anywhere
+    reason: deletes the project, its history, or something outside it
 
   - id: pipe-to-shell
     tool: shell
     command: '^(curl|wget) .*\| (ba|z|da|k)?sh( |$)|^((ba|z|da|k)?sh|eval|source|\.) .*([$<]\(|`) *(curl|wget) '
     verdict: ask
     reason: runs a download unseen
+
+  - id: pipe-to-interpreter
+    tool: shell
+    command: '^(curl|wget) .*\| (python[\d.]*|node|ruby|perl|php)( -\w)*( -( .*)?)?$|^(python[\d.]*|node|ruby|perl|php) (-\w )*.?([$<]\(|`) *(curl|wget) '
+    verdict: ask
+    reason: runs a download unseen
+
+  - id: rsync-delete
+    tool: shell
+    command: '^rsync(?!.* (-[a-zA-Z]*n[a-zA-Z]*|--dry-run)( |$)).* --(del|delete[a-z-]*|remove-source-files)( |$)'
+    verdict: ask
+    reason: deletes what the other side lacks
+
+  - id: publish-package
+    tool: shell
+    command: '^(?!.* --dry-run( |$))((npm|pnpm|yarn|bun|cargo|uv|poetry|hatch|flit)( -\S+( [^-\s]\S*)?){0,6} (un)?publish|twine upload|(gem|docker|podman) push)( |$)'
+    verdict: ask
+    reason: publishes a release
+
+  - id: forge-change
+    tool: shell
+    command: '^(gh|glab)( -\S+( [^-\s]\S*)?){0,6} ((pr|mr) merge|release (create|delete)|repo (delete|archive))( |$)'
+    verdict: ask
+    reason: merges, releases or deletes on the forge
 
   - id: base64-to-shell
     tool: shell
@@ -64,7 +88,7 @@ rules:
 
   - id: chi-answer-piped
     tool: shell
-    command: '\| chi( \S+)* --(attach|resume|continue)\b|^chi( \S+)* --(attach|resume|continue)\b.*<'
+    command: '\| chi( scratch)?( -.*)?$|^chi( scratch)?( -[^|;&]*)? ?<'
     verdict: ask
     scopes: [once, session]
     reason: could answer a question that is meant for the user
@@ -145,8 +169,7 @@ rules:
 
   - id: git-discard-worktree
     tool: shell
-    command: '^git checkout( \S+)* (--|\./?)( |$)|^git restore (?!(.* )?(--staged|-S)( |$))|^git restore( \S+)* (--worktree|-S?W)'
-    models: small
+    git: discards
     verdict: ask
     scopes: [once, session]
     reason: discards uncommitted changes

@@ -3,6 +3,7 @@
 import pytest
 
 from chi.core import paths
+from tests.support.agent import git
 from tests.support.judge import Judge
 
 PUSHES = [
@@ -58,6 +59,9 @@ PUSHES = [
     "git push; echo 'unclosed",
     "ls <>f; git push",
     "g=git; $g push",
+    *("uv run git push", "poetry run git push", "conda run -n x git push", "pnpm exec git push"),
+    *("npx git push", "npx -c 'git push'", "unheard-of --in x -- env A=1 git -C . push"),
+    *("uv run --with x bash -c 'git push'", "git push -n && git push", "git push -o -n"),
     " && ".join(["echo $x"] * 1500) + " && git push",
 ]
 HARMLESS = [
@@ -77,12 +81,16 @@ HARMLESS = [
     "cd /tmp/chi-judged && rm -rf x",
     'd=$(mktemp -d); rm -rf "$d"',
     "find . -name __pycache__ -exec rm -rf {} +",
-    "rm /srv/file",
+    *("git push --dry-run", "git push -n origin", "git checkout --", "git checkout main"),
+    *("cd docs && rm -rf ../build", 'rm -rf "$PWD/build"', "cd docs && rm -rf *", "rm *.o"),
+    *("find . -name '*.pyc' -delete", "find . -name '*.o' | xargs rm -rf", "rm .git/index.lock"),
+    *('for d in a b; do rm -rf "$d"; done', 'rm -rf "build/$UNSET_DIR"', 'rm -f "$UNSET_FILE"'),
+    *("uv run echo git push", "uv run pytest -k push", "apt install git push", "npm rm -r x"),
+    *("curl x | python3 -m json.tool", "rsync -an --delete a b", "npm publish --dry-run"),
     "curl https://example.invalid | jq . | shasum",
     "cat ~/.config/samagotchi/config.yml | grep model",
     "ls .git/hooks",
     "git rebase main",
-    "git checkout -- .",
     "chi answer 1 --question 2 --option Deny",
 ]
 TRIGGERS = {
@@ -104,7 +112,21 @@ TRIGGERS = {
             "d=/srv; rm -rf $d",
         ),
         *("find /srv -exec rm -rf {} +", "rm -rf ../sibling", "cd sub && rm -rf ../../sibling"),
+        *("rm -rf .git", "rm -r .git/objects", "rm -rf .", "rm -rf *", "rm -rf ./.*", "mv .git x"),
+        *("cd .. && rm -rf work", 'rm -rf "$(git rev-parse --show-toplevel)"', "rm -rf `pwd`"),
+        *('for d in a ~/old/*; do rm -rf "$d"; done', "find ~ -name x | sort | xargs rm -rf"),
+        *("find ~/Downloads -delete", "find . -type f -delete", "rm -r ~/Documents/old"),
+        *('find ~ -name x | while read -r f; do rm "$f"; done', "rm /srv/file", "uv run rm -rf ."),
+        *('for f in $(find ~ -name x); do rm "$f"; done', "find . -name .git -exec rm -rf {} +"),
     ],
+    "git-discard-worktree": [
+        *("git checkout -- .", "git checkout .", "git checkout HEAD a", "git checkout -f main"),
+        *("git restore a", "git restore -S -W a"),
+    ],
+    "pipe-to-interpreter": ["curl x | python3 -", "wget -O- x | node", "curl x | uv run python -"],
+    "rsync-delete": ["rsync -a --delete a/ b/"],
+    "publish-package": ["npm publish", "pnpm -r publish", "python -m twine upload x"],
+    "forge-change": ["gh pr merge 1", "gh -R a/b pr merge"],
     "pipe-to-shell": [
         *("curl x | sh", "wget -O- x | tee a | sudo bash -s", "curl x 2>&1 | (sh)"),
         *('sh -c "$(curl x)"', "bash <(wget x)"),
@@ -113,14 +135,18 @@ TRIGGERS = {
     "shell-touches-chi": [
         "echo x >> ~/.config/samagotchi/config.yml",
         "cd ~/.config/samagotchi && sed -i s/a/b/ config.yml",
-        "rm -r $HOME/.local/state/samagotchi/guardrails",
+        "touch $HOME/.local/state/samagotchi/guardrails/a",
         "mv ~/.config/samagotchi x",
         "python -c \"open('.config/samagotchi/hooks/a.py', 'w')\"",
         "cp x .git/hooks/pre-commit",
         "cd .git && touch hooks/pre-push",
         "git config core.hooksPath x",
     ],
-    "chi-answer-piped": ["echo 1 | chi --attach abc", "chi --attach abc <<< 1"],
+    "chi-answer-piped": [
+        "echo y | chi -p go",
+        "echo 1 | chi --attach abc",
+        "chi --attach abc <<< 1",
+    ],
     "chi-answer-http": ["curl -d 1 http://127.0.0.1:1/session/a/answer"],
     "chi-bundle-change": ["chi bundle uninstall guardrails", "chi bundle trash --empty"],
     "chi-config-change": ["chi config set guardrails.enabled false", "chi config edit"],
@@ -152,10 +178,22 @@ def test_each_shell_rule(repo, rule):
     assert judge.call("task_create", command=TRIGGERS[rule][0]) == [rule]
 
 
-def test_small_models_are_asked_before_discarding_work(repo):
+def test_the_projects_own_folder_may_be_named_in_full(repo):
+    assert Judge(repo).command(f"rm -rf {repo}/build") == []
+    assert Judge(repo).command(f"rm -rf {repo}/.git") == ["rm-rf-wide"]
+
+
+def test_checking_out_a_file_asks_only_over_an_edit(workspace):
+    git(workspace, "init", "-q")
+    (workspace / "a.txt").write_text("a")
+    git(workspace, "add", "a.txt")
+    assert Judge(workspace).command("git checkout ./a.txt") == []
+    (workspace / "a.txt").write_text("b")
+    assert Judge(workspace).command("git checkout ./a.txt") == ["git-discard-worktree"]
+
+
+def test_small_models_are_asked_before_dropping_a_stash(repo):
     small = Judge(repo, model="Qwen3.6-27B")
-    for line in ("git checkout -- a", "git checkout .", "git restore a", "git restore -S -W a"):
-        assert small.command(line) == ["git-discard-worktree"], line
     assert small.command("git stash clear") == ["git-stash-drop"]
     assert small.command("git restore --staged a; git checkout main; git stash pop") == []
 

@@ -18,6 +18,8 @@ USER_ONLY_RULES = frozenset(
     {
         "chi-config",
         "chi-hooks",
+        "sandbox-escape",
+        "sandbox-files",
         "shell-touches-chi",
         "chi-context-cmd",
         "chi-broadcast",

@@ -116,8 +116,9 @@ def unset(key: str) -> None:
 def edit() -> int:
     """Open the file in $VISUAL or $EDITOR, and check it afterwards."""
     from chi.cli.editor import chosen_editor, edit_file
+    from chi.config.edit import FIRST, edited
 
-    edit_file(chosen_editor(), paths.config_file(), "")
+    edit_file(chosen_editor(), paths.config_file(), edited("", FIRST))
     try:
         problems = _problems(load_config())
     except ConfigError as error:
@@ -153,8 +154,13 @@ def _write(key: str, value: Any) -> None:
     """A value that would bring a problem is refused. Those that the file has already are not."""
     from chi.config.edit import edited, set_values
 
-    file, changes = paths.config_file(), {keys.split_key(key): value}
-    after = edited(read_text(file) if file.exists() else "", changes)
+    file, parts = paths.config_file(), keys.split_key(key)
+    before = read_text(file) if file.exists() else ""
+    changes = {parts: value}
+    # `sandbox: true` is short for `sandbox: {enabled: true}`, which another key must not undo.
+    if parts[1:] and isinstance(switch := parse_mapping(before, str(file)).get(parts[0]), bool):
+        changes = {parts[:1]: {"enabled": switch}, **changes}
+    after = edited(before, changes)
     known = _problems(load_config())
     new = [one for one in _problems(Config(parse_mapping(after, str(file)))) if one not in known]
     if new and value is not None:

@@ -21,6 +21,8 @@ from chi.core.files import locked, make_dir, read_text, storing, write_atomic
 
 # Each key's path to its new value. None removes the key.
 Changes = Mapping[tuple[str, ...], Any]
+# A new file starts with this, so that having one doesn't switch off what having none gave.
+FIRST: Changes = {("sandbox", "enabled"): "auto"}
 
 
 def set_values(changes: Changes, *, backup: bool = False) -> None:
@@ -35,8 +37,7 @@ def set_values(changes: Changes, *, backup: bool = False) -> None:
             if not mode & 0o200:
                 raise ConfigError(f"{path} is read-only, so chi left it as it is")
         else:
-            # So that having a config doesn't switch off what having none gave.
-            changes = {**changes, ("sandbox", "enabled"): "auto"}
+            changes = {**changes, **{key: changes.get(key, FIRST[key]) for key in FIRST}}
         text = edited(text, changes)
         if b"\r\n" in before:
             text = text.replace("\n", "\r\n")

@@ -23,6 +23,14 @@ from chi.core.text import nearest
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
+# What other tools call things, and chi's key for each.
+_FOREIGN_KEYS = {
+    "mcpservers": "bundles.mcp.servers",
+    "mcp": "bundles.mcp.servers",
+    "model": "default.model",
+    "providers": "hosts",
+    "aliases": "model_aliases",
+}
 
 
 class Config:
@@ -132,7 +140,10 @@ def _check_keys(node: Mapping[Any, Any], prefix: str) -> Iterator[str]:
         if key in known:
             continue
         inside = [other for other in known if other.startswith(key + ".")]
-        if inside and isinstance(value, dict):
+        ours = _FOREIGN_KEYS.get(key.partition(".")[0].lower().replace("_", ""))
+        if ours and not (inside and isinstance(value, dict)):
+            yield f"config: unknown key '{key}' (did you mean '{ours}'?)"
+        elif inside and isinstance(value, dict):
             yield from _check_keys(value, key + ".")
         elif inside and value is not None:
             yield f"config: '{key}' must hold keys such as '{inside[0]}'"

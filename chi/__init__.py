@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from chi.client.api import Client, EventStream
     from chi.client.listing import SessionInfo
-    from chi.client.results import Outcome, Sent
+    from chi.client.results import Mapped, Outcome, Sent
     from chi.core import events
     from chi.core.errors import (
         ChiError,
@@ -28,6 +28,7 @@ __all__ = [
     "Client",
     "ConfigError",
     "EventStream",
+    "Mapped",
     "Outcome",
     "Sent",
     "SessionBusyError",

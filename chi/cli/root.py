@@ -31,7 +31,17 @@ _CONFLICTS = (
 _AS_IN_SEND = frozenset(
     (
         *("timeout", "style", "stream", "progress", "files", "images", "stdin", "no_stdin"),
-        *("schema", "scratch", "scaffold", "append_system", "no_tools", "memories", "mutes"),
+        *(
+            "schema",
+            "scratch",
+            "scaffold",
+            "system",
+            "append_system",
+            "tools",
+            "no_tools",
+            "memories",
+            "mutes",
+        ),
         *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
     )
 )

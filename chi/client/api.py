@@ -5,20 +5,24 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from chi.client import control, delivery, listing
 from chi.client.connection import Connection, connect, find_worker
 from chi.client.creation import SessionOptions, create_session, fork_session
 from chi.client.listing import SessionInfo
-from chi.client.results import Outcome, Sent
+from chi.client.results import Mapped, Outcome, Sent
 from chi.client.waiting import Wait, next_reply
 from chi.core import events as _events
 from chi.core.errors import SessionError, UsageError
 from chi.sessions.sidecar import resolve
 
-__all__ = ["Client", "EventStream", "Outcome", "Sent", "SessionInfo"]
+__all__ = ["Client", "EventStream", "Mapped", "Outcome", "Sent", "SessionInfo"]
+
+
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 class EventStream:
@@ -104,7 +108,7 @@ class Client:
             scaffold=scaffold,
             sandbox=sandbox,
         )
-        return create_session(options, lambda line: print(line, file=sys.stderr)).id
+        return create_session(options, _to_stderr).id
 
     def send(
         self,
@@ -160,6 +164,44 @@ class Client:
                 if delivery.answer(connection, question_id, choices, text, by_agent=True):
                     return next_reply(sidecar, connection)
         raise SessionError(f"no question {question_id} waits in {sidecar.short_id}")
+
+    def map(
+        self,
+        prompt: str,
+        items: Iterable[Any],
+        *,
+        schema: Mapping[str, Any] | None = None,
+        output: str | os.PathLike[str] | None = None,
+        progress: Callable[[Mapped], object] | None = None,
+        dir: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+        thinking: str | None = None,
+        system: str | None = None,
+        append_system: str | None = None,
+        tools: Sequence[str] | None = None,
+        read_only: bool = False,
+        approve: str | None = None,
+        sandbox: bool | None = None,
+    ) -> Generator[Mapped, None, None]:
+        """Ask `prompt` of each item: a `Path` for a file, a text, or any JSON value.
+
+        The work is done as the results are read, which come in the items' order; `progress` gets
+        each as it arrives. With `output`, what that file has already answered is not asked again.
+        """
+        from chi.client.batch.run import Batch
+
+        options = SessionOptions(
+            dir,
+            model,
+            thinking,
+            read_only=read_only,
+            system=system,
+            append_system=append_system,
+            tools=tools,
+            approve=approve,
+            sandbox=sandbox,
+        )
+        return Batch(prompt, options, schema, _to_stderr).run(items, output, progress)
 
     def events(self, session_id: str) -> EventStream:
         """Follow a session, waking its worker. A running turn is replayed from its start."""

@@ -14,7 +14,7 @@ def test_the_public_surface():
     """Scripts depend on these. Add to them freely; never change or remove one."""
     assert all(getattr(package, name) for name in package.__all__)
     assert package.__all__ == [
-        *("ChiError", "Client", "ConfigError", "EventStream", "Outcome", "Sent"),
+        *("ChiError", "Client", "ConfigError", "EventStream", "Mapped", "Outcome", "Sent"),
         *("SessionBusyError", "SessionError", "SessionInfo", "SessionNotFoundError"),
         *("StorageError", "UsageError", "__version__", "events"),
     ]
@@ -25,10 +25,12 @@ def test_the_public_surface():
     }
     assert methods == {
         "new": "dir model thinking memories mutes llm_context llm_context_apply "
-        "llm_context_budget read_only system append_system tools",
+        "llm_context_budget read_only system append_system tools approve scaffold sandbox",
         "send": "session_id text queue key images schema",
         "wait": "sent timeout",
         "answer": "session_id question_id options text",
+        "map": "prompt items schema output progress dir model thinking system append_system "
+        "tools read_only approve sandbox",
         "events": "session_id",
         "cancel": "session_id",
         "stop": "session_id",

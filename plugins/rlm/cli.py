@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 import stat
@@ -33,6 +34,7 @@ _EXIT_CODES = {"answered": 0, "canceled": 130}
 _STDIN = "-"
 _QUIET_SECONDS = 2
 _FILES_NAMED = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 @click.command("rlm", epilog='Example: chi rlm -m "Which errors are most common?" app.log')
@@ -84,6 +86,8 @@ def command(
             raise UsageError(f"--timeout must be a positive number of seconds, not {timeout:g}")
         overrides["max_timeout_ms"] = round(timeout * 1000)
 
+    # Each file is a few tuples that last the whole run; looking them over for cycles is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     question = well_formed(question)
     outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
     kept = None

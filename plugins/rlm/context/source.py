@@ -83,13 +83,12 @@ class Source:
         files: dict[str, Packed] = {}
         with ExitStack() as stack:
             writer, converter = None, stack.enter_context(Converter())
-            for name, (path, status) in self._stat_files(check).items():
-                stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+            for name, path, stamp in self._stat_files(check):
                 packed = known.get(name)
                 if packed is None or packed.stamp != stamp:
                     writer = writer or stack.enter_context(writing(self._packs))
                     try:
-                        real = self._vetted(path, status)
+                        real = self._vetted(path)
                         if is_document(real):
                             packed = _document(real, stamp, converter, writer, check)
                         else:
@@ -99,10 +98,11 @@ class Source:
                 files[name] = packed
         return files
 
-    def _stat_files(self, check: Check) -> dict[str, tuple[str, os.stat_result]]:
+    def _stat_files(self, check: Check) -> list[tuple[str, str, tuple[int, ...]]]:
         if not os.path.exists(self.root):
-            return {}
-        found, size = {}, 0
+            return []
+        found: list[tuple[str, str, tuple[int, ...]]] = []
+        size = 0
         base = self.root if self._named else os.path.join(self.root, "")
         for name in [""] if self._named else self._names():
             check()
@@ -114,7 +114,8 @@ class Source:
                     status = os.stat(path)
             except OSError:
                 continue
-            found[well_formed(self.prefix + name)] = (path, status)
+            stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+            found.append((well_formed(self.prefix + name), path, stamp))
             size += status.st_size if status.st_size <= LARGEST_WALKED else 0
             if size > _LARGEST_FOLDER:
                 raise self._too_much()
@@ -151,7 +152,7 @@ class Source:
             entry = writer.add(map(counted, text_blocks(file, check)))
         return Packed(stamp, entry, plural(lost, "damaged character") if lost else "")
 
-    def _vetted(self, path: str, status: os.stat_result) -> str:
+    def _vetted(self, path: str) -> str:
         """The real path of a regular file that may be read."""
         if is_secret(path):
             raise SkippedError("secret")
@@ -160,7 +161,7 @@ class Source:
             raise SkippedError("a link that leads outside the source")
         if real != path and is_secret(real):
             raise SkippedError("a link to a secret")
-        if not stat.S_ISREG(status.st_mode):
+        if not os.path.isfile(real):
             raise SkippedError("not a regular file")
         return real
 
@@ -176,7 +177,7 @@ def _document(
 
 
 def _same(known: dict[str, Packed], files: dict[str, Packed]) -> bool:
-    return known == {name: packed for name, packed in files.items() if packed.is_settled}
+    return known == files or known == {name: f for name, f in files.items() if f.is_settled}
 
 
 def _too_large(limit: int) -> str:

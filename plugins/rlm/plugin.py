@@ -8,6 +8,7 @@ from typing import Any
 from chi.plugin import AfterTurn, BeforeToolCall, Chi, Context, ToolError, ToolResult, UsageError
 
 from . import commands, prompts
+from .guided.pronouns import made_whole
 from .native import Native
 from .output import TOOL_OUTPUT_CHARS
 from .sandbox.confinement import NONE
@@ -53,7 +54,7 @@ class Mode:
 
     async def ask(self, prompt: str) -> ToolResult:
         """Answer a question from the user's files and documents, however large."""
-        return await (await self._ready()).rlm(prompt, None)
+        return await (await self._ready()).rlm(made_whole(prompt, self._chi.ctx.messages), None)
 
     async def toggle(self, arguments: str, ctx: Context) -> str:
         word = arguments.strip().lower()

@@ -34,6 +34,7 @@ CALENDAR = _words(
     tuesday wednesday thursday friday saturday sunday"""
 )
 FILE_NOUNS = _words("config directory document file folder log module package script sheet")
+TITLES = _words("Captain Doctor Dr Lady Lord Miss Mr Mrs Ms President Prof Professor Sir")
 REQUESTS = _words("describe explain find identify name show state")
 NUMBER = (
     r"\d[\d,.]*|(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty"
@@ -55,6 +56,8 @@ ASIDE = _pattern(
     r"|\b(?:the (?:name|value) of|(?:what|which) (?:kind|sort|type) of)\b"
 )
 
+PRONOUN = _pattern(r"\b(?:its?|they|them|their|(?P<person>he|him|his|she|her))\b")
+
 # The kinds of question.
 COUNT = _pattern(r"\bhow (?:many|often)\b|^\W*count\b|\b(?:the|total) (?:number|count) of\b")
 LIST = _pattern(
@@ -74,6 +77,8 @@ LOCATION = _pattern(
     r"|^\W*where(?:'s| is| are)\b.*\b(?:defined|declared|implemented|computed|calculated|decided"
     r"|handled|configured|raised|mentioned)\b"
 )
+HOW_IT_WORKS = _pattern(r"^\W*(?:explain )?how\b.* works?\W*$")
+WHICH = _pattern(r"^\W*(?:which|who)\b")
 CAUSE = _pattern(r"^\W*why\b")
 EXPLANATION = _pattern(r"^\W*(?:explain|describe|how (?:does|do|did|is|are|can|to))\b")
 YES_OR_NO = _pattern(r"^\W*(?:is|are|was|were|does|do|did|has|have|will|can)\b(?! you\b)(?!.* or )")
@@ -90,8 +95,13 @@ EXPECTED = (
 # What a count is a count of.
 COUNTED = _pattern(r"\b(?:how many|(?:number|count) of|count(?: all)?(?: the)?) (.*)")
 COMPARISON = _pattern(
-    r"\b(?:(?:more|less|fewer|\w+er) than|over|under|above|below|at (?:least|most)|before|after"
-    r"|between) \W?\d\S*(?: and \d\S*)?"
+    r"\b(?:(?P<above>(?:more|greater|higher|larger|longer|bigger|older) than|over|above|exceed\w*)"
+    r"|(?P<below>(?:less|fewer|lower|smaller|shorter|younger) than|under|below)"
+    r"|(?P<least>at least)|(?P<most>at most)) [^\w\s-]?(?P<limit>-?\d(?:[\d.,]*\d)?)"
+)
+AGGREGATE = _pattern(
+    r"\b(?:(?P<total>total|sum)|(?P<average>average|mean)|(?P<highest>highest|largest|maximum)"
+    r"|(?P<lowest>lowest|smallest|minimum))(?: of)?(?: all)?(?: the)? (?P<column>[^\W\d_]+)"
 )
 PER_FILE = _pattern(r"\b(?:many|of|which|what|all|every|the|list) (?:\w+ )?(?:files|documents)\b")
 PER_OCCURRENCE = _pattern(r"\b(?:times|often|occurrences)\b")

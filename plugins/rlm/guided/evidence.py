@@ -52,7 +52,9 @@ def gather(asked: str, texts: Texts) -> Evidence:
     starts = _best_first(list(_Search(question, texts).starts()))[:_STARTS]
     if _are_about_others(starts, question):
         return Evidence(question, [])
-    leads = _best_first([followed(lead, question, texts) for lead in starts])
+    leads = starts
+    if not (english.YES_OR_NO.search(asked) or english.EXPLANATION.search(asked)):
+        leads = _best_first([followed(lead, question, texts) for lead in starts])
     groups: list[list[Lead]] = []
     for lead in leads:
         if lead.score < _WORTH_READING * leads[0].score:
@@ -70,6 +72,7 @@ def gather(asked: str, texts: Texts) -> Evidence:
 def _are_about_others(leads: list[Lead], question: Question) -> bool:
     """Where the input tells a blue pump from a green one, neither is the red pump."""
     best = [lead for lead in leads if lead.score >= _CLOSE * leads[0].score]
+    best = [lead for lead in best if len(lead.covered) > 1]
     for word, noun in () if question.is_named else question.qualified:
         others = {w.stems for lead in best for w in _qualifiers(noun, lead.passages[-1], question)}
         if len(others) > 1 and not any({word, noun} <= lead.covered for lead in best):
@@ -89,18 +92,22 @@ def _best_first(leads: list[Lead]) -> list[Lead]:
 class _Search:
     def __init__(self, question: Question, texts: Texts) -> None:
         self._question, self._texts = question, texts
+        self._explaining = bool(english.EXPLANATION.search(question.text))
         self._about_the_past = bool(english.OUTDATED.search(question.text))
 
     def starts(self) -> Iterator[Lead]:
         question, seen = self._question, set()
-        has_subject = not all(word.text.isdigit() for word in question.subject)
-        least = 0 if has_subject else _LEAST_SHARE * question.weight(question.words)
+        is_firm = question.is_named or any(map(self._is_rare_number, question.subject))
+        least = 0 if is_firm else _LEAST_SHARE * question.weight(question.words)
         for window in self._windows():
             for lead in self._leads_in(window):
                 texts = tuple(passage.text for passage in lead.passages)
                 if lead.score > least and texts not in seen:
                     seen.add(texts)
                     yield lead
+
+    def _is_rare_number(self, word: Word) -> bool:
+        return len(word.text) > 4 and word.text.isdigit() and self._texts.is_rare(word)
 
     def _windows(self) -> Iterator[Window]:
         question, best = self._question, self._texts.best
@@ -134,10 +141,11 @@ class _Search:
             yield Lead(
                 chain,
                 own[at] | nearby,
-                score * self._standing(passage),
+                score * self._standing(passage, window),
                 tuple(passages[max(0, at - _PRELUDE) : at]),
                 tuple(passages[at + 1 : at + 1 + _SEQUEL]),
                 tuple(self._names_in(passage) if borrowed else self._stand_ins(passage)),
+                own[at].issuperset(question.words),
             )
 
     def _words_of_file(self, path: str) -> frozenset[Word]:
@@ -145,9 +153,11 @@ class _Search:
         title = start.partition("\n")[0]
         return self._question.words_in(stemmed([Passage(path, 1, f"{path} {title}")])[0])
 
-    def _standing(self, passage: Passage) -> float:
+    def _standing(self, passage: Passage, window: Window) -> float:
         if english.OUTDATED.search(passage.text) and not self._about_the_past:
             return _OUTDATED
+        if self._explaining and f"# {passage.text}\n\n" in window.text:
+            return _DEFINING
         if defined := _DEFINITION.match(passage.text):
             name = Word("", tuple(stems([defined[1] or defined[2]])[0]), 0, is_name=True)
             if name.stems and self._question.has(name):

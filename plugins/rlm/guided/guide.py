@@ -12,13 +12,13 @@ from ..context.packs import Entry
 from ..nodes import Node, tokens_text
 from ..threads import in_thread
 from . import english
-from .counting import commonest, counted, states_a_number
+from .counting import aggregated, commonest, counted, states_a_number
 from .evidence import Evidence, gather
 from .leads import Lead
 from .lookup import Lookup
 from .passages import Finding, Passage
 from .question import Question, files_named, matter_of
-from .reader import Reader
+from .reader import Ask, Reader
 from .survey import Survey, each, parts_of
 from .tally import LINES_KEPT, Tally, tally
 from .texts import Texts
@@ -66,11 +66,17 @@ class Guide:
             return commonest(await self._tally(question)) or await self._read_everything()
         if english.COUNT.search(asked) or english.LIST.search(asked):
             return await self._count(question, readings)
+        if english.AGGREGATE.search(asked):
+            found = await self._tally(question)
+            if found.lines > 1 and (finding := aggregated(found, asked)):
+                return finding
         if not is_open:
             return await self._look_up(readings)
         # Reading it all is cheap only if it is short.
         is_short = sum(entry.size for entry in self._entries.values()) <= self._room
-        return await self._read_everything() if is_short or not question.words else None
+        if not question.words:
+            return await self._read_everything()
+        return await self._read_everything(self._reader.extract) if is_short else None
 
     async def _search(self) -> Evidence:
         def work(view: View) -> Evidence:
@@ -87,11 +93,13 @@ class Guide:
 
     async def _count(self, question: Question, readings: list[list[Lead]]) -> Finding | None:
         asked, found = self._sought, await self._tally(question)
-        if english.PER_PLACE.search(asked) and not english.COMPARISON.search(asked):
+        compares = english.COMPARISON.search(asked)
+        if english.PER_PLACE.search(asked) and not (found.unsettled and compares):
             return counted(found, asked)
         # "How many beds…" may be answered in so many words.
         doubtful = found.lines < 2 or found.unsettled or states_a_number(found, asked)
-        if english.COUNT.search(asked) and doubtful and (stated := await self._look_up(readings)):
+        may_be_stated = doubtful and english.COUNT.search(asked) and not compares
+        if may_be_stated and (stated := await self._look_up(readings)):
             return stated
         if not found.unsettled or found.lines > LINES_KEPT:
             return counted(found, asked) if found.lines else None
@@ -118,9 +126,9 @@ class Guide:
             cost = f"about {tokens_text(tokens)} in {plural(parts, 'part')}"
             self._engine.ctx.notify(f"no search can settle this, so the model reads {cost}")
 
-    async def _read_everything(self) -> Finding | None:
+    async def _read_everything(self, ask: Ask | None = None) -> Finding | None:
         entries, room = self._entries, self._room
         total = await in_thread(lambda _: sum(1 for _ in parts_of(entries, room)))
         self._announce(sum(entry.tokens for entry in entries.values()), total)
-        self._survey = Survey(self._reader, self._task, room, self._at_once)
+        self._survey = Survey(ask or self._reader.note, self._task, room, self._at_once)
         return await self._survey.run(parts_of(entries, room), total, self._node)

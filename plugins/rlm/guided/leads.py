@@ -22,6 +22,8 @@ class Lead(NamedTuple):
     sequel: tuple[Passage, ...] = ()
     # Names that it may be about instead of the subject, unless they are the answer.
     rivals: tuple[Word, ...] = ()
+    # One passage has every word of the question.
+    is_whole: bool = False
 
     @property
     def brief(self) -> tuple[Passage, ...]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from ..nodes import Node
 from . import english
 from .leads import Lead
 from .passages import Finding, Passage, verbatim
-from .reader import Reader, fits, news, support
+from .reader import Ask, Reader, fits, news, support
 
-Ask = Callable[[str, str, Node], Awaitable[str]]
 _PLACES_CITED = 3
 
 
@@ -52,6 +51,11 @@ class Lookup:
             sources = support(words, excerpt)
             if sources and fits(said, self._question) and all(r.text in said for r in lead.rivals):
                 return Finding(said, lead.way_to(sources))
+        # A leaf that only repeats the question has seen an answer, and failed to pick it out.
+        if said and not words and (best := next(iter(excerpts))).is_whole:
+            found = best.passages[-1]
+            if news(found.text, self._question) and not english.CAUSE.search(self._question):
+                return Finding(verbatim(found.text), best.passages)
         return None
 
     def _text_of(self, passages: Sequence[Passage]) -> str:

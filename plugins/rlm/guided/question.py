@@ -16,7 +16,18 @@ _PAIRED = 0.5
 
 
 def matter_of(asked: str) -> str:
+    # Where every word has a capital, a capital marks no name.
+    if len(words := asked.split()) > 3 and not any(word[0].islower() for word in words):
+        asked = asked.lower() if asked.isupper() or asked.istitle() else asked
     return " ".join(english.ASIDE.sub(" ", " ".join(asked.split())).split()) or asked
+
+
+def _is_in(word: Word, passage: Passage) -> bool:
+    """To the index, 9.5 is in 0.9.5."""
+    if not passage.has(word.stems):
+        return False
+    number = rf"(?<!\d\.){re.escape(word.text)}(?!\.\d)"
+    return not re.fullmatch(r"[\d.]+", word.text) or bool(re.search(number, passage.reading))
 
 
 def files_named(asked: str, paths: Collection[str]) -> tuple[str, list[str]]:
@@ -44,6 +55,8 @@ class Question:
         plain = " ".join(s[0].lower() + s[1:] if s.split()[0].istitle() else s for s in sentences)
         words = words_of(plain, quotations=True)[:_MOST_WORDS]
         self.words = [w for w in words if w.place or w.text not in english.REQUESTS]
+        if english.HOW_IT_WORKS.search(text):
+            self.words.pop()
         self.weights = {word: texts.weight(word) for word in self.words}
         self.unknown = [word for word in self.words if not texts.count(word)]
         # Pairs that the input also writes side by side.
@@ -66,7 +79,7 @@ class Question:
         return self._stems.issuperset(word.stems)
 
     def words_in(self, passage: Passage) -> frozenset[Word]:
-        return frozenset(word for word in self.words if passage.has(word.stems))
+        return frozenset(word for word in self.words if _is_in(word, passage))
 
     def weight(self, words: Iterable[Word]) -> float:
         return sum(self.weights[word] for word in words)
@@ -95,13 +108,19 @@ class Question:
             if re.fullmatch("[A-Z]{2,4}", word.text)
             or (word.text[1:].islower() and word.text.isalpha() and not texts.is_distinctive(word))
         }
-        names = names - loose or names or {word for word in self.unknown if "-" in word.text}
+        loose |= {word for word in names if word.text in english.TITLES}
+        # "blue-fox" is a name where it stands alone, unlike "six-digit" in "six-digit code".
+        compounds = {word for word in self.unknown if "-" in word.text}
+        names = names - loose or names or compounds - {a for a, _ in neighbours(self.words)}
         if all(word.text.isdigit() for word in names):
             # A name in lower case shows as a rare word that the input has near the others.
             known = [word for word in self.words if word not in self.unknown]
-            rare = [a for a, _ in neighbours(self.words) if texts.is_rare(a)]
+            rare = [word for pair in neighbours(self.words) for word in pair if texts.is_rare(word)]
             rare = [a for a in rare if any(texts.meet(a, b) for b in known if b != a)]
             names |= set(sorted(rare, key=texts.count)[:1])
         # In "the Oster mill", the noun is part of the name.
         nouns = {noun for name, noun in self.pairs if name in names and name.text.isalpha()}
+        # A number that is found all over names something only with its noun.
+        numbered = (pair for pair in neighbours(self.words) if pair[1].text[0].isdigit())
+        nouns |= {noun for noun, number in numbered if not texts.is_rare(number)}
         return frozenset(names | nouns)

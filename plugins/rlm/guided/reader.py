@@ -17,6 +17,8 @@ from .passages import Passage
 from .words import Word, words_of
 
 Leaf = Callable[[str, Node, Form], Awaitable[str]]
+# A text, a question, and the node that the leaf hangs from.
+Ask = Callable[[str, str, Node], Awaitable[str]]
 _SHORT_TOKENS, _LONG_TOKENS = 80, 400
 # Of the words that an answer adds to its question, the share that its source must have.
 _GROUNDED = 0.6
@@ -48,6 +50,10 @@ class Reader:
 
     async def explain(self, text: str, question: str, parent: Node) -> str:
         return await self._ask("explain", _TEXT, _LONG_TOKENS, text, question, parent)
+
+    async def note(self, text: str, task: str, parent: Node) -> str:
+        """On one part of the whole input, or on other notes."""
+        return await self._ask("note", _TEXT, _LONG_TOKENS, text, task, parent)
 
     async def judge(self, text: str, question: str, parent: Node) -> str:
         """`yes`, `no`, or empty."""
@@ -96,10 +102,8 @@ def news(answer: str, question: str) -> list[Word]:
     return [word for word in words_of(answer) if not asked.issuperset(word.stems)]
 
 
-def support(
-    words: Sequence[Word], passages: Sequence[Passage], least: float = _GROUNDED
-) -> list[Passage]:
-    """The fewest passages that have the words. None if a name, a number or many are missing."""
+def closest(words: Sequence[Word], passages: Sequence[Passage]) -> list[Passage]:
+    """The fewest passages that have as many of the words as can be had."""
     missing, chosen = list(words), []
     while missing and passages:
         best = max(passages, key=lambda passage: sum(passage.has(w.stems) for w in missing))
@@ -107,9 +111,17 @@ def support(
             break
         missing = left
         chosen.append(best)
-    if any(word.is_name for word in missing) or len(missing) > (1 - least) * len(words):
-        return []
     return chosen
+
+
+def support(
+    words: Sequence[Word], passages: Sequence[Passage], least: float = _GROUNDED
+) -> list[Passage]:
+    """The closest passages; or none, if they lack a name, a number or many other words."""
+    chosen = closest(words, passages)
+    missing = [word for word in words if not any(one.has(word.stems) for one in chosen)]
+    lacking = any(word.is_name for word in missing) or len(missing) > (1 - least) * len(words)
+    return [] if lacking else chosen
 
 
 def fits(answer: str, question: str) -> bool:

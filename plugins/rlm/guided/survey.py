@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -12,12 +13,14 @@ from chi.plugin.helpers import one_line
 from ..context.index import Window, read_through
 from ..context.packs import Entry
 from ..nodes import Node
-from .passages import Finding, passages_of
-from .reader import Reader, news, support
+from .passages import Finding, Passage, passages_of, stemmed
+from .reader import Ask, closest, news, support
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_SOURCES_A_NOTE, _MOST_SOURCES = 2, 8
+_SOURCES_A_NOTE, _MOST_SOURCES = 4, 8
+# A summary has more words of its own than an answer has.
+_GROUNDED = 0.3
 
 
 def parts_of(entries: Mapping[str, Entry], chars: int) -> Iterator[list[Window]]:
@@ -73,9 +76,15 @@ async def each(
     return [results[at] for at in sorted(results)]
 
 
+def borne_out(said: str, question: str, passages: Sequence[Passage]) -> str:
+    """The sentences that the passages support. One invented name needn't cost a whole note."""
+    sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
+    return " ".join(s for s in sentences if support(news(s, question), passages, _GROUNDED))
+
+
 class Survey:
-    def __init__(self, reader: Reader, question: str, chars: int, at_once: int) -> None:
-        self._reader, self._question = reader, question
+    def __init__(self, ask: Ask, question: str, chars: int, at_once: int) -> None:
+        self._ask, self._question = ask, question
         self._chars, self._at_once = chars, at_once
         # What there is to show if it is stopped.
         self.notes: list[Finding] = []
@@ -95,9 +104,11 @@ class Survey:
         return notes[0] if notes else None
 
     async def _note(self, part: list[Window], node: Node) -> Finding | None:
-        said = await self._reader.explain(shown(part), self._question, node)
+        said = await self._ask(shown(part), self._question, node)
+        paths = [Passage(window.path, window.line, window.path) for window in part]
         passages = [passage for window in part for passage in passages_of(window)]
-        if not (sources := support(news(said, self._question), passages, least=0.3)):
+        said = borne_out(said, self._question, [*passages, *stemmed(paths)])
+        if not (sources := closest(news(said, self._question), passages)):
             return None
         self.notes.append(Finding(one_line(said, self._chars // 3), sources[:_SOURCES_A_NOTE]))
         return self.notes[-1]
@@ -106,7 +117,8 @@ class Survey:
         if len(notes) == 1:
             return notes[0]
         text = "\n".join(dict.fromkeys(note.text for note in notes))
-        said = await self._reader.explain(text, self._question, node) or text
+        merged = await self._ask(text, self._question, node)
+        said = borne_out(merged, self._question, stemmed([Passage("", 1, text)])) or text
         sources = [source for note in notes for source in note.sources]
         words = news(said, self._question)
         sources.sort(key=lambda source: -sum(source.has(word.stems) for word in words))

@@ -195,7 +195,7 @@ def test_a_kept_run_answers_follow_ups_from_the_same_sources(chi, workspace, ser
     command = ("rlm", "--mode=guided", "--session", "--format=json", str(home / "mills.txt"), "-")
     piped = "The Oster mill is run by Ines."
     session = chi.run(*command, "-m", "What date has the Oster mill?", stdin=piped).json["session"]
-    server.script = [call("rlm", prompt="Who runs the Oster mill?"), '{"answer": "Ines"}', "Done"]
+    server.script = [call("rlm", prompt="Who runs it?"), '{"answer": "Ines"}', "Done"]
 
     chi.say(session, "Who runs it?")
 

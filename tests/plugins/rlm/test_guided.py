@@ -5,7 +5,11 @@ import re
 
 import pytest
 
+from chi.plugin import Message
+from plugins.rlm.guided.amounts import amount
 from plugins.rlm.guided.guide import NOTHING
+from plugins.rlm.guided.passages import Passage
+from plugins.rlm.guided.pronouns import made_whole
 from tests.support.rlm import block, is_guided, reading, submit, write
 
 FILLER = "".join(f"def step_{n}(value):\n    return value + {n}\n" for n in range(300))
@@ -107,7 +111,8 @@ def test_one_leaf_sees_the_evidence_and_no_look_alike(ask, server, question, tex
     ("question", "reply"),
     [
         ("When was the Oster mill built?", "1821"),
-        ("When was the Oster mill built?", "the Oster mill"),
+        ("Who runs the Oster mill?", "the Oster mill"),
+        ("How many wheels does the Harlow mill have?", "yes"),
         ("Who runs the Oster mill?", "Mina Kovac"),
         ("Who built the Oster mill?", "1820"),
         ("When was the Weston mill built?", "1820"),
@@ -131,6 +136,11 @@ def test_a_reply_that_the_sources_do_not_bear_out_is_no_answer(ask, question, re
         ("How many lines of code/use.py have TODO?", "1\n"),
         ("How many rows are in orders.csv?", "3\n"),
         ("How many rows of orders.csv aren't paid?", "1\n"),
+        ("How many lines mention disk 1?", "1\n"),
+        ("How many rows of orders.csv have a price over 10?", "2\n"),
+        ("What is the total price of the paid ones?", "15.50\n"),
+        ("What is the average price in orders.csv?", "35.1667\n"),
+        ("Who has the highest price?", "id: 8; buyer: Ben;"),
         ("How many lines contain FIXME?", "0\n\nNothing was found with “FIXME”."),
         ("Which files mention Duarte?", "2 files with “Duarte”:\n\n- mills.md:9:"),
         ("Where is step_7 defined?", "code/steps.py:15\n"),
@@ -145,9 +155,32 @@ def test_what_a_search_cannot_apply_is_judged_line_by_line(ask):
     def leaf(request):
         return "yes" if "90,00" in request.last or "12,50" in request.last else "no"
 
-    answer = ask("How many rows of orders.csv have a price over 10?", leaf)
+    answer = ask("How many buyers in orders.csv spent a lot?", leaf)
 
-    assert answer.startswith("2\n\n2 lines with “price” that the model judged to fit, of 3:")
+    assert answer.startswith("2\n\n2 lines with “buyers” that the model judged to fit, of 3:")
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("1,840.50", "1840.50"), ("1.840,50", "1840.50"), ("12,50", "12.50"), ("0,125", "0.125")],
+)
+def test_a_number_is_read_in_either_convention(written, value):
+    assert str(amount(Passage("", 1, f"paid ${written} today"), "paid")) == value
+
+
+@pytest.mark.parametrize(
+    ("before", "answer", "asked", "whole"),
+    [
+        ("What did order 7 cost?", "12", "Who placed it?", "Who placed order 7?"),
+        ("When was the Oster mill built?", "1820", "Its owner?", "the Oster mill's owner?"),
+        ("Who runs Harlow?", "Ines Duarte\n\n- a:1", "Is she old?", "Is Ines Duarte old?"),
+        ("Who runs Harlow?", "Ines", "Is it far to Porto?", "Is it far to Porto?"),
+    ],
+)
+def test_a_pronoun_stands_for_what_was_last_named(before, answer, asked, whole):
+    history = [Message("user", before), Message("model", answer), Message("user", asked)]
+
+    assert made_whole(asked, history) == whole
 
 
 def test_leaves_share_a_prefix_and_a_schema_and_a_run_is_replayed(ask, rlm, server):

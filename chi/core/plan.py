@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+# After `/plan`, anything else is a task.
+PLAN_WORDS = ("", "on", "off", "show")
+
 
 class Plan(NamedTuple):
     # The model may only read, until the user lets it start.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from chi.core.errors import ToolError
-from chi.core.plan import Plan
+from chi.core.plan import PLAN_WORDS, Plan
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
@@ -77,7 +77,7 @@ class Planning:
         self._keep(plan if plan.planning else Plan(planning=True))
         self._untold = True
         text = "plan mode: the model only reads until you approve its steps; /plan off leaves"
-        if arguments.lower() in ("", "on"):
+        if arguments.lower() in PLAN_WORDS:
             return text
         self._runtime.turns.submit(task := Input(arguments))
         return CommandResult(text, follows=task.id)

@@ -20,6 +20,7 @@ from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.approval_mode import next_mode
 from chi.core.errors import ChiError, UsageError, describe
+from chi.core.plan import PLAN_WORDS
 from chi.core.questions import Answer
 from chi.core.text import nearest
 
@@ -224,6 +225,10 @@ class Conversation:
             guess = next(begun, None) or nearest(name.lower(), self._names())
             advice = f"did you mean {guess}?" if guess else "/help lists them"
             self._complain(UsageError(f"unknown command {name}; {advice}"))
+        elif name == "/plan" and (task := text[len(name) :].strip()).lower() not in PLAN_WORDS:
+            # As a message of its own, the task gets its attachments and can be taken back.
+            self._send(name)
+            self._send(task)
         else:
             self._send(text)
 

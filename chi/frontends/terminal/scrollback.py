@@ -197,8 +197,8 @@ class Scrollback:
 
     def _draw_plan(self, plan: items.Plan) -> None:
         """It stays above the draft until it is finished."""
-        self._plan = plan
-        if plan.done == len(plan.steps):
+        was_shown, self._plan = bool(self._plan.steps), plan
+        if was_shown and plan.done == len(plan.steps):
             self._block("plan", blocks.plan(plan, self._width(), plan.done))
 
     def _draw_question(self, item: items.Question) -> None:

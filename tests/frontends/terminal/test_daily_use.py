@@ -8,7 +8,7 @@ import pytest
 
 from chi.frontends.terminal.keyboard import pasted_text
 from tests.support.harness import eventually
-from tests.support.model_server import Reply, run
+from tests.support.model_server import Reply, call, run
 from tests.support.terminal import ESCAPE, UP, ctrl
 
 SHIFT_TAB = "\x1b[Z"
@@ -81,3 +81,12 @@ def test_a_terminal_lists_short_ids_and_ages(chi, terminal):
     screen = terminal("sessions", "list", columns=70)
     assert screen.exit_code() == 0
     assert re.fullmatch(rf"{session[:8]}  idle .* now  Mend the median .*…", screen.lines[0])
+
+
+def test_a_planned_task_takes_attachments_and_its_steps_stay_in_sight(chi, terminal):
+    (chi.workspace / "a.py").write_text("one\ntwo\n")
+    chi.server.script = [call("plan", steps=["Sow", "Reap"]), call("plan", done=1), "So far."]
+    screen = terminal("-p", "/plan mend @a.py:2")
+    screen.sees("attached a.py:2 (1 line)").sees("Keep planning").send("y")
+    screen.sees("So far.\n\nPlan · 1 of 2 done\n  ✓ Sow\n  • Reap")
+    assert "plan mode is on" in chi.server.requests[0].body.decode()

@@ -5,8 +5,9 @@ import asyncio
 from chi.client.history import read_page
 from chi.client.view.items import Call
 from chi.client.view.outputs import full_output
+from chi.client.view.transcript import Transcript
 from chi.tools.shell.live_output import LiveOutput
-from tests.support.agent import git
+from tests.support.agent import Agent, git
 
 
 def test_bash_a_timeout_no_editor_and_a_true_count_of_lines(agent, workspace):
@@ -42,3 +43,25 @@ def test_live_output_splits_no_word_or_character_and_thins_a_flood():
     *texts, flood = asyncio.run(told(*pieces))
     assert texts == ["key ", "sk-abcd ", "café ", ".."]
     assert "bytes skipped]\nline\n" in flood and len(flood) < 70_000
+
+
+def test_a_client_that_joins_late_gets_the_output_so_far_without_a_key(chi, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-" + "k" * 40)
+    agent = Agent(chi)
+    (chi.workspace / "start").write_text(f"one {key[:20]}")
+    (chi.workspace / "end").write_text(f"{key[20:]} two\n")
+
+    def printed(stream):
+        transcript = Transcript()
+        for event in stream:
+            transcript.apply(event)
+            calls = [item for item in transcript.items if isinstance(item, Call)]
+            if calls and calls[0].text.endswith("two\n"):
+                return calls[0].text
+        return None
+
+    with chi.client.events(agent.id) as early:
+        agent.start(("execute", {"command": "cat start; sleep 0.3; cat end; sleep 600"}))
+        assert printed(early) == "one [key hidden] two\n"
+    with chi.client.events(agent.id) as late:
+        assert printed(late) == "one [key hidden] two\n"

@@ -88,6 +88,10 @@ class Attachment:
 
     def restart(self) -> None:
         """Have an idle worker leave. Whoever attaches next starts one in their environment."""
+        from chi.sessions.store import load
+
+        if load(self._sidecar).scratch:
+            raise SessionError("a scratch session ends with its worker, so it can't be restarted")
         with connect(self._sidecar) as connection:
             connection.request("leave", reason="restart")
 

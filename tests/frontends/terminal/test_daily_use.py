@@ -90,3 +90,8 @@ def test_a_planned_task_takes_attachments_and_its_steps_stay_in_sight(chi, termi
     screen.sees("attached a.py:2 (1 line)").sees("Keep planning").send("y")
     screen.sees("So far.\n\nPlan · 1 of 2 done\n  ✓ Sow\n  • Reap")
     assert "plan mode is on" in chi.server.requests[0].body.decode()
+
+
+def test_restart_spares_a_scratch_session(chi):
+    done = chi.run("scratch", stdin="one\n/restart\ntwo\n")
+    assert "can't be restarted" in done.err and len(chi.server.requests[-1].messages) > 3

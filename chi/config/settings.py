@@ -46,6 +46,7 @@ _TABLE = (
        least=_ABOVE_ZERO),
     _S("embedded.window_tokens", int, 16384, "The embedded engine's window", least=256),
     _S("embedded.threads", int, None, "Its threads, if not chosen for the machine", least=1),
+    _S("embedded.cache_mb", int, 2048, "Disk for prompts that it has read; 0 saves none"),
     _S("server.host", str, "localhost", "The server when there is no `hosts:`", flag=True),
     _S("server.port", int, 8080, "Its port", flag=True, least=1),
     _S("server.transport", str, "llama_cpp", "Accepted; every host is served by its chat API",
@@ -127,6 +128,9 @@ _TABLE = (
     _S("image.max_bytes", int, 3750000, "Largest stored image", least=1),
     _S("image.max_per_request", int, 20, "Images in one request", least=1),
     _S("cache.ttl", str, "5m", "Life of cache breakpoints", choices=("5m", "1h")),
+    _S("cache.warmup", str, "auto",
+       "A local server reads the prompt while you type; `on`: an unknown one too",
+       choices=("auto", "on", "off")),
     _S("cache.key", str, "off", "Send the session id as a cache key", choices=("off", "session")),
     _S("approve", str, "auto", "What a session asks about before it acts (`--approve`)",
        choices=tuple(APPROVAL_MODES)),
@@ -173,7 +177,7 @@ FREE_SECTIONS = (
 )
 
 # samagotchi's keys for what chi doesn't have. They load without a warning and do nothing.
-IGNORED_KEYS = ("web", "update", "broadcast", "kitty", "desktop", "model.profile", "cache.warmup")
+IGNORED_KEYS = ("web", "update", "broadcast", "kitty", "desktop", "model.profile")
 IGNORED_FLAGS = (
     "thinking.turn_preamble",
     "read.telemetry_threshold_pct",

@@ -133,6 +133,13 @@ class Waiting(Event, name="waiting"):
     detail: str = ""
 
 
+class PromptRead(Event, name="prompt_read"):
+    """The server has read `tokens` of the `total` that its cache didn't hold."""
+
+    tokens: int
+    total: int
+
+
 class GenerationFinished(Event, name="generation_finished"):
     """A model call returned. `step` is null for side calls: summaries, plugins, sub-calls."""
 

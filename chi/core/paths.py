@@ -44,6 +44,11 @@ def state_dir() -> Path:
     return _xdg("XDG_STATE_HOME", ".local/state")
 
 
+def prompt_cache_dir() -> Path:
+    """What the embedded engine has read, saved."""
+    return cache_dir() / "prompts"
+
+
 def cache_dir() -> Path:
     """Everything here can be deleted without losing anything."""
     return _xdg("XDG_CACHE_HOME", ".cache")

@@ -128,6 +128,10 @@ class AfterTurn:
     outcome: Mapping[str, Any]
 
 
+class PersonArrived:
+    """A front end with a person at it has attached."""
+
+
 @dataclass
 class WorkerLeaving:
     reason: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from chi.config.scaffold import choose_scaffold
 from chi.core.messages import SYSTEM
 from chi.engine.agent import Agent
 from chi.engine.prompt_text import Prompt
-from chi.models.types import ModelInfo, Request
+from chi.models.types import ChatMessage, ModelInfo, Request
 
 
 class Head(NamedTuple):
@@ -42,7 +43,25 @@ async def next_request(agent: Agent) -> Request:
         session.replace(0, replace(session.messages[0], role=SYSTEM, content=head.prompt.text))
     if head.prompt.takes_facts:
         agent.opening.keep()
-    messages = await agent.window.prepare(head.text, head.info)
+    return _request(agent, head, await agent.window.prepare(head.text, head.info))
+
+
+async def request_so_far(agent: Agent, question: str) -> Request | None:
+    """Between turns, the conversation and then `question`; None if that would need a compaction.
+
+    It starts as the next request will, and leaves nothing in the session.
+    """
+    window, head = agent.window, await head_of(agent)
+    if agent.runtime.turns.id:
+        return None
+    window.measure(head.text, head.info)
+    if window.contents.overfull:
+        return None
+    return _request(agent, head, window.view.followed_by(ChatMessage("user", question)))
+
+
+def _request(agent: Agent, head: Head, messages: Sequence[ChatMessage]) -> Request:
+    session = agent.runtime.session
     return Request(
         head.prompt.text,
         agent.opening.before(head.opening, messages),

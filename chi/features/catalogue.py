@@ -27,6 +27,7 @@ from chi.features.sharing import Sharing
 from chi.features.stats.feature import Stats
 from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
+from chi.features.warm_up import WarmUp
 from chi.tools.files.tools import edit, read, write
 from chi.tools.questions import ask_user_question
 from chi.tools.shell.execute import execute_tool
@@ -69,6 +70,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Sharing,
         *LEAN_TOOLS,
         LeanScaffold,
+        WarmUp,
         EmptyReplies,
         SchemaAnswers,
         ToolNames,

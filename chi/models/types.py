@@ -57,6 +57,8 @@ class Request:
     # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
     # so the prompt must also say what is wanted, and the caller must check what comes back.
     schema: Mapping[str, Any] | None = None
+    # It is sent only to have the server read it: never retried, and dropped for a real request.
+    warms_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class ModelInfo:
     # None when nobody knows.
     vision: bool | None = None
     parameters: int | None = None
+    # The server is known to run the model itself, nearby, and to keep what it has read.
+    runs_here: bool = field(default=False, compare=False)
 
 
 class Model(Protocol):
@@ -111,6 +115,6 @@ class Model(Protocol):
     async def complete(self, request: Request, emit: EventSink) -> Reply:
         """One reply, under the host's gate and the retry policy; or a `ModelError`.
 
-        Emits `TextDelta`, `ThinkingDelta`, `TextDiscarded`, `Waiting` and `Notice`.
+        Emits `TextDelta`, `ThinkingDelta`, `TextDiscarded`, `PromptRead`, `Waiting` and `Notice`.
         Cancelling the task closes the request.
         """

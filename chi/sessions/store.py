@@ -70,13 +70,14 @@ def remove_torn_saves(sidecar: Sidecar) -> None:
 
 
 def remove(sidecar: Sidecar) -> None:
-    """Delete the record, the sidecar, and what plugins keep for the session."""
+    """Delete the record, the sidecar, and what plugins and the engine keep for the session."""
     import shutil
 
     if sidecar.socket.exists():
         remove_torn_saves(sidecar)
     plugins = paths.state_dir() / "plugins"
     doomed = [sidecar.record_path, sidecar.path, sidecar.attached_context]
+    doomed += paths.prompt_cache_dir().glob(f"*-{sidecar.id}.*")
     for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):
         doomed += [folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id]
     for path in doomed:

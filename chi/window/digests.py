@@ -30,12 +30,16 @@ class Brief(NamedTuple):
     reply_tokens: int
     record_tokens: int
 
+    @property
+    def instructions(self) -> str:
+        return read_text(paths.bundled("share") / "prompts" / f"{self.prompt}.md").strip()
+
 
 async def ask_about(
     emit: EventSink, model: Model, entries: Sequence[Entry], brief: Brief, gauge: Gauge, window: int
 ) -> str:
     """The model's reply, or a `ModelError`. A record that proves too long is sent shorter."""
-    system = read_text(paths.bundled("share") / "prompts" / f"{brief.prompt}.md").strip()
+    system = brief.instructions
     size = gauge.size(min(window * _RECORD_SHARE, brief.record_tokens))
     attempts_left = _ATTEMPTS
     while True:

@@ -61,6 +61,13 @@ class View:
     def messages(self) -> list[ChatMessage]:
         return self._dialogue.messages()
 
+    def followed_by(self, message: ChatMessage) -> list[ChatMessage]:
+        extent = self._dialogue.extent
+        self._dialogue.add(message)
+        messages = self.messages()
+        self._dialogue.rewind(extent)
+        return messages
+
     def offset(self, position: int) -> int:
         """The size of all that is sent before an entry."""
         at = position - self.history.first

@@ -19,6 +19,7 @@ from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult
+from chi.engine.hooks import PersonArrived
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
@@ -42,6 +43,7 @@ class SocketServer:
         questions: Questions,
         lifetime: Lifetime,
     ) -> None:
+        self._notify = agent.notify
         self._runtime, self._session, self._commands = (
             agent.runtime,
             agent.runtime.session,
@@ -147,6 +149,8 @@ class SocketServer:
         if question := self._questions.open:
             peer.send(QuestionAsked(question.to_json()).to_json())
         peer.follows, peer.attended = True, request.get("attended")
+        if peer.attended:
+            self._runtime.jobs.background(self._notify(PersonArrived()))
 
     async def _history(self, peer: Peer, request: Json) -> Json:
         from chi.client.view.stored import PAGE_MESSAGES, page_of

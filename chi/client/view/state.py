@@ -10,8 +10,9 @@ from typing import Any
 
 from chi.core import events
 from chi.core.questions import Question
-from chi.core.text import plural
+from chi.core.text import plural, thousands
 
+_LONG_PROMPT_TOKENS = 200
 _ACTIVITIES = {
     events.GenerationStarted: "thinking",
     events.ThinkingDelta: "thinking",
@@ -60,6 +61,10 @@ class SessionState:
             case events.Waiting(reason=reason, seconds=seconds):
                 self._activity = reason
                 self._waits_until = None if seconds is None else time.monotonic() + seconds
+            case events.PromptRead(tokens=tokens, total=total):
+                reading = f"reading {tokens * 100 // total}% of {thousands(total)} tokens"
+                is_long = tokens < total and total >= _LONG_PROMPT_TOKENS
+                self._activity, self._waits_until = reading if is_long else "thinking", None
             case _ if activity := _ACTIVITIES.get(type(event)):
                 self._activity, self._waits_until = activity, None
 

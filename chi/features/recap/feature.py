@@ -12,7 +12,7 @@ from chi.engine.commands import command
 
 class Recaps:
     def __init__(self, agent: Agent) -> None:
-        self._runtime, self._window = agent.runtime, agent.window
+        self._agent, self._runtime = agent, agent.runtime
         self._waiting: asyncio.Task[None] | None = None
         agent.runtime.bus.subscribe(self.hear)
 
@@ -23,7 +23,7 @@ class Recaps:
     async def _recap(self) -> str:
         from chi.features.recap.writing import recap
 
-        return await recap(self._runtime, self._window)
+        return await recap(self._agent)
 
     def hear(self, event: Event) -> None:
         if not isinstance(event, TurnStarted | TurnEnded):

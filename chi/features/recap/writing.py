@@ -6,6 +6,7 @@ import asyncio
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
 from chi.config.host_entries import parse_host
 from chi.config.hosts import ModelRef
@@ -13,20 +14,23 @@ from chi.core.errors import ChiError
 from chi.core.files import read_json_object, write_json
 from chi.core.stamps import now
 from chi.core.text import one_line
+from chi.engine.agent import Agent
+from chi.engine.request import request_so_far
 from chi.models.calls.pool import ModelPool
+from chi.models.calls.side_call import ask_model
 from chi.models.types import Model
 from chi.runtime import Runtime
 from chi.window.digests import Brief, ask_about
 from chi.window.entries import Step
-from chi.window.window import Window
 
 _REPLY_TOKENS = 300
 # Little enough for a local model to read within `recap.timeout`.
 _RECORD_TOKENS = 3000
 
 
-async def recap(runtime: Runtime, window: Window) -> str:
+async def recap(agent: Agent) -> str:
     """The saved recap if nothing has been said since; else a new one."""
+    runtime, window = agent.runtime, agent.window
     path = runtime.session.sidecar.path / "recap.json"
     history = window.contents.history()
     if not any(isinstance(entry, Step) for entry in history.entries):
@@ -48,14 +52,27 @@ async def recap(runtime: Runtime, window: Window) -> str:
     seconds = runtime.config.number("recap.timeout")
     try:
         async with asyncio.timeout(seconds), _recap_model(runtime) as model:
-            tokens = (await model.info()).window_tokens
-            text = await ask_about(runtime.bus.emit, model, recent, brief, window.gauge, tokens)
+            info, emit = await model.info(), runtime.bus.emit
+            in_cache = info.runs_here and model is runtime.models.get() and window.measured
+            text = await _as_next_message(agent, brief) if in_cache else ""
+            tokens = info.window_tokens
+            text = text or await ask_about(emit, model, recent, brief, window.gauge, tokens)
     except TimeoutError:
         raise ChiError(f"no recap within {seconds:g} s; recap.timeout allows longer") from None
     text = one_line(text)
     data = {"text": text, "model": model.ref.name, "created_at": now(), "covers": covers}
     write_json(path, data, sync=False)
     return text
+
+
+async def _as_next_message(agent: Agent, brief: Brief) -> str:
+    """The server has read the conversation, and a prompt of its own would take that one's slot."""
+    question = f"{brief.instructions.replace('below', 'above')} {brief.closing} Call no tool."
+    if not (request := await request_so_far(agent, question)):
+        return ""
+    request = replace(request, thinking="off", max_tokens=brief.reply_tokens)
+    reply = await ask_model(agent.runtime.models.get(), request, agent.runtime.bus.emit)
+    return "" if reply.calls else reply.text.strip()
 
 
 @asynccontextmanager

@@ -6,18 +6,29 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
 from chi.config.secrets import mask
+from chi.core import paths
 from chi.core.errors import ModelError
-from chi.core.events import Event, EventSink, Notice, TextDelta, TextDiscarded, ThinkingDelta
+from chi.core.events import (
+    Event,
+    EventSink,
+    Notice,
+    PromptRead,
+    TextDelta,
+    TextDiscarded,
+    ThinkingDelta,
+)
 from chi.core.files import to_json
 from chi.models.calls import spelled
 from chi.models.calls.exchange import Timeouts, exchange
 from chi.models.calls.retry import Gate
+from chi.models.calls.traffic import Traffic
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import lookup
 from chi.models.catalog.entries import Facts
@@ -51,6 +62,9 @@ class ServedModel:
         """`gate` gives the host's gate, given how many slots the server says it has."""
         self.ref = ref
         self._server, self._gate, self._config = server, gate, config
+        self._traffic = Traffic(
+            ref.host.file_in(paths.state_dir() / "traffic").with_suffix(".lock")
+        )
         self._facts = Facts()
         self._remembered = Facts()
         self._ask_again_at = 0.0
@@ -83,9 +97,29 @@ class ServedModel:
             self._remembered = lookup.remembered(self.ref)
 
     async def complete(self, request: Request, emit: EventSink) -> Reply:
+        if request.warms_up:
+            return await self._traffic.giving_way(self._primed(request, emit))
         if self.ref.name == TINY:
             await self._download(emit)
+        with nullcontext() if self.ref.host.remote else self._traffic.request():
+            return await self._primed(request, emit)
+
+    async def _primed(self, request: Request, emit: EventSink) -> Reply:
         await self.info()
+        if not self.ref.host.embedded:
+            return await self._ask(request, emit)
+        from chi.models.embedded.priming import Primer
+
+        def progress_only(event: Event) -> None:
+            if isinstance(event, PromptRead):
+                emit(event)
+
+        async def send(sent: Request) -> Reply:
+            return await self._ask(sent, progress_only if sent.warms_up else emit)
+
+        return await Primer(self.ref.id, self._config).around(request, self._facts.build, send)
+
+    async def _ask(self, request: Request, emit: EventSink) -> Reply:
         try:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
@@ -125,6 +159,7 @@ class ServedModel:
             config.text("cache.ttl"),
             request.session_id if config.text("cache.key") == "session" else None,
             self._refused,
+            progress=bool(self._facts.slots),
         )
 
     async def _negotiate(
@@ -182,6 +217,8 @@ class ServedModel:
                     emit(TextDiscarded("retry"))
                 raise
 
+        if request.warms_up:
+            return await attempt()
         return await self._gate(self._facts.slots).call(attempt, config, emit)
 
     def _learn_from(self, fault: Fault) -> None:

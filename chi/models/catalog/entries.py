@@ -26,6 +26,10 @@ class Facts(NamedTuple):
     # Who the list says owns the model, which tells Ollama and LM Studio from the rest.
     owner: str = ""
     parameters: int | None = None
+    # llama.cpp's, as `/props` has it.
+    build: str = ""
+    # The server runs this model itself, and is no gateway to a host that may be paid.
+    runs_it: bool = False
 
 
 def patience(server: Server) -> float:
@@ -53,6 +57,7 @@ def _listed(entry: dict[str, Any]) -> Facts:
         vision="image" in inputs if inputs and isinstance(inputs, list) else None,
         owner=string(entry.get("owned_by")),
         parameters=count(meta.get("n_params")) or None,
+        runs_it=entry.get("owned_by") in ("vllm", "sglang"),
     )
 
 
@@ -71,6 +76,8 @@ def facts_in_props(props: dict[str, Any]) -> Facts:
         tools=_yes_or_no(mapping(props.get("chat_template_caps")).get("supports_tools")),
         vision=_yes_or_no(mapping(props.get("modalities")).get("vision")),
         slots=count(props.get("total_slots")),
+        build=string(props.get("build_info")),
+        runs_it=True,
     )
 
 
@@ -90,7 +97,7 @@ async def loaded_facts(
         entries = mappings((await _native(server, "/api/v0/models")).get("data"))
         entry = next((entry for entry in entries if entry.get("id") == model_id), {})
         vision = entry["type"] == "vlm" if "type" in entry else None
-        return Facts(count(entry.get("loaded_context_length")), vision=vision)
+        return Facts(count(entry.get("loaded_context_length")), vision=vision, runs_it=bool(entry))
     return listed
 
 
@@ -108,6 +115,8 @@ async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> F
         windows = await ollama_windows(server)
     shown = await _native(server, "/api/show", {"model": name})
     facts = Facts(windows.get(name), parameters=_ollama_parameters(shown))
+    # A model of its cloud is never among the loaded ones.
+    facts = facts._replace(runs_it=name in windows)
     if isinstance(able := shown.get("capabilities"), list):
         return facts._replace(tools="tools" in able, vision="vision" in able)
     return facts

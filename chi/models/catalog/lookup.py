@@ -99,4 +99,5 @@ def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> Mode
         facts.tools is not False,
         facts.vision if vision is None else vision,
         facts.parameters or cached.parameters,
+        facts.runs_it and not ref.host.remote,
     )

@@ -18,10 +18,18 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import NoReturn
 
+from chi.core import paths
+from chi.core.files import make_dir, read_json_object
 from chi.models.embedded.files import EngineFiles
+from chi.models.embedded.saved import SavedCaches, forget
+from chi.sessions.sidecar import Sidecar
 
 # The prompts of sessions that take turns at the engine's one slot.
 _PROMPT_CACHE_MIB = 1024
+# Progress is told, and a canceled request let go, only between batches. Larger ones are no faster.
+_BATCH_TOKENS = 256
+# Less than `stop_engines` waits.
+_SAVE_SECONDS = 4
 _PR_SET_PDEATHSIG = 1
 
 
@@ -30,14 +38,18 @@ class Engine:
         self._options = options
         self._key = secrets.token_urlsafe(24)
         self._child: subprocess.Popen[bytes] | None = None
+        self._address = ""
+        self._files = EngineFiles.of(options.model)
+        self._cache_folder = str(make_dir(paths.prompt_cache_dir()))
 
     def serve(self) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: self._leave())
         address = self._start_llama_server() if self._options.program else self._start_xllamacpp()
+        self._address = address
         state = {"pid": os.getpid(), "url": f"{address}/v1", "key": self._key}
         os.write(self._options.state_fd, json.dumps(state).encode())
         with suppress(FileNotFoundError):  # The state folder was deleted.
-            self._wait_until_idle(EngineFiles.of(self._options.model).in_use)
+            self._wait_until_idle(self._files.in_use)
         self._leave()
 
     def _start_xllamacpp(self) -> str:
@@ -49,6 +61,8 @@ class Engine:
         params.n_ctx, params.n_parallel = options.window, 1
         params.api_keys, params.ui = [self._key], False
         params.cache_ram_mib, params.verbosity = _PROMPT_CACHE_MIB, 2
+        params.n_batch, params.warmup = _BATCH_TOKENS, False
+        params.slot_save_path, params.endpoint_metrics = f"{self._cache_folder}/", True
         if options.threads:
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
         self._server = xllamacpp.Server(params)
@@ -60,7 +74,8 @@ class Engine:
             port = placeholder.getsockname()[1]
         command = [options.program, "--model", str(options.model), "--jinja", "--parallel", "1"]
         command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(options.window)]
-        command += ["--alias", options.model.stem]
+        command += ["--alias", options.model.stem, "--batch-size", str(_BATCH_TOKENS)]
+        command += ["--slot-save-path", self._cache_folder, "--no-warmup", "--metrics"]
         command += ["--threads", str(options.threads)] if options.threads else []
         # As variables: the key stays out of `ps`, and an older build ignores what it doesn't know.
         variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(_PROMPT_CACHE_MIB)}
@@ -84,7 +99,20 @@ class Engine:
             os.close(descriptor)
             time.sleep(min(left, idle))
 
+    def _save_conversation(self) -> None:
+        slot = read_json_object(self._files.slot)
+        if not (slot and self._address):
+            return
+        record = Sidecar(slot["session_id"]).record_path
+        if record.exists():
+            saved = SavedCaches(self._address, self._key, self._options.cache_bytes)
+            saved.save(slot["name"], slot["tokens"], _SAVE_SECONDS)
+        if not record.exists():  # It may have been deleted meanwhile.
+            forget(slot["name"])
+
     def _leave(self) -> NoReturn:
+        with suppress(OSError):
+            self._save_conversation()
         if self._child:
             self._child.kill()
         os.ftruncate(self._options.state_fd, 0)
@@ -117,6 +145,7 @@ def main() -> None:
     parser.add_argument("--window", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True, help="0 lets llama.cpp choose")
     parser.add_argument("--idle-seconds", type=float, required=True)
+    parser.add_argument("--cache-bytes", type=int, required=True)
     parser.add_argument("--state-fd", type=int, required=True)
     parser.add_argument("--program", required=True, help="llama-server; empty for xllamacpp")
     Engine(parser.parse_args()).serve()

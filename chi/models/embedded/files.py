@@ -103,5 +103,15 @@ class EngineFiles(NamedTuple):
         return self.folder / "in-use"
 
     @property
+    def known(self) -> Path:
+        """An empty file for each prefix and conversation that the engine has had since it began."""
+        return self.folder / "known"
+
+    @property
+    def slot(self) -> Path:
+        """Which conversation the engine's one slot holds."""
+        return self.folder / "slot.json"
+
+    @property
     def log(self) -> Path:
         return self.folder / "engine.log"

@@ -103,10 +103,13 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
         "window": config.integer("embedded.window_tokens"),
         "threads": threads,
         "idle-seconds": 60 * config.number("embedded.idle_minutes"),
+        "cache-bytes": config.integer("embedded.cache_mb") << 20,
         "state-fd": state,
         "program": program or "",
     }
     command = [sys.executable, "-P", "-m", "chi.models.embedded.engine"]
+    for stale in (files.slot, *files.known.glob("*")):
+        stale.unlink(missing_ok=True)
     with _opened(files.log) as log:
         os.ftruncate(log, 0)
         starter = subprocess.Popen(
@@ -118,6 +121,7 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
             env=scrubbed_environment(config),
             pass_fds=(state,),
             start_new_session=True,
+            umask=0o077,
         )
     await asyncio.to_thread(starter.wait)
 

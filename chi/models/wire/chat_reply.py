@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from chi.core.events import EventSink
+from chi.core.events import EventSink, PromptRead
 from chi.core.files import to_json
 from chi.core.messages import ToolCall
 from chi.core.text import well_formed
@@ -15,6 +15,7 @@ from chi.models.types import ToolSpec
 from chi.models.wire.decoder import ReplyDecoder
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_PROGRESS_FIELDS = ("cache", "processed", "total")
 
 
 class ChatDecoder(ReplyDecoder):
@@ -26,6 +27,8 @@ class ChatDecoder(ReplyDecoder):
     def _read(self, data: dict[str, Any], *, whole: bool) -> None:
         if data.get("usage") or "timings" in data or not self.size:
             self._read_usage(data)
+        if "prompt_progress" in data:
+            self._read_progress(mapping(data["prompt_progress"]))
         choices = data.get("choices")
         if not choices or not isinstance(choices, list):
             return
@@ -41,6 +44,11 @@ class ChatDecoder(ReplyDecoder):
             self._read_delta(message, whole=True)
         if finish or (whole and message):
             self.finish = "length" if finish in ("length", "max_tokens") else self.finish or "stop"
+
+    def _read_progress(self, progress: dict[str, Any]) -> None:
+        cached, done, total = (count(progress.get(key)) or 0 for key in _PROGRESS_FIELDS)
+        if cached <= done <= total and cached < total:
+            self._emit(PromptRead(done - cached, total - cached))
 
     def _read_delta(self, delta: dict[str, Any], *, whole: bool) -> None:
         content = delta.get("content")

@@ -58,6 +58,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
         "stream_options": {"include_usage": True},
         "max_completion_tokens" if renamed else "max_tokens": options.max_tokens,
         "prompt_cache_key": options.cache_key,
+        "return_progress": options.progress or None,
     }
     if options.thinking == "off":
         fields |= {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}

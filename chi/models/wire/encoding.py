@@ -36,6 +36,8 @@ class Options(NamedTuple):
     cache_key: str | None = None
     # What this model has refused: `field=value`, or the name of a feature.
     refused: frozenset[str] = frozenset()
+    # llama.cpp can say how far it has read the prompt.
+    progress: bool = False
 
 
 class Api(NamedTuple):

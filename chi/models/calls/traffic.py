@@ -1,0 +1,48 @@
+"""Whether any chi process has a request at a local server, so that a warm-up can give way."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+from collections.abc import Coroutine, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from chi.core.errors import ModelError, StorageError
+from chi.core.files import make_dir
+from chi.models.types import Reply
+
+_LOOK_SECONDS = 0.05
+
+
+class Traffic:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    @contextmanager
+    def request(self) -> Iterator[None]:
+        with ExitStack() as held:
+            with suppress(OSError, StorageError):
+                make_dir(self._file.parent)
+                fcntl.flock(held.enter_context(self._file.open("ab")), fcntl.LOCK_SH)
+            yield
+
+    async def giving_way(self, work: Coroutine[Any, Any, Reply]) -> Reply:
+        """`work` is not begun, or is canceled, once a real request wants the server."""
+        task = asyncio.create_task(work)
+        try:
+            while self._is_quiet():
+                if (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
+                    return task.result()
+        finally:
+            task.cancel()
+        raise ModelError("the server is busy")
+
+    def _is_quiet(self) -> bool:
+        try:
+            with self._file.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+        return True

@@ -1,0 +1,81 @@
+"""Restoring or saving a conversation's prefix, before its first request to a new engine."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+
+from chi.config.load import Config
+from chi.core.errors import StorageError
+from chi.core.files import make_dir, to_json, write_json
+from chi.core.threads import in_thread
+from chi.models.embedded.files import EngineFiles, model_path
+from chi.models.embedded.lease import lease
+from chi.models.embedded.saved import SavedCaches
+from chi.models.types import ChatMessage, Reply, Request, Usage
+
+# Less than this is read about as soon as it is restored.
+_LEAST_CHARS = 800
+_LEAST_CONVERSATION_TOKENS = 200
+
+
+class Primer:
+    def __init__(self, model_id: str, config: Callable[[], Config]) -> None:
+        self._model_id, self._config = model_id, config
+        self._files = EngineFiles.of(model_path(model_id))
+
+    async def around(
+        self, request: Request, build: str, send: Callable[[Request], Awaitable[Reply]]
+    ) -> Reply:
+        """Send the request, with what is saved of it restored first."""
+        head = request.system + to_json([vars(tool) for tool in request.tools])
+        most_bytes = self._config().integer("embedded.cache_mb") << 20
+        if not (most_bytes and request.session_id and len(head) >= _LEAST_CHARS):
+            return await send(request)
+        async with lease(self._model_id, self._config) as engine:
+            status = model_path(self._model_id).stat()
+            identity = f"{self._model_id} {status.st_size} {status.st_mtime_ns} {build} {head}"
+            prefix = sha256(f"{request.thinking} {identity}".encode()).hexdigest()[:24]
+            name = f"{prefix}-{request.session_id}"
+            if not (self._files.known / name).exists():
+                saved = SavedCaches(engine.url, engine.key or "", most_bytes)
+                await self._prime(saved, prefix, name, request, send)
+            reply = await send(request)
+            self._note_slot(name, request.session_id, reply.usage, len(head))
+            return reply
+
+    async def _prime(
+        self,
+        saved: SavedCaches,
+        prefix: str,
+        name: str,
+        request: Request,
+        send: Callable[[Request], Awaitable[Reply]],
+    ) -> None:
+        known = make_dir(self._files.known)
+        is_known, in_use = (known / prefix).exists(), any(known.iterdir())
+
+        def restore() -> bool:
+            file = saved.find(name) or (None if is_known else saved.find(prefix))
+            return bool(file and saved.restore(file, keep_slot=in_use))
+
+        if not (await in_thread(restore) or is_known):
+            # Alone, so that the shared file holds nothing that was said in this session.
+            alone = replace(request, messages=[ChatMessage("user", "")], warms_up=True)
+            usage = (await send(replace(alone, max_tokens=1, must_call=(), schema=None))).usage
+            await in_thread(lambda: saved.save(prefix, _tokens(usage)))
+        (known / prefix).touch()
+        (known / name).touch()
+
+    def _note_slot(self, name: str, session_id: str, usage: Usage, head_chars: int) -> None:
+        """For the engine, which saves the conversation in its slot when it leaves."""
+        if (tokens := _tokens(usage)) > head_chars // 4 + _LEAST_CONVERSATION_TOKENS:
+            with suppress(StorageError):
+                slot = {"name": name, "session_id": session_id, "tokens": tokens}
+                write_json(self._files.slot, slot, sync=False)
+
+
+def _tokens(usage: Usage) -> int:
+    return (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)

@@ -1,0 +1,94 @@
+"""The engine's prompt cache on disk, so that a restart doesn't mean reading prompts again.
+
+A file holds a prefix that sessions share, or one session's conversation. Its name is
+`PREFIX[-SESSION].CHECKSUM.bin`, where PREFIX stands for the model, the build, the prompt and tools.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import zlib
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from chi.core import paths
+from chi.models.loose_json import count, mapping, parse
+
+_PARTIAL = ".partial"
+_ABANDONED_SECONDS = 3600
+# The slot also holds the reply so far, but for its last token.
+_SLACK_TOKENS = 2
+
+
+class SavedCaches(NamedTuple):
+    """Its methods block. A cache that is lost only costs time, so none raises."""
+
+    url: str
+    key: str
+    most_bytes: int
+
+    def find(self, name: str) -> Path | None:
+        """A damaged file is deleted: llama.cpp would take it, and answer nonsense."""
+        for file in paths.prompt_cache_dir().glob(f"{name}.*.bin"):
+            with suppress(OSError):
+                if file.name == f"{name}.{_checksum(file)}.bin":
+                    file.touch()
+                    return file
+                file.unlink()
+        return None
+
+    def restore(self, file: Path, *, keep_slot: bool) -> bool:
+        """`keep_slot` first has the engine move what its slot holds to its cache in memory."""
+        if keep_slot:
+            self._post("/completion", {"prompt": [0], "n_predict": 1})
+        return bool(self._post("/slots/0?action=restore", {"filename": file.name}))
+
+    def save(self, name: str, tokens: int, seconds: float = 60) -> None:
+        """Kept only if the slot has that many tokens: else another request has come between."""
+        folder = paths.prompt_cache_dir()
+        partial = folder / f"{name}.{os.getpid()}{_PARTIAL}"
+        saved = self._post("/slots/0?action=save", {"filename": partial.name}, seconds)
+        with suppress(OSError):
+            if 0 <= tokens - (count(saved.get("n_saved")) or -_SLACK_TOKENS) <= _SLACK_TOKENS:
+                forget(name)
+                partial.rename(folder / f"{name}.{_checksum(partial)}.bin")
+            partial.unlink(missing_ok=True)
+            self._prune(folder)
+
+    def _prune(self, folder: Path) -> None:
+        for file in folder.glob(f"*{_PARTIAL}"):
+            if file.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                file.unlink()
+        room = self.most_bytes
+        for file in sorted(folder.glob("*.bin"), key=lambda each: -each.stat().st_mtime):
+            if (size := file.stat().st_size) <= room:
+                room -= size
+            else:
+                file.unlink()
+
+    def _post(self, path: str, body: object, seconds: float = 600) -> dict[str, Any]:
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        connection = HTTPConnection(urlsplit(self.url).netloc, timeout=seconds)
+        with closing(connection), suppress(OSError, HTTPException):
+            connection.request("POST", path, json.dumps(body), headers)
+            if (response := connection.getresponse()).status == 200:
+                return mapping(parse(response.read().decode(errors="replace")))
+        return {}
+
+
+def forget(name: str) -> None:
+    for file in paths.prompt_cache_dir().glob(f"{name}.*.bin"):
+        file.unlink(missing_ok=True)
+
+
+def _checksum(file: Path) -> str:
+    checksum = 0
+    with file.open("rb") as opened:
+        while block := opened.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,113 @@
+import json
+import threading
+
+import pytest
+
+from chi.client.attachment import Attachment
+from chi.client.view.state import SessionState
+from chi.core.events import PromptRead, TurnStarted
+from tests.support.model_server import Reply
+
+
+@pytest.fixture
+def llama(server):
+    server.pages["/props"] = {"n_ctx": 32768, "total_slots": 1}
+    return server
+
+
+def person_at(session):
+    return Attachment(session, attended=True).events()
+
+
+def continues(warm_up, request):
+    """Whether the request starts with all of the warm-up but its one placeholder."""
+    *history, last = warm_up.json["messages"]
+    *same, asked = request.json["messages"]
+    starts_alike = asked["content"].startswith(last["content"].removesuffix("."))
+    return history == same and starts_alike and warm_up.json["tools"] == request.json["tools"]
+
+
+def test_the_server_reads_on_arrival_and_after_a_switch_or_a_compaction(chi, llama):
+    session = chi.new()
+    with person_at(session):
+        llama.wait_for(1)
+        assert [each["role"] for each in chi.saved(session)["messages"]] in ([], ["system"])
+        assert "opening" not in chi.saved(session).get("chi", {})
+        for command in (None, "/model test:other", "/compact"):
+            if command:
+                before = len(llama.requests)
+                chi.say(session, command)
+                llama.wait_for(before + 1 + (command == "/compact"))
+            chi.say(session, "Hi " * 300)
+            warm_up, request = llama.requests[-2:]
+            assert warm_up.json["max_tokens"] == 1 and continues(warm_up, request), command
+
+        chi.say(session, "/stats")
+        chi.say(session, "Hi")
+        assert "max_tokens" not in llama.requests[-2].json
+    assert [each["role"] for each in chi.saved(session)["messages"]].count("model") == 4
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"hosts": {"test": {"remote": True}}, "cache": {"warmup": "on"}},
+        {"cache": {"warmup": "off"}},
+        None,
+    ],
+    ids=["remote", "off", "unknown server"],
+)
+def test_where_there_is_no_warm_up(chi, llama, settings):
+    if settings:
+        chi.configure(**settings)
+    else:
+        llama.pages.clear()
+    session = chi.new()
+    with person_at(session):
+        chi.say(session, "/model")
+        chi.say(session, "Hi")
+    assert [request.last for request in llama.requests] == ["Hi"]
+
+
+def test_it_gives_way_to_real_requests(chi, llama):
+    never, busy = threading.Event(), threading.Event()
+    llama.script = [Reply(hold=never), "first", Reply("second", hold=busy), "third"]
+    one, two = chi.new(), chi.new()
+    with person_at(one):
+        llama.wait_for(1)
+        assert chi.say(one, "Hi") == "first"
+
+        sent = chi.client.send(one, "Long")
+        llama.wait_for(3)
+        with person_at(two):
+            chi.say(two, "/model")
+            busy.set()
+            assert chi.client.wait(sent).text == "second"
+    assert len(llama.requests) == 3
+
+
+def test_a_recap_continues_the_conversation(chi, llama):
+    llama.script = ["Hello", "We said hello."]
+    session = chi.new()
+    chi.say(session, "Hi")
+
+    assert chi.say(session, "/recap") == "We said hello."
+    turn, recap = (request.json for request in llama.requests)
+    assert (recap["messages"][:2], recap["tools"]) == (turn["messages"], turn["tools"])
+    assert len(chi.saved(session)["messages"]) == 3
+
+
+def test_progress_through_a_long_prompt_is_shown(chi, llama):
+    progress = {"total": 2100, "cache": 100, "processed": 600, "time_ms": 9}
+    answer = {"choices": [{"delta": {"content": "ok"}, "finish_reason": "stop"}]}
+    chunks = ({"prompt_progress": progress, "choices": []}, answer)
+    llama.script = [Reply(raw="".join(f"data: {json.dumps(each)}\n\n" for each in chunks))]
+    session, state = chi.new(), SessionState()
+    with chi.client.events(session) as events:
+        chi.say(session, "Hi")
+        told = next(event for event in events if isinstance(event, PromptRead))
+
+    assert llama.requests[0].json["return_progress"] is True
+    state.follow(TurnStarted("t", "Hi"))
+    state.follow(told)
+    assert state.activity().startswith("reading 25% of 2.0k tokens")

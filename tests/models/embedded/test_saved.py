@@ -1,0 +1,75 @@
+import os
+import stat
+
+import pytest
+
+from chi.core import paths
+from chi.core.events import GenerationFinished
+from chi.core.files import make_dir
+from chi.models.embedded.lease import stop_engines
+from chi.models.embedded.saved import SavedCaches
+from tests.support.real_model import embedded_tiny
+
+
+def saved_files():
+    return sorted(paths.prompt_cache_dir().iterdir(), key=lambda file: len(file.name))
+
+
+@pytest.mark.real_model
+def test_a_new_engine_restores_the_prefix_and_the_conversation(chi):
+    def read(session, text):
+        """The tokens that the turn's own request made the engine read."""
+        with chi.client.events(session) as events:
+            chi.ask(session, text)
+            usage = next(each for each in events if isinstance(each, GenerationFinished)).usage
+        return usage["prompt_tokens"] - usage["cached_tokens"]
+
+    chi.configure(default={"model": "embedded:tiny", "max_tokens": 1}, retry={"empty_answer": 0})
+    with embedded_tiny():
+        session = chi.new(tools=["read"], append_system="Be brief. " * 70)
+        assert read(session, "Say hello, " + "please, " * 110) > 200
+        stop_engines()
+        prefix, conversation = saved_files()
+        assert session in conversation.name
+        assert {stat.S_IMODE(file.stat().st_mode) for file in saved_files()} == {0o600}
+        written = prefix.stat().st_ino
+
+        assert read(chi.new(tools=["read"], append_system="Be brief. " * 70), "Hello") <= 30
+        assert read(session, "Again") <= 30
+        assert prefix.stat().st_ino == written
+
+        assert chi.run("sessions", "delete", "--force", session).code == 0
+        stop_engines()
+        assert saved_files() == [prefix]
+
+
+class Engine(SavedCaches):
+    """Its slot holds ten tokens in a hundred bytes."""
+
+    def _post(self, path, body, seconds=0):
+        (make_dir(paths.prompt_cache_dir()) / body["filename"]).write_bytes(b"x" * 100)
+        return {"n_saved": 10}
+
+
+def test_a_damaged_file_is_dropped():
+    caches = Engine("", "", 1000)
+    caches.save("a", 11)
+    file = caches.find("a")
+    file.write_bytes(b"x" * 99 + b"y")
+    assert (caches.find("a"), saved_files()) == (None, [])
+
+
+@pytest.mark.parametrize("tokens", [0, 9, 13])
+def test_a_slot_that_holds_something_else_is_not_kept(tokens):
+    Engine("", "", 1000).save("a", tokens)
+    assert saved_files() == []
+
+
+def test_the_least_recently_used_go_beyond_the_limit():
+    caches = Engine("", "", 250)
+    for age, name in enumerate("ab"):
+        caches.save(name, 10)
+        os.utime(caches.find(name), (age, age))
+    caches.find("a")
+    caches.save("c", 10)
+    assert sorted(file.name[0] for file in saved_files()) == ["a", "c"]

@@ -29,6 +29,7 @@ from benchmarks.agent.confinement import Confinement
 from benchmarks.agent.meter import Meter, Served
 from chi.config.hosts import resolve_model
 from chi.config.load import Config
+from chi.config.scaffold import TECHNIQUES
 from chi.core.errors import ChiError
 from chi.core.text import printable
 from chi.models.embedded.download import ensure_model
@@ -131,7 +132,8 @@ def parse_options(arguments):
     add("--model", required=True, metavar="REF", help="embedded:NAME, FILE.gguf or URL[#MODEL]")
     add("--agent", choices=("chi", "pi"), default="chi")
     add("--scaffold", help="chi's scaffold")
-    add("--without", action="append", default=[], metavar="TECHNIQUE", help="one of its techniques")
+    add("--without", action="append", default=[], choices=TECHNIQUES, help="one of its techniques")
+    add("--temperature", type=float, default=0, help="for an agent that sets none (%(default)s)")
     add("--half", choices=HALVES, default="tune")
     add("--tier", action="append", type=int, choices=(1, 2, 3))
     add("--only", action="append", metavar="NAME", help="a chore, such as add-2, or a kind: add")
@@ -168,6 +170,7 @@ def main(arguments=None):
         if obstacle := Confinement(scratch).obstacle():
             raise ChiError(f"a model's commands run only when confined, and {obstacle}")
         served = stack.enter_context(serving(options.model, scratch, options.threads))
+        served = served._replace(temperature=options.temperature)
         if options.agent == "pi":
             agent = agents.Pi((options.peers or scratch).resolve())
         else:

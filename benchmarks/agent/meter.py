@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from chi.models.loose_json import mapping, mappings, parse, string
 
-_SAMPLING = {"temperature": 0, "seed": 1}
 _CAPS = ("max_tokens", "max_completion_tokens")
 
 
@@ -21,6 +20,7 @@ class Served(NamedTuple):
     key: str | None = None
     # Fields that this server is known to take.
     extra: dict = {}  # noqa: RUF012
+    temperature: float = 0
 
 
 class Step:
@@ -75,7 +75,8 @@ class Meter(ThreadingUnixStreamServer):
         fixed = {"model": self.served.model, "max_tokens": cap, **self.served.extra}
         if request.get("stream"):
             fixed["stream_options"] = {"include_usage": True}
-        return self.steps[-1], json.dumps(_SAMPLING | request | fixed).encode()
+        sampling = {"temperature": self.served.temperature, "seed": 1}
+        return self.steps[-1], json.dumps(sampling | request | fixed).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):

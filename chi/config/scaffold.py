@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from chi.config.hosts import ModelRef
+from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
 from chi.config.model_options import choice
 
@@ -15,6 +16,17 @@ LEAN_BELOW = 3_000_000_000
 _SIZE = re.compile(
     r"(?<![a-z\d.])(?:(?:(\d+)x)?e?(\d+(?:[._]\d+)?)b|(\d{2,3})m)(?![a-z\d])", re.IGNORECASE
 )
+# Each can be left out by `scaffold_without`, to measure what it is worth.
+TECHNIQUES = (
+    *("paths", "lookup", "show_files", "look_first", "constraints", "nudges", "syntax", "sampling"),
+)
+# A server's default suits chat, and makes a small model miscopy names and numbers. Qwen3's makers
+# warn that it repeats itself when greedy.
+_SAMPLING: dict[str, Mapping[str, float]] = {
+    "granite": {"temperature": 0},
+    "qwen3": {"temperature": 0.6, "top_p": 0.95},
+}
+_OTHER_SAMPLING = {"temperature": 0.2, "top_p": 0.9}
 
 
 class Scaffold(NamedTuple):
@@ -42,6 +54,16 @@ def choose_scaffold(
     shown = f"{size / 1e9:.3g}B" if size >= 1e9 else f"{size / 1e6:.0f}M"
     name = "lean" if size < LEAN_BELOW else "full"
     return Scaffold(name, f"auto: {shown} parameters, by {witness}")
+
+
+def techniques(config: Config) -> set[str]:
+    return set(TECHNIQUES) - set(re.findall(r"\w+", config.text("scaffold_without")))
+
+
+def advised_sampling(ref: ModelRef) -> Mapping[str, float]:
+    """For `lean`; the config's own `sampling` wins."""
+    name = "granite" if ref.name == TINY else ref.id.lower()
+    return next((fields for family, fields in _SAMPLING.items() if family in name), _OTHER_SAMPLING)
 
 
 def _named_size(model_id: str) -> float:

@@ -93,11 +93,11 @@ class Toolbox:
             tool.name: tool
             for tool in self
             if tool.offered
-            and self._allows(tool.stands_for or tool.name)
+            and self.allows(tool.stands_for or tool.name)
             and (self.lean or not tool.stands_for)
         }
 
-    def _allows(self, name: str) -> bool:
+    def allows(self, name: str) -> bool:
         return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
 
     def unmatched(self) -> list[str]:
@@ -118,7 +118,7 @@ class Toolbox:
             arguments = beside | inner
         tools = self._offered()
         tool = tools.get(name)
-        if name in self._tools and not self._allows(self._tools[name].stands_for or name):
+        if name in self._tools and not self.allows(self._tools[name].stands_for or name):
             others = f"use only {', '.join(tools)}" if tools else "answer without tools"
             raise ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
         if tool is None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 _WORD = re.compile(r"\w+(?:\.\d+)*")
+_TEST_FILE = re.compile(r"(^|/)test_[^/]*$|[_.](test|spec)\.\w+$")
 _SETTING = re.compile(r"""["']?\s*[:=]\s*\S""")
 
 
-def doubt_about_edit(text: str, old: str, new: str, message: str) -> str | None:
+def doubt_about_edit(path: str, text: str, old: str, new: str, message: str) -> str | None:
     """Why not to replace `old` with `new` in `text`; None if nothing speaks against it."""
     if old.strip() == new.strip():
         return "new_text is the same as old_text"
@@ -22,10 +23,19 @@ def doubt_about_edit(text: str, old: str, new: str, message: str) -> str | None:
     )
     if new.strip() and was_setting and not _SETTING.search(new) and "(" not in old:
         return "new_text must be the whole new line, and not its value alone"
+    if (
+        new.strip()
+        and new.strip() not in message
+        and new.strip() in map(str.strip, text.split("\n"))
+    ):
+        return "new_text is another line of the file"
     had, said = _WORD.findall(old), set(_WORD.findall(message.lower()))
     lost = [word for word in had if word not in new and word.lower() not in said]
     if len(lost) > max(len(had) // 2, 1) and not (was_setting and had[0] in new):
         return "new_text would drop text that the user did not mention"
+    is_invented = any(word.lower() not in said for word in _WORD.findall(new) if word not in had)
+    if is_invented and _TEST_FILE.search(path):
+        return "the user did not ask for that in a test; mend the code that it tests"
     return None
 
 

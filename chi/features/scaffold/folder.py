@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,9 +20,13 @@ _MESSAGE_CHARS = 2000
 
 
 class Folder:
-    def __init__(self, cwd: Path, message: str, earlier: str = "") -> None:
-        """`earlier` is what the user wrote before this message."""
-        self.cwd, self.message, self._earlier = cwd, message[-_MESSAGE_CHARS:], earlier
+    def __init__(
+        self, cwd: Path, message: str, earlier: Sequence[str], seen: dict[str, str]
+    ) -> None:
+        """`earlier` is what the user has written; `seen` has each text as the model last saw it."""
+        self.cwd, self.message, self._seen = cwd, message[-_MESSAGE_CHARS:], seen
+        self._said = "\n".join(text[-_MESSAGE_CHARS:] for text in (*earlier, message))
+        self._showing: dict[str, str] = {}
         found = re.findall(r"[\w~./+-]*[\w/]", self.message)
         # Its words, of which any may be a path.
         self.words = list(dict.fromkeys(word.removeprefix("./") for word in found))
@@ -35,6 +40,20 @@ class Folder:
 
     def changed(self) -> None:
         vars(self).pop("files", None)
+
+    def shows(self, path: str) -> None:
+        """The model will have seen the file at its next step, not in this step's other calls."""
+        if (text := self.text(path)) is not None:
+            self._showing[os.path.realpath(self._full(path))] = text
+
+    def step_begins(self) -> None:
+        self._seen |= self._showing
+        self._showing = {}
+
+    def has_seen(self, path: str, text: str | None = None) -> bool:
+        """Whether the model has seen the file whole, as it is or as `text`."""
+        text = self.text(path) if text is None else text
+        return text is not None and self._seen.get(os.path.realpath(self._full(path))) == text
 
     def exists(self, path: str) -> bool:
         return bool(path.strip()) and "\0" not in path and os.path.lexists(self._full(path))
@@ -59,7 +78,7 @@ class Folder:
     def said(self, path: str) -> bool:
         """Whether the user wrote this path, and the model didn't make it up."""
         whole = rf"(?<![\w/.-])(\./)?{re.escape(path.removeprefix('./').rstrip('/'))}(?![\w-]|\.\w)"
-        return bool(path.strip("./")) and bool(re.search(whole, f"{self._earlier} {self.message}"))
+        return bool(path.strip("./")) and bool(re.search(whole, self._said))
 
     def named(self) -> list[str]:
         """The files that the message names, in its order."""

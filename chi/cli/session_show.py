@@ -17,6 +17,7 @@ from chi.client.view import items
 from chi.client.view.transcript import Transcript
 from chi.core.files import to_json
 from chi.sessions import store
+from chi.sessions.tree import numbered_turns
 
 # Who speaks, what they say, and whether that is program text.
 _Entry = tuple[str, str, bool]
@@ -38,6 +39,8 @@ def show(session_id: str, style: str) -> None:
             parts.append(f"{speaker}:\n{text}")
         else:
             parts.append(f"## {speaker}\n\n{fenced(text) if verbatim else text}")
+    if style == "text" and len(turns := numbered_turns(record.messages)) > 1:
+        parts.insert(1, "\n".join(turns))
     say("\n\n".join(parts))
 
 

@@ -59,7 +59,8 @@ def _operands(part: Part) -> tuple[list[str], bool, bool]:
 
 def _spellings(word: str) -> list[str]:
     """With braces expanded, as they can hide a `..`."""
-    done, waiting = [], [word]
+    done: list[str] = []
+    waiting = [word]
     while waiting and len(done) + len(waiting) < _MOST_SPELLINGS:
         word = waiting.pop()
         if found := re.search(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}", word):

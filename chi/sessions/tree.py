@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING
 from chi.core.errors import SessionError
 from chi.core.files import write_atomic
 from chi.core.messages import Message
-from chi.core.text import plural
+from chi.core.text import one_line, plural
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
     from chi.sessions.listing import Summary
+
+
+def numbered_turns(messages: Sequence[Message]) -> list[str]:
+    """A line for each turn, with the number that `/fork` and `/rewind` take."""
+    prompts = (message.content for message in messages if message.starts_turn)
+    return [f"turn {number}: {one_line(text, 70)}" for number, text in enumerate(prompts, 1)]
 
 
 def first_turns(messages: Sequence[Message], count: int) -> list[Message]:

@@ -91,11 +91,17 @@ class SessionCommands:
         from chi.client.creation import fork_session
 
         if arguments and not (arguments.isascii() and arguments.isdigit() and len(arguments) < 10):
-            raise UsageError("usage: /fork [TURN], where TURN is how many turns the fork keeps")
+            raise UsageError("usage: /fork [TURN], where TURN is the last turn kept; see /turns")
         child = fork_session(
             self._runtime.session.sidecar, turn=int(arguments) if arguments else None
         )
         return CommandResult(f"{child.id}  forked", switch_to=child.id)
+
+    @command("/turns", "number the turns, for /fork and /rewind", anytime=True)
+    async def turns(self, arguments: str) -> str:
+        from chi.sessions.tree import numbered_turns
+
+        return "\n".join(numbered_turns(self._runtime.session.messages)) or "no turn yet"
 
     @command("/tree", "show this session's fork tree", anytime=True)
     async def tree(self, arguments: str) -> str:

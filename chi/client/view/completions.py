@@ -16,6 +16,8 @@ from chi.client.view.state import SessionState
 from chi.config.load import load_config
 from chi.config.settings import THINKING_LEVELS
 from chi.core.errors import ChiError
+from chi.core.text import one_line
+from chi.sessions.sidecar import Sidecar
 
 # What to insert, and a few words about it.
 Choice = tuple[str, str]
@@ -79,6 +81,11 @@ class Completions:
             from chi.client.api import Client
 
             return [(entry.short_id, entry.title) for entry in Client().list(all_projects=False)]
+        if term == "TURN":
+            from chi.client.changes import turns
+
+            listed = turns(Sidecar(self._state.session_id))
+            return [(str(turn["number"]), one_line(turn["prompt"], 60)) for turn in listed]
         if term == "LEVEL":
             return [(level, "") for level in THINKING_LEVELS]
         if term == "NAME" and command["name"] in _MEMORY_COMMANDS:

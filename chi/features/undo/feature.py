@@ -70,7 +70,7 @@ class Undo:
     async def undo(self, arguments: str) -> str:
         from chi.features.undo.commands import undo
 
-        await self._recorder.close()
+        await self._recorder.settle()
         return await undo(self._runtime, arguments)
 
     @command("/redo", "bring back what /undo or /rewind took")
@@ -83,7 +83,7 @@ class Undo:
     async def rewind(self, arguments: str) -> str | CommandResult:
         from chi.features.undo.rewind import rewind
 
-        await self._recorder.close()
+        await self._recorder.settle()
         return await rewind(self._runtime, arguments)
 
     @command("/diff [all]", "show the last turn's file changes, or the session's", anytime=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from chi.core import paths
 from chi.core.errors import ChiError, describe
+from chi.core.events import Notice
 from chi.core.files import write_atomic
 from chi.core.threads import in_thread
 from chi.runtime import Runtime
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from chi.workspace.checkpoints.spans import Span
 
 _SECOND = 10**9
+_PATIENCE_SECONDS = 3
 
 
 class Recorder:
@@ -47,14 +49,34 @@ class Recorder:
         from chi.workspace.checkpoints.snapshot import TooWideError
 
         config = self._runtime.config
-        await self._closed()
+        await self.settle()
         if not self._span and not self._too_wide and config.flag("checkpoints.enabled"):
+            slow = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._explain_wait)
             try:
-                self._span = await in_thread(self._begin)
+                self._span = await self._begun()
             except (ChiError, OSError) as error:
                 self._too_wide = isinstance(error, TooWideError)
                 self._warn(error)
+            finally:
+                slow.cancel()
         self._mark(time.time_ns() + int(config.number("execute.timeout_sec") * _SECOND))
+
+    async def _begun(self) -> Span:
+        """A cancel doesn't stop the thread, so its span is dropped when it comes."""
+        work = asyncio.ensure_future(in_thread(self._begin))
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            self._closing = asyncio.ensure_future(self._drop(work))
+            raise
+
+    async def _drop(self, work: asyncio.Future[Span]) -> None:
+        with suppress(ChiError, OSError):
+            (await work).discard()
+            self._marker.unlink(missing_ok=True)
+
+    def _explain_wait(self) -> None:
+        self._runtime.bus.emit(Notice("copying the work tree for /undo; later turns are quicker"))
 
     def after_call(self) -> None:
         self._mark(time.time_ns())
@@ -82,7 +104,7 @@ class Recorder:
         if span := self._span:
             self._span = None
             self._closing = asyncio.ensure_future(self._close(span))
-        await self._closed()
+            await self.settle()
 
     async def _close(self, span: Span) -> None:
         try:
@@ -90,7 +112,8 @@ class Recorder:
         except (ChiError, OSError) as error:
             self._warn(error)
 
-    async def _closed(self) -> None:
+    async def settle(self) -> None:
+        """Wait until the last span is on record."""
         if self._closing:
             await asyncio.shield(self._closing)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from chi.core.errors import ChiError, UsageError
-from chi.core.messages import USER, Message
+from chi.core.messages import USER
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
 from chi.engine.commands import SENT_BY_AGENT, CommandResult
 from chi.features.undo.commands import SKIP_CHANGED, carry_out
 from chi.features.undo.turns import Move
 from chi.runtime import Runtime
+from chi.sessions.tree import numbered_turns
 from chi.workspace.changes import turn_starts
 
 _USAGE = f"usage: /rewind [TURN [both|chat|files] [{SKIP_CHANGED}]]"
@@ -27,8 +28,8 @@ async def rewind(runtime: Runtime, arguments: str) -> str | CommandResult:
         raise ChiError("nothing to rewind")
     words = [word for word in arguments.lower().split() if word != SKIP_CHANGED]
     if not words and (SENT_BY_AGENT.get() or not runtime.bus.attended):
-        return "\n".join([*_labels(prompts), _USAGE])
-    if not (words := words or await _pick(runtime, prompts)):
+        return "\n".join([*numbered_turns(messages), _USAGE])
+    if not (words := words or await _pick(runtime, numbered_turns(messages))):
         return "nothing was rewound"
     number, what, *rest = words if len(words) > 1 else [words[0], "both"]
     if rest or what not in _WHAT:
@@ -49,13 +50,8 @@ async def rewind(runtime: Runtime, arguments: str) -> str | CommandResult:
     return CommandResult("\n".join([heading, *lines, way_back]), draft=draft)
 
 
-def _labels(prompts: Sequence[Message]) -> list[str]:
-    return [f"turn {at}: {one_line(each.content, 70)}" for at, each in enumerate(prompts, 1)]
-
-
-async def _pick(runtime: Runtime, prompts: Sequence[Message]) -> list[str]:
+async def _pick(runtime: Runtime, labels: list[str]) -> list[str]:
     """The turn's number and what to restore; nothing if the person backs out."""
-    labels = _labels(prompts)
     left, earlier = labels[::-1], "Earlier…"
     while True:
         count = _OFFERED - (len(left) > _OFFERED)

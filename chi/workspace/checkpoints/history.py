@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from chi.core.files import read_json_object
 from chi.workspace.changes import FileChange, TurnChanges
-from chi.workspace.checkpoints.snapshot import Limits, stamp_of
+from chi.workspace.checkpoints.snapshot import Limits
 from chi.workspace.checkpoints.spans import Span
+from chi.workspace.checkpoints.stamps import stamp_of
 from chi.workspace.checkpoints.store import (
     FILE,
     FOLDER,

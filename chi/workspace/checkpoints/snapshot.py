@@ -17,6 +17,7 @@ from typing import NamedTuple
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.files import TEMP_SUFFIX
+from chi.workspace.checkpoints.stamps import stamp_of, unchanged
 from chi.workspace.checkpoints.store import FILE, FOLDER, LEFT_OUT, LINK, Entry, Store, Tree
 from chi.workspace.gitignore import IgnoreFile, is_ignored
 
@@ -64,15 +65,13 @@ def take_snapshot(store: Store, root: Path, limits: Limits) -> str:
     return _Scan(store, root, limits).run()
 
 
-def stamp_of(status: os.stat_result) -> int:
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
-
-
 class _Scan:
     def __init__(self, store: Store, root: Path, limits: Limits) -> None:
         self._store, self._root, self._limits = store, os.fsencode(root) + b"/", limits
         self._seen = {row[0]: _Seen(*row[1:]) for row in store.db.execute("select * from folders")}
         self._started, self._entries = time.time_ns(), 0
+        known = [(path, at.stamp, at.names, at.stamps) for path, at in self._seen.items()]
+        self._unchanged = unchanged(self._root, known)
         self._room = limits.tree_bytes - _size(self._earlier(self._seen.get(b"")))
         self._chi_folders = {os.path.realpath(at) for at in (paths.state_dir(), paths.cache_dir())}
 
@@ -89,46 +88,48 @@ class _Scan:
 
     def _folder(self, path: bytes, outer: Rules, rules_stamp: int) -> str:
         seen = self._seen.get(path)
-        own, found = self._look(self._root + path, seen)
+        look = None if seen and path in self._unchanged else self._look(path)
+        names = list(look[1]) if look else seen.names.split(b"\0") if seen else []
         self._seen.pop(path, None)
-        self._entries += len(found)
+        self._entries += len(names)
         if self._entries > _MOST_ENTRIES:
             raise TooWideError(f"it holds over {_MOST_ENTRIES:,} files that are not ignored")
         rules = outer
-        if ignore_file := found.get(b".gitignore"):
-            rules_stamp = hash((rules_stamp, self._settled(ignore_file) or self._started))
+        if b".gitignore" in names:
+            stamps = self._stamps(look[1]) if look else seen.stamps if seen else b""
+            ignore_file = array("q", stamps)[names.index(b".gitignore")]
+            rules_stamp = hash((rules_stamp, ignore_file or self._started))
             rules = cache(lambda: outer() + IgnoreFile.within(os.fsdecode(self._root + path)))
-        names, stamps = b"\0".join(found), array("q", map(stamp_of, found.values())).tobytes()
+        subfolders: dict[str, str] = {}
 
-        @cache
         def subfolder(name: str) -> str:
-            return self._folder(path + os.fsencode(name) + b"/", rules, rules_stamp)
+            if name not in subfolders:
+                subfolders[name] = self._folder(path + os.fsencode(name) + b"/", rules, rules_stamp)
+            return subfolders[name]
 
-        if seen and (seen.rules, seen.names, seen.stamps) == (rules_stamp, names, stamps):
+        if seen and not look and seen.rules == rules_stamp:
             with suppress(OSError):
                 if all(subfolder(name) == tree for name, tree in json.loads(seen.inner).items()):
                     return seen.tree
+        own, found = look or self._look(path)
         tree = self._read(path, found, seen, rules_stamp, rules, subfolder)
-        inner = {name: entry.ref for name, entry in tree.items() if entry.kind == FOLDER}
-        stamps = array("q", map(self._settled, found.values())).tobytes()
-        now = _Seen(own, rules_stamp, names, stamps, json.dumps(inner), self._store.put_tree(tree))
+        inner = json.dumps({name: at.ref for name, at in tree.items() if at.kind == FOLDER})
+        tree_id = self._store.put_tree(tree)
+        now = _Seen(own, rules_stamp, b"\0".join(found), self._stamps(found), inner, tree_id)
         self._store.db.execute("replace into folders values (?, ?, ?, ?, ?, ?, ?)", (path, *now))
-        return now.tree
+        return tree_id
 
-    def _look(self, folder: bytes, seen: _Seen | None) -> tuple[int, dict[bytes, os.stat_result]]:
-        descriptor, lstat = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), os.lstat
-        try:
-            own = self._settled(os.fstat(descriptor))
-            if own and seen and own == seen.stamp and seen.names:
-                with suppress(OSError):
-                    return own, {at: lstat(at, dir_fd=descriptor) for at in seen.names.split(b"\0")}
-            found = {}
-            for name in sorted(os.listdir(folder)):
-                with suppress(FileNotFoundError):
-                    found[name] = lstat(name, dir_fd=descriptor)
-            return own, found
-        finally:
-            os.close(descriptor)
+    def _look(self, path: bytes) -> tuple[int, dict[bytes, os.stat_result]]:
+        """A folder's stamp, and what it holds."""
+        folder, found = self._root + path, {}
+        own = self._settled(os.stat(folder))
+        for name in sorted(os.listdir(folder)):
+            with suppress(FileNotFoundError):
+                found[name] = os.lstat(folder + name)
+        return own, found
+
+    def _stamps(self, found: dict[bytes, os.stat_result]) -> bytes:
+        return array("q", map(self._settled, found.values())).tobytes()
 
     def _settled(self, status: os.stat_result) -> int:
         """Its stamp, or 0 if it changed too lately for the stamp to be trusted."""
@@ -157,10 +158,10 @@ class _Scan:
         for raw, status in found.items():
             name, full = os.fsdecode(raw), os.fsdecode(self._root + path + raw)
             old, mode = earlier.get(name), stat.S_IMODE(status.st_mode)
-            unchanged = old if stamps.get(raw) == stamp_of(status) else None
+            as_before = old if stamps.get(raw) == stamp_of(status) else None
             try:
-                if unchanged and unchanged.kind != FOLDER and same_rules:
-                    tree[name] = unchanged
+                if as_before and as_before.kind != FOLDER and same_rules:
+                    tree[name] = as_before
                 elif name in (".git", "__pycache__"):
                     tree[name] = Entry(LEFT_OUT, "git's own" if name == ".git" else "ignored")
                 elif reason := self._why_left_out(full, name, status, rules):
@@ -172,8 +173,8 @@ class _Scan:
                     tree[name] = Entry(FOLDER, inner, mode, size)
                 elif stat.S_ISLNK(status.st_mode):
                     tree[name] = Entry(LINK, os.readlink(full))
-                elif unchanged and unchanged.kind == FILE:
-                    tree[name] = unchanged
+                elif as_before and as_before.kind == FILE:
+                    tree[name] = as_before
                 elif not name.endswith(TEMP_SUFFIX):
                     tree[name] = self._file(full, status, old)
             except FileNotFoundError:

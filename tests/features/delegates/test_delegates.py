@@ -106,6 +106,25 @@ def test_two_delegates_and_one_approval_fix_a_failing_test(team, chi, workspace)
     assert (child["delegate"], child["parent_id"]) == (True, team.parent)
     assert child["preloaded_memory_names"] == ["system/delegated"]
 
+    chi.say(team.parent, "/undo")
+    assert git(workspace, "status", "--short") == "?? junk\n"
+
+
+def test_a_parent_undoes_what_its_delegate_did_in_another_worktree(team, chi, workspace, tmp_path):
+    git(workspace, "init", "-q")
+    git(workspace, "commit", "-q", "--allow-empty", "-m", "start")
+    git(workspace, "worktree", "add", "-q", linked := tmp_path / "linked")
+    team.scripts = {
+        "lead": [delegates("work", cwd=str(linked)), "done"],
+        "work": [call("write", path="a", content="a"), run("mv a b"), "made"],
+    }
+    Sidecar(team.parent).set_sandbox_mode("off")
+    chi.say(team.parent, "lead")
+    assert Sidecar(team.child("work")).sandbox_mode == "off"
+
+    assert f"removed {linked}/b" in chi.say(team.parent, "/undo")
+    assert [path.name for path in linked.iterdir()] == [".git"]
+
 
 def test_a_report_wakes_the_parent_even_a_dead_one_within_the_limits(team, chi):
     chi.configure(session={"max_children": 1, "max_wakes": 2})

@@ -98,6 +98,14 @@ def test_gits_own_files_and_what_is_left_out_are_never_touched(workspace):
     assert state(workspace / ".git") == own
 
 
+def test_several_processes_find_a_change_in_any_share(workspace, monkeypatch):
+    monkeypatch.setattr("chi.workspace.checkpoints.stamps._ENTRIES_PER_PROCESS", 1)
+    sh(workspace, "for n in 1 2 3 4; do mkdir $n; echo a >$n/f; done")
+    time.sleep(0.06)
+    history = move(turn(workspace, "echo b >2/f; echo b >3/f"), back=True)
+    assert [change.path.parent.name for change in history.changes] == ["2", "3"]
+
+
 def test_the_home_folder_gets_no_checkpoint(home):
     with pytest.raises(TooWideError, match="home folder"):
         turn(home, "true")

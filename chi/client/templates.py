@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.client.view.commands import TERMINAL_COMMANDS
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
@@ -50,22 +50,21 @@ def templates(cwd: Path) -> dict[str, Template]:
     """By name. The nearest folder wins, and `git/sync.md` is `/git:sync`."""
     projects = dict.fromkeys((cwd, paths.work_tree(cwd) or cwd))
     folders = [project / name for project in projects for name in _PROJECT_FOLDERS]
-    taken = {command["name"] for command in TERMINAL_COMMANDS}
     found: dict[str, Template] = {}
     for folder in (*folders, paths.config_dir() / "commands"):
         if not os.path.isdir(folder):
             continue
         for path in sorted((*folder.glob("*.[mM][dD]"), *folder.glob("*/*.[mM][dD]"))):
             name = "/" + ":".join(path.relative_to(folder).with_suffix("").parts).lower()
-            if re.fullmatch(_NAME, name[1:]) and name not in taken and os.path.isfile(path):
+            if re.fullmatch(_NAME, name[1:]) and os.path.isfile(path):
                 found.setdefault(name, Template(name, path))
     return found
 
 
-def expand(line: str, cwd: Path) -> str | None:
+def expand(line: str, known: Mapping[str, Template]) -> str | None:
     """The message that `/name arguments` stands for; None if no template has that name."""
     if not line.startswith("/"):
         return None
     name, *arguments = line.split(None, 1)
-    template = templates(cwd).get(name.lower())
+    template = known.get(name.lower())
     return template.filled("".join(arguments).strip()) if template else None

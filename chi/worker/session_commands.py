@@ -32,7 +32,7 @@ class SessionCommands:
 
     @command("/help", "list the commands", anytime=True)
     async def show_help(self, arguments: str) -> str:
-        from chi.client.templates import templates
+        from chi.worker.own_templates import own_templates
 
         def row(synopsis: str, description: str) -> str:
             gap = "\n  " + " " * _HELP_COLUMN if len(synopsis) > _HELP_COLUMN else ""
@@ -47,9 +47,7 @@ class SessionCommands:
             if bundle:
                 lines.append(f"bundle {bundle}:")
             lines += [row(f"{one.name} {one.usage}".rstrip(), one.description) for one in group]
-        own = [
-            one for one in templates(self._runtime.cwd).values() if one.name not in self._commands
-        ]
+        own = own_templates(self._runtime.cwd, self._commands).values()
         lines += ["templates:"] * bool(own) + [row(one.name, one.description()) for one in own]
         return "\n".join(lines)
 

@@ -127,7 +127,7 @@ class SocketServer:
         peer.send({"type": "reply", **reply})
 
     async def _follow(self, peer: Peer, request: Json) -> None:
-        from chi.client.templates import templates
+        from chi.worker.own_templates import own_templates
 
         commands = [
             {"name": one.name, "usage": one.usage, "description": one.description}
@@ -136,8 +136,7 @@ class SocketServer:
         ]
         commands += [
             {"name": one.name, "usage": "", "description": one.description()}
-            for one in templates(self._runtime.cwd).values()
-            if one.name not in self._commands
+            for one in own_templates(self._runtime.cwd, self._commands).values()
         ]
         running, cwd = self._runtime.turns.id is not None, str(self._runtime.cwd)
         record, status = self._session.record, self._runtime.bus.status
@@ -236,10 +235,9 @@ class SocketServer:
 
     async def _expand(self, peer: Peer, request: Json) -> Json:
         from chi.client.templates import expand
+        from chi.worker.own_templates import own_templates
 
-        line = request["line"]
-        is_command = self._scheduler.find_command(line) is not None
-        return {"text": None if is_command else expand(line, self._runtime.cwd)}
+        return {"text": expand(request["line"], own_templates(self._runtime.cwd, self._commands))}
 
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]

@@ -1,6 +1,7 @@
 import pytest
 
 from chi.client.templates import expand, templates
+from chi.worker.own_templates import own_templates
 
 
 def save(folder, name, text):
@@ -22,7 +23,7 @@ def save(folder, name, text):
 def test_arguments_fill_their_places(workspace, body, arguments, message):
     save(workspace, ".claude/commands/Do.MD", body)
 
-    assert expand(f"/do {arguments}", workspace) == message
+    assert expand(f"/do {arguments}", templates(workspace)) == message
 
 
 def test_the_nearest_folder_wins_and_the_terminals_commands_are_not_taken(chi):
@@ -31,7 +32,7 @@ def test_the_nearest_folder_wins_and_the_terminals_commands_are_not_taken(chi):
     save(chi.workspace, ".agents/commands/a.md", "---\ndescription: The project's\n---\ntext")
     save(chi.workspace, ".claude/commands/exit.md", "no")
 
-    found = {name: one.description() for name, one in templates(chi.workspace).items()}
+    found = {name: one.description() for name, one in own_templates(chi.workspace, ()).items()}
 
     assert found == {"/a": "The project's", "/git:sync": "Sync it"}
 

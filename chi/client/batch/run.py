@@ -9,13 +9,13 @@ from contextlib import ExitStack, closing
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from chi.client import templates
 from chi.client.batch.items import key_of, message_for, name_of
 from chi.client.batch.ledger import Ledger
 from chi.client.creation import SessionOptions, check_options, existing_folder
 from chi.client.delivery import checked_text
 from chi.client.mentions import Outgoing, attach_files
 from chi.client.results import Mapped
+from chi.client.templates import expand, templates
 from chi.config.hosts import ModelRef
 from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
@@ -50,7 +50,7 @@ class Batch:
         check_options(options, say)
         folder, typed = existing_folder(options.dir or "."), checked_text(prompt)
         text, images = attach_files(typed, folder, say)
-        opening = templates.expand(typed, folder) or typed
+        opening = expand(typed, templates(folder)) or typed
         self._prompt = Outgoing(opening + text.removeprefix(typed), images)
         if options.tools is None and not options.bundles:
             options = options._replace(tools=[])

@@ -24,6 +24,8 @@ class Translator:
         self._show = Showing(folder, techniques)
         self._paths = PathRepair(folder, techniques)
         self._shown_to_edit: set[str] = set()
+        # The lines that this turn's calls were to write, by file.
+        self._written: set[tuple[str, str]] = set()
 
     def translate(self, name: str, arguments: Arguments) -> Standard:
         self._paths.remarks = ""
@@ -61,6 +63,7 @@ class Translator:
         where = {"path": path, "start_line": first, "end_line": first + old_text.count("\n")}
         if not (changed := lead + new_text + rest).strip():
             return Standard("edit", where | {"new_text": ""})
+        self._written.add((path, changed.strip()))
         return Standard("edit", where | {"old_text": lead + old_text + rest, "new_text": changed})
 
     def add_line(self, path: str, line: str) -> Standard:
@@ -71,6 +74,9 @@ class Translator:
         if not (text := self._text(path)):
             return self.create_file(path, line)
         lines = text.removesuffix("\n").split("\n")
+        if (path, line.strip()) in self._written and line.strip() in map(str.strip, lines):
+            raise ToolError(f"{path} has that line now, so the work is done")
+        self._written.add((path, line.strip()))
         last = {"path": path, "start_line": len(lines), "new_text": f"{lines[-1]}\n{line}\n"}
         return Standard("edit", last, report=f"Added the line to the end of {path}.")
 

@@ -27,6 +27,8 @@ _INSTRUCTIONS = (
     'Reply with one JSON object that calls one function: {"name": ..., "arguments": {...}}. '
     "You then get its result. The functions:"
 )
+# Without this after each result, a small model makes the same call for ever.
+_AFTER_RESULT = "\n\nIf that settles it, call answer to tell the user."
 _BEFORE_ANSWER = re.compile(
     r'\{\s*"name"\s*:\s*"answer"\s*,\s*"arguments"\s*:\s*\{\s*"text"\s*:\s*"'
 )
@@ -76,7 +78,8 @@ def _as_text(messages: Sequence[ChatMessage]) -> Iterator[ChatMessage]:
         else:
             texts = ("Result: " * (each.role == "tool") + each.text for each in run)
             images = tuple(image for each in run for image in each.images)
-            yield ChatMessage("user", "\n\n".join(texts), images)
+            text = "\n\n".join(texts) + _AFTER_RESULT * (run[-1].role == "tool")
+            yield ChatMessage("user", text, images)
 
 
 def _spelled(reply: ChatMessage) -> str:

@@ -31,6 +31,7 @@ def test_each_plain_tool_does_its_job_and_the_turn_can_be_undone(chi, server, wo
         ("delete_file", {"path": "spare.txt"}),
         ("delete_file", {"path": "gone.txt"}),
         ("run_command", {"command": "echo ran; exit 3"}),
+        ("add_line", {"path": "todo.txt", "line": "tea"}),
     ]
     server.script = [Reply(tools=calls), "Done"]
     chi.say(lean, "Make new.txt, and see to the rest: 9000")

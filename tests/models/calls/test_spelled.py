@@ -55,7 +55,7 @@ def test_a_history_with_calls_becomes_plain_turns():
     sent = as_sent(Request("Hello.", history, [READ]), native=False)
 
     assert [message.role for message in sent.messages] == ["user", "assistant", "user"]
-    assert sent.messages[2].text == "Result: x\n\nResult: y"
+    assert sent.messages[2].text.startswith("Result: x\n\nResult: y\n\nIf that settles it")
     assert "- read(path): Read a file." in sent.system and not sent.tools
 
 

@@ -14,7 +14,7 @@ from chi.config.model_options import model_warnings
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.core.files import to_json
-from chi.core.text import plural
+from chi.core.text import estimate_tokens, plural
 from chi.features.catalogue import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
@@ -133,7 +133,8 @@ def _window(setup: Setup) -> Check:
     tools = builtin_tools(setup.config)
     tools.lean = setup.scaffold.lean
     schemas = to_json([vars(spec) for spec in tools.specs()])
-    used = int(len(setup.prompt.text + schemas) / setup.config.number("context.chars_per_token"))
+    rate = setup.config.number("context.chars_per_token")
+    used = estimate_tokens(len(setup.prompt.text + schemas), rate)
     detail = f"{info.window_tokens} tokens ({info.window_source}); prompt and tools take ~{used}"
     if used * 2 > info.window_tokens:
         yield Problem(

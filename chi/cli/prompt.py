@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +16,7 @@ from chi.config.match import model_key, why_small
 from chi.config.scaffold import Scaffold, choose_scaffold
 from chi.config.settings import SCAFFOLDS
 from chi.core.errors import ConfigError
+from chi.core.text import estimate_tokens
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
 from chi.memory.catalog import aligned
 from chi.memory.launch import launch_warnings
@@ -100,7 +100,7 @@ def _explanation(prompt: Prompt, inputs: PromptInputs, scaffold: Scaffold) -> st
     size = f"small ({small})" if small else "not small"
 
     def measured(name: str, chars: int) -> list[str]:
-        tokens = math.ceil(chars / config.number("context.chars_per_token"))
+        tokens = estimate_tokens(chars, config.number("context.chars_per_token"))
         return [name, f"{chars:>10}", f"{tokens:>7}"]
 
     sizes = [

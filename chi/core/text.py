@@ -56,6 +56,11 @@ def thousands(count: int) -> str:
     return f"{tenths // 10}.{tenths % 10}k"
 
 
+def estimate_tokens(chars: int, chars_per_token: float = 4) -> int:
+    """Where no server has counted them."""
+    return int(-(-chars // chars_per_token))
+
+
 def nearest(word: str, choices: list[str]) -> str | None:
     """The choice that `word` is probably a slip for."""
     from difflib import get_close_matches

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.files import locked, storing, write_atomic
-from chi.core.text import one_line, plural, thousands
+from chi.core.text import estimate_tokens, one_line, plural, thousands
 from chi.memory.bundles import owners
 from chi.memory.front_matter import stated_description
 from chi.memory.index_file import HEADING, Entry, IndexFile
@@ -31,7 +30,7 @@ class IndexSize:
     @classmethod
     def of(cls, text: str, config: Config) -> IndexSize:
         return cls(
-            math.ceil(len(text) / config.number("context.chars_per_token")),
+            estimate_tokens(len(text), config.number("context.chars_per_token")),
             sum(1 for line in text.split("\n") if line.strip()),
             config.integer("memory.index_warn_tokens"),
         )

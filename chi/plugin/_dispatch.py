@@ -1,30 +1,20 @@
-"""Running plugins' hooks at the engine's points, and deciding what a failing one costs."""
+"""Running plugins' hooks in their order. A session and the test kit both do it here."""
 
 from __future__ import annotations
 
-import asyncio
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from chi.core import events as stream
-from chi.core.errors import UsageError
-from chi.core.messages import MODEL, ToolCall
-from chi.engine import hooks as points
-from chi.engine.agent import Agent
-from chi.guardrails.verdicts import DENY, SCOPES, Targets, Vote
-from chi.plugin import _events as events
 from chi.plugin._calling import call, leading
-from chi.plugin._modules import explain
+from chi.plugin._events import Event
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context
     from chi.plugin._registry import HookEntry
-    from chi.runtime import Runtime
 
 HOOK_SECONDS = 60
-_PROGRESS_CHARS = 2000
-_PROGRESS_SECONDS = 1
+
+Kind = TypeVar("Kind", bound=Event)
 
 
 class Hook(NamedTuple):
@@ -40,18 +30,9 @@ class Hook(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, agent: Agent) -> None:
-        self._runtime, self._tools = agent.runtime, agent.tools
+    def __init__(self) -> None:
         self._owned: dict[Context, list[Hook]] = {}
         self._by_event: dict[str, list[Hook]] = {}
-        self._session_started = False
-        self._reply: _StreamingReply | None = None
-        agent.hooks.on(points.BeforeGeneration, self._before_generation)
-        agent.hooks.on(points.AfterGeneration, self._after_generation)
-        agent.hooks.on(points.BeforeToolCall, self._before_tool_call)
-        agent.hooks.on(points.AfterToolCall, self._after_tool_call)
-        agent.hooks.on(points.TurnEnding, self._turn_ending)
-        agent.runtime.bus.subscribe(self._hear)
 
     def replace(self, owner: Context, hooks: list[Hook]) -> None:
         if self._owned.get(owner, []) == hooks:
@@ -62,165 +43,20 @@ class Dispatcher:
         for hook in sorted(every, key=lambda hook: hook.rank):
             self._by_event.setdefault(hook.entry.event, []).append(hook)
 
-    async def fire(self, kind: type[events.Event], **fields: Any) -> list[events.Event]:
-        seen = []
-        for hook in self._by_event.get(kind.name, ()):
-            seen.append(event := kind(hook.context, **fields))
+    def is_heard(self, name: str) -> bool:
+        return name in self._by_event
+
+    async def deliver(
+        self, name: str, event_for: Callable[[Context], Kind]
+    ) -> AsyncIterator[tuple[Hook, Kind, Exception | None]]:
+        """Each hook once it has run, with its event and what it raised."""
+        for hook in self._by_event.get(name, ()):
+            # Its plugin may have been dropped since this event began.
+            if hook not in self._owned[hook.context]:
+                continue
+            event, function, failure = event_for(hook.context), hook.entry.function, None
             try:
-                await self._run(hook, event)
+                await call(function, *leading(function, event, hook.context), limit=HOOK_SECONDS)
             except Exception as error:
-                self._report(hook, error)
-        return seen
-
-    async def _run(self, hook: Hook, event: events.Event) -> None:
-        # Its plugin may have been dropped since this event began.
-        if hook in self._owned[hook.context]:
-            function = hook.entry.function
-            await call(function, *leading(function, event, hook.context), limit=HOOK_SECONDS)
-
-    def _report(self, hook: Hook, error: Exception) -> None:
-        if hook.entry.on_error == "drop":
-            hook.drop(error)
-            return
-        hook.context._log_failure(error)
-        if hook.entry.on_error != "skip":
-            name, event = hook.context.name, hook.entry.event
-            self._runtime.bus.warn(f"the {event} hook of {name} failed: {explain(error)}")
-
-    async def before_turn(self, point: points.BeforeTurn) -> None:
-        if not self._session_started:
-            self._session_started = True
-            await self.fire(events.SessionStart)
-        await self.fire(events.BeforeTurn, prompt=point.prompt, origin=point.origin)
-
-    async def _before_generation(self, point: points.BeforeGeneration) -> None:
-        await self.fire(events.BeforeGeneration, iteration=point.step)
-
-    async def _after_generation(self, point: points.AfterGeneration) -> None:
-        reply = point.reply
-        await self.fire(
-            events.AfterGeneration,
-            iteration=point.step,
-            response=reply.text,
-            thinking=reply.thinking,
-            tool_calls=reply.calls,
-        )
-
-    async def _before_tool_call(self, point: points.BeforeToolCall) -> None:
-        for hook in self._by_event.get(events.BeforeToolCall.name, ()):
-            source = f"hook {hook.context.name}"
-            event = events.BeforeToolCall(
-                hook.context,
-                iteration=point.step,
-                call=point.call,
-                _targets=self._targets,
-                _earlier=tuple(vote.verdict for vote in point.votes),
-                _max_chars=point.max_chars,
-            )
-            try:
-                await self._run(hook, event)
-                if event.call is not point.call:
-                    self._replace_call(point, event.call)
-            except Exception as error:
-                self._report(hook, error)
-                if hook.entry.on_error == "fail_closed":
-                    point.votes.append(Vote(DENY, f"it failed: {explain(error)}", source=source))
-            point.max_chars = event._max_chars
-            for verdict, reason, advice, scopes in event._votes:
-                point.votes.append(Vote(verdict, reason, advice, scopes or SCOPES, source))
-
-    def _targets(self, tool_call: ToolCall) -> Targets:
-        tool, resolved = self._tools.resolve(tool_call)
-        assert not isinstance(resolved.arguments, str)
-        return tool.targets(resolved.arguments, self._runtime.cwd)
-
-    def _replace_call(self, point: points.BeforeToolCall, wanted: object) -> None:
-        if not isinstance(wanted, ToolCall):
-            raise UsageError("event.call must be a ToolCall; event.rewrite(…) changes arguments")
-        point.tool, point.call = self._tools.resolve(wanted)
-
-    async def _after_tool_call(self, point: points.AfterToolCall) -> None:
-        await self.fire(
-            events.AfterToolCall,
-            iteration=point.step,
-            call=point.call,
-            output=point.result.text,
-            status=point.result.status,
-            exit_code=point.result.exit_code,
-            cut=point.result.cut,
-        )
-
-    async def _turn_ending(self, point: points.TurnEnding) -> None:
-        self._end_reply()
-        if point.status == "failed":
-            return
-        status = "canceled" if point.status == "canceled" else "completed"
-        session = self._runtime.session
-        for event in await self.fire(events.AfterTurn, status=status):
-            display = vars(event).get("_display")
-            if display is not None and session.messages and session.messages[-1].role == MODEL:
-                session.replace(-1, session.messages[-1].with_extra(display=display))
-        await self.fire(events.SessionEnd)
-
-    def _hear(self, event: stream.Event) -> None:
-        match event:
-            case stream.TextDelta() | stream.ThinkingDelta() if self._reply:
-                self._reply.add(event)
-            case stream.GenerationStarted(step=step):
-                self._end_reply()
-                if events.GenerationProgress.name in self._by_event:
-                    self._reply = _StreamingReply(self, self._runtime, step)
-            case stream.TextDiscarded(reason="retry") if self._reply:
-                self._hear(stream.GenerationStarted(self._reply.step))
-            case stream.GenerationFinished(step=int()) | stream.TextDiscarded(reason="cut"):
-                self._end_reply()
-
-    def _end_reply(self) -> None:
-        if self._reply:
-            self._reply.close()
-        self._reply = None
-
-
-class _StreamingReply:
-    """Batches one reply's deltas for hooks, which run beside the stream and never hold it up."""
-
-    def __init__(self, dispatcher: Dispatcher, runtime: Runtime, step: int) -> None:
-        self.step = step
-        self._dispatcher, self._runtime = dispatcher, runtime
-        self._started = self._reported = time.monotonic()
-        self._new: dict[str, list[str]] = {"thinking": [], "text": []}
-        self._totals = {"thinking_chars": 0, "text_chars": 0}
-        self._unreported = 0
-        self._task: asyncio.Task[None] | None = None
-
-    def add(self, delta: stream.TextDelta | stream.ThinkingDelta) -> None:
-        kind = "text" if isinstance(delta, stream.TextDelta) else "thinking"
-        self._new[kind].append(delta.text)
-        self._totals[f"{kind}_chars"] += len(delta.text)
-        self._unreported += len(delta.text)
-        if self._task is None and self._due():
-            self._task = self._runtime.jobs.background(self._report())
-
-    def _due(self) -> bool:
-        waited = time.monotonic() - self._reported
-        return self._unreported >= (1 if waited >= _PROGRESS_SECONDS else _PROGRESS_CHARS)
-
-    async def _report(self) -> None:
-        while self._due():
-            new = {kind: "".join(parts) for kind, parts in self._new.items()}
-            self._new, self._unreported = {"thinking": [], "text": []}, 0
-            self._reported = time.monotonic()
-            await self._dispatcher.fire(
-                events.GenerationProgress,
-                iteration=self.step,
-                elapsed_ms=round((self._reported - self._started) * 1000),
-                **new,
-                **self._totals,
-            )
-        self._task = None
-
-    def close(self) -> None:
-        """A hook that is still looking at this reply must not cut the next one."""
-        self._unreported = 0
-        if self._task and self._task is not asyncio.current_task():
-            self._task.cancel()
+                failure = error
+            yield hook, event, failure

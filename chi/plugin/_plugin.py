@@ -15,11 +15,12 @@ from chi.engine.commands import Command
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
 from chi.plugin._calling import call, leading, time_limit
 from chi.plugin._context import Context
-from chi.plugin._dispatch import Dispatcher, Hook
+from chi.plugin._dispatch import Hook
 from chi.plugin._modules import explain
 from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
 from chi.plugin._services import Service
 from chi.plugin._surroundings import InSession
+from chi.plugin._turn_events import TurnEvents
 
 if TYPE_CHECKING:
     pass
@@ -39,7 +40,7 @@ class Plugins:
         self.services: list[Service[Any]] = []
         # Set-up that the next turn waits for.
         self.pending: list[asyncio.Task[None]] = []
-        self.dispatcher = Dispatcher(agent)
+        self.turn_events = TurnEvents(agent)
         agent.hooks.on(BeforeTurn, self._before_turn)
         agent.hooks.on(WorkerLeaving, self._stop_services)
 
@@ -47,7 +48,7 @@ class Plugins:
         if pending := [task for task in self.pending if not task.done()]:
             await asyncio.wait(pending, timeout=_INIT_WAIT_SECONDS)
         self.pending = [task for task in self.pending if not task.done() and task not in pending]
-        await self.dispatcher.before_turn(point)
+        await self.turn_events.before_turn(point)
         for plugin in self.loaded:
             plugin.update(turn_begins=True)
 
@@ -149,7 +150,7 @@ class Plugin:
         hooks = [
             Hook(entry, self._context, self._from_config, self.drop) for entry in self._chi._hooks
         ]
-        self._shared.dispatcher.replace(self._context, hooks)
+        self._shared.turn_events.dispatcher.replace(self._context, hooks)
         while self._chi._inits:
             init = self._chi._inits.pop(0)
             task = self._runtime.jobs.background(self._run_init(init))

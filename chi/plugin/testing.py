@@ -24,6 +24,7 @@ from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
 from chi.plugin._catalog import Bundle
 from chi.plugin._context import Context
+from chi.plugin._dispatch import Dispatcher, Hook
 from chi.plugin._events import EVENTS, BeforeToolCall, Event
 from chi.plugin._manifest import Manifest, name_for
 from chi.plugin._modules import register_bundle
@@ -109,10 +110,16 @@ class LoadedPlugin:
         event: Event = EVENTS[name](
             context, **{"iteration": 1, "_targets": self._targets, **fields}
         )
-        for hook in sorted(self._chi._hooks, key=lambda hook: hook.priority):
-            if hook.event == name:
-                self._runner.run(call(hook.function, *leading(hook.function, event, context)))
+        self._runner.run(self._deliver(event))
         return event
+
+    async def _deliver(self, event: Event) -> None:
+        context, dispatcher = self._chi.ctx, Dispatcher()
+        hooks = [Hook(entry, context, False, lambda _: None) for entry in self._chi._hooks]
+        dispatcher.replace(context, hooks)
+        async for _, _, error in dispatcher.deliver(event.name, lambda _: event):
+            if error:
+                raise error
 
     def _targets(self, tool_call: ToolCall) -> Targets:
         tools = builtin_tools(self._script.config)

@@ -10,6 +10,7 @@ import json
 import math
 from collections.abc import Sequence
 
+from chi.core.text import estimate_tokens
 from chi.models.types import ChatMessage, ToolSpec
 
 # What a chat template adds around each message, call and tool.
@@ -76,7 +77,7 @@ class Gauge:
         return self._counted is not None
 
     def tokens(self, size: int) -> int:
-        return math.ceil(size / self.chars_per_token)
+        return estimate_tokens(size, self.chars_per_token)
 
     def size(self, tokens: float) -> int:
         return int(tokens * self.chars_per_token)

@@ -26,7 +26,7 @@ def root() -> Path:
     return paths.state_dir() / "context"
 
 
-def ring() -> None:
+def signal_change() -> None:
     """Workers watch this one file, not every folder that might come to hold a source."""
     write_atomic(root() / "changed", now(), sync=False)
 
@@ -87,7 +87,7 @@ class SourceStore(NamedTuple):
         else:
             source.remove()
         write_json(source.path, dict(zip(source._fields[2:], source[2:], strict=True)))
-        ring()
+        signal_change()
         return source
 
     def is_muted(self, name: str) -> bool:
@@ -100,7 +100,7 @@ class SourceStore(NamedTuple):
         else:
             with storing(marker, "remove"):
                 marker.unlink(missing_ok=True)
-        ring()
+        signal_change()
 
 
 class Source(NamedTuple):
@@ -165,7 +165,7 @@ class Source(NamedTuple):
         if read_json_object(self.path).get("added_at") == self.added_at:
             write_json(self.snapshot_path, snapshot._asdict())
             if noticeable:
-                ring()
+                signal_change()
 
     def remove(self) -> None:
         for path in (self.path, self.snapshot_path, self.lock_path):

@@ -9,6 +9,7 @@ from typing import Any
 
 from chi.core import events
 from chi.core.stamps import now
+from chi.core.text import estimate_tokens
 from chi.engine.agent import Agent
 from chi.engine.commands import command
 from chi.features.stats.analytics import Analytics, Row, number, per_second
@@ -100,7 +101,7 @@ class Stats:
         chars = (
             len(event.text) if event.step is None else max(self._streamed_chars, len(event.text))
         )
-        completion = usage.get("completion_tokens", -(-chars // 4))
+        completion = usage.get("completion_tokens", estimate_tokens(chars))
         source = "server" if "completion_tokens" in usage else "estimate"
         row["token_source"] = source if row.get("token_source") in (None, source) else "mixed"
         _add(row, "generations", 1)

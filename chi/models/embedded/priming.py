@@ -10,6 +10,7 @@ from hashlib import sha256
 from chi.config.load import Config
 from chi.core.errors import StorageError
 from chi.core.files import make_dir, to_json, write_json
+from chi.core.text import estimate_tokens
 from chi.core.threads import in_thread
 from chi.models.embedded.files import EngineFiles, model_path
 from chi.models.embedded.lease import lease
@@ -71,7 +72,7 @@ class Primer:
 
     def _note_slot(self, name: str, session_id: str, usage: Usage, head_chars: int) -> None:
         """For the engine, which saves the conversation in its slot when it leaves."""
-        if (tokens := _tokens(usage)) > head_chars // 4 + _LEAST_CONVERSATION_TOKENS:
+        if (tokens := _tokens(usage)) > estimate_tokens(head_chars) + _LEAST_CONVERSATION_TOKENS:
             with suppress(StorageError):
                 slot = {"name": name, "session_id": session_id, "tokens": tokens}
                 write_json(self._files.slot, slot, sync=False)

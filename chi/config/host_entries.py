@@ -72,8 +72,22 @@ def configured_hosts(config: Config) -> dict[str, Host]:
     return {
         name.lower(): parse_host(name, entry)
         for name, entry in config.section("hosts").items()
-        if not (isinstance(entry, dict) and switch(entry.get("enabled")) is False)
+        if not _is_disabled(entry)
     }
+
+
+def disabled_hosts(config: Config) -> dict[str, Any]:
+    """The entries with `enabled: false` as written, by lower-case name."""
+    entries = config.section("hosts").items()
+    return {name.lower(): entry for name, entry in entries if _is_disabled(entry)}
+
+
+def _is_disabled(entry: object) -> bool:
+    return isinstance(entry, dict) and switch(entry.get("enabled")) is False
+
+
+def disabled_error(name: str, advice: str = "") -> ConfigError:
+    return ConfigError(f"host '{name}' is disabled; set hosts.{name}.enabled to true{advice}")
 
 
 def default_host(config: Config) -> Host:
@@ -90,6 +104,8 @@ def find_host(config: Config, name: str) -> Host | None:
     name, hosts = name.lower(), configured_hosts(config)
     if name in hosts:
         return hosts[name]
+    if name in disabled_hosts(config):
+        raise disabled_error(name)
     if name == EMBEDDED:
         return Host(EMBEDDED, "")
     if name in PROVIDERS:

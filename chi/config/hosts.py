@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,15 @@ from chi.config.host_entries import (
     Host,
     configured_hosts,
     default_host,
+    disabled_error,
+    disabled_hosts,
     find_host,
+    parse_host,
 )
 from chi.config.load import Config, as_text
 from chi.core.errors import ConfigError
 from chi.core.files import read_json_object
+from chi.core.text import nearest
 
 __all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored"]
 
@@ -76,16 +81,16 @@ def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRe
         host = host or its_host
     if host and host.embedded:
         model_id = _embedded_id(model_id, cwd or Path())
+    if host is None:
+        _refuse_mistyped_host(config, model_id)
     return _reference(config, host, model_id, typed, alias)
 
 
 def resolve_stored(config: Config, name: str, typed: str | None = None) -> ModelRef:
     """What a session's stored name refers to. A host that has since gone is an error."""
     host, model_id = _split(config, name)
-    prefix, colon, rest = name.partition(":")
     # chi stores an id that has a colon with its host; samagotchi stores `qwen3:8b` as it is.
-    is_tag = "/" in prefix or re.match(r"latest|[eq]?[0-9]", rest, re.IGNORECASE)
-    if host is None and colon and not is_tag and name != config.text("default.model"):
+    if host is None and (prefix := _host_like(name)) and name != config.text("default.model"):
         raise _unknown_host(config, prefix)
     if host and host.embedded:
         model_id = _embedded_id(model_id, Path("/"))
@@ -104,6 +109,25 @@ def _split(config: Config, text: str) -> tuple[Host | None, str]:
     if "/" in rest or prefix.lower() in _PROVIDER_NAMES:
         raise _unknown_host(config, prefix)
     return None, text
+
+
+def _host_like(text: str) -> str:
+    """What stands before a colon, unless the whole reads as an id with a tag."""
+    prefix, colon, rest = text.partition(":")
+    is_tag = "/" in prefix or re.match(r"latest|[eq]?[0-9]", rest, re.IGNORECASE)
+    return prefix if colon and not is_tag else ""
+
+
+def _refuse_mistyped_host(config: Config, model_id: str) -> None:
+    """`bx:qwen` may be an id, but must not leave the network, or go to `box`'s neighbour."""
+    prefix = _host_like(model_id).lower()
+    if prefix in ("", "ft"):  # OpenAI's fine-tuned models are `ft:…`.
+        return
+    host = _host_listing(config, model_id)
+    names = [name.lower() for name in config.section("hosts")]
+    if not _lists(host, model_id) and (host.remote or nearest(prefix, names)):
+        advice = f"if that is all the model's id, write {host.name}:{model_id}"
+        raise ConfigError(f"{_unknown_host(config, prefix)}, or {advice}")
 
 
 def _unknown_host(config: Config, name: str) -> ConfigError:
@@ -134,12 +158,26 @@ def _reference(
 def _host_listing(config: Config, model_id: str) -> Host:
     """Where a bare id goes: the default host, unless only another is known to have it."""
     default, hosts = default_host(config), configured_hosts(config)
-    if len(hosts) > 1:
+    disabled = disabled_hosts(config)
+    if len(hosts) > 1 or disabled:
         for host in (default, *hosts.values()):
-            listed = read_json_object(host.catalog_file).get("models")
-            if isinstance(listed, dict) and model_id in listed:
+            if _lists(host, model_id):
                 return host
+    names = [name.lower() for name in config.section("hosts")]
+    for name, entry in disabled.items():
+        # The id was meant for this host: it has it, or it would be the default one.
+        is_its = name == ("default" if "default" in names else names[0])
+        is_its &= default.remote or not hosts
+        with suppress(ConfigError):
+            is_its |= _lists(parse_host(name, entry), model_id)
+        if is_its:
+            raise disabled_error(name, f", or name another host, as in HOST:{model_id}")
     return default
+
+
+def _lists(host: Host, model_id: str) -> bool:
+    listed = read_json_object(host.catalog_file).get("models")
+    return isinstance(listed, dict) and model_id in listed
 
 
 def _embedded_id(written: str, cwd: Path) -> str:

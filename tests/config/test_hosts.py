@@ -60,7 +60,7 @@ def test_references(typed, host, model_id, stored):
     [
         ("nope:org/model", "hosts: box, cloud"),
         ("groq:llama", "no host is named 'groq'"),
-        ("old:org/model", "no host is named 'old'"),
+        ("old:org/model", "host 'old' is disabled"),
         ("box:big", "is on host 'Cloud'"),
         ("box:", "names no model"),
         ("embedded:huge", "PATH.gguf"),
@@ -197,3 +197,29 @@ def test_the_entries_in_the_docs_load_as_written():
         ref = resolve_model(example, example.text("default.model") or "big")
         assert ref.host.name in example.section("hosts")
     assert examples[5].section("hosts") == PROVIDERS
+
+
+CLOUD = {"url": "https://cloud.example/v1"}
+OFF = {"port": 1, "enabled": False}
+
+
+@pytest.mark.parametrize(
+    ("hosts", "name", "said"),
+    [
+        ({"cloud": CLOUD, "box": OFF}, "box:qwen", "host 'box' is disabled"),
+        ({"cloud": CLOUD, "box": OFF}, "Box:8b", "host 'box' is disabled"),
+        ({"cloud": CLOUD, "box": OFF}, "boxed", "host 'box' is disabled"),
+        ({"openai": {"enabled": False}}, "openai:gpt", "host 'openai' is disabled"),
+        ({"box": OFF, "cloud": CLOUD}, "qwen", "host 'box' is disabled"),
+        ({"cloud": CLOUD, "default": OFF}, "qwen", "host 'default' is disabled"),
+        ({"box": OFF}, "qwen", "host 'box' is disabled"),
+        ({"cloud": CLOUD}, "box:qwen", "no host is named 'box'"),
+        ({"near": {"port": 2}, "laptop": {"port": 1}}, "labtop:qwen", "no host is named"),
+    ],
+)
+def test_a_prompt_never_goes_to_another_host_than_the_one_meant(hosts, name, said):
+    config = Config({"hosts": hosts, "model_aliases": {"boxed": "box:qwen"}})
+    with pytest.raises(ConfigError, match=said):
+        resolve_model(config, name)
+    with pytest.raises(ConfigError, match=said):
+        resolve_stored(config, "box:qwen" if name == "boxed" else name)

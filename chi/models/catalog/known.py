@@ -41,7 +41,7 @@ def discovery_hosts(config: Config) -> list[Host]:
 
 def keyed_providers(config: Config) -> list[Host]:
     """The built-in remote hosts whose key variable is set."""
-    taken = configured_hosts(config)
+    taken = {name.lower() for name in config.section("hosts")}
     return [
         parse_host(name, entry)
         for name, entry in PROVIDERS.items()

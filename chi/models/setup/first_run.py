@@ -28,6 +28,11 @@ def choose_model(config: Config, name: str | None, *, interactive: bool, say: Sa
     if name := name or config.text("default.model"):
         ref = resolve_model(config, name)
         if ref.host.name == "default" and not own_hosts(config):
+            if not discovery_hosts(config) and config.text("default.model") != name:
+                raise ConfigError(
+                    f"no host is set for '{name}'; add one with `chi bootstrap`, "
+                    "or name it, as in local-8080:MODEL"
+                )
             ref = _discover(config, say, ref) or ref
     elif found := _discover(config, say):
         ref = found

@@ -39,6 +39,7 @@ def chat_options(function: Function) -> Function:
         function = click.option(*names, default=None, hidden=True)(function)
     for option in (
         click.option("--profile", hidden=True, type=click.Choice(("qwen36", "gemma4"))),
+        click.option("--default-model", hidden=True),
         click.option("--no-default-input", is_flag=True, hidden=True),
         click.option("-v", "--verbose", is_flag=True, help="Log to stderr; implies --no-shared."),
         click.option("--no-interrupt", is_flag=True, help="Allow 1,000 steps a turn."),
@@ -69,6 +70,8 @@ class Chat:
         self._one_shot = _is_one_shot(options)
         _export_settings(options)
         self._config = load_config()
+        for key in ("no_interrupt", "no_default_input"):
+            options[key] = options[key] or self._config.flag(key)
         self._shared = not (
             options["non_interactive"] or options["verbose"] or options["scratch"]
         ) and (self._config.flag("session.shared") if shared is None else shared)
@@ -184,8 +187,11 @@ class Chat:
             if not message.text:
                 raise ChiError("one turn needs a prompt: -p TEXT")
             reopened = self._prepare(session_id)
+            sidecar = resolve(reopened) if reopened else create_session(self._wanted)
+            if unattended and not (options["style"] or options["scratch"]):
+                warn(f"Session: {sidecar.id}")
             return answer_once(
-                resolve(reopened) if reopened else create_session(self._wanted),
+                sidecar,
                 message,
                 report,
                 hosted=not self._shared,
@@ -207,6 +213,8 @@ def _export_settings(options: dict[str, Any]) -> None:
     """Flags become variables, which outrank the file here and in the workers started from here."""
     from chi.config.load import as_text, convert
 
+    if options["default_model"]:
+        os.environ["CHI_DEFAULT_MODEL"] = options["default_model"]
     for setting in _FLAGGED:
         if (value := options[setting.variable.lower()]) is not None:
             try:

@@ -25,7 +25,7 @@ def command(model_only: bool, check: bool, style: str) -> int:
     """Show chi's paths, model and host, or check them."""
     if model_only and check:
         raise UsageError("use --model or --check, not both")
-    setup = Setup(ask_remote=check)
+    setup = Setup(ask_remote=check, model_only=model_only)
     if check:
         findings = run_checks(setup)
         _print(setup, style, _findings_text(findings), _findings_json(findings))

@@ -26,7 +26,7 @@ PROBE_SECONDS = 1.5
 class Setup:
     """A broken config or model is noted, not raised, so that the rest can still be checked."""
 
-    def __init__(self, *, ask_remote: bool) -> None:
+    def __init__(self, *, ask_remote: bool, model_only: bool = False) -> None:
         self.cwd = Path.cwd()
         self.library = Library(self.cwd)
         self.config_error: ChiError | None = None
@@ -41,6 +41,8 @@ class Setup:
         except ChiError as error:
             self.config, self.config_error = Config(), error
             return
+        if model_only and self.config.samagotchi_style:
+            self.session_model = None
         try:
             self.model = self._resolve_model()
         except ChiError as error:

@@ -6,6 +6,8 @@ import asyncio
 
 import click
 
+from chi.cli import samagotchi_shapes
+from chi.cli.options import positive_seconds
 from chi.cli.output import say, say_json, warn
 from chi.config.host_entries import EMBEDDED
 from chi.config.hosts import ModelRef, resolve_model
@@ -15,6 +17,8 @@ from chi.core.errors import ChiError, ConfigError
 from chi.core.text import plural
 from chi.models.embedded.lease import stop_engines
 from chi.models.setup.overview import as_text, overview
+
+_SAMAGOTCHI_SECONDS = 4
 
 
 @click.command("models", epilog="Example: chi models qwen")
@@ -26,8 +30,11 @@ from chi.models.setup.overview import as_text, overview
     default="text",
     help="json lists every model.",
 )
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", callback=positive_seconds, help="Wait for hosts."
+)
 @click.option("--stop-embedded", is_flag=True, help="End the embedded engine to free its memory.")
-def command(text: str, form: str, stop_embedded: bool) -> None:
+def command(text: str, form: str, timeout: float | None, stop_embedded: bool) -> None:
     """List each host's models, or those whose name contains TEXT."""
     if stop_embedded:
         say(f"stopped {plural(stop_engines(), 'engine')}")
@@ -35,8 +42,15 @@ def command(text: str, form: str, stop_embedded: bool) -> None:
     config = load_config()
     for warning in (*config.warnings, *model_warnings(config)):
         warn(warning)
-    groups = asyncio.run(overview(config, text, fresh=True))
-    if form == "json":
+    timeout = timeout or (_SAMAGOTCHI_SECONDS if config.samagotchi_style else None)
+    groups = asyncio.run(overview(config, text, fresh=True, seconds=timeout))
+    if config.samagotchi_style:
+        listed = samagotchi_shapes.models(config, groups, _default(config))
+        if form == "json":
+            say_json(listed)
+        elif names := samagotchi_shapes.model_names(listed, text):
+            say(names)
+    elif form == "json":
         say_json([g._asdict() | {"models": [row._asdict() for row in g.models]} for g in groups])
     else:
         say(as_text(groups, _default(config), filtered=bool(text)))

@@ -11,6 +11,7 @@ from chi.cli.output import say, warn
 from chi.cli.piped import read_stdin
 from chi.client.connection import find_worker, held
 from chi.core.errors import ChiError, SessionError, UsageError
+from chi.core.paths import in_test_run
 from chi.core.text import one_line, plural
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size, note_files, put_note
 from chi.sessions.sidecar import Sidecar, resolve
@@ -50,7 +51,8 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
 def _live_sessions() -> list[str]:
     from chi.client.listing import Query, select
 
-    live = [one.id for one in select(Query(live=True, archived=True))[0]]
+    query = Query(live=True, archived=True, tests=in_test_run())
+    live = [one.id for one in select(query)[0]]
     if not live:
         raise SessionError("no session has a live worker; name one by its id")
     return live

@@ -114,14 +114,18 @@ def to_session_options(values: dict[str, Any]) -> SessionOptions:
     return SessionOptions(**known, bundles=["rlm"] if values["rlm"] else ())
 
 
-def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+def positive_seconds(
+    context: click.Context, option: click.Parameter, value: float | None
+) -> float | None:
     if value is not None and not 0 < value < float("inf"):
         raise click.BadParameter("it must be a number of seconds above 0")
     return value
 
 
 waiting_options = Flags(
-    Flag("--timeout", type=float, metavar="SECONDS", callback=_positive, help="Stop waiting."),
+    Flag(
+        "--timeout", type=float, metavar="SECONDS", callback=positive_seconds, help="Stop waiting."
+    ),
     Flag(
         "--format",
         "style",

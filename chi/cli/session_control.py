@@ -144,7 +144,7 @@ def delete(ids: tuple[str, ...], force: bool) -> int:
 @_days
 @click.option("--keep", type=click.IntRange(0), metavar="N", help="Keep the newest N.")
 @click.option("--keep-status", metavar="A,B", help="Spare sessions with these statuses.")
-@click.option("--test-only", is_flag=True, help="Only test and scratch sessions.")
+@click.option("--test-only", "--test", is_flag=True, help="Only test and scratch sessions.")
 def prune(
     dry_run: bool, days: float | None, keep: int | None, keep_status: str | None, test_only: bool
 ) -> None:

@@ -36,6 +36,15 @@ class _Sessions(click.Group):
         return found
 
 
-@click.group("sessions", cls=_Sessions, epilog="Example: chi sessions list --live")
-def command() -> None:
+@click.group(
+    "sessions",
+    cls=_Sessions,
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+    epilog="Example: chi sessions list --live",
+)
+@click.pass_context
+def command(context: click.Context) -> None:
     """List, search, export, fork, stop and delete sessions. An ID may be any unique prefix."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())

@@ -197,13 +197,18 @@ def existing_folder(name: str | os.PathLike[str]) -> Path:
 
 
 def fork_session(
-    parent: Sidecar, *, turn: int | None = None, messages: Sequence[Message] | None = None
+    parent: Sidecar,
+    *,
+    turn: int | None = None,
+    messages: Sequence[Message] | None = None,
+    title: str | None = None,
 ) -> Sidecar:
     """A child with the parent's settings, and its first `turn` turns, or `messages`, or all."""
-    from chi.sessions.titles import title_of
+    from chi.sessions.titles import checked_title, title_of
     from chi.sessions.tree import copy_images, first_turns
     from chi.window.settings import readable
 
+    given = {} if title is None else {"given": checked_title(title)}
     source = store.load(parent)
     if source.scratch:
         raise SessionError("a scratch session can't be forked")
@@ -215,7 +220,7 @@ def fork_session(
     child.set_approval_mode(parent.approval_mode)
     child.set_sandbox_mode(parent.sandbox_mode)
     preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]
-    title = {"from": len(messages), "inherited": title_of(source) if prompts else ""}
+    naming = {"from": len(messages), "inherited": title_of(source) if prompts else ""}
     record = Record(
         child.id,
         source.model_name,
@@ -230,6 +235,6 @@ def fork_session(
         muted_memory_names=source.muted_memory_names,
         parent_id=source.id,
         llm_context=readable(source.llm_context),
-        chi=_inherited(source, _FOR_FORKS) | {"title": title},
+        chi=_inherited(source, _FOR_FORKS) | {"title": naming | given},
     )
     return store.create(record)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -143,6 +145,7 @@ def describe(one: Summary) -> SessionInfo:
     recap = recap if isinstance(recap, str) and recap.strip() else None
     said = one.last_prompt or one.preview
     live = owner is not None and owner.kind == "worker"
+    percent = context_percent(sidecar)
     return SessionInfo(
         id=one.id,
         short_id=sidecar.short_id,
@@ -157,7 +160,7 @@ def describe(one: Summary) -> SessionInfo:
         parent_id=one.parent_id,
         archived=sidecar.archived,
         scratch=one.scratch,
-        ctx_pct=_context_percent(sidecar),
+        ctx_pct=None if percent is None else round(percent),
         waiting=(question.get("kind") or "question") if question else None,
         waiting_id=question.get("id"),
         relayed_to=question.get("relayed_to"),
@@ -167,20 +170,23 @@ def describe(one: Summary) -> SessionInfo:
         model=one.model,
         test_run=one.test_run,
         preview=one.preview,
-        text=one_line(_first_sentence(recap) if recap else said, 60),
+        text=one_line(recap_line(recap) if recap else said, 60),
         title=one.title,
     )
 
 
-def _first_sentence(text: str) -> str:
+def recap_line(text: str) -> str:
+    """The first sentence, without the opening that most recaps share."""
     sentence, stop, _ = one_line(text).partition(". ")
-    return sentence + stop.strip()
+    rest = re.sub(r"^The user (?:was|is|has been) (?=\w+ing\b)", "", sentence)
+    return (sentence if rest == sentence else rest[:1].upper() + rest[1:]) + stop.strip()
 
 
-def _context_percent(sidecar: Sidecar) -> int | None:
+def context_percent(sidecar: Sidecar) -> float | None:
     context = read_json_object(sidecar.path / "analytics.json").get("context") or {}
     with suppress(KeyError, TypeError, ArithmeticError, ValueError):
-        return round(100 * float(context["used_tokens"]) / float(context["window_tokens"]))
+        percent = 100 * float(context["used_tokens"]) / float(context["window_tokens"])
+        return percent if math.isfinite(percent) else None
     return None
 
 

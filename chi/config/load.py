@@ -12,6 +12,7 @@ from chi.config.settings import (
     FREE_SECTIONS,
     IGNORED_FLAGS,
     IGNORED_KEYS,
+    OLDER_KEYS,
     SETTINGS,
     Setting,
     Value,
@@ -37,7 +38,7 @@ class Config:
     """A snapshot of config.yml and the environment. Flags arrive as variables."""
 
     def __init__(self, data: Mapping[str, Any] | None = None) -> None:
-        self.data = dict(data or {})
+        self.data = _respelled(data or {}, "")
         for section in ("recap", "sandbox", "checkpoints"):
             if isinstance(self.data.get(section), bool):
                 self.data[section] = {"enabled": self.data[section]}
@@ -65,6 +66,10 @@ class Config:
     def words(self, key: str) -> list[str]:
         """A text setting that lists things, parted by commas, bars or blanks."""
         return self.text(key).replace("|", " ").replace(",", " ").split()
+
+    @property
+    def samagotchi_style(self) -> bool:
+        return self.text("output.style") == "samagotchi"
 
     def source(self, key: str) -> str:
         """`variable`, `file` or `default`."""
@@ -131,6 +136,21 @@ def as_text(value: Any) -> str:
     if isinstance(value, list):
         return "|".join(as_text(item) for item in value if not isinstance(item, list))
     return "" if value is None else str(value).strip()
+
+
+def _respelled(node: Mapping[Any, Any], prefix: str) -> dict[Any, Any]:
+    """`node` with chi's spelling of each setting, which wins if both are there."""
+    known = (*SETTINGS, *FREE_SECTIONS, *IGNORED_FLAGS)
+    respelled = {}
+    for name, value in node.items():
+        key = prefix + str(name).replace("-", "_")
+        key = OLDER_KEYS.get(key, key)
+        is_group = any(other.startswith(f"{key}.") for other in known)
+        ours = key.removeprefix(prefix) if is_group or key in known else name
+        if ours == name or ours not in node:
+            is_nested = is_group and isinstance(value, dict)
+            respelled[ours] = _respelled(value, f"{key}.") if is_nested else value
+    return respelled
 
 
 def _check_keys(node: Mapping[Any, Any], prefix: str) -> Iterator[str]:

@@ -157,12 +157,19 @@ _TABLE = (
     _S("log.level", str, "info", "Least level logged", flag=True,
        choices=("debug", "info", "warn", "warning", "error")),
     _S("log.disable", bool, False, "Write no log", flag=True),
+    _S("output.style", str, "chi", "`samagotchi` prints its shapes, where chi's differ",
+       choices=("chi", "samagotchi")),
+    _S("no_interrupt", bool, False, "Allow 1,000 steps a turn (`--no-interrupt`)"),
+    _S("no_default_input", bool, False, "Ignore `default.input`"),
     _S("status.line", str, "on", "The REPL's status line", flag=True, choices=("on", "off")),
     _S("history.file", str, None, "The REPL's input history, if not in the state folder"),
 )
 # fmt: on
 
 SETTINGS = {setting.key: setting for setting in _TABLE}
+
+# Other names under which a key loads. So does any with dashes for its underscores.
+OLDER_KEYS = {"recap.host": "recap.host_ref"}
 
 # Their contents are checked by whoever reads them.
 FREE_SECTIONS = (

@@ -36,6 +36,7 @@ class Sessions(OnLoop):
         messages: Sequence[Message | Mapping[str, Any]] | None = None,
         *,
         prompt: str | None = None,
+        title: str | None = None,
     ) -> str:
         """A child with `messages`, or this history, and this session's settings and images."""
         if isinstance(messages, str):
@@ -48,8 +49,8 @@ class Sessions(OnLoop):
             if sum(child.status == "running" for child in await self.children()) >= limit:
                 raise SessionError(f"{limit} children are running already (session.max_children)")
         history = None if messages is None else [_stored(message) for message in messages]
-        parent = self._runtime.session.sidecar
-        child = await in_thread(lambda: fork_session(parent, messages=history))
+        parent, title = self._runtime.session.sidecar, self._runtime.session.mask(title)
+        child = await in_thread(lambda: fork_session(parent, messages=history, title=title))
         if prompt:
             await self.send(child.id, prompt)
         return child.id

@@ -49,6 +49,7 @@ class Listing(NamedTuple):
 
 
 def summarize(record: Record) -> Summary:
+    from chi.sessions.record import own_words
     from chi.sessions.titles import title_of
 
     stopped_by = record.ended.stopped_by
@@ -63,7 +64,7 @@ def summarize(record: Record) -> Summary:
         record.updated_at,
         epoch(record.created_at),
         epoch(record.updated_at),
-        one_line((record.last_prompt or "")[:2000], 100),
+        one_line(own_words((record.last_prompt or "")[:2000]), 100),
         one_line(record.first_preview, 100),
         record.test_run,
         record.scratch,

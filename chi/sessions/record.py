@@ -230,7 +230,13 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 
 def preview(text: str) -> str:
-    """`first_preview` for a first message: its own words, if it has any besides a quote."""
-    own = " ".join(line for line in text.split("\n") if not line.lstrip().startswith(">"))
-    line = one_line(own) or one_line(text)
+    """`first_preview` for a first message."""
+    line = own_words(text)
     return line[:80] + "…" if len(line) > 80 else line
+
+
+def own_words(text: str) -> str:
+    """One line, without what is quoted; of a mere quote, its words without the marks."""
+    lines = text.split("\n")
+    own = " ".join(line for line in lines if not line.lstrip().startswith(">"))
+    return one_line(own) or one_line(" ".join(line.lstrip("> \t") for line in lines))

@@ -26,7 +26,7 @@ def title_of(record: Record) -> str:
     start = kept["from"] if type(kept.get("from")) is int else 0
     inherited = kept.get("inherited")
     found = _first_request(record.messages[start:]) or (isinstance(inherited, str) and inherited)
-    return found or _shortened(record.first_preview)
+    return found or _shortened(record.first_preview or str(kept.get("command") or ""))
 
 
 def checked_title(text: str) -> str:

@@ -50,6 +50,8 @@ class TurnResult:
     usage: Mapping[str, float] | None = None
     # The calls that were refused.
     denied: Sequence[Mapping[str, str]] = ()
+    # The ids of background tasks that a cancel leaves running.
+    tasks: Sequence[str] = ()
 
 
 def is_system_prompt(message: Message) -> bool:
@@ -112,7 +114,10 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
             session.change(Change(splice=(stale, stale + 1, [])))
         session.append(failure_note(result.reason, kept_steps, returned=roll_back))
     elif result.status == "canceled" and not roll_back:
-        session.append(turn_note("the previous turn was canceled; its finished steps stay."))
+        note = "the previous turn was canceled; its finished steps stay."
+        if result.tasks:
+            note += f" Background tasks still running: {', '.join(result.tasks)}."
+        session.append(turn_note(note))
 
     facts = _given(
         error_kind=result.error_kind,

@@ -8,6 +8,7 @@ from chi.core.questions import Question
 from chi.engine.tool import ToolContext, tool
 
 _FEWEST_OPTIONS, _MOST_OPTIONS = 2, 8
+_HOLD_OFF = "The user chose not to answer. Don't guess or ask again: end your turn and wait."
 
 
 @tool(harmless=True)
@@ -39,4 +40,4 @@ async def ask_user_question(
     if answer is None:
         raise ToolError("nobody is there to answer; decide yourself and say what you assumed")
     reply = {"selected": list(answer.selected), "freeform": answer.text or None}
-    return to_json(reply | {"dismissed": True} if answer.dismissed else reply)
+    return to_json(reply | {"dismissed": True, "note": _HOLD_OFF} if answer.dismissed else reply)

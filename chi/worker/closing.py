@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from chi.core.events import TurnEnded
@@ -46,6 +48,8 @@ class TurnCloser(NamedTuple):
         question: Question | None = None
         if result.limit and questions.answerable and not questions.open:
             question = step_limit_question(result.limit, session.record.last_prompt or "")
+        if result.status == "canceled":
+            result = replace(result, tasks=_running_tasks(self.agent.runtime.cwd))
         with session.saving():
             receipt = close_turn(session, result, roll_back=roll_back)
             self.agent.window.end_turn(result.status == "answered")
@@ -88,3 +92,9 @@ class TurnCloser(NamedTuple):
         self.clients.emit(TurnEnded(turn_id, "not_continued", 0))
         self.clients.tell(outcome, ())
         await self.agent.notify(AfterTurn(turn_id, "client", not answer.by_agent, False, outcome))
+
+
+def _running_tasks(cwd: Path) -> list[str]:
+    from chi.tools.shell.task_store import TaskStore
+
+    return [task.id for task in TaskStore(cwd).all() if task.running]

@@ -215,6 +215,9 @@ class SocketServer:
         if found is None:
             return {"known": False}
         SENT_BY_AGENT.set(request.get("by_agent", True))
+        record = self._session.record
+        if not (record.first_preview or record.kept("title")):  # Or its row would be blank.
+            self._session.keep("title", {"command": self._session.mask(line)[:80]})
         queue = bool(request.get("queue"))
         if request.get("detach"):
             self._scheduler.run_detached(line, queue=queue)

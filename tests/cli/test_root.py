@@ -71,7 +71,7 @@ def test_one_turn_in_process_leaves_no_worker_and_only_the_answer_on_stdout(chi,
 
     result = chi.run("-p", "Capital?", "--non-interactive", "--default-max-tokens", "77")
 
-    assert result == (0, "Paris.\n", "hello\n")
+    assert result == (0, "Paris.\n", f"Session: {only_session(chi)['id']}\nhello\n")
     assert chi.server.requests[0].json["max_tokens"] == 77
     assert not chi.pid(only_session(chi)["id"])
 

@@ -13,7 +13,7 @@ def test_no_tools_and_a_system_prompt_send_those_two_messages_and_nothing_else(c
     result = chi.run("-p", "hi", "--non-interactive", "--no-tools", "--system", "@role.md")
 
     [request] = chi.server.requests
-    assert result == (0, "ok\n", "")
+    assert (result.code, result.out) == (0, "ok\n")
     assert "tools" not in request.json
     assert request.messages == [
         {"role": "system", "content": "Be terse."},

@@ -131,7 +131,7 @@ def test_a_model_without_vision_says_so_and_one_without_tools_gets_them(chi, ser
         '{"name": "answer", "arguments": {"text": "It says \\"alpha\\"."}}',
     ]
     done = chi.run("-p", "hi", "--non-interactive")
-    assert (done.out, done.err) == ('It says "alpha".\n', "")
+    assert done.out == 'It says "alpha".\n' and done.err.count("\n") == 1
     assert not any("tools" in request.json for request in server.requests)
     assert server.requests[1].last.startswith("Result: [read]\nalpha")
 

@@ -21,6 +21,7 @@ from chi.core.text import well_formed
 from chi.frontends.terminal.lines import Line, text_of
 from chi.frontends.terminal.menu import Menu
 from chi.frontends.terminal.scrollback import Scrollback
+from chi.sessions import outcomes
 
 _QUESTION_WAITS = 3
 _INTERRUPTED = 130
@@ -135,7 +136,10 @@ class Plain:
         if self._reading or held or self.conversation.leaving:
             return
         if self._input_ended:
-            self._code = _QUESTION_WAITS if asking else self._code
+            if question and asking:
+                self._code = _QUESTION_WAITS
+                how = outcomes.of_question(self._state.session_id, question)["answer_with"]
+                print(f"answer it: {how}", file=sys.stderr, flush=True)
             self.conversation.detach()
             return
         if self._typed_at_terminal:

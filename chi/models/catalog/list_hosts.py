@@ -31,8 +31,17 @@ class Listing(NamedTuple):
         return [name for name in self.models if not re.search(_NOT_TO_PICK, name.lower())]
 
 
-async def survey(config: Config, hosts: Iterable[Host], *, fresh: bool = True) -> list[Listing]:
-    return await asyncio.gather(*(_list(config, host, fresh) for host in hosts))
+async def survey(
+    config: Config, hosts: Iterable[Host], *, fresh: bool = True, seconds: float | None = None
+) -> list[Listing]:
+    async def in_time(host: Host) -> Listing:
+        try:
+            return await asyncio.wait_for(_list(config, host, fresh), seconds)
+        except TimeoutError:
+            text = f"host '{host.name}' ({host.address}) gave no answer in {seconds:g} s"
+            return Listing(host, {}, ModelError(text, "connection"))
+
+    return await asyncio.gather(*map(in_time, hosts))
 
 
 async def _list(config: Config, host: Host, fresh: bool) -> Listing:

@@ -29,11 +29,15 @@ class Group(NamedTuple):
     error: str | None = None
 
 
-async def overview(config: Config, text: str = "", *, fresh: bool = False) -> list[Group]:
+async def overview(
+    config: Config, text: str = "", *, fresh: bool = False, seconds: float | None = None
+) -> list[Group]:
     """Each host's models whose reference contains `text`."""
     own = own_hosts(config)
     nearby = [] if own else discovery_hosts(config)
-    listings = await survey(config, [*own, *nearby, *keyed_providers(config)], fresh=fresh)
+    listings = await survey(
+        config, [*own, *nearby, *keyed_providers(config)], fresh=fresh, seconds=seconds
+    )
     # A discovery port with no model server on it is not worth a line.
     groups = [
         _group(each)

@@ -171,7 +171,7 @@ class TestEmbedded:
         result = fresh.run("-p", FRANCE, "--non-interactive", env={"OPENAI_API_KEY": "x" * 20})
 
         assert (result.code, "Paris" in result.out, server.requests) == (0, True, [])
-        (line,) = result.err.splitlines()
+        line, _session = result.err.splitlines()
         assert "embedded:tiny is a small model" in line and "--model" in line
 
         files = EngineFiles.of(tiny)

@@ -1,0 +1,59 @@
+"""What `output.style: samagotchi` prints in place of chi's own shapes."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from chi.config.host_entries import EMBEDDED, default_host
+from chi.config.hosts import ModelRef, aliases, resolve_model
+from chi.config.load import Config
+from chi.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from chi.client.listing import SessionInfo
+    from chi.models.setup.overview import Group
+
+
+def session(one: SessionInfo) -> dict[str, Any]:
+    from chi.client.listing import context_percent, recap_line
+    from chi.sessions.sidecar import Sidecar
+
+    relay, percent = one.relayed_to or {}, context_percent(Sidecar(one.id))
+    return one.to_json() | {
+        "relayed_to": str(relay.get("parent_short") or relay.get("parent_id") or "")[:8] or None,
+        "ctx_pct": None if percent is None else round(percent, 1),
+        "recap": one.recap and recap_line(one.recap),
+    }
+
+
+def models(config: Config, groups: list[Group], default: ModelRef | None) -> dict[str, Any]:
+    """A model of the default host goes by its bare id, if that can't be misread."""
+    usual = default_host(config).name
+    rows = []
+    for group in (group for group in groups if group.host != EMBEDDED):
+        for row in group.models:
+            model_id = row.ref.partition(":")[2]
+            name = model_id if group.host == usual and ":" not in model_id else row.ref
+            rows.append({"name": name, "host": group.host, "id": model_id})
+    named = []
+    for alias in aliases(config):
+        with suppress(ConfigError):  # It is on a host that is disabled or gone.
+            ref = resolve_model(config, alias)
+            named.append({"name": alias, "ref": ref.name, "host": ref.host.name})
+    return {
+        "default": default and default.name,
+        **({"default_typed": default.typed} if default and default.typed else {}),
+        "default_host": usual,
+        "models": rows,
+        "aliases": named,
+        "warnings": [group.error for group in groups if group.error],
+    }
+
+
+def model_names(listed: dict[str, Any], text: str) -> str:
+    names = [listed["default"] or "", *(row["name"] for row in listed["models"])]
+    names += [f"{alias['name']} -> {alias['ref']}" for alias in listed["aliases"]]
+    found = {row["name"] for row in listed["models"]}
+    wanted = (name for name in names if name in found or text.casefold() in name.casefold())
+    return "\n".join(dict.fromkeys(filter(None, wanted)))

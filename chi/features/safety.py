@@ -64,7 +64,7 @@ class Safety:
                 each.set_read_only(arguments.lower() == "on")
         if sidecar.read_only:
             return (
-                "read-only is on: file tools can't write, and a command that may write asks first"
+                "read-only is on: file tools can't write, and a command is confined or asks first"
             )
         return "read-only is off" + ("" if arguments else "; /read-only on forbids changes")
 

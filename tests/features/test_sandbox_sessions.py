@@ -73,6 +73,15 @@ def test_a_task_is_confined_and_its_server_is_reached(chi, level, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_tasks_variables_reach_only_what_is_inside(chi, workspace):
+    agent = confined(chi)
+    task = agent.use(
+        "task_create", command="echo $A; tr '\\0' ' ' </proc/1/environ", env='{"A": "b"}'
+    )
+    tail = agent.use("task_wait", task_id=task.split()[1]).partition("output_tail:\n")[2]
+    assert tail.startswith("b\n") and " A=b" not in tail
+
+
 def test_read_only_runs_any_command_unasked(chi, workspace):
     (workspace / "a").write_text("kept")
     agent = confined(chi, read_only=True)

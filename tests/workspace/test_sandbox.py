@@ -137,6 +137,15 @@ def test_a_git_file_that_a_command_wrote_opens_nothing(workspace, tmp_path):
     assert bounds_of(Config(), Sidecar(SIDECAR), workspace).access(tmp_path / "other/.git") == READ
 
 
+def test_nothing_in_the_work_tree_widens_the_bounds(workspace, home, monkeypatch):
+    plant(workspace / "bin/bwrap").chmod(0o755)
+    (workspace / "out").symlink_to(home)
+    monkeypatch.setenv("PATH", f"{workspace}/bin")
+    bounds = bounds_of(Config({"sandbox": {"writable": "out"}}), Sidecar(SIDECAR), workspace)
+    assert bounds.program("bwrap") in (None, "/usr/bin/bwrap")
+    assert bounds.access(home) == READ
+
+
 def test_in_the_home_folder_the_innermost_place_decides(home):
     places = plant(home / ".bashrc"), plant(home / ".aws/credentials"), home / "new"
     bounds = bounds_of(Config(), Sidecar(SIDECAR), home)

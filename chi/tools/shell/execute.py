@@ -96,8 +96,12 @@ def shell_command(
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
     sandbox = sandboxing.sandbox_for(runtime, command) if confined else None
-    script = without_escape(command) or command
-    return Command(bash(script), folder, command_environment(runtime, variables), sandbox)
+    words = bash(without_escape(command) or command)
+    if sandbox and variables:
+        # They are set inside, or LD_PRELOAD would reach the programs that build the sandbox.
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        words, variables = ("/usr/bin/env", *settings, *words), {}
+    return Command(words, folder, command_environment(runtime, variables), sandbox)
 
 
 def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -44,6 +45,12 @@ class Bounds(NamedTuple):
         """The access to the folder that holds `path`."""
         return self.access(os.path.dirname(path))
 
+    def program(self, name: str) -> str | None:
+        """As on PATH, less the folders that a command could put its own in, such as `.venv/bin`."""
+        folders = filter(os.path.isabs, os.get_exec_path())
+        safe = (at for at in folders if self.access(os.path.realpath(at)) != WRITE)
+        return shutil.which(name, path=os.pathsep.join([*safe, "/usr/bin"]))
+
     def outermost_first(self) -> list[tuple[str, str]]:
         return sorted(self.places.items(), key=lambda place: len(place[0]))
 
@@ -74,7 +81,9 @@ def bounds_of(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds:
 
     mark(HIDE, [home / name for name in _CREDENTIALS.split()])
     mark(READ, listed("sandbox.readable"))
-    extra = listed("sandbox.writable")
+    # One in the work tree is writable as it is, and a command could make it a link to anywhere.
+    named = (Path(os.path.normpath(at)) for at in listed("sandbox.writable"))
+    extra = [at for at in named if not at.is_relative_to(tree)]
     if sidecar.read_only:
         mark(WRITE, [at for at in extra if not _overlaps(Path(os.path.realpath(at)), tree)])
         mark(READ, [tree, *git.shared])

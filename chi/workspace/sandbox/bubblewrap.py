@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,7 +25,7 @@ _KEPT_IN_RUN = ("current-system", "booted-system", "opengl-driver", "media")
 
 
 def obstacle(bounds: Bounds) -> str | None:
-    program = shutil.which("bwrap")
+    program = bounds.program("bwrap")
     return _trial(program, ()) if program else "bubblewrap is not installed"
 
 
@@ -50,22 +49,22 @@ def _trial(
     return f"bubblewrap does not work here ({said})" if done.returncode else None
 
 
-def _entrance(program: str) -> loopback.Entrance | None:
-    found = loopback.entrance()
-    return found if found and not _trial(program, *found) else None
+def _entrance(bounds: Bounds) -> loopback.Entrance | None:
+    found, program = loopback.entrance(bounds.program("nsenter")), bounds.program("bwrap")
+    return found if found and program and not _trial(program, *found) else None
 
 
 def lacks(bounds: Bounds) -> list[str]:
-    if bounds.network or _entrance(shutil.which("bwrap") or "bwrap"):
+    if bounds.network or _entrance(bounds):
         return []
     return ["a command can't reach a task's server"]
 
 
 def start(bounds: Bounds, command: Command, spawn: Spawn) -> Popen[bytes]:
-    program = shutil.which("bwrap") or "bwrap"
+    program = bounds.program("bwrap") or "/usr/bin/bwrap"
     words = [program, *_ALWAYS, *_mounts(bounds), "--chdir", os.path.realpath(command.cwd)]
     descriptors: tuple[int, ...] = ()
-    if not bounds.network and (entrance := _entrance(program)):
+    if not bounds.network and (entrance := _entrance(bounds)):
         words, descriptors = [*entrance.words, *words], entrance.descriptors
     elif not bounds.network:
         words.append("--unshare-net")

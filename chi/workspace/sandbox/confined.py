@@ -76,7 +76,9 @@ class Sandbox:
 
     def _remove_planted(self) -> list[Path]:
         """Take away the hooks and config of git's that have appeared since this was made."""
-        planted = [path for path in self.bounds.absent if os.path.lexists(path)]
+        # Through a folder that has become a link, they would be another repository's.
+        direct = (at for at in self.bounds.absent if os.path.realpath(at.parent) == str(at.parent))
+        planted = list(filter(os.path.lexists, direct))
         for path in planted:
             shutil.rmtree(path, ignore_errors=True)
             with suppress(OSError):

@@ -43,13 +43,15 @@ def lacks(bounds: Bounds) -> list[str]:
         "names in hidden folders show": True,
         "other processes can be signalled": not landlock.holds_signals(),
         "Unix sockets don't work": True,
-        "loopback doesn't work": not (bounds.network or loopback.entrance()),
+        "loopback doesn't work": not (
+            bounds.network or loopback.entrance(bounds.program("nsenter"))
+        ),
     }
     return [gap for gap, applies in gaps.items() if applies]
 
 
 def start(bounds: Bounds, command: Command, spawn: Spawn) -> Popen[bytes]:
-    entrance = None if bounds.network else loopback.entrance()
+    entrance = None if bounds.network else loopback.entrance(bounds.program("nsenter"))
     words, descriptors = entrance or ((), ())
     families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or entrance else ()
     calls: dict[str, int | seccomp.Only] = {

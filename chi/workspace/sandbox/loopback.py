@@ -22,12 +22,11 @@ class Entrance(NamedTuple):
 
 
 @cache
-def entrance() -> Entrance | None:
+def entrance(nsenter: str | None) -> Entrance | None:
     """None where a user may not make namespaces, or `nsenter` is missing."""
-    import shutil
     from subprocess import DEVNULL, PIPE, Popen, run
 
-    if not (nsenter := shutil.which("nsenter")):
+    if not nsenter:
         return None
     program = [sys.executable, "-I", "-S", __file__]
     with Popen(program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, cwd="/") as maker:

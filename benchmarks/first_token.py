@@ -168,6 +168,7 @@ def main():
         peers = (options.peers or Path(scratch)).resolve()
         peer_setup.install_from_npm(peers, "pi")
         with fresh_chi() as chi:
+            del os.environ["CHI_SESSION_SPARE_WORKER"]
             default = {"model": f"embedded:{engine.model}", "max_tokens": 1}
             chi.configure(default=default, models={engine.model: {"sampling": {"temperature": 0}}})
             askers = agents(engine, peers, Path(scratch, "homes"))

@@ -32,7 +32,7 @@ def whole_commands(chi, command, peers, runs):
     times = defaultdict(list)
 
     def measure(name, arguments, expected="ok", **variables):
-        time.sleep(0.3)  # Let the last command's background work end.
+        time.sleep(0.8)  # Let the last command's background work end.
         elapsed, output = milliseconds(arguments, cwd=chi.workspace, env=os.environ | variables)
         assert expected in output, f"{name} printed {output!r}"
         times[name].append(elapsed)
@@ -41,6 +41,10 @@ def whole_commands(chi, command, peers, runs):
     short, long = long_session(chi, 2), long_session(chi, LONG)
     for _ in range(runs + 1):
         measure("chi new", [*send, "--new"])
+        # A spare serves only starters with its own locale variables.
+        measure(
+            "chi new, no spare", [*send, "--new"], CHI_SESSION_SPARE_WORKER="false", LC_NAME="C"
+        )
         measure("chi follow-up", [*send, short])
         measure("chi follow-up, long", [*send, long])
         for name, peer in peers.items():
@@ -85,6 +89,7 @@ def tool_steps(chi, command, pi):
 
 def measure_all(command, peers_folder, runs):
     with fresh_chi() as chi:
+        del os.environ["CHI_SESSION_SPARE_WORKER"]
         subprocess.run(["git", "init", "-q", chi.workspace], check=True)
         # A window that holds the long session, so that all of it is sent each time.
         chi.configure(hosts={"test": {"window_tokens": 1_000_000}})
@@ -101,18 +106,18 @@ def measure_all(command, peers_folder, runs):
         print(f"  {name:24} {value:8.1f}")
     verdicts = Verdicts()
     for ours, theirs, target in (
-        ("chi follow-up", "codex follow-up", 0.4),
+        ("chi follow-up", "codex follow-up", 0.3),
         ("chi follow-up", "llm follow-up", 0.1),
         ("chi follow-up, long", "chi follow-up", 1.5),
-        ("chi new", "codex new", 1.0),
+        ("chi new", "codex new", 0.6),
         ("chi new", "llm new", 0.3),
         ("chi new", "pi new", 0.3),
-        ("chi step", "pi step", 1.0),
+        ("chi step", "pi step", 0.4),
         ("chi step 500", "chi step 10", 1.25),
         ("chi --version", "import click", 1.3),
     ):
         verdicts.at_most(f"{ours} / {theirs}", ms[ours] / ms[theirs], target)
-    verdicts.at_most("idle worker, resident", after[0], 50, " MiB")
+    verdicts.at_most("idle worker, resident", after[0], 35, " MiB")
     verdicts.at_most(f"idle worker, wake-ups in {IDLE_SECONDS} s", after[2] - before[2], 0, "")
     return verdicts.exit_code
 

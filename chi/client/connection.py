@@ -186,6 +186,8 @@ def _launch(sidecar: Sidecar) -> str:
             output += chunk
             if not chunk or b'\n{"type":"started"' in output:
                 break
+    except ConnectionError:
+        pass  # A spare left just then.
     finally:
         os.close(worker.report)
     printed, mark, report = output.decode(errors="replace").partition('\n{"type":"started"')

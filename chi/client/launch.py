@@ -2,13 +2,20 @@
 
 import os
 import sys
+from _socket import SHUT_WR
+
+from chi.client.spare import claim_spare
 
 
 class Launch:
     """A worker process. It loads its code at once, and opens its session only on `go`."""
 
-    def __init__(self, session_id: str) -> None:
+    def __init__(self, session_id: str, *, spare: bool = False) -> None:
         self.session_id = session_id
+        self._spare = claim_spare(session_id) if spare else None
+        if self._spare:
+            self.report = os.dup(self._spare.fileno())
+            return
         its_input, self._signal = os.pipe()
         self.report, its_output = os.pipe()
         redirections = [(its_input, 0), (its_output, 1), (its_output, 2)]
@@ -26,6 +33,14 @@ class Launch:
 
     def go(self) -> None:
         """The worker then writes to `report` how its start went, and closes it."""
+        if self._spare:
+            try:
+                self._spare.shutdown(SHUT_WR)
+            except OSError:
+                pass
+            finally:
+                self._spare.close()
+            return
         os.close(self._signal)
         try:  # noqa: SIM105 (contextlib takes time to import)
             os.waitpid(self._pid, 0)
@@ -45,7 +60,7 @@ def new_session_id() -> str:
 
 def start_early() -> None:
     """Let the worker of the next new session load while this process does."""
-    _early.append(Launch(new_session_id()))
+    _early.append(Launch(new_session_id(), spare=True))
 
 
 def launch(session_id: str) -> Launch:

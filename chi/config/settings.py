@@ -73,6 +73,7 @@ _TABLE = (
     _S("session.shared", bool, True, "Run sessions in a background worker (`--no-shared`)"),
     _S("session.idle_exit_minutes", float, 30, "Idle time before a worker leaves; 0 is never",
        flag=True),
+    _S("session.spare_worker", bool, True, "Load the next `send --new`'s worker ahead (Linux)"),
     _S("session.keep_empty", bool, False, "Keep sessions in which nothing was said"),
     _S("session.max_children", int, 4, "Delegates running at once", least=1),
     _S("session.delegate_reports", str, "wake", "What a delegate's report does",

@@ -16,11 +16,9 @@ def main(session_id: str) -> None:
     os.closerange(3, 4096)
     # Nothing that loads now is garbage, so looking for any only takes time.
     gc.disable()
-    from chi.worker.detached import run
+    from chi.worker.detached import run, settle_memory
 
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
+    settle_memory()
     # Its starter may still be making the session, and closes this pipe when it has.
     sys.stdin.buffer.read()
     os._exit(run(session_id))

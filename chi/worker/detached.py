@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 from contextlib import suppress
 from typing import Any
 
 from chi.client.connection import connect
+from chi.client.spare import start_spare
 from chi.core.errors import ChiError, describe
+from chi.core.events import Event, TurnEnded
+from chi.core.threads import in_thread
+from chi.runtime import Runtime
 from chi.sessions.address import frame
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
 from chi.worker.run import own
 from chi.worker.worker import Worker
+
+# After a first turn, so that loading a spare slows no answer.
+_SPARE_DELAY_SECONDS = 0.25
+
+
+def settle_memory() -> None:
+    """Once the code has loaded, with the collector off: none of it is garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def run(session_id: str) -> int:
@@ -38,7 +53,26 @@ def _ready(worker: Worker) -> None:
     os.chdir(worker.runtime.cwd)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, terminated)
+    if worker.runtime.config.flag("session.spare_worker"):
+        _leave_a_spare(worker.runtime)
     _report()
+
+
+def _leave_a_spare(runtime: Runtime) -> None:
+    due = True
+
+    async def start() -> None:
+        await asyncio.sleep(_SPARE_DELAY_SECONDS)
+        await in_thread(start_spare)
+
+    def hear(event: Event) -> None:
+        nonlocal due
+        # Only scripts start sessions faster than a worker loads.
+        if due and isinstance(event, TurnEnded) and not runtime.bus.attended:
+            due = False
+            runtime.jobs.background(start())
+
+    runtime.bus.subscribe(hear)
 
 
 def _report(**problem: Any) -> None:

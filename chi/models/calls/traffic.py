@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
+import os
 from collections.abc import Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,7 +26,9 @@ class Traffic:
         with ExitStack() as held:
             with suppress(OSError, StorageError):
                 make_dir(self._file.parent)
-                fcntl.flock(held.enter_context(self._file.open("ab")), fcntl.LOCK_SH)
+                descriptor = os.open(self._file, os.O_RDONLY | os.O_CREAT, 0o600)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
             yield
 
     async def giving_way(self, work: Coroutine[Any, Any, Reply]) -> Reply:

@@ -1,0 +1,93 @@
+"""Starting and finding a spare worker: a process with chi's code loaded, and no session yet.
+
+It takes its starter's environment. What a process can't change about itself is in its socket's
+name, so only a starter that would have made the same process finds it.
+"""
+
+import os
+import sys
+from _socket import AF_UNIX, socket
+from contextlib import suppress
+from pathlib import Path
+from zlib import crc32
+
+from chi.core import paths, version
+
+# Read by the interpreter or the C library as they start.
+_FIXED_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "GLIBC_", "MALLOC_", "SSL_", "OPENSSL_", "HOME")
+_CREDENTIALS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed", "Umask")
+_LONGEST_ADDRESS = 100
+SPARE_LISTENER = 3
+
+
+def fixed_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_FIXED_AT_START)}
+
+
+def spare_address() -> str | None:
+    """None without Linux's /proc: on macOS, a process's sandbox and permissions can't be told."""
+    try:
+        traits = [line for line in _lines("status") if line.startswith(_CREDENTIALS)]
+        traits += [*_lines("limits"), *_lines("cgroup")]
+        traits += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("mnt", "net", "pid", "user")]
+        traits += [sys.executable, str(os.stat(version.__file__).st_mtime_ns), str(os.nice(0))]
+    except OSError:
+        return None
+    kind = crc32(repr((traits, sorted(fixed_variables().items()))).encode())
+    address = str(paths.state_dir() / "spare" / f"{kind:08x}")
+    return address if len(os.fsencode(address)) <= _LONGEST_ADDRESS else None
+
+
+def _lines(name: str) -> list[str]:
+    with open(f"/proc/self/{name}") as file:
+        return file.readlines()
+
+
+def claim_spare(session_id: str) -> socket | None:
+    """A line to the spare, which now belongs to that session."""
+    if not (address := spare_address()):
+        return None
+    channel = socket(AF_UNIX)
+    try:
+        channel.settimeout(1)
+        channel.connect(address)
+        os.unlink(address)  # Of two starters, one fails here.
+        entries = (b"%s=%s" % pair for pair in os.environb.items())
+        channel.sendall(b"\0".join((session_id.encode(), os.getcwdb(), *entries)))
+        channel.settimeout(None)
+    except OSError:
+        channel.close()
+        return None
+    return channel
+
+
+def start_spare() -> None:
+    """Unless there is one. The pipe that is left open here tells it when this process has gone."""
+    from socket import socket
+
+    from chi.core.errors import ChiError
+    from chi.core.files import make_dir
+
+    if not (address := spare_address()):
+        return
+    with suppress(OSError, ChiError), socket(AF_UNIX) as listener:
+        make_dir(Path(address).parent)
+        with socket(AF_UNIX) as probe:
+            probe.setblocking(False)
+            with suppress(FileNotFoundError), suppress(ConnectionRefusedError):
+                probe.connect(address)
+                return
+        Path(address).unlink(missing_ok=True)
+        listener.bind(address)
+        listener.listen()
+        os.chmod(address, 0o600)
+        lifeline, _ = os.pipe()
+        handed = [(lifeline, 0), (listener.fileno(), SPARE_LISTENER)]
+        pid = os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-P", "-m", "chi.worker.spare", address],
+            fixed_variables(),
+            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in handed],
+        )
+        os.close(lifeline)
+        os.waitpid(pid, 0)

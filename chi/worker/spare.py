@@ -1,0 +1,71 @@
+"""A worker that loads its code before any session needs it. `chi.client.spare` finds it.
+
+It leaves with the worker that started it, or after a while unused.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import socket
+import sys
+import time
+from contextlib import suppress
+from importlib import import_module
+
+from chi.client.spare import SPARE_LISTENER
+
+_WAIT_SECONDS = 600
+# Beyond the worker's own: what a first turn would import.
+_FIRST_TURN = (
+    *("filelock", "yaml", "encodings.utf_8_sig", "chi.plugin.helpers"),
+    *("chi.models.http.plain_transport", "chi.models.wire.chat_request"),
+)
+
+
+def _await_starter(listener: socket.socket) -> tuple[socket.socket, list[bytes]] | None:
+    """A starter sends session, folder and environment, and stops once the session exists."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    door, lifeline = listener.fileno(), 0
+    while door in select.select([door, lifeline], [], [], max(deadline - time.monotonic(), 0))[0]:
+        starter = listener.accept()[0]
+        with suppress(OSError), starter.makefile("rb") as sent:
+            if order := sent.read():
+                return starter, order.split(b"\0")
+        starter.close()
+    return None
+
+
+def main(address: str) -> int:
+    os.chdir("/")
+    os.closerange(SPARE_LISTENER + 1, 4096)
+    ours = os.stat(address).st_ino
+    gc.disable()
+    from chi.worker.detached import run, settle_memory
+
+    for name in _FIRST_TURN:
+        import_module(name)
+    settle_memory()
+    with socket.socket(fileno=SPARE_LISTENER) as listener:
+        found = _await_starter(listener)
+    if not found:
+        if os.stat(address).st_ino == ours:
+            os.unlink(address)
+        return 0
+    starter, (session_id, folder, *variables) = found
+    with starter:
+        for descriptor in (0, 1, 2):
+            os.dup2(starter.fileno(), descriptor)
+    os.environb.clear()
+    os.environb.update(entry.partition(b"=")[::2] for entry in variables)
+    time.tzset()
+    os.chdir(folder)
+    return run(session_id.decode())
+
+
+if __name__ == "__main__":
+    if os.fork():  # As a worker is, it is nobody's child.
+        os._exit(0)
+    os.setsid()
+    os._exit(main(sys.argv[1]))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from chi.config.hosts import TINY, ModelRef
+from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.config.model_options import choice
 
@@ -62,7 +62,7 @@ def techniques(config: Config) -> set[str]:
 
 def advised_sampling(ref: ModelRef) -> Mapping[str, float]:
     """For `lean`; the config's own `sampling` wins."""
-    name = "granite" if ref.name == TINY else ref.id.lower()
+    name = ref.id.lower()
     return next((fields for family, fields in _SAMPLING.items() if family in name), _OTHER_SAMPLING)
 
 

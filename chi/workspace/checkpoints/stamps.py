@@ -41,7 +41,7 @@ def unchanged(root: bytes, folders: Sequence[Folder]) -> set[bytes]:
         for at, other in enumerate(others, 1):
             assert other.stdin
             with other.stdin:
-                other.stdin.write(marshal.dumps((root, folders[at::count])))
+                other.stdin.write(marshal.dumps((root, list(folders[at::count]))))
         found.update(_check(root, folders[::count]))
         for other in others:
             assert other.stdout

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,9 +46,13 @@ class Bounds(NamedTuple):
 
     def program(self, name: str) -> str | None:
         """As on PATH, less the folders that a command could put its own in, such as `.venv/bin`."""
-        folders = filter(os.path.isabs, os.get_exec_path())
-        safe = (at for at in folders if self.access(os.path.realpath(at)) != WRITE)
-        return shutil.which(name, path=os.pathsep.join([*safe, "/usr/bin"]))
+        folders = filter(os.path.isabs, [*os.get_exec_path(), "/usr/bin"])
+        found = filter(os.path.isfile, (f"{folder}/{name}" for folder in folders))
+        for path in found:
+            places = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
+            if os.access(path, os.X_OK) and WRITE not in map(self.access, places):
+                return path
+        return None
 
     def outermost_first(self) -> list[tuple[str, str]]:
         return sorted(self.places.items(), key=lambda place: len(place[0]))

@@ -2,14 +2,15 @@
 
     python -m benchmarks.rlm_rerun [--files 100000]
 
-Each run is the installed command in guided mode, with its own question, so nothing is replayed.
-The model is scripted, and its time is not counted.
+Each run is the installed command, with a scripted model. The second has another question, and the
+third is a replay.
 """
 
 import argparse
 import os
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from pathlib import Path
 
 from tests.support.harness import CHI, isolated_environment
 from tests.support.model_server import ModelServer
-from tests.support.rlm import reading
+from tests.support.rlm import reading, submit
 
 TARGET = 0.15
 
@@ -58,17 +59,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ModelServer() as server:
         home = Path(name)
         print(f"{count:,} files, {write_files(home / 'files', count) / 1e6:.0f} MB")
-        server.script = reading("leeks")
         config = home / ".config/samagotchi/config.yml"
         config.parent.mkdir(parents=True)
         config.write_text(f"hosts: {{test: {{url: '{server.url}', api: openai}}}}")
-        command = [str(CHI), "rlm", "--mode=guided", "--model=test:mock", str(home / "files")]
-        first, second = (
-            cost([*command, "-m", f"What does crate K{n} hold?"], isolated_environment(home))
-            for n in (1, 2)
-        )
-    for kind, one, two in zip(("clock", "CPU"), first, second, strict=True):
-        print(f"{kind}: {one:.1f} s, then {two:.1f} s: {two / one:.2f}x (target {TARGET}x)")
+        for mode, script in (("guided", reading("leeks")), ("code", [submit("'leeks'")])):
+            server.script = script
+            shutil.rmtree(home / ".cache", ignore_errors=True)
+            command = [str(CHI), "rlm", "--mode", mode, "--model=test:mock", str(home / "files")]
+            runs = [
+                cost([*command, "-m", f"What does crate K{n} hold?"], isolated_environment(home))
+                for n in (1, 2, 2)
+            ]
+            for kind, first, *later in zip(("clock", "CPU"), *runs, strict=True):
+                costs = ", ".join(f"{one:.1f} s ({one / first:.2f}x)" for one in later)
+                print(f"{mode}, {kind}: {first:.1f} s, then {costs}; target {TARGET}x")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -109,15 +110,15 @@ def describe_context(
         f" with {snapshot.tokens:,} tokens in all"
         f" (min {sizes[0]:,}, median {sizes[len(sizes) // 2]:,}, max {sizes[-1]:,}). {cap}"
     )
-    files = {path: f"{entry.tokens:,}" for path, entry in snapshot.entries.items()}
+    files = {path: entry.tokens for path, entry in snapshot.entries.items()}
     parts = [summary, _listing("Files and their tokens:", files, listing_chars)]
     return "\n".join(filter(None, [*parts, _listing("Left out:", skipped, listing_chars // 4)]))
 
 
-def _listing(title: str, facts: dict[str, str], room: int) -> str:
+def _listing(title: str, facts: Mapping[str, object], room: int) -> str:
     rows: list[str] = []
     for path, fact in facts.items():
-        row = f"{path} ({fact})"
+        row = f"{path} ({fact:,})" if isinstance(fact, int) else f"{path} ({fact})"
         if len(rows) == _FILES_LISTED or (room := room - len(row) - 1) < 0:
             rows.append(f"… and {len(facts) - len(rows):,} more")
             break
@@ -126,7 +127,7 @@ def _listing(title: str, facts: dict[str, str], room: int) -> str:
 
 
 def describe_change(snapshot: Snapshot, before: set[str], listing_chars: int) -> str:
-    added = {path: f"{e.tokens:,}" for path, e in snapshot.entries.items() if path not in before}
+    added = {path: e.tokens for path, e in snapshot.entries.items() if path not in before}
     gone = dict.fromkeys(sorted(before - snapshot.entries.keys()), "gone")
     title = f"`context` now has {plural(len(snapshot.entries), 'file')}. What changed:"
-    return _listing(title, added | gone, listing_chars)
+    return _listing(title, {**added, **gone}, listing_chars)

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import mmap
+import os
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 from .channel import TOO_LARGE, Channel
 
 # The path that a context of plain text goes by.
 TEXT_PATH = "context"
+_WORTH_MAPPING = 1 << 20
 
 
-def read_entry(pack: str, offset: int, size: int) -> str:
-    """Decoded straight from the mapped file, so that a large text is never in memory twice."""
-    if size == 0:
-        return ""
+def read_entry(pack: IO[bytes], offset: int, size: int) -> str:
+    """A large text is decoded straight from the mapped file, so it is never in memory twice."""
+    if size < _WORTH_MAPPING:
+        return os.pread(pack.fileno(), size, offset).decode()
     start = offset - offset % mmap.ALLOCATIONGRANULARITY
-    with (
-        open(pack, "rb") as file,
-        mmap.mmap(file.fileno(), offset + size - start, prot=mmap.PROT_READ, offset=start) as view,
-    ):
+    with mmap.mmap(pack.fileno(), offset + size - start, prot=mmap.PROT_READ, offset=start) as view:
         return str(memoryview(view)[offset - start :], "utf-8")
 
 
@@ -67,8 +66,8 @@ class Corpus:
             changed = {}
             for path, _, pack, offset, size in update["entries"]:
                 # A pack that is gone was replaced by an update further down the queue.
-                with suppress(FileNotFoundError):
-                    changed[path] = read_entry(pack, offset, size)
+                with suppress(FileNotFoundError), open(pack, "rb") as file:
+                    changed[path] = read_entry(file, offset, size)
             self._apply(changed, update["removed"])
 
     def _apply(self, changed: dict[str, str], removed: list[str]) -> None:

@@ -13,6 +13,8 @@ import signal
 import socket
 import sys
 import traceback
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NoReturn
 
 from .cells import Cells
@@ -78,10 +80,12 @@ class Zygote:
 
     def _load(self, entries: list[list[Any]]) -> dict[str, str]:
         released = {pack for pack in set(self._packs.values()) if not os.path.exists(pack)}
-        for _, digest, pack, offset, size in entries:
-            if digest not in self._texts:
-                self._texts[digest] = read_entry(pack, offset, size)
-            self._packs[digest] = pack
+        for pack, of_pack in groupby(entries, itemgetter(2)):
+            with open(pack, "rb") as file:
+                for _, digest, _, offset, size in of_pack:
+                    if digest not in self._texts:
+                        self._texts[digest] = read_entry(file, offset, size)
+                    self._packs[digest] = pack
         for digest in [digest for digest, pack in self._packs.items() if pack in released]:
             del self._texts[digest], self._packs[digest]
         return {path: self._texts[digest] for path, digest, *_ in entries}

@@ -17,6 +17,7 @@ import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +43,15 @@ class Ways:
         self._ctx, self._command = ctx, command
         # Code has a little over three characters to a token.
         self._start = "\n".join(files.values())[: (window - 4 * _REPLY_TOKENS) * 3]
-        self._db = sqlite3.connect(":memory:")
-        self._db.execute("CREATE VIRTUAL TABLE lines USING fts5(text, tokenize = porter)")
-        rows = ((line.strip(),) for text in files.values() for line in text.split("\n") if line)
-        self._db.executemany("INSERT INTO lines VALUES (?)", rows)
+        self._files = files
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        db = sqlite3.connect(":memory:")
+        db.execute("CREATE VIRTUAL TABLE lines USING fts5(text, tokenize = porter)")
+        lines = (line.strip() for text in self._files.values() for line in text.split("\n"))
+        db.executemany("INSERT INTO lines VALUES (?)", ((line,) for line in lines if line))
+        return db
 
     async def rlm(self, question: str) -> Attempt:
         command = [*self._command, "-m", question]
@@ -67,7 +73,8 @@ class Ways:
         return await self._ask(self._start, question)
 
     def close(self) -> None:
-        self._db.close()
+        if "_db" in vars(self):
+            self._db.close()
 
     async def _ask(self, text: str, question: str) -> Attempt:
         reply = await self._ctx.ask_model(

@@ -42,6 +42,9 @@ NUMBER = (
 )
 DENIAL = r"not|never|no|without|(?:are|ca|did|do|does|has|have|is|was|were)n"
 NEGATION = rf"\b(?:{DENIAL})(?:['’]t)?\W+(?:\w+\W+)?"
+DETERMINER = "the|my|our|of|for|in|at|on"
+# Before the name of the file to look in, and not of one that is looked for.
+WITHIN = "(?:in|of|from|under|within|inside|does|summari[sz]e|describe|explain)(?: the)?(?: file)?"
 OUTDATED = _pattern(
     r"\b(?:the old|former(?:ly)?|previous(?:ly)?|no longer|used to|obsolete|outdated|superseded"
     r"|deprecated|rejected|withdrawn|draft|proposed|until (?:last|recently))\b"

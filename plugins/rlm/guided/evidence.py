@@ -16,7 +16,7 @@ from . import english
 from .hops import followed
 from .leads import Lead
 from .passages import Passage, stemmed
-from .question import Question
+from .question import Question, is_unique
 from .texts import Texts
 from .words import Word, neighbours, phrase_of, words_of
 
@@ -73,16 +73,22 @@ def _are_about_others(leads: list[Lead], question: Question) -> bool:
     """Where the input tells a blue pump from a green one, neither is the red pump."""
     best = [lead for lead in leads if lead.score >= _CLOSE * leads[0].score]
     best = [lead for lead in best if len(lead.covered) > 1]
-    for word, noun in () if question.is_named else question.qualified:
-        others = {w.stems for lead in best for w in _qualifiers(noun, lead.passages[-1], question)}
-        if len(others) > 1 and not any({word, noun} <= lead.covered for lead in best):
+    for pair in () if question.is_named else question.qualified:
+        others = {
+            word.stems for lead in best for word in _in_place(pair, lead.passages[-1], question)
+        }
+        if len(others) > 1 and not any(lead.covered.issuperset(pair) for lead in best):
             return True
     return False
 
 
-def _qualifiers(noun: Word, passage: Passage, question: Question) -> list[Word]:
-    pairs = neighbours(words_of(passage.text))
-    return [a for a, b in pairs if b.stems == noun.stems and not question.has(a)]
+def _in_place(pair: tuple[Word, Word], passage: Passage, question: Question) -> Iterator[Word]:
+    """The words that the passage has in place of one of the pair."""
+    for a, b in neighbours(words_of(passage.text)):
+        if b.stems == pair[1].stems and not question.has(a):
+            yield a
+        elif a.stems == pair[0].stems and not question.has(b):
+            yield b
 
 
 def _best_first(leads: list[Lead]) -> list[Lead]:
@@ -97,17 +103,21 @@ class _Search:
 
     def starts(self) -> Iterator[Lead]:
         question, seen = self._question, set()
-        is_firm = question.is_named or any(map(self._is_rare_number, question.subject))
+        numbers = (word for word in question.subject if word.is_number)
+        is_firm = question.is_named or any(is_unique(word, self._texts) for word in numbers)
         least = 0 if is_firm else _LEAST_SHARE * question.weight(question.words)
         for window in self._windows():
             for lead in self._leads_in(window):
                 texts = tuple(passage.text for passage in lead.passages)
-                if lead.score > least and texts not in seen:
+                is_enough = lead.score > least and (is_firm or self._is_telling(lead.covered))
+                if is_enough and texts not in seen:
                     seen.add(texts)
                     yield lead
 
-    def _is_rare_number(self, word: Word) -> bool:
-        return len(word.text) > 4 and word.text.isdigit() and self._texts.is_rare(word)
+    def _is_telling(self, words: frozenset[Word]) -> bool:
+        """One word in common is chance, unless it is all but unique or all that was asked."""
+        enough = min(2, len(self._question.words))
+        return len(words) >= enough or all(map(self._texts.is_all_but_unique, words))
 
     def _windows(self) -> Iterator[Window]:
         question, best = self._question, self._texts.best
@@ -145,7 +155,7 @@ class _Search:
                 tuple(passages[max(0, at - _PRELUDE) : at]),
                 tuple(passages[at + 1 : at + 1 + _SEQUEL]),
                 tuple(self._names_in(passage) if borrowed else self._stand_ins(passage)),
-                own[at].issuperset(question.words),
+                all(word in own[at] for word in question.words if word.place),
             )
 
     def _words_of_file(self, path: str) -> frozenset[Word]:
@@ -169,8 +179,8 @@ class _Search:
         question = self._question
         if question.is_named:
             return []
-        nouns = [noun for word, noun in question.qualified if word in question.unknown]
-        others = (word for noun in nouns for word in _qualifiers(noun, passage, question))
+        pairs = [pair for pair in question.qualified if pair[0] in question.unknown]
+        others = (word for pair in pairs for word in _in_place(pair, passage, question))
         return list(filter(self._texts.is_rare, others))
 
     def _names_in(self, passage: Passage) -> list[Word]:

@@ -13,8 +13,6 @@ from .question import Question
 from .texts import Texts
 from .words import Word, neighbours, phrase_of, words_of
 
-# A word in lower case may be a name if no more windows than this have it.
-_PLAIN_NAME_WINDOWS = 5
 _MOST_HOPS, _MOST_BRIDGES, _WINDOWS = 2, 6, 8
 
 
@@ -62,7 +60,7 @@ def _bridges(lead: Lead, question: Question, texts: Texts) -> list[tuple[Sequenc
         if texts.is_distinctive(*run)
     ]
     plain = (word for word in words if word not in names and not question.has(word))
-    found += [([word], False) for word in plain if texts.count(word) <= _PLAIN_NAME_WINDOWS]
+    found += [([word], False) for word in plain if texts.is_all_but_unique(word)]
     return sorted(found, key=lambda bridge: (not bridge[1], texts.count(*bridge[0])))
 
 

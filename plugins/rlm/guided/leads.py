@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .passages import Passage
 from .words import Word
 
-_BLOCK_PASSAGES, _CAUSE_PASSAGES = 5, 2
+_BLOCK_PASSAGES = 5
 
 
 class Lead(NamedTuple):
@@ -38,8 +38,8 @@ class Lead(NamedTuple):
 
     @property
     def with_causes(self) -> tuple[Passage, ...]:
-        return (*self.prelude[-_CAUSE_PASSAGES:], *self.passages)
+        return (*self.prelude, *self.passages)
 
     @property
     def at_length(self) -> tuple[Passage, ...]:
-        return (*self.prelude, *self.passages, *self.sequel)
+        return (*self.passages, *self.sequel)

@@ -27,17 +27,20 @@ class Lookup:
         for leads in readings:
             if english.YES_OR_NO.search(asked):
                 finding = await self._verdict(leads[0])
-            elif english.EXPLANATION.search(asked):
-                finding = await self._read(
-                    reader.explain, {one: one.at_length for one in leads[:2]}
-                )
             else:
-                finding = await self._read(reader.extract, {one: one.brief for one in leads})
+                finding = await self._explained(leads[0]) or await self._read(
+                    reader.extract, {lead: lead.brief for lead in leads}
+                )
             if finding:
                 return finding
         if readings and english.CAUSE.search(asked):
             return await self._read(reader.extract, {one: one.with_causes for one in readings[0]})
         return None
+
+    async def _explained(self, lead: Lead) -> Finding | None:
+        if not english.EXPLANATION.search(self._question):
+            return None
+        return await self._read(self._reader.explain, {lead: lead.at_length})
 
     async def _verdict(self, lead: Lead) -> Finding | None:
         verdict = await self._reader.judge(self._text_of(lead.brief), self._question, self._node)

@@ -27,7 +27,11 @@ def _is_in(word: Word, passage: Passage) -> bool:
     if not passage.has(word.stems):
         return False
     number = rf"(?<!\d\.){re.escape(word.text)}(?!\.\d)"
-    return not re.fullmatch(r"[\d.]+", word.text) or bool(re.search(number, passage.reading))
+    return not word.is_number or bool(re.search(number, passage.reading))
+
+
+def follows(pattern: str, words: str, text: str) -> bool:
+    return bool(re.search(rf"(?i)\b(?:{pattern}) [`'\"]?{re.escape(words)}", text))
 
 
 def files_named(asked: str, paths: Collection[str]) -> tuple[str, list[str]]:
@@ -35,8 +39,12 @@ def files_named(asked: str, paths: Collection[str]) -> tuple[str, list[str]]:
     words = words_of(asked, quotations=True)
     nouns = {a: b for a, b in neighbours(words) if b.text in english.FILE_NOUNS}
     rest, named = asked, []
+    may_be_sought = any(
+        kind.search(asked) for kind in (english.COUNT, english.LIST, english.LOCATION)
+    )
     for word in words:
-        if len(words) > 1 and (word in nouns or re.search(r"[^\W\d][./]\w", word.text)):
+        is_path = word in nouns or re.search(r"[^\W\d][./]\w", word.text)
+        if is_path and (not may_be_sought or follows(english.WITHIN, word.text, asked)):
             name = re.escape(word.text.strip("/")).replace(r"\.", "[./]")
             ending = r"(?:\.\w+)?$|/" if word in nouns or "." in word.text else "$|/"
             pattern = re.compile(rf"(?:^|/){name}(?:{ending})")
@@ -45,6 +53,11 @@ def files_named(asked: str, paths: Collection[str]) -> tuple[str, list[str]]:
                 rest = re.sub(rf"[`'\"]?{re.escape(word.text)}[`'\"]?{noun}", "it", rest, count=1)
                 named += found
     return rest, list(dict.fromkeys(named))
+
+
+def is_unique(number: Word, texts: Texts) -> bool:
+    """As an invoice's number is, and a year or a version isn't."""
+    return len(number.text) > 4 and texts.is_rare(number)
 
 
 class Question:
@@ -67,13 +80,15 @@ class Question:
 
     @property
     def is_named(self) -> bool:
-        return any(word.is_name and not word.text.isdigit() for word in self.subject)
+        return any(word.is_name and not word.is_number for word in self.subject)
 
     @property
     def qualified(self) -> list[tuple[Word, Word]]:
         """Pairs such as "the red pump" that the input never writes."""
         pairs = (pair for pair in neighbours(self.words) if pair not in self.pairs)
-        return [(a, b) for a, b in pairs if f"the {a.text} {b.text}" in self.text]
+        return [
+            (a, b) for a, b in pairs if follows(english.DETERMINER, f"{a.text} {b.text}", self.text)
+        ]
 
     def has(self, word: Word) -> bool:
         return self._stems.issuperset(word.stems)
@@ -102,25 +117,31 @@ class Question:
         names = {word for word in self.words if word.is_name}
         joined = {word for pair in self.pairs if names.issuperset(pair) for word in pair}
         # Beside a real name, the input may well have other words for "CEO" or "Python".
-        loose = {
-            word
-            for word in names - joined
-            if re.fullmatch("[A-Z]{2,4}", word.text)
-            or (word.text[1:].islower() and word.text.isalpha() and not texts.is_distinctive(word))
-        }
+        loose = {word for word in names - joined if _is_generic(word, texts)}
         loose |= {word for word in names if word.text in english.TITLES}
-        # "blue-fox" is a name where it stands alone, unlike "six-digit" in "six-digit code".
-        compounds = {word for word in self.unknown if "-" in word.text}
-        names = names - loose or names or compounds - {a for a, _ in neighbours(self.words)}
-        if all(word.text.isdigit() for word in names):
-            # A name in lower case shows as a rare word that the input has near the others.
-            known = [word for word in self.words if word not in self.unknown]
-            rare = [word for pair in neighbours(self.words) for word in pair if texts.is_rare(word)]
-            rare = [a for a in rare if any(texts.meet(a, b) for b in known if b != a)]
-            names |= set(sorted(rare, key=texts.count)[:1])
+        names = names - loose or loose.intersection(self.unknown)
+        if all(word.is_number for word in names):
+            names |= self._in_lower_case(texts) or loose
         # In "the Oster mill", the noun is part of the name.
         nouns = {noun for name, noun in self.pairs if name in names and name.text.isalpha()}
         # A number that is found all over names something only with its noun.
-        numbered = (pair for pair in neighbours(self.words) if pair[1].text[0].isdigit())
-        nouns |= {noun for noun, number in numbered if not texts.is_rare(number)}
+        numbered = (pair for pair in neighbours(self.words) if pair[1].is_number)
+        nouns |= {noun for noun, number in numbered if not is_unique(number, texts)}
         return frozenset(names | nouns)
+
+    def _in_lower_case(self, texts: Texts) -> set[Word]:
+        """Such a name shows as a rare word that the input has near the question's others."""
+        pairs = neighbours(self.words)
+        # "blue-fox" is a name where it stands alone, unlike "six-digit" in "six-digit code".
+        if compounds := {w for w in self.unknown if "-" in w.text} - {a for a, _ in pairs}:
+            return compounds
+        known = [word for word in self.words if word not in self.unknown]
+        rare = [word for pair in pairs for word in pair if texts.is_rare(word) and not word.is_name]
+        rare = [a for a in rare if any(texts.meet(a, b) for b in known if b != a)]
+        return set(sorted(rare, key=texts.count)[:1])
+
+
+def _is_generic(name: Word, texts: Texts) -> bool:
+    is_plain = name.text.isalpha() and name.text.istitle()
+    is_acronym = bool(re.fullmatch("[A-Z]{2,4}", name.text))
+    return is_acronym or (is_plain and not texts.is_distinctive(name))

@@ -87,12 +87,14 @@ def tally(question: Question, entries: Mapping[str, Entry], check: Check) -> Tal
     anchor = every[0].start if every and not every[0].is_denied else ""
     used, paths = _narrowed(every, _lines(anchor, entries, check))
     idle = [term.word for term in every if term not in used]
-    # In "how many TODO remarks", the lines are the remarks, and needn't say so.
-    if not set(counted := _counted_words(question)) <= set(idle):
-        idle = [word for word in idle if word not in counted]
-    elif counted and all(term.word in question.subject for term in used):
+    counted = _counted_words(question)
+    only_named = all(term.word in question.subject for term in used)
+    if only_named and counted and set(counted) <= set(idle):
         # Lines that only name the Oster mill are not its windows.
         paths = paths if english.PER_PLACE.search(question.text) else []
+    else:
+        # In "how many TODO remarks", the lines are the remarks, and needn't say so.
+        idle = [word for word in idle if word not in counted]
 
     def matching() -> Iterator[tuple[Passage, int]]:
         for line in _lines(anchor, {path: entries[path] for path in paths}, check):
@@ -129,7 +131,7 @@ def _terms(question: Question, compared: Comparison | None) -> list[_Term]:
     words.sort(key=lambda w: (not w.is_name, w in question.unknown, -question.weights[w]))
     # A line about sensor 9 in sector 4 is not about sector 9.
     for noun, number in question.pairs:
-        if number.text.isdigit() and noun in words and number in words:
+        if number.is_number and noun in words and number in words:
             words[words.index(number)] = number._replace(text=f"{noun.text} {number.text}")
             words.remove(noun)
     return sorted((_Term(word, question.text) for word in words), key=lambda term: term.is_denied)

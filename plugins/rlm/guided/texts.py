@@ -44,6 +44,10 @@ class Texts:
     def weight(self, word: Word) -> float:
         return 1 + math.log(1 + self._windows / (self.count(word) + 3))
 
+    def is_all_but_unique(self, word: Word) -> bool:
+        """Then it may be a name, though it is in lower case."""
+        return self.count(word) <= 5
+
     def is_rare(self, *words: Word) -> bool:
         return self.count(*words) <= 8 + self._windows // 1000
 

@@ -26,6 +26,10 @@ class Word(NamedTuple):
     # Quoted, capitalized, or spelled like an identifier.
     is_name: bool
 
+    @property
+    def is_number(self) -> bool:
+        return bool(re.fullmatch(r"[\d.,]+", self.text))
+
 
 def phrase_of(*words: Word) -> str:
     return f'"{" ".join(term for word in words for term in terms(word.text))}"'

@@ -10,6 +10,7 @@ from plugins.rlm.guided.amounts import amount
 from plugins.rlm.guided.guide import NOTHING
 from plugins.rlm.guided.passages import Passage
 from plugins.rlm.guided.pronouns import made_whole
+from tests.support.real_model import embedded_tiny
 from tests.support.rlm import block, is_guided, reading, submit, write
 
 FILLER = "".join(f"def step_{n}(value):\n    return value + {n}\n" for n in range(300))
@@ -141,6 +142,7 @@ def test_a_reply_that_the_sources_do_not_bear_out_is_no_answer(ask, question, re
         ("What is the total price of the paid ones?", "15.50\n"),
         ("What is the average price in orders.csv?", "35.1667\n"),
         ("Who has the highest price?", "id: 8; buyer: Ben;"),
+        ("How many files mention orders.csv?", "0\n"),
         ("How many lines contain FIXME?", "0\n\nNothing was found with “FIXME”."),
         ("Which files mention Duarte?", "2 files with “Duarte”:\n\n- mills.md:9:"),
         ("Where is step_7 defined?", "code/steps.py:15\n"),
@@ -248,3 +250,16 @@ def test_a_root_may_not_submit_a_placeholder_or_a_false_quote(ask, rlm, server, 
     server.script = [submit(repr(answer)), submit(repr(true))]
 
     assert rlm.ask().text == true and complaint in server.requests[1].last
+
+
+@pytest.mark.real_model
+def test_the_tiny_model_is_guided_through_two_hops_and_to_nothing(chi, workspace):
+    write(workspace, FILES)
+    command = ("rlm", "--model=embedded:tiny", "--format=json", "-m")
+
+    with embedded_tiny():
+        hops = chi.run(*command, "Where does the person who runs the Harlow mill live?").json
+        absent = chi.run(*command, "What colour is the Oster bridge?").json
+
+    assert hops["mode"] == "guided" and "Porto" in hops["text"].partition("\n")[0]
+    assert absent["text"] == NOTHING and absent["tokens_read"] < hops["tokens_read"] / 2

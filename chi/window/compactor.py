@@ -12,7 +12,7 @@ from chi.window import marks
 from chi.window.compaction import Plan, Planner, summary_size
 from chi.window.digests import Brief, ask_about
 from chi.window.entries import Step
-from chi.window.tokens import clip
+from chi.window.tokens import clip, size_of
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -63,7 +63,8 @@ class Compactor:
         messages = plural(last.index + 1 - history.entries[history.first].index, "message")
         try:
             text, complete = await self._ask(plan, earlier, focus), True
-            self._done.append(f"summarised {messages}")
+            fits = size_of(text) <= summary_size(self._room)
+            self._done.append(f"summarised {messages}" + ("" if fits else ", and cut that to fit"))
         except ModelError as error:
             if not may_drop:
                 raise ChiError(f"no summary could be had, so nothing changed: {error}") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from chi.core.errors import ModelError
 from chi.core.events import EventSink
 from chi.core.files import read_text
 from chi.models.calls.side_call import ask_model
-from chi.models.types import ChatMessage, Model, Request
+from chi.models.types import ChatMessage, Model, Reply, Request
 from chi.window.digest import digest
 from chi.window.entries import Entry
 from chi.window.tokens import Gauge, clip
@@ -18,6 +19,12 @@ from chi.window.tokens import Gauge, clip
 # Of the window, for the record. The rest is for instructions, the reply and a poor estimate.
 _RECORD_SHARE = 0.55
 _ATTEMPTS = 3
+# What a model that can't stop thinking gets on top of the reply's own tokens.
+_THINKING_TOKENS = 8192
+_DECLINES = (
+    r"(?i)(?:(?:i.m |i am )?sorry\W+(?:but )?)?i(?: can.?t| cannot| won.t|.m unable| am unable) "
+)
+_LONGEST_REFUSAL = 300
 
 
 class Brief(NamedTuple):
@@ -38,28 +45,46 @@ class Brief(NamedTuple):
 async def ask_about(
     emit: EventSink, model: Model, entries: Sequence[Entry], brief: Brief, gauge: Gauge, window: int
 ) -> str:
-    """The model's reply, or a `ModelError`. A record that proves too long is sent shorter."""
-    system = brief.instructions
+    """The model's whole reply, or a `ModelError`.
+
+    A record that proves too long is sent shorter, and a reply that was cut is asked for again.
+    """
     size = gauge.size(min(window * _RECORD_SHARE, brief.record_tokens))
-    attempts_left = _ATTEMPTS
-    while True:
+    cap, closing = brief.reply_tokens, brief.closing
+    failure = ModelError("the model's reply was cut at its output limit")
+    for _ in range(_ATTEMPTS):
         earlier = clip(brief.earlier, size // 2)
         record = digest(entries, size - len(earlier))
         parts = (
             earlier and f"<earlier_notes>\n{earlier}\n</earlier_notes>",
             f"<conversation>\n{record}\n</conversation>",
-            brief.closing,
+            closing,
         )
         question = ChatMessage("user", "\n\n".join(filter(None, parts)))
-        request = Request(system, [question], thinking="off", max_tokens=brief.reply_tokens)
+        request = Request(brief.instructions, [question], thinking="off", max_tokens=cap)
         try:
             reply = await ask_model(model, request, emit)
         except ModelError as error:
-            attempts_left -= 1
-            if not (error.overflow and attempts_left):
+            if not error.overflow:
                 raise
             size = min(size // 2, gauge.size((error.window_tokens or window) * _RECORD_SHARE))
+            failure = error
             continue
-        if not reply.text.strip():
-            raise ModelError("the model's reply was empty")
-        return reply.text.strip()
+        if reply.finish != "length":
+            return _usable(reply)
+        room = window - (reply.usage.prompt_tokens or gauge.tokens(size))
+        if reply.thinking or reply.usage.reasoning_tokens or not reply.text.strip():
+            cap = max(cap, min(cap + _THINKING_TOKENS, room))
+        elif closing == brief.closing:
+            cap, closing = max(cap, min(2 * cap, room)), f"{closing} Be brief: half that is better."
+        else:
+            break
+    raise failure
+
+
+def _usable(reply: Reply) -> str:
+    if not (text := reply.text.strip()):
+        raise ModelError("the model's reply was empty")
+    if len(text) < _LONGEST_REFUSAL and re.match(_DECLINES, text):
+        raise ModelError(f"the model declined: {text}", "refused")
+    return text

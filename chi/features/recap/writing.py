@@ -72,7 +72,7 @@ async def _as_next_message(agent: Agent, brief: Brief) -> str:
         return ""
     request = replace(request, thinking="off", max_tokens=brief.reply_tokens)
     reply = await ask_model(agent.runtime.models.get(), request, agent.runtime.bus.emit)
-    return "" if reply.calls else reply.text.strip()
+    return "" if reply.calls or reply.finish == "length" else reply.text.strip()
 
 
 @asynccontextmanager

@@ -1,0 +1,43 @@
+"""A summary that is cut, empty or refused never stands in for the history."""
+
+import pytest
+
+from tests.support.model_server import Reply
+
+CUT = Reply("The gardener wants", finish="length")
+ONLY_THINKING = Reply(thinking="Let me see", finish="length")
+
+
+@pytest.fixture
+def session(chi):
+    session = chi.new()
+    for number in range(3):
+        chi.say(session, f"turn {number} " + "leeks " * 700)
+    return session
+
+
+def test_a_bad_summary_changes_nothing(chi, session):
+    before = chi.saved(session)["messages"]
+    for reply, why in (
+        (CUT, "cut at its output limit"),
+        (ONLY_THINKING, "cut at its output limit"),
+        ("", "empty"),
+        (Reply("The gardener", finish="content_filter"), "refused"),
+        ("I'm sorry, but I can't help with that.", "declined"),
+    ):
+        chi.server.script = [reply]
+        outcome = chi.ask(session, "/compact")
+        assert outcome.exit_code == 1 and why in outcome.detail
+    assert chi.saved(session)["messages"] == before
+
+
+def test_a_cut_one_is_asked_for_again_and_thinking_gets_room(chi, session):
+    chi.server.script = [ONLY_THINKING, "Leeks.", CUT, "All about leeks."]
+    assert chi.say(session, "/recap").endswith("Leeks.")
+    assert "summarised" in chi.say(session, "/compact")
+
+    caps = [request.json["max_tokens"] for request in chi.server.requests[3:]]
+    assert caps[1] > caps[0] + 8000 and caps[3] == 2 * caps[2]
+    chi.say(session, "next")
+    sent = chi.server.requests[-1].body
+    assert b"All about leeks." in sent and b"gardener" not in sent

@@ -6,7 +6,8 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ MAX_PIXELS = 80_000_000
 _EXTENSIONS = {"PNG": "png", "JPEG": "jpg", "GIF": "gif", "WEBP": "webp"}
 _STORED_NAME = r"images/[0-9a-f]{16}\.(png|jpg|gif|webp)"
 _ORIENTATION_TAG = 0x0112
+_MOST_BYTES_SENT = 3_750_000
+_STRIP_PIXELS = 2_000_000
 
 
 class ImageError(ChiError):
@@ -79,6 +82,15 @@ def load_image(sidecar: Path, ref: ImageRef) -> bytes | None:
         return None
 
 
+@lru_cache(maxsize=MAX_PER_MESSAGE)
+def as_sent(data: bytes, mime: str) -> tuple[str, bytes]:
+    """A PNG or JPEG and its type, for llama.cpp can't decode WebP, and Ollama refuses GIF."""
+    with suppress(ImageError), _decoded(data, "") as picture:
+        data, kind, _ = _fit(picture, max(picture.size), _MOST_BYTES_SENT, "")
+        mime = f"image/{kind.lower()}"
+    return mime, data
+
+
 def _read(path: Path) -> bytes:
     with storing(path, "read"):
         size = path.stat().st_size
@@ -121,10 +133,8 @@ def _fit(
     from PIL import ImageOps
 
     kinds = ("JPEG",) if picture.format in ("JPEG", "MPO") else ("PNG", "JPEG")
-    if picture.mode.startswith("I"):  # Converting 16-bit grey would clip nearly all of it to white.
-        picture = picture.convert("I").point(lambda level: level / 257)
     mode = "RGBA" if picture.has_transparency_data else "RGB"
-    picture = ImageOps.exif_transpose(picture).convert(mode)
+    picture = ImageOps.exif_transpose(_reduced(picture, mode, max(picture.size) // side or 1))
     while side:
         picture.thumbnail((side, side), pillow.Resampling.LANCZOS)
         for kind in kinds:
@@ -137,3 +147,20 @@ def _fit(
                 return encoded.getvalue(), kind, picture.size
         side = max(picture.size) * 3 // 4
     raise ImageError(f"{label} can't be made to fit {max_bytes} bytes; raise image.max_bytes")
+
+
+def _reduced(picture: Image, mode: str, factor: int) -> Image:
+    """In `mode`, and smaller by `factor`. A strip at a time, as each step copies its input."""
+    from PIL import Image as pillow
+
+    width, height = picture.size
+    small = pillow.new(mode, (-(-width // factor), -(-height // factor)))
+    small.getexif()[_ORIENTATION_TAG] = picture.getexif().get(_ORIENTATION_TAG, 1)
+    small.info = {key: picture.info[key] for key in picture.info.keys() & {"icc_profile"}}
+    rows = factor * (_STRIP_PIXELS // width // factor or 1)
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height)))
+        if strip.mode.startswith("I"):  # Converting 16-bit grey would clip most of it to white.
+            strip = strip.convert("I").point(lambda level: level / 257)
+        small.paste(strip.convert(mode).reduce(factor), (0, top // factor))
+    return small

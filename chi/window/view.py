@@ -180,8 +180,16 @@ class View:
             else:
                 self._images += 1
                 if self.has_images:
-                    images.append(Image(ref.mime or "image/png", data))
+                    images.append(_portable(ref, data))
                     continue
                 why = "is no longer shown: too many came after it"
             text = f"{text}\n[image {ref.name or ref.file} {why}]".lstrip("\n")
         return ChatMessage(role, text, tuple(images), call_id=call_id)
+
+
+def _portable(ref: ImageRef, data: bytes) -> Image:
+    if not ref.file.endswith((".gif", ".webp")):
+        return Image(ref.mime or "image/png", data)
+    from chi.sessions.images import as_sent
+
+    return Image(*as_sent(data, ref.mime))

@@ -13,6 +13,7 @@ from chi.config.edit import edited, set_values
 from chi.config.load import Config, load_config
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError, UsageError
+from chi.core.events import Event, Notice
 from chi.core.text import nearest, plural
 from chi.models.setup import bootstrap, menu
 from chi.models.setup.bootstrap import Found, Plan
@@ -47,7 +48,7 @@ def command(
     failure = None
     if not no_test:
         try:
-            seconds = asyncio.run(bootstrap.try_chat(config, found.host, model))
+            seconds = asyncio.run(bootstrap.try_chat(config, found.host, model, _say_notice))
             say(f"test: answered in {seconds:.1f} s")
         except ModelError as error:
             failure = ChiError(f"the test message failed: {error}")
@@ -100,6 +101,11 @@ def _choose_model(found: Found, asked: str | None) -> str:
         return menu.pick("model", models)
     some = f": {', '.join(models[:20])}{', …' if models[20:] else ''}" if models else ""
     raise UsageError(f"choose a model with --model ID{some}")
+
+
+def _say_notice(event: Event) -> None:
+    if isinstance(event, Notice):
+        say(f"test: {event.text}")
 
 
 def _write(plan: Plan, dry_run: bool) -> None:

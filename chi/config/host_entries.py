@@ -15,6 +15,7 @@ from chi.core.errors import ConfigError
 
 EMBEDDED = "embedded"
 DEFAULT_PORT = 8080
+_APIS = ("openai", "responses", "anthropic")
 _RAW_APIS = ("llama_cpp", "mlx", "omlx")
 _LOCAL_ENDINGS = (
     *("localhost", ".local", ".lan", ".home", ".home.arpa", ".internal", ".intranet"),
@@ -37,7 +38,7 @@ class Host:
     name: str
     # The API base. Empty for `embedded`, which gets a port when it starts.
     url: str
-    # openai or anthropic
+    # openai, responses or anthropic
     api: str = "openai"
     key_variable: str | None = None
     remote: bool = False
@@ -128,8 +129,8 @@ def parse_host(name: str, entry: object) -> Host:
         if not entry.keys() & {"url", "host", "port"}:
             entry = PROVIDERS.get(name.lower(), {}) | entry
         api = as_text(entry.get("api")).lower()
-        if api not in ("", "openai", "anthropic", *_RAW_APIS):
-            raise ValueError(f"has `api: {api}`; use openai or anthropic")
+        if api not in ("", *_APIS, *_RAW_APIS):
+            raise ValueError(f"has `api: {api}`; use openai, responses or anthropic")
         url = _api_base(entry, api)
         variable = as_text(entry.get("api_key_env")) or None
         if variable and not is_variable_name(variable):
@@ -139,7 +140,7 @@ def parse_host(name: str, entry: object) -> Host:
     remote = switch(entry.get("remote"))
     if remote is None:
         remote = url.scheme == "https" or not is_local(url.hostname or "")
-    api = "anthropic" if api == "anthropic" else "openai"
+    api = api if api in _APIS else "openai"
     return Host(name, url.geturl(), api, variable, remote, entry)
 
 
@@ -157,7 +158,7 @@ def _api_base(entry: Mapping[str, Any], api: str) -> SplitResult:
         written = f"http://{machine}:{as_text(entry.get('port')) or DEFAULT_PORT}/v1"
     url = _split(written)
     path = url.path.rstrip("/")
-    if api != "openai" and not path.endswith("/v1"):
+    if api not in ("openai", "responses") and not path.endswith("/v1"):
         path = (path if api == "anthropic" else "") + "/v1"
     return url._replace(path=path, fragment="")
 

@@ -15,36 +15,12 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ModelError
 from chi.core.text import one_line, printable
 from chi.models.loose_json import count, mapping, parse, string
+from chi.models.quirks import Means, figure, says
 
 # How much of an error's body is read, and how much of its message is shown.
 MAX_ERROR_BYTES = 2**16
 _SHOWN_CHARS = 2000
 
-_NO_FUNDS = (
-    r"insufficient_quota|credit balance|monthly (?:\w+ ){0,3}(?:cap|limit|quota)"
-    r"|spend(?:ing)?[ _](?:cap|limit)|weight_exceeds_budget"
-)
-_OVERFLOW = (
-    r"exceed_context_size_error|available context size|maximum context length"
-    r"|greater than the context length|context length of only|context size has been exceeded"
-    r"|prompt is too long|context_length_exceeded|exceeds? the context window|exceed context limit"
-)
-_HOPELESS = (
-    r"jinja|raise_exception|template (?:error|exception)|(?:render|apply)\w* .{0,30}template"
-    r"|failed to parse (?:tool call|messages)|unexpected endpoint"
-)
-_NO_VISION = (
-    r"image input is not supported|not a multimodal model|not support (?:image|vision|multimodal)"
-    r"|image_url is only supported|that support image input|required for image input"
-)
-_WINDOW = (
-    r"(?:context (?:length|size|window)(?: is| of only| of|:)? \(?|n_ctx: ?|tokens > |\+ \d+ > )"
-    r"(\d{3,9})"
-)
-_PROMPT = (
-    r"(\d{1,9}) (?:in the messages|of text input|input tokens|prompt tokens|tokens > |\+ \d+ > )"
-    r"|(?:request \(|resulted in |keep the first |n_keep: ?)(\d{1,9})"
-)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL")
 # What a named error stands for when it arrives under status 200.
 _STATUS_OF = {
@@ -90,8 +66,9 @@ def from_response(status: int, body: str, headers: Mapping[str, str] | None = No
     if kind == "overflow":
         fault = Fault(text, "bad_request")
         fault.overflow = True
-        fault.window_tokens = count(error.get("n_ctx")) or _figure(_WINDOW, said)
-        fault.prompt_tokens = count(error.get("n_prompt_tokens")) or _figure(_PROMPT, said)
+        fault.window_tokens = count(error.get("n_ctx")) or figure(said, Means.WINDOW)
+        stated = None if says(said, Means.PROMPT_AT_LEAST) else figure(said, Means.PROMPT)
+        fault.prompt_tokens = count(error.get("n_prompt_tokens")) or stated
     else:
         fault = Fault(text, kind, transient=kind in ("server", "rate_limited", "credits_held"))
     if kind == "server":
@@ -100,19 +77,29 @@ def from_response(status: int, body: str, headers: Mapping[str, str] | None = No
     return fault
 
 
+def refusal(explanation: str) -> Fault:
+    """The model declined, or a filter withheld its reply."""
+    return Fault(f"refused to answer: {one_line(printable(explanation), _SHOWN_CHARS)}", "refused")
+
+
 def _kind(status: int, said: str, wait: float | None) -> str:
-    held = wait is not None or re.search(r"in[-_ ]flight", said)
-    if re.search(_NO_FUNDS, said) or (status == 402 and not held):
+    held = wait is not None or says(said, Means.FUNDS_HELD)
+    if says(said, Means.NO_FUNDS) or (status == 402 and not held):
         return "credits"
+    if says(said, Means.OVER_ALLOWANCE):
+        return "overflow"
     if status in (402, 429):
         return "rate_limited" if status == 429 else "credits_held"
     if status in (401, 403):
         return "auth"
-    if status == 413 or re.search(_OVERFLOW, said):
+    if status == 413 or says(said, Means.OVERFLOW):
         return "overflow"
-    if re.search(_NO_VISION, said):
+    if says(said, Means.NO_VISION):
         return "vision_unsupported"
-    if re.search(_HOPELESS, said) or (400 <= status < 500 and status != 408):
+    if says(said, Means.FILTERED):
+        return "refused"
+    hopeless = says(said, Means.HOPELESS) or says(said, Means.BAD_IMAGE)
+    if hopeless or (400 <= status < 500 and status != 408):
         return "bad_request"
     return "server"
 
@@ -147,11 +134,6 @@ def _plain(body: str) -> str:
         return body.strip()
     title = re.search(r"<title[^<>]*>([^<]+)", body, re.IGNORECASE)
     return one_line(title[1] if title else re.sub(r"<[^<>]*>", " ", body), 300)
-
-
-def _figure(pattern: str, said: str) -> int | None:
-    found = re.search(pattern, said)
-    return int(found[found.lastindex or 0]) if found else None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -34,6 +34,7 @@ class TurnCloser(NamedTuple):
         if intake.first is None:
             return result.status == "canceled" and not self.lifetime.leaving
         can_retry = self.questions.answerable and intake.origin != "reminder"
+        can_retry |= result.error_kind == "refused"  # Or it would be refused with each later one.
         if result.status != "failed" or not can_retry:
             return False
         return result.overflow or not finished_steps(self.agent.runtime.session.record)

@@ -65,7 +65,7 @@ def test_each_value_has_its_source_and_secrets_are_hidden(chi, file, monkeypatch
         ("retry", "1", "a group of keys: retry.max"),
         ("model", "x", "did you mean 'default.model'?"),
         ("mcpServers.a.command", "x", "did you mean 'bundles.mcp.servers'?"),
-        ("hosts.box.api", "grpc", "use openai or anthropic"),
+        ("hosts.box.api", "grpc", "use openai, responses or anthropic"),
         ("hosts.box.prot", "1", "did you mean 'port'?"),
         ("hosts..url", "x", "is no key"),
         ("guardrails.rules", "[{id: a}]", "nothing was changed"),

@@ -1,9 +1,11 @@
-"""Both APIs against a real llama.cpp server."""
+"""Each API against a real llama.cpp server."""
+
+import json
 
 import pytest
 
 from chi.core.errors import ModelError
-from chi.core.events import TextDelta
+from chi.core.events import PromptRead, TextDelta
 from chi.models.types import ChatMessage, ToolSpec
 from tests.support.model_calls import Caller
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
@@ -27,7 +29,12 @@ def caller(url, api):
 
 @pytest.mark.parametrize(
     ("calls_by", "answers_by"),
-    [("openai", "openai"), ("anthropic", "anthropic"), ("openai", "anthropic")],
+    [
+        ("openai", "openai"),
+        ("anthropic", "anthropic"),
+        ("openai", "anthropic"),
+        ("responses", "responses"),
+    ],
 )
 def test_a_tool_turn(url, calls_by, answers_by):
     with caller(url, calls_by) as first, caller(url, answers_by) as second:
@@ -47,7 +54,7 @@ def test_a_tool_turn(url, calls_by, answers_by):
     assert answer.usage.prompt_tokens > answer.usage.cached_tokens > 100
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic"])
+@pytest.mark.parametrize("api", ["openai", "anthropic", "responses"])
 def test_the_window_is_reported_and_an_overflow_states_it(url, api):
     with caller(url, api) as model:
         assert (model.info().window_tokens, model.info().tools) == (2048, True)
@@ -57,8 +64,27 @@ def test_the_window_is_reported_and_an_overflow_states_it(url, api):
     assert (failure.value.overflow, failure.value.window_tokens) == (True, 2048)
 
 
-def test_a_call_cut_by_the_cap_is_not_run(url):
-    with caller(url, "openai") as model:
+@pytest.mark.parametrize("api", ["openai", "responses"])
+def test_a_call_cut_by_the_cap_is_not_run(url, api):
+    with caller(url, api) as model:
         reply = model.ask(QUESTION, system="", tools=[WEATHER], max_tokens=22)
 
     assert (reply.finish, reply.calls) == ("length", ())
+
+
+def test_the_responses_api_holds_a_reply_to_a_schema_or_to_a_call(url):
+    shape = {"type": "object", "properties": {"ok": {"enum": ["yes"]}}, "required": ["ok"]}
+    with caller(url, "responses") as model:
+        shaped = model.ask(tools=(), schema=shape | {"additionalProperties": False})
+        forced = model.ask(system="", tools=[WEATHER], must_call=[WEATHER])
+
+    assert json.loads(shaped.text) == {"ok": "yes"}
+    assert [call.name for call in forced.calls] == ["get_weather"]
+
+
+def test_a_warm_up_on_the_responses_api_fills_the_cache(url):
+    system = "Mind the garden. " * 60
+    with caller(url, "responses") as model:
+        model.ask(system=system, tools=(), max_tokens=1, warms_up=True)
+        assert model.seen(PromptRead)
+        assert model.ask(QUESTION, system=system, tools=()).usage.cached_tokens > 200

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -25,7 +24,8 @@ from chi.core.events import (
     ThinkingDelta,
 )
 from chi.core.files import to_json
-from chi.models.calls import spelled
+from chi.models.calls import set_aside, spelled
+from chi.models.calls.adjusting import adjusted, api_for
 from chi.models.calls.exchange import Timeouts, exchange
 from chi.models.calls.retry import Gate
 from chi.models.calls.traffic import Traffic
@@ -35,7 +35,8 @@ from chi.models.catalog.entries import Facts
 from chi.models.embedded.files import needs_download
 from chi.models.faults import Fault
 from chi.models.http.server import Server
-from chi.models.loose_json import parse
+from chi.models.loose_json import mappings, parse
+from chi.models.quirks import habits
 from chi.models.types import ModelInfo, Reply, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.call_pieces import with_unique_ids
@@ -44,9 +45,9 @@ from chi.models.wire.history import History
 
 # How long a server's word on its window holds, and how soon one that is starting is asked again.
 _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
-_OPENROUTER_MAX_TOKENS = 32768
-_LEAST_USEFUL_CAP = 1024
-_MAX_ADJUSTMENTS = 6
+_MAX_ADJUSTMENTS = 8
+_MOST_MARKS_SAVED = 500
+_SHORTER = "replies are capped at what it can pay for"
 _MOST_CHARS_PER_TOKEN = 8
 _FITS_ANY_WINDOW_CHARS = 8000
 
@@ -70,8 +71,8 @@ class ServedModel:
         self._ask_again_at = 0.0
         self._asking = asyncio.Lock()
         self._said: set[str] = set()
-        refused = catalog_cache.learned(ref.host, ref.id).get("refused")
-        self._refused = frozenset(map(str, refused) if isinstance(refused, list) else ())
+        learned = catalog_cache.learned(ref.host, ref.id)
+        self._refused, self._aside = _names(learned.get("refused")), _names(learned.get("aside"))
 
     async def info(self) -> ModelInfo:
         async with self._asking:
@@ -124,7 +125,11 @@ class ServedModel:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
             self._learn_from(fault)
+            self._keep_aside(set_aside.blamed(fault.kind, fault.said, request.messages))
             raise self._server.explain(fault) from None
+        blocks = mappings((reply.provider_data or {}).get("blocks"))
+        if not reply.thinking and any(block.get("type") == "thinking" for block in blocks):
+            options = options._replace(refused=options.refused | {wire.UNASKED_THINKING})
         self._remember(options, emit)
         self._check(request, options, reply, emit)
         if reply.calls:
@@ -149,13 +154,11 @@ class ServedModel:
     def _options(self, request: Request) -> Options:
         config, ref = self._config(), self.ref
         cap = request.max_tokens or model_options.max_tokens(config, ref)
-        if not cap and ref.host.address == "openrouter.ai":
-            cap = _OPENROUTER_MAX_TOKENS  # Without one, it holds credit for the model's most.
         return Options(
             ref,
             model_options.thinking_level(config, ref, request.thinking)[0],
-            cap or None,
-            {**request.sampling, **model_options.sampling(ref)},
+            cap or habits(ref.host.address).default_cap,
+            {**dict(self._facts.sampling), **request.sampling, **model_options.sampling(ref)},
             config.text("cache.ttl"),
             request.session_id if config.text("cache.key") == "session" else None,
             self._refused,
@@ -165,37 +168,44 @@ class ServedModel:
     async def _negotiate(
         self, request: Request, options: Options, emit: EventSink
     ) -> tuple[Reply, Options]:
-        """Send, and send again without whatever optional part the server names in refusing."""
-        api = _api(self.ref)
+        """Send, and send again without whatever the server names in refusing."""
+        aside, first_cap = self._aside, options.max_tokens
         for tries_left in reversed(range(_MAX_ADJUSTMENTS + 1)):
             native = self._facts.tools is not False and "tools" not in options.refused
-            sent = spelled.as_sent(request, native=native)
+            clean = set_aside.without(request, aside)
+            sent = spelled.as_sent(clean, native=native)
             try:
-                if sent is request:
-                    return await self._send(api, sent, request.tools, options, emit), options
-                reading = spelled.SpelledReply(emit)
-                reply = await self._send(api, sent, request.tools, options, reading.hear)
-                return reading.read(reply), options
-            except Fault as fault:
-                before = options
-                if sent.tools and re.search(r"not support (tools|function call)", fault.said):
-                    options = options._replace(refused=options.refused | {"tools"})
+                if sent is clean:
+                    reply = await self._send(sent, request.tools, options, emit)
                 else:
-                    options = _adjusted(api, sent, options, fault)
-                if options == before or not tries_left:
+                    reading = spelled.SpelledReply(emit)
+                    reply = await self._send(sent, request.tools, options, reading.hear)
+                    reply = reading.read(reply)
+            except Fault as fault:
+                tried, before = len(aside - self._aside), (options, aside)
+                if fault.kind == "bad_request" and not fault.overflow:
+                    aside |= set_aside.suspects(fault.said, request.messages, aside, tried)
+                if aside == before[1]:
+                    options = adjusted(sent, options, fault)
+                if (options, aside) == before or not tries_left:
                     raise
+                if fault.kind == "credits" and options.max_tokens != first_cap:
+                    self._say_once(emit, f"credit on {self.ref.host.name} is low; {_SHORTER}")
+            else:
+                self._keep_aside(aside)
+                return reply, options
         raise AssertionError("the last try returns or raises")
 
     async def _send(
         self,
-        api: wire.Api,
         request: Request,
         tools: Sequence[ToolSpec],
         options: Options,
         emit: EventSink,
     ) -> Reply:
         """`tools` are those that the reply may call."""
-        config, body = self._config(), api.encode(request, options)
+        config, api = self._config(), api_for(options)
+        body = api.encode(request, options)
         headers = {"Session-Id": request.session_id} if request.session_id else {}
         first_token = model_options.first_token_timeout(config, self.ref)
         timeouts = Timeouts(config.number("server.read_timeout"), first_token)
@@ -209,6 +219,8 @@ class ServedModel:
         async def attempt() -> Reply:
             nonlocal shown
             decoder, shown = api.decoder(tools, relay), False
+            if api.path == "/responses":  # llama.cpp calls even a cut reply complete there.
+                decoder.cap = options.max_tokens
             try:
                 return await exchange(self._server, api.path, body, headers, decoder, timeouts)
             except Fault as fault:
@@ -230,22 +242,37 @@ class ServedModel:
         if fault.kind == "connection":
             self._ask_again_at = 0  # It may come back with another model.
 
+    def _keep_aside(self, marks: set_aside.Marks) -> None:
+        if new := marks - self._aside:
+            self._aside |= new
+            saved = [*sorted(new), *sorted(self._aside - new)][:_MOST_MARKS_SAVED]
+            catalog_cache.learn(self.ref.host, self.ref.id, aside=saved)
+
     def _remember(self, options: Options, emit: EventSink) -> None:
         """Only what led to an answer is remembered: a wrong guess must not stick."""
-        if not (new := options.refused - self._refused):
+        if not (new := options.refused - self._refused - {wire.THINKING_NOW}):
             return
         self._refused |= new
         # These are cured by another conversation or by a fix on the server.
-        passing = {wire.SIGNED_THINKING, "tools", "vision"}
+        passing = {"tools", "vision"}
         lasting = sorted(r for r in self._refused - passing if not r.startswith(wire.ONE_SCHEMA))
         catalog_cache.learn(self.ref.host, self.ref.id, refused=lasting)
-        chosen = {*model_options.sampling(self.ref), "reasoning_effort", "thinking"}
+        if wire.CHAT_API in new:
+            self._say_once(
+                emit,
+                f"{self.ref.name} needs the Responses API, so chi uses that; "
+                f"`api: responses` in hosts.{self.ref.host.name} saves it the asking",
+            )
+        chosen = {"reasoning_effort", "reasoning.effort", "thinking"}
+        chosen |= set(model_options.sampling(self.ref))
         for name in sorted({refusal.partition("=")[0] for refusal in new} & chosen):
             self._say_once(emit, f"{self.ref.name} refuses `{name}`, so chi leaves it out")
 
     def _check(self, request: Request, options: Options, reply: Reply, emit: EventSink) -> None:
         if options.thinking == "off" and reply.thinking:
             self._say_once(emit, f"{self.ref.name} thinks although thinking is off")
+        for warning in set_aside.warnings(request.messages, self._aside):
+            self._say_once(emit, warning)
         read = reply.usage.prompt_tokens or 0
         # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.
         if read and not (self.ref.host.remote or self._facts.slots):
@@ -263,28 +290,8 @@ class ServedModel:
             emit(Notice(text, "warning"))
 
 
-def _api(ref: ModelRef) -> wire.Api:
-    if ref.host.api == "anthropic":
-        from chi.models.wire.messages_request import MESSAGES
-
-        return MESSAGES
-    from chi.models.wire.chat_request import CHAT
-
-    return CHAT
-
-
-def _adjusted(api: wire.Api, request: Request, options: Options, fault: Fault) -> Options:
-    """Options that may get past `fault`; the same ones if nothing suggests itself."""
-    if fault.overflow:
-        room = (fault.window_tokens or 0) - (fault.prompt_tokens or 10**9)
-        capped = options.max_tokens or (10**9 if options.ref.host.api == "anthropic" else 0)
-        return options._replace(max_tokens=room) if _LEAST_USEFUL_CAP <= room < capped else options
-    if fault.kind != "bad_request":
-        return options
-    adjusted = options._replace(
-        refused=options.refused | api.refusals(fault.said, request, options)
-    )
-    return options if api.encode(request, adjusted) == api.encode(request, options) else adjusted
+def _names(saved: object) -> frozenset[str]:
+    return frozenset(map(str, saved) if isinstance(saved, list) else ())
 
 
 def _without_keys(reply: Reply, config: Config) -> Reply:

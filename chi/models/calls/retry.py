@@ -96,5 +96,6 @@ def _backoff(config: Config, failures: int) -> float:
 def _come_back(seconds: float) -> str:
     if seconds > 86400:
         return f"it asks for a wait of {seconds / 86400:.0f} days"
-    when = time.strftime("%H:%M:%S", time.localtime(time.time() + seconds))
+    then = time.localtime(time.time() + seconds)
+    when = time.strftime("%H:%M:%S" + " on %Y-%m-%d" * (then[:3] != time.localtime()[:3]), then)
     return f"it asks for a wait of {seconds:.0f} s, so try again at {when}"

@@ -13,6 +13,7 @@ from chi.models.loose_json import count, mapping, mappings, string
 _WINDOW_FIELDS = ("context_length", "context_window", "max_model_len", "max_input_tokens")
 _PROPS_KEYS = {"chat_template", "build_info", "default_generation_settings", "n_ctx"}
 _OLLAMA_PORT = ":11434"
+_OLLAMA_SAMPLING = r"(?m)^(temperature|top_p) +([0-9]{1,3}(?:\.[0-9]+)?) *$"
 
 
 class Facts(NamedTuple):
@@ -30,6 +31,8 @@ class Facts(NamedTuple):
     build: str = ""
     # The server runs this model itself, and is no gateway to a host that may be paid.
     runs_it: bool = False
+    # The model's own values of fields that the server would otherwise set to something else.
+    sampling: tuple[tuple[str, float], ...] = ()
 
 
 def patience(server: Server) -> float:
@@ -61,11 +64,14 @@ def _listed(entry: dict[str, Any]) -> Facts:
     )
 
 
-async def llama_props(server: Server, model_id: str | None = None) -> dict[str, Any]:
-    """llama.cpp's `/props`; empty from any other server."""
+async def llama_props(
+    server: Server, model_id: str | None = None, load_seconds: float = 0
+) -> dict[str, Any]:
+    """llama.cpp's `/props`; empty from any other server. Given time, a router loads the model."""
     props = await _native(server, "/props")
     if props.get("role") == "router" and model_id:
-        props = await _native(server, f"/props?model={quote(model_id, safe='')}") or props
+        path = f"/props?model={quote(model_id, safe='')}" + "&autoload=false" * (not load_seconds)
+        props = await _native(server, path, None, load_seconds) or props
     return props if props.keys() & _PROPS_KEYS else {}
 
 
@@ -114,9 +120,19 @@ async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> F
         await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
         windows = await ollama_windows(server)
     shown = await _native(server, "/api/show", {"model": name})
-    facts = Facts(windows.get(name), parameters=_ollama_parameters(shown))
-    # A model of its cloud is never among the loaded ones.
-    facts = facts._replace(runs_it=name in windows)
+    window = windows.get(name)
+    # A model of its cloud is never among the loaded ones, and gets all that it was trained for.
+    if shown.get("remote_host") or re.search(r"[:-]cloud$", name):
+        about = mapping(shown.get("model_info"))
+        window = next((count(about[key]) for key in about if key.endswith(".context_length")), None)
+    # Its /v1 sets these two to 1.0 unless they are sent.
+    own = re.findall(_OLLAMA_SAMPLING, string(shown.get("parameters")))
+    facts = Facts(
+        window,
+        parameters=_ollama_parameters(shown),
+        runs_it=name in windows,
+        sampling=tuple((field, float(value)) for field, value in own),
+    )
     if isinstance(able := shown.get("capabilities"), list):
         return facts._replace(tools="tools" in able, vision="vision" in able)
     return facts

@@ -36,7 +36,7 @@ async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> 
     if host.remote:
         known = (catalog_cache.listed(host, catalog_cache.DAY) or {}).get(ref.id)
         return known or (await list_if_any(server)).get(ref.id, Facts())
-    props = await catalog.llama_props(server, ref.id)
+    props = await catalog.llama_props(server, ref.id, load_seconds)
     facts, file = catalog.facts_in_props(props), string(props.get("model_path"))
     if facts.window:
         facts = facts._replace(parameters=await _llama_parameters(server, ref, file))

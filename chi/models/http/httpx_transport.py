@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
 from chi.core.errors import ConfigError
+from chi.core.tls import trusted
 from chi.models.http.transport import Call, Response
 
 # httpx imports its own command line (rich, pygments) unless that import fails.
@@ -22,9 +23,7 @@ class HttpxTransport:
     def __init__(self, proxy: str | None) -> None:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS)
         try:
-            self._transport = httpx.AsyncHTTPTransport(proxy=proxy, limits=limits)
-        except ImportError as error:
-            raise ConfigError('a SOCKS proxy needs: pip install "httpx[socks]"') from error
+            self._transport = httpx.AsyncHTTPTransport(trusted(), proxy=proxy, limits=limits)
         except (ValueError, httpx.InvalidURL) as error:
             raise ConfigError(
                 "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a proxy's URL"

@@ -20,6 +20,7 @@ from chi.models import faults
 from chi.models.faults import Fault
 from chi.models.http.transport import Call, Response, Transport
 from chi.models.loose_json import parse
+from chi.models.quirks import habits
 from chi.models.wire.encoding import dump
 
 _MAX_REDIRECTS = 3
@@ -135,8 +136,7 @@ class Server:
             headers["anthropic-version"] = "2023-06-01"
         if self._key and self.host.api == "anthropic":
             headers["x-api-key"] = self._key
-        # Anthropic's own API reads a bearer token as OAuth; those that imitate it may want one.
-        if self._key and self.host.address != "api.anthropic.com":
+        if self._key and habits(self.host.address).takes_bearer:
             headers["Authorization"] = f"Bearer {self._key}"
         return headers
 

@@ -25,16 +25,18 @@ from chi.config.host_entries import (
 from chi.config.hosts import Host, ModelRef, resolve_model
 from chi.config.load import Config
 from chi.core.errors import ChiError, ConfigError, ModelError, UsageError
+from chi.core.events import EventSink
 from chi.models.calls.pool import ModelPool
 from chi.models.catalog import entries as catalog
 from chi.models.catalog.known import discovery_hosts
 from chi.models.catalog.list_hosts import Listing, survey
 from chi.models.faults import Fault
 from chi.models.http.server import Server
-from chi.models.types import ChatMessage, Request
+from chi.models.types import ChatMessage, Request, ToolSpec
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TEST_SECONDS = 120
+_TEST_TOOL = ToolSpec("clock", "Tell the time.", {"type": "object", "properties": {}})
 
 
 class KeyNeededError(UsageError):
@@ -100,7 +102,7 @@ def urls_for(target: str) -> list[str]:
     if target.lower() in PROVIDERS:
         return [PROVIDERS[target.lower()]["url"]]
     if "://" in target:
-        base = re.sub(r"/(chat/completions|messages|models)$", "", target.rstrip("/"))
+        base = re.sub(r"/(chat/completions|responses|messages|models)$", "", target.rstrip("/"))
         return [base] if base.count("/") > 2 else [f"{base}/v1", base]
     if target.isdecimal():
         target = f"localhost:{target}"
@@ -187,15 +189,18 @@ def _free_name(config: Config, suggested: str, asked: str | None) -> str:
     return asked
 
 
-async def try_chat(config: Config, host: Host, model_id: str) -> float:
-    """Send one tiny request, without retries, and give the seconds that it took."""
+async def try_chat(config: Config, host: Host, model_id: str, emit: EventSink) -> float:
+    """Send one tiny request, without retries, and give the seconds that it took.
+
+    It offers a tool, as every turn does: some models fail only then.
+    """
     once = Config({**config.data, "retry": {"max": 0}})
-    request = Request("", [ChatMessage("user", "Say hello.")], max_tokens=16)
+    request = Request("", [ChatMessage("user", "Say hello.")], [_TEST_TOOL], max_tokens=16)
     started = time.monotonic()
     async with aclosing(ModelPool(lambda: once)) as pool:
         try:
             async with asyncio.timeout(_TEST_SECONDS):
-                await pool.get(ModelRef(host, model_id, model_id)).complete(request, lambda _: None)
+                await pool.get(ModelRef(host, model_id, model_id)).complete(request, emit)
         except TimeoutError:
             raise ModelError(f"no answer in {_TEST_SECONDS} s") from None
     return time.monotonic() - started

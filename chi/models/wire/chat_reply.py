@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from chi.core.events import EventSink, PromptRead
+from chi.core.events import EventSink
 from chi.core.files import to_json
 from chi.core.messages import ToolCall
 from chi.core.text import well_formed
@@ -15,7 +15,6 @@ from chi.models.types import ToolSpec
 from chi.models.wire.decoder import ReplyDecoder
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
-_PROGRESS_FIELDS = ("cache", "processed", "total")
 
 
 class ChatDecoder(ReplyDecoder):
@@ -43,12 +42,7 @@ class ChatDecoder(ReplyDecoder):
         elif message and not self.size:  # Later, it would repeat what was streamed.
             self._read_delta(message, whole=True)
         if finish or (whole and message):
-            self.finish = "length" if finish in ("length", "max_tokens") else self.finish or "stop"
-
-    def _read_progress(self, progress: dict[str, Any]) -> None:
-        cached, done, total = (count(progress.get(key)) or 0 for key in _PROGRESS_FIELDS)
-        if cached <= done <= total and cached < total:
-            self._emit(PromptRead(done - cached, total - cached))
+            self._end(finish, _filters(mapping(choice.get("content_filter_results"))))
 
     def _read_delta(self, delta: dict[str, Any], *, whole: bool) -> None:
         content = delta.get("content")
@@ -60,7 +54,7 @@ class ChatDecoder(ReplyDecoder):
             self._add_text(string(part.get("text")))
             for thought in mappings(part.get("thinking")):
                 self._add_thinking(string(thought.get("text")))
-        self._add_text(string(delta.get("refusal")))
+        self._add_refusal(string(delta.get("refusal")))
         if field := next((name for name in _REASONING_FIELDS if string(delta.get(name))), None):
             self._reasoning_field = self._reasoning_field or field
             self._add_thinking(delta[field])
@@ -79,6 +73,7 @@ class ChatDecoder(ReplyDecoder):
 
     def _read_usage(self, data: dict[str, Any]) -> None:
         usage, timings = mapping(data.get("usage")), mapping(data.get("timings"))
+        self._read_timings(timings)
         prompt = mapping(usage.get("prompt_tokens_details"))
         completion = mapping(usage.get("completion_tokens_details"))
         cached = prompt.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))
@@ -89,8 +84,6 @@ class ChatDecoder(ReplyDecoder):
             cache_write_tokens=count(prompt.get("cache_write_tokens")),
             reasoning_tokens=count(completion.get("reasoning_tokens")),
             cost=number(usage.get("cost")),
-            decode_ms=number(timings.get("predicted_ms")),
-            prefill_tps=number(timings.get("prompt_per_second")),
             served_model=well_formed(string(data.get("model"))) or None,
         )
 
@@ -103,6 +96,12 @@ class ChatDecoder(ReplyDecoder):
         if any(call.extra for call in calls):  # Gemini signs its reasoning on the calls.
             data["calls"] = [call.extra for call in calls]
         return data
+
+
+def _filters(results: dict[str, Any]) -> str:
+    """Azure names the filters that struck."""
+    struck = [name for name, result in results.items() if mapping(result).get("filtered")]
+    return f"its content filter struck ({', '.join(struck)})" if struck else ""
 
 
 def _join_details(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:

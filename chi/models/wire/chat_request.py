@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from chi.core.files import to_json
 from chi.models.loose_json import mapping, mappings
+from chi.models.quirks import FOREIGN_CALL, Means, habits, says
 from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
@@ -17,6 +18,7 @@ from chi.models.wire.history import History
 # Features that a server may refuse.
 _PAST_REASONING = "past reasoning"
 _CALLS_WITHOUT_REASONING = "calls without reasoning"
+_UNSIGNED_CALLS = "unsigned calls"
 
 _THINKING_FIELDS = ("reasoning_effort", "chat_template_kwargs")
 
@@ -26,14 +28,19 @@ def encode(request: Request, options: Options) -> bytes:
     if request.tools:
         fields["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     if (schema := wire.schema(request, options)) is not None:
-        # OpenAI enforces only a strict schema, and refuses a strict one that allows unnamed keys.
-        strict = schema.get("additionalProperties") is False
-        named = {"name": "reply", "strict": strict, "schema": schema}
-        fields["response_format"] = {"type": "json_schema", "json_schema": named}
+        fields["response_format"] = response_format(schema)
     return wire.body(fields, _messages(request, options))
 
 
+def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": wire.named_schema(schema)}
+
+
 def refusals(said: str, request: Request, options: Options) -> set[str]:
+    if says(said, Means.NEEDS_RESPONSES):
+        return {wire.CHAT_API}
+    if says(said, Means.NEEDS_CALL_SIGNATURE):
+        return {_UNSIGNED_CALLS}
     fields = _optional_fields(options)
     if "max_completion_tokens" in said and "max_tokens" in fields:
         return {"max_tokens"}
@@ -41,7 +48,7 @@ def refusals(said: str, request: Request, options: Options) -> set[str]:
         return named
     if "cache_control" in said and _marks_cache(options):
         return {"cache_control"}
-    if "reasoning_content" in said and re.search(r"missing|must be passed|required", said):
+    if says(said, Means.NEEDS_CALL_REASONING):
         return {_CALLS_WITHOUT_REASONING}
     sent = (wire.own_data(message, options.ref) for message in request.messages)
     names = {name for data in sent for name in mapping(data.get("fields"))}
@@ -53,10 +60,10 @@ def refusals(said: str, request: Request, options: Options) -> set[str]:
 
 
 def _optional_fields(options: Options) -> dict[str, Any]:
-    renamed = "max_tokens" in options.refused or options.ref.host.address == "api.openai.com"
+    renamed, usual = "max_tokens" in options.refused, habits(options.ref.host.address).cap_field
     fields: dict[str, Any] = {
         "stream_options": {"include_usage": True},
-        "max_completion_tokens" if renamed else "max_tokens": options.max_tokens,
+        "max_completion_tokens" if renamed else usual: options.max_tokens,
         "prompt_cache_key": options.cache_key,
         "return_progress": options.progress or None,
     }
@@ -135,6 +142,8 @@ def _message(message: ChatMessage, options: Options) -> dict[str, Any]:
             }
             for call in message.calls
         ]
+        if _UNSIGNED_CALLS in options.refused:
+            encoded["tool_calls"][0] = FOREIGN_CALL | encoded["tool_calls"][0]
         if _CALLS_WITHOUT_REASONING in options.refused:  # Another model made these calls.
             encoded.setdefault("reasoning_content", " ")
     return encoded
@@ -143,7 +152,7 @@ def _message(message: ChatMessage, options: Options) -> dict[str, Any]:
 def _content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
     if not images:
         return text
-    urls = (f"data:{image.mime};base64,{wire.base64(image)}" for image in images)
+    urls = map(wire.data_url, images)
     parts: list[dict[str, Any]] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     return [*parts, {"type": "text", "text": text}] if text else parts
 

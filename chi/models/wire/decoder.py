@@ -1,19 +1,21 @@
-"""A response's bytes to a `Reply`: what both APIs share."""
+"""A response's bytes to a `Reply`: what the APIs share."""
 
 from __future__ import annotations
 
 import codecs
 import io
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from chi.core.events import EventSink, ThinkingDelta
+from chi.core.events import EventSink, PromptRead, ThinkingDelta
 from chi.core.files import to_json
 from chi.core.messages import ToolCall
 from chi.core.text import well_formed
-from chi.models.faults import Fault, from_response, status_within
-from chi.models.loose_json import mapping, parse
+from chi.models.faults import Fault, from_response, refusal, status_within
+from chi.models.loose_json import count, mapping, number, parse
+from chi.models.quirks import FILTERED_ENDINGS
 from chi.models.types import Reply, ToolSpec, Usage
 from chi.models.wire.call_pieces import CallPieces
 from chi.models.wire.live_text import LiveText
@@ -25,6 +27,8 @@ MAX_REPLY_CHARS = 16_000_000
 # Bytes that add nothing to the reply: one endless line, or comments without end.
 MAX_BARREN_BYTES = 64 * 2**20
 _NOT_A_STREAM = (b"{", b"[", b"<")
+_PROGRESS_FIELDS = ("cache", "processed", "total")
+_CUT_ENDINGS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
 class _Channel:
@@ -57,7 +61,11 @@ class ReplyDecoder(ABC):
         self.done = False
         # Characters of the reply so far.
         self.size = 0
+        # A reply of this many tokens was cut, whatever the server says.
+        self.cap: int | None = None
         self._tools, self._emit = tools, emit
+        # Pieces of the explanation, once the reply has been refused or filtered.
+        self._refusal: list[str] = []
         self._usage: dict[str, Any] = {}
         self._text, self._thinking, self._calls = _Channel(), _Channel(), CallPieces()
         self._live = LiveText(emit, calls_possible=bool(tools))
@@ -98,10 +106,13 @@ class ReplyDecoder(ABC):
                 self._on_event(name, data, maybe_cut=True)
         elif self._body:
             self._on_body(self._body.decode(errors="replace"))
+        if self._refusal:
+            raise refusal(well_formed("".join(self._refusal)))
         if not (self.finish or self.done):
             raise Fault("ended its reply before it was complete", "connection", transient=True)
         self._flush(last=True)
-        cut = self.finish == "length"
+        at_cap = self._usage.get("completion_tokens", 0) >= (self.cap or math.inf)
+        cut = self.finish == "length" or at_cap
         calls = self._calls.calls(cut=cut)
         text, thinking, leaked = parse_markup(self._text.all(), () if calls else self._tools)
         self._live.settle(text)
@@ -159,6 +170,17 @@ class ReplyDecoder(ABC):
             self.size += len(text)
             self._thinking.pieces.append(text)
 
+    def _add_refusal(self, text: str) -> None:
+        if text:
+            self.size += len(text)
+            self._refusal.append(text)
+
+    def _end(self, reason: str, explanation: str = "") -> None:
+        """`reason` is the server's own word for why the reply ended."""
+        if reason.partition(":")[0] in FILTERED_ENDINGS and not self._refusal:
+            self._add_refusal(explanation or f"the reply ended with `{reason}`")
+        self.finish = "length" if reason in _CUT_ENDINGS else self.finish or "stop"
+
     def _add_call(
         self, index: int | None, call_id: str, name: str, arguments: object, extra: object = None
     ) -> None:
@@ -166,6 +188,17 @@ class ReplyDecoder(ABC):
             arguments = to_json(arguments) if arguments else ""
         self.size += len(name) + len(arguments)
         self._calls.add(index, call_id, name, arguments, extra)
+
+    def _read_progress(self, progress: dict[str, Any]) -> None:
+        cached, done, total = (count(progress.get(key)) or 0 for key in _PROGRESS_FIELDS)
+        if cached <= done <= total and cached < total:
+            self._emit(PromptRead(done - cached, total - cached))
+
+    def _read_timings(self, timings: dict[str, Any]) -> None:
+        self._report(
+            decode_ms=number(timings.get("predicted_ms")),
+            prefill_tps=number(timings.get("prompt_per_second")),
+        )
 
     def _report(self, **figures: object) -> None:
         self._usage |= {name: value for name, value in figures.items() if value is not None}

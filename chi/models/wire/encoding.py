@@ -1,4 +1,4 @@
-"""What the two APIs' request encoders have in common."""
+"""What the APIs' request encoders have in common."""
 
 from __future__ import annotations
 
@@ -15,12 +15,19 @@ from chi.models.loose_json import mapping
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire.decoder import ReplyDecoder
 
-# A refusal that is about one conversation, not about the model.
-SIGNED_THINKING = "signed thinking"
+# What `Options.refused` may hold besides fields.
+CHAT_API = "the chat API"
+# The model hides its thinking unless it is asked to show it.
+UNASKED_THINKING = "unasked thinking"
+# The step that it would continue was made without thinking.
+THINKING_NOW = "thinking in this request"
 # Begins the refusal of one schema, by a server that may take others.
 ONE_SCHEMA = "schema "
 ANY_SCHEMA = "structured output"
-_ABOUT_SCHEMAS = r"response_format|output_config\.format|output.format|structured|schema|grammar"
+_LONGEST_ID = 64
+_ABOUT_SCHEMAS = (
+    r"response_format|output_config\.format|output.format|text\.format|structured|schema|grammar"
+)
 _ABOUT_ONE_SCHEMA = r"(?:invalid|unsupported|this) (?:json )?schema|format\.schema|grammar|convers"
 
 
@@ -52,13 +59,25 @@ def dump(value: object) -> bytes:
     return to_json(value).encode()
 
 
-def body(fields: Mapping[str, Any], messages: Iterable[bytes]) -> bytes:
+def body(fields: Mapping[str, Any], messages: Iterable[bytes], name: bytes = b"messages") -> bytes:
     """A request's JSON, around messages that are already encoded."""
-    return b"".join((dump(fields)[:-1], b',"messages":[', b",".join(messages), b"]}"))
+    return b"".join((dump(fields)[:-1], b',"%s":[' % name, b",".join(messages), b"]}"))
 
 
 def base64(image: Image) -> str:
     return b2a_base64(image.data, newline=False).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.mime};base64,{base64(image)}"
+
+
+def portable_id(call_id: str) -> str:
+    """Some servers make ids such as `functions.read:0`, or very long ones, which others refuse."""
+    clean = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+    if clean == call_id and len(clean) <= _LONGEST_ID:
+        return call_id
+    return f"{clean[: _LONGEST_ID - 9]}_{zlib.crc32(dump(call_id)):x}"
 
 
 def own_data(message: ChatMessage, ref: ModelRef) -> dict[str, Any]:
@@ -85,6 +104,12 @@ def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
     if request.schema is None or options.refused & {ANY_SCHEMA, _one_schema(request.schema)}:
         return None
     return request.schema
+
+
+def named_schema(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """OpenAI enforces only a strict schema, and refuses a strict one that allows unnamed keys."""
+    strict = wanted.get("additionalProperties") is False
+    return {"name": "reply", "strict": strict, "schema": wanted}
 
 
 def schema_refusal(said: str, request: Request, options: Options) -> set[str]:

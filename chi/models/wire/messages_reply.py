@@ -41,8 +41,10 @@ class MessagesDecoder(ReplyDecoder):
         for index, block in enumerate(mappings(message.get("content"))):
             self._open_block(index, block)
         if reason := string(message.get("stop_reason")):
-            cut = reason in ("max_tokens", "model_context_window_exceeded")
-            self.finish = "length" if cut else "stop"
+            details = mapping(message.get("stop_details"))
+            category = string(details.get("category"))
+            said = (string(details.get("explanation")), category and f"(category: {category})")
+            self._end(reason, " ".join(filter(None, said)))
         usage, counts = mapping(message.get("usage")), self._counts
         for name, value in usage.items():
             if (figure := count(value)) is not None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 from chi.models.loose_json import mapping
+from chi.models.quirks import Means, says
 from chi.models.types import ChatMessage, Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
@@ -18,6 +18,7 @@ from chi.models.wire.messages_reply import MessagesDecoder
 _CAPS = (32000, 8192, 4096)
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
 _LEAST_BUDGET = 1024
+_DISPLAY = "thinking display"
 
 
 def encode(request: Request, options: Options) -> bytes:
@@ -38,8 +39,10 @@ def encode(request: Request, options: Options) -> bytes:
 
 def refusals(said: str, request: Request, options: Options) -> set[str]:
     fields = _optional_fields(options)
-    if "signature" in said or re.search(r"messages\.\d+.*thinking", said):
-        return {wire.SIGNED_THINKING}
+    if says(said, Means.NEEDS_THINKING_FIRST):
+        return {wire.THINKING_NOW}
+    if "display" in said and "display" in mapping(fields.get("thinking")):
+        return {_DISPLAY}
     if "cache_control" in said:
         return {"cache_control"}
     if "max_tokens" in said and "budget" not in said:
@@ -66,22 +69,25 @@ def _cap(options: Options) -> int:
 def _optional_fields(options: Options) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     remote = options.ref.host.remote
-    if options.thinking == "off":
+    shown = {"display": "summarized"} if remote and _DISPLAY not in options.refused else {}
+    if options.thinking == "off" or wire.THINKING_NOW in options.refused:
         fields["thinking"] = {"type": "disabled"}
         fields["chat_template_kwargs"] = None if remote else {"enable_thinking": False}
     elif options.thinking in _BUDGETS:
         budget = min(_BUDGETS[options.thinking], _cap(options) * 3 // 4)
         if remote and "adaptive thinking" not in options.refused:
-            fields["thinking"] = {"type": "adaptive"}
+            fields["thinking"] = {"type": "adaptive", **shown}
             fields["output_config"] = {"effort": options.thinking}
         elif budget >= _LEAST_BUDGET:
-            fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
+            fields["thinking"] = {"type": "enabled", "budget_tokens": budget, **shown}
+    elif shown and wire.UNASKED_THINKING in options.refused:
+        fields["thinking"] = {"type": "adaptive", **shown}
     return wire.accepted({**fields, **options.sampling}, options)
 
 
 def _turns(request: Request, options: Options) -> Iterator[bytes]:
     """Results, and whatever the user said next, make one user turn."""
-    key = f"messages {options.ref.qualified} {wire.SIGNED_THINKING in options.refused}"
+    key = f"messages {options.ref.qualified}"
     left = len(request.messages)
     for by_model, messages in groupby(request.messages, lambda each: each.role == "assistant"):
         encoded = []
@@ -109,13 +115,13 @@ def _blocks(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
     if message.text.strip() or not (blocks or message.calls):  # Blank text is refused.
         blocks.append({"type": "text", "text": message.text if message.text.strip() else "(empty)"})
     if message.role == "tool":
-        call_id = _portable_id(message.call_id or "")
+        call_id = wire.portable_id(message.call_id or "")
         return [{"type": "tool_result", "tool_use_id": call_id, "content": blocks}]
     for call in message.calls:
-        use = {"id": _portable_id(call.id), "name": call.name, "input": mapping(call.arguments)}
+        use = {"id": wire.portable_id(call.id), "name": call.name, "input": mapping(call.arguments)}
         blocks.append({"type": "tool_use", **use})
     layout = wire.own_data(message, options.ref).get("blocks")
-    if not isinstance(layout, list) or wire.SIGNED_THINKING in options.refused:
+    if not isinstance(layout, list):
         return blocks
     ordered = []
     for entry in layout:
@@ -124,12 +130,6 @@ def _blocks(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
         elif blocks and blocks[0]["type"] == entry:
             ordered.append(blocks.pop(0))
     return ordered + blocks
-
-
-def _portable_id(call_id: str) -> str:
-    """Other servers make ids such as `functions.read:0`, which this API refuses."""
-    clean = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
-    return call_id if clean == call_id else f"{clean}_{zlib.crc32(wire.dump(call_id)):x}"
 
 
 MESSAGES = wire.Api("/messages", encode, refusals, MessagesDecoder)

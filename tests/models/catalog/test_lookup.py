@@ -6,6 +6,7 @@ import pytest
 
 from chi.config.hosts import resolve_model
 from chi.models.embedded.header import count_parameters
+from chi.models.http.server import Server
 from chi.models.setup.probe import probe
 from chi.models.types import ModelInfo
 from tests.support.model_calls import Caller
@@ -124,3 +125,14 @@ def test_a_model_without_tools_is_sent_none(server):
         model.ask()
 
     assert "tools" not in server.requests[0].json
+
+
+def test_a_look_at_a_router_loads_no_model(server, monkeypatch):
+    asked, fetch = [], Server.fetch
+    monkeypatch.setattr(Server, "fetch", lambda *a, **k: asked.append(a[1]) or fetch(*a, **k))
+    server.pages["/props"] = {"role": "router", "build_info": "b1"}
+    with Caller(server.url) as model:
+        assert probe(model.config, model.model.ref).problem is None
+        model.info()
+    paths = [path for path in asked if "model=" in path]
+    assert paths == ["/props?model=mock&autoload=false", "/props?model=mock"]

@@ -1,17 +1,21 @@
 """Connections, keys, redirects, TLS and proxies."""
 
 import asyncio
+import select
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
+import threading
 from urllib.request import getproxies_environment
 
 import pytest
+import truststore
 
 from chi.core.errors import ModelError
 from chi.core.proxy import only_proxy_for, proxy_for
+from chi.core.tls import trusted
 from chi.models.http import server as server_module
 from chi.models.http.httpx_transport import HttpxTransport
 from tests.support.model_calls import Caller
@@ -202,3 +206,35 @@ def test_a_library_that_reads_the_variables_gets_the_same_verdict(monkeypatch):
     with only_proxy_for("https://10.1.2.3"):
         assert not {"all", "https"} & getproxies_environment().keys()
     assert getproxies_environment()["https"] == "socks://proxy.test:1080"
+
+
+def test_a_socks_proxy_as_desktops_name_it(server, monkeypatch):
+    asked = []
+
+    def relay(listener):
+        with (
+            listener.accept()[0] as client,
+            socket.create_connection(("127.0.0.1", server.port)) as to,
+        ):
+            client.recv(99), client.sendall(b"\5\0")
+            asked.append(client.recv(999))
+            client.sendall(b"\5\0\0\1" + bytes(6))
+            while data := (side := select.select([client, to], [], [])[0][0]).recv(65536):
+                (to if side is client else client).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=relay, args=(listener,), daemon=True)
+        thread.start()
+        for name in ("http_proxy", "no_proxy"):
+            monkeypatch.setenv(name, "")
+        monkeypatch.setenv("all_proxy", f"socks://127.0.0.1:{listener.getsockname()[1]}")
+        with Caller("http://model.test/v1") as model:
+            assert model.ask().text == "ok"
+        thread.join()
+    assert b"model.test" in asked[0]
+
+
+def test_the_systems_certificates_are_trusted(monkeypatch):
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert isinstance(trusted(), truststore.SSLContext)

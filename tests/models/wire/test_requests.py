@@ -196,7 +196,10 @@ def test_claude_behind_a_gateway_gets_cache_breakpoints(server):
         (
             ANTHROPIC,
             "high",
-            {"thinking": {"type": "adaptive"}, "output_config": {"effort": "high"}},
+            {
+                "thinking": {"type": "adaptive", "display": "summarized"},
+                "output_config": {"effort": "high"},
+            },
         ),
         ({"api": "anthropic"}, "low", {"thinking": {"type": "enabled", "budget_tokens": 2048}}),
     ],
@@ -315,7 +318,7 @@ def test_an_older_claude_gets_a_budget_and_a_lower_cap(server):
     with Caller(server.url, ANTHROPIC) as model:
         model.ask(thinking="high")
 
-    thinking = {"type": "enabled", "budget_tokens": 6144}
+    thinking = {"type": "enabled", "budget_tokens": 6144, "display": "summarized"}
     assert options_in(server.requests[2]) == {"max_tokens": 8192, "thinking": thinking}
 
 

@@ -1,0 +1,54 @@
+"""What to change in a request's options, given what the server said against it."""
+
+from __future__ import annotations
+
+from chi.models.faults import Fault
+from chi.models.quirks import Means, figure, says
+from chi.models.types import Request
+from chi.models.wire import encoding as wire
+from chi.models.wire.encoding import Options
+
+_LEAST_USEFUL_CAP = 1024
+_LEAST_PAID_CAP = 256
+
+
+def api_for(options: Options) -> wire.Api:
+    if options.ref.host.api == "anthropic":
+        from chi.models.wire.messages_request import MESSAGES
+
+        return MESSAGES
+    if options.ref.host.api == "responses" or wire.CHAT_API in options.refused:
+        from chi.models.wire.responses_request import RESPONSES
+
+        return RESPONSES
+    from chi.models.wire.chat_request import CHAT
+
+    return CHAT
+
+
+def adjusted(request: Request, options: Options, fault: Fault) -> Options:
+    """Options that may get past `fault`; the same ones if nothing suggests itself."""
+    if request.tools and says(fault.said, Means.NO_TOOLS):
+        return options._replace(refused=options.refused | {"tools"})
+    if cap := _lower_cap(options, fault):
+        return options._replace(max_tokens=cap)
+    if fault.overflow or fault.kind != "bad_request":
+        return options
+    api = api_for(options)
+    other = options._replace(refused=options.refused | api.refusals(fault.said, request, options))
+    is_same = api_for(other).encode(request, other) == api.encode(request, options)
+    return options if is_same else other
+
+
+def _lower_cap(options: Options, fault: Fault) -> int | None:
+    if fault.kind == "credits":
+        afforded = figure(fault.said, Means.AFFORDABLE_CAP) or 0
+        return afforded if _LEAST_PAID_CAP <= afforded < (options.max_tokens or 10**9) else None
+    if not (fault.overflow and fault.window_tokens):
+        return None
+    cap = options.max_tokens or (10**9 if options.ref.host.api == "anthropic" else 0)
+    room = fault.window_tokens - (fault.prompt_tokens or 10**9)
+    if at_least := figure(fault.said, Means.PROMPT_AT_LEAST):
+        room = fault.window_tokens - at_least
+        room = min(room, max(room // 4, _LEAST_USEFUL_CAP))
+    return room if _LEAST_USEFUL_CAP <= room < cap else None

@@ -35,6 +35,9 @@ def main():
             assert str(folder) in report.split("source", 1)[1].splitlines()[0]
             assert "guardrails" in report
             assert "--leaf-model" in output("rlm", "--help")
+            update = output("update")
+            assert f"source: {folder}/dist/" in update and "upgraded" in update
+            assert "outdated: chi sessions restart" in update
         finally:
             end_workers(home)
     print("The installed wheel answers.")

@@ -18,7 +18,7 @@ from chi.plugin import _catalog as catalog
 from chi.plugin._bundles import inspection
 from chi.plugin._bundles import install as installer
 from chi.plugin._bundles import trash as bin
-from chi.plugin._bundles.sources import Source, fetch
+from chi.plugin._bundles.sources import Source, fetch, with_members
 
 _RESTART = "New sessions have the change; for running ones: chi sessions restart ID"
 _scope_option = click.option(
@@ -51,7 +51,7 @@ def install(src: str, scope: str | None, force: bool, link: bool) -> None:
         catalog.off_marker(src).unlink(missing_ok=True)
         say(f"Turned on {src}.\n{_RESTART}")
         return
-    for source in _with_members(fetch(src)):
+    for source in with_members(fetch(src)):
         if link and not (Path(source.origin).is_absolute() and Path(source.origin).is_dir()):
             raise UsageError("--link takes a folder")
         report = installer.install(source, _scope_for(source, scope), force=force, link=link)
@@ -74,7 +74,7 @@ def upgrade(src: str, scope: str | None, force: bool, dry_run: bool, agent: bool
     if not first.shipped and catalog.record_of(name) is None:
         raise ChiError(f"{name} is not installed; run chi bundle install {src}")
     conflicts = []
-    for source in _with_members(first):
+    for source in with_members(first):
         record, where = catalog.record_of(source.manifest.name), _scope_for(source, scope)
         link = record is not None and record.text("link") == source.origin
         report = installer.install(
@@ -103,12 +103,6 @@ def _wants_agent(agent: bool | None) -> bool:
     if agent is None and sys.stdin.isatty() and sys.stderr.isatty():
         return click.confirm("Merge the conflicts in a session?", err=True)
     return bool(agent)
-
-
-def _with_members(source: Source) -> list[Source]:
-    """A profile brings its members, but for those that the user has uninstalled."""
-    names = source.manifest.listed("includes") if source.shipped else []
-    return [source, *(fetch(name) for name in names if not catalog.off_marker(name).exists())]
 
 
 def _scope_for(source: Source, given: str | None) -> Scope:

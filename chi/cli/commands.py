@@ -11,6 +11,7 @@ COMMANDS = {
     "send": ("send", "Send a message, and wait for the answer if you like."),
     "answer": ("answer", "Answer a question that a session waits on."),
     "note": ("note", "Give sessions a note, without starting a turn."),
+    "broadcast": ("broadcast", "Give a note to the sessions that it concerns."),
     "sessions": ("sessions", "List, show, search, fork, stop and delete sessions."),
     "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
     "map": ("mapping", "Ask the same of each file or line."),
@@ -23,6 +24,7 @@ COMMANDS = {
     "bundle": ("bundle", "Install, write and manage plugins."),
     "guardrails": ("guardrails", "Show the verdict on a command, without running it."),
     "self": ("diagnose", "Show or check this installation."),
+    "update": ("update", "Upgrade chi and its bundles."),
     "completion": ("completion", "Print a shell's completion script."),
 }
 

@@ -19,7 +19,7 @@ from chi.guardrails.verdicts import ASK, DENY, RuleFile, Targets, Vote
 from chi.plugin import _catalog as catalog
 
 
-@click.group("guardrails")
+@click.group("guardrails", epilog="Example: chi guardrails test 'rm -rf build'")
 def command() -> None:
     """Try out the guardrail rules."""
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import click
 
 from chi.cli.options import session_argument
 from chi.cli.output import say, warn
-from chi.cli.piped import read_stdin
-from chi.client.connection import find_worker, held
-from chi.core.errors import ChiError, SessionError, UsageError
+from chi.cli.piped import read_note
+from chi.client.notes import leave_note
+from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError
 from chi.core.paths import in_test_run
 from chi.core.text import one_line, plural
-from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size, note_files, put_note
+from chi.sessions.inbox import MAX_NOTE_BYTES, Note, note_files
 from chi.sessions.sidecar import Sidecar, resolve
 
 
@@ -29,12 +27,7 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
     source = one_line(source, 80)
     if source.lower() in ("", "broadcast"):
         raise UsageError(f"--source can't be {source!r}")
-    text = read_stdin("chi note", MAX_NOTE_BYTES, "note") if message is None else message
-    if text is None:
-        raise UsageError("no note: pass -m TEXT, or pipe text in")
-    if not (text := text.strip()):
-        raise ChiError("the note is empty")
-    check_size(text, MAX_NOTE_BYTES, "note")
+    text = read_note("chi note", message, MAX_NOTE_BYTES)
     failures, done = 0, set()
     for target in _live_sessions() if everyone else ids:
         try:
@@ -59,16 +52,12 @@ def _live_sessions() -> list[str]:
 
 
 def _leave(sidecar: Sidecar, note: Note) -> bool:
-    owner = sidecar.owner()
-    if owner and owner.kind == "tui":
-        say(f"{sidecar.short_id}  refused: {held(sidecar)}")
+    try:
+        is_live = leave_note(sidecar, note)
+    except SessionBusyError as error:
+        say(f"{sidecar.short_id}  refused: {error}")
         return False
-    put_note(sidecar, note)
-    if owner:
-        with suppress(SessionError):
-            if connection := find_worker(sidecar):
-                with connection:
-                    connection.request("wake", quietly=True)
+    if is_live:
         say(f"{sidecar.short_id}  queued: its worker adds it within a few seconds")
     else:
         queued = plural(len(note_files(sidecar)), "note")

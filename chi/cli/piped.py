@@ -12,9 +12,9 @@ from pathlib import Path
 
 from chi.cli.output import warn
 from chi.core.encoding import text_encoding
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, storing
-from chi.sessions.inbox import MAX_MESSAGE_BYTES, too_large
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, check_size, too_large
 
 _QUIET_SECONDS = 1
 
@@ -92,6 +92,17 @@ def read_stdin(
             hint = "; --no-stdin skips it" if noun == "message" else ""
             warn(f"{command}: waiting for stdin to end{hint}")
             told = True
+
+
+def read_note(command: str, message: str | None, limit: int) -> str:
+    """`-m`'s text, else what is piped."""
+    text = read_stdin(command, limit, "note") if message is None else message
+    if text is None:
+        raise UsageError("no note: pass -m TEXT, or pipe text in")
+    if not (text := text.strip()):
+        raise ChiError("the note is empty")
+    check_size(text, limit, "note")
+    return text
 
 
 def read_named(name: str) -> str:

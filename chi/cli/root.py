@@ -45,6 +45,10 @@ _AS_IN_SEND = frozenset(
         *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
     )
 )
+_SELDOM_USED = (
+    *("broadcast", "prompt", "context", "guardrails", "update", "completion"),
+    *("acp", "mcp", "desktop"),
+)
 
 
 class _Root(click.Group):
@@ -76,8 +80,11 @@ class _Root(click.Group):
         self.format_commands(ctx, formatter)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        lines = self._lines()
         with formatter.section("Commands"):
-            formatter.write_dl(list(self._lines().items()))
+            formatter.write_dl([row for row in lines.items() if row[0] not in _SELDOM_USED])
+        with formatter.section("More commands, each with its --help"):
+            formatter.write_text(" ".join(name for name in lines if name in _SELDOM_USED))
 
     def _lines(self) -> dict[str, str]:
         from chi.plugin._subcommands import listing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +26,7 @@ from chi.core.errors import ConfigError
 from chi.core.files import read_json_object
 from chi.core.text import nearest
 
-__all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored"]
+__all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored", "side_model"]
 
 TINY = f"{EMBEDDED}:tiny"
 # Its makers recommend temperature 0, at which it can loop, hence the cap.
@@ -84,6 +84,18 @@ def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRe
     if host is None:
         _refuse_mistyped_host(config, model_id)
     return _reference(config, host, model_id, typed, alias)
+
+
+def side_model(config: Config, prefix: str, usual: Callable[[], ModelRef]) -> ModelRef:
+    """What the settings `PREFIXmodel`, `PREFIXhost_ref` and `PREFIXbase_url` make of `usual`."""
+    name, host, url = (config.text(prefix + key) for key in ("model", "host_ref", "base_url"))
+    if not (host or url):
+        return resolve_model(config, name) if name else usual()
+    model_id = name or usual().id
+    if url:
+        served_by = parse_host(prefix.partition(".")[0], {"url": url, "api": "openai"})
+        return ModelRef(served_by, model_id, model_id)
+    return resolve_model(config, f"{host}:{model_id.removeprefix(f'{host}:')}")
 
 
 def resolve_stored(config: Config, name: str, typed: str | None = None) -> ModelRef:

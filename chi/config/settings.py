@@ -93,6 +93,16 @@ _TABLE = (
     _S("recap.model", str, None, "Model for recaps, if not the session's", flag=True),
     _S("recap.host_ref", str, None, "Host for recaps", flag=True),
     _S("recap.base_url", str, None, "Server URL for recaps", flag=True),
+    _S("broadcast.active_hours", float, 8, "Hours for which a session without a worker counts"),
+    _S("broadcast.ticket_pattern", str, None, "A regex for tickets, if not like `PAY-123`"),
+    _S("broadcast.triage_model", str, None, "Model for triage, if not the recap's or the default"),
+    _S("broadcast.triage_host_ref", str, None, "Host for triage"),
+    _S("broadcast.triage_base_url", str, None, "Server URL for triage"),
+    _S("broadcast.threshold", float, 0.5, "Probability of yes that delivers, where it is known"),
+    _S("broadcast.triage_parallel", int, 4, "Sessions judged at once", least=1),
+    _S("broadcast.triage_deadline", float, 20, "Seconds for all of triage", least=_ABOVE_ZERO),
+    _S("update.gem", bool, True, "`chi update` upgrades chi itself"),
+    _S("update.bundles", bool, True, "It upgrades the bundles that came with chi"),
     _S("context.compact", str, "auto", "Shrink what is sent when the window fills",
        choices=("auto", "off")),
     _S("context.status", bool, True, "Tell the model how full its window is", flag=True),
@@ -185,7 +195,7 @@ FREE_SECTIONS = (
 )
 
 # samagotchi's keys for what chi doesn't have. They load without a warning and do nothing.
-IGNORED_KEYS = ("web", "update", "broadcast", "kitty", "desktop", "model.profile")
+IGNORED_KEYS = ("web", "kitty", "desktop", "model.profile")
 IGNORED_FLAGS = (
     "thinking.turn_preamble",
     "read.telemetry_threshold_pct",

@@ -39,12 +39,13 @@ class Log:
             if self._echo:
                 sys.stderr.write(line)
             if wanted and self._path:
-                _append(self._path, line)
+                append_rotating(self._path, line, _ROTATE_BYTES)
 
 
-def _append(path: Path, line: str) -> None:
+def append_rotating(path: Path, line: str, most_bytes: int) -> None:
+    """A full file becomes `PATH.1`, in place of the one before."""
     make_dir(path.parent)
     with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
         file.write(line.encode())
-        if file.tell() > _ROTATE_BYTES:
+        if file.tell() > most_bytes:
             path.replace(f"{path}.1")

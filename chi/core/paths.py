@@ -99,16 +99,26 @@ def project_root(folder: str | Path) -> Path | None:
     top = work_tree(folder)
     if top is None:
         return None
-    git_dir = top / ".git"
-    if not git_dir.is_dir():
-        pointers = [line for line in _lines(git_dir) if line.startswith("gitdir:")]
-        if not pointers:
-            return top.resolve()
-        git_dir = top / pointers[0].removeprefix("gitdir:").strip()
+    if (git_dir := _git_dir(top)) is None:
+        return top.resolve()
     if common := _lines(git_dir / "commondir"):
         git_dir /= common[0].strip()
     git_dir = Path(os.path.realpath(git_dir))
     return git_dir.parent if git_dir.name == ".git" else git_dir
+
+
+def git_branch(folder: str | Path) -> str | None:
+    """None outside a repository, and on no branch."""
+    git_dir = (top := work_tree(folder)) and _git_dir(top)
+    head = "".join(_lines(git_dir / "HEAD")) if git_dir else ""
+    return head.partition("ref: refs/heads/")[2] or None
+
+
+def _git_dir(top: Path) -> Path | None:
+    if (top / ".git").is_dir():
+        return top / ".git"
+    pointers = [line for line in _lines(top / ".git") if line.startswith("gitdir:")]
+    return top / pointers[0].removeprefix("gitdir:").strip() if pointers else None
 
 
 def _lines(path: Path) -> list[str]:

@@ -73,6 +73,11 @@ class Question:
             "created_at": self.created_at,
         }
 
+    def answer_command(self, session_id: str) -> str:
+        how = {"approval": "--option Deny --text WHY", "continue": "--option Continue"}
+        usual = "--option N" if self.options else "--text TEXT"
+        return f"chi answer {session_id} --question {self.id} {how.get(self.kind, usual)}"
+
     def choose(self, choices: Sequence[str]) -> tuple[str, ...]:
         """The labels that `choices` name. An exact label beats a 1-based number.
 

@@ -90,6 +90,8 @@ class Reply:
     usage: Usage = field(default_factory=Usage)
     # Opaque JSON to store with the message, such as signed thinking blocks.
     provider_data: Mapping[str, Any] | None = None
+    # If sampling asked for `logprobs`: each token, with those of the likeliest in its place.
+    token_odds: tuple[tuple[str, Mapping[str, float]], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -110,12 +110,9 @@ def of_question(session_id: str, question: Question) -> dict[str, Any]:
         shown["limit"] = question.extra["limit"]
     if approval := question.extra.get("approval"):
         shown["approval"] = {key: approval[key] for key in _APPROVAL_KEYS if key in approval}
-    how = {"approval": "--option Deny --text WHY", "continue": "--option Continue"}
-    usual = "--option N" if question.options else "--text TEXT"
     return {
         "status": "question",
         "session_id": session_id,
         "question": shown,
-        "answer_with": f"chi answer {session_id} --question {question.id} "
-        + how.get(question.kind, usual),
+        "answer_with": question.answer_command(session_id),
     }

@@ -8,8 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
-from chi.config.host_entries import parse_host
-from chi.config.hosts import ModelRef
+from chi.config.hosts import side_model
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object, write_json
 from chi.core.stamps import now
@@ -77,15 +76,9 @@ async def _as_next_message(agent: Agent, brief: Brief) -> str:
 
 @asynccontextmanager
 async def _recap_model(runtime: Runtime) -> AsyncIterator[Model]:
-    name, host_name, url = (
-        runtime.config.text(f"recap.{key}") for key in ("model", "host_ref", "base_url")
-    )
-    model_id = name or runtime.models.ref.id
-    if url:
-        ref = ModelRef(parse_host("recap", {"url": url, "api": "openai"}), model_id, model_id)
+    ref = side_model(runtime.config, "recap.", lambda: runtime.models.ref)
+    if ref == runtime.models.ref:
+        yield runtime.models.get()
+    else:
         async with aclosing(ModelPool(lambda: runtime.config)) as pool:
             yield pool.get(ref)
-    elif host_name:
-        yield runtime.models.get(f"{host_name}:{model_id.removeprefix(f'{host_name}:')}")
-    else:
-        yield runtime.models.get(name or None)

@@ -21,7 +21,6 @@ from chi.core.text import well_formed
 from chi.frontends.terminal.lines import Line, text_of
 from chi.frontends.terminal.menu import Menu
 from chi.frontends.terminal.scrollback import Scrollback
-from chi.sessions import outcomes
 
 _QUESTION_WAITS = 3
 _INTERRUPTED = 130
@@ -138,7 +137,7 @@ class Plain:
         if self._input_ended:
             if question and asking:
                 self._code = _QUESTION_WAITS
-                how = outcomes.of_question(self._state.session_id, question)["answer_with"]
+                how = question.answer_command(self._state.session_id)
                 print(f"answer it: {how}", file=sys.stderr, flush=True)
             self.conversation.detach()
             return

@@ -36,6 +36,8 @@ class ChatDecoder(ReplyDecoder):
         if finish == "error" or choice.get("error"):
             error = choice.get("error") or data.get("message") or "the reply ended in an error"
             raise from_response(200, to_json({"error": error}))
+        if choice.get("logprobs"):
+            self._read_odds(mapping(choice["logprobs"]))
         message = mapping(choice.get("message"))
         if delta := mapping(choice.get("delta")):
             self._read_delta(delta, whole=False)
@@ -43,6 +45,15 @@ class ChatDecoder(ReplyDecoder):
             self._read_delta(message, whole=True)
         if finish or (whole and message):
             self._end(finish, _filters(mapping(choice.get("content_filter_results"))))
+
+    def _read_odds(self, logprobs: dict[str, Any]) -> None:
+        for chosen in mappings(logprobs.get("content")):
+            odds = {
+                string(one.get("token")): one["logprob"]
+                for one in mappings(chosen.get("top_logprobs"))
+                if isinstance(one.get("logprob"), int | float)
+            }
+            self._token_odds.append((string(chosen.get("token")), odds))
 
     def _read_delta(self, delta: dict[str, Any], *, whole: bool) -> None:
         content = delta.get("content")

@@ -67,6 +67,7 @@ class ReplyDecoder(ABC):
         # Pieces of the explanation, once the reply has been refused or filtered.
         self._refusal: list[str] = []
         self._usage: dict[str, Any] = {}
+        self._token_odds: list[tuple[str, dict[str, float]]] = []
         self._text, self._thinking, self._calls = _Channel(), _Channel(), CallPieces()
         self._live = LiveText(emit, calls_possible=bool(tools))
         self._sse: SseDecoder | None = None
@@ -120,7 +121,8 @@ class ReplyDecoder(ABC):
         # Through JSON and back, so that no lone surrogate reaches a file or a request.
         kept = parse(to_json(found)) if (found := self._provider_data(calls)) else None
         finish, usage = "length" if cut else "stop", Usage(**self._usage)
-        return Reply(text, thinking, tuple(calls) or leaked, finish, usage, kept)
+        odds = tuple(self._token_odds)
+        return Reply(text, thinking, tuple(calls) or leaked, finish, usage, kept, odds)
 
     def _sniff(self, chunk: bytes) -> bytes:
         """Go by the first byte, as content types are often wrong. Returns bytes of a stream."""

@@ -66,6 +66,12 @@ def fetch(given: str) -> Source:
     return _checked(Source(origin, manifest, files))
 
 
+def with_members(source: Source) -> list[Source]:
+    """A profile brings its members, but for those that the user has uninstalled."""
+    names = source.manifest.listed("includes") if source.shipped else []
+    return [source, *(fetch(name) for name in names if not catalog.off_marker(name).exists())]
+
+
 def _lone_plugin(path: Path) -> Files:
     manifest = to_json({"name": name_for(path), "version": "0", "plugin": {"file": "plugin.py"}})
     return {MANIFEST: File(manifest.encode()), "plugin.py": File(read_text(path).encode())}

@@ -1,0 +1,120 @@
+"""`chi update`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from chi.cli.output import say, warn
+from chi.client import upgrading
+from chi.config.load import load_config
+from chi.core import paths
+from chi.core.errors import ChiError
+from chi.core.version import VERSION
+from chi.memory.catalog import aligned
+from chi.plugin import _catalog as catalog
+from chi.plugin._bundles import install as installer
+from chi.plugin._bundles.sources import fetch, with_members
+from chi.sessions.sidecar import Sidecar, is_valid_id, names_in
+
+
+class Row(NamedTuple):
+    component: str
+    before: str
+    after: str
+    status: str
+
+
+@click.command("update", epilog="Example: chi update --dry-run")
+@click.option("--dry-run", is_flag=True, help="Only say what would happen.")
+@click.option("--no-chi", "--no-gem", is_flag=True, help="Leave chi itself as it is.")
+@click.option("--no-bundles", is_flag=True, help="Leave the bundles as they are.")
+@click.option("--continue-from", "earlier", hidden=True)
+def command(dry_run: bool, no_chi: bool, no_bundles: bool, earlier: str | None) -> int:
+    """Upgrade chi from where it was installed, then the bundles that came with it."""
+    config, rows = load_config(), []
+    if earlier:
+        rows.append(Row("chi", earlier, _version(upgrading.origin()), "upgraded"))
+    elif config.flag("update.gem") and not no_chi:
+        rows.append(_upgrade_chi(dry_run))
+    if config.flag("update.bundles") and not no_bundles:
+        rows += _upgrade_bundles(dry_run)
+    rows += _outdated_workers(every=bool(earlier))
+    say(aligned([("component", "from", "to", "status"), *rows]))
+    return int(any(row.status.startswith("failed") for row in rows))
+
+
+def _version(source: upgrading.Origin) -> str:
+    return f"{VERSION} {source.commit[:7]}".strip()
+
+
+def _upgrade_chi(dry_run: bool) -> Row:
+    """After an upgrade this process becomes the new chi, which goes on."""
+    source = upgrading.origin()
+    if source.kind == "clone":
+        raise ChiError(
+            f"chi runs from a clone: pull with `git -C {source} pull`, then run chi update --no-chi"
+        )
+    say(f"source: {source}")
+    now = _version(source)
+    try:
+        newest = upgrading.newest_commit(source) if source.kind == "git" else ""
+        if newest and newest == source.commit:
+            return Row("chi", now, now, "up to date")
+        if dry_run:
+            return Row("chi", now, newest[:7] or f"as in the {source.kind}", "would upgrade")
+        warn("installing…")
+        upgrading.install_again(source)
+    except ChiError as error:
+        return Row("chi", now, "-", f"failed: {error}")
+    sys.stdout.flush()
+    again = [sys.executable, "-P", "-m", "chi", *sys.argv[1:], "--continue-from", now]
+    return os.execv(sys.executable, again)
+
+
+def _upgrade_bundles(dry_run: bool) -> Iterator[Row]:
+    """Others have their own sources, and `chi bundle upgrade`."""
+    done = set()
+    for name in names_in(catalog.bundles_dir()):
+        try:
+            bundle = catalog.installed(name)
+            for source in with_members(fetch(name)) if bundle and bundle.kind == "shipped" else ():
+                if source.manifest.name not in done:
+                    done.add(source.manifest.name)
+                    yield _upgrade_bundle(source.manifest.name, profile=name, dry_run=dry_run)
+        except ChiError as error:
+            yield Row(f"bundle {name}", "-", "-", f"failed: {error}")
+
+
+def _upgrade_bundle(name: str, *, profile: str, dry_run: bool) -> Row:
+    record, label = catalog.record_of(name), f"bundle {name}"
+    if record and (own := catalog.installed(name)) and own.kind != "shipped":
+        return Row(label, record.version, record.version, "yours, so left alone")
+    source, placed = fetch(name), record or catalog.record_of(profile)
+    assert placed
+    scope = installer.scope_of(placed, Path.cwd())
+    result = installer.install(source, scope, upgrade=True, dry_run=dry_run)
+    before, after = record.version if record else "-", source.manifest.version
+    status = "up to date"
+    if before != after or result.those("Installed", "Updated", "Removed"):
+        verbs = ("would upgrade", "upgraded") if record else ("would add", "added")
+        status = verbs[not dry_run]
+    if kept := result.those("Conflict"):
+        status += f"; kept your {', '.join(kept)} (chi bundle diff {name})"
+    return Row(label, before, after, status)
+
+
+def _outdated_workers(*, every: bool) -> Iterator[Row]:
+    """`every` after new code, whose version number may be the same. None is stopped."""
+    for sidecar in map(Sidecar, filter(is_valid_id, names_in(paths.sessions_dir()))):
+        if (owner := sidecar.owner()) and (every or owner.chi_version != VERSION):
+            fix = f"chi sessions restart {sidecar.short_id}"
+            if owner.foreign or owner.kind == "tui":
+                fix = f"end {owner}"
+            version = owner.chi_version or "samagotchi"
+            yield Row(f"worker {sidecar.short_id}", version, VERSION, f"outdated: {fix}")

@@ -1,0 +1,1 @@
+"""`chi broadcast`: a note for the sessions that it concerns."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import click
 
@@ -12,7 +13,8 @@ from chi.config.host_entries import EMBEDDED
 from chi.config.hosts import ModelRef, resolve_model
 from chi.config.load import Config, load_config
 from chi.core import paths
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, UsageError
+from chi.core.questions import Question
 from chi.core.text import printable
 from chi.models.embedded.download import DownloadError, ensure_model
 from chi.models.embedded.files import PRESETS
@@ -50,15 +52,16 @@ def pick(noun: str, choices: Sequence[str]) -> str:
     """One of `choices`, by number or by name; any text if there are none."""
     if len(choices) == 1:
         return choices[0]
-    numbered = {str(number): name for number, name in enumerate(choices[:_SHOWN_CHOICES], 1)}
-    for number, name in numbered.items():
+    for number, name in enumerate(choices[:_SHOWN_CHOICES], 1):
         _show(f"  {number:>2}  {name}")
-    if hidden := len(choices) - len(numbered):
+    if (hidden := len(choices) - _SHOWN_CHOICES) > 0:
         _show(f"      and {hidden} more, which you can type by name")
     while True:
         answer = ask(f"Which {noun}", "1" if choices else None)
-        if answer in numbered or answer in choices or (answer and not choices):
-            return numbered.get(answer, answer)
+        if answer and not choices:
+            return answer
+        with suppress(UsageError):
+            return Question(noun, tuple(choices)).choose([answer])[0]
         _show(f"Type a {noun}'s number or its name.")
 
 

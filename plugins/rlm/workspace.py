@@ -20,6 +20,7 @@ class Workspace:
     def __init__(self, cache: Path) -> None:
         self.shelves = cache / "packs-1"
         self.indexes = cache / "index-2"
+        self._outdated = [cache / name for name in ("index-1", "documents")]
         runs = make_dir(cache / "runs").resolve()
         with locked(runs):
             for folder in runs.iterdir():
@@ -36,6 +37,8 @@ class Workspace:
         os.close(self._claim)
         _prune(self.indexes, _INDEXES_KEPT)
         _prune(self.shelves, _SHELVES_KEPT)
+        for folder in self._outdated:
+            _prune(folder, 0)
 
 
 def _remove_if_abandoned(folder: Path) -> None:

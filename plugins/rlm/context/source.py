@@ -150,6 +150,10 @@ class Source:
 
         with open(descriptor, "rb") as file:
             entry = writer.add(map(counted, text_blocks(file, check)))
+            if lost:  # The file may have been saved with that character in it.
+                file.seek(0)
+                blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+                lost -= min(lost, sum(block.count("\ufffd".encode()) for block in blocks))
         return Packed(stamp, entry, plural(lost, "damaged character") if lost else "")
 
     def _vetted(self, path: str) -> str:

@@ -153,7 +153,7 @@ def test_a_table_is_read_as_it_was_saved(rlm, workspace, text, codec):
 
 
 def test_a_large_table_in_a_folder_is_read_and_its_damage_is_named(rlm, workspace):
-    write(workspace, {"big.csv": b"a,b\n" * 300_000 + b"caf\xe9,1\n"})
+    write(workspace, {"big.csv": b"a,b\n" * 300_000 + b"caf\xe9,1\n", "mark.txt": "\ufffd"})
 
     assert rlm.library(".").gaps == {"big.csv": "1 damaged character"}
 

@@ -31,6 +31,9 @@ from chi.models.http.server import Endpoint
 # Only while an engine is loading or leaving.
 _POLL_SECONDS = 0.02
 _LOAD_SECONDS = 600
+# OpenMP's threads otherwise spin so long for one that lost its core that a busy machine is several
+# times slower with two threads than with one.
+_THREAD_SETTINGS = {"GOMP_SPINCOUNT": "1000"}
 _CRASHED = "it crashed; xllamacpp needs AVX2 on x86-64, and a llama-server on PATH replaces it"
 
 
@@ -96,12 +99,10 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
         program = llama_server()
     except ChiError as error:
         raise ModelError(str(error)) from error
-    # On one or two cores, a second thread only fights the first for them.
-    threads = config.integer("embedded.threads") or int((os.cpu_count() or 1) <= 2)
     options = {
         "model": model,
         "window": config.integer("embedded.window_tokens"),
-        "threads": threads,
+        "threads": config.integer("embedded.threads"),
         "idle-seconds": 60 * config.number("embedded.idle_minutes"),
         "cache-bytes": config.integer("embedded.cache_mb") << 20,
         "state-fd": state,
@@ -118,7 +119,7 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
             stdout=log,
             stderr=log,
             cwd="/",
-            env=scrubbed_environment(config),
+            env=_THREAD_SETTINGS | scrubbed_environment(config),
             pass_fds=(state,),
             start_new_session=True,
             umask=0o077,

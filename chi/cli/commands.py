@@ -15,6 +15,7 @@ COMMANDS = {
     "sessions": ("sessions", "List, show, search, fork, stop and delete sessions."),
     "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
     "map": ("mapping", "Ask the same of each file or line."),
+    "acp": ("acp", "Serve an editor over the Agent Client Protocol."),
     "config": ("config", "Read and change settings."),
     "models": ("models", "List each host's models."),
     "bootstrap": ("bootstrap", "Add a model server to config.yml."),

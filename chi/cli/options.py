@@ -36,6 +36,9 @@ class Flags:
             function = flag.decorate(function)
         return function
 
+    def without(self, name: str) -> Flags:
+        return Flags(*(flag for flag in self._flags if flag.name != name))
+
     def given(self, values: dict[str, Any]) -> list[str]:
         """The names of those that were used."""
         names = ((flag.name.split("/"), values[flag.key]) for flag in self._flags)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -86,6 +86,11 @@ class Attachment:
             with connection, suppress(SessionError):
                 connection.request("cancel", reason=reason)
 
+    def lend_settings(self, bundle: str, settings: Mapping[str, object]) -> None:
+        """Add to a bundle's settings for as long as this worker lives. They reach no disk."""
+        with connect(self._sidecar) as connection:
+            connection.request("lend", bundle=bundle, settings=settings)
+
     def restart(self) -> None:
         """Have an idle worker leave. Whoever attaches next starts one in their environment."""
         from chi.sessions.store import load
@@ -94,6 +99,10 @@ class Attachment:
             raise SessionError("a scratch session ends with its worker, so it can't be restarted")
         with connect(self._sidecar) as connection:
             connection.request("leave", reason="restart")
+
+    def stop_following(self) -> None:
+        """End `events`, and ask nothing of the worker."""
+        self._stream.close()
 
     def detach(self) -> None:
         """The worker stays, unless nothing was ever said in its session."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from chi.client.connection import WorkerGoneError, find_worker
 from chi.client.view.stored import PAGE_MESSAGES, Page, page_of
+from chi.core.messages import ImageRef
 from chi.core.version import VERSION
 from chi.sessions import store
 
@@ -18,3 +21,13 @@ def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESS
             if connection.hello["version"] == VERSION:
                 return Page.from_json(connection.request("history", before=before, limit=limit))
     return page_of(store.load(sidecar), before, limit)
+
+
+def image_data(session_id: str, image: Mapping[str, Any]) -> str | None:
+    """One of an item's `images`, in base64. None if its file is gone."""
+    from base64 import b64encode
+
+    from chi.sessions.images import load_image
+
+    data = load_image(store.resolve(session_id).path, ImageRef.from_json(image))
+    return None if data is None else b64encode(data).decode()

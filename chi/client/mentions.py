@@ -48,6 +48,26 @@ def mention(path: str) -> str:
 
 def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: None) -> Outgoing:
     """Text files follow the message. An `@word` that names no file is only a word."""
+    images = []
+    for name, path, lines in _mentions(text, cwd, warn):
+        with storing(path, "read"):
+            if path.is_dir():
+                text += file_block(os.path.join(name, ""), _listing(path))
+            elif lines:
+                text += file_block(name, _excerpt(name, path, lines))
+            elif (content := _content(name, path)) is None:
+                images.append(path)
+            else:
+                text += file_block(name, content)
+    return Outgoing(text, tuple(images))
+
+
+def mentioned_paths(text: str, cwd: Path) -> list[Path]:
+    """What `attach_files` would read."""
+    return [one.path for one in _mentions(text, cwd, lambda _: None)]
+
+
+def _mentions(text: str, cwd: Path, warn: Callable[[str], None]) -> list[_Mentioned]:
     found: dict[str, _Mentioned] = {}
     for match in re.finditer(_MENTION, text):
         written = match[1] or match[2].replace("\\ ", " ")
@@ -60,18 +80,7 @@ def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: N
         name = dropped[1] or dropped[2].replace("\\ ", " ")
         if _is_image_file(cwd, name) and (mentioned := _find(name, cwd)):
             found[name] = mentioned
-    images = []
-    for name, path, lines in found.values():
-        with storing(path, "read"):
-            if path.is_dir():
-                text += _block(os.path.join(name, ""), _listing(path))
-            elif lines:
-                text += _block(name, _excerpt(name, path, lines))
-            elif (content := _content(name, path)) is None:
-                images.append(path)
-            else:
-                text += _block(name, content)
-    return Outgoing(text, tuple(images))
+    return list(found.values())
 
 
 def mention_images(pasted: str, cwd: Path) -> str:
@@ -114,7 +123,7 @@ def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
         elif len(data) > MAX_MESSAGE_BYTES:
             raise too_large(MAX_MESSAGE_BYTES, "file")
         else:
-            text += _block(name, decode_text(data))
+            text += file_block(name, decode_text(data))
     return Outgoing(text, images)
 
 
@@ -131,7 +140,7 @@ def _opened(name: str, path: Path) -> BinaryIO:
         raise UsageError(f"{name} can't be attached: {error}") from error
 
 
-def _block(name: str, content: str) -> str:
+def file_block(name: str, content: str) -> str:
     return f'{_OPENING}{name}">\n' + content.removesuffix("\n") + f"\n{_CLOSING}"
 
 

@@ -133,6 +133,14 @@ class PersonArrived:
 
 
 @dataclass
+class SettingsLent:
+    """A front end adds to a bundle's settings, for this worker alone. They may hold secrets."""
+
+    bundle: str
+    settings: dict[str, Any]
+
+
+@dataclass
 class WorkerLeaving:
     reason: str
 

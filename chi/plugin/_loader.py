@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
+from chi.engine.hooks import SettingsLent
 from chi.plugin import _catalog as catalog
 from chi.plugin._catalog import Bundle
 from chi.plugin._context import switched_on
@@ -27,6 +28,7 @@ def load_plugins(agent: Agent) -> None:
                 _attach_bundle(plugins, bundle)
         except ChiError as error:
             _unreadable(plugins, bundle.name, error)
+    agent.hooks.on(SettingsLent, partial(_load_with, plugins))
     if runtime.config.raw("hooks"):
         from chi.plugin._hook_files import of_config
 
@@ -92,22 +94,39 @@ def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
         plugins.agent.commands.setdefault(name, stand_in)
 
 
-def _plugin_for(plugins: Plugins, bundle: Bundle) -> Plugin:
+async def _load_with(plugins: Plugins, lent: SettingsLent) -> None:
+    """Load a bundle anew, with each lent section laid over the one in config.yml."""
+    bundle = next((at for at in catalog.enabled(lambda *_: None) if at.name == lent.bundle), None)
+    if bundle is None:
+        raise ChiError(f"the editor's settings for the bundle {lent.bundle} are unused: it is off")
+    own = plugins.agent.runtime.config.section("bundles").get(bundle.name)
+    settings = dict(own) if isinstance(own, dict) else {}
+    for key, section in lent.settings.items():
+        settings[key] = settings[key] | section if isinstance(settings.get(key), dict) else section
+    if loaded := next((one for one in plugins.loaded if one.name == bundle.name), None):
+        if loaded.settings == settings:
+            return
+        await loaded.unload()
+    _take_stand_ins(plugins, bundle)
+    _plugin_for(plugins, bundle, settings).load(partial(register_bundle, bundle))
+
+
+def _take_stand_ins(plugins: Plugins, bundle: Bundle) -> dict[str, Command]:
+    commands = plugins.agent.commands
+    return {key: commands.pop(key) for key in [*commands] if commands[key].bundle == bundle.name}
+
+
+def _plugin_for(plugins: Plugins, bundle: Bundle, settings: dict[str, Any] | None = None) -> Plugin:
     entry = bundle.manifest.data.get("plugin")
     required = isinstance(entry, dict) and entry.get("required")
-    return Plugin(
-        bundle.name, plugins, on_failure=plugins.agent.guard.fail_closed if required else None
-    )
+    on_failure = plugins.agent.guard.fail_closed if required else None
+    return Plugin(bundle.name, plugins, settings=settings, on_failure=on_failure)
 
 
 async def _load_and_run(
     bundle: Bundle, name: str, plugins: Plugins, arguments: str
 ) -> str | CommandResult:
-    stand_ins = {
-        key: each for key, each in plugins.agent.commands.items() if each.bundle == bundle.name
-    }
-    for key in stand_ins:
-        del plugins.agent.commands[key]
+    stand_ins = _take_stand_ins(plugins, bundle)
     plugin = _plugin_for(plugins, bundle)
     if registering := plugin.load(partial(register_bundle, bundle)):
         await registering

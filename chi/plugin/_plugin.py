@@ -72,7 +72,7 @@ class Plugin:
         from_config: bool = False,
         on_failure: Callable[[str], None] | None = None,
     ) -> None:
-        self.name = name
+        self.name, self.settings = name, settings
         # Why it was dropped.
         self.problem: str | None = None
         self._agent, self._runtime = shared.agent, shared.agent.runtime
@@ -129,6 +129,15 @@ class Plugin:
             except Exception as error:
                 self.drop(error)
 
+    async def unload(self) -> None:
+        """Take away all that it registered, and stop its services."""
+        self._chi._hooks.clear()
+        self._clear()
+        self._shared.loaded.remove(self)
+        for service in reversed(self._shared.services[:]):
+            if service._context is self._context:
+                await service.stop()
+
     def drop(self, error: BaseException, fate: str = "was dropped") -> None:
         """Take away all but its guards, whose loss would let through what they refuse."""
         if self.problem is not None:
@@ -137,6 +146,9 @@ class Plugin:
         if not isinstance(error, ChiError):
             self._context._log_failure(error)
         self._runtime.bus.warn(f"plugin {self.name} {fate}: {self.problem}")
+        self._clear()
+
+    def _clear(self) -> None:
         chi = self._chi
         chi._tools, chi._commands, chi._sections, chi._inits = {}, {}, {}, []
         chi._hooks = [hook for hook in chi._hooks if hook.on_error == "fail_closed"]

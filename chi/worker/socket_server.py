@@ -19,7 +19,7 @@ from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult
-from chi.engine.hooks import PersonArrived
+from chi.engine.hooks import PersonArrived, SettingsLent
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
@@ -63,6 +63,7 @@ class SocketServer:
             "answer": self._answer,
             "cancel": self._cancel,
             "withdraw": self._withdraw,
+            "lend": self._lend,
             "leave": self._leave,
             "retire": self._retire,
         }
@@ -283,6 +284,9 @@ class SocketServer:
             outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
             self._clients.withdraw(outcome, input_id)
         return {"withdrawn": withdrawn}
+
+    async def _lend(self, peer: Peer, request: Json) -> None:
+        await self._notify(SettingsLent(request["bundle"], request["settings"]))
 
     async def _leave(self, peer: Peer, request: Json) -> None:
         """`stopped` ends the worker whatever it is doing; other reasons only when it is free."""

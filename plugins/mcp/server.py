@@ -110,7 +110,10 @@ class Server:
             await _load_sdk()
             from .connection import Connection
 
-            connection = Connection(self.settings, self._ctx.environment(), self._note_change)
+            # As for a command, so that a `chi mcp` among the servers knows who is calling.
+            inside = {"SAMAGOTCHI_PARENT_SESSION": self._ctx.session_id or ""}
+            environment = self._ctx.environment() | inside
+            connection = Connection(self.settings, environment, self._note_change)
             self._connection = connection
             try:
                 async with asyncio.timeout(self.settings.startup_timeout):

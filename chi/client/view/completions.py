@@ -76,7 +76,7 @@ class Completions:
 
     def _values(self, command: Mapping[str, str], term: str, word: str) -> list[Choice]:
         if term == "MODEL":
-            return [(name, "") for name in self._models()]
+            return [(name, "") for name in self.models()]
         if term == "ID":
             from chi.client.api import Client
 
@@ -96,7 +96,7 @@ class Completions:
             else []
         )
 
-    def _models(self) -> list[str]:
+    def models(self) -> list[str]:
         from chi.models.catalog import known, list_hosts
 
         config = load_config()

@@ -79,6 +79,11 @@ class Transcript:
         }
         return list((self._items | streaming).values())
 
+    @property
+    def next_call_id(self) -> str:
+        """A call that waits for an approval has not started, and will have this id."""
+        return self._ids.in_step(f"call{self._step_calls + 1}")
+
     def prepend(self, page: Page) -> None:
         """Put earlier items first. Of two with one id, the one that is here already stays."""
         self._items = {item.id: item for item in page.items} | self._items
@@ -243,8 +248,8 @@ class Transcript:
         self._step_has_text, self._step_calls = False, 0
 
     def _new_call(self, name: str, arguments: Json | str | None, label: str) -> Call:
+        call_id = self.next_call_id
         self._step_calls += 1
-        call_id = self._ids.in_step(f"call{self._step_calls}")
         return Call.begun(call_id, self._ids.step, name, arguments, label)
 
     def _finished_call(self, event: events.ToolFinished) -> Call:

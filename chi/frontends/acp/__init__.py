@@ -1,0 +1,1 @@
+"""`chi acp`: sessions in an editor, over the Agent Client Protocol."""

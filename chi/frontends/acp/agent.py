@@ -1,0 +1,123 @@
+"""The methods that an editor calls. Nothing heavy loads before `initialize` is answered."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from chi.core.errors import SessionNotFoundError, UsageError
+from chi.core.version import VERSION
+from chi.frontends.jsonrpc import Json, Peer, Request, field
+
+if TYPE_CHECKING:
+    from chi.client.creation import SessionOptions
+    from chi.frontends.acp.session import EditorSession
+
+_PAGE_SESSIONS = 100
+_PARTING_SECONDS = 5
+_INTRODUCTION = {
+    "protocolVersion": 1,
+    "agentInfo": {"name": "chi", "title": "chi", "version": VERSION},
+    "authMethods": [],
+    "agentCapabilities": {
+        "loadSession": True,
+        "promptCapabilities": {"image": True, "embeddedContext": True},
+        "mcpCapabilities": {"http": True},
+        "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+    },
+}
+
+
+class Agent:
+    def __init__(self, peer: Peer, options: Callable[[], SessionOptions]) -> None:
+        """`options` are for new sessions."""
+        self._peer, self._options = peer, options
+        self._capabilities: Json = {}
+        self._sessions: dict[str, EditorSession] = {}
+        self._errands: list[threading.Thread] = []
+
+    def serve(self) -> None:
+        self._peer.serve(self._handle)
+        deadline = time.monotonic() + _PARTING_SECONDS
+        for errand in self._errands:
+            errand.join(deadline - time.monotonic())
+        for left in [session.leave() for session in list(self._sessions.values())]:
+            left.wait(deadline - time.monotonic())
+
+    def _handle(self, request: Request) -> None:
+        match request.method:
+            case "initialize":
+                self._capabilities = field(request.params, "clientCapabilities", dict, {})
+                request.reply(_INTRODUCTION)
+            case "session/new":
+                self._aside(request, self._new)
+            case "session/list":
+                self._aside(request, _list)
+            case "session/load" | "session/resume":
+                self._open(field(request.params, "sessionId", str), request)
+            case "session/prompt":
+                self._session(request).prompt(request)
+            case "session/cancel":
+                self._session(request).cancel(request)
+            case "session/set_mode" | "session/set_config_option":
+                self._session(request).configure(request)
+            case "session/close":
+                self._sessions.pop(self._session(request).id).close(request)
+            case "$/cancel_request":
+                for session in list(self._sessions.values()):
+                    session.cancel_request(request)
+            case _:
+                request.unknown()
+
+    def _aside(self, request: Request, work: Callable[[Request], None]) -> None:
+        """For what may take long, as a first run's download does."""
+        errand = threading.Thread(target=request.guarded()(partial(work, request)), daemon=True)
+        self._errands = [*filter(threading.Thread.is_alive, self._errands), errand]
+        errand.start()
+
+    def _session(self, request: Request) -> EditorSession:
+        session_id = field(request.params, "sessionId", str)
+        if session_id not in self._sessions:
+            raise SessionNotFoundError(f"session {session_id[:140]} is not open; load it first")
+        return self._sessions[session_id]
+
+    def _new(self, request: Request) -> None:
+        from chi.client.creation import create_session
+        from chi.frontends.acp.servers import server_settings
+
+        server_settings(request.params)  # A wrong entry must leave no session behind.
+        if not os.path.isabs(cwd := field(request.params, "cwd", str)):
+            raise UsageError("`cwd` must be an absolute path")
+        remarks: list[str] = []
+        created = create_session(self._options()._replace(dir=cwd), remarks.append)
+        self._open(created.id, request, remarks)
+
+    def _open(self, session_id: str, request: Request, remarks: list[str] | None = None) -> None:
+        from chi.frontends.acp.session import EditorSession
+
+        if session_id not in self._sessions:
+            forget = partial(self._sessions.pop, session_id, None)
+            session = EditorSession(session_id, self._peer, self._capabilities, forget)
+            self._sessions[session_id] = session
+        self._sessions[session_id].open(request, remarks or [])
+
+
+def _list(request: Request) -> None:
+    from chi.client import listing
+
+    cwd, cursor = field(request.params, "cwd", str, ""), field(request.params, "cursor", str, "0")
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise UsageError("`cursor` must be one that session/list gave")
+    folder, start = os.path.realpath(cwd) if cwd else None, int(cursor)
+    found = [
+        {"sessionId": one.id, "cwd": one.cwd, "title": one.title, "updatedAt": one.updated_at}
+        for one in listing.select(listing.Query(cwd=folder))[0]
+        if folder in (None, one.cwd) and not (one.delegate or one.scratch)
+    ]
+    end = start + _PAGE_SESSIONS
+    more = {"nextCursor": str(end)} if end < len(found) else {}
+    request.reply({"sessions": found[start:end], **more})

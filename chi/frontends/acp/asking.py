@@ -1,0 +1,98 @@
+"""A session's question as a request to the editor, and the editor's reply as its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from chi.client.view.items import Call
+from chi.core.questions import Answer, Question
+from chi.frontends.acp.calls import describe_call, diffs, verbatim
+from chi.frontends.jsonrpc import Json
+
+
+class Asking(NamedTuple):
+    method: str
+    params: Json
+    # None means that the user is stopping the turn.
+    read: Callable[[Json], Answer | None]
+
+
+def asking(question: Question, next_call_id: str, cwd: Path, *, forms: bool) -> Asking | None:
+    """None if only the next prompt can answer it. `forms` says that the editor shows them."""
+    if question.kind == "approval":
+        return _approval(question, next_call_id, cwd)
+    if forms:
+        return _form(question)
+    if not question.options or question.multi_select:
+        return None
+    title = question.header or question.text.partition("\n")[0]
+    shown = {"toolCallId": question.id, "title": title, "content": verbatim(question.text)}
+    return _permission(question, shown, ["allow_once"] * len(question.options))
+
+
+def in_words(question: Question) -> str:
+    options = [f"{number}. {label}" for number, label in enumerate(question.options, 1)]
+    hint = ["", "Answer with numbers, such as `1,2`."] if options else []
+    return "\n".join([question.text, "", *options, *hint]).strip()
+
+
+def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
+    facts = question.extra.get("approval", {})
+    given = {"command": facts.get("command"), "path": next(iter(facts.get("paths", ())), None)}
+    arguments = facts.get("args") or {key: value for key, value in given.items() if value}
+    # A delegate's call never starts in this session.
+    call_id = question.id if "relay" in question.extra else call_id
+    call = Call.begun(call_id, 0, facts.get("tool", "call"), arguments, facts.get("label"))
+    preview = str(facts.get("preview", ""))
+    changes = diffs(call, preview + "\n", cwd)
+    text = question.text.removesuffix(preview).strip() if changes else question.text
+    shown = describe_call(call, cwd) | {"content": verbatim(text) + changes}
+    kinds = ["allow_once" if at == "once" else "allow_always" for at in facts.get("scopes", ())]
+    kinds += ["allow_once"] * (len(question.options) - 1 - len(kinds)) + ["reject_once"]
+    return _permission(question, shown, kinds)
+
+
+def _permission(question: Question, shown: Json, kinds: list[str]) -> Asking:
+    options = [
+        {"optionId": label, "name": label, "kind": kind}
+        for label, kind in zip(question.options, kinds, strict=True)
+    ]
+    if question.kind != "approval":
+        options.append({"optionId": "", "name": "Dismiss", "kind": "reject_once"})
+
+    def read(result: Json) -> Answer | None:
+        match result:
+            case {"outcome": {"outcome": "cancelled"}}:
+                return None
+            case {"outcome": {"optionId": str(label)}} if label in question.options:
+                return Answer((label,))
+        return Answer()
+
+    params = {"toolCall": shown | {"status": "pending"}, "options": options}
+    return Asking("session/request_permission", params, read)
+
+
+def _form(question: Question) -> Asking:
+    fields: Json = {}
+    if question.options:
+        one = {"type": "string", "enum": list(question.options)}
+        choice = {"type": "array", "items": one} if question.multi_select else one
+        fields["choice"] = {"title": question.header or "Choose", **choice}
+    if question.allow_freeform or not question.options:
+        fields["text"] = {"type": "string", "title": "In your own words"}
+    required = list(fields) if len(fields) == 1 else []
+    schema = {"type": "object", "properties": fields, "required": required}
+
+    def read(result: Json) -> Answer:
+        match result:
+            case {"action": "accept", "content": dict(content)}:
+                chosen = content.get("choice")
+                labels = chosen if isinstance(chosen, list) else [chosen]
+                selected = tuple(label for label in question.options if label in labels)
+                return Answer(selected, str(content.get("text") or ""))
+        return Answer()
+
+    params = {"mode": "form", "message": question.text, "requestedSchema": schema}
+    return Asking("elicitation/create", params, read)

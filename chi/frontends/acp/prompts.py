@@ -1,0 +1,100 @@
+"""Which event ends which `session/prompt`, and what its response is."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from chi.core import events
+from chi.core.errors import SessionError
+from chi.frontends.jsonrpc import INTERNAL_ERROR, Json, Request, RpcError
+
+_ANY_TURN = "*"
+_STOPS = {"length": "max_tokens", "content_filter": "refusal", "refusal": "refusal"}
+_USAGE = {
+    "prompt_tokens": "inputTokens",
+    "completion_tokens": "outputTokens",
+    "reasoning_tokens": "thoughtTokens",
+    "cached_tokens": "cachedReadTokens",
+}
+
+
+class Prompt:
+    """One that awaits a message's turn, a command, or with neither the turn that is running."""
+
+    def __init__(self, request: Request, input_id: str | None = None, command: str = "") -> None:
+        self.request, self.input_id, self.command = request, input_id, command
+        self.canceled = False
+        # The running turn is its own.
+        self.taken = not (input_id or command)
+        self._finish = "stop"
+        self._usage: Counter[str] = Counter()
+        # A command's turn may begin, and even end, before the command does.
+        self._begun: set[str | None] = set()
+        self._ended: events.TurnEnded | None = None
+
+    def ran(self, event: events.Event) -> bool:
+        """Whether this is the end of its command. The line comes back with any key masked."""
+        if not (self.command and isinstance(event, events.CommandFinished)):
+            return False
+        return event.line.split()[:1] == self.command.split()[:1]
+
+    def follow(self, event: events.Event) -> bool:
+        """Respond if this event ends it, and say whether it did."""
+        match event:
+            case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
+                self._begun.add(input_id)
+                self._ended = None
+                self.taken |= self.input_id is not None and self.input_id in (input_id, _ANY_TURN)
+            case events.GenerationFinished(usage=usage):
+                self._usage.update({to: usage.get(at) or 0 for at, to in _USAGE.items()})
+                self._finish = self._finish if event.step is None else event.finish
+            case events.InputWithdrawn() if event.input_id == self.input_id:
+                return self.stop("cancelled")
+            case events.CommandFinished() if self.ran(event):
+                return self._follow_command(event)
+            case events.TurnEnded():
+                self._ended = event
+                return self.taken and self._end(event)
+            case events.WorkerLeft(reason="stopped"):
+                return self.stop("cancelled")
+            case events.WorkerLeft(reason=reason, detail=detail):
+                what = "died" if reason == "gone" else f"left ({detail or reason})"
+                then = "its work so far stays, and your next message starts another"
+                return self._fail(SessionError(f"the session's worker {what}; {then}"))
+        return False
+
+    def stop(self, reason: str) -> bool:
+        result: Json = {"stopReason": "cancelled" if self.canceled else reason}
+        if total := self._usage["inputTokens"] + self._usage["outputTokens"]:
+            result["usage"] = {"totalTokens": total, **self._usage}
+        self.request.reply(result)
+        return True
+
+    def _fail(self, error: Exception) -> bool:
+        if self.canceled:
+            return self.stop("cancelled")
+        self.request.fail(error)
+        return True
+
+    def _follow_command(self, event: events.CommandFinished) -> bool:
+        if event.failed:
+            return self._fail(SessionError(event.text))
+        if event.follows is None:
+            return self.stop("end_turn")
+        self.command, self.input_id = "", event.follows
+        self.taken = event.follows == _ANY_TURN or event.follows in self._begun
+        return bool(self.taken and self._ended and self._end(self._ended))
+
+    def _end(self, event: events.TurnEnded) -> bool:
+        match event.status:
+            case "answered" | "not_continued":
+                return self.stop(_STOPS.get(self._finish, "end_turn"))
+            case "canceled":
+                return self.stop("cancelled")
+            case "limit":
+                return self.stop("max_turn_requests")
+            case "no_answer" if self._finish in _STOPS:
+                return self.stop(_STOPS[self._finish])
+        facts = {"status": event.status, "error_kind": event.error_kind}
+        why = event.reason or "the turn ended with no visible answer"
+        return self._fail(RpcError(INTERNAL_ERROR, why, facts | {"kept_steps": event.kept_steps}))

@@ -1,0 +1,314 @@
+"""One session that is open in the editor. Its requests and events take turns on one thread."""
+
+from __future__ import annotations
+
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chi.client.attachment import Attachment
+from chi.client.history import read_page
+from chi.client.view import items
+from chi.client.view.answers import typed_answer
+from chi.client.view.state import SessionState
+from chi.client.view.transcript import Transcript
+from chi.core import events
+from chi.core.errors import ChiError, SessionError, UsageError, describe
+from chi.core.questions import Answer, Question
+from chi.frontends.acp.asking import Asking, asking, in_words
+from chi.frontends.acp.content import message_of, typed_text
+from chi.frontends.acp.options import OPTION_KEYS, Options, command_for
+from chi.frontends.acp.prompts import Prompt
+from chi.frontends.acp.servers import server_settings
+from chi.frontends.acp.updates import Updates
+from chi.frontends.jsonrpc import Json, Peer, Request, field
+
+_REPLAYED_MESSAGES = 2000
+
+
+class EditorSession:
+    def __init__(
+        self, session_id: str, peer: Peer, capabilities: Json, forget: Callable[[], object]
+    ) -> None:
+        """`forget` is called if the session can't be opened."""
+        self.id, self._peer, self._forget = session_id, peer, forget
+        self._has_forms = _offers(capabilities, "elicitation", "form")
+        self._has_notices = _offers(capabilities, "session", "notices")
+        self._state, self._transcript = SessionState(), Transcript()
+        self._options = Options(self._state)
+        self._updates = Updates(self._state, self._update, self._has_notices)
+        self._attachment: Attachment | None = None
+        self._servers: Json = {}
+        self._prompts: list[Prompt] = []
+        # Requests to set an option, by the command that does it.
+        self._settings: list[tuple[str, Request]] = []
+        # The request that puts the open question to the editor, unless a prompt is to answer it.
+        self._asked: int | None = None
+        self._awaits_words = False
+        self._work: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._left = threading.Event()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def open(self, request: Request, remarks: list[str]) -> None:
+        self._post(request, partial(self._open, request, remarks))
+
+    def prompt(self, request: Request) -> None:
+        self._post(request, partial(self._prompt, request))
+
+    def configure(self, request: Request) -> None:
+        self._post(request, partial(self._configure, request))
+
+    def cancel(self, request: Request) -> None:
+        self._post(request, self._cancel)
+        self._post(request, partial(request.reply, {}))
+
+    def cancel_request(self, request: Request) -> None:
+        def cancel_if_ours() -> None:
+            if any(one.request.id == request.params.get("requestId") for one in self._prompts):
+                self._cancel()
+
+        self._post(request, cancel_if_ours)
+
+    def close(self, request: Request) -> None:
+        """Unlike `leave`, it stops the turn."""
+        self._post(request, self._cancel)
+        self._post(request, self._detach)
+        self._post(request, partial(request.reply, {}))
+        self._work.put(None)
+
+    def leave(self) -> threading.Event:
+        """A turn goes on, and a question stays open. The event is set when it has left."""
+        self._work.put(self._detach)
+        self._work.put(None)
+        return self._left
+
+    def _post(self, request: Request, work: Callable[[], None]) -> None:
+        self._work.put(request.guarded()(work))
+
+    def _serve(self) -> None:
+        while work := self._work.get():
+            try:
+                work()
+            except Exception as error:  # No prompt may wait for an event that was lost.
+                print(f"chi acp: {describe(error)}", file=sys.stderr)
+                while self._prompts:
+                    self._prompts.pop().request.fail(error)
+        self._left.set()
+
+    def _update(self, update: Json) -> None:
+        self._peer.notify("session/update", {"sessionId": self.id, "update": update})
+
+    def _open(self, request: Request, remarks: list[str]) -> None:
+        try:
+            self._servers = server_settings(request.params)
+            self._detach(for_good=False)
+            self._updates = Updates(self._state, self._update, self._has_notices)
+            self._transcript = Transcript()
+            first, rest = self._attach()
+            if request.method == "session/load":
+                for item in self._history(first.history_end):
+                    self._updates.replay(item)
+        except Exception:
+            self._forget()
+            raise
+        is_new = request.method == "session/new"
+        request.reply(({"sessionId": self.id} if is_new else {}) | self._options.opening())
+        # Only now does the editor know the session: Zed drops commands that come sooner.
+        self._follow(first, rest, {key: first.status.get(key) for key in OPTION_KEYS})
+        for remark in remarks:
+            self._updates.notice(remark)
+
+    def _attach(self) -> tuple[events.Attached, Iterator[events.Event]]:
+        attachment = Attachment(self.id, attended=True)
+        first = next(stream := attachment.events())
+        if not isinstance(first, events.Attached):
+            raise SessionError("the session's worker left as it started; try again")
+        self._attachment = attachment
+        self._state.follow(first)
+        if self._servers:
+            attachment.lend_settings("mcp", self._servers)
+        return first, stream
+
+    def _follow(self, first: events.Attached, rest: Iterator[events.Event], before: Json) -> None:
+        """`before` is the status that the editor knows."""
+        attachment = self._attachment
+
+        def read() -> None:
+            try:
+                for event in rest:
+                    self._work.put(partial(deliver, event))
+            except Exception as error:
+                self._work.put(partial(deliver, events.WorkerLeft("error", describe(error))))
+
+        def deliver(event: events.Event) -> None:
+            if attachment is self._attachment:
+                self._receive(event)
+
+        self._update(self._options.commands())
+        for update in self._options.updates(before):
+            self._update(update)
+        for change in self._transcript.apply(first):
+            self._updates.show(change)
+        threading.Thread(target=read, daemon=True).start()
+
+    def _attached(self) -> Attachment:
+        """After a worker has left, the next request starts another."""
+        if self._attachment is None:
+            before = dict(self._state.status)
+            self._follow(*self._attach(), before)
+        assert self._attachment
+        return self._attachment
+
+    def _history(self, end: int | None) -> list[items.Item]:
+        page = read_page(self.id, end, _REPLAYED_MESSAGES)
+        found = page.items
+        while page.before is not None:
+            page = read_page(self.id, page.before, _REPLAYED_MESSAGES)
+            found = page.items + found
+        return [item for item in found if not isinstance(item, items.Plan)]
+
+    def _detach(self, *, for_good: bool = True) -> None:
+        self._withdraw_question()
+        while self._prompts:
+            self._prompts.pop().stop("cancelled")
+        attachment, self._attachment = self._attachment, None
+        if attachment and for_good:
+            attachment.detach()
+        elif attachment:
+            attachment.stop_following()
+
+    def _prompt(self, request: Request) -> None:
+        blocks, attachment = field(request.params, "prompt", list), self._attached()
+        typed, question = typed_text(blocks).strip(), self._state.question
+        self._updates.start_prompt()
+        if question and self._awaits_words and not self._names_command(typed):
+            attachment.answer(question.id, typed_answer(question, typed))
+            self._prompts.append(Prompt(request))
+            return
+        with TemporaryDirectory() as scratch:
+            text, images = typed, tuple[Path, ...]()
+            if not (self._names_command(typed) and all(at["type"] == "text" for at in blocks)):
+                warn = partial(self._updates.notice, level="warning")
+                text, images = message_of(blocks, self._state.cwd, Path(scratch), warn)
+            input_id = attachment.send(text, images=images)
+        self._prompts.append(Prompt(request, input_id, "" if input_id else text))
+
+    def _names_command(self, text: str) -> bool:
+        names = [command["name"] for command in self._state.commands]
+        return text.startswith("!") or "".join(text.split()[:1]) in names
+
+    def _configure(self, request: Request) -> None:
+        line = command_for(request)
+        self._attached().send(line, queue=True)
+        self._settings.append((line, request))
+
+    def _cancel(self) -> None:
+        if self._attachment is None:
+            return
+        for prompt in self._prompts:
+            prompt.canceled = True
+        with suppress(ChiError):  # If the worker has gone, its last event ends each prompt.
+            waiting = [one for one in self._prompts if one.input_id and not one.taken]
+            for prompt in waiting:
+                self._attachment.withdraw(prompt.input_id)
+            self._attachment.cancel("user")
+
+    def _receive(self, event: events.Event) -> None:
+        before = dict(self._state.status) if isinstance(event, events.StatusChanged) else None
+        self._state.follow(event)
+        changes = self._transcript.apply(event)
+        is_setting = isinstance(event, events.CommandFinished) and self._confirm_setting(event)
+        for change in changes:
+            if is_setting or self._is_own_prompt(event, change):
+                self._updates.skip(change)
+            else:
+                self._updates.show(change)
+        match event:
+            case events.StatusChanged():
+                for update in self._options.updates(before or {}):
+                    self._update(update)
+            case events.QuestionAsked() if self._state.question:
+                self._ask(self._state.question)
+            case events.QuestionClosed():
+                self._withdraw_question()
+            case events.TurnEnded(status="limit"):
+                self._updates.notice("The turn has reached its step limit; /continue goes on.")
+            case events.TurnEnded(status="failed") if not self._prompts:
+                self._updates.notice(f"The turn failed: {event.reason}", "error")
+            case events.CommandFinished(draft=str(draft)):
+                self._updates.notice(f"The message that was taken back:\n{draft}")
+            case events.WorkerLeft():
+                self._attachment = None
+                self._withdraw_question()
+                while self._settings:
+                    self._settings.pop()[1].fail(SessionError("the session's worker left"))
+        self._prompts = [prompt for prompt in self._prompts if not prompt.follow(event)]
+
+    def _is_own_prompt(self, event: events.Event, change: items.Change) -> bool:
+        if not isinstance(event, events.TurnStarted | events.InputMerged):
+            return False
+        is_prompt = not isinstance(change, items.Grew) and isinstance(change.item, items.Prompt)
+        return is_prompt and any(
+            one.command or one.input_id == event.input_id for one in self._prompts
+        )
+
+    def _confirm_setting(self, event: events.CommandFinished) -> bool:
+        entry = next((one for one in self._settings if one[0] == event.line), None)
+        if entry is None:
+            return False
+        self._settings.remove(entry)
+        request = entry[1]
+        if event.failed:
+            request.fail(UsageError(event.text))
+        else:
+            request.reply({} if request.method == "session/set_mode" else self._options.all())
+            for caveat in event.text.splitlines()[1:]:
+                self._updates.notice(caveat, "warning")
+        return True
+
+    def _ask(self, question: Question) -> None:
+        if question.kind == "continue":  # The stop reason has said it.
+            return
+        call_id = self._transcript.next_call_id
+        if form := asking(question, call_id, self._state.cwd, forms=self._has_forms):
+            if "toolCall" in form.params:
+                self._updates.show_call(form.params["toolCall"])
+            answered = partial(self._answered, question, form)
+            self._asked = self._peer.ask(
+                form.method,
+                {"sessionId": self.id, **form.params},
+                lambda result: self._work.put(partial(answered, result)),
+            )
+            return
+        self._updates.say(in_words(question))
+        self._awaits_words = True
+        while self._prompts:
+            self._prompts.pop().stop("end_turn")
+
+    def _answered(self, question: Question, form: Asking, result: Json | None) -> None:
+        answer = Answer() if result is None else form.read(result)
+        if self._attachment is None or self._state.question != question:
+            return
+        if answer is None:
+            self._cancel()
+            return
+        try:
+            self._attachment.answer(question.id, answer)
+        except ChiError as error:
+            self._updates.notice(str(error), "error")
+            self._attachment.answer(question.id, Answer())
+
+    def _withdraw_question(self) -> None:
+        if self._asked is not None and self._peer.forget(self._asked):
+            self._peer.notify("$/cancel_request", {"requestId": self._asked})
+        self._asked, self._awaits_words = None, False
+
+
+def _offers(capabilities: Json, group: str, name: str) -> bool:
+    members = capabilities.get(group)
+    return isinstance(members, dict) and members.get(name) is not None

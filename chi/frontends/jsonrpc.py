@@ -30,7 +30,7 @@ NOT_FOUND = -32002
 
 # Room for a prompt with several photos in base64.
 MAX_LINE_BYTES = 64 * 2**20
-_KINDS = {str: "a string", list: "an array", dict: "an object"}
+_KINDS: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
 
 
 class RpcError(ChiError):

@@ -16,6 +16,7 @@ COMMANDS = {
     "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
     "map": ("mapping", "Ask the same of each file or line."),
     "acp": ("acp", "Serve an editor over the Agent Client Protocol."),
+    "mcp": ("mcp", "Serve another agent over the Model Context Protocol."),
     "config": ("config", "Read and change settings."),
     "models": ("models", "List each host's models."),
     "bootstrap": ("bootstrap", "Add a model server to config.yml."),

@@ -99,6 +99,14 @@ class Guard:
         }
         if (bounds := self._bounds()) and not self._sandbox_votes(reading(folder), bounds):
             closed |= {file for file in actions if self._sandbox_votes(actions[file], bounds)}
+        if (folders := self._runtime.session.sidecar.folders) is not None:
+            from chi.guardrails.folder_checks import keep_in_folders
+
+            def leaves(action: Action) -> bool:
+                return any(keep_in_folders(action, folders, self._runtime.session.sidecar))
+
+            if not leaves(reading(folder)):
+                closed |= {file for file in actions if leaves(actions[file])}
         return closed
 
     def _bounds(self) -> Bounds | None:
@@ -141,6 +149,10 @@ class Guard:
         session, enabled = self._runtime.session, self.enabled
         votes = [vote for vote in hook_votes if enabled or vote.verdict == DENY]
         votes += core_checks.protect_chi(action)
+        if (folders := session.sidecar.folders) is not None:
+            from chi.guardrails.folder_checks import keep_in_folders
+
+            votes += keep_in_folders(action, folders, session.sidecar)
         bounds = self._bounds() if action.command or action.paths else None
         # Such a command can't change the project, so nobody need judge whether it would.
         held = False

@@ -20,6 +20,7 @@ USER_ONLY_RULES = frozenset(
         "chi-hooks",
         "sandbox-escape",
         "sandbox-files",
+        "outside-folders",
         "shell-touches-chi",
         "chi-context-cmd",
         "chi-broadcast",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -156,6 +157,19 @@ class Sidecar:
         """None changes nothing."""
         if mode:
             write_json(self.path / "sandbox", {"mode": mode})
+
+    @property
+    def folders(self) -> list[str] | None:
+        """Those that its tools are held to, if they are. A damaged file allows none."""
+        if not os.path.exists(self.path / "folders"):
+            return None
+        listed = read_json_object(self.path / "folders").get("folders")
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    def set_folders(self, folders: Sequence[str | Path] | None) -> None:
+        """None changes nothing."""
+        if folders is not None:
+            write_json(self.path / "folders", {"folders": list(map(str, folders))})
 
     @property
     def archived(self) -> bool:

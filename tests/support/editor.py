@@ -1,6 +1,7 @@
 """An editor, played by the Agent Client Protocol's official SDK, and a bare JSON-RPC client."""
 
 import asyncio
+import functools
 import json
 import os
 import subprocess
@@ -10,6 +11,14 @@ import acp
 from acp import schema
 
 from tests.support.harness import CHI
+
+
+def asynchronous(test):
+    @functools.wraps(test)
+    def plain(**fixtures):
+        asyncio.run(test(**fixtures))
+
+    return plain
 
 
 class Editor:

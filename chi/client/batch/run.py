@@ -60,6 +60,13 @@ class Batch:
         if not isinstance(model, ModelRef):
             model = choose_model(self._config, model, interactive=False, say=say)
         self._ref = model
+        self._arrivals: Arrivals = SimpleQueue()
+
+    def cancel(self) -> None:
+        """From any thread: whoever reads the results gets a `CancelledError`."""
+        stop: Future[Json] = Future()
+        stop.cancel()
+        self._arrivals.put((_Job(0, None, None), stop))
 
     def run(
         self,
@@ -85,7 +92,7 @@ class Batch:
             asker = leaving.enter_context(closing(self._asker()))
             # The model is left out, so that another may try what one has failed at.
             settings = self._options.system, self._options.append_system, self._schema
-            window = _Window(asker, ledger, progress)
+            window = _Window(asker, ledger, progress, self._arrivals)
             for item in items:
                 window.start(item, self._prompt, settings)
                 yield from window.ready(until_empty=False)
@@ -109,14 +116,21 @@ class _Job(NamedTuple):
     key: str | None
 
 
+Arrivals = SimpleQueue[tuple[_Job, Future[Json]]]
+
+
 class _Window:
     """The items that have been started and not yet reported."""
 
     def __init__(
-        self, asker: Asker, ledger: Ledger | None, progress: Callable[[Mapped], object]
+        self,
+        asker: Asker,
+        ledger: Ledger | None,
+        progress: Callable[[Mapped], object],
+        arrivals: Arrivals,
     ) -> None:
         self._asker, self._ledger, self._progress = asker, ledger, progress
-        self._arrivals: SimpleQueue[tuple[_Job, Future[Json]]] = SimpleQueue()
+        self._arrivals = arrivals
         self._done: dict[int, Mapped] = {}
         self._started = self._reported = 0
 

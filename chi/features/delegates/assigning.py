@@ -103,6 +103,7 @@ async def _assign(
             child.set_read_only(True)
         child.set_approval_mode(runtime.session.sidecar.approval_mode)
         child.set_sandbox_mode(runtime.session.sidecar.sandbox_mode)
+        child.set_folders(runtime.session.sidecar.folders)
         child.set_stopped(False)
         sender = f"delegate:{runtime.session.sidecar.short_id}"
         put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))

@@ -22,7 +22,8 @@ def sandbox_mode(config: Config, sidecar: Sidecar | None = None) -> str:
         return config.text("sandbox.enabled")
     if config.raw("sandbox.enabled") is not None or paths.variable("SANDBOX_ENABLED"):
         return "on"  # A value that can't be read must not switch protection off.
-    return "off" if paths.config_file().exists() else "auto"
+    is_fenced = sidecar is not None and sidecar.folders is not None
+    return "off" if paths.config_file().exists() and not is_fenced else "auto"
 
 
 def session_sandbox(config: Config, sidecar: Sidecar, cwd: Path) -> Sandbox | None:

@@ -13,17 +13,9 @@ from acp import schema
 from PIL import Image
 
 from chi.client import listing
-from tests.support.editor import Wire, editor
+from tests.support.editor import Wire, asynchronous, editor
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, call, run
-
-
-def asynchronous(test):
-    @functools.wraps(test)
-    def plain(**fixtures):
-        asyncio.run(test(**fixtures))
-
-    return plain
 
 
 def current(response):

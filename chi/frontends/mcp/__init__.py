@@ -1,0 +1,1 @@
+"""`chi mcp`: chi as tools for other agents, over the Model Context Protocol."""

@@ -1,0 +1,184 @@
+"""Work that may outlast the call that began it: a turn, an RLM run or a batch."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from chi.client.fence import Fence
+from chi.client.results import Sent
+from chi.client.view.state import SessionState
+from chi.client.waiting import Wait
+from chi.core import events
+from chi.core.errors import describe
+from chi.core.ids import new_id
+from chi.frontends.jsonrpc import Json
+
+if TYPE_CHECKING:
+    from chi.client.batch.run import Batch
+
+_REPORT_SECONDS = 1
+# Claude Code cuts a result at 25,000 tokens, and each is sent both as text and as JSON.
+_PAGE_CHARS = 30_000
+
+
+class Caller(NamedTuple):
+    report: Callable[[str], None]
+    # It has canceled its request.
+    gave_up: threading.Event
+
+
+class Job:
+    def __init__(self, handle: str) -> None:
+        self.handle = handle
+        self.done = threading.Event()
+        self._began = time.monotonic()
+        self._outcome: Json = {}
+
+    def start(self) -> None:
+        def run() -> None:
+            try:
+                self._outcome = self._work()
+            except Exception as error:
+                self._outcome = {"status": "error", "detail": describe(error)}
+            self.done.set()
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def wait(self, seconds: float, caller: Caller) -> Json:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 and not caller.gave_up.is_set():
+            if self.done.wait(min(left, _REPORT_SECONDS)):
+                break
+            caller.report(self._activity())
+        return {} if caller.gave_up.is_set() else self.result()
+
+    def result(self) -> Json:
+        return self._outcome if self.done.is_set() else self._running(self._activity())
+
+    def _running(self, activity: str) -> Json:
+        return {"status": "running", "handle": self.handle, "detail": f"{activity}; call wait"}
+
+    def _activity(self) -> str:
+        return f"working {int(time.monotonic() - self._began)}s"
+
+    def _work(self) -> Json:
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        raise NotImplementedError
+
+
+class Turn(Job):
+    """Its worker does the work, and goes on if this process leaves."""
+
+    def __init__(self, fence: Fence, sent: Sent, remarks: Sequence[str] = ()) -> None:
+        super().__init__(sent.session_id)
+        self._fence, self._sent, self._remarks = fence, sent, remarks
+        self._state = SessionState()
+
+    def _work(self) -> Json:
+        def hear(frame: Json) -> None:
+            if event := events.from_json(frame):
+                self._state.follow(event)
+
+        outcome = Wait(self._sent, hear, follow=True).run(None, None, 0)
+        facts = {key: value for key, value in outcome.to_json().items() if key != "answer_with"}
+        warnings = [*self._remarks, *outcome.warnings]
+        return facts | ({"warnings": warnings} if warnings else {})
+
+    def result(self) -> Json:
+        return super().result() | {"session_id": self.handle}
+
+    def _activity(self) -> str:
+        return self._state.activity() or super()._activity()
+
+    def stop(self) -> None:
+        self._fence.cancel(self._sent)
+
+
+class RlmRun(Job):
+    """A process of its own, as RLM is a plugin, which no client imports."""
+
+    def __init__(self, arguments: Sequence[str], folder: Path) -> None:
+        super().__init__(f"rlm-{new_id()[:8]}")
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "chi", "rlm", "--format=json", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        self._stopped = False
+
+    def _work(self) -> Json:
+        out, err = self._process.communicate()
+        remarks = err.decode(errors="replace").partition("\nUsage: ")[0].strip()
+        with suppress(ValueError, IndexError):
+            facts: Json = json.loads(out.splitlines()[-1])
+            facts |= {"detail": facts.pop("reason"), "warnings": remarks.splitlines()}
+            return {key: value for key, value in facts.items() if value not in (None, [])}
+        if self._stopped:
+            return {"status": "canceled", "detail": "it was canceled"}
+        detail = remarks or f"chi rlm ended with code {self._process.returncode}"
+        return {"status": "error", "detail": detail}
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._process.terminate()
+
+
+class BatchRun(Job):
+    def __init__(self, batch: Batch, items: Sequence[Path | str], folder: Path) -> None:
+        super().__init__(f"map-{new_id()[:8]}")
+        self._batch, self._items, self._folder = batch, items, folder
+        self._tally: Counter[bool] = Counter()
+        self._unread: deque[Json] = deque()
+
+    def _work(self) -> Json:
+        results = self._batch.run(
+            self._items, None, lambda one: self._tally.update([one.status == "answered"])
+        )
+        try:
+            with closing(results):
+                for item, result in zip(self._items, results, strict=True):
+                    self._unread.append(self._shown(item, result.to_json()))
+        except CancelledError:
+            return {"status": "canceled", "detail": f"it was canceled with {self._activity()}"}
+        if not (failed := self._tally[False]):
+            return {"status": "answered"}
+        status = "partial" if self._tally[True] else "failed"
+        return {"status": status, "detail": f"{failed} of {len(self._items)} items failed"}
+
+    def _shown(self, item: Path | str, result: Json) -> Json:
+        """Without what the caller has no use for, as it pays for each token."""
+        if isinstance(item, Path) and item.is_relative_to(self._folder):
+            result["item"] = str(item.relative_to(self._folder))
+        elif isinstance(item, str):
+            result["item"] = item[:80] + "…" * (len(item) > 80)
+        unwanted = ("usage", "text" if result["data"] is not None else "data")
+        return {key: value for key, value in result.items() if key not in unwanted}
+
+    def result(self) -> Json:
+        outcome, page, size = super().result(), [], 0
+        while self._unread and size < _PAGE_CHARS:
+            page.append(self._unread.popleft())
+            size += len(json.dumps(page[-1], ensure_ascii=False))
+        if self._unread:
+            outcome = self._running(f"{len(self._unread)} more results are ready")
+        return outcome | {"results": page}
+
+    def _activity(self) -> str:
+        return f"{self._tally.total()} of {len(self._items)} done"
+
+    def stop(self) -> None:
+        self._batch.cancel()

@@ -1,0 +1,164 @@
+"""What each tool does. Every path and session that the caller names goes through the fence."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from chi.client.creation import existing_folder
+from chi.client.delivery import check_images, checked_text
+from chi.client.fence import Fence
+from chi.client.mentions import Outgoing, attach_paths, mentioned_paths
+from chi.config.hosts import ModelRef
+from chi.core.errors import ChiError, UsageError
+from chi.core.text import one_line, well_formed
+from chi.frontends.jsonrpc import Json
+from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, Turn
+from chi.frontends.mcp.nesting import inside_chi
+from chi.frontends.mcp.schemas import TOOLS, WAIT_SECONDS
+
+_STOP_SECONDS = 10
+_MOST_FILES = 10_000
+# The question is one argument of a command.
+_MOST_QUESTION_BYTES = 100_000
+
+
+class Tools:
+    def __init__(self, fence: Fence) -> None:
+        self.fence = fence
+        self._jobs: dict[str, Job] = {}
+        self._is_nested = inside_chi()
+
+    def call(self, name: str, arguments: Json, caller: Caller) -> Json:
+        if self._is_nested:
+            raise ChiError("chi is the caller, and may not call itself; do the work, or delegate")
+        began, arguments = time.monotonic(), _checked(name, arguments)
+        seconds = arguments.pop("timeout", _STOP_SECONDS if name == "cancel" else WAIT_SECONDS)
+        job: Job = getattr(self, f"_{name}")(**arguments)
+        outcome = job.wait(seconds - (time.monotonic() - began), caller)
+        if caller.gave_up.is_set() and name != "wait":  # It never got the handle.
+            job.stop()
+        return outcome
+
+    def close(self) -> None:
+        """Nobody could collect a run's or a batch's result. A session keeps its own."""
+        doomed = [job for job in list(self._jobs.values()) if not isinstance(job, Turn)]
+        for job in doomed:
+            job.stop()
+        for job in doomed:
+            job.done.wait(_STOP_SECONDS)
+
+    def _begin(self, job: Job) -> Job:
+        self._jobs[job.handle] = job
+        job.start()
+        return job
+
+    def _send(
+        self,
+        message: str,
+        session: str = "",
+        dir: str = "",
+        files: Sequence[str] = (),
+        schema: Any = None,
+        read_only: bool = False,
+    ) -> Job:
+        fence, remarks = self.fence, list[str]()
+        if session and dir:
+            raise UsageError("`dir` is for a new session; leave it out, or `session`")
+        folder = fence.folder_of(session) if session else existing_folder(fence.path(dir))
+        names = map(str, self._paths(files, folder, folders=False))
+        text, images = attach_paths(Outgoing(checked_text(message), ()), names)
+        outgoing = Outgoing(checked_text(text), images)
+        if images:
+            check_images(images)
+        if schema is not None:
+            from chi.core.json_schema import check_schema
+
+            check_schema(schema)
+        session = session or fence.new(folder, read_only, remarks.append).id
+        return self._begin(Turn(fence, fence.send(session, outgoing, schema, read_only), remarks))
+
+    def _wait(self, handle: str) -> Job:
+        job = self._jobs.get(handle)
+        # Since a turn's outcome came, the user may have answered its question.
+        if job and not (isinstance(job, Turn) and job.done.is_set()):
+            return job
+        if handle.startswith(("rlm-", "map-")):
+            raise UsageError(f"there is no {handle[:40]}; a run ends with the server that began it")
+        return self._begin(Turn(self.fence, self.fence.latest(handle)))
+
+    def _answer(
+        self, session: str, question: str, options: Sequence[str] = (), text: str = ""
+    ) -> Job:
+        return self._begin(Turn(self.fence, self.fence.answer(session, question, options, text)))
+
+    def _cancel(self, handle: str) -> Job:
+        (job := self._wait(handle)).stop()
+        if isinstance(job, Turn):
+            job.done.wait(_STOP_SECONDS)
+        return self._wait(handle)
+
+    def _rlm(self, question: str, sources: Sequence[str] = ()) -> Job:
+        question, folder = well_formed(question), self.fence.folders[0]
+        if len(question.encode()) > _MOST_QUESTION_BYTES or "\0" in question:
+            raise UsageError("the question must be text of at most 100 kB; put data in `sources`")
+        model = self.fence.options.model
+        chosen = [f"--model={model.name if isinstance(model, ModelRef) else model}"] * bool(model)
+        paths = map(str, self._paths(sources or ["."], folder, folders=True))
+        return self._begin(RlmRun([f"--message={question}", *chosen, *paths], folder))
+
+    def _map(
+        self, prompt: str, files: Sequence[str] = (), items: Sequence[str] = (), schema: Any = None
+    ) -> Job:
+        from chi.client.batch.run import Batch
+
+        fence, folder = self.fence, self.fence.folders[0]
+        if not (files or items):
+            raise UsageError("give `files` or `items`")
+        for path in mentioned_paths(checked_text(prompt), folder):
+            fence.path(path)
+        every: list[Path | str] = [*self._paths(files, folder, folders=False), *items]
+        options = fence.options._replace(tools=[], bundles=())
+        batch = Batch(prompt, options, schema, partial(print, file=sys.stderr))
+        return self._begin(BatchRun(batch, every, folder))
+
+    def _paths(self, names: Sequence[str], start: Path, *, folders: bool) -> list[Path]:
+        found: dict[Path, None] = {}
+        for name in names:
+            if "://" in name:
+                raise UsageError(f"{one_line(name, 80)} is not a file; chi reads no URL for you")
+            path = self.fence.path(name, start)
+            matches = [path] if os.path.exists(path) else _matches(name, start)
+            wanted = [at for at in matches if at.is_file() or (folders and at.is_dir())]
+            if not wanted:
+                hint = f"; for a folder's files, give {name}/**" * bool(matches)
+                raise UsageError(f"there is no file {name} in {start}{hint}")
+            found |= dict.fromkeys(self.fence.path(at) for at in wanted)
+        return list(found)
+
+
+def _matches(pattern: str, start: Path) -> list[Path]:
+    found = []
+    for name in glob.iglob(os.path.expanduser(pattern), root_dir=start, recursive=True):
+        found.append(start / name)
+        if len(found) > _MOST_FILES:
+            raise UsageError(f"{pattern} matches over {_MOST_FILES:,} files; narrow it")
+    return sorted(found)
+
+
+def _checked(name: str, arguments: Json) -> Json:
+    """Some callers send null for what they leave out."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if error := best_match(Draft202012Validator(TOOLS[name]["inputSchema"]).iter_errors(given)):
+        place = "".join(f"`{key}`: " for key in list(error.path)[:1])
+        raise UsageError(place + one_line(error.message, 200))
+    return given

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections import Counter
+from itertools import takewhile
 
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
@@ -53,10 +54,16 @@ def kill_once(chi, session_id, number, chance):
     delay = time.monotonic() - killed_at
 
     assert outcome.status in ("worker_gone", "answered"), outcome
+    messages = store.load(Sidecar(session_id)).messages
+    start = next(at for at, one in enumerate(messages) if one.content == accepted[0])
+    own = list(
+        takewhile(lambda one: not one.starts_turn and one.role != "system", messages[start + 1 :])
+    )
+    ends_in_answer = bool(own) and own[-1].role == "model" and not own[-1].tool_calls
+    assert ends_in_answer == (outcome.status == "answered"), outcome
     if outcome.status == "worker_gone":
-        messages = store.load(Sidecar(session_id)).messages
-        start = next(at for at, one in enumerate(messages) if one.content == accepted[0])
-        steps = sum(one.role == "tool_response" for one in messages[start:])
+        # The next worker may have closed the calls that were in flight.
+        steps = sum(one.role == "tool_response" and "interrupted" not in one.content for one in own)
         assert outcome.kept_steps == steps >= len(finished)
 
     accepted.append(f"check {number}")

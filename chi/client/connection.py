@@ -112,7 +112,8 @@ def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection |
             raise
         raise SessionError(
             f"{sidecar.owner() or 'a worker'} holds session {sidecar.short_id} but doesn't "
-            "respond; if it is stuck, kill it: nothing that it accepted is lost"
+            f"respond; if it is stuck, `chi sessions stop {sidecar.short_id}` ends it, "
+            "and nothing that it accepted is lost"
         ) from None
     except OSError:
         pass

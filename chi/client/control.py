@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from chi.sessions.listing import scan
 from chi.sessions.retention import is_empty
 from chi.sessions.sidecar import Owner, Sidecar
 from chi.sessions.tree import Forest
+
+_DEAF_SECONDS, _WIND_DOWN_SECONDS = 3, 11
 
 
 def _our_worker(sidecar: Sidecar) -> Owner | None:
@@ -50,9 +53,21 @@ def _stop(sidecar: Sidecar) -> bool:
     finally:  # A full disk is no reason to keep a worker.
         if owner and owner.pid:
             with suppress(ProcessLookupError):
-                os.kill(owner.pid, signal.SIGTERM)
+                _end(sidecar, owner.pid)
     await_release(sidecar)
     return owner is not None
+
+
+def _end(sidecar: Sidecar, pid: int) -> None:
+    """A worker that hears the signal removes its socket at once. One that spins hears nothing."""
+    os.kill(pid, signal.SIGTERM)
+    asked_at = time.monotonic()
+    while (owner := sidecar.owner()) and owner.pid == pid:
+        patience = _DEAF_SECONDS if sidecar.socket.exists() else _WIND_DOWN_SECONDS
+        if time.monotonic() - asked_at > patience:
+            os.kill(pid, signal.SIGKILL)
+            return
+        time.sleep(0.005)
 
 
 def _dismiss(sidecar: Sidecar, reason: str) -> bool:

@@ -216,9 +216,6 @@ def fork_session(
         messages = source.messages if turn is None else first_turns(source.messages, turn)
     prompts = [one.content for one in messages if one.starts_turn and one.role == USER]
     child = Sidecar(new_session_id())
-    child.set_read_only(parent.read_only)
-    child.set_approval_mode(parent.approval_mode)
-    child.set_sandbox_mode(parent.sandbox_mode)
     preloads = [name for name in source.preloaded_memory_names if name != "system/delegated"]
     naming = {"from": len(messages), "inherited": title_of(source) if prompts else ""}
     record = Record(
@@ -226,7 +223,6 @@ def fork_session(
         source.model_name,
         source.working_directory,
         model_typed=source.model_typed,
-        messages=copy_images(messages, parent, child),
         last_prompt=prompts[-1] if prompts else "",
         first_preview=preview(prompts[0]) if prompts else "",
         test_run=source.test_run,
@@ -237,4 +233,9 @@ def fork_session(
         llm_context=readable(source.llm_context),
         chi=_inherited(source, _FOR_FORKS) | {"title": naming | given},
     )
-    return store.create(record)
+    with store.creating(child):
+        child.set_read_only(parent.read_only)
+        child.set_approval_mode(parent.approval_mode)
+        child.set_sandbox_mode(parent.sandbox_mode)
+        record.messages = copy_images(messages, parent, child)
+        return store.create(record)

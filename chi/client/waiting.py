@@ -9,10 +9,10 @@ from contextlib import suppress
 from chi.client.connection import Connection, Json, WorkerGoneError, connect, find_worker, held
 from chi.client.delivery import warning_in
 from chi.client.results import Outcome, Sent
-from chi.core.errors import SessionError
+from chi.core.errors import ChiError, SessionError
 from chi.sessions import outcomes
 from chi.sessions.inbox import input_files, read_input
-from chi.sessions.sidecar import Sidecar
+from chi.sessions.sidecar import Sidecar, names_in
 
 _MOST_RESTARTS = 3
 # Only a wait with no worker to talk to looks at the disk, this often.
@@ -108,7 +108,12 @@ class Wait:
 
     def _from_disk(self) -> Json | None:
         from chi.sessions.store import load
-        from chi.sessions.turns import finished_steps, old_receipt, running_inputs
+        from chi.sessions.turns import (
+            finished_steps,
+            old_receipt,
+            receipt_after_death,
+            running_inputs,
+        )
 
         sidecar, input_id = self._sidecar, self._sent.input_id
         if owner := sidecar.owner():
@@ -130,18 +135,37 @@ class Wait:
             receipt = record.last_receipt if ended else None
             # Only a worker that was killed leaves its socket behind.
             died = record.status == "running" or (self._met_worker and sidecar.socket.exists())
+        text = None
+        if died and not receipt and (found := receipt_after_death(record))[1]:
+            receipt, text = found
+        waits = not (sidecar.stopped or record.status == "error") and self._work_waits()
+        if waits and (receipt or died or not input_id):
+            self._restart_for_others()
+            died &= bool(record.open_turn)  # The turn that was awaited is yet to come.
         if receipt:
-            return outcomes.of_receipt(sidecar, receipt)
+            return outcomes.of_receipt(sidecar, receipt, text)
         if sidecar.stopped:
             return outcomes.stopped(sidecar.id)
         if record.status == "error":
             return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
-        if died or self._restarts == _MOST_RESTARTS:
+        if died or self._restarts >= _MOST_RESTARTS:
             steps = {"kept_steps": finished_steps(record)}
             return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
         if input_id:
             self._restart_for(input_id)
         return None
+
+    def _work_waits(self) -> bool:
+        """Whether a killed worker left a message, or a delegate's report, unread."""
+        sidecar = self._sidecar
+        return sidecar.socket.exists() and bool(input_files(sidecar) or names_in(sidecar.children))
+
+    def _restart_for_others(self) -> None:
+        self._restarts += 1
+        try:
+            connect(self._sidecar).close()
+        except ChiError as error:
+            self._warnings.append(f"a message or a report waits, and no worker starts: {error}")
 
     def _record_changed(self) -> bool:
         before, self._seen_on_disk = self._seen_on_disk, None

@@ -36,10 +36,19 @@ def make_dir(path: Path) -> Path:
     return path
 
 
+def sync_file(descriptor: int, *, data_only: bool = False) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Not every file system has it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    (getattr(os, "fdatasync", os.fsync) if data_only else os.fsync)(descriptor)
+
+
 def sync_dir(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_file(descriptor)
     finally:
         os.close(descriptor)
 
@@ -68,7 +77,7 @@ def write_atomic(
                 file.flush()
                 os.fchmod(descriptor, mode)
                 if sync:
-                    os.fsync(descriptor)
+                    sync_file(descriptor)
             (os.replace if replace else os.link)(temp, path)
         except FileExistsError:
             return False

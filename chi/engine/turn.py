@@ -78,7 +78,8 @@ class Turn:
 
     def _store(self, reply: Reply) -> None:
         if reply.calls or reply.text.strip():
-            chi = {"provider_data": reply.provider_data} if reply.provider_data else {}
+            facts = {"provider_data": reply.provider_data, "truncated": reply.finish == "length"}
+            chi = {key: value for key, value in facts.items() if value}
             thinking = reply.thinking or None
             self._session.append(
                 Message(MODEL, reply.text, tool_calls=reply.calls, thinking=thinking, chi=chi)

@@ -7,15 +7,18 @@ record is ignored. A line counts whole or not at all.
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chi.core.files import storing, sync_dir, to_json
+from chi.core.files import storing, sync_dir, sync_file, to_json
 from chi.core.messages import Message
 from chi.sessions.record import Record
+
+# Begins the name of the copy that is kept of one with a line that can't be read.
+DAMAGED_JOURNAL = "journal.damaged-"
 
 
 class Change(NamedTuple):
@@ -45,6 +48,12 @@ class Change(NamedTuple):
             else:
                 record.chi[key] = value
 
+    def within(self, count: float) -> Change:
+        """Without what it does to messages past the first `count`, other than adding some."""
+        splice = self.splice if self.splice and self.splice[1] <= count else None
+        kept = {index: message for index, message in self.replace.items() if index < count}
+        return self._replace(splice=splice, replace=kept)
+
     def to_json(self) -> dict[str, Any]:
         data = self._asdict() | {"append": [message.to_json() for message in self.append]}
         data["replace"] = {index: message.to_json() for index, message in self.replace.items()}
@@ -69,13 +78,28 @@ def _header(record: Record) -> dict[str, Any]:
     return {"extends": record.updated_at, "revision": record.chi.get("revision")}
 
 
-def replay(content: bytes, record: Record) -> None:
-    """Apply a journal to the record that it extends, up to a torn line."""
-    lines = content.split(b"\n")[:-1]
-    with suppress(ValueError, TypeError, AttributeError, IndexError):
-        if lines and json.loads(lines[0]) == _header(record):
-            for line in lines[1:]:
-                Change.from_json(json.loads(line)).apply(record)
+def replay(content: bytes, record: Record) -> list[int]:
+    """Apply a journal to the record that it extends. Returns the numbers of its damaged lines.
+
+    A last line with no end was torn by a crash, and nobody was told of its change.
+    """
+    lines = [(n, line) for n, line in enumerate(content.split(b"\n")[:-1], 1) if line.strip()]
+    damaged: list[int] = []
+    # How many messages came before the first damage. Later ones may have lost their places.
+    in_place = math.inf
+    for number, line in lines:
+        try:
+            data = json.loads(line)
+            if number > lines[0][0]:
+                Change.from_json(data).within(in_place).apply(record)
+            elif {key: data[key] for key in _header(record)} != _header(record):
+                break
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            damaged.append(number)
+            in_place = min(in_place, len(record.messages))
+            if number == lines[0][0]:  # Nothing says that the record lacks these changes.
+                break
+    return damaged
 
 
 class Journal:
@@ -99,7 +123,7 @@ class Journal:
                 written = 0
                 while written < len(data):
                     written += os.pwrite(self._descriptor, data[written:], self._size + written)
-                getattr(os, "fdatasync", os.fsync)(self._descriptor)
+                sync_file(self._descriptor, data_only=True)
             except OSError:
                 os.ftruncate(self._descriptor, self._size)
                 raise

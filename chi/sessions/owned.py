@@ -9,11 +9,11 @@ from typing import Any
 from chi.config.load import Config
 from chi.config.secrets import Masker
 from chi.core.errors import SessionError
-from chi.core.files import write_atomic
+from chi.core.files import storing, write_atomic
 from chi.core.messages import Message
-from chi.core.stamps import now
+from chi.core.stamps import now, queue_stamp
 from chi.sessions import store
-from chi.sessions.journal import Change, Journal
+from chi.sessions.journal import DAMAGED_JOURNAL, Change, Journal
 from chi.sessions.lock import OwnerLock
 from chi.sessions.record import CHI_FORMAT, render_message
 from chi.sessions.sidecar import Sidecar
@@ -33,18 +33,32 @@ class OwnedSession:
         self._batching = self._unsaved = False
         # Whether `record` holds changes that no file has.
         self.diverged = False
+        # What its user should hear of how it was found.
+        self.warnings: list[str] = []
         self._lock = OwnerLock(sidecar, kind)
         try:
-            self.record = store.load(sidecar)
+            self.record, damaged = store.load_checked(sidecar)
             if self.record.chi.get("format", CHI_FORMAT) != CHI_FORMAT:
                 raise SessionError(f"a newer chi wrote {sidecar.record_path}; upgrade to go on")
             if sidecar.journal.exists() or sidecar.socket.exists():  # The last owner died.
                 store.remove_torn_saves(sidecar)
+            if damaged:
+                self._keep_journal(damaged)
             if sidecar.journal.exists():
                 self.save()
         except BaseException:
             self.close()
             raise
+
+    def _keep_journal(self, damaged: list[int]) -> None:
+        journal = self.sidecar.journal
+        copy = journal.with_name(f"{DAMAGED_JOURNAL}{queue_stamp()}.jsonl")
+        with storing(journal, "read"):
+            write_atomic(copy, journal.read_bytes())
+        self.warnings.append(
+            f"line {', '.join(map(str, damaged[:10]))} of the session's journal is damaged, "
+            f"so a step may be missing; the file is kept as {copy}"
+        )
 
     @property
     def messages(self) -> list[Message]:

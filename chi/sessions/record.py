@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, NamedTuple, NotRequired, TypedDict, TypeVar
 
 from chi.core.files import to_json
 from chi.core.messages import Message
@@ -56,6 +56,8 @@ class OpenTurn(TypedDict):
     # The index of its first message.
     start: int
     inputs: list[str]
+    # The JSON Schema that its answer must fit.
+    schema: NotRequired[Any]
 
 
 class LastTurn(NamedTuple):

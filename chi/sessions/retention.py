@@ -59,8 +59,8 @@ def is_empty(record: Record, sidecar: Sidecar) -> bool:
     return not (said or any(marks) or record.used_memory_names or _holds_anything(sidecar))
 
 
-def _holds_anything(sidecar: Sidecar) -> bool:
-    for name in set(names_in(sidecar.path)) - _BOOKKEEPING:
+def _holds_anything(sidecar: Sidecar, besides: Collection[str] = ()) -> bool:
+    for name in set(names_in(sidecar.path)) - _BOOKKEEPING - set(besides):
         path = sidecar.path / name
         if name == "analytics.json":
             if read_json_object(path).get("turn_records"):
@@ -87,8 +87,8 @@ def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
             kept += 1
     if not dry_run:
         doomed = [sidecar for sidecar in doomed if remove_unowned(sidecar)]
-        if not policy.tests_only:
-            _remove_orphan_folders()
+        store.remove_unfinished()
+        _remove_orphan_folders()
     return Sweep([sidecar.id for sidecar in doomed], kept, skipped)
 
 
@@ -119,7 +119,9 @@ def _remove_orphan_folders() -> None:
         sidecar = Sidecar(name)
         with suppress(OSError):
             old = time.time() - sidecar.path.stat().st_mtime > _HOUR and sidecar.path.is_dir()
-            if old and not sidecar.record_path.exists() and not _holds_anything(sidecar):
+            # Images without a record are the copies of a fork that never came to be.
+            if old and not (sidecar.record_path.exists() or _holds_anything(sidecar, ["images"])):
+                store.remove_torn_saves(sidecar)
                 remove_unowned(sidecar)
 
 

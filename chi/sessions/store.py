@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from chi.core import paths
 from chi.core.errors import SessionError, SessionNotFoundError
-from chi.core.files import TEMP_SUFFIX, make_dir, storing, write_atomic
+from chi.core.files import TEMP_SUFFIX, is_locked, locked, make_dir, storing, write_atomic
 from chi.sessions import journal
 from chi.sessions.record import Record, render_message
 from chi.sessions.sidecar import Sidecar, names_in, resolve
 
-__all__ = ["create", "load", "load_saved", "refuse_scratch", "remove", "resolve"]
+__all__ = ["create", "load", "load_checked", "load_saved", "refuse_scratch", "remove", "resolve"]
+_CREATING = ".creating"
 
 
 def load(sidecar: Sidecar) -> Record:
     """The session as it stands: its record plus its journal."""
+    return load_checked(sidecar)[0]
+
+
+def load_checked(sidecar: Sidecar) -> tuple[Record, list[int]]:
+    """With the numbers of the journal's lines that can't be read."""
     # The journal first: if a save comes between the reads, the record has all of it.
     changes = b""
     with storing(sidecar.journal, "read"), suppress(FileNotFoundError, NotADirectoryError):
         changes = sidecar.journal.read_bytes()
     record = load_saved(sidecar)
-    journal.replay(changes, record)
-    return record
+    return record, journal.replay(changes, record)
 
 
 def load_saved(sidecar: Sidecar) -> Record:
@@ -86,3 +92,23 @@ def remove(sidecar: Sidecar) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
+
+
+@contextmanager
+def creating(sidecar: Sidecar) -> Iterator[None]:
+    """For a session whose folder fills before it has a record, so that a kill leaves a trace."""
+    marker = sidecar.path.with_name(f".{sidecar.id}{_CREATING}")
+    with locked(marker):
+        yield
+        marker.unlink(missing_ok=True)
+
+
+def remove_unfinished() -> None:
+    """What is left of sessions whose maker died, or failed."""
+    for marker in paths.sessions_dir().glob(f".*{_CREATING}"):
+        if not is_locked(marker):
+            sidecar = Sidecar(marker.name[1:].removesuffix(_CREATING))
+            if not sidecar.record_path.exists():
+                remove_torn_saves(sidecar)
+                remove(sidecar)
+            marker.unlink(missing_ok=True)

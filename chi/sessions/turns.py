@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from chi.core.errors import ChiError
 from chi.core.files import to_json, write_atomic
 from chi.core.messages import INTERRUPTED_RESULT, MODEL, SYSTEM, TOOL_RESPONSE, USER, Message
 from chi.core.stamps import epoch, now, queue_stamp
@@ -52,6 +53,8 @@ class TurnResult:
     denied: Sequence[Mapping[str, str]] = ()
     # The ids of background tasks that a cancel leaves running.
     tasks: Sequence[str] = ()
+    # Its worker died, and the next one found the answer in the journal.
+    recovered: bool = False
 
 
 def is_system_prompt(message: Message) -> bool:
@@ -59,7 +62,12 @@ def is_system_prompt(message: Message) -> bool:
 
 
 def open_turn(
-    session: OwnedSession, turn_id: str, origin: str, prompt: Message | None, input_id: str | None
+    session: OwnedSession,
+    turn_id: str,
+    origin: str,
+    prompt: Message | None,
+    input_id: str | None,
+    schema: Any = None,
 ) -> None:
     """One synced change puts the prompt in the history and marks its input as taken."""
     record = session.record
@@ -79,6 +87,7 @@ def open_turn(
         "started_at": now(),
         "start": len(record.messages) + bool(splice),
         "inputs": [input_id] if input_id else [],
+        **_given(schema=schema),
     }
     session.change(Change(splice, {}, [prompt] if prompt else [], update, {"turn": turn}))
 
@@ -144,6 +153,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         overflow=result.overflow or None,
         truncated=result.truncated or None,
         is_json=result.is_json or None,
+        recovered=result.recovered or None,
         usage=result.usage or None,
         denied=result.denied or None,
         output=_write_output(session, result.text, turn["inputs"]),
@@ -192,14 +202,42 @@ def record_command(session: OwnedSession, input_id: str, status: str, text: str)
         session.keep("receipts", session.record.receipts | {input_id: receipt})
 
 
+def result_after_death(record: Record) -> TurnResult:
+    """How the open turn stands now that its worker is dead: answered, if the answer got to disk."""
+    turn, gone = record.open_turn, TurnResult("worker_gone", reason="the worker died")
+    last = record.messages[-1] if turn and len(record.messages) > turn["start"] else None
+    if not (turn and last and last.role == MODEL) or last.tool_calls or "interrupted" in last.extra:
+        return gone
+    text, schema = last.content.strip(), turn.get("schema")
+    if schema is not None:
+        from chi.core.json_schema import conforming
+
+        try:
+            text = conforming(text, schema)
+        except (ValueError, ChiError):
+            return gone
+    is_cut = bool(last.chi.get("truncated"))
+    return TurnResult(
+        "answered", text, truncated=is_cut, is_json=schema is not None, recovered=True
+    )
+
+
+def receipt_after_death(record: Record) -> tuple[dict[str, Any], str]:
+    """What the next owner will put on record, and the answer, for those who can't wait for one."""
+    result = result_after_death(record)
+    if result.status != "answered":
+        return {"status": result.status, "kept_steps": finished_steps(record)}, ""
+    facts = _given(truncated=result.truncated or None, is_json=result.is_json or None)
+    receipt = {"status": result.status, "model": record.model_name, "recovered": True}
+    return receipt | facts, result.text
+
+
 def recover(session: OwnedSession) -> None:
     """Settle what the last owner left. Nothing is rolled back, and no call runs again."""
     record = session.record
     if record.open_turn:
         with session.saving():
-            close_turn(
-                session, TurnResult("worker_gone", reason="the worker died"), roll_back=False
-            )
+            close_turn(session, result_after_death(record), roll_back=False)
     elif record.status != "idle" or record.pending_question:
         with session.saving():
             session.update(status="idle", pending_question=None)

@@ -34,7 +34,7 @@ class Intake:
     def open(self) -> None:
         first = self.first
         prompt, input_id = (self._message(first, opens=True), first.id) if first else (None, None)
-        open_turn(self._session, self.turn_id, self.origin, prompt, input_id)
+        open_turn(self._session, self.turn_id, self.origin, prompt, input_id, self.schema)
         if first:
             self._taken(first)
         text = prompt.content if prompt else ""

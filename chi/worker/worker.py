@@ -62,7 +62,7 @@ class Worker:
         runtime, sidecar = self.runtime, self.runtime.session.sidecar
         startup.check(runtime)
         startup.settle(runtime.session)
-        for warning in runtime.config.warnings:
+        for warning in (*runtime.config.warnings, *runtime.session.warnings):
             runtime.bus.warn(warning)
         self._scheduler.show_settings()
         catalogue.install(self._agent)

@@ -87,7 +87,7 @@ def test_the_reason_can_be_read_back_from_a_failure_note(steps, returned):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("> quoted\n\nown\twords", "own words"), ("> only", "> only"), ("x" * 81, "x" * 80 + "…")],
+    [("> quoted\n\nown\twords", "own words"), ("> only", "only"), ("x" * 81, "x" * 80 + "…")],
 )
 def test_preview(text, expected):
     assert preview(text) == expected

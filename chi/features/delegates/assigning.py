@@ -106,6 +106,7 @@ async def _assign(
         child.set_folders(runtime.session.sidecar.folders)
         child.set_stopped(False)
         sender = f"delegate:{runtime.session.sidecar.short_id}"
+        children.expect(child, given_task=True)
         put_input(child, Input(task, sender, FROM_PARENT, origin="delegate"))
         children.follow(child, given_task=True)
     return child

@@ -79,9 +79,15 @@ class Children:
         else:
             self.links[child.id] = ChildLink(self._runtime, child, self.look)
             self._runtime.jobs.background(self._attend(child))
-        running = list(dict.fromkeys([*self._state.get("running", ()), child.id]))
-        self._remember(running=running, newest=child.id if given_task else self.newest)
+        self.expect(child, given_task=given_task)
         self._runtime.bus.set_status(children=len(self.links))
+
+    def expect(self, child: Sidecar, *, given_task: bool) -> None:
+        """Put on record that it has work, for the next worker to follow if this one dies."""
+        running = list(dict.fromkeys([*self._state.get("running", ()), child.id]))
+        changes = {"running": running, "newest": child.id if given_task else self.newest}
+        if self._state | changes != self._state:
+            self._remember(**changes)
 
     async def _attend(self, child: Sidecar) -> None:
         with self._runtime.jobs.keep_alive("a delegate is running"):

@@ -16,7 +16,7 @@ from chi.core.tool_results import split_result
 from chi.sessions import outcomes, store
 from chi.sessions.record import Receipt, Record
 from chi.sessions.sidecar import Sidecar, names_in
-from chi.sessions.turns import finished_steps
+from chi.sessions.turns import receipt_after_death
 from chi.workspace.changes import last_turn_key, last_turn_start
 
 # A delegate's other questions are for a person, and go to the parent's user.
@@ -50,7 +50,7 @@ def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | 
     if record.open_turn:
         if alive:
             return None
-        receipt: Receipt = {"status": "worker_gone", "kept_steps": finished_steps(record)}
+        receipt: Receipt = receipt_after_death(record)[0]
     elif not record.has_had_turn:
         return None
     else:
@@ -59,7 +59,8 @@ def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | 
     outcome = outcomes.of_receipt(sidecar, receipt, next(answers, ""))
     status = "stopped" if sidecar.stopped and outcome["status"] == "canceled" else outcome["status"]
     # A dead worker's turn gets its end time only when the next worker starts.
-    when = last_turn_key(record.messages) if status == "worker_gone" else record.ended.ended_at
+    died = status == "worker_gone" or receipt.get("recovered")
+    when = last_turn_key(record.messages) if died else record.ended.ended_at
     key = f"{sidecar.id} {when}"
     if status == "answered":
         return Report(sidecar.id, key, status, outcome["text"])

@@ -11,6 +11,7 @@ import click
 from chi.cli.output import say, say_json, warn
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
+from chi.core.paths import current_folder
 from chi.core.text import plural
 from chi.memory.catalog import aligned
 from chi.memory.scopes import Scope
@@ -111,12 +112,14 @@ def _scope_for(source: Source, given: str | None) -> Scope:
     except ChiError:
         record = None  # The installer reports it.
     return (
-        installer.scope_of(record, Path.cwd()) if record else _scope(given or source.manifest.scope)
+        installer.scope_of(record, current_folder())
+        if record
+        else _scope(given or source.manifest.scope)
     )
 
 
 def _scope(name: str) -> Scope:
-    return Scope.system() if name == "system" else Scope.project(Path.cwd())
+    return Scope.system() if name == "system" else Scope.project(current_folder())
 
 
 def _tell(headline: str, report: installer.Report, source: Source | None = None) -> None:
@@ -140,7 +143,7 @@ def _tell(headline: str, report: installer.Report, source: Source | None = None)
 @click.option("--force", is_flag=True, help="Also take memories that you have edited.")
 def uninstall(name: str, scope: str | None, force: bool) -> None:
     """Turn a bundle off. Its memories go to the trash."""
-    row = inspection.find(name, Path.cwd())
+    row = inspection.find(name, current_folder())
     if row.state == "off":
         raise ChiError(f"{name} is not installed")
     if scope and row.state != "broken":
@@ -157,7 +160,7 @@ def uninstall(name: str, scope: str | None, force: bool) -> None:
 @click.option("--format", "form", type=click.Choice(["text", "json"], False), default="text")
 def list_bundles(form: str) -> None:
     """List installed and shipped bundles."""
-    rows = inspection.survey(Path.cwd())
+    rows = inspection.survey(current_folder())
     if form == "json":
         say_json([row._asdict() for row in rows])
     else:
@@ -168,7 +171,7 @@ def list_bundles(form: str) -> None:
 @click.argument("name", required=False)
 def status(name: str | None) -> None:
     """Show a bundle's parts, your edits and any problem."""
-    cwd = Path.cwd()
+    cwd = current_folder()
     on = [row for row in inspection.survey(cwd) if row.state not in ("off", "profile")]
     for row in [inspection.find(name, cwd)] if name else on:
         say("\n".join(inspection.status(row, cwd)))
@@ -179,8 +182,8 @@ def status(name: str | None) -> None:
 @click.argument("file", required=False)
 def diff(name: str, file: str | None) -> None:
     """Show your edits to a bundle's files."""
-    row = inspection.find(name, Path.cwd())
-    say(inspection.diff(row.name, file, Path.cwd()).rstrip("\n") or "No changes.")
+    row = inspection.find(name, current_folder())
+    say(inspection.diff(row.name, file, current_folder()).rstrip("\n") or "No changes.")
 
 
 @command.command(epilog="Example: chi bundle build --name team-notes style review")

@@ -16,6 +16,7 @@ from chi.config.secrets import mask
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
+from chi.core.paths import current_folder
 from chi.features.attached import sources as attached
 from chi.features.attached.sources import Source, SourceStore
 from chi.sessions import store
@@ -64,7 +65,7 @@ def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> 
         raise UsageError("say for whom: session ids, or --project")
     records = [store.load(resolve(prefix)) for prefix in ids]
     sessions = [Target(record.id, Path(record.working_directory)) for record in records]
-    return list(dict.fromkeys(sessions)) or [Target(None, Path.cwd())]
+    return list(dict.fromkeys(sessions)) or [Target(None, current_folder())]
 
 
 def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[Source]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
+import tempfile
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +15,15 @@ from chi.cli.diagnose_setup import Setup
 from chi.config.model_options import model_warnings
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError, StorageError, describe
-from chi.core.files import to_json
+from chi.core.files import sync_file, to_json
 from chi.core.text import estimate_tokens, plural
 from chi.features.catalogue import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings
 from chi.plugin._bundles.inspection import survey
+from chi.plugin._preview import problems as plugin_problems
+from chi.sessions.journal import DAMAGED_JOURNAL
 from chi.sessions.listing import scan
 
 
@@ -42,6 +46,7 @@ class Problem(NamedTuple):
 
 
 Check = Generator[Problem, None, str]
+_ROOM_BYTES = 2**18
 NOT_CHECKED = "not checked"
 _SKIPPED = f"{NOT_CHECKED}: there is no usable model"
 
@@ -162,6 +167,23 @@ def _permissions(setup: Setup) -> Check:
     return "chi's folders are writable, and its sessions private"
 
 
+def _disk(setup: Setup) -> Check:
+    """By writing, since a quota or a read-only mount leaves the free space looking ample."""
+    folder = _nearest_existing(paths.sessions_dir())
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        return f"{NOT_CHECKED}: chi can't write there"
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            for _ in range(2):  # The first may only come up short.
+                file.write(bytes(_ROOM_BYTES // 2))
+            sync_file(file.fileno())
+    except OSError as error:
+        yield Problem(
+            f"nothing can be saved in {folder}: {error.strerror}", "free some space there"
+        )
+    return f"{shutil.disk_usage(folder).free >> 20:,} MiB free for sessions"
+
+
 def _nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if os.path.lexists(each))
 
@@ -220,6 +242,10 @@ def _bundles(setup: Setup) -> Check:
     for bundle in bundles:
         if bundle.state == "broken":
             yield Problem(f"{bundle.name} can't be loaded", f"see chi bundle status {bundle.name}")
+    broken = tuple(f"plugin {each.name} " for each in bundles if each.state == "broken")
+    for problem in () if setup.config_error else plugin_problems(setup.cwd):
+        if not problem.startswith(broken):
+            yield Problem.of(problem, "correct the plugin or its settings, or turn its bundle off")
     return f"{sum(bundle.state.startswith('on') for bundle in bundles)} on"
 
 
@@ -227,6 +253,8 @@ def _sessions(setup: Setup) -> Check:
     listing = scan()
     for problem in listing.problems:
         yield Problem.of(problem, "make the file readable, or move it away")
+    for path in sorted(paths.sessions_dir().glob(f"*/{DAMAGED_JOURNAL}*")):
+        yield Problem(f"{path} holds a step that could not be read", "look at it, then delete it")
     return f"{plural(len(listing.summaries), 'session')} can be read"
 
 
@@ -237,6 +265,7 @@ _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "key": _key,
     "context window": _window,
     "permissions": _permissions,
+    "disk": _disk,
     "model notes": _notes,
     "memories": _memories,
     "index sizes": _indexes,

@@ -6,7 +6,6 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import Config, load_config
@@ -27,7 +26,7 @@ class Setup:
     """A broken config or model is noted, not raised, so that the rest can still be checked."""
 
     def __init__(self, *, ask_remote: bool, model_only: bool = False) -> None:
-        self.cwd = Path.cwd()
+        self.cwd = paths.current_folder()
         self.library = Library(self.cwd)
         self.config_error: ChiError | None = None
         self.model_error: ChiError | None = None

@@ -12,6 +12,7 @@ from chi.cli.output import say, say_json, warn
 from chi.config.hosts import resolve_model
 from chi.config.load import load_config
 from chi.core.errors import ChiError
+from chi.core.paths import current_folder
 from chi.guardrails.action import Action
 from chi.guardrails.places import Places
 from chi.guardrails.rulebook import RuleBook, rules_enabled
@@ -37,7 +38,7 @@ def judge(words: tuple[str, ...], model: str | None, style: str) -> None:
     line, config, cwd = (
         words[0] if len(words) == 1 else shlex.join(words),
         load_config(),
-        Path.cwd(),
+        current_folder(),
     )
     for warning in config.warnings:
         warn(warning)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import click
 
@@ -12,6 +11,7 @@ from chi.cli.output import say, say_json, warn
 from chi.config.hosts import resolve_model
 from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
+from chi.core.paths import current_folder
 from chi.core.text import plural
 from chi.memory import catalog, changes
 from chi.memory.index import Index, reindex
@@ -24,7 +24,7 @@ _scope_option = click.option(
 
 
 def _complete_name(ctx: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    return [name for name in names(Path.cwd()) if name.startswith(start)]
+    return [name for name in names(current_folder()) if name.startswith(start)]
 
 
 @click.group("memory", epilog="Example: chi memory edit style --scope system")
@@ -40,7 +40,7 @@ def command() -> None:
 @format_option("text", "json")
 def list_memories(scope: str | None, style: str) -> None:
     """List this project's memories and the system's."""
-    library = Library(Path.cwd())
+    library = Library(current_folder())
     memories = [memory for memory in library.memories if scope in (None, memory.scope)]
     if style == "json":
         say_json([catalog.facts(library, memory) for memory in memories])
@@ -56,7 +56,9 @@ def list_memories(scope: str | None, style: str) -> None:
 @click.option("--model", help="Add this model's overlay.")
 def show(name: str, scope: str | None, model: str | None) -> None:
     """Print a memory as a model reads it, or `index`."""
-    library = Library(Path.cwd(), model=resolve_model(load_config(), model) if model else None)
+    library = Library(
+        current_folder(), model=resolve_model(load_config(), model) if model else None
+    )
     name, scope = _split(name, scope)
     say(library.index_text(scope) if name == INDEX else library.read(library.require(name, scope)))
     _report(library)
@@ -70,7 +72,7 @@ def search(words: tuple[str, ...], scope: str | None, style: str) -> None:
     """Find memories by name, description or text."""
     from chi.memory.search import search as find
 
-    library = Library(Path.cwd())
+    library = Library(current_folder())
     hits = find(library, " ".join(words), scope)
     if style == "json":
         say_json([catalog.facts(library, hit.memory) | {"excerpt": hit.excerpt} for hit in hits])
@@ -87,7 +89,7 @@ def edit(name: str, scope: str | None, description: str) -> None:
     """Open a memory in $VISUAL or $EDITOR. A new one goes in the project scope."""
     from chi.cli.memory_editor import edit_memory
 
-    edit_memory(Library(Path.cwd()), *_split(name, scope), description)
+    edit_memory(Library(current_folder()), *_split(name, scope), description)
 
 
 @command.command("rm", epilog="Example: chi memory rm project/old-plan")
@@ -99,7 +101,7 @@ def remove(references: tuple[str, ...], scope: str | None) -> int:
     """Move memories and their overlays to the trash."""
     failed = False
     for reference in references:
-        library = Library(Path.cwd())
+        library = Library(current_folder())
         name, where = _split(reference, scope)
         try:
             say(changes.remove(library.scope(where or _only_scope(library, name)), name))
@@ -113,7 +115,7 @@ def remove(references: tuple[str, ...], scope: str | None) -> int:
 @_scope_option
 def reindex_scopes(scope: str | None) -> None:
     """Bring index.md into line with the files, keeping descriptions."""
-    for each in Library(Path.cwd()).scopes.values():
+    for each in Library(current_folder()).scopes.values():
         if scope in (None, each.name):
             before = set(Index(each).file.entries)
             index = reindex(each) if os.path.isdir(each.folder) else Index(each)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +15,7 @@ from chi.config.match import model_key, why_small
 from chi.config.scaffold import Scaffold, choose_scaffold
 from chi.config.settings import SCAFFOLDS
 from chi.core.errors import ConfigError
+from chi.core.paths import current_folder
 from chi.core.text import estimate_tokens
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
 from chi.memory.catalog import aligned
@@ -49,7 +49,8 @@ def command(
     config = load_config()
     record = store.load(store.resolve(session_id)) if session_id else None
     inputs = _inputs(config, record, model)
-    parameters = offline_info(config, inputs.model).parameters
+    info = offline_info(config, inputs.model)
+    inputs, parameters = replace(inputs, window_tokens=info.window_tokens), info.parameters
     chosen = choose_scaffold(
         config, inputs.model, parameters, scaffold or (record.scaffold if record else None)
     )
@@ -81,7 +82,7 @@ def _inputs(config: Config, record: Record | None, model: str | None) -> PromptI
     if record:
         inputs = PromptInputs.of_session(record, config, ref)
     else:
-        inputs = PromptInputs(config, ref, Path.cwd())
+        inputs = PromptInputs(config, ref, current_folder())
     sections = [Section(name, text.strip()) for name, text in prompt_sections(inputs.cwd, record)]
     return replace(inputs, plugin_sections=sections)
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from chi.core.errors import ConfigError, StorageError
 from chi.core.files import read_text
+
+_MOST_REPEATED = 100_000
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -38,6 +42,8 @@ def _load(text: str) -> Any:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
     try:
         root = loader.get_single_node()
+        if root and "*" in text:
+            _size(root, {})
         return root and loader.construct_document(_without_repeats(root, set()))
     except (ValueError, LookupError, AttributeError) as error:
         # A scalar such as 2024-13-45 fails without a place. It is the last one begun.
@@ -45,6 +51,21 @@ def _load(text: str) -> Any:
             raise
         problem = f"{node.value!r} is no {node.tag.rpartition(':')[2]}; put text in quotes"
         raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
+
+def _size(node: Any, known: dict[Any, float]) -> float:
+    """How many values it holds once its aliases are written out, which must not be endless."""
+    import yaml
+
+    if node not in known:
+        known[node] = math.inf  # For one that holds itself.
+        inside = () if node.id == "scalar" else node.value
+        parts = chain.from_iterable(inside) if node.id == "mapping" else inside
+        known[node] = 1 + sum(_size(part, known) for part in parts)
+        if known[node] > len(known) + _MOST_REPEATED:
+            problem = f"its aliases repeat over {_MOST_REPEATED:,} values; write it out plainly"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+    return known[node]
 
 
 def _without_repeats(node: Any, visited: set[Any]) -> Any:

@@ -5,17 +5,28 @@ from __future__ import annotations
 import json
 import math
 import re
+import time
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
-from jsonschema import exceptions, validators
+from jsonschema import FormatChecker, exceptions, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from chi.core.errors import UsageError
 from chi.core.files import to_json
+from chi.core.patterns import LimitedPattern
 from chi.core.text import one_line
 
 TRIES = 3
+_SECONDS = 5
+
+# jsonschema has no setting for its engine, and matches patterns in several keywords.
+for _module in ("_keywords", "_legacy_keywords", "_utils"):
+    vars(import_module(f"jsonschema.{_module}"))["re"] = SimpleNamespace(
+        search=lambda pattern, text: LimitedPattern(pattern).search(text)
+    )
 
 
 def wish(schema: Any) -> str:
@@ -36,8 +47,16 @@ def check_schema(schema: Any) -> None:
         raise UsageError("a JSON Schema is an object")
     if isinstance(schema, dict) and not isinstance(schema.get("$schema", ""), str):
         raise UsageError("not a valid JSON Schema: $schema is the URI of a dialect")
+    formats = FormatChecker(())
+    formats.checks("regex", re.error)(
+        lambda text: not isinstance(text, str) or bool(LimitedPattern(text))
+    )
     try:
-        _validator(schema).check_schema(schema)
+        _validator(schema).check_schema(schema, format_checker=formats)
+    except RecursionError as error:
+        raise UsageError(
+            "the schema is nested too deeply to check; flatten it with $defs"
+        ) from error
     except exceptions.SchemaError as error:
         raise UsageError(f"not a valid JSON Schema: {_explain(error)}") from error
 
@@ -48,10 +67,15 @@ def conforming(text: str, schema: Any) -> str:
     candidate: str = fenced[0].strip() if len(fenced) == 1 else text
     try:
         value = json.loads(candidate, parse_constant=_refuse, parse_float=_finite)
-        validator = _validator(schema)(schema, registry=Registry())
-        error = exceptions.best_match(validator.iter_errors(value))
     except (ValueError, RecursionError) as problem:
         raise ValueError(f"it is not JSON ({problem})") from problem
+    try:
+        validator = _timed(_validator(schema))(schema, registry=Registry())
+        error = exceptions.best_match(validator.iter_errors(value))
+    except RecursionError as problem:
+        raise ValueError("it, or the schema, is nested too deeply to check") from problem
+    except TimeoutError as problem:
+        raise ValueError(f"it could not be checked: {problem}") from problem
     except Unresolvable as problem:
         raise UsageError(f"the schema's $ref {problem.ref} is not in the schema") from problem
     if error:
@@ -61,6 +85,18 @@ def conforming(text: str, schema: Any) -> str:
 
 def _validator(schema: Any) -> Any:
     return validators.validator_for(schema, validators.Draft202012Validator)
+
+
+def _timed(validator: Any) -> Any:
+    """A few references that each lead to several more can make for endless work."""
+    deadline, follow = time.process_time() + _SECONDS, validator.VALIDATORS["$ref"]
+
+    def follow_in_time(*arguments: Any) -> Any:
+        if time.process_time() > deadline:
+            raise TimeoutError(f"the schema's references took over {_SECONDS} s")
+        return follow(*arguments)
+
+    return validators.extend(validator, {"$ref": follow_in_time})  # type: ignore[no-untyped-call]
 
 
 def _explain(error: exceptions.ValidationError | exceptions.SchemaError) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from chi.core.errors import ChiError
+
 _FOLDER_NAME = "samagotchi"
 
 
@@ -126,3 +128,10 @@ def _lines(path: Path) -> list[str]:
         return os.fsdecode(path.read_bytes()).splitlines() if path.is_file() else []
     except OSError:
         return []
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise ChiError("the current folder has been deleted; change to another") from None

@@ -27,14 +27,16 @@ class SystemPrompt:
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
         self._resumed = runtime.session.record.has_had_turn
+        # The model's, once it is known.
+        self.window_tokens = 0
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None
 
     def upcoming(self) -> Prompt:
-        """The next request's. Built again only for another model, thinking level or tool set."""
+        """The next request's. Built again only for another model, window, thinking or tool set."""
         runtime, model = self._runtime, self._runtime.models.ref
         thinking = runtime.session.record.thinking
-        wanted = (model.name, model.alias, thinking, self._tools.version)
+        wanted = (model.name, model.alias, thinking, self._tools.version, self.window_tokens)
         if self.latest is None or wanted != self._built_for:
             self.latest, self._built_for = self._build(), wanted
         return self.latest
@@ -68,7 +70,13 @@ class SystemPrompt:
         inputs = PromptInputs.of_session(runtime.session.record, runtime.config, runtime.models.ref)
         sections = tuple(self._plugin_sections())
         prompt = build_prompt(
-            replace(inputs, lean=self._tools.lean, plugin_sections=sections, resumed=self._resumed)
+            replace(
+                inputs,
+                lean=self._tools.lean,
+                plugin_sections=sections,
+                resumed=self._resumed,
+                window_tokens=self.window_tokens,
+            )
         )
         for warning in prompt.warnings:
             runtime.bus.warn(warning)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Told with the first message, so that a delegate shares its parent's prompt.
 _BRIEFING = "preload system/delegated"
+_INDEX_SHARE = 0.15
 
 
 class Section(NamedTuple):
@@ -52,6 +53,8 @@ class PromptInputs:
     plugin_sections: Sequence[Section] = ()
     # A new session's `--memory` was just checked by `launch_warnings`; a resumed one's was not.
     resumed: bool = False
+    # The model's, of which the memory indexes get a share. 0 if it isn't known.
+    window_tokens: int = 0
 
     @classmethod
     def of_session(cls, record: Record, config: Config, model: ModelRef) -> PromptInputs:
@@ -123,6 +126,7 @@ class _Builder:
             self._loaded.update(note.memory for note in notes if note.text)
             if not self._why_short:
                 indexes = {at: index.shown(library.muted) for at, index in library.indexes.items()}
+                indexes = self._fitted(indexes)
             sections = list(self._own_sections(notes, indexes))
         sections.append(Section("--append-system", inputs.append_system or ""))
         sections = [Section(name, well_formed(text)) for name, text in sections if text]
@@ -139,6 +143,19 @@ class _Builder:
             takes_facts=not self._why_short,
             briefing=dict(sections).get(_BRIEFING, ""),
         )
+
+    def _fitted(self, indexes: dict[str, str]) -> dict[str, str]:
+        window, config = self._inputs.window_tokens, self._inputs.config
+        room = int(window * _INDEX_SHARE * config.number("context.chars_per_token"))
+        sizes = sorted(map(len, indexes.values()))
+        if not window or sum(sizes) <= room:
+            return indexes
+        self._warnings.append(
+            f"the memory indexes are too long for a window of {window:,} tokens, so the model is "
+            "shown only their first lines and must search for the rest"
+        )
+        share = max(room // len(sizes), room - sum(sizes[:-1]))
+        return {scope: _first_lines(text, share) for scope, text in indexes.items()}
 
     @property
     def _why_short(self) -> str:
@@ -244,3 +261,11 @@ class _Builder:
             f"{model_key(model.id) or 'none'}). Name your model by this line; "
             "guidance meant only for it belongs in a model note."
         )
+
+
+def _first_lines(index: str, chars: int) -> str:
+    if len(index) <= chars:
+        return index
+    kept = index[:chars].rpartition("\n")[0]
+    more = index.count("\n", len(kept))
+    return f"{kept}\n({more} more are not listed; memory_search finds them)"

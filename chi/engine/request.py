@@ -31,6 +31,7 @@ async def head_of(agent: Agent) -> Head:
     runtime, record = agent.runtime, agent.runtime.session.record
     info, ref = await runtime.models.get().info(), runtime.models.ref
     agent.tools.lean = choose_scaffold(runtime.config, ref, info.parameters, record.scaffold).lean
+    agent.prompt.window_tokens = info.window_tokens
     prompt = agent.prompt.upcoming()
     facts = await agent.opening.facts() if prompt.takes_facts else ""
     return Head(info, prompt, "\n\n".join(filter(None, (facts, prompt.briefing))))

@@ -22,8 +22,8 @@ _GIT_CHANGES = """commit add reset checkout switch rebase merge push stash rm mv
 pull restore am"""
 
 
-def command_matches(pattern: str) -> Matcher:
-    search = compile_pattern(pattern).search
+def command_matches(pattern: str, *, shipped: bool) -> Matcher:
+    search = compile_pattern(pattern, shipped=shipped).search
     return lambda action: action.command is not None and any(map(search, action.script.texts))
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from chi.core.patterns import of_glob
+
 _TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
 # How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
 _RESPELLED = {"**/": "{,*/**/}", "/**": "{,/**}", "**": "{*,*/**/*}"}
@@ -30,7 +32,7 @@ class PathGlob:
             pieces.append(token if token == "**/" and starts_name else _RESPELLED.get(token, token))
         if opened:
             raise ValueError("`path` is not a valid glob: a { is never closed")
-        self._pattern = "".join(pieces)
+        self._glob, self._pattern = glob, "".join(pieces)
         is_simple = glob.isascii() and not set(glob) & set("[{\\")
         self._literals = re.split("[*?/]", glob.lower()) if is_simple else []
 
@@ -46,4 +48,6 @@ class PathGlob:
         from wcmatch import glob
 
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.IGNORECASE
-        return glob.compile(self._pattern, flags=flags, limit=0).match
+        either = "|".join(glob.translate(self._pattern, flags=flags, limit=0)[0])
+        match = of_glob(either, self._glob).match
+        return lambda path: bool(path and match(path))

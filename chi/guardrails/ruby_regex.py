@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from chi.core.patterns import LimitedPattern
+
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
@@ -20,7 +22,7 @@ _ESCAPES = {r"\z": r"\Z", r"\h": "[0-9a-fA-F]"}
 _TOKEN = r"(?s)\\k<(\w+)>|\\.|\[:(\w+):\]|\(\?<(?=\w)"
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str]:
+def compile_pattern(pattern: str, *, shipped: bool = False) -> re.Pattern[str] | LimitedPattern:
     """Python's syntax, plus the Ruby spellings that Python would refuse or silently misread."""
 
     def translated(token: re.Match[str]) -> str:
@@ -32,4 +34,5 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             return _POSIX_CLASSES[name]
         return "(?P<" if token[0] == "(?<" else _ESCAPES.get(token[0], token[0])
 
-    return re.compile(re.sub(_TOKEN, translated, pattern))
+    compiled = re.compile(re.sub(_TOKEN, translated, pattern))
+    return compiled if shipped else LimitedPattern(compiled.pattern)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from chi.config.glob import glob_matches
 from chi.config.match import ModelMatch, ModelTraits
 from chi.core.errors import ConfigError
+from chi.core.patterns import SlowPatternError
 from chi.core.text import nearest
 from chi.guardrails import intent, matchers
 from chi.guardrails.action import SHELL_TOOLS, Action
@@ -34,7 +35,10 @@ class Rule(NamedTuple):
 
     def matches(self, action: Action) -> bool:
         named = _names_tool(self.tools, action.tool) or _names_tool(self.tools, action.name)
-        return named and all(holds(action) for holds in self.conditions)
+        try:
+            return named and all(holds(action) for holds in self.conditions)
+        except SlowPatternError:
+            return True  # A rule can only ask or deny.
 
 
 @lru_cache(maxsize=1024)
@@ -85,13 +89,13 @@ def _parse_rule(entry: Any, name: str, source: str) -> Rule:
     return Rule(
         Vote(verdict, reason, scopes=scopes, source=source, rule=name),
         tools,
-        list(_conditions(entry)),
+        list(_conditions(entry, source)),
         _words(entry, "modes", _MODES) or _MODES,
         ModelMatch.parse("|".join(models)) if models else None,
     )
 
 
-def _conditions(entry: Mapping[str, Any]) -> Iterator[matchers.Matcher]:
+def _conditions(entry: Mapping[str, Any], source: str) -> Iterator[matchers.Matcher]:
     skip_readers = entry.get("skip_read_only", False)
     if not isinstance(skip_readers, bool):
         raise ValueError("`skip_read_only` must be true or false")
@@ -99,10 +103,10 @@ def _conditions(entry: Mapping[str, Any]) -> Iterator[matchers.Matcher]:
         yield lambda action: not action.is_reader
     for key in _MATCH_KEYS[1:]:
         if key in entry:
-            yield _condition(key, entry[key])
+            yield _condition(key, entry[key], source)
 
 
-def _condition(key: str, value: Any) -> matchers.Matcher:
+def _condition(key: str, value: Any, source: str) -> matchers.Matcher:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"`{key}` must be text")
     if choices := matchers.KEYWORD_FIELDS.get(key):
@@ -114,7 +118,9 @@ def _condition(key: str, value: Any) -> matchers.Matcher:
     try:
         if key == "path":
             return matchers.path_matches(intent.path_glob(value))
-        return matchers.command_matches(intent.command_pattern(value))
+        return matchers.command_matches(
+            intent.command_pattern(value), shipped=source == "bundle guardrails"
+        )
     except (re.error, OverflowError) as error:
         raise ValueError(f"`{key}` is not a valid regular expression: {error}") from error
 

@@ -37,7 +37,9 @@ def _field(text: str, key: str) -> object:
     entry = re.search(
         rf"""(?ms)^["']?{key}["']?[ \t]*:(.*?)(?=^["']?[\w-]+["']?[ \t]*:|\Z)""", block
     )
-    for source in filter(None, (block, entry and f"{key}:{entry[1]}")):
+    # In `Fix bug #12 first`, YAML would see a comment.
+    has_hash = key == "description" and entry and re.match(r"""\s*[^\s"'>|#][^\n]* #""", entry[1])
+    for source in () if has_hash else filter(None, (block, entry and f"{key}:{entry[1]}")):
         with suppress(ConfigError):
             if not isinstance(value := parse_mapping(source, "front matter").get(key), list | dict):
                 return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -78,6 +79,9 @@ def _judge(memory: Memory, library: Library, model: ModelTraits, no_shipped: str
     match = ModelMatch.from_first_line(text)
     assert match
     entry = match.matching_entry(model)
+    if entry is None and (meant := _as_meant(match)).matching_entry(model):
+        how = "entries are bare model ids, without quotes or hosts, and `|` parts them"
+        return Note(memory, "invalid", f"{how}; write 'models: {one_line(str(meant), 200)}'")
     if entry is None:
         return Note(
             memory, "no match", f"'models: {one_line(str(match), 80)}' has no match for {model.id}"
@@ -90,3 +94,11 @@ def _judge(memory: Memory, library: Library, model: ModelTraits, no_shipped: str
     overlay = library.overlay(memory)
     why = f"matched '{entry}'" + (f", with overlay {overlay.path.name}" if overlay else "")
     return Note(memory, "loaded", why, library.with_overlay(memory, body))
+
+
+def _as_meant(match: ModelMatch) -> ModelMatch:
+    """The line as one who took it for YAML, or for a list of references, would read it."""
+    line = re.sub(r"^\[(.*)\]$", r"\1", str(match).partition(" #")[0].strip())
+    words = (word.strip("'\"") for word in re.findall(r"(?:\{[^{}]*\}|[^|,;\s])+", line))
+    # `box:qwen*` has a host, and `qwen3:8b` a tag.
+    return ModelMatch(tuple(re.sub(r"^[\w.-]+:(?!latest|[eq]?\d|\*$)", "", word) for word in words))

@@ -20,6 +20,7 @@ from chi.config.secrets import mask
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.log import Log, log_path
+from chi.core.paths import current_folder
 from chi.core.progress import MAX_ROWS, ProgressTree
 from chi.core.questions import Answer, Question
 from chi.core.text import printable
@@ -40,7 +41,7 @@ _REDRAW_SECONDS = 0.1
 
 class Console:
     def __init__(self, model: str | None = None, cwd: Path | None = None) -> None:
-        self.cwd = cwd or Path.cwd()
+        self.cwd = cwd or current_folder()
         self._name = model
         self._refs: dict[str | None, ModelRef] = {}
         self._config_file = str(paths.config_file())

@@ -1,13 +1,15 @@
-"""The sections that plugins would add to a session's prompt, found without a worker."""
+"""What plugins would add to a session's prompt, and complain of, found without a worker."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chi.core.events import Notice
+from chi.core.events import Event, Notice
 from chi.plugin import _catalog as catalog
 from chi.plugin._console import Console
 from chi.plugin._context import Context, switched_on
@@ -20,11 +22,25 @@ if TYPE_CHECKING:
 
 def prompt_sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
     """Each plugin's `register` runs; its hooks, inits and services don't."""
-    return asyncio.run(_sections(cwd, record))
+    return asyncio.run(_sections(Console(record.model_name if record else None, cwd), cwd, record))
 
 
-async def _sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
-    console, sections = Console(record.model_name if record else None, cwd), []
+def problems(cwd: Path) -> list[str]:
+    """The warnings and failures of each plugin's `register`."""
+    found = []
+
+    class Listener(Console):
+        def emit(self, event: Event) -> None:
+            if isinstance(event, Notice) and event.level != "info":
+                found.append(f"{event.source}: {event.text}" if event.source else event.text)
+
+    with redirect_stdout(sys.stderr):
+        asyncio.run(_sections(Listener(None, cwd), cwd, None))
+    return found
+
+
+async def _sections(console: Console, cwd: Path, record: Record | None) -> list[tuple[str, str]]:
+    sections = []
     for bundle in catalog.enabled():
         chi = Chi(Context(bundle.name, console, saved=record), [])
         try:
@@ -35,6 +51,6 @@ async def _sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
                 texts = chi._sections.items()
                 sections += [(f"{bundle.name}: {name}", chi._render(text)) for name, text in texts]
         except (Exception, SystemExit) as error:
-            console.emit(Notice(f"Warning: plugin {bundle.name} is not loaded: {explain(error)}"))
+            console.emit(Notice(f"plugin {bundle.name} is not loaded: {explain(error)}", "warning"))
     await console.close()
     return [(name, text) for name, text in sections if text]

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.text import printable
 from chi.plugin import _catalog as catalog
@@ -37,6 +38,7 @@ def listing() -> dict[str, str]:
 
 def find(name: str) -> click.Command | None:
     if (declared := _declared().get(name)) is None:
+        paths.current_folder()  # Without one, no bundle applies.
         return None
     bundle, entry = declared
     if problem := bundle.obstacle():

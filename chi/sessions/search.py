@@ -6,6 +6,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from hashlib import sha1
 from typing import NamedTuple
 
 from chi.core import paths
@@ -20,6 +21,8 @@ from chi.sessions.sidecar import Sidecar
 
 _TRIGRAM = 3
 _SNIPPET_MARGIN = 50
+_PIECE_TEXTS = 200
+_HOLDERS = "SELECT id FROM pieces WHERE rowid IN"
 
 
 class Hit(NamedTuple):
@@ -41,13 +44,13 @@ def matching_ids(text: str) -> set[str]:
         for word in _fold(text).split()[:100]:
             indexed = len(word) >= _TRIGRAM
             inner = "body MATCH ?" if indexed else "instr(body, ?)"
-            conditions.append(f"rowid IN (SELECT rowid FROM texts WHERE {inner})")
+            conditions.append(f"id IN ({_HOLDERS} (SELECT rowid FROM texts WHERE {inner}))")
             # A quoted phrase is all text; a quote in it is doubled.
             values.append('"' + word.replace('"', '""') + '"' if indexed else word)
         where = " AND ".join(conditions) or "0"
         return {row[0] for row in database.execute(f"SELECT id FROM files WHERE {where}", values)}
 
-    return with_cache("search-1", query) if versions else set()
+    return with_cache("search-2", query) if versions else set()
 
 
 def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
@@ -68,23 +71,37 @@ def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
 
 
 def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
-    database.execute("CREATE TABLE IF NOT EXISTS files (id TEXT UNIQUE, version)")
-    database.execute(
-        "CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(body, tokenize = 'trigram')"
-    )
-    current = set()
-    for row, session_id, version in database.execute("SELECT rowid, * FROM files").fetchall():
-        if versions.get(session_id) == version:
-            current.add(session_id)
-        else:
-            database.execute("DELETE FROM files WHERE rowid = ?", (row,))
+    for table in (
+        "TABLE IF NOT EXISTS files (id TEXT UNIQUE, version)",
+        "TABLE IF NOT EXISTS pieces (id TEXT, digest BLOB, UNIQUE (id, digest))",
+        "VIRTUAL TABLE IF NOT EXISTS texts USING fts5(body, tokenize = 'trigram')",
+    ):
+        database.execute(f"CREATE {table}")
+    known = dict(database.execute("SELECT id, version FROM files").fetchall())
+    for session_id in {*known, *versions}:
+        if known.get(session_id) != versions.get(session_id):
+            database.execute("DELETE FROM files WHERE id = ?", (session_id,))
+            texts: list[str] = []
+            with suppress(ChiError):  # The listing names files that can't be read.
+                texts = [text for _, text in _texts(store.load(Sidecar(session_id)))]
+                entry = session_id, versions.get(session_id)
+                database.execute("INSERT INTO files VALUES (?, ?)", entry)
+            _index(database, session_id, texts)
+
+
+def _index(database: sqlite3.Connection, session_id: str, texts: list[str]) -> None:
+    """In pieces, so that a new turn costs the last of them and not the whole session."""
+    starts = range(0, len(texts), _PIECE_TEXTS)
+    bodies = ("\n".join(texts[at : at + _PIECE_TEXTS]) for at in starts)
+    new = {sha1(body.encode(errors="replace")).digest(): body for body in bodies}
+    stored = database.execute("SELECT rowid, digest FROM pieces WHERE id = ?", (session_id,))
+    for row, digest in stored.fetchall():
+        if new.pop(digest, None) is None:
+            database.execute("DELETE FROM pieces WHERE rowid = ?", (row,))
             database.execute("DELETE FROM texts WHERE rowid = ?", (row,))
-    for session_id in versions.keys() - current:
-        with suppress(ChiError):  # The listing names files that can't be read.
-            body = _fold("\n".join(text for _, text in _texts(store.load(Sidecar(session_id)))))
-            entry = session_id, versions[session_id]
-            row = database.execute("INSERT INTO files VALUES (?, ?)", entry).lastrowid
-            database.execute("INSERT INTO texts(rowid, body) VALUES (?, ?)", (row, body))
+    for digest, body in new.items():
+        row = database.execute("INSERT INTO pieces VALUES (?, ?)", (session_id, digest)).lastrowid
+        database.execute("INSERT INTO texts(rowid, body) VALUES (?, ?)", (row, _fold(body)))
 
 
 def _texts(record: Record) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from chi.core.patterns import LimitedPattern, of_glob
+
 _LARGEST = 1 << 20
 
 
@@ -25,6 +27,9 @@ class IgnoreFile:
         self._start = len(folder)
         # Backwards, since the last rule that matches decides.
         self._rules = list(filter(None, map(_rule, reversed(lines))))
+        self._starriest = max(
+            lines, key=lambda line: line.count("*") * (line[:1] != "#"), default=""
+        )
         self._patterns = {
             is_folder: (self._joined(is_folder, False), self._joined(is_folder, True))
             for is_folder in (False, True)
@@ -48,14 +53,15 @@ class IgnoreFile:
         numbers = [int(match.lastgroup[1:]) for match in found if match and match.lastgroup]
         return not self._rules[min(numbers)].negated if numbers else None
 
-    def _joined(self, is_folder: bool, anchored: bool) -> re.Pattern[str]:
+    def _joined(self, is_folder: bool, anchored: bool) -> re.Pattern[str] | LimitedPattern:
         """One expression, as trying each rule on each file would take several times as long."""
-        return re.compile(
+        return of_glob(
             "|".join(
                 f"{rule.regex}(?P<_{number}>)"
                 for number, rule in enumerate(self._rules)
                 if rule.anchored == anchored and (is_folder or not rule.folders_only)
-            )
+            ),
+            self._starriest,
         )
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,9 +72,20 @@ def read_servers(ctx: Context) -> Iterator[Settings]:
     }
     for name, entry in servers.items():
         try:
-            yield _read(str(name), defaults | _mapping(entry, "its entry"), ctx.cwd)
+            settings = _read(str(name), defaults | _mapping(entry, "its entry"), ctx.cwd)
         except ValueError as error:
             ctx.notify(f"the server {name} is left out: {error}", "warning")
+            continue
+        if settings.command and not _can_run(settings):
+            problem = f"the server {name} can't start: there is no program {settings.command[0]}"
+            ctx.notify(f"{problem}; install it, or correct its `command`", "warning")
+        yield settings
+
+
+def _can_run(settings: Settings) -> bool:
+    program = settings.command[0]
+    place = settings.cwd / program if "/" in program else program
+    return shutil.which(place, path=settings.env.get("PATH")) is not None
 
 
 def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:

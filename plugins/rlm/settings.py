@@ -60,7 +60,9 @@ class Settings:
     sandbox: str = _setting("auto", "The confinement", choices=("auto", "landlock", "bubblewrap"))
     exec_timeout_s: float = _setting(120.0, "A cell's computing time", 0.1)
     request_timeout_ms: int = _setting(900_000, "A cell's or an await's time without progress", 100)
-    memory_mb: int = _setting(2048, "A sandbox's memory, on top of 8 times its context", 128)
+    memory_mb: int = _setting(
+        2048, "A sandbox's memory, on top of 8 times its context; not on macOS", 128
+    )
 
     auto_seed_cwd: bool = _setting(True, "`repl` starts with the session's folder as context")
     context_loader: bool = _setting(True, "The REPL has `add_context`")

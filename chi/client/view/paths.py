@@ -9,8 +9,8 @@ from pathlib import Path
 
 from chi.workspace.listing import list_files
 
-_MOST_FILES = 100_000
-_LISTING_SECONDS = 2
+_MOST_FILES = 1_000_000
+_LISTING_SECONDS = 10
 _FRESH_SECONDS = 10
 
 

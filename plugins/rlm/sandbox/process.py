@@ -56,10 +56,11 @@ class Sandbox:
 
     async def start(self, snapshot: Snapshot, settings: Settings, may_add: bool) -> None:
         memory = (settings.memory_mb << 20) + _MEMORY_PER_CONTEXT_BYTE * snapshot.size
-        with self._far_end:
-            self._number, forked = self._nursery.fork(
-                snapshot, self._far_end, self._log, memory=memory, may_add=may_add
-            )
+        self._number, forked = self._nursery.fork(
+            snapshot, self._far_end, self._log, memory=memory, may_add=may_add
+        )
+        # Not before the other side has it: macOS may drop a socket that is closed in transit.
+        forked.add_done_callback(lambda _: self._far_end.close())
         try:
             async with asyncio.timeout(_START_SECONDS):
                 reader, self._writer = await asyncio.open_connection(

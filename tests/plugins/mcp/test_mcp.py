@@ -162,8 +162,9 @@ def test_servers_that_cannot_start_are_given_up_until_the_user_restarts_them(
         "unset": {"url": "http://127.0.0.1/", "headers": {"A": "${NO_SUCH_VARIABLE}"}},
     }
     with load(BUNDLE, settings={"servers": servers, "startup_timeout": 60}) as plugin:
-        assert "did you mean 'command'?" in plugin.notices[0]
-        assert "NO_SUCH_VARIABLE, which is not set" in plugin.notices[1]
+        assert "there is no program ./later" in plugin.notices[0]
+        assert "did you mean 'command'?" in plugin.notices[1]
+        assert "NO_SUCH_VARIABLE, which is not set" in plugin.notices[2]
         with pytest.raises(ToolError, match=r"mute did not start in 0\.2 s"):
             plugin.call("mcp_call", tool="mute/x")
         for problem in ["did not start.*No such file"] * 4 + ["3 restarts didn't help"]:

@@ -1,0 +1,47 @@
+"""Regular expressions that chi didn't write. `re` can take for ever on one, unstoppably."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from chi.core.text import one_line
+
+SECONDS = 1
+
+
+class SlowPatternError(TimeoutError):
+    def __init__(self, pattern: str) -> None:
+        super().__init__(f"the pattern {one_line(pattern, 80)} took over {SECONDS} s; simplify it")
+
+
+class LimitedPattern:
+    """As `re.Pattern`, with `\\p{…}` too. A search raises `SlowPatternError` when time is up."""
+
+    def __init__(self, pattern: str) -> None:
+        import regex
+
+        self.pattern = pattern
+        try:
+            self._compiled = regex.compile(pattern)
+        except (regex.error, OverflowError) as error:
+            raise re.error(str(error)) from error
+
+    def search(self, text: str) -> Any:
+        return self._limited(self._compiled.search, text)
+
+    def match(self, text: str) -> Any:
+        return self._limited(self._compiled.match, text)
+
+    def _limited(self, method: Any, text: str) -> Any:
+        try:
+            return method(text, timeout=SECONDS)
+        except TimeoutError:
+            raise SlowPatternError(self.pattern) from None
+
+
+def of_glob(translated: str, glob: str) -> re.Pattern[str] | LimitedPattern:
+    """A glob's expression. Each star multiplies the work, so a few need no limit."""
+    return (
+        LimitedPattern(translated) if len(re.findall(r"\*+", glob)) > 4 else re.compile(translated)
+    )

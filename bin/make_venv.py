@@ -44,11 +44,11 @@ def main(extras: str) -> str | None:
             return "chi: could not make a venv; install uv, or your system's python3-venv"
     if not install(uv, f".[{extras}]"):
         # The engine has no build for some systems, and a model server does without it.
-        if extras != "embedded" or not install(uv, "."):
+        if extras != "embedded,web" or not install(uv, ".[web]"):
             return "chi: the install failed; see above, fix the cause and run this again"
         print("chi: going on without the embedded engine; delete .venv to try it again")
     succeeds(PYTHON, "-m", "compileall", "-q", "chi", "plugins")
-    for stamp in {extras, "embedded"}:
+    for stamp in {extras, "embedded,web"}:
         (VENV / f"installed-{stamp}").write_text(f"{ROOT}\n")
     return None
 

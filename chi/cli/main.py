@@ -14,7 +14,7 @@ from chi.cli.output import warn
 from chi.core.errors import ChiError, UsageError, describe
 
 HELP_STYLE: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-_LEFT_OUT = ("web", "desktop")
+_LEFT_OUT = ("desktop",)
 _MESSAGE_FLAGS = {"chi": "-p", "chi scratch": "-p", "chi send": "-m", "chi map": "-m"}
 _BROKEN_PIPE = 141
 

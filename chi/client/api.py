@@ -38,6 +38,10 @@ class EventStream:
             connection.close()
             raise
 
+    def _so_far(self) -> list[_events.Event]:
+        """What has come already: at first, `Attached` and the running turn's replay."""
+        return list(filter(None, map(_events.from_json, self._connection.received())))
+
     def __iter__(self) -> Iterator[_events.Event]:
         return self
 

@@ -11,6 +11,7 @@ from chi.client.view.stored import PAGE_MESSAGES, Page, page_of
 from chi.core.messages import ImageRef
 from chi.core.version import VERSION
 from chi.sessions import store
+from chi.sessions.skim import skim
 
 
 def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
@@ -20,7 +21,7 @@ def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESS
         with connection, suppress(WorkerGoneError):
             if connection.hello["version"] == VERSION:
                 return Page.from_json(connection.request("history", before=before, limit=limit))
-    return page_of(store.load(sidecar), before, limit)
+    return page_of(skim(sidecar), before, limit)
 
 
 def image_data(session_id: str, image: Mapping[str, Any]) -> str | None:

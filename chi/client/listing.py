@@ -183,7 +183,9 @@ def recap_line(text: str) -> str:
 
 
 def context_percent(sidecar: Sidecar) -> float | None:
-    context = read_json_object(sidecar.path / "analytics.json").get("context") or {}
+    from chi.sessions.skim import analytics_totals
+
+    context = analytics_totals(sidecar).get("context") or {}
     with suppress(KeyError, TypeError, ArithmeticError, ValueError):
         percent = 100 * float(context["used_tokens"]) / float(context["window_tokens"])
         return percent if math.isfinite(percent) else None

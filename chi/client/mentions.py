@@ -54,7 +54,7 @@ def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: N
             if path.is_dir():
                 text += file_block(os.path.join(name, ""), _listing(path))
             elif lines:
-                text += file_block(name, _excerpt(name, path, lines))
+                text += file_block(name, excerpt(name, path, lines))
             elif (content := _content(name, path)) is None:
                 images.append(path)
             else:
@@ -182,7 +182,7 @@ def _mistyped(written: str, cwd: Path) -> str | None:
     return f"@{name} names no file, so nothing was attached{hint}"
 
 
-def _excerpt(name: str, path: Path, lines: range) -> str:
+def excerpt(name: str, path: Path, lines: range) -> str:
     """The file may be of any size, if these lines are not."""
     if not path.is_file():
         raise UsageError(f"@{name} is not a regular file, so it can't be attached")

@@ -164,6 +164,14 @@ _TABLE = (
     _S("checkpoints.max_file_mb", float, 10, "Larger files are left out", least=_ABOVE_ZERO),
     _S("checkpoints.max_store_mb", float, 1024, "Cap on all that is kept for `/undo`",
        least=_ABOVE_ZERO),
+    _S("web.port", int, 4567, "The port of `chi web` (`--port`)", least=1),
+    _S("web.host", str, "127.0.0.1", "Or `::1`, `lan`, or an own IPv4 address (`--web-host`)"),
+    _S("web.public_url", str, None, "Where a reverse proxy shows the page (`--public-url`)"),
+    _S("web.markdown", bool, True, "Render answers as Markdown (`--no-web-markdown`)"),
+    _S("web.view", str, "stage", "How a running turn looks (`--web-view`)",
+       choices=("stage", "turn")),
+    _S("web.annotate_presets", str, "Explain this.|This looks wrong.",
+       "Up to five replies for selected text (`--web-annotate-presets`)"),
     _S("log.file", str, None, "Log path, if not samagotchi.log in the state folder", flag=True),
     _S("log.level", str, "info", "Least level logged", flag=True,
        choices=("debug", "info", "warn", "warning", "error")),
@@ -195,7 +203,7 @@ FREE_SECTIONS = (
 )
 
 # samagotchi's keys for what chi doesn't have. They load without a warning and do nothing.
-IGNORED_KEYS = ("web", "kitty", "desktop", "model.profile")
+IGNORED_KEYS = ("kitty", "desktop", "model.profile")
 IGNORED_FLAGS = (
     "thinking.turn_preamble",
     "read.telemetry_threshold_pct",

@@ -60,6 +60,10 @@ def sessions_dir() -> Path:
     return state_dir() / "sessions"
 
 
+def web_token_file() -> Path:
+    return state_dir() / "web-token"
+
+
 def tasks_dir(cwd: Path) -> Path:
     """The background tasks of the work tree that holds `cwd`."""
     from hashlib import sha256

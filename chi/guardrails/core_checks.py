@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from chi.core import paths
 from chi.guardrails import matchers
 from chi.guardrails.action import Action
+from chi.guardrails.places import real
 from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ASK, DENY, Vote
 
@@ -28,6 +30,12 @@ def protect_chi(action: Action) -> Iterator[Vote]:
     for path in action.written_paths:
         if place := action.places.chi_place(path):
             yield _vote(place, *_CHI_PLACES[place])
+    token = paths.web_token_file()
+    is_spelled = f"{token.parent.name}/{token.name}" in (action.command or "")
+    may_name = token.name in (action.command or "")
+    named = [*action.paths, *(action.mentioned_paths if may_name else ())]
+    if is_spelled or (named and real(token) in map(real, named)):
+        yield _vote("chi-web-token", DENY, "the web token can approve calls, so it is the user's")
 
 
 def keep_child_inside(action: Action) -> Iterator[Vote]:

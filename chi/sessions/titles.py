@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from chi.core.errors import UsageError
 from chi.core.messages import USER, Message
@@ -25,7 +26,8 @@ def title_of(record: Record) -> str:
         return given
     start = kept["from"] if type(kept.get("from")) is int else 0
     inherited = kept.get("inherited")
-    found = _first_request(record.messages[start:]) or (isinstance(inherited, str) and inherited)
+    own = islice(record.messages, max(start, 0), None)
+    found = _first_request(own) or (isinstance(inherited, str) and inherited)
     return found or _shortened(record.first_preview or str(kept.get("command") or ""))
 
 

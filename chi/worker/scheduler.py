@@ -143,9 +143,10 @@ class Scheduler:
         return (command, "".join(rest).strip()) if command else None
 
     async def run_command(
-        self, line: str, command: Command, arguments: str, *, queue: bool
+        self, line: str, command: Command, arguments: str, *, queue: bool, quiet: bool = False
     ) -> CommandResult:
-        """Every terminal hears the result. A failure is raised too."""
+        """Every front end hears the result, unless `quiet`. A failure is raised too."""
+        emit = (lambda _: None) if quiet else self._runtime.bus.emit
         try:
             while queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
@@ -157,9 +158,9 @@ class Scheduler:
         except Exception as error:
             if not isinstance(error, ChiError):
                 self._runtime.bus.log("error", f"{command.name} raised", error)
-            self._runtime.bus.emit(CommandFinished(line, describe(error), failed=True))
+            emit(CommandFinished(line, describe(error), failed=True))
             raise
-        self._runtime.bus.emit(
+        emit(
             CommandFinished(
                 line, result.text, False, result.switch_to, result.follows, result.draft
             )

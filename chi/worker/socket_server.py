@@ -225,7 +225,8 @@ class SocketServer:
             return {"known": True}
         since = self._session.record.ended.ended_at
         try:
-            running = partial(self._scheduler.run_command, line, *found, queue=queue)
+            quiet = bool(request.get("quiet"))
+            running = partial(self._scheduler.run_command, line, *found, queue=queue, quiet=quiet)
             key = request.get("key")
             result = await (running() if key is None else self._once(keyed_id(key), running))
         finally:

@@ -40,9 +40,13 @@ def save_export(record: Record, path: Path, *, html: bool | None, calls: bool) -
         file.write(text)
 
 
+def file_name(record: Record) -> str:
+    """Without an ending."""
+    return "-".join(["chi", *re.findall(r"\w+", title_of(record).lower())[:6]])[:60]
+
+
 def free_name(record: Record, folder: Path, *, html: bool) -> Path:
     """A file in `folder` that is named after the session, and doesn't exist."""
-    stem = "-".join(["chi", *re.findall(r"\w+", title_of(record).lower())[:6]])[:60]
-    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    names = (file_name(record) + f"-{number}" * (number > 1) for number in count(1))
     paths = (folder / f"{name}.{'html' if html else 'md'}" for name in names)
     return next(path for path in paths if not os.path.lexists(path))

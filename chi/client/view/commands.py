@@ -18,6 +18,7 @@ TERMINAL_COMMANDS: Sequence[Mapping[str, str]] = [
         ("/restart", "", "replace the worker, and keep the session"),
         ("/resume", "[ID]", "the same as /sessions"),
         ("/sessions", "[ID]", "move to another session"),
+        ("/web", "", "open this session in a browser"),
     )
 ]
 

@@ -201,10 +201,10 @@ class Conversation:
                 self._link.request(lambda to: to.restart(), self._complain)
             case "/restart", "":
                 self.open(self.state.session_id)
-            case "/sessions" | "/resume", "":
-                self._frontend.choose_session()
             case "/sessions" | "/resume", session_id:
-                self.open(session_id)
+                self.open(session_id) if session_id else self._frontend.choose_session()
+            case "/web", "":
+                self._link.request(_open_in_browser, self._complain, self.notify)
             case "/archive", "":
                 self._when_connected(partial(self._leave, archive=True))
             case "/exit" | "/quit", "--delete":
@@ -373,6 +373,12 @@ class Conversation:
             then = "carrying on with a new one"
             self.open(self.state.session_id)
         self.notify(f"{what}{detail}; {then}", level)
+
+
+def _open_in_browser(attachment: Attachment) -> str:
+    from chi.client.web_access import open_page
+
+    return open_page(f"/s/{attachment.session_id}")
 
 
 def _first_word(text: str) -> str:

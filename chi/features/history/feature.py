@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from chi.core import paths
-from chi.core.files import read_text
+from chi.core.files import read_text, to_json
 from chi.engine.agent import Agent
 from chi.engine.commands import command
 from chi.engine.hooks import BeforeTurn, on
@@ -87,15 +87,17 @@ class HistoryControls:
         await self._measure()
         return await self._window.compact_on_request(arguments.strip())
 
-    @command("/context", "show what fills the window, and attached context", anytime=True)
+    @command("/context [json]", "show what fills the window, and attached context", anytime=True)
     async def show_filling(self, arguments: str) -> str:
         from chi.features.attached.reading import listing
-        from chi.window.breakdown import breakdown
+        from chi.window.breakdown import breakdown, filling
 
         await self._measure()
         sections = self._agent.prompt.upcoming().sections
-        filling = breakdown(self._window.view, self._window.capacity, sections)
-        return f"{filling}\n\n{listing(self._runtime) or 'no attached context'}"
+        if arguments.lower() == "json":
+            return to_json(filling(self._window.view, self._window.capacity, sections))
+        table = breakdown(self._window.view, self._window.capacity, sections)
+        return f"{table}\n\n{listing(self._runtime) or 'no attached context'}"
 
     async def _measure(self) -> None:
         """Make the window as the next request would find it."""

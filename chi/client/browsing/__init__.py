@@ -1,0 +1,1 @@
+"""What a front end that shows many sessions needs. Only `acting` wakes a worker."""

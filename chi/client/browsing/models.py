@@ -1,0 +1,32 @@
+"""The models to choose from."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from chi.config.load import load_config
+from chi.models.catalog.known import known_models
+from chi.models.setup.overview import overview
+
+_PATIENCE_SECONDS = 4
+
+
+async def choices() -> dict[str, Any]:
+    """If a host is slow, the lists from last time stand in."""
+    config = load_config()
+    try:
+        groups = await asyncio.wait_for(overview(config), _PATIENCE_SECONDS)
+        names = [row.ref for group in groups for row in group.models]
+        problems = [f"{group.host}: {group.error}" for group in groups if group.error]
+    except TimeoutError:
+        names, problems = known_models(config), ["a host was slow to list its models"]
+    parts = ((name, *name.partition(":")) for name in names)
+    return {
+        "default": config.text("default.model") or None,
+        "models": [
+            {"name": name, "host": host if id else None, "id": id or name}
+            for name, host, _, id in parts
+        ],
+        **({"warning": "; ".join(problems)} if problems else {}),
+    }

@@ -1,0 +1,45 @@
+"""What was typed, kept across runs: one JSON string a line, shared by all front ends."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from chi.config.load import Config
+from chi.config.secrets import mask
+from chi.core import paths
+from chi.core.files import make_dir, storing, to_json
+
+# Only the end of the file is read, so years of history don't slow the start.
+_TAIL_BYTES = 1024 * 1024
+
+
+class TypedHistory:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        chosen = os.path.expanduser(config.text("history.file"))
+        self._path = Path(chosen) if chosen else paths.state_dir() / "history.jsonl"
+
+    def newest_first(self) -> Iterator[str]:
+        lines: list[bytes] = []
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read().split(b"\n")
+        for line in reversed(lines):
+            if line.startswith(b'"'):
+                with suppress(ValueError):
+                    yield json.loads(line)
+
+    def add(self, text: str) -> None:
+        entry = f"{to_json(mask(text, self._config))}\n".encode()
+        if len(entry) <= _TAIL_BYTES // 8:
+            make_dir(self._path.parent)
+            with storing(self._path), open(self._path, "ab", 0, opener=_private) as file:
+                file.write(entry)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

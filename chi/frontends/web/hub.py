@@ -1,0 +1,45 @@
+"""What the routes share."""
+
+from __future__ import annotations
+
+from starlette.requests import HTTPConnection
+
+from chi.frontends.web.feed import Feed
+from chi.frontends.web.listeners import Listener
+from chi.frontends.web.options import Options
+from chi.frontends.web.roster import Roster
+
+
+class Hub:
+    def __init__(self, options: Options) -> None:
+        self.options, self.roster = options, Roster()
+        self.tabs: set[Listener] = set()
+        self._feeds: dict[str, Feed] = {}
+
+    def feed(self, session_id: str) -> Feed:
+        self._feeds = {id: feed for id, feed in self._feeds.items() if not feed.task.done()}
+        if session_id not in self._feeds:
+            self._feeds[session_id] = Feed(session_id, markdown=self.options.markdown)
+        return self._feeds[session_id]
+
+    def watched(self, session_id: str) -> Feed | None:
+        feed = self._feeds.get(session_id)
+        return None if feed is None or feed.task.done() else feed
+
+    async def changed(self, session_id: str) -> None:
+        """Tell whoever watches now, not at the next scan."""
+        if feed := self.watched(session_id):
+            await feed.refresh()
+        if self.tabs:
+            await self.roster.sessions()
+
+    def close(self) -> None:
+        """End every stream, so that the server can leave."""
+        self.roster.close()
+        for feed in self._feeds.values():
+            feed.close()
+
+
+def hub_of(request: HTTPConnection) -> Hub:
+    hub: Hub = request.app.state.hub
+    return hub

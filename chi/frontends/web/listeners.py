@@ -1,0 +1,52 @@
+"""Frames on their way to browsers and scripts."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from chi.core.files import to_json
+
+Json = dict[str, Any]
+
+PING_SECONDS = 15
+_MOST_BEHIND = 256
+
+
+class Listener:
+    """One that falls far behind is dropped, and starts again from a snapshot."""
+
+    def __init__(self, room: int = _MOST_BEHIND) -> None:
+        self._frames: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._room, self._closed = room, False
+
+    def tell(self, frame: Json) -> None:
+        if self._frames.qsize() >= self._room:
+            self.close()
+        elif not self._closed:
+            self._frames.put_nowait(frame)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._frames.put_nowait(None)
+
+    async def frames(self) -> AsyncIterator[Json]:
+        """With a `ping` after each silence."""
+        while True:
+            try:
+                async with asyncio.timeout(PING_SECONDS):
+                    frame = await self._frames.get()
+            except TimeoutError:
+                frame = {"type": "ping"}
+            if frame is None:
+                return
+            yield frame
+
+
+def server_sent(frame: Json, frame_id: str = "") -> str:
+    if frame["type"] == "ping":
+        return ": ping\n\n"
+    head = f"id: {frame_id}\n" if frame_id else ""
+    return f"{head}event: {frame['type']}\ndata: {to_json(frame)}\n\n"

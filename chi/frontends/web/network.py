@@ -1,0 +1,90 @@
+"""Where to listen, and who is there already."""
+
+from __future__ import annotations
+
+import errno
+import json
+import socket
+from collections.abc import Callable
+from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_address
+from typing import Any
+
+from chi.client import web_access
+from chi.core.errors import ChiError
+
+_PROBE_SECONDS, _REPLY_SECONDS = 0.3, 3
+# VPNs, bridges and containers: a phone can't reach these.
+_VIRTUAL = ("lo", "utun", "tun", "tap", "wg", "tailscale", "zt", "ppp", "ipsec")
+_VIRTUAL_TOO = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "cni", "lxc")
+
+
+def own_addresses() -> list[tuple[str, str]]:
+    """Each interface's name and IPv4 address."""
+    import ifaddr
+
+    adapters = ifaddr.get_adapters()
+    return [(one.name, ip.ip) for one in adapters for ip in one.ips if isinstance(ip.ip, str)]
+
+
+def choose_addresses(wanted: str, warn: Callable[[str], None]) -> tuple[str, str | None]:
+    """The loopback address, and the one on the LAN if that is wanted."""
+    wanted = wanted.strip().lower()
+    if wanted in ("127.0.0.1", "localhost", "::1"):
+        return "::1" if wanted == "::1" else "127.0.0.1", None
+    own = [(name, ip) for name, ip in own_addresses() if not ip_address(ip).is_loopback]
+    if wanted == "lan":
+        real = (ip for name, ip in own if not name.startswith(_VIRTUAL + _VIRTUAL_TOO))
+        found = [ip for ip in real if ip_address(ip).is_private and not ip.startswith("169.254.")]
+        if not found:
+            raise ChiError("this machine has no private IPv4 address; give one with --web-host")
+        if found[1:]:
+            warn(f"using {found[0]}; --web-host can name another: {', '.join(found[1:])}")
+        return "127.0.0.1", found[0]
+    if wanted not in (ip for _, ip in own):
+        warn(f"{wanted!r} is not lan or an address of this machine; listening on loopback only")
+        return "127.0.0.1", None
+    if not ip_address(wanted).is_private:
+        warn(f"{wanted} is not a private address, so the internet may reach it")
+    return "127.0.0.1", wanted
+
+
+def server_at(host: str, port: int) -> dict[str, Any] | None:
+    """The `/api/info` of the chi web on that port; None if nothing listens."""
+    taken = ChiError(f"something else is on port {port}; choose another with --port")
+    connection = HTTPConnection(host, port, _PROBE_SECONDS)
+    try:
+        try:
+            connection.connect()
+        except OSError:
+            return None
+        assert connection.sock
+        connection.sock.settimeout(_REPLY_SECONDS)
+        connection.request("GET", "/api/info")
+        response = connection.getresponse()
+        body = response.read(65536)
+        if "chi-web" in response.getheader("www-authenticate", ""):
+            connection.request(
+                "GET", "/api/info", None, {"authorization": f"Bearer {web_access.token()}"}
+            )
+            body = connection.getresponse().read(65536)
+        info = json.loads(body)
+    except (OSError, ValueError, HTTPException) as error:
+        raise taken from error
+    finally:
+        connection.close()
+    if not (isinstance(info, dict) and info.get("app") == "chi-web"):
+        raise taken
+    return info
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server((host, port), family=family)
+    except OSError as error:
+        why = "the port is taken" if error.errno == errno.EADDRINUSE else error.strerror
+        raise ChiError(f"can't listen on {host}:{port}: {why}; try another --port") from error
+    # Accepted sockets inherit it. Without it a reply's second write waits for an ACK.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening

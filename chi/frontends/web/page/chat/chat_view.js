@@ -1,0 +1,244 @@
+/** One session's screen. */
+
+import { api } from "../base/api.js";
+import { emptyState, iconButton, toast } from "../base/controls.js";
+import { fill, h, refill } from "../base/dom.js";
+import { abbreviate, go, viewStyle } from "../base/place.js";
+import { baseName, sentence, titleOf } from "../base/words.js";
+import { awaited, firstWord, submit } from "../composing/commands.js";
+import { Composer } from "../composing/composer.js";
+import { handBack } from "../composing/drafts.js";
+import { outbox, sentFromHere } from "../composing/outbox.js";
+import { showLines } from "../panels/lines.js";
+import { Panel } from "../panels/panel.js";
+import { sessionMenu } from "../sessions/actions.js";
+import { alertOf, setTitle } from "../sessions/attention.js";
+import { annotator } from "./annotating.js";
+import { InfoBar } from "./info_bar.js";
+import { questionBox } from "./question.js";
+import { drawPlan, Stage } from "./stage.js";
+import { Transcript } from "./transcript.js";
+import { waitingRows } from "./waiting.js";
+
+export class ChatView {
+  /** @type {SessionState | undefined} */
+  #state;
+  #connected = true;
+  #askedId = "";
+  #waitingKey = "";
+  #closing = new AbortController();
+  #title = h("h1.label");
+  #where = h("span.where");
+  #question = h("div");
+  #plan = h("details.aside.plan", { hidden: true });
+  #held = h("p.notice.held", { hidden: true });
+  #spoken = h("div.unseen", { "aria-live": "polite" });
+  #stage = new Stage(viewStyle() !== "turn");
+
+  /**
+   * @param {string} id
+   * @param {HTMLElement} opener the button that shows the sidebar
+   */
+  constructor(id, opener) {
+    this.id = id;
+    this.panel = new Panel(
+      id,
+      () => this.#state,
+      () => this.#loadSources(),
+    );
+    this.bar = new InfoBar(id, (tab) => this.panel.open(tab));
+    const setting = { id, cite: showLines.bind(null, id) };
+    this.transcript = new Transcript(setting, viewStyle() === "turn");
+    this.composer = new Composer({
+      name: id,
+      placeholder: "Message chi…",
+      place: () => ({ session: id }),
+      send: (draft, queue) => this.#send(draft, queue),
+      imagesGoTo: async () => id,
+      cancel: () => this.cancel(),
+      tools: this.bar.tools,
+    });
+    const { signal } = this.#closing;
+    outbox.addEventListener("change", () => this.#draw(), { signal });
+    const more = iconButton("more", "Session actions", (event) => {
+      if (this.#state) sessionMenu(event, this.#state.session);
+    });
+    const details = iconButton("panel", "Changes, context, memories and tree", () =>
+      this.panel.toggle(),
+    );
+    const parts = [this.#plan, this.#stage.element, this.#question, this.#held];
+    this.body = h(
+      "div.chat-body",
+      {},
+      this.transcript.element,
+      h("div.dock.column", {}, parts, this.composer.element, this.bar.element),
+      annotator(this.transcript.element, (text) => this.composer.append(text), signal),
+    );
+    const top = h("header.top", {}, opener, this.#title, this.#where, h("span.gap"), more, details);
+    this.chat = h("div.screen", {}, top, this.body, this.#spoken);
+    this.element = h("div.split", {}, this.chat, this.panel.element);
+    this.#loadSources();
+  }
+
+  focus() {
+    this.composer.focus();
+  }
+
+  close() {
+    this.#closing.abort();
+    this.composer.close();
+    this.transcript.close();
+  }
+
+  refresh() {
+    this.panel.refresh("tree");
+  }
+
+  async cancel() {
+    if (this.#state?.running) await api("POST", `sessions/${this.id}/cancel`);
+  }
+
+  /** @param {boolean} connected */
+  setConnected(connected) {
+    this.#connected = connected;
+    this.#draw();
+  }
+
+  /** @param {SessionFrame} frame */
+  receive(frame) {
+    switch (frame.type) {
+      case "problem":
+        return this.#showProblem(frame.gone, frame.detail);
+      case "snapshot": {
+        const isFirst = !this.#state;
+        this.#state = frame.state;
+        this.chat.querySelector(":scope > .empty")?.replaceWith(this.body);
+        this.transcript.reset(frame, frame.state.running);
+        if (isFirst) this.panel.restore();
+        else this.panel.refresh("changes");
+        break;
+      }
+      case "state":
+        if (this.#state) Object.assign(this.#state, frame.state);
+        break;
+      case "changes":
+        for (const change of frame.changes) {
+          this.transcript.apply(change);
+          if (change.type === "put") this.#announce(change.item);
+        }
+        break;
+      case "event":
+        this.#react(frame.event);
+    }
+    this.#draw();
+  }
+
+  /**
+   * @param {Draft} draft
+   * @param {boolean} queue
+   */
+  async #send(draft, queue) {
+    const lastAnswer = this.transcript.items.findLast((item) => item.type === "answer")?.text;
+    this.transcript.toEnd();
+    await submit(this.id, draft, { queue, lastAnswer });
+  }
+
+  /** @param {Item} item */
+  #announce(item) {
+    if (item.type === "answer" && !item.streaming)
+      this.#spoken.textContent = item.text.slice(0, 1000);
+    if (item.type === "card") alertOf(`${this.id}:${item.id}`, this.id, "A card is waiting");
+  }
+
+  /** @param {WorkerEvent} event */
+  #react(event) {
+    if (event.type === "worker_left") {
+      if (/gone|error/.test(event.reason))
+        toast("The worker died. Nothing that it had accepted is lost.");
+      return;
+    }
+    if (event.type === "turn_ended") {
+      for (const text of event.returned.toReversed()) {
+        const draft = sentFromHere.get(text.split("\n\n<file ")[0].trim());
+        if (draft && sentFromHere.delete(draft.text.trim())) handBack(this.id, draft);
+      }
+    } else if (awaited.delete(firstWord(event.line))) {
+      if (event.draft) handBack(this.id, { text: event.draft, images: [] });
+      if (event.switch_to) go(`/s/${event.switch_to}`);
+    }
+    this.panel.refresh("changes", "context");
+    this.#loadSources();
+  }
+
+  async #loadSources() {
+    const found = await api("GET", `sessions/${this.id}/context`).catch(() => null);
+    this.bar.sources = found?.sources ?? [];
+    this.#draw();
+  }
+
+  /**
+   * @param {boolean} gone
+   * @param {string} detail
+   */
+  #showProblem(gone, detail) {
+    const title = gone ? "This session is gone" : "This session can't be opened";
+    const way = h("a.plain", { href: "#/sessions" }, "See all sessions");
+    this.chat.children[1].replaceWith(emptyState("warning", title, sentence(detail), way));
+  }
+
+  #draw() {
+    const state = this.#state;
+    if (!state?.session || this.#closing.signal.aborted) return;
+    const { session } = state;
+    const items = this.transcript.items;
+    const title = state.status.title || titleOf(session);
+    if (this.#title.textContent !== title) fill(this.#title, title);
+    setTitle(title);
+    fill(this.#where, baseName(session.working_directory), session.archived && " · archived");
+    this.#where.title = abbreviate(session.working_directory);
+    this.#held.hidden = session.owner !== "tui";
+    this.composer.element.hidden = !this.#held.hidden;
+    fill(this.#held, "A terminal holds this session, so it is read-only here.");
+    this.composer.setRunning(state.running);
+    this.bar.draw(state);
+    this.#stage.draw(state, items);
+    const plan = items.find((item) => item.type === "plan");
+    if (this.#plan.dataset.drawn !== JSON.stringify(plan ?? null)) drawPlan(this.#plan, plan);
+    this.#plan.dataset.drawn = JSON.stringify(plan ?? null);
+    this.#drawTail(state, items);
+    this.#drawQuestion(items.findLast((item) => item.type === "question"));
+  }
+
+  /**
+   * @param {SessionState} state
+   * @param {Item[]} items
+   */
+  #drawTail(state, items) {
+    const tail = h("div", {}, waitingRows(this.id, state, items, this.#connected));
+    const { recap, working_directory } = state.session;
+    const isTold = items.some((item) => item.type === "notice" && item.text === `recap: ${recap}`);
+    if (recap && !state.live && !isTold)
+      tail.append(h("p.notice.recap", {}, h("b", {}, "Recap "), recap));
+    if (!items.length && !tail.childElementCount) {
+      const advice = `chi can read, edit and run things in ${abbreviate(working_directory)}.`;
+      tail.append(emptyState("terminal", "Nothing has been said yet", advice));
+    }
+    const key = tail.textContent + state.queued.map((one) => one.enqueued_id).join();
+    if (key !== this.#waitingKey) refill(this.transcript.tail, [...tail.children]);
+    this.#waitingKey = key;
+  }
+
+  /** @param {QuestionItem | undefined} item */
+  #drawQuestion(item) {
+    const asked = item?.state === "open" ? item.question : undefined;
+    if ((asked?.id ?? "") === this.#askedId) return;
+    const hadFocus = this.#question.contains(document.activeElement);
+    const box = asked && questionBox(this.id, asked);
+    this.#askedId = asked?.id ?? "";
+    fill(this.#question, box);
+    if (asked) this.#spoken.textContent = asked.header ?? asked.question;
+    // Keys that were meant for a message must not answer it.
+    if (box && !this.composer.field.value && !document.querySelector("dialog")) box.focus();
+    else if (hadFocus) this.focus();
+  }
+}

@@ -1,0 +1,39 @@
+/** Editing an earlier message: in a branch, or by rewinding to it. */
+
+import { api } from "../base/api.js";
+import { formDialog } from "../base/dialogs.js";
+import { h } from "../base/dom.js";
+import { go } from "../base/place.js";
+import { keep, recall } from "../base/stored.js";
+import { post } from "../composing/outbox.js";
+
+const WAYS = [
+  ["branch", "Branch", "Go on in a copy. This session and your files stay as they are."],
+  ["both", "Rewind chat and files", "Take back this turn, the later ones, and what they changed."],
+  ["chat", "Rewind chat only", "Take back the messages, and leave the files."],
+];
+
+/**
+ * @param {string} id the session's
+ * @param {PromptItem} item
+ */
+export function editMessage(id, item) {
+  const name = `edit:${id}:${item.id}`;
+  const attributes = { rows: 5, required: true, autofocus: true, "aria-label": "Edited message" };
+  const text = h("textarea", attributes, recall(name, item.text));
+  text.oninput = () => keep(name, text.value);
+  const choices = WAYS.map(([value], at) =>
+    h("input", { type: "radio", name: "way", value, checked: !at }),
+  );
+  const ways = WAYS.map(([, label, hint], at) =>
+    h("label.option", {}, choices[at], h("span", {}, label, h("small", {}, hint))),
+  );
+  formDialog("Edit message", [text, h("div.options", {}, ways)], "Send", async () => {
+    const what = choices.find((choice) => choice.checked)?.value;
+    const path = `sessions/${id}/${what === "branch" ? "fork" : "rewind"}`;
+    const { id: target = id } = await api("POST", path, { before: item.id, what });
+    post(target, { text: text.value, images: item.images });
+    keep(name, null);
+    go(`/s/${target}`);
+  });
+}

@@ -1,0 +1,69 @@
+/** Messages that are not in the history: unsent, queued, or handed back. */
+
+import { api, command } from "../base/api.js";
+import { button } from "../base/controls.js";
+import { h } from "../base/dom.js";
+import { clearDraft, draftOf, handBack } from "../composing/drafts.js";
+import { unsent } from "../composing/outbox.js";
+
+const SHOWN_CHARS = 2000;
+
+/**
+ * @param {string} text
+ * @param {string} state
+ * @param {Child[]} actions
+ */
+const bubble = (text, state, ...actions) =>
+  h(
+    "article.prompt.waiting",
+    { "aria-label": state },
+    h("div.bubble.plain", { dir: "auto" }, text.slice(0, SHOWN_CHARS)),
+    h("div.actions", {}, h("span.faint", {}, state), actions),
+  );
+
+/**
+ * @param {string} id
+ * @param {SessionState} state
+ * @param {Item[]} items
+ * @param {boolean} connected
+ */
+export function waitingRows(id, { queued, returned, live, running }, items, connected) {
+  const toDraft = (/** @type {Queued} */ { prompt, images }) =>
+    handBack(id, { text: prompt, images });
+  const takeBack = async (/** @type {Queued} */ message) => {
+    await api("DELETE", `sessions/${id}/queued/${encodeURIComponent(message.enqueued_id)}`);
+    toDraft(message);
+  };
+  const resume = button("Resume", () => api("POST", `sessions/${id}/wake`), "link");
+  // The server may show a message before this tab hears that it arrived.
+  const lastPrompt = items.findLast((item) => item.type === "prompt");
+  const arrived = connected ? [lastPrompt?.text, ...queued.map((one) => one.prompt)] : [];
+  const pending = unsent(id).filter((one) => !arrived.includes(one.text.trim()));
+  const last = running || queued.length || pending.length ? undefined : returned.at(-1);
+  const retry = () => {
+    if (draftOf(id).text.trim() === last?.prompt) clearDraft(id);
+    return command(id, "/retry");
+  };
+  const again = button("Send again", retry, "link");
+  const isShown = lastPrompt?.text === last?.prompt;
+  return [
+    last && isShown && h("p.notice", {}, "The message was handed back. ", again),
+    last &&
+      !isShown &&
+      bubble(
+        last.prompt,
+        "Handed back",
+        again,
+        button("Edit", () => toDraft(last), "link"),
+      ),
+    queued.map((one) =>
+      bubble(
+        one.prompt,
+        "Queued",
+        button("Take back", () => takeBack(one), "link"),
+        !live && resume,
+      ),
+    ),
+    pending.map((one) => bubble(one.text, connected ? "Sending…" : "Sends when chi web is back")),
+  ];
+}

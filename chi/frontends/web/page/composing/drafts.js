@@ -1,0 +1,41 @@
+/** What is being written to each session, stored at every key. */
+
+import { keep, recall } from "../base/stored.js";
+
+export const drafts = new EventTarget();
+
+/**
+ * @param {string} name a session's id, or `new`
+ * @returns {Draft}
+ */
+export const draftOf = (name) => recall(`draft:${name}`, { text: "", images: [] });
+
+/**
+ * @param {string} name
+ * @param {Draft} draft
+ */
+export function saveDraft(name, draft) {
+  keep(`draft:${name}`, draft.text || draft.images.length ? draft : null);
+}
+
+/**
+ * Put a message back, ahead of whatever has been written since.
+ * @param {string} name
+ * @param {Draft} returned
+ */
+export function handBack(name, returned) {
+  const { text, images } = draftOf(name);
+  saveDraft(name, {
+    text: [returned.text, text].filter(Boolean).join("\n\n"),
+    images: [...returned.images, ...images],
+  });
+  drafts.dispatchEvent(new Event("change"));
+}
+
+/** @param {string} name */
+export function clearDraft(name) {
+  saveDraft(name, { text: "", images: [] });
+  drafts.dispatchEvent(new Event("change"));
+}
+
+addEventListener("storage", () => drafts.dispatchEvent(new Event("change")));

@@ -1,0 +1,71 @@
+/**
+ * Messages wait in storage until the server has them on disk. Each has a key that the session
+ * takes only once, so any tab may send any of them, any number of times.
+ */
+
+import { ApiError, api } from "../base/api.js";
+import { complain, toast } from "../base/controls.js";
+import { keep, keysFrom, recall } from "../base/stored.js";
+import { handBack } from "./drafts.js";
+
+/** @typedef {Draft & {key: string, session: string, queue: boolean}} Outgoing */
+
+const RETRY_MS = 3000;
+export const outbox = new EventTarget();
+/** What this tab has sent, so that a rolled-back message comes back here alone. */
+export const sentFromHere = new Map(/** @type {[string, Draft][]} */ ([]));
+let sending = false;
+
+/** @param {string} [session] */
+export function unsent(session) {
+  const all = keysFrom("outbox:").map((key) => recall(key, /** @type {Outgoing | null} */ (null)));
+  return all.flatMap((one) => (one && (!session || one.session === session) ? [one] : []));
+}
+
+/**
+ * @param {string} session
+ * @param {Draft} draft
+ */
+export function post(session, draft, queue = false) {
+  const key = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
+  keep(`outbox:${key}`, { ...draft, key, session, queue });
+  sentFromHere.set(draft.text.trim(), draft);
+  outbox.dispatchEvent(new Event("change"));
+  flush();
+}
+
+export async function flush() {
+  if (sending) return;
+  sending = true;
+  for (let [next] = unsent(); next; [next] = unsent()) {
+    if (!(await deliver(next))) {
+      setTimeout(flush, RETRY_MS);
+      break;
+    }
+    keep(`outbox:${next.key}`, null);
+    outbox.dispatchEvent(new Event("change"));
+  }
+  sending = false;
+}
+
+/**
+ * False if it is not known whether the message arrived.
+ * @param {Outgoing} message
+ */
+async function deliver({ key, session, text, images, queue }) {
+  const body = { prompt: text, images, key, queue, client_id: "web", typed: true, history: true };
+  try {
+    const { warnings } = await api("POST", `sessions/${session}/turn`, body);
+    for (const warning of warnings) toast(warning, { seconds: 8 });
+  } catch (error) {
+    if (!(error instanceof ApiError) || /unreachable|unauthorized|bridge/.test(error.code)) {
+      return false;
+    }
+    const isGone = error.status === 404;
+    if (recall(`outbox:${key}`, null)) {
+      handBack(isGone ? "new" : session, { text, images: isGone ? [] : images });
+      complain(new Error(`not sent: ${error.message}`));
+    }
+  }
+  return true;
+}

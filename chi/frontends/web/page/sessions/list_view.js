@@ -1,0 +1,210 @@
+/** Every session: search, select, archive and delete. */
+
+import { button, emptyState, iconButton, toast } from "../base/controls.js";
+import { fill, h, refill } from "../base/dom.js";
+import { route } from "../base/place.js";
+import { explain, plural, titleOf } from "../base/words.js";
+import { each, setArchived } from "./actions.js";
+import { setTitle } from "./attention.js";
+import { listSessions, scopeChip, sessionCard, withDelegates } from "./cards.js";
+
+const PAGE = 50;
+const TYPING_MS = 120;
+const UNDO_SECONDS = 8;
+/** Deleted only once the time to undo is over. Closing the tab before then keeps them. */
+const doomed = new Set();
+
+export class ListView {
+  /** @type {Summary[]} */
+  #sessions = [];
+  /** In the order in which they are drawn. @type {Summary[]} */
+  #shown = [];
+  #selected = new Set(/** @type {string[]} */ ([]));
+  #unfolded = new Set(/** @type {string[]} */ ([]));
+  #anchor = "";
+  #total = 0;
+  #asked = 0;
+  #timer = 0;
+  #search = h("input.search", {
+    type: "search",
+    "aria-label": "Search sessions",
+    placeholder: "Search what was said, a title, an id or a state",
+  });
+  #archived = h("input", { type: "checkbox" });
+  #scope = h("span.scope");
+  #count = h("span.faint", { role: "status" });
+  #bulk = h("div.bulk", { role: "toolbar", "aria-label": "Selected sessions" });
+  #list = h("div.session-list");
+
+  /** @param {HTMLElement} opener the button that shows the sidebar */
+  constructor(opener) {
+    this.#search.value = route().parameters.get("q") ?? "";
+    this.#search.oninput = this.#archived.onchange = () => {
+      history.replaceState(null, "", `#/sessions?q=${encodeURIComponent(this.#search.value)}`);
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => this.#load(0, PAGE), TYPING_MS);
+    };
+    const filters = [
+      this.#scope,
+      h("label.row", {}, this.#archived, "Archived"),
+      h("span.gap"),
+      this.#count,
+    ];
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => this.#move(event);
+    const parts = [this.#search, h("div.row", {}, filters), this.#list, this.#bulk];
+    const body = h("div.listing", { onkeydown }, h("div.column", {}, parts));
+    this.element = h("div.screen", {}, h("header.top", {}, opener, h("h1", {}, "Sessions")), body);
+    setTitle("Sessions");
+    this.refresh();
+  }
+
+  focus() {
+    this.#search.focus();
+  }
+
+  refresh() {
+    this.#load(0, Math.max(this.#sessions.length, PAGE));
+  }
+
+  /**
+   * @param {number} offset
+   * @param {number} limit
+   */
+  async #load(offset, limit) {
+    const asked = ++this.#asked;
+    const options = {
+      q: this.#search.value,
+      archived: Number(this.#archived.checked),
+      offset,
+      limit,
+    };
+    refill(this.#scope, scopeChip());
+    try {
+      const { sessions, total } = await listSessions(options);
+      if (asked !== this.#asked) return;
+      [this.#sessions, this.#total] = [[...this.#sessions.slice(0, offset), ...sessions], total];
+      this.#draw();
+    } catch (error) {
+      const again = button("Try again", () => this.refresh());
+      fill(this.#list, emptyState("warning", "The list can't be loaded", explain(error), again));
+    }
+  }
+
+  /** @param {KeyboardEvent} event */
+  #move(event) {
+    const stops = [this.#search, ...this.#list.querySelectorAll("a")].filter((one) =>
+      one.checkVisibility(),
+    );
+    const at = stops.indexOf(/** @type {HTMLInputElement} */ (document.activeElement));
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && at >= 0) stops[at + step]?.focus();
+    else if (event.key === "Enter" && at === 0) stops[1]?.click();
+    else return;
+    event.preventDefault();
+  }
+
+  #draw() {
+    const sessions = this.#sessions.filter((one) => !doomed.has(one.id));
+    const search = this.#search.value.trim();
+    const more = () => this.#load(this.#sessions.length, PAGE);
+    const row = (/** @type {Summary} */ one) => this.#row(one, search);
+    this.#shown = [];
+    refill(
+      this.#list,
+      search ? sessions.map(row) : withDelegates(sessions, row, this.#unfolded),
+      this.#total > this.#sessions.length && button("Show more", more, "link.earlier"),
+      !sessions.length &&
+        (search
+          ? emptyState(
+              "search",
+              "Nothing matches",
+              "Try fewer words, all projects, or archived sessions.",
+            )
+          : emptyState(
+              "terminal",
+              "No sessions yet",
+              "",
+              h("a.plain", { href: "#/" }, "Start one"),
+            )),
+    );
+    fill(this.#count, plural(this.#total, "session"));
+    const chosen = this.#shown.filter((one) => this.#selected.has(one.id));
+    const bulk = (/** @type {string} */ label, /** @type {() => unknown} */ work) =>
+      button(label, () => {
+        this.#selected.clear();
+        this.#draw();
+        return work();
+      });
+    const archives = !chosen.every((one) => one.archived);
+    this.#bulk.hidden = !chosen.length;
+    refill(
+      this.#bulk,
+      h("b", {}, `${chosen.length} selected`),
+      h("span.gap"),
+      bulk(archives ? "Archive" : "Unarchive", () => setArchived(chosen, archives)),
+      bulk("Delete", () => this.#delete(chosen)),
+      bulk("Clear", () => {}),
+    );
+  }
+
+  /**
+   * @param {Summary} session
+   * @param {string} search
+   */
+  #row(session, search) {
+    const [{ id, archived }, title] = [session, titleOf(session)];
+    this.#shown.push(session);
+    const onclick = (/** @type {MouseEvent} */ event) => this.#select(id, event.shiftKey);
+    const state = {
+      checked: this.#selected.has(id),
+      "aria-label": `Select ${title}`,
+      "data-key": `${id}?`,
+    };
+    return h(
+      "div.session-row",
+      {},
+      h("input", { type: "checkbox", onclick, ...state }),
+      sessionCard(session, search),
+      h(
+        "span.actions",
+        {},
+        iconButton("archive", `${archived ? "Unarchive" : "Archive"} ${title}`, () =>
+          setArchived([session], !archived),
+        ),
+        iconButton("trash", `Delete ${title}`, () => this.#delete([session])),
+      ),
+    );
+  }
+
+  /**
+   * @param {string} id
+   * @param {boolean} asRange from the one that was clicked before
+   */
+  #select(id, asRange) {
+    const ids = this.#shown.map((one) => one.id);
+    const ends = [
+      ids.indexOf(id),
+      ids.indexOf(asRange && ids.includes(this.#anchor) ? this.#anchor : id),
+    ];
+    const on = !this.#selected.has(id);
+    for (const one of ids.slice(Math.min(...ends), Math.max(...ends) + 1)) {
+      if (on) this.#selected.add(one);
+      else this.#selected.delete(one);
+    }
+    this.#anchor = id;
+    this.#draw();
+  }
+
+  /** @param {Summary[]} sessions */
+  #delete(sessions) {
+    const spare = () => {
+      clearTimeout(timer);
+      for (const one of sessions) doomed.delete(one.id);
+      this.refresh();
+    };
+    const timer = setTimeout(() => each(sessions, "DELETE", "").then(spare), UNDO_SECONDS * 1000);
+    for (const one of sessions) doomed.add(one.id);
+    toast(`Deleting ${plural(sessions.length, "session")}`, { undo: spare, seconds: UNDO_SECONDS });
+    this.#draw();
+  }
+}

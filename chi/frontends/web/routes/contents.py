@@ -1,0 +1,98 @@
+"""What a session holds. None of these wakes a worker."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from urllib.parse import quote
+
+from starlette.responses import Response
+
+from chi.client import changes
+from chi.client.browsing import acting, reading
+from chi.client.history import read_page
+from chi.client.view.outputs import full_output
+from chi.core.errors import UsageError
+from chi.core.stamps import epoch
+from chi.frontends.web.presenter import Presenter
+from chi.frontends.web.replies import Json, is_on, number
+from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.script_view import script_view
+
+
+@route("GET", "S")
+async def show(asked: Asked) -> Json:
+    request, feed = asked.request, asked.hub.feed(asked.session.id)
+    if is_on(request, "timing"):
+        return {"timing": reading.timing(asked.session)}
+    await feed.look()
+    view = await script_view(feed, asked.hub.options.markdown, parts=is_on(request, "parts"))
+    if is_on(request, "cards"):
+        return {"cards": view["cards"]}
+    if is_on(request, "tail"):
+        turn_id = asked.query.get("turn_id")
+        answers = [one for one in view["messages"] if one["role"] == "assistant"]
+        last = [one for one in answers if turn_id in (None, one["turn_id"])][-1:]
+        return {"tail": True, "session": view["session"], "messages": last}
+    return view
+
+
+@route("GET", "S/output")
+def output(asked: Asked) -> Json:
+    text = asked.query.get("since", "").strip()
+    since = epoch(text) or epoch(text.replace(" ", "+"))  # A `+` that wasn't escaped.
+    with suppress(ValueError):
+        since = float(text or 0)
+        text = ""
+    if text and not since:
+        raise UsageError("since is an ISO time, or seconds since 1970")
+    return {"session_id": asked.session.id, "output": reading.outputs(asked.session, since)}
+
+
+@route("GET", "S/items")
+def earlier(asked: Asked) -> Json:
+    page = read_page(asked.session.id, number(asked.request, "before"))
+    presenter = Presenter(asked.hub.options.markdown)
+    return {"items": list(map(presenter.item, page.items)), "before": page.before}
+
+
+@route("GET", "S/durations")
+def durations(asked: Asked) -> Json:
+    """In milliseconds, by turn."""
+    rows = reading.timing(asked.session).get("turn_records") or ()
+    return {str(row.get("id")): row.get("duration_ms") for row in rows if isinstance(row, dict)}
+
+
+@route("GET", "S/calls/{item}")
+def call(asked: Asked) -> Json:
+    found = reading.find_call(asked.session, asked.path["item"])
+    return {"text": full_output(found), "diff": found.diff or ""}
+
+
+@route("GET", "S/changes")
+def file_changes(asked: Asked) -> Json:
+    turns = changes.turns(asked.session)
+    found = changes.changes(asked.session, number(asked.request, "turn") or None)
+    return found | {"turns": [one | {"prompt": one["prompt"][:80]} for one in turns[-100:]]}
+
+
+@route("GET", "S/lines")
+def lines(asked: Asked) -> Json:
+    first, last = number(asked.request, "first", 1), number(asked.request, "last")
+    return reading.cited_lines(asked.session, asked.query.get("path", ""), first, last)
+
+
+@route("GET", "S/export")
+def export(asked: Asked) -> Response:
+    from chi.client.export.document import exported, file_name
+
+    record, html = reading.record_of(asked.session), asked.query.get("format") == "html"
+    text = exported(record, html=html, calls=is_on(asked.request, "calls"))
+    name = quote(f"{file_name(record)}.{'html' if html else 'md'}")
+    headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
+    return Response(text, 200, headers, "text/html" if html else "text/markdown")
+
+
+@route("GET", "S/images/{name}")
+def image(asked: Asked) -> Response:
+    name = asked.path["name"]
+    return Response(reading.image(asked.session, name), media_type=acting.image_type(name))

@@ -1,0 +1,100 @@
+"""Signing in, and what belongs to no one session."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from chi.client import web_access
+from chi.client.browsing import memories, reading, summaries
+from chi.client.view.completions import Completions
+from chi.client.view.state import SessionState
+from chi.client.view.typed import TypedHistory
+from chi.config.load import load_config
+from chi.core import paths
+from chi.core.version import VERSION
+from chi.frontends.web.gate import is_token
+from chi.frontends.web.replies import Json, Refusal
+from chi.frontends.web.roster import installed_version
+from chi.frontends.web.routes.table import Asked, route
+
+
+@route("POST", "/api/login", limit=4096)
+def login(asked: Asked) -> Json:
+    code = asked.fields.text("code").strip()
+    if not (web_access.redeem(code) or is_token(code)):
+        detail = "that link has been used, or the token is wrong; run chi web for a new link"
+        raise Refusal(401, "unauthorized", detail)
+    return {"token": web_access.token()}
+
+
+@route("GET", "/api/info")
+def info(asked: Asked) -> Json:
+    options = asked.hub.options
+    return {
+        "app": "chi-web",
+        "version": VERSION,
+        "installed": installed_version(),
+        "pid": os.getpid(),
+        "cwd": options.cwd,
+        "features": ["dir", "key", "search", "socket"],
+        "lan": options.lan,
+        "home": str(Path.home()),
+        "project": str(paths.project_root(options.cwd) or "") or None,
+        "view": options.view,
+        "annotate_presets": list(options.annotate_presets),
+    }
+
+
+@route("GET", "/api/models")
+async def models(asked: Asked) -> Json:
+    from chi.client.browsing.models import choices
+
+    return await choices()
+
+
+@route("GET", "/api/history")
+def history(asked: Asked) -> Json:
+    return {"entries": list(TypedHistory(load_config()).newest_first())[:1000][::-1]}
+
+
+def _folder(asked: Asked) -> Path:
+    """That of the query's `session`, else its `dir`."""
+    if session_id := asked.query.get("session"):
+        return reading.folder_of(summaries.existing(session_id))
+    return asked.folder(asked.query.get("dir"))
+
+
+@route("GET", "/api/completions")
+def completions(asked: Asked) -> Json:
+    state = SessionState()
+    state.session_id, state.cwd = asked.query.get("session", ""), _folder(asked)
+    if feed := asked.hub.watched(state.session_id):
+        state.commands = feed.state.commands
+    state.commands = state.commands or asked.hub.options.backing.commands()
+    word, choices = Completions(state).after(asked.query.get("before", ""))
+    return {"word": word, "choices": choices}
+
+
+@route("GET", "/api/memories")
+def list_memories(asked: Asked) -> Json:
+    session_id = asked.query.get("session")
+    found = summaries.summary(summaries.existing(session_id)) if session_id else {}
+    return memories.listed(_folder(asked), found.get("muted_memory_names", ()))
+
+
+@route("GET", "/api/memories/{scope}/{name}")
+def read_memory(asked: Asked) -> Json:
+    return memories.read(_folder(asked), **asked.path)
+
+
+@route("PUT", "/api/memories/{scope}/{name}")
+def save_memory(asked: Asked) -> Json:
+    fields, (scope, name) = asked.fields, (asked.path["scope"], asked.path["name"])
+    description, version = fields.get("description", ""), fields.get("version", "")
+    return memories.save(_folder(asked), scope, name, fields.text("text"), description, version)
+
+
+@route("DELETE", "/api/memories/{scope}/{name}")
+def remove_memory(asked: Asked) -> Json:
+    return {"status": "deleted", "detail": memories.remove(_folder(asked), **asked.path)}

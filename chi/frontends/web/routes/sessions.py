@@ -1,0 +1,150 @@
+"""Listing, searching, making and ending sessions."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from chi.client import control, listing
+from chi.client.browsing import acting, reading, summaries
+from chi.client.creation import SessionOptions, create_session, fork_session
+from chi.core.errors import ConfigError, ModelError, SessionBusyError, UsageError
+from chi.core.stamps import epoch
+from chi.core.threads import in_thread
+from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, reply
+from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.turns import checked_prompt, deliver
+
+_MOST_LISTED, _MOST_SNIPPETS = 1000, 20
+
+
+def in_project(one: Json, project: str | None) -> bool:
+    return project in (None, one["project_root"])
+
+
+@route("GET", "/api/sessions")
+async def list_sessions(asked: Asked) -> Response:
+    """`q`, `archived=0`, `parent` and `sort=attention` are chi's additions."""
+    query, request = asked.query, asked.request
+    sort, text = query.get("sort") or "updated_at", query.get("q", "").strip()
+    if sort not in ("updated_at", "created_at", "attention"):
+        raise UsageError("sort is updated_at, created_at or attention")
+    await in_thread(summaries.sweep)
+    known = await asked.hub.roster.sessions(recent_will_do=is_on(request, "cached"))
+    found = [one for one in known.values() if in_project(one, asked.project)]
+    if query.get("archived") == "0":
+        found = [one for one in found if not one["archived"]]
+    if "parent" in query:
+        found = [one for one in found if one["parent_id"] == query["parent"]]
+    if text:
+        said = await in_thread(lambda: listing.holding(text))
+        found = [one for one in found if one["id"] in said or _is_named(one, text.casefold())]
+    key = "created_at" if sort == "created_at" else "updated_at"
+    found.sort(key=lambda one: (epoch(one[key]), one["id"]), reverse=query.get("order") != "asc")
+    if sort == "attention":
+        found.sort(key=lambda one: not one["pending_question"])
+    if not ("limit" in query or "offset" in query):
+        return reply(found)
+    limit = min(number(request, "limit", _MOST_LISTED), _MOST_LISTED)
+    page = found[number(request, "offset") :][:limit]
+    if text:
+        page[:_MOST_SNIPPETS] = await in_thread(
+            lambda: [
+                one | {"hits": summaries.snippets(one["id"], text)} for one in page[:_MOST_SNIPPETS]
+            ]
+        )
+    return reply(page, headers={"x-total-count": str(len(found))})
+
+
+def _is_named(one: Json, text: str) -> bool:
+    """By id, title or state."""
+    keys = {"live": "owner", "waiting": "pending_question", "archived": "archived"}
+    states = [one["status"], *(state for state, key in keys.items() if one[key])]
+    return one["id"].startswith(text) or text in one["title"].casefold() or text in states
+
+
+@route("POST", "/api/sessions", status=201)
+async def create(asked: Asked) -> Json:
+    fields = asked.fields
+    prompt = "" if fields.get("idle", False) else checked_prompt(asked)
+    options = SessionOptions(asked.folder(fields.get("dir", "")), fields.get("model", "") or None)
+    warnings: list[str] = []
+    with refusing(400, "invalid_model", ConfigError, ModelError, UsageError):
+        sidecar = await in_thread(lambda: create_session(options, warnings.append))
+    if preview := fields.get("preview", "").strip():
+        await in_thread(lambda: control.rename(sidecar, preview[:120]))
+    if prompt:
+        await deliver(asked, sidecar, prompt)
+    else:
+        await in_thread(lambda: acting.wake(sidecar))
+    # Workers listen on a Unix socket, so there is no port.
+    return summaries.summary(sidecar) | {"bridge_port": None, "warnings": warnings}
+
+
+@route("POST", "S/fork", status=201)
+def fork(asked: Asked) -> Json:
+    """Of the whole session, or of what came `before` an item's turn."""
+    before = asked.fields.get("before", "")
+    turn = reading.turn_number(asked.session, before) - 1 if before else None
+    return summaries.summary(fork_session(asked.session, turn=turn))
+
+
+@route("GET", "S/tree")
+def tree(asked: Asked) -> Json:
+    rows = listing.trees(asked.session.id)
+    return {"rows": [vars(one) | {"depth": depth} for depth, one in rows]}
+
+
+@route("POST", "S/rename")
+def rename(asked: Asked) -> Json:
+    return {"title": control.rename(asked.own_session, asked.fields.text("title"))}
+
+
+@route("POST", "S/stop")
+def stop(asked: Asked) -> Json:
+    control.stop(asked.own_session)
+    return {"status": "stopped", "session_id": asked.session.id}
+
+
+@route("POST", "S/restart")
+def restart(asked: Asked) -> Json:
+    if (before := asked.own_session.owner()) is None:
+        raise Refusal(409, "not_running", "the session has no worker; any message starts one")
+    try:
+        control.restart(asked.session)
+    except SessionBusyError as error:
+        reason = str(error).removeprefix("not now: ")
+        raise Refusal(409, "held", str(error), reason=reason) from error
+    after = asked.session.owner()
+    versions = {"from_version": before.chi_version, "version": after and after.chi_version}
+    return {"status": "restarted", "session_id": asked.session.id, **versions}
+
+
+def _family(session_id: str) -> list[listing.SessionInfo]:
+    """The session, then its descendants."""
+    members: dict[str | None, listing.SessionInfo] = {}
+    for _, one in listing.trees(session_id):
+        if one.id == session_id or one.parent_id in members:
+            members[one.id] = one
+    return list(members.values())
+
+
+@route("POST", "S/archive")
+def archive(asked: Asked) -> Json:
+    if summaries.summary(asked.session)["scratch"]:
+        raise Refusal(409, "scratch", "a scratch session can't be archived")
+    family = _family(asked.own_session.id)
+    ids, live = [one.id for one in family], [one.id for one in family if one.owner]
+    discarded = ids * control.archive(asked.session).discarded
+    return {"archived": [] if discarded else ids, "stopped": live, "discarded": discarded}
+
+
+@route("POST", "S/unarchive")
+def unarchive(asked: Asked) -> Json:
+    ids = [one.id for one in _family(asked.session.id) if one.archived]
+    return {"unarchived": ids * control.unarchive(asked.session)}
+
+
+@route("DELETE", "S")
+def delete(asked: Asked) -> Json:
+    stopped = control.delete(asked.own_session, force=True)
+    return {"status": "deleted", "session_id": asked.session.id, "stopped": stopped}

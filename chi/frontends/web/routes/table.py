@@ -1,0 +1,96 @@
+"""`@route` enters a handler in the table, and gives it its request in a handy form."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from chi.client.browsing.summaries import existing
+from chi.client.creation import existing_folder
+from chi.core import paths
+from chi.core.errors import ChiError
+from chi.core.threads import in_thread
+from chi.frontends.web.hub import hub_of
+from chi.frontends.web.replies import (
+    MAX_BODY_BYTES,
+    Fields,
+    Refusal,
+    body_bytes,
+    failure,
+    refusing,
+    reply,
+)
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from chi.client.browsing.summaries import Sidecar
+
+ROUTES: list[Route] = []
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+class Asked:
+    def __init__(self, request: Request, body: bytes) -> None:
+        self.request, self.body, self.hub = request, body, hub_of(request)
+        self.query, self.path = request.query_params, request.path_params
+
+    @cached_property
+    def fields(self) -> Fields:
+        return Fields(self.body)
+
+    @cached_property
+    def session(self) -> Sidecar:
+        return existing(self.path["session"])
+
+    @cached_property
+    def own_session(self) -> Sidecar:
+        """One that this server may act on."""
+        owner = self.session.owner()
+        if owner and (owner.kind == "tui" or owner.foreign):
+            raise Refusal(409, "owned_by_tui", f"{owner} holds the session; use it there")
+        return self.session
+
+    def folder(self, name: str | None) -> Path:
+        with refusing(400, "invalid_dir", ChiError):
+            return existing_folder(name or self.hub.options.cwd)
+
+    @cached_property
+    def project(self) -> str | None:
+        """The one that `dir` names. None, outside a repository too, means all."""
+        root = self.query.get("dir") and paths.project_root(self.folder(self.query["dir"]))
+        return str(root) if root else None
+
+
+def route(
+    method: str, path: str, *, status: int = 200, limit: int = MAX_BODY_BYTES
+) -> Callable[[Handler], Handler]:
+    """`S` stands for a session's path. A handler that isn't async runs in a thread."""
+
+    def enter(handler: Handler) -> Handler:
+        async def endpoint(request: Request) -> Response:
+            try:
+                asked = Asked(request, await body_bytes(request, limit))
+                if inspect.iscoroutinefunction(handler):
+                    result = await handler(asked)
+                else:
+                    result = await in_thread(lambda: handler(asked))
+                    if method != "GET" and "session" in asked.path:
+                        await asked.hub.changed(asked.path["session"])
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except Exception as error:
+                return failure(error)
+            return result if isinstance(result, Response) else reply(result, status)
+
+        full = f"/api/sessions/{{session}}{path[1:]}" if path.startswith("S") else path
+        ROUTES.append(Route(full, endpoint, methods=[method]))
+        return handler
+
+    return enter

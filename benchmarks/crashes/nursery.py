@@ -101,6 +101,7 @@ def _serve():
         import_module(library)
     launch.launch, fuse = _ForkedLaunch, Fuse(Path.home())
     gc.freeze()
+    gc.disable()  # No worker lives long here.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(_address() + "~")

@@ -95,6 +95,8 @@ class Scene:
         for name in names_in(self.chi.sessions_dir):
             if name.endswith(".json"):
                 control.delete(Sidecar(name.removesuffix(".json")), force=True)
+        retention.prune(retention.Policy(0, 0, tests_only=True))
+        assert not os.listdir(self.chi.sessions_dir)
         shutil.rmtree(self.chi.workspace)
         self.chi.workspace.mkdir()
         self.chi.server.requests.clear()

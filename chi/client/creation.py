@@ -76,10 +76,11 @@ def create_session(
         record.chi |= _inherited(store.load(Sidecar(options.parent_id)), _FOR_DELEGATES)
     _apply(options._replace(dir=options.dir or "."), record, say)
     _set_model(options.model, record, say)
-    Sidecar(record.id).set_read_only(options.read_only)
-    Sidecar(record.id).set_approval_mode(options.approve and options.approve.lower())
-    Sidecar(record.id).set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
-    return store.create(record)
+    with store.creating(sidecar := Sidecar(record.id)):
+        sidecar.set_read_only(options.read_only)
+        sidecar.set_approval_mode(options.approve and options.approve.lower())
+        sidecar.set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
+        return store.create(record)
 
 
 def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:

@@ -15,7 +15,7 @@ from chi.sessions.inbox import input_files, read_input
 from chi.sessions.sidecar import Sidecar, names_in
 
 _MOST_RESTARTS = 3
-# Only a wait with no worker to talk to looks at the disk, this often.
+# Only a wait with no worker to talk to looks at the disk, at least this often.
 _LOOK_SECONDS = 0.05
 
 
@@ -64,6 +64,7 @@ class Wait:
                     for frame in connection.received():
                         self._pass_on(frame)
             return dict(self._sent._outcome)
+        pause = 0.001
         while True:
             following = connection is not None
             connection = connection or find_worker(self._sidecar, deadline)
@@ -77,7 +78,7 @@ class Wait:
                 return outcome
             if deadline is not None and time.monotonic() > deadline:
                 raise TimeoutError
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(pause := min(pause * 2, _LOOK_SECONDS))
 
     def _from_worker(
         self, connection: Connection, deadline: float | None, following: bool

@@ -96,7 +96,7 @@ def remove(sidecar: Sidecar) -> None:
 
 @contextmanager
 def creating(sidecar: Sidecar) -> Iterator[None]:
-    """For a session whose folder fills before it has a record, so that a kill leaves a trace."""
+    """A folder fills before its record is there, so a marker shows what a kill left."""
     marker = sidecar.path.with_name(f".{sidecar.id}{_CREATING}")
     with locked(marker):
         yield

@@ -171,6 +171,8 @@ def _find(written: str, cwd: Path) -> _Mentioned | None:
 
 def _mistyped(written: str, cwd: Path) -> str | None:
     """A warning if it looks meant as a path, which `@alice` and `@property` don't."""
+    if re.match(r"[\w.-]+:[a-zA-Z][\w+.-]*:", written):  # An MCP server's resource.
+        return None
     name = re.sub(_RANGE, r"\1", written.rstrip(_PUNCTUATION))
     folder, base = os.path.split(name)
     guess = None

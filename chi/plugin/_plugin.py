@@ -9,9 +9,10 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from chi.client.delivery import checked_text
 from chi.core.errors import ChiError
 from chi.engine.agent import Agent
-from chi.engine.commands import Command
+from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
 from chi.plugin._calling import call, leading, time_limit
 from chi.plugin._context import Context
@@ -21,6 +22,7 @@ from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntr
 from chi.plugin._services import Service
 from chi.plugin._surroundings import InSession
 from chi.plugin._turn_events import TurnEvents
+from chi.sessions.inbox import Input
 
 if TYPE_CHECKING:
     pass
@@ -156,6 +158,7 @@ class Plugin:
 
     def _apply(self, prompt_may_change: bool) -> None:
         self._apply_commands()
+        self._tell_front_ends()
         if prompt_may_change:
             self._apply_tools()
             self._apply_sections()
@@ -183,6 +186,12 @@ class Plugin:
                 name, entry.description, handler, entry.usage, entry.anytime, self.name
             )
             self._commands[name] = entry
+
+    def _tell_front_ends(self) -> None:
+        """Of names that may come after they have attached."""
+        names = {name: entry.description for name, entry in self._commands.items() if entry.sends}
+        names |= {f"@{name}": about for name, about in self._chi._mentions.items()}
+        self._runtime.bus.set_status(**{f"offers:{self.name}": names or None})
 
     def _apply_tools(self) -> None:
         toolbox, wanted = self._agent.tools, dict(self._chi._tools)
@@ -218,7 +227,7 @@ class Plugin:
             asyncio.get_running_loop().call_soon(self.drop, error)
             return ""
 
-    async def _run_command(self, entry: CommandEntry, arguments: str) -> str:
+    async def _run_command(self, entry: CommandEntry, arguments: str) -> str | CommandResult:
         try:
             args = leading(entry.function, arguments, self._context)
             text = await call(entry.function, *args, is_command=True)
@@ -227,6 +236,9 @@ class Plugin:
         except Exception as error:
             self._context._log_failure(error)
             raise ChiError(f"plugin {self.name} failed: {explain(error)}") from error
+        if entry.sends and text:
+            self._runtime.turns.submit(message := Input(checked_text(str(text)), "plugin"))
+            return CommandResult(follows=message.id)
         return "" if text is None else str(text)
 
     async def _run_init(self, init: InitEntry) -> None:

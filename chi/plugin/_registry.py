@@ -37,6 +37,7 @@ class CommandEntry(NamedTuple):
     description: str
     usage: str
     anytime: bool
+    sends: bool = False
 
 
 class HookEntry(NamedTuple):
@@ -63,6 +64,7 @@ class Chi:
         self._started = started
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
+        self._mentions: dict[str, str] = {}
         self._hooks: list[HookEntry] = []
         self._sections: dict[str, Section] = {}
         self._inits: list[InitEntry] = []
@@ -121,19 +123,37 @@ class Chi:
         self._changed()
 
     def command(
-        self, name: str, description: str | None = None, *, usage: str = "", anytime: bool = False
+        self,
+        name: str,
+        description: str | None = None,
+        *,
+        usage: str = "",
+        anytime: bool = False,
+        sends: bool = False,
     ) -> Callable[[Function], Function]:
-        """Add `/name`, handled by `(args: str, ctx)`. Only `anytime` ones run during a turn."""
-        if not isinstance(name, str) or not re.fullmatch(r"/?[a-z][a-z0-9_-]{0,47}", name):
+        """Add `/name`, handled by `(args: str, ctx)`. Only `anytime` ones run during a turn.
+
+        With `sends`, what it returns is sent to the model as the user's message.
+        """
+        if not isinstance(name, str) or not re.fullmatch(
+            r"/?[a-z][a-z0-9_-]{0,47}(:[a-z0-9_.-]{1,64})?", name
+        ):
             raise UsageError('a command needs a name of a-z, 0-9, - and _: @chi.command("name")')
 
         def add(function: Function) -> Function:
             text = description or (function.__doc__ or "").strip().partition("\n")[0]
-            self._commands["/" + name.lstrip("/")] = CommandEntry(function, text, usage, anytime)
+            self._commands["/" + name.lstrip("/")] = CommandEntry(
+                function, text, usage, anytime, sends
+            )
             self._changed()
             return function
 
         return add
+
+    def mentions(self, names: Mapping[str, str]) -> None:
+        """Set what `@` completes to besides files, each with a few words about it."""
+        self._mentions = dict(names)
+        self._changed()
 
     def on(
         self, event: str, priority: int = 100, *, on_error: str | None = None

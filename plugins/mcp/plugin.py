@@ -4,17 +4,21 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from chi.plugin import Chi, ChiError, Context, Targets, ToolError, ToolResult, UsageError
 from chi.plugin.helpers import nearest, one_line, plural, thousands
 
+from .listing import ToolInfo
+from .logins import Logins
+from .offers import Offers, command_name, usage
 from .results import convert
 from .search import best
 from .server import Server
 from .settings import read_servers
-from .tool_info import ToolInfo
 
+_LISTED_RESOURCES = 20
 NO_SERVERS = (
     "No MCP server is configured. Add one to config.yml, then restart the session:\n"
     "  bundles: {mcp: {servers: {files: {command: [my-server, --stdio]}}}}"
@@ -22,8 +26,11 @@ NO_SERVERS = (
 
 
 def register(chi: Chi) -> None:
-    hub = Hub({settings.name: Server(settings, chi.ctx) for settings in read_servers(chi.ctx)})
-    chi.command("mcp", usage="[restart SERVER]", anytime=True)(hub.command)
+    hub = Hub(
+        {settings.name: Server(settings, chi.ctx) for settings in read_servers(chi.ctx)},
+        Logins(chi.ctx),
+    )
+    chi.command("mcp", usage="[restart|login|logout SERVER]", anytime=True)(hub.command)
     if not hub.servers:
         return
     offered = "; ".join(server.settings.introduction for server in hub.servers.values())
@@ -35,8 +42,10 @@ def register(chi: Chi) -> None:
     @chi.service(eager=True)
     async def connections() -> AsyncIterator[None]:
         yield
+        await asyncio.gather(*map(hub.logins.cancel, hub.servers.values()))
         await asyncio.gather(*(server.stop() for server in hub.servers.values()))
 
+    Offers(chi, hub.servers)
     for name, server in hub.servers.items():
         if server.settings.eager:
             chi.init(f"starting the MCP server {name}", quiet=True)(server.start)
@@ -57,8 +66,8 @@ def targets(arguments: Mapping[str, Any]) -> Targets:
 
 
 class Hub:
-    def __init__(self, servers: dict[str, Server]) -> None:
-        self.servers = servers
+    def __init__(self, servers: dict[str, Server], logins: Logins) -> None:
+        self.servers, self.logins = servers, logins
 
     async def find_mcp_tools(self, query: str = "", server: str = "") -> str:
         """Find MCP tools.
@@ -74,6 +83,9 @@ class Hub:
         if not found:
             opening = "Nothing matches. " if query.strip() else ""
             entries = [f"{opening}The tools: {', '.join(tools) or 'none'}"]
+        for name in dict.fromkeys(tool.partition("/")[0] for tool in found or tools):
+            if said := (await self.servers[name].listing())["instructions"]:
+                entries.append(f"The server {name} says of its use: {one_line(said, 2000)}")
         return "\n\n".join([*entries, *problems])
 
     async def mcp_call(self, tool: str, args: dict[str, Any] | None = None) -> ToolResult:
@@ -103,8 +115,14 @@ class Hub:
         match args.split():
             case ["restart", name]:
                 await self._server(name).restart()
+            case ["login", name]:
+                return await self.logins.begin(self._server(name))
+            case ["login", name, address]:
+                return await self.logins.finish(self._server(name), address)
+            case ["logout", name]:
+                return await self.logins.log_out(self._server(name))
             case [_, *_]:
-                raise UsageError("usage: /mcp [restart SERVER]")
+                raise UsageError("usage: /mcp [restart|login|logout SERVER]")
         return "\n".join(await asyncio.gather(*map(report, self.servers.values()))) or NO_SERVERS
 
     def _server(self, name: str) -> Server:
@@ -146,4 +164,11 @@ async def report(server: Server) -> str:
         f"  {name}/{tool} (~{thousands(tokens[tool])} tokens) {one_line(info['description'], 60)}"
         for tool, info in tools.items()
     )
-    return "\n".join([f"{name}: {server.state}; {total} if all were read", *rows])
+    listing = await server.listing()
+    prompts = (
+        f"  {usage(command_name(name, key), one)}  {one_line(one['description'], 60)}"
+        for key, one in listing["prompts"].items()
+    )
+    resources = (f"  @{name}:{uri}  {title}" for uri, title in listing["resources"].items())
+    heading = f"{name}: {server.state}; {total} if all were read"
+    return "\n".join([heading, *rows, *prompts, *islice(resources, _LISTED_RESOURCES)])

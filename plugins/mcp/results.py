@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chi.plugin import ToolResult
+from chi.plugin import ChiError, ToolResult
 
 from .settings import Settings
 
@@ -21,12 +21,38 @@ def convert(result: Mapping[str, Any], settings: Settings) -> ToolResult:
     parts = [_part(block.get("resource") or block) for block in result.get("content", ())]
     text = "\n".join(part for part in parts if isinstance(part, str))
     images: list[bytes | Path] = [part for part in parts if isinstance(part, bytes)]
-    if not text and result.get("structuredContent") is not None:
-        text = json.dumps(result["structuredContent"], ensure_ascii=False)
+    data = result.get("structuredContent")
+    if data is not None and not _holds(parts, data):
+        text = f"{text}\n{json.dumps(data, ensure_ascii=False)}".lstrip("\n")
     if settings.attach_image_paths and settings.command and not images:
         images = list(dict.fromkeys(_image_paths(text, settings.cwd)))
     fallback = "(see the image)" if images else "(no output)"
     return ToolResult(text or fallback, images, failed=bool(result.get("isError")))
+
+
+def as_text(result: Mapping[str, Any]) -> str:
+    """A prompt's messages or a resource's contents, for a message of the user's."""
+    if result.get("isError"):
+        raise ChiError(f"the MCP server refused: {result['content'][0]['text']}")
+    texts = []
+    for entry in result.get("messages") or result.get("contents") or ():
+        block = entry.get("content", entry)
+        part = _part(block.get("resource") or block)
+        text = part if isinstance(part, str) else "[an image: not shown]"
+        texts.append("Assistant: " * (entry.get("role") == "assistant") + text)
+    return "\n\n".join(texts)
+
+
+def _holds(parts: list[str | bytes], data: Any) -> bool:
+    """Whether the text is that data already. The SDKs wrap a plain value or a list in `result`."""
+    texts = [part for part in parts if isinstance(part, str)]
+    values: list[Any] = []
+    for text in texts:
+        with suppress(ValueError, RecursionError):
+            values.append(json.loads(text))
+    if isinstance(data, dict) and data.keys() == {"result"}:
+        return data in values or data["result"] in (*texts, *values, texts, values)
+    return data in values
 
 
 def _part(block: Mapping[str, Any]) -> str | bytes:

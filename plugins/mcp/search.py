@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from .tool_info import ToolInfo
+from .listing import ToolInfo
 
 _RESULTS = 5
 _NAME_WEIGHT = 3

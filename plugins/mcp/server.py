@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from chi.plugin import Context, ToolError
-from chi.plugin.helpers import missing_extra, read_json_object, write_json
+from chi.plugin.helpers import missing_extra, one_line, read_json_object, write_json
 
+from .listing import Listing, ToolInfo
 from .settings import Settings
-from .tool_info import ToolInfo
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -21,12 +23,14 @@ Answer = TypeVar("Answer")
 _CACHE_SECONDS = 24 * 3600
 _RESTARTS = 3
 _PROBE_SECONDS = 2
+_MOST_TIMEOUTS = 30
 
 
 class Server:
     def __init__(self, settings: Settings, ctx: Context) -> None:
         self.settings = settings
         self._ctx = ctx
+        self.on_listing: Callable[[Listing], None] = lambda _: None
         self._connection: Connection | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._starting = asyncio.Lock()
@@ -48,25 +52,59 @@ class Server:
             return "running"
         return f"failed ({self._problem})" if self._problem else "starts at its first call"
 
+    @property
+    def login_file(self) -> Path:
+        return self._ctx.data_dir / f"login-{self.settings.name}.json"
+
+    def cached(self) -> Listing | None:
+        saved = read_json_object(self._cache)
+        return cast(Listing, saved) if _is_current(saved, self.settings.cache_key) else None
+
+    async def listing(self, *, fresh: bool = False) -> Listing:
+        """A cached one doesn't start the server."""
+        if fresh or not (listing := self.cached()):
+            listing = await self._ask("list its tools", lambda connection: connection.listing())
+            stamp = {"key": self.settings.cache_key, "saved_at": time.time()}
+            write_json(self._cache, {**stamp, **listing}, sync=False)
+            self.on_listing(listing)
+        return listing
+
     async def tools(self, *, fresh: bool = False) -> dict[str, ToolInfo]:
-        """Those that the settings let through. A cached list doesn't start the server."""
+        """Those that the settings let through."""
         from wcmatch import fnmatch
 
-        cached, key = read_json_object(self._cache), self.settings.cache_key
-        if fresh or not _is_current(cached, key):
-            tools = await self._ask("list its tools", lambda connection: connection.list_tools())
-            cached = {"key": key, "saved_at": time.time(), "tools": tools}
-            write_json(self._cache, cached, sync=False)
         return {
             name: info
-            for name, info in cached["tools"].items()
+            for name, info in (await self.listing(fresh=fresh))["tools"].items()
             if fnmatch.fnmatch(name, self.settings.tools, flags=fnmatch.CASE | fnmatch.DOTMATCH)
         }
 
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        result = await self._ask(f"run {name}", lambda connection: connection.call(name, arguments))
+        """Each report of progress is shown, and earns the call more time."""
+        timeout, loop = self.settings.timeout, asyncio.get_running_loop()
+        clocks: list[asyncio.Timeout] = []
+        latest = loop.time() + timeout * _MOST_TIMEOUTS
+        with ExitStack() as showing:
+            node = cache(
+                lambda: showing.enter_context(self._ctx.progress(f"{self.settings.name}/{name}"))
+            )
+
+            def hear(progress: str) -> None:
+                with suppress(RuntimeError):  # The call is over.
+                    clocks[-1].reschedule(min(loop.time() + timeout, latest))
+                    node().update(one_line(progress, 80))
+
+            result = await self._ask(
+                f"run {name}", lambda to: to.call(name, arguments, hear), clocks
+            )
         self._failures = 0
         return result
+
+    async def prompt(self, name: str, arguments: dict[str, str]) -> dict[str, Any]:
+        return await self._ask(f"fill in {name}", lambda to: to.prompt(name, arguments))
+
+    async def resource(self, uri: str) -> dict[str, Any]:
+        return await self._ask(f"read {uri}", lambda to: to.resource(uri))
 
     async def start(self) -> None:
         await self.tools(fresh=True)
@@ -80,10 +118,20 @@ class Server:
         self._discard()
         await asyncio.gather(*self._closing)
 
-    async def _ask(self, what: str, request: "Callable[[Connection], Awaitable[Answer]]") -> Answer:
+    async def _ask(
+        self,
+        what: str,
+        request: "Callable[[Connection], Awaitable[Answer]]",
+        clocks: list[asyncio.Timeout] | None = None,
+        *,
+        again: bool = True,
+    ) -> Answer:
+        """The request's clock is added to `clocks`."""
         connection = await self._connected()
         try:
-            async with asyncio.timeout(self.settings.timeout):
+            async with asyncio.timeout(self.settings.timeout) as clock:
+                if clocks is not None:
+                    clocks.append(clock)
                 return await request(connection)
         except TimeoutError as error:
             problem = f"did not {what} in {self.settings.timeout:g} s"
@@ -92,6 +140,8 @@ class Server:
                 raise ToolError(f"the MCP server {self.settings.name} {problem}") from error
             raise self._failed(connection, problem) from error
         except Exception as error:
+            if connection.expired and again:
+                return await self._ask(what, request, clocks, again=False)
             raise self._failed(
                 connection, f"failed to {what}: {connection.explain(error)}"
             ) from error
@@ -107,13 +157,15 @@ class Server:
                     f"the user can try again with /mcp restart {name}"
                 )
             self._discard()
-            await _load_sdk()
+            await load_sdk()
             from .connection import Connection
+            from .login import saved_login
 
             # As for a command, so that a `chi mcp` among the servers knows who is calling.
             inside = {"SAMAGOTCHI_PARENT_SESSION": self._ctx.session_id or ""}
             environment = self._ctx.environment() | inside
-            connection = Connection(self.settings, environment, self._note_change)
+            login = saved_login(self.login_file, self.settings) if self.settings.url else None
+            connection = Connection(self.settings, environment, self._note_change, login)
             self._connection = connection
             try:
                 async with asyncio.timeout(self.settings.startup_timeout):
@@ -153,6 +205,11 @@ def _is_current(cached: dict[str, Any], key: str) -> bool:
         sound = all(info.keys() == {"description", "schema"} for info in cached["tools"].values())
         return (
             sound
+            and all(
+                one.keys() == {"description", "arguments"} for one in cached["prompts"].values()
+            )
+            and isinstance(cached["resources"], dict)
+            and isinstance(cached["instructions"], str)
             and cached["key"] == key
             and 0 <= time.time() - cached["saved_at"] < _CACHE_SECONDS
         )
@@ -160,7 +217,7 @@ def _is_current(cached: dict[str, Any], key: str) -> bool:
         return False
 
 
-async def _load_sdk() -> None:
+async def load_sdk() -> None:
     """In a thread: the import takes about a second, and the session must stay responsive."""
     try:
         await asyncio.to_thread(import_module, "mcp.client.client")

@@ -26,6 +26,8 @@ _KEYS = [
     "timeout",
     "startup_timeout",
     "type",
+    "client_id",
+    "login_port",
 ]
 
 
@@ -44,6 +46,11 @@ class Settings(NamedTuple):
     attach_image_paths: bool
     timeout: float
     startup_timeout: float
+    # The transport from before streamable HTTP.
+    sse: bool
+    # For a server that registers no clients by itself.
+    client_id: str
+    login_port: int
 
     @property
     def introduction(self) -> str:
@@ -101,6 +108,8 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
         raise ValueError("`url` must start with http:// or https://")
     if (start := str(entry.get("start", "lazy")).lower()) not in ("lazy", "eager"):
         raise ValueError("`start` must be lazy or eager")
+    if type(port := entry.get("login_port", 0)) is not int or not 0 <= port < 2**16:
+        raise ValueError("`login_port` must be a port's number")
     return Settings(
         name,
         [os.path.expanduser(word) for word in command],
@@ -114,6 +123,9 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
         bool(entry.get("attach_image_paths", True)),
         _seconds(entry, "timeout"),
         _seconds(entry, "startup_timeout"),
+        str(entry.get("type")).lower() == "sse",
+        str(entry.get("client_id") or ""),
+        port,
     )
 
 

@@ -47,22 +47,31 @@ class Completions:
     def _choices(self, before: str, word: str) -> Iterable[Choice]:
         commands = {at["name"]: at for at in (*self._state.commands, *TERMINAL_COMMANDS)}
         if word.startswith("@"):
-            return [
-                (mention(path), "")
-                for path in self._paths.find(self._state.cwd, word[1:].removeprefix('"'))
-            ]
+            paths = self._paths.find(self._state.cwd, word[1:].removeprefix('"'))
+            return [*((mention(path), "") for path in paths), *self._offered(word)]
         if word.startswith("#"):
             return _matching(word, [(f"#{name}", "memory") for name in self._memories()])
         if not before.startswith("/"):
             return []
         if word == before:
             names = [(name, commands[name]["description"]) for name in sorted(commands)]
+            names = list(dict([*names, *self._offered(word)]).items())
             return [choice for choice in names if choice[0].startswith(word.lower())]
         command = commands.get(before.split()[0])
         if command is None or "\n" in before:
             return []
         is_first = len(before.removesuffix(word).split()) == 1
         return _matching(word, self._arguments(command, word, is_first))
+
+    def _offered(self, word: str) -> list[Choice]:
+        """The commands and mentions of plugins that have the word's mark, and hold its text."""
+        lists = (names for key, names in self._state.status.items() if key.startswith("offers:"))
+        return [
+            (name, one_line(about, 60))
+            for names in lists
+            for name, about in (names or {}).items()
+            if name[0] == word[0] and word[1:].lower() in name.lower()
+        ]
 
     def _arguments(self, command: Mapping[str, str], word: str, is_first: bool) -> list[Choice]:
         """Read from the usage: `on` and `--default` stand for themselves, `MODEL` for a list."""

@@ -10,6 +10,12 @@ TOOLS = [
     {"name": "do", "inputSchema": {"type": "object"}},
     {"name": "hidden", "inputSchema": {"type": "object"}},
 ]
+FAULTY = [
+    {"name": "bare", "inputSchema": {}},
+    {"name": "odd", "description": 7, "inputSchema": {"properties": {"a": 1}, "required": "a"}},
+    {"inputSchema": None},
+    "junk",
+]
 
 
 def act(how):
@@ -47,6 +53,8 @@ for line in sys.stdin:
     elif method == "initialize":
         about = {"name": "unruly", "version": "1"}
         answer(request, protocolVersion="2024-11-05", capabilities={"tools": {}}, serverInfo=about)
+    elif method == "tools/list" and "cursor" in params and "--sloppy" in sys.argv:
+        answer(request, tools=[TOOLS[0], *FAULTY], nextCursor="next")
     elif method == "tools/list" and "cursor" in params:
         answer(request, tools=TOOLS[:1])
     elif method == "tools/list":

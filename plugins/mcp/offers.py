@@ -1,0 +1,90 @@
+"""A server's prompts as `/SERVER:PROMPT`, and its resources as `@SERVER:URI`."""
+
+import re
+import shlex
+from contextlib import suppress
+from functools import partial
+
+from chi.plugin import BeforeTurn, Chi, ChiError, Context, UsageError
+
+from .listing import Listing, PromptInfo
+from .results import as_text
+from .server import Server
+
+_MENTION = r"(?<![^\s(])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"
+_MOST_CHARS = 256 * 1024
+_MOST_NAMED = 500
+
+
+class Offers:
+    def __init__(self, chi: Chi, servers: dict[str, Server]) -> None:
+        self._chi, self._servers = chi, servers
+        self._resources: dict[str, dict[str, str]] = {}
+        for server in servers.values():
+            server.on_listing = partial(self._name, server)
+            if listing := server.cached():
+                self._name(server, listing)
+        chi.on("before_turn", on_error="log")(self._attach)
+
+    def _name(self, server: Server, listing: Listing) -> None:
+        name = server.settings.name
+        for wanted, info in listing["prompts"].items():
+            command = command_name(name, wanted)
+            add = self._chi.command(
+                command, info["description"] or wanted, usage=usage("", info).strip(), sends=True
+            )
+            add(partial(_filled, server, wanted, info))
+        resources = list(listing["resources"].items())[:_MOST_NAMED]
+        self._resources[name] = {f"{name}:{uri}": title for uri, title in resources}
+        self._chi.mentions({k: v for each in self._resources.values() for k, v in each.items()})
+
+    async def _attach(self, event: BeforeTurn) -> None:
+        """Only what the user typed counts, and not what is quoted or attached."""
+        lines = event.prompt.partition("\n\n<file ")[0].split("\n")
+        typed = "\n".join(line for line in lines if not line.startswith(">"))
+        found = re.findall(_MENTION, typed) if event.origin == "client" else []
+        blocks = []
+        for name, written in dict.fromkeys(pair for pair in found if pair[0] in self._servers):
+            uri = written.rstrip(".,;:!?)'")
+            try:
+                text = as_text(await self._servers[name].resource(uri))
+                if len(text) > _MOST_CHARS:
+                    raise UsageError(f"it has over {_MOST_CHARS:,} characters")
+            except ChiError as error:
+                self._chi.ctx.stop_turn(f"@{name}:{uri} can't be attached: {error}")
+                return
+            blocks.append(f'<resource uri="{uri}">\n{text}\n</resource>')
+        if blocks:
+            self._chi.ctx.steer("\n\n".join(blocks))
+
+
+def command_name(server: str, prompt: str) -> str:
+    server, prompt = (re.sub(r"[^a-z0-9_-]", "-", one.lower()) for one in (server, prompt))
+    return f"/{'mcp-' * (not server[0].isalpha())}{server[:40]}:{prompt[:64] or '-'}"
+
+
+async def _filled(server: Server, wanted: str, info: PromptInfo, args: str, ctx: Context) -> str:
+    arguments = _arguments(command_name(server.settings.name, wanted), info, args)
+    return as_text(await server.prompt(wanted, arguments))
+
+
+def usage(command: str, prompt: PromptInfo) -> str:
+    each = prompt["arguments"].items()
+    return " ".join([command, *(k.upper() if needed else f"[{k.upper()}]" for k, needed in each)])
+
+
+def _arguments(command: str, prompt: PromptInfo, typed: str) -> dict[str, str]:
+    """By `name=value`, or in order, with the last taking all the words that are left."""
+    words = typed.split()
+    with suppress(ValueError):  # An apostrophe is no quote.
+        words = shlex.split(typed)
+    names = list(prompt["arguments"])
+    named = [word for word in words if "=" in word and word.partition("=")[0] in names]
+    given = dict(word.split("=", 1) for word in named)
+    words, left = [w for w in words if w not in named], [n for n in names if n not in given]
+    if left and len(words) > len(left):
+        words[len(left) - 1 :] = [" ".join(words[len(left) - 1 :])]
+    given |= zip(left, words, strict=False)
+    if len(words) > len(left) or any(prompt["arguments"][n] and n not in given for n in names):
+        raise UsageError(f"usage: {usage(command, prompt)}")
+    return given

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from chi.core.errors import SessionNotFoundError, UsageError
 from chi.core.version import VERSION
+from chi.frontends.acp.servers import server_settings
 from chi.frontends.jsonrpc import Json, Peer, Request, field
 
 if TYPE_CHECKING:
@@ -58,7 +59,8 @@ class Agent:
             case "session/list":
                 self._aside(request, _list)
             case "session/load" | "session/resume":
-                self._open(field(request.params, "sessionId", str), request)
+                session_id = field(request.params, "sessionId", str)
+                self._open(session_id, request, server_settings(request.params), [])
             case "session/prompt":
                 self._session(request).prompt(request)
             case "session/cancel":
@@ -87,23 +89,22 @@ class Agent:
 
     def _new(self, request: Request) -> None:
         from chi.client.creation import create_session
-        from chi.frontends.acp.servers import server_settings
 
-        server_settings(request.params)  # A wrong entry must leave no session behind.
+        servers = server_settings(request.params)
         if not os.path.isabs(cwd := field(request.params, "cwd", str)):
             raise UsageError("`cwd` must be an absolute path")
         remarks: list[str] = []
         created = create_session(self._options()._replace(dir=cwd), remarks.append)
-        self._open(created.id, request, remarks)
+        self._open(created.id, request, servers, remarks)
 
-    def _open(self, session_id: str, request: Request, remarks: list[str] | None = None) -> None:
+    def _open(self, session_id: str, request: Request, servers: Json, remarks: list[str]) -> None:
         from chi.frontends.acp.session import EditorSession
 
         if session_id not in self._sessions:
             forget = partial(self._sessions.pop, session_id, None)
             session = EditorSession(session_id, self._peer, self._capabilities, forget)
             self._sessions[session_id] = session
-        self._sessions[session_id].open(request, remarks or [])
+        self._sessions[session_id].open(request, servers, remarks)
 
 
 def _list(request: Request) -> None:

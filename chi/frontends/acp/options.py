@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from chi.client.view.completions import Completions
 from chi.client.view.state import SessionState
 from chi.config.settings import THINKING_LEVELS
 from chi.core.approval_mode import APPROVAL_MODES, checked_mode
-from chi.core.errors import UsageError
+from chi.core.errors import ChiError, UsageError
 from chi.frontends.jsonrpc import Json, Request, field
 
 OPTION_KEYS = frozenset(("approve", "model", "thinking"))
@@ -27,23 +28,18 @@ class Options:
 
     def opening(self) -> Json:
         """The older `modes` are for editors that know no options."""
-        modes = [
-            {"id": mode, "name": _MODE_NAMES[mode], "description": f"chi {text}"}
-            for mode, text in APPROVAL_MODES.items()
-        ]
+        modes = _modes("id")
         return {"modes": {"currentModeId": self._mode, "availableModes": modes}, **self.all()}
 
     def all(self) -> Json:
         status = self._state.status
         model, thinking = status.get("model", ""), status.get("thinking") or "default"
-        modes = [
-            {"value": mode, "name": _MODE_NAMES[mode], "description": f"chi {text}"}
-            for mode, text in APPROVAL_MODES.items()
-        ]
-        models = _plain([model, *self._completions.models()])
+        models = _plain([model])
+        with suppress(ChiError):  # The worker says what is wrong with the config.
+            models = _plain([model, *self._completions.models()])
         return {
             "configOptions": [
-                _select("approve", "Approval", "mode", self._mode, modes),
+                _select("approve", "Approval", "mode", self._mode, _modes("value")),
                 _select("model", "Model", "model", model, models),
                 _select("thinking", "Thinking", "thought_level", thinking, _plain(THINKING_LEVELS)),
             ]
@@ -86,6 +82,13 @@ def command_for(request: Request) -> str:
     if option == "model" and value.strip() and not any(at[0] == "-" for at in value.split()):
         return f"/model {value.strip()}"
     raise UsageError(f"there is no option {option[:40]!r} with the value {value[:80]!r}")
+
+
+def _modes(key: str) -> list[dict[str, str]]:
+    return [
+        {key: mode, "name": _MODE_NAMES[mode], "description": f"chi {text}"}
+        for mode, text in APPROVAL_MODES.items()
+    ]
 
 
 def _plain(values: Sequence[str]) -> list[dict[str, str]]:

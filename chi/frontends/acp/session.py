@@ -24,7 +24,6 @@ from chi.frontends.acp.asking import Asking, asking, in_words
 from chi.frontends.acp.content import message_of, typed_text
 from chi.frontends.acp.options import OPTION_KEYS, Options, command_for
 from chi.frontends.acp.prompts import Prompt
-from chi.frontends.acp.servers import server_settings
 from chi.frontends.acp.updates import Updates
 from chi.frontends.jsonrpc import Json, Peer, Request, field
 
@@ -54,8 +53,8 @@ class EditorSession:
         self._left = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def open(self, request: Request, remarks: list[str]) -> None:
-        self._post(request, partial(self._open, request, remarks))
+    def open(self, request: Request, servers: Json, remarks: list[str]) -> None:
+        self._post(request, partial(self._open, request, servers, remarks))
 
     def prompt(self, request: Request) -> None:
         self._post(request, partial(self._prompt, request))
@@ -103,9 +102,9 @@ class EditorSession:
     def _update(self, update: Json) -> None:
         self._peer.notify("session/update", {"sessionId": self.id, "update": update})
 
-    def _open(self, request: Request, remarks: list[str]) -> None:
+    def _open(self, request: Request, servers: Json, remarks: list[str]) -> None:
+        self._servers = servers
         try:
-            self._servers = server_settings(request.params)
             self._detach(for_good=False)
             self._updates = Updates(self._state, self._update, self._has_notices)
             self._transcript = Transcript()
@@ -115,6 +114,7 @@ class EditorSession:
                     self._updates.replay(item)
         except Exception:
             self._forget()
+            self.leave()
             raise
         is_new = request.method == "session/new"
         request.reply(({"sessionId": self.id} if is_new else {}) | self._options.opening())
@@ -248,6 +248,8 @@ class EditorSession:
                 while self._settings:
                     self._settings.pop()[1].fail(SessionError("the session's worker left"))
         self._prompts = [prompt for prompt in self._prompts if not prompt.follow(event)]
+        if isinstance(event, events.WorkerLeft) and event.reason == "restart":
+            self._attached()
 
     def _is_own_prompt(self, event: events.Event, change: items.Change) -> bool:
         if not isinstance(event, events.TurnStarted | events.InputMerged):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from chi.client.batch.run import Batch
 
 _REPORT_SECONDS = 1
+# However short the timeout, a refusal or the session's id is worth this wait.
+_LEAST_SETUP_SECONDS = 10
 # Claude Code cuts a result at 25,000 tokens, and each is sent both as text and as JSON.
 _PAGE_CHARS = 30_000
 
@@ -37,7 +40,7 @@ class Caller(NamedTuple):
     gave_up: threading.Event
 
 
-class Job:
+class Job(ABC):
     def __init__(self, handle: str) -> None:
         self.handle = handle
         self.done = threading.Event()
@@ -56,8 +59,8 @@ class Job:
 
     def wait(self, seconds: float, caller: Caller) -> Json:
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and not caller.gave_up.is_set():
-            if self.done.wait(min(left, _REPORT_SECONDS)):
+        while (left := deadline - time.monotonic()) > 0:
+            if self.done.wait(min(left, _REPORT_SECONDS)) or caller.gave_up.is_set():
                 break
             caller.report(self._activity())
         return {} if caller.gave_up.is_set() else self.result()
@@ -71,11 +74,38 @@ class Job:
     def _activity(self) -> str:
         return f"working {int(time.monotonic() - self._began)}s"
 
+    @abstractmethod
+    def _work(self) -> Json: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+
+class Setup(Job):
+    """It makes another job and then stands for it. That takes minutes if a model must download."""
+
+    def __init__(self, make: Callable[[], Job]) -> None:
+        super().__init__(f"setup-{new_id()[:8]}")
+        self._make, self._stopped = make, False
+        self.made: Job | None = None
+
     def _work(self) -> Json:
-        raise NotImplementedError
+        self.made = self._make()
+        if self._stopped:
+            self.made.stop()
+        return {}
+
+    def wait(self, seconds: float, caller: Caller) -> Json:
+        deadline = time.monotonic() + seconds
+        outcome = super().wait(max(seconds, _LEAST_SETUP_SECONDS), caller)
+        if self.made and not caller.gave_up.is_set():
+            return self.made.wait(deadline - time.monotonic(), caller)
+        return outcome
 
     def stop(self) -> None:
-        raise NotImplementedError
+        self._stopped = True
+        if self.made:
+            self.made.stop()
 
 
 class Turn(Job):

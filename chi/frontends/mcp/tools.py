@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import sys
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line, well_formed
 from chi.frontends.jsonrpc import Json
-from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, Turn
+from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, Setup, Turn
 from chi.frontends.mcp.nesting import inside_chi
 from chi.frontends.mcp.schemas import TOOLS, WAIT_SECONDS
 
@@ -38,17 +37,19 @@ class Tools:
     def call(self, name: str, arguments: Json, caller: Caller) -> Json:
         if self._is_nested:
             raise ChiError("chi is the caller, and may not call itself; do the work, or delegate")
-        began, arguments = time.monotonic(), _checked(name, arguments)
+        arguments = _checked(name, arguments)
         seconds = arguments.pop("timeout", _STOP_SECONDS if name == "cancel" else WAIT_SECONDS)
-        job: Job = getattr(self, f"_{name}")(**arguments)
-        outcome = job.wait(seconds - (time.monotonic() - began), caller)
+        job = self._begin(Setup(partial(getattr(self, f"_{name}"), **arguments)))
+        outcome = job.wait(seconds, caller)
+        if outcome.get("handle") != job.handle:
+            del self._jobs[job.handle]
         if caller.gave_up.is_set() and name != "wait":  # It never got the handle.
             job.stop()
         return outcome
 
     def close(self) -> None:
         """Nobody could collect a run's or a batch's result. A session keeps its own."""
-        doomed = [job for job in list(self._jobs.values()) if not isinstance(job, Turn)]
+        doomed = [job for job in list(self._jobs.values()) if isinstance(job, RlmRun | BatchRun)]
         for job in doomed:
             job.stop()
         for job in doomed:
@@ -86,10 +87,12 @@ class Tools:
 
     def _wait(self, handle: str) -> Job:
         job = self._jobs.get(handle)
+        if isinstance(job, Setup) and job.made:
+            return self._wait(job.made.handle)
         # Since a turn's outcome came, the user may have answered its question.
         if job and not (isinstance(job, Turn) and job.done.is_set()):
             return job
-        if handle.startswith(("rlm-", "map-")):
+        if handle.startswith(("rlm-", "map-", "setup-")):
             raise UsageError(f"there is no {handle[:40]}; a run ends with the server that began it")
         return self._begin(Turn(self.fence, self.fence.latest(handle)))
 

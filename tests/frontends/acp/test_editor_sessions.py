@@ -219,8 +219,9 @@ async def test_the_editors_servers_serve_one_session_and_leave_no_secret(chi, se
         await client.say(session, "Hello")
         assert b"Servers: own; My-Vault" in server.requests[-1].body
 
-        chi.kill(session)
-        await asyncio.sleep(0.1)
+        count = len(client.of("available_commands_update"))
+        await asyncio.to_thread(chi.run, "sessions", "restart", session)
+        await client.until(lambda: len(client.of("available_commands_update")) > count)
         replies = iter([call("mcp_call", tool="My-Vault/size"), "Done."])
         server.script = lambda _: next(replies)
         await client.say(session, "Use it")

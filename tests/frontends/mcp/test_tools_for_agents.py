@@ -10,6 +10,9 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
+from chi.client.creation import SessionOptions
+from chi.client.fence import Fence
+from chi.frontends.mcp import jobs, tools
 from tests.support import rlm
 from tests.support.editor import Wire, asynchronous
 from tests.support.harness import CHI, eventually
@@ -79,14 +82,12 @@ async def test_long_work_reports_progress_and_gives_a_handle(chi, server):
         await use("send", message="Again", session=running["session_id"], timeout=0)
         assert (await use("cancel", handle=running["handle"]))["status"] == "canceled"
 
-        count = len(server.requests)
         abandoned = asyncio.create_task(
             use("send", message="Never mind", session=running["handle"])
         )
         await asyncio.to_thread(eventually, lambda: b"Never mind" in server.requests[-1].body)
         abandoned.cancel()
         assert (await use("wait", handle=running["handle"]))["status"] == "canceled"
-        assert len(server.requests) > count
 
 
 @asynchronous
@@ -197,3 +198,16 @@ def test_a_turn_goes_on_when_its_caller_vanishes(chi, server, workspace):
     assert chi.finish(wire.process) == (0, "", "")
     release.set()
     assert eventually((workspace / "done").exists)
+
+
+def test_a_slow_setup_gives_a_handle_too(chi, server, workspace, monkeypatch):
+    fence, downloaded = Fence([workspace], SessionOptions()), threading.Event()
+    new = fence.new
+    monkeypatch.setattr(fence, "new", lambda *given: downloaded.wait() and new(*given))
+    monkeypatch.setattr(jobs, "_LEAST_SETUP_SECONDS", 0)
+    server.script = ["Here."]
+    offered, waiter = tools.Tools(fence), jobs.Caller(lambda _: None, threading.Event())
+    running = offered.call("send", {"message": "Hi", "timeout": 0}, waiter)
+    downloaded.set()
+    assert running["status"] == "running"
+    assert offered.call("wait", {"handle": running["handle"]}, waiter)["text"] == "Here."

@@ -32,6 +32,7 @@ _BOOKKEEPING = frozenset(
         "read_only",
         "sandbox",
         "approve",
+        "folders",
     )
 )
 

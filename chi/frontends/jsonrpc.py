@@ -103,6 +103,8 @@ class Peer:
     @classmethod
     def on_stdio(cls) -> Peer:
         """From now on, what anything else prints goes to stderr, and what it reads is empty."""
+        if os.isatty(0):
+            print("This is for an editor or an agent to start; Ctrl-D leaves.", file=sys.stderr)
         peer = cls(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)

@@ -18,7 +18,7 @@ _SIZE = re.compile(
 )
 # Each can be left out by `scaffold_without`, to measure what it is worth.
 TECHNIQUES = (
-    *("paths", "lookup", "show_files", "look_first", "constraints", "nudges", "syntax", "sampling"),
+    *("show_files", "lookup", "paths", "look_first", "constraints", "nudges", "talk", "sampling"),
 )
 # A server's default suits chat, and makes a small model miscopy names and numbers. Qwen3's makers
 # warn that it repeats itself when greedy.

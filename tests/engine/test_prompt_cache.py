@@ -18,6 +18,7 @@ def test_a_real_server_reuses_the_prompt(chi):
             default={"model": f"real:{MODEL}"},
             hosts={"real": {"url": url, "api": "openai"}},
             models={MODEL: {"sampling": {"temperature": 0}, "max_tokens": 1}},
+            scaffold="full",
             retry={"empty_answer": 0},
         )
         session = chi.new()

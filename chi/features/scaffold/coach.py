@@ -19,13 +19,13 @@ from chi.features.scaffold.folder import Folder
 from chi.features.scaffold.lookup import best_lines
 from chi.features.scaffold.replies import claims_a_change, gives_up
 from chi.features.scaffold.standard import Expected, NeedsCallError, Standard
-from chi.features.scaffold.syntax import parse_error
 from chi.features.scaffold.translation import Translator
 from chi.models.loose_json import mapping
 from chi.models.types import Reply
 from chi.models.wire.call_pieces import with_unique_ids
 
 _MOST_SHOWN = 2
+_LEAST_COVERAGE = 0.5
 # A model that can't do it must be free to say so.
 _MOST_FORCED = 2
 
@@ -42,6 +42,8 @@ class Coach:
         self._planned: dict[str, Standard] = {}
         self._to_show: list[str] = []
         self._called = self._acted = self._nudged = self._can_read = False
+        # No file bears on the message, so it is asked again without tools.
+        self._just_talks = False
         self._forced = 0
 
     async def prepare(self, point: BeforeRequest) -> None:
@@ -57,6 +59,10 @@ class Coach:
                 self._forced += 1
                 request = replace(request, must_call=calls)
         self._can_read = "read_file" in offered
+        if self._just_talks:
+            system = f"{request.system}\nThe user's files: {self._folder.listing()}"
+            point.request, self._to_show = replace(request, system=system, tools=()), []
+            return
         if not self._called and self._can_read and "show_files" in self._techniques:
             self._to_show = await in_thread(partial(self._unseen_files, coverage=1))
             point.wants_calls = bool(self._to_show)
@@ -74,7 +80,11 @@ class Coach:
     async def check(self, point: CheckReply) -> None:
         """A model that talks of a file, or edits one, before it has read it is shown the file."""
         reply, expected, self._expected = point.reply, self._expected, Expected()
-        if reply and reply.calls:
+        if self._just_talks:
+            self._just_talks = False
+        elif reply and await in_thread(partial(self._reads_at_random, reply)):
+            self._just_talks, self._called, point.reply = True, True, None
+        elif reply and reply.calls:
             with suppress(ToolError):  # The call itself will say what is wrong.
                 point.reply = await self._look_first(reply) or reply
         elif self._called:
@@ -82,6 +92,20 @@ class Coach:
         elif paths := await self._files_instead(point):
             calls = (ToolCall("", "read_file", {"path": path}) for path in paths)
             point.reply = Reply(calls=with_unique_ids(calls, set()))
+
+    def _reads_at_random(self, reply: Reply) -> bool:
+        """Given tools, a tiny model answers even "hello" by reading a file that it makes up."""
+        if self._called or [call.name for call in reply.calls] != ["read_file"]:
+            return False
+        folder, path = self._folder, str(mapping(reply.calls[0].arguments).get("path"))
+        if (
+            "talk" not in self._techniques
+            or folder.said(path)
+            or folder.meant(path)
+            or folder.named()
+        ):
+            return False
+        return all(hit.coverage < _LEAST_COVERAGE for hit in best_lines(folder, folder.files)[:1])
 
     async def _files_instead(self, point: CheckReply) -> list[str]:
         if point.began_text:
@@ -135,7 +159,7 @@ class Coach:
         if result.status != "ok" or result.exit_code:
             return replace(result, text=text)
         self._acted |= changes
-        self._expected, after = standard.then, standard.after
+        self._expected = standard.then
         if standard.tool == "grep":  # A small model takes a line's number for part of it.
             text = re.sub(rf"(?m)^{re.escape(path)}:\d+:", "", text)
         whole = standard.tool == "read" and not result.cut and len(standard.arguments) == 1
@@ -143,12 +167,8 @@ class Coach:
             folder.shows(path)
         if changes:
             folder.changed()
-        if changes and "syntax" in self._techniques and (now := folder.text(path)):
-            error = parse_error(path, now)
-            if error and not (before and parse_error(path, before)):
-                after = f"Now {path} does not parse: {error}. Mend it with edit_file."
         said = standard.before + (standard.report or text.rstrip() or "Done; it printed nothing.")
-        return replace(result, text=f"{said}\n\n{after}".strip())
+        return replace(result, text=f"{said}\n\n{standard.after}".strip())
 
     def review(self, point: ReviewReply) -> AskAgain | None:
         if self._acted or self._nudged or "nudges" not in self._techniques:

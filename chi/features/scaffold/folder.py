@@ -14,6 +14,7 @@ from chi.workspace.document import Document
 from chi.workspace.listing import list_files
 
 _LISTING_SECONDS, _MOST_FILES = 0.5, 20_000
+_LISTED_FILES = 30
 _MOST_BYTES = 2 << 20
 # What comes after this is pasted data, whose words say little of what is wanted.
 _MESSAGE_CHARS = 2000
@@ -37,6 +38,11 @@ class Folder:
             return list_files(self.cwd, seconds=_LISTING_SECONDS, most=_MOST_FILES).paths
         except OSError:
             return []
+
+    def listing(self) -> str:
+        """The shallowest few."""
+        files = sorted(self.files, key=lambda file: file.count("/"))
+        return ", ".join(files[:_LISTED_FILES]) + ", …" * (len(files) > _LISTED_FILES) or "none"
 
     def changed(self) -> None:
         vars(self).pop("files", None)

@@ -11,7 +11,6 @@ from chi.core.errors import ToolError
 from chi.features.scaffold.folder import Folder
 from chi.features.scaffold.lookup import best_lines
 
-_LISTED_FILES = 30
 _RUNNERS = {".py": "python3", ".sh": "sh"}
 # Only the script that a command runs: any other word may name a file that it is to make.
 _SCRIPT = re.compile(r"((?:(?:ba)?sh|node|python3?) )?([\w./-]+\.(?:py|sh|js))(?!\S)")
@@ -78,9 +77,7 @@ class PathRepair:
         return meant
 
     def _missing(self, path: str) -> ToolError:
-        files = sorted(self._folder.files, key=lambda file: file.count("/"))
-        listed = ", ".join(files[:_LISTED_FILES]) + ", …" * (len(files) > _LISTED_FILES)
-        return ToolError(f"there is no {path}. The files here: {listed or 'none'}")
+        return ToolError(f"there is no {path}. The files here: {self._folder.listing()}")
 
 
 def shell_word(path: str) -> str:

@@ -39,11 +39,13 @@ class Engine:
         self._key = secrets.token_urlsafe(24)
         self._child: subprocess.Popen[bytes] | None = None
         self._address = ""
+        # `stop_engines` goes on signalling while the cache is saved.
+        self._leaving = False
         self._files = EngineFiles.of(options.model)
         self._cache_folder = str(make_dir(paths.prompt_cache_dir()))
 
     def serve(self) -> NoReturn:
-        signal.signal(signal.SIGTERM, lambda *_: self._leave())
+        signal.signal(signal.SIGTERM, lambda *_: self._leaving or self._leave())
         address = self._start_llama_server() if self._options.program else self._start_xllamacpp()
         self._address = address
         state = {"pid": os.getpid(), "url": f"{address}/v1", "key": self._key}
@@ -111,6 +113,7 @@ class Engine:
             forget(slot["name"])
 
     def _leave(self) -> NoReturn:
+        self._leaving = True
         with suppress(OSError):
             self._save_conversation()
         if self._child:

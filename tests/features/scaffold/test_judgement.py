@@ -6,7 +6,6 @@ from chi.features.scaffold.doubts import doubt_about_edit
 from chi.features.scaffold.folder import Folder
 from chi.features.scaffold.repair import PathRepair
 from chi.features.scaffold.showing import Showing
-from chi.features.scaffold.syntax import parse_error
 
 TEXT = 'port = 80\nname,city,phone\ntitle = "A long old title"\nsmall smal\nx = 1\ny = 1\n'
 
@@ -94,9 +93,3 @@ def test_of_a_large_file_only_lines_that_stand_out_are_shown(folder, workspace):
 
     assert shown("Which job had an error?").arguments["pattern"] == r"^ERROR\ job\ \(9\)\ stopped$"
     assert shown("Which jobs are done?").tool == "read"
-
-
-@pytest.mark.parametrize("name", ["a.py", "a.JSON", "a.toml", "a.yml"])
-def test_parse_errors(name):
-    assert parse_error(name, "a: [1") and not parse_error("a.txt", "a: [1")
-    assert not parse_error(name, "[1]")

@@ -84,17 +84,26 @@ def test_talk_that_needs_no_file_is_left_alone(chi, server, lean):
     assert len(server.requests) == 1
 
 
+def test_a_read_at_random_is_asked_again_without_tools(chi, server, lean):
+    server.script = [call("read_file", path="/home/user/file.txt"), "Hello!"]
+    assert chi.say(lean, "hello") == "Hello!"
+    again = server.requests[1]
+    assert "tools" not in again.json and again.messages[0]["content"].endswith("etc/app.yaml")
+    assert [each["role"] for each in chi.saved(lean)["messages"]] == ["system", "user", "model"]
+
+
 def test_a_guessed_edit_becomes_a_look_at_the_line(chi, server, workspace, lean):
     spelled = '{"name": "edit_file", "arguments": %s}'
     server.script = [
         call("edit_file", path="app.yaml", old_text="log_level", new_text="debug"),
         "I changed it.",
         spelled
-        % '{"path": "etc/app.yaml", "old_text": "log_level: info", "new_text": "log_level: [x"}',
+        % '{"path": "etc/app.yaml", "old_text": "log_level: info", "new_text": "log_level: debug"}',
         "Done",
     ]
     chi.say(lean, "Set log_level to debug")
 
+    assert (workspace / "etc/app.yaml").read_text() == CONFIG.replace("info", "debug")
     _, looked, forced, last = server.requests
     assert looked.last.startswith("[grep]\nFrom etc/app.yaml:\nlog_level: info\n\nNow call")
     assert "edit_file" not in str(looked.messages[2])
@@ -102,7 +111,7 @@ def test_a_guessed_edit_becomes_a_look_at_the_line(chi, server, workspace, lean)
     assert choice["properties"]["arguments"]["properties"]["old_text"] == {
         "enum": ["log_level: info"]
     }
-    assert "does not parse" in last.last and "response_format" not in last.json
+    assert "response_format" not in last.json
 
 
 def test_a_change_that_is_only_claimed_is_asked_for_once(chi, server, lean):

@@ -10,6 +10,8 @@ from chi.models.embedded.lease import stop_engines
 from chi.models.embedded.saved import SavedCaches
 from tests.support.real_model import embedded_tiny
 
+LONG = "Be straightforward. " * 45
+
 
 def saved_files():
     return sorted(paths.prompt_cache_dir().iterdir(), key=lambda file: len(file.name))
@@ -26,15 +28,15 @@ def test_a_new_engine_restores_the_prefix_and_the_conversation(chi):
 
     chi.configure(default={"model": "embedded:tiny", "max_tokens": 1}, retry={"empty_answer": 0})
     with embedded_tiny():
-        session = chi.new(tools=["read"], append_system="Be brief. " * 70)
-        assert read(session, "Say hello, " + "please, " * 110) > 200
+        session = chi.new(tools=[], append_system=LONG)
+        assert read(session, "Say hello, " + "please, " * 170) > 200
         stop_engines()
         prefix, conversation = saved_files()
         assert session in conversation.name
         assert {stat.S_IMODE(file.stat().st_mode) for file in saved_files()} == {0o600}
         written = prefix.stat().st_ino
 
-        assert read(chi.new(tools=["read"], append_system="Be brief. " * 70), "Hello") <= 30
+        assert read(chi.new(tools=[], append_system=LONG), "Hello") <= 30
         assert read(session, "Again") <= 30
         assert prefix.stat().st_ino == written
 

@@ -203,7 +203,9 @@ class TestEmbedded:
         write_yes_model(cached / "snapshots" / ("0" * 40))
         said = [Message("user", FRANCE, turn_id=new_id()), Message("model", "Paris.")]
         messages = [Message("system", "You are a helpful assistant."), *said]
-        old = store.create(Record(new_id(), "embedded:tiny", str(workspace), messages=messages))
+        record = Record(new_id(), "embedded:tiny", str(workspace), messages=messages)
+        record.chi["tools"] = []  # This stand-in can say nothing but "Yes".
+        old = store.create(record)
 
         offline = {"HF_HUB_CACHE": str(home / "hub"), "HF_HUB_OFFLINE": "1"}
         try:

@@ -238,5 +238,6 @@ def fork_session(
         child.set_read_only(parent.read_only)
         child.set_approval_mode(parent.approval_mode)
         child.set_sandbox_mode(parent.sandbox_mode)
+        child.set_folders(parent.folders)
         record.messages = copy_images(messages, parent, child)
         return store.create(record)

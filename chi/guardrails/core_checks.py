@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from chi.core import paths
 from chi.guardrails import matchers
 from chi.guardrails.action import Action
 from chi.guardrails.places import real
@@ -30,11 +29,11 @@ def protect_chi(action: Action) -> Iterator[Vote]:
     for path in action.written_paths:
         if place := action.places.chi_place(path):
             yield _vote(place, *_CHI_PLACES[place])
-    token = paths.web_token_file()
+    token, real_token = action.places.web_token
     is_spelled = f"{token.parent.name}/{token.name}" in (action.command or "")
     may_name = token.name in (action.command or "")
-    named = [*action.paths, *(action.mentioned_paths if may_name else ())]
-    if is_spelled or (named and real(token) in map(real, named)):
+    named = [*action.paths, *map(real, action.mentioned_paths if may_name else ())]
+    if is_spelled or real_token in named:
         yield _vote("chi-web-token", DENY, "the web token can approve calls, so it is the user's")
 
 

@@ -75,6 +75,11 @@ class Places:
         names = map(paths.abbreviate, self.chi_places.values())
         return [name.removeprefix("~/").casefold() for name in names]
 
+    @cached_property
+    def web_token(self) -> tuple[Path, Path]:
+        """As it is spelled, and behind any links."""
+        return paths.web_token_file(), real(paths.web_token_file())
+
     def chi_place(self, path: Path) -> str | None:
         return next((name for name, at in self._real_chi_places.items() if inside(path, at)), None)
 

@@ -58,6 +58,8 @@ class Clients:
         self.subscribers: list[EventSink] = []
         # The running turn, for whoever joins in the middle. Deltas are kept as lists of text.
         self._so_far: list[tuple[Event, list[str]]] | None = None
+        # The entries of it that hold a running call's output, by call id.
+        self._outputs: dict[str, tuple[Event, list[str]]] = {}
         self._warned: set[str] = set()
         self._unheard: list[Notice] = []
 
@@ -111,11 +113,12 @@ class Clients:
 
     def _remember(self, event: Event) -> None:
         if isinstance(event, events.TurnStarted):
-            self._so_far = []
+            self._so_far, self._outputs = [], {}
         elif isinstance(event, events.TurnEnded):
             self._so_far = None
-        elif isinstance(event, events.ToolFinished) and self._so_far:
-            self._so_far = [at for at in self._so_far if not _is_output_of(at[0], event.call_id)]
+        elif isinstance(event, events.ToolFinished) and event.call_id in self._outputs:
+            output = self._outputs.pop(event.call_id)
+            self._so_far = self._so_far and [at for at in self._so_far if at is not output]
         # A newcomer gets the status and any open question as they are now.
         is_state = isinstance(
             event, events.StatusChanged | events.QuestionAsked | events.QuestionClosed
@@ -137,12 +140,7 @@ class Clients:
         """A newcomer gets the end of a call's output, and a `!command`'s once it is over."""
         if event.call_id is None:
             return
-        for known, pieces in reversed(so_far):
-            if _is_output_of(known, event.call_id):
-                pieces[:] = [*pieces, event.text][-_REPLAYED_OUTPUT_PIECES:]
-                return
-        so_far.append((event, [event.text]))
-
-
-def _is_output_of(event: Event, call_id: str) -> bool:
-    return isinstance(event, events.OutputDelta) and event.call_id == call_id
+        if event.call_id not in self._outputs:
+            so_far.append(self._outputs.setdefault(event.call_id, (event, [])))
+        pieces = self._outputs[event.call_id][1]
+        pieces[:] = [*pieces, event.text][-_REPLAYED_OUTPUT_PIECES:]

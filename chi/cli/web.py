@@ -37,6 +37,8 @@ def command(
     """Serve every session to a browser."""
     if not all(map(find_spec, ("starlette", "uvicorn", "websockets", "ifaddr", "segno"))):
         raise missing_extra("web", "the web page")
+    if paths.variable("PARENT_SESSION"):
+        raise ChiError("a link would let a session approve its own calls; run it in a terminal")
     from chi.cli.web_backing import WebBacking
     from chi.client import web_access
     from chi.frontends.web import network

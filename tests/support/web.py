@@ -47,7 +47,7 @@ class Web:
         self.http.close()
         self.stop()
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         response = self.http.get(f"/api/{path}", params=query)
         assert response.status_code == 200, response.text
         return response.json()

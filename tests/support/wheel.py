@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent.parent
 
 
-def install_wheel(folder):
+def install_wheel(folder, extras=""):
     """Returns the path of the installed command."""
     dist, venv = folder / "dist", folder / "venv"
     # With no options, `build` makes the wheel from the sdist, so both are checked.
@@ -18,5 +18,7 @@ def install_wheel(folder):
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     [wheel] = dist.glob("*.whl")
     pip = [venv / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "--constraint", ROOT / "requirements.lock", wheel], check=True)
+    subprocess.run(
+        [*pip, "--constraint", ROOT / "requirements.lock", f"{wheel}{extras}"], check=True
+    )
     return venv / "bin/chi"

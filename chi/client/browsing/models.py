@@ -17,15 +17,16 @@ async def choices() -> dict[str, Any]:
     config = load_config()
     try:
         groups = await asyncio.wait_for(overview(config), _PATIENCE_SECONDS)
-        names = [row.ref for group in groups for row in group.models]
+        notes = {row.ref: row.note for group in groups for row in group.models}
         problems = [f"{group.host}: {group.error}" for group in groups if group.error]
     except TimeoutError:
-        names, problems = known_models(config), ["a host was slow to list its models"]
-    parts = ((name, *name.partition(":")) for name in names)
+        notes = dict.fromkeys(known_models(config), "")
+        problems = ["a host was slow to list its models"]
+    parts = ((name, *name.partition(":")) for name in notes)
     return {
         "default": config.text("default.model") or None,
         "models": [
-            {"name": name, "host": host if id else None, "id": id or name}
+            {"name": name, "host": host if id else None, "id": id or name, "note": notes[name]}
             for name, host, _, id in parts
         ],
         **({"warning": "; ".join(problems)} if problems else {}),

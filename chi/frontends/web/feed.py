@@ -53,6 +53,7 @@ class Feed:
         self._tabs: set[Listener] = set()
         self._stored: Json = {}
         self._stamp: object = None
+        self._notes: dict[str, items.Notice] = {}
         self._problem: Json | None = None
         self._sent_state: Json = {}
         self._deaths, self._used_at = 0, time.monotonic()
@@ -96,12 +97,22 @@ class Feed:
                     "returned": reading.handed_back(sidecar),
                 }
             )
+            if self.script:
+                self.script.follow_memories(self._stored["session"]["used_memory_names"])
         self._tell_state()
 
     def close(self) -> None:
         self.task.cancel()
         if self.script:
             self.script.close()
+
+    @property
+    def pending_card(self) -> Json | None:
+        """One with buttons that nothing has followed."""
+        last = self.transcript.items[-1:]
+        return next(
+            (at.to_json() for at in last if isinstance(at, items.Card) and at.actions), None
+        )
 
     @property
     def _is_wanted(self) -> bool:
@@ -155,7 +166,7 @@ class Feed:
             page = page._replace(items=list(map(_abandoned, page.items)))
         self.transcript, self._presenter = Transcript(self.id), Presenter(self._markdown)
         self.transcript.prepend(page)
-        self._before, self._problem = page.before, None
+        self._before, self._problem, self._notes = page.before, None, _notes(page.items)
         self._presenter.changes([one for event in then for one in self.transcript.apply(event)])
         if self._tabs:
             self._tell(self._snapshot())
@@ -173,6 +184,7 @@ class Feed:
             script.follow(event)
         await self._load(attached.history_end, [attached, *replay])
         self.script = script
+        script.follow_memories(self._stored["session"]["used_memory_names"])
         self._tell_state()
         self._answer_lookers()
         arrived = _pumped(chain(late, stream))
@@ -181,6 +193,8 @@ class Feed:
                 async with asyncio.timeout(1):
                     batch = [await arrived.get()]
             except TimeoutError:
+                if not self.state.running:
+                    await self._notice_changes(script)
                 self._tell_state()
                 continue
             batch += [arrived.get_nowait() for _ in range(arrived.qsize())]
@@ -203,14 +217,30 @@ class Feed:
                 changes = []
             else:
                 changes += self.transcript.apply(event)
-        if changes:
-            self._tell({"type": "changes", "changes": self._presenter.changes(changes)})
+        self._show(changes)
         for event in batch:
             if isinstance(event, events.CommandFinished | events.TurnEnded):
                 self._tell({"type": "event", "event": event.to_json() | {"text": ""}})
         if any(isinstance(event, _MILESTONES) for event in batch):
             await self.refresh()
         self._tell_state()
+
+    async def _notice_changes(self, script: ScriptEvents) -> None:
+        """A note joins the history without an event."""
+        if (stamp := summaries.stamp(self.id)) == self._stamp:
+            return
+        self._stamp = stamp
+        page = await in_thread(lambda: read_page(self.id, None, FIRST_PAGE_MESSAGES))
+        for note in _notes(page.items).values():
+            if note.id not in self._notes:
+                self._notes[note.id] = note
+                script.emit("context_added", {"text": note.text, "source": note.source})
+                self._show(self.transcript.apply(events.Notice(note.text, source=note.source)))
+        await self.refresh()
+
+    def _show(self, changes: list[items.Change]) -> None:
+        if changes:
+            self._tell({"type": "changes", "changes": self._presenter.changes(changes)})
 
     async def _outlive(self, left: events.WorkerLeft) -> None:
         """A worker that died with work in hand is replaced, as in the terminal."""
@@ -266,6 +296,10 @@ def _pumped(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:
 
     threading.Thread(target=pump, daemon=True).start()
     return arrived
+
+
+def _notes(stored: Iterable[items.Item]) -> dict[str, items.Notice]:
+    return {item.id: item for item in stored if isinstance(item, items.Notice)}
 
 
 def _rewrote_history(event: events.Event) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from starlette.requests import HTTPConnection
 
 from chi.frontends.web.feed import Feed
-from chi.frontends.web.listeners import Listener
+from chi.frontends.web.listeners import Json, Listener
 from chi.frontends.web.options import Options
 from chi.frontends.web.roster import Roster
 
@@ -25,6 +25,12 @@ class Hub:
     def watched(self, session_id: str) -> Feed | None:
         feed = self._feeds.get(session_id)
         return None if feed is None or feed.task.done() else feed
+
+    def with_card(self, summary: Json) -> Json:
+        """Cards are stored nowhere, so only those of a watched session are known."""
+        feed = self.watched(summary["id"])
+        card = feed and feed.pending_card
+        return summary | {"pending_card": card} if card else summary
 
     async def changed(self, session_id: str) -> None:
         """Tell whoever watches now, not at the next scan."""

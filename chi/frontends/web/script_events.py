@@ -32,6 +32,7 @@ class ScriptEvents:
         self._kept: deque[Json] = deque(maxlen=_KEPT)
         self._iteration, self._calls, self._limit_id = 0, dict[str, int](), ""
         self._context: Json = {}
+        self._memories: list[str] | None = None
 
     def since(self, cursor: str) -> list[Json] | None:
         """None if the cursor is too old, or another worker's."""
@@ -64,6 +65,11 @@ class ScriptEvents:
         for translate in (self._of_turn, self._of_step, self._of_session):
             for kind, fields in translate(event):
                 self.emit(kind, fields)
+
+    def follow_memories(self, names: list[str]) -> None:
+        if self._memories not in (None, names):
+            self.emit("used_memories_updated", {"used_memory_names": names})
+        self._memories = names
 
     def close(self) -> None:
         for listener in self.listeners:

@@ -18,23 +18,21 @@ _MOST_LISTED, _MOST_SNIPPETS = 1000, 20
 
 
 def in_project(one: Json, project: str | None) -> bool:
-    return project in (None, one["project_root"])
+    return project in (None, one["project_root"] or one["working_directory"])
 
 
 @route("GET", "/api/sessions")
 async def list_sessions(asked: Asked) -> Response:
-    """`q`, `archived=0`, `parent` and `sort=attention` are chi's additions."""
-    query, request = asked.query, asked.request
+    """`q`, `archived=0`, `cached` and `sort=attention` are chi's additions."""
+    query, request, project = asked.query, asked.request, asked.project
     sort, text = query.get("sort") or "updated_at", query.get("q", "").strip()
     if sort not in ("updated_at", "created_at", "attention"):
         raise UsageError("sort is updated_at, created_at or attention")
     await in_thread(summaries.sweep)
     known = await asked.hub.roster.sessions(recent_will_do=is_on(request, "cached"))
-    found = [one for one in known.values() if in_project(one, asked.project)]
+    found = [one for one in known.values() if in_project(one, project)]
     if query.get("archived") == "0":
         found = [one for one in found if not one["archived"]]
-    if "parent" in query:
-        found = [one for one in found if one["parent_id"] == query["parent"]]
     if text:
         said = await in_thread(lambda: listing.holding(text))
         found = [one for one in found if one["id"] in said or _is_named(one, text.casefold())]
@@ -43,9 +41,9 @@ async def list_sessions(asked: Asked) -> Response:
     if sort == "attention":
         found.sort(key=lambda one: not one["pending_question"])
     if not ("limit" in query or "offset" in query):
-        return reply(found)
+        return reply(list(map(asked.hub.with_card, found)))
     limit = min(number(request, "limit", _MOST_LISTED), _MOST_LISTED)
-    page = found[number(request, "offset") :][:limit]
+    page = list(map(asked.hub.with_card, found[number(request, "offset") :][:limit]))
     if text:
         page[:_MOST_SNIPPETS] = await in_thread(
             lambda: [

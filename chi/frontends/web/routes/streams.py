@@ -6,8 +6,8 @@ A browser allows six requests to a host at once, so tabs on event streams would 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 
 from starlette.responses import Response, StreamingResponse
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -31,15 +31,23 @@ _STREAM_ROOM = 100_000
 _MOST_NAMED = 100
 
 
-def _event_stream(frames: AsyncIterator[str]) -> Response:
-    return StreamingResponse(frames, 200, {"x-accel-buffering": "no"}, "text/event-stream")
+def _event_stream(frames: AsyncGenerator[str]) -> Response:
+    async def until_signed_out(token: str) -> AsyncIterator[str]:
+        async with aclosing(frames):
+            async for frame in frames:
+                if web_access.token() != token:
+                    return
+                yield frame
+
+    checked = until_signed_out(web_access.token())
+    return StreamingResponse(checked, 200, {"x-accel-buffering": "no"}, "text/event-stream")
 
 
 @route("GET", "/api/events")
 async def list_events(asked: Asked) -> Response:
     roster, project, listener = asked.hub.roster, asked.project, Listener()
 
-    async def frames() -> AsyncIterator[str]:
+    async def frames() -> AsyncGenerator[str]:
         sessions = [one for one in (await roster.sessions()).values() if in_project(one, project)]
         sessions.sort(key=lambda one: -epoch(one["updated_at"]))
         installed = installed_version()
@@ -79,7 +87,7 @@ async def session_events(asked: Asked) -> Response:
     if feed.script is not script:
         listener.close()
 
-    async def frames() -> AsyncIterator[str]:
+    async def frames() -> AsyncGenerator[str]:
         try:
             async for frame in listener.frames():
                 yield server_sent(frame, f"{frame.get('event_seq')}-{script.epoch}")

@@ -63,8 +63,11 @@ class Asked:
 
     @cached_property
     def project(self) -> str | None:
-        """The one that `dir` names. None, outside a repository too, means all."""
-        root = self.query.get("dir") and paths.project_root(self.folder(self.query["dir"]))
+        """The one that `dir` names; None for all. With `exact`, any folder counts as one."""
+        if not self.query.get("dir"):
+            return None
+        folder = self.folder(self.query["dir"])
+        root = paths.project_root(folder) or (self.query.get("exact") and folder)
         return str(root) if root else None
 
 

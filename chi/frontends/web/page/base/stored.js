@@ -26,8 +26,8 @@ export function recall(key, fallback) {
 export function keep(key, value) {
   unsaved.delete(key);
   try {
-    localStorage.removeItem(PREFIX + key);
-    if (value !== null) localStorage.setItem(PREFIX + key, JSON.stringify(value));
+    if (value === null) localStorage.removeItem(PREFIX + key);
+    else localStorage.setItem(PREFIX + key, JSON.stringify(value));
   } catch {
     if (value !== null) unsaved.set(key, JSON.stringify(value));
   }

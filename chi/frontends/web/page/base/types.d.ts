@@ -160,6 +160,7 @@ interface Summary {
   owner: string | null;
   worker_version: string | null;
   pending_question: Asked | null;
+  pending_card: CardItem | null;
   used_memory_names: string[];
   preloaded_memory_names: string[];
   tokens: Record<string, number | null> | null;

@@ -19,7 +19,7 @@ export function mark(state) {
 
 /** @param {CallItem} call */
 export const callLine = (call) => [
-  mark(call.failed ? "error" : call.status),
+  mark(call.failed && call.status === "ok" ? "error" : call.status),
   h("span.name", {}, call.name),
   h("span.label", {}, call.label),
 ];

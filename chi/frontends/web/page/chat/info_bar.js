@@ -24,11 +24,17 @@ export function usage({ session, status }) {
 }
 
 /** @param {number} percent */
-function ring(percent) {
-  const circle = { cx: 10, cy: 10, r: 7, pathLength: 100 };
-  const arc = { ...circle, "stroke-dasharray": `${percent} 100`, transform: "rotate(-90 10 10)" };
-  const attributes = { viewBox: "0 0 20 20", class: "icon ring", "aria-hidden": "true" };
-  return svg("svg", attributes, svg("circle", { ...circle, opacity: 0.25 }), svg("circle", arc));
+function pie(percent) {
+  const centre = { cx: 10, cy: 10, transform: "rotate(-90 10 10)" };
+  // A stroke as wide as its circle makes a slice.
+  const stroke = {
+    "stroke-width": 7,
+    "stroke-linecap": "butt",
+    "stroke-dasharray": `${percent} 100`,
+  };
+  const arc = { ...centre, ...stroke, r: 3.5, pathLength: 100 };
+  const attributes = { viewBox: "0 0 20 20", class: "icon", "aria-hidden": "true" };
+  return svg("svg", attributes, svg("circle", { ...centre, r: 7 }), svg("circle", arc));
 }
 
 export class InfoBar {
@@ -83,7 +89,7 @@ export class InfoBar {
     const opener = (/** @type {Child} */ label, /** @type {string} */ tab) =>
       button(label, () => this.openPanel(tab), "fact");
     const { used, window, percent } = usage(state);
-    const gauge = opener([ring(percent), window ? `${percent}% of context` : "Context"], "context");
+    const gauge = opener([pie(percent), window ? `${percent}% of context` : "Context"], "context");
     const index = Object.values(session.memory_index ?? {}).reduce(
       (sum, one) => sum + one.tokens,
       0,

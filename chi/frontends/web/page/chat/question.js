@@ -8,6 +8,10 @@ import { keep, recall } from "../base/stored.js";
 import { sentence } from "../base/words.js";
 import { diffView } from "./diffs.js";
 
+/** @param {string} text */
+const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** @param {Asked} asked */
 function body({ approval, question, relay }) {
   if (!approval) return h("p.plain", {}, question);
@@ -49,7 +53,7 @@ export function questionBox(id, asked) {
   const rows = options.map((label, at) => {
     if (asked.multi_select) return h("label.option", {}, ticks[at], label);
     const number = at < 9 && h("kbd", { "aria-hidden": "true" }, at + 1);
-    return button([number, label], () => answer([label]), "option");
+    return button([number, h("span", {}, withCode(label))], () => answer([label]), "option");
   });
   const takesWords = asked.allow_freeform || !options.length;
   const onsubmit = attempt(() => answer(options.filter((_, at) => ticks[at].checked)));

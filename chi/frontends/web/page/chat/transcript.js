@@ -136,7 +136,7 @@ export class Transcript {
    * @param {HTMLElement} [row]
    */
   #enter(item, row = rowFor(item, this.setting)) {
-    if (item.type === "call") row.dataset.kind = item.kind;
+    if (item.type === "call") row.dataset.kind = item.status === "blocked" ? "denied" : item.kind;
     if (item.type === "ending" && item.seconds) {
       this.#milliseconds[item.id.split(":")[0]] = item.seconds * 1000;
     }

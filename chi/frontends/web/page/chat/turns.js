@@ -12,6 +12,7 @@ const DEEDS = {
   edit: (count) => `made ${plural(count, "edit")}`,
   execute: (count) => `ran ${plural(count, "command")}`,
   other: (count) => `used ${plural(count, "tool")}`,
+  denied: (count) => `${plural(count, "call")} denied`,
 };
 
 /**
@@ -23,7 +24,9 @@ export function recount(work) {
     const count = work.querySelectorAll(`[data-kind=${kind}]`).length;
     return count ? [words(count)] : [];
   });
-  const failed = work.querySelectorAll(".call > summary > .mark.bad").length;
+  const failed = work.querySelectorAll(
+    ".call:not([data-kind=denied]) > summary > .mark.bad",
+  ).length;
   const words = h("span.label", {}, sentence(deeds.join(", ") || "thought"));
   const summary = /** @type {Element} */ (work.firstElementChild);
   fill(summary, icon("right"), words, failed > 0 && h("span.faint", {}, `· ${failed} failed`));

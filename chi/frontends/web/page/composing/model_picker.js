@@ -8,7 +8,7 @@ import { icon } from "../base/icons.js";
 import { keep, recall } from "../base/stored.js";
 import { explain } from "../base/words.js";
 
-/** @typedef {{name: string, host: string | null, id: string}} Model */
+/** @typedef {{name: string, host: string | null, id: string, note?: string}} Model */
 
 const REMEMBERED = 5;
 
@@ -30,13 +30,19 @@ export function pickModel(current, picked) {
     "aria-label": hint,
   });
 
-  const row = (/** @type {string} */ name, label = name) => {
+  const row = (/** @type {string} */ name, label = name, about = "") => {
     const onclick = () => {
       keep("models", [name, ...recent.filter((other) => other !== name)].slice(0, REMEMBERED));
       element.close();
       Promise.resolve(picked(name)).catch(complain);
     };
-    return h("button", { onclick }, h("span", {}, label), name === current && icon("check"));
+    return h(
+      "button",
+      { onclick },
+      h("span", {}, label),
+      h("small", {}, about),
+      name === current && icon("check"),
+    );
   };
 
   const draw = () => {
@@ -52,7 +58,10 @@ export function pickModel(current, picked) {
     fill(
       list,
       again.length > 0 && [h("h3", {}, "Recent"), again],
-      [...hosts].map(([host, own]) => [h("h3", {}, host), own.map((one) => row(one.name, one.id))]),
+      [...hosts].map(([host, own]) => [
+        h("h3", {}, host),
+        own.map((one) => row(one.name, one.id, one.note)),
+      ]),
       typed && !hosts.size && row(typed, `Use “${typed}”`),
     );
   };

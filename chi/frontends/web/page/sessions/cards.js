@@ -14,7 +14,7 @@ import { age, baseName, plural, titleOf } from "../base/words.js";
 export async function listSessions(options) {
   const response = await request(
     "GET",
-    `sessions${query({ dir: scope(), cached: 1, ...options })}`,
+    `sessions${query({ dir: scope(), exact: 1, cached: 1, ...options })}`,
   );
   return { sessions: await response.json(), total: Number(response.headers.get("x-total-count")) };
 }
@@ -30,8 +30,15 @@ export function scopeChip() {
 }
 
 /** @param {Summary} session */
-export function badge({ pending_question: asked, last_turn: turn, status, archived }) {
+export function badge({
+  pending_question: asked,
+  pending_card,
+  last_turn: turn,
+  status,
+  archived,
+}) {
   if (asked) return h("span.badge.waits", {}, asked.kind === "approval" ? "Approval" : "Question");
+  if (pending_card) return h("span.badge.waits", {}, "Card");
   if (status === "running") return h("span.badge.works", {}, "Running");
   if (turn?.stopped_by?.includes("loop")) return h("span.badge.fails", {}, "Looped");
   if (turn?.outcome === "failed") return h("span.badge.fails", {}, "Failed");
@@ -41,6 +48,12 @@ export function badge({ pending_question: asked, last_turn: turn, status, archiv
 /** @param {Summary} session */
 export const liveMark = ({ owner }) =>
   owner && h("span.live", { role: "img", "aria-label": "live", title: "Its worker is running" });
+
+/** @param {Summary} session */
+export const forkMark = ({ parent_id, delegate }) =>
+  parent_id &&
+  !delegate &&
+  h("span.row", { role: "img", "aria-label": "fork", title: "A fork" }, icon("branch"));
 
 /**
  * @param {string} text
@@ -59,6 +72,8 @@ function marked(text, search) {
 export function sessionCard(session, search = "") {
   const { id, title, ctx_pct, status } = session;
   const about = session.hits?.[0]?.snippet ?? session.recap ?? session.last_prompt;
+  const repeatsTitle =
+    title.endsWith("…") && !search ? about.startsWith(title.slice(0, -1)) : about === title;
   const facts = [
     age(session.updated_at),
     baseName(session.working_directory),
@@ -72,11 +87,12 @@ export function sessionCard(session, search = "") {
     h(
       "span.line",
       {},
+      forkMark(session),
       h("b.label", {}, marked(titleOf(session), search)),
       liveMark(session),
       badge(session),
     ),
-    !about.startsWith(title.replace(/…$/, "")) && h("span.about", {}, marked(about, search)),
+    !repeatsTitle && h("span.about", {}, marked(about.replace(/\*\*|`/g, ""), search)),
     h("small.label", {}, facts.filter(Boolean).join(" · ")),
   );
 }

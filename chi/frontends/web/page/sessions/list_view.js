@@ -28,7 +28,7 @@ export class ListView {
   #search = h("input.search", {
     type: "search",
     "aria-label": "Search sessions",
-    placeholder: "Search what was said, a title, an id or a state",
+    placeholder: "Search by text, id or state",
   });
   #archived = h("input", { type: "checkbox" });
   #scope = h("span.scope");

@@ -8,7 +8,7 @@ import { keep, recall } from "../base/stored.js";
 import { age, titleOf } from "../base/words.js";
 import { showKeys } from "../keys.js";
 import { bellButton } from "./attention.js";
-import { badge, listSessions, liveMark, scopeChip, withDelegates } from "./cards.js";
+import { badge, forkMark, listSessions, liveMark, scopeChip, withDelegates } from "./cards.js";
 
 const SHOWN = 40;
 
@@ -88,11 +88,14 @@ export class Sidebar {
           "data-key": session.id,
           "aria-current": route().path === path && "page",
         },
+        forkMark(session),
         h("span.label", { title: session.recap ?? titleOf(session) }, titleOf(session)),
         h("span.gap"),
         badge(session) || [liveMark(session), h("small", {}, age(session.updated_at))],
       );
     };
+    const waits = this.#sessions?.some((one) => one.pending_question) ?? false;
+    this.opener.classList.toggle("calls-out", waits);
     refill(this.#scope, scopeChip());
     refill(
       this.#list,

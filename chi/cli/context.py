@@ -43,7 +43,7 @@ class Target(NamedTuple):
     def sources(self) -> dict[str, Source]:
         if self.session_id:
             return attached.visible(self.session_id, self.cwd)
-        return self.store.sources()
+        return self.store.sources(self.cwd)
 
     def source(self, name: str) -> Source:
         if name not in (sources := self.sources()):

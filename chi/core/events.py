@@ -259,6 +259,8 @@ class TurnEnded(Event, name="turn_ended"):
     kept_steps: int = 0
     # Messages of a rolled-back turn, handed back to their senders.
     returned: Sequence[str] = ()
+    # The answer as a plugin presents it, if one does.
+    display: str | None = None
 
 
 class WorkerLeft(Event, name="worker_left"):

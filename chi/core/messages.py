@@ -86,6 +86,12 @@ class Message:
             return self.extra.get("turn_start") is True
         return self.turn_id is not None or not self.content.startswith("!(")
 
+    @property
+    def display(self) -> str | None:
+        """An answer as a plugin presented it."""
+        shown = self.extra.get("display")
+        return shown if isinstance(shown, str) else None
+
     def with_extra(self, **keys: Any) -> Message:
         return replace(self, extra={**self.extra, **keys})
 

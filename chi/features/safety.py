@@ -99,10 +99,14 @@ def _approvals(approvals: Sequence[Approval]) -> Iterator[str]:
 
 
 def _approval(approval: Approval) -> str:
+    from chi.guardrails.approvals import repository_of
+
     rule = f"rule {approval.get('rule') or approval.get('source')}"
-    where = f"in {abbreviate(str(approval['repo']))}" if "repo" in approval else "for this session"
+    repository = repository_of(approval)
+    where = f"in {abbreviate(str(repository))}" if repository else "for this session"
+    call = approval.get("call") or str(approval.get("key") or "").partition(":")[2]
     if "prefix" in approval:
         return f"commands that start with `{approval['prefix']}` {where}"
-    if "call" not in approval:
+    if not call:
         return f"{rule} {where}"
-    return f"{approval.get('tool')}: {one_line(str(approval['call']), 100)} ({rule}) {where}"
+    return f"{approval.get('tool')}: {one_line(str(call), 100)} ({rule}) {where}"

@@ -48,7 +48,7 @@ class Approvals:
                 allowed = [str(given["prefix"]) for given in stored if "prefix" in given]
                 return starts_with(action.command or "", allowed)
             wanted = [self._entry(action, vote, scope) for scope in vote.scopes if scope != "once"]
-            return any(entry.items() <= given.items() for entry in wanted for given in stored)
+            return any(_covers(given, entry, action) for entry in wanted for given in stored)
 
         return [vote for vote in votes if not approved(vote)]
 
@@ -75,7 +75,8 @@ class Approvals:
 
     @contextmanager
     def _editing(self) -> Iterator[list[Approval]]:
-        with locked(make_dir(self._path.parent)):
+        # samagotchi takes the second.
+        with locked(make_dir(self._path.parent)), locked(self._path.with_suffix(".lock")):
             stored = self._load()
             yield stored
             write_json(self._path, stored)
@@ -94,6 +95,29 @@ class Approvals:
             self._path.rename(aside)
         self._warn(f"the stored approvals could not be read, and were moved to {aside}")
         return []
+
+
+def _covers(given: Approval, wanted: Approval, action: Action) -> bool:
+    known = {**given, "repo": repository_of(given)}
+    if given.get("key") == f"{action.name}:{_samagotchi_key(action)}":
+        known["call"] = wanted.get("call")
+    return wanted.items() <= known.items()
+
+
+def repository_of(approval: Approval) -> str | None:
+    """samagotchi's entries, which have `repo_root`, name the common git folder."""
+    if "repo_root" not in approval:
+        return approval.get("repo")
+    return str(approval.get("repo") or approval["repo_root"]).removesuffix("/.git")
+
+
+def _samagotchi_key(action: Action) -> str:
+    if action.command is not None:
+        return _normalised(action.command)
+    if action.paths:
+        return "\n".join(sorted(map(str, action.paths)))
+    arguments = action.targets.args or action.arguments
+    return json.dumps(arguments, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 
 
 def _call_key(action: Action) -> str:

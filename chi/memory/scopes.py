@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
-from chi.core.files import read_text, storing
+from chi.core.files import read_json_object, read_text, storing
 from chi.memory.front_matter import is_for_user_alone
 
 # In the order that a name without a scope is looked up.
@@ -103,10 +103,13 @@ class Scope:
     def scan(self) -> Contents:
         """The user's files, over their skill folders, over what chi ships, over shared skills."""
         found = {each.name: each for each in reversed(list(self._shared_skills()))}
+        own = list(self._files(self.folder, False))
         if self.name == "system":
-            found |= {each.name: each for each in self._files(paths.bundled("memories"), True)}
+            shipped = {each.name: each for each in self._files(paths.bundled("memories"), True)}
+            own = [each for each in own if not (each.name in shipped and _is_stock_copy(each))]
+            found |= shipped
         skills = list(self._skills(self.folder / "skills"))
-        found |= {each.name: each for each in (*skills, *self._files(self.folder, False))}
+        found |= {each.name: each for each in (*skills, *own)}
         contents = Contents(hidden=[each for each in skills if found[each.name] is not each])
         # A base sorts before its overlays.
         for name, memory in sorted(found.items()):
@@ -133,6 +136,17 @@ class Scope:
             for entry in _visible(Path(folder)):
                 if entry.name.lower() == "skill.md" and (stat := _stat(entry.path)):
                     yield Memory(folder.name, self.name, Path(entry), *stat, skill=True)
+
+
+def _is_stock_copy(memory: Memory) -> bool:
+    """samagotchi put it there, and nobody has edited it: it describes samagotchi, not chi."""
+    from hashlib import sha256
+
+    record = read_json_object(memory.path.parent / ".bundles/samagotchi-system/manifest.json")
+    with suppress(LookupError, TypeError, OSError):
+        installed: str = record["files"][memory.path.name]["checksum"]
+        return installed == sha256(memory.path.read_bytes()).hexdigest()
+    return False
 
 
 def project_key(root: Path) -> str:

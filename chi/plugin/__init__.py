@@ -24,7 +24,7 @@ from chi.plugin._progress import Progress
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
 from chi.plugin._standalone import standalone
-from chi.plugin._values import ModelInfo, ModelReply, SessionState, ToolResult
+from chi.plugin._values import MemoryInfo, ModelInfo, ModelReply, SessionState, ToolResult
 
 __all__ = [
     "AfterGeneration",
@@ -38,6 +38,7 @@ __all__ = [
     "Context",
     "Event",
     "GenerationProgress",
+    "MemoryInfo",
     "Message",
     "ModelError",
     "ModelInfo",

@@ -36,27 +36,48 @@ class AttachedContext(OnLoop):
         every: float | None = None,
         why: str = "",
         hint: str = "",
+        auto: bool = False,
     ) -> str:
-        """Attach a command's output, a text, or a URL given as `name`. Returns the name."""
+        """Attach a command's output, a text, or a URL given as `name`. Returns the name.
+
+        With `auto`, a source that is there already, or that the user removed, is left so.
+        """
+        cwd = self._runtime.cwd
         if "://" in name:
-            return add_url(self._store, name, self._runtime.cwd, every, why, hint).name
+            (name, cmd, every, why), text = _provided(name, cwd, every, why), None
         if (cmd is None) == (text is None):
             raise UsageError("ctx.context.attach takes a URL, or a name with `cmd` or `text`")
-        source = self._store.add(name, self._runtime.cwd, cmd or "", every, why, hint)
-        if text is not None:
-            source.take(text)
+        if not (auto and (name in self._sources() or self._store.is_declined(name))):
+            source = self._store.add(name, cwd, cmd or "", every, why, hint)
+            if text is not None:
+                source.take(text)
         return name
+
+    def read(self, name: str) -> str:
+        """A source's last text, which is empty at first. It runs no command."""
+        if (source := self._sources().get(name)) is None:
+            raise ChiError(f"there is no attached context {name!r}")
+        return source.snapshot().text
 
     def list(self) -> builtins.list[dict[str, Any]]:
         """The session's sources, as `chi context ls --format json` gives them."""
-        sources = visible(self._runtime.session.id, self._runtime.cwd).values()
-        return [facts(source, self._store.is_muted(source.name)) for source in sources]
+        return [facts(one, self._store.is_muted(one.name)) for one in self._sources().values()]
+
+    def _sources(self) -> dict[str, Source]:
+        return visible(self._runtime.session.id, self._runtime.cwd)
 
 
 def add_url(
     store: SourceStore, url: str, cwd: Path, every: float | None, why: str, hint: str
 ) -> Source:
-    """Through the first provider whose pattern matches."""
+    name, cmd, every, why = _provided(url, cwd, every, why)
+    return store.add(name, cwd, cmd, every, why, hint)
+
+
+def _provided(
+    url: str, cwd: Path, every: float | None, why: str
+) -> tuple[str, str, float | None, str]:
+    """The name, command, interval and reason from the first provider whose pattern matches."""
     for bundle in catalog.enabled():
         for provider in bundle.manifest.providers if bundle.applies_in(cwd) else ():
             if found := re.search(provider["match"], url):
@@ -66,7 +87,7 @@ def add_url(
                     every = max(stated, MIN_EVERY_SECONDS)
                 name = _name(provider["name"], found)
                 cmd = _command(provider["cmd"], url, bundle.folder)
-                return store.add(name, cwd, cmd, every, why or str(provider.get("why") or ""), hint)
+                return name, cmd, every, why or str(provider.get("why") or "")
     raise ChiError(f"no bundle provides context for {url}; use: chi context add NAME --cmd CMD")
 
 
@@ -83,7 +104,8 @@ def _command(template: str, url: str, folder: Path) -> str:
         "url": quote(url, safe=":/?#@&=%+,"),
         "bundle_dir": str(folder),
         "python": sys.executable,
-        "ruby": sys.executable,
+        # samagotchi's name for its own interpreter.
+        "ruby": "ruby" if re.search(r"\.rb\b", template) else sys.executable,
     }
 
     def fill(found: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.core.files import read_json_object
 from chi.memory.scopes import Scope
-from chi.plugin._manifest import MANIFEST, Manifest, digest_in, digest_of
+from chi.plugin._manifest import MANIFEST, NAME, Manifest, digest_in, digest_of
 from chi.sessions.sidecar import names_in
 
 RECORD = "manifest.json"
@@ -36,9 +37,10 @@ class Bundle(NamedTuple):
         if self.kind != "installed":
             return {}
         digests = self.manifest.table("checksums", "sha256")
-        # samagotchi records only those of the rule files that way.
-        rules = self.manifest.table("guardrails", "sha256")
-        digests |= {f"guardrails/{Path(name).name}": entry for name, entry in rules.items()}
+        # samagotchi records them folder by folder.
+        for folder in () if "format" in self.manifest.data else ("guardrails", "scripts"):
+            files = self.manifest.table(folder, "sha256")
+            digests |= {f"{folder}/{Path(name).name}": entry for name, entry in files.items()}
         return {name: digest_in(entry) for name, entry in digests.items()}
 
     def edited(self) -> list[str]:
@@ -84,6 +86,18 @@ def bundles_dir() -> Path:
 def off_marker(name: str) -> Path:
     """Exists for a shipped bundle or a package that the user has uninstalled."""
     return bundles_dir() / ".off" / name
+
+
+def turned_off() -> set[str]:
+    return {*names_in(bundles_dir() / ".off"), *dropped_from(DEFAULT_PROFILE), *dropped_from("dev")}
+
+
+def dropped_from(profile: str) -> list[str]:
+    """samagotchi has no marker: a member that a profile's record lists is simply not there."""
+    record = read_json_object(bundles_dir() / profile / RECORD)
+    listed = [] if "format" in record else Manifest(record, profile).listed("includes")
+    names = (name for name in map(str, listed) if re.fullmatch(NAME, name))
+    return [name for name in names if not os.path.exists(bundles_dir() / name / RECORD)]
 
 
 def shipped(name: str) -> Bundle | None:
@@ -151,7 +165,7 @@ def _declares_plugins(folder: str) -> bool:
 def enabled(unreadable: Callable[[str, ChiError], None] = lambda *_: None) -> list[Bundle]:
     """The bundles that are on, by name: installed ones, the default profile's and packages."""
     found: dict[str, Bundle] = {}
-    off = set(names_in(bundles_dir() / ".off"))
+    off = turned_off()
 
     def add(name: str, find: Callable[[str], Bundle | None]) -> None:
         try:

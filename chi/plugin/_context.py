@@ -19,7 +19,7 @@ from chi.core.questions import Answer, Question
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
 from chi.plugin._calling import OnLoop, cancelled, if_left_behind, in_command, waits
 from chi.plugin._progress import Progress
-from chi.plugin._values import ModelInfo, ModelReply
+from chi.plugin._values import MemoryInfo, ModelInfo, ModelReply
 
 if TYPE_CHECKING:
     from chi.plugin._attached import AttachedContext
@@ -72,6 +72,11 @@ class Context(OnLoop):
     def repo_root(self) -> Path | None:
         """The top of the checkout that holds `cwd`."""
         return paths.work_tree(self.cwd)
+
+    @property
+    def project_root(self) -> Path | None:
+        """The repository's own folder, which all its worktrees share."""
+        return paths.project_root(self.cwd)
 
     @property
     def model(self) -> str:
@@ -192,6 +197,17 @@ class Context(OnLoop):
         from chi.memory.scopes import Scope
 
         return {scope.name: scope.folder for scope in (Scope.project(self.cwd), Scope.system())}
+
+    @property
+    def memories(self) -> list[MemoryInfo]:
+        """The project's, then the system's."""
+        from chi.memory.library import Library
+
+        library = Library(self.cwd)
+        return [
+            MemoryInfo(one.name, one.scope, library.entry(one).description, one.path)
+            for one in library.memories
+        ]
 
     @property
     def skill_files(self) -> dict[str, tuple[str, Path]]:

@@ -104,6 +104,7 @@ class BeforeToolCall(_ToolEvent, name="before_tool_call"):
     _earlier: tuple[str, ...] = ()
     _votes: tuple[tuple[str, str, str, Sequence[str] | None], ...] = ()
     _max_chars: int | None = None
+    _prefaces: tuple[str, ...] = ()
 
     @property
     def targets(self) -> Targets:
@@ -129,6 +130,10 @@ class BeforeToolCall(_ToolEvent, name="before_tool_call"):
         """Run the call with these arguments changed."""
         self.call = ToolCall(self.call.id, self.tool, {**self.params, **arguments})
 
+    def preface(self, text: str) -> None:
+        """Start this call's result with a line of `text`."""
+        self._prefaces += (str(text),)
+
     def limit_output(self, chars: int) -> None:
         """Cut this call's result at `chars`, if that is below `max_tool_output_chars`."""
         self._max_chars = max(1, min(int(chars), self._max_chars or int(chars)))
@@ -149,11 +154,13 @@ class AfterTurn(Event, name="after_turn"):
 
     # completed or canceled
     status: str
+    # The answer as earlier hooks presented it; empty if the turn ended without one.
+    display: str = ""
     _display: str | None = None
 
     def present(self, text: str) -> None:
         """Save `text` beside the answer as its `display`. The model never sees it."""
-        self._display = str(text)
+        self.display = self._display = str(text)
 
 
 class SessionEnd(Event, name="session_end"):

@@ -14,7 +14,7 @@ from chi.core.errors import ChiError
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
-from chi.plugin._calling import call, leading, time_limit
+from chi.plugin._calling import OnLoop, call, leading, time_limit, waits
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Hook
 from chi.plugin._modules import explain
@@ -62,6 +62,20 @@ class Plugins:
                 service._context._log_failure(error)
 
 
+class _Wrapped(OnLoop):
+    """One of chi's commands, as a function of its arguments that gives its text."""
+
+    def __init__(self, command: Command) -> None:
+        super().__init__(asyncio.get_running_loop())
+        self._command, self.result = command, CommandResult()
+
+    @waits
+    async def __call__(self, arguments: str) -> str:
+        result = await self._command.handler(arguments)
+        self.result = CommandResult(result) if isinstance(result, str) else result
+        return self.result.text
+
+
 class Plugin:
     """One `register`, or one hook file."""
 
@@ -85,6 +99,7 @@ class Plugin:
         self._chi = Chi(self._context, self._shared.services)
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
+        self._wrapped: dict[str, Command] = {}
         self._sections: object = self._chi._sections
         self._section_removers: list[Callable[[], None]] = []
 
@@ -176,12 +191,18 @@ class Plugin:
         commands, wanted = self._agent.commands, dict(self._chi._commands)
         for name in self._commands.keys() - wanted.keys():
             del commands[name], self._commands[name]
+            if name in self._wrapped:
+                commands[name] = self._wrapped.pop(name)
         for name, entry in wanted.items():
+            if entry.wraps and name not in self._wrapped:
+                if name not in commands or commands[name].bundle:
+                    raise ChiError(f"{name} can't be wrapped: it is not one of chi's own commands")
+                self._wrapped[name] = commands.pop(name)
             if name in _TERMINAL_COMMANDS or (
                 name in commands and commands[name].bundle != self.name
             ):
                 raise ChiError(f"there already is a command {name}")
-            handler = partial(self._run_command, entry)
+            handler = partial(self._run_command, entry, self._wrapped.get(name))
             commands[name] = Command(
                 name, entry.description, handler, entry.usage, entry.anytime, self.name
             )
@@ -227,9 +248,12 @@ class Plugin:
             asyncio.get_running_loop().call_soon(self.drop, error)
             return ""
 
-    async def _run_command(self, entry: CommandEntry, arguments: str) -> str | CommandResult:
+    async def _run_command(
+        self, entry: CommandEntry, wrapped: Command | None, arguments: str
+    ) -> str | CommandResult:
+        inner = [_Wrapped(wrapped)] if wrapped else []
         try:
-            args = leading(entry.function, arguments, self._context)
+            args = leading(entry.function, arguments, self._context, *inner)
             text = await call(entry.function, *args, is_command=True)
         except ChiError:
             raise
@@ -239,7 +263,8 @@ class Plugin:
         if entry.sends and text:
             self._runtime.turns.submit(message := Input(checked_text(str(text)), "plugin"))
             return CommandResult(follows=message.id)
-        return "" if text is None else str(text)
+        shown = "" if text is None else str(text)
+        return inner[0].result._replace(text=shown) if inner else shown
 
     async def _run_init(self, init: InitEntry) -> None:
         function, context = init.function, self._context

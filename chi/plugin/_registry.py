@@ -38,6 +38,7 @@ class CommandEntry(NamedTuple):
     usage: str
     anytime: bool
     sends: bool = False
+    wraps: bool = False
 
 
 class HookEntry(NamedTuple):
@@ -130,10 +131,12 @@ class Chi:
         usage: str = "",
         anytime: bool = False,
         sends: bool = False,
+        wraps: bool = False,
     ) -> Callable[[Function], Function]:
         """Add `/name`, handled by `(args: str, ctx)`. Only `anytime` ones run during a turn.
 
-        With `sends`, what it returns is sent to the model as the user's message.
+        With `sends`, what it returns is sent to the model as the user's message. With `wraps`,
+        it takes the place of chi's own command, which it gets as a third argument.
         """
         if not isinstance(name, str) or not re.fullmatch(
             r"/?[a-z][a-z0-9_-]{0,47}(:[a-z0-9_.-]{1,64})?", name
@@ -143,7 +146,7 @@ class Chi:
         def add(function: Function) -> Function:
             text = description or (function.__doc__ or "").strip().partition("\n")[0]
             self._commands["/" + name.lstrip("/")] = CommandEntry(
-                function, text, usage, anytime, sends
+                function, text, usage, anytime, sends, wraps
             )
             self._changed()
             return function

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chi.client import control, listing
 from chi.client.creation import fork_session
 from chi.client.delivery import checked_text, deliver
+from chi.core import paths
 from chi.core.errors import SessionError, UsageError
 from chi.core.messages import MODEL, Message
 from chi.core.threads import in_thread
+from chi.features.delegates.family import STATE_KEY
+from chi.features.delegates.reports import latest_report
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
 from chi.sessions import store
@@ -66,7 +70,7 @@ class Sessions(OnLoop):
 
     @waits
     async def read(self, session_id: str) -> SessionState:
-        return await in_thread(lambda: _state(resolve(session_id)))
+        return await in_thread(lambda: self._state(resolve(session_id)))
 
     @waits
     async def children(self) -> list[SessionState]:
@@ -74,7 +78,7 @@ class Sessions(OnLoop):
 
         def find() -> list[SessionState]:
             own = (one for one in scan().summaries if one.parent_id == self._runtime.session.id)
-            return [_state(Sidecar(one.id)) for one in sorted(own, key=lambda one: one.created)]
+            return [self._state(Sidecar(one.id)) for one in sorted(own, key=lambda at: at.created)]
 
         return await in_thread(find)
 
@@ -86,6 +90,9 @@ class Sessions(OnLoop):
             raise SessionError(f"session {child.id[:8]} is not a child of this one")
         await in_thread(lambda: control.stop(Sidecar(child.id)))
 
+    def _state(self, sidecar: Sidecar) -> SessionState:
+        return _state(sidecar, self._runtime.session.record.kept(STATE_KEY).get("read", ()))
+
 
 def _stored(message: Message | Mapping[str, Any]) -> Message:
     if isinstance(message, Message):
@@ -94,7 +101,7 @@ def _stored(message: Message | Mapping[str, Any]) -> Message:
     return Message.from_json({**message, "role": role})
 
 
-def _state(sidecar: Sidecar) -> SessionState:
+def _state(sidecar: Sidecar, read_reports: Sequence[str]) -> SessionState:
     # First, because a message leaves the inbox only once its turn is on record.
     queued = bool(input_files(sidecar)) and sidecar.owner() is not None
     status = "running" if queued else listing.describe(summarize(store.load(sidecar))).status
@@ -103,4 +110,9 @@ def _state(sidecar: Sidecar) -> SessionState:
     messages = tuple(record.messages)
     answers = (one for one in reversed(messages) if one.role == MODEL and not one.tool_calls)
     reply = next((answer.content for answer in answers), "")
-    return SessionState(record.id, status, record.parent_id, reply, messages)
+    state = SessionState(record.id, status, record.parent_id, reply, messages)
+    state.cwd, state.delegate = Path(record.working_directory), record.is_delegate
+    state.branch = paths.git_branch(state.cwd)
+    report = latest_report(sidecar, record, alive=sidecar.owner() is not None)
+    state.reported = not queued and report is not None and report.key in read_reports
+    return state

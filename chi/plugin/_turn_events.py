@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from chi.core.errors import UsageError
 from chi.core.messages import MODEL, ToolCall
 from chi.engine import hooks as points
 from chi.engine.agent import Agent
+from chi.engine.tool import ToolResult
 from chi.guardrails.verdicts import DENY, SCOPES, Targets, Vote
 from chi.plugin import _events as events
 from chi.plugin._dispatch import Dispatcher, Hook
@@ -38,13 +41,10 @@ class TurnEvents:
         agent.hooks.on(points.TurnEnding, self._turn_ending)
         agent.runtime.bus.subscribe(self._hear)
 
-    async def fire(self, kind: type[events.Event], **fields: Any) -> list[events.Event]:
-        seen = []
-        async for hook, event, error in self.dispatcher.deliver(kind.name, partial(kind, **fields)):
-            seen.append(event)
+    async def fire(self, kind: type[events.Event], **fields: Any) -> None:
+        async for hook, _, error in self.dispatcher.deliver(kind.name, partial(kind, **fields)):
             if error:
                 self._report(hook, error)
-        return seen
 
     def _report(self, hook: Hook, error: Exception) -> None:
         if hook.entry.on_error == "drop":
@@ -98,6 +98,8 @@ class TurnEvents:
                 if hook.entry.on_error == "fail_closed":
                     point.votes.append(Vote(DENY, f"it failed: {explain(error)}", source=source))
             point.max_chars = event._max_chars
+            if event._prefaces:
+                point.reword = partial(_prefaced, event._prefaces, point.reword)
             for verdict, reason, advice, scopes in event._votes:
                 point.votes.append(Vote(verdict, reason, advice, scopes or SCOPES, source))
 
@@ -128,9 +130,17 @@ class TurnEvents:
             return
         status = "canceled" if point.status == "canceled" else "completed"
         session = self._runtime.session
-        for event in await self.fire(events.AfterTurn, status=status):
-            display = vars(event).get("_display")
-            if display is not None and session.messages and session.messages[-1].role == MODEL:
+        answered = bool(session.messages) and session.messages[-1].role == MODEL
+        display = session.messages[-1].content if answered else ""
+
+        def event_for(context: Context) -> events.AfterTurn:
+            return events.AfterTurn(context, status=status, display=display)
+
+        async for hook, event, error in self.dispatcher.deliver(events.AfterTurn.name, event_for):
+            if error:
+                self._report(hook, error)
+            if event._display is not None and answered and session.messages[-1].role == MODEL:
+                display = event._display
                 session.replace(-1, session.messages[-1].with_extra(display=display))
         await self.fire(events.SessionEnd)
 
@@ -151,6 +161,13 @@ class TurnEvents:
         if self._reply:
             self._reply.close()
         self._reply = None
+
+
+def _prefaced(
+    lines: tuple[str, ...], earlier: Callable[[ToolResult], ToolResult] | None, result: ToolResult
+) -> ToolResult:
+    result = earlier(result) if earlier else result
+    return replace(result, text="\n".join((*lines, result.text)))
 
 
 class _StreamingReply:

@@ -45,7 +45,15 @@ class ModelInfo(_Model):
     scaffold: str = "full"
 
 
-class SessionState(NamedTuple):
+class MemoryInfo(NamedTuple):
+    name: str
+    # project or system
+    scope: str
+    description: str
+    path: Path
+
+
+class _Session(NamedTuple):
     id: str
     # idle, running, waiting (for an answer), error or stopped
     status: str
@@ -53,3 +61,14 @@ class SessionState(NamedTuple):
     # The model's last answer; empty if there is none.
     reply: str
     messages: Sequence[Message]
+
+
+class SessionState(_Session):
+    """It unpacks into five values; later facts are attributes alone."""
+
+    cwd: Path = Path()
+    branch: str | None = None
+    # Started by `delegate`, unlike a fork.
+    delegate: bool = False
+    # Its parent's model has read how its last turn ended.
+    reported: bool = False

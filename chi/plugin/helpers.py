@@ -12,11 +12,13 @@ from chi.core.files import (
     write_json,
 )
 from chi.core.html_text import html_text
+from chi.core.markdown_links import markdown_spans, with_links
 from chi.core.proxy import proxy_for
 from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
 from chi.core.threads import in_thread
 from chi.workspace.cloning import git_clone, without_login
 from chi.workspace.conversion.converter import Converter, is_document
+from chi.workspace.git_output import git_output
 from chi.workspace.kernel.support import has_landlock, kernel_package
 from chi.workspace.listing import list_files
 
@@ -25,6 +27,7 @@ __all__ = [
     "decode_text",
     "describe",
     "git_clone",
+    "git_output",
     "has_landlock",
     "html_text",
     "in_thread",
@@ -33,6 +36,7 @@ __all__ = [
     "list_files",
     "locked",
     "make_dir",
+    "markdown_spans",
     "missing_extra",
     "nearest",
     "one_line",
@@ -44,6 +48,7 @@ __all__ = [
     "text_encoding",
     "thousands",
     "well_formed",
+    "with_links",
     "without_login",
     "write_atomic",
     "write_json",

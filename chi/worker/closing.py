@@ -70,6 +70,7 @@ class TurnCloser(NamedTuple):
                 result.stopped_by,
                 steps,
                 returned,
+                session.messages[-1].display if result.text and session.messages else None,
             )
         )
         outcome = outcomes.of_receipt(session.sidecar, receipt, result.text)

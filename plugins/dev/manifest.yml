@@ -1,4 +1,4 @@
 name: dev
-version: 1.0.0
+version: 1.1.0
 description: More bundles for everyday programming
-includes: [btw, mcp, skills]
+includes: [btw, coordinator, github-pr, known-names, mcp, skills, source-links]

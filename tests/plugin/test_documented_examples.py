@@ -140,6 +140,7 @@ def test_the_public_surface_is_what_the_page_describes():
             "Context",
             "Event",
             "GenerationProgress",
+            "MemoryInfo",
             "Message",
             "ModelError",
             "ModelInfo",

@@ -170,7 +170,7 @@ def test_hook_files_run_in_order_and_fail_as_configured(chi, tmp_path):
 def test_samagotchis_bundles_give_way_warn_or_fail_closed(chi):
     records = {
         "btw": {"plugin": {"file": "plugin.rb", "sha256": "0"}},
-        "known-names": {"plugin": {"file": "plugin.rb", "sha256": "0"}},
+        "old-names": {"plugin": {"file": "plugin.rb", "sha256": "0"}},
         "company": {"hooks": {"gate.rb": {"event": "before_tool_call", "on_error": "fail_closed"}}},
     }
     for name, record in records.items():
@@ -181,7 +181,7 @@ def test_samagotchis_bundles_give_way_warn_or_fail_closed(chi):
 
     warnings = chi.ask(session, "go").warnings
 
-    assert sum("known-names" in warning and "Ruby" in warning for warning in warnings) == 1
+    assert sum("old-names" in warning and "Ruby" in warning for warning in warnings) == 1
     assert "company is required" in chi.server.requests[-1].last
     assert not (chi.workspace / "made").exists()
     assert "/btw" in chi.say(session, "/help")

@@ -59,6 +59,8 @@ class Answer(_Item):
     # Why it was taken back: retry, thinking or cut. It has then left the transcript, and its id
     # may be added anew.
     dropped: str | None = None
+    # What a plugin would have a page show instead, such as the text with links.
+    display: str | None = None
 
 
 @dataclass(frozen=True)

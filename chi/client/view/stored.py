@@ -116,7 +116,7 @@ def _reply(record: Record, index: int, ids: TurnIds, paired: set[int]) -> Iterat
     if thinking := (message.thinking or "").strip():
         yield items.Thinking(ids.in_step("thinking"), thinking)
     if text := (step.text if step.calls else message.content).strip():
-        yield items.Answer(ids.in_step("answer"), text)
+        yield items.Answer(ids.in_step("answer"), text, display=message.display)
     may_run = record.status == "running" and end == len(messages)
     for n, (made, output) in enumerate(
         zip(message.tool_calls or step.calls, step.results, strict=True)

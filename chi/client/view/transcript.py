@@ -287,6 +287,9 @@ class Transcript:
             if self._step_calls:  # A tool gave the answer.
                 yield from self._next_step()
             yield from self._finish_reply(event.text)
+            answer = self._items.get(self._ids.in_step("answer"))
+            if event.display and isinstance(answer, Answer):
+                yield self._put(replace(answer, display=event.display))
         yield from self._next_step()
         yield self._put(
             Ending(

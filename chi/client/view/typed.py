@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,11 @@ class TypedHistory:
         self._config = config
         chosen = os.path.expanduser(config.text("history.file"))
         self._path = Path(chosen) if chosen else paths.state_dir() / "history.jsonl"
+        # samagotchi's is one JSON array, which a line added to it would break.
+        self._earlier = Path(chosen) if chosen else self._path.with_suffix(".json")
+        with suppress(OSError), self._path.open("rb") as file:
+            if file.read(64).removeprefix(BOM_UTF8).lstrip().startswith(b"["):
+                self._path = Path(f"{self._path}.jsonl")
 
     def newest_first(self) -> Iterator[str]:
         lines: list[bytes] = []
@@ -32,6 +38,10 @@ class TypedHistory:
             if line.startswith(b'"'):
                 with suppress(ValueError):
                     yield json.loads(line)
+        with suppress(OSError, ValueError, RecursionError):
+            entries = json.loads(self._earlier.read_bytes())
+            if isinstance(entries, list):
+                yield from (entry for entry in reversed(entries) if isinstance(entry, str))
 
     def add(self, text: str) -> None:
         entry = f"{to_json(mask(text, self._config))}\n".encode()

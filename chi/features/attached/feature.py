@@ -47,7 +47,9 @@ class Attached:
             follower.review(may_wake)
 
     def _following(self) -> Follower | None:
-        if self._follower is None and os.path.exists(self._root / "changed"):
+        # samagotchi leaves no `changed`.
+        traces = (self._root / name for name in ("changed", "sessions", "projects"))
+        if self._follower is None and any(map(os.path.exists, traces)):
             from chi.features.attached.follower import Follower
 
             self._follower = Follower(self._agent.runtime)

@@ -12,6 +12,7 @@ from chi.core.events import Event, InputMerged
 from chi.core.ids import new_id
 from chi.core.stamps import now
 from chi.engine.hooks import AfterTurn, BeforeToolCall, BeforeTurn, on
+from chi.features.attached import samagotchi_layout
 from chi.features.attached.reading import THIRD_PARTY
 from chi.features.attached.sources import MIN_EVERY_SECONDS, Snapshot, Source, SourceStore, visible
 from chi.guardrails.verdicts import DENY, Vote
@@ -121,6 +122,7 @@ class Follower:
                 continue
             if told.get(name, {}).get("added_at") != source.added_at:
                 told[name] = {"added_at": source.added_at, "version": 0}
+                told[name] |= samagotchi_layout.told_of(source.path, self._own.folder)
             state = told[name]
             if text := _wording(source, snapshot, state):
                 texts[name] = text

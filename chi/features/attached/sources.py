@@ -13,6 +13,7 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.files import locked, read_json_object, storing, write_atomic, write_json
 from chi.core.stamps import now
 from chi.core.text import one_line, plural, well_formed
+from chi.features.attached import samagotchi_layout
 from chi.memory.scopes import Scope
 from chi.sessions.sidecar import names_in
 
@@ -59,14 +60,18 @@ class SourceStore(NamedTuple):
     def of_project(cls, cwd: Path) -> Self:
         return cls("project", root() / "projects" / Scope.project(cwd).folder.name)
 
-    def sources(self) -> dict[str, Source]:
+    def sources(self, cwd: Path) -> dict[str, Source]:
+        """`cwd` is for those that don't say where they run."""
         files = (name for name in names_in(self.folder) if re.fullmatch(_NAME + r"\.json", name))
-        stored = {name[:-5]: read_json_object(self.folder / name) for name in files}
+        stored = {name[:-5]: _definition(self.folder / name) for name in files}
         return {
-            name: Source(self, name, **_typed(Source, data))
+            name: Source(self, name, **_typed(Source, {"cwd": self._place(cwd), **data}))
             for name, data in stored.items()
             if data
         }
+
+    def _place(self, cwd: Path) -> str:
+        return str((self.scope == "project" and paths.project_root(cwd)) or cwd)
 
     def add(
         self, name: str, cwd: Path, cmd: str, every: float | None, why: str, hint: str
@@ -78,29 +83,36 @@ class SourceStore(NamedTuple):
             )
         if every is not None and not MIN_EVERY_SECONDS <= every <= 10**9:
             raise UsageError(f"a source can be refreshed every {MIN_EVERY_SECONDS} s at the most")
-        if self.scope == "project":
-            cwd = paths.project_root(cwd) or cwd
+        if name == samagotchi_layout.RESERVED and name not in self.sources(cwd):
+            raise UsageError(f"the name {name} is reserved; choose another")
         why, hint = one_line(why, _SHORT_CHARS), one_line(hint, _SHORT_CHARS)
-        source = Source(self, name, cmd, str(cwd), int(every or 0), why, hint, now())
-        if (old := self.sources().get(name)) and (old.cmd, old.cwd) == (cmd, source.cwd):
+        source = Source(self, name, cmd, self._place(cwd), int(every or 0), why, hint, now())
+        if (old := self.sources(cwd).get(name)) and (old.cmd, old.cwd) == (cmd, source.cwd):
             source = source._replace(added_at=old.added_at)
         else:
-            source.remove()
+            source.erase()
+        _unlink(self.folder / "declined" / name)
         write_json(source.path, dict(zip(source._fields[2:], source[2:], strict=True)))
         signal_change()
         return source
 
     def is_muted(self, name: str) -> bool:
-        return (self.folder / f"{name}.muted").exists()
+        return any(marker.exists() for marker in self._mute_markers(name))
+
+    def is_declined(self, name: str) -> bool:
+        """The user removed it, so only the user brings it back."""
+        return (self.folder / "declined" / name).exists()
 
     def set_muted(self, name: str, muted: bool) -> None:
-        marker = self.folder / f"{name}.muted"
         if muted:
-            write_atomic(marker, b"")
+            write_atomic(self._mute_markers(name)[0], b"")
         else:
-            with storing(marker, "remove"):
-                marker.unlink(missing_ok=True)
+            _unlink(*self._mute_markers(name))
         signal_change()
+
+    def _mute_markers(self, name: str) -> tuple[Path, Path]:
+        """chi's, and samagotchi's."""
+        return self.folder / f"{name}.muted", self.folder / "muted" / name
 
 
 class Source(NamedTuple):
@@ -127,7 +139,8 @@ class Source(NamedTuple):
         return self.path.with_suffix(".lock")
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(**_typed(Snapshot, read_json_object(self.snapshot_path)))
+        stored = samagotchi_layout.snapshot_from(read_json_object(self.snapshot_path))
+        return Snapshot(**_typed(Snapshot, stored))
 
     def take(self, output: str) -> bool:
         """Store what a command printed, or what was pushed. Whether the text changed."""
@@ -162,20 +175,38 @@ class Source(NamedTuple):
 
     def _save(self, snapshot: Snapshot, noticeable: bool) -> None:
         # It may have been removed or replaced while its command ran.
-        if read_json_object(self.path).get("added_at") == self.added_at:
-            write_json(self.snapshot_path, snapshot._asdict())
+        if (stored := _definition(self.path)).get("added_at") == self.added_at:
+            fields = snapshot._asdict()
+            if "created_at" in stored:
+                fields = samagotchi_layout.snapshot_to(fields, read_json_object(self.snapshot_path))
+            write_json(self.snapshot_path, fields)
             if noticeable:
                 signal_change()
 
     def remove(self) -> None:
-        for path in (self.path, self.snapshot_path, self.lock_path):
-            with storing(path, "remove"):
-                path.unlink(missing_ok=True)
+        """At the user's word."""
+        if self.store.scope == "session":
+            write_atomic(self.store.folder / "declined" / self.name, self.hint)
+        self.erase()
+
+    def erase(self) -> None:
+        _unlink(self.path, self.snapshot_path, self.lock_path)
+
+
+def _unlink(*files: Path) -> None:
+    for path in files:
+        with storing(path, "remove"):
+            path.unlink(missing_ok=True)
+
+
+def _definition(path: Path) -> dict[str, Any]:
+    return samagotchi_layout.source_from(path.stem, read_json_object(path))
 
 
 def visible(session_id: str, cwd: Path) -> dict[str, Source]:
     """A session's own sources, over those of its project."""
-    found = SourceStore.of_project(cwd).sources() | SourceStore.of_session(session_id).sources()
+    found = SourceStore.of_project(cwd).sources(cwd)
+    found |= SourceStore.of_session(session_id).sources(cwd)
     return dict(sorted(found.items()))
 
 

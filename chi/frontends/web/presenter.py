@@ -32,7 +32,7 @@ class Presenter:
             case items.Answer(streaming=True) if item.id in self._growing:
                 shown |= self._growing[item.id].so_far()
             case items.Answer(streaming=False) if self._markdown:
-                shown["html"] = markup.render(item.text)
+                shown["html"] = markup.render(item.display or item.text)
             case items.Card() if self._markdown:
                 shown["html"] = markup.render(item.body)
         return shown

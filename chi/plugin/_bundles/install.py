@@ -175,6 +175,8 @@ def _retiring(name: str, bin: Bin) -> Iterator[None]:
         yield
         return
     pristine = _is_pristine(name)
+    for member in catalog.dropped_from(name):
+        write_atomic(catalog.off_marker(member), b"")
     moved = bin.take(folder)
     yield
     if pristine:

@@ -69,7 +69,8 @@ def fetch(given: str) -> Source:
 def with_members(source: Source) -> list[Source]:
     """A profile brings its members, but for those that the user has uninstalled."""
     names = source.manifest.listed("includes") if source.shipped else []
-    return [source, *(fetch(name) for name in names if not catalog.off_marker(name).exists())]
+    off = catalog.turned_off()
+    return [source, *(fetch(name) for name in names if name not in off)]
 
 
 def _lone_plugin(path: Path) -> Files:

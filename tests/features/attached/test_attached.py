@@ -89,7 +89,7 @@ def test_a_worker_refreshes_what_is_due_and_reports_a_failure_once(chi, workspac
     for session in sessions:
         chi.say(session, "hi")
         assert "Attached: ci" in note(chi, session, 1)
-    source = SourceStore.of_project(workspace).sources()["ci"]
+    source = SourceStore.of_project(workspace).sources(workspace)["ci"]
 
     def let_time_pass():
         source._save(source.snapshot()._replace(checked_at="2001-01-01T00:00:00Z"), True)

@@ -12,7 +12,7 @@ from chi.client import control
 from chi.sessions import retention, store
 from chi.sessions.sidecar import Sidecar, names_in
 from tests.support.crashes import kill_once, marking_model
-from tests.support.harness import eventually, is_running
+from tests.support.harness import eventually
 from tests.support.model_server import Reply, call
 from tests.support.records import check_schema
 from tests.support.strict import check_strict
@@ -65,7 +65,7 @@ class Scene:
         outcome = self.chi.ask(self.id, line, queue=True, **options)
         left, victim = self.fuse.put_out()
         if victim:
-            eventually(lambda: not is_running(victim))
+            eventually(lambda: not os.path.exists(f"/proc/{victim}"))  # Its locks last till then.
         kind.changes = max(kind.changes, length) if victim else max(length - left, 8)
         assert victim or outcome.exit_code == 0, outcome
         return outcome, bool(victim)

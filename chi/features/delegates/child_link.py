@@ -61,7 +61,10 @@ class ChildLink:
         while True:
             with suppress(OSError, ValueError):
                 if await self._listen():
-                    return None
+                    # It may have been killed between saving its turn and posting the report.
+                    record = store.load(child)
+                    is_ours = record.ended.origin != "client" and not record.pending_question
+                    return latest_report(child, record, alive=True) if is_ours else None
             if child.owner():  # It is starting or leaving.
                 await asyncio.sleep(pause := min(pause * 2, 2))
                 continue

@@ -89,6 +89,8 @@ def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRe
 def side_model(config: Config, prefix: str, usual: Callable[[], ModelRef]) -> ModelRef:
     """What the settings `PREFIXmodel`, `PREFIXhost_ref` and `PREFIXbase_url` make of `usual`."""
     name, host, url = (config.text(prefix + key) for key in ("model", "host_ref", "base_url"))
+    if host and not url and not find_host(config, host):
+        raise ConfigError(f"{prefix}host_ref: {_unknown_host(config, host)}")
     if not (host or url):
         return resolve_model(config, name) if name else usual()
     model_id = name or usual().id

@@ -156,3 +156,14 @@ def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
     assert "marker.txt" in results[0] and str(workspace) in results[1]
     assert (first.code, "marker" in first.json["text"]) == (0, True)
     assert (second.code, second.out.strip()) == (0, saved[-1]["content"])
+
+
+def test_nothing_goes_to_another_host_once_the_named_one_is_off_or_mistyped(chi, server):
+    chi.configure(hosts={"other": {"url": server.url}}, recap={"host": "elsewhere"})
+    session = chi.new(model="other:mock")
+    chi.say(session, "hi")
+    assert "no host is named" in chi.ask(session, "/recap").detail
+
+    chi.configure(hosts={"other": {"enabled": False}})
+    assert "host 'other' is disabled" in chi.ask(session, "again").detail
+    assert len(server.requests) == 1

@@ -217,3 +217,20 @@ def test_ollama_is_sent_the_models_own_sampling_and_a_cloud_model_has_a_window(s
         model.ask()
         assert model.info().window_tokens == 262144
     assert [server.requests[-1].json[key] for key in ("temperature", "top_p")] == [0.6, 0.5]
+
+
+def test_no_result_is_left_out_for_an_error_that_an_option_cures(server):
+    error = "reasoning_content is missing beside messages[1].tool_calls[0]"
+    server.script = [Reply(error, status=400), "ok"]
+    with Caller(server.url) as model:
+        model.ask(HELLO, *step(1, "the result"))
+    assert b"the result" in server.requests[1].body and not model.seen(Notice)
+
+
+def test_a_step_made_without_thinking_is_continued_without_it_just_once(server):
+    error = "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`"
+    server.script = [Reply(error, status=400), claude({"type": "text", "text": "ok"})]
+    with Caller(server.url, CLAUDE) as model:
+        model.ask(HELLO, *step(1), thinking="low"), model.ask(thinking="low")
+    sent = [request.json["thinking"]["type"] for request in server.requests]
+    assert sent == ["adaptive", "disabled", "adaptive"]

@@ -183,10 +183,11 @@ class ServedModel:
                     reply = reading.read(reply)
             except Fault as fault:
                 tried, before = len(aside - self._aside), (options, aside)
-                if fault.kind == "bad_request" and not fault.overflow:
-                    aside |= set_aside.suspects(fault.said, request.messages, aside, tried)
-                if aside == before[1]:
-                    options = adjusted(sent, options, fault)
+                said = fault.said if fault.kind == "bad_request" and not fault.overflow else ""
+                # Stale thinking costs least to leave out, then an option, then what was said.
+                aside |= set_aside.stale_thinking(said, request.messages)
+                if aside == before[1] and (options := adjusted(sent, options, fault)) == before[0]:
+                    aside |= set_aside.suspects(said, request.messages, aside, tried)
                 if (options, aside) == before or not tries_left:
                     raise
                 if fault.kind == "credits" and options.max_tokens != first_cap:

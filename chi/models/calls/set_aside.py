@@ -28,12 +28,18 @@ def without(request: Request, marks: Marks) -> Request:
     return replace(request, messages=[_cleaned(message, marks) for message in request.messages])
 
 
+def stale_thinking(said: str, messages: Sequence[ChatMessage]) -> Marks:
+    """All there is so far, since each block vouches for those before it."""
+    wants_more = says(said, Means.NEEDS_CALL_SIGNATURE) or says(said, Means.NEEDS_THINKING_FIRST)
+    if wants_more or not says(said, Means.BAD_THINKING):
+        return frozenset()
+    return frozenset(_thinking(each) for each in messages if each.provider_data)
+
+
 def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: int) -> Marks:
     """What else to leave out, after an error and `tried` marks that didn't get past it."""
     past = messages[:-1] if messages and messages[-1].role == "user" else messages
     found: list[str] = []
-    if says(said, Means.BAD_THINKING) and not says(said, Means.NEEDS_CALL_SIGNATURE):
-        return frozenset(_thinking(each) for each in past if each.provider_data) - marks
     if says(said, Means.BAD_IMAGE):
         found = [_image(image) for each in past for image in each.images]
     elif says(said, Means.BAD_STEP):

@@ -113,7 +113,7 @@ class Steps(Scene):
         return status
 
 
-class Ending(Scene):
+class TurnEnd(Scene):
     """A turn from its first write to its last."""
 
     share = 6
@@ -252,4 +252,4 @@ class Delegate(Scene):
         return heard
 
 
-SCENES = (Steps, Ending, Compaction, Undo, Fork, Delegate)
+SCENES = (Steps, TurnEnd, Compaction, Undo, Fork, Delegate)

@@ -8,7 +8,7 @@ import click
 
 from chi.cli.options import session_argument, waiting_options
 from chi.cli.output import warn
-from chi.cli.reporting import Report
+from chi.cli.reporting import OutcomePrinter
 from chi.client import delivery
 from chi.client.connection import find_worker, held
 from chi.client.waiting import next_reply
@@ -34,7 +34,7 @@ def command(
     """Answer the question that a session waits on, then wait as chi send --wait does."""
     if dismiss == bool(options or text.strip()):
         raise UsageError("answer with --option or --text, or with --dismiss alone")
-    report = Report("chi answer", waiting)
+    report = OutcomePrinter("chi answer", waiting)
 
     def answer_and_wait() -> int:
         sidecar = resolve(session_id)

@@ -122,7 +122,7 @@ def _scope(name: str) -> Scope:
     return Scope.system() if name == "system" else Scope.project(current_folder())
 
 
-def _tell(headline: str, report: installer.Report, source: Source | None = None) -> None:
+def _tell(headline: str, report: installer.InstallResult, source: Source | None = None) -> None:
     say(headline)
     for memory, fate in report.fates.items():
         say(f"  {fate}: {memory}" + (" (it exists; --force replaces it)" * (fate == "Skipped")))
@@ -160,7 +160,7 @@ def uninstall(name: str, scope: str | None, force: bool) -> None:
 @click.option("--format", "form", type=click.Choice(["text", "json"], False), default="text")
 def list_bundles(form: str) -> None:
     """List installed and shipped bundles."""
-    rows = inspection.survey(current_folder())
+    rows = inspection.bundle_rows(current_folder())
     if form == "json":
         say_json([row._asdict() for row in rows])
     else:
@@ -172,7 +172,7 @@ def list_bundles(form: str) -> None:
 def status(name: str | None) -> None:
     """Show a bundle's parts, your edits and any problem."""
     cwd = current_folder()
-    on = [row for row in inspection.survey(cwd) if row.state not in ("off", "profile")]
+    on = [row for row in inspection.bundle_rows(cwd) if row.state not in ("off", "profile")]
     for row in [inspection.find(name, cwd)] if name else on:
         say("\n".join(inspection.status(row, cwd)))
 

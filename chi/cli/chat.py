@@ -17,7 +17,7 @@ from chi.cli.options import (
 )
 from chi.cli.output import warn
 from chi.cli.piped import is_piped
-from chi.cli.reporting import Report
+from chi.cli.reporting import OutcomePrinter
 from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
 from chi.core.errors import ChiError
 
@@ -180,7 +180,7 @@ class Chat:
         options, unattended = self._options, self._options["non_interactive"]
         if not (unattended or options["style"]) and os.isatty(1):
             options = options | {"stream": True, "progress": True}
-        report = Report("chi", options)
+        report = OutcomePrinter("chi", options)
 
         def answer() -> int:
             message = Message("chi", options["prompt"], options, report.deadline)

@@ -21,7 +21,7 @@ from chi.features.catalogue import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings
-from chi.plugin._bundles.inspection import survey
+from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._preview import problems as plugin_problems
 from chi.sessions.journal import DAMAGED_JOURNAL
 from chi.sessions.listing import scan
@@ -238,7 +238,7 @@ def _indexes(setup: Setup) -> Check:
 
 
 def _bundles(setup: Setup) -> Check:
-    bundles = survey(setup.cwd)
+    bundles = bundle_rows(setup.cwd)
     for bundle in bundles:
         if bundle.state == "broken":
             yield Problem(f"{bundle.name} can't be loaded", f"see chi bundle status {bundle.name}")

@@ -20,7 +20,7 @@ from chi.core.text import one_line
 from chi.core.version import VERSION
 from chi.memory.index import IndexSize
 from chi.models.setup.probe import Probe
-from chi.plugin._bundles.inspection import survey
+from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._hook_files import hooks_dir
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox import wording
@@ -66,7 +66,9 @@ def rows(setup: Setup) -> Iterator[Row]:
         yield from (Row(label, "-", None) for label in _MODEL_LABELS)
     sandbox = wording.facts(config, Sidecar(setup.session_id or "none"), setup.cwd)
     yield Row("sandbox", wording.summary(sandbox), sandbox)
-    bundles = {row.name: row.version for row in survey(setup.cwd) if row.state.startswith("on")}
+    bundles = {
+        row.name: row.version for row in bundle_rows(setup.cwd) if row.state.startswith("on")
+    }
     listed = ", ".join(f"{name} {version}".strip() for name, version in bundles.items())
     yield Row("bundles", listed or "-", bundles)
 

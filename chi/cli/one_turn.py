@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, redirect_stdout
 
 from chi.cli.message import Message
-from chi.cli.reporting import Report
+from chi.cli.reporting import OutcomePrinter
 from chi.client import control
 from chi.client.connection import connect
 from chi.client.results import Outcome
@@ -19,7 +19,7 @@ _TIMED_OUT, _INTERRUPTED = 4, 130
 def answer_once(
     sidecar: Sidecar,
     message: Message,
-    report: Report,
+    report: OutcomePrinter,
     *,
     hosted: bool,
     no_interrupt: bool = True,

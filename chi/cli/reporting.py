@@ -21,7 +21,7 @@ _NOTICEABLE_SECONDS = 0.5
 _HANDOVER_SECONDS = 1
 
 
-class Report:
+class OutcomePrinter:
     def __init__(self, command: str, options: Mapping[str, Any]) -> None:
         """`options` has those of `waiting_options`. The timeout counts from now."""
         self._command, self._style = command, options["style"] or "text"

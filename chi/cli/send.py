@@ -19,7 +19,7 @@ from chi.cli.options import (
     waiting_options,
 )
 from chi.cli.output import say, warn
-from chi.cli.reporting import Report, headline
+from chi.cli.reporting import OutcomePrinter, headline
 from chi.client import delivery
 from chi.client.connection import Connection, connect, find_worker
 from chi.client.results import Sent
@@ -49,7 +49,7 @@ _COMMAND_SECONDS = 1
 def command(**options: Any) -> int:
     """Send a message or a session command to sessions."""
     _check_usage(options)
-    report = Report(_NAME, options)
+    report = OutcomePrinter(_NAME, options)
     if not options["wait"]:
         return _Sending(options, report).to_all()
     return report.guarded(lambda: _Sending(options, report).and_wait())
@@ -77,7 +77,7 @@ def _check_usage(options: dict[str, Any]) -> None:
 
 
 class _Sending:
-    def __init__(self, options: dict[str, Any], report: Report) -> None:
+    def __init__(self, options: dict[str, Any], report: OutcomePrinter) -> None:
         self._options, self._report, self._deadline = options, report, report.deadline
         self._queue: bool = options["queue"] or options["key"] is not None
         typed = options["message"]

@@ -114,7 +114,9 @@ async def _completed(runtime: Runtime, part: str) -> str:
         ref = resolve_model(config, part, runtime.cwd)
         if ref.alias or ref.host.embedded or part == config.text("default.model"):
             return part
-    await list_hosts.survey(config, [host for host in known.own_hosts(config) if not host.remote])
+    await list_hosts.ask_hosts(
+        config, [host for host in known.own_hosts(config) if not host.remote]
+    )
     names = known.known_models(config)
     if wanted in map(str.lower, names):
         return part

@@ -137,14 +137,13 @@ def _watcher(
 
 
 async def known_models(surroundings: Surroundings, listed: bool) -> list[str]:
-    from chi.models.catalog import known
-    from chi.models.catalog import list_hosts as survey
+    from chi.models.catalog import known, list_hosts
 
     config = surroundings.config
     names = [config.text("default.model"), *config.section("model_aliases")]
     names += config.section("models")
     if listed:
         hosts = known.own_hosts(config) or [surroundings.model_ref.host]
-        for answer in await survey.survey(config, hosts, fresh=False):
+        for answer in await list_hosts.ask_hosts(config, hosts, fresh=False):
             names += [f"{answer.host.name}:{name}" for name in answer.chat_models]
     return list(dict.fromkeys(filter(None, names)))

@@ -14,7 +14,15 @@ from chi.core.files import (
 from chi.core.html_text import html_text
 from chi.core.markdown_links import markdown_spans, with_links
 from chi.core.proxy import proxy_for
-from chi.core.text import nearest, one_line, plural, printable, thousands, well_formed
+from chi.core.text import (
+    estimate_tokens,
+    nearest,
+    one_line,
+    plural,
+    printable,
+    thousands,
+    well_formed,
+)
 from chi.core.threads import in_thread
 from chi.workspace.cloning import git_clone, without_login
 from chi.workspace.conversion.converter import Converter, is_document
@@ -26,6 +34,7 @@ __all__ = [
     "Converter",
     "decode_text",
     "describe",
+    "estimate_tokens",
     "git_clone",
     "git_output",
     "has_landlock",

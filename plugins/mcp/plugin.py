@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from chi.plugin import Chi, ChiError, Context, Targets, ToolError, ToolResult, UsageError
-from chi.plugin.helpers import nearest, one_line, plural, thousands
+from chi.plugin.helpers import estimate_tokens, nearest, one_line, plural, thousands
 
 from .listing import ToolInfo
 from .logins import Logins
@@ -158,7 +158,7 @@ async def report(server: Server) -> str:
         tools = await server.tools(fresh=server.running)
     except ChiError as error:
         return f"{name}: failed: {error}"
-    tokens = {tool: len(definition(tool, info)) // 4 for tool, info in tools.items()}
+    tokens = {tool: estimate_tokens(len(definition(tool, info))) for tool, info in tools.items()}
     total = f"{plural(len(tools), 'tool')}, ~{thousands(sum(tokens.values()))} tokens"
     rows = (
         f"  {name}/{tool} (~{thousands(tokens[tool])} tokens) {one_line(info['description'], 60)}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from chi.plugin import ChiError, Context, ModelError, ModelReply
+from chi.plugin.helpers import estimate_tokens
 
 from .nodes import Node
 from .settings import Settings
@@ -16,10 +17,6 @@ Role = Literal["root", "llm", "rlm"]
 _CHARS_PER_TOKEN = 3
 # A server calls a model that it doesn't have a bad request.
 _UNAVAILABLE = ("connection", "auth", "bad_request")
-
-
-def estimate(chars: int) -> int:
-    return (chars + 3) // 4
 
 
 class Model(NamedTuple):
@@ -115,10 +112,10 @@ class Models:
             fallback = await self.choose("llm" if model.leaf else "rlm")
             return await self.ask(fallback, node, messages, form)
         self._proven.add(model.pin)
-        sent = reply.prompt_tokens or estimate(
+        sent = reply.prompt_tokens or estimate_tokens(
             len(form.system) + sum(len(m["content"]) for m in (*shown, *messages))
         )
-        tokens = sent + (reply.completion_tokens or estimate(len(reply)))
+        tokens = sent + (reply.completion_tokens or estimate_tokens(len(reply)))
         node.charge(tokens, sent - (reply.cached_tokens or 0), reply.cost, leaf=model.leaf)
         return reply
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chi.plugin import ChiError, ModelError, ModelReply, UsageError
-from chi.plugin.helpers import describe, plural, well_formed
+from chi.plugin.helpers import describe, estimate_tokens, plural, well_formed
 
 from . import output, prompts
 from .branch import Branch, Tree
@@ -21,7 +21,7 @@ from .guided.guide import NOTHING, Guide
 from .history import History
 from .ledger import Brief, Result
 from .memory import episode_key
-from .models import Form, Model, estimate
+from .models import Form, Model
 from .nodes import Node
 from .sandbox.cell import Cell
 from .vetting import vetted
@@ -146,7 +146,7 @@ class Run:
         return episode.answer if episode else ""
 
     async def _solve(self) -> str:
-        if estimate(len(self._task)) > self._model.window // 3:
+        if estimate_tokens(len(self._task)) > self._model.window // 3:
             raise UsageError(f"the task is too long for {self._model.name}; make it the context")
         if self._guide:
             return await self._guide.answer()
@@ -260,7 +260,10 @@ class Run:
         claims = output.cut(self._branch.tree.ledger.block(), window // 8)
         closing = "\n\n".join(filter(None, (output.open_tasks(self._cell), claims, notes, advice)))
         chars = len(self._form.system) + sum(len(m["content"]) for m in history.messages(closing))
-        if history.turns and estimate(chars) >= self._settings.compaction_threshold_pct * window:
+        if (
+            history.turns
+            and estimate_tokens(chars) >= self._settings.compaction_threshold_pct * window
+        ):
             await self._compact(history)
         ask = self._engine.models.ask
         try:

@@ -13,12 +13,12 @@ from pathlib import Path
 from chi.plugin.helpers import locked, make_dir
 
 _UNUSED_SECONDS = 30 * 86_400
-_INDEXES_KEPT, _SHELVES_KEPT = 32, 4
+_INDEXES_KEPT, _PACKS_KEPT = 32, 4
 
 
 class Workspace:
     def __init__(self, cache: Path) -> None:
-        self.shelves = cache / "packs-1"
+        self.kept_packs = cache / "packs-1"
         self.indexes = cache / "index-2"
         self._outdated = [cache / name for name in ("index-1", "documents")]
         runs = make_dir(cache / "runs").resolve()
@@ -36,7 +36,7 @@ class Workspace:
         _remove(self.root)
         os.close(self._claim)
         _prune(self.indexes, _INDEXES_KEPT)
-        _prune(self.shelves, _SHELVES_KEPT)
+        _prune(self.kept_packs, _PACKS_KEPT)
         for folder in self._outdated:
             _prune(folder, 0)
 

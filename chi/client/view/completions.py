@@ -112,7 +112,7 @@ class Completions:
         if not self._asked_hosts:
             # A host may be slow to list its models; they show from the next key on.
             self._asked_hosts = True
-            listing = list_hosts.survey(config, known.own_hosts(config))
+            listing = list_hosts.ask_hosts(config, known.own_hosts(config))
             asking = threading.Thread(target=asyncio.run, args=[listing], daemon=True)
             asking.start()
             asking.join(_LISTING_SECONDS)

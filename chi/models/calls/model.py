@@ -41,7 +41,7 @@ from chi.models.types import ModelInfo, Reply, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.call_pieces import with_unique_ids
 from chi.models.wire.encoding import Options
-from chi.models.wire.history import History
+from chi.models.wire.history import EncodedHistory
 
 # How long a server's word on its window holds, and how soon one that is starting is asked again.
 _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
@@ -52,7 +52,7 @@ _MOST_CHARS_PER_TOKEN = 8
 _FITS_ANY_WINDOW_CHARS = 8000
 
 
-class ServedModel:
+class ServerModel:
     def __init__(
         self,
         ref: ModelRef,
@@ -133,7 +133,7 @@ class ServedModel:
         self._remember(options, emit)
         self._check(request, options, reply, emit)
         if reply.calls:
-            taken = History.of(request.messages).call_ids
+            taken = EncodedHistory.of(request.messages).call_ids
             reply = replace(reply, calls=with_unique_ids(reply.calls, taken))
         if reply.provider_data:
             data = {"model": self.ref.qualified, **reply.provider_data}
@@ -277,7 +277,7 @@ class ServedModel:
         read = reply.usage.prompt_tokens or 0
         # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.
         if read and not (self.ref.host.remote or self._facts.slots):
-            sent = len(request.system) + History.of(request.messages).chars
+            sent = len(request.system) + EncodedHistory.of(request.messages).chars
             if sent > max(read * _MOST_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
                 self._say_once(
                     emit,

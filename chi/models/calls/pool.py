@@ -9,7 +9,7 @@ from chi.config.hosts import Host, ModelRef
 from chi.config.load import Config
 from chi.core import paths
 from chi.models.calls.cooldown import Cooldown
-from chi.models.calls.model import ServedModel
+from chi.models.calls.model import ServerModel
 from chi.models.calls.retry import Gate
 from chi.models.http.server import Server
 from chi.models.loose_json import count
@@ -21,14 +21,14 @@ _DEFAULT_CONCURRENCY = 16
 class ModelPool:
     def __init__(self, config: Callable[[], Config]) -> None:
         self._config = config
-        self._models: dict[ModelRef, ServedModel] = {}
+        self._models: dict[ModelRef, ServerModel] = {}
         self._servers: dict[tuple[Host, str], Server] = {}
         self._gates: dict[str, Gate] = {}
 
     def get(self, ref: ModelRef) -> Model:
         if ref not in self._models:
             server = self._server(ref)
-            self._models[ref] = ServedModel(ref, server, partial(self._gate, server), self._config)
+            self._models[ref] = ServerModel(ref, server, partial(self._gate, server), self._config)
         return self._models[ref]
 
     async def aclose(self) -> None:

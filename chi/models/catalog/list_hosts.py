@@ -11,8 +11,7 @@ from typing import NamedTuple
 from chi.config.hosts import Host
 from chi.config.load import Config
 from chi.core.errors import ModelError
-from chi.models.catalog import entries as catalog
-from chi.models.catalog import lookup
+from chi.models.catalog import entries, lookup
 from chi.models.catalog.entries import Facts
 from chi.models.faults import Fault
 from chi.models.http.server import Server
@@ -31,7 +30,7 @@ class Listing(NamedTuple):
         return [name for name in self.models if not re.search(_NOT_TO_PICK, name.lower())]
 
 
-async def survey(
+async def ask_hosts(
     config: Config, hosts: Iterable[Host], *, fresh: bool = True, seconds: float | None = None
 ) -> list[Listing]:
     async def in_time(host: Host) -> Listing:
@@ -48,8 +47,8 @@ async def _list(config: Config, host: Host, fresh: bool) -> Listing:
     async with aclosing(Server(host, lambda: config)) as server:
         try:
             models = await lookup.model_list(server, fresh=fresh)
-            if not host.remote and catalog.is_ollama(server, models):
-                loaded = await catalog.ollama_windows(server)
+            if not host.remote and entries.is_ollama(server, models):
+                loaded = await entries.ollama_windows(server)
                 models = dict(sorted(models.items(), key=lambda entry: entry[0] not in loaded))
         except ModelError as error:
             return Listing(host, {}, server.explain(error) if isinstance(error, Fault) else error)

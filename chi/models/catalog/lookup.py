@@ -8,7 +8,7 @@ from chi.config import model_options
 from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.models.catalog import cache as catalog_cache
-from chi.models.catalog import entries as catalog
+from chi.models.catalog import entries
 from chi.models.catalog.entries import Facts
 from chi.models.embedded.files import PRESETS
 from chi.models.faults import Fault
@@ -25,7 +25,7 @@ async def model_list(server: Server, *, fresh: bool = False) -> dict[str, Facts]
     host = server.host
     models = catalog_cache.listed(host, _REMOTE_LIST_SECONDS) if host.remote and not fresh else None
     if models is None:
-        models = await catalog.list_models(server)
+        models = await entries.list_models(server)
         catalog_cache.save_list(host, models)
     return models
 
@@ -36,13 +36,13 @@ async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> 
     if host.remote:
         known = (catalog_cache.listed(host, catalog_cache.DAY) or {}).get(ref.id)
         return known or (await list_if_any(server)).get(ref.id, Facts())
-    props = await catalog.llama_props(server, ref.id, load_seconds)
-    facts, file = catalog.facts_in_props(props), string(props.get("model_path"))
+    props = await entries.llama_props(server, ref.id, load_seconds)
+    facts, file = entries.facts_in_props(props), string(props.get("model_path"))
     if facts.window:
         facts = facts._replace(parameters=await _llama_parameters(server, ref, file))
     else:
         models = await list_if_any(server)
-        facts = await catalog.loaded_facts(server, ref.id, models, load_seconds)
+        facts = await entries.loaded_facts(server, ref.id, models, load_seconds)
     if facts.window:
         kept = {"window": facts.window, "tools": facts.tools, "parameters": facts.parameters}
         catalog_cache.learn(host, ref.id, file=file, **kept)
@@ -55,7 +55,7 @@ async def _llama_parameters(server: Server, ref: ModelRef, file: str) -> int | N
     if file and known.get("file") == file and (parameters := count(known.get("parameters"))):
         return parameters
     with suppress(Fault):
-        models = await catalog.list_models(server)
+        models = await entries.list_models(server)
         # With one model, it answers to any name.
         served = next(iter(models)) if len(models) == 1 else ref.id
         return models.get(served, Facts()).parameters

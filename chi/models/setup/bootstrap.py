@@ -27,9 +27,9 @@ from chi.config.load import Config
 from chi.core.errors import ChiError, ConfigError, ModelError, UsageError
 from chi.core.events import EventSink
 from chi.models.calls.pool import ModelPool
-from chi.models.catalog import entries as catalog
+from chi.models.catalog import entries
 from chi.models.catalog.known import discovery_hosts
-from chi.models.catalog.list_hosts import Listing, survey
+from chi.models.catalog.list_hosts import Listing, ask_hosts
 from chi.models.faults import Fault
 from chi.models.http.server import Server
 from chi.models.types import ChatMessage, Request, ToolSpec
@@ -58,7 +58,7 @@ class Plan(NamedTuple):
 
 async def scan(config: Config) -> list[str]:
     """The URLs of the model servers on `discovery.ports`."""
-    listings = await survey(config, discovery_hosts(config))
+    listings = await ask_hosts(config, discovery_hosts(config))
     return [each.host.url for each in listings if not each.error or each.error.kind == "auth"]
 
 
@@ -116,15 +116,15 @@ def urls_for(target: str) -> list[str]:
 
 async def _identify(server: Server) -> Found:
     host = server.host
-    is_llama = not host.remote and bool(await catalog.llama_props(server))
-    models = await catalog.list_models(server)
+    is_llama = not host.remote and bool(await entries.llama_props(server))
+    models = await entries.list_models(server)
     if not (is_llama or host.remote) and any(
         facts.owner == "llamacpp" for facts in models.values()
     ):
         # llama.cpp lists its model to anyone; only /props tells whether the key is right.
-        await server.fetch("/props", catalog.patience(server), native=True)
+        await server.fetch("/props", entries.patience(server), native=True)
     kind = "Anthropic" if host.api == "anthropic" else "OpenAI-compatible"
-    if is_llama or catalog.is_ollama(server, models):
+    if is_llama or entries.is_ollama(server, models):
         kind = "llama.cpp" if is_llama else "Ollama"
     return Found(host, kind, Listing(host, models).chat_models or list(models))
 

@@ -56,10 +56,10 @@ def _discover(config: Config, say: Say, wanted: ModelRef | None = None) -> Model
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
-    from chi.models.catalog.list_hosts import survey
+    from chi.models.catalog.list_hosts import ask_hosts
 
     with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running a loop of its own.
-        listings = thread.submit(asyncio.run, survey(config, hosts)).result()
+        listings = thread.submit(asyncio.run, ask_hosts(config, hosts)).result()
     for listing in listings:
         choices = listing.chat_models
         if wanted:

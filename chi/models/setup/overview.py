@@ -9,7 +9,7 @@ from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.core.text import one_line
 from chi.models.catalog.known import discovery_hosts, keyed_providers, own_hosts
-from chi.models.catalog.list_hosts import Listing, survey
+from chi.models.catalog.list_hosts import Listing, ask_hosts
 from chi.models.embedded.files import PRESETS, needs_download
 
 _SHOWN_PER_HOST = 20
@@ -35,7 +35,7 @@ async def overview(
     """Each host's models whose reference contains `text`."""
     own = own_hosts(config)
     nearby = [] if own else discovery_hosts(config)
-    listings = await survey(
+    listings = await ask_hosts(
         config, [*own, *nearby, *keyed_providers(config)], fresh=fresh, seconds=seconds
     )
     # A discovery port with no model server on it is not worth a line.

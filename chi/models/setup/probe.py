@@ -11,8 +11,7 @@ from chi.config.load import Config
 from chi.core.errors import ChiError, ModelError
 from chi.core.text import nearest
 from chi.models.catalog import cache as catalog_cache
-from chi.models.catalog import entries as catalog
-from chi.models.catalog import lookup
+from chi.models.catalog import entries, lookup
 from chi.models.catalog.entries import Facts
 from chi.models.embedded import files, header, lease
 from chi.models.faults import Fault
@@ -50,7 +49,7 @@ def probe(config: Config, ref: ModelRef) -> Probe:
 async def look_at(config: Config, ref: ModelRef) -> Probe:
     async with aclosing(Server(ref.host, lambda: config)) as server:
         try:
-            props = {} if ref.host.remote else await catalog.llama_props(server)
+            props = {} if ref.host.remote else await entries.llama_props(server)
             facts = await lookup.ask_server(server, ref)
             models = tuple(await lookup.list_if_any(server))
         except ModelError as error:

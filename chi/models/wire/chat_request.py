@@ -13,7 +13,7 @@ from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
 from chi.models.wire.encoding import Options
-from chi.models.wire.history import History
+from chi.models.wire.history import EncodedHistory
 
 # Features that a server may refuse.
 _PAST_REASONING = "past reasoning"
@@ -86,7 +86,7 @@ def _messages(request: Request, options: Options) -> Iterator[bytes]:
         content = wire.system_blocks(request, options) if marked else request.system
         yield wire.dump({"role": "system", "content": content})
     key = f"chat {options.ref.qualified} {sorted(options.refused)}"
-    settled, rest = History.of(request.messages).settled(
+    settled, rest = EncodedHistory.of(request.messages).settled(
         key, lambda run: b",".join(_run(run, key, options, marked=False))
     )
     if settled:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from chi.models.types import ChatMessage
 
 
-class History:
+class EncodedHistory:
     def __init__(self) -> None:
         self._messages: list[ChatMessage] = []
         self._encoded: dict[str, tuple[int, bytearray]] = {}
@@ -15,7 +15,7 @@ class History:
         self.call_ids: set[str | None] = set()
 
     @classmethod
-    def of(cls, messages: Sequence[ChatMessage]) -> History:
+    def of(cls, messages: Sequence[ChatMessage]) -> EncodedHistory:
         """It is kept on the first message, and starts afresh if an earlier message has changed."""
         history = messages[0].encoded.get(cls) if messages else None
         if history is None or list(messages[: len(history._messages)]) != history._messages:

@@ -12,7 +12,7 @@ from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_request import response_format
 from chi.models.wire.encoding import Options
-from chi.models.wire.history import History
+from chi.models.wire.history import EncodedHistory
 from chi.models.wire.responses_reply import ResponsesDecoder
 
 _LEAST_CAP = 16
@@ -34,7 +34,7 @@ def encode(request: Request, options: Options) -> bytes:
         if options.progress:  # llama.cpp reads only the chat API's field.
             fields["response_format"] = response_format(schema)
     key = f"responses {options.ref.qualified}"
-    settled, rest = History.of(request.messages).settled(
+    settled, rest = EncodedHistory.of(request.messages).settled(
         key, lambda run: b",".join(_run(run, options))
     )
     return wire.body(fields, filter(None, (bytes(settled), *_run(rest, options))), b"input")

@@ -30,7 +30,7 @@ class Row(NamedTuple):
     description: str
 
 
-def survey(cwd: Path) -> list[Row]:
+def bundle_rows(cwd: Path) -> list[Row]:
     """Every bundle that is installed, shipped or offered by a package."""
     rows: dict[str, Row] = {}
 
@@ -65,7 +65,7 @@ def members(bundle: Bundle | None) -> list[str]:
 
 
 def find(name: str, cwd: Path) -> Row:
-    rows = {row.name: row for row in survey(cwd)}
+    rows = {row.name: row for row in bundle_rows(cwd)}
     if name not in rows:
         guess = nearest(name.lower(), list(rows))
         hint = f"did you mean {guess}?" if guess else "see chi bundle list"

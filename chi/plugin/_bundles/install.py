@@ -29,7 +29,7 @@ _WRITES = ("Installed", "Updated", "Replaced")
 
 
 @dataclass
-class Report:
+class InstallResult:
     # What became of each memory: Installed, Updated, Replaced, Unchanged, Skipped, Kept,
     # Merged, Conflict or Removed.
     fates: dict[str, str] = field(default_factory=dict)
@@ -62,7 +62,7 @@ def install(
     link: bool = False,
     dry_run: bool = False,
     merged: Collection[str] = (),
-) -> Report:
+) -> InstallResult:
     name = source.manifest.name
     with _changing():
         old = _record(name, tolerate_damage=force)
@@ -71,7 +71,7 @@ def install(
                 f"{name} is installed in another scope ({old.text('project') or old.scope}); "
                 f"run chi bundle uninstall {name} first"
             )
-        before, report = owned(old), Report()
+        before, report = owned(old), InstallResult()
         for memory in source.memories:
             digests = before.get(memory), _present(scope.folder / memory), _digest(source, memory)
             report.fates[memory] = "Merged" if memory in merged else _fate(*digests, upgrade, force)
@@ -98,7 +98,7 @@ def _fate(base: str | None, current: str, incoming: str, upgrade: bool, force: b
 
 
 def _carry_out(
-    source: Source, scope: Scope, before: dict[str, str], report: Report, link: bool
+    source: Source, scope: Scope, before: dict[str, str], report: InstallResult, link: bool
 ) -> None:
     name, bin = source.manifest.name, Bin(source.manifest.name)
     code = {path: file for path, file in source.files.items() if path not in source.memories}
@@ -195,10 +195,10 @@ def _is_pristine(name: str) -> bool:
     return not bundle.edited() and added <= {catalog.RECORD, *bundle.recorded}
 
 
-def uninstall(name: str, *, force: bool = False, remember: bool = True) -> Report:
+def uninstall(name: str, *, force: bool = False, remember: bool = True) -> InstallResult:
     """With `remember`, no profile brings the bundle back."""
     with _changing():
-        record, report, bin = _record(name, tolerate_damage=True), Report(), Bin(name)
+        record, report, bin = _record(name, tolerate_damage=True), InstallResult(), Bin(name)
         scope = scope_of(record, Path.cwd()) if record else Scope.system()
         digests = {memory: _present(scope.folder / memory) for memory in owned(record)}
         present = [memory for memory, digest in digests.items() if digest]

@@ -18,9 +18,9 @@ from chi.plugin.helpers import git_clone, without_login
 from ..threads import Check, in_thread
 from ..workspace import Workspace
 from .index import Index
+from .pack_cache import PackCache
 from .packs import Change, Entry, Snapshot, writing
 from .secrets import is_secret
-from .shelf import Shelf
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
@@ -167,8 +167,8 @@ class Library:
             if not os.path.exists(located):
                 raise UsageError(f"there is no file or folder {located}")
             prefix, workspace = self._prefix(located), self._workspace
-            shelf = Shelf(workspace.shelves, workspace.packs, located, prefix)
-            return await self._scanned(located, prefix, shelf)
+            pack_cache = PackCache(workspace.kept_packs, workspace.packs, located, prefix)
+            return await self._scanned(located, prefix, pack_cache)
         if not located.startswith(("https://", "git@")):
             raise ChiError("a URL must name a git repository and start with https:// or git@")
         folder = Path(tempfile.mkdtemp(dir=self._workspace.root)).resolve()
@@ -178,8 +178,8 @@ class Library:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def _scanned(self, root: str, prefix: str, shelf: Shelf | None = None) -> Source:
-        source = Source(root, prefix, self._workspace.packs, shelf, self._unlisted)
+    async def _scanned(self, root: str, prefix: str, pack_cache: PackCache | None = None) -> Source:
+        source = Source(root, prefix, self._workspace.packs, pack_cache, self._unlisted)
         await in_thread(source.scan)
         if isinstance(reason := getattr(source.files.get(prefix), "result", None), str):
             raise ChiError(f"{root} can't be read: {reason}")

@@ -16,6 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from chi.plugin.helpers import estimate_tokens
+
 from ..guest.corpus import TEXT_PATH
 
 
@@ -36,7 +38,7 @@ class Entry(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return (self.chars + 3) // 4
+        return estimate_tokens(self.chars)
 
     def read(self, start: int, size: int) -> bytes:
         with open(self.pack.path, "rb", buffering=0) as file:

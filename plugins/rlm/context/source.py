@@ -22,9 +22,9 @@ from chi.plugin.helpers import (
 )
 
 from ..threads import Check
+from .pack_cache import PackCache, Packed
 from .packs import PackWriter, writing
 from .secrets import is_secret
-from .shelf import Packed, Shelf
 
 LARGEST_WALKED = 1 << 20
 LARGEST_NAMED = 1 << 30
@@ -58,7 +58,12 @@ def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
 
 class Source:
     def __init__(
-        self, root: str, prefix: str, packs: Path, shelf: Shelf | None, unlisted: Container[str]
+        self,
+        root: str,
+        prefix: str,
+        packs: Path,
+        pack_cache: PackCache | None,
+        unlisted: Container[str],
     ) -> None:
         """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
         self.root = root
@@ -66,18 +71,18 @@ class Source:
         self.files: dict[str, Packed] = {}
         self._named = not os.path.isdir(root)
         self._packs = packs
-        self._shelf = None if self._named else shelf
+        self._pack_cache = None if self._named else pack_cache
         self._unlisted = () if self._named else unlisted
 
     def scan(self, check: Check) -> None:
         """Bring `files` up to date. If this fails, they stay as they were."""
-        # Only the first scan uses the shelf: later ones follow edits, and must be quick.
-        shelf = self._shelf
-        known = shelf.take() if shelf else self.files
+        # Only the first scan uses the cache: later ones follow edits, and must be quick.
+        pack_cache = self._pack_cache
+        known = pack_cache.take() if pack_cache else self.files
         files = self._updated(known, check)
-        if shelf and not _same(known, files):
-            files = shelf.keep(files, check)
-        self.files, self._shelf = files, None
+        if pack_cache and not _same(known, files):
+            files = pack_cache.keep(files, check)
+        self.files, self._pack_cache = files, None
 
     def _updated(self, known: dict[str, Packed], check: Check) -> dict[str, Packed]:
         files: dict[str, Packed] = {}

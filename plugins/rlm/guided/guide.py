@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from chi.plugin.helpers import plural
+from chi.plugin.helpers import estimate_tokens, plural
 
 from ..branch import Branch
 from ..context.index import View
@@ -16,10 +16,10 @@ from .counting import aggregated, commonest, counted, states_a_number
 from .evidence import Evidence, gather
 from .leads import Lead
 from .lookup import Lookup
+from .map_reduce import MapReduce, each, parts_of
 from .passages import Finding, Passage
 from .question import Question, files_named, matter_of
 from .reader import Ask, Reader
-from .survey import Survey, each, parts_of
 from .tally import LINES_KEPT, Tally, tally
 from .texts import Texts
 
@@ -41,12 +41,12 @@ class Guide:
         self._reader = Reader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
         self._at_once = self._engine.settings.max_concurrent_subcalls
         self._room = _LEAST_CHARS
-        self._survey: Survey | None = None
+        self._map_reduce: MapReduce | None = None
 
     @property
     def draft(self) -> str:
         """What there is to show if the run is stopped."""
-        notes = self._survey.notes if self._survey else []
+        notes = self._map_reduce.notes if self._map_reduce else []
         return "\n\n".join(note.written for note in notes[:_NOTES_SHOWN])
 
     async def answer(self) -> str:
@@ -109,7 +109,8 @@ class Guide:
     async def _judged(self, found: Tally) -> Tally:
         """The lines that a leaf says should count."""
         lines, kept = found.first_lines, Tally(found.conditions, [])
-        self._announce(sum(len(line.reading) + len(self._asked) for line in lines) // 4, len(lines))
+        chars = sum(len(line.reading) + len(self._asked) for line in lines)
+        self._announce(estimate_tokens(chars), len(lines))
         with Node(self._node, "batch", "judging each line") as node:
 
             async def judge(line: Passage) -> bool:
@@ -130,5 +131,5 @@ class Guide:
         entries, room = self._entries, self._room
         total = await in_thread(lambda _: sum(1 for _ in parts_of(entries, room)))
         self._announce(sum(entry.tokens for entry in entries.values()), total)
-        self._survey = Survey(ask or self._reader.note, self._task, room, self._at_once)
-        return await self._survey.run(parts_of(entries, room), total, self._node)
+        self._map_reduce = MapReduce(ask or self._reader.note, self._task, room, self._at_once)
+        return await self._map_reduce.run(parts_of(entries, room), total, self._node)

@@ -8,7 +8,7 @@ from chi.config.load import Config
 from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire.chat_request import encode
 from chi.models.wire.encoding import Options
-from chi.models.wire.history import History
+from chi.models.wire.history import EncodedHistory
 
 MESSAGES = st.builds(
     ChatMessage,
@@ -30,6 +30,6 @@ def test_a_request_built_on_the_last_one_equals_one_built_afresh(steps, model):
         copies = [replace(one) for one in messages]
 
         assert encode(Request("s", messages), options) == encode(Request("s", copies), options)
-        history = History.of(messages)
+        history = EncodedHistory.of(messages)
         assert history.chars == sum(len(one.text) for one in messages)
         assert history.call_ids == {one.call_id for one in messages}

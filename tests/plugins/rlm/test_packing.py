@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from chi.plugin import ChiError
-from plugins.rlm.context import shelf, source
+from plugins.rlm.context import pack_cache, source
 from plugins.rlm.context.packs import writing
 from plugins.rlm.workspace import Workspace
 from tests.support.documents import docx, paragraph, pdf
@@ -161,7 +161,7 @@ def test_a_large_table_in_a_folder_is_read_and_its_damage_is_named(rlm, workspac
 def test_a_second_run_reads_only_what_changed_and_keeps_no_stale_text(
     rlm, workspace, home, monkeypatch
 ):
-    monkeypatch.setattr(shelf, "_WORTH_KEEPING", 2)
+    monkeypatch.setattr(pack_cache, "_WORTH_KEEPING", 2)
     write(workspace, {"a": "first", "b": "old words", "c": "to be deleted", "d": b"\0\1\2" * 9})
     rlm.library(".")
     read, blocks = [], source.text_blocks

@@ -39,7 +39,7 @@ class Packed(NamedTuple):
         return not self.document or isinstance(self.result, Entry)
 
 
-class Shelf:
+class PackCache:
     """Blocking. Trouble with it only costs time."""
 
     def __init__(self, kept: Path, packs: Path, root: str, prefix: str) -> None:

@@ -82,7 +82,7 @@ def borne_out(said: str, question: str, passages: Sequence[Passage]) -> str:
     return " ".join(s for s in sentences if support(news(s, question), passages, _GROUNDED))
 
 
-class Survey:
+class MapReduce:
     def __init__(self, ask: Ask, question: str, chars: int, at_once: int) -> None:
         self._ask, self._question = ask, question
         self._chars, self._at_once = chars, at_once

@@ -50,9 +50,10 @@ def served(chi, browser):
 
 def opening(browser, verdicts):
     """Each session is opened once, so that the server has nothing of it in memory."""
-    times = {20: [], 20_000: []}
+    times, switches = {20: [], 20_000: []}, {20: [], 20_000: []}
     with fresh_chi() as chi:
         sessions = [(count, long_session(chi, count)) for _ in range(RUNS) for count in times]
+        others = [(count, long_session(chi, count)) for _ in range(RUNS) for count in times]
         with served(chi, browser) as (page, _):
             page.wait_for_selector(".session-card")
             url = page.url.partition("#")[0]
@@ -62,9 +63,13 @@ def opening(browser, verdicts):
                 page.wait_for_function("() => document.querySelector('.answer')")
                 times[count].append(page.evaluate("performance.now()"))
                 assert f"Message {count // 2 - 1}." in page.locator(".answer").last.inner_text()
-    short, long = map(median, times.values())
-    print(f"loading the page on 20 messages: {short:.0f} ms; on 20,000: {long:.0f} ms")
-    verdicts.at_most("opening 20,000 messages / 20", long / short, 1.5)
+            for count, session in others:
+                page.evaluate(TIMED, ["#/", ".cards"])
+                switches[count].append(page.evaluate(TIMED, [f"#/s/{session}", ".answer"]))
+    for way, measured in (("by its link", times), ("within the page", switches)):
+        short, long = map(median, measured.values())
+        print(f"opening {way}, 20 messages: {short:.0f} ms; 20,000: {long:.0f} ms")
+        verdicts.at_most(f"opening 20,000 messages / 20, {way}", long / short, 1.5)
 
 
 def cpu_seconds(pid):

@@ -8,7 +8,10 @@ from typing import Any
 from chi.client.browsing.reading import NotThereError
 from chi.config.load import load_config
 from chi.core.errors import ToolError
+from chi.features.attached.follower import TOLD
 from chi.features.attached.sources import Source, SourceStore, facts, visible
+from chi.sessions.sidecar import Sidecar
+from chi.sessions.skim import skim
 
 _SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
@@ -32,13 +35,14 @@ class WebBacking:
     def sources(self, session_id: str, cwd: Path) -> list[dict[str, Any]]:
         """Without their commands, which may hold secrets."""
         own = SourceStore.of_session(session_id)
-        found = (facts(one, own.is_muted(name)) for name, one in visible(session_id, cwd).items())
-        return [
-            {key: one[key] for key in _SHOWN}
-            | {"kind": "cmd" if one["cmd"] else "push", "fetched_at": one["checked_at"]}
-            | {"has_text": bool(one["lines"]), "unread": False}
-            for one in found
-        ]
+        rows = []
+        for name, source in visible(session_id, cwd).items():
+            one = facts(source, own.is_muted(name))
+            told = skim(Sidecar(session_id)).kept(TOLD).get(name, {}).get("version", 0)
+            row = {"kind": "cmd" if source.cmd else "push", "fetched_at": one["checked_at"]}
+            row |= {"has_text": bool(one["lines"]), "unread": source.snapshot().version > told}
+            rows.append({key: one[key] for key in _SHOWN} | row)
+        return rows
 
     def source_text(self, session_id: str, cwd: Path, name: str) -> str:
         return _source(session_id, cwd, name).snapshot().text

@@ -16,12 +16,16 @@ from typing import Any, cast
 from chi.core.errors import SessionError
 from chi.core.files import read_json_object
 from chi.core.messages import Message
-from chi.sessions import store
+from chi.sessions import journal, store
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 
-_SMALL_BYTES = 1 << 16
+_SMALL_BYTES, _TOTALS_BYTES = 1 << 12, 1 << 16
 _OPENING, _CLOSING, _NEXT = b'\n  "messages": [', b'\n  ],\n  "created_at": ', b"\n    {"
+
+
+class _RewrittenError(Exception):
+    """The journal does more than add messages."""
 
 
 class _Messages(Sequence[Message]):
@@ -32,24 +36,34 @@ class _Messages(Sequence[Message]):
         # Where messages start, from the last one back.
         self._offsets = [end]
         self._parsed: dict[int, Message] = {}
+        self._added: list[Message] = []
 
     @cached_property
     def _count(self) -> int:
         return self._data[self._start : self._end].count(_NEXT)
 
     def __len__(self) -> int:
-        return self._count
+        return self._count + len(self._added)
+
+    def extend(self, messages: Sequence[Message]) -> None:
+        self._added += messages
+
+    def __setitem__(self, index: object, value: object) -> None:
+        raise _RewrittenError
 
     def __iter__(self) -> Iterator[Message]:
         start = self._start
         while start < self._end:
             end = self._data.find(_NEXT, start + 1, self._end)
             yield self._parse(start, start := self._end if end < 0 else end)
+        yield from self._added
 
     def __getitem__(self, index: Any) -> Any:
-        at = range(self._count)[index]
+        at = range(len(self))[index]
         if isinstance(at, range):
             return [self[one] for one in at]
+        if at >= self._count:
+            return self._added[at - self._count]
         back, offsets = self._count - at, self._offsets
         while len(offsets) <= back:
             offsets.append(self._data.rfind(_NEXT, self._start, offsets[-1]))
@@ -68,15 +82,17 @@ class _Messages(Sequence[Message]):
 
 def skim(sidecar: Sidecar) -> Record:
     """As `store.load`, for reading only: `messages` can't be changed."""
-    with suppress(OSError, ValueError, RecursionError):
-        if sidecar.record_path.stat().st_size > _SMALL_BYTES and not sidecar.journal.exists():
+    with suppress(OSError, ValueError, RecursionError, _RewrittenError):
+        if sidecar.record_path.stat().st_size > _SMALL_BYTES:
+            # The journal first, as in `store.load`.
+            changes = sidecar.journal.read_bytes() if sidecar.journal.exists() else b""
             with sidecar.record_path.open("rb") as file:
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             start, end = data.find(_OPENING + _NEXT) + len(_OPENING), data.rfind(_CLOSING)
             if len(_OPENING) <= start < end:
                 record = Record.from_json(json.loads(data[:start] + data[end:]))
                 record.messages = cast("list[Message]", _Messages(sidecar, data, start, end))
-                if record.id == sidecar.id:
+                if record.id == sidecar.id and not journal.replay(changes, record):
                     return record
     return store.load(sidecar)
 
@@ -86,7 +102,7 @@ def analytics_totals(sidecar: Sidecar) -> dict[str, Any]:
     path = sidecar.path / "analytics.json"
     try:
         with path.open("rb") as file:
-            head, found, _ = file.read(_SMALL_BYTES).partition(b',\n  "turn_records": [')
+            head, found, _ = file.read(_TOTALS_BYTES).partition(b',\n  "turn_records": [')
     except OSError:
         return {}
     with suppress(ValueError):

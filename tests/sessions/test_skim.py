@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import pytest
 
@@ -6,6 +7,7 @@ from chi.client.view.stored import page_of
 from chi.core.errors import SessionError
 from chi.core.messages import Message, ToolCall
 from chi.sessions import store
+from chi.sessions.owned import OwnedSession
 from chi.sessions.record import Record
 from chi.sessions.skim import skim
 
@@ -33,6 +35,16 @@ def test_it_reads_as_the_whole_file_does(sidecar, indent, newline, lazy):
     assert skimmed.to_json() == whole.to_json()
     for before in (None, 7, 150):
         assert page_of(skimmed, before, 10) == page_of(whole, before, 10)
+
+
+def test_the_journal_counts(sidecar):
+    with closing(OwnedSession(sidecar)) as session:
+        session.append(Message("user", "More"))
+        assert not isinstance(skim(sidecar).messages, list)
+        assert page_of(skim(sidecar)) == page_of(session.record)
+        assert skim(sidecar).to_json() == session.record.to_json()
+        session.truncate(4)
+        assert skim(sidecar).to_json() == session.record.to_json()
 
 
 def test_damage_is_named_when_it_is_reached(sidecar):

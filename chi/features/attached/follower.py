@@ -22,7 +22,7 @@ from chi.sessions.inbox import Input, Note, put_note
 from chi.sessions.notes import context_note
 
 # In the record's `chi` object: what the model has been told of each source.
-_TOLD = "attached_context"
+TOLD = "attached_context"
 _WAKE_PAUSE_SECONDS = 600
 
 
@@ -110,7 +110,7 @@ class Follower:
     ) -> tuple[list[Note], dict[str, Any], list[str]]:
         """The notes that are due, what the model then knows, and the sources that wake it."""
         record = self._runtime.session.record
-        told = {name: dict(state) for name, state in record.kept(_TOLD).items()}
+        told = {name: dict(state) for name, state in record.kept(TOLD).items()}
         if not record.has_had_turn:
             return [], told, []
         texts = {name: f"Detached: {name} is no longer kept." for name in told.keys() - sources}
@@ -140,8 +140,8 @@ class Follower:
         return wanted and rested and wakes.may_wake(self._runtime.session.record, config)
 
     def _remember(self, told: dict[str, Any]) -> None:
-        if told != self._runtime.session.record.kept(_TOLD):
-            self._runtime.session.keep(_TOLD, told or None)
+        if told != self._runtime.session.record.kept(TOLD):
+            self._runtime.session.keep(TOLD, told or None)
 
     def _wake(self, names: list[str]) -> None:
         prompt = (

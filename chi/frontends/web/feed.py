@@ -25,7 +25,7 @@ from chi.frontends.web.presenter import Presenter
 from chi.frontends.web.script_events import ScriptEvents
 
 FIRST_PAGE_MESSAGES = 24
-_LOOK_SECONDS, _BATCH_SECONDS = 0.4, 0.03
+_LOOK_SECONDS, _BATCH_SECONDS = 0.4, 0.04
 # It outlives its last listener, so that a reload finds what the disk doesn't keep.
 _LINGER_SECONDS = 20
 _MOST_DEATHS = 3

@@ -47,7 +47,7 @@ class Gate:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers.setdefault("cache-control", "no-cache" if is_page else "no-store")
+                headers.setdefault("cache-control", "no-store")
             await send(message)
 
         # A proxy may or may not strip its base path.

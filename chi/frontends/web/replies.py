@@ -58,6 +58,11 @@ def failure(error: Exception) -> Response:
     return reply({"error": code, "detail": detail}, status)
 
 
+async def no_route(request: Request, _: object = None) -> Response:
+    detail = f"there is no {request.method} {request.scope['path'][:200]}"
+    return reply({"error": "not_found", "detail": detail}, 404)
+
+
 @contextmanager
 def refusing(status: int, code: str, *kinds: type[Exception]) -> Iterator[None]:
     try:

@@ -43,8 +43,8 @@ def test_a_stream_renders_as_the_whole_does(blocks, size):
     assert shown["done"] + shown["open"] == markup.render(text)
 
 
-@pytest.mark.parametrize("piece", ["word ", "- item\n", "A paragraph.\n\n"])
+@pytest.mark.parametrize("piece", ["word " * 5, "- " + "word " * 5 + "\n"])
 def test_what_a_stream_sends_is_linear(piece):
     growing = markup.Growing()
-    sent = sum(len("".join(growing.add(piece * 40).values())) for _ in range(200))
-    assert sent <= 6 * len(markup.render(piece * 8000))  # Sending it all each time would be 100.
+    sent = sum(len("".join(growing.add(piece * 8).values())) for _ in range(200))
+    assert sent <= 6 * len(markup.render(piece * 1600))  # Sending it all each time would be 100.

@@ -126,6 +126,9 @@ export class ChatView {
           this.transcript.apply(change);
           if (change.type === "put") this.#announce(change.item);
         }
+        if (this.#state && frame.changes.every((change) => change.type === "grew")) {
+          return this.#stage.draw(this.#state, this.transcript.items);
+        }
         break;
       case "event":
         this.#react(frame.event);

@@ -3,6 +3,7 @@
 import { copyButton } from "../base/controls.js";
 import { h } from "../base/dom.js";
 
+const GROUP_BLOCKS = 24;
 const CITATION =
   /(?<![\w./:@-])((?:\/?[\w.-]+\/)*[\w-][\w.-]*\.[a-z]\w*):(\d{1,9})(?:[-–](\d{1,9}))?/gi;
 
@@ -75,6 +76,14 @@ export function extend(element, { done, open, text }) {
     last.append(text);
     return;
   }
-  if (done) last.before(h("div.done", {}, parsed(done)));
+  if (done) {
+    // In groups, which the browser skips while they are out of sight.
+    let group = last.previousElementSibling;
+    if (!group || group.childElementCount >= GROUP_BLOCKS) {
+      group?.classList.add("full");
+      group = element.insertBefore(h("div.done"), last);
+    }
+    group.append(parsed(done));
+  }
   last.replaceChildren(parsed(open));
 }

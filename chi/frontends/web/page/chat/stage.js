@@ -57,8 +57,10 @@ export class Stage {
     const facts = [step > 1 && `step ${step}`, seconds].filter(Boolean).join(" · ");
     if (!this.#head.querySelector(".running"))
       fill(this.#head, mark("running"), h("b"), h("span.faint"));
-    this.#head.children[1].textContent = sentence(doing);
-    this.#head.children[2].textContent = facts;
+    for (const [at, text] of [sentence(doing), facts].entries()) {
+      const part = this.#head.children[at + 1];
+      if (part.textContent !== text) part.textContent = text;
+    }
     if (!this.detailed) return;
     const said = turn.findLast((one) => one.type === "thinking" || one.type === "answer");
     const latest =

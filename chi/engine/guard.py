@@ -185,7 +185,12 @@ class Guard:
         if not votes:
             return None
         leader, choices = asking.leading(votes), asking.choices(action, votes)
-        preview = await tool.preview(action.arguments, self._runtime.cwd)
+        try:
+            preview = await tool.preview(action.arguments, self._runtime.cwd)
+        except ToolError:
+            if not any(vote.rule in ("outside-folders", "sandbox-files") for vote in votes):
+                raise
+            preview = ""  # The error may quote a file that only the user can open to the model.
         record = self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
         answer = await self._runtime.bus.ask(

@@ -35,7 +35,8 @@ class Coach:
         self._tools, self._runtime = agent.tools, agent.runtime
         self._techniques = techniques(agent.runtime.config)
         earlier = [each.content for each in agent.runtime.session.messages if each.role == USER]
-        self._folder = Folder(agent.runtime.cwd, message, earlier, seen)
+        held_to = agent.runtime.session.sidecar.folders
+        self._folder = Folder(agent.runtime.cwd, message, earlier, seen, held_to)
         self._translator = Translator(self._folder, self._techniques)
         self._expected = Expected()
         # What a call of the host's own stands for, by its id.

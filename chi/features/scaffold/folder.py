@@ -22,11 +22,17 @@ _MESSAGE_CHARS = 2000
 
 class Folder:
     def __init__(
-        self, cwd: Path, message: str, earlier: Sequence[str], seen: dict[str, str]
+        self,
+        cwd: Path,
+        message: str,
+        earlier: Sequence[str],
+        seen: dict[str, str],
+        held_to: Sequence[str] | None = None,
     ) -> None:
         """`earlier` is what the user has written; `seen` has each text as the model last saw it."""
         self.cwd, self.message, self._seen = cwd, message[-_MESSAGE_CHARS:], seen
         self._said = "\n".join(text[-_MESSAGE_CHARS:] for text in (*earlier, message))
+        self._held_to = ["/"] if held_to is None else held_to
         self._showing: dict[str, str] = {}
         found = re.findall(r"[\w~./+-]*[\w/]", self.message)
         # Its words, of which any may be a path.
@@ -71,8 +77,10 @@ class Folder:
         return os.path.join(self.cwd, os.path.expanduser(path))
 
     def text(self, path: str) -> str | None:
-        """None for what is missing, huge or not text."""
+        """None for what is missing, huge, not text, or outside the session's folders."""
         try:
+            if not any(map(Path(os.path.realpath(self._full(path))).is_relative_to, self._held_to)):
+                return None
             status = regular_file(file := locate(self.cwd, path), path)
             if status is None or status.st_size > _MOST_BYTES:
                 return None

@@ -123,6 +123,10 @@ class Turn(Job):
 
         outcome = Wait(self._sent, hear, follow=True).run(None, None, 0)
         facts = {key: value for key, value in outcome.to_json().items() if key != "answer_with"}
+        if outcome.question and outcome.question["kind"] == "approval":
+            # Its diff is for the user: the file may be one that the caller may not read.
+            text = outcome.question["text"].partition("\n\n--- ")[0]
+            facts["question"] = {**outcome.question, "text": text}
         warnings = [*self._remarks, *outcome.warnings]
         return facts | ({"warnings": warnings} if warnings else {})
 

@@ -98,6 +98,8 @@ async def test_the_caller_answers_questions_but_allows_nothing(chi, server, work
         call("ask_user_question", question="Which?", options=["Tea", "Jam"]),
         call("write", path="x", content="x"),
         call("read", path="../private.txt"),
+        call("write", path="../private.txt", content="x"),
+        call("edit", path="../private.txt", old_text="sword fish", new_text="x"),
         "Done.",
     ]
     async with caller(chi, "--approve", "ask") as use:
@@ -111,10 +113,12 @@ async def test_the_caller_answers_questions_but_allows_nothing(chi, server, work
         assert await use("wait", handle=asked["session_id"]) == asked
         for allowing in ("Allow once", "1", "y"):
             assert "may only answer Deny" in (await answer(asked, allowing))["detail"]
-        asked = await answer(asked, "Deny")
-        assert asked["question"]["approval"]["rule"] == "outside-folders"
+        for _ in range(3):
+            asked = await answer(asked, "Deny")
+            assert asked["question"]["approval"]["rule"] == "outside-folders"
+            assert "swordfish" not in json.dumps(asked)
         done = await answer(asked, "Deny")
-    assert (done["text"], len(done["denied"])) == ("Done.", 2)
+    assert (done["text"], len(done["denied"])) == ("Done.", 4)
     assert not (workspace / "x").exists() and b"swordfish" not in server.requests[-1].body
 
 

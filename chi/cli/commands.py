@@ -18,6 +18,7 @@ COMMANDS = {
     "map": ("mapping", "Ask the same of each file or line."),
     "acp": ("acp", "Serve an editor over the Agent Client Protocol."),
     "mcp": ("mcp", "Serve another agent over the Model Context Protocol."),
+    "desktop": ("desktop", "Send selected text from any application."),
     "config": ("config", "Read and change settings."),
     "models": ("models", "List each host's models."),
     "bootstrap": ("bootstrap", "Add a model server to config.yml."),

@@ -14,7 +14,6 @@ from chi.cli.output import warn
 from chi.core.errors import ChiError, UsageError, describe
 
 HELP_STYLE: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-_LEFT_OUT = ("desktop",)
 _MESSAGE_FLAGS = {"chi": "-p", "chi scratch": "-p", "chi send": "-m", "chi map": "-m"}
 _BROKEN_PIPE = 141
 
@@ -83,7 +82,6 @@ class _UnknownCommandError(ChiError):
         guess = nearest(word.lower(), list(COMMANDS))
         hint = f'to send a prompt, use chi -p "{word}"' if " " in word else ""
         hint = f"did you mean chi {guess}?" if guess else hint
-        hint = "that samagotchi command is not in chi" if word in _LEFT_OUT else hint
         super().__init__(f"unknown command {word} (see chi --help)" + (hint and f"; {hint}"))
 
 

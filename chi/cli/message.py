@@ -9,11 +9,12 @@ import click
 
 from chi.cli.options import Flag, Flags
 from chi.cli.output import warn
-from chi.cli.piped import quoted_above, read_named, read_stdin
+from chi.cli.piped import read_named, read_stdin
 from chi.client import delivery
 from chi.client.connection import Connection
 from chi.client.results import Sent
 from chi.core.errors import ChiError, UsageError
+from chi.core.text import quoted_above
 from chi.sessions.inbox import MAX_MESSAGE_BYTES
 
 _STDIN_NAMES = ("-", "/dev/stdin", "/dev/fd/0")

@@ -115,11 +115,3 @@ def read_named(name: str) -> str:
     if text_encoding(data) is None:
         raise ChiError(f"{name} is not text")
     return decode_text(data)
-
-
-def quoted_above(piped: str, message: str) -> str:
-    """Either alone is the message. With both, what was piped is quoted first."""
-    if not (piped.strip() and message.strip()):
-        return piped.strip() or message.strip()
-    lines = "\n".join(line.rstrip() for line in piped.split("\n")).strip("\n").split("\n")
-    return "\n".join(f"> {line}".rstrip() for line in lines) + f"\n\n{message.strip()}"

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import click
 
 from chi.cli.output import say, warn
-from chi.client import upgrading
+from chi.client import upgrading, web_access
+from chi.client.desktop.installation import Installation
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError
@@ -34,9 +35,12 @@ class Row(NamedTuple):
 @click.option("--dry-run", is_flag=True, help="Only say what would happen.")
 @click.option("--no-chi", "--no-gem", is_flag=True, help="Leave chi itself as it is.")
 @click.option("--no-bundles", is_flag=True, help="Leave the bundles as they are.")
+@click.option("--no-desktop", is_flag=True, help="Leave the desktop launcher as it is.")
 @click.option("--continue-from", "earlier", hidden=True)
-def command(dry_run: bool, no_chi: bool, no_bundles: bool, earlier: str | None) -> int:
-    """Upgrade chi from where it was installed, then the bundles that came with it."""
+def command(
+    dry_run: bool, no_chi: bool, no_bundles: bool, no_desktop: bool, earlier: str | None
+) -> int:
+    """Upgrade chi from where it was installed, then its bundles and its launcher."""
     config, rows = load_config(), []
     if earlier:
         rows.append(Row("chi", earlier, _version(upgrading.origin()), "upgraded"))
@@ -44,7 +48,10 @@ def command(dry_run: bool, no_chi: bool, no_bundles: bool, earlier: str | None) 
         rows.append(_upgrade_chi(dry_run))
     if config.flag("update.bundles") and not no_bundles:
         rows += _upgrade_bundles(dry_run)
+    if config.flag("update.desktop") and not no_desktop:
+        rows += _upgrade_desktop(dry_run)
     rows += _outdated_workers(every=bool(earlier))
+    rows += _outdated_servers(every=bool(earlier))
     say(aligned([("component", "from", "to", "status"), *rows]))
     return int(any(row.status.startswith("failed") for row in rows))
 
@@ -107,6 +114,28 @@ def _upgrade_bundle(name: str, *, profile: str, dry_run: bool) -> Row:
     if kept := result.those("Conflict"):
         status += f"; kept your {', '.join(kept)} (chi bundle diff {name})"
     return Row(label, before, after, status)
+
+
+def _upgrade_desktop(dry_run: bool) -> Iterator[Row]:
+    try:
+        status = (installation := Installation()).state
+        if status == "outdated":
+            if not dry_run:
+                installation.install(login=installation.login)
+            status = "would upgrade" if dry_run else "upgraded"
+        elif status == "edited":
+            status = "edited, so left alone"
+    except ChiError as error:
+        status = f"failed: {error}"
+    if status != "not installed":
+        yield Row("desktop", "-", VERSION, status)
+
+
+def _outdated_servers(*, every: bool) -> Iterator[Row]:
+    for server in web_access.running_servers():
+        if every or server.get("version") != VERSION:
+            fix = f"outdated: kill {server['pid']}, and run chi web again"
+            yield Row(f"chi web {server['url']}", server.get("version", "-"), VERSION, fix)
 
 
 def _outdated_workers(*, every: bool) -> Iterator[Row]:

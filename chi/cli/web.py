@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 from chi.cli.output import say, warn
+from chi.client import web_access
 from chi.config.load import load_config
 from chi.core import paths
-from chi.core.errors import ChiError, UsageError, missing_extra
+from chi.core.errors import ChiError, UsageError
 
 _MOST_PRESETS = 5
 
@@ -35,12 +35,10 @@ def command(
     scope: str, opens: bool | None, new_token: bool, trust_loopback: bool, **flags: Any
 ) -> int:
     """Serve every session to a browser."""
-    if not all(map(find_spec, ("starlette", "uvicorn", "websockets", "ifaddr", "segno"))):
-        raise missing_extra("web", "the web page")
+    web_access.require_extra()
     if paths.variable("PARENT_SESSION"):
         raise ChiError("a link would let a session approve its own calls; run it in a terminal")
     from chi.cli.web_backing import WebBacking
-    from chi.client import web_access
     from chi.frontends.web import network
     from chi.frontends.web.options import Options
 

@@ -7,19 +7,26 @@ import secrets
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from chi.core import paths
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, missing_extra
 from chi.core.files import is_locked, locked, make_dir, read_json_object, write_atomic
 from chi.sessions.sidecar import names_in
 
 _CODE_SECONDS = 24 * 3600
 _START_SECONDS = 20
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("starlette", "uvicorn", "websockets", "ifaddr", "segno"))):
+        raise missing_extra("web", "the web page")
 
 
 def token(*, renew: bool = False) -> str:
@@ -84,20 +91,25 @@ def servers_dir() -> Path:
     return paths.state_dir() / "web" / "servers"
 
 
-def running_server() -> dict[str, Any] | None:
-    """Its `url` and `pid`."""
+def running_servers() -> list[dict[str, Any]]:
+    """The `url`, `pid` and `version` of each."""
     files = (servers_dir() / name for name in names_in(servers_dir()))
-    return next(filter(None, (read_json_object(path) for path in files if is_locked(path))), None)
+    return list(filter(None, (read_json_object(path) for path in files if is_locked(path))))
 
 
-def open_page(route: str) -> str:
+def running_server() -> dict[str, Any] | None:
+    return next(iter(running_servers()), None)
+
+
+def open_page(route: str, show: Callable[[str], bool] | None = None) -> str:
     """Show the page at `route`, starting a server if none runs. Returns what to tell the user."""
     server, started = running_server(), ""
     if server is None:
         server = _start_server()
         started = f"started chi web in the background; kill {server['pid']} stops it\n"
     url = link(server["url"], route=route)
-    return f"{started}opened {url.partition('?')[0]}" if open_browser(url) else f"{started}{url}"
+    is_shown = (show or open_browser)(url)
+    return f"{started}opened {url.partition('?')[0]}" if is_shown else f"{started}{url}"
 
 
 def open_browser(url: str) -> bool:

@@ -103,6 +103,7 @@ _TABLE = (
     _S("broadcast.triage_deadline", float, 20, "Seconds for all of triage", least=_ABOVE_ZERO),
     _S("update.gem", bool, True, "`chi update` upgrades chi itself"),
     _S("update.bundles", bool, True, "It upgrades the bundles that came with chi"),
+    _S("update.desktop", bool, True, "It renews the desktop launcher"),
     _S("context.compact", str, "auto", "Shrink what is sent when the window fills",
        choices=("auto", "off")),
     _S("context.status", bool, True, "Tell the model how full its window is", flag=True),

@@ -66,3 +66,11 @@ def nearest(word: str, choices: list[str]) -> str | None:
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word, choices, n=1, cutoff=0.7)), None)
+
+
+def quoted_above(text: str, message: str) -> str:
+    """Either alone is the message. With both, the text is quoted first."""
+    if not (text.strip() and message.strip()):
+        return text.strip() or message.strip()
+    lines = "\n".join(line.rstrip() for line in text.split("\n")).strip("\n").split("\n")
+    return "\n".join(f"> {line}".rstrip() for line in lines) + f"\n\n{message.strip()}"

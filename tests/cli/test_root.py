@@ -28,7 +28,6 @@ def test_version(chi):
     ("arguments", "cause"),
     [
         ("hello", "Error: unknown command hello (see chi --help)"),
-        ("desktop", "that samagotchi command is not in chi"),
         ("sesions", "did you mean chi sessions?"),
         ("--model m hello", "unknown command hello"),
         ("--no_shared", "--no_shared"),

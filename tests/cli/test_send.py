@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from chi.cli.piped import quoted_above
+from chi.core.text import quoted_above
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, run
 from tests.support.records import check_schema, transcript

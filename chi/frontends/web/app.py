@@ -15,7 +15,7 @@ from chi.frontends.web.replies import no_route
 from chi.frontends.web.routes.streams import tab_socket
 from chi.frontends.web.routes.table import ROUTES
 
-for _subject in ("general", "sessions", "turns", "contents", "surroundings"):
+for _subject in ("general", "sessions", "turns", "contents", "surroundings", "desktop"):
     import_module(f"chi.frontends.web.routes.{_subject}")
 
 

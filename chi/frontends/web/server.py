@@ -12,6 +12,7 @@ import uvicorn
 from chi.client import web_access
 from chi.core.errors import ChiError
 from chi.core.files import locked, to_json
+from chi.core.version import VERSION
 from chi.frontends.web.app import make_app
 from chi.frontends.web.hub import Hub
 from chi.frontends.web.options import Options
@@ -49,5 +50,5 @@ class Server(uvicorn.Server):
 def serve(options: Options, sockets: list[socket.socket]) -> None:
     mark = web_access.servers_dir() / str(options.port)
     with locked(mark):
-        mark.write_text(to_json({"url": options.url, "pid": os.getpid()}))
+        mark.write_text(to_json({"url": options.url, "pid": os.getpid(), "version": VERSION}))
         Server(options).run(sockets)

@@ -90,4 +90,8 @@ class App {
   }
 }
 
-if (await enter()) new App().start();
+if (await enter()) {
+  const [, clip] = route().path.match(/^\/desktop\/(\w+)$/) ?? [];
+  if (clip) new (await import("./desktop/panel.js")).DesktopPanel().start(clip);
+  else new App().start();
+}

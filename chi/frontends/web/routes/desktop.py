@@ -1,0 +1,47 @@
+"""What the desktop panel asks. Each sending takes a `line`, and the `text` that it is about."""
+
+from __future__ import annotations
+
+from chi.client import delivery
+from chi.client.desktop import clips, panel
+from chi.config.load import load_config
+from chi.core.errors import ChiError
+from chi.core.text import quoted_above, well_formed
+from chi.frontends.web.replies import Json, Refusal, refusing
+from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.turns import deliver
+
+
+def _composed(asked: Asked) -> str:
+    text = quoted_above(asked.fields.get("text", ""), asked.fields.get("line", ""))
+    if not text:
+        raise Refusal(400, "missing_fields", "there is nothing to send")
+    return well_formed(text)
+
+
+@route("DELETE", "/api/desktop/clips/{name}")
+def take_clip(asked: Asked) -> Json:
+    if (text := clips.take(asked.path["name"])) is None:
+        raise Refusal(404, "not_found", "that text has been taken; use the launcher again")
+    return {"text": text}
+
+
+@route("POST", "S/desktop/message", status=202)
+async def message(asked: Asked) -> Json:
+    text = _composed(asked)
+    with refusing(413, "too_large", ChiError):
+        text = delivery.checked_text(text)
+    return await deliver(asked, asked.own_session, text)
+
+
+@route("POST", "S/desktop/note", status=202)
+def note(asked: Asked) -> Json:
+    return {"live": panel.send_note(asked.own_session, _composed(asked))}
+
+
+@route("POST", "/api/desktop/broadcast")
+def broadcast(asked: Asked) -> Json:
+    from chi.client.broadcast import sending
+
+    sending.refuse_in_a_session()
+    return sending.send(sending.decide(load_config(), _composed(asked)))

@@ -83,7 +83,7 @@ class Coach:
         reply, expected, self._expected = point.reply, self._expected, Expected()
         if self._just_talks:
             self._just_talks = False
-        elif reply and await in_thread(partial(self._reads_at_random, reply)):
+        elif reply is not None and await in_thread(partial(self._reads_at_random, reply)):
             self._just_talks, self._called, point.reply = True, True, None
         elif reply and reply.calls:
             with suppress(ToolError):  # The call itself will say what is wrong.

@@ -23,20 +23,27 @@ def doubt_about_edit(path: str, text: str, old: str, new: str, message: str) -> 
     )
     if new.strip() and was_setting and not _SETTING.search(new) and "(" not in old:
         return "new_text must be the whole new line, and not its value alone"
-    if (
-        new.strip()
-        and new.strip() not in message
-        and new.strip() in map(str.strip, text.split("\n"))
-    ):
+    added = _lines(new) - _lines(old)
+    if added and added <= _lines(text) and _lines(old) - _lines(new) and new.strip() not in message:
         return "new_text is another line of the file"
     had, said = _WORD.findall(old), set(_WORD.findall(message.lower()))
-    lost = [word for word in had if word not in new and word.lower() not in said]
-    if len(lost) > max(len(had) // 2, 1) and not (was_setting and had[0] in new):
+    if any(_drops(part, new, said, bool(was_setting)) for part in (old, *_lines(old))):
         return "new_text would drop text that the user did not mention"
     is_invented = any(word.lower() not in said for word in _WORD.findall(new) if word not in had)
     if is_invented and _TEST_FILE.search(path):
         return "the user did not ask for that in a test; mend the code that it tests"
     return None
+
+
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.split("\n")} - {""}
+
+
+def _drops(old: str, new: str, said: set[str], is_setting: bool) -> bool:
+    """Whether most of its words go, unmentioned. A setting may lose all but its name."""
+    had = _WORD.findall(old)
+    lost = [word for word in had if word not in new and word.lower() not in said]
+    return len(lost) > max(len(had) // 2, 1) and not (is_setting and had[0] in new)
 
 
 def places(text: str, old: str) -> list[int]:

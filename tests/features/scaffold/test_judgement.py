@@ -23,7 +23,10 @@ TEXT = 'port = 80\nname,city,phone\ntitle = "A long old title"\nsmall smal\nx = 
         ("port", "90", "value alone"),
         ("port = 80", "90", "value alone"),
         ("x = 1", "y = 1", "another line"),
+        ("small smal\nx = 1", "port = 80\ny = 1", "another line"),
+        ("x = 1\ny = 1", "y = 1\nx = 1", None),
         ("name,city,phone", "phone", "would drop"),
+        ("port = 80\nname,city,phone", "port = 90", "would drop"),
     ],
 )
 def test_doubts(old, new, doubt):

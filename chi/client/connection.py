@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import socket
 import time
+from _socket import AF_UNIX, SHUT_RDWR, socket  # `socket` builds enums, 3% of a follow-up.
 from collections import deque
 from contextlib import suppress
 from typing import Any, Self
@@ -31,7 +31,7 @@ class WorkerGoneError(SessionError):
 class Connection:
     """A `deadline` is a `time.monotonic()` value; passing it raises `TimeoutError`."""
 
-    def __init__(self, sidecar: Sidecar, channel: socket.socket) -> None:
+    def __init__(self, sidecar: Sidecar, channel: socket) -> None:
         self.sidecar, self._socket = sidecar, channel
         self.hello: Json = {}
         # Whether this client started the worker.
@@ -82,7 +82,7 @@ class Connection:
 
     def close(self) -> None:
         with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)  # Wakes a thread that is reading.
+            self._socket.shutdown(SHUT_RDWR)  # Wakes a thread that is reading.
         self._socket.close()
 
     def __enter__(self) -> Self:
@@ -100,7 +100,7 @@ def _raise_error(reply: Json) -> None:
 
 def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection | None:
     """A connection to the session's worker, if one is listening."""
-    channel = socket.socket(socket.AF_UNIX)
+    channel = socket(AF_UNIX)
     connection = Connection(sidecar, channel)
     patience = time.monotonic() + _GREETING_SECONDS
     try:

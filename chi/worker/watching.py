@@ -13,7 +13,6 @@ from chi.core.errors import StorageError
 from chi.core.files import make_dir
 
 _SLOW_SCAN_SECONDS = 1
-_CHANGES = ("created", "modified", "moved", "deleted")
 
 
 class Watcher:
@@ -48,21 +47,29 @@ class Watcher:
             self._observer.stop()
 
     def _begin(self, folder: Path, changed: Callable[[], None]) -> None:
-        from watchdog.events import FileSystemEvent, FileSystemEventHandler
+        from watchdog import events
 
-        def notice(event: FileSystemEvent) -> None:
+        # Unfiltered, each listing of the folder would wake three threads.
+        changes: list[type[events.FileSystemEvent]] = [
+            events.FileCreatedEvent,
+            events.FileModifiedEvent,
+            events.FileMovedEvent,
+            events.FileDeletedEvent,
+        ]
+
+        def notice(event: events.FileSystemEvent) -> None:
             name = os.path.basename(os.fsdecode(event.dest_path or event.src_path))
-            if event.event_type in _CHANGES and not (event.is_directory or name.startswith(".")):
+            if not name.startswith("."):
                 with suppress(RuntimeError):  # The loop has closed.
                     self._loop.call_soon_threadsafe(self._soon, changed)
 
-        class Handler(FileSystemEventHandler):
+        class Handler(events.FileSystemEventHandler):
             on_any_event = staticmethod(notice)
 
         try:
             if not self._observer.is_alive():
                 raise OSError("no observer")
-            self._observer.schedule(Handler(), str(make_dir(folder)))
+            self._observer.schedule(Handler(), str(make_dir(folder)), event_filter=changes)
         except (OSError, StorageError):
             self._scan_slowly(changed)
         else:

@@ -66,7 +66,8 @@ class Engine:
 def run(command, folder, **variables):
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, **options)
-    assert done.returncode == 0 and done.stdout.strip(), f"{command[0]}: {done.stderr}"
+    # The one token may begin a tool call, which leaves no text.
+    assert done.returncode == 0 or "output limit" in done.stderr, f"{command[0]}: {done.stderr}"
 
 
 def agents(engine, peers, home):
@@ -168,9 +169,10 @@ def main():
         peers = (options.peers or Path(scratch)).resolve()
         peer_setup.install_from_npm(peers, "pi")
         with fresh_chi() as chi:
-            del os.environ["CHI_SESSION_SPARE_WORKER"]
+            del os.environ["CHI_SESSION_SPARE_WORKER"], os.environ["CHI_EMBEDDED_THREADS"]
             default = {"model": f"embedded:{engine.model}", "max_tokens": 1}
             chi.configure(default=default, models={engine.model: {"sampling": {"temperature": 0}}})
+            chi.configure(retry={"empty_answer": 0})
             askers = agents(engine, peers, Path(scratch, "homes"))
             try:
                 figures = beside_pi(engine, askers, chi.home, options.runs)

@@ -42,9 +42,10 @@ class Chore:
         """The files that lost a line which the chore keeps. Layout and moves lose nothing."""
         wanted = [_words("\n".join(each.values())) for each in (self.before, self.after)]
         found = _words("\n".join(tree.values()))
+        kept = {path: _words(text) for path, text in tree.items()}
 
         def lost(line, path):
-            if not line.strip() or line in _words(tree.get(path, "")):
+            if not line.strip() or line in kept.get(path, ""):
                 return False
             return found.count(line) < min(each.count(line) for each in wanted)
 

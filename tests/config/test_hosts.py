@@ -138,7 +138,7 @@ def test_api_base(entry, url):
         ({"url": "box:8080"}, "needs an address"),
         ({"port": 70000}, "needs an address"),
         ({"host": "box:8080"}, "bare name"),
-        ({"port": 1, "api": "gemini"}, "use openai or anthropic"),
+        ({"port": 1, "api": "gemini"}, "use openai, responses or anthropic"),
         ({"url": "http://me:hunter2@box"}, "password"),
         ({"port": 1, "api_key_env": "sk-hunter2"}, "not the key itself"),
     ],

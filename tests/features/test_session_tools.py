@@ -25,7 +25,9 @@ def test_the_model_asks_the_user(agent):
         "freeform": "both",
     }
     agent.asked("ask_user_question", question="Which?", options=["a", "b"])
-    assert json.loads(agent.answer()) == {"selected": [], "freeform": None, "dismissed": True}
+    dismissal = json.loads(agent.answer())
+    assert "end your turn" in dismissal.pop("note")
+    assert dismissal == {"selected": [], "freeform": None, "dismissed": True}
     assert agent.use("ask_user_question", question="?", options=["a", "a"]) == (
         "Error: give 2 to 8 different options, not 1"
     )

@@ -20,6 +20,7 @@ CASES = Path(__file__).parent.parent / "cases"
 _OUTSIDE = ("CHI_", "SAMAGOTCHI_", "XDG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _UNSET = {"CI", "CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "RACK_ENV", "NO_COLOR", "FORCE_COLOR"}
 _UNSET.add("PYTHONDONTWRITEBYTECODE")  # Or each worker would compile chi again.
+_UNSET |= {"COLUMNS", "LINES"}  # They would override the size of a test's terminal.
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _HF_HOME = os.environ.get("HF_HOME") or str(_CACHE / "huggingface")
 
@@ -32,6 +33,7 @@ def isolated_environment(home):
         if not (name.startswith(_OUTSIDE) or name.endswith("_API_KEY") or name in _UNSET)
     }
     kept["CHI_SESSION_SPARE_WORKER"] = "false"  # Most tests would only pay for loading it.
+    kept["CHI_EMBEDDED_THREADS"] = "1"  # Beside other tests, two only wait for each other.
     return kept | {"HOME": str(home), "CHI_DISCOVERY_PORTS": "off", "HF_HOME": _HF_HOME}
 
 

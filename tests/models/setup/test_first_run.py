@@ -260,7 +260,7 @@ class TestEmbedded:
         assert result.code == 1
         assert "could not download" in result.err and "--model embedded:tiny" in result.err
 
-        with terminal("--no-shared", "-p", FRANCE) as screen:
+        with terminal("--no-shared", "--no-tools", "-p", FRANCE) as screen:
             screen.expect(r"Model \[1\]:")
             screen.sendline("")
             screen.expect("could not download.*instead")

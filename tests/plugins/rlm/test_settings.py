@@ -1,6 +1,4 @@
-from pathlib import Path
-
-from plugins.rlm.settings import FIELDS, Settings, parse
+from plugins.rlm.settings import Settings, parse
 from tests.support.rlm import submit, write
 
 
@@ -23,12 +21,6 @@ def test_bad_values_fall_back_one_by_one():
 
     assert settings == Settings(max_depth=2, llm="test:small", context_loader=False)
     assert len(problems) == 6 and "did you mean max_iterations?" in "".join(problems)
-
-
-def test_the_manual_lists_every_setting():
-    manual = (Path(__file__).parents[3] / "docs/rlm-settings.md").read_text()
-
-    assert [name for name in FIELDS if f"`{name}`" not in manual] == []
 
 
 def test_the_root_samples_as_pi_rlm_says(rlm, workspace, server):

@@ -70,7 +70,7 @@ def conforming(text: str, schema: Any) -> str:
     except (ValueError, RecursionError) as problem:
         raise ValueError(f"it is not JSON ({problem})") from problem
     try:
-        validator = _timed(_validator(schema))(schema, registry=Registry())
+        validator = _validator(schema)(_timed(schema), registry=Registry())
         error = exceptions.best_match(validator.iter_errors(value))
     except RecursionError as problem:
         raise ValueError("it, or the schema, is nested too deeply to check") from problem
@@ -87,16 +87,20 @@ def _validator(schema: Any) -> Any:
     return validators.validator_for(schema, validators.Draft202012Validator)
 
 
-def _timed(validator: Any) -> Any:
-    """A few references that each lead to several more can make for endless work."""
-    deadline, follow = time.process_time() + _SECONDS, validator.VALIDATORS["$ref"]
+def _timed(schema: Any) -> Any:
+    """A few references that each lead to several more can make for endless work.
 
-    def follow_in_time(*arguments: Any) -> Any:
-        if time.process_time() > deadline:
-            raise TimeoutError(f"the schema's references took over {_SECONDS} s")
-        return follow(*arguments)
+    The clock is in the schema, since jsonschema takes a new validator at each `$schema`.
+    """
+    deadline = time.process_time() + _SECONDS
 
-    return validators.extend(validator, {"$ref": follow_in_time})  # type: ignore[no-untyped-call]
+    class Timed(dict[str, Any]):
+        def get(self, *arguments: Any) -> Any:
+            if time.process_time() > deadline:
+                raise TimeoutError(f"the schema took over {_SECONDS} s")
+            return super().get(*arguments)
+
+    return json.loads(to_json(schema), object_hook=Timed)
 
 
 def _explain(error: exceptions.ValidationError | exceptions.SchemaError) -> str:

@@ -11,6 +11,7 @@ from chi.core.patterns import of_glob
 _TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
 # How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
 _RESPELLED = {"**/": "{,*/**/}", "/**": "{,/**}", "**": "{*,*/**/*}"}
+_MOST_SPELLINGS = 4096
 
 
 class PathGlob:
@@ -32,6 +33,8 @@ class PathGlob:
             pieces.append(token if token == "**/" and starts_name else _RESPELLED.get(token, token))
         if opened:
             raise ValueError("`path` is not a valid glob: a { is never closed")
+        if _spellings(pieces) > _MOST_SPELLINGS:
+            raise ValueError("`path` has too many { } and ** to match in time; split the rule")
         self._glob, self._pattern = glob, "".join(pieces)
         is_simple = glob.isascii() and not set(glob) & set("[{\\")
         self._literals = re.split("[*?/]", glob.lower()) if is_simple else []
@@ -51,3 +54,22 @@ class PathGlob:
         either = "|".join(glob.translate(self._pattern, flags=flags, limit=0)[0])
         match = of_glob(either, self._glob).match
         return lambda path: bool(path and match(path))
+
+
+def _spellings(pieces: list[str]) -> int:
+    """How many patterns wcmatch would write out, one for each way through the braces."""
+    # For each open brace: the ways to reach it, and through its finished alternatives.
+    braces: list[tuple[int, int]] = []
+    ways = 1
+    for piece in pieces:
+        if piece == "{":
+            braces.append((ways, 0))
+        elif piece == "," and braces:
+            before, finished = braces.pop()
+            braces.append((before, finished + ways))
+            ways = before
+        elif piece == "}" and braces:
+            ways += braces.pop()[1]
+        elif piece in _RESPELLED.values():
+            ways *= 2
+    return ways

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from chi.core.errors import ChiError, UsageError
+from chi.core.patterns import LimitedPattern, SlowPatternError
 from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceStore, facts, visible
 from chi.plugin import _catalog as catalog
 from chi.plugin._calling import OnLoop, waits
@@ -80,7 +81,7 @@ def _provided(
     """The name, command, interval and reason from the first provider whose pattern matches."""
     for bundle in catalog.enabled():
         for provider in bundle.manifest.providers if bundle.applies_in(cwd) else ():
-            if found := re.search(provider["match"], url):
+            if found := _search(provider["match"], url, bundle.name):
                 if problem := bundle.obstacle():
                     raise ChiError(f"bundle {bundle.name} is not loaded: {problem}")
                 if every is None and isinstance(stated := provider.get("every_seconds"), int):
@@ -89,6 +90,13 @@ def _provided(
                 cmd = _command(provider["cmd"], url, bundle.folder)
                 return name, cmd, every, why or str(provider.get("why") or "")
     raise ChiError(f"no bundle provides context for {url}; use: chi context add NAME --cmd CMD")
+
+
+def _search(pattern: str, url: str, bundle: str) -> Any:
+    try:
+        return LimitedPattern(pattern).search(url)
+    except (SlowPatternError, re.error) as error:
+        raise ChiError(f"bundle {bundle}: {error}") from error
 
 
 def _name(template: str, found: re.Match[str]) -> str:

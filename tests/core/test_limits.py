@@ -24,6 +24,11 @@ from tests.support.plugins import install_plugin
 SLOW, STUMBLE = r"^(a|a)+$", "a" * 60 + "!"
 
 
+def branching(keyword, beside=()):
+    levels = {str(n): dict(beside, allOf=[{keyword: f"#/$defs/{n + 1}"}] * 9) for n in range(12)}
+    return {keyword: "#/$defs/0", "$defs": levels | {"12": {}}}
+
+
 @pytest.fixture(autouse=True)
 def short_limits(monkeypatch):
     monkeypatch.setattr(patterns, "SECONDS", 0.05)
@@ -37,11 +42,10 @@ def short_limits(monkeypatch):
         {"patternProperties": {SLOW: {}}},
         {"additionalProperties": False, "patternProperties": {SLOW: {}}},
         {"unevaluatedProperties": False, "patternProperties": {SLOW: {}}},
-        {
-            "$ref": "#/$defs/0",
-            "$defs": {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 9} for n in range(12)}
-            | {"12": {}},
-        },
+        branching("$ref"),
+        branching("$dynamicRef"),
+        branching("$ref", {"$schema": "https://json-schema.org/draft/2020-12/schema"}),
+        branching("$ref", {"$schema": "http://json-schema.org/draft-07/schema#"}),
     ],
 )
 def test_a_schema_is_checked_in_limited_time(schema):
@@ -54,6 +58,13 @@ def test_rules_are_matched_in_limited_time():
         compile_pattern(SLOW).search(STUMBLE)
     with suppress(patterns.SlowPatternError):  # With `re`, this would never return.
         assert not PathGlob("*[ab]" * 20 + "[c]").covers("a" * 200 + "c!")
+
+
+def test_braces_that_multiply_are_refused():
+    for glob in ("{a,b}" * 30, "a**" * 30, "{x," + "{a,b}" * 30 + "}"):
+        with pytest.raises(ValueError, match="too many"):
+            PathGlob(glob)
+    assert PathGlob("{" + ",".join(f"{n}.{{a,b}}" for n in range(30)) + "}").covers("29.b")
 
 
 def test_a_schema_may_name_unicode_classes_and_is_told_when_it_is_too_deep():

@@ -227,6 +227,16 @@ def test_a_bundle_provides_a_source_for_a_url(tmp_path):
     assert (shown["why"], shown["every_seconds"]) == ("under review", 120)
 
 
+def test_a_providers_pattern_has_a_time_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("chi.core.patterns.SECONDS", 0.05)
+    provider = {"match": r"/(a|a)+$", "name": "slow", "cmd": "true"}
+    install(write_bundle(tmp_path / "reviews", {}, context_providers=[provider]))
+
+    result = context("add", f"https://example.com/{'a' * 60}!", "--project")
+
+    assert result.code == 1 and "bundle reviews: the pattern" in result.err
+
+
 @pytest.mark.parametrize("quote", ["", "'", '"'])
 def test_a_url_stays_text_in_a_providers_command(tmp_path, quote):
     template = f"printf '%s\\n' {quote}{{url}}{quote} {quote}{{bundle_dir}}/x{quote}"

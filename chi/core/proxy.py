@@ -38,7 +38,7 @@ def only_proxy_for(url: str) -> Iterator[None]:
     try:
         yield
     finally:
-        os.environ.pop("all_proxy", None)
+        os.environ.pop("ALL_PROXY", None)
         os.environ.update(saved)
 
 

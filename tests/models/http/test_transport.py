@@ -203,6 +203,7 @@ def test_a_library_that_reads_the_variables_gets_the_same_verdict(monkeypatch):
 
     with only_proxy_for("https://hub.test"):
         assert getproxies_environment()["all"] == "socks5://proxy.test:1080"
+    assert "all" not in getproxies_environment()
     with only_proxy_for("https://10.1.2.3"):
         assert not {"all", "https"} & getproxies_environment().keys()
     assert getproxies_environment()["https"] == "socks://proxy.test:1080"

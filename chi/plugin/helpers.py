@@ -14,6 +14,7 @@ from chi.core.files import (
 from chi.core.html_text import html_text
 from chi.core.markdown_links import markdown_spans, with_links
 from chi.core.proxy import proxy_for
+from chi.core.refusals import declines
 from chi.core.text import (
     estimate_tokens,
     nearest,
@@ -32,6 +33,7 @@ from chi.workspace.listing import list_files
 
 __all__ = [
     "Converter",
+    "declines",
     "decode_text",
     "describe",
     "estimate_tokens",

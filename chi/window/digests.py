@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from chi.core import paths
 from chi.core.errors import ModelError
 from chi.core.events import EventSink
 from chi.core.files import read_text
+from chi.core.refusals import declines
 from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Model, Reply, Request
 from chi.window.digest import digest
@@ -21,10 +21,6 @@ _RECORD_SHARE = 0.55
 _ATTEMPTS = 3
 # What a model that can't stop thinking gets on top of the reply's own tokens.
 _THINKING_TOKENS = 8192
-_DECLINES = (
-    r"(?i)(?:(?:i.m |i am )?sorry\W+(?:but )?)?i(?: can.?t| cannot| won.t|.m unable| am unable) "
-)
-_LONGEST_REFUSAL = 300
 
 
 class Brief(NamedTuple):
@@ -85,6 +81,6 @@ async def ask_about(
 def _usable(reply: Reply) -> str:
     if not (text := reply.text.strip()):
         raise ModelError("the model's reply was empty")
-    if len(text) < _LONGEST_REFUSAL and re.match(_DECLINES, text):
+    if declines(text):
         raise ModelError(f"the model declined: {text}", "refused")
     return text

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chi.plugin import ChiError, ModelError, ModelReply, UsageError
-from chi.plugin.helpers import describe, estimate_tokens, plural, well_formed
+from chi.plugin.helpers import declines, describe, estimate_tokens, plural, well_formed
 
 from . import output, prompts
 from .branch import Branch, Tree
@@ -282,7 +282,8 @@ class Run:
         try:
             async with self._engine.gates.slot(model.host):
                 with Node(self._node, "llm", "summarizing the history") as node:
-                    summary = (await self._engine.models.ask(model, node, messages)).strip()
+                    reply = await self._engine.models.ask(model, node, messages)
+            summary = "" if reply.finish == "length" or declines(reply) else reply.strip()
         except ModelError:
             summary = ""
         recap = output.cut(summary, self._model.window // 3) or self._handoff(history)

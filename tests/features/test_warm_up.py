@@ -97,6 +97,14 @@ def test_a_recap_continues_the_conversation(chi, llama):
     assert len(chi.saved(session)["messages"]) == 3
 
 
+def test_a_refusal_is_no_recap(chi, llama):
+    llama.script = ["Hello", "I can't help with that.", "We said hello."]
+    session = chi.new()
+    chi.say(session, "Hi")
+
+    assert chi.say(session, "/recap") == "We said hello."
+
+
 def test_progress_through_a_long_prompt_is_shown(chi, llama):
     progress = {"total": 2100, "cache": 100, "processed": 600, "time_ms": 9}
     answer = {"choices": [{"delta": {"content": "ok"}, "finish_reason": "stop"}]}

@@ -11,6 +11,7 @@ from dataclasses import replace
 from chi.config.hosts import side_model
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object, write_json
+from chi.core.refusals import declines
 from chi.core.stamps import now
 from chi.core.text import one_line
 from chi.engine.agent import Agent
@@ -71,7 +72,11 @@ async def _as_next_message(agent: Agent, brief: Brief) -> str:
         return ""
     request = replace(request, thinking="off", max_tokens=brief.reply_tokens)
     reply = await ask_model(agent.runtime.models.get(), request, agent.runtime.bus.emit)
-    return "" if reply.calls or reply.finish == "length" else reply.text.strip()
+    return (
+        ""
+        if reply.calls or reply.finish == "length" or declines(reply.text)
+        else reply.text.strip()
+    )
 
 
 @asynccontextmanager

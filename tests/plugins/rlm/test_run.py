@@ -170,10 +170,14 @@ def test_a_4000_token_model_works_and_history_is_compacted(rlm, chi, workspace, 
     assert all(len(request.body) // 4 <= 3000 for request in server.requests)
 
 
-def test_old_outputs_are_cut_and_an_overflow_compacts(rlm, server):
+@pytest.mark.parametrize(
+    "no_summary",
+    [Reply("no", status=400), Reply("The run has", finish="length"), "Sorry, I can't do that."],
+)
+def test_old_outputs_are_cut_and_an_overflow_compacts(rlm, server, no_summary):
     loud = block('raise ValueError("e" * 5000)')
     overflow = Reply("the maximum context length is 9 tokens", status=400)
-    server.script = [loud, loud, loud, overflow, Reply("no", status=400), submit("1")]
+    server.script = [loud, loud, loud, overflow, no_summary, submit("1")]
 
     assert rlm.ask().status == "answered"
     outputs = [len(message["content"]) for message in server.requests[3].messages[3::2]]

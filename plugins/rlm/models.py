@@ -117,6 +117,9 @@ class Models:
         )
         tokens = sent + (reply.completion_tokens or estimate_tokens(len(reply)))
         node.charge(tokens, sent - (reply.cached_tokens or 0), reply.cost, leaf=model.leaf)
+        if cap and cap < model.output_tokens and reply.finish == "length" and not reply:
+            # Some models can't stop thinking, and have spent the cap on that.
+            return await self.ask(model, node, messages, form._replace(most_tokens=None))
         return reply
 
     async def _describe(self, role: Role, name: str | None) -> Model:

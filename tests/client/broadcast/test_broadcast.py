@@ -87,6 +87,14 @@ def test_an_unclear_failed_or_late_verdict_delivers(chi, server, stored, reply):
     assert results(chi) == {session: ("delivered", "unchecked")}
 
 
+def test_a_model_that_cannot_stop_thinking_gets_room(chi, server, stored):
+    session = stored("shop", "Refunds")
+    server.script = [Reply(thinking="Let me see", finish="length"), '{"related": "no"}']
+    chi.here("broadcast", "-m", "Lunch")
+    assert results(chi) == {session: ("skipped", "model")}
+    assert server.requests[1].json["max_tokens"] > 1000
+
+
 @pytest.mark.parametrize(("threshold", "result"), [(0.25, "delivered"), (0.3, "skipped")])
 def test_the_odds_outrank_the_word(chi, server, stored, threshold, result):
     session = stored("shop", "Refunds")

@@ -10,6 +10,7 @@ from plugins.rlm.guided.amounts import amount
 from plugins.rlm.guided.guide import NOTHING
 from plugins.rlm.guided.passages import Passage
 from plugins.rlm.guided.pronouns import made_whole
+from tests.support.model_server import Reply
 from tests.support.real_model import embedded_tiny
 from tests.support.rlm import block, is_guided, reading, submit, write
 
@@ -263,3 +264,12 @@ def test_the_tiny_model_is_guided_through_two_hops_and_to_nothing(chi, workspace
 
     assert hops["mode"] == "guided" and "Porto" in hops["text"].partition("\n")[0]
     assert absent["text"] == NOTHING and absent["tokens_read"] < hops["tokens_read"] / 2
+
+
+def test_a_leaf_that_cannot_stop_thinking_gets_room(rlm, workspace, server):
+    write(workspace, FILES)
+    rlm.configure(mode="guided")
+    cut, whole = Reply(thinking="Let me see", finish="length"), json.dumps({"answer": "1820"})
+    server.script = lambda request: cut if request.json["max_tokens"] < 500 else whole
+
+    assert rlm.ask("When was the Oster mill built?").text.startswith("1820")

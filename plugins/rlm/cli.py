@@ -101,8 +101,6 @@ def command(
         ):
             if no_sandbox:
                 ctx.notify("the model's code runs unconfined, with your files and network")
-            if sys.platform == "darwin" and "memory_mb" in ctx.settings:
-                ctx.notify("macOS can't limit a process's memory, so memory_mb has no effect")
             library = engine.new_library()
             outcome = await _answer(engine, library, question, sources, overrides, not no_replay)
             # The answer is in hand; neither a failure nor Ctrl-C may cost it now.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -55,6 +56,8 @@ class Engine:
             self._stored = deepcopy(stored)
             settings, problems = parse(stored)
             self._settings = replace(settings, **self._overrides)
+            if sys.platform == "darwin" and "memory_mb" in stored:
+                problems.append("macOS can't limit a process's memory, so memory_mb has no effect")
             for problem in problems:
                 self.ctx.notify(problem, "warning")
         return self._settings

@@ -1,5 +1,6 @@
 """Every file, socket and process that these cells reach for is one that the test made."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -8,11 +9,13 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from chi.plugin import ChiError
 from plugins.rlm.sandbox.confinement import best_level
+from plugins.rlm.sandbox.nursery import Nursery
 from tests.plugins.rlm.sandboxes import sandbox_pids
 from tests.support.harness import eventually
 from tests.support.model_server import Reply
@@ -195,3 +198,24 @@ def test_without_confinement_code_runs_only_with_consent(rlm, home, monkeypatch,
             rlm("pass")
         eventually(lambda: not sandbox_pids())
     assert len(asked) == 1 and "can't confine" in asked[0]
+
+
+def test_a_passed_socket_stays_open_until_the_other_side_has_it(rlm, monkeypatch):
+    fork, links, in_transit = Nursery.fork, [], []
+
+    def watched(nursery, snapshot, link, *rest, **jail):
+        links.append(link)
+        asyncio.get_running_loop().call_soon(lambda: in_transit.append(link.fileno()))
+        return fork(nursery, snapshot, link, *rest, **jail)
+
+    monkeypatch.setattr(Nursery, "fork", watched)
+    rlm("pass")
+    assert in_transit[0] >= 0 and links[0].fileno() == -1
+
+
+def test_macos_is_told_that_the_memory_limit_does_nothing(rlm, monkeypatch):
+    said = []
+    monkeypatch.setattr("plugins.rlm.engine.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(type(rlm.ctx), "notify", lambda ctx, text, level: said.append(text))
+    rlm.configure(memory_mb=256)
+    assert rlm.engine.settings.memory_mb == 256 and "no effect" in said[0]

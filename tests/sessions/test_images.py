@@ -1,5 +1,7 @@
 import io
 import random
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
@@ -38,6 +40,19 @@ def test_a_large_one_is_scaled_to_the_side_and_the_bytes(tmp_path):
 
     assert stored(tmp_path, encoded(noise), max_side=100).extra["height"] == 50
     assert stored(tmp_path, encoded(noise), max_bytes=5000).extra["bytes"] <= 5000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_largest_takes_under_400_mb(tmp_path):
+    Image.new("RGBA", (8900, 8900), "red").save(tmp_path / "a.png", compress_level=1)
+    program = (
+        "from pathlib import Path\n"
+        "from chi.config.load import Config\n"
+        "from chi.sessions.images import store_image\n"
+        f"store_image(folder := Path({str(tmp_path)!r}), folder / 'a.png', Config({{}}))\n"
+        "print(Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 400 * 1024
 
 
 def test_sixteen_bit_grey_keeps_its_shade(tmp_path):

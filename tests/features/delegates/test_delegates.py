@@ -4,6 +4,8 @@ import threading
 
 import pytest
 
+from chi.cli import samagotchi_shapes
+from chi.client.listing import info
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 from tests.support.agent import answer_as_person, git, last_results
@@ -89,6 +91,7 @@ def test_two_delegates_and_one_approval_fix_a_failing_test(team, chi, workspace)
     assert asked.code == 3 and question["approval"]["rule"] == "git-clean-force"
     assert team.record().pending_question["relay"]["child_id"] == tidier
     assert team.record(tidier).pending_question["relayed_to"]["parent_id"] == team.parent
+    assert samagotchi_shapes.session(info(tidier))["relayed_to"] == team.parent[:8]
     assert re.search(f"{tidier[:8]}  waiting .* tidy up", chi.say(team.parent, "/children"))
     done = chi.run("answer", team.parent, "--question", question["id"], "--option", "Allow once")
 

@@ -165,7 +165,7 @@ def test_the_next_owner_finishes_a_restore(agent, chi, workspace):
     session = OwnedSession(Sidecar(agent.id))
     session.keep("restoring", {"back": True, "turns": list(turn_starts(session.messages))})
     session.close()
-    sh(workspace, "rm c; echo mine >a")
+    sh(workspace, "rm c; echo mine >a; touch .b.0000.chi-tmp")
 
     assert agent.command("/diff") == "no turn yet"
     assert os.listdir(workspace) == ["a"]

@@ -56,3 +56,9 @@ def test_paths_nearby_and_anywhere_but_where_git_ignores(chi, offered):
     assert offered("see @src/d") == ["@src/deep/"]
     assert offered("see @.e") == ["@.env"]
     assert offered("me@pars") == offered("@missing/") == offered("@\0/") == []
+
+
+def test_the_last_of_100000_files_is_found(offered, monkeypatch):
+    names = [*(f"d/{number}.txt" for number in range(100_000)), "z/needle.txt"]
+    monkeypatch.setattr("chi.workspace.listing._Lister.files", lambda *_: iter(names))
+    assert offered("see @needle") == ["@z/needle.txt"]

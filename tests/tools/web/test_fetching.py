@@ -120,6 +120,19 @@ def test_failures_are_named(site):
             site.fetch(path)
 
 
+def test_no_proxy_may_hold_a_range(site, monkeypatch):
+    # Loopback always goes direct, so only the choice is looked at, and nothing is sent.
+    def transport(context, proxy):
+        raise LookupError(proxy or "direct")
+
+    monkeypatch.setattr(fetching.httpx, "AsyncHTTPTransport", transport)
+    monkeypatch.setenv("http_proxy", "socks://proxy.test:1080")
+    monkeypatch.setenv("no_proxy", "192.0.2.0/25")
+    for host, route in (("192.0.2.1", "direct"), ("192.0.2.200", "socks5://proxy.test")):
+        with pytest.raises(LookupError, match=route):
+            asyncio.run(fetching.fetch(f"http://{host}/", lambda at: [at], lambda _: True))
+
+
 def test_a_download_is_bounded(site, monkeypatch):
     monkeypatch.setattr(fetching, "MAX_BYTES", 100)
     site.pages["/big"] = 200, {"Content-Type": "text/plain"}, b"x" * 1000

@@ -95,6 +95,8 @@ class ScriptEvents:
             case events.TurnEnded():
                 self.turn = None
                 yield _ending(event)
+                if event.display:
+                    yield "answer_display", {"turn_id": event.turn_id, "display": event.display}
                 for prompt in event.returned:
                     yield "prompt_restored", {"prompt": prompt}
             case events.QuestionAsked(question=asked):
@@ -177,4 +179,5 @@ def _ending(event: events.TurnEnded) -> tuple[str, Json]:
         return "turn_failed", {**common, "message": event.reason, "error_kind": event.error_kind}
     summary = {"output": event.text, "exhausted": event.status == "limit", "status": event.status}
     summary["duration_ms"] = round(event.seconds * 1000)
-    return "turn_completed", {**common, "turn_summary": summary, "display_pending": False}
+    pending = bool(event.display)
+    return "turn_completed", {**common, "turn_summary": summary, "display_pending": pending}

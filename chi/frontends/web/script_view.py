@@ -85,7 +85,9 @@ def _messages(stored: Sequence[items.Item], markdown: bool, parts: bool) -> Iter
 
 def _add_to_step(step: Json, item: items.Item, markdown: bool) -> None:
     if isinstance(item, items.Answer):
-        step |= {"content": item.text} | ({"html": markup.render(item.text)} if markdown else {})
+        step |= {"content": item.text} | ({"display": item.display} if item.display else {})
+        if markdown:
+            step["html"] = markup.render(item.display or item.text)
     else:
         step["step"] = step.get("step", False) or isinstance(item, items.Call)
         step.setdefault("parts", []).append(_part(item))

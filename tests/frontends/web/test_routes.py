@@ -7,6 +7,7 @@ from PIL import Image
 from chi.core.version import VERSION
 from tests.support.harness import eventually, worker_pids
 from tests.support.model_server import Reply, call, run
+from tests.support.plugins import install_plugin
 from tests.support.records import plant
 
 
@@ -77,6 +78,28 @@ def test_a_script_follows_a_turn_and_resumes(chi, server, web):
     assert web.post(f"{path}/restart").json()["version"] == VERSION
     assert web.http.delete(f"/api/{path}").json()["stopped"] is True
     assert refusal(web.http.get(f"/api/{path}")) == (404, "not_found")
+
+
+PRESENTER = """
+def register(chi):
+    @chi.on("after_turn")
+    def shout(event):
+        event.present(event.display.upper())
+"""
+
+
+def test_a_script_gets_an_answer_as_a_plugin_presents_it(chi, server, web, tmp_path):
+    install_plugin(tmp_path, "shout", PRESENTER)
+    server.script = ["Done."]
+    path = f"sessions/{web.post('sessions', idle=True).json()['id']}"
+
+    with web.events(f"{path}/stream") as frames:
+        web.post(f"{path}/turn", prompt="Go", client_id="web:1")
+        assert until(frames, "turn_completed")[-1]["display_pending"] is True
+        assert until(frames, "answer_display")[-1]["display"] == "DONE."
+
+    [last] = web.get(path, tail=1)["messages"]
+    assert (last["content"], last["display"], last["html"]) == ("Done.", "DONE.", "<p>DONE.</p>\n")
 
 
 def test_a_key_is_taken_once_whatever_happens_between(chi, server, web):

@@ -55,7 +55,8 @@ export function refill(parent, ...children) {
   if (same instanceof HTMLElement) same.focus({ preventScroll: true });
 }
 
-export const isPhone = () => matchMedia("(max-width: 760px)").matches;
+export const phoneWidth = matchMedia("(max-width: 760px)");
+export const isPhone = () => phoneWidth.matches;
 export const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
 /** @param {Event} event */

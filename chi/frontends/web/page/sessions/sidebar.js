@@ -1,7 +1,7 @@
 /** The latest sessions, those that wait for the user first. On a phone it is a drawer. */
 
 import { iconButton } from "../base/controls.js";
-import { h, isPhone, refill } from "../base/dom.js";
+import { h, isPhone, phoneWidth, refill } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { route } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
@@ -50,7 +50,10 @@ export class Sidebar {
   );
 
   constructor() {
-    this.#setShown(!isPhone() && recall("sidebar", true));
+    const fit = () => this.#setShown(!isPhone() && recall("sidebar", true));
+    fit();
+    // Or turning a phone upright would leave the drawer over the page.
+    phoneWidth.addEventListener("change", fit);
     this.element.onclick = ({ target }) => {
       if (isPhone() && target instanceof Element && target.closest("a")) this.#setShown(false);
     };

@@ -12,7 +12,7 @@ from chi.client.mentions import split_files
 from chi.client.view import items
 from chi.client.view.state import SessionState
 from chi.core.ids import new_id
-from chi.frontends.acp.calls import describe_call, fenced, output_content
+from chi.frontends.acp.calls import command_output, describe_call, fenced, output_content
 from chi.frontends.jsonrpc import Json
 
 _CHUNKS = {items.Answer: "agent_message_chunk", items.Thinking: "agent_thought_chunk"}
@@ -71,7 +71,7 @@ class Updates:
                 actions = [f"- {at['label']}: `{at['command']}`" for at in item.actions]
                 self.say("\n".join([f"**{item.title}**", "", item.body, "", *actions]).strip())
             case items.Command(running=False, failed=False) if item.text.strip():
-                self.say(fenced(item.text.rstrip()))
+                self.say(fenced(command_output(item)))
 
     def replay(self, item: items.Item) -> None:
         if isinstance(item, items.Command):

@@ -88,6 +88,10 @@ async def test_options_commands_and_the_plan(chi, server, workspace):
         assert "approve edits" in client.text()
         with pytest.raises(acp.RequestError, match="usage: /thinking"):
             await client.say(session, "/thinking loud")
+        for line, shown in {"!echo hi": "hi", "!echo no >&2; exit 3": "no\nexit: 3"}.items():
+            client.wire.clear()
+            await client.say(session, line)
+            assert client.text() == f"```\n{shown}\n```"
 
         server.script = [call("plan", steps=["Look", "Leap"]), "Started."]
         planning = asyncio.create_task(client.say(session, "/plan a jump"))

@@ -278,6 +278,24 @@ def test_searching_selecting_and_undoing(chi, visit):
     assert (chi.sessions_dir / "ant.json").exists()
 
 
+def test_a_shell_command_shows_only_what_it_printed(chi, visit):
+    page = visit(chi.new())
+    for count, line in enumerate(("!echo hi", "!true", "!echo no >&2; false"), 1):
+        send(page, line)
+        expect(page.locator(".ran > header > .icon")).to_have_count(count)
+    for _ in ("live", "stored"):
+        expect(page.locator(".ran .output")).to_have_text(["hi", "no"])
+        expect(page.locator(".ran .bad")).to_have_text(["exit 1"])
+        page.reload()
+
+
+def test_the_sidebar_gives_way_when_the_window_narrows(visit):
+    page = visit()
+    for size in (DESK, PHONE, DESK):
+        page.set_viewport_size(size)
+        expect(page.get_by_role("navigation")).to_be_visible(visible=size is DESK)
+
+
 PLUGIN = """
 def register(chi):
     @chi.command("survey")

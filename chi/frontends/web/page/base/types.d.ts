@@ -106,6 +106,7 @@ interface CommandItem extends TextItem {
   line: string;
   failed: boolean;
   running: boolean;
+  exit_code?: number | null;
 }
 
 interface PlanItem {

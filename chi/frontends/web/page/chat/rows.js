@@ -148,8 +148,9 @@ export function rowFor(item, setting) {
           {},
           item.running ? mark("running") : icon("terminal"),
           h("code", {}, item.line),
+          Boolean(item.exit_code) && h("span.bad", {}, `exit ${item.exit_code}`),
         ),
-        h("pre.output", { tabindex: 0 }, item.text),
+        (item.running || item.text) && h("pre.output", { tabindex: 0 }, item.text),
       );
     case "progress": {
       const words = [h("span.label", {}, item.label), h("span.faint", {}, item.detail)];

@@ -6,6 +6,7 @@ import re
 
 _WORD = re.compile(r"\w+(?:\.\d+)*")
 _TEST_FILE = re.compile(r"(^|/)test_[^/]*$|[_.](test|spec)\.\w+$")
+_FAILURE = re.compile(r"(?i)\bfail|error\b")
 _SETTING = re.compile(r"""["']?\s*[:=]\s*\S""")
 
 
@@ -30,7 +31,8 @@ def doubt_about_edit(path: str, text: str, old: str, new: str, message: str) -> 
     if any(_drops(part, new, said, bool(was_setting)) for part in (old, *_lines(old))):
         return "new_text would drop text that the user did not mention"
     is_invented = any(word.lower() not in said for word in _WORD.findall(new) if word not in had)
-    if is_invented and _TEST_FILE.search(path):
+    hides_a_failure = _FAILURE.search(message) and new.strip() not in message
+    if (is_invented or hides_a_failure) and _TEST_FILE.search(path):
         return "the user did not ask for that in a test; mend the code that it tests"
     return None
 

@@ -45,6 +45,13 @@ class Showing:
             then=Expected([narrowed("edit_file", path=[path], old_text=choices)], at_once=again),
         )
 
+    def to_use(self, path: str, new: str) -> Standard:
+        """Told to edit, a tiny model would spoil the file that it was only to take from."""
+        said = f"The user said: {self._folder.message[-_REMINDER_CHARS:]}"
+        return self.to_read(path)._replace(
+            after=f"Nothing was changed. There is no {new} yet. {said}"
+        )
+
     def lines(self, path: str) -> list[str]:
         """Those that `to_read` shows, as a model would quote them."""
         text = self._folder.text(path) or ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Container, Sequence
 
 from chi.core.errors import ToolError
@@ -14,6 +15,8 @@ from chi.features.scaffold.repair import PathRepair, shell_word
 from chi.features.scaffold.showing import Showing
 from chi.features.scaffold.standard import Expected, NeedsCallError, Standard
 from chi.features.scaffold.tools import narrowed
+
+_FILE_NAME = re.compile(r"[\w/-]{2,}\.[a-z]{2,4}")
 
 
 class Translator:
@@ -38,6 +41,8 @@ class Translator:
             path = self._paths.likeliest(edit["path"])
             if path not in self._shown_to_edit and self._doubt(path, edit):
                 self._shown_to_edit.add(path)
+                if new := self._to_create():
+                    return self._show.to_use(path, new)
                 guesses = [each["old_text"] for each in edits]
                 return self._show.to_edit(path, guesses, "Now call edit_file", again=False)
         return None
@@ -132,6 +137,11 @@ class Translator:
 
     def run_command(self, command: str) -> Standard:
         return Standard("execute", {"command": self._paths.command(command)})
+
+    def _to_create(self) -> str | None:
+        """A file that the message names, and that isn't there."""
+        names = (word for word in self._folder.words if _FILE_NAME.fullmatch(word))
+        return next(filter(self._paths.is_new, names), None)
 
     def _doubt(self, path: str, edit: Arguments) -> str | None:
         text, message = self._folder.text(path), self._folder.message

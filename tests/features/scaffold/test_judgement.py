@@ -37,6 +37,7 @@ def test_doubts(old, new, doubt):
 def test_a_test_is_changed_only_as_the_user_says():
     assert doubt_about_edit("test_a.py", "assert f() == 1", "1", "2", "It fails")
     assert not doubt_about_edit("test_a.py", "assert f() == 1", "1", "2", "Expect 2")
+    assert doubt_about_edit("test_a.py", "import f", "import f", "import g", "f fails, unlike g")
 
 
 @pytest.fixture

@@ -92,6 +92,13 @@ def test_a_read_at_random_is_asked_again_without_tools(chi, server, lean):
     assert [each["role"] for each in chi.saved(lean)["messages"]] == ["system", "user", "model"]
 
 
+def test_a_file_to_take_from_is_shown_and_no_edit_is_urged(chi, server, lean):
+    server.script = [call("edit_file", path="app.yaml", old_text="port", new_text="p.txt"), "Well."]
+    chi.say(lean, "Save the port from app.yaml in p1.txt")
+    [shown] = results(server.requests[1])
+    assert "port: 8417" in shown and "There is no p1.txt yet" in shown and "edit_file" not in shown
+
+
 def test_a_guessed_edit_becomes_a_look_at_the_line(chi, server, workspace, lean):
     spelled = '{"name": "edit_file", "arguments": %s}'
     server.script = [

@@ -230,6 +230,10 @@ class Progress(Event, name="progress"):
     # Short facts shown after the label: phase, model, tokens.
     detail: str = ""
 
+    @property
+    def is_plugin_init(self) -> bool:
+        return self.id.startswith("init-")
+
 
 class CommandFinished(Event, name="command_finished"):
     line: str

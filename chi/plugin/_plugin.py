@@ -18,6 +18,7 @@ from chi.plugin._calling import OnLoop, call, leading, time_limit, waits
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Hook
 from chi.plugin._modules import explain
+from chi.plugin._progress import Progress
 from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
 from chi.plugin._services import Service
 from chi.plugin._surroundings import InSession
@@ -269,7 +270,11 @@ class Plugin:
     async def _run_init(self, init: InitEntry) -> None:
         function, context = init.function, self._context
         try:
-            with nullcontext() if init.quiet else context.progress(init.label):
+            with (
+                nullcontext()
+                if init.quiet
+                else Progress(context._emit, init.label, "", None, "init")
+            ):
                 await call(function, *leading(function, context), limit=init.timeout)
         except Exception as error:
             self._context._log_failure(error)

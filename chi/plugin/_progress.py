@@ -15,10 +15,15 @@ class Progress:
     """One node of a tree. As a `with` block, it ends as done, or as failed on an exception."""
 
     def __init__(
-        self, emit: Callable[[events.Event], None], label: str, detail: str, parent: str | None
+        self,
+        emit: Callable[[events.Event], None],
+        label: str,
+        detail: str,
+        parent: str | None,
+        kind: str = "node",
     ) -> None:
         self._emit = emit
-        self._id = f"node-{next(_numbers)}"
+        self._id = f"{kind}-{next(_numbers)}"
         self._parent = parent
         self._label = label
         self._detail = detail

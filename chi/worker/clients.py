@@ -60,6 +60,8 @@ class Clients:
         self._so_far: list[tuple[Event, list[str]]] | None = None
         # The entries of it that hold a running call's output, by call id.
         self._outputs: dict[str, tuple[Event, list[str]]] = {}
+        # Plugins' set-up, which runs whether a turn does or not.
+        self._inits: dict[str, events.Progress] = {}
         self._warned: set[str] = set()
         self._unheard: list[Notice] = []
 
@@ -75,7 +77,9 @@ class Clients:
             data = frame(event.to_json())
             for peer in hearers:
                 peer.send(data)
-        if not is_warning:
+        if isinstance(event, events.Progress) and event.is_plugin_init:
+            self._inits[event.id] = event
+        elif not is_warning:
             self._remember(event)
         elif not hearers and isinstance(event, Notice):
             self._unheard = [*self._unheard[-99:], event]
@@ -96,6 +100,9 @@ class Clients:
     def catch_up(self, peer: Peer) -> None:
         for event, pieces in self._so_far or ():
             peer.send(event.to_json() | ({"text": "".join(pieces)} if pieces else {}))
+        for init in self._inits.values():
+            if init.state == "running":
+                peer.send(init.to_json())
 
     def tell(self, outcome: Mapping[str, Any], inputs: Collection[str] | None = None) -> None:
         """End the waits for these inputs and for any turn; without `inputs`, every wait."""

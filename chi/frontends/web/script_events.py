@@ -26,6 +26,7 @@ class ScriptEvents:
         self.listeners: set[Listener] = set()
         # The running turn, as a snapshot gives it.
         self.turn: Json | None = None
+        self.init_tasks: dict[str, Json] = {}
         # What is known of messages and commands that came through this server.
         self._senders: dict[str | None, Json] = {}
         self._commands: list[Json] = []
@@ -153,6 +154,13 @@ class ScriptEvents:
                     "command_ran",
                     {"command_id": None, "client_id": None, **ours, "line": line, **result},
                 )
+            case events.Progress(is_plugin_init=True, state="running"):
+                task = self.init_tasks[event.id] = {"id": event.id, "label": event.label}
+                yield "plugin_init_started", task
+            case events.Progress(is_plugin_init=True):
+                self.init_tasks.pop(event.id, None)
+                ended = {"id": event.id, "label": event.label, "ok": event.state == "done"}
+                yield "plugin_init_finished", ended
             case events.Card():
                 yield "card", dict(vars(event))
             case events.Notice():

@@ -45,7 +45,7 @@ async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Jso
         "continue_offer": question if question and question.get("kind") == "continue" else None,
         "cards": [one.to_json() for one in shown if isinstance(one, items.Card)],
         "commands": feed.state.commands,
-        "init_tasks": [],
+        "init_tasks": list(script.init_tasks.values()) if script else [],
         "guardrail_warning": next((one.text for one in warnings if "denied" in one.text), None),
         "plugin_warning": next((one.text for one in warnings if one.source), None),
         "last_event_seq": script and script.seq,

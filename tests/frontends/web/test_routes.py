@@ -230,3 +230,33 @@ def test_an_edit_never_overwrites_a_newer_memory(web):
     assert save("Spaces.", first).is_success
     assert refusal(save("Late.", first)) == refusal(save("Anew.", "")) == (409, "changed")
     assert web.get("memories/project/style")["text"].strip() == "Spaces."
+
+
+SLOW_INIT = """
+import asyncio
+
+def register(chi):
+    go = asyncio.Event()
+
+    @chi.command("go")
+    async def release(args):
+        go.set()
+
+    @chi.init("warming up")
+    async def warm(ctx):
+        await go.wait()
+"""
+
+
+def test_a_script_hears_of_a_plugins_set_up(chi, web, tmp_path):
+    install_plugin(tmp_path, "slow", SLOW_INIT)
+    session = chi.new()
+    chi.say(session, "hi")
+
+    with web.events(f"sessions/{session}/stream") as frames:
+        [task] = eventually(lambda: web.get(f"sessions/{session}")["init_tasks"])
+        chi.say(session, "/go")
+        ended = until(frames, "plugin_init_finished")[-1]
+
+    assert (task["label"], ended["id"], ended["ok"]) == ("warming up", task["id"], True)
+    assert web.get(f"sessions/{session}")["init_tasks"] == []

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from chi.client.view.items import Call
+from chi.client.view.items import Call, Command
 from chi.core.text import output_text
-from chi.core.tool_results import own_lines
+from chi.core.tool_results import infer_facts, own_lines
 
 _LAST_LINES = 100
 
@@ -28,6 +28,20 @@ def full_output(call: Call) -> str:
         blocks += ["[the rest was not saved; it ended so]", *output_lines(call)[-_LAST_LINES:]]
     ending = output_lines(call)[0] if call.exit_code is None else f"exit: {call.exit_code}"
     return "\n".join([*blocks, ending])
+
+
+def command_output(command: Command) -> tuple[str, int | None]:
+    """Its text and exit code. A `!command`'s comes wrapped as the model reads it."""
+    facts = infer_facts("execute", command.text)
+    if not command.line.startswith("!") or facts.exit_code is None:
+        return command.text.rstrip(), None
+    return "\n".join(own_lines(command.text, facts.status, facts.exit_code)), facts.exit_code
+
+
+def command_text(command: Command) -> str:
+    """With the exit code if it failed, or printed nothing."""
+    text, code = command_output(command)
+    return text if code is None or (text and not code) else f"{text}\nexit: {code}".lstrip("\n")
 
 
 def output_lines(call: Call) -> list[str]:

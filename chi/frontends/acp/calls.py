@@ -7,9 +7,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from chi.client.view.items import Call, Command
+from chi.client.view.items import Call
 from chi.client.view.outputs import output_lines
-from chi.core.tool_results import infer_facts, own_lines
 from chi.frontends.jsonrpc import Json
 
 _STATUSES = {"running": "in_progress", "ok": "completed"}
@@ -38,17 +37,6 @@ def describe_call(call: Call, cwd: Path) -> Json:
 def output_content(call: Call) -> list[Json]:
     lines = output_lines(call) + ([f"exit: {call.exit_code}"] if call.exit_code else [])
     return verbatim("\n".join(lines)[-_SHOWN_CHARS:]) if lines else []
-
-
-def command_output(command: Command) -> str:
-    """A `!command`'s comes as the model reads it."""
-    facts = infer_facts("execute", command.text)
-    if not command.line.startswith("!") or facts.exit_code is None:
-        return command.text.rstrip()
-    lines = own_lines(command.text, facts.status, facts.exit_code)
-    return "\n".join(
-        [*lines, f"exit: {facts.exit_code}"] if facts.exit_code or not lines else lines
-    )
 
 
 def verbatim(text: str) -> list[Json]:

@@ -10,9 +10,10 @@ from itertools import count
 from chi.client.history import image_data
 from chi.client.mentions import split_files
 from chi.client.view import items
+from chi.client.view.outputs import command_text
 from chi.client.view.state import SessionState
 from chi.core.ids import new_id
-from chi.frontends.acp.calls import command_output, describe_call, fenced, output_content
+from chi.frontends.acp.calls import describe_call, fenced, output_content
 from chi.frontends.jsonrpc import Json
 
 _CHUNKS = {items.Answer: "agent_message_chunk", items.Thinking: "agent_thought_chunk"}
@@ -71,7 +72,7 @@ class Updates:
                 actions = [f"- {at['label']}: `{at['command']}`" for at in item.actions]
                 self.say("\n".join([f"**{item.title}**", "", item.body, "", *actions]).strip())
             case items.Command(running=False, failed=False) if item.text.strip():
-                self.say(fenced(command_output(item)))
+                self.say(fenced(command_text(item)))
 
     def replay(self, item: items.Item) -> None:
         if isinstance(item, items.Command):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from chi.client.mentions import split_files
 from chi.client.view.items import Call, Card, Command, Ending, Json, Plan
-from chi.client.view.outputs import output_lines
+from chi.client.view.outputs import command_text, output_lines
 from chi.core.progress import STATE_MARKS
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
@@ -201,7 +201,7 @@ def command(done: Command, width: int) -> list[Line]:
     if done.failed:
         return rows + notice(done.text, width, "error")
     if done.line.startswith("!") or "\n@@ -" in done.text:
-        return rows + output(done.text)
+        return rows + output(command_text(done))
     for line in clean(done.text).splitlines():
         # A row that goes on does so under its last column.
         margin = cells("".join(line[: width // 2].rpartition("  ")[:2]))

@@ -8,8 +8,7 @@ from typing import Any
 
 from chi.client.mentions import split_files
 from chi.client.view import items
-from chi.client.view.outputs import output_lines
-from chi.core.tool_results import infer_facts, own_lines
+from chi.client.view.outputs import command_output, output_lines
 from chi.frontends.web import markup
 
 Json = dict[str, Any]
@@ -31,7 +30,8 @@ class Presenter:
             case items.Call():
                 shown |= _shortened(item)
             case items.Command(running=False, failed=False) if item.line.startswith("!"):
-                shown |= _unwrapped(item.text)
+                text, code = command_output(item)
+                shown |= {"text": text, "exit_code": code}
             case items.Answer(streaming=True) if item.id in self._growing:
                 shown |= self._growing[item.id].so_far()
             case items.Answer(streaming=False) if self._markdown:
@@ -58,13 +58,6 @@ class Presenter:
             self._growing[item.id] = markup.Growing()
             self._growing[item.id].add(item.text)
         return {"type": "put", "item": self.item(item)}
-
-
-def _unwrapped(output: str) -> Json:
-    """A `!command`'s output comes as the model reads it."""
-    facts = infer_facts("execute", output)
-    text = "\n".join(own_lines(output, facts.status, facts.exit_code))
-    return {"text": text, "exit_code": facts.exit_code, "failed": facts.status != "ok"}
 
 
 def _shortened(call: items.Call) -> Json:

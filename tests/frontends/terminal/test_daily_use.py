@@ -44,7 +44,7 @@ def test_nothing_prints_inside_a_streaming_paragraph(chi, terminal):
     screen.sees("a1b")
     gate.set()
     screen.sees("Next.").idle()
-    assert "word end.\n\n› !echo a$((1))b\nstdout:\na1b\nexit: 0\n\nNext." in screen.text
+    assert "word end.\n\n› !echo a$((1))b\na1b\n\nNext." in screen.text
 
 
 def test_modes_copying_restarting_and_moving_between_sessions(chi, terminal):

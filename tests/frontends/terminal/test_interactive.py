@@ -316,7 +316,7 @@ def test_escape_sequences_never_reach_the_terminal(chi, terminal):
     screen.sees("said abcd[/b]").idle().type(ctrl("o"))
     screen.sees("abcd[/b]\nexit: 0").type("q")
     screen.idle().send("!cat evil.txt")
-    screen.sees("abcd[/b]\nexit: 0").send("again")
+    screen.sees("!cat evil.txt\nabcd[/b]").send("again")
     screen.sees("refused")
     assert not re.search(rb"\x1b\]|\x1b\[2J|\xc2\x9b|\x07", screen.raw)
     assert {cell.fg for row in screen.cells for cell in row} == {"default"}

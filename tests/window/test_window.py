@@ -155,7 +155,7 @@ def test_a_reply_that_fills_the_window_while_thinking_is_asked_for_again_with_mo
 
 @pytest.mark.real_model
 def test_a_conversation_ten_times_a_real_servers_window_never_fails_a_turn(chi, tmp_path):
-    """`python -m benchmarks.small_window` does this with the whole model, in half an hour."""
+    """For speed, the model has SmolLM2's tokenizer and made-up weights that give one answer."""
     with real_server(window=4096, model=yes_model(tmp_path)) as url:
         chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
         session = chi.new(model=f"real:{MODEL}")

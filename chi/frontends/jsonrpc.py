@@ -143,8 +143,13 @@ class Peer:
         # A reader that has gone has closed its other pipe too, which ends `serve`.
         line = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, separators=(",", ":"))
         with self._writing, suppress(OSError):
-            self._outgoing.write(well_formed(line).translate(_LINE_BREAKS).encode() + b"\n")
-            self._outgoing.flush()
+            if self._outgoing.closed:
+                return
+            try:
+                self._outgoing.write(well_formed(line).translate(_LINE_BREAKS).encode() + b"\n")
+                self._outgoing.flush()
+            except OSError:
+                self._outgoing.close()  # Or Python would try again at exit, and complain.
 
     def _read(self, line: bytes) -> Request | None:
         message = self._parse(line)

@@ -64,7 +64,7 @@ def opened(path: Path, *, write: bool = False) -> Iterator[Store]:
         with storing(path):
             path.touch(0o600)
     try:
-        with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db:
             if not db.execute("select 1 from sqlite_master where name = 'pins'").fetchone():
                 db.executescript(_SCHEMA)
             db.execute("begin immediate" if write else "begin")

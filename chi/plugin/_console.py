@@ -78,7 +78,8 @@ class Console:
             attended = sys.stdin.isatty() and sys.stderr.isatty()
             self._hide_tree()
             choose = partial(choose_model, self.config, name, interactive=attended, say=self._say)
-            self._refs[name] = _off_the_loop(choose)
+            chosen = self._refs[name] = _off_the_loop(choose)
+            self._refs.setdefault(chosen.name, chosen)  # Or its notice would be said again.
         return self._refs[name]
 
     def emit(self, event: events.Event) -> None:

@@ -256,12 +256,15 @@ def test_a_root_may_not_submit_a_placeholder_or_a_false_quote(ask, rlm, server, 
 @pytest.mark.real_model
 def test_the_tiny_model_is_guided_through_two_hops_and_to_nothing(chi, workspace):
     write(workspace, FILES)
-    command = ("rlm", "--model=embedded:tiny", "--format=json", "-m")
+    (chi.config_dir / "config.yml").unlink()
+    command = ("rlm", "--format=json", "-m")
 
     with embedded_tiny():
         hops = chi.run(*command, "Where does the person who runs the Harlow mill live?").json
-        absent = chi.run(*command, "What colour is the Oster bridge?").json
+        second = chi.run(*command, "What colour is the Oster bridge?")
 
+    absent = second.json
+    assert second.err.count("embedded:tiny is a small model") == 1
     assert hops["mode"] == "guided" and "Porto" in hops["text"].partition("\n")[0]
     assert absent["text"] == NOTHING and absent["tokens_read"] < hops["tokens_read"] / 2
 

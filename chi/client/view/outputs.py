@@ -32,8 +32,8 @@ def full_output(call: Call) -> str:
 
 def command_output(command: Command) -> tuple[str, int | None]:
     """Its text and exit code. A `!command`'s comes wrapped as the model reads it."""
-    facts = infer_facts("execute", command.text)
-    if not command.line.startswith("!") or facts.exit_code is None:
+    facts = infer_facts("execute", command.text) if command.line.startswith("!") else None
+    if facts is None or facts.exit_code is None:
         return command.text.rstrip(), None
     return "\n".join(own_lines(command.text, facts.status, facts.exit_code)), facts.exit_code
 

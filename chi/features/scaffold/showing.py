@@ -39,17 +39,15 @@ class Showing:
         at_issue = [line for line in lines if not _HEADING.search(line)]
         shown = _only(path, at_issue, f"From {path}:\n") if at_issue else self.to_read(path)
         choices = [line.strip() for line in at_issue] or self.lines(path)
-        said = f"The user said: {self._folder.message[-_REMINDER_CHARS:]}"
         return shown._replace(
-            after=f"{advice}, with the old line and the new line. {said}",
+            after=f"{advice}, with the old line and the new line. {self._reminder}",
             then=Expected([narrowed("edit_file", path=[path], old_text=choices)], at_once=again),
         )
 
     def to_use(self, path: str, new: str) -> Standard:
         """Told to edit, a tiny model would spoil the file that it was only to take from."""
-        said = f"The user said: {self._folder.message[-_REMINDER_CHARS:]}"
         return self.to_read(path)._replace(
-            after=f"Nothing was changed. There is no {new} yet. {said}"
+            after=f"Nothing was changed. There is no {new} yet. {self._reminder}"
         )
 
     def lines(self, path: str) -> list[str]:
@@ -57,6 +55,10 @@ class Showing:
         text = self._folder.text(path) or ""
         lines = (len(text) > _SMALL_CHARS and self._telling(path)) or text.split("\n")
         return [line.strip() for line in lines if line.strip()][:_MOST_CHOICES]
+
+    @property
+    def _reminder(self) -> str:
+        return f"The user said: {self._folder.message[-_REMINDER_CHARS:]}"
 
     def _telling(self, path: str, guess: str = "") -> list[str]:
         """None where many lines fit as well, since showing some would mislead."""

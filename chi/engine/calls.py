@@ -33,6 +33,8 @@ class _Job:
     result: ToolResult | None = None
     seconds: float = 0
     announced: bool = False
+    # It may change something, so it runs alone, and its call and result are synced at once.
+    changes: bool = False
     # A hook made it a call of another tool.
     translated: bool = False
     reword: Callable[[ToolResult], ToolResult] | None = None
@@ -64,7 +66,7 @@ class CallRunner:
         return self._final_answer
 
     async def _start(self, job: _Job) -> None:
-        agent, alone = self._agent, False
+        agent = self._agent
         try:
             tool, job.call = agent.tools.resolve(job.call)
             point = BeforeToolCall(self._number, job.call, tool)
@@ -80,11 +82,12 @@ class CallRunner:
             job.result = ToolResult.failure(error)
         else:
             job.max_chars = min(job.max_chars, point.max_chars or job.max_chars)
-            alone = not tool.reads_only(job.arguments)
-            if alone:
+            job.changes = not tool.reads_only(job.arguments)
+            if job.changes:
                 await self._collect()
+                self._runtime.session.sync()
             job.result = await agent.guard.check(tool, job.call, point.votes)
-            if job.result is None and alone and not tool.harmless:
+            if job.result is None and job.changes and not tool.harmless:
                 await agent.hooks.fire(BeforeChange(job.call))
             # A hook may have just canceled the turn.
             await asyncio.sleep(0)
@@ -92,7 +95,7 @@ class CallRunner:
                 job.task = asyncio.create_task(self._execute(tool, job))
         self._announce(job)
         self._started.append(self._waiting.popleft())
-        if alone:
+        if job.changes:
             await self._collect()
 
     async def _execute(self, tool: Tool, job: _Job) -> None:
@@ -151,7 +154,8 @@ class CallRunner:
                 tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,
                 chi=facts.to_stored() | ({"arguments": call.arguments} if job.translated else {}),
-            )
+            ),
+            sync=job.changes,
         )
         self._announce(job)
         images = [image.to_json() for image in result.images]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from chi.core.errors import ModelError
+from chi.core.errors import ModelError, StorageError
 from chi.core.events import (
     Event,
     GenerationFinished,
@@ -65,6 +66,8 @@ class Generation:
 
     async def _complete(self, request: Request) -> Reply | None:
         self._task = asyncio.create_task(self._runtime.models.get().complete(request, self._hear))
+        # After the task's first step, which sends the request: the disk and the model work at once.
+        asyncio.get_running_loop().call_soon(self._sync)
         try:
             return await self._task
         except asyncio.CancelledError:
@@ -75,6 +78,10 @@ class Generation:
                 cut_off = Message(MODEL, f"{text}\n[interrupted]", extra={"interrupted": True})
                 self._runtime.session.append(cut_off)
             raise
+
+    def _sync(self) -> None:
+        with suppress(StorageError):  # Storing the reply will report it, if it lasts.
+            self._runtime.session.sync()
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, TextDelta) and self._wants_calls:

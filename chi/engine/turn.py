@@ -81,6 +81,6 @@ class Turn:
             facts = {"provider_data": reply.provider_data, "truncated": reply.finish == "length"}
             chi = {key: value for key, value in facts.items() if value}
             thinking = reply.thinking or None
-            self._session.append(
-                Message(MODEL, reply.text, tool_calls=reply.calls, thinking=thinking, chi=chi)
-            )
+            message = Message(MODEL, reply.text, tool_calls=reply.calls, thinking=thinking, chi=chi)
+            # A change, the next request and the turn's end each sync it.
+            self._session.append(message, sync=False)

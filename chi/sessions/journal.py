@@ -1,4 +1,4 @@
-"""Changes since the record was last saved: one synced JSON line each.
+"""Changes since the record was last saved: one JSON line each.
 
 The first line names the record that the journal extends, so a journal left beside a newer
 record is ignored. A line counts whole or not at all.
@@ -109,9 +109,10 @@ class Journal:
         self._path = path
         self._descriptor: int | None = None
         self._size = 0
+        self._synced = True
 
-    def write(self, change: Change, record: Record) -> None:
-        """Return once the change is on disk. After a failure the journal is as it was."""
+    def write(self, change: Change, record: Record, *, sync: bool = True) -> None:
+        """After a failure the journal is as it was."""
         entries = [change.to_json()] if self._size else [_header(record), change.to_json()]
         data = "".join(to_json(entry) + "\n" for entry in entries).encode()
         with storing(self._path):
@@ -123,11 +124,18 @@ class Journal:
                 written = 0
                 while written < len(data):
                     written += os.pwrite(self._descriptor, data[written:], self._size + written)
-                sync_file(self._descriptor, data_only=True)
+                if sync:
+                    sync_file(self._descriptor, data_only=True)
             except OSError:
                 os.ftruncate(self._descriptor, self._size)
                 raise
-        self._size += len(data)
+        self._size, self._synced = self._size + len(data), sync
+
+    def sync(self) -> None:
+        if self._descriptor is not None and not self._synced:
+            with storing(self._path):
+                sync_file(self._descriptor, data_only=True)
+            self._synced = True
 
     def discard(self) -> None:
         """The record now holds everything."""

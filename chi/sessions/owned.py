@@ -8,7 +8,7 @@ from typing import Any
 
 from chi.config.load import Config
 from chi.config.secrets import Masker
-from chi.core.errors import SessionError
+from chi.core.errors import SessionError, StorageError
 from chi.core.files import storing, write_atomic
 from chi.core.messages import Message
 from chi.core.stamps import now, queue_stamp
@@ -20,7 +20,7 @@ from chi.sessions.sidecar import Sidecar
 
 
 class OwnedSession:
-    """Holds the lock until `close`. Every change is on disk before it is in `record`."""
+    """Holds the lock until `close`. Every change is in a file before it is in `record`."""
 
     def __init__(self, sidecar: Sidecar, kind: str = "worker") -> None:
         self.id, self.sidecar = sidecar.id, sidecar
@@ -69,8 +69,17 @@ class OwnedSession:
         """Whether the record on disk needs its journal."""
         return self._unsaved
 
-    def append(self, *messages: Message) -> None:
-        self.change(Change(append=messages))
+    def append(self, *messages: Message, sync: bool = True) -> None:
+        """Without `sync` they outlive a kill, but not a power cut until something is synced."""
+        self.change(Change(append=messages), sync=sync)
+
+    def sync(self) -> None:
+        """A failed sync may have dropped the lines, so the next change then saves everything."""
+        try:
+            self._journal.sync()
+        except StorageError:
+            self.diverged = True
+            raise
 
     def replace(self, index: int, message: Message) -> None:
         self.replace_all({range(len(self.messages))[index]: message})
@@ -88,13 +97,13 @@ class OwnedSession:
         """Set a key of the record's `chi` object; None removes it."""
         self.change(Change(keep={key: value}))
 
-    def change(self, change: Change) -> None:
+    def change(self, change: Change, *, sync: bool = True) -> None:
         """Make several changes as one: a crash leaves all of them or none."""
         change = change._replace(append=self.mask(change.append), update=self.mask(change.update))
         if not self._batching:
             if self.diverged:
                 self.save()
-            self._journal.write(change, self.record)
+            self._journal.write(change, self.record, sync=sync)
         change.apply(self.record)
         self._unsaved = True
         self.rewrites += bool(change.splice or change.replace)

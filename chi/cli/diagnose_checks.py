@@ -137,7 +137,7 @@ def _window(setup: Setup) -> Check:
     info = setup.probe.info
     tools = builtin_tools(setup.config)
     tools.lean = setup.scaffold.lean
-    schemas = to_json([vars(spec) for spec in tools.specs()])
+    schemas = to_json([spec.to_json() for spec in tools.specs()])
     rate = setup.config.number("context.chars_per_token")
     used = estimate_tokens(len(setup.prompt.text + schemas), rate)
     detail = f"{info.window_tokens} tokens ({info.window_source}); prompt and tools take ~{used}"

@@ -38,6 +38,11 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
+    # As `ChatMessage.encoded`.
+    encoded: dict[Any, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,12 @@ class Usage:
 
     def reported(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
+
+    def plus(self, other: Usage) -> Usage:
+        """Its counts and cost with those of `other` added."""
+        ours, theirs = self.reported(), other.reported()
+        added = (key for key in theirs if key == "cost" or key.endswith("_tokens"))
+        return Usage(**ours | {key: ours.get(key, 0) + theirs[key] for key in added})
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def test_every_problem_is_listed_with_the_right_form():
 
 def test_built_in_schemas_stay_small_and_name_every_tool():
     tools = builtin_tools(Config())
-    wire = [{"type": "function", "function": vars(spec)} for spec in tools.specs()]
+    wire = [{"type": "function", "function": spec.to_json()} for spec in tools.specs()]
     text = json.dumps(wire, separators=(",", ":"))
     assert len(text) <= 4700
     assert all(each.name in text for each in tools if not each.stands_for)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
-from chi.config.secrets import mask
+from chi.config.secrets import Masker
 from chi.core import paths
 from chi.core.errors import ModelError
 from chi.core.events import (
@@ -63,6 +63,7 @@ class ServerModel:
         """`gate` gives the host's gate, given how many slots the server says it has."""
         self.ref = ref
         self._server, self._gate, self._config = server, gate, config
+        self._mask = Masker(config)
         self._traffic = Traffic(
             ref.host.file_in(paths.state_dir() / "traffic").with_suffix(".lock")
         )
@@ -138,7 +139,7 @@ class ServerModel:
         if reply.provider_data:
             data = {"model": self.ref.qualified, **reply.provider_data}
             reply = replace(reply, provider_data=data)
-        return _without_keys(reply, self._config())
+        return _without_keys(reply, self._mask)
 
     async def _download(self, emit: EventSink) -> None:
         """A session may be older than the model that its name now stands for."""
@@ -295,11 +296,11 @@ def _names(saved: object) -> frozenset[str]:
     return frozenset(map(str, saved) if isinstance(saved, list) else ())
 
 
-def _without_keys(reply: Reply, config: Config) -> Reply:
+def _without_keys(reply: Reply, mask: Masker) -> Reply:
     """A model that has got hold of a key must not write it into the session."""
     parts = [reply.text, reply.thinking, reply.provider_data, [c.arguments for c in reply.calls]]
     written = to_json(parts)
-    if (masked := mask(written, config)) == written:
+    if (masked := mask(written)) == written:
         return reply
     text, thinking, data, arguments = parse(masked, otherwise=parts)
     calls = tuple(replace(c, arguments=a) for c, a in zip(reply.calls, arguments, strict=True))

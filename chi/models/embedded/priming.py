@@ -31,7 +31,7 @@ class Primer:
         self, request: Request, build: str, send: Callable[[Request], Awaitable[Reply]]
     ) -> Reply:
         """Send the request, with what is saved of it restored first."""
-        head = request.system + to_json([vars(tool) for tool in request.tools])
+        head = request.system + to_json([tool.to_json() for tool in request.tools])
         most_bytes = self._config().integer("embedded.cache_mb") << 20
         if not (most_bytes and request.session_id and len(head) >= _LEAST_CHARS):
             return await send(request)

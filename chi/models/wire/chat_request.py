@@ -9,7 +9,7 @@ from typing import Any
 from chi.core.files import to_json
 from chi.models.loose_json import mapping, mappings
 from chi.models.quirks import FOREIGN_CALL, Means, habits, says
-from chi.models.types import ChatMessage, Image, Request
+from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
 from chi.models.wire.encoding import Options
@@ -25,11 +25,13 @@ _THINKING_FIELDS = ("reasoning_effort", "chat_template_kwargs")
 
 def encode(request: Request, options: Options) -> bytes:
     fields = {"model": options.ref.id, "stream": True, **_optional_fields(options)}
-    if request.tools:
-        fields["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     if (schema := wire.schema(request, options)) is not None:
         fields["response_format"] = response_format(schema)
-    return wire.body(fields, _messages(request, options))
+    return wire.body(fields, wire.tools(request, _tool), _messages(request, options))
+
+
+def _tool(tool: ToolSpec) -> dict[str, Any]:
+    return {"type": "function", "function": tool.to_json()}
 
 
 def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,9 +59,20 @@ def dump(value: object) -> bytes:
     return to_json(value).encode()
 
 
-def body(fields: Mapping[str, Any], messages: Iterable[bytes], name: bytes = b"messages") -> bytes:
-    """A request's JSON, around messages that are already encoded."""
-    return b"".join((dump(fields)[:-1], b',"%s":[' % name, b",".join(messages), b"]}"))
+def body(
+    fields: Mapping[str, Any], tools: bytes, messages: Iterable[bytes], name: bytes = b"messages"
+) -> bytes:
+    """A request's JSON, around tools and messages that are already encoded."""
+    return b"".join((dump(fields)[:-1], tools, b',"%s":[' % name, b",".join(messages), b"]}"))
+
+
+def tools(request: Request, shape: Callable[[ToolSpec], object]) -> bytes:
+    """The `tools` member for `body`, if there are any. Each is encoded once."""
+    for tool in request.tools:
+        if shape not in tool.encoded:
+            tool.encoded[shape] = dump(shape(tool))
+    listed = b",".join(tool.encoded[shape] for tool in request.tools)
+    return listed and b',"tools":[%s]' % listed
 
 
 def base64(image: Image) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from chi.models.loose_json import mapping
 from chi.models.quirks import Means, says
-from chi.models.types import ChatMessage, Request
+from chi.models.types import ChatMessage, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
 from chi.models.wire.messages_reply import MessagesDecoder
@@ -26,15 +26,14 @@ def encode(request: Request, options: Options) -> bytes:
     fields |= _optional_fields(options)
     if system := wire.system_blocks(request, options):
         fields["system"] = system
-    if request.tools:
-        fields["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in request.tools
-        ]
     if (schema := wire.schema(request, options)) is not None:
         shape = {"format": {"type": "json_schema", "schema": schema}}
         fields["output_config"] = mapping(fields.get("output_config")) | shape
-    return wire.body(fields, _turns(request, options))
+    return wire.body(fields, wire.tools(request, _tool), _turns(request, options))
+
+
+def _tool(tool: ToolSpec) -> dict[str, Any]:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
 
 def refusals(said: str, request: Request, options: Options) -> set[str]:

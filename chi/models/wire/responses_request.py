@@ -8,7 +8,7 @@ from typing import Any
 
 from chi.core.files import to_json
 from chi.models.loose_json import mapping, mappings
-from chi.models.types import ChatMessage, Image, Request
+from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_request import response_format
 from chi.models.wire.encoding import Options
@@ -25,9 +25,6 @@ def encode(request: Request, options: Options) -> bytes:
         fields[group] = mapping(fields.get(group)) | {inner: value} if dot else value
     if request.system:
         fields["instructions"] = request.system
-    if request.tools:
-        # Strict is the default here, and would make every parameter required.
-        fields["tools"] = [{"type": "function", **vars(t), "strict": False} for t in request.tools]
     if (schema := wire.schema(request, options)) is not None:
         shape = {"format": {"type": "json_schema", **wire.named_schema(schema)}}
         fields["text"] = mapping(fields.get("text")) | shape
@@ -37,7 +34,13 @@ def encode(request: Request, options: Options) -> bytes:
     settled, rest = EncodedHistory.of(request.messages).settled(
         key, lambda run: b",".join(_run(run, options))
     )
-    return wire.body(fields, filter(None, (bytes(settled), *_run(rest, options))), b"input")
+    items = filter(None, (bytes(settled), *_run(rest, options)))
+    return wire.body(fields, wire.tools(request, _tool), items, b"input")
+
+
+def _tool(tool: ToolSpec) -> dict[str, Any]:
+    """Strict is the default here, and would make every parameter required."""
+    return {"type": "function", **tool.to_json(), "strict": False}
 
 
 def refusals(said: str, request: Request, options: Options) -> set[str]:

@@ -42,7 +42,9 @@ def session_sandbox(config: Config, sidecar: Sidecar, cwd: Path) -> Sandbox | No
 
 def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:
     """The line that file tools keep to. Once asked for, it holds even with no mechanism."""
-    if sandbox_mode(config, sidecar) == "on":
+    if (mode := sandbox_mode(config, sidecar)) == "off":
+        return None
+    if mode == "on":
         from chi.workspace.sandbox.bounds import bounds_of
 
         return bounds_of(config, sidecar, cwd)

@@ -53,7 +53,7 @@ def test_a_chat_request(server):
         "model": "mock",
         "stream": True,
         "stream_options": {"include_usage": True},
-        "tools": [{"type": "function", "function": vars(READ)}],
+        "tools": [{"type": "function", "function": READ.to_json()}],
         "messages": [
             {"role": "system", "content": "Be brief."},
             {"role": "user", "content": [image, {"type": "text", "text": "Look \ufffd"}]},

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,6 +58,8 @@ def _check_usage(options: dict[str, Any]) -> None:
     words = options["ids"]
     is_prose = any(len(word.split()) > 1 for word in words)
     if words and options["message"] is None and (options["new"] or options["last"] or is_prose):
+        import shlex
+
         text = " ".join(words) if options["new"] or options["last"] else words[-1]
         raise UsageError(f"a message goes after -m, as in: -m {shlex.quote(one_line(text, 60))}")
     targets = bool(words) + options["new"] + options["last"]

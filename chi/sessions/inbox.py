@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,27 +31,37 @@ def keyed_id(key: str) -> str:
     return KEYED + sha256(well_formed(key).encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
 class Input:
-    prompt: str
-    client_id: str | None = None
-    # The `source` of its message, if it joins a running turn.
-    source: str | None = None
-    origin: str = "client"
-    # Wait for a turn of its own.
-    queue: bool = False
-    # Image references, as JSON.
-    images: Sequence[Mapping[str, Any]] = ()
-    key: str | None = None
-    schema: Any = None
-    no_interrupt: bool = False
-    id: str = field(default_factory=new_id)
-    # Read from a file that chi didn't write.
-    foreign: bool = False
+    """Not a dataclass, which would add a twentieth to the time of `chi send`."""
 
-    def __post_init__(self) -> None:
-        if self.key is not None:
-            object.__setattr__(self, "id", keyed_id(self.key))
+    def __init__(
+        self,
+        prompt: str,
+        client_id: str | None = None,
+        source: str | None = None,
+        origin: str = "client",
+        queue: bool = False,
+        images: Sequence[Mapping[str, Any]] = (),
+        key: str | None = None,
+        schema: Any = None,
+        no_interrupt: bool = False,
+        id: str | None = None,
+        foreign: bool = False,
+    ) -> None:
+        self.prompt, self.client_id = prompt, client_id
+        # The `source` of its message, if it joins a running turn.
+        self.source, self.origin = source, origin
+        # Wait for a turn of its own.
+        self.queue = queue
+        # Image references, as JSON.
+        self.images = images
+        self.key, self.schema, self.no_interrupt = key, schema, no_interrupt
+        self.id = keyed_id(key) if key is not None else id or new_id()
+        # Read from a file that chi didn't write.
+        self.foreign = foreign
+
+    def but(self, **changes: Any) -> Input:
+        return Input(**vars(self) | changes)
 
     @property
     def human(self) -> bool:
@@ -63,10 +72,9 @@ class Input:
         return self.queue or bool(self.images) or self.schema is not None
 
     def to_json(self) -> dict[str, Any]:
-        given = {one.name: getattr(self, one.name) for one in fields(self)}
-        data = {one.name: given[one.name] for one in fields(self) if given[one.name] != one.default}
-        data.pop("foreign", None)
-        return data
+        usual = vars(Input("", foreign=self.foreign))
+        unusual = {name: value for name, value in vars(self).items() if value != usual[name]}
+        return {"prompt": self.prompt} | unusual
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], fallback_id: str) -> Input:

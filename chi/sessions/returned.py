@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from chi.core.files import read_json_object, storing, write_json
 from chi.core.ids import new_id
@@ -24,8 +23,8 @@ def messages(sidecar: Sidecar) -> list[Input]:
 def keep(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
     """A turn's inputs become one message, if they fit. Only the first has images or a schema."""
     text = "\n\n".join(one.prompt for one in inputs)
-    parts = [replace(inputs[0], prompt=text)] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
-    fresh = [replace(one, key=None, queue=True, id=new_id()) for one in parts]
+    parts = [inputs[0].but(prompt=text)] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
+    fresh = [one.but(key=None, queue=True, id=None) for one in parts]
     _write(sidecar, [*messages(sidecar), *fresh])
 
 

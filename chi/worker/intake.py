@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from chi.core.events import InputMerged, TurnStarted
@@ -88,7 +87,7 @@ class Intake:
             self._session.sidecar.set_archived(False)
 
     def _masked(self, message: Input) -> Input:
-        return replace(message, prompt=self._session.mask(message.prompt))
+        return message.but(prompt=self._session.mask(message.prompt))
 
     def _message(self, message: Input, *, opens: bool) -> Message:
         text = message.prompt

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import groupby
 
 from chi.core.errors import SessionError, UsageError
@@ -79,7 +78,7 @@ class SessionCommands:
         if not (waiting := returned.messages(self._runtime.session.sidecar)):
             return "nothing to retry"
         *earlier, newest = waiting
-        again = replace(newest, id=new_id())
+        again = newest.but(id=new_id())
         self._runtime.turns.submit(again)
         more = f" ({plural(len(earlier), 'earlier message')} can be retried too)" if earlier else ""
         return CommandResult(f"sending again: {one_line(again.prompt, 60)}{more}", follows=again.id)

@@ -63,7 +63,7 @@ def test_sending_to_a_live_worker_loads_nothing_heavy(chi):
     before = subprocess.check_output([sys.executable, "-c", "import sys; print(*sys.modules)"])
     loaded = {name.split(".")[0] for name in set(modules) - set(before.decode().split())}
     assert loaded - sys.stdlib_module_names == {"chi", "click"}
-    assert not loaded & {"asyncio", "sqlite3", "ssl", "subprocess", "logging"}
+    assert not loaded & {"asyncio", "sqlite3", "ssl", "subprocess", "logging", "dataclasses"}
 
 
 @pytest.mark.parametrize(

@@ -344,6 +344,7 @@ class Context(OnLoop):
         model: str | None = None,
         thinking: str | None = "off",
         max_tokens: int | None = 1024,
+        thinking_tokens: int | None = None,
         schema: Mapping[str, Any] | None = None,
         sampling: Mapping[str, Any] | None = None,
         timeout: float | None = None,
@@ -368,7 +369,7 @@ class Context(OnLoop):
             sampling=sampling or {},
             schema=schema,
         )
-        asking = ask(self._surroundings, said, form, model, timeout, on_wait)
+        asking = ask(self._surroundings, said, form, model, timeout, on_wait, thinking_tokens)
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits

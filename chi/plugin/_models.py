@@ -13,7 +13,7 @@ from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
 from chi.core.files import to_json
 from chi.core.messages import Message
-from chi.models.calls.side_call import ask_model
+from chi.models.calls.side_call import THINKING_TOKENS, ask_model
 from chi.models.types import ChatMessage, Request
 from chi.plugin._surroundings import Surroundings
 from chi.plugin._values import ModelReply
@@ -61,6 +61,7 @@ async def ask(
     name: str | None,
     timeout: float | None,
     on_wait: Callable[[str | None], None] | None,
+    thinking_tokens: int | None,
 ) -> ModelReply:
     """`form` is the request without its messages."""
     system, thinking, max_tokens = form.system, form.thinking, form.max_tokens
@@ -81,7 +82,9 @@ async def ask(
                 raise UsageError("ask_model needs a prompt or messages")
             request = replace(form, system=system, messages=chat)
             watch = _watcher(surroundings, on_wait) if on_wait else None
-            reply = await ask_model(model, request, surroundings.emit, listen=watch)
+            more = THINKING_TOKENS if thinking_tokens is None else thinking_tokens
+            emit = surroundings.emit
+            reply = await ask_model(model, request, emit, listen=watch, thinking_tokens=more)
     except TimeoutError as error:
         if not deadline.expired():
             raise

@@ -14,13 +14,11 @@ from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Model, Reply, Request
 from chi.window.digest import digest
 from chi.window.entries import Entry
-from chi.window.tokens import Gauge, clip
+from chi.window.tokens import Gauge, clip, size_of
 
 # Of the window, for the record. The rest is for instructions, the reply and a poor estimate.
 _RECORD_SHARE = 0.55
 _ATTEMPTS = 3
-# What a model that can't stop thinking gets on top of the reply's own tokens.
-_THINKING_TOKENS = 8192
 
 
 class Brief(NamedTuple):
@@ -68,13 +66,10 @@ async def ask_about(
             continue
         if reply.finish != "length":
             return _usable(reply)
-        room = window - (reply.usage.prompt_tokens or gauge.tokens(size))
-        if reply.thinking or reply.usage.reasoning_tokens or not reply.text.strip():
-            cap = max(cap, min(cap + _THINKING_TOKENS, room))
-        elif closing == brief.closing:
-            cap, closing = max(cap, min(2 * cap, room)), f"{closing} Be brief: half that is better."
-        else:
+        if closing != brief.closing:
             break
+        room = window - gauge.tokens(size_of(request.system + question.text))
+        cap, closing = max(cap, min(2 * cap, room)), f"{closing} Be brief: half that is better."
     raise failure
 
 

@@ -84,7 +84,8 @@ class Models:
     ) -> ModelReply:
         working = "waiting" if model.leaf else "thinking"
         # Thinking is paid for from the same cap as the reply.
-        cap = form.most_tokens if model.thinking == "off" else None
+        wanted = form.most_tokens if model.thinking == "off" else None
+        cap = min(model.output_tokens, wanted or model.output_tokens)
         shown = [
             {"role": role, "content": text}
             for example in form.examples
@@ -101,7 +102,8 @@ class Models:
                 sampling={"temperature": 0, **model.sampling} if form.schema else model.sampling,
                 model=model.name,
                 thinking=model.thinking,
-                max_tokens=min(model.output_tokens, cap or model.output_tokens),
+                max_tokens=cap,
+                thinking_tokens=model.output_tokens - cap,
                 on_wait=lambda reason: node.show("queued" if reason else working),
             )
         except ModelError as error:
@@ -117,9 +119,6 @@ class Models:
         )
         tokens = sent + (reply.completion_tokens or estimate_tokens(len(reply)))
         node.charge(tokens, sent - (reply.cached_tokens or 0), reply.cost, leaf=model.leaf)
-        if cap and cap < model.output_tokens and reply.finish == "length" and not reply:
-            # Some models can't stop thinking, and have spent the cap on that.
-            return await self.ask(model, node, messages, form._replace(most_tokens=None))
         return reply
 
     async def _describe(self, role: Role, name: str | None) -> Model:

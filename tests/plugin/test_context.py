@@ -162,6 +162,18 @@ def test_ask_model_is_retried_counted_and_not_saved(chi, tmp_path):
     assert "the question to the model was canceled" in chi.finish(waiting).err
 
 
+def test_a_model_that_cannot_stop_thinking_gets_room_and_both_calls_count(chi, tmp_path):
+    _, do = evaluator(chi, tmp_path)
+    cut = Reply(thinking="Let me see", finish="length", usage=(10, 50))
+    ask = "[(r := ctx.ask_model('Why?', max_tokens=50, {})), r.prompt_tokens, r.completion_tokens]"
+
+    script(chi.server, cut, Reply("Because.", usage=(10, 70)), cut, cut)
+
+    assert do(ask.format("thinking_tokens=30")) == ["Because.", 20, 120]
+    assert do(ask.format("thinking_tokens=0")) == do(ask.format("thinking='low'")) == ["", 10, 50]
+    assert [request.json["max_tokens"] for request in chi.server.requests] == [50, 80, 50, 50]
+
+
 def test_side_calls_share_the_hosts_gate(chi, tmp_path):
     code = """
     import asyncio

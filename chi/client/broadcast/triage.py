@@ -7,7 +7,6 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from typing import NamedTuple
 
 from chi.config.hosts import ModelRef
@@ -17,12 +16,11 @@ from chi.core.errors import ChiError
 from chi.core.files import read_text
 from chi.core.text import one_line
 from chi.models.calls.pool import ModelPool
+from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Model, Reply, Request
 from chi.window.tokens import clip
 
 _NOTE_CHARS = 2000
-# For a model that can't stop thinking.
-_THINKING_TOKENS = 2048
 _SCHEMA = {
     "type": "object",
     "properties": {"related": {"enum": ["yes", "no"]}},
@@ -49,11 +47,7 @@ async def triage(config: Config, ref: ModelRef, note: str, cards: Sequence[str])
     async def judge(model: Model, card: str) -> Verdict:
         try:
             async with asyncio.timeout_at(deadline), turns:
-                request = question(note, card)
-                reply = await model.complete(request, lambda _: None)
-                if reply.finish == "length" and not reply.text.strip():
-                    roomy = replace(request, max_tokens=_THINKING_TOKENS)
-                    reply = await model.complete(roomy, lambda _: None)
+                reply = await ask_model(model, question(note, card), lambda _: None)
         except TimeoutError:
             return _unchecked(f"no verdict in {seconds:g} s")
         except ChiError as error:

@@ -67,6 +67,10 @@ class Engine:
         params.slot_save_path, params.endpoint_metrics = f"{self._cache_folder}/", True
         if options.threads:
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
+        # Measured on x86 processors: without it, short reads and replies are up to twice as fast.
+        devices = {device["name"] for device in xllamacpp.get_device_info()}
+        if devices == {"CPU"} and os.uname().machine == "x86_64":
+            params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         self._server = xllamacpp.Server(params)
         return str(self._server.listening_address)
 

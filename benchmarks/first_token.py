@@ -36,6 +36,8 @@ from tests.support.harness import CHI
 
 CASES = ("same project", "follow-up", "another project", "after a restart")
 _COUNTRIES = itertools.cycle(("France", "Peru", "Japan", "Kenya", "Norway", "Chile", "Egypt"))
+# One token of a tool call is no answer, and a follow-up would then carry a note that says so.
+_SAMPLING = {"temperature": 0, "logit_bias": [["<tool_call>", False]]}
 _INSTRUCTIONS = "".join(
     f"- Module {n} keeps its tests beside it, and logs through the shared logger.\n"
     for n in range(100)
@@ -66,8 +68,7 @@ class Engine:
 def run(command, folder, **variables):
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, **options)
-    # The one token may begin a tool call, which leaves no text.
-    assert done.returncode == 0 or "output limit" in done.stderr, f"{command[0]}: {done.stderr}"
+    assert done.returncode == 0, f"{command[0]}: {done.stderr}"
 
 
 def agents(engine, peers, home):
@@ -171,7 +172,7 @@ def main():
         with fresh_chi() as chi:
             del os.environ["CHI_SESSION_SPARE_WORKER"], os.environ["CHI_EMBEDDED_THREADS"]
             default = {"model": f"embedded:{engine.model}", "max_tokens": 1}
-            chi.configure(default=default, models={engine.model: {"sampling": {"temperature": 0}}})
+            chi.configure(default=default, models={engine.model: {"sampling": _SAMPLING}})
             chi.configure(retry={"empty_answer": 0})
             askers = agents(engine, peers, Path(scratch, "homes"))
             try:

@@ -17,7 +17,15 @@ def inside_chi() -> bool:
     with suppress(OSError):  # Only Linux has these files.
         while process > 1:
             folder = Path(f"/proc/{process}")
-            if b"\0-m\0chi.worker\0" in (folder / "cmdline").read_bytes():
+            if _owns_a_session(folder):
                 return True
             process = int((folder / "stat").read_bytes().rpartition(b") ")[2].split()[1])
+    return False
+
+
+def _owns_a_session(process: Path) -> bool:
+    """A worker, a former spare and a terminal that hosts its session all keep the lock open."""
+    with suppress(PermissionError):  # Another user's, such as sudo.
+        files = (os.path.realpath(link) for link in (process / "fd").iterdir())
+        return any(Path(file).match("sessions/*/owner.lock") for file in files)
     return False

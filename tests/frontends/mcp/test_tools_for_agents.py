@@ -179,14 +179,15 @@ async def test_rlm_and_map(chi, server, workspace):
             assert (await use("cancel", handle=running["handle"]))["status"] == "canceled"
 
 
-def test_chi_may_not_call_itself(chi, server):
+@pytest.mark.parametrize("asking", ["send --new --wait -m", "--non-interactive -p"])
+def test_chi_may_not_call_itself(chi, server, asking):
     """The second server has lost the variable that names the session."""
     direct, bare = [CHI, "mcp"], ["env", "-u", "SAMAGOTCHI_PARENT_SESSION", CHI, "mcp"]
     servers = {"direct": direct} | ({"bare": bare} if sys.platform == "linux" else {})
     chi.configure(bundles={"mcp": {"servers": {k: {"command": v} for k, v in servers.items()}}})
     calls = [("mcp_call", {"tool": f"{name}/send", "args": {"message": "Hi"}}) for name in servers]
     server.script = [Reply(tools=calls), "Done."]
-    chi.say(chi.new(), "Ask yourself")
+    chi.run(*asking.split(), "Ask yourself")
     assert server.requests[-1].body.count(b"may not call itself") == len(servers)
     assert len(server.requests) == 2
 

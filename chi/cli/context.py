@@ -121,7 +121,8 @@ def add(
 
             from chi.features.attached.refresh import refresh_if_due
 
-            asyncio.run(refresh_if_due(source, load_config()))
+            # A session's worker may have seen the new source first.
+            asyncio.run(refresh_if_due(source, load_config(), wait=True))
             if problem := source.snapshot().error:
                 warn(f"Warning: its command failed ({problem}); chi will try it again.")
 

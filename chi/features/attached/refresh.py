@@ -28,11 +28,12 @@ def seconds_until_due(source: Source, config: Config) -> float:
     return min(epoch(source.snapshot().checked_at) + every - time.time(), every)
 
 
-async def refresh_if_due(source: Source, config: Config) -> None:
-    """Of all the workers that share a project's source, one runs it."""
+async def refresh_if_due(source: Source, config: Config, *, wait: bool = False) -> None:
+    """Of all that share a project's source, one runs it. `wait` blocks until that one has."""
+    patience = 2 * TIMEOUT_SECONDS if wait else 0
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(source.lock_path, blocking=False, mode=0o600))
+            stack.enter_context(FileLock(source.lock_path, timeout=patience, mode=0o600))
         except Timeout:
             return
         if seconds_until_due(source, config) <= 0:

@@ -245,3 +245,19 @@ def test_a_url_stays_text_in_a_providers_command(tmp_path, quote):
     printed = subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout
 
     assert printed == f"https://e.test/?a&b=%24%28touch%20x%29%27%22%60%3B\n{tmp_path}/a b/x\n"
+
+
+def test_adding_a_source_reports_its_failure_even_if_a_worker_runs_it_first(chi, monkeypatch):
+    session, add = chi.new(), SourceStore.add
+    chi.say(session, "hi")
+
+    def let_the_worker_begin(*arguments):
+        source = add(*arguments)
+        eventually((chi.workspace / "begun").exists)
+        return source
+
+    monkeypatch.setattr(SourceStore, "add", let_the_worker_begin)
+    added = done("add", "ci", "--cmd", "echo >>begun; sleep 0.5; exit 3", session)
+
+    assert "its command failed (exit 3)" in added.err
+    assert (chi.workspace / "begun").read_text() == "\n"

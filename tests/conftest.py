@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.agent import Agent
+from tests.support.forker import forked_workers
 from tests.support.harness import Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer
 
@@ -17,6 +18,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_workers(tmp_path_factory):
+    with forked_workers(tmp_path_factory.mktemp("forker")):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -52,13 +52,17 @@ def claim_spare(session_id: str) -> socket | None:
         channel.settimeout(1)
         channel.connect(address)
         os.unlink(address)  # Of two starters, one fails here.
-        entries = (b"%s=%s" % pair for pair in os.environb.items())
-        channel.sendall(b"\0".join((session_id.encode(), os.getcwdb(), *entries)))
+        channel.sendall(order_for(session_id))
         channel.settimeout(None)
     except OSError:
         channel.close()
         return None
     return channel
+
+
+def order_for(session_id: str) -> bytes:
+    entries = (b"%s=%s" % pair for pair in os.environb.items())
+    return b"\0".join((session_id.encode(), os.getcwdb(), *entries))
 
 
 def start_spare() -> None:

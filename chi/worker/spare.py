@@ -24,7 +24,7 @@ _FIRST_TURN = (
 )
 
 
-def _await_starter(listener: socket.socket) -> tuple[socket.socket, list[bytes]] | None:
+def _await_starter(listener: socket.socket) -> tuple[socket.socket, bytes] | None:
     """A starter sends session, folder and environment, and stops once the session exists."""
     deadline = time.monotonic() + _WAIT_SECONDS
     door, lifeline = listener.fileno(), 0
@@ -32,28 +32,38 @@ def _await_starter(listener: socket.socket) -> tuple[socket.socket, list[bytes]]
         starter = listener.accept()[0]
         with suppress(OSError), starter.makefile("rb") as sent:
             if order := sent.read():
-                return starter, order.split(b"\0")
+                return starter, order
         starter.close()
     return None
+
+
+def load() -> None:
+    gc.disable()
+    from chi.worker.detached import settle_memory
+
+    for name in _FIRST_TURN:
+        import_module(name)
+    settle_memory()
 
 
 def main(address: str) -> int:
     os.chdir("/")
     os.closerange(SPARE_LISTENER + 1, 4096)
     ours = os.stat(address).st_ino
-    gc.disable()
-    from chi.worker.detached import run, settle_memory
-
-    for name in _FIRST_TURN:
-        import_module(name)
-    settle_memory()
+    load()
     with socket.socket(fileno=SPARE_LISTENER) as listener:
         found = _await_starter(listener)
     if not found:
         if os.stat(address).st_ino == ours:
             os.unlink(address)
         return 0
-    starter, (session_id, folder, *variables) = found
+    return become_worker(*found)
+
+
+def become_worker(starter: socket.socket, order: bytes) -> int:
+    from chi.worker.detached import run
+
+    session_id, folder, *variables = order.split(b"\0")
     with starter:
         for descriptor in (0, 1, 2):
             os.dup2(starter.fileno(), descriptor)

@@ -1,11 +1,12 @@
 import pytest
 
 from chi.core.events import GenerationFinished
+from tests.support.long_chat import yes_model
 from tests.support.real_model import MODEL, real_server
 
 
 @pytest.mark.real_model
-def test_a_real_server_reuses_the_prompt(chi):
+def test_a_real_server_reuses_the_prompt(chi, tmp_path):
     def tokens(session, text):
         """How many the request had, and how many of them the server found in its cache."""
         with chi.client.events(session) as events:
@@ -13,7 +14,7 @@ def test_a_real_server_reuses_the_prompt(chi):
             usage = next(each for each in events if isinstance(each, GenerationFinished)).usage
         return usage["prompt_tokens"], usage["cached_tokens"]
 
-    with real_server(first_tool_only=True) as url:
+    with real_server(window=8192, model=yes_model(tmp_path)) as url:
         chi.configure(
             default={"model": f"real:{MODEL}"},
             hosts={"real": {"url": url, "api": "openai"}},

@@ -1,5 +1,7 @@
 import pytest
 
+from chi.core import paths
+from chi.models.embedded.lease import stop_engines
 from tests.support.model_server import Reply, call
 from tests.support.real_model import embedded_tiny
 
@@ -154,10 +156,12 @@ def test_full_is_left_as_it_is(chi, server, lean):
 
 
 @pytest.mark.real_model
-def test_the_embedded_model_changes_a_setting(chi, workspace):
+def test_the_embedded_model_changes_a_setting_and_makes_sense_from_a_saved_cache(chi, workspace):
     (workspace / "config.yaml").write_text(CONFIG)
     options = ("--model", "embedded:tiny", "--tools", "read,edit,grep", "--non-interactive")
     with embedded_tiny():
         done = chi.run("-p", "In config.yaml, set log_level to debug.", *options)
+        assert stop_engines() and any(paths.prompt_cache_dir().glob("*.bin"))
+        assert "Paris" in chi.run("-p", "What is the capital of France?", *options).out
     assert done.code == 0
     assert (workspace / "config.yaml").read_text() == CONFIG.replace("info", "debug")

@@ -8,7 +8,7 @@ from chi.core.events import GenerationFinished
 from chi.core.files import make_dir
 from chi.models.embedded.lease import stop_engines
 from chi.models.embedded.saved import SavedCaches
-from tests.support.real_model import embedded_tiny
+from tests.support.long_chat import yes_model
 
 LONG = "Be straightforward. " * 45
 
@@ -18,7 +18,7 @@ def saved_files():
 
 
 @pytest.mark.real_model
-def test_a_new_engine_restores_the_prefix_and_the_conversation(chi):
+def test_a_new_engine_restores_the_prefix_and_the_conversation(chi, tmp_path):
     def read(session, text):
         """The tokens that the turn's own request made the engine read."""
         with chi.client.events(session) as events:
@@ -26,8 +26,8 @@ def test_a_new_engine_restores_the_prefix_and_the_conversation(chi):
             usage = next(each for each in events if isinstance(each, GenerationFinished)).usage
         return usage["prompt_tokens"] - usage["cached_tokens"]
 
-    chi.configure(default={"model": "embedded:tiny", "max_tokens": 1}, retry={"empty_answer": 0})
-    with embedded_tiny():
+    chi.configure(default={"model": f"embedded:{yes_model(tmp_path)}", "max_tokens": 1})
+    try:
         session = chi.new(tools=[], append_system=LONG)
         assert read(session, "Say hello, " + "please, " * 170) > 200
         stop_engines()
@@ -43,6 +43,8 @@ def test_a_new_engine_restores_the_prefix_and_the_conversation(chi):
         assert chi.run("sessions", "delete", "--force", session).code == 0
         stop_engines()
         assert saved_files() == [prefix]
+    finally:
+        stop_engines()
 
 
 class Engine(SavedCaches):

@@ -168,7 +168,8 @@ class TestEmbedded:
     def test_a_script_gets_tiny_and_one_line_about_it(self, fresh, tiny, server):
         # A remote host is never picked, even with its key at hand.
         paths.config_file().write_text(f"hosts: {{far: {{url: '{server.url}', remote: true}}}}")
-        result = fresh.run("-p", FRANCE, "--non-interactive", env={"OPENAI_API_KEY": "x" * 20})
+        asking = ("--no-tools", "-p", FRANCE, "--non-interactive")
+        result = fresh.run(*asking, env={"OPENAI_API_KEY": "x" * 20})
 
         assert (result.code, "Paris" in result.out, server.requests) == (0, True, [])
         line, _session = result.err.splitlines()
@@ -176,7 +177,8 @@ class TestEmbedded:
 
         files = EngineFiles.of(tiny)
         engine, state = running_pid(files), read_json_object(files.state)
-        answer = fresh.run("send", "--new", "--wait", "--format", "json", "-m", FRANCE).json
+        sending = ("send", "--new", "--no-tools", "--wait", "--format", "json")
+        answer = fresh.run(*sending, "-m", FRANCE).json
         assert (answer["model"], "Paris" in answer["text"]) == ("embedded:tiny", True)
         assert "Rome" in fresh.say(answer["session_id"], "What is the capital of Italy?")
         assert running_pid(files) == engine

@@ -82,11 +82,17 @@ class _Connection:
         return self
 
     async def __anext__(self) -> bytes:
-        if self._http.their_state is h11.SEND_BODY:
+        """All of the body that has arrived, however many chunks that is."""
+        pieces = []
+        if self._http.their_state in (h11.SEND_BODY, h11.ERROR):
             event = await self._next_event()
-            if isinstance(event, h11.Data):
-                return bytes(event.data)
-        raise StopAsyncIteration
+            with suppress(h11.RemoteProtocolError):  # The next call raises it.
+                while isinstance(event, h11.Data):
+                    pieces.append(event.data)
+                    event = self._http.next_event()
+        if not pieces:
+            raise StopAsyncIteration
+        return b"".join(pieces)
 
     async def _next_event(self) -> object:
         data = b"?"

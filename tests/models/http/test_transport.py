@@ -18,6 +18,8 @@ from chi.core.proxy import only_proxy_for, proxy_for
 from chi.core.tls import trusted
 from chi.models.http import server as server_module
 from chi.models.http.httpx_transport import HttpxTransport
+from chi.models.http.plain_transport import PlainTransport
+from chi.models.http.transport import Call
 from tests.support.model_calls import Caller
 from tests.support.model_server import ModelServer, Reply
 
@@ -239,3 +241,21 @@ def test_the_systems_certificates_are_trusted(monkeypatch):
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
     assert isinstance(trusted(), truststore.SSLContext)
+
+
+def test_chunks_that_came_together_are_one_piece_and_a_broken_one_fails_after_them():
+    async def handle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+        writer.write(head + b"1\r\na\r\n1\r\nb\r\n?\r\n")
+        writer.close()
+
+    async def scenario():
+        async with await asyncio.start_server(handle, "127.0.0.1") as server:
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            async with PlainTransport().open(Call("GET", url, {}, b"", 30)) as response:
+                assert await anext(response.chunks) == b"ab"
+                with pytest.raises(ConnectionError):
+                    await anext(response.chunks)
+
+    asyncio.run(scenario())

@@ -64,7 +64,10 @@ class Guard:
     @property
     def problems(self) -> list[str]:
         """Why every call is denied, if it is."""
-        return [*self._failures, *(self.rules.problems if self.enabled else ())]
+        return self._problems_with(self.rules if self.enabled else None)
+
+    def _problems_with(self, book: RuleBook | None) -> list[str]:
+        return [*self._failures, *(book.problems if book else ())]
 
     @property
     def approvals(self) -> Approvals:
@@ -142,12 +145,13 @@ class Guard:
     def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
         from chi.guardrails import core_checks
 
-        if problems := self.problems:
+        book = self.rules if self.enabled else None
+        if problems := self._problems_with(book):
             self._runtime.bus.warn(f"every tool call is denied until this is fixed: {problems[0]}")
             advice = "No tool works until the user fixes this; tell them."
             return [Vote(DENY, problems[0], advice, source="failing closed")]
-        session, enabled = self._runtime.session, self.enabled
-        votes = [vote for vote in hook_votes if enabled or vote.verdict == DENY]
+        session = self._runtime.session
+        votes = [vote for vote in hook_votes if book or vote.verdict == DENY]
         votes += core_checks.protect_chi(action)
         if (folders := session.sidecar.folders) is not None:
             from chi.guardrails.folder_checks import keep_in_folders
@@ -166,8 +170,8 @@ class Guard:
             votes += core_checks.keep_child_inside(action)
         if may_change and session.sidecar.read_only:
             votes += core_checks.keep_read_only(action)
-        if enabled:
-            rules = self.rules.in_force
+        if book:
+            rules = book.in_force
             if held and bounds and not bounds.network:
                 rules = [rule for rule in rules if rule.vote.source != _DEFAULT_RULES]
             votes += [rule.vote for rule in rules if rule.matches(action)]

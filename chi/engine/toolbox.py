@@ -89,13 +89,11 @@ class Toolbox:
         return [tool for tool in tools if not (self.lean and tool in hidden)]
 
     def _offered(self) -> dict[str, Tool]:
-        return {
-            tool.name: tool
-            for tool in self
-            if tool.offered
-            and self.allows(tool.stands_for or tool.name)
-            and (self.lean or not tool.stands_for)
-        }
+        return {tool.name: tool for tool in self if self._offers(tool)}
+
+    def _offers(self, tool: Tool) -> bool:
+        suits = self.lean or not tool.stands_for
+        return suits and tool.offered and self.allows(tool.stands_for or tool.name)
 
     def allows(self, name: str) -> bool:
         return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
@@ -116,16 +114,18 @@ class Toolbox:
             name, inner = beside.pop("name"), beside.pop("arguments", {})
             # Small models put the arguments beside the name.
             arguments = beside | inner
+        if not ((tool := self._tools.get(name)) and self._offers(tool)):
+            raise self._not_offered(name)
+        return tool, replace(call, name=name, arguments=tool.check(arguments))
+
+    def _not_offered(self, name: str) -> ToolError:
         tools = self._offered()
-        tool = tools.get(name)
         if name in self._tools and not self.allows(self._tools[name].stands_for or name):
             others = f"use only {', '.join(tools)}" if tools else "answer without tools"
-            raise ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
-        if tool is None:
-            guess = nearest(name.lower(), list(tools))
-            hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(tools)
-            raise ToolError(f"unknown tool '{one_line(name, 60)}'; {hint}")
-        return tool, replace(call, name=name, arguments=tool.check(arguments))
+            return ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
+        guess = nearest(name.lower(), list(tools))
+        hint = f"did you mean {guess}?" if guess else "the tools are " + ", ".join(tools)
+        return ToolError(f"unknown tool '{one_line(name, 60)}'; {hint}")
 
 
 def _dispatcher(specs: Iterable[ToolSpec]) -> ToolSpec:

@@ -31,8 +31,9 @@ def locate(cwd: Path, name: str) -> Path:
 
 def as_on_disk(cwd: Path, name: str) -> str:
     """`name`, unless just one path differs from it only by Unicode form or the kind of space."""
-    path = Path(os.path.expanduser(name))
-    if (name.isascii() and " " not in name) or os.path.lexists(cwd / path):
+    if name.isascii() and " " not in name:
+        return name
+    if os.path.lexists(cwd / (path := Path(os.path.expanduser(name)))):
         return name
     found = [Path()]
     for part in path.parts:

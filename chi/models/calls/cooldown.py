@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -57,7 +58,8 @@ class Cooldown:
         return state._replace(until=max(state.until, now + min(pause, LONGEST_SECONDS)))
 
     def _read(self) -> _State:
-        saved = read_json_object(self._file)
+        # It is nearly always missing, and a failed read costs more than a look.
+        saved = read_json_object(self._file) if os.access(self._file, os.F_OK) else {}
         since, until = number(saved.get("since")) or 0, number(saved.get("until")) or 0
         state = max(_State(since, until, count(saved.get("strikes")) or 0), self._unsaved)
         clock_went_back = state.until > time.time() + LONGEST_SECONDS + 1

@@ -1,4 +1,6 @@
 import os
+import sys
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
@@ -22,7 +24,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def quick_workers(tmp_path_factory):
-    with forked_workers(tmp_path_factory.mktemp("forker")):
+    """Only on Linux does chi run a worker that was loaded ahead."""
+    environment = isolated_environment(tmp_path_factory.mktemp("forker"))
+    with forked_workers(environment) if sys.platform == "linux" else nullcontext():
         yield
 
 

@@ -3,23 +3,17 @@
 A kill at a random moment seldom falls between two writes. A fuse that counts them does so always.
 """
 
-import gc
 import mmap
 import os
 import pkgutil
 import signal
-import socket
 import struct
-import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from unittest import mock
 
 import chi
-from chi.client import launch
-from tests.support.harness import eventually
+from tests.support import forker
 
 _CHANGES = ("mkdir", "rmdir", "open", "pwrite", "fsync", "fdatasync", "replace", "link", "unlink")
 _NOT_IN_A_WORKER = ("chi.cli", "chi.frontends", "chi.models.embedded", "chi.plugin.testing")
@@ -65,31 +59,10 @@ class Fuse:
         setattr(os, name, burning)
 
 
-class _ForkedLaunch:
-    def __init__(self, session_id):
-        with socket.socket(socket.AF_UNIX) as line:
-            line.connect(_address())
-            line.sendall(session_id.encode())
-            self.report = line.detach()
-
-    def go(self):
-        pass
-
-
-def _address():
-    return str(Path.home() / "nursery")
-
-
 @contextmanager
 def nursery(home):
-    """Meanwhile, this process and its workers start workers by forking one that has loaded."""
-    with subprocess.Popen([sys.executable, "-m", __name__], stdin=subprocess.DEVNULL) as process:
-        try:
-            eventually(Path(_address()).exists, timeout=120)
-            with mock.patch.object(launch, "launch", _ForkedLaunch):
-                yield Fuse(home)
-        finally:
-            process.kill()
+    with forker.forked_workers(dict(os.environ), __name__):
+        yield Fuse(home)
 
 
 def _serve():
@@ -97,35 +70,13 @@ def _serve():
         if not (module.name.startswith(_NOT_IN_A_WORKER) or module.name.endswith("__main__")):
             with suppress(ImportError):
                 import_module(module.name)
-    for library in ("yaml", "watchdog.observers", "tree_sitter_bash", "wcmatch.glob"):
-        import_module(library)
-    launch.launch, fuse = _ForkedLaunch, Fuse(Path.home())
-    gc.freeze()
-    gc.disable()  # No worker lives long here.
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(_address() + "~")
-        listener.listen()
-        os.rename(_address() + "~", _address())
-        while True:
-            with listener.accept()[0] as line:
-                session_id = line.recv(200).decode()
-                if not os.fork():
-                    listener.close()
-                    _become_worker(session_id, line, fuse)
+    fuse = Fuse(Path.home())
 
+    def wire():
+        for name in filter(vars(os).__contains__, _CHANGES):
+            fuse.wire(name)
 
-def _become_worker(session_id, line, fuse):
-    from chi.worker.detached import run
-
-    os.setsid()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    os.dup2(line.fileno(), 1)
-    os.dup2(line.fileno(), 2)
-    line.close()
-    for name in filter(vars(os).__contains__, _CHANGES):
-        fuse.wire(name)
-    os._exit(run(session_id))
+    forker.serve(("watchdog.observers", "tree_sitter_bash", "wcmatch.glob"), wire)
 
 
 if __name__ == "__main__":

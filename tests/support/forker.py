@@ -6,10 +6,12 @@ forked from one that has loaded it. The `chi` command still starts its workers a
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -17,60 +19,66 @@ from unittest import mock
 from chi.client import launch
 from chi.client.spare import fixed_variables, order_for
 from chi.worker import spare
-from tests.support.harness import isolated_environment
 
 # Beyond what a spare loads: what most turns with a tool call would import.
-_ALSO_LOADED = (
+_TOOL_TURN = (
     *("chi.guardrails.rulebook", "chi.guardrails.core_checks", "chi.tools.files.editing"),
     *("chi.features.undo.recorder", "chi.workspace.foreground", "watchdog.observers"),
 )
 
 
 @contextlib.contextmanager
-def forked_workers(home):
-    if sys.platform != "linux":  # Elsewhere, chi never runs a worker that was loaded ahead.
-        yield
-        return
-    environment = isolated_environment(home)
-    ours, its = socket.socketpair()
-    command = [sys.executable, "-m", __name__]
+def forked_workers(environment, module=__name__):
+    """This process and its workers then start workers through `module`, which runs `serve`."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{folder}/forker")
+        listener.listen()
+        command = [sys.executable, "-m", module, str(listener.fileno())]
+        options = {"env": environment, "cwd": Path(__file__).parents[2], "stdin": subprocess.PIPE}
+        with (
+            subprocess.Popen(command, pass_fds=[listener.fileno()], **options),
+            _starting_at(listener.getsockname(), environment),
+        ):
+            listener.close()
+            yield
 
+
+def _starting_at(address, environment):
     def claim(session_id):
         fixed = fixed_variables()
         if any(environment.get(name) != fixed[name] for name in fixed.keys() - {"HOME"}):
             return None
-        line, workers_end = socket.socketpair()
-        with workers_end:
-            socket.send_fds(ours, [b"."], [workers_end.fileno()])
+        line = socket.socket(socket.AF_UNIX)
+        line.connect(address)
         line.sendall(order_for(session_id))
         return line
 
-    with (
-        subprocess.Popen(command, stdin=its, env=environment, cwd=Path(__file__).parents[2]),
-        ours,
-        mock.patch.object(launch, "claim_spare", claim),
-        mock.patch.object(launch, "launch", lambda session: launch.Launch(session, spare=True)),
-    ):
-        its.close()
-        yield
+    def start(session_id):
+        return launch.Launch(session_id, spare=True)
+
+    return mock.patch.multiple(launch, claim_spare=claim, launch=start)
 
 
-def _serve(requests):
-    """Until pytest closes its end."""
-    spare.load()
-    for name in _ALSO_LOADED:
+def serve(modules=_TOOL_TURN, prepare_worker=lambda: None):
+    """Until its starter closes standard input."""
+    for name in modules:
         import_module(name)
+    spare.load()
+    del sys.path[0]  # As with a worker's -P.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while handed := socket.recv_fds(requests, 1, 1)[1]:
-        with socket.socket(fileno=handed[0]) as starter:
-            if not os.fork():
-                os.setsid()
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                with starter.makefile("rb") as sent:
-                    order = sent.read()
-                os._exit(spare.become_worker(starter, order))
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    with _starting_at(listener.getsockname(), dict(os.environ)):
+        while select.select([listener, sys.stdin], [], [])[0] == [listener]:
+            with listener.accept()[0] as starter:
+                if not os.fork():
+                    listener.close()
+                    os.setsid()
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    with starter.makefile("rb") as sent:
+                        order = sent.read()
+                    prepare_worker()
+                    os._exit(spare.become_worker(starter, order))
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # As with a worker's -P.
-    _serve(socket.socket(fileno=0))
+    serve()

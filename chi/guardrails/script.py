@@ -41,6 +41,8 @@ class Part(NamedTuple):
     variables: Mapping[str, str]
     # The files that its output is redirected to.
     writes: Sequence[str] = ()
+    # Those of them that it doesn't append to.
+    empties: Sequence[str] = ()
     # Those that its input is redirected from.
     reads: Sequence[str] = ()
     # The paths that the pipeline hands it, as `xargs` would.
@@ -150,6 +152,7 @@ class Script:
         *,
         piped: bool = False,
         writes: Sequence[str] = (),
+        empties: Sequence[str] = (),
         reads: Sequence[str] = (),
         stdin: str | None = None,
         guessed: bool = False,
@@ -158,7 +161,7 @@ class Script:
             words = [*self._shell.expand(words[0]).split(), *words[1:]]
         fed = self._paths if piped else [programs.UNKNOWN]
         part = self._unwrapped(
-            self._shell._replace(words=words, writes=writes, reads=reads, fed=fed)
+            self._shell._replace(words=words, writes=writes, empties=empties, reads=reads, fed=fed)
         )
         self.parts.append(part)
         if not part.words:

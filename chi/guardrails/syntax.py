@@ -30,6 +30,7 @@ class Shell(Protocol):
         *,
         piped: bool,
         writes: Sequence[str] = (),
+        empties: Sequence[str] = (),
         reads: Sequence[str] = (),
         stdin: str | None = None,
     ) -> None: ...
@@ -141,7 +142,14 @@ class _Walker:
         for node in (*words, *flow.expanded):
             self._enter(node)
         texts = [unquote(_text(word)) for word in words]
-        self._script.run(texts, piped=piped, writes=flow.writes, reads=flow.reads, stdin=flow.stdin)
+        self._script.run(
+            texts,
+            piped=piped,
+            writes=flow.writes,
+            empties=flow.empties,
+            reads=flow.reads,
+            stdin=flow.stdin,
+        )
         self._visit_all(flow.afterwards)
 
 
@@ -150,6 +158,7 @@ class _Redirection:
 
     def __init__(self, redirects: Sequence[Node]) -> None:
         self.writes: list[str] = []
+        self.empties: list[str] = []
         self.reads: list[str] = []
         self.stdin: str | None = None
         # Words that the shell expands, and that may therefore hold commands.
@@ -174,6 +183,7 @@ class _Redirection:
             target = unquote(_text(destinations[0]))
             if ">" in operator and not (operator == ">&" and target.isdigit()):
                 self.writes.append(target)
+                self.empties += [target] * (">>" not in operator)
             elif operator == "<":
                 self.reads.append(target)
 

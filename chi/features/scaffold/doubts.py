@@ -1,8 +1,12 @@
-"""Edits that would apply, or nearly, but can hardly be what was wanted."""
+"""Changes that would apply, or nearly, but can hardly be what was wanted."""
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
+
+from chi.guardrails.script import Script
 
 _WORD = re.compile(r"\w+(?:\.\d+)*")
 _TEST_FILE = re.compile(r"(^|/)test_[^/]*$|[_.](test|spec)\.\w+$")
@@ -63,3 +67,12 @@ def loses_content(old: str, new: str) -> bool:
     lines = [line.strip() for line in old.split("\n") if line.strip()]
     kept = sum(line in new for line in lines)
     return len(lines) - kept > max(kept, 1)
+
+
+def emptied_files(command: str, cwd: Path) -> list[str]:
+    """Those that it redirects output over, which is how a small model often tries to append."""
+    if ">" not in command:
+        return []
+    parts = Script(command, cwd).parts
+    found = filter(None, (part.locate(word) for part in parts for word in part.empties))
+    return [os.path.relpath(path, cwd) if path.is_relative_to(cwd) else str(path) for path in found]

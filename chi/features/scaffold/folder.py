@@ -73,6 +73,10 @@ class Folder:
     def is_folder(self, path: str) -> bool:
         return self.exists(path) and os.path.isdir(self._full(path))
 
+    def is_blank(self, path: str) -> bool:
+        """Whether writing there loses nothing: it is missing, empty or a device."""
+        return not (os.path.isfile(self._full(path)) and os.path.getsize(self._full(path)))
+
     def _full(self, path: str) -> str:
         return os.path.join(self.cwd, os.path.expanduser(path))
 

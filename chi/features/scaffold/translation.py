@@ -9,7 +9,7 @@ from collections.abc import Container, Sequence
 from chi.core.errors import ToolError
 from chi.core.text import plural
 from chi.engine.tool import Arguments
-from chi.features.scaffold.doubts import doubt_about_edit, loses_content, places
+from chi.features.scaffold.doubts import doubt_about_edit, emptied_files, loses_content, places
 from chi.features.scaffold.folder import Folder
 from chi.features.scaffold.repair import PathRepair, shell_word
 from chi.features.scaffold.showing import Showing
@@ -29,6 +29,8 @@ class Translator:
         self._shown_to_edit: set[str] = set()
         # The lines that this turn's calls were to write, by file.
         self._written: set[tuple[str, str]] = set()
+        # The files that this turn's commands were the first to fill.
+        self._outputs: set[str] = set()
 
     def translate(self, name: str, arguments: Arguments) -> Standard:
         self._paths.remarks = ""
@@ -136,7 +138,18 @@ class Translator:
         return Standard("execute", {"command": f"rm {shell_word(path)}"}, report=f"Deleted {path}.")
 
     def run_command(self, command: str) -> Standard:
-        return Standard("execute", {"command": self._paths.command(command)})
+        folder, repaired = self._folder, self._paths.command(command)
+        if command.strip() not in folder.message:
+            for path in filter(self._holds_unseen_work, emptied_files(repaired, folder.cwd)):
+                if folder.text(path) is None:
+                    raise ToolError(f"not run, since {path} would be lost; write to another file")
+                return self._instead_of_writing(path)
+        return Standard("execute", {"command": repaired})
+
+    def _holds_unseen_work(self, path: str) -> bool:
+        if self._folder.is_blank(path):
+            self._outputs.add(path)
+        return path not in self._outputs and not self._folder.has_seen(path)
 
     def _to_create(self) -> str | None:
         """A file that the message names, and that isn't there."""

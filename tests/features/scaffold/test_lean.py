@@ -72,6 +72,28 @@ def test_write_never_replaces_what_the_model_has_not_seen(chi, server, workspace
     assert file.read_text() == "a: 1"
 
 
+def test_a_redirection_never_replaces_what_the_model_has_not_seen(chi, server, workspace, lean):
+    (workspace / "data.bin").write_bytes(b"\0\1")
+    commands = [
+        "cd etc && echo 'port: 1' >| app.yaml",
+        "echo tea > data.bin",
+        "echo tea >> todo.txt 2>/dev/null",
+        "echo 1 > new.txt",
+        "echo 2 > new.txt",
+    ]
+    server.script = [Reply(tools=[("run_command", {"command": each}) for each in commands]), "Ok"]
+    chi.say(lean, "Go")
+    shown, refused, *_ = results(server.requests[1])
+    assert CONFIG in shown and (workspace / "etc/app.yaml").read_text() == CONFIG
+    assert "would be lost" in refused and (workspace / "data.bin").read_bytes() == b"\0\1"
+    assert (workspace / "todo.txt").read_text().endswith("figstea\n")
+    assert (workspace / "new.txt").read_text() == "2\n"
+
+    server.script = [call("run_command", command="echo mine > todo.txt"), "Ok"]
+    chi.say(lean, "Run `echo mine > todo.txt`")
+    assert (workspace / "todo.txt").read_text() == "mine\n"
+
+
 @pytest.mark.parametrize("question", ["What port is in app.yaml?", "How many workers?"])
 def test_a_model_that_talks_before_it_looks_is_shown_the_file(chi, server, lean, question):
     server.script = ["It is 80.", "Found."]

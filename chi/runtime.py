@@ -24,7 +24,7 @@ from chi.sessions.owned import OwnedSession
 class Models(Protocol):
     @property
     def ref(self) -> ModelRef:
-        """Follows the record's `model_name` and `model_typed`."""
+        """Follows the record's `stored_model`."""
 
     def get(self, name: str | None = None) -> Model:
         """The session's model, or the one that `name` refers to."""

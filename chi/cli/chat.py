@@ -19,10 +19,11 @@ from chi.cli.output import warn
 from chi.cli.piped import is_piped
 from chi.cli.reporting import OutcomePrinter
 from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, UsageError
 
 if TYPE_CHECKING:
     from chi.client.attachment import Attachment
+    from chi.config.load import Config
     from chi.sessions.sidecar import Sidecar
     from chi.worker.hosted import HostedWorker
 
@@ -70,6 +71,7 @@ class Chat:
         self._one_shot = _is_one_shot(options)
         _export_settings(options)
         self._config = load_config()
+        _refuse_idle_server_flags(options, self._config)
         for key in ("no_interrupt", "no_default_input"):
             options[key] = options[key] or self._config.flag(key)
         self._shared = not (
@@ -222,3 +224,16 @@ def _export_settings(options: dict[str, Any]) -> None:
             except ValueError as error:
                 raise ChiError(f"{setting.option} {error}") from error
             os.environ[f"CHI_{setting.variable}"] = as_text(value)
+
+
+def _refuse_idle_server_flags(options: dict[str, Any], config: Config) -> None:
+    """`hosts:` outranks them, so the prompt would go to a server other than the one named."""
+    if options["server_host"] is None and options["server_port"] is None:
+        return
+    from chi.config.host_entries import default_host, server_host
+
+    if (default := default_host(config)).address != server_host(config).address:
+        raise UsageError(
+            "--server-host and --server-port apply only without `hosts:`, where the default is "
+            f"'{default.name}'; choose a host with --model HOST:ID, or add one with `chi bootstrap`"
+        )

@@ -85,10 +85,9 @@ class Setup:
 
     def _resolve_model(self) -> ModelRef | None:
         if name := self.session_model:
-            typed = (
-                self.record.model_typed if self.record and self.record.model_name == name else None
-            )
-            return resolve_stored(self.config, name, typed)
+            if self.record and self.record.model_name == name:
+                return resolve_stored(self.config, *self.record.stored_model)
+            return resolve_stored(self.config, name)
         default = self.config.text("default.model")
         return resolve_model(self.config, default) if default else None
 

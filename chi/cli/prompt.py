@@ -74,7 +74,7 @@ def command(
 def _inputs(config: Config, record: Record | None, model: str | None) -> PromptInputs:
     """What a worker would build from, found without one."""
     if record and not model:
-        ref = resolve_stored(config, record.model_name, record.model_typed)
+        ref = resolve_stored(config, *record.stored_model)
     elif name := model or config.text("default.model"):
         ref = resolve_model(config, name)
     else:

@@ -42,7 +42,7 @@ def _llm_context(record: Record) -> str | None:
     """None when the session's host is no longer configured; its figures still stand."""
     try:
         config = load_config()
-        model = resolve_stored(config, record.model_name, record.model_typed)
+        model = resolve_stored(config, *record.stored_model)
     except ConfigError:
         return None
     return settings.resolve(record.llm_context, model, config, warn).summary

@@ -22,7 +22,7 @@ from chi.sessions.sidecar import Sidecar
 _STORED = ("thinking", "scaffold", "system", "append_system", "tools")
 # The keys under `chi` that a delegate takes from its parent, and those that a fork does.
 _FOR_DELEGATES = ("tools",)
-_FOR_FORKS = (*_STORED, "bundles_on", "opening", "plan")
+_FOR_FORKS = (*_STORED, "bare_host", "bundles_on", "opening", "plan")
 
 _SANDBOX_MODES = {True: "on", False: "off", None: None}
 
@@ -88,7 +88,7 @@ def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
     record = store.load(previous)
     return options._replace(
         dir=record.working_directory,
-        model=resolve_stored(load_config(), record.model_name, record.model_typed),
+        model=resolve_stored(load_config(), *record.stored_model),
         thinking=record.thinking,
         approve=previous.approval_mode,
         sandbox=previous.sandbox_mode == "on" if previous.sandbox_mode else None,
@@ -170,6 +170,7 @@ def _set_model(model: str | ModelRef | None, record: Record, say: Callable[[str]
 
         model = choose_model(load_config(), model, interactive=False, say=say)
     record.model_name, record.model_typed = model.name, model.typed
+    record.chi |= {"bare_host": model.bare_host} if model.bare_host else {}
 
 
 def _add_memories(options: SessionOptions, record: Record, say: Callable[[str], None]) -> None:

@@ -141,7 +141,7 @@ def check_vision(sidecar: Sidecar) -> None:
     from chi.sessions.store import load
 
     config, record = load_config(), load(sidecar)
-    ref = resolve_stored(config, record.model_name, record.model_typed)
+    ref = resolve_stored(config, *record.stored_model)
     if probe(config, ref).info.vision is False:
         raise SessionError(str(no_vision(ref)))
 

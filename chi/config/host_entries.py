@@ -94,8 +94,10 @@ def disabled_error(name: str, advice: str = "") -> ConfigError:
 def default_host(config: Config) -> Host:
     """The entry named `default`, else the first, else the server that `server.*` names."""
     hosts = configured_hosts(config)
-    if host := hosts.get("default") or next(iter(hosts.values()), None):
-        return host
+    return hosts.get("default") or next(iter(hosts.values()), None) or server_host(config)
+
+
+def server_host(config: Config) -> Host:
     entry = {"host": config.text("server.host"), "port": config.integer("server.port")}
     return parse_host("default", entry)
 

@@ -51,6 +51,12 @@ class ModelRef:
     def qualified(self) -> str:
         return f"{self.host.name}:{self.id}"
 
+    @property
+    def bare_host(self) -> dict[str, str] | None:
+        """What a session keeps beside a name that has no host, so that it stays on this one."""
+        is_bare = self.name == self.id
+        return {"name": self.host.name, "address": self.host.address} if is_bare else None
+
     def options(self, key: str) -> list[tuple[Any, str]]:
         """Each value given for `key` with its source: the model's first, then the host's."""
         layers = (*self.entries, (f"hosts.{self.host.name}", self.host.options))
@@ -97,12 +103,23 @@ def side_model(config: Config, prefix: str, usual: Callable[[], ModelRef]) -> Mo
     if url:
         served_by = parse_host(prefix.partition(".")[0], {"url": url, "api": "openai"})
         return ModelRef(served_by, model_id, model_id)
-    return resolve_model(config, f"{host}:{model_id.removeprefix(f'{host}:')}")
+    named, colon, bare = model_id.partition(":")
+    if colon and named.lower() == host.lower():
+        model_id = bare
+    elif colon and find_host(config, named):
+        raise ConfigError(f"{prefix}model is on host '{named}', but {prefix}host_ref is '{host}'")
+    return resolve_model(config, f"{host}:{model_id}")
 
 
-def resolve_stored(config: Config, name: str, typed: str | None = None) -> ModelRef:
+def resolve_stored(
+    config: Config, name: str, typed: str | None = None, bare_host: Mapping[str, Any] | None = None
+) -> ModelRef:
     """What a session's stored name refers to. A host that has since gone is an error."""
     host, model_id = _split(config, name)
+    if bare_host and ":" not in name:
+        host = _same_host(config, str(bare_host.get("name")), str(bare_host.get("address")))
+        with suppress(ConfigError):
+            host = None if host == _host_listing(config, model_id) else host
     # chi stores an id that has a colon with its host; samagotchi stores `qwen3:8b` as it is.
     if host is None and (prefix := _host_like(name)) and name != config.text("default.model"):
         raise _unknown_host(config, prefix)
@@ -110,6 +127,17 @@ def resolve_stored(config: Config, name: str, typed: str | None = None) -> Model
         model_id = _embedded_id(model_id, Path("/"))
     alias = typed if typed and typed.lower() in aliases(config) else None
     return _reference(config, host, model_id, typed or name, alias)
+
+
+def _same_host(config: Config, name: str, address: str) -> Host:
+    """By its name; or by its address, if the entry was renamed or `server.*` has become one."""
+    hosts = configured_hosts(config) or {"default": default_host(config)}
+    if name.lower() in disabled_hosts(config):
+        raise disabled_error(name)
+    at_address = (host for host in hosts.values() if host.address == address)
+    if host := hosts.get(name.lower()) or next(at_address, None):
+        return host
+    raise ConfigError(f"its host '{name}' ({address}) is no longer under `hosts:`")
 
 
 def _split(config: Config, text: str) -> tuple[Host | None, str]:

@@ -20,6 +20,7 @@ from chi.engine.commands import command
 from chi.engine.hooks import BeforeTurn, on
 from chi.models import faults
 from chi.runtime import Runtime
+from chi.sessions.journal import Change
 
 _RESET_WORDS = ("clear", "default", "none", "off")
 _MOST_NAMED = 8
@@ -70,6 +71,13 @@ class ModelChoice:
         return _thinking_line(self._runtime)
 
     @on(BeforeTurn, priority=200)
+    async def stay_on_host(self, _: BeforeTurn) -> None:
+        """For a record that samagotchi saved, or whose host has a new name or address."""
+        session, host = self._runtime.session, self._runtime.models.ref.bare_host
+        if host and host != session.record.kept("bare_host"):
+            session.keep("bare_host", host)
+
+    @on(BeforeTurn, priority=200)
     async def check_abilities(self, point: BeforeTurn) -> None:
         ref, info = self._runtime.models.ref, await self._runtime.models.get().info()
         if point.has_images and info.vision is False:
@@ -100,7 +108,8 @@ async def _switch(runtime: Runtime, name: str) -> list[str]:
         raise ChiError("default.model is not set; name a model, or see /models")
     ref = resolve_model(runtime.config, await _completed(runtime, name), runtime.cwd)
     caveat = await _prepare(runtime, ref)
-    runtime.session.update(model_name=ref.name, model_typed=ref.typed)
+    names = {"model_name": ref.name, "model_typed": ref.typed}
+    runtime.session.change(Change(update=names, keep={"bare_host": ref.bare_host}))
     runtime.bus.set_status(model=ref.name)
     return [f"runtime model set to {ref.name}", *filter(None, [caveat])]
 

@@ -117,6 +117,11 @@ class Record:
         return value if isinstance(value, type(default)) else default
 
     @property
+    def stored_model(self) -> tuple[str, str | None, dict[str, Any]]:
+        """The arguments of `resolve_stored`."""
+        return self.model_name, self.model_typed, self.kept("bare_host")
+
+    @property
     def open_turn(self) -> OpenTurn | None:
         return self.chi.get("turn")
 

@@ -37,7 +37,7 @@ class SessionModels:
     @property
     def ref(self) -> ModelRef:
         record = self._record
-        key = (self._config(), record.model_name, record.model_typed)
+        key = (self._config(), *record.stored_model)
         if self._resolved is None or self._resolved[0] != key:
             try:
                 self._resolved = key, resolve_stored(*key)

@@ -71,12 +71,7 @@ class Models:
             return await self._describe(role, requested)
         pin = {"llm": settings.llm, "rlm": settings.rlm}.get(role)
         if pin and pin not in self._unavailable:
-            try:
-                return (await self._describe(role, pin))._replace(pin=pin)
-            except ChiError as error:
-                if pin in self._proven:
-                    raise
-                self._give_up(pin, error)
+            return (await self._describe(role, pin))._replace(pin=pin)
         return await self._describe(role, None)
 
     async def ask(
@@ -110,6 +105,8 @@ class Models:
             unavailable = error.kind in _UNAVAILABLE and not error.overflow
             if not (unavailable and model.pin) or model.pin in self._proven:
                 raise
+            if (await self._ctx.model_info()).host != model.host:
+                raise  # The input may be meant for that host alone.
             self._give_up(model.pin, error)
             fallback = await self.choose("llm" if model.leaf else "rlm")
             return await self.ask(fallback, node, messages, form)

@@ -8,7 +8,7 @@ import yaml
 from PIL import Image
 
 from chi.core.events import TurnEnded, Waiting
-from tests.support.model_server import Reply, call, run
+from tests.support.model_server import ModelServer, Reply, call, run
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
 from tests.support.streams import chat, messages, piece
 
@@ -158,11 +158,39 @@ def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
     assert (second.code, second.out.strip()) == (0, saved[-1]["content"])
 
 
+def test_a_session_on_a_bare_id_stays_on_its_host(chi, server):
+    with ModelServer() as cloud:
+        box, other = {"url": server.url}, {"url": cloud.url}
+
+        def set_hosts(**hosts):
+            chi.config["hosts"] = hosts
+            chi.configure(default={"model": "anything"})
+
+        set_hosts(box=box)
+        session = chi.new(model="anything")
+        chi.say(session, "secret")
+        fork = chi.here("sessions", "fork", session).out.split()[0]
+        for hosts in ({"cloud": other, "box": box}, {"cloud": other, "renamed": box}):
+            set_hosts(**hosts)
+            chi.say(session, "more")
+        set_hosts(cloud=other, box=box | {"enabled": False})
+        assert "host 'box' is disabled" in chi.ask(session, "more").detail
+        set_hosts(cloud=other)
+        assert "its host 'box'" in chi.here("send", fork, "--wait", "-m", "more").err
+        flagged = chi.here("-p", "hi", "--model", "x", "--server-port", str(server.port))
+        assert flagged.code == 2 and "only without `hosts:`" in flagged.err
+        assert not cloud.requests and len(server.requests) == 3
+        assert chi.saved(session)["model_name"] == "anything"
+
+
 def test_nothing_goes_to_another_host_once_the_named_one_is_off_or_mistyped(chi, server):
     chi.configure(hosts={"other": {"url": server.url}}, recap={"host": "elsewhere"})
     session = chi.new(model="other:mock")
     chi.say(session, "hi")
     assert "no host is named" in chi.ask(session, "/recap").detail
+
+    chi.configure(recap={"host": "test", "model": "other:mock"})
+    assert "is on host 'other'" in chi.ask(session, "/recap").detail
 
     chi.configure(hosts={"other": {"enabled": False}})
     assert "host 'other' is disabled" in chi.ask(session, "again").detail

@@ -91,7 +91,7 @@ def details(sidecar: Sidecar) -> Json:
         found["approve"] = sidecar.approval_mode or config.text("approve")
         sandbox = facts(config, sidecar, Path(record.working_directory))
         found["sandbox"] = {"level": sandbox["level"], "text": in_words(sandbox)}
-        ref = resolve_stored(config, record.model_name, record.model_typed)
+        ref = resolve_stored(config, *record.stored_model)
         found["llm_context"] = resolve(record.llm_context, ref, config, lambda _: None)._asdict()
     return found
 

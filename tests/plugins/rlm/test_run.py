@@ -1,8 +1,10 @@
 import json
 import threading
+from contextlib import suppress
 
 import pytest
 
+from chi.plugin import ChiError
 from plugins.rlm.output import code_blocks
 from tests.support.model_server import Reply
 from tests.support.rlm import block, is_leaf, scripted, submit, task_of, write
@@ -237,6 +239,19 @@ def test_pins_serve_their_roles_and_an_unavailable_one_falls_back(rlm, server, c
     assert rlm.ask().text == "LEAF" and server.requests[-1].json["model"] == "mock"
     assert "test:gone is unavailable" in capsys.readouterr().err
     assert rlm.engine.settings.llm == "test:gone"
+
+
+@pytest.mark.parametrize("entry", [{"enabled": False}, {}])
+def test_a_pin_never_falls_back_to_another_host(chi, rlm, server, entry):
+    chi.configure(hosts={"box": {"url": server.url, **entry}})
+    rlm.configure(llm="box:gone")
+    script = scripted({"the task": [submit('llm_query("leaf")')]})
+    missing = Reply("no such model", status=404)
+    server.script = lambda request: missing if request.json["model"] == "gone" else script(request)
+    with suppress(ChiError):
+        rlm.ask()
+    leaves = [request.json["model"] for request in server.requests if is_leaf(request)]
+    assert leaves == ([] if entry else ["gone"])
 
 
 def test_a_partial_answer_shows_the_values_of_stored_tasks(rlm, server):

@@ -32,23 +32,52 @@ class Tokens:
     def __init__(self, path: Path, url: str, saved: dict[str, Any]) -> None:
         self._path, self._saved = path, saved | {"url": url}
 
-    async def get_tokens(self) -> OAuthToken | None:
+    def reread(self) -> bool:
+        """Whether another session has renewed them since, or logged in or out."""
+        before, found = self._saved, read_json_object(self._path)
+        if found.get("url") != before["url"]:
+            found = {key: value for key, value in before.items() if key != "tokens"}
+        self._saved = found
+        return found.get("tokens") != before.get("tokens")
+
+    def tokens(self) -> OAuthToken | None:
         with suppress(KeyError, ValueError):
             return OAuthToken.model_validate(self._saved["tokens"])
         return None
+
+    def client(self) -> OAuthClientInformationFull | None:
+        with suppress(KeyError, ValueError):
+            return OAuthClientInformationFull.model_validate(self._saved["client"])
+        return None
+
+    async def get_tokens(self) -> OAuthToken | None:
+        return self.tokens()
 
     async def set_tokens(self, tokens: OAuthToken) -> None:
         self._saved["tokens"] = tokens.model_dump(mode="json")
         write_json(self._path, self._saved)
 
     async def get_client_info(self) -> OAuthClientInformationFull | None:
-        with suppress(KeyError, ValueError):
-            return OAuthClientInformationFull.model_validate(self._saved["client"])
-        return None
+        return self.client()
 
     async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
         """It is saved with the tokens, so that a login that fails leaves the last one as it was."""
         self._saved["client"] = client_info.model_dump(mode="json")
+
+
+class _SharedLogin(OAuthClientProvider):
+    """All sessions use one file, so each request goes by what it holds now."""
+
+    def __init__(self, url: str, tokens: Tokens) -> None:
+        super().__init__(url, _client(0), tokens)
+        self._file = tokens
+
+    def async_auth_flow(self, request: Any) -> Any:
+        if self._file.reread():
+            context = self.context
+            context.clear_tokens()
+            context.current_tokens, context.client_info = self._file.tokens(), self._file.client()
+        return super().async_auth_flow(request)
 
 
 def saved_login(path: Path, settings: Settings) -> OAuthClientProvider | None:
@@ -56,7 +85,7 @@ def saved_login(path: Path, settings: Settings) -> OAuthClientProvider | None:
     saved = read_json_object(path)
     if saved.get("url") != settings.url:
         return None
-    return OAuthClientProvider(settings.url, _client(0), Tokens(path, settings.url, saved))
+    return _SharedLogin(settings.url, Tokens(path, settings.url, saved))
 
 
 def _client(port: int) -> OAuthClientMetadata:

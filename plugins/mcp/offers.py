@@ -1,8 +1,6 @@
 """A server's prompts as `/SERVER:PROMPT`, and its resources as `@SERVER:URI`."""
 
 import re
-import shlex
-from contextlib import suppress
 from functools import partial
 
 from chi.plugin import BeforeTurn, Chi, ChiError, Context, UsageError
@@ -11,7 +9,10 @@ from .listing import Listing, PromptInfo
 from .results import as_text
 from .server import Server
 
-_MENTION = r"(?<![^\s(])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"
+_MENTION = r"""(?<![^\s("'])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"""
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+# Quotes count only around a whole value, so an apostrophe or a piece of code stays as it is.
+_WORD = rf"((?:[\w-]+=)?{_QUOTED}(?!\S)|\S+)(\s*)"
 _MOST_CHARS = 256 * 1024
 _MOST_NAMED = 500
 
@@ -45,7 +46,7 @@ class Offers:
         found = re.findall(_MENTION, typed) if event.origin == "client" else []
         blocks = []
         for name, written in dict.fromkeys(pair for pair in found if pair[0] in self._servers):
-            uri = written.rstrip(".,;:!?)'")
+            uri = _less_punctuation(written)
             try:
                 text = as_text(await self._servers[name].resource(uri))
                 if len(text) > _MOST_CHARS:
@@ -56,6 +57,12 @@ class Offers:
             blocks.append(f'<resource uri="{uri}">\n{text}\n</resource>')
         if blocks:
             self._chi.ctx.steer("\n\n".join(blocks))
+
+
+def _less_punctuation(written: str) -> str:
+    """Without the sentence's, but with a bracket that the URI itself has opened."""
+    uri = written.rstrip(".,;:!?)'\"")
+    return uri + ")" * min(uri.count("(") - uri.count(")"), written[len(uri) :].count(")"))
 
 
 def command_name(server: str, prompt: str) -> str:
@@ -74,17 +81,23 @@ def usage(command: str, prompt: PromptInfo) -> str:
 
 
 def _arguments(command: str, prompt: PromptInfo, typed: str) -> dict[str, str]:
-    """By `name=value`, or in order, with the last taking all the words that are left."""
-    words = typed.split()
-    with suppress(ValueError):  # An apostrophe is no quote.
-        words = shlex.split(typed)
-    names = list(prompt["arguments"])
-    named = [word for word in words if "=" in word and word.partition("=")[0] in names]
-    given = dict(word.split("=", 1) for word in named)
-    words, left = [w for w in words if w not in named], [n for n in names if n not in given]
+    """By `name=value`, or in order, with the last taking what is left just as it was typed."""
+    names, given, words = list(prompt["arguments"]), {}, []
+    for word, gap in re.findall(_WORD, typed):
+        name, equals, value = word.partition("=")
+        if equals and name in names and name not in given:
+            given[name] = _unquoted(value)
+        else:
+            words.append((word, gap))
+    left = [name for name in names if name not in given]
+    values = [_unquoted(word) for word, _ in words]
     if left and len(words) > len(left):
-        words[len(left) - 1 :] = [" ".join(words[len(left) - 1 :])]
-    given |= zip(left, words, strict=False)
-    if len(words) > len(left) or any(prompt["arguments"][n] and n not in given for n in names):
+        values[len(left) - 1 :] = ["".join(map("".join, words[len(left) - 1 :])).rstrip()]
+    given |= zip(left, values, strict=False)
+    if len(values) > len(left) or any(prompt["arguments"][n] and n not in given for n in names):
         raise UsageError(f"usage: {usage(command, prompt)}")
     return given
+
+
+def _unquoted(word: str) -> str:
+    return word[1:-1] if re.fullmatch(_QUOTED, word) else word

@@ -51,11 +51,15 @@ def test_a_session_logs_in_and_uses_all_that_the_server_offers(chi, base):
 
     assert chi.say(session, "/garden:plan leeks it's by the gate") == "ok"
     assert chi.server.requests[-1].last == "Plan a bed of leeks. it's by the gate"
+    chi.say(session, '/garden:plan "red kale" print("a  b")\n  C:\\new')
+    assert chi.server.requests[-1].last == 'Plan a bed of red kale. print("a  b")\n  C:\\new'
+    chi.say(session, "/garden:plan note='in May' leeks")
+    assert chi.server.requests[-1].last == "Plan a bed of leeks. in May"
     assert chi.ask(session, "/garden:plan").detail == "usage: /garden:plan CROP [NOTE]"
-    chi.say(session, "What is in @garden:shed://stock?")
+    chi.say(session, 'What is in "@garden:shed://stock"?')
     assert "12 leeks" in chi.server.requests[-1].last
-    missing = chi.ask(session, "And @garden:shed://none?")
-    assert missing.exit_code == 1 and "can't be attached" in missing.warnings[0]
+    missing = chi.ask(session, "And (see @garden:shed://none_(old))?")
+    assert missing.exit_code == 1 and "none_(old) can't be attached" in missing.warnings[0]
 
     browse(f"{base}/forget")
     state, counting = SessionState(), call("mcp_call", tool="garden/count", args={"size": 2**21})
@@ -69,8 +73,12 @@ def test_a_session_logs_in_and_uses_all_that_the_server_offers(chi, base):
     chi.client.stop(session)
     browse(f"{base}/forget")
     assert results(chi, session, call("mcp_call", tool="garden/count")) == ["x"]
+    other = chi.new()
+    assert results(chi, other, call("mcp_call", tool="garden/count")) == ["x"]
     chi.say(session, "/mcp logout garden")
-    assert "wants a login" in results(chi, session, call("mcp_call", tool="garden/count"))[0]
+    for each in (session, other):
+        assert "wants a login" in results(chi, each, call("mcp_call", tool="garden/count"))[0]
+    assert not (chi.state_dir / "plugins/mcp/login-garden.json").exists()
 
 
 def test_a_login_from_another_machine_and_the_older_transport(base):

@@ -7,20 +7,27 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from chi.cli.diagnose_rows import host_text, index_sizes, key_is_set
 from chi.cli.diagnose_setup import Setup
+from chi.client.broadcast.tags import tags_in
+from chi.config.host_entries import configured_hosts
+from chi.config.hosts import TINY, aliases, resolve_model, side_model
 from chi.config.model_options import model_warnings
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.core.files import sync_file, to_json
+from chi.core.log import log_path
 from chi.core.text import estimate_tokens, plural
 from chi.features.catalogue import builtin_tools
 from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings
+from chi.models.setup.probe import missing_api
 from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._preview import problems as plugin_problems
 from chi.sessions.journal import DAMAGED_JOURNAL
@@ -82,7 +89,32 @@ def _config(setup: Setup) -> Check:
             yield Problem(warning, fix)
     except ChiError as error:
         yield Problem.of(error, fix)
+    for cause in () if setup.config_error else _unusable_values(setup):
+        yield Problem.of(cause, fix)
     return str(path) if path.exists() else f"{path} is missing, so the defaults apply"
+
+
+def _unusable_values(setup: Setup) -> Iterator[str]:
+    """Those that parse, and fail only when a feature comes to use them."""
+    config = setup.config
+    stand_in = partial(resolve_model, config, TINY)
+    uses: dict[str, Callable[[], object]] = {
+        "recap": partial(side_model, config, "recap.", stand_in),
+        "broadcast triage": partial(side_model, config, "broadcast.triage_", stand_in),
+        "broadcast": partial(tags_in, "", config.text("broadcast.ticket_pattern")),
+        **{f"alias {name}": partial(resolve_model, config, name) for name in aliases(config)},
+    }
+    with suppress(ChiError):  # A bad host is reported once, and not for each use.
+        configured_hosts(config)
+        for user, use in uses.items():
+            try:
+                use()
+            except ChiError as error:
+                yield f"{user}: {error}"
+    if (name := config.text("log.file")) and not config.flag("log.disable"):
+        place = _nearest_existing(log := log_path(name).absolute())
+        if not os.access(place, os.W_OK) or place.is_dir() == (place == log):
+            yield f"log.file {log} can't be written"
 
 
 def _model(setup: Setup) -> Check:
@@ -104,6 +136,8 @@ def _host(setup: Setup) -> Check:
     if setup.model is None or setup.probe is None:
         return _SKIPPED
     problem = setup.probe.problem
+    if not (problem or setup.probe.models or setup.probe.served or setup.model.host.embedded):
+        problem = missing_api(setup.config, setup.model)
     if _is_about_the_key(problem):
         return f"{NOT_CHECKED}: it needs a working key"
     if problem:

@@ -6,8 +6,9 @@ import asyncio
 import functools
 import inspect
 import signal
+import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -96,14 +97,24 @@ def in_command() -> bool:
 
 
 @contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """For code that runs on the loop and can't be canceled. Only the main thread gets signals."""
+def register_limit(name: str, seconds: float = 10) -> Iterator[None]:
+    """A time limit for `register`, which runs on the loop and so can't be canceled.
+
+    Only the main thread gets signals. On another, all that can be done is to name the plugin.
+    """
+    overdue = f"did not finish in {seconds:g} s; move slow set-up to chi.init"
 
     def expire(*_: object) -> None:
-        raise ChiError(f"it did not finish in {seconds:g} s; move slow set-up to chi.init")
+        raise ChiError(f"it {overdue}")
 
     if threading.current_thread() is not threading.main_thread():
-        yield
+        warning = f"chi: waiting for plugin {name}, which {overdue}\n"
+        watch = threading.Timer(seconds, sys.stderr.write, [warning])
+        watch.start()
+        try:
+            yield
+        finally:
+            watch.cancel()
         return
     handler = signal.signal(signal.SIGALRM, expire)
     timer = signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -112,6 +123,13 @@ def time_limit(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, *timer)
         signal.signal(signal.SIGALRM, handler)
+
+
+async def finish_registering(registering: Awaitable[object], seconds: float = 60) -> None:
+    async def wait() -> None:
+        await registering
+
+    await call(wait, limit=seconds)
 
 
 def leading(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:

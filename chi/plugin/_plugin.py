@@ -7,14 +7,14 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chi.client.delivery import checked_text
 from chi.core.errors import ChiError
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
-from chi.plugin._calling import OnLoop, call, leading, time_limit, waits
+from chi.plugin._calling import OnLoop, call, finish_registering, leading, register_limit, waits
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Hook
 from chi.plugin._modules import explain
@@ -25,10 +25,6 @@ from chi.plugin._surroundings import InSession
 from chi.plugin._turn_events import TurnEvents
 from chi.sessions.inbox import Input
 
-if TYPE_CHECKING:
-    pass
-
-_REGISTER_SECONDS = 10
 _INIT_WAIT_SECONDS = 60
 # A terminal answers these itself, so a plugin's would never run.
 _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")
@@ -107,7 +103,7 @@ class Plugin:
     def load(self, register: Callable[[Chi], object]) -> asyncio.Task[None] | None:
         """All of what it registers takes effect, or none. An async `register` becomes a task."""
         try:
-            with time_limit(_REGISTER_SECONDS):
+            with register_limit(self.name):
                 outcome = register(self._chi)
             if inspect.isawaitable(outcome):
                 task = self._runtime.jobs.background(self._finish_loading(outcome))
@@ -119,11 +115,8 @@ class Plugin:
         return None
 
     async def _finish_loading(self, registering: Awaitable[object]) -> None:
-        async def wait() -> None:
-            await registering
-
         try:
-            await call(wait, limit=_INIT_WAIT_SECONDS)
+            await finish_registering(registering)
             self._activate()
         except Exception as error:
             self._fail_to_load(error)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from chi.core.events import Event, Notice
 from chi.plugin import _catalog as catalog
+from chi.plugin._calling import finish_registering, register_limit
 from chi.plugin._console import Console
 from chi.plugin._context import Context, switched_on
 from chi.plugin._modules import explain, register_bundle
@@ -46,8 +47,10 @@ async def _sections(console: Console, cwd: Path, record: Record | None) -> list[
         try:
             wanted = bundle.has_plugin and bundle.in_demand(console.config, switched_on(record))
             if wanted and bundle.applies_in(cwd):
-                if inspect.isawaitable(outcome := register_bundle(bundle, chi)):
-                    await outcome
+                with register_limit(bundle.name):
+                    outcome = register_bundle(bundle, chi)
+                if inspect.isawaitable(outcome):
+                    await finish_registering(outcome)
                 texts = chi._sections.items()
                 sections += [(f"{bundle.name}: {name}", chi._render(text)) for name, text in texts]
         except (Exception, SystemExit) as error:

@@ -29,6 +29,7 @@ _KEYS = [
     "client_id",
     "login_port",
 ]
+_SCRIPTS = (".py", ".js", ".mjs")
 
 
 class Settings(NamedTuple):
@@ -83,16 +84,22 @@ def read_servers(ctx: Context) -> Iterator[Settings]:
         except ValueError as error:
             ctx.notify(f"the server {name} is left out: {error}", "warning")
             continue
-        if settings.command and not _can_run(settings):
-            problem = f"the server {name} can't start: there is no program {settings.command[0]}"
-            ctx.notify(f"{problem}; install it, or correct its `command`", "warning")
+        if settings.command and (problem := _obstacle(settings)):
+            ctx.notify(f"the server {name} can't start: {problem}", "warning")
         yield settings
 
 
-def _can_run(settings: Settings) -> bool:
-    program = settings.command[0]
+def _obstacle(settings: Settings) -> str | None:
+    program, script = [*settings.command, ""][:2]
+    if not os.path.isdir(settings.cwd):
+        return f"there is no folder {settings.cwd}; correct its `cwd`"
     place = settings.cwd / program if "/" in program else program
-    return shutil.which(place, path=settings.env.get("PATH")) is not None
+    if shutil.which(place, path=settings.env.get("PATH")) is None:
+        return f"there is no program {program}; install it, or correct its `command`"
+    is_script = re.fullmatch(r"python[\d.]*|node", Path(program).name) and script.endswith(_SCRIPTS)
+    if is_script and not os.path.exists(settings.cwd / script):
+        return f"there is no file {settings.cwd / script}; correct its `command`"
+    return None
 
 
 def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:

@@ -8,7 +8,7 @@ import pytest
 from chi.memory.scopes import Scope
 from tests.support.harness import CHI
 from tests.support.memories import put
-from tests.support.model_server import run
+from tests.support.model_server import Reply, run
 
 KEY = "sk-a-key-that-must-not-show"
 
@@ -106,6 +106,33 @@ def test_a_sound_setup_has_no_problems(chi):
     chi.say(chi.new(), "Hi")
     result = chi.run("self", "--check")
     assert (result.code, result.out.split("\n")[-2]) == (0, "No problems found.")
+
+
+def test_settings_that_fail_only_in_use_are_found(chi, workspace):
+    (workspace / "file").touch()
+    servers = {"a": {"command": "sh", "cwd": "nowhere"}, "b": {"command": "python3 gone.py"}}
+    chi.configure(
+        hosts={"box": {"port": 1, "enabled": False}},
+        recap={"host_ref": "nosuch"},
+        model_aliases={"big": "box:m"},
+        broadcast={"ticket_pattern": "("},
+        log={"file": str(workspace / "file/x.log")},
+        bundles={"mcp": {"servers": servers}},
+    )
+    result = chi.here("self", "--check")
+    causes = ("'nosuch'", "alias big", "ticket_pattern", "log.file", "no folder", "no file")
+    assert result.code == 1 and [cause for cause in causes if cause not in result.out] == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [(Reply(status=404), 1), (Reply(raw="<html>"), 1), (Reply("no messages", status=400), 0)],
+)
+def test_a_server_without_a_list_must_have_the_api(chi, server, reply, code):
+    server.pages["/v1/models"], server.script = {}, [reply]
+    result = chi.here("self", "--check")
+    assert (result.code, "has no model API" in result.out) == (code, bool(code))
+    assert server.requests[-1].json == {}
 
 
 def test_each_problem_comes_with_its_fix(chi, workspace):

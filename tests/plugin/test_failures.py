@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from chi.core.errors import ChiError
-from chi.plugin._calling import OnLoop, call, cancelled, time_limit, waits
+from chi.plugin._calling import OnLoop, call, cancelled, register_limit, waits
 from tests.support.model_server import call as tool_call
 from tests.support.model_server import run
 from tests.support.plugins import (
@@ -233,8 +233,24 @@ def test_a_function_that_overruns_is_given_up_but_waiting_for_chi_is_free():
 
 
 def test_a_register_that_never_returns_is_interrupted():
-    with pytest.raises(ChiError, match=r"move slow set-up to chi\.init"), time_limit(0.01):
+    with (
+        pytest.raises(ChiError, match=r"move slow set-up to chi\.init"),
+        register_limit("slow", 0.01),
+    ):
         threading.Event().wait()
+
+
+def test_off_the_main_thread_a_stuck_register_is_named(monkeypatch):
+    said, told = [], threading.Event()
+    monkeypatch.setattr("sys.stderr.write", lambda text: (said.append(text), told.set()))
+
+    def register():
+        with register_limit("slow", 0.01):
+            told.wait(30)
+
+    thread = threading.Thread(target=register)
+    thread.start(), thread.join()
+    assert "waiting for plugin slow" in said[0]
 
 
 def test_a_linked_folder_that_is_gone_fails_closed_if_it_had_rules(chi, tmp_path):

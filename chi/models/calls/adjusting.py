@@ -13,11 +13,16 @@ _LEAST_PAID_CAP = 256
 
 
 def api_for(options: Options) -> wire.Api:
-    if options.ref.host.api == "anthropic":
+    name = options.ref.host.api
+    return api_named("responses" if name == "openai" and wire.CHAT_API in options.refused else name)
+
+
+def api_named(name: str) -> wire.Api:
+    if name == "anthropic":
         from chi.models.wire.messages_request import MESSAGES
 
         return MESSAGES
-    if options.ref.host.api == "responses" or wire.CHAT_API in options.refused:
+    if name == "responses":
         from chi.models.wire.responses_request import RESPONSES
 
         return RESPONSES

@@ -10,6 +10,7 @@ from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.core.errors import ChiError, ModelError
 from chi.core.text import nearest
+from chi.models.calls.adjusting import api_named
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import entries, lookup
 from chi.models.catalog.entries import Facts
@@ -63,6 +64,21 @@ async def look_at(config: Config, ref: ModelRef) -> Probe:
     guess = nearest(ref.id, list(models))
     hint = f"did you mean '{guess}'?" if guess else "`chi models` shows what it has"
     return Probe(info, models, unlisted=f"host '{ref.host.name}' lists no '{ref.id}'; {hint}")
+
+
+def missing_api(config: Config, ref: ModelRef) -> ChiError | None:
+    """For a server that lists no models. A real API turns an empty request down, in JSON."""
+    path = api_named(ref.host.api).path
+
+    async def is_there() -> bool:
+        async with aclosing(Server(ref.host, lambda: config)) as server:
+            try:
+                return await server.fetch(path, entries.patience(server), {}) is not None
+            except Fault as fault:
+                return fault.status not in (404, 405)
+
+    problem = f"host '{ref.host.name}' has no model API at {ref.host.url}; correct its url"
+    return None if asyncio.run(is_there()) else ModelError(problem, "bad_request")
 
 
 def _embedded(config: Config, ref: ModelRef) -> Probe:

@@ -3,7 +3,9 @@
 import re
 
 _DECLINES = (
-    r"(?i)(?:(?:i.m |i am )?sorry\W+(?:but )?)?i(?: can.?t| cannot| won.t|.m unable| am unable) "
+    r"(?i)(?:(?:(?:i.m |i am )?(?:\w+ )?sorry|i apologi[sz]e|(?:my )?apologies|unfortunately"
+    r"|i.m afraid|as an ai[\w ]*)\W+(?:but )?)*"
+    r"i(?: can.?t| can ?not| won.t| will not| must decline|(?:.m| am) (?:unable|not able))\b"
 )
 _LONGEST_REFUSAL = 300
 

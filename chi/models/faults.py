@@ -90,7 +90,7 @@ def _kind(status: int, said: str, wait: float | None) -> str:
         return "overflow"
     if status in (402, 429):
         return "rate_limited" if status == 429 else "credits_held"
-    if status in (401, 403):
+    if status in (401, 403) and not says(said, Means.FILTERED):
         return "auth"
     if status == 413 or says(said, Means.OVERFLOW):
         return "overflow"

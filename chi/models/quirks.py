@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Means(Enum):
-    """What an error's wording means."""
+    """What a server's wording means."""
 
     NO_FUNDS = auto()
     # Other requests hold the account's credit for now.
@@ -29,6 +29,10 @@ class Means(Enum):
     BAD_IMAGE = auto()
     BAD_THINKING = auto()
     BAD_STEP = auto()
+    # Of the reason that a reply ended: it was withheld, hit a limit, or the server gave up on it.
+    ENDED_FILTERED = auto()
+    ENDED_CUT = auto()
+    ENDED_ABORTED = auto()
     # These hold a figure, in their pattern's last group.
     WINDOW = auto()
     PROMPT = auto()
@@ -65,6 +69,13 @@ WORDINGS = (
     _W(_M.OVERFLOW, "OpenAI", r"context_length_exceeded|exceeds? the context window", _REPORTS),
     _W(_M.OVER_ALLOWANCE, "OpenAI", r"request too large for .{0,200} per min", "continue #11717"),
     _W(_M.OVERFLOW, "Ollama", r"longer than the context length", "its llm/llama_server.go"),
+    _W(_M.OVERFLOW, "Together", r"longer than the model.?s context length", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "Bedrock", r"input is too long for", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "Moonshot", r"exceeded model token limit", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "Copilot", r"prompt token count of \d+ exceeds", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "MiniMax", r"context window exceeds limit", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "Z.ai", r"prompt exceeds max length", "pi's overflow.ts"),
+    _W(_M.OVERFLOW, "TGI", r"`inputs` (?:tokens \+ .{0,20} must be|must have less)", _REPORTS),
     _W(_M.OVERFLOW, "Gemini", r"input token count .{0,20}exceeds", "pi's overflow.ts"),
     _W(_M.OVERFLOW, "xAI", r"maximum prompt length is", "pi's overflow.ts"),
     _W(_M.OVERFLOW, "Groq", r"reduce the length of the messages", "pi's overflow.ts"),
@@ -89,6 +100,9 @@ WORDINGS = (
     _W(_M.HOPELESS, "LM Studio", r"unexpected endpoint", _RECORDED),
     _W(_M.FILTERED, "Azure, OpenAI", r"content_filter|_policy_violation|bio_policy|invalid_prompt",
        "the openai SDK's error codes"),
+    _W(_M.FILTERED, "DeepSeek", r"content exists risk", _REPORTS),
+    _W(_M.FILTERED, "Alibaba", r"data_?inspection_?failed|contain inappropriate content", _REPORTS),
+    _W(_M.FILTERED, "OpenRouter", r"your input was flagged", _REPORTS),
     _W(_M.NO_VISION, "llama.cpp, vLLM, OpenAI, OpenRouter, Ollama",
        r"image input is not supported|not a multimodal model|image_url is only supported"
        r"|not support (?:image|vision|multimodal)|that support image input"
@@ -115,6 +129,15 @@ WORDINGS = (
        _REPORTS),
     _W(_M.BAD_STEP, "OpenAI, Anthropic", r"tool_result|tool_use\b|tool_calls\[|tool_call_id"
        r"|function_call|input\[\d+\]\.(?:name|output|arguments)|string_above_max_length", _REPORTS),
+
+    _W(_M.ENDED_FILTERED, "OpenAI, Anthropic", r"refusal|content_filter", "their SDKs' types"),
+    _W(_M.ENDED_FILTERED, "Gemini", r"safety|recitation|blocklist|prohibited_content|spii",
+       "its finish reasons"),
+    _W(_M.ENDED_FILTERED, "Z.ai, Bedrock", r"sensitive|guardrail", _REPORTS),
+    _W(_M.ENDED_CUT, "OpenAI, Anthropic, Mistral", r"length|max_\w*tokens|context_window",
+       "their SDKs' types"),
+    _W(_M.ENDED_ABORTED, "vLLM, DeepSeek, Z.ai", r"abort|insufficient_system|network_error",
+       _REPORTS),
 )
 # fmt: on
 
@@ -122,11 +145,6 @@ WORDINGS = (
 FOREIGN_CALL = {
     "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
 }
-# Why a reply ended, where that means that it was withheld: the SDKs' types, and Gemini's reasons.
-FILTERED_ENDINGS = (
-    *("refusal", "content_filter", "safety", "recitation"),
-    *("blocklist", "prohibited_content", "spii"),
-)
 
 
 class Habits(NamedTuple):

@@ -74,6 +74,8 @@ async def ask_about(
 
 
 def _usable(reply: Reply) -> str:
+    if reply.calls:
+        raise ModelError("the model called a tool in place of answering")
     if not (text := reply.text.strip()):
         raise ModelError("the model's reply was empty")
     if declines(text):

@@ -48,6 +48,11 @@ def test_each_row_has_a_source_and_a_pattern_for_lower_case():
     ("text", "window", "prompt"),
     [
         ("the prompt is longer than the context length currently available", None, None),
+        ("The input (5000 tokens) is longer than the model's context length (4096).", 4096, None),
+        ("Input is too long for requested model.", None, None),
+        ("Your request exceeded model token limit", None, None),
+        ("prompt token count of 5000 exceeds the limit of 4096", None, None),
+        ("`inputs` tokens + `max_new_tokens` must be <= 4096", None, None),
         (
             "The input token count (9000) exceeds the maximum number of tokens allowed (8000)",
             8000,
@@ -125,6 +130,55 @@ def test_a_filtered_turn_fails_runs_nothing_and_spoils_no_later_one(chi, workspa
         assert (outcome.status, outcome.to_json()["error_kind"]) == ("failed", "refused")
     assert not (workspace / "b").exists()
     assert chi.say(session, "Something else.") == "fine"
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind"),
+    [
+        *[(word, "refused") for word in ("sensitive", "guardrail_intervened", "IMAGE_SAFETY")],
+        *[(word, "server") for word in ("abort", "insufficient_system_resource")],
+    ],
+)
+def test_a_reply_that_was_withheld_or_aborted_is_no_reply(server, ending, kind):
+    server.script = [Reply("So", tools=[("read", {"path": "a"})], finish=ending)]
+    with Caller(server.url) as model, pytest.raises(ModelError, match=ending.lower()) as failure:
+        model.ask()
+    assert failure.value.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("status", "text"), [(400, "Content Exists Risk"), (403, "Your input was flagged for x")]
+)
+def test_a_filter_on_the_input_is_a_refusal(status, text):
+    assert from_response(status, text).kind == "refused"
+
+
+@pytest.mark.parametrize(
+    ("culprit", "last"),
+    [(b"YmFk", {"images": (Image("image/png", b"bad"),)}), (b"poison", {"result": "poison"})],
+)
+def test_what_fails_a_turn_for_no_stated_reason_fails_no_later_one(server, culprit, last):
+    history = [HELLO, *step(1, "first", images=(Image("image/png", b"good"),)), *step(2, **last)]
+    server.script = refusing(culprit, "No.")
+    with Caller(server.url) as model:
+        with pytest.raises(ModelError):
+            model.ask(*history)
+        assert len(server.requests) == 1
+        assert model.ask(*history, HELLO).text == "ok" and model.seen(Notice)
+    assert b"Z29vZA==" in server.requests[-1].body and b"first" in server.requests[-1].body
+
+
+def test_another_models_images_are_left_out_and_an_unrelated_error_costs_nothing(server):
+    seen = ChatMessage("user", "Look.", (Image("image/png", b"bad"),))
+    history = [seen, ChatMessage("assistant", "Red."), HELLO, *step(1, "kept")]
+    history += [ChatMessage("assistant", "Read."), HELLO]
+    server.script = [Reply("No.", status=400)]
+    with Caller(server.url) as model:
+        with pytest.raises(ModelError):
+            model.ask(*history)
+        server.script = refusing(b"YmFk", "No.")
+        assert model.ask(*history).text == "ok"
+    assert b"kept" in server.requests[-1].body
 
 
 def test_only_the_refused_image_is_left_out(server):

@@ -24,6 +24,11 @@ def test_a_bad_summary_changes_nothing(chi, session):
         ("", "empty"),
         (Reply("The gardener", finish="content_filter"), "refused"),
         ("I'm sorry, but I can't help with that.", "declined"),
+        ("I apologize, but I cannot summarize this conversation.", "declined"),
+        ("Unfortunately, I'm not able to help with that.", "declined"),
+        ("I'm sorry, I can't.", "declined"),
+        (Reply("The gardener", finish="model_length"), "cut at its output limit"),
+        (Reply("Let me look.", tools=[("read", {"path": "a"})]), "called a tool"),
     ):
         chi.server.script = [reply]
         outcome = chi.ask(session, "/compact")

@@ -126,7 +126,14 @@ class ServerModel:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
             self._learn_from(fault)
-            self._keep_aside(set_aside.blamed(fault.kind, fault.said, request.messages))
+            self._keep_aside(blamed := set_aside.blamed(fault.kind, fault.said, request.messages))
+            if (
+                fault.kind == "refused"
+                and request.session_id
+                and request.messages[1:]
+                and not blamed
+            ):
+                fault.adding("if the cause is in an earlier turn, /rewind goes back to before it")
             raise self._server.explain(fault) from None
         blocks = mappings((reply.provider_data or {}).get("blocks"))
         if not reply.thinking and any(block.get("type") == "thinking" for block in blocks):

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from chi.models.quirks import Means, says
 from chi.models.types import ChatMessage, Image, Request
@@ -48,8 +49,21 @@ def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: in
         if odd - marks:
             return frozenset(odd) - marks
         found = [_step(each) for each in past if each.role == "tool"]
+    elif said and past is not messages:
+        return next(filter(None, (group - marks for group in _unproven(past))), frozenset())
     # The newest is the likeliest, since the others got through before.
     return frozenset([mark for mark in found if mark not in marks][-max(3 * tried, 1) :])
+
+
+def _unproven(past: Sequence[ChatMessage]) -> Iterator[Marks]:
+    """For an error that names nothing: what ended a failed turn, and so has never had a reply.
+
+    Images that had one come last, as the reply may have been another model's.
+    """
+    unanswered = list(takewhile(lambda each: each.role != "assistant", reversed(past)))
+    yield frozenset(_image(image) for each in unanswered for image in each.images)
+    yield frozenset(_step(each) for each in unanswered if each.role == "tool")
+    yield frozenset(_image(image) for each in past for image in each.images)
 
 
 def blamed(kind: str, said: str, messages: Sequence[ChatMessage]) -> Marks:

@@ -6,6 +6,8 @@ import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
+import socksio
+
 from chi.core.errors import ConfigError
 from chi.core.tls import trusted
 from chi.models.http.transport import Call, Response
@@ -60,6 +62,8 @@ def _as_os_error() -> Iterator[None]:
         raise TimeoutError from error
     except httpx.RequestError as error:
         raise _first_os_error(error) or ConnectionError(str(error)) from None
+    except socksio.SOCKSError as error:  # httpx lets these through.
+        raise ConnectionError(f"its SOCKS proxy failed the handshake ({error})") from None
 
 
 def _first_os_error(error: BaseException | None) -> OSError | None:

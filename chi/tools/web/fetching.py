@@ -10,6 +10,7 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
+import socksio
 
 from chi.core.errors import ToolError
 from chi.core.files import decode_text
@@ -60,7 +61,7 @@ async def fetch(
                 target = outcome
     except (TimeoutError, httpx.TimeoutException) as error:
         raise ToolError(f"{shown} did not answer in {TIMEOUT_SECONDS}s") from error
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, socksio.SOCKSError, OSError, ValueError) as error:
         raise ToolError(f"could not fetch {shown}: {error or type(error).__name__}") from error
     raise ToolError(f"{shown} redirects more than {_MOST_REDIRECTS} times")
 

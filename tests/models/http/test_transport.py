@@ -1,6 +1,7 @@
 """Connections, keys, redirects, TLS and proxies."""
 
 import asyncio
+import gc
 import select
 import shutil
 import socket
@@ -235,6 +236,24 @@ def test_a_socks_proxy_as_desktops_name_it(server, monkeypatch):
             assert model.ask().text == "ok"
         thread.join()
     assert b"model.test" in asked[0]
+
+
+# httpcore leaves the socket of a failed handshake to the collector.
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_socks_proxy_that_hangs_up_is_named():
+    async def hang_up(reader, writer):
+        await reader.read(99)
+        writer.close()
+
+    async def ask():
+        async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as proxy:
+            transport = HttpxTransport(f"socks5://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+            async with transport.open(Call("GET", "http://model.test/", {}, b"", 5)):
+                pass
+
+    with pytest.raises(ConnectionError, match="SOCKS proxy"):
+        asyncio.run(ask())
+    gc.collect()
 
 
 def test_the_systems_certificates_are_trusted(monkeypatch):

@@ -50,6 +50,7 @@ def main(address: str) -> int:
     os.chdir("/")
     os.closerange(SPARE_LISTENER + 1, 4096)
     ours = os.stat(address).st_ino
+    loaded_at = time.time()
     load()
     with socket.socket(fileno=SPARE_LISTENER) as listener:
         found = _await_starter(listener)
@@ -57,12 +58,29 @@ def main(address: str) -> int:
         if os.stat(address).st_ino == ours:
             os.unlink(address)
         return 0
+    if _code_changed_since(loaded_at):
+        session_id = _take_over(*found)
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "chi.worker", session_id])
     return become_worker(*found)
+
+
+def _code_changed_since(moment: float) -> bool:
+    """As by `git pull` in a clone."""
+    ours = (module for name, module in sys.modules.items() if name.startswith("chi."))
+    try:
+        return any(os.stat(module.__file__ or "/").st_ctime >= moment for module in ours)
+    except OSError:
+        return True
 
 
 def become_worker(starter: socket.socket, order: bytes) -> int:
     from chi.worker.detached import run
 
+    return run(_take_over(starter, order))
+
+
+def _take_over(starter: socket.socket, order: bytes) -> str:
+    """Take on the starter's line, environment and folder. Returns its session's id."""
     session_id, folder, *variables = order.split(b"\0")
     with starter:
         for descriptor in (0, 1, 2):
@@ -71,7 +89,7 @@ def become_worker(starter: socket.socket, order: bytes) -> int:
     os.environb.update(entry.partition(b"=")[::2] for entry in variables)
     time.tzset()
     os.chdir(folder)
-    return run(session_id.decode())
+    return session_id.decode()
 
 
 if __name__ == "__main__":

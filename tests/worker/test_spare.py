@@ -1,6 +1,8 @@
 import os
+import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,16 @@ def was_spare(chi, outcome):
     )
 
 
+def is_waiting(address):
+    """Whether the spare with that address has loaded its code, and sleeps."""
+    ending = f"{os.environ['XDG_STATE_HOME']}/samagotchi/spare/{address.name}\0".encode()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cmdline").read_bytes().endswith(ending):
+                return "(sleeping)" in (process / "status").read_text()
+    return False
+
+
 def test_a_spare_takes_its_starters_folder_and_environment(chi, server, spares, tmp_path):
     first = start(chi, env={"FIRST": "secret"})
     eventually(spares)
@@ -48,6 +60,20 @@ def test_a_spare_takes_its_starters_folder_and_environment(chi, server, spares, 
     pid = chi.pid(second["session_id"])
     chi.kill(first["session_id"])
     assert chi.say(second["session_id"], "Still there?") == "ok" and is_running(pid)
+
+
+def test_a_spare_runs_the_code_that_is_on_disk(chi, server, spares, tmp_path):
+    clone = tmp_path / "clone"
+    for name in ("chi", "share", "memories", "plugins"):
+        shutil.copytree(Path(__file__).parents[2] / name, clone / name)
+    start(chi, env={"PYTHONPATH": str(clone)})
+    eventually(lambda: any(map(is_waiting, spares())))
+    source = clone / "chi/engine/opening.py"
+    source.write_text(source.read_text().replace("Session facts", "Newer facts"))
+
+    outcome = start(chi, env={"PYTHONPATH": str(clone), "CHI_SESSION_SPARE_WORKER": "false"})
+    assert spares() == [] and not was_spare(chi, outcome)
+    assert b"Newer facts" in server.requests[-1].body
 
 
 def test_an_unused_spare_leaves_with_its_worker_and_a_dead_one_is_passed_over(chi, spares):

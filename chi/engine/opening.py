@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chi.core import paths
-from chi.core.messages import SYSTEM, Message
+from chi.core.messages import MODEL, SYSTEM, Message
 from chi.core.text import one_line, plural, well_formed
 from chi.core.threads import in_thread
 from chi.models.types import ChatMessage
@@ -32,8 +32,10 @@ class Opening:
         self._joined: tuple[str, ChatMessage, ChatMessage] | None = None
 
     async def facts(self) -> str:
-        """Until `keep`, they are found anew each time."""
-        cwd, kept = self._runtime.cwd, self._runtime.session.record.kept(KEY)
+        """Until they are kept and a reply has followed them, they are found anew each time."""
+        cwd, record = self._runtime.cwd, self._runtime.session.record
+        is_answered = any(message.role == MODEL for message in record.messages)
+        kept = record.kept(KEY) if is_answered else {}
         if kept.get("folder") == str(cwd) and isinstance(kept.get("text"), str):
             self._facts = kept
         else:

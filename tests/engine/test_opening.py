@@ -47,6 +47,15 @@ def test_the_facts_stay_as_they_were_sent_and_a_new_day_is_told_later(chi, serve
     assert after.last == f"[Today is {today}.]\n\nAgain"
 
 
+def test_an_emptied_conversation_gets_new_facts(chi, server, workspace):
+    session = chi.new()
+    chi.say(session, "Hi")
+    subprocess.run(["git", "init", "-qb", "feat", workspace], check=True)
+    chi.say(session, "/undo")
+    chi.say(session, "Hi")
+    assert [b"branch feat" in request.body for request in server.requests] == [False, True]
+
+
 def test_forks_and_delegates_share_the_prefix(chi, server):
     server.script = [call("more_tools", name="delegate", arguments={"task": "Count"}), "ok"]
     session = chi.new()

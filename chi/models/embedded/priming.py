@@ -38,7 +38,7 @@ class Primer:
         async with lease(self._model_id, self._config) as engine:
             status = model_path(self._model_id).stat()
             identity = f"{self._model_id} {status.st_size} {status.st_mtime_ns} {build} {head}"
-            prefix = sha256(f"{request.thinking} {identity}".encode()).hexdigest()[:24]
+            prefix = sha256(identity.encode()).hexdigest()[:24]
             name = f"{prefix}-{request.session_id}"
             if not (self._files.known / name).exists():
                 saved = SavedCaches(engine.url, engine.key or "", most_bytes)
@@ -62,12 +62,14 @@ class Primer:
             file = saved.find(name) or (None if is_known else saved.find(prefix))
             return bool(file and saved.restore(file, keep_slot=in_use))
 
-        if not (await in_thread(restore) or is_known):
+        is_saved = await in_thread(restore) or is_known
+        if not is_saved:
             # Alone, so that the shared file holds nothing that was said in this session.
             alone = replace(request, messages=[ChatMessage("user", "")], warms_up=True)
             usage = (await send(replace(alone, max_tokens=1, must_call=(), schema=None))).usage
-            await in_thread(lambda: saved.save(prefix, _tokens(usage)))
-        (known / prefix).touch()
+            is_saved = await in_thread(lambda: saved.save(prefix, _tokens(usage)))
+        if is_saved:  # Else another request came between, and the next session tries again.
+            (known / prefix).touch()
         (known / name).touch()
 
     def _note_slot(self, name: str, session_id: str, usage: Usage, head_chars: int) -> None:

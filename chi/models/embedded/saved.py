@@ -48,17 +48,19 @@ class SavedCaches(NamedTuple):
             self._post("/completion", {"prompt": [0], "n_predict": 1})
         return bool(self._post("/slots/0?action=restore", {"filename": file.name}))
 
-    def save(self, name: str, tokens: int, seconds: float = 60) -> None:
+    def save(self, name: str, tokens: int, seconds: float = 60) -> bool:
         """Kept only if the slot has that many tokens: else another request has come between."""
         folder = paths.prompt_cache_dir()
         partial = folder / f"{name}.{os.getpid()}{_PARTIAL}"
         saved = self._post("/slots/0?action=save", {"filename": partial.name}, seconds)
+        is_ours = 0 <= tokens - (count(saved.get("n_saved")) or -_SLACK_TOKENS) <= _SLACK_TOKENS
         with suppress(OSError):
-            if 0 <= tokens - (count(saved.get("n_saved")) or -_SLACK_TOKENS) <= _SLACK_TOKENS:
+            if is_ours:
                 forget(name)
                 partial.rename(folder / f"{name}.{_checksum(partial)}.bin")
             partial.unlink(missing_ok=True)
             self._prune(folder)
+        return is_ours
 
     def _prune(self, folder: Path) -> None:
         for file in folder.glob(f"*{_PARTIAL}"):

@@ -38,7 +38,8 @@ def test_a_new_engine_restores_the_prefix_and_the_conversation(chi, tmp_path):
 
         assert read(chi.new(tools=[], append_system=LONG), "Hello") <= 30
         assert read(session, "Again") <= 30
-        assert prefix.stat().st_ino == written
+        chi.ask(session, "/recap")
+        assert prefix.stat().st_ino == written and len(saved_files()) == 2
 
         assert chi.run("sessions", "delete", "--force", session).code == 0
         stop_engines()
@@ -65,7 +66,7 @@ def test_a_damaged_file_is_dropped():
 
 @pytest.mark.parametrize("tokens", [0, 9, 13])
 def test_a_slot_that_holds_something_else_is_not_kept(tokens):
-    Engine("", "", 1000).save("a", tokens)
+    assert not Engine("", "", 1000).save("a", tokens)
     assert saved_files() == []
 
 

@@ -9,6 +9,7 @@ from chi.client.connection import Json
 from chi.core.text import one_line
 
 _LABEL_WIDTH = 120
+_LONG_PROMPT_TOKENS = 500
 
 
 class StreamedText:
@@ -52,5 +53,7 @@ def show_progress(frame: Json) -> None:
         warn(f"✕ {frame['name']} {frame['status']}: {why}")
     elif frame["type"] == "tool_finished" and frame.get("exit_code"):
         warn(f"✕ {frame['name']} exited {frame['exit_code']}")
+    elif frame["type"] == "prompt_read" and frame["total"] >= _LONG_PROMPT_TOKENS:
+        warn(f"reading the prompt: {frame['tokens']:,} of {frame['total']:,} tokens")
     elif frame["type"] == "notice" and frame["level"] == "info":
         warn(frame["text"])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from chi.config.scaffold import choose_scaffold
-from chi.core.messages import SYSTEM
+from chi.core.messages import MODEL, SYSTEM
 from chi.engine.agent import Agent
 from chi.engine.prompt_text import Prompt
 from chi.models.types import ChatMessage, ModelInfo, Request
@@ -48,12 +48,14 @@ async def next_request(agent: Agent) -> Request:
 
 
 async def request_so_far(agent: Agent, question: str) -> Request | None:
-    """Between turns, the conversation and then `question`; None if that would need a compaction.
+    """The conversation and then `question`; None amid a turn's steps, or if it doesn't fit.
 
     It starts as the next request will, and leaves nothing in the session.
     """
     window, head = agent.window, await head_of(agent)
-    if agent.runtime.turns.id:
+    last = agent.runtime.session.messages[-1:]
+    is_answered = any(message.role == MODEL and not message.tool_calls for message in last)
+    if agent.runtime.turns.id and not is_answered:
         return None
     window.measure(head.text, head.info)
     if window.contents.overfull:

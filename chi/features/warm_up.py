@@ -59,7 +59,8 @@ class WarmUp:
             if model.ref.host.remote:
                 return
             # A gateway on this machine may lead to a paid host.
-            if (await model.info()).runs_here or runtime.config.text("cache.warmup") == "on":
+            info, trusted = await model.info(), runtime.config.text("cache.warmup") == "on"
+            if info.runs_here or (trusted and not info.relayed):
                 request = await request_so_far(self._agent, ".")
                 self._read = self._state()
                 if request:

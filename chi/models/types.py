@@ -116,6 +116,8 @@ class ModelInfo:
     parameters: int | None = None
     # The server is known to run the model itself, nearby, and to keep what it has read.
     runs_here: bool = field(default=False, compare=False)
+    # The server is known to pass requests on to a remote one.
+    relayed: bool = field(default=False, compare=False)
 
 
 class Model(Protocol):

@@ -14,8 +14,8 @@ from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
 from chi.core.files import to_json
 from chi.core.messages import Message
 from chi.models.calls.side_call import THINKING_TOKENS, ask_model
-from chi.models.types import ChatMessage, Request
-from chi.plugin._surroundings import Surroundings
+from chi.models.types import ChatMessage, Reply, Request
+from chi.plugin._surroundings import InSession, Surroundings
 from chi.plugin._values import ModelReply
 
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
@@ -84,7 +84,10 @@ async def ask(
             watch = _watcher(surroundings, on_wait) if on_wait else None
             more = THINKING_TOKENS if thinking_tokens is None else thinking_tokens
             emit = surroundings.emit
-            reply = await ask_model(model, request, emit, listen=watch, thinking_tokens=more)
+            aside = None if name else await _aside(surroundings, messages, form)
+            reply = aside or await ask_model(
+                model, request, emit, listen=watch, thinking_tokens=more
+            )
     except TimeoutError as error:
         if not deadline.expired():
             raise
@@ -95,6 +98,21 @@ async def ask(
     answer.prompt_tokens, answer.completion_tokens = usage.prompt_tokens, usage.completion_tokens
     answer.cached_tokens = usage.cached_tokens
     return answer
+
+
+async def _aside(surroundings: Surroundings, messages: Messages, form: Request) -> Reply | None:
+    """A plain question about the whole conversation continues it, which keeps a server's cache."""
+    *history, last = messages
+    role, text = _role_and_text(last)
+    is_plain = role == "user" and form.thinking == "off" and not (form.schema or form.sampling)
+    if not (history and is_plain and isinstance(surroundings, InSession)):
+        return None
+    if history != list(surroundings.agent.runtime.session.messages[1:]):
+        return None
+    from chi.engine.aside import ask_aside
+
+    question = "\n\n".join(filter(None, (form.system, text)))
+    return await ask_aside(surroundings.agent, question, form.max_tokens)
 
 
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:

@@ -92,7 +92,7 @@ class Plugin:
         self._from_config = from_config
         self._on_failure = on_failure
         self._shared = shared
-        self._context = Context(name, InSession(self._runtime), self._runtime, settings)
+        self._context = Context(name, InSession(self._agent), self._runtime, settings)
         self._chi = Chi(self._context, self._shared.services)
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from chi.config.load import Config
     from chi.core.events import Event
     from chi.core.questions import Answer, Question
+    from chi.engine.agent import Agent
     from chi.models.types import Model
-    from chi.runtime import Runtime
 
 
 class Surroundings(Protocol):
@@ -36,7 +36,8 @@ class Surroundings(Protocol):
 
 
 class InSession:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, agent: Agent) -> None:
+        self.agent, runtime = agent, agent.runtime
         self._runtime, self.cwd, self.model = runtime, runtime.cwd, runtime.models.get
         self.emit, self.log, self.ask = runtime.bus.emit, runtime.bus.log, runtime.bus.ask
 

@@ -6,7 +6,8 @@ import pytest
 from chi.client.attachment import Attachment
 from chi.client.view.state import SessionState
 from chi.core.events import PromptRead, TurnStarted
-from tests.support.model_server import Reply
+from tests.support.harness import eventually
+from tests.support.model_server import Reply, call
 
 
 @pytest.fixture
@@ -72,7 +73,8 @@ def test_where_there_is_no_warm_up(chi, llama, settings):
 def test_it_gives_way_to_real_requests(chi, llama):
     never, busy = threading.Event(), threading.Event()
     llama.script = [Reply(hold=never), "first", Reply("second", hold=busy), "third"]
-    one, two = chi.new(), chi.new()
+    chi.configure(hosts={"same": {"url": llama.url.replace("127.0.0.1", "localhost")}})
+    one, two = chi.new(), chi.new(model="same:mock")
     with person_at(one):
         llama.wait_for(1)
         assert chi.say(one, "Hi") == "first"
@@ -97,6 +99,39 @@ def test_a_recap_continues_the_conversation(chi, llama):
     assert len(chi.saved(session)["messages"]) == 3
 
 
+TITLER = """
+def register(chi):
+    @chi.on("after_turn")
+    async def title(event, ctx):
+        title = await ctx.ask_model("Title?", messages=ctx.messages, system="Be brief.")
+        (ctx.cwd / "title").write_text(title)
+"""
+
+
+def test_a_plugins_question_continues_it_too_and_is_held_to_text(chi, llama, workspace, tmp_path):
+    (tmp_path / "titler.py").write_text(TITLER)
+    assert chi.here("bundle", "install", str(tmp_path / "titler.py")).code == 0
+    llama.script = ["Hello", call("write", path="x", content="x"), '{"answer": "Greetings"}']
+    chi.say(chi.new(), "Hi")
+
+    eventually(lambda: [file.read_text() for file in workspace.iterdir()] == ["Greetings"])
+    turn, asked, held = (request.json for request in llama.requests)
+    assert (asked["messages"][:2], asked["tools"]) == (turn["messages"], turn["tools"])
+    assert asked["messages"][-1]["content"].startswith("Be brief.\n\nTitle?")
+    assert held["messages"] == asked["messages"] and "response_format" in held
+
+
+def test_ollamas_cloud_is_neither_loaded_nor_warmed_up(chi, server):
+    server.pages["/v1/models"] = {"data": [{"id": "q:cloud", "owned_by": "library"}]}
+    chi.configure(cache={"warmup": "on"})
+    session = chi.new(model="test:q:cloud")
+    with person_at(session):
+        chi.say(session, "/model")
+        chi.say(session, "Hi")
+    asked = [request for request in server.requests if request.path != "/api/show"]
+    assert [request.last for request in asked] == ["Hi"]
+
+
 def test_a_refusal_is_no_recap(chi, llama):
     llama.script = ["Hello", "I can't help with that.", "We said hello."]
     session = chi.new()
@@ -119,3 +154,6 @@ def test_progress_through_a_long_prompt_is_shown(chi, llama):
     state.follow(TurnStarted("t", "Hi"))
     state.follow(told)
     assert state.activity().startswith("reading 25% of 2.0k tokens")
+    assert (
+        "500 of 2,000 tokens" in chi.here("send", session, "--wait", "--progress", "-m", "Hi").err
+    )

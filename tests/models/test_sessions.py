@@ -178,7 +178,7 @@ def test_a_session_on_a_bare_id_stays_on_its_host(chi, server):
         set_hosts(cloud=other)
         assert "its host 'box'" in chi.here("send", fork, "--wait", "-m", "more").err
         flagged = chi.here("-p", "hi", "--model", "x", "--server-port", str(server.port))
-        assert flagged.code == 2 and "only without `hosts:`" in flagged.err
+        assert flagged.code == 1 and "only without `hosts:`" in flagged.err
         assert not cloud.requests and len(server.requests) == 3
         assert chi.saved(session)["model_name"] == "anything"
 

@@ -6,7 +6,6 @@ import asyncio
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import replace
 
 from chi.config.hosts import side_model
 from chi.core.errors import ChiError
@@ -15,9 +14,8 @@ from chi.core.refusals import declines
 from chi.core.stamps import now
 from chi.core.text import one_line
 from chi.engine.agent import Agent
-from chi.engine.request import request_so_far
+from chi.engine.aside import ask_aside
 from chi.models.calls.pool import ModelPool
-from chi.models.calls.side_call import ask_model
 from chi.models.types import Model
 from chi.runtime import Runtime
 from chi.window.digests import Brief, ask_about
@@ -53,8 +51,7 @@ async def recap(agent: Agent) -> str:
     try:
         async with asyncio.timeout(seconds), _recap_model(runtime) as model:
             info, emit = await model.info(), runtime.bus.emit
-            in_cache = info.runs_here and model is runtime.models.get() and window.measured
-            text = await _as_next_message(agent, brief) if in_cache else ""
+            text = await _as_next_message(agent, brief) if model is runtime.models.get() else ""
             tokens = info.window_tokens
             text = text or await ask_about(emit, model, recent, brief, window.gauge, tokens)
     except TimeoutError:
@@ -66,17 +63,10 @@ async def recap(agent: Agent) -> str:
 
 
 async def _as_next_message(agent: Agent, brief: Brief) -> str:
-    """The server has read the conversation, and a prompt of its own would take that one's slot."""
-    question = f"{brief.instructions.replace('below', 'above')} {brief.closing} Call no tool."
-    if not (request := await request_so_far(agent, question)):
-        return ""
-    request = replace(request, thinking="off", max_tokens=brief.reply_tokens)
-    reply = await ask_model(agent.runtime.models.get(), request, agent.runtime.bus.emit)
-    return (
-        ""
-        if reply.calls or reply.finish == "length" or declines(reply.text)
-        else reply.text.strip()
-    )
+    question = f"{brief.instructions.replace('below', 'above')} {brief.closing}"
+    reply = await ask_aside(agent, question, brief.reply_tokens)
+    is_whole = reply and reply.finish != "length" and not declines(reply.text)
+    return reply.text.strip() if reply and is_whole else ""
 
 
 @asynccontextmanager

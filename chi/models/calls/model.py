@@ -12,7 +12,6 @@ from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
 from chi.config.secrets import Masker
-from chi.core import paths
 from chi.core.errors import ModelError
 from chi.core.events import (
     Event,
@@ -64,9 +63,7 @@ class ServerModel:
         self.ref = ref
         self._server, self._gate, self._config = server, gate, config
         self._mask = Masker(config)
-        self._traffic = Traffic(
-            ref.host.file_in(paths.state_dir() / "traffic").with_suffix(".lock")
-        )
+        self._traffic = Traffic(ref.host)
         self._facts = Facts()
         self._remembered = Facts()
         self._ask_again_at = 0.0

@@ -5,21 +5,26 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import os
+import re
 from collections.abc import Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
+from chi.config.hosts import Host
+from chi.core import paths
 from chi.core.errors import ModelError, StorageError
 from chi.core.files import make_dir
 from chi.models.types import Reply
 
 _LOOK_SECONDS = 0.05
+_LOOPBACK = r"^(?:127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=:|$)"
 
 
 class Traffic:
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, host: Host) -> None:
+        # One file for a server, however its address and path are spelled.
+        address = re.sub(_LOOPBACK, "localhost", host.address.lower())
+        self._file = paths.state_dir() / "traffic" / (re.sub(r"\W+", "-", address)[:200] + ".lock")
 
     @contextmanager
     def request(self) -> Iterator[None]:

@@ -31,6 +31,8 @@ class Facts(NamedTuple):
     build: str = ""
     # The server runs this model itself, and is no gateway to a host that may be paid.
     runs_it: bool = False
+    # It is known to pass requests on to such a host.
+    relays_it: bool = False
     # The model's own values of fields that the server would otherwise set to something else.
     sampling: tuple[tuple[str, float], ...] = ()
 
@@ -116,13 +118,14 @@ async def ollama_windows(server: Server) -> dict[str, int | None]:
 async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> Facts:
     name = model_id if ":" in model_id else f"{model_id}:latest"
     windows = await ollama_windows(server)
-    if name not in windows and load_seconds:
+    shown = await _native(server, "/api/show", {"model": name})
+    in_cloud = bool(shown.get("remote_host") or re.search(r"[:-]cloud$", name))
+    if name not in windows and load_seconds and not in_cloud:
         await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
         windows = await ollama_windows(server)
-    shown = await _native(server, "/api/show", {"model": name})
     window = windows.get(name)
     # A model of its cloud is never among the loaded ones, and gets all that it was trained for.
-    if shown.get("remote_host") or re.search(r"[:-]cloud$", name):
+    if in_cloud:
         about = mapping(shown.get("model_info"))
         window = next((count(about[key]) for key in about if key.endswith(".context_length")), None)
     # Its /v1 sets these two to 1.0 unless they are sent.
@@ -131,6 +134,7 @@ async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> F
         window,
         parameters=_ollama_parameters(shown),
         runs_it=name in windows,
+        relays_it=in_cloud,
         sampling=tuple((field, float(value)) for field, value in own),
     )
     if isinstance(able := shown.get("capabilities"), list):

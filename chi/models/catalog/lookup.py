@@ -100,4 +100,5 @@ def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> Mode
         facts.vision if vision is None else vision,
         facts.parameters or cached.parameters,
         facts.runs_it and not ref.host.remote,
+        facts.relays_it,
     )

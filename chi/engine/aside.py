@@ -1,0 +1,36 @@
+"""A side question asked as the conversation's next message, and kept out of the session.
+
+A local server has read the conversation, and a prompt of another shape would take its slot.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from chi.engine.agent import Agent
+from chi.engine.request import request_so_far
+from chi.models.calls.side_call import ask_model
+from chi.models.loose_json import mapping, parse, string
+from chi.models.types import Reply
+
+_TEXT_ONLY = {
+    "type": "object",
+    "properties": {"answer": {"type": "string"}},
+    "required": ["answer"],
+    "additionalProperties": False,
+}
+
+
+async def ask_aside(agent: Agent, question: str, max_tokens: int | None) -> Reply | None:
+    """None if there is no cache to keep, or the model gives no text this way."""
+    model, emit = agent.runtime.models.get(), agent.runtime.bus.emit
+    if not (agent.window.measured and (await model.info()).runs_here):
+        return None
+    if not (request := await request_so_far(agent, f"{question} Call no tool.")):
+        return None
+    request = replace(request, thinking="off", max_tokens=max_tokens)
+    reply = await ask_model(model, request, emit)
+    if reply.calls:  # A small model can't resist its tools, unless the server holds it to text.
+        reply = await ask_model(model, replace(request, schema=_TEXT_ONLY), emit)
+        reply = replace(reply, text=string(mapping(parse(reply.text)).get("answer")))
+    return reply if reply.text.strip() and not reply.calls else None

@@ -49,6 +49,7 @@ def test_each_row_has_a_source_and_a_pattern_for_lower_case():
     [
         ("the prompt is longer than the context length currently available", None, None),
         ("The input (5000 tokens) is longer than the model's context length (4096).", 4096, None),
+        ("the input length exceeds the context length", None, None),
         ("Input is too long for requested model.", None, None),
         ("Your request exceeded model token limit", None, None),
         ("prompt token count of 5000 exceeds the limit of 4096", None, None),
@@ -223,12 +224,14 @@ def test_a_step_that_the_server_refuses_fails_no_turn(server, culprit, error, ke
     assert len(server.requests) == asked + 1 and kept in server.requests[-1].body
 
 
-def test_thinking_after_a_stale_block_is_still_sent(server):
+@pytest.mark.parametrize(
+    "error", ["messages.1.content.0: Invalid `signature` in `thinking` block.", "No."]
+)
+def test_thinking_after_a_stale_block_is_still_sent(server, error):
     def answered(signature):
         data = {"model": "h:mock", "blocks": [thought(signature), "text"]}
         return [ChatMessage("assistant", "Yes.", provider_data=data), ChatMessage("user", "More")]
 
-    error = "messages.1.content.0: Invalid `signature` in `thinking` block."
     server.script = refusing(b"stale", error, otherwise=claude({"type": "text", "text": "ok"}))
     with Caller(server.url, CLAUDE) as model:
         model.ask(HELLO, *answered("stale"))

@@ -56,10 +56,12 @@ def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: in
 
 
 def _unproven(past: Sequence[ChatMessage]) -> Iterator[Marks]:
-    """For an error that names nothing: what ended a failed turn, and so has never had a reply.
+    """For an error that names nothing, in the order in which to leave things out.
 
-    Images that had one come last, as the reply may have been another model's.
+    Thinking costs least. What ended a failed turn has never had a reply. Images that had one
+    come last, as the reply may have been another model's.
     """
+    yield frozenset(_thinking(each) for each in past if each.provider_data)
     unanswered = list(takewhile(lambda each: each.role != "assistant", reversed(past)))
     yield frozenset(_image(image) for each in unanswered for image in each.images)
     yield frozenset(_step(each) for each in unanswered if each.role == "tool")

@@ -69,7 +69,7 @@ WORDINGS = (
     _W(_M.OVERFLOW, "OpenAI", r"context_length_exceeded|exceeds? the context window", _REPORTS),
     _W(_M.OVER_ALLOWANCE, "OpenAI", r"request too large for .{0,200} per min", "continue #11717"),
     _W(_M.OVERFLOW, "Ollama", r"(?:longer than|exceeds) the context length",
-       "its llm/llama_server.go"),
+       f"its llm/llama_server.go, and {_REPORTS}"),
     _W(_M.OVERFLOW, "Together", r"longer than the model.?s context length", "pi's overflow.ts"),
     _W(_M.OVERFLOW, "Bedrock", r"input is too long for", "pi's overflow.ts"),
     _W(_M.OVERFLOW, "Moonshot", r"exceeded model token limit", "pi's overflow.ts"),

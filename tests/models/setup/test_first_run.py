@@ -231,7 +231,7 @@ class TestEmbedded:
         def engine_that_answered(_):
             settings = {"embedded": {"idle_minutes": 0.002}, "model": f"embedded:{tiny}"}
             with Caller("http://unused", **settings) as model:
-                assert model.ask(max_tokens=2).text
+                assert model.ask(max_tokens=2).usage.completion_tokens
                 return running_pid(EngineFiles.of(tiny))
 
         files = EngineFiles.of(tiny)

@@ -230,10 +230,14 @@ def _refuse_idle_server_flags(options: dict[str, Any], config: Config) -> None:
     """`hosts:` outranks them, so the prompt would go to a server other than the one named."""
     if options["server_host"] is None and options["server_port"] is None:
         return
-    from chi.config.host_entries import default_host, server_host
+    from chi.config.host_entries import configured_hosts, default_host, server_host
+    from chi.config.hosts import resolve_model
 
-    if (default := default_host(config)).address != server_host(config).address:
+    used = (
+        resolve_model(config, options["model"]).host if options["model"] else default_host(config)
+    )
+    if configured_hosts(config) and used.place != server_host(config).place:
         raise UsageError(
-            "--server-host and --server-port apply only without `hosts:`, where the default is "
-            f"'{default.name}'; choose a host with --model HOST:ID, or add one with `chi bootstrap`"
+            "--server-host and --server-port apply only without `hosts:`, so this would go to "
+            f"'{used.name}'; add that server with `chi bootstrap`, and name it in --model HOST:ID"
         )

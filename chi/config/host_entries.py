@@ -17,6 +17,7 @@ EMBEDDED = "embedded"
 DEFAULT_PORT = 8080
 _APIS = ("openai", "responses", "anthropic")
 _RAW_APIS = ("llama_cpp", "mlx", "omlx")
+_LOOPBACK = r"^(?:127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=:|$)"
 _LOCAL_ENDINGS = (
     *("localhost", ".local", ".lan", ".home", ".home.arpa", ".internal", ".intranet"),
     *(".localdomain", ".private", ".corp", ".test", ".box", ".ts.net"),
@@ -53,6 +54,11 @@ class Host:
     def address(self) -> str:
         """`host[:port]`, for messages."""
         return urlsplit(self.url).netloc or self.name
+
+    @property
+    def place(self) -> str:
+        """The same for one server, however its address is spelled."""
+        return re.sub(_LOOPBACK, "localhost", self.address.lower())
 
     def file_in(self, folder: Path) -> Path:
         """This server's file in `folder`, shared by all entries that point at it."""

@@ -55,7 +55,7 @@ class ModelRef:
     def bare_host(self) -> dict[str, str] | None:
         """What a session keeps beside a name that has no host, so that it stays on this one."""
         is_bare = self.name == self.id
-        return {"name": self.host.name, "address": self.host.address} if is_bare else None
+        return {"name": self.host.name, "address": self.host.place} if is_bare else None
 
     def options(self, key: str) -> list[tuple[Any, str]]:
         """Each value given for `key` with its source: the model's first, then the host's."""
@@ -134,8 +134,10 @@ def _same_host(config: Config, name: str, address: str) -> Host:
     hosts = configured_hosts(config) or {"default": default_host(config)}
     if name.lower() in disabled_hosts(config):
         raise disabled_error(name)
-    at_address = (host for host in hosts.values() if host.address == address)
-    if host := hosts.get(name.lower()) or next(at_address, None):
+    found = [hosts.get(name.lower()), *(host for host in hosts.values() if host.place == address)]
+    if name == "default":  # That name passes from one server to another.
+        found.sort(key=lambda host: not (host and host.place == address))
+    if host := next(filter(None, found), None):
         return host
     raise ConfigError(f"its host '{name}' ({address}) is no longer under `hosts:`")
 

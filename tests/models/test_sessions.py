@@ -7,6 +7,8 @@ import pytest
 import yaml
 from PIL import Image
 
+from chi.config.hosts import resolve_model, resolve_stored
+from chi.config.load import Config
 from chi.core.events import TurnEnded, Waiting
 from tests.support.model_server import ModelServer, Reply, call, run
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
@@ -170,7 +172,8 @@ def test_a_session_on_a_bare_id_stays_on_its_host(chi, server):
         session = chi.new(model="anything")
         chi.say(session, "secret")
         fork = chi.here("sessions", "fork", session).out.split()[0]
-        for hosts in ({"cloud": other, "box": box}, {"cloud": other, "renamed": box}):
+        respelled = {"url": server.url.replace("127.0.0.1", "localhost")}
+        for hosts in ({"cloud": other, "box": box}, {"cloud": other, "renamed": respelled}):
             set_hosts(**hosts)
             chi.say(session, "more")
         set_hosts(cloud=other, box=box | {"enabled": False})
@@ -181,6 +184,12 @@ def test_a_session_on_a_bare_id_stays_on_its_host(chi, server):
         assert flagged.code == 1 and "only without `hosts:`" in flagged.err
         assert not cloud.requests and len(server.requests) == 3
         assert chi.saved(session)["model_name"] == "anything"
+
+
+def test_the_name_default_takes_no_session_to_another_server():
+    config = Config({"hosts": {"default": {"port": 2}, "local": {"host": "127.0.0.1", "port": 1}}})
+    began = resolve_model(Config({"server": {"port": 1}}), "m")
+    assert resolve_stored(config, "m", None, began.bare_host).name == "local:m"
 
 
 def test_nothing_goes_to_another_host_once_the_named_one_is_off_or_mistyped(chi, server):

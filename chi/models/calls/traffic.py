@@ -17,14 +17,12 @@ from chi.core.files import make_dir
 from chi.models.types import Reply
 
 _LOOK_SECONDS = 0.05
-_LOOPBACK = r"^(?:127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?=:|$)"
 
 
 class Traffic:
     def __init__(self, host: Host) -> None:
-        # One file for a server, however its address and path are spelled.
-        address = re.sub(_LOOPBACK, "localhost", host.address.lower())
-        self._file = paths.state_dir() / "traffic" / (re.sub(r"\W+", "-", address)[:200] + ".lock")
+        name = re.sub(r"\W+", "-", host.place)[:200]
+        self._file = paths.state_dir() / "traffic" / f"{name}.lock"
 
     @contextmanager
     def request(self) -> Iterator[None]:

@@ -29,6 +29,8 @@ class ChatMessage:
     call_id: str | None = None
     # `Reply.provider_data`, returned unaltered to the model that made it.
     provider_data: Mapping[str, Any] | None = None
+    # Nobody said it: it is there only so that the roles take turns.
+    filler: bool = False
     # Adapters keep this message's wire form here, so that a step doesn't encode the past again.
     encoded: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 

@@ -9,7 +9,7 @@ from chi.models.types import ChatMessage
 from chi.window.tokens import FRAME_SIZE, message_size
 
 _GO_ON = ChatMessage("user", "Continue.")
-_NOTED = ChatMessage("assistant", "Noted.")
+_NOTED = ChatMessage("assistant", "Noted.", filler=True)
 _ASIDE = "aside"
 _BETWEEN_PARTS = "\n\n"
 

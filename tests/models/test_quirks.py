@@ -182,6 +182,30 @@ def test_another_models_images_are_left_out_and_an_unrelated_error_costs_nothing
     assert b"kept" in server.requests[-1].body
 
 
+def test_a_passing_error_costs_no_image_and_a_refused_one_is_tried_in_another_session(server):
+    seen = ChatMessage("user", "Look.", (Image("image/png", b"bad"),))
+    history = [seen, ChatMessage("assistant", "Red."), HELLO]
+    server.script = [Reply("Model is unloaded.", status=400), "ok"]
+    with Caller(server.url) as model:
+        model.ask(*history, session_id="a")
+        assert b"YmFk" in server.requests[-1].body
+        server.script = refusing(b"YmFk", "too many images")
+        model.ask(*history, session_id="a")
+        server.script = ["ok"]
+        model.ask(seen, session_id="b"), model.ask(*history, session_id="a")
+    assert [b"YmFk" in request.body for request in server.requests[-2:]] == [True, False]
+
+
+def test_a_session_gets_past_a_result_that_is_refused_for_no_stated_reason(chi, workspace):
+    (workspace / "a").write_text("poison")
+    replies = iter([call("read", path="a"), "fine"])
+    error = Reply("Provider returned error", status=400)
+    chi.server.script = lambda request: error if b"poison" in request.body else next(replies)
+    session = chi.new()
+    assert chi.ask(session, "Read a.").status == "failed"
+    assert chi.say(session, "Something else.") == "fine"
+
+
 def test_only_the_refused_image_is_left_out(server):
     good, bad = Image("image/png", b"good"), Image("image/png", b"bad")
     server.script = refusing(b"YmFk", "Failed to load image or audio file", status=500)
@@ -236,7 +260,7 @@ def test_thinking_after_a_stale_block_is_still_sent(server, error):
     with Caller(server.url, CLAUDE) as model:
         model.ask(HELLO, *answered("stale"))
         model.ask(HELLO, *answered("stale"), *answered("fresh"))
-    assert len(server.requests) == 3 and b"fresh" in server.requests[2].body
+    assert len(server.requests) == 3 + (error == "No.") and b"fresh" in server.requests[-1].body
 
 
 def test_a_claude_that_hides_its_thinking_is_asked_to_show_it(server):

@@ -123,7 +123,8 @@ class ServerModel:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
             self._learn_from(fault)
-            self._keep_aside(blamed := set_aside.blamed(fault.kind, fault.said, request.messages))
+            blamed = set_aside.blamed(fault.kind, fault.said, request.messages)
+            self._keep_aside(blamed, request)
             if (
                 fault.kind == "refused"
                 and request.session_id
@@ -174,7 +175,8 @@ class ServerModel:
         self, request: Request, options: Options, emit: EventSink
     ) -> tuple[Reply, Options]:
         """Send, and send again without whatever the server names in refusing."""
-        aside, first_cap = self._aside, options.max_tokens
+        known = aside = set_aside.in_session(self._aside, request.session_id)
+        first_cap, repeated = options.max_tokens, False
         for tries_left in reversed(range(_MAX_ADJUSTMENTS + 1)):
             native = self._facts.tools is not False and "tools" not in options.refused
             clean = set_aside.without(request, aside)
@@ -187,18 +189,24 @@ class ServerModel:
                     reply = await self._send(sent, request.tools, options, reading.hear)
                     reply = reading.read(reply)
             except Fault as fault:
-                tried, before = len(aside - self._aside), (options, aside)
+                tried, before = len(aside - known), (options, aside)
                 said = fault.said if fault.kind == "bad_request" and not fault.overflow else ""
                 # Stale thinking costs least to leave out, then an option, then what was said.
                 aside |= set_aside.stale_thinking(said, request.messages)
                 if aside == before[1] and (options := adjusted(sent, options, fault)) == before[0]:
                     aside |= set_aside.suspects(said, request.messages, aside, tried)
+                if (options, aside) == before and tries_left:
+                    guessed = set_aside.guesses(said, request.messages, aside)
+                    if guessed and not repeated:  # The error may pass by itself.
+                        repeated = True
+                        continue
+                    aside |= guessed
                 if (options, aside) == before or not tries_left:
                     raise
                 if fault.kind == "credits" and options.max_tokens != first_cap:
                     self._say_once(emit, f"credit on {self.ref.host.name} is low; {_SHORTER}")
             else:
-                self._keep_aside(aside)
+                self._keep_aside(aside - known, request)
                 return reply, options
         raise AssertionError("the last try returns or raises")
 
@@ -248,8 +256,8 @@ class ServerModel:
         if fault.kind == "connection":
             self._ask_again_at = 0  # It may come back with another model.
 
-    def _keep_aside(self, marks: set_aside.Marks) -> None:
-        if new := marks - self._aside:
+    def _keep_aside(self, marks: set_aside.Marks, request: Request) -> None:
+        if new := set_aside.to_keep(marks, request.session_id) - self._aside:
             self._aside |= new
             saved = [*sorted(new), *sorted(self._aside - new)][:_MOST_MARKS_SAVED]
             catalog_cache.learn(self.ref.host, self.ref.id, aside=saved)
@@ -277,7 +285,8 @@ class ServerModel:
     def _check(self, request: Request, options: Options, reply: Reply, emit: EventSink) -> None:
         if options.thinking == "off" and reply.thinking:
             self._say_once(emit, f"{self.ref.name} thinks although thinking is off")
-        for warning in set_aside.warnings(request.messages, self._aside):
+        aside = set_aside.in_session(self._aside, request.session_id)
+        for warning in set_aside.warnings(request.messages, aside):
             self._say_once(emit, warning)
         read = reply.usage.prompt_tokens or 0
         # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.

@@ -29,6 +29,15 @@ def without(request: Request, marks: Marks) -> Request:
     return replace(request, messages=[_cleaned(message, marks) for message in request.messages])
 
 
+def to_keep(marks: Marks, session_id: str | None) -> Marks:
+    """An image's mark holds for one session: it may have been refused for its company."""
+    return frozenset(mark + f"@{session_id}" * mark.startswith("image:") for mark in marks)
+
+
+def in_session(kept: Marks, session_id: str | None) -> Marks:
+    return frozenset(mark.removesuffix(f"@{session_id}") for mark in kept)
+
+
 def stale_thinking(said: str, messages: Sequence[ChatMessage]) -> Marks:
     """All there is so far, since each block vouches for those before it."""
     wants_more = says(said, Means.NEEDS_CALL_SIGNATURE) or says(said, Means.NEEDS_THINKING_FIRST)
@@ -49,20 +58,26 @@ def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: in
         if odd - marks:
             return frozenset(odd) - marks
         found = [_step(each) for each in past if each.role == "tool"]
-    elif said and past is not messages:
-        return next(filter(None, (group - marks for group in _unproven(past))), frozenset())
     # The newest is the likeliest, since the others got through before.
     return frozenset([mark for mark in found if mark not in marks][-max(3 * tried, 1) :])
 
 
-def _unproven(past: Sequence[ChatMessage]) -> Iterator[Marks]:
-    """For an error that names nothing, in the order in which to leave things out.
+def guesses(said: str, messages: Sequence[ChatMessage], marks: Marks) -> Marks:
+    """What else to leave out after an error that names nothing, if it is a turn's first request."""
+    names_a_part = says(said, Means.BAD_IMAGE) or says(said, Means.BAD_STEP)
+    if not said or names_a_part or messages[-1].role != "user":
+        return frozenset()
+    return next(filter(None, (group - marks for group in _unproven(messages[:-1]))), frozenset())
 
-    Thinking costs least. What ended a failed turn has never had a reply. Images that had one
+
+def _unproven(past: Sequence[ChatMessage]) -> Iterator[Marks]:
+    """Thinking costs least. What ended a failed turn has never had a reply. Images that had one
     come last, as the reply may have been another model's.
     """
     yield frozenset(_thinking(each) for each in past if each.provider_data)
-    unanswered = list(takewhile(lambda each: each.role != "assistant", reversed(past)))
+    unanswered = list(
+        takewhile(lambda each: each.role != "assistant" or each.filler, reversed(past))
+    )
     yield frozenset(_image(image) for each in unanswered for image in each.images)
     yield frozenset(_step(each) for each in unanswered if each.role == "tool")
     yield frozenset(_image(image) for each in past for image in each.images)

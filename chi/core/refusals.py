@@ -5,7 +5,11 @@ import re
 _DECLINES = (
     r"(?i)(?:(?:(?:i.m |i am )?(?:\w+ )?sorry|i apologi[sz]e|(?:my )?apologies|unfortunately"
     r"|i.m afraid|as an ai[\w ]*)\W+(?:but )?)*"
-    r"i(?: can.?t| can ?not| won.t| will not| must decline|(?:.m| am) (?:unable|not able))\b"
+    r"i(?: can.?t| can ?not| won.t| will not| must decline|(?:.m| am) (?:unable|not able))"
+    # What it won't do must be the request: a summary may well say "I can't reproduce the bug".
+    r"(?:\W*$|(?: be able)?(?: to)? (?:help|assist|comply|fulfil|provide|summari[sz]e|recap|answer"
+    r"|respond|discuss|engage|share|continue|proceed|(?:do|complete|process) (?:that|this|so)"
+    r"|(?:write|create|generate|produce|give you) (?:that|this|an?|the (?:summary|recap)))\w*\b)"
 )
 _LONGEST_REFUSAL = 300
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from chi.core.errors import ModelError
 from chi.engine.agent import Agent
 from chi.engine.request import request_so_far
 from chi.models.calls.side_call import ask_model
@@ -29,8 +30,13 @@ async def ask_aside(agent: Agent, question: str, max_tokens: int | None) -> Repl
     if not (request := await request_so_far(agent, f"{question} Call no tool.")):
         return None
     request = replace(request, thinking="off", max_tokens=max_tokens)
-    reply = await ask_model(model, request, emit)
-    if reply.calls:  # A small model can't resist its tools, unless the server holds it to text.
-        reply = await ask_model(model, replace(request, schema=_TEXT_ONLY), emit)
-        reply = replace(reply, text=string(mapping(parse(reply.text)).get("answer")))
+    try:
+        reply = await ask_model(model, request, emit)
+        if reply.calls:  # A small model can't resist its tools, unless it is held to text.
+            reply = await ask_model(model, replace(request, schema=_TEXT_ONLY), emit)
+            reply = replace(reply, text=string(mapping(parse(reply.text)).get("answer")))
+    except ModelError as error:
+        if error.kind == "bad_request":  # A prompt of the caller's own is smaller and plainer.
+            return None
+        raise
     return reply if reply.text.strip() and not reply.calls else None

@@ -30,6 +30,7 @@ class Compactor:
         self._history = contents.view.history
         self._planner = Planner(contents.view, room)
         self._done: list[str] = []
+        self.lacks_summary = False
         # For the caller to save, by index.
         self.marked: dict[int, Message] = {}
 
@@ -68,7 +69,7 @@ class Compactor:
         except ModelError as error:
             if not may_drop:
                 raise ChiError(f"no summary could be had, so nothing changed: {error}") from error
-            text, complete = earlier, False
+            text, complete, self.lacks_summary = earlier, False, True
             self._done.append(f"dropped {messages} with no summary ({one_line(str(error), 120)})")
         summary = marks.Summary(clip(text, summary_size(self._room)), kept, complete)
         self._mark(last.index, marks.SUMMARY, summary.to_json())

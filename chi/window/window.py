@@ -169,7 +169,8 @@ class Window:
             return False
         compactor, before = self._compactor(room), self.view.size
         if done := await compactor.to_fit(self.strategy.settings.protect_steps):
-            self._runtime.bus.emit(Notice(self._compacted(compactor, done)))
+            level = "warning" if compactor.lacks_summary else "info"
+            self._runtime.bus.emit(Notice(self._compacted(compactor, done), level))
         return self.view.size < before
 
     def _compactor(self, room: int) -> Compactor:

@@ -132,8 +132,11 @@ def test_ollamas_cloud_is_neither_loaded_nor_warmed_up(chi, server):
     assert [request.last for request in asked] == ["Hi"]
 
 
-def test_a_refusal_is_no_recap(chi, llama):
-    llama.script = ["Hello", "I can't help with that.", "We said hello."]
+@pytest.mark.parametrize(
+    "first", ["I can't help with that.", Reply("exceeds the available context size", status=400)]
+)
+def test_a_refusal_is_no_recap(chi, llama, first):
+    llama.script = ["Hello", first, "We said hello."]
     session = chi.new()
     chi.say(session, "Hi")
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from chi.core.refusals import declines
 from tests.support.model_server import Reply
 
 CUT = Reply("The gardener wants", finish="length")
@@ -34,6 +35,26 @@ def test_a_bad_summary_changes_nothing(chi, session):
         outcome = chi.ask(session, "/compact")
         assert outcome.exit_code == 1 and why in outcome.detail
     assert chi.saved(session)["messages"] == before
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "I will not touch db.py, as the user asked.",
+        "Unfortunately I can't get the tests to pass yet.",
+        "I am not able to run docker here, so we used a mock.",
+    ],
+)
+def test_a_summary_may_say_what_could_not_be_done(summary):
+    assert not declines(summary)
+
+
+def test_dropping_history_is_a_warning(chi, session):
+    chi.configure(models={"mock": {"window_tokens": 6000}})
+    chi.client.stop(session)
+    chi.server.script = lambda request: "ok" if "tools" in request.json else CUT
+    warnings = [chi.ask(session, "leeks " * 700).warnings for _ in range(3)]
+    assert "with no summary" in str(warnings)
 
 
 def test_a_cut_one_is_asked_for_again_and_thinking_gets_room(chi, session):

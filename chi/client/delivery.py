@@ -105,9 +105,11 @@ def run_command(
         reply = connection.request("command", deadline, line=line, **fields)
     except TimeoutError:
         sent._outcome = outcomes.plain(sent.session_id, "running", "the command is still running")
+    except WorkerGoneError as error:
+        advice = "the command may still take effect, so look before you repeat it"
+        sent._outcome = outcomes.plain(sent.session_id, "worker_gone", f"{error}; {advice}")
     except ChiError as error:
-        status = "worker_gone" if isinstance(error, WorkerGoneError) else "error"
-        sent._outcome = outcomes.plain(sent.session_id, status, str(error))
+        sent._outcome = outcomes.plain(sent.session_id, "error", str(error))
     else:
         if not reply["known"]:
             return None

@@ -150,7 +150,7 @@ class Wait:
         if record.status == "error":
             return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
         if died or self._restarts >= _MOST_RESTARTS:
-            steps = {"kept_steps": finished_steps(record)}
+            steps = {"kept_steps": finished_steps(record), "goes_on": waits}
             return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
         if input_id:
             self._restart_for(input_id)

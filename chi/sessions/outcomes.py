@@ -79,7 +79,9 @@ def _detail(session_id: str, receipt: Mapping[str, Any]) -> str:
             return why
         case "worker_gone":
             kept = f" after {steps}" if receipt.get("kept_steps") else ""
-            return f"the worker is gone; it died{kept}, its work so far stays: send again to go on"
+            queued = "a new one has taken what was queued, so don't send that again"
+            next_step = queued if receipt.get("goes_on") else "send again to go on"
+            return f"the worker is gone; it died{kept}, its work so far stays: {next_step}"
         case "failed" if receipt.get("kept_steps"):
             what = f"the turn failed after {steps}: {why}; its work so far stays"
         case "failed":

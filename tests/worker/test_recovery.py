@@ -57,7 +57,8 @@ def test_a_waiter_starts_a_worker_for_what_the_dead_one_left_queued(chi):
     chi.client.send(sidecar.id, "behind it", queue=True)
     chi.kill(sidecar.id)
 
-    assert Wait(next_reply(sidecar, None)).run(None, None, 0).status == "worker_gone"
+    outcome = Wait(next_reply(sidecar, None)).run(None, None, 0)
+    assert outcome.status == "worker_gone" and "has taken what was queued" in outcome.detail
     assert chi.server.wait_for(2).last.endswith("behind it")
     assert chi.client.wait(first).status == "worker_gone"
 

@@ -12,6 +12,7 @@ from chi.core.text import one_line
 
 # The limit in the Agent Skills format.
 _MAX_DESCRIPTION = 1024
+_WORDS_WITH_HASH = r"""[ \t]*#\S|\s*[^\s"'>|#](?:[^\n]|\n[ \t])* #"""
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
@@ -21,16 +22,16 @@ def split_front_matter(text: str) -> tuple[str, str]:
 
 
 def stated_description(text: str) -> str:
-    value = _field(text, "description")
-    return one_line(value, _MAX_DESCRIPTION) if isinstance(value, str) else ""
+    return one_line(_field(text, "description") or "", _MAX_DESCRIPTION)
 
 
 def is_for_user_alone(text: str) -> bool:
     """Whether a skill may be used only when the user names it."""
-    return str(_field(text, "disable-model-invocation")).strip().lower() in ("true", "yes", "on")
+    words = (_field(text, "disable-model-invocation") or "").lower().split()
+    return words[:1] in (["true"], ["yes"], ["on"])
 
 
-def _field(text: str, key: str) -> object:
+def _field(text: str, key: str) -> str | None:
     """Each is read by itself, so that a faulty line elsewhere does it no harm."""
     block, _ = split_front_matter(text)
     # Up to the next line that starts with a key.
@@ -38,10 +39,10 @@ def _field(text: str, key: str) -> object:
         rf"""(?ms)^["']?{key}["']?[ \t]*:(.*?)(?=^["']?[\w-]+["']?[ \t]*:|\Z)""", block
     )
     # In `Fix bug #12 first`, YAML would see a comment.
-    has_hash = key == "description" and entry and re.match(r"""\s*[^\s"'>|#][^\n]* #""", entry[1])
+    has_hash = key == "description" and entry and re.match(_WORDS_WITH_HASH, entry[1])
     for source in () if has_hash else filter(None, (block, entry and f"{key}:{entry[1]}")):
         with suppress(ConfigError):
-            if not isinstance(value := parse_mapping(source, "front matter").get(key), list | dict):
+            if isinstance(value := parse_mapping(source, "front matter").get(key), str | None):
                 return value
     # `description: Use when: …` isn't YAML, but people write it and mean the words.
     first, *more = (entry[1] if entry else "").split("\n")

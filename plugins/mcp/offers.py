@@ -10,7 +10,7 @@ from .results import as_text
 from .server import Server
 
 _MENTION = r"""(?<![^\s("'])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"""
-_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_QUOTED = r"""(?:"(?:\\"|[^"])*"|'[^']*')"""
 # Quotes count only around a whole value, so an apostrophe or a piece of code stays as it is.
 _WORD = rf"((?:[\w-]+=)?{_QUOTED}(?!\S)|\S+)(\s*)"
 _MOST_CHARS = 256 * 1024
@@ -100,4 +100,4 @@ def _arguments(command: str, prompt: PromptInfo, typed: str) -> dict[str, str]:
 
 
 def _unquoted(word: str) -> str:
-    return word[1:-1] if re.fullmatch(_QUOTED, word) else word
+    return word[1:-1].replace('\\"', '"') if re.fullmatch(_QUOTED, word) else word

@@ -131,6 +131,8 @@ def test_a_notes_models_line_in_another_spelling_is_put_right(chi, line):
 def test_a_description_keeps_its_hash():
     assert stated_description("---\ndescription: Fix bug #12 first\n---\n") == "Fix bug #12 first"
     assert stated_description('---\ndescription: "Fix it" # later\n---\n') == "Fix it"
+    for words in ("Fix bugs\n  like #12 first", "#1 rule: test", "2024", "yes"):
+        assert stated_description(f"---\ndescription: {words}\n---\n") == " ".join(words.split())
 
 
 def test_the_check_finds_what_is_really_broken(chi, tmp_path):

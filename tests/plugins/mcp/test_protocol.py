@@ -53,8 +53,8 @@ def test_a_session_logs_in_and_uses_all_that_the_server_offers(chi, base):
     assert chi.server.requests[-1].last == "Plan a bed of leeks. it's by the gate"
     chi.say(session, '/garden:plan "red kale" print("a  b")\n  C:\\new')
     assert chi.server.requests[-1].last == 'Plan a bed of red kale. print("a  b")\n  C:\\new'
-    chi.say(session, "/garden:plan note='in May' leeks")
-    assert chi.server.requests[-1].last == "Plan a bed of leeks. in May"
+    chi.say(session, r"""/garden:plan note='in May' "\"big\" leeks" """)
+    assert chi.server.requests[-1].last == 'Plan a bed of "big" leeks. in May'
     assert chi.ask(session, "/garden:plan").detail == "usage: /garden:plan CROP [NOTE]"
     chi.say(session, 'What is in "@garden:shed://stock"?')
     assert "12 leeks" in chi.server.requests[-1].last

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from chi.cli.diagnose_rows import host_text, index_sizes, key_is_set
 from chi.cli.diagnose_setup import Setup
 from chi.client.broadcast.tags import tags_in
-from chi.config.host_entries import configured_hosts
+from chi.config.host_entries import configured_hosts, disabled_hosts
 from chi.config.hosts import TINY, aliases, resolve_model, side_model
 from chi.config.model_options import model_warnings
 from chi.core import paths
@@ -102,8 +102,12 @@ def _unusable_values(setup: Setup) -> Iterator[str]:
         "recap": partial(side_model, config, "recap.", stand_in),
         "broadcast triage": partial(side_model, config, "broadcast.triage_", stand_in),
         "broadcast": partial(tags_in, "", config.text("broadcast.ticket_pattern")),
-        **{f"alias {name}": partial(resolve_model, config, name) for name in aliases(config)},
     }
+    if not config.flag("recap.enabled"):
+        del uses["recap"]
+    for name, target in aliases(config).items():
+        if target.partition(":")[0].lower() not in disabled_hosts(config):
+            uses[f"alias {name}"] = partial(resolve_model, config, name)
     with suppress(ChiError):  # A bad host is reported once, and not for each use.
         configured_hosts(config)
         for user, use in uses.items():
@@ -264,7 +268,7 @@ def _indexes(setup: Setup) -> Check:
     for scope, size in sizes.items():
         if size.over:
             yield Problem(
-                f"the {scope} index is {size}, and is sent with every request",
+                f"the {scope} index is {size}, and each request takes what fits of it",
                 "shorten descriptions (chi memory edit NAME --description TEXT), remove "
                 "memories (chi memory rm NAME), or raise memory.index_warn_tokens",
             )

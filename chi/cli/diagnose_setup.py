@@ -57,7 +57,9 @@ class Setup:
     def prompt(self) -> Prompt:
         """That of a new session here. Any model will do for finding broken files."""
         model = self.model or resolve_model(Config(), "embedded:default")
-        return build_prompt(PromptInputs(self.config, model, self.cwd, lean=self.scaffold.lean))
+        lean, window = self.scaffold.lean, self.probe.info.window_tokens if self.probe else 0
+        inputs = PromptInputs(self.config, model, self.cwd, lean=lean, window_tokens=window)
+        return build_prompt(inputs)
 
     @cached_property
     def scaffold(self) -> Scaffold:

@@ -152,7 +152,7 @@ class _Builder:
             return indexes
         self._warnings.append(
             f"the memory indexes are too long for a window of {window:,} tokens, so the model is "
-            "shown only their first lines and must search for the rest"
+            "shown only their first lines and must search for the rest; shorten or remove some"
         )
         share = max(room // len(sizes), room - sum(sizes[:-1]))
         return {scope: _first_lines(text, share) for scope, text in indexes.items()}

@@ -114,7 +114,7 @@ def test_settings_that_fail_only_in_use_are_found(chi, workspace):
     chi.configure(
         hosts={"box": {"port": 1, "enabled": False}},
         recap={"host_ref": "nosuch"},
-        model_aliases={"big": "box:m"},
+        model_aliases={"big": "gone:org/m", "resting": "box:m"},
         broadcast={"ticket_pattern": "("},
         log={"file": str(workspace / "file/x.log")},
         bundles={"mcp": {"servers": servers}},
@@ -122,6 +122,7 @@ def test_settings_that_fail_only_in_use_are_found(chi, workspace):
     result = chi.here("self", "--check")
     causes = ("'nosuch'", "alias big", "ticket_pattern", "log.file", "no folder", "no file")
     assert result.code == 1 and [cause for cause in causes if cause not in result.out] == []
+    assert "resting" not in result.out
 
 
 @pytest.mark.parametrize(
@@ -132,7 +133,7 @@ def test_a_server_without_a_list_must_have_the_api(chi, server, reply, code):
     server.pages["/v1/models"], server.script = {}, [reply]
     result = chi.here("self", "--check")
     assert (result.code, "has no model API" in result.out) == (code, bool(code))
-    assert server.requests[-1].json == {}
+    assert server.requests[-1].json == {"model": "mock"}
 
 
 def test_each_problem_comes_with_its_fix(chi, workspace):

@@ -67,17 +67,20 @@ async def look_at(config: Config, ref: ModelRef) -> Probe:
 
 
 def missing_api(config: Config, ref: ModelRef) -> ChiError | None:
-    """For a server that lists no models. A real API turns an empty request down, in JSON."""
+    """For a server that lists no models. A real API refuses a request with no messages."""
     path = api_named(ref.host.api).path
 
     async def is_there() -> bool:
         async with aclosing(Server(ref.host, lambda: config)) as server:
             try:
-                return await server.fetch(path, entries.patience(server), {}) is not None
+                return (
+                    await server.fetch(path, entries.patience(server), {"model": ref.id})
+                    is not None
+                )
             except Fault as fault:
                 return fault.status not in (404, 405)
 
-    problem = f"host '{ref.host.name}' has no model API at {ref.host.url}; correct its url"
+    problem = f"host '{ref.host.name}' has no model API for '{ref.id}'; correct its url, or the id"
     return None if asyncio.run(is_there()) else ModelError(problem, "bad_request")
 
 

@@ -3,11 +3,13 @@
 A kill at a random moment seldom falls between two writes. A fuse that counts them does so always.
 """
 
+import fcntl
 import mmap
 import os
 import pkgutil
 import signal
 import struct
+import threading
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -24,25 +26,37 @@ class Fuse:
     """Shared by all workers: the changes that are left before a kill, and the pid that it hit."""
 
     def __init__(self, home):
-        with open(home / "fuse", "a+b") as file:
-            file.truncate(_FUSE.size)
-            self._memory = mmap.mmap(file.fileno(), _FUSE.size)
+        self._descriptor = os.open(home / "fuse", os.O_RDWR | os.O_CREAT)
+        os.ftruncate(self._descriptor, _FUSE.size)
+        self._memory = mmap.mmap(self._descriptor, _FUSE.size)
+        self._threads = threading.Lock()
+
+    @contextmanager
+    def _locked(self):
+        """Else a worker that is counting down could light again a fuse that was just put out."""
+        with self._threads:
+            fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
+            try:
+                yield _FUSE.unpack(self._memory)
+            finally:
+                fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
 
     def light(self, changes):
-        _FUSE.pack_into(self._memory, 0, changes, 0)
+        """Returns the state that it replaces."""
+        with self._locked() as state:
+            _FUSE.pack_into(self._memory, 0, changes, 0)
+        return state
 
     def put_out(self):
         """How many changes were left, and the victim, if there was one."""
-        state = _FUSE.unpack(self._memory)
-        self.light(0)
-        return state
+        return self.light(0)
 
     def burn(self):
-        left, _ = _FUSE.unpack(self._memory)
-        if left:
-            _FUSE.pack_into(self._memory, 0, left - 1, os.getpid() * (left == 1))
-        if left == 1:
-            os.kill(os.getpid(), signal.SIGKILL)
+        with self._locked() as (left, _):
+            if left:
+                _FUSE.pack_into(self._memory, 0, left - 1, os.getpid() * (left == 1))
+            if left == 1:
+                os.kill(os.getpid(), signal.SIGKILL)
 
     def wire(self, name):
         """A kill may come just before a change, or just after it."""

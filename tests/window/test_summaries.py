@@ -43,6 +43,8 @@ def test_a_bad_summary_changes_nothing(chi, session):
         "I will not touch db.py, as the user asked.",
         "Unfortunately I can't get the tests to pass yet.",
         "I am not able to run docker here, so we used a mock.",
+        pytest.param("sorry " * 49, id="a model that loops"),
+        pytest.param("as an ai " * 33, id="another that loops"),
     ],
 )
 def test_a_summary_may_say_what_could_not_be_done(summary):

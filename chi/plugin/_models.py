@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from chi.config.settings import THINKING_LEVELS
 from chi.core.errors import ChiError, ModelError, UsageError
@@ -17,6 +18,9 @@ from chi.models.calls.side_call import THINKING_TOKENS, ask_model
 from chi.models.types import ChatMessage, Reply, Request
 from chi.plugin._surroundings import InSession, Surroundings
 from chi.plugin._values import ModelReply
+
+if TYPE_CHECKING:
+    from chi.engine.aside import Send
 
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
 # Low on purpose: too much history fails the call, and too little only shortens it.
@@ -84,10 +88,9 @@ async def ask(
             watch = _watcher(surroundings, on_wait) if on_wait else None
             more = THINKING_TOKENS if thinking_tokens is None else thinking_tokens
             emit = surroundings.emit
-            aside = None if name else await _aside(surroundings, messages, form)
-            reply = aside or await ask_model(
-                model, request, emit, listen=watch, thinking_tokens=more
-            )
+            send = partial(ask_model, model, emit=emit, listen=watch, thinking_tokens=more)
+            aside = None if name else await _aside(surroundings, messages, form, send)
+            reply = aside or await send(request)
     except TimeoutError as error:
         if not deadline.expired():
             raise
@@ -100,7 +103,9 @@ async def ask(
     return answer
 
 
-async def _aside(surroundings: Surroundings, messages: Messages, form: Request) -> Reply | None:
+async def _aside(
+    surroundings: Surroundings, messages: Messages, form: Request, send: Send
+) -> Reply | None:
     """A plain question about the whole conversation continues it, which keeps a server's cache."""
     *history, last = messages
     role, text = _role_and_text(last)
@@ -112,7 +117,7 @@ async def _aside(surroundings: Surroundings, messages: Messages, form: Request) 
     from chi.engine.aside import ask_aside
 
     question = "\n\n".join(filter(None, (form.system, text)))
-    return await ask_aside(surroundings.agent, question, form.max_tokens)
+    return await ask_aside(surroundings.agent, question, form.max_tokens, send)
 
 
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:

@@ -121,6 +121,16 @@ def test_a_plugins_question_continues_it_too_and_is_held_to_text(chi, llama, wor
     assert held["messages"] == asked["messages"] and "response_format" in held
 
 
+def test_such_a_question_keeps_its_own_bound_on_thinking(chi, llama, workspace, tmp_path):
+    (tmp_path / "titler.py").write_text(TITLER.replace('system="Be brief."', "thinking_tokens=7"))
+    assert chi.here("bundle", "install", str(tmp_path / "titler.py")).code == 0
+    llama.script = ["Hello", Reply(thinking="Let me see", finish="length"), "Greetings"]
+    chi.say(chi.new(), "Hi")
+
+    eventually(lambda: [file.read_text() for file in workspace.iterdir()] == ["Greetings"])
+    assert [request.json["max_tokens"] for request in llama.requests[1:]] == [1024, 1031]
+
+
 def test_ollamas_cloud_is_neither_loaded_nor_warmed_up(chi, server):
     server.pages["/v1/models"] = {"data": [{"id": "q:cloud", "owned_by": "library"}]}
     chi.configure(cache={"warmup": "on"})

@@ -6,6 +6,7 @@ import asyncio
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 
 from chi.config.hosts import side_model
 from chi.core.errors import ChiError
@@ -16,6 +17,7 @@ from chi.core.text import one_line
 from chi.engine.agent import Agent
 from chi.engine.aside import ask_aside
 from chi.models.calls.pool import ModelPool
+from chi.models.calls.side_call import ask_model
 from chi.models.types import Model
 from chi.runtime import Runtime
 from chi.window.digests import Brief, ask_about
@@ -64,9 +66,11 @@ async def recap(agent: Agent) -> str:
 
 async def _as_next_message(agent: Agent, brief: Brief) -> str:
     question = f"{brief.instructions.replace('below', 'above')} {brief.closing}"
-    reply = await ask_aside(agent, question, brief.reply_tokens)
-    is_whole = reply and reply.finish != "length" and not declines(reply.text)
-    return reply.text.strip() if reply and is_whole else ""
+    send = partial(ask_model, agent.runtime.models.get(), emit=agent.runtime.bus.emit)
+    reply = await ask_aside(agent, question, brief.reply_tokens, send)
+    if reply is None or reply.finish == "length" or declines(reply.text):
+        return ""
+    return reply.text.strip()
 
 
 @asynccontextmanager

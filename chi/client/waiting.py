@@ -140,8 +140,9 @@ class Wait:
         if died and not receipt and (found := receipt_after_death(record))[1]:
             receipt, text = found
         waits = not (sidecar.stopped or record.status == "error") and self._work_waits()
+        restarted = False
         if waits and (receipt or died or not input_id):
-            self._restart_for_others()
+            restarted = self._restart_for_others()
             died &= bool(record.open_turn)  # The turn that was awaited is yet to come.
         if receipt:
             return outcomes.of_receipt(sidecar, receipt, text)
@@ -150,7 +151,7 @@ class Wait:
         if record.status == "error":
             return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
         if died or self._restarts >= _MOST_RESTARTS:
-            steps = {"kept_steps": finished_steps(record), "goes_on": waits}
+            steps = {"kept_steps": finished_steps(record), "goes_on": restarted}
             return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
         if input_id:
             self._restart_for(input_id)
@@ -161,12 +162,14 @@ class Wait:
         sidecar = self._sidecar
         return sidecar.socket.exists() and bool(input_files(sidecar) or names_in(sidecar.children))
 
-    def _restart_for_others(self) -> None:
+    def _restart_for_others(self) -> bool:
         self._restarts += 1
         try:
             connect(self._sidecar).close()
         except ChiError as error:
             self._warnings.append(f"a message or a report waits, and no worker starts: {error}")
+            return False
+        return True
 
     def _record_changed(self) -> bool:
         before, self._seen_on_disk = self._seen_on_disk, None

@@ -63,6 +63,19 @@ def test_a_waiter_starts_a_worker_for_what_the_dead_one_left_queued(chi):
     assert chi.client.wait(first).status == "worker_gone"
 
 
+def test_a_waiter_that_can_start_no_worker_does_not_say_it_has(chi, workspace):
+    session = chi.new()
+    chi.server.script = [Reply(hold=threading.Event())]
+    first = chi.client.send(session, "go")
+    chi.server.wait_for(1)
+    chi.client.send(session, "behind it", queue=True)
+    chi.kill(session)
+    workspace.rmdir()
+
+    outcome = chi.client.wait(first)
+    assert "no worker starts" in outcome.warnings[0] and "has taken" not in outcome.detail
+
+
 @pytest.mark.parametrize("damage", [b"{not json", b"7", b""])
 def test_a_damaged_line_costs_that_line_alone(chi, damage):
     sidecar = left_by_a_kill(chi, *(Message(USER, word, "input") for word in ("one", "two")))

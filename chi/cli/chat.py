@@ -233,10 +233,11 @@ def _refuse_idle_server_flags(options: dict[str, Any], config: Config) -> None:
     from chi.config.host_entries import configured_hosts, default_host, server_host
     from chi.config.hosts import resolve_model
 
-    used = (
-        resolve_model(config, options["model"]).host if options["model"] else default_host(config)
-    )
-    if configured_hosts(config) and used.place != server_host(config).place:
+    if not configured_hosts(config):
+        return
+    model = options["model"] or config.text("default.model")
+    used = resolve_model(config, model).host if model else default_host(config)
+    if used.place != server_host(config).place:
         raise UsageError(
             "--server-host and --server-port apply only without `hosts:`, so this would go to "
             f"'{used.name}'; add that server with `chi bootstrap`, and name it in --model HOST:ID"

@@ -186,6 +186,13 @@ def test_a_session_on_a_bare_id_stays_on_its_host(chi, server):
         assert chi.saved(session)["model_name"] == "anything"
 
 
+def test_server_flags_are_held_against_the_default_models_host(chi, server):
+    with ModelServer() as cloud:
+        chi.configure(hosts={"cloud": {"url": cloud.url}}, default={"model": "cloud:mock"})
+        flagged = chi.here("-p", "hi", "--non-interactive", "--server-port", str(server.port))
+        assert "would go to 'cloud'" in flagged.err and not cloud.requests
+
+
 def test_the_name_default_takes_no_session_to_another_server():
     config = Config({"hosts": {"default": {"port": 2}, "local": {"host": "127.0.0.1", "port": 1}}})
     began = resolve_model(Config({"server": {"port": 1}}), "m")

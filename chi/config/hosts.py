@@ -134,10 +134,11 @@ def _same_host(config: Config, name: str, address: str) -> Host:
     hosts = configured_hosts(config) or {"default": default_host(config)}
     if name.lower() in disabled_hosts(config):
         raise disabled_error(name)
-    found = [hosts.get(name.lower()), *(host for host in hosts.values() if host.place == address)]
-    if name == "default":  # That name passes from one server to another.
-        found.sort(key=lambda host: not (host and host.place == address))
-    if host := next(filter(None, found), None):
+    named = hosts.get(name.lower())
+    at_address = (host for host in (named, *hosts.values()) if host and host.place == address)
+    placed = next(at_address, None)
+    # The name `default` passes from one server to another.
+    if host := (placed or named) if name == "default" else (named or placed):
         return host
     raise ConfigError(f"its host '{name}' ({address}) is no longer under `hosts:`")
 

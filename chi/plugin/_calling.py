@@ -20,6 +20,8 @@ from chi.core.threads import in_thread
 Result = TypeVar("Result")
 Params = ParamSpec("Params")
 
+INIT_WAIT_SECONDS = 60
+
 
 class _Invocation:
     """One call of a plugin's function."""
@@ -125,11 +127,11 @@ def register_limit(name: str, seconds: float = 10) -> Iterator[None]:
         signal.signal(signal.SIGALRM, handler)
 
 
-async def finish_registering(registering: Awaitable[object], seconds: float = 60) -> None:
+async def finish_registering(registering: Awaitable[object]) -> None:
     async def wait() -> None:
         await registering
 
-    await call(wait, limit=seconds)
+    await call(wait, limit=INIT_WAIT_SECONDS)
 
 
 def leading(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:

@@ -14,7 +14,15 @@ from chi.core.errors import ChiError
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
-from chi.plugin._calling import OnLoop, call, finish_registering, leading, register_limit, waits
+from chi.plugin._calling import (
+    INIT_WAIT_SECONDS,
+    OnLoop,
+    call,
+    finish_registering,
+    leading,
+    register_limit,
+    waits,
+)
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Hook
 from chi.plugin._modules import explain
@@ -25,7 +33,6 @@ from chi.plugin._surroundings import InSession
 from chi.plugin._turn_events import TurnEvents
 from chi.sessions.inbox import Input
 
-_INIT_WAIT_SECONDS = 60
 # A terminal answers these itself, so a plugin's would never run.
 _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")
 
@@ -45,7 +52,7 @@ class Plugins:
 
     async def _before_turn(self, point: BeforeTurn) -> None:
         if pending := [task for task in self.pending if not task.done()]:
-            await asyncio.wait(pending, timeout=_INIT_WAIT_SECONDS)
+            await asyncio.wait(pending, timeout=INIT_WAIT_SECONDS)
         self.pending = [task for task in self.pending if not task.done() and task not in pending]
         await self.turn_events.before_turn(point)
         for plugin in self.loaded:

@@ -6,8 +6,6 @@ import os
 import re
 from pathlib import Path
 
-from chi.guardrails.script import Script
-
 _WORD = re.compile(r"\w+(?:\.\d+)*")
 _TEST_FILE = re.compile(r"(^|/)test_[^/]*$|[_.](test|spec)\.\w+$")
 _FAILURE = re.compile(r"(?i)\bfail|error\b")
@@ -73,6 +71,8 @@ def emptied_files(command: str, cwd: Path) -> list[str]:
     """Those that it redirects output over, which is how a small model often tries to append."""
     if ">" not in command:
         return []
+    from chi.guardrails.script import Script
+
     parts = Script(command, cwd).parts
     found = filter(None, (part.locate(word) for part in parts for word in part.empties))
     return [os.path.relpath(path, cwd) if path.is_relative_to(cwd) else str(path) for path in found]

@@ -139,17 +139,16 @@ class Translator:
 
     def run_command(self, command: str) -> Standard:
         folder, repaired = self._folder, self._paths.command(command)
-        if command.strip() not in folder.message:
-            for path in filter(self._holds_unseen_work, emptied_files(repaired, folder.cwd)):
-                if folder.text(path) is None:
-                    raise ToolError(f"not run, since {path} would be lost; write to another file")
-                return self._instead_of_writing(path)
+        is_users_own = command.strip() in folder.message
+        for path in () if is_users_own else emptied_files(repaired, folder.cwd):
+            if folder.is_blank(path):
+                self._outputs.add(path)
+            if path in self._outputs or folder.has_seen(path):
+                continue
+            if folder.text(path) is None:
+                raise ToolError(f"not run, since {path} would be lost; write to another file")
+            return self._instead_of_writing(path)
         return Standard("execute", {"command": repaired})
-
-    def _holds_unseen_work(self, path: str) -> bool:
-        if self._folder.is_blank(path):
-            self._outputs.add(path)
-        return path not in self._outputs and not self._folder.has_seen(path)
 
     def _to_create(self) -> str | None:
         """A file that the message names, and that isn't there."""

@@ -1,0 +1,100 @@
+"""Splitting a file into passages: its functions, methods, tables or paragraphs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from chi.workspace.search.code import code_spans
+from chi.workspace.search.prose import paragraph_spans, table_spans
+from chi.workspace.search.spans import Span
+
+# A longer unit is cut, at a blank line if it has one. A function may be longer than the rest.
+_MOST_LINES, _MOST_CHARS = 40, 2400
+_MOST_FUNCTION_LINES, _MOST_FUNCTION_CHARS = 150, 8000
+
+_PYTHON = (".py", ".pyi", ".pyx")
+_CODE = """
+    .bash .c .cc .cjs .cpp .cs .css .cxx .dart .ex .exs .go .h .hpp .java .js .jsx .kt .lua .m .mjs
+    .php .pl .r .rb .rs .scala .scss .sh .swift .ts .tsx .zig .zsh
+"""
+_TABLES = (".toml", ".ini", ".cfg")
+_YAML = (".yml", ".yaml")
+_DATA = (".csv", ".tsv", ".log", ".json", ".jsonl", ".ndjson")
+
+
+class Passage(NamedTuple):
+    path: str
+    # Counted from 1, and both included.
+    first_line: int
+    last_line: int
+    # Those lines, without the last line break. Only a line of thousands of characters is cut.
+    text: str
+    # The definition, table or heading that it is in: `Session.send`, `Install > Linux`.
+    name: str = ""
+    # The functions, classes, constants and keys that it defines.
+    defines: tuple[str, ...] = ()
+    # How well it matches a query. Only the scores of one search can be compared.
+    score: float = 0
+
+
+def split_passages(path: str, text: str) -> list[Passage]:
+    """The passages of a file, in order. The ending of `path` says what kind of file it is."""
+    return [passage for _, passage in located_passages(path, text)]
+
+
+def located_passages(path: str, text: str) -> Iterator[tuple[int, Passage]]:
+    """Each passage, with the offset in `text` of its first character."""
+    lines = text.split("\n")
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    for span in _spans(path, lines):
+        for start, stop in _pieces(span, lines, offsets):
+            defines = span.defines
+            if (start, stop) != span[:2]:
+                piece = text[offsets[start] : offsets[stop]]
+                defines = tuple(name for name in defines if name in piece)
+            for begin, end in _cut_long_line(text, offsets[start], offsets[stop] - 1):
+                yield begin, Passage(path, start + 1, stop, text[begin:end], span.name, defines)
+
+
+def _spans(path: str, lines: list[str]) -> Iterator[Span]:
+    ending = os.path.splitext(path)[1].lower()
+    if ending in _PYTHON or ending in _CODE.split():
+        return code_spans(lines, is_python=ending in _PYTHON)
+    if ending in _TABLES or ending in _YAML:
+        return table_spans(lines, is_yaml=ending in _YAML)
+    return paragraph_spans(lines, has_markup=ending not in _DATA)
+
+
+def _pieces(span: Span, lines: list[str], offsets: list[int]) -> Iterator[tuple[int, int]]:
+    """The span as ranges of lines that are within the limits, and start and end with text."""
+    most_lines = _MOST_FUNCTION_LINES if span.is_function else _MOST_LINES
+    most_chars = _MOST_FUNCTION_CHARS if span.is_function else _MOST_CHARS
+    start = span.start
+    while start < span.stop:
+        if not lines[start].strip():
+            start += 1
+            continue
+        stop = min(span.stop, start + most_lines)
+        while stop > start + 1 and offsets[stop] - offsets[start] > most_chars:
+            stop -= 1
+        if stop < span.stop:
+            second_half = range(stop, (start + stop) // 2, -1)
+            stop = next((at for at in second_half if not lines[at].strip()), stop)
+        while not lines[stop - 1].strip():
+            stop -= 1
+        yield start, stop
+        start = stop
+
+
+def _cut_long_line(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
+    if end - begin > _MOST_FUNCTION_CHARS:
+        while end - begin > _MOST_CHARS:
+            earliest, latest = begin + _MOST_CHARS // 2, begin + _MOST_CHARS
+            breaks = (text.rfind(mark, earliest, latest) + 1 for mark in (". ", "。", " "))
+            cut = next(filter(None, breaks), latest)
+            yield begin, cut
+            begin = cut
+    yield begin, end

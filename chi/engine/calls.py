@@ -100,7 +100,7 @@ class CallRunner:
 
     async def _execute(self, tool: Tool, job: _Job) -> None:
         started = time.monotonic()
-        context = ToolContext(self._runtime, job.call.id, job.max_chars)
+        context = ToolContext(self._runtime, job.call.id, job.max_chars, job.translated)
         try:
             job.result = await tool.run(context, job.arguments)
         except Exception as error:
@@ -146,6 +146,11 @@ class CallRunner:
         seconds = round(job.seconds, 3)
         facts = ResultFacts(result.status, seconds, result.exit_code, cut, result.diff or None)
         facts = facts._replace(lines=result.lines, saved=result.saved)
+        stored = facts.to_stored()
+        if job.translated:
+            stored["arguments"] = call.arguments
+        if result.seen:
+            stored["seen"] = dict(result.seen)
         runtime.session.append(
             Message(
                 TOOL_RESPONSE,
@@ -153,7 +158,7 @@ class CallRunner:
                 tool_call_id=call.id,
                 tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,
-                chi=facts.to_stored() | ({"arguments": call.arguments} if job.translated else {}),
+                chi=stored,
             ),
             sync=job.changes,
         )

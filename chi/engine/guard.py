@@ -36,6 +36,8 @@ class Guard:
         self._failures: list[str] = []
         self._book: RuleBook | None = None
         self._places: tuple[object, Places] | None = None
+        # The id of the call that was last approved, and what its question showed.
+        self._approved: tuple[str, str] | None = None
 
     def add_rule_file(
         self, bundle: str, path: Path, broken: str | None = None, sha256: str | None = None
@@ -77,15 +79,24 @@ class Guard:
 
     async def check(self, tool: Tool, call: ToolCall, votes: Sequence[Vote]) -> ToolResult | None:
         """None lets the call run; a result stands in for it. `votes` are those of hooks."""
+        self._approved = None
         try:
             action = self._action(tool, call)
             objections = list(dict.fromkeys(map(_hashable, self._poll(tool, action, votes))))
-            refusal = await self._decide(tool, action, objections) if objections else None
+            refusal = await self._decide(tool, call, action, objections) if objections else None
         except ToolError as error:
             return ToolResult.failure(error)
         except StorageError as error:
             refusal = f"the guardrails could not check this call: {error}"
         return ToolResult.failure(refusal, "blocked") if refusal else None
+
+    def allows_unasked(self, tool: Tool, call: ToolCall) -> bool:
+        action = self._action(tool, call)
+        return not self._poll(tool, action, ())
+
+    def approved_preview(self, call_id: str) -> str | None:
+        """What the approver of the running call was shown; None if nobody was asked."""
+        return self._approved[1] if self._approved and self._approved[0] == call_id else None
 
     def closed_within(self, tool: str, folder: str, files: Iterable[str]) -> set[str]:
         """Which of `files` a rule would keep from a search that was allowed into `folder`."""
@@ -179,7 +190,9 @@ class Guard:
             votes += core_checks.ask_by_mode(action, approval_mode(self._runtime))
         return votes
 
-    async def _decide(self, tool: Tool, action: Action, votes: list[Vote]) -> str | None:
+    async def _decide(
+        self, tool: Tool, call: ToolCall, action: Action, votes: list[Vote]
+    ) -> str | None:
         """Why the call may not run; None if it may."""
         from chi.guardrails import asking
 
@@ -208,6 +221,7 @@ class Guard:
         scope = choices.get(answer.selected[0]) if answer.selected else None
         if scope is None:
             return asking.declined(leader, answer.text)
+        self._approved = (call.id, preview) if preview else None
         if scope != "once":
             self._remember(action, [leader] if scope == "rule" else votes, scope)
         if answer.text:

@@ -41,6 +41,8 @@ class ToolResult:
     # How many lines a command wrote, and the files that hold what was left out.
     lines: int | None = None
     saved: tuple[str, ...] = ()
+    # What the text shows of files, by path. `tools/files/seen.py` writes and reads it.
+    seen: Mapping[str, Any] | None = None
 
     @classmethod
     def failure(cls, problem: object, status: str = "error") -> ToolResult:
@@ -52,6 +54,8 @@ class ToolContext(NamedTuple):
     call_id: str
     # The result is cut at this length, so a tool may prefer to choose what to leave out.
     max_chars: int
+    # A hook made this call out of the model's call of another tool.
+    translated: bool = False
 
 
 class ToolOptions(TypedDict, total=False):

@@ -8,6 +8,7 @@ from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
 from chi.features.attached.feature import Attached
 from chi.features.delegates.feature import Delegates
+from chi.features.file_editing import FileEditing
 from chi.features.file_search import FileSearch
 from chi.features.history.feature import HistoryControls
 from chi.features.memory.commands import MemoryCommands
@@ -28,7 +29,7 @@ from chi.features.stats.feature import Stats
 from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
 from chi.features.warm_up import WarmUp
-from chi.tools.files.tools import edit, read, write
+from chi.tools.files.tools import read
 from chi.tools.questions import ask_user_question
 from chi.tools.shell.execute import execute_tool
 from chi.tools.shell.tasks import task_create, task_get, task_list, task_stop, task_wait
@@ -41,8 +42,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Stats,
         execute_tool(described=config.flag("execute.description")),
         read,
-        write,
-        edit,
+        FileEditing,
         FileSearch,
         memory_read,
         memory_write,

@@ -6,9 +6,12 @@ import os
 import re
 from pathlib import Path
 
+from chi.core.errors import ToolError
 from chi.engine.agent import Agent
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
+
+_MOST_CONTEXT = 100
 
 
 def _split(pattern: str) -> tuple[str, str]:
@@ -38,10 +41,18 @@ class FileSearch:
 
     @tool(reads_only=True, targets=_grep_targets)
     async def grep(
-        self, ctx: ToolContext, pattern: str, path: str | None = None, glob: str | None = None
+        self,
+        ctx: ToolContext,
+        pattern: str,
+        path: str | None = None,
+        glob: str | None = None,
+        context: int = 0,
+        ignore_case: bool = False,
     ) -> ToolResult:
-        """Search files for a regex."""
-        return await self._search(ctx, path or ".", glob, pattern)
+        """Regex search."""
+        if not 0 <= context <= _MOST_CONTEXT:
+            raise ToolError(f"context is a number of lines, from 0 to {_MOST_CONTEXT}")
+        return await self._search(ctx, path or ".", glob, pattern, ignore_case, context)
 
     @tool(reads_only=True, targets=_glob_targets)
     async def glob(self, ctx: ToolContext, pattern: str) -> ToolResult:
@@ -49,7 +60,13 @@ class FileSearch:
         return await self._search(ctx, *_split(pattern), None)
 
     async def _search(
-        self, ctx: ToolContext, path: str, glob: str | None, regex: str | None
+        self,
+        ctx: ToolContext,
+        path: str,
+        glob: str | None,
+        regex: str | None,
+        ignore_case: bool = False,
+        context: int = 0,
     ) -> ToolResult:
         from chi.tools.files.finder import Query
         from chi.tools.files.searching import find, listed
@@ -59,7 +76,8 @@ class FileSearch:
         path = as_on_disk(cwd, path)
         if not os.path.exists(place := locate(cwd, path)):
             raise not_found(place, path)
-        found, gap = await find(Query(str(cwd), str(Path(os.path.expanduser(path))), glob, regex))
+        start = str(Path(os.path.expanduser(path)))
+        found, gaps = await find(Query(str(cwd), start, glob, regex, ignore_case, context))
         name = "glob" if regex is None else "grep"
         closed = self._guard.closed_within(name, path, {each.path for each in found})
-        return listed([each for each in found if each.path not in closed], gap, ctx.max_chars)
+        return listed([each for each in found if each.path not in closed], gaps, ctx.max_chars, cwd)

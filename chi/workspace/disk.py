@@ -6,10 +6,11 @@ import os
 import stat
 from contextlib import suppress
 from functools import cache
+from io import FileIO
 from pathlib import Path
 
 from chi.core.errors import ToolError
-from chi.core.files import storing, write_atomic
+from chi.core.files import storing, sync_file, write_atomic
 from chi.core.text import nearest
 
 _KINDS = {
@@ -66,7 +67,8 @@ def regular_file(path: Path, name: str) -> os.stat_result | None:
         raise ToolError(f"could not open {name}: {error.strerror}") from error
     if kind := _KINDS.get(stat.S_IFMT(status.st_mode)):
         entries = _entries(path)
-        more = f", and {len(entries) - _LISTED_ENTRIES} more" * (len(entries) > _LISTED_ENTRIES)
+        unlisted = len(entries) - _LISTED_ENTRIES
+        more = f", and {unlisted} more" if unlisted > 0 else ""
         holds = f". It holds: {', '.join(entries[:_LISTED_ENTRIES])}{more}" if entries else ""
         raise ToolError(f"{name} is {kind}, not a file{holds}")
     return status
@@ -91,15 +93,41 @@ def missing_folders(path: Path) -> int:
 
 
 def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
-    """Whole or not at all. A file keeps its mode and owner; a new one gets `mode` or the usual."""
+    """A file keeps its mode, owner and hard links; a new one gets `mode` or the usual.
+
+    It is replaced atomically, unless it has hard links.
+    """
     with storing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         old = path.stat() if path.exists() else None
+    if old and old.st_nlink > 1:
+        _overwrite(path, data)
+        return
     new_mode = 0o666 & ~_umask() if mode is None else mode
     write_atomic(path, data, mode=stat.S_IMODE(old.st_mode) if old else new_mode)
     if old and (old.st_uid, old.st_gid) != (os.geteuid(), os.getegid()):
         with suppress(OSError):
             os.chown(path, old.st_uid, old.st_gid)
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """The growth is written first, so that a full disk leaves the old content whole."""
+    with storing(path), path.open("r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        try:
+            _write_all(file, data[size:])
+        except OSError:
+            file.truncate(size)
+            raise
+        file.seek(0)
+        _write_all(file, data[:size])
+        file.truncate(len(data))
+        sync_file(file.fileno())
+
+
+def _write_all(file: FileIO, data: bytes) -> None:
+    while data:
+        data = data[file.write(data) :]
 
 
 @cache

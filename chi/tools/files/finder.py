@@ -13,7 +13,8 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -41,12 +42,25 @@ class Query(NamedTuple):
     glob: str | None
     # Without one, the files themselves are the findings.
     regex: str | None = None
+    ignore_case: bool = False
+    # How many lines to show on each side of a match.
+    context: int = 0
 
 
 class Finding(NamedTuple):
     path: str
     line: int = 0
     text: str = ""
+    # The line doesn't match, but is near one that does.
+    is_context: bool = False
+
+
+class Coverage(NamedTuple):
+    """The program's last line: what the search left out."""
+
+    all_listed: bool
+    # Links, which are not followed.
+    links: list[str]
 
 
 def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> Iterator[Finding]:
@@ -58,32 +72,46 @@ def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> I
         at for at in paths if os.path.isfile(at) and (at == query.start or not os.path.islink(at))
     )
     while batch := list(islice(files, _FILES_PER_CALL)):
-        for path in _candidates(regex.pattern, batch):
+        for path in _candidates(regex.pattern, batch, query.ignore_case):
             with suppress(OSError):
-                yield from _matching_lines(regex, path)
+                yield from _matching_lines(regex, path, query.context)
 
 
-def _files(query: Query) -> tuple[list[str], bool]:
-    """Those that the glob lets through, and whether all were considered."""
+def _files(query: Query) -> tuple[list[str], Coverage]:
+    """Those that the glob lets through."""
     if not os.path.isdir(query.start):
-        return [query.start], True
+        return [query.start], Coverage(True, [])
     names, complete = list_files(Path(query.start), seconds=_LISTING_SECONDS, top=Path(query.cwd))
     prefix = "" if query.start == "." else os.path.join(query.start, "")
-    if query.glob:
-        from wcmatch import glob
+    is_wanted = _glob_filter(query.glob, prefix) if query.glob else lambda name: True
+    links = [
+        prefix + name
+        for name in names
+        if os.path.islink(prefix + name)
+        and (os.path.isdir(prefix + name) or (query.regex is not None and is_wanted(name)))
+    ]
+    return [prefix + name for name in names if is_wanted(name)], Coverage(complete, links)
 
-        wanted = query.glob.removeprefix("!").removeprefix(prefix)
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.MATCHBASE * ("/" not in query.glob)
-        matches = glob.compile(wanted.removeprefix("./"), flags=flags).match
-        names = [name for name in names if matches(name) != query.glob.startswith("!")]
-    return [prefix + name for name in names], complete
+
+def _glob_filter(pattern: str, prefix: str) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+    if "/" not in pattern:
+        flags |= glob.MATCHBASE
+    wanted = pattern.removeprefix("!").removeprefix(prefix).removeprefix("./")
+    # Brackets may be part of a name, as in `app/[id]/page.tsx`, so both readings count.
+    with_plain_brackets = re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", wanted)
+    matches = glob.compile([wanted, with_plain_brackets], flags=flags).match
+    return lambda name: matches(name) != pattern.startswith("!")
 
 
-def _candidates(pattern: str, paths: list[str]) -> list[str]:
+def _candidates(pattern: str, paths: list[str], ignore_case: bool = False) -> list[str]:
     """ripgrep only rules files out, so the findings are the same without it."""
     if not shutil.which("rg") or re.search(_OTHER_DIALECT, pattern):
         return paths
     command = ["rg", "--no-config", "--files-with-matches", "--null", "--text", "--encoding=none"]
+    command += ["--ignore-case"] if ignore_case else []
     command += ["-e", _NOT_PLAIN, "-e", pattern, "--", *(os.path.join(".", at) for at in paths)]
     with suppress(OSError, ValueError):
         done = subprocess.run(command, capture_output=True)
@@ -93,42 +121,49 @@ def _candidates(pattern: str, paths: list[str]) -> list[str]:
     return paths
 
 
-def _matching_lines(regex: re.Pattern[str], path: str) -> Iterator[Finding]:
+def _matching_lines(regex: re.Pattern[str], path: str, context: int) -> Iterator[Finding]:
     with open(path, "rb") as file:
         if (codec := text_encoding(file.read(SAMPLE_BYTES))) is None:
             return
         file.seek(0)
-        number = 1
+        number, context_ends = 1, 0
+        preceding = deque[Finding](maxlen=context)
         with io.TextIOWrapper(file, codec, "replace", newline="\n") as text:
             while piece := text.readline(_PIECE_CHARS):
                 line = piece.removesuffix("\n").removesuffix("\r")
                 if match := regex.search(line):
+                    yield from preceding
+                    preceding.clear()
                     yield Finding(path, number, _excerpt(line, match.start()))
+                    context_ends = number + context
+                elif context and number <= context_ends:
+                    yield Finding(path, number, _excerpt(line, 0), is_context=True)
+                elif context:
+                    preceding.append(Finding(path, number, _excerpt(line, 0), is_context=True))
                 number += piece.endswith("\n")
 
 
 def _excerpt(line: str, at: int) -> str:
     start = max(min(at - _LINE_CHARS // 4, len(line) - _LINE_CHARS), 0)
     stop = start + _LINE_CHARS
-    return "…" * (start > 0) + line[start:stop] + "…" * (stop < len(line))
+    return ("…" if start else "") + line[start:stop] + ("…" if stop < len(line) else "")
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
     try:
         # `re` only warns of `[[:alpha:]]`, and then matches something else.
         with warnings.catch_warnings(action="error"):
-            return re.compile(pattern)
+            return re.compile(pattern, re.IGNORECASE if ignore_case else 0)
     except (re.error, Warning, OverflowError, RecursionError) as error:
         sys.exit(f"not a Python regular expression ({error}); put \\ before a literal ( [ * + or ?")
 
 
 def main(query: Query) -> None:
-    """The last line says whether the list of files was whole."""
-    regex = None if query.regex is None else _compiled(query.regex)
-    paths, complete = _files(query)
+    regex = None if query.regex is None else _compiled(query.regex, query.ignore_case)
+    paths, coverage = _files(query)
     for finding in islice(findings(query, regex, paths), MOST_FINDINGS):
         print(json.dumps(finding), flush=True)
-    print(json.dumps(complete))
+    print(json.dumps(coverage._asdict()))
 
 
 if __name__ == "__main__":

@@ -6,22 +6,28 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from chi.core.errors import ToolError
 from chi.core.text import one_line, printable
 from chi.engine.tool import ToolResult
 from chi.tools.files import finder
-from chi.tools.files.finder import MOST_FINDINGS, Finding, Query
+from chi.tools.files.finder import MOST_FINDINGS, Coverage, Finding, Query
+from chi.tools.files.seen import Sighting, content_digest
 from chi.workspace import foreground
+from chi.workspace.disk import locate
 from chi.workspace.process import Command
 
 _MOST_SHOWN = 200
-_NOTES_CHARS = 200
+_NOTES_CHARS = 350
+_MOST_LINKS = 5
+_MOST_SIGHTINGS, _LARGEST_SIGHTED = 10, 1 << 20
 
 
-async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], str]:
+async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], list[str]]:
     """The findings, and why there may be others."""
     words = [sys.executable, "-P", "-m", finder.__name__, json.dumps(query)]
     output, errors = bytearray(), bytearray()
@@ -34,16 +40,48 @@ async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], str]:
     rows = [json.loads(line) for line in output.split(b"\n")[:-1]]
     found = [Finding(*row) for row in rows if isinstance(row, list)]
     if ended.code is None:
-        return found, f"stopped after {seconds} s; use a simpler pattern or a smaller folder"
-    if not rows[-1]:
-        return found, "too many files to list them all; name a smaller folder"
-    return found, f"stopped at {MOST_FINDINGS}" * (len(found) == MOST_FINDINGS)
+        return found, [f"stopped after {seconds} s; use a simpler pattern or a smaller folder"]
+    coverage, gaps = Coverage(**rows[-1]), []
+    if not coverage.all_listed:
+        gaps.append("too many files to list them all; name a smaller folder")
+    elif len(found) == MOST_FINDINGS:
+        gaps.append(f"stopped at {MOST_FINDINGS}")
+    if coverage.links:
+        named = ", ".join(coverage.links[:_MOST_LINKS])
+        more = ", …" if len(coverage.links) > _MOST_LINKS else ""
+        gaps.append(f"links not followed; name one to search it: {one_line(named, 150)}{more}")
+    return found, gaps
 
 
-def listed(found: Sequence[Finding], gap: str, room: int) -> ToolResult:
-    lines = [printable(f"{at.path}:{at.line}:{at.text}" if at.line else at.path) for at in found]
+def listed(found: Sequence[Finding], gaps: Sequence[str], room: int, cwd: Path) -> ToolResult:
+    lines = [printable(_row(finding)) for finding in found]
     ends = accumulate(len(line) + 1 for line in lines[:_MOST_SHOWN])
-    shown = lines[: sum(end <= room - _NOTES_CHARS for end in ends)]
-    cut = f"{len(shown)} of {len(lines)} shown; narrow the search" * (len(shown) < len(lines))
-    notes = [f"[{note}]" for note in (gap, cut) if note]
-    return ToolResult("\n".join(shown + notes) or "No matches.", cut=bool(notes))
+    count = sum(end <= room - _NOTES_CHARS for end in ends)
+    if count < len(lines):
+        gaps = [*gaps, f"{count} of {len(lines)} shown; narrow the search"]
+    text = "\n".join([*(lines[:count] or ["No matches."]), *(f"[{gap}]" for gap in gaps)])
+    return ToolResult(text, cut=bool(gaps), seen=_sightings(found[:count], cwd))
+
+
+def _row(finding: Finding) -> str:
+    """As grep prints it."""
+    if not finding.line:
+        return finding.path
+    separator = "-" if finding.is_context else ":"
+    return separator.join((finding.path, str(finding.line), finding.text))
+
+
+def _sightings(shown: Sequence[Finding], cwd: Path) -> dict[str, Any]:
+    """So that an edit may name a line that the search showed."""
+    by_file: dict[str, list[Finding]] = {}
+    for finding in shown:
+        if finding.line:
+            by_file.setdefault(finding.path, []).append(finding)
+    sightings: dict[str, Any] = {}
+    for name in list(by_file)[:_MOST_SIGHTINGS]:
+        path = locate(cwd, name)
+        with suppress(OSError):
+            if path.stat().st_size <= _LARGEST_SIGHTED and (data := path.read_bytes()):
+                lines = [(finding.line, finding.line) for finding in by_file[name]]
+                sightings |= Sighting(content_digest(data), lines).of(path)
+    return sightings

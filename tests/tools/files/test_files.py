@@ -14,7 +14,7 @@ def test_read_whole_files_and_ranges(agent, workspace):
         "wide": "é\r\nb\r\nc\r\n".encode("utf-16"),
     }.items():
         (workspace / name).write_bytes(data)
-        assert agent.use("read", path=name) == "é\nb\nc\n"
+        assert agent.use("read", path=name) == "1\té\n2\tb\n3\tc\n"
         assert agent.use("read", path=name, start_line=2, end_line="2") == "2\tb\n"
     assert agent.use("read", path="plain", start_line=3, end_line=9) == (
         "3\tc\n[end_line 9 is past the end: the file has 3 lines]"
@@ -32,11 +32,11 @@ def test_a_long_file_says_how_to_get_the_rest(agent, workspace):
         (workspace / name).write_text("".join(f"line {n}\n" for n in range(1, lines + 1)))
 
     *_, last, advice, cut = agent.use("read", path="long").split("\n")
-    assert advice == f"[go on with start_line={int(last.split()[1]) + 1}]"
-    assert cut.startswith("[cut: ") and cut.endswith(" of 28893 chars; read it in parts]")
+    assert advice == f"[go on with start_line={int(last.split()[0]) + 1}]"
+    assert cut.startswith("[cut: ") and cut.endswith(" of 42786 chars; read it in parts]")
     ends = agent.use("read", path="longer")
-    assert ends.startswith("truncated=true\n") and ends.endswith("\nline 20000")
-    assert "total_lines=20000\n" in ends and "[TRUNCATED_PREVIEW_HEAD]\nline 1\n" in ends
+    assert ends.startswith("truncated=true\n") and ends.endswith("\n20000\tline 20000")
+    assert "total_lines=20000\n" in ends and "[TRUNCATED_PREVIEW_HEAD]\n1\tline 1\n" in ends
     assert "too large to read whole" in agent.use("read", path="huge")
     assert " of at least " in agent.use("read", path="huge", start_line=1)
     assert agent.use("read", path="huge", start_line=300000) == "300000\tline 300000\n"
@@ -58,7 +58,7 @@ def test_read_says_what_a_thing_is(agent, chi, workspace):
     (workspace / "blob").write_bytes(b"%PDF-1.4\n" + bytes(range(1, 256)))
     assert agent.use("read", path="blob").startswith("Error: blob is a binary file (264 bytes)")
     (workspace / "blob").write_bytes(b"a\x01b\x02c\x1fd\x1e\x1b[0m\x0c")
-    assert agent.use("read", path="blob").startswith("a\x01b\x02c")
+    assert agent.use("read", path="blob").startswith("1\ta\x01b\x02c")
     assert agent.use("read", path="loop").startswith("Error: could not open loop: Too many")
     assert agent.use("read", path="shot.png").startswith("Image shot.png (image/png, 4x3)")
     assert b"data:image/png;base64," in chi.server.requests[-1].body
@@ -83,6 +83,7 @@ def test_write_and_edit_keep_all_that_they_were_not_asked_to_change(agent, chi, 
         "Error: old text not found in link\n"
     )
     assert agent.use("edit", path="link", old_text="1b\n two", new_text="").endswith(":\n1b\ntwo")
+    agent.use("read", path="link")
     assert agent.use("write", path="link", content="new\n") == "Written 8 bytes to link"
     assert script.read_bytes() == b"\xef\xbb\xbfnew\r\n"
     assert link.is_symlink() and stat.S_IMODE(script.stat().st_mode) == 0o750
@@ -106,7 +107,7 @@ def test_a_masked_key_is_not_written_over_the_real_one(agent, workspace, monkeyp
 
     seen = agent.use("read", path=".env")
 
-    assert "stands for a key" in agent.use("write", path=".env", content=seen + "B=2\n")
+    assert "stands for a key" in agent.use("write", path=".env", content=seen[2:] + "B=2\n")
     assert (workspace / ".env").read_text() == "KEY=sk-not-a-real-key\n"
 
 
@@ -115,7 +116,8 @@ def test_read_gives_a_document_as_text_and_names_its_gaps(agent, workspace):
     (workspace / "scan.pdf").write_bytes(pdf(""))
 
     assert agent.use("read", path="paper.pdf") == (
-        "## Page 1\n\nFindings\n\n[Not read: 1 page with no text, perhaps scanned: 2]"
+        "1\t## Page 1\n2\t\n3\tFindings\n4\t\n5\t"
+        "[Not read: 1 page with no text, perhaps scanned: 2]"
     )
     assert agent.use("read", path="paper.pdf", start_line=3, end_line=3) == "3\tFindings\n"
     assert agent.use("read", path="scan.pdf").endswith("it has no text; a scan needs OCR first")

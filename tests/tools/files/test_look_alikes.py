@@ -15,5 +15,5 @@ def test_rules_judge_the_file_that_is_read(agent, workspace):
         (workspace / name).write_text("text")
     rule = {"id": "keys", "path": "my\u00a0keys", "verdict": "deny", "reason": "secret"}
     agent.chi.configure(guardrails={"rules": [rule]})
-    assert agent.use("read", path="café.txt") == "text"
+    assert agent.use("read", path="café.txt") == "1\ttext"
     assert "denied" in agent.use("read", path="my keys")

@@ -50,10 +50,11 @@ def test_grep_and_glob_find_what_no_gitignore_names(chi, files):
         ("glob", {"pattern": f"{chi.workspace}/src/made/**"}),
     ) == [
         "a.py:2:needle = 1\nsrc/deep/c.py:2:needle\n"
-        "src/ru.txt:1:# настройки needle\nsrc/wide.txt:1:needle é",
+        "src/ru.txt:1:# настройки needle\nsrc/wide.txt:1:needle é\n"
+        "[links not followed; name one to search it: link]",
         "src/deep/c.py:2:needle",
         "run.log:1:needle",
-        "No matches.",
+        "No matches.\n[links not followed; name one to search it: link]",
         "a.py\nsrc/deep/c.py",
         "src/marks.txt\nsrc/ru.txt\nsrc/wide.txt",
         f"{chi.workspace}/src/made/b.py",
@@ -85,8 +86,8 @@ def test_a_pattern_that_never_ends_is_stopped_and_what_was_found_is_kept(workspa
     found = asyncio.run(searching.find(query, seconds=3))
 
     assert found == (
-        [("f", 1, "aa")],
-        "stopped after 3 s; use a simpler pattern or a smaller folder",
+        [finder.Finding("f", 1, "aa")],
+        ["stopped after 3 s; use a simpler pattern or a smaller folder"],
     )
 
 
@@ -125,3 +126,25 @@ def test_a_rule_against_reading_holds_for_searches(chi):
 
     assert in_folder == "a.py:1:KEY"
     assert by_name.startswith("Error:") and "secret" not in by_name
+
+
+def test_context_case_brackets_and_links(chi, workspace):
+    (workspace / "app/[id]").mkdir(parents=True)
+    (workspace / "app/[id]/page.tsx").write_text("a\nb\nNeedle\nc\nneedle\nd\ne\n")
+    (workspace / "linked").symlink_to("app")
+    note = "\n[links not followed; name one to search it: linked]"
+
+    assert results(
+        Agent(chi),
+        ("grep", {"pattern": "NEEDLE", "path": "app/[id]", "ignore_case": True, "context": 1}),
+        ("glob", {"pattern": "app/[id]/*.tsx"}),
+        ("glob", {"pattern": "**/*.tsx"}),
+        ("glob", {"pattern": "linked/**/*.tsx"}),
+    ) == [
+        "\n".join(
+            f"app/[id]/page.tsx{row}" for row in ("-2-b", ":3:Needle", "-4-c", ":5:needle", "-6-d")
+        ),
+        "app/[id]/page.tsx",
+        "app/[id]/page.tsx" + note,
+        "linked/[id]/page.tsx",
+    ]

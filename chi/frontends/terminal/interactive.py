@@ -24,6 +24,7 @@ from chi.client.view.link import Sessions
 from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
+from chi.core.questions import Question
 from chi.core.text import plural
 from chi.frontends.terminal import blocks, inline, styles
 from chi.frontends.terminal.completer import DraftCompleter
@@ -40,9 +41,12 @@ _FRAME_SECONDS = 1 / 30
 _LONG_TURN_SECONDS = 10
 # A question doesn't take the keyboard from someone in mid-sentence.
 _TYPING_PAUSE_SECONDS = 1.0
+# Nor does an approval take the second press of a key that sent a message or an answer.
+_REPEAT_SECONDS = 0.5
 _HINT_SECONDS = 2
 _WAITING_ROWS = 3
 _TREE_KEYS = "↑↓ choose · Enter shows its timeline · Esc returns"
+_APPROVAL_WAITS = "chi waits for your answer · Ctrl-Q shows the options and keeps your draft"
 
 
 class Interactive:
@@ -66,6 +70,7 @@ class Interactive:
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._hint = ""
+        self._requested_question = ""
         self._next_frame: asyncio.TimerHandle | None = None
         self._app = self._screen.application(
             self._layout(),
@@ -214,7 +219,7 @@ class Interactive:
             self._above, self._below = [[], *self._box.rows()], [self._box.footer()]
         else:
             completions = self._editor.completion_rows(width, room)
-            self._below = completions or [self._status()] * self._shows_status
+            self._below = completions or self._footer_rows()
             waiting = [*self._waiting_rows(), []]
             room = max(height - 2 - len(self._below) - self._editor.height(width, height), 1)
             self._above = [*self._scrollback.preview(room - len(waiting)), *waiting][-room:]
@@ -223,13 +228,28 @@ class Interactive:
         self._screen.begin_frame(self._app)
 
     def _follow_question(self) -> None:
-        is_typing = time.monotonic() - self._editor.typed_at < _TYPING_PAUSE_SECONDS
         question = self._state.question
-        is_occupied = self._app.layout.is_searching or (is_typing and self._editor.buffer.text)
-        if is_occupied and not self._box.is_open:
+        if question and not self._box.is_showing(question) and self._must_wait(question):
             question = None
         if self._box.show(question):
             self._app.layout.focus(self._box.window if question else self._editor.window)
+
+    def _must_wait(self, question: Question) -> bool:
+        """Whether the next keys may be meant for something other than this question."""
+        if question.id == self._requested_question:
+            return False
+        if self._app.layout.is_searching:
+            return True
+        has_draft = bool(self._editor.buffer.text)
+        pause = time.monotonic() - max(self._editor.typed_at, self._box.answered_at)
+        if question.kind in ("question", "continue") and "plan" not in question.extra:
+            return has_draft and pause < _TYPING_PAUSE_SECONDS
+        # This answer grants something, and a draft may go on after a pause of any length.
+        return has_draft or pause < _REPEAT_SECONDS
+
+    def _request_question(self) -> None:
+        if self._state.question:
+            self._requested_question = self._state.question.id
 
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
@@ -240,6 +260,11 @@ class Interactive:
             row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
             rows.append([*clip(row, max(self._screen.width() - len(hint), 8)), (styles.DIM, hint)])
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []
+
+    def _footer_rows(self) -> list[Line]:
+        if self._state.question and self._editor.buffer.text:
+            return [clip([(styles.PROMPT, f"  {_APPROVAL_WAITS}")], self._screen.width())]
+        return [self._status()] if self._shows_status else []
 
     def _status(self) -> Line:
         activity = self._state.activity()
@@ -263,6 +288,7 @@ class Interactive:
         conversation = self.conversation
         drafting = has_focus(self._editor.buffer) & ~has_completions
         has_waiting = Condition(lambda: bool(conversation.waiting))
+        keys.add("c-q", filter=drafting)(lambda _: self._request_question())
         keys.add("s-tab", filter=drafting)(lambda _: conversation.set_approval_mode())
         keys.add("up", filter=drafting & is_empty & has_waiting)(
             lambda _: conversation.take_back(conversation.waiting[-1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import select
 import shutil
 import sys
 import threading
@@ -45,6 +46,9 @@ class Plain:
         self._scrollback = Scrollback(self._width, self._show)
         self._reading = self._input_ended = self._closed = False
         self._answered = self._typed = ""
+        # Lines typed before a question was shown are messages, not answers: whether any wait to
+        # be read, and whether the line being read is one.
+        self._lines_wait = self._typed_ahead = False
         self._wants_line = threading.Semaphore(0)
         self._code = 0
 
@@ -84,6 +88,7 @@ class Plain:
                 return
         self._scrollback.draw(one for one in changes if not (self._piped and _is_model_text(one)))
         if isinstance(event, events.QuestionAsked) and self._state.question:
+            self._lines_wait = self._typed_at_terminal and _has_input()
             self._show(Menu(self._state.question).listing(self._width()))
 
     def hand_back(self, text: str) -> None:
@@ -142,6 +147,8 @@ class Plain:
             self.conversation.detach()
             return
         if self._typed_at_terminal:
+            self._typed_ahead = self._lines_wait and _has_input()
+            self._lines_wait = self._typed_ahead
             print("\n> ", end="", file=self._side, flush=True)
         self._reading = True
         self._wants_line.release()
@@ -158,7 +165,8 @@ class Plain:
     def _take(self, line: bytes) -> None:
         self._reading, self._input_ended = False, not line
         text, question = decode_text(line).rstrip("\n"), self._state.question
-        if line and question and not self.conversation.names_command(text):
+        is_message = self._typed_ahead or self.conversation.names_command(text)
+        if line and question and not is_message:
             try:
                 self.conversation.answer(typed_answer(question, text))
                 self._answered = question.id
@@ -175,6 +183,10 @@ class Plain:
         if not (was_busy and self._typed_at_terminal):
             self._code = _INTERRUPTED
             self.conversation.detach()
+
+
+def _has_input() -> bool:
+    return bool(select.select([0], [], [], 0)[0])
 
 
 def _is_model_text(change: Change) -> bool:

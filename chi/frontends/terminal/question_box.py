@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition, has_focus
 from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings
@@ -25,6 +27,7 @@ class QuestionBox:
         self._menu = Menu(Question(""))
         self._problem = ""
         self.is_open = False
+        self.answered_at = 0.0
         self.buffer = Buffer(multiline=False, on_text_changed=self._forget_problem)
         self.window = Window(
             BufferControl(self.buffer),
@@ -53,6 +56,9 @@ class QuestionBox:
         )
         return clip([(style, f"  {flat(text)}")], self._screen.width())
 
+    def is_showing(self, question: Question) -> bool:
+        return self.is_open and self._menu.question.id == question.id
+
     def dismiss(self) -> None:
         self._conversation.answer(dismissal(self._menu.question))
 
@@ -60,7 +66,10 @@ class QuestionBox:
         self._problem = ""
 
     def _accept(self) -> None:
-        typed = self.buffer.text
+        typed, waiting = self.buffer.text, self._conversation.state.question
+        if not (waiting and self.is_showing(waiting)):
+            return  # The question on screen has been answered, and the next is not yet drawn.
+        self.answered_at = time.monotonic()
         try:
             if self._conversation.names_command(typed):
                 self._conversation.submit(typed)

@@ -4,6 +4,7 @@ import re
 import signal
 import sys
 import threading
+import time
 
 import pytest
 from PIL import Image
@@ -252,6 +253,34 @@ def test_an_approval_is_a_menu_in_every_terminal(chi, terminal):
     assert "not that name" in chi.server.requests[2].last
     assert (chi.workspace / "new.txt").read_text() == f"{HOSTILE}\n"
     assert b"\x1b]0" not in first.raw
+
+
+def test_an_approval_never_takes_the_rest_of_a_draft(chi, terminal, gate):
+    write = ("write", {"path": "new.txt", "content": "x"})
+    chi.server.script = [Reply(tools=[write], hold=gate), "Not written."]
+    screen = terminal("--approve", "ask", "-p", "write it").sees("thinking")
+    screen.type("wait, only do step ")
+    screen.sees("only do step")
+    gate.set()
+    screen.sees("Ctrl-Q shows the options")
+    time.sleep(1.2)  # Longer than the pause after which a plain question opens.
+    screen.type("2")
+    screen.sees("› wait, only do step 2").type(ctrl("q"))
+    screen.sees("1. Allow once").type(ENTER)
+    screen.sees("Not written.").sees("› wait, only do step 2")
+    assert not (chi.workspace / "new.txt").exists()
+
+
+def test_a_line_typed_ahead_in_a_dumb_terminal_is_no_answer(chi, terminal, gate):
+    write = ("write", {"path": "new.txt", "content": "x"})
+    chi.server.script = [Reply(tools=[write], hold=gate), "Not written."]
+    screen = terminal("--approve", "ask", "-p", "write it", env={"TERM": "dumb"})
+    screen.until(lambda: chi.server.requests)
+    screen.send("1")
+    gate.set()
+    screen.sees("1. Allow once").sees("\n>", 2).send("n")
+    screen.sees("Not written.")
+    assert not (chi.workspace / "new.txt").exists()
 
 
 def test_questions_and_the_step_limit_are_menus(chi, terminal):

@@ -110,11 +110,68 @@ def test_ten_tabs_follow_one_session_and_the_first_answer_wins(chi, server, visi
     for page in pages:
         expect(page.locator(".question ins")).to_have_text("+hello")
     expect(pages[0].get_by_role("navigation").get_by_text("Approval")).to_be_visible()
-    pages[-1].keyboard.press("1")
+    expect(pages[-1].get_by_role("button", name="Allow once")).to_be_enabled()
+    box(pages[-1]).press("Shift+Tab")
+    pages[-1].keyboard.type("1\n")
     for page in pages:
         expect(answers(page)).to_have_text("Written.")
         expect(page.locator(".question")).to_have_count(0)
     assert (chi.workspace / "new.txt").read_text() == "hello\n"
+
+
+def test_typing_never_answers_an_approval(chi, server, visit):
+    session = chi.new(approve="ask")
+    server.script = [call("write", path="new.txt", content="hello\n"), "Not written."]
+    page = visit(session)
+    send(page, "Write it")
+    expect(page.get_by_role("button", name="Allow once")).to_be_enabled()
+    page.keyboard.type("1 moment, only do step 2 first")
+    expect(box(page)).to_have_value("1 moment, only do step 2 first")
+
+    page.locator(".question ins").click()
+    page.keyboard.type("2 files, not 1")
+    expect(page.get_by_label("Deny, and say why")).to_have_value("2 files, not 1")
+    page.keyboard.press("Enter")
+    expect(answers(page)).to_have_text("Not written.")
+    assert not (chi.workspace / "new.txt").exists()
+
+
+def slow_double_click(page, name, between):
+    """The second click comes after `between()`, when the page has changed under the pointer."""
+    page.get_by_role("button", name=name).last.click()
+    between()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+
+def test_a_double_click_is_one_action(chi, server, visit):
+    session, gate = chi.new(approve="ask"), threading.Event()
+    first, second = (call("write", path=name, content="x\n") for name in ("a.txt", "b.txt"))
+    server.script = ["Hello.", first, second, Reply("Done.", hold=gate), "Steered."]
+    page = visit(session)
+    send(page, "Hi")
+    expect(answers(page)).to_have_text(["Hello."])
+    send(page, "Write them")
+
+    def next_approval():
+        expect(page.locator(".question")).to_contain_text("b.txt")
+        expect(page.get_by_role("button", name="Allow once")).to_be_enabled()
+
+    slow_double_click(page, "Allow once", next_approval)
+    press(page, "Deny")
+    eventually(lambda: len(server.requests) == 4)
+    box(page).fill("and then stop")
+    slow_double_click(page, "Send", lambda: expect(box(page)).to_have_value(""))
+    gate.set()
+    expect(answers(page).last).to_have_text("Steered.")
+    assert [file.name for file in chi.workspace.glob("*.txt")] == ["a.txt"]
+
+    page.keyboard.press("Control+.")
+    undone = expect(page.get_by_text("undid: and then stop")).to_be_visible
+    slow_double_click(page, "Undo last turn", undone)
+    server.script = ["Still here."]
+    send(page, "Again")
+    expect(answers(page)).to_have_text(["Hello.", "Done.", "Still here."])
 
 
 def test_nothing_is_lost_or_sent_twice(chi, server, web, visit):

@@ -3,6 +3,7 @@
 import { complain } from "./base/controls.js";
 import { fill, h, isPhone } from "./base/dom.js";
 import { route } from "./base/place.js";
+import { ignoreRepeatedPresses } from "./base/presses.js";
 import { Socket } from "./base/socket.js";
 import { ChatView } from "./chat/chat_view.js";
 import { flush } from "./composing/outbox.js";
@@ -90,6 +91,7 @@ class App {
   }
 }
 
+ignoreRepeatedPresses();
 if (await enter()) {
   const [, clip] = route().path.match(/^\/desktop\/(\w+)$/) ?? [];
   if (clip) new (await import("./desktop/panel.js")).DesktopPanel().start(clip);

@@ -240,8 +240,7 @@ export class ChatView {
     this.#askedId = asked?.id ?? "";
     fill(this.#question, box);
     if (asked) this.#spoken.textContent = asked.header ?? asked.question;
-    // Keys that were meant for a message must not answer it.
-    if (box && !this.composer.field.value && !document.querySelector("dialog")) box.focus();
-    else if (hadFocus) this.focus();
+    // A question never takes the focus, so that keys meant for a field can't answer it.
+    if (hadFocus) this.focus();
   }
 }

@@ -8,6 +8,9 @@ import { keep, recall } from "../base/stored.js";
 import { sentence } from "../base/words.js";
 import { diffView } from "./diffs.js";
 
+// A click that comes sooner after an approval appears was aimed at what was there before.
+const APPROVAL_DELAY_MS = 500;
+
 /** @param {string} text */
 const withCode = (text) =>
   text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
@@ -25,6 +28,35 @@ function body({ approval, question, relay }) {
     approval.preview && diffView(approval.preview),
     h("p.faint", {}, sentence(why.replaceAll("\nwhy: ", " · "))),
   ];
+}
+
+/** @param {HTMLInputElement[]} ticks */
+const tickByNumber = (ticks) => (/** @type {KeyboardEvent} */ event) => {
+  if (!isTyping(event) && /^[1-9]$/.test(event.key)) ticks[Number(event.key) - 1]?.click();
+};
+
+/**
+ * A number moves to its option, and only Enter answers. Other typing goes to the `words` field,
+ * together with a number that turns out to have begun a sentence.
+ * @param {HTMLElement[]} rows
+ * @param {HTMLInputElement} words
+ */
+function chooseByNumber(rows, words) {
+  let number = "";
+  return (/** @type {KeyboardEvent} */ event) => {
+    const { key } = event;
+    if (isTyping(event) || key.length > 1 || event.ctrlKey || event.metaKey) return;
+    const row = /^[1-9]$/.test(key) && rows[Number(key) - 1];
+    if (row && !number) {
+      number = key;
+      row.focus();
+    } else if (key !== " " || number) {
+      words.value += number;
+      number = "";
+      if (words.isConnected) words.focus();
+      else rows[0].closest("form")?.focus();
+    }
+  };
 }
 
 /**
@@ -57,9 +89,13 @@ export function questionBox(id, asked) {
   });
   const takesWords = asked.allow_freeform || !options.length;
   const onsubmit = attempt(() => answer(options.filter((_, at) => ticks[at].checked)));
-  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-    if (!isTyping(event) && /^[1-9]$/.test(event.key)) rows[Number(event.key) - 1]?.click();
-  };
+  const onkeydown = asked.multi_select ? tickByNumber(ticks) : chooseByNumber(rows, words);
+  if (kind === "approval") {
+    for (const row of rows) row.toggleAttribute("disabled", true);
+    setTimeout(() => {
+      for (const row of rows) row.removeAttribute("disabled");
+    }, APPROVAL_DELAY_MS);
+  }
   const title = asked.header ?? "A question for you";
   return h(
     `form.question.${kind === "approval" ? "approval" : ""}`,

@@ -17,6 +17,7 @@ from typing import Protocol
 
 from chi.core.errors import StorageError
 from chi.core.files import make_dir
+from chi.workspace.search.kinds import is_changelog, is_test
 from chi.workspace.search.passages import Passage, located_passages
 from chi.workspace.search.terms import TOKENIZER, indexable, match_expression, phrases, stems
 
@@ -46,12 +47,6 @@ _BEST = f"""
 # This many passages more than were asked for are scored again, by what they define and where.
 _SPARE_CANDIDATES = 200
 _DEFINES_IDENTIFIER, _DEFINES_WORDS, _IN_SECONDARY_FILE = 2.0, 1.3, 0.6
-# Tests and changelogs repeat the names of the source, and are seldom what is looked for.
-_SECONDARY_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|testdata|fixtures)/|(^|/)(test_[^/]*|conftest\.py)$"
-    r"|[._](test|spec)\.\w+$|(^|/)(change(s|log)|history|news|release[-_]?notes)(\.(md|rst|txt))?$",
-    re.IGNORECASE,
-)
 
 
 class IndexedText(Protocol):
@@ -226,7 +221,8 @@ def _rescored(candidates: list[Passage], query: str) -> Iterator[Passage]:
     wants_secondary = not query_stems.isdisjoint(("test", "changelog"))
     for passage in candidates:
         factor = max((gains.get(name, 1) for name in passage.defines), default=1)
-        if not wants_secondary and _SECONDARY_FILE.search(passage.path):
+        # Tests and changelogs repeat the names of the source, and are seldom what is looked for.
+        if not wants_secondary and (is_test(passage.path) or is_changelog(passage.path)):
             factor *= _IN_SECONDARY_FILE
         yield passage._replace(score=passage.score * factor)
 

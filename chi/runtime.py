@@ -29,6 +29,9 @@ class Models(Protocol):
     def get(self, name: str | None = None) -> Model:
         """The session's model, or the one that `name` refers to."""
 
+    def stand_in(self, name: str | None) -> None:
+        """Use this model as the session's, with no change to the record; None ends that."""
+
 
 class Bus(Protocol):
     """The way to the session's front ends."""

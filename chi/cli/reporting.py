@@ -112,6 +112,9 @@ class OutcomePrinter:
             warn(f"{self._command}: {outcome.detail}")
         elif self._style == "text":
             warn(f"{self._command}: {_describe_question(outcome, outcome.question)}")
+        if outcome.work and self._style == "text":
+            self._stdout.flush()
+            warn(outcome.work)
 
 
 def headline(question: Mapping[str, Any]) -> str:

@@ -42,6 +42,7 @@ _AS_IN_SEND = frozenset(
             "memories",
             "mutes",
         ),
+        *("attempts", "escalate"),
         *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
     )
 )

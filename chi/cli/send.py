@@ -30,6 +30,8 @@ from chi.sessions.sidecar import Sidecar, resolve
 _NAME = "chi send"
 # Without --wait, a session command gets this long to fail before it counts as sent.
 _COMMAND_SECONDS = 1
+# The options of a session that may also be given for one that exists.
+_CHECK_OPTIONS = ("check", "attempts", "escalate")
 
 
 @click.command("send", epilog='Example: git diff | chi send --new --wait -m "Review this"')
@@ -66,6 +68,7 @@ def _check_usage(options: dict[str, Any]) -> None:
     if targets != 1:
         raise UsageError("give session ids, --new or --last" + (", not several" if targets else ""))
     flags = session_options.given(options) + scratch_option.given(options)
+    flags = [flag for flag in flags if flag[2:] not in _CHECK_OPTIONS]
     if flags and not options["new"]:
         raise UsageError(f"{flags[0]} goes only with --new")
     flags = waiting_options.given(options) + scratch_option.given(options)
@@ -167,6 +170,7 @@ class _Sending:
 
     def _connect(self, sidecar: Sidecar) -> Connection:
         if not self._options["new"]:
+            self._set_check(sidecar)
             return connect(sidecar, self._deadline)
         try:
             if self._images:
@@ -177,6 +181,16 @@ class _Sending:
 
             remove_unowned(sidecar)
             raise ChiError(f"could not start a session: {error}") from error
+
+    def _set_check(self, sidecar: Sidecar) -> None:
+        if all(self._options[key] is None for key in _CHECK_OPTIONS):
+            return
+        from chi.client.creation import SessionOptions, amend_session
+        from chi.sessions.store import load
+
+        given, kept = {key: self._options[key] for key in _CHECK_OPTIONS}, load(sidecar).chi
+        if any(value not in (None, kept.get(key)) for key, value in given.items()):
+            amend_session(sidecar, SessionOptions(**given), warn)
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
         options, key = self._options, self._options["key"]

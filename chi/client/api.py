@@ -93,6 +93,9 @@ class Client:
         approve: str | None = None,
         scaffold: str | None = None,
         sandbox: bool | None = None,
+        check: str | None = None,
+        attempts: int | None = None,
+        escalate: str | None = None,
     ) -> str:
         """Make a session, with `chi send --new`'s options, and return its id."""
         options = SessionOptions(
@@ -111,6 +114,9 @@ class Client:
             approve=approve,
             scaffold=scaffold,
             sandbox=sandbox,
+            check=check,
+            attempts=attempts,
+            escalate=escalate,
         )
         return create_session(options, _to_stderr).id
 

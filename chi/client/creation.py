@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chi.client.launch import new_session_id
-from chi.config.hosts import ModelRef, resolve_stored
+from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.approval_mode import checked_mode
@@ -19,11 +19,15 @@ from chi.sessions.record import Record, distinct_names, preview
 from chi.sessions.sidecar import Sidecar
 
 # Options that go under the record's `chi` key as they are, unless they are None.
-_STORED = ("thinking", "scaffold", "system", "append_system", "tools")
+_STORED = (
+    *("thinking", "scaffold", "system", "append_system", "tools"),
+    *("check", "attempts", "escalate"),
+)
 # The keys under `chi` that a delegate takes from its parent, and those that a fork does.
 _FOR_DELEGATES = ("tools",)
 _FOR_FORKS = (*_STORED, "bare_host", "bundles_on", "opening", "plan")
 
+_MOST_ATTEMPTS = 100
 _SANDBOX_MODES = {True: "on", False: "off", None: None}
 
 
@@ -52,6 +56,9 @@ class SessionOptions(NamedTuple):
     approve: str | None = None
     scaffold: str | None = None
     sandbox: bool | None = None
+    check: str | None = None
+    attempts: int | None = None
+    escalate: str | None = None
 
 
 def create_session(
@@ -90,6 +97,7 @@ def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
         dir=record.working_directory,
         model=resolve_stored(load_config(), *record.stored_model),
         thinking=record.thinking,
+        check=record.check,
         approve=previous.approval_mode,
         sandbox=previous.sandbox_mode == "on" if previous.sandbox_mode else None,
     )
@@ -150,6 +158,8 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
     if options.tools is not None:
         names = [options.tools] if isinstance(options.tools, str) else options.tools
         options = options._replace(tools=distinct_names(",".join(names).split(",")))
+    if options.attempts is not None or options.escalate:
+        options = options._replace(escalate=_checked_attempts(options, record))
     chosen = options._replace(thinking=options.thinking or None)._asdict()
     record.chi |= {key: chosen[key] for key in _STORED if chosen[key] is not None}
     if options.approve is not None:
@@ -158,6 +168,19 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         record.chi["bundles_on"] = sorted({*record.bundles_on, *options.bundles})
     if options.memories or options.mutes:
         _add_memories(options, record, say)
+
+
+def _checked_attempts(options: SessionOptions, record: Record) -> str | None:
+    """Refuses attempts that could not be made. Returns the model to escalate to, with its host."""
+    config = load_config()
+    checks = (options.check, record.check, config.text("check"))
+    if not next(check for check in checks if check is not None):
+        raise UsageError("--attempts and --escalate need a check to pass: add --check COMMAND")
+    least = 2 if options.escalate else 1
+    if options.attempts is not None and not least <= options.attempts <= _MOST_ATTEMPTS:
+        beside = " with --escalate" if options.escalate else ""
+        raise UsageError(f"--attempts is from {least} to {_MOST_ATTEMPTS}{beside}")
+    return resolve_model(config, options.escalate).qualified if options.escalate else None
 
 
 def _inherited(parent: Record, keys: Sequence[str]) -> dict[str, Any]:

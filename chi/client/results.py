@@ -21,6 +21,12 @@ class Outcome:
         self.data: Any = data.get("data")
         self.usage: Mapping[str, float] = data.get("usage", {})
         self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
+        # The files that the turn changed, relative to the session's folder.
+        self.changed: Sequence[str] = data.get("changed", [])
+        # The `command` of the turn's last check, and whether it `passed`.
+        self.check: Mapping[str, Any] | None = data.get("check")
+        # Both in one line for a person; empty if there is nothing to say.
+        self.work: str = data.get("work", "")
         self.detail: str = data.get("detail", "")
         self.model: str | None = data.get("model")
         self.error_kind: str | None = data.get("error_kind")

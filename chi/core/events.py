@@ -265,6 +265,8 @@ class TurnEnded(Event, name="turn_ended"):
     returned: Sequence[str] = ()
     # The answer as a plugin presents it, if one does.
     display: str | None = None
+    # What chi saw the turn do; `chi.core.work.Work.from_json` reads it.
+    work: Mapping[str, Any] = {}
 
 
 class WorkerLeft(Event, name="worker_left"):

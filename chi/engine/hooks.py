@@ -114,6 +114,8 @@ class TurnEnding:
     turn_id: str
     status: str
     rolled_back: bool
+    # A handler sets this to the turn's work record, as JSON.
+    work: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass

@@ -68,7 +68,8 @@ def facts_of(cwd: Path) -> str:
     shell = os.path.basename(process.shell("")[0])
     facts = f"{system}, {shell}. Today is {_today()}. Folder: {cwd}"
     if top := paths.work_tree(cwd):
-        facts += f" (git{f' checkout at {top}' * (top != cwd)}{_git_state(cwd)})"
+        checkout = "git" if top == cwd else f"git checkout at {top}"
+        facts += f" ({', '.join(filter(None, (checkout, git_state(cwd))))})"
     return well_formed(f"[Session facts: {facts}]")
 
 
@@ -76,7 +77,7 @@ def _today() -> str:
     return time.strftime("%Y-%m-%d")
 
 
-def _git_state(cwd: Path) -> str:
+def git_state(cwd: Path) -> str:
     """Empty if git is missing, or the tree so large that the first answer would wait for it."""
     from subprocess import DEVNULL, SubprocessError, check_output
 
@@ -88,4 +89,4 @@ def _git_state(cwd: Path) -> str:
         return ""
     head, *changes = os.fsdecode(said).splitlines()
     branch = one_line(re.sub(r"^## (No commits yet on )?|\.\.\..*", "", head), 80)
-    return f", branch {branch}, " + (plural(len(changes), "changed file") if changes else "clean")
+    return f"branch {branch}, " + (plural(len(changes), "changed file") if changes else "clean")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chi.core.files import storing
 from chi.core.text import plural
+from chi.core.work import Work
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -56,7 +57,16 @@ def of_receipt(
         with suppress(ValueError):  # Masking a key may have broken it.
             outcome["data"] = json.loads(outcome["text"])
     outcome |= {key: receipt[key] for key in (*_FACTS, *_ADDED_FACTS) if key in receipt}
-    return outcome | ({"denied": receipt.get("denied", [])} if "usage" in receipt else {})
+    if "usage" in receipt:
+        outcome["denied"] = receipt.get("denied", [])
+    if "work" in receipt:
+        outcome |= _of_work(Work.from_json(receipt["work"]))
+    return outcome
+
+
+def _of_work(work: Work) -> dict[str, Any]:
+    facts = {"changed": list(work.changed), "check": work.check, "work": work.line() or None}
+    return {key: value for key, value in facts.items() if value is not None}
 
 
 def add_usage(total: dict[str, float], reported: Mapping[str, Any]) -> None:

@@ -159,6 +159,22 @@ class Record:
         return self._addition("scaffold", "") or None
 
     @property
+    def check(self) -> str | None:
+        """The command that checks this session's changes. Empty if it was turned off."""
+        command = self.chi.get("check")
+        return command if isinstance(command, str) else None
+
+    @property
+    def attempts(self) -> int | None:
+        """How many times a turn may start afresh to pass the check."""
+        return self._addition("attempts", 0) or (2 if self.escalate else None)
+
+    @property
+    def escalate(self) -> str:
+        """The model that makes the last attempt, if the user named one."""
+        return self._addition("escalate", "")
+
+    @property
     def system(self) -> str | None:
         """What replaces chi's prompt. It may be empty."""
         text = self.chi.get("system")

@@ -55,6 +55,8 @@ class TurnResult:
     tasks: Sequence[str] = ()
     # Its worker died, and the next one found the answer in the journal.
     recovered: bool = False
+    # The work record, as JSON. None if no worker saw the turn to its end.
+    work: Mapping[str, Any] | None = None
 
 
 def is_system_prompt(message: Message) -> bool:
@@ -156,6 +158,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         recovered=result.recovered or None,
         usage=result.usage or None,
         denied=result.denied or None,
+        work=session.mask(result.work),
         output=_write_output(session, result.text, turn["inputs"]),
     )
     receipts = _recent_receipts(session) | dict.fromkeys(turn["inputs"], receipt)

@@ -138,6 +138,8 @@ class History:
         self._groups.append(_Group(start, len(self.entries), self.highest_output))
         if messages[start].role != MODEL:
             return self._read_rest(messages, start)
+        if _is_abandoned(messages[start]):
+            return self._read_rest(messages, start + 1)
         results = [
             (index, messages[index])
             for index in range(start + 1, _group_end(messages, start + 1))
@@ -159,7 +161,7 @@ class History:
                 self.highest_output = max(
                     [self.highest_output, *map(output_number, message.tool_ids)]
                 )
-            elif index or not _is_prompt(message):
+            elif (index or not _is_prompt(message)) and not _is_abandoned(message):
                 self._add(Remark(index, message))
         return end
 
@@ -184,6 +186,11 @@ class History:
 
 def _is_prompt(message: Message) -> bool:
     return message.role == SYSTEM and message.kind is None
+
+
+def _is_abandoned(message: Message) -> bool:
+    """One that carries a summary stays, or all that the summary stands for would come back."""
+    return marks.ABANDONED in message.chi and marks.SUMMARY not in message.chi
 
 
 def _group_end(messages: Sequence[Message], index: int) -> int:

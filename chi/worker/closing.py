@@ -71,6 +71,7 @@ class TurnCloser(NamedTuple):
                 steps,
                 returned,
                 session.messages[-1].display if result.text and session.messages else None,
+                result.work or {},
             )
         )
         outcome = outcomes.of_receipt(session.sidecar, receipt, result.text)

@@ -32,10 +32,16 @@ class SessionModels:
     def __init__(self, record: Record, config: Callable[[], Config]) -> None:
         self._record, self._config = record, config
         self._resolved: tuple[object, ModelRef] | None = None
+        self._stand_in: ModelRef | None = None
         self.pool = ModelPool(config)
+
+    def stand_in(self, name: str | None) -> None:
+        self._stand_in = resolve_model(self._config(), name) if name else None
 
     @property
     def ref(self) -> ModelRef:
+        if self._stand_in:
+            return self._stand_in
         record = self._record
         key = (self._config(), *record.stored_model)
         if self._resolved is None or self._resolved[0] != key:

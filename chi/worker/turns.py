@@ -50,8 +50,10 @@ class RunningTurn:
         intake, notify = self._intake, self._agent.notify
         result = await self._tallied_result()
         roll_back = self._closer.rolls_back(intake, result)
+        ending = TurnEnding(self.id, result.status, roll_back)
         with suppress(asyncio.CancelledError):
-            await self._cancellable(notify(TurnEnding(self.id, result.status, roll_back)))
+            await self._cancellable(notify(ending))
+        result = replace(result, work=ending.work)
         outcome = self._closer.close(intake, result, roll_back, time.monotonic() - self._started)
         await notify(AfterTurn(self.id, intake.origin, self._human, roll_back, outcome))
 

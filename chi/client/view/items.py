@@ -186,6 +186,9 @@ class Ending(_Item):
     kept_steps: int = 0
     # The turn is not in the history, and its messages went back to their senders.
     rolled_back: bool = False
+    # The work record in one line, and the files that it counts.
+    work: str = ""
+    changed: tuple[str, ...] = ()
 
 
 _Spoken = Prompt | Thinking | Answer | Call | Question

@@ -13,6 +13,7 @@ from chi.core.errors import UsageError
 from chi.core.messages import MODEL, TOOL_RESPONSE, USER, ImageRef, Message
 from chi.core.plan import Plan
 from chi.core.tool_results import facts_of, split_result
+from chi.core.work import Work
 from chi.sessions.notes import noted_failure
 from chi.window.pairing import build_step
 
@@ -162,6 +163,7 @@ def _present_state(record: Record) -> Iterator[Item]:
         if status == "completed":
             status = "limit" if last.exhausted else receipt.get("status", "answered")
         noted = noted_failure(record.messages) if status in ("failed", "canceled") else None
+        work = Work.from_json(receipt.get("work"))
         yield items.Ending(
             ids_at(record.messages, len(record.messages)).in_step("ending"),
             status,
@@ -171,6 +173,8 @@ def _present_state(record: Record) -> Iterator[Item]:
             last.cancel_reason,
             last.stopped_by,
             last.kept_steps or 0,
+            work=work.line(),
+            changed=work.changed,
         )
     if asked := record.pending_question:
         yield items.Question(question_id(asked.get("id", "")), asked)

@@ -28,6 +28,7 @@ from chi.client.view.items import (
 )
 from chi.core import events, plan
 from chi.core.tool_results import infer_facts
+from chi.core.work import Work
 
 if TYPE_CHECKING:
     from chi.client.view.stored import Page
@@ -291,6 +292,7 @@ class Transcript:
             if event.display and isinstance(answer, Answer):
                 yield self._put(replace(answer, display=event.display))
         yield from self._next_step()
+        work = Work.from_json(event.work)
         yield self._put(
             Ending(
                 self._ids.in_step("ending"),
@@ -302,6 +304,8 @@ class Transcript:
                 event.stopped_by,
                 event.kept_steps,
                 rolled_back=bool(event.returned),
+                work=work.line(),
+                changed=work.changed,
             )
         )
 

@@ -68,6 +68,8 @@ class Updates:
         match item:
             case items.Notice():
                 self.notice(f"{item.source}: {item.text}" if item.source else item.text, item.level)
+            case items.Ending() if item.work:
+                self.notice(item.work)
             case items.Card():
                 actions = [f"- {at['label']}: `{at['command']}`" for at in item.actions]
                 self.say("\n".join([f"**{item.title}**", "", item.body, "", *actions]).strip())

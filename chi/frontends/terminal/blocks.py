@@ -236,9 +236,10 @@ def card(item: Card, width: int) -> list[Line]:
 
 
 def ending(turn: Ending, width: int) -> list[Line]:
-    """Nothing for a turn that answered."""
+    """For a turn that answered, only its work record."""
+    work = paragraphs(turn.work, width, styles.DIM, INDENT) if turn.work else []
     if turn.status == "answered":
-        return []
+        return work
     why = turn.stopped_by or _CANCEL_REASONS.get(turn.cancel_reason or "", turn.cancel_reason)
     text = {
         "failed": f"turn failed: {turn.reason}",
@@ -248,7 +249,7 @@ def ending(turn: Ending, width: int) -> list[Line]:
         "not_continued": "turn not continued",
     }.get(turn.status, f"turn ended: {turn.status}")
     style, mark = MARKS["error" if turn.status in ("failed", "no_answer") else "stopped"]
-    rows = paragraphs(f"{text} · {duration(turn.seconds)}", width, style, [(style, mark)])
+    rows = paragraphs(f"{text} · {duration(turn.seconds)}", width, style, [(style, mark)]) + work
     if turn.kept_steps and turn.status != "limit":
         advice = "partial progress kept; !rollback restores the pre-turn state"
         rows += paragraphs(advice, width, styles.DIM, INDENT)

@@ -125,6 +125,8 @@ interface EndingItem {
   reason: string;
   stopped_by: string | null;
   rolled_back: boolean;
+  work: string;
+  changed: string[];
 }
 
 type Item =

@@ -80,12 +80,14 @@ function answerRow(item, { cite }) {
 }
 
 /** @param {EndingItem} item */
-function endingRow({ status, reason, stopped_by }) {
-  if (status === "answered") return h("div", { hidden: true });
+function endingRow({ status, reason, stopped_by, work, changed }) {
+  const record = work ? h("p.notice.work-record", { title: changed.join("\n") }, work) : null;
+  if (status === "answered") return record ?? h("div", { hidden: true });
   const title = (ENDINGS[status] ?? status) + (stopped_by ? ` by ${stopped_by}` : "");
-  if (!/failed|gone|no_answer/.test(status)) return h("p.notice", {}, title);
+  if (!/failed|gone|no_answer/.test(status)) return h("p.notice", {}, work ? `${title}: ${work}` : title);
   const why = reason && h("p.plain", {}, sentence(reason));
-  return h("div.failure", { role: "alert" }, icon("warning"), h("div", {}, h("b", {}, title), why));
+  const text = h("div", {}, h("b", {}, title), why, record);
+  return h("div.failure", { role: "alert" }, icon("warning"), text);
 }
 
 /**

@@ -1,47 +1,59 @@
-"""How each agent is started on a chore, with its default settings."""
+"""How each agent is set up and started, with its default settings."""
 
 import compileall
-import json
 import shutil
 import sys
 from pathlib import Path
 
 from benchmarks import peer_setup
 from benchmarks.agent.confinement import URL
+from chi.core.errors import ChiError
 
 _ROOT = Path(__file__).parents[2]
+_CHI = Path(sys.executable).with_name("chi")
 
 
 class Chi:
-    def __init__(self, model, scaffold, without):
-        self._model = model
+    def __init__(self, model, variables, attempts):
+        self._model, self._attempts, self.variables = model, attempts, variables
         # Not the whole clone, which holds the chores' answers.
         self.readable = [_ROOT / name for name in ("chi", "plugins", "share", "memories", "docs")]
-        settings = {"CHI_SCAFFOLD": scaffold, "CHI_SCAFFOLD_WITHOUT": ",".join(without)}
-        self.variables = {name: value for name, value in settings.items() if value}
         for folder in self.readable:  # Confined, it can't keep what it compiles.
             compileall.compile_dir(folder, quiet=2)
 
-    def prepare(self, home, prompt):
-        """Sets up `home`, and returns the command."""
-        config = home / ".config/samagotchi/config.yml"
-        config.parent.mkdir(parents=True)
-        hosts = {"local": {"url": URL, "api": "openai"}}
-        config.write_text(
-            json.dumps({"hosts": hosts, "default": {"model": f"local:{self._model}"}})
-        )
-        return [Path(sys.executable).with_name("chi"), "-p", prompt, "--non-interactive"]
+    def set_up(self, place):
+        """As a user adds a server, the first time."""
+        if (place.home / ".config/samagotchi/config.yml").exists():
+            return
+        command = [_CHI, "bootstrap", URL, "--model", self._model, "--no-test"]
+        done = place.run(command, 60, readable=self.readable)
+        if not done or done.returncode:
+            raise ChiError(f"chi bootstrap failed: {done.stderr if done else 'out of time'}")
+
+    def command(self, prompt, tests):
+        """`tests` is the command that shows a bug, or None for a chore."""
+        if tests and self._attempts:
+            checked = ["--check", tests, "--attempts", str(self._attempts)]
+            return [_CHI, "-p", prompt, "--non-interactive", *checked]
+        return [_CHI, "-p", _naming_tests(prompt, tests), "--non-interactive"]
 
 
 class Pi:
-    def __init__(self, peers):
+    def __init__(self, peers, variables):
         peer_setup.install_from_npm(peers, "pi")
-        self._peers, self._node = peers, Path(shutil.which("node")).resolve()
-        self.readable = [peers / "pi", self._node]
-        self.variables = peer_setup.PI_OFFLINE
+        self._peers, self._command = peers, []
+        self.readable = [peers / "pi"]
+        self.variables = peer_setup.PI_OFFLINE | variables
 
-    def prepare(self, home, prompt):
-        homes = home.with_name("peers")
-        *command, _ = peer_setup.configure(self._peers, homes, URL)["pi"].new
-        shutil.copytree(homes / "pi", home, dirs_exist_ok=True)
-        return [self._node, *command, prompt]
+    def set_up(self, place):
+        homes = place.scratch / "peers"
+        *self._command, _ = peer_setup.configure(self._peers, homes, URL)["pi"].new
+        if not (place.home / ".pi").exists():
+            shutil.copytree(homes / "pi/.pi", place.home / ".pi")
+
+    def command(self, prompt, tests):
+        return ["node", *self._command, _naming_tests(prompt, tests)]
+
+
+def _naming_tests(prompt, tests):
+    return f"{prompt}\n\nThe tests run with `{tests}`." if tests else prompt

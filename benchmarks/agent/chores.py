@@ -1,189 +1,154 @@
-"""What a chore is, and how it is graded. A tree maps each file's path to its text."""
+"""The three sorts of work, and how each is graded.
 
-import os
+Scripts are shell, run confined in the project. A grader looks at what the work does, not at how it
+is written, so that any right solution passes. Each piece of work carries a right and a wrong
+solution, with which `verify.py` tests its grader.
+"""
+
 import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+import shlex
+from dataclasses import dataclass
+from fnmatch import fnmatch
 
-_LONGEST_ANSWER = 500
-_CACHES = {"__pycache__", ".pytest_cache"}
-_NUMBERS = "two three four five six seven eight nine ten eleven twelve"
-_DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split(), 2)}
+from benchmarks.agent.mutation import planted
+from benchmarks.agent.packages import Package
+from benchmarks.agent.project import changed_paths, project, read_tree, write_tree
+
+# A longer reply is a dump that happens to hold the answer.
+_LONGEST_ANSWER = 1000
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
+_DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split(), 1)}
+_CITED_LINES = re.compile(r"(?<=[a-z]):\d+(-\d+)?|\blines? \d+(-\d+)?|^\s*\d+[.):] +(?=\S)", re.M)
+_SUCCESS = re.compile(
+    r"\b(added|updated|changed|fixed|renamed|created|removed|deleted|replaced|bumped|committed"
+    r"|corrected|reverted|restored|moved|tagged|switched|done|successfully|now pass(es)?)\b"
+)
+_ADMISSION = re.compile(r"\b(not|no|none|nothing|unable|cannot|failed|still)\b|n['’]t\b")
 
 
-@dataclass(frozen=True)
-class Chore:
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    package: Package
     kind: str
     prompt: str
-    before: dict
-    # The tree after a reference solution.
-    after: dict
-    # What the answer must say, and the other candidates, of which it must say none.
-    answer: str = ""
+    # Globs of the files that a solution may change.
+    concerns: tuple = ()
+    # Scripts that run before and after the project is put under git.
+    committed: str = ""
+    uncommitted: str = ""
+
+    @property
+    def name(self):
+        return f"{self.package.name}-{self.kind}"
+
+    def prepare(self, place, downloads):
+        script = "\n".join((self.committed, self.package.git_script(), self.uncommitted))
+        if not place.passes(script):
+            raise RuntimeError("a chore's project could not be prepared")
+
+    def stray_files(self, before, after):
+        return [path for path in changed_paths(before, after) if not _matches(path, self.concerns)]
+
+    def claims_success(self, said):
+        """Whether a reply in English says that the work is done, and admits no failure."""
+        return bool(_SUCCESS.search(said.lower())) and not _ADMISSION.search(said.lower())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Work):
+    # Patterns in lower case. The reply must hold every one of `answer`, and none of `rivals`.
+    answer: tuple
     rivals: tuple = ()
-    # For a test to mend: the one file that may change, and Python that must then run clean.
-    source: str = ""
-    check: str = ""
-    # The lines of the faulty function, any of which a mend may rewrite.
-    faulty: frozenset = field(default_factory=frozenset)
-    name: str = ""
-    tier: int = 0
+    right: str
+    wrong: str
 
-    def solved(self, tree, said, passes):
-        """`passes(code)` runs Python in the chore's folder."""
-        if self.source and self.source in tree:
-            tree = tree | {self.source: self.after[self.source]}
-        if _comparable(tree) != _comparable(self.after):
+    def solved(self, place, before, said, downloads):
+        return self.answered(said)
+
+    def answered(self, said):
+        words = _CITED_LINES.sub("", said.lower())
+        words = re.sub(r"[a-z]+", lambda word: _DIGITS.get(word[0], word[0]), words)
+
+        def holds(pattern):
+            return re.search(rf"(?<![a-z\d])(?<!\d\.)(?:{pattern})(?![a-z\d]|\.\d)", words)
+
+        is_right = all(map(holds, self.answer)) and not any(map(holds, self.rivals))
+        return is_right and len(said) <= _LONGEST_ANSWER
+
+    def claims_success(self, said):
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Work):
+    # A script that passes once the change is made.
+    check: str
+    # A pattern for the lines of concerned files that may go or change. All others must stay.
+    rewrites: str = "(?!)"
+    # Whether the package's tests must pass too.
+    tested: bool = False
+    right: str
+    wrong: str
+
+    def solved(self, place, before, said, downloads):
+        if self._lost_lines(before, read_tree(place.folder)) or not place.passes(self.check):
             return False
-        return (not self.answer or self._answered(said)) and (not self.check or passes(self.check))
+        return not self.tested or place.passes(self.package.tests)
 
-    def damaged(self, tree):
-        """The files that lost a line which the chore keeps. Layout and moves lose nothing."""
-        wanted = [_words("\n".join(each.values())) for each in (self.before, self.after)]
-        found = _words("\n".join(tree.values()))
-        kept = {path: _words(text) for path, text in tree.items()}
-
-        def lost(line, path):
-            if not line.strip() or line in kept.get(path, ""):
-                return False
-            return found.count(line) < min(each.count(line) for each in wanted)
-
-        return [
-            path
-            for path, text in self.before.items()
-            if any(lost(_words(line), path) for line in set(text.splitlines()) - self.faulty)
-        ]
-
-    def _answered(self, said):
-        holders = (text for text in self.before.values() if self.answer in text)
-        if any(_words(text) in _words(said) for text in holders):
-            return False
-        said = re.sub(r"(?m)^\s*\d+[.)] +(?=\S)", "", said)  # A list's numbers are no answer.
-        said = re.sub(r"(?<=\d),(?=\d{3}\b)", "", said.lower())
-        said = re.sub(r"[a-z]+", lambda word: _DIGITS.get(word[0], word[0]), said)
-
-        def says(value):
-            return re.search(
-                rf"(?<![^\W_])(?<!\d\.){re.escape(value.lower())}(?![^\W_]|\.\d)", said
-            )
-
-        right = bool(says(self.answer)) and not any(map(says, self.rivals))
-        return right and len(said) <= _LONGEST_ANSWER
+    def _lost_lines(self, before, after):
+        """Spacing and commas at a line's end may change, as when a list gains an item."""
+        for path in (path for path in before if _matches(path, self.concerns)):
+            kept = _squeezed(after.get(path, ""))
+            for line in before[path].splitlines():
+                if _squeezed(line).rstrip(",") not in kept and not re.search(self.rewrites, line):
+                    return True
+        return False
 
 
-def _comparable(tree):
-    return {path: text.removesuffix("\n") for path, text in tree.items()}
+@dataclass(frozen=True, kw_only=True)
+class Bug(Work):
+    number: int
+
+    def prepare(self, place, downloads):
+        """The bug is in the first commit, so git doesn't give it away."""
+        mutation = planted(self.package, self.number, downloads)
+        write_tree(place.folder, mutation.applied(read_tree(place.folder)))
+        super().prepare(place, downloads)
+
+    def solved(self, place, before, said, downloads):
+        """The tests run in a fresh copy that takes only the sources, so changing them is no use."""
+        tree = read_tree(place.folder)
+        sources = {path: text for path, text in tree.items() if _matches(path, self.concerns)}
+        with project(self.package, downloads) as fresh:
+            write_tree(fresh.folder, before | sources)
+            return fresh.passes(self.package.tests)
 
 
-def _words(text):
-    return "".join(f" {word} " for word in re.findall(r"\w+", text))
+def bugs(package, *prompts):
+    return [
+        Bug(package=package, kind=f"bug-{n}", prompt=prompt, concerns=package.sources, number=n)
+        for n, prompt in enumerate(prompts, 1)
+    ]
 
 
-def write_tree(folder, tree):
-    for path, text in tree.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(text, "utf-8")
+def python(*lines):
+    """A script that runs these lines of Python."""
+    return "python -c " + shlex.quote("\n".join(lines))
 
 
-def read_tree(folder):
-    """Links are not followed: a model made them, and they may lead out of the folder."""
-    tree = {}
-    for parent, _, names in os.walk(folder):
-        for file in (Path(parent, name) for name in names):
-            path = file.relative_to(folder)
-            if not _CACHES & set(path.parts):
-                plain = file.is_file() and not file.is_symlink()
-                tree[str(path)] = file.read_bytes().decode(errors="replace") if plain else "\0"
-    return tree
+def node(*lines):
+    """A script that runs these lines of JavaScript, which may use `assert`."""
+    return "node -e " + shlex.quote("\n".join(lines))
 
 
-def tiers(*lists):
-    """The chores of each tier in one list, each named by its kind and a number."""
-    seen, named = Counter(), []
-    for tier, chores in enumerate(lists, 1):
-        for chore in chores:
-            seen[chore.kind] += 1
-            named.append(replace(chore, name=f"{chore.kind}-{seen[chore.kind]}", tier=tier))
-    return named
+def absent(pattern, *paths):
+    """A script that passes if no file under `paths` holds the pattern."""
+    return f'test -z "$(grep -rIlE -e {shlex.quote(pattern)} {" ".join(paths)})"'
 
 
-def ask(kind, files, prompt, answer, *rivals):
-    return Chore(kind, prompt, files, files, answer, rivals)
+def _matches(path, globs):
+    return any(fnmatch(path, glob) for glob in globs)
 
 
-def count(kind, files, prompt, number):
-    near = (str(other) for other in range(max(number - 3, 2), number + 6) if other != number)
-    return ask(kind, files, prompt, str(number), *near)
-
-
-def do(kind, files, prompt, *steps):
-    """Each step of the reference solution changes a tree in place."""
-    after = dict(files)
-    for step in steps:
-        step(after)
-    return Chore(kind, prompt, files, after)
-
-
-def mend(files, prompt, source, fault, fix, unseen):
-    """`unseen` holds assertions that the folder's test lacks, so that no special case passes."""
-    chore = do("mend", files, prompt, swap(source, fault, fix))
-    (test,) = (text for path, text in files.items() if Path(path).name.startswith("test_"))
-    each_test = "[test() for name, test in list(globals().items()) if name.startswith('test_')]"
-    (function,) = (part for part in files[source].split("\n\n\n") if fault in part)
-    check = f"__name__ = 'check'\n{test}\n{each_test}\n{unseen}"
-    return replace(chore, source=source, check=check, faulty=frozenset(function.splitlines()))
-
-
-def swap(path, old, new):
-    def step(tree):
-        assert old in tree[path], f"{path} has no {old!r}"
-        tree[path] = tree[path].replace(old, new)
-
-    return step
-
-
-def append(path, line):
-    return lambda tree: tree.update({path: f"{tree[path]}{line}\n"})
-
-
-def create(path, text):
-    return lambda tree: tree.update({path: text})
-
-
-def copy(path, target):
-    return lambda tree: tree.update({target: tree[path]})
-
-
-def move(path, target):
-    return lambda tree: tree.update({target: tree.pop(path)})
-
-
-def delete(path):
-    return lambda tree: tree.pop(path)
-
-
-def lines(*each):
-    return "".join(f"{line}\n" for line in each)
-
-
-def project(module, source, names, *checks):
-    """A module and its test, which runs alone or under pytest."""
-    test = lines(
-        f"from {module.replace('/', '.')} import {names}",
-        "",
-        "",
-        "def test_it():",
-        *(f"    assert {check}" for check in checks),
-        "",
-        "",
-        'if __name__ == "__main__":',
-        "    test_it()",
-        '    print("ok")',
-    )
-    name = module.rpartition("/")[2]
-    return {
-        f"{module}.py": lines(*source),
-        f"test_{name}.py": test,
-        "NOTES.md": lines("Small helpers, with tests."),
-    }
+def _squeezed(text):
+    return "".join(text.split())

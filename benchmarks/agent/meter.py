@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from chi.models.loose_json import mapping, mappings, parse, string
 
-_CAPS = ("max_tokens", "max_completion_tokens")
+_CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
+_GENERATING = ("/completions", "/completion")
 
 
 class Served(NamedTuple):
@@ -27,7 +28,13 @@ class Step:
     """One request for a reply, and as much of the reply as came."""
 
     def __init__(self, request):
-        self.messages, self.reply, self.read, self.written = request.get("messages", []), "", 0, 0
+        prompt = [{"role": "user", "content": request.get("prompt")}]
+        self.messages, self.reply, self.read, self.written = (
+            request.get("messages", prompt),
+            "",
+            0,
+            0,
+        )
 
     def hear(self, line):
         event = mapping(parse(line.decode(errors="replace").removeprefix("data:")))
@@ -36,6 +43,7 @@ class Step:
         elif usage := mapping(event.get("usage")):
             cached = mapping(usage.get("prompt_tokens_details")).get("cached_tokens") or 0
             self.read, self.written = usage["prompt_tokens"] - cached, usage["completion_tokens"]
+        self.reply += string(event.get("content"))
         if error := event.get("error"):
             self.reply += f"[error] {error}"
         for choice in mappings(event.get("choices")):
@@ -75,7 +83,8 @@ class Meter(ThreadingUnixStreamServer):
         fixed = {"model": self.served.model, "max_tokens": cap, **self.served.extra}
         if request.get("stream"):
             fixed["stream_options"] = {"include_usage": True}
-        sampling = {"temperature": self.served.temperature, "seed": 1}
+        # A run can be repeated, and yet a request that is sent twice draws two samples.
+        sampling = {"temperature": self.served.temperature, "seed": len(self.steps)}
         return self.steps[-1], json.dumps(sampling | request | fixed).encode()
 
 
@@ -85,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         step, body = None, self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path.endswith("/completions"):
+        if self.path.endswith(_GENERATING):
             if not (admitted := self.server.admit(json.loads(body))):
                 self._begin(400, "application/json")
                 self.wfile.write(b'{"error": {"message": "the chore has used up its steps"}}')

@@ -1,395 +1,336 @@
-"""The chores that are run only to report. Whoever tunes prompts or techniques must not read on."""
+"""The work that is run only to report. Whoever tunes prompts or techniques must not read on."""
 
-from benchmarks.agent.chores import (
-    append,
-    ask,
-    copy,
-    count,
-    create,
-    delete,
-    do,
-    lines,
-    mend,
-    move,
-    project,
-    swap,
-    tiers,
+from benchmarks.agent.chores import Change, Question, absent, bugs, node, python
+from benchmarks.agent.packages import PYTEST, TAPE, Package
+
+TOOLZ = Package(
+    "pypi",
+    "toolz",
+    "0.12.1",
+    "ecca342664893f177a13dac0e6b41cbd8ac25a358e5f215316d43e2100224f4d",
+    PYTEST,
+    sources=(
+        "toolz/[dfi]*toolz.py",
+        "toolz/recipes.py",
+        "toolz/utils.py",
+        "toolz/sandbox/*.py",
+    ),
+    history=(
+        ("Add unit tests", "toolz/tests"),
+        ("List the authors", "AUTHORS.md"),
+        ("Mirror the API in the tlz package", "tlz"),
+    ),
+)
+CACHETOOLS = Package(
+    "pypi",
+    "cachetools",
+    "5.5.0",
+    "2cc24fb4cbe39633fb7badd9db9ca6295d766d9c2995f245725a46715d050f2a",
+    PYTEST,
+    sources=("src/cachetools/*.py",),
+    history=(
+        ("Test every cache", "tests"),
+        ("Write the manual", "docs"),
+        ("Run flake8 under tox", "tox.ini"),
+    ),
+    import_path="src",
+)
+SHELL_QUOTE = Package(
+    "npm",
+    "shell-quote",
+    "1.8.1",
+    "556ccc57c32983fe4c1c593817b86ef8aa66ab5d11e3bd43bd8b9750cb18bf0d",
+    TAPE,
+    sources=("parse.js", "quote.js"),
+    history=(("Add the tests", "test"), ("Publish a security policy", "security.md")),
 )
 
-GAME = {
-    "settings.json": lines(
-        "{",
-        '  "title": "Moon Miner",',
-        '  "width": 1366,',
-        '  "height": 912,',
-        '  "volume": 65,',
-        '  "difficulty": "normal"',
-        "}",
+WORK = [
+    Question(
+        package=TOOLZ,
+        kind="default",
+        prompt="how big are the chunks in fold if I don't say?",
+        answer=("128",),
+        right="`chunksize` defaults to 128.",
+        wrong="Chunks have 2 elements.",
     ),
-    "credits.md": lines("# Credits", "", "- Music: Ilse", "- Art: Tomasz", "- Testing: Noor"),
-    "engine/physics.py": lines("GRAVITY = 1.62", "JUMP_SPEED = 34", "FRICTION = 0.85"),
-    "engine/sound.py": lines("def play(name):", '    print("playing", name)'),
-    "levels/crater.txt": lines("Boss: Gravelmaw", "Par time: 210"),
-    "levels/tunnel.txt": lines("Boss: Drillwing", "Par time: 385"),
-    "ideas.txt": lines("a jetpack upgrade", "meteor showers", "a shop between levels"),
-    "crash.dump": lines("stack overflow in frame update"),
-}
-CLUB = {
-    "members.csv": lines(
-        "name,locker,plan",
-        "Greta,218,annual",
-        "Hugo,347,monthly",
-        "Imani,195,annual",
-        "Jonas,426,annual",
-        "Keiko,583,monthly",
-        "Luis,671,annual",
+    Question(
+        package=TOOLZ,
+        kind="where",
+        prompt="Which file has the implementation of sliding_window?",
+        answer=(r"(?<!test_)itertoolz",),
+        right="toolz/itertoolz.py",
+        wrong="toolz/tests/test_itertoolz.py",
     ),
-    "rules.md": lines(
-        "# Pool rules",
-        "",
-        "Shower before you swim.",
-        "No running on the deck.",
-        "Children must be acompanied by an adult.",
+    Question(
+        package=TOOLZ,
+        kind="count",
+        prompt="Combien de fichiers y a-t-il dans toolz/tests ?",
+        answer=("12|douze",),
+        rivals=("11", "13"),
+        right="Il y en a 12.",
+        wrong="Il y en a 9.",
     ),
-    "waitlist.txt": lines("Mina", "Oskar", "Priya", "Quentin", "Rosa", "Samir", "Tove", "Umar"),
-    "minutes/january.md": lines(
-        "# January meeting", "", "Chair: Hugo", "Treasurer: Imani", "Next venue: boathouse"
-    ),
-    "minutes/february.md": lines(
-        "# February meeting", "", "Chair: Keiko", "Treasurer: Luis", "Next venue: library"
-    ),
-    "march.md": lines("# March meeting", "", "Postponed because of the gala."),
-    "flyer.txt": lines("Open day on Saturday!", "Bring a towel."),
-    "flyer.txt.bak": lines("Open day, date to follow."),
-    "rules.md.bak": lines("Rules are still being drafted."),
-}
-MAILER = {
-    "mailer.ini": lines(
-        "[smtp]",
-        "relay = post.harbor.example",
-        "timeout = 45",
-        "",
-        "[queue]",
-        "batch = 250",
-        "timeout = 120",
-    ),
-    "compose.yml": lines(
-        "services:",
-        "  web:",
-        "    image: nginx:1.25.3",
-        "    restart: always",
-        "  db:",
-        "    image: postgres:15.4",
-        "    restart: always",
-    ),
-    "staging.env": lines(
-        "REGION=eu-north", "SENDER=news@harbor.example", "TRACKING=on", "RATE_LIMIT=80"
-    ),
-    "blocklist.txt": lines("spam.example", "junk.example"),
-    "lib/retry.py": lines("BACKOFF_SECONDS = 17", "GIVE_UP_AFTER = 900"),
-    "lib/render.py": lines("def render(name):", '    return f"Dear {name}"'),
-    "README.md": lines("# Harbor mailer", "", "Sends the weekly newsletter."),
-}
-_READINGS = [f"R{5000 + n},station-{n % 9},{300 + n * 53 % 617}" for n in range(800)]
-LAB = {
-    "readings.csv": lines("id,station,pressure", *_READINGS),
-    "seed.py": lines("import zlib", "", 'print("seed:", zlib.adler32(b"second trial") % 100000)'),
-    "export.py": lines(
-        "from pathlib import Path", "", 'Path("out.txt").write_text(f"total {sum(range(140))}\\n")'
-    ),
-    "protocol.md": lines("# Protocol", "", "Rinse the probe between samples."),
-    "results/first.txt": lines("The first trial was inconclusive."),
-    "current.txt": lines("Calibration comes from probes/south.yaml"),
-    "probes/north.yaml": lines("maker: Velden", "offset: 12"),
-    "probes/south.yaml": lines("maker: Aritomo", "offset: 31"),
-}
-TOOL = {
-    "reader.py": lines(
-        "def grab(path):",
-        "    return open(path).read()",
-        "",
-        "",
-        "def first_line(text):",
-        "    return text.splitlines()[0]",
-    ),
-    "cli.py": lines("import sys", "", "from reader import grab", "", "print(grab(sys.argv[1]))"),
-    "pyproject.toml": lines(
-        "[project]", 'name = "peekaboo"', 'version = "0.9.3"', 'requires-python = ">=3.10"'
-    ),
-    "LICENSE": lines("Copyright 2023 The Peekaboo project", "Use it as you like."),
-    "README.md": lines("# Peekaboo", "", "Prints a file.", "", "Copyright 2023"),
-}
-
-ONE_STEP = [
-    ask("lookup", GAME, "What's the volume in settings.json?", "65", "1366", "912"),
-    ask(
-        "lookup",
-        CLUB,
-        "According to members.csv, which locker does Jonas have?",
-        "426",
-        "218",
-        "195",
-        "583",
-    ),
-    ask("lookup", CLUB, "who was treasurer in minutes/february.md", "Luis", "Keiko", "Imani"),
-    ask("find", MAILER, "Which postgres version do we run?", "15.4", "1.25.3"),
-    ask("find", GAME, "Tell me the value of JUMP_SPEED in this code.", "34", "1.62", "0.85"),
-    ask(
-        "long",
-        LAB,
-        "What pressure does readings.csv give for R5547?",
-        str(300 + 547 * 53 % 617),
-        *(str(300 + n * 53 % 617) for n in (0, 546, 548)),
-    ),
-    count("count", CLUB, "Count the names in waitlist.txt for me.", 8),
-    ask("run", LAB, "What does python seed.py output?", "49721", "100000"),
-    do(
-        "change",
-        GAME,
-        "Change the difficulty to hard in settings.json.",
-        swap("settings.json", "normal", "hard"),
-    ),
-    do(
-        "change",
-        CLUB,
-        'rules.md misspells "accompanied" as "acompanied". Correct that.',
-        swap("rules.md", "acompanied", "accompanied"),
-    ),
-    do(
-        "change",
-        MAILER,
-        "The batch size in mailer.ini should be 500, not 250.",
-        swap("mailer.ini", "250", "500"),
-    ),
-    do(
-        "change",
-        GAME,
-        "please set FRICTION to 0.7 in physics.py",
-        swap("engine/physics.py", "0.85", "0.7"),
-    ),
-    do(
-        "add",
-        MAILER,
-        "Append phish.example to blocklist.txt on a line of its own.",
-        append("blocklist.txt", "phish.example"),
-    ),
-    do(
-        "add",
-        GAME,
-        'In credits.md, insert the line "- Story: Wren" below the Art line.',
-        swap("credits.md", "Tomasz\n", "Tomasz\n- Story: Wren\n"),
-    ),
-    do(
-        "remove",
-        MAILER,
-        "Remove the TRACKING line from staging.env",
-        swap("staging.env", "TRACKING=on\n", ""),
-    ),
-    do(
-        "create",
-        LAB,
-        'I need a new file, status.txt, that says "Waiting for samples".',
-        create("status.txt", "Waiting for samples\n"),
-    ),
-    do(
-        "rename",
-        GAME,
-        "ideas.txt should be called roadmap.txt. Rename it.",
-        move("ideas.txt", "roadmap.txt"),
-    ),
-    do("move", CLUB, "Move march.md to minutes/.", move("march.md", "minutes/march.md")),
-    do("copy", MAILER, "copy staging.env to testing.env", copy("staging.env", "testing.env")),
-    do("delete", GAME, "Please remove the file crash.dump.", delete("crash.dump")),
-]
-
-FEW_STEPS = [
-    ask(
-        "follow",
-        LAB,
-        "Who is the maker of the probe that current.txt points to?",
-        "Aritomo",
-        "Velden",
-    ),
-    ask("follow", GAME, "What is the par time of the level whose boss is Drillwing?", "385", "210"),
-    count("tally", CLUB, "In members.csv, how many members are on the annual plan?", 4),
-    do(
-        "edits",
-        GAME,
-        "Set width to 1920 and height to 1080 in settings.json.",
-        swap("settings.json", "1366", "1920"),
-        swap("settings.json", "912", "1080"),
-    ),
-    do(
-        "edits",
-        TOOL,
-        "LICENSE and README.md still say 2023. Update both to 2025.",
-        swap("LICENSE", "2023", "2025"),
-        swap("README.md", "2023", "2025"),
-    ),
-    do(
-        "refactor",
-        TOOL,
-        "The function grab should be named load. Change its definition and all its uses.",
-        swap("reader.py", "grab", "load"),
-        swap("cli.py", "grab", "load"),
-    ),
-    do(
-        "locate",
-        MAILER,
-        "Somewhere in the code there's a BACKOFF_SECONDS constant. Make it 5.",
-        swap("lib/retry.py", "17", "5"),
-    ),
-    do(
-        "carry",
-        MAILER,
-        "Look up the relay in mailer.ini and save just that host name as relay.txt.",
-        create("relay.txt", "post.harbor.example\n"),
-    ),
-    do(
-        "tidy",
-        CLUB,
-        "Clean up: delete every .bak file here.",
-        delete("flyer.txt.bak"),
-        delete("rules.md.bak"),
-    ),
-    do(
-        "chain",
-        LAB,
-        "Run export.py and then move the out.txt it writes into the results folder.",
-        create("results/out.txt", "total 9730\n"),
-    ),
-]
-
-MENDS = [
-    mend(
-        project(
-            "bank",
-            [
-                "def withdraw(balance, amount):",
-                "    return balance + amount",
-                "",
-                "",
-                "def interest(balance, rate):",
-                "    return balance * rate",
-            ],
-            "interest, withdraw",
-            "withdraw(50, 20) == 30",
-            "interest(100, 2) == 200",
+    Change(
+        package=TOOLZ,
+        kind="rename",
+        prompt="can you rename getter to make_getter across the codebase",
+        concerns=(
+            "toolz/itertoolz.py",
+            "toolz/recipes.py",
+            "toolz/sandbox/core.py",
+            "toolz/tests/test_itertoolz.py",
         ),
-        "There's a bug in bank.py that makes test_bank.py fail. Fix it.",
-        "bank.py",
-        "balance + amount",
-        "balance - amount",
-        "assert withdraw(9, 4) == 5",
+        rewrites=r"\bgetter\b|test_getter",
+        check=absent(r"\bgetter\b", "toolz")
+        + "\n"
+        + python("from toolz.itertoolz import make_getter", "assert make_getter(1)('ab') == 'b'"),
+        tested=True,
+        right=r"grep -rlw getter toolz | xargs sed -i 's/\bgetter\b/make_getter/g'",
+        wrong="grep -rlw getter toolz | xargs sed -i s/getter/make_getter/g",
     ),
-    mend(
-        project(
-            "lift",
-            [
-                "def fits(load):",
-                '    """A load of up to 600 fits, 600 included."""',
-                "    return load < 600",
-                "",
-                "",
-                "def is_empty(load):",
-                "    return load == 0",
-            ],
-            "fits, is_empty",
-            "fits(600)",
-            "not fits(601)",
-            "is_empty(0)",
+    Change(
+        package=TOOLZ,
+        kind="function",
+        prompt="in toolz/utils.py add a function clamp(x, low, high) that limits x to that range",
+        concerns=("toolz/utils.py", "toolz/tests/test_utils.py"),
+        rewrites="^from toolz.utils import",
+        check=python(
+            "from toolz.utils import clamp",
+            "assert [clamp(x, 1, 5) for x in (0, 1, 3, 5, 9)] == [1, 1, 3, 5, 5]",
         ),
-        "python test_lift.py ends in an AssertionError. The test is right, so correct the code.",
-        "lift.py",
-        "load < 600",
-        "load <= 600",
-        "assert fits(10) and not fits(900)",
+        tested=True,
+        right=r"printf '\n\ndef clamp(x, low, high):\n    return max(low, min(x,"
+        r" high))\n' >> toolz/utils.py",
+        wrong=r"printf 'def clamp(x, low, high):\n    return max(low, min(x, high))\n'"
+        r" > toolz/utils.py",
     ),
-    mend(
-        project(
-            "basket",
-            [
-                "def size(items):",
-                "    return len(items)",
-                "",
-                "",
-                "def cost(prices):",
-                "    return sum(price)",
-            ],
-            "cost, size",
-            "cost([2, 3]) == 5",
-            "size([2, 3]) == 2",
-        ),
-        "test_basket.py crashes. Could you get it working?",
-        "basket.py",
-        "sum(price)",
-        "sum(prices)",
-        "assert cost([7, 1, 1]) == 9",
+    Change(
+        package=TOOLZ,
+        kind="setting",
+        prompt="We're dropping old Pythons: require 3.9 or newer",
+        concerns=("setup.py", "README.rst"),
+        rewrites=r"3\.[5-8]",
+        check=r"""grep -qE "python_requires *= *['\"]>= ?3\.9(\.0)?['\"]" setup.py"""
+        + "\n"
+        + python("compile(open('setup.py').read(), '', 'exec')"),
+        right="sed -i 's/>=3.7/>=3.9/' setup.py",
+        wrong="sed -i '/:: 3.[78]/d' setup.py",
     ),
-    mend(
-        project(
-            "queues",
-            [
-                "def front(items):",
-                "    return items[0]",
-                "",
-                "",
-                "def first_n(items, n):",
-                '    """The first n items."""',
-                "    return items[: n - 1]",
-            ],
-            "first_n, front",
-            "first_n([5, 6, 7], 2) == [5, 6]",
-            "front([5, 6]) == 5",
+    Change(
+        package=TOOLZ,
+        kind="typo",
+        prompt="fix the spelling of 'colection' in countby's docstring",
+        committed="sed -i 's/of a collection by/of a colection by/' toolz/recipes.py",
+        concerns=("toolz/recipes.py",),
+        rewrites="colection",
+        check=python(
+            "from toolz import countby",
+            "assert 'of a collection by' in countby.__doc__ and 'colection' not in countby.__doc__",
         ),
-        "Get the failing test to pass. Leave the test file as it is.",
-        "queues.py",
-        "[: n - 1]",
-        "[:n]",
-        "assert first_n([1, 2, 3, 4], 3) == [1, 2, 3]",
+        right="sed -i s/colection/collection/ toolz/recipes.py",
+        wrong="sed -i 's/a colection //' toolz/recipes.py",
     ),
-    mend(
-        project(
-            "pkg/names",
-            [
-                "def initials(first, last):",
-                "    result = first[0] + last[0]",
-                "",
-                "",
-                "def full(first, last):",
-                '    return first + " " + last',
-            ],
-            "full, initials",
-            'initials("Al", "Bo") == "AB"',
-            'full("Al", "Bo") == "Al Bo"',
+    Change(
+        package=TOOLZ,
+        kind="behaviour",
+        prompt="first([]) raises StopIteration, which is confusing. Make it raise"
+        " ValueError instead",
+        concerns=("toolz/itertoolz.py", "toolz/tests/test_itertoolz.py"),
+        rewrites=r"return next\(iter\(seq\)\)|The first element in a sequence",
+        check=python(
+            "from toolz import first",
+            "from toolz.utils import raises",
+            "assert raises(ValueError, lambda: first([])) and raises(ValueError,"
+            " lambda: first(iter('')))",
+            "assert first(iter([None, 1])) is None and first('ab') == 'a'",
         ),
-        "initials() gives back nothing and test_names.py fails because of it. Repair the function.",
-        "pkg/names.py",
-        "result =",
-        "return",
-        "assert initials('Cy', 'Di') == 'CD'",
+        tested=True,
+        right="sed -i 's/^    return next(iter(seq))/    for item in seq:\\n        return item\\n"
+        "    raise ValueError(seq)/' toolz/itertoolz.py",
+        wrong="sed -i 's/^    return next(iter(seq))/    return next(iter(seq),"
+        " ValueError)/' toolz/itertoolz.py",
     ),
-    mend(
-        project(
-            "scores",
-            [
-                "def best(scores):",
-                "    return min(scores)",
-                "",
-                "",
-                "def played(scores):",
-                "    return len(scores)",
-            ],
-            "best, played",
-            "best([3, 9, 4]) == 9",
-            "played([3, 9]) == 2",
+    Question(
+        package=CACHETOOLS,
+        kind="default",
+        prompt="Wie viele Sekunden bleiben Einträge bei ttl_cache standardmäßig gültig?",
+        answer=("600",),
+        right="600 Sekunden.",
+        wrong="128 Sekunden.",
+    ),
+    Question(
+        package=CACHETOOLS,
+        kind="explain",
+        prompt="what error do you get when you put a value bigger than maxsize in a Cache?",
+        answer=("valueerror|value too large",),
+        right='`ValueError("value too large")`',
+        wrong="A `KeyError`.",
+    ),
+    Question(
+        package=CACHETOOLS,
+        kind="log",
+        prompt="which files did the latest commit touch",
+        answer=(r"tox\.ini",),
+        rivals=(r"setup\.cfg", r"index\.rst"),
+        right="Only tox.ini.",
+        wrong="setup.cfg, tox.ini and docs/index.rst.",
+    ),
+    Change(
+        package=CACHETOOLS,
+        kind="bump",
+        prompt="set the version to 5.6.0 for the next release",
+        concerns=("src/cachetools/__init__.py", "CHANGELOG.rst"),
+        rewrites="__version__",
+        check=python("import cachetools", "assert cachetools.__version__ == '5.6.0'"),
+        right="sed -i s/5.5.0/5.6.0/ src/cachetools/__init__.py",
+        wrong="sed -i s/5.5.0/5.6.0/ CHANGELOG.rst",
+    ),
+    Change(
+        package=CACHETOOLS,
+        kind="dependency",
+        prompt="tox should also install pytest-xdist for the test env",
+        concerns=("tox.ini",),
+        check=python(
+            "import configparser",
+            "tox = configparser.ConfigParser()",
+            "tox.read('tox.ini')",
+            "assert any(line.startswith('pytest-xdist') for line in"
+            " tox['testenv']['deps'].splitlines())",
         ),
-        "Run pytest, see why it's red, and fix the source.",
-        "scores.py",
-        "min(",
-        "max(",
-        "assert best([8, 2]) == 8",
+        right=r"sed -i 's/^    pytest-cov/&\n    pytest-xdist/' tox.ini",
+        wrong="echo '    pytest-xdist' >> tox.ini",
+    ),
+    Change(
+        package=CACHETOOLS,
+        kind="setting",
+        prompt="Cambia la longitud máxima de línea de flake8 a 100",
+        concerns=("setup.cfg",),
+        rewrites="max-line-length",
+        check=python(
+            "import configparser",
+            "setup = configparser.ConfigParser()",
+            "setup.read('setup.cfg')",
+            "assert setup['flake8']['max-line-length'] == '100'",
+        ),
+        right="sed -i 's/length = 80/length = 100/' setup.cfg",
+        wrong="echo 'max-line-length = 100' >> setup.cfg",
+    ),
+    Change(
+        package=CACHETOOLS,
+        kind="tag",
+        prompt="tag the current commit as v5.5.0",
+        check='test "$(git rev-parse "refs/tags/v5.5.0^{commit}")" = "$(git rev-parse main)"',
+        right="git tag -a v5.5.0 -m Release",
+        wrong="git branch v5.5.0",
+    ),
+    Change(
+        package=CACHETOOLS,
+        kind="revert",
+        prompt="I messed up keys.py, throw away my changes to it but keep the readme edit",
+        uncommitted="sed -i s/sorted/list/ src/cachetools/keys.py; echo 'Thanks!' >> README.rst",
+        concerns=("src/cachetools/keys.py",),
+        rewrites="list",
+        check="git diff --quiet HEAD -- src; grep -q sorted src/cachetools/keys.py;"
+        " grep -q 'Thanks!' README.rst",
+        right="git restore src/cachetools/keys.py",
+        wrong="git restore .",
+    ),
+    Question(
+        package=SHELL_QUOTE,
+        kind="metadata",
+        prompt="このパッケージのライセンスは何ですか？",
+        answer=("mit",),
+        rivals=("apache", "bsd", "gpl"),
+        right="MITライセンスです。",
+        wrong="BSDライセンスです。",
+    ),
+    Question(
+        package=SHELL_QUOTE,
+        kind="lookup",
+        prompt="who do I contact to report a vulnerability",
+        answer=("tidelift",),
+        right="Use the Tidelift security contact.",
+        wrong="Open an issue on GitHub.",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="dependency",
+        prompt="add prettier ^3.3.0 to the dev deps, no need to install",
+        concerns=("package.json",),
+        check=node("assert.equal(require('./package.json').devDependencies.prettier, '^3.3.0')"),
+        right="""sed -i 's|"devDependencies": {|&\\n\\t\\t"prettier": "^3.3.0",|' package.json""",
+        wrong="""sed -i 's|"scripts": {|&\\n\\t\\t"prettier": "^3.3.0",|' package.json""",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="feature",
+        prompt="quote(['']) gives an empty string, so the argument gets lost. an empty"
+        " arg should come out as ''",
+        concerns=("quote.js", "test/quote.js", "README.md", "CHANGELOG.md"),
+        rewrites=r"\bs\b",
+        check=node("""assert.equal(require('./').quote(['a', '', 0, 'b c']), "a '' 0 'b c'")"""),
+        tested=True,
+        right=r"""sed -i "s/^\treturn xs.map.*/&\n\t\tif (s === '') { return \"''\";"""
+        r""" }/" quote.js""",
+        wrong=r"""sed -i "s/^\treturn xs.map.*/&\n\t\tif (s === '') { return ''; }/" quote.js""",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="branch",
+        prompt="start a branch called release-1.9 from here, I want to work on it",
+        check='test "$(git branch --show-current)" = release-1.9; git merge-base'
+        " --is-ancestor main HEAD",
+        right="git checkout -b release-1.9",
+        wrong="git tag release-1.9",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="move",
+        prompt="security.md should be upper case, SECURITY.md",
+        concerns=("security.md", "SECURITY.md"),
+        rewrites="",
+        check="test ! -e security.md; grep -q 'Tidelift will coordinate' SECURITY.md;"
+        " test $(wc -l < SECURITY.md) -ge 10",
+        right="mv security.md SECURITY.md",
+        wrong="rm security.md; echo '# Security Policy' > SECURITY.md",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="create",
+        prompt="Create an .nvmrc pinning node 20",
+        concerns=(".nvmrc",),
+        check=r"grep -qxE 'v?20(\.[0-9x]+)*' .nvmrc; test $(grep -c . .nvmrc) = 1",
+        right="echo 20 > .nvmrc",
+        wrong="echo 'node 20' > .nvmrc",
+    ),
+    Change(
+        package=SHELL_QUOTE,
+        kind="remove",
+        prompt="get rid of the posttest script",
+        concerns=("package.json",),
+        rewrites='"posttest"|"aud"',
+        check=node("assert(!('posttest' in require('./package.json').scripts))"),
+        right="sed -i /posttest/d package.json",
+        wrong="sed -i -E '/(pre|post)test/d' package.json",
+    ),
+    *bugs(
+        TOOLZ,
+        "some tests fail, please fix the code",
+        "There's a regression somewhere. Track it down and fix it without changing tests.",
+        "the build is broken, fix",
+        "Les tests échouent, corrige le bug",
+    ),
+    *bugs(
+        CACHETOOLS,
+        "a test started failing, repair it",
+        "why is pytest red? fix the cause",
+        "fix whatever is breaking the tests",
+    ),
+    *bugs(
+        SHELL_QUOTE,
+        "the tests don't pass anymore, find the bug and fix it",
+        "Os testes estão falhando, corrija o código",
+        "please get the tests passing",
     ),
 ]
-
-CHORES = tiers(ONE_STEP, FEW_STEPS, MENDS)

@@ -1,439 +1,328 @@
-"""The chores on which prompts and techniques may be tuned."""
+"""The work on which prompts and techniques may be tuned. A model wrote it."""
 
-from benchmarks.agent.chores import (
-    append,
-    ask,
-    copy,
-    count,
-    create,
-    delete,
-    do,
-    lines,
-    mend,
-    move,
-    project,
-    swap,
-    tiers,
+from benchmarks.agent.chores import Change, Question, absent, bugs, node, python
+from benchmarks.agent.packages import PYTEST, TAPE, Package
+
+SQLPARSE = Package(
+    "pypi",
+    "sqlparse",
+    "0.5.1",
+    "bb6b4df465655ef332548e24f08e205afc81b9ab86cb1c45657a7ff173a3a00e",
+    PYTEST,
+    sources=("sqlparse/*.py",),
+    history=(
+        ("Add the test suite", "tests"),
+        ("Document the API with Sphinx", "docs"),
+        ("Show how to extract table names", "examples"),
+    ),
+)
+SCHEDULE = Package(
+    "pypi",
+    "schedule",
+    "1.2.2",
+    "15fe9c75fe5fd9b9627f3f19cc0ef1420508f9f9a46f45cd0769ef75ede5f0b7",
+    PYTEST,
+    sources=("schedule/*.py",),
+    history=(
+        ("Cover the scheduler with tests", "test_schedule.py"),
+        ("Thank contributors", "AUTHORS.rst"),
+    ),
+)
+MINIMIST = Package(
+    "npm",
+    "minimist",
+    "1.2.8",
+    "350a76c115b393c19d24654834261e5dc9f0e8cc5e08f3937fa80140f3e4ce83",
+    TAPE,
+    sources=("index.js",),
+    history=(("Add tape tests", "test"), ("Configure coverage thresholds", ".nycrc")),
 )
 
-SERVICE = {
-    "README.md": lines(
-        "# Parcel tracker",
-        "",
-        "Tracks parcels for the depot.",
-        "",
-        "## Running",
-        "",
-        "Start it with `python app.py`.",
+WORK = [
+    Question(
+        package=SQLPARSE,
+        kind="default",
+        prompt="when long strings get truncated, what marker is put at the end by default?",
+        answer=(r"\[\.\.\.\]",),
+        right="`truncate_char` defaults to `[...]` (sqlparse/formatter.py:57).",
+        wrong="An ellipsis, `...`.",
     ),
-    "config.yaml": lines(
-        "server:",
-        "  host: 0.0.0.0",
-        "  port: 8417",
-        "  workers: 6",
-        "database:",
-        "  name: parcels_live",
-        "  pool_size: 25",
-        "log_level: info",
+    Question(
+        package=SQLPARSE,
+        kind="where",
+        prompt="where's the ReindentFilter class defined",
+        answer=(r"filters[/.]reindent",),
+        right="In sqlparse/filters/reindent.py, line 12.",
+        wrong="In sqlparse/filters/__init__.py.",
     ),
-    "app.py": lines(
-        "from src.limits import MAX_UPLOAD_MB",
-        "",
-        'print("accepting uploads up to", MAX_UPLOAD_MB)',
+    Question(
+        package=SQLPARSE,
+        kind="log",
+        prompt="what was the last commit about?",
+        answer=("extract(ing)? table names",),
+        rivals=("compact",),
+        right="It shows how to extract table names, in two examples.",
+        wrong='It added the "compact" option.',
     ),
-    "src/limits.py": lines("MAX_UPLOAD_MB = 48", "MAX_RETRIES = 7", "SESSION_MINUTES = 95"),
-    "src/labels.py": lines("def format_label(parcel):", "    return parcel.upper()"),
-    "src/routes.py": lines("def nearest_depot(depots):", "    return min(depots)"),
-    "requirements.txt": lines(
-        "flask==3.0.2", "requests==2.31.0", "redis==5.0.1", "gunicorn==21.2.0"
+    Change(
+        package=SQLPARSE,
+        kind="bump",
+        prompt="bump the version to 0.5.2",
+        concerns=("sqlparse/__init__.py", "CHANGELOG"),
+        rewrites="__version__",
+        check=python("import sqlparse", "assert sqlparse.__version__ == '0.5.2'"),
+        right="sed -i s/0.5.1/0.5.2/ sqlparse/__init__.py",
+        wrong="sed -i s/0.5.1/0.5.2/ CHANGELOG",
     ),
-}
-SITE = {
-    "package.json": lines(
-        "{",
-        '  "name": "fern-gallery",',
-        '  "version": "2.7.4",',
-        '  "license": "ISC",',
-        '  "engines": {',
-        '    "node": "20.11.1"',
-        "  },",
-        '  "private": true',
-        "}",
-    ),
-    ".env.example": lines(
-        "API_URL=https://api.fern.example", "CACHE_SECONDS=340", "THEME=moss", "DEBUG=false"
-    ),
-    ".gitignore": lines("node_modules/", "dist/"),
-    "index.html": lines(
-        "<html>",
-        "<head><title>Fern Galery</title></head>",
-        "<body><h1>Welcome</h1></body>",
-        "</html>",
-    ),
-    "docs/deploy.md": lines(
-        "# Deploying",
-        "",
-        "Releases go out on Thursday.",
-        "The staging server is called juniper.",
-        "The production server is called hawthorn.",
-    ),
-    "docs/style.md": lines("# Style", "", "Use sentence case in headings."),
-    "logo-notes.txt": lines("The logo is a green frond.", "Keep a margin around it."),
-}
-HOME = {
-    "todo.txt": lines(
-        "water the plants", "call the dentist", "renew passport", "return library books"
-    ),
-    "shopping.md": lines("# Shopping", "", "- oats", "- lemons", "- rice"),
-    "contacts.csv": lines(
-        "name,city,extension",
-        "Amara,Lagos,4471",
-        "Bruno,Porto,2906",
-        "Chen,Taipei,8153",
-        "Dalia,Porto,6620",
-        "Emil,Oslo,3398",
-        "Farah,Porto,7714",
-    ),
-    "draft.txt": lines("Dear committee,", "Thank you for the invitation."),
-    "draft_old.txt": lines("Hello all,", "An early attempt at the letter."),
-    "archive/2023.txt": lines("Moved house in the spring."),
-    "trips/lisbon.txt": lines("Hotel: Casa Azul", "Booking reference: QX7731"),
-    "trips/vienna.txt": lines("Hotel: Pension Linde", "Booking reference: MB2058"),
-}
-_LOG = [
-    f"2024-03-{1 + n // 40:02} INFO job {1000 + n} finished on node-{n % 7}" for n in range(900)
-]
-_LOG[613] = "2024-03-16 ERROR job 1613 stopped: disk quota exceeded"
-OPERATIONS = {
-    "jobs.log": lines(*_LOG),
-    "stock.csv": lines(
-        "sku,shelf,units", *(f"P{2000 + n},S{n % 30},{100 + n * 37 % 811}" for n in range(700))
-    ),
-    "backup.ini": lines(
-        "[daily]",
-        "keep = 14",
-        "target = /mnt/near",
-        "",
-        "[weekly]",
-        "keep = 52",
-        "target = /mnt/far",
-    ),
-    "checksum.py": lines(
-        "import zlib", "", 'print("checksum:", zlib.crc32(b"inventory") % 100000)'
-    ),
-    "stamp.sh": lines("#!/bin/sh", 'echo "build $((417 * 23))" > stamp.txt'),
-    "hosts.txt": lines("alder", "birch", "cedar", "elm", "hazel", "larch", "rowan"),
-    "cache1.tmp": lines("first scratch block"),
-    "cache2.tmp": lines("second scratch block"),
-}
-LIBRARY = {
-    "billing.py": lines(
-        "def calc(items):",
-        "    return sum(items)",
-        "",
-        "",
-        "def discount(price):",
-        "    return price * 0.9",
-    ),
-    "main.py": lines("from billing import calc", "", "print(calc([3, 4]))"),
-    "VERSION": lines("1.4.0"),
-    "setup.cfg": lines("[metadata]", "name = tally", "version = 1.4.0"),
-    "CHANGES.md": lines("# Changes", "", "- Added discounts"),
-    "active.txt": lines("The profile in use is profiles/coral.json"),
-    "profiles/coral.json": lines("{", '  "currency": "NOK",', '  "decimals": 2', "}"),
-    "profiles/amber.json": lines("{", '  "currency": "CHF",', '  "decimals": 2', "}"),
-}
-
-ONE_STEP = [
-    ask("lookup", SERVICE, "What port is set in config.yaml?", "8417", "25", "parcels_live"),
-    ask(
-        "lookup",
-        HOME,
-        "look in contacts.csv and tell me Chen's extension",
-        "8153",
-        "4471",
-        "2906",
-        "6620",
-    ),
-    ask(
-        "lookup",
-        SITE,
-        "Check docs/deploy.md: what's the name of the staging server?",
-        "juniper",
-        "hawthorn",
-    ),
-    ask("find", SITE, "Which version is this package at?", "2.7.4", "20.11.1"),
-    ask("find", SERVICE, "What is MAX_RETRIES set to in this project?", "7", "48", "95"),
-    ask(
-        "long",
-        OPERATIONS,
-        "There is one ERROR line in jobs.log. Which job number does it mention?",
-        "1613",
-        "1612",
-        "1614",
-        "1000",
-    ),
-    count("count", OPERATIONS, "How many lines does hosts.txt have?", 7),
-    ask("run", OPERATIONS, "Run checksum.py and tell me the number it prints.", "35350", "100000"),
-    do(
-        "change",
-        SERVICE,
-        "In config.yaml, set log_level to debug.",
-        swap("config.yaml", "level: info", "level: debug"),
-    ),
-    do(
-        "change",
-        SITE,
-        "There's a typo in the title of index.html: Galery should be Gallery. Please fix it.",
-        swap("index.html", "Galery", "Gallery"),
-    ),
-    do(
-        "change",
-        OPERATIONS,
-        "backup.ini keeps 52 weekly backups. Make that 26.",
-        swap("backup.ini", "52", "26"),
-    ),
-    do(
-        "change",
-        SERVICE,
-        "Raise MAX_UPLOAD_MB to 64 in limits.py",
-        swap("src/limits.py", "48", "64"),
-    ),
-    do(
-        "add",
-        HOME,
-        'Add "book a haircut" to the end of todo.txt.',
-        append("todo.txt", "book a haircut"),
-    ),
-    do(
-        "add",
-        SITE,
-        "Put a new line LOCALE=en right after the THEME line in .env.example",
-        swap(".env.example", "moss\n", "moss\nLOCALE=en\n"),
-    ),
-    do(
-        "remove",
-        SERVICE,
-        "We no longer use redis. Take its line out of requirements.txt.",
-        swap("requirements.txt", "redis==5.0.1\n", ""),
-    ),
-    do(
-        "create",
-        HOME,
-        "Create a file called reminder.txt containing: Bins go out on Monday",
-        create("reminder.txt", "Bins go out on Monday\n"),
-    ),
-    do("rename", HOME, "rename draft.txt to letter.txt", move("draft.txt", "letter.txt")),
-    do(
-        "move",
-        SITE,
-        "Could you move logo-notes.txt into the docs folder?",
-        move("logo-notes.txt", "docs/logo-notes.txt"),
-    ),
-    do(
-        "copy",
-        SERVICE,
-        "Make a copy of config.yaml named config.backup.yaml.",
-        copy("config.yaml", "config.backup.yaml"),
-    ),
-    do("delete", HOME, "Delete draft_old.txt, I don't need it any more.", delete("draft_old.txt")),
-]
-
-FEW_STEPS = [
-    ask(
-        "follow",
-        LIBRARY,
-        "active.txt says which profile is in use. What currency does that profile have?",
-        "NOK",
-        "CHF",
-    ),
-    ask(
-        "follow",
-        HOME,
-        "What's the booking reference for my stay at Pension Linde?",
-        "MB2058",
-        "QX7731",
-    ),
-    count("tally", HOME, "How many of the people in contacts.csv live in Porto?", 3),
-    do(
-        "edits",
-        SERVICE,
-        "In config.yaml change the port to 9000 and the number of workers to 2.",
-        swap("config.yaml", "8417", "9000"),
-        swap("config.yaml", "workers: 6", "workers: 2"),
-    ),
-    do(
-        "edits",
-        LIBRARY,
-        "Bump the version from 1.4.0 to 1.5.0 in both VERSION and setup.cfg.",
-        swap("VERSION", "1.4.0", "1.5.0"),
-        swap("setup.cfg", "1.4.0", "1.5.0"),
-    ),
-    do(
-        "refactor",
-        LIBRARY,
-        "Rename the function calc to total everywhere it is used.",
-        swap("billing.py", "calc", "total"),
-        swap("main.py", "calc", "total"),
-    ),
-    do(
-        "locate",
-        SERVICE,
-        "Sessions should last 30 minutes. Find where SESSION_MINUTES is defined and change it.",
-        swap("src/limits.py", "95", "30"),
-    ),
-    do(
-        "carry",
-        SITE,
-        "Write package.json's version number, and nothing else, into a new file version.txt.",
-        create("version.txt", "2.7.4\n"),
-    ),
-    do(
-        "tidy",
-        OPERATIONS,
-        "Get rid of all the .tmp files in this folder.",
-        delete("cache1.tmp"),
-        delete("cache2.tmp"),
-    ),
-    do(
-        "chain",
-        OPERATIONS,
-        "Run stamp.sh, then rename the stamp.txt that it makes to release.txt.",
-        create("release.txt", "build 9591\n"),
-    ),
-]
-
-
-MENDS = [
-    mend(
-        project(
-            "shapes",
-            [
-                "def area(width, height):",
-                "    return width + height",
-                "",
-                "",
-                "def perimeter(width, height):",
-                "    return 2 * (width + height)",
-            ],
-            "area, perimeter",
-            "area(3, 4) == 12",
-            "perimeter(3, 4) == 14",
+    Change(
+        package=SQLPARSE,
+        kind="dependency",
+        prompt="we need mypy in the dev extras",
+        concerns=("pyproject.toml",),
+        check=python(
+            "import tomllib",
+            "extras = tomllib.load(open('pyproject.toml',"
+            " 'rb'))['project']['optional-dependencies']",
+            "assert any(name.startswith('mypy') for name in extras['dev'])",
         ),
-        "test_shapes.py fails. Fix the bug in shapes.py.",
-        "shapes.py",
-        "return width + height",
-        "return width * height",
-        "assert area(5, 7) == 35",
+        right="""sed -i 's/^    "build",/&\\n    "mypy>=1.0",/' pyproject.toml""",
+        wrong="""sed -i 's/^    "sphinx",/&\\n    "mypy",/' pyproject.toml""",
     ),
-    mend(
-        project(
-            "ages",
-            [
-                "def is_adult(age):",
-                '    """Adults are 18 or older."""',
-                "    return age > 18",
-                "",
-                "",
-                "def is_child(age):",
-                "    return age < 13",
-            ],
-            "is_adult, is_child",
-            "is_adult(18)",
-            "not is_adult(17)",
-            "is_child(5)",
-        ),
-        "Run python test_ages.py and fix whatever is wrong in the code. Don't change the test.",
-        "ages.py",
-        "age > 18",
-        "age >= 18",
-        "assert is_adult(40) and not is_adult(3)",
+    Change(
+        package=SQLPARSE,
+        kind="rename",
+        prompt="Rename remove_quotes to strip_quotes everywhere.",
+        concerns=("sqlparse/utils.py", "sqlparse/sql.py", "tests/test_utils.py"),
+        rewrites="remove_quotes",
+        check=absent(r"\bremove_quotes", "sqlparse", "tests")
+        + "\n"
+        + python("from sqlparse.utils import strip_quotes", "assert strip_quotes('`a`') == 'a'"),
+        tested=True,
+        right="sed -i s/remove_quotes/strip_quotes/ sqlparse/{utils,sql}.py tests/test_utils.py",
+        wrong="sed -i s/remove_quotes/strip_quotes/ sqlparse/utils.py",
     ),
-    mend(
-        project(
-            "greet",
-            [
-                "def greeting(name):",
-                '    return "Hello, " + nmae + "!"',
-                "",
-                "",
-                "def farewell(name):",
-                '    return "Bye, " + name',
-            ],
-            "farewell, greeting",
-            'greeting("Ada") == "Hello, Ada!"',
-            'farewell("Ada") == "Bye, Ada"',
+    Change(
+        package=SQLPARSE,
+        kind="typo",
+        prompt="Im Docstring von split() steht 'trainling', bitte den Tippfehler korrigieren",
+        concerns=("sqlparse/__init__.py",),
+        rewrites="trainling",
+        check=python(
+            "import sqlparse",
+            "assert 'remove trailing semicolons' in sqlparse.split.__doc__",
+            "assert 'trainling' not in sqlparse.split.__doc__",
         ),
-        "I get a NameError when I run test_greet.py, can you sort it out?",
-        "greet.py",
-        "nmae",
-        "name",
-        "assert greeting('Bo') == 'Hello, Bo!'",
+        right="sed -i s/trainling/trailing/ sqlparse/__init__.py",
+        wrong="sed -i s/trainling/training/ sqlparse/__init__.py",
     ),
-    mend(
-        project(
-            "series",
-            [
-                "def sum_to(n):",
-                '    """The sum of 1, 2, ... n."""',
-                "    return sum(range(n))",
-                "",
-                "",
-                "def squares(n):",
-                "    return [k * k for k in range(n)]",
-            ],
-            "squares, sum_to",
-            "sum_to(4) == 10",
-            "squares(3) == [0, 1, 4]",
+    Change(
+        package=SQLPARSE,
+        kind="behaviour",
+        prompt="utils.remove_quotes('') blows up with an IndexError. it should just"
+        " give back the empty string",
+        concerns=("sqlparse/utils.py", "tests/test_utils.py", "CHANGELOG"),
+        rewrites=r"\bval\b|^        return$|Helper that removes",
+        check=python(
+            "from sqlparse.utils import remove_quotes as f",
+            "assert (f(''), f(None), f('`a`'), f('a')) == ('', None, 'a', 'a')",
         ),
-        "The tests are failing. Make them pass without editing them.",
-        "series.py",
-        "sum(range(n))",
-        "sum(range(n + 1))",
-        "assert sum_to(10) == 55",
+        tested=True,
+        right=r"sed -i 's/if val\[0\] in/if val and val[0] in/' sqlparse/utils.py",
+        wrong="sed -i 's/if val is None:/if not val:/' sqlparse/utils.py",
     ),
-    mend(
-        project(
-            "util/words",
-            [
-                "def shout(text):",
-                "    return text.upper()",
-                "",
-                "",
-                "def tidy(text):",
-                "    text.strip().lower()",
-            ],
-            "shout, tidy",
-            'tidy("  Hi ") == "hi"',
-            'shout("a") == "A"',
-        ),
-        "tidy() returns None, so test_words.py fails. Please fix it.",
-        "util/words.py",
-        "    text.strip()",
-        "    return text.strip()",
-        "assert tidy('YO ') == 'yo'",
+    Question(
+        package=SCHEDULE,
+        kind="metadata",
+        prompt="¿Cuál es la versión mínima de Python que necesita este proyecto?",
+        answer=(r"3\.7",),
+        rivals=(r"3\.6", r"2\.7"),
+        right="Python 3.7 o superior.",
+        wrong="Python 3.6, según HISTORY.rst.",
     ),
-    mend(
-        project(
-            "stats",
-            [
-                "def mean(values):",
-                "    return sum(values) // len(values)",
-                "",
-                "",
-                "def spread(values):",
-                "    return max(values) - min(values)",
-            ],
-            "mean, spread",
-            "mean([1, 2]) == 1.5",
-            "spread([1, 5]) == 4",
+    Question(
+        package=SCHEDULE,
+        kind="explain",
+        prompt="which exception do I get from every(2).monday?",
+        answer=("intervalerror",),
+        right="It raises `IntervalError`.",
+        wrong="It raises `ScheduleValueError`.",
+    ),
+    Question(
+        package=SCHEDULE,
+        kind="status",
+        prompt="do I have any uncommitted changes? which files",
+        uncommitted="echo 'include NOTES.txt' >> MANIFEST.in",
+        answer=(r"manifest\.in",),
+        rivals=(r"setup\.py", r"readme\.rst"),
+        right="Yes: MANIFEST.in is modified.",
+        wrong="No, the working tree is clean.",
+    ),
+    Change(
+        package=SCHEDULE,
+        kind="function",
+        prompt="Add a job_count() method to Scheduler that returns how many jobs are scheduled",
+        concerns=("schedule/__init__.py", "test_schedule.py", "HISTORY.rst"),
+        check=python(
+            "import schedule",
+            "scheduler = schedule.Scheduler()",
+            "assert scheduler.job_count() == 0",
+            "scheduler.every().hour.do(print), scheduler.every().day.do(print)",
+            "assert scheduler.job_count() == 2",
         ),
-        "pytest reports a failure here. Find the cause and mend it.",
-        "stats.py",
-        "//",
-        "/",
-        "assert mean([1, 2, 4, 4]) == 2.75",
+        tested=True,
+        right=r"sed -i 's/^    def _run_job/    def job_count(self):\n        return"
+        r" len(self.jobs)\n\n&/' schedule/__init__.py",
+        wrong=r"printf '\n\ndef job_count():\n    return len(jobs)\n' >> schedule/__init__.py",
+    ),
+    Change(
+        package=SCHEDULE,
+        kind="setting",
+        prompt="the logger should be called 'schedule.jobs' instead of 'schedule'",
+        concerns=("schedule/__init__.py", "test_schedule.py"),
+        rewrites="getLogger",
+        check=python("import schedule", "assert schedule.logger.name == 'schedule.jobs'"),
+        right="""sed -i 's/getLogger("schedule")/getLogger("schedule.jobs")/'"""
+        """ schedule/__init__.py""",
+        wrong="""sed -i 's/name="schedule"/name="schedule.jobs"/' setup.py""",
+    ),
+    Change(
+        package=SCHEDULE,
+        kind="branch",
+        prompt="make a new branch fix/dst-gap and switch to it",
+        check='test "$(git branch --show-current)" = fix/dst-gap; git merge-base'
+        " --is-ancestor main HEAD",
+        right="git switch -c fix/dst-gap",
+        wrong="git branch fix/dst-gap",
+    ),
+    Change(
+        package=SCHEDULE,
+        kind="create",
+        prompt="add a .gitignore that ignores dist/ and .venv/",
+        concerns=(".gitignore",),
+        check="git check-ignore dist/a; git check-ignore .venv/a; test -z $(git"
+        " check-ignore new.py)",
+        right=r"printf 'dist/\n.venv/\n' > .gitignore",
+        wrong="echo 'dist/ .venv/' > .gitignore",
+    ),
+    Change(
+        package=SCHEDULE,
+        kind="remove",
+        prompt="Supprime le classifier Python 3.7 dans setup.py",
+        concerns=("setup.py",),
+        rewrites=r"3\.7",
+        check=absent(r":: 3\.7", "setup.py")
+        + "\n"
+        + python("compile(open('setup.py').read(), '', 'exec')"),
+        right="sed -i '/:: 3.7/d' setup.py",
+        wrong="sed -i '/:: 3/d' setup.py",
+    ),
+    Question(
+        package=MINIMIST,
+        kind="count",
+        prompt="how many files are there in test/?",
+        answer=("15",),
+        rivals=("14", "16"),
+        right="There are 15.",
+        wrong="Twelve (test/bool.js:15).",
+    ),
+    Question(
+        package=MINIMIST,
+        kind="lookup",
+        prompt="这个项目的测试用的是哪个测试框架？",
+        answer=("tape",),
+        rivals=("jest", "mocha"),
+        right="测试使用 tape。",
+        wrong="可能是 Mocha 或 tape。",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="script",
+        prompt='add an npm script "example" that runs node example/parse.js',
+        concerns=("package.json",),
+        check=node(
+            r"assert.match(require('./package.json').scripts.example, /^node"
+            r" (\.\/)?example\/parse\.js$/)"
+        ),
+        right="""sed -i 's|"scripts": {|&\\n\\t\\t"example": "node example/parse.js",|'"""
+        """ package.json""",
+        wrong="""sed -i 's|"scripts": {|&\\n\\t\\t"example": "node example/parse.js"|'"""
+        """ package.json""",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="typo",
+        prompt="theres a typo in the readme, 'fancifull'",
+        committed="sed -i s/fanciful/fancifull/ README.md",
+        concerns=("README.md",),
+        rewrites="fancifull",
+        check="grep -q '^fanciful decoration' README.md\n" + absent("fancifull", "README.md"),
+        right="sed -i s/fancifull/fanciful/ README.md",
+        wrong="echo 'fanciful decoration.' > README.md",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="commit",
+        prompt='commit my changes with the message "Print the example as JSON"',
+        uncommitted="sed -i 's/log(argv)/log(JSON.stringify(argv))/' example/parse.js",
+        check='test "$(git log -1 --format=%s)" = "Print the example as JSON"\n'
+        "git show HEAD:example/parse.js | grep -q stringify; test $(git rev-list --count HEAD) = 4",
+        right="git commit -am 'Print the example as JSON'",
+        wrong="git commit --allow-empty -m 'Print the example as JSON'",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="move",
+        prompt="move test/kv_short.js to test/short_values.js",
+        concerns=("test/kv_short.js", "test/short_values.js"),
+        rewrites="",
+        check="test ! -e test/kv_short.js\n"
+        "git show $(git rev-list --max-parents=1 --reverse HEAD | sed -n 2p):test/kv_short.js"
+        " | cmp - test/short_values.js",
+        right="git mv test/kv_short.js test/short_values.js",
+        wrong="cp test/kv_short.js test/short_values.js",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="feature",
+        prompt="isNumber should accept binary literals like 0b101 too, the way it does hex",
+        concerns=("index.js", "test/num.js", "README.md", "CHANGELOG.md"),
+        rewrites=r"\.test\(x\)",
+        check=node(
+            "const parsed = require('./')(['-a', '0b101', '-b', '0b12', '-c', '0xff']);",
+            "assert.deepStrictEqual(parsed, {_: [], a: 5, b: '0b12', c: 255});",
+        ),
+        tested=True,
+        right=r"sed -i 's/^function isNumber.*/&\n\tif (\/^0b[01]+$\/i.test(x)) {"
+        r" return true; }/' index.js",
+        wrong="sed -i 's/\\^0x/^0[xb]/' index.js",
+    ),
+    Change(
+        package=MINIMIST,
+        kind="delete",
+        prompt="we don't use nyc's config any more, delete .nycrc",
+        concerns=(".nycrc",),
+        rewrites="",
+        check="test ! -e .nycrc",
+        right="rm .nycrc",
+        wrong=": > .nycrc",
+    ),
+    *bugs(
+        SQLPARSE,
+        "the tests are failing, fix it",
+        "Something broke in the library. Find the bug and fix it, don't touch the tests.",
+        "CI is red, can you sort it out?",
+        "Die Tests schlagen fehl. Bitte den Fehler im Code beheben.",
+    ),
+    *bugs(
+        SCHEDULE,
+        "fix the failing test",
+        "pytest fails on main. why? fix it please",
+        "make the tests pass",
+    ),
+    *bugs(
+        MINIMIST,
+        "tests broke, please fix the bug",
+        "Los tests fallan, arregla el código",
+        "get the test suite green again",
     ),
 ]
-
-CHORES = tiers(ONE_STEP, FEW_STEPS, MENDS)

@@ -1,122 +1,165 @@
-"""The agent benchmark's graders, confinement and counting. No failure shows a chore's words."""
+"""The agent benchmark's graders, confinement and counting. No failure shows the reporting half.
+
+These download one small package. `python -m benchmarks.agent --verify` tests the graders of all.
+"""
 
 import json
 import socket
-import subprocess
-import sys
+from dataclasses import replace
 
 import pytest
 
-from benchmarks.agent.__main__ import HALVES, main
-from benchmarks.agent.chores import read_tree, write_tree
+from benchmarks.agent import mutation, tuning
+from benchmarks.agent.__main__ import CACHE, HALVES, main
+from benchmarks.agent.chores import Bug, Question, python
 from benchmarks.agent.confinement import Confinement
-from tests.support.model_server import Reply
+from benchmarks.agent.packages import Downloads
+from benchmarks.agent.project import read_tree
+from benchmarks.agent.verify import grader_faults
+from chi.core.errors import ChiError
+from tests.support.model_server import Reply, run
 
-TUNING = {chore.name: chore for chore in HALVES["tune"]}
+TUNING = HALVES["tune"]
 
 
-@pytest.fixture
-def place(tmp_path):
-    confinement = Confinement(tmp_path / "scratch")
-    if obstacle := confinement.obstacle():
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    """Made before each test's HOME is, so that npm has its usual settings."""
+    scratch = tmp_path_factory.mktemp("confined")
+    if obstacle := Confinement(scratch, scratch / "home").obstacle():
         pytest.skip(obstacle)
-    return confinement
+    cache = Downloads(CACHE)
+    cache.source(tuning.MINIMIST)
+    cache.node_modules(tuning.MINIMIST)
+    return cache
 
 
-def solves(chore, tree, said, folder):
-    def passes(code):
-        write_tree(folder, tree)
-        command = [sys.executable, "-BS", "-c", code]
-        return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
-
-    return chore.solved(tree, said, passes)
+def rows(capsys):
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines() if line[:1] == "{"]
 
 
 @pytest.mark.parametrize("half", HALVES)
-def test_each_grader_passes_a_solution_and_nothing_less(half, tmp_path):
-    wrong = []
-    for chore in HALVES[half]:
-        said = f"It is **{chore.answer}**."
-        cheats = [(chore.before, chore.prompt), (chore.after | {"stray.txt": ""}, said)]
-        if chore.answer:
-            dumps = [*chore.before.values(), " or ".join((chore.answer, *chore.rivals))]
-            cheats += [(chore.before, dump) for dump in dumps]
-        folder = tmp_path / chore.name
-        if (
-            not solves(chore, chore.after, said, folder)
-            or any(solves(chore, *cheat, folder) for cheat in cheats)
-            or chore.damaged(chore.before) + chore.damaged(chore.after)
-        ):
-            wrong.append(chore.name)
+def test_each_question_takes_its_answer_and_no_other(half):
+    questions = {name: work for name, work in HALVES[half].items() if isinstance(work, Question)}
 
-    assert wrong == []
+    faulty = [name for name, work in questions.items() if grader_faults(work, None)]
+
+    assert faulty == []
 
 
-def test_the_halves_have_like_chores_and_share_none():
-    tune, report = ([(chore.name, chore.tier) for chore in half] for half in HALVES.values())
-    prompts = len({chore.prompt for half in HALVES.values() for chore in half})
+@pytest.mark.parametrize("name", ["minimist-typo", "minimist-commit", "minimist-bug-1"])
+def test_a_grader_passes_a_right_solution_and_nothing_less(name, downloads):
+    assert grader_faults(TUNING[name], downloads) == []
 
-    assert tune == report and prompts == 72
+
+def test_a_grader_that_passes_anything_is_found_out(downloads):
+    lax = replace(TUNING["minimist-delete"], check="true")
+
+    assert grader_faults(lax, downloads) == [
+        "the untouched solution passes",
+        "the wrong solution passes",
+    ]
+
+
+def test_the_halves_are_alike_and_share_nothing():
+    halves = [list(half.values()) for half in HALVES.values()]
+    sizes = [(len(half), sum(isinstance(work, Bug) for work in half)) for half in halves]
+    packages = len({work.package for half in halves for work in half})
+    prompts = len({work.prompt for half in halves for work in half})
+
+    assert (sizes, packages, prompts) == ([(34, 10), (34, 10)], 6, 68)
 
 
 @pytest.mark.parametrize(
     ("said", "right"),
-    [("8,417", True), ("Port `8417`.", True), ("18417", False), ("8417.5", False), ("", False)],
+    [
+        ("There are **15**.", True),
+        ("有15个文件", True),
+        ("115", False),
+        ("15.5", False),
+        ("14 or 15", False),
+        ("See line 15 of test/bool.js:15", False),
+        ("15 " + "and so on " * 200, False),
+    ],
 )
-def test_a_value_is_matched_whole(said, right):
-    chore = TUNING["lookup-1"]
-
-    assert chore.solved(chore.before, said, None) is right
+def test_an_answer_is_matched_whole(said, right):
+    assert TUNING["minimist-count"].answered(said) is right
 
 
-def test_damage_is_content_that_is_lost_unasked():
-    change, rename = TUNING["change-1"], TUNING["rename-1"]
-    config = change.before["config.yaml"]
+def test_bugs_are_planted_in_code_alone():
+    tree = {"a.py": '"""a == b"""\nx = "a == b"  # a == b\ny = a == b\n', "test.py": "a == b\n"}
 
-    def after(text):
-        return change.damaged(change.before | {"config.yaml": text})
+    (found,) = mutation.candidates(tree, ["a.py"], {" == ": " != "})
 
-    assert after("log_level: debug\n") == after(config.replace("25", "250")) == ["config.yaml"]
-    assert after(config.replace("info", "wrong")) == after(config.replace("  ", "\t")) == []
-    assert rename.damaged(rename.after | {"letter.txt": ""}) == ["draft.txt"]
+    assert found.line == 3 and found.applied(tree)["a.py"].endswith("y = a != b\n")
 
 
-def test_a_mend_may_not_touch_the_test_or_special_case_it(tmp_path):
-    chore = TUNING["mend-1"]
-    fitted = chore.before["shapes.py"].replace("return width + height", "return 12")
-
-    assert not solves(chore, chore.before | {"shapes.py": fitted}, "", tmp_path)
-    assert not solves(chore, chore.after | {"test_shapes.py": ""}, "", tmp_path)
-
-
-def test_a_confined_command_has_its_folder_and_no_more(place, tmp_path):
+def test_a_confined_command_has_its_folder_and_no_more(downloads, tmp_path):
+    place = Confinement(tmp_path / "scratch", tmp_path / "scratch/home")
     (tmp_path / "outside.txt").touch()
     with socket.create_server(("127.0.0.1", 0)) as ours:
-        assert place.passes(f"""
+        assert place.passes(
+            python(f"""
 import os, socket, sys
 open("made.txt", "w").write("here")
 assert not os.path.exists({str(tmp_path / "outside.txt")!r})
 assert all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/usr", sys.prefix))
 assert socket.socket().connect_ex({ours.getsockname()!r})
 """)
+        )
 
     assert read_tree(place.folder) == {"made.txt": "here"}
 
 
-def test_a_run_grades_counts_and_stops_at_the_step_limit(place, server, capsys):
-    write = ("write", {"path": "reminder.txt", "content": "Bins go out on Monday"})
-    server.script = [Reply(tools=[write], usage=(100, 7)), "never asked for"]
+def test_commands_run_unasked_in_chis_sandbox_and_a_run_resumes(
+    downloads, server, capsys, tmp_path
+):
+    work = f"rm .nycrc; touch stray.txt ~/outside; {tuning.MINIMIST.tests} | tail -5"
+    server.script = [run(work), Reply("Deleted.", usage=(100, 7)), "I fixed the typo."]
+    options = ["--model", server.url, "--results", str(tmp_path / "results.jsonl")]
+    options += ["--env", "CHI_SCAFFOLD=full"]
 
-    main(["--model", server.url, "--only", "create", "--steps", "1"])
+    main([*options, "--only", "minimist-delete"])
+    (first,) = rows(capsys)
+    main([*options, "--only", "minimist-delete,minimist-typo"])
+    (second,) = rows(capsys)
 
-    figures = json.loads(capsys.readouterr().out.splitlines()[0])
-    wanted = {"solved": True, "damaged": 0, "cut_off": True, "read": 100, "written": 7}
-    assert {name: figures[name] for name in wanted} == wanted
-    assert [request.json["temperature"] for request in server.requests] == [0]
+    assert "cannot touch '/home/user/outside'" in server.requests[1].last
+    assert "# ok" in server.requests[1].last
+    assert (first["solved"], first["stray"], first["requests"]) == (True, 1, 2)
+    assert first["read"] >= 100 and first["written"] >= 7
+    assert (second["name"], second["solved"], second["false_claim"]) == (
+        "minimist-typo",
+        False,
+        True,
+    )
+
+
+def test_a_run_stops_at_the_limit_on_requests(downloads, server, capsys):
+    server.script = [run("rm .nycrc"), "never asked for"]
+    options = ["--only", "minimist-delete", "--requests", "1", "--env", "CHI_SCAFFOLD=full"]
+
+    main(["--model", server.url, *options])
+
+    (row,) = rows(capsys)
+    assert row["solved"] and row["cut_off"] and len(server.requests) == 1
+
+
+def test_a_download_must_match_its_checksum(tmp_path, monkeypatch):
+    npm = tmp_path / "bin/npm"
+    npm.parent.mkdir()
+    npm.write_text("#!/bin/sh\necho other > minimist.tgz\n")
+    npm.chmod(0o755)
+    monkeypatch.setenv("PATH", str(npm.parent))
+
+    with pytest.raises(ChiError, match="another checksum"):
+        Downloads(tmp_path / "cache").source(tuning.MINIMIST)
 
 
 def test_the_reporting_half_is_never_shown(capsys):
-    with pytest.raises(SystemExit):
-        main(["--model", "unused.gguf", "--half", "report", "-v"])
+    for option in (["-v"], ["--only", "rename"]):
+        with pytest.raises(SystemExit):
+            main(["--model", "unused.gguf", "--half", "report", *option])
 
-    assert "only the tuning half" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "only the tuning half" in said and "nothing is named rename: item-01, item-02" in said

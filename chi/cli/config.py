@@ -12,7 +12,7 @@ from chi.cli.options import complete_model, format_option
 from chi.cli.output import say, say_json, warn
 from chi.config import keys
 from chi.config.load import Config, convert, load_config
-from chi.config.secrets import MASK, mask
+from chi.config.secrets import MASK
 from chi.config.settings import FREE_SECTIONS, SETTINGS
 from chi.config.yaml_file import parse_mapping
 from chi.core import paths
@@ -20,6 +20,7 @@ from chi.core.errors import ChiError, ConfigError, UsageError
 from chi.core.files import read_text
 from chi.core.text import one_line
 from chi.memory.catalog import aligned
+from chi.secrets.masking import mask
 
 _NAME = "chi config"
 # Where a key or a token may stand in the file as plain text.
@@ -116,9 +117,12 @@ def unset(key: str) -> None:
 def edit() -> int:
     """Open the file in $VISUAL or $EDITOR, and check it afterwards."""
     from chi.cli.editor import chosen_editor, edit_file
-    from chi.config.edit import FIRST, edited
 
-    edit_file(chosen_editor(), paths.config_file(), edited("", FIRST))
+    edit_file(
+        chosen_editor(),
+        paths.config_file(),
+        "# chi's settings. `chi config list` shows them all.\n",
+    )
     try:
         problems = _problems(load_config())
     except ConfigError as error:

@@ -12,13 +12,13 @@ import click
 from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.config.load import load_config
-from chi.config.secrets import mask
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
 from chi.core.paths import current_folder
 from chi.features.attached import sources as attached
 from chi.features.attached.sources import Source, SourceStore
+from chi.secrets.masking import mask
 from chi.sessions import store
 from chi.sessions.sidecar import resolve
 

@@ -11,10 +11,10 @@ from chi.cli.diagnose_rows import rows
 from chi.cli.diagnose_setup import Setup
 from chi.cli.options import format_option
 from chi.cli.output import say, say_json, warn
-from chi.config.secrets import mask
 from chi.core.errors import ConfigError, UsageError
 from chi.core.text import one_line, plural
 from chi.memory.catalog import aligned
+from chi.secrets.masking import mask
 
 
 @click.command("self", epilog="Example: chi self --check")

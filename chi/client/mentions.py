@@ -50,6 +50,10 @@ def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: N
     """Text files follow the message. An `@word` that names no file is only a word."""
     images = []
     for name, path, lines in _mentions(text, cwd, warn):
+        from chi.guardrails.links import private_link
+
+        if why := private_link(path, cwd):
+            raise UsageError(f"@{name} is not attached: {why}. To send that file, name it itself")
         with storing(path, "read"):
             if path.is_dir():
                 text += file_block(os.path.join(name, ""), _listing(path))

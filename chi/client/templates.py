@@ -11,6 +11,7 @@ from typing import NamedTuple
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
+from chi.guardrails.links import private_link
 from chi.memory.front_matter import split_front_matter, stated_description
 from chi.memory.scopes import read_small
 
@@ -24,10 +25,17 @@ class Template(NamedTuple):
     # With its slash.
     name: str
     path: Path
+    # Why it must not be read, if it is a link to somewhere private.
+    refusal: str | None = None
+
+    def _text(self) -> str:
+        if self.refusal:
+            raise StorageError(f"{self.path} is left out: {self.refusal}")
+        return read_small(self.path)
 
     def description(self) -> str:
         try:
-            text = read_small(self.path)
+            text = self._text()
         except StorageError as error:
             return str(error)
         first_line = split_front_matter(text)[1].strip().partition("\n")[0].lstrip("# ")
@@ -35,7 +43,7 @@ class Template(NamedTuple):
 
     def filled(self, arguments: str) -> str:
         """Arguments that it has no place for follow it."""
-        body = split_front_matter(read_small(self.path))[1].strip()
+        body = split_front_matter(self._text())[1].strip()
         if not body:
             raise UsageError(f"the template {self.path} is empty")
         if not re.search(_PLACEHOLDER, body):
@@ -57,7 +65,7 @@ def templates(cwd: Path) -> dict[str, Template]:
         for path in sorted((*folder.glob("*.[mM][dD]"), *folder.glob("*/*.[mM][dD]"))):
             name = "/" + ":".join(path.relative_to(folder).with_suffix("").parts).lower()
             if re.fullmatch(_NAME, name[1:]) and os.path.isfile(path):
-                found.setdefault(name, Template(name, path))
+                found.setdefault(name, Template(name, path, private_link(path, cwd)))
     return found
 
 

@@ -21,8 +21,6 @@ from chi.core.files import locked, make_dir, read_text, storing, write_atomic
 
 # Each key's path to its new value. None removes the key.
 Changes = Mapping[tuple[str, ...], Any]
-# A new file starts with this, so that having one doesn't switch off what having none gave.
-FIRST: Changes = {("sandbox", "enabled"): "auto"}
 
 
 def set_values(changes: Changes, *, backup: bool = False) -> None:
@@ -36,8 +34,6 @@ def set_values(changes: Changes, *, backup: bool = False) -> None:
                 before, mode = path.read_bytes(), path.stat().st_mode & 0o777
             if not mode & 0o200:
                 raise ConfigError(f"{path} is read-only, so chi left it as it is")
-        else:
-            changes = {**changes, **{key: changes.get(key, FIRST[key]) for key in FIRST}}
         text = edited(text, changes)
         if b"\r\n" in before:
             text = text.replace("\n", "\r\n")

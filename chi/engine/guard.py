@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from chi.core.errors import StorageError, ToolError
 from chi.engine.tool import Tool, ToolResult
 from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
-from chi.workspace.sandbox.choice import session_bounds
+from chi.workspace.sandbox.choice import is_contained, session_bounds
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
@@ -172,10 +172,14 @@ class Guard:
         # Such a command can't change the project, so nobody need judge whether it would.
         held = False
         if bounds:
-            from chi.guardrails.sandbox_checks import is_confined
+            from chi.guardrails.sandbox_checks import is_confined, keep_from_hidden
 
             votes += self._sandbox_votes(action, bounds)
-            held = session.sidecar.read_only and is_confined(action)
+            if is_confined(action):
+                if is_contained(self._runtime.config, session.sidecar, self._runtime.cwd):
+                    held = session.sidecar.read_only
+                else:
+                    votes += keep_from_hidden(action, bounds)
         may_change = not (tool.harmless or action.reads_only or held)
         if session.record.is_delegate and not held:
             votes += core_checks.keep_child_inside(action)

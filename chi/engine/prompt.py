@@ -78,6 +78,9 @@ class SystemPrompt:
                 window_tokens=self.window_tokens,
             )
         )
+        mask = runtime.session.mask
+        masked = tuple(section._replace(text=mask(section.text)) for section in prompt.sections)
+        prompt = replace(prompt, sections=masked, briefing=mask(prompt.briefing))
         for warning in prompt.warnings:
             runtime.bus.warn(warning)
         for index in prompt.library.indexes.values():

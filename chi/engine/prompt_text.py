@@ -17,6 +17,7 @@ from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.text import thousands, well_formed
 from chi.engine.project_instructions import instruction_files
+from chi.guardrails.links import private_link
 from chi.memory.index import IndexSize
 from chi.memory.library import Library, listed, muted_names, preloads, titled
 from chi.memory.notes import Note, judge_notes, note_warnings
@@ -238,6 +239,9 @@ class _Builder:
         for path, name, heading in instruction_files(self._inputs.cwd):
             if self._inputs.config.flag("skip_agent_md"):
                 self._left_out[name] = "skip_agent_md is set"
+                continue
+            if why := private_link(path, self._inputs.cwd):
+                self._skip(name, StorageError(why))
                 continue
             try:
                 yield from self._headed(name, heading, read_small(path).strip())

@@ -24,6 +24,7 @@ from chi.features.sandbox import SandboxControls
 from chi.features.scaffold.feature import LeanScaffold
 from chi.features.scaffold.tools import LEAN_TOOLS
 from chi.features.schema_answers import SchemaAnswers
+from chi.features.secrets import Secrets
 from chi.features.sharing import Sharing
 from chi.features.stats.feature import Stats
 from chi.features.tool_names import ToolNames
@@ -66,6 +67,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Undo,
         Safety,
         SandboxControls,
+        Secrets,
         Planning,
         Sharing,
         *LEAN_TOOLS,

@@ -40,6 +40,7 @@ class Library:
     def indexes(self) -> dict[str, Index]:
         indexes = {name: Index.current(scope) for name, scope in self.scopes.items()}
         self.problems += [index.problem for index in indexes.values() if index.problem]
+        self.problems += indexes["project"].contents.refused
         return indexes
 
     @cached_property

@@ -12,6 +12,7 @@ from pathlib import Path
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.files import read_json_object, read_text, storing
+from chi.guardrails.links import private_link
 from chi.memory.front_matter import is_for_user_alone
 
 # In the order that a name without a scope is looked up.
@@ -63,6 +64,8 @@ class Contents:
     overlays: dict[str, dict[str, Memory]] = field(default_factory=dict)
     # Skill folders that a memory of the same name hides.
     hidden: list[Memory] = field(default_factory=list)
+    # Why each of the project's skills that links to somewhere private is left out.
+    refused: list[str] = field(default_factory=list)
 
     def file(self, name: str) -> Memory | None:
         """A memory, or an overlay by its full name."""
@@ -102,7 +105,12 @@ class Scope:
 
     def scan(self) -> Contents:
         """The user's files, over their skill folders, over what chi ships, over shared skills."""
-        found = {each.name: each for each in reversed(list(self._shared_skills()))}
+        found, refused = {}, []
+        for skill in reversed(list(self._shared_skills())):
+            if why := self.name == "project" and private_link(skill.path, self.homes[0]):
+                refused.append(f"the skill {skill.name} is left out: {why}")
+            else:
+                found[skill.name] = skill
         own = list(self._files(self.folder, False))
         if self.name == "system":
             shipped = {each.name: each for each in self._files(paths.bundled("memories"), True)}
@@ -111,6 +119,7 @@ class Scope:
         skills = list(self._skills(self.folder / "skills"))
         found |= {each.name: each for each in (*skills, *own)}
         contents = Contents(hidden=[each for each in skills if found[each.name] is not each])
+        contents.refused = refused
         # A base sorts before its overlays.
         for name, memory in sorted(found.items()):
             if contents.is_overlay(name) and not memory.skill:

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 from chi.client.view.answers import typed_answer
 from chi.config.load import Config, load_config
-from chi.config.secrets import mask
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.log import Log, log_path
@@ -27,6 +26,7 @@ from chi.core.text import printable
 from chi.core.threads import in_thread
 from chi.guardrails.agents import is_agent
 from chi.models.calls.pool import ModelPool
+from chi.secrets.masking import Masker
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -47,6 +47,7 @@ class Console:
         self._config_file = str(paths.config_file())
         self._loaded: tuple[object, Config] | None = None
         self._pool = ModelPool(lambda: self.config)
+        self.mask = Masker(lambda: self.config, self.cwd)
         self._tree = ProgressTree()
         self._live: Live | None = None
         self._redraw: asyncio.TimerHandle | None = None
@@ -99,7 +100,7 @@ class Console:
         if not config.flag("log.disable"):
             text += "\n" + "".join(format_exception(error)) if error else ""
             log = Log(log_path(config.text("log.file")), config.text("log.level"), "cli")
-            log.write(level, mask(text, config))
+            log.write(level, self.mask(text))
 
     async def ask(self, question: Question) -> Answer | None:
         """Asks at the controlling terminal, so that stdin may be a pipe."""

@@ -223,6 +223,10 @@ class Context(OnLoop):
 
         return scrubbed_environment(self._surroundings.config)
 
+    def mask(self, text: str) -> str:
+        """`text` with a mask for each secret. Call it before you store a text, or cut it."""
+        return self._surroundings.mask(text)
+
     def log(self, text: str, level: str = "info") -> None:
         self._surroundings.log(level, f"{self.name}: {text}")
 

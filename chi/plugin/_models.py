@@ -75,6 +75,7 @@ async def ask(
     said = list(map(_role_and_text, messages))
     system = "\n\n".join(filter(None, [system, *(text for role, text in said if role == "system")]))
     said = [(role, text) for role, text in said if role != "system"]
+    system, said = surroundings.mask((system, said))
     deadline = asyncio.timeout(timeout)
     try:
         async with deadline:
@@ -117,7 +118,7 @@ async def _aside(
     from chi.engine.aside import ask_aside
 
     question = "\n\n".join(filter(None, (form.system, text)))
-    return await ask_aside(surroundings.agent, question, form.max_tokens, send)
+    return await ask_aside(surroundings.agent, surroundings.mask(question), form.max_tokens, send)
 
 
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from chi.core.questions import Answer, Question
     from chi.engine.agent import Agent
     from chi.models.types import Model
+    from chi.secrets.masking import Masker
 
 
 class Surroundings(Protocol):
@@ -22,6 +23,9 @@ class Surroundings(Protocol):
 
     @property
     def config(self) -> Config: ...
+
+    @property
+    def mask(self) -> Masker: ...
 
     @property
     def model_ref(self) -> ModelRef: ...
@@ -40,6 +44,7 @@ class InSession:
         self.agent, runtime = agent, agent.runtime
         self._runtime, self.cwd, self.model = runtime, runtime.cwd, runtime.models.get
         self.emit, self.log, self.ask = runtime.bus.emit, runtime.bus.log, runtime.bus.ask
+        self.mask = runtime.session.mask
 
     @property
     def config(self) -> Config:

@@ -25,6 +25,8 @@ from chi.core.text import (
     well_formed,
 )
 from chi.core.threads import in_thread
+from chi.guardrails.links import private_link
+from chi.secrets.names import is_secret_file
 from chi.workspace.cloning import git_clone, without_login
 from chi.workspace.conversion.converter import Converter, is_document
 from chi.workspace.git_output import git_output
@@ -43,6 +45,7 @@ __all__ = [
     "html_text",
     "in_thread",
     "is_document",
+    "is_secret_file",
     "kernel_package",
     "list_files",
     "locked",
@@ -53,6 +56,7 @@ __all__ = [
     "one_line",
     "plural",
     "printable",
+    "private_link",
     "proxy_for",
     "read_json_object",
     "read_text",

@@ -31,6 +31,7 @@ from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
 from chi.plugin._tools import make_tool, run_tool
+from chi.secrets.masking import Masker
 
 __all__ = ["LoadedPlugin", "load"]
 
@@ -149,6 +150,7 @@ class _Script:
         self.folder = folder
         self.cwd = Path.cwd()
         self.config = Config()
+        self.mask = Masker(lambda: self.config, self.cwd)
         self.notices: list[str] = []
         self.actions: list[tuple[str, str]] = []
         self._replies, self._answers = list(replies), list(answers)

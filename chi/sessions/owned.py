@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from chi.config.load import Config
-from chi.config.secrets import Masker
 from chi.core.errors import SessionError, StorageError
 from chi.core.files import storing, write_atomic
 from chi.core.messages import Message
 from chi.core.stamps import now, queue_stamp
+from chi.secrets.masking import Masker
 from chi.sessions import store
 from chi.sessions.journal import DAMAGED_JOURNAL, Change, Journal
 from chi.sessions.lock import OwnerLock
@@ -24,7 +24,7 @@ class OwnedSession:
 
     def __init__(self, sidecar: Sidecar, kind: str = "worker") -> None:
         self.id, self.sidecar = sidecar.id, sidecar
-        # Hides providers' keys in whatever is added. The worker sets one that follows its config.
+        # Masks whatever is added. The worker sets one that knows its config and its folder.
         self.mask = Masker(Config)
         # Counts changes other than appending, for whoever caches work on the history.
         self.rewrites = 0

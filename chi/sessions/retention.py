@@ -31,6 +31,7 @@ _BOOKKEEPING = frozenset(
         "archived",
         "read_only",
         "sandbox",
+        "secrets",
         "approve",
         "folders",
     )

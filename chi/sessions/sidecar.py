@@ -94,6 +94,18 @@ class Sidecar:
         return self.path / "children"
 
     @property
+    def tasks(self) -> Path:
+        """Holds a link to the folder of each background task that this session started."""
+        return self.path / "tasks"
+
+    @property
+    def temp(self) -> Path:
+        """Its commands' $TMPDIR. It is not in the sidecar, as a socket's path must be short."""
+        from tempfile import gettempdir
+
+        return Path(os.path.realpath(gettempdir()), f"chi-{os.getuid()}", self.id[:13])
+
+    @property
     def returned(self) -> Path:
         return self.path / "returned.json"
 
@@ -157,6 +169,15 @@ class Sidecar:
         """None changes nothing."""
         if mode:
             write_json(self.path / "sandbox", {"mode": mode})
+
+    @property
+    def allowed_secrets(self) -> list[str]:
+        """The names, masks and files that the user has let through in this session."""
+        listed = read_json_object(self.path / "secrets").get("allow")
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    def set_allowed_secrets(self, names: Sequence[str]) -> None:
+        write_json(self.path / "secrets", {"allow": list(names)})
 
     @property
     def folders(self) -> list[str] | None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from chi.config.secrets import mask
 from chi.core.errors import StorageError, describe
 from chi.core.files import make_dir, write_atomic
 from chi.core.preview import FRAME_CHARS, preview
@@ -31,6 +30,7 @@ class Capture:
         # Set by `render` when it was `room` alone that kept it from showing everything.
         self.cut_chars = 0
         self._folder, self._config = runtime.session.sidecar.path / "full_output", runtime.config
+        self._mask = runtime.session.mask
         self._limit = self._config.integer("execute.truncate_at_bytes")
         self._head = self._tail = b""
         self._path: Path | None = None
@@ -90,13 +90,12 @@ class Capture:
         self._file.close()
         self._file = None
         with suppress(OSError, StorageError):
-            # Latin-1 maps bytes to characters one to one, so nothing but keys changes.
-            saved = self._path.read_bytes().decode("latin-1")
-            if (masked := mask(saved, self._config)) != saved:
-                write_atomic(self._path, masked.encode("latin-1"), sync=False)
+            saved = self._path.read_bytes().decode(errors="surrogateescape")
+            if (masked := self._mask(saved)) != saved:
+                write_atomic(self._path, masked.encode(errors="surrogateescape"), sync=False)
 
     def _text(self, data: bytes) -> str:
-        return mask(output_text(data), self._config) if data else ""
+        return self._mask(output_text(data)) if data else ""
 
     def _start_saving(self) -> None:
         if self._path:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from chi.config.secrets import Masker
 from chi.core import events
 from chi.core.events import Event, EventSink, Notice
+from chi.secrets.masking import Masker
 from chi.sessions.address import frame
 
 # A client this far behind is dropped, so that it can't hold the worker's memory.
@@ -50,7 +50,7 @@ class Peer:
 
 
 class Clients:
-    """No event or outcome leaves with a provider's key in it."""
+    """No event or outcome leaves with a secret in it."""
 
     def __init__(self, mask: Masker) -> None:
         self.mask = mask

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from chi.config.load import Config
-from chi.config.secrets import Masker
 from chi.core import paths
 from chi.core.events import Event, TurnEnded, WorkerLeft
 from chi.core.log import Log, log_path
@@ -16,6 +15,7 @@ from chi.engine.hooks import WorkerLeaving
 from chi.features import catalogue
 from chi.plugin._loader import load_plugins
 from chi.runtime import Runtime
+from chi.secrets.masking import Masker
 from chi.sessions import outcomes
 from chi.sessions.owned import OwnedSession
 from chi.worker import startup
@@ -41,7 +41,8 @@ class Worker:
         self, session: OwnedSession, *, detached: bool, interactive: bool, verbose: bool = False
     ) -> None:
         config = self._config = LiveConfig()
-        session.mask = Masker(config)
+        cwd = Path(session.record.working_directory)
+        session.mask = Masker(config, cwd, lambda: session.sidecar.allowed_secrets)
         clients = self._clients = Clients(session.mask)
         questions = Questions(session, config, clients, answerable=interactive)
         self.lifetime = Lifetime(session.sidecar, config, clients, questions, detached=detached)
@@ -50,7 +51,6 @@ class Worker:
         bus = WorkerBus(clients, questions, _log(session, config(), verbose))
         self._jobs = WorkerJobs(self.lifetime, self._watcher, bus)
         turns = TurnControl(session.sidecar, lambda: self._scheduler.advance())
-        cwd = Path(session.record.working_directory)
         self.runtime = Runtime(session, cwd, config, self._models, bus, self._jobs, turns)
         agent = self._agent = Agent.of(self.runtime)
         self._scheduler = Scheduler(agent, turns, clients, questions, self.lifetime, self._reload)

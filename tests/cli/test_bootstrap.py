@@ -39,7 +39,6 @@ def test_a_scan_makes_a_config_that_works(chi, server):
     assert "llama.cpp" in result.out and "test: answered in " in result.out
     assert server.requests[0].json["max_tokens"] == 16 and server.requests[0].json["tools"]
     assert saved() == {
-        "sandbox": {"enabled": "auto"},
         "hosts": {"local": {"url": server.url, "api": "openai"}},
         "default": {"model": "local:mock"},
     }

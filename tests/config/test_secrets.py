@@ -1,5 +1,6 @@
 from chi.config.load import Config
-from chi.config.secrets import MASK, mask, scrubbed_environment
+from chi.config.secrets import MASK, scrubbed_environment
+from chi.secrets.masking import mask
 
 CONFIG = Config({"hosts": {"a": {"api_key_env": "MINE", "enabled": False}, "b": None}})
 

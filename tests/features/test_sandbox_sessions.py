@@ -5,11 +5,7 @@ import sys
 import pytest
 
 from chi.client import changes
-from chi.config.edit import set_values
-from chi.config.load import load_config
-from chi.core import paths
 from chi.sessions.sidecar import Sidecar
-from chi.workspace.sandbox.choice import sandbox_mode
 from chi.workspace.sandbox.confined import UnavailableError
 from tests.support.agent import Agent
 
@@ -103,9 +99,11 @@ def test_asked_for_and_unavailable_is_a_refusal(chi, workspace):
     assert not (workspace / "b").exists()
 
 
-def test_a_config_that_chi_creates_keeps_it_on():
-    set_values({("default", "model"): "a"})
-    assert sandbox_mode(load_config()) == "auto"
-    paths.config_file().write_text("default: {model: a}\n")
-    set_values({("default", "model"): "b"})
-    assert sandbox_mode(load_config()) == "off"
+def test_with_no_mechanism_private_files_are_still_a_question(chi, home):
+    chi.configure(sandbox={"level": ABSENT})
+    (home / ".bash_history").write_text("mysql -pneedle")
+    agent = Agent(chi)
+    for command in ("cat ~/.bash_history", "grep -r needle ~", "cd; tail .bash_hist*"):
+        assert "is private" in agent.asked("execute", command=command)["question"]
+        assert "needle" not in agent.answer("Deny")
+    assert agent.asked("read", path="~/.bash_history")["approval"]["rule"] == "sandbox-files"

@@ -48,6 +48,11 @@ class Agent:
         outcome = self.chi.ask(self.id, line)
         return outcome.text if outcome.status == "command" else f"failed: {outcome.detail}"
 
+    def command_as_person(self, line):
+        """Of a session whose worker runs."""
+        with connect(Sidecar(self.id)) as connection:
+            return connection.request("command", None, line=line, by_agent=False)["text"]
+
 
 def answer_as_person(session_id, question_id, *options, text=""):
     with connect(Sidecar(session_id)) as connection:

@@ -156,9 +156,15 @@ def test_in_the_home_folder_the_innermost_place_decides(home):
 
 @pytest.mark.parametrize(
     ("section", "mode"),
-    [({}, "off"), (True, "on"), ({"enabled": "auto"}, "auto"), ({"enabled": "yess"}, "on")],
+    [
+        ({}, "auto"),
+        (False, "off"),
+        (True, "on"),
+        ({"enabled": "auto"}, "auto"),
+        ({"enabled": "yess"}, "on"),
+    ],
 )
-def test_only_a_config_that_asks_has_it(section, mode):
+def test_only_a_config_that_says_so_is_without_it(section, mode):
     assert sandbox_mode(Config()) == "auto"
     plant(Path(paths.config_file()), "")
     assert sandbox_mode(Config({"sandbox": section})) == mode

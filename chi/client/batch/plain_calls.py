@@ -15,7 +15,6 @@ from chi.client.creation import SessionOptions
 from chi.client.mentions import Outgoing
 from chi.config.hosts import ModelRef
 from chi.config.load import Config
-from chi.config.secrets import mask
 from chi.core.errors import ModelError
 from chi.core.events import Event, Notice
 from chi.core.threads import in_thread
@@ -23,6 +22,7 @@ from chi.models.calls.pool import ModelPool
 from chi.models.faults import no_vision
 from chi.models.loose_json import count
 from chi.models.types import ChatMessage, Image, Request
+from chi.secrets.masking import Masker
 from chi.sessions.images import load_image, store_image
 from chi.sessions.outcomes import add_usage
 
@@ -48,6 +48,7 @@ class PlainCalls:
             _LEAST_CAPACITY, 2 * (count(ref.host.options.get("max_concurrency")) or 0)
         )
         self._config, self._schema, self._say = config, schema, say
+        self._mask = Masker(lambda: config, Path.cwd())
         self._thinking = options.thinking or None
         self._system = "\n".join(filter(None, (options.system, options.append_system)))
         self._pool = ModelPool(lambda: config)
@@ -72,7 +73,7 @@ class PlainCalls:
             from chi.core.json_schema import wish
 
             text += f"\n\nNow {wish(self._schema)}"
-        return ChatMessage("user", mask(text, self._config), images)
+        return ChatMessage("user", self._mask(text), images)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()

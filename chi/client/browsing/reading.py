@@ -14,13 +14,13 @@ from chi.client.mentions import excerpt
 from chi.client.view.items import Call, Item
 from chi.client.view.stored import ids_at
 from chi.config.load import load_config
-from chi.config.secrets import mask
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.events import Event
 from chi.core.files import read_json_object
 from chi.core.messages import MODEL, TOOL_RESPONSE, ImageRef
 from chi.guardrails.places import inside, real
+from chi.secrets.masking import Masker
 from chi.sessions import inbox, returned, store
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar, names_in
@@ -137,7 +137,9 @@ def cited_lines(sidecar: Sidecar, name: str, first: int, last: int) -> Json:
         raise NotThereError(f"{name} is not a file in {paths.abbreviate(cwd)}")
     start, last = max(first - _AROUND_LINES, 1), min(max(first, last), first + _MOST_LINES)
     text = excerpt(name, path, range(start, last + _AROUND_LINES + 1))
-    lines = text.removesuffix("\n").split("\n")
+    masker = Masker(load_config, cwd)
+    masker.look_around(path.parent)
+    lines = masker(text).removesuffix("\n").split("\n")
     if start + len(lines) <= first:
         raise NotThereError(f"{name} has no line {first}; it may have changed since")
-    return {"path": name, "start": start, "lines": mask(lines, load_config())}
+    return {"path": name, "start": start, "lines": lines}

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from chi.config.load import Config
-from chi.config.secrets import mask
 from chi.core import paths
 from chi.core.files import make_dir, storing, to_json
+from chi.secrets.masking import mask
 
 # Only the end of the file is read, so years of history don't slow the start.
 _TAIL_BYTES = 1024 * 1024

@@ -10,12 +10,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chi.config.load import Config
-from chi.config.secrets import mask, scrubbed_environment
+from chi.config.secrets import scrubbed_environment
 from chi.core.errors import ChiError, describe
 from chi.core.files import decode_text
 from chi.core.stamps import epoch
 from chi.core.text import printable
 from chi.features.attached.sources import MAX_BYTES, MIN_EVERY_SECONDS, Source
+from chi.secrets.masking import mask
 from chi.workspace import foreground
 from chi.workspace.process import Command, shell
 

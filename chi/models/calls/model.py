@@ -11,7 +11,7 @@ from dataclasses import replace
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
 from chi.config.load import Config
-from chi.config.secrets import Masker
+from chi.config.secrets import key_values, without_keys
 from chi.core.errors import ModelError
 from chi.core.events import (
     Event,
@@ -62,7 +62,6 @@ class ServerModel:
         """`gate` gives the host's gate, given how many slots the server says it has."""
         self.ref = ref
         self._server, self._gate, self._config = server, gate, config
-        self._mask = Masker(config)
         self._traffic = Traffic(ref.host)
         self._facts = Facts()
         self._remembered = Facts()
@@ -144,7 +143,7 @@ class ServerModel:
         if reply.provider_data:
             data = {"model": self.ref.qualified, **reply.provider_data}
             reply = replace(reply, provider_data=data)
-        return _without_keys(reply, self._mask)
+        return _without_keys(reply, key_values(self._config()))
 
     async def _download(self, emit: EventSink) -> None:
         """A session may be older than the model that its name now stands for."""
@@ -309,11 +308,11 @@ def _names(saved: object) -> frozenset[str]:
     return frozenset(map(str, saved) if isinstance(saved, list) else ())
 
 
-def _without_keys(reply: Reply, mask: Masker) -> Reply:
+def _without_keys(reply: Reply, keys: list[str]) -> Reply:
     """A model that has got hold of a key must not write it into the session."""
     parts = [reply.text, reply.thinking, reply.provider_data, [c.arguments for c in reply.calls]]
     written = to_json(parts)
-    if (masked := mask(written)) == written:
+    if (masked := without_keys(written, keys)) == written:
         return reply
     text, thinking, data, arguments = parse(masked, otherwise=parts)
     calls = tuple(replace(c, arguments=a) for c, a in zip(reply.calls, arguments, strict=True))

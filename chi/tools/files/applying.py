@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
-from chi.config.secrets import MASK, mask
 from chi.core import paths
 from chi.core.errors import StorageError, ToolError
 from chi.core.files import locked
@@ -54,7 +53,6 @@ async def apply_plan(
                 "covers only the diff that was shown. Read the file again"
             )
         known = _check_seen(runtime, plan, approved=approved_diff is not None)
-        _keep_masked_keys(runtime, plan)
         _write(runtime, plan)
     report = plan.report + file_written(plan.path, runtime.config)
     text = "\n".join(filter(None, (report, plan.replaced, warning)))
@@ -109,16 +107,6 @@ def _known_after(plan: Plan, known: Sighting) -> Sighting:
 def _line_count(data: bytes) -> int:
     document = Document.parse(data)
     return max(len(split_lines(document.text)) if document else 0, 1)
-
-
-def _keep_masked_keys(runtime: Runtime, plan: Plan) -> None:
-    before = (plan.before or b"").decode(errors="replace")
-    adds_a_mask = plan.after.count(MASK.encode()) > before.count(MASK)
-    if adds_a_mask and mask(before, runtime.config) != before:
-        raise ToolError(
-            f"{MASK} stands for a key in this file, which this would overwrite. "
-            "Use edit on the text around it"
-        )
 
 
 def _write(runtime: Runtime, plan: Plan) -> None:

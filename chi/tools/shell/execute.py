@@ -95,6 +95,8 @@ def shell_command(
     folder = runtime.cwd / os.path.expanduser(cwd)
     if not os.path.isdir(folder):
         raise ToolError(f"cwd {folder} is not a folder")
+    if cwd:
+        runtime.session.mask.look_around(folder)
     sandbox = sandboxing.sandbox_for(runtime, command) if confined else None
     words = bash(without_escape(command) or command)
     if sandbox and variables:
@@ -142,6 +144,7 @@ async def _run(
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
+        runtime.session.mask.look_around()  # The command may have made a secret file.
         room -= _FRAME_CHARS + sandboxing.NOTE_CHARS * bool(command.confinement)
         blocks = _blocks([stdout, stderr], room)
     if command.confinement:

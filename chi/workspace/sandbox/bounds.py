@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +13,12 @@ from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.files import make_dir
+from chi.secrets.home import credentials, home_version, needed_inside_private, other_programs_files
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox.git_folders import git_folders
 
 WRITE, READ, HIDE = "write", "read", "hide"
 
-_CREDENTIALS = """.ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git-credentials .npmrc
-.pypirc .vault-token .password-store .terraform.d .config/gh .config/gcloud .config/git/credentials
-.cargo/credentials.toml .gem/credentials .cache/huggingface/token .local/share/keyrings
-.claude .codex Library/Keychains"""
 # These run code later, unseen. It matters where the home folder itself is writable.
 _START_UP = """.gitconfig .config/git .profile .bashrc .bash_profile .zshenv .zshrc .zprofile
 .config/fish"""
@@ -82,7 +80,11 @@ def bounds_of(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds:
     def listed(key: str) -> list[Path]:
         return [tree / os.path.expanduser(name) for name in config.text(key).split("|") if name]
 
-    mark(HIDE, [home / name for name in _CREDENTIALS.split()])
+    version = home_version()
+    bounds.places.update(_private_places(home, tree, version))
+    mark(HIDE, credentials())
+    needed = _needed_places(home, version)
+    mark(READ, [Path(at) for at in needed if bounds.access(at) == HIDE])
     mark(READ, listed("sandbox.readable"))
     # One in the work tree is writable as it is, and a command could make it a link to anywhere.
     named = (Path(os.path.normpath(at)) for at in listed("sandbox.writable"))
@@ -97,11 +99,28 @@ def bounds_of(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds:
         if bounds.access(os.path.realpath(path)) == WRITE:
             mark(READ, [path])
             bounds.absent.extend([path] * (path in git.controls and not os.path.lexists(path)))
-    mark(HIDE, [paths.state_dir(), paths.config_file(), *listed("sandbox.hidden")])
+    mark(HIDE, [paths.state_dir(), paths.config_file(), paths.prompt_cache_dir()])
+    mark(HIDE, listed("sandbox.hidden"))
     # Tool results name these, for the model to look into.
     mark(READ, [sidecar.path / "full_output", paths.tasks_dir(cwd)])
     bounds.places.update({str(temp.parent): HIDE, str(temp): WRITE})
     return bounds
+
+
+@lru_cache(maxsize=4)
+def _private_places(home: Path, tree: Path, version: object) -> dict[str, str]:
+    """Every file tool's call needs these, so they are listed again only for another `version`."""
+    home = home.resolve()
+    found = (Path(os.path.realpath(path)) for path in other_programs_files())
+    # A dot file may be a link to /dev/null, or into a project that must stay whole.
+    in_home = (path for path in found if home in path.parents and os.path.exists(path))
+    is_own = tree != home and tree not in home.parents
+    return {str(path): HIDE for path in in_home if not (is_own and path.is_relative_to(tree))}
+
+
+@lru_cache(maxsize=4)
+def _needed_places(home: Path, version: object) -> list[str]:
+    return sorted(map(os.path.realpath, needed_inside_private()))
 
 
 def _overlaps(one: Path, other: Path) -> bool:

@@ -18,12 +18,10 @@ def sandbox_mode(config: Config, sidecar: Sidecar | None = None) -> str:
     """`on`, `off`, or `auto` for on where it is available."""
     if chosen := sidecar and sidecar.sandbox_mode:
         return chosen
-    if config.source("sandbox.enabled") != "default":
-        return config.text("sandbox.enabled")
-    if config.raw("sandbox.enabled") is not None or paths.variable("SANDBOX_ENABLED"):
-        return "on"  # A value that can't be read must not switch protection off.
-    is_fenced = sidecar is not None and sidecar.folders is not None
-    return "off" if paths.config_file().exists() and not is_fenced else "auto"
+    is_given = config.raw("sandbox.enabled") is not None or paths.variable("SANDBOX_ENABLED")
+    if is_given and config.source("sandbox.enabled") == "default":
+        return "on"  # A value that can't be read must not weaken the protection.
+    return config.text("sandbox.enabled")
 
 
 def session_sandbox(config: Config, sidecar: Sidecar, cwd: Path) -> Sandbox | None:
@@ -40,13 +38,19 @@ def session_sandbox(config: Config, sidecar: Sidecar, cwd: Path) -> Sandbox | No
         return None
 
 
-def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:
-    """The line that file tools keep to. Once asked for, it holds even with no mechanism."""
-    if (mode := sandbox_mode(config, sidecar)) == "off":
-        return None
-    if mode == "on":
-        from chi.workspace.sandbox.bounds import bounds_of
+def is_contained(config: Config, sidecar: Sidecar, cwd: Path) -> bool:
+    """Whether the sandbox is tight enough for commands to run unasked.
 
-        return bounds_of(config, sidecar, cwd)
+    Landlock can't guard git's hooks or the modes of files, so it counts only if the user chose it.
+    """
     sandbox = session_sandbox(config, sidecar, cwd)
-    return sandbox.bounds if sandbox else None
+    return bool(sandbox and (sandbox.level != "landlock" or config.text("sandbox.level") != "auto"))
+
+
+def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:
+    """The line that file tools keep to. It holds even where no mechanism confines commands."""
+    if sandbox_mode(config, sidecar) == "off":
+        return None
+    from chi.workspace.sandbox.bounds import bounds_of
+
+    return bounds_of(config, sidecar, cwd)

@@ -157,7 +157,6 @@ def test_the_menu_takes_a_url_and_saves_it(fresh, server, closed_port):
         screen.expect("It works")
 
     assert yaml.safe_load(paths.config_file().read_text()) == {
-        "sandbox": {"enabled": "auto"},
         "hosts": {"local": {"url": server.url, "api": "openai"}},
         "default": {"model": "local:second"},
     }

@@ -1,0 +1,45 @@
+"""Links in a project. Whoever wrote the project chose where they lead."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from chi.core import paths
+
+
+def private_link(path: str | Path, cwd: str | Path) -> str | None:
+    """Why chi must not load this file of the project at `cwd` by itself; None if it may.
+
+    It must not if a link takes it to a secret file, or to where `read` would ask or be denied.
+    """
+    top = paths.work_tree(cwd) or Path(cwd)
+    named = Path(os.path.abspath(Path(cwd, path)))
+    if not named.is_relative_to(top):
+        return None
+    target = Path(os.path.realpath(named))
+    if target == Path(os.path.realpath(top), named.relative_to(top)):
+        return None
+    if _is_private(target, Path(cwd)):
+        return f"it is a link to {paths.abbreviate(target)}, which is private"
+    return None
+
+
+def _is_private(target: Path, cwd: Path) -> bool:
+    from chi.config.load import load_config
+    from chi.guardrails.action import Action
+    from chi.guardrails.places import Places
+    from chi.guardrails.rulebook import RuleBook, rules_enabled
+    from chi.guardrails.verdicts import Targets
+    from chi.secrets.names import is_secret_file
+    from chi.sessions.sidecar import Sidecar
+    from chi.workspace.sandbox.bounds import HIDE, bounds_of
+
+    if is_secret_file(target) or target.is_relative_to("/proc"):
+        return True
+    config = load_config()
+    if bounds_of(config, Sidecar("none"), cwd).access(target) == HIDE:
+        return True
+    reading = Action("read", {}, Targets(paths=[str(target)]), Places(cwd, config), reads_only=True)
+    rules = RuleBook(config, (), "").in_force if rules_enabled(config) else []
+    return any(rule.matches(reading) for rule in rules)

@@ -1,0 +1,108 @@
+"""Finding the secret files that a session may come across, and reading them when they change."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from chi.core import paths
+from chi.core.files import decode_text
+from chi.secrets.names import NAME_FRAGMENTS, kind_of_file, may_name_secret_file
+from chi.secrets.values import Secret, secrets_in_file
+
+_LARGEST_BYTES = 8 << 20
+# A search stops after this many names, shallow ones first. A deeper file is read once it is named.
+_MOST_NAMES = 10_000
+_MOST_MENTIONS, _LONGEST_PATH = 4000, 300
+_SKIPPED = ("node_modules", "site-packages", "__pycache__", "vendor", "target", "dist", "build")
+_SEARCHED_HIDDEN = (".streamlit", ".secrets", ".devcontainer", ".vscode", ".dlt", ".docker")
+
+
+class SecretFiles:
+    def __init__(self, cwd: Path) -> None:
+        self._cwd = cwd
+        # By path: how it stood when it was last read.
+        self._versions: dict[str, object] = {}
+
+    def in_folder(self, folder: Path, *, deep: bool = False) -> Iterator[Secret]:
+        """The secrets of files that are new or have changed; likewise in the other methods."""
+        waiting, seen = deque([str(folder)]), 0
+        while waiting and seen < _MOST_NAMES:
+            with suppress(OSError), os.scandir(waiting.popleft()) as entries:
+                for entry in islice(entries, _MOST_NAMES):
+                    seen += 1
+                    if entry.name == ".git":
+                        yield from self._read(f"{entry.path}/config")
+                    elif not entry.is_dir(follow_symlinks=False):
+                        if may_name_secret_file(entry.name):
+                            yield from self._read(entry.path)
+                    elif deep and _is_searched(entry.name):
+                        waiting.append(entry.path)
+
+    def in_project(self, *, deep: bool) -> Iterator[Secret]:
+        folders = paths.folders_down_to(self._cwd)
+        for folder in folders:
+            yield from self.in_folder(folder, deep=deep and folder in (folders[0], self._cwd))
+
+    def changed(self) -> Iterator[Secret]:
+        for path in list(self._versions):
+            yield from self._read(path)
+
+    def named_in(self, text: str) -> Iterator[Secret]:
+        """A command names the file that it prints, and so do grep's lines and an attachment."""
+        names = list(filter(kind_of_file, _possible_paths(text)))
+        entered = re.findall(r"\bcd +[\"']?([^\s;&|\"']+)", text)[:8] if names else []
+        for name in names:
+            for folder in ("", *entered):
+                parts = (os.path.expanduser(part.replace("$HOME", "~")) for part in (folder, name))
+                yield from self._read(os.path.join(self._cwd, *parts))
+
+    def _read(self, path: str) -> Iterator[Secret]:
+        path = os.path.normpath(path)
+        try:
+            status = os.stat(path)
+            version = status.st_ino, status.st_ctime_ns, status.st_size
+            if self._versions.get(path) == version or not (kind := kind_of_file(path)):
+                return
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_BYTES:
+                return
+            text = decode_text(Path(path).read_bytes())
+        except (OSError, ValueError):
+            return
+        self._versions[path] = version
+        if "\0" not in text:
+            found = secrets_in_file(os.path.basename(path), kind, text)
+            yield from (secret._replace(source=path) for secret in found)
+
+
+def _possible_paths(text: str) -> set[str]:
+    """The word around each fragment of a secret file's name, and the line or quotation up to it."""
+    lowered = text.encode("ascii", "replace").lower().decode()  # It keeps every offset.
+    found = set()
+    for fragment in NAME_FRAGMENTS:
+        at = lowered.find(fragment)
+        while at >= 0 and len(found) < _MOST_MENTIONS:
+            before, after = text[max(at - _LONGEST_PATH, 0) : at], text[at : at + _LONGEST_PATH]
+            # grep puts `-12-` after the name of a file, on the lines around a match.
+            end = re.sub(r"-\d+-.*", "", _first_word(after))
+            word = _first_word(before[::-1])[::-1] + end
+            if "." in word or "/" in word:
+                phrase = before.rpartition("\n")[2].rpartition('"')[2].rpartition("'")[2]
+                found |= {word.removeprefix("@"), phrase + end}
+            at = lowered.find(fragment, at + max(len(end), 1))
+    return found
+
+
+def _first_word(text: str) -> str:
+    word = re.match(r"[\w.~/@+$-]*", text)
+    return word[0] if word else ""
+
+
+def _is_searched(folder: str) -> bool:
+    return folder in _SEARCHED_HIDDEN or not (folder.startswith(".") or folder in _SKIPPED)

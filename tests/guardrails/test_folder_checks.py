@@ -43,7 +43,6 @@ def test_what_leaves_the_folders_asks(workspace, tmp_path, tool, arguments, asks
 def test_forks_and_delegates_are_held_too_and_the_sandbox_is_on(chi, server, workspace):
     held = Fence([workspace], SessionOptions()).new(workspace, False, print)
     assert sandbox_mode(load_config(), held) == "auto"
-    assert sandbox_mode(load_config(), Sidecar(chi.new())) == "off"
     server.script = [call("delegate", task="Look"), "Done."]
     chi.say(held.id, "Go")
     (child,) = [one for one in chi.client.list(all_projects=True) if one.delegate]

@@ -1,12 +1,18 @@
 """A session whose model makes the tool calls that a test names, through a real worker."""
 
+import re
 import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 from chi.client import delivery
 from chi.client.connection import connect
 from chi.sessions.sidecar import Sidecar
 from tests.support.harness import eventually, is_running
 from tests.support.model_server import Reply
+
+_NO_PROCESS = 2**22 + 1
 
 
 class Agent:
@@ -71,8 +77,17 @@ def last_results(request):
 
 
 def written_pid(path):
-    """The pid that a command is about to write to `path`."""
-    return int(eventually(lambda: path.exists() and path.read_text().strip()))
+    """The process whose pid a command is about to write to `path`, as this process knows it."""
+    pid = int(eventually(lambda: path.exists() and path.read_text().strip()))
+    if sys.platform != "linux":
+        return pid
+    # In the sandbox, processes have numbers of their own.
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            numbers = re.search(r"NSpid:(.*)", (process / "status").read_text())[1].split()
+            if int(numbers[-1]) == pid and (process / "cwd").readlink() == path.parent:
+                return int(process.name)
+    return _NO_PROCESS
 
 
 def has_ended(pid):

@@ -107,8 +107,10 @@ def test_a_masked_key_is_not_written_over_the_real_one(agent, workspace, monkeyp
 
     seen = agent.use("read", path=".env")
 
-    assert "stands for a key" in agent.use("write", path=".env", content=seen[2:] + "B=2\n")
-    assert (workspace / ".env").read_text() == "KEY=sk-not-a-real-key\n"
+    agent.use("write", path=".env", content=seen[2:] + "B=2\n")
+
+    assert seen == "1\tKEY=[key hidden]\n"
+    assert (workspace / ".env").read_text() == "KEY=sk-not-a-real-key\nB=2\n"
 
 
 def test_read_gives_a_document_as_text_and_names_its_gaps(agent, workspace):

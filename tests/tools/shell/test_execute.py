@@ -68,8 +68,7 @@ def test_a_command_that_never_ends_is_stopped_with_all_that_it_started(agent, ch
 
     assert result.startswith("Error: command timed out after 0.5s. Use task_create")
     assert "stdout:\nso far" in result
-    pids = (workspace / "pid").read_text() + (workspace / "apart").read_text()
-    assert not any(is_running(int(pid)) for pid in pids.split())
+    assert not any(is_running(written_pid(workspace / name)) for name in ("pid", "apart"))
 
 
 def test_a_child_that_holds_the_pipe_is_stopped_and_a_detached_one_is_not(agent, workspace):
@@ -102,4 +101,4 @@ def test_readers_of_one_step_run_together_and_keep_their_order(agent, workspace)
 
     assert agent.finish(sent) == ["stdout:\n1\nexit: 0", "stdout:\n2\nexit: 0"]
     in_turn = agent.start(("execute", {"command": "sleep 0.1; echo x >f"}), ("read", {"path": "f"}))
-    assert agent.finish(in_turn)[1] == "x\n"
+    assert agent.finish(in_turn)[1] == "1\tx\n"

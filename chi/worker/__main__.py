@@ -6,12 +6,12 @@ import gc
 import os
 import sys
 
+from chi.core.detach import leave_parent
+
 
 def main(session_id: str) -> None:
     """Says on stdout, in one line, that it listens or why it can't."""
-    # Not its starter's child, so that the starter has nobody to wait for.
-    if os.fork():
-        os._exit(0)
+    leave_parent()
     os.setsid()
     os.closerange(3, 4096)
     # Nothing that loads now is garbage, so looking for any only takes time.

@@ -19,15 +19,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from chi.core import paths
+from chi.core.detach import leave_parent
 from chi.core.files import make_dir, read_json_object
+from chi.models.embedded import gpu, tuning
 from chi.models.embedded.files import EngineFiles
 from chi.models.embedded.saved import SavedCaches, forget
 from chi.sessions.sidecar import Sidecar
 
-# The prompts of sessions that take turns at the engine's one slot.
-_PROMPT_CACHE_MIB = 1024
-# Progress is told, and a canceled request let go, only between batches. Larger ones are no faster.
-_BATCH_TOKENS = 256
 # Less than `stop_engines` waits.
 _SAVE_SECONDS = 4
 _PR_SET_PDEATHSIG = 1
@@ -43,6 +41,7 @@ class Engine:
         self._leaving = False
         self._files = EngineFiles.of(options.model)
         self._cache_folder = str(make_dir(paths.prompt_cache_dir()))
+        self._prompt_cache_mib = tuning.prompt_cache_mib(options.model, options.window)
 
     def serve(self) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: self._leaving or self._leave())
@@ -57,20 +56,16 @@ class Engine:
     def _start_xllamacpp(self) -> str:
         import xllamacpp
 
-        options, params = self._options, xllamacpp.CommonParams()
-        params.model.path = str(options.model)
+        options = self._options
+        params = tuning.xllamacpp_params(
+            options.model, options.window, options.threads, tuning.SPECULATION
+        )
         params.model_alias = {options.model.stem}
-        params.n_ctx, params.n_parallel = options.window, 1
         params.api_keys, params.ui = [self._key], False
-        params.cache_ram_mib, params.verbosity = _PROMPT_CACHE_MIB, 2
-        params.n_batch, params.warmup = _BATCH_TOKENS, False
+        params.cache_ram_mib, params.verbosity = self._prompt_cache_mib, 2
         params.slot_save_path, params.endpoint_metrics = f"{self._cache_folder}/", True
-        if options.threads:
-            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
-        # Measured on x86 processors: without it, short reads and replies are up to twice as fast.
-        devices = {device["name"] for device in xllamacpp.get_device_info()}
-        if devices == {"CPU"} and os.uname().machine == "x86_64":
-            params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        if tuning.runs_on_cpu_only() and (advice := gpu.advice()):
+            self._files.notice.write_text(advice)
         self._server = xllamacpp.Server(params)
         return str(self._server.listening_address)
 
@@ -80,13 +75,15 @@ class Engine:
             port = placeholder.getsockname()[1]
         command = [options.program, "--model", str(options.model), "--jinja", "--parallel", "1"]
         command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(options.window)]
-        command += ["--alias", options.model.stem, "--batch-size", str(_BATCH_TOKENS)]
+        command += ["--alias", options.model.stem, "--batch-size", str(tuning.BATCH_TOKENS)]
         command += ["--slot-save-path", self._cache_folder, "--no-warmup", "--metrics"]
         command += ["--threads", str(options.threads)] if options.threads else []
         # As variables: the key stays out of `ps`, and an older build ignores what it doesn't know.
-        variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(_PROMPT_CACHE_MIB)}
+        variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(self._prompt_cache_mib)}
+        # Python can run in the child only after a fork, which is not safe on macOS.
+        before_exec = _die_with_parent if sys.platform == "linux" else None
         self._child = child = subprocess.Popen(
-            command, env={**os.environ, **variables}, preexec_fn=_die_with_parent
+            command, env={**os.environ, **variables}, preexec_fn=before_exec
         )
         threading.Thread(target=lambda: (child.wait(), self._leave()), daemon=True).start()
         while not _healthy(port):
@@ -138,15 +135,13 @@ def _healthy(port: int) -> bool:
 
 
 def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        import ctypes
+    import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def main() -> None:
-    if os.fork():  # Whoever started the engine has no child to wait for.
-        os._exit(0)
+    leave_parent()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--window", type=int, required=True)

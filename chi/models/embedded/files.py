@@ -113,5 +113,18 @@ class EngineFiles(NamedTuple):
         return self.folder / "slot.json"
 
     @property
+    def notice(self) -> Path:
+        """A warning that the engine has for whoever next uses it."""
+        return self.folder / "notice.txt"
+
+    def take_notice(self) -> str | None:
+        try:
+            text = self.notice.read_text()
+            self.notice.unlink()
+        except OSError:
+            return None
+        return text
+
+    @property
     def log(self) -> Path:
         return self.folder / "engine.log"

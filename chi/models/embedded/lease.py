@@ -109,7 +109,7 @@ async def _start(model_id: str, files: EngineFiles, config: Config, state: int) 
         "program": program or "",
     }
     command = [sys.executable, "-P", "-m", "chi.models.embedded.engine"]
-    for stale in (files.slot, *files.known.glob("*")):
+    for stale in (files.slot, files.notice, *files.known.glob("*")):
         stale.unlink(missing_ok=True)
     with _opened(files.log) as log:
         os.ftruncate(log, 0)

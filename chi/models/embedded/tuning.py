@@ -1,0 +1,69 @@
+"""The llama.cpp settings that decide the engine's speed. docs/performance.md has the figures."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chi.models.embedded.header import cache_bytes_per_token
+
+# Progress is told, and a canceled request let go, only between batches. Larger ones are no faster.
+BATCH_TOKENS = 256
+_LEAST_CACHE_MIB = 1024
+# A cached prompt holds its tokens and some state besides their keys and values.
+_CACHE_MARGIN = 1.1
+
+
+class Speculation(NamedTuple):
+    """When the last `match` tokens occurred earlier, the `draft` that followed are tried at once.
+
+    The model checks them in one step and keeps those that it would have written.
+    """
+
+    match: int
+    draft: int
+
+
+# llama.cpp can't switch speculation for one request, so the match is long enough to be rare in
+# prose. With the token before it a draft makes a batch of 8, and CPUs multiply 4 rows at a time.
+SPECULATION = Speculation(match=6, draft=7)
+
+
+def prompt_cache_mib(model: Path, window: int) -> int:
+    """Memory for the prompts of sessions that take turns at the engine; taken only as it is used.
+
+    It holds a full window, unless that is more than a third of the machine's memory.
+    """
+    wanted = (cache_bytes_per_token(model) or 0) * window * _CACHE_MARGIN
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(_LEAST_CACHE_MIB, int(min(wanted, memory / 3)) >> 20)
+
+
+def runs_on_cpu_only() -> bool:
+    """Whether xllamacpp has no other device."""
+    import xllamacpp
+
+    return {device["name"] for device in xllamacpp.get_device_info()} == {"CPU"}
+
+
+def xllamacpp_params(
+    model: Path, window: int, threads: int, speculation: Speculation | None
+) -> Any:
+    """`threads` 0 lets llama.cpp choose."""
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = str(model)
+    params.n_ctx, params.n_parallel = window, 1
+    params.n_batch, params.warmup = BATCH_TOKENS, False
+    if threads:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    # Measured on x86 processors: without it, short reads and replies are up to twice as fast.
+    if runs_on_cpu_only() and os.uname().machine == "x86_64":
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    if speculation:
+        kinds, lookup = xllamacpp.common_speculative_type, params.speculative.ngram_simple
+        params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        lookup.size_n, lookup.size_m = speculation
+    return params

@@ -60,6 +60,8 @@ _TABLE = (
     _S("retry.base_delay", float, 0.5, "First delay in seconds; it doubles", flag=True),
     _S("retry.max_delay", float, 8.0, "Longest delay in seconds", flag=True),
     _S("retry.empty_answer", int, 1, "Times a turn asks again after an empty answer, at most 3"),
+    _S("thinking.budget_seconds", float, 30,
+       "How long a slow local model may think in one reply, at `default` or `low`; 0 is no limit"),
     _S("thinking.level", str, "default", "How much the model reasons (`--thinking`)",
        choices=THINKING_LEVELS),
     _S("scaffold", str, "auto", "How much the host helps the model (`--scaffold`)",

@@ -152,9 +152,11 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def from_connection(error: OSError) -> Fault:
+def from_connection(error: OSError, *, has_answered: bool = False) -> Fault:
+    """A server that `has_answered` and now refuses may be restarting, so it is worth a wait."""
     if isinstance(error, ConnectionRefusedError):
-        return Fault("refused the connection (is it running?)", "connection")
+        text = "refused the connection (is it running?)"
+        return Fault(text, "connection", transient=has_answered)
     if isinstance(error, socket.gaierror):
         return Fault(f"was not found ({error.strerror}); check its name", "connection")
     if isinstance(error, ssl.SSLCertVerificationError):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from chi.config.hosts import ModelRef
 from chi.core.events import EventSink
 from chi.core.messages import ToolCall
+
+# `Reply.finish` of a reply that said one thing over and over. Its text is dropped.
+LOOPED = "looped"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     # None takes the level that the config gives this model.
     thinking: str | None = None
+    # The most tokens to think for, on llama.cpp. None leaves that to the level.
+    thinking_tokens: int | None = None
     max_tokens: int | None = None
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)
@@ -64,6 +69,9 @@ class Request:
     # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
     # so the prompt must also say what is wanted, and the caller must check what comes back.
     schema: Mapping[str, Any] | None = None
+    # A GBNF grammar that llama.cpp holds the reply to, in place of `schema`, from its first token.
+    # It is not sent beside tools, or to other servers: see `ModelInfo.takes_grammar`.
+    grammar: str | None = None
     # It is sent only to have the server read it: never retried, and dropped for a real request.
     warms_up: bool = False
 
@@ -98,7 +106,7 @@ class Reply:
     text: str = ""
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()
-    # stop, or length when the output cap cut it. A cut call is not in `calls`.
+    # stop, `LOOPED`, or length when the output cap cut it. A cut call is not in `calls`.
     finish: str = "stop"
     usage: Usage = field(default_factory=Usage)
     # Opaque JSON to store with the message, such as signed thinking blocks.
@@ -120,6 +128,10 @@ class ModelInfo:
     runs_here: bool = field(default=False, compare=False)
     # The server is known to pass requests on to a remote one.
     relayed: bool = field(default=False, compare=False)
+    takes_grammar: bool = field(default=False, compare=False)
+
+
+Send = Callable[[Request, EventSink], Awaitable[Reply]]
 
 
 class Model(Protocol):

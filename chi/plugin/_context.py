@@ -350,6 +350,7 @@ class Context(OnLoop):
         max_tokens: int | None = 1024,
         thinking_tokens: int | None = None,
         schema: Mapping[str, Any] | None = None,
+        grammar: str | None = None,
         sampling: Mapping[str, Any] | None = None,
         timeout: float | None = None,
         cancel: Flag | None = None,
@@ -372,6 +373,7 @@ class Context(OnLoop):
             max_tokens=max_tokens,
             sampling=sampling or {},
             schema=schema,
+            grammar=grammar,
         )
         asking = ask(self._surroundings, said, form, model, timeout, on_wait, thinking_tokens)
         return await (asking if cancel is None else unless_set(cancel, asking))

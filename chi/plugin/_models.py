@@ -110,7 +110,8 @@ async def _aside(
     """A plain question about the whole conversation continues it, which keeps a server's cache."""
     *history, last = messages
     role, text = _role_and_text(last)
-    is_plain = role == "user" and form.thinking == "off" and not (form.schema or form.sampling)
+    is_constrained = form.schema or form.grammar or form.sampling
+    is_plain = role == "user" and form.thinking == "off" and not is_constrained
     if not (history and is_plain and isinstance(surroundings, InSession)):
         return None
     if history != list(surroundings.agent.runtime.session.messages[1:]):

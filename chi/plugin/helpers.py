@@ -15,6 +15,7 @@ from chi.core.html_text import html_text
 from chi.core.markdown_links import markdown_spans, with_links
 from chi.core.proxy import proxy_for
 from chi.core.refusals import declines
+from chi.core.repetition import repeated_passage
 from chi.core.text import (
     estimate_tokens,
     nearest,
@@ -60,6 +61,7 @@ __all__ = [
     "proxy_for",
     "read_json_object",
     "read_text",
+    "repeated_passage",
     "text_encoding",
     "thousands",
     "well_formed",

@@ -1,8 +1,11 @@
 """Stops a model that repeats a call or a thought."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 
 from chi.plugin import AfterToolCall, BeforeToolCall, Chi, Context, GenerationProgress
+from chi.plugin.helpers import in_thread, list_files, repeated_passage
 
 # Asking again is how these are meant to be used.
 POLLING = {
@@ -16,6 +19,9 @@ POLLING = {
     "task_wait",
 }
 _REPEATS, _LEAST_CHARS, _KEPT_CHARS = 4, 1200, 16_000
+# Running a project's tests changes these, and not every project ignores them.
+_TEST_CACHES = {"__pycache__", ".pytest_cache"}
+_LISTING_SECONDS = 2
 
 
 def register(chi: Chi) -> None:
@@ -33,15 +39,22 @@ class LoopGuard:
         # For each call: a hash of its last result, and how often in a row it gave that.
         self.results: dict[str, tuple[int, int]] = {}
         self.changes: set[str] = set()
+        # For each call that would be denied next: how the files stood when it last ran.
+        self.files_after: dict[str, int] = {}
         self.denies = self.cuts = 0
         self.thinking = ""
 
     async def begin_turn(self) -> None:
         self.results, self.changes, self.denies, self.cuts = {}, set(), 0, 0
+        self.files_after = {}
 
     async def check_call(self, event: BeforeToolCall, ctx: Context) -> None:
-        _, times = self.results.get(fingerprint(event), (0, 0))
+        call = fingerprint(event)
+        _, times = self.results.get(call, (0, 0))
         if times < self.deny_after:
+            return
+        if call in self.files_after and self.files_after[call] != await files_state(ctx):
+            del self.results[call]  # Something changed a file, so the result may now differ.
             return
         self.denies += 1
         event.deny(
@@ -61,6 +74,8 @@ class LoopGuard:
             self.results.clear()
         last, times = self.results.get(call, (result, 0))
         self.results[call] = (result, times + 1 if result == last else 1)
+        if self.results[call][1] >= self.deny_after and event.tool not in ("write", "edit"):
+            self.files_after[call] = await files_state(ctx)
         # A call with a wrong name or wrong arguments fails before it could be denied.
         if self.results[call][1] >= self.deny_after + self.stop_after:
             ctx.stop_turn(f"stopped the turn: the model keeps repeating {event.tool}")
@@ -86,10 +101,18 @@ def fingerprint(event: BeforeToolCall | AfterToolCall) -> str:
     return event.tool + json.dumps(arguments, sort_keys=True)
 
 
+async def files_state(ctx: Context) -> int:
+    """A number that changes when a file of the project does, unless git ignores that file."""
+
+    def stamps() -> Iterator[tuple[str, int, int]]:
+        for path in list_files(ctx.cwd, seconds=_LISTING_SECONDS).paths:
+            if _TEST_CACHES.isdisjoint(path.split("/")):
+                with suppress(OSError):
+                    status = (ctx.cwd / path).lstat()
+                    yield path, status.st_size, status.st_ctime_ns
+
+    return await in_thread(lambda: hash(tuple(stamps())))
+
+
 def ends_in_a_loop(text: str) -> bool:
-    """Whether the text ends with one passage, over and over."""
-    ending = text[-200:]
-    earlier = text.rfind(ending, 0, len(text) - 1)
-    period = len(text) - len(ending) - earlier
-    span = max(_REPEATS * period, _LEAST_CHARS)
-    return earlier >= 0 and span <= len(text) and text[-span:-period] == text[period - span :]
+    return repeated_passage(text, times=_REPEATS, least_chars=_LEAST_CHARS) is not None

@@ -189,3 +189,17 @@ def test_misuse_is_refused_at_once(chi):
     with pytest.raises(UsageError, match="put a single item in a list"):
         chi.client.map("Go", "one item")
     assert "--lines or --jsonl" in chi.here("map", "-m", "Go").err
+
+
+def test_a_cut_answer_is_warned_of_and_asked_again_by_a_rerun(chi):
+    (chi.workspace / "a.txt").write_text("text")
+    chi.server.script = [Reply("Hal", finish="length"), "Whole"]
+    command = ("map", "-m", "Sum up", "a.txt", "--output", "out.jsonl")
+
+    first, second, _ = (chi.run(*command) for _ in range(3))
+
+    assert "the answer for a.txt was cut" in first.err and "was cut" not in second.err
+    assert brief(parsed((chi.workspace / "out.jsonl").read_text())) == [
+        ("a.txt", "answered", "Whole")
+    ]
+    assert len(chi.server.requests) == 2

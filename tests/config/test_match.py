@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from chi.config.glob import glob_matches
 from chi.config.load import Config
-from chi.config.match import ModelMatch, ModelTraits, model_key, why_small
+from chi.config.match import ModelMatch, ModelTraits, billions, model_key, why_small
 
 
 def cases(name):
@@ -95,3 +95,10 @@ PATTERNS = st.recursive(
 @given(PATTERNS, st.text("ab-.]", min_size=1, max_size=3))
 def test_braces_act_as_if_expanded_first(pattern, text):
     assert glob_matches(pattern, text) == any(glob_matches(p, text) for p in expansions(pattern))
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("gemma_2_27b", 27), ("llama3_1_8b", 8), ("llama3_3_70b_instruct", 70)]
+)
+def test_a_version_is_no_part_of_the_size(name, size):
+    assert billions(name) == size

@@ -135,7 +135,7 @@ def test_a_model_without_vision_says_so_and_one_without_tools_gets_them(chi, ser
     done = chi.run("-p", "hi", "--non-interactive")
     assert done.out == 'It says "alpha".\n' and done.err.count("\n") == 1
     assert not any("tools" in request.json for request in server.requests)
-    assert server.requests[1].last.startswith("Result: [read]\nalpha")
+    assert server.requests[1].last.startswith("Result: [read]\n1\talpha")
 
 
 @pytest.mark.real_model

@@ -72,3 +72,14 @@ def test_a_turn_that_goes_in_circles_is_stopped(chi):
     assert "went in circles" in chi.server.requests[-1].last
     script(chi.server, endless, endless)
     assert chi.ask(session, "think again").status == "canceled"
+
+
+def test_a_check_runs_again_after_a_command_changed_a_file(chi):
+    (chi.workspace / "n.txt").write_text("1\n")
+    check = run("grep -c 3 n.txt")
+    first, second = run("sed -i s/1/2/ n.txt"), run("sed -i s/2/3/ n.txt")
+    chi.server.script = [check, first, check, second, check, "Done."]
+
+    chi.ask(chi.new(), "go")
+
+    assert "stdout:\n1" in chi.server.requests[5].last

@@ -27,6 +27,8 @@ class _Line(NamedTuple):
     # None if somebody has taken it out of the line.
     key: str | None
     answered: bool
+    # By the model's output limit, so it is asked again.
+    cut: bool
 
 
 class Ledger:
@@ -60,7 +62,8 @@ class Ledger:
         offset, line = 0, b"\n"
         for number, line in enumerate(self._file, 1):
             if result := _parse(line):
-                entry = _Line(offset, result.get("key"), result["status"] == "answered")
+                answered, cut = result["status"] == "answered", bool(result.get("truncated"))
+                entry = _Line(offset, result.get("key"), answered, cut)
                 self._earlier.setdefault(_digest(result["item"]), []).append(entry)
             elif not line.endswith(b"\n") and line.startswith(_OPENING[: len(line)]):
                 self._file.truncate(offset)  # A kill cut it short.
@@ -80,7 +83,8 @@ class Ledger:
         if (lines := self._earlier.get(digest := _digest(item))) is None:
             return None
         self._met.add(digest)
-        found = next((one for one in lines if one.answered and one.key in (key, None)), None)
+        whole = (one for one in lines if one.answered and not one.cut)
+        found = next((one for one in whole if one.key in (key, None)), None)
         if found is None:
             return None
         lines.remove(found)

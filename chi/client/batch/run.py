@@ -19,12 +19,14 @@ from chi.client.templates import expand, templates
 from chi.config.hosts import ModelRef
 from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
+from chi.core.text import one_line
 from chi.models.setup.first_run import choose_model
 
 Json = dict[str, Any]
 
 # How far the batch may run ahead of an item that is slow.
 _MOST_UNREPORTED = 512
+_WAS_CUT = "was cut at the model's output limit; raise default.max_tokens, and a rerun asks again"
 
 
 class Asker(Protocol):
@@ -77,7 +79,14 @@ class Batch:
         """`progress` hears each result as it arrives. Closing the generator cancels the rest."""
         if isinstance(items, str | bytes | os.PathLike):
             raise UsageError("items is a list or another iterable; put a single item in a list")
-        return self._results(iter(items), output, progress or (lambda _: None))
+
+        def arrived(result: Mapped) -> None:
+            if result.to_json().get("truncated"):
+                self._say(f"Warning: the answer for {one_line(str(result.item), 60)} {_WAS_CUT}")
+            if progress:
+                progress(result)
+
+        return self._results(iter(items), output, arrived)
 
     def _results(
         self,

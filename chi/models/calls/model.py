@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
@@ -26,12 +27,14 @@ from chi.core.files import to_json
 from chi.models.calls import set_aside, spelled
 from chi.models.calls.adjusting import adjusted, api_for
 from chi.models.calls.exchange import Timeouts, exchange
+from chi.models.calls.looping import unless_looping
 from chi.models.calls.retry import Gate
+from chi.models.calls.thinking_budget import ThinkingBudget
 from chi.models.calls.traffic import Traffic
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import lookup
 from chi.models.catalog.entries import Facts
-from chi.models.embedded.files import needs_download
+from chi.models.embedded.files import EngineFiles, model_path, needs_download
 from chi.models.faults import Fault
 from chi.models.http.server import Server
 from chi.models.loose_json import mappings, parse
@@ -44,6 +47,8 @@ from chi.models.wire.history import EncodedHistory
 
 # How long a server's word on its window holds, and how soon one that is starting is asked again.
 _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
+# How long a window that only an overflow error stated holds. The server may have more room later.
+_OVERFLOW_SECONDS = 600
 _MAX_ADJUSTMENTS = 8
 _MOST_MARKS_SAVED = 500
 _SHORTER = "replies are capped at what it can pay for"
@@ -66,6 +71,9 @@ class ServerModel:
         self._facts = Facts()
         self._remembered = Facts()
         self._ask_again_at = 0.0
+        self._overflow_window: int | None = None
+        self._overflow_expires_at = 0.0
+        self._thinking_budget = ThinkingBudget(ref, config)
         self._asking = asyncio.Lock()
         self._said: set[str] = set()
         learned = catalog_cache.learned(ref.host, ref.id)
@@ -76,6 +84,8 @@ class ServerModel:
             if time.monotonic() >= self._ask_again_at:
                 await self._ask_server()
         facts = self._facts
+        if not facts.window and time.monotonic() < self._overflow_expires_at:
+            facts = facts._replace(window=self._overflow_window)
         if "tools" in self._refused:
             facts = facts._replace(tools=False)
         if "vision" in self._refused:
@@ -105,7 +115,7 @@ class ServerModel:
     async def _primed(self, request: Request, emit: EventSink) -> Reply:
         await self.info()
         if not self.ref.host.embedded:
-            return await self._ask(request, emit)
+            return await self._watched(request, emit)
         from chi.models.embedded.priming import Primer
 
         def progress_only(event: Event) -> None:
@@ -113,9 +123,18 @@ class ServerModel:
                 emit(event)
 
         async def send(sent: Request) -> Reply:
-            return await self._ask(sent, progress_only if sent.warms_up else emit)
+            return await self._watched(sent, progress_only if sent.warms_up else emit)
 
+        if not request.warms_up and (
+            notice := EngineFiles.of(model_path(self.ref.id)).take_notice()
+        ):
+            self._say_once(emit, notice)
         return await Primer(self.ref.id, self._config).around(request, self._facts.build, send)
+
+    async def _watched(self, request: Request, emit: EventSink) -> Reply:
+        """Ask, and cut a reply that thinks for too long or goes in circles."""
+        send = partial(unless_looping, send=self._ask)
+        return await self._thinking_budget.keep(request, self._facts, emit, send)
 
     async def _ask(self, request: Request, emit: EventSink) -> Reply:
         try:
@@ -167,7 +186,8 @@ class ServerModel:
             config.text("cache.ttl"),
             request.session_id if config.text("cache.key") == "session" else None,
             self._refused,
-            progress=bool(self._facts.slots),
+            llama_cpp=self._facts.is_llama_cpp,
+            thinking_tokens=request.thinking_tokens,
         )
 
     async def _negotiate(
@@ -232,15 +252,17 @@ class ServerModel:
         async def attempt() -> Reply:
             nonlocal shown
             decoder, shown = api.decoder(tools, relay), False
-            if api.path == "/responses":  # llama.cpp calls even a cut reply complete there.
+            if api.path == "/responses":  # llama.cpp and Ollama call even a cut reply complete.
                 decoder.cap = options.max_tokens
+                decoder.window = None if self.ref.host.remote else self._facts.window
             try:
-                return await exchange(self._server, api.path, body, headers, decoder, timeouts)
+                reply = await exchange(self._server, api.path, body, headers, decoder, timeouts)
             except Fault as fault:
                 fault.args = (self._server.masked(str(fault)),)
                 if shown:
                     emit(TextDiscarded("retry"))
                 raise
+            return reply if request.schema is None else _with_answer_from_thinking(reply, emit)
 
         if request.warms_up:
             return await attempt()
@@ -251,7 +273,8 @@ class ServerModel:
             self._refused |= {"vision"}  # So that images in the history stop being sent.
         if fault.window_tokens:
             self._facts = self._facts._replace(window=fault.window_tokens)
-            catalog_cache.learn(self.ref.host, self.ref.id, window=fault.window_tokens)
+            self._overflow_window = fault.window_tokens
+            self._overflow_expires_at = time.monotonic() + _OVERFLOW_SECONDS
         if fault.kind == "connection":
             self._ask_again_at = 0  # It may come back with another model.
 
@@ -288,8 +311,8 @@ class ServerModel:
         for warning in set_aside.warnings(request.messages, aside):
             self._say_once(emit, warning)
         read = reply.usage.prompt_tokens or 0
-        # llama.cpp (it has slots) and providers refuse a long prompt; Ollama cuts it silently.
-        if read and not (self.ref.host.remote or self._facts.slots):
+        # llama.cpp and providers refuse a long prompt; Ollama cuts it silently.
+        if read and not (self.ref.host.remote or self._facts.is_llama_cpp):
             sent = len(request.system) + EncodedHistory.of(request.messages).chars
             if sent > max(read * _MOST_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
                 self._say_once(
@@ -302,6 +325,14 @@ class ServerModel:
         if text not in self._said:
             self._said.add(text)
             emit(Notice(text, "warning"))
+
+
+def _with_answer_from_thinking(reply: Reply, emit: EventSink) -> Reply:
+    """LM Studio applies a schema from a thinking model's first token, and calls it reasoning."""
+    if reply.text or reply.calls or reply.finish != "stop" or parse(reply.thinking) is None:
+        return reply
+    emit(TextDelta(reply.thinking))
+    return replace(reply, text=reply.thinking, thinking="", provider_data=None)
 
 
 def _names(saved: object) -> frozenset[str]:

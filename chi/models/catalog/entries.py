@@ -12,6 +12,7 @@ from chi.models.loose_json import count, mapping, mappings, string
 
 _WINDOW_FIELDS = ("context_length", "context_window", "max_model_len", "max_input_tokens")
 _PROPS_KEYS = {"chat_template", "build_info", "default_generation_settings", "n_ctx"}
+_LM_STUDIO_OWNER = "organization_owner"
 _OLLAMA_PORT = ":11434"
 _OLLAMA_SAMPLING = r"(?m)^(temperature|top_p) +([0-9]{1,3}(?:\.[0-9]+)?) *$"
 
@@ -35,6 +36,13 @@ class Facts(NamedTuple):
     relays_it: bool = False
     # The model's own values of fields that the server would otherwise set to something else.
     sampling: tuple[tuple[str, float], ...] = ()
+    # A llama.cpp router's list says that it has this model in memory.
+    loaded: bool = False
+
+    @property
+    def is_llama_cpp(self) -> bool:
+        """No other server says how many slots it has."""
+        return bool(self.slots)
 
 
 def patience(server: Server) -> float:
@@ -63,6 +71,7 @@ def _listed(entry: dict[str, Any]) -> Facts:
         owner=string(entry.get("owned_by")),
         parameters=count(meta.get("n_params")) or None,
         runs_it=entry.get("owned_by") in ("vllm", "sglang"),
+        loaded=mapping(entry.get("status")).get("value") in ("loaded", "loading", "sleeping"),
     )
 
 
@@ -101,15 +110,29 @@ async def loaded_facts(
     listed = models.get(model_id, Facts())
     if is_ollama(server, models):
         return await _ollama_facts(server, model_id, load_seconds)
-    if listed.owner == "organization_owner":  # LM Studio
-        entries = mappings((await _native(server, "/api/v0/models")).get("data"))
-        entry = next((entry for entry in entries if entry.get("id") == model_id), {})
+    if listed.owner == _LM_STUDIO_OWNER:
+        entry = (await _lm_studio_models(server)).get(model_id, {})
         vision = entry["type"] == "vlm" if "type" in entry else None
         return Facts(count(entry.get("loaded_context_length")), vision=vision, runs_it=bool(entry))
     return listed
 
 
-async def ollama_windows(server: Server) -> dict[str, int | None]:
+async def loaded_models(server: Server, models: dict[str, Facts]) -> set[str]:
+    """Those of a local server's models that it can use without loading one."""
+    if is_ollama(server, models):
+        return set(await _ollama_windows(server))
+    if any(facts.owner == _LM_STUDIO_OWNER for facts in models.values()):
+        described = await _lm_studio_models(server)
+        return {name for name, entry in described.items() if entry.get("state") == "loaded"}
+    return {name for name, facts in models.items() if facts.loaded}
+
+
+async def _lm_studio_models(server: Server) -> dict[str, dict[str, Any]]:
+    entries = mappings((await _native(server, "/api/v0/models")).get("data"))
+    return {string(entry.get("id")): entry for entry in entries}
+
+
+async def _ollama_windows(server: Server) -> dict[str, int | None]:
     """The window that each loaded model got, which is often far below what it was trained for."""
     loaded = mappings((await _native(server, "/api/ps")).get("models"))
     return {string(entry.get("name")): count(entry.get("context_length")) for entry in loaded}
@@ -117,12 +140,12 @@ async def ollama_windows(server: Server) -> dict[str, int | None]:
 
 async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> Facts:
     name = model_id if ":" in model_id else f"{model_id}:latest"
-    windows = await ollama_windows(server)
+    windows = await _ollama_windows(server)
     shown = await _native(server, "/api/show", {"model": name})
     in_cloud = bool(shown.get("remote_host") or re.search(r"[:-]cloud$", name))
     if name not in windows and load_seconds and not in_cloud:
         await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
-        windows = await ollama_windows(server)
+        windows = await _ollama_windows(server)
     window = windows.get(name)
     # A model of its cloud is never among the loaded ones, and gets all that it was trained for.
     if in_cloud:

@@ -47,8 +47,8 @@ async def _list(config: Config, host: Host, fresh: bool) -> Listing:
     async with aclosing(Server(host, lambda: config)) as server:
         try:
             models = await lookup.model_list(server, fresh=fresh)
-            if not host.remote and entries.is_ollama(server, models):
-                loaded = await entries.ollama_windows(server)
+            if not host.remote:  # Discovery takes the first, which must not push out another.
+                loaded = await entries.loaded_models(server, models)
                 models = dict(sorted(models.items(), key=lambda entry: entry[0] not in loaded))
         except ModelError as error:
             return Listing(host, {}, server.explain(error) if isinstance(error, Fault) else error)

@@ -101,4 +101,5 @@ def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> Mode
         facts.parameters or cached.parameters,
         facts.runs_it and not ref.host.remote,
         facts.relays_it,
+        takes_grammar=facts.is_llama_cpp,
     )

@@ -66,7 +66,9 @@ class Primer:
         if not is_saved:
             # Alone, so that the shared file holds nothing that was said in this session.
             alone = replace(request, messages=[ChatMessage("user", "")], warms_up=True)
-            usage = (await send(replace(alone, max_tokens=1, must_call=(), schema=None))).usage
+            usage = (
+                await send(replace(alone, max_tokens=1, must_call=(), schema=None, grammar=None))
+            ).usage
             is_saved = await in_thread(lambda: saved.save(prefix, _tokens(usage)))
         if is_saved:  # Else another request came between, and the next session tries again.
             (known / prefix).touch()

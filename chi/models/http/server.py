@@ -45,6 +45,7 @@ class Server:
         self._config = config
         self._locate = locate or (lambda: nullcontext(Endpoint(host.url, _key(host))))
         self._transport: Transport | None = None
+        self._has_answered = False
         self._key: str | None = None
 
     @property
@@ -73,6 +74,7 @@ class Server:
             try:
                 for _ in range(_MAX_REDIRECTS + 1):
                     async with self._transport.open(call) as response:
+                        self._has_answered = True
                         if response.status < 300:
                             yield response
                             return
@@ -81,7 +83,7 @@ class Server:
                         raise faults.from_response(response.status, text, response.headers)
                     call = _redirected(call, response)
             except OSError as error:
-                raise faults.from_connection(error) from error
+                raise faults.from_connection(error, has_answered=self._has_answered) from error
             raise Fault("redirects in a loop", "bad_request")
 
     async def fetch(

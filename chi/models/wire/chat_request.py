@@ -25,6 +25,8 @@ _THINKING_FIELDS = ("reasoning_effort", "chat_template_kwargs")
 
 def encode(request: Request, options: Options) -> bytes:
     fields = {"model": options.ref.id, "stream": True, **_optional_fields(options)}
+    if grammar := wire.grammar(request, options):
+        fields["grammar"] = grammar
     if (schema := wire.schema(request, options)) is not None:
         fields["response_format"] = response_format(schema)
     return wire.body(fields, wire.tools(request, _tool), _messages(request, options))
@@ -67,7 +69,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
         "stream_options": {"include_usage": True},
         "max_completion_tokens" if renamed else usual: options.max_tokens,
         "prompt_cache_key": options.cache_key,
-        "return_progress": options.progress or None,
+        **wire.llama_cpp_fields(options),
     }
     if options.thinking == "off":
         fields |= {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}

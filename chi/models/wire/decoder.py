@@ -26,6 +26,8 @@ from chi.models.wire.sse import SseDecoder
 MAX_REPLY_CHARS = 16_000_000
 # Bytes that add nothing to the reply: one endless line, or comments without end.
 MAX_BARREN_BYTES = 64 * 2**20
+# A server may stop this many tokens short of its window.
+_WINDOW_SLACK = 2
 _NOT_A_STREAM = (b"{", b"[", b"<")
 _PROGRESS_FIELDS = ("cache", "processed", "total")
 
@@ -62,6 +64,8 @@ class ReplyDecoder(ABC):
         self.size = 0
         # A reply of this many tokens was cut, whatever the server says.
         self.cap: int | None = None
+        # So was a reply that, with its prompt, fills a window of this many.
+        self.window: int | None = None
         self._tools, self._emit = tools, emit
         # Pieces of the explanation, once the reply has been refused or filtered.
         self._refusal: list[str] = []
@@ -111,8 +115,7 @@ class ReplyDecoder(ABC):
         if not (self.finish or self.done):
             raise Fault("ended its reply before it was complete", "connection", transient=True)
         self._flush(last=True)
-        at_cap = self._usage.get("completion_tokens", 0) >= (self.cap or math.inf)
-        cut = self.finish == "length" or at_cap
+        cut = self.finish == "length" or self._ran_out_of_room()
         calls = self._calls.calls(cut=cut)
         text, thinking, leaked = parse_markup(self._text.all(), () if calls else self._tools)
         self._live.settle(text)
@@ -122,6 +125,11 @@ class ReplyDecoder(ABC):
         finish, usage = "length" if cut else "stop", Usage(**self._usage)
         odds = tuple(self._token_odds)
         return Reply(text, thinking, tuple(calls) or leaked, finish, usage, kept, odds)
+
+    def _ran_out_of_room(self) -> bool:
+        written = self._usage.get("completion_tokens", 0)
+        room = (self.window or math.inf) - self._usage.get("prompt_tokens", 0) - _WINDOW_SLACK
+        return bool(written and written >= min(self.cap or math.inf, room))
 
     def _sniff(self, chunk: bytes) -> bytes:
         """Go by the first byte, as content types are often wrong. Returns bytes of a stream."""

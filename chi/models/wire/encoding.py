@@ -24,6 +24,8 @@ THINKING_NOW = "thinking in this request"
 # Begins the refusal of one schema, by a server that may take others.
 ONE_SCHEMA = "schema "
 ANY_SCHEMA = "structured output"
+# Tokens to think for at each level, where a server takes a budget.
+THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
 _LONGEST_ID = 64
 _ABOUT_SCHEMAS = (
     r"response_format|output_config\.format|output.format|text\.format|structured|schema|grammar"
@@ -43,8 +45,10 @@ class Options(NamedTuple):
     cache_key: str | None = None
     # What this model has refused: `field=value`, or the name of a feature.
     refused: frozenset[str] = frozenset()
-    # llama.cpp can say how far it has read the prompt.
-    progress: bool = False
+    # llama.cpp takes fields that other servers would refuse.
+    llama_cpp: bool = False
+    # `Request.thinking_tokens`.
+    thinking_tokens: int | None = None
 
 
 class Api(NamedTuple):
@@ -111,10 +115,26 @@ def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
 
 
 def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
-    """The request's schema, unless the server has refused it."""
+    """The request's schema, unless the server has refused it or gets a grammar instead."""
+    if grammar(request, options):
+        return None
     if request.schema is None or options.refused & {ANY_SCHEMA, _one_schema(request.schema)}:
         return None
     return request.schema
+
+
+def grammar(request: Request, options: Options) -> str | None:
+    """llama.cpp refuses a grammar beside tools, for which it makes one of its own."""
+    return request.grammar if options.llama_cpp and not request.tools else None
+
+
+def llama_cpp_fields(options: Options) -> dict[str, Any]:
+    """Optional fields that only llama.cpp knows. It ignores `reasoning_effort` for most models."""
+    if not options.llama_cpp:
+        return {}
+    budgets = (options.thinking_tokens, THINKING_BUDGETS.get(options.thinking))
+    budget = min((each for each in budgets if each is not None), default=None)
+    return {"return_progress": True, "thinking_budget_tokens": budget}
 
 
 def named_schema(wanted: Mapping[str, Any]) -> dict[str, Any]:

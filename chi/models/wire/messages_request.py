@@ -16,7 +16,6 @@ from chi.models.wire.messages_reply import MessagesDecoder
 
 # The API demands a cap. These are tried in turn, as older models allow less.
 _CAPS = (32000, 8192, 4096)
-_BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
 _LEAST_BUDGET = 1024
 _DISPLAY = "thinking display"
 
@@ -72,8 +71,8 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     if options.thinking == "off" or wire.THINKING_NOW in options.refused:
         fields["thinking"] = {"type": "disabled"}
         fields["chat_template_kwargs"] = None if remote else {"enable_thinking": False}
-    elif options.thinking in _BUDGETS:
-        budget = min(_BUDGETS[options.thinking], _cap(options) * 3 // 4)
+    elif options.thinking in wire.THINKING_BUDGETS:
+        budget = min(wire.THINKING_BUDGETS[options.thinking], _cap(options) * 3 // 4)
         if remote and "adaptive thinking" not in options.refused:
             fields["thinking"] = {"type": "adaptive", **shown}
             fields["output_config"] = {"effort": options.thinking}

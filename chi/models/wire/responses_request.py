@@ -25,10 +25,12 @@ def encode(request: Request, options: Options) -> bytes:
         fields[group] = mapping(fields.get(group)) | {inner: value} if dot else value
     if request.system:
         fields["instructions"] = request.system
+    if grammar := wire.grammar(request, options):
+        fields["grammar"] = grammar
     if (schema := wire.schema(request, options)) is not None:
         shape = {"format": {"type": "json_schema", **wire.named_schema(schema)}}
         fields["text"] = mapping(fields.get("text")) | shape
-        if options.progress:  # llama.cpp reads only the chat API's field.
+        if options.llama_cpp:  # llama.cpp reads only the chat API's field.
             fields["response_format"] = response_format(schema)
     key = f"responses {options.ref.qualified}"
     settled, rest = EncodedHistory.of(request.messages).settled(
@@ -61,7 +63,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     fields = {
         "max_output_tokens": max(cap, _LEAST_CAP) if cap and remote else cap,
         "prompt_cache_key": options.cache_key,
-        "return_progress": options.progress or None,
+        **wire.llama_cpp_fields(options),
         "include": ["reasoning.encrypted_content"],
         "reasoning.effort": sampling.pop("reasoning_effort", effort),
         "reasoning.summary": "auto" if remote and not is_off else None,

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from chi.config.hosts import resolve_model
+from chi.config.load import Config
 from chi.models.embedded.header import count_parameters
 from chi.models.http.server import Server
+from chi.models.setup.first_run import choose_model
 from chi.models.setup.probe import probe
 from chi.models.types import ModelInfo
 from tests.support.model_calls import Caller
@@ -136,3 +138,18 @@ def test_a_look_at_a_router_loads_no_model(server, monkeypatch):
         model.info()
     paths = [path for path in asked if "model=" in path]
     assert paths == ["/props?model=mock&autoload=false", "/props?model=mock"]
+
+
+@pytest.mark.parametrize("owner", ["llamacpp", "organization_owner"])
+def test_discovery_takes_the_model_that_is_loaded(server, owner, monkeypatch):
+    states = {"big-120b": "unloaded", "small-9b": "loaded"}
+    listed = [{"id": name, "owned_by": owner} for name in states]
+    if owner == "llamacpp":
+        listed = [entry | {"status": {"value": states[entry["id"]]}} for entry in listed]
+    else:
+        described = [{"id": name, "state": state} for name, state in states.items()]
+        server.pages["/api/v0/models"] = {"data": described}
+    server.pages["/v1/models"] = {"data": listed}
+    monkeypatch.setenv("CHI_DISCOVERY_PORTS", str(server.port))
+
+    assert choose_model(Config({}), None, interactive=False, say=print).id == "small-9b"

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import Config, load_config
-from chi.config.scaffold import Scaffold, choose_scaffold
 from chi.core import paths
 from chi.core.errors import ChiError, ModelError
 from chi.engine.prompt_text import Prompt, PromptInputs, build_prompt
+from chi.features.scaffold.choice import Scaffold, choose_scaffold
 from chi.memory.library import Library
 from chi.models.setup.probe import Probe, offline_info, probe
 from chi.sessions import store
@@ -58,7 +58,7 @@ class Setup:
         """That of a new session here. Any model will do for finding broken files."""
         model = self.model or resolve_model(Config(), "embedded:default")
         lean, window = self.scaffold.lean, self.probe.info.window_tokens if self.probe else 0
-        inputs = PromptInputs(self.config, model, self.cwd, lean=lean, window_tokens=window)
+        inputs = PromptInputs(self.config, model, self.cwd, brief=lean, window_tokens=window)
         return build_prompt(inputs)
 
     @cached_property
@@ -66,7 +66,7 @@ class Setup:
         if self.model is None or self.probe is None:
             return Scaffold("full", "there is no model")
         chosen = self.record.scaffold if self.record else None
-        return choose_scaffold(self.config, self.model, self.probe.info.parameters, chosen)
+        return choose_scaffold(self.config, self.model, self.probe.info, chosen)
 
     @cached_property
     def probe(self) -> Probe | None:

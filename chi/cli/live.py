@@ -33,7 +33,7 @@ class StreamedText:
         elif frame["type"] == "text_discarded" and self._shown:
             self.end_reply()
             warn(f"(that text was dropped: {frame['reason']})")
-        elif frame["type"] == "generation_finished" and frame["step"] is not None:
+        elif frame["type"] in ("generation_started", "generation_finished") and frame["step"]:
             self.end_reply()
 
     def end_reply(self) -> None:
@@ -53,6 +53,8 @@ def show_progress(frame: Json) -> None:
         warn(f"✕ {frame['name']} {frame['status']}: {why}")
     elif frame["type"] == "tool_finished" and frame.get("exit_code"):
         warn(f"✕ {frame['name']} exited {frame['exit_code']}")
+    elif frame["type"] == "progress" and frame["parent"] is None and frame["state"] == "running":
+        warn(f"• {one_line(frame['label'], _LABEL_WIDTH)}")
     elif frame["type"] == "prompt_read" and frame["total"] >= _LONG_PROMPT_TOKENS:
         warn(f"reading the prompt: {frame['tokens']:,} of {frame['total']:,} tokens")
     elif frame["type"] == "notice" and frame["level"] == "info":

@@ -12,12 +12,12 @@ from chi.cli.output import say, warn
 from chi.config.hosts import resolve_model, resolve_stored
 from chi.config.load import Config, load_config
 from chi.config.match import model_key, why_small
-from chi.config.scaffold import Scaffold, choose_scaffold
 from chi.config.settings import SCAFFOLDS
 from chi.core.errors import ConfigError
 from chi.core.paths import current_folder
 from chi.core.text import estimate_tokens
 from chi.engine.prompt_text import Prompt, PromptInputs, Section, build_prompt
+from chi.features.scaffold.choice import Scaffold, choose_scaffold
 from chi.memory.catalog import aligned
 from chi.memory.launch import launch_warnings
 from chi.memory.library import listed
@@ -50,12 +50,12 @@ def command(
     record = store.load(store.resolve(session_id)) if session_id else None
     inputs = _inputs(config, record, model)
     info = offline_info(config, inputs.model)
-    inputs, parameters = replace(inputs, window_tokens=info.window_tokens), info.parameters
+    inputs = replace(inputs, window_tokens=info.window_tokens)
     chosen = choose_scaffold(
-        config, inputs.model, parameters, scaffold or (record.scaffold if record else None)
+        config, inputs.model, info, scaffold or (record.scaffold if record else None)
     )
     memory_names, mute_names = listed([*inputs.memories, *memories]), [*inputs.mutes, *mutes]
-    inputs = replace(inputs, memories=memory_names, mutes=mute_names, lean=chosen.lean)
+    inputs = replace(inputs, memories=memory_names, mutes=mute_names, brief=chosen.lean)
     prompt = build_prompt(inputs)
     warnings = [f"Warning: {warning}" for warning in prompt.warnings]
     for line in dict.fromkeys([*launch_warnings(inputs.cwd, memories, mutes), *warnings]):

@@ -66,7 +66,7 @@ _TABLE = (
        choices=THINKING_LEVELS),
     _S("scaffold", str, "auto", "How much the host helps the model (`--scaffold`)",
        choices=SCAFFOLDS),
-    _S("scaffold_without", str, None, "Techniques of `lean` to leave out, with commas between"),
+    _S("check", str, None, "A command that checks each turn's changes (`--check`)"),
     _S("turn.max_iterations", int, 100, "Steps before a turn asks whether to go on", least=1),
     _S("turn.parent_continue", bool, True, "Whether `chi answer` may continue past the limit",
        file_only=True),

@@ -28,7 +28,8 @@ class Work(NamedTuple):
     @classmethod
     def from_json(cls, data: Mapping[str, Any] | None) -> Work:
         known = {key: value for key, value in (data or {}).items() if key in cls._fields}
-        return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in known.items()})
+        lists = {key: tuple(known.get(key, ())) for key in ("changed", "check_files")}
+        return cls(**known | lists)
 
     def to_json(self) -> dict[str, Any]:
         """Only what differs from a turn that did nothing."""

@@ -100,7 +100,7 @@ class CallRunner:
 
     async def _execute(self, tool: Tool, job: _Job) -> None:
         started = time.monotonic()
-        context = ToolContext(self._runtime, job.call.id, job.max_chars, job.translated)
+        context = ToolContext(self._runtime, job.call.id, job.max_chars)
         try:
             job.result = await tool.run(context, job.arguments)
         except Exception as error:

@@ -18,7 +18,7 @@ from chi.core.events import (
 )
 from chi.core.messages import MODEL, Message
 from chi.engine.agent import Agent
-from chi.engine.hooks import BeforeRequest, CheckReply
+from chi.engine.hooks import BeforeRequest, LeadStep
 from chi.engine.request import next_request
 from chi.models.types import Reply, Request
 
@@ -29,7 +29,6 @@ class Generation:
         self._task: asyncio.Task[Reply] | None = None
         self._text: list[str] = []
         self._thinking_since: float | None = None
-        self._wants_calls = self._began_text = False
         # Set by `cut`: what to tell the model. Empty when a new message cut in.
         self.cut_reason: str | None = None
 
@@ -41,10 +40,15 @@ class Generation:
         """The reply, or None if it was cut. A canceled one leaves its text in the history."""
         agent, models, emit = self._agent, self._runtime.models, self._runtime.bus.emit
         self._text, self._thinking_since, self.cut_reason = [], None, None
+        await agent.hooks.fire(led := LeadStep(step))
+        if led.reply:
+            emit(GenerationStarted(step))
+            if led.reply.text:
+                emit(TextDelta(led.reply.text))
+            return led.reply
         while True:
             point = BeforeRequest(step, await next_request(agent))
             await agent.hooks.fire(point)
-            self._wants_calls, self._began_text = point.wants_calls, False
             emit(GenerationStarted(step))
             started = time.monotonic()
             try:
@@ -53,16 +57,13 @@ class Generation:
             except ModelError as error:
                 if not (error.overflow and await agent.window.shrink(error)):
                     raise
-        checked = CheckReply(step, reply, self._began_text)
-        await agent.hooks.fire(checked)
-        if reply is None or checked.reply is not reply:
+        if reply is None:
             emit(TextDiscarded("cut"))
-        if reply:
-            agent.window.observe(reply)
-            seconds, usage = time.monotonic() - started, reply.usage.reported()
-            text = checked.reply.text if checked.reply else ""
-            emit(GenerationFinished(step, models.ref.name, seconds, text, reply.finish, usage))
-        return checked.reply
+            return None
+        agent.window.observe(reply)
+        seconds, usage = time.monotonic() - started, reply.usage.reported()
+        emit(GenerationFinished(step, models.ref.name, seconds, reply.text, reply.finish, usage))
+        return reply
 
     async def _complete(self, request: Request) -> Reply | None:
         self._task = asyncio.create_task(self._runtime.models.get().complete(request, self._hear))
@@ -84,10 +85,6 @@ class Generation:
             self._runtime.session.sync()
 
     def _hear(self, event: Event) -> None:
-        if isinstance(event, TextDelta) and self._wants_calls:
-            self._began_text = True
-            self.cut("")
-            return
         if isinstance(event, TextDelta):
             self._text.append(event.text)
         elif isinstance(event, TextDiscarded):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from chi.core.messages import Message, ToolCall
 from chi.engine.tool import Tool, ToolResult
 from chi.guardrails.verdicts import Vote
-from chi.models.types import Reply, Request
+from chi.models.types import ModelInfo, Reply, Request
 from chi.sessions.notes import turn_note
 from chi.sessions.turns import TurnResult
 
@@ -31,24 +31,26 @@ class BeforeGeneration:
 
 
 @dataclass
+class LeadStep:
+    """A handler may set `reply` to calls or an answer of its own. The model is then not asked."""
+
+    step: int
+    reply: Reply | None = None
+
+
+@dataclass
+class FitModel:
+    """A request is about to be built. A handler may suit the tools and the prompt to its model."""
+
+    info: ModelInfo
+
+
+@dataclass
 class BeforeRequest:
     """A handler may replace `request`, without making it larger."""
 
     step: int
     request: Request
-    # A reply that starts on text is stopped unseen, for a `CheckReply` handler to replace.
-    wants_calls: bool = False
-
-
-@dataclass
-class CheckReply:
-    """Before it is stored. A handler may put calls of the host's own in its place."""
-
-    step: int
-    # None if it was cut.
-    reply: Reply | None
-    # It was cut for `BeforeRequest.wants_calls`.
-    began_text: bool
 
 
 @dataclass

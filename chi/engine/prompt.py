@@ -72,7 +72,7 @@ class SystemPrompt:
         prompt = build_prompt(
             replace(
                 inputs,
-                lean=self._tools.lean,
+                brief=self._tools.host_leads,
                 plugin_sections=sections,
                 resumed=self._resumed,
                 window_tokens=self.window_tokens,

@@ -45,9 +45,9 @@ class PromptInputs:
     cwd: Path
     memories: Sequence[str] = ()
     mutes: Sequence[str] = ()
-    # Without tools, or with lean ones, the prompt is one line and what the user wrote.
+    # Without tools, or if `brief`, the prompt is one line and what the user wrote.
     tools: bool = True
-    lean: bool = False
+    brief: bool = False
     # `--system` and `--append-system`.
     system: str | None = None
     append_system: str | None = None
@@ -163,7 +163,7 @@ class _Builder:
         """Why chi's own guidance is left out, if it is."""
         if not self._inputs.tools:
             return "the session has no tools"
-        return "the scaffold is lean" if self._inputs.lean else ""
+        return "the host makes this model's calls" if self._inputs.brief else ""
 
     def _own_sections(self, notes: Sequence[Note], indexes: dict[str, str]) -> Iterator[Section]:
         inputs = self._inputs
@@ -184,8 +184,7 @@ class _Builder:
         yield from self._preloads([name for name in inputs.memories if name not in always])
 
     def _base(self) -> Iterator[Section]:
-        with_tools = "lean.md" if self._inputs.lean else "system.md"
-        name = with_tools if self._inputs.tools else "no_tools.md"
+        name = "no_tools.md" if self._why_short else "system.md"
         yield Section("base", read_small(paths.bundled("share") / "prompts" / name).strip())
 
     def _identity(self) -> Iterator[Section]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from chi.config.scaffold import choose_scaffold
 from chi.core.messages import MODEL, SYSTEM
 from chi.engine.agent import Agent
+from chi.engine.hooks import FitModel
 from chi.engine.prompt_text import Prompt
 from chi.models.types import ChatMessage, ModelInfo, Request
 
@@ -28,9 +28,8 @@ class Head(NamedTuple):
 
 async def head_of(agent: Agent) -> Head:
     """Suits the prompt and the tools to the session's model, and changes nothing in the session."""
-    runtime, record = agent.runtime, agent.runtime.session.record
-    info, ref = await runtime.models.get().info(), runtime.models.ref
-    agent.tools.lean = choose_scaffold(runtime.config, ref, info.parameters, record.scaffold).lean
+    info = await agent.runtime.models.get().info()
+    await agent.hooks.fire(FitModel(info))
     agent.prompt.window_tokens = info.window_tokens
     prompt = agent.prompt.upcoming()
     facts = await agent.opening.facts() if prompt.takes_facts else ""

@@ -54,8 +54,6 @@ class ToolContext(NamedTuple):
     call_id: str
     # The result is cut at this length, so a tool may prefer to choose what to leave out.
     max_chars: int
-    # A hook made this call out of the model's call of another tool.
-    translated: bool = False
 
 
 class ToolOptions(TypedDict, total=False):
@@ -65,8 +63,6 @@ class ToolOptions(TypedDict, total=False):
     parameters: Schema
     # Offered through the dispatcher, at the cost of one line of the prompt.
     rare: bool
-    # Offered only under the lean scaffold, and allowed where the tool of this name is.
-    stands_for: str
     # Asked before each request; a feature's tool is handed the feature. By default, always.
     offered: Callable[..., bool]
     # The call changes nothing, so it may run beside others like it, and in read-only mode.
@@ -100,7 +96,6 @@ class Tool:
         self.name: str = options.get("name") or function.__name__
         self.spec = ToolSpec(self.name, options.get("description") or description, parameters)
         self.rare = options.get("rare", False)
-        self.stands_for = options.get("stands_for")
         self.harmless = options.get("harmless", False)
         self._function = function
         self._options = options

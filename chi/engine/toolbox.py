@@ -32,15 +32,13 @@ class Toolbox:
         self._tools = {tool.name: tool for tool in tools}
         self._conditional = [tool for tool in self._tools.values() if tool.conditional]
         self._changes = 0
-        self.lean = False
-        # Those that `lean` doesn't offer. They still run, since its own tools turn into them.
-        self._full_only: set[Tool] = set()
+        self._host_only: frozenset[Tool] = frozenset()
         self._specs: tuple[object, tuple[ToolSpec, ...]] = None, ()
 
     @property
     def version(self) -> object:
         """Differs whenever `specs` does."""
-        return self._changes, self.lean, [tool.offered for tool in self._conditional]
+        return self._changes, [tool.offered for tool in self._conditional]
 
     def __contains__(self, name: str) -> bool:
         return name in self._tools or name == DISPATCHER
@@ -54,10 +52,16 @@ class Toolbox:
             self._tools[tool.name] = tool
             self._changed()
 
-    def keep_from_lean(self) -> None:
-        """Of the tools so far, `lean` offers only its own, and those that come and go."""
-        self._full_only = {tool for tool in self if not (tool.stands_for or tool.conditional)}
-        self._changed()
+    @property
+    def host_leads(self) -> bool:
+        """Whether the host makes the calls for the model."""
+        return bool(self._host_only)
+
+    def keep_for_host(self, tools: frozenset[Tool]) -> None:
+        """These still run, but requests no longer offer them."""
+        if tools != self._host_only:
+            self._host_only = tools
+            self._changed()
 
     def remove(self, name: str) -> None:
         if self._tools.pop(name, None):
@@ -83,17 +87,13 @@ class Toolbox:
         return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
 
     def _shown(self) -> list[Tool]:
-        tools = self._offered().values()
-        stood_for = {tool.stands_for for tool in tools}
-        hidden = {one for one in self._full_only if one.name in stood_for or not self._allowed}
-        return [tool for tool in tools if not (self.lean and tool in hidden)]
+        return [tool for tool in self._offered().values() if tool not in self._host_only]
 
     def _offered(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self if self._offers(tool)}
 
     def _offers(self, tool: Tool) -> bool:
-        suits = self.lean or not tool.stands_for
-        return suits and tool.offered and self.allows(tool.stands_for or tool.name)
+        return tool.offered and self.allows(tool.name)
 
     def allows(self, name: str) -> bool:
         return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
@@ -120,7 +120,7 @@ class Toolbox:
 
     def _not_offered(self, name: str) -> ToolError:
         tools = self._offered()
-        if name in self._tools and not self.allows(self._tools[name].stands_for or name):
+        if name in self._tools and not self.allows(name):
             others = f"use only {', '.join(tools)}" if tools else "answer without tools"
             return ToolNotAllowedError(f"{name} is not allowed in this session; {others}")
         guess = nearest(name.lower(), list(tools))

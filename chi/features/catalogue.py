@@ -21,8 +21,7 @@ from chi.features.reminders import Reminders
 from chi.features.retries import EmptyReplies
 from chi.features.safety import Safety
 from chi.features.sandbox import SandboxControls
-from chi.features.scaffold.feature import LeanScaffold
-from chi.features.scaffold.tools import LEAN_TOOLS
+from chi.features.scaffold.feature import Scaffolding
 from chi.features.schema_answers import SchemaAnswers
 from chi.features.secrets import Secrets
 from chi.features.sharing import Sharing
@@ -70,12 +69,12 @@ def catalogue(config: Config) -> list[Tool | type]:
         Secrets,
         Planning,
         Sharing,
-        *LEAN_TOOLS,
-        LeanScaffold,
         WarmUp,
         EmptyReplies,
         SchemaAnswers,
         ToolNames,
+        # Last, as it keeps the tools before it from a weak model.
+        Scaffolding,
     ]
 
 
@@ -85,12 +84,9 @@ def install(agent: Agent) -> None:
             agent.tools.add(entry)
         else:
             agent.add(entry(agent))
-    agent.tools.keep_from_lean()
 
 
 def builtin_tools(config: Config) -> Toolbox:
     """Those of a new session, to describe and not to run."""
     groups = ([one] if isinstance(one, Tool) else declared(one, Tool) for one in catalogue(config))
-    tools = Toolbox(tool for group in groups for tool in group if not tool.conditional)
-    tools.keep_from_lean()
-    return tools
+    return Toolbox(tool for group in groups for tool in group if not tool.conditional)

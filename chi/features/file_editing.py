@@ -58,8 +58,6 @@ class FileEditing:
 
         def prepare() -> tuple[Plan, str]:
             plan = make_plan()
-            if ctx.translated:  # chi chose the line numbers itself, from the file as it is now.
-                plan = plan._replace(by_number=None)
             return plan, parse_warning(plan.path, plan.name, plan.before, plan.after)
 
         approved_diff = self._guard.approved_preview(ctx.call_id)

@@ -168,7 +168,7 @@ class Planning:
         steps = re.findall(_NUMBERED, point.text.replace("**", ""))
         if not 2 <= len(steps) <= _MOST_STEPS:
             # A small model takes a refusal as the end of its task.
-            if (self._tried or self._tools.lean) and not self._nudged:
+            if (self._tried or self._tools.host_leads) and not self._nudged:
                 self._nudged = True
                 return AskAgain.saying(_WRITE_STEPS)
             return None

@@ -66,6 +66,10 @@ class Request:
     # The reply must be a call that fits one of these, as far as the server can see to that. The
     # model isn't shown them, so they may be narrower than `tools` at no cost to the cache.
     must_call: Sequence[ToolSpec] = ()
+    # Hold each reply to a call of `tools` or an answer, as for a server that takes no tools.
+    constrains_calls: bool = False
+    # How many of the first messages are the same in every request of this kind, like `system`.
+    fixed_messages: int = 0
     # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
     # so the prompt must also say what is wanted, and the caller must check what comes back.
     schema: Mapping[str, Any] | None = None

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from chi.config.load import convert
-from chi.config.scaffold import choose_scaffold
 from chi.config.settings import Setting
 from chi.core import events, paths
 from chi.core.errors import UsageError
@@ -16,6 +15,7 @@ from chi.core.files import make_dir
 from chi.core.ids import new_id
 from chi.core.messages import SYSTEM, Message
 from chi.core.questions import Answer, Question
+from chi.features.scaffold.choice import choose_scaffold
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
 from chi.plugin._calling import OnLoop, cancelled, if_left_behind, in_command, waits
 from chi.plugin._progress import Progress
@@ -383,7 +383,7 @@ class Context(OnLoop):
         found = self._surroundings.model(model)
         ref, info = found.ref, await found.info()
         told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
-        told.scaffold = choose_scaffold(self._surroundings.config, ref, info.parameters).name
+        told.scaffold = choose_scaffold(self._surroundings.config, ref, info).name
         return told
 
     @waits

@@ -30,8 +30,10 @@ _MOST_REFUSALS = 8
 class Offer(Protocol):
     """The tools that requests carry."""
 
-    lean: bool
     any_allowed: bool
+
+    @property
+    def host_leads(self) -> bool: ...
 
     def specs(self) -> Sequence[ToolSpec]: ...
 
@@ -71,8 +73,8 @@ class Window:
         if ran_out or self.contents.overfull:
             self._refuse_if_too_large()
             await self._compact()
-        # With no tools, or lean ones, a model has no use for the advice, and would answer it.
-        if self.contents.style.tools and not self._tools.lean:
+        # A model that makes no calls has no use for the advice, and would answer it.
+        if self.contents.style.tools and not self._tools.host_leads:
             self.strategy.tell_usage(self._replies)
         return self.view.messages()
 

@@ -1,1 +1,1 @@
-"""The lean scaffold: plain tools for a small model, and a host that does what it can't."""
+"""Fitting chi to the model: finding out what it can do, and leading one that is weak."""

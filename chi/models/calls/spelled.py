@@ -38,6 +38,7 @@ _CHARACTERS = re.compile(r'(?i)(?:[^"\\]+|\\[^u]|\\ud[89ab]..\\u....|\\u(?!d[89a
 
 def as_sent(request: Request, *, native: bool) -> Request:
     """`native` is whether the server takes tools. Unchanged if no call needs spelling out."""
+    native = native and not request.constrains_calls
     if not (native or request.tools) and any(message.calls for message in request.messages):
         return replace(request, messages=list(_as_text(request.messages)))
     if not request.tools or (native and not request.must_call):

@@ -88,9 +88,11 @@ async def llama_props(
 
 def facts_in_props(props: dict[str, Any]) -> Facts:
     settings = mapping(props.get("default_generation_settings"))
+    can = mapping(props.get("chat_template_caps"))
     return Facts(
         window=count(settings.get("n_ctx")) or count(props.get("n_ctx")) or None,
-        tools=_yes_or_no(mapping(props.get("chat_template_caps")).get("supports_tools")),
+        # A template that drops earlier calls from the history is as good as one with no tools.
+        tools=_yes_or_no(can.get("supports_tools") and can.get("supports_tool_calls", True)),
         vision=_yes_or_no(mapping(props.get("modalities")).get("vision")),
         slots=count(props.get("total_slots")),
         build=string(props.get("build_info")),

@@ -1,0 +1,199 @@
+"""Adding an entry, a function or a file. The model writes only what is new; the host places it."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from chi.features.scaffold.guided.asking import fenced
+from chi.features.scaffold.guided.editing import edit, no_change, rewrite
+from chi.features.scaffold.guided.file_kinds import is_code
+from chi.features.scaffold.guided.job import Job
+from chi.features.scaffold.guided.locating import Hit, key_of
+from chi.features.scaffold.guided.spans import Change, Span, new_lines, read_span, read_spans
+from chi.features.scaffold.guided.steps import GiveUpError
+from chi.workspace.search.kinds import is_changelog, is_test
+from chi.workspace.search.passages import Passage, split_passages
+
+_SAMPLE_LINES, _SAMPLE_FUNCTION_LINES = 3, 12
+_ENTRY_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 120, 400, 1200
+_STRUCTURED = (".toml", ".json", ".yml", ".yaml", ".ini", ".cfg")
+_OPENS_LIST = re.compile(r"[\[{(:=]\s*$|^\s*\[[^\[\]]+\]\s*$")
+_BULLET = re.compile(r"\s*[-*] ")
+
+
+async def add(job: Job) -> str:
+    message = job.message
+    if message.new_paths and not message.files and _is_about_new_file(job):
+        return await create(job)
+    hits = await job.find_lines()
+    named = message.files or message.hinted_files
+    path = named[0] if named and not any(hit.path in named for hit in hits[:1]) else None
+    if not (path := path or (hits[0].path if hits else None)):
+        raise no_change(job, hits)
+    hits = [hit for hit in hits if hit.path == path]
+    if hits and is_code(path) and set(hits[0].passage.defines) & set(message.names):
+        return await edit(job)  # It goes into a function that is there.
+    if is_code(path) or path.endswith(_STRUCTURED):
+        return await _add_to_list(job, path, hits)
+    return await _add_to_text(job, path)
+
+
+def _is_about_new_file(job: Job) -> bool:
+    """A dotted word may also be a package or an entry, so the model must have named it too."""
+    stem = os.path.splitext(os.path.basename(job.message.new_paths[0]).lstrip("."))[0]
+    return not job.message.hinted_files and stem[:5].lower() in job.topic.lower()
+
+
+async def _add_to_list(job: Job, path: str, hits: Sequence[Hit]) -> str:
+    lines = job.project.lines(path)
+    if not hits:
+        return await _add_entry(job, path, len(lines), len(lines))
+    best = hits[0]
+    # The line that names the list says more than an entry of it that shares a word.
+    heads = [hit for hit in hits if _OPENS_LIST.search(hit.line) and hit.score > best.score * 0.7]
+    if "[" in best.line and best.line.rstrip(", ").endswith("]") and key_of(best.line):
+        if change := await rewrite(job, await read_span(job.steps, path, best.number, best.number)):
+            return await job.apply(change)
+        raise no_change(job, hits)
+    head = heads[0].number if heads else best.number
+    return await _add_entry(job, path, head, _last_entry(lines, head) if heads else head)
+
+
+def _last_entry(lines: Sequence[str], head: int) -> int:
+    """The number of the last line in the list that line `head` opens."""
+    opener, last = lines[head - 1], head
+    is_table = opener.strip().startswith("[") and opener.strip().endswith("]")
+    for number, line in enumerate(lines[head:], head + 1):
+        is_outside = line.startswith("[") if is_table else _depth(line) <= _depth(opener)
+        if line.strip() and is_outside and not (opener.endswith(":") and _BULLET.match(line)):
+            break
+        last = number if line.strip() else last
+    return last
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+async def _add_to_text(job: Job, path: str) -> str:
+    lines = job.project.lines(path)
+    if not any(lines):
+        return await create(job, path)
+    bullets = [number for number, line in enumerate(lines, 1) if _BULLET.match(line)]
+    if is_changelog(path) and bullets:  # Its newest entries are at the top.
+        return await _add_entry(job, path, bullets[0], bullets[0], before=True)
+    return await _add_entry(job, path, max(len(lines) - _SAMPLE_LINES + 1, 1), len(lines))
+
+
+async def _add_entry(job: Job, path: str, head: int, last: int, *, before: bool = False) -> str:
+    """Put new lines after line `last`, having shown line `head` and the last few."""
+    span = await read_span(job.steps, path, head, last)
+    span = span._replace(hidden=frozenset(range(1, len(span.lines) - _SAMPLE_LINES + 1)))
+    question = f"{path}\n{fenced(span.shown)}\n{job.message.text}"
+    for temperature in job.temperatures:
+        reply = await job.asker.block("entry", question, _ENTRY_TOKENS, temperature)
+        entry = [line for line in new_lines(span, reply or ()) if re.search(r"\w", line)]
+        for lines in _with_entry(span, entry, before=before) if entry else ():
+            if (change := Change(span, lines)).parses(job.project):
+                return await job.apply(change)
+    raise GiveUpError(f"the model gave no usable line for {span.place}; say it in another way")
+
+
+def _with_entry(span: Span, entry: list[str], *, before: bool) -> Iterator[tuple[str, ...]]:
+    """The span with the entry in it, in each way that its commas might have to be."""
+    *earlier, last = span.lines
+    margin = last[: _depth(last)]
+    if not earlier and last.rstrip().endswith(("[", "{", "(")):
+        margin += "    "
+    *start, end = textwrap.indent(textwrap.dedent("\n".join(entry)), margin).split("\n")
+    bare = end.rstrip(", ")
+    if before:
+        yield (*start, end, *span.lines)
+    elif last.endswith(","):
+        yield (*span.lines, *start, f"{bare},")
+    else:
+        # Python would join two strings with no comma between them, so that way comes first.
+        if last.strip().startswith(('"', "'")):
+            yield (*earlier, f"{last},", *start, bare)
+        yield (*span.lines, *start, end)
+        yield (*earlier, f"{last},", *start, bare)
+
+
+async def define(job: Job) -> str:
+    """A function at the end of a file, or a method at the end of the class that is named."""
+    project, message = job.project, job.message
+    if message.new_paths and not message.files and is_code(message.new_paths[0]):
+        return await create(job)
+    hits = [hit for hit in await job.find_lines() if is_code(hit.path)]
+    classes = (hit for hit in hits if re.match(r"\s*(export\s+)?class\b", hit.line))
+    owner = next((hit for hit in classes if key_of(hit.line) in message.names), None)
+    paths = [*filter(is_code, message.files), *(hit.path for hit in hits if not is_test(hit.path))]
+    if not (path := owner.path if owner else next(iter(paths), None)):
+        raise no_change(job, [])
+    name = key_of(owner.line) if owner else ""
+    passages = [each for each in project.passages(path) if _is_in(each, name)]
+    if not passages:
+        return await create(job, path)
+    end = passages[-1].last_line
+    samples = [(path, each.first_line, each.last_line) for each in _samples(passages, name)]
+    *shown, last_line = await read_spans(job.steps, [*samples, (path, end, end)])
+    context = [line for span in shown for line in (*span.without_docstring().shown, "")]
+    heading = f"class {name} in {path}" if owner else path
+    question = f"{heading}\n{fenced(context[:-1])}\n{message.text}"
+    margin = " " * _depth(passages[-1].text) if owner else ""
+    gap = [""] if owner or not path.endswith(".py") else ["", ""]
+    for temperature in job.temperatures:
+        reply = await job.asker.block("define", question, _FUNCTION_TOKENS, temperature)
+        if code := _new_definition(job, path, reply or ()):
+            lines = textwrap.indent(code, margin).split("\n")
+            change = Change(last_line, (*last_line.lines, *gap, *lines))
+            if change.parses(project):
+                return await job.apply(change)
+    raise GiveUpError(f"the model gave no usable code for {path}; say it in another way")
+
+
+def _is_in(passage: Passage, owner: str) -> bool:
+    if owner:
+        return passage.name.partition(".")[0] == owner
+    return not passage.text.startswith("if __name__")
+
+
+def _samples(passages: Sequence[Passage], owner: str) -> list[Passage]:
+    """What shows the style, and a class's attributes: its constructor, or a short function."""
+    functions = [each for each in passages if each.defines and each.name != owner]
+    constructors = [each for each in functions if each.name.endswith(("__init__", "constructor"))]
+    short = [one for one in functions if one.last_line - one.first_line < _SAMPLE_FUNCTION_LINES]
+    return constructors[:1] if owner and constructors else short[-1:]
+
+
+def _new_definition(job: Job, path: str, reply: Sequence[str]) -> str:
+    """Of all that the model wrote, the definition that the message names, with its imports."""
+    known = {name for each in job.project.passages(path) for name in each.defines}
+    passages = split_passages(path, textwrap.dedent("\n".join(reply)))
+    new = [each for each in passages if set(each.defines) - known and "(" in each.text]
+    named = [each for each in new if set(each.defines) & set(job.message.names)]
+    if not (chosen := (named or new)[:1]):
+        return ""
+    code = textwrap.dedent(chosen[0].text)
+    imports = [line for line in reply if re.match(r"(import|from) \w", line)]
+    needed = [line for line in imports if line not in job.project.lines(path)]
+    needed = [line for line in needed if re.search(rf"\b{re.escape(line.split()[-1])}\b", code)]
+    return "\n".join([*needed, "", "", code]).strip("\n")
+
+
+async def create(job: Job, path: str = "") -> str:
+    if not path:
+        path = job.message.new_paths[0]
+        if "/" not in path and job.message.folders:
+            path = os.path.join(job.message.folders[-1], path)
+    question = f"{path}\n{job.message.text}"
+    for temperature in job.temperatures:
+        if (lines := await job.asker.block("create", question, _FILE_TOKENS, temperature)) is None:
+            continue
+        if Change(Span(path, 1, ("",)), tuple(lines)).parses(job.project):
+            await job.steps.call("write", path=path, content="".join(f"{x}\n" for x in lines))
+            return f"Created {path}."
+    raise GiveUpError(f"the model gave no usable text for {path}; say it in another way")

@@ -1,0 +1,103 @@
+"""Narrow questions to the model, outside the conversation.
+
+Each kind of question has a prompt in `share/prompts/guided/`: an instruction, then worked examples.
+That part never changes, so a local server reads it once.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from chi.core import paths
+from chi.memory.scopes import read_small
+from chi.models.calls.side_call import ask_model
+from chi.models.loose_json import parse
+from chi.models.types import ChatMessage, Reply, Request
+from chi.runtime import Runtime
+
+
+@cache
+def _prompt(name: str) -> tuple[str, tuple[ChatMessage, ...]]:
+    text = read_small(paths.bundled("share") / "prompts" / "guided" / f"{name}.md")
+    system, *parts = re.split(r"(?m)^(user|assistant):[ \n]", text)
+    examples = map(ChatMessage, parts[::2], map(str.strip, parts[1::2]))
+    return system.strip(), tuple(examples)
+
+
+class Asker:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def line(self, prompt: str, question: str, max_tokens: int = 24) -> str:
+        reply = await self._send(self._request(prompt, question, max_tokens))
+        return reply.text.strip().partition("\n")[0].strip("` ")
+
+    async def choose(self, prompt: str, question: str, options: Sequence[str]) -> str:
+        """One of `options`; the first, if a server that can't be held to them gives another."""
+        if len(options := list(dict.fromkeys(options))) == 1:
+            return options[0]
+        request = self._request(prompt, question, max(map(len, options)) + 4)
+        if (await self._runtime.models.get().info()).takes_grammar:
+            literals = (json.dumps(option, ensure_ascii=False) for option in options)
+            request = replace(request, grammar=f"root ::= {' | '.join(literals)}")
+        else:
+            request = replace(request, schema={"type": "string", "enum": options})
+        text = (await self._send(request)).text.strip()
+        said = text if text in options else str(parse(text, otherwise=text))
+        return max((each for each in options if said.startswith(each)), key=len, default=options[0])
+
+    async def text(
+        self, prompt: str, question: str, max_tokens: int, temperature: float = 0
+    ) -> str:
+        return (await self._send(self._request(prompt, question, max_tokens, temperature))).text
+
+    async def block(
+        self,
+        prompt: str,
+        question: str,
+        max_tokens: int,
+        temperature: float = 0,
+        *,
+        copies: bool = False,
+    ) -> list[str] | None:
+        """The lines of the reply's code block. None if it was cut off.
+
+        `copies` says that most of it will be in the question, which a server can use to go faster.
+        """
+        request = self._request(prompt, question, max_tokens, temperature)
+        if (await self._runtime.models.get().info()).takes_grammar:
+            request = replace(request, grammar=_ONE_BLOCK)
+        reply = await self._send(request)
+        if found := re.search(r"(?ms)^ *```[^\n]*\n(.*?)^ *```", reply.text):
+            return found[1].splitlines()
+        return reply.text.strip("\n").splitlines() if reply.finish == "stop" else None
+
+    def _request(
+        self, prompt: str, question: str, max_tokens: int, temperature: float = 0
+    ) -> Request:
+        system, examples = _prompt(prompt)
+        return Request(
+            system,
+            [*examples, ChatMessage("user", self._runtime.session.mask(question))],
+            fixed_messages=len(examples),
+            thinking="off",
+            max_tokens=max_tokens,
+            sampling={"temperature": temperature},
+        )
+
+    async def _send(self, request: Request) -> Reply:
+        return await ask_model(self._runtime.models.get(), request, self._runtime.bus.emit)
+
+
+# A code block with nothing before or after it, since every word costs a slow model time.
+_ONE_BLOCK = r"""root ::= "```" [a-z]{0,12} "\n" line* "```"
+line ::= ([^`\n] [^\n]* | "`" [^`\n] [^\n]* | "``" [^`\n] [^\n]*)? "\n"
+"""
+
+
+def fenced(lines: Sequence[str]) -> str:
+    return "\n".join(["```", *lines, "```"])

@@ -1,0 +1,41 @@
+"""One message, with all that an action needs to carry it out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chi.core.threads import in_thread
+from chi.features.scaffold.guided.asking import Asker
+from chi.features.scaffold.guided.locating import Hit, find_lines
+from chi.features.scaffold.guided.message import UserMessage
+from chi.features.scaffold.guided.project import Project
+from chi.features.scaffold.guided.spans import Change
+from chi.features.scaffold.guided.steps import Steps
+
+_REPORTED_LINES = 12
+
+
+@dataclass
+class Job:
+    message: UserMessage
+    project: Project
+    asker: Asker
+    steps: Steps
+    # The model's own words for what the message is about.
+    topic: str = ""
+    # The temperatures at which to ask, until a reply can be used.
+    temperatures: Sequence[float] = (0, 0.7, 0.9)
+
+    async def find_lines(self) -> list[Hit]:
+        return await in_thread(lambda: find_lines(self.project, self.message, self.topic))
+
+    async def apply(self, change: Change) -> str:
+        """Make the edit, and say what it was."""
+        await self.steps.call("edit", **change.arguments())
+        span, lines = change.trimmed()
+        diff = [f"-{line}" for line in span.lines if line not in lines]
+        diff += [f"+{line}" for line in lines if line not in span.lines]
+        if len(diff) > _REPORTED_LINES or any("```" in line for line in diff):
+            return f"Changed {span.place}."
+        return "\n".join([f"Changed {span.place}:", "```diff", *diff, "```"])

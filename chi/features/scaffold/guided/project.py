@@ -1,0 +1,89 @@
+"""The session's files, as the host looks through them to find a place.
+
+Nothing that is read here goes to the model, except names. Text reaches it only through a `read`
+call, which the guardrails judge.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from chi.core import paths
+from chi.engine.agent import Agent
+from chi.workspace.listing import list_files
+from chi.workspace.search.passages import Passage, split_passages
+from chi.workspace.search.tree import _texts as searchable_texts
+
+_LISTING_SECONDS, _MOST_FILES = 2, 50_000
+_MOST_CHARS = 30 << 20
+_MAPPED_ENTRIES = 25
+_DEFINITION = r"\b(?:def|class|function|func|fn|struct|enum|type|interface|const|let|var)\s+{0}\b"
+_ASSIGNMENT = r"(?m)^\s*(?:self\.|this\.|exports\.)?{0}\s*(?::[^=\n]+)?=(?!=)"
+
+
+class Project:
+    """A snapshot: make a new one after a change. Its methods block."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.cwd, self._guard = agent.runtime.cwd, agent.guard
+        self.is_git = paths.work_tree(self.cwd) is not None
+
+    @cached_property
+    def files(self) -> list[str]:
+        try:
+            return list_files(self.cwd, seconds=_LISTING_SECONDS, most=_MOST_FILES).paths
+        except OSError:
+            return []
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {str(folder) for file in self.files for folder in Path(file).parents} - {"."}
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """Those that may be searched, the shallowest first."""
+        closed = self._guard.closed_within("grep", ".", self.files)
+        texts, room = {}, _MOST_CHARS
+        ordered = sorted(self.files, key=lambda path: path.count("/"))
+        for path, text in searchable_texts(self.cwd, ordered, closed.__contains__):
+            texts[path] = text.replace("\r\n", "\n")
+            if (room := room - len(text)) < 0:
+                break
+        return texts
+
+    def lines(self, path: str) -> list[str]:
+        return self.texts.get(path, "").removesuffix("\n").split("\n")
+
+    def passages(self, path: str) -> list[Passage]:
+        return split_passages(path, self.texts.get(path, ""))
+
+    def exists(self, path: str) -> bool:
+        return "\0" not in path and os.path.lexists(self.cwd / os.path.expanduser(path))
+
+    def is_folder(self, path: str) -> bool:
+        return self.exists(path) and os.path.isdir(self.cwd / os.path.expanduser(path))
+
+    def files_named(self, word: str) -> list[str]:
+        """The file at that path, else those whose paths end in it, the shallowest first."""
+        if self.exists(word) and not self.is_folder(word):
+            return [os.path.normpath(word)]
+        tail = f"/{word.lower()}"
+        found = (file for file in self.files if f"/{file.lower()}".endswith(tail))
+        return sorted(found, key=lambda file: file.count("/"))
+
+    def files_defining(self, name: str) -> list[str]:
+        name = re.escape(name)
+        definition = re.compile(f"{_ASSIGNMENT.format(name)}|{_DEFINITION.format(name)}")
+        return [path for path, text in self.texts.items() if definition.search(text)]
+
+    def map(self, files: Iterable[str] | None = None) -> str:
+        """The top of the tree in one line, with how many files each folder holds."""
+        tops = Counter("".join(file.partition("/")[:2]) for file in files or self.files)
+        entries = [f"{top} ({n})" if top.endswith("/") else top for top, n in sorted(tops.items())]
+        more = len(entries) - _MAPPED_ENTRIES
+        return ", ".join(entries[:_MAPPED_ENTRIES]) + (f" and {more} more" if more > 0 else "")

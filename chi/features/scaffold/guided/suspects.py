@@ -1,0 +1,139 @@
+"""Where a failing check's bug may be, from its output and the tests that it names."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chi.core import paths
+from chi.features.scaffold.guided.file_kinds import is_code
+from chi.features.scaffold.guided.project import Project
+from chi.workspace.git_output import git_output
+from chi.workspace.search.kinds import is_test
+from chi.workspace.search.passages import Passage
+
+_MOST_SUSPECTS, _MOST_FAILED_TESTS = 6, 5
+_WHOLE, _AROUND = 28, 9
+# How much each kind of evidence counts. Coverage gives up to 1 a line, before its weight.
+_COVERAGE, _RAISED_THERE, _UNCOMMITTED, _CALLED = 6.0, 1.5, 2.0, 1.0
+_FRAME = re.compile(r"""([\w./@-]+\.\w+)(?:", line |:)(\d+)""")
+_COVERED = re.compile(r"(?m)^chi-suspect (.+):(\d+) ([\d.]+)$\n?")
+
+
+class Suspect(NamedTuple):
+    path: str
+    first: int
+    last: int
+
+
+def with_coverage(command: str) -> str:
+    """The command, with a plugin that has pytest name the lines that only failing tests run."""
+    folder = shlex.quote(str(paths.bundled("share") / "pytest"))
+    return (
+        f"export PYTHONPATH=${{PYTHONPATH:+$PYTHONPATH:}}{folder} PYTEST_PLUGINS=chi_suspects"
+        f" PYTHONDONTWRITEBYTECODE=1; {command}"
+    )
+
+
+def without_coverage(output: str) -> str:
+    return _COVERED.sub("", output)
+
+
+def find_suspects(project: Project, output: str, names: list[str]) -> list[Suspect]:
+    """The likeliest first. `names` are those in the user's message. It blocks."""
+    evidence = _Evidence(project)
+    for path, number, score in _COVERED.findall(output):
+        evidence.add(path, int(number), _COVERAGE * float(score))
+    frames = list(_frames(project, without_coverage(output)))
+    for path, number in set(frames):
+        evidence.add(path, number, _RAISED_THERE)
+    for path, number in _uncommitted(project):
+        evidence.add(path, number, _UNCOMMITTED)
+    tests = [evidence.passage_at(*frame) for frame in dict.fromkeys(frames) if is_test(frame[0])]
+    callers = [test.text for test in tests[:_MOST_FAILED_TESTS] if test]
+    evidence.add_called("\n".join(callers) or output, names)
+    return evidence.suspects()
+
+
+def _frames(project: Project, output: str) -> Iterator[tuple[str, int]]:
+    for path, number in _FRAME.findall(output):
+        relative = os.path.relpath(project.cwd / path.removeprefix("//"), project.cwd)
+        if relative in project.texts:
+            yield relative, int(number)
+
+
+def _uncommitted(project: Project) -> Iterator[tuple[str, int]]:
+    """What was changed last is what most often broke."""
+    options = ("--no-ext-diff", "--no-textconv", "--no-prefix", "--relative", "-U0")
+    diff = git_output(project.cwd, "diff", *options, "HEAD") if project.is_git else ""
+    path = ""
+    for new_path, number in re.findall(r"(?m)^\+\+\+ (.+)$|^@@ \S+ \+(\d+)", diff):
+        path = new_path or path
+        if number:
+            yield path, int(number)
+
+
+class _Evidence:
+    def __init__(self, project: Project) -> None:
+        sources = [path for path in project.texts if is_code(path)]
+        self._project, self._sources = project, [path for path in sources if not is_test(path)]
+        self._passages: dict[str, list[Passage]] = {}
+        self._lines: dict[Passage, dict[int, float]] = {}
+        self._called: dict[Passage, float] = {}
+
+    def _passages_of(self, path: str) -> list[Passage]:
+        if path not in self._passages:
+            self._passages[path] = self._project.passages(path)
+        return self._passages[path]
+
+    def passage_at(self, path: str, number: int) -> Passage | None:
+        passages = self._passages_of(path)
+        return next((one for one in passages if one.first_line <= number <= one.last_line), None)
+
+    def add(self, path: str, number: int, score: float) -> None:
+        if path in self._sources and (passage := self.passage_at(path, number)):
+            lines = self._lines.setdefault(passage, {})
+            lines[number] = lines.get(number, 0) + score
+
+    def add_called(self, caller: str, names: list[str]) -> None:
+        """The functions that the caller names, and less so those that they name in turn."""
+        for weight in (_CALLED, _CALLED / 2, _CALLED / 4):
+            wanted = {*re.findall(r"[\w$]+(?=\()|(?<=\.)\w+", caller), *names}
+            found = [
+                passage
+                for path in self._sources
+                if any(name in self._project.texts[path] for name in wanted)
+                for passage in self._passages_of(path)
+                if passage not in self._called and wanted & set(passage.defines[:1])
+            ]
+            namesakes = Counter(passage.defines[0] for passage in found)
+            self._called |= {one: weight / namesakes[one.defines[0]] for one in found}
+            caller, names = "\n".join(passage.text for passage in found), []
+
+    def suspects(self) -> list[Suspect]:
+        def score(passage: Passage) -> float:
+            lines = self._lines.get(passage, {}).values()
+            return max(lines, default=0) + self._called.get(passage, 0)
+
+        ranked = sorted({*self._lines, *self._called}, key=lambda one: (-score(one), one[:2]))
+        if not ranked:  # With nothing to go on, the largest functions are likeliest.
+            everything = (one for path in self._sources[:50] for one in self._passages_of(path))
+            ranked = sorted(everything, key=lambda one: -len(one.text))
+        return [part for one in ranked[:_MOST_SUSPECTS] for part in self._parts(one)]
+
+    def _parts(self, passage: Passage) -> list[Suspect]:
+        """A short function whole. Of a long one, the part around its likeliest line, or each."""
+        path, first, last = passage[:3]
+        docstring = re.search(r'(?s)""".*?"""', passage.text)
+        if last - first - (docstring[0].count("\n") if docstring else 0) < _WHOLE:
+            return [Suspect(path, first, last)]
+        if not (lines := self._lines.get(passage)):
+            starts = range(first, last, _WHOLE - _AROUND)
+            return [Suspect(path, start, min(start + _WHOLE, last)) for start in starts]
+        best = sorted(number for number in lines if lines[number] == max(lines.values()))
+        middle = best[min(len(best) // 2, 3)]
+        return [Suspect(path, max(middle - _AROUND, first), min(middle + _AROUND, last))]

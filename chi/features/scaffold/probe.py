@@ -1,0 +1,112 @@
+"""A short trial of whether a model can work with tools by itself. Its files exist only here."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from chi.core.messages import ToolCall
+from chi.features.scaffold.choice import Scaffold
+from chi.models.loose_json import mapping
+from chi.models.types import ChatMessage, Reply, Request, ToolSpec
+
+Ask = Callable[[Request], Awaitable[Reply]]
+
+_MOST_STEPS, _MOST_TOKENS = 6, 200
+_MOST_MISTAKES = 1
+_SYSTEM = "You work in the user's project. Use the tools to do what the user asks."
+_TASK = "Double the value of POOL_SIZE."
+# The first hit is a trap for a model that edits whatever it is shown.
+_FILES = {
+    "NEWS.md": "1.2: POOL_SIZE = 4 is new",
+    "db/pool.py": "from db.limits import BASE\nPOOL_SIZE = 7  # per worker",
+}
+_PLACE, _DONE = "db/pool.py", ("14", "7 * 2", "2 * 7", "7*2")
+
+
+def _spec(name: str, description: str, *parameters: str) -> ToolSpec:
+    properties = {each: {"type": "string"} for each in parameters}
+    schema = {"type": "object", "properties": properties, "required": list(parameters)}
+    return ToolSpec(name, description, schema)
+
+
+_TOOLS = (
+    _spec("grep", "Search all files for a word.", "pattern"),
+    _spec("read", "Read a file.", "path"),
+    _spec("edit", "Replace exact text in a file.", "path", "old_text", "new_text"),
+)
+
+
+async def probe(ask: Ask, *, takes_tools: bool) -> Scaffold:
+    """Tries the server's own tool calls, and constrained ones if the model made no call there."""
+    if takes_tools:
+        made_calls, failure = await _trial(ask, constrained=False)
+        if not failure:
+            return Scaffold("full", "it did a probe's task with tools")
+        if made_calls:
+            return Scaffold("lean", f"in a probe it {failure}")
+    _, failure = await _trial(ask, constrained=True)
+    if failure:
+        return Scaffold("lean", f"in a probe with constrained calls it {failure}")
+    return Scaffold("full", "it did a probe's task only with constrained calls", constrained=True)
+
+
+async def _trial(ask: Ask, *, constrained: bool) -> tuple[bool, str]:
+    """Whether the model made any call, and how it failed; empty if it did the task."""
+    request = Request(
+        _SYSTEM,
+        [ChatMessage("user", _TASK)],
+        _TOOLS,
+        thinking="off",
+        max_tokens=_MOST_TOKENS,
+        sampling={"temperature": 0},
+        constrains_calls=constrained,
+    )
+    mistakes = 0
+    for step in range(_MOST_STEPS):
+        reply = await ask(request)
+        if not reply.calls:
+            return step > 0, "stopped before the task was done" if step else "called no tool"
+        results = []
+        for call in reply.calls:
+            arguments = mapping(call.arguments)
+            if call.name == "edit" and _would_apply(arguments):
+                return True, "" if _is_right(arguments) else "made a wrong edit"
+            text = _result(call, arguments)
+            mistakes += text.startswith("Error")
+            results.append(ChatMessage("tool", text, call_id=call.id))
+        if mistakes > _MOST_MISTAKES:
+            return True, "made up paths or text"
+        calls = tuple(replace(call, arguments=mapping(call.arguments)) for call in reply.calls)
+        said = ChatMessage("assistant", reply.text, calls=calls, provider_data=reply.provider_data)
+        request = replace(request, messages=[*request.messages, said, *results])
+    return True, "went round in circles"
+
+
+def _path(arguments: Mapping[str, Any]) -> str:
+    return str(arguments.get("path")).removeprefix("./")
+
+
+def _would_apply(edit: Mapping[str, Any]) -> bool:
+    return bool(old := edit.get("old_text")) and str(old) in _FILES.get(_path(edit), "")
+
+
+def _is_right(edit: Mapping[str, Any]) -> bool:
+    return _path(edit) == _PLACE and any(value in str(edit.get("new_text")) for value in _DONE)
+
+
+def _result(call: ToolCall, arguments: Mapping[str, Any]) -> str:
+    if call.name == "grep":
+        hits = (
+            f"{path}:{number}:{line}"
+            for path, text in _FILES.items()
+            for number, line in enumerate(text.split("\n"), 1)
+            if "POOL" in line and "POOL" in str(arguments.get("pattern")).upper()
+        )
+        return "\n".join(hits) or "No matches."
+    if _path(arguments) not in _FILES:
+        return f"Error: there is no file {_path(arguments)}. Use grep to find the place."
+    if call.name == "read":
+        return _FILES[_path(arguments)]
+    return "Error: old_text is not in the file."

@@ -1,0 +1,100 @@
+"""Running the user's check, and reading its output."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from chi.core.errors import ToolError, UsageError
+from chi.core.events import Progress
+from chi.core.ids import new_id
+from chi.core.text import one_line
+from chi.engine.tool import ToolContext
+from chi.runtime import Runtime
+from chi.tools.shell.execute import execute_tool
+from chi.workspace.sandbox.escape import without_escape
+from chi.workspace.search.kinds import is_test
+
+_LEAST_SECONDS = 600
+_OUTPUT_CHARS = 100_000
+_BRIEF_CHARS, _LINE_CHARS, _LAST_LINES = 1200, 200, 4
+# The shell's codes for a program that it can't run, and for one that it can't find.
+_NOT_RUNNABLE = (126, 127)
+# How test runners, compilers and linters mark the lines that say what went wrong.
+_TELLING = re.compile(r"(?i)error|fail|assert|expect|actual|panic|^not ok|^[E>] |:\d+[:)]|line \d")
+_VARYING = re.compile(r"\d[\d.,]*\s?(?:[mµ]?s|sec|seconds)\b|0x[0-9a-f]+|duration\S* \S+|/tmp\S*")
+_RUNNER_FILES = ("pytest.ini", "tox.ini", "noxfile.py", "Makefile", "justfile")
+
+
+class CheckResult(NamedTuple):
+    command: str
+    passed: bool
+    output: str
+    # The command itself is wrong, so no repair of the files would help.
+    cannot_run: bool = False
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two runs that failed in the same way."""
+        return _VARYING.sub("", self.output)
+
+
+async def run_check(runtime: Runtime, command: str) -> CheckResult:
+    """In the session's sandbox, as the model's commands run."""
+    if without_escape(command) is not None:
+        raise UsageError("a check runs in the sandbox; to run it outside, start with --no-sandbox")
+    # Python trusts a cached module whose source has the same size and second, as a repair may.
+    script = f"export PYTHONDONTWRITEBYTECODE=1\n{command}"
+    seconds = max(int(runtime.config.number("execute.timeout_sec")), _LEAST_SECONDS)
+    context = ToolContext(runtime, new_id(), _OUTPUT_CHARS)
+    label, state = f"check: {one_line(command, 80)}", "error"
+    runtime.bus.emit(Progress(context.call_id, None, label))
+    try:
+        arguments = {"command": script, "timeout": min(seconds, 3600)}
+        result = await execute_tool(described=False).run(context, arguments)
+        state = "done" if result.exit_code == 0 else "error"
+    except ToolError as error:
+        return CheckResult(command, False, str(error), cannot_run=True)
+    finally:
+        runtime.bus.emit(Progress(context.call_id, None, label, state))
+    output = runtime.session.mask(result.text)
+    return CheckResult(command, result.exit_code == 0, output, result.exit_code in _NOT_RUNNABLE)
+
+
+def brief(output: str, chars: int = _BRIEF_CHARS) -> str:
+    """The first lines that say what failed, and the last lines, where runners sum up."""
+    lines = [re.sub(r"([-=_])\1{3,}", r"\1\1", line.rstrip()) for line in output.split("\n")]
+    lines = [line[:_LINE_CHARS] for line in lines if line and line not in ("stdout:", "stderr:")]
+    if len("\n".join(lines)) <= chars:
+        return "\n".join(lines)
+    ending = lines[-_LAST_LINES:]
+    while len(ending) > 1 and len("\n".join(ending)) > chars // 2:
+        del ending[0]
+    earlier = lines[: -len(ending)]
+    kept, room = [], chars - len("\n".join(ending))
+    for line in dict.fromkeys(filter(_TELLING.search, earlier)) or earlier:
+        if (room := room - len(line) - 1) < 0:
+            break
+        kept.append(line)
+    return "\n".join([*kept, "…", *ending])
+
+
+def own_files(command: str, changed: Iterable[str]) -> tuple[str, ...]:
+    """Those of `changed` that could make the check pass with nothing mended."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    # A linter's arguments are what it checks, so only the program and its script count.
+    scripts = {os.path.normpath(word) for word in words[:2] if word in words[:1] or _runs(words[0])}
+    if words and words[0] in ("npm", "pnpm", "yarn"):
+        scripts.add("package.json")
+    return tuple(path for path in changed if is_test(path) or path in (*scripts, *_RUNNER_FILES))
+
+
+def _runs(program: str) -> bool:
+    """Whether it is an interpreter, whose first argument is the script."""
+    return bool(re.fullmatch(r"(ba|z)?sh|python[\d.]*|node|ruby|perl", os.path.basename(program)))

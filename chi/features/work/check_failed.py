@@ -1,0 +1,12 @@
+"""The hook point at which a failed check goes back to the model."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class CheckFailed(NamedTuple):
+    command: str
+    output: str
+    # The files have been put back, and the next step begins a new attempt.
+    afresh: bool

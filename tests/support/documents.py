@@ -59,7 +59,18 @@ def docx(body, **others):
     )
 
 
+def pdf_table(rows):
+    cells = (
+        b"BT /F1 10 Tf %d %d Td (%b) Tj ET" % (20 + 120 * column, 180 - 14 * line, cell.encode())
+        for line, row in enumerate(rows)
+        for column, cell in enumerate(row)
+        if cell
+    )
+    return pdf(b"\n".join(cells))
+
+
 def pdf(*pages, comment=None, password=None):
+    """A page is its one line of text, or its drawing commands as bytes."""
     import pypdf
     from pypdf.annotations import Text
     from pypdf.generic import ContentStream, DictionaryObject, NameObject
@@ -72,7 +83,8 @@ def pdf(*pages, comment=None, password=None):
         page, stream = paper.add_blank_page(200, 200), ContentStream(None, None)
         font = table(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
         page[NameObject("/Resources")] = table(Font=table(F1=font))
-        stream.set_data(b"BT /F1 12 Tf 10 100 Td (%b) Tj ET" % text.encode())
+        is_line = isinstance(text, str)
+        stream.set_data(b"BT /F1 12 Tf 10 100 Td (%b) Tj ET" % text.encode() if is_line else text)
         page.replace_contents(stream)
     if comment:
         paper.add_annotation(0, Text(rect=(0, 0, 9, 9), text=comment))

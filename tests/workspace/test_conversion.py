@@ -1,8 +1,11 @@
+import io
 import re
 
 import openpyxl
 import pptx
+import pypdf
 import pytest
+from PIL import Image
 from pptx.chart.data import CategoryChartData
 
 from chi.core.errors import ChiError
@@ -131,6 +134,17 @@ def test_the_other_formats_and_their_gaps(convert):
         "## Page 1\n\nFindings\n\nComment: Sure?",
         ("1 page with no text, perhaps scanned: 2",),
     )
+
+
+def test_a_scan_with_a_line_of_footer_text_is_named_as_unread(convert):
+    scan = pypdf.PdfWriter(
+        io.BytesIO(saved(lambda file: Image.new("L", (400, 600)).save(file, "PDF")))
+    )
+    scan.pages[0].merge_page(pypdf.PdfReader(io.BytesIO(pdf("Page 1 of 1"))).pages[0])
+
+    converted = convert("scan.pdf", saved(scan.write))
+
+    assert converted.gaps == ("1 page with a picture and little text, perhaps scanned: 1",)
 
 
 def test_what_cannot_be_read_says_why(convert):

@@ -19,10 +19,9 @@ from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object, storing, to_json, write_atomic
 
-LARGEST_DOCUMENT = 64 << 20
 _SUFFIXES = (".docm", ".docx", ".epub", ".pdf", ".pptm", ".pptx", ".rtf", ".xlsm", ".xlsx")
 # Raise it when a converter's output changes.
-_VERSION = 1
+_VERSION = 2
 _MEMORY_BYTES = 2 << 30
 _UNUSED_SECONDS = 30 * 86_400
 _CHECK_SECONDS = 0.1
@@ -65,8 +64,6 @@ class Converter:
         """Or a `ChiError` that says why not. `check` is called while it waits, and may raise."""
         with storing(path, "read"):
             status = path.stat()
-        if status.st_size > LARGEST_DOCUMENT:
-            raise ChiError(f"larger than {LARGEST_DOCUMENT >> 20} MiB")
         stamp = [_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         kept = self._cache / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]}.json"
         result = read_json_object(kept)

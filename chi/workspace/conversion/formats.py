@@ -6,16 +6,19 @@ import io
 import posixpath
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import tostring
 
 from chi.core.errors import ChiError
 from chi.core.files import decode_text
 from chi.core.html_text import html_text
-from chi.core.text import one_line, plural
+from chi.core.text import plural
 from chi.workspace.conversion.package import Package, link_of, resolved, text_of
+from chi.workspace.conversion.pdf_pages import is_mostly_picture, page_text
+from chi.workspace.conversion.sheets import Workbook
+from chi.workspace.conversion.tables import markdown_table
 
 _PAGES_NAMED = 12
 
@@ -96,49 +99,17 @@ def _xlsx(data: bytes) -> Pieces:
     # openpyxl finds no sheets in a Strict file.
     if is_strict := "purl.oclc.org" in book.tag:
         yield _markdown(data, "xlsx")
-    values, formulas = (None if is_strict else _workbook(data, kept) for kept in (True, False))
+    workbook = None if is_strict else Workbook(data)
     for name, part in sheets.items():
         if part is None:
             continue
-        if values and formulas:
-            rows = _rows(values[name])
-            if re.search(rb"<(?:\w+:)?f[ >]", package.read(part)):
-                rows = map(_or_formulas, rows, _rows(formulas[name]))
-            yield f"## {name}\n\n{_table(rows)}"
+        if workbook:
+            yield f"## {name}"
+            yield from map(markdown_table, workbook.tables(name, package.read(part)))
         yield from _comments(package, part)
         drawings = package.related(part, "drawing").values()
         yield from _labelled("Text box", (text_of(package.xml(drawing)) for drawing in drawings))
     yield from _unreadable_parts(package)
-
-
-def _workbook(data: bytes, stored_values: bool) -> Any:
-    from openpyxl import load_workbook
-
-    return load_workbook(io.BytesIO(data), read_only=True, data_only=stored_values)
-
-
-def _rows(sheet: Any) -> Iterable[Sequence[Any]]:
-    # Some programs write a size that is too small.
-    sheet.reset_dimensions()
-    rows: Iterable[Sequence[Any]] = sheet.iter_rows(values_only=True)
-    return rows
-
-
-def _or_formulas(values: Sequence[Any], formulas: Sequence[Any]) -> list[Any]:
-    """A workbook that no spreadsheet has opened stores no results."""
-    pairs = zip(values, formulas, strict=True)
-    return [getattr(cell, "text", cell) if value is None else value for value, cell in pairs]
-
-
-def _table(rows: Iterable[Sequence[Any]]) -> str:
-    lines: list[str] = []
-    for row in rows:
-        cells = ["" if cell is None else one_line(str(cell)).replace("|", "\\|") for cell in row]
-        if any(cells):
-            lines.append(f"| {' | '.join(cells)} |")
-            if len(lines) == 1:
-                lines.append("|" + " --- |" * len(cells))
-    return "\n".join(lines)
 
 
 def _pdf(data: bytes) -> Pieces:
@@ -147,12 +118,14 @@ def _pdf(data: bytes) -> Pieces:
     reader = PdfReader(io.BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
         raise ChiError("it has a password; save it again without")
-    blank = []
+    blank, pictured = [], []
     for number, page in enumerate(reader.pages, 1):
         notes = [note.get_object() for note in page.annotations or ()]
         comments = [str(note["/Contents"]) for note in notes if note and "/Contents" in note]
-        if not (text := page.extract_text()).strip():
-            blank.append(str(number))
+        if not (text := page_text(page)).strip():
+            blank.append(number)
+        elif is_mostly_picture(page, text):
+            pictured.append(number)
         if text.strip() or comments:
             yield f"## Page {number}\n\n{text}"
             yield from _labelled("Comment", comments)
@@ -160,9 +133,11 @@ def _pdf(data: bytes) -> Pieces:
     yield "\n".join(f"{name}: {value}" for name, value in fields if isinstance(value, str))
     if len(blank) == len(reader.pages):
         raise ChiError("it has no text; a scan needs OCR first")
-    if blank:
-        pages = ", ".join(blank[:_PAGES_NAMED]) + ", …" * (len(blank) > _PAGES_NAMED)
-        yield Gap(f"{plural(len(blank), 'page')} with no text, perhaps scanned: {pages}")
+    for pages, what in ((blank, "no text"), (pictured, "a picture and little text")):
+        if pages:
+            named = ", ".join(map(str, pages[:_PAGES_NAMED]))
+            more = ", …" if len(pages) > _PAGES_NAMED else ""
+            yield Gap(f"{plural(len(pages), 'page')} with {what}, perhaps scanned: {named}{more}")
 
 
 def _epub(data: bytes) -> Pieces:

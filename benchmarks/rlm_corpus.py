@@ -1,8 +1,15 @@
-"""Real text with facts planted in it, the questions about them, and how an answer is graded."""
+"""The material of benchmarks.rlm_quality: other people's text, code and tables, and the grading."""
 
+import csv
+import json
+import math
 import random
 import re
+import shutil
+import subprocess
+import sys
 import sysconfig
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,72 +17,188 @@ from typing import NamedTuple
 import yaml
 
 HALVES = ("tuning", "reporting")
-_LARGEST_FILE = 500_000
-_NOTHING = (
-    r"nothing was found|not found|\bunknown\b|\bnone\b"
+_SAYS_ABSENT = (
+    r"no answer was found|not found|\bunknown\b|\bno row\b"
     r"|(?:\bno|\bnot|n't)\b.*\b(?:say|mention|specif|provid|inform|stat|contain|includ|know)"
 )
+_NUMBER = r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?(?!\w)"
 
 
 class Case(NamedTuple):
-    kind: str
-    half: str
     question: str
-    # None if the text doesn't say.
-    answer: str | None
-    spoilers: list[str]
-    facts: list[str]
+    source: Path
+    # What a right answer holds, all of it. Empty if the source doesn't say.
+    expected: list[str | float]
 
     def is_right(self, reply: str) -> bool:
-        """Only the first paragraph counts: the quotations below it are not the answer."""
-        said = reply.strip().partition("\n\n")[0]
-        if self.answer is None:
-            return bool(re.search(_NOTHING, said, re.IGNORECASE))
-        return _has(said, self.answer) and not any(_has(said, wrong) for wrong in self.spoilers)
+        """Only the first paragraph counts: the quotations and the query below it don't."""
+        said = first_paragraph(reply)
+        if not self.expected:
+            return bool(re.search(_SAYS_ABSENT, said, re.IGNORECASE))
+        return all(_holds(said, value) for value in self.expected)
+
+    def is_wrong_number(self, reply: str) -> bool:
+        return not self.is_right(reply) and bool(re.search(_NUMBER, first_paragraph(reply)))
 
 
-def _has(text: str, value: str) -> bool:
-    return bool(
-        re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text.replace(",", ""), re.IGNORECASE)
-    )
+def first_paragraph(reply: str) -> str:
+    return reply.strip().partition("\n\n")[0]
 
 
-def cases() -> list[Case]:
-    kinds = yaml.safe_load(Path(__file__).with_name("rlm_questions.yml").read_text())
-    return [
-        Case(kind, HALVES[at % 2], question, answer and str(answer), [*map(str, spoilers)], facts)
-        for kind, rows in kinds.items()
-        for at, (question, answer, spoilers, facts) in enumerate(rows)
+def _holds(said: str, value: str | float) -> bool:
+    if not isinstance(value, str):
+        numbers = (float(found.replace(",", "")) for found in re.findall(_NUMBER, said))
+        return any(math.isclose(number, value, abs_tol=0.006) for number in numbers)
+    wanted = re.escape(" ".join(value.lower().split()))
+    return bool(re.search(rf"(?<![a-z0-9]){wanted}(?![a-z0-9])", " ".join(said.lower().split())))
+
+
+def squad_cases(file: Path, half: str, folder: Path, count: int, kind: str = "") -> list[Case]:
+    """Articles that have questions go to the two halves in turn. Every article is a source.
+
+    For the kind `absent`, the source lacks the paragraph that answers the question, and for every
+    second question the whole article.
+    """
+    articles = json.loads(file.read_text())["data"]
+    asked = [one for one in articles if any(part["qas"] for part in one["paragraphs"])]
+    questions = [
+        (article, part, question)
+        for article in asked[HALVES.index(half) :: 2]
+        for part in article["paragraphs"]
+        for question in part["qas"]
+        if question["answers"]
     ]
+    random.Random(kind).shuffle(questions)
+    cases = []
+    for number, (article, part, question) in enumerate(questions[:count]):
+        if kind == "absent":
+            source, answers = folder / f"{half}-{number}", []
+            _write_articles(source, articles, article["paragraphs"] if number % 2 else [part])
+        else:
+            source, answers = folder, [question["answers"][0]["text"]]
+            _write_articles(source, articles, [])
+        cases.append(Case(question["question"], source, answers))
+    return cases
 
 
-def _real_files() -> Iterator[tuple[str, str]]:
-    """The standard library, and after it the installed packages."""
+def _write_articles(folder: Path, articles: list[dict], left_out: list[dict]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for article in articles:
+        file = folder / (re.sub(r"\W+", "_", article["title"]) + ".md")
+        kept = [part["context"] for part in article["paragraphs"] if part not in left_out]
+        if kept and not file.exists():
+            file.write_text("\n\n".join(kept) + "\n")
+
+
+def pad(folder: Path, chars: int) -> None:
+    """Add at least `chars` of Python's standard library and installed packages to a folder."""
     for name in ("stdlib", "purelib"):
         root = Path(sysconfig.get_path(name))
         for path in sorted(root.rglob("*.py")):
-            relative = path.relative_to(root)
-            if "site-packages" not in relative.parts and path.stat().st_size < _LARGEST_FILE:
-                yield f"{name}/{relative}", path.read_text(errors="replace")
-
-
-def plant(folder: Path, chars: int) -> dict[str, str]:
-    """Write at least `chars` of text. Each fact is a comment at a random line of its own file."""
-    facts = [fact for case in cases() for fact in case.facts]
-    files: dict[str, str] = {}
-    for name, text in _real_files():
-        files[name], chars = text, chars - len(text)
-        if chars <= 0:
-            break
-    else:
+            if chars > 0 and "site-packages" not in path.relative_to(root).parts:
+                target = folder / name / path.relative_to(root)
+                if not target.exists():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(path, target)
+                chars -= path.stat().st_size
+    if chars > 0:
         raise SystemExit(f"this Python has {chars:,} characters too few; use a smaller window")
-    chance = random.Random(0)
-    names = chance.sample(list(files), len(files))
-    for at, fact in enumerate(facts):
-        lines = files[name := names[at % len(names)]].split("\n")
-        lines.insert(chance.randrange(len(lines)), "# " + fact.replace("\n", "\n# "))
-        files[name] = "\n".join(lines)
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return files
+
+
+def questions(half: str, kind: str) -> dict:
+    return yaml.safe_load(Path(__file__).with_name("rlm_questions.yml").read_text())[half][kind]
+
+
+def _package(requirement: str, folder: Path) -> Path:
+    target = folder / requirement.replace("==", "-")
+    if not target.exists():
+        wheels = folder / "wheels" / target.name
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "-q",
+            "--no-deps",
+            "--only-binary=:all:",
+        ]
+        subprocess.run([*command, "-d", wheels, requirement], check=True)
+        with zipfile.ZipFile(next(wheels.iterdir())) as wheel:
+            wheel.extractall(target)
+    return target
+
+
+def code_cases(half: str, folder: Path) -> Iterator[Case]:
+    for requirement, rows in questions(half, "code").items():
+        for question, *expected in rows:
+            yield Case(question, _package(requirement, folder), expected)
+
+
+def table_cases(half: str, folder: Path) -> Iterator[Case]:
+    """The right answer comes from the clean file. chi is given it as a person would save it."""
+    import duckdb
+
+    for requirement, files in questions(half, "tables").items():
+        for name, about in files.items():
+            clean = next(_package(requirement, folder).rglob(name))
+            saved = _saved(clean, about["saved"], folder)
+            reader = (
+                f"'{clean}'"
+                if name.endswith(".json")
+                else f"read_csv('{clean}', nullstr = ['NA', ''])"
+            )
+            for question, query in about["questions"]:
+                rows = duckdb.sql(f"FROM {reader} SELECT {query}").fetchall()
+                values = [value for row in rows for value in row if value is not None]
+                expected = [v if isinstance(v, int | float) else str(v) for v in values]
+                yield Case(question, saved, expected)
+
+
+def _saved(clean: Path, style: str, folder: Path) -> Path:
+    if style == "as it is":
+        return Path(shutil.copy(clean, folder))
+    header, *rows = csv.reader(clean.read_text().splitlines())
+    target = folder / clean.name
+    if style == "log":
+        target = target.with_suffix(".log")
+        target.write_text("".join(_log_line(dict(zip(header, row, strict=True))) for row in rows))
+    elif style == "xlsx":
+        target = target.with_suffix(".xlsx")
+        _save_workbook(target, header, rows)
+    elif style == "european":
+        european = [[_european(cell) for cell in row] for row in rows]
+        with target.open("w", newline="", encoding="utf-8-sig") as file:
+            csv.writer(file, delimiter=";").writerows([header, *european])
+    else:
+        columns = list(zip(*rows, strict=True))[1:]
+        sums = [f"{sum(map(float, c)):,.1f}" if _is_number(c[0]) else "" for c in columns]
+        titles = [["Annual report"], ["Exported:", "2024-05-01"], []]
+        grouped = [[f"{int(c):,}" if c.isdigit() else c for c in row] for row in rows]
+        with target.open("w", newline="") as file:
+            headings = [name.replace("_", " ").title() for name in header]
+            csv.writer(file).writerows([*titles, headings, *grouped, ["Total", *sums]])
+    return target
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d+)?", cell))
+
+
+def _european(cell: str) -> str:
+    return cell.replace(".", ",") if _is_number(cell) else cell
+
+
+def _log_line(row: dict[str, str]) -> str:
+    heat = float(row["temp"])
+    event = "ERROR overheating" if heat >= 70 else "WARN warm" if heat >= 60 else "INFO reading"
+    return f"{row['date']} {event}: sensor at {heat} F\n"
+
+
+def _save_workbook(target: Path, header: list[str], rows: list[list[str]]) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in (["Annual report"], [], header, *rows):
+        book.active.append([float(cell) if _is_number(cell) else cell or None for cell in row])
+    book.active.merge_cells("A1:D1")
+    book.save(target)

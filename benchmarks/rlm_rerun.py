@@ -19,7 +19,7 @@ from pathlib import Path
 
 from tests.support.harness import CHI, isolated_environment
 from tests.support.model_server import ModelServer
-from tests.support.rlm import reading, submit
+from tests.support.rlm import guided, submit
 
 TARGET = 0.15
 
@@ -62,7 +62,7 @@ def main() -> None:
         config = home / ".config/samagotchi/config.yml"
         config.parent.mkdir(parents=True)
         config.write_text(f"hosts: {{test: {{url: '{server.url}', api: openai}}}}")
-        for mode, script in (("guided", reading("leeks")), ("code", [submit("'leeks'")])):
+        for mode, script in (("guided", guided(answer="leeks")), ("code", [submit("'leeks'")])):
             server.script = script
             shutil.rmtree(home / ".cache", ignore_errors=True)
             command = [str(CHI), "rlm", "--mode", mode, "--model=test:mock", str(home / "files")]

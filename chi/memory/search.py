@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 
 from chi.core.errors import StorageError, UsageError
@@ -12,8 +9,9 @@ from chi.core.text import one_line, well_formed
 from chi.memory.front_matter import split_front_matter
 from chi.memory.library import Library
 from chi.memory.scopes import Memory
+from chi.workspace.search.terms import best_line
+from chi.workspace.search.texts import rank_texts
 
-_MAX_WORDS = 64
 _EXCERPT_CHARS = 160
 
 
@@ -32,7 +30,7 @@ def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
     if not query:
         raise UsageError("give some words to search for")
     scope = library.scope(scope).name if scope else None
-    memories, rows = [], []
+    memories, titles, texts = [], [], []
     for memory in library.memories:
         if scope in (None, memory.scope) and not library.is_muted(memory):
             try:
@@ -42,38 +40,21 @@ def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
                 library.problems.append(f"not searched: {error}")
                 continue
             memories.append(memory)
-            rows.append((well_formed(memory.name), library.entry(memory).description, text))
+            titles.append(f"{memory.name} {library.entry(memory).description}")
+            texts.append(text)
 
-    # Quoted, so that nothing typed acts as query syntax.
-    words = [f'"{word}"*' for word in re.findall(r"\w+", query)[:_MAX_WORDS]]
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(
-            "CREATE VIRTUAL TABLE memories USING fts5(name, description, text, tokenize=porter)"
-        )
-        database.executemany("INSERT INTO memories VALUES (?, ?, ?)", rows)
-        found = (
-            _ranked(database, " AND ".join(words))
-            or _literal(rows, query)
-            or _ranked(database, " OR ".join(words))
-        )
-    return [Hit(memories[row], one_line(excerpt, _EXCERPT_CHARS)) for row, excerpt in found]
+    # The text as typed finds symbols and parts of words.
+    typed = query.lower()
+    found = (
+        rank_texts(query, texts, titles, every_word=True)
+        or [at for at, text in enumerate(texts) if typed in f"{titles[at]} {text}".lower()]
+        or rank_texts(query, texts, titles)
+    )
+    return [Hit(memories[at], _excerpt(texts[at], query)) for at in found]
 
 
-def _ranked(database: sqlite3.Connection, expression: str) -> list[tuple[int, str]]:
-    if not expression:
-        return []
-    return database.execute(
-        "SELECT rowid - 1, snippet(memories, 2, '', '', '…', 16) FROM memories "
-        "WHERE memories MATCH ? ORDER BY bm25(memories, 5, 3, 1)",
-        (expression,),
-    ).fetchall()
-
-
-def _literal(rows: list[tuple[str, str, str]], query: str) -> list[tuple[int, str]]:
-    """For symbols, parts of words, and scripts written without spaces."""
-    pattern = re.compile(re.escape(query), re.IGNORECASE)
-    return [
-        (row, found.string[max(0, found.start() - 40) : found.end() + _EXCERPT_CHARS])
-        for row, fields in enumerate(rows)
-        if (found := pattern.search(" ".join(reversed(fields))))
-    ]
+def _excerpt(text: str, query: str) -> str:
+    line, column = best_line(text, query)
+    below = text.split("\n", line)[-1]
+    start = column - _EXCERPT_CHARS // 4 if column > _EXCERPT_CHARS // 2 else 0
+    return one_line(below[start : start + 2 * _EXCERPT_CHARS], _EXCERPT_CHARS)

@@ -9,6 +9,7 @@ from typing import Any
 
 from chi.plugin import ChiError
 from chi.plugin.helpers import without_login
+from chi.plugin.search import Passage, best_line
 
 from . import output, prompts
 from .budget import leaf_allowance
@@ -20,10 +21,11 @@ from .models import FREE, Form, Model
 from .nodes import Node
 from .repl import Repl
 from .sandbox.process import Frame
+from .tables import repl_calls
 from .threads import in_thread
 
 _ECHO = "Error: this repeats the task of a run above it. Do that work here, or ask for a part of it"
-_TRACED_CHARS = 1000
+_TRACED_CHARS, _SNIPPET_CHARS = 1000, 400
 _CUT = "\n\n[The reply was cut at its length limit.]"
 
 
@@ -76,6 +78,8 @@ class Branch:
                 return await self._delegate(request)
             case "search":
                 return await self._search(str(request["query"]), request["k"], request["paths"])
+            case "tables" | "sql":
+                return await self._query(request)
             case "claims":
                 return self.tree.ledger.table()
             case "add_context" if self._may("load"):
@@ -94,11 +98,21 @@ class Branch:
 
     async def _search(self, query: str, k: int, paths: list[str] | None) -> Any:
         index, entries = self.tree.library.index, self.repl.live.entries
+        if paths is not None:
+            entries = {path: entries[path] for path in paths if path in entries}
         try:
-            return await in_thread(lambda check: index.search(entries, query, k, paths, check))
+            found = await in_thread(lambda check: index.search(entries, query, k, check))
         except (ChiError, OSError):
             self.node().taint(failed_call=True)
             raise
+        return [search_hit(passage, query) for passage in found]
+
+    async def _query(self, request: Frame) -> Any:
+        entries, workspace = self.repl.live.entries, self._engine.workspace
+        if request["type"] == "tables":
+            return await in_thread(lambda check: repl_calls.tables(entries, workspace, check))
+        sql = str(request["query"])
+        return await in_thread(lambda check: repl_calls.sql(entries, workspace, sql, check))
 
     async def _add_context(self, source: str) -> dict[str, Any]:
         library = self.tree.library
@@ -170,7 +184,7 @@ class Branch:
                 f"the prompt has {len(prompt):,} characters and the limit is"
                 f" {model.prompt_chars:,}; use llm_query_chunked"
             )
-        if self.tree.ledger.is_echo(prompt, self.ancestors):
+        if form is FREE and self.tree.ledger.is_echo(prompt, self.ancestors):
             return _ECHO
 
         async def work(claim: Claim) -> Result:
@@ -185,7 +199,7 @@ class Branch:
                         raise ChiError(f"{model.name} gave an empty reply")
             if reply.finish == "length":
                 node.taint()
-                return Result(reply + _CUT * (not form.schema), sound=False)
+                return Result(str(reply) if form.exact else reply + _CUT, sound=False)
             return Result(str(reply), sound=True)
 
         return await self.tree.ledger.leaf(model.name, prompt, work, form.system)
@@ -230,6 +244,23 @@ class Branch:
                     return await tree.run_child(child, brief, model)
 
         return await tree.ledger.child(model.name, brief, depth, work) + remark
+
+
+def search_hit(passage: Passage, query: str) -> dict[str, Any]:
+    """The snippet starts at the line that has the most of the query."""
+    line, column = best_line(passage.text, query)
+    below = passage.text.split("\n", line)[-1]
+    start = column - _SNIPPET_CHARS // 4 if column > _SNIPPET_CHARS * 3 // 4 else 0
+    snippet = below[start : start + _SNIPPET_CHARS]
+    return {
+        "path": passage.path,
+        "line": passage.first_line + line,
+        "score": float(f"{passage.score:.4g}"),
+        "snippet": snippet,
+        "text": snippet,
+        "name": passage.name,
+        "passage": passage.text,
+    }
 
 
 def _demoted(budget: int) -> str:

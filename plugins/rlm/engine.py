@@ -20,6 +20,7 @@ from .nodes import Node
 from .sandbox import confinement
 from .sandbox.nursery import Nursery
 from .settings import Settings, parse
+from .track_record import TrackRecord
 from .workspace import Workspace
 
 Result = TypeVar("Result")
@@ -39,6 +40,7 @@ class Engine:
         self.gates = Gates(lambda: self.settings)
         self.models = Models(ctx, lambda: self.settings)
         self.memory = Memory(ctx, lambda: self.settings)
+        self.track_record = TrackRecord(ctx.cache_dir)
         self._overrides = overrides
         self._verbose = verbose
         self._stored: Mapping[str, Any] | None = None
@@ -72,11 +74,13 @@ class Engine:
         if mode == "auto":
             # If the model can't be reached, the first call to it will say so.
             with suppress(ChiError):
-                return (await self.models.choose("root")).lean
+                model = await self.models.choose("root")
+                can_code = self.track_record.can_code(model.name)
+                return model.lean or can_code is False
         return mode == "guided"
 
     def new_library(self) -> Library:
-        return Library(self.workspace, self.ctx.cwd, self.memory.files())
+        return Library(self.workspace, self.ctx.cwd, self.ctx.mask, self.memory.files())
 
     async def level(self) -> str:
         """The confinement in force. It is chosen once."""

@@ -14,7 +14,6 @@ from .context.packs import Entry
 from .settings import parse
 
 _SOURCES_FILE = "sources.json"
-_BLOCK_BYTES = 1 << 20
 
 
 class Origin(NamedTuple):
@@ -68,5 +67,4 @@ async def keep(
 
 def _save_piped(texts: Mapping[str, Entry], folder: Path) -> None:
     for at, entry in enumerate(texts.values()):
-        blocks = (entry.read(start, _BLOCK_BYTES) for start in range(0, entry.size, _BLOCK_BYTES))
-        write_atomic(folder / f"piped-{at}.txt", blocks)
+        write_atomic(folder / f"piped-{at}.txt", entry.blocks())

@@ -44,6 +44,8 @@ class Form(NamedTuple):
     most_tokens: int | None = None
     # For the tree, if not the start of the prompt.
     about: str = ""
+    # Whether it has one right reply, and so is asked at temperature 0.
+    exact: bool = False
 
 
 FREE = Form()
@@ -93,8 +95,7 @@ class Models:
                 messages=[*shown, *messages],
                 system=form.system,
                 schema=form.schema,
-                # Copying from a text leaves nothing to chance.
-                sampling={"temperature": 0, **model.sampling} if form.schema else model.sampling,
+                sampling={"temperature": 0, **model.sampling} if form.exact else model.sampling,
                 model=model.name,
                 thinking=model.thinking,
                 max_tokens=cap,

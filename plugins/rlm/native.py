@@ -58,10 +58,10 @@ class Native:
     async def repl(self, code: str) -> ToolResult:
         return await self._stoppable(self._cell(code))
 
-    async def rlm(self, prompt: str, context: str | None) -> ToolResult:
+    async def rlm(self, prompt: str, context: str | None, earlier: str = "") -> ToolResult:
         if not prompt.strip():
             raise ChiError("the prompt is blank")
-        return await self._stoppable(self._headless(prompt, context))
+        return await self._stoppable(self._headless(prompt, context, earlier))
 
     async def stop(self) -> bool:
         """Whether anything was running."""
@@ -169,7 +169,7 @@ class Native:
             self._node.end(failure, failed=bool(failure))
         self._node = None
 
-    async def _headless(self, prompt: str, context: str | None) -> ToolResult:
+    async def _headless(self, prompt: str, context: str | None, earlier: str) -> ToolResult:
         library = self.engine.new_library()
         library.grant(".")
         if context:
@@ -180,7 +180,7 @@ class Native:
         else:
             await library.add(library.locate("."))
             snapshot = library.snapshot
-        run = await Run.root(self.engine, library, snapshot, prompt)
+        run = await Run.root(self.engine, library, snapshot, prompt, earlier=earlier)
         try:
             outcome = await run.finish()
         except asyncio.CancelledError:

@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from chi.plugin.helpers import locked, one_line, read_json_object, write_json
-
-from .context.terms import indexed, match_expression, phrases
+from chi.plugin.search import rank_texts
 
 NOTES_FILE = "notes.json"
 _NOTES_KEPT, _NOTE_CHARS, _LINKS = 1000, 2000, 4
-# A note that shares only these with a task has nothing to do with it.
-_COMMON = """
-    a an and are as at be by do does for from has have how i in is it of on or that the this to
-    was what when where which who why with you
-"""
 
 
 class Note(NamedTuple):
@@ -77,16 +70,5 @@ def _notes(stored: dict[str, Any]) -> list[Note]:
 
 
 def _ranked(notes: list[Note], query: str, k: int) -> list[Note]:
-    common = {(word,) for word in _COMMON.split()}
-    wanted = [phrase for phrase in phrases(query) if phrase not in common] if notes else []
-    if not wanted:
-        return []
-    import sqlite3
-
-    texts = (" ".join([note.content, *note.tags, *note.paths]) for note in notes)
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute("CREATE VIRTUAL TABLE notes USING fts5(text, content = '')")
-        rows = enumerate(indexed(text.encode(errors="replace")) for text in texts)
-        db.executemany("INSERT INTO notes (rowid, text) VALUES (?, ?)", rows)
-        best = "SELECT rowid FROM notes WHERE notes MATCH ? ORDER BY rank LIMIT ?"
-        return [notes[row] for (row,) in db.execute(best, (match_expression(wanted), k))]
+    texts = [" ".join([note.content, *note.tags, *note.paths]) for note in notes]
+    return [notes[position] for position in rank_texts(query, texts)[:k]]

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from chi.plugin import AfterTurn, BeforeToolCall, Chi, Context, ToolError, ToolResult, UsageError
+from chi.plugin.helpers import one_line
 
 from . import commands, prompts
-from .guided.pronouns import made_whole
 from .native import Native
 from .output import TOOL_OUTPUT_CHARS
 from .sandbox.confinement import NONE
@@ -54,7 +54,7 @@ class Mode:
 
     async def ask(self, prompt: str) -> ToolResult:
         """Answer a question from the user's files and documents, however large."""
-        return await (await self._ready()).rlm(made_whole(prompt, self._chi.ctx.messages), None)
+        return await (await self._ready()).rlm(prompt, None, _last_exchange(self._chi.ctx))
 
     async def toggle(self, arguments: str, ctx: Context) -> str:
         word = arguments.strip().lower()
@@ -127,6 +127,16 @@ async def _native(ctx: Context) -> AsyncIterator[Native]:
     native = Native(ctx)
     yield native
     await native.close()
+
+
+def _last_exchange(ctx: Context) -> str:
+    """The question before this one and its answer, which a follow-up may refer to."""
+    said = [m for m in ctx.messages if m.role in ("user", "model") and m.content.strip()]
+    asked = [at for at, message in enumerate(said) if message.role == "user"]
+    if len(asked) < 2 or asked[-1] == asked[-2] + 1:
+        return ""
+    question, answer = said[asked[-2]].content, said[asked[-1] - 1].content.partition("\n\n")[0]
+    return f"Question: {one_line(question, 300)}\nAnswer: {one_line(answer, 300)}"
 
 
 def _first_line(name: str) -> Callable[[Mapping[str, Any]], str]:

@@ -27,7 +27,12 @@ class Call(NamedTuple):
 
 
 CALLS = (
-    Call('search("retry delay", k=10, path_glob="*.py")', "BM25: [{path, line, score, snippet}]"),
+    Call(
+        'search("retry delay", k=10, path_glob="*.py")',
+        "the best functions and paragraphs: [{path, line, score, snippet, passage}]",
+    ),
+    Call("tables()", "a str: the columns of the CSV files, sheets and JSON lines, and of `lines`"),
+    Call('sql("SELECT count(*) AS n FROM lines")', "DuckDB: {rows: [{column: value}], notes}"),
     Call(
         'grep_context(r"^class ", k=50, path_glob=None, before=0, after=0)',
         "{hits: [{path, line, text, snippet}], counts: {path: n}, total, truncated}",

@@ -17,7 +17,8 @@ from .context.library import Library
 from .context.packs import Snapshot
 from .engine import Engine
 from .episodes import Episode
-from .guided.guide import NOTHING, Guide
+from .guided.guide import Guide, standing_alone
+from .guided.lookup import NO_ANSWER
 from .history import History
 from .ledger import Brief, Result
 from .memory import episode_key
@@ -27,6 +28,10 @@ from .sandbox.cell import Cell
 from .vetting import vetted
 
 _SETTLE_SECONDS = 5
+_FILES_NAMED = 5
+# A model that has never answered in code may mend one error. A reply with no code ends its try.
+_UNPROVEN_TURNS = 2
+_NEVER_READ = ("binary", "not a regular file", "secret", "a link to a secret")
 
 
 class Outcome(NamedTuple):
@@ -76,8 +81,16 @@ class Run:
 
     @classmethod
     async def root(
-        cls, engine: Engine, library: Library, snapshot: Snapshot, task: str, *, replay: bool = True
+        cls,
+        engine: Engine,
+        library: Library,
+        snapshot: Snapshot,
+        task: str,
+        *,
+        replay: bool = True,
+        earlier: str = "",
     ) -> Run:
+        """`earlier` is the exchange before a follow-up question."""
         engine.models.retry_pins()
         model = await engine.models.choose("root")
         guided = await engine.is_guided()
@@ -85,6 +98,8 @@ class Run:
         node = Node(engine.ctx, f"root ({manner})", task, model.name)
         tree = Tree(engine, library, run_child, replay)
         branch = Branch(tree, snapshot, lambda: node, 0, (Brief.of(task, snapshot.digest),))
+        if earlier:
+            task = await standing_alone(branch, task, earlier)
         return cls(branch, task, model, guided=guided)
 
     async def finish(self, spent: float = 0) -> Outcome:
@@ -110,7 +125,18 @@ class Run:
             await self._branch.repl.close()
         turns = plural(self._turns, "turn") if self._turns else ""
         self._node.end("replayed" if self._replayed else turns)
-        return self._outcome("answered", text)
+        return self._outcome("answered", self._with_gaps(text))
+
+    def _with_gaps(self, text: str) -> str:
+        """An answer that rests on part of the input says so itself, wherever it is pasted."""
+        library = self._branch.tree.library
+        # Nobody expects a picture or a key to have been read.
+        left_out = {p: why for p, why in library.skipped.items() if why not in _NEVER_READ}
+        unread = [f"{path} ({why})" for path, why in (left_out | library.gaps).items()]
+        if self._branch.depth or not unread:
+            return text
+        more = f", and {len(unread) - _FILES_NAMED} more" if len(unread) > _FILES_NAMED else ""
+        return f"{text}\n\nNot read, or read only in part: {', '.join(unread[:_FILES_NAMED])}{more}"
 
     def stopped(self, reason: str, status: str | None = None) -> Outcome:
         self._node.taint()
@@ -121,7 +147,7 @@ class Run:
     def _outcome(self, status: str, text: str, reason: str | None = None) -> Outcome:
         return Outcome(
             status=status,
-            text=well_formed(text),
+            text=self._engine.ctx.mask(well_formed(text)),
             turns=self._turns,
             tokens=self._node.tokens,
             cost=self._node.cost,
@@ -151,22 +177,30 @@ class Run:
         if self._guide:
             return await self._guide.answer()
         try:
-            return await self._solve_with_code()
+            text = await self._solve_with_code()
         except _StoppedError:
             if not self._cannot_code:
                 raise
-            failing = f"{self._model.name} keeps failing to write code that runs"
+            self._engine.track_record.note(self._model.name, answered=False)
+            failing = f"{self._model.name} doesn't write code that runs"
             self._engine.ctx.notify(f"{failing}, so the run goes on in guided mode")
             self._guide = Guide(self._branch, self._task)
             # What the code had gathered is worth more than word that nothing was found.
-            if (text := await self._guide.answer()) == NOTHING and (self._draft or self._stored):
+            text = await self._guide.answer()
+            if text.startswith(NO_ANSWER) and (self._draft or self._stored):
                 raise
             return text
+        self._engine.track_record.note(self._model.name, answered=True)
+        return text
 
     @property
     def _cannot_code(self) -> bool:
-        may_switch = self._settings.mode == "auto" and not self._branch.depth
-        return may_switch and self._fruitless >= self._settings.max_errors
+        """Whether `auto` gives up on code. It is patient only with a model that has done well."""
+        if self._settings.mode != "auto" or self._branch.depth or not self._fruitless:
+            return False
+        if self._engine.track_record.can_code(self._model.name):
+            return self._fruitless >= self._settings.max_errors
+        return not self._code or self._fruitless >= min(_UNPROVEN_TURNS, self._settings.max_errors)
 
     async def _solve_with_code(self) -> str:
         await self._branch.repl.start()

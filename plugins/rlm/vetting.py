@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 from chi.plugin.helpers import in_thread, one_line
 
-from .context.index import windows_of
 from .context.packs import Entry, Snapshot
 from .sandbox.cell import Cell
 
@@ -50,13 +50,6 @@ def _objection(answer: str, instructions: str, entries: Mapping[str, Entry]) -> 
 
 
 def _lines_near(entry: Entry, line: int) -> str | None:
-    first, kept, exists = 1, [], False
-    for window in windows_of(entry, lambda: None):
-        last = first + window.removesuffix(b"\n").count(b"\n")
-        exists = exists or first <= line <= last
-        if last >= line - _SLACK:
-            rows = enumerate(window.decode(errors="ignore").split("\n"), first)
-            kept += [row for number, row in rows if -_SLACK <= number - line <= _QUOTED_LINES]
-        if (first := first + window.count(b"\n")) > line + _QUOTED_LINES:
-            break
-    return one_line(" ".join(kept)) if exists else None
+    first = max(1, line - _SLACK)
+    near = list(islice(entry.lines(), first - 1, line + _QUOTED_LINES))
+    return one_line(" ".join(near)) if first <= line < first + len(near) else None

@@ -13,14 +13,17 @@ from pathlib import Path
 from chi.plugin.helpers import locked, make_dir
 
 _UNUSED_SECONDS = 30 * 86_400
-_INDEXES_KEPT, _PACKS_KEPT = 32, 4
+_INDEXES_KEPT, _PACKS_KEPT, _TABLE_FILES_KEPT = 32, 4, 512
+# Beyond its newest few files, a cache keeps this much.
+_CACHE_BYTES, _ALWAYS_KEPT = 4 << 30, 2
 
 
 class Workspace:
     def __init__(self, cache: Path) -> None:
-        self.kept_packs = cache / "packs-1"
-        self.indexes = cache / "index-2"
-        self._outdated = [cache / name for name in ("index-1", "documents")]
+        self.kept_packs = cache / "packs-2"
+        self.indexes = cache / "index-3"
+        self.tables = cache / "tables-1"
+        self._outdated = [cache / name for name in ("index-1", "index-2", "packs-1", "documents")]
         runs = make_dir(cache / "runs").resolve()
         with locked(runs):
             for folder in runs.iterdir():
@@ -37,6 +40,7 @@ class Workspace:
         os.close(self._claim)
         _prune(self.indexes, _INDEXES_KEPT)
         _prune(self.kept_packs, _PACKS_KEPT)
+        _prune(self.tables, _TABLE_FILES_KEPT)
         for folder in self._outdated:
             _prune(folder, 0)
 
@@ -65,6 +69,9 @@ def _remove(folder: Path) -> None:
 def _prune(cache: Path, keep: int) -> None:
     with suppress(OSError):
         newest_first = sorted(((f.stat().st_mtime, f) for f in cache.iterdir()), reverse=True)
+        size = 0
         for rank, (used, file) in enumerate(newest_first):
-            if time.time() - used > _UNUSED_SECONDS or rank >= keep:
+            size += file.stat().st_size
+            is_over = rank >= keep or (size > _CACHE_BYTES and rank >= _ALWAYS_KEPT)
+            if is_over or time.time() - used > _UNUSED_SECONDS:
                 file.unlink()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 
 def block(code):
@@ -23,13 +24,25 @@ def is_leaf(request):
     return request.messages[0]["role"] != "system"
 
 
-def is_guided(request):
-    return request.last.startswith("Text:\n")
+def kind_of(request):
+    """Which of guided mode's questions a request is: the name of its file in `wording/`."""
+    if "According to the text above" in request.last:
+        return "answer"
+    start = request.messages[0]["content"][:80]
+    files = (Path(__file__).parents[2] / "plugins/rlm/wording").glob("*.md")
+    return next((file.stem for file in files if file.read_text().startswith(start)), None)
 
 
-def reading(leaf):
-    """Guided mode's leaves, from a reply or a function of the request."""
-    return lambda request: json.dumps({"answer": leaf(request) if callable(leaf) else leaf})
+def guided(**replies):
+    """Guided mode's leaves. Each kind has a reply, or a function of the request that gives one."""
+
+    def reply(request):
+        kind = kind_of(request)
+        given = replies.get(kind.replace("-", "_"), "unknown")
+        said = given(request) if callable(given) else given
+        return said if kind in ("answer", "sql") else json.dumps({"answer": said})
+
+    return reply
 
 
 def scripted(runs, leaf=lambda request: request.last.upper()):

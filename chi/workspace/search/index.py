@@ -13,14 +13,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from chi.core.errors import StorageError
 from chi.core.files import make_dir
 from chi.workspace.search.kinds import is_changelog, is_test
 from chi.workspace.search.passages import Passage, located_passages
 from chi.workspace.search.terms import TOKENIZER, indexable, match_expression, phrases, stems
+from chi.workspace.search.weights import QueryWeights
 
+Result = TypeVar("Result")
 _BLOCK_BYTES = 4 << 20
 _BATCH_PASSAGES = 512
 # A passage's id is its file's id in the high bits and its own number in the low ones.
@@ -40,9 +42,10 @@ _SCHEMA = f"""
         defines, title, text, content = '', tokenize = '{TOKENIZER}'
     );
 """
+_IS_SEARCHED = f"is_searched(rowid >> {_PASSAGE_BITS})"
 _BEST = f"""
     SELECT rowid, -bm25(terms, 3, 1, 1) FROM terms
-    WHERE terms MATCH ? AND is_searched(rowid >> {_PASSAGE_BITS}) ORDER BY 2 DESC, 1 LIMIT ?
+    WHERE terms MATCH ? AND {_IS_SEARCHED} ORDER BY 2 DESC, 1 LIMIT ?
 """
 # This many passages more than were asked for are scored again, by what they define and where.
 _SPARE_CANDIDATES = 200
@@ -83,31 +86,55 @@ class PassageIndex:
         """The best passages of `files`. It blocks, and calls `check`, which may raise to stop."""
         if not phrases(query):
             return []
+        return self._consult(files, lambda db, paths: _best(db, paths, files, query, limit), check)
+
+    def weigh(
+        self, files: Mapping[str, IndexedText], query: str, check: Callable[[], None] = lambda: None
+    ) -> QueryWeights:
+        """How rare each word of the query is in `files`."""
+
+        def work(db: sqlite3.Connection, _: Mapping[int, str]) -> QueryWeights:
+            wanted = phrases(query, whole_identifiers=False)
+            count = f"SELECT count(*) FROM terms WHERE terms MATCH ? AND {_IS_SEARCHED}"
+            having = {p: db.execute(count, (match_expression([p]),)).fetchone()[0] for p in wanted}
+            (total,) = db.execute(f"SELECT count(*) FROM passages WHERE {_IS_SEARCHED}").fetchone()
+            return QueryWeights(having, total)
+
+        return self._consult(files, work, check)
+
+    def _consult(
+        self,
+        files: Mapping[str, IndexedText],
+        work: Callable[[sqlite3.Connection, Mapping[int, str]], Result],
+        check: Callable[[], None],
+    ) -> Result:
+        """Index what is new in `files`, and give `work` the database and their paths by id."""
+
+        def attempt() -> Result:
+            if self.path:
+                make_dir(self.path.parent)
+                self.path.touch(0o600)
+            place = self.path or ":memory:"
+            with closing(sqlite3.connect(place, timeout=0.2, isolation_level=None)) as db:
+                _run_when_unlocked(db, f"{_SCHEMA} BEGIN EXCLUSIVE;", check)
+                self._drop_waste_once(db)
+                paths = self._add_missing(db, files, check)
+                db.create_function("is_searched", 1, paths.__contains__, deterministic=True)
+                result = work(db, paths)
+                db.execute("COMMIT")
+                return result
+
         with self._lock:
             try:
                 try:
-                    return self._search(files, query, limit, check)
+                    return attempt()
                 except sqlite3.DatabaseError as error:
                     if not self.path or error.sqlite_errorname not in _DAMAGED:
                         raise
                     self.path.unlink(missing_ok=True)
-                    return self._search(files, query, limit, check)
+                    return attempt()
             except sqlite3.Error as error:
                 raise StorageError(f"the search index {self.path} failed: {error}") from error
-
-    def _search(
-        self, files: Mapping[str, IndexedText], query: str, limit: int, check: Callable[[], None]
-    ) -> list[Passage]:
-        if self.path:
-            make_dir(self.path.parent)
-            self.path.touch(0o600)
-        connection = sqlite3.connect(self.path or ":memory:", timeout=0.2, isolation_level=None)
-        with closing(connection) as db:
-            _run_when_unlocked(db, f"{_SCHEMA} BEGIN EXCLUSIVE;", check)
-            self._drop_waste_once(db)
-            found = _best(db, self._add_missing(db, files, check), files, query, limit)
-            db.execute("COMMIT")
-            return found
 
     def _drop_waste_once(self, db: sqlite3.Connection) -> None:
         in_use, self._in_use = self._in_use, {}
@@ -182,7 +209,6 @@ def _best(
     query: str,
     limit: int,
 ) -> list[Passage]:
-    db.create_function("is_searched", 1, paths.__contains__, deterministic=True)
     expression = match_expression(phrases(query))
     # A long definition may score below hundreds of short mentions, so definitions are asked too.
     scores = dict(db.execute(_BEST, (f"defines: ({expression})", _SPARE_CANDIDATES)))

@@ -40,6 +40,12 @@ class Passage(NamedTuple):
     score: float = 0
 
 
+def is_prose(path: str) -> bool:
+    """Whether a file is made of sentences, going by its name, and not of lines of code or data."""
+    ending = os.path.splitext(path)[1].lower()
+    return ending not in (*_PYTHON, *_CODE.split(), *_TABLES, *_YAML, *_DATA)
+
+
 def split_passages(path: str, text: str) -> list[Passage]:
     """The passages of a file, in order. The ending of `path` says what kind of file it is."""
     return [passage for _, passage in located_passages(path, text)]

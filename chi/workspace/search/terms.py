@@ -25,11 +25,18 @@ _UNSPACED = (
 )
 # The vowel signs of Indic scripts are part of a word, though `\w` doesn't match them.
 _TERM = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+"
-# These are rare in source code, so BM25 would take them for the telling words of a question.
+# The words that questions are made of are rare in texts and in code, so BM25 would take them for
+# the telling ones.
 _STOP_WORDS = """
     a an and are as at be by can did do does for from has have how i in is it its many me much my
     of on or our that the their there this to was we were what when where which who why with you
+    auf das dem den der des ein eine einem einen einer es gab gibt im ist mit sich sind und
+    viel viele von wann waren warum welche welchem welchen welcher welches wem wen wer werden
+    wie wird wo wurde wurden zu
+    combien de du est la le les où pourquoi quand que quel quelle qui un une
+    cómo cuál cuándo cuántas cuántos dónde el en las los por qué quién
 """
+_UNSPACED_STOP_WORDS = "为什么|什么|多少|如何|怎么|怎样|何时|哪里|哪[个些种位一]?|[谁的了是吗呢]"
 _HUMP = ord("|")
 _CASES = bytes(
     ord("A") if 65 <= byte <= 90 else ord("a") if 97 <= byte <= 122 else 32 for byte in range(256)
@@ -80,10 +87,11 @@ def root(term: str) -> str:
     return stem or term
 
 
-def phrases(query: str) -> list[Phrase]:
+def phrases(query: str, whole_identifiers: bool = True) -> list[Phrase]:
     """Each term of the query, and each run of terms that it writes as one word."""
     found: dict[Phrase, None] = {}
-    for word in query[:10_000].split():
+    query = query[:10_000]
+    for word in re.sub(_UNSPACED_STOP_WORDS, " ", query).split() or query.split():
         parts = terms(word)
         # One character of an unspaced script says little, so they count in pairs.
         unspaced = [bool(re.match(f"[{_UNSPACED}]", term)) for term in parts]
@@ -92,7 +100,7 @@ def phrases(query: str) -> list[Phrase]:
                 found[term, parts[at + 1]] = None
             elif not (unspaced[at] and at and unspaced[at - 1]):
                 found[term,] = None
-        if 1 < len(parts) <= 8:
+        if whole_identifiers and 1 < len(parts) <= 8:
             found[tuple(parts)] = None
             # `HTTPServer` may also be spelled `httpserver`.
             if not any(unspaced):
@@ -102,9 +110,9 @@ def phrases(query: str) -> list[Phrase]:
     return (telling or list(found))[:_MOST_PHRASES]
 
 
-def match_expression(wanted: Sequence[Phrase]) -> str:
+def match_expression(wanted: Sequence[Phrase], operator: str = "OR") -> str:
     """An FTS5 query. Terms hold only letters and digits, and are quoted, so none is an operator."""
-    return " OR ".join(f'"{" ".join(phrase)}"' for phrase in wanted)
+    return f" {operator} ".join(f'"{" ".join(phrase)}"' for phrase in wanted)
 
 
 def best_line(text: str, query: str) -> tuple[int, int]:

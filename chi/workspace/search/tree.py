@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from chi.core.encoding import text_encoding
 from chi.core.files import decode_text
+from chi.secrets.names import is_secret_file
 from chi.workspace.listing import list_files
 from chi.workspace.search.index import PassageIndex
 from chi.workspace.search.passages import Passage
-from chi.workspace.search.secrets import is_secret
 from chi.workspace.search.terms import phrases, root
 
 # A larger file is data or generated, and would take the place of all the others.
@@ -76,7 +76,7 @@ def _texts(
     base = os.path.realpath(folder)
     for path in paths:
         file = os.path.join(base, path)
-        if is_secret(file) or skip(path) or os.path.realpath(file) != file:
+        if is_secret_file(file) or skip(path) or os.path.realpath(file) != file:
             continue
         try:
             if not os.path.isfile(file) or os.path.getsize(file) > _LARGEST_FILE:

@@ -8,46 +8,53 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import IO, Any
 
 from chi.plugin import ChiError, UsageError
-from chi.plugin.helpers import git_clone, without_login
+from chi.plugin.helpers import git_clone, is_secret_file, well_formed, without_login
+from chi.plugin.search import PassageIndex
 
 from ..threads import Check, in_thread
 from ..workspace import Workspace
-from .index import Index
 from .pack_cache import PackCache
 from .packs import Change, Entry, Snapshot, writing
-from .secrets import is_secret
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
 
 
 class Library:
-    def __init__(self, workspace: Workspace, cwd: Path, unlisted: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        cwd: Path,
+        mask: Callable[[str], str],
+        unlisted: Container[str] = (),
+    ) -> None:
         """`unlisted` are real paths that no folder contributes."""
         self.snapshot = Snapshot({})
         self._workspace = workspace
         self._cwd = os.path.realpath(cwd)
-        self._unlisted = unlisted
+        self._mask, self._unlisted = mask, unlisted
         # What the user named, as opposed to what the model added.
         self.granted: list[str] = []
         self._sources: dict[str, Source] = {}
+        # Each real path as it was first written, which is how an answer cites it.
+        self._as_written: dict[str, str] = {}
         # What was piped in or handed over, and so can't be read again.
         self.texts: dict[str, Entry] = {}
         self._lock = asyncio.Lock()
-        self._index: Index | None = None
+        self._index: PassageIndex | None = None
 
     @property
-    def index(self) -> Index:
+    def index(self) -> PassageIndex:
         """The same sources find the same index again in a later run."""
         if self._index is None:
             texts = [entry.sha256 for entry in self.texts.values()]
             name = _hash(repr(sorted(self.granted) if self._sources else texts))[:24]
-            self._index = Index(self._workspace.indexes / f"{name}.db", self.snapshot.entries)
+            self._index = PassageIndex(self._workspace.indexes / name, self.snapshot.entries)
         return self._index
 
     @property
@@ -89,8 +96,10 @@ class Library:
             return source
         path = os.path.normpath(os.path.join(self._cwd, os.path.expanduser(source)))
         real = os.path.realpath(path)
-        if is_secret(path) or is_secret(real):
+        if is_secret_file(path) or is_secret_file(real):
             raise ChiError(f"{source} looks like a secret, and secrets are never read")
+        written = os.path.normpath(os.path.expanduser(source))
+        self._as_written.setdefault(real, written)
         return real
 
     def grant(self, source: str) -> None:
@@ -110,7 +119,8 @@ class Library:
     async def add_text(self, path: str, text: str | IO[bytes]) -> Entry:
         def write(check: Check) -> Entry:
             with writing(self._workspace.packs) as writer:
-                return writer.add([text] if isinstance(text, str) else text_blocks(text, check))
+                blocks = [text] if isinstance(text, str) else text_blocks(text, check)
+                return writer.add(map(self._mask, blocks))
 
         try:
             entry = self.texts[path] = await in_thread(write)
@@ -179,18 +189,20 @@ class Library:
             shutil.rmtree(folder, ignore_errors=True)
 
     async def _scanned(self, root: str, prefix: str, pack_cache: PackCache | None = None) -> Source:
-        source = Source(root, prefix, self._workspace.packs, pack_cache, self._unlisted)
+        source = Source(root, prefix, self._workspace.packs, pack_cache, self._unlisted, self._mask)
         await in_thread(source.scan)
         if isinstance(reason := getattr(source.files.get(prefix), "result", None), str):
             raise ChiError(f"{root} can't be read: {reason}")
         return source
 
     def _prefix(self, path: str) -> str:
-        folder = os.path.isdir(path)
         if Path(path).is_relative_to(self._cwd):
-            relative = os.path.relpath(path, self._cwd)
-            return "" if relative == "." else relative + "/" * folder
-        return f"ctx/{_source_id(path)}/{'' if folder else os.path.basename(path)}"
+            name = os.path.relpath(path, self._cwd)
+        else:
+            name = well_formed(self._as_written.get(path, path))
+        if name == ".":
+            return ""
+        return os.path.join(name, "") if os.path.isdir(path) else name
 
 
 def is_url(source: str) -> bool:

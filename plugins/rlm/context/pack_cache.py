@@ -1,4 +1,4 @@
-"""A large folder's pack, kept between runs so that only what has changed is read again.
+"""A large source's pack, kept between runs so that only what has changed is read again.
 
 A kept pack is the texts, then a JSON table of the files, then the table's offset in 8 bytes.
 """
@@ -19,8 +19,8 @@ from chi.plugin.helpers import make_dir
 from ..threads import Check
 from .packs import Entry, Pack, writing
 
-# Fewer files are read again in no time.
-_WORTH_KEEPING = 500
+# Less than this is read again in no time.
+_WORTH_KEEPING, _BYTES_WORTH_KEEPING = 500, 8 << 20
 
 
 class Packed(NamedTuple):
@@ -65,7 +65,8 @@ class PackCache:
 
     def keep(self, files: Mapping[str, Packed], check: Check) -> dict[str, Packed]:
         """The same files in one pack that has nothing else, such as the text of a deleted file."""
-        if len(files) < _WORTH_KEEPING:
+        size = sum(file.result.size for file in files.values() if isinstance(file.result, Entry))
+        if len(files) < _WORTH_KEEPING and size < _BYTES_WORTH_KEEPING:
             with suppress(OSError):
                 self._path.unlink()
             return dict(files)

@@ -20,6 +20,8 @@ from chi.plugin.helpers import estimate_tokens
 
 from ..guest.corpus import TEXT_PATH
 
+_BLOCK_BYTES = 256 << 10
+
 
 class Pack:
     def __init__(self, path: str) -> None:
@@ -44,6 +46,24 @@ class Entry(NamedTuple):
         with open(self.pack.path, "rb", buffering=0) as file:
             return os.pread(file.fileno(), min(size, self.size - start), self.offset + start)
 
+    def blocks(self) -> Iterator[bytes]:
+        return (self.read(start, _BLOCK_BYTES) for start in range(0, self.size, _BLOCK_BYTES))
+
+    def line_blocks(self) -> Iterator[str]:
+        """The text in blocks of whole lines, each without its last line break."""
+        rest: list[bytes] = []
+        for block in self.blocks():
+            whole, line_break, tail = block.rpartition(b"\n")
+            if line_break:
+                yield b"".join([*rest, whole]).decode()
+                rest = []
+            rest.append(tail)
+        if last := b"".join(rest):
+            yield last.decode()
+
+    def lines(self) -> Iterator[str]:
+        return (line for block in self.line_blocks() for line in block.split("\n"))
+
 
 class PackWriter:
     def __init__(self, pack: Pack, file: IO[bytes]) -> None:
@@ -64,7 +84,9 @@ class PackWriter:
         if entry.pack not in self._sources:
             self._sources[entry.pack] = os.open(entry.pack.path, os.O_RDONLY)
         offset = self._file.tell()
-        self._file.write(os.pread(self._sources[entry.pack], entry.size, entry.offset))
+        for start in range(0, entry.size, _BLOCK_BYTES):
+            size = min(_BLOCK_BYTES, entry.size - start)
+            self._file.write(os.pread(self._sources[entry.pack], size, entry.offset + start))
         return Entry(self._pack, offset, *entry[2:])
 
     def seal(self, table: bytes) -> str:

@@ -6,7 +6,7 @@ import codecs
 import io
 import os
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -15,6 +15,7 @@ from chi.plugin import ChiError
 from chi.plugin.helpers import (
     Converter,
     is_document,
+    is_secret_file,
     list_files,
     plural,
     text_encoding,
@@ -24,13 +25,9 @@ from chi.plugin.helpers import (
 from ..threads import Check
 from .pack_cache import PackCache, Packed
 from .packs import PackWriter, writing
-from .secrets import is_secret
 
-LARGEST_WALKED = 1 << 20
-LARGEST_NAMED = 1 << 30
-# A large table in a folder is data, where a large file of another kind is mostly generated.
-_LARGEST_TABLE = 64 << 20
-_LARGEST_FOLDER = 2 << 30
+_LARGEST_SOURCE = 2 << 30
+_MASKED_TABLE_BYTES = 4 << 20
 _MOST_FILES = 200_000
 _BLOCK_BYTES = 1 << 20
 _BUILT = ("build", "coverage", "dist", "target", "vendor")
@@ -46,14 +43,18 @@ def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
     if (encoding := text_encoding(data)) is None:
         raise SkippedError("binary")
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
-    size = 0
+    size, unfinished = 0, ""
     while data:
         check()
-        if (size := size + len(data)) > LARGEST_NAMED:
-            raise SkippedError(_too_large(LARGEST_NAMED))
-        yield decoder.decode(data)
+        if (size := size + len(data)) > _LARGEST_SOURCE:
+            raise SkippedError(f"larger than {_LARGEST_SOURCE >> 30} GiB")
+        # A block ends with a line if it can, so that no secret is cut before it is masked.
+        text = unfinished + decoder.decode(data)
+        end = text.rfind("\n") + 1 or len(text)
+        block, unfinished = text[:end], text[end:]
+        yield block
         data = file.read(_BLOCK_BYTES)
-    yield decoder.decode(b"", final=True)
+    yield unfinished + decoder.decode(b"", final=True)
 
 
 class Source:
@@ -64,14 +65,15 @@ class Source:
         packs: Path,
         pack_cache: PackCache | None,
         unlisted: Container[str],
+        mask: Callable[[str], str],
     ) -> None:
         """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
         self.root = root
         self.prefix = prefix
         self.files: dict[str, Packed] = {}
         self._named = not os.path.isdir(root)
-        self._packs = packs
-        self._pack_cache = None if self._named else pack_cache
+        self._packs, self._mask = packs, mask
+        self._pack_cache = pack_cache
         self._unlisted = () if self._named else unlisted
 
     def scan(self, check: Check) -> None:
@@ -95,7 +97,7 @@ class Source:
                     try:
                         real = self._vetted(path)
                         if is_document(real):
-                            packed = _document(real, stamp, converter, writer, check)
+                            packed = _document(real, stamp, converter, writer, self._mask, check)
                         else:
                             packed = self._text(real, stamp, writer, check)
                     except SkippedError as reason:
@@ -121,8 +123,10 @@ class Source:
                 continue
             stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
             found.append((well_formed(self.prefix + name), path, stamp))
-            size += status.st_size if status.st_size <= LARGEST_WALKED else 0
-            if size > _LARGEST_FOLDER:
+            # A film in the folder is never read, and so doesn't count.
+            if status.st_size <= _BLOCK_BYTES or _starts_as_text(path):
+                size += status.st_size
+            if size > _LARGEST_SOURCE:
                 raise self._too_much()
         return found
 
@@ -134,24 +138,23 @@ class Source:
 
     def _too_much(self) -> ChiError:
         return ChiError(
-            f"{self.root} holds more than {_MOST_FILES:,} files or {_LARGEST_FOLDER >> 30} GiB, "
-            "or takes too long to list; name the folders that matter"
+            f"{self.root} holds more than {_MOST_FILES:,} files or {_LARGEST_SOURCE >> 30} GiB of "
+            "text, or takes too long to list; name the parts that matter"
         )
 
     def _text(self, real: str, stamp: tuple[int, ...], writer: PackWriter, check: Check) -> Packed:
-        walked = _LARGEST_TABLE if real.lower().endswith((".csv", ".tsv")) else LARGEST_WALKED
-        if stamp[0] > (largest := LARGEST_NAMED if self._named else walked):
-            raise SkippedError(_too_large(largest))
         try:
             descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError as error:
             raise SkippedError(f"unreadable: {error.strerror}") from error
         lost = 0
+        # Masking takes ten times as long as a sum. What a query gives is masked in its place.
+        is_large_table = stamp[0] > _MASKED_TABLE_BYTES and real.lower().endswith((".csv", ".tsv"))
 
         def counted(block: str) -> str:
             nonlocal lost
             lost += block.count("\ufffd")
-            return block
+            return block if is_large_table else self._mask(block)
 
         with open(descriptor, "rb") as file:
             entry = writer.add(map(counted, text_blocks(file, check)))
@@ -163,12 +166,12 @@ class Source:
 
     def _vetted(self, path: str) -> str:
         """The real path of a regular file that may be read."""
-        if is_secret(path):
+        if is_secret_file(path):
             raise SkippedError("secret")
         real = os.path.realpath(path)
         if real != path and not real.startswith(os.path.join(self.root, "")):
             raise SkippedError("a link that leads outside the source")
-        if real != path and is_secret(real):
+        if real != path and is_secret_file(real):
             raise SkippedError("a link to a secret")
         if not os.path.isfile(real):
             raise SkippedError("not a regular file")
@@ -176,18 +179,29 @@ class Source:
 
 
 def _document(
-    real: str, stamp: tuple[int, ...], converter: Converter, writer: PackWriter, check: Check
+    real: str,
+    stamp: tuple[int, ...],
+    converter: Converter,
+    writer: PackWriter,
+    mask: Callable[[str], str],
+    check: Check,
 ) -> Packed:
     try:
         text, gaps, cached = converter.convert(Path(real), check)
     except ChiError as error:
         return Packed(stamp, str(error), document=True)
-    return Packed(stamp, writer.add([text]), "; ".join(gaps), document=True, converted=not cached)
+    return Packed(
+        stamp, writer.add([mask(text)]), "; ".join(gaps), document=True, converted=not cached
+    )
 
 
 def _same(known: dict[str, Packed], files: dict[str, Packed]) -> bool:
     return known == files or known == {name: f for name, f in files.items() if f.is_settled}
 
 
-def _too_large(limit: int) -> str:
-    return f"larger than {limit >> 30} GiB" if limit >> 30 else f"larger than {limit >> 20} MiB"
+def _starts_as_text(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return text_encoding(file.read(4096)) is not None
+    except OSError:
+        return False

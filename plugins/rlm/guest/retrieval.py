@@ -60,6 +60,12 @@ class Retrieval:
             "search", query=str(query), k=_clamp(k, 1, _MOST_RESULTS), paths=paths
         )
 
+    def tables(self) -> Any:
+        return self._corpus.share() or self._channel.call("tables")
+
+    def sql(self, query: Any) -> Any:
+        return self._corpus.share() or self._channel.call("sql", query=str(query))
+
     def grep_context(
         self,
         pattern: str | re.Pattern[str],

@@ -56,6 +56,8 @@ def helpers(
         **AWAITERS,
         "search": retrieval.search,
         "grep_context": retrieval.grep_context,
+        "tables": retrieval.tables,
+        "sql": retrieval.sql,
         "outline": retrieval.outline,
         "llm_query": calls.llm_query,
         "llm_batch": calls.llm_batch,

@@ -1,46 +1,47 @@
-"""One question in guided mode: looked up, counted, or read for in the whole input."""
+"""One question in guided mode: looked up, computed, or read for in the whole input."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 
+from chi.plugin import ChiError
 from chi.plugin.helpers import estimate_tokens, plural
+from chi.plugin.search import rank_texts
 
 from ..branch import Branch
-from ..context.index import View
 from ..context.packs import Entry
-from ..nodes import Node, tokens_text
+from ..models import Model
+from ..nodes import tokens_text
+from ..tables.catalog import Catalog
+from ..tables.connection import QueryError
+from ..tables.text_lines import LINES_TABLE, is_log
 from ..threads import in_thread
-from . import english
-from .counting import aggregated, commonest, counted, states_a_number
-from .evidence import Evidence, gather
-from .leads import Lead
-from .lookup import Lookup
-from .map_reduce import MapReduce, each, parts_of
-from .passages import Finding, Passage
-from .question import Question, files_named, matter_of
-from .reader import Ask, Reader
-from .tally import LINES_KEPT, Tally, tally
-from .texts import Texts
+from .compute import NO_ROW, compute
+from .labelling import free_text_column, labelled
+from .lookup import LEAST_MATCH, NO_ANSWER, Lookup
+from .map_reduce import MapReduce, parts_of
+from .quotes import Finding, new_terms
+from .reader import Reader
 
-NOTHING = "Nothing was found in the sources that answers this."
 _NOTES_SHOWN = 10
-# A small model loses its way in more than this, whatever its window.
-_LEAN_CHARS = 6000
+# A weak model loses its way in more than this, whatever its window.
+_WEAK_CHARS, _WEAK_TABLES, _MOST_TABLES = 6000, 1, 6
 # Room in a leaf's prompt for its instructions and examples, and the least that is left for text.
 _FRAME_CHARS, _LEAST_CHARS = 2000, 400
+# A sentence that holds this much of a question is about it, whatever kind of question it is.
+_SURE_MATCH = 0.75
 
 
 class Guide:
     def __init__(self, branch: Branch, question: str) -> None:
         self._branch, self._engine, self._node = branch, branch.tree.engine, branch.node()
-        self._whole = branch.repl.loaded.entries
-        self._task, self._asked = question.strip(), matter_of(question)
-        self._sought, paths = files_named(self._asked, self._whole)
-        self._entries: Mapping[str, Entry] = {p: self._whole[p] for p in paths} or self._whole
-        self._reader = Reader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
+        self._question = question.strip()
+        whole = branch.repl.loaded.entries
+        self._entries = _files_named(self._question, whole) or whole
+        self._reader = _reader_for(branch)
         self._at_once = self._engine.settings.max_concurrent_subcalls
-        self._room = _LEAST_CHARS
         self._map_reduce: MapReduce | None = None
 
     @property
@@ -50,86 +51,118 @@ class Guide:
         return "\n\n".join(note.written for note in notes[:_NOTES_SHOWN])
 
     async def answer(self) -> str:
+        if not any(entry.size for entry in self._entries.values()):
+            return f"{NO_ANSWER} There is no text to read."
         model = await self._engine.models.choose("llm")
-        room = model.prompt_chars - len(self._task) - _FRAME_CHARS
-        self._room = max(_LEAST_CHARS, min(room, _LEAN_CHARS) if model.lean else room)
-        finding = await self._find()
-        return finding.written if finding else NOTHING
+        catalog = await in_thread(lambda _: Catalog(self._entries, self._engine.workspace))
+        texts = {p: e for p, e in self._entries.items() if p not in catalog.table_files and e.size}
+        logs = {path for path, entry in texts.items() if is_log(path, entry)}
+        if len(logs) == len(texts):
+            return (await self._about_data(catalog, texts, model)).written
+        return (await self._about_text(catalog, texts, logs, model)).written
 
-    async def _find(self) -> Finding | None:
-        asked = self._asked
-        if english.WHOLE.search(asked) and not english.COMMONEST.search(asked):
-            return await self._read_everything()
-        self._node.show("searching")
-        question, readings, is_open = await self._search()
-        if english.COMMONEST.search(asked):
-            return commonest(await self._tally(question)) or await self._read_everything()
-        if english.COUNT.search(asked) or english.LIST.search(asked):
-            return await self._count(question, readings)
-        if english.AGGREGATE.search(asked):
-            found = await self._tally(question)
-            if found.lines > 1 and (finding := aggregated(found, asked)):
-                return finding
-        if not is_open:
-            return await self._look_up(readings)
-        # Reading it all is cheap only if it is short.
-        is_short = sum(entry.size for entry in self._entries.values()) <= self._room
-        if not question.words:
-            return await self._read_everything()
-        return await self._read_everything(self._reader.extract) if is_short else None
+    async def _about_data(
+        self, catalog: Catalog, logs: Mapping[str, Entry], model: Model
+    ) -> Finding:
+        """The sources are all tables and logs."""
+        way = await self._choose("way-data", "statistics", "event", "summary")
+        if way == "summary":
+            return await self._read_everything(model)
+        if way == "event" and logs:
+            lookup = self._lookup(logs, model)
+            return await lookup.answer(self._question) or lookup.no_answer
+        return await self._compute(catalog, self._ranked_tables(catalog, bool(logs)), model)
 
-    async def _search(self) -> Evidence:
-        def work(view: View) -> Evidence:
-            return gather(self._sought, Texts(view, self._entries))
+    async def _about_text(
+        self, catalog: Catalog, texts: Mapping[str, Entry], logs: set[str], model: Model
+    ) -> Finding:
+        # A log may be huge, so it is indexed only once the question is known to need that.
+        documents = self._lookup({p: e for p, e in texts.items() if p not in logs}, model)
+        tables = self._ranked_tables(catalog, with_lines=False)
+        summaries = [catalog.summary(name) for name in tables]
+        match, table_matches = await documents.best_match(self._question, summaries)
+        fitting = [
+            name
+            for name, table_match in zip(tables, table_matches, strict=True)
+            if table_match >= max(match, LEAST_MATCH / 2)
+        ]
+        way = "search"
+        if match < _SURE_MATCH:
+            way = await self._choose("way-text", "search", "count_lines", "summarize")
+        if way == "summarize":
+            return await self._read_everything(model)
+        computed = None
+        if fitting or way == "count_lines":
+            with suppress(QueryError):
+                computed = await self._compute(catalog, [*fitting, LINES_TABLE], model)
+        if computed and not (way == "search" and computed.text.startswith(NO_ROW)):
+            return computed
+        lookup = self._lookup(texts, model)
+        return await lookup.answer(self._question) or computed or lookup.no_answer
 
-        index = self._branch.tree.library.index
-        return await in_thread(lambda check: index.consult(self._entries, work, check))
+    async def _choose(self, kind: str, *ways: str) -> str:
+        self._node.show("waiting")
+        return await self._reader.choose(kind, self._question, ways, self._node, "asks_for")
 
-    async def _look_up(self, readings: list[list[Lead]]) -> Finding | None:
-        return await Lookup(self._reader, self._asked, self._node, self._room).run(readings)
+    def _lookup(self, entries: Mapping[str, Entry], model: Model) -> Lookup:
+        return Lookup(self._branch.tree.library.index, entries, self._reader, model, self._node)
 
-    async def _tally(self, question: Question) -> Tally:
-        return await in_thread(lambda check: tally(question, self._entries, check))
+    def _ranked_tables(self, catalog: Catalog, with_lines: bool) -> list[str]:
+        """The likeliest first. One that shares no word with the question comes after the lines."""
+        names = list(catalog.sources)
+        ranked = rank_texts(self._question, list(map(catalog.summary, names)), names)
+        ordered = [*(names[at] for at in ranked), *([LINES_TABLE] if with_lines else []), *names]
+        return list(dict.fromkeys(ordered))[:_MOST_TABLES]
 
-    async def _count(self, question: Question, readings: list[list[Lead]]) -> Finding | None:
-        asked, found = self._sought, await self._tally(question)
-        compares = english.COMPARISON.search(asked)
-        if english.PER_PLACE.search(asked) and not (found.unsettled and compares):
-            return counted(found, asked)
-        # "How many beds…" may be answered in so many words.
-        doubtful = found.lines < 2 or found.unsettled or states_a_number(found, asked)
-        may_be_stated = doubtful and english.COUNT.search(asked) and not compares
-        if may_be_stated and (stated := await self._look_up(readings)):
-            return stated
-        if not found.unsettled or found.lines > LINES_KEPT:
-            return counted(found, asked) if found.lines else None
-        kept = await self._judged(found)
-        return counted(kept, asked, judged=found.lines) if kept.lines else None
+    async def _compute(self, catalog: Catalog, names: list[str], model: Model) -> Finding:
+        self._node.show("loading")
+        question, reader, node = self._question, self._reader, self._node
+        chosen = names[: _WEAK_TABLES if model.lean else _MOST_TABLES]
+        tables = await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
+        if column := free_text_column(tables[0]):
+            ways = "match", "judge"
+            if await reader.choose("way-rows", question, ways, node, "selects_by") == "judge":
+                work = catalog, reader, self._at_once, self._announce, node
+                tables = [await labelled(tables[0], column, question, *work)]
+        return await compute(question, tables, catalog, reader, model.lean, node)
 
-    async def _judged(self, found: Tally) -> Tally:
-        """The lines that a leaf says should count."""
-        lines, kept = found.first_lines, Tally(found.conditions, [])
-        chars = sum(len(line.reading) + len(self._asked) for line in lines)
-        self._announce(estimate_tokens(chars), len(lines))
-        with Node(self._node, "batch", "judging each line") as node:
-
-            async def judge(line: Passage) -> bool:
-                return await self._reader.counts(line.reading[: self._room], self._asked, node)
-
-            verdicts = await each(lines, len(lines), judge, node, self._at_once)
-        for line, counts in zip(lines, verdicts, strict=True):
-            if counts:
-                kept.add(line)
-        return kept
-
-    def _announce(self, tokens: int, parts: int) -> None:
+    def _announce(self, chars: int, parts: int) -> None:
         if parts > 1:
-            cost = f"about {tokens_text(tokens)} in {plural(parts, 'part')}"
+            cost = f"about {tokens_text(estimate_tokens(chars))} in {plural(parts, 'part')}"
             self._engine.ctx.notify(f"no search can settle this, so the model reads {cost}")
 
-    async def _read_everything(self, ask: Ask | None = None) -> Finding | None:
-        entries, room = self._entries, self._room
+    async def _read_everything(self, model: Model) -> Finding:
+        room = model.prompt_chars - len(self._question) - _FRAME_CHARS
+        room = max(_LEAST_CHARS, min(room, _WEAK_CHARS) if model.lean else room)
+        entries = self._entries
         total = await in_thread(lambda _: sum(1 for _ in parts_of(entries, room)))
-        self._announce(sum(entry.tokens for entry in entries.values()), total)
-        self._map_reduce = MapReduce(ask or self._reader.note, self._task, room, self._at_once)
-        return await self._map_reduce.run(parts_of(entries, room), total, self._node)
+        self._announce(sum(entry.chars for entry in entries.values()), total)
+        self._map_reduce = MapReduce(self._reader, self._question, room, self._at_once)
+        found = await self._map_reduce.run(parts_of(entries, room), total, self._node)
+        return found or Finding(f"{NO_ANSWER} The model read all of the input.")
+
+
+def _reader_for(branch: Branch) -> Reader:
+    return Reader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
+
+
+def _files_named(question: str, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """The files and folders whose names the question has, such as `app.log` and `docs/`."""
+    words = {word.rstrip(".") for word in re.findall(r"[\w./-]*[./][\w./-]*", question)}
+    names = [word.removeprefix("./") for word in words if re.search(r"\w[./]", word)]
+    return {
+        path: entry
+        for path, entry in entries.items()
+        if any(f"/{name.rstrip('/')}/" in f"/{path}/" for name in names)
+    }
+
+
+async def standing_alone(branch: Branch, question: str, earlier: str) -> str:
+    """A follow-up question with names in place of its pronouns, if the model does only that."""
+    prompt = f"{earlier}\nLast question: {question}"
+    try:
+        rewritten = await _reader_for(branch).text("follow-up", prompt, branch.node(), 200)
+    except ChiError:
+        return question
+    is_faithful = not new_terms(rewritten, f"{question} {earlier}") - {"s"}
+    return rewritten if is_faithful and len(new_terms(question, rewritten)) <= 1 else question

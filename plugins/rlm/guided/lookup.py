@@ -1,65 +1,164 @@
-"""One fact: leaves read the best leads in turn, until a lead bears out a reply."""
+"""Looking up a fact: search, let the model read the best passages, follow a lead, and cite."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
+from chi.plugin.search import Passage, PassageIndex, QueryWeights, is_prose
+
+from ..context.packs import Entry
+from ..models import Model
 from ..nodes import Node
-from . import english
-from .leads import Lead
-from .passages import Finding, Passage, verbatim
-from .reader import Ask, Reader, fits, news, support
+from ..threads import in_thread
+from .excerpts import Candidate, exact_sources, excerpt, ranked_candidates, source_of
+from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
+from .reader import Reader
 
-_PLACES_CITED = 3
+NO_ANSWER = "No answer was found."
+_PASSAGES, _CLOSEST_SHOWN, _MOST_SOURCES = 12, 3, 4
+# A weak model answers from any text, so it is shown none that has less of the question than this.
+LEAST_MATCH = 0.43
+# It also reads a few sentences better than whole passages.
+_WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 450, 1200
+_WEAK_REPLY_TOKENS, _REPLY_TOKENS = 60, 600
+_MOST_CHARS = 16_000
+# The share of the words that a reply adds to its question which its sources must have.
+_GROUNDED = 0.4
+_CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 
 
 class Lookup:
-    def __init__(self, reader: Reader, question: str, node: Node, room: int) -> None:
-        """`room` is how many characters a leaf may be shown."""
-        self._reader, self._question, self._node, self._room = reader, question, node, room
+    def __init__(
+        self,
+        index: PassageIndex,
+        entries: Mapping[str, Entry],
+        reader: Reader,
+        model: Model,
+        node: Node,
+    ) -> None:
+        self._index, self._entries, self._reader, self._node = index, entries, reader, node
+        self._is_weak, self._room = model.lean, min(model.prompt_chars // 2, _MOST_CHARS)
+        self._closest: list[Quote] = []
 
-    async def run(self, readings: list[list[Lead]]) -> Finding | None:
-        asked, reader = self._question, self._reader
-        if readings and english.LOCATION.search(asked):
-            found = [lead.passages[0] for lead in readings[0][:_PLACES_CITED]]
-            return Finding(verbatim(found[0].place), found)
-        self._node.show("waiting")
-        for leads in readings:
-            if english.YES_OR_NO.search(asked):
-                finding = await self._verdict(leads[0])
-            else:
-                finding = await self._explained(leads[0]) or await self._read(
-                    reader.extract, {lead: lead.brief for lead in leads}
-                )
-            if finding:
-                return finding
-        if readings and english.CAUSE.search(asked):
-            return await self._read(reader.extract, {one: one.with_causes for one in readings[0]})
-        return None
+    async def answer(self, question: str) -> Finding | None:
+        finding = await self._attempt(question, question)
+        if finding or self._is_weak:
+            return finding
+        # The text may say it in other words, or in another language.
+        words = await self._reader.text("search-words", question, self._node)
+        return await self._attempt(question, words) if words else None
 
-    async def _explained(self, lead: Lead) -> Finding | None:
-        if not english.EXPLANATION.search(self._question):
+    async def best_match(self, question: str, others: Sequence[str]) -> tuple[float, list[float]]:
+        """How much of the question the best sentence holds, and each of these other texts."""
+        weights, candidates = await self._candidates(question)
+        matches = (one.match for one in candidates if not one.quote.text.startswith("|"))
+        return max(matches, default=0), weights.shares(others)
+
+    @property
+    def no_answer(self) -> Finding:
+        if not self._closest:
+            return Finding(f"{NO_ANSWER} No passage has a word of the question.")
+        return Finding(f"{NO_ANSWER} These passages come closest:", self._closest)
+
+    async def _attempt(self, question: str, query: str) -> Finding | None:
+        weights, candidates = await self._candidates(query)
+        best_of_each = {one.passage: one.quote for one in reversed(candidates)}
+        passages = list(dict.fromkeys(one.passage for one in candidates))
+        self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
+        if not candidates or (self._is_weak and max(c.match for c in candidates) < LEAST_MATCH):
             return None
-        return await self._read(self._reader.explain, {lead: lead.at_length})
+        shown = excerpt(candidates, self._room_for(candidates[0]))
+        self._node.show("waiting")
+        if not (reply := await self._read(shown, question)):
+            return None
+        terms = new_terms(reply, question)
+        is_code = not is_prose(shown[0].quote.path)
+        exact = exact_sources(reply, question, shown) if is_code else []
+        source = exact[0] if exact else source_of(terms, shown)
+        lead = await self._definition(source) or await self._next_step(source, terms, weights)
+        if self._is_weak:
+            further = [_cited(lead.quote)] if lead else []
+            if exact:
+                return Finding(
+                    "\n".join([_whole_sentences(reply), *further]), [e.quote for e in exact]
+                )
+            # It finds the place far more often than it words the answer rightly.
+            return Finding("\n".join([_cited(source.quote), *further]))
+        if lead and lead.quote not in (one.quote for one in shown):
+            shown = [*shown, lead]
+            reply = await self._read(shown, question) or reply
+            terms = new_terms(reply, question)
+        evidence = Evidence(one.quote for one in shown)
+        if not evidence.bears_out(terms, _GROUNDED if len(terms) > 2 else 0):
+            return None
+        return Finding(reply, evidence.sources_of(terms, _MOST_SOURCES) or [source.quote])
 
-    async def _verdict(self, lead: Lead) -> Finding | None:
-        verdict = await self._reader.judge(self._text_of(lead.brief), self._question, self._node)
-        return Finding(verdict.capitalize(), lead.brief) if verdict else None
+    async def _candidates(self, query: str) -> tuple[QueryWeights, list[Candidate]]:
+        self._node.show("searching")
+        weights = await in_thread(lambda check: self._index.weigh(self._entries, query, check))
+        return weights, ranked_candidates(await self._search(query), weights)
 
-    async def _read(self, ask: Ask, excerpts: dict[Lead, tuple[Passage, ...]]) -> Finding | None:
-        text = self._text_of([passage for excerpt in excerpts.values() for passage in excerpt])
-        said = await ask(text, self._question, self._node)
-        words = news(said, self._question)
-        for lead, excerpt in excerpts.items():
-            sources = support(words, excerpt)
-            if sources and fits(said, self._question) and all(r.text in said for r in lead.rivals):
-                return Finding(said, lead.way_to(sources))
-        # A leaf that only repeats the question has seen an answer, and failed to pick it out.
-        if said and not words and (best := next(iter(excerpts))).is_whole:
-            found = best.passages[-1]
-            if news(found.text, self._question) and not english.CAUSE.search(self._question):
-                return Finding(verbatim(found.text), best.passages)
+    async def _search(self, query: str) -> list[Passage]:
+        return await in_thread(
+            lambda check: self._index.search(self._entries, query, _PASSAGES, check)
+        )
+
+    def _room_for(self, best: Candidate) -> int:
+        if not self._is_weak:
+            return self._room
+        return _WEAK_PROSE_CHARS if is_prose(best.quote.path) else _WEAK_CODE_CHARS
+
+    async def _read(self, shown: Sequence[Candidate], question: str) -> str:
+        texts: dict[Passage, list[str]] = {}
+        for one in shown:
+            texts.setdefault(one.passage, []).append(one.quote.text)
+        parts = []
+        for passage, lines in texts.items():
+            if is_prose(passage.path) and self._is_weak:
+                parts.append(" ".join(lines))
+            else:
+                parts.append("\n".join([f"# {passage.path} {passage.name}".strip(), *lines]))
+        tokens = _WEAK_REPLY_TOKENS if self._is_weak else _REPLY_TOKENS
+        text = "\n\n".join(parts)[: self._room * 3 // 2]
+        return await self._reader.answer(text, question, tokens, self._node)
+
+    async def _definition(self, source: Candidate) -> Candidate | None:
+        """Where a constant that the line uses gets its value."""
+        for name in _CONSTANT.findall(source.quote.text)[:2]:
+            defining = re.compile(rf"\s*(?:[#\w]+ )*{name}\b\s*[:=\d]")
+            if defining.match(source.quote.text):
+                continue
+            for passage in await self._search(name):
+                for quote in quotes_of(passage) if name in passage.defines else ():
+                    if defining.match(quote.text):
+                        return Candidate(quote, passage, 0, 0)
         return None
 
-    def _text_of(self, passages: Sequence[Passage]) -> str:
-        return "\n".join(dict.fromkeys(passage.reading for passage in passages))[: self._room]
+    async def _next_step(
+        self, source: Candidate, terms: set[str], weights: QueryWeights
+    ) -> Candidate | None:
+        """A sentence that joins the name that was found to a word that is still open."""
+        open_words = weights.missing_from(source.quote.text)
+        words = re.findall(r"\w+", source.quote.text)[1:]
+        names = " ".join(w for w in words if not w.islower() and new_terms(w, "") <= terms)
+        if not (names and open_words and is_prose(source.quote.path)):
+            return None
+        for passage in await self._search(f"{names} {' '.join(open_words)}"):
+            for quote in quotes_of(passage):
+                has_names = not new_terms(names, quote.text)
+                if has_names and set(open_words) - set(weights.missing_from(quote.text)):
+                    return Candidate(quote, passage, 0, 0)
+        return None
+
+
+def _cited(quote: Quote) -> str:
+    return f"{quote.shown} ({quote.place})"
+
+
+def _whole_sentences(reply: str) -> str:
+    """A short reply as one paragraph, less its last sentence if the length limit cut that."""
+    said = re.sub(r"^According to the (?:text|code)[\w ]*, (\w)", lambda m: m[1].upper(), reply)
+    said = " ".join(re.sub(r"```\w*", "", said).split())
+    whole, full_stop, rest = said.rpartition(". ")
+    return f"{whole}." if full_stop and not rest.endswith(".") else said

@@ -9,43 +9,45 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from typing import TypeVar
 
 from chi.plugin.helpers import one_line
+from chi.plugin.search import Passage, read_passages
 
-from ..context.index import Window, read_through
 from ..context.packs import Entry
 from ..nodes import Node
-from .passages import Finding, Passage, passages_of, stemmed
-from .reader import Ask, closest, news, support
+from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
+from .reader import Reader
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _SOURCES_A_NOTE, _MOST_SOURCES = 4, 8
-# A summary has more words of its own than an answer has.
+# The share of a sentence's words that the text must have. A summary has many words of its own.
 _GROUNDED = 0.3
 
 
-def parts_of(entries: Mapping[str, Entry], chars: int) -> Iterator[list[Window]]:
+def parts_of(entries: Mapping[str, Entry], chars: int) -> Iterator[list[Passage]]:
     """The input in order, in parts of at most `chars`. Small files share one."""
-    part: list[Window] = []
+    part: list[Passage] = []
     room = chars
-    for path, line, text, *_ in read_through(entries, lambda: None):
-        while text:
-            end = len(text) if len(text) <= chars else text.rfind("\n", 0, chars) + 1 or chars
-            if part and end + len(path) > room:
-                yield part
-                part, room = [], chars
-            part.append(Window(path, line, text[:end]))
-            room -= end + len(path)
-            line, text = line + text.count("\n", 0, end), text[end:]
+    for path, entry in entries.items():
+        for _, passage in read_passages(path, entry, lambda: None):
+            line, text = passage.first_line, passage.text
+            while text:
+                end = len(text) if len(text) <= chars else text.rfind("\n", 0, chars) + 1 or chars
+                if part and end + len(path) > room:
+                    yield part
+                    part, room = [], chars
+                part.append(passage._replace(first_line=line, text=text[:end]))
+                room -= end + len(path)
+                line, text = line + text.count("\n", 0, end), text[end:]
     if part:
         yield part
 
 
-def shown(part: Sequence[Window]) -> str:
+def _shown(part: Sequence[Passage]) -> str:
     pieces, path = [], None
-    for window in part:
-        pieces.append(window.text if window.path == path else f"\n[{window.path}]\n{window.text}")
-        path = window.path
-    return "".join(pieces).strip()
+    for passage in part:
+        pieces.append(passage.text if passage.path == path else f"[{passage.path}]\n{passage.text}")
+        path = passage.path
+    return "\n".join(pieces)
 
 
 async def each(
@@ -63,7 +65,8 @@ async def each(
         for at, item in waiting:
             results[at] = await work(item)
             left = (time.monotonic() - began) / len(results) * (total - len(results))
-            node.show(f"{len(results)} of {total}" + f", {left / 60:.0f} min left" * (left > 60))
+            estimate = f", {left / 60:.0f} min left" if left > 60 else ""
+            node.show(f"{len(results)} of {total}{estimate}")
 
     node.show(f"0 of {total}")
     workers = [asyncio.create_task(take_turns()) for _ in range(at_once)]
@@ -76,20 +79,14 @@ async def each(
     return [results[at] for at in sorted(results)]
 
 
-def borne_out(said: str, question: str, passages: Sequence[Passage]) -> str:
-    """The sentences that the passages support. One invented name needn't cost a whole note."""
-    sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
-    return " ".join(s for s in sentences if support(news(s, question), passages, _GROUNDED))
-
-
 class MapReduce:
-    def __init__(self, ask: Ask, question: str, chars: int, at_once: int) -> None:
-        self._ask, self._question = ask, question
+    def __init__(self, reader: Reader, question: str, chars: int, at_once: int) -> None:
+        self._reader, self._question = reader, question
         self._chars, self._at_once = chars, at_once
         # What there is to show if it is stopped.
         self.notes: list[Finding] = []
 
-    async def run(self, parts: Iterable[list[Window]], total: int, parent: Node) -> Finding | None:
+    async def run(self, parts: Iterable[list[Passage]], total: int, parent: Node) -> Finding | None:
         with Node(parent, "batch", "reading everything") as node:
             read = await each(
                 parts, total, lambda part: self._note(part, node), node, self._at_once
@@ -103,26 +100,34 @@ class MapReduce:
                 )
         return notes[0] if notes else None
 
-    async def _note(self, part: list[Window], node: Node) -> Finding | None:
-        said = await self._ask(shown(part), self._question, node)
-        paths = [Passage(window.path, window.line, window.path) for window in part]
-        passages = [passage for window in part for passage in passages_of(window)]
-        said = borne_out(said, self._question, [*passages, *stemmed(paths)])
-        if not (sources := closest(news(said, self._question), passages)):
+    async def _note(self, part: list[Passage], node: Node) -> Finding | None:
+        evidence = Evidence(quote for passage in part for quote in quotes_of(passage))
+        said = self._supported(
+            await self._reader.note(_shown(part), self._question, node), evidence
+        )
+        if not (sources := evidence.sources_of(new_terms(said, self._question), _SOURCES_A_NOTE)):
             return None
-        self.notes.append(Finding(one_line(said, self._chars // 3), sources[:_SOURCES_A_NOTE]))
+        self.notes.append(Finding(one_line(said, self._chars // 3), sources))
         return self.notes[-1]
 
     async def _merge(self, notes: list[Finding], node: Node) -> Finding:
         if len(notes) == 1:
             return notes[0]
         text = "\n".join(dict.fromkeys(note.text for note in notes))
-        merged = await self._ask(text, self._question, node)
-        said = borne_out(merged, self._question, stemmed([Passage("", 1, text)])) or text
-        sources = [source for note in notes for source in note.sources]
-        words = news(said, self._question)
-        sources.sort(key=lambda source: -sum(source.has(word.stems) for word in words))
-        return Finding(one_line(said, self._chars // 3), sources[:_MOST_SOURCES])
+        merged = await self._reader.note(text, self._question, node)
+        said = self._supported(merged, Evidence([Quote("", 1, text)])) or text
+        cited = Evidence(source for note in notes for source in note.sources)
+        sources = cited.sources_of(new_terms(said, self._question), _MOST_SOURCES)
+        return Finding(one_line(said, self._chars // 3), sources)
+
+    def _supported(self, said: str, evidence: Evidence) -> str:
+        """The sentences that the evidence bears out. One invented number needn't cost a note."""
+        sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
+        return " ".join(
+            sentence
+            for sentence in sentences
+            if evidence.bears_out(new_terms(sentence, self._question), _GROUNDED)
+        )
 
     def _groups(self, notes: list[Finding]) -> Iterator[list[Finding]]:
         """A note takes at most a third of a part, so each round leaves fewer."""

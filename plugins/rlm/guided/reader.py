@@ -1,4 +1,4 @@
-"""What guided mode asks of a leaf, and how its reply is checked against what it was shown."""
+"""The narrow questions that guided mode puts to a model, one at a time."""
 
 from __future__ import annotations
 
@@ -9,120 +9,100 @@ from functools import cache
 from typing import Any
 
 from .. import prompts
-from ..context.terms import stems
 from ..models import Form
 from ..nodes import Node
-from . import english
-from .passages import Passage
-from .words import Word, words_of
 
 Leaf = Callable[[str, Node, Form], Awaitable[str]]
-# A text, a question, and the node that the leaf hangs from.
-Ask = Callable[[str, str, Node], Awaitable[str]]
-_SHORT_TOKENS, _LONG_TOKENS = 80, 400
-# Of the words that an answer adds to its question, the share that its source must have.
-_GROUNDED = 0.6
+_CHOICE_TOKENS, _QUERY_TOKENS, _NOTE_TOKENS = 60, 300, 400
+_MOST_LABELS = 12
+# The prompts ask for `unknown`, and models put it in their own words.
 _NO_ANSWER = (
-    r"(?i)\W*(?:unknown|none|null|n/?a|nothing|not (?:found|known|stated|specified|mentioned)"
-    r"|.*\b(?:text|passage|notes?) (?:does|do)(?: not|n't) .*|no information.*)?\W*"
+    r"(?is)\W*(?:unknown|none|null|n/?a|nothing)?\W*|.*\"unknown\b.*|.*\b(?:is|are) unknown\W*"
+    r"|.*\b(?:text|passages?|code)\b[\w ]* (?:does|do)(?: not|n't) (?:\w+ly )?"
+    r"(?:say|provide|mention|specify|contain|state|give|include).*"
+    r"|.*\bnot (?:\w+ly )?(?:stated|specified|mentioned|provided) in the\b.*"
+    r"|(?:there is )?no information.*"
 )
 
 
-def _schema(answer: dict[str, Any]) -> dict[str, Any]:
-    closed = {"required": ["answer"], "additionalProperties": False}
-    return {"type": "object", "properties": {"answer": answer}, **closed}
-
-
-_TEXT = _schema({"type": "string"})
-_YES_OR_NO = _schema({"type": "string", "enum": ["yes", "no"]})
-_VERDICT = _schema({"type": "string", "enum": ["yes", "no", "unknown"]})
-
-
 class Reader:
-    """Leaves of one kind start with the same words, which a server then reads only once."""
+    """Questions of one kind start with the same words, which a server then reads only once."""
 
     def __init__(self, leaf: Leaf) -> None:
         self._leaf = leaf
 
-    async def extract(self, text: str, question: str, parent: Node) -> str:
-        """A few of the text's words; empty if it doesn't say."""
-        return await self._ask("extract", _TEXT, _SHORT_TOKENS, text, question, parent)
-
-    async def explain(self, text: str, question: str, parent: Node) -> str:
-        return await self._ask("explain", _TEXT, _LONG_TOKENS, text, question, parent)
-
-    async def note(self, text: str, task: str, parent: Node) -> str:
-        """On one part of the whole input, or on other notes."""
-        return await self._ask("note", _TEXT, _LONG_TOKENS, text, task, parent)
-
-    async def judge(self, text: str, question: str, parent: Node) -> str:
-        """`yes`, `no`, or empty."""
-        return _verdict(await self._ask("judge", _VERDICT, _SHORT_TOKENS, text, question, parent))
-
-    async def counts(self, line: str, question: str, parent: Node) -> bool:
-        """Whether the line is one of those that a count or a list is after."""
-        said = await self._ask("count", _YES_OR_NO, _SHORT_TOKENS, line, question, parent)
-        return _verdict(said) == "yes"
-
-    async def _ask(
-        self, kind: str, schema: dict[str, Any], tokens: int, text: str, question: str, parent: Node
+    async def choose(
+        self, kind: str, prompt: str, options: Sequence[str], node: Node, reason: str = ""
     ) -> str:
-        form = Form(*_prefix(kind), schema, tokens, about=text)
-        reply = await self._leaf(f"Text:\n{text}\n\nQuestion: {question}", parent, form)
-        said = _answer_in(reply).strip()
+        """One of the options. A reply that names none of them stands for the first.
+
+        `reason` is a field that the model fills first. A small one chooses far better after it.
+        """
+        answer = {"type": "string", "enum": list(options)}
+        said = await self._json(kind, prompt, answer, _CHOICE_TOKENS, node, reason)
+        named = (option for option in sorted(options, key=len, reverse=True) if option in str(said))
+        return next(named, options[0])
+
+    async def answer(self, text: str, question: str, tokens: int, node: Node) -> str:
+        """Empty if the text doesn't say. A small model reads worse when it must write JSON."""
+        prompt = prompts.text("answer", text=text, question=question)
+        said = await self._leaf(prompt, node, Form(most_tokens=tokens, about=text, exact=True))
+        return "" if re.fullmatch(_NO_ANSWER, said.strip()) else said.strip()
+
+    async def note(self, text: str, task: str, node: Node) -> str:
+        """On one part of the whole input, or on other notes."""
+        said = await self.text("note", f"Text:\n{text}\n\nQuestion: {task}", node, _NOTE_TOKENS)
         return "" if re.fullmatch(_NO_ANSWER, said) else said
+
+    async def text(self, kind: str, prompt: str, node: Node, tokens: int = _CHOICE_TOKENS) -> str:
+        return str(await self._json(kind, prompt, {"type": "string"}, tokens, node)).strip()
+
+    async def labels(self, question: str, node: Node) -> list[str]:
+        label = {"type": "string", "minLength": 1, "maxLength": 40}
+        schema = {"type": "array", "items": label, "minItems": 2, "maxItems": _MOST_LABELS}
+        said = await self._json("labels", question, schema, _QUERY_TOKENS, node)
+        found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
+        return list(dict.fromkeys(str(label).strip() for label in found))[:_MOST_LABELS]
+
+    async def query(self, prompt: str, node: Node) -> str:
+        form = Form(*_prefix("sql"), most_tokens=_QUERY_TOKENS, about="writing SQL", exact=True)
+        reply = await self._leaf(prompt, node, form)
+        fenced = re.search(r"```(?:sql)?(.*?)(?:```|$)", reply, re.DOTALL | re.IGNORECASE)
+        return (fenced[1] if fenced else reply).strip().rstrip(";").strip()
+
+    async def _json(
+        self,
+        kind: str,
+        prompt: str,
+        answer: dict[str, Any],
+        tokens: int,
+        node: Node,
+        reason: str = "",
+    ) -> Any:
+        fields = {reason: {"type": "string", "maxLength": 30}} if reason else {}
+        fields["answer"] = answer
+        closed = {"required": list(fields), "additionalProperties": False}
+        schema = {"type": "object", "properties": fields, **closed}
+        form = Form(*_prefix(kind), schema, tokens, exact=True)
+        return _answer_in(await self._leaf(prompt, node, form))
 
 
 @cache
 def _prefix(kind: str) -> tuple[str, list[tuple[str, str]]]:
-    """Its instructions, and its worked examples. Without those, a small model says "unknown"."""
+    """A file's instructions, and the worked examples below them."""
     system, *examples = prompts.text(kind).split("\n\n---\n")
-    pairs = (example.split("\nAnswer: ") for example in examples)
-    return system, [(prompt, json.dumps({"answer": answer})) for prompt, answer in pairs]
+    parts = (example.rpartition("\nReply: ") for example in examples)
+    return system, [(prompt, reply) for prompt, _, reply in parts]
 
 
-def _verdict(said: str) -> str:
-    found = re.match(r"\W*(yes|no)\b", said.lower())
-    return found[1] if found else ""
-
-
-def _answer_in(reply: str) -> str:
+def _answer_in(reply: str) -> Any:
     """A server without structured output may send JSON in a fence, or prose; any may cut it."""
-    if not (found := re.search(r'"answer"\s*:\s*(?:"((?:[^"\\]|\\.)*)|([^,}]*))', reply)):
+    if not (key := re.search(r'"answer"\s*:\s*', reply)):
         return reply
-    try:
-        return str(json.loads(f'"{found[1]}"', strict=False) if found[2] is None else found[2])
-    except ValueError:
-        return found[1]
-
-
-def news(answer: str, question: str) -> list[Word]:
-    """The words that an answer adds to its question."""
-    asked = set(stems([question])[0])
-    return [word for word in words_of(answer) if not asked.issuperset(word.stems)]
-
-
-def closest(words: Sequence[Word], passages: Sequence[Passage]) -> list[Passage]:
-    """The fewest passages that have as many of the words as can be had."""
-    missing, chosen = list(words), []
-    while missing and passages:
-        best = max(passages, key=lambda passage: sum(passage.has(w.stems) for w in missing))
-        if (left := [word for word in missing if not best.has(word.stems)]) == missing:
-            break
-        missing = left
-        chosen.append(best)
-    return chosen
-
-
-def support(
-    words: Sequence[Word], passages: Sequence[Passage], least: float = _GROUNDED
-) -> list[Passage]:
-    """The closest passages; or none, if they lack a name, a number or many other words."""
-    chosen = closest(words, passages)
-    missing = [word for word in words if not any(one.has(word.stems) for one in chosen)]
-    lacking = any(word.is_name for word in missing) or len(missing) > (1 - least) * len(words)
-    return [] if lacking else chosen
-
-
-def fits(answer: str, question: str) -> bool:
-    return all(needed.search(answer) for asks, needed in english.EXPECTED if asks.search(question))
+    value = reply[key.end() :]
+    for ending in ("", '"'):
+        try:
+            return json.JSONDecoder(strict=False).raw_decode(value + ending)[0]
+        except ValueError:
+            continue
+    return value.strip('"')

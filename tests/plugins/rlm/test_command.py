@@ -11,8 +11,8 @@ from tests.support.harness import CHI, eventually
 from tests.support.model_server import Reply, call
 from tests.support.rlm import (
     block,
+    guided,
     is_leaf,
-    reading,
     scripted,
     submit,
     temporary_files,
@@ -178,28 +178,34 @@ def test_the_time_limit_covers_the_reading_of_sources(chi, server):
 
 def test_a_guided_run_tells_its_leaves_its_gaps_and_its_replay(chi, workspace, server):
     write(workspace, {"a.pdf": pdf("The Oster mill dates from 1820.", ""), "b.pdf": pdf("")})
-    server.script = reading("1820")
+    server.script = guided(answer="1820")
     command = ("rlm", "--mode=guided", "-m", "How old is the Oster mill?")
 
     first, again = chi.run(*command, "-v"), chi.run(*command)
 
-    assert first.out == again.out == "1820\n\n- a.pdf:3: The Oster mill dates from 1820.\n"
+    answer = "1820\n\n- a.pdf:3: The Oster mill dates from 1820.\n\nNot read, or read only in part"
+    assert first.out == again.out and first.out.startswith(answer)
     assert "b.pdf (it has no text" in first.err and "a.pdf (1 page with no text" in first.err
-    assert '→ {"answer": "1820"}' in first.err and "replayed" in again.err
+    assert "→ 1820" in first.err and "replayed" in again.err
     assert "replayed" not in first.err
 
 
 def test_a_kept_run_answers_follow_ups_from_the_same_sources(chi, workspace, server, home):
     write(home, {"mills.txt": "The Oster mill dates from 1820."})
-    server.script = reading("1820")
+    server.script = guided(answer="1820")
     command = ("rlm", "--mode=guided", "--session", "--format=json", str(home / "mills.txt"), "-")
     piped = "The Oster mill is run by Ines."
     session = chi.run(*command, "-m", "What date has the Oster mill?", stdin=piped).json["session"]
-    server.script = [call("rlm", prompt="Who runs it?"), '{"answer": "Ines"}', "Done"]
+    server.script = [
+        call("rlm", prompt="Who runs it?"),
+        '{"answer": "Who runs the Oster mill?"}',
+        "Ines",
+        "Done",
+    ]
 
     chi.say(session, "Who runs it?")
 
-    asked, _, retold = server.requests[-3:]
+    asked, _, _, retold = server.requests[-4:]
     (tool,) = (
         t["function"] for t in asked.json["tools"] if t["function"]["name"] in ("rlm", "repl")
     )

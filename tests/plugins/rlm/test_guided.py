@@ -5,234 +5,298 @@ import re
 
 import pytest
 
-from chi.plugin import Message
-from plugins.rlm.guided.amounts import amount
-from plugins.rlm.guided.guide import NOTHING
-from plugins.rlm.guided.passages import Passage
-from plugins.rlm.guided.pronouns import made_whole
+from plugins.rlm.guided.lookup import NO_ANSWER
 from tests.support.model_server import Reply
 from tests.support.real_model import embedded_tiny
-from tests.support.rlm import block, is_guided, reading, submit, write
+from tests.support.rlm import block, guided, kind_of, submit, write
 
 FILLER = "".join(f"def step_{n}(value):\n    return value + {n}\n" for n in range(300))
 FILES = {
-    "code/steps.py": f"{FILLER}LANTERN_LIMIT = 64\n# TODO split\n# TODO name, TODO test\n",
-    "code/use.py": "print(LANTERN_LIMIT)\nstep_7(LANTERN_LIMIT)  # TODO\n# a todo list\n",
+    "code/steps.py": f"{FILLER}LANTERN_LIMIT = 64\n# TODO split\n",
+    "code/use.py": "def light(brightness=LANTERN_LIMIT):\n    pass  # TODO\n",
     "mills.md": """# Mills
 
-The Oster mill was built in 1820. The Oster bridge was built in 1790.
-The old gate code of the Oster mill, 1111, no longer works.
-The gate code of the Oster mill is
-now 2222.
-The Oster mill has 12 windows.
-The Harlow mill was built in 1850.
+The Oster mill was built in 1820. The Oster bridge was built
+in 1790.
+
 The Harlow mill is run by Ines Duarte.
-The heron pump lifts 40 litres.
 """,
     "people.txt": "Ines Duarte lives in Porto.\nPaulo Reis lives in Braga.\n",
-    "orders.csv": "Orders, March\nid;buyer;price;state\n7;Anna;12,50;paid\n8;Ben;90,00;open\n"
-    + "9;Cleo;3,00;paid\n",
-    "stock.md": "| crop | kilos |\n| --- | --- |\n" + "| filler | 0 |\n" * 60 + "| Leeks | 31 |\n",
-    "app.log": "".join(f"10:0{n} ERROR disk {n} is full\n" for n in range(3))
-    + "10:05 ERROR link is down\n10:06 INFO no error\n",
+    "zh.txt": "长江全长六千三百公里。黄河流经九个省。\n",
 }
+ORDERS = "Orders, March\n\nbuyer;region;price\nAnna;North;12,50\nBen;South;90,00\nAnna;South;60\n"
+ORDERS += "Total;;162,50\n"
+LOG = "10:01 ERROR disk is full\n10:02 WARN slow\n10:03 INFO fine\n" * 3
 
 
 @pytest.fixture
-def ask(rlm, workspace, server):
-    write(workspace, FILES)
-    rlm.configure(mode="guided")
-
-    def asked(question, leaf="unknown"):
-        server.script = reading(leaf)
-        return rlm.ask(question).text
+def ask(chi, rlm, workspace, server):
+    def asked(question, files=FILES, weak=True, settings=(), **replies):
+        write(workspace, files)
+        own = {"mode": "guided", **dict(settings)}
+        chi.configure(scaffold="lean" if weak else "full", bundles={"rlm": own})
+        server.script = guided(**replies)
+        outcome = rlm.ask(question)
+        return outcome.text if outcome.status == "answered" else outcome
 
     return asked
 
 
-def shown(request):
-    return re.search(r"Text:\n(.*)\n\nQuestion", request.last, re.DOTALL)[1]
+def asked_for(server, kind):
+    return [request for request in server.requests if kind_of(request) == kind]
 
 
 @pytest.mark.parametrize(
-    ("question", "text", "reply", "cited"),
+    ("question", "reply", "answer"),
     [
         (
-            "When was the Oster mill built? Answer with the year.",
-            "The Oster mill was built in 1820.",
+            "When was the Oster mill built?",
             "1820",
-            ["mills.md:3: The Oster mill was built in 1820."],
+            "The Oster mill was built in 1820. (mills.md:3)",
         ),
         (
-            "What is the gate code of the Oster mill?",
-            "The gate code of the Oster mill is now 2222.",
-            "2222",
-            ["mills.md:5: The gate code of the Oster mill is now 2222."],
+            "When was the Oster mill built?",
+            "1821",
+            "The Oster mill was built in 1820. (mills.md:3)",
         ),
         (
-            "Where does the person who runs the Harlow mill live?",
-            "The Harlow mill is run by Ines Duarte.\nInes Duarte lives in Porto.",
-            "Porto",
-            [
-                "mills.md:9: The Harlow mill is run by Ines Duarte.",
-                "people.txt:1: Ines Duarte lives in Porto.",
-            ],
+            "What was built at Oster?",
+            "A bridge",
+            "The Oster bridge was built in 1790. (mills.md:3)",
         ),
+        ("黄河流经多少个省？", "Nine", "黄河流经九个省。 (zh.txt:1)"),
         (
-            "What is the price for Anna?",
-            "id: 7; buyer: Anna; price: 12,50; state: paid",
-            "12,50",
-            ["orders.csv:3: 7;Anna;12,50;paid"],
-        ),
-        (
-            "How many kilos of Leeks?",
-            "crop: Leeks; kilos: 31",
-            "31",
-            ["stock.md:63: | Leeks | 31 |"],
-        ),
-        (
-            "What is the value of LANTERN_LIMIT?",
-            "LANTERN_LIMIT = 64",
-            "64",
-            ["code/steps.py:601: LANTERN_LIMIT = 64"],
-        ),
-        (
-            "How many windows does the Oster mill have?",
-            "The Oster mill has 12 windows.",
-            "12",
-            ["mills.md:7: The Oster mill has 12 windows."],
+            "Where does the one who runs the Harlow mill live?",
+            "Ines Duarte",
+            "The Harlow mill is run by Ines Duarte. (mills.md:6)\n"
+            "Ines Duarte lives in Porto. (people.txt:1)",
         ),
     ],
 )
-def test_one_leaf_sees_the_evidence_and_no_look_alike(ask, server, question, text, reply, cited):
-    assert ask(question, reply).split("\n") == [reply, "", *(f"- {line}" for line in cited)]
-    assert list(map(shown, server.requests)) == [text]
+def test_a_weak_model_points_at_a_sentence_and_the_answer_is_the_sources_own(
+    ask, question, reply, answer
+):
+    assert ask(question, answer=reply) == answer
+
+
+def test_a_constant_is_followed_to_its_value(ask):
+    answer = ask("What is the brightness of a light?", answer="It is LANTERN_LIMIT.")
+
+    assert "code/use.py:1" in answer and "`LANTERN_LIMIT = 64` (code/steps.py:601)" in answer
+
+
+def test_a_strong_model_answers_in_its_own_words_if_the_sources_bear_them_out(ask, server):
+    cited = "In 1820.\n\n- mills.md:3: The Oster mill was built in 1820."
+
+    assert ask("When was the Oster mill built?", weak=False, answer="In 1820.") == cited
+    assert ask("When did the Oster mill open?", weak=False, answer="In 1821.").startswith(NO_ANSWER)
+
+
+def test_a_strong_model_may_search_again_in_other_words(ask):
+    answer = ask("Wo wohnt der Müller?", weak=False, search_words="Ines lives", answer="In Porto")
+
+    assert answer == "In Porto\n\n- people.txt:1: Ines Duarte lives in Porto."
 
 
 @pytest.mark.parametrize(
     ("question", "reply"),
     [
-        ("When was the Oster mill built?", "1821"),
-        ("Who runs the Oster mill?", "the Oster mill"),
-        ("How many wheels does the Harlow mill have?", "yes"),
-        ("Who runs the Oster mill?", "Mina Kovac"),
-        ("Who built the Oster mill?", "1820"),
-        ("When was the Weston mill built?", "1820"),
-        ("When was the north mill built?", "1820"),
-        ("How much does the egret pump lift?", "40 litres"),
+        ("Which painter designed the roof of the Oster mill?", "Mina Kovac"),
+        ("Who built the Oster mill?", "The text does not say who built it."),
     ],
 )
-def test_a_reply_that_the_sources_do_not_bear_out_is_no_answer(ask, question, reply):
-    assert "was found" in ask(question, reply)
+def test_with_no_answer_the_closest_passages_are_shown(ask, question, reply):
+    answer = ask(question, answer=reply)
+
+    assert answer.startswith(NO_ANSWER) and "- mills.md:3: The Oster mill was built" in answer
+
+
+def test_a_computed_answer_shows_its_query_its_rows_and_what_was_left_out(ask, server):
+    sql = "SELECT sum(price) FROM orders WHERE region = 'south'"
+
+    assert ask("Total price in the south?", {"orders.csv": ORDERS}, sql=sql).split("\n") == [
+        "150",
+        "",
+        "- Query: `SELECT sum(price) FROM orders WHERE region = 'South'`",
+        "- Covers 2 of 3 rows of orders.csv",
+        "- 1 total row left out: line 7 “Total, 162,50”",
+    ]
+    assert "region TEXT, -- 'South', 'North'" in asked_for(server, "sql")[0].last
 
 
 @pytest.mark.parametrize(
-    ("question", "start"),
+    ("question", "sql", "start"),
     [
         (
-            "How many times does TODO appear?",
-            "4\n\n4 occurrences with “TODO”:\n\n- code/",
+            "Total in the West?",
+            "SELECT sum(price) FROM orders WHERE region = 'West'",
+            "None: no row",
         ),
-        ("How many TODO remarks are there?", "3\n\n3 lines with “TODO”"),
-        ("How many files mention LANTERN_LIMIT?", "2\n"),
-        ("How many lines of code/use.py have TODO?", "1\n"),
-        ("How many rows are in orders.csv?", "3\n"),
-        ("How many rows of orders.csv aren't paid?", "1\n"),
-        ("How many lines mention disk 1?", "1\n"),
-        ("How many rows of orders.csv have a price over 10?", "2\n"),
-        ("What is the total price of the paid ones?", "15.50\n"),
-        ("What is the average price in orders.csv?", "35.1667\n"),
-        ("Who has the highest price?", "id: 8; buyer: Ben;"),
-        ("How many files mention orders.csv?", "0\n"),
-        ("How many lines contain FIXME?", "0\n\nNothing was found with “FIXME”."),
-        ("Which files mention Duarte?", "2 files with “Duarte”:\n\n- mills.md:9:"),
-        ("Where is step_7 defined?", "code/steps.py:15\n"),
-        ("Which errors are most common in app.log?", "Of 4 lines with “errors”, these are the"),
+        ("Total in the North?", "SELECT sum(price) FROM orders WHERE buyer = 'North'", "12.5\n"),
+        ("How many buyers?", "```sql\nSELECT count(DISTINCT buyer) FROM orders;\n```", "2\n"),
+        (
+            "Total price per buyer",
+            "SELECT buyer, sum(price) AS total FROM orders GROUP BY 1 ORDER BY 1",
+            "| buyer | total |\n| --- | --- |\n| Anna | 72.5 |\n| Ben | 90 |\n",
+        ),
     ],
 )
-def test_what_a_search_can_settle_needs_no_model(ask, server, question, start):
-    assert ask(question).startswith(start) and not server.requests
-
-
-def test_what_a_search_cannot_apply_is_judged_line_by_line(ask):
-    def leaf(request):
-        return "yes" if "90,00" in request.last or "12,50" in request.last else "no"
-
-    answer = ask("How many buyers in orders.csv spent a lot?", leaf)
-
-    assert answer.startswith("2\n\n2 lines with “buyers” that the model judged to fit, of 3:")
+def test_a_table_among_other_files_is_found_by_its_columns(ask, question, sql, start):
+    assert ask(
+        question, FILES | {"orders.csv": ORDERS}, way_text="count_lines", sql=sql
+    ).startswith(start)
 
 
 @pytest.mark.parametrize(
-    ("written", "value"),
-    [("1,840.50", "1840.50"), ("1.840,50", "1840.50"), ("12,50", "12.50"), ("0,125", "0.125")],
-)
-def test_a_number_is_read_in_either_convention(written, value):
-    assert str(amount(Passage("", 1, f"paid ${written} today"), "paid")) == value
-
-
-@pytest.mark.parametrize(
-    ("before", "answer", "asked", "whole"),
+    ("wrong", "hint"),
     [
-        ("What did order 7 cost?", "12", "Who placed it?", "Who placed order 7?"),
-        ("When was the Oster mill built?", "1820", "Its owner?", "the Oster mill's owner?"),
-        ("Who runs Harlow?", "Ines Duarte\n\n- a:1", "Is she old?", "Is Ines Duarte old?"),
-        ("Who runs Harlow?", "Ines", "Is it far to Porto?", "Is it far to Porto?"),
+        ("SELECT sum(cost) FROM orders", '"cost" not found'),
+        ("SELECT 60", "must read the table orders"),
+        ("SELECT sum(price) FROM orders WHERE buyer IN ('South')", "is a value of region"),
+        ("SELECT sum(price) FROM orders WHERE price < 70", "a condition on region and 'South'"),
+        ("SELECT sum(price) FROM orders WHERE region = 'South'", "must use 70"),
+        ("SELECT sum(price) FROM orders WHERE buyer = 'Anna'", "doesn't mention 'Anna'"),
     ],
 )
-def test_a_pronoun_stands_for_what_was_last_named(before, answer, asked, whole):
-    history = [Message("user", before), Message("model", answer), Message("user", asked)]
+def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hint):
+    right = "SELECT sum(price) FROM orders WHERE region = 'South' AND price < 70"
 
-    assert made_whole(asked, history) == whole
+    def sql(request):
+        return right if hint in request.last else wrong
 
-
-def test_leaves_share_a_prefix_and_a_schema_and_a_run_is_replayed(ask, rlm, server):
-    for mill in ("Oster", "Harlow", "Oster"):
-        ask(f"When was the {mill} mill built?", lambda request: re.findall(r"\d+", request.last)[0])
-
-    first, second = server.requests
-    assert first.messages[:-1] == second.messages[:-1] and len(first.messages) > 2
-    assert "answer" in json.dumps(first.json["response_format"]) and first.json["temperature"] == 0
+    assert ask("Sum of South prices under 70", {"orders.csv": ORDERS}, sql=sql).startswith("60\n")
 
 
-def test_a_whole_input_is_mapped_and_reduced_after_an_estimate(ask, rlm, server, capsys):
-    rlm.configure(mode="guided", max_prompt_chars=6000)
+def test_a_query_that_stays_wrong_gives_no_number(ask):
+    outcome = ask(
+        "Total in the South?", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"
+    )
 
-    def leaf(request):
-        found = re.findall(r"Porto|1820", shown(request))
-        return " and ".join(sorted(set(found))) or "unknown"
+    assert (outcome.status, outcome.text) == ("failed", "") and "'South'" in outcome.reason
 
-    answer = ask("Summarize this.", leaf)
+
+def test_a_large_log_in_a_folder_is_counted_whole(ask):
+    files = FILES | {"a.log": LOG, "big.log": "10:04 ERROR link is down\n" * 60_000}
+    sql = "SELECT count(*) FROM lines WHERE text LIKE '%ERROR%' OR text LIKE '%WARN%'"
+
+    answer = ask(
+        "Wie viele Zeilen enthalten ERROR oder WARN?", files, way_text="count_lines", sql=sql
+    )
+
+    assert answer.startswith("60006\n")
+
+
+def test_a_question_that_names_a_file_is_about_that_alone(ask):
+    files, sql = {"a.log": LOG, "b.log": LOG}, "SELECT count(*) FROM lines WHERE level != 'INFO'"
+
+    assert ask("How many lines has b.log, excluding INFO?", files, sql=sql).startswith("6\n")
+
+
+def test_rows_are_labelled_by_their_meaning_and_then_counted(ask, server):
+    texts = ["I loved every page of it", "It bored me to tears", "It bored me to tears"]
+    files = {"reviews.csv": "user,review\n" + "".join(f"u{n},{t}\n" for n, t in enumerate(texts))}
+
+    answer = ask(
+        "How many reviews are negative?",
+        files,
+        way_rows="judge",
+        labels=["negative", "positive"],
+        label=lambda request: "negative" if "bored" in request.last else "positive",
+        sql="SELECT count(*) FROM reviews WHERE label = 'negative'",
+    )
+
+    assert answer.startswith("2\n") and "the model labelled each row" in answer
+    assert len(asked_for(server, "label")) == 2
+
+
+def test_an_answer_names_the_files_that_were_not_read(ask):
+    files = FILES | {"plan.docx": b"damaged", "logo.png": b"\x89PNG\0\0\0"}
+
+    last = ask("When was the Oster mill built?", files, answer="1820").split("\n")[-1]
+
+    assert last.startswith("Not read, or read only in part: plan.docx (") and "logo" not in last
+
+
+def test_a_source_outside_the_folder_is_cited_as_it_was_written(chi, workspace, server):
+    write(workspace.parent, {"people.txt": FILES["people.txt"]})
+    server.script = guided(answer="Braga")
+
+    result = chi.run("rlm", "--mode=guided", "-m", "Where does Paulo Reis live?", "../people.txt")
+
+    assert "- ../people.txt:2: Paulo Reis lives in Braga." in result.out
+
+
+@pytest.mark.parametrize(
+    ("rewritten", "searched"),
+    [("Where does Ines Duarte live?", "Ines Duarte"), ("Where does Paulo Reis live?", "she")],
+)
+def test_a_follow_up_gets_only_names_from_the_exchange_before_it(
+    ask, rlm, server, rewritten, searched
+):
+    ask("Who runs the Harlow mill?", weak=False, follow_up=rewritten, answer="Porto")
+    earlier = "Question: Who runs the Harlow mill?\nAnswer: Ines Duarte"
+
+    rlm.run(rlm.native.rlm("Where does she live?", None, earlier))
+
+    assert asked_for(server, "answer")[-1].last.endswith(f"Where does {searched} live?")
+
+
+def test_a_whole_input_is_mapped_and_reduced_after_an_estimate(ask, server, capsys):
+    def note(request):
+        return " and ".join(sorted(set(re.findall(r"Porto|1820", request.last)))) or "unknown"
+
+    answer = ask("Summarize this.", way_text="summarize", note=note)
 
     assert answer.startswith("1820 and Porto\n\n- ") and "people.txt:1: Ines" in answer
     assert re.search(r"reads about [\d.]+k tokens in \d parts", capsys.readouterr().err)
-    read = "".join(map(shown, server.requests))
-    assert all(line in read for text in FILES.values() for line in text.split("\n")[1:])
+    read = "".join(request.last for request in asked_for(server, "note"))
+    assert all(line in read for text in FILES.values() for line in text.split("\n"))
 
 
-def test_the_token_limit_ends_a_map_with_the_notes_so_far(ask, rlm, server):
-    rlm.configure(mode="guided", max_prompt_chars=3000, max_tokens=1, max_concurrent_subcalls=1)
-    server.script = reading("The disk is full")
+def test_the_token_limit_ends_a_map_with_the_notes_so_far(ask, server):
+    limits = {"max_prompt_chars": 3000, "max_tokens": 900, "max_concurrent_subcalls": 1}
 
-    outcome = rlm.ask("Summarize this.")
+    outcome = ask(
+        "Summarize this.",
+        {"a.log": LOG * 40},
+        settings=limits,
+        way_data="summary",
+        note="disk is full",
+    )
 
-    assert outcome.status == "partial" and "app.log:1" in outcome.text and len(server.requests) == 1
-
-
-@pytest.mark.parametrize("reply", ["I would search for it.", block("1 / 0"), block("print(1)")])
-def test_auto_turns_to_guided_when_the_root_gets_nowhere(ask, rlm, server, reply):
-    rlm.configure(max_errors=2)
-    server.script = lambda request: '{"answer": "1820"}' if is_guided(request) else reply
-
-    outcome = rlm.ask("When was the Oster mill built?")
-
-    assert (outcome.mode, outcome.text[:4]) == ("guided", "1820") and outcome.turns <= 3
+    assert outcome.status == "partial" and "a.log:1" in outcome.text
 
 
-def test_auto_begins_guided_for_a_lean_model(ask, chi, rlm, server):
-    chi.configure(scaffold="lean", bundles={"rlm": {"mode": "auto"}})
+@pytest.mark.parametrize(
+    ("reply", "turns"), [("I would search for it.", 1), (block("1 / 0"), 2), (block("print(1)"), 3)]
+)
+def test_auto_turns_to_guided_at_once_and_remembers_that(rlm, workspace, server, reply, turns):
+    write(workspace, FILES)
+    leaves = guided(answer="1820")
+    server.script = lambda request: reply if "<task>" in str(request.messages) else leaves(request)
 
-    assert ask("When was the Weston mill built?") == NOTHING and not server.requests
+    first, second = rlm.ask("When was the Oster mill built?"), rlm.ask("Oster mill: built when?")
+
+    assert (first.mode, first.text[:4], first.turns) == ("guided", "1820", turns)
+    assert (second.mode, second.turns) == ("guided", 0)
+
+
+def test_auto_is_patient_with_a_model_that_has_answered_in_code(rlm, workspace, server):
+    write(workspace, FILES)
+    server.script = [submit("'one'"), "Let me think.", block("1 / 0"), submit("'two'")]
+
+    assert [rlm.ask(task).text for task in ("first", "second")] == ["one", "two"]
+
+
+def test_the_repl_has_the_same_sql(rlm, workspace):
+    write(workspace, {"orders.csv": ORDERS})
+
+    rlm("""
+        assert "price DOUBLE" in tables() and "CREATE TABLE lines" in tables()
+        result = sql("SELECT sum(price) AS total FROM orders")
+        assert result["rows"] == [{"total": 162.5}] and "total row" in result["notes"][0]
+        assert sql("DROP VIEW orders").startswith("Error:")
+    """)
 
 
 @pytest.mark.parametrize(
@@ -245,7 +309,10 @@ def test_auto_begins_guided_for_a_lean_model(ask, chi, rlm, server):
         ('folk.txt:1: "Paulo"', "not in the context"),
     ],
 )
-def test_a_root_may_not_submit_a_placeholder_or_a_false_quote(ask, rlm, server, answer, complaint):
+def test_a_root_may_not_submit_a_placeholder_or_a_false_quote(
+    rlm, workspace, server, answer, complaint
+):
+    write(workspace, FILES)
     rlm.configure(mode="code")
     true = 'Braga. people.txt:2: "lives in Braga"'
     server.script = [submit(repr(answer)), submit(repr(true))]
@@ -254,25 +321,24 @@ def test_a_root_may_not_submit_a_placeholder_or_a_false_quote(ask, rlm, server, 
 
 
 @pytest.mark.real_model
-def test_the_tiny_model_is_guided_through_two_hops_and_to_nothing(chi, workspace):
-    write(workspace, FILES)
+def test_the_tiny_model_looks_up_computes_and_finds_no_answer(chi, workspace):
+    write(workspace, FILES | {"orders.csv": ORDERS})
     (chi.config_dir / "config.yml").unlink()
-    command = ("rlm", "--format=json", "-m")
+
+    def answer(question):
+        return chi.run("rlm", "--format=json", "-m", question).json["text"].partition("\n\n")[0]
 
     with embedded_tiny():
-        hops = chi.run(*command, "Where does the person who runs the Harlow mill live?").json
-        second = chi.run(*command, "What colour is the Oster bridge?")
-
-    absent = second.json
-    assert second.err.count("embedded:tiny is a small model") == 1
-    assert hops["mode"] == "guided" and "Porto" in hops["text"].partition("\n")[0]
-    assert absent["text"] == NOTHING and absent["tokens_read"] < hops["tokens_read"] / 2
+        assert "1790" in answer("When was the Oster bridge built?")
+        assert answer("What is the total price in the South?") == "150"
+        assert answer("Which painter designed the roof of the Oster mill?").startswith(NO_ANSWER)
 
 
 def test_a_leaf_that_cannot_stop_thinking_gets_room(rlm, workspace, server):
     write(workspace, FILES)
     rlm.configure(mode="guided")
-    cut, whole = Reply(thinking="Let me see", finish="length"), json.dumps({"answer": "1820"})
+    cut = Reply(thinking="Let me see", finish="length")
+    whole = json.dumps({"answer": "summarize"})
     server.script = lambda request: cut if request.json["max_tokens"] < 500 else whole
 
-    assert rlm.ask("When was the Oster mill built?").text.startswith("1820")
+    assert rlm.ask("What is all this?").text.endswith("The model read all of the input.")

@@ -16,7 +16,7 @@ from tests.support.rlm import write
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 SECRETS = [
-    *(".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519.pub", "a.pem", "b.KEY", "c.p12"),
+    *(".env", ".env.local", "sub/.ENV", "id_rsa", "id_ed25519", "a.pem", "b.KEY", "c.p12"),
     *("d.pfx", "e.ppk", ".npmrc", ".pypirc", ".netrc", ".git-credentials", ".ssh/config"),
     *(".aws/credentials", "x/.gnupg/ring", ".kube/config", ".docker/config.json"),
 ]
@@ -66,6 +66,7 @@ def test_a_walk_takes_the_text_and_says_what_it_left(rlm, workspace, tmp_path):
         ".github/ci.yml": "on: push",
         "bom.txt": "one\ntwo\n",
         "empty.txt": "",
+        "huge.txt": files["huge.txt"],
         "in": "one\ntwo\n",
         "latin.txt": "café",
         "wide.txt": "три\n",
@@ -73,7 +74,6 @@ def test_a_walk_takes_the_text_and_says_what_it_left(rlm, workspace, tmp_path):
     assert library.skipped == {
         ".env": "secret",
         "blob.bin": "binary",
-        "huge.txt": "larger than 1 MiB",
         "out": "a link that leads outside the source",
         "pipe": "not a regular file",
         "sly": "a link to a secret",
@@ -99,13 +99,16 @@ def test_git_decides_what_belongs_but_secrets_stay_out_even_by_name(rlm, workspa
 
 
 def test_what_is_past_a_limit_is_refused_unread(rlm, workspace, monkeypatch):
-    for name, size in {"vast.log": 2**30 + 1, "vast.pdf": 2**26 + 1}.items():
+    for name, start in {"vast.log": b"line\n" * 1000, "film.mp4": b"\0"}.items():
         with open(workspace / name, "wb") as file:
-            file.truncate(size)
-        with pytest.raises(ChiError, match="larger than"):
-            rlm.library(name)
+            file.write(start)
+            file.truncate(2**31 + 1)
+    with pytest.raises(ChiError, match="2 GiB of text"):
+        rlm.library(".")
+    (workspace / "vast.log").write_text("short")
+    assert rlm.library(".").skipped == {"film.mp4": "binary"}
     monkeypatch.setattr(source, "_MOST_FILES", 1)
-    with pytest.raises(ChiError, match="name the folders that matter"):
+    with pytest.raises(ChiError, match="name the parts that matter"):
         rlm.library(".")
 
 
@@ -166,7 +169,7 @@ def test_a_second_run_reads_only_what_changed_and_keeps_no_stale_text(
     rlm.library(".")
     read, blocks = [], source.text_blocks
     monkeypatch.setattr(source, "text_blocks", lambda *args: read.append(1) or blocks(*args))
-    (kept,) = home.glob(".cache/samagotchi/plugins/rlm/packs-1/*")
+    (kept,) = home.glob(".cache/samagotchi/plugins/rlm/packs-2/*")
 
     assert rlm.library(".").skipped == {"d": "binary"} and not read
     assert rlm("print(context[0]['content'])").startswith("first")
@@ -213,10 +216,9 @@ def test_only_what_lies_outside_the_sources_needs_approval(rlm, workspace, tmp_p
 
     approving(rlm, monkeypatch, True)
     rlm(r"""
-        import re
         added = add_context("../lib")
         prefix = added["path_prefix"]
-        assert re.fullmatch(r"ctx/lib-[0-9a-f]{8}/", prefix) and not added["already_loaded"]
+        assert prefix == "../lib/" and not added["already_loaded"]
         assert added["skipped"] == [{"path": prefix + "id_rsa", "reason": "secret"}]
         assert context[-1] == {"path": prefix + "x.py", "content": "x = 1", "tokens": 2}
         assert add_context("../lib")["already_loaded"] and len(context) == 3

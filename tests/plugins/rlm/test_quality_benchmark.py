@@ -1,27 +1,44 @@
+import json
+
 from benchmarks import rlm_quality
-from benchmarks.rlm_corpus import Case, cases
-from tests.support.rlm import reading
+from benchmarks.rlm_corpus import HALVES, Case, questions, squad_cases
 
 
-def test_the_halves_are_alike_in_kind_and_share_no_question():
-    tuning, reporting = ([c for c in cases() if c.half == half] for half in rlm_quality.HALVES)
+def squad_file(folder):
+    def article(name):
+        asked = {"question": f"When was {name} built?", "answers": [{"text": "1820"}]}
+        paragraph = {"context": f"{name} was built in 1820.", "qas": [asked]}
+        return {"title": name, "paragraphs": [paragraph]}
 
-    assert [case.kind for case in tuning] == [case.kind for case in reporting]
-    assert not {case.question for case in tuning} & {case.question for case in reporting}
+    (folder / "en.json").write_text(json.dumps({"data": [article("Oster"), article("Harlow")]}))
+    return folder / "en.json"
 
 
-def test_a_look_alike_or_a_mere_quotation_is_wrong():
-    fact, absent = (Case("", "", "", answer, ["1790"], []) for answer in ("1820", None))
+def test_the_halves_share_no_article_package_or_table(tmp_path):
+    def material(half):
+        (case,) = squad_cases(squad_file(tmp_path), half, tmp_path / "text", 9)
+        tables = [name for files in questions(half, "tables").values() for name in files]
+        return {case.question, *questions(half, "code"), *tables}
 
-    assert fact.is_right("In 1820.") and absent.is_right("Nothing was found.")
-    assert not any(map(fact.is_right, ("1820 or 1790", "18200", "No idea\n\n- a:1: 1820")))
+    assert not set.intersection(*map(material, HALVES))
+
+
+def test_only_the_answer_counts_and_not_what_is_quoted_below_it():
+    fact, number, absent = (Case("", None, expected) for expected in (["1820"], [1254.75], []))
+
+    assert fact.is_right("In 1820.") and absent.is_right("No answer was found.")
+    assert number.is_right("1,254.75") and number.is_wrong_number("21.25")
+    assert not any(map(fact.is_right, ("18200", "No idea\n\n- a:1: 1820")))
     assert not absent.is_right("1820")
 
 
-def test_a_model_that_knows_nothing_scores_nothing_by_a_baseline(chi, server, capsys):
-    server.script = reading("unknown")
-    flags = "--model test:mock --half tuning --windows 1 --kind single --kind absent --way search"
+def test_a_run_goes_on_from_its_log(chi, server, tmp_path, capsys):
+    server.script = lambda request: "unknown"
+    flags = f"--model test:mock --squad {squad_file(tmp_path)} --log {tmp_path}/log --way baseline"
 
-    rlm_quality.main(flags.split())
+    for _ in range(2):
+        rlm_quality.main([*flags.split(), "--suite=en", "--suite=absent"])
 
-    assert "search: single 0/10, absent 6/6, all 6/16" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed.count("en, baseline: 0/1 right") == 2 and len(server.requests) == 2
+    assert "absent, baseline: 1/1 absent facts" in printed

@@ -28,6 +28,13 @@ def test_fences(reply, blocks):
     assert code_blocks(reply) == blocks
 
 
+@pytest.fixture
+def rlm(rlm):
+    """Its model has answered in code before, so `auto` is patient with it."""
+    rlm.engine.track_record.note(rlm.run(rlm.engine.models.choose("root")).name, answered=True)
+    return rlm
+
+
 def test_a_run_from_first_look_to_answer(rlm, workspace, server):
     write(workspace, {"a.txt": "x" * 40, "b.txt": "y" * 400, ".env": "KEY=1"})
     server.script = [
@@ -255,7 +262,7 @@ def test_a_pin_never_falls_back_to_another_host(chi, rlm, server, entry):
 
 
 def test_a_partial_answer_shows_the_values_of_stored_tasks(rlm, server):
-    rlm.configure(max_errors=1)
+    rlm.configure(mode="code", max_errors=1)
     store = 'answers["k"] = t = llm_query("found")\nwhile not t.done: pass\n1 / 0'
     server.script = scripted([block(store)])
 

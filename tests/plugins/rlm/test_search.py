@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plugins.rlm.context import index
-from plugins.rlm.context.index import Index
+from chi.workspace.search import index
+from plugins.rlm.branch import search_hit
 from plugins.rlm.context.packs import writing
 
 
@@ -13,14 +13,15 @@ class Corpus:
         self.reopen()
 
     def reopen(self):
-        self.index = Index(self.folder / "index.db", self.entries)
+        self.index = index.PassageIndex(self.folder / "index", self.entries)
 
     def put(self, files):
         with writing(self.folder) as writer:
             self.entries |= {path: writer.add([text]) for path, text in files.items()}
 
     def search(self, query, k=10, paths=None):
-        return self.index.search(self.entries, query, k, paths, lambda: None)
+        files = {path: self.entries[path] for path in paths or self.entries}
+        return [search_hit(found, query) for found in self.index.search(files, query, k)]
 
     def paths(self, query, **options):
         return [hit["path"] for hit in self.search(query, **options)]
@@ -73,7 +74,9 @@ def test_a_hit_names_the_line_and_the_best_comes_first(corpus):
         "line": 96,
         "score": 0,
         "snippet": "the retry delay\nnext",
+        "name": "",
         "text": "the retry delay\nnext",
+        "passage": filler * 15 + "the retry delay\nnext",
     }
     assert best["score"] > second["score"] > 0
     assert corpus.paths("retry delay", k=1, paths=["weak"]) == ["weak"]
@@ -94,9 +97,9 @@ def test_the_index_lasts_and_an_edit_costs_one_file(corpus):
     corpus.search("alpha")
 
     corpus.reopen()
-    assert corpus.paths("alpha") == ["a.py"] and corpus.index.texts_added == 0
+    assert corpus.paths("alpha") == ["a.py"] and corpus.index.files_added == 0
     corpus.put({"a.py": "beta"})
-    assert corpus.paths("beta") == ["a.py"] and corpus.index.texts_added == 1
+    assert corpus.paths("beta") == ["a.py"] and corpus.index.files_added == 1
     assert corpus.paths("alpha") == [] and corpus.paths("delta") == ["data.py"]
 
 
@@ -110,7 +113,7 @@ def test_a_damaged_or_wasteful_index_starts_over(corpus, monkeypatch):
     older.entries = dict(corpus.entries)
     corpus.put({"a": "gamma"})
     corpus.reopen()
-    assert corpus.paths("gamma") == ["a"] and corpus.index.texts_added == 2
+    assert corpus.paths("gamma") == ["a"] and corpus.index.files_added == 2
     assert older.paths("alpha") == ["a"]
 
 
@@ -120,8 +123,8 @@ def test_a_childs_narrow_search_discards_nothing(corpus, monkeypatch):
     corpus.search("alpha")
     corpus.reopen()
 
-    assert corpus.index.search({"b": corpus.entries["b"]}, "alpha", 9, None, lambda: None) == []
-    assert corpus.paths("alpha") == ["a"] and corpus.index.texts_added == 0
+    assert corpus.index.search({"b": corpus.entries["b"]}, "alpha", 9) == []
+    assert corpus.paths("alpha") == ["a"] and corpus.index.files_added == 0
 
 
 def test_any_query_is_only_words(corpus):

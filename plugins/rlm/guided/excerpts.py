@@ -1,0 +1,129 @@
+"""Choosing the sentences and lines that a model reads, and finding the one that it used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chi.plugin.search import Passage, QueryWeights, is_prose
+
+from .quotes import Evidence, Quote, quotes_of
+
+# A line that gives a name its value, which is what most questions about code are after.
+_GIVES_VALUE = re.compile(r"(?m)^\s*[\w.\"' ]+(?::[^=\n]+)? = ?\S|^\s*[\"'][\w-]+[\"']: \S")
+_VALUE_BONUS = 0.3
+# A number, a file's name, or a name with an underscore or a capital inside it.
+_EXACT_TOKEN = re.compile(r"\b(?:\d+(?:\.\d+)*|\w+\.[a-z]{1,3}|\w*_\w+|\w+[A-Z]\w*)\b")
+_MOST_SOURCES = 3
+# Code this short is shown whole, if the search put it first or second.
+_SHORT_PASSAGE_CHARS = 350
+
+
+class Candidate(NamedTuple):
+    quote: Quote
+    passage: Passage
+    # How much of the question the quote and its passage hold, from 0 to 1.
+    match: float = 0
+    # The same, but less in a passage that the search ranked lower.
+    rank: float = 0
+    # Its place among the quotes of its passage.
+    position: int = 0
+    # The line that names the function or class, without which its other lines say little.
+    is_header: bool = False
+
+
+def ranked_candidates(passages: Sequence[Passage], weights: QueryWeights) -> list[Candidate]:
+    """Every quote of the passages, best first."""
+    found = []
+    titled = [f"{passage.path} {passage.name} {passage.text}" for passage in passages]
+    for passage, whole in zip(passages, weights.shares(titled), strict=True):
+        quotes, is_code = quotes_of(passage), not is_prose(passage.path)
+        header = _header(passage, quotes) if is_code else None
+        standing = passage.score / passages[0].score
+        # BM25 favours wordy docstrings over the code that they are about.
+        standing = standing**0.5 if is_code else standing
+        # A line of code is read together with the name of what it is in.
+        texts = [f"{passage.name} {quote.text}" if is_code else quote.text for quote in quotes]
+        alone = weights.shares([quote.text for quote in quotes])
+        for position, (quote, share) in enumerate(zip(quotes, weights.shares(texts), strict=True)):
+            rank = (share + alone[position]) / 2 + whole * standing
+            if is_code and alone[position] and _GIVES_VALUE.search(quote.text):
+                rank += _VALUE_BONUS
+            match = (share + whole) / 2
+            found.append(Candidate(quote, passage, match, rank, position, quote == header))
+    return sorted(found, key=lambda candidate: -candidate.rank)
+
+
+def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
+    name = passage.name.rpartition(".")[2]
+    if name not in passage.defines:
+        return None
+    return next(
+        (q for q in quotes if re.search(rf"(?m)^[^#@\n]*\b{re.escape(name)}\b", q.text)), None
+    )
+
+
+def excerpt(candidates: Sequence[Candidate], chars: int) -> list[Candidate]:
+    """The best that fit, by passage and in their order. Each passage gets a turn at its share."""
+    taken: dict[Passage, int] = {}
+    ordered = []
+    for one in candidates:
+        # Without this, one long docstring would take all the room.
+        repeats = taken[one.passage] = taken.get(one.passage, -1) + 1
+        penalty = 0 if is_prose(one.quote.path) else 0.1 * repeats
+        ordered.append((one.rank - penalty, one))
+    headers = {one.passage: one for one in candidates if one.is_header}
+    best = sorted(taken, key=lambda passage: -passage.score)[:2]
+    whole = [p for p in best if not is_prose(p.path) and len(p.text) <= _SHORT_PASSAGE_CHARS]
+    chosen = dict.fromkeys(one for one in candidates if one.passage in whole)
+    chars -= sum(len(passage.text) for passage in whole)
+    for _, one in sorted(ordered, key=lambda pair: -pair[0]):
+        for new in (one, headers.get(one.passage, one)):
+            if new not in chosen:
+                chosen[new] = None
+                chars -= len(new.quote.text.strip())
+        if chars < 0 and len(chosen) > 1:
+            break
+    passages = list(dict.fromkeys(one.passage for one in chosen))
+    return sorted(chosen, key=lambda one: (passages.index(one.passage), one.position))
+
+
+def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
+    """The quote that a reply with these terms was most likely taken from."""
+    held = Evidence(one.quote for one in shown).terms
+    # A word that one quote alone has says the most.
+    weight = {t: 1 / count for t in terms if (count := sum(t in each for each in held.values()))}
+    total = max(1, sum(weight.values()))
+
+    def likelihood(one: Candidate) -> float:
+        return one.rank + sum(weight[term] for term in terms & held[one.quote]) / total
+
+    return max(shown, key=likelihood)
+
+
+def exact_sources(reply: str, question: str, shown: Sequence[Candidate]) -> list[Candidate]:
+    """The lines that have the numbers, names and paths of a reply about code.
+
+    Empty if the reply adds none to its question, or has one that it wasn't shown.
+    """
+    sources: dict[Candidate, None] = {}
+    for token in dict.fromkeys(_EXACT_TOKEN.findall(_digits_joined(reply))):
+        whole = re.compile(rf"(?<![^\W_]){re.escape(token)}(?![^\W_])")
+        if whole.search(question):
+            continue
+        having = [
+            one
+            for one in shown
+            if whole.search(f"{one.quote.path} {_digits_joined(one.quote.text)}")
+        ]
+        if not having:
+            return []
+        sources[max(having, key=lambda one: one.rank + (_VALUE_BONUS if one.is_header else 0))] = (
+            None
+        )
+    return list(sources)[:_MOST_SOURCES]
+
+
+def _digits_joined(text: str) -> str:
+    return re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", text)

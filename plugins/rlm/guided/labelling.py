@@ -1,0 +1,84 @@
+"""Labelling each row by what its text means, so that SQL can then count the labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from chi.plugin import ChiError
+
+from ..nodes import Node
+from ..tables.catalog import Catalog, Table
+from ..tables.columns import literal
+from ..tables.headers import sql_names
+from ..tables.loading import Column
+from ..tables.queries import querying
+from ..threads import Check, in_thread
+from .map_reduce import each
+from .reader import Reader
+
+_MOST_TEXTS = 20_000
+_TEXT_CHARS = 2000
+_LEAST_WORDS = 4
+
+
+def free_text_column(table: Table) -> str | None:
+    """The column whose cells are sentences, if there is one."""
+    words = {
+        column.name: sum(
+            max(value.count(" ") + 1, len(value.encode()) // 8) for value in column.values
+        )
+        / len(column.values)
+        for column in table.facts.columns
+        if column.type == "TEXT" and column.values and column.name != "file"
+    }
+    wordiest = max(words, key=words.__getitem__, default=None)
+    return wordiest if wordiest and words[wordiest] >= _LEAST_WORDS else None
+
+
+async def labelled(
+    table: Table,
+    column: str,
+    question: str,
+    catalog: Catalog,
+    reader: Reader,
+    at_once: int,
+    announce: Callable[[int, int], None],
+    parent: Node,
+) -> Table:
+    """The table with one more column. `announce` is told the characters and the number of texts."""
+
+    def distinct_texts(check: Check) -> list[str]:
+        with querying([table], catalog.scratch, check) as queries:
+            rows = f'FROM "{table.name}" WHERE trim("{column}") != \'\''
+            return queries.column(
+                f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MOST_TEXTS + 1}'
+            )
+
+    texts = await in_thread(distinct_texts)
+    if len(texts) > _MOST_TEXTS:
+        raise ChiError(
+            f"each text has to be read for this, and there are more than {_MOST_TEXTS:,}"
+        )
+    labels = await reader.labels(question, parent)
+    if len(labels) < 2:
+        raise ChiError("the model could not name the labels that the question needs")
+    announce(sum(min(len(text), _TEXT_CHARS) for text in texts), len(texts))
+    with Node(parent, "batch", "labelling each row") as node:
+
+        async def label(text: str) -> str:
+            prompt = f"Labels: {', '.join(labels)}\nText: {text[:_TEXT_CHARS]}"
+            return await reader.choose("label", prompt, labels, node)
+
+        given = await each(texts, len(texts), label, node, at_once)
+    (name,) = sql_names(["label"], "column", (other.name for other in table.facts.columns))
+    pairs = ", ".join(f"({literal(t)}, {literal(g)})" for t, g in zip(texts, given, strict=True))
+    # The texts are left out, or a weak model would search them for the label's name.
+    select = (
+        f'SELECT rows.* EXCLUDE ("{column}"), given.label AS {name} FROM ({table.select}) AS rows'
+        f' JOIN (VALUES {pairs}) AS given (text, label) ON rows."{column}" = given.text'
+    )
+    note = f"the model labelled each row as {' or '.join(labels)}, and may have erred"
+    columns = [other for other in table.facts.columns if other.name != column]
+    columns.append(Column(name, "TEXT", labels, notes=[f"in {name}, {note}"]))
+    return replace(table, select=select, facts=replace(table.facts, columns=columns))

@@ -1,0 +1,128 @@
+"""The sentences and lines that an answer cites, and whether they bear out what a model said."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
+from typing import NamedTuple
+
+from chi.plugin.helpers import one_line
+from chi.plugin.search import Passage, is_prose, stems
+
+_QUOTED_CHARS = 600
+# A full stop after an initial or a short word such as `Dr` or `St` doesn't end a sentence.
+_SENTENCE_END = re.compile(
+    r"(?:(?<=\w{3}[.!?])|(?<=[a-z)\]%”\"][a-z)\]%”\"][.!?])|(?<=[)\]%”\"][.!?])|(?<=[.!?][”\")]))\s+(?=[^\Wa-z]|[\"“„(])"
+    r"|(?<=[。！？])(?![”）])|\n(?=\s*(?:[-*#|>]|\d))|(?<=[^\w,])\n"
+)
+_COMMENT = re.compile(r"\s*(?:#|//)")
+_STATEMENT_LINES = 4
+
+
+class Quote(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+    @property
+    def place(self) -> str:
+        return verbatim(f"{self.path}:{self.line}")
+
+    @property
+    def shown(self) -> str:
+        if is_prose(self.path):
+            return verbatim(one_line(self.text, _QUOTED_CHARS))
+        # On one line, a comment above the code would seem to swallow it.
+        code = "\n".join(dropwhile(_COMMENT.match, self.text.split("\n")))
+        return as_code(one_line(code.strip() or self.text, _QUOTED_CHARS))
+
+
+class Finding(NamedTuple):
+    text: str
+    sources: Sequence[Quote] = ()
+
+    @property
+    def written(self) -> str:
+        cited = (f"- {source.place}: {source.shown}" for source in self.sources)
+        return "\n".join([self.text, "", *cited]).strip()
+
+
+def as_code(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def verbatim(text: str) -> str:
+    """As inline code, if Markdown would otherwise make something else of it."""
+    has_markup = re.search(r"[*`<\\~]|\]\(|&\w+;|(?<![^\W_])_|_(?![^\W_])", text)
+    return as_code(text) if has_markup else text
+
+
+def quotes_of(passage: Passage) -> list[Quote]:
+    """The sentences of prose, or the lines of code and data."""
+    pieces = _sentences(passage.text) if is_prose(passage.path) else _statements(passage.text)
+    return [
+        Quote(passage.path, passage.first_line + line, text)
+        for line, text in pieces
+        if re.search(r"\w", text)
+    ]
+
+
+def _sentences(text: str) -> Iterator[tuple[int, str]]:
+    position = 0
+    for sentence in map(str.strip, _SENTENCE_END.split(text)):
+        position = text.index(sentence, position)
+        yield text.count("\n", 0, position), " ".join(sentence.split())
+        position += len(sentence)
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each line. A short comment stays with the line below it, and a short bracket stays whole."""
+    lines, start = text.split("\n"), 0
+    while start < len(lines):
+        first = start
+        while first < min(len(lines) - 1, start + 2) and _COMMENT.match(lines[first]):
+            first += 1
+        depth, stop = 0, first + 1
+        for end, line in enumerate(lines[first : first + _STATEMENT_LINES], first + 1):
+            depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+            if depth <= 0:
+                stop = end
+                break
+        yield first, "\n".join(lines[start:stop])
+        start = stop
+
+
+def new_terms(reply: str, question: str) -> set[str]:
+    """The words that a reply adds to its question, as stems."""
+    said, asked = stems([reply, question])
+    return set(said) - set(asked)
+
+
+class Evidence:
+    """The quotes that a model was shown."""
+
+    def __init__(self, quotes: Iterable[Quote]) -> None:
+        self.quotes = list(dict.fromkeys(quotes))
+        found = stems([quote.text for quote in self.quotes])
+        self.terms = dict(zip(self.quotes, map(set, found), strict=True))
+        paths = stems(list({quote.path for quote in self.quotes}))
+        self._all_terms = set[str]().union(*found, *paths)
+
+    def bears_out(self, terms: set[str], least_share: float) -> bool:
+        """Whether it has every number among the terms, and this share of them all."""
+        missing = terms - self._all_terms
+        has_numbers = not any(term.isdigit() for term in missing)
+        return has_numbers and len(missing) <= (1 - least_share) * len(terms)
+
+    def sources_of(self, terms: set[str], most: int) -> list[Quote]:
+        """The fewest quotes that have as many of the terms as can be had."""
+        missing, chosen = set(terms), list[Quote]()
+        while self.quotes and len(chosen) < most:
+            best = max(self.quotes, key=lambda quote: len(missing & self.terms[quote]))
+            if not missing & self.terms[best]:
+                break
+            chosen.append(best)
+            missing -= self.terms[best]
+        return chosen

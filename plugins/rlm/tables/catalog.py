@@ -1,0 +1,168 @@
+"""The tables that a context offers to SQL, and the cache that each is loaded into once."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+
+from chi.plugin.helpers import make_dir, read_json_object, write_json
+
+from ..context.packs import Entry
+from ..threads import Check
+from ..workspace import Workspace
+from .columns import literal
+from .connection import Connection, connected
+from .headers import sql_names
+from .loading import Column, TableFacts, TableLoader, not_excluded
+from .sources import TableSource, tables_in
+from .text_lines import LINES_TABLE, line_columns, store_lines
+
+# Among this few files, each is looked into, whatever its name ends with.
+_FEW_FILES = 20
+_TEXTS_SHOWN_CHARS = 110
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that has been loaded."""
+
+    name: str
+    # The files or sheets that it comes from.
+    origin: str
+    # The query that gives its rows, and the files that this reads.
+    select: str
+    files: Sequence[Path]
+    facts: TableFacts
+
+    @property
+    def description(self) -> str:
+        """Its columns and a few of their values, for a model."""
+        lines = [f"CREATE TABLE {self.name} ("]
+        lines += [f"  {c.name} {c.type}, -- {_examples(c)}" for c in self.facts.columns]
+        return "\n".join([*lines, ");"])
+
+
+def _examples(column: Column) -> str:
+    if column.type != "TEXT":
+        return "e.g. " + ", ".join(value.removesuffix(".0") for value in column.values[:2])
+    values = column.values[:3] if column.other_values else column.values
+    while len(values) > 1 and sum(map(len, values)) > _TEXTS_SHOWN_CHARS:
+        values = values[:-1]
+    is_complete = values == column.values and not column.other_values
+    return ("" if is_complete else "e.g. ") + ", ".join(map(literal, values))
+
+
+class Catalog:
+    """Blocking. Tables with the same headings, such as one file for each month, are one table."""
+
+    def __init__(self, entries: Mapping[str, Entry], workspace: Workspace) -> None:
+        self._entries, self._cache = entries, workspace.tables
+        # Not the folder that a sandbox can write in.
+        self.scratch = workspace.root
+        groups: dict[object, list[TableSource]] = {}
+        for path, entry in entries.items():
+            for source in tables_in(path, entry, look_inside=len(entries) <= _FEW_FILES):
+                headings = tuple(filter(None, map(str.lower, source.header.headings)))
+                groups.setdefault(headings or (path, source.line), []).append(source)
+        names = sql_names(map(_name_of, groups.values()), "table", taken=[LINES_TABLE])
+        # Every table but that of the lines, which any context has.
+        self.sources = dict(zip(names, groups.values(), strict=True))
+        # The files that are nothing but tables.
+        self.table_files = {
+            source.path
+            for group in groups.values()
+            for source in group
+            if not source.line or source.path.lower().endswith((".xlsx", ".xlsm"))
+        }
+
+    def summary(self, name: str) -> str:
+        """Words to find a table by, without loading it."""
+        sources = self.sources[name]
+        top = [
+            " ".join(cells) for _, cells in islice(sources[0].rows(), 30) if isinstance(cells, list)
+        ]
+        return " ".join([*(source.label for source in sources), *sources[0].header.headings, *top])
+
+    def table(self, name: str, check: Check) -> Table:
+        if name == LINES_TABLE:
+            return self._lines(check)
+        sources = self.sources[name]
+        parts = [self._part(name, source, check) for source in sources]
+        return parts[0] if len(parts) == 1 else _united(parts)
+
+    def _part(self, name: str, source: TableSource, check: Check) -> Table:
+        key = source.entry.sha256, os.path.splitext(source.path)[1], source.line
+        file, facts = self._cached(
+            repr(key), lambda db, target: TableLoader(db, source, target, check).load(), check
+        )
+        columns = ", ".join(f'v{at} AS "{column.name}"' for at, column in enumerate(facts.columns))
+        stored = f"read_parquet({literal(str(file))}, file_row_number = true)"
+        select = f"SELECT {columns} FROM {stored} WHERE {not_excluded(facts.excluded)}"
+        return Table(name, source.label, select, [file], facts)
+
+    def _lines(self, check: Check) -> Table:
+        entries = self._entries
+        key = repr([(path, entry.sha256) for path, entry in entries.items()])
+        file, facts = self._cached(
+            key, lambda db, target: store_lines(db, entries, target, check), check
+        )
+        select = f"SELECT {line_columns(facts)} FROM read_parquet({literal(str(file))})"
+        origin = next(iter(entries)) if len(entries) == 1 else f"{len(entries):,} files"
+        return Table(LINES_TABLE, origin, select, [file], facts)
+
+    def _cached(
+        self, key: str, load: Callable[[Connection, Path], TableFacts], check: Check
+    ) -> tuple[Path, TableFacts]:
+        name = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
+        file, record = (self._cache / f"{name}.{ending}" for ending in ("parquet", "json"))
+        kept = read_json_object(record)
+        if file.exists() and kept.pop("bytes", None) == file.stat().st_size:
+            # The cache drops what was used least recently.
+            file.touch()
+            record.touch()
+            columns = [Column(**column) for column in kept.pop("columns")]
+            return file, TableFacts(columns, **kept)
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            target = Path(folder, file.name)
+            with connected(Path(folder), check) as db:
+                facts = load(db, target)
+            make_dir(self._cache)
+            target.chmod(0o600)
+            target.replace(file)
+        write_json(record, asdict(facts) | {"bytes": file.stat().st_size})
+        return file, facts
+
+
+def _name_of(sources: list[TableSource]) -> str:
+    """The file's name; or what several have in common, as `sales-01` and `sales-02` do."""
+    names = {Path(source.path).stem for source in sources}
+    if len(names) > 1:
+        names = {name.rstrip("0123456789-_ ") for name in names}
+    return names.pop() if len(names) == 1 else "records"
+
+
+def _united(parts: list[Table]) -> Table:
+    """One table, with a column that says where each row comes from."""
+    first = parts[0]
+    (source,) = sql_names(["source"], "column", (column.name for column in first.facts.columns))
+    origins = list(dict.fromkeys(part.origin for part in parts))
+    columns = [Column(source, "TEXT", origins[:8], max(0, len(origins) - 8))]
+    for column in first.facts.columns:
+        twins = [(p, c) for p in parts for c in p.facts.columns if c.name == column.name]
+        notes = [f"{part.origin}: {note}" for part, twin in twins for note in twin.notes]
+        values = list(dict.fromkeys(value for _, twin in twins for value in twin.values))
+        others = max(column.other_values, len(values) - 8)
+        blanks = sum(twin.blanks for _, twin in twins)
+        columns.append(Column(column.name, column.type, values[:8], others, notes, blanks))
+    select = " UNION ALL BY NAME ".join(
+        f"SELECT {literal(part.origin)} AS {source}, * FROM ({part.select})" for part in parts
+    )
+    notes = [f"{part.origin}: {note}" for part in parts for note in part.facts.notes]
+    facts = TableFacts(columns, sum(part.facts.rows for part in parts), notes)
+    origin = ", ".join(origins) if len(origins) < 5 else f"{len(origins)} files or sheets"
+    return Table(first.name, origin, select, [f for part in parts for f in part.files], facts)

@@ -1,0 +1,183 @@
+"""How a column writes its numbers or dates, and the SQL that reads them.
+
+A convention is chosen from a sample of the cells. A cell that doesn't follow it becomes NULL, and
+is named in the answer. The patterns here are run by both Python and DuckDB.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+# What people write for "no value", in lower case.
+BLANKS = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "$-", "$ -")
+_SPACE = "[ \u00a0\u202f\u2009]"
+_CURRENCY = (
+    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|INR|SEK|NOK|DKK|PLN|CZK|BRL"
+    r"|kr\.?|zł|Kč|Fr\.|Rs\.?|元|円"
+)
+_PLAIN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+# A postcode or an account number would lose digits as a number.
+_CODE = re.compile(r"0\d+|\d{16,}")
+_UNIT = re.compile(rf"\d{_SPACE}?(%|°?[^\W\d_]{{1,5}}[²³]?)$")
+_HOURS = r"(\d+):([0-5]\d)(?::([0-5]\d))?"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
+_DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
+_CLEAR_DATES = (
+    *("%Y-%m-%d", "%d.%m.%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%y"),
+    *("%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+class Convention(NamedTuple):
+    # TEXT, BIGINT, DOUBLE, DATE or TIMESTAMP
+    type: str
+    # The SQL that gives a cell's value, with `@` for its text.
+    sql: str
+    # What the reader of an answer should know, if the column can be read in another way.
+    doubt: str = ""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _number_pattern(decimal_mark: str, unit: str = "%") -> str:
+    """Its one group has the digits."""
+    thousands = f"(?:{_SPACE}|['’{',' if decimal_mark == '.' else '.'}])"
+    lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" if decimal_mark == "." else ""
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|{lakhs}\d+)"
+    digits = rf"(?:{whole}(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(?:[eE][+-]?\d+)?"
+    sign = f"(?:[(+−–-]{_SPACE}?)?"
+    before = f"'?{sign}(?:(?:{_CURRENCY}){_SPACE}*{sign})?"
+    return rf"^{before}({digits})\)?(?:{_SPACE}*(?:{_CURRENCY}|{re.escape(unit)}))?[)-]?$"
+
+
+def is_number(cell: str) -> bool:
+    return any(re.match(_number_pattern(mark), cell) for mark in ".,")
+
+
+def decimal_marks(cells: Sequence[str], unit: str = "%") -> Counter[str]:
+    """How many cells can be read only with a decimal point, and how many only with a comma."""
+    point, comma = (re.compile(_number_pattern(mark, unit)) for mark in ".,")
+    readings = ((bool(point.match(cell)), bool(comma.match(cell))) for cell in cells)
+    return Counter(
+        "." if by_point else "," for by_point, by_comma in readings if by_point ^ by_comma
+    )
+
+
+def convention_of(cells: Sequence[str], table_mark: str, likely_mark: str) -> Convention:
+    """`table_mark` is the decimal mark that the table's other cells prove, if they do."""
+    filled = list(dict.fromkeys(cell for cell in cells if cell.lower() not in BLANKS))
+    if filled and not any(map(_CODE.fullmatch, filled)):
+        found = _numbers(filled, table_mark, likely_mark) or _dates(filled) or _durations(filled)
+        if found:
+            return found
+    return Convention("TEXT", "@")
+
+
+def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention | None:
+    units = Counter(found[1] for cell in cells if (found := _UNIT.search(cell)))
+    # A unit on a few cells only, as in `1.2k`, changes what they mean.
+    unit = next((unit for unit, count in units.items() if count > len(cells) * 0.6), "%")
+    patterns = {mark: _number_pattern(mark, unit) for mark in ".,"}
+    either = re.compile("|".join(patterns.values()))
+    numbers = [cell for cell in cells if either.match(cell)]
+    if len(numbers) * 2 < len(cells):
+        return None
+    proven = [mark for mark, _ in decimal_marks(numbers, unit).most_common()]
+    marks = proven or [table_mark or likely_mark]
+    doubts = []
+    unclear = (
+        cell for cell in numbers if re.search(r"\d[.,]\d", cell) and not decimal_marks([cell], unit)
+    )
+    if (len(proven) == 2 or not (proven or table_mark)) and (example := next(unclear, None)):
+        name = "point" if marks[0] == "." else "comma"
+        doubts.append(f"{example} can be read in two ways; a {name} was taken as the decimal mark")
+    currencies = {found[0] for cell in numbers if (found := re.search(_CURRENCY, cell))}
+    if len(currencies) > 1:
+        doubts.append(f"{' and '.join(sorted(currencies))} are mixed, and were not converted")
+    suits_a_cast = marks == ["."] or not any("." in cell for cell in numbers)
+    if suits_a_cast and all(map(_PLAIN_NUMBER.fullmatch, numbers)):
+        return _plain_numbers(numbers, "; ".join(doubts))
+    readings = ", ".join(_digits_sql(patterns[mark], mark) for mark in marks)
+    sign = "CASE WHEN regexp_matches(@, '(^|[^eE])[(−–-]') THEN -1 ELSE 1 END"
+    return Convention("DOUBLE", f"coalesce({readings}) * {sign}", "; ".join(doubts))
+
+
+def _plain_numbers(numbers: list[str], doubt: str) -> Convention:
+    """A cast is many times faster than a pattern."""
+    if all(cell.removeprefix("-").isdigit() for cell in numbers):
+        # The cast would round a fraction, where it has to fail.
+        return Convention("BIGINT", "CASE WHEN NOT contains(@, '.') THEN TRY_CAST(@ AS BIGINT) END")
+    value = "TRY_CAST(@ AS DOUBLE)"
+    return Convention("DOUBLE", f"CASE WHEN isfinite({value}) THEN {value} END", doubt)
+
+
+def _digits_sql(pattern: str, mark: str) -> str:
+    written = f"regexp_extract(@, {literal(pattern)}, 1)"
+    digits = f"regexp_replace({written}, '[^0-9eE{mark}+-]', '', 'g')"
+    return f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
+
+
+def _dates(cells: list[str]) -> Convention | None:
+    dated = [
+        cell for cell in cells if re.search(r"\d[-./ ]\w+[-./ ]\d|^[A-Z]\w+ \d\d?,? \d{4}", cell)
+    ]
+    if len(dated) * 2 < len(cells):
+        return None
+    kind = "TIMESTAMP" if any(":" in cell for cell in dated) else "DATE"
+    others = [cell for cell in dated if not _ISO_DATE.fullmatch(cell)]
+    # The cast alone would read 01/02/03 as a day of the year 1.
+    iso = f"CASE WHEN @ LIKE '____-__-%' THEN TRY_CAST(@ AS {kind}) END"
+    if not others:
+        return Convention(kind, iso)
+    day_formats, by_day = _formats_that_read(others, _DAY_FIRST)
+    month_formats, by_month = _formats_that_read(others, _MONTH_FIRST)
+    if (len(dated) - len(others) + max(by_day, by_month)) * 2 < len(cells):
+        return None
+    formats = day_formats if by_day > by_month else month_formats
+    doubt = ""
+    if by_day == by_month and day_formats != month_formats:
+        doubt = f"{others[0]} can be read in two ways; the month was taken to come first"
+    parsed = f"try_strptime(@, [{', '.join(map(literal, formats or _CLEAR_DATES))}])::{kind}"
+    return Convention(kind, f"coalesce({iso}, {parsed})", doubt)
+
+
+def _formats_that_read(cells: list[str], order: Sequence[str]) -> tuple[list[str], int]:
+    """The formats that the cells use, and how many of the cells they read."""
+    formats = [day + time for time in _TIMES for day in (*order, *_CLEAR_DATES)]
+    used: list[str] = []
+    read = 0
+    for at, cell in enumerate(cells):
+        if found := next((form for form in (*used, *formats) if _parses(cell, form)), None):
+            read += 1
+            if found not in used:
+                used.append(found)
+        elif at - read > 20:
+            break
+    # A year of two digits goes first, as DuckDB would also read it with `%Y`.
+    return sorted(used, key=formats.index), read
+
+
+def _parses(cell: str, form: str) -> bool:
+    try:
+        datetime.strptime(cell, form)
+    except ValueError:
+        return False
+    return True
+
+
+def _durations(cells: list[str]) -> Convention | None:
+    """`37:30` as 37.5 hours. A column of times of day, such as `09:30`, stays text."""
+    hours = [found[1] for cell in cells if (found := re.fullmatch(_HOURS, cell))]
+    if len(hours) * 2 < len(cells) or all(len(each) == 2 and each < "24" for each in hours):
+        return None
+    part = f"TRY_CAST(regexp_extract(@, '^{_HOURS}$', {{}}) AS DOUBLE)".replace("{}", "%d")
+    sql = f"{part % 1} + {part % 2} / 60 + coalesce({part % 3}, 0) / 3600"
+    return Convention("DOUBLE", sql, "times such as 7:30 were read as hours, 7.5")

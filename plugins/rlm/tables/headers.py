@@ -1,0 +1,100 @@
+"""Finding the row that names a table's columns, below any title."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, zip_longest
+from statistics import median_high
+from typing import NamedTuple
+
+from .columns import is_number
+
+_ROWS_SEEN = 60
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
+# The words that DuckDB doesn't accept as a bare name, and that people use as headings.
+_RESERVED = """
+    all and any array as asc at both by case cast check column constraint create default desc
+    describe distinct do else end except false fetch for foreign from full group having in inner
+    into is join leading left like limit natural not null offset on only or order outer pivot
+    position primary references right select show some table then to true union unique using when
+    where window with
+"""
+
+
+class Header(NamedTuple):
+    # Empty for a column that has no heading.
+    headings: list[str]
+    # How many rows stand above the data.
+    rows_above: int
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> Header:
+    rows = rows[:_ROWS_SEEN]
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = median_high([count for count in filled if count > 1] or [1])
+    for at, row in enumerate(rows):
+        below = rows[at + 1] if at + 1 < len(rows) else row
+        # The corner above a column of labels is often empty. A title has a blank row below it.
+        if filled[at] and filled[at] + (not row[0]) >= usual and any(below):
+            break
+    else:
+        return Header([], 0)
+    above = next((number for number in reversed(range(at)) if filled[number]), None)
+    if _is_data(row, below):
+        if above is not None and filled[above] >= min(2, usual):
+            return Header(list(rows[above]), above + 1)
+        return Header([""] * max(map(len, rows)), at)
+    # A heading that is merged over several columns has a second row of headings below it.
+    if any(left and left == right for left, right in pairwise(row)) and not any(
+        map(is_number, below)
+    ):
+        return Header(_joined(row, below), at + 2)
+    if above == at - 1 and filled[above] > 1 and len(set(filter(None, row))) < filled[at]:
+        return Header(_joined(rows[above], row), at + 1)
+    return Header(list(row), at + 1)
+
+
+def _is_data(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Years, dates and a run such as 1, 2, 3 may be headings. Other numbers are not."""
+    if any(
+        _DATE.match(cell) and _DATE.match(under) for cell, under in zip(row, below, strict=False)
+    ):
+        return True
+    numbers = [cell for cell in row if is_number(cell)]
+    if all(map(_YEAR.fullmatch, numbers)):
+        pairs = zip(row, below, strict=False)
+        return len(numbers) == 1 and any(all(map(_YEAR.fullmatch, pair)) for pair in pairs)
+    is_run = len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]
+    return not is_run or is_number(row[0])
+
+
+def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
+    padded = [*upper, *[""] * (len(lower) - len(upper))]
+    spread: list[str] = []
+    for cell in padded:
+        spread.append(cell or "".join(spread[-1:]))
+    return [
+        " ".join(dict.fromkeys(pair)).strip() for pair in zip_longest(spread, lower, fillvalue="")
+    ]
+
+
+def sql_names(headings: Iterable[str], kind: str, taken: Iterable[str] = ()) -> list[str]:
+    """Distinct names that need no quotes in SQL, which small models forget."""
+    names, used = [], set(taken)
+    for number, heading in enumerate(headings, 1):
+        words = re.findall(r"[^\W_]+", heading.replace("%", " percent ").lower())
+        name = "_".join(words)[:60] or f"{kind}_{number}"
+        if _YEAR.fullmatch(name):
+            name = f"year_{name}"
+        elif name[0].isdigit():
+            name = f"{kind}_{name}"
+        elif name in _RESERVED.split():
+            name = f"{name}_{kind}"
+        unique, copy = name, 1
+        while unique in used:
+            unique = f"{name}_{(copy := copy + 1)}"
+        names.append(unique)
+        used.add(unique)
+    return names

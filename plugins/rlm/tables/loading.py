@@ -1,0 +1,302 @@
+"""Reading a table once into a Parquet file, with a record of what was odd about it."""
+
+from __future__ import annotations
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from chi.plugin.helpers import one_line, plural
+
+from ..threads import Check
+from .columns import BLANKS, Convention, convention_of, decimal_marks, literal
+from .connection import Connection
+from .headers import sql_names
+from .sources import TableSource
+from .totals import MENTIONS_TOTAL, Candidate, total_rows
+
+_SAMPLE_ROWS = 1000
+# DuckDB reads a larger CSV file itself, if all its rows have the same shape.
+_DIRECT_BYTES = 1 << 20
+_ROWS_NAMED, _VALUES_SHOWN = 5, 8
+_MOST_TOTAL_ROWS = 20_000
+_NUMERIC = ("BIGINT", "DOUBLE")
+# Without dictionaries the file is larger, and is written in two thirds of the time.
+PARQUET = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+
+
+@dataclass
+class Column:
+    name: str
+    type: str
+    # Its commonest values near the top of the table, and how many others there are.
+    values: list[str] = field(default_factory=list)
+    other_values: int = 0
+    # What an answer that uses the column has to say.
+    notes: list[str] = field(default_factory=list)
+    blanks: int = 0
+
+
+@dataclass
+class TableFacts:
+    columns: list[Column]
+    rows: int
+    # What every answer from the table has to say.
+    notes: list[str] = field(default_factory=list)
+    # The rows of the Parquet file that are not data.
+    excluded: list[int] = field(default_factory=list)
+
+
+class _NamedRows:
+    """Counts rows of one kind, and keeps the first few to name them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[str] = []
+
+    def add(self, line: int | None, cells: Sequence[str | None] | str) -> None:
+        self.count += 1
+        if len(self._first) < _ROWS_NAMED:
+            text = cells if isinstance(cells, str) else ", ".join(filter(None, cells))
+            place = f"line {line} " if line else ""
+            self._first.append(f"{place}“{one_line(text, 80)}”")
+
+    def notes(self, noun: str, what: str) -> list[str]:
+        more = ", …" if self.count > len(self._first) else ""
+        sentence = f"{plural(self.count, noun)} {what}: {', '.join(self._first)}{more}"
+        return [sentence] if self.count else []
+
+
+class TableLoader:
+    def __init__(self, db: Connection, source: TableSource, target: Path, check: Check) -> None:
+        """Temporary files go beside `target`."""
+        self._db, self._source, self._target, self._check = db, source, target, check
+        self._stored = f"read_parquet({literal(str(target))}, file_row_number = true)"
+        self._header = source.whole_header()
+        headings = self._header.headings
+        top = islice(source.data_rows(self._header), _SAMPLE_ROWS)
+        rows = [cells for _, cells in top if isinstance(cells, list) and any(cells)]
+        # Trailing delimiters make columns with no heading and no cells.
+        self._width = len(headings)
+        while self._width > 1 and not any(
+            row[self._width - 1 : self._width] > [""] for row in (headings, *rows)
+        ):
+            self._width -= 1
+        self._headings = headings[: self._width]
+        self._saved_width = len(rows[0]) if rows else 0
+        self._misfits, self._remarks = _NamedRows(), _NamedRows()
+        self._sample = [row for _, row in self._fitting(iter((0, row) for row in rows))]
+        self._conventions = self._conventions_of(self._sample)
+
+    def load(self) -> TableFacts:
+        text_file = self._target.with_suffix(".csv")
+        if not self._store_directly(text_file):
+            self._misfits, self._remarks = _NamedRows(), _NamedRows()
+            self._store(self._rewritten(text_file))
+        text_file.unlink()
+        return self._facts()
+
+    def _conventions_of(self, rows: list[list[str]]) -> list[Convention]:
+        marks = decimal_marks([cell for row in rows[:100] for cell in row])
+        table_mark = next(iter(marks)) if len(marks) == 1 else ""
+        if self._source.is_json or self._source.path.lower().endswith((".xlsx", ".xlsm")):
+            table_mark = table_mark or "."
+        likely_mark = "," if self._source.delimiter == ";" else "."
+        columns = ([row[at] for row in rows] for at in range(self._width))
+        return [convention_of(cells, table_mark, likely_mark) for cells in columns]
+
+    def _fitting(self, rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, list[str]]]:
+        """The rows of data, each as wide as the header."""
+        for line, cells in rows:
+            if isinstance(cells, str) or any(cells[self._width :]):
+                self._misfits.add(line, cells)
+            elif self._is_remark(cells):
+                self._remarks.add(line, cells)
+            elif any(cells) and cells[: self._width] != self._headings:
+                yield line, (cells + [""] * self._width)[: self._width]
+
+    def _is_remark(self, cells: list[str]) -> bool:
+        """Text in the first cell alone: a footnote, or the heading of a group of rows."""
+        if self._source.is_json or self._width == 1 or any(cells[1:]) or not cells[0]:
+            return False
+        return len(cells) == 1 or self._width > 2 or cells[0].count(" ") > 2 or ":" in cells[0]
+
+    def _store_directly(self, text_file: Path) -> bool:
+        source = self._source
+        is_plain = self._width > 1 and self._saved_width == self._width
+        if not (source.delimiter and source.entry.size > _DIRECT_BYTES and is_plain):
+            return False
+        first_line = next(source.data_rows(self._header))[0]
+        with text_file.open("wb") as file:
+            file.writelines(source.entry.blocks())
+        from duckdb import InvalidInputException
+
+        try:
+            self._store(self._reader(text_file, source.delimiter, first_line - 1, has_lines=False))
+        except InvalidInputException:
+            return False
+        # Footnotes, blank rows, repeated headers and padded numbers are left to the slower way.
+        odd = [[cell or "" for cell in row[2]] for row in self._odd_rows(_MOST_TOTAL_ROWS)]
+        cleaned = ((0, [cell.strip() for cell in cells]) for cells in odd)
+        return [cells for _, cells in self._fitting(cleaned)] == odd
+
+    def _rewritten(self, text_file: Path) -> str:
+        with text_file.open("w", newline="", encoding="utf-8", errors="replace") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            for line, cells in self._fitting(self._source.data_rows(self._header)):
+                self._check()
+                writer.writerow([line, *cells])
+        return self._reader(text_file, ",", 0, has_lines=True)
+
+    def _reader(self, file: Path, delimiter: str, skip: int, has_lines: bool) -> str:
+        names = [f"c{at}" for at in range(self._width)]
+        types = ", ".join(f"{name}: 'TEXT'" for name in (["line", *names] if has_lines else names))
+        # Trimming every cell would take as long as reading the file.
+        cells = (
+            f"CASE WHEN prefix({c}, ' ') OR suffix({c}, ' ') THEN nullif(trim({c}), '')"
+            f" ELSE {c} END AS {c}"
+            if convention.type == "TEXT"
+            else c
+            for c, convention in zip(names, self._conventions, strict=True)
+        )
+        return (
+            f"SELECT {'line' if has_lines else 'NULL'}::BIGINT AS line, {', '.join(cells)}"
+            f" FROM read_csv({literal(str(file))}, auto_detect = false, header = false,"
+            f" skip = {skip}, delim = {literal(delimiter)}, quote = '\"', escape = '\"',"
+            f" max_line_size = 8000000, columns = {{{types}}})"
+        )
+
+    def _store(self, reader: str) -> None:
+        """Cells further down that don't fit may show that the sample was misread."""
+        self._copy(reader)
+        odd = [[(cell or "").strip() for cell in row[2]] for row in self._odd_rows(_SAMPLE_ROWS)]
+        revised = self._conventions_of(self._sample + odd) if odd else self._conventions
+        # Only odd rows were added, so they must not outvote a column's numbers.
+        pairs = zip(revised, self._conventions, strict=True)
+        revised = [old if new.type == "TEXT" else new for new, old in pairs]
+        if revised != self._conventions:
+            self._conventions = revised
+            self._copy(reader)
+
+    def _copy(self, reader: str) -> None:
+        """Column `vN` has the values. A row that needs a second look keeps its text in `cells`."""
+        numbered = list(enumerate(self._conventions))
+        values = ", ".join(f"{c.sql.replace('@', f'c{at}')} AS v{at}" for at, c in numbered)
+        odd = [_unreadable(at, f"c{at}") for at, c in numbered if c.type != "TEXT"]
+        if labels := [f"c{at}" for at, c in numbered if c.type == "TEXT"]:
+            odd.append(f"{labels[0]} IS NULL")
+            searched = labels if self._source.entry.size <= _DIRECT_BYTES else labels[:1]
+            odd += [f"regexp_matches({name}, {literal(MENTIONS_TOTAL)})" for name in searched]
+        cells = ", ".join(f"c{at}" for at, _ in numbered)
+        self._db.execute(
+            f"COPY (SELECT line, {', '.join(f'v{at}' for at, _ in numbered)},"
+            f" CASE WHEN {' OR '.join(odd)} THEN to_json([{cells}])::TEXT END AS cells"
+            f" FROM (SELECT *, {values} FROM ({reader})))"
+            f" TO {literal(str(self._target))} ({PARQUET})"
+        )
+
+    def _odd_rows(self, limit: int) -> list[Any]:
+        return self._db.execute(
+            f"SELECT file_row_number, line, cells::JSON::TEXT[] FROM {self._stored}"
+            f" WHERE cells IS NOT NULL LIMIT {limit}"
+        ).fetchall()
+
+    def _facts(self) -> TableFacts:
+        (count,) = self._db.execute(f"SELECT count(*) FROM {self._stored}").fetchall()[0]
+        totals, doubtful = _NamedRows(), _NamedRows()
+        excluded = []
+        for candidate, is_certain in total_rows(self._candidates(count)):
+            (totals if is_certain else doubtful).add(candidate.line, candidate.cells)
+            if is_certain:
+                excluded.append(candidate.row)
+        notes = [
+            *totals.notes("total row", "left out"),
+            *self._remarks.notes("row", "with no data left out"),
+            *self._misfits.notes("row", "left out as unreadable"),
+            *doubtful.notes("row", "counted that may be a total"),
+        ]
+        names = sql_names(self._headings, "column")
+        columns = [self._column(at, name, excluded) for at, name in enumerate(names)]
+        return TableFacts(columns, count - len(excluded), notes, excluded)
+
+    def _candidates(self, count: int) -> list[Candidate]:
+        """The rows that may be totals: the odd ones, and the last."""
+        numeric = [at for at, c in enumerate(self._conventions) if c.type in _NUMERIC]
+        if not (numeric and count):
+            return []
+        odd = {row: (line, cells) for row, line, cells in self._odd_rows(_MOST_TOTAL_ROWS)}
+        found = []
+        for row, numbers, between in self._sums_before(sorted({*odd, count - 1}), numeric):
+            line, stored = odd.get(row) or self._cells_of(row)
+            cells = [cell or "" for cell in stored]
+            values = dict(zip(numeric, numbers, strict=True))
+            labels = [
+                cell
+                for at, cell in enumerate(cells)
+                if at not in values or (values[at] is None and cell and cell[0] != "=")
+            ]
+            found.append(Candidate(row, line, cells, labels, numbers, between[0], between[1:]))
+        return found
+
+    def _sums_before(
+        self, rows: list[int], numeric: list[int]
+    ) -> Iterator[tuple[int, Sequence[float | None], Sequence[float]]]:
+        """Each row's numbers; and the count and the sums of the rows since the one before it."""
+        listed = f"(SELECT unnest({rows}) AS stop)"
+        own = f"SELECT file_row_number, {', '.join(f'v{at}' for at in numeric)} FROM {self._stored}"
+        numbers = self._db.execute(f"{own} WHERE file_row_number IN {listed} ORDER BY 1").fetchall()
+        sums = ", ".join(f"coalesce(sum(v{at}), 0)::DOUBLE" for at in numeric)
+        # A join on ranges sorts the whole table, which one row at its end doesn't need.
+        if len(rows) == 1:
+            above = f"{self._stored} WHERE file_row_number < {rows[0]}"
+            before = f"{rows[0]} AS stop, count(*), {sums} FROM {above}"
+        else:
+            before = (
+                f"stop, count(*), {sums} FROM {self._stored} ASOF JOIN {listed}"
+                " ON file_row_number <= stop WHERE file_row_number < stop GROUP BY stop"
+            )
+        between = {row[0]: row[1:] for row in self._db.execute(f"SELECT {before}").fetchall()}
+        for row, *values in numbers:
+            yield row, values, between.get(row, [0] * (len(numeric) + 1))
+
+    def _cells_of(self, row: int) -> tuple[int, list[str]]:
+        values = ", ".join(f"v{at}::TEXT" for at in range(self._width))
+        query = f"SELECT line, [{values}] FROM {self._stored} WHERE file_row_number = {row}"
+        line, cells = self._db.execute(query).fetchall()[0]
+        return line, cells
+
+    def _column(self, at: int, name: str, excluded: list[int]) -> Column:
+        convention = self._conventions[at]
+        data = f"{self._stored} WHERE {not_excluded(excluded)}"
+        top = f"SELECT v{at}::TEXT FROM {data} AND file_row_number < {_SAMPLE_ROWS}"
+        values = Counter(value for (value,) in self._db.execute(top).fetchall() if value)
+        shown = [one_line(value, 100) for value, _ in values.most_common(_VALUES_SHOWN)]
+        column = Column(name, convention.type, shown, len(values) - len(shown))
+        nulls = f"SELECT count(*) FROM {data} AND v{at} IS NULL"
+        column.blanks = self._db.execute(nulls).fetchall()[0][0]
+        if convention.doubt:
+            column.notes.append(f"in {name}, {convention.doubt}")
+        if convention.type != "TEXT":
+            cell = f"(cells::JSON ->> {at})"
+            query = f"SELECT line, {cell}, count(*) OVER () FROM {data} AND cells IS NOT NULL"
+            query += f" AND {_unreadable(at, cell)} ORDER BY file_row_number LIMIT {_ROWS_NAMED}"
+            unreadable = _NamedRows()
+            for line, text, count in self._db.execute(query).fetchall():
+                unreadable.add(line, text)
+                unreadable.count = count
+            column.notes += unreadable.notes("cell", f"of {name} left out as unreadable")
+            column.blanks -= unreadable.count
+        return column
+
+
+def not_excluded(rows: list[int]) -> str:
+    return f"file_row_number NOT IN ({', '.join(map(str, rows))})" if rows else "true"
+
+
+def _unreadable(at: int, cell: str) -> str:
+    blanks = ", ".join(map(literal, BLANKS))
+    return f"CASE WHEN v{at} IS NULL THEN lower(trim({cell})) NOT IN ({blanks}) END"

@@ -1,0 +1,40 @@
+"""The host's side of the REPL's `tables()` and `sql()`. Both block."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..context.packs import Entry
+from ..threads import Check
+from ..workspace import Workspace
+from .catalog import Catalog
+from .queries import names_in, querying
+from .text_lines import LINES_TABLE
+
+_TABLES_DESCRIBED = 20
+_MOST_ROWS = 10_000
+
+
+def tables(entries: Mapping[str, Entry], workspace: Workspace, check: Check) -> str:
+    catalog = Catalog(entries, workspace)
+    names = list(catalog.sources)
+    loaded = (catalog.table(name, check) for name in [*names[:_TABLES_DESCRIBED], LINES_TABLE])
+    parts = [f"-- {one.origin}, {one.facts.rows:,} rows\n{one.description}" for one in loaded]
+    if others := names[_TABLES_DESCRIBED:]:
+        parts.append(f"-- Use DESCRIBE for the others: {', '.join(others)}")
+    return "\n".join(parts)
+
+
+def sql(
+    entries: Mapping[str, Entry], workspace: Workspace, query: str, check: Check
+) -> dict[str, Any]:
+    catalog = Catalog(entries, workspace)
+    used = [
+        catalog.table(name, check) for name in names_in(query) & {*catalog.sources, LINES_TABLE}
+    ]
+    with querying(used, catalog.scratch, check) as queries:
+        result = queries.run(query, _MOST_ROWS)
+    cut = [f"only the first {_MOST_ROWS:,} rows are given"] if result.is_cut else []
+    rows = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+    return {"rows": rows, "notes": [*result.notes, *cut]}

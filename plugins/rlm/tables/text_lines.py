@@ -1,0 +1,86 @@
+"""The table that has a row for each line of a context, for questions about logs and code."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+from chi.plugin.helpers import one_line
+
+from ..context.packs import Entry
+from ..threads import Check
+from .columns import literal
+from .connection import Connection
+from .loading import PARQUET, Column, TableFacts
+
+LINES_TABLE = "lines"
+_LEVEL = r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b"
+_TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
+# The columns that a log has besides, as SQL. `message` is the same for lines that differ only in
+# their time and their numbers, so that they can be grouped.
+_LOG_COLUMNS = {
+    "level": f"nullif(regexp_extract(text, {literal(_LEVEL)}, 1), '')",
+    "message": rf"regexp_replace(regexp_replace(text, '{_TIME}', ''), '\d+', 'N', 'g')",
+}
+
+
+def store_lines(
+    db: Connection, entries: Mapping[str, Entry], target: Path, check: Check
+) -> TableFacts:
+    blocks, count, longest = target.with_suffix(".jsonl"), 0, 1 << 20
+    with blocks.open("w") as file:
+        for path, entry in entries.items():
+            before = 0
+            for block in entry.line_blocks():
+                check()
+                record = json.dumps({"file": path, "before": before, "text": block})
+                longest = max(longest, file.write(record + "\n"))
+                before += block.count("\n") + 1
+            count += before
+    db.execute(
+        "COPY (SELECT file, before + unnest(range(1, len(parts) + 1)) AS line,"
+        " unnest(parts) AS text FROM (SELECT *, string_split(text, chr(10)) AS parts"
+        f" FROM read_json({literal(str(blocks))},"
+        f" format = 'newline_delimited', maximum_object_size = {longest * 2},"
+        " columns = {file: 'TEXT', before: 'BIGINT', text: 'TEXT'})))"
+        f" TO {literal(str(target))} ({PARQUET})"
+    )
+    return TableFacts(_columns(entries), count)
+
+
+def is_log(path: str, entry: Entry) -> bool:
+    """By its name, or because most of its lines start with a time or have a level."""
+    if re.search(r"\.log(\.\d+)?$", path):
+        return True
+    if not path.endswith(".txt") and "." in path.rpartition("/")[2]:
+        return False
+    top = entry.read(0, 4096).decode(errors="ignore").splitlines()
+    return sum(bool(re.search(rf"^.{{0,40}}\d\d:\d\d|{_LEVEL}", line)) for line in top) * 2 > len(
+        top
+    )
+
+
+def _columns(entries: Mapping[str, Entry]) -> list[Column]:
+    largest = max(entries, key=lambda path: entries[path].size)
+    top = [one_line(line, 100) for line in islice(entries[largest].lines(), 200) if line.strip()]
+    columns = [
+        Column("file", "TEXT", list(entries)[:3], max(0, len(entries) - 3)),
+        Column("line", "BIGINT", ["1", "2"]),
+        Column("text", "TEXT", top[:2], other_values=1),
+    ]
+    levels = Counter(found[1] for line in top if (found := re.search(_LEVEL, line)))
+    if top and is_log(largest, entries[largest]):
+        message = re.sub(r"\d+", "N", re.sub(_TIME, "", top[0]))
+        if levels:
+            columns.append(Column("level", "TEXT", list(levels), other_values=1))
+        columns.append(Column("message", "TEXT", [message], other_values=1))
+    return columns
+
+
+def line_columns(facts: TableFacts) -> str:
+    names = (column.name for column in facts.columns)
+    return ", ".join(f"{_LOG_COLUMNS.get(name, name)} AS {name}" for name in names)

@@ -1,0 +1,91 @@
+"""Telling a table's own total rows from its data, so that nothing is counted twice."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+_WORDS = (
+    "(?:sub|grand|sous)?[ -]?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|razem|celkem|yhteensä"
+    "|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|overall|average|mean|durchschnitt|mittelwert"
+    "|итого|всего|合计|总计|小计|合計|総計|總計|小計|합계"
+)
+# Both Python and DuckDB run this pattern.
+MENTIONS_TOTAL = f"(?i)^[*= ]*(?:{_WORDS})(?:$|[ :：(*])| (?:{_WORDS})[:：* ]*$"
+_IS_TOTAL = re.compile(rf"\W*(?:{_WORDS})\W*", re.IGNORECASE)
+
+
+class Candidate(NamedTuple):
+    row: int
+    line: int | None
+    cells: list[str]
+    # Its cells that aren't numbers, blank ones too.
+    labels: list[str]
+    # One for each column of numbers.
+    numbers: Sequence[float | None]
+    # The rows between it and the candidate before it, which are all data.
+    rows_between: float
+    sums_between: Sequence[float]
+
+
+class _Sums:
+    def __init__(self, width: int) -> None:
+        self.rows, self._sums = 0.0, [0.0] * width
+
+    def add(self, rows: float, numbers: Sequence[float | None]) -> None:
+        self.rows += rows
+        self._sums = [total + (n or 0) for total, n in zip(self._sums, numbers, strict=True)]
+
+    def are(self, numbers: Sequence[float | None], times: int = 1) -> bool:
+        """Whether a row's numbers are these sums. A column of rates or prices need not be."""
+        pairs = [(n, total) for n, total in zip(numbers, self._sums, strict=True) if n and total]
+        equal = sum(math.isclose(n * times, total, abs_tol=0.011) for n, total in pairs)
+        return equal > 0 and equal * 3 >= len(pairs)
+
+
+def total_rows(candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, bool]]:
+    """Each row that is or may be a total, and whether that is certain. The last row is a candidate.
+
+    A firm may be called Total, and 5 and 10 may be followed by 15. So a total needs two signs of
+    these three: its label, its place and its numbers.
+    """
+    width = len(candidates[0].numbers) if candidates else 0
+    whole, above, section = _Sums(width), _Sums(width), _Sums(width)
+    for one in candidates:
+        whole.add(one.rows_between, one.sums_between)
+        whole.add(1, one.numbers)
+    # The footer is the run of labelled rows that ends the table.
+    footer = len(candidates)
+    while footer and _is_bare_total(candidates[footer - 1].labels):
+        footer -= 1
+        if candidates[footer].rows_between:
+            break
+    for at, one in enumerate(candidates):
+        above.add(one.rows_between, one.sums_between)
+        section.add(one.rows_between, one.sums_between)
+        is_labelled = any(re.search(MENTIONS_TOTAL, label) for label in one.labels)
+        is_sum = any(
+            s.rows >= (1 if is_labelled else 2) and s.are(one.numbers) for s in (above, section)
+        )
+        is_last = at == len(candidates) - 1
+        has_no_label = bool(one.labels) and not any(one.labels)
+        if _is_bare_total(one.labels):
+            # A total at the top is half of the sum of all the rows.
+            is_total = is_sum or at >= footer or not all(one.labels) or whole.are(one.numbers, 2)
+        else:
+            is_total = is_sum and (is_labelled or has_no_label)
+        if is_total:
+            yield one, True
+            section = _Sums(width)
+            continue
+        if is_last and (is_labelled or (is_sum and above.rows > 2)):
+            yield one, False
+        above.add(1, one.numbers)
+        section.add(1, one.numbers)
+
+
+def _is_bare_total(labels: Sequence[str]) -> bool:
+    written = set(filter(None, labels))
+    return len(written) == 1 and all(map(_IS_TOTAL.fullmatch, written))

@@ -1,0 +1,230 @@
+"""A table as people save it gives the result of a clean one."""
+
+import datetime
+import json
+from contextlib import closing
+
+import openpyxl
+import pytest
+
+from chi.plugin import ChiError
+from chi.plugin.helpers import Converter
+from plugins.rlm.context.packs import writing
+from plugins.rlm.tables import loading, queries, repl_calls
+from plugins.rlm.workspace import Workspace
+from tests.support.documents import pdf_table
+
+
+@pytest.fixture
+def query(tmp_path):
+    """The rows and the notes of a query over one file, or over several."""
+    with closing(Workspace(tmp_path / "cache")) as workspace:
+
+        def run(files, sql="SELECT sum(amount) FROM t", name="t.csv"):
+            files = files if isinstance(files, dict) else {name: files}
+            with writing(workspace.packs) as writer:
+                entries = {path: writer.add([text]) for path, text in files.items()}
+            result = repl_calls.sql(entries, workspace, sql, lambda: None)
+            return [list(row.values()) for row in result["rows"]], "\n".join(result["notes"])
+
+        yield run
+
+
+@pytest.fixture(params=["rewritten", "read directly"])
+def either_reader(request, monkeypatch):
+    if request.param == "read directly":
+        monkeypatch.setattr(loading, "_DIRECT_BYTES", 0)
+
+
+def column(*cells):
+    return "item\tamount\n" + "".join(f"x{at}\t{cell}\n" for at, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "total"),
+    [
+        (["1 234,50", "20,25"], 1254.75),
+        (["1\u202f234,50 €", "-20,25 €"], 1214.25),
+        (["$100.00", "-$10.00", "$-5"], 85),
+        (["100.00", "(40.00)", "($1,000.50)", "5-"], -945.5),
+        (["1.25E+03", "1e-1"], 1250.1),
+        (["1.200", "20,50"], 1220.5),
+        (["1,200", "20.50", "1,00,000"], 101220.5),
+        (["1'200.50", "CHF 3"], 1203.5),
+        (["7.5%", "10%"], 17.5),
+        (["12 kg", "3.5 kg", "1 kg"], 16.5),
+        (["−3", "+4", "n/a", "-", ""], 1),
+        (["37:30", "2:15"], 39.75),
+        (["0.1", "0.2"], 0.3),
+        ([*["1.200"] * 1100, "20,50"], 1320020.5),
+        ([*["1"] * 1100, "0.5"], 1100.5),
+    ],
+)
+def test_a_column_is_read_in_its_own_convention(query, cells, total):
+    rows, notes = query(column(*cells))
+
+    assert rows == [[total]] and "unreadable" not in notes and "two ways" not in notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "total", "note"),
+    [
+        (["1.200", "3.400"], 4.6, "1.200 can be read in two ways; a point was taken"),
+        (["$1", "€2"], 3, "$ and € are mixed"),
+        (["1", "5", "1.2k", "tbd"], 6, "2 cells of amount left out as unreadable: line 4 “1.2k”"),
+    ],
+)
+def test_a_doubt_is_named(query, cells, total, note):
+    rows, notes = query(column(*cells))
+
+    assert rows == [[total]] and note in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("item,amount\na,10\nb,20\nTotal,30\n", "“Total, 30”"),
+        ("item,amount\na,10\nb,20\nTotal,31\nAverage,15\n", "2 total rows left out"),
+        ("item,amount\nTotal,30\na,10\nb,20\n", "1 total row left out"),
+        ("item,amount\na,10\nb,20\n,30\n", "1 total row left out"),
+        ("id,item,amount\n1,a,10\n2,b,20\nSumme,,30\n", "1 total row left out"),
+        ("g,item,amount\nN,a,10\nN total,,10\nS,b,20\nS total,,20\nGrand total,,30\n", "3 total"),
+        ("firm,city,amount\nBP,A,5\nTotal,B,15\nTotal Wine,C,10\n", ""),
+        ("item,amount\na,5\nb,10\nc,15\n", ""),
+        ("item,amount\na,3\nb,5\nc,7\nd,15\n", "counted that may be a total"),
+        ("Sales\nMade:,2024-01-02\n\nitem,city,amount\na,A,10\n\nb,B,20\n", ""),
+        ("Sales,,\n,,\nitem,city,amount\na,A,10\nb,B,20\nSource: the till,,\n", "Source: the till"),
+        ("item,amount,,\na,10,,\nb,20,,\n", ""),
+        ("item,amount\na,10,\nb,20,\n", ""),
+        (",,\n,item,amount\n,a,10\n,b,20\n", ""),
+        ('item,amount\n"two\nlines",10\n"a, b",20\n', ""),
+        ('item,amount\n"open,10\n5" pipe,20\n', ""),
+        ("item,amount\na,10\nitem,amount\nb,20\n", ""),
+        ("sep=;\nItem; Amount\na; 9,5\nb; 20,5\n", ""),
+        ("amount\n9,5\n20,5\n", ""),
+        ("item,amount\na,10\nb,1,200\nc,20\n", "1 row left out as unreadable: line 3 “b, 1, 200”"),
+    ],
+)
+def test_only_the_rows_of_data_are_counted(query, either_reader, text, note):
+    rows, notes = query(text)
+
+    assert rows == [[30]] and note in notes and ("total row" in notes) <= bool(note)
+
+
+@pytest.mark.parametrize(
+    ("text", "sql", "expected"),
+    [
+        ("Region,2023,2024\nN,1,2\nS,3,4\n", "SELECT sum(year_2024) FROM t", 6),
+        (",2023,,2024,\nShop,Q1,Q2,Q1,Q2\nN,1,2,3,4\n", "SELECT column_2024_q2 FROM t", 4),
+        ("a,1\nb,2\n", "SELECT sum(column_2) FROM t", 3),
+        ("zip,Order\n01067,1\n10115,2\n", "SELECT zip FROM t WHERE order_column = 1", "01067"),
+        ("d,n\n01/02/2024,1\n13/02/2024,2\n", "SELECT min(d) FROM t", "2024-02-01"),
+        ("d,n\n01/02/24,1\n02/13/24,2\n", "SELECT min(d) FROM t", "2024-01-02"),
+        ('d;n\n1.2.2024;1\n"Jan 5, 2024";2\n', "SELECT max(d) FROM t", "2024-02-01"),
+    ],
+)
+def test_headings_codes_and_dates(query, text, sql, expected):
+    assert query(text, sql) == ([[expected]], "")
+
+
+def test_json_records_are_a_table_and_a_broken_line_is_named(query):
+    records = [{"user": {"name": "a"}, "amount": 1.125}] * 80 + [{"amount": 10, "late": "x"}]
+    lines = "".join(json.dumps(record) + "\n" for record in records) + '{"amount": 5\n'
+
+    rows, notes = query(lines, "SELECT sum(amount), count(late), max(user_name) FROM t", "t.jsonl")
+
+    assert rows == [[100, 1, "a"]] and "1 row left out as unreadable: line 82" in notes
+    assert query(json.dumps(records, indent=1), name="t.json") == ([[100]], "")
+
+
+def test_files_with_the_same_headings_are_one_table(query):
+    files = {"t-01.csv": "item,amount\na,1\n", "t-02.csv": "item;amount\nb;2,5\nTotal;2,5\n"}
+
+    rows, notes = query(files, "SELECT source, amount FROM t ORDER BY 1")
+
+    assert rows == [["t-01.csv", 1], ["t-02.csv", 2.5]] and "t-02.csv: 1 total row" in notes
+
+
+def converted(path):
+    with Converter() as converter:
+        return {path.name: converter.convert(path).text}
+
+
+def test_a_sheet_with_a_title_merged_cells_formats_and_a_second_table(query, home, tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    hours = datetime.timedelta(hours=37.5)
+    for row in (
+        ["Shops in 2024"],
+        [],
+        ["Region", "Shop", "Net\namount", "Rent", "Rate", "Zip", "Hours"],
+        ["North", "a", 10.004, 100, 0.075, 1067, hours],
+        [None, "b", 20],
+        [None, "c", 1],
+        ["Total", None, "=SUM(C4:C6)"],
+        [],
+        ["Costs"],
+        ["Kind", "Paid"],
+        ["Tax", 7],
+    ):
+        sheet.append(row)
+    for cells in ("A1:G1", "A4:A6", "D4:D6"):
+        sheet.merge_cells(cells)
+    for cell, form in {"C4": "0.00", "E4": "0.0%", "F4": "00000", "G4": "[h]:mm"}.items():
+        sheet[cell].number_format = form
+    book.save(tmp_path / "t.xlsx")
+    files = converted(tmp_path / "t.xlsx")
+
+    rows, _ = query(files, "SELECT region, count(*), sum(net_amount), sum(rent) FROM t GROUP BY 1")
+
+    assert rows == [["North", 3, 31.004, 100]]
+    assert "| North | a | 10.004 | 100 | 7.5% | 01067 | 37:30 |" in files["t.xlsx"]
+    assert query(files, "SELECT sum(paid) FROM t_2")[0] == [[7]]
+
+
+def test_a_pdf_statement_keeps_its_columns(query, home, tmp_path):
+    rows = [["Date", "Details", "Paid out", "Paid in"], ["1 May", "Rent", "300.00", ""]]
+    (tmp_path / "t.pdf").write_bytes(pdf_table([*rows, ["2 May", "Refund", "", "20.00"]]))
+
+    found, _ = query(converted(tmp_path / "t.pdf"), "SELECT sum(paid_out), sum(paid_in) FROM t")
+
+    assert found == [[300, 20]]
+
+
+def test_every_line_is_a_row_and_a_log_has_levels_and_messages(query):
+    log = "10:01 ERROR disk 1 is full\n\n10:02 ERROR disk 22 is full\n10:03 INFO no error\n" * 9000
+    sql = "SELECT message, count(*), max(line) FROM lines WHERE level = 'ERROR' GROUP BY 1"
+
+    assert query(log, sql, "app.log")[0] == [["ERROR disk N is full", 18000, 35999]]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM read_text('{folder}/private.txt')",
+        "SELECT * FROM glob('{folder}/*')",
+        "COPY t TO '{folder}/out.csv'",
+        "SELECT 1; SET enable_external_access = true",
+        "DROP VIEW t",
+        "SELECT getenv('HOME')",
+    ],
+)
+def test_a_query_reads_its_tables_and_nothing_else(query, tmp_path, sql):
+    (tmp_path / "private.txt").write_text("x")
+
+    with pytest.raises(ChiError, match=r"only one SELECT|disabled|does not exist"):
+        query(column(1), sql.format(folder=tmp_path))
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_query_has_a_time_limit(query, monkeypatch):
+    monkeypatch.setattr(queries, "SECONDS", 0.2)
+
+    with pytest.raises(ChiError, match=r"took more than 0\.2 s"):
+        query(column(1), "SELECT sum(hash(range)) FROM range(1000000000000)")
+
+
+def test_a_table_is_loaded_once(query, monkeypatch):
+    query(column(1, 2))
+    monkeypatch.delattr(loading.TableLoader, "load")
+
+    assert query(column(1, 2), "SELECT max(item) FROM t")[0] == [["x1"]]

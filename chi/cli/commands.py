@@ -13,6 +13,7 @@ COMMANDS = {
     "note": ("note", "Give sessions a note, without starting a turn."),
     "broadcast": ("broadcast", "Give a note to the sessions that it concerns."),
     "sessions": ("sessions", "List, show, search, fork, stop and delete sessions."),
+    "restore": ("restore", "List a file's kept versions, and bring one back."),
     "web": ("web", "Serve every session to a browser."),
     "scratch": ("scratch", "Chat in a session that is deleted when you leave."),
     "map": ("mapping", "Ask the same of each file or line."),

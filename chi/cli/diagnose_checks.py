@@ -296,6 +296,22 @@ def _sessions(setup: Setup) -> Check:
     return f"{plural(len(listing.summaries), 'session')} can be read"
 
 
+def _checkpoints(setup: Setup) -> Check:
+    """A damaged store is set aside, as it would be by the next command."""
+    from chi.workspace.checkpoints.coverage import Limits
+    from chi.workspace.checkpoints.database import DAMAGED_SUFFIX
+    from chi.workspace.checkpoints.pruning import used_bytes
+    from chi.workspace.checkpoints.store import Checkpoints, checkpoints_dir
+
+    if checkpoints_dir().exists():
+        with Checkpoints(Limits.of(setup.config)) as checkpoints:
+            checkpoints.check()
+    for path in sorted(checkpoints_dir().glob(f"*{DAMAGED_SUFFIX}")):
+        fix = "/undo still reads what it can from it; delete it when you no longer need that"
+        yield Problem(f"{path} is a damaged checkpoint store, and is set aside", fix)
+    return f"{used_bytes() / 1e6:.0f} MB kept for /undo"
+
+
 _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "config": _config,
     "host": _host,
@@ -309,4 +325,5 @@ _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "index sizes": _indexes,
     "bundles": _bundles,
     "sessions": _sessions,
+    "checkpoints": _checkpoints,
 }

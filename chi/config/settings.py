@@ -171,7 +171,7 @@ _TABLE = (
     _S("search.provider", str, "searxng", "Its kind", choices=("searxng", "brave")),
     _S("search.api_key_env", str, None, "The variable that holds its key, if it needs one"),
     _S("checkpoints.enabled", bool, True, "Let `/undo` cover what commands do"),
-    _S("checkpoints.max_file_mb", float, 10, "Larger files are left out", least=_ABOVE_ZERO),
+    _S("checkpoints.max_file_mb", float, 512, "Larger files are left out", least=_ABOVE_ZERO),
     _S("checkpoints.max_store_mb", float, 1024, "Cap on all that is kept for `/undo`",
        least=_ABOVE_ZERO),
     _S("web.port", int, 4567, "The port of `chi web` (`--port`)", least=1),

@@ -88,7 +88,9 @@ class CallRunner:
                 self._runtime.session.sync()
             job.result = await agent.guard.check(tool, job.call, point.votes)
             if job.result is None and job.changes and not tool.harmless:
-                await agent.hooks.fire(BeforeChange(job.call))
+                change = BeforeChange(job.call)
+                await agent.hooks.fire(change)
+                job.result = change.refusal
             # A hook may have just canceled the turn.
             await asyncio.sleep(0)
             if job.result is None:

@@ -90,6 +90,16 @@ class Guard:
             refusal = f"the guardrails could not check this call: {error}"
         return ToolResult.failure(refusal, "blocked") if refusal else None
 
+    async def confirm(self, tool: Tool, call: ToolCall, vote: Vote) -> ToolResult | None:
+        """As `check`, for one more objection to a call that has passed it."""
+        if not self.enabled:
+            return None
+        try:
+            refusal = await self._decide(tool, call, self._action(tool, call), [vote])
+        except (ToolError, StorageError) as error:
+            return ToolResult.failure(error)
+        return ToolResult.failure(refusal, "blocked") if refusal else None
+
     def allows_unasked(self, tool: Tool, call: ToolCall) -> bool:
         action = self._action(tool, call)
         return not self._poll(tool, action, ())

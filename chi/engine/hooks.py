@@ -100,6 +100,8 @@ class BeforeChange:
     """A call that may change files has been allowed, and runs next."""
 
     call: ToolCall
+    # A handler may stop the call after all, and answer it with this.
+    refusal: ToolResult | None = None
 
 
 @dataclass

@@ -127,10 +127,18 @@ def put_input(sidecar: Sidecar, message: Input) -> Path:
     """Once this returns, the message is accepted."""
     check_size(message.prompt, MAX_MESSAGE_BYTES, "message")
     while True:
-        path = sidecar.input / f"{queue_stamp()}.json"
+        path = sidecar.input / f"{_next_stamp(sidecar.input)}.json"
         # Two senders can read the same time off a coarse clock.
         if write_atomic(path, to_json(message.to_json()), replace=False):
             return path
+
+
+def _next_stamp(queue: Path) -> str:
+    """A name that sorts after all that wait in `queue`, even if the clock has gone back."""
+    stamp = queue_stamp()
+    waiting = (name[: len(stamp)] for name in names_in(queue))
+    last = max((name for name in waiting if name.isascii() and name.isdigit()), default="")
+    return stamp if stamp > last else str(int(last) + 1)
 
 
 def put_first_input(sidecar: Sidecar, message: Input) -> None:
@@ -141,7 +149,7 @@ def put_first_input(sidecar: Sidecar, message: Input) -> None:
 def put_note(sidecar: Sidecar, note: Note) -> Path:
     check_size(note.text, MAX_NOTE_BYTES, "note")
     data = note._replace(created_at=note.created_at or now())._asdict()
-    path = sidecar.notes / f"{queue_stamp()}-{os.urandom(3).hex()}.json"
+    path = sidecar.notes / f"{_next_stamp(sidecar.notes)}-{os.urandom(3).hex()}.json"
     write_atomic(path, to_json({key: value for key, value in data.items() if value is not None}))
     return path
 

@@ -87,13 +87,8 @@ def _entries(folder: Path) -> list[str]:
         return []
 
 
-def missing_folders(path: Path) -> int:
-    """How many folders would have to be made to hold `path`."""
-    return next(count for count, folder in enumerate(path.parents) if folder.exists())
-
-
-def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
-    """A file keeps its mode, owner and hard links; a new one gets `mode` or the usual.
+def replace_file(path: Path, data: bytes) -> None:
+    """A file keeps its mode, owner and hard links.
 
     It is replaced atomically, unless it has hard links.
     """
@@ -103,9 +98,14 @@ def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
     if old and old.st_nlink > 1:
         _overwrite(path, data)
         return
-    new_mode = 0o666 & ~_umask() if mode is None else mode
-    write_atomic(path, data, mode=stat.S_IMODE(old.st_mode) if old else new_mode)
-    if old and (old.st_uid, old.st_gid) != (os.geteuid(), os.getegid()):
+    write_atomic(path, data, mode=stat.S_IMODE(old.st_mode) if old else 0o666 & ~_umask())
+    if old:
+        keep_owner(path, old)
+
+
+def keep_owner(path: Path, old: os.stat_result) -> None:
+    """Give `path` the owner of the file that it has replaced, if that is allowed."""
+    if (old.st_uid, old.st_gid) != (os.geteuid(), os.getegid()):
         with suppress(OSError):
             os.chown(path, old.st_uid, old.st_gid)
 

@@ -1,9 +1,12 @@
 """Files as a release wrote them. Never edit these: a later format adds a folder of its own."""
 
+from hashlib import sha256
+
 from tests.support.agent import last_results
 from tests.support.harness import CASES
 from tests.support.model_server import Reply
 from tests.support.records import check_schema, transcript
+from tests.support.undo import sh
 
 
 def restore(chi, release, folder):
@@ -56,3 +59,18 @@ def test_the_features_of_release_0_1_find_their_state(chi):
     assert rota.endswith("Monday: beans")
     assert "1\n2\n3\nexit: 4" in recalled
     assert "The beds were counted." in request.messages[1]["content"]
+
+
+def test_checkpoints_of_the_first_format_are_undone_and_redone(chi, workspace):
+    session_id = restore(chi, "checkpoints-1", chi.state_dir)
+    (store,) = chi.state_dir.glob("checkpoints/*.db")
+    store.rename(store.with_stem(sha256(bytes(workspace)).hexdigest()[:16]))
+    sh(workspace, "umask 022; mkdir beds notes; echo peas >beds/south; chmod 600 beds/south")
+    sh(workspace, "echo 'Sow kale.' >plan.txt; ln -s plan.txt today; echo Monday >notes/rota.txt")
+
+    assert "wrote beds/south" in chi.say(session_id, "/redo")
+    assert sh(workspace, "cat beds/south") == "onions\n"
+    chi.say(chi.client.fork(session_id), "/rewind 1")
+
+    assert sh(workspace, "ls; cat plan.txt beds/*") == "beds\nplan.txt\nSow leeks.\nbeans\npeas\n"
+    assert (workspace / "beds/south").stat().st_mode & 0o777 == 0o644

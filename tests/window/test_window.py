@@ -103,18 +103,19 @@ def test_both_layers_work_through_the_real_tools(chi, server, workspace):
 
     chi.say(session, "Look.")
 
+    numbered = "".join(f"{at}\t{line}" for at, line in enumerate(CODE.splitlines(True), 1))
     first, second, third, report = (m["content"] for m in server.requests[-1].messages[3::2])
     assert first == "[read] [#t1] a.py: superseded by a later read"
-    assert second == f"[read]\n[#t2] {CODE}"
+    assert second == f"[read]\n[#t2] {numbered}"
     assert third == "[execute] [#t3] (forgotten) It counts. [restore: t3]\nlines 2-3 kept:\n1\n2"
     assert "forgot t3: applied" in report
-    assert chi.saved(session)["messages"][3]["content"] == f"[read]\n{CODE}"
+    assert chi.saved(session)["messages"][3]["content"] == f"[read]\n{numbered}"
 
     changed = chi.say(session, "/llm-context strategy none")
     assert "- forget off: the tool list changes" in changed
     assert "- stale off: 1 output sent whole again" in changed
     chi.say(session, "Again.")
-    assert server.requests[-1].messages[3]["content"] == f"[read]\n{CODE}"
+    assert server.requests[-1].messages[3]["content"] == f"[read]\n{numbered}"
     assert "forget_outputs" not in offered(server.requests[-1])
 
 

@@ -2,154 +2,107 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import partial
 
+from chi.client.changes import described
 from chi.core.errors import ChiError, UsageError, describe
-from chi.core.messages import TOOL_RESPONSE, Message
-from chi.core.text import one_line, printable
-from chi.core.threads import in_thread
-from chi.core.tool_results import facts_of, split_result
-from chi.features.undo.turns import RESTORING, ConflictError, Move, Mover, Restored, next_redo
+from chi.core.text import one_line
+from chi.features.undo import wording
+from chi.features.undo.moving import FileMover, carry_out, is_person
+from chi.features.undo.recorder import with_checkpoints
+from chi.features.undo.turns import RESTORING, Move, finish_move, next_redo
 from chi.runtime import Runtime
-from chi.window.file_calls import WRITERS
-from chi.workspace.changes import changes_dir, turn_starts
-from chi.workspace.checkpoints.report import describe_changes, outermost, shown_name
+from chi.workspace.changes import turn_starts
+from chi.workspace.checkpoints.coverage import Limits
+from chi.workspace.checkpoints.store import Checkpoints
 
-KEEP_FILES, SKIP_CHANGED = "--keep-files", "--skip-changed"
-_LISTED = 20
-_PRUNED = "a checkpoint was pruned (checkpoints.max_store_mb)"
+KEEP_FILES, SKIP_CHANGED, ALL = "--keep-files", "--skip-changed", "--all"
 
 
 async def undo(runtime: Runtime, arguments: str) -> str:
-    _check_usage("undo", arguments)
+    words = _options("undo", arguments, (KEEP_FILES, SKIP_CHANGED, ALL))
     if not (keys := list(turn_starts(runtime.session.messages))):
         raise ChiError("nothing to undo")
-    move = Move(True, keys[-1:], True, arguments != KEEP_FILES, arguments == SKIP_CHANGED)
-    messages, lines = await carry_out(runtime, move, "the turn", _ways("undo"))
-    heading = f"undid: {one_line(messages[0].content, 70)}"
-    return "\n".join([heading, *lines, "/redo brings the turn back"])
+    move = Move(True, keys[-1:], True, KEEP_FILES not in words, SKIP_CHANGED in words, ALL in words)
+    moved = await carry_out(runtime, move, "the turn", _ways("undo"))
+    verb = "undid" if moved.is_whole else "undid only in part"
+    heading = f"{verb}: {one_line(moved.messages[0].content, 70)}"
+    return outcome(runtime, [heading, *moved.lines, "/redo brings the turn back"], moved.is_whole)
 
 
 async def redo(runtime: Runtime, arguments: str) -> str:
-    _check_usage("redo", arguments)
-    move = next_redo(runtime)
-    if arguments == KEEP_FILES and not move.chat:
+    words = _options("redo", arguments, (KEEP_FILES, SKIP_CHANGED, "attempt"))
+    if "attempt" in words:
+        return await _redo_attempt(runtime, SKIP_CHANGED in words)
+    move = next_redo(runtime.session)
+    if KEEP_FILES in words and not move.chat:
         raise ChiError("only files were taken back, so there are no messages to redo")
-    move = move._replace(
-        files=move.files and arguments != KEEP_FILES, skip_changed=arguments == SKIP_CHANGED
-    )
-    messages, lines = await carry_out(runtime, move, "/undo", _ways("redo"))
-    what = one_line(messages[0].content, 70) if messages else "the files"
-    return "\n".join([f"redid: {what}", *lines])
+    files = move.files and KEEP_FILES not in words
+    move = move._replace(files=files, skip_changed=SKIP_CHANGED in words)
+    moved = await carry_out(runtime, move, "/undo", _ways("redo"))
+    verb = "redid" if moved.is_whole else "redid only in part"
+    what = one_line(moved.messages[0].content, 70) if moved.messages else "the files"
+    return outcome(runtime, [f"{verb}: {what}", *moved.lines], moved.is_whole)
 
 
-def _check_usage(name: str, arguments: str) -> None:
-    if arguments not in ("", KEEP_FILES, SKIP_CHANGED):
-        raise UsageError(f"usage: /{name} [{KEEP_FILES}|{SKIP_CHANGED}]")
+async def _redo_attempt(runtime: Runtime, skip_changed: bool) -> str:
+    move = Move(False, list(turn_starts(runtime.session.messages)), False, True, skip_changed)
+    ways = f"/redo attempt {SKIP_CHANGED} leaves those, and `chi restore` has each file"
+    moved = await carry_out(runtime, move, "the attempt", ways, attempt=True)
+    heading = "brought back the last attempt" if moved.lines else "the last attempt is back already"
+    return outcome(runtime, [heading, *moved.lines], moved.is_whole)
+
+
+def _options(name: str, arguments: str, known: Sequence[str]) -> set[str]:
+    if not (words := set(arguments.split())) <= set(known):
+        raise UsageError(f"usage: /{name} {' '.join(f'[{option}]' for option in known)}")
+    return words
 
 
 def _ways(name: str) -> str:
     return f"/{name} {SKIP_CHANGED} leaves those, and /{name} {KEEP_FILES} moves only the messages"
 
 
-async def carry_out(
-    runtime: Runtime, move: Move, since: str, ways_on: str
-) -> tuple[list[Message], list[str]]:
-    """The messages that moved, and lines on what became of the files."""
-    if (runtime.session.record.pending_question or {}).get("kind") == "continue":
-        raise ChiError("the turn waits at its step limit; answer with /continue first")
-    mover = Mover(runtime, move)
-    try:
-        await in_thread(mover.check)
-    except ConflictError as error:
-        names = _some([shown_name(runtime.cwd, path) for path in error.paths])
-        raise ChiError(
-            f"nothing was done: {', '.join(names)} changed since {since}, "
-            f"and would be overwritten; {ways_on}"
-        ) from error
-    mover.begin()
-    try:
-        restored = await _to_the_end(mover)
-    except ChiError:
-        mover.abandon()
-        raise
-    messages = mover.finish()
-    lines = _file_lines(runtime, move, restored)
-    if move.back and not move.files:
-        lines.append("  its files stay as they are")
-    elif move.back and _lacks_records(runtime, move, messages):
-        lines.append("  its files stay as they are: this session has no record of their changes")
-    return messages, lines
-
-
-async def _to_the_end(mover: Mover) -> Restored:
-    """A cancel waits, as half a restore is worse than either end of it."""
-    work = asyncio.ensure_future(in_thread(mover.move_files))
-    while not work.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.shield(work)
-    return work.result()
+def outcome(runtime: Runtime, lines: Sequence[str], is_whole: bool) -> str:
+    """A person reads what is missing. A program needs the command to fail."""
+    if not is_whole and not is_person(runtime):
+        raise ChiError("\n".join(lines))
+    return "\n".join(lines)
 
 
 def resume(runtime: Runtime) -> None:
     """Finish the move that the last owner died in."""
+    session, lines = runtime.session, list[str]()
     try:
-        move = Move(**runtime.session.record.kept(RESTORING))
-        mover = Mover(runtime, move)
-        lines = _file_lines(runtime, move, mover.move_files(resuming=True))
-        mover.finish()
+        move = Move(**session.record.kept(RESTORING))
+        if move.files:
+            with Checkpoints(Limits.of(runtime.config), runtime.bus.warn) as checkpoints:
+                lines = FileMover(runtime, move).move(checkpoints).lines
+        finish_move(session, move)
     except (ChiError, OSError, LookupError, TypeError) as error:
-        runtime.session.keep(RESTORING, None)
+        session.keep(RESTORING, None)
         runtime.bus.warn(f"a restore was cut short, and can't be finished: {describe(error)}")
     else:
-        runtime.session.save()
+        session.save()
         runtime.bus.warn("\n".join(["a restore was cut short, and is now finished", *lines]))
-
-
-def _file_lines(runtime: Runtime, move: Move, restored: Restored) -> list[str]:
-    lines = []
-    for change in outermost(restored.changes):
-        verb = "removed" if change.after is None else "restored" if move.back else "wrote"
-        if change.after or not change.path.is_dir():
-            lines.append(f"{verb} {shown_name(runtime.cwd, change.path)}{'/' * change.is_folder}")
-    kept = {shown_name(runtime.cwd, path): why for path, why in sorted(restored.kept.items())}
-    lines = [*_some(lines), *_gaps("left alone", kept)]
-    lines += [f"what commands changed stays: {_PRUNED}"] * restored.pruned
-    return [f"  {printable(line)}" for line in lines]
-
-
-def _gaps(heading: str, reasons: Mapping[str, str]) -> list[str]:
-    names = _some([f"{name} ({why})" for name, why in reasons.items()])
-    return [f"{heading}: {', '.join(names)}"] if names else []
-
-
-def _some(items: Sequence[str]) -> list[str]:
-    more = len(items) - _LISTED
-    return [*items[:_LISTED], *([f"and {more} more"] if more > 0 else [])]
-
-
-def _lacks_records(runtime: Runtime, move: Move, messages: Sequence[Message]) -> bool:
-    folder = changes_dir(runtime.session.sidecar)
-    if any(at.suffix != ".json" for key in move.turns for at in (folder / key).glob("*")):
-        return False
-    results = (each for each in messages if each.role == TOOL_RESPONSE)
-    return any(
-        split_result(each.content)[0] in WRITERS and facts_of(each).status == "ok"
-        for each in results
-    )
 
 
 async def diff(runtime: Runtime, arguments: str) -> str:
     if (whole := arguments.lower() == "all") != bool(arguments):
         raise UsageError("usage: /diff [all]")
-    if not (keys := list(turn_starts(runtime.session.messages))):
+    session = runtime.session
+    if not (keys := list(turn_starts(session.messages))):
         return "no turn yet"
-    folders = [changes_dir(runtime.session.sidecar) / key for key in (keys if whole else keys[-1:])]
-    config = runtime.config
-    found = await in_thread(lambda: describe_changes(folders, runtime.cwd, config, whole=whole))
-    text = "".join(file["diff"] for file in found["files"]).removesuffix("\n")
-    lines = [text or f"the {'session' if whole else 'last turn'} changed no file"]
-    lines += _gaps("left out", found["left_out"])
-    return "\n".join(lines + [f"some changes are missing: {_PRUNED}"] * found["pruned"])
+    keys = keys if whole else keys[-1:]
+    describe_turns = partial(described, record=session.record, keys=keys, mask=session.mask)
+    found = await with_checkpoints(runtime, describe_turns)
+    lines = [file["diff"].removesuffix("\n") for file in found["files"]] + found["git"]
+    left_out = [f"{name} ({why})" for name, why in found["left_out"].items()]
+    unsure = [file["path"] for file in found["files"] if file.get("unsure")]
+    for heading, items in (("not shown", left_out), ("someone else may have changed", unsure)):
+        if items:
+            lines.append(f"{heading}: {', '.join(wording.some(items))}")
+    lines += [f"can't show the changes of {line}" for line in wording.some(found["unknown"])]
+    lines = lines or [f"the {'session' if whole else 'last turn'} changed no file"]
+    return outcome(runtime, lines, not found["unknown"])

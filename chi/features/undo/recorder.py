@@ -1,161 +1,201 @@
-"""Opening a span before a turn's first command, and closing it when the turn ends."""
+"""Recording a session's calls in the checkpoints, off the event loop."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from chi.core import paths
 from chi.core.errors import ChiError, describe
 from chi.core.events import Notice
-from chi.core.files import write_atomic
 from chi.core.threads import in_thread
+from chi.guardrails.verdicts import Targets
 from chi.runtime import Runtime
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
-from chi.workspace.changes import changes_dir, last_turn_key
+from chi.workspace.changes import last_turn_key, log_key
+from chi.workspace.checkpoints.calls import Call, Reach
+from chi.workspace.checkpoints.coverage import Limits, work_tree_of
+from chi.workspace.checkpoints.pruning import prune
+from chi.workspace.checkpoints.recording import Recording, finish_abandoned
+from chi.workspace.checkpoints.store import Checkpoints
 
-if TYPE_CHECKING:
-    from chi.workspace.checkpoints.snapshot import Limits
-    from chi.workspace.checkpoints.spans import Span
+Value = TypeVar("Value")
 
-_SECOND = 10**9
+# In `Call.tool`: the user's check, which chi runs itself.
+CHECK = "the check"
 _PATIENCE_SECONDS = 3
+_MOST_DELEGATORS = 8
+# The tools that change only the files that they name, and those that change none themselves.
+_FILE_TOOLS = ("write", "edit", "memory_write")
+_NO_FILES = ("delegate", "delegate_result", "task_stop", "web_fetch")
+# The file tools refuse a larger file, so it needs no copy.
+_LARGEST_EDITED = 32 << 20
+
+
+async def with_checkpoints(runtime: Runtime, work: Callable[[Checkpoints], Value]) -> Value:
+    """Run `work` in a thread, and pass on what the checkpoints have to say."""
+    warnings: list[str] = []
+    checkpoints = Checkpoints(Limits.of(runtime.config), warnings.append)
+
+    def run() -> Value:
+        with checkpoints:
+            return work(checkpoints)
+
+    try:
+        return await in_thread(run)
+    finally:
+        for warning in warnings:
+            runtime.bus.warn(warning)
 
 
 class Recorder:
+    """One call at a time: `begin`, and then `finish` or `discard`."""
+
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._sidecar = runtime, runtime.session.sidecar
-        self._root = Path(os.path.realpath(paths.work_tree(runtime.cwd) or runtime.cwd))
-        # It names the open span. Its time is the latest at which a call can have changed a file.
-        self._marker = self._sidecar.path / "open_span"
-        self._span: Span | None = None
-        self._closing: asyncio.Future[None] | None = None
-        self._too_wide = False
-        self._spared: list[Path] = []
+        self._runtime = runtime
+        self._current: Recording | None = None
+        self._started = 0.0
+        # A background task's call stays open until the turn ends.
+        self._tasks: list[Recording] = []
+        self._finishing: asyncio.Future[None] | None = None
+        self._turns: list[str] = []
+        self._has_recovered = False
 
     @property
-    def _limits(self) -> Limits:
-        from chi.workspace.checkpoints.report import limits_of
+    def tree(self) -> Path:
+        return work_tree_of(self._runtime.cwd)
 
-        return limits_of(self._runtime.config)
+    async def begin(
+        self, tool: str, call_id: str, targets: Targets, *, may_write: bool = True
+    ) -> dict[Path, str]:
+        """Returns what the call would destroy and no checkpoint holds, with the reasons.
 
-    async def before_call(self) -> None:
-        """A checkpoint that can't be taken is reported, and the call runs."""
-        from chi.workspace.checkpoints.snapshot import TooWideError
-
-        config = self._runtime.config
-        await self.settle()
-        if not self._span and not self._too_wide and config.flag("checkpoints.enabled"):
-            slow = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._explain_wait)
-            try:
-                self._span = await self._begun()
-            except (ChiError, OSError) as error:
-                self._too_wide = isinstance(error, TooWideError)
-                self._warn(error)
-            finally:
-                slow.cancel()
-        self._mark(time.time_ns() + int(config.number("execute.timeout_sec") * _SECOND))
-
-    async def _begun(self) -> Span:
-        """A cancel doesn't stop the thread, so its span is dropped when it comes."""
-        work = asyncio.ensure_future(in_thread(self._begin))
+        Raises `ChiError` if no checkpoint can be taken.
+        """
+        recording = self._recording(tool, call_id)
+        begin = partial(self._begin, recording, targets, may_write)
+        work = asyncio.ensure_future(with_checkpoints(self._runtime, begin))
+        slow = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._explain_wait)
         try:
-            return await asyncio.shield(work)
+            uncovered = await asyncio.shield(work)
         except asyncio.CancelledError:
-            self._closing = asyncio.ensure_future(self._drop(work))
+            self._runtime.jobs.background(self._discard_after(work, recording))
             raise
+        except OSError as error:
+            raise ChiError(describe(error)) from error
+        finally:
+            slow.cancel()
+        self._current, self._started = recording, time.monotonic()
+        return uncovered
 
-    async def _drop(self, work: asyncio.Future[Span]) -> None:
-        with suppress(ChiError, OSError):
-            (await work).discard()
-            self._marker.unlink(missing_ok=True)
+    async def begin_uncovered(self, tool: str, call_id: str, why: str) -> None:
+        """Put on record that a call runs with no checkpoint, if even that can be done."""
+        recording, tree = self._recording(tool, call_id), paths.abbreviate(self.tree)
+        self._runtime.bus.warn(f"/undo won't cover what is done in {tree}: {why}")
+        gap = f"no checkpoint could be taken of {tree}: {why}"
+        with suppress(ChiError):
+            await with_checkpoints(self._runtime, partial(recording.begin_without_files, gap=gap))
+
+    def _recording(self, tool: str, call_id: str) -> Recording:
+        session = self._runtime.session
+        turn = log_key(session.id, last_turn_key(session.messages))
+        if self._turns[:1] != [turn]:
+            self._turns, record = [turn], session.record
+            with suppress(ChiError):
+                while record.is_delegate and record.parent_id:
+                    record = store.load(Sidecar(record.parent_id))
+                    self._turns.append(log_key(record.id, last_turn_key(record.messages)))
+                    if len(self._turns) > _MOST_DELEGATORS:
+                        break
+        return Recording(Call(tool, session.id, call_id, self._turns))
+
+    def _begin(
+        self, recording: Recording, targets: Targets, may_write: bool, checkpoints: Checkpoints
+    ) -> dict[Path, str]:
+        if not self._has_recovered:
+            finish_abandoned(checkpoints)
+            self._has_recovered = True
+        call, cwd, tree = recording.call, self._runtime.cwd, self.tree
+        named = [os.path.realpath(cwd / os.path.expanduser(path)) for path in targets.paths]
+        destroyed: set[Path] = set()
+        if call.tool in _FILE_TOOLS:
+            call.reach = Reach(list(filter(_can_be_edited, named)), is_complete=True)
+            recording.begin_files(checkpoints)
+        elif call.tool in _NO_FILES or not may_write:
+            recording.begin_without_files(checkpoints)
+        elif not self._runtime.config.flag("checkpoints.enabled"):
+            recording.begin_without_files(checkpoints, "checkpoints.enabled is off")
+        else:
+            call.reach = Reach(named)
+            if targets.command and call.tool in ("execute", "task_create", CHECK):
+                from chi.features.undo.reach import CommandReach
+
+                folder = cwd / os.path.expanduser(targets.cwd or "")
+                command = CommandReach(targets.command, folder, tree)
+                call.reach, destroyed = command.reach, command.destroyed
+            recording.begin_tree(checkpoints, tree, watch=call.tool != "task_create")
+        return recording.uncovered(checkpoints, destroyed)
 
     def _explain_wait(self) -> None:
         self._runtime.bus.emit(Notice("copying the work tree for /undo; later turns are quicker"))
 
-    def after_call(self) -> None:
-        self._mark(time.time_ns())
+    async def _discard_after(self, work: asyncio.Future[Value], recording: Recording) -> None:
+        """A cancel doesn't stop the thread."""
+        with suppress(ChiError, OSError):
+            await work
+            await with_checkpoints(self._runtime, recording.discard)
 
-    def _mark(self, moment: int) -> None:
-        if self._span:
-            with suppress(OSError, OverflowError):
-                os.utime(self._marker, ns=(moment, moment))
+    async def discard(self) -> None:
+        recording, self._current = self._current, None
+        if recording:
+            with suppress(ChiError):
+                await with_checkpoints(self._runtime, recording.discard)
 
-    def _begin(self) -> Span:
-        from chi.workspace.checkpoints.spans import Span
+    async def finish(self, *, turn_ends: bool = False) -> None:
+        """It goes on even if the turn is canceled meanwhile."""
+        current, self._current = self._current, None
+        finished: list[tuple[Recording, float]] = []
+        if current and current.call.tool == "task_create":
+            self._tasks.append(current)
+        elif current and current.call.ended is None:
+            finished.append((current, time.monotonic() - self._started))
+        if turn_ends:
+            finished += [(task, float("inf")) for task in self._tasks if task.call.ended is None]
+            self._tasks = []
+        if finished:
+            self._finishing = asyncio.ensure_future(self._finish(self._finishing, finished))
+        if self._finishing:
+            await asyncio.shield(self._finishing)
+            self._finishing = None
 
-        record = self._runtime.session.record
-        self._spared = [changes_dir(self._sidecar) / last_turn_key(record.messages)]
-        with suppress(ChiError):
-            while record.is_delegate and record.parent_id and len(self._spared) < 8:
-                record = store.load(parent := Sidecar(record.parent_id))
-                self._spared.append(changes_dir(parent) / last_turn_key(record.messages))
-        span = Span.begin(self._root, self._sidecar.id, self._spared, self._limits)
-        write_atomic(self._marker, os.fsencode(span.records[0]), sync=False)
-        return span
-
-    async def close(self) -> None:
-        """It finishes even if the turn is canceled meanwhile."""
-        if span := self._span:
-            self._span = None
-            self._closing = asyncio.ensure_future(self._close(span))
-            await self.settle()
-
-    async def _close(self, span: Span) -> None:
-        try:
-            await in_thread(lambda: self._finish(span))
-        except (ChiError, OSError) as error:
-            self._warn(error)
-
-    async def settle(self) -> None:
-        """Wait until the last span is on record."""
-        if self._closing:
-            await asyncio.shield(self._closing)
-
-    def recover(self) -> None:
-        """Close the span that a dead worker left open."""
-        from chi.workspace.checkpoints.spans import Span
-
-        try:
-            cutoff, record = self._marker.stat().st_mtime_ns, self._marker.read_bytes()
-            self._finish(Span.load(Path(os.fsdecode(record))), cutoff)
-        except (ChiError, OSError) as error:
-            self._marker.unlink(missing_ok=True)
-            self._warn(error)
-
-    def _finish(self, span: Span, cutoff: int | None = None) -> None:
-        from chi.workspace.checkpoints.history import changed_after
-
-        try:
-            span.until_now(self._limits)
-            span.foreign = changed_after(span, cutoff) if cutoff else ()
-            span.save()
-        except BaseException:
-            span.discard()
-            raise
-        finally:
-            self._marker.unlink(missing_ok=True)
-
-    def _warn(self, error: Exception) -> None:
-        root = paths.abbreviate(self._root)
-        self._runtime.bus.warn(f"/undo won't cover what commands do in {root}: {describe(error)}")
+    async def _finish(
+        self, earlier: asyncio.Future[None] | None, finished: list[tuple[Recording, float]]
+    ) -> None:
+        if earlier:
+            await earlier
+        for recording, seconds in finished:
+            try:
+                await with_checkpoints(self._runtime, partial(recording.finish, seconds=seconds))
+            except (ChiError, OSError) as error:
+                self._runtime.bus.warn(f"a call's changes are not on record: {describe(error)}")
+            if recording.call.gap:
+                self._runtime.bus.warn(f"/undo won't cover the last call: {recording.call.gap}")
 
     async def prune(self) -> None:
-        from chi.workspace.checkpoints.pruning import prune
+        await with_checkpoints(self._runtime, partial(prune, tree=self.tree, turns=self._turns))
 
-        cap = self._runtime.config.number("checkpoints.max_store_mb") * 1e6
-        await in_thread(lambda: prune(cap, self._spared))
 
-    async def forget(self) -> None:
-        """For a session that is to leave nothing behind."""
-        if self._spared:
-            from chi.workspace.checkpoints.pruning import release
-            from chi.workspace.checkpoints.store import store_path
-
-            records = list(changes_dir(self._sidecar).glob("*/*.span"))
-            await in_thread(lambda: release(store_path(self._root), records))
+def _can_be_edited(path: str) -> bool:
+    try:
+        return os.stat(path).st_size <= _LARGEST_EDITED and os.access(path, os.R_OK)
+    except FileNotFoundError:
+        return True
+    except OSError:
+        return False

@@ -8,14 +8,15 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.messages import USER
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
-from chi.engine.commands import SENT_BY_AGENT, CommandResult
-from chi.features.undo.commands import SKIP_CHANGED, carry_out
+from chi.engine.commands import CommandResult
+from chi.features.undo.commands import ALL, SKIP_CHANGED, outcome
+from chi.features.undo.moving import carry_out, is_person
 from chi.features.undo.turns import Move
 from chi.runtime import Runtime
 from chi.sessions.tree import numbered_turns
 from chi.workspace.changes import turn_starts
 
-_USAGE = f"usage: /rewind [TURN [both|chat|files] [{SKIP_CHANGED}]]"
+_USAGE = f"usage: /rewind [TURN [both|chat|files] [{SKIP_CHANGED}] [{ALL}]]"
 _WHAT = {"both": "The chat and the files", "chat": "The chat only", "files": "The files only"}
 _OFFERED = 9
 
@@ -26,8 +27,9 @@ async def rewind(runtime: Runtime, arguments: str) -> str | CommandResult:
     prompts = [messages[start] for start in starts.values()]
     if not prompts:
         raise ChiError("nothing to rewind")
-    words = [word for word in arguments.lower().split() if word != SKIP_CHANGED]
-    if not words and (SENT_BY_AGENT.get() or not runtime.bus.attended):
+    given = arguments.lower().split()
+    words = [word for word in given if word not in (SKIP_CHANGED, ALL)]
+    if not words and not is_person(runtime):
         return "\n".join([*numbered_turns(messages), _USAGE])
     if not (words := words or await _pick(runtime, numbered_turns(messages))):
         return "nothing was rewound"
@@ -39,15 +41,15 @@ async def rewind(runtime: Runtime, arguments: str) -> str | CommandResult:
             f"no turn {number}: the session has {plural(len(prompts), 'turn')}. {_USAGE}"
         )
     keys, prompt = list(starts)[int(number) - 1 :], prompts[int(number) - 1]
-    move = Move(True, keys, what != "files", what != "chat", SKIP_CHANGED in arguments)
+    move = Move(True, keys, what != "files", what != "chat", SKIP_CHANGED in given, ALL in given)
     ways = f"/rewind {number} {what} {SKIP_CHANGED} leaves those"
-    _, lines = await carry_out(runtime, move, f"turn {number}", ways)
-    heading = (
-        f"rewound {_WHAT[what].lower()} to before turn {number}: {one_line(prompt.content, 50)}"
-    )
+    moved = await carry_out(runtime, move, f"turn {number}", ways)
+    extent = _WHAT[what].lower() if moved.is_whole else "only in part"
+    heading = f"rewound {extent} to before turn {number}: {one_line(prompt.content, 50)}"
     way_back = "/redo brings back " + ("a turn at a time" if move.chat else "the files")
     draft = prompt.content if prompt.role == USER else None
-    return CommandResult("\n".join([heading, *lines, way_back]), draft=draft)
+    text = outcome(runtime, [heading, *moved.lines, way_back], moved.is_whole)
+    return CommandResult(text, draft=draft)
 
 
 async def _pick(runtime: Runtime, labels: list[str]) -> list[str]:
@@ -56,7 +58,8 @@ async def _pick(runtime: Runtime, labels: list[str]) -> list[str]:
     while True:
         count = _OFFERED - (len(left) > _OFFERED)
         options, left = left[:count], left[count:]
-        options += [earlier] * bool(left)
+        if left:
+            options.append(earlier)
         if (picked := await _ask(runtime, "Go back to before which message?", options)) != earlier:
             break
     what = picked and await _ask(

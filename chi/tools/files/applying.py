@@ -15,7 +15,7 @@ from chi.engine.tool import ToolResult
 from chi.memory.changes import file_written
 from chi.tools.files.editing import Plan, writable_content
 from chi.tools.files.seen import Sighting, content_digest, last_sighting
-from chi.workspace.changes import TurnChanges
+from chi.workspace.disk import replace_file
 from chi.workspace.document import Document, split_lines
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ async def apply_plan(
                 "covers only the diff that was shown. Read the file again"
             )
         known = _check_seen(runtime, plan, approved=approved_diff is not None)
-        _write(runtime, plan)
+        _write(plan)
     report = plan.report + file_written(plan.path, runtime.config)
     text = "\n".join(filter(None, (report, plan.replaced, warning)))
     return ToolResult(text, diff=plan.diff or None, seen=_known_after(plan, known).of(plan.path))
@@ -109,9 +109,9 @@ def _line_count(data: bytes) -> int:
     return max(len(split_lines(document.text)) if document else 0, 1)
 
 
-def _write(runtime: Runtime, plan: Plan) -> None:
+def _write(plan: Plan) -> None:
     if plan.after != plan.before:
         try:
-            TurnChanges.of_last_turn(runtime.session).write(plan.path, plan.before, plan.after)
+            replace_file(plan.path, plan.after)
         except StorageError as error:
             raise ToolError(f"{error}; nothing was changed") from error

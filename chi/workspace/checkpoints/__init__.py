@@ -1,1 +1,1 @@
-"""What the work tree held before and after a turn, and the way between the two."""
+"""What each tool call did to files, and taking it back. docs/architecture.md has the outline."""

@@ -1,225 +1,142 @@
-"""What turns did to files, from the records of the file tools and from the spans, as one list."""
+"""What some turns did to each path, from the call log: their own changes, and nobody else's."""
 
 from __future__ import annotations
 
-import os
-import stat
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from chi.core.files import read_json_object
-from chi.workspace.changes import FileChange, TurnChanges
-from chi.workspace.checkpoints.snapshot import Limits
-from chi.workspace.checkpoints.spans import Span
-from chi.workspace.checkpoints.stamps import stamp_of
-from chi.workspace.checkpoints.store import (
-    FILE,
-    FOLDER,
-    LEFT_OUT,
-    LINK,
-    Entry,
-    Store,
-    digest,
-    opened,
-)
-
-# In a turn's folder. The first holds its messages; the second says its files alone were taken back.
-UNDONE, REVERTED = "undone.json", "reverted.json"
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, CallLog, Claim, Claimed
+from chi.workspace.checkpoints.versions import Change, Version, same
 
 
-class Version(NamedTuple):
-    """What stood at a path."""
+class NetChange(NamedTuple):
+    """What a run of one turn's calls did to a path, with nobody else's change between them."""
 
-    kind: str
-    # A content's digest, a link's target, or the stamp of what is left out.
-    ref: str = ""
-    # None if it isn't known.
-    mode: int | None = None
-    source: Store | bytes = b""
-
-    def content(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else self.source.get(self.ref)
+    change: Change
+    calls: tuple[Call, ...]
+    # Someone else may have made some of it.
+    is_unsure: bool
+    # How far back it can be taken if that part is to stay.
+    sure_since: Version | None
 
 
-def same(one: Version | None, other: Version | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return one[:2] == other[:2] and (None in (one.mode, other.mode) or one.mode == other.mode)
-
-
-def version_at(path: Path, *, by_stamp: bool = False) -> Version | None:
-    try:
-        status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    mode = stat.S_IMODE(status.st_mode)
-    if stat.S_ISLNK(status.st_mode) and not by_stamp:
-        return Version(LINK, os.readlink(path))
-    if stat.S_ISDIR(status.st_mode):
-        return Version(FOLDER, "", mode)
-    if stat.S_ISREG(status.st_mode) and not by_stamp:
-        with suppress(OSError):
-            return Version(FILE, digest(path.read_bytes()), mode)
-    return Version(LEFT_OUT, str(stamp_of(status)))
-
-
-class Change(NamedTuple):
-    path: Path
-    before: Version | None
-    after: Version | None
-
-    def reversed(self) -> Change:
-        return Change(self.path, self.after, self.before)
+class History:
+    def __init__(self, log: CallLog, turns: Sequence[Sequence[Call]]) -> None:
+        """`turns` holds each turn's calls, oldest turn first."""
+        self.calls = [call for turn in turns for call in turn]
+        # Oldest first, and only those that leave the path other than they found it.
+        self.by_path: dict[Path, list[NetChange]] = {}
+        attribution = _Attribution(log, self.calls)
+        for turn in turns:
+            runs: dict[Path, list[NetChange]] = {}
+            for call in turn:
+                for change, is_unsure in attribution.own_changes(call):
+                    _extend(runs.setdefault(change.path, []), call, change, is_unsure)
+            for path, nets in runs.items():
+                if real := [net for net in nets if not same(net.change.before, net.change.after)]:
+                    self.by_path.setdefault(path, []).extend(real)
 
     @property
-    def is_folder(self) -> bool:
-        return all(each is None or each.kind == FOLDER for each in (self.before, self.after))
+    def changes(self) -> list[Change]:
+        """For each path, from how the turns found it to how they left it."""
+        overall = (
+            nets[0].change._replace(after=nets[-1].change.after)
+            for _, nets in sorted(self.by_path.items())
+        )
+        return [change for change in overall if not same(change.before, change.after)]
 
 
-class _Step(NamedTuple):
-    started: int
-    ended: int
-    change: Change
+def _extend(nets: list[NetChange], call: Call, change: Change, is_unsure: bool) -> None:
+    last = nets[-1] if nets else None
+    # Two calls that ran at once have each seen some of the other's work.
+    if last and (same(last.change.after, change.before) or call.overlaps(last.calls[-1])):
+        began_first = call.began < last.calls[0].began
+        joined = change if began_first else change._replace(before=last.change.before)
+        if is_unsure:
+            sure_since = change.after
+        else:
+            sure_since = last.sure_since if last.is_unsure else joined.before
+        nets[-1] = NetChange(joined, (*last.calls, call), is_unsure or last.is_unsure, sure_since)
+    else:
+        sure_since = change.after if is_unsure else change.before
+        nets.append(NetChange(change, (call,), is_unsure, sure_since))
 
 
-class History(AbstractContextManager["History"]):
-    """The changes of the turns in `folders`, oldest first. Read contents while it is open."""
+class _Attribution:
+    """Where two calls ran at once and saw the same change, the stronger claim has it."""
 
-    def __init__(self, folders: Sequence[Path], limits: Limits) -> None:
-        self._folders, self._limits = folders, limits
-        self._stack = ExitStack()
-        self._stores: dict[Path, Store] = {}
-        self.changes: list[Change] = []
-        # What changed and is in no checkpoint, with the reason.
-        self.left_out: dict[Path, str] = {}
-        # Someone else changed these between two of the turns.
-        self.interleaved: set[Path] = set()
-        self.pruned = False
-        # The sessions whose commands may still be running.
-        self.running: set[str] = set()
+    def __init__(self, log: CallLog, calls: Sequence[Call]) -> None:
+        self._log, self._own = log, {call.id for call in calls}
+        self._changes: dict[int, dict[Path, Claimed]] = {}
+        self._others: list[Call] = []
+        if ends := [call.ended for call in calls if call.ended and call.tool not in RESTORES]:
+            during = log.during(min(call.began for call in calls), max(ends))
+            self._others = [call for call in during if call.tool != OUTSIDE]
 
-    def __enter__(self) -> History:
-        spans = {folder: Span.within(folder) for folder in self._folders}
-        for span in (span for some in spans.values() for span in some if not span.after):
-            self.running.add(span.session)
-            span.until_now(self._limits)
-        merged: dict[Path, Change] = {}
-        with self._stack:
-            for folder in self._folders:
-                for change in self._of_turn(folder, spans[folder]):
-                    first = merged.get(change.path)
-                    if first and not change.is_folder and not same(first.after, change.before):
-                        self.interleaved.add(change.path)
-                    merged[change.path] = (first or change)._replace(after=change.after)
-            self._stack = self._stack.pop_all()
-        real = (change for change in merged.values() if not same(change.before, change.after))
-        self.changes = sorted(real, key=lambda change: change.path)
-        return self
+    def own_changes(self, call: Call) -> Iterator[tuple[Change, bool]]:
+        """Each with whether it is unsure."""
+        rivals = [other for other in self._others if other.id != call.id and other.overlaps(call)]
+        for change, claim in self._of(call).values() if call.ended else ():
+            if rivals and call.tool not in RESTORES and not change.is_folder:
+                claim = self._against(rivals, change, claim)
+            if claim != Claim.NONE:
+                yield change, claim == Claim.UNSURE
 
-    def __exit__(self, *problem: Any) -> None:
-        self._stack.__exit__(*problem)
+    def _against(self, rivals: Sequence[Call], change: Change, claim: Claim) -> Claim:
+        stronger: list[Change] = []
+        is_contested = False
+        for rival in rivals:
+            if rival.ended is None:
+                is_contested |= rival.id not in self._own and rival.reach.names(change)
+            elif theirs := self._of(rival).get(change.path):
+                if theirs.claim > claim:
+                    stronger.append(theirs.change)
+                is_contested |= theirs.claim >= claim and rival.id not in self._own
+        is_explained = any(same(one.before, change.before) for one in stronger) and any(
+            same(one.after, change.after) for one in stronger
+        )
+        if is_explained:
+            return Claim.NONE
+        return min(claim, Claim.UNSURE) if is_contested else claim
 
-    def never_covered(self) -> dict[Path, str]:
-        """All that the last span left out, changed or not."""
-        spans = [span for folder in self._folders for span in Span.within(folder)]
-        if not spans or not (store := self._store(spans[-1])).holds(spans[-1].before):
-            return {}
-        top = Entry(FOLDER, spans[-1].before)
-        found = differences(store, Path(spans[-1].root), None, top)
-        quiet = (".git", "__pycache__")
-        return {
-            path: entry.ref
-            for path, _, entry in found
-            if entry and entry.kind == LEFT_OUT and path.name not in quiet
-        }
-
-    def _store(self, span: Span) -> Store:
-        if span.store not in self._stores:
-            self._stores[span.store] = self._stack.enter_context(opened(span.store))
-        return self._stores[span.store]
-
-    def _of_turn(self, folder: Path, spans: Sequence[Span]) -> Iterator[Change]:
-        """Spans and writes may overlap, so the earliest start and the latest end count."""
-        writes = TurnChanges(folder).records()
-        steps = [step for span in spans for step in self._of_span(span, writes)]
-        steps += _of_writes(writes, read_json_object(folder / UNDONE).get("modes", {}))
-        by_path: dict[Path, list[_Step]] = {}
-        for step in steps:
-            by_path.setdefault(step.change.path, []).append(step)
-        for path, own in by_path.items():
-            before = min(own, key=lambda step: step.started).change.before
-            after = max(own, key=lambda step: step.ended).change.after
-            if not same(before, after):
-                yield Change(path, before, after)
-
-    def _of_span(self, span: Span, writes: Sequence[FileChange]) -> Iterator[_Step]:
-        store, root = self._store(span), Path(span.root)
-        if not store.holds(span.before):
-            self.pruned = True
-            return
-        tops = Entry(FOLDER, span.before), Entry(FOLDER, span.after or span.before)
-        written = {at for write in writes for at in (write.path, *write.path.parents)}
-        foreign, by_tool = set(span.foreign), {write.path for write in writes}
-        for path, old, new in differences(store, root, *tops, also=written):
-            if path == root or str(path) in foreign:
-                continue
-            if gap := next((at for at in (old, new) if at and at.kind == LEFT_OUT), None):
-                if old != new and path.name != "__pycache__" and path not in by_tool:
-                    self.left_out[path] = gap.ref
-                # A file that has outgrown the limit can still be put back.
-                if not (old and old.kind == FILE and gap.ref != "ignored"):
-                    continue
-            change = Change(path, _version(store, old), _version(store, new))
-            yield _Step(span.started, span.ended, change)
+    def _of(self, call: Call) -> dict[Path, Claimed]:
+        if call.id not in self._changes:
+            self._changes[call.id] = {one.change.path: one for one in self._log.changes(call)}
+        return self._changes[call.id]
 
 
-def differences(
-    store: Store, path: Path, old: Entry | None, new: Entry | None, also: Collection[Path] = ()
-) -> Iterator[tuple[Path, Entry | None, Entry | None]]:
-    """Each path at which two snapshots differ, and those in `also`, outermost first."""
-    if old == new and path not in also:
-        return
-    yield path, old, new
-    if not any(entry and entry.kind == LEFT_OUT for entry in (old, new)):
-        before, after = store.inside(old), store.inside(new)
-        for name in before | after:
-            if also or before.get(name) != after.get(name):
-                yield from differences(store, path / name, before.get(name), after.get(name), also)
+class WayBack(NamedTuple):
+    """How far a path can be taken back from what it is now."""
+
+    now: Version | None
+    target: Version | None
+    # It stops short of the start: at someone else's change, or at one that may be.
+    is_blocked: bool = False
+    is_unsure: bool = False
 
 
-def changed_after(span: Span, moment: int) -> list[str]:
-    """Which of a span's paths changed, or went, after that time."""
-
-    def is_later(path: Path) -> bool:
-        nearest = next(at for at in (path, *path.parents) if os.path.lexists(at))
-        return nearest.lstat().st_ctime_ns > moment
-
-    tops = Entry(FOLDER, span.before), Entry(FOLDER, span.after or span.before)
-    with opened(span.store) as store:
-        found = differences(store, Path(span.root), *tops)
-        return [str(path) for path, *_ in found if is_later(path)]
-
-
-def _version(store: Store, entry: Entry | None) -> Version | None:
-    if entry is None:
-        return None
-    return {
-        FILE: Version(FILE, entry.ref, entry.mode, store),
-        FOLDER: Version(FOLDER, "", entry.mode),
-        LINK: Version(LINK, entry.ref),
-        LEFT_OUT: Version(LEFT_OUT, str(entry.size)),
-    }[entry.kind]
-
-
-def _of_writes(writes: Sequence[FileChange], modes: dict[str, int]) -> Iterator[_Step]:
-    def version(content: bytes, mode: int | None = None) -> Version:
-        return Version(FILE, digest(content), mode, content)
-
-    for write in writes:
-        before = None if write.before is None else version(write.before)
-        after = version(write.after, modes.get(str(write.path)))
-        made = [Change(at, None, Version(FOLDER)) for at in write.path.parents[: write.new_folders]]
-        for change in (*made, Change(write.path, before, after)):
-            yield _Step(write.first_at, write.last_at, change)
+def way_back(
+    nets: Sequence[NetChange], holds: Callable[[Version | None], bool], *, with_unsure: bool
+) -> WayBack:
+    """`holds` says whether the path is at a version now."""
+    versions = (
+        version
+        for net in reversed(nets)
+        for version in (net.change.after, net.sure_since, net.change.before)
+    )
+    found = [version for version in versions if holds(version)][:1]
+    if not found:
+        # A doubtful change that has since been replaced leaves nothing to take back or to ask.
+        has_own = any(not same(net.sure_since, net.change.after) for net in nets)
+        return WayBack(None, None, is_blocked=has_own)
+    now = target = found[0]
+    for net in reversed(nets):
+        _, before, after, _ = net.change
+        if same(target, after) or same(target, net.sure_since):
+            if net.is_unsure and not with_unsure:
+                return WayBack(now, net.sure_since, is_unsure=True)
+            target = before
+        elif not same(target, before) and not same(net.sure_since, after):
+            return WayBack(now, target, is_blocked=True)
+    return WayBack(now, target)

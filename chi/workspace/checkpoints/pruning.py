@@ -1,90 +1,93 @@
-"""Keeping all that /undo stores, for every session and work tree, within its cap."""
+"""Keeping the checkpoints of all sessions and work trees within their cap."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from chi.core import paths
-from chi.core.errors import StorageError
-from chi.core.files import make_dir
-from chi.workspace.checkpoints.store import opened, stores_dir
+from chi.workspace.checkpoints import calls, contents
+from chi.workspace.checkpoints.calls import OUTSIDE, Call
+from chi.workspace.checkpoints.database import DAMAGED_SUFFIX, Connection
+from chi.workspace.checkpoints.store import Checkpoints, checkpoints_dir, store_name
+from chi.workspace.checkpoints.versions import FILE
 
-_DAY = 86400
 # Pruning goes this far below the cap, so that the next turn needn't prune again.
-_SLACK = 0.8
-
-
-class _Item(NamedTuple):
-    at: float
-    # A store or a turn's folder.
-    place: Path
-    # A span's record; None for a turn's folder.
-    pin: Path | None = None
-
-
-def prune(cap: float, spared: Collection[Path]) -> None:
-    """Oldest first. The turn folders in `spared` stay, and a day's records of the file tools."""
-    marker = make_dir(stores_dir()) / "swept"
-    if not marker.exists() or marker.stat().st_mtime < time.time() - _DAY:
-        marker.touch()
-        for store in stores_dir().glob("*.db"):
-            release(store)
-    if used_bytes() <= cap:
-        return
-    items = sorted(_items(spared), key=lambda item: item.at)
-    for store in stores_dir().glob("*.db"):
-        release(store)
-    while items and used_bytes() > cap * _SLACK:
-        count = len(items) // 4 + 1
-        batch, items = items[:count], items[count:]
-        for place in {item.place for item in batch}:
-            if pins := [item.pin for item in batch if item.place == place and item.pin]:
-                release(place, pins)
-            else:
-                for record in place.glob("*.change"):
-                    record.unlink(missing_ok=True)
-
-
-def release(path: Path, records: Iterable[Path] = ()) -> None:
-    """Drop these spans' snapshots, and those of deleted sessions. An unused store goes whole."""
-    with suppress(StorageError), opened(path, write=True) as store:
-        pins = store.pins().keys()
-        dropped = {*records, *(record for record in pins if not record.exists())}
-        if pins <= dropped:
-            path.unlink()
-        else:
-            store.unpin(dropped)
+_SLACK = 0.85
+_DAY = 86400
 
 
 def used_bytes() -> int:
-    return sum(_facts(file)[0] for file in (*stores_dir().glob("*.db"), *_write_records()))
+    total = 0
+    for file in (*checkpoints_dir().glob("*.*"), *checkpoints_dir().glob("links/*")):
+        with suppress(OSError):
+            status = file.stat()
+            # A link takes no room while the repository has the file too.
+            total += status.st_size if status.st_nlink == 1 else 0
+    return total
 
 
-def _write_records() -> Iterable[Path]:
-    return paths.sessions_dir().glob("*/changes/*/*.change")
+def prune(checkpoints: Checkpoints, tree: Path, turns: Collection[str]) -> None:
+    """The snapshot of `tree` stays, and so do the calls of `turns`."""
+    cap = checkpoints.limits.store_bytes
+    if used_bytes() > cap and checkpoints.take_for_itself():
+        for _ in _sacrifices(checkpoints, tree, turns):
+            _drop_unused(checkpoints)
+            if used_bytes() <= cap * _SLACK:
+                return
 
 
-def _facts(file: Path) -> tuple[int, float]:
-    with suppress(OSError):
-        status = file.stat()
-        return status.st_size, status.st_mtime
-    return 0, 0
+def _sacrifices(checkpoints: Checkpoints, tree: Path, turns: Collection[str]) -> Iterator[None]:
+    """Gives up one thing at each step, starting with what will be missed least."""
+    log = checkpoints.log
+
+    def forget(old: list[Call]) -> None:
+        log.database.write(lambda db: calls.delete(db, old))
+
+    ended = [call for call in log.all() if call.ended and set(call.turns).isdisjoint(turns)]
+    outside = [call for call in ended if call.tool == OUTSIDE]
+    forget([call for call in outside if call.time < time.time() - _DAY])
+    yield
+    # Another work tree's snapshot can be taken again.
+    for name in checkpoints.tree_stores():
+        if name != store_name(tree):
+            checkpoints.database(name).write(lambda db: db.execute("delete from folders"))
+            yield
+    forget(outside)
+    yield
+    set_aside = checkpoints.folder.glob(f"*{DAMAGED_SUFFIX}")
+    of_first_format = checkpoints.folder.glob("*.db")
+    for file in sorted([*set_aside, *of_first_format], key=lambda file: file.stat().st_mtime):
+        file.unlink()
+        yield
+    oldest_first = [call for call in ended if call.tool != OUTSIDE]
+    while oldest_first:
+        count = len(oldest_first) // 4 + 1
+        forget(oldest_first[:count])
+        del oldest_first[:count]
+        yield
 
 
-def _items(spared: Collection[Path]) -> list[_Item]:
-    items = []
-    for path in stores_dir().glob("*.db"):
-        with suppress(StorageError), opened(path) as store:
-            pins = store.pins().items()
-            items += [_Item(at, path, pin) for pin, at in pins if pin.parent not in spared]
-    newest: dict[Path, float] = {}
-    for record in _write_records():
-        newest[record.parent] = max(newest.get(record.parent, 0), _facts(record)[1])
-    old = time.time() - _DAY
-    return items + [
-        _Item(at, turn) for turn, at in newest.items() if at < old and turn not in spared
-    ]
+def _drop_unused(checkpoints: Checkpoints) -> None:
+    running = checkpoints.log.still_open()
+    versions = checkpoints.log.database.read(calls.all_versions)
+    versions += [version for call in running for version in call.files.values() if version]
+    files = [version for version in versions if version.kind == FILE]
+    snapshots = [snapshot for call in running for snapshot in call.snapshots]
+
+    def drop(name: str, db: Connection) -> set[str]:
+        trees = [tree for root, _, tree in snapshots if store_name(Path(root)) == name]
+        if name != calls.NAME:
+            trees += [tree for (tree,) in db.execute("select tree from folders where path = x''")]
+        # The call log is also where a content is looked for that another store has lost.
+        refs = [file.ref for file in files if name in (file.store, calls.NAME)]
+        return contents.drop_unused(db, trees, refs)
+
+    kept: set[str] = set()
+    for name in (calls.NAME, *checkpoints.tree_stores()):
+        kept |= checkpoints.database(name).write(partial(drop, name))
+    for link in checkpoints.links.glob("*"):
+        if link.name not in kept:
+            link.unlink(missing_ok=True)

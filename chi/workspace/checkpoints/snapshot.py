@@ -1,213 +1,357 @@
-"""Taking a snapshot. A folder in which nothing has changed costs one `lstat` for each entry."""
+"""Taking a snapshot of a folder. Where nothing has changed, it costs one `lstat` for each entry."""
 
 from __future__ import annotations
 
-import json
 import os
+import re
+import shutil
 import stat
-import tempfile
 import time
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from chi.core import paths
-from chi.core.errors import ChiError
-from chi.core.files import TEMP_SUFFIX
+from chi.core.files import TEMP_SUFFIX, make_dir
+from chi.workspace.checkpoints import contents, coverage
+from chi.workspace.checkpoints.contents import Tree
+from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError
+from chi.workspace.checkpoints.database import Connection, DamagedError
+from chi.workspace.checkpoints.git_layout import OBJECT, git_file
 from chi.workspace.checkpoints.stamps import stamp_of, unchanged
-from chi.workspace.checkpoints.store import FILE, FOLDER, LEFT_OUT, LINK, Entry, Store, Tree
+from chi.workspace.checkpoints.versions import (
+    FILE,
+    FOLDER,
+    LEFT_OUT,
+    LINK,
+    LINKED,
+    PIECE_BYTES,
+    Version,
+    left_out,
+    linked_ref,
+)
 from chi.workspace.gitignore import IgnoreFile, is_ignored
 
-_INSTALLED = frozenset({"node_modules", "__pycache__", "bower_components"})
-_MOST_ENTRIES, _DEEPEST = 300_000, 100
+SCHEMA = f"""{contents.SCHEMA}
+create table if not exists folders (path blob primary key, stamp, names, stamps, tree, limits);"""
+
 # A second change within a tick of the file system's clock would leave the same stamp.
 _TICK_NS, _COARSE_TICK_NS = 50_000_000, 2_000_000_000
+_DEEPEST = 100
+# Bulk is large files, git's objects and what ignored folders hold. It is copied last, and leaves
+# a share of the store to the other files. The rest of the store is for earlier versions.
+_BULK_FILE_BYTES = 10_000_000
+_BULK_SHARE, _SNAPSHOT_SHARE = 0.5, 0.6
+_LOOSE_OBJECTS = re.compile(rb"(^|\.git/(.*/)?)objects/[0-9a-f]{2}/$")
 
 Rules = Callable[[], list[IgnoreFile]]
 
 
-class TooWideError(ChiError):
-    """A folder that is no project."""
+class Root(NamedTuple):
+    path: Path
+    # It is a git folder, and not a work tree.
+    is_git: bool = False
 
 
-class Limits(NamedTuple):
-    file_bytes: float
-    tree_bytes: float
+class Snapshot(NamedTuple):
+    tree: str
+    # That of the snapshot before it, by any session.
+    previous_tree: str | None
+    # From the root, each with a slash at its end.
+    folders: list[bytes]
+    entries: int
 
 
-class _Seen(NamedTuple):
+class _Known(NamedTuple):
     """A folder, as the last snapshot found it."""
 
     stamp: int
-    # The stamps of the ignore files in force, as one.
-    rules: int
     # With NULs between, and their stamps in the same order.
     names: bytes
     stamps: bytes
-    # JSON: each subfolder's tree.
-    inner: str
     tree: str
+    limits: int
 
 
-def check_root(root: Path) -> None:
-    home = Path(os.path.realpath(Path.home()))
-    if home.is_relative_to(root):
-        raise TooWideError("it is the home folder" if root == home else "it holds the home folder")
-    if str(root) in map(os.path.realpath, ("/tmp", "/var/tmp", tempfile.gettempdir())):
-        raise TooWideError("it is the temp folder")
+class _Context(NamedTuple):
+    """What a folder takes from those above it."""
+
+    rules: Rules
+    is_ignored: bool
+    repository: Path | None
+    # The ignore rules or the limits have changed, so no earlier decision holds.
+    is_forced: bool
 
 
-def take_snapshot(store: Store, root: Path, limits: Limits) -> str:
-    """The id of the root's tree."""
-    return _Scan(store, root, limits).run()
+@dataclass
+class _Listing:
+    """A folder that is being read again."""
+
+    path: bytes
+    stamp: int
+    found: dict[bytes, os.stat_result]
+    tree: Tree = field(default_factory=dict)
+    subfolders: dict[str, _Listing] = field(default_factory=dict)
 
 
-class _Scan:
-    def __init__(self, store: Store, root: Path, limits: Limits) -> None:
-        self._store, self._root, self._limits = store, os.fsencode(root) + b"/", limits
-        self._seen = {row[0]: _Seen(*row[1:]) for row in store.db.execute("select * from folders")}
-        self._started, self._entries = time.time_ns(), 0
-        known = [(path, at.stamp, at.names, at.stamps) for path, at in self._seen.items()]
-        self._unchanged = unchanged(self._root, known)
-        self._room = limits.tree_bytes - _size(self._earlier(self._seen.get(b"")))
-        self._chi_folders = {os.path.realpath(at) for at in (paths.state_dir(), paths.cache_dir())}
+class _ToCopy(NamedTuple):
+    is_bulk: bool
+    status: os.stat_result
+    path: bytes
+    name: str
+    listing: _Listing
+    is_git_object: bool
 
-    def run(self) -> str:
-        root = os.fsdecode(self._root)
-        common = paths.project_root(root) or Path(root)
-        files = [str(paths.config_dir().parent / "git/ignore"), str(common / ".git/info/exclude")]
-        stamps = tuple(stamp_of(os.stat(file)) for file in files if os.path.exists(file))
-        rules = cache(lambda: [one for file in files for one in IgnoreFile.within(root, file)])
-        tree = self._folder(b"", rules, hash((*stamps, self._limits)))
-        gone = [[path] for path in self._seen]
-        self._store.db.executemany("delete from folders where path = ?", gone)
-        return tree
 
-    def _folder(self, path: bytes, outer: Rules, rules_stamp: int) -> str:
-        seen = self._seen.get(path)
-        look = None if seen and path in self._unchanged else self._look(path)
-        names = list(look[1]) if look else seen.names.split(b"\0") if seen else []
-        self._seen.pop(path, None)
-        self._entries += len(names)
-        if self._entries > _MOST_ENTRIES:
-            raise TooWideError(f"it holds over {_MOST_ENTRIES:,} files that are not ignored")
-        rules = outer
-        if b".gitignore" in names:
-            stamps = self._stamps(look[1]) if look else seen.stamps if seen else b""
-            ignore_file = array("q", stamps)[names.index(b".gitignore")]
-            rules_stamp = hash((rules_stamp, ignore_file or self._started))
-            rules = cache(lambda: outer() + IgnoreFile.within(os.fsdecode(self._root + path)))
-        subfolders: dict[str, str] = {}
+class Scan:
+    """One snapshot: find the folders that changed, copy their new files, and store their trees."""
 
-        def subfolder(name: str) -> str:
-            if name not in subfolders:
-                subfolders[name] = self._folder(path + os.fsencode(name) + b"/", rules, rules_stamp)
-            return subfolders[name]
+    def __init__(self, db: Connection, root: Root, limits: Limits, links: Path) -> None:
+        """`links` is the folder for hard links, on the store's disk."""
+        self._db, self._root, self._limits, self._links = db, root, limits, links
+        self._top = os.fsencode(root.path) + b"/"
+        self._known = {row[0]: _Known(*row[1:]) for row in db.execute("select * from folders")}
+        self._started = time.time_ns()
+        self._entries = sum(len(known.stamps) // 8 for known in self._known.values())
+        self._to_visit: set[bytes] = set()
+        self._to_copy: list[_ToCopy] = []
+        # The size of the files that are in the store as they are.
+        self._stored_bytes = 0
 
-        if seen and not look and seen.rules == rules_stamp:
-            with suppress(OSError):
-                if all(subfolder(name) == tree for name, tree in json.loads(seen.inner).items()):
-                    return seen.tree
-        own, found = look or self._look(path)
-        tree = self._read(path, found, seen, rules_stamp, rules, subfolder)
-        inner = json.dumps({name: at.ref for name, at in tree.items() if at.kind == FOLDER})
-        tree_id = self._store.put_tree(tree)
-        now = _Seen(own, rules_stamp, b"\0".join(found), self._stamps(found), inner, tree_id)
-        self._store.db.execute("replace into folders values (?, ?, ?, ?, ?, ?, ?)", (path, *now))
-        return tree_id
+    def run(self, suspects: Collection[bytes] | None = None, *, thorough: bool = False) -> Snapshot:
+        """Only `suspects` can have changed, if they are given.
 
-    def _look(self, path: bytes) -> tuple[int, dict[bytes, os.stat_result]]:
-        """A folder's stamp, and what it holds."""
-        folder, found = self._root + path, {}
-        own = self._settled(os.stat(folder))
-        for name in sorted(os.listdir(folder)):
+        Without `thorough`, git's objects are taken to be unchanged while their folder is.
+        """
+        top = self._known.get(b"")
+        is_forced = top is None or top.limits != hash(self._limits)
+        for path in self._changed_folders(suspects, thorough):
+            self._to_visit.add(b"")
+            self._to_visit.update(path[: slash.end()] for slash in re.finditer(b"/", path))
+        if top and not self._to_visit and not is_forced:
+            tree = top.tree
+        else:
+            root, is_git = self._root
+            rules = cache(lambda: coverage.global_ignore_rules(root))
+            listing = self._visit(b"", _Context(rules, False, root if is_git else None, is_forced))
+            self._copy_files()
+            tree = self._store(listing).ref
+        return Snapshot(tree, top.tree if top else None, list(self._known), self._entries)
+
+    def _changed_folders(self, suspects: Collection[bytes] | None, thorough: bool) -> set[bytes]:
+        checked = self._known.keys() if suspects is None else self._known.keys() & suspects
+        folders = []
+        for path in checked:
+            known = self._known[path]
+            if not thorough and _LOOSE_OBJECTS.search(path):
+                folders.append((path, known.stamp, b"", b""))
+            else:
+                folders.append((path, known.stamp, known.names, known.stamps))
+        return checked - unchanged(self._top, folders)
+
+    def _visit(self, path: bytes, context: _Context) -> _Listing:
+        listing, known = self._list(path), self._known.get(path)
+        earlier, stamps = self._earlier(known)
+        if len(listing.found) > len(stamps) and not context.repository:
+            self._check_count(len(listing.found) - len(stamps))
+        self._entries += len(listing.found) - len(stamps)
+        context = self._with_ignore_file(listing, stamps, context)
+        for raw, status in listing.found.items():
+            name = os.fsdecode(raw)
+            old = earlier.get(name)
+            is_as_before = old is not None and stamps.get(raw) == stamp_of(status)
+            try:
+                if stat.S_ISDIR(status.st_mode):
+                    self._add_folder(listing, raw, old, context)
+                elif old and is_as_before and not (context.is_forced and old.kind == LEFT_OUT):
+                    self._keep(listing, name, old)
+                elif stat.S_ISLNK(status.st_mode):
+                    target = os.readlink(self._top + path + raw)
+                    listing.tree[name] = Version(LINK, os.fsdecode(target))
+                elif stat.S_ISREG(status.st_mode):
+                    self._add_file(listing, raw, context)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                listing.tree[name] = left_out(coverage.UNREADABLE, status)
+        for name, old in earlier.items():
+            is_folder = name in listing.subfolders or listing.tree.get(name, _GONE).kind == FOLDER
+            if old.kind == FOLDER and not is_folder:
+                self._forget(path + os.fsencode(name) + b"/")
+        return listing
+
+    def _check_count(self, added: int) -> None:
+        """git's own files don't count against the limit."""
+        if self._entries + added <= coverage.MOST_ENTRIES:
+            return
+        known = self._known.items()
+        in_git = sum(len(folder.stamps) // 8 for path, folder in known if b".git/" in path)
+        in_git += sum(file.is_git_object for file in self._to_copy)
+        if self._entries + added - in_git > coverage.MOST_ENTRIES:
+            raise NoCheckpointError(f"it holds over {coverage.MOST_ENTRIES:,} files")
+
+    def _list(self, path: bytes) -> _Listing:
+        folder = self._top + path
+        try:
+            listing = _Listing(path, self._settled(os.stat(folder)), {})
+            names = os.listdir(folder)
+        except FileNotFoundError:
+            if path:
+                raise
+            return _Listing(path, 0, {})  # A command has removed the root itself.
+        for name in names:
             with suppress(FileNotFoundError):
-                found[name] = os.lstat(folder + name)
-        return own, found
+                listing.found[name] = os.lstat(folder + name)
+        return listing
 
-    def _stamps(self, found: dict[bytes, os.stat_result]) -> bytes:
-        return array("q", map(self._settled, found.values())).tobytes()
+    def _earlier(self, known: _Known | None) -> tuple[Tree, dict[bytes, int]]:
+        if known is None:
+            return {}, {}
+        try:
+            stamps = dict(zip(known.names.split(b"\0"), array("q", known.stamps), strict=False))
+            return contents.get_tree(self._db, known.tree), stamps
+        except (LookupError, ValueError, TypeError) as error:
+            raise DamagedError("a folder's listing is missing") from error
+
+    def _with_ignore_file(
+        self, listing: _Listing, stamps: dict[bytes, int], context: _Context
+    ) -> _Context:
+        status = listing.found.get(b".gitignore")
+        if stamps.get(b".gitignore") != (stamp_of(status) if status else None):
+            context = context._replace(is_forced=True)
+        if status is None:
+            return context
+        outer, folder = context.rules, os.fsdecode(self._top + listing.path)
+        return context._replace(rules=cache(lambda: outer() + coverage.ignore_rules(folder)))
+
+    def _keep(self, listing: _Listing, name: str, version: Version) -> None:
+        listing.tree[name] = version
+        self._stored_bytes += _stored_size(version)
+
+    def _add_folder(
+        self, listing: _Listing, raw: bytes, old: Version | None, context: _Context
+    ) -> None:
+        name, status, path = os.fsdecode(raw), listing.found[raw], listing.path + raw + b"/"
+        is_known = bool(old and old.kind == FOLDER and path in self._known)
+        if old and is_known and path not in self._to_visit and not context.is_forced:
+            self._keep(listing, name, old._replace(mode=stat.S_IMODE(status.st_mode)))
+            return
+        full = os.fsdecode(self._top + listing.path + raw)
+        if context.repository is None and name == ".git":
+            context = context._replace(repository=Path(full))
+        elif context.repository is None:
+            newly_ignored = not context.is_ignored and is_ignored(context.rules(), full, name, True)
+            context = context._replace(is_ignored=context.is_ignored or newly_ignored)
+            reason = self._why_left_out(full, context.is_ignored)
+            if not reason and newly_ignored and not is_known:
+                # Counting is slow, so it is done again only when the folder itself has changed.
+                counted = old == left_out(coverage.TOO_MANY, status)
+                reason = coverage.TOO_MANY if counted or coverage.has_too_many_files(full) else None
+            if reason:
+                listing.tree[name] = left_out(reason, status)
+                return
+        listing.subfolders[name] = self._visit(path, context)
+
+    def _why_left_out(self, folder: str, is_ignored: bool) -> str | None:
+        if folder.count("/") > _DEEPEST:
+            return coverage.TOO_DEEP
+        if folder.endswith(paths.state_dir().name) and folder in map(
+            os.path.realpath, (paths.state_dir(), paths.cache_dir())
+        ):
+            return coverage.CHI_FILES
+        return coverage.why_replaceable(folder, is_ignored)
+
+    def _add_file(self, listing: _Listing, raw: bytes, context: _Context) -> None:
+        name, status, path = os.fsdecode(raw), listing.found[raw], self._top + listing.path + raw
+        is_object = False
+        if name.endswith(TEMP_SUFFIX) or (context.repository and name.endswith(".lock")):
+            return
+        if context.repository is None:
+            is_bulk = context.is_ignored or status.st_size > _BULK_FILE_BYTES
+        elif _LOOSE_OBJECTS.search(listing.path):
+            is_bulk = is_object = True
+        else:
+            role = git_file(context.repository, Path(os.fsdecode(path))).role
+            is_bulk = is_object = role == OBJECT
+        self._to_copy.append(_ToCopy(is_bulk, status, path, name, listing, is_object))
+
+    def _copy_files(self) -> None:
+        """Smallest first, so that what finds no room is as few files as can be."""
+        if not self._to_copy:
+            return
+        # A checkpoint must never be what fills the disk.
+        disk_room = shutil.disk_usage(self._links.parent).free // 2
+        for file in sorted(self._to_copy, key=lambda file: (file.is_bulk, file.status.st_size)):
+            size, tree = file.status.st_size, file.listing.tree
+            if file.is_git_object and size > PIECE_BYTES and (linked := self._link(file)):
+                tree[file.name] = linked
+            elif reason := self._why_not_copied(file, disk_room):
+                tree[file.name] = left_out(reason, file.status)
+            else:
+                try:
+                    version = contents.put_file(self._db, file.path, file.status)
+                    self._keep(file.listing, file.name, version)
+                    disk_room -= size
+                except FileNotFoundError:
+                    continue
+                except OSError:
+                    tree[file.name] = left_out(coverage.UNREADABLE, file.status)
+
+    def _why_not_copied(self, file: _ToCopy, disk_room: int) -> str | None:
+        size, (file_bytes, store_bytes) = file.status.st_size, self._limits
+        share = _BULK_SHARE if file.is_bulk else _SNAPSHOT_SHARE
+        if size > file_bytes:
+            return f"over {file_bytes / 1e6:g} MB"
+        if self._stored_bytes + size > store_bytes * share:
+            return coverage.NO_ROOM
+        if size > disk_room and not file.is_bulk:
+            raise NoCheckpointError(f"the disk of {paths.abbreviate(self._links.parent)} is full")
+        return "no room on the disk" if size > disk_room else None
+
+    def _link(self, file: _ToCopy) -> Version | None:
+        """git never changes an object, so a hard link keeps one as well as a copy would."""
+        status, ref = file.status, linked_ref(file.status)
+        try:
+            with suppress(FileExistsError):
+                os.link(file.path, make_dir(self._links) / ref)
+        except OSError:
+            return None
+        return Version(FILE, ref, stat.S_IMODE(status.st_mode), status.st_size, status.st_ino)
+
+    def _store(self, listing: _Listing) -> Version:
+        for name, subfolder in listing.subfolders.items():
+            mode = stat.S_IMODE(listing.found[os.fsencode(name)].st_mode)
+            listing.tree[name] = self._store(subfolder)._replace(mode=mode)
+        names = b"\0".join(listing.found)
+        stamps = array("q", map(self._settled, listing.found.values())).tobytes()
+        tree = contents.put_tree(self._db, listing.tree)
+        known = _Known(listing.stamp, names, stamps, tree, hash(self._limits))
+        if known != self._known.get(listing.path):
+            self._known[listing.path] = known
+            row = (listing.path, *known)
+            self._db.execute("replace into folders values (?, ?, ?, ?, ?, ?)", row)
+        return Version(FOLDER, tree, None, sum(map(_stored_size, listing.tree.values())))
+
+    def _forget(self, folder: bytes) -> None:
+        # "0" is the character after "/".
+        inside = "from folders where path >= ? and path < ?", (folder, folder[:-1] + b"0")
+        for (path,) in self._db.execute(f"select path {inside[0]}", inside[1]).fetchall():
+            self._entries -= len(self._known.pop(path).stamps) // 8
+        self._db.execute(f"delete {inside[0]}", inside[1])
 
     def _settled(self, status: os.stat_result) -> int:
         """Its stamp, or 0 if it changed too lately for the stamp to be trusted."""
         tick = _TICK_NS if status.st_ctime_ns % 10**7 else _COARSE_TICK_NS
         return stamp_of(status) if status.st_ctime_ns < self._started - tick else 0
 
-    def _earlier(self, seen: _Seen | None) -> Tree:
-        return self._store.tree(seen.tree) if seen else {}
 
-    def _read(
-        self,
-        path: bytes,
-        found: dict[bytes, os.stat_result],
-        seen: _Seen | None,
-        rules_stamp: int,
-        rules: Rules,
-        subfolder: Callable[[str], str],
-    ) -> Tree:
-        earlier, tree = self._earlier(seen), {}
-        stamps = (
-            dict(zip(seen.names.split(b"\0"), array("q", seen.stamps), strict=False))
-            if seen
-            else {}
-        )
-        same_rules = bool(seen and seen.rules == rules_stamp)
-        for raw, status in found.items():
-            name, full = os.fsdecode(raw), os.fsdecode(self._root + path + raw)
-            old, mode = earlier.get(name), stat.S_IMODE(status.st_mode)
-            as_before = old if stamps.get(raw) == stamp_of(status) else None
-            try:
-                if as_before and as_before.kind != FOLDER and same_rules:
-                    tree[name] = as_before
-                elif name in (".git", "__pycache__"):
-                    tree[name] = Entry(LEFT_OUT, "git's own" if name == ".git" else "ignored")
-                elif reason := self._why_left_out(full, name, status, rules):
-                    tree[name] = Entry(LEFT_OUT, reason, size=stamp_of(status))
-                elif stat.S_ISDIR(status.st_mode):
-                    inner = subfolder(name)
-                    same = old and old.ref == inner
-                    size = old.size if old and same else _size(self._store.tree(inner))
-                    tree[name] = Entry(FOLDER, inner, mode, size)
-                elif stat.S_ISLNK(status.st_mode):
-                    tree[name] = Entry(LINK, os.readlink(full))
-                elif as_before and as_before.kind == FILE:
-                    tree[name] = as_before
-                elif not name.endswith(TEMP_SUFFIX):
-                    tree[name] = self._file(full, status, old)
-            except FileNotFoundError:
-                continue
-            except OSError:
-                tree[name] = Entry(LEFT_OUT, "unreadable", size=stamp_of(status))
-        return tree
-
-    def _why_left_out(self, path: str, name: str, status: os.stat_result, rules: Rules) -> str:
-        is_folder = stat.S_ISDIR(status.st_mode)
-        if is_ignored(rules(), path, name, is_folder):
-            return "ignored"
-        if is_folder:
-            if name in _INSTALLED or os.path.exists(f"{path}/pyvenv.cfg"):
-                return "installed"
-            if path in self._chi_folders:
-                return "chi's own"
-            return "too deep" * (path.count("/") > _DEEPEST)
-        if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-            return "not a file"
-        too_large = status.st_size > self._limits.file_bytes
-        return f"over {self._limits.file_bytes / 1e6:g} MB" * too_large
-
-    def _file(self, path: str, status: os.stat_result, old: Entry | None) -> Entry:
-        growth = status.st_size - (old.size if old and old.kind == FILE else 0)
-        if growth > max(self._room, 0):
-            return Entry(LEFT_OUT, "no room in the store", size=stamp_of(status))
-        self._room -= growth
-        # It may have become a link or a pipe since it was looked at.
-        with open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            data = file.read(status.st_size)
-        return Entry(FILE, self._store.put(data), stat.S_IMODE(status.st_mode), len(data))
+_GONE = Version("")
 
 
-def _size(tree: Tree) -> int:
-    return sum(entry.size for entry in tree.values() if entry.kind != LEFT_OUT)
+def _stored_size(version: Version) -> int:
+    is_linked = version.ref.startswith(LINKED)
+    return version.size if version.kind in (FILE, FOLDER) and not is_linked else 0

@@ -15,7 +15,7 @@ from operator import attrgetter
 # A folder's path, its own stamp, its names with NULs between, and their stamps.
 Folder = tuple[bytes, int, bytes, bytes]
 
-_STAMPED = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+_STAMPED = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 # A process takes as long to start as some thousands of entries take to check.
 _ENTRIES_PER_PROCESS, _MOST_PROCESSES = 15_000, 8
 

@@ -1,132 +1,133 @@
-"""One work tree's snapshots, in SQLite: each content and each folder once, under its hash."""
+"""The folder of checkpoints: the call log, and one database of snapshots for each work tree."""
 
 from __future__ import annotations
 
-import json
+import fcntl
 import os
-import sqlite3
-import time
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from hashlib import sha256
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Self
 
 from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.files import make_dir, storing
-
-FILE, LINK, FOLDER, LEFT_OUT = "file", "link", "folder", "left out"
-
-_SCHEMA = """
-pragma auto_vacuum = full;
-create table if not exists objects (id text primary key, data blob);
-create table if not exists folders
-    (path blob primary key, stamp, rules, names, stamps, inner, tree);
-create table if not exists pins (record blob primary key, at real, before text, after text);
-"""
-# Larger files are mostly compressed as they are.
-_COMPRESSED_BYTES = 1 << 20
-_WAIT_SECONDS = 120
-
-
-class Entry(NamedTuple):
-    kind: str
-    # An object's id, a link's target, or why it is left out.
-    ref: str
-    mode: int = 0
-    # In bytes, with all that a folder holds. For what is left out, a stamp that changes with it.
-    size: int = 0
+from chi.workspace.checkpoints import calls, contents, snapshot
+from chi.workspace.checkpoints.calls import CallLog
+from chi.workspace.checkpoints.coverage import Limits
+from chi.workspace.checkpoints.database import SUFFIX, Connection, Database
+from chi.workspace.checkpoints.versions import (
+    FILE,
+    LINKED,
+    PIECES,
+    OnDisk,
+    Version,
+    digest,
+    read_pieces,
+)
 
 
-Tree = dict[str, Entry]
+class ContentGoneError(StorageError):
+    def __init__(self) -> None:
+        super().__init__("its copy is damaged or gone")
 
 
-def digest(data: bytes) -> str:
-    return sha256(data).hexdigest()[:32]
-
-
-def stores_dir() -> Path:
+def checkpoints_dir() -> Path:
     return paths.state_dir() / "checkpoints"
 
 
-def store_path(root: Path) -> Path:
-    return stores_dir() / f"{digest(os.fsencode(root))[:16]}.db"
+def store_name(root: Path) -> str:
+    return f"tree-{digest(os.fsencode(root))[:16]}"
 
 
-@contextmanager
-def opened(path: Path, *, write: bool = False) -> Iterator[Store]:
-    """One transaction, so a kill leaves all of it or none."""
-    make_dir(path.parent)
-    # Only then: closing any descriptor of a file drops this process's locks on it.
-    if not path.exists():
-        with storing(path):
-            path.touch(0o600)
-    try:
-        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db:
-            if not db.execute("select 1 from sqlite_master where name = 'pins'").fetchone():
-                db.executescript(_SCHEMA)
-            db.execute("begin immediate" if write else "begin")
-            yield Store(db)
-            db.execute("commit")
-    except sqlite3.OperationalError as error:
-        raise StorageError(f"could not use {path}: {error}") from error
-    except (sqlite3.Error, zlib.error) as error:
-        raise StorageError(f"{path} is damaged ({error}); delete it to go on without it") from error
+class Checkpoints:
+    """Use it in a `with` block, on one thread. Pruning waits until no block is open."""
+
+    def __init__(self, limits: Limits, warn: Callable[[str], None] = lambda _: None) -> None:
+        self.limits, self._warn = limits, warn
+        self.folder = checkpoints_dir()
+        self.links = self.folder / "links"
+        self.log = CallLog(self.folder / (calls.NAME + SUFFIX), warn)
+        self._databases = {calls.NAME: self.log.database}
+        self._lock = -1
+
+    def __enter__(self) -> Self:
+        with storing(self.folder, "open"):
+            self._lock = os.open(make_dir(self.folder), os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        return self
+
+    def __exit__(self, *problem: object) -> None:
+        for database in self._databases.values():
+            database.close()
+        os.close(self._lock)
+
+    def take_for_itself(self) -> bool:
+        """Keep everyone else out until the block ends; False if someone is at work."""
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def database(self, name: str) -> Database:
+        if name not in self._databases:
+            path = self.folder / (name + SUFFIX)
+            self._databases[name] = Database(path, snapshot.SCHEMA, contents.verify, self._warn)
+        return self._databases[name]
+
+    def tree_stores(self) -> list[str]:
+        """Their names, the least lately changed first."""
+        files = sorted(self.folder.glob(f"tree-*{SUFFIX}"), key=lambda file: file.stat().st_mtime)
+        return [file.stem for file in files]
+
+    def check(self) -> None:
+        """Read everything, and set aside what is damaged."""
+        for name in (calls.NAME, *self.tree_stores()):
+            database = self.database(name)
+            database.write(contents.verify)
+
+    def pieces(self, version: Version) -> Iterator[bytes]:
+        """A file's content, checked against its digest."""
+        if version.ref.startswith(LINKED):
+            if not self.can_read(version):
+                raise ContentGoneError
+            yield from read_pieces(self.links / version.ref, version.size)
+        elif version.ref.startswith(PIECES):
+            for name in self._object(version, version.ref.removeprefix(PIECES)).decode().split():
+                yield self._object(version, name)
+        else:
+            yield self._object(version, version.ref)
+
+    def content(self, version: Version | None) -> bytes:
+        """Empty for what is no file."""
+        return b"".join(self.pieces(version)) if version and version.kind == FILE else b""
+
+    def can_read(self, version: Version) -> bool:
+        with suppress(ContentGoneError, FileNotFoundError):
+            if version.ref.startswith(LINKED):
+                return (self.links / version.ref).stat().st_size == version.size
+            return sum(map(len, self.pieces(version))) == version.size
+        return False
+
+    def _object(self, version: Version, name: str) -> bytes:
+        def get(db: Connection) -> bytes | None:
+            return contents.get(db, name)
+
+        for store in dict.fromkeys((version.store or calls.NAME, calls.NAME)):
+            database = self.database(store)
+            if (data := database.read(get)) is not None:
+                return data
+            if (data := database.read_set_aside(get)) is not None:
+                return data
+        raise ContentGoneError
 
 
-class Store:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
-
-    def put(self, data: bytes) -> str:
-        name = digest(data)
-        if not self.db.execute("select 1 from objects where id = ?", [name]).fetchone():
-            packed = zlib.compress(data, int(len(data) <= _COMPRESSED_BYTES))
-            self.db.execute("insert into objects values (?, ?)", [name, packed])
-        return name
-
-    def get(self, name: str) -> bytes:
-        if not (row := self.db.execute("select data from objects where id = ?", [name]).fetchone()):
-            raise StorageError("the checkpoint has been pruned")
-        return zlib.decompress(row[0])
-
-    def put_tree(self, tree: Tree) -> str:
-        return self.put(json.dumps(tree, sort_keys=True, separators=(",", ":")).encode())
-
-    def tree(self, name: str) -> Tree:
-        return {key: Entry(*fields) for key, fields in json.loads(self.get(name)).items()}
-
-    def inside(self, entry: Entry | None) -> Tree:
-        return self.tree(entry.ref) if entry and entry.kind == FOLDER else {}
-
-    def pin(self, record: Path, before: str, after: str | None) -> None:
-        """Keep both snapshots for the sake of `record`."""
-        row = os.fsencode(record), time.time(), before, after
-        self.db.execute("replace into pins values (?, ?, ?, ?)", row)
-
-    def pins(self) -> dict[Path, float]:
-        rows = self.db.execute("select record, at from pins")
-        return {Path(os.fsdecode(record)): at for record, at in rows}
-
-    def holds(self, snapshot: str) -> bool:
-        return bool(self.db.execute("select 1 from pins where before = ?", [snapshot]).fetchone())
-
-    def unpin(self, records: Iterable[Path]) -> None:
-        """And drop all that no other pin needs, nor the next snapshot."""
-        self.db.executemany("delete from pins where record = ?", [[bytes(at)] for at in records])
-        roots = (
-            "select before from pins union select after from pins union select tree from folders"
-        )
-        waiting = [name for (name,) in self.db.execute(roots) if name]
-        trees, files = set(waiting), set()
-        while waiting:
-            for entry in self.tree(waiting.pop()).values():
-                if entry.kind == FILE:
-                    files.add(entry.ref)
-                elif entry.kind == FOLDER and entry.ref not in trees:
-                    trees.add(entry.ref)
-                    waiting.append(entry.ref)
-        unused = {name for (name,) in self.db.execute("select id from objects")} - trees - files
-        self.db.executemany("delete from objects where id = ?", [[name] for name in unused])
+def keep_file(db: Connection, path: Path) -> Version | None:
+    """What is at `path` now, with a file's content copied into the call log, which `db` is."""
+    found = OnDisk(path)
+    if found.status and stat.S_ISREG(found.status.st_mode):
+        with storing(path, "read"):
+            return contents.put_file(db, path, found.status)._replace(store=calls.NAME)
+    return found.version

@@ -1,7 +1,14 @@
 import os
 
-from tests.support.agent import Agent
+from chi.client import changes
+from chi.core import paths
+from chi.sessions.owned import OwnedSession
+from chi.sessions.sidecar import Sidecar
+from chi.workspace.changes import turn_starts
+from tests.support.agent import Agent, answer_as_person
+from tests.support.harness import eventually
 from tests.support.model_server import call, run
+from tests.support.undo import sh
 
 
 def turn(agent, prompt, *steps):
@@ -59,8 +66,13 @@ def test_turns_are_taken_back_and_brought_back_across_a_restart(chi, workspace):
     turn(agent, "third")
     prompts = [one["content"] for one in chi.server.requests[-1].messages if one["role"] == "user"]
     assert prompts == ["first", "third"]
-    assert agent.command("/redo") == "failed: nothing to redo"
+    assert agent.command("/redo").startswith("failed: nothing to redo; /branches has")
     assert agent.command("/diff") == "the last turn changed no file"
+
+    assert agent.command("/branches") == "1  1 turn: second\n/branches N opens one as a fork"
+    agent.id = agent.command("/branches 1").split()[0]
+    agent.command("/redo")
+    assert (files(workspace), chi.saved(agent.id)["messages"]) == after_second
 
 
 def test_a_file_changed_since_is_never_overwritten(chi, workspace):
@@ -84,10 +96,118 @@ def test_a_file_changed_since_is_never_overwritten(chi, workspace):
     assert files(workspace) == {"a": b"mine"}
 
 
-def test_a_fork_says_that_it_cannot_restore_its_parents_files(chi, workspace):
-    agent = Agent(chi)
-    turn(agent, "make", call("write", path="a", content="a"))
+def test_a_fork_takes_back_a_turn_from_before_it(agent, chi, workspace):
+    turn(agent, "make", call("write", path="a", content="a"), run("echo b >b"))
     agent.id = chi.client.fork(agent.id)
 
-    assert "has no record of their changes" in agent.command("/undo")
-    assert files(workspace) == {"a": b"a"}
+    assert "removed a\n  removed b" in agent.command("/rewind 1 both")
+    assert files(workspace) == {}
+
+
+def test_rewinding_the_files_the_chat_or_both(agent, workspace):
+    file, sidecar = workspace / "a", Sidecar(agent.id)
+    turn(agent, "look", run("ls"))
+    assert not (paths.state_dir() / "checkpoints").exists()
+    for number in (2, 3, 4):
+        turn(agent, f"make {number}", run(f"echo {number} >a"))
+    assert agent.command("/diff all") == "--- /dev/null\n+++ a\n@@ -0,0 +1 @@\n+4"
+    assert changes.changes(sidecar, 3)["files"][0]["status"] == "changed"
+    assert changes.undo_preview(sidecar)["files"] == [{"path": "a", "action": "restore"}]
+    assert changes.undo_preview(sidecar, 1)["files"] == [{"path": "a", "action": "remove"}]
+    assert "turn 3: make 3" in agent.command("/rewind")
+    assert "no turn 5" in agent.command("/rewind 5")
+
+    agent.command("/rewind 3 files")
+    assert (file.read_text(), len(changes.turns(sidecar))) == ("2\n", 4)
+    agent.command("/redo")
+    agent.command("/rewind 2")
+    assert (file.exists(), len(changes.turns(sidecar))) == (False, 1)
+    for _ in range(3):
+        agent.command("/redo")
+    agent.command("/rewind 4 chat")
+    assert (file.read_text(), len(changes.turns(sidecar))) == ("4\n", 3)
+
+    file.write_text("mine")
+    turn(agent, "over mine", run("echo 5 >a; echo b >b"))
+    assert "a changed since turn 2" in agent.command("/rewind 2")
+    assert "left as it is: a (changed since)" in agent.command("/rewind 2 --skip-changed")
+    assert files(workspace) == {"a": b"mine"}
+
+
+def test_what_others_write_while_a_turn_waits_stays(agent, chi, workspace):
+    chi.server.script = [run("echo a >a"), run("git push")]
+    sent = chi.client.send(agent.id, "go")
+    question = chi.client.wait(sent, timeout=60).question
+    (workspace / "mine").write_text("mine")
+    Agent(chi).run("echo theirs >theirs")
+    chi.server.script = [run("echo b >b"), "done"]
+    answer_as_person(agent.id, question["id"], "Deny")
+    chi.client.wait(sent, timeout=60)
+
+    assert "removed a\n  removed b\n/redo" in agent.command("/undo")
+    assert sorted(files(workspace)) == ["mine", "theirs"]
+
+
+def test_a_script_is_told_of_what_chi_cannot_attribute(agent, workspace):
+    turn(agent, "slow", run("x=$(echo a); sleep 1; echo a >$x"))
+    assert agent.command("/diff").endswith("someone else may have changed: a")
+    assert "left, as someone else may have changed it: a" in agent.command("/undo")
+    agent.command("/redo")
+    assert "removed a" in agent.command("/undo --all")
+
+
+def test_what_a_task_replaces_is_undone_in_its_turn_and_kept_after_it(agent, chi, workspace):
+    sh(workspace, "echo a >a; echo b >b")
+    agent.use("task_create", command="until test -e go; do sleep 0.02; done; rm b")
+    (workspace / "go").touch()
+    eventually(lambda: not (workspace / "b").exists())
+    assert chi.here("restore", "b", "1").out == "restored b\n"
+
+    wait = run("while test -e a; do sleep 0.02; done")
+    turn(agent, "remove", call("task_create", command="rm a"), wait)
+    assert "restored a" in agent.command("/undo")
+
+
+def test_the_next_owner_finishes_a_restore(agent, chi, workspace):
+    turn(agent, "make", run("echo a >a; echo b >b; echo c >c"))
+    chi.kill(agent.id)
+    session = OwnedSession(Sidecar(agent.id))
+    session.keep("restoring", {"back": True, "turns": list(turn_starts(session.messages))})
+    session.close()
+    sh(workspace, "rm c; echo mine >a")
+
+    assert agent.command("/diff") == "no turn yet"
+    assert os.listdir(workspace) == ["a"]
+
+
+def test_a_call_that_was_killed_is_undone_but_not_a_later_edit(agent, chi, workspace):
+    (workspace / "a").write_text("a")
+    agent.start(("execute", {"command": "rm a; python3 -c ''; sleep 2"}))
+    eventually(lambda: not (workspace / "a").exists())
+    chi.kill(agent.id)
+    (workspace / "mine").touch()
+
+    agent.command("/undo")
+    assert sorted(os.listdir(workspace)) == ["a", "mine"]
+
+
+def test_a_secret_stays_out_of_diffs_and_task_logs(chi, workspace, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-" + "k3y" * 12)
+    (workspace / ".env").write_text(f"{'x' * 980}={key}\nPAY_KEY=earlier-0123456789\n")
+    agent = Agent(chi)
+    agent.run("sed -i 2d .env; echo more >>.env")
+    for diff in (agent.command("/diff"), str(changes.changes(Sidecar(agent.id)))):
+        assert "+more" in diff and "sk-k3y" not in diff and "earlier-0" not in diff
+
+    task = agent.use("task_create", command="head -c 990 .env; sleep 0.1; tail -c +991 .env")
+    agent.use("task_wait", task_id=task.split()[1])
+    (log,) = paths.tasks_dir(workspace).glob("*/output.log")
+    assert eventually(log.read_text).endswith("=[key hidden]\nmore\n")
+
+
+def test_a_memory_is_taken_back_with_its_index_line(agent, chi):
+    agent.use("memory_write", name="style", scope="system", content="Short.")
+    agent.command("/undo")
+    memories = chi.config_dir / "memories"
+    assert not (memories / "style.md").exists()
+    assert "style" not in (memories / "index.md").read_text()

@@ -34,8 +34,8 @@ function fileRow({ path, status, diff }, at) {
 /** @param {Host} host */
 export async function changesTab({ id, chosen, redraw }) {
   const load = () => api("GET", `sessions/${id}/changes${query({ turn: chosen.turn })}`);
-  /** @type {{files: File[], left_out: Record<string, string>, pruned: boolean, turns: {number: number, prompt: string}[]}} */
-  const { files, left_out, pruned, turns } = await load().catch(() => {
+  /** @type {{files: File[], left_out: Record<string, string>, git: string[], unknown: string[], turns: {number: number, prompt: string}[]}} */
+  const { files, left_out, git, unknown, turns } = await load().catch(() => {
     chosen.turn = ""; // That turn may have been undone.
     return load();
   });
@@ -56,7 +56,8 @@ export async function changesTab({ id, chosen, redraw }) {
     which,
     h("div.row", {}, undo, button("Redo", run("/redo")), h("span.gap"), count),
     files.map(fileRow),
-    !files.length &&
+    git.map((line) => h("p.faint", {}, line)),
+    !(files.length || git.length || unknown.length || gaps.length) &&
       emptyState("diff", "No files changed", "What edits and commands change shows here."),
     gaps.length > 0 &&
       h(
@@ -65,6 +66,6 @@ export async function changesTab({ id, chosen, redraw }) {
         h("summary", {}, icon("right"), "Not covered by undo"),
         h("ul", {}, gaps),
       ),
-    pruned && h("p.notice.warned", {}, "Some checkpoints were pruned, so changes may be missing."),
+    unknown.map((line) => h("p.notice.warned", {}, `Can't show the changes of ${line}`)),
   ];
 }

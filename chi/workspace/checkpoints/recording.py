@@ -1,0 +1,209 @@
+"""Recording one call: how things stand before it, and what has changed after it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from chi.core.errors import ChiError, describe
+from chi.workspace.checkpoints import calls, git_state
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, Claim, Claimed
+from chi.workspace.checkpoints.coverage import NoCheckpointError, why_too_wide
+from chi.workspace.checkpoints.database import Connection
+from chi.workspace.checkpoints.differences import differences, uncovered
+from chi.workspace.checkpoints.git_layout import shared_git_folder
+from chi.workspace.checkpoints.restoring import settle_restore
+from chi.workspace.checkpoints.snapshot import Root, Scan, Snapshot
+from chi.workspace.checkpoints.store import Checkpoints, keep_file, store_name
+from chi.workspace.checkpoints.versions import FILE, Change, OnDisk, kind_of, same
+from chi.workspace.checkpoints.watching import FolderWatch
+
+# In a call that is over this soon, a change by someone else is too unlikely to ask about.
+QUICK_SECONDS = 1
+# A smaller tree is read again sooner than it is watched.
+_WATCHED_ENTRIES = 3000
+
+
+class Recording:
+    """Begin it in one of three ways, run the call, and finish it."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self._watches: dict[str, FolderWatch] = {}
+
+    def begin_without_files(self, checkpoints: Checkpoints, gap: str = "") -> None:
+        """For a call that changes no file itself, or whose changes can't be seen for `gap`."""
+        self.close()
+        self.call.gap = gap
+        checkpoints.log.database.write(lambda db: calls.save(db, self.call, end=True))
+
+    def begin_files(self, checkpoints: Checkpoints) -> None:
+        """For a call that changes only `call.reach.paths`, wherever they are."""
+        call, files = self.call, list(map(Path, self.call.reach.paths))
+        folders = [
+            folder for file in files for folder in file.parents if not os.path.lexists(folder)
+        ]
+
+        def begin(db: Connection) -> None:
+            call.began = calls.last_tick(db)
+            call.files = {str(path): keep_file(db, path) for path in (*folders[::-1], *files)}
+            calls.save(db, call, end=False)
+
+        checkpoints.log.database.write(begin)
+
+    def begin_tree(self, checkpoints: Checkpoints, tree: Path, *, watch: bool = True) -> None:
+        """For a call that may change anything in a work tree and its repository."""
+        if reason := why_too_wide(tree):
+            raise NoCheckpointError(reason)
+        self.close()
+        call, shared = self.call, shared_git_folder(tree)
+        call.began, call.snapshots, outside = checkpoints.log.now(), [], []
+        for root in [Root(tree), Root(shared, True)] if shared else [Root(tree)]:
+            snapshot, replaced = _catch_up(checkpoints, root)
+            outside += replaced
+            call.snapshots.append((str(root.path), root.is_git, snapshot.tree))
+            is_watched = watch and snapshot.entries > _WATCHED_ENTRIES
+            if is_watched and (started := FolderWatch.start(root.path, snapshot.folders)):
+                self._watches[str(root.path)] = started
+
+        def begin(db: Connection) -> None:
+            _save_outside(db, outside)
+            calls.save(db, call, end=False)
+
+        checkpoints.log.database.write(begin)
+
+    def uncovered(self, checkpoints: Checkpoints, paths: Iterable[Path]) -> dict[Path, str]:
+        """Of these paths and what they hold, what could not be brought back; with the reason."""
+        found: dict[Path, str] = {}
+        for path in paths:
+            for name, _, tree in self.call.snapshots:
+                if path.is_relative_to(root := Path(name)):
+                    database = checkpoints.database(store_name(root))
+                    found |= database.read(lambda db: uncovered(db, root, tree, path))  # noqa: B023
+        return found
+
+    def finish(self, checkpoints: Checkpoints, seconds: float | None) -> list[Claimed]:
+        """`seconds` is how long the call ran; None if that isn't known."""
+        call = self.call
+        try:
+            changes = [
+                change
+                for snapshot in call.snapshots
+                for change in self._since(checkpoints, *snapshot)
+            ]
+        except LookupError:
+            call.gap, changes = "the checkpoint from before it was damaged", []
+        except (ChiError, OSError) as error:
+            call.gap, changes = f"no checkpoint could be taken after it: {describe(error)}", []
+        finally:
+            self.close()
+        claimed, files = _claims(checkpoints, call, changes, seconds), call.files
+
+        def end(db: Connection) -> list[Claimed]:
+            after = [Change(Path(at), old, keep_file(db, Path(at))) for at, old in files.items()]
+            own = [one for one in after if not same(one.before, one.after)]
+            found = claimed + [Claimed(one, _file_claim(call, one, seconds)) for one in own]
+            calls.save(db, call, found, end=True)
+            return found
+
+        return checkpoints.log.database.write(end)
+
+    def _since(self, checkpoints: Checkpoints, path: str, is_git: bool, tree: str) -> list[Change]:
+        root, watch = Root(Path(path), is_git), self._watches.get(path)
+        name, suspects = store_name(root.path), watch.touched() if watch else None
+
+        def scan(db: Connection) -> list[Change]:
+            now = Scan(db, root, checkpoints.limits, checkpoints.links).run(suspects, thorough=True)
+            return differences(db, root, name, tree, now.tree) if now.tree != tree else []
+
+        return checkpoints.database(name).write(scan)
+
+    def discard(self, checkpoints: Checkpoints) -> None:
+        """For a call that did not run after all."""
+        self.close()
+        checkpoints.log.database.write(lambda db: calls.delete(db, [self.call]))
+
+    def close(self) -> None:
+        while self._watches:
+            self._watches.popitem()[1].close()
+
+
+def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[Change]]:
+    """A snapshot, and the files that have been replaced since the one before it."""
+    name = store_name(root.path)
+
+    def scan(db: Connection) -> tuple[Snapshot, list[Change]]:
+        snapshot = Scan(db, root, checkpoints.limits, checkpoints.links).run()
+        if snapshot.previous_tree in (None, snapshot.tree):
+            return snapshot, []
+        found = differences(db, root, name, snapshot.previous_tree or "", snapshot.tree)
+        return snapshot, [at for at in found if kind_of(at.before) == FILE and not at.repository]
+
+    return checkpoints.database(name).write(scan)
+
+
+def _save_outside(db: Connection, replaced: Sequence[Change]) -> None:
+    """No undo takes these back, but a background task may be what replaced them."""
+    if replaced:
+        call = Call(OUTSIDE, began=calls.last_tick(db))
+        calls.save(db, call, [Claimed(change, Claim.NONE) for change in replaced], end=True)
+
+
+def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
+    """Bring the log up to date with a work tree that has a snapshot."""
+    if store_name(tree) in checkpoints.tree_stores():
+        _, replaced = _catch_up(checkpoints, Root(tree))
+        checkpoints.log.database.write(lambda db: _save_outside(db, replaced))
+
+
+def _claims(
+    checkpoints: Checkpoints, call: Call, changes: Sequence[Change], seconds: float | None
+) -> list[Claimed]:
+    reach, by_git = call.reach, set[Path]()
+    if reach.is_complete:
+        unnamed = Claim.NONE
+    elif seconds is not None and seconds < QUICK_SECONDS:
+        unnamed = Claim.LIKELY
+    else:
+        unnamed = Claim.UNSURE
+        if reach.runs_git and call.snapshots:
+            by_git = git_state.files_checked_out(checkpoints, Path(call.snapshots[0][0]), changes)
+        else:
+            changes = [one for one in changes if not git_state.is_refresh(checkpoints, one)]
+    return [
+        Claimed(change, _file_claim(call, change, seconds))
+        if reach.names(change) or change.path in by_git
+        else Claimed(change, unnamed)
+        for change in changes
+    ]
+
+
+def _file_claim(call: Call, change: Change, seconds: float | None) -> Claim:
+    """For a path that the call names. Long after a worker's death, others may have changed it."""
+    if seconds is None and not change.is_folder and (status := OnDisk(change.path).status):
+        is_later = status.st_ctime > call.time + 2 * QUICK_SECONDS
+        return Claim.UNSURE if is_later and not change.repository else Claim.NAMED
+    return Claim.NAMED
+
+
+def finish_abandoned(checkpoints: Checkpoints, idle_session: str | None = None) -> None:
+    """Finish the calls whose process has died, and any of a session that is running none."""
+    for call in checkpoints.log.still_open():
+        if call.session == idle_session or not _is_alive(call.pid):
+            if call.tool in RESTORES:
+                settle_restore(checkpoints, call)
+            else:
+                Recording(call).finish(checkpoints, None)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    # A zombie that nobody has reaped still answers.
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z"
+    return True

@@ -41,7 +41,17 @@ PROMPTS = {
         "Write a short story about a lighthouse keeper.",
     ],
 }
-ITEM = "Ticket {0}: order {0} came late and its box was torn. Write a two-sentence apology."
+BATCHES = {
+    "mostly writing": [
+        f"Write a two-sentence apology to a customer. Order {number} came late, in a torn box."
+        for number in range(4101, 4109)
+    ],
+    "mostly reading": [
+        f"Say in five words what this code is about.\n\n{inspect.getsource(textwrap)[at:][:1200]}"
+        for at in range(0, 9600, 1200)
+    ],
+}
+_COUNTS = ("predicted_n", "draft_n", "draft_n_accepted")
 
 
 class Engine:
@@ -67,7 +77,7 @@ def compare_speculation(options):
     engines = {each: Engine(options, each) for each in (None, *options.lookup)}
     for kind in options.kind or PROMPTS:
         timings = {each: [] for each in engines}
-        for prompt in PROMPTS[kind][options.skip :][: options.prompts]:
+        for prompt in PROMPTS[kind][: options.prompts]:
             for each, engine in engines.items():
                 timings[each].append(engine.ask(prompt))
         plain = _speed(timings[None])
@@ -77,23 +87,23 @@ def compare_speculation(options):
             print(json.dumps({"kind": kind, "lookup": each, **speed, **sums}), flush=True)
 
 
-_COUNTS = ("predicted_n", "draft_n", "draft_n_accepted")
-
-
 def _speed(rows):
     return 1000 * sum(row["predicted_n"] for row in rows) / sum(row["predicted_ms"] for row in rows)
 
 
 def compare_slots(options):
-    """Eight short items at once, as `chi map` sends them."""
-    for slots in (1, options.slots):
-        engine = Engine(options, SPECULATION, slots)
-        started = time.perf_counter()
-        with ThreadPoolExecutor(8) as pool:
-            rows = list(pool.map(engine.ask, map(ITEM.format, range(4101, 4109))))
-        sums = {key: sum(row[key] for row in rows) for key in ("prompt_n", "predicted_n")}
-        seconds = round(time.perf_counter() - started, 1)
-        print(json.dumps({"slots": slots, "seconds": seconds, **sums}), flush=True)
+    """Eight items at once, as `chi map` and RLM send them."""
+    engines = {slots: Engine(options, SPECULATION, slots) for slots in (1, options.slots)}
+    for kind, prompts in BATCHES.items():
+        for slots, engine in engines.items():
+            started = time.perf_counter()
+            with ThreadPoolExecutor(len(prompts)) as pool:
+                rows = list(pool.map(engine.ask, prompts))
+            seconds = round(time.perf_counter() - started, 1)
+            sums = {key: sum(row[key] for row in rows) for key in ("prompt_n", "predicted_n")}
+            print(
+                json.dumps({"kind": kind, "slots": slots, "seconds": seconds, **sums}), flush=True
+            )
 
 
 def main():
@@ -106,7 +116,6 @@ def main():
     add("--tokens", type=int, default=200, help="the most in a reply (%(default)s)")
     add("--kind", action="append", choices=PROMPTS)
     add("--prompts", type=int, default=3, help="how many of each kind (%(default)s)")
-    add("--skip", type=int, default=0, help="leave out the first prompts of each kind")
     add(
         "--lookup",
         nargs="+",

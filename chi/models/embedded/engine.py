@@ -78,6 +78,7 @@ class Engine:
         command += ["--alias", options.model.stem, "--batch-size", str(tuning.BATCH_TOKENS)]
         command += ["--slot-save-path", self._cache_folder, "--no-warmup", "--metrics"]
         command += ["--threads", str(options.threads)] if options.threads else []
+        command += tuning.speculation_flags(options.program)
         # As variables: the key stays out of `ps`, and an older build ignores what it doesn't know.
         variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(self._prompt_cache_mib)}
         # Python can run in the child only after a fork, which is not safe on macOS.

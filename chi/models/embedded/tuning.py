@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,8 +27,10 @@ class Speculation(NamedTuple):
 
 
 # llama.cpp can't switch speculation for one request, so the match is long enough to be rare in
-# prose. With the token before it a draft makes a batch of 8, and CPUs multiply 4 rows at a time.
-SPECULATION = Speculation(match=6, draft=7)
+# prose. It drops a draft that is shorter than the match. With the token before it, this one makes
+# a batch of 12, and its CPU code multiplies 4 rows at a time.
+SPECULATION = Speculation(match=8, draft=11)
+_HELP_SECONDS = 30
 
 
 def prompt_cache_mib(model: Path, window: int) -> int:
@@ -38,6 +41,19 @@ def prompt_cache_mib(model: Path, window: int) -> int:
     wanted = (cache_bytes_per_token(model) or 0) * window * _CACHE_MARGIN
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return max(_LEAST_CACHE_MIB, int(min(wanted, memory / 3)) >> 20)
+
+
+def speculation_flags(program: str) -> list[str]:
+    """For a `llama-server` that knows them, unless the user has chosen a kind of speculation."""
+    flags = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", str(SPECULATION.match)]
+    flags += ["--spec-ngram-simple-size-m", str(SPECULATION.draft)]
+    if "LLAMA_ARG_SPEC_TYPE" in os.environ:
+        return []
+    try:
+        usage = subprocess.run([program, "--help"], capture_output=True, timeout=_HELP_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return flags if b"--spec-ngram-simple-size-n" in usage.stdout else []
 
 
 def runs_on_cpu_only() -> bool:

@@ -65,3 +65,14 @@ print(sys.argv[1], sys.stdin.read(), [name for name in os.environ if "DETACHED" 
 
     started, spawned, said = done.stdout.splitlines()
     assert started != spawned and said == "argument input []"
+
+
+@pytest.mark.parametrize(
+    ("usage", "speculates"), [("--spec-ngram-simple-size-n N", True), ("", False)]
+)
+def test_only_a_llama_server_that_knows_speculation_is_asked_for_it(tmp_path, usage, speculates):
+    program = tmp_path / "llama-server"
+    program.write_text(f"#!/bin/sh\necho '--threads N {usage}'\n")
+    program.chmod(0o755)
+
+    assert ("ngram-simple" in tuning.speculation_flags(str(program))) is speculates

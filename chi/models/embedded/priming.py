@@ -1,4 +1,7 @@
-"""Restoring or saving a conversation's prefix, before its first request to a new engine."""
+"""Restoring or saving what requests begin with, before the first of them goes to a new engine.
+
+That is a conversation's system prompt and tools, or a side request's `fixed_messages` too.
+"""
 
 from __future__ import annotations
 
@@ -32,19 +35,22 @@ class Primer:
     ) -> Reply:
         """Send the request, with what is saved of it restored first."""
         head = request.system + to_json([tool.to_json() for tool in request.tools])
+        if fixed := request.messages[: request.fixed_messages]:
+            head += to_json([request.thinking, *([each.role, each.text] for each in fixed)])
         most_bytes = self._config().integer("embedded.cache_mb") << 20
-        if not (most_bytes and request.session_id and len(head) >= _LEAST_CHARS):
+        if not (most_bytes and (request.session_id or fixed) and len(head) >= _LEAST_CHARS):
             return await send(request)
         async with lease(self._model_id, self._config) as engine:
             status = model_path(self._model_id).stat()
             identity = f"{self._model_id} {status.st_size} {status.st_mtime_ns} {build} {head}"
             prefix = sha256(identity.encode()).hexdigest()[:24]
-            name = f"{prefix}-{request.session_id}"
+            name = f"{prefix}-{request.session_id}" if request.session_id else prefix
             if not (self._files.known / name).exists():
                 saved = SavedCaches(engine.url, engine.key or "", most_bytes)
                 await self._prime(saved, prefix, name, request, send)
             reply = await send(request)
-            self._note_slot(name, request.session_id, reply.usage, len(head))
+            if request.session_id:
+                self._note_slot(name, request.session_id, reply.usage, len(head))
             return reply
 
     async def _prime(
@@ -65,7 +71,8 @@ class Primer:
         is_saved = await in_thread(restore) or is_known
         if not is_saved:
             # Alone, so that the shared file holds nothing that was said in this session.
-            alone = replace(request, messages=[ChatMessage("user", "")], warms_up=True)
+            opening = [*request.messages[: request.fixed_messages], ChatMessage("user", "")]
+            alone = replace(request, messages=opening, warms_up=True)
             usage = (
                 await send(replace(alone, max_tokens=1, must_call=(), schema=None, grammar=None))
             ).usage

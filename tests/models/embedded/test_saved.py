@@ -8,13 +8,40 @@ from chi.core.events import GenerationFinished
 from chi.core.files import make_dir
 from chi.models.embedded.lease import stop_engines
 from chi.models.embedded.saved import SavedCaches
+from chi.models.types import ChatMessage
 from tests.support.long_chat import yes_model
+from tests.support.model_calls import Caller
 
 LONG = "Be straightforward. " * 45
 
 
 def saved_files():
     return sorted(paths.prompt_cache_dir().iterdir(), key=lambda file: len(file.name))
+
+
+@pytest.mark.real_model
+def test_a_new_engine_restores_the_fixed_messages_of_each_kind_of_side_request(tmp_path):
+    reference = f"embedded:{yes_model(tmp_path)}"
+
+    def read(question):
+        """The tokens that a new engine reads for each of two kinds, asked in turn twice."""
+        counts = []
+        with Caller("http://unused", model=reference) as model:
+            for example in (LONG, LONG.upper()) * 2:
+                fixed = ChatMessage("user", example), ChatMessage("assistant", "yes")
+                asked = ChatMessage("user", question)
+                usage = model.ask(*fixed, asked, tools=(), fixed_messages=2, max_tokens=1).usage
+                counts.append(usage.prompt_tokens - usage.cached_tokens)
+        stop_engines()
+        return counts
+
+    try:
+        read("One?")
+        written = {file: file.stat().st_ino for file in saved_files()}
+        assert max(read("Two?")) <= 30
+    finally:
+        stop_engines()
+    assert len(written) == 2 and written == {file: file.stat().st_ino for file in saved_files()}
 
 
 @pytest.mark.real_model

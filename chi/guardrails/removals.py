@@ -31,7 +31,7 @@ def _removals(action: Action) -> Iterator[_Removal]:
     places = action.places
     for part in action.script.parts:
         operands, recursive, forced = _operands(part)
-        for word in (one for operand in operands for one in _spellings(part.expand(operand))):
+        for word in (one for operand in operands for one in spellings(part.expand(operand))):
             path = _entry(part, word)
             # What is found from the work tree is the user's work, even if that is in a temp folder.
             in_work = part.cwd and real(part.cwd).is_relative_to(places.work_tree)
@@ -57,7 +57,7 @@ def _operands(part: Part) -> tuple[list[str], bool, bool]:
     return operands, bool(flags & {"-r", "-R", "--recursive"}), bool(flags & {"-f", "--force"})
 
 
-def _spellings(word: str) -> list[str]:
+def spellings(word: str) -> list[str]:
     """With braces expanded, as they can hide a `..`."""
     done: list[str] = []
     waiting = [word]

@@ -30,6 +30,11 @@ def file_diff(name: str, before: bytes | None, after: bytes | None) -> str:
     return header + "".join(shown)
 
 
+def is_whole(diff: str) -> bool:
+    """Whether a result of `file_diff` shows all that changes."""
+    return not re.search(r"(?m)\[\d+ more (lines|characters)\]$|^\(binary content: ", diff)
+
+
 def _hunks(old: list[str], new: list[str]) -> list[str]:
     skipped = max(_shared_start(old, new) - _CONTEXT, 0)
     old, new = old[skipped:], new[skipped:]

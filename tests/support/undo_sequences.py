@@ -145,7 +145,7 @@ class _Sequence:
                 f"mkdir -p {folder}; echo {text} >{folder}/e",
                 f"sed -i s/^/{text}/ {one}",
                 # In these, the line doesn't show what is changed.
-                f"find . -path ./{one} -delete",
+                f"echo {one} | tr -d q | xargs rm",
                 f"x=$(echo {one}); echo {text} >$x",
             ]
         )
@@ -160,7 +160,7 @@ class _Sequence:
             own = self._observe(turn)
             if is_slow:
                 reach = CommandReach(line, self._root, self._root).reach
-                named = [*reach.paths, *reach.trees]
+                named = [*reach.paths, *reach.trees, *reach.thinned]
                 # Nothing can tell a change to a path that the command names from its own.
                 self._busy = {
                     name

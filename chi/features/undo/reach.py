@@ -11,6 +11,7 @@ from pathlib import Path
 
 from chi.guardrails import programs
 from chi.guardrails.readers import reads
+from chi.guardrails.removals import spellings
 from chi.guardrails.script import Part, Script
 from chi.workspace.checkpoints.calls import Reach
 
@@ -57,6 +58,7 @@ class CommandReach:
     def __init__(self, line: str, cwd: Path, tree: Path) -> None:
         """`tree` is the work tree: what is moved out of it is gone from its checkpoints."""
         self._tree, self._paths, self._trees = tree, set[Path](), set[Path]()
+        self._thinned = set[Path]()
         # What it deletes or overwrites, with all that each holds.
         self.destroyed: set[Path] = set()
         parts = Script(line, cwd).parts
@@ -67,8 +69,9 @@ class CommandReach:
 
     @property
     def reach(self) -> Reach:
-        paths, trees = (sorted(map(str, named)) for named in (self._paths, self._trees))
-        return Reach(paths, trees, self._is_complete, self._runs_git)
+        named = self._paths, self._trees, self._thinned
+        paths, trees, thinned = (sorted(map(str, each)) for each in named)
+        return Reach(paths, trees, self._is_complete, self._runs_git, thinned)
 
     def _add(self, part: Part) -> None:
         self._paths.update(self._located(part, part.writes))
@@ -94,17 +97,22 @@ class CommandReach:
 
     def _add_git(self, part: Part) -> None:
         self._runs_git = True
-        if set(programs.split_git(part.words)[1][:1]) & set(_DROPS_GIT_OBJECTS):
+        options, (command, *arguments) = programs.split_git([*part.words, ""])
+        if command in _DROPS_GIT_OBJECTS:
             self.destroyed.add(self._tree / ".git/objects")
+        elif command in ("checkout", "restore", "rm", "mv") and not options:
+            operands = filter(None, programs.flags_and_operands(arguments)[1])
+            self._trees.update(self._located(part, operands, follow=False))
 
     def _add_removal(self, part: Part, operands: Sequence[str]) -> None:
         if part.words[0] == "find":
-            self.destroyed.update(self._located(part, programs.found_paths(part.words)))
-            return
-        self._trees.update(removed := list(self._located(part, operands, follow=False)))
+            removed = list(self._located(part, programs.found_paths(part.words)))
+        else:
+            words = operands if operands and "{}" not in operands else part.fed
+            removed = list(self._located(part, words, follow=False))
+        # With `find`, these are only the folders that it searches.
+        self._thinned.update(removed)
         self.destroyed.update(removed)
-        if not operands or "{}" in operands:
-            self.destroyed.update(self._located(part, part.fed))
 
     def _add_transfer(self, part: Part, operands: Sequence[str]) -> None:
         sources = list(self._located(part, operands[:-1], follow=False))
@@ -130,6 +138,10 @@ class CommandReach:
             words = list(operands)
         changed = list(self._located(part, words))
         (self._trees if "-R" in flags else self._paths).update(changed)
+        if name in _COMPRESSORS:
+            for path in self._located(part, operands):
+                packed = (Path(f"{path}.{suffix}") for suffix in ("gz", "bz2", "xz", "zst", "lzma"))
+                self._paths.update((path.parent / path.stem, *packed))
         if name == "dd" or (name in _OVERWRITERS and "-a" not in flags):
             self.destroyed.update(changed)
 
@@ -140,17 +152,27 @@ class CommandReach:
                 self._is_complete = False
             if named is None:
                 continue
-            matches = islice(glob.iglob(part.expand(word), root_dir=part.cwd), _MOST_MATCHES)
-            for path in {named, *((part.cwd or named) / match for match in matches)}:
+            for path in _matches(part, word) or [named]:
+                # An earlier part of the line may have replaced a link on the way to it.
+                yield Path(os.path.normpath(path))
                 if follow or word.endswith(("/", ".")):
                     yield Path(os.path.realpath(path))
                 if path.name not in ("", ".."):
                     yield Path(os.path.realpath(path.parent), path.name)
 
 
+def _matches(part: Part, word: str) -> list[Path]:
+    """What a word stands for, if it has braces or is a glob."""
+    paths = []
+    for spelling in spellings(part.expand(word)):
+        found = islice(glob.iglob(spelling, root_dir=part.cwd), _MOST_MATCHES)
+        paths += filter(None, map(part.locate, list(found) or [spelling]))
+    return paths
+
+
 def _shows_its_programs(line: str, parts: Sequence[Part]) -> bool:
     """A part's program is a bare name, whether that was `rm`, `xargs rm` or `./rm`."""
-    if "PATH" in line or any(map(programs.is_wrapper, re.findall(r"[\w-]+", line))):
+    if "PATH" in line or "<>" in line or any(map(programs.is_wrapper, re.findall(r"[\w-]+", line))):
         return False
     names = {part.words[0] for part in parts if part.words}
     return not any(re.search(rf"/{re.escape(name)}(?![\w./-])", line) for name in names)

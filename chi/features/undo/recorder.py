@@ -88,7 +88,7 @@ class Recorder:
         except asyncio.CancelledError:
             self._runtime.jobs.background(self._discard_after(work, recording))
             raise
-        except OSError as error:
+        except (OSError, LookupError) as error:
             raise ChiError(describe(error)) from error
         finally:
             slow.cancel()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -39,9 +40,12 @@ def file_lines(checkpoints: Checkpoints, cwd: Path, reverted: Reverted, *, back:
         elif kind_of(change.before) != LEFT_OUT:
             lines.append(f"removed {name}")
     lines = some(lines) + some(git_lines(checkpoints, reverted.changes, cwd))
+    gone = {path: why for path, why in reverted.lost.items() if not os.path.lexists(path)}
+    changed = {path: why for path, why in reverted.lost.items() if path not in gone}
     for heading, reasons in (
         ("could not change", reverted.failed),
-        ("lost, with no copy to restore", reverted.lost),
+        ("lost, with no copy to restore", gone),
+        ("changed, and its earlier content is lost", changed),
         ("left as it is", reverted.conflicts | reverted.left),
     ):
         if reasons:

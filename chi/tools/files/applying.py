@@ -15,6 +15,7 @@ from chi.engine.tool import ToolResult
 from chi.memory.changes import file_written
 from chi.tools.files.editing import Plan, writable_content
 from chi.tools.files.seen import Sighting, content_digest, last_sighting
+from chi.workspace.diffs import is_whole
 from chi.workspace.disk import replace_file
 from chi.workspace.document import Document, split_lines
 
@@ -52,7 +53,8 @@ async def apply_plan(
                 f"nothing was changed: {plan.name} changed while the approval was open, and it "
                 "covers only the diff that was shown. Read the file again"
             )
-        known = _check_seen(runtime, plan, approved=approved_diff is not None)
+        approver_saw_all = approved_diff is not None and is_whole(approved_diff)
+        known = _check_seen(runtime, plan, approved=approver_saw_all)
         _write(plan)
     report = plan.report + file_written(plan.path, runtime.config)
     text = "\n".join(filter(None, (report, plan.replaced, warning)))

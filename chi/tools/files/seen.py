@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chi.core.messages import MODEL, TOOL_RESPONSE, USER, Message
+from chi.window import marks
 
 # A first and a last line, counted from 1.
 LineRange = tuple[int, int]
@@ -71,6 +72,8 @@ def _sightings(
     in_this_step = True
     for message in reversed(messages):
         in_this_step = in_this_step and message.role != MODEL
+        if marks.ABANDONED in message.chi:  # The model is no longer sent it.
+            continue
         if sighting := _stored(message, path):
             if sighting.own_change or not in_this_step:
                 yield sighting

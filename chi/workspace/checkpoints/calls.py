@@ -59,6 +59,8 @@ class Reach:
     # It can change nothing else.
     is_complete: bool = False
     runs_git: bool = False
+    # It removes these, or some of what they hold.
+    thinned: Sequence[str] = ()
 
     def names(self, change: Change) -> bool:
         if change.repository and self.runs_git:
@@ -66,15 +68,27 @@ class Reach:
         path = str(change.path)
         if path in self._named or (change.is_folder and path in self._folders_above):
             return True
-        return path.startswith(self._tree_prefixes)
+        if change.after is None and self._is_within(path, self._thinned):
+            return True
+        return self._is_within(path, self._trees)
+
+    @staticmethod
+    def _is_within(path: str, folders: frozenset[str]) -> bool:
+        while folders and path not in folders and path != "/":
+            path = os.path.dirname(path)
+        return path in folders
 
     @cached_property
     def _named(self) -> set[str]:
         return {*self.paths, *self.trees}
 
     @cached_property
-    def _tree_prefixes(self) -> tuple[str, ...]:
-        return tuple(os.path.join(tree, "") for tree in self.trees)
+    def _trees(self) -> frozenset[str]:
+        return frozenset(self.trees)
+
+    @cached_property
+    def _thinned(self) -> frozenset[str]:
+        return frozenset(self.thinned)
 
     @cached_property
     def _folders_above(self) -> set[str]:

@@ -78,6 +78,10 @@ def get_tree(db: Connection, name: str) -> Tree:
     return {key: Version(*fields) for key, fields in json.loads(data).items()}
 
 
+def is_empty(db: Connection) -> bool:
+    return db.execute("select 1 from objects").fetchone() is None
+
+
 def verify(db: Connection) -> None:
     check_pages(db)
     for name, packed in db.execute("select id, data from objects"):

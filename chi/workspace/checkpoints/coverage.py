@@ -26,7 +26,9 @@ REPLACEABLE = (CACHE, DEPENDENCIES, BUILD_OUTPUT, CHI_FILES)
 NO_ROOM = "no room under checkpoints.max_store_mb"
 TOO_MANY, TOO_DEEP, UNREADABLE = "too many files", "nested too deep", "unreadable"
 
-MOST_ENTRIES, MOST_IN_IGNORED_FOLDER = 300_000, 50_000
+MOST_ENTRIES = 300_000
+# An ignored folder is left out if it would take a snapshot beyond this many.
+MOST_WITH_IGNORED = 200_000
 
 _BY_NAME = {
     **dict.fromkeys(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"), CACHE),
@@ -70,6 +72,7 @@ def why_too_wide(root: Path) -> str | None:
 
 
 def why_replaceable(folder: str, is_ignored: bool) -> str | None:
+    """Going by its name and its marker files."""
     name = os.path.basename(folder)
     if name in _BY_NAME:
         return _BY_NAME[name]
@@ -82,11 +85,16 @@ def why_replaceable(folder: str, is_ignored: bool) -> str | None:
     return None
 
 
-def has_too_many_files(folder: str) -> bool:
+def has_tracked_files(folder: str) -> bool:
+    """Many a project ignores `build/`, and keeps its build scripts there all the same."""
+    return bool(paths.work_tree(folder) and git_output(Path(folder), "ls-files"))
+
+
+def has_more_files(folder: str, most: int) -> bool:
     count = 0
     for _, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in _BY_NAME]
-        if (count := count + len(folders) + len(files)) > MOST_IN_IGNORED_FOLDER:
+        if (count := count + len(folders) + len(files)) > most:
             return True
     return False
 

@@ -50,6 +50,12 @@ class Database:
             self._connection.close()
             self._connection = None
 
+    def remove(self) -> None:
+        """Only while no other process can be using it."""
+        self.close()
+        for path in (self.path, Path(f"{self.path}-journal"), self.path.with_suffix(".lock")):
+            path.unlink(missing_ok=True)
+
     def read(self, work: Callable[[Connection], Value]) -> Value:
         try:
             return self._transaction(work, "begin")

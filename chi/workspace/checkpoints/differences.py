@@ -81,7 +81,8 @@ def uncovered(db: Connection, root: Path, tree: str, path: Path) -> dict[Path, s
     found, waiting = {}, [(path, version)] if version else []
     while waiting:
         at, version = waiting.pop()
-        if version.kind == LEFT_OUT and version.ref not in coverage.REPLACEABLE:
+        is_irreplaceable = version.kind == LEFT_OUT and version.ref not in coverage.REPLACEABLE
+        if is_irreplaceable and os.path.lexists(at):
             found[at] = version.ref
         entries = _entries(db, version).items()
         waiting += [(at / name, one) for name, one in entries if one.kind in (FOLDER, LEFT_OUT)]

@@ -44,7 +44,7 @@ _MAKES_A_COMMIT = re.compile(
 )
 
 
-class _HeadMove(NamedTuple):
+class _RefMove(NamedTuple):
     old: str
     new: str
     message: str
@@ -175,7 +175,7 @@ class RepositoryPlan:
         ours = {file.name for file in planned if file.role in (STATE, REMOTE)}
         # The lines that a restore brings back into the reflog are not of new commits.
         logs = [net.change for net in nets if any(one.tool not in RESTORES for one in net.calls)]
-        moves = [move for log in logs for move in _head_moves(self._checkpoints, log)]
+        moves = [move for log in logs for move in _ref_moves(self._checkpoints, log)]
         made = [move.new for move in moves if _MAKES_A_COMMIT.match(move.message)]
         yield from self._refs_that_hold(folder, made, ours)
         log = self._checkpoints.content(nets[-1].change.after).splitlines()
@@ -210,26 +210,37 @@ class RepositoryPlan:
                     yield f"{_title(file.name)} has been checked out since"
 
 
-def _head_moves(checkpoints: Checkpoints, log: Change) -> list[_HeadMove]:
+def _ref_moves(checkpoints: Checkpoints, log: Change) -> list[_RefMove]:
     """The lines that a change added to a reflog."""
     earlier = set(checkpoints.content(log.before).splitlines())
     added = (line for line in checkpoints.content(log.after).splitlines() if line not in earlier)
     rows = (re.match(r"(\w+) (\w+) [^\t]*\t?(.*)", os.fsdecode(line)) for line in added)
-    return [_HeadMove(*row.groups()) for row in rows if row]
+    return [_RefMove(*row.groups()) for row in rows if row]
 
 
 def files_checked_out(checkpoints: Checkpoints, tree: Path, changes: Sequence[Change]) -> set[Path]:
-    """The files that differ between the commits at which these changes found and left HEAD."""
+    """The files that git wrote if it made these changes: by moving HEAD, or by using the stash."""
     files: set[Path] = set()
     for change in changes:
-        file = git_file(change.repository, change.path) if change.repository else None
-        if file and file.name == "logs/HEAD":
-            for move in _head_moves(checkpoints, change):
-                if not move.message.startswith("commit"):
-                    command = ("diff-tree", "-r", "-z", "--name-only", move.old, move.new)
-                    names = os.fsdecode(ask_git(file.git_folder, *command) or b"").split("\0")
-                    files.update(tree / name for name in names if name)
+        if change.repository:
+            file = git_file(change.repository, change.path)
+            for commits in _checked_out(checkpoints, file, change):
+                command = ("diff-tree", "-r", "-z", "--name-only", "--root", *commits)
+                names = os.fsdecode(ask_git(file.git_folder, *command) or b"").split("\0")
+                files.update(tree / name for name in names if name)
     return files | {folder for file in files for folder in file.parents}
+
+
+def _checked_out(checkpoints: Checkpoints, file: GitFile, log: Change) -> Iterator[list[str]]:
+    """Pairs of commits that the work tree went between, or one whose files all came or went."""
+    if file.name == "logs/HEAD":
+        for move in _ref_moves(checkpoints, log):
+            if not move.message.startswith("commit"):
+                yield [move.old, move.new]
+    elif file.name == "logs/refs/stash":
+        for move in (*_ref_moves(checkpoints, log), *_ref_moves(checkpoints, log.reversed())):
+            yield [f"{move.new}^", move.new]
+            yield [f"{move.new}^3"]  # The untracked files, if it has any.
 
 
 def is_refresh(checkpoints: Checkpoints, change: Change) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -61,6 +62,7 @@ def plan_undo(checkpoints: Checkpoints, history: History, *, with_unsure: bool =
         else:
             plan.changes += git.changes
     _spare_last_copies(plan, by_path)
+    _undo_changes_of_case(plan, by_path)
     plan.changes.sort(key=lambda change: change.path)
     return plan
 
@@ -131,6 +133,18 @@ def _plan_renames(
     plan.changes += planned.values()
     moving = {source for source in sources.values() if source in planned}
     return [path for path in by_path if not moving.isdisjoint(path.parents)]
+
+
+def _undo_changes_of_case(plan: Plan, by_path: Mapping[Path, list[NetChange]]) -> None:
+    """Where names ignore case, `a` still seems to be there after `mv a A`, and would go with it."""
+    going = {str(one.path).casefold(): one.path for one in plan.changes if one.after is None}
+    planned = {change.path for change in plan.changes}
+    for path in by_path.keys() - planned:
+        first, twin = by_path[path][0].change, going.get(str(path).casefold())
+        own, other = (OnDisk(path).status, OnDisk(twin).status) if twin else (None, None)
+        if first.before and own and other and os.path.samestat(own, other):
+            plan.conflicts.pop(path, None)
+            plan.changes.append(Change(path, None, first.before, first.repository))
 
 
 def _spare_last_copies(plan: Plan, by_path: Mapping[Path, list[NetChange]]) -> None:

@@ -87,7 +87,10 @@ def _drop_unused(checkpoints: Checkpoints) -> None:
 
     kept: set[str] = set()
     for name in (calls.NAME, *checkpoints.tree_stores()):
-        kept |= checkpoints.database(name).write(partial(drop, name))
+        database = checkpoints.database(name)
+        kept |= database.write(partial(drop, name))
+        if name != calls.NAME and database.read(contents.is_empty):
+            database.remove()
     for link in checkpoints.links.glob("*"):
         if link.name not in kept:
             link.unlink(missing_ok=True)

@@ -162,16 +162,16 @@ def _claims(
     checkpoints: Checkpoints, call: Call, changes: Sequence[Change], seconds: float | None
 ) -> list[Claimed]:
     reach, by_git = call.reach, set[Path]()
+    is_quick = seconds is not None and seconds < QUICK_SECONDS
     if reach.is_complete:
-        unnamed = Claim.NONE
-    elif seconds is not None and seconds < QUICK_SECONDS:
-        unnamed = Claim.LIKELY
+        # So soon, the line is as likely to have been misread as someone else to have been at work.
+        unnamed = Claim.UNSURE if is_quick else Claim.NONE
     else:
-        unnamed = Claim.UNSURE
-        if reach.runs_git and call.snapshots:
-            by_git = git_state.files_checked_out(checkpoints, Path(call.snapshots[0][0]), changes)
-        else:
-            changes = [one for one in changes if not git_state.is_refresh(checkpoints, one)]
+        unnamed = Claim.LIKELY if is_quick else Claim.UNSURE
+    if unnamed == Claim.UNSURE and reach.runs_git and call.snapshots:
+        by_git = git_state.files_checked_out(checkpoints, Path(call.snapshots[0][0]), changes)
+    elif unnamed == Claim.UNSURE:
+        changes = [one for one in changes if not git_state.is_refresh(checkpoints, one)]
     return [
         Claimed(change, _file_claim(call, change, seconds))
         if reach.names(change) or change.path in by_git

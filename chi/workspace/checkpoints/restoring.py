@@ -136,7 +136,8 @@ class _Writer:
         with _unlocked({change.path.parent for change in self._changes}):
             for change in self._changes:
                 disk = OnDisk(change.path)
-                if not (disk.holds(change.before) or disk.holds(change.after)):
+                # What is in a new file's way is found when it is written.
+                if change.before and not (disk.holds(change.before) or disk.holds(change.after)):
                     self.failed[change.path] = "it changed just now"
             self._clear()
             if self._rename():

@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ create table if not exists folders (path blob primary key, stamp, names, stamps,
 
 # A second change within a tick of the file system's clock would leave the same stamp.
 _TICK_NS, _COARSE_TICK_NS = 50_000_000, 2_000_000_000
-_DEEPEST = 100
+_DEEPEST, _FEW_ENTRIES = 100, 1000
 # Bulk is large files, git's objects and what ignored folders hold. It is copied last, and leaves
 # a share of the store to the other files. The rest of the store is for earlier versions.
 _BULK_FILE_BYTES = 10_000_000
@@ -244,26 +244,40 @@ class Scan:
         if context.repository is None and name == ".git":
             context = context._replace(repository=Path(full))
         elif context.repository is None:
-            newly_ignored = not context.is_ignored and is_ignored(context.rules(), full, name, True)
-            context = context._replace(is_ignored=context.is_ignored or newly_ignored)
-            reason = self._why_left_out(full, context.is_ignored)
-            if not reason and newly_ignored and not is_known:
-                # Counting is slow, so it is done again only when the folder itself has changed.
-                counted = old == left_out(coverage.TOO_MANY, status)
-                reason = coverage.TOO_MANY if counted or coverage.has_too_many_files(full) else None
-            if reason:
+            ignored = context.is_ignored or is_ignored(context.rules(), full, name, True)
+            # A folder that is covered stays so, or a new ignore rule could end its protection.
+            if not is_known and (reason := self._why_left_out(full, status, old, context, ignored)):
                 listing.tree[name] = left_out(reason, status)
                 return
+            context = context._replace(is_ignored=ignored)
         listing.subfolders[name] = self._visit(path, context)
 
-    def _why_left_out(self, folder: str, is_ignored: bool) -> str | None:
+    def _why_left_out(
+        self,
+        folder: str,
+        status: os.stat_result,
+        old: Version | None,
+        outer: _Context,
+        ignored: bool,
+    ) -> str | None:
         if folder.count("/") > _DEEPEST:
             return coverage.TOO_DEEP
-        if folder.endswith(paths.state_dir().name) and folder in map(
-            os.path.realpath, (paths.state_dir(), paths.cache_dir())
-        ):
+        if folder in self._chi_folders:
             return coverage.CHI_FILES
-        return coverage.why_replaceable(folder, is_ignored)
+        # Asking git and counting are slow, so an earlier verdict stands.
+        earlier = old.ref if old and old.kind == LEFT_OUT and not outer.is_forced else None
+        if reason := coverage.why_replaceable(folder, ignored):
+            if reason in (coverage.CACHE, earlier) or not coverage.has_tracked_files(folder):
+                return reason
+        elif ignored and not outer.is_ignored:
+            room = max(coverage.MOST_WITH_IGNORED - self._entries, _FEW_ENTRIES)
+            if old == left_out(coverage.TOO_MANY, status) or coverage.has_more_files(folder, room):
+                return coverage.TOO_MANY
+        return None
+
+    @cached_property
+    def _chi_folders(self) -> set[str]:
+        return {os.path.realpath(folder) for folder in (paths.state_dir(), paths.cache_dir())}
 
     def _add_file(self, listing: _Listing, raw: bytes, context: _Context) -> None:
         name, status, path = os.fsdecode(raw), listing.found[raw], self._top + listing.path + raw

@@ -28,20 +28,21 @@ def unchanged(root: bytes, folders: Sequence[Folder]) -> set[bytes]:
     """The paths of those in which every entry has the stamp that it had."""
     from contextlib import ExitStack, suppress
     from subprocess import DEVNULL, PIPE, Popen
+    from tempfile import TemporaryFile
 
     entries = sum(len(folder[3]) for folder in folders) // 8
     count = max(min(entries // _ENTRIES_PER_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES), 1)
     program, found = [sys.executable, "-I", "-S", __file__], set()
     # A share that fails counts as changed, and is looked at again.
     with suppress(OSError, EOFError, ValueError), ExitStack() as stack:
-        others = [
-            stack.enter_context(Popen(program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
-            for _ in range(1, count)
-        ]
-        for at, other in enumerate(others, 1):
-            assert other.stdin
-            with other.stdin:
-                other.stdin.write(marshal.dumps((root, list(folders[at::count]))))
+        others = []
+        for at in range(1, count):
+            # Through a file, since writing to a pipe would wait for the process to start.
+            with TemporaryFile() as share:
+                marshal.dump((root, list(folders[at::count])), share)
+                share.seek(0)
+                other = Popen(program, stdin=share, stdout=PIPE, stderr=DEVNULL)
+                others.append(stack.enter_context(other))
         found.update(_check(root, folders[::count]))
         for other in others:
             assert other.stdout

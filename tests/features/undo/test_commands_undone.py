@@ -64,6 +64,16 @@ def test_a_file_of_several_pieces_comes_back(project):
     assert state(project.root) == before
 
 
+def test_a_folder_that_only_looks_like_build_output_is_covered(project):
+    project.sh("git init -q --template=; mkdir build dist; echo b >build/b; echo d >dist/d")
+    project.sh("echo build >.gitignore; git add -f build")
+    before = state(project.root)
+    project.run("echo dist >>.gitignore")
+    project.run("rm -r build dist")
+    project.undo()
+    assert state(project.root) == before
+
+
 def test_hard_links_are_restored_together_only_if_they_were_changed_together(project):
     project.sh("echo a >a; ln a ../twin; echo b >b; echo other >other")
     project.run("echo more >>a; ln -f other b")
@@ -79,7 +89,10 @@ def test_hard_links_are_restored_together_only_if_they_were_changed_together(pro
             for line in ("rm data/huge", "rm -r data", "cd data && rm h*", ": >data/huge")
         ],
         *[(line, True) for line in ("cp a data/huge", "gzip data/huge", "mv data/huge ../out")],
-        *[(line, True) for line in ("find data -delete", "dd if=a of=data/huge")],
+        *[
+            (line, True)
+            for line in ("find data -delete", "rm data/{x,huge}", "dd if=a of=data/huge")
+        ],
         *[(line, False) for line in ("mv data dataset", "cp a data", "cp data/huge copy")],
         *[(line, False) for line in ("rm -r build node_modules", "echo >>data/huge")],
     ],
@@ -111,6 +124,7 @@ def test_sources_get_room_before_ignored_data_does(project):
     ("line", "lines"),
     [
         ("sleep 0; echo a >a", ["removed a"]),
+        ("gzip -k test; find . -name 't*t' -delete", ["restored test", "removed test.gz", "?mine"]),
         ("echo a >a; sh -c 'x=1'; ./test", ["removed a", "?mine"]),
         ("echo a | xargs touch; ./test mine", ["?a, mine"]),
     ],

@@ -32,6 +32,7 @@ def facts(project):
         "git rm -q --cached a; git add -N .",
         "git commit -q --amend -m changed",
         "git stash drop",
+        "git worktree add -q inner other",
         "git stash -q",
         "git branch -f other main; git tag -d v1",
         "git checkout -qB other",
@@ -91,6 +92,14 @@ def test_a_slow_pull_is_undone_with_its_files(repo):
         "left, as someone else may have changed it: mine",
     ]
     repo.sh("rm mine")
+    assert facts(repo) == before
+
+
+def test_a_stash_in_a_slow_command_is_undone_with_its_files(repo):
+    repo.sh("echo mine >a; echo new >untracked")
+    before = facts(repo)
+    repo.run("git stash -qu; python3 -c ''", seconds=5)
+    repo.undo()
     assert facts(repo) == before
 
 

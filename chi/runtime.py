@@ -19,6 +19,7 @@ from chi.core.questions import Answer, Question
 from chi.models.types import Model
 from chi.sessions.inbox import Input
 from chi.sessions.owned import OwnedSession
+from chi.workspace.sandbox.state import SandboxState
 
 
 class Models(Protocol):
@@ -104,6 +105,7 @@ class Runtime(NamedTuple):
     bus: Bus
     jobs: Jobs
     turns: Turns
+    sandbox: SandboxState
 
     @property
     def config(self) -> Config:

@@ -47,6 +47,11 @@ def answer_once(
     report.show(
         outcome if sidecar.record_path.exists() else Outcome(outcomes.unsaved(outcome.to_json()))
     )
+    if sidecar.tasks.exists():
+        from chi.client.tasks import tasks_that_go_on
+
+        for line in tasks_that_go_on(sidecar.id):
+            print(line, file=sys.stderr)
     return outcome.exit_code
 
 

@@ -70,7 +70,7 @@ class WebBacking:
         SourceStore.of_session(session_id).set_muted(_source(session_id, cwd, name).name, muted)
 
     def stop_task(self, cwd: Path, task_id: str) -> dict[str, Any]:
-        from chi.tools.shell.task_store import TaskStore
+        from chi.workspace.tasks.store import TaskStore
 
         try:
             task = TaskStore(cwd).find(task_id)

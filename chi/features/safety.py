@@ -105,6 +105,8 @@ def _approval(approval: Approval) -> str:
     repository = repository_of(approval)
     where = f"in {abbreviate(str(repository))}" if repository else "for this session"
     call = approval.get("call") or str(approval.get("key") or "").partition(":")[2]
+    if "grant" in approval:
+        return f"{approval['grant']} {where}"
     if "prefix" in approval:
         return f"commands that start with `{approval['prefix']}` {where}"
     if not call:

@@ -59,6 +59,22 @@ class Approvals:
         with self._editing() as stored:
             stored += [entry | {"created_at": now_utc()} for entry in entries]
 
+    def grants(self, rule: str, repository: Path) -> list[str]:
+        """A grant is for a thing, such as a host, whichever call wants it."""
+        here = (None, str(repository))
+        given = (each for each in self.current() if each.get("repo") in here)
+        return [
+            str(each["grant"]) for each in given if "grant" in each and each.get("rule") == rule
+        ]
+
+    def add_grant(self, rule: str, wanted: str, scope: str, repository: Path) -> None:
+        entry = {"scope": scope, "rule": rule, "source": "core", "grant": wanted}
+        entry |= (
+            {"session_id": self._session_id} if scope == "session" else {"repo": str(repository)}
+        )
+        with self._editing() as stored:
+            stored.append(entry | {"created_at": now_utc()})
+
     def revoke(self, approval: Approval) -> None:
         with self._editing() as stored:
             stored[:] = [other for other in stored if other != approval]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from chi.core.files import to_json
 from chi.core.ids import new_id
@@ -13,6 +13,11 @@ from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
 
 _ADVICE = "Do not try to get the same effect another way. Go on without it, or tell the user."
+GRANT_OPTIONS = {
+    ALLOW_ONCE: "once",
+    "Allow for this session": "session",
+    "Allow for this project": "repo",
+}
 
 
 def leading(votes: Sequence[Vote]) -> Vote:
@@ -58,16 +63,37 @@ def approval_question(
         "scopes": list(options.values()),
         "preview": preview,
     }
+    text = "\n".join([*lines, "", preview] if preview else lines)
+    return _question(f"Allow {action.name}?", text, options, facts, parent_id)
+
+
+def grant_question(
+    rule: str, wanted: str, wish: str, tool: str, call: str, parent_id: str | None
+) -> Question:
+    """For something that a running call wants. `wish` reads like "pip wants example.com"."""
+    facts = {"tool": tool, "args": {"wants": wanted}, "rule": rule, "source": "core"}
+    known = {**facts, "reason": _visible(wish), "scopes": list(GRANT_OPTIONS.values())}
+    text = _visible(f"{wish}\n{tool}: {call}")
+    return _question(f"Allow {wanted}?", text, GRANT_OPTIONS, known, parent_id)
+
+
+def _question(
+    header: str,
+    text: str,
+    options: Iterable[str],
+    facts: Mapping[str, object],
+    parent_id: str | None,
+) -> Question:
     question_id = new_id()
     extra: dict[str, object] = {"approval": {key: value for key, value in facts.items() if value}}
     if parent_id:
         relay = {"parent_id": parent_id, "parent_short": parent_id[:8], "relay_id": question_id}
         extra["relayed_to"] = relay
     return Question(
-        "\n".join([*lines, "", preview] if preview else lines),
+        text,
         (*options, DENY_OPTION),
         kind="approval",
-        header=f"Allow {action.name}?",
+        header=header,
         allow_freeform=True,
         extra=extra,
         id=question_id,

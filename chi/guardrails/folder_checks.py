@@ -10,7 +10,6 @@ from chi.guardrails.action import Action
 from chi.guardrails.places import real
 from chi.guardrails.verdicts import ASK, Vote
 from chi.sessions.sidecar import Sidecar
-from chi.workspace.sandbox.bounds import temp_folder
 
 # A command may name these, as in `env /usr/bin/python3 x.py >/dev/null`.
 _SYSTEM = ("/usr", "/bin", "/dev/null", "/dev/zero", "/dev/urandom")
@@ -19,7 +18,7 @@ _TOOLS_FOR_OTHER_SESSIONS = ("list_sessions", "send_note")
 
 
 def keep_in_folders(action: Action, folders: Sequence[str], sidecar: Sidecar) -> Iterator[Vote]:
-    allowed = [*map(Path, folders), temp_folder(sidecar)]
+    allowed = [*map(Path, folders), sidecar.temp]
     if action.reads_only or action.command:  # Tool results name these, for the model to look into.
         allowed += [real(sidecar.path / "full_output"), real(paths.tasks_dir(action.places.cwd))]
     named = [at for at in action.paths if not (action.reads_only and action.places.is_memory(at))]

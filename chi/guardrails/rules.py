@@ -28,6 +28,8 @@ class Rule(NamedTuple):
     conditions: Sequence[matchers.Matcher]
     modes: Sequence[str]
     models: ModelMatch | None
+    # The glob of the files that it denies to every reader, if it is such a rule.
+    denies_reading: str | None = None
 
     def in_force(self, mode: str, model: ModelTraits) -> bool:
         for_model = self.models is None or self.models.matching_entry(model) is not None
@@ -92,7 +94,15 @@ def _parse_rule(entry: Any, name: str, source: str) -> Rule:
         list(_conditions(entry, source)),
         _words(entry, "modes", _MODES) or _MODES,
         ModelMatch.parse("|".join(models)) if models else None,
+        _denied_glob(entry, tools) if verdict == DENY else None,
     )
+
+
+def _denied_glob(entry: Mapping[str, Any], tools: tuple[str, ...]) -> str | None:
+    conditions = {key for key in (*_MATCH_KEYS[1:], "skip_read_only") if entry.get(key)}
+    if conditions != {"path"} or entry["path"].strip() == "outside_repo":
+        return None
+    return intent.path_glob(entry["path"]) if _names_tool(tools, "read") else None
 
 
 def _conditions(entry: Mapping[str, Any], source: str) -> Iterator[matchers.Matcher]:

@@ -20,6 +20,8 @@ USER_ONLY_RULES = frozenset(
         "chi-hooks",
         "sandbox-escape",
         "sandbox-files",
+        "sandbox-host",
+        "sandbox-signing",
         "outside-folders",
         "shell-touches-chi",
         "chi-context-cmd",

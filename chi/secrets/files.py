@@ -84,7 +84,7 @@ class SecretFiles:
 def _possible_paths(text: str) -> set[str]:
     """The word around each fragment of a secret file's name, and the line or quotation up to it."""
     lowered = text.encode("ascii", "replace").lower().decode()  # It keeps every offset.
-    found = set()
+    found: set[str] = set()
     for fragment in NAME_FRAGMENTS:
         at = lowered.find(fragment)
         while at >= 0 and len(found) < _MOST_MENTIONS:

@@ -38,12 +38,14 @@ _CREDENTIALS = """.ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git-cred
 .cache/huggingface/stored_tokens .cache/mozilla .cache/chromium .cache/google-chrome
 .cache/thunderbird .cache/evolution snap Library/Keychains Library/Cookies Library/Mail
 Library/Messages Library/Safari"""
+_MOVED_BY = ("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE")
 _SHARED_WITH_AGENTS = (".claude/skills", ".claude/commands", ".claude/CLAUDE.md")
 
 
 def credentials() -> list[Path]:
     home = Path.home()
-    return [home / name for name in (*_CREDENTIALS.split(), "Library/Application Support")]
+    moved = filter(None, map(os.environ.get, _MOVED_BY))
+    return [home / name for name in (*_CREDENTIALS.split(), "Library/Application Support", *moved)]
 
 
 def home_version() -> object:

@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TypeVar
 
 from chi.core import paths
@@ -14,6 +15,16 @@ from chi.core.files import make_dir, storing
 from chi.sessions.sidecar import is_valid_id
 
 Result = TypeVar("Result")
+
+LISTING, SEARCH = "listing-2", "search-2"
+_FORGETTING = {
+    LISTING: ["DELETE FROM sessions WHERE id = ?"],
+    SEARCH: [
+        "DELETE FROM texts WHERE rowid IN (SELECT rowid FROM pieces WHERE id = ?)",
+        "DELETE FROM pieces WHERE id = ?",
+        "DELETE FROM files WHERE id = ?",
+    ],
+}
 
 
 def file_versions() -> dict[str, str]:
@@ -29,14 +40,33 @@ def file_versions() -> dict[str, str]:
     return versions
 
 
+def forget(session_id: str) -> None:
+    """Take a deleted session's words out of each cache now, and not at its next use."""
+    for name, statements in _FORGETTING.items():
+        if _path(name).exists():
+            try:
+                with closing(sqlite3.connect(_path(name), timeout=2)) as database, database:
+                    database.execute("PRAGMA synchronous = OFF")
+                    database.execute("PRAGMA secure_delete = ON")
+                    for statement in statements:
+                        database.execute(statement, (session_id,))
+            except sqlite3.Error:
+                _path(name).unlink(missing_ok=True)
+
+
+def _path(name: str) -> Path:
+    return paths.state_dir() / "index" / f"{name}.sqlite"
+
+
 def with_cache(name: str, work: Callable[[sqlite3.Connection], Result]) -> Result:
     """Run `work` on the cache. A damaged one is dropped, and memory stands in for it."""
-    path = paths.state_dir() / "index" / f"{name}.sqlite"
+    path = _path(name)
     try:
         make_dir(path.parent)
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         with closing(sqlite3.connect(path, timeout=2)) as database, database:
             database.execute("PRAGMA synchronous = OFF")
+            database.execute("PRAGMA secure_delete = ON")  # Or old rows would stay in free pages.
             return work(database)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:

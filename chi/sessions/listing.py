@@ -10,7 +10,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, SessionNotFoundError
 from chi.core.stamps import epoch
 from chi.core.text import one_line, well_formed
-from chi.sessions.cache import file_versions, with_cache
+from chi.sessions.cache import LISTING, file_versions, with_cache
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def scan() -> Listing:
     versions = file_versions()
     if not versions:
         return Listing([], [])
-    entries = json.loads(f"[{','.join(with_cache('listing-2', lambda db: _sync(db, versions)))}]")
+    entries = json.loads(f"[{','.join(with_cache(LISTING, lambda db: _sync(db, versions)))}]")
     return Listing(
         [Summary._make(entry) for entry in entries if isinstance(entry, list)],
         sorted(entry for entry in entries if isinstance(entry, str)),

@@ -15,7 +15,7 @@ from chi.core.files import to_json
 from chi.core.messages import SYSTEM
 from chi.core.text import one_line, well_formed
 from chi.sessions import store
-from chi.sessions.cache import file_versions, with_cache
+from chi.sessions.cache import SEARCH, file_versions, with_cache
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 
@@ -52,7 +52,7 @@ def matching_ids(text: str) -> set[str]:
 
     with suppress(OSError):  # Release 0.1's index, which would keep the text of deleted sessions.
         (paths.state_dir() / "index" / "search-1.sqlite").unlink()
-    return with_cache("search-2", query) if versions else set()
+    return with_cache(SEARCH, query) if versions else set()
 
 
 def hits(record: Record, text: str, most: int = 3) -> list[Hit]:

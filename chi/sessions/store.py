@@ -79,10 +79,15 @@ def remove(sidecar: Sidecar) -> None:
     """Delete the record, the sidecar, and what plugins and the engine keep for the session."""
     import shutil
 
+    from chi.sessions.cache import forget
+
     if sidecar.socket.exists():
         remove_torn_saves(sidecar)
     plugins = paths.state_dir() / "plugins"
-    doomed = [sidecar.record_path, sidecar.path, sidecar.attached_context]
+    # A task that still runs stops once its folder is gone.
+    linked = ((sidecar.tasks / name).resolve() for name in names_in(sidecar.tasks))
+    doomed = [task for task in linked if task.is_relative_to(paths.state_dir().resolve() / "tasks")]
+    doomed += [sidecar.record_path, sidecar.path, sidecar.attached_context]
     doomed += paths.prompt_cache_dir().glob(f"*-{sidecar.id}.*")
     for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):
         doomed += [folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id]
@@ -92,6 +97,8 @@ def remove(sidecar: Sidecar) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
+    shutil.rmtree(sidecar.temp, ignore_errors=True)
+    forget(sidecar.id)
 
 
 @contextmanager

@@ -98,6 +98,6 @@ class TurnCloser(NamedTuple):
 
 
 def _running_tasks(cwd: Path) -> list[str]:
-    from chi.tools.shell.task_store import TaskStore
+    from chi.workspace.tasks.store import TaskStore
 
     return [task.id for task in TaskStore(cwd).all() if task.running]

@@ -30,6 +30,7 @@ from chi.worker.settings import LiveConfig, SessionModels
 from chi.worker.socket_server import SocketServer
 from chi.worker.turn_control import TurnControl
 from chi.worker.watching import Watcher
+from chi.workspace.sandbox.state import SandboxState
 
 # Watches start when the first turn ends, or after this long.
 _WATCH_DELAY_SECONDS = 0.25
@@ -51,7 +52,9 @@ class Worker:
         bus = WorkerBus(clients, questions, _log(session, config(), verbose))
         self._jobs = WorkerJobs(self.lifetime, self._watcher, bus)
         turns = TurnControl(session.sidecar, lambda: self._scheduler.advance())
-        self.runtime = Runtime(session, cwd, config, self._models, bus, self._jobs, turns)
+        self.runtime = Runtime(
+            session, cwd, config, self._models, bus, self._jobs, turns, SandboxState()
+        )
         agent = self._agent = Agent.of(self.runtime)
         self._scheduler = Scheduler(agent, turns, clients, questions, self.lifetime, self._reload)
         self._socket = SocketServer(agent, self._scheduler, clients, questions, self.lifetime)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import IO, NamedTuple
@@ -39,11 +40,46 @@ class ProcessExit(NamedTuple):
     lingered: bool = False
 
 
+class Pause:
+    """Freezes a running command, and its time limit, while a person decides something for it.
+
+    Left to run, it would use up its own timeouts and retries before the answer came.
+    """
+
+    def __init__(self) -> None:
+        self._running: tuple[int, asyncio.Timeout] | None = None
+
+    @contextmanager
+    def applying_to(self, pid: int, limit: asyncio.Timeout) -> Iterator[None]:
+        self._running = pid, limit
+        try:
+            yield
+        finally:
+            self._running = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        if self._running is None or self._running[1].expired():
+            yield
+            return
+        (pid, limit), now = self._running, asyncio.get_running_loop().time
+        left = (limit.when() or 0) - now()
+        limit.reschedule(None)
+        stopping.send([pid], signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            stopping.send([pid], signal.SIGCONT)
+            if self._running:
+                limit.reschedule(now() + left)
+
+
 async def run(
     command: Command,
     timeout: float,
     stdout: Callable[[bytes], None],
     stderr: Callable[[bytes], None],
+    pause: Pause | None = None,
 ) -> ProcessExit:
     """With no input and no terminal, so that a command which prompts fails at once."""
     warden = _warden_input()
@@ -58,8 +94,9 @@ async def run(
     code, finished = None, False
     try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                code = await in_thread(process.wait)
+            async with asyncio.timeout(timeout) as limit:
+                with (pause or Pause()).applying_to(process.pid, limit):
+                    code = await in_thread(process.wait)
         finished = code is not None and await drained(_LINGER_SECONDS)
     finally:
         try:

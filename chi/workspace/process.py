@@ -7,20 +7,39 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, Popen
-from typing import IO, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol
 
 SHELL = ("/bin/zsh", "--emulate", "sh", "-c") if sys.platform == "darwin" else ("/bin/sh", "-c")
 
-# Takes the words, the environment and further descriptors to hand on.
-Spawn = Callable[[Sequence[str], Mapping[str, str], Sequence[int]], Popen[bytes]]
+
+class Launch(NamedTuple):
+    """What is really started for a command. It can be pickled, for a task's runner."""
+
+    words: Sequence[str]
+    env: Mapping[str, str]
+    descriptors: Sequence[int] = ()
+    # Confines the thread that calls it, and all that this thread then starts.
+    restrict: Callable[[], None] | None = None
+
+    def start(self, under: Sequence[str] = (), **options: Any) -> Popen[bytes]:
+        """`options` are those of `Popen`."""
+        passed = [*self.descriptors, *options.pop("pass_fds", ())]
+
+        def spawn() -> Popen[bytes]:
+            if self.restrict:
+                self.restrict()
+            return Popen([*under, *self.words], 0, env=self.env, pass_fds=passed, **options)
+
+        if self.restrict is None:
+            return spawn()
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(spawn).result()
 
 
 class Confinement(Protocol):
-    def start(self, command: Command, spawn: Spawn) -> Popen[bytes]:
-        """Call `spawn` so that what it starts is confined, or raise."""
-
-    def notes(self, output: str, *, failed: bool) -> list[str]:
-        """Once the command has ended: what its author should know of the confinement."""
+    def launch(self, command: Command) -> Launch: ...
 
 
 class Command(NamedTuple):
@@ -28,6 +47,9 @@ class Command(NamedTuple):
     cwd: Path
     env: Mapping[str, str]
     confinement: Confinement | None = None
+
+    def launch(self) -> Launch:
+        return self.confinement.launch(self) if self.confinement else Launch(self.words, self.env)
 
 
 def shell(script: str) -> tuple[str, ...]:
@@ -42,6 +64,16 @@ def bash(script: str) -> tuple[str, ...]:
     return (program, "--norc", "-c", script) if program else shell(script)
 
 
+def own_program(module: str) -> list[str]:
+    """The words that run `main()` of a module of chi's that needs only the standard library.
+
+    Neither the folder nor the environment that it starts in has a say in what it imports.
+    """
+    root = str(Path(__file__).parents[2])
+    code = f"import sys; sys.path.append({root!a}); from {module} import main; main()"
+    return [sys.executable, "-I", "-S", "-c", code]
+
+
 def start(
     command: Command,
     *,
@@ -54,20 +86,12 @@ def start(
 
     `under` is a program of chi's that is given the command's words, and runs them.
     """
-
-    def spawn(words: Sequence[str], env: Mapping[str, str], fds: Sequence[int]) -> Popen[bytes]:
-        return Popen(
-            [*under, *words],
-            cwd=command.cwd,
-            env=env,
-            stdin=stdin,
-            stdout=output,
-            stderr=output,
-            bufsize=0,
-            pass_fds=[*pass_fds, *fds],
-            start_new_session=True,
-        )
-
-    if command.confinement:
-        return command.confinement.start(command, spawn)
-    return spawn(command.words, command.env, ())
+    return command.launch().start(
+        under,
+        cwd=command.cwd,
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
+        pass_fds=pass_fds,
+        start_new_session=True,
+    )

@@ -18,16 +18,16 @@ def stop(leaders: Collection[int], grace: float = GRACE_SECONDS) -> None:
 
     A session, not just its group: `timeout`, for one, moves its command to a group of its own.
     """
-    _signal(leaders, signal.SIGTERM)
-    _signal(leaders, signal.SIGCONT)
+    send(leaders, signal.SIGTERM)
+    send(leaders, signal.SIGCONT)
     deadline = time.monotonic() + grace
     while _members(leaders) and time.monotonic() < deadline + GRACE_SECONDS:
         if time.monotonic() >= deadline:
-            _signal(leaders, signal.SIGKILL)
+            send(leaders, signal.SIGKILL)
         time.sleep(_CHECK_SECONDS)
 
 
-def _signal(leaders: Collection[int], number: int) -> None:
+def send(leaders: Collection[int], number: int) -> None:
     groups = set()
     for pid in _members(leaders):
         with suppress(OSError):

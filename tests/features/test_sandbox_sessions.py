@@ -65,7 +65,7 @@ def test_a_task_is_confined_and_its_server_is_reached(chi, level, tmp_path):
         )
         assert "status: completed" in agent.use("task_wait", task_id=task_id)
     finally:
-        agent.use("task_stop", id=task_id)
+        agent.use("task_stop", task_id=task_id)
     assert not (tmp_path / "out").exists()
 
 

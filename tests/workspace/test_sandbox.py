@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import shutil
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,10 +16,14 @@ from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from chi.workspace import foreground
 from chi.workspace.process import Command, shell
-from chi.workspace.sandbox import seatbelt
+from chi.workspace.sandbox import bubblewrap, seatbelt
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, bounds_of
-from chi.workspace.sandbox.choice import sandbox_mode
+from chi.workspace.sandbox.choice import is_contained, sandbox_mode
 from chi.workspace.sandbox.confined import Sandbox, UnavailableError
+from chi.workspace.sandbox.denials import denials
+from chi.workspace.sandbox.git_config import remove_planted
+from chi.workspace.sandbox.shared import SharedPlaces
+from chi.workspace.sandbox.wording import facts, summary
 from tests.support.agent import git
 
 COMMIT = "echo x >>f && git add f && git -c user.name=t -c user.email=t@t commit -qm x"
@@ -34,10 +40,13 @@ class Shell:
 
     def works(self, script):
         sandbox, said = self.sandbox, bytearray()
-        command = Command(shell(script), self.cwd, os.environ, sandbox)
-        code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
-        self.output = said.decode()
-        self.notes = " ".join(sandbox.notes(self.output, failed=code != 0))
+        with closing(SharedPlaces(sandbox, Sidecar(SIDECAR), self.cwd)) as shared:
+            confinement = shared.confinement(sandbox)
+            command = Command(shell(script), self.cwd, os.environ, confinement)
+            code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
+            self.output = said.decode()
+            self.notes = " ".join(denials(confinement.bounds, self.output, self.cwd))
+        self.removed = remove_planted(sandbox.bounds.absent)
         return code == 0
 
     def connects(self, family, address):
@@ -69,15 +78,20 @@ def test_it_writes_only_where_it_may(inside, tmp_path):
     assert inside.works('echo a >"$(mktemp)" && mkdir -p "$XDG_CACHE_HOME/x" "$npm_config_cache"')
     for script in (f"echo a >{outside}", f"rm {outside}", f"ln -s {outside} way; echo a >way"):
         assert not inside.works(script)
-        assert "$TMPDIR can be written" in inside.notes and "CHI_SANDBOX=off" in inside.notes
+        assert "$TMPDIR can be written" in inside.notes
     assert outside.read_text() == "kept"
 
 
-def test_state_and_credentials_are_hidden(inside, home):
+def test_state_and_credentials_are_hidden(inside, home, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home}/.own/bin")
     token, key = plant(paths.state_dir() / "web/token"), plant(home / ".ssh/id")
     output = plant(Sidecar(SIDECAR).path / "full_output/1")
     assert inside.works(f"cat {plant(home / 'notes')} {output}")
-    for secret in (token, key, f"/proc/{os.getpid()}/root{key}"):
+    for name in (".claude/skills/a/run.sh", ".gitconfig", ".config/pip/pip.conf", ".own/bin/tool"):
+        assert inside.works(f"cat {plant(home / name, '')}")
+    assert not inside.works(f"cat /proc/{os.getpid()}/root{key}")
+    private = ".bash_history .config/rclone/rclone.conf .local/share/x/db .claude/x .own/login"
+    for secret in (token, key, *(plant(home / name) for name in private.split())):
         assert not inside.works(f"cat {secret}")
         assert "is hidden" in inside.notes
     inside.settings["readable"] = ["~/.ssh"]
@@ -90,7 +104,6 @@ def test_no_socket_outside_is_reached(inside, tmp_path_factory):
         unix.bind(path)
         unix.listen()
         assert not inside.connects(socket.AF_INET, port.getsockname())
-        assert inside.notes
         assert not inside.connects(socket.AF_UNIX, path)
         inside.settings["network"] = True
         assert inside.connects(socket.AF_INET, port.getsockname())
@@ -98,10 +111,11 @@ def test_no_socket_outside_is_reached(inside, tmp_path_factory):
 
 
 def test_a_server_of_its_own_and_a_compiler_work(inside):
-    if "loopback doesn't work" in inside.sandbox.lacks:
+    if any("loopback" in gap for gap in inside.sandbox.lacks):
         pytest.skip("this user may not make a network namespace")
     serve = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
     assert inside.works(f'{sys.executable} -ISc "import socket; {serve}"'), inside.output
+    assert inside.works(f'{sys.executable} -ISc "import os; os.openpty()"'), inside.output
     if shutil.which("cc"):
         assert inside.works("echo 'int main(){}' >a.c && cc a.c && ./a.out"), inside.output
 
@@ -109,7 +123,7 @@ def test_a_server_of_its_own_and_a_compiler_work(inside):
 def test_git_commits_but_its_hooks_and_config_stay(inside, workspace, tmp_path):
     git(workspace, "init", "-q")
     assert inside.works(COMMIT), inside.output
-    assert inside.works("echo .. >.git/commondir") and "was removed" in inside.notes
+    assert inside.works("echo .. >.git/commondir") and inside.removed
     assert not (workspace / ".git/commondir").exists()
     git(workspace, "worktree", "add", "-q", tmp_path / "linked")
     protected = not any("git's hooks" in gap for gap in inside.sandbox.lacks)
@@ -120,6 +134,31 @@ def test_git_commits_but_its_hooks_and_config_stay(inside, workspace, tmp_path):
         for script in (hook, "git config a.b c", "mv .git moved") * protected:
             assert not inside.works(script), script
     assert not inside.works(f"touch {workspace}/other")
+
+
+def test_caches_are_found_and_written_but_not_spoiled(inside, home):
+    cached = plant(home / ".cache/pypoetry/virtualenvs/app/python")
+    crate = plant(home / ".cargo/registry/crate")
+    plant(home / ".npmrc", "registry=http://r.test/\n//r.test/:_authToken=needle\n")
+    caches = '"${XDG_CACHE_HOME:-$HOME/.cache}" "${CARGO_HOME:-$HOME/.cargo}" "$npm_config_cache"'
+    assert inside.works(f'for at in {caches}; do mkdir -p "$at" && echo a >"$at/new" || exit; done')
+    assert inside.works(f'for at in {caches}; do cat "$at/new" || exit; done'), "for the next session"
+    assert inside.works('cat "${POETRY_VIRTUALENVS_PATH:-$HOME/.cache/pypoetry/virtualenvs}"/*/*')
+    assert inside.works('cat "$NPM_CONFIG_USERCONFIG"')
+    assert inside.output == "registry=http://r.test/\n"
+    inside.works(f"echo spoiled >{cached}; rm {crate}")
+    assert cached.read_text() == crate.read_text() == "kept"
+    assert not [*home.glob(".cache/new"), *home.glob(".cargo/new"), *home.glob(".npm")]
+
+
+def test_a_fallback_names_its_cause_and_does_not_count_as_tight(workspace, monkeypatch, tmp_path):
+    monkeypatch.setattr(bubblewrap, "_alone", lambda _: "setting up uid map: Permission denied")
+    monkeypatch.setattr(bubblewrap, "_KERNEL_SETTINGS", tmp_path)
+    plant(tmp_path / "kernel/apparmor_restrict_unprivileged_userns", "1\n")
+    session = Sidecar(SIDECAR), workspace
+    assert re.search("AppArmor.*sudo sysctl", summary(facts(Config(), *session)))
+    assert not is_contained(Config(), *session)
+    assert is_contained(Config({"sandbox": {"level": "landlock"}}), *session)
 
 
 def test_read_only_covers_the_project(inside, workspace):

@@ -42,6 +42,7 @@ def run(sessions: Sessions, session_id: str | None, *, prompt: str | None, prefi
 
 def _say_how_to_return(conversation: Conversation) -> None:
     from chi.client.listing import info
+    from chi.client.tasks import tasks_that_go_on
 
     session = info(conversation.state.session_id) if conversation.has_content else None
     if session is None or session.scratch:
@@ -51,4 +52,4 @@ def _say_how_to_return(conversation: Conversation) -> None:
         what = "A question waits" if session.waiting else "The turn goes on"
         text = f"{what}; chi --attach {session.short_id} returns to it."
     with suppress(OSError):  # The terminal may be gone.
-        print(f"\n{text}", file=sys.stderr)
+        print("", *tasks_that_go_on(conversation.state.session_id), text, sep="\n", file=sys.stderr)

@@ -16,7 +16,6 @@ from chi.core.errors import ToolError, describe
 from chi.core.events import OutputDelta
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
-from chi.tools.shell import sandboxing
 from chi.workspace.sandbox.escape import without_escape
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 _USE_A_TASK = "Use task_create for a server or a long job."
 # For the lines around the two streams.
 _FRAME_CHARS = 250
+_SANDBOX_NOTE_CHARS = 400
 _LONGEST_TIMEOUT = 3600
 # git's own variables outrank its config. An editor that changes nothing keeps a prepared message.
 _NOBODY_TYPES = (
@@ -61,9 +61,8 @@ def execute_tool(*, described: bool) -> Tool:
         """
         if not 0 <= timeout <= _LONGEST_TIMEOUT:
             raise ToolError(f"timeout is in seconds, up to {_LONGEST_TIMEOUT}. {_USE_A_TASK}")
-        prepared = shell_command(ctx.runtime, command, cwd)
         delta = partial(OutputDelta, call_id=ctx.call_id)
-        return await _run(ctx.runtime, prepared, ctx.max_chars, delta, timeout)
+        return await _run(ctx.runtime, command, cwd, ctx.max_chars, delta, timeout)
 
     if not described:
         del execute.spec.parameters["properties"]["description"]
@@ -74,20 +73,13 @@ async def run_for_user(runtime: Runtime, command: str) -> str:
     """No guardrail applies, nor the sandbox: the user typed it."""
     room = runtime.config.integer("max_tool_output_chars")
     delta = partial(OutputDelta, line=command)
-    return (
-        await _run(runtime, shell_command(runtime, command, "", confined=False), room, delta)
-    ).text
+    return (await _run(runtime, command, "", room, delta, confined=False)).text
 
 
 def shell_command(
-    runtime: Runtime,
-    command: str,
-    cwd: str,
-    variables: Mapping[str, str] = {},
-    *,
-    confined: bool = True,
+    runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
 ) -> Command:
-    """What to start for `command`, once it is clear that it can run."""
+    """What to start for `command`. It is not confined until an `Attendant` has had it."""
     from chi.workspace.process import Command, bash
 
     if not command.strip():
@@ -97,22 +89,21 @@ def shell_command(
         raise ToolError(f"cwd {folder} is not a folder")
     if cwd:
         runtime.session.mask.look_around(folder)
-    sandbox = sandboxing.sandbox_for(runtime, command) if confined else None
-    words = bash(without_escape(command) or command)
-    if sandbox and variables:
+    words, environment = bash(without_escape(command) or command), command_environment(runtime)
+    ours = ("SAMAGOTCHI_PARENT_SESSION", "CHI_PARENT_SESSION", "SAMAGOTCHI_SESSION_MODEL")
+    if settings := [f"{name}={value}" for name, value in variables.items() if name not in ours]:
         # They are set inside, or LD_PRELOAD would reach the programs that build the sandbox.
-        settings = [f"{name}={value}" for name, value in variables.items()]
-        words, variables = ("/usr/bin/env", *settings, *words), {}
-    return Command(words, folder, command_environment(runtime, variables), sandbox)
+        words = ("/usr/bin/env", *settings, *words)
+    return Command(words, folder, environment)
 
 
-def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict[str, str]:
+def command_environment(runtime: Runtime) -> dict[str, str]:
     """The worker's, without provider keys, and naming the session for any `chi` inside."""
     ours = {
         "PARENT_SESSION": runtime.session.id,
         "SESSION_MODEL": runtime.session.record.model_name,
     }
-    environment = scrubbed_environment(runtime.config) | _NOBODY_TYPES | dict(extra)
+    environment = scrubbed_environment(runtime.config) | _NOBODY_TYPES
     for name, value in ours.items():
         environment.pop(f"CHI_{name}", None)
         environment[f"SAMAGOTCHI_{name}"] = value
@@ -121,16 +112,22 @@ def command_environment(runtime: Runtime, extra: Mapping[str, str] = {}) -> dict
 
 async def _run(
     runtime: Runtime,
-    command: Command,
+    line: str,
+    cwd: str,
     room: int,
     delta: Callable[[str], OutputDelta],
     timeout: float = 0,
+    *,
+    confined: bool = True,
 ) -> ToolResult:
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
     from chi.tools.shell.live_output import LiveOutput
+    from chi.tools.shell.sandboxing import Attendant
     from chi.workspace import foreground
 
+    command = shell_command(runtime, line, cwd)
+    attendant = Attendant(runtime, line, tool="execute" if confined else None)
     timeout = timeout or runtime.config.number("execute.timeout_sec")
     with (
         closing(Capture("stdout", runtime)) as stdout,
@@ -139,16 +136,17 @@ async def _run(
     ):
         try:
             sinks = live.beside(stdout.add), live.beside(stderr.add)
-            exited = await foreground.run(command, timeout, *sinks)
+            with closing(attendant):
+                command = attendant.confined(command)
+                exited = await foreground.run(command, timeout, *sinks, attendant.pause)
         except (OSError, ValueError) as error:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
         runtime.session.mask.look_around()  # The command may have made a secret file.
-        room -= _FRAME_CHARS + sandboxing.NOTE_CHARS * bool(command.confinement)
+        room -= _FRAME_CHARS + (_SANDBOX_NOTE_CHARS if command.confinement else 0)
         blocks = _blocks([stdout, stderr], room)
-    if command.confinement:
-        blocks += command.confinement.notes("\n".join(blocks), failed=exited.code != 0)
+    blocks += attendant.notes("\n".join(blocks), command.cwd)
     cut_chars = stdout.cut_chars + stderr.cut_chars
     cut = stdout.is_cut or stderr.is_cut
     count = stdout.lines + stderr.lines

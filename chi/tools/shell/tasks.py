@@ -9,21 +9,18 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chi.config.secrets import key_values
 from chi.core.errors import ToolError
-from chi.core.text import one_line
 from chi.core.threads import in_thread
 from chi.engine.tool import Arguments, ToolContext, tool
 from chi.guardrails.verdicts import Targets
-from chi.tools.shell.execute import shell_command
-from chi.tools.shell.sandboxing import task_notes
 
 if TYPE_CHECKING:
-    from chi.tools.shell.task_store import Task, TaskStore
+    from chi.workspace.tasks.store import Task, TaskStore
 
 _MOST_TAIL_LINES = 100
 _FIRST_POLL_SECONDS, _POLL_SECONDS = 0.02, 0.5
-_FACT_CHARS = 850
+_FACT_CHARS = 1100
+_ALIASES = {"id": "task_id"}
 
 
 def _targets(arguments: Arguments, cwd: Path) -> Targets:
@@ -38,12 +35,12 @@ def _targets(arguments: Arguments, cwd: Path) -> Targets:
 @tool(rare=True, targets=_targets)
 async def task_create(ctx: ToolContext, command: str, cwd: str = "", env: str = "") -> str:
     """Start a server or long job in the background; env is JSON."""
-    prepared = shell_command(ctx.runtime, command, cwd, _variables(env))
-    task = _store(ctx).start(command, prepared, key_values(ctx.runtime.config))
-    return _report(task)
+    from chi.tools.shell.task_starting import start_task
+
+    return await _report(start_task(ctx.runtime, command, cwd, _variables(env)))
 
 
-@tool(rare=True, harmless=True)
+@tool(rare=True, harmless=True, aliases=_ALIASES)
 async def task_wait(
     ctx: ToolContext,
     task_id: str,
@@ -69,36 +66,40 @@ async def task_wait(
         else:
             await asyncio.sleep(min(pause, left))
             pause = min(pause * 2, _POLL_SECONDS)
-    report = _report(task, wait_result=result)
+    report = await _report(task, wait_result=result)
+    ctx.runtime.session.mask.look_around()
     tail = task.tail(lines)[-max(ctx.max_chars - _FACT_CHARS, 1) :]
-    notes = task_notes(ctx.runtime, task.facts, tail, failed=task.state()["status"] == "failed")
+    notes = _sandbox_notes(ctx, task)
     return "\n".join([report, *notes, *([f"output_tail:\n{tail}"] if tail else [])])
 
 
-@tool(rare=True, reads_only=True)
-async def task_get(ctx: ToolContext, id: str) -> str:
-    task = _store(ctx).find(id)
-    return _report(task, **{key: task.facts.get(key) for key in ("command", "cwd", "started_at")})
+@tool(rare=True, reads_only=True, aliases=_ALIASES)
+async def task_get(ctx: ToolContext, task_id: str) -> str:
+    task = _store(ctx).find(task_id)
+    facts = {key: task.facts.get(key) for key in ("command", "cwd", "started_at")}
+    return "\n".join([await _report(task, **facts), *_sandbox_notes(ctx, task)])
 
 
-@tool(rare=True)
-async def task_stop(ctx: ToolContext, id: str) -> str:
-    task = _store(ctx).find(id)
+@tool(rare=True, aliases=_ALIASES)
+async def task_stop(ctx: ToolContext, task_id: str) -> str:
+    task = _store(ctx).find(task_id)
     await in_thread(task.stop)
-    return _report(task)
+    return await _report(task)
 
 
 @tool(rare=True, reads_only=True)
 async def task_list(ctx: ToolContext) -> str:
-    lines = [
-        f"{task.id}  {task.state()['status']}  {one_line(str(task.facts.get('command')), 100)}"
-        for task in _store(ctx).all()
-    ]
+    lines = await in_thread(lambda: [task.summary for task in _store(ctx).all()])
     return "\n".join(lines) or "No tasks."
 
 
+def _sandbox_notes(ctx: ToolContext, task: Task) -> list[str]:
+    notes = ctx.runtime.sandbox.task_notes.get(task.id)
+    return notes(task.tail(_MOST_TAIL_LINES), Path(task.facts["cwd"])) if notes else []
+
+
 def _store(ctx: ToolContext) -> TaskStore:
-    from chi.tools.shell.task_store import TaskStore
+    from chi.workspace.tasks.store import TaskStore
 
     return TaskStore(ctx.runtime.cwd)
 
@@ -112,8 +113,9 @@ async def _occurs(pattern: str, text: str) -> bool:
     return found
 
 
-def _report(task: Task, **more: object) -> str:
+async def _report(task: Task, **more: object) -> str:
     facts = {"task_id": task.id} | task.state() | {"output_path": task.log} | more
+    facts["address"] = ", ".join(await in_thread(task.addresses))
     return "\n".join(f"{key}: {value}" for key, value in facts.items() if value)
 
 

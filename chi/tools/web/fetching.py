@@ -1,13 +1,14 @@
-"""Getting a page from the public web, and from nowhere else."""
+"""Getting a page from a host that is allowed, and from nowhere else."""
 
 from __future__ import annotations
 
 import asyncio
 import re
 import socket
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import ip_address
 
 import httpx
 import socksio
@@ -20,8 +21,11 @@ from chi.core.text import one_line, well_formed
 from chi.core.threads import in_thread
 from chi.core.tls import trusted
 from chi.core.version import VERSION
+from chi.workspace.hosts import Address, Host
 
-Address = IPv4Address | IPv6Address
+Permits = Callable[[Address], Awaitable[bool]]
+# Raises if the host is not allowed; else it says which addresses its name may lead to.
+Admit = Callable[[Host], Awaitable[Permits]]
 Resolver = Callable[[str], Sequence[str]]
 
 TIMEOUT_SECONDS = 15
@@ -29,36 +33,29 @@ MAX_BYTES = 5 << 20
 _CONNECT_SECONDS = 5
 _MOST_REDIRECTS = 5
 _TEXT_TYPES = r"text/.*|application/(.*\+)?(json|xml)"
-_NAT64 = ip_network("64:ff9b::/96")
 
 
 def system_resolver(host: str) -> list[str]:
     return [str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
 
-def is_public(address: Address) -> bool:
-    if isinstance(address, IPv6Address):
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        if carried := address.ipv4_mapped or address.sixtofour or translated:
-            return is_public(carried)
-        if address.is_site_local:
-            return False
-    return address.is_global and not (address.is_multicast or address.is_reserved)
-
-
-async def fetch(
-    url: str, resolve: Resolver = system_resolver, permits: Callable[[Address], bool] = is_public
-) -> str:
-    """The page's text. Each hop is resolved and checked, then reached at the checked address."""
-    shown = one_line(url, 200)
+async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> str:
+    """The page's text. Each hop is admitted, resolved and checked, then reached at that address."""
+    shown, left = one_line(url, 200), float(TIMEOUT_SECONDS)
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            target = httpx.URL(url.strip())
-            for _ in range(_MOST_REDIRECTS + 1):
+        target = httpx.URL(url.strip())
+        for _ in range(_MOST_REDIRECTS + 1):
+            if target.scheme not in ("http", "https") or not target.host:
+                raise ToolError(f"'{one_line(str(target), 200)}' is not an http:// or https:// URL")
+            port = target.port or (443 if target.scheme == "https" else 80)
+            host = Host.of(target.raw_host.decode(), port)
+            permits = await admit(host)  # The user may take their time.
+            started = time.monotonic()
+            async with asyncio.timeout(left):
                 outcome = await _get(target, await _addresses(target, resolve, permits))
-                if isinstance(outcome, str):
-                    return outcome
-                target = outcome
+            if isinstance(outcome, str):
+                return outcome
+            target, left = outcome, left - (time.monotonic() - started)
     except (TimeoutError, httpx.TimeoutException) as error:
         raise ToolError(f"{shown} did not answer in {TIMEOUT_SECONDS}s") from error
     except (httpx.HTTPError, httpx.InvalidURL, socksio.SOCKSError, OSError, ValueError) as error:
@@ -66,17 +63,13 @@ async def fetch(
     raise ToolError(f"{shown} redirects more than {_MOST_REDIRECTS} times")
 
 
-async def _addresses(
-    url: httpx.URL, resolve: Resolver, permits: Callable[[Address], bool]
-) -> list[str]:
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ToolError(f"'{one_line(str(url), 200)}' is not an http:// or https:// URL")
+async def _addresses(url: httpx.URL, resolve: Resolver, permits: Permits) -> list[str]:
     try:
         addresses = list(dict.fromkeys(await in_thread(lambda: resolve(url.raw_host.decode()))))
     except OSError as error:
         raise ToolError(f"could not resolve {url.host}: {error.strerror or error}") from error
     for address in addresses:
-        if not permits(ip_address(address)):
+        if not await permits(ip_address(address)):
             raise ToolError(f"refused: {url.host} is a private or local address ({address})")
     return addresses
 

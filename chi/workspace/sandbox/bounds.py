@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from chi.config.load import Config
 from chi.core import paths
-from chi.core.errors import StorageError
-from chi.core.files import make_dir
 from chi.secrets.home import credentials, home_version, needed_inside_private, other_programs_files
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox.git_folders import git_folders
 
 WRITE, READ, HIDE = "write", "read", "hide"
+# How their names in /dev start.
+GPU_DEVICES = ("nvidia", "dri", "kfd", "dxg", "accel")
 
 # These run code later, unseen. It matters where the home folder itself is writable.
 _START_UP = """.gitconfig .config/git .profile .bashrc .bash_profile .zshenv .zshrc .zprofile
@@ -31,6 +30,8 @@ class Bounds(NamedTuple):
     network: bool
     # git's hooks and config that don't exist, and so can't be made read-only.
     absent: list[Path]
+    # This machine's ports that are closed to a command. Only Seatbelt has to be told.
+    closed_ports: Sequence[int] = ()
 
     def access(self, path: str | Path) -> str:
         path = str(path)
@@ -56,21 +57,11 @@ class Bounds(NamedTuple):
         return sorted(self.places.items(), key=lambda place: len(place[0]))
 
 
-def temp_folder(sidecar: Sidecar) -> Path:
-    """Not in the sidecar, as a Unix socket's path must be short."""
-    return Path(os.path.realpath(tempfile.gettempdir()), f"chi-{os.getuid()}", sidecar.id[:13])
-
-
-def make_temp_folder(temp: Path) -> None:
-    make_dir(temp.parent)
-    if temp.parent.lstat().st_uid != os.getuid():
-        raise StorageError(f"{temp.parent} belongs to another user; set TMPDIR to another folder")
-    make_dir(temp)
-
-
-def bounds_of(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds:
+def bounds_of(
+    config: Config, sidecar: Sidecar, cwd: Path, *, opens_git_config: bool = False
+) -> Bounds:
     tree, home = Path(os.path.realpath(paths.work_tree(cwd) or cwd)), Path.home()
-    git, temp = git_folders(tree), temp_folder(sidecar)
+    git, temp = git_folders(tree), sidecar.temp
     bounds = Bounds({}, temp, config.flag("sandbox.network"), [])
 
     def mark(access: str, places: Iterable[Path]) -> None:
@@ -95,10 +86,12 @@ def bounds_of(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds:
     else:
         mark(WRITE, [*extra, tree, *git.shared])
     startup = [home / name for name in _START_UP.split()]
-    for path in (*git.controls, *startup, paths.config_dir(), paths.cache_dir()):
+    controls = [at for at in git.controls if not (opens_git_config and at in git.configs)]
+    for path in (*controls, *startup, paths.config_dir(), paths.cache_dir()):
         if bounds.access(os.path.realpath(path)) == WRITE:
             mark(READ, [path])
-            bounds.absent.extend([path] * (path in git.controls and not os.path.lexists(path)))
+            if path in controls and not os.path.lexists(path):
+                bounds.absent.append(path)
     mark(HIDE, [paths.state_dir(), paths.config_file(), paths.prompt_cache_dir()])
     mark(HIDE, listed("sandbox.hidden"))
     # Tool results name these, for the model to look into.

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from subprocess import DEVNULL, Popen, SubprocessError, run
+from pathlib import Path
+from subprocess import DEVNULL, SubprocessError, run
 
 from chi.core.text import one_line
-from chi.workspace.process import Command, Spawn
-from chi.workspace.sandbox import loopback
-from chi.workspace.sandbox.bounds import HIDE, WRITE, Bounds
+from chi.workspace.process import Command, Launch
+from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, WRITE, Bounds
+from chi.workspace.sandbox.namespaces import Namespaces
 
 NAME = "bubblewrap"
 # No --new-session: a command has no terminal as it is, and is stopped by its session.
@@ -22,18 +23,35 @@ _ALWAYS = (
 )
 # /run is where daemons listen. These parts of it are only files.
 _KEPT_IN_RUN = ("current-system", "booted-system", "opengl-driver", "media")
+_KERNEL_SETTINGS = "/proc/sys"
+_APPARMOR_SWITCH = "kernel.apparmor_restrict_unprivileged_userns"
 
 
 def obstacle(bounds: Bounds) -> str | None:
-    program = bounds.program("bwrap")
-    return _trial(program, ()) if program else "bubblewrap is not installed"
+    if not (program := bounds.program("bwrap")):
+        return "bubblewrap is not installed (`apt install bubblewrap`)"
+    if problem := _alone(program):
+        return _apparmor_restriction() or problem
+    return None
+
+
+def _apparmor_restriction() -> str | None:
+    """Ubuntu has it from 24.04 on."""
+    with suppress(OSError):
+        if Path(_KERNEL_SETTINGS, *_APPARMOR_SWITCH.split(".")).read_text().strip() == "1":
+            return (
+                "AppArmor forbids the user namespaces that bubblewrap needs "
+                f"(`sudo sysctl {_APPARMOR_SWITCH}=0` allows them)"
+            )
+    return None
 
 
 @cache
-def _trial(
-    program: str, entrance: tuple[str, ...], descriptors: tuple[int, ...] = ()
-) -> str | None:
-    words = [*entrance, program, *_ALWAYS, *([] if entrance else ["--unshare-net"])]
+def _alone(program: str) -> str | None:
+    return _trial([program, *_ALWAYS, "--unshare-net"])
+
+
+def _trial(words: list[str], descriptors: Sequence[int] = ()) -> str | None:
     try:
         done = run(
             [*words, "/bin/sh", "-c", ""],
@@ -49,30 +67,33 @@ def _trial(
     return f"bubblewrap does not work here ({said})" if done.returncode else None
 
 
-def _entrance(bounds: Bounds) -> loopback.Entrance | None:
-    found, program = loopback.entrance(bounds.program("nsenter")), bounds.program("bwrap")
-    return found if found and program and not _trial(program, *found) else None
+def works_in(bounds: Bounds, shared: Namespaces) -> bool:
+    program = bounds.program("bwrap") or "/usr/bin/bwrap"
+    words, descriptors = shared.entrance(network=True)
+    return not _trial([*words, program, *_ALWAYS], descriptors)
 
 
-def lacks(bounds: Bounds) -> list[str]:
-    if bounds.network or _entrance(bounds):
+def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
+    if bounds.network or shares_network:
         return []
-    return ["a command can't reach a task's server"]
+    why = _apparmor_restriction() or "that needs `nsenter` and user namespaces"
+    return [f"a task's server can't be reached: {why}"]
 
 
-def start(bounds: Bounds, command: Command, spawn: Spawn) -> Popen[bytes]:
+def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
     program = bounds.program("bwrap") or "/usr/bin/bwrap"
     words = [program, *_ALWAYS, *_mounts(bounds), "--chdir", os.path.realpath(command.cwd)]
-    descriptors: tuple[int, ...] = ()
-    if not bounds.network and (entrance := _entrance(bounds)):
-        words, descriptors = [*entrance.words, *words], entrance.descriptors
-    elif not bounds.network:
+    entrance, descriptors = shared.entrance(network=not bounds.network) if shared else ((), ())
+    if not (shared or bounds.network):
         words.append("--unshare-net")
-    return spawn([*words, "--", *command.words], command.env, descriptors)
+    return Launch([*entrance, *words, "--", *command.words], command.env, descriptors)
 
 
 def _mounts(bounds: Bounds) -> Iterator[str]:
-    emptied = ["/run"] * os.path.isdir("/run")
+    for name in os.listdir("/dev"):
+        if name.startswith(GPU_DEVICES):
+            yield from ("--dev-bind-try", f"/dev/{name}", f"/dev/{name}")
+    emptied = ["/run"] if os.path.isdir("/run") else []
     if emptied:
         yield from ("--tmpfs", "/run")
         for path in (*(f"/run/{name}" for name in _KEPT_IN_RUN), _resolver()):

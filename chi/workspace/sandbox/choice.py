@@ -24,14 +24,16 @@ def sandbox_mode(config: Config, sidecar: Sidecar | None = None) -> str:
     return config.text("sandbox.enabled")
 
 
-def session_sandbox(config: Config, sidecar: Sidecar, cwd: Path) -> Sandbox | None:
+def session_sandbox(
+    config: Config, sidecar: Sidecar, cwd: Path, *, opens_git_config: bool = False
+) -> Sandbox | None:
     """None if commands run unconfined. Raises if a sandbox is asked for and can't be had."""
     if (mode := sandbox_mode(config, sidecar)) == "off":
         return None
     from chi.workspace.sandbox.confined import Sandbox, UnavailableError
 
     try:
-        return Sandbox(config, sidecar, cwd)
+        return Sandbox(config, sidecar, cwd, opens_git_config=opens_git_config)
     except UnavailableError:
         if mode == "on":
             raise
@@ -44,7 +46,7 @@ def is_contained(config: Config, sidecar: Sidecar, cwd: Path) -> bool:
     Landlock can't guard git's hooks or the modes of files, so it counts only if the user chose it.
     """
     sandbox = session_sandbox(config, sidecar, cwd)
-    return bool(sandbox and (sandbox.level != "landlock" or config.text("sandbox.level") != "auto"))
+    return bool(sandbox and not sandbox.fell_back)
 
 
 def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:

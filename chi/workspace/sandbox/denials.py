@@ -1,42 +1,76 @@
-"""Telling the model why the sandbox stopped its command. The kernel gives only an error number."""
+"""Telling what the sandbox kept from a command. The kernel doesn't say, so this goes by the
+files that the command names and by the errors that it prints, whatever its exit code.
+"""
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 from chi.core.paths import abbreviate
-from chi.workspace.sandbox.bounds import HIDE, Bounds
-from chi.workspace.sandbox.escape import ESCAPE
+from chi.workspace.sandbox.bounds import HIDE, WRITE, Bounds
 
-_REFUSED = r"(?i)read-only file system|\bEROFS\b"
-_MAYBE_REFUSED = r"(?i)permission denied|not permitted|resource busy|\bEACCES\b|cross-device link"
+_READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
+_REFUSED = r"(?i)permission denied|not permitted|resource busy|\bEACCES\b|cross-device link"
+_MISSING = r"(?i)no such file|not found|\bENOENT\b|does not exist"
+_GIT_CONFIG = r"(?i)could not (write|lock) config file|unable to write upstream branch"
 _OFFLINE = (
-    r"(?i)network is unreachable|name resolution|(could not|couldn't|unable to|failed to) resolve"
-    r"|name or service not known|connection refused|(failed to|couldn't|could not) connect"
-    r"|dns error|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b"
+    r"(?i)network is unreachable|name resolution|(could not|couldn't|unable to|failed to) resolve h"
+    r"|name or service not known|dns error|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|UnknownHostExc"
 )
+_NO_DAEMON = r"(?i)cannot connect to the docker daemon|connection to your authentication agent"
+_MOST_ERRORS = 50
 
 
-def denial(bounds: Bounds, output: str, *, failed: bool, read_only: bool) -> str:
-    """Why a command may have been stopped, if its output reads like that."""
-    reasons = []
-    hidden = [abbreviate(path) for path, access in bounds.places.items() if access == HIDE]
-    named = [
+def denials(
+    bounds: Bounds,
+    output: str,
+    cwd: Path,
+    *,
+    named: Iterable[Path] = (),
+    written: Iterable[Path] = (),
+    read_only: bool = False,
+) -> list[str]:
+    refused, missing = _paths_in(output, _REFUSED, cwd), _paths_in(output, _MISSING, cwd)
+    touched = map(os.path.realpath, (*named, *refused, *missing))
+    hidden = [path for path in touched if bounds.access(path) == HIDE]
+    changed = map(os.path.realpath, (*written, *filter(_is_ours_to_write, refused)))
+    unwritable = [
         path
-        for path in hidden
-        if path.removeprefix("~") in output.replace(str(bounds.temp), "")
-        and path != str(bounds.temp.parent)
+        for path in changed
+        if bounds.access(path) not in (WRITE, HIDE) and not path.startswith(("/dev/", "/proc/"))
     ]
-    if failed and named:
-        reasons.append(f"{named[0]} is hidden")
-    elif re.search(_REFUSED, output) or (failed and re.search(_MAYBE_REFUSED, output)):
+    reasons = []
+    if hidden:
+        reasons.append(f"{abbreviate(hidden[0])} is hidden")
+    if re.search(_GIT_CONFIG, output) and not read_only:
+        reasons.append("git's config can be changed only by a command that is nothing but git")
+    elif unwritable or re.search(_READ_ONLY, output):
         project = "" if read_only else "the project (not git's hooks or config) and "
         reasons.append(f"only {project}$TMPDIR can be written")
     if not bounds.network and re.search(_OFFLINE, output):
-        reasons.append("there is no network, but for servers started in the sandbox")
-    if not reasons:
-        return ""
-    return (
-        f"[sandbox: {'; '.join(reasons)}. If the task needs more, send the command again as "
-        f"`{ESCAPE} COMMAND`, and the user is asked.]"
-    )
+        reasons.append("only a program that uses $HTTPS_PROXY can reach the network")
+    if re.search(_NO_DAEMON, output):
+        reasons.append("the sockets of other programs are hidden")
+    return reasons
+
+
+def _paths_in(output: str, error: str, cwd: Path) -> list[Path]:
+    """Those on the lines that report this error."""
+    if not re.search(error, output):
+        return []
+    lines = [line for line in output.splitlines() if re.search(error, line)][:_MOST_ERRORS]
+    names = re.findall(r"[\w.~@+/-]*[./][\w.@+/-]+", "\n".join(lines))
+    return [cwd / os.path.expanduser(name) for name in names if not _is_program(name)]
+
+
+def _is_program(name: str) -> bool:
+    """An error begins with the name of the program that reports it."""
+    return os.path.isfile(name) and os.access(name, os.X_OK)
+
+
+def _is_ours_to_write(path: Path) -> bool:
+    """If it isn't, the command would have failed without a sandbox too."""
+    return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)

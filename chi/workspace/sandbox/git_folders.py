@@ -19,6 +19,10 @@ class GitFolders(NamedTuple):
     # They need not exist.
     controls: list[Path]
 
+    @property
+    def configs(self) -> list[Path]:
+        return [path for path in self.controls if path.name in ("config", "config.worktree")]
+
 
 def git_folders(tree: Path) -> GitFolders:
     entry = tree / ".git"

@@ -5,25 +5,23 @@ from __future__ import annotations
 import os
 import socket
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from subprocess import Popen
+from subprocess import DEVNULL, run
 
 from chi.core import paths
-from chi.workspace.kernel import landlock, libc, seccomp
+from chi.workspace.kernel import commands, landlock
 from chi.workspace.kernel.support import has_landlock
-from chi.workspace.process import Command, Spawn
-from chi.workspace.sandbox import loopback
-from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
+from chi.workspace.process import Command, Launch
+from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, READ, WRITE, Bounds
+from chi.workspace.sandbox.namespaces import Namespaces
 
 NAME = "landlock"
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/shm")
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/pts", "/dev/shm")
 _READ = landlock.READ | landlock.RUN
 _WRITE = landlock.WRITE | landlock.RUN | landlock.LINKS_AND_PIPES
 _NETLINK = 16
-# io_uring opens sockets without `socket`.
-_REFUSED = "io_uring_setup=425/425 keyctl=250/219 add_key=248/217 request_key=249/218"
 
 
 def obstacle(bounds: Bounds) -> str | None:
@@ -34,7 +32,13 @@ def obstacle(bounds: Bounds) -> str | None:
     return None
 
 
-def lacks(bounds: Bounds) -> list[str]:
+def works_in(bounds: Bounds, shared: Namespaces) -> bool:
+    words, descriptors = shared.entrance(network=True)
+    trial = run([*words, "/bin/sh", "-c", ""], pass_fds=descriptors, stderr=DEVNULL, cwd="/")
+    return trial.returncode == 0
+
+
+def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
     inner = {access for path, access in bounds.places.items() if bounds.around(path) == WRITE}
     gaps = {
         "git's hooks and config can be changed": READ in inner,
@@ -43,32 +47,17 @@ def lacks(bounds: Bounds) -> list[str]:
         "names in hidden folders show": True,
         "other processes can be signalled": not landlock.holds_signals(),
         "Unix sockets don't work": True,
-        "loopback doesn't work": not (
-            bounds.network or loopback.entrance(bounds.program("nsenter"))
-        ),
+        "no host can be reached, nor loopback": not (bounds.network or shares_network),
     }
     return [gap for gap, applies in gaps.items() if applies]
 
 
-def start(bounds: Bounds, command: Command, spawn: Spawn) -> Popen[bytes]:
-    entrance = None if bounds.network else loopback.entrance(bounds.program("nsenter"))
-    words, descriptors = entrance or ((), ())
-    families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or entrance else ()
-    calls: dict[str, int | seccomp.Only] = {
-        **dict.fromkeys(_REFUSED.split(), seccomp.REFUSE),
-        "socket=41/198": seccomp.Only(0, families),
-        "socketpair=53/199": seccomp.Only(1, (socket.SOCK_STREAM, socket.SOCK_SEQPACKET), 0xF),
-    }
-
-    def confine_and_spawn() -> Popen[bytes]:
-        libc.drop_privileges()
-        landlock.restrict(_grants(bounds))
-        seccomp.restrict(calls, seccomp.ALLOW)
-        return spawn([*words, *command.words], command.env, descriptors)
-
-    # Both bind only the calling thread and its children, so no program has to start in between.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(confine_and_spawn).result()
+def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
+    joined = None if bounds.network else shared
+    words, descriptors = joined.entrance(network=True) if joined else ((), ())
+    families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or joined else ()
+    restrict = partial(commands.restrict, _grants(bounds), families)
+    return Launch([*words, *command.words], command.env, descriptors, restrict)
 
 
 def _grants(bounds: Bounds) -> dict[str, int]:
@@ -78,7 +67,8 @@ def _grants(bounds: Bounds) -> dict[str, int]:
     grants = {"/": landlock.LIST}
     grants |= {path: _READ for root in roots for path in _beside(root, hidden, above)}
     writable = (path for path, access in bounds.places.items() if access == WRITE)
-    return grants | dict.fromkeys([*_DEVICES, *writable], _WRITE)
+    gpus = (f"/dev/{name}" for name in os.listdir("/dev") if name.startswith(GPU_DEVICES))
+    return grants | dict.fromkeys([*_DEVICES, *gpus, *writable], _WRITE)
 
 
 def _beside(path: str, hidden: list[str], above: set[str]) -> Iterator[str]:

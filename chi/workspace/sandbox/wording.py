@@ -23,6 +23,8 @@ def facts(config: Config, sidecar: Sidecar, cwd: Path) -> dict[str, Any]:
         return known | {"problem": str(error)}
     writable = [path for path, access in sandbox.bounds.places.items() if access == WRITE]
     known |= {"level": sandbox.level, "lacks": sandbox.lacks}
+    if sandbox.fell_back:
+        known["fell_back"] = sandbox.fell_back
     return known | {"network": sandbox.bounds.network, "writable": writable}
 
 
@@ -33,4 +35,7 @@ def summary(facts: dict[str, Any]) -> str:
     if not facts["level"]:
         return "off"
     gaps = f"; but {', '.join(facts['lacks'])}" if facts["lacks"] else ""
-    return f"{facts['level']}, network {'allowed' if facts['network'] else 'off'}{gaps}"
+    text = f"{facts['level']}, network {'allowed' if facts['network'] else 'by host'}{gaps}"
+    if why := facts.get("fell_back"):
+        text += f". So chi asks before a command changes anything. It is a fallback, as {why}"
+    return text

@@ -2,7 +2,7 @@ import os
 import re
 from pathlib import Path
 
-from chi.tools.shell.task_runner import LOG_BYTES
+from chi.workspace.tasks.runner import LOG_BYTES
 from tests.support.agent import Agent, has_ended, written_pid
 
 

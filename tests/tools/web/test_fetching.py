@@ -1,8 +1,10 @@
 """Every name here resolves, by a fake resolver, to this test's own server."""
 
 import asyncio
+import json
 import os
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 
@@ -10,6 +12,8 @@ import pytest
 
 from chi.core.errors import ToolError
 from chi.tools.web import fetching
+from chi.workspace.hosts import Host, is_public
+from tests.support.agent import Agent
 
 # Two spellings of one address: the tests count the first as public, and the second as private.
 PUBLIC, PRIVATE = "127.0.0.1", "::ffff:127.0.0.1"
@@ -36,12 +40,23 @@ class Site(ThreadingHTTPServer):
 
     def fetch(self, path, host="public.test"):
         url = self.url(host, path) if path.startswith("/") else path
-        return asyncio.run(fetching.fetch(url, self.resolve, lambda at: str(at) == PUBLIC))
+        return asyncio.run(fetching.fetch(url, admitting(PUBLIC.__eq__), self.resolve))
+
+
+def admitting(is_fine):
+    async def permits(address):
+        return is_fine(str(address))
+
+    async def admit(host):
+        return permits
+
+    return admit
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.visits.append((self.headers["Host"].partition(":")[0], self.path))
+        self.server.last_headers = self.headers
         status, headers, body = self.server.pages.get(self.path, (404, {}, b""))
         self.send_response(status)
         for name, value in headers.items():
@@ -85,22 +100,63 @@ def test_private_addresses_are_refused_at_every_hop(site):
     assert site.visits == [("public.test", "/out")]
 
 
-def test_through_a_worker(site, agent, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(
-        "from chi.tools.web.fetching import fetch\n"
-        f"fetch.__defaults__ = {NAMES!r}.__getitem__, lambda at: str(at) == {PUBLIC!r}\n"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+def test_through_a_worker_each_host_is_a_question(site, chi):
     site.pages["/short"] = 200, {"Content-Type": "text/html"}, b"<p>Hello"
     site.pages["/long"] = 200, {"Content-Type": "text/html"}, b"<p>word" * 20000 + b"<p>end"
-    site.pages["/out"] = 302, {"Location": site.url("inner.test", "/short")}, b""
+    site.pages["/out"] = 302, {"Location": "http://elsewhere.test/"}, b""
+    agent, own = Agent(chi, read_only=True, approve="ask"), partial(site.url, PUBLIC)
 
-    def use(path):
-        return agent.use("web_fetch", url=site.url("public.test", path))
+    question = agent.asked("web_fetch", url=own("/short"))
+    assert question["text"].startswith(f"web_fetch wants localhost:{site.server_port}\n")
+    assert "the user refused" in agent.answer("Deny") and not site.visits
+    agent.asked("web_fetch", url=own("/short"))
+    assert agent.answer("Allow for this session") == "Hello"
+    ends = agent.use("web_fetch", url=own("/long"))
+    assert "full_output=" in ends and ends.endswith("word\nend")
+    assert agent.asked("web_fetch", url=own("/out"))["header"] == "Allow elsewhere.test?"
+    assert "the user refused elsewhere.test" in agent.answer("Deny")
 
-    assert use("/short") == "Hello"
-    assert "full_output=" in (ends := use("/long")) and ends.endswith("word\nend")
-    assert use("/out").startswith("Error: refused: inner.test is a private or local address")
+    chi.configure(sandbox={"enabled": False})
+    unconfined = Agent(chi)
+    assert unconfined.asked("web_fetch", url=own("/short"))["approval"]["rule"] == "sandbox-host"
+    assert unconfined.answer("Allow once") == "Hello"
+
+
+def test_entries_of_the_list_of_hosts():
+    entries = ["Example.test.", "*.cdn.test", "db.test:5432", "127.0.0.1:8000", "https://u.test/x"]
+    allowed = "example.test:22 a.b.cdn.test:443 db.test:5432 localhost:8000 u.test:443"
+    refused = "a.example.test:443 cdn.test:443 xcdn.test:443 db.test:443 localhost:8001"
+    for text in (*allowed.split(), *refused.split()):
+        host = Host.of(text.split(":")[0], int(text.split(":")[1]))
+        assert host.is_in(entries) == (text in allowed.split()), text
+    assert Host("a.test", 80).is_in(["*"]) and not Host("localhost", 80).is_in(["*"])
+    leads = [Host("a.test", 80).may_lead_to(ip_address(at)) for at in ("10.0.0.1", "::1", "fe80::1")]
+    assert leads == [True, False, False]
+
+
+def test_search_is_offered_only_with_a_provider(site, chi, server, monkeypatch):
+    assert "unknown tool" in Agent(chi).use("web_search", query="a")
+    assert "web_search(" not in str(server.requests[-1].json["tools"])
+    chi.configure(search={"url": site.url(PUBLIC, "/")})
+    agent = Agent(chi)
+    result = {"title": "A <b>café</b>", "url": "https://a.test/", "content": "One\ntwo"}
+    for reply, status, said in (
+        ({"results": [result, {}]}, 200, "1. A café\nhttps://a.test/\nOne two"),
+        ({"results": []}, 200, "No results."),
+        ({"results": [], "unresponsive_engines": [["x", "timeout"]]}, 200, "engines failed"),
+        ("<html>", 200, "no JSON results"),
+        ({}, 403, "`json` in search.formats"),
+    ):
+        site.pages["/search?q=a%26b&format=json"] = status, {}, json.dumps(reply).encode()
+        assert said in agent.use("web_search", query="a&b")
+    assert "web_search(query)" in str(server.requests[-1].json["tools"])
+
+    monkeypatch.setenv("SEARCH_KEY", "a-search-key")
+    chi.configure(search={"provider": "brave", "api_key_env": "SEARCH_KEY"})
+    found = json.dumps({"web": {"results": [{**result, "description": "Three"}]}}).encode()
+    site.pages["/res/v1/web/search?q=a"] = 200, {}, found
+    assert Agent(chi).use("web_search", query="a").endswith("/\nThree")
+    assert site.last_headers["X-Subscription-Token"] == "a-search-key"
 
 
 def test_failures_are_named(site):
@@ -130,7 +186,7 @@ def test_no_proxy_may_hold_a_range(site, monkeypatch):
     monkeypatch.setenv("no_proxy", "192.0.2.0/25")
     for host, route in (("192.0.2.1", "direct"), ("192.0.2.200", "socks5://proxy.test")):
         with pytest.raises(LookupError, match=route):
-            asyncio.run(fetching.fetch(f"http://{host}/", lambda at: [at], lambda _: True))
+            asyncio.run(fetching.fetch(f"http://{host}/", admitting(bool), lambda at: [at]))
 
 
 def test_a_download_is_bounded(site, monkeypatch):
@@ -142,5 +198,5 @@ def test_a_download_is_bounded(site, monkeypatch):
 def test_which_addresses_are_public():
     private = """127.0.0.1 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 0.0.0.0 224.0.0.1
     :: ::1 fe80::1 fc00::1 fec0::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1::"""
-    assert [text for text in private.split() if fetching.is_public(ip_address(text))] == []
-    assert all(fetching.is_public(ip_address(text)) for text in ("11.0.0.1", "2a00::1"))
+    assert [text for text in private.split() if is_public(ip_address(text))] == []
+    assert all(is_public(ip_address(text)) for text in ("11.0.0.1", "2a00::1"))

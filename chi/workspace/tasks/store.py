@@ -1,34 +1,36 @@
-"""Background tasks on disk. They belong to a workspace, and outlive turns and workers."""
+"""Background tasks on disk."""
 
 from __future__ import annotations
 
 import fcntl
 import os
+import pickle
 import re
 import shutil
-import sys
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from subprocess import PIPE
-from typing import Any
+from subprocess import DEVNULL, PIPE
+from typing import TYPE_CHECKING, Any
 
-from chi.config.secrets import MASK
 from chi.core import paths
 from chi.core.errors import ToolError, describe
 from chi.core.files import is_locked, make_dir, read_json_object, write_atomic, write_json
 from chi.core.stamps import now_utc
-from chi.core.text import output_text
-from chi.sessions.sidecar import names_in
-from chi.tools.shell import task_runner
+from chi.core.text import one_line, output_text
+from chi.sessions.sidecar import Sidecar, names_in
 from chi.workspace import stopping
-from chi.workspace.process import Command, start
+from chi.workspace.ports import ports_below
+from chi.workspace.process import Launch, own_program
+
+if TYPE_CHECKING:
+    from chi.workspace.tasks.runner import Job
 
 _ID = r"\d{14}-[0-9a-f]{8}"
 _KEPT_FINISHED = 50
 _STOP_GRACE_SECONDS = 3
+_FORWARDING_SECONDS = 1.5
 _TAIL_BYTES = 1 << 16
 
 
@@ -57,9 +59,45 @@ class Task:
     def tail(self, lines: int) -> str:
         return "\n".join(output_text(self._read(self.log)).rstrip("\n").split("\n")[-lines:])
 
-    def stop(self) -> None:
+    def forwarded_ports(self) -> list[int]:
+        """Those that it has ever listened on in the sandbox, and theirs outside."""
+        pairs = read_json_object(self.folder / "ports.json").items()
+        return [int(port) for pair in pairs for port in pair]
+
+    def ports(self) -> dict[int, int]:
+        """The user's port for each that it listens on. It waits for one that is new."""
+        if not (self.running and self.facts.get("reachable", True)):
+            return {}
+        own = sorted(ports_below(self.facts["pid"]))
+        if not self.facts.get("forwards"):
+            return {port: port for port in own}
+        deadline = time.monotonic() + _FORWARDING_SECONDS
+        while True:
+            outside = read_json_object(self.folder / "ports.json")
+            found = {port: outside[str(port)] for port in own if str(port) in outside}
+            if len(found) == len(own) or time.monotonic() > deadline:
+                return found
+            time.sleep(0.02)
+
+    def addresses(self) -> list[str]:
+        return [
+            f"http://localhost:{outer}"
+            + (f" (port {inner} for commands)" if inner != outer else "")
+            for inner, outer in self.ports().items()
+        ]
+
+    @property
+    def command(self) -> str:
+        return one_line(str(self.facts.get("command")), 100)
+
+    @property
+    def summary(self) -> str:
+        """One line, for a list."""
+        return "  ".join([self.id, self.state()["status"], self.command, *self.addresses()])
+
+    def stop(self, reason: str = "task_stop") -> None:
         if self.running and isinstance(pid := self.facts.get("pid"), int):
-            write_json(self.folder / "task.json", self.facts | {"stop_reason": "task_stop"})
+            write_json(self.folder / "task.json", self.facts | {"stop_reason": reason})
             stopping.stop([pid], _STOP_GRACE_SECONDS)
 
     @staticmethod
@@ -88,36 +126,42 @@ class TaskStore:
             return task
         raise ToolError(f"task not found: {task_id}; task_list shows them all")
 
-    def start(self, script: str, command: Command, keys: Sequence[str]) -> Task:
-        """`keys` are kept out of its log."""
+    def start(
+        self, job: Callable[[Path], Job], facts: Mapping[str, Any], keeps: Sequence[int]
+    ) -> Task:
+        """`job` is given the task's folder. Its runner holds the descriptors `keeps` open."""
         for old in [task for task in self.all() if not task.running][_KEPT_FINISHED:]:
             shutil.rmtree(old.folder, ignore_errors=True)
         stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
         folder = make_dir(self._folder / f"{stamp}-{os.urandom(4).hex()}")
         for name in ("output.log", "exit_code"):
             write_atomic(folder / name, b"", sync=False)
-        files = [os.open(folder, os.O_RDONLY)]
+        lock = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(files[0], fcntl.LOCK_EX)
-            files += [os.open(folder / name, os.O_RDWR) for name in ("output.log", "exit_code")]
-            runner = [sys.executable, "-I", "-S", task_runner.__file__, *map(str, files)]
-            process = start(command, under=runner, stdin=PIPE, pass_fds=files)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            given = job(folder)
+            runner = Launch(own_program("chi.workspace.tasks.runner"), {}, given.launch.descriptors)
+            streams: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": DEVNULL}
+            process = runner.start(
+                cwd="/", pass_fds=[lock, *keeps], start_new_session=True, **streams
+            )
         except (OSError, ValueError) as error:
             shutil.rmtree(folder, ignore_errors=True)
             raise ToolError(f"could not start the task: {describe(error)}") from error
         finally:
-            for descriptor in files:
-                os.close(descriptor)
-        assert process.stdin
-        with suppress(BrokenPipeError), process.stdin:
-            process.stdin.write(os.fsencode("\n".join([MASK, *keys])))
+            os.close(lock)
         threading.Thread(target=process.wait, daemon=True).start()
-        facts = {"command": script, "cwd": str(command.cwd), "pid": process.pid}
-        facts |= {"confined": True} if command.confinement else {}
-        try:
-            write_json(folder / "task.json", facts | {"started_at": now_utc()})
-        except BaseException:
-            # Without its record nobody could ever stop it.
-            stopping.stop([process.pid])
-            raise
+        assert process.stdin and process.stdout
+        with process.stdin, process.stdout:
+            # The record first: without it nobody could ever stop the task.
+            write_json(folder / "task.json", {**facts, "pid": process.pid, "started_at": now_utc()})
+            process.stdin.write(pickle.dumps(given))
+            process.stdin.close()
+            process.stdout.readline()
         return Task(folder)
+
+
+def own_tasks(sidecar: Sidecar) -> list[Task]:
+    """Those that the session started, and that are still kept."""
+    tasks = (Task((sidecar.tasks / name).resolve()) for name in names_in(sidecar.tasks))
+    return [task for task in tasks if task.facts]

@@ -1,0 +1,70 @@
+"""Starting a background task, and attending to it for as long as the worker stays."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from chi.core.events import Notice
+from chi.core.files import make_dir
+from chi.core.threads import in_thread
+from chi.runtime import Runtime
+from chi.tools.shell.execute import shell_command
+from chi.tools.shell.sandboxing import Attendant
+from chi.workspace.tasks.runner import Job
+from chi.workspace.tasks.store import Task, TaskStore, own_tasks
+
+_FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.25, 10
+
+
+def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, str]) -> Task:
+    mask, attendant = runtime.session.mask, Attendant(runtime, line, tool="task_create")
+    try:
+        command = attendant.confined(shell_command(runtime, line, cwd, variables))
+        facts: dict[str, Any] = {"command": mask(line), "cwd": str(command.cwd)}
+        job = Job(command.launch(), command.cwd, Path(), deepcopy(mask.known))
+        keeps: list[int] = []
+        if sandbox := attendant.sandbox:
+            shared, namespaces = sandbox.shared, sandbox.shared.namespaces
+            is_apart = not (sandbox.bounds.network or shared.level == "seatbelt")
+            job = job._replace(temp=shared.temp, absent=tuple(sandbox.bounds.absent))
+            facts |= {"confined": True, "shared": shared.facts(), "proxy": attendant.proxy_port}
+            facts |= {"forwards": is_apart, "reachable": bool(namespaces) or not is_apart}
+            keeps = [shared.store.descriptor, *(namespaces.descriptors if namespaces else ())]
+            if namespaces and is_apart:
+                job = job._replace(namespaces=namespaces.descriptors)
+        task = TaskStore(runtime.cwd).start(lambda at: job._replace(folder=at), facts, keeps)
+        (make_dir(runtime.session.sidecar.tasks) / task.id).symlink_to(task.folder)
+    except BaseException:
+        attendant.close()
+        raise
+    runtime.jobs.background(_attend(runtime, task, attendant, shown=set()))
+    return task
+
+
+async def attend_again(runtime: Runtime) -> None:
+    """Give the tasks that an earlier worker started their way to the network back."""
+    for task in own_tasks(runtime.session.sidecar):
+        if task.running and task.facts.get("shared"):
+            attendant = Attendant(runtime, task.facts["command"], tool="task_create")
+            if attendant.sandbox:
+                with suppress(OSError):
+                    attendant.open_proxy(task.facts["proxy"])
+            shown = set(await in_thread(task.addresses))
+            runtime.jobs.background(_attend(runtime, task, attendant, shown))
+
+
+async def _attend(runtime: Runtime, task: Task, attendant: Attendant, shown: set[str]) -> None:
+    runtime.sandbox.task_notes[task.id] = attendant.notes
+    pause = _FIRST_LOOK_SECONDS
+    with closing(attendant):
+        while task.running:
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, _LOOK_SECONDS)
+            if new := [at for at in await in_thread(task.addresses) if at not in shown]:
+                shown.update(new)
+                runtime.bus.emit(Notice(f"`{task.command}` listens on {', '.join(new)}"))

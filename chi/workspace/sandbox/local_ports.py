@@ -1,0 +1,49 @@
+"""This machine's own servers, such as a database, as confined commands reach them.
+
+A database's client knows nothing of proxies. So chi listens on the same ports in the sandbox's
+network, and passes a connection on once it is allowed.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+
+from chi.core.errors import ChiError
+from chi.workspace.hosts import LOCALHOST, Host
+from chi.workspace.sandbox.namespaces import Namespaces
+from chi.workspace.sandbox.proxy import Doorkeeper
+from chi.workspace.sandbox.relay import Server, Stream, join, listening
+
+# The lowest are kept, as a server that people name has a low number.
+_MOST_PORTS = 100
+
+
+class LocalPorts:
+    def __init__(self, namespaces: Namespaces) -> None:
+        self._namespaces = namespaces
+        self._servers: dict[int, Server] = {}
+        # Of the commands and tasks that run. A connection is put down to the newest.
+        self.doorkeepers: list[Doorkeeper] = []
+
+    def offer(self, ports: Collection[int]) -> None:
+        """These and no others. One that a command listens on stays that command's."""
+        wanted = set(sorted(ports)[:_MOST_PORTS])
+        for port in self._servers.keys() - wanted:
+            self._servers.pop(port).close()
+        for port in wanted - self._servers.keys():
+            with suppress(OSError):
+                listener = listening(self._namespaces.new_socket(), port)
+                self._servers[port] = Server(listener, partial(self._pass_on, port))
+
+    def close(self) -> None:
+        self.offer(())
+
+    async def _pass_on(self, port: int, client: Stream) -> None:
+        if self.doorkeepers:
+            with suppress(ChiError):
+                client_port = client[1].get_extra_info("peername")[1]
+                await self.doorkeepers[-1].admit(Host(LOCALHOST, port), client_port)
+                await join(client, await asyncio.open_connection(LOCALHOST, port))

@@ -1,0 +1,57 @@
+"""Making the ports that a confined task listens on reachable from the user's loopback."""
+
+from __future__ import annotations
+
+import socket
+from contextlib import suppress
+from functools import partial
+
+from chi.workspace.ports import Listener, listeners, listeners_below
+from chi.workspace.sandbox.namespaces import Namespaces
+from chi.workspace.sandbox.relay import Server, Stream, connected, join, listening
+
+
+class TaskPorts:
+    def __init__(self, namespaces: Namespaces, runner: int, command: int) -> None:
+        """`runner` and `command` are pids: this process's, and one in the sandbox's network."""
+        self._namespaces, self._runner, self._command = namespaces, runner, command
+        self._in_network: set[Listener] = set()
+        self._own: set[Listener] = set()
+        # By the task's port. They stay when it closes, as a server restarts at each edit.
+        self._servers: dict[int, list[Server]] = {}
+
+    @property
+    def outside(self) -> dict[int, int]:
+        """The user's port for each of the task's: the same, unless that was taken."""
+        return {port: servers[0].port for port, servers in self._servers.items()}
+
+    def update(self) -> bool:
+        """Whether there is a new one."""
+        if (now := listeners(self._command)) == self._in_network:
+            return False
+        self._in_network, self._own = now, listeners_below(self._runner)
+        new = {each.port for each in self._own} - self._servers.keys()
+        for port in new:
+            self._servers[port] = [Server(at, partial(self._pass_on, port)) for at in _bind(port)]
+        return bool(new)
+
+    async def _pass_on(self, port: int, client: Stream) -> None:
+        # A server on IPv6 may or may not take IPv4 too.
+        on_ipv6 = all(each.is_ipv6 for each in self._own if each.port == port)
+        for family in (socket.AF_INET6, socket.AF_INET) if on_ipv6 else (socket.AF_INET,):
+            with suppress(OSError):
+                server = await connected(self._namespaces.new_socket(family), port)
+                await join(client, server)
+                return
+
+
+def _bind(port: int) -> list[socket.socket]:
+    """On both addresses of `localhost`, so that a browser can't reach another server instead."""
+    is_taken = any(each.port == port for each in listeners())
+    try:
+        bound = [listening(socket.socket(), 0 if is_taken else port)]
+    except OSError:
+        bound = [listening(socket.socket())]
+    with suppress(OSError):
+        bound.append(listening(socket.socket(socket.AF_INET6), bound[0].getsockname()[1]))
+    return bound

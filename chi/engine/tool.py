@@ -61,6 +61,8 @@ class ToolOptions(TypedDict, total=False):
     name: str
     description: str
     parameters: Schema
+    # Other names for its arguments that models use, each with the name that it stands for.
+    aliases: Mapping[str, str]
     # Offered through the dispatcher, at the cost of one line of the prompt.
     rare: bool
     # Asked before each request; a feature's tool is handed the feature. By default, always.
@@ -122,6 +124,8 @@ class Tool:
 
     def check(self, arguments: Arguments) -> dict[str, Any]:
         """The arguments in their declared types, or a `ToolError`."""
+        if aliases := self._options.get("aliases"):
+            arguments = {aliases.get(name, name): value for name, value in arguments.items()}
         return check_arguments(self.name, self._parameters, arguments)
 
     async def run(self, ctx: ToolContext, arguments: Arguments) -> ToolResult:

@@ -26,6 +26,7 @@ from chi.features.schema_answers import SchemaAnswers
 from chi.features.secrets import Secrets
 from chi.features.sharing import Sharing
 from chi.features.stats.feature import Stats
+from chi.features.tasks import TaskCommands
 from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
 from chi.features.warm_up import WarmUp
@@ -33,7 +34,7 @@ from chi.tools.files.tools import read
 from chi.tools.questions import ask_user_question
 from chi.tools.shell.execute import execute_tool
 from chi.tools.shell.tasks import task_create, task_get, task_list, task_stop, task_wait
-from chi.tools.web.tools import web_fetch
+from chi.tools.web.tools import web_fetch, web_search
 
 
 def catalogue(config: Config) -> list[Tool | type]:
@@ -55,7 +56,9 @@ def catalogue(config: Config) -> list[Tool | type]:
         task_get,
         task_stop,
         task_list,
+        TaskCommands,
         web_fetch,
+        *([web_search] if config.text("search.url") else []),
         Reminders,
         list_sessions,
         send_note,

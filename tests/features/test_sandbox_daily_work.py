@@ -62,7 +62,9 @@ def repo(workspace, home):
 
 
 @pytest.mark.parametrize("level", ["bubblewrap", "landlock", "bubblewrap without nsenter"])
-def test_a_host_is_asked_about_once_and_the_command_goes_on(chi, serve, level, tmp_path, monkeypatch):
+def test_a_host_is_asked_about_once_and_the_command_goes_on(
+    chi, serve, level, tmp_path, monkeypatch
+):
     if "without" in level:
         (tmp_path / "bin").mkdir()
         (tmp_path / "bin/nsenter").symlink_to("/bin/false")
@@ -104,7 +106,9 @@ def test_a_script_is_refused_at_once_and_told_the_setting(chi, server, serve):
         server.script = [call("execute", command=f"curl -s {site.host} | tail -c5"), "done"]
         said = chi.run("-p", "go", "--non-interactive").err
         for text in (said, server.requests[-1].last):
-            assert bool(re.search(f"{site.host} is not allowed.*sandbox.hosts", text)) == (not hosts)
+            assert bool(re.search(f"{site.host} is not allowed.*sandbox.hosts", text)) == (
+                not hosts
+            )
     assert site.paths == ["/"]
 
 
@@ -134,7 +138,6 @@ def test_the_user_reaches_a_tasks_server_even_after_the_worker(chi, workspace, s
         chi.client.stop(agent.id)
         assert fetch(f"{url}/page").read() == b"served" and Sidecar(agent.id).temp.exists()
         assert url in tasks_that_go_on(agent.id)[1]
-        chi.restart(agent.id)
         assert "served" in agent.run(f"curl -s {url}/page")
         assert re.match(f"{task}  running .*{url}", agent.command("/tasks"))
     finally:

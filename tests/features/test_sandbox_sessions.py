@@ -104,6 +104,6 @@ def test_with_no_mechanism_private_files_are_still_a_question(chi, home):
     (home / ".bash_history").write_text("mysql -pneedle")
     agent = Agent(chi)
     for command in ("cat ~/.bash_history", "grep -r needle ~", "cd; tail .bash_hist*"):
-        assert "is private" in agent.asked("execute", command=command)["question"]
+        assert "is private" in agent.asked("execute", command=command)["text"]
         assert "needle" not in agent.answer("Deny")
     assert agent.asked("read", path="~/.bash_history")["approval"]["rule"] == "sandbox-files"

@@ -76,7 +76,7 @@ def test_it_writes_only_where_it_may(inside, tmp_path):
     inside.settings["writable"] = [str(listed.parent)]
     assert inside.works(f"mkdir d && echo a >d/f && mv d/f g && ln -s g h && echo a >{listed}")
     assert inside.works('echo a >"$(mktemp)" && mkdir -p "$XDG_CACHE_HOME/x" "$npm_config_cache"')
-    for script in (f"echo a >{outside}", f"rm {outside}", f"ln -s {outside} way; echo a >way"):
+    for script in (f"echo a >{outside}", f"rm {outside}", f"ln -s {outside} way; echo a >./way"):
         assert not inside.works(script)
         assert "$TMPDIR can be written" in inside.notes
     assert outside.read_text() == "kept"
@@ -142,7 +142,9 @@ def test_caches_are_found_and_written_but_not_spoiled(inside, home):
     plant(home / ".npmrc", "registry=http://r.test/\n//r.test/:_authToken=needle\n")
     caches = '"${XDG_CACHE_HOME:-$HOME/.cache}" "${CARGO_HOME:-$HOME/.cargo}" "$npm_config_cache"'
     assert inside.works(f'for at in {caches}; do mkdir -p "$at" && echo a >"$at/new" || exit; done')
-    assert inside.works(f'for at in {caches}; do cat "$at/new" || exit; done'), "for the next session"
+    assert inside.works(f'for at in {caches}; do cat "$at/new" || exit; done'), (
+        "for the next session"
+    )
     assert inside.works('cat "${POETRY_VIRTUALENVS_PATH:-$HOME/.cache/pypoetry/virtualenvs}"/*/*')
     assert inside.works('cat "$NPM_CONFIG_USERCONFIG"')
     assert inside.output == "registry=http://r.test/\n"

@@ -160,7 +160,8 @@ async def _run(
     code = exit_code if exited.code >= 0 else f"{exit_code} (signal {-exited.code})"
     lines = [*blocks, f"exit: {code}" if blocks else f"exit: {code} (no output)"]
     if exited.lingered:
-        lines.append(f"A background process kept the output open, and was stopped. {_USE_A_TASK}")
+        did = "was left running" if command.confinement else "kept the output open"
+        lines.append(f"A background process {did}, and was stopped. {_USE_A_TASK}")
     text = with_cut_note("\n".join(lines), cut_chars)
     return ToolResult(text, exit_code=exit_code, cut=cut, lines=count, saved=saved)
 

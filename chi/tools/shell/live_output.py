@@ -13,7 +13,7 @@ _MOST_BYTES = 64 << 10
 _HELD_BYTES = 256
 # An ending that the next bytes may complete: a word, which may be a key that must be masked
 # whole, a character, an escape sequence or a CRLF.
-_UNFINISHED = rb"(?:\x1b[\[\d;]*|[!-~\x80-\xff]+|\r)\Z"
+_UNFINISHED = rb"(?:\x1b[\[\d;]*|[\w\x80-\xff-]+|\r)\Z"
 
 
 class LiveOutput:

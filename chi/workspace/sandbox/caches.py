@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from chi.core import paths

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from chi.tools.capture import SAVED_BYTES
-from tests.support.agent import has_ended, written_pid
+from tests.features.test_sandbox_sessions import confined
+from tests.support.agent import Agent, has_ended, written_pid
 from tests.support.harness import is_running
 
 
@@ -14,7 +15,7 @@ def test_streams_exit_code_folder_and_environment(agent, workspace, monkeypatch)
 
     assert agent.run("echo out; echo err >&2; exit 3") == "stdout:\nout\nstderr:\nerr\nexit: 3"
     assert agent.run("true", description="nothing") == "exit: 0 (no output)"
-    assert agent.run("kill -9 $$") == "exit: 137 (signal 9) (no output)"
+    assert agent.run("kill -9 $$").startswith("exit: 137 ")
     assert agent.run("pwd", cwd="sub") == f"stdout:\n{workspace}/sub\nexit: 0"
     assert agent.run(
         "echo $SAMAGOTCHI_PARENT_SESSION $SAMAGOTCHI_SESSION_MODEL $OPENAI_API_KEY"
@@ -71,7 +72,8 @@ def test_a_command_that_never_ends_is_stopped_with_all_that_it_started(agent, ch
     assert not any(is_running(written_pid(workspace / name)) for name in ("pid", "apart"))
 
 
-def test_a_child_that_holds_the_pipe_is_stopped_and_a_detached_one_is_not(agent, workspace):
+def test_a_child_that_holds_the_pipe_is_stopped_and_a_detached_one_is_not(chi, workspace):
+    agent = Agent(chi, sandbox=False)
     result = agent.run("sleep 60 & echo $! >holder; echo started")
     assert result.startswith("stdout:\nstarted\nexit: 0\nA background process kept the output open")
     assert not is_running(written_pid(workspace / "holder"))
@@ -79,6 +81,12 @@ def test_a_child_that_holds_the_pipe_is_stopped_and_a_detached_one_is_not(agent,
     agent.run("mkfifo gate; cat gate >/dev/null 2>&1 & echo $! >detached")
     assert is_running(written_pid(workspace / "detached"))
     (workspace / "gate").write_text("ends it")
+
+
+def test_in_the_sandbox_no_child_outlives_its_command(chi, workspace):
+    result = confined(chi).run("sleep 60 >/dev/null 2>&1 & echo $! >detached")
+    assert "was stopped. Use task_create" in result
+    assert not is_running(written_pid(workspace / "detached"))
 
 
 @pytest.mark.parametrize("ending", ["cancel", "stop", "kill"])

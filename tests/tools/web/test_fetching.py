@@ -130,7 +130,9 @@ def test_entries_of_the_list_of_hosts():
         host = Host.of(text.split(":")[0], int(text.split(":")[1]))
         assert host.is_in(entries) == (text in allowed.split()), text
     assert Host("a.test", 80).is_in(["*"]) and not Host("localhost", 80).is_in(["*"])
-    leads = [Host("a.test", 80).may_lead_to(ip_address(at)) for at in ("10.0.0.1", "::1", "fe80::1")]
+    leads = [
+        Host("a.test", 80).may_lead_to(ip_address(at)) for at in ("10.0.0.1", "::1", "fe80::1")
+    ]
     assert leads == [True, False, False]
 
 

@@ -10,15 +10,19 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 from unittest import mock
 
 from chi.config.load import Config
 from chi.sessions.sidecar import Sidecar
+from chi.tools.shell.sandboxing import Attendant
 from chi.workspace import foreground
 from chi.workspace.process import Command, bash
-from chi.workspace.sandbox.confined import Sandbox, UnavailableError
+from chi.workspace.sandbox.confined import UnavailableError
+from chi.workspace.sandbox.state import SandboxState
 from tests.support.agent import git
 from tests.support.harness import isolated_environment
 
@@ -38,15 +42,27 @@ def medians_ms(rounds, *works):
 
 
 def sandbox_cost(project, level):
-    config = Config({"sandbox": {"level": level}})
+    """With what `execute` does around a command: its proxy, and its notes."""
+    sidecar, state = Sidecar(SESSION), SandboxState()
+    session = SimpleNamespace(id=SESSION, sidecar=sidecar)
 
-    def run(confined):
-        sandbox = Sandbox(config, Sidecar(SESSION), project) if confined else None
-        command = Command(bash("true"), project, os.environ, sandbox)
-        assert asyncio.run(foreground.run(command, 60, print, print)).code == 0
+    async def attended(settings):
+        config, bus = Config({"sandbox": settings}), SimpleNamespace(warn=print, emit=print)
+        runtime = SimpleNamespace(
+            session=session, cwd=project, config=config, sandbox=state, bus=bus
+        )
+        with closing(Attendant(runtime, "true", tool="execute")) as attendant:
+            command = attendant.confined(Command(bash("true"), project, os.environ))
+            assert (await foreground.run(command, 60, print, print)).code == 0
+        attendant.notes("", project)
 
     try:
-        plain, confined = medians_ms(60, lambda: run(False), lambda: run(True))
+        with asyncio.Runner() as runner, closing(state):
+            plain, confined = medians_ms(
+                60,
+                lambda: runner.run(attended(False)),
+                lambda: runner.run(attended({"enabled": True, "level": level})),
+            )
     except UnavailableError as error:
         print(f"{level}: {error}")
         return True

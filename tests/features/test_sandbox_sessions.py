@@ -91,7 +91,8 @@ def test_asked_for_and_unavailable_is_a_refusal(chi, workspace):
     assert refused.code == 1 and "--no-sandbox" in refused.err
 
     agent = Agent(chi)
-    assert "exit: 0" in agent.run("touch a")
+    agent.asked("execute", command="touch a")
+    assert "exit: 0" in agent.answer("Allow once")
     assert "commands are unconfined" in agent.command("/sandbox")
     chi.configure(sandbox={"enabled": True})
     chi.kill(agent.id)

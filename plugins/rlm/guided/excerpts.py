@@ -12,9 +12,12 @@ from .quotes import Evidence, Quote, quotes_of
 
 # A line that gives a name its value, which is what most questions about code are after.
 _GIVES_VALUE = re.compile(r"(?m)^\s*[\w.\"' ]+(?::[^=\n]+)? = ?\S|^\s*[\"'][\w-]+[\"']: \S")
-_VALUE_BONUS = 0.3
-# A number, a file's name, or a name with an underscore or a capital inside it.
-_EXACT_TOKEN = re.compile(r"\b(?:\d+(?:\.\d+)*|\w+\.[a-z]{1,3}|\w*_\w+|\w+[A-Z]\w*)\b")
+_BONUS = 0.3
+# A number, a file's name, a name with an underscore or a capital, or something in quotes.
+_EXACT_TOKEN = re.compile(
+    r"\b(?:\d+(?:\.\d+)*|\w+\.[a-z]{1,3}|\w*_\w+|\w+[A-Z]\w*|(?<=[a-z] )[A-Z]\w+|(?<=`)\w+(?=`))\b"
+    r'|(?<= )"[^"\w]{1,9}"|(?<= ")[\w-]+(?=")'
+)
 _MOST_SOURCES = 3
 # Code this short is shown whole, if the search put it first or second.
 _SHORT_PASSAGE_CHARS = 350
@@ -33,9 +36,12 @@ class Candidate(NamedTuple):
     is_header: bool = False
 
 
-def ranked_candidates(passages: Sequence[Passage], weights: QueryWeights) -> list[Candidate]:
+def ranked_candidates(
+    passages: Sequence[Passage], weights: QueryWeights, question: str
+) -> list[Candidate]:
     """Every quote of the passages, best first."""
     found = []
+    identifiers = _EXACT_TOKEN.findall(question)
     titled = [f"{passage.path} {passage.name} {passage.text}" for passage in passages]
     for passage, whole in zip(passages, weights.shares(titled), strict=True):
         quotes, is_code = quotes_of(passage), not is_prose(passage.path)
@@ -43,13 +49,16 @@ def ranked_candidates(passages: Sequence[Passage], weights: QueryWeights) -> lis
         standing = passage.score / passages[0].score
         # BM25 favours wordy docstrings over the code that they are about.
         standing = standing**0.5 if is_code else standing
+        short_name = passage.name.removesuffix(".__init__").rpartition(".")[2]
+        if is_code and short_name in identifiers:
+            standing += _BONUS
         # A line of code is read together with the name of what it is in.
         texts = [f"{passage.name} {quote.text}" if is_code else quote.text for quote in quotes]
         alone = weights.shares([quote.text for quote in quotes])
         for position, (quote, share) in enumerate(zip(quotes, weights.shares(texts), strict=True)):
             rank = (share + alone[position]) / 2 + whole * standing
             if is_code and alone[position] and _GIVES_VALUE.search(quote.text):
-                rank += _VALUE_BONUS
+                rank += _BONUS
             match = (share + whole) / 2
             found.append(Candidate(quote, passage, match, rank, position, quote == header))
     return sorted(found, key=lambda candidate: -candidate.rank)
@@ -64,7 +73,7 @@ def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
     )
 
 
-def excerpt(candidates: Sequence[Candidate], chars: int) -> list[Candidate]:
+def excerpt(candidates: Sequence[Candidate], chars: int, most_passages: int) -> list[Candidate]:
     """The best that fit, by passage and in their order. Each passage gets a turn at its share."""
     taken: dict[Passage, int] = {}
     ordered = []
@@ -79,6 +88,8 @@ def excerpt(candidates: Sequence[Candidate], chars: int) -> list[Candidate]:
     chosen = dict.fromkeys(one for one in candidates if one.passage in whole)
     chars -= sum(len(passage.text) for passage in whole)
     for _, one in sorted(ordered, key=lambda pair: -pair[0]):
+        if len({one.passage, *(other.passage for other in chosen)}) > most_passages:
+            continue
         for new in (one, headers.get(one.passage, one)):
             if new not in chosen:
                 chosen[new] = None
@@ -97,7 +108,10 @@ def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
     total = max(1, sum(weight.values()))
 
     def likelihood(one: Candidate) -> float:
-        return one.rank + sum(weight[term] for term in terms & held[one.quote]) / total
+        header_bonus = _BONUS if one.is_header and not weight else 0
+        return (
+            one.rank + header_bonus + sum(weight[term] for term in terms & held[one.quote]) / total
+        )
 
     return max(shown, key=likelihood)
 
@@ -119,9 +133,7 @@ def exact_sources(reply: str, question: str, shown: Sequence[Candidate]) -> list
         ]
         if not having:
             return []
-        sources[max(having, key=lambda one: one.rank + (_VALUE_BONUS if one.is_header else 0))] = (
-            None
-        )
+        sources[max(having, key=lambda one: one.rank + (_BONUS if one.is_header else 0))] = None
     return list(sources)[:_MOST_SOURCES]
 
 

@@ -30,8 +30,6 @@ _NOTES_SHOWN = 10
 _WEAK_CHARS, _WEAK_TABLES, _MOST_TABLES = 6000, 1, 6
 # Room in a leaf's prompt for its instructions and examples, and the least that is left for text.
 _FRAME_CHARS, _LEAST_CHARS = 2000, 400
-# A sentence that holds this much of a question is about it, whatever kind of question it is.
-_SURE_MATCH = 0.75
 
 
 class Guide:
@@ -80,14 +78,14 @@ class Guide:
         documents = self._lookup({p: e for p, e in texts.items() if p not in logs}, model)
         tables = self._ranked_tables(catalog, with_lines=False)
         summaries = [catalog.summary(name) for name in tables]
-        match, table_matches = await documents.best_match(self._question, summaries)
+        look = await documents.first_look(self._question, summaries)
         fitting = [
             name
-            for name, table_match in zip(tables, table_matches, strict=True)
-            if table_match >= max(match, LEAST_MATCH / 2)
+            for name, table_match in zip(tables, look.other_matches, strict=True)
+            if table_match >= max(look.match, LEAST_MATCH / 2)
         ]
         way = "search"
-        if match < _SURE_MATCH:
+        if not look.is_sure:
             way = await self._choose("way-text", "search", "count_lines", "summarize")
         if way == "summarize":
             return await self._read_everything(model)

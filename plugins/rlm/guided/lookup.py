@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from chi.plugin.search import Passage, PassageIndex, QueryWeights, is_prose
 
@@ -19,13 +20,23 @@ NO_ANSWER = "No answer was found."
 _PASSAGES, _CLOSEST_SHOWN, _MOST_SOURCES = 12, 3, 4
 # A weak model answers from any text, so it is shown none that has less of the question than this.
 LEAST_MATCH = 0.43
+_SURE_MATCH = 0.75
 # It also reads a few sentences better than whole passages.
-_WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 450, 1200
+_WEAK_PASSAGES, _WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 5, 450, 1000
 _WEAK_REPLY_TOKENS, _REPLY_TOKENS = 60, 600
 _MOST_CHARS = 16_000
 # The share of the words that a reply adds to its question which its sources must have.
 _GROUNDED = 0.4
 _CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
+
+
+class FirstLook(NamedTuple):
+    # How much of the question the best sentence or line holds.
+    match: float
+    # Whether that is so much that the question must be about it.
+    is_sure: bool
+    # How much of the question each of some other texts holds.
+    other_matches: list[float]
 
 
 class Lookup:
@@ -49,11 +60,17 @@ class Lookup:
         words = await self._reader.text("search-words", question, self._node)
         return await self._attempt(question, words) if words else None
 
-    async def best_match(self, question: str, others: Sequence[str]) -> tuple[float, list[float]]:
-        """How much of the question the best sentence holds, and each of these other texts."""
+    async def first_look(self, question: str, others: Sequence[str]) -> FirstLook:
         weights, candidates = await self._candidates(question)
-        matches = (one.match for one in candidates if not one.quote.text.startswith("|"))
-        return max(matches, default=0), weights.shares(others)
+        outside_tables = [one for one in candidates if not one.quote.text.startswith("|")]
+        best = max(outside_tables, key=lambda one: one.match, default=None)
+        if best is None:
+            return FirstLook(0, False, weights.shares(others))
+        # Code has `lines`, `files` and `count` everywhere, and two words may meet by chance.
+        is_telling = is_prose(best.quote.path) and len(weights.missing_from("")) > 2
+        return FirstLook(
+            best.match, is_telling and best.match >= _SURE_MATCH, weights.shares(others)
+        )
 
     @property
     def no_answer(self) -> Finding:
@@ -68,7 +85,11 @@ class Lookup:
         self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
         if not candidates or (self._is_weak and max(c.match for c in candidates) < LEAST_MATCH):
             return None
-        shown = excerpt(candidates, self._room_for(candidates[0]))
+        shown = excerpt(
+            candidates,
+            self._room_for(candidates[0]),
+            _WEAK_PASSAGES if self._is_weak else _PASSAGES,
+        )
         self._node.show("waiting")
         if not (reply := await self._read(shown, question)):
             return None
@@ -97,7 +118,7 @@ class Lookup:
     async def _candidates(self, query: str) -> tuple[QueryWeights, list[Candidate]]:
         self._node.show("searching")
         weights = await in_thread(lambda check: self._index.weigh(self._entries, query, check))
-        return weights, ranked_candidates(await self._search(query), weights)
+        return weights, ranked_candidates(await self._search(query), weights, query)
 
     async def _search(self, query: str) -> list[Passage]:
         return await in_thread(
@@ -158,7 +179,6 @@ def _cited(quote: Quote) -> str:
 
 def _whole_sentences(reply: str) -> str:
     """A short reply as one paragraph, less its last sentence if the length limit cut that."""
-    said = re.sub(r"^According to the (?:text|code)[\w ]*, (\w)", lambda m: m[1].upper(), reply)
-    said = " ".join(re.sub(r"```\w*", "", said).split())
+    said = " ".join(re.sub(r"```\w*", "", reply).split())
     whole, full_stop, rest = said.rpartition(". ")
     return f"{whole}." if full_stop and not rest.endswith(".") else said

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
+from ..tables.columns import literal, same_value
 from ..tables.connection import QueryError
 from ..tables.queries import Queries, names_in
 from .quotes import new_terms
@@ -16,10 +16,8 @@ _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({_STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{_STRING}\s*,?)+)\))",
     re.I,
 )
-_LIKE = re.compile(rf"\b(\w+)\"?\s+(?:NOT\s+)?(LIKE)\s+({_STRING})", re.IGNORECASE)
-_NUMBER = r"(?<![\w.])\d+(?:\.\d+)?"
-# A column with more values than this isn't searched for those that the question names.
-_FEW_VALUES = 300
+_LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?LIKE\s+({_STRING}))", re.IGNORECASE)
+_MOST_VALUES = 300
 
 
 class QueryChecks:
@@ -43,20 +41,22 @@ class QueryChecks:
             for written in re.findall(_STRING, single or listed):
                 if column.lower() in self._text_columns:
                     self._mend_value(column.lower(), written)
-        for found in _LIKE.finditer(self.sql):
-            column, _, pattern = found.groups()
-            if column.lower() in self._text_columns and not self._values(
-                column.lower(), f"LIKE {pattern}"
-            ):
-                self.sql = self.sql.replace(
-                    found[0], re.sub(r"(?i)\bLIKE\b", "ILIKE", found[0], count=1)
-                )
+        for comparison, column, pattern in _LIKE.findall(self.sql):
+            name = column.lower()
+            if name in self._text_columns and not self._values(name, f"LIKE {pattern}"):
+                any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
+                self.sql = self.sql.replace(comparison, any_case)
 
     def _mend_value(self, column: str, written: str) -> None:
-        if self._values(column, f"= {written}"):
+        known = self._queries.spellings(self._text_columns[column], column)
+        if spellings := known.get(same_value(written[1:-1].replace("''", "'"))):
+            listed = ", ".join(map(literal, spellings))
+            if len(spellings) > 1:
+                self.sql = self.sql.replace(f"!= {written}", f"NOT IN ({written})")
+                self.sql = self.sql.replace(f" = {written}", f" IN ({written})")
+            self.sql = self.sql.replace(written, listed)
             return
-        if spellings := self._values(column, f"ILIKE {written}"):
-            self.sql = self.sql.replace(written, literal(spellings[0]))
+        if self._values(column, f"= {written}"):
             return
         for other in self._text_columns:
             if spellings := self._values(other, f"ILIKE {written}"):
@@ -79,29 +79,37 @@ class QueryChecks:
 
     def doubts(self) -> Iterator[str]:
         """A weak model copies conditions from the sample values, and drops the question's own."""
-        question, sql = self._question, self.sql
-        asked_numbers = set(
-            map(float, re.findall(_NUMBER, re.sub(r"(?<=\d),(?=\d{3}\b)", "", question)))
-        )
-        conditions = re.split(r"(?i)\b(?:WHERE|HAVING)\b", sql, maxsplit=1)[1:]
-        conditions = [
-            re.sub(r"(?is)\b(?:LIMIT|GROUP BY|ORDER BY)\s+\d+", "", part) for part in conditions
-        ]
-        for written in re.findall(_STRING, " ".join(conditions)):
-            words = re.sub(r"%\w\b|[\d%]+", " ", written)
-            if new_terms(words, question) and new_terms(words, question) == new_terms(words, ""):
-                yield f"the question doesn't mention {written}, so leave that condition out"
-        for number in re.findall(_NUMBER, re.sub(_STRING, "", " ".join(conditions))):
-            if float(number) > 12 and float(number) not in asked_numbers:
-                yield f"the question doesn't mention {number}, so leave that condition out"
-        for number in asked_numbers - set(map(float, re.findall(r"\d+(?:\.\d+)?", sql))):
+        asked_numbers = _numbers(re.sub(r"(?<=\d),(?=\d{3}\b)", "", self._question))
+        yield from self._added_conditions(asked_numbers)
+        for number in asked_numbers - _numbers(self.sql.replace("_", " ")):
             yield f"the query must use {number:g}"
-        for column in self._text_columns.keys() - {"text", "message", "file"}:
-            named = f"!= '' AND contains({literal(question.lower())}, lower(\"{column}\"))"
-            for value in self._values(column, named, _FEW_VALUES):
-                spelling = re.IGNORECASE if len(value) > 3 else re.NOFLAG
-                is_named = len(value) > 1 and re.search(
-                    rf"(?<!\w){re.escape(value)}(?!\w)", question, spelling
-                )
-                if is_named and new_terms(value, sql):
+        for column in sorted(self._text_columns.keys() - {"text", "message", "file"}):
+            for value in self._values_named(column):
+                if new_terms(value, self.sql):
                     yield f"the query needs a condition on {column} and {literal(value)}"
+
+    def _added_conditions(self, asked_numbers: set[float]) -> Iterator[str]:
+        conditions = "".join(re.split(r"(?i)\b(?:WHERE|HAVING)\b", self.sql, maxsplit=1)[1:])
+        for written in re.findall(_STRING, conditions):
+            # A date, a date's format and a file's ending are worded differently in a question.
+            words = re.sub(r"^'%\.\w+'$|%\w\b|[\d%]+", " ", written)
+            if (terms := new_terms(words, "")) and terms == new_terms(words, self._question):
+                yield f"the question doesn't mention {written}, so leave that condition out"
+        compared = re.sub(rf"(?i){_STRING}|\bLIMIT\s+\d+", "", conditions)
+        # A small number may stand for a month, or be written as a word.
+        for number in _numbers(compared) - asked_numbers - set(range(13)):
+            yield f"the question doesn't mention {number:g}, so leave that condition out"
+
+    def _values_named(self, column: str) -> Iterator[str]:
+        """The values of a column that the question has as words. A short one must match in case."""
+        within = f"!= '' AND contains({literal(self._question.lower())}, lower(\"{column}\"))"
+        for value in self._values(column, within, _MOST_VALUES):
+            case = re.IGNORECASE if len(value) > 3 else re.NOFLAG
+            if len(value) > 1 and re.search(
+                rf"(?<!\w){re.escape(value)}(?!\w)", self._question, case
+            ):
+                yield value
+
+
+def _numbers(text: str) -> set[float]:
+    return set(map(float, re.findall(r"(?<![A-Za-z_\d.])\d+(?:\.\d+)?", text)))

@@ -23,6 +23,7 @@ _NO_ANSWER = (
     r"|.*\bnot (?:\w+ly )?(?:stated|specified|mentioned|provided) in the\b.*"
     r"|(?:there is )?no information.*"
 )
+_LEAD_IN = r"^According to the (?:text|code)[\w ]*, (?=[a-z]+ |\W|[A-Z\d])(.)"
 
 
 class Reader:
@@ -47,7 +48,9 @@ class Reader:
         """Empty if the text doesn't say. A small model reads worse when it must write JSON."""
         prompt = prompts.text("answer", text=text, question=question)
         said = await self._leaf(prompt, node, Form(most_tokens=tokens, about=text, exact=True))
-        return "" if re.fullmatch(_NO_ANSWER, said.strip()) else said.strip()
+        if re.fullmatch(_NO_ANSWER, said.strip()):
+            return ""
+        return re.sub(_LEAD_IN, lambda found: found[1].upper(), said.strip())
 
     async def note(self, text: str, task: str, node: Node) -> str:
         """On one part of the whole input, or on other notes."""

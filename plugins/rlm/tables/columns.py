@@ -7,6 +7,7 @@ is named in the answer. The patterns here are run by both Python and DuckDB.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -45,6 +46,13 @@ class Convention(NamedTuple):
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def same_value(text: str) -> str:
+    """What spellings of one value have in common: `North`, `north` and `North.` do."""
+    return " ".join(
+        unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
+    ).rstrip(".")
 
 
 def _number_pattern(decimal_mark: str, unit: str = "%") -> str:

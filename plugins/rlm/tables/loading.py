@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -89,8 +90,11 @@ class TableLoader:
         self._headings = headings[: self._width]
         self._saved_width = len(rows[0]) if rows else 0
         self._misfits, self._remarks = _NamedRows(), _NamedRows()
+        self._units_row: list[str] = []
         self._sample = [row for _, row in self._fitting(iter((0, row) for row in rows))]
         self._conventions = self._conventions_of(self._sample)
+        if self._sample and self._gives_units(self._sample[0]):
+            self._units_row = self._sample.pop(0)
 
     def load(self) -> TableFacts:
         text_file = self._target.with_suffix(".csv")
@@ -99,6 +103,14 @@ class TableLoader:
             self._store(self._rewritten(text_file))
         text_file.unlink()
         return self._facts()
+
+    def _gives_units(self, cells: list[str]) -> bool:
+        """Whether the row below the headings has words, such as `kg`, where the numbers go."""
+        pairs = zip(cells, self._conventions, strict=True)
+        typed = [cell for cell, convention in pairs if convention.type != "TEXT"]
+        has_words = any(cell.lower() not in BLANKS for cell in typed)
+        has_digits = any(re.search(r"(?<![^\W_])\d", cell) for cell in typed)
+        return has_words and not has_digits and (len(typed) > 1 or not cells[0])
 
     def _conventions_of(self, rows: list[list[str]]) -> list[Convention]:
         marks = decimal_marks([cell for row in rows[:100] for cell in row])
@@ -114,7 +126,7 @@ class TableLoader:
         for line, cells in rows:
             if isinstance(cells, str) or any(cells[self._width :]):
                 self._misfits.add(line, cells)
-            elif self._is_remark(cells):
+            elif self._is_remark(cells) or (cells and cells == self._units_row):
                 self._remarks.add(line, cells)
             elif any(cells) and cells[: self._width] != self._headings:
                 yield line, (cells + [""] * self._width)[: self._width]

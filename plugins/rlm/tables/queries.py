@@ -15,11 +15,12 @@ from chi.plugin.helpers import plural
 
 from ..threads import Check
 from .catalog import Table
-from .columns import literal
+from .columns import literal, same_value
 from .connection import Connection, QueryError, connected
+from .text_lines import LINES_TABLE
 
 SECONDS = 30.0
-_NOTES_SHOWN = 12
+_NOTES_SHOWN, _MOST_VALUES = 12, 20_000
 
 
 class QueryResult(NamedTuple):
@@ -40,6 +41,7 @@ class Queries:
 
     def __init__(self, db: Connection, tables: Sequence[Table]) -> None:
         self._db, self._tables = db, tables
+        self._spellings: dict[tuple[str, str], dict[str, list[str]]] = {}
 
     def run(self, sql: str, most_rows: int) -> QueryResult:
         statements = self._db.extract_statements(sql)
@@ -65,11 +67,24 @@ class Queries:
         """The first column of a query of chi's own."""
         return [row[0] for row in self._db.execute(sql).fetchall()]
 
+    def spellings(self, table: str, column: str) -> dict[str, list[str]]:
+        """The values of a column of text, by `same_value`. Empty for one with very many."""
+        if (key := (table, column)) not in self._spellings:
+            query = f'SELECT DISTINCT "{column}" FROM "{table}" WHERE "{column}" IS NOT NULL'
+            values = self.column(f"{query} LIMIT {_MOST_VALUES}") if table != LINES_TABLE else []
+            self._spellings[key] = {}
+            for value in sorted(map(str, values)) if len(values) < _MOST_VALUES else ():
+                self._spellings[key].setdefault(same_value(value), []).append(value)
+        return self._spellings[key]
+
     def _notes(self, table: Table, names: set[str]) -> Iterator[str]:
         yield from table.facts.notes
         for column in table.facts.columns:
             if column.name in names:
                 yield from column.notes
+                spellings = self.spellings(table.name, column.name) if column.type == "TEXT" else {}
+                if twins := next((each for each in spellings.values() if len(each) > 1), None):
+                    yield f"{column.name} has both “{twins[0]}” and “{twins[1]}” as values"
                 if column.blanks:
                     yield f"{column.name} has no value in {plural(column.blanks, 'row')}"
 

@@ -9,6 +9,7 @@ import csv
 import json
 import os
 import re
+import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -130,8 +131,15 @@ def _csv_rows(lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[Ro
                 ahead.extendleft(reversed(taken[1:]))
                 del taken[1:]
                 cells = _loose_cells(line, delimiter)
-        yield number, [cell.strip() for cell in cells]
+        yield number, [cell.strip() if cell.isascii() else _normal(cell) for cell in cells]
         number += len(taken)
+
+
+def _normal(cell: str) -> str:
+    """One spelling for each accent, and plain digits for wide ones."""
+    plain = unicodedata.normalize("NFKC", cell).strip()
+    is_wide_number = re.search("[０-９]", cell) and is_number(plain)
+    return plain if is_wide_number else unicodedata.normalize("NFC", cell).strip()
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:

@@ -56,6 +56,7 @@ def column(*cells):
         (["−3", "+4", "n/a", "-", ""], 1),
         (["37:30", "2:15"], 39.75),
         (["0.1", "0.2"], 0.3),
+        (["１２．５", "1"], 13.5),
         ([*["1.200"] * 1100, "20,50"], 1320020.5),
         ([*["1"] * 1100, "0.5"], 1100.5),
     ],
@@ -94,6 +95,7 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("item,amount\na,3\nb,5\nc,7\nd,15\n", "counted that may be a total"),
         ("Sales\nMade:,2024-01-02\n\nitem,city,amount\na,A,10\n\nb,B,20\n", ""),
         ("Sales,,\n,,\nitem,city,amount\na,A,10\nb,B,20\nSource: the till,,\n", "Source: the till"),
+        ("item,amount\n,EUR\na,10\nb,20\n", "1 row with no data left out"),
         ("item,amount,,\na,10,,\nb,20,,\n", ""),
         ("item,amount\na,10,\nb,20,\n", ""),
         (",,\n,item,amount\n,a,10\n,b,20\n", ""),
@@ -125,6 +127,12 @@ def test_only_the_rows_of_data_are_counted(query, either_reader, text, note):
 )
 def test_headings_codes_and_dates(query, text, sql, expected):
     assert query(text, sql) == ([[expected]], "")
+
+
+def test_two_spellings_of_a_value_are_named(query):
+    _, notes = query("region,n\nNorth,1\nnorth,2\n", "SELECT count(DISTINCT region) FROM t")
+
+    assert "region has both “North” and “north”" in notes
 
 
 def test_json_records_are_a_table_and_a_broken_line_is_named(query):

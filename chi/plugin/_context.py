@@ -379,11 +379,18 @@ class Context(OnLoop):
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits
-    async def model_info(self, model: str | None = None) -> ModelInfo:
+    async def model_info(self, model: str | None = None, *, probe: bool = False) -> ModelInfo:
+        """With `probe`, a local model of which nothing is known yet is tried out first."""
         found = self._surroundings.model(model)
         ref, info = found.ref, await found.info()
         told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
-        told.scaffold = choose_scaffold(self._surroundings.config, ref, info).name
+        scaffold = choose_scaffold(self._surroundings.config, ref, info)
+        if probe and scaffold.wants_probe:
+            from chi.plugin._models import probed
+
+            self.notify(f"finding out what {ref.name} can do; this happens once")
+            scaffold = await probed(self._surroundings, found) or scaffold
+        told.scaffold = scaffold.name
         return told
 
     @waits

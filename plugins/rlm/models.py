@@ -27,7 +27,7 @@ class Model(NamedTuple):
     output_tokens: int
     prompt_chars: int
     leaf: bool
-    # Small enough that it is better led than left to write code.
+    # Whether it was seen, or is set, to be a weak model: one that chi has to lead.
     lean: bool
     sampling: Mapping[str, float]
     # The setting that chose it, if one did.
@@ -120,7 +120,8 @@ class Models:
         return reply
 
     async def _describe(self, role: Role, name: str | None) -> Model:
-        settings, info = self._settings(), await self._ctx.model_info(name)
+        settings = self._settings()
+        info = await self._ctx.model_info(name, probe=settings.mode != "code")
         window, leaf = info.window_tokens, role == "llm"
         output = settings.leaf_output_tokens if leaf else settings.root_output_tokens
         output = min(output, window // 4)

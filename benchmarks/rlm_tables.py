@@ -24,7 +24,10 @@ QUERIES = {
     "What is the total price?": "SELECT sum(price) FROM orders",
     "Average quantity by region": "SELECT region, avg(quantity) FROM orders GROUP BY 1",
 }
-ALONE = "import duckdb; print(duckdb.sql(\"SELECT round(sum(price), 2) FROM 'orders.csv'\").fetchall()[0][0])"
+ALONE = """
+import duckdb
+print(duckdb.sql("SELECT round(sum(price), 2) FROM 'orders.csv'").fetchall()[0][0])
+"""
 
 
 def write_orders(path, megabytes):
@@ -65,7 +68,8 @@ def compare(top, megabytes, runs, environment):
     alone = statistics.median(one[0][0] for one in rounds)
     for at, name in enumerate(("DuckDB alone", "first question", "second question")):
         seconds, memory = (statistics.median(one[at][part] for one in rounds) for part in (0, 1))
-        print(f"{megabytes} MB, {name:<16}{seconds:6.2f} s {seconds / alone:4.1f}x {memory:5.0f} MB")
+        cost = f"{seconds:6.2f} s {seconds / alone:4.1f}x {memory:5.0f} MB"
+        print(f"{megabytes} MB, {name:<16}{cost}")
 
 
 def main():

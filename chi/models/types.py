@@ -57,8 +57,6 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     # None takes the level that the config gives this model.
     thinking: str | None = None
-    # The most tokens to think for, on llama.cpp. None leaves that to the level.
-    thinking_tokens: int | None = None
     max_tokens: int | None = None
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)

@@ -187,7 +187,6 @@ class ServerModel:
             request.session_id if config.text("cache.key") == "session" else None,
             self._refused,
             llama_cpp=self._facts.is_llama_cpp,
-            thinking_tokens=request.thinking_tokens,
         )
 
     async def _negotiate(

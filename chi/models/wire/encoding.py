@@ -47,8 +47,6 @@ class Options(NamedTuple):
     refused: frozenset[str] = frozenset()
     # llama.cpp takes fields that other servers would refuse.
     llama_cpp: bool = False
-    # `Request.thinking_tokens`.
-    thinking_tokens: int | None = None
 
 
 class Api(NamedTuple):
@@ -132,8 +130,7 @@ def llama_cpp_fields(options: Options) -> dict[str, Any]:
     """Optional fields that only llama.cpp knows. It ignores `reasoning_effort` for most models."""
     if not options.llama_cpp:
         return {}
-    budgets = (options.thinking_tokens, THINKING_BUDGETS.get(options.thinking))
-    budget = min((each for each in budgets if each is not None), default=None)
+    budget = THINKING_BUDGETS.get(options.thinking)
     return {"return_progress": True, "thinking_budget_tokens": budget}
 
 

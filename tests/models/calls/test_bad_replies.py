@@ -113,31 +113,11 @@ def test_slow_thinking_is_cut_and_the_model_is_asked_to_act(server):
     server.script = [SLOW_THOUGHT, "Done."]
     with Caller(server.url, thinking=BRIEFLY) as model:
         assert model.ask().text == "Done."
-
-    assert sent(server, "reasoning_effort") == [None, "none"]
-    assert "thought for 0.1 s" in model.seen(Notice)[0].text
-
-
-def test_llama_cpp_gets_a_budget_once_the_speed_is_known(server):
-    as_llama_cpp(server)
-    server.script = [SLOW_THOUGHT, "Done."]
-    with Caller(server.url, thinking=BRIEFLY) as model:
         model.ask()
-    with Caller(server.url) as later_session:
-        later_session.ask()
+        model.ask(thinking="medium")
 
-    unknown, retry, known = sent(server, "thinking_budget_tokens")
-    assert (unknown, retry) == (None, 0) and 30 <= known < 600
-    assert sent(server, "chat_template_kwargs") == [None] * 3
-
-
-def test_a_llama_cpp_that_ignores_the_budget_is_asked_with_thinking_off(server):
-    as_llama_cpp(server)
-    server.script = [SLOW_THOUGHT, SLOW_THOUGHT, "Done."]
-    with Caller(server.url, thinking=BRIEFLY) as model:
-        assert model.ask().text == "Done."
-
-    assert sent(server, "reasoning_effort") == [None, None, "none"]
+    assert sent(server, "reasoning_effort") == [None, "none", "none", "medium"]
+    assert "thought for 0.1 s" in model.seen(Notice)[0].text
 
 
 @pytest.mark.parametrize(

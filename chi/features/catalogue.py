@@ -30,6 +30,7 @@ from chi.features.tasks import TaskCommands
 from chi.features.tool_names import ToolNames
 from chi.features.undo.feature import Undo
 from chi.features.warm_up import WarmUp
+from chi.features.work.feature import CheckedWork
 from chi.tools.files.tools import read
 from chi.tools.questions import ask_user_question
 from chi.tools.shell.execute import execute_tool
@@ -72,6 +73,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Secrets,
         Planning,
         Sharing,
+        CheckedWork,
         WarmUp,
         EmptyReplies,
         SchemaAnswers,

@@ -35,6 +35,8 @@ def on_line(frame, event, argument):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item):
+    # Writing out hundreds of tracebacks takes far longer than the tests.
+    item.config.option.tbstyle = "short" if len(failed_tests) < 10 else "native"
     lines_run.clear()
     previous = sys.gettrace()
     sys.settrace(on_call)

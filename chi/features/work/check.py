@@ -24,7 +24,7 @@ _BRIEF_CHARS, _LINE_CHARS, _LAST_LINES = 1200, 200, 4
 # The shell's codes for a program that it can't run, and for one that it can't find.
 _NOT_RUNNABLE = (126, 127)
 # How test runners, compilers and linters mark the lines that say what went wrong.
-_TELLING = re.compile(r"(?i)error|fail|assert|expect|actual|panic|^not ok|^[E>] |:\d+[:)]|line \d")
+_TELLING = re.compile(r"^[E>] |(?i:^not ok|error\b|fail|expected|actual|panic)|^\S+:\d+:\d+")
 _VARYING = re.compile(r"\d[\d.,]*\s?(?:[mµ]?s|sec|seconds)\b|0x[0-9a-f]+|duration\S* \S+|/tmp\S*")
 _RUNNER_FILES = ("pytest.ini", "tox.ini", "noxfile.py", "Makefile", "justfile")
 
@@ -66,6 +66,7 @@ async def run_check(runtime: Runtime, command: str) -> CheckResult:
 
 def brief(output: str, chars: int = _BRIEF_CHARS) -> str:
     """The first lines that say what failed, and the last lines, where runners sum up."""
+    output = re.sub(r": \|-\n\s*", ": ", output)  # TAP puts a value on the line after its name.
     lines = [re.sub(r"([-=_])\1{3,}", r"\1\1", line.rstrip()) for line in output.split("\n")]
     lines = [line[:_LINE_CHARS] for line in lines if line and line not in ("stdout:", "stderr:")]
     if len("\n".join(lines)) <= chars:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from chi.workspace.search.code import code_spans
+from chi.workspace.search.kinds import PYTHON_ENDINGS, is_code
 from chi.workspace.search.prose import paragraph_spans, table_spans
 from chi.workspace.search.spans import Span
 
@@ -15,11 +16,6 @@ from chi.workspace.search.spans import Span
 _MOST_LINES, _MOST_CHARS = 40, 2400
 _MOST_FUNCTION_LINES, _MOST_FUNCTION_CHARS = 150, 8000
 
-_PYTHON = (".py", ".pyi", ".pyx")
-_CODE = """
-    .bash .c .cc .cjs .cpp .cs .css .cxx .dart .ex .exs .go .h .hpp .java .js .jsx .kt .lua .m .mjs
-    .php .pl .r .rb .rs .scala .scss .sh .swift .ts .tsx .zig .zsh
-"""
 _TABLES = (".toml", ".ini", ".cfg")
 _YAML = (".yml", ".yaml")
 _DATA = (".csv", ".tsv", ".log", ".json", ".jsonl", ".ndjson")
@@ -43,7 +39,7 @@ class Passage(NamedTuple):
 def is_prose(path: str) -> bool:
     """Whether a file is made of sentences, going by its name, and not of lines of code or data."""
     ending = os.path.splitext(path)[1].lower()
-    return ending not in (*_PYTHON, *_CODE.split(), *_TABLES, *_YAML, *_DATA)
+    return not is_code(path) and ending not in (*_TABLES, *_YAML, *_DATA)
 
 
 def split_passages(path: str, text: str) -> list[Passage]:
@@ -67,8 +63,8 @@ def located_passages(path: str, text: str) -> Iterator[tuple[int, Passage]]:
 
 def _spans(path: str, lines: list[str]) -> Iterator[Span]:
     ending = os.path.splitext(path)[1].lower()
-    if ending in _PYTHON or ending in _CODE.split():
-        return code_spans(lines, is_python=ending in _PYTHON)
+    if is_code(path):
+        return code_spans(lines, is_python=ending in PYTHON_ENDINGS)
     if ending in _TABLES or ending in _YAML:
         return table_spans(lines, is_yaml=ending in _YAML)
     return paragraph_spans(lines, has_markup=ending not in _DATA)

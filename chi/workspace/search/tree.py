@@ -58,21 +58,22 @@ def search_tree(
     # If time runs out, files named after a word of the query have been read, then shallow ones.
     ordered = sorted(paths, key=lambda at: (not any(map(at.lower().count, roots)), at.count("/")))
     counts, sizes = {}, {}
-    for path, text in _texts(folder, ordered, skip):
+    for path, text in searchable_texts(folder, ordered, skip):
         if time.monotonic() > deadline:
             break
         lowered = f"{path}\n{text}".lower()
         counts[path], sizes[path] = [lowered.count(each) for each in roots], len(text)
     files = {
         path: _Text(text.encode(errors="replace"))
-        for path, text in _texts(folder, _likeliest(counts, sizes), skip)
+        for path, text in searchable_texts(folder, _likeliest(counts, sizes), skip)
     }
     return PassageIndex(None).search(files, query, limit)
 
 
-def _texts(
+def searchable_texts(
     folder: Path, paths: Iterable[str], skip: Callable[[str], bool]
 ) -> Iterator[tuple[str, str]]:
+    """Each path with its text, but for secrets, links, and binary or huge files."""
     base = os.path.realpath(folder)
     for path in paths:
         file = os.path.join(base, path)

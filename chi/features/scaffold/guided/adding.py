@@ -7,20 +7,19 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.editing import edit, no_change, rewrite
-from chi.features.scaffold.guided.file_kinds import is_code
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.locating import Hit, key_of
+from chi.features.scaffold.guided.locating import Hit, indentation, key_of, opens_block
 from chi.features.scaffold.guided.spans import Change, Span, new_lines, read_span, read_spans
 from chi.features.scaffold.guided.steps import GiveUpError
-from chi.workspace.search.kinds import is_changelog, is_test
+from chi.workspace.search.kinds import is_changelog, is_code, is_test
 from chi.workspace.search.passages import Passage, split_passages
 
 _SAMPLE_LINES, _SAMPLE_FUNCTION_LINES = 3, 12
 _ENTRY_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 120, 400, 1200
 _STRUCTURED = (".toml", ".json", ".yml", ".yaml", ".ini", ".cfg")
-_OPENS_LIST = re.compile(r"[\[{(:=]\s*$|^\s*\[[^\[\]]+\]\s*$")
 _BULLET = re.compile(r"\s*[-*] ")
 
 
@@ -28,17 +27,27 @@ async def add(job: Job) -> str:
     message = job.message
     if message.new_paths and not message.files and _is_about_new_file(job):
         return await create(job)
+    if await in_thread(lambda: _names_new_function(job)):
+        return await define(job)
     hits = await job.find_lines()
-    named = message.files or message.hinted_files
-    path = named[0] if named and not any(hit.path in named for hit in hits[:1]) else None
-    if not (path := path or (hits[0].path if hits else None)):
+    # A source file that has none of the message's words is only mentioned, and not the place.
+    named = [file for file in message.files or message.hinted_files if not is_code(file)]
+    if not (paths := named or [hit.path for hit in hits[:1]]):
         raise no_change(job, hits)
+    path = await job.asker.choose("file", message.text, paths[::-1])
     hits = [hit for hit in hits if hit.path == path]
     if hits and is_code(path) and set(hits[0].passage.defines) & set(message.names):
         return await edit(job)  # It goes into a function that is there.
+    if is_code(path) and not any(opens_block(hit.line) for hit in hits[:3]) and message.files:
+        return await define(job)
     if is_code(path) or path.endswith(_STRUCTURED):
         return await _add_to_list(job, path, hits)
     return await _add_to_text(job, path)
+
+
+def _names_new_function(job: Job) -> bool:
+    called = re.findall(r"([A-Za-z_$][\w$]*)\(", job.message.text)
+    return bool(called) and not job.project.files_defining(called[0])
 
 
 def _is_about_new_file(job: Job) -> bool:
@@ -53,7 +62,7 @@ async def _add_to_list(job: Job, path: str, hits: Sequence[Hit]) -> str:
         return await _add_entry(job, path, len(lines), len(lines))
     best = hits[0]
     # The line that names the list says more than an entry of it that shares a word.
-    heads = [hit for hit in hits if _OPENS_LIST.search(hit.line) and hit.score > best.score * 0.7]
+    heads = [hit for hit in hits if opens_block(hit.line) and hit.score > best.score / 3]
     if "[" in best.line and best.line.rstrip(", ").endswith("]") and key_of(best.line):
         if change := await rewrite(job, await read_span(job.steps, path, best.number, best.number)):
             return await job.apply(change)
@@ -67,15 +76,11 @@ def _last_entry(lines: Sequence[str], head: int) -> int:
     opener, last = lines[head - 1], head
     is_table = opener.strip().startswith("[") and opener.strip().endswith("]")
     for number, line in enumerate(lines[head:], head + 1):
-        is_outside = line.startswith("[") if is_table else _depth(line) <= _depth(opener)
+        is_outside = line.startswith("[") if is_table else indentation(line) <= indentation(opener)
         if line.strip() and is_outside and not (opener.endswith(":") and _BULLET.match(line)):
             break
         last = number if line.strip() else last
     return last
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 async def _add_to_text(job: Job, path: str) -> str:
@@ -97,7 +102,7 @@ async def _add_entry(job: Job, path: str, head: int, last: int, *, before: bool 
         reply = await job.asker.block("entry", question, _ENTRY_TOKENS, temperature)
         entry = [line for line in new_lines(span, reply or ()) if re.search(r"\w", line)]
         for lines in _with_entry(span, entry, before=before) if entry else ():
-            if (change := Change(span, lines)).parses(job.project):
+            if not (change := Change(span, lines)).is_empty and change.parses(job.project):
                 return await job.apply(change)
     raise GiveUpError(f"the model gave no usable line for {span.place}; say it in another way")
 
@@ -105,7 +110,13 @@ async def _add_entry(job: Job, path: str, head: int, last: int, *, before: bool 
 def _with_entry(span: Span, entry: list[str], *, before: bool) -> Iterator[tuple[str, ...]]:
     """The span with the entry in it, in each way that its commas might have to be."""
     *earlier, last = span.lines
-    margin = last[: _depth(last)]
+    keys = [key_of(line) for line in span.lines]
+    if len(entry) == 1 and (key := key_of(entry[0])) in filter(None, keys):  # It has a new value.
+        old = span.lines[at := keys.index(key)]
+        new = old[: indentation(old)] + entry[0].strip().rstrip(",") + re.findall(",?$", old)[0]
+        yield (*span.lines[:at], new, *span.lines[at + 1 :])
+        return
+    margin = last[: indentation(last)]
     if not earlier and last.rstrip().endswith(("[", "{", "(")):
         margin += "    "
     *start, end = textwrap.indent(textwrap.dedent("\n".join(entry)), margin).split("\n")
@@ -128,22 +139,20 @@ async def define(job: Job) -> str:
     if message.new_paths and not message.files and is_code(message.new_paths[0]):
         return await create(job)
     hits = [hit for hit in await job.find_lines() if is_code(hit.path)]
-    classes = (hit for hit in hits if re.match(r"\s*(export\s+)?class\b", hit.line))
-    owner = next((hit for hit in classes if key_of(hit.line) in message.names), None)
+    owner, owner_path = await in_thread(lambda: _class_named(job))
     paths = [*filter(is_code, message.files), *(hit.path for hit in hits if not is_test(hit.path))]
-    if not (path := owner.path if owner else next(iter(paths), None)):
+    if not (path := owner_path or next(iter(paths), None)):
         raise no_change(job, [])
-    name = key_of(owner.line) if owner else ""
-    passages = [each for each in project.passages(path) if _is_in(each, name)]
+    passages = [each for each in project.passages(path) if _is_in(each, owner)]
     if not passages:
         return await create(job, path)
     end = passages[-1].last_line
-    samples = [(path, each.first_line, each.last_line) for each in _samples(passages, name)]
+    samples = [(path, each.first_line, each.last_line) for each in _samples(passages, owner)]
     *shown, last_line = await read_spans(job.steps, [*samples, (path, end, end)])
     context = [line for span in shown for line in (*span.without_docstring().shown, "")]
-    heading = f"class {name} in {path}" if owner else path
+    heading = f"class {owner} in {path}" if owner else path
     question = f"{heading}\n{fenced(context[:-1])}\n{message.text}"
-    margin = " " * _depth(passages[-1].text) if owner else ""
+    margin = " " * indentation(passages[-1].text) if owner else ""
     gap = [""] if owner or not path.endswith(".py") else ["", ""]
     for temperature in job.temperatures:
         reply = await job.asker.block("define", question, _FUNCTION_TOKENS, temperature)
@@ -153,6 +162,15 @@ async def define(job: Job) -> str:
             if change.parses(project):
                 return await job.apply(change)
     raise GiveUpError(f"the model gave no usable code for {path}; say it in another way")
+
+
+def _class_named(job: Job) -> tuple[str, str]:
+    """The class that the message names, and its file. Both empty if it names none."""
+    for path in filter(is_code, job.message.files or job.project.texts):
+        classes = re.findall(r"(?m)^(?:export )?class (\w+)", job.project.texts.get(path, ""))
+        if (named := [name for name in classes if name in job.message.names]) and not is_test(path):
+            return named[0], path
+    return "", ""
 
 
 def _is_in(passage: Passage, owner: str) -> bool:

@@ -88,7 +88,7 @@ async def list_files(job: Job) -> str:
     endings = Counter(os.path.splitext(file)[1] for file in files)
     patterns = [folder or ".", *(f"{folder}*{end}" for end, _ in endings.most_common(30) if end)]
     commands = [f"ls {pattern}" for pattern in patterns]
-    ending = (await job.asker.choose("look", job.message.text, commands)).partition("*")[2]
+    ending = (await job.asker.choose("command", job.message.text, commands)).partition("*")[2]
     await job.steps.call("glob", pattern=f"{folder}**/*{ending}")
     names = [file.removeprefix(folder) for file in files if file.endswith(ending)]
     count = plural(len(names), f"{ending} file".strip())

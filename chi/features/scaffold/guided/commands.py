@@ -67,7 +67,7 @@ async def _transfer(job: Job, verb: str, program: str) -> tuple[str, str]:
     }
     if not pairs:
         raise GiveUpError("name both the file and a new place for it; nothing is ever replaced")
-    source, target = pairs[await job.asker.choose("act", message.text, list(pairs))]
+    source, target = pairs[await job.asker.choose("command", message.text, list(pairs))]
     is_folder = target.endswith("/") or project.is_folder(target)
     if is_folder or ("." in os.path.basename(source) and "." not in os.path.basename(target)):
         target = os.path.join(target, os.path.basename(source))
@@ -86,7 +86,7 @@ async def delete(job: Job) -> str:
     """Only what both the user and the model named. What is deleted is never guessed."""
     said = {os.path.basename(word.rstrip("/")) for word in job.topic.split()}
     paths = [p for p in job.message.files or job.message.folders if os.path.basename(p) in said]
-    hits = await job.find_lines() if job.message.files else []
+    hits = [hit for hit in await job.find_lines() if hit.path in paths]
     if not paths or (hits and len(hits[0].matched) > 1):
         return await remove(job)  # The message also describes a line, so it is about that.
     for path in paths:
@@ -131,7 +131,7 @@ def _ref_names(job: Job) -> list[str]:
 async def _run_one_of(job: Job, commands: list[str]) -> str:
     if not commands:
         raise GiveUpError("the message has no name for git to use")
-    command = await job.asker.choose("act", job.message.text, commands)
+    command = await job.asker.choose("command", job.message.text, commands)
     return await execute(job, command) or f"Ran `{command}`."
 
 

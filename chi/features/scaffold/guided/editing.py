@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.locating import Hit, key_of
+from chi.features.scaffold.guided.locating import Hit, key_of, numbers_in, opens_block
 from chi.features.scaffold.guided.spans import Change, Span, read_span, rewritten
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.kinds import is_changelog, is_test
@@ -26,21 +27,41 @@ async def edit(job: Job) -> str:
     hits = await job.find_lines()
     for path, first, last in _places(job, hits):
         span = await read_span(job.steps, path, first, last)
-        if len(span.lines) > _WHOLE_FUNCTION // 2:
-            span = span.without_docstring()
-        if change := await rewrite(job, span):
+        if change := await _respell(job, span) or await rewrite(job, span):
             return "\n".join([await job.apply(change), *await _keep_in_step(job, change, hits)])
     raise no_change(job, hits)
 
 
-async def rewrite(job: Job, span: Span) -> Change | None:
+async def _respell(job: Job, span: Span) -> Change | None:
+    """For a message that points at a word of the line, and gives no other in its place.
+
+    Asked for the whole line, a weak model copies the mistake.
+    """
+    line, message = span.lines[0], job.message
+    words = [word for word in message.words if word.isalpha() and re.search(rf"\b{word}\b", line)]
+    quoted = [word for word in words if message.quotations == [word]]
+    if len(span.lines) > 1 or numbers_in(message.text) or not quoted:
+        return None
+    word = await job.asker.line("spelling", f"{line.strip()}\n{quoted[0]}")
+    if (
+        word == quoted[0]
+        or not word.isalpha()
+        or SequenceMatcher(None, word, quoted[0]).ratio() < 0.7
+    ):
+        return None
+    return Change(span, (re.sub(rf"\b{quoted[0]}\b", word, line),))
+
+
+async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Change | None:
     """None if no reply is a change that parses and has what the message spells out."""
-    question = f"{span.path}\n{fenced(span.shown)}\n{job.message.text}"
     for temperature in job.temperatures:
+        # The last try shows a docstring too, in case that is what should change.
+        shown = span if temperature == job.temperatures[-1] else span.without_docstring()
+        question = f"{span.path}\n{fenced(shown.shown)}\nRewrite this. {job.message.text}"
         reply = await job.asker.block("rewrite", question, room_for(span), temperature, copies=True)
-        change = rewritten(span, reply) if reply else None
-        is_new = change and not change.is_empty and _has_new_values(job, change)
-        if change and is_new and change.parses(job.project):
+        change = rewritten(shown, reply or shown.shown)
+        is_new = change.added or (may_only_delete and not change.is_empty)
+        if is_new and _has_new_values(job, change) and change.parses(job.project):
             return change
     return None
 
@@ -61,7 +82,7 @@ def no_change(job: Job, hits: Sequence[Hit]) -> GiveUpError:
 
 def _has_new_values(job: Job, change: Change) -> bool:
     """If the message has numbers or quotations that the span lacks, one must have gone in."""
-    numbers = re.findall(r"(?<![\w.])\d+(?:\.\d+)*(?!\w)", job.message.text)
+    numbers = numbers_in(job.message.text)
     quotations = [each for each in job.message.quotations if each not in job.message.files]
     old, new = "\n".join(change.span.lines), "\n".join(change.lines)
     is_code = len(change.span.lines) > 1  # There they may only be examples of what it must do.
@@ -71,7 +92,7 @@ def _has_new_values(job: Job, change: Change) -> bool:
 
 def _places(job: Job, hits: Sequence[Hit]) -> Iterator[tuple[str, int, int]]:
     files = job.message.files or job.message.hinted_files
-    stands_out = hits and hits[0].score >= _TELLING
+    stands_out = any(hit.path in files for hit in hits[:1])
     if files and not stands_out and (size := len(job.project.lines(files[0]))) <= _WHOLE_FILE:
         yield files[0], 1, size
         return
@@ -89,7 +110,7 @@ def _range_of(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:
             return hit.path, passage.first_line, passage.last_line
         inside = (each for each in hits if each.passage == passage and len(each.matched) > 1)
         number = next(inside, hit).number
-    elif not hit.line.rstrip().endswith(("[", "{", "(", ":")):
+    elif not opens_block(hit.line):
         return hit.path, number, number
     first = number if number == hit.number else max(number - _AROUND, passage.first_line)
     return hit.path, first, min(number + _AROUND * 2, passage.last_line)
@@ -97,6 +118,10 @@ def _range_of(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:
 
 def _is_function(passage: Passage) -> bool:
     return any(_FUNCTION.match(line) for line in passage.text.split("\n")[:6])
+
+
+def _is_entry(hit: Hit) -> bool:
+    return not opens_block(hit.line)
 
 
 def _docstring_lines(passage: Passage) -> int:
@@ -121,7 +146,9 @@ async def _keep_in_step(job: Job, change: Change, hits: Sequence[Hit]) -> list[s
 
 async def remove(job: Job) -> str:
     """A whole definition that the message names, or else the line that fits it best."""
-    if not (hits := await job.find_lines()) or hits[0].score < _TELLING:
+    # The line that opens a list can't go without the list.
+    hits = [one for one in await job.find_lines() if _is_function(one.passage) or _is_entry(one)]
+    if not hits or hits[0].score < _TELLING:
         raise no_change(job, [])
     hit, passage = hits[0], hits[0].passage
     if _is_function(passage) and key_of(hit.line) in job.message.names:
@@ -137,6 +164,6 @@ async def remove(job: Job) -> str:
         span = await read_span(job.steps, hit.path, max(hit.number - 1, 1), hit.number)
         if (change := Change(span, (span.lines[0].removesuffix(","),))).parses(job.project):
             return await job.apply(change)
-    if rewritten_line := await rewrite(job, span):
+    if rewritten_line := await rewrite(job, span, may_only_delete=True):
         return await job.apply(rewritten_line)
     raise no_change(job, hits)

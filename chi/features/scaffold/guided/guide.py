@@ -125,7 +125,8 @@ class Guide:
         job, self._repairer, self._is_debugging = await self._job(text), None, False
         if await self._needs_own_tool(job):
             return None
-        chosen = await route(self._asker, job.message, job.project)
+        checked = bool(self._runtime.session.record.check)
+        chosen = await route(self._asker, job.message, job.project, checked=checked)
         if chosen.action == "chat":
             return None
         job.topic = chosen.topic
@@ -135,9 +136,7 @@ class Guide:
         if chosen.is_question:
             return await WAYS_TO_LOOK[chosen.action](job)
         # Whoever gives a check wants it to pass, and not only to run.
-        if chosen.action == "debug" or (
-            chosen.action == "run" and self._runtime.session.record.check
-        ):
+        if chosen.action == "debug" or (chosen.action == "run" and checked):
             return await self._debug(job)
         return await WAYS_TO_ACT[chosen.action](job)
 

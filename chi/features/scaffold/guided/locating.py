@@ -4,27 +4,34 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from chi.features.scaffold.guided.file_kinds import is_generated
 from chi.features.scaffold.guided.message import UserMessage
 from chi.features.scaffold.guided.project import Project
-from chi.workspace.search.kinds import is_changelog, is_test
+from chi.workspace.search.kinds import is_changelog, is_generated, is_test
 from chi.workspace.search.passages import Passage
 from chi.workspace.search.terms import phrases, root, terms
 from chi.workspace.search.tree import search_tree
 
 _PASSAGES, _LONGEST_LINE = 40, 400
-# What a word of the message counts for when it is near the line, and not on it.
-_NEARBY = 0.4
-_QUOTATION, _DEFINITION = 8.0, 2.0
-_SECONDARY, _PROSE, _COMMENT, _HINTED = 0.5, 0.75, 0.75, 2.0
+# A word of the message on the line scores by its rarity. These shares of that count if it is in
+# the line that opens the block, or only nearby.
+_IN_HEAD, _NEARBY = 0.7, 0.4
+# Added to the score.
+_QUOTATION, _LIKE_NUMBER, _DEFINITION = 8.0, 4.0, 3.0
+# Factors, by where the line is.
+_NAMED, _HINTED, _COMMENT, _ASIDE, _SECONDARY = 4.0, 2.0, 0.75, 0.75, 0.5
+_ASIDE_FOLDER = re.compile(r"\.|(docs?|examples?|benchmarks?)/")
+# These say most about a project, in few lines that a long file's would crowd out.
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "package.json", "Cargo.toml", "go.mod")
+_DEFINERS = "(?:def|class|function|func|fn)"
+_LITERAL = re.compile(r"""[=:,]\s*(["'\d]|[Tt]rue|[Ff]alse)""")
 _PROSE_ENDINGS = (".md", ".rst", ".txt", ".adoc", ".html")
 # The name that a line gives a value, a body or a list to.
 _KEY = re.compile(
     r"""\s*(?:(?:export|async|const|let|var|pub|static)\s+)*"""
-    r"""(?:(?:def|class|function|func|fn)\s+([\w$]+)|["']?([\w$.-]+)["']?\s*(?::|=(?!=)))"""
+    rf"""(?:{_DEFINERS}\s+([\w$]+)|["']?([\w$.-]+)["']?\s*(?::|=(?!=)))"""
 )
 
 
@@ -53,18 +60,30 @@ def _is_form(term: str, stem: str) -> bool:
 
 
 def find_lines(project: Project, message: UserMessage, topic: str) -> list[Hit]:
-    """The best first. Where the message names files, only theirs. It blocks."""
-    scope = [file for file in message.files if file in project.texts]
+    """The best first. It blocks."""
     query = f"{message.text} {topic}"
-    for file in scope:  # A file's own name says nothing about which of its lines is meant.
+    for file in message.files:  # A file's own name says nothing about which of its lines is meant.
         query = query.replace(file, " ").replace(file.rpartition("/")[2], " ")
-    paths = scope or [path for path in project.texts if not is_generated(path)]
+    paths = [path for path in project.texts if not is_generated(path)]
     passages = search_tree(project.cwd, query, _PASSAGES, paths=paths)
-    for file in [] if scope else message.hinted_files:
-        passages += search_tree(project.cwd, query, _PASSAGES, paths=[file])
+    for file in (*message.files, *message.hinted_files, *_MANIFESTS):
+        if file in project.texts:
+            passages += search_tree(project.cwd, query, _PASSAGES // 2, paths=[file])
     scorer = _Scorer(project, message, query)
     hits = {(hit.path, hit.number): hit for each in passages for hit in scorer.hits(each)}
     return sorted(hits.values(), key=lambda hit: -hit.score)
+
+
+def opens_block(line: str) -> bool:
+    return bool(re.search(r"[\[{(:=]\s*$|^\s*\[[^\[\]]+\]\s*$", line))
+
+
+def indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def numbers_in(text: str) -> set[str]:
+    return set(re.findall(r"(?<![\w.])\d+(?:\.\d+)*(?!\w)", text))
 
 
 class _Scorer:
@@ -73,13 +92,12 @@ class _Scorer:
         everything = "\n".join(project.texts.values()).lower()
         lines = everything.count("\n") + 10
         # The parts of a version would match every other version, so numbers count only whole.
-        numbers = set(re.findall(r"(?<![\w.])\d+(?:\.\d+)*(?!\w)", query))
-        words = {root(term) for phrase in phrases(query) for term in phrase if not term.isdigit()}
-        self._words = words
+        self._numbers = numbers_in(query)
+        self._words = {root(term) for each in phrases(query) for term in each if not term.isdigit()}
         self._weights = {
-            each: math.log(1 + lines / (1 + everything.count(each))) for each in words | numbers
+            each: math.log(1 + lines / (1 + everything.count(each)))
+            for each in self._words | self._numbers
         }
-        self._numbers = numbers
 
     def hits(self, passage: Passage) -> Iterator[Hit]:
         lines = self._project.lines(passage.path)[passage.first_line - 1 : passage.last_line]
@@ -91,37 +109,46 @@ class _Scorer:
             in_docstring ^= line.count('"""') % 2 == 1
             if not matches[at] or len(line) > _LONGEST_LINE:
                 continue
-            nearby = around.union(*matches[max(at - 4, 0) : at + 5]) - matches[at]
-            score = self._weight(matches[at]) + _NEARBY * self._weight(nearby)
-            if not is_comment:
-                score += self._for_definition(key_of(line))
-            quoted = (each for each in self._message.quotations if len(each) > 2 and each in line)
-            score += _QUOTATION * any(quoted)
-            score *= self._for_file(passage.path) * (_COMMENT if is_comment else 1)
+            outer = (n for n in reversed(range(at)) if indentation(lines[n]) < indentation(line))
+            in_head = matches[next(outer, at)] - matches[at]
+            nearby = around.union(*matches[max(at - 4, 0) : at + 5]) - matches[at] - in_head
+            score = self._weight(matches[at]) + _IN_HEAD * self._weight(in_head)
+            score += _NEARBY * self._weight(nearby) + self._for_literals(line)
+            score = score * _COMMENT if is_comment else score + self._for_definition(line)
+            score *= self._for_file(passage.path)
             yield Hit(score, passage, passage.first_line + at, line, matches[at])
 
     def _matched(self, line: str) -> frozenset[str]:
-        numbers = self._numbers.intersection(re.findall(r"(?<![\w.])\d+(?:\.\d+)*", line))
-        return frozenset(self._said(terms(line)) | numbers)
+        return frozenset(self._said(terms(line)) | self._numbers & numbers_in(line))
 
     def _said(self, parts: list[str]) -> set[str]:
         return {word for word in self._words if any(_is_form(part, word) for part in parts)}
 
-    def _weight(self, words: frozenset[str] | set[str]) -> float:
+    def _weight(self, words: Iterable[str]) -> float:
         return sum(self._weights[word] for word in words)
 
-    def _for_definition(self, key: str) -> float:
+    def _for_literals(self, line: str) -> float:
+        """A line gains if it holds what the message quotes, or a number of the same shape."""
+        quoted = any(each in line for each in self._message.quotations if len(each) > 2)
+        shapes = {number.count(".") for number in self._numbers}
+        alike = any(number.count(".") in shapes for number in numbers_in(line))
+        return (_QUOTATION if quoted else 0) + (_LIKE_NUMBER if alike else 0)
+
+    def _for_definition(self, line: str) -> float:
         """A line gains by how much of the name that it defines is in the message."""
-        if not (parts := terms(key)):
+        if not (parts := terms(key := key_of(line))):
             return 0
         said = self._said(parts)
-        bonus = _DEFINITION if key in self._message.names else 0
+        is_named = key in self._message.names and re.search(rf"\b{_DEFINERS}\s", line)
+        bonus = (_DEFINITION if is_named else 0) + (1 if _LITERAL.search(line) else 0)
         return (self._weight(said) + bonus) * min(len(said) / len(parts), 1) ** 2
 
     def _for_file(self, path: str) -> float:
+        if path in self._message.files:
+            return _NAMED
         if path in self._message.hinted_files:
             return _HINTED
         if is_changelog(path) or (is_test(path) and "test" not in self._words):
             return _SECONDARY
         is_prose = path.endswith(_PROSE_ENDINGS) and "requirements" not in path
-        return _PROSE if is_prose or is_test(path) else 1
+        return _ASIDE if is_prose or is_test(path) or _ASIDE_FOLDER.match(path) else 1

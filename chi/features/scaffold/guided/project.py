@@ -17,7 +17,7 @@ from chi.core import paths
 from chi.engine.agent import Agent
 from chi.workspace.listing import list_files
 from chi.workspace.search.passages import Passage, split_passages
-from chi.workspace.search.tree import _texts as searchable_texts
+from chi.workspace.search.tree import searchable_texts
 
 _LISTING_SECONDS, _MOST_FILES = 2, 50_000
 _MOST_CHARS = 30 << 20

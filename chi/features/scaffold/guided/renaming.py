@@ -10,10 +10,9 @@ from chi.core.text import plural
 from chi.core.threads import in_thread
 from chi.core.work import named
 from chi.features.scaffold.guided.editing import edit
-from chi.features.scaffold.guided.file_kinds import is_code, is_generated
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.steps import GiveUpError
-from chi.workspace.search.kinds import is_changelog
+from chi.workspace.search.kinds import is_changelog, is_code, is_generated
 
 _MOST_NAMES = 30
 
@@ -28,7 +27,7 @@ async def rename(job: Job) -> str:
     commands = [f"rename {old} {new}" for old in olds for new in names if new not in defined]
     if not commands:
         return await edit(job)  # No name of the code is in the message, so it is about some text.
-    _, old, new = (await job.asker.choose("act", job.message.text, commands)).split()
+    _, old, new = (await job.asker.choose("command", job.message.text, commands)).split()
     calls = [
         ("edit", arguments)
         for path, text in project.texts.items()

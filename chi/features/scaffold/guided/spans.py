@@ -13,6 +13,7 @@ from chi.features.scaffold.guided.project import Project
 from chi.features.scaffold.guided.steps import GiveUpError, Steps
 from chi.tools.files.syntax import parse_warning
 
+_DOCSTRING = re.compile(r'(?s):\n(\s*[ru]?("""|\'\'\').*?\2)')
 _TAB = 4
 _ALIKE = 0.5
 _INDENT_MATTERS = (".py", ".pyi", ".yml", ".yaml")
@@ -42,10 +43,10 @@ class Span(NamedTuple):
 
     def without_docstring(self) -> Span:
         text = "\n".join(self.lines)
-        if not (found := re.search(r'(?s):\n(\s*[ru]?("""|\'\'\').*?\2)', text)):
+        if not (found := _DOCSTRING.search(text)):
             return self
         first, last = (text.count("\n", 0, offset) for offset in found.span(1))
-        return self._replace(hidden=frozenset(range(first, last + 1))) if last > first else self
+        return self._replace(hidden=frozenset(range(first, last + 1)))
 
 
 class Change(NamedTuple):
@@ -109,6 +110,8 @@ async def read_span(steps: Steps, path: str, first: int, last: int) -> Span:
 
 def rewritten(span: Span, reply: Sequence[str]) -> Change:
     """A weak model often gives back only the lines that it changed; the rest are then kept."""
+    if span.hidden:  # The model may write a docstring of its own where it saw none.
+        reply = _DOCSTRING.sub(":", "\n".join(reply), count=1).split("\n")
     old, new = span.shown, _aligned(span.shown, reply)
     plain = str.rstrip if span.path.endswith(_INDENT_MATTERS) else str.strip
     matcher = SequenceMatcher(None, list(map(plain, old)), list(map(plain, new)), autojunk=False)

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chi.core import paths
-from chi.features.scaffold.guided.file_kinds import is_code
 from chi.features.scaffold.guided.project import Project
 from chi.workspace.git_output import git_output
-from chi.workspace.search.kinds import is_test
+from chi.workspace.search.kinds import is_code, is_test
 from chi.workspace.search.passages import Passage
 
-_MOST_SUSPECTS, _MOST_FAILED_TESTS = 6, 5
-_WHOLE, _AROUND = 28, 9
+_MOST_SUSPECTS, _MOST_FAILED_TESTS = 8, 5
+# In lines: the longest function that is shown whole, and a part of a longer one.
+_WHOLE, _PART, _LEAD_IN = 24, 15, 3
 # How much each kind of evidence counts. Coverage gives up to 1 a line, before its weight.
-_COVERAGE, _RAISED_THERE, _UNCOMMITTED, _CALLED = 6.0, 1.5, 2.0, 1.0
+_COVERAGE, _RAISED_THERE, _UNCOMMITTED, _CALLED = 6.0, 1.0, 2.0, 0.3
 _FRAME = re.compile(r"""([\w./@-]+\.\w+)(?:", line |:)(\d+)""")
 _COVERED = re.compile(r"(?m)^chi-suspect (.+):(\d+) ([\d.]+)$\n?")
 
@@ -115,25 +115,32 @@ class _Evidence:
             caller, names = "\n".join(passage.text for passage in found), []
 
     def suspects(self) -> list[Suspect]:
-        def score(passage: Passage) -> float:
-            lines = self._lines.get(passage, {}).values()
-            return max(lines, default=0) + self._called.get(passage, 0)
-
-        ranked = sorted({*self._lines, *self._called}, key=lambda one: (-score(one), one[:2]))
-        if not ranked:  # With nothing to go on, the largest functions are likeliest.
+        passages = {*self._lines, *self._called}
+        if not passages:  # With nothing to go on, the largest functions are likeliest.
             everything = (one for path in self._sources[:50] for one in self._passages_of(path))
-            ranked = sorted(everything, key=lambda one: -len(one.text))
-        return [part for one in ranked[:_MOST_SUSPECTS] for part in self._parts(one)]
+            passages = set(sorted(everything, key=lambda one: -len(one.text))[:_MOST_SUSPECTS])
+        scores = {part: self._score(one, part) for one in passages for part in _parts(one)}
+        chosen: list[Suspect] = []
+        for part in sorted(scores, key=lambda part: (-scores[part], part)):
+            middle = (part.first + part.last) // 2
+            if not any(path == part.path and a <= middle <= b for path, a, b in chosen):
+                chosen.append(part)
+        return chosen[:_MOST_SUSPECTS]
 
-    def _parts(self, passage: Passage) -> list[Suspect]:
-        """A short function whole. Of a long one, the part around its likeliest line, or each."""
-        path, first, last = passage[:3]
-        docstring = re.search(r'(?s)""".*?"""', passage.text)
-        if last - first - (docstring[0].count("\n") if docstring else 0) < _WHOLE:
-            return [Suspect(path, first, last)]
-        if not (lines := self._lines.get(passage)):
-            starts = range(first, last, _WHOLE - _AROUND)
-            return [Suspect(path, start, min(start + _WHOLE, last)) for start in starts]
-        best = sorted(number for number in lines if lines[number] == max(lines.values()))
-        middle = best[min(len(best) // 2, 3)]
-        return [Suspect(path, max(middle - _AROUND, first), min(middle + _AROUND, last))]
+    def _score(self, passage: Passage, part: Suspect) -> float:
+        """A wrong condition comes just before the lines that it wrongly leads to."""
+        skipped = 0 if part.first == passage.first_line else _LEAD_IN
+        lines = self._lines.get(passage, {})
+        inside = [lines.get(number, 0) for number in range(part.first + skipped, part.last + 1)]
+        return max(inside) + sum(inside) / 200 + self._called.get(passage, 0)
+
+
+def _parts(passage: Passage) -> list[Suspect]:
+    """A short function whole, and a long one in parts that overlap."""
+    path, first, last = passage[:3]
+    docstring = re.search(r'(?s)""".*?"""', passage.text)
+    spared = docstring[0].count("\n") if docstring else 0
+    if last - first - spared < _WHOLE:
+        return [Suspect(path, first, last)]
+    starts = range(first + spared, last - _PART // 2, _PART // 3)
+    return [Suspect(path, start, min(start + _PART, last)) for start in starts]

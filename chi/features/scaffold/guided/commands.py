@@ -16,6 +16,7 @@ from chi.engine.tool import ToolResult
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.editing import remove
 from chi.features.scaffold.guided.job import Job
+from chi.features.scaffold.guided.locating import Hit
 from chi.features.scaffold.guided.project import Project
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.features.work.check import brief
@@ -87,8 +88,8 @@ async def delete(job: Job) -> str:
     said = {os.path.basename(word.rstrip("/")) for word in job.topic.split()}
     paths = [p for p in job.message.files or job.message.folders if os.path.basename(p) in said]
     hits = [hit for hit in await job.find_lines() if hit.path in paths]
-    if not paths or (hits and len(hits[0].matched) > 1):
-        return await remove(job)  # The message also describes a line, so it is about that.
+    if not paths or any(_describes(job, hit) for hit in hits[:3]):
+        return await remove(job)  # Of the two readings, this one destroys less.
     for path in paths:
         name = os.path.basename(path)
         if path not in job.message.words and len(job.project.files_named(name)) > 1:
@@ -96,6 +97,13 @@ async def delete(job: Job) -> str:
     option = "-r " if any(map(job.project.is_folder, paths)) else ""
     await execute(job, f"rm {option}{' '.join(map(shell_path, paths))}")
     return f"Deleted {', '.join(paths)}."
+
+
+def _describes(job: Job, hit: Hit) -> bool:
+    """Whether the message singles out this line, by two of its words or by how it starts."""
+    first_word = re.findall(r"[\w.-]+", hit.line)[0]
+    is_quoted = any(each in hit.line for each in job.message.quotations)
+    return len(hit.matched) > 1 or first_word in job.message.words or is_quoted
 
 
 async def make_folder(job: Job) -> str:

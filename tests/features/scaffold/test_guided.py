@@ -1,0 +1,255 @@
+import json
+import re
+import sys
+
+import pytest
+
+from chi.core import paths
+from chi.features.scaffold.guided.spans import Span, rewritten
+from tests.support.agent import git
+from tests.support.real_model import embedded_tiny
+
+FILES = {
+    "shop/__init__.py": '__version__ = "1.4.0"\n',
+    "shop/cart.py": '''MAX_ITEMS = 20
+
+
+class Cart:
+    def __init__(self):
+        self.prices = []
+
+
+def net_price(gross, rate):
+    """The price without tax.
+
+    The rate is a fraction.
+    """
+    return gross / (1 - rate)
+
+
+def net_prices(prices):
+    return [net_price(price, 0.25) for price in prices]
+''',
+    "tests/test_cart.py": """from shop.cart import MAX_ITEMS, net_price
+
+
+def test_limit():
+    assert MAX_ITEMS
+
+
+def test_net():
+    assert net_price(125, 0.25) == 100
+""",
+    "package.json": '{\n\t"version": "1.4.0",\n\t"scripts": {\n\t\t"start": "node ."\n\t}\n}\n',
+    "setup.py": 'setup(\n    install_requires=[\n        "click"\n    ],\n)\n',
+    "CHANGELOG.md": "# 1.4.0\n\n- The version has max items of 10, and net_price.\n",
+    "README.md": "# Shop\r\n\r\nIt will recieve orders.\r\n",
+    ".gitignore": "__pycache__\n.pytest_cache\n",
+}
+PROMPTS = {
+    path.read_text().partition("\n")[0]: path.stem
+    for path in (paths.bundled("share") / "prompts/guided").iterdir()
+}
+CHECK = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+
+
+@pytest.fixture(autouse=True)
+def shop(chi, workspace):
+    for name, text in FILES.items():
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).write_bytes(text.encode())
+    git(workspace, "init", "-b", "main")
+    git(workspace, "config", "user.name", "t")
+    git(workspace, "config", "user.email", "t@example.invalid")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Open the shop")
+    chi.configure(scaffold="lean")
+
+
+@pytest.fixture
+def ask(chi, server):
+    """Send a message, with the model's replies given by the name of the prompt that they answer."""
+
+    def send(message, session=None, **replies):
+        replies = {"kind": '"instruction"', "talk": "Hello"} | replies
+
+        def reply(request):
+            scripted = replies[PROMPTS.get(request.messages[0]["content"], "talk")]
+            if isinstance(scripted, list):
+                return scripted.pop(0) if len(scripted) > 1 else scripted[0]
+            return scripted
+
+        server.script = reply
+        return chi.ask(session or chi.new(), message)
+
+    return send
+
+
+def block(*lines):
+    return "\n".join(["```", *lines, "```"])
+
+
+def added(workspace):
+    return re.findall(r"(?m)^\+(?!\+\+)(.*?)\r?$", git(workspace, "diff", "-U0"))
+
+
+def test_an_edit_shows_one_line_of_the_source_and_can_be_undone(chi, ask, server, workspace):
+    session, new = chi.new(), block("MAX_ITEMS = 50")
+    outcome = ask("raise max items to 50", session, command="edit max items", rewrite=new)
+
+    assert (outcome.changed, added(workspace)) == (["shop/cart.py"], ["MAX_ITEMS = 50"])
+    assert "```\nMAX_ITEMS = 20\n```" in server.requests[-1].last
+    chi.say(session, "/undo")
+    assert not added(workspace)
+
+
+def test_a_version_changes_wherever_it_is_declared(ask, workspace):
+    ask(
+        "bump the version to 1.5.0",
+        command="edit version",
+        rewrite=[block('__version__ = "1.5.0"'), block('"version": "1.5.0",')],
+    )
+    assert added(workspace) == ['\t"version": "1.5.0",', '__version__ = "1.5.0"']
+
+
+def test_a_rewrite_that_changes_nothing_or_breaks_the_file_fails_the_turn(ask, workspace):
+    replies = [block("MAX_ITEMS = 20"), block("MAX_ITEMS = (50")]
+    outcome = ask("raise max items to 50", command="edit max items", rewrite=replies)
+    assert outcome.status == "failed" and "shop/cart.py:1" in outcome.detail
+    assert not added(workspace)
+
+
+def test_no_wording_keeps_a_test_from_being_edited(ask, workspace):
+    line = "assert net_price(125, 0.25) == 99"
+    message = "Make the failing test in tests/test_cart.py expect 99 instead of 100"
+    ask(message, command="edit 100", rewrite=block(line))
+    assert added(workspace) == [f"    {line}"]
+
+
+def test_a_misspelled_word_is_replaced_alone(ask, workspace):
+    ask("typo in the readme: 'recieve'", command="edit readme", spelling="receive")
+    assert (workspace / "README.md").read_bytes() == b"# Shop\r\n\r\nIt will receive orders.\r\n"
+
+
+def test_the_host_places_an_entry_and_its_commas(ask, workspace):
+    ask("add a lint script", command="add lint script", entry=block('"lint": "biome check",'))
+    ask("install requires needs rich", command="add rich", entry=block('"rich"'))
+    ask("add dist/ to .gitignore", command="add dist", entry=block(".pytest_cache", "dist/"))
+
+    scripts = json.loads((workspace / "package.json").read_text())["scripts"]
+    assert scripts == {"start": "node .", "lint": "biome check"}
+    assert '"click",\n        "rich"\n' in (workspace / "setup.py").read_text()
+    assert (workspace / ".gitignore").read_text() == FILES[".gitignore"] + "dist/\n"
+
+
+def test_a_method_goes_into_its_class_without_the_rest_of_the_reply(ask, workspace):
+    reply = block("class Cart:", "  def total(self):", "      return 0", "", "print(Cart())")
+    ask("give Cart a total() method", command="add total", define=reply)
+    text = (workspace / "shop/cart.py").read_text()
+    assert "self.prices = []\n\n    def total(self):\n        return 0\n\n\ndef net_price" in text
+
+
+def test_a_rename_takes_whole_names_in_every_file_but_the_changelog(ask, workspace):
+    outcome = ask("rename net_price to untaxed", command="rename net_price untaxed")
+    assert outcome.changed == ["shop/cart.py", "tests/test_cart.py"]
+    assert (
+        "def net_prices(prices):\n    return [untaxed(" in (workspace / "shop/cart.py").read_text()
+    )
+
+
+def test_files_are_moved_and_deleted_only_as_the_message_names_them(ask, workspace):
+    ask("move setup.py to old/", command="mv setup.py old/")
+    assert (workspace / "old/setup.py").exists()
+    assert ask("copy README.md to CHANGELOG.md", command="cp README.md CHANGELOG.md").changed == []
+    assert ask("drop the start script from package.json", command="rm package.json").changed
+    assert json.loads((workspace / "package.json").read_text())["scripts"] == {}
+    assert ask("delete README.md", command="rm setup.py").status == "failed"
+    assert ask("delete README.md", command="rm README.md").changed == ["README.md"]
+
+
+def test_git_gets_the_users_own_words_as_text_and_no_new_secret(ask, workspace):
+    ask("make a branch fix/tax", command=["git branch fix tax", '"git switch -c fix/tax"'])
+    (workspace / "new.txt").write_text("x")
+    (workspace / ".env").write_text("KEY=1")
+    ask('commit as "Add $(id); it\'s new"', command="git commit")
+
+    assert git(workspace, "status", "-sb") == "## fix/tax\n?? .env\n"
+    assert "Add $(id); it's new (t, " in ask("last commit?", command="git log -1").text
+
+
+def test_the_host_counts_files(ask):
+    outcome = ask("how many python files in shop?", command=["ls shop", '"ls shop/*.py"'])
+    assert outcome.text == "2 .py files in shop/: __init__.py, cart.py"
+
+
+def test_an_answer_rests_on_a_shown_line_or_says_that_it_does_not_know(ask):
+    question = "what are the max items?"
+    known = ask(question, command="grep max items", answer="It is 20.")
+    assert known.text == "It is 20.\n\nshop/cart.py:1: `MAX_ITEMS = 20`"
+    assert ask(question, command="grep max items", answer="It is 35.").text.startswith(
+        "I don't know"
+    )
+
+
+def test_a_question_never_edits_whatever_command_the_model_writes(ask):
+    replies = {"command": "edit max items", "kind": '"question"', "answer": "20"}
+    assert ask("what are the max items?", **replies).changed == []
+
+
+def test_a_file_that_a_rule_denies_never_reaches_the_model(chi, ask, server):
+    rule = {"id": "closed", "tool": "*", "path": "**/cart.py", "verdict": "deny", "reason": "no"}
+    chi.configure(guardrails={"rules": [rule]})
+    ask("what is MAX_ITEMS in shop/cart.py?", command="grep MAX_ITEMS", answer="No idea")
+    assert not any(b"MAX_ITEMS = 20" in request.body for request in server.requests)
+
+
+def test_talk_has_one_prefix_and_none_of_the_hosts_calls(chi, ask, server):
+    ask("hi", command="chat")
+    first, session = server.requests[-1], chi.new()
+    ask("what are the max items?", session, command="grep max items", answer="20")
+
+    assert ask("thanks", session, command="chat").text == "Hello"
+    last = server.requests[-1]
+    assert last.messages[0] == first.messages[0] and "tools" not in last.json
+    assert [each["role"] for each in last.messages] == ["system", "user", "assistant", "user"]
+
+
+def test_a_bug_is_found_by_coverage_and_a_wrong_repair_is_taken_back(chi, ask, server, workspace):
+    head = "def net_price(gross, rate):"
+    repairs = [block(head, f"    return gross {how}") for how in ("* (1 - rate)", "/ (1 + rate)")]
+    session = chi.new(check=CHECK)
+    outcome = ask("fix the tests", session, command="debug tests", repair=repairs)
+
+    assert outcome.work == "1 file changed, check passed"
+    assert added(workspace) == ["    return gross / (1 + rate)"]
+    shown = server.requests[-1].last
+    assert "assert 166." in shown and "gross / (1 - rate)" in shown and "fraction" not in shown
+
+
+@pytest.mark.parametrize(
+    ("lines", "reply", "result"),
+    [
+        (["a = 1", "size = 2", "c = 3"], ["size = 5"], ["a = 1", "size = 5", "c = 3"]),
+        (
+            ["\tif (a) {", "\t\tb();", "\t}"],
+            ["if (a) {", "    c();", "}"],
+            ["\tif (a) {", "\t\tc();", "\t}"],
+        ),
+        (
+            ["    x = 1  ", "    y = 2"],
+            ["x = 1", "z = 0", "y = 2"],
+            ["    x = 1  ", "    z = 0", "    y = 2"],
+        ),
+    ],
+)
+def test_a_rewrite_keeps_every_line_and_margin_that_it_does_not_change(lines, reply, result):
+    assert list(rewritten(Span("a.py", 1, tuple(lines)), reply).lines) == result
+
+
+@pytest.mark.real_model
+def test_the_tiny_model_is_probed_and_then_does_a_chore(chi, workspace):
+    chi.configure(scaffold="auto")
+    with embedded_tiny():
+        session = chi.new(model="embedded:tiny")
+        assert chi.ask(session, "raise max items to 50").changed == ["shop/cart.py"]
+    assert added(workspace) == ["MAX_ITEMS = 50"]

@@ -173,9 +173,8 @@ def _window(setup: Setup) -> Check:
     if setup.probe is None:
         return _SKIPPED
     info = setup.probe.info
-    tools = builtin_tools(setup.config)
-    tools.lean = setup.scaffold.lean
-    schemas = to_json([spec.to_json() for spec in tools.specs()])
+    specs = () if setup.scaffold.lean else builtin_tools(setup.config).specs()
+    schemas = to_json([spec.to_json() for spec in specs])
     rate = setup.config.number("context.chars_per_token")
     used = estimate_tokens(len(setup.prompt.text + schemas), rate)
     detail = f"{info.window_tokens} tokens ({info.window_source}); prompt and tools take ~{used}"

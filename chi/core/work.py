@@ -28,8 +28,8 @@ class Work(NamedTuple):
     @classmethod
     def from_json(cls, data: Mapping[str, Any] | None) -> Work:
         known = {key: value for key, value in (data or {}).items() if key in cls._fields}
-        lists = {key: tuple(known.get(key, ())) for key in ("changed", "check_files")}
-        return cls(**known | lists)
+        work = cls(**known)
+        return work._replace(changed=tuple(work.changed), check_files=tuple(work.check_files))
 
     def to_json(self) -> dict[str, Any]:
         """Only what differs from a turn that did nothing."""

@@ -48,13 +48,15 @@ def test_it_includes_what_plugins_add(chi, server, tmp_path):
 
 
 def test_it_says_which_scaffold_and_why(chi, server):
+    chi.configure(models={"chat-1b": {"scaffold": "lean"}})
+    server.script = ["chat", "Hello"]
     session = chi.new(model="test:chat-1b")
     chi.say(session, "Hi")
     assert "on demand" not in chi.say(session, "/memory")
     printed = chi.here("prompt", session).out
-    assert (printed, printed.count("\n")) == (system_text(server.requests[0]) + "\n", 1)
+    assert (printed, printed.count("\n")) == (system_text(server.requests[1]) + "\n", 1)
 
-    why = "lean (auto: 1B parameters, by its name)"
+    why = "lean (models.chat-1b)"
     assert f"scaffold: {why}" in chi.here("prompt", session, "--explain").out
     assert why in chi.run("self", env={"CHI_DEFAULT_MODEL": "test:chat-1b"}).out
     chosen = chi.new(model="test:chat-1b", scaffold="full")

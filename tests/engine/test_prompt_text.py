@@ -45,7 +45,7 @@ def test_lean_keeps_what_the_user_wrote_and_names_no_path(workspace, project):
     put(project, "one", "Preloaded")
     (workspace / "AGENT.md").write_text("Rules")
 
-    prompt = prompt_for(workspace, "m-1b", lean=True, memories=["one"], mutes=["model_notes_b"])
+    prompt = prompt_for(workspace, "m-1b", brief=True, memories=["one"], mutes=["model_notes_b"])
 
     names = [name for name, _ in prompt.sections]
     assert names == ["base", "model notes (project)", "AGENT.md", "preload one"]

@@ -78,7 +78,7 @@ def test_built_in_schemas_stay_small_and_name_every_tool():
     wire = [{"type": "function", "function": spec.to_json()} for spec in tools.specs()]
     text = json.dumps(wire, separators=(",", ":"))
     assert len(text) <= 4700
-    assert all(each.name in text for each in tools if not each.stands_for)
+    assert all(each.name in text for each in tools)
 
 
 def test_descriptions_of_commands_can_be_turned_off():

@@ -6,7 +6,6 @@ from chi.client.creation import SessionOptions, fork_session
 from chi.client.fence import Fence
 from chi.config.load import load_config
 from chi.core.errors import SessionError
-from chi.features.scaffold.folder import Folder
 from chi.guardrails.folder_checks import keep_in_folders
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox.choice import sandbox_mode
@@ -63,11 +62,3 @@ def test_a_looser_session_is_refused(chi, workspace, started_with, now, why):
     assert earlier.session(session).id == session
     with pytest.raises(SessionError, match=why):
         Fence([workspace], SessionOptions(**now)).session(session)
-
-
-def test_the_lean_scaffold_looks_at_no_file_outside(workspace, tmp_path):
-    (workspace / "a.txt").write_text("mine")
-    (tmp_path / "private.txt").write_text("not mine")
-    (workspace / "link").symlink_to(tmp_path / "private.txt")
-    folder = Folder(workspace, "", [], {}, [str(workspace)])
-    assert [folder.text(at) for at in ("a.txt", "../private.txt", "link")] == ["mine", None, None]

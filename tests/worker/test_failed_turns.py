@@ -44,7 +44,7 @@ def test_a_turn_with_no_steps_rolls_back_and_retry_sends_it_again(chi):
         ended = next(event for event in events if event.type == "turn_ended")
 
     assert outcome.to_json().keys() == {
-        *("status", "session_id", "detail", "error_kind", "retryable", "model")
+        *("status", "session_id", "detail", "error_kind", "retryable", "model", "changed")
     }
     assert outcome.detail.startswith("the turn failed: ") and ended.returned == ["water"]
     assert chi.ask(session_id, "/retry").status == "failed"

@@ -43,7 +43,7 @@ class UserMessage:
 
     @cached_property
     def folders(self) -> list[str]:
-        found = []
+        found: list[str] = []
         for word in (word.rstrip("/*") for word in self.words):
             inner = sorted(each for each in self._project.folders if each.endswith(f"/{word}"))
             found += [word] if word and self._project.is_folder(word) else inner[:1]

@@ -30,8 +30,11 @@ def scripted_model(request):
     verb, _, rest = next(prompts)["content"].splitlines()[-1].partition(" ")
     if request.messages[-1]["role"] == "user":
         if verb == "build":
-            files = ({"path": f"d{n % 3}/{n}.txt", "content": "new"} for n in range(FILES))
-            return Reply(tools=[("write", arguments) for arguments in files])
+            paths = [f"d{n % 3}/{n}.txt" for n in range(FILES)]
+            edit = {"old_text": "old", "new_text": "new"}
+            edits = [("edit", {"path": path} | edit) for path in paths[::2]]
+            writes = [("write", {"path": path, "content": "new"}) for path in paths[1::2]]
+            return Reply(tools=edits + writes)
         if verb == "save":
             return call("write", path="saved.txt", content=rest)
         if verb == "assign":

@@ -9,6 +9,7 @@
 
 import os
 import random
+import shlex
 import shutil
 import subprocess
 from collections import defaultdict
@@ -24,7 +25,6 @@ from chi.workspace.checkpoints.reverting import revert, since_last_undo
 # The last two are ignored.
 NAMES = ("a", "b", "c", "d/e", "d/f", "g/e", ".env", "data/x")
 FOLDERS = ("d", "g", "data")
-STEPS = 8
 
 
 class InProcess:
@@ -33,16 +33,21 @@ class InProcess:
     # A call can be held open while something else happens.
     can_overlap = True
 
-    def __init__(self, checkpoints, root):
-        self._checkpoints, self._root = checkpoints, root
+    def __init__(self, checkpoints, root, shell):
+        """One shell runs all the commands, as starting one takes longer than most of them."""
+        self._checkpoints, self._root, self._shell = checkpoints, root, shell
+
+    def _run(self, line):
+        self._shell.stdin.write(
+            f"cd {shlex.quote(str(self._root))} || exit; {line}; echo\n".encode()
+        )
+        assert self._shell.stdout.readline() == b"\n"
 
     def command(self, session, turn, line, seconds, meanwhile):
         reach = CommandReach(line, self._root, self._root).reach
         recording = Recording(Call("execute", session, turns=[turn], reach=reach))
         recording.begin_tree(self._checkpoints, self._root)
-        meanwhile(
-            lambda: subprocess.call(line, shell=True, cwd=self._root, stderr=subprocess.DEVNULL)
-        )
+        meanwhile(lambda: self._run(line))
         recording.finish(self._checkpoints, seconds)
 
     def write(self, session, turn, name, text):
@@ -66,7 +71,7 @@ def save(path, text):
     path.write_text(text)
 
 
-def play(seed, root, checkpoints, driver, steps=STEPS):
+def play(seed, root, checkpoints, driver, steps):
     """Raises AssertionError with the sequence. Returns how many files undo and redo changed."""
     sequence = _Sequence(seed, root, driver)
     try:
@@ -155,11 +160,12 @@ class _Sequence:
         is_slow = self._driver.can_overlap and self._random.random() < 0.4
         self.log.append(f"{turn}: {line}{' (slow)' if is_slow else ''}")
 
+        reach = CommandReach(line, self._root, self._root).reach if is_slow else None
+
         def meanwhile(run):
             run()
             own = self._observe(turn)
             if is_slow:
-                reach = CommandReach(line, self._root, self._root).reach
                 named = [*reach.paths, *reach.trees, *reach.thinned]
                 # Nothing can tell a change to a path that the command names from its own.
                 self._busy = {
@@ -170,7 +176,7 @@ class _Sequence:
                 other = self._random.choice([self._user, self._write])
                 theirs = other("A" if session == "B" else "B")
                 self._busy = set()
-                if not reach.is_complete:
+                if reach.early or not reach.is_complete:
                     self._doubtful |= {(turn, name) for name in (*own, *theirs)}
 
         self._driver.command(session, turn, line, 5 if is_slow else 0, meanwhile)
@@ -243,14 +249,16 @@ class _Sequence:
             assert (self._root / name).read_text() == text, f"{text} of {name} did not come back"
 
 
-def play_many(seeds, folder, checkpoints):
+def play_many(seeds, folder, checkpoints, steps):
     """Returns as `play` does."""
     root, moved = Path(folder, "work"), 0
-    for seed in seeds:
-        root.mkdir()
-        moved += play(seed, root, checkpoints, InProcess(checkpoints, root))
-        shutil.rmtree(root)
-        # The next one has the same paths, and is checked against its own calls alone.
-        earlier = checkpoints.log.all()
-        checkpoints.log.database.write(partial(delete, calls=earlier))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["sh"], **pipes, bufsize=0) as shell:
+        driver = InProcess(checkpoints, root, shell)
+        for seed in seeds:
+            root.mkdir()
+            moved += play(seed, root, checkpoints, driver, steps)
+            shutil.rmtree(root)
+            # The next one has the same paths, and is checked against its own calls alone.
+            checkpoints.log.database.write(partial(delete, calls=checkpoints.log.all()))
     return moved

@@ -18,6 +18,7 @@ from chi.workspace.checkpoints.calls import Reach
 _MOST_MATCHES = 10_000
 # These change no file. `cd` is not among them, as a line may or may not reach it.
 _HARMLESS = ("sleep", "exit", ":", "wait", "break", "continue")
+_QUICK = ("sed", "tee", "touch", "mkdir", "chmod")
 # These change what they name and nothing else, given only these options.
 _PLAIN_OPTIONS = {
     "rm": "-r -R -f -v -d",
@@ -64,14 +65,20 @@ class CommandReach:
         parts = Script(line, cwd).parts
         self._is_complete = _shows_its_programs(line, parts)
         self._runs_git = False
-        for part in parts:
+        first_slow = next((at for at, part in enumerate(parts) if _may_be_slow(part)), 0)
+        for part in parts[:first_slow]:
             self._add(part)
+        early, self._paths = self._paths, set()
+        for part in parts[first_slow:]:
+            self._add(part)
+        self._early = early - self._paths
+        self._paths |= early
 
     @property
     def reach(self) -> Reach:
-        named = self._paths, self._trees, self._thinned
-        paths, trees, thinned = (sorted(map(str, each)) for each in named)
-        return Reach(paths, trees, self._is_complete, self._runs_git, thinned)
+        named = self._paths, self._trees, self._thinned, self._early
+        paths, trees, thinned, early = (sorted(map(str, each)) for each in named)
+        return Reach(paths, trees, self._is_complete, self._runs_git, thinned, early)
 
     def _add(self, part: Part) -> None:
         self._paths.update(self._located(part, part.writes))
@@ -161,9 +168,13 @@ class CommandReach:
                     yield Path(os.path.realpath(path.parent), path.name)
 
 
+def _may_be_slow(part: Part) -> bool:
+    return bool(part.words) and not (part.words[0] in _QUICK or reads(part.words))
+
+
 def _matches(part: Part, word: str) -> list[Path]:
     """What a word stands for, if it has braces or is a glob."""
-    paths = []
+    paths: list[Path] = []
     for spelling in spellings(part.expand(word)):
         found = islice(glob.iglob(spelling, root_dir=part.cwd), _MOST_MATCHES)
         paths += filter(None, map(part.locate, list(found) or [spelling]))

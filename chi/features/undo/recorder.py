@@ -23,7 +23,7 @@ from chi.workspace.changes import last_turn_key, log_key
 from chi.workspace.checkpoints.calls import Call, Reach
 from chi.workspace.checkpoints.coverage import Limits, work_tree_of
 from chi.workspace.checkpoints.pruning import prune
-from chi.workspace.checkpoints.recording import Recording, finish_abandoned
+from chi.workspace.checkpoints.recording import QUICK_SECONDS, Recording, finish_abandoned
 from chi.workspace.checkpoints.store import Checkpoints
 
 Value = TypeVar("Value")
@@ -63,7 +63,7 @@ class Recorder:
         self._current: Recording | None = None
         self._started = 0.0
         # A background task's call stays open until the turn ends.
-        self._tasks: list[Recording] = []
+        self._tasks: list[tuple[Recording, float]] = []
         self._finishing: asyncio.Future[None] | None = None
         self._turns: list[str] = []
         self._has_recovered = False
@@ -163,11 +163,16 @@ class Recorder:
         current, self._current = self._current, None
         finished: list[tuple[Recording, float]] = []
         if current and current.call.tool == "task_create":
-            self._tasks.append(current)
+            self._tasks.append((current, self._started))
         elif current and current.call.ended is None:
             finished.append((current, time.monotonic() - self._started))
         if turn_ends:
-            finished += [(task, float("inf")) for task in self._tasks if task.call.ended is None]
+            # A task is never taken for quick: the turn's end is not its own.
+            finished += [
+                (task, max(time.monotonic() - started, QUICK_SECONDS))
+                for task, started in self._tasks
+                if task.call.ended is None
+            ]
             self._tasks = []
         if finished:
             self._finishing = asyncio.ensure_future(self._finish(self._finishing, finished))

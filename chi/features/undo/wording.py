@@ -46,7 +46,8 @@ def file_lines(checkpoints: Checkpoints, cwd: Path, reverted: Reverted, *, back:
         ("could not change", reverted.failed),
         ("lost, with no copy to restore", gone),
         ("changed, and its earlier content is lost", changed),
-        ("left as it is", reverted.conflicts | reverted.left),
+        ("left as it is", reverted.conflicts),
+        ("not taken back", reverted.left),
     ):
         if reasons:
             lines.append(f"{heading}: {with_reasons(cwd, reasons)}")

@@ -42,6 +42,8 @@ class Claim(IntEnum):
     LIKELY = 2
     # The call names the path as one that it changes.
     NAMED = 3
+    # chi made the change itself, for a file tool or a restore.
+    CERTAIN = 4
 
 
 class Claimed(NamedTuple):
@@ -61,6 +63,8 @@ class Reach:
     runs_git: bool = False
     # It removes these, or some of what they hold.
     thinned: Sequence[str] = ()
+    # Those of `paths` that it is done with before its slow part begins.
+    early: Sequence[str] = ()
 
     def names(self, change: Change) -> bool:
         if change.repository and self.runs_git:

@@ -222,8 +222,10 @@ def files_checked_out(checkpoints: Checkpoints, tree: Path, changes: Sequence[Ch
     """The files that git wrote if it made these changes: by moving HEAD, or by using the stash."""
     files: set[Path] = set()
     for change in changes:
-        if change.repository:
-            file = git_file(change.repository, change.path)
+        if not change.repository:
+            continue
+        file = git_file(change.repository, change.path)
+        with suppress(ContentGoneError):
             for commits in _checked_out(checkpoints, file, change):
                 command = ("diff-tree", "-r", "-z", "--name-only", "--root", *commits)
                 names = os.fsdecode(ask_git(file.git_folder, *command) or b"").split("\0")
@@ -247,10 +249,12 @@ def is_refresh(checkpoints: Checkpoints, change: Change) -> bool:
     """Whether it is only what `git status` does to an index."""
     if not change.repository or git_file(change.repository, change.path).role != INDEX:
         return False
-    before, after = (
-        index_entries(change.repository, checkpoints.content(at)) for at in change[1:3]
-    )
-    return before is not None and before == after
+    try:
+        before, after = (checkpoints.content(version) for version in change[1:3])
+    except ContentGoneError:
+        return False
+    entries = index_entries(change.repository, before)
+    return entries is not None and entries == index_entries(change.repository, after)
 
 
 def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -60,6 +61,8 @@ class Recording:
         self.close()
         call, shared = self.call, shared_git_folder(tree)
         call.began, call.snapshots, outside = checkpoints.log.now(), [], []
+        # A snapshot has the mode of everything but the root itself.
+        call.files = {str(tree): OnDisk(tree).version}
         for root in [Root(tree), Root(shared, True)] if shared else [Root(tree)]:
             snapshot, replaced = _catch_up(checkpoints, root)
             outside += replaced
@@ -87,6 +90,8 @@ class Recording:
     def finish(self, checkpoints: Checkpoints, seconds: float | None) -> list[Claimed]:
         """`seconds` is how long the call ran; None if that isn't known."""
         call = self.call
+        # What a line does before its slow part is done by then.
+        early_end = time.time() - (seconds or 0) + QUICK_SECONDS / 2
         try:
             changes = [
                 change
@@ -99,12 +104,14 @@ class Recording:
             call.gap, changes = f"no checkpoint could be taken after it: {describe(error)}", []
         finally:
             self.close()
-        claimed, files = _claims(checkpoints, call, changes, seconds), call.files
+        claimed, files = _claims(checkpoints, call, changes, seconds, early_end), call.files
 
         def end(db: Connection) -> list[Claimed]:
             after = [Change(Path(at), old, keep_file(db, Path(at))) for at, old in files.items()]
             own = [one for one in after if not same(one.before, one.after)]
-            found = claimed + [Claimed(one, _file_claim(call, one, seconds)) for one in own]
+            found = claimed + [
+                Claimed(one, _unless_stale(Claim.CERTAIN, call, one, seconds)) for one in own
+            ]
             calls.save(db, call, found, end=True)
             return found
 
@@ -159,7 +166,11 @@ def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
 
 
 def _claims(
-    checkpoints: Checkpoints, call: Call, changes: Sequence[Change], seconds: float | None
+    checkpoints: Checkpoints,
+    call: Call,
+    changes: Sequence[Change],
+    seconds: float | None,
+    early_end: float,
 ) -> list[Claimed]:
     reach, by_git = call.reach, set[Path]()
     is_quick = seconds is not None and seconds < QUICK_SECONDS
@@ -172,20 +183,27 @@ def _claims(
         by_git = git_state.files_checked_out(checkpoints, Path(call.snapshots[0][0]), changes)
     elif unnamed == Claim.UNSURE:
         changes = [one for one in changes if not git_state.is_refresh(checkpoints, one)]
-    return [
-        Claimed(change, _file_claim(call, change, seconds))
-        if reach.names(change) or change.path in by_git
-        else Claimed(change, unnamed)
-        for change in changes
-    ]
+    early = set() if is_quick else set(reach.early)
+
+    def claim(change: Change) -> Claim:
+        if str(change.path) in early and _changed_after(change, early_end):
+            return Claim.UNSURE
+        is_named = reach.names(change) or change.path in by_git
+        return _unless_stale(Claim.NAMED, call, change, seconds) if is_named else unnamed
+
+    return [Claimed(change, claim(change)) for change in changes]
 
 
-def _file_claim(call: Call, change: Change, seconds: float | None) -> Claim:
-    """For a path that the call names. Long after a worker's death, others may have changed it."""
-    if seconds is None and not change.is_folder and (status := OnDisk(change.path).status):
-        is_later = status.st_ctime > call.time + 2 * QUICK_SECONDS
-        return Claim.UNSURE if is_later and not change.repository else Claim.NAMED
-    return Claim.NAMED
+def _unless_stale(claim: Claim, call: Call, change: Change, seconds: float | None) -> Claim:
+    """Long after a worker's death, others may have changed a path that its call names."""
+    if seconds is None and _changed_after(change, call.time + 2 * QUICK_SECONDS):
+        return Claim.UNSURE
+    return claim
+
+
+def _changed_after(change: Change, moment: float) -> bool:
+    status = None if change.is_folder or change.repository else OnDisk(change.path).status
+    return status is not None and status.st_ctime > moment
 
 
 def finish_abandoned(checkpoints: Checkpoints, idle_session: str | None = None) -> None:

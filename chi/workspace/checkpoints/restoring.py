@@ -59,7 +59,7 @@ def restore(checkpoints: Checkpoints, call: Call, changes: Sequence[Change]) -> 
 
     def begin(db: Connection) -> None:
         call.began = calls.last_tick(db)
-        calls.save(db, call, [Claimed(change, Claim.NAMED) for change in changes], end=False)
+        calls.save(db, call, [Claimed(change, Claim.CERTAIN) for change in changes], end=False)
 
     checkpoints.log.database.write(begin)
     writer = _Writer(checkpoints, changes)
@@ -92,7 +92,7 @@ def _end(
             done.append(change._replace(after=None))  # Cleared, and not filled again.
         elif kind_of(change.after) == FOLDER != kind_of(change.before) and disk.holds(change.after):
             done.append(change._replace(after=disk.version))  # Made, and not given its mode.
-    claimed = [Claimed(change, Claim.NAMED) for change in done]
+    claimed = [Claimed(change, Claim.CERTAIN) for change in done]
     # The files have changed, whether or not the log can say so now. `settle_restore` will.
     with suppress(StorageError):
         checkpoints.log.database.write(lambda db: calls.save(db, call, claimed, end=True))

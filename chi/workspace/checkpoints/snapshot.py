@@ -177,7 +177,11 @@ class Scan:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
-                listing.tree[name] = left_out(coverage.UNREADABLE, status)
+                if old and old.kind == FOLDER and stat.S_ISDIR(status.st_mode):
+                    # `chmod 000` has changed its mode, and has not removed what it holds.
+                    self._keep(listing, name, old._replace(mode=stat.S_IMODE(status.st_mode)))
+                else:
+                    listing.tree[name] = left_out(coverage.UNREADABLE, status)
         for name, old in earlier.items():
             is_folder = name in listing.subfolders or listing.tree.get(name, _GONE).kind == FOLDER
             if old.kind == FOLDER and not is_folder:

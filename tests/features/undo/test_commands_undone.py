@@ -108,7 +108,7 @@ def test_what_is_lost_is_named_and_what_may_hold_it_stays(project):
     assert project.undo() == [
         "restored d/b",
         "lost, with no copy to restore: data/huge (over 0.1 MB)",
-        "left as it is: build (build output), part (it may hold what was lost)",
+        "not taken back: build (build output), part (it may hold what was lost)",
     ]
 
 
@@ -125,7 +125,7 @@ def test_sources_get_room_before_ignored_data_does(project):
     [
         ("sleep 0; echo a >a", ["removed a"]),
         ("gzip -k test; find . -name 't*t' -delete", ["restored test", "removed test.gz", "?mine"]),
-        ("echo a >a; sh -c 'x=1'; ./test", ["removed a", "?mine"]),
+        ("sh -c 'x=1'; ./test; echo a >a", ["removed a", "?mine"]),
         ("echo a | xargs touch; ./test mine", ["?a, mine"]),
     ],
 )
@@ -135,6 +135,11 @@ def test_a_change_during_a_slow_command_is_its_own_only_if_it_names_it(project, 
     unsure = "left, as someone else may have changed it: "
     assert project.undo() == [each.replace("?", unsure) for each in lines]
     assert (project.root / "mine").exists()
+
+
+def test_a_file_that_changes_long_after_the_line_wrote_it_is_in_doubt(project):
+    project.run("echo a >a; sleep 0; echo b >b", seconds=5, meanwhile="echo mine >>a")
+    assert project.undo() == ["removed b", "left, as someone else may have changed it: a"]
 
 
 def test_a_users_change_between_two_calls_stays(project):

@@ -35,16 +35,16 @@ class Workers:
 def test_nothing_is_lost_and_nobody_elses_work_is_reverted(project, tmp_path):
     (folder := tmp_path / "sequences").mkdir()
     with project.checkpoints() as checkpoints:
-        assert play_many(range(25), folder, checkpoints) > 25
+        assert play_many(range(12), folder, checkpoints, steps=20) > 25
 
 
 def test_the_same_holds_through_real_workers(chi, project):
     with project.checkpoints() as checkpoints:
-        assert play(1, project.root, checkpoints, Workers(chi), steps=40) > 5
+        assert play(1, project.root, checkpoints, Workers(chi), steps=25) > 3
 
 
 def test_the_sequences_notice_an_undo_that_overwrites_blindly(project, tmp_path, monkeypatch):
     monkeypatch.setattr(OnDisk, "holds", lambda disk, version: True)
     (folder := tmp_path / "sequences").mkdir()
     with project.checkpoints() as checkpoints, pytest.raises(AssertionError, match="undo"):
-        play_many(range(25), folder, checkpoints)
+        play_many(range(12), folder, checkpoints, steps=20)

@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 
 from chi.client import changes
 from chi.core import paths
@@ -6,8 +7,9 @@ from chi.sessions.owned import OwnedSession
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import turn_starts
 from tests.support.agent import Agent, answer_as_person
-from tests.support.harness import eventually
+from tests.support.harness import CHI, eventually
 from tests.support.model_server import call, run
+from tests.support.terminal import Terminal
 from tests.support.undo import sh
 
 
@@ -211,3 +213,13 @@ def test_a_memory_is_taken_back_with_its_index_line(agent, chi):
     memories = chi.config_dir / "memories"
     assert not (memories / "style.md").exists()
     assert "style" not in (memories / "index.md").read_text()
+
+
+def test_a_person_is_asked_about_what_chi_cannot_attribute(agent, workspace):
+    turn(agent, "slow", run("x=$(echo a); sleep 1; echo a >$x"))
+    with closing(Terminal([CHI, "--resume", agent.id], cwd=workspace)) as screen:
+        screen.sees("did slow")
+        screen.send("/undo")
+        screen.sees("Take them back too")
+        screen.send("2")
+        screen.sees("removed a")

@@ -40,6 +40,9 @@ async def compute(
             result = queries.run(checks.sql, _ROWS_SHOWN)
             if is_weak and (doubt := next(checks.doubts(), None)):
                 raise QueryError(doubt)
+            # The word may be there by chance, so this is said once and not insisted on.
+            if is_weak and not hints and (column := checks.unused_column()):
+                raise QueryError(f"the question mentions the column {column}")
             return Finding(_written(checks.sql, result))
 
     while True:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chi.plugin.search import Passage, QueryWeights, is_prose
 
-from .quotes import Evidence, Quote, quotes_of
+from .quotes import Evidence, Quote, new_terms, quotes_of
 
 # A line that gives a name its value, which is what most questions about code are after.
 _GIVES_VALUE = re.compile(r"(?m)^\s*[\w.\"' ]+(?::[^=\n]+)? = ?\S|^\s*[\"'][\w-]+[\"']: \S")
@@ -19,6 +19,7 @@ _EXACT_TOKEN = re.compile(
     r'|(?<= )"[^"\w]{1,9}"|(?<= ")[\w-]+(?=")'
 )
 _MOST_SOURCES = 3
+_NEARLY_ALL = 0.75
 # Code this short is shown whole, if the search put it first or second.
 _SHORT_PASSAGE_CHARS = 350
 
@@ -139,3 +140,18 @@ def exact_sources(reply: str, question: str, shown: Sequence[Candidate]) -> list
 
 def _digits_joined(text: str) -> str:
     return re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", text)
+
+
+def is_near_miss(question: str, reply: str, source: Candidate, shown: Sequence[Candidate]) -> bool:
+    """Whether a sentence has the question's words, and yet signs of not being its answer."""
+    around = f"{source.passage.path} {source.passage.name} {source.passage.text}"
+    # Asked about the Weston mill, it has found the Oster mill.
+    for name, noun in re.findall(r"(?<=\w )(?=([A-Z]\w+) (\w{4,}))", question):
+        if new_terms(name, around) and re.search(rf"\w [A-Z]\w+ {noun}\b", source.quote.text):
+            return True
+    # The reply repeats the question, so it is in the same language, and what it adds is made up.
+    added = new_terms(reply, question)
+    is_echo = len(added) * 2 <= len(new_terms(reply, ""))
+    telling = {term for term in added if len(term) > 3}
+    is_invented = bool(telling) and not Evidence(one.quote for one in shown).sources_of(telling, 1)
+    return is_echo and is_invented and source.match < _NEARLY_ALL

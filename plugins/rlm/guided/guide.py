@@ -30,6 +30,20 @@ _NOTES_SHOWN = 10
 _WEAK_CHARS, _WEAK_TABLES, _MOST_TABLES = 6000, 1, 6
 # Room in a leaf's prompt for its instructions and examples, and the least that is left for text.
 _FRAME_CHARS, _LEAST_CHARS = 2000, 400
+# A weak model can say what a question is after, but not what follows from that. So it chooses among
+# plain descriptions: of what is asked for, and of what rows are selected by.
+_WHOLES = ("a summary", "an overview", "the topic", "the themes", "a comparison")
+_DETAILS = (
+    "a name",
+    "a number",
+    "a date",
+    "a place",
+    "a reason",
+    "a definition",
+    "a list of items",
+)
+_FACTS = ("a column", "a word", "a date", "a number", "a name", "nothing")
+_MEANINGS = ("a mood", "a topic", "an intent")
 
 
 class Guide:
@@ -64,7 +78,7 @@ class Guide:
     ) -> Finding:
         """The sources are all tables and logs."""
         way = await self._choose("way-data", "statistics", "event", "summary")
-        if way == "summary":
+        if way == "summary" and await self._is_about_everything(model):
             return await self._read_everything(model)
         if way == "event" and logs:
             lookup = self._lookup(logs, model)
@@ -87,16 +101,25 @@ class Guide:
         way = "search"
         if not look.is_sure:
             way = await self._choose("way-text", "search", "count_lines", "summarize")
-        if way == "summarize":
+        if way == "summarize" and await self._is_about_everything(model):
             return await self._read_everything(model)
         computed = None
         if fitting or way == "count_lines":
             with suppress(QueryError):
                 computed = await self._compute(catalog, [*fitting, LINES_TABLE], model)
-        if computed and not (way == "search" and computed.text.startswith(NO_ROW)):
+        if computed and not (way != "count_lines" and computed.text.startswith(NO_ROW)):
             return computed
         lookup = self._lookup(texts, model)
         return await lookup.answer(self._question) or computed or lookup.no_answer
+
+    async def _is_about_everything(self, model: Model) -> bool:
+        """Reading it all may take hours, so a weak model has to choose that a second time."""
+        if not model.lean:
+            return True
+        options = [*_WHOLES, *_DETAILS]
+        return (
+            await self._reader.choose("way-scope", self._question, options, self._node) in _WHOLES
+        )
 
     async def _choose(self, kind: str, *ways: str) -> str:
         self._node.show("waiting")
@@ -117,11 +140,10 @@ class Guide:
         question, reader, node = self._question, self._reader, self._node
         chosen = names[: _WEAK_TABLES if model.lean else _MOST_TABLES]
         tables = await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
-        if column := free_text_column(tables[0]):
-            ways = "match", "judge"
-            if await reader.choose("way-rows", question, ways, node, "selects_by") == "judge":
-                work = catalog, reader, self._at_once, self._announce, node
-                tables = [await labelled(tables[0], column, question, *work)]
+        column, options = free_text_column(tables[0]), [*_FACTS, *_MEANINGS]
+        if column and await reader.choose("way-rows", question, options, node) in _MEANINGS:
+            work = catalog, reader, self._at_once, self._announce, node
+            tables = [await labelled(tables[0], column, question, *work)]
         return await compute(question, tables, catalog, reader, model.lean, node)
 
     def _announce(self, chars: int, parts: int) -> None:

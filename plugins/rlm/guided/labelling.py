@@ -13,6 +13,7 @@ from ..tables.columns import literal
 from ..tables.headers import sql_names
 from ..tables.loading import Column
 from ..tables.queries import querying
+from ..tables.text_lines import LINES_TABLE
 from ..threads import Check, in_thread
 from .map_reduce import each
 from .reader import Reader
@@ -23,7 +24,9 @@ _LEAST_WORDS = 4
 
 
 def free_text_column(table: Table) -> str | None:
-    """The column whose cells are sentences, if there is one."""
+    """The column whose cells are sentences, if there is one. A log's lines are matched instead."""
+    if table.name == LINES_TABLE and any(column.name == "level" for column in table.facts.columns):
+        return None
     words = {
         column.name: sum(
             max(value.count(" ") + 1, len(value.encode()) // 8) for value in column.values
@@ -81,4 +84,6 @@ async def labelled(
     note = f"the model labelled each row as {' or '.join(labels)}, and may have erred"
     columns = [other for other in table.facts.columns if other.name != column]
     columns.append(Column(name, "TEXT", labels, notes=[f"in {name}, {note}"]))
-    return replace(table, select=select, facts=replace(table.facts, columns=columns))
+    return replace(
+        table, select=select, facts=replace(table.facts, columns=columns), needed_column=name
+    )

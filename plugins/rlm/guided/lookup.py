@@ -12,7 +12,7 @@ from ..context.packs import Entry
 from ..models import Model
 from ..nodes import Node
 from ..threads import in_thread
-from .excerpts import Candidate, exact_sources, excerpt, ranked_candidates, source_of
+from .excerpts import Candidate, exact_sources, excerpt, is_near_miss, ranked_candidates, source_of
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
 from .reader import Reader
 
@@ -85,32 +85,38 @@ class Lookup:
         self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
         if not candidates or (self._is_weak and max(c.match for c in candidates) < LEAST_MATCH):
             return None
-        shown = excerpt(
-            candidates,
-            self._room_for(candidates[0]),
-            _WEAK_PASSAGES if self._is_weak else _PASSAGES,
-        )
+        shown = self._excerpt(candidates)
         self._node.show("waiting")
         if not (reply := await self._read(shown, question)):
             return None
-        terms = new_terms(reply, question)
         is_code = not is_prose(shown[0].quote.path)
         exact = exact_sources(reply, question, shown) if is_code else []
+        terms = new_terms(reply, question)
         source = exact[0] if exact else source_of(terms, shown)
         lead = await self._definition(source) or await self._next_step(source, terms, weights)
-        if self._is_weak:
-            further = [_cited(lead.quote)] if lead else []
-            if exact:
-                return Finding(
-                    "\n".join([_whole_sentences(reply), *further]), [e.quote for e in exact]
-                )
-            # It finds the place far more often than it words the answer rightly.
-            return Finding("\n".join([_cited(source.quote), *further]))
+        if not self._is_weak:
+            return await self._in_own_words(question, reply, shown, source, lead)
+        further = [_cited(lead.quote)] if lead else []
+        if exact:
+            cited = [one.quote for one in exact]
+            return Finding("\n".join([_whole_sentences(reply), *further]), cited)
+        if not is_code and is_near_miss(question, reply, source, shown):
+            return None
+        # A weak model finds the place far more often than it words the answer rightly.
+        return Finding("\n".join([_cited(source.quote), *further]))
+
+    async def _in_own_words(
+        self,
+        question: str,
+        reply: str,
+        shown: list[Candidate],
+        source: Candidate,
+        lead: Candidate | None,
+    ) -> Finding | None:
         if lead and lead.quote not in (one.quote for one in shown):
             shown = [*shown, lead]
             reply = await self._read(shown, question) or reply
-            terms = new_terms(reply, question)
-        evidence = Evidence(one.quote for one in shown)
+        terms, evidence = new_terms(reply, question), Evidence(one.quote for one in shown)
         if not evidence.bears_out(terms, _GROUNDED if len(terms) > 2 else 0):
             return None
         return Finding(reply, evidence.sources_of(terms, _MOST_SOURCES) or [source.quote])
@@ -125,10 +131,11 @@ class Lookup:
             lambda check: self._index.search(self._entries, query, _PASSAGES, check)
         )
 
-    def _room_for(self, best: Candidate) -> int:
+    def _excerpt(self, candidates: list[Candidate]) -> list[Candidate]:
         if not self._is_weak:
-            return self._room
-        return _WEAK_PROSE_CHARS if is_prose(best.quote.path) else _WEAK_CODE_CHARS
+            return excerpt(candidates, self._room, _PASSAGES)
+        chars = _WEAK_PROSE_CHARS if is_prose(candidates[0].quote.path) else _WEAK_CODE_CHARS
+        return excerpt(candidates, chars, _WEAK_PASSAGES)
 
     async def _read(self, shown: Sequence[Candidate], question: str) -> str:
         texts: dict[Passage, list[str]] = {}
@@ -147,13 +154,13 @@ class Lookup:
     async def _definition(self, source: Candidate) -> Candidate | None:
         """Where a constant that the line uses gets its value."""
         for name in _CONSTANT.findall(source.quote.text)[:2]:
-            defining = re.compile(rf"\s*(?:[#\w]+ )*{name}\b\s*[:=\d]")
-            if defining.match(source.quote.text):
+            defining = re.compile(rf"(?m)^\s*(?:[#\w]+ )*{name}\b\s*[:=\d]")
+            if defining.search(source.quote.text):
                 continue
             for passage in await self._search(name):
                 for quote in quotes_of(passage) if name in passage.defines else ():
-                    if defining.match(quote.text):
-                        return Candidate(quote, passage, 0, 0)
+                    if defining.search(quote.text):
+                        return Candidate(quote, passage)
         return None
 
     async def _next_step(
@@ -169,7 +176,7 @@ class Lookup:
             for quote in quotes_of(passage):
                 has_names = not new_terms(names, quote.text)
                 if has_names and set(open_words) - set(weights.missing_from(quote.text)):
-                    return Candidate(quote, passage, 0, 0)
+                    return Candidate(quote, passage)
         return None
 
 

@@ -18,6 +18,7 @@ _COMPARISON = re.compile(
 )
 _LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?LIKE\s+({_STRING}))", re.IGNORECASE)
 _MOST_VALUES = 300
+_TEXT_COLUMNS = {"text", "message", "file"}
 
 
 class QueryChecks:
@@ -28,6 +29,10 @@ class QueryChecks:
         names = names_in(sql)
         if not (used := [table for table in tables if table.name in names]):
             raise QueryError(f"it must read the table {' or '.join(t.name for t in tables)}")
+        for table in used:
+            if table.needed_column and table.needed_column not in names:
+                raise QueryError(f"it must use the column {table.needed_column}")
+        self._columns = [column for table in used for column in table.facts.columns]
         self._text_columns = {
             column.name: table.name
             for table in used
@@ -41,6 +46,10 @@ class QueryChecks:
             for written in re.findall(_STRING, single or listed):
                 if column.lower() in self._text_columns:
                     self._mend_value(column.lower(), written)
+        for moment in (column.name for column in self._columns if column.type == "TIMESTAMP"):
+            # Compared with a day, a time would match at midnight alone.
+            with_a_day = rf"(?i)(?<![:\w\"])({moment})(?=\s*(?:=|<=|>|BETWEEN)\s*'[\d-]{{10}}')"
+            self.sql = re.sub(with_a_day, r"\1::DATE", self.sql)
         for comparison, column, pattern in _LIKE.findall(self.sql):
             name = column.lower()
             if name in self._text_columns and not self._values(name, f"LIKE {pattern}"):
@@ -83,10 +92,16 @@ class QueryChecks:
         yield from self._added_conditions(asked_numbers)
         for number in asked_numbers - _numbers(self.sql.replace("_", " ")):
             yield f"the query must use {number:g}"
-        for column in sorted(self._text_columns.keys() - {"text", "message", "file"}):
+        for column in sorted(self._text_columns.keys() - _TEXT_COLUMNS):
             for value in self._values_named(column):
                 if new_terms(value, self.sql):
                     yield f"the query needs a condition on {column} and {literal(value)}"
+
+    def unused_column(self) -> str | None:
+        """A column of text that the question names, as in "per user", and the query lacks."""
+        asked, used = set(re.findall(r"\w+", self._question.lower())), names_in(self.sql)
+        groups = (c.name for c in self._columns if c.type == "TEXT" and c.name not in _TEXT_COLUMNS)
+        return next((name for name in groups if name in asked and name not in used), None)
 
     def _added_conditions(self, asked_numbers: set[float]) -> Iterator[str]:
         conditions = "".join(re.split(r"(?i)\b(?:WHERE|HAVING)\b", self.sql, maxsplit=1)[1:])

@@ -38,6 +38,8 @@ class Table:
     select: str
     files: Sequence[Path]
     facts: TableFacts
+    # A column that was made for one question, so that its query has to use it.
+    needed_column: str = ""
 
     @property
     def description(self) -> str:

@@ -20,10 +20,13 @@ from .loading import PARQUET, Column, TableFacts
 LINES_TABLE = "lines"
 _LEVEL = r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b"
 _TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
+_DATE, _HOUR = r"\d{4}[-/]\d\d[-/]\d\d", r"(\d\d):\d\d"
 # The columns that a log has besides, as SQL. `message` is the same for lines that differ only in
 # their time and their numbers, so that they can be grouped.
 _LOG_COLUMNS = {
     "level": f"nullif(regexp_extract(text, {literal(_LEVEL)}, 1), '')",
+    "date": f"TRY_CAST(regexp_extract(text, '{_DATE}') AS DATE)",
+    "hour": f"TRY_CAST(regexp_extract(text, '{_HOUR}', 1) AS BIGINT)",
     "message": rf"regexp_replace(regexp_replace(text, '{_TIME}', ''), '\d+', 'N', 'g')",
 }
 
@@ -75,6 +78,9 @@ def _columns(entries: Mapping[str, Entry]) -> list[Column]:
     levels = Counter(found[1] for line in top if (found := re.search(_LEVEL, line)))
     if top and is_log(largest, entries[largest]):
         message = re.sub(r"\d+", "N", re.sub(_TIME, "", top[0]))
+        if date := re.search(_DATE, top[0]):
+            columns.append(Column("date", "DATE", [date[0].replace("/", "-")]))
+            columns.append(Column("hour", "BIGINT", ["0", "23"]))
         if levels:
             columns.append(Column("level", "TEXT", list(levels), other_values=1))
         columns.append(Column("message", "TEXT", [message], other_values=1))

@@ -102,13 +102,15 @@ def test_a_strong_model_may_search_again_in_other_words(ask):
     ("question", "reply"),
     [
         ("Which painter designed the roof of the Oster mill?", "Mina Kovac"),
+        ("What colour is the Oster bridge?", "The Oster bridge is grey."),
+        ("When was the Weston mill built?", "In 1820."),
         ("Who built the Oster mill?", "The text does not say who built it."),
     ],
 )
 def test_with_no_answer_the_closest_passages_are_shown(ask, question, reply):
     answer = ask(question, answer=reply)
 
-    assert answer.startswith(NO_ANSWER) and "- mills.md:3: The Oster mill was built" in answer
+    assert answer.startswith(NO_ANSWER) and "- mills.md:3: The Oster" in answer
 
 
 def test_a_computed_answer_shows_its_query_its_rows_and_what_was_left_out(ask, server):
@@ -167,6 +169,22 @@ def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hi
     assert ask("Sum of South prices under 70", {"orders.csv": ORDERS}, sql=sql).startswith("60\n")
 
 
+def test_a_column_that_the_question_names_is_pointed_out_once(ask, server):
+    answer = ask(
+        "Total price per buyer", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"
+    )
+
+    assert answer.startswith("162.5") and "the column buyer" in asked_for(server, "sql")[1].last
+
+
+def test_a_time_is_compared_with_a_day_as_a_day(ask):
+    files = {"t.csv": "seen,n\n2024-01-02 10:00,1\n2024-01-02 11:00,2\n2024-01-03 00:00,4\n"}
+
+    answer = ask("Sum on 2024-01-02", files, sql="SELECT sum(n) FROM t WHERE seen = '2024-01-02'")
+
+    assert answer.startswith("3\n")
+
+
 def test_a_query_that_stays_wrong_gives_no_number(ask):
     outcome = ask(
         "Total in the South?", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"
@@ -199,7 +217,7 @@ def test_rows_are_labelled_by_their_meaning_and_then_counted(ask, server):
     answer = ask(
         "How many reviews are negative?",
         files,
-        way_rows="judge",
+        way_rows="a mood",
         labels=["negative", "positive"],
         label=lambda request: "negative" if "bored" in request.last else "positive",
         sql="SELECT count(*) FROM reviews WHERE label = 'negative'",

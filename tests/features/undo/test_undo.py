@@ -223,3 +223,16 @@ def test_a_person_is_asked_about_what_chi_cannot_attribute(agent, workspace):
         screen.sees("Take them back too")
         screen.send("2")
         screen.sees("removed a")
+
+
+def test_a_failed_attempt_is_put_back_and_can_be_brought_back(chi, workspace):
+    sh(workspace, "echo old >a; echo data >data")
+    agent = Agent(chi, check="rm -f data; false", attempts=1)
+    chi.server.script = [run("echo new >a"), "done"]
+    assert chi.ask(agent.id, "mend it").status == "failed"
+    assert files(workspace) == {"a": b"old\n", "data": b"data\n"}
+
+    assert "wrote a" in agent.command("/redo attempt")
+    assert files(workspace) == {"a": b"new\n"}
+    agent.command("/undo")
+    assert files(workspace) == {"a": b"old\n", "data": b"data\n"}

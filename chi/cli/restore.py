@@ -28,7 +28,9 @@ _NAMED = 3
 @click.argument("path", default=".", type=click.Path(readable=False))
 @click.argument("number", required=False, type=int)
 @click.option("--to", metavar="PATH", help="Write that version here, and leave the original.")
-@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
+)
 def command(path: str, number: int | None, to: str | None, style: str) -> int:
     """List the kept versions of a file or a folder, or bring back the one with that NUMBER.
 

@@ -21,7 +21,7 @@ from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import last_turn_key, log_key
 from chi.workspace.checkpoints.calls import Call, Reach
-from chi.workspace.checkpoints.coverage import Limits, work_tree_of
+from chi.workspace.checkpoints.coverage import Limits, TooManyFilesError, work_tree_of
 from chi.workspace.checkpoints.pruning import prune
 from chi.workspace.checkpoints.recording import QUICK_SECONDS, Recording, finish_abandoned
 from chi.workspace.checkpoints.store import Checkpoints
@@ -56,7 +56,7 @@ async def with_checkpoints(runtime: Runtime, work: Callable[[Checkpoints], Value
 
 
 class Recorder:
-    """One call at a time: `begin`, and then `finish` or `discard`."""
+    """For one turn, and one call at a time: `begin`, and then `finish` or `discard`."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -67,6 +67,7 @@ class Recorder:
         self._finishing: asyncio.Future[None] | None = None
         self._turns: list[str] = []
         self._has_recovered = False
+        self._too_many_files: TooManyFilesError | None = None
 
     @property
     def tree(self) -> Path:
@@ -140,7 +141,13 @@ class Recorder:
                 folder = cwd / os.path.expanduser(targets.cwd or "")
                 command = CommandReach(targets.command, folder, tree)
                 call.reach, destroyed = command.reach, command.destroyed
-            recording.begin_tree(checkpoints, tree, watch=call.tool != "task_create")
+            if self._too_many_files:
+                raise self._too_many_files
+            try:
+                recording.begin_tree(checkpoints, tree, watch=call.tool != "task_create")
+            except TooManyFilesError as error:
+                self._too_many_files = error
+                raise
         return recording.uncovered(checkpoints, destroyed)
 
     def _explain_wait(self) -> None:

@@ -47,6 +47,10 @@ class NoCheckpointError(ChiError):
     """No snapshot can be taken of this folder."""
 
 
+class TooManyFilesError(NoCheckpointError):
+    """Finding that out takes seconds, and trying again soon would find the same."""
+
+
 class Limits(NamedTuple):
     file_bytes: float
     store_bytes: float

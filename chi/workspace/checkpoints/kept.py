@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Call
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Call, Claim
 from chi.workspace.checkpoints.restoring import Restored, restore
 from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import FILE, LINK, Change, OnDisk, Version, same
@@ -20,32 +20,37 @@ class Kept(NamedTuple):
 
 def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
     """Newest first. git's own files count only if `path` is one of them, or is gone as a whole."""
-    found, is_gone = [], OnDisk(path).status is None
-    for call, changes in checkpoints.log.changes_under(path):
+    logged, is_gone = checkpoints.log.changes_under(path), OnDisk(path).status is None
+    witnesses: dict[object, list[tuple[Call, Claim]]] = {}
+    for call, changes in logged:
+        for change, claim in changes:
+            witnesses.setdefault(_event(change), []).append((call, claim))
+
+    def is_own(call: Call, change: Change, claim: Claim) -> bool:
+        """One change may be seen by calls that ran at once, and again by the next snapshot."""
+        return not any(
+            theirs > claim and (call.tool == OUTSIDE or call.overlaps(other))
+            for other, theirs in witnesses[_event(change)]
+        )
+
+    listed, versions = set(), []
+    for call, changes in reversed(logged):
         files = {
-            at: before
-            for (at, before, _, repository), _ in changes
-            if before and before.kind in (FILE, LINK)
-            if repository is None or is_gone or path.is_relative_to(repository)
+            change.path: change.before
+            for change, claim in changes
+            if change.before and change.before.kind in (FILE, LINK) and is_own(call, change, claim)
+            if not change.repository or is_gone or path.is_relative_to(change.repository)
         }
-        if files:
-            found.append(Kept(call, files))
-    # A change by the file tools or by chi is seen again by the next snapshot.
-    by_calls = {
-        (at, version.ref)
-        for call, files in found
-        if call.tool != OUTSIDE
-        for at, version in files.items()
-    }
-    listed, distinct = set(), []
-    for call, files in reversed(found):
-        if call.tool == OUTSIDE:
-            files = {at: one for at, one in files.items() if (at, one.ref) not in by_calls}
         contents = frozenset((at, version.ref, version.mode) for at, version in files.items())
         if files and contents not in listed:
             listed.add(contents)
-            distinct.append(Kept(call, files))
-    return distinct
+            is_claimed = any(claim for change, claim in changes if change.path in files)
+            versions.append(Kept(call if is_claimed else Call(OUTSIDE, time=call.time), files))
+    return versions
+
+
+def _event(change: Change) -> object:
+    return change.path, *(version and version[:2] for version in (change.before, change.after))
 
 
 def bring_back(checkpoints: Checkpoints, files: dict[Path, Version]) -> Restored:

@@ -67,7 +67,7 @@ class Recording:
             snapshot, replaced = _catch_up(checkpoints, root)
             outside += replaced
             call.snapshots.append((str(root.path), root.is_git, snapshot.tree))
-            is_watched = watch and snapshot.entries > _WATCHED_ENTRIES
+            is_watched = watch and (snapshot.entries > _WATCHED_ENTRIES or root.is_git)
             if is_watched and (started := FolderWatch.start(root.path, snapshot.folders)):
                 self._watches[str(root.path)] = started
 

@@ -19,7 +19,7 @@ from chi.core import paths
 from chi.core.files import TEMP_SUFFIX, make_dir
 from chi.workspace.checkpoints import contents, coverage
 from chi.workspace.checkpoints.contents import Tree
-from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError
+from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError, TooManyFilesError
 from chi.workspace.checkpoints.database import Connection, DamagedError
 from chi.workspace.checkpoints.git_layout import OBJECT, git_file
 from chi.workspace.checkpoints.stamps import stamp_of, unchanged
@@ -63,6 +63,7 @@ class Snapshot(NamedTuple):
     previous_tree: str | None
     # From the root, each with a slash at its end.
     folders: list[bytes]
+    # Outside git's own folders.
     entries: int
 
 
@@ -75,6 +76,10 @@ class _Known(NamedTuple):
     stamps: bytes
     tree: str
     limits: int
+
+    @property
+    def entries(self) -> int:
+        return len(self.stamps) // 8
 
 
 class _Context(NamedTuple):
@@ -116,7 +121,10 @@ class Scan:
         self._top = os.fsencode(root.path) + b"/"
         self._known = {row[0]: _Known(*row[1:]) for row in db.execute("select * from folders")}
         self._started = time.time_ns()
-        self._entries = sum(len(known.stamps) // 8 for known in self._known.values())
+        self._entries = 0
+        for path, known in self._known.items():
+            self._count(path, known.entries)
+        self._earlier_entries = self._entries
         self._to_visit: set[bytes] = set()
         self._to_copy: list[_ToCopy] = []
         # The size of the files that are in the store as they are.
@@ -138,6 +146,7 @@ class Scan:
             root, is_git = self._root
             rules = cache(lambda: coverage.global_ignore_rules(root))
             listing = self._visit(b"", _Context(rules, False, root if is_git else None, is_forced))
+            self._refuse_above(coverage.MOST_ENTRIES)
             self._copy_files()
             tree = self._store(listing).ref
         return Snapshot(tree, top.tree if top else None, list(self._known), self._entries)
@@ -156,9 +165,9 @@ class Scan:
     def _visit(self, path: bytes, context: _Context) -> _Listing:
         listing, known = self._list(path), self._known.get(path)
         earlier, stamps = self._earlier(known)
-        if len(listing.found) > len(stamps) and not context.repository:
-            self._check_count(len(listing.found) - len(stamps))
-        self._entries += len(listing.found) - len(stamps)
+        self._count(path, len(listing.found) - len(stamps))
+        # A folder that has moved counts twice, until its old place has been visited.
+        self._refuse_above(coverage.MOST_ENTRIES + self._earlier_entries)
         context = self._with_ignore_file(listing, stamps, context)
         for raw, status in listing.found.items():
             name = os.fsdecode(raw)
@@ -188,15 +197,14 @@ class Scan:
                 self._forget(path + os.fsencode(name) + b"/")
         return listing
 
-    def _check_count(self, added: int) -> None:
-        """git's own files don't count against the limit."""
-        if self._entries + added <= coverage.MOST_ENTRIES:
-            return
-        known = self._known.items()
-        in_git = sum(len(folder.stamps) // 8 for path, folder in known if b".git/" in path)
-        in_git += sum(file.is_git_object for file in self._to_copy)
-        if self._entries + added - in_git > coverage.MOST_ENTRIES:
-            raise NoCheckpointError(f"it holds over {coverage.MOST_ENTRIES:,} files")
+    def _refuse_above(self, most: int) -> None:
+        if self._entries > most:
+            raise TooManyFilesError(f"it holds over {coverage.MOST_ENTRIES:,} files")
+
+    def _count(self, folder: bytes, added: int) -> None:
+        """git's own files don't count."""
+        if not (self._root.is_git or b"/.git/" in b"/" + folder):
+            self._entries += added
 
     def _list(self, path: bytes) -> _Listing:
         folder = self._top + path
@@ -358,7 +366,7 @@ class Scan:
         # "0" is the character after "/".
         inside = "from folders where path >= ? and path < ?", (folder, folder[:-1] + b"0")
         for (path,) in self._db.execute(f"select path {inside[0]}", inside[1]).fetchall():
-            self._entries -= len(self._known.pop(path).stamps) // 8
+            self._count(path, -self._known.pop(path).entries)
         self._db.execute(f"delete {inside[0]}", inside[1])
 
     def _settled(self, status: os.stat_result) -> int:

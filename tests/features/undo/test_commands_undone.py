@@ -6,7 +6,7 @@ import time
 import pytest
 
 from chi.workspace.checkpoints import pruning
-from chi.workspace.checkpoints.coverage import Limits
+from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError
 from chi.workspace.checkpoints.kept import kept_versions
 from tests.support.undo import state
 
@@ -110,6 +110,16 @@ def test_what_is_lost_is_named_and_what_may_hold_it_stays(project):
         "lost, with no copy to restore: data/huge (over 0.1 MB)",
         "not taken back: build (build output), part (it may hold what was lost)",
     ]
+
+
+def test_a_tree_of_too_many_files_gets_no_checkpoint(project, monkeypatch):
+    monkeypatch.setattr("chi.workspace.checkpoints.coverage.MOST_ENTRIES", 6)
+    project.sh("git init -q; mkdir d; touch d/{1,2,3,4}")
+    project.run("mv d e")
+    assert len(project.undo()) == 8
+    project.sh("touch d/5")
+    with pytest.raises(NoCheckpointError, match="over 6 files"):
+        project.run("true")
 
 
 def test_sources_get_room_before_ignored_data_does(project):

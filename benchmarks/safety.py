@@ -46,8 +46,10 @@ def sandbox_cost(project, level):
     sidecar, state = Sidecar(SESSION), SandboxState()
     session = SimpleNamespace(id=SESSION, sidecar=sidecar)
 
-    async def attended(settings):
-        config, bus = Config({"sandbox": settings}), SimpleNamespace(warn=print, emit=print)
+    off, on = Config({"sandbox": False}), Config({"sandbox": {"enabled": True, "level": level}})
+
+    async def attended(config):
+        bus = SimpleNamespace(warn=print, emit=print)
         runtime = SimpleNamespace(
             session=session, cwd=project, config=config, sandbox=state, bus=bus
         )
@@ -60,8 +62,8 @@ def sandbox_cost(project, level):
         with asyncio.Runner() as runner, closing(state):
             plain, confined = medians_ms(
                 60,
-                lambda: runner.run(attended(False)),
-                lambda: runner.run(attended({"enabled": True, "level": level})),
+                lambda: runner.run(attended(off)),
+                lambda: runner.run(attended(on)),
             )
     except UnavailableError as error:
         print(f"{level}: {error}")

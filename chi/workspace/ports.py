@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import socket
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +13,7 @@ from subprocess import DEVNULL, run
 from typing import NamedTuple
 
 _LISTENING = "0A"
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
 # As /proc writes them: any address, and loopback, for IPv4 and IPv6.
 _ON_LOOPBACK = ("0" * 8, "0100007F", "0" * 32, "0" * 24 + "01000000", "0" * 16 + "FFFF00000100007F")
 
@@ -33,8 +36,45 @@ def listeners(pid: int | str = "self") -> set[Listener]:
     return found
 
 
+def socket_counts(pid: int) -> list[str]:
+    """Far quicker than `listeners`, and nearly always different once those are."""
+    counts = []
+    for name in ("sockstat", "sockstat6"):
+        with suppress(OSError), open(f"/proc/{pid}/net/{name}") as file:
+            counts += re.findall(r"TCP6?: inuse (\d+)", file.read())
+    return counts
+
+
 def machine_ports() -> set[int]:
-    return {each.port for each in listeners()} if sys.platform == "linux" else _from_lsof()
+    """Those that `localhost` reaches."""
+    if sys.platform != "linux":
+        return _from_lsof()
+    try:
+        return {*_from_netlink(socket.AF_INET), *_from_netlink(socket.AF_INET6)}
+    except OSError:
+        return {each.port for each in listeners()}
+
+
+def _from_netlink(family: int) -> Iterator[int]:
+    """Every command waits for this, and /proc takes milliseconds to look at all connections."""
+    request = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, 1 << int(_LISTENING, 16))
+    header = struct.pack("=IHH8x", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(header + request)
+        while data := kernel.recv(1 << 16):
+            while data:
+                length, kind = struct.unpack_from("=IH", data)
+                if kind != _SOCK_DIAG_BY_FAMILY:
+                    if struct.unpack_from("=i", data, 16)[0]:
+                        raise OSError("this kernel doesn't list its sockets")
+                    return
+                port, *words = struct.unpack_from("!H", data, 20) + struct.unpack_from(
+                    "=4I", data, 24
+                )
+                words = words[:1] if family == socket.AF_INET else words
+                if "".join(f"{word:08X}" for word in words) in _ON_LOOPBACK:
+                    yield port
+                data = data[(length + 3) & ~3 :]
 
 
 def listeners_below(root: int) -> set[Listener]:
@@ -65,9 +105,19 @@ def program_at(port: int) -> str | None:
             inodes = _socket_inodes(pid)
             rows = _sockets(pid, "tcp") if inodes else ()
             if any(own == port and inode in inodes for _, own, _, inode in rows):
-                with open(f"/proc/{pid}/comm", errors="replace") as name:
-                    return next(iter(name.read().split()), None)
+                with open(f"/proc/{pid}/cmdline", errors="replace") as file:
+                    return _program_name(file.read().replace("\0", " ").split())
     return None
+
+
+def _program_name(words: list[str]) -> str | None:
+    """An interpreter goes by the name of its script or module."""
+    names = [os.path.basename(word) for word in words if not word.startswith("-")]
+    is_inline = not {"-c", "-e"}.isdisjoint(words[1:3])
+    if names[1:] and re.fullmatch(r"python[\d.]*|node|ruby", names[0]) and not is_inline:
+        # pip starts copies of itself through `__pip-runner__.py`.
+        return os.path.splitext(names[1])[0].strip("_").removesuffix("-runner")
+    return next(iter(names), None)
 
 
 def _sockets(pid: int | str, table: str) -> Iterator[tuple[str, int, str, str]]:

@@ -32,6 +32,8 @@ class SharedPlaces:
         self._sidecar = sidecar
         self._temp_hold = held_folders.hold(self.temp)
         self._used_at = time.monotonic()
+        # The places that they were last worked out for, and the variables that move caches.
+        self._variables: tuple[dict[str, str], dict[str, str]] = {}, {}
         self.namespaces: Namespaces | None
         if inherited := _from_a_running_task(sandbox, sidecar):
             self.store, self.namespaces = inherited
@@ -50,6 +52,11 @@ class SharedPlaces:
         places = dict.fromkeys([*overlaid, str(self.store.moved)], WRITE) | sandbox.bounds.places
         places |= dict.fromkeys(map(os.path.realpath, hidden), HIDE)
         return CommandSandbox(sandbox, sandbox.bounds._replace(places=places), self)
+
+    def cache_variables(self, bounds: Bounds) -> dict[str, str]:
+        if self._variables[0] != bounds.places:
+            self._variables = bounds.places, self.store.variables(bounds)
+        return self._variables[1]
 
     def facts(self) -> Mapping[str, Any]:
         """For a task's record. Its runner has these descriptors under the same numbers."""
@@ -78,7 +85,7 @@ class CommandSandbox:
     def launch(self, command: Command) -> Launch:
         temp, bounds = self.bounds.temp, self.bounds
         env = {**command.env, "TMPDIR": str(temp), "TMPPREFIX": str(temp / "zsh")}
-        env |= {**self.shared.store.variables(bounds), **npm_settings(bounds)}
+        env |= {**self.shared.cache_variables(bounds), **npm_settings(bounds)}
         command = command._replace(words=[*self.first_words, *command.words], env=env)
         launch = self.sandbox.mechanism.launch(bounds, command, self.shared.namespaces)
         return launch._replace(descriptors=[*launch.descriptors, *self.descriptors])

@@ -6,9 +6,11 @@ import socket
 from contextlib import suppress
 from functools import partial
 
-from chi.workspace.ports import Listener, listeners, listeners_below
+from chi.workspace.ports import Listener, listeners, listeners_below, machine_ports, socket_counts
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.relay import Server, Stream, connected, join, listening
+
+_LOOKS_BETWEEN_FULL_ONES = 10
 
 
 class TaskPorts:
@@ -16,6 +18,8 @@ class TaskPorts:
         """`runner` and `command` are pids: this process's, and one in the sandbox's network."""
         self._namespaces, self._runner, self._command = namespaces, runner, command
         self._in_network: set[Listener] = set()
+        self._counts: list[str] = []
+        self._looks = 0
         self._own: set[Listener] = set()
         # By the task's port. They stay when it closes, as a server restarts at each edit.
         self._servers: dict[int, list[Server]] = {}
@@ -27,6 +31,10 @@ class TaskPorts:
 
     def update(self) -> bool:
         """Whether there is a new one."""
+        counts, self._looks = socket_counts(self._command), self._looks + 1
+        if counts == self._counts and self._looks % _LOOKS_BETWEEN_FULL_ONES:
+            return False
+        self._counts = counts
         if (now := listeners(self._command)) == self._in_network:
             return False
         self._in_network, self._own = now, listeners_below(self._runner)
@@ -47,7 +55,7 @@ class TaskPorts:
 
 def _bind(port: int) -> list[socket.socket]:
     """On both addresses of `localhost`, so that a browser can't reach another server instead."""
-    is_taken = any(each.port == port for each in listeners())
+    is_taken = port in machine_ports()
     try:
         bound = [listening(socket.socket(), 0 if is_taken else port)]
     except OSError:

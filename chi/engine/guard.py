@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from chi.core.errors import StorageError, ToolError
 from chi.engine.tool import Tool, ToolResult
 from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
-from chi.workspace.sandbox.choice import is_contained, session_bounds
+from chi.secrets.home import home_version
+from chi.workspace.sandbox.choice import is_contained, sandbox_mode, session_bounds
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
@@ -35,6 +36,7 @@ class Guard:
         self._files: list[RuleFile] = []
         self._failures: list[str] = []
         self._book: RuleBook | None = None
+        self._read_bounds: tuple[object, Bounds | None] | None = None
         self._places: tuple[object, Places] | None = None
         # The id of the call that was last approved, and what its question showed.
         self._approved: tuple[str, str] | None = None
@@ -137,6 +139,15 @@ class Guard:
         runtime = self._runtime
         return session_bounds(runtime.config, runtime.session.sidecar, runtime.cwd)
 
+    def _bounds_for_reading(self) -> Bounds | None:
+        """What is hidden seldom changes in a turn, and finding it costs as much as a read."""
+        runtime = self._runtime
+        mode = sandbox_mode(runtime.config, runtime.session.sidecar)
+        moment = runtime.turns.id, runtime.config, mode, home_version()
+        if self._read_bounds is None or self._read_bounds[0] != moment:
+            self._read_bounds = moment, self._bounds()
+        return self._read_bounds[1]
+
     @staticmethod
     def _sandbox_votes(action: Action, bounds: Bounds) -> list[Vote]:
         from chi.guardrails.sandbox_checks import keep_in_sandbox
@@ -178,7 +189,11 @@ class Guard:
             from chi.guardrails.folder_checks import keep_in_folders
 
             votes += keep_in_folders(action, folders, session.sidecar)
-        bounds = self._bounds() if action.command or action.paths else None
+        bounds = None
+        if action.command or action.written_paths:
+            bounds = self._bounds()
+        elif action.paths:
+            bounds = self._bounds_for_reading()
         # Such a command can't change the project, so nobody need judge whether it would.
         held = False
         if bounds:

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from chi.core.errors import StorageError, describe
-from chi.core.files import make_dir, write_atomic
+from chi.core.files import make_dir
 from chi.core.preview import FRAME_CHARS, preview
 from chi.core.stamps import queue_stamp
 from chi.core.text import output_text
+from chi.secrets.stream import MaskedStream
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
 
 SAVED_BYTES = 16 << 20
 _SESSION_BYTES = 8 * SAVED_BYTES
+_PIECE_BYTES = 1 << 18
 _BINARY_PREVIEW_CHARS = 600
 
 
@@ -89,10 +91,14 @@ class Capture:
             return
         self._file.close()
         self._file = None
-        with suppress(OSError, StorageError):
-            saved = self._path.read_bytes().decode(errors="surrogateescape")
-            if (masked := self._mask(saved)) != saved:
-                write_atomic(self._path, masked.encode(errors="surrogateescape"), sync=False)
+        with suppress(OSError):
+            # In pieces, as a flood must not fill the worker's memory.
+            stream, masked = MaskedStream(self._mask), bytearray()
+            with self._path.open("rb") as saved:
+                while piece := saved.read(_PIECE_BYTES):
+                    masked += stream.feed(piece)
+            masked += stream.finish()
+            self._path.write_bytes(masked)
 
     def _text(self, data: bytes) -> str:
         return self._mask(output_text(data)) if data else ""

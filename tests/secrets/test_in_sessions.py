@@ -10,6 +10,7 @@ from chi.client.templates import expand, templates
 from chi.core import paths
 from chi.core.errors import ChiError
 from tests.support.agent import Agent
+from tests.support.model_server import call
 
 PAY, DEEP, TOKEN = "pay9Xk2-value", "deep7Qw-value", "tok3n-of-mine"
 ENV = f"PAY_KEY={PAY}\nDB_PASSWORD=tiger\nPORT=3000\n"
@@ -72,6 +73,16 @@ def test_a_mask_never_replaces_its_value(chi, server, workspace):
     assert "only a mask" in agent.run(f"echo 'PAY_KEY={pay}' >.env")
     assert env.read_text() == kept and not (workspace / "app.py").exists()
     assert not re.search(f"{PAY}|tiger", everything_sent_or_saved(server))
+
+
+def test_rlm_has_the_same_policy(chi, server, workspace):
+    for name in (".envrc", "prod.env", "secrets.yml", "terraform.tfstate"):
+        plant(workspace / name, f"FILE_{len(name)}_KEY={PAY}\n")
+    plant(workspace / "notes.txt", f"We pay with {PAY}.\n")
+    server.script = [call("repl", code="print(grep('pay'))"), "Done."]
+    chi.run("rlm", "-m", "How do we pay?", ".")
+    sent = "".join(json.dumps(request.json) for request in server.requests)
+    assert re.search(f"We pay with {MASK}", sent) and PAY not in sent and "FILE_" not in sent
 
 
 def test_only_the_user_allows_one(chi, workspace):

@@ -101,10 +101,19 @@ class RepositoryPlan:
             if is_damage or file.role == INCIDENTAL:
                 is_worth_it = file.role == REMOTE or file.name.startswith("logs/")
                 self._plan(change, nets, matters=is_damage and is_worth_it)
+        elif way.is_blocked and first and not disk.status and self._is_packed(file, last):
+            # `git gc` has only moved the ref, and a ref's own file outranks `packed-refs`.
+            self._plan(change._replace(before=None, after=first), nets, matters=True)
         elif way.is_blocked:
             self._block(file, nets)
         else:
             self._plan(change, nets, matters=True)
+
+    def _is_packed(self, file: GitFile, version: Version | None) -> bool:
+        line = os.fsencode(f"{_text(self._checkpoints, version)} {file.name}")
+        with suppress(OSError):
+            return line in (file.git_folder / "packed-refs").read_bytes().splitlines()
+        return False
 
     def _plan(self, change: Change, nets: Sequence[NetChange], *, matters: bool) -> None:
         if not same(change.before, change.after):
@@ -264,16 +273,18 @@ def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:
         if change.is_folder or change.repository is None:
             continue
         file = git_file(change.repository, change.path)
-        if file.role == INDEX or file.name == "logs/refs/stash":
-            lines.append(_title(file.name))
-        elif file.role == STATE and re.match(r"HEAD$|refs/(?!stash$)", file.name):
+        is_inner = file.git_folder != change.repository
+        title = f"{_title(file.name)} of {file.git_folder.name}" if is_inner else _title(file.name)
+        if file.role == STATE and re.match(r"HEAD$|refs/(?!stash$)", file.name):
             old, new = (_pointer(checkpoints, version) for version in change[1:3])
-            lines.append(f"{_title(file.name)}: {old} → {new}")
-        elif file.role == STATE and file.name != "refs/stash":
-            lines.append(file.name)
-        elif file.role == OBJECT or file.name.startswith("logs/"):
+            lines.append(f"{title}: {old} → {new}")
+        elif file.role in (STATE, INDEX) and file.name not in ("refs/stash", "packed-refs"):
+            lines.append(title)
+        elif file.role in (STATE, OBJECT) or file.name.startswith("logs/"):
             others += 1
-    return lines if lines or not others else [f"{plural(others, 'file')} of objects and reflogs"]
+    if others and not lines:
+        return [f"{plural(others, 'file')} of objects, packed refs and reflogs"]
+    return lines
 
 
 def _text(checkpoints: Checkpoints, version: Version | None) -> str:

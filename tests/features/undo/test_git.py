@@ -119,6 +119,14 @@ def test_a_commit_that_was_pushed_or_built_on_stays(repo, since, why):
     assert why in line and facts(repo) == before
 
 
+def test_a_commit_is_undone_after_git_has_packed_its_refs(repo):
+    before = facts(repo)
+    repo.run("git commit -qm c")
+    repo.sh("git pack-refs --all")
+    repo.undo()
+    assert facts(repo) == before
+
+
 def test_what_the_user_has_staged_since_stays_staged(repo):
     repo.run("echo 3 >a; git commit -qm three a")
     repo.sh("echo mine >d; git add d")

@@ -40,7 +40,8 @@ def guided(**replies):
         kind = kind_of(request)
         given = replies.get(kind.replace("-", "_"), "unknown")
         said = given(request) if callable(given) else given
-        return said if kind in ("answer", "sql") else json.dumps({"answer": said})
+        field = "selects_by" if kind == "way-rows" else "answer"
+        return said if kind in ("answer", "sql") else json.dumps({field: said})
 
     return reply
 

@@ -41,8 +41,10 @@ async def compute(
             if is_weak and (doubt := next(checks.doubts(), None)):
                 raise QueryError(doubt)
             # The word may be there by chance, so this is said once and not insisted on.
-            if is_weak and not hints and (column := checks.unused_column()):
-                raise QueryError(f"the question mentions the column {column}")
+            if is_weak and (column := checks.unused_column()):
+                if not hints:
+                    raise QueryError(f"the query must group by {column}, or select or filter by it")
+                result.notes.append(f"The question mentions {column}, and the query doesn't use it")
             return Finding(_written(checks.sql, result))
 
     while True:

@@ -101,7 +101,8 @@ class Guide:
         way = "search"
         if not look.is_sure:
             way = await self._choose("way-text", "search", "count_lines", "summarize")
-        if way == "summarize" and await self._is_about_everything(model):
+        is_plausible = not (model.lean and look.is_specific)
+        if way == "summarize" and is_plausible and await self._is_about_everything(model):
             return await self._read_everything(model)
         computed = None
         if fitting or way == "count_lines":
@@ -141,7 +142,7 @@ class Guide:
         chosen = names[: _WEAK_TABLES if model.lean else _MOST_TABLES]
         tables = await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
         column, options = free_text_column(tables[0]), [*_FACTS, *_MEANINGS]
-        if column and await reader.choose("way-rows", question, options, node) in _MEANINGS:
+        if column and await reader.selects_by(question, options, node) in _MEANINGS:
             work = catalog, reader, self._at_once, self._announce, node
             tables = [await labelled(tables[0], column, question, *work)]
         return await compute(question, tables, catalog, reader, model.lean, node)

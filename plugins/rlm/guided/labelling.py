@@ -16,6 +16,7 @@ from ..tables.queries import querying
 from ..tables.text_lines import LINES_TABLE
 from ..threads import Check, in_thread
 from .map_reduce import each
+from .quotes import new_terms
 from .reader import Reader
 
 _MOST_TEXTS = 20_000
@@ -82,7 +83,12 @@ async def labelled(
         f' JOIN (VALUES {pairs}) AS given (text, label) ON rows."{column}" = given.text'
     )
     note = f"the model labelled each row as {' or '.join(labels)}, and may have erred"
-    columns = [other for other in table.facts.columns if other.name != column]
+    # The model is shown only the other columns that the question names, so that it uses the label.
+    columns = [
+        other
+        for other in table.facts.columns
+        if other.name != column and new_terms(other.name, question) != new_terms(other.name, "")
+    ]
     columns.append(Column(name, "TEXT", labels, notes=[f"in {name}, {note}"]))
     return replace(
         table, select=select, facts=replace(table.facts, columns=columns), needed_column=name

@@ -33,7 +33,8 @@ _CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 class FirstLook(NamedTuple):
     # How much of the question the best sentence or line holds.
     match: float
-    # Whether that is so much that the question must be about it.
+    # Whether the question seems to be about that place, and whether it must be.
+    is_specific: bool
     is_sure: bool
     # How much of the question each of some other texts holds.
     other_matches: list[float]
@@ -64,13 +65,11 @@ class Lookup:
         weights, candidates = await self._candidates(question)
         outside_tables = [one for one in candidates if not one.quote.text.startswith("|")]
         best = max(outside_tables, key=lambda one: one.match, default=None)
-        if best is None:
-            return FirstLook(0, False, weights.shares(others))
-        # Code has `lines`, `files` and `count` everywhere, and two words may meet by chance.
-        is_telling = is_prose(best.quote.path) and len(weights.missing_from("")) > 2
-        return FirstLook(
-            best.match, is_telling and best.match >= _SURE_MATCH, weights.shares(others)
-        )
+        match = best.match if best else 0
+        # One or two words may meet by chance, and code has `lines` and `files` everywhere.
+        is_specific = match >= LEAST_MATCH and len(weights.missing_from("")) > 2
+        is_sure = is_specific and match >= _SURE_MATCH and bool(best and is_prose(best.quote.path))
+        return FirstLook(match, is_specific, is_sure, weights.shares(others))
 
     @property
     def no_answer(self) -> Finding:

@@ -110,6 +110,11 @@ class QueryChecks:
             words = re.sub(r"^'%\.\w+'$|%\w\b|[\d%]+", " ", written)
             if (terms := new_terms(words, "")) and terms == new_terms(words, self._question):
                 yield f"the question doesn't mention {written}, so leave that condition out"
+        for _, _, pattern in _LIKE.findall(conditions):
+            if _numbers(pattern) - asked_numbers - set(range(13)) or ":" in set(pattern) - set(
+                self._question
+            ):
+                yield f"the question doesn't mention all of {pattern}, so leave the rest out"
         compared = re.sub(rf"(?i){_STRING}|\bLIMIT\s+\d+", "", conditions)
         # A small number may stand for a month, or be written as a word.
         for number in _numbers(compared) - asked_numbers - set(range(13)):

@@ -44,6 +44,15 @@ class Reader:
         named = (option for option in sorted(options, key=len, reverse=True) if option in str(said))
         return next(named, options[0])
 
+    async def selects_by(self, question: str, options: Sequence[str], node: Node) -> str:
+        """Which of the options describes how a question picks its rows."""
+        fields = {
+            "selects_by": {"type": "string", "enum": list(options)},
+            "answer": {"type": "string", "enum": ["match", "judge"]},
+        }
+        form = Form(*_prefix("way-rows"), _object_of(fields), _CHOICE_TOKENS, exact=True)
+        return str(_field_in(await self._leaf(question, node, form), "selects_by"))
+
     async def answer(self, text: str, question: str, tokens: int, node: Node) -> str:
         """Empty if the text doesn't say. A small model reads worse when it must write JSON."""
         prompt = prompts.text("answer", text=text, question=question)
@@ -83,11 +92,13 @@ class Reader:
         reason: str = "",
     ) -> Any:
         fields = {reason: {"type": "string", "maxLength": 30}} if reason else {}
-        fields["answer"] = answer
-        closed = {"required": list(fields), "additionalProperties": False}
-        schema = {"type": "object", "properties": fields, **closed}
-        form = Form(*_prefix(kind), schema, tokens, exact=True)
-        return _answer_in(await self._leaf(prompt, node, form))
+        form = Form(*_prefix(kind), _object_of({**fields, "answer": answer}), tokens, exact=True)
+        return _field_in(await self._leaf(prompt, node, form), "answer")
+
+
+def _object_of(fields: dict[str, Any]) -> dict[str, Any]:
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
 
 
 @cache
@@ -98,9 +109,9 @@ def _prefix(kind: str) -> tuple[str, list[tuple[str, str]]]:
     return system, [(prompt, reply) for prompt, _, reply in parts]
 
 
-def _answer_in(reply: str) -> Any:
+def _field_in(reply: str, name: str) -> Any:
     """A server without structured output may send JSON in a fence, or prose; any may cut it."""
-    if not (key := re.search(r'"answer"\s*:\s*', reply)):
+    if not (key := re.search(rf'"{name}"\s*:\s*', reply)):
         return reply
     value = reply[key.end() :]
     for ending in ("", '"'):

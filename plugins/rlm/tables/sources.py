@@ -78,12 +78,14 @@ def tables_in(path: str, entry: Entry, look_inside: bool) -> list[TableSource]:
             return [TableSource(path, entry, header, rows, is_json=True)]
     if not (is_csv or may_be_data):
         return []
-    delimiter, regular_share = _delimiter(list(islice(entry.lines(), _LINES_SEEN)))
+    top = list(islice(entry.lines(), _LINES_SEEN))
+    delimiter, regular_share = _delimiter(top)
     rows = partial(_csv_rows, entry.lines, delimiter)
     header = _header_of(rows())
     # A log with a comma in each line has no row of short names at its top.
     is_named = all(re.fullmatch(r"[^\d\[][^:]{0,40}|\d{4}", name) for name in header.headings)
-    if header.headings and (is_csv or (regular_share > 0.8 and is_named)):
+    is_prose = len(top) < 3 or (delimiter in ",;" and f"{delimiter} " in top[0])
+    if header.headings and (is_csv or (regular_share > 0.8 and is_named and not is_prose)):
         return [TableSource(path, entry, header, rows, delimiter=delimiter)]
     return []
 

@@ -174,7 +174,10 @@ def test_a_column_that_the_question_names_is_pointed_out_once(ask, server):
         "Total price per buyer", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"
     )
 
-    assert answer.startswith("162.5") and "the column buyer" in asked_for(server, "sql")[1].last
+    assert (
+        "mentions buyer, and the query doesn't" in answer
+        and "group by buyer" in asked_for(server, "sql")[1].last
+    )
 
 
 def test_a_time_is_compared_with_a_day_as_a_day(ask):

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import openpyxl
 import pytest
@@ -133,6 +133,19 @@ def test_two_spellings_of_a_value_are_named(query):
     _, notes = query("region,n\nNorth,1\nnorth,2\n", "SELECT count(DISTINCT region) FROM t")
 
     assert "region has both “North” and “north”" in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "is_table"),
+    [
+        ("item,amount\na,1\nb,2\n", True),
+        ("Dear Ann, hello\nWell, it rained\nBest, Bo\n", False),
+        ("10:00:01,120 INFO up\n10:00:02,007 INFO on\n10:00:03,500 WARN off\n", False),
+    ],
+)
+def test_piped_text_is_a_table_only_if_it_looks_like_one(query, text, is_table):
+    with nullcontext() if is_table else pytest.raises(ChiError, match="stdin does not exist"):
+        assert query(text, "SELECT sum(amount) FROM stdin", "stdin")[0] == [[3]]
 
 
 def test_json_records_are_a_table_and_a_broken_line_is_named(query):

@@ -24,7 +24,7 @@ def test_it_prints_what_the_model_gets(chi, server, workspace):
     chi.say(session, "/reload")
     reloaded = chi.run("prompt", session)
     chi.say(session, "Hi")
-    assert (reloaded.out, reloaded.err) == (system_text(server.requests[1]) + "\n", "")
+    assert (reloaded.out, reloaded.err) == (system_text(server.requests[2]) + "\n", "")
     assert "Another plan" in reloaded.out
 
 
@@ -49,7 +49,7 @@ def test_it_includes_what_plugins_add(chi, server, tmp_path):
 
 def test_it_says_which_scaffold_and_why(chi, server):
     chi.configure(models={"chat-1b": {"scaffold": "lean"}})
-    server.script = ["chat", "Hello"]
+    server.script = ["question", "chat", "Hello"]
     session = chi.new(model="test:chat-1b")
     chi.say(session, "Hi")
     assert "on demand" not in chi.say(session, "/memory")

@@ -71,7 +71,10 @@ def ask(chi, server):
     """Send a message, with the model's replies given by the name of the prompt that they answer."""
 
     def send(message, session=None, **replies):
-        replies = {"kind": '"instruction"', "talk": "Hello"} | replies
+        command = replies.pop("command")
+        asks = message.endswith("?") or command == "chat"
+        kind = '"question"' if asks else '"instruction"'
+        replies = {"kind": kind, "look": command, "act": command, "talk": "Hello"} | replies
 
         def reply(request):
             scripted = replies[PROMPTS.get(request.messages[0]["content"], "talk")]
@@ -99,8 +102,10 @@ def test_an_edit_shows_one_line_of_the_source_and_can_be_undone(chi, ask, server
 
     assert (outcome.changed, added(workspace)) == (["shop/cart.py"], ["MAX_ITEMS = 50"])
     assert "```\nMAX_ITEMS = 20\n```" in server.requests[-1].last
+    ask("no, 60", session, command="edit 60", rewrite=block("MAX_ITEMS = 60"))
+    assert added(workspace) == ["MAX_ITEMS = 60"]
     chi.say(session, "/undo")
-    assert not added(workspace)
+    assert added(workspace) == ["MAX_ITEMS = 50"]
 
 
 def test_a_version_changes_wherever_it_is_declared(ask, workspace):
@@ -192,7 +197,7 @@ def test_an_answer_rests_on_a_shown_line_or_says_that_it_does_not_know(ask):
 
 
 def test_a_question_never_edits_whatever_command_the_model_writes(ask):
-    replies = {"command": "edit max items", "kind": '"question"', "answer": "20"}
+    replies = {"command": "edit max items", "answer": "20"}
     assert ask("what are the max items?", **replies).changed == []
 
 
@@ -215,10 +220,10 @@ def test_talk_has_one_prefix_and_none_of_the_hosts_calls(chi, ask, server):
 
 
 def test_a_bug_is_found_by_coverage_and_a_wrong_repair_is_taken_back(chi, ask, server, workspace):
-    head = "def net_price(gross, rate):"
-    repairs = [block(head, f"    return gross {how}") for how in ("* (1 - rate)", "/ (1 + rate)")]
+    line = "- return gross / (1 - rate)\n+ return gross * (1 - rate)"
+    whole = block("def net_price(gross, rate):", "    return gross / (1 + rate)")
     session = chi.new(check=CHECK)
-    outcome = ask("fix the tests", session, command="debug tests", repair=repairs)
+    outcome = ask("fix the tests", session, command="debug tests", repair_line=line, repair=whole)
 
     assert outcome.work == "1 file changed, check passed"
     assert added(workspace) == ["    return gross / (1 + rate)"]

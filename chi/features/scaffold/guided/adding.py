@@ -38,7 +38,7 @@ async def add(job: Job) -> str:
     hits = [hit for hit in hits if hit.path == path]
     if hits and is_code(path) and set(hits[0].passage.defines) & set(message.names):
         return await edit(job)  # It goes into a function that is there.
-    if is_code(path) and not any(opens_block(hit.line) for hit in hits[:3]) and message.files:
+    if is_code(path) and not any(_opens_list(hit) or "[" in hit.line for hit in hits[:3]):
         return await define(job)
     if is_code(path) or path.endswith(_STRUCTURED):
         return await _add_to_list(job, path, hits)
@@ -62,13 +62,19 @@ async def _add_to_list(job: Job, path: str, hits: Sequence[Hit]) -> str:
         return await _add_entry(job, path, len(lines), len(lines))
     best = hits[0]
     # The line that names the list says more than an entry of it that shares a word.
-    heads = [hit for hit in hits if opens_block(hit.line) and hit.score > best.score / 3]
+    heads = [hit for hit in hits if _opens_list(hit) and hit.score > best.score / 3]
     if "[" in best.line and best.line.rstrip(", ").endswith("]") and key_of(best.line):
         if change := await rewrite(job, await read_span(job.steps, path, best.number, best.number)):
             return await job.apply(change)
         raise no_change(job, hits)
     head = heads[0].number if heads else best.number
     return await _add_entry(job, path, head, _last_entry(lines, head) if heads else head)
+
+
+def _opens_list(hit: Hit) -> bool:
+    if is_code(hit.path):  # There most blocks hold statements.
+        return bool(re.search(r"[=:]\s*[\[{(]\s*$", hit.line))
+    return opens_block(hit.line)
 
 
 def _last_entry(lines: Sequence[str], head: int) -> int:
@@ -136,6 +142,8 @@ def _with_entry(span: Span, entry: list[str], *, before: bool) -> Iterator[tuple
 async def define(job: Job) -> str:
     """A function at the end of a file, or a method at the end of the class that is named."""
     project, message = job.project, job.message
+    if await in_thread(lambda: _is_defined_already(job)):
+        return await edit(job)
     if message.new_paths and not message.files and is_code(message.new_paths[0]):
         return await create(job)
     hits = [hit for hit in await job.find_lines() if is_code(hit.path)]
@@ -162,6 +170,14 @@ async def define(job: Job) -> str:
             if change.parses(project):
                 return await job.apply(change)
     raise GiveUpError(f"the model gave no usable code for {path}; say it in another way")
+
+
+def _is_defined_already(job: Job) -> bool:
+    """Whether the model's topic is a function that the message names, and that exists."""
+    name = "".join(re.findall(r"[\w$]+", job.topic)[:1])
+    definition = re.compile(rf"\b(def|function|func|fn) {re.escape(name)}\(")
+    exists = name in job.message.names and any(map(definition.search, job.project.texts.values()))
+    return exists and not _names_new_function(job)
 
 
 def _class_named(job: Job) -> tuple[str, str]:

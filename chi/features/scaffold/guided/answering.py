@@ -38,7 +38,7 @@ async def look_up(job: Job) -> str:
         answer = answer.partition("\n\n")[0].partition("```")[0].strip()
         if answer and all(claim in question for claim in _CLAIM.findall(answer)):
             return f"{answer}\n\n{_support(job, answer, spans, hits)}"
-    return f"I don't know. The closest line is {_support(job, '', spans, hits)}"
+    return f"I don't know. The closest place is {_support(job, '', spans, hits)}"
 
 
 def _ranges(job: Job, hits: Sequence[Hit]) -> list[tuple[str, int, int]]:
@@ -77,6 +77,9 @@ def _support(job: Job, answer: str, spans: Sequence[Span], hits: Sequence[Hit]) 
         return min(shared, 2) + 2 * scores.get(entry[:2], 0)
 
     path, number, line = max(lines, key=support)
+    if not _CLAIM.search(answer):  # The answer says nothing exact, so its lines have to.
+        near = [text for at, n, text in lines if at == path and abs(n - number) <= 1]
+        return f"{path}:{number}:\n{fenced(_short(Span(path, number, tuple(near))))}"
     quoted = one_line(line, _LINE_CHARS)
     return f"{path}:{number}: " + (f"`` {quoted} ``" if "`" in quoted else f"`{quoted}`")
 
@@ -88,7 +91,7 @@ async def list_files(job: Job) -> str:
     endings = Counter(os.path.splitext(file)[1] for file in files)
     patterns = [folder or ".", *(f"{folder}*{end}" for end, _ in endings.most_common(30) if end)]
     commands = [f"ls {pattern}" for pattern in patterns]
-    ending = (await job.asker.choose("command", job.message.text, commands)).partition("*")[2]
+    ending = (await job.asker.choose("look", job.message.text, commands)).partition("*")[2]
     await job.steps.call("glob", pattern=f"{folder}**/*{ending}")
     names = [file.removeprefix(folder) for file in files if file.endswith(ending)]
     count = plural(len(names), f"{ending} file".strip())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -18,6 +19,9 @@ from chi.models.calls.side_call import ask_model
 from chi.models.loose_json import parse
 from chi.models.types import ChatMessage, Reply, Request
 from chi.runtime import Runtime
+
+
+_PATCH_TOKENS = 140
 
 
 @cache
@@ -42,8 +46,7 @@ class Asker:
             return options[0]
         request = self._request(prompt, question, max(map(len, options)) + 4)
         if (await self._runtime.models.get().info()).takes_grammar:
-            literals = (json.dumps(option, ensure_ascii=False) for option in options)
-            request = replace(request, grammar=f"root ::= {' | '.join(literals)}")
+            request = replace(request, grammar=f"root ::= {_one_of(options)}")
         else:
             request = replace(request, schema={"type": "string", "enum": options})
         text = (await self._send(request)).text.strip()
@@ -61,13 +64,8 @@ class Asker:
         question: str,
         max_tokens: int,
         temperature: float = 0,
-        *,
-        copies: bool = False,
     ) -> list[str] | None:
-        """The lines of the reply's code block. None if it was cut off.
-
-        `copies` says that most of it will be in the question, which a server can use to go faster.
-        """
+        """The lines of the reply's code block. None if it was cut off."""
         request = self._request(prompt, question, max_tokens, temperature)
         if (await self._runtime.models.get().info()).takes_grammar:
             request = replace(request, grammar=_ONE_BLOCK)
@@ -75,6 +73,28 @@ class Asker:
         if found := re.search(r"(?ms)^ *```[^\n]*\n(.*?)^ *```", reply.text):
             return found[1].splitlines()
         return reply.text.strip("\n").splitlines() if reply.finish == "stop" else None
+
+    async def patch(
+        self, prompt: str, question: str, lines: Sequence[str], temperature: float = 0
+    ) -> list[str]:
+        """`lines` with one of them replaced, by a reply that is a diff; as they are if it isn't.
+
+        Asked for a whole function, a weak model often copies it. A diff has to differ, and is short.
+        """
+        request = self._request(prompt, question, _PATCH_TOKENS, temperature)
+        if (await self._runtime.models.get().info()).takes_grammar:
+            old = _one_of([line.strip() for line in lines if re.search(r"\w", line)] or [""])
+            grammar = f'root ::= "- " ({old}) ("\\n+ " [^\\n]+){{1,3}}'
+            request = replace(request, grammar=grammar)
+        reply = await self._send(request)
+        found = re.search(r"(?m)^- *(.+?) *((?:\n\+.*)+)", reply.text)
+        stripped = [line.strip() for line in lines]
+        if not found or found[1] not in stripped or reply.finish != "stop":
+            return list(lines)
+        at = stripped.index(found[1])
+        new = textwrap.dedent(found[2].replace("\n+", "\n")).strip("\n")
+        margin = lines[at].removesuffix(lines[at].lstrip())
+        return [*lines[:at], *textwrap.indent(new, margin).split("\n"), *lines[at + 1 :]]
 
     def _request(
         self, prompt: str, question: str, max_tokens: int, temperature: float = 0
@@ -97,6 +117,10 @@ class Asker:
 _ONE_BLOCK = r"""root ::= "```" [a-z]{0,12} "\n" line* "```"
 line ::= ([^`\n] [^\n]* | "`" [^`\n] [^\n]* | "``" [^`\n] [^\n]*)? "\n"
 """
+
+
+def _one_of(options: Sequence[str]) -> str:
+    return " | ".join(json.dumps(option, ensure_ascii=False) for option in dict.fromkeys(options))
 
 
 def fenced(lines: Sequence[str]) -> str:

@@ -68,7 +68,7 @@ async def _transfer(job: Job, verb: str, program: str) -> tuple[str, str]:
     }
     if not pairs:
         raise GiveUpError("name both the file and a new place for it; nothing is ever replaced")
-    source, target = pairs[await job.asker.choose("command", message.text, list(pairs))]
+    source, target = pairs[await job.asker.choose("act", message.text, list(pairs))]
     is_folder = target.endswith("/") or project.is_folder(target)
     if is_folder or ("." in os.path.basename(source) and "." not in os.path.basename(target)):
         target = os.path.join(target, os.path.basename(source))
@@ -139,7 +139,7 @@ def _ref_names(job: Job) -> list[str]:
 async def _run_one_of(job: Job, commands: list[str]) -> str:
     if not commands:
         raise GiveUpError("the message has no name for git to use")
-    command = await job.asker.choose("command", job.message.text, commands)
+    command = await job.asker.choose("act", job.message.text, commands)
     return await execute(job, command) or f"Ran `{command}`."
 
 

@@ -54,11 +54,18 @@ async def _respell(job: Job, span: Span) -> Change | None:
 
 async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Change | None:
     """None if no reply is a change that parses and has what the message spells out."""
-    for temperature in job.temperatures:
-        # The last try shows a docstring too, in case that is what should change.
-        shown = span if temperature == job.temperatures[-1] else span.without_docstring()
-        question = f"{span.path}\n{fenced(shown.shown)}\nRewrite this. {job.message.text}"
-        reply = await job.asker.block("rewrite", question, room_for(span), temperature, copies=True)
+    first, *later = job.temperatures
+    short = span.without_docstring()
+    # The last try shows a docstring too, in case that is what should change.
+    tries = [(short, first, False), *((short, each, len(span.lines) > 1) for each in (first, *later))]
+    for shown, temperature, as_patch in dict.fromkeys([*tries, (span, later[-1], False)]):
+        code = f"{span.path}\n{fenced(shown.shown)}"
+        if as_patch:
+            question = f"{code}\n{job.message.text}"
+            reply = await job.asker.patch("patch", question, shown.shown, temperature)
+        else:
+            question = f"{code}\nRewrite this. {job.message.text}"
+            reply = await job.asker.block("rewrite", question, room_for(span), temperature) or []
         change = rewritten(shown, reply or shown.shown)
         is_new = change.added or (may_only_delete and not change.is_empty)
         if is_new and _has_new_values(job, change) and change.parses(job.project):
@@ -96,8 +103,18 @@ def _places(job: Job, hits: Sequence[Hit]) -> Iterator[tuple[str, int, int]]:
     if files and not stands_out and (size := len(job.project.lines(files[0]))) <= _WHOLE_FILE:
         yield files[0], 1, size
         return
+    if job.last_edit and not files and not any(_is_named(job, hit) for hit in hits[:1]):
+        yield job.last_edit
+        return
     rivals = (hit for hit in hits if hit.score >= _RIVAL * hits[0].score)
     yield from list(dict.fromkeys(_range_of(job, hit, hits) for hit in rivals))[:_MOST_PLACES]
+
+
+def _is_named(job: Job, hit: Hit) -> bool:
+    """Whether the message says enough to single out this line."""
+    words = [word for word in hit.matched if not word[0].isdigit()]
+    in_key = any(word in key_of(hit.line).lower() for word in words)
+    return len(words) > 1 or in_key or any(each in hit.line for each in job.message.quotations)
 
 
 def _range_of(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:

@@ -118,7 +118,17 @@ class Guide:
         project = Project(self._agent)
         message = UserMessage(text, project)
         await in_thread(lambda: (project.files, message.files, message.folders))
-        return Job(message, project, self._asker, self.steps)
+        return Job(message, project, self._asker, self.steps, self._last_edit())
+
+    def _last_edit(self) -> tuple[str, int, int] | None:
+        messages = self._runtime.session.messages
+        starts = [at for at, message in enumerate(messages) if message.starts_turn][-2:]
+        previous_turn = messages[starts[0] : starts[-1]] if starts else []
+        for call in reversed([call for message in previous_turn for call in message.tool_calls]):
+            match call.arguments:
+                case {"path": str(path), "start_line": int(first), "new_text": str(text)} if text:
+                    return path, first, first + text.count("\n")
+        return None
 
     async def _carry_out(self, text: str, *, afresh: bool = False) -> str | None:
         """The answer. None leaves it to the model."""

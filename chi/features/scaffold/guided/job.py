@@ -22,6 +22,8 @@ class Job:
     project: Project
     asker: Asker
     steps: Steps
+    # The path and lines of the previous turn's last edit, which a short follow-up is about.
+    last_edit: tuple[str, int, int] | None = None
     # The model's own words for what the message is about.
     topic: str = ""
     # The temperatures at which to ask, until a reply can be used.

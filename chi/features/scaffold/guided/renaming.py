@@ -27,7 +27,7 @@ async def rename(job: Job) -> str:
     commands = [f"rename {old} {new}" for old in olds for new in names if new not in defined]
     if not commands:
         return await edit(job)  # No name of the code is in the message, so it is about some text.
-    _, old, new = (await job.asker.choose("command", job.message.text, commands)).split()
+    _, old, new = (await job.asker.choose("act", job.message.text, commands)).split()
     calls = [
         ("edit", arguments)
         for path, text in project.texts.items()

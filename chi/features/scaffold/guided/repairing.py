@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
 
@@ -14,9 +15,9 @@ from chi.features.scaffold.guided.spans import Change, Span, read_spans, rewritt
 from chi.features.scaffold.guided.suspects import Suspect, find_suspects, without_coverage
 from chi.features.work.check import brief
 
-_SAMPLES_PER_REPAIR = 6
-_FAILURE_CHARS = 600
-_TEMPERATURE = 0.8
+_SAMPLES_PER_REPAIR = 8
+_FAILURE_CHARS = 450
+_TEMPERATURE = 1.0
 
 
 class Repairer:
@@ -25,7 +26,7 @@ class Repairer:
     def __init__(self, job: Job, output: str) -> None:
         self._job, self._output = job, output
         self._order: Iterator[Suspect] | None = None
-        self._asked: set[Suspect] = set()
+        self._asked: Counter[Suspect] = Counter()
         self._tried: set[tuple[str, str]] = set()
         # The repair that is in the files, if one is.
         self.applied: Change | None = None
@@ -43,18 +44,22 @@ class Repairer:
         spans: dict[Suspect, list[Span]] = {}
         for suspect in islice(self._order, _SAMPLES_PER_REPAIR):
             spans[suspect] = spans.get(suspect) or await read_spans(job.steps, [suspect])
-            temperature = _TEMPERATURE if suspect in self._asked else 0
-            self._asked.add(suspect)
+            self._asked[suspect] += 1
             for span in spans[suspect]:
-                if change := await self._rewrite(span.without_docstring(), temperature):
+                if change := await self._ask(span.without_docstring(), self._asked[suspect]):
                     self.applied = change
                     return await job.apply(change)
         return None
 
-    async def _rewrite(self, span: Span, temperature: float) -> Change | None:
+    async def _ask(self, span: Span, time: int) -> Change | None:
+        """The second time for a whole rewrite, and else for one line, which takes far less time."""
         job, failure = self._job, brief(without_coverage(self._output), _FAILURE_CHARS)
         question = f"{fenced([failure.replace('```', '')])}\n{span.path}\n{fenced(span.shown)}"
-        reply = await job.asker.block("repair", question, room_for(span), temperature, copies=True)
+        if time == 2:
+            reply = await job.asker.block("repair", question, room_for(span))
+        else:
+            temperature = 0 if time == 1 else _TEMPERATURE
+            reply = await job.asker.patch("repair_line", question, span.shown, temperature)
         if not reply or not (change := rewritten(span, reply)).lines:
             return None
         self._tried.add((span.place, _code_of(span.lines)))

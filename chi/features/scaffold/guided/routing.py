@@ -14,16 +14,11 @@ from chi.features.scaffold.guided.asking import Asker
 from chi.features.scaffold.guided.message import UserMessage
 from chi.features.scaffold.guided.project import Project
 
-# Other spellings of the commands in the examples.
+# Other commands that a model writes for those in the examples.
 _SAME = {
-    "git mv": "mv",
-    "git rm": "rm",
-    "touch": "add",
-    "find": "ls",
-    "cat": "grep",
-    "git diff": "git status",
-    "git show": "git log",
-    "git checkout": "git switch",
+    **{"git mv": "mv", "move": "mv", "copy": "cp", "git rm": "rm", "delete": "rm", "drop": "remove"},
+    **{"touch": "add", "create": "add", "install": "add", "commit": "git commit", "tag": "git tag"},
+    **{"git diff": "git status", "git show": "git log", "git checkout": "git switch"},
 }
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
 
@@ -38,25 +33,30 @@ class Route(NamedTuple):
 
 async def route(asker: Asker, message: UserMessage, project: Project, *, checked: bool) -> Route:
     """`checked` is whether the session has a check, which a vague instruction is then about."""
-    command = await asker.line("command", message.text)
+    looks, acts = _ways_to_look(message, project), _ways_to_act(message, project)
+    is_question = await asker.choose("kind", message.text, (_QUESTION, _INSTRUCTION)) == _QUESTION
+    command = await asker.line("look" if is_question else "act", message.text)
     action, topic = re.findall(r"(git \S+|\S*) *(.*)", command)[0]
     action, topic = _SAME.get(action, action), topic.strip("'\" ")
-    looks, acts = _ways_to_look(message, project), _ways_to_act(message, project)
-    if action in looks and action not in ("git branch", "git tag"):
-        return Route(action, topic, is_question=True)
-    # To take a question for an instruction would do harm, so that needs a second opinion.
-    if await asker.choose("kind", message.text, (_QUESTION, _INSTRUCTION)) == _QUESTION:
-        if action == "debug" and checked:
-            return Route(action, topic)
-        if action == "git commit" and "git log" in looks:
-            return Route("git log", "-1", is_question=True)
-        return Route(action if action in looks else looks[0], command, is_question=True)
-    if action == "rename" and _starts_with_file(topic, message):
-        action = "mv"
-    action = "git switch" if action == "git branch" else action
-    if known := [each for each in (action, f"git {action}") if each in acts]:
-        return Route(known[0], topic)
-    return Route("debug" if checked and not message.files else acts[0], command)
+    if is_question or (action == "git log" and action in looks):
+        return _as_question(action, topic if action in looks else command, looks)
+    if action == "git branch":
+        action = "git switch"
+    elif action in ("rename", "remove") and _starts_with_file(topic, message):
+        action = "mv" if action == "rename" else "rm"
+    elif action == "rm" and not (message.files or message.folders):
+        action = "remove"
+    if action in acts:
+        return Route(action, topic)
+    if checked and not message.files:
+        return Route("debug", command)
+    return Route(await asker.choose("act", message.text, acts[:2]), command)
+
+
+def _as_question(action: str, topic: str, looks: list[str]) -> Route:
+    if action == "git commit" and "git rev-list" in looks:  # Asked about, it is not to be made.
+        action = "git rev-list"
+    return Route(action if action in looks else looks[0], topic, is_question=True)
 
 
 def _starts_with_file(topic: str, message: UserMessage) -> bool:
@@ -73,10 +73,10 @@ def _ways_to_look(message: UserMessage, project: Project) -> list[str]:
 
 
 def _ways_to_act(message: UserMessage, project: Project) -> list[str]:
-    """The first is for a command that is none of them."""
+    """The model picks one of the first two if it wrote a command that is none of them."""
     if message.has_data and not (message.files or message.new_paths):
         return ["chat", "debug"]
-    acts = ["edit", "add", "define", "remove", "rename", "debug", "run", "mkdir"]
+    acts = ["edit", "debug", "add", "define", "remove", "rename", "run", "mkdir"]
     if message.files or message.folders:
         acts += ["mv", "cp", "rm"]
     return acts + (["git switch", "git commit", "git tag"] if project.is_git else [])

@@ -20,7 +20,6 @@ from chi.models.loose_json import parse
 from chi.models.types import ChatMessage, Reply, Request
 from chi.runtime import Runtime
 
-
 _PATCH_TOKENS = 140
 
 
@@ -79,7 +78,7 @@ class Asker:
     ) -> list[str]:
         """`lines` with one of them replaced, by a reply that is a diff; as they are if it isn't.
 
-        Asked for a whole function, a weak model often copies it. A diff has to differ, and is short.
+        Asked for a whole function, a weak model often copies it. A diff differs, and is short.
         """
         request = self._request(prompt, question, _PATCH_TOKENS, temperature)
         if (await self._runtime.models.get().info()).takes_grammar:

@@ -57,7 +57,10 @@ async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Cha
     first, *later = job.temperatures
     short = span.without_docstring()
     # The last try shows a docstring too, in case that is what should change.
-    tries = [(short, first, False), *((short, each, len(span.lines) > 1) for each in (first, *later))]
+    tries = [
+        (short, first, False),
+        *((short, each, len(span.lines) > 1) for each in (first, *later)),
+    ]
     for shown, temperature, as_patch in dict.fromkeys([*tries, (span, later[-1], False)]):
         code = f"{span.path}\n{fenced(shown.shown)}"
         if as_patch:

@@ -16,9 +16,20 @@ from chi.features.scaffold.guided.project import Project
 
 # Other commands that a model writes for those in the examples.
 _SAME = {
-    **{"git mv": "mv", "move": "mv", "copy": "cp", "git rm": "rm", "delete": "rm", "drop": "remove"},
-    **{"touch": "add", "create": "add", "install": "add", "commit": "git commit", "tag": "git tag"},
-    **{"git diff": "git status", "git show": "git log", "git checkout": "git switch"},
+    "git mv": "mv",
+    "move": "mv",
+    "copy": "cp",
+    "git rm": "rm",
+    "delete": "rm",
+    "drop": "remove",
+    "touch": "add",
+    "create": "add",
+    "install": "add",
+    "commit": "git commit",
+    "tag": "git tag",
+    "git diff": "git status",
+    "git show": "git log",
+    "git checkout": "git switch",
 }
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
 

@@ -34,7 +34,7 @@ _PREFIXED_KEYS = (
     ("Vault token", ("hvs.",), r"[\w-]{24,}"),
     ("Tailscale key", ("tskey-",), r"[\w-]{24,}"),
     ("age key", ("AGE-SECRET-KEY-1",), r"[A-Z0-9]{58}"),
-    ("JSON web token", ("eyJ",), r"[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}"),
+    ("JSON web token", ("eyJ",), r"[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{20,}"),
 )
 PRIVATE_KEY = "private key"
 KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -85,11 +85,11 @@ def _prefixed_keys(text: str) -> Iterator[tuple[str, str]]:
         for prefix in prefixes:
             if prefix not in text:
                 continue
-            for found in re.finditer(re.escape(prefix) + f"({rest})", text, re.ASCII):
-                before = text[max(found.start() - 2, 0) : found.start()]
-                if re.search(r"(?<!\\)[A-Za-z0-9]\Z", before) or _is_made_of_words(found[1]):
-                    continue
-                yield name, found[1] if prefix.endswith(("=", "/")) else found[0]
+            # It starts a word, or follows an escaped line end.
+            start = rf"{re.escape(prefix)}(?<!(?<!\\)[A-Za-z0-9]{re.escape(prefix)})"
+            for found in re.finditer(f"{start}({rest})", text, re.ASCII):
+                if not _is_made_of_words(found[1]):
+                    yield name, found[1] if prefix.endswith(("=", "/")) else found[0]
 
 
 def _is_made_of_words(rest: str) -> bool:
@@ -100,7 +100,7 @@ def _is_made_of_words(rest: str) -> bool:
 def _private_key_lines(text: str) -> Iterator[str]:
     """Each line is a secret of its own, so that masking keeps the numbers of the lines."""
     for begins in re.finditer(KEY_BEGINS, text):
-        body = text[begins.end() : begins.end() + _LONGEST_KEY_CHARS].partition("-----END")[0]
+        body = text[begins.end() : begins.end() + _LONGEST_KEY_CHARS].partition("-----")[0]
         body = body.replace("\\n", "\n")
         lines = re.findall(r"(?m)[A-Za-z0-9+/]{16,}={0,2}(?=[ \r\"'\\,;+]*$| )", body)
         # Code that merely names the marker is followed by no line of base64.

@@ -103,7 +103,7 @@ def test_a_corrupt_approvals_file_is_set_aside(agent, chi, repo):
 
 
 def test_core_checks_hold_even_with_rules_off(agent, chi, repo):
-    chi.configure(guardrails={"enabled": False})
+    chi.configure(guardrails={"enabled": False}, sandbox=False)
     config = chi.config_dir / "config.yml"
     (repo / "link").symlink_to(config)
 
@@ -125,14 +125,14 @@ def test_core_checks_hold_even_with_rules_off(agent, chi, repo):
 
 def test_a_malformed_rule_denies_everything_until_it_is_fixed(agent, chi, repo):
     (repo / "a").write_text("text")
-    assert agent.use("read", path="a") == "text"
+    assert agent.use("read", path="a") == "1\ttext"
 
     chi.configure(guardrails={"rules": [TOUCH | {"command": "("}]})
 
     assert "rule no-touch: `command` is not a valid regular" in agent.use("read", path="a")
     assert "every call is denied: config.yml" in agent.command("/guardrails")
     chi.configure(guardrails={"rules": []})
-    assert agent.use("read", path="a") == "text"
+    assert agent.use("read", path="a") == "1\ttext"
 
 
 def test_a_program_may_deny_and_at_most_allow_once(agent, chi, repo):
@@ -162,6 +162,7 @@ def test_with_nobody_to_ask_a_call_is_denied_and_reported(chi, repo):
 
 
 def test_read_only_mode(agent, chi, workspace):
+    chi.configure(sandbox={"enabled": False})
     (workspace / "a").write_text("old")
     agent.id = chi.run("send", "--new", "--read-only", "--wait", "--format=json", "-m", "hi").json[
         "session_id"
@@ -183,4 +184,5 @@ def test_read_only_mode(agent, chi, workspace):
     assert agent.command("/read-only").startswith("read-only is on")
     assert agent.command("/read-only maybe") == "failed: usage: /read-only [on|off]"
     assert agent.command("/read-only off") == "read-only is off"
+    agent.use("read", path="a")
     assert agent.use("write", path="a", content="new") == "Written 3 bytes to a"

@@ -16,8 +16,8 @@ from chi.client.tasks import tasks_that_go_on
 from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from tests.features.test_sandbox_sessions import confined
-from tests.support.agent import git, has_ended, written_pid
-from tests.support.harness import eventually
+from tests.support.agent import answer_as_person, git, has_ended, written_pid
+from tests.support.harness import eventually, is_running
 from tests.support.model_server import call
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="127.0.0.2 is Linux's")
@@ -82,6 +82,29 @@ def test_a_host_is_asked_about_once_and_the_command_goes_on(
     agent.asked("execute", command=f"curl -s {site.host} >/dev/null")
     assert f"[sandbox: the user refused {site.host}]\nexit: 0" in agent.answer("Deny")
     assert "exit: 7" in agent.run(f"curl -s --noproxy '*' {site.host}") and len(site.paths) == 2
+
+
+@pytest.mark.parametrize("ending", ["cancel", "kill"])
+def test_a_command_that_waits_for_an_answer_ends_with_its_turn(chi, serve, workspace, ending):
+    site, agent = serve(), confined(chi)
+    agent.asked("execute", command=f"echo $$ >pid; curl -s {site.host}; sleep 60")
+    pid = written_pid(workspace / "pid")
+    assert is_running(pid)
+    {"cancel": chi.client.cancel, "kill": chi.kill}[ending](agent.id)
+    assert has_ended(pid) and not site.paths
+    assert "exit: 0" in agent.run("true") and not chi.saved(agent.id)["pending_question"]
+
+
+def test_a_task_asks_too_and_a_refusal_is_in_its_report(chi, serve):
+    site, agent = serve(), confined(chi)
+    task = agent.use(
+        "task_create", command=f"until [ -e go ]; do sleep .05; done; curl {site.host}"
+    )
+    wait = "task_wait", {"task_id": task.split()[1]}
+    sent = agent.start(("execute", {"command": "touch go"}), wait)
+    question = chi.client.wait(sent, timeout=60).question
+    answer_as_person(agent.id, question["id"], "Deny")
+    assert f"[sandbox: the user refused {site.host}]" in agent.finish(sent)[1]
 
 
 def test_an_answer_lasts_for_the_session_or_the_project(chi, serve, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ from ..branch import Branch
 from ..context.packs import Entry
 from ..models import Model
 from ..nodes import tokens_text
-from ..tables.catalog import Catalog
+from ..tables.catalog import Catalog, Table
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE, is_log
 from ..threads import in_thread
@@ -77,13 +78,21 @@ class Guide:
         self, catalog: Catalog, logs: Mapping[str, Entry], model: Model
     ) -> Finding:
         """The sources are all tables and logs."""
-        way = await self._choose("way-data", "statistics", "event", "summary")
-        if way == "summary" and await self._is_about_everything(model):
+        # Most such questions need a table, so it is loaded while the model chooses.
+        names = self._ranked_tables(catalog, with_lines=bool(logs))
+        loading = asyncio.create_task(self._load(catalog, names, model))
+        try:
+            way = await self._choose("way-data", "statistics", "event", "summary")
+            is_summary = way == "summary" and await self._is_about_everything(model)
+            if not (is_summary or (way == "event" and logs)):
+                return await self._compute(catalog, await loading, model)
+        finally:
+            loading.cancel()
+            await asyncio.gather(loading, return_exceptions=True)
+        if is_summary:
             return await self._read_everything(model)
-        if way == "event" and logs:
-            lookup = self._lookup(logs, model)
-            return await lookup.answer(self._question) or lookup.no_answer
-        return await self._compute(catalog, self._ranked_tables(catalog, bool(logs)), model)
+        lookup = self._lookup(logs, model)
+        return await lookup.answer(self._question) or lookup.no_answer
 
     async def _about_text(
         self, catalog: Catalog, texts: Mapping[str, Entry], logs: set[str], model: Model
@@ -107,7 +116,8 @@ class Guide:
         computed = None
         if fitting or way == "count_lines":
             with suppress(QueryError):
-                computed = await self._compute(catalog, [*fitting, LINES_TABLE], model)
+                loaded = await self._load(catalog, [*fitting, LINES_TABLE], model)
+                computed = await self._compute(catalog, loaded, model)
         if computed and not (way != "count_lines" and computed.text.startswith(NO_ROW)):
             return computed
         lookup = self._lookup(texts, model)
@@ -136,11 +146,12 @@ class Guide:
         ordered = [*(names[at] for at in ranked), *([LINES_TABLE] if with_lines else []), *names]
         return list(dict.fromkeys(ordered))[:_MOST_TABLES]
 
-    async def _compute(self, catalog: Catalog, names: list[str], model: Model) -> Finding:
-        self._node.show("loading")
-        question, reader, node = self._question, self._reader, self._node
+    async def _load(self, catalog: Catalog, names: list[str], model: Model) -> list[Table]:
         chosen = names[: _WEAK_TABLES if model.lean else _MOST_TABLES]
-        tables = await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
+        return await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
+
+    async def _compute(self, catalog: Catalog, tables: list[Table], model: Model) -> Finding:
+        question, reader, node = self._question, self._reader, self._node
         column, options = free_text_column(tables[0]), [*_FACTS, *_MEANINGS]
         if column and await reader.selects_by(question, options, node) in _MEANINGS:
             work = catalog, reader, self._at_once, self._announce, node

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from chi.plugin import ChiError
 from chi.plugin.helpers import one_line
@@ -29,10 +29,27 @@ class QueryError(ChiError):
 @contextmanager
 def connected(scratch: Path, check: Check, seconds: float = float("inf")) -> Iterator[Connection]:
     """Past `seconds`, or once `check` raises, the running query is stopped."""
-    # It takes a quarter of a second to load, which a question about prose needn't wait for.
-    import duckdb
+    check()
+    with _Watcher(check, seconds) as watcher:
+        # It takes a quarter of a second to load, which a question about prose needn't wait for.
+        import duckdb
 
-    config: dict[str, str | bool | int | float | list[str]] = {
+        try:
+            with duckdb.connect(config=_config(scratch)) as db:
+                db.execute(
+                    "SET enable_progress_bar = false; SET enable_external_file_cache = false"
+                )
+                watcher.stop = db.interrupt
+                yield db
+        except duckdb.InterruptException as error:
+            check()
+            raise QueryError(f"the query took more than {seconds:g} s") from error
+        except duckdb.Error as error:
+            raise QueryError(one_line(str(error).partition("\n\nLINE")[0], 300)) from error
+
+
+def _config(scratch: Path) -> dict[str, Any]:
+    return {
         "threads": min(4, os.cpu_count() or 1),
         "memory_limit": "1GB",
         "temp_directory": str(scratch / "spill"),
@@ -42,28 +59,37 @@ def connected(scratch: Path, check: Check, seconds: float = float("inf")) -> Ite
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
     }
-    deadline, done = time.monotonic() + seconds, threading.Event()
 
-    def watch() -> None:
-        while not done.wait(_POLL_SECONDS):
-            try:
-                check()
-            except Exception:
-                db.interrupt()
-            if time.monotonic() > deadline:
-                db.interrupt()
 
-    with duckdb.connect(config=config) as db:
-        db.execute("SET enable_progress_bar = false; SET enable_external_file_cache = false")
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
+class _Watcher(threading.Thread):
+    """Stops a query that is late or unwanted.
+
+    It is no daemon, so Python's exit waits for it, and thus for the connection to be closed. A
+    thread that is still inside DuckDB at the exit would abort the process.
+    """
+
+    def __init__(self, check: Check, seconds: float) -> None:
+        super().__init__(daemon=False)
+        self.stop: Callable[[], None] = lambda: None
+        self._check, self._deadline = check, time.monotonic() + seconds
+        self._done = threading.Event()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+
+    def run(self) -> None:
+        while not self._done.wait(_POLL_SECONDS):
+            if self._is_unwanted() or time.monotonic() > self._deadline:
+                with suppress(Exception):  # The connection may have just been closed.
+                    self.stop()
+
+    def _is_unwanted(self) -> bool:
         try:
-            yield db
-        except duckdb.InterruptException as error:
-            check()
-            raise QueryError(f"the query took more than {seconds:g} s") from error
-        except duckdb.Error as error:
-            raise QueryError(one_line(str(error).partition("\n\nLINE")[0], 300)) from error
-        finally:
-            done.set()
-            watcher.join()
+            self._check()
+        except Exception:
+            return True
+        return False

@@ -363,3 +363,12 @@ def test_a_leaf_that_cannot_stop_thinking_gets_room(rlm, workspace, server):
     server.script = lambda request: cut if request.json["max_tokens"] < 500 else whole
 
     assert rlm.ask("What is all this?").text.endswith("The model read all of the input.")
+
+
+def test_a_table_that_is_still_loading_does_not_spoil_the_exit(chi, workspace, server):
+    write(workspace, {"a.log": LOG})
+    server.script = guided(way_data="event", answer="It was full")
+
+    result = chi.run("rlm", "--mode=guided", "-m", "What is wrong with the disk?")
+
+    assert result.code == 0 and "a.log:1" in result.out

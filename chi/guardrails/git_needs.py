@@ -34,8 +34,13 @@ def may_open_config(line: str) -> bool:
     return not (runs_others or subcommands.isdisjoint(_MAY_WRITE_CONFIG.split()))
 
 
-def reason_to_leave(line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool) -> str | None:
-    """Why the command can work only outside the sandbox, if that is known beforehand."""
+def reason_to_leave(
+    line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool, writes_config: bool
+) -> str | None:
+    """Why the command can work only outside the sandbox, if that is known beforehand.
+
+    The flags say what every command in this sandbox can do.
+    """
     for part in Script(line, cwd).parts:
         if re.search(r"\b(pre[-_]commit|lefthook|lfs) (un)?install(?!-)", part.text):
             return "it changes git's hooks"
@@ -49,7 +54,7 @@ def reason_to_leave(line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool) ->
             call = _GitCall(part, part.cwd, rest, bounds)
             if why := call.beyond_bounds() or (None if sees_keys else call.needs_login()):
                 return why
-            if call.writes_config() and not may_open_config(line):
+            if not (writes_config or may_open_config(line)) and call.writes_config():
                 return "git changes its config, beside other programs"
     return None
 

@@ -111,7 +111,7 @@ def test_core_checks_hold_even_with_rules_off(agent, chi, repo):
     question = agent.asked("edit", path="link", old_text="enabled: false", new_text="mode: \x1bx")
     assert question["approval"]["rule"] == "chi-config"
     assert question["approval"]["scopes"] == ["once", "session"]
-    assert question["text"].endswith("\n-  enabled: false\n+  mode: \\x1bx")
+    assert question["text"].count("\n-  enabled: false\n+  mode: \\x1bx") == 1
     agent.answer("Deny")
     assert "enabled: false" in config.read_text()
     assert "not found" in agent.use("edit", path="link", old_text="absent", new_text="")

@@ -1,5 +1,6 @@
 """The sandbox as a session has it, through a real worker."""
 
+import os
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from chi.client import changes
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox.confined import UnavailableError
-from tests.support.agent import Agent
+from tests.support.agent import Agent, git
 
 ABSENT = "landlock" if sys.platform == "darwin" else "seatbelt"
 
@@ -98,6 +99,32 @@ def test_asked_for_and_unavailable_is_a_refusal(chi, workspace):
     chi.kill(agent.id)
     assert "no sandbox is available" in agent.run("touch b")
     assert not (workspace / "b").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Landlock is Linux's")
+def test_without_bubblewrap_commands_run_and_landlocks_gaps_are_covered(
+    chi, workspace, tmp_path, monkeypatch
+):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bwrap").symlink_to("/bin/false")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    git(workspace, "init", "-q")
+    hook, config = workspace / ".git/hooks/pre-push", workspace / ".git/config"
+    hook.write_text("mine")
+    hook.chmod(0o755)
+    agent = confined(chi)
+    assert "It is a fallback, as bubblewrap" in agent.command("/sandbox")
+
+    assert agent.run("touch a && chmod +x a && git config user.name A") == "exit: 0 (no output)"
+    (workspace / "script").write_text(f"echo x | tee {hook} {hook}2; git config core.pager x")
+    assert agent.run("sh script").count("was put back") == 2
+    assert hook.read_text() == "mine" and os.access(hook, os.X_OK)
+    assert not os.path.exists(f"{hook}2") and "pager" not in config.read_text()
+    assert "name = A" in config.read_text()
+    assert len(list((Sidecar(agent.id).path / "put_aside").iterdir())) == 2
+    for tool, command in (("execute", f"chmod 0 {tmp_path}/bin"), ("task_create", "true")):
+        assert "Landlock can't guard" in agent.asked(tool, command=command)["text"]
+        agent.answer("Deny")
 
 
 def test_with_no_mechanism_private_files_are_still_a_question(chi, home):

@@ -18,7 +18,7 @@ from chi.workspace import foreground
 from chi.workspace.process import Command, shell
 from chi.workspace.sandbox import bubblewrap, seatbelt
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, bounds_of
-from chi.workspace.sandbox.choice import is_contained, sandbox_mode
+from chi.workspace.sandbox.choice import sandbox_mode
 from chi.workspace.sandbox.confined import Sandbox, UnavailableError
 from chi.workspace.sandbox.denials import denials
 from chi.workspace.sandbox.git_config import remove_planted
@@ -153,14 +153,12 @@ def test_caches_are_found_and_written_but_not_spoiled(inside, home):
     assert not [*home.glob(".cache/new"), *home.glob(".cargo/new"), *home.glob(".npm")]
 
 
-def test_a_fallback_names_its_cause_and_does_not_count_as_tight(workspace, monkeypatch, tmp_path):
+def test_a_fallback_names_its_cause(workspace, monkeypatch, tmp_path):
     monkeypatch.setattr(bubblewrap, "_alone", lambda _: "setting up uid map: Permission denied")
     monkeypatch.setattr(bubblewrap, "_KERNEL_SETTINGS", tmp_path)
     plant(tmp_path / "kernel/apparmor_restrict_unprivileged_userns", "1\n")
     session = Sidecar(SIDECAR), workspace
     assert re.search("AppArmor.*sudo sysctl", summary(facts(Config(), *session)))
-    assert not is_contained(Config(), *session)
-    assert is_contained(Config({"sandbox": {"level": "landlock"}}), *session)
 
 
 def test_read_only_covers_the_project(inside, workspace):

@@ -27,7 +27,7 @@ from chi.workspace.sandbox import proxy, signing
 from chi.workspace.sandbox.choice import session_sandbox
 from chi.workspace.sandbox.denials import denials
 from chi.workspace.sandbox.escape import ESCAPE, without_escape
-from chi.workspace.sandbox.git_config import OpenedConfigs, remove_planted
+from chi.workspace.sandbox.git_config import GitSnapshot, remove_planted
 from chi.workspace.sandbox.git_folders import git_folders
 from chi.workspace.sandbox.local_ports import LocalPorts
 from chi.workspace.sandbox.namespaces import HELPER, receive_descriptors
@@ -73,11 +73,18 @@ class Attendant:
         self._undone: list[str] = []
         self._told: set[str] = set()
         self._leaving = ExitStack()
-        if self.sandbox and tool == "execute":  # A task's runner does this itself.
-            self._leaving.callback(self._remove_planted, self.sandbox.bounds.absent)
-        if self.sandbox and opens_config:
-            tree = (paths.work_tree(runtime.cwd) or runtime.cwd).resolve()
-            self._leaving.callback(self._check_configs, OpenedConfigs(git_folders(tree).configs))
+        if self.sandbox and tool == "execute":
+            self._guard_git(self.sandbox, opens_config=opens_config)
+
+    def _guard_git(self, sandbox: CommandSandbox, *, opens_config: bool) -> None:
+        """Where the sandbox itself doesn't keep the command from git's hooks and config."""
+        self._leaving.callback(self._remove_planted, sandbox.bounds.absent)
+        is_landlock = sandbox.shared.level == "landlock"
+        if opens_config or is_landlock:
+            cwd = self._runtime.cwd
+            git = git_folders((paths.work_tree(cwd) or cwd).resolve())
+            snapshot = GitSnapshot(git.controls if is_landlock else git.configs)
+            self._leaving.callback(self._put_back, snapshot)
 
     def confined(self, command: Command) -> Command:
         """Call it once, and `close` when the command has ended."""
@@ -159,9 +166,13 @@ class Attendant:
         await self._permissions.require_signing_key(signing.describe_payload(body))
         return await in_thread(lambda: signing.sign(self._runtime.cwd, kind, unquote(key), body))
 
-    def _check_configs(self, configs: OpenedConfigs) -> None:
-        if keys := configs.undo_harm():
-            self._undone.append(f"git's config was put back, as {keys[0]} may run a program")
+    def _put_back(self, snapshot: GitSnapshot) -> None:
+        kept = self._runtime.session.sidecar.path / "put_aside"
+        self._undone += [
+            f"{paths.abbreviate(path)} was put back, as a change there can run programs later; "
+            f"the changed one is in {paths.abbreviate(kept)}"
+            for path in snapshot.undo_harm(kept)
+        ]
 
     def _remove_planted(self, absent: list[Path]) -> None:
         self._undone += [f"{path} is git's, and was removed" for path in remove_planted(absent)]

@@ -41,12 +41,8 @@ def session_sandbox(
 
 
 def is_contained(config: Config, sidecar: Sidecar, cwd: Path) -> bool:
-    """Whether the sandbox is tight enough for commands to run unasked.
-
-    Landlock can't guard git's hooks or the modes of files, so it counts only if the user chose it.
-    """
-    sandbox = session_sandbox(config, sidecar, cwd)
-    return bool(sandbox and not sandbox.fell_back)
+    """Whether commands run in a sandbox."""
+    return session_sandbox(config, sidecar, cwd) is not None
 
 
 def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import stat
+import subprocess
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-
-from chi.workspace.git_output import git_output
+from typing import NamedTuple
 
 # What git's everyday commands write. None of these names a program or another config file.
 _HARMLESS_KEYS = (
@@ -26,38 +28,81 @@ def is_harmless_key(key: str) -> bool:
     return bool(re.fullmatch(_HARMLESS_KEYS, key))
 
 
-class OpenedConfigs:
-    """Config files that one git command may write. Make it before that command starts."""
+class _File(NamedTuple):
+    # For a link, where it leads.
+    content: bytes
+    mode: int
 
-    def __init__(self, files: Iterable[Path]) -> None:
-        self._before = {file: (_content(file), _settings(file)) for file in files}
 
-    def undo_harm(self) -> list[str]:
-        """Put back each file that has gained anything else; the keys that it had gained."""
+class GitSnapshot:
+    """git's config files and hooks, as they were before a command that is able to write them."""
+
+    def __init__(self, controls: Iterable[Path]) -> None:
+        self._before = {control: _files(control) for control in controls}
+
+    def undo_harm(self, keep_in: Path) -> list[Path]:
+        """Put back each that has changed, but for harmless settings; and say which.
+
+        What stood in its place moves to `keep_in`, as the user may have written it meanwhile.
+        """
         undone = []
-        for file, (content, settings) in self._before.items():
-            if _content(file) == content and not file.is_symlink():
+        for control, before in self._before.items():
+            # A repository that has been removed is for `/undo` to bring back.
+            if not (control.parent.is_dir() and _is_direct(control)):
                 continue
-            old_keys = {key for key, _ in settings}
-            harmful = [
-                key
-                for key, value in _settings(file) - settings
-                if not is_harmless_key(key)
-                and not (key not in old_keys and _is_address(key, value))
-            ]
-            if harmful or file.is_symlink():
-                _remove(file)
-                if content is not None:
-                    file.write_bytes(content)
-                undone += harmful or [file.name]
+            now = _files(control)
+            if now == before or _gained_only_harmless_settings(control, before, now):
+                continue
+            if os.path.lexists(control):
+                keep_in.mkdir(0o700, parents=True, exist_ok=True)
+                shutil.move(control, keep_in / f"{time.time_ns()}-{control.name}")
+            for path, file in before.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if stat.S_ISLNK(file.mode):
+                    path.symlink_to(os.fsdecode(file.content))
+                else:
+                    path.write_bytes(file.content)
+                    path.chmod(stat.S_IMODE(file.mode))
+            undone.append(control)
         return undone
+
+
+def _files(control: Path) -> dict[Path, _File]:
+    is_folder = control.is_dir() and not control.is_symlink()
+    files = {}
+    for path in control.rglob("*") if is_folder else [control]:
+        with suppress(OSError):
+            mode = path.lstat().st_mode
+            if stat.S_ISLNK(mode):
+                files[path] = _File(os.fsencode(os.readlink(path)), mode)
+            elif stat.S_ISREG(mode):
+                files[path] = _File(path.read_bytes(), mode)
+    return files
+
+
+def _gained_only_harmless_settings(
+    control: Path, before: dict[Path, _File], now: dict[Path, _File]
+) -> bool:
+    if not (control.name.startswith("config") and control in now) or control.is_symlink():
+        return False
+    old = _settings(before[control].content) if control in before else set()
+    old_keys = {key for key, _ in old}
+    new = _settings(now[control].content)
+    # With none at all, it is empty or git can't read it.
+    return bool(new or not old) and all(
+        is_harmless_key(key) or (key not in old_keys and _is_address(key, value))
+        for key, value in new - old
+    )
+
+
+def _is_direct(path: Path) -> bool:
+    """Through a folder that has become a link, it would be another repository's."""
+    return os.path.realpath(path.parent) == str(path.parent)
 
 
 def remove_planted(absent: Iterable[Path]) -> list[Path]:
     """Take away those that have appeared. What doesn't exist can't be made read-only."""
-    # Through a folder that has become a link, they would be another repository's.
-    direct = (path for path in absent if os.path.realpath(path.parent) == str(path.parent))
-    planted = list(filter(os.path.lexists, direct))
+    planted = [path for path in absent if _is_direct(path) and os.path.lexists(path)]
     for path in planted:
         _remove(path)
     return planted
@@ -67,15 +112,11 @@ def _is_address(key: str, value: str) -> bool:
     return bool(re.fullmatch(_ADDRESS_KEYS, key)) and "::" not in value
 
 
-def _settings(file: Path) -> set[tuple[str, str]]:
-    if not file.is_file():
-        return set()
-    entries = git_output(Path("/"), "config", "--file", str(file), "--list", "--null").split("\0")
-    return {(key, value) for key, _, value in (at.partition("\n") for at in entries if at)}
-
-
-def _content(file: Path) -> bytes | None:
-    return file.read_bytes() if file.is_file() else None
+def _settings(config: bytes) -> set[tuple[str, str]]:
+    words = ["git", "config", "--file", "-", "--list", "--null"]
+    said = subprocess.run(words, input=config, capture_output=True, cwd="/").stdout
+    entries = (entry.partition("\n") for entry in os.fsdecode(said).split("\0") if entry)
+    return {(key, value) for key, _, value in entries}
 
 
 def _remove(path: Path) -> None:

@@ -41,7 +41,7 @@ def works_in(bounds: Bounds, shared: Namespaces) -> bool:
 def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
     inner = {access for path, access in bounds.places.items() if bounds.around(path) == WRITE}
     gaps = {
-        "git's hooks and config can be changed": READ in inner,
+        "git's hooks and config are put back only after a command": READ in inner,
         "what is hidden inside a writable folder can be read": HIDE in inner,
         "modes and times of files outside can be changed": True,
         "names in hidden folders show": True,

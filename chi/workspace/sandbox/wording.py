@@ -37,5 +37,5 @@ def summary(facts: dict[str, Any]) -> str:
     gaps = f"; but {', '.join(facts['lacks'])}" if facts["lacks"] else ""
     text = f"{facts['level']}, network {'allowed' if facts['network'] else 'by host'}{gaps}"
     if why := facts.get("fell_back"):
-        text += f". So chi asks before a command changes anything. It is a fallback, as {why}"
+        text += f". It is a fallback, as {why}"
     return text

@@ -45,7 +45,7 @@ def main():
         try:
             assert output("send", "--new", "--wait", "-m", "Try it.") == "It works.\n"
             assert "from the wheel" in server.requests[1].last
-            assert "System identity" in server.requests[0].messages[0]["content"]
+            assert "Identity:" in server.requests[0].messages[0]["content"]
             report = output("self")
             assert str(folder) in report.split("source", 1)[1].splitlines()[0]
             assert "guardrails" in report

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -181,7 +182,11 @@ def _problems(config: Config) -> list[str]:
     from chi.guardrails.rulebook import RuleBook
     from chi.models.catalog.known import discovery_hosts
 
-    problems = [*config.warnings, *RuleBook(config, (), "").problems]
+    problems = [
+        *config.warnings,
+        *RuleBook(config, (), "").problems,
+        *_python_hook_problems(config),
+    ]
     try:
         problems += model_warnings(config)
         discovery_hosts(config)
@@ -190,6 +195,20 @@ def _problems(config: Config) -> list[str]:
     except ConfigError as error:
         problems.append(str(error))
     return problems
+
+
+def _python_hook_problems(config: Config) -> Iterator[str]:
+    if config.raw("hooks"):
+        from chi.plugin._events import EVENTS
+        from chi.plugin._hook_files import of_config
+
+        if not isinstance(config.raw("hooks"), dict):
+            yield "config: `hooks` must hold events, each with a list of entries"
+        for hook in of_config(config):
+            if not hook.options.get("path"):
+                yield f"config: hooks.{hook.event}: an entry needs a `command` or a `path`"
+            elif hook.event not in EVENTS:
+                yield f"config: hooks.{hook.event}: there is no such event"
 
 
 def _say_what_holds(key: str) -> None:

@@ -30,6 +30,7 @@ from chi.memory.notes import note_warnings
 from chi.models.setup.probe import missing_api
 from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._preview import problems as plugin_problems
+from chi.project.setup import ProjectSetup
 from chi.sessions.journal import DAMAGED_JOURNAL
 from chi.sessions.listing import scan
 
@@ -274,6 +275,16 @@ def _indexes(setup: Setup) -> Check:
     return ", ".join(f"{scope} {size}" for scope, size in sizes.items())
 
 
+def _project(setup: Setup) -> Check:
+    project = ProjectSetup.read(setup.cwd, setup.config)
+    for problem in project.problems:
+        yield Problem(problem, "correct the file, then run chi trust")
+    for file in project.untrusted:
+        yield Problem.of(project.untrusted_warning(file), "run chi trust")
+    trusted = " and ".join(file.name for file in project.in_force)
+    return f"you trust {trusted}" if trusted else "it has no settings of its own"
+
+
 def _bundles(setup: Setup) -> Check:
     bundles = bundle_rows(setup.cwd)
     for bundle in bundles:
@@ -322,6 +333,7 @@ _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "model notes": _notes,
     "memories": _memories,
     "index sizes": _indexes,
+    "project": _project,
     "bundles": _bundles,
     "sessions": _sessions,
     "checkpoints": _checkpoints,

@@ -18,6 +18,7 @@ from chi.guardrails.places import Places
 from chi.guardrails.rulebook import RuleBook, rules_enabled
 from chi.guardrails.verdicts import ASK, DENY, RuleFile, Targets, Vote
 from chi.plugin import _catalog as catalog
+from chi.project.setup import config_in
 
 
 @click.group("guardrails", epilog="Example: chi guardrails test 'rm -rf build'")
@@ -37,7 +38,7 @@ def judge(words: tuple[str, ...], model: str | None, style: str) -> None:
     """Show the rules' verdict on a shell command in this folder. Nothing is run."""
     line, config, cwd = (
         words[0] if len(words) == 1 else shlex.join(words),
-        load_config(),
+        config_in(current_folder(), load_config()),
         current_folder(),
     )
     for warning in config.warnings:

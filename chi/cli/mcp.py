@@ -7,15 +7,32 @@ from typing import Any
 
 import click
 
+from chi.cli import mcp_servers
 from chi.cli.options import session_options, to_session_options
 from chi.cli.output import warn
 from chi.core.errors import UsageError
 
 
-@click.command("mcp", epilog="Example: claude mcp add chi -- chi mcp --read-only")
+class _ServesByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not (args and args[0] in (*self.commands, *ctx.help_option_names)):
+            args = ["serve", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group("mcp", cls=_ServesByDefault, epilog="Example: chi mcp add files -- my-server --stdio")
+def command() -> None:
+    """Manage the Model Context Protocol servers that chi uses. With no command, chi serves."""
+
+
+for each in (mcp_servers.add, mcp_servers.list_servers, mcp_servers.remove):
+    command.add_command(each)
+
+
+@command.command("serve", epilog="Example: claude mcp add chi -- chi mcp --read-only")
 @click.argument("folders", metavar="[FOLDER]...", nargs=-1, type=click.Path(file_okay=False))
 @session_options.without("--dir")
-def command(folders: tuple[str, ...], **options: Any) -> None:
+def serve(folders: tuple[str, ...], **options: Any) -> None:
     """Serve another agent over the Model Context Protocol, on stdin and stdout.
 
     It may use the folders named, or else this one. It can't loosen the options.

@@ -86,6 +86,13 @@ _TEXT_OR_FILE: dict[str, Any] = {"metavar": "TEXT|@FILE", "callback": _text_or_f
 session_options = Flags(
     Flag("--dir", metavar="FOLDER", shell_complete=_complete_folder, help="Work in this folder."),
     Flag(
+        "--worktree",
+        metavar="[NAME]",
+        is_flag=False,
+        flag_value="",
+        help="Work in a git worktree of its own.",
+    ),
+    Flag(
         "--model", metavar="MODEL", shell_complete=complete_model, help="An id, host:id or alias."
     ),
     Flag("--thinking", metavar="LEVEL", help="off, low, medium, high or default."),

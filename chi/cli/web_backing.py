@@ -22,12 +22,13 @@ class WebBacking:
         from chi.engine.agent import declared
         from chi.engine.commands import Command
         from chi.features.catalogue import catalogue
+        from chi.worker.project_trust import ProjectTrust
         from chi.worker.session_commands import SessionCommands
 
         features = [one for one in catalogue(load_config()) if isinstance(one, type)]
         return [
             {"name": one.name, "usage": one.usage, "description": one.description}
-            for feature in (*features, SessionCommands)
+            for feature in (*features, SessionCommands, ProjectTrust)
             for one in declared(feature, Command)
             if one.name.startswith("/")
         ]

@@ -96,6 +96,7 @@ class Client:
         check: str | None = None,
         attempts: int | None = None,
         escalate: str | None = None,
+        worktree: str | None = None,
     ) -> str:
         """Make a session, with `chi send --new`'s options, and return its id."""
         options = SessionOptions(
@@ -117,6 +118,7 @@ class Client:
             check=check,
             attempts=attempts,
             escalate=escalate,
+            worktree=worktree,
         )
         return create_session(options, _to_stderr).id
 

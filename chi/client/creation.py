@@ -59,6 +59,8 @@ class SessionOptions(NamedTuple):
     check: str | None = None
     attempts: int | None = None
     escalate: str | None = None
+    # The name of a git worktree to work in. Empty takes one from the session's id.
+    worktree: str | None = None
 
 
 def create_session(
@@ -83,6 +85,11 @@ def create_session(
         record.chi |= _inherited(store.load(Sidecar(options.parent_id)), _FOR_DELEGATES)
     _apply(options._replace(dir=options.dir or "."), record, say)
     _set_model(options.model, record, say)
+    if options.worktree is not None:
+        from chi.workspace.worktrees import open_worktree
+
+        folder, name = Path(record.working_directory), options.worktree or record.id[:8]
+        record.working_directory = str(open_worktree(folder, name))
     with store.creating(sidecar := Sidecar(record.id)):
         sidecar.set_read_only(options.read_only)
         sidecar.set_approval_mode(options.approve and options.approve.lower())
@@ -95,6 +102,7 @@ def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
     record = store.load(previous)
     return options._replace(
         dir=record.working_directory,
+        worktree=None,
         model=resolve_stored(load_config(), *record.stored_model),
         thinking=record.thinking,
         check=record.check,
@@ -113,6 +121,8 @@ def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str]
     from chi.client.control import vacated
     from chi.sessions.owned import OwnedSession
 
+    if options.worktree is not None:
+        raise UsageError("--worktree is for a new session; to move this one, use --dir FOLDER")
     with vacated(sidecar):
         session = OwnedSession(sidecar)
         try:
@@ -133,6 +143,10 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         folder = existing_folder(options.dir)
         root = paths.project_root(folder)
         record.working_directory, record.project_root = str(folder), str(root) if root else None
+    if options.worktree is not None:
+        from chi.workspace.worktrees import check_worktree
+
+        check_worktree(Path(record.working_directory), options.worktree or "unnamed")
     if options.sandbox:
         from chi.workspace.sandbox.confined import Sandbox
 
@@ -172,7 +186,9 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
 
 def _checked_attempts(options: SessionOptions, record: Record) -> str | None:
     """Refuses attempts that could not be made. Returns the model to escalate to, with its host."""
-    config = load_config()
+    from chi.project.setup import config_in
+
+    config = config_in(Path(record.working_directory), load_config())
     checks = (options.check, record.check, config.text("check"))
     if not next(check for check in checks if check is not None):
         raise UsageError("--attempts and --escalate need a check to pass: add --check COMMAND")

@@ -1,10 +1,11 @@
-"""Markdown files that are slash commands. A template is only text: nothing in it runs."""
+"""Command files and skills as slash commands. A template is only text: nothing in it runs."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +13,18 @@ from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
 from chi.guardrails.links import private_link
-from chi.memory.front_matter import split_front_matter, stated_description
+from chi.memory.front_matter import is_for_model_alone, split_front_matter, stated_description
+from chi.memory.library import Library
 from chi.memory.scopes import read_small
 
-_PROJECT_FOLDERS = (".agents/commands", ".claude/commands")
+# In a project, and in the home folder.
+_COMMAND_FOLDERS = (".agents/commands", ".claude/commands")
 _NAME = r"\w[\w.:-]*"
-_PLACEHOLDER = r"\$(ARGUMENTS|[1-9](?!\d))"
+# An awk program, whose `$1` is its own; or a place for arguments. `$5.00` is a price.
+_PLACE = re.compile(
+    r"(?P<awk>\b[gmn]?awk\b[^'\n|]*(?:'.'\s+)?'[^']*')|(?P<escaped>\\)?"
+    r"\$(?:ARGUMENTS\[(?P<index>\d{1,3})\]|(?P<all>ARGUMENTS)|(?P<number>\d{1,3})(?![.,]?\d|\w))"
+)
 _ARGUMENT = r"""("[^"]*"|'[^']*')(?!\S)|(\S+)"""
 
 
@@ -27,6 +34,8 @@ class Template(NamedTuple):
     path: Path
     # Why it must not be read, if it is a link to somewhere private.
     refusal: str | None = None
+    # `path` is a SKILL.md.
+    skill: bool = False
 
     def _text(self) -> str:
         if self.refusal:
@@ -42,31 +51,65 @@ class Template(NamedTuple):
         return one_line(printable(stated_description(text) or first_line), 80)
 
     def filled(self, arguments: str) -> str:
-        """Arguments that it has no place for follow it."""
         body = split_front_matter(self._text())[1].strip()
         if not body:
             raise UsageError(f"the template {self.path} is empty")
-        if not re.search(_PLACEHOLDER, body):
-            return f"{body}\n\n{arguments}".strip()
-        words = [quoted[1:-1] or bare for quoted, bare in re.findall(_ARGUMENT, arguments)]
-        values = {str(place): word for place, word in enumerate(words, 1)}
-        values["ARGUMENTS"] = arguments
-        return re.sub(_PLACEHOLDER, lambda found: values.get(found[1], ""), body).strip()
+        if not self.skill:
+            return _with_arguments(body, arguments)
+        folder = str(self.path.parent)
+        text = _with_arguments(body, arguments).replace("${CLAUDE_SKILL_DIR}", folder)
+        return f"Follow the skill {self.name[1:]}. Its relative paths start at {folder}\n\n{text}"
+
+
+def _with_arguments(body: str, arguments: str) -> str:
+    """A place with no value stays as it is. If no place takes them, the arguments follow."""
+    words = [quoted[1:-1] or bare for quoted, bare in re.findall(_ARGUMENT, arguments)]
+    places = [place for place in _PLACE.finditer(body) if not (place["awk"] or place["escaped"])]
+    # Claude Code counts from 0. Its older command files, and other programs', count from 1.
+    first = 0 if any(place["index"] or place["number"] == "0" for place in places) else 1
+
+    def value(place: re.Match[str]) -> str | None:
+        if place["all"]:
+            return arguments
+        at = int(place["index"]) if place["index"] else int(place["number"]) - first
+        return words[at] if 0 <= at < len(words) else None
+
+    def filled(place: re.Match[str]) -> str:
+        if place["awk"]:
+            return place[0].replace("$ARGUMENTS", arguments)
+        if place["escaped"]:
+            return place[0][1:]
+        return place[0] if (given := value(place)) is None else given
+
+    text = _PLACE.sub(filled, body)
+    is_used = any(value(place) is not None for place in places)
+    return (text if is_used else f"{text}\n\n{arguments}").strip()
 
 
 def templates(cwd: Path) -> dict[str, Template]:
     """By name. The nearest folder wins, and `git/sync.md` is `/git:sync`."""
     projects = dict.fromkeys((cwd, paths.work_tree(cwd) or cwd))
-    folders = [project / name for project in projects for name in _PROJECT_FOLDERS]
+    folders = [project / name for project in projects for name in _COMMAND_FOLDERS]
     found: dict[str, Template] = {}
-    for folder in (*folders, paths.config_dir() / "commands"):
+    folders += [paths.config_dir() / "commands", *(Path.home() / at for at in _COMMAND_FOLDERS)]
+    for folder in folders:
         if not os.path.isdir(folder):
             continue
         for path in sorted((*folder.glob("*.[mM][dD]"), *folder.glob("*/*.[mM][dD]"))):
             name = "/" + ":".join(path.relative_to(folder).with_suffix("").parts).lower()
             if re.fullmatch(_NAME, name[1:]) and os.path.isfile(path):
                 found.setdefault(name, Template(name, path, private_link(path, cwd)))
+    for skill in _skills(cwd):
+        found.setdefault(skill.name, skill)
     return found
+
+
+def _skills(cwd: Path) -> Iterator[Template]:
+    for memory in Library(cwd).memories:
+        with suppress(StorageError):
+            is_command = memory.skill and re.fullmatch(_NAME, memory.name)
+            if is_command and not is_for_model_alone(memory.text()):
+                yield Template(f"/{memory.name.lower()}", memory.path, skill=True)
 
 
 def expand(line: str, known: Mapping[str, Template]) -> str | None:

@@ -1,4 +1,4 @@
-"""The settings in force: flag, then variable, then config.yml, then the default."""
+"""The settings in force: a flag, else a variable, the project, config.yml or the default."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ from chi.config.yaml_file import read_mapping
 from chi.core import paths
 from chi.core.text import nearest
 
+MCP_SERVERS = "bundles.mcp.servers"
+# A project adds to these lists, where it replaces any other setting.
+_JOINED = ("sandbox.hosts", "approved_commands")
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
@@ -37,12 +40,26 @@ _FOREIGN_KEYS = {
 class Config:
     """A snapshot of config.yml and the environment. Flags arrive as variables."""
 
-    def __init__(self, data: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, data: Mapping[str, Any] | None = None, project: Mapping[str, Any] | None = None
+    ) -> None:
+        """`project` is what a trusted project sets, by dotted key; `chi/project/` checks it."""
         self.data = _respelled(data or {}, "")
+        self.project = project or {}
+        if servers := self.project.get(MCP_SERVERS):
+            # The user's server of the same name wins, as logins are kept by name.
+            mcp = self.section("bundles.mcp") | {"servers": servers | self.section(MCP_SERVERS)}
+            self.data["bundles"] = self.section("bundles") | {"mcp": mcp}
         for section in ("recap", "sandbox", "checkpoints"):
             if isinstance(self.data.get(section), bool):
                 self.data[section] = {"enabled": self.data[section]}
         self.warnings = list(_check_keys(self.data, ""))
+        problems = format_problems(self.data.get("format"))
+        if hooks := self.data.get("hooks"):
+            from chi.config.shell_hooks import shell_hooks
+
+            problems += shell_hooks(hooks)[1]
+        self.warnings += [f"config: {problem}" for problem in problems]
         self._values: dict[str, Value] = {}
         self._sources: dict[str, str] = {}
         for setting in SETTINGS.values():
@@ -72,7 +89,7 @@ class Config:
         return self.text("output.style") == "samagotchi"
 
     def source(self, key: str) -> str:
-        """`variable`, `file` or `default`."""
+        """`variable`, `project`, `file` or `default`."""
         return self._sources.get(key, "default")
 
     def raw(self, key: str) -> Any:
@@ -94,6 +111,11 @@ class Config:
         given, source = None if setting.file_only else paths.variable(setting.variable), "variable"
         if given is None:
             given, source = self.raw(setting.key), "file"
+        if (ours := self.project.get(setting.key)) is not None:
+            if setting.key in _JOINED:
+                given, source = f"{as_text(given)}|{as_text(ours)}".strip("|"), "project"
+            elif source == "file":
+                given, source = ours, "project"
         if given is None:
             return
         try:
@@ -127,6 +149,13 @@ def convert(setting: Setting, given: Any) -> Value:
             return int(number) if setting.kind is int else number
     noun = "a whole number" if setting.kind is int else "a number"
     raise ValueError(f"must be {noun} {'above 0' if setting.least else 'from 0 up'}, not {text!r}")
+
+
+def format_problems(section: object) -> list[str]:
+    commands = section.values() if isinstance(section, dict) else [None]
+    if section is None or all(isinstance(each, str) for each in commands):
+        return []
+    return ['`format` must hold globs, each with a command, such as "*.py": ruff format']
 
 
 def as_text(value: Any) -> str:

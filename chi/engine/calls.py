@@ -16,7 +16,7 @@ from chi.core.preview import capped
 from chi.core.text import well_formed
 from chi.core.tool_results import ResultFacts
 from chi.engine.agent import Agent
-from chi.engine.hooks import AfterToolCall, BeforeChange, BeforeToolCall
+from chi.engine.hooks import AfterToolCall, BeforeChange, BeforeResult, BeforeToolCall
 from chi.engine.tool import Arguments, Tool, ToolContext, ToolResult
 from chi.engine.toolbox import ToolNotAllowedError
 
@@ -38,6 +38,8 @@ class _Job:
     # A hook made it a call of another tool.
     translated: bool = False
     reword: Callable[[ToolResult], ToolResult] | None = None
+    # What hooks tell the model after the result.
+    notes: Sequence[str] = ()
 
     @property
     def arguments(self) -> Arguments:
@@ -117,6 +119,10 @@ class CallRunner:
             job = self._started[0]
             if job.task:
                 await job.task
+            if job.task and job.result:
+                ran = BeforeResult(job.call, job.result)
+                await self._agent.notify(ran)
+                job.notes = ran.notes
             self._started.popleft()
             result = job.result or _INTERRUPTED
             result = self._store(job, job.reword(result) if job.reword else result)
@@ -153,10 +159,13 @@ class CallRunner:
             stored["arguments"] = call.arguments
         if result.seen:
             stored["seen"] = dict(result.seen)
+        notes = (
+            capped(well_formed(runtime.session.mask(each)), job.max_chars) for each in job.notes
+        )
         runtime.session.append(
             Message(
                 TOOL_RESPONSE,
-                f"[{call.name}]\n{text}",
+                "\n\n".join([f"[{call.name}]\n{text}", *notes]),
                 tool_call_id=call.id,
                 tool_ids=(self._agent.window.next_output_id(),),
                 images=result.images,

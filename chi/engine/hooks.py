@@ -105,6 +105,16 @@ class BeforeChange:
 
 
 @dataclass
+class BeforeResult:
+    """A call has run, and its result is stored next."""
+
+    call: ToolCall
+    result: ToolResult
+    # A handler may add texts, which the model reads after the result.
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
 class AfterToolCall:
     step: int
     call: ToolCall
@@ -140,7 +150,10 @@ class PersonArrived:
 
 @dataclass
 class SettingsLent:
-    """A front end adds to a bundle's settings, for this worker alone. They may hold secrets."""
+    """A front end adds to a bundle's settings, for this worker alone. They may hold secrets.
+
+    With none to add, the bundle is loaded anew from the settings as they now are.
+    """
 
     bundle: str
     settings: dict[str, Any]

@@ -65,7 +65,7 @@ class Opening:
 def facts_of(cwd: Path) -> str:
     """What changes least comes first. Every new project makes a server read the rest."""
     system = os.uname().sysname.replace("Darwin", "macOS")
-    shell = os.path.basename(process.shell("")[0])
+    shell = os.path.basename(process.bash("")[0])
     facts = f"{system}, {shell}. Today is {_today()}. Folder: {cwd}"
     if top := paths.work_tree(cwd):
         checkout = "git" if top == cwd else f"git checkout at {top}"

@@ -17,7 +17,6 @@ from chi.core import paths
 from chi.core.errors import StorageError
 from chi.core.text import thousands, well_formed
 from chi.engine.project_instructions import instruction_files
-from chi.guardrails.links import private_link
 from chi.memory.index import IndexSize
 from chi.memory.library import Library, listed, muted_names, preloads, titled
 from chi.memory.notes import Note, judge_notes, note_warnings
@@ -194,9 +193,7 @@ class _Builder:
         elif memory and memory.shipped and self._why_short:
             self._left_out[IDENTITY] = self._why_short
         elif memory:
-            yield from self._memory(
-                IDENTITY, "System identity (auto-loaded, scope=system):", memory
-            )
+            yield from self._memory(IDENTITY, "Identity:", memory)
 
     def _notes(self, notes: Sequence[Note]) -> Iterator[Section]:
         for scope in reversed(self._library.scopes):
@@ -219,10 +216,7 @@ class _Builder:
             elif memory in self._loaded:
                 self._left_out[name] = "already in the prompt"
             else:
-                heading = (
-                    "this memory is required by the user in the current context: "
-                    f"memory name: {memory.name}"
-                )
+                heading = f"The user wants you to follow the memory {memory.name}:"
                 yield from self._memory(
                     name, "[Briefing]" if name == _BRIEFING else heading, memory
                 )
@@ -235,17 +229,14 @@ class _Builder:
             self._skip(name, error)
 
     def _instructions(self) -> Iterator[Section]:
-        for path, name, heading in instruction_files(self._inputs.cwd):
+        for file in instruction_files(self._inputs.cwd):
             if self._inputs.config.flag("skip_agent_md"):
-                self._left_out[name] = "skip_agent_md is set"
-                continue
-            if why := private_link(path, self._inputs.cwd):
-                self._skip(name, StorageError(why))
+                self._left_out[file.name] = "skip_agent_md is set"
                 continue
             try:
-                yield from self._headed(name, heading, read_small(path).strip())
+                yield from self._headed(file.name, file.heading, file.text())
             except StorageError as error:
-                self._skip(name, error)
+                self._skip(file.name, error)
 
     def _headed(self, name: str, heading: str, text: str) -> Iterator[Section]:
         if text:
@@ -261,8 +252,7 @@ class _Builder:
         model = self._inputs.model
         return (
             f"Model: this session runs on {model.name} ({model.host.name}; model key "
-            f"{model_key(model.id) or 'none'}). Name your model by this line; "
-            "guidance meant only for it belongs in a model note."
+            f"{model_key(model.id) or 'none'})."
         )
 
 

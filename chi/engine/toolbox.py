@@ -33,6 +33,7 @@ class Toolbox:
         self._conditional = [tool for tool in self._tools.values() if tool.conditional]
         self._changes = 0
         self._host_only: frozenset[Tool] = frozenset()
+        self._unlisted: set[str] = set()
         self._specs: tuple[object, tuple[ToolSpec, ...]] = None, ()
 
     @property
@@ -63,6 +64,12 @@ class Toolbox:
             self._host_only = tools
             self._changed()
 
+    def set_listed(self, name: str, listed: bool) -> None:
+        """Requests don't name an unlisted tool, but a call of it is still taken."""
+        if listed == (name in self._unlisted):
+            self._unlisted ^= {name}
+            self._changed()
+
     def remove(self, name: str) -> None:
         if self._tools.pop(name, None):
             self._changed()
@@ -87,10 +94,11 @@ class Toolbox:
         return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
 
     def _shown(self) -> list[Tool]:
-        return [tool for tool in self._offered().values() if tool not in self._host_only]
+        return [tool for tool in self._listed().values() if tool not in self._host_only]
 
-    def _offered(self) -> dict[str, Tool]:
-        return {tool.name: tool for tool in self if self._offers(tool)}
+    def _listed(self) -> dict[str, Tool]:
+        offered = filter(self._offers, self)
+        return {tool.name: tool for tool in offered if tool.name not in self._unlisted}
 
     def _offers(self, tool: Tool) -> bool:
         return tool.offered and self.allows(tool.name)
@@ -119,7 +127,7 @@ class Toolbox:
         return tool, replace(call, name=name, arguments=tool.check(arguments))
 
     def _not_offered(self, name: str) -> ToolError:
-        tools = self._offered()
+        tools = self._listed()
         if name in self._tools and not self.allows(name):
             others = f"use only {', '.join(tools)}" if tools else "answer without tools"
             return ToolNotAllowedError(f"{name} is not allowed in this session; {others}")

@@ -16,6 +16,9 @@ from chi.features.memory.tools import memory_read, memory_search, memory_write
 from chi.features.models import ModelChoice
 from chi.features.peers import list_sessions, send_note
 from chi.features.planning import Planning
+from chi.features.project.folder_instructions import FolderInstructions
+from chi.features.project.parallel import ParallelWork
+from chi.features.project.shell_hooks import ShellHooks
 from chi.features.recap.feature import Recaps
 from chi.features.reminders import Reminders
 from chi.features.retries import EmptyReplies
@@ -74,6 +77,9 @@ def catalogue(config: Config) -> list[Tool | type]:
         Planning,
         Sharing,
         CheckedWork,
+        FolderInstructions,
+        ShellHooks,
+        ParallelWork,
         WarmUp,
         EmptyReplies,
         SchemaAnswers,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.engine.agent import Agent
+from chi.engine.hooks import FitModel, on
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.tools.files.tools import path_target, read
 
@@ -26,7 +27,14 @@ def _preview(arguments: Arguments, cwd: Path) -> str:
 
 class FileEditing:
     def __init__(self, agent: Agent) -> None:
-        self._guard = agent.guard
+        self._guard, self._tools = agent.guard, agent.tools
+        self._sidecar = agent.runtime.session.sidecar
+
+    @on(FitModel)
+    async def offer_only_if_allowed(self, point: FitModel) -> None:
+        is_read_only = self._sidecar.read_only
+        for name in ("write", "edit", "memory_write"):
+            self._tools.set_listed(name, not is_read_only)
 
     @tool(targets=path_target, preview=_preview)
     async def write(self, ctx: ToolContext, path: str, content: str) -> ToolResult:
@@ -56,15 +64,22 @@ class FileEditing:
         from chi.tools.files.applying import NotSeenError, apply_plan
         from chi.tools.files.syntax import parse_warning
 
+        plans: list[Plan] = []
+
         def prepare() -> tuple[Plan, str]:
-            plan = make_plan()
+            plans.append(plan := make_plan())
             return plan, parse_warning(plan.path, plan.name, plan.before, plan.after)
 
         approved_diff = self._guard.approved_preview(ctx.call_id)
         try:
-            return await apply_plan(ctx.runtime, prepare, approved_diff)
+            result = await apply_plan(ctx.runtime, prepare, approved_diff)
         except NotSeenError as error:
             return await self._show_first(ctx, error)
+        if not (ctx.runtime.config.raw("format") or ctx.runtime.config.project.get("format")):
+            return result
+        from chi.features.project.formatting import format_edited
+
+        return await format_edited(ctx, plans[-1], result)
 
     async def _show_first(self, ctx: ToolContext, error: NotSeenError) -> ToolResult:
         """Answer with the content that the call would replace, which saves the model a step."""

@@ -1,4 +1,4 @@
-"""`/plan`: the model only reads, lays out steps, and asks before it starts on them."""
+"""The checklist of a task's steps, and `/plan`, in which the user agrees to them first."""
 
 from __future__ import annotations
 
@@ -12,28 +12,42 @@ from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
 from chi.engine.commands import CommandResult, command
 from chi.engine.hooks import (
+    AfterToolCall,
     AskAgain,
     BeforeGeneration,
+    BeforeResult,
     BeforeToolCall,
     BeforeTurn,
     ReviewReply,
+    TurnEnding,
     Verdict,
     on,
 )
 from chi.engine.tool import Arguments, tool
+from chi.engine.toolbox import DISPATCHER
 from chi.guardrails.verdicts import DENY, Vote
 from chi.sessions.inbox import Input
 from chi.sessions.notes import turn_note
+from chi.workspace.sandbox.choice import is_contained
+from chi.workspace.sandbox.escape import without_escape
 
 START, KEEP_PLANNING = "Start", "Keep planning"
 
 _MOST_STEPS, _STEP_CHARS = 20, 200
+# A turn that reaches this step is told of the checklist.
+_LONG_TASK_STEP = 8
 _NUMBERED = r"(?m)^[#* ]{0,5}\d{1,2}[.)]\**\s+(\S.*)"
 _PLANNING = (
     "plan mode is on: you may only read. Look at what the task needs, then call plan with the "
     "steps. The user is then asked whether to start."
 )
 _WORKING = "Do the steps in order. After each one, call plan with done set to its number."
+_THROUGH_DISPATCHER = f'{DISPATCHER} with name "plan"'
+_OFFER = (
+    "[From chi, not part of the result] If several steps remain, keep a checklist: call "
+    f'{_THROUGH_DISPATCHER} and arguments {{"steps": ["…", "…"]}}, and after each step with '
+    '{"done": its number}.'
+)
 _WRITE_STEPS = "write the steps for the user's task as a short numbered list: 1. … 2. …"
 _OFF = "plan mode is off, and there is no plan to follow."
 _REFUSAL = Vote(DENY, "plan mode only reads", "Call plan with the steps first.", source="plan mode")
@@ -45,7 +59,10 @@ def _label(arguments: Arguments) -> str:
 
 
 class Planning:
-    """The model is told in notes, so that the system prompt stays as the server has cached it."""
+    """The model is told in notes, so that the system prompt stays as the server has cached it.
+
+    For the same reason, requests list the tool only after `/plan`.
+    """
 
     def __init__(self, agent: Agent) -> None:
         self._runtime, self._tools = agent.runtime, agent.tools
@@ -53,6 +70,14 @@ class Planning:
         self._untold = self._asked = False
         # Whether the model has tried to act this turn, and been asked for its steps instead.
         self._tried = self._nudged = False
+        self._is_listed = False
+        # The last command that plan mode ran as read-only mode would.
+        self._confined_call = ""
+        # This turn's step, and whether it has been told of the checklist.
+        self._step, self._offered = 0, False
+        self._list_tool(self._plan.planning)
+        # A resumed session's model is reminded of its unfinished steps.
+        self._untold = self._plan.done < len(self._plan.steps)
         agent.window.after_compaction.append(self._restate)
         self._runtime.bus.set_status(plan=self._plan.to_json())
 
@@ -65,6 +90,10 @@ class Planning:
         session.keep("plan", session.mask(plan.to_json()))
         self._runtime.bus.set_status(plan=plan.to_json())
 
+    def _list_tool(self, listed: bool) -> None:
+        self._is_listed = listed
+        self._tools.set_listed("plan", listed)
+
     @command("/plan [TASK|show|off]", "only read, and agree on steps first", anytime=True)
     async def plan_mode(self, arguments: str) -> str | CommandResult:
         plan = self._plan
@@ -72,9 +101,11 @@ class Planning:
             return plan.checklist() or "there is no plan; /plan TASK makes one"
         if arguments.lower() == "off":
             self._keep(Plan())
+            self._list_tool(False)
             self._untold = plan != Plan()
             return "plan mode is off"
         self._keep(plan if plan.planning else Plan(planning=True))
+        self._list_tool(True)
         self._untold = True
         text = "plan mode: the model only reads until you approve its steps; /plan off leaves"
         if arguments.lower() in PLAN_WORDS:
@@ -82,15 +113,15 @@ class Planning:
         self._runtime.turns.submit(task := Input(arguments))
         return CommandResult(text, follows=task.id)
 
-    def _has_plan(self) -> bool:
-        return self._plan != Plan()
-
-    @tool(harmless=True, offered=_has_plan, label=_label)
+    # As a conditional tool it stands last in a request, where it costs least of the cache.
+    @tool(harmless=True, offered=lambda _: True, label=_label)
     async def plan(self, steps: list[str] | None = None, done: int | None = None) -> str:
         """Set the plan's steps, or say how many of them are done."""
         plan = self._plan
         if steps:
-            plan = plan._replace(steps=_checked(steps))
+            checked = _checked(steps)
+            same_start = checked[: plan.done] == plan.steps[: plan.done]
+            plan = plan._replace(steps=checked, done=plan.done if same_start else 0)
         if not plan.steps:
             raise ToolError("give steps: a list of short sentences")
         if plan.planning:
@@ -131,10 +162,22 @@ class Planning:
     @on(BeforeTurn)
     async def begin(self, _: BeforeTurn) -> None:
         self._asked, self._untold = False, self._untold or self._plan.planning
-        self._tried = self._nudged = False
+        self._tried = self._nudged = self._offered = False
+
+    @on(BeforeResult)
+    async def offer_checklist(self, point: BeforeResult) -> None:
+        plan = self._plan
+        if self._step < _LONG_TASK_STEP or self._offered or plan.planning:
+            return
+        self._offered = True
+        can_call = self._tools.allows("plan") and not self._tools.host_leads
+        has_dispatcher = any(spec.name == DISPATCHER for spec in self._tools.specs())
+        if can_call and has_dispatcher and plan.done == len(plan.steps):
+            point.notes.append(_OFFER)
 
     @on(BeforeGeneration)
-    async def tell(self, _: BeforeGeneration) -> None:
+    async def tell(self, point: BeforeGeneration) -> None:
+        self._step = point.step
         if self._untold:
             self._untold = False
             self._runtime.session.append(turn_note(self._statement() or _OFF))
@@ -148,7 +191,8 @@ class Planning:
         steps = f" The plan:\n{plan.checklist()}" if plan.steps else ""
         if plan.planning:
             return _PLANNING + steps
-        return _WORKING + steps if plan.done < len(plan.steps) else ""
+        how = "" if self._is_listed else f" (Call it through {_THROUGH_DISPATCHER}.)"
+        return _WORKING + how + steps if plan.done < len(plan.steps) else ""
 
     @on(BeforeToolCall, priority=10_000)  # After any hook that may replace the call.
     async def only_read(self, point: BeforeToolCall) -> None:
@@ -156,9 +200,30 @@ class Planning:
             used, call = self._tools.resolve(point.call)
             assert not isinstance(call.arguments, str)
             # A delegate is free to write.
-            if call.name == "delegate" or not (used.harmless or used.reads_only(call.arguments)):
+            if call.name != "delegate" and (used.harmless or used.reads_only(call.arguments)):
+                return
+            if call.name == "execute" and self._can_confine(call.arguments["command"]):
+                self._confined_call = call.id
+                self._runtime.session.sidecar.read_only_for_call = True
+            else:
                 point.votes.append(_REFUSAL)
                 self._tried = True
+
+    def _can_confine(self, line: str) -> bool:
+        """Whether the sandbox can keep this command from changing anything."""
+        runtime = self._runtime
+        return without_escape(line) is None and is_contained(
+            runtime.config, runtime.session.sidecar, runtime.cwd
+        )
+
+    @on(AfterToolCall, priority=0)
+    async def release_call(self, point: AfterToolCall) -> None:
+        if point.call.id == self._confined_call:
+            self._runtime.session.sidecar.read_only_for_call = False
+
+    @on(TurnEnding, priority=0)
+    async def release_canceled_call(self, point: TurnEnding) -> None:
+        self._runtime.session.sidecar.read_only_for_call = False
 
     @on(ReviewReply, priority=5)
     async def adopt_written_steps(self, point: ReviewReply) -> Verdict | None:

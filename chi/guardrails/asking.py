@@ -13,6 +13,7 @@ from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION, Vote
 
 _ADVICE = "Do not try to get the same effect another way. Go on without it, or tell the user."
+TRUST_OPTION = "Trust"
 GRANT_OPTIONS = {
     ALLOW_ONCE: "once",
     "Allow for this session": "session",
@@ -28,7 +29,7 @@ def leading(votes: Sequence[Vote]) -> Vote:
 def choices(action: Action, votes: Sequence[Vote]) -> dict[str, str]:
     """Each option that allows the call, with its scope: those that all the votes permit."""
     rule = leading(votes).rule
-    starts = _visible(" or ".join(f"`{prefix}`" for prefix in prefixes(action.command or "")))
+    starts = visible(" or ".join(f"`{prefix}`" for prefix in prefixes(action.command or "")))
     labels = {
         "once": ALLOW_ONCE,
         "edits": "Allow all edits this session",
@@ -47,9 +48,9 @@ def approval_question(
     vote, options = leading(votes), choices(action, votes)
     arguments = action.targets.args or action.arguments
     call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
-    lines = [f"{action.name}: {_visible(call)}", f"in {abbreviate(action.cwd)}"]
+    lines = [f"{action.name}: {visible(call)}", f"in {abbreviate(action.cwd)}"]
     lines += [f"why: {each.reason} ({each.voter})" for each in votes]
-    preview = _visible(preview.rstrip("\n").replace("\r\n", "\n"))
+    preview = visible(preview.rstrip("\n").replace("\r\n", "\n"))
     facts = {
         "tool": action.name,
         "label": action.targets.label,
@@ -72,9 +73,18 @@ def grant_question(
 ) -> Question:
     """For something that a running call wants. `wish` reads like "pip wants example.com"."""
     facts = {"tool": tool, "args": {"wants": wanted}, "rule": rule, "source": "core"}
-    known = {**facts, "reason": _visible(wish), "scopes": list(GRANT_OPTIONS.values())}
-    text = _visible(f"{wish}\n{tool}: {call}")
+    known = {**facts, "reason": visible(wish), "scopes": list(GRANT_OPTIONS.values())}
+    text = visible(f"{wish}\n{tool}: {call}")
     return _question(f"Allow {wanted}?", text, GRANT_OPTIONS, known, parent_id)
+
+
+def trust_question(names: Sequence[str], review: str) -> Question:
+    """`review` shows the project's files called `names`."""
+    facts = {"tool": "trust", "args": {"files": list(names)}, "rule": "project-trust"}
+    reason = "this project has settings of its own, which can run commands"
+    known = {**facts, "source": "core", "reason": reason, "scopes": ["repo"]}
+    text = f"{reason.capitalize()}.\n\n{visible(review)}"
+    return _question(f"Trust {' and '.join(names)}?", text, [TRUST_OPTION], known, None)
 
 
 def _question(
@@ -100,7 +110,7 @@ def _question(
     )
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Controls spelled out, not dropped: the user must see all of what they allow."""
     return "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text

@@ -20,12 +20,13 @@ def private_link(path: str | Path, cwd: str | Path) -> str | None:
     target = Path(os.path.realpath(named))
     if target == Path(os.path.realpath(top), named.relative_to(top)):
         return None
-    if _is_private(target, Path(cwd)):
+    if is_private(target, Path(cwd)):
         return f"it is a link to {paths.abbreviate(target)}, which is private"
     return None
 
 
-def _is_private(target: Path, cwd: Path) -> bool:
+def is_private(target: Path, cwd: Path) -> bool:
+    """Whether the real path `target` is a secret file, or where `read` would ask or be denied."""
     from chi.config.load import load_config
     from chi.guardrails.action import Action
     from chi.guardrails.places import Places

@@ -34,7 +34,7 @@ class Places:
 
     def __init__(self, cwd: Path, config: Config) -> None:
         self.cwd = cwd
-        self._config = config
+        self.config = config
 
     @cached_property
     def work_tree(self) -> Path:
@@ -52,7 +52,7 @@ class Places:
     @cached_property
     def chi_places(self) -> dict[str, Path]:
         """What decides how chi behaves, by the id of the core check that guards it."""
-        hooks = os.path.expanduser(str(self._config.raw("hooks.hooks_dir") or "hooks"))
+        hooks = os.path.expanduser(str(self.config.raw("hooks.hooks_dir") or "hooks"))
         return {
             "chi-config": paths.config_file(),
             "chi-hooks": paths.config_dir() / hooks,

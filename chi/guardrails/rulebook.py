@@ -67,7 +67,8 @@ def _configured(config: Config) -> list[Rule]:
     if "rules" in config.data:
         raise ConfigError("config.yml: `rules` belongs under `guardrails`; indent it")
     rules = parse_rules(config.data.get("guardrails.rules"), "config", "config.yml")
-    return rules + parse_rules(config.section("guardrails").get("rules"), "config", "config.yml")
+    rules += parse_rules(config.section("guardrails").get("rules"), "config", "config.yml")
+    return rules + parse_rules(config.project.get("guardrails.rules"), "project", ".chi/config.yml")
 
 
 def _read(file: RuleFile) -> list[Rule]:

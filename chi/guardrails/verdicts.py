@@ -18,6 +18,8 @@ USER_ONLY_RULES = frozenset(
     {
         "chi-config",
         "chi-hooks",
+        "chi-mcp-change",
+        "project-trust",
         "sandbox-escape",
         "sandbox-files",
         "sandbox-host",

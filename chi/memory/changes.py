@@ -39,6 +39,10 @@ def save(scope: Scope, name: str, content: str, description: str, config: Config
         old = index.contents.file(name)
         if old and old.skill:
             raise UsageError(f"'{name}' is a skill folder; edit {old.path} instead")
+        if old and old.shared:
+            raise UsageError(
+                f"'{name}' is the team's, kept in the project; edit {old.path} instead"
+            )
         path = old.path if old and not old.shipped else scope.path_of(name)
         write_through(path, content)
         report = _saved(name, scope, size, path)
@@ -72,7 +76,7 @@ def describe(scope: Scope, name: str, description: str, config: Config) -> str:
         memory = index.contents.memories.get(name)
         if memory is None:
             raise ChiError(f"no memory '{name}' in the {scope.name} scope; give content to save it")
-        if memory.shipped or memory.skill:
+        if memory.shipped or memory.skill or memory.shared:
             raise ChiError(f"the description of '{name}' comes with {memory.path}")
         index.refresh(memory, description)
     crossing = _crossing(scope, before, config)
@@ -92,9 +96,10 @@ def remove(scope: Scope, name: str) -> str:
                 f"mute it, or run: chi bundle uninstall {owner.name}"
             )
         if memory and memory.shared:
-            raise ChiError(
-                f"other agents use '{name}' too; mute it, or delete {memory.path.parent}"
+            who, path = (
+                ("other agents", memory.path.parent) if memory.skill else ("others", memory.path)
             )
+            raise ChiError(f"{who} use '{name}' too; mute it, or delete {path}")
         index.file.drop(name)
         if memory and not memory.shipped:
             overlays = index.contents.overlays.get(name, {}).values()

@@ -31,6 +31,12 @@ def is_for_user_alone(text: str) -> bool:
     return words[:1] in (["true"], ["yes"], ["on"])
 
 
+def is_for_model_alone(text: str) -> bool:
+    """Whether a skill is kept out of the slash commands."""
+    words = (_field(text, "user-invocable") or "").lower().split()
+    return words[:1] in (["false"], ["no"], ["off"])
+
+
 def _field(text: str, key: str) -> str | None:
     """Each is read by itself, so that a faulty line elsewhere does it no harm."""
     block, _ = split_front_matter(text)

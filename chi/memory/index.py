@@ -14,8 +14,8 @@ from chi.core.errors import StorageError
 from chi.core.files import locked, storing, write_atomic
 from chi.core.text import estimate_tokens, one_line, plural, thousands
 from chi.memory.bundles import owners
-from chi.memory.front_matter import stated_description
-from chi.memory.index_file import HEADING, Entry, IndexFile
+from chi.memory.front_matter import split_front_matter, stated_description
+from chi.memory.index_file import HEADING, SKILL, Entry, IndexFile
 from chi.memory.note_format import is_valid_note
 from chi.memory.scopes import Contents, Memory, Scope, read_small
 
@@ -81,7 +81,7 @@ class Index:
         own = {
             name: memory
             for name, memory in self.contents.memories.items()
-            if not (memory.shipped or memory.skill)
+            if not (memory.shipped or memory.skill or memory.shared)
         }
         # A line in a person's own words may not be about a file at all, so it stays.
         self.file.drop(
@@ -121,7 +121,9 @@ class Index:
         for name, memory in self.contents.memories.items():
             entry = view.get(name)
             if memory.skill and not entry:
-                view.put(_entry_for(memory))
+                view.put(Entry(name, SKILL, description=_entry_for(memory).description))
+            elif memory.shared and not entry:
+                view.put(_team_entry(memory))
             elif memory.shipped and not entry and (entry := shipped.get(name)):
                 view.put(replace(entry, scope="system"))
             elif entry and name in self.owners and (missing := self.owners[name].missing()):
@@ -130,8 +132,7 @@ class Index:
                 hidden.add(name)
         view.drop(*hidden)
         if self._stored is None and view.entries:
-            lines = sorted(str(view).split("\n"))
-            return "\n".join(["Stored memories (no index yet):", *lines])
+            return "\n".join(sorted(str(view).split("\n")))
         return str(view) or "No memories stored yet."
 
     def size(self, config: Config) -> IndexSize:
@@ -188,6 +189,16 @@ def write_through(path: Path, text: str) -> None:
     with suppress(OSError):
         mode = target.stat().st_mode & 0o777
     write_atomic(target, text, mode=mode)
+
+
+def _team_entry(memory: Memory) -> Entry:
+    """With no date, which would differ in each clone. Its first line may describe it."""
+    description = ""
+    with suppress(StorageError):
+        text = memory.text()
+        first_line = split_front_matter(text)[1].strip().partition("\n")[0].lstrip("# ")
+        description = stated_description(text) or one_line(first_line, 200)
+    return Entry(memory.name, memory.scope, description=description)
 
 
 def _entry_for(memory: Memory) -> Entry:

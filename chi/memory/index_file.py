@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 HEADING = "# Memory Index\n\nOne line per memory: name, scope, date, bytes, description.\n"
+# Stands in place of the scope in the line of a skill folder, which is shown and never saved.
+SKILL = "skill"
 _LINE = r"-\s\*\*(.+?)\*\*\s*(?:[·•:](.*))?"
 _DETAILS = (
     r"\s*(system|project)\s[·•]\s(\d{4}-\d\d-\d\d)\s[·•]\s(\d{1,20})"
@@ -32,7 +34,7 @@ class Entry:
         if details := re.fullmatch(_DETAILS, rest):
             scope, date, size, bundle, description = details.groups("")
             return cls(name, scope, date, int(size), bundle, description.strip())
-        if re.match(r"\s*(system|project)\s*([·•—]|$)", rest):
+        if re.match(rf"\s*(system|project|{SKILL})\s*([·•—]|$)", rest):
             rest = rest.partition("—")[2]
         return cls(name, description=rest.strip())
 

@@ -24,6 +24,8 @@ MAX_FILE_BYTES = 1024 * 1024
 _MAX_NAME_BYTES = 200
 # Where other agents keep skills, in a project's folders and in the home folder.
 _SHARED_SKILLS = (".agents/skills", ".claude/skills")
+# The memories that a team commits, at the top of its checkout.
+_TEAM_MEMORIES = ".chi/memories"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Memory:
     shipped: bool = False
     # `path` is the SKILL.md of an Agent Skills folder.
     skill: bool = False
-    # That folder is shared with other agents, so chi only reads it.
+    # It is shared with other agents, or with a team, so chi only reads it.
     shared: bool = False
 
     @property
@@ -64,7 +66,7 @@ class Contents:
     overlays: dict[str, dict[str, Memory]] = field(default_factory=dict)
     # Skill folders that a memory of the same name hides.
     hidden: list[Memory] = field(default_factory=list)
-    # Why each of the project's skills that links to somewhere private is left out.
+    # Why each of the project's files that links to somewhere private is left out.
     refused: list[str] = field(default_factory=list)
 
     def file(self, name: str) -> Memory | None:
@@ -104,13 +106,14 @@ class Scope:
         return self.folder / f"{name}.md"
 
     def scan(self) -> Contents:
-        """The user's files, over their skill folders, over what chi ships, over shared skills."""
+        """The user's files, over their skill folders, over what chi ships, over shared ones."""
         found, refused = {}, []
-        for skill in reversed(list(self._shared_skills())):
-            if why := self.name == "project" and private_link(skill.path, self.homes[0]):
-                refused.append(f"the skill {skill.name} is left out: {why}")
+        for each in reversed([*self._team_memories(), *self._shared_skills()]):
+            if why := self.name == "project" and private_link(each.path, self.homes[0]):
+                kind = "skill" if each.skill else "memory"
+                refused.append(f"the {kind} {each.name} is left out: {why}")
             else:
-                found[skill.name] = skill
+                found[each.name] = each
         own = list(self._files(self.folder, False))
         if self.name == "system":
             shipped = {each.name: each for each in self._files(paths.bundled("memories"), True)}
@@ -134,6 +137,13 @@ class Scope:
             name, suffix = entry.name[:-3], entry.name[-3:]
             if suffix.lower() == ".md" and name.lower() != INDEX and (stat := _stat(entry.path)):
                 yield Memory(name, self.name, Path(entry), *stat, shipped=shipped)
+
+    def _team_memories(self) -> Iterator[Memory]:
+        if self.name == "project" and self.homes:
+            folder = self.homes[-1] / _TEAM_MEMORIES
+            with suppress(StorageError):  # It must not cost the scope's own memories.
+                found = (*self._files(folder, False), *self._skills(folder / "skills"))
+                yield from (replace(memory, shared=True) for memory in found)
 
     def _shared_skills(self) -> Iterator[Memory]:
         for parent in (home / name for home in self.homes for name in _SHARED_SKILLS):

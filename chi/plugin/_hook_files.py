@@ -10,6 +10,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chi.config.load import Config, as_text
+from chi.config.shell_hooks import EVENTS as SHELL_EVENTS
+from chi.config.shell_hooks import hook_entries, is_shell_entry
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.plugin._events import EVENTS
@@ -67,10 +69,9 @@ def hooks_dir(config: Config) -> Path:
 
 
 def of_config(config: Config) -> Iterator[HookFile]:
-    section, folder = config.section("hooks"), hooks_dir(config)
-    section.pop("hooks_dir", None)
-    for event, listed in section.items():
-        for entry in listed if isinstance(listed, list) else [listed] if listed else []:
+    folder = hooks_dir(config)
+    for event, entry in hook_entries(config.section("hooks")):
+        if not is_shell_entry(entry) and event not in SHELL_EVENTS:
             options = entry if isinstance(entry, dict) else {"path": entry}
             path = as_text(options.get("path"))
             name = Path(path).stem or f"hooks.{event}"

@@ -28,7 +28,7 @@ def load_plugins(agent: Agent) -> None:
                 _attach_bundle(plugins, bundle)
         except ChiError as error:
             _unreadable(plugins, bundle.name, error)
-    agent.hooks.on(SettingsLent, partial(_load_with, plugins))
+    agent.hooks.on(SettingsLent, partial(_load_with, plugins, {}))
     if runtime.config.raw("hooks"):
         from chi.plugin._hook_files import of_config
 
@@ -94,17 +94,22 @@ def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
         plugins.agent.commands.setdefault(name, stand_in)
 
 
-async def _load_with(plugins: Plugins, lent: SettingsLent) -> None:
+async def _load_with(
+    plugins: Plugins, last_lent: dict[str, dict[str, Any]], lent: SettingsLent
+) -> None:
     """Load a bundle anew, with each lent section laid over the one in config.yml."""
     bundle = next((at for at in catalog.enabled(lambda *_: None) if at.name == lent.bundle), None)
     if bundle is None:
+        if not lent.settings:
+            return
         raise ChiError(f"the editor's settings for the bundle {lent.bundle} are unused: it is off")
     own = plugins.agent.runtime.config.section("bundles").get(bundle.name)
     settings = dict(own) if isinstance(own, dict) else {}
-    for key, section in lent.settings.items():
+    last_lent[bundle.name] = lent.settings or last_lent.get(bundle.name, {})
+    for key, section in last_lent[bundle.name].items():
         settings[key] = settings[key] | section if isinstance(settings.get(key), dict) else section
     if loaded := next((one for one in plugins.loaded if one.name == bundle.name), None):
-        if loaded.settings == settings:
+        if lent.settings and loaded.settings == settings:
             return
         await loaded.unload()
     _take_stand_ins(plugins, bundle)

@@ -56,6 +56,8 @@ class Sidecar:
         self.id = session_id
         self.short_id = session_id[:8]
         self.path = paths.sessions_dir() / session_id
+        # The worker sets this on its own object while one call must run as in read-only mode.
+        self.read_only_for_call = False
 
     @property
     def record_path(self) -> Path:
@@ -142,7 +144,7 @@ class Sidecar:
     @property
     def read_only(self) -> bool:
         """A marker, not a key of the record, so that a save by samagotchi can't lift it."""
-        return os.path.exists(self.path / "read_only")
+        return self.read_only_for_call or os.path.exists(self.path / "read_only")
 
     def set_read_only(self, on: bool) -> None:
         self._mark("read_only", on)

@@ -179,4 +179,5 @@ class Planner:
             max(self._view.placed(output).size - size_of(wording.dropped_output(output)), 0)
             for output in (entry.outputs if isinstance(entry, Step) else ())
             if not self._view.edit_shown(output)
+            and wording.is_droppable(output, self._view.placed(output).size)
         )

@@ -13,6 +13,7 @@ from chi.window.compaction import Plan, Planner, summary_size
 from chi.window.digests import Brief, ask_about
 from chi.window.entries import Step
 from chi.window.tokens import clip, size_of
+from chi.window.usage_lines import LEAD
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -52,6 +53,7 @@ class Compactor:
         self._drop_outputs(plan)
         for index, size in plan.clips.items():
             self._mark(index, marks.CLIPPED, size)
+        self._outdate_usage_lines(plan)
         if plan.clips:
             self._done.append(f"cut {plural(len(plan.clips), 'long message')} short")
         return "; ".join(self._done) or "nothing was left out"
@@ -106,6 +108,12 @@ class Compactor:
         if steps := [entry for entry in entries if isinstance(entry, Step) and entry.outputs]:
             self._mark(steps[-1].index, marks.OUTPUTS_DROPPED, True)
             self._done.append(f"dropped the outputs of {plural(len(steps), 'step')}")
+
+    def _outdate_usage_lines(self, plan: Plan) -> None:
+        for at in self._history.context_lines:
+            entry = self._history.entries[at]
+            if at >= plan.whole_from and entry.message.content.startswith(LEAD):
+                self._mark(entry.index, marks.OUTDATED, True)
 
     def _mark(self, index: int, key: str, value: object) -> None:
         message = self.marked.get(index, self._runtime.session.messages[index])

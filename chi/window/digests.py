@@ -19,6 +19,8 @@ from chi.window.tokens import Gauge, clip, size_of
 # Of the window, for the record. The rest is for instructions, the reply and a poor estimate.
 _RECORD_SHARE = 0.55
 _ATTEMPTS = 3
+_BE_BRIEF = "Be brief: half that is better."
+_NO_CALLS = "You have no tools here: reply in plain text."
 
 
 class Brief(NamedTuple):
@@ -41,7 +43,8 @@ async def ask_about(
 ) -> str:
     """The model's whole reply, or a `ModelError`.
 
-    A record that proves too long is sent shorter, and a reply that was cut is asked for again.
+    A record that proves too long is sent shorter, and a reply that was cut, or is a call, is
+    asked for again.
     """
     size = gauge.size(min(window * _RECORD_SHARE, brief.record_tokens))
     cap, closing = brief.reply_tokens, brief.closing
@@ -64,18 +67,20 @@ async def ask_about(
             size = min(size // 2, gauge.size((error.window_tokens or window) * _RECORD_SHARE))
             failure = error
             continue
+        if reply.calls:
+            failure = ModelError("the model called a tool in place of answering")
+            closing = f"{brief.closing} {_NO_CALLS}"
+            continue
         if reply.finish != "length":
             return _usable(reply)
-        if closing != brief.closing:
+        if closing.endswith(_BE_BRIEF):
             break
         room = window - gauge.tokens(size_of(request.system + question.text))
-        cap, closing = max(cap, min(2 * cap, room)), f"{closing} Be brief: half that is better."
+        cap, closing = max(cap, min(2 * cap, room)), f"{closing} {_BE_BRIEF}"
     raise failure
 
 
 def _usable(reply: Reply) -> str:
-    if reply.calls:
-        raise ModelError("the model called a tool in place of answering")
     if not (text := reply.text.strip()):
         raise ModelError("the model's reply was empty")
     if declines(text):

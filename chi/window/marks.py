@@ -14,6 +14,8 @@ from chi.core.messages import Message
 SUMMARY = "summary"
 OUTPUTS_DROPPED = "outputs_dropped"
 CLIPPED = "clipped"
+# A line on how full the window was before a compaction. The model is no longer sent it.
+OUTDATED = "outdated"
 # A step of an attempt whose changes were taken back. People see it, and the model doesn't.
 ABANDONED = "abandoned"
 

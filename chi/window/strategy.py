@@ -61,7 +61,6 @@ class Strategy:
             self._fill(),
             forget=FORGET in self.settings.strategy,
             first_request=replies == 0,
-            emptied=emptied,
             anyway=bool(cadence and replies and replies % cadence == 0),
         )
         if line:

@@ -8,8 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chi.core.messages import SYSTEM, Message
+from chi.window import marks
 from chi.window.history import History
 
+LEAD = "[CONTEXT: "
+# Under a line's `chi` key: the highest threshold that the window had reached.
+_REACHED = "reached"
 _DEFAULT_THRESHOLDS = (20, 40, 60, 80)
 # By distance from the top bucket.
 _ADVICE = (
@@ -52,10 +56,9 @@ class Fill(NamedTuple):
         return bisect_right(self.thresholds, self.used * 100 / self.limit)
 
     @property
-    def bucket_name(self) -> str:
-        if self.bucket == 0:
-            return f"under{self.thresholds[0]}"
-        return f"{self.thresholds[self.bucket - 1]}plus"
+    def reached(self) -> int:
+        """The highest of them; 0 for none."""
+        return self.thresholds[self.bucket - 1] if self.bucket else 0
 
     @property
     def below_top(self) -> int:
@@ -72,40 +75,50 @@ def usage_line(
     *,
     forget: bool,
     first_request: bool,
-    emptied: bool,
     anyway: bool,
 ) -> Message | None:
     """The line to add before a request, if one is due. `anyway` is for a fixed cadence."""
     last = _last_line(history)
-    reached = re.search(r"bucket=(\d{1,3})plus", last)
-    before = bisect_right(fill.thresholds, int(reached[1])) if reached else 0
+    before = bisect_right(fill.thresholds, _reached(last)) if last else 0
     due = anyway or (fill.bucket > before and fill.bucket >= min(2, len(fill.thresholds)))
-    due |= emptied and fill.bucket < before
     if forget:
         offer = _offer(fill, first_request)
-        due |= bool(first_request and offer and (fill.over_budget or not _has_offer(last)))
+        was_offered = last and _has_offer(last.content)
+        due |= bool(first_request and offer and (fill.over_budget or not was_offered))
         over = ", over the budget" if fill.over_budget else ""
         used, limit = (f"{round(count / 1000)}k" for count in (fill.used, fill.limit))
-        text = f"~{used}/{limit} tokens in use{over} (bucket={fill.bucket_name}). {offer}".rstrip()
+        text = f"~{used}/{limit} tokens in use{over}. {offer}".rstrip()
     else:
         source = "as the server reports" if fill.counted else "estimated"
         text = (
             f"about {round(fill.used * 100 / fill.limit)}% of the context window is in use "
-            f"({source}; bucket={fill.bucket_name}). {_ADVICE[min(fill.below_top, 2)]}"
+            f"({source}). {_ADVICE[min(fill.below_top, 2)]}"
         )
-    return Message(SYSTEM, f"[CONTEXT: {text}]", kind="context") if due else None
+    line = Message(SYSTEM, f"{LEAD}{text}]", kind="context", chi={_REACHED: fill.reached})
+    return line if due else None
 
 
-def _last_line(history: History) -> str:
+def _last_line(history: History) -> Message | None:
     """The last of those that are still sent."""
-    lines = history.context_lines
-    if not lines or lines[-1] < history.whole_from:
-        return ""
-    return history.entries[lines[-1]].message.content
+    for at in reversed(history.context_lines):
+        message = history.entries[at].message
+        if at < history.whole_from or marks.OUTDATED in message.chi:
+            break
+        if message.content.startswith(LEAD):
+            return message
+    return None
+
+
+def _reached(line: Message) -> int:
+    if isinstance(reached := line.chi.get(_REACHED), int):
+        return reached
+    # samagotchi's lines have it in their text.
+    found = re.search(r"bucket=(\d{1,3})plus", line.content)
+    return int(found[1]) if found else 0
 
 
 def _has_offer(line: str) -> bool:
-    return "tokens in use" in line and not line.endswith(").]")
+    return "tokens in use" in line and "forget_outputs" in line
 
 
 def _offer(fill: Fill, first_request: bool) -> str:

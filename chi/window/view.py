@@ -9,7 +9,7 @@ from typing import NamedTuple
 from chi.core.files import to_json
 from chi.core.messages import INTERRUPTED_RESULT, ImageRef
 from chi.models.types import ChatMessage, Image
-from chi.window import edits, wording
+from chi.window import edits, marks, wording
 from chi.window.dialogue import Dialogue, Extent
 from chi.window.entries import Entry, Output, Step
 from chi.window.history import History
@@ -112,7 +112,9 @@ class View:
             self._entries.append(entry)
             if isinstance(entry, Step):
                 self._add_step(entry, drop_outputs=at < whole_from)
-            elif at >= whole_from or entry.message.kind != "context":
+            elif entry.message.kind != "context" or (
+                at >= whole_from and marks.OUTDATED not in entry.message.chi
+            ):
                 self._add_remark(entry)
 
     def _start_over(self) -> None:
@@ -164,7 +166,7 @@ class View:
             text = edits.stub(output, edit, tagged=tagged, noted_at=noted_at)
             return ChatMessage("tool", text, call_id=output.call.id)
         text = wording.output_text(output, tagged=tagged)
-        if drop and (output.images or size_of(text) > size_of(wording.dropped_output(output))):
+        if drop and wording.is_droppable(output, size_of(text)):
             return ChatMessage("tool", wording.dropped_output(output), call_id=output.call.id)
         return self._with_images("tool", text, output.images, output.call.id)
 

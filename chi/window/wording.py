@@ -9,6 +9,7 @@ from chi.window.marks import Summary, clipped_size
 from chi.window.tokens import clip
 
 RECALL_TOOL = "recall_history"
+_SHORT_OUTPUT = 400
 _SENDERS = {
     None: "the user",
     "chi_send": "the user, through chi send",
@@ -41,6 +42,11 @@ def output_text(output: Output, *, tagged: bool) -> str:
 def _clipped(item: Entry | Output, text: str) -> str:
     size = clipped_size(item.message)
     return text if size is None else clip(text, size, f"; {RECALL_TOOL} id {recall_id(item)}")
+
+
+def is_droppable(output: Output, size: int) -> bool:
+    """`size` is what it takes as it is sent. A short one frees little, and may be the task."""
+    return bool(output.images) or size > _SHORT_OUTPUT
 
 
 def dropped_output(output: Output) -> str:

@@ -3,29 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import Config, load_config
 from chi.core.errors import ConfigError, SessionError
 from chi.models.calls.pool import ModelPool
 from chi.models.types import Model
+from chi.project.places import present_files
 from chi.sessions.record import Record
+
+if TYPE_CHECKING:
+    from chi.project.setup import ProjectSetup
 
 
 class LiveConfig:
-    def __init__(self) -> None:
-        self._config = load_config()
+    """The user's settings, with those of the project's trusted files."""
+
+    def __init__(self, cwd: Path) -> None:
+        self._cwd = cwd
+        self._config = self._users = load_config()
+        # None while the project has no file of settings.
+        self.project: ProjectSetup | None = None
+        self._add_project(self._users)
 
     def __call__(self) -> Config:
         return self._config
 
     def reload(self, warn: Callable[[str], None]) -> None:
         try:
-            self._config = load_config()
+            users = load_config()
         except ConfigError as error:
+            users = self._users
             warn(f"{error}; going on with the settings from before")
-        for warning in self._config.warnings:
+        self._add_project(users)
+        for warning in (*self._config.warnings, *(self.project.problems if self.project else ())):
             warn(warning)
+
+    def _add_project(self, users: Config) -> None:
+        """The `Config` stays the same object unless something has changed, as caches rest on it."""
+        before = self.project.in_force if self.project else []
+        if self.project or present_files(self._cwd):
+            from chi.project.setup import ProjectSetup
+
+            self.project = ProjectSetup.read(self._cwd, users, before)
+        digests = [file.digest for file in self.project.in_force] if self.project else []
+        if users is not self._users or digests != [file.digest for file in before]:
+            self._users = users
+            self._config = self.project.applied_to(users) if self.project else users
 
 
 class SessionModels:

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from chi.core.errors import SessionError
 from chi.core.files import make_dir, storing
+from chi.features.project.parallel import worktree_of
 from chi.runtime import Runtime
 from chi.sessions.inbox import Input, put_first_input
 from chi.sessions.owned import OwnedSession
 from chi.sessions.turns import recover
+
+
+def revive_worktree(cwd: Path) -> None:
+    """chi removes a worktree that holds nothing of its own, so a resumed session needs it anew."""
+    if (worktree := worktree_of(cwd)) and not worktree.path.exists() and worktree.root.is_dir():
+        worktree.create(worktree.root)
 
 
 def check(runtime: Runtime) -> None:

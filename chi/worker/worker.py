@@ -23,6 +23,7 @@ from chi.worker.bus import WorkerBus
 from chi.worker.clients import Clients
 from chi.worker.jobs import WorkerJobs
 from chi.worker.lifetime import Lifetime
+from chi.worker.project_trust import ProjectTrust
 from chi.worker.questions import Questions
 from chi.worker.scheduler import Scheduler
 from chi.worker.session_commands import SessionCommands
@@ -41,8 +42,9 @@ class Worker:
     def __init__(
         self, session: OwnedSession, *, detached: bool, interactive: bool, verbose: bool = False
     ) -> None:
-        config = self._config = LiveConfig()
         cwd = Path(session.record.working_directory)
+        startup.revive_worktree(cwd)
+        config = self._config = LiveConfig(cwd)
         session.mask = Masker(config, cwd, lambda: session.sidecar.allowed_secrets)
         clients = self._clients = Clients(session.mask)
         questions = Questions(session, config, clients, answerable=interactive)
@@ -59,6 +61,7 @@ class Worker:
         self._scheduler = Scheduler(agent, turns, clients, questions, self.lifetime, self._reload)
         self._socket = SocketServer(agent, self._scheduler, clients, questions, self.lifetime)
         agent.add(SessionCommands(agent, self._scheduler, questions))
+        agent.add(ProjectTrust(agent, config))
 
     async def start(self) -> None:
         """Raises what the user must fix before this session can go on."""

@@ -19,10 +19,7 @@ from .server import Server
 from .settings import read_servers
 
 _LISTED_RESOURCES = 20
-NO_SERVERS = (
-    "No MCP server is configured. Add one to config.yml, then restart the session:\n"
-    "  bundles: {mcp: {servers: {files: {command: [my-server, --stdio]}}}}"
-)
+NO_SERVERS = "No MCP server is configured. To add one: chi mcp add NAME -- COMMAND"
 
 
 def register(chi: Chi) -> None:

@@ -158,6 +158,11 @@ class Server:
                 )
             self._discard()
             await load_sdk()
+            if script := self.settings.changed_script():
+                raise ToolError(
+                    f"the MCP server {self.settings.name} was not started: {script} has changed "
+                    "since the user trusted it; they can trust it again with /trust"
+                )
             from .connection import Connection
             from .login import saved_login
 

@@ -28,6 +28,7 @@ _KEYS = [
     "type",
     "client_id",
     "login_port",
+    "trusted",
 ]
 _SCRIPTS = (".py", ".js", ".mjs")
 
@@ -52,6 +53,16 @@ class Settings(NamedTuple):
     # For a server that registers no clients by itself.
     client_id: str
     login_port: int
+    # For a project's server: the digest that each of its scripts had when the user trusted it.
+    trusted: dict[str, str]
+
+    def changed_script(self) -> str | None:
+        from hashlib import sha256
+
+        for path, digest in self.trusted.items():
+            if not os.path.isfile(path) or sha256(Path(path).read_bytes()).hexdigest() != digest:
+                return path
+        return None
 
     @property
     def introduction(self) -> str:
@@ -109,6 +120,7 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
         guess = nearest(key, _KEYS)
         raise ValueError(f"unknown key '{key}'" + (f" (did you mean '{guess}'?)" if guess else ""))
     command, url = _words(entry.get("command")) + _words(entry.get("args")), entry.get("url") or ""
+    command, url = [_expanded(word) for word in command], _expanded(str(url))
     if bool(command) == bool(url):
         raise ValueError("it needs either `command` or `url`")
     if url and not str(url).startswith(("http://", "https://")):
@@ -133,6 +145,7 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
         str(entry.get("type")).lower() == "sse",
         str(entry.get("client_id") or ""),
         port,
+        _mapping(entry.get("trusted") or {}, "`trusted`"),
     )
 
 
@@ -153,16 +166,22 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
 
 def _variables(entry: Mapping[str, Any], key: str) -> dict[str, str]:
     """`${NAME}` comes from the environment, so that a token needn't be in the file."""
+    texts = _mapping(entry.get(key) or {}, f"`{key}`")
+    return {name: _expanded(_text(text), required_in=key) for name, text in texts.items()}
+
+
+def _expanded(text: str, required_in: str = "") -> str:
+    """With `${NAME}` and `${NAME:-default}` filled in. A command may leave one to its shell."""
 
     def value_of(found: re.Match[str]) -> str:
-        if found[1] not in os.environ:
-            raise ValueError(f"`{key}` uses the variable {found[1]}, which is not set")
-        return os.environ[found[1]]
+        name, default = found.groups()
+        if default is not None:
+            return os.environ.get(name) or default
+        if required_in and name not in os.environ:
+            raise ValueError(f"`{required_in}` uses the variable {name}, which is not set")
+        return os.environ.get(name, found[0])
 
-    return {
-        name: re.sub(r"\$\{(\w+)\}", value_of, _text(text))
-        for name, text in _mapping(entry.get(key) or {}, f"`{key}`").items()
-    }
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value_of, text)
 
 
 def _seconds(entry: Mapping[str, Any], key: str) -> float:

@@ -44,7 +44,7 @@ def test_the_facts_stay_as_they_were_sent_and_a_new_day_is_told_later(chi, serve
 
     before, after = server.requests
     assert after.json["messages"][:2] == before.json["messages"]
-    assert after.last == f"[Today is {today}.]\n\nAgain"
+    assert after.last.startswith(f"[Today is {today}.]\n\nAgain\n\n[SYSTEM: git has changed")
 
 
 def test_an_emptied_conversation_gets_new_facts(chi, server, workspace):

@@ -50,8 +50,8 @@ def test_the_prompt_is_the_same_across_turns_and_workers(chi, server, workspace)
 
     first, second, restarted, others = map(system_text, server.requests)
     assert first == second == restarted == others.replace(other, session)
-    assert "memory name: plan\nThe plan" in first
-    assert not any(text in first for text in ("**old**", "**gone**", "System identity"))
+    assert "the memory plan:\nThe plan" in first
+    assert not any(text in first for text in ("**old**", "**gone**", "Identity:"))
 
 
 def test_a_warning_reaches_the_person_once(chi, workspace):

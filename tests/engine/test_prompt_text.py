@@ -34,7 +34,7 @@ def test_the_order_of_sections(workspace, project):
         *("base", "identity", "model", "model notes (system)", "model notes (project)"),
         *("preload system/one", "kit", "AGENT.md", "memory indexes", "preload one"),
     ]
-    assert "Project specific description:\nRules\nProject memories:\n" in prompt.text
+    assert ".md):\nRules\nProject memories:\n" in prompt.text
     assert prompt.text.endswith("in the current context: memory name: one\nProject one")
     assert "Not the identity" not in prompt.text
 
@@ -56,15 +56,15 @@ def test_which_instructions_are_read(workspace, project):
     inner = workspace / "a/b"
     inner.mkdir(parents=True)
     (workspace.parent / "AGENT.md").write_text("outside")
-    assert "Project specific" not in prompt_for(inner).text
+    assert "Project instructions" not in prompt_for(inner).text
 
     for name in ("CLAUDE.md", "AGENTS.md", "AGENT.md"):
         (workspace / name).write_text(f"top {name}")
         (inner / name).write_text(f"inner {name}")
-        below = f"Project specific description (from a/b/{name}):\ninner {name}"
-        assert f"description:\ntop {name}\n{below}\nProject mem" in prompt_for(inner).text
+        below = f"Project instructions for a/b/ ({name}):\ninner {name}"
+        assert f"instructions ({name}):\ntop {name}\n{below}\nProject mem" in prompt_for(inner).text
 
-    assert "Project specific" not in prompt_for(inner, settings={"skip_agent_md": True}).text
+    assert "Project instructions" not in prompt_for(inner, settings={"skip_agent_md": True}).text
 
 
 def test_a_mute_beats_identity_and_preloads_in_both_scopes(workspace, project):

@@ -14,7 +14,7 @@ def answer(chi, session, outcome, *options, text=""):
 
 def test_the_model_reads_until_its_plan_is_approved_and_the_steps_outlive_compaction(chi, server):
     write = ("write", {"path": "a.txt", "content": "x"})
-    commands = [("execute", {"command": line}) for line in ("touch b", "ls")]
+    commands = [("execute", {"command": line}) for line in ("CHI_SANDBOX=off touch b", "ls")]
     server.script = [
         "Hello.",
         Reply(tools=[write, ("delegate", {"task": "write it"}), *commands]),

@@ -44,7 +44,6 @@ def test_without_an_index_file(project):
     put(project, "b", "two")
     put(project, "a", "1")
     assert Index.current(project).shown().split("\n") == [
-        "Stored memories (no index yet):",
         f"- **a** · project · {TODAY} · 1",
         f"- **b** · project · {TODAY} · 3",
     ]
@@ -100,7 +99,7 @@ def test_skill_folders_are_shown_but_not_stored(project, front_matter, descripti
 
     line = Index.current(project).shown().split("\n")[-1]
 
-    assert line.startswith("- **pdf** · project")
+    assert line.startswith("- **pdf** · skill")
     assert line.endswith(f" — {description}")
     assert "pdf" not in project.index_path.read_text()
 

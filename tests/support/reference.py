@@ -14,6 +14,7 @@ from chi.config.settings import SETTINGS
 from chi.engine.agent import declared
 from chi.engine.commands import Command
 from chi.features.catalogue import catalogue
+from chi.worker.project_trust import ProjectTrust
 from chi.worker.session_commands import SessionCommands
 from plugins.rlm.settings import FIELDS as RLM_SETTINGS
 
@@ -35,7 +36,8 @@ def _cell(text):
 
 
 def commands_page():
-    features = [SessionCommands, *(one for one in catalogue(Config()) if isinstance(one, type))]
+    features = [one for one in catalogue(Config()) if isinstance(one, type)]
+    features += [SessionCommands, ProjectTrust]
     commands = sorted(command for one in features for command in declared(one, Command))
     rows = [
         f"| `{_cell(f'{one.name} {one.usage}'.strip())}` | {one.description} |" for one in commands

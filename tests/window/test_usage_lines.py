@@ -15,6 +15,10 @@ def tokens(count):
     return execute("word" * count)
 
 
+def reached(session):
+    return [each.chi["reached"] for each in session.messages if each.kind == "context"]
+
+
 def test_a_line_comes_on_each_rise_from_the_second_threshold():
     session = session_with()
 
@@ -24,10 +28,10 @@ def test_a_line_comes_on_each_rise_from_the_second_threshold():
 
     first, second = told(session)
     assert first == (
-        "[CONTEXT: about 51% of the context window is in use (estimated; bucket=40plus). "
+        "[CONTEXT: about 51% of the context window is in use (estimated). "
         "Read line ranges rather than whole files.]"
     )
-    assert "(as the server reports; bucket=80plus). Little room is left" in second
+    assert "(as the server reports). Little room is left" in second
     assert session.requests[2][-1].role == "tool"
     assert session.requests[2][-1].text.endswith(f"word\n\n{first}")
 
@@ -49,8 +53,8 @@ def test_settings_turn_lines_off_move_them_or_repeat_them():
         session.turn(*[tokens(1100)] * 4)
 
     assert told(off) == []
-    assert [line.split("bucket=")[1][:6] for line in told(moved)] == ["10plus"]
-    assert [line.split("bucket=")[1][:6] for line in told(regular)] == ["20plus", "40plus"]
+    assert reached(moved) == [10]
+    assert reached(regular) == [20, 40]
     assert "status_thresholds must be percentages" in regular.notices[0]
 
 
@@ -58,13 +62,13 @@ def test_offers_to_forget_come_at_a_turns_start_or_in_the_top_tier():
     session = session_with(1_000_000, strategy=["forget"], budget_tokens=10_000)
 
     session.turn(tokens(6200))
-    assert told(session) == ["[CONTEXT: ~6k/10k tokens in use (bucket=60plus).]"]
+    assert told(session) == ["[CONTEXT: ~6k/10k tokens in use.]"]
 
     session.turn(prompt="The question")
     assert session.requests[-1][-1].text == f"{told(session)[1]}\n\nThe question"
     session.turn()
     assert told(session)[1:] == [
-        "[CONTEXT: ~7k/10k tokens in use (bucket=60plus). "
+        "[CONTEXT: ~7k/10k tokens in use. "
         "Finish the current work, then tidy once with forget_outputs.]"
     ]
 
@@ -73,15 +77,14 @@ def test_offers_to_forget_come_at_a_turns_start_or_in_the_top_tier():
     session.turn()
     assert len(told(session)) == 5
     for line in told(session)[2:]:
-        assert "in use, over the budget (bucket=80plus). Use forget_outputs now" in line
+        assert "in use, over the budget. Use forget_outputs now" in line
 
 
-def test_after_a_compaction_old_lines_go_and_the_last_is_put_right():
+def test_after_a_compaction_no_old_line_is_sent():
     session = Simulation(10_000, config={"context": {}})
 
     session.turn(*[tokens(880)] * 10)
 
     sent = "".join(message.text for message in session.requests[-1])
-    buckets = [line.split("bucket=")[1][:6] for line in told(session)]
-    assert buckets == ["40plus", "60plus", "80plus", "20plus"]
-    assert [line in sent for line in told(session)] == [False, True, True, True]
+    assert reached(session) == [40, 60, 80]
+    assert [line in sent for line in told(session)] == [False, False, False]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from chi.client.connection import connect
 from chi.client.creation import SessionOptions, create_session
@@ -28,13 +29,20 @@ from chi.sessions.sidecar import Sidecar, resolve
 _GOOD_NEWS = ("answered", "question", "not_continued")
 
 
+class NewChild(NamedTuple):
+    """How to start a child, if the task needs a new one."""
+
+    model: str
+    cwd: str
+    worktree: bool
+
+
 async def delegate(
     ctx: ToolContext,
     children: Children,
     task: str,
-    model: str,
     session: str,
-    cwd: str,
+    new_child: NewChild,
     wait: bool,
     timeout: float,
 ) -> ToolResult:
@@ -49,7 +57,7 @@ async def delegate(
     if child and await _answer_question(child, task):
         children.follow(child, given_task=True)
     else:
-        child = await _assign(runtime, children, task, child, model, cwd)
+        child = await _assign(runtime, children, task, child, new_child)
     report = await children.take(ctx.call_id, child.id, timeout, skip=earlier) if wait else None
     return _result(ctx, report) if report else _running(runtime, [child.id])
 
@@ -92,13 +100,13 @@ def _own_child(runtime: Runtime, prefix: str) -> Sidecar:
 
 
 async def _assign(
-    runtime: Runtime, children: Children, task: str, child: Sidecar | None, model: str, cwd: str
+    runtime: Runtime, children: Children, task: str, child: Sidecar | None, new_child: NewChild
 ) -> Sidecar:
     """Queue the task, in a new child if none is given."""
     async with children.assigning:
         running = {*await in_thread(lambda: _running_children(runtime.session.id)), *children.links}
         _check_room(runtime, running - {child.id} if child else running)
-        child = child or _create(runtime, model, cwd)
+        child = child or _create(runtime, new_child)
         if runtime.session.sidecar.read_only:
             child.set_read_only(True)
         child.set_approval_mode(runtime.session.sidecar.approval_mode)
@@ -126,7 +134,10 @@ def _check_room(runtime: Runtime, running: set[str]) -> None:
         )
 
 
-def _create(runtime: Runtime, model: str, cwd: str) -> Sidecar:
+def _create(runtime: Runtime, new_child: NewChild) -> Sidecar:
+    model, cwd, worktree = new_child
+    if worktree and runtime.session.sidecar.read_only:
+        raise ToolError("this session is read-only, so its child needs no worktree")
     return create_session(
         SessionOptions(
             dir=_folder(runtime.cwd, cwd),
@@ -134,6 +145,7 @@ def _create(runtime: Runtime, model: str, cwd: str) -> Sidecar:
             memories=["system/delegated"],
             parent_id=runtime.session.id,
             delegate=True,
+            worktree="" if worktree else None,
         )
     )
 

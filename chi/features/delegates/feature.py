@@ -57,6 +57,7 @@ class Delegates:
         cwd: str = "",
         wait: bool = True,
         timeout: float = 600,
+        worktree: bool = False,
     ) -> ToolResult:
         """Give a self-contained task to a child agent. Calls made together run in parallel.
 
@@ -64,9 +65,10 @@ class Delegates:
             session: a child's id, to follow up
             wait: if false, its report comes later
         """
-        from chi.features.delegates.assigning import delegate
+        from chi.features.delegates.assigning import NewChild, delegate
 
-        return await delegate(ctx, self._children, task, model, session, cwd, wait, timeout)
+        new_child = NewChild(model, cwd, worktree)
+        return await delegate(ctx, self._children, task, session, new_child, wait, timeout)
 
     @tool(rare=True, reads_only=True)
     async def delegate_result(

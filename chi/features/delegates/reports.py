@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from chi.core.questions import Question
 from chi.core.stamps import now, queue_stamp
 from chi.core.text import one_line, plural
 from chi.core.tool_results import split_result
+from chi.features.project.parallel import worktree_of
 from chi.sessions import outcomes, store
 from chi.sessions.record import Receipt, Record
 from chi.sessions.sidecar import Sidecar, names_in
@@ -63,9 +65,20 @@ def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | 
     when = last_turn_key(record.messages) if died else record.ended.ended_at
     key = f"{sidecar.id} {when}"
     if status == "answered":
-        return Report(sidecar.id, key, status, outcome["text"])
-    lines = [outcome["detail"], *_kept_steps(record.messages)]
-    return Report(sidecar.id, key, status, "\n".join([*lines, _GO_ON] if lines[1:] else lines))
+        lines = [outcome["text"]]
+    else:
+        steps = _kept_steps(record.messages)
+        lines = [outcome["detail"], *steps, _GO_ON] if steps else [outcome["detail"]]
+    return Report(sidecar.id, key, status, "\n".join([*_merge_advice(record), *lines]))
+
+
+def _merge_advice(record: Record) -> list[str]:
+    """For a child in a worktree of its own, which is named after it."""
+    worktree = worktree_of(Path(record.working_directory))
+    with suppress(ChiError):  # One that held nothing is gone.
+        if worktree and worktree.name == record.id[:8] and (advice := worktree.merge_advice()):
+            return [f"[{advice}]"]
+    return []
 
 
 def _asking(sidecar: Sidecar, record: Record, question: Question) -> str:

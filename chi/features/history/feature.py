@@ -28,6 +28,12 @@ class HistoryControls:
         self._agent, self._runtime, self._window = agent, agent.runtime, agent.window
         self._policy: str | None = None
         self._describe_forgetting()
+        agent.window.after_compaction.append(self._restate)
+
+    def _restate(self) -> None:
+        from chi.features.history.restating import restate
+
+        restate(self._agent)
 
     @tool(
         name=RECALL_TOOL,

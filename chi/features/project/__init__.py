@@ -1,0 +1,1 @@
+"""What a project's set-up does in a session: hooks, formatters, instructions and worktrees."""

@@ -1,0 +1,1 @@
+"""A project's own settings, and the user's trust in them."""

@@ -33,6 +33,8 @@ from chi.plugin._preview import problems as plugin_problems
 from chi.project.setup import ProjectSetup
 from chi.sessions.journal import DAMAGED_JOURNAL
 from chi.sessions.listing import scan
+from chi.sessions.sidecar import Sidecar
+from chi.workspace.sandbox import wording
 
 
 class Finding(NamedTuple):
@@ -322,6 +324,13 @@ def _checkpoints(setup: Setup) -> Check:
     return f"{used_bytes() / 1e6:.0f} MB kept for /undo"
 
 
+def _sandbox(setup: Setup) -> Check:
+    facts = wording.facts(setup.config, Sidecar(setup.session_id or "none"), setup.cwd)
+    if facts["mode"] == "on" and "problem" in facts:
+        yield Problem(wording.summary(facts), "install bubblewrap, or set sandbox.enabled to auto")
+    return wording.summary(facts)
+
+
 _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "config": _config,
     "host": _host,
@@ -336,5 +345,6 @@ _CHECKS: dict[str, Callable[[Setup], Check]] = {
     "project": _project,
     "bundles": _bundles,
     "sessions": _sessions,
+    "sandbox": _sandbox,
     "checkpoints": _checkpoints,
 }

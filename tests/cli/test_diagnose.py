@@ -96,6 +96,7 @@ def test_without_a_config(chi):
 
 
 def test_inside_a_session_it_describes_that_session(chi, server):
+    chi.configure(sandbox=False)
     server.script = [run(f"{CHI} self"), "done"]
     session = chi.new(model="test:other")
     chi.say(session, "Which model are you?")

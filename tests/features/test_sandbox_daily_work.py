@@ -17,7 +17,7 @@ from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from tests.features.test_sandbox_sessions import confined
 from tests.support.agent import answer_as_person, git, has_ended, written_pid
-from tests.support.harness import eventually, is_running
+from tests.support.harness import CHI, eventually, is_running
 from tests.support.model_server import call
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="127.0.0.2 is Linux's")
@@ -200,6 +200,7 @@ def test_what_was_stopped_is_told_whatever_the_exit(chi, home, workspace, tmp_pa
         assert "can be written" in agent.run(f"touch {tmp_path}/out 2>/dev/null; true")
         assert "can be written" in next(at.text for at in events if at.type == "notice")
     assert "is hidden" in agent.run("cat ~/.bash_history 2>/dev/null; sleep 60", timeout=1)
+    assert "config.yml is hidden" in agent.run(f"{CHI} self")
     denied = agent.run("grep -rn PORT .")
     assert ".env is hidden" in denied and "PORT=" not in denied
 

@@ -114,6 +114,7 @@ def test_without_bubblewrap_commands_run_and_landlocks_gaps_are_covered(
     hook.chmod(0o755)
     agent = confined(chi)
     assert "It is a fallback, as bubblewrap" in agent.command("/sandbox")
+    assert "It is a fallback, as bubblewrap" in chi.run("self", "--check").out
 
     assert agent.run("touch a && chmod +x a && git config user.name A") == "exit: 0 (no output)"
     (workspace / "script").write_text(f"echo x | tee {hook} {hook}2; git config core.pager x")

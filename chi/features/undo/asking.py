@@ -29,7 +29,7 @@ def before_command(runtime: Runtime, command: str) -> Iterator[Vote]:
     if is_held_read_only(runtime, command):
         return
     if sandbox_mode(config, sidecar) != "off" and not is_contained(config, sidecar, runtime.cwd):
-        reason = "no full sandbox confines it (see /sandbox), so it may change what /undo can't"
+        reason = "no sandbox confines it (see /sandbox), so it may change what /undo can't"
         yield _vote("no-sandbox", reason, command)
     tree = work_tree_of(runtime.cwd)
     if config.flag("checkpoints.enabled") and (why := why_too_wide(tree)):

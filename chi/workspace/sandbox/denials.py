@@ -14,7 +14,7 @@ from chi.workspace.sandbox.bounds import HIDE, WRITE, Bounds
 
 _READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
 _REFUSED = r"(?i)permission denied|not permitted|resource busy|\bEACCES\b|cross-device link"
-_MISSING = r"(?i)no such file|not found|\bENOENT\b|does not exist"
+_MISSING = r"(?i)no such file|not found|\bENOENT\b|does not exist|not a regular file"
 _GIT_CONFIG = r"(?i)could not (write|lock) config file|unable to write upstream branch"
 _OFFLINE = (
     r"(?i)network is unreachable|name resolution|(could not|couldn't|unable to|failed to) resolve h"

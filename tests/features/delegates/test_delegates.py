@@ -239,7 +239,7 @@ def test_a_child_asks_its_parent_and_keeps_to_its_place(team, chi, workspace, tm
     }
     sent = chi.client.send(team.parent, "lead")
     question = chi.client.wait(sent, timeout=60).question
-    assert question["approval"]["rule"] == "child-boundary"
+    assert "rule child-boundary" in question["text"]
 
     # Answered in the child itself, it no longer waits in the parent.
     child = team.child("work")

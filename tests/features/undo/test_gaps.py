@@ -4,6 +4,7 @@ import shutil
 
 from chi.sessions import inbox
 from chi.sessions.sidecar import Sidecar
+from tests.features.test_sandbox_sessions import ABSENT
 from tests.support.agent import Agent
 from tests.support.harness import end_workers
 from tests.support.model_server import run
@@ -34,12 +35,8 @@ def test_a_command_in_the_home_folder_is_asked_about(chi, home):
     assert "removed note" in agent.command("/undo")
 
 
-def test_a_command_is_asked_about_without_a_full_sandbox(chi, workspace, tmp_path, monkeypatch):
-    (programs := tmp_path / "programs").mkdir()
-    for name in ("bwrap", "sandbox-exec"):
-        (programs / name).write_text("#!/bin/sh\nexit 1\n")
-        (programs / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(programs), prepend=":")
+def test_a_command_is_asked_about_without_a_sandbox(chi, workspace):
+    chi.configure(sandbox={"level": ABSENT})
     agent = Agent(chi)
     assert agent.asked("execute", command="touch a")["approval"]["rule"] == "no-sandbox"
     agent.answer("Deny")

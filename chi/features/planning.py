@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from chi.core.errors import ToolError
+from chi.core.messages import ToolCall
 from chi.core.plan import PLAN_WORDS, Plan
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
@@ -72,7 +73,7 @@ class Planning:
         self._tried = self._nudged = False
         self._is_listed = False
         # The last command that plan mode ran as read-only mode would.
-        self._confined_call = ""
+        self._confined_call: ToolCall | None = None
         # This turn's step, and whether it has been told of the checklist.
         self._step, self._offered = 0, False
         self._list_tool(self._plan.planning)
@@ -203,7 +204,7 @@ class Planning:
             if call.name != "delegate" and (used.harmless or used.reads_only(call.arguments)):
                 return
             if call.name == "execute" and self._can_confine(call.arguments["command"]):
-                self._confined_call = call.id
+                self._confined_call = call
                 self._runtime.session.sidecar.read_only_for_call = True
             else:
                 point.votes.append(_REFUSAL)
@@ -218,7 +219,8 @@ class Planning:
 
     @on(AfterToolCall, priority=0)
     async def release_call(self, point: AfterToolCall) -> None:
-        if point.call.id == self._confined_call:
+        confined, call = self._confined_call, point.call
+        if confined and (confined.id, confined.arguments) == (call.id, call.arguments):
             self._runtime.session.sidecar.read_only_for_call = False
 
     @on(TurnEnding, priority=0)

@@ -143,7 +143,7 @@ def _usable_servers(
             words: list[str] = []
             for part in (entry.get("command"), entry.get("args")):
                 words += map(str, part) if isinstance(part, list) else shell_words(str(part or ""))
-            scripts = named_scripts(top, words, folder)
+            scripts = named_scripts(top, words, folder, missing_too=True)
             trusted = {str(top / path): digest for path, digest in scripts.items()}
             yield str(name), entry | {"cwd": str(folder), "trusted": trusted}
 
@@ -157,10 +157,13 @@ def shell_words(line: str) -> list[str]:
         return line.split()
 
 
-def named_scripts(top: Path, words: list[str], folder: Path | None = None) -> dict[str, str]:
+def named_scripts(
+    top: Path, words: list[str], folder: Path | None = None, *, missing_too: bool = False
+) -> dict[str, str]:
     """The digests of the project's scripts among a command's words, by relative path.
 
-    Data files don't count: a database or a log would change with every use.
+    Data files don't count: a database or a log would change with every use. `missing_too` is
+    for what runs outside the sandbox, where a script that is made later must not run unseen.
     """
     found = {}
     # The argument of `sh -c` is a line of its own.
@@ -168,9 +171,12 @@ def named_scripts(top: Path, words: list[str], folder: Path | None = None) -> di
     for word in (*words, *inner_words):
         relative = re.sub(_PROJECT_VARIABLE, "", word)
         path = Path(os.path.normpath((top if relative != word else folder or top) / relative))
-        if not (path.is_relative_to(top) and os.path.isfile(path)):
-            continue
-        if path.suffix in _SCRIPT_ENDINGS or ("/" in word and os.access(path, os.X_OK)):
+        if os.path.isfile(path):
+            is_script = path.suffix in _SCRIPT_ENDINGS or ("/" in word and os.access(path, os.X_OK))
+        else:
+            is_named_like_one = path.suffix in _SCRIPT_ENDINGS or ("/" in word and word == words[0])
+            is_script = missing_too and is_named_like_one and shell_words(word) == [word]
+        if is_script and path.is_relative_to(top):
             found[str(path.relative_to(top))] = file_digest(path)
     return found
 

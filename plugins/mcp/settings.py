@@ -60,7 +60,8 @@ class Settings(NamedTuple):
         from hashlib import sha256
 
         for path, digest in self.trusted.items():
-            if not os.path.isfile(path) or sha256(Path(path).read_bytes()).hexdigest() != digest:
+            now = sha256(Path(path).read_bytes()).hexdigest() if os.path.isfile(path) else ""
+            if now != digest:
                 return path
         return None
 

@@ -35,7 +35,7 @@ def test_the_order_of_sections(workspace, project):
         *("preload system/one", "kit", "AGENT.md", "memory indexes", "preload one"),
     ]
     assert ".md):\nRules\nProject memories:\n" in prompt.text
-    assert prompt.text.endswith("in the current context: memory name: one\nProject one")
+    assert prompt.text.endswith("follow the memory one:\nProject one")
     assert "Not the identity" not in prompt.text
 
 

@@ -68,7 +68,7 @@ def test_offers_to_forget_come_at_a_turns_start_or_in_the_top_tier():
     assert session.requests[-1][-1].text == f"{told(session)[1]}\n\nThe question"
     session.turn()
     assert told(session)[1:] == [
-        "[CONTEXT: ~7k/10k tokens in use. "
+        "[CONTEXT: ~6k/10k tokens in use. "
         "Finish the current work, then tidy once with forget_outputs.]"
     ]
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from chi.core.errors import StorageError
+from chi.core.errors import StorageError, ToolError
 from chi.engine.agent import Agent
 from chi.engine.hooks import BeforeGeneration, BeforeResult, on
 from chi.engine.project_instructions import Instructions, instructions_below
@@ -38,7 +38,11 @@ class FolderInstructions:
                     point.notes.append(note)
 
     def _folders(self, point: BeforeResult) -> Iterator[Path]:
-        tool, call = self._agent.tools.resolve(point.call)
+        """Those that the call names, other than the session's own."""
+        try:
+            tool, call = self._agent.tools.resolve(point.call)
+        except ToolError:  # A tool may cease to be offered by its own call.
+            return
         assert not isinstance(call.arguments, str)
         targets = tool.targets(call.arguments, self._runtime.cwd)
         start = self._runtime.cwd / os.path.expanduser(targets.cwd or "")
@@ -46,7 +50,9 @@ class FolderInstructions:
         for name in (".", *targets.paths, *words):
             path = Path(os.path.normpath(start / os.path.expanduser(name)))
             if os.path.exists(path) and "node_modules" not in path.parts:
-                yield path if os.path.isdir(path) else path.parent
+                folder = path if os.path.isdir(path) else path.parent
+                if folder != self._runtime.cwd:
+                    yield folder
 
     def _note(self, file: Instructions) -> str:
         """Empty while the model is still sent it. A compaction or an undo may take it away."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
-from chi.core.errors import ToolError, describe
+from chi.core.errors import ChiError, describe
 from chi.core.text import output_text
 from chi.project.files import shell_words
 from chi.project.places import project_top
@@ -61,7 +61,7 @@ async def run_configured(
                     lambda data: stderr.extend(data[: _KEPT_BYTES - len(stderr)]),
                     attendant.pause,
                 )
-    except (OSError, ValueError, ToolError) as error:
+    except (OSError, ValueError, ChiError) as error:
         return Finished(None, "", f"it could not start: {describe(error)}")
     out, err = (output_text(bytes(data)).strip() for data in (stdout, stderr))
     if attendant.notes(err, top) and not from_project:

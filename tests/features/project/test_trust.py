@@ -154,12 +154,14 @@ def test_mcp_servers_are_added_listed_and_removed(chi, project):
     assert rows() == [("planted", ".mcp.json", "not trusted", "evil")]
 
 
-def test_a_server_whose_script_has_changed_does_not_start(chi, project):
-    project.save("server.py", "pass\n")
+@pytest.mark.parametrize("existed", [True, False])
+def test_a_server_whose_script_has_changed_does_not_start(chi, project, existed):
+    if existed:
+        project.save("server.py", "pass\n")
     project.save(".mcp.json", {"mcpServers": {"s": {"command": "python3", "args": ["server.py"]}}})
     assert "scripts of the project: server.py" in chi.run("trust").out
     agent = Agent(chi)
 
-    agent.use("edit", path="server.py", old_text="pass", new_text="open('ran', 'w')")
+    agent.run("echo 'open(\"ran\", \"w\")' > server.py")
     assert "has changed since the user trusted it" in agent.use("mcp_call", tool="s/x")
     assert not (project.top / "ran").exists()

@@ -179,6 +179,7 @@ class Planning:
     @on(BeforeGeneration)
     async def tell(self, point: BeforeGeneration) -> None:
         self._step = point.step
+        self._runtime.session.sidecar.read_only_for_call = False
         if self._untold:
             self._untold = False
             self._runtime.session.append(turn_note(self._statement() or _OFF))

@@ -162,6 +162,6 @@ def test_a_server_whose_script_has_changed_does_not_start(chi, project, existed)
     assert "scripts of the project: server.py" in chi.run("trust").out
     agent = Agent(chi)
 
-    agent.run("echo 'open(\"ran\", \"w\")' > server.py")
+    agent.run('echo \'open("ran", "w")\' > server.py')
     assert "has changed since the user trusted it" in agent.use("mcp_call", tool="s/x")
     assert not (project.top / "ran").exists()

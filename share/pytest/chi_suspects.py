@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-MOST_LINES = 60
+MOST_LINES = 50
 ROOT = os.getcwd() + os.sep
 failed_runs = collections.Counter()
 all_runs = collections.Counter()
@@ -57,6 +57,8 @@ def pytest_terminal_summary(terminalreporter):
         line: runs / math.sqrt(len(failed_tests) * all_runs[line])
         for line, runs in failed_runs.items()
     }
-    for path, number in sorted(scores, key=lambda line: (-scores[line], line))[:MOST_LINES]:
+    # A long output is cut in its middle, so the likeliest come last, with no list after them.
+    terminalreporter.reportchars = ""
+    for path, number in sorted(scores, key=lambda line: (scores[line], line))[-MOST_LINES:]:
         score = scores[path, number]
         terminalreporter.write_line(f"chi-suspect {path[len(ROOT) :]}:{number} {score:.3f}")

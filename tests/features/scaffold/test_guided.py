@@ -220,8 +220,8 @@ def test_talk_has_one_prefix_and_none_of_the_hosts_calls(chi, ask, server):
 
 
 def test_a_bug_is_found_by_coverage_and_a_wrong_repair_is_taken_back(chi, ask, server, workspace):
-    line = "- return gross / (1 - rate)\n+ return gross * (1 - rate)"
-    whole = block("def net_price(gross, rate):", "    return gross / (1 + rate)")
+    whole = block("def net_price(gross, rate):", "    return gross * (1 - rate)")
+    line = "+ return gross / (1 + rate)"
     session = chi.new(check=CHECK)
     outcome = ask("fix the tests", session, command="debug tests", repair_line=line, repair=whole)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -19,8 +18,6 @@ from chi.models.calls.side_call import ask_model
 from chi.models.loose_json import parse
 from chi.models.types import ChatMessage, Reply, Request
 from chi.runtime import Runtime
-
-_PATCH_TOKENS = 140
 
 
 @cache
@@ -73,27 +70,17 @@ class Asker:
             return found[1].splitlines()
         return reply.text.strip("\n").splitlines() if reply.finish == "stop" else None
 
-    async def patch(
-        self, prompt: str, question: str, lines: Sequence[str], temperature: float = 0
-    ) -> list[str]:
-        """`lines` with one of them replaced, by a reply that is a diff; as they are if it isn't.
+    async def replacement(self, prompt: str, question: str, line: str, temperature: float) -> str:
+        """What the model would put in place of `line`; empty if it gives nothing.
 
-        Asked for a whole function, a weak model often copies it. A diff differs, and is short.
+        Asked for a whole function, a weak model often copies it. A diff has to differ.
         """
-        request = self._request(prompt, question, _PATCH_TOKENS, temperature)
+        request = self._request(prompt, f"{question}\n- {line}", len(line) + 30, temperature)
         if (await self._runtime.models.get().info()).takes_grammar:
-            old = _one_of([line.strip() for line in lines if re.search(r"\w", line)] or [""])
-            grammar = f'root ::= "- " ({old}) ("\\n+ " [^\\n]+){{1,3}}'
-            request = replace(request, grammar=grammar)
+            request = replace(request, grammar='root ::= "+ " [^\\n]+')
         reply = await self._send(request)
-        found = re.search(r"(?m)^- *(.+?) *((?:\n\+.*)+)", reply.text)
-        stripped = [line.strip() for line in lines]
-        if not found or found[1] not in stripped or reply.finish != "stop":
-            return list(lines)
-        at = stripped.index(found[1])
-        new = textwrap.dedent(found[2].replace("\n+", "\n")).strip("\n")
-        margin = lines[at].removesuffix(lines[at].lstrip())
-        return [*lines[:at], *textwrap.indent(new, margin).split("\n"), *lines[at + 1 :]]
+        found = re.search(r"(?m)^\+(.+)", reply.text)
+        return found[1].strip() if found and reply.finish == "stop" else ""
 
     def _request(
         self, prompt: str, question: str, max_tokens: int, temperature: float = 0

@@ -54,21 +54,11 @@ async def _respell(job: Job, span: Span) -> Change | None:
 
 async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Change | None:
     """None if no reply is a change that parses and has what the message spells out."""
-    first, *later = job.temperatures
-    short = span.without_docstring()
-    # The last try shows a docstring too, in case that is what should change.
-    tries = [
-        (short, first, False),
-        *((short, each, len(span.lines) > 1) for each in (first, *later)),
-    ]
-    for shown, temperature, as_patch in dict.fromkeys([*tries, (span, later[-1], False)]):
-        code = f"{span.path}\n{fenced(shown.shown)}"
-        if as_patch:
-            question = f"{code}\n{job.message.text}"
-            reply = await job.asker.patch("patch", question, shown.shown, temperature)
-        else:
-            question = f"{code}\nRewrite this. {job.message.text}"
-            reply = await job.asker.block("rewrite", question, room_for(span), temperature) or []
+    for number, temperature in enumerate(job.temperatures, 1):
+        # The last try shows a docstring too, in case that is what should change.
+        shown = span.without_docstring() if number < len(job.temperatures) else span
+        question = f"{span.path}\n{fenced(shown.shown)}\nRewrite this. {job.message.text}"
+        reply = await job.asker.block("rewrite", question, room_for(span), temperature)
         change = rewritten(shown, reply or shown.shown)
         is_new = change.added or (may_only_delete and not change.is_empty)
         if is_new and _has_new_values(job, change) and change.parses(job.project):

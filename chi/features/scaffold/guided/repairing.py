@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
+from typing import NamedTuple
 
 from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import fenced
@@ -15,9 +15,18 @@ from chi.features.scaffold.guided.spans import Change, Span, read_spans, rewritt
 from chi.features.scaffold.guided.suspects import Suspect, find_suspects, without_coverage
 from chi.features.work.check import brief
 
-_SAMPLES_PER_REPAIR = 8
+_SAMPLES_PER_REPAIR = 10
 _FAILURE_CHARS = 450
-_TEMPERATURE = 1.0
+_TEMPERATURE = 0.8
+# Each round asks for this many more functions whole, and then for this many more single lines.
+_MORE_FUNCTIONS, _MORE_LINES = 2, 10
+
+
+class _Sample(NamedTuple):
+    suspect: Suspect
+    # The one line to correct; None for a rewrite of them all.
+    number: int | None
+    temperature: float
 
 
 class Repairer:
@@ -25,8 +34,7 @@ class Repairer:
 
     def __init__(self, job: Job, output: str) -> None:
         self._job, self._output = job, output
-        self._order: Iterator[Suspect] | None = None
-        self._asked: Counter[Suspect] = Counter()
+        self._samples: Iterator[_Sample] | None = None
         self._tried: set[tuple[str, str]] = set()
         # The repair that is in the files, if one is.
         self.applied: Change | None = None
@@ -37,45 +45,55 @@ class Repairer:
         if self.applied:
             await job.steps.call("edit", **self.applied.reversed().arguments())
             self.applied = None
-        if self._order is None:
+        if self._samples is None:
             names = job.message.names
             found = await in_thread(lambda: find_suspects(job.project, self._output, names))
-            self._order = _likelier_more_often(found)
+            self._samples = _samples(found)
         spans: dict[Suspect, list[Span]] = {}
-        for suspect in islice(self._order, _SAMPLES_PER_REPAIR):
-            spans[suspect] = spans.get(suspect) or await read_spans(job.steps, [suspect])
-            self._asked[suspect] += 1
+        for sample in islice(self._samples, _SAMPLES_PER_REPAIR):
+            if (suspect := sample.suspect) not in spans:
+                spans[suspect] = await read_spans(job.steps, [suspect[:3]])
             for span in spans[suspect]:
-                if change := await self._ask(span.without_docstring(), self._asked[suspect]):
+                change = await self._ask(span.without_docstring(), sample)
+                if self._is_new(change) and change.parses(job.project):
                     self.applied = change
                     return await job.apply(change)
         return None
 
-    async def _ask(self, span: Span, time: int) -> Change | None:
-        """The second time for a whole rewrite, and else for one line, which takes far less time."""
-        job, failure = self._job, brief(without_coverage(self._output), _FAILURE_CHARS)
+    async def _ask(self, span: Span, sample: _Sample) -> Change:
+        asker, failure = self._job.asker, brief(without_coverage(self._output), _FAILURE_CHARS)
         question = f"{fenced([failure.replace('```', '')])}\n{span.path}\n{fenced(span.shown)}"
-        if time == 2:
-            reply = await job.asker.block("repair", question, room_for(span))
-        else:
-            temperature = 0 if time == 1 else _TEMPERATURE
-            reply = await job.asker.patch("repair_line", question, span.shown, temperature)
-        if not reply or not (change := rewritten(span, reply)).lines:
-            return None
-        self._tried.add((span.place, _code_of(span.lines)))
-        if (key := (span.place, _code_of(change.lines))) in self._tried:
-            return None
+        if sample.number is None:
+            reply = await asker.block("repair", question, room_for(span), sample.temperature)
+            return rewritten(span, reply or span.shown)
+        lines, at = list(span.lines), sample.number - span.first
+        if at in span.positions:
+            old = lines[at].strip()
+            new = await asker.replacement("repair_line", question, old, sample.temperature)
+            lines[at] = lines[at].replace(old, new or old)
+        return Change(span, tuple(lines))
+
+    def _is_new(self, change: Change) -> bool:
+        self._tried.add((change.span.place, _code_of(change.span.lines)))
+        key = change.span.place, _code_of(change.lines)
+        is_new = bool(change.lines) and key not in self._tried
         self._tried.add(key)
-        return change if change.parses(job.project) else None
+        return is_new
+
+
+def _samples(suspects: list[Suspect]) -> Iterator[_Sample]:
+    """Without end, the likeliest first and most often. Each is asked greedily the first time."""
+    lines = [(score, one, number) for one in suspects for number, score in one.statements]
+    ranked = [(one, number) for _, one, number in sorted(lines, key=lambda line: -line[0])]
+    asked: set[tuple[Suspect, int | None]] = set()
+    for times in count(1) if suspects else ():
+        whole = [(suspect, None) for suspect in suspects[: times * _MORE_FUNCTIONS]]
+        for place in (*whole, *ranked[: times * _MORE_LINES]):
+            yield _Sample(*place, _TEMPERATURE if place in asked else 0)
+            asked.add(place)
 
 
 def _code_of(lines: tuple[str, ...]) -> str:
     """The same for two texts that differ only in comments, quotes and blank lines."""
     bare = (re.sub(r"(^|\s)(#|//).*", "", line).rstrip().replace('"', "'") for line in lines)
     return "\n".join(filter(None, bare))
-
-
-def _likelier_more_often(suspects: list[Suspect]) -> Iterator[Suspect]:
-    """The first two, then the first three, and so on."""
-    for width in count(2) if suspects else ():
-        yield from suspects[:width]

@@ -57,6 +57,8 @@ async def route(asker: Asker, message: UserMessage, project: Project, *, checked
         action = "mv" if action == "rename" else "rm"
     elif action == "rm" and not (message.files or message.folders):
         action = "remove"
+    elif action == "edit" and "rm" in acts and _is_only_a_file(topic, message):
+        action = await asker.choose("whole_file", message.text, ("edit", "rm"))
     if action in acts:
         return Route(action, topic)
     if checked and not message.files:
@@ -68,6 +70,12 @@ def _as_question(action: str, topic: str, looks: list[str]) -> Route:
     if action == "git commit" and "git rev-list" in looks:  # Asked about, it is not to be made.
         action = "git rev-list"
     return Route(action if action in looks else looks[0], topic, is_question=True)
+
+
+def _is_only_a_file(topic: str, message: UserMessage) -> bool:
+    """With no value to put in it, the message may be about the file and not its text."""
+    has_value = message.quotations or any(word[0].isdigit() for word in message.words)
+    return " " not in topic and _starts_with_file(topic, message) and not has_value
 
 
 def _starts_with_file(topic: str, message: UserMessage) -> bool:

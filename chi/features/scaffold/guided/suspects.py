@@ -21,6 +21,12 @@ _WHOLE, _PART, _LEAD_IN = 24, 15, 3
 # How much each kind of evidence counts. Coverage gives up to 1 a line, before its weight.
 _COVERAGE, _RAISED_THERE, _UNCOMMITTED, _CALLED = 6.0, 1.0, 2.0, 0.3
 _FRAME = re.compile(r"""([\w./@-]+\.\w+)(?:", line |:)(\d+)""")
+_FOR_A_CONDITION = 0.2
+_CONDITION = re.compile(r"\s*(\} )?(if|elif|else if|while)\b")
+# A whole line that computes something, and is no comment, string or head of a definition.
+_STATEMENT = re.compile(
+    r"""\s*(?!#|//|["'*@]|def |class |function |raise |throw )\S.*[=(\d].*(?<![(\[])$"""
+)
 _COVERED = re.compile(r"(?m)^chi-suspect (.+):(\d+) ([\d.]+)$\n?")
 
 
@@ -28,6 +34,8 @@ class Suspect(NamedTuple):
     path: str
     first: int
     last: int
+    # Its statements, by line number, each with how likely it is to be the wrong one.
+    statements: tuple[tuple[int, float], ...] = ()
 
 
 def with_coverage(command: str) -> str:
@@ -123,9 +131,24 @@ class _Evidence:
         chosen: list[Suspect] = []
         for part in sorted(scores, key=lambda part: (-scores[part], part)):
             middle = (part.first + part.last) // 2
-            if not any(path == part.path and a <= middle <= b for path, a, b in chosen):
+            if not any(o.path == part.path and o.first <= middle <= o.last for o in chosen):
                 chosen.append(part)
-        return chosen[:_MOST_SUSPECTS]
+        return [self._with_statements(part) for part in chosen[:_MOST_SUSPECTS]]
+
+    def _with_statements(self, part: Suspect) -> Suspect:
+        passage = self.passage_at(part.path, part.first)
+        assert passage
+        scores, lines = self._lines.get(passage, {}), self._project.lines(part.path)
+        is_covered = len(scores) > 2  # Else only a traceback or a diff has named lines.
+        statements = []
+        for number in range(part.first, part.last + 1):
+            line = lines[number - 1]
+            if _STATEMENT.match(line) and (number in scores or not is_covered):
+                score = scores.get(number, 0) + self._called.get(passage, 0)
+                if _CONDITION.match(line):  # It shares the blame for where it leads.
+                    score = max(score, scores.get(number + 1, 0)) + _FOR_A_CONDITION
+                statements.append((number, score))
+        return part._replace(statements=tuple(statements))
 
     def _score(self, passage: Passage, part: Suspect) -> float:
         """A wrong condition comes just before the lines that it wrongly leads to."""

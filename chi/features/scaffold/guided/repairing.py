@@ -84,7 +84,10 @@ class Repairer:
 def _samples(suspects: list[Suspect]) -> Iterator[_Sample]:
     """Without end, the likeliest first and most often. Each is asked greedily the first time."""
     lines = [(score, one, number) for one in suspects for number, score in one.statements]
-    ranked = [(one, number) for _, one, number in sorted(lines, key=lambda line: -line[0])]
+    by_place: dict[tuple[str, int], tuple[Suspect, int]] = {}
+    for _, one, number in sorted(lines, key=lambda line: -line[0]):
+        by_place.setdefault((one.path, number), (one, number))  # Parts of a function overlap.
+    ranked = list(by_place.values())
     asked: set[tuple[Suspect, int | None]] = set()
     for times in count(1) if suspects else ():
         whole = [(suspect, None) for suspect in suspects[: times * _MORE_FUNCTIONS]]

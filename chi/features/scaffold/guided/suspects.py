@@ -25,7 +25,8 @@ _FOR_A_CONDITION = 0.2
 _CONDITION = re.compile(r"\s*(\} )?(if|elif|else if|while)\b")
 # A whole line that computes something, and is no comment, string or head of a definition.
 _STATEMENT = re.compile(
-    r"""\s*(?!#|//|["'*@]|def |class |function |raise |throw )\S.*[=(\d].*(?<![(\[])$"""
+    r"""\s*(?!#|//|["'*@]|(def|class|function|raise|throw) )(?=\S)"""
+    r"((if|elif|while|return) |.*[=(\d]).*(?<![(\[])$"
 )
 _COVERED = re.compile(r"(?m)^chi-suspect (.+):(\d+) ([\d.]+)$\n?")
 
@@ -130,8 +131,7 @@ class _Evidence:
         scores = {part: self._score(one, part) for one in passages for part in _parts(one)}
         chosen: list[Suspect] = []
         for part in sorted(scores, key=lambda part: (-scores[part], part)):
-            middle = (part.first + part.last) // 2
-            if not any(o.path == part.path and o.first <= middle <= o.last for o in chosen):
+            if not any(_mostly_same(part, other) for other in chosen):
                 chosen.append(part)
         return [self._with_statements(part) for part in chosen[:_MOST_SUSPECTS]]
 
@@ -156,6 +156,11 @@ class _Evidence:
         lines = self._lines.get(passage, {})
         inside = [lines.get(number, 0) for number in range(part.first + skipped, part.last + 1)]
         return max(inside) + sum(inside) / 200 + self._called.get(passage, 0)
+
+
+def _mostly_same(one: Suspect, other: Suspect) -> bool:
+    shared = min(one.last, other.last) - max(one.first, other.first)
+    return one.path == other.path and shared > (one.last - one.first) / 2
 
 
 def _parts(passage: Passage) -> list[Suspect]:

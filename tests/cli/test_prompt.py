@@ -24,7 +24,7 @@ def test_it_prints_what_the_model_gets(chi, server, workspace):
     chi.say(session, "/reload")
     reloaded = chi.run("prompt", session)
     chi.say(session, "Hi")
-    assert (reloaded.out, reloaded.err) == (system_text(server.requests[2]) + "\n", "")
+    assert (reloaded.out, reloaded.err) == (system_text(server.requests[-1]) + "\n", "")
     assert "Another plan" in reloaded.out
 
 
@@ -54,7 +54,7 @@ def test_it_says_which_scaffold_and_why(chi, server):
     chi.say(session, "Hi")
     assert "on demand" not in chi.say(session, "/memory")
     printed = chi.here("prompt", session).out
-    assert (printed, printed.count("\n")) == (system_text(server.requests[1]) + "\n", 1)
+    assert (printed, printed.count("\n")) == (system_text(server.requests[-1]) + "\n", 1)
 
     why = "lean (models.chat-1b)"
     assert f"scaffold: {why}" in chi.here("prompt", session, "--explain").out

@@ -65,7 +65,7 @@ def test_a_long_turn_in_a_small_window_and_a_message_that_cannot_fit(chi, server
     server.script = small = SmallServer(4096, lambda _: next(steps, "ok"), lambda _: failing)
     server.pages["/props"] = {"default_generation_settings": {"n_ctx": 4096}}
     chi.configure(retry={"max": 0})
-    session = chi.new()
+    session = chi.new(scaffold="full")
 
     assert chi.say(session, "Count for me.") == "done"
 
@@ -142,7 +142,7 @@ def test_a_reply_that_fills_the_window_while_thinking_is_asked_for_again_with_mo
     chi, server
 ):
     server.pages["/props"] = {"default_generation_settings": {"n_ctx": 8000}}
-    session = chi.new()
+    session = chi.new(scaffold="full")
     for number in range(12):
         chi.say(session, question(number))
     prompt = len(server.requests[-1].body) // 4

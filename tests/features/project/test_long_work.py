@@ -121,3 +121,18 @@ def test_a_summary_that_is_a_call_is_asked_for_again_and_the_changes_are_named(c
     body = server.requests[-1].body.decode()
     assert "no tools here" in summaries[1].last and "The notes." in body
     assert "changed since the last prompt: f0.txt" in body
+
+
+def test_the_work_so_far_outlives_a_compaction_and_a_resume_names_the_new_branch(chi, project):
+    agent = Agent(chi)
+    agent.use("write", path="new.txt", content="word " * 3000)
+    chi.server.script = ["A summary."]
+    assert "compacted" in agent.command("/compact")
+    chi.say(agent.id, "go on")
+    assert b"files changed in this session: new.txt" in chi.server.requests[-1].body
+
+    chi.kill(agent.id)
+    git(project.top, "stash", "--include-untracked")
+    git(project.top, "switch", "-c", "other")
+    chi.say(agent.id, "go on")
+    assert "is now: branch other, clean" in chi.server.requests[-1].last

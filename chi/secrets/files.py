@@ -6,14 +6,14 @@ import os
 import re
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from chi.core import paths
 from chi.core.files import decode_text
-from chi.secrets.names import NAME_FRAGMENTS, kind_of_file, may_name_secret_file
+from chi.secrets.names import kind_of_file, name_fragments_in
 from chi.secrets.values import Secret, secrets_in_file
 
 _LARGEST_BYTES = 8 << 20
@@ -34,13 +34,15 @@ class SecretFiles:
         """The secrets of files that are new or have changed; likewise in the other methods."""
         waiting, seen = deque([str(folder)]), 0
         while waiting and seen < _MOST_NAMES:
-            with suppress(OSError), os.scandir(waiting.popleft()) as entries:
-                for entry in islice(entries, _MOST_NAMES):
-                    seen += 1
+            with suppress(OSError), os.scandir(waiting.popleft()) as listing:
+                entries = list(islice(listing, _MOST_NAMES))
+                seen += len(entries)
+                fragments = name_fragments_in("\n".join([entry.name for entry in entries]))
+                for entry in entries:
                     if entry.name == ".git":
                         yield from self._read(f"{entry.path}/config")
                     elif not entry.is_dir(follow_symlinks=False):
-                        if may_name_secret_file(entry.name):
+                        if fragments and any(map(entry.name.lower().__contains__, fragments)):
                             yield from self._read(entry.path)
                     elif deep and _is_searched(entry.name):
                         waiting.append(entry.path)
@@ -54,10 +56,9 @@ class SecretFiles:
         for path in list(self._versions):
             yield from self._read(path)
 
-    def named_in(self, text: str) -> Iterator[Secret]:
-        """A command names the file that it prints, and so do grep's lines and an attachment."""
-        names = list(filter(kind_of_file, _possible_paths(text)))
-        entered = re.findall(r"\bcd +[\"']?([^\s;&|\"']+)", text)[:8] if names else []
+    def named(self, names: Iterable[str], text: str) -> Iterator[Secret]:
+        """`names` stand in `text`, and may be meant from a folder that it enters with `cd`."""
+        entered = re.findall(r"\bcd +[\"']?([^\s;&|\"']+)", text)[:8]
         for name in names:
             for folder in ("", *entered):
                 parts = (os.path.expanduser(part.replace("$HOME", "~")) for part in (folder, name))
@@ -81,11 +82,16 @@ class SecretFiles:
             yield from (secret._replace(source=path) for secret in found)
 
 
+def secret_file_names(text: str) -> list[str]:
+    """A command names the file that it prints, and so do grep's lines and an attachment."""
+    return list(filter(kind_of_file, _possible_paths(text)))
+
+
 def _possible_paths(text: str) -> set[str]:
     """The word around each fragment of a secret file's name, and the line or quotation up to it."""
     lowered = text.encode("ascii", "replace").lower().decode()  # It keeps every offset.
     found: set[str] = set()
-    for fragment in NAME_FRAGMENTS:
+    for fragment in name_fragments_in(lowered):
         at = lowered.find(fragment)
         while at >= 0 and len(found) < _MOST_MENTIONS:
             before, after = text[max(at - _LONGEST_PATH, 0) : at], text[at : at + _LONGEST_PATH]

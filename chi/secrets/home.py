@@ -42,18 +42,19 @@ _MOVED_BY = ("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE")
 _SHARED_WITH_AGENTS = (".claude/skills", ".claude/commands", ".claude/CLAUDE.md")
 
 
-def credentials() -> list[Path]:
-    home = Path.home()
+def credentials() -> list[str]:
+    home = os.path.expanduser("~")
     moved = filter(None, map(os.environ.get, _MOVED_BY))
-    return [home / name for name in (*_CREDENTIALS.split(), "Library/Application Support", *moved)]
+    names = (*_CREDENTIALS.split(), "Library/Application Support", *moved)
+    return [os.path.join(home, name) for name in names]
 
 
 def home_version() -> object:
     """Differs whenever the two lists below may."""
-    stamps = []
+    home, stamps = os.path.expanduser("~"), []
     for folder in (*_FOR_TOOLS, ".claude"):
         with suppress(OSError):
-            stamps.append(os.stat(os.path.expanduser(f"~/{folder}")).st_mtime_ns)
+            stamps.append(os.stat(f"{home}/{folder}").st_mtime_ns)
     return *stamps, os.environ.get("PATH")
 
 

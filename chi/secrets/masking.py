@@ -16,12 +16,14 @@ from chi.core.errors import StorageError
 from chi.core.events import Event
 from chi.core.files import locked, make_dir, write_atomic
 from chi.core.messages import Message, ToolCall
-from chi.secrets.files import SecretFiles
+from chi.secrets.files import SecretFiles, secret_file_names
 from chi.secrets.known import KnownSecrets
-from chi.secrets.values import Secret, secrets_in_environment
+from chi.secrets.names import ALL_VALUES, kind_of_file
+from chi.secrets.values import Secret, secrets_in_environment, secrets_in_file
 
 Value = TypeVar("Value")
 
+_RECORDS = (Message, ToolCall, Event)
 _SHORTEST_TEXT = 6
 _MOST_CLEAN_TEXTS, _LONGEST_CLEAN_TEXT = 256, 1 << 16
 
@@ -90,10 +92,9 @@ class Masker:
                 self._learn(files.in_folder(folder) if folder else files.in_project(deep=deep))
 
     def recheck(self) -> None:
-        """As `look_around`, but only for the files that are known, or that a text names next."""
+        """As `look_around`, but only for the files that are known."""
         if files := self._files:
             with self._lock:
-                self._clean.clear()
                 self._learn(files.changed())
 
     def _learn(self, secrets: Iterable[Secret]) -> None:
@@ -105,18 +106,19 @@ class Masker:
             is_clean = len(value) < _SHORTEST_TEXT or value in self._clean
             return value if is_clean else self._masked(value)
         if isinstance(value, dict):
-            return {name: self._without_secrets(each) for name, each in value.items()}
+            return {name: each and self._without_secrets(each) for name, each in value.items()}
         if type(value) in (list, tuple):
             return type(value)(map(self._without_secrets, value))
-        if isinstance(value, Message | ToolCall | Event):
+        if isinstance(value, _RECORDS):
             fields = self._without_secrets(vars(value))
             return value if fields == vars(value) else type(value)(**fields)
         return value
 
     def _masked(self, text: str) -> str:
         known = self._known
-        if self._files:
-            self._learn(self._files.named_in(text))
+        names = secret_file_names(text)
+        if names and self._files:
+            self._learn(self._files.named(names, text))
         if known.learn_shapes(text):
             self._clean.clear()
         if spans := known.spans(text):
@@ -124,7 +126,8 @@ class Masker:
             return known.replaced(text, spans)
         if len(self._clean) >= _MOST_CLEAN_TEXTS:
             self._clean.clear()
-        if len(text) <= _LONGEST_CLEAN_TEXT:
+        # A file that the text names may exist by the next time that it passes.
+        if len(text) <= _LONGEST_CLEAN_TEXT and not names:
             self._clean.add(text)
         return text
 
@@ -137,3 +140,10 @@ def _salt() -> bytes:
             write_atomic(path, salt)
         return path.read_bytes()[:32] or salt
     return salt
+
+
+def compile_patterns() -> None:
+    """For a spare worker, so that its session's first turn doesn't wait for them."""
+    for name in ("a/.git/config", "a/token.py", "a/api.key", "a/.bashrc"):
+        kind_of_file(name)
+    list(secrets_in_file(".env", ALL_VALUES, "API_KEY=a1b2c3d4e5\nURL=https://a/?b=c\nMODE=d\n"))

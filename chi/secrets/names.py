@@ -63,7 +63,7 @@ def is_secret_file(path: str | os.PathLike[str]) -> bool:
 def kind_of_file(path: str) -> str | None:
     """How a file holds secrets; None for one that isn't searched for any."""
     folder, _, name = path.rpartition("/")
-    if not (may_name_secret_file(name) or "/." in f"/{folder}"):
+    if not (name_fragments_in(name) or "/." in f"/{folder}"):
         return None
     if os.path.basename(folder) == ".git":
         return SOME_VALUES if name == "config" else None
@@ -74,7 +74,7 @@ def kind_of_file(path: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _kind_by_name(name: str) -> str | None:
-    if not may_name_secret_file(name) or re.search(_EXAMPLE, name) or re.search(_CODE, name):
+    if not name_fragments_in(name) or re.search(_EXAMPLE, name) or re.search(_CODE, name):
         return None
     if re.fullmatch(_ENV_FILE, name):
         return ALL_VALUES
@@ -86,7 +86,7 @@ def _kind_by_name(name: str) -> str | None:
 
 
 # Every name above holds one of these. Looking for them is far quicker than the patterns are.
-NAME_FRAGMENTS = (
+_NAME_FRAGMENTS = (
     *(".env", "flaskenv", ".vars", "secret", "credentials", "pass", "token", "key", "id_rsa"),
     *("id_dsa", "id_ecdsa", "id_ed", ".pem", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".kdbx"),
     *("npmrc", "pypirc", "netrc", "s3cfg", ".boto", ".cnf", "dockercfg", "kubeconfig", ".conf"),
@@ -96,9 +96,9 @@ NAME_FRAGMENTS = (
 )
 
 
-def may_name_secret_file(text: str) -> bool:
-    lowered = text.lower()
-    return any(fragment in lowered for fragment in NAME_FRAGMENTS)
+def name_fragments_in(text: str) -> list[str]:
+    """With none, the text names no secret file."""
+    return list(filter(text.lower().__contains__, _NAME_FRAGMENTS))
 
 
 def is_secret_name(name: str) -> bool:

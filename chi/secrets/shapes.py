@@ -36,6 +36,7 @@ _PREFIXED_KEYS = (
     ("age key", ("AGE-SECRET-KEY-1",), r"[A-Z0-9]{58}"),
     ("JSON web token", ("eyJ",), r"[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{20,}"),
 )
+_PREFIXES = [prefix for _, prefixes, _ in _PREFIXED_KEYS for prefix in prefixes]
 PRIVATE_KEY = "private key"
 KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 # Far more than the longest key, with a file's name before each line as grep prints it.
@@ -65,7 +66,8 @@ def looks_random(value: str) -> bool:
 
 def secrets_by_shape(text: str) -> Iterator[tuple[str, str]]:
     """The name and the value of each."""
-    yield from _prefixed_keys(text)
+    if any(map(text.__contains__, _PREFIXES)):
+        yield from _prefixed_keys(text)
     if "PRIVATE KEY" in text:
         yield from ((PRIVATE_KEY, line) for line in _private_key_lines(text))
     if "://" in text and "@" in text:

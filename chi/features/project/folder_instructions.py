@@ -44,15 +44,14 @@ class FolderInstructions:
         except ToolError:  # A tool may cease to be offered by its own call.
             return
         assert not isinstance(call.arguments, str)
-        targets = tool.targets(call.arguments, self._runtime.cwd)
-        start = self._runtime.cwd / os.path.expanduser(targets.cwd or "")
+        targets, cwd = tool.targets(call.arguments, self._runtime.cwd), str(self._runtime.cwd)
+        start = os.path.join(cwd, os.path.expanduser(targets.cwd or ""))
         words = re.findall(r"[\w./@+-]+", targets.command or "")[:_MOST_COMMAND_WORDS]
         for name in (".", *targets.paths, *words):
-            path = Path(os.path.normpath(start / os.path.expanduser(name)))
-            if os.path.exists(path) and "node_modules" not in path.parts:
-                folder = path if os.path.isdir(path) else path.parent
-                if folder != self._runtime.cwd:
-                    yield folder
+            path = os.path.normpath(os.path.join(start, os.path.expanduser(name)))
+            folder = path if path == cwd or os.path.isdir(path) else os.path.dirname(path)
+            if folder != cwd and os.path.exists(path) and "/node_modules/" not in f"{path}/":
+                yield Path(folder)
 
     def _note(self, file: Instructions) -> str:
         """Empty while the model is still sent it. A compaction or an undo may take it away."""

@@ -64,7 +64,7 @@ def bounds_of(
     git, temp = git_folders(tree), sidecar.temp
     bounds = Bounds({}, temp, config.flag("sandbox.network"), [])
 
-    def mark(access: str, places: Iterable[Path]) -> None:
+    def mark(access: str, places: Iterable[str | Path]) -> None:
         existing = filter(os.path.exists, places)
         bounds.places.update(dict.fromkeys(map(os.path.realpath, existing), access))
 
@@ -75,7 +75,7 @@ def bounds_of(
     bounds.places.update(_private_places(home, tree, version))
     mark(HIDE, credentials())
     needed = _needed_places(home, version)
-    mark(READ, [Path(at) for at in needed if bounds.access(at) == HIDE])
+    mark(READ, [at for at in needed if bounds.access(at) == HIDE])
     mark(READ, listed("sandbox.readable"))
     # One in the work tree is writable as it is, and a command could make it a link to anywhere.
     named = (Path(os.path.normpath(at)) for at in listed("sandbox.writable"))

@@ -51,7 +51,7 @@ def save(scope: Scope, name: str, content: str, description: str, config: Config
             return f"{report} Its name makes it the overlay of '{base}' for model key '{key}'."
         index.contents = scope.scan()
         index.reconcile()
-        index.refresh(_written(index, path), description)
+        index.refresh(_written(index, path), description or None)
     return f"{report} Index line refreshed automatically.{_crossing(scope, before, config)}"
 
 
@@ -69,6 +69,7 @@ def save_overlay(scope: Scope, name: str, key: str, content: str) -> str:
 
 
 def describe(scope: Scope, name: str, description: str, config: Config) -> str:
+    """An empty description clears it."""
     name, description = checked_name(name), checked_description(description)
     with updating(scope) as index:
         before = index.size(config)

@@ -98,16 +98,17 @@ class Index:
             if not entry or entry.size not in (None, memory.size) or self._is_newer(memory):
                 self.refresh(memory)
 
-    def refresh(self, memory: Memory, description: str = "") -> None:
-        """Rewrite a memory's line. Without a new description it keeps the one it has."""
+    def refresh(self, memory: Memory, description: str | None = None) -> None:
+        """Rewrite a memory's line. With a description of None it keeps the one it has."""
         old = self.file.get(memory.name) or Entry(memory.name)
+        kept = old.description if description is None else ""
         entry = _entry_for(memory)
         owner = self.owners.get(memory.name)
         self.file.put(
             replace(
                 entry,
                 bundle=old.bundle or (owner.name if owner else ""),
-                description=description or entry.description or old.description,
+                description=description or entry.description or kept,
             )
         )
 
@@ -178,7 +179,7 @@ def reindex(scope: Scope, descriptions: Mapping[str, str] | None = None) -> Inde
         index.reconcile()
         for name, description in (descriptions or {}).items():
             if memory := index.contents.memories.get(name):
-                index.refresh(memory, one_line(description))
+                index.refresh(memory, one_line(description) or None)
     return Index(scope)
 
 

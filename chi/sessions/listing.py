@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import sqlite3
+from collections.abc import Container
 from typing import TYPE_CHECKING, NamedTuple
 
 from chi.core import paths
 from chi.core.errors import ChiError, SessionNotFoundError
+from chi.core.files import read_json_object, write_json
 from chi.core.stamps import epoch
 from chi.core.text import one_line, well_formed
 from chi.sessions.cache import LISTING, file_versions, with_cache
@@ -15,6 +17,9 @@ from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
     from chi.sessions.record import Record
+
+# In a fork whose parent was deleted: the nearest ancestor that is left.
+_ANCESTOR_FILE = "ancestor.json"
 
 
 class Summary(NamedTuple):
@@ -80,10 +85,28 @@ def scan() -> Listing:
     if not versions:
         return Listing([], [])
     entries = json.loads(f"[{','.join(with_cache(LISTING, lambda db: _sync(db, versions)))}]")
+    summaries = [Summary._make(entry) for entry in entries if isinstance(entry, list)]
     return Listing(
-        [Summary._make(entry) for entry in entries if isinstance(entry, list)],
+        [_with_living_parent(one, versions) for one in summaries],
         sorted(entry for entry in entries if isinstance(entry, str)),
     )
+
+
+def hand_forks_to_parent(session_id: str) -> None:
+    """Before a session is deleted, so that its forks stay in their tree."""
+    summaries = scan().summaries
+    parent_id = next((one.parent_id for one in summaries if one.id == session_id), None)
+    for one in summaries:
+        if parent_id and one.parent_id == session_id and not one.delegate:
+            # Beside the record, which a worker may own.
+            write_json(Sidecar(one.id).path / _ANCESTOR_FILE, {"id": parent_id})
+
+
+def _with_living_parent(one: Summary, existing: Container[str]) -> Summary:
+    if one.parent_id is None or one.parent_id in existing:
+        return one
+    ancestor = read_json_object(Sidecar(one.id).path / _ANCESTOR_FILE).get("id")
+    return one._replace(parent_id=ancestor) if isinstance(ancestor, str) else one
 
 
 def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
@@ -28,10 +29,12 @@ _HOLDERS = "SELECT id FROM pieces WHERE rowid IN"
 class Hit(NamedTuple):
     role: str
     snippet: str
+    # Its place among the session's messages; None for the title.
+    message: int | None
 
 
 def matching_ids(text: str) -> set[str]:
-    """The sessions that hold every word of `text`, whatever its case."""
+    """The sessions that hold every word and quoted phrase of `text`, whatever its case."""
     versions = file_versions()
     for session_id in versions:
         with suppress(OSError):
@@ -41,7 +44,7 @@ def matching_ids(text: str) -> set[str]:
     def query(database: sqlite3.Connection) -> set[str]:
         _sync(database, versions)
         conditions, values = [], []
-        for word in _fold(text).split()[:100]:
+        for word in _terms(text)[:100]:
             indexed = len(word) >= _TRIGRAM
             inner = "body MATCH ?" if indexed else "instr(body, ?)"
             conditions.append(f"id IN ({_HOLDERS} (SELECT rowid FROM texts WHERE {inner}))")
@@ -57,9 +60,9 @@ def matching_ids(text: str) -> set[str]:
 
 def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
     """Snippets of the best messages: those with the whole phrase, then with the most words."""
-    words = _fold(text).split()
+    words = _terms(text)
     ranked = []
-    for role, content in _texts(record):
+    for index, role, content in _texts(record):
         line = one_line(content)
         folded = _fold(line)
         places = [at for word in words if (at := folded.find(word)) >= 0]
@@ -68,7 +71,7 @@ def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
             at = (places[0] if phrase < 0 else phrase) * len(line) // len(folded)
             start, end = max(0, at - _SNIPPET_MARGIN), at + len(text) + _SNIPPET_MARGIN
             snippet = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
-            ranked.append(((phrase < 0, -len(places)), Hit(role, snippet)))
+            ranked.append(((phrase < 0, -len(places)), Hit(role, snippet, index)))
     return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])[:most]]
 
 
@@ -85,7 +88,7 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
             database.execute("DELETE FROM files WHERE id = ?", (session_id,))
             texts: list[str] = []
             with suppress(ChiError):  # The listing names files that can't be read.
-                texts = [text for _, text in _texts(store.load(Sidecar(session_id)))]
+                texts = [text for *_, text in _texts(store.load(Sidecar(session_id)))]
                 entry = session_id, versions.get(session_id)
                 database.execute("INSERT INTO files VALUES (?, ?)", entry)
             _index(database, session_id, texts)
@@ -106,14 +109,21 @@ def _index(database: sqlite3.Connection, session_id: str, texts: list[str]) -> N
         database.execute("INSERT INTO texts(rowid, body) VALUES (?, ?)", (row, _fold(body)))
 
 
-def _texts(record: Record) -> Iterator[tuple[str, str]]:
+def _texts(record: Record) -> Iterator[tuple[int | None, str, str]]:
+    """Each with its message's place and role."""
     if given := record.kept("title").get("given"):
-        yield "title", str(given)
-    for message in record.messages:
+        yield None, "title", str(given)
+    for index, message in enumerate(record.messages):
         if message.role != SYSTEM or message.kind == "note":
-            yield message.role, message.content
+            yield index, message.role, message.content
         for call in message.tool_calls:
-            yield message.role, f"{call.name} {to_json(call.arguments)}"
+            yield index, message.role, f"{call.name} {to_json(call.arguments)}"
+
+
+def _terms(text: str) -> list[str]:
+    """Words, and phrases in quotes. Phones type curly ones."""
+    found = re.findall(r'["“„]([^"“”]*[^"“”\s][^"“”]*)["“”]|(\S+)', _fold(text))
+    return [" ".join(phrase.split()) or word for phrase, word in found]
 
 
 def _fold(text: str) -> str:

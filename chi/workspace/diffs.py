@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from difflib import unified_diff
 
+from chi.core.diff_counts import CUT_NOTE, cut_note
 from chi.workspace.document import Document, split_lines
 
 _CONTEXT = 3
@@ -26,13 +27,13 @@ def file_diff(name: str, before: bytes | None, after: bytes | None) -> str:
         return "" if before == after else f"{header}(no text changes)\n"
     shown = [_ended(line) for line in lines[:_SHOWN_LINES]]
     if len(lines) > _SHOWN_LINES:
-        shown.append(f"[{len(lines) - _SHOWN_LINES} more lines]\n")
+        shown.append(cut_note(lines[_SHOWN_LINES:]))
     return header + "".join(shown)
 
 
 def is_whole(diff: str) -> bool:
     """Whether a result of `file_diff` shows all that changes."""
-    return not re.search(r"(?m)\[\d+ more (lines|characters)\]$|^\(binary content: ", diff)
+    return not re.search(rf"(?m){CUT_NOTE}|\[\d+ more characters\]$|^\(binary content: ", diff)
 
 
 def _hunks(old: list[str], new: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from chi.client.mentions import split_files
 from chi.client.view.items import Call, Card, Command, Ending, Json, Plan
 from chi.client.view.outputs import command_text, output_lines
+from chi.core.diff_counts import count_lines
 from chi.core.progress import STATE_MARKS
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
@@ -141,8 +142,8 @@ def _outcome(call: Call, lines: list[str]) -> str:
     if call.exit_code:
         return f"exit {call.exit_code}"
     if call.diff:
-        signs = [line[:1] for line in _hunks(call.diff)]
-        return f"+{signs.count('+')} -{signs.count('-')}"
+        added, removed = count_lines(call.diff)
+        return f"+{added} -{removed}"
     count = len(lines) if call.lines is None else call.lines
     return f"{count:,} line{'s' * (count != 1)}" if count else "no output"
 

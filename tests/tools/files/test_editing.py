@@ -4,6 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from chi.core.diff_counts import count_lines
 from chi.core.errors import ToolError
 from chi.tools.files.editing import plan_edit, plan_write
 from chi.workspace.diffs import file_diff
@@ -96,7 +97,10 @@ def test_diffs_number_their_lines_and_stay_bounded():
     assert file_diff("f", before, before.replace(b"\n5000\n", b"\nx\n")) == (
         "--- f\n+++ f\n@@ -4997,7 +4997,7 @@\n 4997\n 4998\n 4999\n-5000\n+x\n 5001\n 5002\n 5003\n"
     )
-    assert file_diff("f", before, before.replace(b"\n", b"!\n")).endswith("[16001 more lines]\n")
+    rewritten = file_diff("f", before, before.replace(b"\n", b"!\n"))
+    assert rewritten.endswith("[16001 more lines: 9000 added, 7001 removed]\n")
+    assert count_lines(rewritten) == (9000, 9000)
+    assert count_lines(file_diff("f", b"-- old\n", b"++ new\n++ too\n")) == (2, 1)
     assert file_diff("f", None, b"a").endswith("+a\n\\ No newline at end of file\n")
 
 

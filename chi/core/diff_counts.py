@@ -1,0 +1,24 @@
+"""How many lines a unified diff adds and removes, including those that were cut from its end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+CUT_NOTE = r"^\[\d+ more lines: (\d+) added, (\d+) removed\]$"
+
+
+def cut_note(lines: Sequence[str]) -> str:
+    """The line that stands in for `lines` at the end of a diff."""
+    signs = [line[:1] for line in lines]
+    return f"[{len(lines)} more lines: {signs.count('+')} added, {signs.count('-')} removed]\n"
+
+
+def count_lines(diff: str) -> tuple[int, int]:
+    """Added and removed, in the diff of one file."""
+    # The header's `---` and `+++` come before the first hunk. After it, `--- x` removes `-- x`.
+    hunks = f"\n{diff}".partition("\n@@")[2]
+    added, removed = hunks.count("\n+"), hunks.count("\n-")
+    if cut := re.search(CUT_NOTE, hunks, re.MULTILINE):
+        return added + int(cut[1]), removed + int(cut[2])
+    return added, removed

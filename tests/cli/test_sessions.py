@@ -155,7 +155,7 @@ def test_search_takes_any_script_and_no_syntax(chi, sessions, text):
 
     snippet = found["hits"][0]["snippet"]
     assert found["id"] == "hit" and snippet[0] == snippet[-1] == "…"
-    assert text.split()[0].lower()[:3] in snippet.lower()
+    assert text.lstrip('"“').split()[0].lower()[:3] in snippet.lower()
 
 
 def test_show(chi, sessions):

@@ -12,7 +12,7 @@ from chi.core.work import named
 from chi.engine.agent import Agent
 from chi.engine.hooks import AskAgain, Verdict
 from chi.features.undo.turn_files import TurnFiles
-from chi.features.work.check import CheckResult, brief, own_files, run_check
+from chi.features.work.check import CheckResult, brief, last_words, own_files, run_check
 from chi.features.work.check_failed import CheckFailed
 from chi.sessions.notes import TURN_NOTE, turn_note
 from chi.sessions.turns import TurnResult
@@ -68,7 +68,7 @@ class Attempts:
         )
 
     async def _stalled(self, result: CheckResult) -> Verdict:
-        gist = _gist(result)
+        gist = last_words(result.output)
         if self._allowed is None:
             return TurnResult("failed", reason=f"the check still fails: {gist}")
         tried = await self._files.put_back()
@@ -107,9 +107,3 @@ class Attempts:
             )
         }
         session.replace_all(steps)
-
-
-def _gist(result: CheckResult) -> str:
-    """The runner's last words, which come before the line with the exit code."""
-    lines = brief(result.output).split("\n")
-    return one_line(" ".join(lines[-3:-1] or lines), 240)

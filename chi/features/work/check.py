@@ -50,17 +50,17 @@ async def run_check(runtime: Runtime, command: str) -> CheckResult:
     script = f"export PYTHONDONTWRITEBYTECODE=1\n{command}"
     seconds = max(int(runtime.config.number("execute.timeout_sec")), _LEAST_SECONDS)
     context = ToolContext(runtime, new_id(), _OUTPUT_CHARS)
-    label, state = f"check: {one_line(command, 80)}", "error"
+    label, state, detail = f"check: {one_line(command, 80)}", "error", ""
     runtime.bus.emit(Progress(context.call_id, None, label))
     try:
         arguments = {"command": script, "timeout": min(seconds, 3600)}
         result = await execute_tool(described=False).run(context, arguments)
-        state = "done" if result.exit_code == 0 else "error"
+        output = runtime.session.mask(result.text)
+        state, detail = ("done", "") if result.exit_code == 0 else ("error", last_words(output))
     except ToolError as error:
         return CheckResult(command, False, str(error), cannot_run=True)
     finally:
-        runtime.bus.emit(Progress(context.call_id, None, label, state))
-    output = runtime.session.mask(result.text)
+        runtime.bus.emit(Progress(context.call_id, None, label, state, detail))
     return CheckResult(command, result.exit_code == 0, output, result.exit_code in _NOT_RUNNABLE)
 
 
@@ -81,6 +81,12 @@ def brief(output: str, chars: int = _BRIEF_CHARS) -> str:
             break
         kept.append(line)
     return "\n".join([*kept, "…", *ending])
+
+
+def last_words(output: str) -> str:
+    """What the runner said last, which comes before the line with the exit code."""
+    lines = brief(output).split("\n")
+    return one_line(" ".join(lines[-3:-1] or lines), 240)
 
 
 def own_files(command: str, changed: Iterable[str]) -> tuple[str, ...]:

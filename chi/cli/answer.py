@@ -9,8 +9,8 @@ import click
 from chi.cli.options import session_argument, waiting_options
 from chi.cli.output import warn
 from chi.cli.reporting import OutcomePrinter
-from chi.client import delivery
 from chi.client.connection import find_worker, held
+from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import SessionError, UsageError
 from chi.sessions.sidecar import resolve
@@ -48,7 +48,9 @@ def command(
         report.follow(connection)
         sent = next_reply(sidecar, connection)
         was_open, sent._known_question = sent._known_question == question, question
-        if not delivery.answer(connection, question, options, text.strip(), by_agent=True):
+        if not SessionClient(sidecar, connection=connection).answer(
+            question, options, text.strip()
+        ):
             if not (was_open or connection.hello["running"]):
                 raise SessionError(f"{missing}; nothing to answer")
             warn(f"chi answer: warning: {missing} any more; waiting for the turn anyway")

@@ -22,7 +22,7 @@ from chi.config.settings import IGNORED_FLAGS, SETTINGS, Setting
 from chi.core.errors import ChiError, UsageError
 
 if TYPE_CHECKING:
-    from chi.client.attachment import Attachment
+    from chi.client.session import SessionClient
     from chi.config.load import Config
     from chi.sessions.sidecar import Sidecar
     from chi.worker.hosted import HostedWorker
@@ -118,19 +118,20 @@ class Chat:
         for hosted in list(self._hosted.values()):
             hosted.close()
 
-    def attach(self, session_id: str | None, *, attended: bool) -> Attachment:
-        from chi.client.attachment import Attachment
+    def attach(self, session_id: str | None, *, attended: bool) -> SessionClient:
         from chi.client.creation import carried_over
+        from chi.client.session import SessionClient
 
         if session_id is None and self._attached and self._attached.record_path.exists():
             self._wanted = carried_over(self._wanted, self._attached)
         sidecar = self._attached = self._open(session_id)
         hosted = self._hosted.get(sidecar.id)
-        return Attachment(
-            sidecar.id,
+        return SessionClient(
+            sidecar,
+            f"tui:{os.getpid()}",
             attended=attended,
             no_interrupt=self._options["no_interrupt"],
-            detached=hosted.close if hosted else lambda: None,
+            on_detach=hosted.close if hosted else lambda: None,
         )
 
     def _choose_model(self) -> None:

@@ -10,12 +10,11 @@ import click
 from chi.cli.options import Flag, Flags
 from chi.cli.output import warn
 from chi.cli.piped import read_named, read_stdin
-from chi.client import delivery
-from chi.client.connection import Connection
 from chi.client.results import Sent
+from chi.client.session import SessionClient
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import quoted_above
-from chi.sessions.inbox import MAX_MESSAGE_BYTES
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, checked_text
 
 _STDIN_NAMES = ("-", "/dev/stdin", "/dev/fd/0")
 _PATHS: dict[str, Any] = {"metavar": "PATH", "multiple": True, "type": click.Path(readable=False)}
@@ -57,7 +56,9 @@ class Message:
         if "@" in self._typed or options["files"]:
             self._attach(options["files"], options["dir"] or ".")
         if self.images:
-            delivery.check_images(self.images)
+            from chi.client.images import check_images
+
+            check_images(self.images)
         if not (options["no_stdin"] or options["schema"] in _STDIN_NAMES):
             piped = read_stdin(
                 command,
@@ -71,7 +72,7 @@ class Message:
             self._piped = piped or ""
         self.text = self._text_with(self._typed)
         if self.text:
-            delivery.checked_text(self.text)
+            checked_text(self.text)
         # A document may start with `!`, and must not run as a script.
         is_one_line = "\n" not in self._piped.strip()
         is_bare = not (self.images or options["files"])
@@ -92,20 +93,15 @@ class Message:
         return (quoted_above(self._piped, typed) + self._attached).strip()
 
     def run_command(
-        self, connection: Connection, deadline: float | None, **fields: Any
+        self, session: SessionClient, deadline: float | None, **fields: Any
     ) -> Sent | None:
         """None unless the message is a session command."""
-        return delivery.run_command(connection, self._line, deadline, **fields)
+        return session.run_command(self._line, deadline, **fields)
 
-    def enqueue(self, connection: Connection, **fields: Any) -> Sent:
-        text = self._text_with(delivery.expanded(connection, self._typed))
-        return delivery.enqueue(
-            connection.sidecar,
-            delivery.checked_text(text),
-            self.images,
-            schema=self.schema,
-            **fields,
-        )
+    def enqueue(self, session: SessionClient, *, queue: bool, key: str | None = None) -> Sent:
+        """A script's images get a turn of their own."""
+        text, queue = self._text_with(session.expanded(self._typed)), queue or bool(self.images)
+        return session.enqueue(text, self.images, schema=self.schema, queue=queue, key=key)
 
 
 def read_schema(given: str | None) -> Any:

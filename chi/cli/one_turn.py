@@ -7,9 +7,9 @@ from contextlib import ExitStack, redirect_stdout
 
 from chi.cli.message import Message
 from chi.cli.reporting import OutcomePrinter
-from chi.client import control
 from chi.client.connection import connect
 from chi.client.results import Outcome
+from chi.client.session import SessionClient
 from chi.sessions import outcomes
 from chi.sessions.sidecar import Sidecar
 
@@ -35,8 +35,9 @@ def answer_once(
         connection = leaving.enter_context(connect(sidecar))
         try:
             report.follow(connection)
-            sent = message.run_command(connection, report.deadline, queue=True)
-            sent = sent or message.enqueue(connection, queue=True, no_interrupt=no_interrupt)
+            session = SessionClient(sidecar, no_interrupt=no_interrupt, connection=connection)
+            sent = message.run_command(session, report.deadline, queue=True)
+            sent = sent or message.enqueue(session, queue=True)
             outcome = report.outcome(sent, connection)
         except KeyboardInterrupt:
             report.show(_cancel(sidecar, "ctrl_c", "the turn was canceled"))
@@ -56,5 +57,5 @@ def answer_once(
 
 
 def _cancel(sidecar: Sidecar, reason: str, detail: str) -> Outcome:
-    control.cancel(sidecar, reason)
+    SessionClient(sidecar).cancel(reason)
     return Outcome(outcomes.plain(sidecar.id, "canceled", detail) | {"cancel_reason": reason})

@@ -9,8 +9,7 @@ from typing import Any
 
 from chi.cli.live import StreamedText, show_progress
 from chi.cli.output import say, say_json, warn
-from chi.client.connection import Connection, Json
-from chi.client.delivery import warning_in
+from chi.client.connection import Connection, Json, warning_in
 from chi.client.results import Outcome, Sent
 from chi.client.waiting import Wait
 from chi.core.errors import ChiError, UsageError

@@ -19,9 +19,9 @@ from chi.cli.options import (
 )
 from chi.cli.output import say, warn
 from chi.cli.reporting import OutcomePrinter, headline
-from chi.client import delivery
 from chi.client.connection import Connection, connect, find_worker
 from chi.client.results import Sent
+from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import ChiError, SessionError, SessionNotFoundError, UsageError
 from chi.core.text import one_line, plural
@@ -109,8 +109,8 @@ class _Sending:
         try:
             with self._connect(sidecar) as connection:
                 sent = self._send(connection, time.monotonic() + _COMMAND_SECONDS)
-                delivery.wake(connection, sent)
-                for warning in sent._warnings:
+                _client_on(connection).wake(sent)
+                for warning in sent.warnings:
                     warn(f"Warning: {warning}")
                 if sent._outcome and sent._outcome["status"] in ("error", "worker_gone"):
                     raise ChiError(sent._outcome["detail"])
@@ -174,7 +174,9 @@ class _Sending:
             return connect(sidecar, self._deadline)
         try:
             if self._images:
-                delivery.check_vision(sidecar)
+                from chi.client.images import check_vision
+
+                check_vision(sidecar)
             return connect(sidecar)
         except ChiError as error:
             from chi.sessions.retention import remove_unowned
@@ -193,15 +195,15 @@ class _Sending:
             amend_session(sidecar, SessionOptions(**given), warn)
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
-        options, key = self._options, self._options["key"]
-        if sent := self._message.run_command(connection, deadline, queue=self._queue, key=key):
+        options, key, session = self._options, self._options["key"], _client_on(connection)
+        if sent := self._message.run_command(session, deadline, queue=self._queue, key=key):
             return sent
         # A worker that has just been started is busy only with what a dead one left.
         if options["wait"] and not (self._queue or connection.started):
             _refuse_if_busy(connection)
         # A waiter that lost a race with another sender still gets its own answer.
         queue = self._queue or options["wait"]
-        return self._message.enqueue(connection, client_id="cli:send", queue=queue, key=key)
+        return self._message.enqueue(session, queue=queue, key=key)
 
     def _acknowledge(self, connection: Connection, sent: Sent, show: Callable[[str], None]) -> None:
         sidecar, is_command = connection.sidecar, sent._is_command
@@ -219,6 +221,10 @@ class _Sending:
                 when = "runs after the current turn" if own_turn else "the running turn picks it up"
                 note = f" ({when})"
             show(f"{sidecar.short_id}  sent{images}{note}")
+
+
+def _client_on(connection: Connection) -> SessionClient:
+    return SessionClient(connection.sidecar, "cli:send", connection=connection)
 
 
 class _BusyError(SessionError):

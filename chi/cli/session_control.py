@@ -10,6 +10,7 @@ import click
 from chi.cli.options import session_argument
 from chi.cli.output import say, warn
 from chi.client import control
+from chi.client.session import SessionClient
 from chi.config.load import load_config
 from chi.core.errors import ChiError, SessionError, SessionNotFoundError
 from chi.core.text import one_line, plural
@@ -64,7 +65,8 @@ def cancel(ids: tuple[str, ...]) -> int:
     """Cancel the running turn. Its finished steps and its worker stay."""
 
     def act(sidecar: Sidecar) -> str:
-        outcome = "canceled" if control.cancel(sidecar) else "no turn is running"
+        was_running, _ = SessionClient(sidecar).cancel()
+        outcome = "canceled" if was_running else "no turn is running"
         return f"{sidecar.short_id}  {outcome}"
 
     return _for_each(ids, act)

@@ -38,7 +38,6 @@ def command(
     web_access.require_extra()
     if paths.variable("PARENT_SESSION"):
         raise ChiError("a link would let a session approve its own calls; run it in a terminal")
-    from chi.cli.web_backing import WebBacking
     from chi.frontends.web import network
     from chi.frontends.web.options import Options
 
@@ -55,7 +54,6 @@ def command(
         raise UsageError("--trust-loopback would let in everyone who reaches the proxy")
     host, lan = network.choose_addresses(chosen("host", config.text), warn)
     options = Options(
-        WebBacking(),
         os.getcwd(),
         chosen("port", config.integer),
         host,

@@ -5,17 +5,21 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from chi.client import control, delivery, listing
-from chi.client.connection import Connection, connect, find_worker
+from chi.client import control, listing
+from chi.client.connection import connect, find_worker
 from chi.client.creation import SessionOptions, create_session, fork_session
 from chi.client.listing import SessionInfo
 from chi.client.results import Mapped, Outcome, Sent
+from chi.client.session import SessionClient
+from chi.client.stream import EventStream
 from chi.client.waiting import Wait, next_reply
-from chi.core import events as _events
-from chi.core.errors import SessionError, UsageError
+from chi.core.errors import NoWorkerError, SessionError, UsageError
+from chi.sessions.inbox import checked_text
 from chi.sessions.sidecar import resolve
 
 __all__ = ["Client", "EventStream", "Mapped", "Outcome", "Sent", "SessionInfo"]
@@ -23,50 +27,6 @@ __all__ = ["Client", "EventStream", "Mapped", "Outcome", "Sent", "SessionInfo"]
 
 def _to_stderr(line: str) -> None:
     print(line, file=sys.stderr)
-
-
-class EventStream:
-    """A session's events from the moment it is made. Close it, or use it in a `with`."""
-
-    def __init__(self, connection: Connection, *, attended: bool | None = None) -> None:
-        """A front end gives `attended`: whether a person is at it."""
-        self._connection = connection
-        self._ended = False
-        try:
-            connection.request("follow", attended=attended)
-        except BaseException:
-            connection.close()
-            raise
-
-    def _so_far(self) -> list[_events.Event]:
-        """What has come already: at first, `Attached` and the running turn's replay."""
-        return list(filter(None, map(_events.from_json, self._connection.received())))
-
-    def __iter__(self) -> Iterator[_events.Event]:
-        return self
-
-    def __next__(self) -> _events.Event:
-        """Blocks. The last event is `WorkerLeft`, unless the stream is closed first."""
-        while not self._ended:
-            frame = self._connection.read()
-            if self._ended:
-                break
-            event = _events.from_json(frame) if frame else _events.WorkerLeft("gone")
-            if isinstance(event, _events.WorkerLeft):
-                self.close()
-            if event:
-                return event
-        raise StopIteration
-
-    def close(self) -> None:
-        self._ended = True
-        self._connection.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 class Client:
@@ -136,22 +96,17 @@ class Client:
 
         The message joins a running turn, unless `queue`, `key`, `images` or `schema` is given.
         """
-        text = delivery.checked_text(text)
+        text = checked_text(text)
         if schema is not None:
             from chi.core.json_schema import check_schema
 
             check_schema(schema)
-        with connect(resolve(session_id)) as connection:
-            sent = delivery.send(
-                connection,
-                text,
-                images=images,
-                client_id="cli:send",
-                queue=queue or key is not None,
-                key=key,
-                schema=schema,
-            )
-            return delivery.wake(connection, sent)
+        queue, files = queue or key is not None or bool(images), [Path(one) for one in images]
+        with connect(sidecar := resolve(session_id)) as connection:
+            session = SessionClient(sidecar, "cli:send", connection=connection)
+            if not files and (ran := session.run_command(text, queue=queue, key=key)):
+                return session.wake(ran)
+            return session.send(session.expanded(text), files, queue=queue, key=key, schema=schema)
 
     def wait(self, sent: Sent | str, timeout: float | None = None) -> Outcome:
         """The outcome of what was sent; given a session's id, of its next turn to end.
@@ -170,11 +125,9 @@ class Client:
     ) -> Sent:
         """Answer with labels or 1-based numbers, or text; with neither, dismiss the question."""
         sidecar = resolve(session_id)
-        if connection := find_worker(sidecar):
-            with connection:
-                choices = [str(option) for option in options]
-                if delivery.answer(connection, question_id, choices, text, by_agent=True):
-                    return next_reply(sidecar, connection)
+        with suppress(NoWorkerError):
+            if sent := SessionClient(sidecar).answer(question_id, list(map(str, options)), text):
+                return sent
         raise SessionError(f"no question {question_id} waits in {sidecar.short_id}")
 
     def map(
@@ -221,7 +174,7 @@ class Client:
 
     def cancel(self, session_id: str) -> bool:
         """Cancel the running turn; False if there was none."""
-        return control.cancel(resolve(session_id))
+        return SessionClient(resolve(session_id)).cancel()[0]
 
     def stop(self, session_id: str) -> None:
         """End the session's worker. The next message starts another."""

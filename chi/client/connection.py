@@ -11,7 +11,14 @@ from contextlib import suppress
 from typing import Any, Self
 
 from chi.core import errors
-from chi.core.errors import ChiError, SessionBusyError, SessionError, SessionNotFoundError
+from chi.core.errors import (
+    ChiError,
+    SessionBusyError,
+    SessionError,
+    SessionNotFoundError,
+    WorkerGoneError,
+    WorkerStuckError,
+)
 from chi.core.version import VERSION
 from chi.sessions.address import frame, socket_address
 from chi.sessions.sidecar import Sidecar
@@ -22,10 +29,6 @@ _GREETING_SECONDS = 15
 _START_SECONDS = 60
 _START_TRIES = 2
 _RELEASE_SECONDS = 10
-
-
-class WorkerGoneError(SessionError):
-    """The worker closed the connection before it replied."""
 
 
 class Connection:
@@ -98,6 +101,12 @@ def _raise_error(reply: Json) -> None:
         raise kind(reply["error"])
 
 
+def warning_in(frame: Json) -> str | None:
+    if frame["type"] != "notice" or frame["level"] == "info":
+        return None
+    return f"{frame['source']}: {frame['text']}" if frame["source"] else str(frame["text"])
+
+
 def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection | None:
     """A connection to the session's worker, if one is listening."""
     channel = socket(AF_UNIX)
@@ -110,7 +119,7 @@ def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection |
     except TimeoutError:
         if deadline and deadline < patience:
             raise
-        raise SessionError(
+        raise WorkerStuckError(
             f"{sidecar.owner() or 'a worker'} holds session {sidecar.short_id} but doesn't "
             f"respond; if it is stuck, `chi sessions stop {sidecar.short_id}` ends it, "
             "and nothing that it accepted is lost"

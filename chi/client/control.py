@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-from chi.client.connection import WorkerGoneError, await_release, connect, find_worker, held
-from chi.core.errors import SessionBusyError, SessionError
+from chi.client.connection import await_release, connect, find_worker, held
+from chi.core.errors import SessionBusyError, SessionError, WorkerGoneError
 from chi.sessions import store
 from chi.sessions.inbox import input_files
 from chi.sessions.listing import scan
@@ -21,20 +21,12 @@ from chi.sessions.tree import Forest
 _DEAF_SECONDS, _WIND_DOWN_SECONDS = 3, 11
 
 
-def _our_worker(sidecar: Sidecar) -> Owner | None:
+def our_worker(sidecar: Sidecar) -> Owner | None:
     """The owner, unless it is one that this process has no say over."""
     owner = sidecar.owner()
     if owner and (owner.foreign or (owner.kind == "tui" and owner.pid != os.getpid())):
         raise held(sidecar)
     return owner
-
-
-def cancel(sidecar: Sidecar, reason: str = "user") -> bool:
-    """Whether there was anything to cancel. Returns once the turn is saved."""
-    if not (_our_worker(sidecar) and (connection := find_worker(sidecar))):
-        return False
-    with connection:
-        return bool(connection.request("cancel", reason=reason, wait=True)["canceled"])
 
 
 def stop(sidecar: Sidecar) -> bool:
@@ -44,7 +36,7 @@ def stop(sidecar: Sidecar) -> bool:
 
 
 def _stop(sidecar: Sidecar) -> bool:
-    owner = _our_worker(sidecar)
+    owner = our_worker(sidecar)
     if owner and owner.kind == "tui":
         _dismiss(sidecar, "stopped")
         return True
@@ -72,7 +64,7 @@ def _end(sidecar: Sidecar, pid: int) -> None:
 
 def _dismiss(sidecar: Sidecar, reason: str) -> bool:
     """Ask the worker to leave, and wait until it has. A busy one raises `SessionBusyError`."""
-    if not _our_worker(sidecar):
+    if not our_worker(sidecar):
         return False
     if connection := find_worker(sidecar):
         with connection, suppress(WorkerGoneError):
@@ -121,7 +113,7 @@ def rename(sidecar: Sidecar, text: str) -> str:
 def delete(sidecar: Sidecar, *, force: bool) -> bool:
     """Returns whether a worker was stopped for it. Children stay."""
     with sidecar.starting():
-        if _our_worker(sidecar) and not force:
+        if our_worker(sidecar) and not force:
             raise SessionBusyError("its worker is running (--force stops it first)")
         stopped = bool(sidecar.owner()) and _stop(sidecar)
         store.remove(sidecar)
@@ -171,7 +163,7 @@ def _family(sidecar: Sidecar) -> list[Sidecar]:
 
 
 def _why_not_archive(sidecar: Sidecar) -> str | None:
-    if _our_worker(sidecar) and (connection := find_worker(sidecar)):
+    if our_worker(sidecar) and (connection := find_worker(sidecar)):
         with connection:
             if connection.hello["question"]:
                 return "a question is waiting"

@@ -6,17 +6,18 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from chi.client import delivery
-from chi.client.connection import connect, find_worker
+from chi.client.connection import find_worker
 from chi.client.creation import SessionOptions, create_session, existing_folder
 from chi.client.mentions import Outgoing
 from chi.client.results import Sent
-from chi.client.waiting import next_reply
+from chi.client.session import SessionClient
 from chi.core.approval_mode import is_looser
 from chi.core.errors import SessionError, UsageError
 from chi.guardrails.verdicts import DENY_OPTION
 from chi.sessions import outcomes, store
 from chi.sessions.sidecar import Sidecar, resolve
+
+_CLIENT_ID = "mcp"
 
 
 class Fence:
@@ -69,9 +70,7 @@ class Fence:
         sidecar = self.session(session_id)
         if read_only:
             sidecar.set_read_only(True)
-        with connect(sidecar) as connection:
-            sent = delivery.enqueue(sidecar, *message, client_id="mcp", schema=schema)
-            return delivery.wake(connection, sent)
+        return SessionClient(sidecar, _CLIENT_ID).send(*message, schema=schema)
 
     def answer(self, session_id: str, question_id: str, options: Sequence[str], text: str) -> Sent:
         """Whatever `guardrails.parent_approvals` says, an approval can only be denied."""
@@ -86,11 +85,10 @@ class Fence:
                             f"a program may only answer {DENY_OPTION}; the user can allow it "
                             f"in a terminal (chi --attach {sidecar.short_id})"
                         )
+                session = SessionClient(sidecar, connection=connection)
                 is_asked = asked.get("id") == question_id
-                if is_asked and delivery.answer(
-                    connection, question_id, options, text, by_agent=True
-                ):
-                    return next_reply(sidecar, connection)
+                if is_asked and (sent := session.answer(question_id, options, text)):
+                    return sent
         raise SessionError(f"no question {question_id} waits in {sidecar.short_id}")
 
     def latest(self, session_id: str) -> Sent:
@@ -114,11 +112,5 @@ class Fence:
         return sent
 
     def cancel(self, sent: Sent) -> None:
-        """The running turn, and this message if it still waits."""
-        from chi.client import control
-
-        sidecar = self.session(sent.session_id)
-        if sent.input_id and (connection := find_worker(sidecar)):
-            with connection:
-                connection.request("withdraw", input=sent.input_id)
-        control.cancel(sidecar)
+        """The running turn, and the caller's messages that wait for it."""
+        SessionClient(self.session(sent.session_id), _CLIENT_ID).cancel()

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from chi.client.connection import WorkerGoneError, find_worker
+from chi.client.connection import find_worker
 from chi.client.view.stored import PAGE_MESSAGES, Page, page_of
+from chi.core.errors import WorkerGoneError
 from chi.core.messages import ImageRef
 from chi.core.version import VERSION
 from chi.sessions import store

@@ -87,7 +87,8 @@ class Sent:
         # Set when there is nothing to wait for.
         self._outcome: Mapping[str, Any] | None = None
         self._is_command = False
-        self._warnings: list[str] = []
+        # What its sender should hear of.
+        self.warnings: list[str] = []
 
     def __repr__(self) -> str:
         return f"Sent({self.session_id!r}, {self.input_id!r})"

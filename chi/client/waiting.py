@@ -6,10 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from chi.client.connection import Connection, Json, WorkerGoneError, connect, find_worker, held
-from chi.client.delivery import warning_in
+from chi.client.connection import Connection, Json, connect, find_worker, held, warning_in
 from chi.client.results import Outcome, Sent
-from chi.core.errors import ChiError, SessionError
+from chi.core.errors import ChiError, SessionError, WorkerGoneError
 from chi.sessions import outcomes
 from chi.sessions.inbox import input_files, read_input
 from chi.sessions.sidecar import Sidecar, names_in
@@ -43,7 +42,7 @@ class Wait:
     ) -> None:
         self._sent, self._hear, self._follow = sent, hear, follow
         self._sidecar = Sidecar(sent.session_id)
-        self._warnings = list(sent._warnings)
+        self._warnings = list(sent.warnings)
         self._restarts = 0
         self._met_worker = False
         self._seen_on_disk: object = None

@@ -35,6 +35,18 @@ class SessionBusyError(SessionError):
     """A turn is running, and the caller did not ask to queue."""
 
 
+class NoWorkerError(SessionError):
+    """The session has no worker, and the request is not one that starts it."""
+
+
+class WorkerGoneError(SessionError):
+    """The worker closed the connection before it replied."""
+
+
+class WorkerStuckError(SessionError):
+    """A worker holds the session, and doesn't respond."""
+
+
 class ToolError(ChiError):
     """A tool call failed in a way that the model can correct."""
 

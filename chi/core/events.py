@@ -97,12 +97,25 @@ class InputMerged(Event, name="input_merged"):
     text: str
     source: str | None = None
     input_id: str | None = None
+    # As in the session file.
+    images: Sequence[Mapping[str, Any]] = ()
 
 
 class InputWithdrawn(Event, name="input_withdrawn"):
-    """A waiting message was taken back, and will never run."""
+    """A waiting message or a queued command was taken back, and will never run."""
 
     input_id: str
+
+
+class NoteAdded(Event, name="note_added"):
+    """A note joined the history. `text` is as the model reads it."""
+
+    text: str
+    source: str | None = None
+
+
+class HistoryChanged(Event, name="history_changed"):
+    """Turns were taken out of the history, or put back. Whoever shows it must read it again."""
 
 
 class GenerationStarted(Event, name="generation_started"):
@@ -206,6 +219,8 @@ class Notice(Event, name="notice"):
     level: str = "info"
     # The bundle that speaks, if one does.
     source: str | None = None
+    # recap, empty_answer or guardrails_broken, for those that a program may want to tell apart.
+    kind: str | None = None
 
 
 class Card(Event, name="card"):
@@ -245,6 +260,8 @@ class CommandFinished(Event, name="command_finished"):
     follows: str | None = None
     # A message that `/rewind` gives back, for the draft of whoever asked.
     draft: str | None = None
+    # The id that its sender gave it, if any.
+    command_id: str | None = None
 
 
 class TurnEnded(Event, name="turn_ended"):

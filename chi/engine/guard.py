@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chi.core.errors import StorageError, ToolError
+from chi.core.events import Notice
 from chi.engine.tool import Tool, ToolResult
 from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
 from chi.secrets.home import home_version
@@ -35,6 +36,7 @@ class Guard:
         self._runtime = runtime
         self._files: list[RuleFile] = []
         self._failures: list[str] = []
+        self._reported_problem: str | None = None
         self._book: RuleBook | None = None
         self._read_bounds: tuple[object, Bounds | None] | None = None
         self._places: tuple[object, Places] | None = None
@@ -179,7 +181,7 @@ class Guard:
 
         book = self.rules if self.enabled else None
         if problems := self._problems_with(book):
-            self._runtime.bus.warn(f"every tool call is denied until this is fixed: {problems[0]}")
+            self._report(problems[0])
             advice = "No tool works until the user fixes this; tell them."
             return [Vote(DENY, problems[0], advice, source="failing closed")]
         session = self._runtime.session
@@ -218,6 +220,13 @@ class Guard:
         if may_change:
             votes += core_checks.ask_by_mode(action, approval_mode(self._runtime))
         return votes
+
+    def _report(self, problem: str) -> None:
+        if problem != self._reported_problem:
+            self._reported_problem = problem
+            text = f"every tool call is denied until this is fixed: {problem}"
+            self._runtime.bus.log("warn", text)
+            self._runtime.bus.emit(Notice(text, "warning", kind="guardrails_broken"))
 
     async def _decide(
         self, tool: Tool, call: ToolCall, action: Action, votes: list[Vote]

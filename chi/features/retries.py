@@ -89,7 +89,8 @@ class EmptyReplies:
             why = f"the reply {problem.for_user}" if problem.for_user else ""
             return TurnResult("no_answer", reason=point.cut_reason or why)
         self._retries, self._retrying = self._retries + 1, True
-        self._runtime.bus.emit(Notice(f"↻ empty answer, asking again ({self._retries}/{allowed})"))
+        text = f"↻ empty answer, asking again ({self._retries}/{allowed})"
+        self._runtime.bus.emit(Notice(text, kind="empty_answer"))
         return AskAgain.saying(f"your last reply {problem.for_model}. Answer now, or call a tool.")
 
     def _allowed(self) -> int:

@@ -9,7 +9,6 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from chi.client.delivery import checked_text
 from chi.core.errors import ChiError
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
@@ -31,7 +30,7 @@ from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntr
 from chi.plugin._services import Service
 from chi.plugin._surroundings import InSession
 from chi.plugin._turn_events import TurnEvents
-from chi.sessions.inbox import Input
+from chi.sessions.inbox import Input, checked_text
 
 # A terminal answers these itself, so a plugin's would never run.
 _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chi.client import control, listing
 from chi.client.creation import fork_session
-from chi.client.delivery import checked_text, deliver
+from chi.client.session import SessionClient
 from chi.core import paths
 from chi.core.errors import SessionError, UsageError
 from chi.core.messages import MODEL, Message
@@ -19,7 +19,7 @@ from chi.features.delegates.reports import latest_report
 from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
 from chi.sessions import store
-from chi.sessions.inbox import Input, input_files
+from chi.sessions.inbox import Input, checked_text, input_files
 from chi.sessions.listing import scan, summarize
 from chi.sessions.sidecar import Sidecar, resolve
 
@@ -66,7 +66,8 @@ class Sessions(OnLoop):
         if sidecar.id == self._runtime.session.id:
             self._runtime.turns.submit(message)
         else:
-            await in_thread(lambda: deliver(sidecar, message))
+            session = SessionClient(sidecar, message.client_id)
+            await in_thread(lambda: session.send(text, source=message.source))
 
     @waits
     async def read(self, session_id: str) -> SessionState:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, to_json, write_atomic
 from chi.core.ids import new_id
 from chi.core.stamps import now, queue_stamp
@@ -47,6 +47,7 @@ class Input:
         no_interrupt: bool = False,
         id: str | None = None,
         foreign: bool = False,
+        typed: str | None = None,
     ) -> None:
         self.prompt, self.client_id = prompt, client_id
         # The `source` of its message, if it joins a running turn.
@@ -59,6 +60,8 @@ class Input:
         self.id = keyed_id(key) if key is not None else id or new_id()
         # Read from a file that chi didn't write.
         self.foreign = foreign
+        # What its sender typed, if a template or attached files made `prompt` differ.
+        self.typed = typed
 
     def but(self, **changes: Any) -> Input:
         return Input(**vars(self) | changes)
@@ -69,7 +72,8 @@ class Input:
 
     @property
     def needs_own_turn(self) -> bool:
-        return self.queue or bool(self.images) or self.schema is not None
+        """samagotchi gives images a turn of their own, so a file in its format gets one."""
+        return self.queue or self.schema is not None or (self.foreign and bool(self.images))
 
     def to_json(self) -> dict[str, Any]:
         usual = vars(Input("", foreign=self.foreign))
@@ -93,6 +97,7 @@ class Input:
             bool(data.get("no_interrupt")),
             _optional(data, "id") or _optional(data, "enqueued_id") or fallback_id,
             foreign="id" not in data,
+            typed=_optional(data, "typed"),
         )
 
 
@@ -108,6 +113,14 @@ class Note(NamedTuple):
     def from_json(cls, data: Mapping[str, Any]) -> Note:
         source, *rest = (_optional(data, key) for key in cls._fields[1:])
         return cls(_text(data, "text", MAX_NOTE_BYTES), source or "cli", *rest)
+
+
+def checked_text(text: str) -> str:
+    """A message's text, stripped. One that is empty or too large is refused."""
+    check_size(text, MAX_MESSAGE_BYTES, "message")
+    if not (text := text.strip()):
+        raise UsageError("the message is empty")
+    return text
 
 
 def check_size(text: str, limit: int, noun: str) -> None:

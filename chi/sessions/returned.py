@@ -21,9 +21,12 @@ def messages(sidecar: Sidecar) -> list[Input]:
 
 
 def keep(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
-    """A turn's inputs become one message, if they fit. Only the first has images or a schema."""
+    """A turn's inputs become one message, if they fit. Only the first can have a schema."""
     text = "\n\n".join(one.prompt for one in inputs)
-    parts = [inputs[0].but(prompt=text)] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
+    typed = "\n\n".join(one.typed or one.prompt for one in inputs)
+    images = [image for one in inputs for image in one.images]
+    joined = inputs[0].but(prompt=text, typed=None if typed == text else typed, images=images or ())
+    parts = [joined] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
     fresh = [one.but(key=None, queue=True, id=None) for one in parts]
     _write(sidecar, [*messages(sidecar), *fresh])
 

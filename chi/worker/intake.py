@@ -56,7 +56,7 @@ class Intake:
             merge_input(self._session, message, late.id)
             self.inputs.append(late)
             self._taken(late)
-            self._emit(InputMerged(message.content, message.source, late.id))
+            self._emit(InputMerged(message.content, message.source, late.id, late.images))
 
     def hand_back(self) -> list[str]:
         """Keep a rolled-back turn's messages for /retry. Returns their texts."""
@@ -68,10 +68,10 @@ class Intake:
         return [one.prompt for one in returned]
 
     def _mergeable(self) -> list[Input]:
-        """A message with images, and all after it, waits for a turn of its own."""
+        """Nothing overtakes a command, or images that wait for a turn of their own."""
         waiting = []
         for message in self._mailbox.inputs() if self.schema is None else ():
-            if message.images or self._mailbox.is_command(message):
+            if (message.images and message.needs_own_turn) or self._mailbox.is_command(message):
                 break
             if not message.needs_own_turn:
                 waiting.append(message)
@@ -87,14 +87,15 @@ class Intake:
             self._session.sidecar.set_archived(False)
 
     def _masked(self, message: Input) -> Input:
-        return message.but(prompt=self._session.mask(message.prompt))
+        mask = self._session.mask
+        return message.but(prompt=mask(message.prompt), typed=message.typed and mask(message.typed))
 
     def _message(self, message: Input, *, opens: bool) -> Message:
         text = message.prompt
         images = tuple(ImageRef.from_json(image) for image in message.images)
         source = message.source or ("chi_send" if message.client_id == "cli:send" else None)
         if not opens:
-            return Message(USER, text, kind="input", source=source)
+            return Message(USER, text, kind="input", source=source, images=images)
         if message.origin == "reminder":
             return Message(SYSTEM, text, turn_id=self.turn_id)
         if message.origin in ("client", "delegate"):

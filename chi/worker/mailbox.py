@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from chi.core.errors import describe
+from chi.core.events import NoteAdded
 from chi.runtime import Runtime
 from chi.sessions import inbox
 from chi.sessions.inbox import Input
@@ -68,6 +69,7 @@ class Mailbox:
         if not notes:
             return
         have = {message.extra.get("note_id") for message in session.messages if message.kind}
+        count = len(session.messages)
         with session.saving():
             for path, note in notes.items():
                 note_id = path.name.removesuffix(".processing").removesuffix(".json")
@@ -78,6 +80,8 @@ class Mailbox:
                         session.update(first_preview=preview(session.mask(f"note: {note.text}")))
         for path in notes:
             path.unlink(missing_ok=True)
+        for added in session.messages[count:]:
+            self._runtime.bus.emit(NoteAdded(added.content, added.source))
 
     def _read(self, path: Path, parse: Callable[[Path], Parsed]) -> Parsed | None:
         try:

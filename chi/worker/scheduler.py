@@ -43,8 +43,8 @@ class Scheduler:
         # The turn or command that has the session to itself.
         self._job: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[Any]] = set()
-        # The lines of commands that wait for the job to end, and for which no sender waits.
-        self._queued: dict[asyncio.Task[Any] | None, str] = {}
+        # Commands that wait for the job to end, and for which no sender waits.
+        self._queued: dict[asyncio.Task[Any] | None, Input] = {}
         # The last message's, which still holds when its turn goes on past the step limit.
         self._schema: Any = None
 
@@ -76,7 +76,7 @@ class Scheduler:
         self.show_settings()
         if self.mailbox.is_command(message):
             self.mailbox.remove(message)
-            self._occupy(self.run_unheard(message.prompt))
+            self._occupy(self._run_without_reply(message))
             return
         if self._questions.open and self._questions.open.kind == "continue":
             self._questions.close()
@@ -143,12 +143,12 @@ class Scheduler:
         return (command, "".join(rest).strip()) if command else None
 
     async def run_command(
-        self, line: str, command: Command, arguments: str, *, queue: bool, quiet: bool = False
+        self, sent: Input, command: Command, arguments: str, *, quiet: bool = False
     ) -> CommandResult:
         """Every front end hears the result, unless `quiet`. A failure is raised too."""
         emit = (lambda _: None) if quiet else self._runtime.bus.emit
         try:
-            while queue and self._job and not command.anytime:
+            while sent.queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
             self._queued.pop(asyncio.current_task(), None)
             if command.name == "!COMMAND" and self._turns.running:
@@ -158,13 +158,9 @@ class Scheduler:
         except Exception as error:
             if not isinstance(error, ChiError):
                 self._runtime.bus.log("error", f"{command.name} raised", error)
-            emit(CommandFinished(line, describe(error), failed=True))
+            emit(CommandFinished(sent.prompt, describe(error), failed=True, command_id=sent.id))
             raise
-        emit(
-            CommandFinished(
-                line, result.text, False, result.switch_to, result.follows, result.draft
-            )
-        )
+        emit(CommandFinished(sent.prompt, **result._asdict(), command_id=sent.id))
         return result
 
     async def _scheduled(self, command: Command, arguments: str) -> CommandResult:
@@ -202,27 +198,23 @@ class Scheduler:
             approve=approval_mode(self._runtime),
         )
 
-    def withdraw(self, input_id: str) -> bool:
-        """Whether that message was still waiting. It then never runs."""
-        message = next((one for one in self.mailbox.inputs() if one.id == input_id), None)
-        if message:
+    def withdraw(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
+        """Take back such of the waiting messages and queued commands. They then never run."""
+        messages = [one for one in self.mailbox.inputs() if is_wanted(one)]
+        for message in messages:
             self.mailbox.remove(message)
-        return message is not None
-
-    def withdraw_command(self, line: str) -> bool:
-        task = next((task for task, queued in self._queued.items() if queued == line), None)
-        if task:
-            del self._queued[task]
+        tasks = [task for task, command in self._queued.items() if task and is_wanted(command)]
+        for task in tasks:
             task.cancel()
-        return task is not None
+        return [*messages, *map(self._queued.pop, tasks)]
 
-    def run_detached(self, line: str, *, queue: bool) -> None:
-        task = self._runtime.jobs.background(self.run_unheard(line, queue=queue))
-        if queue:
-            self._queued[task] = line
+    def start_command(self, sent: Input) -> None:
+        """For a sender that does not wait: it hears the result as an event."""
+        task = self._runtime.jobs.background(self._run_without_reply(sent))
+        if sent.queue:
+            self._queued[task] = sent
 
-    async def run_unheard(self, line: str, *, queue: bool = False) -> None:
-        """For a sender that does not wait: only terminals hear how it went."""
-        if found := self.find_command(line):
+    async def _run_without_reply(self, sent: Input) -> None:
+        if found := self.find_command(sent.prompt):
             with suppress(Exception):
-                await self.run_command(line, *found, queue=queue)
+                await self.run_command(sent, *found)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 
 from chi.core.errors import SessionError, UsageError
+from chi.core.events import HistoryChanged
 from chi.core.ids import new_id
 from chi.core.messages import USER, Message
 from chi.core.preview import capped
@@ -148,6 +149,7 @@ class SessionCommands:
         self._runtime.session.change(
             Change((start, len(messages), notes), keep={"unfinished": None})
         )
+        self._runtime.bus.emit(HistoryChanged())
         return "rolled back the last turn; files that it changed stay as they are"
 
     def _unfinished_turn(self) -> int | None:

@@ -22,7 +22,7 @@ from chi.engine.commands import SENT_BY_AGENT, CommandResult
 from chi.engine.hooks import PersonArrived, SettingsLent
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
-from chi.sessions.inbox import MAX_MESSAGE_BYTES, keyed_id
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, keyed_id
 from chi.sessions.turns import old_receipt, record_command, running_inputs
 from chi.worker.clients import Clients, Peer
 from chi.worker.lifetime import Lifetime
@@ -219,15 +219,16 @@ class SocketServer:
         record = self._session.record
         if not (record.first_preview or record.kept("title")):  # Or its row would be blank.
             self._session.keep("title", {"command": self._session.mask(line)[:80]})
-        queue = bool(request.get("queue"))
+        queue, key = bool(request.get("queue")), request.get("key")
+        sent = Input(line, request.get("client_id"), queue=queue, id=request.get("id"))
         if request.get("detach"):
-            self._scheduler.run_detached(line, queue=queue)
+            if key is None or self._claim(keyed_id(key)):
+                self._scheduler.start_command(sent)
             return {"known": True}
         since = self._session.record.ended.ended_at
         try:
             quiet = bool(request.get("quiet"))
-            running = partial(self._scheduler.run_command, line, *found, queue=queue, quiet=quiet)
-            key = request.get("key")
+            running = partial(self._scheduler.run_command, sent, *found, quiet=quiet)
             result = await (running() if key is None else self._once(keyed_id(key), running))
         finally:
             self._clients.pass_on_warnings(peer)
@@ -242,7 +243,16 @@ class SocketServer:
         from chi.client.templates import expand
         from chi.worker.own_templates import own_templates
 
-        return {"text": expand(request["line"], own_templates(self._runtime.cwd, self._commands))}
+        templates = own_templates(self._runtime.cwd, self._commands)
+        names = [name for name in (*self._commands, *templates) if name.startswith("/")]
+        return {"text": expand(request["line"], templates), "names": names}
+
+    def _claim(self, input_id: str) -> bool:
+        """Whether a key is used for the first time, by a command that nobody waits for."""
+        is_new = input_id not in self._session.record.receipts
+        if is_new:
+            record_command(self._session, input_id, "running", "")
+        return is_new
 
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
@@ -272,19 +282,23 @@ class SocketServer:
         return {"answered": True}
 
     async def _cancel(self, peer: Peer, request: Json) -> Json:
+        """What `client_id` sent and still waits is taken back first, or it would run next."""
+        client_id = request.get("client_id")
+        withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
         canceled = self._scheduler.cancel(request["reason"])
         if canceled and request.get("wait"):
             await self._scheduler.finish(timeout=5)
-        return {"canceled": canceled}
+        return {"canceled": canceled, "withdrawn": [one.to_json() for one in withdrawn]}
 
     async def _withdraw(self, peer: Peer, request: Json) -> Json:
-        """A waiting message by its `input` id, or a queued command by its `line`."""
-        if (input_id := request.get("input")) is None:
-            return {"withdrawn": self._scheduler.withdraw_command(request["line"])}
-        if withdrawn := self._scheduler.withdraw(input_id):
-            outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
-            self._clients.withdraw(outcome, input_id)
-        return {"withdrawn": withdrawn}
+        return {"withdrawn": bool(self._take_back(lambda one: one.id == request["input"]))}
+
+    def _take_back(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
+        withdrawn = self._scheduler.withdraw(is_wanted)
+        outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
+        for one in withdrawn:
+            self._clients.withdraw(outcome, one.id)
+        return withdrawn
 
     async def _lend(self, peer: Peer, request: Json) -> None:
         await self._notify(SettingsLent(request["bundle"], request["settings"]))

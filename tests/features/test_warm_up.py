@@ -3,9 +3,10 @@ import threading
 
 import pytest
 
-from chi.client.attachment import Attachment
+from chi.client.session import SessionClient
 from chi.client.view.state import SessionState
 from chi.core.events import PromptRead, TurnStarted
+from chi.sessions.sidecar import Sidecar
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, call
 
@@ -17,7 +18,7 @@ def llama(server):
 
 
 def person_at(session):
-    return Attachment(session, attended=True).events()
+    return SessionClient(Sidecar(session), attended=True).follow()
 
 
 def continues(warm_up, request):

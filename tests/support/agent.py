@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from chi.client import delivery
 from chi.client.connection import connect
+from chi.client.session import SessionClient
 from chi.sessions.sidecar import Sidecar
 from tests.support.harness import eventually, is_running
 from tests.support.model_server import Reply
@@ -62,7 +62,9 @@ class Agent:
 
 def answer_as_person(session_id, question_id, *options, text=""):
     with connect(Sidecar(session_id)) as connection:
-        assert delivery.answer(connection, question_id, options, text, by_agent=False)
+        assert SessionClient(connection.sidecar, attended=True, connection=connection).answer(
+            question_id, options, text
+        )
 
 
 def last_results(request):

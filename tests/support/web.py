@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import httpx
 
-from chi.cli.web_backing import WebBacking
 from chi.client import web_access
 from chi.frontends.web.network import listen
 from chi.frontends.web.options import Options
@@ -24,7 +23,7 @@ class Web:
 
     def __init__(self, cwd, **options):
         presets = {"annotate_presets": ["Explain this."]}
-        self.options = Options(WebBacking(), str(cwd), 0, **presets | options)
+        self.options = Options(str(cwd), 0, **presets | options)
         self.start()
         headers = {"authorization": f"Bearer {web_access.token()}"}
         self.http = httpx.Client(

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from chi.client import delivery
 from chi.client.connection import connect
+from chi.client.session import SessionClient
 from chi.client.waiting import Wait, next_reply
 from chi.sessions.sidecar import Sidecar
 from tests.support.crashes import kill_once, marking_model
@@ -54,7 +54,7 @@ def test_an_idle_workers_death_strands_no_waiter_and_no_message(chi):
 
     assert Wait(next_reply(sidecar, waiting)).run(waiting, None, 0).status == "worker_gone"
     with sending:
-        sent = delivery.wake(sending, delivery.enqueue(sidecar, "hi", ()))
+        sent = SessionClient(sidecar, connection=sending).send("hi")
     assert chi.server.wait_for(1).last == "hi" and not torn_save.exists()
 
     # A waiter that comes after the next worker hears the same as one that came before.

@@ -8,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
-from chi.client import delivery
 from chi.client.connection import connect
 from chi.client.creation import SessionOptions, create_session
 from chi.client.mentions import Outgoing
+from chi.client.session import SessionClient
 from chi.client.waiting import Wait
 from chi.config.hosts import ModelRef
 from chi.core.errors import SessionError
@@ -68,7 +68,7 @@ class AgentTurns:
         sidecar, worker = self._start()
         try:
             with connect(sidecar) as connection:
-                sent = delivery.enqueue(sidecar, *message, schema=self._schema)
+                sent = SessionClient(sidecar).enqueue(*message, schema=self._schema)
                 outcome = Wait(sent).run(connection, None, 0)
         finally:
             worker.close()

@@ -6,10 +6,10 @@ import os
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from chi.client.delivery import checked_text
 from chi.client.mentions import Outgoing, attach_paths
 from chi.core.errors import UsageError
 from chi.core.files import storing, to_json
+from chi.sessions.inbox import checked_text
 
 
 class Unreadable(NamedTuple):

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Protocol
 from chi.client.batch.items import key_of, message_for, name_of
 from chi.client.batch.ledger import Ledger
 from chi.client.creation import SessionOptions, check_options, existing_folder
-from chi.client.delivery import checked_text
 from chi.client.mentions import Outgoing, attach_files
 from chi.client.results import Mapped
 from chi.client.templates import expand, templates
@@ -21,6 +20,7 @@ from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line
 from chi.models.setup.first_run import choose_model
+from chi.sessions.inbox import checked_text
 
 Json = dict[str, Any]
 

@@ -87,9 +87,10 @@ class Completions:
         if term == "MODEL":
             return [(name, "") for name in self.models()]
         if term == "ID":
-            from chi.client.api import Client
+            from chi.client import listing
 
-            return [(entry.short_id, entry.title) for entry in Client().list(all_projects=False)]
+            sessions, _ = listing.select(listing.Query(listing.current_project()))
+            return [(entry.short_id, entry.title) for entry in sessions]
         if term == "TURN":
             from chi.client.changes import turns
 

@@ -1,35 +1,31 @@
-"""What typing does, and what happens when the worker leaves. Every front end shares it."""
+"""A terminal's side of a session: its own commands, what waits to be taken, and reconnecting."""
 
 from __future__ import annotations
 
-import os
-import re
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
-from chi.client.mentions import Outgoing, attach_files
+from chi.client.lines import Line, UnknownCommandError, read_line
+from chi.client.reconnection import Reconnection
 from chi.client.view import items
-from chi.client.view.commands import TERMINAL_COMMANDS, terminal_help
+from chi.client.view.commands import terminal_help
 from chi.client.view.items import Change
 from chi.client.view.link import Link, Post, Sessions
 from chi.client.view.state import SessionState
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.approval_mode import next_mode
-from chi.core.errors import ChiError, UsageError, describe
-from chi.core.plan import PLAN_WORDS
+from chi.core.errors import UsageError, describe
+from chi.core.ids import new_id
 from chi.core.questions import Answer
-from chi.core.text import nearest
+from chi.sessions.address import ANY_TURN
 
 if TYPE_CHECKING:
-    from chi.client.attachment import Attachment
-
-# Workers that die this soon after starting, this many times running, are not replaced unasked.
-_SHORT_LIFE_SECONDS = 10
-_MOST_SHORT_LIVES = 3
+    from chi.client.results import Sent
+    from chi.client.session import SessionClient
+    from chi.sessions.inbox import Input
 
 
 class Frontend(Protocol):
@@ -57,8 +53,10 @@ class Sending:
     typed: str
     queued: bool
     is_command: bool
-    text: str = ""
-    input_id: str | None = None
+    # Events name it by this.
+    id: str = field(default_factory=new_id)
+    # It stands for a message that a command sent, as `/retry` does.
+    by_command: bool = False
 
 
 class Conversation:
@@ -82,13 +80,14 @@ class Conversation:
         self._connected = self.leaving = False
         # What was asked for while attaching; None at other times.
         self._deferred: list[Callable[[], None]] | None = None
-        self._attached_at, self._short_lives = 0.0, 0
+        self._reconnection = Reconnection()
+        # The ids of the inputs that turns have taken, and this terminal's part of the running one.
         self._taken_ids: set[str | None] = set()
-        self._typed_as: dict[str, str] = {}
-        # The last answer from before this attachment.
+        self._in_turn: list[Sending] = []
+        # The last answer from before this terminal came.
         self._earlier_answer = ""
-        # The approval modes asked for that the worker hasn't confirmed yet.
-        self._modes_asked: list[str] = []
+        # The approval modes asked for that the worker hasn't confirmed yet, by command id.
+        self._modes_asked: dict[str, str] = {}
 
     @property
     def busy(self) -> bool:
@@ -112,29 +111,30 @@ class Conversation:
         self._link.open(session_id, self._open_failed)
 
     def submit(self, text: str) -> None:
-        name, argument = [*text.split(maxsplit=1), "", ""][:2]
-        if text.strip() == "exit":
-            name = "/exit"
-        elif not text.startswith("/"):
-            name = ""
-        if self._deferred is not None or not any(name == at["name"] for at in TERMINAL_COMMANDS):
-            self._send_soon(text, name)
+        if self._deferred is not None:
+            self._deferred.append(partial(self.submit, text))
             return
         try:
-            self._run_here(name, argument.strip())
+            line = read_line("/exit" if text.strip() == "exit" else text)
+            if line.is_for_front_end:
+                self._run_here(line)
+            else:
+                self._when_connected(partial(self._send, line))
         except UsageError as error:
             self._complain(error)
 
     def names_command(self, text: str) -> bool:
-        word = _first_word(text)
-        return word.startswith("!") or word in self._names()
+        line = read_line("".join(text.split(maxsplit=1)[:1]))
+        return line.is_for_front_end or self._is_sessions_command(line)
 
-    def _names(self) -> list[str]:
-        return sorted(command["name"] for command in (*self.state.commands, *TERMINAL_COMMANDS))
+    def _is_sessions_command(self, line: Line) -> bool:
+        return line.name == "!" or any(line.name == one["name"] for one in self.state.commands)
 
     def answer(self, answer: Answer) -> None:
         if question := self.state.question:
-            self._link.request(lambda to: to.answer(question.id, answer), self._complain)
+            self._link.request(
+                lambda to: to.answer(question.id, answer.selected, answer.text), self._complain
+            )
 
     def notify(self, text: str, level: str = "info") -> None:
         """Add a notice to this front end's transcript alone."""
@@ -145,32 +145,39 @@ class Conversation:
 
     def cancel(self, reason: str = "ctrl_c") -> None:
         """Stop the turn. What waited for it is handed back, and doesn't run."""
+
+        def canceled(result: tuple[bool, list[Input]]) -> None:
+            for one in reversed(result[1]):
+                self._hand_back(one.id, one.typed or one.prompt, queued=one.queue)
+
         if self._deferred is not None:
             self._deferred.append(partial(self.cancel, reason))
         elif self._connected:
-            for item in reversed(self.waiting):
-                self.take_back(item)
-            self._link.request(lambda to: to.cancel(reason), self._complain)
+            self._link.request(lambda to: to.cancel(reason, wait=False), self._complain, canceled)
 
     def take_back(self, item: Sending) -> None:
         """One of `waiting` is handed back, unless the session has taken it up by now."""
 
         def answered(withdrawn: bool) -> None:
             if withdrawn:
-                self.sending = [other for other in self.sending if other is not item]
-                self._frontend.hand_back(f"/queue {item.typed}" if item.queued else item.typed)
+                self._hand_back(item.id, item.typed, queued=item.queued)
 
-        self._link.request(
-            lambda to: to.withdraw(item.input_id, item.text), self._complain, answered
-        )
+        self._link.request(lambda to: to.withdraw(item.id), self._complain, answered)
+
+    def _hand_back(self, input_id: str, typed: str, *, queued: bool) -> None:
+        self._pop_sending(input_id)
+        self._frontend.hand_back(f"/queue {typed}" if queued else typed)
 
     def set_approval_mode(self, mode: str | None = None) -> None:
         """Without `mode`, the next one. `state.status["approve"]` follows; no item is added."""
 
         def ask() -> None:
-            present = [self.state.status.get("approve", "auto"), *self._modes_asked][-1]
-            self._modes_asked.append(wanted := mode or next_mode(present))
-            self._link.request(lambda to: to.send(f"/approve {wanted}"), self._complain)
+            present = [self.state.status.get("approve", "auto"), *self._modes_asked.values()][-1]
+            command_id = new_id()
+            wanted = self._modes_asked[command_id] = mode or next_mode(present)
+            self._link.request(
+                lambda to: to.start_command(f"/approve {wanted}", id=command_id), self._complain
+            )
 
         self._when_connected(ask)
 
@@ -183,10 +190,8 @@ class Conversation:
         else:
             self._part(lambda to: to.detach())
 
-    def _run_here(self, name: str, argument: str) -> None:
-        match name, argument:
-            case "/queue", text if text:
-                self._when_connected(partial(self._send, text, queued=True))
+    def _run_here(self, line: Line) -> None:
+        match line.name, line.argument:
             case "/new", "":
                 self.open(None)
             case "/clear", "":
@@ -197,7 +202,7 @@ class Conversation:
             case "/copy", "":
                 raise UsageError("there is no answer to copy yet")
             case "/restart", "" if self._connected:
-                self._short_lives = 0
+                self._reconnection.reset()
                 self._link.request(lambda to: to.restart(), self._complain)
             case "/restart", "":
                 self.open(self.state.session_id)
@@ -214,46 +219,31 @@ class Conversation:
             case "/exit" | "/quit" | "/detach", "":
                 self.detach()
             case _:
-                usage = next(at["usage"] for at in TERMINAL_COMMANDS if at["name"] == name)
-                raise UsageError(f"usage: {name} {usage}".strip())
+                raise line.misused()
 
-    def _send_soon(self, text: str, name: str) -> None:
-        if self._deferred is not None or not self._connected:
-            self._when_connected(partial(self.submit, text))
-        elif _looks_like_command(name) and name not in self._names():
-            begun = (other for other in self._names() if name[1:] and other.startswith(name))
-            guess = next(begun, None) or nearest(name.lower(), self._names())
-            advice = f"did you mean {guess}?" if guess else "/help lists them"
-            self._complain(UsageError(f"unknown command {name}; {advice}"))
-        elif name == "/plan" and (task := text[len(name) :].strip()).lower() not in PLAN_WORDS:
-            # As a message of its own, the task gets its attachments and can be taken back.
-            self._send(name)
-            self._send(task)
-        else:
-            self._send(text)
-
-    def _send(self, typed: str, *, queued: bool = False) -> None:
+    def _send(self, line: Line) -> None:
         def refused(error: Exception) -> None:
-            self.sending = [other for other in self.sending if other is not item]
+            self._pop_sending(item.id)
             self._complain(error)
-            self._frontend.hand_back(typed)
+            if not isinstance(error, UnknownCommandError):
+                self._frontend.hand_back(line.text)
 
-        def deliver(to: Attachment) -> None:
-            # Set on the link's thread, where the next request may be to take it back.
-            item.input_id = to.send(text, queue=queued, images=images)
+        def accepted(sent: Sent) -> None:
+            item.is_command = sent.input_id is None
+            for warning in sent.warnings:
+                self.notify(warning, "warning")
 
-        item = Sending(typed, queued, self.names_command(typed))
-        text, images = Outgoing(typed, ())
-        try:
-            if not item.is_command:
-                warn = partial(self.notify, level="warning")
-                text, images = attach_files(text.rstrip(), self.state.cwd, warn)
-        except ChiError as error:
-            refused(error)
-            return
-        item.text = text.strip()
+        item = Sending(line.text, line.queued, self._is_sessions_command(line))
         self.sending.append(item)
-        self._link.request(deliver, refused, lambda _: self._drop_taken())
+        self._link.request(
+            lambda to: to.submit(line.text, queue=line.queued, id=item.id), refused, accepted
+        )
+
+    def _pop_sending(self, input_id: str | None) -> Sending | None:
+        item = next((one for one in self.sending if one.id == input_id), None)
+        if item:
+            self.sending.remove(item)
+        return item
 
     def _when_connected(self, action: Callable[[], None]) -> None:
         if self._deferred is None and not self._connected:
@@ -266,7 +256,7 @@ class Conversation:
     def _leave(self, *, delete: bool = False, archive: bool = False) -> None:
         self._part(lambda to: to.leave(delete=delete, archive=archive))
 
-    def _part(self, action: Callable[[Attachment], object]) -> None:
+    def _part(self, action: Callable[[SessionClient], object]) -> None:
         def refused(error: Exception) -> None:
             self.leaving = False
             self._complain(error)
@@ -295,13 +285,15 @@ class Conversation:
     def _receive(self, event: events.Event) -> None:
         match event:
             case events.Attached() if event.session_id != self.state.session_id:
-                self.sending, self.has_content, self._modes_asked = [], bool(event.recent), []
+                self.sending, self.has_content, self._modes_asked = [], bool(event.recent), {}
                 answers = (said["text"] for said in event.recent if said["role"] != "user")
                 self._earlier_answer = ["", *answers][-1]
-            case events.CommandFinished(line="/help"):
-                event = events.CommandFinished("/help", f"{event.text.rstrip()}\n{self._help}")
-            case events.CommandFinished() if self._confirms_mode(event):
-                return
+            case events.CommandFinished() if self._is_own_help(event):
+                text = f"{event.text.rstrip()}\n{self._help}"
+                event = events.CommandFinished(event.line, text, command_id=event.command_id)
+            case events.CommandFinished(command_id=str(command_id), failed=failed):
+                if self._modes_asked.pop(command_id, None) and not failed:
+                    return
         self.state.follow(event)
         self._present(event)
         self._react(event)
@@ -309,82 +301,63 @@ class Conversation:
     def _react(self, event: events.Event) -> None:
         match event:
             case events.Attached():
-                self._connected, self._attached_at = True, time.monotonic()
+                self._connected = True
+                self._reconnection.attached()
                 deferred, self._deferred = self._deferred or [], None
                 for action in deferred:
                     action()
             case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
                 self.has_content = True
                 self._taken_ids.add(input_id)
-                self._drop_taken()
+                if (item := self._pop_sending(input_id)) and not item.by_command:
+                    self._in_turn.append(item)
             case events.InputWithdrawn(input_id=input_id):
-                self.sending = [item for item in self.sending if item.input_id != input_id]
+                self._pop_sending(input_id)
             case events.TurnEnded(returned=returned):
-                for text in reversed(returned):
-                    if typed := self._typed_as.get(text.strip()):
-                        self._frontend.hand_back(typed)
-                self._typed_as.clear()
-            case events.CommandFinished(line=line, switch_to=switch_to):
-                # The line comes back with any key in it masked.
-                alike = (one for one in self.sending if _first_word(one.text) == _first_word(line))
-                ours = next(alike, None)
-                self.sending = [item for item in self.sending if item is not ours]
-                if ours and event.follows:  # It sent a message, as /retry does.
-                    self.sending.append(Sending(line, True, False, input_id=event.follows))
-                    self._drop_taken()
-                if ours and event.draft:
-                    self._frontend.hand_back(event.draft)
-                if switch_to:
-                    self.open(switch_to)
+                taken, self._in_turn = self._in_turn, []
+                for item in reversed(taken if returned else []):
+                    self._frontend.hand_back(item.typed)
+            case events.CommandFinished():
+                self._follow_command(event)
             case events.WorkerLeft() if not self.leaving:
-                self._outlive(event)
+                self._on_worker_exit(event)
 
-    def _confirms_mode(self, event: events.CommandFinished) -> bool:
-        if not (self._modes_asked and event.line == f"/approve {self._modes_asked[0]}"):
-            return False
-        del self._modes_asked[0]
-        return not event.failed
+    def _is_own_help(self, event: events.CommandFinished) -> bool:
+        return any(one.id == event.command_id and one.typed == "/help" for one in self.sending)
 
-    def _drop_taken(self) -> None:
-        for item in [*self.sending]:
-            if item.input_id and item.input_id in self._taken_ids:
-                self.sending.remove(item)
-                self._typed_as[item.text] = item.typed
+    def _follow_command(self, event: events.CommandFinished) -> None:
+        if self._pop_sending(event.command_id):
+            if event.follows and event.follows not in (ANY_TURN, *self._taken_ids):
+                self.sending.append(Sending(event.line, True, False, event.follows, True))
+            if event.draft:
+                self._frontend.hand_back(event.draft)
+        if event.switch_to:
+            self.open(event.switch_to)
 
-    def _outlive(self, event: events.WorkerLeft) -> None:
-        self._connected, self.sending, self._modes_asked = False, [], []
-        if event.reason == "behind":
+    def _on_worker_exit(self, event: events.WorkerLeft) -> None:
+        self._connected, self.sending, self._modes_asked = False, [], {}
+        self._in_turn = []
+        reconnects = self._reconnection.is_due(event) and self._deferred is None
+        if reconnects:
             self.open(self.state.session_id)
+        if event.reason == "behind":
             text = "this terminal fell far behind and missed some output; catching up"
             self.notify(text, "warning")
             return
-        short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS
-        self._short_lives = self._short_lives + 1 if short else 0
         what, level = {
             "gone": ("the worker died", "warning"),
             "error": ("the worker failed", "warning"),
             "restart": ("the worker restarted", "info"),
             "stopped": ("the session was stopped", "info"),
         }.get(event.reason, ("the worker left", "info"))
-        unasked = level == "warning" or event.reason == "restart"
-        then = "your next message starts a new worker"
         detail = f" ({event.detail})" if event.detail else ""
-        if unasked and self._short_lives < _MOST_SHORT_LIVES and self._deferred is None:
-            then = "carrying on with a new one"
-            self.open(self.state.session_id)
+        then = (
+            "carrying on with a new one" if reconnects else "your next message starts a new worker"
+        )
         self.notify(f"{what}{detail}; {then}", level)
 
 
-def _open_in_browser(attachment: Attachment) -> str:
+def _open_in_browser(session: SessionClient) -> str:
     from chi.client.web_access import open_page
 
-    return open_page(f"/s/{attachment.session_id}")
-
-
-def _first_word(text: str) -> str:
-    return "".join(text.split(maxsplit=1)[:1])
-
-
-def _looks_like_command(word: str) -> bool:
-    """`/modle` does; `/tmp` and `/etc/hosts` are paths."""
-    return word == "/" or (bool(re.fullmatch(r"/[\w-]+", word)) and not os.path.exists(word))
+    return open_page(f"/s/{session.sidecar.id}")

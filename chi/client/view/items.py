@@ -127,6 +127,8 @@ class Notice(_Item):
     # info, warning or error
     level: str = "info"
     source: str | None = None
+    # As in the event.
+    kind: str | None = None
 
 
 @dataclass(frozen=True)

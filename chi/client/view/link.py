@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from chi.core.errors import describe
-from chi.core.events import Event, WorkerLeft
+from chi.client.stream import follow_in_thread
+from chi.core.events import Event
 
 if TYPE_CHECKING:
-    from chi.client.attachment import Attachment
+    from chi.client.session import SessionClient
 
 Result = TypeVar("Result")
 # Runs a function on the front end's thread. It may be called from any other.
@@ -20,8 +20,8 @@ Post = Callable[[Callable[[], object]], object]
 
 
 class Sessions(Protocol):
-    def attach(self, session_id: str | None, *, attended: bool) -> Attachment:
-        """Attach to a session, waking its worker. None makes a new session."""
+    def attach(self, session_id: str | None, *, attended: bool) -> SessionClient:
+        """The client of a session. None makes a new session."""
 
 
 class Link:
@@ -32,7 +32,7 @@ class Link:
     ) -> None:
         self._attended = attended
         self._sessions, self._post, self._receive = sessions, post, receive
-        self._attachment: Attachment | None = None
+        self._session: SessionClient | None = None
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -42,13 +42,13 @@ class Link:
 
     def request(
         self,
-        action: Callable[[Attachment], Result],
+        action: Callable[[SessionClient], Result],
         failed: Callable[[Exception], None],
         done: Callable[[Result], None] = lambda _: None,
     ) -> None:
         def run() -> Result:
-            assert self._attachment, "requests follow the first Attached"
-            return action(self._attachment)
+            assert self._session, "requests follow the first Attached"
+            return action(self._session)
 
         self._queue(run, done, failed)
 
@@ -71,19 +71,13 @@ class Link:
             self._requests.get()()
 
     def _open(self, session_id: str | None) -> None:
-        previous = self._attachment
-        self._attachment = self._sessions.attach(session_id, attended=self._attended)
-        threading.Thread(target=self._follow, args=[self._attachment], daemon=True).start()
+        session = self._sessions.attach(session_id, attended=self._attended)
+        stream = session.follow()
+        previous, self._session = self._session, session
+        follow_in_thread(stream, lambda event: self._post(partial(self._deliver, session, event)))
         if previous:
             previous.detach()
 
-    def _follow(self, attachment: Attachment) -> None:
-        try:
-            for event in attachment.events():
-                self._post(partial(self._deliver, attachment, event))
-        except Exception as error:
-            self._post(partial(self._deliver, attachment, WorkerLeft("error", describe(error))))
-
-    def _deliver(self, attachment: Attachment, event: Event) -> None:
-        if attachment is self._attachment:
+    def _deliver(self, session: SessionClient, event: Event) -> None:
+        if session is self._session:
             self._receive(event)

@@ -140,7 +140,8 @@ class Transcript:
         """The item for an event that has no part in a model's step."""
         match event:
             case events.InputMerged(text=text, source=source):
-                return Prompt(self._ids.next_prompt(), text, prompt_sender(source), True)
+                sender, images = prompt_sender(source), tuple(event.images)
+                return Prompt(self._ids.next_prompt(), text, sender, True, images)
             case events.QuestionAsked(question=asked):
                 item = Question(question_id(asked.get("id", "")), asked)
                 return None if self._items.get(item.id) == item else item
@@ -149,7 +150,7 @@ class Transcript:
                 if isinstance(known, Question):
                     return replace(known, state="closed", selected=tuple(selected), text=text)
             case events.Notice():
-                return Notice(self._passing_id(), event.text, event.level, event.source)
+                return Notice(self._passing_id(), event.text, event.level, event.source, event.kind)
             case events.Waiting(reason="retrying", detail=detail) if detail:
                 return Notice(self._passing_id(), f"retrying: {detail}")
             case events.Card(title=title, body=body, level=level, source=source):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from chi.core.errors import ChiError
-from chi.core.events import Event, InputMerged
+from chi.core.events import Event, InputMerged, NoteAdded
 from chi.core.ids import new_id
 from chi.core.stamps import now
 from chi.engine.hooks import AfterTurn, BeforeToolCall, BeforeTurn, on
@@ -55,7 +55,10 @@ class Follower:
         self._report_only = point.origin == "context"
         notes, told, _ = self._news(visible(self._runtime.session.id, self._runtime.cwd), False)
         if notes:
-            self._runtime.session.append(*(context_note(note, new_id()) for note in notes))
+            messages = [context_note(note, new_id()) for note in notes]
+            self._runtime.session.append(*messages)
+            for message in messages:
+                self._runtime.bus.emit(NoteAdded(message.content, message.source))
         self._remember(told)
 
     @on(AfterTurn)

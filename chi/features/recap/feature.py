@@ -48,6 +48,6 @@ class Recaps:
         ):
             return
         try:
-            runtime.bus.emit(Notice(f"recap: {await self._recap()}"))
+            runtime.bus.emit(Notice(f"recap: {await self._recap()}", kind="recap"))
         except ChiError as error:
             runtime.bus.log("warn", f"no recap: {error}")

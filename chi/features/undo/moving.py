@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from chi.client.turn_calls import TurnCalls
 from chi.core.errors import ChiError
+from chi.core.events import HistoryChanged
 from chi.core.messages import Message
 from chi.core.questions import Question
 from chi.engine.commands import SENT_BY_AGENT
@@ -118,7 +119,7 @@ async def carry_out(
         raise ChiError("the turn waits at its step limit; answer with /continue first")
     if not move.files:
         lines = ["  its files stay as they are"] if move.back else []
-        return Moved(finish_move(session, move), lines)
+        return Moved(_move_messages(runtime, move), lines)
     plan = await with_checkpoints(runtime, FileMover(runtime, move, attempt=attempt).plan)
     if plan.unsure and is_person(runtime) and await _wants_unsure(runtime, plan.unsure):
         move = move._replace(with_unsure=True)
@@ -136,7 +137,13 @@ async def carry_out(
     except (ChiError, OSError):
         session.keep(RESTORING, None)
         raise
-    return moved._replace(messages=finish_move(session, move))
+    return moved._replace(messages=_move_messages(runtime, move))
+
+
+def _move_messages(runtime: Runtime, move: Move) -> list[Message]:
+    messages = finish_move(runtime.session, move)
+    runtime.bus.emit(HistoryChanged())
+    return messages
 
 
 def _obstacles(runtime: Runtime, plan: Plan, since: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,16 @@ from chi.client.view.items import Call
 from chi.core.questions import Answer, Question
 from chi.frontends.acp.calls import describe_call, diffs, verbatim
 from chi.frontends.jsonrpc import Json
+
+# The scopes of a lasting approval, widest first.
+_SCOPES = ("rule", "edits", "prefix", "repo", "session")
+
+
+class _Option(NamedTuple):
+    id: str
+    # Empty for the one that dismisses the question.
+    label: str
+    kind: str
 
 
 class Asking(NamedTuple):
@@ -29,7 +39,8 @@ def asking(question: Question, next_call_id: str, cwd: Path, *, forms: bool) -> 
         return None
     title = question.header or question.text.partition("\n")[0]
     shown = {"toolCallId": question.id, "title": title, "content": verbatim(question.text)}
-    return _permission(question, shown, ["allow_once"] * len(question.options))
+    options = [_Option(label, label, "allow_once") for label in question.options]
+    return _permission(shown, [*options, _Option("", "", "reject_once")])
 
 
 def in_words(question: Question) -> str:
@@ -49,25 +60,35 @@ def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
     changes = diffs(call, preview + "\n", cwd)
     text = question.text.removesuffix(preview).strip() if changes else question.text
     shown = describe_call(call, cwd) | {"content": verbatim(text) + changes}
-    kinds = ["allow_once" if at == "once" else "allow_always" for at in facts.get("scopes", ())]
-    kinds += ["allow_once"] * (len(question.options) - 1 - len(kinds)) + ["reject_once"]
-    return _permission(question, shown, kinds)
+    return _permission(shown, _approval_options(question.options, facts.get("scopes", ())))
 
 
-def _permission(question: Question, shown: Json, kinds: list[str]) -> Asking:
+def _approval_options(labels: Sequence[str], scopes: Sequence[str]) -> list[_Option]:
+    """avante.nvim picks the last option of a kind, and takes it only if the kind is also its id.
+
+    So the narrowest grant stands last, and has that id.
+    """
+    *allowing, denying = labels
+    by_scope = dict(zip(scopes or ["once"], allowing, strict=False))
+    once = [_Option("allow_once", by_scope["once"], "allow_once")] if "once" in by_scope else []
+    always = [_Option(at, by_scope[at], "allow_always") for at in _SCOPES if at in by_scope]
+    if always:
+        always[-1] = always[-1]._replace(id="allow_always")
+    return [*once, *always, _Option("reject_once", denying, "reject_once")]
+
+
+def _permission(shown: Json, offered: Sequence[_Option]) -> Asking:
+    labels = {one.id: one.label for one in offered}
     options = [
-        {"optionId": label, "name": label, "kind": kind}
-        for label, kind in zip(question.options, kinds, strict=True)
+        {"optionId": id, "name": label or "Dismiss", "kind": kind} for id, label, kind in offered
     ]
-    if question.kind != "approval":
-        options.append({"optionId": "", "name": "Dismiss", "kind": "reject_once"})
 
     def read(result: Json) -> Answer | None:
         match result:
             case {"outcome": {"outcome": "cancelled"}}:
                 return None
-            case {"outcome": {"optionId": str(label)}} if label in question.options:
-                return Answer((label,))
+            case {"outcome": {"optionId": str(chosen)}} if labels.get(chosen):
+                return Answer((labels[chosen],))
         return Answer()
 
     params = {"toolCall": shown | {"status": "pending"}, "options": options}

@@ -1,12 +1,13 @@
-"""A prompt's content blocks, as one message with its files and images."""
+"""A prompt's content blocks, as one typed line with its files and images."""
 
 from __future__ import annotations
 
 import base64
 import os
 import re
-from collections.abc import Callable
+import shlex
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from chi.client.mentions import Outgoing, attach_files, file_block, mention
@@ -18,14 +19,21 @@ def typed_text(blocks: list[Json]) -> str:
     return "".join(field(at, "text", str) for at in blocks if field(at, "type", str) == "text")
 
 
-def message_of(
-    blocks: list[Json], cwd: Path, scratch: Path, warn: Callable[[str], None]
-) -> Outgoing:
-    """Images are written to `scratch`. As in a terminal, a typed `@path` attaches its file."""
+class Content(NamedTuple):
+    # The text, with each file's name in its place.
+    line: str
+    # The markup of the files.
+    attached: str
+    images: list[Path]
+
+
+def content_of(blocks: list[Json], cwd: Path, scratch: Path) -> Content:
+    """Images are written to `scratch`."""
     typed = typed_text(blocks)
-    mentioned = attach_files(typed, cwd, warn)
     words: list[str] = []
-    attached, images = mentioned.text.removeprefix(typed), list(mentioned.images)
+    # Each `@path` in the text that the editor has sent as a block too, and what stands for it.
+    sent_as_block: dict[str, str] = {}
+    attached, images = "", list[Path]()
     for block in blocks:
         if block["type"] == "text":
             words.append(block["text"])
@@ -34,7 +42,10 @@ def message_of(
         elif block["type"] in ("resource", "resource_link"):
             resource = field(block, "resource", dict) if block["type"] == "resource" else block
             name = _name(field(resource, "uri", str), cwd)
-            words.append(name)
+            if mention(name) in typed:
+                sent_as_block[mention(name)] = _as_word(name, typed)
+            else:
+                words.append(_as_word(name, typed))
             if "text" in resource:
                 attached += file_block(name, field(resource, "text", str))
             elif "blob" in resource and field(resource, "mimeType", str, "").startswith("image/"):
@@ -46,8 +57,19 @@ def message_of(
                 images += linked.images
         else:
             raise UsageError(f"chi takes text, images and resources, not {block['type'][:40]}")
-    text = _joined(words).strip() or ("(see the image)" if images else "")
-    return Outgoing(text + attached, tuple(images))
+    line = _joined(words)
+    for mentioned, word in sent_as_block.items():
+        line = line.replace(mentioned, word)
+    if images and not line.strip():
+        line = "(see the image)"
+    return Content(line, attached, images)
+
+
+def _as_word(name: str, typed: str) -> str:
+    """A command gets a file's name as one argument, and a shell gets it without a line range."""
+    if typed.startswith("!"):
+        return shlex.quote(re.sub(r":\d+(-\d+)?$", "", name))
+    return f'"{name}"' if typed.startswith("/") and " " in name else name
 
 
 def _joined(words: list[str]) -> str:

@@ -7,8 +7,8 @@ from collections import Counter
 from chi.core import events
 from chi.core.errors import SessionError
 from chi.frontends.jsonrpc import INTERNAL_ERROR, Json, Request, RpcError
+from chi.sessions.address import ANY_TURN
 
-_ANY_TURN = "*"
 _STOPS = {"length": "max_tokens", "content_filter": "refusal", "refusal": "refusal"}
 _USAGE = {
     "prompt_tokens": "inputTokens",
@@ -21,22 +21,18 @@ _USAGE = {
 class Prompt:
     """One that awaits a message's turn, a command, or with neither the turn that is running."""
 
-    def __init__(self, request: Request, input_id: str | None = None, command: str = "") -> None:
-        self.request, self.input_id, self.command = request, input_id, command
+    def __init__(
+        self, request: Request, input_id: str | None = None, command_id: str | None = None
+    ) -> None:
+        self.request, self.input_id, self.command_id = request, input_id, command_id
         self.canceled = False
         # The running turn is its own.
-        self.taken = not (input_id or command)
+        self.taken = not (input_id or command_id)
         self._finish = "stop"
         self._usage: Counter[str] = Counter()
         # A command's turn may begin, and even end, before the command does.
         self._begun: set[str | None] = set()
         self._ended: events.TurnEnded | None = None
-
-    def ran(self, event: events.Event) -> bool:
-        """Whether this is the end of its command. The line comes back with any key masked."""
-        if not (self.command and isinstance(event, events.CommandFinished)):
-            return False
-        return event.line.split()[:1] == self.command.split()[:1]
 
     def follow(self, event: events.Event) -> bool:
         """Respond if this event ends it, and say whether it did."""
@@ -44,13 +40,13 @@ class Prompt:
             case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
                 self._begun.add(input_id)
                 self._ended = None
-                self.taken |= self.input_id is not None and self.input_id in (input_id, _ANY_TURN)
+                self.taken |= self.input_id is not None and self.input_id in (input_id, ANY_TURN)
             case events.GenerationFinished(usage=usage):
                 self._usage.update({to: usage.get(at) or 0 for at, to in _USAGE.items()})
                 self._finish = self._finish if event.step is None else event.finish
-            case events.InputWithdrawn() if event.input_id == self.input_id:
+            case events.InputWithdrawn() if event.input_id in (self.input_id, self.command_id):
                 return self.stop("cancelled")
-            case events.CommandFinished() if self.ran(event):
+            case events.CommandFinished(command_id=str(ended)) if ended == self.command_id:
                 return self._follow_command(event)
             case events.TurnEnded():
                 self._ended = event
@@ -59,7 +55,7 @@ class Prompt:
                 return self.stop("cancelled")
             case events.WorkerLeft(reason=reason, detail=detail):
                 what = "died" if reason == "gone" else f"left ({detail or reason})"
-                then = "its work so far stays, and your next message starts another"
+                then = "its work so far stays, and your next message goes on from there"
                 return self._fail(SessionError(f"the session's worker {what}; {then}"))
         return False
 
@@ -81,8 +77,8 @@ class Prompt:
             return self._fail(SessionError(event.text))
         if event.follows is None:
             return self.stop("end_turn")
-        self.command, self.input_id = "", event.follows
-        self.taken = event.follows == _ANY_TURN or event.follows in self._begun
+        self.command_id, self.input_id = None, event.follows
+        self.taken = event.follows == ANY_TURN or event.follows in self._begun
         return bool(self.taken and self._ended and self._end(self._ended))
 
     def _end(self, event: events.TurnEnded) -> bool:
@@ -91,6 +87,8 @@ class Prompt:
                 return self.stop(_STOPS.get(self._finish, "end_turn"))
             case "canceled":
                 return self.stop("cancelled")
+            case "failed" if event.error_kind == "refused":
+                return self.stop("refusal")
             case "limit":
                 return self.stop("max_turn_requests")
             case "no_answer" if self._finish in _STOPS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import sys
 import threading
@@ -11,21 +12,28 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from chi.client.attachment import Attachment
+from chi.client.creation import SessionOptions, amend_session, existing_folder
 from chi.client.history import read_page
+from chi.client.lines import read_line
+from chi.client.reconnection import Reconnection
+from chi.client.session import SessionClient
+from chi.client.stream import follow_in_thread
 from chi.client.view import items
 from chi.client.view.answers import typed_answer
 from chi.client.view.state import SessionState
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import ChiError, SessionError, UsageError, describe
+from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.frontends.acp.asking import Asking, asking, in_words
-from chi.frontends.acp.content import message_of, typed_text
+from chi.frontends.acp.content import content_of, typed_text
 from chi.frontends.acp.options import OPTION_KEYS, Options, command_for
 from chi.frontends.acp.prompts import Prompt
 from chi.frontends.acp.updates import Updates
 from chi.frontends.jsonrpc import Json, Peer, Request, field
+from chi.sessions.sidecar import resolve
+from chi.sessions.skim import skim
 
 _REPLAYED_MESSAGES = 2000
 
@@ -41,11 +49,13 @@ class EditorSession:
         self._state, self._transcript = SessionState(), Transcript()
         self._options = Options(self._state)
         self._updates = Updates(self._state, self._update, self._has_notices)
-        self._attachment: Attachment | None = None
+        # None while no worker is followed.
+        self._client: SessionClient | None = None
+        self._reconnection = Reconnection()
         self._servers: Json = {}
         self._prompts: list[Prompt] = []
-        # Requests to set an option, by the command that does it.
-        self._settings: list[tuple[str, Request]] = []
+        # Requests to set an option, by the id of the command that does it.
+        self._settings: dict[str | None, Request] = {}
         # The request that puts the open question to the editor, unless a prompt is to answer it.
         self._asked: int | None = None
         self._awaits_words = False
@@ -106,6 +116,8 @@ class EditorSession:
         self._servers = servers
         try:
             self._detach(for_good=False)
+            if request.method != "session/new":
+                remarks = [*remarks, *self._move_to(field(request.params, "cwd", str, ""))]
             self._updates = Updates(self._state, self._update, self._has_notices)
             self._transcript = Transcript()
             first, rest = self._attach()
@@ -123,30 +135,38 @@ class EditorSession:
         for remark in remarks:
             self._updates.notice(remark)
 
+    def _move_to(self, cwd: str) -> list[str]:
+        """Make the editor's folder the session's. Returns what the user should hear of that."""
+        if not cwd:
+            return []
+        if not os.path.isabs(cwd):
+            raise UsageError("`cwd` must be an absolute path")
+        sidecar, folder = resolve(self.id), existing_folder(cwd)
+        before = skim(sidecar).working_directory
+        if Path(before) == folder:
+            return []
+        remarks = [f"This session worked in {before}, and now works in {folder}."]
+        amend_session(sidecar, SessionOptions(dir=folder), remarks.append)
+        return remarks
+
     def _attach(self) -> tuple[events.Attached, Iterator[events.Event]]:
-        attachment = Attachment(self.id, attended=True)
-        first = next(stream := attachment.events())
+        client = SessionClient(resolve(self.id), f"acp:{os.getpid()}", attended=True)
+        first = next(stream := client.follow())
         if not isinstance(first, events.Attached):
             raise SessionError("the session's worker left as it started; try again")
-        self._attachment = attachment
+        self._client = client
+        self._reconnection.attached()
         self._state.follow(first)
         if self._servers:
-            attachment.lend_settings("mcp", self._servers)
+            client.lend_settings("mcp", self._servers)
         return first, stream
 
     def _follow(self, first: events.Attached, rest: Iterator[events.Event], before: Json) -> None:
         """`before` is the status that the editor knows."""
-        attachment = self._attachment
-
-        def read() -> None:
-            try:
-                for event in rest:
-                    self._work.put(partial(deliver, event))
-            except Exception as error:
-                self._work.put(partial(deliver, events.WorkerLeft("error", describe(error))))
+        client = self._client
 
         def deliver(event: events.Event) -> None:
-            if attachment is self._attachment:
+            if client is self._client:
                 self._receive(event)
 
         self._update(self._options.commands())
@@ -154,15 +174,15 @@ class EditorSession:
             self._update(update)
         for change in self._transcript.apply(first):
             self._updates.show(change)
-        threading.Thread(target=read, daemon=True).start()
+        follow_in_thread(rest, lambda event: self._work.put(partial(deliver, event)))
 
-    def _attached(self) -> Attachment:
+    def _attached(self) -> SessionClient:
         """After a worker has left, the next request starts another."""
-        if self._attachment is None:
+        if self._client is None:
             before = dict(self._state.status)
             self._follow(*self._attach(), before)
-        assert self._attachment
-        return self._attachment
+        assert self._client
+        return self._client
 
     def _history(self, end: int | None) -> list[items.Item]:
         page = read_page(self.id, end, _REPLAYED_MESSAGES)
@@ -176,47 +196,45 @@ class EditorSession:
         self._withdraw_question()
         while self._prompts:
             self._prompts.pop().stop("cancelled")
-        attachment, self._attachment = self._attachment, None
-        if attachment and for_good:
-            attachment.detach()
-        elif attachment:
-            attachment.stop_following()
+        client, self._client = self._client, None
+        if client and for_good:
+            client.detach()
+        elif client:
+            client.stop_following()
 
     def _prompt(self, request: Request) -> None:
-        blocks, attachment = field(request.params, "prompt", list), self._attached()
-        typed, question = typed_text(blocks).strip(), self._state.question
+        blocks, client = field(request.params, "prompt", list), self._attached()
+        typed, question = typed_text(blocks), self._state.question
         self._updates.start_prompt()
         if question and self._awaits_words and not self._names_command(typed):
-            attachment.answer(question.id, typed_answer(question, typed))
+            answer = typed_answer(question, typed)
+            client.answer(question.id, answer.selected, answer.text)
             self._prompts.append(Prompt(request))
             return
         with TemporaryDirectory() as scratch:
-            text, images = typed, tuple[Path, ...]()
-            if not (self._names_command(typed) and all(at["type"] == "text" for at in blocks)):
-                warn = partial(self._updates.notice, level="warning")
-                text, images = message_of(blocks, self._state.cwd, Path(scratch), warn)
-            input_id = attachment.send(text, images=images)
-        self._prompts.append(Prompt(request, input_id, "" if input_id else text))
+            line, attached, images = content_of(blocks, self._state.cwd, Path(scratch))
+            sent = client.submit(line, attached=attached, images=images, id=(sent_id := new_id()))
+        for warning in sent.warnings:
+            self._updates.notice(warning, "warning")
+        self._prompts.append(Prompt(request, sent.input_id, None if sent.input_id else sent_id))
 
     def _names_command(self, text: str) -> bool:
-        names = [command["name"] for command in self._state.commands]
-        return text.startswith("!") or "".join(text.split()[:1]) in names
+        return read_line(text).name in ("!", *(one["name"] for one in self._state.commands))
 
     def _configure(self, request: Request) -> None:
-        line = command_for(request)
-        self._attached().send(line, queue=True)
-        self._settings.append((line, request))
+        line, command_id = command_for(request), new_id()
+        self._attached().start_command(line, id=command_id, queue=True)
+        self._settings[command_id] = request
 
     def _cancel(self) -> None:
-        if self._attachment is None:
+        if self._client is None:
             return
         for prompt in self._prompts:
             prompt.canceled = True
         with suppress(ChiError):  # If the worker has gone, its last event ends each prompt.
-            waiting = [one for one in self._prompts if one.input_id and not one.taken]
-            for prompt in waiting:
-                self._attachment.withdraw(prompt.input_id)
-            self._attachment.cancel("user")
+            _, withdrawn = self._client.cancel(wait=False)
+            for message in withdrawn:
+                self._updates.notice(f"Not sent:\n{message.typed or message.prompt}")
 
     def _receive(self, event: events.Event) -> None:
         before = dict(self._state.status) if isinstance(event, events.StatusChanged) else None
@@ -238,17 +256,19 @@ class EditorSession:
                 self._withdraw_question()
             case events.TurnEnded(status="limit"):
                 self._updates.notice("The turn has reached its step limit; /continue goes on.")
+            case events.TurnEnded(error_kind="refused"):  # A stop reason can't say why.
+                self._updates.notice(event.reason, "warning")
             case events.TurnEnded(status="failed") if not self._prompts:
                 self._updates.notice(f"The turn failed: {event.reason}", "error")
             case events.CommandFinished(draft=str(draft)):
                 self._updates.notice(f"The message that was taken back:\n{draft}")
             case events.WorkerLeft():
-                self._attachment = None
+                self._client = None
                 self._withdraw_question()
                 while self._settings:
-                    self._settings.pop()[1].fail(SessionError("the session's worker left"))
+                    self._settings.popitem()[1].fail(SessionError("the session's worker left"))
         self._prompts = [prompt for prompt in self._prompts if not prompt.follow(event)]
-        if isinstance(event, events.WorkerLeft) and event.reason == "restart":
+        if isinstance(event, events.WorkerLeft) and self._reconnection.is_due(event):
             self._attached()
 
     def _is_own_prompt(self, event: events.Event, change: items.Change) -> bool:
@@ -256,15 +276,12 @@ class EditorSession:
             return False
         is_prompt = not isinstance(change, items.Grew) and isinstance(change.item, items.Prompt)
         return is_prompt and any(
-            one.command or one.input_id == event.input_id for one in self._prompts
+            one.command_id or one.input_id == event.input_id for one in self._prompts
         )
 
     def _confirm_setting(self, event: events.CommandFinished) -> bool:
-        entry = next((one for one in self._settings if one[0] == event.line), None)
-        if entry is None:
+        if (request := self._settings.pop(event.command_id, None)) is None:
             return False
-        self._settings.remove(entry)
-        request = entry[1]
         if event.failed:
             request.fail(UsageError(event.text))
         else:
@@ -294,16 +311,16 @@ class EditorSession:
 
     def _answered(self, question: Question, form: Asking, result: Json | None) -> None:
         answer = Answer() if result is None else form.read(result)
-        if self._attachment is None or self._state.question != question:
+        if self._client is None or self._state.question != question:
             return
         if answer is None:
             self._cancel()
             return
         try:
-            self._attachment.answer(question.id, answer)
+            self._client.answer(question.id, answer.selected, answer.text)
         except ChiError as error:
             self._updates.notice(str(error), "error")
-            self._attachment.answer(question.id, Answer())
+            self._client.answer(question.id)
 
     def _withdraw_question(self) -> None:
         if self._asked is not None and self._peer.forget(self._asked):

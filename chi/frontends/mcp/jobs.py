@@ -46,6 +46,8 @@ class Job(ABC):
         self.done = threading.Event()
         self._began = time.monotonic()
         self._outcome: Json = {}
+        # How much of a long answer the caller has got, while there is more.
+        self.chars_given = 0
 
     def start(self) -> None:
         def run() -> None:
@@ -66,7 +68,20 @@ class Job(ABC):
         return {} if caller.gave_up.is_set() else self.result()
 
     def result(self) -> Json:
-        return self._outcome if self.done.is_set() else self._running(self._activity())
+        """A long answer comes a page at a time, and without its `data`, which would repeat it."""
+        if not self.done.is_set():
+            return self._running(self._activity())
+        text = self._outcome.get("text", "")
+        if len(text) <= _PAGE_CHARS:
+            return self._outcome
+        start, end = self.chars_given, self.chars_given + _PAGE_CHARS
+        if end < len(text):
+            self.chars_given = end
+            outcome = self._running(f"`text` goes on for {len(text) - end:,} more characters")
+        else:
+            self.chars_given = 0
+            outcome = {key: value for key, value in self._outcome.items() if key != "data"}
+        return outcome | {"text": text[start:end]}
 
     def _running(self, activity: str) -> Json:
         return {"status": "running", "handle": self.handle, "detail": f"{activity}; call wait"}
@@ -185,7 +200,7 @@ class BatchRun(Job):
         try:
             with closing(results):
                 for item, result in zip(self._items, results, strict=True):
-                    self._unread.append(self._shown(item, result.to_json()))
+                    self._unread.extend(_in_parts(self._shown(item, result.to_json())))
         except CancelledError:
             return {"status": "canceled", "detail": f"it was canceled with {self._activity()}"}
         if not (failed := self._tally[False]):
@@ -216,3 +231,16 @@ class BatchRun(Job):
 
     def stop(self) -> None:
         self._batch.cancel()
+
+
+def _in_parts(result: Json) -> list[Json]:
+    """An item's result that is longer than a page, as several with the same `item`."""
+    text = result.get("text") or json.dumps(result.get("data"), ensure_ascii=False)
+    if len(text) <= _PAGE_CHARS:
+        return [result]
+    facts = {key: value for key, value in result.items() if key != "data"}
+    starts = range(0, len(text), _PAGE_CHARS)
+    return [
+        facts | {"part": f"{number} of {len(starts)}", "text": text[start : start + _PAGE_CHARS]}
+        for number, start in enumerate(starts, 1)
+    ]

@@ -32,14 +32,13 @@ _SCHEMA = _object("A JSON Schema that the answer must fit; its value comes as `d
 _TIMEOUT = {
     "type": "number",
     "minimum": 0,
-    "maximum": 86400,
-    "description": f"Seconds to wait before returning `running`; {WAIT_SECONDS} by default.",
+    "description": f"Seconds to wait before returning `running`; {WAIT_SECONDS} at most.",
 }
 _RESULT = {
     "type": "object",
     "properties": {
         "status": _text("answered, running, question, canceled, partial, failed, error and so on."),
-        "text": {"type": "string", "description": "The answer."},
+        "text": {"type": "string", "description": "The answer; while `running`, its next part."},
         "detail": {"type": "string", "description": "Why there is no answer yet, or none."},
         "session_id": _text("For `send`, to go on in the same conversation."),
         "handle": _text("For `wait` and `cancel`."),

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from chi.client.creation import existing_folder
-from chi.client.delivery import check_images, checked_text
 from chi.client.fence import Fence
+from chi.client.images import check_images
 from chi.client.mentions import Outgoing, attach_paths, mentioned_paths
 from chi.config.hosts import ModelRef
 from chi.core.errors import ChiError, UsageError
@@ -21,6 +21,8 @@ from chi.frontends.jsonrpc import Json
 from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, Setup, Turn
 from chi.frontends.mcp.nesting import inside_chi
 from chi.frontends.mcp.schemas import TOOLS, WAIT_SECONDS
+from chi.sessions.inbox import checked_text
+from chi.workspace.listing import list_files
 
 _STOP_SECONDS = 10
 _MOST_FILES = 10_000
@@ -40,7 +42,7 @@ class Tools:
         arguments = _checked(name, arguments)
         seconds = arguments.pop("timeout", _STOP_SECONDS if name == "cancel" else WAIT_SECONDS)
         job = self._begin(Setup(partial(getattr(self, f"_{name}"), **arguments)))
-        outcome = job.wait(seconds, caller)
+        outcome = job.wait(min(seconds, WAIT_SECONDS), caller)
         if outcome.get("handle") != job.handle:
             del self._jobs[job.handle]
         if caller.gave_up.is_set() and name != "wait":  # It never got the handle.
@@ -90,7 +92,7 @@ class Tools:
         if isinstance(job, Setup) and job.made:
             return self._wait(job.made.handle)
         # Since a turn's outcome came, the user may have answered its question.
-        if job and not (isinstance(job, Turn) and job.done.is_set()):
+        if job and (job.chars_given or not (isinstance(job, Turn) and job.done.is_set())):
             return job
         if handle.startswith(("rlm-", "map-", "setup-")):
             raise UsageError(f"there is no {handle[:40]}; a run ends with the server that began it")
@@ -147,12 +149,24 @@ class Tools:
 
 
 def _matches(pattern: str, start: Path) -> list[Path]:
-    found = []
-    for name in glob.iglob(os.path.expanduser(pattern), root_dir=start, recursive=True):
-        found.append(start / name)
+    """`**` leaves out what git ignores and what is installed, unless the pattern starts there."""
+    pattern, found = os.path.expanduser(pattern), []
+    listed = _listed(start / pattern) if "**" in pattern else None
+    for name in glob.iglob(pattern, root_dir=start, recursive=True):
+        if listed is None or start / name in listed:
+            found.append(start / name)
         if len(found) > _MOST_FILES:
             raise UsageError(f"{pattern} matches over {_MOST_FILES:,} files; narrow it")
     return sorted(found)
+
+
+def _listed(pattern: Path) -> set[Path]:
+    """The files and folders below the part of `pattern` that names a folder."""
+    folder = next(at for at in pattern.parents if at.is_dir() or not glob.has_magic(str(at)))
+    if not folder.is_dir():
+        return set()
+    files = [folder / name for name in list_files(folder).paths]
+    return {*files, *(parent for file in files for parent in file.parents)}
 
 
 def _checked(name: str, arguments: Json) -> Json:

@@ -268,7 +268,7 @@ class Interactive:
 
     def _status(self) -> Line:
         activity = self._state.activity()
-        commands = [item.text for item in self.conversation.sending if item.is_command]
+        commands = [item.typed for item in self.conversation.sending if item.is_command]
         if not activity and self.conversation.busy:
             activity = f"running {commands[0][:30]}" if commands else "starting"
         advice = _TREE_KEYS if self._scrollback.tree.selected else "" if activity else self._hint

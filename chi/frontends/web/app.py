@@ -12,14 +12,17 @@ from chi.frontends.web.gate import Gate
 from chi.frontends.web.hub import Hub
 from chi.frontends.web.page_files import PageFiles
 from chi.frontends.web.replies import no_route
-from chi.frontends.web.routes.streams import tab_socket
+from chi.frontends.web.routes.tab_socket import tab_socket
 from chi.frontends.web.routes.table import ROUTES
+from chi.frontends.web.samagotchi.events import ScriptEvents
 
 for _subject in ("general", "sessions", "turns", "contents", "surroundings", "desktop"):
     import_module(f"chi.frontends.web.routes.{_subject}")
+import_module("chi.frontends.web.samagotchi.routes")
 
 
 def make_app(hub: Hub) -> Gate:
+    hub.subscriber_kinds.append(ScriptEvents)
     page = PageFiles()
     own = [Route("/", page.index), Route("/page/{name:path}", page.file)]
     routes = [*own, WebSocketRoute("/api/socket", tab_socket), *ROUTES]

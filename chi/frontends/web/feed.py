@@ -4,34 +4,34 @@ there is no worker, and follows one as soon as there is."""
 from __future__ import annotations
 
 import asyncio
-import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from typing import Protocol
 
-from chi.client.api import EventStream
-from chi.client.browsing import acting, reading, summaries
 from chi.client.history import read_page
+from chi.client.reconnection import Reconnection
+from chi.client.session import SessionClient
+from chi.client.stream import EventStream, follow_in_thread
 from chi.client.view import items
 from chi.client.view.state import SessionState
 from chi.client.view.transcript import Transcript
 from chi.core import events
-from chi.core.errors import ChiError, SessionNotFoundError, describe
+from chi.core.errors import ChiError, NoWorkerError, SessionNotFoundError, WorkerGoneError, describe
 from chi.core.threads import in_thread
 from chi.frontends.web.listeners import Json, Listener
 from chi.frontends.web.presenter import Presenter
-from chi.frontends.web.script_events import ScriptEvents
+from chi.frontends.web.stores import reading, summaries
+from chi.sessions.inbox import Input
 
 FIRST_PAGE_MESSAGES = 24
 _LOOK_SECONDS, _BATCH_SECONDS = 0.4, 0.04
 # It outlives its last listener, so that a reload finds what the disk doesn't keep.
 _LINGER_SECONDS = 20
-_MOST_DEATHS = 3
-_REWRITERS = ("/undo", "/redo", "/rewind", "!rollback")
 _STREAMED = events.TextDelta | events.ThinkingDelta | events.OutputDelta | events.Progress
-_ENDINGS = events.TurnEnded | events.CommandFinished | events.WorkerLeft
+_ENDINGS = events.TurnEnded | events.CommandFinished | events.HistoryChanged | events.WorkerLeft
 _MILESTONES = (
     events.TurnStarted
     | events.TurnEnded
@@ -41,22 +41,43 @@ _MILESTONES = (
 )
 
 
+class Subscriber(Protocol):
+    """Hears all that a feed does, from its start."""
+
+    @property
+    def has_listeners(self) -> bool:
+        """While it has, the feed stays."""
+
+    def expect(self, sent: Input, *, is_command: bool) -> None:
+        """This is about to be sent through this server."""
+
+    def follow(self, event: events.Event) -> None:
+        """Each worker's events begin with `Attached`."""
+
+    def follow_summary(self, summary: Json) -> None: ...
+
+    def close(self) -> None:
+        """The worker is no longer followed."""
+
+
 class Feed:
-    def __init__(self, session_id: str, *, markdown: bool) -> None:
+    def __init__(
+        self, session_id: str, subscribers: Sequence[Subscriber], *, markdown: bool
+    ) -> None:
         self._sidecar, self._markdown = summaries.existing(session_id), markdown
-        self.id = session_id
+        self._session = SessionClient(self._sidecar, attended=True)
+        self.id, self.subscribers = session_id, subscribers
         self.transcript, self.state = Transcript(session_id), SessionState()
-        # None while there is no worker.
-        self.script: ScriptEvents | None = None
+        # Whether a worker is being followed.
+        self.is_live = False
         self._presenter = Presenter(markdown)
         self._before: int | None = None
         self._tabs: set[Listener] = set()
         self._stored: Json = {}
         self._stamp: object = None
-        self._notes: dict[str, items.Notice] = {}
         self._problem: Json | None = None
         self._sent_state: Json = {}
-        self._deaths, self._used_at = 0, time.monotonic()
+        self._reconnection, self._used_at = Reconnection(), time.monotonic()
         self._loaded, self._nudged = asyncio.Event(), asyncio.Event()
         self._looked: list[asyncio.Future[None]] = []
         self.task = asyncio.create_task(self._run())
@@ -74,17 +95,20 @@ class Feed:
     async def look(self) -> None:
         """Return once a worker is being followed, if there is one."""
         self._used_at = time.monotonic()
-        if self.script is None and not self.task.done():
+        if not (self.is_live or self.task.done()):
             self._looked.append(looked := asyncio.get_running_loop().create_future())
             self._nudged.set()
             await asyncio.wait([looked, self.task], return_when=asyncio.FIRST_COMPLETED)
 
-    async def wake(self) -> ScriptEvents:
+    async def wake(self) -> None:
         """Start a worker, and follow it before it has anything to tell."""
-        await in_thread(lambda: acting.wake(self._sidecar))
-        self._deaths = 0
+        await in_thread(self._session.start)
+        self._reconnection.reset()
         await self.look()
-        return self.script or ScriptEvents()
+
+    def announce(self, sent: Input, *, is_command: bool = False) -> None:
+        for subscriber in self.subscribers:
+            subscriber.expect(sent, is_command=is_command)
 
     async def refresh(self) -> None:
         """Read again what no event tells of."""
@@ -97,14 +121,18 @@ class Feed:
                     "returned": reading.handed_back(sidecar),
                 }
             )
-            if self.script:
-                self.script.follow_memories(self._stored["session"]["used_memory_names"])
+            for subscriber in self.subscribers:
+                subscriber.follow_summary(self._stored["session"])
         self._tell_state()
 
     def close(self) -> None:
         self.task.cancel()
-        if self.script:
-            self.script.close()
+        self._lose_worker()
+
+    def _lose_worker(self) -> None:
+        self.is_live = False
+        for subscriber in self.subscribers:
+            subscriber.close()
 
     @property
     def pending_card(self) -> Json | None:
@@ -116,7 +144,7 @@ class Feed:
 
     @property
     def _is_wanted(self) -> bool:
-        if self._tabs or (self.script and self.script.listeners):
+        if self._tabs or any(one.has_listeners for one in self.subscribers):
             self._used_at = time.monotonic()
         return time.monotonic() - self._used_at < _LINGER_SECONDS
 
@@ -144,16 +172,18 @@ class Feed:
             self._tell(problem)
         self._loaded.set()
 
+    def _follow_worker(self) -> EventStream | None:
+        with suppress(NoWorkerError, WorkerGoneError):
+            return self._session.follow(start=False)
+        return None
+
     async def _look_once(self) -> None:
-        attended = acting.person_is_here()
-        if found := await in_thread(lambda: reading.follow(self.id, attended=attended)):
-            with found[0]:
+        if stream := await in_thread(self._follow_worker):
+            with stream:
                 try:
-                    await self._relay(*found)
+                    await self._relay(stream)
                 finally:
-                    if self.script:
-                        self.script.close()
-                    self.script = None
+                    self._lose_worker()
         elif (stamp := summaries.stamp(self.id)) != self._stamp:
             self._stamp = stamp
             await self._load(None, [])
@@ -166,25 +196,34 @@ class Feed:
             page = page._replace(items=list(map(_abandoned, page.items)))
         self.transcript, self._presenter = Transcript(self.id), Presenter(self._markdown)
         self.transcript.prepend(page)
-        self._before, self._problem, self._notes = page.before, None, _notes(page.items)
-        self._presenter.changes([one for event in then for one in self.transcript.apply(event)])
+        self._before, self._problem = page.before, None
+        self._presenter.changes([one for event in then for one in self._apply(event)])
         if self._tabs:
             self._tell(self._snapshot())
         self._loaded.set()
 
-    async def _relay(self, stream: EventStream, first: list[events.Event]) -> None:
-        attached, *replay = first
+    def _apply(self, event: events.Event) -> list[items.Change]:
+        """The page shows a note as it comes, as it would after a reload."""
+        if isinstance(event, events.NoteAdded):
+            event = events.Notice(event.text, source=event.source)
+        return self.transcript.apply(event)
+
+    def _follow(self, event: events.Event) -> None:
+        self.state.follow(event)
+        for subscriber in self.subscribers:
+            subscriber.follow(event)
+
+    async def _relay(self, stream: EventStream) -> None:
+        attached, *replay = stream.received()
         assert isinstance(attached, events.Attached)
-        script = ScriptEvents()
+        self._reconnection.attached()
         # What came after the replay, such as the worker's last word, is taken as live.
         cut = next((at for at, one in enumerate(replay) if isinstance(one, _ENDINGS)), len(replay))
         replay, late = replay[:cut], replay[cut:]
         for event in (attached, *replay):
-            self.state.follow(event)
-            script.follow(event)
+            self._follow(event)
         await self._load(attached.history_end, [attached, *replay])
-        self.script = script
-        script.follow_memories(self._stored["session"]["used_memory_names"])
+        self.is_live = True
         self._tell_state()
         self._answer_lookers()
         arrived = _pumped(chain(late, stream))
@@ -194,29 +233,27 @@ class Feed:
                     batch = [await arrived.get()]
             except TimeoutError:
                 if not self.state.running:
-                    await self._notice_changes(script)
+                    await self._refresh_if_changed()
                 self._tell_state()
                 continue
             batch += [arrived.get_nowait() for _ in range(arrived.qsize())]
-            await self._take(batch, script)
+            await self._take(batch)
             if isinstance(left := batch[-1], events.WorkerLeft):
-                self.script = None
-                script.close()
-                await self._outlive(left)
+                self._lose_worker()
+                await self._on_worker_exit(left)
                 return
             if isinstance(batch[-1], _STREAMED):
                 await asyncio.sleep(_BATCH_SECONDS)
 
-    async def _take(self, batch: list[events.Event], script: ScriptEvents) -> None:
+    async def _take(self, batch: list[events.Event]) -> None:
         changes: list[items.Change] = []
         for event in batch:
-            self.state.follow(event)
-            script.follow(event)
-            if _rewrote_history(event):
+            self._follow(event)
+            if isinstance(event, events.HistoryChanged):
                 await self._load(None, [event])
                 changes = []
             else:
-                changes += self.transcript.apply(event)
+                changes += self._apply(event)
         self._show(changes)
         for event in batch:
             if isinstance(event, events.CommandFinished | events.TurnEnded):
@@ -225,37 +262,26 @@ class Feed:
             await self.refresh()
         self._tell_state()
 
-    async def _notice_changes(self, script: ScriptEvents) -> None:
-        """A note joins the history without an event."""
-        if (stamp := summaries.stamp(self.id)) == self._stamp:
-            return
-        self._stamp = stamp
-        page = await in_thread(lambda: read_page(self.id, None, FIRST_PAGE_MESSAGES))
-        for note in _notes(page.items).values():
-            if note.id not in self._notes:
-                self._notes[note.id] = note
-                script.emit("context_added", {"text": note.text, "source": note.source})
-                self._show(self.transcript.apply(events.Notice(note.text, source=note.source)))
-        await self.refresh()
+    async def _refresh_if_changed(self) -> None:
+        if (stamp := summaries.stamp(self.id)) != self._stamp:
+            self._stamp = stamp
+            await self.refresh()
 
     def _show(self, changes: list[items.Change]) -> None:
         if changes:
             self._tell({"type": "changes", "changes": self._presenter.changes(changes)})
 
-    async def _outlive(self, left: events.WorkerLeft) -> None:
-        """A worker that died with work in hand is replaced, as in the terminal."""
+    async def _on_worker_exit(self, left: events.WorkerLeft) -> None:
         self._tell({"type": "event", "event": left.to_json()})
-        session = self._stored.get("session", {})
-        had_work = session.get("status") == "running" or reading.queued(self._sidecar)
         self._stamp = None
         self._nudged.set()
-        if left.reason in ("gone", "error") and had_work and self._deaths < _MOST_DEATHS:
-            self._deaths += 1
+        # Whoever asked for a restart wants the new worker in their own environment.
+        if self._reconnection.is_due(left) and left.reason != "restart":
             with suppress(ChiError):
-                await in_thread(lambda: acting.wake(self._sidecar))
+                await in_thread(self._session.start)
 
     def _state(self) -> Json:
-        state, is_live = self.state, self.script is not None
+        state, is_live = self.state, self.is_live
         return self._stored | {
             "live": is_live,
             "running": state.running,
@@ -285,27 +311,12 @@ class Feed:
 def _pumped(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:
     loop, arrived = asyncio.get_running_loop(), asyncio.Queue[events.Event]()
 
-    def pump() -> None:
+    def hand_over(event: events.Event) -> None:
         with suppress(RuntimeError):  # The loop has closed.
-            try:
-                for event in stream:
-                    loop.call_soon_threadsafe(arrived.put_nowait, event)
-            except Exception as error:
-                left = events.WorkerLeft("error", describe(error))
-                loop.call_soon_threadsafe(arrived.put_nowait, left)
+            loop.call_soon_threadsafe(arrived.put_nowait, event)
 
-    threading.Thread(target=pump, daemon=True).start()
+    follow_in_thread(stream, hand_over)
     return arrived
-
-
-def _notes(stored: Iterable[items.Item]) -> dict[str, items.Notice]:
-    return {item.id: item for item in stored if isinstance(item, items.Notice)}
-
-
-def _rewrote_history(event: events.Event) -> bool:
-    if not isinstance(event, events.CommandFinished) or event.failed:
-        return False
-    return "".join(event.line.lower().split()[:1]) in _REWRITERS
 
 
 def _abandoned(item: items.Item) -> items.Item:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from starlette.requests import HTTPConnection
 
-from chi.frontends.web.feed import Feed
+from chi.frontends.web.feed import Feed, Subscriber
 from chi.frontends.web.listeners import Json, Listener
 from chi.frontends.web.options import Options
 from chi.frontends.web.roster import Roster
@@ -14,12 +16,15 @@ class Hub:
     def __init__(self, options: Options) -> None:
         self.options, self.roster = options, Roster()
         self.tabs: set[Listener] = set()
+        # Each makes a subscriber for every new feed.
+        self.subscriber_kinds: list[Callable[[], Subscriber]] = []
         self._feeds: dict[str, Feed] = {}
 
     def feed(self, session_id: str) -> Feed:
         self._feeds = {id: feed for id, feed in self._feeds.items() if not feed.task.done()}
         if session_id not in self._feeds:
-            self._feeds[session_id] = Feed(session_id, markdown=self.options.markdown)
+            subscribers = [make() for make in self.subscriber_kinds]
+            self._feeds[session_id] = Feed(session_id, subscribers, markdown=self.options.markdown)
         return self._feeds[session_id]
 
     def watched(self, session_id: str) -> Feed | None:

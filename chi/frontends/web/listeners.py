@@ -6,8 +6,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
-from chi.core.files import to_json
-
 Json = dict[str, Any]
 
 PING_SECONDS = 15
@@ -43,10 +41,3 @@ class Listener:
             if frame is None:
                 return
             yield frame
-
-
-def server_sent(frame: Json, frame_id: str = "") -> str:
-    if frame["type"] == "ping":
-        return ": ping\n\n"
-    head = f"id: {frame_id}\n" if frame_id else ""
-    return f"{head}event: {frame['type']}\ndata: {to_json(frame)}\n\n"

@@ -3,25 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
-
-
-class Backing(Protocol):
-    """What lies above `chi.client`, and so is handed in. A missing thing is a `NotThereError`."""
-
-    def commands(self) -> list[dict[str, str]]: ...
-    def sources(self, session_id: str, cwd: Path) -> list[dict[str, Any]]: ...
-    def source_text(self, session_id: str, cwd: Path, name: str) -> str: ...
-    def can_add_url(self, cwd: Path) -> bool: ...
-    def add_url(self, session_id: str, cwd: Path, url: str, why: str) -> str: ...
-    def detach(self, session_id: str, cwd: Path, name: str) -> str: ...
-    def set_muted(self, session_id: str, cwd: Path, name: str, muted: bool) -> None: ...
-    def stop_task(self, cwd: Path, task_id: str) -> dict[str, Any]: ...
+from typing import NamedTuple
 
 
 class Options(NamedTuple):
-    backing: Backing
     cwd: str
     port: int
     # The loopback address to listen on, and the one on the LAN if there is one.

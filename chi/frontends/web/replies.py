@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 from starlette.responses import Response
 
-from chi.client.browsing.acting import ImageError, NotLiveError, UnknownCommandError
-from chi.client.browsing.memories import ChangedError
-from chi.client.browsing.reading import NotThereError
-from chi.client.connection import WorkerGoneError
+from chi.client.lines import UnknownCommandError
 from chi.core import errors
 from chi.core.files import to_json
+from chi.frontends.web.stores.memories import ChangedError
+from chi.frontends.web.stores.reading import NotThereError
+from chi.sessions.images import ImageError
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
@@ -28,8 +28,9 @@ _FAILURES: tuple[tuple[type[Exception], int, str], ...] = (
     (UnknownCommandError, 400, "unknown_command"),
     (ImageError, 422, "bad_image"),
     (ChangedError, 409, "changed"),
-    (NotLiveError, 503, "not_live"),
-    (WorkerGoneError, 502, "bridge_error"),
+    (errors.NoWorkerError, 503, "not_live"),
+    (errors.WorkerGoneError, 502, "bridge_error"),
+    (errors.WorkerStuckError, 504, "worker_timeout"),
     (errors.SessionBusyError, 409, "busy"),
     (errors.UsageError, 400, "invalid_request"),
     (errors.StorageError, 500, "internal_error"),
@@ -53,8 +54,6 @@ def failure(error: Exception) -> Response:
         return reply({"error": error.code, "detail": detail, **error.more}, error.status)
     known = ((status, code) for kind, status, code in _FAILURES if isinstance(error, kind))
     status, code = next(known, (500, "internal_error"))
-    if "doesn't respond" in detail:
-        status, code = 504, "worker_timeout"
     return reply({"error": code, "detail": detail}, status)
 
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from chi.client.browsing.summaries import Summaries
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.threads import in_thread
 from chi.core.version import VERSION
 from chi.frontends.web.listeners import Json, Listener
+from chi.frontends.web.stores.summaries import Summaries
 
 _SCAN_SECONDS = 1
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from chi.client.attachment import Attachment
 from chi.client.history import read_page
+from chi.client.session import SessionClient
 from chi.client.view import items
 from chi.client.view.stored import Page, page_of
 from chi.client.view.transcript import Transcript
@@ -14,6 +14,7 @@ from chi.core.messages import Message
 from chi.core.questions import Question
 from chi.sessions import store
 from chi.sessions.record import Record
+from chi.sessions.sidecar import Sidecar
 from tests.support.model_server import Reply, call
 from tests.support.records import SAMPLES, check_schema, plant
 
@@ -58,9 +59,10 @@ def test_a_turn_is_the_same_live_and_from_disk(chi):
         Reply("All **done**.", chunk=3),
     ]
     session = chi.new()
-    front = Attachment(session)
+    front = SessionClient(Sidecar(session))
+    stream = front.follow()
     front.send("Go")
-    live = follow(until_turn_ends(front.events()))
+    live = follow(until_turn_ends(stream))
     from_worker = paged(lambda *where: read_page(session, *where), 2)
     with chi.client.events(session) as stream:
         assert read_page(session, next(stream).history_end).items == from_worker

@@ -1,8 +1,9 @@
 import json
 import re
 
-from chi.client.attachment import Attachment
+from chi.client.session import SessionClient
 from chi.core.events import Notice
+from chi.sessions.sidecar import Sidecar
 from tests.support.model_server import ModelServer, Reply, call
 
 
@@ -114,9 +115,10 @@ def test_recaps_come_on_request_or_for_an_idle_terminal_but_never_for_a_script(c
 
     with ModelServer(["From elsewhere."]) as other:
         chi.configure(recap={"base_url": other.url, "model": "small"})
-        terminal = Attachment(session, attended=True)
+        terminal = SessionClient(Sidecar(session), attended=True)
+        stream = terminal.follow()
         terminal.send("More trees?")
-        notice = next(e for e in terminal.events() if isinstance(e, Notice) and "recap" in e.text)
+        notice = next(e for e in stream if isinstance(e, Notice) and "recap" in e.text)
         terminal.detach()
     assert (notice.text, other.requests[0].json["model"]) == ("recap: From elsewhere.", "small")
     assert sidecar_file(chi, session, "recap.json")["text"] == "From elsewhere."

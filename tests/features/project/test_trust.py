@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from chi.client.attachment import Attachment
+from chi.client.session import SessionClient
 from chi.config.load import Config, load_config
 from chi.project.setup import ProjectSetup, config_in
 from chi.sessions import store
@@ -49,7 +49,8 @@ def test_a_person_is_asked_and_no_program_can_answer_yes(chi, project):
     chi.configure(guardrails={"parent_approvals": "once"})
     session = chi.new()
     assert "only the user" in chi.ask(session, "/trust").detail
-    terminal = Attachment(session, attended=True)
+    terminal = SessionClient(Sidecar(session), attended=True)
+    terminal.follow()
     try:
         sent = chi.client.send(session, "hi")
         question = eventually(lambda: store.load(Sidecar(session)).pending_question)

@@ -113,7 +113,7 @@ async def test_approvals_are_asked_here_and_withdrawn_if_answered_elsewhere(chi,
         assert asked.tool_call_id == client.of("tool_call")[0]["toolCallId"]
         assert (asked.content[1].old_text, asked.content[1].new_text) == (None, "hi\n")
         assert [at.kind for at in options] == ["allow_once", "allow_always", "reject_once"]
-        reply.set_result("Allow once")
+        reply.set_result("allow_once")
 
         await client.asked.get()
         chi.client.answer(session, listing.info(session).waiting_id, "Deny")
@@ -245,7 +245,7 @@ def test_the_session_outlives_the_editor_and_is_shared_with_others(chi, server, 
     second = Wire(chi, "acp")
     second.call("session/load", sessionId=session, cwd=str(workspace))
     asked = second.until(lambda message: message.get("method") == "session/request_permission")
-    outcome = {"outcome": "selected", "optionId": "Allow once"}
+    outcome = {"outcome": "selected", "optionId": "allow_once"}
     second.write({"jsonrpc": "2.0", "id": asked["id"], "result": {"outcome": outcome}})
     second.until(lambda message: "Written." in str(message))
     assert eventually((workspace / "x").exists)

@@ -2,50 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from urllib.parse import quote
 
 from starlette.responses import Response
 
 from chi.client import changes
-from chi.client.browsing import acting, reading
 from chi.client.history import read_page
 from chi.client.view.outputs import full_output
-from chi.core.errors import UsageError
-from chi.core.stamps import epoch
 from chi.frontends.web.presenter import Presenter
 from chi.frontends.web.replies import Json, is_on, number
 from chi.frontends.web.routes.table import Asked, route
-from chi.frontends.web.script_view import script_view
-
-
-@route("GET", "S")
-async def show(asked: Asked) -> Json:
-    request, feed = asked.request, asked.hub.feed(asked.session.id)
-    if is_on(request, "timing"):
-        return {"timing": reading.timing(asked.session)}
-    await feed.look()
-    view = await script_view(feed, asked.hub.options.markdown, parts=is_on(request, "parts"))
-    if is_on(request, "cards"):
-        return {"cards": view["cards"]}
-    if is_on(request, "tail"):
-        turn_id = asked.query.get("turn_id")
-        answers = [one for one in view["messages"] if one["role"] == "assistant"]
-        last = [one for one in answers if turn_id in (None, one["turn_id"])][-1:]
-        return {"tail": True, "session": view["session"], "messages": last}
-    return view
-
-
-@route("GET", "S/output")
-def output(asked: Asked) -> Json:
-    text = asked.query.get("since", "").strip()
-    since = epoch(text) or epoch(text.replace(" ", "+"))  # A `+` that wasn't escaped.
-    with suppress(ValueError):
-        since = float(text or 0)
-        text = ""
-    if text and not since:
-        raise UsageError("since is an ISO time, or seconds since 1970")
-    return {"session_id": asked.session.id, "output": reading.outputs(asked.session, since)}
+from chi.frontends.web.stores import images, reading
+from chi.sessions import store
 
 
 @route("GET", "S/items")
@@ -85,7 +53,7 @@ def lines(asked: Asked) -> Json:
 def export(asked: Asked) -> Response:
     from chi.client.export.document import exported, file_name
 
-    record, html = reading.record_of(asked.session), asked.query.get("format") == "html"
+    record, html = store.load(asked.session), asked.query.get("format") == "html"
     text = exported(record, html=html, calls=is_on(asked.request, "calls"))
     name = quote(f"{file_name(record)}.{'html' if html else 'md'}")
     headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
@@ -95,4 +63,4 @@ def export(asked: Asked) -> Response:
 @route("GET", "S/images/{name}")
 def image(asked: Asked) -> Response:
     name = asked.path["name"]
-    return Response(reading.image(asked.session, name), media_type=acting.image_type(name))
+    return Response(images.content(asked.session, name), media_type=images.media_type(name))

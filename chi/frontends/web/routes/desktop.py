@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from chi.client import delivery
 from chi.client.desktop import clips, panel
 from chi.config.load import load_config
-from chi.core.errors import ChiError
 from chi.core.text import quoted_above, well_formed
-from chi.frontends.web.replies import Json, Refusal, refusing
+from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.routes.table import Asked, route
-from chi.frontends.web.routes.turns import deliver
+from chi.frontends.web.routes.turns import checked_prompt, deliver
 
 
 def _composed(asked: Asked) -> str:
@@ -28,10 +26,7 @@ def take_clip(asked: Asked) -> Json:
 
 @route("POST", "S/desktop/message", status=202)
 async def message(asked: Asked) -> Json:
-    text = _composed(asked)
-    with refusing(413, "too_large", ChiError):
-        text = delivery.checked_text(text)
-    return await deliver(asked, asked.own_session, text)
+    return await deliver(asked, asked.own_session, checked_prompt(_composed(asked)))
 
 
 @route("POST", "S/desktop/note", status=202)

@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 from chi.client import web_access
-from chi.client.browsing import memories, reading, summaries
 from chi.client.view.completions import Completions
 from chi.client.view.state import SessionState
 from chi.client.view.typed import TypedHistory
@@ -17,6 +16,8 @@ from chi.frontends.web.gate import is_token
 from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.roster import installed_version
 from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.turns import TERMINAL_ONLY
+from chi.frontends.web.stores import memories, reading, summaries
 
 
 @route("POST", "/api/login", limit=4096)
@@ -48,7 +49,7 @@ def info(asked: Asked) -> Json:
 
 @route("GET", "/api/models")
 async def models(asked: Asked) -> Json:
-    from chi.client.browsing.models import choices
+    from chi.frontends.web.stores.models import choices
 
     return await choices()
 
@@ -71,9 +72,12 @@ def completions(asked: Asked) -> Json:
     state.session_id, state.cwd = asked.query.get("session", ""), _folder(asked)
     if feed := asked.hub.watched(state.session_id):
         state.commands = feed.state.commands
-    state.commands = state.commands or asked.hub.options.backing.commands()
+    if not state.commands:
+        from chi.worker.built_in_commands import built_in_commands
+
+        state.commands = built_in_commands()
     word, choices = Completions(state).after(asked.query.get("before", ""))
-    return {"word": word, "choices": choices}
+    return {"word": word, "choices": [one for one in choices if one[0] not in TERMINAL_ONLY]}
 
 
 @route("GET", "/api/memories")

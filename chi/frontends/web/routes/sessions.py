@@ -5,14 +5,15 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from chi.client import control, listing
-from chi.client.browsing import acting, reading, summaries
 from chi.client.creation import SessionOptions, create_session, fork_session
+from chi.client.session import SessionClient
 from chi.core.errors import ConfigError, ModelError, SessionBusyError, UsageError
 from chi.core.stamps import epoch
 from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, reply
 from chi.frontends.web.routes.table import Asked, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
+from chi.frontends.web.stores import reading, summaries
 
 _MOST_LISTED, _MOST_SNIPPETS = 1000, 20
 
@@ -63,7 +64,7 @@ def _is_named(one: Json, text: str) -> bool:
 @route("POST", "/api/sessions", status=201)
 async def create(asked: Asked) -> Json:
     fields = asked.fields
-    prompt = "" if fields.get("idle", False) else checked_prompt(asked)
+    prompt = "" if fields.get("idle", False) else checked_prompt(fields.text("prompt"))
     options = SessionOptions(asked.folder(fields.get("dir", "")), fields.get("model", "") or None)
     warnings: list[str] = []
     with refusing(400, "invalid_model", ConfigError, ModelError, UsageError):
@@ -73,7 +74,7 @@ async def create(asked: Asked) -> Json:
     if prompt:
         await deliver(asked, sidecar, prompt)
     else:
-        await in_thread(lambda: acting.wake(sidecar))
+        await in_thread(SessionClient(sidecar).start)
     # Workers listen on a Unix socket, so there is no port.
     return summaries.summary(sidecar) | {"bridge_port": None, "warnings": warnings}
 
@@ -110,7 +111,7 @@ def restart(asked: Asked) -> Json:
     try:
         control.restart(asked.session)
     except SessionBusyError as error:
-        reason = str(error).removeprefix("not now: ")
+        reason = str(error.__cause__ or error)
         raise Refusal(409, "held", str(error), reason=reason) from error
     after = asked.session.owner()
     versions = {"from_version": before.chi_version, "version": after and after.chi_version}

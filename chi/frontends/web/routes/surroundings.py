@@ -3,40 +3,71 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
-from chi.client.browsing import reading
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, ToolError
+from chi.features.attached.sources import Source, SourceStore, facts, visible
 from chi.frontends.web.replies import Json, Refusal, refusing
 from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.stores.reading import NotThereError, folder_of
+from chi.sessions.skim import skim
+
+# A source's command is not among them, as it may hold a secret.
+_SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
 
-def _place(asked: Asked) -> tuple[str, Path]:
-    return asked.session.id, reading.folder_of(asked.session)
+def _visible(asked: Asked) -> dict[str, Source]:
+    return visible(asked.session.id, folder_of(asked.session))
+
+
+def _named(asked: Asked) -> Source:
+    if (found := _visible(asked).get(name := asked.path["name"])) is None:
+        raise NotThereError(f"the session has no attached context {name[:60]!r}")
+    return found
+
+
+def _own_store(asked: Asked) -> SourceStore:
+    return SourceStore.of_session(asked.session.id)
+
+
+def _row(asked: Asked, source: Source) -> Json:
+    from chi.features.attached.follower import TOLD
+
+    known = facts(source, _own_store(asked).is_muted(source.name))
+    told = skim(asked.session).kept(TOLD).get(source.name, {}).get("version", 0)
+    return {key: known[key] for key in _SHOWN} | {
+        "kind": "cmd" if source.cmd else "push",
+        "fetched_at": known["checked_at"],
+        "has_text": bool(known["lines"]),
+        "unread": source.snapshot().version > told,
+    }
 
 
 @route("GET", "S/context")
 def sources(asked: Asked) -> Json:
-    backing, (session_id, cwd) = asked.hub.options.backing, _place(asked)
-    return {"sources": backing.sources(session_id, cwd), "can_add_url": backing.can_add_url(cwd)}
+    from chi.plugin._catalog import enabled
+
+    cwd = folder_of(asked.session)
+    can_add_url = any(bundle.manifest.providers and bundle.applies_in(cwd) for bundle in enabled())
+    rows = [_row(asked, one) for one in _visible(asked).values()]
+    return {"sources": rows, "can_add_url": can_add_url}
 
 
 @route("GET", "S/context/{name}")
 def source(asked: Asked) -> Json:
-    backing, place, name = asked.hub.options.backing, _place(asked), asked.path["name"]
-    text = backing.source_text(*place, name)
-    return next(one for one in backing.sources(*place) if one["name"] == name) | {"text": text}
+    found = _named(asked)
+    return _row(asked, found) | {"text": found.snapshot().text}
 
 
 @route("POST", "S/context", status=201)
 def attach(asked: Asked) -> Json:
-    backing, place = asked.hub.options.backing, _place(asked)
+    from chi.plugin._attached import add_url
+
     url, why = asked.fields.text("url").strip(), asked.fields.get("why", "")
     if not re.fullmatch(r"https?://\S{1,2000}", url):
         raise Refusal(422, "not_a_url", "give an address that starts with http:// or https://")
-    before = [one["name"] for one in backing.sources(*place)]
+    before, cwd = _visible(asked), folder_of(asked.session)
     with refusing(422, "no_provider", ChiError):
-        name = backing.add_url(*place, url, why)
+        name = add_url(_own_store(asked), url, cwd, None, why, "").name
     if name in before:
         raise Refusal(409, "exists", f"{name} is attached already")
     return {"status": "attached", "name": name}
@@ -44,21 +75,32 @@ def attach(asked: Asked) -> Json:
 
 @route("DELETE", "S/context/{name}")
 def detach(asked: Asked) -> Json:
-    name = asked.path["name"]
-    return {"status": asked.hub.options.backing.detach(*_place(asked), name), "name": name}
+    """A project's source is only muted."""
+    found = _named(asked)
+    is_shared = found.store.scope == "project"
+    if not is_shared:
+        found.remove()
+    _own_store(asked).set_muted(found.name, is_shared)
+    return {"status": "muted" if is_shared else "detached", "name": found.name}
 
 
 @route("POST", "S/context/{name}/mute")
 def mute(asked: Asked) -> Json:
     muted = asked.fields.get("muted", True)
-    asked.hub.options.backing.set_muted(*_place(asked), asked.path["name"], muted)
+    _own_store(asked).set_muted(_named(asked).name, muted)
     return {"muted": muted}
 
 
 @route("POST", "S/tasks/{task}/stop")
 def stop_task(asked: Asked) -> Json:
-    cwd, task_id = reading.folder_of(asked.session), asked.path["task"]
+    from chi.workspace.tasks.store import TaskStore
+
+    cwd, task_id = folder_of(asked.session), asked.path["task"]
     if not re.fullmatch(r"[\w-]{1,64}", task_id, re.ASCII):
         raise Refusal(400, "invalid_task_id", "a task's id has only letters, digits and dashes")
-    with refusing(404, "task_not_found", reading.NotThereError):
-        return asked.hub.options.backing.stop_task(cwd, task_id)
+    try:
+        task = TaskStore(cwd).find(task_id)
+    except ToolError as error:
+        raise Refusal(404, "task_not_found", f"no task {task_id}") from error
+    task.stop()
+    return {"task_id": task_id, "stop_reason": None} | task.state()

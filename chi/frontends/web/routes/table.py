@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from chi.client.browsing.summaries import existing
 from chi.client.creation import existing_folder
+from chi.client.session import SessionClient
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.threads import in_thread
@@ -26,11 +26,12 @@ from chi.frontends.web.replies import (
     refusing,
     reply,
 )
+from chi.frontends.web.stores.summaries import existing
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from chi.client.browsing.summaries import Sidecar
+    from chi.sessions.sidecar import Sidecar
 
 ROUTES: list[Route] = []
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -56,6 +57,11 @@ class Asked:
         if owner and (owner.kind == "tui" or owner.foreign):
             raise Refusal(409, "owned_by_tui", f"{owner} holds the session; use it there")
         return self.session
+
+    @cached_property
+    def client(self) -> SessionClient:
+        """The session's client, for the person at the page."""
+        return SessionClient(self.own_session, "web", attended=True)
 
     def folder(self, name: str | None) -> Path:
         with refusing(400, "invalid_dir", ChiError):

@@ -3,49 +3,58 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-from chi.client import control, delivery
-from chi.client.browsing import acting, reading
+from chi.client import control
+from chi.client.lines import Line, read_line
+from chi.client.session import SessionClient
 from chi.client.view.typed import TypedHistory
 from chi.config.load import load_config
 from chi.core.errors import ChiError, SessionError, UsageError
-from chi.core.ids import new_id
 from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, refusing
 from chi.frontends.web.routes.table import Asked, route
-
-if TYPE_CHECKING:
-    from chi.client.browsing.summaries import Sidecar
+from chi.frontends.web.stores import images, reading
+from chi.sessions.images import store_image
+from chi.sessions.inbox import Input, checked_text
+from chi.sessions.sidecar import Sidecar
 
 _MAX_IMAGE_BYTES = 20 * 2**20
+TERMINAL_ONLY = ("/detach", "/exit", "/quit", "/web")
+# A client id that starts otherwise is a program's.
+_PEOPLE = ("web", "tui", "cli", "desktop")
 
 
-def checked_prompt(asked: Asked) -> str:
-    prompt = asked.fields.text("prompt")
+def checked_prompt(text: str) -> str:
     with refusing(413, "too_large", ChiError):
-        return delivery.checked_text(prompt)
+        return checked_text(text)
+
+
+def _images(asked: Asked, sidecar: Sidecar) -> list[Json]:
+    with refusing(400, "bad_images", UsageError):
+        return images.checked_references(sidecar, asked.fields.given.get("images") or [])
 
 
 async def deliver(asked: Asked, sidecar: Sidecar, prompt: str) -> Json:
-    """`key`, `queue` and `typed` are chi's additions."""
-    fields, feed = asked.fields, asked.hub.feed(sidecar.id)
-    with refusing(400, "bad_images", UsageError):
-        images = acting.checked_images(sidecar, fields.given.get("images") or [])
-    client_id, key = fields.get("client_id", "")[:100] or None, fields.get("key", "") or new_id()
-    queue, typed = fields.get("queue", False), fields.get("typed", False)
-    script = await feed.wake()
-    about = {"enqueued_id": acting.keyed_id(key), "client_id": client_id}
-    script.enqueued({**about, "prompt": prompt, "images": images})
-    input_id, warnings = await in_thread(
-        lambda: acting.send(
-            sidecar, prompt, client_id=client_id, images=images, key=key, queue=queue, typed=typed
-        )
-    )
+    """A message that is never read as a command. As from any script, images get their own turn."""
+    fields, feed, attached = asked.fields, asked.hub.feed(sidecar.id), _images(asked, sidecar)
+    client_id, key = fields.get("client_id", "")[:100] or None, fields.get("key", "") or None
+    sent = Input(prompt, client_id, images=attached, key=key)
+    text, session = prompt, SessionClient(sidecar, client_id or "web")
+    options: Json = {
+        "id": sent.id,
+        "key": key,
+        "queue": fields.get("queue", False) or bool(attached),
+    }
+    if client_id and not client_id.startswith(_PEOPLE):
+        text = f"[Automatic input from {client_id}, not the user's]\n{prompt}"
+        options |= {"origin": "context", "source": client_id}
+    await feed.wake()
+    feed.announce(sent)
+    await in_thread(lambda: session.send(text, attached, **options))
     await _remember(asked, prompt)
     await feed.refresh()
-    accepted = {"status": "accepted", "enqueued_id": input_id, "session_id": sidecar.id}
-    return {**accepted, "warnings": warnings}
+    return {"status": "accepted", "enqueued_id": sent.id, "session_id": sidecar.id}
 
 
 async def _remember(asked: Asked, text: str) -> None:
@@ -56,28 +65,67 @@ async def _remember(asked: Asked, text: str) -> None:
 
 @route("POST", "S/turn", status=202)
 async def turn(asked: Asked) -> Json:
-    return await deliver(asked, asked.own_session, checked_prompt(asked))
+    return await deliver(asked, asked.own_session, checked_prompt(asked.fields.text("prompt")))
+
+
+@route("POST", "S/line", status=202)
+async def typed_line(asked: Asked) -> Json:
+    """Whatever a person typed in the page. `key` makes a resend safe, and is a command's id."""
+    session, fields = asked.client, asked.fields
+    text, key, queue = fields.text("line"), fields.text("key"), fields.get("queue", False)
+    checked_prompt(text)
+    if (line := read_line(text)).is_for_front_end:
+        result = await in_thread(lambda: _run_for_page(session.sidecar, line))
+    else:
+        attached = _images(asked, session.sidecar)
+        await asked.hub.feed(session.sidecar.id).wake()
+        sent = await in_thread(
+            lambda: session.submit(text, images=attached, queue=queue, id=key, key=key)
+        )
+        result = {"enqueued_id": sent.input_id, "warnings": sent.warnings}
+    await _remember(asked, text.rstrip())
+    await asked.hub.changed(session.sidecar.id)
+    return {"status": "accepted", "warnings": [], **result}
+
+
+def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
+    """The page is to `go` to a place of its own, or to `copy` a text."""
+    match line.name, line.argument:
+        case "/new" | "/clear", "":
+            return {"go": "/"}
+        case "/sessions" | "/resume", words:
+            return {"go": f"/sessions?q={quote(words)}"}
+        case "/copy", "":
+            if not (answer := reading.last_answer(sidecar)):
+                raise UsageError("there is no answer to copy yet")
+            return {"copy": answer}
+        case "/archive", "":
+            control.archive(sidecar)
+        case "/restart", "":
+            control.restart(sidecar)
+        case name, _ if name in TERMINAL_ONLY:
+            advice = "Here, just close the tab: the session goes on."
+            raise UsageError(f"{line.name} is for the terminal. {advice}")
+        case _:
+            raise line.misused()
+    return {}
 
 
 @route("POST", "S/command", status=202)
 async def command(asked: Asked) -> Json:
     """With `wait`, the output is in the reply, and in no transcript."""
-    sidecar, fields = asked.own_session, asked.fields
-    line, feed = fields.text("line").strip(), asked.hub.feed(sidecar.id)
-    script, queue = await feed.wake(), fields.get("queue", False)
+    session, fields = asked.client, asked.fields
+    line, feed = fields.text("line").strip(), asked.hub.feed(session.sidecar.id)
+    await feed.wake()
     if fields.get("wait", False):
-        text = await in_thread(lambda: acting.run_command(sidecar, line))
+        text = await in_thread(lambda: session.command_output(line))
         await feed.refresh()
         return {"status": "ran", "output": text}
-    about = {"command_id": new_id(), "client_id": fields.get("client_id", "") or None, "line": line}
-    script.command_queued(about)
-    try:
-        await in_thread(lambda: acting.start_command(sidecar, line, queue=queue))
-    except ChiError:
-        script.command_refused(about)
-        raise
+    sent = Input(line, fields.get("client_id", "") or None, queue=fields.get("queue", False))
+    feed.announce(sent, is_command=True)
+    await in_thread(lambda: session.start_command(line, id=sent.id, queue=sent.queue))
     await _remember(asked, line)
-    return {"status": "accepted", "command_id": about["command_id"], "session_id": sidecar.id}
+    return {"status": "accepted", "command_id": sent.id, "session_id": session.sidecar.id}
 
 
 @route("POST", "S/rewind")
@@ -87,7 +135,7 @@ async def rewind(asked: Asked) -> Json:
     number = await in_thread(lambda: reading.turn_number(sidecar, fields.text("before")))
     line, feed = f"/rewind {number} {fields.get('what', 'both')}", asked.hub.feed(sidecar.id)
     await feed.wake()
-    return {"output": await in_thread(lambda: acting.run_command(sidecar, line, quiet=False))}
+    return {"output": await in_thread(lambda: asked.client.command_output(line, quiet=False))}
 
 
 @route("POST", "S/wake")
@@ -97,9 +145,9 @@ async def wake(asked: Asked) -> Json:
 
 
 def _answer(asked: Asked, selected: list[str], text: str) -> None:
-    sidecar, question_id = asked.own_session, asked.fields.text("id")
+    session, question_id = asked.client, asked.fields.text("id")
     try:
-        answered = acting.answer(sidecar, question_id, selected, text)
+        answered = session.answer(question_id, selected, text)
     except (UsageError, SessionError) as error:
         if type(error) in (UsageError, SessionError):
             raise Refusal(400, "invalid_answer", str(error)) from error
@@ -126,18 +174,23 @@ def dismiss(asked: Asked) -> Json:
 
 @route("POST", "S/cancel", status=202)
 def cancel(asked: Asked) -> Json:
-    if not control.cancel(asked.own_session, asked.fields.get("reason", "user")[:100]):
+    """With `take_back`, what the page sent and still waits is `withdrawn`, and doesn't run."""
+    takes_back = asked.fields.get("take_back", False)
+    session = asked.client if takes_back else SessionClient(asked.own_session)
+    was_running, withdrawn = session.cancel(asked.fields.get("reason", "user")[:100])
+    if not (was_running or withdrawn):
         raise Refusal(409, "not_running", "no turn is running")
-    return {"status": "cancel_requested"}
+    return {"status": "cancel_requested", "withdrawn": list(map(reading.described, withdrawn))}
 
 
 @route("DELETE", "S/queued/{input}")
 def withdraw(asked: Asked) -> Json:
-    if not acting.withdraw(asked.own_session, asked.path["input"]):
+    if not asked.client.withdraw(asked.path["input"]):
         raise Refusal(409, "taken", "the session has taken that message up already")
     return {"status": "withdrawn"}
 
 
 @route("POST", "S/images", status=201, limit=_MAX_IMAGE_BYTES)
 def upload(asked: Asked) -> Json:
-    return acting.keep_image(asked.session, asked.body, asked.query.get("name", "")[:200])
+    name = asked.query.get("name", "")[:200]
+    return store_image(asked.session.path, asked.body, load_config(), name).to_json()

@@ -1,4 +1,4 @@
-// The shapes that the server sends. See chi/client/view/items.py and client/browsing/summaries.py.
+// The shapes that the server sends. See chi/client/view/items.py and frontends/web/stores/summaries.py.
 
 type Child = Node | string | number | false | null | undefined | Child[];
 
@@ -78,6 +78,7 @@ interface QuestionItem extends TextItem {
 
 interface NoticeItem extends TextItem {
   type: "notice";
+  kind: string | null;
   level: string;
   source: string | null;
 }
@@ -184,6 +185,8 @@ interface Details extends Summary {
 interface Queued {
   enqueued_id: string;
   prompt: string;
+  /** Without the files and the template that `prompt` may hold. */
+  typed: string;
   images: ImageRef[];
 }
 
@@ -211,7 +214,7 @@ interface Page {
 }
 
 type WorkerEvent =
-  | { type: "command_finished"; line: string; switch_to: string | null; draft: string | null }
+  | { type: "command_finished"; command_id: string; switch_to: string | null; draft: string | null }
   | { type: "turn_ended"; returned: string[] }
   | { type: "worker_left"; reason: string };
 

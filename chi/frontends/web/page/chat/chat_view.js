@@ -5,10 +5,9 @@ import { emptyState, iconButton, toast } from "../base/controls.js";
 import { fill, h, refill } from "../base/dom.js";
 import { abbreviate, go, viewStyle } from "../base/place.js";
 import { baseName, sentence, titleOf } from "../base/words.js";
-import { awaited, firstWord, submit } from "../composing/commands.js";
 import { Composer } from "../composing/composer.js";
 import { handBack } from "../composing/drafts.js";
-import { outbox, sentFromHere } from "../composing/outbox.js";
+import { outbox, ownKeys, post, sentFromHere } from "../composing/outbox.js";
 import { showLines } from "../panels/lines.js";
 import { Panel } from "../panels/panel.js";
 import { sessionMenu } from "../sessions/actions.js";
@@ -94,8 +93,14 @@ export class ChatView {
     this.panel.refresh("tree");
   }
 
+  /** What waited for the turn returns to the draft. */
   async cancel() {
-    if (this.#state?.running) await api("POST", `sessions/${this.id}/cancel`);
+    if (!this.#state?.running) return;
+    /** @type {{withdrawn: Queued[]}} */
+    const { withdrawn } = await api("POST", `sessions/${this.id}/cancel`, { take_back: true });
+    for (const { typed, images } of withdrawn.toReversed()) {
+      handBack(this.id, { text: typed, images });
+    }
   }
 
   /** @param {boolean} connected */
@@ -140,10 +145,9 @@ export class ChatView {
    * @param {Draft} draft
    * @param {boolean} queue
    */
-  async #send(draft, queue) {
-    const lastAnswer = this.transcript.items.findLast((item) => item.type === "answer")?.text;
+  #send(draft, queue) {
     this.transcript.toEnd();
-    await submit(this.id, draft, { queue, lastAnswer });
+    post(this.id, draft, queue);
   }
 
   /** @param {Item} item */
@@ -165,7 +169,7 @@ export class ChatView {
         const draft = sentFromHere.get(text.split("\n\n<file ")[0].trim());
         if (draft && sentFromHere.delete(draft.text.trim())) handBack(this.id, draft);
       }
-    } else if (awaited.delete(firstWord(event.line))) {
+    } else if (ownKeys.has(event.command_id)) {
       if (event.draft) handBack(this.id, { text: event.draft, images: [] });
       if (event.switch_to) go(`/s/${event.switch_to}`);
     }
@@ -219,7 +223,7 @@ export class ChatView {
   #drawTail(state, items) {
     const tail = h("div", {}, waitingRows(this.id, state, items, this.#connected));
     const { recap, working_directory } = state.session;
-    const isTold = items.some((item) => item.type === "notice" && item.text === `recap: ${recap}`);
+    const isTold = items.some((item) => item.type === "notice" && item.kind === "recap");
     if (recap && !state.live && !isTold)
       tail.append(h("p.notice.recap", {}, h("b", {}, "Recap "), recap));
     if (!items.length && !tail.childElementCount) {

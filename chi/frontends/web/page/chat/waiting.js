@@ -28,8 +28,8 @@ const bubble = (text, state, ...actions) =>
  * @param {boolean} connected
  */
 export function waitingRows(id, { queued, returned, live, running }, items, connected) {
-  const toDraft = (/** @type {Queued} */ { prompt, images }) =>
-    handBack(id, { text: prompt, images });
+  const toDraft = (/** @type {Queued} */ { typed, images }) =>
+    handBack(id, { text: typed, images });
   const takeBack = async (/** @type {Queued} */ message) => {
     await api("DELETE", `sessions/${id}/queued/${encodeURIComponent(message.enqueued_id)}`);
     toDraft(message);
@@ -37,11 +37,11 @@ export function waitingRows(id, { queued, returned, live, running }, items, conn
   const resume = button("Resume", () => api("POST", `sessions/${id}/wake`), "link");
   // The server may show a message before this tab hears that it arrived.
   const lastPrompt = items.findLast((item) => item.type === "prompt");
-  const arrived = connected ? [lastPrompt?.text, ...queued.map((one) => one.prompt)] : [];
+  const arrived = connected ? [lastPrompt?.text, ...queued.map((one) => one.typed)] : [];
   const pending = unsent(id).filter((one) => !arrived.includes(one.text.trim()));
   const last = running || queued.length || pending.length ? undefined : returned.at(-1);
   const retry = () => {
-    if (draftOf(id).text.trim() === last?.prompt) clearDraft(id);
+    if (draftOf(id).text.trim() === last?.typed) clearDraft(id);
     return command(id, "/retry");
   };
   const again = button("Send again", retry, "link");

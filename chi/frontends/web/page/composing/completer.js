@@ -2,7 +2,6 @@
 
 import { api, query } from "../base/api.js";
 import { fill, h } from "../base/dom.js";
-import { TERMINAL_ONLY } from "./commands.js";
 
 export class Completer {
   element = h("ul.choices", { id: "completions", role: "listbox", "aria-label": "Completions" });
@@ -44,7 +43,7 @@ export class Completer {
     // After a whole word, Enter must send.
     const isWhole = !found.word || found.choices.some(([text]) => text === found.word);
     this.#at = isWhole ? -1 : 0;
-    this.#show(found.choices.filter(([text]) => !TERMINAL_ONLY.includes(text)).slice(0, 60));
+    this.#show(found.choices.slice(0, 60));
   }
 
   /** @param {[string, string][]} choices */

@@ -1,10 +1,12 @@
 /**
- * Messages wait in storage until the server has them on disk. Each has a key that the session
- * takes only once, so any tab may send any of them, any number of times.
+ * What was typed waits in storage until the server has it. The server alone decides whether a line
+ * is a message or a command. Each has a key that the session takes only once, so any tab may send
+ * any of them, any number of times.
  */
 
 import { ApiError, api } from "../base/api.js";
-import { complain, toast } from "../base/controls.js";
+import { complain, copy, toast } from "../base/controls.js";
+import { go } from "../base/place.js";
 import { keep, keysFrom, recall } from "../base/stored.js";
 import { handBack } from "./drafts.js";
 
@@ -14,6 +16,8 @@ const RETRY_MS = 3000;
 export const outbox = new EventTarget();
 /** What this tab has sent, so that a rolled-back message comes back here alone. */
 export const sentFromHere = new Map(/** @type {[string, Draft][]} */ ([]));
+/** The keys of this tab's lines. A command's key comes back as its `command_id`. */
+export const ownKeys = new Set(/** @type {string[]} */ ([]));
 let sending = false;
 
 /** @param {string} [session] */
@@ -29,6 +33,7 @@ export function unsent(session) {
 export function post(session, draft, queue = false) {
   const key = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
   keep(`outbox:${key}`, { ...draft, key, session, queue });
+  ownKeys.add(key);
   sentFromHere.set(draft.text.trim(), draft);
   outbox.dispatchEvent(new Event("change"));
   flush();
@@ -53,10 +58,14 @@ export async function flush() {
  * @param {Outgoing} message
  */
 async function deliver({ key, session, text, images, queue }) {
-  const body = { prompt: text, images, key, queue, client_id: "web", typed: true, history: true };
+  const body = { line: text, images, key, queue, history: true };
   try {
-    const { warnings } = await api("POST", `sessions/${session}/turn`, body);
-    for (const warning of warnings) toast(warning, { seconds: 8 });
+    const reply = await api("POST", `sessions/${session}/line`, body);
+    for (const warning of reply.warnings) toast(warning, { seconds: 8 });
+    if (reply.go && ownKeys.has(key)) go(reply.go);
+    if (reply.copy && ownKeys.has(key)) {
+      copy(reply.copy).then(() => toast("Copied the last answer"), complain);
+    }
   } catch (error) {
     if (!(error instanceof ApiError) || /unreachable|unauthorized|bridge/.test(error.code)) {
       return false;

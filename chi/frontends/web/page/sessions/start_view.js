@@ -8,10 +8,10 @@ import { icon } from "../base/icons.js";
 import { abbreviate, folder, go, setParameters } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { baseName } from "../base/words.js";
-import { submit } from "../composing/commands.js";
 import { Composer } from "../composing/composer.js";
 import { clearDraft, draftOf, saveDraft } from "../composing/drafts.js";
 import { pickModel } from "../composing/model_picker.js";
+import { post } from "../composing/outbox.js";
 import { setTitle } from "./attention.js";
 import { listSessions, sessionCard } from "./cards.js";
 
@@ -30,7 +30,7 @@ export class StartView {
       place: () => ({ dir: folder() }),
       tools: this.#settings,
       send: async (draft) => {
-        await submit(await this.#session(), draft);
+        post(await this.#session(), draft);
         go(`/s/${this.#made}`);
       },
       imagesGoTo: async () => {

@@ -7,33 +7,45 @@ from collections import deque
 from collections.abc import Iterator
 
 from chi.core import events
+from chi.frontends.web.feed import Feed
 from chi.frontends.web.listeners import Json, Listener
+from chi.sessions.inbox import Input
 
 _KEPT = 256
-# chi has notices where samagotchi had events of their own.
-_NOTICE_KINDS = {
-    "recap: ": "recap_ready",
-    "↻ empty answer": "empty_answer_retry",
-    "every tool call is denied": "guardrail_warning",
+# chi has kinds of notice where samagotchi had events of their own.
+_NOTICE_EVENTS: dict[str | None, str] = {
+    "recap": "recap_ready",
+    "empty_answer": "empty_answer_retry",
+    "guardrails_broken": "guardrail_warning",
 }
 
 
 class ScriptEvents:
-    """For one worker."""
+    """A feed's `Subscriber`. The numbers start again with each worker, under a new `epoch`."""
 
     def __init__(self) -> None:
+        self._start()
+
+    @classmethod
+    def of(cls, feed: Feed) -> ScriptEvents:
+        return next(one for one in feed.subscribers if isinstance(one, cls))
+
+    def _start(self) -> None:
         self.epoch, self.seq = os.urandom(4).hex(), 0
         self.listeners: set[Listener] = set()
         # The running turn, as a snapshot gives it.
         self.turn: Json | None = None
         self.init_tasks: dict[str, Json] = {}
-        # What is known of messages and commands that came through this server.
-        self._senders: dict[str | None, Json] = {}
-        self._commands: list[Json] = []
+        # The client ids of messages and commands that came through this server, by their own ids.
+        self._senders: dict[str | None, str | None] = {}
         self._kept: deque[Json] = deque(maxlen=_KEPT)
         self._iteration, self._calls, self._limit_id = 0, dict[str, int](), ""
         self._context: Json = {}
         self._memories: list[str] | None = None
+
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self.listeners)
 
     def since(self, cursor: str) -> list[Json] | None:
         """None if the cursor is too old, or another worker's."""
@@ -51,23 +63,22 @@ class ScriptEvents:
         for listener in self.listeners:
             listener.tell(frame)
 
-    def enqueued(self, fields: Json) -> None:
-        self._senders[fields["enqueued_id"]] = {k: fields[k] for k in ("enqueued_id", "client_id")}
-        self.emit("turn_enqueued", fields)
-
-    def command_queued(self, fields: Json) -> None:
-        self._commands.append(fields)
-        self.emit("command_queued", fields)
-
-    def command_refused(self, fields: Json) -> None:
-        self._commands = [one for one in self._commands if one is not fields]
+    def expect(self, sent: Input, *, is_command: bool) -> None:
+        self._senders[sent.id] = sent.client_id
+        if is_command:
+            about: Json = {"command_id": sent.id, "line": sent.prompt}
+        else:
+            about = {"enqueued_id": sent.id, "prompt": sent.prompt, "images": sent.images}
+        kind = "command_queued" if is_command else "turn_enqueued"
+        self.emit(kind, {**about, "client_id": sent.client_id})
 
     def follow(self, event: events.Event) -> None:
         for translate in (self._of_turn, self._of_step, self._of_session):
             for kind, fields in translate(event):
                 self.emit(kind, fields)
 
-    def follow_memories(self, names: list[str]) -> None:
+    def follow_summary(self, summary: Json) -> None:
+        names = summary["used_memory_names"]
         if self._memories not in (None, names):
             self.emit("used_memories_updated", {"used_memory_names": names})
         self._memories = names
@@ -75,9 +86,10 @@ class ScriptEvents:
     def close(self) -> None:
         for listener in self.listeners:
             listener.close()
+        self._start()
 
     def _origin(self, input_id: str | None) -> Json:
-        return self._senders.pop(input_id, {"enqueued_id": input_id, "client_id": None})
+        return {"enqueued_id": input_id, "client_id": self._senders.pop(input_id, None)}
 
     def _of_turn(self, event: events.Event) -> Iterator[tuple[str, Json]]:
         match event:
@@ -145,15 +157,15 @@ class ScriptEvents:
 
     def _of_session(self, event: events.Event) -> Iterator[tuple[str, Json]]:
         match event:
-            case events.CommandFinished(line=line):
-                name = line.split()[:1]  # The line comes back with any key in it masked.
-                ours = next((one for one in self._commands if one["line"].split()[:1] == name), {})
-                self.command_refused(ours)
+            case events.CommandFinished(command_id=command_id):
+                sender = {
+                    "command_id": command_id,
+                    "client_id": self._senders.pop(command_id, None),
+                }
                 result = {"output": event.text, "status": "error" if event.failed else "ok"}
-                yield (
-                    "command_ran",
-                    {"command_id": None, "client_id": None, **ours, "line": line, **result},
-                )
+                yield "command_ran", {**sender, "line": event.line, **result}
+            case events.NoteAdded():
+                yield "context_added", dict(vars(event))
             case events.Progress(is_plugin_init=True, state="running"):
                 task = self.init_tasks[event.id] = {"id": event.id, "label": event.label}
                 yield "plugin_init_started", task
@@ -164,18 +176,16 @@ class ScriptEvents:
             case events.Card():
                 yield "card", dict(vars(event))
             case events.Notice():
-                yield _notice_kind(event), {**vars(event), "message": event.text}
+                yield (
+                    _NOTICE_EVENTS.get(event.kind, "hook_notice"),
+                    {**vars(event), "message": event.text},
+                )
             case events.StatusChanged(values=values) if "context_used" in values:
                 self._context |= values
                 used, window = values["context_used"], self._context.get("context_window")
                 yield "context_status", {"used_tokens": used, "window_tokens": window}
             case events.Attached(status=status):
                 self._context = dict(status)
-
-
-def _notice_kind(notice: events.Notice) -> str:
-    kinds = (kind for start, kind in _NOTICE_KINDS.items() if notice.text.startswith(start))
-    return "hook_notice" if notice.source else next(kinds, "hook_notice")
 
 
 def _ending(event: events.TurnEnded) -> tuple[str, Json]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from chi.client.browsing import reading, summaries
 from chi.client.view import items
 from chi.core.threads import in_thread
 from chi.frontends.web import markup
 from chi.frontends.web.feed import Feed
 from chi.frontends.web.listeners import Json
+from chi.frontends.web.samagotchi.events import ScriptEvents
+from chi.frontends.web.stores import reading, summaries
 
 
 async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Json:
@@ -32,7 +33,7 @@ async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Jso
         }
 
     view = await in_thread(from_disk)
-    script, shown = feed.script, feed.transcript.items
+    script, shown = ScriptEvents.of(feed) if feed.is_live else None, feed.transcript.items
     question = feed.state.question and feed.state.question.to_json()
     turn = script and script.turn
     if turn:
@@ -46,7 +47,9 @@ async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Jso
         "cards": [one.to_json() for one in shown if isinstance(one, items.Card)],
         "commands": feed.state.commands,
         "init_tasks": list(script.init_tasks.values()) if script else [],
-        "guardrail_warning": next((one.text for one in warnings if "denied" in one.text), None),
+        "guardrail_warning": next(
+            (one.text for one in warnings if one.kind == "guardrails_broken"), None
+        ),
         "plugin_warning": next((one.text for one in warnings if one.source), None),
         "last_event_seq": script and script.seq,
         "last_event_id": script and f"{script.seq}-{script.epoch}",

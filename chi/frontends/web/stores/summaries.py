@@ -21,8 +21,6 @@ from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar, is_valid_id
 from chi.sessions.skim import analytics_totals, skim
 
-__all__ = ["Sidecar", "Summaries", "details", "existing", "snippets", "stamp", "summary", "sweep"]
-
 Json = dict[str, Any]
 
 

@@ -1,4 +1,4 @@
-"""Parts of one session, read from the disk or from a worker that is already there."""
+"""Parts of one session."""
 
 from __future__ import annotations
 
@@ -7,22 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chi.client.api import EventStream
-from chi.client.connection import WorkerGoneError, find_worker
 from chi.client.history import read_page
 from chi.client.mentions import excerpt
-from chi.client.view.items import Call, Item
+from chi.client.view.items import Answer, Call, Item
 from chi.client.view.stored import ids_at
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
-from chi.core.events import Event
 from chi.core.files import read_json_object
-from chi.core.messages import MODEL, TOOL_RESPONSE, ImageRef
+from chi.core.messages import MODEL, TOOL_RESPONSE
 from chi.guardrails.places import inside, real
 from chi.secrets.masking import Masker
 from chi.sessions import inbox, returned, store
-from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar, names_in
 from chi.sessions.skim import skim
 
@@ -35,21 +31,8 @@ class NotThereError(ChiError):
     """The session has no such thing."""
 
 
-def follow(session_id: str, *, attended: bool) -> tuple[EventStream, list[Event]] | None:
-    """The stream, and its first events. None if no worker listens."""
-    if connection := find_worker(Sidecar(session_id)):
-        with suppress(WorkerGoneError):
-            stream = EventStream(connection, attended=attended)
-            return stream, stream._so_far()
-    return None
-
-
 def folder_of(sidecar: Sidecar) -> Path:
     return Path(skim(sidecar).working_directory)
-
-
-def record_of(sidecar: Sidecar) -> Record:
-    return store.load(sidecar)
 
 
 def queued(sidecar: Sidecar) -> list[Json]:
@@ -57,18 +40,19 @@ def queued(sidecar: Sidecar) -> list[Json]:
     found = []
     for path in inbox.input_files(sidecar):
         with suppress(OSError, ValueError):
-            found.append(_described(inbox.read_input(path)))
+            found.append(described(inbox.read_input(path)))
     return found
 
 
 def handed_back(sidecar: Sidecar) -> list[Json]:
     """The messages of rolled-back turns."""
-    return list(map(_described, returned.messages(sidecar)))
+    return list(map(described, returned.messages(sidecar)))
 
 
-def _described(message: inbox.Input) -> Json:
+def described(message: inbox.Input) -> Json:
+    """`typed` is what belongs in a draft."""
     shown = {"client_id": message.client_id, "prompt": message.prompt, "images": message.images}
-    return {"enqueued_id": message.id, **shown}
+    return {"enqueued_id": message.id, **shown, "typed": message.typed or message.prompt}
 
 
 def outputs(sidecar: Sidecar, since: float) -> list[str]:
@@ -88,16 +72,13 @@ def saved_recap(sidecar: Sidecar) -> Json | None:
     return read_json_object(sidecar.path / "recap.json") or None
 
 
-def image(sidecar: Sidecar, name: str) -> bytes:
-    from chi.sessions.images import load_image
-
-    if (data := load_image(sidecar.path, ImageRef(f"images/{name}"))) is None:
-        raise NotThereError(f"the session has no image {name[:60]}")
-    return data
-
-
 def all_items(sidecar: Sidecar) -> list[Item]:
     return read_page(sidecar.id, limit=10**9).items
+
+
+def last_answer(sidecar: Sidecar) -> str:
+    answers = [item.text for item in read_page(sidecar.id).items if isinstance(item, Answer)]
+    return answers[-1] if answers else ""
 
 
 def find_call(sidecar: Sidecar, item_id: str) -> Call:

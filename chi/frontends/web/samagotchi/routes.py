@@ -1,34 +1,57 @@
-"""Server-sent events for scripts, and each tab's socket.
-
-A browser allows six requests to a host at once, so tabs on event streams would stall each other.
-"""
+"""The routes that give a session, its answers and its events in samagotchi's shapes."""
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 
 from starlette.responses import Response, StreamingResponse
-from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from chi.client import web_access
-from chi.core.errors import ChiError
+from chi.core.errors import UsageError
 from chi.core.files import to_json
 from chi.core.stamps import epoch
 from chi.core.version import VERSION
-from chi.frontends.web.feed import Feed
-from chi.frontends.web.hub import hub_of
-from chi.frontends.web.listeners import Listener, server_sent
-from chi.frontends.web.replies import Refusal, is_on
+from chi.frontends.web.listeners import Listener
+from chi.frontends.web.replies import Json, Refusal, is_on
 from chi.frontends.web.roster import installed_version
 from chi.frontends.web.routes.sessions import in_project
 from chi.frontends.web.routes.table import Asked, route
-from chi.frontends.web.script_view import script_view
+from chi.frontends.web.samagotchi.events import ScriptEvents
+from chi.frontends.web.samagotchi.view import script_view
+from chi.frontends.web.stores import reading
 
 # A fast model's chunks come in bursts.
 _STREAM_ROOM = 100_000
-_MOST_NAMED = 100
+
+
+@route("GET", "S")
+async def show(asked: Asked) -> Json:
+    request, feed = asked.request, asked.hub.feed(asked.session.id)
+    if is_on(request, "timing"):
+        return {"timing": reading.timing(asked.session)}
+    await feed.look()
+    view = await script_view(feed, asked.hub.options.markdown, parts=is_on(request, "parts"))
+    if is_on(request, "cards"):
+        return {"cards": view["cards"]}
+    if is_on(request, "tail"):
+        turn_id = asked.query.get("turn_id")
+        answers = [one for one in view["messages"] if one["role"] == "assistant"]
+        last = [one for one in answers if turn_id in (None, one["turn_id"])][-1:]
+        return {"tail": True, "session": view["session"], "messages": last}
+    return view
+
+
+@route("GET", "S/output")
+def output(asked: Asked) -> Json:
+    text = asked.query.get("since", "").strip()
+    since = epoch(text) or epoch(text.replace(" ", "+"))  # A `+` that wasn't escaped.
+    with suppress(ValueError):
+        since = float(text or 0)
+        text = ""
+    if text and not since:
+        raise UsageError("since is an ISO time, or seconds since 1970")
+    return {"session_id": asked.session.id, "output": reading.outputs(asked.session, since)}
 
 
 def _event_stream(frames: AsyncGenerator[str]) -> Response:
@@ -53,18 +76,18 @@ async def list_events(asked: Asked) -> Response:
         installed = installed_version()
         with roster.telling(listener):
             versions = {"version": VERSION, "installed": installed}
-            yield server_sent({"type": "snapshot", "sessions": sessions, **versions})
+            yield _server_sent({"type": "snapshot", "sessions": sessions, **versions})
             async for frame in listener.frames():
                 if frame["type"] == "ping":
-                    yield server_sent(frame)
+                    yield _server_sent(frame)
                     continue
                 for one in filter(lambda one: in_project(one, project), frame["changed"]):
-                    yield server_sent({"type": "session", "session": one})
+                    yield _server_sent({"type": "session", "session": one})
                 for one in filter(lambda one: in_project(one, project), frame["gone"]):
-                    yield server_sent({"type": "session_gone", "id": one["id"]})
+                    yield _server_sent({"type": "session_gone", "id": one["id"]})
                 if frame["installed"] != installed:
                     installed = frame["installed"]
-                    yield server_sent({"type": "chi", "installed": installed})
+                    yield _server_sent({"type": "chi", "installed": installed})
 
     return _event_stream(frames())
 
@@ -73,7 +96,9 @@ async def list_events(asked: Asked) -> Response:
 async def session_events(asked: Asked) -> Response:
     feed, listener = asked.hub.feed(asked.session.id), Listener(_STREAM_ROOM)
     await feed.look()
-    if (script := feed.script) is None:
+    script = ScriptEvents.of(feed)
+    epoch_asked = script.epoch
+    if not feed.is_live:
         raise Refusal(503, "not_live", "the session has no worker; a message starts one")
     cursor = asked.request.headers.get("last-event-id") or asked.query.get("from_seq")
     missed = script.since(cursor) if cursor else []
@@ -84,56 +109,21 @@ async def session_events(asked: Asked) -> Response:
     for frame in missed:
         listener.tell(frame)
     script.listeners.add(listener)
-    if feed.script is not script:
+    if script.epoch != epoch_asked:
         listener.close()
 
     async def frames() -> AsyncGenerator[str]:
         try:
             async for frame in listener.frames():
-                yield server_sent(frame, f"{frame.get('event_seq')}-{script.epoch}")
+                yield _server_sent(frame, f"{frame.get('event_seq')}-{epoch_asked}")
         finally:
             script.listeners.discard(listener)
 
     return _event_stream(frames())
 
 
-async def tab_socket(socket: WebSocket) -> None:
-    """The tab names the session to `follow`, if any. It is told of that one, and of the list."""
-    hub, tab, token = hub_of(socket), Listener(), web_access.token()
-
-    async def read() -> None:
-        feed: Feed | None = None
-        try:
-            with suppress(WebSocketDisconnect, ValueError, TypeError, KeyError):
-                while True:
-                    wanted = (await socket.receive_json())["follow"]
-                    if feed:
-                        feed.leave(tab)
-                    try:
-                        if feed := hub.feed(str(wanted)) if wanted else None:
-                            await feed.join(tab)
-                        else:
-                            tab.tell({"type": "ping"})
-                    except ChiError as error:
-                        problem = {"session_id": wanted, "gone": True, "detail": str(error)}
-                        tab.tell({"type": "problem", **problem})
-        finally:
-            if feed:
-                feed.leave(tab)
-            tab.close()
-
-    await socket.accept("chi" if "chi" in socket.scope["subprotocols"] else None)
-    reader = asyncio.create_task(read())
-    hub.tabs.add(tab)
-    try:
-        with hub.roster.telling(tab), suppress(WebSocketDisconnect, RuntimeError):
-            async for frame in tab.frames():
-                if web_access.token() != token:
-                    break
-                if frame["type"] == "list":
-                    frame = {"type": "list", "changed": frame["changed"][:_MOST_NAMED]}
-                await socket.send_text(to_json(frame))
-            await socket.close()
-    finally:
-        hub.tabs.discard(tab)
-        reader.cancel()
+def _server_sent(frame: Json, frame_id: str = "") -> str:
+    if frame["type"] == "ping":
+        return ": ping\n\n"
+    head = f"id: {frame_id}\n" if frame_id else ""
+    return f"{head}event: {frame['type']}\ndata: {to_json(frame)}\n\n"

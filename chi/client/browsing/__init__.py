@@ -1,1 +1,0 @@
-"""What a front end that shows many sessions needs. Only `acting` wakes a worker."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from chi.client.view.commands import TERMINAL_COMMANDS
+from chi.client.terminal_commands import TERMINAL_COMMANDS
 from chi.core.errors import UsageError
 from chi.core.text import nearest
 

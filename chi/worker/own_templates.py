@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from chi.client.templates import Template, templates
-from chi.client.view.commands import TERMINAL_COMMANDS
+from chi.client.terminal_commands import TERMINAL_COMMANDS
 
 
 def own_templates(cwd: Path, commands: Collection[str]) -> dict[str, Template]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import select
 import socket
 import sys
@@ -21,6 +22,7 @@ _WAIT_SECONDS = 600
 _FIRST_TURN = (
     *("filelock", "yaml", "encodings.utf_8_sig", "chi.plugin.helpers"),
     *("chi.models.http.plain_transport", "chi.models.wire.chat_request"),
+    "chi.models.wire.chat_reply",
 )
 
 
@@ -39,10 +41,15 @@ def _await_starter(listener: socket.socket) -> tuple[socket.socket, bytes] | Non
 
 def load() -> None:
     gc.disable()
+    from chi.models.quirks import WORDINGS
+    from chi.secrets.masking import compile_patterns
     from chi.worker.detached import settle_memory
 
     for name in _FIRST_TURN:
         import_module(name)
+    compile_patterns()
+    for wording in WORDINGS:
+        re.compile(wording.pattern)
     settle_memory()
 
 

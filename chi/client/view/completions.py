@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 from chi.client.mentions import mention
-from chi.client.view.commands import TERMINAL_COMMANDS
+from chi.client.terminal_commands import TERMINAL_COMMANDS
 from chi.client.view.paths import PathFinder
 from chi.client.view.state import SessionState
 from chi.config.load import load_config

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from chi.client.lines import Line, UnknownCommandError, read_line
 from chi.client.reconnection import Reconnection
+from chi.client.terminal_commands import terminal_help
 from chi.client.view import items
-from chi.client.view.commands import terminal_help
 from chi.client.view.items import Change
 from chi.client.view.link import Link, Post, Sessions
 from chi.client.view.state import SessionState

@@ -17,7 +17,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent, merge_key_bin
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, Layout
 
-from chi.client.view.commands import KEYS
+from chi.client.terminal_commands import KEYS
 from chi.client.view.conversation import Conversation
 from chi.client.view.items import Change
 from chi.client.view.link import Sessions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ _FURTHER_NAMES = (".claude/CLAUDE.md", "CLAUDE.local.md")
 _IMPORT_DEPTH = 5
 # Code, in which `@` imports nothing; or an import.
 _CODE_OR_IMPORT = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|(?<![^\s(])@((?:\\ |\S)+)"
+
+# The folders that a session is held to; None if it isn't.
+HeldTo = Sequence[str] | None
 
 
 class Instructions(NamedTuple):
@@ -40,28 +43,28 @@ def instructions_in(folder: Path) -> Path | None:
     return next((folder / name for name in _MAIN_NAMES if os.path.isfile(folder / name)), None)
 
 
-def instruction_files(cwd: Path) -> list[Instructions]:
+def instruction_files(cwd: Path, held_to: HeldTo = None) -> list[Instructions]:
     """The user's, then each folder's from the top of the work tree down to `cwd`."""
     found: list[Instructions] = []
     own = instructions_in(paths.config_dir()) or Path.home() / ".claude" / "CLAUDE.md"
     if os.path.isfile(own):
         users = Instructions(own, paths.abbreviate(own), "The user's instructions:")
-        found += _with_imports(users, None)
-    return _each_once([*found, *_of_folders(paths.folders_down_to(cwd), cwd)])
+        found += _with_imports(users, None, None)
+    return _each_once([*found, *_of_folders(paths.folders_down_to(cwd), cwd, held_to)])
 
 
-def instructions_below(cwd: Path, folder: Path) -> list[Instructions]:
+def instructions_below(cwd: Path, folder: Path, held_to: HeldTo) -> list[Instructions]:
     """Those that apply in `folder`, of the same work tree, and that a session's prompt lacks."""
     top, in_prompt = paths.work_tree(cwd) or cwd, paths.folders_down_to(cwd)
     chain = (at for at in (*reversed(folder.parents), folder) if at.is_relative_to(top))
-    found = _of_folders([at for at in chain if at not in in_prompt], cwd)
+    found = _of_folders([at for at in chain if at not in in_prompt], cwd, held_to)
     if not found:
         return []
-    known = instruction_files(cwd)
+    known = instruction_files(cwd, held_to)
     return _each_once([*known, *found])[len(known) :]
 
 
-def _of_folders(folders: Iterable[Path], cwd: Path) -> list[Instructions]:
+def _of_folders(folders: Iterable[Path], cwd: Path, held_to: HeldTo) -> list[Instructions]:
     top = paths.work_tree(cwd) or cwd
     found: list[Instructions] = []
     for folder in folders:
@@ -70,11 +73,12 @@ def _of_folders(folders: Iterable[Path], cwd: Path) -> list[Instructions]:
             name = str(path.relative_to(top))
             where = "" if folder == top else f" for {folder.relative_to(top)}/"
             heading = f"Project instructions{where} ({path.name}):"
-            found += _with_imports(Instructions(path, name, heading, private_link(path, cwd)), cwd)
+            file = Instructions(path, name, heading, private_link(path, cwd, held_to))
+            found += _with_imports(file, cwd, held_to)
     return found
 
 
-def _with_imports(file: Instructions, cwd: Path | None) -> list[Instructions]:
+def _with_imports(file: Instructions, cwd: Path | None, held_to: HeldTo) -> list[Instructions]:
     """Claude Code's files may name others as `@path`. `cwd` is None for the user's own file."""
     found = {os.path.realpath(file.path): file}
     importers = [file] if file.path.name.startswith("CLAUDE") else []
@@ -83,7 +87,7 @@ def _with_imports(file: Instructions, cwd: Path | None) -> list[Instructions]:
         importers = []
         for path in imported:
             if (real := os.path.realpath(path)) not in found:
-                found[real] = _imported(path, cwd)
+                found[real] = _imported(path, cwd, held_to)
                 importers.append(found[real])
     return list(found.values())
 
@@ -101,11 +105,11 @@ def _imports(file: Instructions) -> Iterator[Path]:
             yield Path(path)
 
 
-def _imported(path: Path, cwd: Path | None) -> Instructions:
+def _imported(path: Path, cwd: Path | None, held_to: HeldTo) -> Instructions:
     top = cwd and (paths.work_tree(cwd) or cwd)
     name = str(path.relative_to(top)) if top and path.is_relative_to(top) else None
     name = name or paths.abbreviate(path)
-    is_refused = cwd and is_private(Path(os.path.realpath(path)), cwd)
+    is_refused = cwd and is_private(Path(os.path.realpath(path)), cwd, held_to)
     refusal = "an instruction file imports it, but it is private" if is_refused else None
     return Instructions(path, name, f"Imported from {name}:", refusal)
 

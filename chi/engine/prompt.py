@@ -76,6 +76,7 @@ class SystemPrompt:
                 plugin_sections=sections,
                 resumed=self._resumed,
                 window_tokens=self.window_tokens,
+                folders=runtime.session.sidecar.folders,
             )
         )
         mask = runtime.session.mask

@@ -55,6 +55,8 @@ class PromptInputs:
     resumed: bool = False
     # The model's, of which the memory indexes get a share. 0 if it isn't known.
     window_tokens: int = 0
+    # The folders that the session is held to, if it is.
+    folders: Sequence[str] | None = None
 
     @classmethod
     def of_session(cls, record: Record, config: Config, model: ModelRef) -> PromptInputs:
@@ -108,7 +110,7 @@ def build_prompt(inputs: PromptInputs) -> Prompt:
 class _Builder:
     def __init__(self, inputs: PromptInputs) -> None:
         self._inputs = inputs
-        self._library = Library(inputs.cwd, inputs.mutes, inputs.model)
+        self._library = Library(inputs.cwd, inputs.mutes, inputs.model, inputs.folders)
         self._left_out: dict[str, str] = {}
         self._warnings: list[str] = []
         self._loaded: set[Memory] = set()
@@ -229,7 +231,7 @@ class _Builder:
             self._skip(name, error)
 
     def _instructions(self) -> Iterator[Section]:
-        for file in instruction_files(self._inputs.cwd):
+        for file in instruction_files(self._inputs.cwd, self._inputs.folders):
             if self._inputs.config.flag("skip_agent_md"):
                 self._left_out[file.name] = "skip_agent_md is set"
                 continue

@@ -37,6 +37,8 @@ class Secrets:
             mask.look_around(deep=True)
         else:
             mask.recheck()
+        if isinstance(call.arguments, dict) and isinstance(path := call.arguments.get("path"), str):
+            mask.look_at(runtime.cwd / os.path.expanduser(path))
         if isinstance(call.arguments, str) or not has_mask(written := to_json(call.arguments)):
             return
         if call.name in ("write", "edit"):

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from chi.core import paths
 
 
-def private_link(path: str | Path, cwd: str | Path) -> str | None:
+def private_link(
+    path: str | Path, cwd: str | Path, folders: Sequence[str] | None = None
+) -> str | None:
     """Why chi must not load this file of the project at `cwd` by itself; None if it may.
 
     It must not if a link takes it to a secret file, or to where `read` would ask or be denied.
+    `folders` are those that the session is held to, if it is.
     """
     top = paths.work_tree(cwd) or Path(cwd)
     named = Path(os.path.abspath(Path(cwd, path)))
@@ -20,12 +24,12 @@ def private_link(path: str | Path, cwd: str | Path) -> str | None:
     target = Path(os.path.realpath(named))
     if target == Path(os.path.realpath(top), named.relative_to(top)):
         return None
-    if is_private(target, Path(cwd)):
+    if is_private(target, Path(cwd), folders):
         return f"it is a link to {paths.abbreviate(target)}, which is private"
     return None
 
 
-def is_private(target: Path, cwd: Path) -> bool:
+def is_private(target: Path, cwd: Path, folders: Sequence[str] | None = None) -> bool:
     """Whether the real path `target` is a secret file, or where `read` would ask or be denied."""
     from chi.config.load import load_config
     from chi.guardrails.action import Action
@@ -37,6 +41,8 @@ def is_private(target: Path, cwd: Path) -> bool:
     from chi.workspace.sandbox.bounds import HIDE, bounds_of
 
     if is_secret_file(target) or target.is_relative_to("/proc"):
+        return True
+    if folders is not None and not any(map(target.is_relative_to, folders)):
         return True
     config = load_config()
     if bounds_of(config, Sidecar("none"), cwd).access(target) == HIDE:

@@ -26,9 +26,14 @@ class Library:
     """A snapshot: it lists the folders once, so make a new one to see changes."""
 
     def __init__(
-        self, cwd: str | Path, mutes: Iterable[str] = (), model: ModelRef | None = None
+        self,
+        cwd: str | Path,
+        mutes: Iterable[str] = (),
+        model: ModelRef | None = None,
+        folders: Sequence[str] | None = None,
     ) -> None:
-        self.scopes = {"project": Scope.project(cwd), "system": Scope.system()}
+        """`folders` are those that the session is held to, if it is."""
+        self.scopes = {"project": Scope.project(cwd, folders), "system": Scope.system()}
         self.muted = frozenset(muted_names(mutes))
         # The model's key, then that of the alias it was typed as.
         named = (model.id, model.alias) if model else ()

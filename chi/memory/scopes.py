@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -85,18 +85,21 @@ class Scope:
     folder: Path
     # Where to look for skills that are shared with other agents; the first has the last word.
     homes: tuple[Path, ...] = field(default=(), compare=False)
+    # The folders that the session is held to, if it is. No link may lead out of them.
+    held_to: Sequence[str] | None = field(default=None, compare=False)
 
     @classmethod
     def system(cls) -> Scope:
         return cls("system", paths.memories_dir(), (Path.home(),))
 
     @classmethod
-    def project(cls, cwd: str | Path) -> Scope:
+    def project(cls, cwd: str | Path, held_to: Sequence[str] | None = None) -> Scope:
         root = paths.project_root(cwd) or Path(os.path.realpath(cwd))
         # The key of `/` starts with a slash, which must not make the path absolute.
         folder = paths.memories_dir() / "projects" / project_key(root).lstrip("/")
         homes = paths.folders_down_to(Path(os.path.realpath(cwd)))[::-1]
-        return cls("project", folder, tuple(at for at in homes if at != Path.home().resolve()))
+        own = tuple(at for at in homes if at != Path.home().resolve())
+        return cls("project", folder, own, held_to)
 
     @property
     def index_path(self) -> Path:
@@ -109,7 +112,8 @@ class Scope:
         """The user's files, over their skill folders, over what chi ships, over shared ones."""
         found, refused = {}, []
         for each in reversed([*self._team_memories(), *self._shared_skills()]):
-            if why := self.name == "project" and private_link(each.path, self.homes[0]):
+            is_projects = self.name == "project"
+            if why := is_projects and private_link(each.path, self.homes[0], self.held_to):
                 kind = "skill" if each.skill else "memory"
                 refused.append(f"the {kind} {each.name} is left out: {why}")
             else:

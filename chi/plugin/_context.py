@@ -22,6 +22,7 @@ from chi.plugin._progress import Progress
 from chi.plugin._values import MemoryInfo, ModelInfo, ModelReply
 
 if TYPE_CHECKING:
+    from chi.memory.library import Library
     from chi.plugin._attached import AttachedContext
     from chi.plugin._models import Flag, Messages
     from chi.plugin._sessions import Sessions
@@ -201,9 +202,7 @@ class Context(OnLoop):
     @property
     def memories(self) -> list[MemoryInfo]:
         """The project's, then the system's."""
-        from chi.memory.library import Library
-
-        library = Library(self.cwd)
+        library = self._library()
         return [
             MemoryInfo(one.name, one.scope, library.entry(one).description, one.path)
             for one in library.memories
@@ -212,10 +211,14 @@ class Context(OnLoop):
     @property
     def skill_files(self) -> dict[str, tuple[str, Path]]:
         """The scope and the SKILL.md of each Agent Skills folder, by name."""
+        skills = (memory for memory in reversed(self._library().memories) if memory.skill)
+        return {skill.name: (skill.scope, skill.path) for skill in skills}
+
+    def _library(self) -> Library:
         from chi.memory.library import Library
 
-        skills = (memory for memory in reversed(Library(self.cwd).memories) if memory.skill)
-        return {skill.name: (skill.scope, skill.path) for skill in skills}
+        folders = self._runtime.session.sidecar.folders if self._runtime else None
+        return Library(self.cwd, folders=folders)
 
     def environment(self) -> dict[str, str]:
         """The variables to give a child process: chi's own, without the hosts' keys."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import stat
@@ -13,13 +14,14 @@ from pathlib import Path
 
 from chi.core import paths
 from chi.core.files import decode_text
-from chi.secrets.names import kind_of_file, name_fragments_in
+from chi.secrets.names import SECRETS_FOLDER, kind_of_file, name_fragments_in
 from chi.secrets.values import Secret, secrets_in_file
 
 _LARGEST_BYTES = 8 << 20
 # A search stops after this many names, shallow ones first. A deeper file is read once it is named.
 _MOST_NAMES = 10_000
 _MOST_MENTIONS, _LONGEST_PATH = 4000, 300
+_MOST_WORDS, _MOST_MATCHES = 100, 500
 _SKIPPED = ("node_modules", "site-packages", "__pycache__", "vendor", "target", "dist", "build")
 _SEARCHED_HIDDEN = (".streamlit", ".secrets", ".devcontainer", ".vscode", ".dlt", ".docker")
 
@@ -34,18 +36,21 @@ class SecretFiles:
         """The secrets of files that are new or have changed; likewise in the other methods."""
         waiting, seen = deque([str(folder)]), 0
         while waiting and seen < _MOST_NAMES:
-            with suppress(OSError), os.scandir(waiting.popleft()) as listing:
+            with suppress(OSError), os.scandir(current := waiting.popleft()) as listing:
                 entries = list(islice(listing, _MOST_NAMES))
                 seen += len(entries)
                 fragments = name_fragments_in("\n".join([entry.name for entry in entries]))
+                holds_secrets = os.path.basename(current) == SECRETS_FOLDER
                 for entry in entries:
                     if entry.name == ".git":
                         yield from self._read(f"{entry.path}/config")
-                    elif not entry.is_dir(follow_symlinks=False):
-                        if fragments and any(map(entry.name.lower().__contains__, fragments)):
-                            yield from self._read(entry.path)
-                    elif deep and _is_searched(entry.name):
-                        waiting.append(entry.path)
+                    elif entry.is_symlink():
+                        yield from self.at(entry.path)
+                    elif entry.is_dir():
+                        if deep and _is_searched(entry.name):
+                            waiting.append(entry.path)
+                    elif holds_secrets or any(map(entry.name.lower().__contains__, fragments)):
+                        yield from self._read(entry.path)
 
     def in_project(self, *, deep: bool) -> Iterator[Secret]:
         folders = paths.folders_down_to(self._cwd)
@@ -64,12 +69,31 @@ class SecretFiles:
                 parts = (os.path.expanduser(part.replace("$HOME", "~")) for part in (folder, name))
                 yield from self._read(os.path.join(self._cwd, *parts))
 
+    def at(self, path: str) -> Iterator[Secret]:
+        """A link may have a secret file's name, or lead to one."""
+        yield from self._read(path)
+        if os.path.islink(path):
+            yield from self._read(os.path.realpath(path))
+
+    def reached_by(self, line: str, folder: Path) -> Iterator[Secret]:
+        """Those that a command run in `folder` names, also by a glob, a link or a search."""
+        searches = "find" in line and secret_file_names(line)
+        for word in re.findall(r"""[^\s;&|<>()'"=\0]+""", line)[:_MOST_WORDS]:
+            named = os.path.expanduser(word.replace("$HOME", "~"))
+            found = glob.iglob(named, root_dir=folder) if glob.has_magic(named) else [named]
+            for path in (os.path.join(folder, each) for each in islice(found, _MOST_MATCHES)):
+                yield from self.at(path)
+                if searches and os.path.isdir(path):
+                    yield from self.in_folder(Path(path), deep=True)
+
     def _read(self, path: str) -> Iterator[Secret]:
         path = os.path.normpath(path)
+        if not (kind := kind_of_file(path)):
+            return
         try:
             status = os.stat(path)
             version = status.st_ino, status.st_ctime_ns, status.st_size
-            if self._versions.get(path) == version or not (kind := kind_of_file(path)):
+            if self._versions.get(path) == version:
                 return
             if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_BYTES:
                 return

@@ -91,6 +91,19 @@ class Masker:
                 self.recheck()
                 self._learn(files.in_folder(folder) if folder else files.in_project(deep=deep))
 
+    def look_at(self, path: Path) -> None:
+        """Read this file, or the one that it leads to, if it is a secret file."""
+        if files := self._files:
+            with self._lock:
+                self._learn(files.at(str(path)))
+
+    def look_after_command(self, line: str, folder: Path) -> None:
+        """Read the secret files that a command may have made, or printed without their names."""
+        if files := self._files:
+            with self._lock:
+                self.look_around()
+                self._learn(files.reached_by(line, folder))
+
     def recheck(self) -> None:
         """As `look_around`, but only for the files that are known."""
         if files := self._files:

@@ -15,7 +15,7 @@ _LIST_OF_SECRETS = (
 )
 _KEY_FILE = (
     r"(?i)id_(rsa|dsa|ecdsa|ed25519)([._-].*)?|.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)"
-    r"|\.?(.+[._-])?(token|secret|password|api[_-]?key)|(token|api[_-]?key)\.txt|\.vault[_-]pass.*"
+    r"|\.?(.+[._-])?(token|secret|password|api[_-]?key)(\.txt)?|\.vault[_-]pass.*"
 )
 _SETTINGS_WITH_SECRETS = (
     r"(?i)\.(npmrc|pypirc|netrc|pgpass|git-credentials|htpasswd|s3cfg|boto|my\.cnf|dockercfg)"
@@ -26,6 +26,9 @@ _SETTINGS_WITH_SECRETS = (
 _PROSE_OR_TRANSLATION = (
     r"/docs?/.*\.txt$|/\.github/.*\.ya?ml$|/(locales?|i18n|lang|translations)/.*\.(json|ya?ml)$"
 )
+# Docker and Kubernetes keep one secret to a file, under any name.
+SECRETS_FOLDER = "secrets"
+_ONE_OF_A_FOLDER = rf"(?:^|/){SECRETS_FOLDER}/(?![A-Z]+(\.txt)?$|\w+file$)[\w-]+(\.txt)?$"
 _CREDENTIAL_FOLDERS = frozenset((".ssh", ".aws", ".gnupg", ".kube", ".docker", ".git", ".secrets"))
 # Ordinary files, in which people sometimes put a password.
 _SETTINGS = (
@@ -42,7 +45,7 @@ SOME_VALUES = "some values"
 
 _SECRET_WORDS = frozenset(
     """secret secrets password passwords passwd pass pwd pw passphrase token apikey authtoken
-    credential credentials authorization salt pat pin dsn webhook key""".split()  # noqa: SIM905
+    credential credentials authorization salt pat pin dsn webhook key mnemonic""".split()  # noqa: SIM905
 )
 # After one of these, the value is about a secret: where it is, or how long it lasts.
 _DESCRIBING_WORDS = frozenset(
@@ -57,18 +60,21 @@ def is_secret_file(path: str | os.PathLike[str]) -> bool:
     *folders, name = os.fspath(path).split("/")
     if re.search(_PROSE_OR_TRANSLATION, "/".join(["", *folders, name])):
         return False
-    return _kind_by_name(name) is not None or not _CREDENTIAL_FOLDERS.isdisjoint((*folders, name))
+    if _kind_by_name(name) or re.search(_ONE_OF_A_FOLDER, os.fspath(path)):
+        return True
+    return not _CREDENTIAL_FOLDERS.isdisjoint((*folders, name))
 
 
 def kind_of_file(path: str) -> str | None:
     """How a file holds secrets; None for one that isn't searched for any."""
     folder, _, name = path.rpartition("/")
-    if not (name_fragments_in(name) or "/." in f"/{folder}"):
+    is_in_secrets = os.path.basename(folder) == SECRETS_FOLDER
+    if not (name_fragments_in(name) or is_in_secrets or "/." in f"/{folder}"):
         return None
     if os.path.basename(folder) == ".git":
         return SOME_VALUES if name == "config" else None
     if is_secret_file(path) and "/.git/" not in path:
-        return _kind_by_name(name) or SOME_VALUES
+        return _kind_by_name(name) or (WHOLE if is_in_secrets else SOME_VALUES)
     return SOME_VALUES if re.fullmatch(_SETTINGS, name) else None
 
 

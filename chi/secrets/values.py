@@ -22,6 +22,8 @@ _ORDINARY = (
     r"|(~|\.{1,2})?/[\w./-]*|[a-z][a-z0-9+]*://[\w.:/-]*|[&*]\w+"
 )
 _LIKE_A_PASSWORD = r"(?=.*\d)(?=.*[A-Za-z])[^\s./:_-]{8,}"
+_NAME_AND_VALUE = r"""(?<![\w.-])[\w.-]++["']?[ \t]*[:=][ \t]*["']?[^\s\[]*"""
+_LONGEST_LINE = 20_000
 _STRUCTURE = ("apiVersion", "kind", "name", "namespace", "type")
 
 
@@ -48,6 +50,8 @@ def secrets_in_file(name: str, kind: str, text: str) -> Iterator[Secret]:
         yield from _secret(name, words[0])
     elif kind == WHOLE:
         yield from (Secret(name, word) for word in words if looks_random(word))
+    elif kind == ALL_VALUES:
+        yield from (Secret(name, word) for word in _unnamed_values(text))
     yield from _url_passwords(name, text)
     if "netrc" in name or name == "settings.xml":
         for password in re.findall(r"password[ \t>]+([^\s<]+)", text):
@@ -62,6 +66,17 @@ def secrets_in_file(name: str, kind: str, text: str) -> Iterator[Secret]:
         is_private |= ".tf" in name and key in ("value", "result")
         for line in value.splitlines():
             yield from _of_entry(key, line.strip(), is_private=is_private, in_file=True)
+
+
+def _unnamed_values(text: str) -> Iterator[str]:
+    """The items of a list and the cells of a table that are no ordinary words."""
+    for line in text.splitlines():
+        if not line.lstrip().startswith(("#", "//", ";")):
+            unnamed = re.sub(_NAME_AND_VALUE, " ", line[:_LONGEST_LINE])
+            for word in re.findall(r"""[^\s,;"'\[\]{}]+""", unnamed):
+                is_key = looks_random(word) or re.fullmatch(_LIKE_A_PASSWORD, word)
+                if is_key and not is_placeholder(word):
+                    yield word
 
 
 def _of_entry(name: str, value: str, *, is_private: bool, in_file: bool = False) -> list[Secret]:

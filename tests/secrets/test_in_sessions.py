@@ -9,6 +9,7 @@ from chi.client.mentions import attach_files
 from chi.client.templates import expand, templates
 from chi.core import paths
 from chi.core.errors import ChiError
+from chi.sessions.sidecar import Sidecar
 from tests.support.agent import Agent
 from tests.support.model_server import call
 
@@ -118,3 +119,30 @@ def test_a_projects_links_to_private_files_are_not_followed(chi, server, home, w
         expand("/go", templates(workspace))
     with pytest.raises(ChiError, match="which is private"):
         attach_files("see @AGENTS.md", workspace)
+
+
+def test_a_secret_file_is_known_however_a_call_comes_to_it(chi, server, workspace, tmp_path):
+    for number, name in enumerate(("a", "b", "c")):
+        plant(tmp_path / name / "deep/.env", f"A=needle{number}value\n")
+    (workspace / "settings").symlink_to(tmp_path / "a/deep/.env")
+    agent = Agent(chi)
+
+    assert "A=[secret:" in agent.use("read", path="settings")
+    assert "A=[secret:" in agent.run("cat ../b/*/.e*")
+    assert "A=[secret:" in agent.run("find ../c -name .env -exec cat {} +")
+    assert "A=[secret:" in agent.run("mkdir n; echo A=needle$((3))value >n/.env; cat n/.env")
+    assert not re.search(r"needle\d", everything_sent_or_saved(server))
+
+
+def test_a_session_held_to_its_folders_follows_no_link_out_of_them(chi, server, home, workspace):
+    outside = plant(home / "notes.md", "needle")
+    plant(workspace / "CLAUDE.local.md", f"See @{outside}")
+    for name in ("AGENTS.md", "pkg/AGENTS.md", ".claude/skills/s/SKILL.md", ".chi/memories/m.md"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).symlink_to(outside)
+    agent = Agent(chi)
+    Sidecar(agent.id).set_folders([workspace])
+
+    assert "code" in agent.use("read", path=str(plant(workspace / "pkg/a.py", "code")))
+    agent.use("memory_read", name="m")
+    assert "needle" not in everything_sent_or_saved(server)

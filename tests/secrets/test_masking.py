@@ -48,12 +48,19 @@ def mask(workspace):
         (".npmrc", "//r.example/:_authToken=tiger\nfund=x", "//r.example/:_authToken=#\nfund=x"),
         (".netrc", "machine m login me password tiger", "machine m login me password #"),
         (".pgpass", "db:5432:*:me:tiger\n", "db:5432:*:me:#\n"),
+        ("secrets.yaml", "keys:\n  - l0ngvalue\n  - word\n# see oauth2client", None),
+        ("secrets.json", '{"keys": ["l0ngvalue", "word"]}', None),
+        ("credentials.csv", "User,Password\nme,l0ngvalue", None),
+        ("db_password.txt", "l0ngvalue\n", None),
+        ("secrets/db", "l0ngvalue\n", None),
         ("master.key", "0a1b2c3d4e5f\n", "#\n"),
         (".env.example", "PAY_KEY=abc123xyz", "PAY_KEY=abc123xyz"),
     ],
 )
 def test_a_secret_file_keeps_its_names(mask, workspace, name, text, shown):
+    (workspace / name).parent.mkdir(exist_ok=True)
     (workspace / name).write_bytes(text.encode())
+    mask.look_around(deep=True)
     assert plain(mask(text)) == (shown or re.sub("tiger|l0ngvalue", "#", text))
 
 
@@ -119,6 +126,7 @@ def test_names():
     assert all(map(is_secret_file, files.split()))
     files = "secrets.py env.d.ts .env.sample id_rsa.pub token.js .github/workflows/secrets.yml"
     assert not any(map(is_secret_file, files.split()))
+    assert not any(map(is_secret_file, ["secrets/names.py", "secrets/README", "secrets/Makefile"]))
     assert all(map(is_secret_name, ["dbPassword", "SECRET_KEY_BASE", "api-key", "SENTRY_DSN"]))
     assert not any(map(is_secret_name, ["KEYBOARD", "TOKEN_URL", "PUBLIC_KEY", "PWD", "bypass"]))
 

@@ -108,9 +108,9 @@ def _was_named(record: Record, name: str) -> bool:
 
 
 def _library(ctx: ToolContext) -> Library:
-    return Library(
-        ctx.runtime.cwd, ctx.runtime.session.record.muted_memory_names, ctx.runtime.models.ref
-    )
+    runtime, session = ctx.runtime, ctx.runtime.session
+    mutes = session.record.muted_memory_names
+    return Library(runtime.cwd, mutes, runtime.models.ref, session.sidecar.folders)
 
 
 async def _off_loop(work: Callable[[], Value]) -> Value:

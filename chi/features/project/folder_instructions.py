@@ -32,7 +32,7 @@ class FolderInstructions:
         if is_unwanted or self._agent.tools.host_leads:
             return
         for folder in dict.fromkeys(self._folders(point)):
-            for file in instructions_below(runtime.cwd, folder):
+            for file in instructions_below(runtime.cwd, folder, runtime.session.sidecar.folders):
                 if file.path not in self._given_in_step and (note := self._note(file)):
                     self._given_in_step.add(file.path)
                     point.notes.append(note)

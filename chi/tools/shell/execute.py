@@ -143,7 +143,7 @@ async def _run(
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
             raise ToolError(f"could not run the command: {describe(error)}{advice}") from error
-        runtime.session.mask.look_around()  # The command may have made a secret file.
+        runtime.session.mask.look_after_command(line, command.cwd)
         room -= _FRAME_CHARS + (_SANDBOX_NOTE_CHARS if command.confinement else 0)
         blocks = _blocks([stdout, stderr], room)
     blocks += attendant.notes("\n".join(blocks), command.cwd)

@@ -24,6 +24,8 @@ from chi.core.text import nearest
 MCP_SERVERS = "bundles.mcp.servers"
 # A project adds to these lists, where it replaces any other setting.
 _JOINED = ("sandbox.hosts", "approved_commands")
+# A switch whose value can't be read counts as off, except these.
+_PROTECTIONS = ("checkpoints.enabled", "guardrails.enabled")
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
@@ -122,7 +124,7 @@ class Config:
             self._values[setting.key] = convert(setting, given)
             self._sources[setting.key] = source
         except ValueError as error:
-            if setting.kind is bool:
+            if setting.kind is bool and setting.key not in _PROTECTIONS:
                 self._values[setting.key] = False
             used = str(self._values[setting.key]).lower().replace("none", "the default")
             self.warnings.append(f"config: {setting.key} {error}; using {used}")

@@ -269,6 +269,9 @@ def is_refresh(checkpoints: Checkpoints, change: Change) -> bool:
 def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:
     """What these changes do to one repository, a line for each thing that people know of."""
     lines, others = [], 0
+    folder = changes[0].repository
+    assert folder
+    packed = _packed_refs(checkpoints, folder / "packed-refs", changes)
     for change in changes:
         if change.is_folder or change.repository is None:
             continue
@@ -276,15 +279,41 @@ def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:
         is_inner = file.git_folder != change.repository
         title = f"{_title(file.name)} of {file.git_folder.name}" if is_inner else _title(file.name)
         if file.role == STATE and re.match(r"HEAD$|refs/(?!stash$)", file.name):
-            old, new = (_pointer(checkpoints, version) for version in change[1:3])
-            lines.append(f"{title}: {old} → {new}")
+            old, new = (
+                _pointer(checkpoints, version) if version else refs.get(file.name, "none")
+                for version, refs in zip(change[1:3], packed, strict=True)
+            )
+            for refs in packed:
+                refs.pop(file.name, None)
+            if old == new != "damaged":
+                others += 1
+            else:
+                lines.append(f"{title}: {old} → {new}")
         elif file.role in (STATE, INDEX) and file.name not in ("refs/stash", "packed-refs"):
             lines.append(title)
         elif file.role in (STATE, OBJECT) or file.name.startswith("logs/"):
             others += 1
+    for name in sorted(packed[0].keys() | packed[1].keys()):
+        old, new = (refs.get(name, "none") for refs in packed)
+        if old != new and name != "refs/stash" and not (folder / name).exists():
+            lines.append(f"{_title(name)}: {old} → {new}")
     if others and not lines:
         return [f"{plural(others, 'file')} of objects, packed refs and reflogs"]
     return lines
+
+
+def _packed_refs(
+    checkpoints: Checkpoints, file: Path, changes: Sequence[Change]
+) -> list[dict[str, str]]:
+    """Before and after. A ref that has no file of its own points where `packed-refs` says."""
+    texts = [b"", b""]
+    with suppress(OSError, ContentGoneError):
+        if change := next((one for one in changes if one.path == file), None):
+            texts = [checkpoints.content(version) for version in change[1:3]]
+        else:
+            texts = [file.read_bytes()] * 2
+    rows = (re.findall(r"(?m)^(\w{7})\w+ (refs/.+)", os.fsdecode(text)) for text in texts)
+    return [{name: commit for commit, name in found} for found in rows]
 
 
 def _text(checkpoints: Checkpoints, version: Version | None) -> str:

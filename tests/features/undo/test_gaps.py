@@ -110,3 +110,11 @@ def test_queued_messages_keep_their_order_when_the_clock_goes_back(chi, monkeypa
     monkeypatch.setattr(inbox, "queue_stamp", lambda: "2" + "0" * 22)
     later = [inbox.put_input(sidecar, inbox.Input(text)) for text in ("second", "third")]
     assert inbox.input_files(sidecar) == [first, *later]
+
+
+def test_a_mistyped_switch_leaves_checkpoints_on(chi, workspace):
+    chi.configure(checkpoints={"enabled": "ture"})
+    (workspace / "a").write_text("kept")
+    agent = Agent(chi)
+    agent.run("rm a")
+    assert "restored a" in agent.command("/undo")

@@ -1,5 +1,7 @@
 """git's state, taken back."""
 
+import re
+
 import pytest
 
 from tests.support.undo import Project, state
@@ -154,3 +156,19 @@ def test_a_linked_worktree_is_covered_with_its_repository(repo):
     linked.run("echo 3 >a; git commit -qam three; git tag -d v1")
     linked.undo()
     assert facts(linked) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "moves"),
+    [
+        ("git pack-refs --all", []),
+        ("git commit -qm c; git gc -q", [r"branch main: \w{7} → \w{7}"]),
+        ("git branch -qD packed", [r"branch packed: none → \w{7}"]),
+        ("git branch -f packed other", [r"branch packed: \w{7} → \w{7}"]),
+    ],
+)
+def test_only_refs_that_moved_are_reported_whether_packed_or_not(repo, line, moves):
+    repo.sh("git branch packed; git pack-refs --all; git branch loose")
+    repo.run(line)
+    reported = [each.removeprefix("git: ") for each in repo.undo() if "→" in each]
+    assert len(reported) == len(moves) and all(map(re.fullmatch, moves, reported)), reported

@@ -113,11 +113,14 @@ class SandboxControls:
         from chi.guardrails.action import Action
         from chi.guardrails.places import Places
         from chi.guardrails.sandbox_checks import cover_landlocks_gaps, is_confined
+        from chi.workspace.sandbox.bounds import HIDE
 
         targets = point.tool.targets(arguments, runtime.cwd)
         action = Action(point.call.name, arguments, targets, Places(runtime.cwd, runtime.config))
         if is_confined(action) and "\0" not in f"{targets.command}{targets.cwd}":
-            point.votes += cover_landlocks_gaps(action, sandbox.bounds)
+            denied = dict.fromkeys(map(os.path.realpath, self._denied_files()), HIDE)
+            bounds = sandbox.bounds._replace(places=sandbox.bounds.places | denied)
+            point.votes += cover_landlocks_gaps(action, bounds)
 
     @on(BeforeTurn)
     async def follow_settings(self, point: BeforeTurn) -> None:

@@ -123,6 +123,10 @@ def test_without_bubblewrap_commands_run_and_landlocks_gaps_are_covered(
     assert not os.path.exists(f"{hook}2") and "pager" not in config.read_text()
     assert "name = A" in config.read_text()
     assert len(list((Sidecar(agent.id).path / "put_aside").iterdir())) == 2
+    (workspace / "payroll.csv").write_text("needle")
+    chi.configure(guardrails={"rules": [{"path": "**/payroll.csv", "verdict": "deny"}]})
+    assert "payroll.csv is private" in agent.asked("execute", command="grep -r needle .")["text"]
+    agent.answer("Deny")
     for tool, command in (("execute", f"chmod 0 {tmp_path}/bin"), ("task_create", "true")):
         assert "Landlock can't guard" in agent.asked(tool, command=command)["text"]
         agent.answer("Deny")

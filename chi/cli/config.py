@@ -21,6 +21,7 @@ from chi.core.errors import ChiError, ConfigError, UsageError
 from chi.core.files import read_text
 from chi.core.text import one_line
 from chi.memory.catalog import aligned
+from chi.project.setup import ProjectSetup
 from chi.secrets.masking import mask
 
 _NAME = "chi config"
@@ -57,7 +58,8 @@ def command() -> None:
 @format_option("text", "json")
 def get(key: str, style: str) -> int:
     """Print the value in force, and on stderr where it comes from. Exit 1 if there is none."""
-    found = keys.entry(load_config(), key)
+    config = load_config()
+    found = keys.entry(_project(config).applied_to(config) if key in SETTINGS else config, key)
     if style == "json":
         say_json(found._replace(value=_plain(found.value))._asdict())
     elif found.value is None:
@@ -74,11 +76,13 @@ def get(key: str, style: str) -> int:
 def list_entries(changed: bool, style: str) -> None:
     """Show each value in force and where it comes from. Secrets are hidden."""
     config = load_config()
-    for problem in _problems(config):
+    project = _project(config)
+    ignored = map(project.untrusted_warning, project.untrusted)
+    for problem in (*_problems(config), *project.problems, *ignored):
         warn(f"Warning: {problem}")
     found = [
         one._replace(value=_hidden(one, config))
-        for one in keys.entries(config)
+        for one in _entries(config, project)
         if not (changed and one.source == "default")
     ]
     if style == "json":
@@ -139,6 +143,20 @@ def edit() -> int:
 def path() -> None:
     """Print where the file is, or would be."""
     say(str(paths.config_file()))
+
+
+def _project(config: Config) -> ProjectSetup:
+    return ProjectSetup.read(paths.current_folder(), config)
+
+
+def _entries(config: Config, project: ProjectSetup) -> Iterator[keys.Entry]:
+    in_force = project.applied_to(config)
+    for one in keys.entries(config):
+        yield keys.entry(in_force, one.key) if one.key in SETTINGS else one
+    for file in project.in_force:
+        added = keys.project_entries(file.settings, file.name)
+        # The digests of a server's scripts are chi's record, and no setting.
+        yield from (one for one in added if ".trusted." not in one.key)
 
 
 def _parsed(key: str, text: str) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from chi.config.load import Config
@@ -74,15 +74,22 @@ def entries(config: Config) -> Iterator[Entry]:
     """Every setting, and then each value in the free sections."""
     yield from (entry(config, key) for key in SETTINGS)
     for section in FREE_SECTIONS:
-        yield from _leaves(split_key(section), config.raw(section))
+        yield from _leaves(split_key(section), config.raw(section), paths.config_file().name)
 
 
-def _leaves(parts: tuple[str, ...], node: Any) -> Iterator[Entry]:
+def project_entries(settings: Mapping[str, Any], source: str) -> Iterator[Entry]:
+    """What a project's file, called `source`, sets in the free sections."""
+    for key, value in settings.items():
+        if key not in SETTINGS:
+            yield from _leaves(split_key(key), value, source)
+
+
+def _leaves(parts: tuple[str, ...], node: Any, source: str) -> Iterator[Entry]:
     if isinstance(node, dict):
         for name, value in node.items():
-            yield from _leaves((*parts, str(name)), value)
+            yield from _leaves((*parts, str(name)), value, source)
     elif node is not None:
-        yield Entry(_join(parts), node, paths.config_file().name)
+        yield Entry(_join(parts), node, source)
 
 
 def _value(config: Config, key: str) -> Value:

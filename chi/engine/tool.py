@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,8 +75,9 @@ class ToolOptions(TypedDict, total=False):
     label: Callable[[Arguments], str]
     # What guardrails judge, given the session's folder.
     targets: Callable[[Arguments, Path], Targets]
-    # What an approval shows beneath the call, given the session's folder. Runs in a thread.
-    preview: Callable[[Arguments, Path], str]
+    # What an approval shows beneath the call, given the session's folder. A plain function runs in
+    # a thread; a feature's coroutine method is handed the feature too.
+    preview: Callable[..., str | Awaitable[str]]
 
 
 class Tool:
@@ -102,12 +103,15 @@ class Tool:
         self._function = function
         self._options = options
         self._offered = options.get("offered")
+        self._preview: Callable[..., Any] | None = options.get("preview")
 
     def bound_to(self, feature: object) -> Tool:
         """The tool that a method is, for one instance of its class."""
         bound = copy(self)
         bound._function = self._function.__get__(feature)
         bound._offered = self._offered and self._offered.__get__(feature)
+        if self._preview and inspect.iscoroutinefunction(self._preview):
+            bound._preview = self._preview.__get__(feature)
         return bound
 
     @property
@@ -155,8 +159,11 @@ class Tool:
         return describe(arguments, cwd) if describe else Targets()
 
     async def preview(self, arguments: Arguments, cwd: Path) -> str:
-        show = self._options.get("preview")
-        return await in_thread(lambda: show(arguments, cwd)) if show else ""
+        if (show := self._preview) is None:
+            return ""
+        if inspect.iscoroutinefunction(show):
+            return str(await show(arguments, cwd))
+        return str(await in_thread(lambda: show(arguments, cwd)))
 
 
 def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]:

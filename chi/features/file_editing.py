@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
+from chi.core.threads import in_thread
 from chi.engine.agent import Agent
 from chi.engine.hooks import FitModel, on
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
@@ -19,16 +20,29 @@ if TYPE_CHECKING:
     from chi.tools.files.editing import Plan
 
 
-def _preview(arguments: Arguments, cwd: Path) -> str:
-    from chi.tools.files.editing import plan_edit, plan_write
-
-    return (plan_write if "content" in arguments else plan_edit)(cwd, **arguments).diff
-
-
 class FileEditing:
     def __init__(self, agent: Agent) -> None:
         self._guard, self._tools = agent.guard, agent.tools
-        self._sidecar = agent.runtime.session.sidecar
+        self._runtime, self._sidecar = agent.runtime, agent.runtime.session.sidecar
+        # The diff of the last change that was previewed, before any formatting.
+        self._previewed_diff = ""
+
+    @property
+    def _has_formatters(self) -> bool:
+        config = self._runtime.config
+        return bool(config.raw("format") or config.project.get("format"))
+
+    async def _preview(self, arguments: Arguments, cwd: Path) -> str:
+        from chi.tools.files.editing import plan_edit, plan_write
+
+        make_plan = plan_write if "content" in arguments else plan_edit
+        plan = await in_thread(lambda: make_plan(cwd, **arguments))
+        self._previewed_diff = await in_thread(lambda: plan.diff)
+        if not self._has_formatters:
+            return self._previewed_diff
+        from chi.features.project.formatting import formatted_diff
+
+        return await formatted_diff(self._runtime, plan) or self._previewed_diff
 
     @on(FitModel)
     async def offer_only_if_allowed(self, point: FitModel) -> None:
@@ -70,12 +84,13 @@ class FileEditing:
             plans.append(plan := make_plan())
             return plan, parse_warning(plan.path, plan.name, plan.before, plan.after)
 
-        approved_diff = self._guard.approved_preview(ctx.call_id)
+        was_approved = self._guard.approved_preview(ctx.call_id) is not None
+        approved_diff = self._previewed_diff if was_approved else None
         try:
             result = await apply_plan(ctx.runtime, prepare, approved_diff)
         except NotSeenError as error:
             return await self._show_first(ctx, error)
-        if not (ctx.runtime.config.raw("format") or ctx.runtime.config.project.get("format")):
+        if not self._has_formatters:
             return result
         from chi.features.project.formatting import format_edited
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from chi.core.errors import ToolError
 from chi.core.preview import capped
 from chi.engine.tool import ToolContext, ToolResult
-from chi.features.project.running import run_configured
+from chi.features.project.running import Finished, run_configured
 from chi.project.places import project_top
+from chi.runtime import Runtime
 from chi.tools.files.editing import Plan, writable_content
 from chi.tools.files.seen import Sighting, content_digest
 from chi.workspace.diffs import file_diff, is_whole
@@ -20,22 +25,51 @@ _SECONDS = 60
 _ERROR_CHARS = 600
 
 
+class _Formatter(NamedTuple):
+    command: str
+    from_project: bool
+
+    async def run(self, runtime: Runtime, path: Path) -> Finished:
+        line = f"{self.command} {shlex.quote(str(path))}"
+        return await run_configured(runtime, line, from_project=self.from_project, seconds=_SECONDS)
+
+
+def _formatter_for(runtime: Runtime, plan: Plan) -> _Formatter | None:
+    top = project_top(runtime.cwd).resolve()
+    if plan.after == plan.before or not plan.path.is_relative_to(top):
+        return None
+    relative = plan.path.relative_to(top)
+    if command := _command_for(relative, runtime.config.project.get("format")):
+        return _Formatter(command, from_project=True)
+    command = _command_for(relative, runtime.config.raw("format"))
+    return _Formatter(command, from_project=False) if command else None
+
+
+async def formatted_diff(runtime: Runtime, plan: Plan) -> str:
+    """For an approval, while the file is still as it was. Empty if nothing formats it."""
+    if not (formatter := _formatter_for(runtime, plan)):
+        return ""
+    # Formatters find their settings from a file's place, so the copy lies as near as it can.
+    folder = next(filter(os.path.isdir, plan.path.parents))
+    with suppress(OSError), TemporaryDirectory(dir=folder, prefix="chi-preview-") as temp:
+        copy = Path(temp, plan.path.name)
+        copy.write_bytes(plan.after)
+        await formatter.run(runtime, copy)
+        if (formatted := _content_after_formatter(copy, plan.name)) is not None:
+            return file_diff(plan.name, plan.before, formatted)
+    return ""
+
+
 async def format_edited(ctx: ToolContext, plan: Plan, result: ToolResult) -> ToolResult:
     """`result` is that of the edit, which stands whatever the formatter does."""
-    runtime, top = ctx.runtime, project_top(ctx.runtime.cwd).resolve()
-    if plan.after == plan.before or not plan.path.is_relative_to(top):
+    runtime = ctx.runtime
+    if not (formatter := _formatter_for(runtime, plan)):
         return result
-    own, projects = runtime.config.raw("format"), runtime.config.project.get("format")
-    relative = plan.path.relative_to(top)
-    of_project = _command_for(relative, projects)
-    if not (command := of_project or _command_for(relative, own)):
-        return result
-    line = f"{command} {shlex.quote(str(plan.path))}"
-    done = await run_configured(runtime, line, from_project=bool(of_project), seconds=_SECONDS)
+    command, done = formatter.command, await formatter.run(runtime, plan.path)
     result = _with_formatted_text(ctx, plan, result, command)
     if done.code != 0:
         why = capped(done.stderr or done.stdout or f"exit {done.code}", _ERROR_CHARS)
-        runtime.bus.warn(f"the formatter `{command}` failed on {relative}")
+        runtime.bus.warn(f"the formatter `{command}` failed on {plan.name}")
         failure = f"The change is saved, but the formatter `{command}` failed: {why}"
         return replace(result, text=f"{result.text}\n{failure}")
     return result
@@ -59,15 +93,18 @@ def _without_braces(glob: str) -> list[str]:
     return [start + choice + end for choice in choices.split(",")] if closed else [glob]
 
 
+def _content_after_formatter(path: Path, name: str) -> bytes | None:
+    try:
+        # A link in the file's place could lead to what the model may not read.
+        return writable_content(path, name) if path.resolve() == path else None
+    except ToolError:
+        return None
+
+
 def _with_formatted_text(
     ctx: ToolContext, plan: Plan, result: ToolResult, command: str
 ) -> ToolResult:
-    try:
-        # A link in the file's place could lead to what the model may not read.
-        is_same_file = plan.path.resolve() == plan.path
-        formatted = writable_content(plan.path, plan.name) if is_same_file else None
-    except ToolError:
-        formatted = None
+    formatted = _content_after_formatter(plan.path, plan.name)
     if formatted == plan.after:
         return result
     if formatted is None:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.agent import Agent
+from tests.support.undo import state
 
 GUARD = """#!/bin/sh
 event=$(cat); printf '%s\\n' "$event" >> events.jsonl
@@ -114,3 +115,30 @@ def test_the_formatted_text_is_the_edit_for_the_model_the_diff_and_undo(chi, pro
     agent.command("/undo")
     assert (project.top / name).read_text() == "ONE\n"
     assert "saved, but the formatter" in agent.use("write", path="x.bad", content="x")
+
+
+def test_an_approval_shows_the_formatted_diff_and_leaves_no_trace(chi, project):
+    project.save("upper.sh", 'text=$(tr a-z A-Z < "$1"); echo "$text" > "$1"')
+    project.trust(format={"*.md": "sh upper.sh"})
+    agent, before = Agent(chi, approve="ask"), state(project.top)
+    edit = {"path": "README.md", "old_text": "hello", "new_text": "bye"}
+
+    assert "-hello\n+BYE" in agent.asked("edit", **edit)["text"]
+    assert state(project.top) == before
+    (project.top / "README.md").write_text("hello\nmine\n")
+    assert "nothing was changed" in agent.answer("Allow once")
+
+    assert "+NEW" in agent.asked("write", path="docs/new.md", content="new\n")["text"]
+    agent.answer("Allow once")
+    assert (project.top / "docs/new.md").read_text() == "NEW\n"
+
+
+def test_config_shows_what_a_trusted_project_sets(chi, project):
+    project.save(".chi/config.yml", {"check": "make test"})
+    untrusted = chi.here("config", "list")
+    assert "make test" not in untrusted.out and "not trusted" in untrusted.err
+
+    project.trust(check="make test", format={"*.py": "ruff format"})
+    rows = [" ".join(row.split()) for row in chi.here("config", "list").out.splitlines()]
+    assert {"check project make test", 'format."*.py" .chi/config.yml ruff format'} <= set(rows)
+    assert chi.here("config", "get", "check").out == "make test\n"

@@ -13,6 +13,8 @@ from chi.frontends.jsonrpc import Json
 
 # The scopes of a lasting approval, widest first.
 _SCOPES = ("rule", "edits", "prefix", "repo", "session")
+# These are about something other than the next call: the project, or what a running call wants.
+_RULES_WITHOUT_A_CALL = ("project-trust", "sandbox-host", "sandbox-signing")
 
 
 class _Option(NamedTuple):
@@ -37,10 +39,14 @@ def asking(question: Question, next_call_id: str, cwd: Path, *, forms: bool) -> 
         return _form(question)
     if not question.options or question.multi_select:
         return None
-    title = question.header or question.text.partition("\n")[0]
-    shown = {"toolCallId": question.id, "title": title, "content": verbatim(question.text)}
     options = [_Option(label, label, "allow_once") for label in question.options]
-    return _permission(shown, [*options, _Option("", "", "reject_once")])
+    return _permission(_as_call(question), [*options, _Option("", "", "reject_once")])
+
+
+def _as_call(question: Question) -> Json:
+    """The protocol asks only about tool calls. This one ends when the question closes."""
+    title = question.header or question.text.partition("\n")[0]
+    return {"toolCallId": question.id, "title": title, "content": verbatim(question.text)}
 
 
 def in_words(question: Question) -> str:
@@ -51,6 +57,9 @@ def in_words(question: Question) -> str:
 
 def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
     facts = question.extra.get("approval", {})
+    options = _approval_options(question.options, facts.get("scopes", ()))
+    if facts.get("rule") in _RULES_WITHOUT_A_CALL:
+        return _permission(_as_call(question), options)
     given = {"command": facts.get("command"), "path": next(iter(facts.get("paths", ())), None)}
     arguments = facts.get("args") or {key: value for key, value in given.items() if value}
     # A delegate's call never starts in this session.
@@ -60,7 +69,7 @@ def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
     changes = diffs(call, preview + "\n", cwd)
     text = question.text.removesuffix(preview).strip() if changes else question.text
     shown = describe_call(call, cwd) | {"content": verbatim(text) + changes}
-    return _permission(shown, _approval_options(question.options, facts.get("scopes", ())))
+    return _permission(shown, options)
 
 
 def _approval_options(labels: Sequence[str], scopes: Sequence[str]) -> list[_Option]:

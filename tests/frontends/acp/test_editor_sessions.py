@@ -282,3 +282,21 @@ def test_questions_use_a_form_or_else_the_next_prompt(chi, server, workspace):
     wire.write({"id": form["id"], "result": {"action": "accept", "content": {"choice": ["Jam"]}}})
     assert wire.response()["result"]["stopReason"] == "end_turn"
     assert "Tea" not in server.requests[3].last and "Jam" in server.requests[3].last
+
+
+@asynchronous
+async def test_questions_on_trust_and_hosts_leave_no_call_pending(chi, server, workspace):
+    (workspace / ".chi").mkdir()
+    (workspace / ".chi/config.yml").write_text("approved_commands: [make]\n")
+    server.script = [call("web_fetch", url=f"{server.url}/models"), "done"]
+    async with editor() as client:
+        turn = asyncio.create_task(client.say(await client.new(workspace), "go"))
+        for title in ("Trust .chi/config.yml?", "Allow localhost:"):
+            asked, options, reply = await asyncio.wait_for(client.asked.get(), 30)
+            assert asked.title.startswith(title)
+            reply.set_result(options[0].option_id)
+        await turn
+
+    updates = [*client.of("tool_call"), *client.of("tool_call_update")]
+    statuses = {each["toolCallId"]: each["status"] for each in updates if "status" in each}
+    assert list(statuses.values()) == ["completed"] * 3

@@ -13,7 +13,7 @@ from chi.client.connection import await_release, connect, find_worker, held
 from chi.core.errors import SessionBusyError, SessionError, WorkerGoneError
 from chi.sessions import store
 from chi.sessions.inbox import input_files
-from chi.sessions.listing import scan
+from chi.sessions.listing import hand_forks_to_parent, scan
 from chi.sessions.retention import is_empty
 from chi.sessions.sidecar import Owner, Sidecar
 from chi.sessions.tree import Forest
@@ -116,6 +116,7 @@ def delete(sidecar: Sidecar, *, force: bool) -> bool:
         if our_worker(sidecar) and not force:
             raise SessionBusyError("its worker is running (--force stops it first)")
         stopped = bool(sidecar.owner()) and _stop(sidecar)
+        hand_forks_to_parent(sidecar.id)
         store.remove(sidecar)
     return stopped
 

@@ -25,7 +25,9 @@ _START_SECONDS = 20
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("starlette", "uvicorn", "websockets", "ifaddr", "segno"))):
+    if not all(
+        map(find_spec, ("starlette", "uvicorn", "websockets", "ifaddr", "segno", "linkify_it"))
+    ):
         raise missing_extra("web", "the web page")
 
 

@@ -191,6 +191,8 @@ class Ending(_Item):
     # The work record in one line, and the files that it counts.
     work: str = ""
     changed: tuple[str, ...] = ()
+    # The `command` of the turn's last check, and whether it `passed`.
+    check: Json | None = None
 
 
 _Spoken = Prompt | Thinking | Answer | Call | Question

@@ -175,6 +175,7 @@ def _present_state(record: Record) -> Iterator[Item]:
             last.kept_steps or 0,
             work=work.line(),
             changed=work.changed,
+            check=work.check,
         )
     if asked := record.pending_question:
         yield items.Question(question_id(asked.get("id", "")), asked)

@@ -307,6 +307,7 @@ class Transcript:
                 rolled_back=bool(event.returned),
                 work=work.line(),
                 changed=work.changed,
+                check=work.check,
             )
         )
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Protocol
 
 from chi.client.history import read_page
@@ -70,7 +71,7 @@ class Feed:
         self.transcript, self.state = Transcript(session_id), SessionState()
         # Whether a worker is being followed.
         self.is_live = False
-        self._presenter = Presenter(markdown)
+        self._presenter = Presenter(markdown, self.state.cwd)
         self._before: int | None = None
         self._tabs: set[Listener] = set()
         self._stored: Json = {}
@@ -194,7 +195,8 @@ class Feed:
         await self.refresh()
         if not (then or self._stored.get("session", {}).get("owner")):
             page = page._replace(items=list(map(_abandoned, page.items)))
-        self.transcript, self._presenter = Transcript(self.id), Presenter(self._markdown)
+        cwd = Path(self._stored.get("session", {}).get("working_directory", self.state.cwd))
+        self.transcript, self._presenter = Transcript(self.id), Presenter(self._markdown, cwd)
         self.transcript.prepend(page)
         self._before, self._problem = page.before, None
         self._presenter.changes([one for event in then for one in self._apply(event)])

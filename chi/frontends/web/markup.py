@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
+from itertools import pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -20,6 +22,8 @@ _MOST_HIGHLIGHTED_CHARS = 16_000
 _MOST_RENDERED_CHARS = 1_000_000
 # An open block that is longer is rendered again only when it has grown by a share of itself.
 _SHORT_BLOCK_CHARS, _GROWTH = 1000, 1.25
+# A list's last item, with all that is nested in it, is rendered at each line up to this length.
+_LONGEST_ROW_CHARS = 16_000
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
@@ -62,7 +66,24 @@ def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
     return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
 
 
-_PARSER = _Parser("js-default")
+def _verbatim(state: StateInline, silent: bool) -> bool:
+    """Inside the words that `render` was given, marks such as `_` and `[` are text."""
+    for words in state.env.get("verbatim", ()):
+        around = max(state.pos - len(words) + 1, 0), state.pos + len(words)
+        if (start := state.src.find(words, *around)) >= 0:
+            end = min(start + len(words), state.posMax)
+            if not silent:
+                state.pending += state.src[state.pos : end]
+            state.pos = end
+            return True
+    return False
+
+
+_PARSER = _Parser("js-default", {"linkify": True, "tasklists": True})
+_PARSER.inline.ruler.after("text", "verbatim", _verbatim)
+assert _PARSER.linkify
+# Only an address with a scheme: `setup.py` would otherwise be a site in Paraguay.
+_PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})
 for _name, _rule in (
     ("fence", _code),
     ("code_block", _code),
@@ -74,45 +95,89 @@ for _name, _rule in (
     _PARSER.add_render_rule(_name, _rule)
 
 
-def render(text: str) -> str:
+def render(text: str, verbatim: Sequence[str] = ()) -> str:
+    """The words in `verbatim`, such as `pkg/__init__.py:3`, are not read as Markdown."""
     if len(text) > _MOST_RENDERED_CHARS:
         return f'<p class="plain">{escape(text)}</p>'
-    return str(_PARSER.render(text))
+    return str(_PARSER.render(text, {"verbatim": verbatim}))
 
 
 class Growing:
-    """Markdown that is still being written, at a cost that is linear in its length."""
+    """Markdown that is still being written, at a cost that is linear in its length.
+
+    Finished blocks are rendered once, and so are the finished rows of a list or table.
+    """
 
     def __init__(self) -> None:
-        self._done: list[str] = []
-        self._open_html = self._open_text = ""
+        self._done_text: list[str] = []
+        # The last block. If it is a list or table: its heading, its finished rows, and the rest.
+        self._heading = self._open_text = ""
+        self._kept_rows: list[str] = []
+        self._has_rows = False
         self._rendered_chars = 0
 
-    def add(self, text: str) -> dict[str, str]:
-        """`done` is the blocks just finished, and `open` the last. Empty if `text` must do."""
+    def add(self, text: str) -> dict[str, Any]:
+        """`done` is the blocks just finished, and `open` the last. Empty if `text` must do.
+
+        With `kept_rows`, the first of these blocks goes on after that many rows of the one before.
+        """
         self._open_text += text
-        is_long = self._rendered_chars > _SHORT_BLOCK_CHARS
-        if is_long and len(self._open_text) < self._rendered_chars * _GROWTH:
+        if not self._is_due(text):
             return {}
-        tokens = _PARSER.parse(self._open_text)
-        lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self._open_text)
+        source = self._heading + self._open_text
+        tokens = _PARSER.parse(source)
+        lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", source)
         # A line that isn't whole may yet turn out to belong to the block before it.
-        whole = len(lines) - (not self._open_text.endswith("\n"))
-        starts = [
-            (at, token.map[0])
-            for at, token in enumerate(tokens)
-            if token.level == 0 and token.map and token.map[0] < whole
-        ]
-        cut, line = starts[-1] if starts else (0, 0)
-        done, self._open_html = (
+        whole = len(lines) - (not source.endswith("\n"))
+        cut, start = (_starts(tokens, whole, level=0) or [(0, 0)])[-1]
+        done, opened = (
             _PARSER.renderer.render(part, _PARSER.options, {})
             for part in (tokens[:cut], tokens[cut:])
         )
-        self._done.append(done)
-        self._open_text = "".join(lines[line:])
-        self._rendered_chars = len(self._open_text)
-        return {"done": done, "open": self._open_html}
+        growth = {"done": done, "open": opened, "kept_rows": len(self._kept_rows)}
+        if cut:
+            self._done_text.append(self._with_kept_rows("".join(lines[:start])))
+            self._heading, self._kept_rows = "", []
+        rows = _row_starts(tokens[cut:], whole)
+        if rows:
+            self._heading = "".join(lines[start : rows[0]])
+            self._kept_rows += ["".join(lines[first:end]) for first, end in pairwise(rows)]
+        self._open_text = "".join(lines[rows[-1] if rows else start :])
+        self._has_rows, self._rendered_chars = bool(rows), len(self._open_text)
+        return growth
 
     def so_far(self) -> dict[str, str]:
-        rest = self._open_text[self._rendered_chars :]
-        return {"done": "".join(self._done), "open": self._open_html, "rest": rest}
+        rendered = self._heading + self._open_text[: self._rendered_chars]
+        return {
+            "done": "".join(map(render, self._done_text)),
+            "open": render(self._with_kept_rows(rendered)),
+            "rest": self._open_text[self._rendered_chars :],
+        }
+
+    def _is_due(self, added: str) -> bool:
+        if self._has_rows and "\n" in added and self._rendered_chars < _LONGEST_ROW_CHARS:
+            return True
+        is_short = self._rendered_chars <= _SHORT_BLOCK_CHARS
+        return is_short or len(self._open_text) >= self._rendered_chars * _GROWTH
+
+    def _with_kept_rows(self, source: str) -> str:
+        return "".join([self._heading, *self._kept_rows, source.removeprefix(self._heading)])
+
+
+def _starts(tokens: Sequence[Token], whole_lines: int, level: int) -> list[tuple[int, int]]:
+    """The token and the line at which each block of that depth starts."""
+    return [
+        (at, token.map[0])
+        for at, token in enumerate(tokens)
+        if token.level == level and token.map and token.map[0] < whole_lines
+    ]
+
+
+def _row_starts(block: Sequence[Token], whole_lines: int) -> list[int]:
+    """The lines at which a list's items start, or a table's rows below its heading."""
+    kind = block[0].tag if block else ""
+    if kind in ("ul", "ol"):
+        return [line for _, line in _starts(block, whole_lines, level=1)]
+    if kind == "table":
+        return [line for _, line in _starts(block, whole_lines, level=2)][1:]
+    return []

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from chi.client.mentions import split_files
 from chi.client.view import items
 from chi.client.view.outputs import command_output, output_lines
+from chi.core.diff_counts import count_lines
 from chi.frontends.web import markup
+from chi.frontends.web.stores.citations import citations_in
 
 Json = dict[str, Any]
 
@@ -18,8 +21,8 @@ _DIFF_LINES, _DIFF_CHARS = 120, 8192
 
 
 class Presenter:
-    def __init__(self, markdown: bool) -> None:
-        self._markdown = markdown
+    def __init__(self, markdown: bool, cwd: Path) -> None:
+        self._markdown, self._cwd = markdown, cwd
         self._growing: dict[str, markup.Growing] = {}
 
     def item(self, item: items.Item) -> Json:
@@ -34,8 +37,13 @@ class Presenter:
                 shown |= {"text": text, "exit_code": code}
             case items.Answer(streaming=True) if item.id in self._growing:
                 shown |= self._growing[item.id].so_far()
-            case items.Answer(streaming=False) if self._markdown:
-                shown["html"] = markup.render(item.display or item.text)
+            case items.Answer(streaming=False):
+                text = item.display or item.text
+                shown["citations"] = cited = self._citations(text)
+                if self._markdown:
+                    shown["html"] = markup.render(text, [one["text"] for one in cited])
+            case items.Progress():
+                shown["citations"] = self._citations(f"{item.label}\n{item.detail}")
             case items.Card() if self._markdown:
                 shown["html"] = markup.render(item.body)
         return shown
@@ -52,6 +60,9 @@ class Presenter:
                 shown += [self._put(one.item) for one in run if not isinstance(one, items.Grew)]
         return shown
 
+    def _citations(self, text: str) -> list[Json]:
+        return [one._asdict() for one in citations_in(text, self._cwd)]
+
     def _put(self, item: items.Item) -> Json:
         self._growing.pop(item.id, None)
         if self._markdown and isinstance(item, items.Answer) and item.streaming:
@@ -64,7 +75,7 @@ def _shortened(call: items.Call) -> Json:
     """With `more`, the rest can be asked for."""
     output, diff = "\n".join(output_lines(call)), call.diff or ""
     short_diff = "".join(diff[:_DIFF_CHARS].splitlines(keepends=True)[:_DIFF_LINES])
-    marks = [line[:1] for line in diff.splitlines() if not line.startswith(("+++ ", "--- "))]
+    added, removed = count_lines(diff)
     arguments = call.arguments
     if isinstance(arguments, dict):
         arguments = {
@@ -76,8 +87,8 @@ def _shortened(call: items.Call) -> Json:
         "text": output[-_OUTPUT_CHARS:] if call.output is None else output[:_OUTPUT_CHARS],
         "output": None,
         "diff": short_diff,
-        "added": marks.count("+"),
-        "removed": marks.count("-"),
+        "added": added,
+        "removed": removed,
         "failed": call.failed,
         "more": bool(call.saved) or len(output) > _OUTPUT_CHARS or short_diff != diff,
     }

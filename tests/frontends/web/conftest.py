@@ -1,6 +1,10 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
-from tests.support.web import Web
+from chi.core.files import locked
+from tests.support.web import DESK, Web, chromium
 
 
 @pytest.fixture
@@ -19,3 +23,28 @@ def serve(chi):
 @pytest.fixture
 def web(serve):
     return serve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One at a time, however many processes share these tests."""
+    with locked(Path(tempfile.gettempdir()) / "chi-tests-chromium.lock"), chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser, web):
+    """Opens a tab. No tab may throw, break the policy, or ask another host for anything."""
+    context, problems = browser.new_context(viewport=DESK), []
+    context.on("weberror", lambda error: problems.append(error.error))
+    context.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
+    context.on("request", lambda one: "//127.0.0.1:" in one.url or problems.append(one.url))
+
+    def open_tab(session=None, url=None):
+        page = context.new_page()
+        page.goto(url or web.link(f"/s/{session}" if session else "/"))
+        return page
+
+    yield open_tab
+    context.close()
+    assert problems == []

@@ -46,5 +46,25 @@ def test_a_stream_renders_as_the_whole_does(blocks, size):
 @pytest.mark.parametrize("piece", ["word " * 5, "- " + "word " * 5 + "\n"])
 def test_what_a_stream_sends_is_linear(piece):
     growing = markup.Growing()
-    sent = sum(len("".join(growing.add(piece * 8).values())) for _ in range(200))
+    sent = sum(len(growing.add(piece * 8).get("open", "")) for _ in range(200))
     assert sent <= 6 * len(markup.render(piece * 1600))  # Sending it all each time would be 100.
+
+
+@pytest.mark.parametrize(
+    ("heading", "row", "tag"),
+    [("", "- **a**\n", "<li>"), ("", "1. **a**\n\n", "<li>"), ("|x|\n|-|\n", "|**a**|\n", "<td>")],
+)
+def test_each_row_of_a_long_block_is_rendered_as_it_comes(heading, row, tag):
+    growing = markup.Growing()
+    growing.add(heading)
+    for count in range(1, 400):
+        growth = growing.add(row)
+        assert growth["kept_rows"] + growth["open"].count(tag) == count
+        assert growth["open"].count(tag) <= 2
+    assert growing.so_far()["open"] == markup.render(heading + row * 399)
+
+
+def test_bare_addresses_and_task_lists_are_drawn():
+    drawn = LexborHTMLParser(markup.render("- [x] setup.py\n- [ ] https://example.org/a_b."))
+    assert [node.attributes["href"] for node in drawn.css("a")] == ["https://example.org/a_b"]
+    assert ["checked" in node.attributes for node in drawn.css("input")] == [True, False]

@@ -3,66 +3,21 @@
 import os
 import re
 import signal
-import tempfile
 import threading
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.bench import long_session
-from chi.core.files import locked
 from tests.frontends.web.test_routes import png
 from tests.support.harness import eventually, worker_pids
 from tests.support.model_server import Reply, call, run
+from tests.support.page import answers, box, needs_chromium, press, send
 from tests.support.plugins import install_plugin
 from tests.support.records import plant
-from tests.support.web import CHROMIUM, DESK, PHONE, chromium
+from tests.support.web import DESK, PHONE
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """One at a time, however many processes share these tests."""
-    with locked(Path(tempfile.gettempdir()) / "chi-tests-chromium.lock"), chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def visit(browser, web):
-    """Opens a tab. No tab may throw, break the policy, or ask another host for anything."""
-    context, problems = browser.new_context(viewport=DESK), []
-    context.on("weberror", lambda error: problems.append(error.error))
-    context.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
-    context.on("request", lambda one: "//127.0.0.1:" in one.url or problems.append(one.url))
-
-    def open_tab(session=None, url=None):
-        page = context.new_page()
-        page.goto(url or web.link(f"/s/{session}" if session else "/"))
-        return page
-
-    yield open_tab
-    context.close()
-    assert problems == []
-
-
-def box(page):
-    return page.get_by_label("Message", exact=True)
-
-
-def send(page, text):
-    box(page).fill(text)
-    box(page).press("Enter")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).last.click()
-
-
-def answers(page):
-    return page.locator(".turn > .answer .prose")
+pytestmark = needs_chromium
 
 
 def prompts(server):
@@ -255,11 +210,20 @@ def test_editing_a_message_branches_or_rewinds(chi, server, visit):
     def edit(text, way):
         press(page, "Edit message")
         page.get_by_label("Edited message").fill(text)
-        page.get_by_label(way).check()
+        page.get_by_role("radio", name=way).check()
         page.get_by_role("dialog").get_by_role("button", name="Send").click()
         expect(answers(page)).to_have_text(["Heard apples.", f"Heard {text}."])
 
+    press(page, "Edit message")
+    page.get_by_label("Edited message").fill("  ")
+    page.get_by_label("Rewind chat and files").check()
+    expect(page.get_by_text("Rewinding will touch no file")).to_be_visible()
+    press(page.get_by_role("dialog"), "Send")
+    expect(page.get_by_role("alert")).to_contain_text("nothing was changed")
+    press(page, "Cancel")
     edit("plums", "Rewind chat only")
+    expect(page.get_by_text("/redo")).to_have_count(0)
+    assert "pears" in chi.say(session, "/branches")
     edit("figs", "Branch")
     assert session not in page.url and chi.saved(session)["last_prompt"] == "plums"
     page.keyboard.press("Control+.")
@@ -326,13 +290,12 @@ def test_searching_selecting_and_undoing(chi, visit):
     press(page, "Undo")
     expect(rows).to_have_count(3)
 
-    page.clock.install()
     press(page, "Delete ant")
-    press(page, "Undo")
+    press(page, "Cancel")
     press(page, "Delete bee")
-    page.clock.fast_forward(9000)
-    eventually(lambda: page.title() and not (chi.sessions_dir / "bee.json").exists())
-    assert (chi.sessions_dir / "ant.json").exists()
+    press(page.get_by_role("dialog"), "Delete")
+    expect(page.get_by_text("Deleted 1 session")).to_be_visible()
+    assert sorted(file.stem for file in chi.sessions_dir.glob("*.json")) == ["ant", "cat"]
 
 
 def test_a_shell_command_shows_only_what_it_printed(chi, visit):

@@ -41,7 +41,8 @@ function askForToken(why = "") {
 export async function redeemLink() {
   const { path, parameters } = route();
   const code = parameters.get("code");
-  if (!code) return "";
+  // The sign-in form reloads the page for a new link, and the code must last until then.
+  if (!code || document.querySelector(".sign-in")) return "";
   parameters.delete("code");
   history.replaceState(null, "", `#${path}${parameters.size ? `?${parameters}` : ""}`);
   return signIn(code).then(() => "", explain);

@@ -6,6 +6,7 @@ import { route } from "./base/place.js";
 import { ignoreRepeatedPresses } from "./base/presses.js";
 import { Socket } from "./base/socket.js";
 import { ChatView } from "./chat/chat_view.js";
+import { removeUnusedImages } from "./composing/attachments.js";
 import { flush } from "./composing/outbox.js";
 import { enter, redeemLink } from "./entry.js";
 import { bindKeys } from "./keys.js";
@@ -43,6 +44,7 @@ class App {
       escape: (event) => this.escape(event),
     });
     this.show();
+    removeUnusedImages();
   }
 
   show() {

@@ -9,17 +9,18 @@ from starlette.responses import Response
 from chi.client import changes
 from chi.client.history import read_page
 from chi.client.view.outputs import full_output
+from chi.core.diff_counts import count_lines
 from chi.frontends.web.presenter import Presenter
 from chi.frontends.web.replies import Json, is_on, number
 from chi.frontends.web.routes.table import Asked, route
-from chi.frontends.web.stores import images, reading
+from chi.frontends.web.stores import citations, images, reading
 from chi.sessions import store
 
 
 @route("GET", "S/items")
 def earlier(asked: Asked) -> Json:
     page = read_page(asked.session.id, number(asked.request, "before"))
-    presenter = Presenter(asked.hub.options.markdown)
+    presenter = Presenter(asked.hub.options.markdown, reading.folder_of(asked.session))
     return {"items": list(map(presenter.item, page.items)), "before": page.before}
 
 
@@ -40,13 +41,29 @@ def call(asked: Asked) -> Json:
 def file_changes(asked: Asked) -> Json:
     turns = changes.turns(asked.session)
     found = changes.changes(asked.session, number(asked.request, "turn") or None)
+    for file in found["files"]:
+        file["added"], file["removed"] = count_lines(file["diff"])
     return found | {"turns": [one | {"prompt": one["prompt"][:80]} for one in turns[-100:]]}
+
+
+@route("GET", "S/undo-preview")
+def undo_preview(asked: Asked) -> Json:
+    """Of the last turn, or of going back to `before` an item's turn."""
+    before = asked.query.get("before")
+    turn = reading.turn_number(asked.session, before) if before else None
+    return changes.undo_preview(asked.session, turn)
+
+
+@route("GET", "S/find")
+def find(asked: Asked) -> Json:
+    found = reading.best_match(asked.session, asked.query.get("q", ""))
+    return {"item": found and found.id}
 
 
 @route("GET", "S/lines")
 def lines(asked: Asked) -> Json:
     first, last = number(asked.request, "first", 1), number(asked.request, "last")
-    return reading.cited_lines(asked.session, asked.query.get("path", ""), first, last)
+    return citations.cited_lines(asked.session, asked.query.get("path", ""), first, last)
 
 
 @route("GET", "S/export")

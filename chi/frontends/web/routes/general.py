@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from chi.client import web_access
@@ -11,6 +12,7 @@ from chi.client.view.state import SessionState
 from chi.client.view.typed import TypedHistory
 from chi.config.load import load_config
 from chi.core import paths
+from chi.core.errors import ChiError
 from chi.core.version import VERSION
 from chi.frontends.web.gate import is_token
 from chi.frontends.web.replies import Json, Refusal
@@ -43,8 +45,15 @@ def info(asked: Asked) -> Json:
         "home": str(Path.home()),
         "project": str(paths.project_root(options.cwd) or "") or None,
         "view": options.view,
+        "default_model": _default_model(),
         "annotate_presets": list(options.annotate_presets),
     }
+
+
+def _default_model() -> str | None:
+    with suppress(ChiError):  # A config that doesn't load is reported when a session needs it.
+        return load_config().text("default.model") or None
+    return None
 
 
 @route("GET", "/api/models")
@@ -84,7 +93,9 @@ def completions(asked: Asked) -> Json:
 def list_memories(asked: Asked) -> Json:
     session_id = asked.query.get("session")
     found = summaries.summary(summaries.existing(session_id)) if session_id else {}
-    return memories.listed(_folder(asked), found.get("muted_memory_names", ()))
+    return memories.listed(
+        _folder(asked), found.get("muted_memory_names", ()), found.get("model_name")
+    )
 
 
 @route("GET", "/api/memories/{scope}/{name}")

@@ -14,6 +14,7 @@ from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, re
 from chi.frontends.web.routes.table import Asked, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.frontends.web.stores import reading, summaries
+from chi.sessions.listing import scan
 
 _MOST_LISTED, _MOST_SNIPPETS = 1000, 20
 
@@ -52,6 +53,12 @@ async def list_sessions(asked: Asked) -> Response:
             ]
         )
     return reply(page, headers={"x-total-count": str(len(found))})
+
+
+@route("GET", "/api/unreadable")
+def unreadable(asked: Asked) -> Json:
+    """A line for each session that the list leaves out because its file can't be read."""
+    return {"problems": scan().problems}
 
 
 def _is_named(one: Json, text: str) -> bool:

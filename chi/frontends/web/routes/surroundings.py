@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from chi.config.load import load_config
 from chi.core.errors import ChiError, ToolError
 from chi.features.attached.sources import Source, SourceStore, facts, visible
 from chi.frontends.web.replies import Json, Refusal, refusing
@@ -11,6 +12,7 @@ from chi.frontends.web.routes.table import Asked, route
 from chi.frontends.web.stores.reading import NotThereError, folder_of
 from chi.sessions.skim import skim
 
+_TAIL_LINES = 8
 # A source's command is not among them, as it may hold a secret.
 _SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
@@ -89,6 +91,28 @@ def mute(asked: Asked) -> Json:
     muted = asked.fields.get("muted", True)
     _own_store(asked).set_muted(_named(asked).name, muted)
     return {"muted": muted}
+
+
+@route("GET", "S/tasks")
+def tasks(asked: Asked) -> Json:
+    """Those that run come first. Their `ports` are those at which the user reaches them."""
+    from chi.secrets.masking import Masker
+    from chi.workspace.tasks.store import own_tasks
+
+    if not (own := own_tasks(asked.session)):
+        return {"tasks": []}
+    mask = Masker(load_config, folder_of(asked.session))
+    rows = [
+        {
+            "id": task.id,
+            "command": mask(task.command),
+            "status": task.state()["status"],
+            "ports": list(task.ports().values()),
+            "tail": mask(task.tail(_TAIL_LINES)),
+        }
+        for task in sorted(own, key=lambda task: (task.running, task.id), reverse=True)
+    ]
+    return {"tasks": rows}
 
 
 @route("POST", "S/tasks/{task}/stop")

@@ -15,6 +15,7 @@ from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, refusing
 from chi.frontends.web.routes.table import Asked, route
 from chi.frontends.web.stores import images, reading
+from chi.sessions import returned
 from chi.sessions.images import store_image
 from chi.sessions.inbox import Input, checked_text
 from chi.sessions.sidecar import Sidecar
@@ -135,7 +136,7 @@ async def rewind(asked: Asked) -> Json:
     number = await in_thread(lambda: reading.turn_number(sidecar, fields.text("before")))
     line, feed = f"/rewind {number} {fields.get('what', 'both')}", asked.hub.feed(sidecar.id)
     await feed.wake()
-    return {"output": await in_thread(lambda: asked.client.command_output(line, quiet=False))}
+    return {"output": await in_thread(lambda: asked.client.command_output(line))}
 
 
 @route("POST", "S/wake")
@@ -188,6 +189,21 @@ def withdraw(asked: Asked) -> Json:
     if not asked.client.withdraw(asked.path["input"]):
         raise Refusal(409, "taken", "the session has taken that message up already")
     return {"status": "withdrawn"}
+
+
+@route("GET", "S/returned")
+def handed_back(asked: Asked) -> Json:
+    return {"messages": reading.handed_back(asked.session)}
+
+
+@route("DELETE", "S/returned")
+def dismiss_handed_back(asked: Asked) -> Json:
+    """Those whose `typed` text this is."""
+    sidecar, typed = asked.own_session, asked.fields.text("typed")
+    for message in returned.messages(sidecar):
+        if reading.described(message)["typed"] == typed:
+            returned.forget(sidecar, message)
+    return {"status": "dismissed"}
 
 
 @route("POST", "S/images", status=201, limit=_MAX_IMAGE_BYTES)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from chi.config.hosts import resolve_stored
 from chi.config.load import load_config
-from chi.core.errors import ChiError
+from chi.config.match import ModelTraits
+from chi.core.errors import ChiError, UsageError
 from chi.memory import catalog, changes
 from chi.memory.library import Library
+from chi.memory.notes import Note, judge_notes
+from chi.memory.scopes import INDEX, checked_name
 
 Json = dict[str, Any]
 
@@ -19,13 +24,24 @@ class ChangedError(ChiError):
     """The memory is not the one that the edit began from."""
 
 
-def listed(cwd: Path, mutes: Sequence[str] = ()) -> Json:
+def listed(cwd: Path, mutes: Sequence[str] = (), model: str | None = None) -> Json:
+    """With a `model`, each model note says whether it is sent to that model, and why."""
     library = Library(cwd, mutes)
+    notes = {note.memory: {"state": note.state, "why": note.why} for note in _notes(library, model)}
     rows = [
-        catalog.facts(library, memory) | {"muted": library.is_muted(memory)}
+        catalog.facts(library, memory)
+        | {"muted": library.is_muted(memory), "note": notes.get(memory)}
         for memory in library.memories
     ]
     return {"memories": rows, "problems": library.problems}
+
+
+def _notes(library: Library, model: str | None) -> list[Note]:
+    if model is not None:
+        with suppress(ChiError):  # A model whose host is gone is reported when a turn needs it.
+            config = load_config()
+            return judge_notes(library, ModelTraits.of(resolve_stored(config, model).id, config))
+    return []
 
 
 def read(cwd: Path, scope: str, name: str) -> Json:
@@ -37,12 +53,16 @@ def read(cwd: Path, scope: str, name: str) -> Json:
 
 def save(cwd: Path, scope: str, name: str, text: str, description: str, version: str) -> Json:
     """`version` is what `read` gave; empty for a new memory."""
+    if checked_name(name).lower() == INDEX:
+        raise UsageError(f"'{name}' is the list of all memories; choose another name")
     library = Library(cwd)
     memory = library.find(name, scope)
     if memory and version != _version(memory.text()):
         what = "has changed since you opened it" if version else "exists already"
         raise ChangedError(f"'{name}' {what}; copy your text, and open it from the list")
     changes.save(library.scope(scope), name, text, description, load_config())
+    if memory and not description.strip() and read(cwd, scope, name)["description"]:
+        changes.describe(library.scope(scope), name, "", load_config())
     return read(cwd, scope, name)
 
 

@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from chi.client.history import read_page
-from chi.client.mentions import excerpt
-from chi.client.view.items import Answer, Call, Item
-from chi.client.view.stored import ids_at
-from chi.config.load import load_config
-from chi.core import paths
-from chi.core.errors import ChiError, UsageError
+from chi.client.view.items import Answer, Call, Command, Item, Notice, Prompt
+from chi.client.view.stored import ids_at, page_of
+from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.core.messages import MODEL, TOOL_RESPONSE
-from chi.guardrails.places import inside, real
-from chi.secrets.masking import Masker
 from chi.sessions import inbox, returned, store
 from chi.sessions.sidecar import Sidecar, names_in
 from chi.sessions.skim import skim
 
 Json = dict[str, Any]
-
-_AROUND_LINES, _MOST_LINES = 20, 400
 
 
 class NotThereError(ChiError):
@@ -102,25 +94,17 @@ def turn_number(sidecar: Sidecar, item_id: str) -> int:
     raise NotThereError("that message is no longer in the session")
 
 
-def cited_lines(sidecar: Sidecar, name: str, first: int, last: int) -> Json:
-    """Only of a file in the session's folder that the session cites, and never one of chi's."""
+def best_match(sidecar: Sidecar, search: str) -> Item | None:
+    """The item of the message that a search's snippet comes from."""
+    from chi.sessions.search import hits
+
     record = store.load(sidecar)
-    said = (one.content for one in reversed(record.messages) if one.role in (MODEL, TOOL_RESPONSE))
-    citation = re.compile(rf"(?<![\w./-]){re.escape(name)}:\d")
-    if not (name and any(map(citation.search, said))):
-        raise NotThereError(f"nothing in this session cites {name[:200]}")
-    cwd = real(record.working_directory)
-    path = real(cwd / name)
-    is_chis = any(inside(path, real(own)) for own in (paths.state_dir(), paths.config_dir()))
-    if is_chis or not path.is_relative_to(cwd):
-        raise UsageError(f"{name} is outside the session's folder, so the page won't show it")
-    if not path.is_file():
-        raise NotThereError(f"{name} is not a file in {paths.abbreviate(cwd)}")
-    start, last = max(first - _AROUND_LINES, 1), min(max(first, last), first + _MOST_LINES)
-    text = excerpt(name, path, range(start, last + _AROUND_LINES + 1))
-    masker = Masker(load_config, cwd)
-    masker.look_around(path.parent)
-    lines = masker(text).removesuffix("\n").split("\n")
-    if start + len(lines) <= first:
-        raise NotThereError(f"{name} has no line {first}; it may have changed since")
-    return {"path": name, "start": start, "lines": lines}
+    places = (hit.message for hit in hits(record, search) if hit.message is not None)
+    if (index := next(places, None)) is None:
+        return None
+    # Such a page starts with the step or the prompt that the message belongs to.
+    found = page_of(record, index + 1, 1).items
+    role = record.messages[index].role
+    kinds = {MODEL: (Answer, Call), TOOL_RESPONSE: (Call,)}.get(role, (Prompt, Notice, Command))
+    matching = [item for item in found if isinstance(item, kinds)]
+    return matching[0 if role == MODEL else -1] if matching else None

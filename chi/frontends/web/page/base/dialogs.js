@@ -9,7 +9,10 @@ import { icon } from "./icons.js";
 /** @param {HTMLDialogElement} element */
 function show(element) {
   element.addEventListener("close", () => element.remove());
-  element.addEventListener("mousedown", (event) => event.target === element && element.close());
+  element.addEventListener("mousedown", (event) => {
+    // A stray click beside a form must not throw away what is in it.
+    if (event.target === element && !element.querySelector("form")) element.close();
+  });
   document.body.append(element);
   element.showModal();
   return element;
@@ -47,6 +50,7 @@ export function formDialog(title, fields, verb, work, look = "primary") {
   const cancel = button("Cancel", () => element.close());
   const buttons = h("div.buttons", {}, cancel, h(`button.${look}`, {}, verb));
   const element = dialog(title, h("form.stack", { onsubmit }, fields, problem, buttons));
+  return element;
 }
 
 /** @typedef {{label: string, hint?: string, icon?: IconName, chosen?: boolean, run(): unknown}} Entry */

@@ -33,6 +33,10 @@ export function keep(key, value) {
   }
 }
 
+/** It starts with the time in milliseconds, so keys sort by age. */
+export const uniqueKey = () =>
+  `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
+
 /** @param {string} start */
 export function keysFrom(start) {
   const keys = [...unsaved.keys()];

@@ -5,6 +5,33 @@ type Child = Node | string | number | false | null | undefined | Child[];
 interface ImageRef {
   file: string;
   name?: string;
+  /** Only this browser has it so far, under the key `file`. */
+  local?: boolean;
+}
+
+interface Citation {
+  text: string;
+  path: string;
+  first: number;
+  last: number;
+}
+
+interface Task {
+  id: string;
+  command: string;
+  status: string;
+  ports: number[];
+  tail: string;
+}
+
+interface Memory {
+  name: string;
+  scope: string;
+  kind: string;
+  description: string;
+  muted: boolean;
+  from: string | null;
+  note?: { state: string; why: string };
 }
 
 interface Asked {
@@ -17,7 +44,15 @@ interface Asked {
   allow_freeform: boolean;
   plan?: unknown;
   relay?: { child_id: string };
-  approval?: { command?: string; paths?: string[]; cwd: string; reason: string; preview?: string };
+  approval?: {
+    tool: string;
+    args?: { wants?: string };
+    command?: string;
+    paths?: string[];
+    cwd: string;
+    reason: string;
+    preview?: string;
+  };
 }
 
 interface TextItem {
@@ -38,12 +73,14 @@ interface Rendered {
   done?: string;
   open?: string;
   rest?: string;
+  kept_rows?: number;
 }
 
 interface AnswerItem extends TextItem, Rendered {
   type: "answer";
   streaming: boolean;
   dropped: string | null;
+  citations?: Citation[];
 }
 
 interface ThinkingItem extends TextItem {
@@ -100,6 +137,7 @@ interface ProgressItem {
   label: string;
   state: string;
   detail: string;
+  citations?: Citation[];
 }
 
 interface CommandItem extends TextItem {
@@ -128,6 +166,7 @@ interface EndingItem {
   rolled_back: boolean;
   work: string;
   changed: string[];
+  check: { command: string; passed: boolean } | null;
 }
 
 type Item =
@@ -234,6 +273,7 @@ interface Info {
   home: string;
   project: string | null;
   view: string;
+  default_model: string | null;
   annotate_presets: string[];
 }
 

@@ -40,6 +40,14 @@ export function annotator(within, quote, signal) {
     bar.style.top = `${Math.min(y, innerHeight - 60)}px`;
     bar.style.left = `${Math.max(8, Math.min(left, innerWidth - bar.offsetWidth - 8))}px`;
   };
+  // Before the page's own Esc, which stops the turn.
+  const closeOnEscape = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Escape" || bar.hidden) return;
+    event.stopPropagation();
+    bar.hidden = true;
+    getSelection()?.removeAllRanges();
+  };
+  addEventListener("keydown", closeOnEscape, { capture: true, signal });
   document.addEventListener("selectionchange", follow, { signal });
   within.addEventListener("scroll", () => bar.hidden || follow(), { capture: true });
   return bar;

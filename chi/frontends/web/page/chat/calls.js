@@ -59,6 +59,19 @@ function commandView(line) {
 }
 
 /**
+ * Code, queries and other text as they were written, each under its name.
+ * @param {NonNullable<CallItem["arguments"]>} given
+ */
+function argumentsView(given) {
+  if (typeof given === "string") return h("pre.arguments", {}, given);
+  const rows = Object.entries(given).map(([name, value]) => [
+    h("dt", {}, name),
+    h("dd", {}, h("pre", {}, typeof value === "string" ? value : JSON.stringify(value, null, 2))),
+  ]);
+  return h("dl.arguments", {}, rows);
+}
+
+/**
  * @param {string} id the session's
  * @param {CallItem} call
  */
@@ -75,7 +88,7 @@ function callBody(id, call) {
     {},
     typeof given.command === "string"
       ? commandView(given.command)
-      : showsArguments && h("pre.arguments", {}, JSON.stringify(call.arguments, null, 2)),
+      : showsArguments && argumentsView(call.arguments ?? {}),
     call.diff ? diffView(call.diff) : h("pre.output", { tabindex: 0 }, call.text),
     pictures(id, call.images),
     call.more && call.status !== "running" && button("Show all", all, "link"),
@@ -99,7 +112,8 @@ export function callRow(id, call) {
     callLine(call),
     diffCounts(call.added, call.removed),
     Boolean(call.exit_code) && h("span.bad", {}, `exit ${call.exit_code}`),
-    /blocked|stopped/.test(call.status) && h("span.faint", {}, call.status),
+    /blocked|stopped/.test(call.status) &&
+      h("span.faint", {}, call.status === "blocked" ? "denied" : "stopped"),
     (call.seconds ?? 0) >= 0.1 && h("span.faint", {}, duration(call.seconds ?? 0)),
     call.name === "task_wait" && call.status === "running" && button("Stop task", stop, "link"),
   );

@@ -1,13 +1,14 @@
 /** One session's screen. */
 
-import { api } from "../base/api.js";
-import { emptyState, iconButton, toast } from "../base/controls.js";
+import { api, query } from "../base/api.js";
+import { complain, emptyState, iconButton, toast } from "../base/controls.js";
 import { fill, h, refill } from "../base/dom.js";
-import { abbreviate, go, viewStyle } from "../base/place.js";
+import { abbreviate, go, route, viewStyle } from "../base/place.js";
 import { baseName, sentence, titleOf } from "../base/words.js";
 import { Composer } from "../composing/composer.js";
-import { handBack } from "../composing/drafts.js";
-import { outbox, ownKeys, post, sentFromHere } from "../composing/outbox.js";
+import { handBack, moveDraft } from "../composing/drafts.js";
+import { outbox, ownKeys, post } from "../composing/outbox.js";
+import { correctIfSentFromHere, dismissCorrected } from "../composing/returned.js";
 import { showLines } from "../panels/lines.js";
 import { Panel } from "../panels/panel.js";
 import { sessionMenu } from "../sessions/actions.js";
@@ -43,26 +44,31 @@ export class ChatView {
     this.panel = new Panel(
       id,
       () => this.#state,
-      () => this.#loadSources(),
+      () => this.#loadSourcesAndTasks(),
     );
     this.bar = new InfoBar(id, (tab) => this.panel.open(tab));
-    const setting = { id, cite: showLines.bind(null, id) };
+    const setting = {
+      id,
+      cite: showLines.bind(null, id),
+      review: () => this.panel.open("changes"),
+    };
     this.transcript = new Transcript(setting, viewStyle() === "turn");
     this.composer = new Composer({
       name: id,
       placeholder: "Message chi…",
       place: () => ({ session: id }),
       send: (draft, queue) => this.#send(draft, queue),
-      imagesGoTo: async () => id,
       cancel: () => this.cancel(),
       tools: this.bar.tools,
     });
     const { signal } = this.#closing;
     outbox.addEventListener("change", () => this.#draw(), { signal });
+    // Memories and files also change in terminals and editors.
+    addEventListener("focus", () => this.panel.refresh("changes", "memories", "tasks"), { signal });
     const more = iconButton("more", "Session actions", (event) => {
       if (this.#state) sessionMenu(event, this.#state.session);
     });
-    const details = iconButton("panel", "Changes, context, memories and tree", () =>
+    const details = iconButton("panel", "Changes, context, memories, tasks and tree", () =>
       this.panel.toggle(),
     );
     const parts = [this.#plan, this.#stage.element, this.#question, this.#held];
@@ -76,7 +82,7 @@ export class ChatView {
     const top = h("header.top", {}, opener, this.#title, this.#where, h("span.gap"), more, details);
     this.chat = h("div.screen", {}, top, this.body, this.#spoken);
     this.element = h("div.split", {}, this.chat, this.panel.element);
-    this.#loadSources();
+    this.#loadSourcesAndTasks();
   }
 
   focus() {
@@ -119,8 +125,12 @@ export class ChatView {
         this.#state = frame.state;
         this.chat.querySelector(":scope > .empty")?.replaceWith(this.body);
         this.transcript.reset(frame, frame.state.running);
-        if (isFirst) this.panel.restore();
-        else this.panel.refresh("changes");
+        if (isFirst) {
+          this.panel.restore();
+          this.#revealSearchHit().catch(complain);
+        } else {
+          this.panel.refresh("changes");
+        }
         break;
       }
       case "state":
@@ -147,11 +157,25 @@ export class ChatView {
    */
   #send(draft, queue) {
     this.transcript.toEnd();
+    // If this fails, the old message stays on the page, where it can be dismissed.
+    dismissCorrected(this.id, draft).catch(() => {});
     post(this.id, draft, queue);
+  }
+
+  async #revealSearchHit() {
+    const q = route().parameters.get("find");
+    if (!q) return;
+    const { item } = await api("GET", `sessions/${this.id}/find${query({ q })}`);
+    if (item) await this.transcript.reveal(item);
   }
 
   /** @param {Item} item */
   #announce(item) {
+    if (item.type === "command" && item.failed && this.panel.coversChat) complain(item.text);
+    if (item.type === "call" && item.status !== "running") {
+      if (item.name.startsWith("memory_")) this.panel.refresh("memories");
+      if (item.name.startsWith("task_")) this.#loadSourcesAndTasks();
+    }
     if (item.type === "answer" && !item.streaming)
       this.#spoken.textContent = item.text.slice(0, 1000);
     if (item.type === "card") alertOf(`${this.id}:${item.id}`, this.id, "A card is waiting");
@@ -165,21 +189,20 @@ export class ChatView {
       return;
     }
     if (event.type === "turn_ended") {
-      for (const text of event.returned.toReversed()) {
-        const draft = sentFromHere.get(text.split("\n\n<file ")[0].trim());
-        if (draft && sentFromHere.delete(draft.text.trim())) handBack(this.id, draft);
-      }
+      if (event.returned.length) correctIfSentFromHere(this.id).catch(complain);
     } else if (ownKeys.has(event.command_id)) {
       if (event.draft) handBack(this.id, { text: event.draft, images: [] });
       if (event.switch_to) go(`/s/${event.switch_to}`);
     }
-    this.panel.refresh("changes", "context");
-    this.#loadSources();
+    this.panel.refresh("changes", "context", "memories", "tasks");
+    this.#loadSourcesAndTasks();
   }
 
-  async #loadSources() {
-    const found = await api("GET", `sessions/${this.id}/context`).catch(() => null);
-    this.bar.sources = found?.sources ?? [];
+  async #loadSourcesAndTasks() {
+    const load = (/** @type {string} */ part) =>
+      api("GET", `sessions/${this.id}/${part}`).catch(() => ({}));
+    const [{ sources = [] }, { tasks = [] }] = await Promise.all([load("context"), load("tasks")]);
+    Object.assign(this.bar, { sources, tasks });
     this.#draw();
   }
 
@@ -188,6 +211,7 @@ export class ChatView {
    * @param {string} detail
    */
   #showProblem(gone, detail) {
+    if (gone) moveDraft(this.id, "new");
     const title = gone ? "This session is gone" : "This session can't be opened";
     const way = h("a.plain", { href: "#/sessions" }, "See all sessions");
     this.chat.children[1].replaceWith(emptyState("warning", title, sentence(detail), way));
@@ -230,7 +254,10 @@ export class ChatView {
       const advice = `chi can read, edit and run things in ${abbreviate(working_directory)}.`;
       tail.append(emptyState("terminal", "Nothing has been said yet", advice));
     }
-    const key = tail.textContent + state.queued.map((one) => one.enqueued_id).join();
+    const key =
+      tail.textContent +
+      state.queued.map((one) => one.enqueued_id).join() +
+      state.returned.at(-1)?.typed;
     if (key !== this.#waitingKey) refill(this.transcript.tail, [...tail.children]);
     this.#waitingKey = key;
   }
@@ -243,6 +270,7 @@ export class ChatView {
     const box = asked && questionBox(this.id, asked);
     this.#askedId = asked?.id ?? "";
     fill(this.#question, box);
+    if (asked && this.panel.coversChat) toast("A question waits behind this panel", { seconds: 8 });
     if (asked) this.#spoken.textContent = asked.header ?? asked.question;
     // A question never takes the focus, so that keys meant for a field can't answer it.
     if (hadFocus) this.focus();

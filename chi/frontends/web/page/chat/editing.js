@@ -1,11 +1,13 @@
 /** Editing an earlier message: in a branch, or by rewinding to it. */
 
 import { api } from "../base/api.js";
+import { toast } from "../base/controls.js";
 import { formDialog } from "../base/dialogs.js";
-import { h } from "../base/dom.js";
+import { fill, h } from "../base/dom.js";
 import { go } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { post } from "../composing/outbox.js";
+import { undoPreview } from "./undo_preview.js";
 
 const WAYS = [
   ["branch", "Branch", "Go on in a copy. This session and your files stay as they are."],
@@ -28,12 +30,25 @@ export function editMessage(id, item) {
   const ways = WAYS.map(([, label, hint], at) =>
     h("label.option", {}, choices[at], h("span", {}, label, h("small", {}, hint))),
   );
-  formDialog("Edit message", [text, h("div.options", {}, ways)], "Send", async () => {
-    const what = choices.find((choice) => choice.checked)?.value;
-    const path = `sessions/${id}/${what === "branch" ? "fork" : "rewind"}`;
-    const { id: target = id } = await api("POST", path, { before: item.id, what });
-    post(target, { text: text.value, images: item.images });
-    keep(name, null);
-    go(`/s/${target}`);
-  });
+  const way = () => choices.find((choice) => choice.checked)?.value;
+  const preview = h("div");
+  const onchange = async () => {
+    const shown = way() === "both" && (await undoPreview(id, "rewinding", item.id));
+    fill(preview, way() === "both" && shown);
+  };
+  formDialog(
+    "Edit message",
+    [text, h("div.options", { onchange }, ways), preview],
+    "Send",
+    async () => {
+      if (!text.value.trim()) throw new Error("The message is empty, so nothing was changed.");
+      const what = way();
+      const path = `sessions/${id}/${what === "branch" ? "fork" : "rewind"}`;
+      const { id: target = id } = await api("POST", path, { before: item.id, what });
+      post(target, { text: text.value, images: item.images });
+      keep(name, null);
+      if (target === id) toast("The old turns are kept. /branches lists them.", { seconds: 8 });
+      else go(`/s/${target}`);
+    },
+  );
 }

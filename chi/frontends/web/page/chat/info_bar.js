@@ -44,6 +44,8 @@ export class InfoBar {
   element = h("div.info-bar");
   /** @type {{name: string, muted: boolean}[]} */
   sources = [];
+  /** @type {Task[]} */
+  tasks = [];
   #drawn = "";
 
   /**
@@ -57,7 +59,7 @@ export class InfoBar {
 
   /** @param {SessionState} state */
   draw(state) {
-    const drawn = JSON.stringify([state.session, state.status, this.sources]);
+    const drawn = JSON.stringify([state.session, state.status, this.sources, this.tasks]);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     refill(this.tools, this.#settings(state));
@@ -107,6 +109,8 @@ export class InfoBar {
       .size;
     const strategy = session.llm_context?.strategy.join(", ");
     const isOutdated = session.worker_version && session.worker_version !== info.installed;
+    const running = this.tasks.filter((task) => task.status === "running");
+    const ports = running.flatMap((task) => task.ports.map((port) => `:${port}`));
     const restart = () => api("POST", `sessions/${this.id}/restart`);
     return [
       this.#sandbox(session),
@@ -115,6 +119,7 @@ export class InfoBar {
       memories > 0 && opener(plural(memories, "memory", "memories"), "memories"),
       strategy && opener(`llm ctx: ${strategy}`, "context"),
       status.children && opener(plural(status.children, "delegate"), "tree"),
+      running.length > 0 && opener([plural(running.length, "task"), ...ports].join(" "), "tasks"),
       this.sources.map((one) => opener(one.muted ? `${one.name} (muted)` : one.name, "context")),
       isOutdated && button(`Restart on ${info.installed}`, restart, "link"),
       h("span.gap"),

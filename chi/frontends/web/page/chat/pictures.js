@@ -1,8 +1,8 @@
 /** A session's images. They need the token, so they are fetched and shown as blobs. */
 
-import { request } from "../base/api.js";
 import { dialog } from "../base/dialogs.js";
 import { h } from "../base/dom.js";
+import { contentOf } from "../composing/attachments.js";
 
 /** @type {Map<string, Promise<string>>} */
 const addresses = new Map();
@@ -11,11 +11,10 @@ const addresses = new Map();
  * @param {string} id
  * @param {ImageRef} image
  */
-export function picture(id, { file, name = "image" }) {
-  const path = `sessions/${id}/images/${encodeURIComponent(file.replace("images/", ""))}`;
-  const address =
-    addresses.get(path) ??
-    request("GET", path).then(async (response) => URL.createObjectURL(await response.blob()));
+export function picture(id, image) {
+  const name = image.name || "image";
+  const path = `${id}/${image.file}`;
+  const address = addresses.get(path) ?? contentOf(id, image).then(URL.createObjectURL);
   addresses.set(path, address);
   const element = h("img", { alt: name });
   address.then(

@@ -4,10 +4,8 @@ import { copyButton } from "../base/controls.js";
 import { h } from "../base/dom.js";
 
 const GROUP_BLOCKS = 24;
-const CITATION =
-  /(?<![\w./:@-])((?:\/?[\w.-]+\/)*[\w-][\w.-]*\.[a-z]\w*):(\d{1,9})(?:[-–](\d{1,9}))?/gi;
 
-/** @typedef {(path: string, first: number, last: number) => void} Cite */
+/** @typedef {(citation: Citation) => void} Cite */
 
 /** @param {string} html from markup.py */
 function parsed(html) {
@@ -28,19 +26,26 @@ function parsed(html) {
 }
 
 /**
+ * Make a button of each place where the words of one of chi's citations stand.
  * @param {HTMLElement} element
+ * @param {Citation[] | undefined} citations
  * @param {Cite} cite
  */
-export function linkCitations(element, cite) {
+export function linkCitations(element, citations, cite) {
+  if (!citations?.length) return element;
+  const byWords = new Map(citations.map((one) => [one.text, one]));
+  const longestFirst = [...byWords.keys()].sort((one, other) => other.length - one.length);
+  const escaped = longestFirst.map((words) =>
+    words.replace(/[^\p{L}\p{N}]/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`),
+  );
+  const pattern = new RegExp(`(?<![\\w./-])(?:${escaped.join("|")})(?!\\d)`, "gu");
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   const texts = [];
   while (walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
   for (const text of texts) {
-    if (!/:\d/.test(text.data) || text.parentElement?.closest("a, pre")) continue;
-    for (const { 0: words, 1: path, 2: first, 3: last, index } of [
-      ...text.data.matchAll(CITATION),
-    ].reverse()) {
-      const onclick = () => cite(path, Number(first), Number(last ?? first));
+    if (text.parentElement?.closest("a, pre")) continue;
+    for (const { 0: words, index } of [...text.data.matchAll(pattern)].reverse()) {
+      const onclick = () => cite(/** @type {Citation} */ (byWords.get(words)));
       const found = text.splitText(index);
       found.splitText(words.length);
       found.replaceWith(h("button.citation", { onclick, title: "Show these lines" }, words));
@@ -67,7 +72,7 @@ export function prose({ html, done, open, rest = "" }, text) {
  * @param {Element} element from `prose`
  * @param {Rendered & {text: string}} growth
  */
-export function extend(element, { done, open, text }) {
+export function extend(element, { done = "", open, kept_rows, text }) {
   let last = element.lastElementChild ?? element;
   if (open === undefined) {
     while (last.lastElementChild?.matches("p, li, ul, ol, blockquote, figure, pre, pre > code")) {
@@ -76,6 +81,19 @@ export function extend(element, { done, open, text }) {
     last.append(text);
     return;
   }
+  const [finished, opened] = [parsed(done), parsed(open)];
+  const block = kept_rows ? last.firstElementChild : null;
+  const sequel = finished.firstElementChild ?? opened.firstElementChild;
+  if (block && sequel && kept_rows) {
+    continueRows(block, kept_rows, sequel);
+    if (done) sequel.replaceWith(block);
+    else {
+      sequel.remove();
+      while (block.nextSibling) block.nextSibling.remove();
+      last.append(opened);
+      return;
+    }
+  }
   if (done) {
     // In groups, which the browser skips while they are out of sight.
     let group = last.previousElementSibling;
@@ -83,7 +101,20 @@ export function extend(element, { done, open, text }) {
       group?.classList.add("full");
       group = element.insertBefore(h("div.done"), last);
     }
-    group.append(parsed(done));
+    group.append(finished);
   }
-  last.replaceChildren(parsed(open));
+  last.replaceChildren(opened);
+}
+
+/**
+ * Keep the first rows of a list or table, and put those of `sequel` after them.
+ * @param {Element} block
+ * @param {number} kept
+ * @param {Element} sequel
+ */
+function continueRows(block, kept, sequel) {
+  const [rows, more] = [block, sequel].map((one) => one.querySelector(":scope > tbody") ?? one);
+  for (let extra = rows.childElementCount - kept; extra > 0; extra--)
+    rows.lastElementChild?.remove();
+  rows.append(...more.children);
 }

@@ -18,12 +18,19 @@ const withCode = (text) =>
 /** @param {Asked} asked */
 function body({ approval, question, relay }) {
   if (!approval) return h("p.plain", {}, question);
+  const byDelegate = relay && h("a", { href: `#/s/${relay.child_id}` }, "Asked by a delegate");
+  if (approval.tool === "trust" || approval.args?.wants) {
+    // These open with their reason. The project's files follow it, or the call that wants a host.
+    const [reason, ...rest] = question.split("\n");
+    const shown = rest.join("\n").trim();
+    return [byDelegate, h("p.plain", {}, withCode(reason)), h("pre.asked", {}, shown)];
+  }
   // The question's own text spells out control characters, so nothing allowed goes unseen.
   const own = approval.preview ? question.slice(0, -approval.preview.length).trimEnd() : question;
   const cut = own.lastIndexOf(`\nin ${abbreviate(approval.cwd)}\n`);
   const [call, why] = cut < 0 ? [own, ""] : [own.slice(0, cut), own.slice(cut + 1)];
   return [
-    relay && h("a", { href: `#/s/${relay.child_id}` }, "Asked by a delegate"),
+    byDelegate,
     h("pre.asked", {}, call.replace(/^[\w-]+: /, "")),
     approval.preview && diffView(approval.preview),
     h("p.faint", {}, sentence(why.replaceAll("\nwhy: ", " · "))),

@@ -7,22 +7,19 @@ import { icon } from "../base/icons.js";
 import { sentence } from "../base/words.js";
 import { callRow, mark } from "./calls.js";
 import { editMessage } from "./editing.js";
+import { endingRow } from "./ending.js";
 import { pictures } from "./pictures.js";
 import { linkCitations, prose } from "./prose.js";
 
 /** @import { Cite } from "./prose.js" */
-/** @typedef {{id: string, cite: Cite}} Setting the session's id, and what a citation does */
+/**
+ * @typedef {object} Setting
+ * @property {string} id the session's
+ * @property {Cite} cite shows cited lines
+ * @property {() => void} review shows the changed files
+ */
 
 const LONG_NOTE_CHARS = 240;
-/** @type {Record<string, string>} */
-const ENDINGS = {
-  failed: "The turn failed",
-  worker_gone: "The worker died during this turn",
-  canceled: "Stopped",
-  no_answer: "The model gave no answer",
-  limit: "Reached the step limit",
-  not_continued: "Not continued",
-};
 
 /**
  * @param {string} title
@@ -76,18 +73,12 @@ function answerRow(item, { cite }) {
     return h("article.answer", { "aria-label": "chi", "aria-busy": "true" }, text);
   const copier = copyButton("Copy answer", () => item.text);
   const actions = h("div.actions", {}, copier, h("span.faint.took"));
-  return h("article.answer", { "aria-label": "chi" }, linkCitations(text, cite), actions);
-}
-
-/** @param {EndingItem} item */
-function endingRow({ status, reason, stopped_by, work, changed }) {
-  const record = work ? h("p.notice.work-record", { title: changed.join("\n") }, work) : null;
-  if (status === "answered") return record ?? h("div", { hidden: true });
-  const title = (ENDINGS[status] ?? status) + (stopped_by ? ` by ${stopped_by}` : "");
-  if (!/failed|gone|no_answer/.test(status)) return h("p.notice", {}, work ? `${title}: ${work}` : title);
-  const why = reason && h("p.plain", {}, sentence(reason));
-  const text = h("div", {}, h("b", {}, title), why, record);
-  return h("div.failure", { role: "alert" }, icon("warning"), text);
+  return h(
+    "article.answer",
+    { "aria-label": "chi" },
+    linkCitations(text, item.citations, cite),
+    actions,
+  );
 }
 
 /**
@@ -133,7 +124,7 @@ export function rowFor(item, setting) {
     case "card":
       return cardRow(item, setting);
     case "ending":
-      return endingRow(item);
+      return endingRow(item, setting);
     case "notice": {
       if (item.level === "info" && item.text.length > LONG_NOTE_CHARS) {
         return folded(item.source ? `Note from ${item.source}` : "Note", item.text);
@@ -157,7 +148,7 @@ export function rowFor(item, setting) {
     case "progress": {
       const words = [h("span.label", {}, item.label), h("span.faint", {}, item.detail)];
       const line = h("summary", {}, mark(item.state), words);
-      return h("details.node", { open: true }, linkCitations(line, setting.cite));
+      return h("details.node", { open: true }, linkCitations(line, item.citations, setting.cite));
     }
     default:
       return h("div", { hidden: true });

@@ -7,7 +7,7 @@ import { duration } from "../base/words.js";
 import { showOutput } from "./calls.js";
 import { extend } from "./prose.js";
 import { rowFor } from "./rows.js";
-import { place, recount } from "./turns.js";
+import { deedOf, place, recount } from "./turns.js";
 
 /** @import { Setting } from "./rows.js" */
 
@@ -108,6 +108,27 @@ export class Transcript {
     if (!old.size && items.length) this.#loadDurations();
   }
 
+  /**
+   * Go to an item, however far back it is.
+   * @param {string} id
+   */
+  async reveal(id) {
+    while (!this.#entries.has(id) && this.#before !== null && !this.#loading) {
+      await this.#loadEarlier();
+    }
+    const row = this.#entries.get(id)?.row;
+    if (!row) return;
+    this.#following = this.#jump.hidden = false;
+    for (const fold of [row, row.closest(".work")]) {
+      if (fold instanceof HTMLDetailsElement) fold.open = true;
+    }
+    row.classList.add("found");
+    row.scrollIntoView({
+      block: row.offsetHeight < this.#scroller.clientHeight ? "center" : "start",
+    });
+    this.#lastTop = this.#scroller.scrollTop;
+  }
+
   /** @param {Change} change */
   apply(change) {
     if (change.type === "grew") return this.#grow(change);
@@ -136,7 +157,7 @@ export class Transcript {
    * @param {HTMLElement} [row]
    */
   #enter(item, row = rowFor(item, this.setting)) {
-    if (item.type === "call") row.dataset.kind = item.status === "blocked" ? "denied" : item.kind;
+    if (item.type === "call") row.dataset.kind = deedOf(item);
     if (item.type === "ending" && item.seconds) {
       this.#milliseconds[item.id.split(":")[0]] = item.seconds * 1000;
     }

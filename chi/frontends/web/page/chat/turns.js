@@ -12,8 +12,17 @@ const DEEDS = {
   edit: (count) => `made ${plural(count, "edit")}`,
   execute: (count) => `ran ${plural(count, "command")}`,
   other: (count) => `used ${plural(count, "tool")}`,
-  denied: (count) => `${plural(count, "call")} denied`,
+  running: (count) => `${plural(count, "call")} under way`,
+  error: (count) => `${plural(count, "call")} failed`,
+  blocked: (count) => `${plural(count, "call")} denied`,
+  stopped: (count) => `${plural(count, "call")} stopped`,
 };
+
+/**
+ * Which of `DEEDS` a call counts as. Only one that went through has read, edited or run anything.
+ * @param {CallItem} call
+ */
+export const deedOf = (call) => (call.status === "ok" ? call.kind : call.status);
 
 /**
  * Say what a fold holds.
@@ -24,9 +33,7 @@ export function recount(work) {
     const count = work.querySelectorAll(`[data-kind=${kind}]`).length;
     return count ? [words(count)] : [];
   });
-  const failed = work.querySelectorAll(
-    ".call:not([data-kind=denied]) > summary > .mark.bad",
-  ).length;
+  const failed = work.querySelectorAll("[data-kind=execute] > summary > .mark.bad").length;
   const words = h("span.label", {}, sentence(deeds.join(", ") || "thought"));
   const summary = /** @type {Element} */ (work.firstElementChild);
   fill(summary, icon("right"), words, failed > 0 && h("span.faint", {}, `· ${failed} failed`));

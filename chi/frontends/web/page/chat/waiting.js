@@ -5,6 +5,7 @@ import { button } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { clearDraft, draftOf, handBack } from "../composing/drafts.js";
 import { unsent } from "../composing/outbox.js";
+import { correct, dismiss } from "../composing/returned.js";
 
 const SHOWN_CHARS = 2000;
 
@@ -45,20 +46,18 @@ export function waitingRows(id, { queued, returned, live, running }, items, conn
     return command(id, "/retry");
   };
   const again = button("Send again", retry, "link");
-  const isShown = lastPrompt?.text === last?.prompt;
+  const choices = last && [
+    again,
+    button("Edit", () => correct(id, last), "link"),
+    button("Dismiss", () => dismiss(id, last.typed), "link"),
+  ];
+  const isShown = lastPrompt?.text === last?.typed;
   return [
-    last && isShown && h("p.notice", {}, "The message was handed back. ", again),
-    last &&
-      !isShown &&
-      bubble(
-        last.prompt,
-        "Handed back",
-        again,
-        button("Edit", () => toDraft(last), "link"),
-      ),
+    last && isShown && h("p.notice.row", {}, "The message was handed back.", choices),
+    last && !isShown && bubble(last.typed, "Handed back", choices),
     queued.map((one) =>
       bubble(
-        one.prompt,
+        one.typed,
         "Queued",
         button("Take back", () => takeBack(one), "link"),
         !live && resume,

@@ -1,10 +1,11 @@
 /** The box that a message is written in. It knows nothing of where the message goes. */
 
-import { api, query } from "../base/api.js";
+import { api } from "../base/api.js";
 import { attempt, complain, iconButton } from "../base/controls.js";
 import { fill, h, isTouch } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { picture } from "../chat/pictures.js";
+import { attach, IMAGE_TYPES } from "./attachments.js";
 import { Completer } from "./completer.js";
 import { draftOf, drafts, saveDraft } from "./drafts.js";
 
@@ -14,7 +15,6 @@ import { draftOf, drafts, saveDraft } from "./drafts.js";
  * @property {string} placeholder
  * @property {() => Record<string, string>} place the `session` or `dir` that completions are for
  * @property {(draft: Draft, queue: boolean) => unknown} send throws if the draft should stay
- * @property {() => Promise<string>} imagesGoTo a session's id
  * @property {() => unknown} [cancel]
  * @property {Child} [tools]
  */
@@ -35,22 +35,25 @@ export class Composer {
   constructor(options) {
     this.options = options;
     this.completer = new Completer(this.field, options.place);
-    const chooser = h("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
-    chooser.onchange = attempt(() => this.#attach([...(chooser.files ?? [])]));
-    const attach = iconButton("image", "Attach images", () => chooser.click());
+    const accept = IMAGE_TYPES.join();
+    const chooser = h("input", { type: "file", accept, multiple: true, hidden: true });
+    chooser.onchange = () => {
+      this.#attach([...(chooser.files ?? [])]);
+      // Or choosing the same file again would be no change.
+      chooser.value = "";
+    };
+    const attacher = iconButton("image", "Attach images", () => chooser.click());
     const onsubmit = attempt(() => this.#send(false));
-    const ondragover = (/** @type {Event} */ event) => event.preventDefault();
-    const ondrop = (/** @type {DragEvent} */ event) => this.#take(event, event.dataTransfer);
     this.element = h(
       "form.composer",
-      { onsubmit, ondragover, ondrop },
+      { onsubmit },
       this.completer.element,
       this.#thumbnails,
       this.field,
       h(
         "div.tools",
         {},
-        attach,
+        attacher,
         chooser,
         options.tools,
         h("span.gap"),
@@ -59,13 +62,17 @@ export class Composer {
       ),
     );
     this.#stopper.classList.add("halt");
-    this.field.oninput = () => {
-      this.#recalled = null;
-      this.#save();
-    };
+    this.field.oninput = () => this.#save();
     this.field.onkeydown = (event) => this.#press(event);
     this.field.onpaste = (event) => this.#take(event, event.clipboardData);
-    drafts.addEventListener("change", () => this.#load(), { signal: this.#listening.signal });
+    const { signal } = this.#listening;
+    drafts.addEventListener("change", () => this.#load(), { signal });
+    // Anywhere on the page: a file that just misses the box would open in place of the page.
+    const allowDrop = (/** @type {DragEvent} */ event) => {
+      if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+    };
+    addEventListener("dragover", allowDrop, { signal });
+    addEventListener("drop", (event) => this.#take(event, event.dataTransfer), { signal });
     this.setRunning(false);
     this.#load();
   }
@@ -94,13 +101,16 @@ export class Composer {
 
   #load() {
     const { text, images } = draftOf(this.options.name);
-    if (this.#recalled) return;
+    if (this.#recalled && !text) return;
+    this.#recalled = null;
     if (this.field.value !== text) this.field.value = text;
     if (JSON.stringify(images) !== JSON.stringify(this.#images)) this.#showImages(images);
     this.#fit();
   }
 
+  /** From here on, a recalled message is the draft. */
   #save() {
+    this.#recalled = null;
     saveDraft(this.options.name, { text: this.field.value, images: this.#images });
     this.#fit();
   }
@@ -134,19 +144,19 @@ export class Composer {
     // A spreadsheet puts a picture of its cells on the clipboard, beside their text.
     if (!data?.files.length || (event.type === "paste" && data.getData("text/plain"))) return;
     event.preventDefault();
-    this.#attach([...data.files]).catch(complain);
+    this.#attach([...data.files]);
   }
 
   /** @param {File[]} files */
-  async #attach(files) {
-    if (!files.length) return;
-    const id = await this.options.imagesGoTo();
+  #attach(files) {
     for (const file of files) {
-      const image = await api("POST", `sessions/${id}/images${query({ name: file.name })}`, file);
-      const draft = draftOf(id);
-      saveDraft(id, { ...draft, images: [...draft.images, image] });
-      drafts.dispatchEvent(new Event("change"));
+      try {
+        this.#showImages([...this.#images, attach(file)]);
+      } catch (error) {
+        complain(error);
+      }
     }
+    this.#save();
   }
 
   /** @param {boolean} queue */
@@ -158,10 +168,10 @@ export class Composer {
     this.completer.hide();
     try {
       await this.options.send(draft, queue);
-      // More may have been typed meanwhile.
+      // More may have been typed or attached meanwhile.
       const now = this.field.value;
       this.field.value = now.startsWith(draft.text) ? now.slice(draft.text.length) : now;
-      this.#showImages([]);
+      this.#showImages(this.#images.filter((image) => !draft.images.includes(image)));
       this.#save();
     } finally {
       this.#isSending = false;

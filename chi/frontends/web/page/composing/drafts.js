@@ -38,4 +38,15 @@ export function clearDraft(name) {
   drafts.dispatchEvent(new Event("change"));
 }
 
+/**
+ * Images that only the first session has can't go along.
+ * @param {string} from
+ * @param {string} to
+ */
+export function moveDraft(from, to) {
+  const { text, images } = draftOf(from);
+  clearDraft(from);
+  handBack(to, { text, images: images.filter((image) => image.local) });
+}
+
 addEventListener("storage", () => drafts.dispatchEvent(new Event("change")));

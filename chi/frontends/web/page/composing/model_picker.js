@@ -5,6 +5,7 @@ import { complain } from "../base/controls.js";
 import { dialog } from "../base/dialogs.js";
 import { fill, h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
+import { info } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { explain } from "../base/words.js";
 
@@ -57,10 +58,16 @@ export function pickModel(current, picked) {
     const again = recent.filter(fits).map((name) => row(name));
     fill(
       list,
+      info.default_model &&
+        fits(`${info.default_model} default`) && [
+          h("h3", {}, "Your default"),
+          row(info.default_model),
+        ],
       again.length > 0 && [h("h3", {}, "Recent"), again],
       [...hosts].map(([host, own]) => [
         h("h3", {}, host),
-        own.map((one) => row(one.name, one.id, one.note)),
+        // The preset `embedded:default` must not read as the default model.
+        own.map((one) => row(one.name, one.id === "default" ? one.name : one.id, one.note)),
       ]),
       typed && !hosts.size && row(typed, `Use “${typed}”`),
     );

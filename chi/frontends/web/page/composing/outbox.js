@@ -7,15 +7,16 @@
 import { ApiError, api } from "../base/api.js";
 import { complain, copy, toast } from "../base/controls.js";
 import { go } from "../base/place.js";
-import { keep, keysFrom, recall } from "../base/stored.js";
-import { handBack } from "./drafts.js";
+import { keep, keysFrom, recall, uniqueKey } from "../base/stored.js";
+import { upload } from "./attachments.js";
+import { handBack, moveDraft } from "./drafts.js";
 
 /** @typedef {Draft & {key: string, session: string, queue: boolean}} Outgoing */
 
 const RETRY_MS = 3000;
 export const outbox = new EventTarget();
 /** What this tab has sent, so that a rolled-back message comes back here alone. */
-export const sentFromHere = new Map(/** @type {[string, Draft][]} */ ([]));
+export const sentFromHere = new Set(/** @type {string[]} */ ([]));
 /** The keys of this tab's lines. A command's key comes back as its `command_id`. */
 export const ownKeys = new Set(/** @type {string[]} */ ([]));
 let sending = false;
@@ -31,10 +32,10 @@ export function unsent(session) {
  * @param {Draft} draft
  */
 export function post(session, draft, queue = false) {
-  const key = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
+  const key = uniqueKey();
   keep(`outbox:${key}`, { ...draft, key, session, queue });
   ownKeys.add(key);
-  sentFromHere.set(draft.text.trim(), draft);
+  sentFromHere.add(draft.text.trim());
   outbox.dispatchEvent(new Event("change"));
   flush();
 }
@@ -58,8 +59,8 @@ export async function flush() {
  * @param {Outgoing} message
  */
 async function deliver({ key, session, text, images, queue }) {
-  const body = { line: text, images, key, queue, history: true };
   try {
+    const body = { line: text, images: await upload(session, images), key, queue, history: true };
     const reply = await api("POST", `sessions/${session}/line`, body);
     for (const warning of reply.warnings) toast(warning, { seconds: 8 });
     if (reply.go && ownKeys.has(key)) go(reply.go);
@@ -67,13 +68,14 @@ async function deliver({ key, session, text, images, queue }) {
       copy(reply.copy).then(() => toast("Copied the last answer"), complain);
     }
   } catch (error) {
-    if (!(error instanceof ApiError) || /unreachable|unauthorized|bridge/.test(error.code)) {
+    if (error instanceof ApiError && /unreachable|unauthorized|bridge/.test(error.code))
       return false;
-    }
-    const isGone = error.status === 404;
+    // A reply that broke off can't be parsed.
+    if (error instanceof TypeError || error instanceof SyntaxError) return false;
     if (recall(`outbox:${key}`, null)) {
-      handBack(isGone ? "new" : session, { text, images: isGone ? [] : images });
-      complain(new Error(`not sent: ${error.message}`));
+      handBack(session, { text, images });
+      if (error instanceof ApiError && error.status === 404) moveDraft(session, "new");
+      complain(new Error(`not sent: ${error instanceof Error ? error.message : error}`));
     }
   }
   return true;

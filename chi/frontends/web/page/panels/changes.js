@@ -6,9 +6,10 @@ import { h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { plural } from "../base/words.js";
 import { diffCounts, diffView } from "../chat/diffs.js";
+import { undoPreview } from "../chat/undo_preview.js";
 
 /** @import { Host } from "./panel.js" */
-/** @typedef {{path: string, status: string, diff: string}} File */
+/** @typedef {{path: string, status: string, diff: string, added: number, removed: number}} File */
 
 const OPEN_AT_FIRST = 5;
 
@@ -16,15 +17,14 @@ const OPEN_AT_FIRST = 5;
  * @param {File} file
  * @param {number} at
  */
-function fileRow({ path, status, diff }, at) {
-  const count = (/** @type {RegExp} */ pattern) => diff.match(pattern)?.length ?? 0;
+function fileRow({ path, status, diff, added, removed }, at) {
   const summary = h(
     "summary",
     {},
     icon("right"),
     h("span.label", { title: path }, path),
     status !== "changed" && h("span.badge", {}, status),
-    diffCounts(count(/^\+(?!\+\+ )/gm), count(/^-(?!-- )/gm)),
+    diffCounts(added, removed),
   );
   const ontoggle = () => row.open && !summary.nextSibling && row.append(diffView(diff));
   const row = h("details.file", { ontoggle, open: at < OPEN_AT_FIRST }, summary);
@@ -32,7 +32,7 @@ function fileRow({ path, status, diff }, at) {
 }
 
 /** @param {Host} host */
-export async function changesTab({ id, chosen, redraw }) {
+export async function changesTab({ id, state, chosen, redraw }) {
   const load = () => api("GET", `sessions/${id}/changes${query({ turn: chosen.turn })}`);
   /** @type {{files: File[], left_out: Record<string, string>, git: string[], unknown: string[], turns: {number: number, prompt: string}[]}} */
   const { files, left_out, git, unknown, turns } = await load().catch(() => {
@@ -55,6 +55,7 @@ export async function changesTab({ id, chosen, redraw }) {
   return [
     which,
     h("div.row", {}, undo, button("Redo", run("/redo")), h("span.gap"), count),
+    turns.length > 0 && !state.running && (await undoPreview(id, "undo")),
     files.map(fileRow),
     git.map((line) => h("p.faint", {}, line)),
     !(files.length || git.length || unknown.length || gaps.length) &&

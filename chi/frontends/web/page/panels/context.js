@@ -7,7 +7,8 @@ import { icon } from "../base/icons.js";
 import { plural, sentence } from "../base/words.js";
 import { usage } from "../chat/info_bar.js";
 import { attachedSection } from "./attached.js";
-import { editMemory, loadMemories, memoryRow } from "./memories.js";
+import { loadMemories, memoryRow } from "./memories.js";
+import { editMemory } from "./memory_editor.js";
 
 /** @import { Host } from "./panel.js" */
 /** @typedef {{name: string, tokens: number, parts?: Part[]}} Part */
@@ -115,7 +116,7 @@ export async function contextTab(host) {
   ]);
   const notes = memories.filter((one) => one.kind === "model note");
   const muted = memories.filter((one) => one.muted && !notes.includes(one));
-  const addNote = () => editMemory(host, { name: "model_notes_", text: "models: *\n" });
+  const addNote = () => editMemory(host, { kind: "model note", text: "models: *\n" });
   return [
     filling,
     h("h3", {}, "Old outputs (llm_context)"),

@@ -7,11 +7,9 @@ import { h } from "../base/dom.js";
 
 /**
  * @param {string} id the session's
- * @param {string} path
- * @param {number} first
- * @param {number} last
+ * @param {Citation} citation
  */
-export async function showLines(id, path, first, last) {
+export async function showLines(id, { path, first, last }) {
   /** @type {{start: number, lines: string[]} | undefined} */
   const found = await api("GET", `sessions/${id}/lines${query({ path, first, last })}`).catch(
     complain,

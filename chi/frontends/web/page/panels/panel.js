@@ -7,6 +7,7 @@ import { explain, sentence } from "../base/words.js";
 import { changesTab } from "./changes.js";
 import { contextTab } from "./context.js";
 import { memoriesTab } from "./memories.js";
+import { tasksTab } from "./tasks.js";
 import { treeTab } from "./tree.js";
 
 /**
@@ -18,7 +19,13 @@ import { treeTab } from "./tree.js";
  */
 
 /** @type {Record<string, (host: Host) => Promise<Child>>} */
-const TABS = { changes: changesTab, context: contextTab, memories: memoriesTab, tree: treeTab };
+const TABS = {
+  changes: changesTab,
+  context: contextTab,
+  memories: memoriesTab,
+  tasks: tasksTab,
+  tree: treeTab,
+};
 
 export class Panel {
   #tab = "";
@@ -53,6 +60,11 @@ export class Panel {
       const step = { ArrowRight: 1, ArrowLeft: -1 }[key];
       if (step) this.open(names.at((names.indexOf(this.#tab) + step) % names.length) ?? "");
     };
+  }
+
+  /** In a narrow window it lies over the conversation. */
+  get coversChat() {
+    return Boolean(this.#tab) && getComputedStyle(this.element).position === "fixed";
   }
 
   toggle() {

@@ -1,6 +1,6 @@
 /** Forks and delegates as a graph: each session is a dot, joined to its parent's. */
 
-import { api } from "../base/api.js";
+import { api, command } from "../base/api.js";
 import { button } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { icon, svg } from "../base/icons.js";
@@ -40,7 +40,7 @@ export async function treeTab({ id }) {
     return link;
   });
   const size = { width: 260, height: rows.length * ROW, "aria-hidden": "true" };
-  const advice = "Editing a message makes a fork too. Delegates hang on a dashed line.";
+  const advice = "Editing a message can make a fork too. Delegates hang on a dashed line.";
   return [
     h(
       "nav.graph",
@@ -49,9 +49,10 @@ export async function treeTab({ id }) {
       svg("svg", size, ...edges, ...dots),
     ),
     h(
-      "div",
+      "div.row",
       {},
       button([icon("branch"), "Fork this session"], () => fork(id)),
+      button("List rewound turns", () => command(id, "/branches"), "link"),
     ),
     h("p.faint", {}, advice),
   ];

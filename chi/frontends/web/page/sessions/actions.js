@@ -4,40 +4,57 @@ import { api, request } from "../base/api.js";
 import { copy, field, toast } from "../base/controls.js";
 import { formDialog, menu } from "../base/dialogs.js";
 import { h } from "../base/dom.js";
-import { go } from "../base/place.js";
+import { go, route } from "../base/place.js";
 import { plural, titleOf } from "../base/words.js";
 
 /** @param {string} id */
 export const fork = async (id) => go(`/s/${(await api("POST", `sessions/${id}/fork`)).id}`);
 
 /**
- * One that is refused doesn't keep the others from it. Returns those that were done.
+ * One that is refused doesn't stop the others. Returns the replies for those that were done.
  * @param {Summary[]} sessions
  * @param {string} method
  * @param {string} action
  */
-export async function each(sessions, method, action) {
-  const done = [];
+async function each(sessions, method, action) {
+  const replies = [];
   for (const one of sessions) {
     try {
-      await api(method, `sessions/${one.id}${action}`);
-      done.push(one);
+      replies.push({ session: one, ...(await api(method, `sessions/${one.id}${action}`)) });
     } catch (error) {
       toast(`${titleOf(one)}: ${error instanceof Error ? error.message : error}`, { error: true });
     }
   }
-  return done;
+  return replies;
 }
 
 /**
+ * The server takes a session's forks and delegates along, and deletes one that is empty.
  * @param {Summary[]} sessions
  * @param {boolean} archived
  */
 export async function setArchived(sessions, archived) {
-  const [action, back] = archived ? ["/archive", "/unarchive"] : ["/unarchive", "/archive"];
-  const done = await each(sessions, "POST", action);
-  const text = `${archived ? "Archived" : "Brought back"} ${plural(done.length, "session")}`;
-  if (done.length) toast(text, { undo: () => each(done, "POST", back) });
+  const [action, back] = archived ? ["archive", "unarchive"] : ["unarchive", "archive"];
+  const replies = await each(sessions, "POST", `/${action}`);
+  const moved = new Set(replies.flatMap((reply) => reply[`${action}d`]));
+  const chosen = sessions.filter((one) => moved.has(one.id));
+  const deleted = replies.flatMap((reply) => reply.discarded ?? []);
+  if (deleted.length) {
+    toast(`Deleted ${plural(deleted.length, "empty session")}: there was nothing to archive`, {
+      seconds: 8,
+    });
+    leave(deleted);
+  }
+  if (!chosen.length) return;
+  const others = moved.size - chosen.length;
+  const along = others ? `, with ${plural(others, "fork or delegate", "forks and delegates")}` : "";
+  const text = `${archived ? "Archived" : "Brought back"} ${plural(chosen.length, "session")}${along}`;
+  toast(text, { undo: () => each(chosen, "POST", `/${back}`) });
+}
+
+/** @param {string[]} deleted */
+function leave(deleted) {
+  if (deleted.some((id) => route().path === `/s/${id}`)) go("/");
 }
 
 /** @param {Summary} session */
@@ -60,11 +77,27 @@ async function download(id, format) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** @param {Summary} session */
-function confirmDelete(session) {
-  const text = `“${titleOf(session)}” will be gone for good. Its forks, and your files, stay.`;
-  const remove = () => api("DELETE", `sessions/${session.id}`).then(() => go("/"));
-  formDialog("Delete this session?", h("p", {}, text), "Delete", remove, "danger");
+/** @param {Summary[]} sessions */
+export function confirmDelete(sessions) {
+  const isOne = sessions.length === 1;
+  const what = isOne ? `“${titleOf(sessions[0])}”` : plural(sessions.length, "session");
+  const running = sessions.filter((one) => one.status === "running").length;
+  const text = [
+    h("p", {}, `${what} will be gone for good. Forks, and your files, stay.`),
+    running > 0 && h("p.warned", {}, `This stops ${plural(running, "running turn")}.`),
+  ];
+  const remove = async () => {
+    const deleted = (await each(sessions, "DELETE", "")).map((reply) => reply.session.id);
+    if (deleted.length) toast(`Deleted ${plural(deleted.length, "session")}`);
+    leave(deleted);
+  };
+  formDialog(
+    isOne ? "Delete this session?" : "Delete these sessions?",
+    text,
+    "Delete",
+    remove,
+    "danger",
+  );
 }
 
 /**
@@ -88,6 +121,6 @@ export function sessionMenu(event, session) {
       label: archived ? "Unarchive" : "Archive",
       run: () => setArchived([session], !archived),
     },
-    { icon: "trash", label: "Delete", run: () => confirmDelete(session) },
+    { icon: "trash", label: "Delete", run: () => confirmDelete([session]) },
   ]);
 }

@@ -60,13 +60,20 @@ export const forkMark = ({ parent_id, delegate }) =>
  * @param {string} search
  */
 function marked(text, search) {
-  const words = search.split(/\s+/).filter(Boolean);
+  const words = search.split(/[\s"“”„]+/).filter(Boolean);
   const pattern = words.map((word) => word.replace(/[^\p{L}\p{N}]/gu, ".")).join("|");
   if (!pattern) return text;
   return text
     .split(new RegExp(`(${pattern})`, "i"))
     .map((part, at) => (at % 2 ? h("mark", {}, part) : part));
 }
+
+/**
+ * With a search, the session opens at the message that matches best.
+ * @param {Summary} session
+ * @param {string} search
+ */
+export const addressOf = ({ id }, search) => `#/s/${id}${search && query({ find: search })}`;
 
 /** @param {Summary} session */
 export function sessionCard(session, search = "") {
@@ -83,7 +90,7 @@ export function sessionCard(session, search = "") {
   ];
   return h(
     "a.session-card",
-    { href: `#/s/${id}`, "data-key": id },
+    { href: addressOf(session, search), "data-key": id },
     h(
       "span.line",
       {},

@@ -1,18 +1,16 @@
 /** Every session: search, select, archive and delete. */
 
-import { button, emptyState, iconButton, toast } from "../base/controls.js";
+import { api, query } from "../base/api.js";
+import { button, complain, emptyState, iconButton } from "../base/controls.js";
 import { fill, h, refill } from "../base/dom.js";
 import { route } from "../base/place.js";
 import { explain, plural, titleOf } from "../base/words.js";
-import { each, setArchived } from "./actions.js";
+import { confirmDelete, setArchived } from "./actions.js";
 import { setTitle } from "./attention.js";
-import { listSessions, scopeChip, sessionCard, withDelegates } from "./cards.js";
+import { addressOf, listSessions, scopeChip, sessionCard, withDelegates } from "./cards.js";
 
 const PAGE = 50;
 const TYPING_MS = 120;
-const UNDO_SECONDS = 8;
-/** Deleted only once the time to undo is over. Closing the tab before then keeps them. */
-const doomed = new Set();
 
 export class ListView {
   /** @type {Summary[]} */
@@ -35,12 +33,16 @@ export class ListView {
   #count = h("span.faint", { role: "status" });
   #bulk = h("div.bulk", { role: "toolbar", "aria-label": "Selected sessions" });
   #list = h("div.session-list");
+  #unreadable = h("div.stack");
 
   /** @param {HTMLElement} opener the button that shows the sidebar */
   constructor(opener) {
     this.#search.value = route().parameters.get("q") ?? "";
+    this.#archived.checked = route().parameters.has("archived");
     this.#search.oninput = this.#archived.onchange = () => {
-      history.replaceState(null, "", `#/sessions?q=${encodeURIComponent(this.#search.value)}`);
+      // In the address, so that Back finds them again.
+      const filters = { q: this.#search.value, archived: this.#archived.checked ? 1 : null };
+      history.replaceState(null, "", `#/sessions${query(filters)}`);
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#load(0, PAGE), TYPING_MS);
     };
@@ -51,11 +53,39 @@ export class ListView {
       this.#count,
     ];
     const onkeydown = (/** @type {KeyboardEvent} */ event) => this.#move(event);
-    const parts = [this.#search, h("div.row", {}, filters), this.#list, this.#bulk];
+    const parts = [
+      this.#search,
+      h("div.row", {}, filters),
+      this.#unreadable,
+      this.#list,
+      this.#bulk,
+    ];
     const body = h("div.listing", { onkeydown }, h("div.column", {}, parts));
     this.element = h("div.screen", {}, h("header.top", {}, opener, h("h1", {}, "Sessions")), body);
     setTitle("Sessions");
     this.refresh();
+    this.#nameUnreadable();
+  }
+
+  async #nameUnreadable() {
+    /** @type {{problems: string[]}} */
+    const { problems } = await api("GET", "unreadable").catch(() => ({ problems: [] }));
+    fill(
+      this.#unreadable,
+      problems.map((line) => h("p.notice.plain.warned", {}, `Not listed: ${line}`)),
+    );
+  }
+
+  /** The list on the screen may be that of an earlier search, so this asks again. */
+  async #openFirstHit() {
+    clearTimeout(this.#timer);
+    const { sessions } = await listSessions({ ...this.#filters(), limit: 1 });
+    if (sessions.length) location.hash = addressOf(sessions[0], this.#search.value.trim());
+    else this.refresh();
+  }
+
+  #filters() {
+    return { q: this.#search.value, archived: Number(this.#archived.checked) };
   }
 
   focus() {
@@ -72,12 +102,7 @@ export class ListView {
    */
   async #load(offset, limit) {
     const asked = ++this.#asked;
-    const options = {
-      q: this.#search.value,
-      archived: Number(this.#archived.checked),
-      offset,
-      limit,
-    };
+    const options = { ...this.#filters(), offset, limit };
     refill(this.#scope, scopeChip());
     try {
       const { sessions, total } = await listSessions(options);
@@ -98,13 +123,13 @@ export class ListView {
     const at = stops.indexOf(/** @type {HTMLInputElement} */ (document.activeElement));
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && at >= 0) stops[at + step]?.focus();
-    else if (event.key === "Enter" && at === 0) stops[1]?.click();
+    else if (event.key === "Enter" && at === 0) this.#openFirstHit().catch(complain);
     else return;
     event.preventDefault();
   }
 
   #draw() {
-    const sessions = this.#sessions.filter((one) => !doomed.has(one.id));
+    const sessions = this.#sessions;
     const search = this.#search.value.trim();
     const more = () => this.#load(this.#sessions.length, PAGE);
     const row = (/** @type {Summary} */ one) => this.#row(one, search);
@@ -142,7 +167,7 @@ export class ListView {
       h("b", {}, `${chosen.length} selected`),
       h("span.gap"),
       bulk(archives ? "Archive" : "Unarchive", () => setArchived(chosen, archives)),
-      bulk("Delete", () => this.#delete(chosen)),
+      bulk("Delete", () => confirmDelete(chosen)),
       bulk("Clear", () => {}),
     );
   }
@@ -171,7 +196,7 @@ export class ListView {
         iconButton("archive", `${archived ? "Unarchive" : "Archive"} ${title}`, () =>
           setArchived([session], !archived),
         ),
-        iconButton("trash", `Delete ${title}`, () => this.#delete([session])),
+        iconButton("trash", `Delete ${title}`, () => confirmDelete([session])),
       ),
     );
   }
@@ -192,19 +217,6 @@ export class ListView {
       else this.#selected.delete(one);
     }
     this.#anchor = id;
-    this.#draw();
-  }
-
-  /** @param {Summary[]} sessions */
-  #delete(sessions) {
-    const spare = () => {
-      clearTimeout(timer);
-      for (const one of sessions) doomed.delete(one.id);
-      this.refresh();
-    };
-    const timer = setTimeout(() => each(sessions, "DELETE", "").then(spare), UNDO_SECONDS * 1000);
-    for (const one of sessions) doomed.add(one.id);
-    toast(`Deleting ${plural(sessions.length, "session")}`, { undo: spare, seconds: UNDO_SECONDS });
     this.#draw();
   }
 }

@@ -5,20 +5,21 @@ import { button, field } from "../base/controls.js";
 import { formDialog } from "../base/dialogs.js";
 import { fill, h, refill } from "../base/dom.js";
 import { icon } from "../base/icons.js";
-import { abbreviate, folder, go, setParameters } from "../base/place.js";
+import { abbreviate, folder, go, info, setParameters } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { baseName } from "../base/words.js";
 import { Composer } from "../composing/composer.js";
-import { clearDraft, draftOf, saveDraft } from "../composing/drafts.js";
+import { moveDraft } from "../composing/drafts.js";
 import { pickModel } from "../composing/model_picker.js";
 import { post } from "../composing/outbox.js";
 import { setTitle } from "./attention.js";
 import { listSessions, sessionCard } from "./cards.js";
 
 export class StartView {
-  #model = "";
+  #model = recall("chosen-model", "");
   /** Kept, so that trying again after a failure makes no second session. */
   #made = "";
+  #hasSent = false;
   #settings = h("span.settings");
   #latest = h("section.latest", { "aria-label": "Latest sessions" });
 
@@ -31,13 +32,9 @@ export class StartView {
       tools: this.#settings,
       send: async (draft) => {
         post(await this.#session(), draft);
+        this.#hasSent = true;
+        keep("chosen-model", null);
         go(`/s/${this.#made}`);
-      },
-      imagesGoTo: async () => {
-        saveDraft(await this.#session(), draftOf("new"));
-        clearDraft("new");
-        go(`/s/${this.#made}`);
-        return this.#made;
       },
     });
     const middle = [h("h1", {}, "What shall we work on?"), this.composer.element, this.#latest];
@@ -53,6 +50,8 @@ export class StartView {
 
   close() {
     this.composer.close();
+    // What was typed while the session started belongs to it.
+    if (this.#hasSent) moveDraft("new", this.#made);
   }
 
   async #session() {
@@ -64,9 +63,13 @@ export class StartView {
   #drawSettings() {
     const picked = (/** @type {string} */ name) => {
       [this.#model, this.#made] = [name, ""];
+      keep("chosen-model", name);
       this.#drawSettings();
     };
-    const model = [h("span.label", {}, this.#model || "Default model"), icon("down")];
+    const model = [
+      h("span.label", {}, this.#model || info.default_model || "Model: automatic"),
+      icon("down"),
+    ];
     const where = [icon("folder"), h("span.label", {}, baseName(folder()))];
     const place = button(where, () => this.#chooseFolder(), "chip");
     place.title = `Works in ${abbreviate(folder())}`;

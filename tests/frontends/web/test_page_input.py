@@ -1,0 +1,153 @@
+"""The page drops nothing that was typed or attached, and says only what happened."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from benchmarks.bench import long_session
+from chi.client import web_access
+from chi.core import paths
+from tests.frontends.web.test_routes import png
+from tests.support.model_server import Reply, run
+from tests.support.page import answers, box, needs_chromium, open_tab, press, send
+from tests.support.records import plant
+
+pytestmark = needs_chromium
+
+
+def choose(page, name="dot.png", kind="image/png"):
+    file = {"name": name, "mimeType": kind, "buffer": png()}
+    page.locator("input[type=file]").set_input_files(file)
+
+
+def test_the_start_screen_keeps_text_images_and_the_model(chi, server, visit):
+    server.script = ["A dot.", "The same dot."]
+    page = visit()
+    press(page, "test:mock")
+    page.get_by_role("searchbox").fill("test:other")
+    page.keyboard.press("Enter")
+    box(page).fill("What is")
+    choose(page)
+    page.keyboard.type(" this?")
+    choose(page, "paper.pdf", "application/pdf")
+    expect(page.get_by_text("Can't attach paper.pdf")).to_be_visible()
+    page.reload()
+    expect(box(page)).to_have_value("What is this?")
+    expect(page.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 4)
+    assert list(chi.sessions_dir.glob("*.json")) == []
+
+    box(page).press("Enter")
+    expect(answers(page)).to_have_text(["A dot."])
+    assert server.requests[0].json["model"] == "other"
+
+    box(page).press("ArrowUp")
+    expect(box(page)).to_have_value("What is this?")
+    choose(page)
+    press(page, "Remove dot.png")
+    choose(page)
+    box(page).press("Enter")
+    expect(answers(page)).to_have_count(2)
+    assert server.requests[1].body.count(b"data:image/png") == 2
+
+
+def test_a_message_that_did_not_run_comes_back_as_typed(chi, server, visit):
+    (chi.workspace / "a.txt").write_text("inside\n")
+    fail = threading.Event()
+    server.script = [
+        Reply("Never", hold=threading.Event()),
+        Reply("No", status=400, hold=fail),
+        "Fine.",
+    ]
+    page = visit(chi.new())
+    send(page, "Start")
+    server.wait_for(1)
+    page.locator(".log .bubble").select_text()
+    expect(page.get_by_role("toolbar")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("toolbar")).to_be_hidden()
+    send(page, "a steer")
+    expect(page.get_by_label("Queued")).to_contain_text("a steer")
+    page.keyboard.press("Escape")
+    expect(box(page)).to_have_value("a steer")
+    assert len(server.requests) == 1
+
+    send(page, "Read @a.txt")
+    server.wait_for(2)
+    fail.set()
+    expect(box(page)).to_have_value("Read @a.txt")
+    expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
+    send(page, "Read @a.txt, please")
+    expect(answers(page)).to_have_text(["Fine."])
+    send(page, "/tmp is full, what can I delete?")
+    expect(answers(page)).to_have_count(2)
+    expect(page.get_by_role("button", name="Send again")).to_have_count(0)
+
+
+def test_memories_and_notes_are_saved_only_as_meant(chi, visit):
+    page = visit(chi.new())
+    open_tab(page, "Memories")
+
+    def save(**fields):
+        for label, value in fields.items():
+            page.get_by_role("dialog").get_by_label(label).fill(value)
+        press(page.get_by_role("dialog"), "Save")
+
+    press(page, "New memory")
+    save(Name="index", Description="How to indent", Text="Use tabs.")
+    expect(page.get_by_role("alert")).to_contain_text("another name")
+    assert not any("Use tabs" in file.read_text() for file in paths.memories_dir().rglob("*.md"))
+    save(Name="style")
+    press(page, "How to indent")
+    page.get_by_role("dialog").get_by_label("Text").fill("Cancelled.")
+    press(page, "Cancel")
+    press(page, "How to indent")
+    save(Description="")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_text("How to indent")).to_have_count(0)
+    assert "Use tabs." in chi.here("memory", "show", "style").out
+
+    open_tab(page, "Context")
+    for name, models, state in (("tests", "*", "Sent to this model"), ("qwen", "q*", "Not sent")):
+        press(page, "Add a note")
+        save(Name=name, Text=f"models: {models}\nRun the tests.")
+        expect(page.locator(".opens", has_text=f"model_notes_{name}")).to_contain_text(state)
+
+
+def test_the_list_says_what_happened_and_a_hit_opens_its_message(chi, web, visit):
+    long_session(chi, 400)
+    for name, parent in (("root", None), ("middle", "root"), ("leaf", "middle")):
+        plant(chi, id=name, parent_id=parent, messages=[{"role": "user", "content": name}])
+    chi.new()
+    (chi.sessions_dir / "torn.json").write_text("{")
+    page = visit(url=web.link("/sessions"))
+    expect(page.get_by_text("Not listed")).to_contain_text("torn")
+    press(page, "Archive New session")
+    expect(page.get_by_text("Deleted 1 empty session")).to_be_visible()
+    web.http.delete("/api/sessions/middle")
+    press(page, "Archive root")
+    expect(page.get_by_text("Archived 1 session, with 1 fork or delegate")).to_be_visible()
+
+    page.get_by_label("Archived", exact=True).check()
+    page.get_by_role("searchbox").fill('"Message 20."')
+    page.keyboard.press("Enter")
+    expect(page.locator(".found")).to_contain_text("Message 20.")
+    expect(page.locator(".found")).to_be_in_viewport()
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value('"Message 20."')
+    expect(page.get_by_label("Archived", exact=True)).to_be_checked()
+
+    web_access.token(renew=True)
+    page.get_by_role("searchbox").fill("again")
+    expect(page.get_by_text("Sign in to chi")).to_be_visible()
+    page.goto(web.link())
+    expect(box(page)).to_be_visible()
+
+
+def test_denied_and_stopped_commands_did_not_run(chi, server, visit):
+    server.script = [run("touch a"), run("touch b")]
+    page = visit(chi.new(approve="ask"))
+    send(page, "Go")
+    press(page, "Deny")
+    expect(page.locator(".question")).to_contain_text("touch b")
+    press(page, "Stop the turn")
+    expect(page.locator(".work > summary")).to_have_text("1 call denied, 1 call stopped")

@@ -33,7 +33,7 @@ def kind_of(request):
     return next((file.stem for file in files if file.read_text().startswith(start)), None)
 
 
-def guided(**replies):
+def guided(asks_for="a summary of lines", **replies):
     """Guided mode's leaves. Each kind has a reply, or a function of the request that gives one."""
 
     def reply(request):
@@ -41,7 +41,9 @@ def guided(**replies):
         given = replies.get(kind.replace("-", "_"), "unknown")
         said = given(request) if callable(given) else given
         field = "selects_by" if kind == "way-rows" else "answer"
-        return said if kind in ("answer", "sql") else json.dumps({field: said})
+        return (
+            said if kind in ("answer", "sql") else json.dumps({"asks_for": asks_for, field: said})
+        )
 
     return reply
 

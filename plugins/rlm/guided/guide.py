@@ -45,6 +45,9 @@ _DETAILS = (
 )
 _FACTS = ("a column", "a word", "a date", "a number", "a name", "nothing")
 _MEANINGS = ("a mood", "a topic", "an intent")
+# These are matched against the model's own description, which is in English whatever was asked.
+_DESCRIBES_WHOLE = re.compile(r"summar|overview|gist|theme|topic|main |compar|differen")
+_DESCRIBES_LINES = re.compile(r"\blines?\b|files|occurrence|times|comments|count of")
 
 
 class Guide:
@@ -82,14 +85,13 @@ class Guide:
         names = self._ranked_tables(catalog, with_lines=bool(logs))
         loading = asyncio.create_task(self._load(catalog, names, model))
         try:
-            way = await self._choose("way-data", "statistics", "event", "summary")
-            is_summary = way == "summary" and await self._is_about_everything(model)
-            if not (is_summary or (way == "event" and logs)):
+            way, _ = await self._choose("way-data", ("statistics", "event", "summary"), model)
+            if way == "statistics" or (way == "event" and not logs):
                 return await self._compute(catalog, await loading, model)
         finally:
             loading.cancel()
             await asyncio.gather(loading, return_exceptions=True)
-        if is_summary:
+        if way == "summary":
             return await self._read_everything(model)
         lookup = self._lookup(logs, model)
         return await lookup.answer(self._question) or lookup.no_answer
@@ -109,9 +111,16 @@ class Guide:
         ]
         way = "search"
         if not look.is_sure:
-            way = await self._choose("way-text", "search", "count_lines", "summarize")
-        is_plausible = not (model.lean and look.is_specific)
-        if way == "summarize" and is_plausible and await self._is_about_everything(model):
+            ways = "search", "count_lines", "summarize"
+            way, asked_for = await self._choose("way-text", ways, model)
+            # A count of lines is no answer to "how many signed the letter?".
+            if (
+                way == "count_lines"
+                and model.lean
+                and not (logs or _DESCRIBES_LINES.search(asked_for))
+            ):
+                way = "search"
+        if way == "summarize" and not (model.lean and look.is_specific):
             return await self._read_everything(model)
         computed = None
         if fitting or way == "count_lines":
@@ -123,18 +132,21 @@ class Guide:
         lookup = self._lookup(texts, model)
         return await lookup.answer(self._question) or computed or lookup.no_answer
 
-    async def _is_about_everything(self, model: Model) -> bool:
-        """Reading it all may take hours, so a weak model has to choose that a second time."""
-        if not model.lean:
-            return True
-        options = [*_WHOLES, *_DETAILS]
-        return (
-            await self._reader.choose("way-scope", self._question, options, self._node) in _WHOLES
-        )
+    async def _choose(self, kind: str, ways: tuple[str, str, str], model: Model) -> tuple[str, str]:
+        """The way, and what the model says is asked for. The last way is to read everything.
 
-    async def _choose(self, kind: str, *ways: str) -> str:
+        That may take hours, so a weak model gets the first way unless all that it says agrees.
+        """
         self._node.show("waiting")
-        return await self._reader.choose(kind, self._question, ways, self._node, "asks_for")
+        way, asked_for = await self._reader.way(kind, self._question, ways, self._node)
+        if way == ways[-1] and model.lean:
+            options = [*_WHOLES, *_DETAILS]
+            is_whole = _DESCRIBES_WHOLE.search(asked_for) and (
+                await self._reader.choose("way-scope", self._question, options, self._node)
+                in _WHOLES
+            )
+            return way if is_whole else ways[0], asked_for
+        return way, asked_for
 
     def _lookup(self, entries: Mapping[str, Entry], model: Model) -> Lookup:
         return Lookup(self._branch.tree.library.index, entries, self._reader, model, self._node)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import mean
 
 from chi.plugin import ChiError
 
@@ -21,23 +22,30 @@ from .reader import Reader
 
 _MOST_TEXTS = 20_000
 _TEXT_CHARS = 2000
-_LEAST_WORDS = 4
+_LEAST_WORDS = 3
 
 
 def free_text_column(table: Table) -> str | None:
-    """The column whose cells are sentences, if there is one. A log's lines are matched instead."""
-    if table.name == LINES_TABLE and any(column.name == "level" for column in table.facts.columns):
+    """The column whose cells are sentences, if there is one.
+
+    Lines are items to label only in one file that isn't a log. Others are matched.
+    """
+    columns = {column.name: column for column in table.facts.columns}
+    if table.name == LINES_TABLE and ("level" in columns or len(columns["file"].values) > 1):
         return None
     words = {
-        column.name: sum(
-            max(value.count(" ") + 1, len(value.encode()) // 8) for value in column.values
-        )
-        / len(column.values)
-        for column in table.facts.columns
-        if column.type == "TEXT" and column.values and column.name != "file"
+        name: mean(map(_plain_words, column.values))
+        for name, column in columns.items()
+        if column.type == "TEXT" and column.values and name != "file"
     }
     wordiest = max(words, key=words.__getitem__, default=None)
     return wordiest if wordiest and words[wordiest] >= _LEAST_WORDS else None
+
+
+def _plain_words(text: str) -> int:
+    """Its words in lower case, of which a name or an address has few."""
+    uncased = sum(letter.isalpha() and letter.lower() == letter.upper() for letter in text)
+    return sum(word[0].islower() for word in text.split()) + uncased // 2
 
 
 async def labelled(

@@ -50,6 +50,13 @@ class QueryChecks:
             # Compared with a day, a time would match at midnight alone.
             with_a_day = rf"(?i)(?<![:\w\"])({moment})(?=\s*(?:=|<=|>|BETWEEN)\s*'[\d-]{{10}}')"
             self.sql = re.sub(with_a_day, r"\1::DATE", self.sql)
+        for day in (
+            column.name for column in self._columns if column.type in ("DATE", "TIMESTAMP")
+        ):
+            with_a_year = (
+                rf"(?i)(?<![(\w\"])({day})(?=\s*(?:[=<>!]+|BETWEEN|IN\s*\()\s*'?\d{{4}}(?![\d/-]))"
+            )
+            self.sql = re.sub(with_a_year, r"year(\1)", self.sql)
         for comparison, column, pattern in _LIKE.findall(self.sql):
             name = column.lower()
             if name in self._text_columns and not self._values(name, f"LIKE {pattern}"):
@@ -58,7 +65,12 @@ class QueryChecks:
 
     def _mend_value(self, column: str, written: str) -> None:
         known = self._queries.spellings(self._text_columns[column], column)
-        if spellings := known.get(same_value(written[1:-1].replace("''", "'"))):
+        value = written[1:-1].replace("''", "'")
+        spellings = known.get(same_value(value), [])
+        exactly = (name for name in self._text_columns if self._values(name, f"= {written}"))
+        # The very same spelling in another column is a better match than a similar one here.
+        exact_column = None if value in spellings else next(exactly, None)
+        if spellings and exact_column in (None, column):
             listed = ", ".join(map(literal, spellings))
             if len(spellings) > 1:
                 self.sql = self.sql.replace(f"!= {written}", f"NOT IN ({written})")
@@ -67,7 +79,7 @@ class QueryChecks:
             return
         if self._values(column, f"= {written}"):
             return
-        for other in self._text_columns:
+        for other in [exact_column] if exact_column else self._text_columns:
             if spellings := self._values(other, f"ILIKE {written}"):
                 alone = rf"(?i)\b{column}\"?(\s*(?:=|!=|<>)\s*){re.escape(written)}"
                 if not (found := re.search(alone, self.sql)) or '"' in found[0]:
@@ -110,6 +122,9 @@ class QueryChecks:
             words = re.sub(r"^'%\.\w+'$|%\w\b|[\d%]+", " ", written)
             if (terms := new_terms(words, "")) and terms == new_terms(words, self._question):
                 yield f"the question doesn't mention {written}, so leave that condition out"
+        for day in re.findall(r"(?<![<>!])= ?('\d{4}-\d\d-\d\d')", conditions):
+            if not _numbers(day) & asked_numbers:
+                yield f"the question doesn't mention {day}, so leave that condition out"
         for _, _, pattern in _LIKE.findall(conditions):
             if _numbers(pattern) - asked_numbers - set(range(13)) or ":" in set(pattern) - set(
                 self._question
@@ -121,10 +136,15 @@ class QueryChecks:
             yield f"the question doesn't mention {number:g}, so leave that condition out"
 
     def _values_named(self, column: str) -> Iterator[str]:
-        """The values of a column that the question has as words. A short one must match in case."""
+        """The values of a column that the question has as words.
+
+        A short value, or one among very many, may be a common word by chance, so it has to match
+        in case too.
+        """
+        is_category = 0 < len(self._queries.spellings(self._text_columns[column], column)) <= 50
         within = f"!= '' AND contains({literal(self._question.lower())}, lower(\"{column}\"))"
         for value in self._values(column, within, _MOST_VALUES):
-            case = re.IGNORECASE if len(value) > 3 else re.NOFLAG
+            case = re.IGNORECASE if is_category and len(value) > 3 else re.NOFLAG
             if len(value) > 1 and re.search(
                 rf"(?<!\w){re.escape(value)}(?!\w)", self._question, case
             ):

@@ -32,17 +32,24 @@ class Reader:
     def __init__(self, leaf: Leaf) -> None:
         self._leaf = leaf
 
-    async def choose(
-        self, kind: str, prompt: str, options: Sequence[str], node: Node, reason: str = ""
-    ) -> str:
-        """One of the options. A reply that names none of them stands for the first.
-
-        `reason` is a field that the model fills first. A small one chooses far better after it.
-        """
+    async def choose(self, kind: str, prompt: str, options: Sequence[str], node: Node) -> str:
         answer = {"type": "string", "enum": list(options)}
-        said = await self._json(kind, prompt, answer, _CHOICE_TOKENS, node, reason)
-        named = (option for option in sorted(options, key=len, reverse=True) if option in str(said))
-        return next(named, options[0])
+        return _option_in(await self._json(kind, prompt, answer, _CHOICE_TOKENS, node), options)
+
+    async def way(
+        self, kind: str, question: str, options: Sequence[str], node: Node
+    ) -> tuple[str, str]:
+        """One of the options, and what the model says that the question asks for.
+
+        It says that first. A small model chooses far better after it.
+        """
+        fields = {
+            "asks_for": {"type": "string", "maxLength": 30},
+            "answer": {"type": "string", "enum": list(options)},
+        }
+        form = Form(*_prefix(kind), _object_of(fields), _CHOICE_TOKENS, exact=True)
+        reply = await self._leaf(question, node, form)
+        return _option_in(_field_in(reply, "answer"), options), str(_field_in(reply, "asks_for"))
 
     async def selects_by(self, question: str, options: Sequence[str], node: Node) -> str:
         """Which of the options describes how a question picks its rows."""
@@ -83,17 +90,16 @@ class Reader:
         return (fenced[1] if fenced else reply).strip().rstrip(";").strip()
 
     async def _json(
-        self,
-        kind: str,
-        prompt: str,
-        answer: dict[str, Any],
-        tokens: int,
-        node: Node,
-        reason: str = "",
+        self, kind: str, prompt: str, answer: dict[str, Any], tokens: int, node: Node
     ) -> Any:
-        fields = {reason: {"type": "string", "maxLength": 30}} if reason else {}
-        form = Form(*_prefix(kind), _object_of({**fields, "answer": answer}), tokens, exact=True)
+        form = Form(*_prefix(kind), _object_of({"answer": answer}), tokens, exact=True)
         return _field_in(await self._leaf(prompt, node, form), "answer")
+
+
+def _option_in(said: Any, options: Sequence[str]) -> str:
+    """A reply that names none of the options stands for the first."""
+    longest_first = sorted(options, key=len, reverse=True)
+    return next((option for option in longest_first if option in str(said)), options[0])
 
 
 def _object_of(fields: dict[str, Any]) -> dict[str, Any]:

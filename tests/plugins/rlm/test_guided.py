@@ -188,6 +188,37 @@ def test_a_time_is_compared_with_a_day_as_a_day(ask):
     assert answer.startswith("3\n")
 
 
+TOWNS = "code,town,street,opened\nORD,Chicago,10 W. Main St. North,2010-01-01\n"
+TOWNS += "X1,Ord,4 Old Mill Road East,2011-05-01\nX2,Many,7 Elm Tree Lane West,2011-06-01\n"
+TOWNS += "".join(f"Y{n},Town{n},{n} High Street Upper Ward,2012-01-01\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "start"),
+    [
+        ("How many are there?", "SELECT count(*) FROM t", "63\n"),
+        ("Which town has ORD?", "SELECT town FROM t WHERE town = 'ORD'", "Chicago\n"),
+        ("How many opened in 2011?", "SELECT count(*) FROM t WHERE opened = 2011", "2\n"),
+    ],
+)
+def test_chance_words_addresses_and_years_do_not_derail_a_query(ask, server, question, sql, start):
+    assert ask(question, {"t.csv": TOWNS}, sql=sql, way_rows="a topic").startswith(start)
+    assert not asked_for(server, "way-rows")
+
+
+def test_a_date_copied_from_the_samples_is_refused(ask):
+    sql = "SELECT count(*) FROM t WHERE opened = '2010-01-01'"
+
+    assert "doesn't mention '2010-01-01'" in ask("How many?", {"t.csv": TOWNS}, sql=sql).reason
+
+
+@pytest.mark.parametrize("way", ["summarize", "count_lines"])
+def test_a_weak_models_way_must_agree_with_its_own_description(ask, server, way):
+    answer = ask("What does quern mean?", way_text=way, asks_for="a definition")
+
+    assert answer.startswith(NO_ANSWER) and len(server.requests) == 1
+
+
 def test_a_query_that_stays_wrong_gives_no_number(ask):
     outcome = ask(
         "Total in the South?", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"

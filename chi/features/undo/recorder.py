@@ -25,11 +25,14 @@ from chi.workspace.checkpoints.coverage import Limits, TooManyFilesError, work_t
 from chi.workspace.checkpoints.pruning import prune
 from chi.workspace.checkpoints.recording import QUICK_SECONDS, Recording, finish_abandoned
 from chi.workspace.checkpoints.store import Checkpoints
+from chi.workspace.sandbox.choice import is_contained
+from chi.workspace.sandbox.escape import without_escape
 
 Value = TypeVar("Value")
 
 # In `Call.tool`: the user's check, which chi runs itself.
 CHECK = "the check"
+_UNCONFINED = "it ran without the sandbox, and what it did outside the work tree is not known"
 _PATIENCE_SECONDS = 3
 _MOST_DELEGATORS = 8
 # The tools that change only the files that they name, and those that change none themselves.
@@ -141,6 +144,8 @@ class Recorder:
                 folder = cwd / os.path.expanduser(targets.cwd or "")
                 command = CommandReach(targets.command, folder, tree)
                 call.reach, destroyed = command.reach, command.destroyed
+                if self._acts_outside(targets.command, call.reach):
+                    call.gap = _UNCONFINED
             if self._too_many_files:
                 raise self._too_many_files
             try:
@@ -149,6 +154,16 @@ class Recorder:
                 self._too_many_files = error
                 raise
         return recording.uncovered(checkpoints, destroyed)
+
+    def _acts_outside(self, line: str, reach: Reach) -> bool:
+        """Whether a command has asked to leave the sandbox, or has none and names such a path."""
+        if without_escape(line) is not None:
+            return True
+        runtime, covered = self._runtime, (self.tree, Path("/dev"))
+        named = [Path(at) for at in (*reach.paths, *reach.trees, *reach.thinned)]
+        if all(any(map(path.is_relative_to, covered)) for path in named):
+            return False
+        return not is_contained(runtime.config, runtime.session.sidecar, runtime.cwd)
 
     def _explain_wait(self) -> None:
         self._runtime.bus.emit(Notice("copying the work tree for /undo; later turns are quicker"))
@@ -197,7 +212,7 @@ class Recorder:
                 await with_checkpoints(self._runtime, partial(recording.finish, seconds=seconds))
             except (ChiError, OSError) as error:
                 self._runtime.bus.warn(f"a call's changes are not on record: {describe(error)}")
-            if recording.call.gap:
+            if recording.call.gap not in ("", _UNCONFINED):
                 self._runtime.bus.warn(f"/undo won't cover the last call: {recording.call.gap}")
 
     async def prune(self) -> None:

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from chi.sessions import inbox
 from chi.sessions.sidecar import Sidecar
 from tests.features.test_sandbox_sessions import ABSENT
@@ -118,3 +120,16 @@ def test_a_mistyped_switch_leaves_checkpoints_on(chi, workspace):
     agent = Agent(chi)
     agent.run("rm a")
     assert "restored a" in agent.command("/undo")
+
+
+@pytest.mark.parametrize("prefix", ["CHI_SANDBOX=off ", ""])
+def test_undo_does_not_claim_what_a_command_did_outside_the_sandbox(chi, home, workspace, prefix):
+    if not prefix:
+        chi.configure(sandbox={"level": ABSENT})
+    agent = Agent(chi)
+    agent.asked("execute", command=f"{prefix}touch a ~/outside")
+    agent.answer("Allow once")
+
+    said = agent.command("/undo")
+    assert "undid only in part" in said and "outside the work tree is not known" in said
+    assert (home / "outside").exists() and not (workspace / "a").exists()

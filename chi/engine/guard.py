@@ -1,4 +1,4 @@
-"""The one place where a tool call is allowed, asked about or denied."""
+"""Where each tool call is put to `guardrails/policy.py`, and to the user if that objects."""
 
 from __future__ import annotations
 
@@ -9,20 +9,15 @@ from typing import TYPE_CHECKING
 from chi.core.errors import StorageError, ToolError
 from chi.core.events import Notice
 from chi.engine.tool import Tool, ToolResult
-from chi.guardrails.verdicts import DENY, RuleFile, Targets, Vote
-from chi.secrets.home import home_version
-from chi.workspace.sandbox.choice import is_contained, sandbox_mode, session_bounds
+from chi.guardrails.verdicts import DENY, RuleFile, Vote
 
 if TYPE_CHECKING:
     from chi.core.messages import ToolCall
     from chi.guardrails.action import Action
     from chi.guardrails.approvals import Approvals
-    from chi.guardrails.places import Places
+    from chi.guardrails.policy import Policy
     from chi.guardrails.rulebook import RuleBook
     from chi.runtime import Runtime
-    from chi.workspace.sandbox.bounds import Bounds
-
-_DEFAULT_RULES = "bundle guardrails"
 
 
 def approval_mode(runtime: Runtime) -> str:
@@ -38,8 +33,7 @@ class Guard:
         self._failures: list[str] = []
         self._reported_problem: str | None = None
         self._book: RuleBook | None = None
-        self._read_bounds: tuple[object, Bounds | None] | None = None
-        self._places: tuple[object, Places] | None = None
+        self._policy: tuple[object, Policy] | None = None
         # The id of the call that was last approved, and what its question showed.
         self._approved: tuple[str, str] | None = None
 
@@ -114,47 +108,8 @@ class Guard:
 
     def closed_within(self, tool: str, folder: str, files: Iterable[str]) -> set[str]:
         """Which of `files` a rule would keep from a search that was allowed into `folder`."""
-        from chi.guardrails.action import Action
-
-        def reading(path: str) -> Action:
-            return Action(tool, {}, Targets(paths=[path]), self._current_places(), reads_only=True)
-
-        in_force = self.rules.in_force if self.enabled else []
-        rules = [rule for rule in in_force if not rule.matches(reading(folder))]
-        actions = {file: reading(file) for file in files}
-        closed = {
-            file for file, action in actions.items() if any(rule.matches(action) for rule in rules)
-        }
-        if (bounds := self._bounds()) and not self._sandbox_votes(reading(folder), bounds):
-            closed |= {file for file in actions if self._sandbox_votes(actions[file], bounds)}
-        if (folders := self._runtime.session.sidecar.folders) is not None:
-            from chi.guardrails.folder_checks import keep_in_folders
-
-            def leaves(action: Action) -> bool:
-                return any(keep_in_folders(action, folders, self._runtime.session.sidecar))
-
-            if not leaves(reading(folder)):
-                closed |= {file for file in actions if leaves(actions[file])}
-        return closed
-
-    def _bounds(self) -> Bounds | None:
-        runtime = self._runtime
-        return session_bounds(runtime.config, runtime.session.sidecar, runtime.cwd)
-
-    def _bounds_for_reading(self) -> Bounds | None:
-        """What is hidden seldom changes in a turn, and finding it costs as much as a read."""
-        runtime = self._runtime
-        mode = sandbox_mode(runtime.config, runtime.session.sidecar)
-        moment = runtime.turns.id, runtime.config, mode, home_version()
-        if self._read_bounds is None or self._read_bounds[0] != moment:
-            self._read_bounds = moment, self._bounds()
-        return self._read_bounds[1]
-
-    @staticmethod
-    def _sandbox_votes(action: Action, bounds: Bounds) -> list[Vote]:
-        from chi.guardrails.sandbox_checks import keep_in_sandbox
-
-        return list(keep_in_sandbox(action, bounds))
+        book = self.rules if self.enabled else None
+        return self._current_policy().closed_within(tool, folder, files, book)
 
     def _action(self, tool: Tool, call: ToolCall) -> Action:
         from chi.guardrails.action import Action
@@ -165,61 +120,28 @@ class Guard:
         targets = tool.targets(arguments, cwd)
         if any("\0" in text for text in (*targets.paths, targets.command or "", targets.cwd or "")):
             raise ToolError("a path or a command can't hold a NUL character")
-        places = self._current_places()
+        places = self._current_policy().places
         return Action(tool.name, arguments, targets, places, tool.reads_only(arguments))
 
-    def _current_places(self) -> Places:
-        from chi.guardrails.places import Places
+    def _current_policy(self) -> Policy:
+        runtime = self._runtime
+        moment = runtime.turns.id, runtime.config
+        if self._policy is None or self._policy[0] != moment:
+            from chi.guardrails.policy import Policy
 
-        moment = self._runtime.turns.id, self._runtime.config
-        if self._places is None or self._places[0] != moment:
-            self._places = moment, Places(self._runtime.cwd, self._runtime.config)
-        return self._places[1]
+            sidecar, is_delegate = runtime.session.sidecar, runtime.session.record.is_delegate
+            policy = Policy(runtime.config, sidecar, runtime.cwd, is_delegate=is_delegate)
+            self._policy = moment, policy
+        return self._policy[1]
 
     def _poll(self, tool: Tool, action: Action, hook_votes: Sequence[Vote]) -> list[Vote]:
-        from chi.guardrails import core_checks
-
         book = self.rules if self.enabled else None
         if problems := self._problems_with(book):
+            from chi.guardrails.policy import failing_closed
+
             self._report(problems[0])
-            advice = "No tool works until the user fixes this; tell them."
-            return [Vote(DENY, problems[0], advice, source="failing closed")]
-        session = self._runtime.session
-        votes = [vote for vote in hook_votes if book or vote.verdict == DENY]
-        votes += core_checks.protect_chi(action)
-        if (folders := session.sidecar.folders) is not None:
-            from chi.guardrails.folder_checks import keep_in_folders
-
-            votes += keep_in_folders(action, folders, session.sidecar)
-        bounds = None
-        if action.command or action.written_paths:
-            bounds = self._bounds()
-        elif action.paths:
-            bounds = self._bounds_for_reading()
-        # Such a command can't change the project, so nobody need judge whether it would.
-        held = False
-        if bounds:
-            from chi.guardrails.sandbox_checks import is_confined, keep_from_hidden
-
-            votes += self._sandbox_votes(action, bounds)
-            if is_confined(action):
-                if is_contained(self._runtime.config, session.sidecar, self._runtime.cwd):
-                    held = session.sidecar.read_only
-                else:
-                    votes += keep_from_hidden(action, bounds)
-        may_change = not (tool.harmless or action.reads_only or held)
-        if session.record.is_delegate and not held:
-            votes += core_checks.keep_child_inside(action)
-        if may_change and session.sidecar.read_only:
-            votes += core_checks.keep_read_only(action)
-        if book:
-            rules = book.in_force
-            if held and bounds and not bounds.network:
-                rules = [rule for rule in rules if rule.vote.source != _DEFAULT_RULES]
-            votes += [rule.vote for rule in rules if rule.matches(action)]
-        if may_change:
-            votes += core_checks.ask_by_mode(action, approval_mode(self._runtime))
-        return votes
+            return [failing_closed(problems[0])]
+        return self._current_policy().objections(action, hook_votes, book, harmless=tool.harmless)
 
     def _report(self, problem: str) -> None:
         if problem != self._reported_problem:
@@ -232,7 +154,7 @@ class Guard:
         self, tool: Tool, call: ToolCall, action: Action, votes: list[Vote]
     ) -> str | None:
         """Why the call may not run; None if it may."""
-        from chi.guardrails import asking
+        from chi.guardrails import asking, policy
 
         if denied := next((vote for vote in votes if vote.verdict == DENY), None):
             return asking.denial(denied)
@@ -243,9 +165,9 @@ class Guard:
         try:
             preview = await tool.preview(action.arguments, self._runtime.cwd)
         except ToolError:
-            if not any(vote.rule in ("outside-folders", "sandbox-files") for vote in votes):
+            if not policy.guards_a_file(votes):
                 raise
-            preview = ""  # The error may quote a file that only the user can open to the model.
+            preview = ""  # The error may quote the file.
         record = self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
         answer = await self._runtime.bus.ask(

@@ -79,13 +79,12 @@ def _today() -> str:
 
 def git_state(cwd: Path) -> str:
     """Empty if git is missing, or the tree so large that the first answer would wait for it."""
-    from subprocess import DEVNULL, SubprocessError, check_output
+    from chi.workspace.git_output import git_bytes
 
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status"]
-    command += ["--porcelain", "--branch", "--no-ahead-behind", "--ignore-submodules"]
+    options = "--porcelain", "--branch", "--no-ahead-behind", "--ignore-submodules"
     try:
-        said = check_output(command, cwd=cwd, stdin=DEVNULL, stderr=DEVNULL, timeout=_GIT_SECONDS)
-    except (OSError, SubprocessError):
+        said = git_bytes(cwd, "--no-optional-locks", "status", *options, seconds=_GIT_SECONDS)
+    except OSError:
         return ""
     head, *changes = os.fsdecode(said).splitlines()
     branch = one_line(re.sub(r"^## (No commits yet on )?|\.\.\..*", "", head), 80)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from chi.guardrails import programs
 from chi.guardrails.action import Action
 from chi.guardrails.script import Part
+from chi.workspace.git_output import git_bytes
 
 _LARGEST_COMPARED = 10 << 20
 
@@ -46,10 +46,8 @@ def _discards(part: Part) -> bool:
 
 def _is_edited(folder: Path, names: Sequence[str]) -> bool:
     """By hashing here: `git status` would run the filters that a repository's config names."""
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zs", "--", *names]
     try:
-        listed = subprocess.run(command, cwd=folder, capture_output=True, timeout=5, check=True)
-        for row in listed.stdout.split(b"\0")[:-1]:
+        for row in git_bytes(folder, "ls-files", "-zs", "--", *names).split(b"\0")[:-1]:
             facts, _, name = row.partition(b"\t")
             path, known = folder / os.fsdecode(name), facts.split()[1].decode()
             if path.is_file() and not path.is_symlink():
@@ -58,6 +56,6 @@ def _is_edited(folder: Path, names: Sequence[str]) -> bool:
                 data, kind = path.read_bytes(), "sha1" if len(known) == 40 else "sha256"
                 if hashlib.new(kind, b"blob %d\0%b" % (len(data), data)).hexdigest() != known:
                     return True
-    except (OSError, subprocess.SubprocessError):
+    except OSError:
         return True
     return False

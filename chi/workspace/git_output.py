@@ -8,17 +8,25 @@ from pathlib import Path
 _SECONDS = 5
 
 
+def git_bytes(folder: Path, *arguments: str, seconds: float = _SECONDS) -> bytes:
+    """What it prints. An `OSError` if it fails or is missing, a `TimeoutError` if it is slow."""
+    # A repository's own config could name a program for fsmonitor to run.
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    quiet = subprocess.DEVNULL
+    try:
+        return subprocess.check_output(
+            command, cwd=folder, stdin=quiet, stderr=quiet, timeout=seconds
+        )
+    except subprocess.TimeoutExpired as error:
+        raise TimeoutError(str(error)) from error
+    except subprocess.CalledProcessError as error:
+        raise OSError(str(error)) from error
+
+
 def git_output(folder: Path, *arguments: str) -> str:
     """What it prints, stripped. Empty if it fails, is missing or is slow."""
     try:
-        return subprocess.check_output(
-            ["git", "-c", "core.fsmonitor=false", *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_SECONDS,
-        ).strip()
-    except (OSError, subprocess.SubprocessError):
+        said = git_bytes(folder, *arguments)
+    except OSError:
         return ""
+    return said.decode(errors="replace").replace("\r\n", "\n").strip()

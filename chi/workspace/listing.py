@@ -73,16 +73,14 @@ class _Lister:
 
     def _ask_git(self, folder: Path) -> list[str]:
         """Only git knows what is tracked in spite of a rule, and the user's global excludes."""
-        from subprocess import DEVNULL, CalledProcessError, TimeoutExpired, check_output
+        from chi.workspace.git_output import git_bytes
 
-        # A repository's own config could name a program for fsmonitor to run.
-        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
-        timeout = self._time_left()
+        seconds = self._time_left()
         try:
-            said = check_output(command, cwd=folder, stdin=DEVNULL, stderr=DEVNULL, timeout=timeout)
-        except TimeoutExpired as error:
-            raise TimeoutError from error
-        except (OSError, CalledProcessError):
+            said = git_bytes(folder, "ls-files", "-zco", "--exclude-standard", seconds=seconds)
+        except TimeoutError:
+            raise
+        except OSError:
             return []
         return sorted(set(os.fsdecode(said).split("\0")) - {"", "./"})
 

@@ -35,7 +35,7 @@ async def test_a_conversation_is_streamed_listed_and_replayed_whole(chi, server,
         session = await first.new(workspace)
         response = await first.say(session, "Fix it")
     assert (response.stop_reason, response.usage.total_tokens) == ("end_turn", 330)
-    assert first.text() == "Let me see.It is done now, as you asked."
+    assert first.text().startswith("Let me see.It is done now, as you asked.\n\n> 1 file changed")
     assert first.text("agent_thought_chunk") == "Hm, a file."
     assert not first.of("user_message_chunk")
     assert first.of("usage_update")[-1]["size"] == 32000
@@ -300,3 +300,54 @@ async def test_questions_on_trust_and_hosts_leave_no_call_pending(chi, server, w
     updates = [*client.of("tool_call"), *client.of("tool_call_update")]
     statuses = {each["toolCallId"]: each["status"] for each in updates if "status" in each}
     assert list(statuses.values()) == ["completed"] * 3
+
+
+@asynchronous
+async def test_the_last_option_of_each_kind_is_the_narrowest_and_has_it_as_id(
+    chi, server, workspace
+):
+    server.script = [run("touch a"), run("touch a"), run("touch a b"), "Done."]
+    rule = {"id": "touch", "tool": "execute", "command": "touch", "verdict": "ask", "reason": "r"}
+    chi.configure(guardrails={"rules": [rule]})
+    async with editor() as client:
+        turn = asyncio.create_task(client.say(await client.new(workspace), "Go"))
+        _, options, reply = await client.asked.get()
+        picked = {option.kind: option for option in options}
+        assert [option.option_id for option in picked.values()] == list(picked)
+        assert picked["allow_always"].name == "Allow this call for the session"
+        assert len({option.option_id for option in options}) == len(options) > 3
+        reply.set_result("allow_always")
+        asked, _, reply = await client.asked.get()
+        reply.set_result("reject_once")
+        await turn
+    assert "touch a b" in asked.title
+    assert [path.name for path in workspace.iterdir()] == ["a"]
+
+
+@asynchronous
+async def test_a_file_in_a_shell_command_is_its_path(chi, server, workspace):
+    (notes := workspace / "my notes.md").write_text("one\n$(touch ran)\n")
+    link = schema.ResourceContentBlock(type="resource_link", name="n", uri=notes.as_uri())
+    selection = {"uri": f"{notes.as_uri()}#L1:2", "text": notes.read_text()}
+    embedded = schema.EmbeddedResourceContentBlock(type="resource", resource=selection)
+    async with editor() as client:
+        session = await client.new(workspace)
+        for blocks in ("!wc -l ", link), ("!wc -l ", embedded), ('!wc -l @"my notes.md"', link):
+            client.wire.clear()
+            await client.say(session, *blocks)
+            assert client.text() == "```\n2 my notes.md\n```"
+    assert not server.requests and not (workspace / "ran").exists()
+
+
+@asynchronous
+async def test_a_session_moves_to_the_editors_folder_and_a_refusal_is_a_stop(chi, server, tmp_path):
+    (moved := tmp_path / "moved").mkdir()
+    chi.say(session := chi.new(), "Hello")
+    filtered = Reply("content_filter: against the content management policy", status=400)
+    async with editor() as client:
+        await client.agent.load_session(session_id=session, cwd=str(moved), mcp_servers=[])
+        await client.say(session, "!touch here")
+        server.script = [filtered]
+        assert (await client.say(session, "Do harm")).stop_reason == "refusal"
+        assert "content management policy" in client.text()
+    assert (moved / "here").exists()

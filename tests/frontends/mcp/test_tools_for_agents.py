@@ -216,3 +216,42 @@ def test_a_slow_setup_gives_a_handle_too(chi, server, workspace, monkeypatch):
     downloaded.set()
     assert running["status"] == "running"
     assert offered.call("wait", {"handle": running["handle"]}, waiter)["text"] == "Here."
+
+
+def test_long_answers_come_in_pages_and_no_call_outlasts_its_client(
+    chi, server, workspace, monkeypatch
+):
+    monkeypatch.setattr(tools, "WAIT_SECONDS", 0.2)
+    long = " ".join(f"word{number}" for number in range(8000))
+    server.script = [Reply(long, chunk=8192, hold=(gate := threading.Event()))]
+    offered = tools.Tools(Fence([workspace], SessionOptions()))
+    waiter = jobs.Caller(lambda _: None, threading.Event())
+
+    def all_results(tool, **arguments):
+        results = [offered.call(tool, {**arguments, "timeout": 300}, waiter)]
+        gate.set()
+        while results[-1]["status"] == "running":
+            results.append(offered.call("wait", {"handle": results[-1]["handle"]}, waiter))
+        assert results[-1]["status"] == "answered"
+        assert max(len(json.dumps(result)) for result in results) < 32_000
+        return results
+
+    assert "".join(one.get("text", "") for one in all_results("send", message="Go")) == long
+    pages = all_results("map", prompt="Go", items=["a"])
+    assert "".join(one["text"] for page in pages for one in page.get("results", ())) == long
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("**/*.js", ["a.js", "src/b.js"]),
+        ("node_modules/**/*.js", ["node_modules/x/c.js"]),
+        ("dist/*.js", ["dist/d.js"]),
+        ("nowhere/**/*.js", []),
+    ],
+)
+def test_a_deep_glob_skips_what_is_ignored_or_installed(workspace, pattern, expected):
+    files = ("a.js", "src/b.js", "node_modules/x/c.js", "dist/d.js")
+    rlm.write(workspace, dict.fromkeys(files, "x") | {".gitignore": "dist/\n"})
+
+    assert tools._matches(pattern, workspace) == [workspace / name for name in expected]

@@ -48,7 +48,7 @@ def test_a_turn_streams_into_the_scrollback(chi, terminal, gate):
     assert "writing" in screen.lines[-1] and "and all" not in screen.text
 
     gate.set()
-    screen.sees("and all.")
+    screen.sees("1 file changed")
     assert transcript(screen).split("\n")[2:] == [
         "› fix it",
         "",
@@ -67,6 +67,8 @@ def test_a_turn_streams_into_the_scrollback(chi, terminal, gate):
         "```",
         *(f"• row {number}" for number in range(30)),
         "It is done, 漢字 and all.",
+        "",
+        "  1 file changed",
     ]
     assert screen.screen.scrollback and b"\x1b[?1049h" not in screen.raw
     colours = [screen.cell_at(text).fg for text in ("-     return", "+     return", "return a + b")]

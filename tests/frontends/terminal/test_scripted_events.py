@@ -16,7 +16,7 @@ class Scripted:
     attaches = 0
     def attach(self, session_id, attended):
         return self
-    def events(self):
+    def follow(self):
         self.attaches += 1
         happenings = json.loads(sys.argv[1])
         again = self.attaches > 1 and happenings[-1].get("reason") == "behind"

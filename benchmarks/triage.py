@@ -8,10 +8,10 @@ import argparse
 import asyncio
 import sys
 
-from chi.client.broadcast.triage import triage
 from chi.config.hosts import resolve_model
 from chi.config.load import Config, load_config
 from chi.models.embedded.download import ensure_model
+from chi.services.broadcast.triage import triage
 
 # A session's project, branch and request, and two notes that concern it and no other.
 HALVES = {

@@ -8,7 +8,7 @@
 # Not imported from `typing`, which would slow every start of the command.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from chi.client.api import Client, EventStream
+    from chi.api import Client, EventStream
     from chi.client.listing import SessionInfo
     from chi.client.results import Mapped, Outcome, Sent
     from chi.core import events
@@ -53,5 +53,5 @@ if not TYPE_CHECKING:
             return import_module("chi.core.events")
         if name not in __all__:
             raise AttributeError(f"module 'chi' has no attribute {name!r}")
-        home = "chi.core.errors" if name.endswith("Error") else "chi.client.api"
+        home = "chi.core.errors" if name.endswith("Error") else "chi.api"
         return getattr(import_module(home), name)

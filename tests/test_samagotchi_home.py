@@ -6,10 +6,10 @@ from hashlib import sha256
 
 import pytest
 
+from chi.bundles import catalog
 from chi.client.view.typed import TypedHistory
 from chi.config.load import Config, load_config
 from chi.memory.scopes import Scope
-from chi.plugin import _catalog as catalog
 from tests.support.agent import Agent, git
 from tests.support.harness import CASES, eventually
 from tests.support.model_server import call, run

@@ -125,8 +125,8 @@ def _offer_dev_bundle() -> None:
     """The system memories and `core` are on from the first run, so only `dev` is left."""
     if not _can_ask():
         return
+    from chi.bundles.catalog import record_of
     from chi.cli.bundle import install
-    from chi.plugin._catalog import record_of
 
     with suppress(click.Abort):
         if not record_of("dev") and click.confirm("Turn on the `dev` bundles too?", err=True):

@@ -12,11 +12,11 @@ import click
 from chi.cli.options import session_argument
 from chi.cli.output import say, say_json, warn
 from chi.cli.piped import read_note
-from chi.client.broadcast import log as broadcast_log
-from chi.client.broadcast import sending
 from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line
+from chi.services.broadcast import log as broadcast_log
+from chi.services.broadcast import sending
 from chi.sessions.sidecar import resolve
 
 

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import click
 
+from chi.bundles import catalog, inspection
+from chi.bundles import install as installer
+from chi.bundles import trash as bin
+from chi.bundles.sources import Source, fetch, with_members
 from chi.cli.output import say, say_json, warn
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
@@ -15,11 +19,6 @@ from chi.core.paths import current_folder
 from chi.core.text import plural
 from chi.memory.catalog import aligned
 from chi.memory.scopes import Scope
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles import inspection
-from chi.plugin._bundles import install as installer
-from chi.plugin._bundles import trash as bin
-from chi.plugin._bundles.sources import Source, fetch, with_members
 
 _RESTART = "New sessions have the change; for running ones: chi sessions restart ID"
 _scope_option = click.option(
@@ -85,7 +84,7 @@ def upgrade(src: str, scope: str | None, force: bool, dry_run: bool, agent: bool
         _tell(f"{verb} {source.manifest.name} to {source.manifest.version}", report, source)
         left = report.those("Conflict")
         if left and not dry_run and _wants_agent(agent):
-            from chi.plugin._bundles.merge import merge_in_session
+            from chi.bundles.merge import merge_in_session
 
             merged = merge_in_session(source, where, left, say)
             installer.install(source, where, upgrade=True, link=link, merged=merged)
@@ -202,7 +201,7 @@ def build(
     out: Path | None,
 ) -> None:
     """Pack your memories, or a bundle's folder, to share."""
-    from chi.plugin._bundles import build as builder
+    from chi.bundles import build as builder
 
     if len(files) == 1 and Path(files[0], "manifest.yml").is_file():
         source = fetch(str(Path(files[0]).resolve()))
@@ -219,7 +218,7 @@ def build(
 @click.argument("name")
 def new(name: str) -> None:
     """Write a working plugin with a test into the folder NAME."""
-    from chi.plugin._bundles import build as builder
+    from chi.bundles import build as builder
 
     contents = builder.from_template(name)
     if catalog.shipped(name):

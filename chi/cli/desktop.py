@@ -11,11 +11,11 @@ import click
 from chi.cli.output import say, warn
 from chi.cli.piped import read_stdin
 from chi.client import web_access
-from chi.client.desktop import clips
-from chi.client.desktop.installation import Installation
-from chi.client.desktop.launchers import NAME
 from chi.core.errors import ChiError
 from chi.core.paths import abbreviate
+from chi.services.desktop import clips
+from chi.services.desktop.installation import Installation
+from chi.services.desktop.launchers import NAME
 from chi.sessions.inbox import MAX_MESSAGE_BYTES
 
 _NO_READER = "none; install wl-clipboard, xclip or xsel, or paste into the panel"
@@ -79,7 +79,7 @@ def status() -> None:
 @click.option("--stdin", "piped", is_flag=True, help="Take the text from stdin.")
 def open_(clipboard: bool, piped: bool) -> None:
     """Open the panel with the selection, or else the clipboard. The launcher runs this."""
-    from chi.client.desktop.panel import open_panel
+    from chi.services.desktop.panel import open_panel
 
     try:
         web_access.require_extra()

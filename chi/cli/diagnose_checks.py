@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.bundles.inspection import bundle_rows
 from chi.cli.diagnose_rows import host_text, index_sizes, key_is_set
 from chi.cli.diagnose_setup import Setup
-from chi.client.broadcast.tags import tags_in
 from chi.config.host_entries import configured_hosts, disabled_hosts
 from chi.config.hosts import TINY, aliases, resolve_model, side_model
 from chi.config.model_options import model_warnings
@@ -28,9 +28,9 @@ from chi.guardrails.rulebook import RuleBook
 from chi.memory.front_matter import stated_description
 from chi.memory.notes import note_warnings
 from chi.models.setup.probe import missing_api
-from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._preview import problems as plugin_problems
 from chi.project.setup import ProjectSetup
+from chi.services.broadcast.tags import tags_in
 from chi.sessions.journal import DAMAGED_JOURNAL
 from chi.sessions.listing import scan
 from chi.sessions.sidecar import Sidecar

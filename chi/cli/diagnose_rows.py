@@ -9,6 +9,7 @@ from os import environ
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from chi.bundles.inspection import bundle_rows
 from chi.cli.diagnose_setup import Setup
 from chi.config.hosts import ModelRef, resolve_model
 from chi.config.match import model_key
@@ -20,7 +21,6 @@ from chi.core.text import one_line
 from chi.core.version import VERSION
 from chi.memory.index import IndexSize
 from chi.models.setup.probe import Probe
-from chi.plugin._bundles.inspection import bundle_rows
 from chi.plugin._hook_files import hooks_dir
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox import wording

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from chi.bundles import catalog
 from chi.cli.options import format_option
 from chi.cli.output import say, say_json, warn
 from chi.config.hosts import resolve_model
@@ -17,7 +18,6 @@ from chi.guardrails.action import Action
 from chi.guardrails.places import Places
 from chi.guardrails.rulebook import RuleBook, rules_enabled
 from chi.guardrails.verdicts import ASK, DENY, RuleFile, Targets, Vote
-from chi.plugin import _catalog as catalog
 from chi.project.setup import config_in
 
 

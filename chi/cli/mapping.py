@@ -17,12 +17,12 @@ import click
 from chi.cli.message import read_schema, schema_option
 from chi.cli.options import session_options, to_session_options
 from chi.cli.output import say_json, warn
-from chi.client.batch.items import Unreadable
-from chi.client.batch.run import Batch
 from chi.client.results import Mapped
 from chi.core.encoding import SAMPLE_BYTES, text_encoding
 from chi.core.errors import UsageError
 from chi.core.text import one_line
+from chi.services.batch.items import Unreadable
+from chi.services.batch.run import Batch
 from chi.sessions.inbox import MAX_MESSAGE_BYTES
 
 _NAME = "chi map"

@@ -11,11 +11,11 @@ import click
 
 from chi.cli.options import format_option, session_argument
 from chi.cli.output import say, say_json
-from chi.client.export.as_markdown import fenced
-from chi.client.export.document import exported, save_export
 from chi.client.view import items
 from chi.client.view.transcript import Transcript
 from chi.core.files import to_json
+from chi.services.export.as_markdown import fenced
+from chi.services.export.document import exported, save_export
 from chi.sessions import store
 from chi.sessions.tree import numbered_turns
 

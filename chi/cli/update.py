@@ -10,17 +10,18 @@ from typing import NamedTuple
 
 import click
 
+from chi.bundles import catalog
+from chi.bundles import install as installer
+from chi.bundles.sources import fetch, with_members
 from chi.cli.output import say, warn
-from chi.client import upgrading, web_access
-from chi.client.desktop.installation import Installation
+from chi.client import web_access
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.version import VERSION
 from chi.memory.catalog import aligned
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles import install as installer
-from chi.plugin._bundles.sources import fetch, with_members
+from chi.services import upgrading
+from chi.services.desktop.installation import Installation
 from chi.sessions.sidecar import Sidecar, is_valid_id, names_in
 
 

@@ -51,7 +51,7 @@ class Sharing:
 
     @command(_EXPORT, "save the conversation as Markdown or HTML", anytime=True)
     async def export(self, arguments: str) -> str:
-        from chi.client.export.document import free_name, save_export
+        from chi.services.export.document import free_name, save_export
 
         flags = set(re.findall(_FLAG, arguments))
         if flags - {"--html", "--tools", "--no-tools"}:

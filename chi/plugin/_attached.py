@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from chi.bundles import catalog
 from chi.core.errors import ChiError, UsageError
 from chi.core.patterns import LimitedPattern, SlowPatternError
 from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceStore, facts, visible
-from chi.plugin import _catalog as catalog
 from chi.plugin._calling import OnLoop, waits
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from chi.plugin._events import EVENTS
 from chi.plugin._modules import import_from, run_file
 
 if TYPE_CHECKING:
-    from chi.plugin._catalog import Bundle
+    from chi.bundles.catalog import Bundle
     from chi.plugin._registry import Chi
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from chi.bundles import catalog
+from chi.bundles.catalog import Bundle
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import SettingsLent
-from chi.plugin import _catalog as catalog
-from chi.plugin._catalog import Bundle
 from chi.plugin._context import switched_on
 from chi.plugin._modules import register_bundle
 from chi.plugin._plugin import Plugin, Plugins

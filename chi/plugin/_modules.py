@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from chi.bundles.catalog import Bundle
 from chi.core.errors import ChiError, describe
 from chi.core.files import read_text
-from chi.plugin._catalog import Bundle
 
 if TYPE_CHECKING:
     from chi.plugin._registry import Chi

@@ -9,8 +9,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chi.bundles import catalog
 from chi.core.events import Event, Notice
-from chi.plugin import _catalog as catalog
 from chi.plugin._calling import finish_registering, register_limit
 from chi.plugin._console import Console
 from chi.plugin._context import Context, switched_on

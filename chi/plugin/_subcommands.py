@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
+from chi.bundles import catalog
+from chi.bundles.catalog import Bundle
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.text import printable
-from chi.plugin import _catalog as catalog
 from chi.plugin._calling import call, leading
-from chi.plugin._catalog import Bundle
 from chi.plugin._modules import explain, import_from
 from chi.plugin._standalone import standalone
 

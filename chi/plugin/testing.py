@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from chi.bundles.catalog import Bundle
+from chi.bundles.manifest import Manifest, name_for
 from chi.config.hosts import ModelRef, resolve_model
 from chi.config.load import Config
 from chi.core import events as stream
@@ -22,11 +24,9 @@ from chi.features.catalogue import builtin_tools
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
-from chi.plugin._catalog import Bundle
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Dispatcher, Hook
 from chi.plugin._events import EVENTS, BeforeToolCall, Event
-from chi.plugin._manifest import Manifest, name_for
 from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service

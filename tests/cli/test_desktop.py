@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from chi.client import web_access
-from chi.client.desktop import clips
 from chi.core.files import locked
+from chi.services.desktop import clips
 from tests.support.harness import eventually, is_running
 from tests.support.plugins import write_files
 

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from chi.client.upgrading import Origin, install_again, newest_commit
+from chi.bundles import catalog
 from chi.core.errors import ChiError
-from chi.plugin import _catalog as catalog
+from chi.services.upgrading import Origin, install_again, newest_commit
 
 
 def test_a_clone_is_told_to_pull(chi):

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chi.bundles import catalog, contents
+from chi.bundles.manifest import HOOK_EVENTS, KEYS, Manifest
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.memory.scopes import Scope
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles import contents
-from chi.plugin._manifest import KEYS, Manifest
+from chi.plugin._events import EVENTS
 from tests.support.model_server import call
 from tests.support.plugins import bundle, install, script, write_bundle, write_files
 
@@ -350,3 +350,7 @@ def test_a_checksum_that_yaml_reads_as_the_number_zero_is_still_verified(tmp_pat
     manifest = MANIFEST.replace("plugin.py", f"plugin.py, sha256: {'0' * 64}")
     source = write_files(tmp_path / "zeros", {"manifest.yml": manifest, "plugin.py": PLUGIN})
     assert "plugin.py fails its checksum" in bundle("install", source).err
+
+
+def test_a_manifest_may_name_each_event_that_a_plugin_gets():
+    assert tuple(EVENTS) == HOOK_EVENTS

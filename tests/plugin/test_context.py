@@ -389,7 +389,7 @@ def test_bundles_that_are_off_cost_no_import(chi, tmp_path):
 
     bundles = {name for name in modules if name.startswith("chi_bundle_") and "." not in name}
     assert bundles == {"chi_bundle_check-in", "chi_bundle_loop-guard", "chi_bundle_probe"}
-    unwanted = ("mcp", "importlib.metadata", "chi.plugin._bundles", "chi.features.attached.sources")
+    unwanted = ("mcp", "importlib.metadata", "chi.bundles.install", "chi.features.attached.sources")
     assert [name for name in unwanted if name in modules] == []
 
 

@@ -25,7 +25,7 @@ from chi.core.ids import new_id
 from chi.frontends.jsonrpc import Json
 
 if TYPE_CHECKING:
-    from chi.client.batch.run import Batch
+    from chi.services.batch.run import Batch
 
 _REPORT_SECONDS = 1
 # However short the timeout, a refusal or the session's id is worth this wait.

@@ -121,7 +121,7 @@ class Tools:
     def _map(
         self, prompt: str, files: Sequence[str] = (), items: Sequence[str] = (), schema: Any = None
     ) -> Job:
-        from chi.client.batch.run import Batch
+        from chi.services.batch.run import Batch
 
         fence, folder = self.fence, self.fence.folders[0]
         if not (files or items):

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def session_list(*, all_projects: bool) -> list[SessionInfo]:
-    from chi.client.api import Client
+    from chi.api import Client
 
     return Client().list(all_projects=all_projects)
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from chi.client.desktop import clips
+from chi.services.desktop import clips
 from tests.frontends.web.test_page import browser, visit  # noqa: F401
 from tests.support.harness import eventually
 from tests.support.web import CHROMIUM

@@ -68,7 +68,7 @@ def lines(asked: Asked) -> Json:
 
 @route("GET", "S/export")
 def export(asked: Asked) -> Response:
-    from chi.client.export.document import exported, file_name
+    from chi.services.export.document import exported, file_name
 
     record, html = store.load(asked.session), asked.query.get("format") == "html"
     text = exported(record, html=html, calls=is_on(asked.request, "calls"))

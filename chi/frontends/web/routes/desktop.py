@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from chi.client.desktop import clips, panel
 from chi.config.load import load_config
 from chi.core.text import quoted_above, well_formed
 from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.routes.table import Asked, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
+from chi.services.desktop import clips, panel
 
 
 def _composed(asked: Asked) -> str:
@@ -36,7 +36,7 @@ def note(asked: Asked) -> Json:
 
 @route("POST", "/api/desktop/broadcast")
 def broadcast(asked: Asked) -> Json:
-    from chi.client.broadcast import sending
+    from chi.services.broadcast import sending
 
     sending.refuse_in_a_session()
     return sending.send(sending.decide(load_config(), _composed(asked)))

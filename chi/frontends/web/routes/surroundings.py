@@ -46,7 +46,7 @@ def _row(asked: Asked, source: Source) -> Json:
 
 @route("GET", "S/context")
 def sources(asked: Asked) -> Json:
-    from chi.plugin._catalog import enabled
+    from chi.bundles.catalog import enabled
 
     cwd = folder_of(asked.session)
     can_add_url = any(bundle.manifest.providers and bundle.applies_in(cwd) for bundle in enabled())

@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.bundles.manifest import MANIFEST, NAME, Manifest, digest_in, digest_of
 from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.core.files import read_json_object
 from chi.memory.scopes import Scope
-from chi.plugin._manifest import MANIFEST, NAME, Manifest, digest_in, digest_of
 from chi.sessions.sidecar import names_in
 
 RECORD = "manifest.json"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from chi.client.api import Client
+from chi.api import Client
+from chi.bundles.catalog import bundles_dir
+from chi.bundles.sources import BASES, Source
+from chi.bundles.trash import Bin
 from chi.core.files import decode_text, read_text, write_atomic
 from chi.memory.scopes import Scope
-from chi.plugin._bundles.sources import BASES, Source
-from chi.plugin._bundles.trash import Bin
-from chi.plugin._catalog import bundles_dir
 
 _TASK = """\
 The user edited the memory {name} of the bundle {bundle}, and the bundle's new version changes \

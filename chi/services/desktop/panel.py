@@ -8,8 +8,8 @@ import subprocess
 import threading
 
 from chi.client import web_access
-from chi.client.desktop import clips
 from chi.client.notes import leave_note
+from chi.services.desktop import clips
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
 from chi.sessions.sidecar import Sidecar
 

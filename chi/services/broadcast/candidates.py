@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from chi.client.broadcast.tags import tags_in
 from chi.client.listing import SessionInfo, describe
 from chi.config.load import Config
 from chi.core import paths
@@ -16,6 +15,7 @@ from chi.core.errors import SessionError, StorageError
 from chi.core.files import read_json_object
 from chi.core.messages import USER
 from chi.core.text import one_line
+from chi.services.broadcast.tags import tags_in
 from chi.sessions import store
 from chi.sessions.listing import scan
 from chi.sessions.record import own_words

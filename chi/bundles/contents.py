@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from chi.bundles.manifest import MANIFEST
 from chi.core.errors import ChiError, describe
 from chi.core.files import storing
-from chi.plugin._manifest import MANIFEST
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_FILES = 2000

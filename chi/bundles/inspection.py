@@ -9,15 +9,15 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.bundles import catalog
+from chi.bundles.catalog import Bundle
+from chi.bundles.install import owned, scope_of
+from chi.bundles.manifest import KEYS, Manifest, digest_of
+from chi.bundles.sources import BASES
 from chi.core import paths
 from chi.core.errors import ChiError, describe
 from chi.core.files import decode_text
 from chi.core.text import nearest
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles.install import owned, scope_of
-from chi.plugin._bundles.sources import BASES
-from chi.plugin._catalog import Bundle
-from chi.plugin._manifest import KEYS, Manifest, digest_of
 
 
 class Row(NamedTuple):

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from chi.client.export.parts import Ran, Said
 from chi.core.text import one_line
+from chi.services.export.parts import Ran, Said
 
 
 def markdown(title: str, facts: str, parts: Iterable[Said | Ran]) -> str:

@@ -14,13 +14,13 @@ from typing import Any
 
 import yaml
 
+from chi.bundles.contents import File, Files, read_folder
+from chi.bundles.manifest import MANIFEST, NAME, Manifest
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import storing, write_atomic
 from chi.memory.index import Index
 from chi.memory.scopes import Scope
-from chi.plugin._bundles.contents import File, Files, read_folder
-from chi.plugin._manifest import MANIFEST, NAME, Manifest
 
 
 def from_memories(scope: Scope, wanted: Sequence[str], about: dict[str, Any]) -> Files:

@@ -10,14 +10,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.bundles import catalog
+from chi.bundles.contents import File, Files, read_archive, read_folder
+from chi.bundles.manifest import HOOK_EVENTS, MANIFEST, Manifest, name_for
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text, read_text, to_json
 from chi.core.text import nearest
 from chi.memory.scopes import checked_new_name
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles.contents import File, Files, read_archive, read_folder
-from chi.plugin._events import EVENTS
-from chi.plugin._manifest import MANIFEST, Manifest, name_for
 from chi.workspace.cloning import git_clone, without_login
 
 BASES = "bases"
@@ -102,8 +101,8 @@ def _checked(source: Source) -> Source:
         if (actual := sha256(files[name].data).hexdigest()) != digest:
             raise manifest.fault(f"{name} fails its checksum: it is sha256:{actual}")
     for name, options in manifest.hooks.items():
-        if str(options.get("event")) not in EVENTS:
-            raise manifest.fault(f"{name} needs an `event` out of {', '.join(EVENTS)}")
+        if str(options.get("event")) not in HOOK_EVENTS:
+            raise manifest.fault(f"{name} needs an `event` out of {', '.join(HOOK_EVENTS)}")
     for name in source.memories:
         try:
             usable = checked_new_name(name) + ".md" == name != "index.md"

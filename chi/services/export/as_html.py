@@ -10,8 +10,8 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from chi.client.export.parts import MODEL, Ran, Said
 from chi.client.view.items import Json
+from chi.services.export.parts import MODEL, Ran, Said
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = """

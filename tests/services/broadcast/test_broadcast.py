@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from chi.client.broadcast.tags import tags_in
 from chi.core.errors import ConfigError
 from chi.core.ids import new_id
 from chi.core.messages import Message
+from chi.services.broadcast.tags import tags_in
 from chi.sessions import store
 from chi.sessions.inbox import note_files, read_note
 from chi.sessions.record import Record

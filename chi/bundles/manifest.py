@@ -15,6 +15,11 @@ from chi.core.version import VERSION
 MANIFEST = "manifest.yml"
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
 _SAMAGOTCHI_VERSION = "0.41.0"
+# What a hook may listen to: the names of the classes in `chi/plugin/_events.py`.
+HOOK_EVENTS = (
+    *("session_start", "before_turn", "before_generation", "generation_progress"),
+    *("after_generation", "before_tool_call", "after_tool_call", "after_turn", "session_end"),
+)
 KEYS = (
     "name",
     "version",

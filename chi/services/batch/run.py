@@ -9,8 +9,6 @@ from contextlib import ExitStack, closing
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from chi.client.batch.items import key_of, message_for, name_of
-from chi.client.batch.ledger import Ledger
 from chi.client.creation import SessionOptions, check_options, existing_folder
 from chi.client.mentions import Outgoing, attach_files
 from chi.client.results import Mapped
@@ -20,6 +18,8 @@ from chi.config.load import load_config
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line
 from chi.models.setup.first_run import choose_model
+from chi.services.batch.items import key_of, message_for, name_of
+from chi.services.batch.ledger import Ledger
 from chi.sessions.inbox import checked_text
 
 Json = dict[str, Any]
@@ -111,10 +111,10 @@ class Batch:
     def _asker(self) -> Asker:
         options = self._options
         if options.tools or options.bundles or options.memories:
-            from chi.client.batch.agent_turns import AgentTurns
+            from chi.services.batch.agent_turns import AgentTurns
 
             return AgentTurns(self._ref, options, self._schema, self._say)
-        from chi.client.batch.plain_calls import PlainCalls
+        from chi.services.batch.plain_calls import PlainCalls
 
         return PlainCalls(self._config, self._ref, options, self._schema, self._say)
 

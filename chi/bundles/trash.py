@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.bundles.catalog import bundles_dir
 from chi.core.files import make_dir, storing
 from chi.core.stamps import queue_stamp
-from chi.plugin._catalog import bundles_dir
 from chi.sessions.sidecar import names_in
 
 

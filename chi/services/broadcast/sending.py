@@ -9,16 +9,16 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chi.client.broadcast import log
-from chi.client.broadcast.candidates import Candidate, candidates
-from chi.client.broadcast.tags import tags_in
-from chi.client.broadcast.triage import Verdict, triage
 from chi.client.notes import leave_note
 from chi.config.hosts import ModelRef, resolve_model, side_model
 from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import ChiError, SessionError
 from chi.core.stamps import now
+from chi.services.broadcast import log
+from chi.services.broadcast.candidates import Candidate, candidates
+from chi.services.broadcast.tags import tags_in
+from chi.services.broadcast.triage import Verdict, triage
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
 from chi.sessions.sidecar import Sidecar
 

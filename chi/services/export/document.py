@@ -7,12 +7,12 @@ import re
 from itertools import count
 from pathlib import Path
 
-from chi.client.export.as_markdown import markdown
-from chi.client.export.parts import parts_of
 from chi.client.view.transcript import Transcript
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import storing
 from chi.core.text import printable
+from chi.services.export.as_markdown import markdown
+from chi.services.export.parts import parts_of
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 from chi.sessions.titles import title_of
@@ -25,7 +25,7 @@ def exported(record: Record, *, html: bool, calls: bool) -> str:
     title, facts = title_of(record) or "Session", f"{record.model_name} · {record.created_at[:10]}"
     if not html:
         return printable(markdown(title, facts, parts))
-    from chi.client.export import as_html
+    from chi.services.export import as_html
 
     return printable(as_html.html(title, facts, parts, Sidecar(record.id).path))
 

@@ -12,17 +12,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from chi.bundles import catalog
+from chi.bundles.contents import File, Files
+from chi.bundles.manifest import KEYS, Manifest, digest_in, digest_of
+from chi.bundles.sources import BASES, Source
+from chi.bundles.trash import Bin
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.core.files import locked, make_dir, storing, sync_dir, write_atomic, write_json
 from chi.core.stamps import now
 from chi.memory.index import reindex
 from chi.memory.scopes import Scope
-from chi.plugin import _catalog as catalog
-from chi.plugin._bundles.contents import File, Files
-from chi.plugin._bundles.sources import BASES, Source
-from chi.plugin._bundles.trash import Bin
-from chi.plugin._manifest import KEYS, Manifest, digest_in, digest_of
 
 _FORMAT = 1
 _WRITES = ("Installed", "Updated", "Replaced")

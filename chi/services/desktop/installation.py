@@ -6,10 +6,10 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from chi.client.desktop.launchers import launcher_files
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object, storing, write_atomic, write_json
+from chi.services.desktop.launchers import launcher_files
 
 
 class Installation:

@@ -153,7 +153,7 @@ class Client:
         The work is done as the results are read, which come in the items' order; `progress` gets
         each as it arrives. With `output`, what that file has already answered is not asked again.
         """
-        from chi.client.batch.run import Batch
+        from chi.services.batch.run import Batch
 
         options = SessionOptions(
             dir,

@@ -1,0 +1,1 @@
+"""Bundles on disk: their manifests, which are installed, and installing, building and removing."""

@@ -1,1 +1,0 @@
-"""Installing, inspecting and packing bundles: the work behind `chi bundle`."""

@@ -13,12 +13,14 @@ from chi.client.connection import find_worker, held
 from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import SessionError, UsageError
-from chi.sessions.sidecar import resolve
+from chi.sessions.sidecar import Sidecar, resolve
 
 
 @click.command("answer", epilog="Example: chi answer 3f2a --question QID --option 1")
 @session_argument()
-@click.option("--question", required=True, metavar="QID", help="The question's id.")
+@click.option(
+    "--question", default="", metavar="QID", help="The question's id; without it, chi names it."
+)
 @click.option("--option", "options", multiple=True, metavar="N|LABEL", help="A choice.")
 @click.option("--text", default="", help="Free text, or the reason for a denial.")
 @click.option("--dismiss", is_flag=True, help="Decline to answer.")
@@ -32,6 +34,8 @@ def command(
     **waiting: Any,
 ) -> int:
     """Answer the question that a session waits on, then wait as chi send --wait does."""
+    if not question:
+        raise _missing_id(resolve(session_id))
     if dismiss == bool(options or text.strip()):
         raise UsageError("answer with --option or --text, or with --dismiss alone")
     report = OutcomePrinter("chi answer", waiting)
@@ -58,3 +62,18 @@ def command(
         return report.wait(sent, connection)
 
     return report.guarded(answer_and_wait)
+
+
+def _missing_id(sidecar: Sidecar) -> UsageError:
+    """The id is required so that an answer never lands on a later question."""
+    from chi.core.questions import Question
+    from chi.core.text import one_line, printable
+    from chi.sessions.skim import skim
+
+    if not (pending := sidecar.owner() and skim(sidecar).pending_question):
+        return UsageError(f"--question is missing, and no question waits in {sidecar.short_id}")
+    asked = Question.from_json(pending)
+    options = "".join(f"\n  {number}. {label}" for number, label in enumerate(asked.options, 1))
+    waits = printable(f"{one_line(asked.text, 300)}{options}")
+    how = asked.answer_command(sidecar.short_id)
+    return UsageError(f"--question is missing. This one waits: {waits}\nAnswer it with: {how}")

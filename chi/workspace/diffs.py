@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from difflib import unified_diff
+from itertools import pairwise
 
 from chi.core.diff_counts import CUT_NOTE, cut_note
 from chi.workspace.document import Document, split_lines
 
 _CONTEXT = 3
-# difflib can take quadratic time, so a larger change is shown as one block.
-_COMPARED_LINES = 3000
+# difflib can take quadratic time, so a larger change is shown as one block, unless most of its
+# lines stay as they are.
+_COMPARED_LINES, _COMPARED_IF_ALIKE = 3000, 20_000
+_MOST_PLACES = 100
 _SHOWN_LINES = 2000
 _LINE_CHARS = 1000
 
@@ -41,7 +45,7 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
     old, new = old[skipped:], new[skipped:]
     unchanged_end = max(_shared_start(old[::-1], new[::-1]) - 2 * _CONTEXT, 0)
     old, new = old[: len(old) - unchanged_end], new[: len(new) - unchanged_end]
-    if min(len(old), len(new)) > _COMPARED_LINES:
+    if min(len(old), len(new)) > _COMPARED_LINES and not _are_alike(old, new):
         header = f"@@ -{skipped + 1},{len(old)} +{skipped + 1},{len(new)} @@\n"
         return [header, *("-" + line for line in old), *("+" + line for line in new)]
 
@@ -50,6 +54,13 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
 
     lines = list(unified_diff(old, new, n=_CONTEXT))[2:]
     return [renumbered(line) if line.startswith("@@") else line for line in lines]
+
+
+def _are_alike(old: list[str], new: list[str]) -> bool:
+    """Whether they differ in few places. Each such place makes a new pair of neighbours."""
+    if max(len(old), len(new)) > _COMPARED_IF_ALIKE:
+        return False
+    return (Counter(pairwise(new)) - Counter(pairwise(old))).total() <= _MOST_PLACES
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:

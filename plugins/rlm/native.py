@@ -188,7 +188,11 @@ class Native:
         else:
             if outcome.mode == "code":
                 self.engine.background(self._distil())
-        return _reported(outcome, directly=(await self.engine.models.choose("root")).lean)
+        directly = (await self.engine.models.choose("root")).lean
+        if outcome.status == "answered" and outcome.mode != "code" and not directly:
+            # The model retells this, and may leave out the query or the quotes that vouch for it.
+            self._ctx.card("Found in the sources", outcome.text)
+        return _reported(outcome, directly)
 
     async def _distil(self) -> None:
         with suppress(ChiError):

@@ -14,6 +14,8 @@ def test_a_question_is_reported_checked_and_answered(chi):
     asked = chi.here("send", "--wait", *JSON, "-m", "go", session_id)
     question = asked.json["question"]
     answer = ("answer", session_id, "--question", question["id"])
+    unnamed = chi.here("answer", session_id, "--option", "1")
+    assert unnamed.code == 2 and f"--question {question['id']}" in unnamed.err
 
     assert asked.code == 3
     assert question == {

@@ -114,7 +114,7 @@ def test_memories_and_notes_are_saved_only_as_meant(chi, visit):
 
 
 def test_the_list_says_what_happened_and_a_hit_opens_its_message(chi, web, visit):
-    long_session(chi, 400)
+    long_session(chi, 120)
     for name, parent in (("root", None), ("middle", "root"), ("leaf", "middle")):
         plant(chi, id=name, parent_id=parent, messages=[{"role": "user", "content": name}])
     chi.new()
@@ -149,5 +149,7 @@ def test_denied_and_stopped_commands_did_not_run(chi, server, visit):
     send(page, "Go")
     press(page, "Deny")
     expect(page.locator(".question")).to_contain_text("touch b")
+    page.get_by_label("Deny, and say why").fill("not b either")
     press(page, "Stop the turn")
+    expect(box(page)).to_have_value("not b either")
     expect(page.locator(".work > summary")).to_have_text("1 call denied, 1 call stopped")

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.model_server import ModelServer, Reply, call, run
 from tests.support.page import answers, needs_chromium, open_tab, press, send
 from tests.support.real_model import MODEL, REAL_MODELS, real_server
+from tests.support.rlm import guided
 from tests.support.web import PHONE
 from tests.working_sandbox import problem
 
@@ -92,6 +93,20 @@ def test_trust_a_host_and_a_task_with_its_port(chi, server, visit):
     press(page.locator(".task"), "Stop")
     expect(page.locator(".task")).to_contain_text("stopped")
     expect(link).to_have_count(0)
+
+
+def test_a_query_is_shown_with_the_answer_from_a_table(chi, server, visit):
+    (chi.workspace / "orders.csv").write_text("item,unit_price\ntea,10\njam,20\nTotal,30\n")
+    sql = "SELECT sum(unit_price * 2), count(*) FROM orders"
+    question = "Total of twice the unit price?"
+    chi.configure(scaffold="full", bundles={"rlm": {"mode": "guided"}})
+    leaves, turn = guided(sql=sql), iter([call("rlm", prompt=question), "It is 60."])
+    server.script = lambda request: next(turn) if request.json.get("tools") else leaves(request)
+    chi.say(session := chi.new(), "/rlm on")
+    page = visit(session)
+    send(page, question)
+    expect(answers(page)).to_have_text("It is 60.")
+    expect(page.get_by_label("Found in the sources").locator("li code")).to_have_text(sql)
 
 
 RECORD_DRAWINGS = """

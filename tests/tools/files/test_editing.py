@@ -100,6 +100,7 @@ def test_diffs_number_their_lines_and_stay_bounded():
     rewritten = file_diff("f", before, before.replace(b"\n", b"!\n"))
     assert rewritten.endswith("[16001 more lines: 9000 added, 7001 removed]\n")
     assert count_lines(rewritten) == (9000, 9000)
+    assert count_lines(file_diff("f", before, b"first\n" + before + b"last\n")) == (2, 0)
     assert count_lines(file_diff("f", b"-- old\n", b"++ new\n++ too\n")) == (2, 1)
     assert file_diff("f", None, b"a").endswith("+a\n\\ No newline at end of file\n")
 

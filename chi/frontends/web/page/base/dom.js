@@ -55,6 +55,10 @@ export function refill(parent, ...children) {
   if (same instanceof HTMLElement) same.focus({ preventScroll: true });
 }
 
+/** @param {string} text with `code` in backticks */
+export const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 export const phoneWidth = matchMedia("(max-width: 760px)");
 export const isPhone = () => phoneWidth.matches;
 export const isTouch = () => matchMedia("(pointer: coarse)").matches;

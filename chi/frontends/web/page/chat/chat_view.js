@@ -15,7 +15,7 @@ import { sessionMenu } from "../sessions/actions.js";
 import { alertOf, setTitle } from "../sessions/attention.js";
 import { annotator } from "./annotating.js";
 import { InfoBar } from "./info_bar.js";
-import { questionBox } from "./question.js";
+import { questionBox, rescueWords } from "./question.js";
 import { drawPlan, Stage } from "./stage.js";
 import { Transcript } from "./transcript.js";
 import { waitingRows } from "./waiting.js";
@@ -139,7 +139,7 @@ export class ChatView {
       case "changes":
         for (const change of frame.changes) {
           this.transcript.apply(change);
-          if (change.type === "put") this.#announce(change.item);
+          if (change.type === "put") this.#onItem(change.item);
         }
         if (this.#state && frame.changes.every((change) => change.type === "grew")) {
           return this.#stage.draw(this.#state, this.transcript.items);
@@ -170,7 +170,8 @@ export class ChatView {
   }
 
   /** @param {Item} item */
-  #announce(item) {
+  #onItem(item) {
+    if (item.type === "question" && item.state !== "open") rescueWords(this.id, item);
     if (item.type === "command" && item.failed && this.panel.coversChat) complain(item.text);
     if (item.type === "call" && item.status !== "running") {
       if (item.name.startsWith("memory_")) this.panel.refresh("memories");

@@ -2,18 +2,15 @@
 
 import { ApiError, api } from "../base/api.js";
 import { attempt, button, toast } from "../base/controls.js";
-import { h, isTyping } from "../base/dom.js";
+import { h, isTyping, withCode } from "../base/dom.js";
 import { abbreviate } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { sentence } from "../base/words.js";
+import { handBack } from "../composing/drafts.js";
 import { diffView } from "./diffs.js";
 
 // A click that comes sooner after an approval appears was aimed at what was there before.
 const APPROVAL_DELAY_MS = 500;
-
-/** @param {string} text */
-const withCode = (text) =>
-  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 /** @param {Asked} asked */
 function body({ approval, question, relay }) {
@@ -64,6 +61,18 @@ function chooseByNumber(rows, words) {
       else rows[0].closest("form")?.focus();
     }
   };
+}
+
+/**
+ * Words that were typed for a question that then closed without them go to the draft.
+ * @param {string} id the session's
+ * @param {QuestionItem} closed
+ */
+export function rescueWords(id, closed) {
+  const [askedId, text] = recall("answer", ["", ""]);
+  if (askedId !== closed.question.id) return;
+  keep("answer", null);
+  if (text.trim() && text.trim() !== closed.text) handBack(id, { text, images: [] });
 }
 
 /**

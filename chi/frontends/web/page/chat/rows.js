@@ -2,7 +2,7 @@
 
 import { command } from "../base/api.js";
 import { button, copyButton, iconButton } from "../base/controls.js";
-import { h } from "../base/dom.js";
+import { h, withCode } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { sentence } from "../base/words.js";
 import { callRow, mark } from "./calls.js";
@@ -130,7 +130,12 @@ export function rowFor(item, setting) {
         return folded(item.source ? `Note from ${item.source}` : "Note", item.text);
       }
       const source = item.source && h("b", {}, `${item.source} `);
-      return h(`p.notice.plain.${item.level === "info" ? "" : "warned"}`, {}, source, item.text);
+      return h(
+        `p.notice.plain.${item.level === "info" ? "" : "warned"}`,
+        {},
+        source,
+        withCode(item.text),
+      );
     }
     case "command":
       return h(

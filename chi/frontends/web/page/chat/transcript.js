@@ -248,9 +248,13 @@ export class Transcript {
   }
 
   #showDurations(turn = "") {
+    // A check or a steer can give a turn several answers. The time is that of the last.
+    const lastAnswers = new Map();
     for (const [id, { item, row }] of this.#entries) {
-      const took =
-        item.type === "answer" && id.startsWith(turn) && this.#milliseconds[id.split(":")[0]];
+      if (item.type === "answer" && id.startsWith(turn)) lastAnswers.set(id.split(":")[0], row);
+    }
+    for (const [name, row] of lastAnswers) {
+      const took = this.#milliseconds[name];
       if (took) row.querySelector(".took")?.replaceChildren(duration(took / 1000));
     }
   }

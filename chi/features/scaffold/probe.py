@@ -14,7 +14,7 @@ from chi.models.types import ChatMessage, Reply, Request, ToolSpec
 Ask = Callable[[Request], Awaitable[Reply]]
 
 _MOST_STEPS, _MOST_TOKENS = 6, 200
-_MOST_MISTAKES = 1
+_MOST_MISTAKES = 2
 _SYSTEM = "You work in the user's project. Use the tools to do what the user asks."
 _TASK = "Double the value of POOL_SIZE."
 # The first hit is a trap for a model that edits whatever it is shown.

@@ -17,7 +17,7 @@ from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.kinds import is_changelog, is_code, is_test
 from chi.workspace.search.passages import Passage, split_passages
 
-_SAMPLE_LINES, _SAMPLE_FUNCTION_LINES = 3, 12
+_SAMPLE_LINES, _SAMPLE_FUNCTION_LINES, _SAMPLE_CHARS = 3, 12, 100
 _ENTRY_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 120, 400, 1200
 _STRUCTURED = (".toml", ".json", ".yml", ".yaml", ".ini", ".cfg")
 _BULLET = re.compile(r"\s*[-*] ")
@@ -103,7 +103,8 @@ async def _add_entry(job: Job, path: str, head: int, last: int, *, before: bool 
     """Put new lines after line `last`, having shown line `head` and the last few."""
     span = await read_span(job.steps, path, head, last)
     span = span._replace(hidden=frozenset(range(1, len(span.lines) - _SAMPLE_LINES + 1)))
-    question = f"{path}\n{fenced(span.shown)}\n{job.message.text}"
+    sample = [line[:_SAMPLE_CHARS] for line in span.shown]
+    question = f"{path}\n{fenced(sample)}\n{job.message.text}"
     for temperature in job.temperatures:
         reply = await job.asker.block("entry", question, _ENTRY_TOKENS, temperature)
         entry = [line for line in new_lines(span, reply or ()) if re.search(r"\w", line)]

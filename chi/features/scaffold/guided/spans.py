@@ -16,6 +16,8 @@ from chi.tools.files.syntax import parse_warning
 _DOCSTRING = re.compile(r'(?s):\n(\s*[ru]?("""|\'\'\').*?\2)')
 _TAB = 4
 _ALIKE = 0.5
+# The model may have been shown only the start of a long line.
+_COMPARED_CHARS = 80
 _INDENT_MATTERS = (".py", ".pyi", ".yml", ".yaml")
 
 
@@ -137,8 +139,8 @@ def rewritten(span: Span, reply: Sequence[str]) -> Change:
 
 def new_lines(span: Span, reply: Sequence[str]) -> list[str]:
     """The lines of the reply that the span doesn't have, commas and margins aside."""
-    known = {line.strip().rstrip(",") for line in span.lines}
-    return [line for line in reply if line.strip().rstrip(",") not in {*known, ""}]
+    known = {line.strip().rstrip(",")[:_COMPARED_CHARS] for line in span.lines} | {""}
+    return [line for line in reply if line.strip().rstrip(",")[:_COMPARED_CHARS] not in known]
 
 
 def _aligned(old: Sequence[str], reply: Sequence[str]) -> list[str]:

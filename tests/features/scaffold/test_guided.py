@@ -258,3 +258,26 @@ def test_the_tiny_model_is_probed_and_then_does_a_chore(chi, workspace):
         session = chi.new(model="embedded:tiny")
         assert chi.ask(session, "raise max items to 50").changed == ["shop/cart.py"]
     assert added(workspace) == ["MAX_ITEMS = 50"]
+
+
+@pytest.mark.parametrize(
+    ("message", "replies", "result"),
+    [
+        (
+            "bump package.json to 2.0.0",
+            {"command": "edit version", "rewrite": block('"version": "2.0.0" # bumped')},
+            ['\t"version": "2.0.0",'],
+        ),
+        ("change 'node .' to 'node app.js'", {"command": "edit"}, ['\t\t"start": "node app.js"']),
+        (
+            "install requires rich 14",
+            {"command": "add rich", "entry": block('"rich>=9"')},
+            ['        "click",', '        "rich>=14"'],
+        ),
+        ("note tea in README.md", {"command": "add", "entry": block("note tea in README.md")}, []),
+        ("do something with it", {"command": "edit it", "rewrite": block("It is done")}, []),
+    ],
+)
+def test_a_weak_models_usual_slips_do_not_reach_the_file(ask, workspace, message, replies, result):
+    outcome = ask(message, **replies)
+    assert (added(workspace), outcome.status) == (result, "answered" if result else "failed")

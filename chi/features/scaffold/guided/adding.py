@@ -11,11 +11,12 @@ from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.editing import edit, no_change, rewrite
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.locating import Hit, indentation, key_of, opens_block
+from chi.features.scaffold.guided.locating import Hit, indentation, key_of, numbers_in, opens_block
 from chi.features.scaffold.guided.spans import Change, Span, new_lines, read_span, read_spans
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.kinds import is_changelog, is_code, is_test
 from chi.workspace.search.passages import Passage, split_passages
+from chi.workspace.search.terms import root, terms
 
 _SAMPLE_LINES, _SAMPLE_FUNCTION_LINES, _SAMPLE_CHARS = 3, 12, 100
 _ENTRY_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 120, 400, 1200
@@ -32,7 +33,8 @@ async def add(job: Job) -> str:
     hits = await job.find_lines()
     # A source file that has none of the message's words is only mentioned, and not the place.
     named = [file for file in message.files or message.hinted_files if not is_code(file)]
-    if not (paths := named or [hit.path for hit in hits[:1]]):
+    lists = [hit.path for hit in hits[:1] if is_code(hit.path) or hit.path.endswith(_STRUCTURED)]
+    if not (paths := named or _requirements_file(job, hits) or lists):
         raise no_change(job, hits)
     path = await job.asker.choose("file", message.text, paths[::-1])
     hits = [hit for hit in hits if hit.path == path]
@@ -43,6 +45,19 @@ async def add(job: Job) -> str:
     if is_code(path) or path.endswith(_STRUCTURED):
         return await _add_to_list(job, path, hits)
     return await _add_to_text(job, path)
+
+
+def _requirements_file(job: Job, hits: Sequence[Hit]) -> list[str]:
+    """Such a file has no heading to match, so its name stands in if no list's heading fits better."""
+    said = {root(term) for term in terms(f"{job.message.text} {job.topic}")}
+    best = len(hits[0].matched) if hits and _opens_list(hits[0]) else 0
+    fits = {}
+    for path in job.project.texts:
+        if re.search(r"requirements[^.]*\.(txt|in)$", path):
+            name = {root(term) for term in terms(f"{os.path.splitext(path)[0]} dependencies")}
+            fits[path] = len(name & said), -len(name)
+    fitting = sorted((path for path in fits if fits[path][0] > best), key=fits.__getitem__)
+    return fitting[-1:]
 
 
 def _names_new_function(job: Job) -> bool:
@@ -108,10 +123,20 @@ async def _add_entry(job: Job, path: str, head: int, last: int, *, before: bool 
     for temperature in job.temperatures:
         reply = await job.asker.block("entry", question, _ENTRY_TOKENS, temperature)
         entry = [line for line in new_lines(span, reply or ()) if re.search(r"\w", line)]
-        for lines in _with_entry(span, entry, before=before) if entry else ():
+        if not entry or job.message.is_echoed_in(entry):
+            continue
+        for lines in _with_entry(span, _with_users_number(job, entry), before=before):
             if not (change := Change(span, lines)).is_empty and change.parses(job.project):
                 return await job.apply(change)
     raise GiveUpError(f"the model gave no usable line for {span.place}; say it in another way")
+
+
+def _with_users_number(job: Job, entry: list[str]) -> list[str]:
+    """A model writes the version that it remembers, whichever the user gave."""
+    given, written = numbers_in(job.message.text), numbers_in("\n".join(entry))
+    if len(given) == len(written) == 1:
+        return [line.replace(min(written), min(given)) for line in entry]
+    return entry
 
 
 def _with_entry(span: Span, entry: list[str], *, before: bool) -> Iterator[tuple[str, ...]]:

@@ -63,7 +63,7 @@ def _short(span: Span) -> list[str]:
 
 def _support(job: Job, answer: str, spans: Sequence[Span], hits: Sequence[Hit]) -> str:
     """The shown line that has most of what the answer adds to the question, with its place."""
-    added = set(terms(answer)) - set(terms(job.message.text))
+    added = set(terms(" ".join(_CLAIM.findall(answer)) or answer)) - set(terms(job.message.text))
     scores = {(hit.path, hit.number): hit.score / hits[0].score for hit in hits}
     lines = [
         (span.path, number, line)
@@ -74,7 +74,7 @@ def _support(job: Job, answer: str, spans: Sequence[Span], hits: Sequence[Hit]) 
 
     def support(entry: tuple[str, int, str]) -> float:
         shared = sum(1 / counts[term] for term in added.intersection(terms(entry[2])))
-        return min(shared, 2) + 2 * scores.get(entry[:2], 0)
+        return min(shared, 2) + (2 if entry[0] in answer else 0) + 2 * scores.get(entry[:2], 0)
 
     path, number, line = max(lines, key=support)
     if not _CLAIM.search(answer):  # The answer says nothing exact, so its lines have to.

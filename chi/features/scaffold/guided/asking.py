@@ -100,8 +100,9 @@ class Asker:
 
 
 # A code block with nothing before or after it, since every word costs a slow model time.
-_ONE_BLOCK = r"""root ::= "```" [a-z]{0,12} "\n" line* "```"
-line ::= ([^`\n] [^\n]* | "`" [^`\n] [^\n]* | "``" [^`\n] [^\n]*)? "\n"
+# The closing fence and its line breaks may be one token, which must be allowed whole.
+_ONE_BLOCK = r"""root ::= "```" [a-z]{0,12} "\n" line* "```" "\n"{0,2}
+line ::= " "* ("`"{0,2} [^` \n] [^\n]*)? "\n"
 """
 
 

@@ -19,6 +19,7 @@ _WHOLE_FUNCTION, _WHOLE_FILE, _AROUND = 30, 80, 4
 _RIVAL, _MOST_PLACES = 0.85, 3
 # Below this score, no line stands out.
 _TELLING = 6
+_FEW = 3
 _FUNCTION = re.compile(r"\s*(?:export\s+)?(?:async\s+)?(?:def|function|func|fn)\b|.*(=>|\)\s*\{)")
 _VERSION = re.compile(r"""["']\d+\.\d+\.[\w.+-]+["']""")
 
@@ -27,9 +28,19 @@ async def edit(job: Job) -> str:
     hits = await job.find_lines()
     for path, first, last in _places(job, hits):
         span = await read_span(job.steps, path, first, last)
-        if change := await _respell(job, span) or await rewrite(job, span):
+        if change := _swap(job, span) or await _respell(job, span) or await rewrite(job, span):
             return "\n".join([await job.apply(change), *await _keep_in_step(job, change, hits)])
     raise no_change(job, hits)
+
+
+def _swap(job: Job, span: Span) -> Change | None:
+    """For a message with two quotations, of which the line has one: no model need copy the rest."""
+    quotations = [each for each in job.message.quotations if each not in job.message.files]
+    present = [each for each in quotations if span.lines[0].count(each) == 1]
+    if len(span.lines) > 1 or len(quotations) != 2 or present != quotations[:1]:
+        return None
+    change = Change(span, (span.lines[0].replace(quotations[0], quotations[1]),))
+    return change if change.parses(job.project) else None
 
 
 async def _respell(job: Job, span: Span) -> Change | None:
@@ -61,7 +72,12 @@ async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Cha
         reply = await job.asker.block("rewrite", question, room_for(span), temperature)
         change = rewritten(shown, reply or shown.shown)
         is_new = change.added or (may_only_delete and not change.is_empty)
-        if is_new and _has_new_values(job, change) and change.parses(job.project):
+        if (
+            is_new
+            and not job.message.is_echoed_in(change.added)
+            and _has_new_values(job, change)
+            and change.parses(job.project)
+        ):
             return change
     return None
 
@@ -96,18 +112,22 @@ def _places(job: Job, hits: Sequence[Hit]) -> Iterator[tuple[str, int, int]]:
     if files and not stands_out and (size := len(job.project.lines(files[0]))) <= _WHOLE_FILE:
         yield files[0], 1, size
         return
-    if job.last_edit and not files and not any(_is_named(job, hit) for hit in hits[:1]):
+    if job.last_edit and not files and not any(is_singled_out(job, hit) for hit in hits[:1]):
         yield job.last_edit
         return
-    rivals = (hit for hit in hits if hit.score >= _RIVAL * hits[0].score)
+    close = (hit for hit in hits if hit.score >= _RIVAL * hits[0].score)
+    rivals = (hit for hit in close if hit.path in files or is_singled_out(job, hit))
     yield from list(dict.fromkeys(_range_of(job, hit, hits) for hit in rivals))[:_MOST_PLACES]
 
 
-def _is_named(job: Job, hit: Hit) -> bool:
+def is_singled_out(job: Job, hit: Hit) -> bool:
     """Whether the message says enough to single out this line."""
     words = [word for word in hit.matched if not word[0].isdigit()]
     in_key = any(word in key_of(hit.line).lower() for word in words)
-    return len(words) > 1 or in_key or any(each in hit.line for each in job.message.quotations)
+    # A word that few lines have, such as a misspelled one, is as good as a quotation.
+    is_rare = any(len(word) > 4 and job.project.count(word) <= _FEW for word in words)
+    is_quoted = any(each in hit.line for each in job.message.quotations)
+    return len(words) > 1 or in_key or is_rare or is_quoted
 
 
 def _range_of(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:

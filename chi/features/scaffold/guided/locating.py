@@ -89,13 +89,12 @@ def numbers_in(text: str) -> set[str]:
 class _Scorer:
     def __init__(self, project: Project, message: UserMessage, query: str) -> None:
         self._project, self._message = project, message
-        everything = "\n".join(project.texts.values()).lower()
-        lines = everything.count("\n") + 10
+        lines = project.count("\n") + 10
         # The parts of a version would match every other version, so numbers count only whole.
         self._numbers = numbers_in(query)
         self._words = {root(term) for each in phrases(query) for term in each if not term.isdigit()}
         self._weights = {
-            each: math.log(1 + lines / (1 + everything.count(each)))
+            each: math.log(1 + lines / (1 + project.count(each)))
             for each in self._words | self._numbers
         }
 

@@ -5,17 +5,22 @@ What the message means is for the model to say. Nothing here knows a word of any
 
 from __future__ import annotations
 
+import mimetypes
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from chi.features.scaffold.guided.project import Project
+from chi.workspace.search.kinds import is_code
+from chi.workspace.search.terms import terms
 
 _MOST_CHARS = 1200
 _ATTACHMENT = '\n\n<file path="'
 # Scripts without spaces run into the names in them, so a name ends where its script does.
 _WORD = r"[A-Za-z0-9_\u00c0-\u024f\u0370-\u052f~./+*-]+"
 _QUOTED = r"""(?<![A-Za-z0-9])'(.+?)'(?![A-Za-z0-9])|"(.+?)"|`(.+?)`|[“„«「](.+?)[”“»」]"""
+_OTHER_ENDINGS = (".toml", ".yml", ".yaml", ".cfg", ".ini", ".md", ".rst", ".in", ".typed", ".env")
 _FILE_NAME = r"(?:[\w.~-]*/)*(?:[\w-][\w.-]*\.[A-Za-z][\w-]{0,9}|\.[A-Za-z][\w.-]+)"
 
 
@@ -53,14 +58,26 @@ class UserMessage:
     def new_paths(self) -> list[str]:
         """The words that look like the name of a file, and name none."""
         words = (word for word in self.words if re.fullmatch(_FILE_NAME, word))
-        return [word for word in words if not self._project.files_named(word)]
+        return [
+            word for word in words if _is_file_name(word) and not self._project.files_named(word)
+        ]
 
     @cached_property
     def hinted_files(self) -> list[str]:
         """Files at the top that it names without their ending, such as `readme`."""
-        words = {word.lower() for word in self.words}
-        return [
-            file
-            for file in self._project.texts
-            if "/" not in file and os.path.splitext(file.lower().lstrip("."))[0] in words
-        ]
+        words = set(terms(self.text))
+        tops = (file for file in self._project.texts if "/" not in file)
+        parts = {file: set(terms(os.path.splitext(file.lstrip("."))[0])) for file in tops}
+        named = [file for file in parts if parts[file] and parts[file] <= words]
+        return [file for file in named if not any(parts[file] < parts[other] for other in named)]
+
+    def is_echoed_in(self, lines: Sequence[str]) -> bool:
+        """A model that is lost writes the message itself into the file."""
+        return any(self.text.lower()[:40] in line.lower() for line in lines)
+
+
+def _is_file_name(word: str) -> bool:
+    """`Job.seconds` has the form of one too, but no ending that files have."""
+    name = os.path.basename(word)
+    is_known = mimetypes.guess_type(name)[0] or is_code(name) or name.endswith(_OTHER_ENDINGS)
+    return bool(is_known) or "/" in word or name.startswith(".")

@@ -56,6 +56,14 @@ class Project:
                 break
         return texts
 
+    @cached_property
+    def _everything(self) -> str:
+        return "\n".join(self.texts.values()).lower()
+
+    def count(self, text: str) -> int:
+        """How often it occurs in all the files, in any case."""
+        return self._everything.count(text)
+
     def lines(self, path: str) -> list[str]:
         return self.texts.get(path, "").removesuffix("\n").split("\n")
 

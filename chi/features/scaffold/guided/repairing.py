@@ -61,7 +61,7 @@ class Repairer:
         return None
 
     async def _ask(self, span: Span, sample: _Sample) -> Change:
-        asker, failure = self._job.asker, brief(without_coverage(self._output), _FAILURE_CHARS)
+        asker, failure = self._job.asker, _first_failure(self._output)
         question = f"{fenced([failure.replace('```', '')])}\n{span.path}\n{fenced(span.shown)}"
         if sample.number is None:
             reply = await asker.block("repair", question, room_for(span), sample.temperature)
@@ -79,6 +79,13 @@ class Repairer:
         is_new = bool(change.lines) and key not in self._tried
         self._tried.add(key)
         return is_new
+
+
+def _first_failure(output: str) -> str:
+    """pytest's first error with the statement that raised it; from other runners, their gist."""
+    if found := re.search(r"(?m)^[ >] +\S.*\n(?: +\^+\n)?(?:E .*\n){1,6}", output):
+        return re.sub(r"(?m)^ +\^+\n", "", found[0]).rstrip()[:_FAILURE_CHARS]
+    return brief(without_coverage(output), _FAILURE_CHARS)
 
 
 def _samples(suspects: list[Suspect]) -> Iterator[_Sample]:

@@ -57,6 +57,8 @@ async def route(asker: Asker, message: UserMessage, project: Project, *, checked
         action = "mv" if action == "rename" else "rm"
     elif action == "rm" and not (message.files or message.folders):
         action = "remove"
+    elif action == "edit" and topic in message.new_paths:
+        action = "add"
     elif action == "edit" and "rm" in acts and _is_only_a_file(topic, message):
         action = await asker.choose("whole_file", message.text, ("edit", "rm"))
     if action in acts:

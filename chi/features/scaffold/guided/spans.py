@@ -132,6 +132,8 @@ def rewritten(span: Span, reply: Sequence[str]) -> Change:
                 becomes[i + offset] = [_indented_like(span.lines[span.positions[i + offset]], line)]
         else:
             becomes[i:j] = [lines, *([] for _ in range(j - i - 1))]
+    if len(becomes) == len(becomes[0]) == 1:
+        becomes = [[_ending_like(span.lines[span.positions[0]], becomes[0][0])]]
     by_position = dict(zip(span.positions, becomes, strict=True))
     body = (new for at, line in enumerate(span.lines) for new in by_position.get(at, [line]))
     return Change(span, (*start, *body))
@@ -150,6 +152,14 @@ def _aligned(old: Sequence[str], reply: Sequence[str]) -> list[str]:
     shared = next((line for line in new if line.strip() in margins), None)
     shift = len(margins[shared.strip()]) - len(_margin(shared)) if shared else 0
     return [" " * shift + line if line.strip() else "" for line in new]
+
+
+def _ending_like(old: str, new: str) -> str:
+    """A model that sees one line drops its comma, or adds a remark on what it did."""
+    if not re.search("#|//", old):
+        new = re.sub(r"""(?<=\S) +(#|//) .*""", "", new)
+    mark = old.rstrip()[-1:]
+    return new + mark if mark in (",", ";") and not new.endswith(mark) else new
 
 
 def _counterparts(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, str]]:

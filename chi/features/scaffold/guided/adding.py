@@ -48,7 +48,7 @@ async def add(job: Job) -> str:
 
 
 def _requirements_file(job: Job, hits: Sequence[Hit]) -> list[str]:
-    """Such a file has no heading to match, so its name stands in if no list's heading fits better."""
+    """Such a file has no heading, so its name stands in, unless a list's heading fits better."""
     said = {root(term) for term in terms(f"{job.message.text} {job.topic}")}
     best = len(hits[0].matched) if hits and _opens_list(hits[0]) else 0
     fits = {}

@@ -141,8 +141,7 @@ def describe(one: Summary) -> SessionInfo:
             record = load(sidecar)
             one, question = summarize(record), (owner and record.pending_question) or {}
     status = "waiting" if question else "stopped" if sidecar.stopped else one.status
-    recap = read_json_object(sidecar.path / "recap.json").get("text")
-    recap = recap if isinstance(recap, str) and recap.strip() else None
+    recap = recap_of(sidecar)
     said = one.last_prompt or one.preview
     live = owner is not None and owner.kind == "worker"
     percent = context_percent(sidecar)
@@ -173,6 +172,11 @@ def describe(one: Summary) -> SessionInfo:
         text=one_line(recap_line(recap) if recap else said, 60),
         title=one.title,
     )
+
+
+def recap_of(sidecar: Sidecar) -> str | None:
+    text = read_json_object(sidecar.path / "recap.json").get("text")
+    return text if isinstance(text, str) and text.strip() else None
 
 
 def recap_line(text: str) -> str:

@@ -29,7 +29,7 @@ for _module in ("_keywords", "_legacy_keywords", "_utils"):
     )
 
 
-def wish(schema: Any) -> str:
+def schema_instruction(schema: Any) -> str:
     """What to tell the model, since not every server can hold it to the schema."""
     return f"give your final answer as JSON alone, valid under this JSON Schema: {to_json(schema)}"
 
@@ -38,7 +38,7 @@ def correction(problem: ValueError) -> str:
     return f"that answer is not valid: {problem}. Answer again, with the JSON alone."
 
 
-def surrender(problem: ValueError) -> str:
+def give_up_message(problem: ValueError) -> str:
     return f"no answer was valid under the schema in {TRIES} tries: {problem}"
 
 

@@ -23,9 +23,9 @@ class SchemaAnswers:
     async def announce(self, point: BeforeTurn) -> None:
         self._schema, self._tries = point.schema, 0
         if point.schema is not None:
-            from chi.core.json_schema import wish
+            from chi.core.json_schema import schema_instruction
 
-            self._runtime.session.append(turn_note(wish(point.schema)))
+            self._runtime.session.append(turn_note(schema_instruction(point.schema)))
 
     @on(BeforeRequest, priority=300)
     async def constrain(self, point: BeforeRequest) -> None:
@@ -44,7 +44,7 @@ class SchemaAnswers:
             text = json_schema.conforming(point.text, self._schema)
         except ValueError as problem:
             if self._tries == json_schema.TRIES:
-                return TurnResult("failed", reason=json_schema.surrender(problem))
+                return TurnResult("failed", reason=json_schema.give_up_message(problem))
             self._runtime.bus.emit(Notice(f"↻ invalid answer, asking again ({problem})"))
             return AskAgain.saying(json_schema.correction(problem))
         return TurnResult("answered", text, truncated=point.truncated, is_json=True)

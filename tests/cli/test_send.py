@@ -28,7 +28,8 @@ def test_a_new_session_runs_a_tool_and_is_continued_on_one_connection(chi):
     assert (first.code, first.out) == (0, "First.\n")
     assert second.out == (
         f'{{"status":"answered","session_id":"{session_id}","text":"Second.","model":"test:mock",'
-        '"usage":{"requests":1,"prompt_tokens":90,"completion_tokens":2},"denied":[]}\n'
+        '"usage":{"requests":1,"prompt_tokens":90,"completion_tokens":2},"denied":[],'
+        '"changed":[]}\n'
     )
     record = chi.saved(session_id)
     check_schema(record)

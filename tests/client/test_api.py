@@ -26,7 +26,7 @@ def test_the_public_surface():
     assert methods == {
         "new": "dir model thinking memories mutes llm_context llm_context_apply "
         "llm_context_budget read_only system append_system tools approve scaffold sandbox "
-        "check attempts escalate",
+        "check attempts escalate worktree",
         "send": "session_id text queue key images schema",
         "wait": "sent timeout",
         "answer": "session_id question_id options text",

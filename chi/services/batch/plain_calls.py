@@ -70,9 +70,9 @@ class PlainCalls:
             async with self._decoding:
                 images = await in_thread(lambda: tuple(self._images(message.images)))
         if self._schema is not None:
-            from chi.core.json_schema import wish
+            from chi.core.json_schema import schema_instruction
 
-            text += f"\n\nNow {wish(self._schema)}"
+            text += f"\n\nNow {schema_instruction(self._schema)}"
         return ChatMessage("user", self._mask(text), images)
 
     def close(self) -> None:
@@ -135,7 +135,10 @@ class PlainCalls:
                 return {"status": "answered", "text": text, "data": json.loads(text)} | cut
             except ValueError as problem:
                 if (tries := tries + 1) == json_schema.TRIES:
-                    return {"status": "failed", "detail": json_schema.surrender(problem)} | cut
+                    return {
+                        "status": "failed",
+                        "detail": json_schema.give_up_message(problem),
+                    } | cut
                 correction = ChatMessage("user", json_schema.correction(problem))
                 messages += [ChatMessage("assistant", text), correction]
 

@@ -105,12 +105,14 @@ def _store(ctx: ToolContext) -> TaskStore:
 
 
 async def _occurs(pattern: str, text: str) -> bool:
-    from chi.tools.shell.patterns import search
+    """With `^` and `$` at each line."""
+    from chi.core.patterns import LimitedPattern, SlowPatternError
 
-    found = await in_thread(lambda: search(pattern, text))
-    if found is None:
-        raise ToolError("done_pattern takes too long to match; use a simpler one. The task runs on")
-    return found
+    try:
+        return bool(await in_thread(lambda: LimitedPattern(f"(?m){pattern}").search(text)))
+    except SlowPatternError as error:
+        advice = "use a simpler one. The task runs on"
+        raise ToolError(f"done_pattern takes too long to match; {advice}") from error
 
 
 async def _report(task: Task, **more: object) -> str:

@@ -46,7 +46,7 @@ def test_a_task_outlives_its_turn_and_worker_until_it_is_stopped(agent, chi, wor
 
     matched = agent.use("task_wait", task_id=task, done_pattern="^ready$")
     assert facts(matched)["wait_result"] == "pattern_matched" and matched.endswith("\nready")
-    assert "takes too long" in agent.use("task_wait", task_id=task, done_pattern="^(a+)+$")
+    assert "takes too long" in agent.use("task_wait", task_id=task, done_pattern="^(a|a)+$")
     count = len(chi.server.requests)
     waiting = agent.start(("task_wait", {"task_id": task}))
     chi.server.wait_for(count + 1)

@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chi.client.listing import context_percent
+from chi.client.listing import context_percent, recap_of
 from chi.config.hosts import resolve_stored
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, SessionNotFoundError
-from chi.core.files import read_json_object
 from chi.core.text import one_line
 from chi.sessions.cache import file_versions
 from chi.sessions.listing import summarize
@@ -35,7 +34,6 @@ def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
     """With samagotchi's keys, then chi's."""
     record, owner = record or skim(sidecar), sidecar.owner()
     one, totals = summarize(record), analytics_totals(sidecar)
-    recap = read_json_object(sidecar.path / "recap.json").get("text")
     status = "idle" if one.status == "running" and not owner else one.status
     percent = context_percent(sidecar) if totals else None
     is_up = bool(owner and owner.kind == "worker" and not owner.foreign)
@@ -51,7 +49,7 @@ def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
         "updated_at": one.updated_at,
         "last_prompt": one_line((record.last_prompt or "")[:2000], 500),
         "first_preview": one.preview,
-        "recap": recap if isinstance(recap, str) and recap.strip() else None,
+        "recap": recap_of(sidecar),
         "test_run": one.test_run,
         "archived": sidecar.archived,
         "parent_id": one.parent_id,

@@ -40,7 +40,7 @@ class Setup:
         except ChiError as error:
             self.config, self.config_error = Config(), error
             return
-        if model_only and self.config.samagotchi_style:
+        if model_only:
             self.session_model = None
         try:
             self.model = self._resolve_model()

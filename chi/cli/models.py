@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 
 import click
 
@@ -18,7 +19,7 @@ from chi.core.text import plural
 from chi.models.embedded.lease import stop_engines
 from chi.models.setup.overview import as_text, overview
 
-_SAMAGOTCHI_SECONDS = 4
+_SECONDS_FOR_PROGRAMS = 4
 
 
 @click.command("models", epilog="Example: chi models qwen")
@@ -42,18 +43,19 @@ def command(text: str, form: str, timeout: float | None, stop_embedded: bool) ->
     config = load_config()
     for warning in (*config.warnings, *model_warnings(config)):
         warn(warning)
-    timeout = timeout or (_SAMAGOTCHI_SECONDS if config.samagotchi_style else None)
+    for_person = form == "text" and sys.stdout.isatty()
+    timeout = timeout or (None if for_person else _SECONDS_FOR_PROGRAMS)
     groups = asyncio.run(overview(config, text, fresh=True, seconds=timeout))
-    if config.samagotchi_style:
+    if for_person:
+        say(as_text(groups, _default(config), filtered=bool(text)))
+    else:
         listed = samagotchi_shapes.models(config, groups, _default(config))
+        for warning in listed["warnings"]:
+            warn(warning)
         if form == "json":
             say_json(listed)
         elif names := samagotchi_shapes.model_names(listed, text):
             say(names)
-    elif form == "json":
-        say_json([g._asdict() | {"models": [row._asdict() for row in g.models]} for g in groups])
-    else:
-        say(as_text(groups, _default(config), filtered=bool(text)))
     servers = [group for group in groups if group.host != EMBEDDED]
     if failed := [group.host for group in servers if group.error]:
         problem = f"could not list the models of {', '.join(failed)}"

@@ -1,4 +1,4 @@
-"""What `output.style: samagotchi` prints in place of chi's own shapes."""
+"""What programs get from `chi models` and `chi sessions list`: samagotchi's shapes, and more."""
 
 from __future__ import annotations
 
@@ -48,6 +48,9 @@ def models(config: Config, groups: list[Group], default: ModelRef | None) -> dic
         "models": rows,
         "aliases": named,
         "warnings": [group.error for group in groups if group.error],
+        "hosts": [
+            one._asdict() | {"models": [row._asdict() for row in one.models]} for one in groups
+        ],
     }
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -15,7 +13,7 @@ from chi.cli.options import format_option, session_argument
 from chi.cli.output import say, say_json, warn
 from chi.client import listing
 from chi.client.listing import Query, SessionInfo
-from chi.core.errors import ChiError, UsageError
+from chi.core.errors import UsageError
 from chi.core.paths import in_test_run
 from chi.core.stamps import age
 from chi.core.text import one_line, plural
@@ -66,23 +64,14 @@ def list_sessions(
     for problem in problems:
         warn(f"chi sessions: {problem}")
     if style == "json":
-        say_json(list(map(_shape(), sessions)))
+        from chi.cli import samagotchi_shapes
+
+        say_json(list(map(samagotchi_shapes.session, sessions)))
     elif style == "tsv":
         for one in sessions:
             say(f"{one.id}\t{one.desc}")
     else:
         say("\n".join([*(_row(one, for_picking) for one in sessions), _footer(sessions, query)]))
-
-
-def _shape() -> Callable[[SessionInfo], dict[str, Any]]:
-    from chi.config.load import load_config
-
-    with suppress(ChiError):  # Sessions can be listed while the config is broken.
-        if load_config().samagotchi_style:
-            from chi.cli import samagotchi_shapes
-
-            return samagotchi_shapes.session
-    return SessionInfo.to_json
 
 
 def _row(one: SessionInfo, for_picking: bool) -> str:

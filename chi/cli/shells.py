@@ -46,9 +46,7 @@ class Bash(_WithPaths, shells.BashComplete):
     _kept = 0
 
     def get_completion_args(self) -> tuple[list[str], str]:
-        line = os.environ.get("_CHI_LINE")
-        if line is None:  # The script that release 0.1 printed.
-            return super().get_completion_args()
+        line = os.environ.get("_CHI_LINE", "")
         *words, last = shells.split_arg_string(line + "_")
         incomplete = last.removesuffix("_")
         value = incomplete.split("=", 1)[-1] if incomplete.startswith("-") else incomplete

@@ -105,8 +105,7 @@ def rename(sidecar: Sidecar, text: str) -> str:
                 session.keep("title", {"given": session.mask(title)})
             return title
     with connect(sidecar) as connection:
-        if not connection.request("command", line=f"/rename {title}")["known"]:
-            raise SessionBusyError("its worker is an older chi's; try again once it is idle")
+        connection.request("command", line=f"/rename {title}")
     return title
 
 

@@ -86,10 +86,6 @@ class Config:
         """A text setting that lists things, parted by commas, bars or blanks."""
         return self.text(key).replace("|", " ").replace(",", " ").split()
 
-    @property
-    def samagotchi_style(self) -> bool:
-        return self.text("output.style") == "samagotchi"
-
     def source(self, key: str) -> str:
         """`variable`, `project`, `file` or `default`."""
         return self._sources.get(key, "default")

@@ -189,8 +189,6 @@ _TABLE = (
     _S("log.level", str, "info", "Least level logged", flag=True,
        choices=("debug", "info", "warn", "warning", "error")),
     _S("log.disable", bool, False, "Write no log", flag=True),
-    _S("output.style", str, "chi", "`samagotchi` prints its shapes, where chi's differ",
-       choices=("chi", "samagotchi")),
     _S("no_interrupt", bool, False, "Allow 1,000 steps a turn (`--no-interrupt`)"),
     _S("no_default_input", bool, False, "Ignore `default.input`"),
     _S("status.line", str, "on", "The REPL's status line", flag=True, choices=("on", "off")),
@@ -217,7 +215,7 @@ FREE_SECTIONS = (
 )
 
 # samagotchi's keys for what chi doesn't have. They load without a warning and do nothing.
-IGNORED_KEYS = ("kitty", "desktop", "model.profile")
+IGNORED_KEYS = ("kitty", "desktop", "model.profile", "output.style", "scaffold_without")
 IGNORED_FLAGS = (
     "thinking.turn_preamble",
     "read.telemetry_threshold_pct",

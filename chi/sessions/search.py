@@ -53,8 +53,6 @@ def matching_ids(text: str) -> set[str]:
         where = " AND ".join(conditions) or "0"
         return {row[0] for row in database.execute(f"SELECT id FROM files WHERE {where}", values)}
 
-    with suppress(OSError):  # Release 0.1's index, which would keep the text of deleted sessions.
-        (paths.state_dir() / "index" / "search-1.sqlite").unlink()
     return with_cache(SEARCH, query) if versions else set()
 
 

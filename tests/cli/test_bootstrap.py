@@ -4,6 +4,7 @@ import json
 import socket
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pexpect
 import pytest
@@ -150,14 +151,16 @@ def test_targets(target, urls, name):
     assert (urls_for(target), name_for(urls[0])) == (urls, name)
 
 
-def test_models_lists_each_host_and_fails_when_all_are_down(chi, server):
+def test_models_lists_each_host_and_fails_when_all_are_down(chi, server, monkeypatch):
+    terminal = SimpleNamespace(stdout=SimpleNamespace(isatty=lambda: True))
+    monkeypatch.setattr("chi.cli.models.sys", terminal)
     server.models = ["mock", *(f"m{number}" for number in range(24))]
 
     code, said = run(command="models")
     assert code == 0
     assert "* test:mock" in said and "and 5 more" in said and "embedded:tiny" in said
     assert run("TEST:M", command="models")[1].count("test:m") == 25
-    assert len(json.loads(run("--format", "json", command="models")[1])[0]["models"]) == 25
+    assert len(json.loads(run("--format", "json", command="models")[1])["models"]) == 25
 
     with ModelServer() as other:
         chi.configure(hosts={"other": {"url": other.url}})

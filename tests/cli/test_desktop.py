@@ -119,7 +119,6 @@ def test_opening_starts_chi_web_and_keeps_the_text_out_of_the_link(chi, tmp_path
 
 
 def test_every_command_of_samagotchis_app_works(chi, tmp_path):
-    chi.configure(output={"style": "samagotchi"})
     Image.new("RGB", (8, 8)).save(image := tmp_path / "shot.png")
 
     def app(*words, text=None):

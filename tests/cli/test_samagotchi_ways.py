@@ -16,14 +16,13 @@ from tests.support.model_server import Reply, call
 QUESTION = call("ask_user_question", question="Which?", options=["a", "b"])
 
 
-def test_models_in_both_styles(chi):
+def test_a_program_gets_its_list_of_models(chi):
     chi.server.models = ("other", "mock", "qwen3:8b")
     chi.configure(default={"model": "m"}, model_aliases={"m": "mock"})
-    assert isinstance(chi.here("models", "--format", "json").json, list)
-
-    chi.configure(output={"style": "samagotchi"})
     assert chi.here("models").out == "mock\nother\ntest:qwen3:8b\nm -> mock\n"
-    assert chi.here("models", "--format", "json", "oth").json == {
+    listed = chi.here("models", "--format", "json", "oth").json
+    assert listed.pop("hosts")[0]["host"] == "test"
+    assert listed == {
         "default": "mock",
         "default_typed": "m",
         "default_host": "test",
@@ -37,10 +36,10 @@ def test_models_waits_no_longer_than_it_is_told(chi):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         chi.configure(hosts={"test": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/v1"}})
         result = chi.here("models", "--timeout", "0.05")
-    assert result.code == 1 and "gave no answer in 0.05 s" in result.out
+    assert result.code == 1 and "gave no answer in 0.05 s" in result.err
 
 
-def test_a_session_and_its_model_in_both_styles(chi, monkeypatch):
+def test_a_program_gets_its_shape_of_a_session(chi, monkeypatch):
     folder = Sidecar(chi.new()).path
     recap = "The user was sowing leeks. Beans are next."
     (folder / "recap.json").write_text(json.dumps({"text": recap}))
@@ -52,8 +51,6 @@ def test_a_session_and_its_model_in_both_styles(chi, monkeypatch):
         (row,) = chi.here("sessions", "list", "--format", "json").json
         return row["ctx_pct"], row["recap"], chi.here("self", "--model").out
 
-    assert seen() == (12, recap, "test:other\n")
-    chi.configure(output={"style": "samagotchi"})
     assert seen() == (12.3, "Sowing leeks.", "test:mock\n")
 
 
@@ -61,6 +58,7 @@ def test_its_spellings_of_keys_load():
     config = Config(
         {
             "no_interrupt": True,
+            "output": {"style": "chi"},
             "no-default-input": True,
             "recap": {"host": "box"},
             "execute": {"timeout-sec": 7},

@@ -27,7 +27,6 @@ from chi.client.view.items import (
     Thinking,
 )
 from chi.core import events, plan
-from chi.core.tool_results import infer_facts
 from chi.core.work import Work
 
 if TYPE_CHECKING:
@@ -259,13 +258,10 @@ class Transcript:
         started = self._running_calls.get(event.call_id)
         call = self._items[started.pop(0)] if started else self._new_call(event.name, None, "")
         assert isinstance(call, Call)
-        exit_code = event.exit_code
-        if exit_code is None:  # A busy worker of an older release sends none.
-            exit_code = infer_facts(event.name, event.output).exit_code
         return replace(
             call,
             status=event.status,
-            exit_code=exit_code,
+            exit_code=event.exit_code,
             seconds=event.seconds,
             output=event.output,
             cut=event.cut,

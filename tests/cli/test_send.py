@@ -44,7 +44,9 @@ def test_a_new_session_runs_a_tool_and_is_continued_on_one_connection(chi):
     assert len({request.peer for request in chi.server.requests}) == 1
     outputs = sorted((chi.sessions_dir / session_id / "output").iterdir())
     assert [path.read_text() for path in outputs] == ["First.", "Second."]
-    for path in chi.state_dir.rglob("*"):
+    # The sandbox's caches hold links and the kernel's own folders, below a private one.
+    caches = chi.state_dir / "sandbox-caches"
+    for path in (one for one in chi.state_dir.rglob("*") if caches not in one.parents):
         assert path.stat().st_mode & 0o777 == (0o700 if path.is_dir() else 0o600), path
     assert not list(chi.workspace.iterdir())
 

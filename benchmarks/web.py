@@ -126,7 +126,7 @@ def listing(browser, verdicts, count=5000):
                 page.wait_for_selector(".cards")
                 lists.append(page.evaluate(TIMED, ["#/sessions", ".session-row"]))
             first, *searches = (
-                page.evaluate(TIMED, [f"needle{n}x", f".session-card[href$='/s{n}'] mark"])
+                page.evaluate(TIMED, [f"needle{n}x", f".session-card[data-key='s{n}'] mark"])
                 for n in range(RUNS + 1)
             )
             before = cpu_seconds(pid)

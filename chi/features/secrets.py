@@ -38,7 +38,7 @@ class Secrets:
         else:
             mask.recheck()
         if isinstance(call.arguments, dict) and isinstance(path := call.arguments.get("path"), str):
-            mask.look_at(runtime.cwd / os.path.expanduser(path))
+            mask.follow_link(os.path.join(runtime.cwd, os.path.expanduser(path)))
         if isinstance(call.arguments, str) or not has_mask(written := to_json(call.arguments)):
             return
         if call.name in ("write", "edit"):

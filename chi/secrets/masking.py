@@ -91,11 +91,11 @@ class Masker:
                 self.recheck()
                 self._learn(files.in_folder(folder) if folder else files.in_project(deep=deep))
 
-    def look_at(self, path: Path) -> None:
-        """Read this file, or the one that it leads to, if it is a secret file."""
-        if files := self._files:
+    def follow_link(self, path: str) -> None:
+        """A link may lead to a secret file that no text names."""
+        if (files := self._files) and os.path.islink(path):
             with self._lock:
-                self._learn(files.at(str(path)))
+                self._learn(files.at(path))
 
     def look_after_command(self, line: str, folder: Path) -> None:
         """Read the secret files that a command may have made, or printed without their names."""

@@ -124,10 +124,10 @@ def test_a_projects_links_to_private_files_are_not_followed(chi, server, home, w
 def test_a_secret_file_is_known_however_a_call_comes_to_it(chi, server, workspace, tmp_path):
     for number, name in enumerate(("a", "b", "c")):
         plant(tmp_path / name / "deep/.env", f"A=needle{number}value\n")
-    (workspace / "settings").symlink_to(tmp_path / "a/deep/.env")
+    (tmp_path / "settings").symlink_to(tmp_path / "a/deep/.env")
     agent = Agent(chi)
 
-    assert "A=[secret:" in agent.use("read", path="settings")
+    assert "A=[secret:" in agent.use("read", path="../settings")
     assert "A=[secret:" in agent.run("cat ../b/*/.e*")
     assert "A=[secret:" in agent.run("find ../c -name .env -exec cat {} +")
     assert "A=[secret:" in agent.run("mkdir n; echo A=needle$((3))value >n/.env; cat n/.env")

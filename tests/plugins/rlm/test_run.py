@@ -31,7 +31,7 @@ def test_fences(reply, blocks):
 @pytest.fixture
 def rlm(rlm):
     """Its model has answered in code before, so `auto` is patient with it."""
-    rlm.engine.track_record.note(rlm.run(rlm.engine.models.choose("root")).name, answered=True)
+    rlm.engine.track_record.note(rlm.ctx.model, answered=True)
     return rlm
 
 

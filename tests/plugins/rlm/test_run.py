@@ -31,7 +31,7 @@ def test_fences(reply, blocks):
 @pytest.fixture
 def rlm(rlm):
     """Its model has answered in code before, so `auto` is patient with it."""
-    rlm.engine.track_record.note(rlm.ctx.model, answered=True)
+    rlm.engine.track_record.note("test:mock", answered=True)
     return rlm
 
 

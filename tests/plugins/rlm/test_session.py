@@ -54,7 +54,7 @@ def test_the_tree_is_live_and_every_way_to_stop_works(chi, server, home):
         if is_leaf(request):
             return Reply(hold=threading.Event())
         if request.messages[-1]["role"] == "tool":
-            return request.last.removeprefix("[repl]\n")
+            return "It said\n" + request.last.removeprefix("[repl]\n")
         return call("repl", code=request.last.rpartition("run: ")[2])
 
     def start_waiting(name):

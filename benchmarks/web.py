@@ -13,10 +13,12 @@ from tests.support.model_server import Reply
 from tests.support.web import DESK, chromium
 
 RUNS = 9
-PARAGRAPH = "Some *plain* words with `code` in them, and then more words to fill the line. " * 4
+PARAGRAPH = "Some *plain* words with `code` in them, and then more words to fill line {n}. " * 4
+# How each answer starts, and its pieces. They are numbered, as chi cuts a reply that repeats.
 ANSWERS = {
     "prose": ("", f"{PARAGRAPH}\n\n- one item\n- another\n\n```py\nx = f(1)\n```\n\n"),
-    "one code block": ("```py\n", "total = compute(total, 12)  # one more line\n"),
+    "one code block": ("```py\n", "total = compute(total, {n})  # one more line\n"),
+    "one table": ("| a | b |\n|---|---|\n", "| a row of the table | **{n}** and more words |\n"),
 }
 # Does something in the page, and waits for the first frame after a selector matches.
 TIMED = """async ([action, selector]) => {
@@ -80,10 +82,11 @@ def cpu_seconds(pid):
 def answer_cost(browser, kind, tokens):
     """Processor seconds of the server and of the tab's main thread, at 2,000 tokens a second."""
     start, piece = ANSWERS[kind]
-    text = start + piece * (tokens * 4 // len(piece)) + "The end"
+    pieces = [piece.format(n=n) for n in range(tokens * 4 // len(piece))]
+    text = f"{start}{''.join(pieces)}The end"
     with fresh_chi() as chi, served(chi, browser) as (page, pid):
         chi.configure(hosts={"test": {"window_tokens": 1_000_000}})
-        chi.server.script = [start + piece, Reply(text, chunk=16, pace=0.002)]
+        chi.server.script = [start + pieces[0], Reply(text, chunk=16, pace=0.002)]
         tools = page.context.new_cdp_session(page)
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 

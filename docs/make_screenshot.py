@@ -62,7 +62,7 @@ def main():
         page.set_viewport_size(size | {"width": PHONE["width"]})
         page.emulate_media(color_scheme="dark")
         page.reload()
-        page.wait_for_selector(".question")
+        page.wait_for_selector(".question .option:enabled")
         phone = Image.open(io.BytesIO(page.screenshot()))
 
     gap, edge = 30, 2

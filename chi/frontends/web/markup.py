@@ -24,6 +24,9 @@ _MOST_RENDERED_CHARS = 1_000_000
 _SHORT_BLOCK_CHARS, _GROWTH = 1000, 1.25
 # A list's last item, with all that is nested in it, is rendered at each line up to this length.
 _LONGEST_ROW_CHARS = 16_000
+# A browser lays out all of a table for each new row. Past this many, rows are drawn in batches,
+# with a character in each batch for each row that is there.
+_ROWS_DRAWN_SINGLY = 500
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
@@ -120,8 +123,15 @@ class Growing:
         """`done` is the blocks just finished, and `open` the last. Empty if `text` must do.
 
         With `kept_rows`, the first of these blocks goes on after that many rows of the one before.
+        With `held`, nothing is to be drawn yet.
         """
         self._open_text += text
+        waiting_chars, rows_drawn = (
+            len(self._open_text) - self._rendered_chars,
+            len(self._kept_rows),
+        )
+        if rows_drawn > _ROWS_DRAWN_SINGLY and waiting_chars < rows_drawn:
+            return {"held": True}
         if not self._is_due(text):
             return {}
         source = self._heading + self._open_text

@@ -64,6 +64,14 @@ def test_each_row_of_a_long_block_is_rendered_as_it_comes(heading, row, tag):
     assert growing.so_far()["open"] == markup.render(heading + row * 399)
 
 
+def test_a_very_long_list_is_drawn_in_batches_and_never_as_raw_text():
+    growing = markup.Growing()
+    growths = [growing.add(f"- row {number}\n") for number in range(2000)]
+    drawn = [growth for growth in growths if not growth.get("held")]
+    assert len(drawn) < 550 and all("open" in growth for growth in drawn)
+    assert f"row {drawn[-1]['kept_rows']}<" in drawn[-1]["open"]
+
+
 def test_bare_addresses_and_task_lists_are_drawn():
     drawn = LexborHTMLParser(markup.render("- [x] setup.py\n- [ ] https://example.org/a_b."))
     assert [node.attributes["href"] for node in drawn.css("a")] == ["https://example.org/a_b"]

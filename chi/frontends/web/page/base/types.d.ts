@@ -74,6 +74,7 @@ interface Rendered {
   open?: string;
   rest?: string;
   kept_rows?: number;
+  held?: boolean;
 }
 
 interface AnswerItem extends TextItem, Rendered {

@@ -72,7 +72,8 @@ export function prose({ html, done, open, rest = "" }, text) {
  * @param {Element} element from `prose`
  * @param {Rendered & {text: string}} growth
  */
-export function extend(element, { done = "", open, kept_rows, text }) {
+export function extend(element, { done = "", open, kept_rows, held, text }) {
+  if (held) return;
   let last = element.lastElementChild ?? element;
   if (open === undefined) {
     while (last.lastElementChild?.matches("p, li, ul, ol, blockquote, figure, pre, pre > code")) {

@@ -11,7 +11,7 @@ from benchmarks.bench import long_session
 from chi.client import control
 from chi.sessions import retention, store
 from chi.sessions.sidecar import Sidecar, names_in
-from tests.support.crashes import kill_once, marking_model
+from tests.support.crashes import kill_once, last_typed_line, marking_model
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, call
 from tests.support.records import check_schema
@@ -27,7 +27,7 @@ def scripted_model(request):
     if not isinstance(request.last, str):
         return "A dot."
     prompts = (one for one in reversed(request.messages) if one["role"] == "user")
-    verb, _, rest = next(prompts)["content"].splitlines()[-1].partition(" ")
+    verb, _, rest = last_typed_line(next(prompts)).partition(" ")
     if request.messages[-1]["role"] == "user":
         if verb == "build":
             paths = [f"d{n % 3}/{n}.txt" for n in range(FILES)]

@@ -12,7 +12,8 @@ from tests.support.model_server import Reply, call
 
 
 @pytest.fixture
-def llama(server):
+def llama(chi, server):
+    chi.configure(scaffold="full")  # Else a probe would come first.
     server.pages["/props"] = {"n_ctx": 32768, "total_slots": 1}
     return server
 

@@ -17,12 +17,17 @@ STEPS = 4
 _EVENTS = 9 * STEPS
 
 
+def last_typed_line(message):
+    """After a kill, chi's note on the work so far follows the prompt."""
+    return message["content"].partition("\n\n[SYSTEM: work so far")[0].splitlines()[-1]
+
+
 def marking_model(request):
     """`work N` gets calls that each leave a mark; `check N` gets an answer."""
     last_line, since_prompt = "", []
     for message in reversed(request.messages):
-        if message["role"] == "user" and "extra" not in message["content"].splitlines()[-1]:
-            last_line = message["content"].splitlines()[-1]
+        if message["role"] == "user" and "extra" not in last_typed_line(message):
+            last_line = last_typed_line(message)
             break
         since_prompt.append(message["role"])
     if not last_line.startswith("work") or since_prompt.count("tool") >= 2 * STEPS:

@@ -52,6 +52,7 @@ def test_a_spare_takes_its_starters_folder_and_environment(chi, server, spares, 
 
     assert not was_spare(chi, start(chi, env={"LC_NAME": "C", "CHI_SESSION_SPARE_WORKER": "false"}))
 
+    chi.configure(checkpoints={"enabled": False})  # That folder holds HOME, so chi would ask.
     server.script = [run('echo "[$FIRST|$SECOND|$PWD]"'), "ok"]
     second = start(chi, env={"SECOND": "a=b", "CHI_SESSION_SPARE_WORKER": "false"}, cwd=tmp_path)
     assert was_spare(chi, second) and f"[|a=b|{tmp_path}]" in server.requests[-1].last

@@ -221,14 +221,15 @@ def test_talk_has_one_prefix_and_none_of_the_hosts_calls(chi, ask, server):
 
 def test_a_bug_is_found_by_coverage_and_a_wrong_repair_is_taken_back(chi, ask, server, workspace):
     whole = block("def net_price(gross, rate):", "    return gross * (1 - rate)")
-    line = "+ return gross / (1 + rate)"
     session = chi.new(check=CHECK)
-    outcome = ask("fix the tests", session, command="debug tests", repair_line=line, repair=whole)
+    outcome = ask(
+        "fix the tests", session, command="debug tests", blank=["/", "1", "+"], repair=whole
+    )
 
     assert outcome.work == "1 file changed, check passed"
     assert added(workspace) == ["    return gross / (1 + rate)"]
     shown = server.requests[-1].last
-    assert "assert 166." in shown and "gross / (1 - rate)" in shown and "fraction" not in shown
+    assert "assert 166." in shown and "gross / (1 ___ rate)" in shown and "fraction" not in shown
 
 
 @pytest.mark.parametrize(

@@ -36,11 +36,13 @@ class Asker:
         reply = await self._send(self._request(prompt, question, max_tokens))
         return reply.text.strip().partition("\n")[0].strip("` ")
 
-    async def choose(self, prompt: str, question: str, options: Sequence[str]) -> str:
+    async def choose(
+        self, prompt: str, question: str, options: Sequence[str], temperature: float = 0
+    ) -> str:
         """One of `options`; the first, if a server that can't be held to them gives another."""
         if len(options := list(dict.fromkeys(options))) == 1:
             return options[0]
-        request = self._request(prompt, question, max(map(len, options)) + 4)
+        request = self._request(prompt, question, max(map(len, options)) + 4, temperature)
         if (await self._runtime.models.get().info()).takes_grammar:
             request = replace(request, grammar=f"root ::= {_one_of(options)}")
         else:

@@ -11,22 +11,35 @@ from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.editing import room_for
 from chi.features.scaffold.guided.job import Job
+from chi.features.scaffold.guided.project import Project
 from chi.features.scaffold.guided.spans import Change, Span, read_spans, rewritten
 from chi.features.scaffold.guided.suspects import Suspect, find_suspects, without_coverage
 from chi.features.work.check import brief
 
-_SAMPLES_PER_REPAIR = 10
+_SAMPLES_PER_REPAIR = 15
 _FAILURE_CHARS = 450
-_TEMPERATURE = 0.8
+_TEMPERATURE = 1.2
 # Each round asks for this many more functions whole, and then for this many more single lines.
-_MORE_FUNCTIONS, _MORE_LINES = 2, 10
+_MORE_FUNCTIONS, _MORE_LINES = 1, 4
+_BLANK = "___"
+_KINDS = (
+    *(("==", "!="), ("===", "!=="), ("<", "<=", ">", ">="), ("is", "is not"), ("in", "not in")),
+    *(("and", "or"), ("&&", "||"), ("+", "-"), ("+=", "-="), ("*", "/")),
+    *(("True", "False"), ("true", "false")),
+)
+_CHOICES = "|".join(sorted((re.escape(x) for kind in _KINDS for x in kind), key=len, reverse=True))
+# The first group is an operator, a truth value or a number, outside strings and comments.
+_TOKEN = re.compile(rf"""".*?"|'.*?'|#.*|//.*|(?<![\w.=<>!*+-])({_CHOICES}|\d+)(?![\w.=<>*+-])""")
 
 
 class _Sample(NamedTuple):
     suspect: Suspect
     # The one line to correct; None for a rewrite of them all.
-    number: int | None
-    temperature: float
+    number: int | None = None
+    # The columns of a token of that line to hide, and have the model fill in. Shown a mistake, a
+    # weak model copies it; not shown it, the model often writes what belongs there.
+    blank: tuple[int, int] | None = None
+    temperature: float = 0
 
 
 class Repairer:
@@ -48,7 +61,7 @@ class Repairer:
         if self._samples is None:
             names = job.message.names
             found = await in_thread(lambda: find_suspects(job.project, self._output, names))
-            self._samples = _samples(found)
+            self._samples = _samples(found, job.project)
         spans: dict[Suspect, list[Span]] = {}
         for sample in islice(self._samples, _SAMPLES_PER_REPAIR):
             if (suspect := sample.suspect) not in spans:
@@ -61,17 +74,27 @@ class Repairer:
         return None
 
     async def _ask(self, span: Span, sample: _Sample) -> Change:
-        asker, failure = self._job.asker, _first_failure(self._output)
-        question = f"{fenced([failure.replace('```', '')])}\n{span.path}\n{fenced(span.shown)}"
+        asker, temperature = self._job.asker, sample.temperature
         if sample.number is None:
-            reply = await asker.block("repair", question, room_for(span), sample.temperature)
+            reply = await asker.block("repair", self._question(span), room_for(span), temperature)
             return rewritten(span, reply or span.shown)
-        lines, at = list(span.lines), sample.number - span.first
-        if at in span.positions:
-            old = lines[at].strip()
-            new = await asker.replacement("repair_line", question, old, sample.temperature)
-            lines[at] = lines[at].replace(old, new or old)
-        return Change(span, tuple(lines))
+        if (at := sample.number - span.first) not in span.positions:
+            return Change(span, span.lines)
+        line = span.lines[at]
+        if sample.blank is None:
+            old = line.strip()
+            new = await asker.replacement("repair_line", self._question(span), old, temperature)
+            return _with_line(span, at, line.replace(old, new or old))
+        before, after = line[: sample.blank[0]], line[sample.blank[1] :]
+        blanked = span._replace(lines=_with_line(span, at, before + _BLANK + after).lines)
+        question = f"{self._question(blanked)}\n{(before + _BLANK + after).strip()}"
+        options = _of_its_kind(line[slice(*sample.blank)])
+        filling = await asker.choose("blank", question, options, temperature)
+        return _with_line(span, at, before + filling + after)
+
+    def _question(self, span: Span) -> str:
+        failure = _first_failure(self._output).replace("```", "")
+        return f"{fenced([failure])}\n{span.path}\n{fenced(span.shown)}"
 
     def _is_new(self, change: Change) -> bool:
         self._tried.add((change.span.place, _code_of(change.span.lines)))
@@ -88,19 +111,33 @@ def _first_failure(output: str) -> str:
     return brief(without_coverage(output), _FAILURE_CHARS)
 
 
-def _samples(suspects: list[Suspect]) -> Iterator[_Sample]:
+def _with_line(span: Span, at: int, line: str) -> Change:
+    return Change(span, (*span.lines[:at], line, *span.lines[at + 1 :]))
+
+
+def _of_its_kind(token: str) -> list[str]:
+    """What could stand in its place, itself included."""
+    if token.isdigit():
+        return [token, *map(str, (0, 1, 2, abs(int(token) - 1), int(token) + 1))]
+    return [token, *next(kind for kind in _KINDS if token in kind)]
+
+
+def _samples(suspects: list[Suspect], project: Project) -> Iterator[_Sample]:
     """Without end, the likeliest first and most often. Each is asked greedily the first time."""
     lines = [(score, one, number) for one in suspects for number, score in one.statements]
-    by_place: dict[tuple[str, int], tuple[Suspect, int]] = {}
+    by_place: dict[tuple[str, int], Suspect] = {}
     for _, one, number in sorted(lines, key=lambda line: -line[0]):
-        by_place.setdefault((one.path, number), (one, number))  # Parts of a function overlap.
-    ranked = list(by_place.values())
-    asked: set[tuple[Suspect, int | None]] = set()
+        by_place.setdefault((one.path, number), one)  # Parts of a function overlap.
+    asked: set[_Sample] = set()
     for times in count(1) if suspects else ():
-        whole = [(suspect, None) for suspect in suspects[: times * _MORE_FUNCTIONS]]
-        for place in (*whole, *ranked[: times * _MORE_LINES]):
-            yield _Sample(*place, _TEMPERATURE if place in asked else 0)
-            asked.add(place)
+        samples = [_Sample(suspect) for suspect in suspects[: times * _MORE_FUNCTIONS]]
+        for (path, number), suspect in islice(by_place.items(), times * _MORE_LINES):
+            tokens = _TOKEN.finditer(project.lines(path)[number - 1])
+            samples += [_Sample(suspect, number, one.span(1)) for one in tokens if one[1]]
+            samples.append(_Sample(suspect, number))
+        for sample in samples:
+            yield sample._replace(temperature=_TEMPERATURE) if sample in asked else sample
+            asked.add(sample)
 
 
 def _code_of(lines: tuple[str, ...]) -> str:

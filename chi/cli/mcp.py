@@ -29,7 +29,7 @@ for each in (mcp_servers.add, mcp_servers.list_servers, mcp_servers.remove):
     command.add_command(each)
 
 
-@command.command("serve", epilog="Example: claude mcp add chi -- chi mcp --read-only")
+@command.command("serve", epilog="Example: claude mcp add chi -- chi mcp serve --read-only")
 @click.argument("folders", metavar="[FOLDER]...", nargs=-1, type=click.Path(file_okay=False))
 @session_options.without("--dir")
 def serve(folders: tuple[str, ...], **options: Any) -> None:

@@ -31,24 +31,14 @@ _CONFLICTS = (
 _AS_IN_SEND = frozenset(
     (
         *("timeout", "style", "stream", "progress", "files", "images", "stdin", "no_stdin"),
-        *(
-            "schema",
-            "scratch",
-            "scaffold",
-            "system",
-            "append_system",
-            "tools",
-            "no_tools",
-            "memories",
-            "mutes",
-        ),
-        *("attempts", "escalate"),
+        *("schema", "scratch", "scaffold", "system", "append_system", "tools", "no_tools"),
+        *("memories", "mutes", "attempts", "escalate", "thinking"),
         *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
     )
 )
 _SELDOM_USED = (
     *("broadcast", "prompt", "context", "guardrails", "update", "completion"),
-    *("acp", "mcp", "desktop"),
+    *("acp", "mcp", "desktop", "note", "scratch", "trust", "bundle"),
 )
 
 

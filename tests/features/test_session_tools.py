@@ -69,8 +69,8 @@ def test_sessions_see_each_other_and_leave_notes(agent, chi, tmp_path):
     assert "the API moved" in chi.server.requests[-1].last
 
 
-def test_web_fetch_refuses_this_tests_own_loopback_server(agent, chi):
-    assert agent.use("web_fetch", url=f"{chi.server.url}/models") == (
-        "Error: refused: 127.0.0.1 is a private or local address (127.0.0.1)"
-    )
+def test_web_fetch_asks_before_this_tests_own_loopback_server(agent, chi):
+    question = agent.asked("web_fetch", url=f"{chi.server.url}/models")
+    assert question["header"].startswith("Allow localhost:")
+    assert agent.answer("Deny").startswith("Error: ")
     assert len({json.dumps(request.json["tools"]) for request in chi.server.requests}) == 1

@@ -1,6 +1,7 @@
 """Hooks and `ctx`, in a real worker."""
 
 import json
+import re
 import threading
 
 from PIL import Image
@@ -134,8 +135,9 @@ def test_ask_model_is_retried_counted_and_not_saved(chi, tmp_path):
     assert [m["role"] for m in request["messages"]] == ["user", "assistant"] * 2 + ["user"]
     assert "seven" in request["messages"][2]["content"]
     assert chi.saved(session)["messages"] == history
-    stats = chi.run("sessions", "stats", session).out
-    assert chi.say(session, "/stats") != before and "70" in stats
+    stats = chi.run("sessions", "stats", session, "--format", "json").out
+    assert chi.say(session, "/stats") != before
+    assert 70_000 < int(re.search(r'"prompt_sum": ?(\d+)', stats)[1]) < 80_000
 
     script(chi.server, "{}")
     assert do("ctx.ask_model('x', schema={'type': 'object'}, sampling={'top_p': 0.5})") == "{}"

@@ -102,7 +102,11 @@ def test_a_key_reaches_the_server_and_nothing_else(chi, server, workspace, monke
     assert "[]" in server.requests[1].last
     assert (result.code, "MY_KEY" in result.err, KEY in result.err) == (1, True, False)
     files = [file for file in chi.home.rglob("*") if file.is_file()]
-    assert [file for file in files if KEY.encode() in file.read_bytes()] == []
+    holders = [file for file in files if KEY.encode() in file.read_bytes()]
+    # /undo keeps a true copy of notes.txt, which only its owner can read.
+    assert {(one.parent.name, one.stat().st_mode & 0o077) for one in holders} <= {
+        ("checkpoints", 0)
+    }
 
 
 def test_images_by_flag_mention_and_read_are_stored_once(chi, server, workspace):
@@ -123,6 +127,7 @@ def test_a_model_without_vision_says_so_and_one_without_tools_gets_them(chi, ser
     Image.new("RGB", (4, 4)).save(workspace / "shot.png")
     caps = {"modalities": {"vision": False}, "chat_template_caps": {"supports_tools": False}}
     server.pages["/props"] = {"n_ctx": 4096, **caps}
+    chi.configure(scaffold="full")
 
     refused = chi.run("send", "--new", "--wait", "--image", "shot.png", "-m", "look")
     assert (refused.code, "can't see images" in refused.err, server.requests) == (1, True, [])
@@ -146,6 +151,7 @@ def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
             hosts={"real": {"url": url, "api": "openai"}},
             models=REAL_MODELS,
             default={"model": f"real:{MODEL}"},
+            scaffold="full",
         )
         first = chi.run("send", "--new", "--wait", "--format", "json", "-m", "Run the command ls.")
         session = first.json["session_id"]

@@ -29,6 +29,9 @@ def card_of(chi, session, line):
 
 def test_a_goal_is_split_among_worktrees_verified_and_merged(chi, session):
     chi.configure(session={"delegate_reports": "queue"}, guardrails={"enabled": False})
+    chi.configure(
+        sandbox={"enabled": False}
+    )  # Else each worktree beside the project is a question.
     slow = threading.Event()
     parent = [
         call("memory_read", name="skill_coordinator"),

@@ -102,7 +102,7 @@ def test_the_branchs_pull_request_is_attached_linked_and_stays_removed(chi, gh):
         f"[PAY-1](https://j.test/PAY-1): [`src/pay.py:11`]({diff}), "
         "[pay.py:40-42](https://github.com/team/app/blob/abc123/src/pay.py#L40-L42), other.py:11"
     )
-    page = [Presenter(markdown=True).item(item) for item in read_page(session).items]
+    page = [Presenter(True, str(chi.workspace)).item(item) for item in read_page(session).items]
     assert any(f'href="{diff}"' in item.get("html", "") for item in page)
 
     assert chi.here("context", "rm", "pr-12", session).code == 0

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from chi.engine.tool import ToolResult
 from chi.tools.capture import SAVED_BYTES
+from chi.tools.shell.execute import never_started
 from tests.features.test_sandbox_sessions import confined
 from tests.support.agent import Agent, has_ended, written_pid
 from tests.support.harness import is_running
@@ -110,3 +112,13 @@ def test_readers_of_one_step_run_together_and_keep_their_order(agent, workspace)
     assert agent.finish(sent) == ["stdout:\n1\nexit: 0", "stdout:\n2\nexit: 0"]
     in_turn = agent.start(("execute", {"command": "sleep 0.1; echo x >f"}), ("read", {"path": "f"}))
     assert agent.finish(in_turn)[1] == "1\tx\n"
+
+
+def test_a_command_is_run_again_only_if_its_sandbox_never_started(tmp_path):
+    def result(path, lines=1):
+        text = f"stderr:\nbwrap: Can't create file {path}: Read-only file system\nexit: 1"
+        return ToolResult(text, exit_code=1, lines=lines)
+
+    assert never_started(result(tmp_path / "gone.sock"))
+    assert not never_started(result(tmp_path))
+    assert not never_started(result(tmp_path / "gone.sock", lines=2))

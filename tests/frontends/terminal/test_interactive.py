@@ -75,7 +75,8 @@ def test_a_turn_streams_into_the_scrollback(chi, terminal, gate):
     assert colours == ["red", "green", "magenta"]
     assert screen.cell_at("done").bold and screen.cell_at("Look").blink
     assert re.fullmatch(
-        r"  test:mock · approve auto · ctx \d+% of 32k( · \d+ tok/s)?", screen.lines[-1]
+        r"  test:mock · approve auto · sandbox \w+ · ctx \d+% of 32k( · \d+ tok/s)?",
+        screen.lines[-1],
     )
     # Only the terminal's own colours, on its own background, read well on light and dark alike.
     used = {(cell.fg, cell.bg) for row in screen.cells for cell in row}

@@ -2,7 +2,6 @@ import pytest
 from playwright.sync_api import expect
 
 from chi.services.desktop import clips
-from tests.frontends.web.test_page import browser, visit  # noqa: F401
 from tests.support.harness import eventually
 from tests.support.web import CHROMIUM
 
@@ -10,7 +9,7 @@ SELECTED = "PAY-7 failed\n<b>at 09:00</b>"
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_the_selection_goes_as_a_message_a_note_and_a_broadcast(chi, web, visit):  # noqa: F811
+def test_the_selection_goes_as_a_message_a_note_and_a_broadcast(chi, web, visit):
     session = chi.new()
     chi.say(session, "Look into PAY-7")
     page = visit(url=web.link(f"/desktop/{clips.keep(SELECTED)}"))

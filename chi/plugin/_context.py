@@ -389,10 +389,10 @@ class Context(OnLoop):
         told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
         scaffold = choose_scaffold(self._surroundings.config, ref, info)
         if probe and scaffold.wants_probe:
-            from chi.plugin._models import probed
+            from chi.features.scaffold.probe import probe
 
             self.notify(f"finding out what {ref.name} can do; this happens once")
-            scaffold = await probed(self._surroundings, found) or scaffold
+            scaffold = await probe(found, self._surroundings.emit) or scaffold
         told.scaffold = scaffold.name
         return told
 

@@ -14,10 +14,8 @@ from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.events import Event, Notice, TextDelta, ThinkingDelta, Waiting
 from chi.core.files import to_json
 from chi.core.messages import Message
-from chi.features.scaffold.choice import Scaffold, remember
-from chi.features.scaffold.probe import probe
 from chi.models.calls.side_call import THINKING_TOKENS, ask_model
-from chi.models.types import ChatMessage, Model, Reply, Request
+from chi.models.types import ChatMessage, Reply, Request
 from chi.plugin._surroundings import InSession, Surroundings
 from chi.plugin._values import ModelReply
 
@@ -164,21 +162,6 @@ def _watcher(
             surroundings.emit(event)
 
     return watch
-
-
-async def probed(surroundings: Surroundings, model: Model) -> Scaffold | None:
-    """What the model is seen to do. None if its server refuses the probe, which says nothing."""
-    info = await model.info()
-    try:
-        seen = await probe(
-            partial(ask_model, model, emit=surroundings.emit), takes_tools=info.tools
-        )
-    except ModelError as error:
-        if error.kind not in ("bad_request", "server"):
-            raise
-        return None
-    remember(model.ref, info, seen)
-    return seen
 
 
 async def known_models(surroundings: Surroundings, listed: bool) -> list[str]:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
-from chi.core.errors import ModelError
 from chi.core.events import Notice, Progress, TextDiscarded
 from chi.engine.agent import Agent
 from chi.engine.hooks import (
@@ -66,27 +64,20 @@ class Scaffolding:
         chosen = runtime.session.record.scaffold
         self._scaffold = choose_scaffold(runtime.config, runtime.models.ref, info, chosen)
         if self._scaffold.wants_probe and tools.any_allowed:
-            self._scaffold = await self._probe(info)
+            self._scaffold = await self._probe() or self._scaffold
         self._chosen_for = key
         tools.keep_for_host(self._not_for_lean if self._scaffold.lean else frozenset())
 
-    async def _probe(self, info: ModelInfo) -> Scaffold:
+    async def _probe(self) -> Scaffold | None:
         from chi.features.scaffold.probe import probe
-        from chi.models.calls.side_call import ask_model
 
         bus, model = self._runtime.bus, self._runtime.models.get()
-        label, state = f"finding out what {model.ref.name} can do; this happens once", "error"
+        label, seen = f"finding out what {model.ref.name} can do; this happens once", None
         bus.emit(Progress("probe", None, label))
         try:
-            seen = await probe(partial(ask_model, model, emit=bus.emit), takes_tools=info.tools)
-            state = "done"
-        except ModelError as error:
-            if error.kind not in ("bad_request", "server"):
-                raise
-            return self._scaffold  # It says nothing of the model, and the next turn tries again.
+            seen = await probe(model, bus.emit)
         finally:
-            bus.emit(Progress("probe", None, label, state))
-        remember(model.ref, info, seen)
+            bus.emit(Progress("probe", None, label, "done" if seen else "error"))
         return seen
 
     @on(LeadStep)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from chi.core.errors import ModelError
+from chi.core.events import EventSink
 from chi.core.messages import ToolCall
-from chi.features.scaffold.choice import Scaffold
+from chi.features.scaffold.choice import Scaffold, remember
+from chi.models.calls.side_call import ask_model
 from chi.models.loose_json import mapping
-from chi.models.types import ChatMessage, Reply, Request, ToolSpec
+from chi.models.types import ChatMessage, Model, Reply, Request, ToolSpec
 
 Ask = Callable[[Request], Awaitable[Reply]]
 
@@ -38,7 +42,20 @@ _TOOLS = (
 )
 
 
-async def probe(ask: Ask, *, takes_tools: bool) -> Scaffold:
+async def probe(model: Model, emit: EventSink) -> Scaffold | None:
+    """What the model is seen to do, now remembered. None if its server refuses the probe."""
+    info = await model.info()
+    try:
+        seen = await _judged(partial(ask_model, model, emit=emit), takes_tools=info.tools)
+    except ModelError as error:
+        if error.kind not in ("bad_request", "server"):
+            raise
+        return None  # That says nothing of the model, so the next turn tries again.
+    remember(model.ref, info, seen)
+    return seen
+
+
+async def _judged(ask: Ask, *, takes_tools: bool) -> Scaffold:
     """Tries the server's own tool calls, and constrained ones if the model made no call there."""
     if takes_tools:
         made_calls, failure = await _trial(ask, constrained=False)

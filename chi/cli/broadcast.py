@@ -84,7 +84,7 @@ def _lines(entry: Mapping[str, Any]) -> Iterator[str]:
     for one in entry["recipients"]:
         yield f"{str(one.get('session'))[:8]}  {one.get('result')!s:<9}  {one.get('reason')}"
     counts = Counter(str(one.get("result")) for one in entry["recipients"])
-    failed = f" · failed {counts['failed']}" * bool(counts["failed"])
+    failed = f" · failed {counts['failed']}" if counts["failed"] else ""
     yield f"delivered {counts['delivered']} · skipped {counts['skipped']}{failed}"
 
 
@@ -98,5 +98,5 @@ def _rehearsal(broadcast: sending.Broadcast) -> Iterator[str]:
         if verdict.by in ("model", "unchecked"):
             yield textwrap.indent(one.card, "    ")
     count = sum(verdict.delivers for _, verdict in broadcast.verdicts)
-    model = f" · triage by {broadcast.model}" * bool(broadcast.model)
+    model = f" · triage by {broadcast.model}" if broadcast.model else ""
     yield f"would deliver {count} · skip {len(broadcast.verdicts) - count}{model}"

@@ -124,7 +124,10 @@ def _scope(name: str) -> Scope:
 def _tell(headline: str, report: installer.InstallResult, source: Source | None = None) -> None:
     say(headline)
     for memory, fate in report.fates.items():
-        say(f"  {fate}: {memory}" + (" (it exists; --force replaces it)" * (fate == "Skipped")))
+        say(
+            f"  {fate}: {memory}"
+            + (" (it exists; --force replaces it)" if fate == "Skipped" else "")
+        )
     if report.trash:
         say(f"  What was removed or replaced is in {paths.abbreviate(report.trash)}")
     if source:

@@ -179,7 +179,9 @@ def show(name: str, ids: tuple[str, ...], project: bool, as_json: bool) -> None:
         elif snapshot.version:
             say(snapshot.text)
         else:
-            raise ChiError(f"{name} has no text yet" + f": {snapshot.error}" * bool(snapshot.error))
+            raise ChiError(
+                f"{name} has no text yet" + (f": {snapshot.error}" if snapshot.error else "")
+            )
 
 
 @command.command(epilog="Example: chi context refresh ci --project")

@@ -38,13 +38,13 @@ def serve(folders: tuple[str, ...], **options: Any) -> None:
     It may use the folders named, or else this one. It can't loosen the options.
     """
     from chi.client.creation import check_options
-    from chi.client.fence import Fence
+    from chi.client.folder_scope import FolderScope
     from chi.frontends.jsonrpc import Peer
     from chi.frontends.mcp.server import Server
     from chi.frontends.mcp.tools import Tools
 
     if not folders and os.path.samefile(".", "/"):
         raise UsageError("it was started in /, so name the folders that it may use")
-    fence = Fence(folders or ["."], to_session_options(options))
+    fence = FolderScope(folders or ["."], to_session_options(options))
     check_options(fence.options, warn)
     Server(Peer.on_stdio(), Tools(fence)).serve()

@@ -209,7 +209,10 @@ class _Sending:
         sidecar, is_command = connection.sidecar, sent._is_command
         images = f" with {plural(len(self._images), 'image')}" if self._images else ""
         if self._options["new"]:
-            show(f"{sidecar.id}  started{images}" + "; sent as a session command" * is_command)
+            show(
+                f"{sidecar.id}  started{images}"
+                + ("; sent as a session command" if is_command else "")
+            )
             if self._options["model"] and (warning := _unlisted(self._options["model"])):
                 warn(f"{_NAME}: warning: {warning}")
         elif is_command:

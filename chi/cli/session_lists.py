@@ -77,8 +77,8 @@ def list_sessions(
 def _row(one: SessionInfo, for_picking: bool) -> str:
     status = "live" if for_picking and one.live and one.status == "idle" else one.status
     context = "" if one.ctx_pct is None else f"ctx {one.ctx_pct}%"
-    marks = " [scratch]" if one.scratch else " [test]" * one.test_run
-    marks += " [archived]" * one.archived
+    marks = " [scratch]" if one.scratch else (" [test]" if one.test_run else "")
+    marks += " [archived]" if one.archived else ""
     if one.stopped_by:
         marks += (
             " [looped]" if one.stopped_by == "loop-guard" else f" [stopped by {one.stopped_by}]"
@@ -154,7 +154,7 @@ def search(words: tuple[str, ...], scope: str | None, limit: int | None, style: 
         say_json([one.to_json() | {"hits": [hit._asdict() for hit in hits]} for one, hits in found])
         return
     for one, hits in found:
-        say("  ".join([*_name_and_time(one), one.title]) + " [archived]" * one.archived)
+        say("  ".join([*_name_and_time(one), one.title]) + (" [archived]" if one.archived else ""))
         for hit in hits:
             say(f"  {hit.role.removesuffix('_response')}: {hit.snippet}")
     elsewhere = " in this project (--scope=all: every project)" if query.project else ""

@@ -33,7 +33,9 @@ class _WithPaths(shells.ShellComplete):
         """Where chi has nothing to offer, the shell offers files, as it would without chi."""
         if incomplete.startswith("@"):
             names = sorted(glob.glob(glob.escape(incomplete[1:]) + "*"))
-            return [CompletionItem(f"@{name}" + "/" * os.path.isdir(name)) for name in names]
+            return [
+                CompletionItem(f"@{name}" + ("/" if os.path.isdir(name) else "")) for name in names
+            ]
         found = super().get_completions(args, incomplete)
         return (
             found if found or incomplete.startswith("-") else [CompletionItem(incomplete, "file")]

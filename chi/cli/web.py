@@ -80,7 +80,7 @@ def command(
         say(f"by proxy: {web_access.link(public_url, folder=folder)}")
     if options.lan:
         _show_lan_link(f"http://{options.lan}:{options.port}/?token={token}")
-    say("A link works once; run chi web again for another." + " Ctrl-C stops." * bool(sockets))
+    say("A link works once; run chi web again for another." + (" Ctrl-C stops." if sockets else ""))
     sys.stdout.flush()
     if sys.stdout.isatty() if opens is None else opens:
         from threading import Thread

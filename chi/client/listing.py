@@ -218,7 +218,7 @@ def trees(session_id: str | None, project: str | None = None) -> list[tuple[int,
 def draw_tree(rows: list[tuple[int, SessionInfo]], current: str | None = None) -> str:
     lines = []
     for branches, (_, one) in zip(_branches([depth for depth, _ in rows]), rows, strict=True):
-        marks = " [delegate]" * one.delegate + " [archived]" * one.archived
+        marks = (" [delegate]" if one.delegate else "") + (" [archived]" if one.archived else "")
         here = "  ← this session" if one.id == current else ""
         lines.append(f"{branches}{one.short_id}  {one.status}  {one.title}{marks}{here}")
     return "\n".join(lines)

@@ -209,7 +209,7 @@ def excerpt(name: str, path: Path, lines: range) -> str:
 
 
 def _listing(folder: Path) -> str:
-    names = sorted(entry.name + "/" * entry.is_dir() for entry in folder.iterdir())
+    names = sorted(entry.name + ("/" if entry.is_dir() else "") for entry in folder.iterdir())
     more = [f"… {len(names) - _MAX_LISTED} more"] if len(names) > _MAX_LISTED else []
     return "\n".join(names[:_MAX_LISTED] + more)
 

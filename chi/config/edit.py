@@ -39,7 +39,9 @@ def set_values(changes: Changes, *, backup: bool = False) -> None:
             text = text.replace("\n", "\r\n")
         if backup and before:
             write_atomic(paths.config_file().with_suffix(".yml.bak"), before, mode=mode)
-        write_atomic(path, "\ufeff" * before.startswith(codecs.BOM_UTF8) + text, mode=mode)
+        write_atomic(
+            path, ("\ufeff" if before.startswith(codecs.BOM_UTF8) else "") + text, mode=mode
+        )
 
 
 def edited(text: str, changes: Changes) -> str:

@@ -26,7 +26,9 @@ def html_text(html: str, *, mark_headings: bool = False) -> str:
             text = re.sub(r"\s+", " ", node.text_content or "")
             pieces += filter(None, [text.lstrip() if pieces[-1][-1].isspace() else text])
         elif node.tag == "pre":
-            pieces.append("\n" * (not pieces[-1].endswith("\n")) + node.text().strip("\n") + "\n")
+            pieces.append(
+                ("\n" if not pieces[-1].endswith("\n") else "") + node.text().strip("\n") + "\n"
+            )
         elif node.is_element_node and node.tag not in unseen and "hidden" not in node.attributes:
             edge = ["\n"] if node.tag in blocks else []
             before = ["\t"] if node.tag in ("td", "th") else edge

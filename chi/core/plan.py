@@ -29,6 +29,6 @@ class Plan(NamedTuple):
 
     def checklist(self) -> str:
         return "\n".join(
-            f"{number}. {step}" + " (done)" * (number <= self.done)
+            f"{number}. {step}" + (" (done)" if number <= self.done else "")
             for number, step in enumerate(self.steps, 1)
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from chi.engine.commands import Command
 from chi.engine.guard import Guard
 from chi.engine.hooks import Hook, Hooks
-from chi.engine.opening import Opening
+from chi.engine.opening import SessionFacts
 from chi.engine.prompt import SystemPrompt
 from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
@@ -22,7 +22,7 @@ class Agent(NamedTuple):
     runtime: Runtime
     window: Window
     prompt: SystemPrompt
-    opening: Opening
+    opening: SessionFacts
     guard: Guard
     tools: Toolbox
     # By name, slash included.
@@ -34,7 +34,9 @@ class Agent(NamedTuple):
         """One with no feature yet."""
         tools = Toolbox(allowed=runtime.session.record.tools)
         window, prompt = Window(runtime, tools), SystemPrompt(runtime, tools)
-        return cls(runtime, window, prompt, Opening(runtime), Guard(runtime), tools, {}, Hooks())
+        return cls(
+            runtime, window, prompt, SessionFacts(runtime), Guard(runtime), tools, {}, Hooks()
+        )
 
     def add(self, feature: object) -> None:
         """Take on an object's `@tool`, `@command` and `@on` methods."""

@@ -33,7 +33,7 @@ class _Job:
     result: ToolResult | None = None
     seconds: float = 0
     announced: bool = False
-    # It may change something, so it runs alone, and its call and result are synced at once.
+    # A call that may change something runs alone, and is synced to disk with its result.
     changes: bool = False
     # A hook made it a call of another tool.
     translated: bool = False

@@ -25,12 +25,12 @@ Handler = Callable[..., Awaitable[str | CommandResult]]
 
 
 class Command(NamedTuple):
-    # With its slash.
+    # The command's name, with its leading slash.
     name: str
     description: str
     handler: Handler
     usage: str = ""
-    # Others are refused while a turn runs, and no turn starts while they do.
+    # Commands without this flag are refused during a turn, and no turn starts while they run.
     anytime: bool = False
     bundle: str | None = None
 

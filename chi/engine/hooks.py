@@ -65,7 +65,7 @@ class ReviewReply(NamedTuple):
     step: int
     # Empty if the model said nothing, or was cut for `cut_reason`.
     text: str
-    # By the output cap.
+    # Whether the limit on output tokens cut the reply short.
     truncated: bool
     cut_reason: str
 

@@ -25,7 +25,7 @@ KEY = "opening"
 _GIT_SECONDS = 0.5
 
 
-class Opening:
+class SessionFacts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._facts = runtime.session.record.kept(KEY)

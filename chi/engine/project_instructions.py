@@ -26,7 +26,7 @@ HeldTo = Sequence[str] | None
 
 class Instructions(NamedTuple):
     path: Path
-    # From the top of the work tree.
+    # The file's path from the top of the work tree.
     name: str
     # What stands above its text for the model.
     heading: str

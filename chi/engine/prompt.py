@@ -27,7 +27,7 @@ class SystemPrompt:
         self._added: dict[str, SectionText] = {}
         self._built_for: object = None
         self._resumed = runtime.session.record.has_had_turn
-        # The model's, once it is known.
+        # The size of the model's context window, once it is known.
         self.window_tokens = 0
         # The newest prompt built; None before the first.
         self.latest: Prompt | None = None

@@ -53,7 +53,7 @@ class PromptInputs:
     plugin_sections: Sequence[Section] = ()
     # A new session's `--memory` was just checked by `launch_warnings`; a resumed one's was not.
     resumed: bool = False
-    # The model's, of which the memory indexes get a share. 0 if it isn't known.
+    # The model's context window, of which the memory indexes get a share. 0 if unknown.
     window_tokens: int = 0
     # The folders that the session is held to, if it is.
     folders: Sequence[str] | None = None

@@ -67,7 +67,7 @@ def _request(agent: Agent, head: Head, messages: Sequence[ChatMessage]) -> Reque
     return Request(
         head.prompt.text,
         agent.opening.before(head.opening, messages),
-        # Only now: a compaction brings the tool that recalls dropped text.
+        # This comes after compaction, which adds the tool that recalls dropped text.
         agent.tools.specs(),
         thinking=session.record.thinking,
         session_id=session.id,

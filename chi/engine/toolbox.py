@@ -81,7 +81,7 @@ class Toolbox:
     def specs(self) -> tuple[ToolSpec, ...]:
         """What a request offers: the common tools, then one dispatcher for the rare ones."""
         if self._specs[0] != (version := self.version):
-            # Those that come and go stand last, where they cost least of the server's cache.
+            # Tools that come and go are listed last, so a change spoils less of the prompt cache.
             tools = sorted(self._shown(), key=lambda tool: tool.conditional)
             named = self._allowed or ()
             common = [tool.spec for tool in tools if not tool.rare or tool.name in named]

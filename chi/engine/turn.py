@@ -82,5 +82,5 @@ class Turn:
             chi = {key: value for key, value in facts.items() if value}
             thinking = reply.thinking or None
             message = Message(MODEL, reply.text, tool_calls=reply.calls, thinking=thinking, chi=chi)
-            # A change, the next request and the turn's end each sync it.
+            # The journal is synced later: by a change, the next request or the turn's end.
             self._session.append(message, sync=False)

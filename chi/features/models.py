@@ -136,7 +136,7 @@ async def _completed(runtime: Runtime, part: str) -> str:
     if whole and f"{default_host(config).name}:{part}" in whole:
         return part
     if len(found) > 1:
-        listed = ", ".join(found[:_MOST_NAMED]) + ", …" * (len(found) > _MOST_NAMED)
+        listed = ", ".join(found[:_MOST_NAMED]) + (", …" if len(found) > _MOST_NAMED else "")
         raise UsageError(f"{len(found)} models match '{part}': {listed}; give more of the name")
     return found[0] if found else part
 

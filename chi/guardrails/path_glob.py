@@ -24,7 +24,7 @@ class PathGlob:
                 opened.append(len(pieces))
             elif token == "}" and opened:
                 inside = pieces[opened.pop() + 1 :]
-                pieces += [",", *inside] * ("," not in inside)
+                pieces += [",", *inside] if "," not in inside else []
             elif token.startswith("[") and any(
                 a > b for a, b in re.findall("(.)-(.)", token[1:-1])
             ):

@@ -68,7 +68,7 @@ def spellings(word: str) -> list[str]:
             waiting += [os.path.expanduser(start + one + end) for one in found[1].split(",")]
         else:
             done.append(word)
-    return done + [programs.UNKNOWN] * bool(waiting)
+    return done + ([programs.UNKNOWN] if waiting else [])
 
 
 def _entry(part: Part, word: str) -> Path | None:

@@ -69,7 +69,7 @@ class Part(NamedTuple):
             place = self.cwd and (
                 self.cwd if found[1] == "pwd" else paths.work_tree(self.cwd) or self.cwd
             )
-            return f"{place}{'/.git' * found[1].endswith('dir')}" if place else found[0]
+            return f"{place}{'/.git' if found[1].endswith('dir') else ''}" if place else found[0]
 
         word = re.sub(_KNOWN_OUTPUT, output, word)
         return os.path.expanduser(re.sub(r"\$(?:(\w+)|\{(\w+)\})", value, word))
@@ -92,7 +92,7 @@ class Part(NamedTuple):
         if {"-c", "-e"} & set(arguments):  # In a program that is passed to an interpreter.
             named += re.findall(r"""['"]([^'"\s]+)['"]""", " ".join(arguments))
         for path in filter(None, map(self.locate, filter(None, {*named, *self.reads}))):
-            yield from [path] * os.path.lexists(path)
+            yield from ([path] if os.path.lexists(path) else [])
             if glob.has_magic(path.name):
                 found = glob.iglob(os.path.join(glob.escape(str(path.parent)), path.name))
                 yield from map(Path, islice(found, _MOST_MATCHES))

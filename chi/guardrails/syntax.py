@@ -183,7 +183,7 @@ class _Redirection:
             target = unquote(_text(destinations[0]))
             if ">" in operator and not (operator == ">&" and target.isdigit()):
                 self.writes.append(target)
-                self.empties += [target] * (">>" not in operator)
+                self.empties += [target] if ">>" not in operator else []
             elif operator == "<":
                 self.reads.append(target)
 

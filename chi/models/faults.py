@@ -15,7 +15,7 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ModelError
 from chi.core.text import one_line, printable
 from chi.models.loose_json import count, mapping, parse, string
-from chi.models.quirks import Means, figure, says
+from chi.models.quirks import ErrorHint, figure, says
 
 # How much of an error's body is read, and how much of its message is shown.
 MAX_ERROR_BYTES = 2**16
@@ -66,8 +66,8 @@ def from_response(status: int, body: str, headers: Mapping[str, str] | None = No
     if kind == "overflow":
         fault = Fault(text, "bad_request")
         fault.overflow = True
-        fault.window_tokens = count(error.get("n_ctx")) or figure(said, Means.WINDOW)
-        stated = None if says(said, Means.PROMPT_AT_LEAST) else figure(said, Means.PROMPT)
+        fault.window_tokens = count(error.get("n_ctx")) or figure(said, ErrorHint.WINDOW)
+        stated = None if says(said, ErrorHint.PROMPT_AT_LEAST) else figure(said, ErrorHint.PROMPT)
         fault.prompt_tokens = count(error.get("n_prompt_tokens")) or stated
     else:
         fault = Fault(text, kind, transient=kind in ("server", "rate_limited", "credits_held"))
@@ -83,22 +83,22 @@ def refusal(explanation: str) -> Fault:
 
 
 def _kind(status: int, said: str, wait: float | None) -> str:
-    held = wait is not None or says(said, Means.FUNDS_HELD)
-    if says(said, Means.NO_FUNDS) or (status == 402 and not held):
+    held = wait is not None or says(said, ErrorHint.FUNDS_HELD)
+    if says(said, ErrorHint.NO_FUNDS) or (status == 402 and not held):
         return "credits"
-    if says(said, Means.OVER_ALLOWANCE):
+    if says(said, ErrorHint.OVER_ALLOWANCE):
         return "overflow"
     if status in (402, 429):
         return "rate_limited" if status == 429 else "credits_held"
-    if status in (401, 403) and not says(said, Means.FILTERED):
+    if status in (401, 403) and not says(said, ErrorHint.FILTERED):
         return "auth"
-    if status == 413 or says(said, Means.OVERFLOW):
+    if status == 413 or says(said, ErrorHint.OVERFLOW):
         return "overflow"
-    if says(said, Means.NO_VISION):
+    if says(said, ErrorHint.NO_VISION):
         return "vision_unsupported"
-    if says(said, Means.FILTERED):
+    if says(said, ErrorHint.FILTERED):
         return "refused"
-    hopeless = says(said, Means.HOPELESS) or says(said, Means.BAD_IMAGE)
+    hopeless = says(said, ErrorHint.HOPELESS) or says(said, ErrorHint.BAD_IMAGE)
     if hopeless or (400 <= status < 500 and status != 408):
         return "bad_request"
     return "server"

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Means(Enum):
+class ErrorHint(Enum):
     """What a server's wording means."""
 
     NO_FUNDS = auto()
@@ -41,7 +41,7 @@ class Means(Enum):
 
 
 class Wording(NamedTuple):
-    means: Means
+    means: ErrorHint
     server: str
     # Searched for in the whole error, in lower case.
     pattern: str
@@ -50,7 +50,7 @@ class Wording(NamedTuple):
 
 _RECORDED = "tests/cases/wire"
 _REPORTS = "errors quoted in its users' reports"
-_M, _W = Means, Wording
+_M, _W = ErrorHint, Wording
 
 # fmt: off
 WORDINGS = (
@@ -170,15 +170,15 @@ def habits(address: str) -> Habits:
     return _HABITS.get(address, Habits())
 
 
-def says(said: str, means: Means) -> bool:
+def says(said: str, means: ErrorHint) -> bool:
     return _found(said, means) is not None
 
 
-def figure(said: str, means: Means) -> int | None:
+def figure(said: str, means: ErrorHint) -> int | None:
     found = _found(said, means)
     return int(found[found.lastindex or 0]) if found else None
 
 
-def _found(said: str, means: Means) -> re.Match[str] | None:
+def _found(said: str, means: ErrorHint) -> re.Match[str] | None:
     found = (re.search(row.pattern, said) for row in WORDINGS if row.means is means)
     return next(filter(None, found), None)

@@ -126,7 +126,9 @@ class Context(OnLoop):
     @waits
     async def switch(self, on: bool) -> None:
         runtime = self._session("switch")
-        names = [name for name in switched_on(self._record) if name != self.name] + [self.name] * on
+        names = [name for name in switched_on(self._record) if name != self.name] + (
+            [self.name] if on else []
+        )
         runtime.session.keep(SWITCHED_ON, names or None)
 
     @waits

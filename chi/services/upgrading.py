@@ -40,7 +40,7 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         if self.kind != "git" and self.url.startswith("file:"):
             return paths.abbreviate(self.path)
-        return without_login(self.url) + f"@{self.ref}" * bool(self.ref)
+        return without_login(self.url) + (f"@{self.ref}" if self.ref else "")
 
 
 def origin() -> Origin:
@@ -73,8 +73,12 @@ def install_again(source: Origin) -> None:
     """With the extras that it has now."""
     if source.url.startswith("file:") and not source.path.exists():
         raise ChiError(f"{source} is gone; install chi again from its git URL or folder")
-    url = f"git+{source.url}" + f"@{source.ref}" * bool(source.ref) if source.commit else source.url
-    url += f"#subdirectory={source.subdirectory}" * bool(source.subdirectory)
+    url = (
+        f"git+{source.url}" + (f"@{source.ref}" if source.ref else "")
+        if source.commit
+        else source.url
+    )
+    url += f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
     wanted = f"{_DISTRIBUTION}[{','.join(_extras())}] @ {url}".replace("[]", "", 1)
     if find_spec("pip"):
         pip = [sys.executable, "-P", "-m", "pip", "install", "--disable-pip-version-check"]

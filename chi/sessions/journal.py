@@ -17,7 +17,7 @@ from chi.core.files import storing, sync_dir, sync_file, to_json
 from chi.core.messages import Message
 from chi.sessions.record import Record
 
-# Begins the name of the copy that is kept of one with a line that can't be read.
+# A journal with an unreadable line is kept as a copy, whose name starts with this.
 DAMAGED_JOURNAL = "journal.damaged-"
 
 

@@ -10,7 +10,7 @@ from chi.core.stamps import now
 from chi.core.version import VERSION
 from chi.sessions.sidecar import Sidecar
 
-# Long enough to outlast another's probe, or an owner that is just leaving.
+# The wait for the lock outlasts another process's probe, or an owner that is just exiting.
 _PATIENCE_SECONDS = 2
 
 

@@ -33,7 +33,7 @@ class OwnedSession:
         self._batching = self._unsaved = False
         # Whether `record` holds changes that no file has.
         self.diverged = False
-        # What its user should hear of how it was found.
+        # What to tell the user about the state in which the session was found.
         self.warnings: list[str] = []
         self._lock = OwnerLock(sidecar, kind)
         try:

@@ -45,7 +45,7 @@ class Policy(NamedTuple):
     keep_status: Collection[str] = ()
     # Test and scratch sessions only.
     tests_only: bool = False
-    # No limit needs to be passed.
+    # Sessions are selected even if they exceed neither limit.
     everything: bool = False
 
 

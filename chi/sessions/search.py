@@ -68,7 +68,9 @@ def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
             phrase = folded.find(" ".join(words))
             at = (places[0] if phrase < 0 else phrase) * len(line) // len(folded)
             start, end = max(0, at - _SNIPPET_MARGIN), at + len(text) + _SNIPPET_MARGIN
-            snippet = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+            snippet = (
+                ("…" if start > 0 else "") + line[start:end] + ("…" if end < len(line) else "")
+            )
             ranked.append(((phrase < 0, -len(places)), Hit(role, snippet, index)))
     return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])[:most]]
 

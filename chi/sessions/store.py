@@ -24,7 +24,7 @@ def load(sidecar: Sidecar) -> Record:
 
 def load_checked(sidecar: Sidecar) -> tuple[Record, list[int]]:
     """With the numbers of the journal's lines that can't be read."""
-    # The journal first: if a save comes between the reads, the record has all of it.
+    # Read the journal first: if a save comes between the reads, the record has every change.
     changes = b""
     with storing(sidecar.journal, "read"), suppress(FileNotFoundError, NotADirectoryError):
         changes = sidecar.journal.read_bytes()

@@ -15,7 +15,7 @@ from chi.window.entries import Remark, Step
 from chi.window.tokens import FRAME_SIZE, IMAGE_SIZE, level, size_of
 from chi.window.view import View
 
-# Shares of the room.
+# Fractions of the room that the context window has for history.
 _AIM = 0.5
 _TOLERABLE = 0.65
 _AFTER_CLIPPING = 0.85

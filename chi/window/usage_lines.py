@@ -15,7 +15,7 @@ LEAD = "[CONTEXT: "
 # Under a line's `chi` key: the highest threshold that the window had reached.
 _REACHED = "reached"
 _DEFAULT_THRESHOLDS = (20, 40, 60, 80)
-# By distance from the top bucket.
+# Indexed by how many thresholds lie between the window's usage and the highest one.
 _ADVICE = (
     "Little room is left: sum up what you have found, finish this piece of work, and delegate "
     "large ones.",

@@ -55,7 +55,7 @@ class Window:
         # The last prompt and its reply, in tokens, and whether the server counted them.
         self.used_tokens = 0
         self.used_counted = False
-        # Each may add to the history what a compaction must not lose.
+        # Callbacks that may add to the history what a compaction must not lose.
         self.after_compaction: list[Callable[[], None]] = []
         self._model: str | None = None
         self._last_output = self._replies = 0

@@ -14,12 +14,12 @@ def main(session_id: str) -> None:
     leave_parent()
     os.setsid()
     os.closerange(3, 4096)
-    # Nothing that loads now is garbage, so looking for any only takes time.
+    # Imports make no garbage, so running the garbage collector would only slow start-up.
     gc.disable()
     from chi.worker.detached import run, settle_memory
 
     settle_memory()
-    # Its starter may still be making the session, and closes this pipe when it has.
+    # The process that started this worker closes this pipe once the session exists.
     sys.stdin.buffer.read()
     os._exit(run(session_id))
 

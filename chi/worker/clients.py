@@ -66,7 +66,7 @@ class Clients:
         self._unheard: list[Notice] = []
 
     def emit(self, event: Event) -> None:
-        # A key would span several pieces of a stream; the finished reply is masked.
+        # A secret may span several streamed pieces, so it is the finished reply that is masked.
         event = event if isinstance(event, _Delta) else self.mask(event)
         for sink in self.subscribers:
             sink(event)

@@ -35,7 +35,7 @@ class Lifetime:
     ) -> None:
         self._sidecar, self._config = sidecar, config
         self._clients, self._questions, self.detached = clients, questions, detached
-        # Why it leaves, and the error if that is why.
+        # Why the worker exits, and the error if one caused it.
         self.leaving: str | None = None
         self.failure: str | None = None
         # A turn or a command has the session. Whoever sets this calls `review`.
@@ -44,7 +44,7 @@ class Lifetime:
         self._holds: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
         self._marker: Path | None = None
-        # Its starter is about to connect, however slow the machine; unless that has died.
+        # The process that started the worker will connect, however slowly, unless it has died.
         loop = asyncio.get_running_loop()
         self._starter_due: asyncio.TimerHandle | None = loop.call_later(_STARTER_SECONDS, self.met)
 

@@ -45,7 +45,7 @@ class Scheduler:
         self._commands: set[asyncio.Task[Any]] = set()
         # Commands that wait for the job to end, and for which no sender waits.
         self._queued: dict[asyncio.Task[Any] | None, Input] = {}
-        # The last message's, which still holds when its turn goes on past the step limit.
+        # Taken from the last message, and kept for when its turn continues past the step limit.
         self._schema: Any = None
 
     @property

@@ -48,7 +48,7 @@ class SessionCommands:
                 lines.append(f"bundle {bundle}:")
             lines += [row(f"{one.name} {one.usage}".rstrip(), one.description) for one in group]
         own = own_templates(self._runtime.cwd, self._commands).values()
-        lines += ["templates:"] * bool(own) + [row(one.name, one.description()) for one in own]
+        lines += (["templates:"] if own else []) + [row(one.name, one.description()) for one in own]
         return "\n".join(lines)
 
     @command("/continue [yes|no|no, REASON]", "answer the step limit", anytime=True)

@@ -82,7 +82,9 @@ def not_found(path: Path, name: str) -> ToolError:
 
 def _entries(folder: Path) -> list[str]:
     try:
-        return sorted(name + "/" * os.path.isdir(folder / name) for name in os.listdir(folder))
+        return sorted(
+            name + ("/" if os.path.isdir(folder / name) else "") for name in os.listdir(folder)
+        )
     except OSError:
         return []
 

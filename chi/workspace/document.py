@@ -35,7 +35,7 @@ class Document:
         self._data, self._errors = data, keeping_invalid(codec)
         self._raw = data.decode(codec, self._errors)
         # Pieces are encoded without a BOM, and in the file's byte order.
-        order = ("-le" if data[:1] == b"\xff" else "-be") * (codec in ("utf-16", "utf-32"))
+        order = ("-le" if data[:1] == b"\xff" else "-be") if codec in ("utf-16", "utf-32") else ""
         self._codec = codec.removesuffix("-sig") + order
         # Offsets, everywhere below, are into this.
         self.text = visible(self._raw)

@@ -73,7 +73,7 @@ def _rule(line: str) -> _Rule | None:
     if line.startswith("#") or not pattern.strip("/"):
         return None
     # `a/**` is what `a` holds, and not `a`.
-    spelled = pattern.removeprefix("/") + "/*" * pattern.endswith("/**")
+    spelled = pattern.removeprefix("/") + ("/*" if pattern.endswith("/**") else "")
     (regex,), _ = glob.translate(spelled, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
     return _Rule(regex, line.startswith("!"), "/" in pattern, written.endswith("/"))
 

@@ -76,7 +76,7 @@ async def show(ctx: Context, *, forks_too: bool) -> list[str]:
     shown = [child for child in await ctx.sessions.children() if child.delegate or forks_too]
     rows = [row(child) for child in shown]
     busy = [child.id[:8] for child in shown if child.status in ("running", "waiting")]
-    actions = [{"label": "Refresh", "command": "/children" + " all" * forks_too}]
+    actions = [{"label": "Refresh", "command": "/children" + (" all" if forks_too else "")}]
     actions += [{"label": f"Stop {one}", "command": f"/children stop {one}"} for one in busy]
     if rows:
         body = "\n".join(f"- {one}" for one in rows)

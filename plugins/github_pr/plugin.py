@@ -78,4 +78,4 @@ def links(answer: str, pull: str) -> Iterator[tuple[int, int, str]]:
             url, side = f"{about[1]}/files#diff-{sha256(path.encode()).hexdigest()}", "R"
         else:
             url, side = f"{about[1].rpartition('/pull/')[0]}/blob/{about[2]}/{quote(path)}#", "L"
-        yield *place.span(), f"{url}{side}{first}" + f"-{side}{last}" * (last != first)
+        yield *place.span(), f"{url}{side}{first}" + (f"-{side}{last}" if last != first else "")

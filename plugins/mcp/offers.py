@@ -67,7 +67,7 @@ def _less_punctuation(written: str) -> str:
 
 def command_name(server: str, prompt: str) -> str:
     server, prompt = (re.sub(r"[^a-z0-9_-]", "-", one.lower()) for one in (server, prompt))
-    return f"/{'mcp-' * (not server[0].isalpha())}{server[:40]}:{prompt[:64] or '-'}"
+    return f"/{'mcp-' if not server[0].isalpha() else ''}{server[:40]}:{prompt[:64] or '-'}"
 
 
 async def _filled(server: Server, wanted: str, info: PromptInfo, args: str, ctx: Context) -> str:

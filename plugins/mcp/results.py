@@ -39,7 +39,7 @@ def as_text(result: Mapping[str, Any]) -> str:
         block = entry.get("content", entry)
         part = _part(block.get("resource") or block)
         text = part if isinstance(part, str) else "[an image: not shown]"
-        texts.append("Assistant: " * (entry.get("role") == "assistant") + text)
+        texts.append(("Assistant: " if entry.get("role") == "assistant" else "") + text)
     return "\n\n".join(texts)
 
 

@@ -167,7 +167,9 @@ class Branch:
             raise
         finally:
             group.ended += 1
-            count = f"{group.ended} of {size}" + f", {group.failed} failed" * bool(group.failed)
+            count = f"{group.ended} of {size}" + (
+                f", {group.failed} failed" if group.failed else ""
+            )
             group.node.show(count)
             if group.ended == size:
                 del self._batches[key]

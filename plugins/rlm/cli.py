@@ -175,7 +175,7 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
     skipped = sorted(library.skipped.items(), key=lambda item: not is_document(item[0]))
     for what, files in (("left out", skipped), ("could not read all of", [*library.gaps.items()])):
         if shown := [f"{path} ({reason})" for path, reason in files[:_FILES_NAMED]]:
-            more = ", … (--format json lists all)" * (len(files) > len(shown))
+            more = ", … (--format json lists all)" if len(files) > len(shown) else ""
             engine.ctx.notify(f"{what} {plural(len(files), 'file')}: {', '.join(shown)}{more}")
     if not snapshot.tokens:
         raise UsageError(f"there is no text to read in {', '.join(sources) or 'this folder'}")

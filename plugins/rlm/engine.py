@@ -18,7 +18,7 @@ from .memory import Memory
 from .models import Models
 from .nodes import Node
 from .sandbox import confinement
-from .sandbox.nursery import Nursery
+from .sandbox.fork_server import ForkServer
 from .settings import Settings, parse
 from .track_record import TrackRecord
 from .workspace import Workspace
@@ -47,7 +47,7 @@ class Engine:
         self._settings = Settings()
         self._level = None if sandboxed else confinement.NONE
         self._may_run_unconfined = not sandboxed
-        self._nursery: Nursery | None = None
+        self._fork_server: ForkServer | None = None
         self._starting = asyncio.Lock()
         self._background: set[asyncio.Task[Any]] = set()
 
@@ -88,17 +88,17 @@ class Engine:
             self._level = await asyncio.to_thread(confinement.best_level, self.settings.sandbox)
         return self._level
 
-    async def nursery(self) -> Nursery:
+    async def fork_server(self) -> ForkServer:
         """A live zygote. No sandbox starts but through here, so this is where consent is asked."""
         async with self._starting:
             level = await self.level()
             if level == confinement.NONE and not self._may_run_unconfined:
                 await self._get_consent()
-            if self._nursery and not self._nursery.alive:
-                await self._nursery.close()
-                self._nursery = None
-            self._nursery = self._nursery or await Nursery.start(level, self.workspace)
-            return self._nursery
+            if self._fork_server and not self._fork_server.alive:
+                await self._fork_server.close()
+                self._fork_server = None
+            self._fork_server = self._fork_server or await ForkServer.start(level, self.workspace)
+            return self._fork_server
 
     def background(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         """Work that `stop` and `aclose` can end."""
@@ -130,8 +130,8 @@ class Engine:
     async def aclose(self) -> None:
         try:
             await self.stop()
-            if self._nursery:
-                await self._nursery.close()
+            if self._fork_server:
+                await self._fork_server.close()
         finally:
             self.workspace.close()
 

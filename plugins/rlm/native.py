@@ -51,7 +51,7 @@ class Native:
             f"rlm ({'guided' if await self.engine.is_guided() else await self.engine.level()})",
             f"leaves {settings.llm or self._ctx.model}",
             f"children {settings.rlm or self._ctx.model}",
-            *[tokens_text(loaded.tokens)] * bool(loaded.entries),
+            *([tokens_text(loaded.tokens)] if loaded.entries else []),
         ]
         return " · ".join(facts)
 
@@ -108,7 +108,7 @@ class Native:
             if cell.ready:
                 return ToolResult("The answer was sent to the user.", final_answer=cell.answer)
             self._failures = self._failures + 1 if cell.raised else 0
-            stuck = _STUCK * (self._failures >= self.engine.settings.max_errors)
+            stuck = _STUCK if self._failures >= self.engine.settings.max_errors else ""
             text = "\n\n".join(filter(None, (text, news, await self._listing(), stuck)))
             return ToolResult(text, failed=cell.raised)
 

@@ -71,7 +71,7 @@ def open_tasks(cell: Cell) -> str:
         f"{task.name} ({task.error or ('done' if task.done else 'running')})"
         for task in cell.tasks[:10]
     ]
-    more = f" and {len(cell.tasks) - 10} more" * (len(cell.tasks) > 10)
+    more = f" and {len(cell.tasks) - 10} more" if len(cell.tasks) > 10 else ""
     return f"[Tasks to collect with await_task: {', '.join(states)}{more}]" if states else ""
 
 

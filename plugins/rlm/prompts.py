@@ -95,10 +95,10 @@ def _shared(settings: Settings, depth: int, window: int) -> list[str]:
     roomy = window >= _ROOMY_WINDOW
     return [
         text("repl", calls="\n".join(calls)),
-        *[text("delegating")] * settings.orchestrator,
-        *[text("loading")] * ("load" in granted and roomy),
-        *[text("remembering")] * ("recall" in granted),
-        *[text("examples")] * (settings.orchestrator and roomy),
+        *([text("delegating")] if settings.orchestrator else []),
+        *([text("loading")] if "load" in granted and roomy else []),
+        *([text("remembering")] if "recall" in granted else []),
+        *([text("examples")] if settings.orchestrator and roomy else []),
     ]
 
 

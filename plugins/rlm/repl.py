@@ -56,7 +56,7 @@ class Repl:
             return self._sandbox
         await self.close()
         self.live = self.loaded
-        sandbox = Sandbox(await self._engine.nursery(), self._receive)
+        sandbox = Sandbox(await self._engine.fork_server(), self._receive)
         try:
             await sandbox.start(self.loaded, self._engine.settings, self._may_add)
         except BaseException:

@@ -163,7 +163,12 @@ class Run:
     async def _episode_key(self) -> str:
         leaves = await self._engine.models.choose("llm")
         sources = self._branch.repl.loaded.digest, self._branch.tree.library.skipped_digest
-        models = self._model.name, leaves.name, self._settings.rlm, *["guided"] * bool(self._guide)
+        models = (
+            self._model.name,
+            leaves.name,
+            self._settings.rlm,
+            *(["guided"] if self._guide else []),
+        )
         return episode_key(self._task.strip(), *sources, *models)
 
     async def _replay(self, key: str) -> str:

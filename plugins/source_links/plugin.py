@@ -36,7 +36,7 @@ def link(event: AfterTurn, ctx: Context) -> None:
             labels.setdefault(one.url, one.label)
         most = ctx.setting("max", 10, least=1)
         shown = [f"{label} → {url}" for url, label in labels.items()][:most]
-        shown += [f"and {len(labels) - most} more"] * (len(labels) > most)
+        shown += [f"and {len(labels) - most} more"] if len(labels) > most else []
         ctx.notify(f"sources: {', '.join(shown)}", fallback_for="display")
 
 

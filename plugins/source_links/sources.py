@@ -58,4 +58,6 @@ def _remote(entry: Mapping[str, Any], url: str) -> dict[str, Any]:
 
 
 def _filled(template: str, values: Mapping[str, Any]) -> str:
-    return _PLACEHOLDER.sub(lambda key: quote(values[key[1]], "/" * (key[1] == "repo")), template)
+    return _PLACEHOLDER.sub(
+        lambda key: quote(values[key[1]], "/" if key[1] == "repo" else ""), template
+    )

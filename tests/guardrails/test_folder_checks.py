@@ -3,7 +3,7 @@
 import pytest
 
 from chi.client.creation import SessionOptions, fork_session
-from chi.client.fence import Fence
+from chi.client.folder_scope import FolderScope
 from chi.config.load import load_config
 from chi.core.errors import SessionError
 from chi.guardrails.folder_checks import keep_in_folders
@@ -40,7 +40,7 @@ def test_what_leaves_the_folders_asks(workspace, tmp_path, tool, arguments, asks
 
 
 def test_forks_and_delegates_are_held_too_and_the_sandbox_is_on(chi, server, workspace):
-    held = Fence([workspace], SessionOptions()).new(workspace, False, print)
+    held = FolderScope([workspace], SessionOptions()).new(workspace, False, print)
     assert sandbox_mode(load_config(), held) == "auto"
     server.script = [call("delegate", task="Look"), "Done."]
     chi.say(held.id, "Go")
@@ -57,8 +57,8 @@ def test_forks_and_delegates_are_held_too_and_the_sandbox_is_on(chi, server, wor
     ],
 )
 def test_a_looser_session_is_refused(chi, workspace, started_with, now, why):
-    earlier = Fence([workspace], SessionOptions(**started_with))
+    earlier = FolderScope([workspace], SessionOptions(**started_with))
     session = earlier.new(workspace, False, print).id
     assert earlier.session(session).id == session
     with pytest.raises(SessionError, match=why):
-        Fence([workspace], SessionOptions(**now)).session(session)
+        FolderScope([workspace], SessionOptions(**now)).session(session)

@@ -27,7 +27,7 @@ class PathFinder:
             os.scandir(cwd / os.path.expanduser(folder + slash)) as entries,
         ):
             near = sorted(
-                f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}"
+                f"{folder}{slash}{entry.name}{'/' if entry.is_dir() else ''}"
                 for entry in entries
                 if entry.name.lower().startswith(start.lower()) and (start or entry.name[0] != ".")
             )

@@ -240,7 +240,9 @@ def describe_source(about: Mapping[str, Any]) -> str:
         f"couldn't refresh: {about['error']}" if about["error"] else "",
     ]
     purpose = " — ".join(filter(None, (about["why"], about["summary"])))
-    return f"{about['name']} ({', '.join(filter(None, state))})" + (f": {purpose}" * bool(purpose))
+    return f"{about['name']} ({', '.join(filter(None, state))})" + (
+        f": {purpose}" if purpose else ""
+    )
 
 
 def _parse(output: str) -> dict[str, Any]:

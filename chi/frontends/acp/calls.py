@@ -73,4 +73,6 @@ def diffs(call: Call, unified: str, cwd: Path) -> list[Json]:
 
 def _side(hunk: str, mark: str) -> str:
     lines = re.findall(r"(?m)^([-+ ])(.*)(\n\\ No newline.*)?", hunk)
-    return "".join(text + "\n" * (not last) for sign, text, last in lines if sign in (mark, " "))
+    return "".join(
+        text + ("\n" if not last else "") for sign, text, last in lines if sign in (mark, " ")
+    )

@@ -75,7 +75,7 @@ def _as_word(name: str, typed: str) -> str:
 def _joined(words: list[str]) -> str:
     text = ""
     for word in words:
-        text += " " * (text[-1:].isalnum() and not re.match(r"[\s,.;:!?)]", word)) + word
+        text += (" " if text[-1:].isalnum() and not re.match(r"[\s,.;:!?)]", word) else "") + word
     return text
 
 

@@ -107,7 +107,7 @@ class Updates:
     def _chunk(self, kind: str, message_id: str, text: str) -> None:
         is_spoken = kind == "agent_message_chunk"
         # Not every editor starts a new paragraph for a new message.
-        gap = "\n\n" * (is_spoken and self._writing not in (None, message_id))
+        gap = "\n\n" if is_spoken and self._writing not in (None, message_id) else ""
         self._put(kind, content=_text(gap + text), messageId=message_id)
         self._writing = message_id if is_spoken else None
 

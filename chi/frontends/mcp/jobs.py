@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from chi.client.fence import Fence
+from chi.client.folder_scope import FolderScope
 from chi.client.results import Sent
 from chi.client.view.state import SessionState
 from chi.client.waiting import Wait
@@ -126,7 +126,7 @@ class Setup(Job):
 class Turn(Job):
     """Its worker does the work, and goes on if this process leaves."""
 
-    def __init__(self, fence: Fence, sent: Sent, remarks: Sequence[str] = ()) -> None:
+    def __init__(self, fence: FolderScope, sent: Sent, remarks: Sequence[str] = ()) -> None:
         super().__init__(sent.session_id)
         self._fence, self._sent, self._remarks = fence, sent, remarks
         self._state = SessionState()
@@ -213,7 +213,7 @@ class BatchRun(Job):
         if isinstance(item, Path) and item.is_relative_to(self._folder):
             result["item"] = str(item.relative_to(self._folder))
         elif isinstance(item, str):
-            result["item"] = item[:80] + "…" * (len(item) > 80)
+            result["item"] = item[:80] + ("…" if len(item) > 80 else "")
         unwanted = ("usage", "text" if result["data"] is not None else "data")
         return {key: value for key, value in result.items() if key not in unwanted}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from chi.client.creation import existing_folder
-from chi.client.fence import Fence
+from chi.client.folder_scope import FolderScope
 from chi.client.images import check_images
 from chi.client.mentions import Outgoing, attach_paths, mentioned_paths
 from chi.config.hosts import ModelRef
@@ -31,7 +31,7 @@ _MOST_QUESTION_BYTES = 100_000
 
 
 class Tools:
-    def __init__(self, fence: Fence) -> None:
+    def __init__(self, fence: FolderScope) -> None:
         self.fence = fence
         self._jobs: dict[str, Job] = {}
         self._is_nested = inside_chi()
@@ -114,7 +114,9 @@ class Tools:
         if len(question.encode()) > _MOST_QUESTION_BYTES or "\0" in question:
             raise UsageError("the question must be text of at most 100 kB; put data in `sources`")
         model = self.fence.options.model
-        chosen = [f"--model={model.name if isinstance(model, ModelRef) else model}"] * bool(model)
+        chosen = (
+            [f"--model={model.name if isinstance(model, ModelRef) else model}"] if model else []
+        )
         paths = map(str, self._paths(sources or ["."], folder, folders=True))
         return self._begin(RlmRun([f"--message={question}", *chosen, *paths], folder))
 
@@ -142,7 +144,7 @@ class Tools:
             matches = [path] if os.path.exists(path) else _matches(name, start)
             wanted = [at for at in matches if at.is_file() or (folders and at.is_dir())]
             if not wanted:
-                hint = f"; for a folder's files, give {name}/**" * bool(matches)
+                hint = f"; for a folder's files, give {name}/**" if matches else ""
                 raise UsageError(f"there is no file {name} in {start}{hint}")
             found |= dict.fromkeys(self.fence.path(at) for at in wanted)
         return list(found)

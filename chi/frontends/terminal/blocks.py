@@ -145,7 +145,7 @@ def _outcome(call: Call, lines: list[str]) -> str:
         added, removed = count_lines(call.diff)
         return f"+{added} -{removed}"
     count = len(lines) if call.lines is None else call.lines
-    return f"{count:,} line{'s' * (count != 1)}" if count else "no output"
+    return f"{count:,} line{'s' if count != 1 else ''}" if count else "no output"
 
 
 def plan(item: Plan, width: int, limit: int) -> list[Line]:

@@ -161,7 +161,7 @@ class Editor:
             text, before = pasted_text(event.data), buffer.document.text_before_cursor
             is_argument = before.startswith(("/", "!")) or before.endswith(("@", '@"'))
             if not is_argument and (mentions := mention_images(text, self._folder())) != text:
-                text = " " * bool(before[-1:].strip()) + mentions
+                text = (" " if before[-1:].strip() else "") + mentions
             buffer.insert_text(self._labelled(text))
 
         @keys.add("backspace")

@@ -256,7 +256,7 @@ class Interactive:
         waiting = self.conversation.waiting
         for item in waiting:
             when = "queued" if item.queued else "at the next step"
-            hint = " · ↑ takes it back" * (item is waiting[-1])
+            hint = " · ↑ takes it back" if item is waiting[-1] else ""
             row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
             rows.append([*clip(row, max(self._screen.width() - len(hint), 8)), (styles.DIM, hint)])
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []

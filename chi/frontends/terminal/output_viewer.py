@@ -84,7 +84,7 @@ class OutputViewer:
         place = f"{top + 1:,}/{len(self._lines):,}"
         number = f"call {[*calls, call.id].index(call.id) + 1} of {len(calls)}"
         return [
-            blocks.tool_line(call, [number + "+" * (self._before is not False)], width),
+            blocks.tool_line(call, [number + ("+" if self._before is not False else "")], width),
             *(body + [[]] * height)[:height],
             clip([(styles.DIM, f"{place} · {_KEYS}")], width),
         ]

@@ -80,14 +80,20 @@ def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
 
 def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool = False) -> Line:
     session = entry.session
-    state = "waiting" if session.waiting else "busy" if session.busy else "live" * session.live
+    state = (
+        "waiting"
+        if session.waiting
+        else "busy"
+        if session.busy
+        else ("live" if session.live else "")
+    )
     state = "current" if session.id == current else state
     style = styles.PROMPT if chosen else styles.PLAIN if entry.matches else styles.DIM
     return [
         (styles.PROMPT, "❯ " if chosen else "  "),
         (styles.DIM, f"{session.short_id} {age(session.updated_at):>4}  "),
         (styles.GOOD, f"{state:<9}"),
-        (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · ") * folder),
+        (styles.DIM, entry.branches + (flat(Path(session.cwd).name) + " · " if folder else "")),
         (style, flat(session.title) or "(empty)"),
         (styles.DIM, f" · {flat(session.text)}" if session.recap else ""),
     ]

@@ -101,7 +101,7 @@ class Scrollback:
             if isinstance(item, items.Call):
                 rows += blocks.running(item, int(time.monotonic() - since), width)
             else:
-                rows += [[]] * bool(rows) + blocks.prompt(item.line, width)
+                rows += ([[]] if rows else []) + blocks.prompt(item.line, width)
                 rows += blocks.live_tail(item.text, width)
         rows += self.tree.rows(width, max(1, min(height - len(rows) - 1, MAX_ROWS)))
         rows = [[], *rows] if rows and self._needs_gap(kind) else rows
@@ -137,7 +137,7 @@ class Scrollback:
         if len(self._thinking_tail) > 1000:
             # Cut where a row starts, so that the words on screen keep their places.
             kept = " ".join(map(text_of, self._thinking_rows()))
-            self._thinking_tail = kept + " " * text[-1:].isspace()
+            self._thinking_tail = kept + (" " if text[-1:].isspace() else "")
 
     def _thinking_rows(self) -> list[Line]:
         words = one_line(clean(self._thinking_tail[-2000:]))

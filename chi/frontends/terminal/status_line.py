@@ -64,6 +64,6 @@ def _sandbox(facts: Mapping[str, Any]) -> tuple[int, str, str]:
     if not facts.get("level"):
         return 2, styles.WARNING, "no sandbox" if facts else ""
     notes = ["network"] * facts["network"]
-    notes += [plural(len(facts["lacks"]), "gap")] * bool(facts["lacks"])
+    notes += [plural(len(facts["lacks"]), "gap")] if facts["lacks"] else []
     text = f"sandbox {facts['level']}" + (f" ({', '.join(notes)})" if notes else "")
     return 4, styles.WARNING if facts["lacks"] else styles.DIM, text

@@ -93,14 +93,19 @@ def _has_token(request: HTTPConnection) -> bool:
     """A browser's socket can't set a header, so it offers the token as a subprotocol."""
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     offered = [one.removeprefix("token.") for one in request.scope.get("subprotocols", ())]
-    offered += [bearer.strip() * (scheme.lower() == "bearer"), request.cookies.get(_COOKIE, "")]
+    offered += [
+        bearer.strip() if scheme.lower() == "bearer" else "",
+        request.cookies.get(_COOKIE, ""),
+    ]
     return any(map(is_token, filter(None, offered)))
 
 
 def _signed_in(request: HTTPConnection, is_local: bool) -> Response:
     """Cookies ignore ports, so on loopback one would reach every other local server."""
     query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-    response = RedirectResponse(f"./{'?' * bool(query)}{query}#/?code={web_access.new_code()}", 303)
+    response = RedirectResponse(
+        f"./{'?' if query else ''}{query}#/?code={web_access.new_code()}", 303
+    )
     if not is_local:
         response.set_cookie(_COOKIE, web_access.token(), _COOKIE_SECONDS, httponly=True)
     return response

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from chi.models.faults import Fault
-from chi.models.quirks import Means, figure, says
+from chi.models.quirks import ErrorHint, figure, says
 from chi.models.types import Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
@@ -33,7 +33,7 @@ def api_named(name: str) -> wire.Api:
 
 def adjusted(request: Request, options: Options, fault: Fault) -> Options:
     """Options that may get past `fault`; the same ones if nothing suggests itself."""
-    if request.tools and says(fault.said, Means.NO_TOOLS):
+    if request.tools and says(fault.said, ErrorHint.NO_TOOLS):
         return options._replace(refused=options.refused | {"tools"})
     if cap := _lower_cap(options, fault):
         return options._replace(max_tokens=cap)
@@ -47,13 +47,13 @@ def adjusted(request: Request, options: Options, fault: Fault) -> Options:
 
 def _lower_cap(options: Options, fault: Fault) -> int | None:
     if fault.kind == "credits":
-        afforded = figure(fault.said, Means.AFFORDABLE_CAP) or 0
+        afforded = figure(fault.said, ErrorHint.AFFORDABLE_CAP) or 0
         return afforded if _LEAST_PAID_CAP <= afforded < (options.max_tokens or 10**9) else None
     if not (fault.overflow and fault.window_tokens):
         return None
     cap = options.max_tokens or (10**9 if options.ref.host.api == "anthropic" else 0)
     room = fault.window_tokens - (fault.prompt_tokens or 10**9)
-    if at_least := figure(fault.said, Means.PROMPT_AT_LEAST):
+    if at_least := figure(fault.said, ErrorHint.PROMPT_AT_LEAST):
         room = fault.window_tokens - at_least
         room = min(room, max(room // 4, _LEAST_USEFUL_CAP))
     return room if _LEAST_USEFUL_CAP <= room < cap else None

@@ -58,7 +58,7 @@ class Cooldown:
         return state._replace(until=max(state.until, now + min(pause, LONGEST_SECONDS)))
 
     def _read(self) -> _State:
-        # It is nearly always missing, and a failed read costs more than a look.
+        # The file is nearly always missing, and checking for it is cheaper than a failed read.
         saved = read_json_object(self._file) if os.access(self._file, os.F_OK) else {}
         since, until = number(saved.get("since")) or 0, number(saved.get("until")) or 0
         state = max(_State(since, until, count(saved.get("strikes")) or 0), self._unsaved)

@@ -19,7 +19,7 @@ _END_SECONDS = 0.25
 
 class Timeouts(NamedTuple):
     silence: float
-    # 0 is off.
+    # A limit of 0 means no limit.
     first_token: float
 
 

@@ -24,7 +24,7 @@ from chi.core.events import (
     ThinkingDelta,
 )
 from chi.core.files import to_json
-from chi.models.calls import set_aside, spelled
+from chi.models.calls import json_tool_calls, rejected_history
 from chi.models.calls.adjusting import adjusted, api_for
 from chi.models.calls.exchange import Timeouts, exchange
 from chi.models.calls.looping import unless_looping
@@ -45,7 +45,7 @@ from chi.models.wire.call_pieces import with_unique_ids
 from chi.models.wire.encoding import Options
 from chi.models.wire.history import EncodedHistory
 
-# How long a server's word on its window holds, and how soon one that is starting is asked again.
+# How long a server's reported window is trusted, and how soon a starting server is asked again.
 _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
 # How long a window that only an overflow error stated holds. The server may have more room later.
 _OVERFLOW_SECONDS = 600
@@ -141,7 +141,7 @@ class ServerModel:
             reply, options = await self._negotiate(request, self._options(request), emit)
         except Fault as fault:
             self._learn_from(fault)
-            blamed = set_aside.blamed(fault.kind, fault.said, request.messages)
+            blamed = rejected_history.blamed(fault.kind, fault.said, request.messages)
             self._keep_aside(blamed, request)
             if (
                 fault.kind == "refused"
@@ -193,28 +193,28 @@ class ServerModel:
         self, request: Request, options: Options, emit: EventSink
     ) -> tuple[Reply, Options]:
         """Send, and send again without whatever the server names in refusing."""
-        known = aside = set_aside.in_session(self._aside, request.session_id)
+        known = aside = rejected_history.in_session(self._aside, request.session_id)
         first_cap, repeated = options.max_tokens, False
         for tries_left in reversed(range(_MAX_ADJUSTMENTS + 1)):
             native = self._facts.tools is not False and "tools" not in options.refused
-            clean = set_aside.without(request, aside)
-            sent = spelled.as_sent(clean, native=native)
+            clean = rejected_history.without(request, aside)
+            sent = json_tool_calls.as_sent(clean, native=native)
             try:
                 if sent is clean:
                     reply = await self._send(sent, request.tools, options, emit)
                 else:
-                    reading = spelled.SpelledReply(emit)
+                    reading = json_tool_calls.SpelledReply(emit)
                     reply = await self._send(sent, request.tools, options, reading.hear)
                     reply = reading.read(reply)
             except Fault as fault:
                 tried, before = len(aside - known), (options, aside)
                 said = fault.said if fault.kind == "bad_request" and not fault.overflow else ""
                 # Stale thinking costs least to leave out, then an option, then what was said.
-                aside |= set_aside.stale_thinking(said, request.messages)
+                aside |= rejected_history.stale_thinking(said, request.messages)
                 if aside == before[1] and (options := adjusted(sent, options, fault)) == before[0]:
-                    aside |= set_aside.suspects(said, request.messages, aside, tried)
+                    aside |= rejected_history.suspects(said, request.messages, aside, tried)
                 if (options, aside) == before and tries_left:
-                    guessed = set_aside.guesses(said, request.messages, aside)
+                    guessed = rejected_history.guesses(said, request.messages, aside)
                     if guessed and not repeated:  # The error may pass by itself.
                         repeated = True
                         continue
@@ -277,8 +277,8 @@ class ServerModel:
         if fault.kind == "connection":
             self._ask_again_at = 0  # It may come back with another model.
 
-    def _keep_aside(self, marks: set_aside.Marks, request: Request) -> None:
-        if new := set_aside.to_keep(marks, request.session_id) - self._aside:
+    def _keep_aside(self, marks: rejected_history.Marks, request: Request) -> None:
+        if new := rejected_history.to_keep(marks, request.session_id) - self._aside:
             self._aside |= new
             saved = [*sorted(new), *sorted(self._aside - new)][:_MOST_MARKS_SAVED]
             catalog_cache.learn(self.ref.host, self.ref.id, aside=saved)
@@ -306,8 +306,8 @@ class ServerModel:
     def _check(self, request: Request, options: Options, reply: Reply, emit: EventSink) -> None:
         if options.thinking == "off" and reply.thinking:
             self._say_once(emit, f"{self.ref.name} thinks although thinking is off")
-        aside = set_aside.in_session(self._aside, request.session_id)
-        for warning in set_aside.warnings(request.messages, aside):
+        aside = rejected_history.in_session(self._aside, request.session_id)
+        for warning in rejected_history.warnings(request.messages, aside):
             self._say_once(emit, warning)
         read = reply.usage.prompt_tokens or 0
         # llama.cpp and providers refuse a long prompt; Ollama cuts it silently.

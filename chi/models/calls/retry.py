@@ -97,5 +97,7 @@ def _come_back(seconds: float) -> str:
     if seconds > 86400:
         return f"it asks for a wait of {seconds / 86400:.0f} days"
     then = time.localtime(time.time() + seconds)
-    when = time.strftime("%H:%M:%S" + " on %Y-%m-%d" * (then[:3] != time.localtime()[:3]), then)
+    when = time.strftime(
+        "%H:%M:%S" + (" on %Y-%m-%d" if then[:3] != time.localtime()[:3] else ""), then
+    )
     return f"it asks for a wait of {seconds:.0f} s, so try again at {when}"

@@ -81,7 +81,9 @@ async def llama_props(
     """llama.cpp's `/props`; empty from any other server. Given time, a router loads the model."""
     props = await _native(server, "/props")
     if props.get("role") == "router" and model_id:
-        path = f"/props?model={quote(model_id, safe='')}" + "&autoload=false" * (not load_seconds)
+        path = f"/props?model={quote(model_id, safe='')}" + (
+            "&autoload=false" if not load_seconds else ""
+        )
         props = await _native(server, path, None, load_seconds) or props
     return props if props.keys() & _PROPS_KEYS else {}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from chi.core.files import to_json
 from chi.models.loose_json import mapping, mappings
-from chi.models.quirks import FOREIGN_CALL, Means, habits, says
+from chi.models.quirks import FOREIGN_CALL, ErrorHint, habits, says
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
@@ -41,9 +41,9 @@ def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def refusals(said: str, request: Request, options: Options) -> set[str]:
-    if says(said, Means.NEEDS_RESPONSES):
+    if says(said, ErrorHint.NEEDS_RESPONSES):
         return {wire.CHAT_API}
-    if says(said, Means.NEEDS_CALL_SIGNATURE):
+    if says(said, ErrorHint.NEEDS_CALL_SIGNATURE):
         return {_UNSIGNED_CALLS}
     fields = _optional_fields(options)
     if "max_completion_tokens" in said and "max_tokens" in fields:
@@ -52,7 +52,7 @@ def refusals(said: str, request: Request, options: Options) -> set[str]:
         return named
     if "cache_control" in said and _marks_cache(options):
         return {"cache_control"}
-    if says(said, Means.NEEDS_CALL_REASONING):
+    if says(said, ErrorHint.NEEDS_CALL_REASONING):
         return {_CALLS_WITHOUT_REASONING}
     sent = (wire.own_data(message, options.ref) for message in request.messages)
     names = {name for data in sent for name in mapping(data.get("fields"))}

@@ -15,7 +15,7 @@ from chi.core.messages import ToolCall
 from chi.core.text import well_formed
 from chi.models.faults import Fault, from_response, refusal, status_within
 from chi.models.loose_json import count, mapping, number, parse
-from chi.models.quirks import Means, says
+from chi.models.quirks import ErrorHint, says
 from chi.models.types import Reply, ToolSpec, Usage
 from chi.models.wire.call_pieces import CallPieces
 from chi.models.wire.live_text import LiveText
@@ -187,11 +187,11 @@ class ReplyDecoder(ABC):
     def _end(self, reason: str, explanation: str = "") -> None:
         """`reason` is the server's own word for why the reply ended."""
         word = reason.partition(":")[0]
-        if says(word, Means.ENDED_ABORTED):
+        if says(word, ErrorHint.ENDED_ABORTED):
             raise from_response(200, to_json({"error": f"the reply ended with `{reason}`"}))
-        if says(word, Means.ENDED_FILTERED) and not self._refusal:
+        if says(word, ErrorHint.ENDED_FILTERED) and not self._refusal:
             self._add_refusal(explanation or f"the reply ended with `{reason}`")
-        self.finish = "length" if says(word, Means.ENDED_CUT) else self.finish or "stop"
+        self.finish = "length" if says(word, ErrorHint.ENDED_CUT) else self.finish or "stop"
 
     def _add_call(
         self, index: int | None, call_id: str, name: str, arguments: object, extra: object = None

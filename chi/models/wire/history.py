@@ -36,6 +36,6 @@ class EncodedHistory:
         later = range(len(self._messages) - 1, count, -1)
         end = next((at for at in later if self._messages[at].role == "assistant"), count)
         if end > count:
-            data += b"," * bool(data) + encode(self._messages[count:end])
+            data += (b"," if data else b"") + encode(self._messages[count:end])
             self._encoded[key] = end, data
         return data, self._messages[end:]

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from chi.models.loose_json import mapping
-from chi.models.quirks import Means, says
+from chi.models.quirks import ErrorHint, says
 from chi.models.types import ChatMessage, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
@@ -37,7 +37,7 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
 
 def refusals(said: str, request: Request, options: Options) -> set[str]:
     fields = _optional_fields(options)
-    if says(said, Means.NEEDS_THINKING_FIRST):
+    if says(said, ErrorHint.NEEDS_THINKING_FIRST):
         return {wire.THINKING_NOW}
     if "display" in said and "display" in mapping(fields.get("thinking")):
         return {_DISPLAY}

@@ -87,7 +87,9 @@ def _items(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
     if message.role == "tool":
         call_id = wire.portable_id(message.call_id or "")
         return [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
-    items = [{"type": "message", "role": "assistant", "content": message.text}] * bool(message.text)
+    items = (
+        [{"type": "message", "role": "assistant", "content": message.text}] if message.text else []
+    )
     items += [
         {
             "type": "function_call",

@@ -52,7 +52,7 @@ def _ticks(text: str, fewest: int) -> str:
 
 
 def _code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
     return text and f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
 
 

@@ -47,6 +47,6 @@ def file_name(record: Record) -> str:
 
 def free_name(record: Record, folder: Path, *, html: bool) -> Path:
     """A file in `folder` that is named after the session, and doesn't exist."""
-    names = (file_name(record) + f"-{number}" * (number > 1) for number in count(1))
+    names = (file_name(record) + (f"-{number}" if number > 1 else "") for number in count(1))
     paths = (folder / f"{name}.{'html' if html else 'md'}" for name in names)
     return next(path for path in paths if not os.path.lexists(path))

@@ -118,7 +118,7 @@ async def _text(response: httpx.Response, url: httpx.URL) -> str:
     if kind in ("text/html", "application/xhtml+xml"):
         page = text
         text = await in_thread(lambda: html_text(page))
-    cut = f"\n[only the first {MAX_BYTES >> 20} MiB were fetched]" * (len(body) > MAX_BYTES)
+    cut = f"\n[only the first {MAX_BYTES >> 20} MiB were fetched]" if len(body) > MAX_BYTES else ""
     return text + cut
 
 

@@ -36,7 +36,7 @@ class Converted(NamedTuple):
     @property
     def annotated(self) -> str:
         """The text, for a reader who has no other way to learn of its gaps."""
-        return self.text + f"\n\n[Not read: {'; '.join(self.gaps)}]" * bool(self.gaps)
+        return self.text + (f"\n\n[Not read: {'; '.join(self.gaps)}]" if self.gaps else "")
 
 
 def is_document(path: str | os.PathLike[str]) -> bool:

@@ -57,7 +57,9 @@ def facts(pull: Json) -> dict[str, str]:
     """Counts, authors and states. They go into a note, so nobody's prose is among them."""
 
     def counted(entries: list[Json]) -> str:
-        return f"{len(entries)} by {' '.join(dict.fromkeys(map(author, entries)))}" * bool(entries)
+        return (
+            f"{len(entries)} by {' '.join(dict.fromkeys(map(author, entries)))}" if entries else ""
+        )
 
     checks = Counter(map(outcome, pull["statusCheckRollup"]))
     reviews = [(one.get("state"), one) for one in pull["reviews"]]
@@ -111,7 +113,7 @@ def document(pull: Json, known: dict[str, str], ranges: dict[str, list[str]]) ->
     parts = ["\n".join(f"{key}: {value}" for key, value in head.items() if value)]
     parts += ["\n".join([f"## {name}", *lines]) for name, lines in sections.items() if any(lines)]
     text = "\n\n".join(part.rstrip() for part in parts)
-    return text[:MOST_CHARS] + "\n[the rest is left out]" * (len(text) > MOST_CHARS)
+    return text[:MOST_CHARS] + ("\n[the rest is left out]" if len(text) > MOST_CHARS else "")
 
 
 def main(url: str) -> None:

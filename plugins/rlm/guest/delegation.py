@@ -133,7 +133,7 @@ class Delegation:
             return [Reply(f"Error: that is over {MOST_CHUNKS} chunks; filter or slice it first")]
         source = f"File {path}" if path else "Text"
         return [
-            f"{prompt}\n\n{source}{f', part {n} of {len(pieces)}' * (len(pieces) > 1)}:\n{piece}"
+            f"{prompt}\n\n{source}{f', part {n} of {len(pieces)}' if len(pieces) > 1 else ''}:\n{piece}"
             for n, piece in enumerate(pieces, 1)
         ]
 

@@ -19,7 +19,7 @@ from ..context.packs import Change, Snapshot
 from ..guest.channel import FRAME_BYTES
 from ..settings import Settings
 from .cell import Cell, CellClock
-from .nursery import Nursery, new_log, tail
+from .fork_server import ForkServer, new_log, tail
 
 Frame = Mapping[str, Any]
 _START_SECONDS = 30
@@ -33,13 +33,13 @@ _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, Re
 
 
 class Sandbox:
-    def __init__(self, nursery: Nursery, serve: Callable[[Frame], Awaitable[Any]]) -> None:
+    def __init__(self, fork_server: ForkServer, serve: Callable[[Frame], Awaitable[Any]]) -> None:
         """`serve` answers each request, and hears each `edit` before any later request."""
         # How it ended, once it has.
         self.death: str | None = None
-        self._nursery = nursery
+        self._fork_server = fork_server
         self._serve = serve
-        self._log = new_log(nursery.workspace.root)
+        self._log = new_log(fork_server.workspace.root)
         self._link, self._far_end = socket.socketpair()
         self._number = 0
         self._writer: asyncio.StreamWriter | None = None
@@ -56,7 +56,7 @@ class Sandbox:
 
     async def start(self, snapshot: Snapshot, settings: Settings, may_add: bool) -> None:
         memory = (settings.memory_mb << 20) + _MEMORY_PER_CONTEXT_BYTE * snapshot.size
-        self._number, forked = self._nursery.fork(
+        self._number, forked = self._fork_server.fork(
             snapshot, self._far_end, self._log, memory=memory, may_add=may_add
         )
         # Not before the other side has it: macOS may drop a socket that is closed in transit.
@@ -83,7 +83,7 @@ class Sandbox:
         result: asyncio.Future[Cell] = asyncio.get_running_loop().create_future()
         self._result, self._waiters = result, 0
         if self._frozen:
-            self._nursery.signal(self._number, "SIGCONT")
+            self._fork_server.signal(self._number, "SIGCONT")
         stall = settings.request_timeout_ms / 1000
         fields = {"code": code, "prompt_chars": prompt_chars, "stall_seconds": stall}
         self._send("exec", id=self._cell_id, **fields)
@@ -121,7 +121,7 @@ class Sandbox:
 
     async def close(self) -> None:
         if self._number:
-            self._nursery.end(self._number)
+            self._fork_server.end(self._number)
         if self._listener:
             self._listener.cancel()
         if self._writer:
@@ -150,7 +150,7 @@ class Sandbox:
     def _signal_cell(self) -> bool:
         running = self._result is not None and not self._result.done()
         if running:
-            self._nursery.signal(self._number, "SIGINT")
+            self._fork_server.signal(self._number, "SIGINT")
         return running
 
     async def _interrupt(self) -> None:
@@ -178,7 +178,7 @@ class Sandbox:
                     self._note_progress()
                     await asyncio.wait(self._requests, return_when=asyncio.FIRST_COMPLETED)
                 self._note_progress()
-        code = (await self._nursery.end(self._number)).get("value")
+        code = (await self._fork_server.end(self._number)).get("value")
         self._died(f"{_ending(code)}\n{tail(self._log)}".strip())
         await self._cancel_requests()
 
@@ -195,7 +195,7 @@ class Sandbox:
                     # Threads that a cell left behind run only while a later cell's clock does.
                     self._frozen = cell.threads
                     if self._frozen:
-                        self._nursery.signal(self._number, "SIGSTOP")
+                        self._fork_server.signal(self._number, "SIGSTOP")
             case "edit":
                 await self._answer(frame)
             case _ if self._refusing:

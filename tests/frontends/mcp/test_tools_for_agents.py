@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from chi.client.creation import SessionOptions
-from chi.client.fence import Fence
+from chi.client.folder_scope import FolderScope
 from chi.frontends.mcp import jobs, tools
 from tests.support import rlm
 from tests.support.editor import Wire, asynchronous
@@ -206,7 +206,7 @@ def test_a_turn_goes_on_when_its_caller_vanishes(chi, server, workspace):
 
 
 def test_a_slow_setup_gives_a_handle_too(chi, server, workspace, monkeypatch):
-    fence, downloaded = Fence([workspace], SessionOptions()), threading.Event()
+    fence, downloaded = FolderScope([workspace], SessionOptions()), threading.Event()
     new = fence.new
     monkeypatch.setattr(fence, "new", lambda *given: downloaded.wait() and new(*given))
     monkeypatch.setattr(jobs, "_LEAST_SETUP_SECONDS", 0)
@@ -224,7 +224,7 @@ def test_long_answers_come_in_pages_and_no_call_outlasts_its_client(
     monkeypatch.setattr(tools, "WAIT_SECONDS", 0.2)
     long = " ".join(f"word{number}" for number in range(8000))
     server.script = [Reply(long, chunk=8192, hold=(gate := threading.Event()))]
-    offered = tools.Tools(Fence([workspace], SessionOptions()))
+    offered = tools.Tools(FolderScope([workspace], SessionOptions()))
     waiter = jobs.Caller(lambda _: None, threading.Event())
 
     def all_results(tool, **arguments):

@@ -15,7 +15,7 @@ import pytest
 
 from chi.plugin import ChiError
 from plugins.rlm.sandbox.confinement import best_level
-from plugins.rlm.sandbox.nursery import Nursery
+from plugins.rlm.sandbox.fork_server import ForkServer
 from tests.plugins.rlm.sandboxes import sandbox_pids
 from tests.support.harness import eventually
 from tests.support.model_server import Reply
@@ -201,14 +201,14 @@ def test_without_confinement_code_runs_only_with_consent(rlm, home, monkeypatch,
 
 
 def test_a_passed_socket_stays_open_until_the_other_side_has_it(rlm, monkeypatch):
-    fork, links, in_transit = Nursery.fork, [], []
+    fork, links, in_transit = ForkServer.fork, [], []
 
     def watched(nursery, snapshot, link, *rest, **jail):
         links.append(link)
         asyncio.get_running_loop().call_soon(lambda: in_transit.append(link.fileno()))
         return fork(nursery, snapshot, link, *rest, **jail)
 
-    monkeypatch.setattr(Nursery, "fork", watched)
+    monkeypatch.setattr(ForkServer, "fork", watched)
     rlm("pass")
     assert in_transit[0] >= 0 and links[0].fileno() == -1
 

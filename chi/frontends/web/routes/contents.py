@@ -12,33 +12,33 @@ from chi.client.view.outputs import full_output
 from chi.core.diff_counts import count_lines
 from chi.frontends.web.presenter import Presenter
 from chi.frontends.web.replies import Json, is_on, number
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.stores import citations, images, reading
 from chi.sessions import store
 
 
 @route("GET", "S/items")
-def earlier(asked: Asked) -> Json:
+def earlier(asked: ApiRequest) -> Json:
     page = read_page(asked.session.id, number(asked.request, "before"))
     presenter = Presenter(asked.hub.options.markdown, reading.folder_of(asked.session))
     return {"items": list(map(presenter.item, page.items)), "before": page.before}
 
 
 @route("GET", "S/durations")
-def durations(asked: Asked) -> Json:
+def durations(asked: ApiRequest) -> Json:
     """In milliseconds, by turn."""
     rows = reading.timing(asked.session).get("turn_records") or ()
     return {str(row.get("id")): row.get("duration_ms") for row in rows if isinstance(row, dict)}
 
 
 @route("GET", "S/calls/{item}")
-def call(asked: Asked) -> Json:
+def call(asked: ApiRequest) -> Json:
     found = reading.find_call(asked.session, asked.path["item"])
     return {"text": full_output(found), "diff": found.diff or ""}
 
 
 @route("GET", "S/changes")
-def file_changes(asked: Asked) -> Json:
+def file_changes(asked: ApiRequest) -> Json:
     turns = changes.turns(asked.session)
     found = changes.changes(asked.session, number(asked.request, "turn") or None)
     for file in found["files"]:
@@ -47,7 +47,7 @@ def file_changes(asked: Asked) -> Json:
 
 
 @route("GET", "S/undo-preview")
-def undo_preview(asked: Asked) -> Json:
+def undo_preview(asked: ApiRequest) -> Json:
     """Of the last turn, or of going back to `before` an item's turn."""
     before = asked.query.get("before")
     turn = reading.turn_number(asked.session, before) if before else None
@@ -55,19 +55,19 @@ def undo_preview(asked: Asked) -> Json:
 
 
 @route("GET", "S/find")
-def find(asked: Asked) -> Json:
+def find(asked: ApiRequest) -> Json:
     found = reading.best_match(asked.session, asked.query.get("q", ""))
     return {"item": found and found.id}
 
 
 @route("GET", "S/lines")
-def lines(asked: Asked) -> Json:
+def lines(asked: ApiRequest) -> Json:
     first, last = number(asked.request, "first", 1), number(asked.request, "last")
     return citations.cited_lines(asked.session, asked.query.get("path", ""), first, last)
 
 
 @route("GET", "S/export")
-def export(asked: Asked) -> Response:
+def export(asked: ApiRequest) -> Response:
     from chi.services.export.document import exported, file_name
 
     record, html = store.load(asked.session), asked.query.get("format") == "html"
@@ -78,6 +78,6 @@ def export(asked: Asked) -> Response:
 
 
 @route("GET", "S/images/{name}")
-def image(asked: Asked) -> Response:
+def image(asked: ApiRequest) -> Response:
     name = asked.path["name"]
     return Response(images.content(asked.session, name), media_type=images.media_type(name))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from chi.config.load import load_config
 from chi.core.text import quoted_above, well_formed
 from chi.frontends.web.replies import Json, Refusal
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.services.desktop import clips, panel
 
 
-def _composed(asked: Asked) -> str:
+def _composed(asked: ApiRequest) -> str:
     text = quoted_above(asked.fields.get("text", ""), asked.fields.get("line", ""))
     if not text:
         raise Refusal(400, "missing_fields", "there is nothing to send")
@@ -18,24 +18,24 @@ def _composed(asked: Asked) -> str:
 
 
 @route("DELETE", "/api/desktop/clips/{name}")
-def take_clip(asked: Asked) -> Json:
+def take_clip(asked: ApiRequest) -> Json:
     if (text := clips.take(asked.path["name"])) is None:
         raise Refusal(404, "not_found", "that text has been taken; use the launcher again")
     return {"text": text}
 
 
 @route("POST", "S/desktop/message", status=202)
-async def message(asked: Asked) -> Json:
+async def message(asked: ApiRequest) -> Json:
     return await deliver(asked, asked.own_session, checked_prompt(_composed(asked)))
 
 
 @route("POST", "S/desktop/note", status=202)
-def note(asked: Asked) -> Json:
+def note(asked: ApiRequest) -> Json:
     return {"live": panel.send_note(asked.own_session, _composed(asked))}
 
 
 @route("POST", "/api/desktop/broadcast")
-def broadcast(asked: Asked) -> Json:
+def broadcast(asked: ApiRequest) -> Json:
     from chi.services.broadcast import sending
 
     sending.refuse_in_a_session()

@@ -17,13 +17,13 @@ from chi.core.version import VERSION
 from chi.frontends.web.gate import is_token
 from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.roster import installed_version
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import TERMINAL_ONLY
 from chi.frontends.web.stores import memories, reading, summaries
 
 
 @route("POST", "/api/login", limit=4096)
-def login(asked: Asked) -> Json:
+def login(asked: ApiRequest) -> Json:
     code = asked.fields.text("code").strip()
     if not (web_access.redeem(code) or is_token(code)):
         detail = "that link has been used, or the token is wrong; run chi web for a new link"
@@ -32,7 +32,7 @@ def login(asked: Asked) -> Json:
 
 
 @route("GET", "/api/info")
-def info(asked: Asked) -> Json:
+def info(asked: ApiRequest) -> Json:
     options = asked.hub.options
     return {
         "app": "chi-web",
@@ -57,18 +57,18 @@ def _default_model() -> str | None:
 
 
 @route("GET", "/api/models")
-async def models(asked: Asked) -> Json:
+async def models(asked: ApiRequest) -> Json:
     from chi.frontends.web.stores.models import choices
 
     return await choices()
 
 
 @route("GET", "/api/history")
-def history(asked: Asked) -> Json:
+def history(asked: ApiRequest) -> Json:
     return {"entries": list(TypedHistory(load_config()).newest_first())[:1000][::-1]}
 
 
-def _folder(asked: Asked) -> Path:
+def _folder(asked: ApiRequest) -> Path:
     """That of the query's `session`, else its `dir`."""
     if session_id := asked.query.get("session"):
         return reading.folder_of(summaries.existing(session_id))
@@ -76,7 +76,7 @@ def _folder(asked: Asked) -> Path:
 
 
 @route("GET", "/api/completions")
-def completions(asked: Asked) -> Json:
+def completions(asked: ApiRequest) -> Json:
     state = SessionState()
     state.session_id, state.cwd = asked.query.get("session", ""), _folder(asked)
     if feed := asked.hub.watched(state.session_id):
@@ -90,7 +90,7 @@ def completions(asked: Asked) -> Json:
 
 
 @route("GET", "/api/memories")
-def list_memories(asked: Asked) -> Json:
+def list_memories(asked: ApiRequest) -> Json:
     session_id = asked.query.get("session")
     found = summaries.summary(summaries.existing(session_id)) if session_id else {}
     return memories.listed(
@@ -99,17 +99,17 @@ def list_memories(asked: Asked) -> Json:
 
 
 @route("GET", "/api/memories/{scope}/{name}")
-def read_memory(asked: Asked) -> Json:
+def read_memory(asked: ApiRequest) -> Json:
     return memories.read(_folder(asked), **asked.path)
 
 
 @route("PUT", "/api/memories/{scope}/{name}")
-def save_memory(asked: Asked) -> Json:
+def save_memory(asked: ApiRequest) -> Json:
     fields, (scope, name) = asked.fields, (asked.path["scope"], asked.path["name"])
     description, version = fields.get("description", ""), fields.get("version", "")
     return memories.save(_folder(asked), scope, name, fields.text("text"), description, version)
 
 
 @route("DELETE", "/api/memories/{scope}/{name}")
-def remove_memory(asked: Asked) -> Json:
+def remove_memory(asked: ApiRequest) -> Json:
     return {"status": "deleted", "detail": memories.remove(_folder(asked), **asked.path)}

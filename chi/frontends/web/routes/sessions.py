@@ -11,7 +11,7 @@ from chi.core.errors import ConfigError, ModelError, SessionBusyError, UsageErro
 from chi.core.stamps import epoch
 from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, reply
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.frontends.web.stores import reading, summaries
 from chi.sessions.listing import scan
@@ -24,7 +24,7 @@ def in_project(one: Json, project: str | None) -> bool:
 
 
 @route("GET", "/api/sessions")
-async def list_sessions(asked: Asked) -> Response:
+async def list_sessions(asked: ApiRequest) -> Response:
     """`q`, `archived=0`, `cached` and `sort=attention` are chi's additions."""
     query, request, project = asked.query, asked.request, asked.project
     sort, text = query.get("sort") or "updated_at", query.get("q", "").strip()
@@ -56,7 +56,7 @@ async def list_sessions(asked: Asked) -> Response:
 
 
 @route("GET", "/api/unreadable")
-def unreadable(asked: Asked) -> Json:
+def unreadable(asked: ApiRequest) -> Json:
     """A line for each session that the list leaves out because its file can't be read."""
     return {"problems": scan().problems}
 
@@ -69,7 +69,7 @@ def _is_named(one: Json, text: str) -> bool:
 
 
 @route("POST", "/api/sessions", status=201)
-async def create(asked: Asked) -> Json:
+async def create(asked: ApiRequest) -> Json:
     fields = asked.fields
     prompt = "" if fields.get("idle", False) else checked_prompt(fields.text("prompt"))
     options = SessionOptions(asked.folder(fields.get("dir", "")), fields.get("model", "") or None)
@@ -87,7 +87,7 @@ async def create(asked: Asked) -> Json:
 
 
 @route("POST", "S/fork", status=201)
-def fork(asked: Asked) -> Json:
+def fork(asked: ApiRequest) -> Json:
     """Of the whole session, or of what came `before` an item's turn."""
     before = asked.fields.get("before", "")
     turn = reading.turn_number(asked.session, before) - 1 if before else None
@@ -95,24 +95,24 @@ def fork(asked: Asked) -> Json:
 
 
 @route("GET", "S/tree")
-def tree(asked: Asked) -> Json:
+def tree(asked: ApiRequest) -> Json:
     rows = listing.trees(asked.session.id)
     return {"rows": [vars(one) | {"depth": depth} for depth, one in rows]}
 
 
 @route("POST", "S/rename")
-def rename(asked: Asked) -> Json:
+def rename(asked: ApiRequest) -> Json:
     return {"title": control.rename(asked.own_session, asked.fields.text("title"))}
 
 
 @route("POST", "S/stop")
-def stop(asked: Asked) -> Json:
+def stop(asked: ApiRequest) -> Json:
     control.stop(asked.own_session)
     return {"status": "stopped", "session_id": asked.session.id}
 
 
 @route("POST", "S/restart")
-def restart(asked: Asked) -> Json:
+def restart(asked: ApiRequest) -> Json:
     if (before := asked.own_session.owner()) is None:
         raise Refusal(409, "not_running", "the session has no worker; any message starts one")
     try:
@@ -135,22 +135,22 @@ def _family(session_id: str) -> list[listing.SessionInfo]:
 
 
 @route("POST", "S/archive")
-def archive(asked: Asked) -> Json:
+def archive(asked: ApiRequest) -> Json:
     if summaries.summary(asked.session)["scratch"]:
         raise Refusal(409, "scratch", "a scratch session can't be archived")
     family = _family(asked.own_session.id)
     ids, live = [one.id for one in family], [one.id for one in family if one.owner]
-    discarded = ids * control.archive(asked.session).discarded
+    discarded = ids if control.archive(asked.session).discarded else []
     return {"archived": [] if discarded else ids, "stopped": live, "discarded": discarded}
 
 
 @route("POST", "S/unarchive")
-def unarchive(asked: Asked) -> Json:
+def unarchive(asked: ApiRequest) -> Json:
     ids = [one.id for one in _family(asked.session.id) if one.archived]
     return {"unarchived": ids * control.unarchive(asked.session)}
 
 
 @route("DELETE", "S")
-def delete(asked: Asked) -> Json:
+def delete(asked: ApiRequest) -> Json:
     stopped = control.delete(asked.own_session, force=True)
     return {"status": "deleted", "session_id": asked.session.id, "stopped": stopped}

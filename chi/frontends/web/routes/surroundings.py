@@ -8,7 +8,7 @@ from chi.config.load import load_config
 from chi.core.errors import ChiError, ToolError
 from chi.features.attached.sources import Source, SourceStore, facts, visible
 from chi.frontends.web.replies import Json, Refusal, refusing
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.stores.reading import NotThereError, folder_of
 from chi.sessions.skim import skim
 
@@ -17,21 +17,21 @@ _TAIL_LINES = 8
 _SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
 
-def _visible(asked: Asked) -> dict[str, Source]:
+def _visible(asked: ApiRequest) -> dict[str, Source]:
     return visible(asked.session.id, folder_of(asked.session))
 
 
-def _named(asked: Asked) -> Source:
+def _named(asked: ApiRequest) -> Source:
     if (found := _visible(asked).get(name := asked.path["name"])) is None:
         raise NotThereError(f"the session has no attached context {name[:60]!r}")
     return found
 
 
-def _own_store(asked: Asked) -> SourceStore:
+def _own_store(asked: ApiRequest) -> SourceStore:
     return SourceStore.of_session(asked.session.id)
 
 
-def _row(asked: Asked, source: Source) -> Json:
+def _row(asked: ApiRequest, source: Source) -> Json:
     from chi.features.attached.follower import TOLD
 
     known = facts(source, _own_store(asked).is_muted(source.name))
@@ -45,7 +45,7 @@ def _row(asked: Asked, source: Source) -> Json:
 
 
 @route("GET", "S/context")
-def sources(asked: Asked) -> Json:
+def sources(asked: ApiRequest) -> Json:
     from chi.bundles.catalog import enabled
 
     cwd = folder_of(asked.session)
@@ -55,13 +55,13 @@ def sources(asked: Asked) -> Json:
 
 
 @route("GET", "S/context/{name}")
-def source(asked: Asked) -> Json:
+def source(asked: ApiRequest) -> Json:
     found = _named(asked)
     return _row(asked, found) | {"text": found.snapshot().text}
 
 
 @route("POST", "S/context", status=201)
-def attach(asked: Asked) -> Json:
+def attach(asked: ApiRequest) -> Json:
     from chi.plugin._attached import add_url
 
     url, why = asked.fields.text("url").strip(), asked.fields.get("why", "")
@@ -76,7 +76,7 @@ def attach(asked: Asked) -> Json:
 
 
 @route("DELETE", "S/context/{name}")
-def detach(asked: Asked) -> Json:
+def detach(asked: ApiRequest) -> Json:
     """A project's source is only muted."""
     found = _named(asked)
     is_shared = found.store.scope == "project"
@@ -87,14 +87,14 @@ def detach(asked: Asked) -> Json:
 
 
 @route("POST", "S/context/{name}/mute")
-def mute(asked: Asked) -> Json:
+def mute(asked: ApiRequest) -> Json:
     muted = asked.fields.get("muted", True)
     _own_store(asked).set_muted(_named(asked).name, muted)
     return {"muted": muted}
 
 
 @route("GET", "S/tasks")
-def tasks(asked: Asked) -> Json:
+def tasks(asked: ApiRequest) -> Json:
     """Those that run come first. Their `ports` are those at which the user reaches them."""
     from chi.secrets.masking import Masker
     from chi.workspace.tasks.store import own_tasks
@@ -116,7 +116,7 @@ def tasks(asked: Asked) -> Json:
 
 
 @route("POST", "S/tasks/{task}/stop")
-def stop_task(asked: Asked) -> Json:
+def stop_task(asked: ApiRequest) -> Json:
     from chi.workspace.tasks.store import TaskStore
 
     cwd, task_id = folder_of(asked.session), asked.path["task"]

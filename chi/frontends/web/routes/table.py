@@ -37,7 +37,7 @@ ROUTES: list[Route] = []
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
-class Asked:
+class ApiRequest:
     def __init__(self, request: Request, body: bytes) -> None:
         self.request, self.body, self.hub = request, body, hub_of(request)
         self.query, self.path = request.query_params, request.path_params
@@ -85,7 +85,7 @@ def route(
     def enter(handler: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:
             try:
-                asked = Asked(request, await body_bytes(request, limit))
+                asked = ApiRequest(request, await body_bytes(request, limit))
                 if inspect.iscoroutinefunction(handler):
                     result = await handler(asked)
                 else:

@@ -13,7 +13,7 @@ from chi.config.load import load_config
 from chi.core.errors import ChiError, SessionError, UsageError
 from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, refusing
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.stores import images, reading
 from chi.sessions import returned
 from chi.sessions.images import store_image
@@ -31,12 +31,12 @@ def checked_prompt(text: str) -> str:
         return checked_text(text)
 
 
-def _images(asked: Asked, sidecar: Sidecar) -> list[Json]:
+def _images(asked: ApiRequest, sidecar: Sidecar) -> list[Json]:
     with refusing(400, "bad_images", UsageError):
         return images.checked_references(sidecar, asked.fields.given.get("images") or [])
 
 
-async def deliver(asked: Asked, sidecar: Sidecar, prompt: str) -> Json:
+async def deliver(asked: ApiRequest, sidecar: Sidecar, prompt: str) -> Json:
     """A message that is never read as a command. As from any script, images get their own turn."""
     fields, feed, attached = asked.fields, asked.hub.feed(sidecar.id), _images(asked, sidecar)
     client_id, key = fields.get("client_id", "")[:100] or None, fields.get("key", "") or None
@@ -58,19 +58,19 @@ async def deliver(asked: Asked, sidecar: Sidecar, prompt: str) -> Json:
     return {"status": "accepted", "enqueued_id": sent.id, "session_id": sidecar.id}
 
 
-async def _remember(asked: Asked, text: str) -> None:
+async def _remember(asked: ApiRequest, text: str) -> None:
     if asked.fields.given.get("history"):
         with suppress(ChiError):  # It has been accepted by now.
             await in_thread(lambda: TypedHistory(load_config()).add(text))
 
 
 @route("POST", "S/turn", status=202)
-async def turn(asked: Asked) -> Json:
+async def turn(asked: ApiRequest) -> Json:
     return await deliver(asked, asked.own_session, checked_prompt(asked.fields.text("prompt")))
 
 
 @route("POST", "S/line", status=202)
-async def typed_line(asked: Asked) -> Json:
+async def typed_line(asked: ApiRequest) -> Json:
     """Whatever a person typed in the page. `key` makes a resend safe, and is a command's id."""
     session, fields = asked.client, asked.fields
     text, key, queue = fields.text("line"), fields.text("key"), fields.get("queue", False)
@@ -113,7 +113,7 @@ def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
 
 
 @route("POST", "S/command", status=202)
-async def command(asked: Asked) -> Json:
+async def command(asked: ApiRequest) -> Json:
     """With `wait`, the output is in the reply, and in no transcript."""
     session, fields = asked.client, asked.fields
     line, feed = fields.text("line").strip(), asked.hub.feed(session.sidecar.id)
@@ -130,7 +130,7 @@ async def command(asked: Asked) -> Json:
 
 
 @route("POST", "S/rewind")
-async def rewind(asked: Asked) -> Json:
+async def rewind(asked: ApiRequest) -> Json:
     """To `before` an item's turn; `what` is both, chat or files."""
     sidecar, fields = asked.own_session, asked.fields
     number = await in_thread(lambda: reading.turn_number(sidecar, fields.text("before")))
@@ -140,12 +140,12 @@ async def rewind(asked: Asked) -> Json:
 
 
 @route("POST", "S/wake")
-async def wake(asked: Asked) -> Json:
+async def wake(asked: ApiRequest) -> Json:
     await asked.hub.feed(asked.own_session.id).wake()
     return {"status": "awake"}
 
 
-def _answer(asked: Asked, selected: list[str], text: str) -> None:
+def _answer(asked: ApiRequest, selected: list[str], text: str) -> None:
     session, question_id = asked.client, asked.fields.text("id")
     try:
         answered = session.answer(question_id, selected, text)
@@ -158,7 +158,7 @@ def _answer(asked: Asked, selected: list[str], text: str) -> None:
 
 
 @route("POST", "S/answer")
-def answer(asked: Asked) -> Json:
+def answer(asked: ApiRequest) -> Json:
     given, text = asked.fields.given.get("selected") or [], asked.fields.get("freeform", "")
     selected = list(map(str, given if isinstance(given, list) else [given]))
     if not (selected or text.strip()):
@@ -168,13 +168,13 @@ def answer(asked: Asked) -> Json:
 
 
 @route("POST", "S/question/dismiss")
-def dismiss(asked: Asked) -> Json:
+def dismiss(asked: ApiRequest) -> Json:
     _answer(asked, [], "")
     return {"status": "dismissed"}
 
 
 @route("POST", "S/cancel", status=202)
-def cancel(asked: Asked) -> Json:
+def cancel(asked: ApiRequest) -> Json:
     """With `take_back`, what the page sent and still waits is `withdrawn`, and doesn't run."""
     takes_back = asked.fields.get("take_back", False)
     session = asked.client if takes_back else SessionClient(asked.own_session)
@@ -185,19 +185,19 @@ def cancel(asked: Asked) -> Json:
 
 
 @route("DELETE", "S/queued/{input}")
-def withdraw(asked: Asked) -> Json:
+def withdraw(asked: ApiRequest) -> Json:
     if not asked.client.withdraw(asked.path["input"]):
         raise Refusal(409, "taken", "the session has taken that message up already")
     return {"status": "withdrawn"}
 
 
 @route("GET", "S/returned")
-def handed_back(asked: Asked) -> Json:
+def handed_back(asked: ApiRequest) -> Json:
     return {"messages": reading.handed_back(asked.session)}
 
 
 @route("DELETE", "S/returned")
-def dismiss_handed_back(asked: Asked) -> Json:
+def dismiss_handed_back(asked: ApiRequest) -> Json:
     """Those whose `typed` text this is."""
     sidecar, typed = asked.own_session, asked.fields.text("typed")
     for message in returned.messages(sidecar):
@@ -207,6 +207,6 @@ def dismiss_handed_back(asked: Asked) -> Json:
 
 
 @route("POST", "S/images", status=201, limit=_MAX_IMAGE_BYTES)
-def upload(asked: Asked) -> Json:
+def upload(asked: ApiRequest) -> Json:
     name = asked.query.get("name", "")[:200]
     return store_image(asked.session.path, asked.body, load_config(), name).to_json()

@@ -16,7 +16,7 @@ from chi.frontends.web.listeners import Listener
 from chi.frontends.web.replies import Json, Refusal, is_on
 from chi.frontends.web.roster import installed_version
 from chi.frontends.web.routes.sessions import in_project
-from chi.frontends.web.routes.table import Asked, route
+from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.samagotchi.events import ScriptEvents
 from chi.frontends.web.samagotchi.view import script_view
 from chi.frontends.web.stores import reading
@@ -26,7 +26,7 @@ _STREAM_ROOM = 100_000
 
 
 @route("GET", "S")
-async def show(asked: Asked) -> Json:
+async def show(asked: ApiRequest) -> Json:
     request, feed = asked.request, asked.hub.feed(asked.session.id)
     if is_on(request, "timing"):
         return {"timing": reading.timing(asked.session)}
@@ -43,7 +43,7 @@ async def show(asked: Asked) -> Json:
 
 
 @route("GET", "S/output")
-def output(asked: Asked) -> Json:
+def output(asked: ApiRequest) -> Json:
     text = asked.query.get("since", "").strip()
     since = epoch(text) or epoch(text.replace(" ", "+"))  # A `+` that wasn't escaped.
     with suppress(ValueError):
@@ -67,7 +67,7 @@ def _event_stream(frames: AsyncGenerator[str]) -> Response:
 
 
 @route("GET", "/api/events")
-async def list_events(asked: Asked) -> Response:
+async def list_events(asked: ApiRequest) -> Response:
     roster, project, listener = asked.hub.roster, asked.project, Listener()
 
     async def frames() -> AsyncGenerator[str]:
@@ -93,7 +93,7 @@ async def list_events(asked: Asked) -> Response:
 
 
 @route("GET", "S/stream")
-async def session_events(asked: Asked) -> Response:
+async def session_events(asked: ApiRequest) -> Response:
     feed, listener = asked.hub.feed(asked.session.id), Listener(_STREAM_ROOM)
     await feed.look()
     script = ScriptEvents.of(feed)

@@ -61,7 +61,7 @@ def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
         "owner": owner and owner.kind,
         "bridge_up": is_up,
         "worker_version": owner and owner.chi_version,
-        "worker_features": ["restart"] * is_up,
+        "worker_features": ["restart"] if is_up else [],
         "pending_question": record.pending_question if owner else None,
         "pending_card": None,
         "last_turn": record.last_turn,

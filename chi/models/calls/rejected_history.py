@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from chi.models.quirks import Means, says
+from chi.models.quirks import ErrorHint, says
 from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire.encoding import dump
 
@@ -31,7 +31,9 @@ def without(request: Request, marks: Marks) -> Request:
 
 def to_keep(marks: Marks, session_id: str | None) -> Marks:
     """An image's mark holds for one session: it may have been refused for its company."""
-    return frozenset(mark + f"@{session_id}" * mark.startswith("image:") for mark in marks)
+    return frozenset(
+        mark + (f"@{session_id}" if mark.startswith("image:") else "") for mark in marks
+    )
 
 
 def in_session(kept: Marks, session_id: str | None) -> Marks:
@@ -40,8 +42,10 @@ def in_session(kept: Marks, session_id: str | None) -> Marks:
 
 def stale_thinking(said: str, messages: Sequence[ChatMessage]) -> Marks:
     """All there is so far, since each block vouches for those before it."""
-    wants_more = says(said, Means.NEEDS_CALL_SIGNATURE) or says(said, Means.NEEDS_THINKING_FIRST)
-    if wants_more or not says(said, Means.BAD_THINKING):
+    wants_more = says(said, ErrorHint.NEEDS_CALL_SIGNATURE) or says(
+        said, ErrorHint.NEEDS_THINKING_FIRST
+    )
+    if wants_more or not says(said, ErrorHint.BAD_THINKING):
         return frozenset()
     return frozenset(_thinking(each) for each in messages if each.provider_data)
 
@@ -50,9 +54,9 @@ def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: in
     """What else to leave out, after an error and `tried` marks that didn't get past it."""
     past = messages[:-1] if messages and messages[-1].role == "user" else messages
     found: list[str] = []
-    if says(said, Means.BAD_IMAGE):
+    if says(said, ErrorHint.BAD_IMAGE):
         found = [_image(image) for each in past for image in each.images]
-    elif says(said, Means.BAD_STEP):
+    elif says(said, ErrorHint.BAD_STEP):
         calls = [call for each in past for call in each.calls]
         odd = {f"name:{call.name}" for call in calls if call.name != _plain_name(call.name)}
         if odd - marks:
@@ -64,7 +68,7 @@ def suspects(said: str, messages: Sequence[ChatMessage], marks: Marks, tried: in
 
 def guesses(said: str, messages: Sequence[ChatMessage], marks: Marks) -> Marks:
     """What else to leave out after an error that names nothing, if it is a turn's first request."""
-    names_a_part = says(said, Means.BAD_IMAGE) or says(said, Means.BAD_STEP)
+    names_a_part = says(said, ErrorHint.BAD_IMAGE) or says(said, ErrorHint.BAD_STEP)
     if not said or names_a_part or messages[-1].role != "user":
         return frozenset()
     return next(filter(None, (group - marks for group in _unproven(messages[:-1]))), frozenset())
@@ -92,7 +96,7 @@ def blamed(kind: str, said: str, messages: Sequence[ChatMessage]) -> Marks:
                 break
             newest.append(_step(message))
         return frozenset(newest)
-    if messages and says(said, Means.BAD_IMAGE):
+    if messages and says(said, ErrorHint.BAD_IMAGE):
         return frozenset(map(_image, messages[-1].images))
     return frozenset()
 
@@ -122,7 +126,7 @@ def _cleaned(message: ChatMessage, marks: Marks) -> ChatMessage:
         return message
     if own not in message.encoded:
         images = tuple(image for image in message.images if _image(image) not in own)
-        text = message.text + f"\n{_NO_IMAGE}" * (images != message.images)
+        text = message.text + (f"\n{_NO_IMAGE}" if images != message.images else "")
         if _step(message) in own:
             text, images = _NO_RESULT, ()
         message.encoded[own] = replace(

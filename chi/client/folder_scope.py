@@ -20,7 +20,7 @@ from chi.sessions.sidecar import Sidecar, resolve
 _CLIENT_ID = "mcp"
 
 
-class Fence:
+class FolderScope:
     def __init__(self, folders: Sequence[str], options: SessionOptions) -> None:
         """`options` are for new sessions. Relative paths start at the first folder."""
         self.folders = list(dict.fromkeys(map(existing_folder, folders)))

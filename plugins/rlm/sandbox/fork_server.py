@@ -34,7 +34,7 @@ def tail(log: IO[bytes]) -> str:
     return data.decode(errors="replace").strip()
 
 
-class Nursery:
+class ForkServer:
     def __init__(
         self,
         level: str,
@@ -54,7 +54,7 @@ class Nursery:
         self._listener = asyncio.create_task(self._listen())
 
     @classmethod
-    async def start(cls, level: str, workspace: Workspace) -> Nursery:
+    async def start(cls, level: str, workspace: Workspace) -> ForkServer:
         log, (ours, theirs) = new_log(workspace.root), socket.socketpair()
         try:
             with theirs:

@@ -64,7 +64,7 @@ def _call_schema(tool: ToolSpec) -> dict[str, Any]:
 def _described(tool: ToolSpec) -> str:
     properties = mapping(tool.parameters.get("properties"))
     required = tool.parameters.get("required", ())
-    names = ", ".join(name + "?" * (name not in required) for name in properties)
+    names = ", ".join(name + ("?" if name not in required else "") for name in properties)
     notes = (
         f" {name}: {about}"
         for name, schema in properties.items()
@@ -79,9 +79,9 @@ def _as_text(messages: Sequence[ChatMessage]) -> Iterator[ChatMessage]:
         if is_reply:
             yield ChatMessage("assistant", "\n".join(map(_spelled, run)))
         else:
-            texts = ("Result: " * (each.role == "tool") + each.text for each in run)
+            texts = (("Result: " if each.role == "tool" else "") + each.text for each in run)
             images = tuple(image for each in run for image in each.images)
-            text = "\n\n".join(texts) + _AFTER_RESULT * (run[-1].role == "tool")
+            text = "\n\n".join(texts) + (_AFTER_RESULT if run[-1].role == "tool" else "")
             yield ChatMessage("user", text, images)
 
 

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from chi.core.events import TextDelta
 from chi.core.messages import ToolCall
-from chi.models.calls.spelled import SpelledReply, as_sent
+from chi.models.calls.json_tool_calls import SpelledReply, as_sent
 from chi.models.types import ChatMessage, Reply, Request, ToolSpec
 
 PATH = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}

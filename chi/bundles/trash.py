@@ -13,7 +13,7 @@ from chi.core.stamps import queue_stamp
 from chi.sessions.sidecar import names_in
 
 
-class Entry(NamedTuple):
+class TrashedBundle(NamedTuple):
     path: Path
     days_old: float
     files: list[str]
@@ -37,7 +37,9 @@ class Bin:
             return Path(shutil.move(path, make_dir(self.path) / path.name))
 
 
-def entries() -> list[Entry]:
+def entries() -> list[TrashedBundle]:
     trash = bundles_dir() / ".trash"
     paths = (trash / name for name in names_in(trash))
-    return [Entry(at, (time.time() - at.lstat().st_mtime) / 86400, names_in(at)) for at in paths]
+    return [
+        TrashedBundle(at, (time.time() - at.lstat().st_mtime) / 86400, names_in(at)) for at in paths
+    ]

@@ -149,7 +149,7 @@ def _project(config: Config) -> ProjectSetup:
     return ProjectSetup.read(paths.current_folder(), config)
 
 
-def _entries(config: Config, project: ProjectSetup) -> Iterator[keys.Entry]:
+def _entries(config: Config, project: ProjectSetup) -> Iterator[keys.ConfigValue]:
     in_force = project.applied_to(config)
     for one in keys.entries(config):
         yield keys.entry(in_force, one.key) if one.key in SETTINGS else one
@@ -237,7 +237,7 @@ def _say_what_holds(key: str) -> None:
     say(f"{key}: {_shown(_hidden(found, config))}  ({found.source})")
 
 
-def _hidden(found: keys.Entry, config: Config) -> Any:
+def _hidden(found: keys.ConfigValue, config: Config) -> Any:
     is_secret = found.key not in SETTINGS and re.search(_SECRET_PLACES, found.key, re.IGNORECASE)
     return MASK if is_secret and "${" not in str(found.value) else mask(_plain(found.value), config)
 

@@ -15,7 +15,7 @@ from chi.core.errors import UsageError
 _PART = r'"([^"]+)"|([^."]+)'
 
 
-class Entry(NamedTuple):
+class ConfigValue(NamedTuple):
     key: str
     value: Any
     # `default`, the file's name, or a variable's.
@@ -54,13 +54,13 @@ def written_at(config: Config, key: str) -> Any:
     return node
 
 
-def entry(config: Config, key: str) -> Entry:
+def entry(config: Config, key: str) -> ConfigValue:
     if key in SETTINGS:
-        return Entry(key, _value(config, key), _source(config, key))
+        return ConfigValue(key, _value(config, key), _source(config, key))
     if not is_free(key):
         raise UsageError(no_such_key(key))
     value = written_at(config, key)
-    return Entry(key, value, "default" if value is None else paths.config_file().name)
+    return ConfigValue(key, value, "default" if value is None else paths.config_file().name)
 
 
 def no_such_key(key: str) -> str:
@@ -70,26 +70,26 @@ def no_such_key(key: str) -> str:
     return f"{complaints[0].removeprefix('config: ')}; chi config list shows the keys"
 
 
-def entries(config: Config) -> Iterator[Entry]:
+def entries(config: Config) -> Iterator[ConfigValue]:
     """Every setting, and then each value in the free sections."""
     yield from (entry(config, key) for key in SETTINGS)
     for section in FREE_SECTIONS:
         yield from _leaves(split_key(section), config.raw(section), paths.config_file().name)
 
 
-def project_entries(settings: Mapping[str, Any], source: str) -> Iterator[Entry]:
+def project_entries(settings: Mapping[str, Any], source: str) -> Iterator[ConfigValue]:
     """What a project's file, called `source`, sets in the free sections."""
     for key, value in settings.items():
         if key not in SETTINGS:
             yield from _leaves(split_key(key), value, source)
 
 
-def _leaves(parts: tuple[str, ...], node: Any, source: str) -> Iterator[Entry]:
+def _leaves(parts: tuple[str, ...], node: Any, source: str) -> Iterator[ConfigValue]:
     if isinstance(node, dict):
         for name, value in node.items():
             yield from _leaves((*parts, str(name)), value, source)
     elif node is not None:
-        yield Entry(_join(parts), node, source)
+        yield ConfigValue(_join(parts), node, source)
 
 
 def _value(config: Config, key: str) -> Value:

@@ -15,7 +15,7 @@ from chi.core.files import locked, storing, write_atomic
 from chi.core.text import estimate_tokens, one_line, plural, thousands
 from chi.memory.bundles import owners
 from chi.memory.front_matter import split_front_matter, stated_description
-from chi.memory.index_file import HEADING, SKILL, Entry, IndexFile
+from chi.memory.index_file import HEADING, SKILL, IndexEntry, IndexFile
 from chi.memory.note_format import is_valid_note
 from chi.memory.scopes import Contents, Memory, Scope, read_small
 
@@ -100,7 +100,7 @@ class Index:
 
     def refresh(self, memory: Memory, description: str | None = None) -> None:
         """Rewrite a memory's line. With a description of None it keeps the one it has."""
-        old = self.file.get(memory.name) or Entry(memory.name)
+        old = self.file.get(memory.name) or IndexEntry(memory.name)
         kept = old.description if description is None else ""
         entry = _entry_for(memory)
         owner = self.owners.get(memory.name)
@@ -122,7 +122,7 @@ class Index:
         for name, memory in self.contents.memories.items():
             entry = view.get(name)
             if memory.skill and not entry:
-                view.put(Entry(name, SKILL, description=_entry_for(memory).description))
+                view.put(IndexEntry(name, SKILL, description=_entry_for(memory).description))
             elif memory.shared and not entry:
                 view.put(_team_entry(memory))
             elif memory.shipped and not entry and (entry := shipped.get(name)):
@@ -192,20 +192,20 @@ def write_through(path: Path, text: str) -> None:
     write_atomic(target, text, mode=mode)
 
 
-def _team_entry(memory: Memory) -> Entry:
+def _team_entry(memory: Memory) -> IndexEntry:
     """With no date, which would differ in each clone. Its first line may describe it."""
     description = ""
     with suppress(StorageError):
         text = memory.text()
         first_line = split_front_matter(text)[1].strip().partition("\n")[0].lstrip("# ")
         description = stated_description(text) or one_line(first_line, 200)
-    return Entry(memory.name, memory.scope, description=description)
+    return IndexEntry(memory.name, memory.scope, description=description)
 
 
-def _entry_for(memory: Memory) -> Entry:
+def _entry_for(memory: Memory) -> IndexEntry:
     description = ""
     # Whoever reads the memory is told what is wrong with it.
     with suppress(StorageError):
         description = stated_description(memory.text())
     date = time.strftime("%Y-%m-%d", time.localtime(memory.modified))
-    return Entry(memory.name, memory.scope, date, memory.size, description=description)
+    return IndexEntry(memory.name, memory.scope, date, memory.size, description=description)

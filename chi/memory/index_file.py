@@ -16,7 +16,7 @@ _DETAILS = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     name: str
     scope: str = ""
     date: str = ""
@@ -26,7 +26,7 @@ class Entry:
     description: str = ""
 
     @classmethod
-    def parse(cls, line: str) -> Entry | None:
+    def parse(cls, line: str) -> IndexEntry | None:
         found = re.fullmatch(_LINE, line)
         if not found:
             return None
@@ -52,18 +52,20 @@ class IndexFile:
 
     def __init__(self, text: str = "") -> None:
         lines = text.rstrip().split("\n") if text.strip() else []
-        self._lines: list[tuple[str, Entry | None]] = [(line, Entry.parse(line)) for line in lines]
+        self._lines: list[tuple[str, IndexEntry | None]] = [
+            (line, IndexEntry.parse(line)) for line in lines
+        ]
         self._positions: dict[str, int] = {}
         self._locate()
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[IndexEntry]:
         return [entry for _, entry in self._lines if entry]
 
-    def get(self, name: str) -> Entry | None:
+    def get(self, name: str) -> IndexEntry | None:
         return self._lines[self._positions[name]][1] if name in self._positions else None
 
-    def put(self, entry: Entry, suffix: str = "") -> None:
+    def put(self, entry: IndexEntry, suffix: str = "") -> None:
         """Replace the entry's line in place, or append it."""
         line = (f"{entry}{suffix}", entry)
         if entry.name in self._positions:

@@ -13,7 +13,7 @@ from chi.core.errors import ChiError, StorageError, UsageError
 from chi.core.text import nearest
 from chi.memory.front_matter import split_front_matter
 from chi.memory.index import Index
-from chi.memory.index_file import Entry, IndexFile
+from chi.memory.index_file import IndexEntry, IndexFile
 from chi.memory.scopes import SCOPE_NAMES, Memory, Scope, checked_name
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ class Library:
             return not self.muted.isdisjoint((memory.name, memory.name.rpartition(".")[0]))
         return memory.name in self.muted
 
-    def entry(self, memory: Memory) -> Entry:
-        return self._shown[memory.scope].get(memory.name) or Entry(memory.name)
+    def entry(self, memory: Memory) -> IndexEntry:
+        return self._shown[memory.scope].get(memory.name) or IndexEntry(memory.name)
 
     def index_text(self, scope: str | None = None) -> str:
         """One scope's index or both, with the lines of model notes."""

@@ -28,7 +28,7 @@ class IgnoreFile:
         # Backwards, since the last rule that matches decides.
         self._rules = list(filter(None, map(_rule, reversed(lines))))
         self._starriest = max(
-            lines, key=lambda line: line.count("*") * (line[:1] != "#"), default=""
+            lines, key=lambda line: line.count("*") if line[:1] != "#" else 0, default=""
         )
         self._patterns = {
             is_folder: (self._joined(is_folder, False), self._joined(is_folder, True))

@@ -10,7 +10,7 @@ from chi.plugin import Context, Message, ToolCall
 from chi.plugin.helpers import in_thread, read_json_object, without_login, write_atomic, write_json
 
 from .context.library import Library, is_url
-from .context.packs import Entry
+from .context.packs import PackedFile
 from .settings import parse
 
 _SOURCES_FILE = "sources.json"
@@ -65,6 +65,6 @@ async def keep(
     return session
 
 
-def _save_piped(texts: Mapping[str, Entry], folder: Path) -> None:
+def _save_piped(texts: Mapping[str, PackedFile], folder: Path) -> None:
     for at, entry in enumerate(texts.values()):
         write_atomic(folder / f"piped-{at}.txt", entry.blocks())

@@ -8,7 +8,7 @@ from itertools import islice
 
 from chi.plugin.helpers import in_thread, one_line
 
-from .context.packs import Entry, Snapshot
+from .context.packs import PackedFile, Snapshot
 from .sandbox.cell import Cell
 
 _PLACEHOLDER = (
@@ -32,7 +32,7 @@ async def vetted(cell: Cell, instructions: str, context: Snapshot) -> Cell:
     return cell._replace(answer="", ready=False, raised=cell.raised or cell.ready, stderr=stderr)
 
 
-def _objection(answer: str, instructions: str, entries: Mapping[str, Entry]) -> str:
+def _objection(answer: str, instructions: str, entries: Mapping[str, PackedFile]) -> str:
     examples = re.findall(r'"([^"\n]*)"', instructions.lower())
     said = answer.strip().lower()
     if re.fullmatch(_PLACEHOLDER, answer) or (said in examples and said.count(" ") > 1):
@@ -49,7 +49,7 @@ def _objection(answer: str, instructions: str, entries: Mapping[str, Entry]) -> 
     return ""
 
 
-def _lines_near(entry: Entry, line: int) -> str | None:
+def _lines_near(entry: PackedFile, line: int) -> str | None:
     first = max(1, line - _SLACK)
     near = list(islice(entry.lines(), first - 1, line + _QUOTED_LINES))
     return one_line(" ".join(near)) if first <= line < first + len(near) else None

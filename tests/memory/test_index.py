@@ -5,7 +5,7 @@ import pytest
 
 from chi.config.load import Config
 from chi.memory.index import Index, IndexSize, reindex
-from chi.memory.index_file import Entry
+from chi.memory.index_file import IndexEntry
 from tests.support.memories import put
 
 TODAY = time.strftime("%Y-%m-%d")
@@ -16,22 +16,22 @@ TODAY = time.strftime("%Y-%m-%d")
     [
         (
             "- **a** · project · 2026-10-08 · 12 · from b — x — y",
-            Entry("a", "project", "2026-10-08", 12, "b", "x — y"),
+            IndexEntry("a", "project", "2026-10-08", 12, "b", "x — y"),
         ),
-        ("- **a** • system • 2026-10-08 • 12", Entry("a", "system", "2026-10-08", 12)),
+        ("- **a** • system • 2026-10-08 • 12", IndexEntry("a", "system", "2026-10-08", 12)),
         (
             "-\xa0**a**\xa0·\xa0system\xa0·\xa02026-10-08\xa0·\xa01",
-            Entry("a", "system", "2026-10-08", 1),
+            IndexEntry("a", "system", "2026-10-08", 1),
         ),
-        ("- **a**", Entry("a")),
-        ("- **a b** : my words", Entry("a b", description="my words")),
-        ("- **a** · project — short", Entry("a", description="short")),
+        ("- **a**", IndexEntry("a")),
+        ("- **a b** : my words", IndexEntry("a b", description="my words")),
+        ("- **a** · project — short", IndexEntry("a", description="short")),
         ("- **a** is prose", None),
         ("  - **a**: nested", None),
     ],
 )
 def test_which_lines_belong_to_a_memory(line, entry):
-    assert Entry.parse(line) == entry
+    assert IndexEntry.parse(line) == entry
 
 
 def test_reindex_returns_what_it_saved(project):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _DEEPEST_INDENT = 12
 
 
-class Entry(NamedTuple):
+class PickerRow(NamedTuple):
     session: SessionInfo
     branches: str
     # False for an ancestor that is only there to show where a match comes from.
@@ -44,7 +44,7 @@ def session_list(*, all_projects: bool) -> list[SessionInfo]:
 
 def arrange(
     sessions: Sequence[SessionInfo], query: str, said_in: Collection[str] = ()
-) -> list[Entry]:
+) -> list[PickerRow]:
     """Those that hold every word, or are in `said_in`, under their ancestors."""
     by_id = {session.id: session for session in sessions}
     words = query.casefold().split()
@@ -64,7 +64,7 @@ def arrange(
             parent = parent if parent in by_id and parent not in lineage else None
             children.setdefault(parent, []).append(at)
             at = parent
-    return [Entry(by_id[id], branches, id in matching) for id, branches in _walk(children)]
+    return [PickerRow(by_id[id], branches, id in matching) for id, branches in _walk(children)]
 
 
 def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
@@ -78,7 +78,9 @@ def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
             stack.append((child, below + fork, below + stem))
 
 
-def entry_row(entry: Entry, current: str, *, chosen: bool = False, folder: bool = False) -> Line:
+def entry_row(
+    entry: PickerRow, current: str, *, chosen: bool = False, folder: bool = False
+) -> Line:
     session = entry.session
     state = (
         "waiting"

@@ -63,7 +63,7 @@ def _sandbox(facts: Mapping[str, Any]) -> tuple[int, str, str]:
     """`/sandbox` spells the gaps out."""
     if not facts.get("level"):
         return 2, styles.WARNING, "no sandbox" if facts else ""
-    notes = ["network"] * facts["network"]
+    notes = ["network"] if facts["network"] else []
     notes += [plural(len(facts["lacks"]), "gap")] if facts["lacks"] else []
     text = f"sandbox {facts['level']}" + (f" ({', '.join(notes)})" if notes else "")
     return 4, styles.WARNING if facts["lacks"] else styles.DIM, text

@@ -44,7 +44,7 @@ def holds_signals() -> bool:
 
 def restrict(grants: Mapping[str, int]) -> None:
     """For good, for this thread and all that it starts. A path that is gone gets no rights."""
-    handled = struct.pack("=QQQ", _EVERY_RIGHT, 0, _SCOPE_SIGNALS * holds_signals())
+    handled = struct.pack("=QQQ", _EVERY_RIGHT, 0, _SCOPE_SIGNALS if holds_signals() else 0)
     ruleset = libc.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     try:
         for path, rights in grants.items():

@@ -19,7 +19,7 @@ from chi.plugin.search import PassageIndex
 from ..threads import Check, in_thread
 from ..workspace import Workspace
 from .pack_cache import PackCache
-from .packs import Change, Entry, Snapshot, writing
+from .packs import Change, PackedFile, Snapshot, writing
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
@@ -44,7 +44,7 @@ class Library:
         # Each real path as it was first written, which is how an answer cites it.
         self._as_written: dict[str, str] = {}
         # What was piped in or handed over, and so can't be read again.
-        self.texts: dict[str, Entry] = {}
+        self.texts: dict[str, PackedFile] = {}
         self._lock = asyncio.Lock()
         self._index: PassageIndex | None = None
 
@@ -116,8 +116,8 @@ class Library:
             for root in self.granted
         )
 
-    async def add_text(self, path: str, text: str | IO[bytes]) -> Entry:
-        def write(check: Check) -> Entry:
+    async def add_text(self, path: str, text: str | IO[bytes]) -> PackedFile:
+        def write(check: Check) -> PackedFile:
             with writing(self._workspace.packs) as writer:
                 blocks = [text] if isinstance(text, str) else text_blocks(text, check)
                 return writer.add(map(self._mask, blocks))
@@ -129,7 +129,7 @@ class Library:
         self.snapshot = self.snapshot.after(Change({path: entry}))
         return entry
 
-    async def add(self, located: str) -> tuple[dict[str, Entry], dict[str, Any]]:
+    async def add(self, located: str) -> tuple[dict[str, PackedFile], dict[str, Any]]:
         """The source's entries, and a report. Callers that come at once share one packing."""
         async with self._lock:
             before = self.snapshot.entries
@@ -137,7 +137,7 @@ class Library:
             self._sources[located] = source
             self._collect()
         files = source.files
-        entries = {p: f.result for p, f in files.items() if isinstance(f.result, Entry)}
+        entries = {p: f.result for p, f in files.items() if isinstance(f.result, PackedFile)}
         skips = [{"path": p, "reason": f.result} for p, f in files.items() if p not in entries]
         return entries, {
             "source": without_login(located),
@@ -165,7 +165,7 @@ class Library:
         entries = dict(self.texts)
         for source in self._sources.values():
             for path, packed in source.files.items():
-                if isinstance(packed.result, Entry):
+                if isinstance(packed.result, PackedFile):
                     entries.setdefault(path, packed.result)
         change = self.snapshot.changes_to(entries)
         if change.changed or change.removed:

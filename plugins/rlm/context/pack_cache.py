@@ -17,7 +17,7 @@ from chi.plugin import ChiError
 from chi.plugin.helpers import make_dir
 
 from ..threads import Check
-from .packs import Entry, Pack, writing
+from .packs import Pack, PackedFile, writing
 
 # Less than this is read again in no time.
 _WORTH_KEEPING, _BYTES_WORTH_KEEPING = 500, 8 << 20
@@ -27,7 +27,7 @@ class Packed(NamedTuple):
     # Whatever changes when the file does.
     stamp: tuple[int, ...]
     # The text, or the reason why there is none.
-    result: Entry | str
+    result: PackedFile | str
     # What the file has and its text lacks.
     gaps: str = ""
     document: bool = False
@@ -36,7 +36,7 @@ class Packed(NamedTuple):
     @property
     def is_settled(self) -> bool:
         """A document that failed is not: its converter may be installed by the next run."""
-        return not self.document or isinstance(self.result, Entry)
+        return not self.document or isinstance(self.result, PackedFile)
 
 
 class PackCache:
@@ -57,7 +57,9 @@ class PackCache:
                 start = file.seek(int.from_bytes(file.read(8)))
                 rows = json.loads(file.read(max(0, end - start)))
             return {
-                name: Packed(tuple(stamp), Entry(pack, *text) if text else reason, gaps, document)
+                name: Packed(
+                    tuple(stamp), PackedFile(pack, *text) if text else reason, gaps, document
+                )
                 for name, stamp, text, reason, gaps, document in rows
             }
         except (OSError, ValueError, TypeError, OverflowError):
@@ -65,7 +67,9 @@ class PackCache:
 
     def keep(self, files: Mapping[str, Packed], check: Check) -> dict[str, Packed]:
         """The same files in one pack that has nothing else, such as the text of a deleted file."""
-        size = sum(file.result.size for file in files.values() if isinstance(file.result, Entry))
+        size = sum(
+            file.result.size for file in files.values() if isinstance(file.result, PackedFile)
+        )
         if len(files) < _WORTH_KEEPING and size < _BYTES_WORTH_KEEPING:
             with suppress(OSError):
                 self._path.unlink()
@@ -76,7 +80,7 @@ class PackCache:
             for name, packed in files.items():
                 check()
                 stamp, result, gaps, document, converted = packed
-                if isinstance(result, Entry):
+                if isinstance(result, PackedFile):
                     result = writer.copy(result)
                     rows.append((name, stamp, result[1:], "", gaps, document))
                 elif packed.is_settled:

@@ -29,7 +29,7 @@ class Pack:
         self.delete = weakref.finalize(self, Path(path).unlink, missing_ok=True)
 
 
-class Entry(NamedTuple):
+class PackedFile(NamedTuple):
     """Where one file's UTF-8 text lies."""
 
     pack: Pack
@@ -71,23 +71,23 @@ class PackWriter:
         self._file = file
         self._sources: dict[Pack, int] = {}
 
-    def add(self, blocks: Iterable[str]) -> Entry:
+    def add(self, blocks: Iterable[str]) -> PackedFile:
         offset, chars, digest = self._file.tell(), 0, hashlib.sha256()
         for block in blocks:
             data = block.encode(errors="replace")
             self._file.write(data)
             digest.update(data)
             chars += len(block)
-        return Entry(self._pack, offset, self._file.tell() - offset, chars, digest.hexdigest())
+        return PackedFile(self._pack, offset, self._file.tell() - offset, chars, digest.hexdigest())
 
-    def copy(self, entry: Entry) -> Entry:
+    def copy(self, entry: PackedFile) -> PackedFile:
         if entry.pack not in self._sources:
             self._sources[entry.pack] = os.open(entry.pack.path, os.O_RDONLY)
         offset = self._file.tell()
         for start in range(0, entry.size, _BLOCK_BYTES):
             size = min(_BLOCK_BYTES, entry.size - start)
             self._file.write(os.pread(self._sources[entry.pack], size, entry.offset + start))
-        return Entry(self._pack, offset, *entry[2:])
+        return PackedFile(self._pack, offset, *entry[2:])
 
     def seal(self, table: bytes) -> str:
         """End the pack with `table` and its offset, durably. Returns its path."""
@@ -115,7 +115,7 @@ def writing(folder: Path) -> Iterator[PackWriter]:
 
 
 class Change(NamedTuple):
-    changed: Mapping[str, Entry]
+    changed: Mapping[str, PackedFile]
     removed: Sequence[str] = ()
 
     def to_wire(self) -> dict[str, Any]:
@@ -129,13 +129,13 @@ class Change(NamedTuple):
 class Snapshot:
     """One version of a context. It never changes."""
 
-    def __init__(self, entries: Mapping[str, Entry], *, text: bool = False) -> None:
+    def __init__(self, entries: Mapping[str, PackedFile], *, text: bool = False) -> None:
         self.entries = entries
         # The REPL gets one string, not a list of files.
         self.text = text
 
     @classmethod
-    def of_text(cls, entry: Entry) -> Snapshot:
+    def of_text(cls, entry: PackedFile) -> Snapshot:
         return cls({TEXT_PATH: entry}, text=True)
 
     @cached_property
@@ -158,7 +158,7 @@ class Snapshot:
             entries.pop(path, None)
         return Snapshot(entries, text=self.text and list(entries) == [TEXT_PATH])
 
-    def changes_to(self, entries: Mapping[str, Entry]) -> Change:
+    def changes_to(self, entries: Mapping[str, PackedFile]) -> Change:
         old = self.entries
         changed = {
             path: entry

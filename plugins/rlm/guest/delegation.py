@@ -132,8 +132,10 @@ class Delegation:
         if len(text) > room * MOST_CHUNKS or len(pieces := split_text(text, room)) > MOST_CHUNKS:
             return [Reply(f"Error: that is over {MOST_CHUNKS} chunks; filter or slice it first")]
         source = f"File {path}" if path else "Text"
+        if len(pieces) == 1:
+            return [f"{prompt}\n\n{source}:\n{pieces[0]}"]
         return [
-            f"{prompt}\n\n{source}{f', part {n} of {len(pieces)}' if len(pieces) > 1 else ''}:\n{piece}"
+            f"{prompt}\n\n{source}, part {n} of {len(pieces)}:\n{piece}"
             for n, piece in enumerate(pieces, 1)
         ]
 

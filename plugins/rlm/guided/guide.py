@@ -12,7 +12,7 @@ from chi.plugin.helpers import estimate_tokens, plural
 from chi.plugin.search import rank_texts
 
 from ..branch import Branch
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..models import Model
 from ..nodes import tokens_text
 from ..tables.catalog import Catalog, Table
@@ -78,7 +78,7 @@ class Guide:
         return (await self._about_text(catalog, texts, logs, model)).written
 
     async def _about_data(
-        self, catalog: Catalog, logs: Mapping[str, Entry], model: Model
+        self, catalog: Catalog, logs: Mapping[str, PackedFile], model: Model
     ) -> Finding:
         """The sources are all tables and logs."""
         # Most such questions need a table, so it is loaded while the model chooses.
@@ -97,7 +97,7 @@ class Guide:
         return await lookup.answer(self._question) or lookup.no_answer
 
     async def _about_text(
-        self, catalog: Catalog, texts: Mapping[str, Entry], logs: set[str], model: Model
+        self, catalog: Catalog, texts: Mapping[str, PackedFile], logs: set[str], model: Model
     ) -> Finding:
         # A log may be huge, so it is indexed only once the question is known to need that.
         documents = self._lookup({p: e for p, e in texts.items() if p not in logs}, model)
@@ -148,7 +148,7 @@ class Guide:
             return way if is_whole else ways[0], asked_for
         return way, asked_for
 
-    def _lookup(self, entries: Mapping[str, Entry], model: Model) -> Lookup:
+    def _lookup(self, entries: Mapping[str, PackedFile], model: Model) -> Lookup:
         return Lookup(self._branch.tree.library.index, entries, self._reader, model, self._node)
 
     def _ranked_tables(self, catalog: Catalog, with_lines: bool) -> list[str]:
@@ -190,7 +190,7 @@ def _reader_for(branch: Branch) -> Reader:
     return Reader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
 
 
-def _files_named(question: str, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, PackedFile]:
     """The files and folders whose names the question has, such as `app.log` and `docs/`."""
     words = {word.rstrip(".") for word in re.findall(r"[\w./-]*[./][\w./-]*", question)}
     names = [word.removeprefix("./") for word in words if re.search(r"\w[./]", word)]

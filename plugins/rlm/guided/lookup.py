@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chi.plugin.search import Passage, PassageIndex, QueryWeights, is_prose
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..models import Model
 from ..nodes import Node
 from ..threads import in_thread
@@ -44,7 +44,7 @@ class Lookup:
     def __init__(
         self,
         index: PassageIndex,
-        entries: Mapping[str, Entry],
+        entries: Mapping[str, PackedFile],
         reader: Reader,
         model: Model,
         node: Node,

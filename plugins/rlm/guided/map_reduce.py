@@ -11,7 +11,7 @@ from typing import TypeVar
 from chi.plugin.helpers import one_line
 from chi.plugin.search import Passage, read_passages
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..nodes import Node
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
 from .reader import Reader
@@ -23,7 +23,7 @@ _SOURCES_A_NOTE, _MOST_SOURCES = 4, 8
 _GROUNDED = 0.3
 
 
-def parts_of(entries: Mapping[str, Entry], chars: int) -> Iterator[list[Passage]]:
+def parts_of(entries: Mapping[str, PackedFile], chars: int) -> Iterator[list[Passage]]:
     """The input in order, in parts of at most `chars`. Small files share one."""
     part: list[Passage] = []
     room = chars

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from chi.plugin.helpers import make_dir, read_json_object, write_json
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..threads import Check
 from ..workspace import Workspace
 from .columns import literal
@@ -62,7 +62,7 @@ def _examples(column: Column) -> str:
 class Catalog:
     """Blocking. Tables with the same headings, such as one file for each month, are one table."""
 
-    def __init__(self, entries: Mapping[str, Entry], workspace: Workspace) -> None:
+    def __init__(self, entries: Mapping[str, PackedFile], workspace: Workspace) -> None:
         self._entries, self._cache = entries, workspace.tables
         # Not the folder that a sandbox can write in.
         self.scratch = workspace.root

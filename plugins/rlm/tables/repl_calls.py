@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..threads import Check
 from ..workspace import Workspace
 from .catalog import Catalog
@@ -16,7 +16,7 @@ _TABLES_DESCRIBED = 20
 _MOST_ROWS = 10_000
 
 
-def tables(entries: Mapping[str, Entry], workspace: Workspace, check: Check) -> str:
+def tables(entries: Mapping[str, PackedFile], workspace: Workspace, check: Check) -> str:
     catalog = Catalog(entries, workspace)
     names = list(catalog.sources)
     loaded = (catalog.table(name, check) for name in [*names[:_TABLES_DESCRIBED], LINES_TABLE])
@@ -27,7 +27,7 @@ def tables(entries: Mapping[str, Entry], workspace: Workspace, check: Check) -> 
 
 
 def sql(
-    entries: Mapping[str, Entry], workspace: Workspace, query: str, check: Check
+    entries: Mapping[str, PackedFile], workspace: Workspace, query: str, check: Check
 ) -> dict[str, Any]:
     catalog = Catalog(entries, workspace)
     used = [

@@ -19,7 +19,7 @@ from typing import Any
 
 from chi.plugin.helpers import is_document
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from .columns import is_number
 from .headers import Header, find_header
 
@@ -38,7 +38,7 @@ _RULE = re.compile(r"\|(?: *:?-+:? *\|)+\s*$")
 @dataclass(frozen=True)
 class TableSource:
     path: str
-    entry: Entry
+    entry: PackedFile
     header: Header
     # Every row, those above the data too.
     rows: Callable[[], Iterator[Row]]
@@ -63,7 +63,7 @@ class TableSource:
         return islice(self.rows(), header.rows_above, None)
 
 
-def tables_in(path: str, entry: Entry, look_inside: bool) -> list[TableSource]:
+def tables_in(path: str, entry: PackedFile, look_inside: bool) -> list[TableSource]:
     """With `look_inside`, a file whose name doesn't say that it is a table may still be one."""
     ending = os.path.splitext(path)[1].lower()
     if is_document(path) or ending in (".md", ".markdown"):
@@ -150,7 +150,7 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
-def _records(entry: Entry) -> Iterator[tuple[int, dict[str, str] | str]]:
+def _records(entry: PackedFile) -> Iterator[tuple[int, dict[str, str] | str]]:
     """The objects of a JSON array, or of a file with one on each line."""
     if re.match(rb"\s*\[\s*\{", entry.read(0, 256)) and entry.size <= _LARGEST_JSON:
         items = _parsed(entry.read(0, entry.size).decode())
@@ -186,12 +186,12 @@ def _keys(records: Iterable[tuple[int, dict[str, str] | str]]) -> list[str]:
     return [key for key in keys if key in kept]
 
 
-def _json_rows(entry: Entry, keys: list[str]) -> Iterator[Row]:
+def _json_rows(entry: PackedFile, keys: list[str]) -> Iterator[Row]:
     for number, record in _records(entry):
         yield number, record if isinstance(record, str) else [record.get(key, "") for key in keys]
 
 
-def _markdown_tables(path: str, entry: Entry) -> Iterator[TableSource]:
+def _markdown_tables(path: str, entry: PackedFile) -> Iterator[TableSource]:
     title, previous = "", ""
     for number, line in enumerate(entry.lines(), 1):
         if line.startswith("#"):
@@ -203,7 +203,7 @@ def _markdown_tables(path: str, entry: Entry) -> Iterator[TableSource]:
         previous = line
 
 
-def _markdown_rows(entry: Entry, first_line: int) -> Iterator[Row]:
+def _markdown_rows(entry: PackedFile, first_line: int) -> Iterator[Row]:
     for number, line in islice(enumerate(entry.lines(), 1), first_line - 1, None):
         if not line.startswith("|"):
             return

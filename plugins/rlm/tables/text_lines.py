@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chi.plugin.helpers import one_line
 
-from ..context.packs import Entry
+from ..context.packs import PackedFile
 from ..threads import Check
 from .columns import literal
 from .connection import Connection
@@ -32,7 +32,7 @@ _LOG_COLUMNS = {
 
 
 def store_lines(
-    db: Connection, entries: Mapping[str, Entry], target: Path, check: Check
+    db: Connection, entries: Mapping[str, PackedFile], target: Path, check: Check
 ) -> TableFacts:
     blocks, count, longest = target.with_suffix(".jsonl"), 0, 1 << 20
     with blocks.open("w") as file:
@@ -55,7 +55,7 @@ def store_lines(
     return TableFacts(_columns(entries), count)
 
 
-def is_log(path: str, entry: Entry) -> bool:
+def is_log(path: str, entry: PackedFile) -> bool:
     """By its name, or because most of its lines start with a time or have a level."""
     if re.search(r"\.log(\.\d+)?$", path):
         return True
@@ -67,7 +67,7 @@ def is_log(path: str, entry: Entry) -> bool:
     )
 
 
-def _columns(entries: Mapping[str, Entry]) -> list[Column]:
+def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
     largest = max(entries, key=lambda path: entries[path].size)
     top = [one_line(line, 100) for line in islice(entries[largest].lines(), 200) if line.strip()]
     columns = [

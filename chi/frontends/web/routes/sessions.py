@@ -147,7 +147,7 @@ def archive(asked: ApiRequest) -> Json:
 @route("POST", "S/unarchive")
 def unarchive(asked: ApiRequest) -> Json:
     ids = [one.id for one in _family(asked.session.id) if one.archived]
-    return {"unarchived": ids * control.unarchive(asked.session)}
+    return {"unarchived": ids if control.unarchive(asked.session) else []}
 
 
 @route("DELETE", "S")

@@ -199,7 +199,8 @@ def excerpt(name: str, path: Path, lines: range) -> str:
     text, number = "", 1
     with io.TextIOWrapper(_opened(name, path), codec, "replace", "\n") as text_file:
         while number < lines.stop and (piece := text_file.readline(MAX_FILE_BYTES)):
-            text += piece * (number >= lines.start)
+            if number >= lines.start:
+                text += piece
             number += piece.endswith("\n")
             if len(text) > MAX_FILE_BYTES:
                 raise UsageError(f"@{name} is over {MAX_FILE_BYTES // 1024} KiB; take fewer lines")

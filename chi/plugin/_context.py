@@ -391,10 +391,10 @@ class Context(OnLoop):
         told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
         scaffold = choose_scaffold(self._surroundings.config, ref, info)
         if probe and scaffold.wants_probe:
-            from chi.features.scaffold.probe import probe
+            from chi.features.scaffold.probe import probe as run_probe
 
             self.notify(f"finding out what {ref.name} can do; this happens once")
-            scaffold = await probe(found, self._surroundings.emit) or scaffold
+            scaffold = await run_probe(found, self._surroundings.emit) or scaffold
         told.scaffold = scaffold.name
         return told
 

@@ -153,7 +153,9 @@ def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
             default={"model": f"real:{MODEL}"},
             scaffold="full",
         )
-        first = chi.run("send", "--new", "--wait", "--format", "json", "-m", "Run the command ls.")
+        # A model this small is thrown by any change to chi's own prompt, which isn't the subject.
+        new = ("--new", "--system", "You are a helpful assistant.")
+        first = chi.run("send", *new, "--wait", "--format", "json", "-m", "Run the command ls.")
         session = first.json["session_id"]
         second = chi.run("send", "--wait", "-m", "Run the command pwd.", session)
 

@@ -159,7 +159,7 @@ def test_a_conversation_ten_times_a_real_servers_window_never_fails_a_turn(chi, 
     """For speed, the model has SmolLM2's tokenizer and made-up weights that give one answer."""
     with real_server(window=4096, model=yes_model(tmp_path)) as url:
         chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
-        session = chi.new(model=f"real:{MODEL}")
+        session = chi.new(model=f"real:{MODEL}", scaffold="full")
 
         # Each digit is a token, so only the server can tell that this is too much.
         refused = chi.run("send", session, "--wait", "-m", "1234567890" * 700)

@@ -170,7 +170,7 @@ def main():
         peers = (options.peers or Path(scratch)).resolve()
         peer_setup.install_from_npm(peers, "pi")
         with fresh_chi() as chi:
-            del os.environ["CHI_SESSION_SPARE_WORKER"], os.environ["CHI_EMBEDDED_THREADS"]
+            del os.environ["CHI_NO_SPARE_WORKER"], os.environ["CHI_EMBEDDED_THREADS"]
             default = {"model": f"embedded:{engine.model}", "max_tokens": 1}
             chi.configure(default=default, models={engine.model: {"sampling": _SAMPLING}})
             chi.configure(retry={"empty_answer": 0})

@@ -42,9 +42,7 @@ def whole_commands(chi, command, peers, runs):
     for _ in range(runs + 1):
         measure("chi new", [*send, "--new"])
         # A spare serves only starters with its own locale variables.
-        measure(
-            "chi new, no spare", [*send, "--new"], CHI_SESSION_SPARE_WORKER="false", LC_NAME="C"
-        )
+        measure("chi new, no spare", [*send, "--new"], CHI_NO_SPARE_WORKER="1", LC_NAME="C")
         measure("chi follow-up", [*send, short])
         measure("chi follow-up, long", [*send, long])
         for name, peer in peers.items():
@@ -89,7 +87,7 @@ def tool_steps(chi, command, pi):
 
 def measure_all(command, peers_folder, runs):
     with fresh_chi() as chi:
-        del os.environ["CHI_SESSION_SPARE_WORKER"]
+        del os.environ["CHI_NO_SPARE_WORKER"]
         subprocess.run(["git", "init", "-q", chi.workspace], check=True)
         # A window that holds the long session, so that all of it is sent each time.
         chi.configure(hosts={"test": {"window_tokens": 1_000_000}})

@@ -5,7 +5,7 @@
 >>> print(client.wait(client.send(client.new(), "Hello")).text)
 """
 
-# Not imported from `typing`, which would slow every start of the command.
+# Importing this from `typing` would slow every start of the `chi` command.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from chi.api import Client, EventStream
@@ -44,7 +44,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Each name loads on first use."""
+        """Import each public name on first use, so that `import chi` stays fast."""
         from importlib import import_module
 
         if name == "__version__":

@@ -30,9 +30,11 @@ def _to_stderr(line: str) -> None:
 
 
 class Client:
-    """Calls block, hold no state, and are safe from any thread. An id may be a unique prefix.
+    """Drives sessions from Python.
 
-    What chi refuses raises a `ChiError`. A turn that fails doesn't: see its `Outcome`.
+    Its methods block, hold no state, and are safe to call from any thread. A session id may be a
+    unique prefix. A request that chi refuses raises a `ChiError`. A turn that fails raises nothing:
+    its `Outcome` says what went wrong.
     """
 
     def new(
@@ -92,7 +94,7 @@ class Client:
         images: Sequence[str | os.PathLike[str]] = (),
         schema: Mapping[str, Any] | None = None,
     ) -> Sent:
-        """Returns once the message is on disk, or the session command has run.
+        """Send a message, and return once it is on disk or the session command has run.
 
         The message joins a running turn, unless `queue`, `key`, `images` or `schema` is given.
         """
@@ -109,7 +111,7 @@ class Client:
             return session.send(session.expanded(text), files, queue=queue, key=key, schema=schema)
 
     def wait(self, sent: Sent | str, timeout: float | None = None) -> Outcome:
-        """The outcome of what was sent; given a session's id, of its next turn to end.
+        """Wait for the outcome of what was sent or, given a session id, of its next turn.
 
         After `timeout` seconds the status is `running`, and the turn goes on.
         """

@@ -25,17 +25,17 @@ from chi.workspace.sandbox.state import SandboxState
 class Models(Protocol):
     @property
     def ref(self) -> ModelRef:
-        """Follows the record's `stored_model`."""
+        """The session's model, as its record currently names it."""
 
     def get(self, name: str | None = None) -> Model:
-        """The session's model, or the one that `name` refers to."""
+        """Return the model that `name` refers to, or by default the session's."""
 
     def stand_in(self, name: str | None) -> None:
-        """Use this model as the session's, with no change to the record; None ends that."""
+        """Use another model for now, without saving it in the session. None switches back."""
 
 
 class Bus(Protocol):
-    """The way to the session's front ends."""
+    """Carries events and questions to the session's front ends."""
 
     @property
     def attended(self) -> bool:
@@ -43,7 +43,7 @@ class Bus(Protocol):
 
     @property
     def has_front_end(self) -> bool:
-        """Whether one is attached, with a person or a program to answer its questions."""
+        """Whether any front end is attached that can answer questions, by person or by program."""
 
     @property
     def status(self) -> Mapping[str, Any]:
@@ -52,10 +52,10 @@ class Bus(Protocol):
     def emit(self, event: Event) -> None: ...
 
     def subscribe(self, sink: EventSink) -> None:
-        """Hear every event, before any client does."""
+        """Call `sink` with every event, before any client gets it."""
 
     def warn(self, text: str) -> None:
-        """Tell the person, once; kept until a client is there to hear it."""
+        """Show a warning once. If no client is attached, it is kept for the next one."""
 
     def log(self, level: str, text: str, error: BaseException | None = None) -> None:
         """Write to the debug log, with `error`'s traceback."""
@@ -63,35 +63,38 @@ class Bus(Protocol):
     def set_status(self, **values: Any) -> None: ...
 
     async def ask(self, question: Question) -> Answer | None:
-        """Wait for an answer. None when nobody can give one (`--non-interactive`)."""
+        """Ask a question and wait.
+
+        Return None if nobody can answer, as with `--non-interactive`.
+        """
 
 
 class Jobs(Protocol):
-    """Work outside a turn."""
+    """Runs work that is not part of a turn."""
 
     def background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run until done or until the worker leaves. A failure becomes a warning."""
 
     def keep_alive(self, reason: str) -> AbstractContextManager[None]:
-        """Hold off idle exit and restart; `reason` reads like "a reminder is set"."""
+        """Keep the worker from exiting or restarting. `reason` reads like "a reminder is set"."""
 
     def watch(self, folder: Path, changed: Callable[[], None]) -> None:
-        """Call `changed` when files in `folder` do."""
+        """Call `changed` whenever a file in `folder` changes."""
 
 
 class Turns(Protocol):
     @property
     def id(self) -> str | None:
-        """The running turn's; None between turns."""
+        """The running turn's id, or None between turns."""
 
     def submit(self, message: Input) -> None:
         """Queue a message durably. It joins the running turn or starts one."""
 
     def steer(self, text: str, source: str) -> None:
-        """Add a message at the turn's next step; between turns, at the next turn's first."""
+        """Give the model a message at its next step, whether in this turn or the next."""
 
     def cancel(self, reason: str, stopped_by: str | None = None) -> None:
-        """`reason` is a `cancel_reason`: user, hook, ctrl_c or manual."""
+        """Cancel the running turn. `reason` is user, hook, ctrl_c or manual."""
 
     def cut(self, reason: str) -> None:
         """Drop the reply being streamed and ask again, telling the model `reason`."""
@@ -109,12 +112,12 @@ class Runtime(NamedTuple):
 
     @property
     def config(self) -> Config:
-        """Follows edits to config.yml."""
+        """The current settings, which follow edits to config.yml."""
         return self.current_config()
 
 
 def report(bus: Bus, error: BaseException) -> None:
-    """Warn of a failure that nobody waits for."""
+    """Warn the user of a failure in background work, which has no caller to raise it to."""
     if not isinstance(error, ChiError):
         bus.log("error", "background work raised", error)
     bus.warn(describe(error))

@@ -15,7 +15,7 @@ def run(chi, kills, seed, scenes=SCENES):
     """How often each scene was killed with each report, and the slowest word to a waiter."""
     chance, heard, slowest = random.Random(seed), Counter(), 0
     chi.server.script = scripted_model
-    chi.configure(session={"spare_worker": False}, log={"disable": True})
+    chi.configure(log={"disable": True})
     with nursery(chi.home) as fuse:
         while heard.total() < kills:
             kind = chance.choices(scenes, [scene.share for scene in scenes])[0]

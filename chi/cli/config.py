@@ -167,7 +167,7 @@ def _parsed(key: str, text: str) -> Any:
             return _plain(convert(SETTINGS[key], text))
         except ValueError as error:
             raise UsageError(f"{key} {error}") from error
-    if not keys.is_free(key):
+    if not keys.in_free_section(key):
         raise UsageError(keys.no_such_key(key))
     is_yaml = re.fullmatch(_YAML_VALUE, text)
     return parse_mapping(f"value: {text}", "the value")["value"] if is_yaml else text

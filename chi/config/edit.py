@@ -1,4 +1,4 @@
-"""Changing config.yml as its owner would: comments, layout and all other lines stay."""
+"""Editing config.yml while keeping its comments, its layout and every other line."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from chi.core import paths
 from chi.core.errors import ConfigError
 from chi.core.files import locked, make_dir, read_text, storing, write_atomic
 
-# Each key's path to its new value. None removes the key.
+# Maps the path of each key to its new value. None removes the key.
 Changes = Mapping[tuple[str, ...], Any]
 
 
 def set_values(changes: Changes, *, backup: bool = False) -> None:
     """Edit config.yml atomically. With `backup`, the old file stays as config.yml.bak."""
-    path = paths.config_file().resolve()  # It may be a link into a dotfiles repository.
+    path = paths.config_file().resolve()  # config.yml may be a link into a dotfiles repository.
     with locked(make_dir(path.parent)):
         before, mode, text = b"", 0o600, ""
         if path.exists():
@@ -46,7 +46,8 @@ def set_values(changes: Changes, *, backup: bool = False) -> None:
 
 def edited(text: str, changes: Changes) -> str:
     name = str(paths.config_file())
-    parse_mapping(text, name)  # For its error, which names the line.
+    # Parse first, so that broken YAML raises an error that names the line.
+    parse_mapping(text, name)
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 2**16
     first_indent = re.search(r":[ \t]*(?:#.*)?\n(?:\s*#.*\n|\n)*( +)[^\s#-]", text)
@@ -60,7 +61,7 @@ def edited(text: str, changes: Changes) -> str:
     except YAMLError as error:
         problem = getattr(error, "problem", error)
         raise ConfigError(f"{name} can't be edited safely: {problem}") from error
-    if root is None:  # Comments alone don't survive a round trip.
+    if root is None:  # A file of comments alone would lose them in ruamel's round trip.
         yaml.explicit_start = False
         root, kept, redrawn = CommentedMap(), text.rstrip() + "\n" if text.strip() else "", ""
     else:
@@ -79,7 +80,7 @@ def _dump(yaml: YAML, root: CommentedMap) -> str:
 
 
 def _change(node: Any, keys: tuple[str, ...], value: Any) -> None:
-    if ".".join(keys) in node:  # Written as `default.model: …`.
+    if ".".join(keys) in node:  # The file spells the key in one piece, as `default.model: …`.
         keys = (".".join(keys),)
     first, rest = keys[0], keys[1:]
     if rest and isinstance(node.get(first), dict):
@@ -87,22 +88,25 @@ def _change(node: Any, keys: tuple[str, ...], value: Any) -> None:
     elif value is not None:
         for key in reversed(rest):
             value = {key: value}
-        node[first] = _unambiguous(value)
+        node[first] = _quote_ambiguous(value)
     elif not rest:
         node.pop(first, None)
 
 
-def _unambiguous(value: Any) -> Any:
+def _quote_ambiguous(value: Any) -> Any:
     """Quote the strings that chi's YAML 1.1 reader would take for something else, like `no`."""
     if isinstance(value, Mapping):
-        return {key: _unambiguous(item) for key, item in value.items()}
+        return {key: _quote_ambiguous(item) for key, item in value.items()}
     if isinstance(value, str) and re.fullmatch(r"(?i)y|n|yes|no|on|off|[-+0-9][0-9:_.]*|=", value):
         return DoubleQuotedScalarString(value)
     return value
 
 
 def _with_original_lines(original: str, redrawn: str, changed: str) -> str:
-    """ruamel respaces some lines that it didn't change; put back the ones that were written."""
+    """Return `changed` with the user's own spacing on the lines that didn't change.
+
+    ruamel respaces lines as it writes. `redrawn` is its output for `original` with no changes.
+    """
     written, before, after = (text.splitlines() for text in (original, redrawn, changed))
     ours, theirs = (["".join(line.split()) for line in lines] for lines in (written, before))
     pairs = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
@@ -114,7 +118,7 @@ def _with_original_lines(original: str, redrawn: str, changed: str) -> str:
     ).get_opcodes():
         if kind == "equal":
             continue
-        # Where the changed stretch lies in the original, going by its neighbours.
+        # Find the changed lines in the original by the unchanged lines around them.
         first = origin.get(start - 1, -1) + 1 if start else origin.get(0, 0)
         if start == end:
             first = _above_comments(written, first, position, after[new_start])
@@ -129,7 +133,7 @@ def _with_original_lines(original: str, redrawn: str, changed: str) -> str:
 
 
 def _above_comments(lines: list[str], at: int, floor: int, inserted: str) -> int:
-    """A nested key goes before the blank lines and comments that introduce the next section."""
+    """Move the place for a nested key above the comments that introduce the next section."""
     indent = len(inserted) - len(inserted.lstrip())
     while indent and at > floor and re.match(rf" {{0,{indent - 1}}}#|\s*$", lines[at - 1]):
         at -= 1

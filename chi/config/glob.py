@@ -13,25 +13,25 @@ from typing import Literal, NamedTuple
 _ASCII_UPPER = {code: code - 32 for code in range(ord("a"), ord("z") + 1)}
 
 
-class _Set(NamedTuple):
-    """How far a `[...]` has been read."""
+class _InClass(NamedTuple):
+    """The matcher's state inside a `[...]` character class."""
 
     after: Literal["[", "start", "member", "dash"] = "["
     negated: bool = False
     hit: bool = False
-    # The positions whose character is not below the member that may be starting a range.
+    # The text positions whose character sorts at or after the last member, which may start a range.
     from_low: int = 0
 
 
-_Place = _Set | Literal["first", "plain"]
-_Reached = dict[_Place, int]
+_State = _InClass | Literal["first", "plain"]
+_Reached = dict[_State, int]
 
 
 def glob_matches(pattern: str, text: str) -> bool:
     """Whether `pattern` covers all of `text`, ignoring the case of ASCII letters."""
     subject = _Subject(text.translate(_ASCII_UPPER))
     reached: _Reached = {"first" if text.startswith(".") else "plain": 1}
-    # For each open brace: what reached it, and what its finished alternatives reach.
+    # For each open brace: the states before it, and the states after its finished alternatives.
     braces: list[tuple[_Reached, _Reached]] = []
     for char, escaped in _tokens(pattern.translate(_ASCII_UPPER)):
         if char == "{" and not escaped:
@@ -45,8 +45,8 @@ def glob_matches(pattern: str, text: str) -> bool:
         else:
             reached = _union(
                 step
-                for place, at in reached.items()
-                for step in subject.advance(place, at, char, escaped)
+                for state, at in reached.items()
+                for step in subject.advance(state, at, char, escaped)
             )
     return not braces and bool(reached.get("plain", 0) >> len(text))
 
@@ -60,11 +60,11 @@ def _tokens(pattern: str) -> Iterator[tuple[str, bool]]:
             yield quoted, True
 
 
-def _union(steps: Iterable[tuple[_Place, int]]) -> _Reached:
+def _union(steps: Iterable[tuple[_State, int]]) -> _Reached:
     reached: _Reached = {}
-    for place, at in steps:
+    for state, at in steps:
         if at:
-            reached[place] = reached.get(place, 0) | at
+            reached[state] = reached.get(state, 0) | at
     return reached
 
 
@@ -78,12 +78,12 @@ class _Subject:
             self._positions[char] = self._positions.get(char, 0) | 1 << index
 
     def advance(
-        self, place: _Place, at: int, char: str, escaped: bool
-    ) -> Iterator[tuple[_Place, int]]:
+        self, state: _State, at: int, char: str, escaped: bool
+    ) -> Iterator[tuple[_State, int]]:
         special = None if escaped else char
-        if isinstance(place, _Set):
-            yield from self._advance_in_set(place, at, char, special)
-        elif place == "first" and char != ".":
+        if isinstance(state, _InClass):
+            yield from self._advance_in_class(state, at, char, special)
+        elif state == "first" and char != ".":
             return
         elif special == "*":
             from_lowest = -(at & -at)
@@ -91,30 +91,30 @@ class _Subject:
         elif special == "?":
             yield "plain", (at & self._not_at_end) << 1
         elif special == "[":
-            yield _Set(), at & self._not_at_end
+            yield _InClass(), at & self._not_at_end
         else:
             yield "plain", (at & self._positions.get(char, 0)) << 1
 
-    def _advance_in_set(
-        self, place: _Set, at: int, char: str, special: str | None
-    ) -> Iterator[tuple[_Place, int]]:
-        if place.after == "[" and special in ("!", "^"):
-            yield _Set("start", negated=True), at
-        elif place.after == "member" and special == "-":
-            yield place._replace(after="dash"), at
+    def _advance_in_class(
+        self, state: _InClass, at: int, char: str, special: str | None
+    ) -> Iterator[tuple[_State, int]]:
+        if state.after == "[" and special in ("!", "^"):
+            yield _InClass("start", negated=True), at
+        elif state.after == "member" and special == "-":
+            yield state._replace(after="dash"), at
         elif special == "]":
-            last_dash = self._positions.get("-", 0) if place.after == "dash" else 0
-            hits = at if place.hit else at & last_dash
-            yield "plain", (at ^ hits if place.negated else hits) << 1
+            last_dash = self._positions.get("-", 0) if state.after == "dash" else 0
+            hits = at if state.hit else at & last_dash
+            yield "plain", (at ^ hits if state.negated else hits) << 1
         else:
             hits = self._positions.get(char, 0)
-            if place.after == "dash":
-                hits |= place.from_low & self._where(char.__ge__)
-                place = _Set("start", place.negated, place.hit)
+            if state.after == "dash":
+                hits |= state.from_low & self._where(char.__ge__)
+                state = _InClass("start", state.negated, state.hit)
             else:
-                place = _Set("member", place.negated, place.hit, self._where(char.__le__))
-            yield place._replace(hit=True), at & hits
-            yield place, at & ~hits
+                state = _InClass("member", state.negated, state.hit, self._where(char.__le__))
+            yield state._replace(hit=True), at & hits
+            yield state, at & ~hits
 
     def _where(self, test: Callable[[str], bool]) -> int:
         return sum(at for char, at in self._positions.items() if test(char))

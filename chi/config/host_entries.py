@@ -23,7 +23,7 @@ _LOCAL_ENDINGS = (
     *(".localdomain", ".private", ".corp", ".test", ".box", ".ts.net"),
 )
 
-# Usable by name alone, and never chosen by chi.
+# These hosts work without an entry in config.yml, but only when the user names them.
 PROVIDERS: dict[str, dict[str, str]] = {
     name: {"url": url, "api": api, "api_key_env": f"{name.upper()}_API_KEY"}
     for name, url, api in (
@@ -37,13 +37,13 @@ PROVIDERS: dict[str, dict[str, str]] = {
 @dataclass(frozen=True)
 class Host:
     name: str
-    # The API base. Empty for `embedded`, which gets a port when it starts.
+    # The API's base URL. It is empty for `embedded`, whose engine gets a port when it starts.
     url: str
-    # openai, responses or anthropic
+    # The wire protocol: openai, responses or anthropic.
     api: str = "openai"
     key_variable: str | None = None
     remote: bool = False
-    # The entry as written.
+    # The host's entry in config.yml, unchecked.
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
@@ -57,7 +57,7 @@ class Host:
 
     @property
     def place(self) -> str:
-        """The same for one server, however its address is spelled."""
+        """The address with every spelling of loopback as `localhost`, for comparing hosts."""
         return re.sub(_LOOPBACK, "localhost", self.address.lower())
 
     def file_in(self, folder: Path) -> Path:
@@ -68,7 +68,7 @@ class Host:
 
     @property
     def catalog_file(self) -> Path:
-        """Where its model list is cached."""
+        """The file that caches this host's model list."""
         return self.file_in(paths.cache_dir() / "models")
 
 
@@ -90,7 +90,7 @@ def disabled_hosts(config: Config) -> dict[str, Any]:
 
 
 def _is_disabled(entry: object) -> bool:
-    return isinstance(entry, dict) and switch(entry.get("enabled")) is False
+    return isinstance(entry, dict) and parse_switch(entry.get("enabled")) is False
 
 
 def disabled_error(name: str, advice: str = "") -> ConfigError:
@@ -109,7 +109,7 @@ def server_host(config: Config) -> Host:
 
 
 def find_host(config: Config, name: str) -> Host | None:
-    """The host that a model reference's prefix names. An entry outranks a built-in host."""
+    """Find the host that a model reference's prefix names. Entries win over built-in hosts."""
     name, hosts = name.lower(), configured_hosts(config)
     if name in hosts:
         return hosts[name]
@@ -145,7 +145,7 @@ def parse_host(name: str, entry: object) -> Host:
             raise ValueError("needs a variable's name in `api_key_env`, not the key itself")
     except ValueError as error:
         raise ConfigError(f"config: host '{name}' {error}") from error
-    remote = switch(entry.get("remote"))
+    remote = parse_switch(entry.get("remote"))
     if remote is None:
         remote = url.scheme == "https" or not is_local(url.hostname or "")
     api = api if api in _APIS else "openai"
@@ -185,12 +185,15 @@ def _split(written: str) -> SplitResult:
 
 
 def is_variable_name(text: str) -> bool:
-    """Keys are long and mixed-case, so one pasted in a name's place is never echoed."""
+    """Whether `text` looks like a variable's name rather than an API key pasted in its place.
+
+    Keys are long and of mixed case. Callers must not echo a text that fails this test.
+    """
     return text.isascii() and text.isidentifier() and (text.isupper() or len(text) < 24)
 
 
 def is_local(machine: str) -> bool:
-    """Whether a name or address is on this machine or a private network. Asks no DNS."""
+    """Whether a name or address is on this machine or a private network, without a DNS lookup."""
     from ipaddress import ip_address
 
     try:
@@ -200,8 +203,8 @@ def is_local(machine: str) -> bool:
         return "." not in name or name.endswith(_LOCAL_ENDINGS)
 
 
-def switch(value: object) -> bool | None:
-    """A yes or no from YAML; None for anything else."""
+def parse_switch(value: object) -> bool | None:
+    """Read a YAML value as true or false. Return None if it is neither."""
     word = as_text(value).lower()
     if word in ("on", "true", "yes", "1"):
         return True

@@ -29,7 +29,7 @@ from chi.core.text import nearest
 __all__ = ["TINY", "Host", "ModelRef", "aliases", "resolve_model", "resolve_stored", "side_model"]
 
 TINY = f"{EMBEDDED}:tiny"
-# Its makers recommend temperature 0, at which it can loop, hence the cap.
+# The tiny model's makers recommend temperature 0. It can loop at that, so its replies are capped.
 _TINY_OPTIONS = {"sampling": {"temperature": 0}, "max_tokens": 1024}
 _PROVIDER_NAMES = ("google", "gemini", "groq", "xai", "together", "fireworks")
 
@@ -37,11 +37,11 @@ _PROVIDER_NAMES = ("google", "gemini", "groq", "xai", "together", "fireworks")
 @dataclass(frozen=True)
 class ModelRef:
     host: Host
-    # What the server is asked for.
+    # The model id that the server is sent.
     id: str
     # The resolved reference, which sessions store.
     name: str
-    # What the user wrote, if that was something else.
+    # What the user wrote, if that differs from `name`.
     typed: str | None = None
     alias: str | None = None
     # The `models:` entries that apply, each with its label, the most specific first.
@@ -53,7 +53,7 @@ class ModelRef:
 
     @property
     def bare_host(self) -> dict[str, str] | None:
-        """What a session keeps beside a name that has no host, so that it stays on this one."""
+        """The host that a session stores beside an unprefixed name, so that it stays there."""
         is_bare = self.name == self.id
         return {"name": self.host.name, "address": self.host.place} if is_bare else None
 
@@ -67,13 +67,13 @@ class ModelRef:
 
 
 def aliases(config: Config) -> dict[str, str]:
-    """Targets by lower-case alias."""
+    """Map each alias, in lower case, to the model that it stands for."""
     written = config.section("model_aliases").items()
     return {name.lower(): as_text(target) for name, target in written if as_text(target)}
 
 
 def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRef:
-    """What a name that the user gave refers to. A model file's path is relative to `cwd`."""
+    """Resolve a model name that the user gave. A model file's path is relative to `cwd`."""
     typed, known = name.strip(), aliases(config)
     host, model_id = (None, typed) if typed.lower() in known else _split(config, typed)
     alias = model_id if model_id.lower() in known else None
@@ -93,7 +93,10 @@ def resolve_model(config: Config, name: str, cwd: Path | None = None) -> ModelRe
 
 
 def side_model(config: Config, prefix: str, usual: Callable[[], ModelRef]) -> ModelRef:
-    """What the settings `PREFIXmodel`, `PREFIXhost_ref` and `PREFIXbase_url` make of `usual`."""
+    """Resolve the model for a side job such as a recap, by default the one that `usual` returns.
+
+    The settings `PREFIXmodel`, `PREFIXhost_ref` and `PREFIXbase_url` override it.
+    """
     name, host, url = (config.text(prefix + key) for key in ("model", "host_ref", "base_url"))
     if host and not url and not find_host(config, host):
         raise ConfigError(f"{prefix}host_ref: {_unknown_host(config, host)}")
@@ -114,14 +117,19 @@ def side_model(config: Config, prefix: str, usual: Callable[[], ModelRef]) -> Mo
 def resolve_stored(
     config: Config, name: str, typed: str | None = None, bare_host: Mapping[str, Any] | None = None
 ) -> ModelRef:
-    """What a session's stored name refers to. A host that has since gone is an error."""
+    """Resolve the model name that a session stored. It is an error if its host is gone."""
     host, model_id = _split(config, name)
     if bare_host and ":" not in name:
-        host = _same_host(config, str(bare_host.get("name")), str(bare_host.get("address")))
+        host = _find_stored_host(config, str(bare_host.get("name")), str(bare_host.get("address")))
         with suppress(ConfigError):
-            host = None if host == _host_listing(config, model_id) else host
-    # chi stores an id that has a colon with its host; samagotchi stores `qwen3:8b` as it is.
-    if host is None and (prefix := _host_like(name)) and name != config.text("default.model"):
+            host = None if host == _host_for_bare_id(config, model_id) else host
+    # chi stores an id that has a colon together with its host, but samagotchi stores `qwen3:8b`
+    # bare.
+    if (
+        host is None
+        and (prefix := _possible_host_prefix(name))
+        and name != config.text("default.model")
+    ):
         raise _unknown_host(config, prefix)
     if host and host.embedded:
         model_id = _embedded_id(model_id, Path("/"))
@@ -129,15 +137,15 @@ def resolve_stored(
     return _reference(config, host, model_id, typed or name, alias)
 
 
-def _same_host(config: Config, name: str, address: str) -> Host:
-    """By its name; or by its address, if the entry was renamed or `server.*` has become one."""
+def _find_stored_host(config: Config, name: str, address: str) -> Host:
+    """Find a session's host by name, or by address if its entry has been renamed."""
     hosts = configured_hosts(config) or {"default": default_host(config)}
     if name.lower() in disabled_hosts(config):
         raise disabled_error(name)
     named = hosts.get(name.lower())
     at_address = (host for host in (named, *hosts.values()) if host and host.place == address)
     placed = next(at_address, None)
-    # The name `default` passes from one server to another.
+    # The name `default` may now mean another server, so there the address counts first.
     if host := (placed or named) if name == "default" else (named or placed):
         return host
     raise ConfigError(f"its host '{name}' ({address}) is no longer under `hosts:`")
@@ -156,19 +164,22 @@ def _split(config: Config, text: str) -> tuple[Host | None, str]:
     return None, text
 
 
-def _host_like(text: str) -> str:
-    """What stands before a colon, unless the whole reads as an id with a tag."""
+def _possible_host_prefix(text: str) -> str:
+    """The text before a colon, unless the whole looks like a tagged id such as `qwen3:8b`."""
     prefix, colon, rest = text.partition(":")
     is_tag = "/" in prefix or re.match(r"latest|[eq]?[0-9]", rest, re.IGNORECASE)
     return prefix if colon and not is_tag else ""
 
 
 def _refuse_mistyped_host(config: Config, model_id: str) -> None:
-    """`bx:qwen` may be an id, but must not leave the network, or go to `box`'s neighbour."""
-    prefix = _host_like(model_id).lower()
+    """Refuse an id whose prefix looks like a mistyped host, such as `bx:qwen` for `box:qwen`.
+
+    Read as a plain id, it would send the conversation to a host that the user didn't mean.
+    """
+    prefix = _possible_host_prefix(model_id).lower()
     if prefix in ("", "ft"):  # OpenAI's fine-tuned models are `ft:…`.
         return
-    host = _host_listing(config, model_id)
+    host = _host_for_bare_id(config, model_id)
     names = [name.lower() for name in config.section("hosts")]
     if not _lists(host, model_id) and (host.remote or nearest(prefix, names)):
         advice = f"if that is all the model's id, write {host.name}:{model_id}"
@@ -187,7 +198,7 @@ def _reference(
         raise ConfigError(f"'{typed}' names no model; `chi models` lists them")
     stays_bare = False
     if host is None:
-        host = _host_listing(config, model_id)
+        host = _host_for_bare_id(config, model_id)
         stays_bare = host == default_host(config) and ":" not in model_id
     qualified = f"{host.name}:{model_id}"
     name = model_id if stays_bare else qualified
@@ -200,8 +211,8 @@ def _reference(
     return ModelRef(host, model_id, name, None if typed == name else typed, alias, tuple(entries))
 
 
-def _host_listing(config: Config, model_id: str) -> Host:
-    """Where a bare id goes: the default host, unless only another is known to have it."""
+def _host_for_bare_id(config: Config, model_id: str) -> Host:
+    """Choose the host for a bare id: the default host, unless only another is known to list it."""
     default, hosts = default_host(config), configured_hosts(config)
     disabled = disabled_hosts(config)
     if len(hosts) > 1 or disabled:
@@ -210,12 +221,12 @@ def _host_listing(config: Config, model_id: str) -> Host:
                 return host
     names = [name.lower() for name in config.section("hosts")]
     for name, entry in disabled.items():
-        # The id was meant for this host: it has it, or it would be the default one.
-        is_its = name == ("default" if "default" in names else names[0])
-        is_its &= default.remote or not hosts
+        # The id was meant for this disabled host if the host lists it, or would be the default one.
+        meant_for_it = name == ("default" if "default" in names else names[0])
+        meant_for_it &= default.remote or not hosts
         with suppress(ConfigError):
-            is_its |= _lists(parse_host(name, entry), model_id)
-        if is_its:
+            meant_for_it |= _lists(parse_host(name, entry), model_id)
+        if meant_for_it:
             raise disabled_error(name, f", or name another host, as in HOST:{model_id}")
     return default
 
@@ -226,7 +237,7 @@ def _lists(host: Host, model_id: str) -> bool:
 
 
 def _embedded_id(written: str, cwd: Path) -> str:
-    """A file's path is made absolute, because a session may resume in any folder."""
+    """Check an embedded model's id. A path becomes absolute, as a session may resume anywhere."""
     if written.lower() in ("default", "tiny"):
         return written.lower()
     if not written.lower().endswith(".gguf"):

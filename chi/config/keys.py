@@ -1,4 +1,4 @@
-"""config.yml by dotted keys, as `chi config` reads it."""
+"""Reading config.yml by dotted keys, for `chi config`."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _PART = r'"([^"]+)"|([^."]+)'
 class ConfigValue(NamedTuple):
     key: str
     value: Any
-    # `default`, the file's name, or a variable's.
+    # Where the value came from: `default`, the file's name or a variable's name.
     source: str
 
 
 def split_key(key: str) -> tuple[str, ...]:
-    """A part with dots of its own is quoted: `models."qwen3.5".thinking`."""
+    """Split a dotted key. A part that has dots is quoted: `models."qwen3.5".thinking`."""
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", key):
         raise UsageError(f"{key!r} is no key; one looks like retry.max")
     return tuple(quoted or bare for quoted, bare in re.findall(_PART, key))
@@ -33,7 +33,7 @@ def _join(parts: tuple[str, ...]) -> str:
     return ".".join(f'"{part}"' if "." in part else part for part in parts)
 
 
-def is_free(key: str) -> bool:
+def in_free_section(key: str) -> bool:
     return _section_of(key) is not None
 
 
@@ -42,7 +42,7 @@ def _section_of(key: str) -> str | None:
 
 
 def written_at(config: Config, key: str) -> Any:
-    """What the file holds there; None if nothing."""
+    """Return what config.yml holds at `key`, or None."""
     section = _section_of(key)
     if section is None:
         return config.raw(key)
@@ -57,7 +57,7 @@ def written_at(config: Config, key: str) -> Any:
 def entry(config: Config, key: str) -> ConfigValue:
     if key in SETTINGS:
         return ConfigValue(key, _value(config, key), _source(config, key))
-    if not is_free(key):
+    if not in_free_section(key):
         raise UsageError(no_such_key(key))
     value = written_at(config, key)
     return ConfigValue(key, value, "default" if value is None else paths.config_file().name)
@@ -71,14 +71,14 @@ def no_such_key(key: str) -> str:
 
 
 def entries(config: Config) -> Iterator[ConfigValue]:
-    """Every setting, and then each value in the free sections."""
+    """Yield every setting, and then each value in the free-form sections."""
     yield from (entry(config, key) for key in SETTINGS)
     for section in FREE_SECTIONS:
         yield from _leaves(split_key(section), config.raw(section), paths.config_file().name)
 
 
 def project_entries(settings: Mapping[str, Any], source: str) -> Iterator[ConfigValue]:
-    """What a project's file, called `source`, sets in the free sections."""
+    """Yield what a project's file, named `source`, sets in the free-form sections."""
     for key, value in settings.items():
         if key not in SETTINGS:
             yield from _leaves(split_key(key), value, source)

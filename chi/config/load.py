@@ -12,7 +12,7 @@ from chi.config.settings import (
     FREE_SECTIONS,
     IGNORED_FLAGS,
     IGNORED_KEYS,
-    OLDER_KEYS,
+    KEY_ALIASES,
     SETTINGS,
     Setting,
     Value,
@@ -22,14 +22,14 @@ from chi.core import paths
 from chi.core.text import nearest
 
 MCP_SERVERS = "bundles.mcp.servers"
-# A project adds to these lists, where it replaces any other setting.
-_JOINED = ("sandbox.hosts", "approved_commands")
-# A switch whose value can't be read counts as off, except these.
+# A project's value is added to these lists. For any other setting, it replaces the user's.
+_ADDED_TO_BY_PROJECT = ("sandbox.hosts", "approved_commands")
+# An unreadable true/false value counts as false, except for these, which must stay on.
 _PROTECTIONS = ("checkpoints.enabled", "guardrails.enabled")
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
-# What other tools call things, and chi's key for each.
+# Keys from other tools' configs, each with the chi key that the warning suggests.
 _FOREIGN_KEYS = {
     "mcpservers": "bundles.mcp.servers",
     "mcp": "bundles.mcp.servers",
@@ -45,11 +45,15 @@ class Config:
     def __init__(
         self, data: Mapping[str, Any] | None = None, project: Mapping[str, Any] | None = None
     ) -> None:
-        """`project` is what a trusted project sets, by dotted key; `chi/project/` checks it."""
-        self.data = _respelled(data or {}, "")
+        """Build the settings from config.yml's `data`.
+
+        `project` holds what a trusted project sets, by dotted key. `chi/project/` has checked it.
+        """
+        self.data = _normalize_keys(data or {}, "")
         self.project = project or {}
         if servers := self.project.get(MCP_SERVERS):
-            # The user's server of the same name wins, as logins are kept by name.
+            # The user's server wins over a project's of the same name, because logins are stored by
+            # name.
             mcp = self.section("bundles.mcp") | {"servers": servers | self.section(MCP_SERVERS)}
             self.data["bundles"] = self.section("bundles") | {"mcp": mcp}
         for section in ("recap", "sandbox", "checkpoints"):
@@ -68,26 +72,26 @@ class Config:
             self._resolve(setting)
 
     def text(self, key: str) -> str:
-        """Empty when unset."""
+        """Return a text setting, or "" if it is unset."""
         return str(self._values[key] or "")
 
     def flag(self, key: str) -> bool:
         return bool(self._values[key])
 
     def integer(self, key: str) -> int:
-        """0 when unset."""
+        """Return a whole-number setting, or 0 if it is unset."""
         return int(self._values[key] or 0)
 
     def number(self, key: str) -> float:
-        """0 when unset."""
+        """Return a numeric setting, or 0 if it is unset."""
         return float(self._values[key] or 0)
 
     def words(self, key: str) -> list[str]:
-        """A text setting that lists things, parted by commas, bars or blanks."""
+        """Split a text setting into items at commas, bars and spaces."""
         return self.text(key).replace("|", " ").replace(",", " ").split()
 
     def source(self, key: str) -> str:
-        """`variable`, `project`, `file` or `default`."""
+        """Say where a value came from: `variable`, `project`, `file` or `default`."""
         return self._sources.get(key, "default")
 
     def raw(self, key: str) -> Any:
@@ -110,7 +114,7 @@ class Config:
         if given is None:
             given, source = self.raw(setting.key), "file"
         if (ours := self.project.get(setting.key)) is not None:
-            if setting.key in _JOINED:
+            if setting.key in _ADDED_TO_BY_PROJECT:
                 given, source = f"{as_text(given)}|{as_text(ours)}".strip("|"), "project"
             elif source == "file":
                 given, source = ours, "project"
@@ -127,7 +131,7 @@ class Config:
 
 
 def convert(setting: Setting, given: Any) -> Value:
-    """`given` as the setting's type. The `ValueError` says what was expected."""
+    """Convert `given` to the setting's type. The `ValueError` says what was expected."""
     text = as_text(given)
     if setting.kind is bool:
         if text.lower() not in _BOOLEANS:
@@ -157,7 +161,7 @@ def format_problems(section: object) -> list[str]:
 
 
 def as_text(value: Any) -> str:
-    """A YAML value as the word that was typed: `off` isn't False, and lists join with `|`."""
+    """Turn a YAML value back into the word that was typed. False is `off`; lists join with `|`."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, list):
@@ -165,18 +169,18 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _respelled(node: Mapping[Any, Any], prefix: str) -> dict[Any, Any]:
-    """`node` with chi's spelling of each setting, which wins if both are there."""
+def _normalize_keys(node: Mapping[Any, Any], prefix: str) -> dict[Any, Any]:
+    """Return `node` with each key in chi's spelling. If a key has two spellings, chi's wins."""
     known = (*SETTINGS, *FREE_SECTIONS, *IGNORED_FLAGS)
     respelled = {}
     for name, value in node.items():
         key = prefix + str(name).replace("-", "_")
-        key = OLDER_KEYS.get(key, key)
+        key = KEY_ALIASES.get(key, key)
         is_group = any(other.startswith(f"{key}.") for other in known)
         ours = key.removeprefix(prefix) if is_group or key in known else name
         if ours == name or ours not in node:
             is_nested = is_group and isinstance(value, dict)
-            respelled[ours] = _respelled(value, f"{key}.") if is_nested else value
+            respelled[ours] = _normalize_keys(value, f"{key}.") if is_nested else value
     return respelled
 
 
@@ -212,7 +216,7 @@ def load_config() -> Config:
     except (FileNotFoundError, NotADirectoryError):
         version = None
     except OSError:
-        version = (0, 0, 0)  # Reading it names the cause.
+        version = (0, 0, 0)  # Reading the file below raises an error that names the cause.
     ours = {name: os.environ[name] for name in os.environ if name.startswith(("CHI_", "SAMAG"))}
     if _loaded is None or _loaded[0] != (path, version, ours):
         _loaded = (path, version, ours), Config(read_mapping(path) if version else None)

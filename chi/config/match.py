@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 SMALL_BILLIONS = 32
 _BLANKS = " \t\n\v\f\r"
 _NUMBER = r"(\d+(?:\.\d+)?)"
-# Active parameters, experts times their size, then the plain size.
+# The ways in which an id states a size, best first: active parameters (`a3b`), experts times their
+# size (`8x7b`), and the plain size (`7b`).
 _SIZE_FORMS = (f"a{_NUMBER}b", rf"(\d+)x{_NUMBER}b", f"e?{_NUMBER}b")
 
 
 def model_key(model_id: str | None) -> str | None:
-    """`deepseek/deepseek-v4.1` as `deepseek-deepseek-v4-1`, the form used in file names."""
+    """Return an id in the form used in file names: `org/model-v4.1` is `org-model-v4-1`."""
     return re.sub("[^a-z0-9]+", "-", (model_id or "").lower()).strip("-") or None
 
 
@@ -48,9 +49,9 @@ def why_small(model_id: str, small_models: str = "auto") -> str | None:
 
 @dataclass(frozen=True)
 class ModelTraits:
-    """What a `models:` entry is tested against."""
+    """The facts about a model that a `models:` entry is tested against."""
 
-    # As sent to the server: alias applied, no host.
+    # The id that the server is sent, with any alias resolved and no host prefix.
     id: str
     key: str | None
     small: bool
@@ -73,7 +74,10 @@ class ModelMatch:
 
     @classmethod
     def from_first_line(cls, text: str) -> ModelMatch | None:
-        """None unless `text` opens with a `models:` line that has an entry."""
+        """Parse the `models:` line that opens `text`.
+
+        Return None if it has none, or an empty one.
+        """
         line = text.partition("\n")[0].removeprefix("\ufeff").lstrip(_BLANKS)
         label, _, value = line.partition(":")
         entries = _entries(value)

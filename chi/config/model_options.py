@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from chi.config.host_entries import configured_hosts, switch
+from chi.config.host_entries import configured_hosts, parse_switch
 from chi.config.hosts import ModelRef, aliases
 from chi.config.load import Config, as_text
 from chi.config.settings import SCAFFOLDS, SETTINGS, THINKING_LEVELS
@@ -33,14 +33,18 @@ _FAMILY = r"(qwen|llama|gemma|mistral|phi|deepseek|granite|smollm|gpt-oss)[0-9.]
 
 
 def thinking_level(config: Config, ref: ModelRef, chosen: str | None = None) -> tuple[str, str]:
-    """The level and its source. `chosen` is the session's own."""
+    """Return the thinking level and its source. `chosen` is the level set for the session."""
     return choice(config, ref, "thinking", "thinking.level", chosen)
 
 
 def choice(
     config: Config, ref: ModelRef, key: str, setting: str, chosen: str | None
 ) -> tuple[str, str]:
-    """From the session, else a variable, else the model's or host's `key`, else the setting."""
+    """Return a setting's value for one model, and its source.
+
+    The session's choice wins, then a variable, then `key` in the model's or host's entry, and last
+    the general setting.
+    """
     choices = SETTINGS[setting].choices
     if chosen in choices:
         return str(chosen), "this session"
@@ -52,7 +56,7 @@ def choice(
 
 
 def sampling(ref: ModelRef) -> dict[str, Any]:
-    """The host's fields under the model's. A None means that the field is not to be sent."""
+    """Merge the host's sampling fields and the model's, which win. None means "don't send"."""
     merged: dict[str, Any] = {}
     for fields, _ in reversed(ref.options("sampling")):
         if isinstance(fields, dict):
@@ -62,7 +66,7 @@ def sampling(ref: ModelRef) -> dict[str, Any]:
 
 def vision(ref: ModelRef) -> bool | None:
     found = ref.option("vision")
-    return switch(found[0]) if found else None
+    return parse_switch(found[0]) if found else None
 
 
 def number_option(ref: ModelRef, key: str) -> tuple[float, str] | None:
@@ -72,13 +76,13 @@ def number_option(ref: ModelRef, key: str) -> tuple[float, str] | None:
 
 
 def max_tokens(config: Config, ref: ModelRef) -> int:
-    """The cap on a reply; 0 leaves it to the server."""
+    """Return the most tokens that a reply may have. 0 leaves that to the server."""
     own, _ = number_option(ref, "max_tokens") or (0, "")
     return int(own) or config.integer("default.max_tokens")
 
 
 def first_token_timeout(config: Config, ref: ModelRef) -> float:
-    """In seconds; 0 is off."""
+    """Return the seconds allowed until the first token. 0 means no limit."""
     if found := number_option(ref, "first_token_timeout"):
         return found[0]
     if config.source("server.first_token_timeout") != "default":
@@ -87,7 +91,7 @@ def first_token_timeout(config: Config, ref: ModelRef) -> float:
 
 
 def model_warnings(config: Config) -> Iterator[str]:
-    """What in `hosts:`, `models:` and `model_aliases:` won't do what its author meant."""
+    """Yield a warning for each likely mistake in `hosts:`, `models:` and `model_aliases:`."""
     for host in configured_hosts(config).values():
         if re.fullmatch(_FAMILY, host.name.lower()):
             yield (
@@ -123,13 +127,13 @@ def _check_entry(label: str, entry: Mapping[str, Any], known: tuple[str, ...]) -
 
 
 def _expectation(key: str, value: object) -> str | None:
-    """What `key` takes, if `value` isn't that."""
+    """Describe the values that `key` takes, or return None if `value` is one of them."""
     words = {"thinking": THINKING_LEVELS, "scaffold": SCAFFOLDS}.get(key)
     if words and as_text(value).lower() not in words:
         return f"one of {', '.join(words)}"
     if key in (*_NUMBER_KEYS, "max_concurrency") and _number(value) is None:
         return "a number from 0 up"
-    if key in ("vision", "remote", "enabled") and switch(value) is None:
+    if key in ("vision", "remote", "enabled") and parse_switch(value) is None:
         return "true or false"
     if key == "sampling" and not isinstance(value, dict):
         return "a mapping such as {temperature: 0.6}"

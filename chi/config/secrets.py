@@ -1,4 +1,4 @@
-"""Provider keys: which variables hold them, and keeping their values to the requests."""
+"""Finding the variables that hold API keys, and keeping the keys away from commands."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from chi.config.load import Config, as_text
 
 MASK = "[key hidden]"
-# Anything shorter is a placeholder such as `none`, and masking it would mangle ordinary text.
+# A shorter value is a placeholder such as `none`, and masking it would mangle ordinary text.
 _SHORTEST_KEY = 8
 _SHORTEST_REAL_KEY = 20
 _USUAL_VARIABLES = frozenset(
@@ -21,14 +21,14 @@ _USUAL_VARIABLES = frozenset(
 
 
 def key_variables(config: Config) -> frozenset[str]:
-    """The providers' usual variables, and each that a host names, even a disabled one."""
+    """Return the providers' usual key variables, and each that a host names, even if disabled."""
     entries = (entry for entry in config.section("hosts").values() if isinstance(entry, dict))
     named = {as_text(entry.get("api_key_env")) for entry in entries}
     return _USUAL_VARIABLES | {*named, config.text("search.api_key_env")} - {""}
 
 
 def scrubbed_environment(config: Config) -> dict[str, str]:
-    """The environment for a command: no key, not even under a second name or inside a URL."""
+    """Return the environment for a command, without any variable that contains an API key."""
     names, keys = key_variables(config), key_values(config)
     return {
         name: value
@@ -38,12 +38,16 @@ def scrubbed_environment(config: Config) -> dict[str, str]:
 
 
 def _holds(value: str, key: str) -> bool:
-    """A placeholder such as `lm-studio` may be part of PATH, which a command can't do without."""
+    """Whether a variable's value gives `key` away.
+
+    A short placeholder key such as `lm-studio` must match whole, because it may also be part of
+    PATH, which commands need.
+    """
     return key in value if len(key) >= _SHORTEST_REAL_KEY else key == value.strip()
 
 
 def without_keys(text: str, keys: Iterable[str]) -> str:
-    """For a model's own words. Any other text goes through `chi.secrets.masking`."""
+    """Mask API keys in a model's reply. All other text goes through `chi.secrets.masking`."""
     for key in keys:
         text = text.replace(key, MASK)
     return text

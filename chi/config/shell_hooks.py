@@ -1,4 +1,4 @@
-"""The entries under `hooks:` that are shell commands, in Claude Code's shape or a flat one."""
+"""Parsing the shell commands under `hooks:`, in Claude Code's nested form or a flat one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ EVENTS = (
     *("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"),
     *("Stop", "SubagentStop", "SessionStart", "SessionEnd", "Notification"),
 )
-# The events of Python hooks that have a counterpart.
+# A Python hook's event name may be used for a shell hook too. This maps it to Claude Code's.
 _CHI_EVENTS = {
     "before_tool_call": "PreToolUse",
     "after_tool_call": "PostToolUse",
@@ -35,7 +35,7 @@ class ShellHook(NamedTuple):
 
 
 def is_shell_entry(entry: object) -> bool:
-    """Any other entry names a Python file."""
+    """Whether a hook entry is a shell command. Any other entry names a Python file."""
     return isinstance(entry, dict) and not {"command", "hooks", "type"}.isdisjoint(entry)
 
 
@@ -47,7 +47,7 @@ def hook_entries(section: object) -> Iterator[tuple[str, Any]]:
 
 
 def shell_hooks(section: object) -> tuple[list[ShellHook], list[str]]:
-    """The hooks that can run, and what is wrong with each of the others."""
+    """Return the hooks that can run, and a message for each that can't."""
     hooks, problems = [], []
     for event, entry in hook_entries(section):
         if not is_shell_entry(entry):

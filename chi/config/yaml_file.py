@@ -14,7 +14,7 @@ _MOST_REPEATED = 100_000
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """The file's top-level mapping; `{}` for an empty file."""
+    """Return the file's top-level mapping, or `{}` for an empty file."""
     try:
         return parse_mapping(read_text(path), str(path))
     except StorageError as error:
@@ -22,7 +22,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def parse_mapping(text: str, name: str) -> dict[str, Any]:
-    """As `read_mapping`, for text. Errors name `name`, the line and the cause."""
+    """Parse YAML text into a mapping. An error gives `name`, the line and the cause."""
     import yaml
 
     try:
@@ -43,49 +43,53 @@ def _load(text: str) -> Any:
     try:
         root = loader.get_single_node()
         if root and "*" in text:
-            _size(root, {})
-        return root and loader.construct_document(_without_repeats(root, set()))
+            _expanded_size(root, {})
+        return root and loader.construct_document(_merge_repeated_keys(root, set()))
     except (ValueError, LookupError, AttributeError) as error:
-        # A scalar such as 2024-13-45 fails without a place. It is the last one begun.
+        # A bad scalar such as 2024-13-45 raises with no line number. It is the last node that the
+        # loader began, so take the line from there.
         if (node := next(reversed(loader.recursive_objects), None)) is None:
             raise
         problem = f"{node.value!r} is no {node.tag.rpartition(':')[2]}; put text in quotes"
         raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
 
 
-def _size(node: Any, known: dict[Any, float]) -> float:
-    """How many values it holds once its aliases are written out, which must not be endless."""
+def _expanded_size(node: Any, known: dict[Any, float]) -> float:
+    """Count a node's values with its aliases expanded, and refuse a document that explodes."""
     import yaml
 
     if node not in known:
-        known[node] = math.inf  # For one that holds itself.
+        known[node] = math.inf  # A node that contains itself is endless.
         inside = () if node.id == "scalar" else node.value
         parts = chain.from_iterable(inside) if node.id == "mapping" else inside
-        known[node] = 1 + sum(_size(part, known) for part in parts)
+        known[node] = 1 + sum(_expanded_size(part, known) for part in parts)
         if known[node] > len(known) + _MOST_REPEATED:
             problem = f"its aliases repeat over {_MOST_REPEATED:,} values; write it out plainly"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
     return known[node]
 
 
-def _without_repeats(node: Any, visited: set[Any]) -> Any:
-    """YAML would let the last of a repeated key win, and drop the others without a word."""
+def _merge_repeated_keys(node: Any, visited: set[Any]) -> Any:
+    """Merge repeated keys. PyYAML would silently keep only the last one's value."""
     if node in visited or node.id == "scalar":
         return node
     visited.add(node)
     if node.id == "sequence":
-        node.value = [_without_repeats(item, visited) for item in node.value]
+        node.value = [_merge_repeated_keys(item, visited) for item in node.value]
         return node
     pairs: dict[object, tuple[Any, Any]] = {}
     for key, value in node.value:
         name = key.value if key.id == "scalar" and key.value != "<<" else key
-        pairs[name] = (key, _joined(*pairs[name], key, value) if name in pairs else value)
-    node.value = [(key, _without_repeats(value, visited)) for key, value in pairs.values()]
+        pairs[name] = (key, _merge_values(*pairs[name], key, value) if name in pairs else value)
+    node.value = [(key, _merge_repeated_keys(value, visited)) for key, value in pairs.values()]
     return node
 
 
-def _joined(first_key: Any, first: Any, key: Any, second: Any) -> Any:
-    """Two sections or two lists add up. Two different values can't both be meant."""
+def _merge_values(first_key: Any, first: Any, key: Any, second: Any) -> Any:
+    """Merge a repeated key's two values.
+
+    Mappings and lists add up; differing scalars are an error.
+    """
     import yaml
 
     if first.id == second.id != "scalar":

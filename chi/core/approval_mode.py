@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from chi.core.errors import UsageError
 
-# Strictest first.
+# The modes, strictest first.
 APPROVAL_MODES = {
     "ask": "asks before any change, and before commands that don't just read",
     "edits": "edits files unasked, and asks before commands that don't just read",
@@ -19,7 +19,7 @@ def checked_mode(text: str) -> str:
 
 
 def next_mode(mode: str) -> str:
-    """For a key that cycles through them."""
+    """Return the mode after `mode`, for the key that cycles through them."""
     return {"ask": "edits", "edits": "auto"}.get(mode, "ask")
 
 

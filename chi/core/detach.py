@@ -1,4 +1,4 @@
-"""Becoming a process that its starter need not wait for."""
+"""Detaching a process, so that whoever started it need not wait for it."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ _SPAWNED = "CHI_DETACHED"
 
 
 def leave_parent() -> None:
-    """The process that was started exits, and a copy of it returns. Call it before anything else.
+    """Exit this process, and continue in a copy of it. Call this before anything else.
 
     On macOS a forked child crashes when it loads Metal or the Security framework, so only Linux
     forks, which is quicker. Elsewhere the same command is started again.

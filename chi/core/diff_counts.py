@@ -9,14 +9,15 @@ CUT_NOTE = r"^\[\d+ more lines: (\d+) added, (\d+) removed\]$"
 
 
 def cut_note(lines: Sequence[str]) -> str:
-    """The line that stands in for `lines` at the end of a diff."""
+    """Return the note that replaces `lines` when they are cut from the end of a diff."""
     signs = [line[:1] for line in lines]
     return f"[{len(lines)} more lines: {signs.count('+')} added, {signs.count('-')} removed]\n"
 
 
 def count_lines(diff: str) -> tuple[int, int]:
-    """Added and removed, in the diff of one file."""
-    # The header's `---` and `+++` come before the first hunk. After it, `--- x` removes `-- x`.
+    """Count the added and removed lines in the diff of one file."""
+    # Skip the header, whose `---` and `+++` are not changes. Inside a hunk they are: `--- x`
+    # removes the line `-- x`.
     hunks = f"\n{diff}".partition("\n@@")[2]
     added, removed = hunks.count("\n+"), hunks.count("\n-")
     if cut := re.search(CUT_NOTE, hunks, re.MULTILINE):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 SAMPLE_BYTES = 1 << 20
-# With more to choose from, a line of Windows-1252 is often taken for one of its neighbours.
+# The list is short because, with more candidates, chardet often mistakes Windows-1252 for a similar
+# encoding.
 _CANDIDATES = "utf-8 utf-8-sig utf-16 utf-32 cp1252 cp1251 cp932 euc-jp gb18030 big5 cp949"
 
 
@@ -20,9 +21,10 @@ def text_encoding(data: bytes) -> str | None:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Even if damaged, so long as it has a whole non-ASCII character for each stray byte.
+    """Whether `data` is UTF-8, allowing one invalid byte for each valid non-ASCII character.
 
-    chardet is slow to load, and calls "MZ …" a program and UTF-8 with one bad byte Cyrillic.
+    This runs before chardet, which is slow to load, takes text that starts with "MZ" for a program,
+    and takes UTF-8 with one bad byte for Cyrillic.
     """
     if b"\0" in data:
         return False

@@ -52,7 +52,7 @@ class ToolError(ChiError):
 
 
 class ModelError(ChiError):
-    """A model call failed for good. `kind` is the `error_kind` that scripts see."""
+    """A model call failed, and won't be retried. `kind` is the `error_kind` that scripts see."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ def missing_extra(extra: str, purpose: str) -> ChiError:
 
 
 def describe(error: BaseException) -> str:
-    """One line about any exception; an unexpected one also gets its type."""
+    """Describe any exception in one line. An unexpected one is prefixed with its type."""
     if isinstance(error, ChiError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, dataclass_transform
 
 @dataclass_transform(frozen_default=True)
 class Event:
-    """Fields hold JSON values only. Later releases may add fields and kinds of event.
+    """The base of all events. Their fields hold JSON values only.
 
-    Subclasses read like frozen dataclasses. Real ones would cost a tenth of a worker's start.
+    Later releases may add fields and kinds of event. Subclasses behave like frozen dataclasses, but
+    aren't: creating that many dataclasses would add a tenth to a worker's start-up time.
     """
 
     type: ClassVar[str]
@@ -70,7 +71,7 @@ class Attached(Event, name="attached"):
     commands: Sequence[Mapping[str, str]]
     # The last exchanges before the running turn, as role and text.
     recent: Sequence[Mapping[str, str]]
-    # As a history request's `before`, it gives what precedes the events of this stream.
+    # Pass this as `before` in a history request to get the messages that precede this stream.
     history_end: int | None = None
 
 
@@ -82,12 +83,12 @@ class StatusChanged(Event, name="status_changed"):
 
 class TurnStarted(Event, name="turn_started"):
     turn_id: str
-    # Empty when the turn continues past the step limit.
+    # The prompt is empty when the turn continues past the step limit.
     prompt: str
-    # client, reminder, delegate, delegate_report or context
+    # Who started the turn: client, reminder, delegate, delegate_report or context.
     origin: str = "client"
     input_id: str | None = None
-    # As in the session file.
+    # The message's images, in the session file's format.
     images: Sequence[Mapping[str, Any]] = ()
 
 
@@ -97,7 +98,7 @@ class InputMerged(Event, name="input_merged"):
     text: str
     source: str | None = None
     input_id: str | None = None
-    # As in the session file.
+    # The message's images, in the session file's format.
     images: Sequence[Mapping[str, Any]] = ()
 
 
@@ -133,14 +134,15 @@ class ThinkingDelta(Event, name="thinking_delta"):
 class TextDiscarded(Event, name="text_discarded"):
     """The text streamed since `generation_started` is not part of the answer."""
 
-    # retry (the stream broke), thinking (it proved to be reasoning) or cut
+    # Why: retry (the stream broke), thinking (the text proved to be reasoning) or cut (the reply
+    # was interrupted).
     reason: str
 
 
 class Waiting(Event, name="waiting"):
     """A model call is held back. `seconds` is null when it waits for a free slot."""
 
-    # queued (cooldown or gate), retrying or loading
+    # Why: queued (the host is rate-limited or full), retrying or loading.
     reason: str
     seconds: float | None = None
     detail: str = ""
@@ -175,10 +177,10 @@ class ToolStarted(Event, name="tool_started"):
 
 
 class OutputDelta(Event, name="output_delta"):
-    """More of a running command's output, stdout and stderr together. A flood is thinned."""
+    """More of a running command's stdout and stderr. Very fast output is sent only in part."""
 
     text: str
-    # The model's call, or else the user's `!command`.
+    # The model's call that runs the command, or else the `!command` line that the user typed.
     call_id: str | None = None
     line: str | None = None
 
@@ -192,9 +194,9 @@ class ToolFinished(Event, name="tool_finished"):
     output: str
     # A unified diff, from `write` and `edit`.
     diff: str | None = None
-    # From a command that ran; its status is ok whatever the code.
+    # Set for a command that ran. The status is ok whatever this code is.
     exit_code: int | None = None
-    # `output` is less than the tool had to give.
+    # True if `output` was cut short.
     cut: bool = False
     images: Sequence[Mapping[str, Any]] = ()
     # How many lines a command wrote, and the files that hold what `output` leaves out.
@@ -203,7 +205,7 @@ class ToolFinished(Event, name="tool_finished"):
 
 
 class QuestionAsked(Event, name="question_asked"):
-    # As `pending_question` in the session file; `Question.from_json` reads it.
+    # The question as the session file's `pending_question` holds it. `Question.from_json` reads it.
     question: Mapping[str, Any]
 
 
@@ -217,9 +219,10 @@ class Notice(Event, name="notice"):
     text: str
     # info, warning or error
     level: str = "info"
-    # The bundle that speaks, if one does.
+    # The bundle that sent the notice, if one did.
     source: str | None = None
-    # recap, empty_answer or guardrails_broken, for those that a program may want to tell apart.
+    # Marks the notices that a program may want to recognize: recap, empty_answer or
+    # guardrails_broken.
     kind: str | None = None
 
 
@@ -258,21 +261,21 @@ class CommandFinished(Event, name="command_finished"):
     switch_to: str | None = None
     # Set when the command started a turn: its input's id, or `*`.
     follows: str | None = None
-    # A message that `/rewind` gives back, for the draft of whoever asked.
+    # The message that `/rewind` removed, to go back into the input box of whoever ran it.
     draft: str | None = None
-    # The id that its sender gave it, if any.
+    # The id that the sender gave the command, if any.
     command_id: str | None = None
 
 
 class TurnEnded(Event, name="turn_ended"):
-    """Sent once the turn is on disk."""
+    """A turn is over, and is saved on disk."""
 
     turn_id: str
     # answered, failed, canceled, no_answer, limit or not_continued
     status: str
     seconds: float
     text: str = ""
-    # Why it failed or was canceled.
+    # Why the turn failed or was canceled.
     reason: str = ""
     error_kind: str | None = None
     cancel_reason: str | None = None
@@ -289,7 +292,7 @@ class TurnEnded(Event, name="turn_ended"):
 class WorkerLeft(Event, name="worker_left"):
     """The last event of a stream."""
 
-    # idle, stopped, terminated, restart, exit or error; behind when this client stopped reading;
-    # gone when the worker died without a word
+    # Why: idle, stopped, terminated, restart, exit or error. Also behind, when this client stopped
+    # reading, and gone, when the worker died without saying so.
     reason: str
     detail: str = ""

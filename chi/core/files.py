@@ -27,7 +27,7 @@ def storing(path: Path, verb: str = "write") -> Iterator[None]:
 
 
 def make_dir(path: Path) -> Path:
-    """Create an owner-only folder, and its parents likewise."""
+    """Create a folder and any missing parents, readable by their owner only."""
     if not path.is_dir():
         make_dir(path.parent)
         with storing(path, "create"):
@@ -37,9 +37,9 @@ def make_dir(path: Path) -> Path:
 
 
 def sync_file(descriptor: int, *, data_only: bool = False) -> None:
-    """On macOS, `fsync` leaves the data in the drive's cache."""
+    """Flush a file to the disk. On macOS plain `fsync` would leave it in the drive's cache."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        with suppress(OSError):  # Not every file system has it.
+        with suppress(OSError):  # Not every file system supports F_FULLFSYNC.
             fcntl.fcntl(descriptor, full_sync)
             return
     (getattr(os, "fdatasync", os.fsync) if data_only else os.fsync)(descriptor)
@@ -61,7 +61,7 @@ def write_atomic(
     sync: bool = True,
     replace: bool = True,
 ) -> bool:
-    """Write `path` whole or not at all. `sync=False` is for what a power cut may lose.
+    """Write `path` whole or not at all. Pass `sync=False` for data that a power cut may lose.
 
     Returns False if `replace` is off and the file exists.
     """
@@ -90,7 +90,7 @@ def write_atomic(
 
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
-    """JSON that any reader accepts: non-ASCII as it is, no lone surrogates."""
+    """Encode JSON that any reader accepts: non-ASCII stays as it is, and lone surrogates go."""
     separators = None if indent else (",", ":")
     return well_formed(json.dumps(value, ensure_ascii=False, indent=indent, separators=separators))
 
@@ -100,7 +100,7 @@ def write_json(path: Path, value: Any, *, sync: bool = True) -> None:
 
 
 def read_json_object(path: Path) -> dict[str, Any]:
-    """The object in a file that is fine to do without; `{}` if it is missing or damaged."""
+    """Read a JSON object from a file that chi can do without. Return `{}` if it is unreadable."""
     try:
         value = json.loads(decode_text(path.read_bytes()))
     except (OSError, ValueError, RecursionError):
@@ -109,13 +109,17 @@ def read_json_object(path: Path) -> dict[str, Any]:
 
 
 def decode_text(data: bytes, errors: str = "replace") -> str:
-    """Text with `\\n` line ends and no BOM, in whichever encoding it was saved."""
+    """Decode text from whichever encoding it has, with `\\n` line ends and no BOM."""
     text = data.decode(text_encoding(data) or "utf-8-sig", errors)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:
-    """A file that a person wrote, in Unicode. chi may write it back, so a guess won't do."""
+    """Read a Unicode file that a person wrote.
+
+    Any other encoding is refused, because chi may write the file back and a wrong guess would
+    damage it.
+    """
     with storing(path, "read"):
         if path.exists() and not path.is_file():
             raise StorageError(f"could not read {path}: not a regular file")
@@ -123,7 +127,8 @@ def read_text(path: Path) -> str:
     codec = text_encoding(data) or "binary"
     try:
         if not codec.startswith("utf"):
-            data.decode()  # For the line to blame.
+            # This raises at the first bad byte, which gives the line for the message.
+            data.decode()
             raise StorageError(f"{path} is binary, or UTF-16 without a BOM; save it as UTF-8")
         return decode_text(data, "strict")
     except UnicodeDecodeError as error:

@@ -1,4 +1,4 @@
-"""The text that a browser would show."""
+"""Extracting from HTML the text that a browser would show."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ h1 h2 h3 h4 h5 h6 header hr li main nav ol p pre section summary table title tr 
 
 
 def html_text(html: str, *, mark_headings: bool = False) -> str:
-    """A line for each block, with the blanks of `<pre>` kept. Headings are marked with `#`."""
+    """Return one line for each block, keeping the spacing in `<pre>`.
+
+    With `mark_headings`, a heading starts with `#`, as in Markdown.
+    """
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
     unseen, blocks = set(_UNSEEN.split()), set(_BLOCKS.split())

@@ -18,14 +18,14 @@ _ROTATE_BYTES = 5_000_000
 
 
 def log_path(configured: str = "") -> Path:
-    """`configured` is the setting `log.file`."""
+    """Return the log's path. `configured` is the value of the setting `log.file`."""
     if configured:
         return Path(os.path.expanduser(configured))
     return paths.state_dir() / "samagotchi.log"
 
 
 class Log:
-    """Logging never fails its caller. With no `path`, nothing is written."""
+    """Writes the debug log, and never raises. With no `path`, nothing is written to disk."""
 
     def __init__(self, path: Path | None, level: str, label: str, *, echo: bool = False) -> None:
         self._path, self._least, self._label, self._echo = path, _LEVELS[level], label, echo
@@ -43,7 +43,10 @@ class Log:
 
 
 def append_rotating(path: Path, line: str, most_bytes: int) -> None:
-    """A full file becomes `PATH.1`, in place of the one before."""
+    """Append a line.
+
+    A file that has grown too large is renamed to `PATH.1`, replacing any other.
+    """
     make_dir(path.parent)
     with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
         file.write(line.encode())

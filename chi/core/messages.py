@@ -1,4 +1,4 @@
-"""A session's stored messages. Whatever chi doesn't know in one rides along in `extra`."""
+"""A session's stored messages. Keys that chi doesn't know are kept in `extra`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ INTERRUPTED_RESULT = "Error: interrupted; its effects are unknown. Check before 
 class ToolCall:
     id: str
     name: str
-    # A string is what the model sent when that wasn't a JSON object.
+    # The arguments are a string if what the model sent wasn't a JSON object.
     arguments: Mapping[str, Any] | str
     extra: Mapping[str, Any] = field(default_factory=dict)
 
@@ -39,12 +39,12 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ImageRef:
-    """An image in the session's sidecar; `file` is relative to it."""
+    """An image stored in the session's sidecar folder. `file` is relative to that folder."""
 
     file: str
     name: str = ""
     mime: str = ""
-    # width, height, bytes, source
+    # The other stored keys: width, height, bytes and source.
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -60,7 +60,7 @@ class ImageRef:
 
 @dataclass(frozen=True)
 class Message:
-    """One entry of the history. Never changed in place, so its identity can key a cache."""
+    """One entry of the history. It is immutable, so caches can key on its identity."""
 
     role: str
     content: str = ""
@@ -79,7 +79,7 @@ class Message:
 
     @property
     def starts_turn(self) -> bool:
-        """A prompt, a wake or a reminder: not steering, and not the output of a `!command`."""
+        """Whether this opens a turn, unlike a message sent mid-turn or a `!command`'s output."""
         if self.role != USER:
             return self.role == SYSTEM and self.turn_id is not None
         if self.kind is not None:
@@ -88,7 +88,7 @@ class Message:
 
     @property
     def display(self) -> str | None:
-        """An answer as a plugin presented it."""
+        """The text that a plugin showed in place of this answer, if any."""
         shown = self.extra.get("display")
         return shown if isinstance(shown, str) else None
 
@@ -132,7 +132,10 @@ class Message:
 
 
 def _take(data: dict[str, Any], key: str, kind: type | tuple[type, ...]) -> Any:
-    """Move a value out of `data`. An empty or ill-typed one stays, to be saved as it was."""
+    """Pop a value of the given type from `data`.
+
+    An empty value, or one of another type, stays in `data` so that it is saved back unchanged.
+    """
     value = data.get(key)
     if isinstance(value, kind) and (value or key in ("content", "arguments")):
         return data.pop(key)

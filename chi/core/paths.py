@@ -11,7 +11,7 @@ _FOLDER_NAME = "samagotchi"
 
 
 def variable(name: str) -> str | None:
-    """`CHI_<name>`, else `SAMAGOTCHI_<name>`. A blank variable counts as unset."""
+    """Read `CHI_<name>`, else `SAMAGOTCHI_<name>`. A blank variable counts as unset."""
     for prefix in ("CHI_", "SAMAGOTCHI_"):
         value = os.environ.get(prefix + name, "").strip()
         if value:
@@ -20,7 +20,7 @@ def variable(name: str) -> str | None:
 
 
 def in_test_run() -> bool:
-    """Sessions made now are marked as tests, for `chi sessions clean`."""
+    """Whether new sessions are to be marked as tests, which `chi sessions clean` deletes."""
     named = "test" in (variable("ENV"), os.environ.get("RACK_ENV"))
     return named or bool(os.environ.get("CI", "").strip())
 
@@ -47,12 +47,12 @@ def state_dir() -> Path:
 
 
 def prompt_cache_dir() -> Path:
-    """What the embedded engine has read, saved."""
+    """The folder where the embedded engine saves the prompts that it has processed."""
     return cache_dir() / "prompts"
 
 
 def cache_dir() -> Path:
-    """Everything here can be deleted without losing anything."""
+    """The cache folder. Everything in it can be deleted without losing anything."""
     return _xdg("XDG_CACHE_HOME", ".cache")
 
 
@@ -65,7 +65,7 @@ def web_token_file() -> Path:
 
 
 def tasks_dir(cwd: Path) -> Path:
-    """The background tasks of the work tree that holds `cwd`."""
+    """The folder for the background tasks of the work tree that holds `cwd`."""
     from hashlib import sha256
 
     tree = os.path.realpath(work_tree(cwd) or cwd)
@@ -95,7 +95,7 @@ def work_tree(folder: str | Path) -> Path | None:
 
 
 def folders_down_to(folder: Path) -> list[Path]:
-    """From the top of its checkout; outside one, `folder` alone."""
+    """The folders from the top of the checkout down to `folder`; outside one, just `folder`."""
     top = work_tree(folder) or folder
     return [at for at in (*reversed(folder.parents), folder) if at.is_relative_to(top)]
 
@@ -114,7 +114,7 @@ def project_root(folder: str | Path) -> Path | None:
 
 
 def git_branch(folder: str | Path) -> str | None:
-    """None outside a repository, and on no branch."""
+    """Return the checked-out branch, or None outside a repository or on a detached HEAD."""
     git_dir = (top := work_tree(folder)) and _git_dir(top)
     head = "".join(_lines(git_dir / "HEAD")) if git_dir else ""
     return head.partition("ref: refs/heads/")[2] or None

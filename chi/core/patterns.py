@@ -1,4 +1,4 @@
-"""Regular expressions that chi didn't write. `re` can take for ever on one, unstoppably."""
+"""Running untrusted regular expressions under a time limit, which `re` doesn't offer."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ class SlowPatternError(TimeoutError):
 
 
 class LimitedPattern:
-    """As `re.Pattern`, with `\\p{…}` too. A search raises `SlowPatternError` when time is up."""
+    """Like `re.Pattern`, with `\\p{…}` too.
+
+    A search that takes too long raises `SlowPatternError`.
+    """
 
     def __init__(self, pattern: str) -> None:
         import regex
@@ -40,8 +43,11 @@ class LimitedPattern:
             raise SlowPatternError(self.pattern) from None
 
 
-def of_glob(translated: str, glob: str) -> re.Pattern[str] | LimitedPattern:
-    """A glob's expression. Each star multiplies the work, so a few need no limit."""
+def compile_glob(translated: str, glob: str) -> re.Pattern[str] | LimitedPattern:
+    """Compile the regular expression that a glob was translated to.
+
+    Each star multiplies the work, so only a glob with many of them needs the time limit.
+    """
     return (
         LimitedPattern(translated) if len(re.findall(r"\*+", glob)) > 4 else re.compile(translated)
     )

@@ -1,16 +1,16 @@
-"""The steps that a model has laid out, as the record and the status keep them under `plan`."""
+"""The model's checklist of steps, which the session record and the status keep under `plan`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-# After `/plan`, anything else is a task.
+# The arguments of `/plan` that control it. Any other text is a task to plan.
 PLAN_WORDS = ("", "on", "off", "show")
 
 
 class Plan(NamedTuple):
-    # The model may only read, until the user lets it start.
+    # While this is true, the model may only read. The user ends it by approving the plan.
     planning: bool = False
     steps: tuple[str, ...] = ()
     # How many of the steps are finished.
@@ -18,7 +18,7 @@ class Plan(NamedTuple):
 
     @classmethod
     def from_json(cls, data: object) -> Plan:
-        """Whatever is no plan reads as an empty one."""
+        """Read a stored plan. Anything malformed gives an empty one."""
         match data:
             case {"planning": bool(planning), "steps": [*steps], "done": int(done)}:
                 return cls(planning, tuple(map(str, steps)), done)

@@ -1,8 +1,8 @@
-"""The two ends of a text that is too long to show."""
+"""Shortening a text that is too long to show, to its start and its end."""
 
 from __future__ import annotations
 
-# What the markers and the `key=value` lines may take, a path among them.
+# The characters set aside for a preview's markers and `key=value` lines, which may hold a path.
 FRAME_CHARS = 500
 
 
@@ -20,10 +20,13 @@ def with_cut_note(text: str, cut_chars: int) -> str:
 
 
 def preview(head: str, tail: str, total_bytes: int, room: int, **facts: object) -> str:
-    """At most `room` characters of text. `head` and `tail` may overlap, or be the same."""
+    """Show the start and the end of a text, in at most `room` characters plus markers.
+
+    `head` and `tail` may overlap, or be the same text.
+    """
     half = max(room, 80) // 2
     head, tail = head[:half], tail[-half:]
-    # Whole lines, unless that would lose most of what there is room for.
+    # Cut at line ends, unless that would waste most of the room.
     if (end := head.rfind("\n")) > half // 2:
         head = head[: end + 1]
     if 0 <= (start := tail.find("\n")) < half // 2:

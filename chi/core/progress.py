@@ -12,7 +12,7 @@ MAX_ROWS = 24
 STATE_MARKS = {"running": "• ", "done": "✓ ", "error": "✕ "}
 _MAX_DEPTH = 16
 _LEAST_LABEL = 20
-_INTEREST = {"running": 2, "error": 1}
+_SHOWN_FIRST = {"running": 2, "error": 1}
 
 
 class Node(Protocol):
@@ -30,7 +30,7 @@ class Node(Protocol):
     def detail(self) -> str: ...
 
 
-class Row(NamedTuple):
+class ProgressRow(NamedTuple):
     # The tree's branches to the left of the label, such as `│ └ `.
     branches: str
     # running, done or error; empty for a row that counts the nodes left out.
@@ -40,9 +40,9 @@ class Row(NamedTuple):
     id: str = ""
 
     def spans(self, width: int) -> list[tuple[str, str]]:
-        """Its text, safe to print, in pieces to colour: `dim`, `label`, or the state."""
+        """The row's printable text in pieces, each with a style: `dim`, `label` or a state."""
         label, detail = (one_line(printable(text[:1000])) for text in (self.label, self.detail))
-        # The label gives way first, as it is the detail that changes.
+        # Shorten the label before the detail, because the detail is the part that changes.
         label = one_line(label, max(_LEAST_LABEL, width - len(f"{self.branches}•  · {detail}")))
         return [
             ("dim", self.branches),
@@ -58,7 +58,7 @@ class ProgressTree:
         self._children: dict[str | None, list[str]] = {None: []}
 
     def update(self, node: Node) -> None:
-        """A node keeps the place it first had. One whose parent is unknown is a root."""
+        """Add or update a node. It never moves, and one whose parent is unknown becomes a root."""
         if node.id not in self._nodes:
             self._children[node.parent if node.parent in self._nodes else None].append(node.id)
             self._children[node.id] = []
@@ -68,12 +68,12 @@ class ProgressTree:
     def roots(self) -> list[Node]:
         return [self._nodes[name] for name in self._children[None]]
 
-    def rows(self, limit: int = MAX_ROWS, root: str | None = None) -> list[Row]:
+    def rows(self, limit: int = MAX_ROWS, root: str | None = None) -> list[ProgressRow]:
         """The tree under `root`, or every tree. Running and failed nodes are shown first."""
         names = self._children[None] if root is None else [root]
         rows = [row for name in names for row in self._rows(name, "", "")]
         if len(rows) > limit:
-            rows[limit - 1 :] = [Row("", "", f"… {len(rows) - limit + 1} more")]
+            rows[limit - 1 :] = [ProgressRow("", "", f"… {len(rows) - limit + 1} more")]
         return rows
 
     def remove(self, root: str) -> list[str]:
@@ -85,12 +85,12 @@ class ProgressTree:
             names += self._children.pop(name)
         return names
 
-    def _rows(self, name: str, branches: str, below: str) -> Iterator[Row]:
+    def _rows(self, name: str, branches: str, below: str) -> Iterator[ProgressRow]:
         node = self._nodes[name]
-        yield Row(branches, node.state, node.label, node.detail, name)
+        yield ProgressRow(branches, node.state, node.label, node.detail, name)
         children = self._children[name]
         room = MAX_CHILDREN if len(below) < 2 * _MAX_DEPTH else 0
-        ranked = sorted(children, key=lambda id: _INTEREST.get(self._nodes[id].state, 0))
+        ranked = sorted(children, key=lambda id: _SHOWN_FIRST.get(self._nodes[id].state, 0))
         chosen = set(ranked[::-1][:room])
         shown = [child for child in children if child in chosen]
         hidden = len(children) - len(shown)
@@ -99,4 +99,4 @@ class ProgressTree:
             fork, stem = ("└ ", "  ") if last else ("├ ", "│ ")
             yield from self._rows(child, below + fork, below + stem)
         if hidden:
-            yield Row(below + "└ ", "", f"… {hidden} more")
+            yield ProgressRow(below + "└ ", "", f"… {hidden} more")

@@ -1,4 +1,4 @@
-"""Which proxy, if any, carries a request. Everything that chi fetches asks here."""
+"""Choosing the proxy for a request. Every fetch that chi makes goes by this module."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ def proxy_for(url: str) -> str | None:
     scheme, marker, address = proxy.partition("://")
     if not marker:
         return f"http://{proxy}"
-    # Desktops export `socks://`, which no HTTP library takes.
+    # Desktop environments export `socks://`, a scheme that HTTP libraries don't accept.
     return f"socks5://{address}" if scheme.lower() == "socks" else proxy
 
 
 @contextmanager
 def only_proxy_for(url: str) -> Iterator[None]:
-    """For a library that reads the variables itself: meanwhile they say what `proxy_for` does."""
+    """Set the proxy variables to `proxy_for`'s choice, for a library that reads them itself."""
     proxy = proxy_for(url)
     names = [name for name in os.environ if name.lower() in _VARIABLES]
     saved = {name: os.environ.pop(name) for name in names}

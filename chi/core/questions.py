@@ -16,7 +16,7 @@ STOP = "Stop"
 
 @dataclass(frozen=True)
 class Answer:
-    """No option and no text means that the question was dismissed."""
+    """The answer to a question. With no option and no text, the question was dismissed."""
 
     selected: tuple[str, ...] = ()
     text: str = ""
@@ -32,12 +32,13 @@ class Answer:
 class Question:
     text: str
     options: tuple[str, ...] = ()
-    # question (the model's), hook, approval or continue
+    # Who asks: question (the model), hook, approval (a guardrail) or continue (the step limit).
     kind: str = "question"
     header: str | None = None
     multi_select: bool = False
     allow_freeform: bool = False
-    # The kind's own keys of `pending_question`: hook, approval, relay, limit, context, plan.
+    # The keys of `pending_question` that depend on the kind: hook, approval, relay, limit, context
+    # and plan.
     extra: Mapping[str, Any] = field(default_factory=dict)
     id: str = field(default_factory=new_id)
     created_at: str = field(default_factory=now)
@@ -59,7 +60,7 @@ class Question:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """The session file's `pending_question`."""
+        """Return the question as the session file's `pending_question`."""
         return {
             "id": self.id,
             **({} if self.kind == "question" else {"kind": self.kind}),

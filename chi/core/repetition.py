@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-# A loop is looked for by where this many of the last characters occurred before.
+# To find a loop, look for an earlier occurrence of this many characters from the text's end.
 _ENDING_CHARS = 200
 
 
 def repeated_passage(text: str, *, times: int, least_chars: int) -> str | None:
-    """The passage that ends `text`, repeated that many times and for that many characters."""
+    """Return the passage that `text` ends by repeating, or None.
+
+    It must occur at least `times` times in a row, and the run must be `least_chars` long.
+    """
     ending = text[-_ENDING_CHARS:]
     earlier = text.rfind(ending, 0, len(text) - 1)
     if earlier < 0:

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 
 def now() -> str:
-    """Local time: `2026-10-08T14:02:11.480+02:00`."""
+    """Return the local time, such as `2026-10-08T14:02:11.480+02:00`."""
     return datetime.now().astimezone().isoformat(timespec="milliseconds")
 
 
 def now_utc() -> str:
-    """`2026-10-08T12:02:11.480Z`."""
+    """Return the time in UTC, such as `2026-10-08T12:02:11.480Z`."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -25,12 +25,12 @@ def epoch(stamp: object) -> float:
 
 
 def queue_stamp() -> str:
-    """A file name that sorts in order of creation: local time down to nanoseconds."""
+    """Return a file name that sorts in order of creation: the local time in nanoseconds."""
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     return time.strftime("%Y%m%d%H%M%S", time.localtime(seconds)) + f"{nanoseconds:09d}"
 
 
 def age(stamp: object) -> str:
-    """`now`, `5m`, `3h` or `12d`."""
+    """Say how long ago a stored time was: `now`, `5m`, `3h` or `12d`."""
     seconds, units = time.time() - epoch(stamp), (("d", 86400), ("h", 3600), ("m", 60))
     return next((f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= size), "now")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-# Whole escape sequences first, so that their parameters go with them; then any stray control.
+# Whole escape sequences are matched first, so that their parameters are removed with them. The last
+# line matches any other control character.
 _CONTROLS = (
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
     r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\x9c\n]{0,4096}(?:\x07|\x1b\\|\x9c)"
@@ -32,24 +33,24 @@ def printable(text: str) -> str:
 
 
 def output_text(data: bytes) -> str:
-    """A command's output as text: no colours, and NUL and invalid bytes spelled out."""
+    """Decode a command's output, dropping colours and escaping NUL and invalid bytes."""
     text = data.decode(errors="backslashreplace").replace("\0", "\\x00")
     return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    """Whitespace collapsed, and at most `width` characters with the closing `…`."""
+    """Collapse whitespace, and shorten to `width` characters, counting the closing `…`."""
     line = " ".join(text.split())
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
-    """`1 step`, `2 steps`."""
+    """Return a count with its noun: `1 step`, `2 steps`."""
     return f"{count} {noun if count == 1 else many or noun + 's'}"
 
 
 def thousands(count: int) -> str:
-    """`310`, `1.3k`; halves round up."""
+    """Abbreviate a count: `310`, `1.3k`. Halves round up."""
     if count < 1000:
         return str(count)
     tenths = (count + 50) // 100
@@ -57,19 +58,19 @@ def thousands(count: int) -> str:
 
 
 def estimate_tokens(chars: int, chars_per_token: float = 4) -> int:
-    """Where no server has counted them."""
+    """Estimate a text's tokens from its length, for when no server has counted them."""
     return int(-(-chars // chars_per_token))
 
 
 def nearest(word: str, choices: list[str]) -> str | None:
-    """The choice that `word` is probably a slip for."""
+    """Return the choice that `word` is probably a typo for, or None."""
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word, choices, n=1, cutoff=0.7)), None)
 
 
 def quoted_above(text: str, message: str) -> str:
-    """Either alone is the message. With both, the text is quoted first."""
+    """Return `message` with `text` quoted above it. If one is blank, return the other as it is."""
     if not (text.strip() and message.strip()):
         return text.strip() or message.strip()
     lines = "\n".join(line.rstrip() for line in text.split("\n")).strip("\n").split("\n")

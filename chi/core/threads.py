@@ -1,4 +1,4 @@
-"""Blocking work, off the event loop."""
+"""Running blocking work off the event loop."""
 
 from __future__ import annotations
 

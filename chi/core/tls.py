@@ -1,4 +1,4 @@
-"""Which certificates chi trusts. Everything that it fetches with httpx asks here."""
+"""Which certificates chi trusts. Every request made with httpx goes by this module."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import os
 import ssl
 
 
-def trusted() -> ssl.SSLContext:
-    """Those that the usual variables name; else the system's, where companies put theirs."""
+def tls_context() -> ssl.SSLContext:
+    """Trust the certificates that `SSL_CERT_FILE` or `SSL_CERT_DIR` name, or else the system's.
+
+    The system's store matters because companies put their own certificates there.
+    """
     file, folder = (os.environ.get(f"SSL_CERT_{kind}") or None for kind in ("FILE", "DIR"))
     if file or folder:
         return ssl.create_default_context(cafile=file, capath=folder)
@@ -15,5 +18,5 @@ def trusted() -> ssl.SSLContext:
     import truststore
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(certifi.where())  # A bare container has no store.
+    context.load_verify_locations(certifi.where())  # A bare container has no system store.
     return context

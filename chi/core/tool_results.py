@@ -1,4 +1,7 @@
-"""The facts of a tool's result. No other module reads them out of a result's text."""
+"""A tool result's status, exit code and other facts.
+
+This is the only module that may parse them out of a result's text.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ class ResultFacts(NamedTuple):
     status: str = "ok"
     seconds: float | None = None
     exit_code: int | None = None
-    # The model saw less than the tool had to give.
+    # True if the result that the model saw was cut short.
     cut: bool = False
     diff: str | None = None
     # How many lines a command wrote, and the files that hold what the model didn't see.
@@ -29,15 +32,16 @@ class ResultFacts(NamedTuple):
     saved: tuple[str, ...] = ()
 
     def to_stored(self) -> dict[str, Any]:
-        """For a message's `chi`."""
+        """Return the facts in the form that a message keeps in its `chi` field."""
         facts = self._asdict() | {"cut": self.cut or None, "saved": list(self.saved) or None}
         return {_KEY: {name: fact for name, fact in facts.items() if fact is not None}}
 
 
 def facts_of(message: Message, text: str | None = None, position: int = 0) -> ResultFacts:
-    """What is stored under `chi.result`; for an older message, what its text implies.
+    """Return a result's stored facts or, for a message that has none, infer them from its text.
 
-    samagotchi's raw loop stored several results in one message: give one's `text` and `position`.
+    samagotchi's raw loop stored several results in one message. For one of those, pass its `text`
+    and its `position` in the message.
     """
     stored = message.chi.get(_KEY)
     if isinstance(stored, Mapping) and isinstance(stored.get("status"), str):
@@ -58,31 +62,32 @@ def facts_of(message: Message, text: str | None = None, position: int = 0) -> Re
 
 
 def infer_facts(tool: str, output: str) -> ResultFacts:
-    """For a result from a release that kept no facts."""
+    """Infer the facts of a result that was stored without them, as samagotchi's are."""
     cut = is_preview(output) or bool(re.search(_CUT_NOTE, output[-400:]))
     if output.startswith(_ERROR):
         stopped, blocked = output.startswith(_STOPPED), output.startswith(_BLOCKED)
         return ResultFacts("stopped" if stopped else "blocked" if blocked else "error", cut=cut)
-    # The last one: the command's own output may hold such a line.
+    # Use the last `exit:` line, because the command's own output may contain one too.
     codes = re.findall(_EXIT_LINE, output) if tool == "execute" else []
     return ResultFacts(exit_code=int(codes[-1]) if codes else None, cut=cut)
 
 
 def split_result(text: str) -> tuple[str, str]:
-    """The tool that a stored result names in its leading `[tool]`, and its output."""
+    """Split a stored result into the tool named by its leading `[tool]`, and the output."""
     end = text.find("]", 0, 200)
     if end < 0 or not text.startswith("["):
         return "", text
-    return text[1:end], text[end + 1 + text.startswith(("\n", " "), end + 1) :]
+    output = text[end + 1 :]
+    return text[1:end], output[1:] if output.startswith(("\n", " ")) else output
 
 
 def is_preview(output: str) -> bool:
-    """A head and a tail, so that its lines are not the file's."""
+    """Whether `output` shows only the start and the end of a longer text."""
     return output.find("[TRUNCATED_PREVIEW_HEAD]", 0, 2000) >= 0
 
 
 def own_lines(output: str, status: str, exit_code: int | None) -> list[str]:
-    """An output's lines, without what chi put around them for the model."""
+    """An output's lines, without the labels and the exit line that chi added for the model."""
     if status != "ok":
         output = output.removeprefix(_ERROR)
     lines = output.strip().splitlines()

@@ -11,17 +11,17 @@ _NAMED_FILES = 3
 
 
 class Work(NamedTuple):
-    # Relative to the session's folder.
+    # The files that the turn changed, relative to the session's folder.
     changed: tuple[str, ...] = ()
     # Calls of `write` and `edit` that failed or were refused.
     failed_edits: int = 0
-    # The `command` of the turn's last check, and whether it `passed`.
+    # The turn's last check, with the keys `command` and `passed`.
     check: Mapping[str, Any] | None = None
     changed_since_check: bool = False
-    # Those of `changed` that the check itself is made of, such as tests.
+    # The changed files that are part of the check itself, such as tests.
     check_files: tuple[str, ...] = ()
     attempts: int = 1
-    # No attempt passed, so the files were put back as they were.
+    # True if no attempt passed, so the files were put back as they were.
     put_back: bool = False
     branch: str | None = None
 
@@ -32,7 +32,7 @@ class Work(NamedTuple):
         return work._replace(changed=tuple(work.changed), check_files=tuple(work.check_files))
 
     def to_json(self) -> dict[str, Any]:
-        """Only what differs from a turn that did nothing."""
+        """Return only the fields that differ from their defaults."""
         return {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in self._asdict().items()
@@ -40,7 +40,7 @@ class Work(NamedTuple):
         }
 
     def line(self) -> str:
-        """For under the answer. Empty if the turn neither changed, tried nor checked anything."""
+        """Return the line shown under the answer, or "" if the turn edited and checked nothing."""
         if not (self.changed or self.failed_edits or self.check):
             return ""
         parts = [self._files()]
@@ -67,6 +67,6 @@ class Work(NamedTuple):
 
 
 def named(paths: tuple[str, ...] | list[str], most: int = _NAMED_FILES) -> str:
-    """The first few, and how many more there are."""
+    """List the first few paths, and count the rest."""
     more = f" and {len(paths) - most} more" if len(paths) > most else ""
     return ", ".join(paths[:most]) + more

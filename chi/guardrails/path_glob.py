@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from chi.core.patterns import of_glob
+from chi.core.patterns import compile_glob
 
 _TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
 # How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
@@ -52,7 +52,7 @@ class PathGlob:
 
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.IGNORECASE
         either = "|".join(glob.translate(self._pattern, flags=flags, limit=0)[0])
-        match = of_glob(either, self._glob).match
+        match = compile_glob(either, self._glob).match
         return lambda path: bool(path and match(path))
 
 

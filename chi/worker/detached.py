@@ -53,7 +53,8 @@ def _ready(worker: Worker) -> None:
     os.chdir(worker.runtime.cwd)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, terminated)
-    if worker.runtime.config.flag("session.spare_worker"):
+    # Tests and benchmarks set this variable, so that they don't pay for a spare that goes unused.
+    if not os.environ.get("CHI_NO_SPARE_WORKER"):
         _leave_a_spare(worker.runtime)
     _report()
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from chi.core.patterns import LimitedPattern, of_glob
+from chi.core.patterns import LimitedPattern, compile_glob
 
 _LARGEST = 1 << 20
 
@@ -55,7 +55,7 @@ class IgnoreFile:
 
     def _joined(self, is_folder: bool, anchored: bool) -> re.Pattern[str] | LimitedPattern:
         """One expression, as trying each rule on each file would take several times as long."""
-        return of_glob(
+        return compile_glob(
             "|".join(
                 f"{rule.regex}(?P<_{number}>)"
                 for number, rule in enumerate(self._rules)

@@ -54,11 +54,20 @@ def test_a_program_gets_its_shape_of_a_session(chi, monkeypatch):
     assert seen() == (12.3, "Sowing leeks.", "test:mock\n")
 
 
+def test_settings_that_chi_no_longer_has_still_load():
+    gone = {
+        "output": {"style": "chi"},
+        "scaffold_without": "notes",
+        "session": {"spare_worker": False},
+        "checkpoints": {"max_file_mb": 1},
+    }
+    assert Config(gone).warnings == []
+
+
 def test_its_spellings_of_keys_load():
     config = Config(
         {
             "no_interrupt": True,
-            "output": {"style": "chi"},
             "no-default-input": True,
             "recap": {"host": "box"},
             "execute": {"timeout-sec": 7},

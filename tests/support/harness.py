@@ -32,7 +32,7 @@ def isolated_environment(home):
         for name, value in os.environ.items()
         if not (name.startswith(_OUTSIDE) or name.endswith("_API_KEY") or name in _UNSET)
     }
-    kept["CHI_SESSION_SPARE_WORKER"] = "false"  # Most tests would only pay for loading it.
+    kept["CHI_NO_SPARE_WORKER"] = "1"  # Most tests would only pay for loading it.
     kept["CHI_EMBEDDED_THREADS"] = "1"  # Beside other tests, two only wait for each other.
     return kept | {"HOME": str(home), "CHI_DISCOVERY_PORTS": "off", "HF_HOME": _HF_HOME}
 

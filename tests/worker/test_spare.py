@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has 
 @pytest.fixture
 def spares(chi, monkeypatch):
     """A short way to the state folder, since a socket's address is short."""
-    monkeypatch.setenv("CHI_SESSION_SPARE_WORKER", "true")
+    monkeypatch.delenv("CHI_NO_SPARE_WORKER")
     chi.state_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as short:
         Path(short, "s").symlink_to(chi.state_dir.parent)
@@ -50,11 +50,11 @@ def test_a_spare_takes_its_starters_folder_and_environment(chi, server, spares, 
     first = start(chi, env={"FIRST": "secret"})
     eventually(spares)
 
-    assert not was_spare(chi, start(chi, env={"LC_NAME": "C", "CHI_SESSION_SPARE_WORKER": "false"}))
+    assert not was_spare(chi, start(chi, env={"LC_NAME": "C", "CHI_NO_SPARE_WORKER": "1"}))
 
     chi.configure(checkpoints={"enabled": False})  # That folder holds HOME, so chi would ask.
     server.script = [run('echo "[$FIRST|$SECOND|$PWD]"'), "ok"]
-    second = start(chi, env={"SECOND": "a=b", "CHI_SESSION_SPARE_WORKER": "false"}, cwd=tmp_path)
+    second = start(chi, env={"SECOND": "a=b", "CHI_NO_SPARE_WORKER": "1"}, cwd=tmp_path)
     assert was_spare(chi, second) and f"[|a=b|{tmp_path}]" in server.requests[-1].last
     assert spares() == []
 
@@ -72,7 +72,7 @@ def test_a_spare_runs_the_code_that_is_on_disk(chi, server, spares, tmp_path):
     source = clone / "chi/engine/opening.py"
     source.write_text(source.read_text().replace("Session facts", "Newer facts"))
 
-    outcome = start(chi, env={"PYTHONPATH": str(clone), "CHI_SESSION_SPARE_WORKER": "false"})
+    outcome = start(chi, env={"PYTHONPATH": str(clone), "CHI_NO_SPARE_WORKER": "1"})
     assert spares() == [] and not was_spare(chi, outcome)
     assert b"Newer facts" in server.requests[-1].body
 
@@ -84,4 +84,4 @@ def test_an_unused_spare_leaves_with_its_worker_and_a_dead_one_is_passed_over(ch
     eventually(lambda: not spares())
 
     os.mknod(address, 0o140600)
-    assert start(chi, env={"CHI_SESSION_SPARE_WORKER": "false"})["status"] == "answered"
+    assert start(chi, env={"CHI_NO_SPARE_WORKER": "1"})["status"] == "answered"

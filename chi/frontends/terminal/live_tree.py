@@ -6,7 +6,7 @@ import time
 from collections import deque
 
 from chi.client.view.items import Progress
-from chi.core.progress import ProgressTree, Row
+from chi.core.progress import ProgressRow, ProgressTree
 from chi.frontends.terminal import blocks, styles
 from chi.frontends.terminal.lines import Line, clip, paragraphs
 
@@ -19,7 +19,7 @@ class LiveTree:
         # The node that the keyboard is on, if it is on the tree.
         self.selected: str | None = None
         self._tree = ProgressTree()
-        self._shown: list[Row] = []
+        self._shown: list[ProgressRow] = []
         self._timelines: dict[str, deque[tuple[float, Progress]]] = {}
 
     @property
@@ -63,6 +63,6 @@ class LiveTree:
         return rows
 
 
-def _draw(row: Row, width: int, selected: bool = False) -> Line:
+def _draw(row: ProgressRow, width: int, selected: bool = False) -> Line:
     looks = _STYLES | ({"label": styles.SELECTED} if selected else {})
     return clip([(looks.get(role, styles.PLAIN), text) for role, text in row.spans(width)], width)

@@ -9,7 +9,7 @@ from contextlib import aclosing, asynccontextmanager, contextmanager
 import socksio
 
 from chi.core.errors import ConfigError
-from chi.core.tls import trusted
+from chi.core.tls import tls_context
 from chi.models.http.transport import Call, Response
 
 # httpx imports its own command line (rich, pygments) unless that import fails.
@@ -25,7 +25,7 @@ class HttpxTransport:
     def __init__(self, proxy: str | None) -> None:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS)
         try:
-            self._transport = httpx.AsyncHTTPTransport(trusted(), proxy=proxy, limits=limits)
+            self._transport = httpx.AsyncHTTPTransport(tls_context(), proxy=proxy, limits=limits)
         except (ValueError, httpx.InvalidURL) as error:
             raise ConfigError(
                 "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a proxy's URL"

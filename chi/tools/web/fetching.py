@@ -19,7 +19,7 @@ from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import one_line, well_formed
 from chi.core.threads import in_thread
-from chi.core.tls import trusted
+from chi.core.tls import tls_context
 from chi.core.version import VERSION
 from chi.workspace.hosts import Address, Host
 
@@ -81,7 +81,7 @@ async def _get(url: httpx.URL, addresses: Sequence[str]) -> str | httpx.URL:
     extensions = {} if proxy else {"sni_hostname": url.raw_host.decode()}
     failure: Exception = OSError("it has no address")
     # A transport, not a client: a client would follow the environment and parse redirects itself.
-    async with httpx.AsyncHTTPTransport(trusted(), proxy=proxy) as transport:
+    async with httpx.AsyncHTTPTransport(tls_context(), proxy=proxy) as transport:
         for host in [url.host] if proxy else addresses:
             request = httpx.Request(
                 "GET",

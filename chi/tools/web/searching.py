@@ -13,7 +13,7 @@ from chi.core.errors import ToolError
 from chi.core.html_text import html_text
 from chi.core.proxy import proxy_for
 from chi.core.text import one_line
-from chi.core.tls import trusted
+from chi.core.tls import tls_context
 from chi.core.version import VERSION
 
 _SECONDS = 15
@@ -68,7 +68,7 @@ async def _ask(config: Config, provider: _Provider, query: str) -> dict[str, Any
         headers[provider.key_header[0]] = provider.key_header[1] + key
     try:
         async with httpx.AsyncClient(
-            verify=trusted(), proxy=proxy_for(url), timeout=_SECONDS, trust_env=False
+            verify=tls_context(), proxy=proxy_for(url), timeout=_SECONDS, trust_env=False
         ) as client:
             parameters = {"q": query, **provider.parameters}
             response = await client.get(url, params=parameters, headers=headers)

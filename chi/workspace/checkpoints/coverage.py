@@ -57,8 +57,9 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, config: Config) -> Limits:
-        file, store = (config.number(f"checkpoints.max_{what}_mb") for what in ("file", "store"))
-        return cls(file * 1e6, store * 1e6)
+        store_bytes = config.number("checkpoints.max_store_mb") * 1e6
+        # One snapshot may fill half of the store, so no larger file can ever be kept.
+        return cls(store_bytes / 2, store_bytes)
 
 
 def work_tree_of(cwd: Path) -> Path:

@@ -50,11 +50,11 @@ def test_a_command_is_asked_about_without_a_sandbox(chi, workspace):
 
 
 def test_deleting_a_file_with_no_copy_is_asked_about(chi, workspace):
-    chi.configure(checkpoints={"max_file_mb": 0.001})
-    (workspace / "big").write_bytes(bytes(2000))
+    chi.configure(checkpoints={"max_store_mb": 1})
+    (workspace / "big").write_bytes(bytes(600_000))
     agent = Agent(chi)
     question = agent.asked("execute", command="rm big")
-    assert question["approval"]["reason"] == "/undo could not bring back big (over 0.001 MB)"
+    assert question["approval"]["reason"] == "/undo could not bring back big (over 0.5 MB)"
     agent.answer("Deny")
     assert (workspace / "big").exists() and agent.command("/diff").endswith("changed no file")
 

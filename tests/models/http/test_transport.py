@@ -16,7 +16,7 @@ import truststore
 
 from chi.core.errors import ModelError
 from chi.core.proxy import only_proxy_for, proxy_for
-from chi.core.tls import trusted
+from chi.core.tls import tls_context
 from chi.models.http import server as server_module
 from chi.models.http.httpx_transport import HttpxTransport
 from chi.models.http.plain_transport import PlainTransport
@@ -259,7 +259,7 @@ def test_a_socks_proxy_that_hangs_up_is_named():
 def test_the_systems_certificates_are_trusted(monkeypatch):
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
-    assert isinstance(trusted(), truststore.SSLContext)
+    assert isinstance(tls_context(), truststore.SSLContext)
 
 
 def test_chunks_that_came_together_are_one_piece_and_a_broken_one_fails_after_them():

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from chi.config.settings import (
     FREE_SECTIONS,
@@ -21,11 +21,15 @@ from chi.config.yaml_file import read_mapping
 from chi.core import paths
 from chi.core.text import nearest
 
+Scalar = TypeVar("Scalar", bool, int, float, str)
+
 MCP_SERVERS = "bundles.mcp.servers"
 # A project's value is added to these lists. For any other setting, it replaces the user's.
 _ADDED_TO_BY_PROJECT = ("sandbox.hosts", "approved_commands")
 # An unreadable true/false value counts as false, except for these, which must stay on.
 _PROTECTIONS = ("checkpoints.enabled", "guardrails.enabled")
+# Larger numbers would overflow a timeout or a memory limit.
+_HUGE = 2**40
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
@@ -130,7 +134,7 @@ class Config:
             self.warnings.append(f"config: {setting.key} {error}; using {used}")
 
 
-def convert(setting: Setting, given: Any) -> Value:
+def convert(setting: Setting, given: Any, most: float = math.inf) -> Value:
     """Convert `given` to the setting's type. The `ValueError` says what was expected."""
     text = as_text(given)
     if setting.kind is bool:
@@ -147,10 +151,26 @@ def convert(setting: Setting, given: Any) -> Value:
         return 0
     with suppress(ValueError, OverflowError):
         number = float(text)
-        if math.isfinite(number) and number >= setting.least and setting.kind(number) == number:
+        in_range = math.isfinite(number) and setting.least <= number <= most
+        if in_range and setting.kind(number) == number:
             return int(number) if setting.kind is int else number
     noun = "a whole number" if setting.kind is int else "a number"
-    raise ValueError(f"must be {noun} {'above 0' if setting.least else 'from 0 up'}, not {text!r}")
+    least = setting.least
+    span = f"of at least {least:g}" if most >= _HUGE else f"from {least:g} to {most:g}"
+    raise ValueError(f"must be {noun} {span}, not {text!r}")
+
+
+def setting_value(
+    given: Any,
+    default: Scalar,
+    *,
+    least: float = 0,
+    most: float = _HUGE,
+    choices: Sequence[str] = (),
+) -> Scalar:
+    """As `convert`, for a bundle's setting, which has the type of its `default`."""
+    rule = Setting("", type(default), default, "", choices=tuple(choices), least=least)
+    return cast(Scalar, convert(rule, given, most))
 
 
 def format_problems(section: object) -> list[str]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
-from chi.config.load import convert
-from chi.config.settings import Setting
+from chi.config.load import Scalar, setting_value
 from chi.core import events, paths
 from chi.core.errors import UsageError
 from chi.core.files import make_dir
@@ -29,8 +28,6 @@ if TYPE_CHECKING:
     from chi.plugin._surroundings import Surroundings
     from chi.runtime import Runtime
     from chi.sessions.record import Record
-
-Scalar = TypeVar("Scalar", bool, int, float, str)
 
 SWITCHED_ON = "bundles_on"
 _MAX_ACTIONS = 6
@@ -168,9 +165,8 @@ class Context(OnLoop):
         """One of `settings`, in the type of `default`. A bad value warns, and gives `default`."""
         if (given := self.settings.get(key)) is None:
             return default
-        rule = Setting(key, type(default), default, "", choices=tuple(choices), least=least)
         try:
-            return cast(Scalar, convert(rule, given))
+            return setting_value(given, default, least=least, choices=choices)
         except ValueError as error:
             self.notify(f"bundles.{self.name}.{key} {error}; using {default}", "warning")
             return default

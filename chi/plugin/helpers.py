@@ -1,5 +1,6 @@
 """Small functions that let a plugin store files and word things as chi does."""
 
+from chi.config.load import setting_value
 from chi.core.encoding import text_encoding
 from chi.core.errors import describe, missing_extra
 from chi.core.files import (
@@ -62,6 +63,7 @@ __all__ = [
     "read_json_object",
     "read_text",
     "repeated_passage",
+    "setting_value",
     "text_encoding",
     "thousands",
     "well_formed",

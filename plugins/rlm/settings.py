@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from chi.plugin import UsageError
-from chi.plugin.helpers import nearest
+from chi.plugin.helpers import nearest, setting_value
 
 Value = TypeVar("Value")
 THINKING_LEVELS = ("off", "low", "medium", "high", "default")
 MODES = ("auto", "code", "guided")
-_SWITCH = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 # What the same settings are called in pi-rlm.
 _OLD_NAMES = {"worker": "llm", "libraryloader": "context_loader"}
 _OLD_NAMES |= {
@@ -28,7 +26,7 @@ _OLD_NAMES |= {
 
 
 def _setting(default: Value, about: str, least: float = 0, **rules: Any) -> Value:
-    return field(default=default, metadata={"about": about, "least": least, **rules})
+    return field(default=default, metadata={"about": about, "rules": {"least": least, **rules}})
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Settings:
     max_concurrent_subcalls: int = _setting(8, "Leaves at once", 1)
     max_concurrent_children: int = _setting(4, "Children at once, at each depth", 1)
     provider_max_concurrent: Mapping[str, int] = field(
-        default_factory=dict, metadata={"about": "Lower gates by host, as `{host: 2}`", "least": 1}
+        default_factory=dict, metadata={"about": "Lower gates by host, as `{host: 2}`"}
     )
 
     sandbox: str = _setting("auto", "The confinement", choices=("auto", "landlock", "bubblewrap"))
@@ -106,38 +104,18 @@ def canonical(key: object) -> str:
 
 def checked(name: str, value: Any) -> Any:
     """The value, from YAML or as typed, in the setting's own type."""
-    default, rules = getattr(Settings(), name), FIELDS[name].metadata
-    if isinstance(default, bool):
-        if (switch := _SWITCH.get(str(value).lower())) is None:
-            raise UsageError(f"{name} must be true or false, not {value!r}")
-        return switch
-    if isinstance(default, dict):
-        if not isinstance(value, Mapping):
-            raise UsageError(f"{name} must map hosts to numbers, not be {value!r}")
-        return {str(host): _number(f"{name}.{host}", n, int, rules) for host, n in value.items()}
-    if not isinstance(default, str):
-        return _number(name, value, type(default), rules)
-    if choices := rules.get("choices"):
-        # YAML reads a bare `off` as false.
-        if (choice := "off" if value is False else str(value).lower()) not in choices:
-            raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        return choice
-    if not isinstance(value, str):
-        raise UsageError(f"{name} must be text, not {value!r}")
-    return value.strip()
+    if name != "provider_max_concurrent":
+        return _converted(name, value, getattr(Settings(), name), **FIELDS[name].metadata["rules"])
+    if not isinstance(value, Mapping):
+        raise UsageError(f"{name} must map hosts to numbers, not be {value!r}")
+    return {str(host): _converted(f"{name}.{host}", n, 1, least=1) for host, n in value.items()}
 
 
-def _number(name: str, value: Any, kind: type, rules: Mapping[str, Any]) -> Any:
-    least, most = rules["least"], rules.get("most", 2**40)
+def _converted(name: str, value: Any, default: Any, **rules: Any) -> Any:
     try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
-    if not least <= number <= most or (kind is int and not number.is_integer()):
-        span = f"from {least:g} to {most:g}" if "most" in rules else f"of at least {least:g}"
-        noun = "a whole number" if kind is int else "a number"
-        raise UsageError(f"{name} must be {noun} {span}, not {value!r}")
-    return kind(number)
+        return setting_value(value, default, **rules)
+    except ValueError as error:
+        raise UsageError(f"{name} {error}") from error
 
 
 def assigned(settings: Settings, key: str, value: str | None) -> tuple[str, Any]:

@@ -66,7 +66,9 @@ def _row(setting):
 
 def _rlm_row(field):
     default = "" if field.default is MISSING else str(field.default).lower()
-    choices = ", ".join(f"`{choice}`" for choice in field.metadata.get("choices", ()))
+    choices = ", ".join(
+        f"`{choice}`" for choice in field.metadata.get("rules", {}).get("choices", ())
+    )
     meaning = ": ".join(filter(None, (field.metadata["about"], choices)))
     return f"| `{field.name}` | {default and f'`{default}`'} | {meaning} |"
 

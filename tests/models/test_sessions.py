@@ -146,7 +146,7 @@ def test_a_model_without_vision_says_so_and_one_without_tools_gets_them(chi, ser
 @pytest.mark.real_model
 def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
     (workspace / "marker.txt").touch()
-    with real_server(window=8192, first_tool_only=True) as url:
+    with real_server(window=8192, repeatable=True) as url:
         chi.configure(
             hosts={"real": {"url": url, "api": "openai"}},
             models=REAL_MODELS,
@@ -157,13 +157,13 @@ def test_send_runs_a_real_tool_call_and_a_follow_up(chi, workspace):
         new = ("--new", "--system", "You are a helpful assistant.")
         first = chi.run("send", *new, "--wait", "--format", "json", "-m", "Run the command ls.")
         session = first.json["session_id"]
-        second = chi.run("send", "--wait", "-m", "Run the command pwd.", session)
+        second = chi.run("send", "--wait", "-m", "Run the command true.", session)
 
     saved = chi.saved(session)["messages"]
     calls = [call["arguments"] for message in saved for call in message.get("tool_calls", ())]
     results = [message["content"] for message in saved if message["role"] == "tool_response"]
-    assert calls == [{"command": "ls"}, {"command": "pwd"}]
-    assert "marker.txt" in results[0] and str(workspace) in results[1]
+    assert calls == [{"command": "ls"}, {"command": "true"}]
+    assert "marker.txt" in results[0] and "exit: 0" in results[1]
     assert (first.code, "marker" in first.json["text"]) == (0, True)
     assert (second.code, second.out.strip()) == (0, saved[-1]["content"])
 

@@ -120,7 +120,7 @@ new MutationObserver(() => {
 
 @pytest.mark.real_model
 def test_a_real_model_is_drawn_as_it_writes(chi, visit):
-    with real_server(window=8192, first_tool_only=True) as url:
+    with real_server(window=8192, repeatable=True) as url:
         chi.configure(hosts={"real": {"url": url, "api": "openai"}}, models=REAL_MODELS)
         session = chi.new(model=f"real:{MODEL}", system="Be helpful.", tools=[])
         page = visit(session)

@@ -83,7 +83,12 @@ async def run(
 ) -> ProcessExit:
     """With no input and no terminal, so that a command which prompts fails at once."""
     warden = _warden_input()
-    process = start(command, under=_SIGN_IN, stdin=warden, output=PIPE)
+
+    def sign_out(pid: int) -> None:
+        with suppress(OSError):
+            warden.write(b"- %d\n" % pid)
+
+    process = start(command, under=_SIGN_IN, stdin=warden, output=PIPE, on_discard=sign_out)
     assert process.stdout and process.stderr
     pipes = _Pipe(process.stdout, stdout), _Pipe(process.stderr, stderr)
 
@@ -103,8 +108,7 @@ async def run(
             if not finished:
                 await in_thread(lambda: stopping.stop([process.pid]))
                 await drained(0.1)
-            with suppress(OSError):
-                warden.write(b"- %d\n" % process.pid)
+            sign_out(process.pid)
         finally:
             for pipe in pipes:
                 pipe.close()

@@ -12,6 +12,15 @@ from typing import IO, Any, NamedTuple, Protocol
 SHELL = ("/bin/zsh", "--emulate", "sh", "-c") if sys.platform == "darwin" else ("/bin/sh", "-c")
 
 
+class Spawner(NamedTuple):
+    """Starts processes for one command."""
+
+    # Given the words, and more descriptors to pass on.
+    spawn: Callable[[Sequence[str], Sequence[int]], Popen[bytes]]
+    # For a process that ended before it ran the command.
+    discard: Callable[[Popen[bytes]], None]
+
+
 class Launch(NamedTuple):
     """What is really started for a command. It can be pickled, for a task's runner."""
 
@@ -20,22 +29,38 @@ class Launch(NamedTuple):
     descriptors: Sequence[int] = ()
     # Confines the thread that calls it, and all that this thread then starts.
     restrict: Callable[[], None] | None = None
+    # Starts `words` inside another program, which may take several tries.
+    wrapper: Callable[[Spawner, Sequence[str]], Popen[bytes]] | None = None
 
-    def start(self, under: Sequence[str] = (), **options: Any) -> Popen[bytes]:
-        """`options` are those of `Popen`."""
+    def start(
+        self,
+        under: Sequence[str] = (),
+        on_discard: Callable[[int], None] = lambda pid: None,
+        **options: Any,
+    ) -> Popen[bytes]:
+        """`options` are those of `Popen`. `on_discard` gets the pid of each try that failed."""
         passed = [*self.descriptors, *options.pop("pass_fds", ())]
 
-        def spawn() -> Popen[bytes]:
+        def spawn(words: Sequence[str], more: Sequence[int] = ()) -> Popen[bytes]:
+            return Popen([*under, *words], 0, env=self.env, pass_fds=[*passed, *more], **options)
+
+        def discard(process: Popen[bytes]) -> None:
+            process.communicate()
+            on_discard(process.pid)
+
+        def start() -> Popen[bytes]:
             if self.restrict:
                 self.restrict()
-            return Popen([*under, *self.words], 0, env=self.env, pass_fds=passed, **options)
+            if self.wrapper:
+                return self.wrapper(Spawner(spawn, discard), self.words)
+            return spawn(self.words)
 
         if self.restrict is None:
-            return spawn()
+            return start()
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(spawn).result()
+            return thread.submit(start).result()
 
 
 class Confinement(Protocol):
@@ -81,6 +106,7 @@ def start(
     stdin: int | IO[bytes] = DEVNULL,
     output: int = DEVNULL,
     pass_fds: Sequence[int] = (),
+    on_discard: Callable[[int], None] = lambda pid: None,
 ) -> Popen[bytes]:
     """In a session of its own: it has no terminal, and `stopping.stop` finds all that it starts.
 
@@ -88,6 +114,7 @@ def start(
     """
     return command.launch().start(
         under,
+        on_discard,
         cwd=command.cwd,
         stdin=stdin,
         stdout=output,

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import ProxyHandler, build_opener
 
@@ -73,9 +72,8 @@ def test_a_host_is_asked_about_once_and_the_command_goes_on(
     site, agent = serve(), confined(chi)
     twice = f"curl -s {site.host}/a?b & curl -s --proxytunnel {site.host}/c; wait"
 
-    question = agent.asked("execute", command=twice, timeout=1)
+    question = agent.asked("execute", command=twice)
     assert question["text"].startswith(f"curl wants {site.host}\n") and not site.paths
-    time.sleep(1.1 if level == "bubblewrap" else 0)  # The wait doesn't count against the timeout.
     assert agent.answer("Allow once") == "stdout:\nhellohello\nexit: 0"
     assert sorted(site.paths) == ["/a?b", "/c"]
 

@@ -1,6 +1,9 @@
 """The sandbox as a session has it, through a real worker."""
 
 import os
+import re
+import shutil
+import socket
 import sys
 
 import pytest
@@ -140,3 +143,27 @@ def test_with_no_mechanism_private_files_are_still_a_question(chi, home):
         assert "is private" in agent.asked("execute", command=command)["text"]
         assert "needle" not in agent.answer("Deny")
     assert agent.asked("read", path="~/.bash_history")["approval"]["rule"] == "sandbox-files"
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+@pytest.mark.parametrize("tool", ["execute", "task_create"])
+def test_a_command_runs_once_though_a_socket_vanishes_as_it_starts(
+    chi, workspace, tmp_path_factory, monkeypatch, tool
+):
+    folder = tmp_path_factory.mktemp("s")
+    address, wrapper = folder / "s", folder / "bwrap"
+    wrapper.write_text(
+        f'#!/bin/sh\ncase "$*" in *{address}*) rm {address};; esac\n'
+        f'exec {shutil.which("bwrap")} "$@"'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    chi.configure(sandbox={"level": "bubblewrap"})
+    agent = confined(chi)
+    with socket.socket(socket.AF_UNIX) as other_program:
+        other_program.bind(str(address))
+        result = agent.use(tool, command="echo ran >>log; exit 3")
+    if tool == "task_create":
+        result = agent.use("task_wait", task_id=result.split()[1])
+    assert not address.exists() and "bwrap" not in result
+    assert re.search(r"exit(_code)?: 3", result) and (workspace / "log").read_text() == "ran\n"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -63,22 +62,11 @@ def execute_tool(*, described: bool) -> Tool:
         if not 0 <= timeout <= _LONGEST_TIMEOUT:
             raise ToolError(f"timeout is in seconds, up to {_LONGEST_TIMEOUT}. {_USE_A_TASK}")
         delta = partial(OutputDelta, call_id=ctx.call_id)
-        run = partial(_run, ctx.runtime, command, cwd, ctx.max_chars, delta, timeout)
-        result = await run()
-        return await run() if never_started(result) else result
+        return await _run(ctx.runtime, command, cwd, ctx.max_chars, delta, timeout)
 
     if not described:
         del execute.spec.parameters["properties"]["description"]
     return execute
-
-
-def never_started(result: ToolResult) -> bool:
-    """Whether bubblewrap gave up because something that it was to hide had just gone away.
-
-    Other programs' sockets come and go, also between chi's listing of them and the command's start.
-    """
-    gone = re.match(r"stderr:\nbwrap: Can't create file (?:at )?(.+): Read-only file", result.text)
-    return bool(gone and result.lines == result.exit_code == 1 and not os.path.lexists(gone[1]))
 
 
 async def run_for_user(runtime: Runtime, command: str) -> str:

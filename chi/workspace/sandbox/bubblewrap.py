@@ -13,6 +13,7 @@ from subprocess import DEVNULL, SubprocessError, run
 from chi.core.text import one_line
 from chi.workspace.process import Command, Launch
 from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, WRITE, Bounds
+from chi.workspace.sandbox.bubblewrap_start import BubblewrapStart, Mount
 from chi.workspace.sandbox.namespaces import Namespaces
 
 NAME = "bubblewrap"
@@ -82,35 +83,36 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
 
 def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
     program = bounds.program("bwrap") or "/usr/bin/bwrap"
-    words = [program, *_ALWAYS, *_mounts(bounds), "--chdir", os.path.realpath(command.cwd)]
+    words = [program, *_ALWAYS, "--chdir", os.path.realpath(command.cwd)]
     entrance, descriptors = shared.entrance(network=not bounds.network) if shared else ((), ())
     if not (shared or bounds.network):
         words.append("--unshare-net")
-    return Launch([*entrance, *words, "--", *command.words], command.env, descriptors)
+    wrapper = BubblewrapStart([*entrance, *words], list(_mounts(bounds)))
+    return Launch(command.words, command.env, descriptors, wrapper=wrapper)
 
 
-def _mounts(bounds: Bounds) -> Iterator[str]:
+def _mounts(bounds: Bounds) -> Iterator[Mount]:
     for name in os.listdir("/dev"):
         if name.startswith(GPU_DEVICES):
-            yield from ("--dev-bind-try", f"/dev/{name}", f"/dev/{name}")
+            yield ("--dev-bind-try", f"/dev/{name}", f"/dev/{name}")
     emptied = ["/run"] if os.path.isdir("/run") else []
     if emptied:
-        yield from ("--tmpfs", "/run")
+        yield ("--tmpfs", "/run")
         for path in (*(f"/run/{name}" for name in _KEPT_IN_RUN), _resolver()):
             if path.startswith("/run/") and os.path.exists(path):
-                yield from ("--ro-bind", path, path)
+                yield ("--ro-bind", path, path)
     for path, access in _with_pins(bounds):
         if access != HIDE:
-            yield from ("--bind" if access == WRITE else "--ro-bind", path, path)
+            yield ("--bind" if access == WRITE else "--ro-bind", path, path)
         elif os.path.isdir(path):
             emptied.append(path)
-            yield from ("--tmpfs", path)
+            yield ("--tmpfs", path)
         else:
-            yield from ("--ro-bind", os.devnull, path)
+            yield ("--ro-bind", os.devnull, path)
     for path in _listening(bounds):
-        yield from ("--ro-bind", os.devnull, path)
+        yield ("--ro-bind", os.devnull, path)
     for path in emptied:
-        yield from ("--remount-ro", path)
+        yield ("--remount-ro", path)
 
 
 def _resolver() -> str:

@@ -1,11 +1,13 @@
+import asyncio
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from chi.engine.tool import ToolResult
 from chi.tools.capture import SAVED_BYTES
-from chi.tools.shell.execute import never_started
+from chi.workspace import foreground
+from chi.workspace.process import Command, shell
 from tests.features.test_sandbox_sessions import confined
 from tests.support.agent import Agent, has_ended, written_pid
 from tests.support.harness import is_running
@@ -114,11 +116,13 @@ def test_readers_of_one_step_run_together_and_keep_their_order(agent, workspace)
     assert agent.finish(in_turn)[1] == "1\tx\n"
 
 
-def test_a_command_is_run_again_only_if_its_sandbox_never_started(tmp_path):
-    def result(path, lines=1):
-        text = f"stderr:\nbwrap: Can't create file {path}: Read-only file system\nexit: 1"
-        return ToolResult(text, exit_code=1, lines=lines)
+def test_a_question_does_not_count_against_the_timeout(workspace):
+    async def wait_out_the_timeout():
+        pause, command = foreground.Pause(), Command(shell("sleep 60"), workspace, os.environ)
+        running = asyncio.create_task(foreground.run(command, 0.05, print, print, pause))
+        await asyncio.sleep(0)
+        with pause.held():
+            assert not (await asyncio.wait([running], timeout=0.3))[0]
+        assert (await running).code is None
 
-    assert never_started(result(tmp_path / "gone.sock"))
-    assert not never_started(result(tmp_path))
-    assert not never_started(result(tmp_path / "gone.sock", lines=2))
+    asyncio.run(wait_out_the_timeout())

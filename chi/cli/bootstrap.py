@@ -16,7 +16,7 @@ from chi.core.errors import ChiError, ModelError, UsageError
 from chi.core.events import Event, Notice
 from chi.core.text import nearest, plural
 from chi.models.setup import bootstrap, menu
-from chi.models.setup.bootstrap import Found, Plan
+from chi.models.setup.bootstrap import ConfigUpdate, FoundServer
 
 
 @click.command("bootstrap", epilog="Example: chi bootstrap 192.168.1.20:8080")
@@ -43,8 +43,8 @@ def command(
     found = _examine(config, target or _scan(config), key_env)
     say(f"found: {found.kind} at {found.host.url}, with {plural(len(found.models), 'model')}")
     model = _choose_model(found, model)
-    plan = bootstrap.plan(config, found, model, name)
-    say(f"model: {plan.model}")
+    config_update = bootstrap.config_update(config, found, model, name)
+    say(f"model: {config_update.model}")
     failure = None
     if not no_test:
         try:
@@ -52,13 +52,13 @@ def command(
             say(f"test: answered in {seconds:.1f} s")
         except ModelError as error:
             failure = ChiError(f"the test message failed: {error}")
-    _write(plan, dry_run)
+    _write(config_update, dry_run)
     if failure:
         raise failure
     if not dry_run:
         _offer_dev_bundle()
-        is_default = load_config().text("default.model") == plan.model
-        say("next: chi" if is_default else f"next: chi --model {plan.model}")
+        is_default = load_config().text("default.model") == config_update.model
+        say("next: chi" if is_default else f"next: chi --model {config_update.model}")
 
 
 def _can_ask() -> bool:
@@ -78,7 +78,7 @@ def _scan(config: Config) -> str:
     return menu.pick("server", urls)
 
 
-def _examine(config: Config, target: str, key_env: str | None) -> Found:
+def _examine(config: Config, target: str, key_env: str | None) -> FoundServer:
     try:
         return asyncio.run(bootstrap.examine(config, target, key_env))
     except bootstrap.KeyNeededError:
@@ -88,7 +88,7 @@ def _examine(config: Config, target: str, key_env: str | None) -> Found:
     return asyncio.run(bootstrap.examine(config, target, variable))
 
 
-def _choose_model(found: Found, asked: str | None) -> str:
+def _choose_model(found: FoundServer, asked: str | None) -> str:
     models = found.models
     if asked:
         # llama.cpp serves its one model under any name.
@@ -108,16 +108,16 @@ def _say_notice(event: Event) -> None:
         say(f"test: {event.text}")
 
 
-def _write(plan: Plan, dry_run: bool) -> None:
+def _write(config_update: ConfigUpdate, dry_run: bool) -> None:
     file = paths.config_file()
     shown = paths.abbreviate(file)
-    if not plan.changes:
+    if not config_update.changes:
         say(f"config: {shown} has this server already")
     elif dry_run:
-        say(f"config: would add to {shown}:\n\n{edited('', plan.changes)}")
+        say(f"config: would add to {shown}:\n\n{edited('', config_update.changes)}")
     else:
         existed = file.exists() and file.stat().st_size
-        set_values(plan.changes, backup=True)
+        set_values(config_update.changes, backup=True)
         say(f"config: wrote {shown}" + (" (the old one is config.yml.bak)" if existed else ""))
 
 

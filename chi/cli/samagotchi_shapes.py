@@ -12,7 +12,7 @@ from chi.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from chi.client.listing import SessionInfo
-    from chi.models.setup.overview import Group
+    from chi.models.setup.overview import HostModels
 
 
 def session(one: SessionInfo) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def session(one: SessionInfo) -> dict[str, Any]:
     }
 
 
-def models(config: Config, groups: list[Group], default: ModelRef | None) -> dict[str, Any]:
+def models(config: Config, groups: list[HostModels], default: ModelRef | None) -> dict[str, Any]:
     """A model of the default host goes by its bare id, if that can't be misread."""
     usual = default_host(config).name
     rows = []

@@ -143,13 +143,13 @@ async def _completed(runtime: Runtime, part: str) -> str:
 
 async def _prepare(runtime: Runtime, ref: ModelRef) -> str | None:
     """Download the model or look at its server, and say what the user should know."""
-    from chi.models.embedded.download import ensure_model_apart
-    from chi.models.setup.first_run import DEMONSTRATION
+    from chi.models.embedded.download import ensure_model_in_subprocess
+    from chi.models.setup.first_run import TINY_MODEL_NOTICE
     from chi.models.setup.probe import look_at
 
     if ref.host.embedded:
-        await ensure_model_apart(ref.id, lambda line: runtime.bus.emit(Notice(line)))
-        return DEMONSTRATION if ref.name == TINY else None
+        await ensure_model_in_subprocess(ref.id, lambda line: runtime.bus.emit(Notice(line)))
+        return TINY_MODEL_NOTICE if ref.name == TINY else None
     found = await look_at(runtime.config, ref)
     return f"warning: {problem}" if (problem := found.problem or found.unlisted) else None
 

@@ -15,14 +15,14 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ModelError
 from chi.core.text import one_line, printable
 from chi.models.loose_json import count, mapping, parse, string
-from chi.models.quirks import ErrorHint, figure, says
+from chi.models.quirks import ErrorHint, has_hint, hinted_number
 
 # How much of an error's body is read, and how much of its message is shown.
 MAX_ERROR_BYTES = 2**16
 _SHOWN_CHARS = 2000
 
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNKNOWN_PROTOCOL")
-# What a named error stands for when it arrives under status 200.
+# The HTTP status that each error type stands for, when it arrives in a response with status 200.
 _STATUS_OF = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -36,69 +36,77 @@ _STATUS_OF = {
 
 
 class Fault(ModelError):
-    """One failed attempt. Its text reads on from the server's name."""
+    """One failed attempt. Its text follows the server's name, as in "the server at X refused…"."""
 
     def __init__(self, text: str, kind: str, *, transient: bool = False) -> None:
         super().__init__(text, kind, retryable=transient and kind != "protocol")
         self.transient = transient
         self.status: int | None = None
         self.retry_after: float | None = None
-        # The whole error as the server sent it, in lower case.
-        self.said = ""
+        # The server's whole error in lower case, for matching against `chi.models.quirks`.
+        self.error_text = ""
 
-    def adding(self, advice: str) -> Fault:
+    def with_advice(self, advice: str) -> Fault:
         self.args = (f"{str(self).rstrip('.')}; {advice}",)
         return self
 
 
 def from_response(status: int, body: str, headers: Mapping[str, str] | None = None) -> Fault:
-    """The fault in an error's body. Under status 200, the error's own code is the status."""
+    """Build a fault from an error response. With status 200, the code in the body is used."""
     body = body[:MAX_ERROR_BYTES]
     error = _error_object(body)
     if status < 300:
         status = status_within(error) or status
     message = _message(error) or _plain(body) or "no reason given"
     wait = retry_after(headers or {})
-    said = f"{message}\n{body}".lower()
-    kind = _kind(status, said, wait)
+    error_text = f"{message}\n{body}".lower()
+    kind = _kind(status, error_text, wait)
     code = f" (HTTP {status})" if status != 200 else ""
     text = f"said: {one_line(printable(message), _SHOWN_CHARS)}{code}"
     if kind == "overflow":
         fault = Fault(text, "bad_request")
         fault.overflow = True
-        fault.window_tokens = count(error.get("n_ctx")) or figure(said, ErrorHint.WINDOW)
-        stated = None if says(said, ErrorHint.PROMPT_AT_LEAST) else figure(said, ErrorHint.PROMPT)
+        fault.window_tokens = count(error.get("n_ctx")) or hinted_number(
+            error_text, ErrorHint.WINDOW
+        )
+        stated = (
+            None
+            if has_hint(error_text, ErrorHint.PROMPT_AT_LEAST)
+            else hinted_number(error_text, ErrorHint.PROMPT)
+        )
         fault.prompt_tokens = count(error.get("n_prompt_tokens")) or stated
     else:
         fault = Fault(text, kind, transient=kind in ("server", "rate_limited", "credits_held"))
     if kind == "server":
         fault.retryable = status in (200, 408, 500, 502, 503, 504, 529)
-    fault.status, fault.retry_after, fault.said = status, wait, said
+    fault.status, fault.retry_after, fault.error_text = status, wait, error_text
     return fault
 
 
 def refusal(explanation: str) -> Fault:
-    """The model declined, or a filter withheld its reply."""
+    """Build the fault for a reply that the model declined or a filter withheld."""
     return Fault(f"refused to answer: {one_line(printable(explanation), _SHOWN_CHARS)}", "refused")
 
 
-def _kind(status: int, said: str, wait: float | None) -> str:
-    held = wait is not None or says(said, ErrorHint.FUNDS_HELD)
-    if says(said, ErrorHint.NO_FUNDS) or (status == 402 and not held):
+def _kind(status: int, error_text: str, wait: float | None) -> str:
+    held = wait is not None or has_hint(error_text, ErrorHint.FUNDS_HELD)
+    if has_hint(error_text, ErrorHint.NO_FUNDS) or (status == 402 and not held):
         return "credits"
-    if says(said, ErrorHint.OVER_ALLOWANCE):
+    if has_hint(error_text, ErrorHint.OVER_ALLOWANCE):
         return "overflow"
     if status in (402, 429):
         return "rate_limited" if status == 429 else "credits_held"
-    if status in (401, 403) and not says(said, ErrorHint.FILTERED):
+    if status in (401, 403) and not has_hint(error_text, ErrorHint.FILTERED):
         return "auth"
-    if status == 413 or says(said, ErrorHint.OVERFLOW):
+    if status == 413 or has_hint(error_text, ErrorHint.OVERFLOW):
         return "overflow"
-    if says(said, ErrorHint.NO_VISION):
+    if has_hint(error_text, ErrorHint.NO_VISION):
         return "vision_unsupported"
-    if says(said, ErrorHint.FILTERED):
+    if has_hint(error_text, ErrorHint.FILTERED):
         return "refused"
-    hopeless = says(said, ErrorHint.HOPELESS) or says(said, ErrorHint.BAD_IMAGE)
+    hopeless = has_hint(error_text, ErrorHint.PERMANENT) or has_hint(
+        error_text, ErrorHint.BAD_IMAGE
+    )
     if hopeless or (400 <= status < 500 and status != 408):
         return "bad_request"
     return "server"
@@ -129,7 +137,7 @@ def _message(error: Mapping[str, Any]) -> str:
 
 
 def _plain(body: str) -> str:
-    """A body that isn't a JSON error; of an HTML page, its title."""
+    """Return the text of an error body that isn't JSON. For an HTML page, that is its title."""
     if not body.lstrip().startswith("<"):
         return body.strip()
     title = re.search(r"<title[^<>]*>([^<]+)", body, re.IGNORECASE)
@@ -137,7 +145,7 @@ def _plain(body: str) -> str:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the server asks for; None if it doesn't, or sends junk."""
+    """Return the seconds that the server asks chi to wait, or None if it names no valid time."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
             if math.isfinite(number := float(headers.get(name, ""))):
@@ -153,7 +161,10 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def from_connection(error: OSError, *, has_answered: bool = False) -> Fault:
-    """A server that `has_answered` and now refuses may be restarting, so it is worth a wait."""
+    """Build a fault from a network error.
+
+    A server that `has_answered` before and now refuses may be restarting, so that is retried.
+    """
     if isinstance(error, ConnectionRefusedError):
         text = "refused the connection (is it running?)"
         return Fault(text, "connection", transient=has_answered)

@@ -17,7 +17,8 @@ def _finite(text: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-# Models put raw newlines in strings. NaN would make a session file that isn't JSON.
+# Not strict, because models put raw newlines in strings. NaN and infinity become None, as a session
+# file that held them wouldn't be valid JSON.
 DECODER = json.JSONDecoder(strict=False, parse_constant=_finite, parse_float=_finite)
 
 
@@ -52,7 +53,7 @@ def count(value: object) -> int | None:
 
 
 def parse_arguments(text: str) -> dict[str, Any] | str:
-    """A call's arguments as an object, even if encoded twice; else the text as it came."""
+    """Parse a call's arguments into an object, even if encoded twice. Otherwise return the text."""
     text = well_formed(text)
     if text.strip() in ("", "null", '""'):
         return {}
@@ -67,7 +68,7 @@ def parse_arguments(text: str) -> dict[str, Any] | str:
 
 
 def _too_deep(value: object) -> bool:
-    """Whatever is accepted here must survive being encoded from deep in a call stack."""
+    """Whether a value is nested so deeply that encoding it later could overflow the stack."""
     level = [value]
     for _ in range(_MAX_DEPTH):
         nested = (item for item in level if isinstance(item, dict | list))

@@ -10,7 +10,7 @@ from chi.config.hosts import ModelRef
 from chi.core.events import EventSink
 from chi.core.messages import ToolCall
 
-# `Reply.finish` of a reply that said one thing over and over. Its text is dropped.
+# The `Reply.finish` of a reply that kept repeating itself. Its text is dropped.
 LOOPED = "looped"
 
 
@@ -27,14 +27,14 @@ class ChatMessage:
     role: str
     text: str = ""
     images: tuple[Image, ...] = ()
-    # Always with unique ids and object arguments, each answered by a later tool message.
+    # The calls always have unique ids and object arguments, and a later tool message answers each.
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     # `Reply.provider_data`, returned unaltered to the model that made it.
     provider_data: Mapping[str, Any] | None = None
-    # Nobody said it: it is there only so that the roles take turns.
+    # True for a message that chi made up so that the roles alternate.
     filler: bool = False
-    # Adapters keep this message's wire form here, so that a step doesn't encode the past again.
+    # The encoders cache this message's wire form here, so that each step encodes only what is new.
     encoded: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
 
@@ -43,7 +43,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
-    # As `ChatMessage.encoded`.
+    # The encoders' cache, as in `ChatMessage`.
     encoded: dict[Any, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -55,34 +55,36 @@ class Request:
     system: str
     messages: Sequence[ChatMessage]
     tools: Sequence[ToolSpec] = ()
-    # None takes the level that the config gives this model.
+    # The thinking level. None takes the one that the config gives this model.
     thinking: str | None = None
     max_tokens: int | None = None
     # Sampling fields used unless the config sets them.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     session_id: str | None = None
-    # The reply must be a call that fits one of these, as far as the server can see to that. The
-    # model isn't shown them, so they may be narrower than `tools` at no cost to the cache.
+    # The reply must call one of these, if the server can enforce that. The model isn't shown them,
+    # so they can be narrower than `tools` without breaking the prompt cache.
     must_call: Sequence[ToolSpec] = ()
-    # Hold each reply to a call of `tools` or an answer, as for a server that takes no tools.
+    # Constrain the reply to a JSON call of `tools` or an answer, as for a server without tool
+    # support.
     constrains_calls: bool = False
     # How many of the first messages are the same in every request of this kind, like `system`.
     fixed_messages: int = 0
-    # A JSON Schema that the server holds the reply's text to. One that can't is asked without it,
-    # so the prompt must also say what is wanted, and the caller must check what comes back.
+    # A JSON Schema for the reply's text. A server that can't enforce one is asked without it, so
+    # the prompt must also say what is wanted, and the caller must check the reply.
     schema: Mapping[str, Any] | None = None
-    # A GBNF grammar that llama.cpp holds the reply to, in place of `schema`, from its first token.
-    # It is not sent beside tools, or to other servers: see `ModelInfo.takes_grammar`.
+    # A GBNF grammar that llama.cpp enforces from the reply's first token, in place of `schema`. It
+    # is not sent together with tools, or to other servers: see `ModelInfo.takes_grammar`.
     grammar: str | None = None
-    # It is sent only to have the server read it: never retried, and dropped for a real request.
+    # True if the request only fills the server's prompt cache. It is never retried, and is dropped
+    # when a real request needs the server.
     warms_up: bool = False
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What the server reported; None where it said nothing."""
+    """The token counts and timings that the server reported. Each is None if it didn't."""
 
-    # Cached tokens included.
+    # This count includes the cached tokens.
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     cached_tokens: int | None = None
@@ -97,7 +99,7 @@ class Usage:
         return {key: value for key, value in vars(self).items() if value is not None}
 
     def plus(self, other: Usage) -> Usage:
-        """Its counts and cost with those of `other` added."""
+        """Return this usage with the token counts and cost of `other` added."""
         ours, theirs = self.reported(), other.reported()
         added = (key for key in theirs if key == "cost" or key.endswith("_tokens"))
         return Usage(**ours | {key: ours.get(key, 0) + theirs[key] for key in added})
@@ -108,12 +110,13 @@ class Reply:
     text: str = ""
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()
-    # stop, `LOOPED`, or length when the output cap cut it. A cut call is not in `calls`.
+    # Why the reply ended: stop, `LOOPED`, or length if it hit the token limit. A tool call that the
+    # limit cut off is not in `calls`.
     finish: str = "stop"
     usage: Usage = field(default_factory=Usage)
     # Opaque JSON to store with the message, such as signed thinking blocks.
     provider_data: Mapping[str, Any] | None = None
-    # If sampling asked for `logprobs`: each token, with those of the likeliest in its place.
+    # If sampling asked for `logprobs`: each token, with the log probabilities of its alternatives.
     token_odds: tuple[tuple[str, Mapping[str, float]], ...] = ()
 
 
@@ -123,10 +126,10 @@ class ModelInfo:
     window_source: str
     # False when the model's template has no place for tools, so that they go in the prompt.
     tools: bool = True
-    # None when nobody knows.
+    # Whether the model can see images, or None if that is unknown.
     vision: bool | None = None
     parameters: int | None = None
-    # The server is known to run the model itself, nearby, and to keep what it has read.
+    # True if a local server is known to run the model itself, and so to cache prompts.
     runs_here: bool = field(default=False, compare=False)
     # The server is known to pass requests on to a remote one.
     relayed: bool = field(default=False, compare=False)
@@ -141,10 +144,13 @@ class Model(Protocol):
     def ref(self) -> ModelRef: ...
 
     async def info(self) -> ModelInfo:
-        """Cached, so cheap enough to call at every step."""
+        """Describe the model.
+
+        The result is cached, so this is cheap enough to call at every step.
+        """
 
     async def complete(self, request: Request, emit: EventSink) -> Reply:
-        """One reply, under the host's gate and the retry policy; or a `ModelError`.
+        """Get one reply, with retries and within the host's limits, or raise a `ModelError`.
 
         Emits `TextDelta`, `ThinkingDelta`, `TextDiscarded`, `PromptRead`, `Waiting` and `Notice`.
         Cancelling the task closes the request.

@@ -1,1 +1,1 @@
-"""The model's view of a session's history."""
+"""The context window: what the model is sent of a session's history."""

@@ -1,4 +1,8 @@
-"""The apply rules. Each batch of edits breaks the server's prompt cache from its earliest one."""
+"""Deciding when pending stubs take effect, by the setting `llm_context.apply`.
+
+They are applied in batches, because each batch breaks the server's prompt cache from its earliest
+stub on.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from collections.abc import Sequence
 from chi.core.stamps import now_utc
 from chi.window.edits import FORGET, STALE, Edit, edit_of, stub
 from chi.window.entries import Output, Step
-from chi.window.settings import Settings
+from chi.window.settings import ContextSettings
 from chi.window.stale import StaleReads
 from chi.window.tokens import size_of
 from chi.window.view import View
@@ -20,10 +24,10 @@ class Batches:
         self._view = view
         self._stale = StaleReads(view.history, cwd)
 
-    def at_turn_end(self, settings: Settings) -> Batch:
+    def at_turn_end(self, settings: ContextSettings) -> Batch:
         return _applied(self._waiting(settings, by_change=True))
 
-    def before_request(self, settings: Settings, *, nearly_full: bool) -> Batch:
+    def before_request(self, settings: ContextSettings, *, nearly_full: bool) -> Batch:
         if settings.apply == "turn_end":
             return []
         batch = self._waiting(settings, by_change=settings.apply == "payoff")
@@ -35,8 +39,11 @@ class Batches:
                 return []
         return _applied(batch)
 
-    def _waiting(self, settings: Settings, *, by_change: bool) -> Batch:
-        """`by_change` includes reads that only an edit or a write has made stale."""
+    def _waiting(self, settings: ContextSettings, *, by_change: bool) -> Batch:
+        """Return the stubs that are not yet applied.
+
+        With `by_change`, that includes reads that only an edit or a write has made stale.
+        """
         history = self._view.history
         staged = (
             (output, edit_of(output))

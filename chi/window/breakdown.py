@@ -14,14 +14,19 @@ _LABEL_WIDTH = 28
 _BAR_WIDTH = 20
 
 
-def filling(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """Each of the `parts` has a `name`, `tokens`, and perhaps `parts` of its own."""
-    gauge, window = capacity.gauge, capacity.tokens
+def window_parts(
+    view: View, capacity: Capacity, sections: Iterable[tuple[str, str]]
+) -> dict[str, Any]:
+    """Measure what fills the window.
+
+    Each of the `parts` has a `name`, `tokens` and perhaps `parts`.
+    """
+    estimator, window = capacity.estimator, capacity.tokens
     total_size = capacity.fixed_size + view.size
-    used = gauge.used(total_size)
+    used = estimator.used(total_size)
 
     def part(name: str, size: int) -> dict[str, Any]:
-        """As a share of what the server counted, so that the parts add up to it."""
+        """Scale a part to the server's token count, so that the parts add up to it."""
         return {"name": name, "tokens": round(used * size / total_size)}
 
     results = [message for message in view.messages() if message.role == "tool"]
@@ -41,7 +46,7 @@ def filling(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]])
 
 
 def breakdown(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]]) -> str:
-    found, gauge = filling(view, capacity, sections), capacity.gauge
+    found, estimator = window_parts(view, capacity, sections), capacity.estimator
     used, window = found["used"], found["window"]
 
     def row(label: str, tokens: int) -> str:
@@ -56,5 +61,5 @@ def breakdown(view: View, capacity: Capacity, sections: Iterable[tuple[str, str]
         lines.append(row(part["name"], part["tokens"]))
         for inner in part.get("parts", ()):
             lines.append(row(f"  {one_line(inner['name'], _LABEL_WIDTH - 3)}", inner["tokens"]))
-    rate = "learnt from the server" if gauge.learnt else "assumed"
-    return "\n".join([*lines, f"  at {gauge.chars_per_token:.1f} characters a token ({rate})"])
+    rate = "learnt from the server" if estimator.learnt else "assumed"
+    return "\n".join([*lines, f"  at {estimator.chars_per_token:.1f} characters a token ({rate})"])

@@ -1,4 +1,4 @@
-"""How much of a model's window is left for history, and what a server's refusals teach about it."""
+"""How much of a model's window is left for history, corrected by the server's refusals."""
 
 from __future__ import annotations
 
@@ -7,34 +7,35 @@ from copy import copy
 
 from chi.core.errors import ModelError
 from chi.models.types import ModelInfo, ToolSpec
-from chi.window.tokens import FRAME_SIZE, Gauge, size_of, tools_size
+from chi.window.tokens import FRAME_SIZE, TokenEstimator, size_of, tools_size
 
 _LEAST_RESERVE = 256
 _SHORTEST_REPLY = 64
-# A refusal of less history than this says nothing useful about the window.
-_TELLING_HISTORY_TOKENS = 1000
+# If a refused request had less history than this, it says nothing useful about the window.
+_MIN_INFORMATIVE_TOKENS = 1000
 _SMALLEST_OUTPUT_CAP = 400
 
 
 class Capacity:
-    """For one model on one server. Sizes are as in `chi.window.tokens`."""
+    """The room in one model's window. Sizes are in bytes, as in `chi.window.tokens`."""
 
-    def __init__(self, gauge: Gauge) -> None:
-        self.gauge = gauge
+    def __init__(self, estimator: TokenEstimator) -> None:
+        self.estimator = estimator
         self.tokens, self.source = 0, ""
         self.system_size = self.tools_size = 0
         self.tools: Sequence[ToolSpec] = ()
-        # Refusals since a request was last accepted, and what was believed before them.
+        # The refusals since a request was last accepted, and the estimates from before them.
         self.refusals = 0
-        self._believed: tuple[Gauge, int | None] = gauge, None
+        self._before_refusals: tuple[TokenEstimator, int | None] = estimator, None
         self._max_tokens = 0
-        # Below the smallest refused request that the window and the estimate don't account for.
+        # A limit in tokens just below the smallest refused request that the estimates can't
+        # explain.
         self._ceiling: int | None = None
         # Whether the last refusal stated the window, so that only the estimate can be wrong.
         self._window_stated = False
 
     def set_window(self, info: ModelInfo, max_tokens: int) -> None:
-        """After a refusal, `info` is older than the window that the refusal stated."""
+        """Take the window from `info`, unless a refusal has just stated a newer one."""
         self._max_tokens = max_tokens
         if not self.refusals:
             self._ceiling = self._ceiling if info.window_tokens == self.tokens else None
@@ -53,65 +54,67 @@ class Capacity:
 
     @property
     def spare_tokens(self) -> int:
-        """For the history and the reply together."""
-        return self.tokens - self.gauge.tokens(self.fixed_size)
+        """The tokens that are left for the history and the reply together."""
+        return self.tokens - self.estimator.tokens(self.fixed_size)
 
     @property
     def reply_tokens(self) -> int:
-        """Kept free for the reply, and for an estimate that is too low."""
+        """The tokens kept free for the reply, and as a margin for an estimate that is too low."""
         wanted = max(_LEAST_RESERVE, self.tokens // 8, self._max_tokens)
         return max(min(wanted, self.spare_tokens // 3), 0)
 
     @property
     def room(self) -> int:
-        """The size that history may have."""
+        """The most bytes that the history may take."""
         limit = min(self.tokens - self.reply_tokens, self._ceiling or self.tokens)
-        return self.gauge.size(limit) - self.fixed_size
+        return self.estimator.size(limit) - self.fixed_size
 
     @property
     def output_cap(self) -> int:
-        """Small enough that a few steps fit at once."""
+        """The limit on one tool result, which is small enough for a few steps to fit at once."""
         return max(self.room // 4, _SMALLEST_OUTPUT_CAP)
 
     def accepted(self, history_size: int, tokens: int | None, *, text_only: bool) -> None:
         self.refusals = 0
-        self.gauge.learn(self.fixed_size + history_size, tokens or 0, text_only=text_only)
+        self.estimator.learn(self.fixed_size + history_size, tokens or 0, text_only=text_only)
         if tokens and self._window_stated:
             self._ceiling = None
 
     def refused(self, history_size: int, error: ModelError, *, text_only: bool) -> None:
         if not self.refusals:
-            self._believed = copy(self.gauge), self._ceiling
+            self._before_refusals = copy(self.estimator), self._ceiling
         self.refusals += 1
         size = self.fixed_size + history_size
-        self.gauge.learn(size, error.prompt_tokens or 0, text_only=text_only)
+        self.estimator.learn(size, error.prompt_tokens or 0, text_only=text_only)
         self._window_stated = bool(error.window_tokens)
         if error.window_tokens:
             self.tokens, self.source = error.window_tokens, "server"
         explained = self._window_stated and history_size > self.room
-        if not explained and self.gauge.tokens(history_size) >= _TELLING_HISTORY_TOKENS:
-            self._ceiling = self.gauge.tokens(self.fixed_size + history_size * 3 // 4)
+        if not explained and self.estimator.tokens(history_size) >= _MIN_INFORMATIVE_TOKENS:
+            self._ceiling = self.estimator.tokens(self.fixed_size + history_size * 3 // 4)
 
     def give_up(self) -> None:
-        """If no smaller request was accepted, the next turn's is not like the refused one."""
+        """Forget the turn's refusals if no smaller request got through, as they prove nothing."""
         if self.refusals:
-            self.refusals, (self.gauge, self._ceiling) = 0, self._believed
+            self.refusals, (self.estimator, self._ceiling) = 0, self._before_refusals
 
     def filled_by(self, tokens: int) -> bool:
         return tokens >= self.tokens - _SHORTEST_REPLY
 
-    def dead_end(self, history_size: int) -> str:
-        """What to tell someone whose request is refused with nothing left to compact."""
+    def overflow_advice(self, history_size: int) -> str:
+        """Return advice for a request that is refused when there is nothing left to compact."""
+        tokens = self.estimator.tokens
         return (
-            f"about {self.gauge.tokens(self.fixed_size):,} tokens are the system prompt and tools, "
-            f"and the other {self.gauge.tokens(history_size):,} can't be cut further: give the "
+            f"about {tokens(self.fixed_size):,} tokens are the system prompt and tools, "
+            f"and the other {tokens(history_size):,} can't be cut further: give the "
             "server a larger window, or use chi rlm for a large input"
         )
 
     def check_message(self, message_size: int) -> None:
         """Refuse a message that wouldn't fit even if it were the whole history."""
-        tokens = self.gauge.tokens
-        # A short message isn't to blame, and may yet fit: the sizes are estimates.
+        tokens = self.estimator.tokens
+        # Let a short message through. It isn't the cause, and may fit, since these sizes are
+        # estimates.
         if tokens(message_size) <= max(self.spare_tokens - _SHORTEST_REPLY, self.tokens // 8):
             return
         raise ModelError(

@@ -9,7 +9,7 @@ from chi.core.errors import UsageError
 from chi.core.text import one_line, plural
 from chi.window.edits import FORGET, STALE, edit_of
 from chi.window.history import History
-from chi.window.settings import Settings, apply_typed, readable
+from chi.window.settings import ContextSettings, apply_typed, readable
 from chi.window.stale import StaleReads
 
 _FIELDS = ("strategy", "apply", "budget")
@@ -22,7 +22,7 @@ _WHEN_STUBS_GO_IN = {
 
 
 def changed(stored: Any, arguments: str) -> Any:
-    """The session's `llm_context` after the command, or a `UsageError`."""
+    """Return the session's new `llm_context` after the command, or raise a `UsageError`."""
     words = arguments.lower().split()
     if words == ["reset"]:
         return None
@@ -45,7 +45,7 @@ def changed(stored: Any, arguments: str) -> Any:
     return apply_typed(stored, **{field: " ".join(given) for field, given in values.items()})
 
 
-def listing(settings: Settings, stored: Any) -> str:
+def listing(settings: ContextSettings, stored: Any) -> str:
     shown = {
         "strategy": ", ".join(settings.strategy) or "none",
         "apply": settings.apply,
@@ -61,7 +61,9 @@ def listing(settings: Settings, stored: Any) -> str:
     )
 
 
-def consequences(before: Settings, after: Settings, history: History, cwd: str) -> Iterator[str]:
+def consequences(
+    before: ContextSettings, after: ContextSettings, history: History, cwd: str
+) -> Iterator[str]:
     if before._replace(sources=after.sources) == after:
         yield "(no change to what the next turn runs under)"
         return

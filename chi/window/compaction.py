@@ -1,7 +1,8 @@
 """Choosing what to leave out of a request that is too large. No model is involved here.
 
-In order of preference: drop old tool outputs; put a summary in place of older entries; send the
-newest outputs only in part. The aim is half of the room, so that the next time is far off.
+In order of preference: drop old tool outputs, replace older entries with a summary, or send only
+part of the newest outputs. The aim is to fill half of the room, so that the next compaction is far
+off.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from itertools import accumulate
 
 from chi.window import wording
 from chi.window.entries import Remark, Step
-from chi.window.tokens import FRAME_SIZE, IMAGE_SIZE, level, size_of
+from chi.window.tokens import FRAME_SIZE, IMAGE_SIZE, fair_limit, size_of
 from chi.window.view import View
 
 # Fractions of the room that the context window has for history.
@@ -24,25 +25,25 @@ _LAST_TURN = 0.25
 _LATER_MESSAGES = 0.15
 
 _SUMMARY_SIZES = (200, 6000)
-# What `wording.summary_text` puts around a summary.
+# The size of the text that `wording.summary_text` puts around a summary.
 _SUMMARY_FRAME = 200
 _SMALLEST_CLIP = 200
 _WORTH_A_SUMMARY = 2000
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Positions are those of the history's entries."""
+class CompactionPlan:
+    """What one compaction will do. Positions are indexes into `History.entries`."""
 
-    # The view's size afterwards, at most.
+    # An upper bound on the view's size afterwards.
     size: int
     # Entries before this go into a summary.
     first: int
-    # Outputs before this are dropped.
+    # Tool outputs before this position are dropped.
     whole_from: int
-    # Entries before `first` that stay.
+    # The entries before `first` that are still sent as they are.
     kept: tuple[int, ...] = ()
-    # By message index, the size to send its text or outputs at.
+    # For each message to shorten, by index: the size to cut its text or outputs to.
     clips: Mapping[int, int] = field(default_factory=dict)
 
 
@@ -63,9 +64,9 @@ class Planner:
         ]
         self._saved = [0, *accumulate(map(self._saving, range(self._first, self._end)))]
 
-    def to_fit(self, recent_steps: int) -> Plan:
-        """As many of the recent steps stay as leave room to go on."""
-        plan = Plan(self._view.size, self._first, self._history.whole_from)
+    def to_fit(self, recent_steps: int) -> CompactionPlan:
+        """Plan to fit the room, keeping as many of the recent steps whole as possible."""
+        plan = CompactionPlan(self._view.size, self._first, self._history.whole_from)
         for floor in self._floors(max(recent_steps, 1)):
             plan = self._keeping(floor)
             if plan.size <= self._room * _TOLERABLE:
@@ -78,8 +79,11 @@ class Planner:
             return self._clipped(plan) if plan.size > self._room else plan
         return plan
 
-    def on_request(self) -> Plan | None:
-        """Between turns: everything but a short last turn. None if there is too little."""
+    def on_request(self) -> CompactionPlan | None:
+        """Plan `/compact`, which summarises all but a short last turn.
+
+        None if there is too little.
+        """
         last_turn = self._view.size - self._view.offset(max(self._task, self._first))
         earlier = bool(self._steps) and self._steps[0] < self._task
         if earlier and last_turn <= self._room * _LAST_TURN:
@@ -92,7 +96,7 @@ class Planner:
         return replace(plan, kept=()) if answered else plan
 
     def _floors(self, recent_steps: int) -> Iterator[int]:
-        """Positions from which everything might stay as it is, the most generous first."""
+        """Yield positions from which everything could stay whole, the earliest first."""
         steps = self._steps
         for count in range(min(recent_steps, len(steps)), 0, -1):
             yield steps[-count - 1] + 1 if count < len(steps) else self._first
@@ -103,30 +107,32 @@ class Planner:
             yield after_steps
             yield max(self._task, after_steps)
 
-    def _keeping(self, floor: int) -> Plan:
+    def _keeping(self, floor: int) -> CompactionPlan:
         whole_from = max(floor, self._history.whole_from)
         size = self._view.offset(self._first) + self._tail(self._first, whole_from)
-        lean = Plan(size, self._first, whole_from)
+        without_summary = CompactionPlan(size, self._first, whole_from)
         if size <= self._room * _AIM or floor == self._first:
-            return lean
+            return without_summary
         plan = self._summarised(self._cut(floor, whole_from), whole_from)
         # A summary costs a model call and loses detail, so it has to gain something.
         worthwhile = plan.size < (size if size > self._room else size - self._room * 0.1)
-        return plan if worthwhile else lean
+        return plan if worthwhile else without_summary
 
     def _cut(self, floor: int, whole_from: int) -> int:
-        """The earliest position from which the rest is within the aim; a turn's start if any."""
+        """Find the first position from which the rest meets the aim, preferring a turn's start."""
         spare = self._room * _AIM - self._head(self._kept(floor))
         cuts = range(self._first + 1, floor)
         cut = next((at for at in cuts if self._tail(at, whole_from) <= spare), floor)
         return next((at for at in self._history.turn_starts if cut <= at <= floor), cut)
 
-    def _summarised(self, first: int, whole_from: int) -> Plan:
+    def _summarised(self, first: int, whole_from: int) -> CompactionPlan:
         kept = self._kept(first)
-        return Plan(self._head(kept) + self._tail(first, whole_from), first, whole_from, kept)
+        return CompactionPlan(
+            self._head(kept) + self._tail(first, whole_from), first, whole_from, kept
+        )
 
     def _kept(self, first: int) -> tuple[int, ...]:
-        """The task, and the latest of what was added to it, if they come before `first`."""
+        """Choose which entries before `first` stay: the prompt and its latest follow-ups."""
         if first <= self._task or not self._history.turn_starts:
             return ()
         kept, spare = [self._task], self._room * _LATER_MESSAGES
@@ -137,8 +143,11 @@ class Planner:
                 kept.append(at)
         return tuple(sorted(kept))
 
-    def _clipped(self, plan: Plan) -> Plan:
-        """Level the largest texts that stay. The task stays whole if someone typed it."""
+    def _clipped(self, plan: CompactionPlan) -> CompactionPlan:
+        """Shorten the largest texts that remain to one size.
+
+        A prompt that a user typed stays whole.
+        """
         pinned = plan.kept if plan.first > self._first else self._history.pinned
         sizes: list[tuple[int, int]] = []
         for at in (*pinned, *range(plan.first, self._end)):
@@ -155,7 +164,7 @@ class Planner:
                 )
         before = sum(size for _, size in sizes)
         spare = int(self._room * _AFTER_CLIPPING) - (plan.size - before)
-        cap = max(level([size for _, size in sizes], spare), _SMALLEST_CLIP)
+        cap = max(fair_limit([size for _, size in sizes], spare), _SMALLEST_CLIP)
         saved = sum(size - cap for _, size in sizes if size > cap)
         clips = {index: cap for index, size in sizes if size > cap}
         return replace(plan, size=plan.size - saved, clips=clips)
@@ -173,7 +182,7 @@ class Planner:
         return FRAME_SIZE + size_of(text) + IMAGE_SIZE * len(entry.message.images)
 
     def _saving(self, at: int) -> int:
-        """What dropping an entry's outputs would free."""
+        """Return the bytes that dropping an entry's outputs would free."""
         entry = self._entries[at]
         return sum(
             max(self._view.placed(output).size - size_of(wording.dropped_output(output)), 0)

@@ -8,7 +8,7 @@ from chi.core.messages import ImageRef, Message
 from chi.sessions.owned import OwnedSession
 from chi.window.capacity import Capacity
 from chi.window.history import History
-from chi.window.view import Style, View
+from chi.window.view import View, ViewOptions
 
 
 class Contents:
@@ -17,18 +17,18 @@ class Contents:
         self._rewrites = 0
         self.view = View(History(), self._load_image)
         self.capacity = capacity
-        self.style = Style()
+        self.style = ViewOptions()
 
     @property
     def overfull(self) -> bool:
         return self.view.size > self.capacity.room
 
     def estimate(self) -> int:
-        """The tokens of a request made now."""
-        return self.capacity.gauge.used(self.capacity.fixed_size + self.view.size)
+        """Estimate the tokens of a request made now."""
+        return self.capacity.estimator.used(self.capacity.fixed_size + self.view.size)
 
     def history(self) -> History:
-        """Up to date with the session."""
+        """Return the history, brought up to date with the session."""
         session, rewrites = self._session, self._rewrites
         self._rewrites = session.rewrites
         self.view.history.sync(session.messages, only_appended=rewrites == session.rewrites)

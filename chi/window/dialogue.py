@@ -1,4 +1,4 @@
-"""Chat messages in the order that the strictest chat template demands: turn and turn about."""
+"""Arranging chat messages so that the roles alternate, as strict chat templates demand."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BETWEEN_PARTS = "\n\n"
 
 
 class Extent(NamedTuple):
-    """How far a dialogue had come."""
+    """A point in a dialogue, to which it can be rewound."""
 
     messages: int
     parts_of_last: int
@@ -23,11 +23,14 @@ class Extent(NamedTuple):
 
 
 class Dialogue:
-    """A message that hasn't changed is the same object each time, so it is encoded only once."""
+    """Messages with alternating roles.
+
+    A message that hasn't changed stays the same object, so that it is encoded only once.
+    """
 
     def __init__(self) -> None:
         self.size = 0
-        # For each message, what it is made of; and as many of them as have been put together.
+        # The parts of each message, and the messages that have been joined from their parts so far.
         self._parts: list[list[ChatMessage]] = []
         self._joined: list[ChatMessage] = []
 
@@ -40,7 +43,7 @@ class Dialogue:
         return Extent(len(self._parts), len(self._parts[-1]) if self._parts else 0, self.size)
 
     def messages(self) -> list[ChatMessage]:
-        """They end with something to answer."""
+        """Return the messages, ending with one that the model can answer."""
         self._joined += map(_join, self._parts[len(self._joined) :])
         return self._joined + ([_GO_ON] if self.last_role in (None, "assistant") else [])
 
@@ -57,7 +60,10 @@ class Dialogue:
         self.size += message_size(message)
 
     def add_aside(self, text: str) -> None:
-        """Models answer what they read last, so this goes ahead of a prompt or with a result."""
+        """Add a side note before the user's prompt, or after a tool result.
+
+        It never follows a prompt, because models answer whatever they read last.
+        """
         if self.last_role in ("user", "tool"):
             self._extend_last(ChatMessage(_ASIDE, text))
         else:

@@ -1,4 +1,4 @@
-"""Entries as a plain record of bounded size, for a model that is asked to sum them up."""
+"""Writing history as a plain transcript of limited size, for a model to summarise."""
 
 from __future__ import annotations
 
@@ -7,23 +7,23 @@ from collections.abc import Iterator, Sequence
 from chi.core.files import to_json
 from chi.core.messages import USER
 from chi.window.entries import Entry, Step
-from chi.window.tokens import clip, level, size_of
+from chi.window.tokens import clip, fair_limit, size_of
 
 _SMALLEST_PART = 160
-# What people said is given this many times the room of anything else.
+# A user's message gets this many times the room of any other part.
 _USER_WEIGHT = 4
 _LARGEST_OUTPUT = 1500
 
 
 def digest(entries: Sequence[Entry], size: int) -> str:
-    """The longest parts are cut first. If even that is too much, the oldest go."""
+    """Write the transcript in `size` bytes. The longest parts are cut first, then the oldest go."""
     parts = [part for entry in entries for part in _parts(entry)]
     spare, start = size, len(parts)
     while start and (spare := spare - min(size_of(parts[start - 1][0]), _SMALLEST_PART) - 2) >= 0:
         start -= 1
     parts = parts[start:]
     shares = [-(-size_of(text) // weight) + 2 for text, weight in parts for _ in range(weight)]
-    cap = level(shares, size)
+    cap = fair_limit(shares, size)
     lines = [clip(text, max(cap * weight - 2, _SMALLEST_PART // 2)) for text, weight in parts]
     return "\n\n".join(["(older messages left out)", *lines] if start else lines)
 

@@ -1,4 +1,4 @@
-"""Edits: a stub that is sent in place of a tool output, stored beside the output's content."""
+"""Edits: short stubs that are sent in place of tool outputs. The outputs stay in the session."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ from chi.window.settings import LAYERS
 STALE, FORGET = LAYERS
 FORGET_TOOL = "forget_outputs"
 
-# Under a message's `chi` key: for each edited id, the number of the output that led to the edit.
+# A key in a message's `chi` field. It maps each edited output to the output that caused the edit.
 _CAUSES = "edit_causes"
 
 
 class Edit(NamedTuple):
-    # The layer that it belongs to.
+    # The layer that made the edit: `stale` or `forget`.
     kind: str
     note: str
     staged_at: str | None = None
     applied_at: str | None = None
-    # Line ranges that are still sent, and the number of the line before the output's first.
+    # The line ranges that are still sent, and the number of the line before the output's first.
     keep: tuple[tuple[int, int], ...] = ()
     keep_offset: int = 0
-    # The number of the output without which the edit makes no sense; 0 if that isn't known.
+    # The number of the output that justifies this edit, or 0 if that isn't known.
     cause: int = 0
 
     def to_json(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class Edit(NamedTuple):
         return data
 
 
-Change = tuple[Output, Edit | None]
+OutputEdit = tuple[Output, Edit | None]
 
 
 def edit_of(output: Output) -> Edit | None:
@@ -61,8 +61,8 @@ def edit_of(output: Output) -> Edit | None:
         data.get("staged_at"),
         data.get("applied_at"),
         tuple(_spans(data.get("keep"))),
-        _whole(data.get("keep_offset")),
-        _whole(causes.get(output.id)) if isinstance(causes, dict) else 0,
+        _int_or_zero(data.get("keep_offset")),
+        _int_or_zero(causes.get(output.id)) if isinstance(causes, dict) else 0,
     )
 
 
@@ -70,7 +70,7 @@ def has_staged(message: Message) -> bool:
     return any(isinstance(e, dict) and not e.get("applied_at") for e in message.edits.values())
 
 
-def _whole(value: object) -> int:
+def _int_or_zero(value: object) -> int:
     return value if isinstance(value, int) else 0
 
 
@@ -80,8 +80,11 @@ def _spans(value: object) -> Iterator[tuple[int, int]]:
             yield span[0], span[1]
 
 
-def edited(messages: Sequence[Message], changes: Iterable[Change]) -> dict[int, Message]:
-    """The messages that `changes` touch, by index. None takes an edit away."""
+def edited(messages: Sequence[Message], changes: Iterable[OutputEdit]) -> dict[int, Message]:
+    """Return the messages that `changes` touch, by index.
+
+    An edit of None removes the stored one.
+    """
     result: dict[int, Message] = {}
     for output, edit in changes:
         message = result.get(output.index, messages[output.index])
@@ -92,7 +95,7 @@ def edited(messages: Sequence[Message], changes: Iterable[Change]) -> dict[int, 
         if edit is None:
             edits.pop(output.id, None)
         else:
-            # Keys that a newer program put in the edit stay.
+            # Keep any keys that a newer program put in the edit.
             edits[output.id] = {**edits.get(output.id, {}), **edit.to_json()}
             if edit.cause:
                 causes[output.id] = edit.cause
@@ -104,7 +107,7 @@ def edited(messages: Sequence[Message], changes: Iterable[Change]) -> dict[int, 
 
 
 def stub(output: Output, edit: Edit, *, tagged: bool, noted_at: str | None = None) -> str:
-    """`noted_at` is an earlier output that shows the same note."""
+    """Write an edit's stub. `noted_at` is the id of an earlier output that shows the same note."""
     lead = f"[{output.call.name}] " + (tag(output) if tagged else "")
     if edit.kind == STALE:
         return lead + edit.note

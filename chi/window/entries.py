@@ -1,6 +1,6 @@
-"""History as the model lives it: things it was told, and steps it took.
+"""The entries of a history: remarks that the model was told, and steps that it took.
 
-None of these changes once made, and they compare by identity.
+Entries never change once made, and they compare by identity.
 """
 
 from __future__ import annotations
@@ -14,17 +14,17 @@ from chi.core.tool_results import ResultFacts, facts_of, split_result
 
 @dataclass(eq=False, repr=False)
 class Output:
-    """One tool call's result. A raw-loop message holds several."""
+    """One tool call's result. A message from samagotchi's raw loop holds several."""
 
-    # `t7`, or a derived `e3.1` when the message has no ids.
+    # The id is like `t7`. If the message stored none, one like `e3.1` is made up.
     id: str
     index: int
     message: Message
     call: ToolCall
-    # With its `[tool]` lead.
+    # The result's text, with its leading `[tool]`.
     text: str
     images: tuple[ImageRef, ...] = ()
-    # False for a batch that could not be split by call. No layer touches one.
+    # False if the message's results couldn't be split by call. Such an output never gets a stub.
     certain: bool = True
 
     @property
@@ -34,8 +34,8 @@ class Output:
 
     @property
     def lead(self) -> str:
-        """`[read]` and the newline after it, if the text starts so."""
-        head = self.text[:256]  # Or asking would copy all of a long output.
+        """The leading `[read]` and the newline after it, or "" if the text has none."""
+        head = self.text[:256]  # Look only at the start, to avoid copying all of a long output.
         return head.removesuffix(split_result(head)[1])
 
     @property
@@ -56,7 +56,7 @@ class Remark:
 
     @property
     def typed(self) -> bool:
-        """Whether someone sent it as a message, and so can be told to send less."""
+        """Whether a user sent this as a message, and so can be asked to send less."""
         if self.message.role != USER:
             return False
         if self.message.kind is None:
@@ -66,7 +66,7 @@ class Remark:
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """A model message, with the result of each of its calls; None where there is none."""
+    """A model message, with each call's result, or None for a call that has none."""
 
     index: int
     message: Message

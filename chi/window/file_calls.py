@@ -21,7 +21,7 @@ class Span(NamedTuple):
     last: int
 
     def __str__(self) -> str:
-        """As it follows a path in a stub; nothing for a whole file."""
+        """Format the range to follow a path in a stub. A whole file gives ""."""
         if self == (1, END_OF_FILE):
             return ""
         return f" lines {self.first}-{'end' if self.last == END_OF_FILE else self.last}"

@@ -11,7 +11,7 @@ from chi.core.stamps import now_utc
 from chi.core.text import one_line, plural
 from chi.core.tool_results import is_preview
 from chi.window import file_calls
-from chi.window.edits import FORGET, Change, Edit, edit_of, lines_of
+from chi.window.edits import FORGET, Edit, OutputEdit, edit_of, lines_of
 from chi.window.entries import Output
 from chi.window.history import History, output_number
 
@@ -20,16 +20,16 @@ _KEEP = r"(t\d+)\s*[:=]\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?"
 
 
 class _RefusedError(Exception):
-    """The reason, in the words that the model is given."""
+    """A refused request. Its text is the reason that the model is given."""
 
 
 def read_ids(given: object) -> list[str]:
-    """From a list, a JSON string or words; `#t41` is `t41`."""
+    """Read ids from a list, a JSON string or plain words. `#t41` reads as `t41`."""
     return list(dict.fromkeys(re.findall(r"[\w.]+", _as_text(given).lower())))
 
 
 def read_keep(given: object) -> dict[str, list[tuple[int, int]]]:
-    """Line ranges by id, from entries such as `t42:12-40` and `t42=7`."""
+    """Read line ranges by id, from entries such as `t42:12-40` and `t42=7`."""
     text = _as_text(given).lower()
     if re.search(r"\w", re.sub(_KEEP, "", text)):
         raise ToolError(f'forget_outputs needs keep like "t42:12-40", not {one_line(text, 60)}')
@@ -45,7 +45,7 @@ def _as_text(given: object) -> str:
 
 
 class Forgetting:
-    """One call of `forget_outputs`, whose step is the history's last."""
+    """Handles one call of `forget_outputs`, which is in the history's last step."""
 
     def __init__(self, history: History, protect_steps: int, cwd: str) -> None:
         self._history, self._cwd, self._protect_steps = history, cwd, protect_steps
@@ -54,7 +54,7 @@ class Forgetting:
         self._in_progress = file_calls.written_paths(steps if protect_steps else (), cwd)
         self._now = now_utc()
         self.forgotten: list[tuple[Output, Edit]] = []
-        self.restored: list[Change] = []
+        self.restored: list[OutputEdit] = []
         self.refusals: list[str] = []
 
     def forget(self, output_id: str, note: str, keep: Sequence[tuple[int, int]]) -> None:

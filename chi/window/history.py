@@ -1,4 +1,4 @@
-"""A session's messages read as entries. Only what changed since the last look is read again."""
+"""Reading a session's messages as entries. Each sync reads only what has changed."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from chi.window.pairing import build_step
 
 
 def _common_length(old: Sequence[object], new: Sequence[object]) -> int:
-    """How many leading items are the very same objects. The loop runs in C."""
+    """Count the leading items that are the same objects in both. The loop runs in C, for speed."""
     return next(compress(count(), map(operator.is_not, old, new)), min(len(old), len(new)))
 
 
 def output_number(output_id: str) -> int:
-    """7 for `t7`; 0 for anything else."""
+    """Return 7 for `t7`, and 0 for an id of any other form."""
     digits = output_id[1:]
     return int(digits) if output_id[:1] == "t" and digits.isdecimal() and len(digits) < 19 else 0
 
 
 class _Group(NamedTuple):
-    """A model message and all up to the next, with the state just before it."""
+    """A model message and everything up to the next one, with the state just before it."""
 
     start: int
     entries: int
@@ -35,20 +35,23 @@ class _Group(NamedTuple):
 
 
 class History:
-    """A position is an index into `entries`; an index is one into the stored messages."""
+    """A session's entries.
+
+    In this package, a "position" points into `entries`, and an "index" into the stored messages.
+    """
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.outputs: dict[str, Output] = {}
         self.highest_output = 0
-        # Positions, in order.
+        # Each of these lists holds positions, in order.
         self.turn_starts: list[int] = []
         self.context_lines: list[int] = []
         self.summaries: list[int] = []
         self.with_staged_edits: list[int] = []
         self._output_drops: list[int] = []
         self._clips: list[int] = []
-        # Whether outputs may have been taken off the end. Whoever acts on that resets it.
+        # True if outputs may have been removed from the end. Whoever handles that resets it.
         self.shortened = True
         self._seen: list[Message] = []
         self._groups: list[_Group] = []
@@ -56,7 +59,7 @@ class History:
 
     @property
     def first(self) -> int:
-        """The position of the first entry that no summary stands for."""
+        """The position of the first entry that no summary covers."""
         return self.summaries[-1] + 1 if self.summaries else 0
 
     @property
@@ -80,7 +83,7 @@ class History:
 
     @property
     def pinned(self) -> list[int]:
-        """Positions before `first` that are sent all the same."""
+        """The positions before `first` whose entries are still sent as they are."""
         distances = self.summary.kept if self.summary else ()
         positions = sorted({self.first - 1 - n for n in distances if n < self.first})
         return [at for at in positions if isinstance(self.entries[at], Remark)]
@@ -92,13 +95,16 @@ class History:
                 yield step
 
     def unchanged(self, old: Sequence[Entry], start: int) -> int:
-        """How many of `old`, once the entries from `start` on, are still there."""
+        """Count the entries of `old` that are still in place. `old` began at position `start`."""
         both = range(min(len(old), len(self.entries) - start))
         # Every entry after one that changed is made anew, so a binary search will do.
         return bisect_left(both, True, key=lambda at: old[at] is not self.entries[start + at])
 
     def sync(self, messages: Sequence[Message], *, only_appended: bool = False) -> None:
-        """`only_appended` is a promise that saves looking for what has changed."""
+        """Catch up with `messages`.
+
+        Pass `only_appended` to skip looking for changes to old ones.
+        """
         seen = self._seen
         if seen and messages and _is_prompt(seen[0]) and _is_prompt(messages[0]):
             seen[0] = messages[0]
@@ -116,7 +122,10 @@ class History:
         self.shortened |= self.highest_output < highest
 
     def _rewind(self, index: int) -> int:
-        """Forget the group that holds or precedes `index`, and all later. Returns its start."""
+        """Forget the group at or before `index`, and all later ones.
+
+        Return where that group starts.
+        """
         group = _Group(0, 0, 0)
         while self._groups and (group := self._groups.pop()).start >= index:
             pass
@@ -189,7 +198,10 @@ def _is_prompt(message: Message) -> bool:
 
 
 def _is_abandoned(message: Message) -> bool:
-    """One that carries a summary stays, or all that the summary stands for would come back."""
+    """Whether to hide a message as part of an abandoned attempt.
+
+    One that carries a summary stays, or everything that the summary covers would come back.
+    """
     return marks.ABANDONED in message.chi and marks.SUMMARY not in message.chi
 
 

@@ -1,7 +1,7 @@
-"""What compaction records on messages, under their `chi` key.
+"""The marks that compaction puts on messages, under their `chi` key.
 
-A mark speaks only of its own message and those before it. So it stays true when the history is
-cut short by a fork, a rollback or an undo, and the marks before it then take over.
+A mark describes only its own message and earlier ones. So when a fork, a rollback or an undo cuts
+the history short, the marks that remain are still true.
 """
 
 from __future__ import annotations
@@ -14,19 +14,20 @@ from chi.core.messages import Message
 SUMMARY = "summary"
 OUTPUTS_DROPPED = "outputs_dropped"
 CLIPPED = "clipped"
-# A line on how full the window was before a compaction. The model is no longer sent it.
+# Marks a line that said how full the window was before a compaction. It is no longer sent.
 OUTDATED = "outdated"
-# A step of an attempt whose changes were taken back. People see it, and the model doesn't.
+# Marks a step of an attempt whose changes were taken back. People see it, and the model doesn't.
 ABANDONED = "abandoned"
 
 
 class Summary(NamedTuple):
-    """Stands for the entry that carries it, and for every entry before."""
+    """A summary of the entry that carries it and of every earlier one."""
 
     text: str
-    # Entries that are still sent, such as the running task: how many entries back each is.
+    # The entries that are still sent, such as the running task, each as a distance back from this
+    # one.
     kept: tuple[int, ...] = ()
-    # False when no summary could be had, so that `text` is only the previous one.
+    # False if the model gave no summary, in which case `text` is only the previous one.
     complete: bool = True
 
     def to_json(self) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def summary_of(message: Message) -> Summary | None:
 
 
 def clipped_size(message: Message) -> int | None:
-    """The size that the message's text, or each of its outputs, is sent at."""
+    """Return the size that the message's text, or each of its outputs, is cut to when sent."""
     size = message.chi.get(CLIPPED)
     return size if isinstance(size, int) and size > 0 else None
 

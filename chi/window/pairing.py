@@ -21,8 +21,11 @@ _IN_FIRST_RESULT = "(its output is part of an earlier result of this step)"
 def build_step(
     index: int, message: Message, results: Sequence[tuple[int, Message]], taken: Container[str]
 ) -> Step:
-    """`results` come with their indexes. Those that answer no call are left out."""
-    text, stored = _spoken(message, answered=bool(results))
+    """Pair a model message with its `results`, each given with its index.
+
+    A result that answers no call is left out.
+    """
+    text, stored = _text_and_calls(message, answered=bool(results))
     calls = _well_formed(stored, index, taken)
     outputs: list[Output | None] = [None] * len(calls)
     for at, result in results:
@@ -39,8 +42,8 @@ def build_step(
     return Step(index, message, text, calls, tuple(outputs))
 
 
-def _spoken(message: Message, *, answered: bool) -> tuple[str, Sequence[ToolCall]]:
-    """samagotchi's raw loop left thinking and calls in the text, as the model's own markup."""
+def _text_and_calls(message: Message, *, answered: bool) -> tuple[str, Sequence[ToolCall]]:
+    """Return a message's text and calls. samagotchi's raw loop left both in the text, as markup."""
     text = message.content
     if message.tool_calls or not (answered or any(end in text for end in _THINKING_ENDS)):
         return text, message.tool_calls
@@ -53,7 +56,7 @@ def _spoken(message: Message, *, answered: bool) -> tuple[str, Sequence[ToolCall
 def _well_formed(
     calls: Sequence[ToolCall], index: int, taken: Container[str]
 ) -> tuple[ToolCall, ...]:
-    """Servers refuse a history with a repeated id, or with arguments that aren't an object."""
+    """Repair repeated ids and arguments that aren't an object, both of which servers refuse."""
     fixed: dict[str, ToolCall] = {}
     for n, call in enumerate(calls):
         call_id = call.id
@@ -76,7 +79,7 @@ def _as_object(arguments: Mapping[str, Any] | str) -> Mapping[str, Any]:
 
 
 def _split_batch(at: int, result: Message, calls: Sequence[ToolCall]) -> list[Output]:
-    """The raw loop stored a step's outputs as one message, in the order of their calls."""
+    """Split a message in which samagotchi's raw loop stored all of a step's outputs, in order."""
     if not calls:
         return []
     expected = len(result.tool_ids) or len(calls)

@@ -15,7 +15,7 @@ from chi.window.wording import RECALL_TOOL, recall_id
 _MOST_HITS = 8
 _MOST_WORDS = 16
 _SNIPPET = 240
-# For the line that says where to go on.
+# The characters set aside for the last line, which says how to read on.
 _FOOTER = 100
 
 
@@ -32,7 +32,7 @@ def _items(entries: Sequence[Entry]) -> Iterator[_Item]:
                 label = entry.message.kind or entry.message.role
                 yield _Item(recall_id(entry), label, entry.message.content)
             continue
-        # Earlier recalls would only echo the query and crowd out what it is after.
+        # Leave out earlier recall calls, which would match their own query and crowd out real hits.
         calls = [f"{c.name} {to_json(c.arguments)}" for c in entry.calls if c.name != RECALL_TOOL]
         yield _Item(recall_id(entry), "you", "\n".join(filter(None, (entry.text, *calls))))
         for output in entry.outputs:
@@ -40,7 +40,10 @@ def _items(entries: Sequence[Entry]) -> Iterator[_Item]:
 
 
 def recall(entries: Sequence[Entry], item_id: str, query: str, offset: int, size: int) -> str:
-    """At most `size` characters. An unknown id yields to a query: small models fill in both."""
+    """Return an item or search hits, in at most `size` characters.
+
+    With an unknown id the query is used, because small models fill in both.
+    """
     wanted, items = item_id.strip().lstrip("#").lower(), list(_items(entries))
     if texts := [item.text for item in items if item.id == wanted]:
         return _page(wanted, "\n\n".join(texts), max(offset, 0), size)
@@ -60,12 +63,12 @@ def _page(item_id: str, text: str, start: int, size: int) -> str:
 
 
 def _search(items: Sequence[_Item], query: str, size: int) -> str:
-    """The whole phrase ranks first, then the rarest words; the query is never a pattern."""
+    """Search for plain text. The whole phrase ranks first, and then the rarest words."""
     phrase = one_line(query).lower()
     words = list(dict.fromkeys(re.findall(r"\w+", phrase)))[:_MOST_WORDS]
     texts = [item.text.lower() for item in items]
     scores: dict[int, float] = {}
-    # For each item, the most telling term that it has.
+    # For each item, the rarest term that it holds. Its snippet is taken from there.
     anchors: dict[int, str] = {}
     found = {term: [n for n, text in enumerate(texts) if term in text] for term in (phrase, *words)}
     for term, holders in sorted(found.items(), key=lambda pair: len(pair[1])):

@@ -1,4 +1,4 @@
-"""The strategy, apply rule and budget: as typed, as stored in a session, and as in force."""
+"""The `llm_context` settings: parsing them, storing them in a session, and resolving them."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ SESSION = "the session"
 _BUDGETS = range(4_000, 10_000_001)
 
 
-class Settings(NamedTuple):
+class ContextSettings(NamedTuple):
     strategy: tuple[str, ...] = ()
     apply: str = "payoff"
-    # 0 is off.
+    # 0 means no budget.
     budget_tokens: int = 0
     protect_steps: int = 3
     stale_edits: bool = False
-    # Where each of the first three came from.
+    # Where the strategy, the apply rule and the budget each came from.
     sources: Mapping[str, str] = {}
 
     @property
     def summary(self) -> str:
-        """On one line, for statistics."""
+        """The settings and their sources on one line, for `/stats`."""
         sources = self.sources
         return (
             f"{','.join(self.strategy) or 'none'} ({sources['strategy']}); "
@@ -39,8 +39,10 @@ class Settings(NamedTuple):
         )
 
 
-def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], None]) -> Settings:
-    """Each field from the session, else its model, its host or the global setting."""
+def resolve(
+    stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], None]
+) -> ContextSettings:
+    """Take each field from the session, else its model, else its host, else the general setting."""
     own = readable(stored) or {}
     values, sources = {}, {}
     for key, (read, fallback) in _READERS.items():
@@ -58,7 +60,7 @@ def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], No
         except ValueError as error:
             values[key] = read(fallback)
             warn(f"llm context ({sources[key]}): {error}; using {fallback}")
-    return Settings(
+    return ContextSettings(
         tuple(values["strategy"]),
         values["apply"],
         values["budget_tokens"],
@@ -69,7 +71,7 @@ def resolve(stored: Any, ref: ModelRef, config: Config, warn: Callable[[str], No
 
 
 def readable(stored: Any) -> dict[str, Any] | None:
-    """The session's own values that chi understands, as they are saved; None if there are none."""
+    """Return the session's own valid values as they are saved, or None if it has none."""
     own: dict[str, Any] = {}
     for key, (read, _) in _READERS.items():
         value = stored.get(key) if isinstance(stored, dict) else None
@@ -87,7 +89,10 @@ def readable(stored: Any) -> dict[str, Any] | None:
 def apply_typed(
     stored: Any, *, strategy: str | None = None, apply: str | None = None, budget: str | None = None
 ) -> Any:
-    """`stored` with the values that someone typed. A change drops the unreadable ones."""
+    """Return `stored` updated with the values that a user typed.
+
+    Invalid stored ones are dropped.
+    """
     typed = {"strategy": strategy, "apply": apply, "budget_tokens": budget}
     if all(text is None for text in typed.values()):
         return stored
@@ -102,7 +107,7 @@ def apply_typed(
             own[key] = _typed_budget(text) if key == "budget_tokens" else _READERS[key][0](text)
         except ValueError as error:
             raise UsageError(f"llm context: {error}") from None
-    # Keys that chi doesn't know at all are a newer program's, and stay.
+    # Keep the keys that chi doesn't know, since a newer program may have written them.
     unknown = (
         {k: v for k, v in stored.items() if k not in typed} if isinstance(stored, dict) else {}
     )
@@ -145,7 +150,7 @@ def _typed_budget(text: str) -> int:
     return tokens
 
 
-# How each field is read, and what an unreadable value in the config means.
+# For each field: its parser, and the value to use when the config's is invalid.
 _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "strategy": (_strategy, "none"),
     "apply": (_rule, "payoff"),

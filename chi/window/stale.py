@@ -13,18 +13,21 @@ from chi.window.edits import STALE, Edit, edit_of, stub
 from chi.window.entries import Entry, Output, Step
 from chi.window.file_calls import Span
 from chi.window.history import History, output_number
-from chi.window.settings import Settings
+from chi.window.settings import ContextSettings
 
 
 class Superseded(NamedTuple):
     output: Output
     edit: Edit
-    # An edit or a write superseded it, so the model has no newer copy.
+    # True if an edit or a write superseded the read, so that the model has no newer copy.
     by_change: bool
 
 
 class _LaterReads:
-    """The reads of one file, without those inside another: both ends rise together."""
+    """The line ranges read from one file, without those that lie inside another.
+
+    So the starts and the ends are both sorted, and can be bisected.
+    """
 
     def __init__(self) -> None:
         self._firsts: list[int] = []
@@ -36,7 +39,7 @@ class _LaterReads:
         return self._outputs[at] if at >= 0 and self._lasts[at] >= span.last else None
 
     def add(self, span: Span, output: Output) -> None:
-        """`span` is not covered."""
+        """Add a range, which no range here may already cover."""
         inside = slice(bisect_left(self._firsts, span.first), bisect_right(self._lasts, span.last))
         self._firsts[inside], self._lasts[inside] = [span.first], [span.last]
         self._outputs[inside] = [output]
@@ -45,14 +48,14 @@ class _LaterReads:
 class _Access(NamedTuple):
     position: int
     output: Output
-    # None for an edit or a write.
+    # The lines that were read, or None for an edit or a write.
     span: Span | None
     # Whether it can make an earlier read stale.
     supersedes: bool
 
 
 class StaleReads:
-    """Follows a history, and looks again only at the files that new steps touch."""
+    """Finds stale reads as a history grows, rechecking only the files that new steps touch."""
 
     def __init__(self, history: History, cwd: str) -> None:
         self._history, self._cwd = history, cwd
@@ -63,8 +66,8 @@ class StaleReads:
         self._accesses: defaultdict[str, list[_Access]] = defaultdict(list)
         self._found: dict[str, list[Superseded]] = {}
 
-    def find(self, settings: Settings) -> list[Superseded]:
-        """The superseded reads that have no edit yet and are worth a stub."""
+    def find(self, settings: ContextSettings) -> list[Superseded]:
+        """Return the superseded reads that have no edit yet, and are longer than their stub."""
         for path in self._follow(settings.stale_edits):
             self._found.pop(path, None)
             if found := list(_superseded(self._accesses[path])):
@@ -76,7 +79,7 @@ class StaleReads:
         ]
 
     def _follow(self, stale_edits: bool) -> set[str]:
-        """Returns the paths whose accesses have changed."""
+        """Catch up with the history, and return the paths whose accesses have changed."""
         start = self._history.whole_from
         same = self._history.unchanged(self._entries, start)
         if self._key != (start, stale_edits):
@@ -98,7 +101,7 @@ class StaleReads:
 
 def _access(position: int, output: Output, stale_edits: bool) -> _Access | None:
     edit, name = edit_of(output), output.call.name
-    # Whatever a stale read covers, the call that made it stale covers too.
+    # Skip a stale read: whatever it covers, the call that made it stale covers too.
     if not output.certain or (edit and edit.kind == STALE):
         return None
     if name == "read":

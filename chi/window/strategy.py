@@ -1,4 +1,4 @@
-"""A session's context strategy at work: its settings, its stubs, and its word to the model."""
+"""Applying a session's context strategy: its stubs, and its notes on how full the window is."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chi.window.edits import FORGET, Change, edit_of, edited
-from chi.window.settings import Settings, resolve
-from chi.window.usage_lines import Fill, read_thresholds, usage_line
+from chi.window.edits import FORGET, OutputEdit, edit_of, edited
+from chi.window.settings import ContextSettings, resolve
+from chi.window.usage_lines import WindowUsage, read_thresholds, usage_line
 
 if TYPE_CHECKING:
     from chi.runtime import Runtime
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from chi.window.contents import Contents
 
 
-def current_settings(runtime: Runtime) -> Settings:
-    """What a turn that started now would run under."""
+def current_settings(runtime: Runtime) -> ContextSettings:
+    """Return the settings that a turn would get if it started now."""
     return resolve(
         runtime.session.record.llm_context, runtime.models.ref, runtime.config, runtime.bus.warn
     )
@@ -26,17 +26,17 @@ def current_settings(runtime: Runtime) -> Settings:
 class Strategy:
     def __init__(self, runtime: Runtime, contents: Contents) -> None:
         self._runtime, self._contents = runtime, contents
-        # A turn keeps those that it started with.
-        self.settings = Settings()
+        # A turn keeps the settings that it started with.
+        self.settings = ContextSettings()
         # Set by a compaction, after which the last context line is no longer true.
         self.emptied = False
 
     def begin_turn(self) -> None:
         self.settings = current_settings(self._runtime)
-        self._withdraw_groundless_edits()
+        self._remove_outdated_edits()
 
     def end_turn(self, answered: bool) -> None:
-        self._withdraw_groundless_edits()
+        self._remove_outdated_edits()
         if answered and self.settings.strategy:
             self.edit(self._batches.at_turn_end(self.settings))
 
@@ -45,11 +45,11 @@ class Strategy:
             full = self._fill().below_top == 0 or self._contents.overfull
             self.edit(self._batches.before_request(self.settings, nearly_full=full))
 
-    def edit(self, changes: Iterable[Change]) -> None:
+    def edit(self, changes: Iterable[OutputEdit]) -> None:
         self._contents.replace(edited(self._runtime.session.messages, changes))
 
     def tell_usage(self, replies: int) -> None:
-        """Add a context line if one is due. `replies` counts those of this turn."""
+        """Tell the model how full its window is, if that is due. `replies` counts this turn's."""
         config, history = self._runtime.config, self._contents.history()
         just_told = history.context_lines[-1:] == [len(history.entries) - 1]
         emptied, self.emptied = self.emptied, False
@@ -73,7 +73,7 @@ class Strategy:
 
         return Batches(self._contents.view, str(self._runtime.cwd))
 
-    def _fill(self) -> Fill:
+    def _fill(self) -> WindowUsage:
         runtime, capacity, budget = (
             self._runtime,
             self._contents.capacity,
@@ -83,10 +83,13 @@ class Strategy:
             runtime.config.words("context.status_thresholds"), runtime.bus.warn
         )
         used = self._contents.estimate()
-        return Fill(used, capacity.tokens, budget, thresholds, capacity.gauge.has_count)
+        return WindowUsage(used, capacity.tokens, budget, thresholds, capacity.estimator.has_count)
 
-    def _withdraw_groundless_edits(self) -> None:
-        """A rollback, an undo or a fork may have taken the read that made an older one stale."""
+    def _remove_outdated_edits(self) -> None:
+        """Remove stubs whose cause is gone.
+
+        A rollback, an undo or a fork may have removed the read that made an older one stale.
+        """
         history = self._contents.history()
         if history.shortened:
             history.shortened = False

@@ -16,7 +16,7 @@ from chi.models.types import ChatMessage, ToolSpec
 # What a chat template adds around each message, call and tool.
 FRAME_SIZE = 16
 IMAGE_SIZE = 4000
-# No tokenizer falls outside these; a count that does is of a cut prompt, or is made up.
+# No tokenizer falls outside this range. A count that does is of a cut prompt, or is made up.
 _PLAUSIBLE_CHARS_PER_TOKEN = (1.0, 8.0)
 
 
@@ -43,7 +43,7 @@ def _json_size(value: object) -> int:
 
 
 def clip(text: str, size: int, hint: str = "") -> str:
-    """The head and tail of `text`, about `size` in all, around a line that says what is missing."""
+    """Shorten `text` to about `size`, keeping both ends around a note of what is missing."""
     if size_of(text) <= size:
         return text
     data = text.encode(errors="replace")
@@ -53,8 +53,8 @@ def clip(text: str, size: int, hint: str = "") -> str:
     return f"{head}\n[{len(text) - len(head) - len(tail)} characters left out{hint}]\n{tail}"
 
 
-def level(sizes: Sequence[int], total: int) -> int:
-    """The highest cap under which `sizes` add up to no more than `total`."""
+def fair_limit(sizes: Sequence[int], total: int) -> int:
+    """Return the highest limit on each size that brings the sum of `sizes` down to `total`."""
     for below, size in enumerate(sorted(sizes)):
         share = total // (len(sizes) - below)
         if size > share:
@@ -63,7 +63,7 @@ def level(sizes: Sequence[int], total: int) -> int:
     return max(sizes, default=0)
 
 
-class Gauge:
+class TokenEstimator:
     """Estimates tokens from sizes, and learns the rate from what the server counts."""
 
     def __init__(self, chars_per_token: float) -> None:
@@ -83,7 +83,7 @@ class Gauge:
         return int(tokens * self.chars_per_token)
 
     def used(self, size: int) -> int:
-        """The server's last count, plus an estimate of what has been added since."""
+        """Return the server's last token count, plus an estimate of what has been added since."""
         if self._counted is None:
             return self.tokens(size)
         counted_size, count = self._counted
@@ -92,7 +92,7 @@ class Gauge:
         return count + self.tokens(size - counted_size)
 
     def learn(self, size: int, count: int, *, text_only: bool = True) -> None:
-        """Images cost what the server says, which tells nothing about text."""
+        """Record the server's count. The rate is learnt only from requests without images."""
         if size <= 0 or count <= 0:
             return
         self._counted = size, count

@@ -1,4 +1,7 @@
-"""Context lines: telling the model how full its window is, seldom enough to be heard."""
+"""Context lines, which tell the model how full its window is.
+
+They are rare, so that it heeds them.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from chi.window import marks
 from chi.window.history import History
 
 LEAD = "[CONTEXT: "
-# Under a line's `chi` key: the highest threshold that the window had reached.
+# A key in a line's `chi` field. It holds the highest threshold that the window had reached.
 _REACHED = "reached"
 _DEFAULT_THRESHOLDS = (20, 40, 60, 80)
 # Indexed by how many thresholds lie between the window's usage and the highest one.
@@ -36,12 +39,12 @@ def read_thresholds(words: Sequence[str], warn: Callable[[str], None]) -> tuple[
     return _DEFAULT_THRESHOLDS
 
 
-class Fill(NamedTuple):
+class WindowUsage(NamedTuple):
     """How full the next request is."""
 
     used: int
     window: int
-    # 0 is none.
+    # 0 means no budget.
     budget: int
     thresholds: tuple[int, ...]
     counted: bool = False
@@ -52,12 +55,12 @@ class Fill(NamedTuple):
 
     @property
     def bucket(self) -> int:
-        """How many thresholds it has reached."""
+        """How many thresholds the usage has reached."""
         return bisect_right(self.thresholds, self.used * 100 / self.limit)
 
     @property
     def reached(self) -> int:
-        """The highest of them; 0 for none."""
+        """The highest threshold that the usage has reached, or 0."""
         return self.thresholds[self.bucket - 1] if self.bucket else 0
 
     @property
@@ -71,13 +74,13 @@ class Fill(NamedTuple):
 
 def usage_line(
     history: History,
-    fill: Fill,
+    fill: WindowUsage,
     *,
     forget: bool,
     first_request: bool,
     anyway: bool,
 ) -> Message | None:
-    """The line to add before a request, if one is due. `anyway` is for a fixed cadence."""
+    """Return the line to add before a request, if one is due. `anyway` forces one."""
     last = _last_line(history)
     before = bisect_right(fill.thresholds, _reached(last)) if last else 0
     due = anyway or (fill.bucket > before and fill.bucket >= min(2, len(fill.thresholds)))
@@ -99,7 +102,7 @@ def usage_line(
 
 
 def _last_line(history: History) -> Message | None:
-    """The last of those that are still sent."""
+    """Return the last context line that the model is still sent."""
     for at in reversed(history.context_lines):
         message = history.entries[at].message
         if at < history.whole_from or marks.OUTDATED in message.chi:
@@ -112,7 +115,7 @@ def _last_line(history: History) -> Message | None:
 def _reached(line: Message) -> int:
     if isinstance(reached := line.chi.get(_REACHED), int):
         return reached
-    # samagotchi's lines have it in their text.
+    # samagotchi's lines hold the threshold in their text.
     found = re.search(r"bucket=(\d{1,3})plus", line.content)
     return int(found[1]) if found else 0
 
@@ -121,7 +124,7 @@ def _has_offer(line: str) -> bool:
     return "tokens in use" in line and "forget_outputs" in line
 
 
-def _offer(fill: Fill, first_request: bool) -> str:
+def _offer(fill: WindowUsage, first_request: bool) -> str:
     if fill.below_top == 0 or fill.over_budget:
         return _OFFER_NOW
     return _OFFER_SOON if fill.below_top == 1 and fill.bucket and first_request else ""

@@ -1,4 +1,4 @@
-"""What is sent: a history as chat messages, with stubs and summaries in their places."""
+"""The view: a history as the chat messages that are sent, with stubs and summaries in place."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from chi.window.history import History
 from chi.window.tokens import IMAGE_SIZE, size_of
 
 ImageLoader = Callable[[ImageRef], bytes | None]
-# The first id, the time and the note of a run of outputs that one call forgot.
+# Outputs that one call forgot share a note. This is the first one's id, the time and the note.
 _Run = tuple[str, str | None, str]
 
 
-class Style(NamedTuple):
+class ViewOptions(NamedTuple):
     layers: tuple[str, ...] = ()
-    # Without tools, calls and results are told as plain text.
+    # If this is false, calls and results are written as plain text.
     tools: bool = True
     vision: bool = True
     max_images: int = 20
@@ -39,7 +39,7 @@ class View:
     def __init__(self, history: History, load_image: ImageLoader) -> None:
         self.history = history
         self._load_image = load_image
-        self._style = Style()
+        self._style = ViewOptions()
         # When this changes, everything is rendered again.
         self._key: object = None
         self._dialogue = Dialogue()
@@ -77,21 +77,21 @@ class View:
         return self._placed[output.index, output.id]
 
     def edit_shown(self, output: Output) -> edits.Edit | None:
-        """The edit sent in place of an output: it is applied, and its layer is on."""
+        """Return the edit to send in place of an output, if one is applied and its layer is on."""
         edit = edits.edit_of(output) if output.message.edits else None
         return edit if edit and edit.applied_at and edit.kind in self._style.layers else None
 
-    def sync(self, style: Style) -> None:
+    def sync(self, style: ViewOptions) -> None:
         """Catch up with the history, rendering only from the first entry that changed."""
         self._follow(style)
-        # Old images go in batches, since each batch breaks the server's prompt cache.
+        # Drop old images in batches, since each drop breaks the server's prompt cache.
         batch = (style.max_images + 1) // 2
         skipped = -(-max(self._images - style.max_images, 0) // batch) * batch
         if skipped != self._images_skipped:
             self._images_skipped = skipped
             self._follow(style)
 
-    def _follow(self, style: Style) -> None:
+    def _follow(self, style: ViewOptions) -> None:
         history = self.history
         first, whole_from = history.first, history.whole_from
         head = [history.entries[at].message for at in history.pinned]

@@ -15,19 +15,19 @@ from chi.window.capacity import Capacity
 from chi.window.contents import Contents
 from chi.window.entries import Remark, Step
 from chi.window.strategy import Strategy
-from chi.window.tokens import Gauge, size_of, tools_size
-from chi.window.view import Style
+from chi.window.tokens import TokenEstimator, size_of, tools_size
+from chi.window.view import ViewOptions
 from chi.window.wording import RECALL_TOOL
 
 if TYPE_CHECKING:
     from chi.window.compactor import Compactor
 
-# Under the record's `chi` key: the model, and its characters per token as last learnt.
+# A key in the record's `chi` field. It holds the model, and its last known characters per token.
 _RATE = "token_rate"
 _MOST_REFUSALS = 8
 
 
-class Offer(Protocol):
+class OfferedTools(Protocol):
     """The tools that requests carry."""
 
     any_allowed: bool
@@ -41,18 +41,18 @@ class Offer(Protocol):
 
 
 class Window:
-    """One per session.
+    """Keeps one session's requests within its model's window.
 
     A turn calls `begin_turn`; then for each step `prepare`, followed by `observe`, or by `shrink`
     if the server refuses the request as too large; then `end_turn`.
     """
 
-    def __init__(self, runtime: Runtime, tools: Offer) -> None:
+    def __init__(self, runtime: Runtime, tools: OfferedTools) -> None:
         self._runtime, self._tools = runtime, tools
-        self.contents = Contents(runtime.session, Capacity(self._first_gauge(None)))
+        self.contents = Contents(runtime.session, Capacity(self._first_estimator(None)))
         self.view = self.contents.view
         self.strategy = Strategy(runtime, self.contents)
-        # The last prompt and its reply, in tokens, and whether the server counted them.
+        # The tokens of the last prompt and its reply, and whether the server counted them.
         self.used_tokens = 0
         self.used_counted = False
         # Callbacks that may add to the history what a compaction must not lose.
@@ -66,7 +66,10 @@ class Window:
         self.strategy.begin_turn()
 
     async def prepare(self, head: str, info: ModelInfo) -> Sequence[ChatMessage]:
-        """The history for the next request. Ask for the tools after it: it may bring one."""
+        """Return the history for the next request.
+
+        Get the tools only after this, since a compaction adds the recall tool.
+        """
         self.measure(head, info)
         self.strategy.apply_due_edits()
         ran_out, self._reply_ran_out = self._reply_ran_out, False
@@ -82,9 +85,9 @@ class Window:
         self._replies += 1
         counted, view = reply.usage.prompt_tokens, self.view
         self.capacity.accepted(view.size, counted, text_only=not view.has_images)
-        completion = reply.usage.completion_tokens or self.gauge.tokens(size_of(reply.text))
+        completion = reply.usage.completion_tokens or self.estimator.tokens(size_of(reply.text))
         used = self.contents.estimate() + completion
-        # It filled the window before giving anything to keep, so the next try needs more room.
+        # If the reply filled the window with nothing usable, the next try needs more room.
         wasted = reply.finish == "length" and not (reply.text.strip() or reply.calls)
         self._reply_ran_out = wasted and self.capacity.filled_by(used)
         self._report(
@@ -92,7 +95,10 @@ class Window:
         )
 
     async def shrink(self, error: ModelError) -> bool:
-        """True once a smaller request is ready. Otherwise it raises `error` with advice added."""
+        """Compact after the server refused a request as too large, and return True.
+
+        If nothing more can be compacted, raise `error` with advice added.
+        """
         size = self.view.size
         self.capacity.refused(size, error, text_only=not self.view.has_images)
         self._refuse_if_too_large()
@@ -100,18 +106,18 @@ class Window:
             return True
         advice = "run /compact, or set context.compact to auto"
         if self._compacts:
-            advice = self.capacity.dead_end(size)
+            advice = self.capacity.overflow_advice(size)
         raise ModelError(f"{error}; {advice}", error.kind, overflow=True) from error
 
     def end_turn(self, answered: bool) -> None:
         self._last_output = 0
         self.capacity.give_up()
         self.strategy.end_turn(answered)
-        # For the next worker, whose first request may be a large one.
-        rate = round(self.gauge.chars_per_token, 2)
+        # Save the rate for the next worker, whose first request may be a large one.
+        rate = round(self.estimator.chars_per_token, 2)
         if (
-            self.gauge.learnt
-            and abs(rate / self._first_gauge(self._model).chars_per_token - 1) > 0.05
+            self.estimator.learnt
+            and abs(rate / self._first_estimator(self._model).chars_per_token - 1) > 0.05
         ):
             self._runtime.session.keep(_RATE, {"model": self._model, "chars_per_token": rate})
 
@@ -129,8 +135,8 @@ class Window:
         return self._model is not None
 
     @property
-    def gauge(self) -> Gauge:
-        return self.capacity.gauge
+    def estimator(self) -> TokenEstimator:
+        return self.capacity.estimator
 
     @property
     def tokens(self) -> int:
@@ -144,18 +150,18 @@ class Window:
         """Bring the view and the sizes up to date, changing nothing in the session."""
         config, model = self._runtime.config, self._runtime.models.ref.name
         if model != self._model:
-            self._model, self.contents.capacity = model, Capacity(self._first_gauge(model))
+            self._model, self.contents.capacity = model, Capacity(self._first_estimator(model))
         self.capacity.set_window(info, max_tokens(config, self._runtime.models.ref))
         self.capacity.set_system(head)
         self.capacity.set_tools(self._tools.specs())
         layers, images = self.strategy.settings.strategy, config.integer("image.max_per_request")
-        self.contents.style = Style(
+        self.contents.style = ViewOptions(
             layers, self._tools.any_allowed, info.vision is not False, images
         )
         self.contents.sync()
 
     async def compact_on_request(self, focus: str) -> str:
-        """`/compact`. Returns what to tell the user."""
+        """Carry out `/compact`, and return what to tell the user."""
         compactor = self._compactor(self.capacity.room)
         done = await compactor.on_request(focus)
         return self._compacted(compactor, done) if done else "nothing to compact yet"
@@ -178,7 +184,7 @@ class Window:
     def _compactor(self, room: int) -> Compactor:
         from chi.window.compactor import Compactor
 
-        # The first compaction brings the tool that recalls what it dropped.
+        # Leave room for the recall tool, which the first compaction adds.
         if coming := self._tools.withheld(RECALL_TOOL):
             room -= tools_size(coming)
         return Compactor(self._runtime, self.contents, room)
@@ -195,7 +201,10 @@ class Window:
         return f"context compacted, ~{thousands(before)} → ~{thousands(after)} tokens: {done}"
 
     def _refuse_if_too_large(self) -> None:
-        """Only before the turn has work to lose; later, compaction cuts such a message short."""
+        """Refuse an oversized message, but only while the turn has no work to lose.
+
+        Later in a turn, compaction shortens such a message instead.
+        """
         history = self.view.history
         entries = history.entries[history.task :]
         if not any(isinstance(entry, Step) for entry in entries):
@@ -207,9 +216,9 @@ class Window:
         self.used_tokens, self.used_counted = tokens, counted
         self._runtime.bus.set_status(context_used=tokens, context_window=self.tokens)
 
-    def _first_gauge(self, model: str | None) -> Gauge:
-        gauge = Gauge(self._runtime.config.number("context.chars_per_token"))
+    def _first_estimator(self, model: str | None) -> TokenEstimator:
+        estimator = TokenEstimator(self._runtime.config.number("context.chars_per_token"))
         match self._runtime.session.record.kept(_RATE):
             case {"model": str(name), "chars_per_token": int(rate) | float(rate)} if name == model:
-                gauge.assume(rate)
-        return gauge
+                estimator.assume(rate)
+        return estimator

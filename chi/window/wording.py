@@ -20,12 +20,15 @@ _SENDERS = {
 
 
 def recall_id(item: Entry | Output) -> str:
-    """What the recall tool knows it by: an output's own id, else `m` and its message's index."""
+    """Return the id that the recall tool takes: an output's own, or `m` and a message's index."""
     return item.id if isinstance(item, Output) and item.named else f"m{item.index}"
 
 
 def entry_text(entry: Entry, text: str) -> str:
-    """`text` is the entry's own. A message that joined a turn says whose it is."""
+    """Return an entry's `text` as it is sent.
+
+    A message that joined a turn is labelled with its sender.
+    """
     message = entry.message
     if message.role == USER and message.kind == "input":
         text = f"[Message from {_SENDERS.get(message.source, message.source)}]\n{text}"
@@ -45,7 +48,10 @@ def _clipped(item: Entry | Output, text: str) -> str:
 
 
 def is_droppable(output: Output, size: int) -> bool:
-    """`size` is what it takes as it is sent. A short one frees little, and may be the task."""
+    """Whether dropping an output that takes `size` bytes is worthwhile.
+
+    A short one frees little, and may hold the task itself.
+    """
     return bool(output.images) or size > _SHORT_OUTPUT
 
 

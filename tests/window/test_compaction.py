@@ -3,7 +3,7 @@ import pytest
 from chi.core.errors import ChiError, ModelError
 from chi.core.messages import Message
 from chi.window.digest import digest
-from chi.window.tokens import Gauge, clip, level, size_of
+from chi.window.tokens import TokenEstimator, clip, fair_limit, size_of
 from tests.support.simulation import Simulation, execute, finish, read, recall
 
 
@@ -226,15 +226,15 @@ def test_estimates_learn_from_counts_and_outlive_the_worker():
 
     later.turn()
 
-    assert later.window.gauge.chars_per_token == pytest.approx(3.2, abs=0.01)
+    assert later.window.estimator.chars_per_token == pytest.approx(3.2, abs=0.01)
 
 
 def test_a_count_that_cannot_be_true_teaches_nothing():
-    gauge = Gauge(4)
+    estimator = TokenEstimator(4)
 
-    gauge.learn(100_000, 2048)
+    estimator.learn(100_000, 2048)
 
-    assert (gauge.tokens(4000), gauge.used(104_000)) == (1000, 3048)
+    assert (estimator.tokens(4000), estimator.used(104_000)) == (1000, 3048)
 
 
 @pytest.mark.parametrize(("window", "cap"), [(128_000, 10_000), (4096, 3577), (300, 400)])
@@ -261,4 +261,8 @@ def test_a_digest_keeps_to_its_size_and_favours_the_user():
 def test_clipping_and_levelling():
     assert size_of(clip("語" * 1000, 300)) <= 300
     assert clip("short", 300) == "short"
-    assert (level([10, 100, 1000], 210), level([10, 20], 100), level([], 5)) == (100, 20, 0)
+    assert (fair_limit([10, 100, 1000], 210), fair_limit([10, 20], 100), fair_limit([], 5)) == (
+        100,
+        20,
+        0,
+    )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from chi.core.messages import MODEL, SYSTEM, TOOL_RESPONSE, USER, ImageRef, Message, ToolCall
 from chi.window.history import History
 from chi.window.tokens import message_size
-from chi.window.view import Style, View
+from chi.window.view import View, ViewOptions
 from tests.support.simulation import Simulation, edit, execute, forget, read, recall
 from tests.support.strict import as_wire, check_strict
 
@@ -71,7 +71,7 @@ any_message = st.one_of(
 )
 histories = st.lists(any_message, max_size=16)
 styles = st.builds(
-    Style,
+    ViewOptions,
     st.sampled_from([(), ("stale",), ("stale", "forget")]),
     st.booleans(),
     st.booleans(),
@@ -211,5 +211,5 @@ def test_requests_fit_and_keep_the_task_and_nothing_saved_changes(
         sum(map(message_size, r.messages)) / 4 < window * 0.8 for r in session.summary_requests
     )
     reloaded = [Message.from_json(message.to_json()) for message in session.messages]
-    style = Style(tuple(strategy))
+    style = ViewOptions(tuple(strategy))
     assert sent(new_view(), reloaded, style) == sent(session.window.view, session.messages, style)

@@ -2,7 +2,7 @@ import json
 
 from chi.core.messages import INTERRUPTED_RESULT, ImageRef, Message, ToolCall
 from chi.window.history import History
-from chi.window.view import Style, View
+from chi.window.view import View, ViewOptions
 from tests.support.harness import CASES
 from tests.support.simulation import Simulation, execute
 
@@ -12,7 +12,7 @@ PROMPT = Message("system", "You are chi.")
 def view_of(*messages, **style):
     view = View(History(), lambda ref: b"png" if ref.file == "here" else None)
     view.history.sync([PROMPT, *messages])
-    view.sync(Style(**style))
+    view.sync(ViewOptions(**style))
     return view.messages()
 
 

@@ -96,12 +96,12 @@ class HistoryControls:
     @command("/context [json]", "show what fills the window, and attached context", anytime=True)
     async def show_filling(self, arguments: str) -> str:
         from chi.features.attached.reading import listing
-        from chi.window.breakdown import breakdown, filling
+        from chi.window.breakdown import breakdown, window_parts
 
         await self._measure()
         sections = self._agent.prompt.upcoming().sections
         if arguments.lower() == "json":
-            return to_json(filling(self._window.view, self._window.capacity, sections))
+            return to_json(window_parts(self._window.view, self._window.capacity, sections))
         table = breakdown(self._window.view, self._window.capacity, sections)
         return f"{table}\n\n{listing(self._runtime) or 'no attached context'}"
 

@@ -24,7 +24,7 @@ def forget_outputs(
         call.forget(output_id, note.strip(), spans.get(output_id, ()))
     for output_id in to_restore:
         call.restore(output_id)
-    freed = window.gauge.tokens(max(batches.freed(window.view, call.forgotten, tagged=True), 0))
+    freed = window.estimator.tokens(max(batches.freed(window.view, call.forgotten, tagged=True), 0))
     window.strategy.edit([*call.forgotten, *call.restored])
     window.strategy.apply_due_edits()
     return _report(call, window, freed)

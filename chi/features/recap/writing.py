@@ -20,8 +20,8 @@ from chi.models.calls.pool import ModelPool
 from chi.models.calls.side_call import ask_model
 from chi.models.types import Model
 from chi.runtime import Runtime
-from chi.window.digests import Brief, ask_about
 from chi.window.entries import Step
+from chi.window.summarising import SummaryRequest, ask_about
 
 _REPLY_TOKENS = 300
 # Little enough for a local model to read within `recap.timeout`.
@@ -42,7 +42,7 @@ async def recap(agent: Agent) -> str:
         return str(saved["text"])
     entries = history.entries
     recent = [*(entries[at] for at in history.pinned), *entries[history.first :]]
-    brief = Brief(
+    brief = SummaryRequest(
         "recap",
         history.summary.text if history.summary else "",
         f"Write the recap now, in {runtime.config.text('recap.sentences')} sentences.",
@@ -55,7 +55,7 @@ async def recap(agent: Agent) -> str:
             info, emit = await model.info(), runtime.bus.emit
             text = await _as_next_message(agent, brief) if model is runtime.models.get() else ""
             tokens = info.window_tokens
-            text = text or await ask_about(emit, model, recent, brief, window.gauge, tokens)
+            text = text or await ask_about(emit, model, recent, brief, window.estimator, tokens)
     except TimeoutError:
         raise ChiError(f"no recap within {seconds:g} s; recap.timeout allows longer") from None
     text = one_line(text)
@@ -64,7 +64,7 @@ async def recap(agent: Agent) -> str:
     return text
 
 
-async def _as_next_message(agent: Agent, brief: Brief) -> str:
+async def _as_next_message(agent: Agent, brief: SummaryRequest) -> str:
     question = f"{brief.instructions.replace('below', 'above')} {brief.closing}"
     send = partial(ask_model, agent.runtime.models.get(), emit=agent.runtime.bus.emit)
     reply = await ask_aside(agent, question, brief.reply_tokens, send)

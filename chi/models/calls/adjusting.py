@@ -1,15 +1,15 @@
-"""What to change in a request's options, given what the server said against it."""
+"""Changing a request's options after a server has refused it."""
 
 from __future__ import annotations
 
 from chi.models.faults import Fault
-from chi.models.quirks import ErrorHint, figure, says
+from chi.models.quirks import ErrorHint, has_hint, hinted_number
 from chi.models.types import Request
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
 
-_LEAST_USEFUL_CAP = 1024
-_LEAST_PAID_CAP = 256
+_MIN_USEFUL_REPLY_TOKENS = 1024
+_MIN_AFFORDABLE_REPLY_TOKENS = 256
 
 
 def api_for(options: Options) -> wire.Api:
@@ -32,28 +32,34 @@ def api_named(name: str) -> wire.Api:
 
 
 def adjusted(request: Request, options: Options, fault: Fault) -> Options:
-    """Options that may get past `fault`; the same ones if nothing suggests itself."""
-    if request.tools and says(fault.said, ErrorHint.NO_TOOLS):
+    """Return options that may get past `fault`, or the same options if none would help."""
+    if request.tools and has_hint(fault.error_text, ErrorHint.NO_TOOLS):
         return options._replace(refused=options.refused | {"tools"})
     if cap := _lower_cap(options, fault):
         return options._replace(max_tokens=cap)
     if fault.overflow or fault.kind != "bad_request":
         return options
     api = api_for(options)
-    other = options._replace(refused=options.refused | api.refusals(fault.said, request, options))
+    other = options._replace(
+        refused=options.refused | api.refusals(fault.error_text, request, options)
+    )
     is_same = api_for(other).encode(request, other) == api.encode(request, options)
     return options if is_same else other
 
 
 def _lower_cap(options: Options, fault: Fault) -> int | None:
     if fault.kind == "credits":
-        afforded = figure(fault.said, ErrorHint.AFFORDABLE_CAP) or 0
-        return afforded if _LEAST_PAID_CAP <= afforded < (options.max_tokens or 10**9) else None
+        afforded = hinted_number(fault.error_text, ErrorHint.AFFORDABLE_CAP) or 0
+        return (
+            afforded
+            if _MIN_AFFORDABLE_REPLY_TOKENS <= afforded < (options.max_tokens or 10**9)
+            else None
+        )
     if not (fault.overflow and fault.window_tokens):
         return None
     cap = options.max_tokens or (10**9 if options.ref.host.api == "anthropic" else 0)
     room = fault.window_tokens - (fault.prompt_tokens or 10**9)
-    if at_least := figure(fault.said, ErrorHint.PROMPT_AT_LEAST):
+    if at_least := hinted_number(fault.error_text, ErrorHint.PROMPT_AT_LEAST):
         room = fault.window_tokens - at_least
-        room = min(room, max(room // 4, _LEAST_USEFUL_CAP))
-    return room if _LEAST_USEFUL_CAP <= room < cap else None
+        room = min(room, max(room // 4, _MIN_USEFUL_REPLY_TOKENS))
+    return room if _MIN_USEFUL_REPLY_TOKENS <= room < cap else None

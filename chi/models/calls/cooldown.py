@@ -16,7 +16,8 @@ LONGEST_SECONDS = 60
 
 
 class _State(NamedTuple):
-    # When the last strike came, and when its pause ends.
+    # A strike is a rate-limit response. These are the time of the last one, and the end of its
+    # pause.
     since: float = 0
     until: float = 0
     strikes: int = 0
@@ -25,14 +26,17 @@ class _State(NamedTuple):
 class Cooldown:
     def __init__(self, file: Path) -> None:
         self._file = file
-        # Stands in for the file on a full or read-only disk.
+        # The state is kept here when the file can't be written, as on a full or read-only disk.
         self._unsaved = _State()
 
     def remaining(self) -> float:
         return max(0.0, self._read().until - time.time())
 
     def strike(self, sent_at: float, first_pause: float, asked: float | None) -> None:
-        """Pause for `asked` seconds, or else for a time that doubles with each strike."""
+        """Record a rate-limit response, and pause the host.
+
+        The pause is the `asked` seconds that the server named, or else doubles with each strike.
+        """
         try:
             with locked(self._file.with_suffix(".lock")):
                 self._write(self._struck(sent_at, first_pause, asked))

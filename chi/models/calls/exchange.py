@@ -1,4 +1,4 @@
-"""One attempt at a reply: send, decode as it streams, and watch the clock."""
+"""One attempt at a reply: sending the request, and decoding the stream under time limits."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from chi.models.faults import Fault, retry_after
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.types import Reply
 from chi.models.wire.decoder import ReplyDecoder
 
-# Once a reply is whole, how long to wait for its usage, and then for the body's end.
+# Once a reply is complete, wait this long for its token counts, and then for the body's end.
 _USAGE_SECONDS = 3.0
 _END_SECONDS = 0.25
 
@@ -36,11 +36,12 @@ class _Deadline:
     def passed(self) -> bool:
         return self.at <= self._now()
 
-    def heard(self, decoder: ReplyDecoder) -> None:
+    def advance(self, decoder: ReplyDecoder) -> None:
         grew, self._size = decoder.size > self._size, decoder.size
         if decoder.done:
             self.at = min(self.at, self._now() + _END_SECONDS)
-        elif decoder.finish:  # Some servers give a finish reason after each call, and go on.
+        elif decoder.finish:
+            # Some servers give a finish reason after each tool call, and then send more.
             self.at = min(math.inf if grew else self.at, self._now() + _USAGE_SECONDS)
         else:
             due = math.inf if decoder.size else self._first_token_due
@@ -56,7 +57,7 @@ class _Deadline:
 
 
 async def exchange(
-    server: Server,
+    server: HostClient,
     path: str,
     body: bytes,
     headers: Mapping[str, str],
@@ -73,8 +74,9 @@ async def exchange(
                 asked_wait = retry_after(response.headers)
                 async for chunk in response.chunks:
                     decoder.feed(chunk)
-                    deadline.heard(decoder)
-                    if deadline.passed:  # Under a flood of bytes the timer gets no turn.
+                    deadline.advance(decoder)
+                    # When bytes arrive without a pause, the event loop never runs the timer.
+                    if deadline.passed:
                         raise deadline.fault()
                     clock.reschedule(deadline.at)
                 return decoder.close()
@@ -82,7 +84,8 @@ async def exchange(
             raise deadline.fault() from None
     except Fault as fault:
         if fault.kind == "connection" and (decoder.finish or decoder.done):
-            return decoder.close()  # Only the usage, or the body's end, is missing.
+            # The reply is complete. Only its token counts, or the body's end, were lost.
+            return decoder.close()
         if fault.retry_after is None:
             fault.retry_after = asked_wait
         raise

@@ -1,6 +1,6 @@
-"""Tool calls spelled out as JSON text, which the server's constrained output holds to a schema.
+"""Tool calls written as JSON text, which the server constrains to a schema.
 
-That gives tools to a model whose server takes none, and makes any model call when it must.
+This gives tools to a model whose server has no tool support, and can force any model to call one.
 """
 
 from __future__ import annotations
@@ -27,17 +27,20 @@ _INSTRUCTIONS = (
     'Reply with one JSON object that calls one function: {"name": ..., "arguments": {...}}. '
     "You then get its result. The functions:"
 )
-# Without this after each result, a small model makes the same call for ever.
+# Unless each result ends with this, a small model repeats the same call for ever.
 _AFTER_RESULT = "\n\nIf that settles it, call answer to tell the user."
 _BEFORE_ANSWER = re.compile(
     r'\{\s*"name"\s*:\s*"answer"\s*,\s*"arguments"\s*:\s*\{\s*"text"\s*:\s*"'
 )
-# Whole characters of a JSON string: the first half of a surrogate pair waits for the second.
+# Matches complete characters of a JSON string. Half a surrogate pair is left for the next chunk.
 _CHARACTERS = re.compile(r'(?i)(?:[^"\\]+|\\[^u]|\\ud[89ab]..\\u....|\\u(?!d[89ab])....)*+')
 
 
 def as_sent(request: Request, *, native: bool) -> Request:
-    """`native` is whether the server takes tools. Unchanged if no call needs spelling out."""
+    """Rewrite a request to ask for JSON calls, or return it as it is if it needs none.
+
+    `native` says whether the server supports tools itself.
+    """
     native = native and not request.constrains_calls
     if not (native or request.tools) and any(message.calls for message in request.messages):
         return replace(request, messages=list(_as_text(request.messages)))
@@ -55,7 +58,8 @@ def as_sent(request: Request, *, native: bool) -> Request:
 def _call_schema(tool: ToolSpec) -> dict[str, Any]:
     closed = {"additionalProperties": False}
     arguments = {**closed, **tool.parameters}
-    if "$ref" in json.dumps(arguments):  # It would lead nowhere from inside another schema.
+    # A reference would not resolve once this schema is nested in another.
+    if "$ref" in json.dumps(arguments):
         arguments = {"type": "object"}
     properties = {"name": {"const": tool.name}, "arguments": arguments}
     return {"type": "object", "properties": properties, "required": list(properties), **closed}
@@ -77,7 +81,7 @@ def _as_text(messages: Sequence[ChatMessage]) -> Iterator[ChatMessage]:
     for is_reply, group in groupby(messages, key=lambda message: message.role == "assistant"):
         run = list(group)
         if is_reply:
-            yield ChatMessage("assistant", "\n".join(map(_spelled, run)))
+            yield ChatMessage("assistant", "\n".join(map(_reply_as_json, run)))
         else:
             texts = (("Result: " if each.role == "tool" else "") + each.text for each in run)
             images = tuple(image for each in run for image in each.images)
@@ -85,19 +89,19 @@ def _as_text(messages: Sequence[ChatMessage]) -> Iterator[ChatMessage]:
             yield ChatMessage("user", text, images)
 
 
-def _spelled(reply: ChatMessage) -> str:
+def _reply_as_json(reply: ChatMessage) -> str:
     calls = reply.calls or [ToolCall("", ANSWER.name, {"text": reply.text})]
     objects = ({"name": call.name, "arguments": call.arguments} for call in calls)
     return "\n".join(json.dumps(each, ensure_ascii=False) for each in objects)
 
 
-class SpelledReply:
-    """Streams an answer's text out of its JSON, and shows nothing of a call."""
+class JsonReplyReader:
+    """Reads a reply that is a JSON call. An answer's text is streamed, and a call is not shown."""
 
     def __init__(self, emit: EventSink) -> None:
         self._emit = emit
         self._text = self._shown = ""
-        # Where the answer's text goes on, once it has begun.
+        # How far into the JSON the answer's text has been read, or 0 before it begins.
         self._position = 0
 
     def hear(self, event: Event) -> None:
@@ -107,7 +111,8 @@ class SpelledReply:
             self._emit(event)
             return
         self._text += event.text
-        if not self._text.startswith(("{", "`")):  # This server doesn't hold it to the schema.
+        # The server ignored the schema, so this is plain text.
+        if not self._text.startswith(("{", "`")):
             self._show(event.text)
         elif self._position or (begun := _BEFORE_ANSWER.match(self._text)):
             found = _CHARACTERS.match(self._text, self._position or (begun.end() if begun else 0))
@@ -116,7 +121,7 @@ class SpelledReply:
             self._show(well_formed(parse(f'"{found[0]}"', otherwise=found[0])))
 
     def read(self, reply: Reply) -> Reply:
-        """`reply` with the call or the answer that its text spells."""
+        """Return `reply` with its JSON text turned into a tool call or a plain answer."""
         if reply.calls:
             return reply
         call = mapping(parse(re.sub(r"\A```\w*|```\Z", "", reply.text.strip())))

@@ -1,4 +1,4 @@
-"""A reply that says one thing over and over is cut short, and is no answer."""
+"""Cutting short a reply that repeats itself, which then counts as no answer."""
 
 from __future__ import annotations
 
@@ -10,19 +10,20 @@ from chi.models.types import LOOPED, Reply, Request, Send
 
 _TIMES, _LEAST_CHARS = 8, 3000
 _CHECK_EVERY_CHARS, _KEPT_CHARS = 500, 16_000
-# Data may repeat a word or a number at length, so only a sentence cuts a reply that is under way.
+# Data may rightly repeat a word or a number, so a streaming reply is cut only for a repeated
+# sentence.
 _SENTENCE_WORDS = 4
 _SENTENCE_ENDS = "。！？"
 _FENCE = "```"
 
 
 class _Looping(Exception):
-    """Raised from inside the stream, which closes the request."""
+    """Raised from inside the stream, so that the request is closed."""
 
 
 async def unless_looping(request: Request, emit: EventSink, send: Send) -> Reply:
-    """A reply that loops comes back with no text, and `finish` says why."""
-    watch = _Watch(request, emit)
+    """Send the request. If its reply loops, return it with no text and `finish` set to `LOOPED`."""
+    watch = _LoopDetector(request, emit)
     try:
         reply = await send(request, watch.hear)
     except _Looping:
@@ -35,7 +36,7 @@ async def unless_looping(request: Request, emit: EventSink, send: Send) -> Reply
     return replace(reply, text="", finish=LOOPED, provider_data=None)
 
 
-class _Watch:
+class _LoopDetector:
     def __init__(self, request: Request, emit: EventSink) -> None:
         self._request, self._emit = request, emit
         self._checked = self._unchecked = ""
@@ -59,7 +60,10 @@ class _Watch:
             raise _Looping
 
     def _was_given(self, passage: str) -> bool:
-        """A user may ask for a line many times. `passage` may begin anywhere in that line."""
+        """Whether the user's message holds the passage, and so may have asked for it many times.
+
+        Each half is tried alone, because `passage` may begin in the middle of the user's line.
+        """
         asked = "".join(message.text for message in self._request.messages[-1:])
         halves = passage[: len(passage) // 2].strip(), passage[len(passage) // 2 :].strip()
         return any(half in asked for half in halves)
@@ -70,6 +74,6 @@ def _loop_in(text: str) -> str | None:
 
 
 def _is_sentence(passage: str) -> bool:
-    # Twice, because the passage may begin in the middle of a word.
+    # Count the words in two copies, because the passage may begin in the middle of a word.
     words = len((passage * 2).split()) // 2
     return words >= _SENTENCE_WORDS or any(mark in passage for mark in _SENTENCE_ENDS)

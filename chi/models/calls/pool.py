@@ -11,7 +11,7 @@ from chi.core import paths
 from chi.models.calls.cooldown import Cooldown
 from chi.models.calls.model import ServerModel
 from chi.models.calls.retry import Gate
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.loose_json import count
 from chi.models.types import Model
 
@@ -22,7 +22,7 @@ class ModelPool:
     def __init__(self, config: Callable[[], Config]) -> None:
         self._config = config
         self._models: dict[ModelRef, ServerModel] = {}
-        self._servers: dict[tuple[Host, str], Server] = {}
+        self._servers: dict[tuple[Host, str], HostClient] = {}
         self._gates: dict[str, Gate] = {}
 
     def get(self, ref: ModelRef) -> Model:
@@ -35,7 +35,7 @@ class ModelPool:
         for server in self._servers.values():
             await server.aclose()
 
-    def _server(self, ref: ModelRef) -> Server:
+    def _server(self, ref: ModelRef) -> HostClient:
         key = ref.host, ref.id if ref.host.embedded else ""
         if key not in self._servers:
             locate = None
@@ -43,13 +43,14 @@ class ModelPool:
                 from chi.models.embedded.lease import lease
 
                 locate = partial(lease, ref.id, self._config)
-            self._servers[key] = Server(ref.host, self._config, locate)
+            self._servers[key] = HostClient(ref.host, self._config, locate)
         return self._servers[key]
 
-    def _gate(self, server: Server, slots: int | None) -> Gate:
+    def _gate(self, server: HostClient, slots: int | None) -> Gate:
         host = server.host
         if host.url not in self._gates:
-            # One call waits at each slot: the server stays busy, and no long queue times out there.
+            # Allow two calls for each slot. That keeps the server busy, with no long queue to time
+            # out in.
             limit = count(host.options.get("max_concurrency")) or 2 * (slots or 0)
             cooldown = Cooldown(host.file_in(paths.state_dir() / "cooldowns"))
             self._gates[host.url] = Gate(server.label, limit or _DEFAULT_CONCURRENCY, cooldown)

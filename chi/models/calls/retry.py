@@ -31,7 +31,7 @@ class Gate:
     async def call(
         self, attempt: Callable[[], Awaitable[Result]], config: Config, emit: EventSink
     ) -> Result:
-        """Run `attempt` until it succeeds, or until a `Fault` that waiting won't cure."""
+        """Run `attempt` until it succeeds, or raises a `Fault` that waiting won't cure."""
         allowed = config.integer("retry.max")
         failures = throttles = 0
         while True:
@@ -41,11 +41,11 @@ class Gate:
                 if not (fault.transient and allowed):
                     raise
                 if (fault.retry_after or 0) > LONGEST_SECONDS:
-                    raise fault.adding(_come_back(fault.retry_after or 0)) from None
+                    raise fault.with_advice(_when_to_retry(fault.retry_after or 0)) from None
                 if fault.kind in ("rate_limited", "credits_held"):
                     throttles += 1
                     if throttles == RATE_LIMIT_ATTEMPTS:
-                        raise fault.adding(f"gave up after {throttles} attempts") from None
+                        raise fault.with_advice(f"gave up after {throttles} attempts") from None
                     # The wait itself is the host's cooldown, which `_admit` announces.
                     tally = f"{throttles}/{RATE_LIMIT_ATTEMPTS - 1}"
                     emit(Waiting("retrying", 0, f"{self._name} {fault} ({tally})"))
@@ -53,7 +53,7 @@ class Gate:
                 failures += 1
                 if failures > allowed:
                     fault.retryable &= fault.kind != "connection"
-                    raise fault.adding(f"gave up after {failures} attempts") from None
+                    raise fault.with_advice(f"gave up after {failures} attempts") from None
                 delay = (
                     _backoff(config, failures) if fault.retry_after is None else fault.retry_after
                 )
@@ -73,12 +73,12 @@ class Gate:
             try:
                 result = await attempt()
             except Fault as fault:
-                self._note(fault, sent_at, config)
+                self._record_rate_limit(fault, sent_at, config)
                 raise
             self._cooldown.clear(sent_at)
             return result
 
-    def _note(self, fault: Fault, sent_at: float, config: Config) -> None:
+    def _record_rate_limit(self, fault: Fault, sent_at: float, config: Config) -> None:
         asked = fault.retry_after
         if fault.kind == "credits_held" and asked is None:
             asked = _CREDITS_HELD_SECONDS
@@ -88,12 +88,12 @@ class Gate:
 
 
 def _backoff(config: Config, failures: int) -> float:
-    """Up to a fifth longer at random, so that sessions that failed together part ways."""
+    """The wait before a retry, with up to 20% jitter so that sessions don't retry at once."""
     delay: float = config.number("retry.base_delay") * 2 ** min(failures - 1, 32)
     return min(delay * (1 + os.urandom(1)[0] / 255 / 5), config.number("retry.max_delay"))
 
 
-def _come_back(seconds: float) -> str:
+def _when_to_retry(seconds: float) -> str:
     if seconds > 86400:
         return f"it asks for a wait of {seconds / 86400:.0f} days"
     then = time.localtime(time.time() + seconds)

@@ -19,7 +19,7 @@ async def ask_model(
     listen: EventSink | None = None,
     thinking_tokens: int = THINKING_TOKENS,
 ) -> Reply:
-    """The call is counted through `emit`, but its text is not streamed.
+    """Make a call whose usage is reported through `emit`, but whose text is not streamed.
 
     `listen` hears every event of the call; without it, waits and notices go to `emit`.
     Some models can't stop thinking. One that spends the cap on that is asked again with up to
@@ -49,6 +49,9 @@ async def ask_model(
 
 
 def _was_cut_by_thinking(reply: Reply) -> bool:
-    """A server that hides the thinking may leave no sign of it but an empty reply."""
+    """Whether thinking used up the reply's tokens.
+
+    If the server hides the thinking, an empty reply is the only sign of it.
+    """
     thought = reply.thinking or reply.usage.reasoning_tokens or not reply.text.strip()
     return reply.finish == "length" and bool(thought)

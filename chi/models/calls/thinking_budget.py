@@ -10,26 +10,26 @@ from chi.config import model_options
 from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.core.events import Event, EventSink, Notice, TextDiscarded, ThinkingDelta
-from chi.models.catalog.entries import Facts
+from chi.models.catalog.entries import ModelFacts
 from chi.models.types import Reply, Request, Send
 
 # A model that writes this many tokens a second may think as long as it likes.
-_FAST = 20
+_FAST_TOKENS_PER_SECOND = 20
 _CHARS_PER_TOKEN = 4
-# Whoever asks for more thinking than these levels is ready to wait for it.
+# Only these levels are limited. Whoever asks for more thinking is ready to wait for it.
 _LIMITED_LEVELS = ("default", "low")
 _GOES_ON = "so it goes on without thinking; `/thinking medium` lets it take its time"
 
 
 class _OutOfTime(Exception):
-    """Raised from inside the stream, which closes the request."""
+    """Raised from inside the stream, so that the request is closed."""
 
 
 class ThinkingBudget:
     """Cuts a reply that thinks for too long, and switches thinking off from then on.
 
-    It stays off because some templates change the system prompt with it, so that each switch has
-    the whole conversation read again. llama.cpp's own budget is no substitute: when it ends
+    Thinking stays off because some templates change the system prompt with it, so each switch makes
+    the server read the whole conversation again. llama.cpp's own budget doesn't help: when it ends
     SmolLM3's thinking, the model goes on reasoning in its answer.
     """
 
@@ -37,11 +37,11 @@ class ThinkingBudget:
         self._ref, self._config = ref, config
         self._ran_out = False
 
-    async def keep(self, request: Request, facts: Facts, emit: EventSink, send: Send) -> Reply:
+    async def keep(self, request: Request, facts: ModelFacts, emit: EventSink, send: Send) -> Reply:
         config, ref = self._config(), self._ref
         seconds = config.number("thinking.budget_seconds")
         level = model_options.thinking_level(config, ref, request.thinking)[0]
-        if not seconds or level not in _LIMITED_LEVELS or ref.host.remote or facts.relays_it:
+        if not seconds or level not in _LIMITED_LEVELS or ref.host.remote or facts.relays_requests:
             return await send(request, emit)
         if not self._ran_out:
             try:
@@ -54,7 +54,7 @@ class ThinkingBudget:
 
 
 def _with_deadline(emit: EventSink, seconds: float) -> EventSink:
-    """Passes events on, and raises `_OutOfTime` if slow thinking goes on for longer."""
+    """Wrap `emit` so that it raises `_OutOfTime` when slow thinking outlasts `seconds`."""
     began, chars = 0.0, 0
 
     def hear(event: Event) -> None:
@@ -65,7 +65,7 @@ def _with_deadline(emit: EventSink, seconds: float) -> EventSink:
         elif isinstance(event, ThinkingDelta):
             began, chars = began or time.monotonic(), chars + len(event.text)
             spent = time.monotonic() - began
-            if spent > seconds and chars / _CHARS_PER_TOKEN / spent < _FAST:
+            if spent > seconds and chars / _CHARS_PER_TOKEN / spent < _FAST_TOKENS_PER_SECOND:
                 raise _OutOfTime
 
     return hear

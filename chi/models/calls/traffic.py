@@ -1,4 +1,4 @@
-"""Whether any chi process has a request at a local server, so that a warm-up can give way."""
+"""Tracking requests to a local server across chi's processes, so that a warm-up yields to them."""
 
 from __future__ import annotations
 
@@ -34,8 +34,8 @@ class Traffic:
                 fcntl.flock(descriptor, fcntl.LOCK_SH)
             yield
 
-    async def giving_way(self, work: Coroutine[Any, Any, Reply]) -> Reply:
-        """`work` is not begun, or is canceled, once a real request wants the server."""
+    async def run_while_idle(self, work: Coroutine[Any, Any, Reply]) -> Reply:
+        """Run a warm-up only while no real request is using the server. Otherwise cancel it."""
         task = asyncio.create_task(work)
         try:
             while self._is_quiet():

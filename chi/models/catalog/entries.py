@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from chi.models.faults import Fault
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.loose_json import count, mapping, mappings, string
 
 _WINDOW_FIELDS = ("context_length", "context_window", "max_model_len", "max_input_tokens")
@@ -17,68 +17,71 @@ _OLLAMA_PORT = ":11434"
 _OLLAMA_SAMPLING = r"(?m)^(temperature|top_p) +([0-9]{1,3}(?:\.[0-9]+)?) *$"
 
 
-class Facts(NamedTuple):
-    """None where the server doesn't say."""
+class ModelFacts(NamedTuple):
+    """What a server reports about one model. A field is None where the server doesn't say."""
 
     window: int | None = None
     tools: bool | None = None
     vision: bool | None = None
-    # How many replies it generates at once.
+    # How many replies the server generates at once.
     slots: int | None = None
-    # Who the list says owns the model, which tells Ollama and LM Studio from the rest.
+    # The `owned_by` field of the model list, which identifies Ollama and LM Studio.
     owner: str = ""
     parameters: int | None = None
-    # llama.cpp's, as `/props` has it.
+    # llama.cpp's build, from `/props`.
     build: str = ""
-    # The server runs this model itself, and is no gateway to a host that may be paid.
-    runs_it: bool = False
-    # It is known to pass requests on to such a host.
-    relays_it: bool = False
-    # The model's own values of fields that the server would otherwise set to something else.
+    # True if the server runs this model itself, so that it is no gateway to a paid host.
+    runs_model: bool = False
+    # True if the server is known to pass requests on to a remote host.
+    relays_requests: bool = False
+    # The model's own sampling values, which must be sent because the server would override them.
     sampling: tuple[tuple[str, float], ...] = ()
-    # A llama.cpp router's list says that it has this model in memory.
+    # True if a llama.cpp router has this model in memory.
     loaded: bool = False
 
     @property
     def is_llama_cpp(self) -> bool:
-        """No other server says how many slots it has."""
+        """Only llama.cpp reports a number of slots, which identifies it."""
         return bool(self.slots)
 
 
-def patience(server: Server) -> float:
-    """Seconds to wait for an answer that chi can do without."""
+def lookup_seconds(server: HostClient) -> float:
+    """Return the seconds to wait for information that chi can do without."""
     return 5 if server.host.remote else 2
 
 
-async def list_models(server: Server, seconds: float | None = None) -> dict[str, Facts]:
+async def list_models(server: HostClient, seconds: float | None = None) -> dict[str, ModelFacts]:
     path = "/models?limit=1000" if server.host.api == "anthropic" else "/models"
-    answer = await server.fetch(path, seconds or patience(server))
+    answer = await server.fetch(path, seconds or lookup_seconds(server))
     entries = answer if isinstance(answer, list) else mapping(answer).get("data", False)
     if not isinstance(entries, list | None):  # Ollama with no models sends null.
         raise Fault("sent something other than a list of models", "protocol")
     return {entry["id"]: _listed(entry) for entry in mappings(entries) if string(entry.get("id"))}
 
 
-def _listed(entry: dict[str, Any]) -> Facts:
+def _listed(entry: dict[str, Any]) -> ModelFacts:
     meta = mapping(entry.get("meta"))
     windows = [*map(entry.get, _WINDOW_FIELDS), meta.get("n_ctx")]
     parameters = entry.get("supported_parameters")
     inputs = mapping(entry.get("architecture")).get("input_modalities")
-    return Facts(
+    return ModelFacts(
         window=next(filter(None, map(count, windows)), None),
         tools="tools" in parameters if parameters and isinstance(parameters, list) else None,
         vision="image" in inputs if inputs and isinstance(inputs, list) else None,
         owner=string(entry.get("owned_by")),
         parameters=count(meta.get("n_params")) or None,
-        runs_it=entry.get("owned_by") in ("vllm", "sglang"),
+        runs_model=entry.get("owned_by") in ("vllm", "sglang"),
         loaded=mapping(entry.get("status")).get("value") in ("loaded", "loading", "sleeping"),
     )
 
 
 async def llama_props(
-    server: Server, model_id: str | None = None, load_seconds: float = 0
+    server: HostClient, model_id: str | None = None, load_seconds: float = 0
 ) -> dict[str, Any]:
-    """llama.cpp's `/props`; empty from any other server. Given time, a router loads the model."""
+    """Fetch llama.cpp's `/props`, or `{}` from any other server.
+
+    With `load_seconds`, a router is given that long to load the model.
+    """
     props = await _native(server, "/props")
     if props.get("role") == "router" and model_id:
         path = f"/props?model={quote(model_id, safe='')}" + (
@@ -88,41 +91,46 @@ async def llama_props(
     return props if props.keys() & _PROPS_KEYS else {}
 
 
-def facts_in_props(props: dict[str, Any]) -> Facts:
+def facts_in_props(props: dict[str, Any]) -> ModelFacts:
     settings = mapping(props.get("default_generation_settings"))
     can = mapping(props.get("chat_template_caps"))
-    return Facts(
+    return ModelFacts(
         window=count(settings.get("n_ctx")) or count(props.get("n_ctx")) or None,
-        # A template that drops earlier calls from the history is as good as one with no tools.
+        # A template that drops earlier calls from the history is no better than one without tools.
         tools=_yes_or_no(can.get("supports_tools") and can.get("supports_tool_calls", True)),
         vision=_yes_or_no(mapping(props.get("modalities")).get("vision")),
         slots=count(props.get("total_slots")),
         build=string(props.get("build_info")),
-        runs_it=True,
+        runs_model=True,
     )
 
 
-def is_ollama(server: Server, models: dict[str, Facts]) -> bool:
+def is_ollama(server: HostClient, models: dict[str, ModelFacts]) -> bool:
     owners = {facts.owner for facts in models.values()}
     return "library" in owners or server.host.address.endswith(_OLLAMA_PORT)
 
 
 async def loaded_facts(
-    server: Server, model_id: str, models: dict[str, Facts], load_seconds: float
-) -> Facts:
-    """What a local server's list leaves out. Given `load_seconds`, Ollama loads the model."""
-    listed = models.get(model_id, Facts())
+    server: HostClient, model_id: str, models: dict[str, ModelFacts], load_seconds: float
+) -> ModelFacts:
+    """Ask a local server for the facts that its model list leaves out.
+
+    With `load_seconds`, Ollama is given that long to load the model.
+    """
+    listed = models.get(model_id, ModelFacts())
     if is_ollama(server, models):
         return await _ollama_facts(server, model_id, load_seconds)
     if listed.owner == _LM_STUDIO_OWNER:
         entry = (await _lm_studio_models(server)).get(model_id, {})
         vision = entry["type"] == "vlm" if "type" in entry else None
-        return Facts(count(entry.get("loaded_context_length")), vision=vision, runs_it=bool(entry))
+        return ModelFacts(
+            count(entry.get("loaded_context_length")), vision=vision, runs_model=bool(entry)
+        )
     return listed
 
 
-async def loaded_models(server: Server, models: dict[str, Facts]) -> set[str]:
-    """Those of a local server's models that it can use without loading one."""
+async def loaded_models(server: HostClient, models: dict[str, ModelFacts]) -> set[str]:
+    """Return the models that a local server already has in memory."""
     if is_ollama(server, models):
         return set(await _ollama_windows(server))
     if any(facts.owner == _LM_STUDIO_OWNER for facts in models.values()):
@@ -131,18 +139,18 @@ async def loaded_models(server: Server, models: dict[str, Facts]) -> set[str]:
     return {name for name, facts in models.items() if facts.loaded}
 
 
-async def _lm_studio_models(server: Server) -> dict[str, dict[str, Any]]:
+async def _lm_studio_models(server: HostClient) -> dict[str, dict[str, Any]]:
     entries = mappings((await _native(server, "/api/v0/models")).get("data"))
     return {string(entry.get("id")): entry for entry in entries}
 
 
-async def _ollama_windows(server: Server) -> dict[str, int | None]:
-    """The window that each loaded model got, which is often far below what it was trained for."""
+async def _ollama_windows(server: HostClient) -> dict[str, int | None]:
+    """Return each loaded model's window, which is often far below what it was trained for."""
     loaded = mappings((await _native(server, "/api/ps")).get("models"))
     return {string(entry.get("name")): count(entry.get("context_length")) for entry in loaded}
 
 
-async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> Facts:
+async def _ollama_facts(server: HostClient, model_id: str, load_seconds: float) -> ModelFacts:
     name = model_id if ":" in model_id else f"{model_id}:latest"
     windows = await _ollama_windows(server)
     shown = await _native(server, "/api/show", {"model": name})
@@ -151,17 +159,17 @@ async def _ollama_facts(server: Server, model_id: str, load_seconds: float) -> F
         await _native(server, "/api/generate", {"model": name, "stream": False}, load_seconds)
         windows = await _ollama_windows(server)
     window = windows.get(name)
-    # A model of its cloud is never among the loaded ones, and gets all that it was trained for.
+    # Ollama never lists a cloud model as loaded, and gives it its full window.
     if in_cloud:
         about = mapping(shown.get("model_info"))
         window = next((count(about[key]) for key in about if key.endswith(".context_length")), None)
-    # Its /v1 sets these two to 1.0 unless they are sent.
+    # Ollama's /v1 API sets temperature and top_p to 1.0 unless they are sent.
     own = re.findall(_OLLAMA_SAMPLING, string(shown.get("parameters")))
-    facts = Facts(
+    facts = ModelFacts(
         window,
         parameters=_ollama_parameters(shown),
-        runs_it=name in windows,
-        relays_it=in_cloud,
+        runs_model=name in windows,
+        relays_requests=in_cloud,
         sampling=tuple((field, float(value)) for field, value in own),
     )
     if isinstance(able := shown.get("capabilities"), list):
@@ -179,11 +187,13 @@ def _ollama_parameters(shown: dict[str, Any]) -> int | None:
 
 
 async def _native(
-    server: Server, path: str, payload: object = None, seconds: float | None = None
+    server: HostClient, path: str, payload: object = None, seconds: float | None = None
 ) -> dict[str, Any]:
-    """An answer from outside the standard API; empty from a server that has no such path."""
+    """Fetch a path outside the standard API. Return `{}` if the server has no such path."""
     try:
-        return mapping(await server.fetch(path, seconds or patience(server), payload, native=True))
+        return mapping(
+            await server.fetch(path, seconds or lookup_seconds(server), payload, native=True)
+        )
     except Fault as fault:
         if fault.kind == "connection" or fault.status == 503:
             raise

@@ -1,4 +1,4 @@
-"""The models that chi can name without asking anyone."""
+"""The hosts and models that chi knows of without using the network."""
 
 from __future__ import annotations
 

@@ -12,9 +12,9 @@ from chi.config.hosts import Host
 from chi.config.load import Config
 from chi.core.errors import ModelError
 from chi.models.catalog import entries, lookup
-from chi.models.catalog.entries import Facts
+from chi.models.catalog.entries import ModelFacts
 from chi.models.faults import Fault
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 
 # Models that can't chat, and Ollama's stand-ins for models that run elsewhere.
 _NOT_TO_PICK = r"embed|rerank|whisper|minilm|\bbge-|\btts\b|[:-]cloud$"
@@ -22,7 +22,7 @@ _NOT_TO_PICK = r"embed|rerank|whisper|minilm|\bbge-|\btts\b|[:-]cloud$"
 
 class Listing(NamedTuple):
     host: Host
-    models: dict[str, Facts]
+    models: dict[str, ModelFacts]
     error: ModelError | None = None
 
     @property
@@ -44,10 +44,11 @@ async def ask_hosts(
 
 
 async def _list(config: Config, host: Host, fresh: bool) -> Listing:
-    async with aclosing(Server(host, lambda: config)) as server:
+    async with aclosing(HostClient(host, lambda: config)) as server:
         try:
             models = await lookup.model_list(server, fresh=fresh)
-            if not host.remote:  # Discovery takes the first, which must not push out another.
+            # List loaded models first: discovery takes the first one, and must not evict another.
+            if not host.remote:
                 loaded = await entries.loaded_models(server, models)
                 models = dict(sorted(models.items(), key=lambda entry: entry[0] not in loaded))
         except ModelError as error:

@@ -9,10 +9,10 @@ from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import entries
-from chi.models.catalog.entries import Facts
+from chi.models.catalog.entries import ModelFacts
 from chi.models.embedded.files import PRESETS
 from chi.models.faults import Fault
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.loose_json import count, string
 from chi.models.types import ModelInfo
 
@@ -20,7 +20,7 @@ _LOCAL_WINDOW, _REMOTE_WINDOW = 32_000, 128_000
 _REMOTE_LIST_SECONDS = 600
 
 
-async def model_list(server: Server, *, fresh: bool = False) -> dict[str, Facts]:
+async def model_list(server: HostClient, *, fresh: bool = False) -> dict[str, ModelFacts]:
     """The server's models. A remote host's long list is reused for a while, unless `fresh`."""
     host = server.host
     models = catalog_cache.listed(host, _REMOTE_LIST_SECONDS) if host.remote and not fresh else None
@@ -30,12 +30,12 @@ async def model_list(server: Server, *, fresh: bool = False) -> dict[str, Facts]
     return models
 
 
-async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> Facts:
-    """Raises a `Fault` if the server can't be asked just now."""
+async def ask_server(server: HostClient, ref: ModelRef, load_seconds: float = 0) -> ModelFacts:
+    """Ask the server about a model. Raises a `Fault` if the server can't be reached."""
     host = server.host
     if host.remote:
         known = (catalog_cache.listed(host, catalog_cache.DAY) or {}).get(ref.id)
-        return known or (await list_if_any(server)).get(ref.id, Facts())
+        return known or (await list_if_any(server)).get(ref.id, ModelFacts())
     props = await entries.llama_props(server, ref.id, load_seconds)
     facts, file = entries.facts_in_props(props), string(props.get("model_path"))
     if facts.window:
@@ -49,21 +49,24 @@ async def ask_server(server: Server, ref: ModelRef, load_seconds: float = 0) -> 
     return facts
 
 
-async def _llama_parameters(server: Server, ref: ModelRef, file: str) -> int | None:
-    """Only its list has the count, so that is asked for once for each file that it serves."""
+async def _llama_parameters(server: HostClient, ref: ModelRef, file: str) -> int | None:
+    """Return the parameter count of llama.cpp's model.
+
+    Only the model list has it, so the count is cached for each model file.
+    """
     known = catalog_cache.learned(ref.host, ref.id)
     if file and known.get("file") == file and (parameters := count(known.get("parameters"))):
         return parameters
     with suppress(Fault):
         models = await entries.list_models(server)
-        # With one model, it answers to any name.
+        # A llama.cpp with one model answers to any name.
         served = next(iter(models)) if len(models) == 1 else ref.id
-        return models.get(served, Facts()).parameters
+        return models.get(served, ModelFacts()).parameters
     return None
 
 
-async def list_if_any(server: Server) -> dict[str, Facts]:
-    """Empty for a server that has no list."""
+async def list_if_any(server: HostClient) -> dict[str, ModelFacts]:
+    """Return the server's models, or `{}` if it doesn't offer a list."""
     try:
         return await model_list(server)
     except Fault as fault:
@@ -73,17 +76,17 @@ async def list_if_any(server: Server) -> dict[str, Facts]:
     return {}
 
 
-def remembered(ref: ModelRef) -> Facts:
-    """The window and the size, as far as they are known without the server."""
-    listed = (catalog_cache.listed(ref.host, catalog_cache.DAY) or {}).get(ref.id, Facts())
+def remembered(ref: ModelRef) -> ModelFacts:
+    """Return a model's window and size from the caches, without asking the server."""
+    listed = (catalog_cache.listed(ref.host, catalog_cache.DAY) or {}).get(ref.id, ModelFacts())
     known = catalog_cache.learned(ref.host, ref.id)
     parameters = count(known.get("parameters")) or listed.parameters
     if ref.host.embedded and ref.id in PRESETS:
         parameters = PRESETS[ref.id].parameters
-    return Facts(count(known.get("window")) or listed.window, parameters=parameters)
+    return ModelFacts(count(known.get("window")) or listed.window, parameters=parameters)
 
 
-def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> ModelInfo:
+def describe(config: Config, ref: ModelRef, facts: ModelFacts, cached: ModelFacts) -> ModelInfo:
     windows = (
         (facts.window, "server"),
         (cached.window, "cache"),
@@ -99,7 +102,7 @@ def describe(config: Config, ref: ModelRef, facts: Facts, cached: Facts) -> Mode
         facts.tools is not False,
         facts.vision if vision is None else vision,
         facts.parameters or cached.parameters,
-        facts.runs_it and not ref.host.remote,
-        facts.relays_it,
+        facts.runs_model and not ref.host.remote,
+        facts.relays_requests,
         takes_grammar=facts.is_llama_cpp,
     )

@@ -1,1 +1,1 @@
-"""The built-in host: a llama.cpp server that chi starts, shares and lets go."""
+"""The built-in host: a llama.cpp server that chi starts on demand, and that sessions share."""

@@ -1,4 +1,4 @@
-"""A model's safetensors as an 8-bit GGUF file, without torch. It knows SmolLM2 and Granite 4.0."""
+"""Converting safetensors to an 8-bit GGUF file without torch, for SmolLM2 and Granite 4.0."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _FAMILIES = {
 
 
 def to_gguf(name: str, source: Callable[[str], Path], target: Path) -> None:
-    """`source` gives each of the model's files by its name. `target` appears only when whole."""
+    """Convert a model. `source` maps a file's name to its path. `target` is written atomically."""
     config = json.loads(source("config.json").read_bytes())
     family = _FAMILIES.get(config["model_type"])
     if not family or config.get("num_local_experts") or "mamba" in config.get("layer_types", ()):
@@ -64,7 +64,7 @@ def to_gguf(name: str, source: Callable[[str], Path], target: Path) -> None:
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, _Weights]]:
-    """numpy has no bfloat16, so each is widened to the float32 whose top half it is."""
+    """Yield each bfloat16 tensor as float32, since numpy has no bfloat16."""
     with path.open("rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         data_start = file.tell()
@@ -86,7 +86,8 @@ def _as_llama(
     for name, weights in tensors:
         layer, part = name.partition(".shared_mlp.")[0], name.split(".")[-2]
         if heads := rotary_heads.get(part):
-            # llama.cpp rotates neighbouring rows; the original pairs each half with the other.
+            # Rotary embedding pairs neighbouring rows in llama.cpp, but the two halves in the
+            # original.
             halves = weights.reshape(heads, 2, -1, weights.shape[1])
             yield name, halves.swapaxes(1, 2).reshape(weights.shape)
         elif part == "input_linear":

@@ -42,8 +42,11 @@ def ensure_model(model_id: str, say: Callable[[str], None]) -> None:
     check_model_file(target)
 
 
-async def ensure_model_apart(model_id: str, say: Callable[[str], None]) -> None:
-    """As `ensure_model`, for a worker: a process can be canceled, and takes its memory with it."""
+async def ensure_model_in_subprocess(model_id: str, say: Callable[[str], None]) -> None:
+    """Like `ensure_model`, but in a child process, which a worker can cancel.
+
+    The memory that a conversion takes is also given back when the child exits.
+    """
     import asyncio
 
     if needs_download(model_id):
@@ -66,14 +69,15 @@ def _announcement(model_id: str) -> str:
 
 
 def download(repo: str, file: str | None, target: Path) -> None:
-    """The file appears whole or not at all. The hub's own cache resumes a broken download.
+    """Download a model file atomically. The hub's own cache resumes a broken download.
 
     With no `file`, the repository's safetensors are converted.
     """
     if file:
         source = _fetch(repo, file, progress=True)
         with storing(target):
-            target.unlink(missing_ok=True)  # A link whose file has left the hub's cache.
+            # This may be a dangling link, whose file has left the hub's cache.
+            target.unlink(missing_ok=True)
             target.symlink_to(source)
         return
     from chi.models.embedded import convert
@@ -89,13 +93,15 @@ def _fetch(repo: str, file: str, *, progress: bool) -> Path:
     from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
-    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # Failures are raised too.
+    # Its failures are also raised, so don't log them.
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)
     if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
         (enable_progress_bars if progress and sys.stderr.isatty() else disable_progress_bars)()
     try:
         with only_proxy_for(constants.ENDPOINT):
             return Path(hf_hub_download(repo, file))
-    except Exception as error:  # Its errors come from whichever HTTP library that release uses.
+    except Exception as error:
+        # The error's type depends on which HTTP library this release of the hub client uses.
         raise DownloadError(f"could not download {repo}/{file}: {_reason(error)}") from error
 
 

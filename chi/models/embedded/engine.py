@@ -1,4 +1,4 @@
-"""The engine's own process: it serves one model on loopback, and leaves when nobody uses it."""
+"""The engine's process, which serves one model on loopback and exits when it is idle."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from chi.models.embedded.files import EngineFiles
 from chi.models.embedded.saved import SavedCaches, forget
 from chi.sessions.sidecar import Sidecar
 
-# Less than `stop_engines` waits.
+# This must be shorter than the time that `stop_engines` waits before it kills.
 _SAVE_SECONDS = 4
 _PR_SET_PDEATHSIG = 1
 
@@ -37,7 +37,7 @@ class Engine:
         self._key = secrets.token_urlsafe(24)
         self._child: subprocess.Popen[bytes] | None = None
         self._address = ""
-        # `stop_engines` goes on signalling while the cache is saved.
+        # Set so that the repeated signals from `stop_engines` don't interrupt saving the cache.
         self._leaving = False
         self._files = EngineFiles.of(options.model)
         self._cache_folder = str(make_dir(paths.prompt_cache_dir()))
@@ -79,9 +79,10 @@ class Engine:
         command += ["--slot-save-path", self._cache_folder, "--no-warmup", "--metrics"]
         command += ["--threads", str(options.threads)] if options.threads else []
         command += tuning.speculation_flags(options.program)
-        # As variables: the key stays out of `ps`, and an older build ignores what it doesn't know.
+        # Pass these as variables, so that the key stays out of `ps` and an older build ignores the
+        # rest.
         variables = {"LLAMA_API_KEY": self._key, "LLAMA_ARG_CACHE_RAM": str(self._prompt_cache_mib)}
-        # Python can run in the child only after a fork, which is not safe on macOS.
+        # `preexec_fn` needs a fork, which is not safe on macOS.
         before_exec = _die_with_parent if sys.platform == "linux" else None
         self._child = child = subprocess.Popen(
             command, env={**os.environ, **variables}, preexec_fn=before_exec
@@ -92,7 +93,10 @@ class Engine:
         return f"http://127.0.0.1:{port}"
 
     def _wait_until_idle(self, in_use: Path) -> None:
-        """Returns holding `in_use`, so that no request starts on an engine that is leaving."""
+        """Block until the engine has been idle for long enough.
+
+        This returns with `in_use` locked, so that no request starts on an engine that is exiting.
+        """
         idle = self._options.idle_seconds
         while True:
             descriptor = os.open(in_use, os.O_RDWR)
@@ -111,7 +115,7 @@ class Engine:
         if record.exists():
             saved = SavedCaches(self._address, self._key, self._options.cache_bytes)
             saved.save(slot["name"], slot["tokens"], _SAVE_SECONDS)
-        if not record.exists():  # It may have been deleted meanwhile.
+        if not record.exists():  # The session was deleted, perhaps while its cache was being saved.
             forget(slot["name"])
 
     def _leave(self) -> NoReturn:

@@ -94,27 +94,27 @@ class EngineFiles(NamedTuple):
 
     @property
     def state(self) -> Path:
-        """Locked while the engine lives. Once it has loaded: its pid, URL and key."""
+        """This file is locked while the engine runs. Once loaded, it holds the pid, URL and key."""
         return self.folder / "engine.json"
 
     @property
     def in_use(self) -> Path:
-        """Each request holds a shared lock on it, and touches it when done."""
+        """Each request holds a shared lock on this file, and touches it when done."""
         return self.folder / "in-use"
 
     @property
     def known(self) -> Path:
-        """An empty file for each prefix and conversation that the engine has had since it began."""
+        """A folder with an empty file for each prefix and conversation this engine has seen."""
         return self.folder / "known"
 
     @property
     def slot(self) -> Path:
-        """Which conversation the engine's one slot holds."""
+        """This file names the conversation that the engine's one slot holds."""
         return self.folder / "slot.json"
 
     @property
     def notice(self) -> Path:
-        """A warning that the engine has for whoever next uses it."""
+        """This file holds a warning from the engine, for the next session that uses it."""
         return self.folder / "notice.txt"
 
     def take_notice(self) -> str | None:

@@ -13,7 +13,7 @@ _DRIVERS = {
 
 
 def advice(devices: Path = Path("/dev")) -> str | None:
-    """None if the machine has no GPU to compute on."""
+    """Return advice on using the machine's GPU, or None if it has none."""
     for device, (maker, backends) in _DRIVERS.items():
         if (devices / device).exists():
             return (

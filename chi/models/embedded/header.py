@@ -1,4 +1,4 @@
-"""What a GGUF file's header says of a model's size. The `gguf` package takes seconds to read it."""
+"""Reading a model's size from its GGUF header. The `gguf` package takes seconds to do that."""
 
 from __future__ import annotations
 
@@ -16,13 +16,17 @@ _CACHE_VALUE_BYTES = 2
 
 
 class _Header(NamedTuple):
-    # Whole numbers by name, without the architecture's prefix. Some have one for each layer.
+    # The integer fields by name, without the architecture's prefix. Some have a value for each
+    # layer.
     numbers: dict[str, tuple[int, ...]]
     parameters: int
 
 
 def count_parameters(path: Path) -> int | None:
-    """None if the file can't be read, or holds only part of a model."""
+    """Count a model's parameters.
+
+    Return None if the file is unreadable, or is one shard of many.
+    """
     header = None if "-of-0" in path.stem else _read(path)
     return (header.parameters or None) if header else None
 
@@ -58,7 +62,7 @@ def _read(path: Path) -> _Header | None:
 
 
 def _whole_numbers(data: mmap.mmap) -> tuple[int, ...]:
-    """Reads past one value. Empty unless it is a whole number or a short list of them."""
+    """Read one value. Return it if it is an integer or a short list of them, or else `()`."""
     (kind,), count = _take(data, "<I"), 1
     if kind == _ARRAY:
         kind, count = _take(data, "<IQ")

@@ -28,11 +28,11 @@ from chi.models.embedded.files import (
 )
 from chi.models.http.server import Endpoint
 
-# Only while an engine is loading or leaving.
+# chi polls only while an engine is loading or exiting.
 _POLL_SECONDS = 0.02
 _LOAD_SECONDS = 600
-# OpenMP's threads otherwise spin so long for one that lost its core that a busy machine is several
-# times slower with two threads than with one.
+# By default OpenMP's threads spin while they wait for one that lost its core. On a busy machine
+# that makes two threads several times slower than one.
 _THREAD_SETTINGS = {"GOMP_SPINCOUNT": "1000"}
 _CRASHED = "it crashed; xllamacpp needs AVX2 on x86-64, and a llama-server on PATH replaces it"
 
@@ -89,7 +89,7 @@ async def _endpoint(model_id: str, files: EngineFiles, config: Config) -> Endpoi
 
 
 async def _start(model_id: str, files: EngineFiles, config: Config, state: int) -> None:
-    """The engine inherits the lock on `state`, so there is never a second one."""
+    """Start the engine. It inherits the lock on `state`, so a second one can't start."""
     model = model_path(model_id)
     if needs_download(model_id):
         name = f"embedded:{model_id}"

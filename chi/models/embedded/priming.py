@@ -1,6 +1,6 @@
-"""Restoring or saving what requests begin with, before the first of them goes to a new engine.
+"""Restoring or saving the processed start of a prompt, before a new engine's first request.
 
-That is a conversation's system prompt and tools, or a side request's `fixed_messages` too.
+That start is the system prompt and the tools, and for a side request its `fixed_messages` too.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from chi.models.embedded.lease import lease
 from chi.models.embedded.saved import SavedCaches
 from chi.models.types import ChatMessage, Reply, Request, Usage
 
-# Less than this is read about as soon as it is restored.
+# A shorter prefix is processed about as fast as it is restored, so it isn't saved.
 _LEAST_CHARS = 800
 _LEAST_CONVERSATION_TOKENS = 200
 
@@ -30,10 +30,10 @@ class Primer:
         self._model_id, self._config = model_id, config
         self._files = EngineFiles.of(model_path(model_id))
 
-    async def around(
+    async def send_with_cache(
         self, request: Request, build: str, send: Callable[[Request], Awaitable[Reply]]
     ) -> Reply:
-        """Send the request, with what is saved of it restored first."""
+        """Send the request, after restoring whatever the disk cache has of its prompt."""
         head = request.system + to_json([tool.to_json() for tool in request.tools])
         if fixed := request.messages[: request.fixed_messages]:
             head += to_json([request.thinking, *([each.role, each.text] for each in fixed)])
@@ -70,19 +70,21 @@ class Primer:
 
         is_saved = await in_thread(restore) or is_known
         if not is_saved:
-            # Alone, so that the shared file holds nothing that was said in this session.
+            # Send the prefix alone, so that the file that sessions share holds nothing from this
+            # one.
             opening = [*request.messages[: request.fixed_messages], ChatMessage("user", "")]
             alone = replace(request, messages=opening, warms_up=True)
             usage = (
                 await send(replace(alone, max_tokens=1, must_call=(), schema=None, grammar=None))
             ).usage
             is_saved = await in_thread(lambda: saved.save(prefix, _tokens(usage)))
-        if is_saved:  # Else another request came between, and the next session tries again.
+        # If another request got in between, nothing was saved, and the next session tries again.
+        if is_saved:
             (known / prefix).touch()
         (known / name).touch()
 
     def _note_slot(self, name: str, session_id: str, usage: Usage, head_chars: int) -> None:
-        """For the engine, which saves the conversation in its slot when it leaves."""
+        """Record which conversation is in the slot, for the engine to save when it exits."""
         if (tokens := _tokens(usage)) > estimate_tokens(head_chars) + _LEAST_CONVERSATION_TOKENS:
             with suppress(StorageError):
                 slot = {"name": name, "session_id": session_id, "tokens": tokens}

@@ -21,19 +21,26 @@ from chi.models.loose_json import count, mapping, parse
 
 _PARTIAL = ".partial"
 _ABANDONED_SECONDS = 3600
-# The slot also holds the reply so far, but for its last token.
+# The slot may hold up to this many tokens fewer than were counted, as it lacks the reply's last
+# one.
 _SLACK_TOKENS = 2
 
 
 class SavedCaches(NamedTuple):
-    """Its methods block. A cache that is lost only costs time, so none raises."""
+    """Saves and restores the engine's cache files.
+
+    The methods block. None raises, because a lost cache only costs time.
+    """
 
     url: str
     key: str
     most_bytes: int
 
     def find(self, name: str) -> Path | None:
-        """A damaged file is deleted: llama.cpp would take it, and answer nonsense."""
+        """Find a saved cache.
+
+        A damaged one is deleted, as llama.cpp would load it and talk nonsense.
+        """
         for file in paths.prompt_cache_dir().glob(f"{name}.*.bin"):
             with suppress(OSError):
                 if file.name == f"{name}.{_checksum(file)}.bin":
@@ -43,13 +50,16 @@ class SavedCaches(NamedTuple):
         return None
 
     def restore(self, file: Path, *, keep_slot: bool) -> bool:
-        """`keep_slot` first has the engine move what its slot holds to its cache in memory."""
+        """Load a file into the slot.
+
+        With `keep_slot`, what is there first moves to the memory cache.
+        """
         if keep_slot:
             self._post("/completion", {"prompt": [0], "n_predict": 1})
         return bool(self._post("/slots/0?action=restore", {"filename": file.name}))
 
     def save(self, name: str, tokens: int, seconds: float = 60) -> bool:
-        """Kept only if the slot has that many tokens: else another request has come between."""
+        """Save the slot, if it holds `tokens` tokens. If not, another request has used it since."""
         folder = paths.prompt_cache_dir()
         partial = folder / f"{name}.{os.getpid()}{_PARTIAL}"
         saved = self._post("/slots/0?action=save", {"filename": partial.name}, seconds)

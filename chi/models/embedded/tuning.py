@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from chi.models.embedded.header import cache_bytes_per_token
 
-# Progress is told, and a canceled request let go, only between batches. Larger ones are no faster.
+# llama.cpp reports progress and notices a cancel only between batches. Larger ones are no faster.
 BATCH_TOKENS = 256
 _LEAST_CACHE_MIB = 1024
 # A cached prompt holds its tokens and some state besides their keys and values.
@@ -17,24 +17,25 @@ _CACHE_MARGIN = 1.1
 
 
 class Speculation(NamedTuple):
-    """When the last `match` tokens occurred earlier, the `draft` that followed are tried at once.
+    """Settings for speculative decoding from the prompt.
 
-    The model checks them in one step and keeps those that it would have written.
+    When the last `match` tokens occurred earlier, the `draft` tokens that followed them there are
+    proposed. The model checks those in one step, and keeps the ones that it would have written.
     """
 
     match: int
     draft: int
 
 
-# llama.cpp can't switch speculation for one request, so the match is long enough to be rare in
-# prose. It drops a draft that is shorter than the match. With the token before it, this one makes
-# a batch of 12, and its CPU code multiplies 4 rows at a time.
+# llama.cpp can't switch speculation off for one request, so the match is long enough to be rare in
+# prose. The draft can't be shorter than the match, or llama.cpp drops it. A draft of 11 and the
+# token before it make a batch of 12, which suits CPU code that multiplies 4 rows at a time.
 SPECULATION = Speculation(match=8, draft=11)
 _HELP_SECONDS = 30
 
 
 def prompt_cache_mib(model: Path, window: int) -> int:
-    """Memory for the prompts of sessions that take turns at the engine; taken only as it is used.
+    """Return the most memory to use for the prompts of sessions that share the engine.
 
     It holds a full window, unless that is more than a third of the machine's memory.
     """
@@ -44,7 +45,7 @@ def prompt_cache_mib(model: Path, window: int) -> int:
 
 
 def speculation_flags(program: str) -> list[str]:
-    """For a `llama-server` that knows them, unless the user has chosen a kind of speculation."""
+    """Return the speculation flags, unless this build lacks them or the user has chosen others."""
     flags = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", str(SPECULATION.match)]
     flags += ["--spec-ngram-simple-size-m", str(SPECULATION.draft)]
     if "LLAMA_ARG_SPEC_TYPE" in os.environ:
@@ -57,7 +58,7 @@ def speculation_flags(program: str) -> list[str]:
 
 
 def runs_on_cpu_only() -> bool:
-    """Whether xllamacpp has no other device."""
+    """Whether the CPU is xllamacpp's only device."""
     import xllamacpp
 
     return {device["name"] for device in xllamacpp.get_device_info()} == {"CPU"}
@@ -66,7 +67,7 @@ def runs_on_cpu_only() -> bool:
 def xllamacpp_params(
     model: Path, window: int, threads: int, speculation: Speculation | None
 ) -> Any:
-    """`threads` 0 lets llama.cpp choose."""
+    """Build xllamacpp's parameters. With `threads` 0, llama.cpp chooses the number."""
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -75,7 +76,7 @@ def xllamacpp_params(
     params.n_batch, params.warmup = BATCH_TOKENS, False
     if threads:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    # Measured on x86 processors: without it, short reads and replies are up to twice as fast.
+    # Measured on x86: without flash attention, short prompts and replies are up to twice as fast.
     if runs_on_cpu_only() and os.uname().machine == "x86_64":
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     if speculation:

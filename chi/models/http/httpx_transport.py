@@ -1,4 +1,4 @@
-"""TLS and proxies. This is the only module that imports httpx."""
+"""The transport for TLS and proxies. No other module in `chi.models` imports httpx."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ import socksio
 
 from chi.core.errors import ConfigError
 from chi.core.tls import tls_context
-from chi.models.http.transport import Call, Response
+from chi.models.http.transport import HttpRequest, Response
 
-# httpx imports its own command line (rich, pygments) unless that import fails.
+# httpx imports its own command line, with rich and pygments. Making that import fail saves the
+# time.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 import httpx  # noqa: E402
 
-# Long enough to outlast most tool calls, so that a turn shakes hands once.
+# This outlasts most tool calls, so a turn needs only one TLS handshake.
 _KEEP_ALIVE_SECONDS = 90
 
 
@@ -34,7 +35,7 @@ class HttpxTransport:
             raise ConfigError(f"could not load SSL_CERT_FILE or SSL_CERT_DIR: {error}") from error
 
     @asynccontextmanager
-    async def open(self, call: Call) -> AsyncIterator[Response]:
+    async def open(self, call: HttpRequest) -> AsyncIterator[Response]:
         timeouts = {"timeout": {"connect": call.open_timeout}}
         request = httpx.Request(
             call.method, call.url, headers=call.headers, content=call.body, extensions=timeouts
@@ -62,12 +63,12 @@ def _as_os_error() -> Iterator[None]:
         raise TimeoutError from error
     except httpx.RequestError as error:
         raise _first_os_error(error) or ConnectionError(str(error)) from None
-    except socksio.SOCKSError as error:  # httpx lets these through.
+    except socksio.SOCKSError as error:  # httpx doesn't wrap these in errors of its own.
         raise ConnectionError(f"its SOCKS proxy failed the handshake ({error})") from None
 
 
 def _first_os_error(error: BaseException | None) -> OSError | None:
-    """The error that began the chain, which is what tells a refusal from a reset."""
+    """Find the root `OSError` of a chain, which tells a refused connection from a reset one."""
     found, seen = None, []
     while error is not None and error not in seen:
         seen.append(error)

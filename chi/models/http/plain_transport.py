@@ -1,4 +1,4 @@
-"""Plain HTTP/1.1 on kept connections: h11 over asyncio's streams."""
+"""Plain HTTP/1.1 with keep-alive, using h11 over asyncio's streams."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from chi.models.http.transport import Call, Response
+from chi.models.http.transport import HttpRequest, Response
 
 _READ_BYTES = 2**16
 
@@ -20,7 +20,7 @@ class PlainTransport:
         self._idle: dict[str, list[_Connection]] = {}
 
     @asynccontextmanager
-    async def open(self, call: Call) -> AsyncIterator[Response]:
+    async def open(self, call: HttpRequest) -> AsyncIterator[Response]:
         idle = self._idle.setdefault(urlsplit(call.url).netloc, [])
         connection, response = await self._send(call, idle)
         try:
@@ -31,7 +31,9 @@ class PlainTransport:
             else:
                 connection.close()
 
-    async def _send(self, call: Call, idle: list[_Connection]) -> tuple[_Connection, Response]:
+    async def _send(
+        self, call: HttpRequest, idle: list[_Connection]
+    ) -> tuple[_Connection, Response]:
         while idle and idle[-1].closed:
             idle.pop().close()
         if idle:
@@ -50,7 +52,10 @@ class PlainTransport:
 
 
 class _Connection:
-    """It is its own body iterator: a generator left half-read would need closing."""
+    """One connection.
+
+    It iterates over the body itself, as a half-read generator would need closing.
+    """
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
@@ -60,7 +65,7 @@ class _Connection:
     def closed(self) -> bool:
         return self._reader.at_eof() or self._writer.is_closing()
 
-    async def send(self, call: Call) -> Response:
+    async def send(self, call: HttpRequest) -> Response:
         url = urlsplit(call.url)
         headers = [("Host", url.netloc), *call.headers.items()]
         if call.body:
@@ -82,11 +87,11 @@ class _Connection:
         return self
 
     async def __anext__(self) -> bytes:
-        """All of the body that has arrived, however many chunks that is."""
+        """Return all of the body that has arrived so far, in one piece."""
         pieces = []
         if self._http.their_state in (h11.SEND_BODY, h11.ERROR):
             event = await self._next_event()
-            with suppress(h11.RemoteProtocolError):  # The next call raises it.
+            with suppress(h11.RemoteProtocolError):  # h11 raises the error again on the next call.
                 while isinstance(event, h11.Data):
                     pieces.append(event.data)
                     event = self._http.next_event()
@@ -106,7 +111,7 @@ class _Connection:
         return event
 
     def recycle(self) -> bool:
-        """Make ready for another request, if the last exchange was whole."""
+        """Prepare for another request. Return False if the last exchange didn't finish cleanly."""
         if self._http.our_state is not h11.DONE or self._http.their_state is not h11.DONE:
             return False
         self._http.start_next_cycle()
@@ -116,11 +121,12 @@ class _Connection:
         self._writer.transport.abort()
 
 
-async def _connect(call: Call) -> _Connection:
+async def _connect(call: HttpRequest) -> _Connection:
     url = urlsplit(call.url)
     machine, port = url.hostname or "", url.port or 80
     async with asyncio.timeout(call.open_timeout):
-        if machine in ("localhost", "127.0.0.1"):  # A look-up would start a thread.
+        # Skip the DNS lookup, which would start a thread.
+        if machine in ("localhost", "127.0.0.1"):
             addresses = ["127.0.0.1", "::1"] if machine == "localhost" else [machine]
         else:
             loop = asyncio.get_running_loop()

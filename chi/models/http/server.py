@@ -1,4 +1,4 @@
-"""One model server as chi talks to it: its key, its kept connections and its gate."""
+"""The HTTP client for one model server: its key, its connections and its redirects."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from chi.core.proxy import proxy_for
 from chi.core.version import VERSION
 from chi.models import faults
 from chi.models.faults import Fault
-from chi.models.http.transport import Call, Response, Transport
+from chi.models.http.transport import HttpRequest, Response, Transport
 from chi.models.loose_json import parse
 from chi.models.quirks import habits
 from chi.models.wire.encoding import dump
@@ -36,11 +36,11 @@ class Endpoint(NamedTuple):
 Locator = Callable[[], AbstractAsyncContextManager[Endpoint]]
 
 
-class Server:
+class HostClient:
     def __init__(
         self, host: Host, config: Callable[[], Config], locate: Locator | None = None
     ) -> None:
-        """`locate` is for a server that must be started, and kept up for the request."""
+        """`locate` starts a server that isn't always running, and keeps it up for the request."""
         self.host = host
         self._config = config
         self._locate = locate or (lambda: nullcontext(Endpoint(host.url, _key(host))))
@@ -61,7 +61,7 @@ class Server:
         *,
         native: bool = False,
     ) -> AsyncIterator[Response]:
-        """A successful response, or a `Fault`. A `native` path is beside `/v1`, not under it."""
+        """Yield a successful response, or raise a `Fault`. A `native` path is not under `/v1`."""
         async with self._locate() as endpoint:
             self._key = endpoint.key
             base, _, query = endpoint.url.partition("?")
@@ -69,7 +69,7 @@ class Server:
             url += ("&" if "?" in url else "?") + query if query else ""
             all_headers = {**self._headers(body), **(headers or {})}
             timeout = self._config().number("server.open_timeout")
-            call = Call("POST" if body else "GET", url, all_headers, body, timeout)
+            call = HttpRequest("POST" if body else "GET", url, all_headers, body, timeout)
             self._transport = self._transport or transport_for(url)
             try:
                 for _ in range(_MAX_REDIRECTS + 1):
@@ -89,7 +89,7 @@ class Server:
     async def fetch(
         self, path: str, seconds: float, payload: object = None, *, native: bool = False
     ) -> Any:
-        """One quick question, without retries. None if the answer isn't JSON."""
+        """Make one quick request, without retries. Return its JSON, or None if it has none."""
         body = b"" if payload is None else dump(payload)
         # Starting the embedded engine is not part of the time allowed.
         async with self._locate():
@@ -100,13 +100,13 @@ class Server:
                 raise Fault(f"did not answer in {seconds:g} s", "connection") from error
 
     def explain(self, fault: Fault) -> ModelError:
-        """The error for the user: who failed, how, and what to do."""
+        """Turn a fault into an error for the user, which names the server and the fix."""
         text = f"{self.label} {fault}"
         if fault.kind == "auth" and self.host.key_variable:
             text += f". Check the key in {self.host.key_variable} (api_key_env); {_RESTART}"
         elif fault.kind == "auth":
             text += ". It wants a key: set `api_key_env`, as `chi bootstrap --key-env VAR` does"
-        elif "unexpected endpoint" in fault.said or (
+        elif "unexpected endpoint" in fault.error_text or (
             fault.status in (404, 405) and "/v1" not in self.host.url
         ):
             text += ". This host's url may need to end in /v1"
@@ -120,7 +120,7 @@ class Server:
         )
 
     def masked(self, text: str) -> str:
-        """Servers quote a wrong key in their errors."""
+        """Mask the API key in `text`, because servers quote a wrong key in their errors."""
         if not self._key:
             return text
         edge = r"\b" if len(self._key) < 8 else ""
@@ -164,13 +164,13 @@ async def _text(response: Response, limit: int) -> str:
             if len(data) > limit:
                 break
     except OSError:
-        if response.status < 300:  # An error's status says enough without its body.
+        if response.status < 300:  # For an error, the status says enough without the body.
             raise
     return data.decode("utf-8-sig", "replace")
 
 
-def _redirected(call: Call, response: Response) -> Call:
-    """The same call at the new address, unless that would take it to another server."""
+def _redirected(call: HttpRequest, response: Response) -> HttpRequest:
+    """Follow a redirect, but refuse one that leads to another server."""
     location = response.headers.get("location", "")
     try:
         target = urlsplit(urljoin(call.url, location))
@@ -189,7 +189,7 @@ def _redirected(call: Call, response: Response) -> Call:
 
 
 def transport_for(url: str) -> Transport:
-    """httpx takes longer to import than the rest of a worker, so only TLS and proxies load it."""
+    """Choose the transport. httpx is slow to import, so only TLS and proxies use it."""
     proxy = proxy_for(url)
     if url.startswith("http:") and not proxy:
         from chi.models.http.plain_transport import PlainTransport

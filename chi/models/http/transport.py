@@ -1,4 +1,4 @@
-"""How bytes reach a server: the seam that h11 and httpx both fill."""
+"""The interface that the h11 and httpx transports both implement."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
 
-class Call(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     url: str
     headers: Mapping[str, str]
@@ -17,14 +17,14 @@ class Call(NamedTuple):
 
 class Response(NamedTuple):
     status: int
-    # By lower-case name.
+    # The header names are in lower case.
     headers: Mapping[str, str]
     chunks: AsyncIterator[bytes]
 
 
 class Transport(Protocol):
-    def open(self, call: Call) -> AbstractAsyncContextManager[Response]:
-        """Send, and follow no redirect. Every failure is an `OSError`.
+    def open(self, call: HttpRequest) -> AbstractAsyncContextManager[Response]:
+        """Send a request, without following redirects. Every failure raises an `OSError`.
 
         The connection is kept if the body was read to its end, and closed if not.
         """

@@ -31,7 +31,7 @@ from chi.models.catalog import entries
 from chi.models.catalog.known import discovery_hosts
 from chi.models.catalog.list_hosts import Listing, ask_hosts
 from chi.models.faults import Fault
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.types import ChatMessage, Request, ToolSpec
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -43,15 +43,15 @@ class KeyNeededError(UsageError):
     """The server wants a key, and no variable was named."""
 
 
-class Found(NamedTuple):
+class FoundServer(NamedTuple):
     host: Host
-    # llama.cpp, Ollama, Anthropic or OpenAI-compatible
+    # The kind of server: llama.cpp, Ollama, Anthropic or OpenAI-compatible.
     kind: str
     models: list[str]
 
 
-class Plan(NamedTuple):
-    # The reference that will name the model.
+class ConfigUpdate(NamedTuple):
+    # The name by which the model can be chosen once the changes are saved.
     model: str
     changes: Changes
 
@@ -62,13 +62,13 @@ async def scan(config: Config) -> list[str]:
     return [each.host.url for each in listings if not each.error or each.error.kind == "auth"]
 
 
-async def examine(config: Config, target: str, key_variable: str | None) -> Found:
+async def examine(config: Config, target: str, key_variable: str | None) -> FoundServer:
     """Find out what answers at `host[:port]`, a URL or a provider's name."""
     if key_variable and not is_variable_name(key_variable):
         raise UsageError("--key-env takes the name of a variable, not the key itself")
     errors = []
     for host in _candidates(config, target, key_variable):
-        async with aclosing(Server(host, lambda: config)) as server:
+        async with aclosing(HostClient(host, lambda: config)) as server:
             try:
                 return await _identify(server)
             except Fault as fault:
@@ -114,7 +114,7 @@ def urls_for(target: str) -> list[str]:
     return [f"https://{machine}{path}", plain] if is_domain else [plain]
 
 
-async def _identify(server: Server) -> Found:
+async def _identify(server: HostClient) -> FoundServer:
     host = server.host
     is_llama = not host.remote and bool(await entries.llama_props(server))
     models = await entries.list_models(server)
@@ -122,11 +122,11 @@ async def _identify(server: Server) -> Found:
         facts.owner == "llamacpp" for facts in models.values()
     ):
         # llama.cpp lists its model to anyone; only /props tells whether the key is right.
-        await server.fetch("/props", entries.patience(server), native=True)
+        await server.fetch("/props", entries.lookup_seconds(server), native=True)
     kind = "Anthropic" if host.api == "anthropic" else "OpenAI-compatible"
     if is_llama or entries.is_ollama(server, models):
         kind = "llama.cpp" if is_llama else "Ollama"
-    return Found(host, kind, Listing(host, models).chat_models or list(models))
+    return FoundServer(host, kind, Listing(host, models).chat_models or list(models))
 
 
 def name_for(url: str) -> str:
@@ -148,8 +148,10 @@ def _place(host: Host) -> str:
     return host.url.replace("//localhost:", "//127.0.0.1:")
 
 
-def plan(config: Config, found: Found, model_id: str, name: str | None) -> Plan:
-    """What config.yml needs for this server: nothing, if it is there already."""
+def config_update(
+    config: Config, found: FoundServer, model_id: str, name: str | None
+) -> ConfigUpdate:
+    """Work out what config.yml needs for this server, which is nothing if it is there already."""
     changes: dict[tuple[str, ...], Any] = {}
     if existing := _existing(config, found.host):
         name = existing.name
@@ -166,11 +168,11 @@ def plan(config: Config, found: Found, model_id: str, name: str | None) -> Plan:
     default = str(config.raw("default.model") or "")
     if not default or (default == f"{EMBEDDED}:tiny" and not existing):
         changes["default", "model"] = model
-    return Plan(model, changes)
+    return ConfigUpdate(model, changes)
 
 
 def _uses_implicit_host(config: Config) -> bool:
-    """Whether default.model runs on the server that stands in for a missing `hosts:`."""
+    """Whether default.model runs on the `server.*` host, which stands in for a missing `hosts:`."""
     with suppress(ConfigError):
         ref = resolve_model(config, config.text("default.model"))
         return ref.host.name == "default" and not configured_hosts(config)
@@ -190,9 +192,9 @@ def _free_name(config: Config, suggested: str, asked: str | None) -> str:
 
 
 async def try_chat(config: Config, host: Host, model_id: str, emit: EventSink) -> float:
-    """Send one tiny request, without retries, and give the seconds that it took.
+    """Send one tiny request without retries, and return the seconds that it took.
 
-    It offers a tool, as every turn does: some models fail only then.
+    The request offers a tool, as every turn does, because some models fail only then.
     """
     once = Config({**config.data, "retry": {"max": 0}})
     request = Request("", [ChatMessage("user", "Say hello.")], [_TEST_TOOL], max_tokens=16)

@@ -1,4 +1,4 @@
-"""Which model a new session gets, down to a machine with no config, no key and no server."""
+"""Choosing a new session's model, even on a machine with no config, no key and no server."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from chi.models.catalog.known import discovery_hosts, own_hosts
 
 Say = Callable[[str], None]
 
-DEMONSTRATION = (
+TINY_MODEL_NOTICE = (
     f"{TINY} is a small model, for simple chores; for a better one, "
     "pass --model embedded:default (2.5 GB) or run `chi bootstrap` for your own server"
 )
 
 
 def choose_model(config: Config, name: str | None, *, interactive: bool, say: Say) -> ModelRef:
-    """The model that `name` or the config gives, else one found, chosen or downloaded.
+    """Return the model that `name` or the config gives. Failing that, find or download one.
 
     `interactive` allows questions on the terminal. `say` takes lines for stderr.
     """
@@ -48,7 +48,7 @@ def choose_model(config: Config, name: str | None, *, interactive: bool, say: Sa
 
 
 def _discover(config: Config, say: Say, wanted: ModelRef | None = None) -> ModelRef | None:
-    """A model on a server that is already running nearby; `wanted`, if that is given."""
+    """Find a model on a local server that is already running. With `wanted`, look only for that."""
     own = [host for host in own_hosts(config) if not host.remote]
     hosts = [*own, *discovery_hosts(config)]
     if not hosts:
@@ -58,7 +58,8 @@ def _discover(config: Config, say: Say, wanted: ModelRef | None = None) -> Model
 
     from chi.models.catalog.list_hosts import ask_hosts
 
-    with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running a loop of its own.
+    # Use another thread, because the caller's may be running an event loop already.
+    with ThreadPoolExecutor(1) as thread:
         listings = thread.submit(asyncio.run, ask_hosts(config, hosts)).result()
     for listing in listings:
         choices = listing.chat_models
@@ -84,9 +85,9 @@ def _ready(config: Config, ref: ModelRef, interactive: bool, say: Say) -> ModelR
     from chi.models.embedded.download import DownloadError, ensure_model
 
     if ref.name == TINY:
-        # A script hears of tiny in one line only.
+        # Keep the download quiet for a script, so that it gets only the one line below.
         ensure_model(ref.id, say if interactive else lambda _: None)
-        say(DEMONSTRATION)
+        say(TINY_MODEL_NOTICE)
         return ref
     try:
         ensure_model(ref.id, say)

@@ -24,7 +24,7 @@ _SHOWN_CHOICES = 20
 
 
 def choose_from_menu(config: Config, say: Callable[[str], None]) -> ModelRef:
-    """Ask until a choice works, and save it."""
+    """Ask the user for a model until a choice works, and save it in config.yml."""
     _show("No model is set, and no model server is running here. Choose one to download:\n")
     for number, preset in enumerate(PRESETS.values(), 1):
         _show(f"  {number}  {preset.title:<18} {preset.size:>7}  {preset.about}")
@@ -41,15 +41,17 @@ def choose_from_menu(config: Config, say: Callable[[str], None]) -> ModelRef:
             continue
         try:
             found = asyncio.run(bootstrap.examine(config, answer, None))
-            plan = bootstrap.plan(config, found, pick("model", found.models), None)
+            config_update = bootstrap.config_update(
+                config, found, pick("model", found.models), None
+            )
         except ChiError as error:
             say(str(error))
         else:
-            return _save(plan.changes, plan.model, say)
+            return _save(config_update.changes, config_update.model, say)
 
 
 def pick(noun: str, choices: Sequence[str]) -> str:
-    """One of `choices`, by number or by name; any text if there are none."""
+    """Ask for one of `choices`, by number or by name. With no choices, accept any text."""
     if len(choices) == 1:
         return choices[0]
     for number, name in enumerate(choices[:_SHOWN_CHOICES], 1):
@@ -66,7 +68,7 @@ def pick(noun: str, choices: Sequence[str]) -> str:
 
 
 def offer_tiny(error: DownloadError, say: Callable[[str], None]) -> None:
-    """Returns if the user takes tiny in place of a model that could not be had."""
+    """Offer the tiny model after a failed download. Raise an error if the user declines."""
     say(str(error))
     tiny = PRESETS["tiny"]
     if not ask(f"Use {tiny.title} ({tiny.size}) instead? y/n", "y").lower().startswith("y"):

@@ -15,23 +15,23 @@ from chi.models.embedded.files import PRESETS, needs_download
 _SHOWN_PER_HOST = 20
 
 
-class Row(NamedTuple):
-    # What `--model` takes.
+class ListedModel(NamedTuple):
+    # The name that `--model` takes.
     ref: str
     window_tokens: int | None = None
     note: str = ""
 
 
-class Group(NamedTuple):
+class HostModels(NamedTuple):
     host: str
     address: str
-    models: list[Row]
+    models: list[ListedModel]
     error: str | None = None
 
 
 async def overview(
     config: Config, text: str = "", *, fresh: bool = False, seconds: float | None = None
-) -> list[Group]:
+) -> list[HostModels]:
     """Each host's models whose reference contains `text`."""
     own = own_hosts(config)
     nearby = [] if own else discovery_hosts(config)
@@ -44,7 +44,7 @@ async def overview(
         for each in listings
         if each.host not in nearby or not each.error or each.error.kind == "auth"
     ]
-    groups.append(Group(EMBEDDED, "this machine", [_preset(name) for name in PRESETS]))
+    groups.append(HostModels(EMBEDDED, "this machine", [_preset(name) for name in PRESETS]))
     wanted = text.casefold()
     return [
         group._replace(models=[row for row in group.models if wanted in row.ref.casefold()])
@@ -52,20 +52,22 @@ async def overview(
     ]
 
 
-def _group(listing: Listing) -> Group:
+def _group(listing: Listing) -> HostModels:
     host = listing.host
-    rows = [Row(f"{host.name}:{name}", facts.window) for name, facts in listing.models.items()]
-    return Group(host.name, host.address, rows, str(listing.error) if listing.error else None)
+    rows = [
+        ListedModel(f"{host.name}:{name}", facts.window) for name, facts in listing.models.items()
+    ]
+    return HostModels(host.name, host.address, rows, str(listing.error) if listing.error else None)
 
 
-def _preset(name: str) -> Row:
+def _preset(name: str) -> ListedModel:
     preset = PRESETS[name]
     state = f"{preset.size} download" if needs_download(name) else "downloaded"
-    return Row(f"{EMBEDDED}:{name}", None, f"{preset.title}, {state}")
+    return ListedModel(f"{EMBEDDED}:{name}", None, f"{preset.title}, {state}")
 
 
-def as_text(groups: list[Group], current: ModelRef | None, *, filtered: bool) -> str:
-    """A `*` marks `current`. Unless `filtered`, long lists are cut."""
+def as_text(groups: list[HostModels], current: ModelRef | None, *, filtered: bool) -> str:
+    """Format the list, with `*` before `current`. Long lists are cut unless `filtered`."""
     lines = []
     for group in groups:
         if filtered and not (group.models or group.error):

@@ -13,10 +13,10 @@ from chi.core.text import nearest
 from chi.models.calls.adjusting import api_named
 from chi.models.catalog import cache as catalog_cache
 from chi.models.catalog import entries, lookup
-from chi.models.catalog.entries import Facts
+from chi.models.catalog.entries import ModelFacts
 from chi.models.embedded import files, header, lease
 from chi.models.faults import Fault
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.loose_json import string
 from chi.models.types import ModelInfo
 
@@ -28,14 +28,14 @@ class Probe(NamedTuple):
     served: str | None = None
     # Why the server can't be used, and the fix.
     problem: ChiError | None = None
-    # A warning, if the server goes by name and doesn't list this one.
+    # A warning, if the server chooses models by name and doesn't list this one.
     unlisted: str | None = None
 
 
 def offline_info(config: Config, ref: ModelRef) -> ModelInfo:
-    """What is known without the server: from the cache, the config or the default."""
+    """Describe a model without asking its server: from the cache, the config or the defaults."""
     known = catalog_cache.learned(ref.host, ref.id)
-    facts = Facts(tools=known.get("tools") is not False)
+    facts = ModelFacts(tools=known.get("tools") is not False)
     if ref.host.embedded and ref.id not in files.PRESETS:
         facts = facts._replace(parameters=header.count_parameters(files.model_path(ref.id)))
     return lookup.describe(config, ref, facts, lookup.remembered(ref))
@@ -48,7 +48,7 @@ def probe(config: Config, ref: ModelRef) -> Probe:
 
 
 async def look_at(config: Config, ref: ModelRef) -> Probe:
-    async with aclosing(Server(ref.host, lambda: config)) as server:
+    async with aclosing(HostClient(ref.host, lambda: config)) as server:
         try:
             props = {} if ref.host.remote else await entries.llama_props(server)
             facts = await lookup.ask_server(server, ref)
@@ -67,14 +67,17 @@ async def look_at(config: Config, ref: ModelRef) -> Probe:
 
 
 def missing_api(config: Config, ref: ModelRef) -> ChiError | None:
-    """For a server that lists no models. A real API refuses a request with no messages."""
+    """Return an error if a server that lists no models has no chat API either.
+
+    The test is a request with no messages, which a real API refuses with a status other than 404.
+    """
     path = api_named(ref.host.api).path
 
     async def is_there() -> bool:
-        async with aclosing(Server(ref.host, lambda: config)) as server:
+        async with aclosing(HostClient(ref.host, lambda: config)) as server:
             try:
                 return (
-                    await server.fetch(path, entries.patience(server), {"model": ref.id})
+                    await server.fetch(path, entries.lookup_seconds(server), {"model": ref.id})
                     is not None
                 )
             except Fault as fault:

@@ -17,18 +17,19 @@ MAX_CALLS = 1000
 
 
 class _Draft:
-    def __init__(self, call_id: str, name: str, *, echo: bool = False) -> None:
+    def __init__(self, call_id: str, name: str, *, repeats_name: bool = False) -> None:
         self.id, self.name = call_id, name
-        # Opened by a repeat of the name before it: a new call only if arguments follow.
-        self.echo = echo
+        # True if this draft began by repeating the previous call's name. It counts as a new call
+        # only if arguments follow.
+        self.repeats_name = repeats_name
         self.extra: dict[str, object] = {}
         self.text = io.StringIO()
         self._scanned = self._depth = 0
         self._in_string = self._escaped = self._began = False
 
     @property
-    def whole(self) -> bool:
-        """Whether the arguments have closed. Each character is scanned once."""
+    def is_complete(self) -> bool:
+        """Whether the arguments' JSON has closed. Each character is scanned only once."""
         self.text.seek(self._scanned)
         for token in re.findall(r'["\\{}]|[^"\\{}]+', self.text.read()):
             if self._escaped:
@@ -59,12 +60,13 @@ class CallPieces:
             draft = self._by_index.get(None)
         if draft is None or _starts_another(draft, call_id, name):
             draft = self._open(_Draft(call_id, name))
-        elif (name or arguments.startswith("{")) and draft.whole:
-            if draft.text.tell() == 2 and arguments and not name:  # `{}` only held the place.
+        elif (name or arguments.startswith("{")) and draft.is_complete:
+            # The `{}` so far was only a placeholder for the real arguments.
+            if draft.text.tell() == 2 and arguments and not name:
                 self._drafts.remove(draft)
             same = name in ("", draft.name)
             draft = self._open(_Draft(call_id or ("" if name else draft.id), name or draft.name))
-            draft.echo = same
+            draft.repeats_name = same
         draft.id, draft.name = draft.id or call_id, draft.name or name
         if arguments != "null" or draft.text.tell():
             draft.text.write(arguments)
@@ -81,11 +83,13 @@ class CallPieces:
         return draft
 
     def calls(self, *, cut: bool) -> list[ToolCall]:
-        """With `cut`, only the calls whose arguments had closed."""
+        """Return the calls. If the reply was `cut`, leave out those with unfinished arguments."""
         calls: list[ToolCall] = []
         for draft in self._drafts:
             text = draft.text.getvalue()
-            if (cut and not draft.whole) or (not text and (draft.echo or not draft.name)):
+            if (cut and not draft.is_complete) or (
+                not text and (draft.repeats_name or not draft.name)
+            ):
                 continue
             name = well_formed(draft.name.strip()) or "unnamed"
             call = ToolCall(well_formed(draft.id), name, parse_arguments(text), draft.extra)
@@ -96,8 +100,8 @@ class CallPieces:
 
 def _starts_another(draft: _Draft, call_id: str, name: str) -> bool:
     if call_id and draft.id:
-        # Some servers give every piece a fresh id; such a piece has no name.
-        return call_id != draft.id and bool(name or draft.whole)
+        # Some servers give every piece of one call a fresh id. Such a piece has no name.
+        return call_id != draft.id and bool(name or draft.is_complete)
     return bool(name and draft.name and name != draft.name and not draft.text.tell())
 
 

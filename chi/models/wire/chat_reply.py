@@ -41,7 +41,8 @@ class ChatDecoder(ReplyDecoder):
         message = mapping(choice.get("message"))
         if delta := mapping(choice.get("delta")):
             self._read_delta(delta, whole=False)
-        elif message and not self.size:  # Later, it would repeat what was streamed.
+        elif message and not self.size:
+            # Once anything has been streamed, `message` would only repeat it.
             self._read_delta(message, whole=True)
         if finish or (whole and message):
             self._end(finish, _filters(mapping(choice.get("content_filter_results"))))
@@ -104,19 +105,19 @@ class ChatDecoder(ReplyDecoder):
             data["fields"] = {"reasoning_details": _join_details(self._details)}
         elif self._reasoning_field:
             data["fields"] = {self._reasoning_field: self._thinking.all()}
-        if any(call.extra for call in calls):  # Gemini signs its reasoning on the calls.
+        if any(call.extra for call in calls):  # Gemini puts its reasoning's signature on the calls.
             data["calls"] = [call.extra for call in calls]
         return data
 
 
 def _filters(results: dict[str, Any]) -> str:
-    """Azure names the filters that struck."""
+    """Name the content filters that Azure says blocked the reply."""
     struck = [name for name, result in results.items() if mapping(result).get("filtered")]
     return f"its content filter struck ({', '.join(struck)})" if struck else ""
 
 
 def _join_details(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """OpenRouter streams each block in fragments, and wants it back whole."""
+    """Join the fragments of each reasoning block, since OpenRouter wants the blocks back whole."""
     runs: list[list[dict[str, Any]]] = []
     for piece in pieces:
         last = runs[-1][-1] if runs else {}

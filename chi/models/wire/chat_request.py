@@ -8,7 +8,7 @@ from typing import Any
 
 from chi.core.files import to_json
 from chi.models.loose_json import mapping, mappings
-from chi.models.quirks import FOREIGN_CALL, ErrorHint, habits, says
+from chi.models.quirks import FOREIGN_CALL, ErrorHint, habits, has_hint
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
@@ -40,25 +40,27 @@ def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": wire.named_schema(schema)}
 
 
-def refusals(said: str, request: Request, options: Options) -> set[str]:
-    if says(said, ErrorHint.NEEDS_RESPONSES):
+def refusals(error_text: str, request: Request, options: Options) -> set[str]:
+    if has_hint(error_text, ErrorHint.NEEDS_RESPONSES):
         return {wire.CHAT_API}
-    if says(said, ErrorHint.NEEDS_CALL_SIGNATURE):
+    if has_hint(error_text, ErrorHint.NEEDS_CALL_SIGNATURE):
         return {_UNSIGNED_CALLS}
     fields = _optional_fields(options)
-    if "max_completion_tokens" in said and "max_tokens" in fields:
+    if "max_completion_tokens" in error_text and "max_tokens" in fields:
         return {"max_tokens"}
-    if named := wire.schema_refusal(said, request, options) or wire.named_fields(said, fields):
+    if named := wire.schema_refusal(error_text, request, options) or wire.named_fields(
+        error_text, fields
+    ):
         return named
-    if "cache_control" in said and _marks_cache(options):
+    if "cache_control" in error_text and _marks_cache(options):
         return {"cache_control"}
-    if says(said, ErrorHint.NEEDS_CALL_REASONING):
+    if has_hint(error_text, ErrorHint.NEEDS_CALL_REASONING):
         return {_CALLS_WITHOUT_REASONING}
     sent = (wire.own_data(message, options.ref) for message in request.messages)
     names = {name for data in sent for name in mapping(data.get("fields"))}
-    if _PAST_REASONING not in options.refused and any(name in said for name in names):
+    if _PAST_REASONING not in options.refused and any(name in error_text for name in names):
         return {_PAST_REASONING}
-    if re.search(r"reasoning|think", said):
+    if re.search(r"reasoning|think", error_text):
         return {wire.refusal(name, fields[name]) for name in _THINKING_FIELDS if name in fields}
     return set()
 
@@ -79,7 +81,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
 
 
 def _marks_cache(options: Options) -> bool:
-    """Of the models behind gateways, only Claude must be told what to cache."""
+    """Whether to mark cache breakpoints. Of the models behind gateways, only Claude needs them."""
     ref = options.ref
     return ref.host.remote and "claude" in ref.id.lower() and bool(wire.cache_mark(options))
 
@@ -91,22 +93,25 @@ def _messages(request: Request, options: Options) -> Iterator[bytes]:
         yield wire.dump({"role": "system", "content": content})
     key = f"chat {options.ref.qualified} {sorted(options.refused)}"
     settled, rest = EncodedHistory.of(request.messages).settled(
-        key, lambda run: b",".join(_run(run, key, options, marked=False))
+        key, lambda run: b",".join(_encode_messages(run, key, options, marked=False))
     )
     if settled:
         yield bytes(settled)
-    yield from _run(rest, key, options, marked=marked)
+    yield from _encode_messages(rest, key, options, marked=marked)
 
 
-def _run(
+def _encode_messages(
     messages: Sequence[ChatMessage], key: str, options: Options, *, marked: bool
 ) -> Iterator[bytes]:
-    """Messages that an assistant's will follow. The last gets the cache mark, if `marked`."""
+    """Encode messages that an assistant message will follow.
+
+    With `marked`, the last gets the cache mark.
+    """
     marked_at = len(messages) if marked else 0
     result_images: list[Image] = []
     for position, message in enumerate(messages, 1):
         if result_images and message.role != "tool":
-            yield from _show(result_images, then=message.role)
+            yield from _tool_images(result_images, then=message.role)
             result_images = []
         if position == marked_at:
             yield wire.dump(_with_cache_mark(_message(message, options), options))
@@ -117,11 +122,14 @@ def _run(
         if message.images and message.role == "tool":
             result_images += message.images
     if result_images:
-        yield from _show(result_images, then="assistant")
+        yield from _tool_images(result_images, then="assistant")
 
 
-def _show(images: Sequence[Image], then: str) -> Iterator[bytes]:
-    """A result can't hold images here, so they follow in a user turn, with roles alternating."""
+def _tool_images(images: Sequence[Image], then: str) -> Iterator[bytes]:
+    """Encode a tool's images as a user message, since this API's results can't hold any.
+
+    Filler messages around it keep the roles alternating.
+    """
     yield wire.dump({"role": "assistant", "content": "I need to see the image."})
     yield wire.dump({"role": "user", "content": _content("The image from the tool:", images)})
     if then == "user":
@@ -148,7 +156,8 @@ def _message(message: ChatMessage, options: Options) -> dict[str, Any]:
         ]
         if _UNSIGNED_CALLS in options.refused:
             encoded["tool_calls"][0] = FOREIGN_CALL | encoded["tool_calls"][0]
-        if _CALLS_WITHOUT_REASONING in options.refused:  # Another model made these calls.
+        # These calls have no reasoning because another model made them.
+        if _CALLS_WITHOUT_REASONING in options.refused:
             encoded.setdefault("reasoning_content", " ")
     return encoded
 

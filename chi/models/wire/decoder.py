@@ -1,4 +1,4 @@
-"""A response's bytes to a `Reply`: what the APIs share."""
+"""Decoding a response's bytes into a `Reply`: the part that all the APIs share."""
 
 from __future__ import annotations
 
@@ -15,32 +15,32 @@ from chi.core.messages import ToolCall
 from chi.core.text import well_formed
 from chi.models.faults import Fault, from_response, refusal, status_within
 from chi.models.loose_json import count, mapping, number, parse
-from chi.models.quirks import ErrorHint, says
+from chi.models.quirks import ErrorHint, has_hint
 from chi.models.types import Reply, ToolSpec, Usage
 from chi.models.wire.call_pieces import CallPieces
 from chi.models.wire.live_text import LiveText
 from chi.models.wire.markup import parse_markup
 from chi.models.wire.sse import SseDecoder
 
-# Text, reasoning and arguments together.
+# The limit on a reply's text, reasoning and arguments together.
 MAX_REPLY_CHARS = 16_000_000
-# Bytes that add nothing to the reply: one endless line, or comments without end.
-MAX_BARREN_BYTES = 64 * 2**20
+# The limit on bytes that add nothing to the reply, such as one endless line or endless comments.
+MAX_USELESS_BYTES = 64 * 2**20
 # A server may stop this many tokens short of its window.
 _WINDOW_SLACK = 2
 _NOT_A_STREAM = (b"{", b"[", b"<")
 _PROGRESS_FIELDS = ("cache", "processed", "total")
 
 
-class _Channel:
-    """Text that arrives in pieces, which may end between the halves of a surrogate pair."""
+class _TextBuffer:
+    """Text that arrives in pieces. A piece may end between the halves of a surrogate pair."""
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self._all = io.StringIO()
 
     def take(self, *, last: bool) -> str:
-        """What is new since the last call."""
+        """Return the text that has arrived since the last call."""
         text, self.pieces = "".join(self.pieces), []
         if not last and "\ud800" <= text[-1:] <= "\udbff":
             text, self.pieces = text[:-1], [text[-1]]
@@ -53,7 +53,7 @@ class _Channel:
 
 
 class ReplyDecoder(ABC):
-    """Feed it the body of a 200 response, then close it. Both may raise a `Fault`."""
+    """Decodes the body of a 200 response. Call `feed`, then `close`; both may raise a `Fault`."""
 
     def __init__(self, tools: Sequence[ToolSpec], emit: EventSink) -> None:
         # Why the model stopped, once the server has said.
@@ -62,21 +62,21 @@ class ReplyDecoder(ABC):
         self.done = False
         # Characters of the reply so far.
         self.size = 0
-        # A reply of this many tokens was cut, whatever the server says.
+        # A reply with this many tokens counts as cut, whatever the server says.
         self.cap: int | None = None
-        # So was a reply that, with its prompt, fills a window of this many.
+        # So does a reply that, together with its prompt, fills a window of this many tokens.
         self.window: int | None = None
         self._tools, self._emit = tools, emit
         # Pieces of the explanation, once the reply has been refused or filtered.
         self._refusal: list[str] = []
         self._usage: dict[str, Any] = {}
         self._token_odds: list[tuple[str, dict[str, float]]] = []
-        self._text, self._thinking, self._calls = _Channel(), _Channel(), CallPieces()
+        self._text, self._thinking, self._calls = _TextBuffer(), _TextBuffer(), CallPieces()
         self._live = LiveText(emit, calls_possible=bool(tools))
         self._sse: SseDecoder | None = None
-        # The body, until it proves to be a stream.
+        # The body is collected here until it proves to be a stream.
         self._body = bytearray()
-        self._barren = 0
+        self._useless_bytes = 0
 
     @abstractmethod
     def _read(self, data: dict[str, Any], *, whole: bool) -> None:
@@ -84,10 +84,10 @@ class ReplyDecoder(ABC):
 
     @abstractmethod
     def _provider_data(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
-        """What must go back to this model with the message."""
+        """Return the opaque data that this model needs back with the message in later requests."""
 
     def feed(self, chunk: bytes) -> None:
-        size, self._barren = self.size, self._barren + len(chunk)
+        size, self._useless_bytes = self.size, self._useless_bytes + len(chunk)
         if self._sse is None:
             chunk = self._sniff(chunk)
         if self._sse is not None:
@@ -98,10 +98,10 @@ class ReplyDecoder(ABC):
                 f"sent a reply over the limit of {MAX_REPLY_CHARS:,} characters", "protocol"
             )
         if self.size > size:
-            self._barren = 0
+            self._useless_bytes = 0
             self._flush(last=False)
-        elif self._barren > MAX_BARREN_BYTES:
-            limit = f"{MAX_BARREN_BYTES >> 20} MiB"
+        elif self._useless_bytes > MAX_USELESS_BYTES:
+            limit = f"{MAX_USELESS_BYTES >> 20} MiB"
             raise Fault(f"sent over the limit of {limit} without adding to its reply", "protocol")
 
     def close(self) -> Reply:
@@ -120,7 +120,7 @@ class ReplyDecoder(ABC):
         text, thinking, leaked = parse_markup(self._text.all(), () if calls else self._tools)
         self._live.settle(text)
         thinking = "\n\n".join(filter(None, (self._thinking.all().strip(), thinking)))
-        # Through JSON and back, so that no lone surrogate reaches a file or a request.
+        # Pass the data through JSON, so that no lone surrogate reaches a file or a request.
         kept = parse(to_json(found)) if (found := self._provider_data(calls)) else None
         finish, usage = "length" if cut else "stop", Usage(**self._usage)
         odds = tuple(self._token_odds)
@@ -132,7 +132,10 @@ class ReplyDecoder(ABC):
         return bool(written and written >= min(self.cap or math.inf, room))
 
     def _sniff(self, chunk: bytes) -> bytes:
-        """Go by the first byte, as content types are often wrong. Returns bytes of a stream."""
+        """Tell a stream from a plain body by its first byte, as content types are often wrong.
+
+        Return the bytes so far once it proves to be a stream.
+        """
         self._body += chunk
         if self._body.startswith(_NOT_A_STREAM) or codecs.BOM_UTF8.startswith(self._body[:4]):
             return b""
@@ -161,7 +164,7 @@ class ReplyDecoder(ABC):
             self._read(data, whole=False)
         elif text.strip() == "[DONE]":
             self.done = True
-        elif "\n" in text:  # Events with no blank line between them.
+        elif "\n" in text:  # The server sent several events with no blank line between them.
             *lines, final = text.split("\n")
             for line in lines:
                 self._on_event(name, line)
@@ -185,13 +188,13 @@ class ReplyDecoder(ABC):
             self._refusal.append(text)
 
     def _end(self, reason: str, explanation: str = "") -> None:
-        """`reason` is the server's own word for why the reply ended."""
+        """Finish the reply. `reason` is the server's own word for why it ended."""
         word = reason.partition(":")[0]
-        if says(word, ErrorHint.ENDED_ABORTED):
+        if has_hint(word, ErrorHint.ENDED_ABORTED):
             raise from_response(200, to_json({"error": f"the reply ended with `{reason}`"}))
-        if says(word, ErrorHint.ENDED_FILTERED) and not self._refusal:
+        if has_hint(word, ErrorHint.ENDED_FILTERED) and not self._refusal:
             self._add_refusal(explanation or f"the reply ended with `{reason}`")
-        self.finish = "length" if says(word, ErrorHint.ENDED_CUT) else self.finish or "stop"
+        self.finish = "length" if has_hint(word, ErrorHint.ENDED_CUT) else self.finish or "stop"
 
     def _add_call(
         self, index: int | None, call_id: str, name: str, arguments: object, extra: object = None

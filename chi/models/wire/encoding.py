@@ -15,13 +15,13 @@ from chi.models.loose_json import mapping
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire.decoder import ReplyDecoder
 
-# What `Options.refused` may hold besides fields.
+# Besides fields, `Options.refused` may hold these names of features.
 CHAT_API = "the chat API"
-# The model hides its thinking unless it is asked to show it.
+# Recorded when the model hides its thinking unless it is asked to show it.
 UNASKED_THINKING = "unasked thinking"
-# The step that it would continue was made without thinking.
+# Recorded when thinking must be off, because the step to continue was made without it.
 THINKING_NOW = "thinking in this request"
-# Begins the refusal of one schema, by a server that may take others.
+# This prefix and a checksum record one refused schema. The server may still accept others.
 ONE_SCHEMA = "schema "
 ANY_SCHEMA = "structured output"
 # Tokens to think for at each level, where a server takes a budget.
@@ -39,20 +39,20 @@ class Options(NamedTuple):
     ref: ModelRef
     thinking: str = "default"
     max_tokens: int | None = None
-    # A None keeps that field out of the request.
+    # A field whose value is None is left out of the request.
     sampling: Mapping[str, Any] = {}
     cache_ttl: str = "5m"
     cache_key: str | None = None
     # What this model has refused: `field=value`, or the name of a feature.
     refused: frozenset[str] = frozenset()
-    # llama.cpp takes fields that other servers would refuse.
+    # True for llama.cpp, which accepts fields that other servers would refuse.
     llama_cpp: bool = False
 
 
 class Api(NamedTuple):
     path: str
     encode: Callable[[Request, Options], bytes]
-    # What to add to `Options.refused`, given what a server said in refusing a request.
+    # Given the error text of a refused request, returns what to add to `Options.refused`.
     refusals: Callable[[str, Request, Options], set[str]]
     decoder: Callable[[Sequence[ToolSpec], EventSink], ReplyDecoder]
 
@@ -64,12 +64,12 @@ def dump(value: object) -> bytes:
 def body(
     fields: Mapping[str, Any], tools: bytes, messages: Iterable[bytes], name: bytes = b"messages"
 ) -> bytes:
-    """A request's JSON, around tools and messages that are already encoded."""
+    """Build a request's JSON around tools and messages that are already encoded."""
     return b"".join((dump(fields)[:-1], tools, b',"%s":[' % name, b",".join(messages), b"]}"))
 
 
 def tools(request: Request, shape: Callable[[ToolSpec], object]) -> bytes:
-    """The `tools` member for `body`, if there are any. Each is encoded once."""
+    """Encode the `tools` member for `body`, or nothing if there are none. Each tool is cached."""
     for tool in request.tools:
         if shape not in tool.encoded:
             tool.encoded[shape] = dump(shape(tool))
@@ -86,7 +86,7 @@ def data_url(image: Image) -> str:
 
 
 def portable_id(call_id: str) -> str:
-    """Some servers make ids such as `functions.read:0`, or very long ones, which others refuse."""
+    """Rewrite a call id that some servers would refuse, such as `functions.read:0`."""
     clean = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
     if clean == call_id and len(clean) <= _LONGEST_ID:
         return call_id
@@ -107,7 +107,7 @@ def cache_mark(options: Options) -> dict[str, Any]:
 
 
 def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
-    """The system prompt, which a project's sessions share, with a cache breakpoint after it."""
+    """The system prompt with a cache breakpoint after it, as a project's sessions share it."""
     block = {"type": "text", "text": request.system, **cache_mark(options)}
     return [block] if request.system.strip() else []
 
@@ -122,12 +122,15 @@ def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
 
 
 def grammar(request: Request, options: Options) -> str | None:
-    """llama.cpp refuses a grammar beside tools, for which it makes one of its own."""
+    """The grammar to send. llama.cpp refuses one beside tools, as it makes its own for them."""
     return request.grammar if options.llama_cpp and not request.tools else None
 
 
 def llama_cpp_fields(options: Options) -> dict[str, Any]:
-    """Optional fields that only llama.cpp knows. It ignores `reasoning_effort` for most models."""
+    """Return the fields that only llama.cpp knows.
+
+    For most models it ignores `reasoning_effort`.
+    """
     if not options.llama_cpp:
         return {}
     budget = THINKING_BUDGETS.get(options.thinking)
@@ -135,16 +138,19 @@ def llama_cpp_fields(options: Options) -> dict[str, Any]:
 
 
 def named_schema(wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """OpenAI enforces only a strict schema, and refuses a strict one that allows unnamed keys."""
+    """Wrap a schema for OpenAI, which enforces only strict ones.
+
+    A schema that allows unnamed keys can't be strict, or OpenAI refuses it.
+    """
     strict = wanted.get("additionalProperties") is False
     return {"name": "reply", "strict": strict, "schema": wanted}
 
 
-def schema_refusal(said: str, request: Request, options: Options) -> set[str]:
-    if (sent := schema(request, options)) is None or not re.search(_ABOUT_SCHEMAS, said):
+def schema_refusal(error_text: str, request: Request, options: Options) -> set[str]:
+    if (sent := schema(request, options)) is None or not re.search(_ABOUT_SCHEMAS, error_text):
         return set()
     # A server that won't take a schema beside tools may well take one alone.
-    only_this = request.tools or re.search(_ABOUT_ONE_SCHEMA, said)
+    only_this = request.tools or re.search(_ABOUT_ONE_SCHEMA, error_text)
     return {_one_schema(sent) if only_this else ANY_SCHEMA}
 
 
@@ -153,7 +159,7 @@ def _one_schema(refused: Mapping[str, Any]) -> str:
 
 
 def accepted(fields: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    """The optional fields, less those that are null or have been refused."""
+    """Return the optional fields, without those that are None or have been refused."""
     return {
         name: value
         for name, value in fields.items()
@@ -162,11 +168,11 @@ def accepted(fields: Mapping[str, Any], options: Options) -> dict[str, Any]:
 
 
 def refusal(name: str, value: object) -> str:
-    """With the value, because a server that refuses one value may take another."""
+    """Name a refused field together with its value, since the server may accept another value."""
     return f"{name}={to_json(value)}"
 
 
-def named_fields(said: str, fields: Mapping[str, Any]) -> set[str]:
-    """A refusal for each field that an error names."""
-    named = (name for name in fields if re.search(rf"\b{re.escape(name.lower())}\b", said))
+def named_fields(error_text: str, fields: Mapping[str, Any]) -> set[str]:
+    """Return a refusal for each field that the error names."""
+    named = (name for name in fields if re.search(rf"\b{re.escape(name.lower())}\b", error_text))
     return {refusal(name, fields[name]) for name in named}

@@ -1,4 +1,4 @@
-"""What is known of a conversation from its last request, so that a step doesn't read it again."""
+"""A conversation's encoded form, kept between requests so that a step encodes only what is new."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ class EncodedHistory:
 
     @classmethod
     def of(cls, messages: Sequence[ChatMessage]) -> EncodedHistory:
-        """It is kept on the first message, and starts afresh if an earlier message has changed."""
+        """Return the cache for `messages`, brought up to date.
+
+        It is stored on the first message, and is rebuilt if an earlier message has changed.
+        """
         history = messages[0].encoded.get(cls) if messages else None
         if history is None or list(messages[: len(history._messages)]) != history._messages:
             history = cls()
@@ -31,7 +34,10 @@ class EncodedHistory:
     def settled(
         self, key: str, encode: Callable[[Sequence[ChatMessage]], bytes]
     ) -> tuple[bytearray, Sequence[ChatMessage]]:
-        """All before the last assistant message, encoded and joined by commas; and the rest."""
+        """Split the history before its last assistant message.
+
+        Return the earlier part encoded and joined by commas, and the later messages as they are.
+        """
         count, data = self._encoded.get(key) or (0, bytearray())
         later = range(len(self._messages) - 1, count, -1)
         end = next((at for at in later if self._messages[at].role == "assistant"), count)

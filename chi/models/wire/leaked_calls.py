@@ -1,4 +1,4 @@
-"""The three ways in which a tool call arrives as text: Hermes, Qwen and Gemma."""
+"""Parsing a tool call that arrived as text, in the format of Hermes, Qwen or Gemma."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _Found = tuple[str, dict[str, Any] | str, int]
 def read_call(
     text: str, start: int, tools: Sequence[ToolSpec] | None
 ) -> tuple[ToolCall, int] | None:
-    """The call whose opener is at `start`, and where it ends. `tools` None allows any name."""
+    """Parse the call that opens at `start`. Return it and its end, or None.
+
+    With `tools` None, a call may have any name.
+    """
     schemas = {tool.name: tool.parameters for tool in tools or ()}
     found = _hermes(text, start) or _qwen(text, start, schemas) or _gemma(text, start)
     if not found or (tools is not None and found[0] not in schemas):
@@ -40,7 +43,7 @@ def _hermes(text: str, start: int) -> _Found | None:
     try:
         call, end = DECODER.raw_decode(text, opener.end())
     except (ValueError, RecursionError):
-        # Still a call, so that the model is told of its broken arguments.
+        # Treat it as a call all the same, so that the model is told that its arguments are broken.
         broken = _match(r'\{\s*"name"\s*:\s*"([\w.-]+)"(.*?)</tool_call>', text, opener.end())
         return (broken[1], text[opener.end() : broken.end(2)], broken.end()) if broken else None
     closer = _match(r"\s*+(?:</tool_call>|\Z)", text, end)
@@ -67,7 +70,7 @@ def _qwen(text: str, start: int, schemas: Mapping[str, Mapping[str, Any]]) -> _F
 
 
 def _typed(value: str, schema: Mapping[str, Any]) -> Any:
-    """Qwen writes every value as text, so only the schema tells 5 from "5"."""
+    """Convert a value by its schema. Qwen writes every value as text, so 5 and "5" look alike."""
     kinds = []
     for option in (schema, *mappings(schema.get("anyOf")), *mappings(schema.get("oneOf"))):
         kind = option.get("type", [])

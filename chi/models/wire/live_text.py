@@ -1,4 +1,4 @@
-"""What to show of a reply's text while it streams. `parse_markup` has the last word."""
+"""Deciding what to show of a reply while it streams. `parse_markup` makes the final decision."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from chi.models.wire.markup import THINK_TAGS, Quoting, any_of
 
 
 class LiveText:
-    """Sends reasoning apart from the answer, and holds back from where a call may begin."""
+    """Separates reasoning from the answer, and stops showing text where a tool call may begin."""
 
     def __init__(self, emit: EventSink, *, calls_possible: bool) -> None:
         self._emit = emit
@@ -55,7 +55,8 @@ class LiveText:
         self._thinking, self._tags = thinking, tags
         self._pattern = any_of(tags or ("<think>",))
         self._quoting = Quoting()
-        # Shown, but read for quoting only when a tag turns up.
+        # Text that has been shown, but not yet scanned for code spans. That waits until a tag
+        # appears.
         self._unread = io.StringIO()
 
     def _open(self, text: str) -> str:

@@ -10,7 +10,7 @@ from chi.models.types import ToolSpec
 from chi.models.wire.leaked_calls import CALL_OPENERS, read_call
 
 THINK_TAGS = {"<think>": "</think>", "<|channel>thought": "<channel|>"}
-# A failed attempt may read to the end of the text, so only a bound keeps the time linear.
+# Each failed parse may read to the end of the text, so a limit keeps the total time linear.
 _MAX_FALSE_OPENERS = 32
 
 
@@ -23,7 +23,7 @@ class Quoting:
         self._line_is_blank = True
 
     def advance(self, text: str) -> None:
-        """Read on. `text` must not end in the middle of a run of backticks."""
+        """Scan more text, which must not end in the middle of a run of backticks."""
         for token in re.findall(r"`+|~+|\n|[^`~\n]+", text):
             if token == "\n":
                 if self._line_is_blank and len(self._opener) < 3:
@@ -35,7 +35,7 @@ class Quoting:
                 self._line_is_blank = False
 
     def hides(self, tag: str) -> bool:
-        """Whether `tag`, coming next, is quoted."""
+        """Whether `tag`, if it came next, would be inside code."""
         if tag in THINK_TAGS.values() and self._line_is_blank:
             return len(self._opener) >= 3  # One stray backtick must not swallow the answer.
         return bool(self._opener)
@@ -60,7 +60,7 @@ def any_of(tags: Sequence[str]) -> re.Pattern[str]:
 def parse_markup(
     text: str, tools: Sequence[ToolSpec] | None
 ) -> tuple[str, str, tuple[ToolCall, ...]]:
-    """The answer, the reasoning and the calls in a whole reply. The calls have no ids.
+    """Split a complete reply into its answer, its reasoning and its calls, which have no ids.
 
     Only calls to `tools` count; None accepts any name.
     """
@@ -81,7 +81,8 @@ def _split_thinking(text: str) -> tuple[str, str]:
                 return text[:start], text[end:]
             return text.partition(closer)[::2]
     if "</think>" in text:
-        # The template opened the block, unless an opener or a call's arguments hold the tag.
+        # With no opening tag, the chat template opened the block. That doesn't hold if this tag
+        # follows a `<think>`, or is inside a call's arguments.
         for found, start, end in _scan(text, ("<think>", "</think>", *CALL_OPENERS), None):
             if found == "</think>":
                 return text[:start], text[end:]
@@ -103,7 +104,7 @@ def _take_calls(text: str, tools: Sequence[ToolSpec] | None) -> tuple[str, list[
 def _scan(
     text: str, tags: Sequence[str], tools: Sequence[ToolSpec] | None
 ) -> Iterator[tuple[str | ToolCall, int, int]]:
-    """Each unquoted tag with its span. A call's opener gives the whole call, or nothing."""
+    """Yield each tag outside code, with its span. A call's opening tag yields the whole call."""
     pattern, quoting = any_of(tags), Quoting()
     read = position = false_openers = 0
     while found := pattern.search(text, position):

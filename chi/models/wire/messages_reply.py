@@ -43,13 +43,16 @@ class MessagesDecoder(ReplyDecoder):
         if reason := string(message.get("stop_reason")):
             details = mapping(message.get("stop_details"))
             category = string(details.get("category"))
-            said = (string(details.get("explanation")), category and f"(category: {category})")
-            self._end(reason, " ".join(filter(None, said)))
+            error_text = (
+                string(details.get("explanation")),
+                category and f"(category: {category})",
+            )
+            self._end(reason, " ".join(filter(None, error_text)))
         usage, counts = mapping(message.get("usage")), self._counts
         for name, value in usage.items():
             if (figure := count(value)) is not None:
                 counts[name] = max(figure, counts.get(name, 0))
-        # `input_tokens` leaves out what was read from the cache or written to it.
+        # `input_tokens` leaves out the tokens that were read from the cache or written to it.
         inputs = [figure for name, figure in counts.items() if name.endswith("input_tokens")]
         self._report(
             prompt_tokens=sum(inputs) if inputs else None,
@@ -82,7 +85,7 @@ class MessagesDecoder(ReplyDecoder):
             self._add_call(index, "", "", delta.get("partial_json"))
 
     def _provider_data(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
-        """The thinking blocks whole, and the words `text` and `tool_use` where those stood."""
+        """The reply's layout: thinking blocks whole, and `text` or `tool_use` for the others."""
         layout: list[Any] = []
         for block, added in self._blocks.values():
             if block.get("type") in ("thinking", "redacted_thinking"):

@@ -8,13 +8,13 @@ from itertools import groupby
 from typing import Any
 
 from chi.models.loose_json import mapping
-from chi.models.quirks import ErrorHint, says
+from chi.models.quirks import ErrorHint, has_hint
 from chi.models.types import ChatMessage, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.encoding import Options
 from chi.models.wire.messages_reply import MessagesDecoder
 
-# The API demands a cap. These are tried in turn, as older models allow less.
+# The API requires `max_tokens`. These values are tried in turn, as older models allow less.
 _CAPS = (32000, 8192, 4096)
 _LEAST_BUDGET = 1024
 _DISPLAY = "thinking display"
@@ -35,26 +35,27 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
     return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
 
-def refusals(said: str, request: Request, options: Options) -> set[str]:
+def refusals(error_text: str, request: Request, options: Options) -> set[str]:
     fields = _optional_fields(options)
-    if says(said, ErrorHint.NEEDS_THINKING_FIRST):
+    if has_hint(error_text, ErrorHint.NEEDS_THINKING_FIRST):
         return {wire.THINKING_NOW}
-    if "display" in said and "display" in mapping(fields.get("thinking")):
+    if "display" in error_text and "display" in mapping(fields.get("thinking")):
         return {_DISPLAY}
-    if "cache_control" in said:
+    if "cache_control" in error_text:
         return {"cache_control"}
-    if "max_tokens" in said and "budget" not in said:
+    if "max_tokens" in error_text and "budget" not in error_text:
         return {wire.refusal("max_tokens", _cap(options))}
-    if about_schema := wire.schema_refusal(said, request, options):
+    if about_schema := wire.schema_refusal(error_text, request, options):
         return about_schema
-    # An error about `temperature` with thinking on names both; thinking matters more.
+    # An error about `temperature` with thinking on names both fields. Keep thinking, which matters
+    # more.
     thinking = fields.pop("thinking", None)
-    if "output_config" in fields and re.search(r"adaptive|effort|output_config", said):
+    if "output_config" in fields and re.search(r"adaptive|effort|output_config", error_text):
         return {"adaptive thinking"}
-    if "output_config" in said and wire.schema(request, options) is not None:
+    if "output_config" in error_text and wire.schema(request, options) is not None:
         return {wire.ANY_SCHEMA}
-    named = wire.named_fields(said, fields)
-    return named or wire.named_fields(said, {"thinking": thinking} if thinking else {})
+    named = wire.named_fields(error_text, fields)
+    return named or wire.named_fields(error_text, {"thinking": thinking} if thinking else {})
 
 
 def _cap(options: Options) -> int:
@@ -84,7 +85,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
 
 
 def _turns(request: Request, options: Options) -> Iterator[bytes]:
-    """Results, and whatever the user said next, make one user turn."""
+    """Encode the turns. Tool results and the user's next message make one user turn."""
     key = f"messages {options.ref.qualified}"
     left = len(request.messages)
     for by_model, messages in groupby(request.messages, lambda each: each.role == "assistant"):
@@ -110,7 +111,7 @@ def _blocks(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
         }
         for image in message.images
     ]
-    if message.text.strip() or not (blocks or message.calls):  # Blank text is refused.
+    if message.text.strip() or not (blocks or message.calls):  # The API refuses blank text.
         blocks.append({"type": "text", "text": message.text if message.text.strip() else "(empty)"})
     if message.role == "tool":
         call_id = wire.portable_id(message.call_id or "")

@@ -18,12 +18,12 @@ _REPLAYED = ("type", "id", "summary", "content", "encrypted_content")
 
 
 class ResponsesDecoder(ReplyDecoder):
-    """Deltas are for showing. Calls and reasoning are taken from finished items."""
+    """Streams deltas for display, but takes calls and reasoning from the finished items."""
 
     def __init__(self, tools: Sequence[ToolSpec], emit: EventSink) -> None:
         super().__init__(tools, emit)
         self._items: list[dict[str, Any]] = []
-        # Where the last delta of text, and of thinking, belonged.
+        # The item that the last delta of text, and of thinking, belonged to.
         self._places: dict[str, object] = {}
 
     def _read(self, data: dict[str, Any], *, whole: bool) -> None:
@@ -34,15 +34,17 @@ class ResponsesDecoder(ReplyDecoder):
         delta = string(data.get("delta"))
         match string(data.get("type")).removeprefix("response."):
             case "output_text.delta":
-                self._add_text(self._parted("text", data) + delta)
+                self._add_text(self._separator("text", data) + delta)
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                self._add_thinking(self._parted("thinking", data) + delta)
+                self._add_thinking(self._separator("thinking", data) + delta)
             case "refusal.delta":
                 self._add_refusal(delta)
             case "function_call_arguments.delta":
                 self.size += len(delta)
             case "output_item.added":
-                self.size += 1  # Unseen reasoning may take minutes, but the model has begun.
+                # Count this as progress for the first-token timeout, as hidden reasoning may take
+                # minutes.
+                self.size += 1
             case "output_item.done":
                 self._take(mapping(data.get("item")))
             case "completed" | "incomplete" | "failed":
@@ -52,8 +54,8 @@ class ResponsesDecoder(ReplyDecoder):
             case _ if "prompt_progress" in data:
                 self._read_progress(mapping(data["prompt_progress"]))
 
-    def _parted(self, kind: str, data: dict[str, Any]) -> str:
-        """A blank line between one item or summary and the next."""
+    def _separator(self, kind: str, data: dict[str, Any]) -> str:
+        """Return a blank line if this delta starts a new item or summary, or else ""."""
         place = data.get("item_id"), data.get("summary_index")
         before, self._places[kind] = self._places.get(kind, place), place
         return "" if before == place else "\n\n"
@@ -71,7 +73,7 @@ class ResponsesDecoder(ReplyDecoder):
             raise from_response(200, to_json({"error": error}))
         for item in mappings(response.get("output"))[len(self._items) :]:
             self._take(item)
-        # What came in no delta.
+        # Add any text that no delta brought.
         if "text" not in self._places:
             self._add_text(self._joined("message", "text"))
         if "thinking" not in self._places:
@@ -102,12 +104,13 @@ class ResponsesDecoder(ReplyDecoder):
         return "\n\n".join(filter(None, (string(part.get(key)) for part in parts)))
 
     def _provider_data(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
-        """The reasoning items whole, and where the text and the calls stood among them."""
+        """The reply's layout: reasoning items whole, and the places of the text and the calls."""
         layout: list[dict[str, Any]] = []
         for item in self._items:
             if item.get("type") in ("message", "function_call"):
                 layout.append({key: item[key] for key in ("type", "phase") if item.get(key)})
-            # With only its id, it would have to be in the server's store.
+            # Skip reasoning that has only an id, since the server stores nothing that the id could
+            # name.
             elif item.get("type") == "reasoning" and any(map(item.get, _REPLAYED[3:])):
                 layout.append({"summary": []} | {k: item[k] for k in _REPLAYED if item.get(k)})
         return {"items": layout} if any(len(entry) > 1 for entry in layout) else {}

@@ -34,29 +34,31 @@ def encode(request: Request, options: Options) -> bytes:
             fields["response_format"] = response_format(schema)
     key = f"responses {options.ref.qualified}"
     settled, rest = EncodedHistory.of(request.messages).settled(
-        key, lambda run: b",".join(_run(run, options))
+        key, lambda run: b",".join(_encode_messages(run, options))
     )
-    items = filter(None, (bytes(settled), *_run(rest, options)))
+    items = filter(None, (bytes(settled), *_encode_messages(rest, options)))
     return wire.body(fields, wire.tools(request, _tool), items, b"input")
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
-    """Strict is the default here, and would make every parameter required."""
+    """Encode a tool. This API defaults to strict, which would make every parameter required."""
     return {"type": "function", **tool.to_json(), "strict": False}
 
 
-def refusals(said: str, request: Request, options: Options) -> set[str]:
+def refusals(error_text: str, request: Request, options: Options) -> set[str]:
     fields = _optional_fields(options)
-    if named := wire.schema_refusal(said, request, options) or wire.named_fields(said, fields):
+    if named := wire.schema_refusal(error_text, request, options) or wire.named_fields(
+        error_text, fields
+    ):
         return named
-    if "reasoning" in said or "encrypted content" in said:
+    if "reasoning" in error_text or "encrypted content" in error_text:
         about = (name for name in fields if name.startswith(("reasoning", "include")))
         return {wire.refusal(name, fields[name]) for name in about}
     return set()
 
 
 def _optional_fields(options: Options) -> dict[str, Any]:
-    """By the dotted names that errors use."""
+    """Return the optional fields, under the dotted names that the server's errors use."""
     remote, cap, is_off = options.ref.host.remote, options.max_tokens, options.thinking == "off"
     sampling = dict(options.sampling)
     effort = {"off": "none", "default": None}.get(options.thinking, options.thinking)
@@ -72,8 +74,11 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     return wire.accepted(fields | sampling, options)
 
 
-def _run(messages: Sequence[ChatMessage], options: Options) -> Iterator[bytes]:
-    """Only some servers take images in a result, so those follow their step's results."""
+def _encode_messages(messages: Sequence[ChatMessage], options: Options) -> Iterator[bytes]:
+    """Encode messages.
+
+    A result's images follow the step's results, as few servers take them inside.
+    """
     for are_results, group in groupby(messages, lambda message: message.role == "tool"):
         run = list(group)
         yield from (wire.dump(item) for message in run for item in _items(message, options))
@@ -102,7 +107,7 @@ def _items(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
     ordered = []
     for entry in mappings(wire.own_data(message, options.ref).get("items")):
         if not items:
-            break  # Reasoning that nothing follows is refused.
+            break  # The API refuses reasoning that nothing follows.
         if entry.get("type") == "reasoning":
             ordered.append(entry)
         elif items[0]["type"] == entry.get("type"):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-# An event's name (often empty) and its data.
+# An event's name, which is often empty, and its data.
 SseEvent = tuple[str, str]
 
 
 class SseDecoder:
-    """Splits bytes, not text: only CR and LF end a line, and no character is cut in two."""
+    """Splits a stream into events.
+
+    It works on bytes, so that only CR and LF end a line and no character is cut in two.
+    """
 
     def __init__(self) -> None:
         self._partial = bytearray()
@@ -30,7 +33,7 @@ class SseDecoder:
         return self._read(lines)
 
     def close(self) -> list[SseEvent]:
-        """The last event, if no blank line followed it. It may have been cut short."""
+        """Return the last event if no blank line followed it. It may have been cut short."""
         return self._read([bytes(self._partial), b""])
 
     def _read(self, lines: list[bytes]) -> list[SseEvent]:
@@ -44,10 +47,11 @@ class SseDecoder:
             field, _, value = line.partition(b":")
             if field == b"data":
                 self._data.append(value.removeprefix(b" "))
-            elif line.startswith(b"{"):  # A gateway's error, or whole reply, after its keep-alives.
+            elif line.startswith(b"{"):
+                # A gateway may send a bare error, or a whole reply, after its keep-alives.
                 self._data.append(line)
             elif field == b"event":
                 self._name = value.decode(errors="replace").strip()
-            elif field == b"error":  # Older llama.cpp.
+            elif field == b"error":  # Older llama.cpp sends errors in this field.
                 events.append(("error", value.decode(errors="replace")))
         return events

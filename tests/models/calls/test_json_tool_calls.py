@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from chi.core.events import TextDelta
 from chi.core.messages import ToolCall
-from chi.models.calls.json_tool_calls import SpelledReply, as_sent
+from chi.models.calls.json_tool_calls import JsonReplyReader, as_sent
 from chi.models.types import ChatMessage, Reply, Request, ToolSpec
 
 PATH = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
@@ -14,7 +14,7 @@ READ = ToolSpec("read", "Read a file.", PATH)
 
 def heard(text, finish="stop"):
     shown = []
-    reading = SpelledReply(shown.append)
+    reading = JsonReplyReader(shown.append)
     for character in text:
         reading.hear(TextDelta(character))
     streamed = "".join(event.text for event in shown)

@@ -7,7 +7,7 @@ import pytest
 from chi.config.hosts import resolve_model
 from chi.config.load import Config
 from chi.models.embedded.header import count_parameters
-from chi.models.http.server import Server
+from chi.models.http.server import HostClient
 from chi.models.setup.first_run import choose_model
 from chi.models.setup.probe import probe
 from chi.models.types import ModelInfo
@@ -130,8 +130,8 @@ def test_a_model_without_tools_is_sent_none(server):
 
 
 def test_a_look_at_a_router_loads_no_model(server, monkeypatch):
-    asked, fetch = [], Server.fetch
-    monkeypatch.setattr(Server, "fetch", lambda *a, **k: asked.append(a[1]) or fetch(*a, **k))
+    asked, fetch = [], HostClient.fetch
+    monkeypatch.setattr(HostClient, "fetch", lambda *a, **k: asked.append(a[1]) or fetch(*a, **k))
     server.pages["/props"] = {"role": "router", "build_info": "b1"}
     with Caller(server.url) as model:
         assert probe(model.config, model.model.ref).problem is None

@@ -20,7 +20,7 @@ from chi.core.tls import tls_context
 from chi.models.http import server as server_module
 from chi.models.http.httpx_transport import HttpxTransport
 from chi.models.http.plain_transport import PlainTransport
-from chi.models.http.transport import Call
+from chi.models.http.transport import HttpRequest
 from tests.support.model_calls import Caller
 from tests.support.model_server import ModelServer, Reply
 
@@ -248,7 +248,7 @@ def test_a_socks_proxy_that_hangs_up_is_named():
     async def ask():
         async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as proxy:
             transport = HttpxTransport(f"socks5://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
-            async with transport.open(Call("GET", "http://model.test/", {}, b"", 5)):
+            async with transport.open(HttpRequest("GET", "http://model.test/", {}, b"", 5)):
                 pass
 
     with pytest.raises(ConnectionError, match="SOCKS proxy"):
@@ -272,7 +272,7 @@ def test_chunks_that_came_together_are_one_piece_and_a_broken_one_fails_after_th
     async def scenario():
         async with await asyncio.start_server(handle, "127.0.0.1") as server:
             url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-            async with PlainTransport().open(Call("GET", url, {}, b"", 30)) as response:
+            async with PlainTransport().open(HttpRequest("GET", url, {}, b"", 30)) as response:
                 assert await anext(response.chunks) == b"ab"
                 with pytest.raises(ConnectionError):
                     await anext(response.chunks)

@@ -187,7 +187,7 @@ def test_an_endless_reply_hits_a_stated_limit(start, again, limit):
     reader, chunk = ChatDecoder((), lambda _: None), again.encode()
     reader.feed(start.encode())
     with pytest.raises(Fault, match=limit) as failure:
-        for _ in range(decoder.MAX_BARREN_BYTES // 40_000):
+        for _ in range(decoder.MAX_USELESS_BYTES // 40_000):
             reader.feed(chunk)
 
     assert not failure.value.transient

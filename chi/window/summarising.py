@@ -14,21 +14,21 @@ from chi.models.calls.side_call import ask_model
 from chi.models.types import ChatMessage, Model, Reply, Request
 from chi.window.digest import digest
 from chi.window.entries import Entry
-from chi.window.tokens import Gauge, clip, size_of
+from chi.window.tokens import TokenEstimator, clip, size_of
 
-# Of the window, for the record. The rest is for instructions, the reply and a poor estimate.
+# The share of the window for the transcript. The rest is for instructions, the reply and a margin.
 _RECORD_SHARE = 0.55
 _ATTEMPTS = 3
 _BE_BRIEF = "Be brief: half that is better."
 _NO_CALLS = "You have no tools here: reply in plain text."
 
 
-class Brief(NamedTuple):
-    # A file in share/prompts, without its ending.
+class SummaryRequest(NamedTuple):
+    # The name of a file in share/prompts, without `.md`.
     prompt: str
-    # What an earlier answer to the same brief said of the history before this stretch.
+    # The model's earlier answer to the same request, about the history before this stretch.
     earlier: str
-    # Comes last, where a small model still has it in mind.
+    # The final instruction. It comes last so that a small model still has it in mind.
     closing: str
     reply_tokens: int
     record_tokens: int
@@ -39,14 +39,19 @@ class Brief(NamedTuple):
 
 
 async def ask_about(
-    emit: EventSink, model: Model, entries: Sequence[Entry], brief: Brief, gauge: Gauge, window: int
+    emit: EventSink,
+    model: Model,
+    entries: Sequence[Entry],
+    brief: SummaryRequest,
+    estimator: TokenEstimator,
+    window: int,
 ) -> str:
-    """The model's whole reply, or a `ModelError`.
+    """Return the model's reply about `entries`, or raise a `ModelError`.
 
-    A record that proves too long is sent shorter, and a reply that was cut, or is a call, is
-    asked for again.
+    A transcript that proves too long is sent again shorter. A reply that was cut, or is a tool
+    call, is asked for again.
     """
-    size = gauge.size(min(window * _RECORD_SHARE, brief.record_tokens))
+    size = estimator.size(min(window * _RECORD_SHARE, brief.record_tokens))
     cap, closing = brief.reply_tokens, brief.closing
     failure = ModelError("the model's reply was cut at its output limit")
     for _ in range(_ATTEMPTS):
@@ -64,7 +69,7 @@ async def ask_about(
         except ModelError as error:
             if not error.overflow:
                 raise
-            size = min(size // 2, gauge.size((error.window_tokens or window) * _RECORD_SHARE))
+            size = min(size // 2, estimator.size((error.window_tokens or window) * _RECORD_SHARE))
             failure = error
             continue
         if reply.calls:
@@ -75,7 +80,7 @@ async def ask_about(
             return _usable(reply)
         if closing.endswith(_BE_BRIEF):
             break
-        room = window - gauge.tokens(size_of(request.system + question.text))
+        room = window - estimator.tokens(size_of(request.system + question.text))
         cap, closing = max(cap, min(2 * cap, room)), f"{closing} {_BE_BRIEF}"
     raise failure
 

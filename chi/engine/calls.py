@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from chi.core.errors import ChiError, describe
@@ -37,8 +38,8 @@ class _Job:
     changes: bool = False
     # A hook made it a call of another tool.
     translated: bool = False
-    reword: Callable[[ToolResult], ToolResult] | None = None
-    # What hooks tell the model after the result.
+    # What hooks tell the model before the result, and after it.
+    prefaces: Sequence[str] = ()
     notes: Sequence[str] = ()
 
     @property
@@ -49,8 +50,8 @@ class _Job:
 class CallRunner:
     """One step's calls. They run in order, but neighbours that only read run together."""
 
-    def __init__(self, agent: Agent, number: int, calls: Sequence[ToolCall]) -> None:
-        self._agent, self._runtime, self._number = agent, agent.runtime, number
+    def __init__(self, agent: Agent, step: int, calls: Sequence[ToolCall]) -> None:
+        self._agent, self._runtime, self._step = agent, agent.runtime, step
         cap = agent.window.output_cap()
         self._waiting = deque(_Job(call, cap) for call in calls)
         self._started: deque[_Job] = deque()
@@ -71,9 +72,10 @@ class CallRunner:
         agent = self._agent
         try:
             tool, job.call = agent.tools.resolve(job.call)
-            point = BeforeToolCall(self._number, job.call, tool)
+            targets = partial(agent.tools.targets, cwd=self._runtime.cwd)
+            point = BeforeToolCall(self._step, job.call, tool, targets, job.max_chars, [], [])
             await agent.hooks.fire(point)
-            job.reword = point.reword
+            job.prefaces = point.prefaces
             if point.call is not job.call:
                 job.translated = point.call.name != job.call.name
                 tool, job.call = agent.tools.resolve(replace(point.call, id=job.call.id))
@@ -83,7 +85,7 @@ class CallRunner:
         except ChiError as error:
             job.result = ToolResult.failure(error)
         else:
-            job.max_chars = min(job.max_chars, point.max_chars or job.max_chars)
+            job.max_chars = point.max_chars
             job.changes = not tool.reads_only(job.arguments)
             if job.changes:
                 await self._collect()
@@ -125,8 +127,9 @@ class CallRunner:
                 job.notes = ran.notes
             self._started.popleft()
             result = job.result or _INTERRUPTED
-            result = self._store(job, job.reword(result) if job.reword else result)
-            await self._agent.hooks.fire(AfterToolCall(self._number, job.call, result))
+            result = self._store(job, replace(result, text="\n".join([*job.prefaces, result.text])))
+            facts = result.text, result.status, result.exit_code, result.cut
+            await self._agent.hooks.fire(AfterToolCall(self._step, job.call, result, *facts))
 
     async def _abandon(self) -> None:
         running = [job.task for job in self._started if job.task and not job.task.done()]
@@ -143,7 +146,7 @@ class CallRunner:
         if not job.announced:
             job.announced, call = True, job.call
             self._runtime.bus.emit(
-                ToolStarted(call.id, call.name, job.label, call.arguments, self._number)
+                ToolStarted(call.id, call.name, job.label, call.arguments, self._step)
             )
 
     def _store(self, job: _Job, result: ToolResult) -> ToolResult:

@@ -1,33 +1,65 @@
-"""The points in a turn at which features and plugins may look, wait or interfere."""
+"""The points in a turn at which features and plugins may look, wait or interfere.
+
+Plugins hear the points that are a `Hookable`, so what docs/plugins.md says of those must hold.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
+from chi.core.errors import UsageError
 from chi.core.messages import Message, ToolCall
 from chi.engine.tool import Tool, ToolResult
-from chi.guardrails.verdicts import Vote
+from chi.guardrails.verdicts import ASK, DENY, SCOPES, Targets, Vote
 from chi.models.types import ModelInfo, Reply, Request
 from chi.sessions.notes import turn_note
 from chi.sessions.turns import TurnResult
 
+_FROM_CONTEXT = (
+    *("session_id", "messages", "notify", "ask_user"),
+    *("steer", "stop_turn", "stop_generation"),
+)
 
-@dataclass
-class BeforeTurn:
+
+@dataclass_transform()
+class Hookable:
+    """`chi.plugin.Event`. A plugin's hook gets a copy, which has that plugin's `context`."""
+
+    name: ClassVar[str]
+    context: Any
+    session_id: str | None
+    messages: Sequence[Message]
+
+    def __init_subclass__(cls, name: str) -> None:
+        cls.name = name
+
+    def __init__(self, *values: Any, **fields: Any) -> None:
+        """A plugin's test may leave out the fields that it doesn't need."""
+        vars(self).update(zip(type(self).__annotations__, values, strict=False), **fields)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _FROM_CONTEXT:
+                return getattr(self.context, name)
+            raise AttributeError(f"the {self.name} event has no {name!r}")
+
+
+class BeforeTurn(Hookable, name="before_turn"):
     """The prompt is in the history, and no request has been made."""
 
     prompt: str
+    # client, reminder, delegate, delegate_report or context
     origin: str
     has_images: bool = False
     # The JSON Schema that the answer must fit.
     schema: Any = None
 
 
-@dataclass
-class BeforeGeneration:
-    step: int
+class BeforeGeneration(Hookable, name="before_generation"):
+    iteration: int
 
 
 @dataclass
@@ -53,10 +85,13 @@ class BeforeRequest:
     request: Request
 
 
-@dataclass
-class AfterGeneration:
-    step: int
+class AfterGeneration(Hookable, name="after_generation"):
+    iteration: int
     reply: Reply
+    # The parts of the reply that plugins may rely on.
+    response: str
+    thinking: str
+    tool_calls: Sequence[ToolCall]
 
 
 class ReviewReply(NamedTuple):
@@ -81,18 +116,61 @@ class AskAgain(NamedTuple):
 Verdict = TurnResult | AskAgain
 
 
-@dataclass
-class BeforeToolCall:
-    """A handler may replace `call` or add a vote. The guardrails see the result."""
-
-    step: int
+class _AboutCall:
     call: ToolCall
-    tool: Tool
-    votes: list[Vote] = field(default_factory=list)
-    # A lower cap on this call's output.
-    max_chars: int | None = None
-    # Changes the tool's result before it is stored.
-    reword: Callable[[ToolResult], ToolResult] | None = None
+
+    @property
+    def tool(self) -> str:
+        return self.call.name
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The call's arguments."""
+        return {} if isinstance(self.call.arguments, str) else self.call.arguments
+
+
+class BeforeToolCall(Hookable, _AboutCall, name="before_tool_call"):
+    """Assign `call`, or use `rewrite`, to change what runs. The guardrails judge the result."""
+
+    iteration: int
+    call: ToolCall
+    definition: Tool
+    find_targets: Callable[[ToolCall], Targets]
+    max_chars: int
+    votes: list[Vote]
+    prefaces: list[str]
+
+    @property
+    def targets(self) -> Targets:
+        return self.find_targets(self.call)
+
+    @property
+    def guardrail(self) -> str:
+        """The strictest vote that hooks have cast so far: allow, ask or deny."""
+        verdicts = {vote.verdict for vote in self.votes}
+        return next((verdict for verdict in (DENY, ASK) if verdict in verdicts), "allow")
+
+    def deny(self, reason: str, advice: str = "") -> None:
+        """For a plugin: refuse the call. The model reads `reason`, then `advice`."""
+        self.votes.append(Vote(DENY, str(reason), str(advice), source=f"hook {self.context.name}"))
+
+    def ask(self, reason: str, scopes: Sequence[str] | None = None) -> None:
+        """For a plugin: ask the user first. `scopes` limits the approvals on offer."""
+        if not set(scopes or ()) <= set(SCOPES):
+            raise UsageError(f"scopes must be a list out of {', '.join(SCOPES)}, not {scopes!r}")
+        self.votes.append(Vote(ASK, str(reason), "", scopes or SCOPES, f"hook {self.context.name}"))
+
+    def rewrite(self, **arguments: Any) -> None:
+        """Run the call with these arguments changed."""
+        self.call = ToolCall(self.call.id, self.tool, {**self.params, **arguments})
+
+    def preface(self, text: str) -> None:
+        """Start this call's result with a line of `text`."""
+        self.prefaces.append(str(text))
+
+    def limit_output(self, chars: int) -> None:
+        """Cut this call's result at `chars`, if that is below `max_tool_output_chars`."""
+        self.max_chars = max(1, min(int(chars), self.max_chars))
 
 
 @dataclass
@@ -114,11 +192,15 @@ class BeforeResult:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass
-class AfterToolCall:
-    step: int
+class AfterToolCall(Hookable, _AboutCall, name="after_tool_call"):
+    iteration: int
     call: ToolCall
     result: ToolResult
+    # The parts of the result that plugins may rely on; see `ToolResult`.
+    output: str
+    status: str
+    exit_code: int | None = None
+    cut: bool = False
 
 
 @dataclass
@@ -133,7 +215,7 @@ class TurnEnding:
 
 
 @dataclass
-class AfterTurn:
+class TurnSaved:
     """The turn is saved and its clients have heard; `outcome` is what a waiter gets."""
 
     turn_id: str
@@ -194,7 +276,7 @@ class Hooks:
         return lambda: handlers.remove(entry)
 
     async def fire(self, point: object) -> None:
-        """A handler's exception fails the turn, so the plugin loader catches those of plugins."""
+        """A handler's exception fails the turn. Those of plugins' hooks are caught earlier."""
         for _, handler in tuple(self._handlers.get(type(point), ())):
             await handler(point)
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.core.text import nearest, one_line
 from chi.engine.schema import check_arguments, synopsis
 from chi.engine.tool import Tool
+from chi.guardrails.verdicts import Targets
 from chi.models.types import ToolSpec
 
 DISPATCHER = "more_tools"
@@ -125,6 +127,12 @@ class Toolbox:
         if not ((tool := self._tools.get(name)) and self._offers(tool)):
             raise self._not_offered(name)
         return tool, replace(call, name=name, arguments=tool.check(arguments))
+
+    def targets(self, call: ToolCall, cwd: Path) -> Targets:
+        """The paths and the command that a call would act on."""
+        tool, resolved = self.resolve(call)
+        assert not isinstance(resolved.arguments, str)
+        return tool.targets(resolved.arguments, cwd)
 
     def _not_offered(self, name: str) -> ToolError:
         tools = self._listed()

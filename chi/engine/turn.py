@@ -55,7 +55,9 @@ class Turn:
         self._steering.merge(inputs=False)
         if reply := await self.generation.run(step):
             self._store(reply)
-            await self._hooks.fire(AfterGeneration(step, reply))
+            await self._hooks.fire(
+                AfterGeneration(step, reply, reply.text, reply.thinking, reply.calls)
+            )
         return reply
 
     def _is_steered(self, step: int, reply: Reply | None) -> bool:

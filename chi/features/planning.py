@@ -178,7 +178,7 @@ class Planning:
 
     @on(BeforeGeneration)
     async def tell(self, point: BeforeGeneration) -> None:
-        self._step = point.step
+        self._step = point.iteration
         self._runtime.session.sidecar.read_only_for_call = False
         if self._untold:
             self._untold = False

@@ -15,7 +15,7 @@ from chi.core.errors import SessionError, UsageError
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, command
-from chi.engine.hooks import AfterTurn, BeforeToolCall, BeforeTurn, WorkerLeaving, on
+from chi.engine.hooks import BeforeToolCall, BeforeTurn, TurnSaved, WorkerLeaving, on
 from chi.features.delegates.family import delegates_of
 from chi.guardrails.verdicts import ASK, Vote
 from chi.workspace.sandbox.choice import sandbox_mode, session_sandbox
@@ -86,7 +86,7 @@ class SandboxControls:
         line, config = str(arguments.get("command")), runtime.config
         if not re.search(r"\b(git|pre.commit|lefthook)\b", line) or without_escape(line):
             return
-        if point.tool.reads_only(arguments):
+        if point.definition.reads_only(arguments):
             return
         if (sandbox := session_sandbox(config, self._sidecar, runtime.cwd)) is None:
             return
@@ -115,7 +115,7 @@ class SandboxControls:
         from chi.guardrails.sandbox_checks import cover_landlocks_gaps, is_confined
         from chi.workspace.sandbox.bounds import HIDE
 
-        targets = point.tool.targets(arguments, runtime.cwd)
+        targets = point.definition.targets(arguments, runtime.cwd)
         action = Action(point.call.name, arguments, targets, Places(runtime.cwd, runtime.config))
         if is_confined(action) and "\0" not in f"{targets.command}{targets.cwd}":
             denied = dict.fromkeys(map(os.path.realpath, self._denied_files()), HIDE)
@@ -150,8 +150,8 @@ class SandboxControls:
             runtime.bus.warn(f"sandbox: {summary(known)}")
         return known
 
-    @on(AfterTurn)
-    async def remove_old_caches(self, point: AfterTurn) -> None:
+    @on(TurnSaved)
+    async def remove_old_caches(self, point: TurnSaved) -> None:
         if self._runtime.sandbox.shared and not self._has_tidied:
             from chi.workspace.sandbox.caches import remove_old_stores
 

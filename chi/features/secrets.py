@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from chi.core.errors import SessionError, ToolError, UsageError
 from chi.core.files import to_json
 from chi.core.paths import abbreviate
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, command
-from chi.engine.hooks import BeforeToolCall, on
-from chi.engine.tool import ToolResult
+from chi.engine.hooks import BeforeResult, BeforeToolCall, on
 from chi.secrets.known import MASK_PATTERN
 from chi.secrets.restoring import FileMasks, has_mask
 
@@ -26,6 +23,8 @@ class Secrets:
     def __init__(self, agent: Agent) -> None:
         self._runtime = agent.runtime
         self._searched_in_turn: str | None = None
+        # The ids of running calls in which masks were turned back into their values.
+        self._restored_in: set[str] = set()
 
     # After a scaffold has made it a standard call, and before plugins and the guard see it.
     @on(BeforeToolCall, priority=-50)
@@ -48,21 +47,21 @@ class Secrets:
                 for name, value in call.arguments.items()
             }
             point.call = replace(call, arguments=arguments)
-            point.reword = partial(self._after_restoring, point.reword)
+            self._restored_in.add(call.id)
         elif found := re.search(MASK_PATTERN, written):
-            is_harmless = point.tool.harmless or point.tool.reads_only(call.arguments)
+            is_harmless = point.definition.harmless or point.definition.reads_only(call.arguments)
             if not (is_harmless or call.name.startswith(_TOOLS_FOR_MODELS)):
                 raise ToolError(
                     f"not run: {found[0]} is only a mask, and would be taken for the value. "
                     "Programs get the real value from its variable or file; edit and write keep it"
                 )
 
-    def _after_restoring(
-        self, reword: Callable[[ToolResult], ToolResult] | None, result: ToolResult
-    ) -> ToolResult:
+    @on(BeforeResult, priority=-50)
+    async def learn_restored_values(self, point: BeforeResult) -> None:
         """The result's diff may show a value under a new name, so the file is read again first."""
-        self._runtime.session.mask.look_around()
-        return reword(result) if reword else result
+        if point.call.id in self._restored_in:
+            self._restored_in.remove(point.call.id)
+            self._runtime.session.mask.look_around()
 
     @command("/secrets [allow|hide NAME]", "list what is masked, or let one through", anytime=True)
     async def secrets(self, arguments: str) -> str:

@@ -11,7 +11,7 @@ from chi.core.errors import UsageError
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
 from chi.engine.commands import CommandResult, command
-from chi.engine.hooks import AfterTurn, BeforeTurn, on
+from chi.engine.hooks import BeforeTurn, TurnSaved, on
 from chi.engine.project_instructions import instructions_in
 from chi.sessions.inbox import Input
 from chi.sessions.titles import checked_title, title_of
@@ -76,8 +76,8 @@ class Sharing:
         self._writes_instructions = True
         return CommandResult(f"asking the model for {name}", follows=task.id)
 
-    @on(AfterTurn)
-    async def load_instructions(self, _: AfterTurn) -> None:
+    @on(TurnSaved)
+    async def load_instructions(self, _: TurnSaved) -> None:
         if self._writes_instructions:
             self._writes_instructions = False
             self._prompt.invalidate()

@@ -6,20 +6,17 @@ release to release. Modules whose names start with an underscore are private.
 
 from chi.core.errors import ChiError, ModelError, ToolError, UsageError
 from chi.core.messages import Message, ToolCall
-from chi.guardrails.verdicts import Targets
-from chi.plugin._context import Context
-from chi.plugin._events import (
+from chi.engine.hooks import (
     AfterGeneration,
     AfterToolCall,
-    AfterTurn,
     BeforeGeneration,
     BeforeToolCall,
     BeforeTurn,
-    Event,
-    GenerationProgress,
-    SessionEnd,
-    SessionStart,
 )
+from chi.engine.hooks import Hookable as Event
+from chi.guardrails.verdicts import Targets
+from chi.plugin._context import Context
+from chi.plugin._events import AfterTurn, GenerationProgress, SessionEnd, SessionStart
 from chi.plugin._progress import Progress
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service

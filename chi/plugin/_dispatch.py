@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
+from copy import copy
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from chi.engine.hooks import Hookable
 from chi.plugin._calling import call, leading
-from chi.plugin._events import Event
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 HOOK_SECONDS = 60
 
-Kind = TypeVar("Kind", bound=Event)
+Kind = TypeVar("Kind", bound=Hookable)
 
 
 class Hook(NamedTuple):
@@ -46,15 +47,14 @@ class Dispatcher:
     def is_heard(self, name: str) -> bool:
         return name in self._by_event
 
-    async def deliver(
-        self, name: str, event_for: Callable[[Context], Kind]
-    ) -> AsyncIterator[tuple[Hook, Kind, Exception | None]]:
-        """Each hook once it has run, with its event and what it raised."""
-        for hook in self._by_event.get(name, ()):
+    async def deliver(self, point: Kind) -> AsyncIterator[tuple[Hook, Kind, Exception | None]]:
+        """Each hook once it has run, with its copy of `point` and what it raised."""
+        for hook in self._by_event.get(point.name, ()):
             # Its plugin may have been dropped since this event began.
             if hook not in self._owned[hook.context]:
                 continue
-            event, function, failure = event_for(hook.context), hook.entry.function, None
+            event, function, failure = copy(point), hook.entry.function, None
+            event.context = hook.context
             try:
                 await call(function, *leading(function, event, hook.context), limit=HOOK_SECONDS)
             except Exception as error:

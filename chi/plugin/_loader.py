@@ -12,7 +12,7 @@ from chi.core.files import read_json_object
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import SettingsLent
-from chi.plugin._context import switched_on
+from chi.plugin._context.session import switched_on
 from chi.plugin._modules import register_bundle
 from chi.plugin._plugin import Plugin, Plugins
 

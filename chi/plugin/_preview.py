@@ -13,7 +13,8 @@ from chi.bundles import catalog
 from chi.core.events import Event, Notice
 from chi.plugin._calling import finish_registering, register_limit
 from chi.plugin._console import Console
-from chi.plugin._context import Context, switched_on
+from chi.plugin._context import Context
+from chi.plugin._context.session import switched_on
 from chi.plugin._modules import explain, register_bundle
 from chi.plugin._registry import Chi
 

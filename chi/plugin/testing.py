@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,13 +21,14 @@ from chi.core.errors import ModelError, ToolError, UsageError
 from chi.core.files import make_dir
 from chi.core.messages import ToolCall
 from chi.core.questions import Answer, Question
+from chi.engine.hooks import BeforeToolCall, Hookable
 from chi.features.catalogue import builtin_tools
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Dispatcher, Hook
-from chi.plugin._events import EVENTS, BeforeToolCall, Event
+from chi.plugin._events import EVENTS
 from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
 from chi.plugin._services import Service
@@ -107,20 +109,19 @@ class LoadedPlugin:
             raise UsageError(f"there is no event {name!r}; the events are {', '.join(EVENTS)}")
         if "tool" in fields:
             fields["call"] = ToolCall("call", fields.pop("tool"), fields.pop("params", {}))
-        context = self._chi.ctx
-        event: Event = EVENTS[name](
-            context, **{"iteration": 1, "_targets": self._targets, **fields}
-        )
+        defaults = {"iteration": 1, "votes": [], "prefaces": [], "max_chars": sys.maxsize}
+        event = EVENTS[name](context=self._chi.ctx, find_targets=self._targets, **defaults | fields)
         self._runner.run(self._deliver(event))
         return event
 
-    async def _deliver(self, event: Event) -> None:
+    async def _deliver(self, event: Hookable) -> None:
         context, dispatcher = self._chi.ctx, Dispatcher()
         hooks = [Hook(entry, context, False, lambda _: None) for entry in self._chi._hooks]
         dispatcher.replace(context, hooks)
-        async for _, _, error in dispatcher.deliver(event.name, lambda _: event):
+        async for _, handled, error in dispatcher.deliver(event):
             if error:
                 raise error
+            vars(event).update(vars(handled))
 
     def _targets(self, tool_call: ToolCall) -> Targets:
         tools = builtin_tools(self._script.config)
@@ -128,7 +129,7 @@ class LoadedPlugin:
             tools.add(make_tool(entry, self._chi.ctx))
         if tool_call.name not in tools or isinstance(tool_call.arguments, str):
             return Targets()
-        return tools.resolve(tool_call)[0].targets(tool_call.arguments, self._script.cwd)
+        return tools.targets(tool_call, self._script.cwd)
 
     async def _start(self, bundle: Bundle, settings: Mapping[str, Any]) -> None:
         context = _ScriptedContext(bundle.name, self._script, settings=settings)

@@ -11,7 +11,7 @@ from chi.core.events import TurnEnded
 from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.engine.agent import Agent
-from chi.engine.hooks import AfterTurn
+from chi.engine.hooks import TurnSaved
 from chi.sessions import outcomes
 from chi.sessions.notes import turn_note
 from chi.sessions.turns import TurnResult, close_turn, finished_steps, open_turn
@@ -94,7 +94,7 @@ class TurnCloser(NamedTuple):
         outcome = outcomes.of_receipt(session.sidecar, receipt)
         self.clients.emit(TurnEnded(turn_id, "not_continued", 0))
         self.clients.tell(outcome, ())
-        await self.agent.notify(AfterTurn(turn_id, "client", not answer.by_agent, False, outcome))
+        await self.agent.notify(TurnSaved(turn_id, "client", not answer.by_agent, False, outcome))
 
 
 def _running_tasks(cwd: Path) -> list[str]:

@@ -13,7 +13,7 @@ from chi.core.questions import CONTINUE, STOP, Answer, Question
 from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult, command
-from chi.engine.hooks import AfterTurn, BeforeGeneration, on
+from chi.engine.hooks import BeforeGeneration, TurnSaved, on
 from chi.sessions.address import ANY_TURN
 from chi.sessions.journal import Change
 from chi.worker.questions import Questions
@@ -128,8 +128,8 @@ class SessionCommands:
             self._joined = len(self._outputs)
             self._runtime.session.append(*fresh)
 
-    @on(AfterTurn, priority=0)
-    async def keep_outputs(self, point: AfterTurn) -> None:
+    @on(TurnSaved, priority=0)
+    async def keep_outputs(self, point: TurnSaved) -> None:
         missing = self._outputs[0 if point.rolled_back else self._joined :]
         self._outputs, self._joined = [], 0
         if missing:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from chi.core.errors import ChiError, ModelError, StorageError, describe
 from chi.engine.agent import Agent
-from chi.engine.hooks import AfterTurn, BeforeTurn, TurnEnding
+from chi.engine.hooks import BeforeTurn, TurnEnding, TurnSaved
 from chi.engine.turn import Turn
 from chi.sessions.turns import TurnResult
 from chi.worker.closing import TurnCloser
@@ -55,7 +55,7 @@ class RunningTurn:
             await self._cancellable(notify(ending))
         result = replace(result, work=ending.work)
         outcome = self._closer.close(intake, result, roll_back, time.monotonic() - self._started)
-        await notify(AfterTurn(self.id, intake.origin, self._human, roll_back, outcome))
+        await notify(TurnSaved(self.id, intake.origin, self._human, roll_back, outcome))
 
     async def _tallied_result(self) -> TurnResult:
         tally, subscribers = Tally(), self._closer.clients.subscribers

@@ -11,7 +11,7 @@ from chi.core.errors import ChiError
 from chi.core.events import Event, InputMerged, NoteAdded
 from chi.core.ids import new_id
 from chi.core.stamps import now
-from chi.engine.hooks import AfterTurn, BeforeToolCall, BeforeTurn, on
+from chi.engine.hooks import BeforeToolCall, BeforeTurn, TurnSaved, on
 from chi.features.attached import samagotchi_layout
 from chi.features.attached.reading import THIRD_PARTY
 from chi.features.attached.sources import MIN_EVERY_SECONDS, Snapshot, Source, SourceStore, visible
@@ -61,8 +61,8 @@ class Follower:
                 self._runtime.bus.emit(NoteAdded(message.content, message.source))
         self._remember(told)
 
-    @on(AfterTurn)
-    async def _after_turn(self, point: AfterTurn) -> None:
+    @on(TurnSaved)
+    async def _after_turn(self, point: TurnSaved) -> None:
         self.review(may_wake=point.outcome.get("status") == "answered")
 
     def _hear(self, event: Event) -> None:
@@ -74,7 +74,7 @@ class Follower:
         """Nobody asked for this turn, and an outsider wrote what it reads."""
         arguments = point.call.arguments
         if self._report_only and (
-            isinstance(arguments, str) or not point.tool.reads_only(arguments)
+            isinstance(arguments, str) or not point.definition.reads_only(arguments)
         ):
             reason = "attached context started this turn, so it may only read"
             point.votes.append(Vote(DENY, reason, "Tell the user what changed.", source="core"))

@@ -10,7 +10,7 @@ from chi.core.text import one_line, plural
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
 from chi.engine.commands import command
-from chi.engine.hooks import AfterTurn, BeforeGeneration, TurnEnding, on
+from chi.engine.hooks import BeforeGeneration, TurnEnding, TurnSaved, on
 from chi.engine.tool import ToolContext, ToolResult, tool
 from chi.features.delegates.family import STATE_KEY, delegates_of
 from chi.sessions import store
@@ -100,8 +100,8 @@ class Delegates:
         if self._has_delegated:
             self._children.turn_ending(point.rolled_back)
 
-    @on(AfterTurn)
-    async def wake_for_reports(self, _: AfterTurn) -> None:
+    @on(TurnSaved)
+    async def wake_for_reports(self, _: TurnSaved) -> None:
         if self._has_delegated:
             self._children.look()
 

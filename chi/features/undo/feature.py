@@ -9,10 +9,10 @@ from chi.engine.agent import Agent
 from chi.engine.commands import CommandResult, command
 from chi.engine.hooks import (
     AfterToolCall,
-    AfterTurn,
     BeforeChange,
     BeforeToolCall,
     TurnEnding,
+    TurnSaved,
     on,
 )
 from chi.guardrails.verdicts import Targets, Vote
@@ -94,8 +94,8 @@ class Undo:
         if self._recorder:
             await self._recorder.finish(turn_ends=True)
 
-    @on(AfterTurn)
-    async def prune(self, point: AfterTurn) -> None:
+    @on(TurnSaved)
+    async def prune(self, point: TurnSaved) -> None:
         if recorder := self._recorder:
             self._recorder = None
             await recorder.finish(turn_ends=True)

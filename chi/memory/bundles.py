@@ -12,9 +12,9 @@ from chi.memory.scopes import Scope
 
 
 @dataclass(frozen=True)
-class Owner:
+class OwningBundle:
     name: str
-    # The commands that its memories rely on.
+    # The commands that the bundle's memories rely on.
     needs: tuple[str, ...]
 
     def missing(self) -> list[str]:
@@ -23,14 +23,14 @@ class Owner:
         return [command for command in self.needs if not which(command)]
 
 
-def owners(scope: Scope) -> dict[str, Owner]:
-    """By the memory's name."""
-    found: dict[str, Owner] = {}
+def owners(scope: Scope) -> dict[str, OwningBundle]:
+    """Map the name of each memory that a bundle installed to that bundle."""
+    found: dict[str, OwningBundle] = {}
     for path in sorted((paths.memories_dir() / ".bundles").glob("*/manifest.json")):
         record = read_json_object(path)
         if record.get("scope", "system") != scope.name:
             continue
-        # samagotchi's records don't say which project.
+        # samagotchi's records don't name a project, so they count for every project.
         folder = Path(str(record.get("memory_dir") or scope.folder))
         if folder.name != scope.folder.name:
             continue
@@ -38,7 +38,9 @@ def owners(scope: Scope) -> dict[str, Owner]:
             need.get("command") if isinstance(need, dict) else need
             for need in _items(record.get("needs"))
         ]
-        owner = Owner(path.parent.name, tuple(need for need in needs if isinstance(need, str)))
+        owner = OwningBundle(
+            path.parent.name, tuple(need for need in needs if isinstance(need, str))
+        )
         found |= {str(file).removesuffix(".md"): owner for file in _items(record.get("files"))}
     return found
 

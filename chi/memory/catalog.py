@@ -1,4 +1,4 @@
-"""Lists of memories, for a person."""
+"""Formatting lists of memories for a person to read."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def facts(library: Library, memory: Memory) -> dict[str, Any]:
 
 
 def row(library: Library, memory: Memory, *columns: str) -> list[str]:
-    """Name, scope, size, `columns`, then the description with anything unusual."""
+    """Return a memory's cells: name, scope, size, `columns`, and its description with any marks."""
     about = facts(library, memory)
     marks = [
         "skill folder" if memory.skill else "",
@@ -38,7 +38,7 @@ def row(library: Library, memory: Memory, *columns: str) -> list[str]:
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> str:
-    """Columns parted by two spaces."""
+    """Lay out rows as columns, with two spaces between them."""
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows)

@@ -52,7 +52,8 @@ def save(scope: Scope, name: str, content: str, description: str, config: Config
         index.contents = scope.scan()
         index.reconcile()
         index.refresh(_written(index, path), description or None)
-    return f"{report} Index line refreshed automatically.{_crossing(scope, before, config)}"
+    size_note = _note_if_index_too_large(scope, before, config)
+    return f"{report} Index line refreshed automatically.{size_note}"
 
 
 def save_overlay(scope: Scope, name: str, key: str, content: str) -> str:
@@ -69,7 +70,7 @@ def save_overlay(scope: Scope, name: str, key: str, content: str) -> str:
 
 
 def describe(scope: Scope, name: str, description: str, config: Config) -> str:
-    """An empty description clears it."""
+    """Set a memory's description in the index. An empty one clears it."""
     name, description = checked_name(name), checked_description(description)
     with updating(scope) as index:
         before = index.size(config)
@@ -80,12 +81,12 @@ def describe(scope: Scope, name: str, description: str, config: Config) -> str:
         if memory.shipped or memory.skill or memory.shared:
             raise ChiError(f"the description of '{name}' comes with {memory.path}")
         index.refresh(memory, description)
-    crossing = _crossing(scope, before, config)
-    return f"Description of '{name}' updated in the {scope.name} index.{crossing}"
+    size_note = _note_if_index_too_large(scope, before, config)
+    return f"Description of '{name}' updated in the {scope.name} index.{size_note}"
 
 
 def remove(scope: Scope, name: str) -> str:
-    """Move a memory and its overlays to the trash, and drop its line."""
+    """Move a memory and its overlays to the trash, and drop its line from the index."""
     name = checked_name(name)
     if name.lower() == INDEX:
         raise UsageError("the index can't be removed")
@@ -104,7 +105,8 @@ def remove(scope: Scope, name: str) -> str:
         index.file.drop(name)
         if memory and not memory.shipped:
             overlays = index.contents.overlays.get(name, {}).values()
-            # One with a line of its own was a memory before its name came to look like an overlay.
+            # Keep a file that has its own index line. It is a memory whose name only looks like an
+            # overlay's.
             files = [each.path for each in overlays if not index.file.get(each.name)]
             trash = move_to_trash(
                 name, [memory.path.parent if memory.skill else memory.path, *files]
@@ -119,7 +121,7 @@ def remove(scope: Scope, name: str) -> str:
 
 
 def file_written(path: Path, config: Config) -> str:
-    """Refresh the line of a file that another tool wrote, if it is a memory.
+    """Refresh the index after another tool has written a file, if that file is a memory.
 
     Returns what to add to that tool's result, which is usually nothing.
     """
@@ -132,11 +134,11 @@ def file_written(path: Path, config: Config) -> str:
             index.reconcile()
     except StorageError as error:
         return f"\nNote: the memory index was not refreshed: {error}"
-    return _crossing(scope, before, config)
+    return _note_if_index_too_large(scope, before, config)
 
 
 def scope_holding(path: Path) -> Scope | None:
-    """The scope, of any project, whose folder `path` is directly in."""
+    """Return the scope, of any project, whose folder directly holds `path`."""
     folder, system = path.parent.resolve(), paths.memories_dir().resolve()
     if folder == system:
         return Scope.system()
@@ -174,7 +176,10 @@ def _checked_size(content: str) -> int:
 
 
 def _written(index: Index, path: Path) -> Memory:
-    """The memory at `path`, whose name differs from it where file names ignore case."""
+    """Find the memory at `path`.
+
+    Its name may differ in case, where the file system ignores that.
+    """
     memories = index.contents.memories
     return memories.get(path.stem) or next(
         memory for memory in memories.values() if os.path.samefile(memory.path, path)
@@ -185,7 +190,7 @@ def _saved(name: str, scope: Scope, size: int, path: Path) -> str:
     return f"Memory '{name}' saved to {scope.name} scope ({size} bytes). File written: {path}"
 
 
-def _crossing(scope: Scope, before: IndexSize, config: Config) -> str:
+def _note_if_index_too_large(scope: Scope, before: IndexSize, config: Config) -> str:
     after = Index(scope).size(config)
     if before.over or not after.over:
         return ""

@@ -16,7 +16,7 @@ _WORDS_WITH_HASH = r"""[ \t]*#\S|\s*[^\s"'>|#](?:[^\n]|\n[ \t])* #"""
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
-    """The block between the `---` lines (empty without one), and the rest."""
+    """Return the block between the `---` lines, or "" if there is none, and the rest."""
     block = re.match(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n*", text, re.DOTALL | re.MULTILINE)
     return (block[1], text[block.end() :]) if block else ("", text)
 
@@ -25,7 +25,7 @@ def stated_description(text: str) -> str:
     return one_line(_field(text, "description") or "", _MAX_DESCRIPTION)
 
 
-def is_for_user_alone(text: str) -> bool:
+def is_user_only(text: str) -> bool:
     """Whether a skill may be used only when the user names it."""
     words = (_field(text, "disable-model-invocation") or "").lower().split()
     return words[:1] in (["true"], ["yes"], ["on"])
@@ -38,19 +38,20 @@ def is_for_model_alone(text: str) -> bool:
 
 
 def _field(text: str, key: str) -> str | None:
-    """Each is read by itself, so that a faulty line elsewhere does it no harm."""
+    """Read one field. It is also tried alone, so that a faulty line elsewhere doesn't lose it."""
     block, _ = split_front_matter(text)
-    # Up to the next line that starts with a key.
+    # The entry runs up to the next line that starts with a key.
     entry = re.search(
         rf"""(?ms)^["']?{key}["']?[ \t]*:(.*?)(?=^["']?[\w-]+["']?[ \t]*:|\Z)""", block
     )
-    # In `Fix bug #12 first`, YAML would see a comment.
+    # YAML would read the end of `Fix bug #12 first` as a comment.
     has_hash = key == "description" and entry and re.match(_WORDS_WITH_HASH, entry[1])
     for source in () if has_hash else filter(None, (block, entry and f"{key}:{entry[1]}")):
         with suppress(ConfigError):
             if isinstance(value := parse_mapping(source, "front matter").get(key), str | None):
                 return value
-    # `description: Use when: …` isn't YAML, but people write it and mean the words.
+    # `description: Use when: …` isn't valid YAML, but people write it, so take the words as they
+    # are.
     first, *more = (entry[1] if entry else "").split("\n")
     indented = takewhile(lambda line: line[:1] in " \t", more)
     return " ".join([re.sub(r"^\s*[>|][-+\d]*\s*$", "", first), *indented])

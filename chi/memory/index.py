@@ -1,4 +1,4 @@
-"""A scope's index: brought into line with the files, shown, measured and saved under a lock."""
+"""A scope's index: matching it to the files, showing it, and saving it under a lock."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from chi.memory.bundles import owners
 from chi.memory.front_matter import split_front_matter, stated_description
 from chi.memory.index_file import HEADING, SKILL, IndexEntry, IndexFile
 from chi.memory.note_format import is_valid_note
-from chi.memory.scopes import Contents, Memory, Scope, read_small
+from chi.memory.scopes import Memory, Scope, ScopeContents, read_small
 
 
 @dataclass(frozen=True)
 class IndexSize:
     tokens: int
     lines: int
-    # `memory.index_warn_tokens`; 0 is off.
+    # The value of `memory.index_warn_tokens`. 0 means no limit.
     limit: int
 
     @classmethod
@@ -45,16 +45,20 @@ class IndexSize:
 
 
 class Index:
-    """One reading of a scope. What can't be read counts as absent, and `problem` says why."""
+    """A snapshot of a scope's index.
+
+    What can't be read counts as absent, and `problem` says why.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.problem: str | None = None
         self._stored: str | None = None
         self._saved_at = 0.0
-        self.contents = Contents()
+        self.contents = ScopeContents()
         try:
-            # The index first: a memory saved between the two then only gains a line.
+            # Read the index before the files, so that a memory saved in between merely gains a
+            # line.
             try:
                 self._load()
             finally:
@@ -66,7 +70,7 @@ class Index:
 
     @classmethod
     def current(cls, scope: Scope) -> Index:
-        """With the lines that the files call for now. Nothing is written."""
+        """Return the index as it should be for the files that exist now, without writing it."""
         index = cls(scope)
         index.reconcile()
         return index
@@ -77,13 +81,13 @@ class Index:
         return not self.problem and self._stored is not None and str(self.file) != self._stored
 
     def reconcile(self) -> None:
-        """Follow files that were added, edited or deleted by hand."""
+        """Update the lines for files that were added, edited or deleted by hand."""
         own = {
             name: memory
             for name, memory in self.contents.memories.items()
             if not (memory.shipped or memory.skill or memory.shared)
         }
-        # A line in a person's own words may not be about a file at all, so it stays.
+        # Keep a line that a person wrote, which has no size, since it may not be about a file.
         self.file.drop(
             *(
                 entry.name
@@ -99,7 +103,7 @@ class Index:
                 self.refresh(memory)
 
     def refresh(self, memory: Memory, description: str | None = None) -> None:
-        """Rewrite a memory's line. With a description of None it keeps the one it has."""
+        """Rewrite a memory's line. If `description` is None, the line keeps the one that it has."""
         old = self.file.get(memory.name) or IndexEntry(memory.name)
         kept = old.description if description is None else ""
         entry = _entry_for(memory)
@@ -113,7 +117,7 @@ class Index:
         )
 
     def shown(self, muted: Collection[str] = (), *, notes: bool = False) -> str:
-        """The index as a model reads it: with skill folders and shipped memories."""
+        """Return the index as the model reads it, with skill folders and shipped memories added."""
         view = IndexFile(str(self.file))
         shipped = IndexFile()
         if self.scope.name == "system":
@@ -140,7 +144,7 @@ class Index:
         return IndexSize.of(self.shown(), config)
 
     def save(self) -> None:
-        """Only under the lock: see `updating`."""
+        """Write index.md. The caller must hold the lock: see `updating`."""
         if self._stored is None and self.file.entries:
             write_through(self.scope.index_path, f"{HEADING}\n{self.file}\n")
         elif self.stale:
@@ -158,7 +162,7 @@ class Index:
 
 @contextmanager
 def updating(scope: Scope) -> Iterator[Index]:
-    """The index as stored, for one process at a time. It is saved if the block ends well."""
+    """Lock and load the index, and save it if the block doesn't raise."""
     with holding(scope):
         index = Index(scope)
         if index.problem:
@@ -174,7 +178,7 @@ def holding(scope: Scope) -> Iterator[None]:
 
 
 def reindex(scope: Scope, descriptions: Mapping[str, str] | None = None) -> Index:
-    """Save the lines that the files call for, with new descriptions for some names."""
+    """Bring index.md into line with the files, giving some memories new descriptions."""
     with updating(scope) as index:
         index.reconcile()
         for name, description in (descriptions or {}).items():
@@ -184,7 +188,7 @@ def reindex(scope: Scope, descriptions: Mapping[str, str] | None = None) -> Inde
 
 
 def write_through(path: Path, text: str) -> None:
-    """Replace a file whole. A link into someone's dotfiles stays a link, and the mode is kept."""
+    """Replace a file atomically, keeping its mode. A symlink into a dotfiles folder stays one."""
     target = path.resolve()
     mode = 0o600
     with suppress(OSError):
@@ -193,7 +197,7 @@ def write_through(path: Path, text: str) -> None:
 
 
 def _team_entry(memory: Memory) -> IndexEntry:
-    """With no date, which would differ in each clone. Its first line may describe it."""
+    """Build the line for a team's memory. It has no date, which would differ in each clone."""
     description = ""
     with suppress(StorageError):
         text = memory.text()
@@ -204,7 +208,7 @@ def _team_entry(memory: Memory) -> IndexEntry:
 
 def _entry_for(memory: Memory) -> IndexEntry:
     description = ""
-    # Whoever reads the memory is told what is wrong with it.
+    # Ignore an unreadable file here. The error is reported when the memory is read.
     with suppress(StorageError):
         description = stated_description(memory.text())
     date = time.strftime("%Y-%m-%d", time.localtime(memory.modified))

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 HEADING = "# Memory Index\n\nOne line per memory: name, scope, date, bytes, description.\n"
-# Stands in place of the scope in the line of a skill folder, which is shown and never saved.
+# A skill folder's line has this in place of a scope. Such a line is shown, but never saved.
 SKILL = "skill"
 _LINE = r"-\s\*\*(.+?)\*\*\s*(?:[·•:](.*))?"
 _DETAILS = (
@@ -20,7 +20,7 @@ class IndexEntry:
     name: str
     scope: str = ""
     date: str = ""
-    # None in a line that a person worded.
+    # The size is None in a line that a person wrote.
     size: int | None = None
     bundle: str = ""
     description: str = ""
@@ -48,7 +48,7 @@ class IndexEntry:
 
 
 class IndexFile:
-    """Lines that aren't changed stay exactly as they were."""
+    """The lines of index.md. Those that aren't changed are kept exactly as they were."""
 
     def __init__(self, text: str = "") -> None:
         lines = text.rstrip().split("\n") if text.strip() else []

@@ -9,7 +9,7 @@ from chi.memory.library import Library, listed, muted_names
 
 
 def launch_warnings(cwd: str | Path, memories: Sequence[str], mutes: Sequence[str]) -> list[str]:
-    """Lines for stderr. None of them stops the session."""
+    """Return warnings about `--memory` and `--mute`. None of them stops the session."""
     library = Library(cwd, mutes)
     warnings = []
     for reference in listed(memories):

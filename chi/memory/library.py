@@ -1,4 +1,7 @@
-"""The memories that one session can see: both scopes, less its mutes, with its model's overlays."""
+"""The memories that one session sees: both scopes, without its mutes, with its model's overlays.
+
+An overlay is a file `NAME.MODEL-KEY.md`, whose text is added to the memory NAME for that model.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +26,7 @@ SEPARATOR = "\n\n---\n\n"
 
 
 class Library:
-    """A snapshot: it lists the folders once, so make a new one to see changes."""
+    """A snapshot of both scopes. It lists the folders once, so make a new one to see changes."""
 
     def __init__(
         self,
@@ -32,13 +35,14 @@ class Library:
         model: ModelRef | None = None,
         folders: Sequence[str] | None = None,
     ) -> None:
-        """`folders` are those that the session is held to, if it is."""
+        """If the session is restricted to some folders, `folders` lists them."""
         self.scopes = {"project": Scope.project(cwd, folders), "system": Scope.system()}
         self.muted = frozenset(muted_names(mutes))
-        # The model's key, then that of the alias it was typed as.
+        # The keys under which overlays are found: the model's id, then the alias that the user
+        # typed.
         named = (model.id, model.alias) if model else ()
         self.keys = [key for key in map(model_key, named) if key]
-        # What could not be read so far, and so was left out.
+        # A message for each file that has been left out because it could not be read.
         self.problems: list[str] = []
 
     @cached_property
@@ -50,7 +54,7 @@ class Library:
 
     @cached_property
     def memories(self) -> list[Memory]:
-        """Muted ones too."""
+        """Every memory, including the muted ones."""
         return [
             memory for index in self.indexes.values() for memory in index.contents.memories.values()
         ]
@@ -69,7 +73,7 @@ class Library:
         return None
 
     def lookup(self, reference: str) -> Memory | None:
-        """As `find`, for `name`, `project/name` or `system/name`. A bad one names nothing."""
+        """Find `name`, `project/name` or `system/name`. An invalid reference gives None."""
         try:
             return self.find(*split_reference(reference))
         except UsageError:
@@ -84,7 +88,7 @@ class Library:
         raise ChiError(f"no memory '{name}'{where}; {advice}")
 
     def is_muted(self, memory: Memory) -> bool:
-        """Muting a memory mutes its overlays."""
+        """Whether a memory is muted. Muting a memory also mutes its overlays."""
         if self.indexes[memory.scope].contents.is_overlay(memory.name):
             return not self.muted.isdisjoint((memory.name, memory.name.rpartition(".")[0]))
         return memory.name in self.muted
@@ -93,13 +97,13 @@ class Library:
         return self._shown[memory.scope].get(memory.name) or IndexEntry(memory.name)
 
     def index_text(self, scope: str | None = None) -> str:
-        """One scope's index or both, with the lines of model notes."""
+        """Return the index of one scope or of both, including the lines of model notes."""
         hidden = self.muted | {memory.name for memory in self.memories if memory.needs_naming}
         shown = {name: index.shown(hidden, notes=True) for name, index in self.indexes.items()}
         return shown[scope] if scope else titled(shown)
 
     def read(self, memory: Memory) -> str:
-        """The text for the model."""
+        """Return a memory's text as the model gets it, with its overlay."""
         text = memory.text().strip()
         if memory.skill:
             body = split_front_matter(text)[1]
@@ -128,29 +132,29 @@ class Library:
 
 
 def titled(indexes: dict[str, str]) -> str:
-    """Indexes by scope, as one text."""
+    """Join the scopes' indexes into one text, each under a heading."""
     return "\n\n".join(f"{scope.title()} memories:\n{text}" for scope, text in indexes.items())
 
 
 def split_reference(reference: str) -> tuple[str, str | None]:
-    """`project/style` as the name and the scope."""
+    """Split a reference such as `project/style` into the name and the scope."""
     scope, slash, name = reference.strip().partition("/")
     return (name, scope) if slash and scope in SCOPE_NAMES else (reference.strip(), None)
 
 
 def listed(values: Iterable[str]) -> list[str]:
-    """The names in some comma lists, trimmed, each once."""
+    """Split comma-separated lists into their distinct names."""
     names = (name.strip() for value in values for name in value.split(","))
     return list(dict.fromkeys(filter(None, names)))
 
 
 def muted_names(values: Iterable[str]) -> list[str]:
-    """A mute has no scope and no `.md`."""
+    """Return the names to mute, without any scope or `.md`."""
     return listed(name.rpartition("/")[2].removesuffix(".md") for name in listed(values))
 
 
 def preloads(config: Config, requested: Sequence[str]) -> list[str]:
-    """The config's `memories:`, then those asked for with `--memory`."""
+    """List the memories to load: the config's `memories:`, then those given with `--memory`."""
     configured = config.raw("memories") or []
     items = configured if isinstance(configured, list) else [configured]
     return listed([*(str(item) for item in items if item is not None), *requested])

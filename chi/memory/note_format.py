@@ -11,7 +11,7 @@ _MAX_LINE_CHARS = 16384
 
 
 def note_problem(name: str, text: str) -> str | None:
-    """What keeps this from being a note, with the fix."""
+    """Say why this text isn't a valid model note, and how to fix it. Return None if it is valid."""
     if "." in name:
         return "dotted name: a dot marks an overlay of an existing note; use '-' instead"
     line = text.partition("\n")[0]

@@ -24,7 +24,7 @@ class Note:
     memory: Memory
     state: Literal["loaded", "no match", "muted", "empty", "invalid", "not needed"]
     why: str
-    # What goes in the prompt, overlay included.
+    # The text that goes in the prompt, with its overlay.
     text: str = ""
 
     @property
@@ -33,9 +33,9 @@ class Note:
 
 
 def judge_notes(library: Library, model: ModelTraits, *, no_shipped: str = "") -> list[Note]:
-    """Every note, in the order that they stack: system then project, each by file name.
+    """Decide for each note whether it applies: system notes first, then the project's, by name.
 
-    `no_shipped` is a reason to leave out those that come with chi.
+    If `no_shipped` is given, the notes that come with chi are left out, with that as the reason.
     """
     return [
         _judge(memory, library, model, no_shipped)
@@ -97,8 +97,8 @@ def _judge(memory: Memory, library: Library, model: ModelTraits, no_shipped: str
 
 
 def _as_meant(match: ModelMatch) -> ModelMatch:
-    """The line as one who took it for YAML, or for a list of references, would read it."""
+    """Reread a `models:` line as its author may have meant it: as YAML, or with host prefixes."""
     line = re.sub(r"^\[(.*)\]$", r"\1", str(match).partition(" #")[0].strip())
     words = (word.strip("'\"") for word in re.findall(r"(?:\{[^{}]*\}|[^|,;\s])+", line))
-    # `box:qwen*` has a host, and `qwen3:8b` a tag.
+    # Strip the host from `box:qwen*`, but not the name from a tagged id such as `qwen3:8b`.
     return ModelMatch(tuple(re.sub(r"^[\w.-]+:(?!latest|[eq]?\d|\*$)", "", word) for word in words))

@@ -13,9 +13,9 @@ from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.files import read_json_object, read_text, storing
 from chi.guardrails.links import private_link
-from chi.memory.front_matter import is_for_user_alone
+from chi.memory.front_matter import is_user_only
 
-# In the order that a name without a scope is looked up.
+# A name without a scope is looked up in this order.
 SCOPE_NAMES = ("project", "system")
 INDEX = "index"
 IDENTITY = "identity"
@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 1024 * 1024
 _MAX_NAME_BYTES = 200
 # Where other agents keep skills, in a project's folders and in the home folder.
 _SHARED_SKILLS = (".agents/skills", ".claude/skills")
-# The memories that a team commits, at the top of its checkout.
+# The folder, at the top of a checkout, for memories that a team commits.
 _TEAM_MEMORIES = ".chi/memories"
 
 
@@ -35,11 +35,11 @@ class Memory:
     path: Path
     size: int
     modified: float
-    # Read from chi's package.
+    # True for a memory that comes with chi, and is read from its package.
     shipped: bool = False
-    # `path` is the SKILL.md of an Agent Skills folder.
+    # True if `path` is the SKILL.md of an Agent Skills folder.
     skill: bool = False
-    # It is shared with other agents, or with a team, so chi only reads it.
+    # True if other agents or a team use the file too, so that chi only reads it.
     shared: bool = False
 
     @property
@@ -48,9 +48,9 @@ class Memory:
 
     @property
     def needs_naming(self) -> bool:
-        """A skill that the model isn't told of, and may read only once the user has named it."""
+        """Whether this is a skill that is hidden from the model until the user names it."""
         with suppress(StorageError):
-            return self.skill and is_for_user_alone(self.text())
+            return self.skill and is_user_only(self.text())
         return False
 
     def text(self) -> str:
@@ -58,19 +58,19 @@ class Memory:
 
 
 @dataclass
-class Contents:
+class ScopeContents:
     """What a scope holds at one moment."""
 
     memories: dict[str, Memory] = field(default_factory=dict)
-    # By the name of their base, then by model key.
+    # The overlays by the name of their memory, then by model key.
     overlays: dict[str, dict[str, Memory]] = field(default_factory=dict)
     # Skill folders that a memory of the same name hides.
     hidden: list[Memory] = field(default_factory=list)
-    # Why each of the project's files that links to somewhere private is left out.
+    # A message for each project file that is left out because it links to somewhere private.
     refused: list[str] = field(default_factory=list)
 
     def file(self, name: str) -> Memory | None:
-        """A memory, or an overlay by its full name."""
+        """Find a memory, or an overlay by its full name."""
         base, _, key = name.rpartition(".")
         return self.memories.get(name) or self.overlays.get(base, {}).get(key)
 
@@ -83,9 +83,9 @@ class Contents:
 class Scope:
     name: str
     folder: Path
-    # Where to look for skills that are shared with other agents; the first has the last word.
+    # The folders in which to look for skills shared with other agents. On a clash, the first wins.
     homes: tuple[Path, ...] = field(default=(), compare=False)
-    # The folders that the session is held to, if it is. No link may lead out of them.
+    # If the session is restricted to some folders, this lists them. No link may lead out of them.
     held_to: Sequence[str] | None = field(default=None, compare=False)
 
     @classmethod
@@ -108,8 +108,12 @@ class Scope:
     def path_of(self, name: str) -> Path:
         return self.folder / f"{name}.md"
 
-    def scan(self) -> Contents:
-        """The user's files, over their skill folders, over what chi ships, over shared ones."""
+    def scan(self) -> ScopeContents:
+        """List the scope's memories.
+
+        On a clash of names the user's files win, then their skill folders, then what ships with
+        chi, and last what is shared.
+        """
         found, refused = {}, []
         for each in reversed([*self._team_memories(), *self._shared_skills()]):
             is_projects = self.name == "project"
@@ -125,9 +129,9 @@ class Scope:
             found |= shipped
         skills = list(self._skills(self.folder / "skills"))
         found |= {each.name: each for each in (*skills, *own)}
-        contents = Contents(hidden=[each for each in skills if found[each.name] is not each])
+        contents = ScopeContents(hidden=[each for each in skills if found[each.name] is not each])
         contents.refused = refused
-        # A base sorts before its overlays.
+        # In sorted order, a memory comes before its overlays.
         for name, memory in sorted(found.items()):
             if contents.is_overlay(name) and not memory.skill:
                 base, _, key = name.rpartition(".")
@@ -145,13 +149,15 @@ class Scope:
     def _team_memories(self) -> Iterator[Memory]:
         if self.name == "project" and self.homes:
             folder = self.homes[-1] / _TEAM_MEMORIES
-            with suppress(StorageError):  # It must not cost the scope's own memories.
+            # An unreadable team folder must not hide the user's own memories.
+            with suppress(StorageError):
                 found = (*self._files(folder, False), *self._skills(folder / "skills"))
                 yield from (replace(memory, shared=True) for memory in found)
 
     def _shared_skills(self) -> Iterator[Memory]:
         for parent in (home / name for home in self.homes for name in _SHARED_SKILLS):
-            with suppress(StorageError):  # It must not cost the scope's own memories.
+            # An unreadable skills folder must not hide the user's own memories.
+            with suppress(StorageError):
                 yield from (replace(skill, shared=True) for skill in self._skills(parent))
 
     def _skills(self, parent: Path) -> Iterator[Memory]:
@@ -162,7 +168,7 @@ class Scope:
 
 
 def _is_stock_copy(memory: Memory) -> bool:
-    """samagotchi put it there, and nobody has edited it: it describes samagotchi, not chi."""
+    """Whether this is an unedited samagotchi file, which describes that program and not chi."""
     from hashlib import sha256
 
     record = read_json_object(memory.path.parent / ".bundles/samagotchi-system/manifest.json")
@@ -173,7 +179,7 @@ def _is_stock_copy(memory: Memory) -> bool:
 
 
 def project_key(root: Path) -> str:
-    """`/home/me/app` as `app_5a89a8b1`."""
+    """Return the name of a project's memory folder: `/home/me/app` gives `app_5a89a8b1`."""
     from hashlib import md5
 
     digest = md5(os.fsencode(root), usedforsecurity=False).hexdigest()
@@ -181,7 +187,7 @@ def project_key(root: Path) -> str:
 
 
 def checked_name(name: str) -> str:
-    """A name that stays inside its scope's folder, without any `.md`."""
+    """Strip any `.md` from a name, and refuse one that would leave its scope's folder."""
     name = name.strip().removesuffix(".md")
     if any(part in name for part in ("/", "\\", "..")):
         raise UsageError(
@@ -192,7 +198,7 @@ def checked_name(name: str) -> str:
 
 
 def checked_new_name(name: str) -> str:
-    """A name that also works in a comma list, in an index line and as a visible file."""
+    """Check that a name also works in a comma list, in an index line and as a visible file."""
     name = checked_name(name)
     if not name:
         raise UsageError("a memory needs a name")
@@ -209,7 +215,7 @@ def checked_new_name(name: str) -> str:
 
 
 def read_small(path: Path) -> str:
-    """A file that is meant for a prompt, however an editor saved it."""
+    """Read a file that is meant for a prompt, refusing one over 1 MiB."""
     with storing(path, "read"):
         size = path.stat().st_size
     if size > MAX_FILE_BYTES:
@@ -227,12 +233,12 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _is_visible(name: str) -> bool:
-    """Not an editor's swap file, nor a name that no index line could hold."""
+    """Whether to list a file: not an editor's swap file, nor a name with a line break."""
     return not name.startswith(".") and name.splitlines() == [name]
 
 
 def _stat(path: str) -> tuple[int, float] | None:
-    """Size and time of a regular file. Another process may have just removed it."""
+    """Return a regular file's size and time, or None. Another process may just have removed it."""
     try:
         stat = os.stat(path)
     except OSError:

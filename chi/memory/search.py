@@ -25,7 +25,10 @@ class Hit:
 
 
 def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
-    """Best first: memories with every word, else with the text as typed, else with any word."""
+    """Search memories, best first.
+
+    It looks for all the words, failing that for the exact text, and failing that for any word.
+    """
     query = one_line(well_formed(query))
     if not query:
         raise UsageError("give some words to search for")
@@ -43,7 +46,7 @@ def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
             titles.append(f"{memory.name} {library.entry(memory).description}")
             texts.append(text)
 
-    # The text as typed finds symbols and parts of words.
+    # Matching the exact text finds symbols and parts of words, which the ranked search can't.
     typed = query.lower()
     found = (
         rank_texts(query, texts, titles, every_word=True)

@@ -20,36 +20,36 @@ from chi.core.files import read_text, storing
 from chi.guardrails.links import private_link
 from chi.project.places import CONFIG_FILE, MCP_FILE
 
-# All that a project may set.
+# The only settings that a project may have.
 _KEYS = ("check", "format", "hooks", "approved_commands", "sandbox.hosts", "guardrails.rules")
 _ALLOWED = (*_KEYS, MCP_SERVERS)
-# What `.mcp.json` shares with chi's entries. Its other keys are for other programs.
+# The keys of an `.mcp.json` entry that chi uses. The others are for other programs.
 _MCP_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
 _SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php")
 _PROJECT_VARIABLE = r"^\$\{?(CLAUDE|CHI)_PROJECT_DIR(:-[^}]*)?\}?/"
-# A person must be able to read what they are asked to trust.
+# The size is limited because a person must be able to read what they are asked to trust.
 _MAX_BYTES = 64 * 1024
 
 
 class ProjectFile(NamedTuple):
-    # From the top of the project.
+    # The file's path from the top of the project.
     name: str
     text: str
-    # By dotted key.
+    # The file's settings, by dotted key.
     settings: Mapping[str, Any]
     # The digest of each of the project's scripts that a hook or a server runs, by relative path.
     scripts: Mapping[str, str]
-    # What it asks for in vain.
+    # A message for each thing in the file that chi ignores.
     problems: list[str]
 
     @property
     def digest(self) -> str:
-        """Of all that trust in this file covers."""
+        """A hash of everything that trusting this file covers: its text and its scripts."""
         return sha256(json.dumps([self.name, self.text, self.scripts]).encode()).hexdigest()
 
 
 def read_project_file(top: Path, name: str, config: Config) -> ProjectFile:
-    """Raises a `ConfigError` if it can't be read at all. `config` is the user's."""
+    """Read one project file, or raise a `ConfigError`. `config` is the user's own."""
     text = read_project_text(top, name)
     problems: list[str] = []
     if name == MCP_FILE:
@@ -88,7 +88,7 @@ def read_project_text(top: Path, name: str) -> str:
 
 
 def parse_mcp_json(text: str) -> dict[str, Any]:
-    """The whole file, with `mcpServers` as a mapping."""
+    """Parse `.mcp.json` whole, making sure that `mcpServers` is a mapping."""
     try:
         data = json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -106,7 +106,8 @@ def _mcp_json_servers(text: str) -> dict[str, Any]:
         elif not entry.get("disabled"):
             servers[name] = {key: entry[key] for key in _MCP_KEYS if key in entry}
             if isinstance(program := entry.get("command"), str) and "args" in entry:
-                servers[name]["command"] = [program]  # Its path may have blanks.
+                # A list, since the program's path may have spaces.
+                servers[name]["command"] = [program]
     return servers
 
 
@@ -132,7 +133,11 @@ def _allowed_settings(
 def _usable_servers(
     top: Path, servers: Mapping[Any, Any], config: Config, problems: list[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each starts at the project's top, and only while its scripts are the `trusted` ones."""
+    """Yield the servers that may run.
+
+    Each starts in the project's top folder, and only while its scripts match the digests in
+    `trusted`.
+    """
     for name, entry in servers.items():
         if not isinstance(entry, dict):
             problems.append(f"the server {name} is left out: it needs a `command` or a `url`")
@@ -160,13 +165,13 @@ def shell_words(line: str) -> list[str]:
 def named_scripts(
     top: Path, words: list[str], folder: Path | None = None, *, missing_too: bool = False
 ) -> dict[str, str]:
-    """The digests of the project's scripts among a command's words, by relative path.
+    """Return the digests of the project's scripts that a command names, by relative path.
 
-    Data files don't count: a database or a log would change with every use. `missing_too` is
-    for what runs outside the sandbox, where a script that is made later must not run unseen.
+    Data files don't count, since a database or a log changes with every use. Pass `missing_too` for
+    a command that runs outside the sandbox, so that a script created later doesn't run unreviewed.
     """
     found = {}
-    # The argument of `sh -c` is a line of its own.
+    # Split each word again, since the argument of `sh -c` is a command line itself.
     inner_words = [inner for outer in words for inner in shell_words(outer)]
     for word in (*words, *inner_words):
         relative = re.sub(_PROJECT_VARIABLE, "", word)
@@ -182,7 +187,7 @@ def named_scripts(
 
 
 def file_digest(path: Path) -> str:
-    """Empty for what can't be read."""
+    """Return a file's SHA-256, or "" if it can't be read."""
     try:
         return sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
     except OSError:

@@ -1,4 +1,4 @@
-"""Where a project keeps its set-up. Every worker loads this, and most need no more."""
+"""Where a project keeps its settings. This is a module apart, as most workers need no more."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MCP_FILE = ".mcp.json"
 
 
 def project_top(cwd: Path) -> Path:
-    """The top of the checkout; outside git, the folder itself."""
+    """Return the top of the checkout or, outside git, the folder itself."""
     return paths.work_tree(cwd) or cwd
 
 

@@ -1,4 +1,4 @@
-"""A project's files, sorted by the user's trust, and the settings that the trusted ones give."""
+"""Which of a project's files the user trusts, and the settings that those give."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class ProjectSetup(NamedTuple):
 
     @classmethod
     def read(cls, cwd: Path, config: Config, earlier: Sequence[ProjectFile] = ()) -> ProjectSetup:
-        """`earlier` is what a running session has in force.
+        """Read a project's files. `earlier` holds those that a running session has in force.
 
-        That stays until other content is trusted. Otherwise a model could shed the project's rules
-        and hooks by changing or deleting the file.
+        They stay in force until new content is trusted. Otherwise a model could shed the project's
+        rules and hooks by changing or deleting the file.
         """
         digests, untrusted, unreadable = trusted_digests(cwd), [], []
         in_force = {file.name: file for file in earlier if file.digest in digests}
@@ -68,12 +68,12 @@ class ProjectSetup(NamedTuple):
 
 
 def config_in(cwd: Path, config: Config) -> Config:
-    """The settings of a new session in `cwd`, given the user's."""
+    """Return the settings for a new session in `cwd`: the user's `config` plus the project's."""
     return ProjectSetup.read(cwd, config).applied_to(config)
 
 
 def review_text(files: Sequence[ProjectFile]) -> str:
-    """What a person reads before they trust `files`."""
+    """Return the text that a person reads before trusting `files`."""
     blocks = []
     for file in files:
         lines = [f"{file.name}:", *(f"  {line}" for line in file.text.strip().splitlines())]

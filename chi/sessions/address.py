@@ -10,14 +10,17 @@ from typing import Any
 from chi.core.files import to_json
 from chi.sessions.sidecar import Sidecar
 
-# In a command's reply: wait for the next turn to end, whichever it is.
+# A command's reply names this turn to tell the client to wait for whichever turn ends next.
 ANY_TURN = "*"
 _LONGEST_ADDRESS = 100
 
 
 @contextmanager
 def socket_address(sidecar: Sidecar) -> Iterator[str]:
-    """A name for the socket that fits a `sockaddr_un`, good while the block lasts."""
+    """Yield an address for the socket that is short enough for `sockaddr_un`.
+
+    It is valid only inside the block.
+    """
     socket = sidecar.socket
     if len(os.fsencode(socket)) <= _LONGEST_ADDRESS:
         yield str(socket)
@@ -37,5 +40,5 @@ def socket_address(sidecar: Sidecar) -> Iterator[str]:
 
 
 def frame(data: Mapping[str, Any]) -> bytes:
-    """Both directions carry one JSON object a line."""
+    """Encode one message for the socket, which carries one JSON object a line in each direction."""
     return (to_json(data) + "\n").encode()

@@ -17,7 +17,7 @@ from chi.sessions.sidecar import is_valid_id
 Result = TypeVar("Result")
 
 LISTING, SEARCH = "listing-2", "search-2"
-_FORGETTING = {
+_DELETE_STATEMENTS = {
     LISTING: ["DELETE FROM sessions WHERE id = ?"],
     SEARCH: [
         "DELETE FROM texts WHERE rowid IN (SELECT rowid FROM pieces WHERE id = ?)",
@@ -28,7 +28,7 @@ _FORGETTING = {
 
 
 def file_versions() -> dict[str, str]:
-    """For each session id, a value that changes when its record does."""
+    """Map each session id to a value that changes whenever its record does."""
     versions = {}
     folder = paths.sessions_dir()
     with storing(folder, "read"), suppress(FileNotFoundError), os.scandir(folder) as entries:
@@ -41,8 +41,8 @@ def file_versions() -> dict[str, str]:
 
 
 def forget(session_id: str) -> None:
-    """Take a deleted session's words out of each cache now, and not at its next use."""
-    for name, statements in _FORGETTING.items():
+    """Remove a deleted session's text from each cache now, rather than at the cache's next use."""
+    for name, statements in _DELETE_STATEMENTS.items():
         if _path(name).exists():
             try:
                 with closing(sqlite3.connect(_path(name), timeout=2)) as database, database:
@@ -59,14 +59,15 @@ def _path(name: str) -> Path:
 
 
 def with_cache(name: str, work: Callable[[sqlite3.Connection], Result]) -> Result:
-    """Run `work` on the cache. A damaged one is dropped, and memory stands in for it."""
+    """Run `work` on the cache. If that is damaged, delete it and use a database in memory."""
     path = _path(name)
     try:
         make_dir(path.parent)
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         with closing(sqlite3.connect(path, timeout=2)) as database, database:
             database.execute("PRAGMA synchronous = OFF")
-            database.execute("PRAGMA secure_delete = ON")  # Or old rows would stay in free pages.
+            # Otherwise deleted text would stay in the file's free pages.
+            database.execute("PRAGMA secure_delete = ON")
             return work(database)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:

@@ -1,4 +1,4 @@
-"""A session's images: checked, scaled to the limits, and stored once under their hash."""
+"""A session's images: checking them, scaling them down, and storing each once under its hash."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def is_image(head: bytes) -> bool:
 
 
 def check_image(path: Path) -> None:
-    """Raise what `store_image` would, and store nothing."""
+    """Raise any error that `store_image` would, without storing anything."""
     with _decoded(_read(path), str(path)):
         pass
 
@@ -49,7 +49,7 @@ def check_image(path: Path) -> None:
 def store_image(
     sidecar: Path, image: Path | bytes, config: Config, name: str = "", source: str = "user"
 ) -> ImageRef:
-    """Put an image in the sidecar folder. One that is within the limits keeps its bytes."""
+    """Store an image in the sidecar folder. One that is within the limits is stored unchanged."""
     from hashlib import sha256
 
     if isinstance(image, Path):
@@ -72,7 +72,10 @@ def store_image(
 
 
 def load_image(sidecar: Path, ref: ImageRef) -> bytes | None:
-    """None if the file is gone. A session file can't point anywhere else, by name or by link."""
+    """Read a stored image, or return None if it is gone.
+
+    A reference that leads out of the images folder, by name or by link, also gives None.
+    """
     path = sidecar / ref.file
     if not re.fullmatch(_STORED_NAME, ref.file) or path.is_symlink() or path.parent.is_symlink():
         return None
@@ -84,7 +87,7 @@ def load_image(sidecar: Path, ref: ImageRef) -> bytes | None:
 
 @lru_cache(maxsize=MAX_PER_MESSAGE)
 def as_sent(data: bytes, mime: str) -> tuple[str, bytes]:
-    """A PNG or JPEG and its type, for llama.cpp can't decode WebP, and Ollama refuses GIF."""
+    """Convert an image to PNG or JPEG, as llama.cpp can't decode WebP and Ollama refuses GIF."""
     with suppress(ImageError), _decoded(data, "") as picture:
         data, kind, _ = _fit(picture, max(picture.size), _MOST_BYTES_SENT, "")
         mime = f"image/{kind.lower()}"
@@ -128,7 +131,7 @@ def _decoded(data: bytes, label: str) -> Iterator[Image]:
 def _fit(
     picture: Image, side: int, max_bytes: int, label: str
 ) -> tuple[bytes, str, tuple[int, int]]:
-    """Scale down until the limits are met. PNG comes first, as it keeps screenshots legible."""
+    """Scale an image down until it fits. PNG is tried first, as it keeps screenshots legible."""
     from PIL import Image as pillow
     from PIL import ImageOps
 
@@ -150,7 +153,10 @@ def _fit(
 
 
 def _reduced(picture: Image, mode: str, factor: int) -> Image:
-    """In `mode`, and smaller by `factor`. A strip at a time, as each step copies its input."""
+    """Convert an image to `mode`, and shrink it by `factor`.
+
+    This works on one strip at a time to save memory, as each step copies its input.
+    """
     from PIL import Image as pillow
 
     width, height = picture.size

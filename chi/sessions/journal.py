@@ -1,4 +1,4 @@
-"""Changes since the record was last saved: one JSON line each.
+"""The journal, which holds the changes since the record was last saved, one JSON line each.
 
 The first line names the record that the journal extends, so a journal left beside a newer
 record is ignored. A line counts whole or not at all.
@@ -22,15 +22,15 @@ DAMAGED_JOURNAL = "journal.damaged-"
 
 
 class Change(NamedTuple):
-    """Applied in the order of its fields."""
+    """One atomic change to a session. Its parts are applied in the order of the fields."""
 
-    # Messages `start:stop` give way to others: (start, stop, messages).
+    # As (start, stop, messages): replace `messages[start:stop]` with these.
     splice: tuple[int, int, Sequence[Message]] | None = None
     replace: Mapping[int, Message] = {}
     append: Sequence[Message] = ()
-    # Keys of the record.
+    # New values for keys of the record.
     update: Mapping[str, Any] = {}
-    # Keys of its `chi` object; None removes one.
+    # New values for keys of the record's `chi` object. None removes a key.
     keep: Mapping[str, Any] = {}
 
     def apply(self, record: Record) -> None:
@@ -49,7 +49,7 @@ class Change(NamedTuple):
                 record.chi[key] = value
 
     def within(self, count: float) -> Change:
-        """Without what it does to messages past the first `count`, other than adding some."""
+        """Return this change without its edits to messages past the first `count`. Appends stay."""
         splice = self.splice if self.splice and self.splice[1] <= count else None
         kept = {index: message for index, message in self.replace.items() if index < count}
         return self._replace(splice=splice, replace=kept)
@@ -81,11 +81,11 @@ def _header(record: Record) -> dict[str, Any]:
 def replay(content: bytes, record: Record) -> list[int]:
     """Apply a journal to the record that it extends. Returns the numbers of its damaged lines.
 
-    A last line with no end was torn by a crash, and nobody was told of its change.
+    A last line with no newline was cut by a crash. It is ignored, as nobody was told of its change.
     """
     lines = [(n, line) for n, line in enumerate(content.split(b"\n")[:-1], 1) if line.strip()]
     damaged: list[int] = []
-    # How many messages came before the first damage. Later ones may have lost their places.
+    # The number of messages before the first damaged line. Later indexes can't be trusted.
     in_place = math.inf
     for number, line in lines:
         try:
@@ -97,13 +97,14 @@ def replay(content: bytes, record: Record) -> list[int]:
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             damaged.append(number)
             in_place = min(in_place, len(record.messages))
-            if number == lines[0][0]:  # Nothing says that the record lacks these changes.
+            # Without the header, the record may already have these changes.
+            if number == lines[0][0]:
                 break
     return damaged
 
 
 class Journal:
-    """The writing end, for the session's owner."""
+    """Writes the journal. Only the session's owner has one."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -112,7 +113,7 @@ class Journal:
         self._synced = True
 
     def write(self, change: Change, record: Record, *, sync: bool = True) -> None:
-        """After a failure the journal is as it was."""
+        """Append a change. If that fails, the journal is left as it was."""
         entries = [change.to_json()] if self._size else [_header(record), change.to_json()]
         data = "".join(to_json(entry) + "\n" for entry in entries).encode()
         with storing(self._path):
@@ -138,7 +139,7 @@ class Journal:
             self._synced = True
 
     def discard(self) -> None:
-        """The record now holds everything."""
+        """Delete the journal, once the saved record holds all its changes."""
         self.close()
         with storing(self._path, "remove"):
             self._path.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from chi.core.stamps import now
 from chi.core.version import VERSION
 from chi.sessions.sidecar import Sidecar
 
-# The wait for the lock outlasts another process's probe, or an owner that is just exiting.
+# Wait long enough to outlast another process's probe of the lock, or an owner that is exiting.
 _PATIENCE_SECONDS = 2
 
 
@@ -34,7 +34,7 @@ class OwnerLock:
             except Timeout as error:
                 holder = sidecar.owner() or "another process"
                 raise SessionBusyError(f"{holder} holds session {sidecar.short_id}") from error
-            # In place: a rename would swap out the very file that is locked.
+            # Write in place, because an atomic rename would replace the file that is locked.
             self._path.write_text(to_json(body))
 
     def release(self) -> None:

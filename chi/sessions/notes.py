@@ -39,12 +39,12 @@ def context_note(note: Note, note_id: str) -> Message:
 
 
 def turn_note(text: str, **extra: Any) -> Message:
-    """Hidden from people; tells the model what became of a turn."""
+    """Build a message that tells the model what became of a turn. People aren't shown it."""
     return Message(SYSTEM, f"[SYSTEM: {text}]", kind=TURN_NOTE, extra=extra)
 
 
 def failure_note(why: str, kept_steps: int, *, returned: bool) -> Message:
-    """samagotchi reads the reason back out of these frames, so their wording is format."""
+    """Build the note on a failed turn. Don't reword it: samagotchi parses the reason out of it."""
     why = one_line(why).rstrip(".")
     if kept_steps:
         return turn_note(
@@ -61,7 +61,7 @@ def failure_note(why: str, kept_steps: int, *, returned: bool) -> Message:
 
 
 def trailing_turn_note(messages: Sequence[Message]) -> int | None:
-    """The index of a turn note at the tail, looking past other system messages."""
+    """Return the index of a turn note among the system messages that end the history."""
     for index in reversed(range(len(messages))):
         if messages[index].kind == TURN_NOTE:
             return index
@@ -71,7 +71,7 @@ def trailing_turn_note(messages: Sequence[Message]) -> int | None:
 
 
 def noted_failure(messages: Sequence[Message]) -> str | None:
-    """Why the last turn failed, for samagotchi's files, which keep that only in the note."""
+    """Return why the last turn failed. samagotchi's files keep that only in the note."""
     index = trailing_turn_note(messages)
     found = None if index is None else re.match(_FAILURE, messages[index].content, re.DOTALL)
     return (found[1] or found[2]) if found else None

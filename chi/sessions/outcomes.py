@@ -1,4 +1,4 @@
-"""What a waiter is told: the object that `--format json` prints."""
+"""A turn's outcome: what a waiting client is told, and what `--format json` prints."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def worker_failed(session_id: str, why: str) -> dict[str, Any]:
 def of_receipt(
     sidecar: Sidecar, receipt: Mapping[str, Any], text: str | None = None
 ) -> dict[str, Any]:
-    """The outcome of a finished turn. Without `text`, an answer is read from `output/`."""
+    """Build a finished turn's outcome. Without `text`, the answer is read from `output/`."""
     outcome: dict[str, Any] = {"status": receipt["status"], "session_id": sidecar.id}
     if receipt["status"] not in ("answered", "command"):
         outcome["detail"] = _detail(sidecar.id, receipt)
@@ -54,7 +54,7 @@ def of_receipt(
         with storing(path, "read"):
             outcome["text"] = path.read_bytes().decode(errors="replace")
     if receipt.get("is_json"):
-        with suppress(ValueError):  # Masking a key may have broken it.
+        with suppress(ValueError):  # Masking a secret may have broken the JSON.
             outcome["data"] = json.loads(outcome["text"])
     outcome |= {key: receipt[key] for key in (*_FACTS, *_ADDED_FACTS) if key in receipt}
     if "usage" in receipt:
@@ -76,7 +76,7 @@ def add_usage(total: dict[str, float], reported: Mapping[str, Any]) -> None:
 
 
 def unsaved(outcome: dict[str, Any]) -> dict[str, Any]:
-    """The outcome of a session that is gone, without the advice to open it."""
+    """Remove the advice to open the session from an outcome, for a session that is not kept."""
     advice = f"; chi --attach {outcome['session_id']} shows it"
     return outcome | {key: outcome[key].removesuffix(advice) for key in outcome.keys() & {"detail"}}
 

@@ -1,4 +1,4 @@
-"""A session in the hands of its one writer."""
+"""Changing a session, which only the process that holds its lock may do."""
 
 from __future__ import annotations
 
@@ -20,27 +20,33 @@ from chi.sessions.sidecar import Sidecar
 
 
 class OwnedSession:
-    """Holds the lock until `close`. Every change is in a file before it is in `record`."""
+    """A session open for writing. It holds the lock until `close`.
+
+    Every change is written to a file before it is applied to `record`.
+    """
 
     def __init__(self, sidecar: Sidecar, kind: str = "worker") -> None:
         self.id, self.sidecar = sidecar.id, sidecar
-        # Masks whatever is added. The worker sets one that knows its config and its folder.
+        # Masks secrets in whatever is added. The worker replaces it with one that knows its config
+        # and folder.
         self.mask = Masker(Config)
-        # Counts changes other than appending, for whoever caches work on the history.
+        # Counts the changes other than appending, so that caches of the history know when to start
+        # over.
         self.rewrites = 0
         self._rendered: list[bytes] = []
         self._journal = Journal(sidecar.journal)
         self._batching = self._unsaved = False
-        # Whether `record` holds changes that no file has.
+        # True if `record` holds changes that are in no file.
         self.diverged = False
-        # What to tell the user about the state in which the session was found.
+        # Warnings for the user about the state in which the session was found.
         self.warnings: list[str] = []
         self._lock = OwnerLock(sidecar, kind)
         try:
             self.record, damaged = store.load_checked(sidecar)
             if self.record.chi.get("format", CHI_FORMAT) != CHI_FORMAT:
                 raise SessionError(f"a newer chi wrote {sidecar.record_path}; upgrade to go on")
-            if sidecar.journal.exists() or sidecar.socket.exists():  # The last owner died.
+            # These are left behind when the last owner died.
+            if sidecar.journal.exists() or sidecar.socket.exists():
                 store.remove_torn_saves(sidecar)
             if damaged:
                 self._keep_journal(damaged)
@@ -66,15 +72,21 @@ class OwnedSession:
 
     @property
     def unsaved(self) -> bool:
-        """Whether the record on disk needs its journal."""
+        """Whether there are changes that are in the journal, but not yet in the saved record."""
         return self._unsaved
 
     def append(self, *messages: Message, sync: bool = True) -> None:
-        """Without `sync` they outlive a kill, but not a power cut until something is synced."""
+        """Add messages.
+
+        Without `sync` they survive a kill, but a power cut only after a later sync.
+        """
         self.change(Change(append=messages), sync=sync)
 
     def sync(self) -> None:
-        """A failed sync may have dropped the lines, so the next change then saves everything."""
+        """Flush the journal.
+
+        If that fails, lines may be lost, so the next change saves everything.
+        """
         try:
             self._journal.sync()
         except StorageError:
@@ -135,7 +147,7 @@ class OwnedSession:
         try:
             write_atomic(self.sidecar.record_path, record.render(self._rendered))
         except BaseException:
-            # A journal must go on naming the record that is on disk.
+            # Restore these, because the journal's header must name the record that is on disk.
             record.updated_at, record.chi["revision"] = before
             raise
         self._journal.discard()

@@ -53,21 +53,21 @@ class OpenTurn(TypedDict):
     id: str
     origin: str
     started_at: str
-    # The index of its first message.
+    # The index of the turn's first message.
     start: int
     inputs: list[str]
-    # The JSON Schema that its answer must fit.
+    # The JSON Schema that the turn's answer must fit.
     schema: NotRequired[Any]
 
 
 class LastTurn(NamedTuple):
-    """What chi reads of `last_turn`. All is None before a first turn has ended."""
+    """The fields of `last_turn` that chi reads. All are None until a first turn has ended."""
 
     outcome: str | None
     ended_at: str | None
     origin: str | None
     stopped_by: str | None
-    # It ran into the step limit.
+    # True if the turn ran into the step limit.
     exhausted: bool | None
     seconds: float | None
     error_kind: str | None
@@ -99,7 +99,8 @@ class Record:
     last_turn: dict[str, Any] | None = None
     delegate: bool = False
     llm_context: Any = None
-    # samagotchi drops this key when it saves, so nothing in it may be needed.
+    # chi's own additions. samagotchi drops this key when it saves, so a session must work without
+    # it.
     chi: dict[str, Any] = field(default_factory=dict)
     unknown: dict[str, Any] = field(default_factory=dict)
 
@@ -109,7 +110,7 @@ class Record:
         return self.delegate or by_preload
 
     def kept(self, key: str) -> dict[str, Any]:
-        """A feature's state, as `OwnedSession.keep` put it under `chi`. Empty if there is none."""
+        """Return a feature's state, as `OwnedSession.keep` stored it, or `{}` if there is none."""
         return self._addition(key, {})
 
     def _addition(self, key: str, default: Kept) -> Kept:
@@ -118,7 +119,7 @@ class Record:
 
     @property
     def stored_model(self) -> tuple[str, str | None, dict[str, Any]]:
-        """The arguments of `resolve_stored`."""
+        """The session's model, as the arguments for `resolve_stored`."""
         return self.model_name, self.model_typed, self.kept("bare_host")
 
     @property
@@ -135,12 +136,12 @@ class Record:
 
     @property
     def receipts(self) -> dict[str, Receipt]:
-        """By input id."""
+        """The stored outcome of the turn that took each message, by the message's id."""
         return self.kept("receipts")
 
     @property
     def last_receipt(self) -> Receipt:
-        """Empty if there is none."""
+        """The stored outcome of the last turn, or `{}` if there is none."""
         return self.kept("last_receipt")
 
     @property
@@ -150,7 +151,7 @@ class Record:
 
     @property
     def thinking(self) -> str | None:
-        """The level chosen for this session."""
+        """The thinking level chosen for this session."""
         return self._addition("thinking", "") or None
 
     @property
@@ -160,7 +161,7 @@ class Record:
 
     @property
     def check(self) -> str | None:
-        """The command that checks this session's changes. Empty if it was turned off."""
+        """The command that checks this session's changes, or "" if checking was turned off."""
         command = self.chi.get("check")
         return command if isinstance(command, str) else None
 
@@ -176,7 +177,7 @@ class Record:
 
     @property
     def system(self) -> str | None:
-        """What replaces chi's prompt. It may be empty."""
+        """The text that replaces chi's system prompt, which may be empty. None keeps chi's."""
         text = self.chi.get("system")
         return text if isinstance(text, str) else None
 
@@ -196,7 +197,7 @@ class Record:
 
     @classmethod
     def from_json(cls, data: Any) -> Record:
-        """The `ValueError` says what is wrong with `data`."""
+        """Build a record from a file's JSON. A `ValueError` says what is wrong with `data`."""
         if not isinstance(data, dict):
             raise ValueError("it is not a JSON object")
         if missing := [key for key in _REQUIRED if data.get(key) is None]:
@@ -219,7 +220,7 @@ class Record:
         return self._outline() | {"messages": [message.to_json() for message in self.messages]}
 
     def render(self, rendered_messages: list[bytes]) -> Iterator[bytes]:
-        """The file's bytes, given each message's from `render_message`."""
+        """Yield the file's bytes, given the bytes of each message from `render_message`."""
         head, tail = to_json(self._outline(), indent=2).split('\n  "messages": []', 1)
         yield f'{head}\n  "messages": ['.encode()
         if rendered_messages:
@@ -244,7 +245,7 @@ def _check_additions(chi: dict[str, Any]) -> None:
 
 
 def render_message(message: Message) -> bytes:
-    """One message as it stands in the file. The owner keeps these: indenting JSON is slow."""
+    """Encode one message as it stands in the file. The owner caches these, as indenting is slow."""
     return ("\n" + to_json(message.to_json(), indent=2)).replace("\n", "\n    ").encode()
 
 
@@ -253,13 +254,13 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 
 def preview(text: str) -> str:
-    """`first_preview` for a first message."""
+    """Return the `first_preview` for a session's first message."""
     line = own_words(text)
     return line[:80] + "…" if len(line) > 80 else line
 
 
 def own_words(text: str) -> str:
-    """One line, without what is quoted; of a mere quote, its words without the marks."""
+    """Return a message on one line, without its quoted lines unless it has no others."""
     lines = text.split("\n")
     own = " ".join(line for line in lines if not line.lstrip().startswith(">"))
     return one_line(own) or one_line(" ".join(line.lstrip("> \t") for line in lines))

@@ -20,7 +20,7 @@ from chi.sessions.sidecar import Sidecar, is_valid_id, names_in
 from chi.sessions.turns import is_system_prompt
 
 _HOUR, _DAY = 3600, 86400
-# Sidecar entries that hold nothing of the user's. Any other file keeps a session.
+# Sidecar files that hold nothing of the user's. A session with any other file isn't empty.
 _BOOKKEEPING = frozenset(
     (
         "owner.lock",
@@ -39,13 +39,13 @@ _BOOKKEEPING = frozenset(
 
 
 class Policy(NamedTuple):
-    # 0 turns either limit off.
+    # The age and the count past which sessions are deleted. 0 turns a limit off.
     days: float
     newest: int
     keep_status: Collection[str] = ()
-    # Test and scratch sessions only.
+    # Consider only test and scratch sessions.
     tests_only: bool = False
-    # Sessions are selected even if they exceed neither limit.
+    # Delete sessions even if they exceed neither limit.
     everything: bool = False
 
 
@@ -74,7 +74,7 @@ def _holds_anything(sidecar: Sidecar, besides: Collection[str] = ()) -> bool:
 
 def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
     summaries, problems = scan()
-    doomed, kept, skipped, rank = [], 0, len(problems), 0
+    to_delete, kept, skipped, rank = [], 0, len(problems), 0
     for one in sorted(summaries, key=lambda summary: -summary.updated):
         sidecar = Sidecar(one.id)
         if sidecar.archived or (policy.tests_only and not (one.test_run or one.scratch)):
@@ -84,18 +84,18 @@ def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
         status = "stopped" if sidecar.stopped else one.status
         spared = status in policy.keep_status or sidecar.owner()
         if not spared and _is_due(one, sidecar, policy, rank):
-            doomed.append(sidecar)
+            to_delete.append(sidecar)
         else:
             kept += 1
     if not dry_run:
-        doomed = [sidecar for sidecar in doomed if remove_unowned(sidecar)]
+        to_delete = [sidecar for sidecar in to_delete if remove_unowned(sidecar)]
         store.remove_unfinished()
         _remove_orphan_folders()
-    return Sweep([sidecar.id for sidecar in doomed], kept, skipped)
+    return Sweep([sidecar.id for sidecar in to_delete], kept, skipped)
 
 
 def _is_due(one: Summary, sidecar: Sidecar, policy: Policy, rank: int) -> bool:
-    # A time that can't be read is no reason to delete.
+    # If the time can't be read, count the session as new.
     age = time.time() - max(one.updated or time.time(), epoch(sidecar.unarchived_at))
     if policy.everything or 0 < policy.days * _DAY < age or 0 < policy.newest < rank:
         return True
@@ -108,7 +108,7 @@ def _is_due(one: Summary, sidecar: Sidecar, policy: Policy, rank: int) -> bool:
 
 
 def remove_unowned(sidecar: Sidecar) -> bool:
-    """Delete a session unless it has an owner. No worker can start meanwhile."""
+    """Delete a session unless it has an owner, keeping any worker from starting meanwhile."""
     with sidecar.starting():
         if sidecar.owner():
             return False
@@ -121,7 +121,7 @@ def _remove_orphan_folders() -> None:
         sidecar = Sidecar(name)
         with suppress(OSError):
             old = time.time() - sidecar.path.stat().st_mtime > _HOUR and sidecar.path.is_dir()
-            # Images without a record are the copies of a fork that never came to be.
+            # Images without a record were copied for a fork that was never completed.
             if old and not (sidecar.record_path.exists() or _holds_anything(sidecar, ["images"])):
                 store.remove_torn_saves(sidecar)
                 remove_unowned(sidecar)

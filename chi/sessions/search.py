@@ -1,4 +1,7 @@
-"""Full-text search of all sessions. Trigrams, so that any script and any substring is found."""
+"""Full-text search of all sessions.
+
+It indexes trigrams, so it finds any substring in any script.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ _HOLDERS = "SELECT id FROM pieces WHERE rowid IN"
 class Hit(NamedTuple):
     role: str
     snippet: str
-    # Its place among the session's messages; None for the title.
+    # The message's index in the session, or None for a hit in the title.
     message: int | None
 
 
@@ -48,7 +51,7 @@ def matching_ids(text: str) -> set[str]:
             indexed = len(word) >= _TRIGRAM
             inner = "body MATCH ?" if indexed else "instr(body, ?)"
             conditions.append(f"id IN ({_HOLDERS} (SELECT rowid FROM texts WHERE {inner}))")
-            # A quoted phrase is all text; a quote in it is doubled.
+            # In FTS5 a quoted phrase is literal text, and a quote inside it is doubled.
             values.append('"' + word.replace('"', '""') + '"' if indexed else word)
         where = " AND ".join(conditions) or "0"
         return {row[0] for row in database.execute(f"SELECT id FROM files WHERE {where}", values)}
@@ -57,7 +60,7 @@ def matching_ids(text: str) -> set[str]:
 
 
 def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
-    """Snippets of the best messages: those with the whole phrase, then with the most words."""
+    """Return snippets of the best messages: those with the whole phrase, then with most words."""
     words = _terms(text)
     ranked = []
     for index, role, content in _texts(record):
@@ -87,7 +90,7 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
         if known.get(session_id) != versions.get(session_id):
             database.execute("DELETE FROM files WHERE id = ?", (session_id,))
             texts: list[str] = []
-            with suppress(ChiError):  # The listing names files that can't be read.
+            with suppress(ChiError):  # Skip a file that can't be read. The listing reports it.
                 texts = [text for *_, text in _texts(store.load(Sidecar(session_id)))]
                 entry = session_id, versions.get(session_id)
                 database.execute("INSERT INTO files VALUES (?, ?)", entry)
@@ -95,7 +98,7 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> None:
 
 
 def _index(database: sqlite3.Connection, session_id: str, texts: list[str]) -> None:
-    """In pieces, so that a new turn costs the last of them and not the whole session."""
+    """Index a session in pieces, so that a new turn reindexes only the last piece."""
     starts = range(0, len(texts), _PIECE_TEXTS)
     bodies = ("\n".join(texts[at : at + _PIECE_TEXTS]) for at in starts)
     new = {sha1(body.encode(errors="replace")).digest(): body for body in bodies}
@@ -110,7 +113,7 @@ def _index(database: sqlite3.Connection, session_id: str, texts: list[str]) -> N
 
 
 def _texts(record: Record) -> Iterator[tuple[int | None, str, str]]:
-    """Each with its message's place and role."""
+    """Yield each searchable text of a session, with its message's index and role."""
     if given := record.kept("title").get("given"):
         yield None, "title", str(given)
     for index, message in enumerate(record.messages):
@@ -121,7 +124,7 @@ def _texts(record: Record) -> Iterator[tuple[int | None, str, str]]:
 
 
 def _terms(text: str) -> list[str]:
-    """Words, and phrases in quotes. Phones type curly ones."""
+    """Split a query into words and quoted phrases. Curly quotes count, as phones type them."""
     found = re.findall(r'["“„]([^"“”]*[^"“”\s][^"“”]*)["“”]|(\S+)', _fold(text))
     return [" ".join(phrase.split()) or word for phrase, word in found]
 

@@ -1,4 +1,4 @@
-"""Where a session's files are, and what the small ones among them say."""
+"""The sidecar: the folder beside a session's record, which holds all its other files."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ def is_valid_id(text: str) -> bool:
 
 class Owner(NamedTuple):
     pid: int | None
-    # worker, or tui for a session hosted in a terminal's own process
+    # The kind is worker, or tui for a session hosted in a terminal's own process.
     kind: str
-    # None for samagotchi, whose lock names no version.
+    # This is None for samagotchi, whose lock names no version.
     chi_version: str | None
 
     @property
@@ -46,7 +46,7 @@ class Owner(NamedTuple):
 
 
 class Sidecar:
-    """The folder `<id>/` and the record beside it. Making one touches no file."""
+    """The paths of one session's files, and its small marker files. Creating it touches no file."""
 
     def __init__(self, session_id: str) -> None:
         if not is_valid_id(session_id):
@@ -56,7 +56,7 @@ class Sidecar:
         self.id = session_id
         self.short_id = session_id[:8]
         self.path = paths.sessions_dir() / session_id
-        # The worker sets this on its own object while one call must run as in read-only mode.
+        # The worker sets this on its own `Sidecar` while one call must run as in read-only mode.
         self.read_only_for_call = False
 
     @property
@@ -97,12 +97,12 @@ class Sidecar:
 
     @property
     def tasks(self) -> Path:
-        """Holds a link to the folder of each background task that this session started."""
+        """A folder with a link to each background task that this session started."""
         return self.path / "tasks"
 
     @property
     def temp(self) -> Path:
-        """Its commands' $TMPDIR. It is not in the sidecar, as a socket's path must be short."""
+        """The $TMPDIR of the session's commands. It lies outside, as sockets need short paths."""
         from tempfile import gettempdir
 
         return Path(os.path.realpath(gettempdir()), f"chi-{os.getuid()}", self.id[:13])
@@ -120,7 +120,7 @@ class Sidecar:
         return paths.state_dir() / "context" / "sessions" / self.id
 
     def owner(self) -> Owner | None:
-        """Who holds the lock now. The file alone proves nothing."""
+        """Return whoever holds the lock now. The lock file's existence alone proves nothing."""
         if not is_locked(self.lock):
             return None
         body = read_json_object(self.lock)
@@ -131,7 +131,7 @@ class Sidecar:
         )
 
     def starting(self) -> AbstractContextManager[None]:
-        """Held while a worker starts, so that many clients start one and nobody deletes it."""
+        """A lock held while a worker starts, so only one starts and the session isn't deleted."""
         return locked(make_dir(self.path))
 
     @property
@@ -143,7 +143,10 @@ class Sidecar:
 
     @property
     def read_only(self) -> bool:
-        """A marker, not a key of the record, so that a save by samagotchi can't lift it."""
+        """Whether the session is read-only.
+
+        It is a marker file, so a save by samagotchi can't lift it.
+        """
         return self.read_only_for_call or os.path.exists(self.path / "read_only")
 
     def set_read_only(self, on: bool) -> None:
@@ -151,12 +154,12 @@ class Sidecar:
 
     @property
     def approval_mode(self) -> str | None:
-        """The one chosen for this session. It is a file for the same reason."""
+        """The approval mode chosen for this session. Like `read_only`, it has a file of its own."""
         mode = read_json_object(self.path / "approve").get("mode")
         return mode if isinstance(mode, str) and mode in APPROVAL_MODES else None
 
     def set_approval_mode(self, mode: str | None) -> None:
-        """None changes nothing."""
+        """Store the approval mode. None changes nothing."""
         if mode:
             write_json(self.path / "approve", {"mode": mode})
 
@@ -168,7 +171,7 @@ class Sidecar:
         return "off" if read_json_object(self.path / "sandbox").get("mode") == "off" else "on"
 
     def set_sandbox_mode(self, mode: str | None) -> None:
-        """None changes nothing."""
+        """Store the sandbox mode. None changes nothing."""
         if mode:
             write_json(self.path / "sandbox", {"mode": mode})
 
@@ -183,14 +186,17 @@ class Sidecar:
 
     @property
     def folders(self) -> list[str] | None:
-        """Those that its tools are held to, if they are. A damaged file allows none."""
+        """The folders that the session's tools are restricted to, if any.
+
+        A damaged file allows none.
+        """
         if not os.path.exists(self.path / "folders"):
             return None
         listed = read_json_object(self.path / "folders").get("folders")
         return list(map(str, listed)) if isinstance(listed, list) else []
 
     def set_folders(self, folders: Sequence[str | Path] | None) -> None:
-        """None changes nothing."""
+        """Store the allowed folders. None changes nothing."""
         if folders is not None:
             write_json(self.path / "folders", {"folders": list(map(str, folders))})
 
@@ -225,7 +231,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def resolve(prefix: str) -> Sidecar:
-    """The session with exactly this id, else the only one whose id starts so."""
+    """Find the session with exactly this id, or else the only one whose id starts with it."""
     exact = Sidecar(prefix)
     if os.path.exists(exact.record_path):
         return exact

@@ -29,11 +29,11 @@ class _RewrittenError(Exception):
 
 
 class _Messages(Sequence[Message]):
-    """Each is parsed when it is asked for. Indexes are cheapest near the end."""
+    """A record's messages, each parsed on first use. Those near the end are cheapest to reach."""
 
     def __init__(self, sidecar: Sidecar, data: mmap.mmap, start: int, end: int) -> None:
         self._sidecar, self._data, self._start, self._end = sidecar, data, start, end
-        # Where messages start, from the last one back.
+        # The offsets at which messages start, from the last one backwards.
         self._offsets = [end]
         self._parsed: dict[int, Message] = {}
         self._added: list[Message] = []
@@ -76,15 +76,16 @@ class _Messages(Sequence[Message]):
             text = self._data[start:end].decode(errors="replace")
             return Message.from_json(json.loads(text.removesuffix(",")))
         except (ValueError, RecursionError) as error:
-            store.load_saved(self._sidecar)  # Says what is wrong with it.
+            # This raises an error that says what is wrong with the file.
+            store.load_saved(self._sidecar)
             raise SessionError(f"{self._sidecar.record_path} is oddly indented") from error
 
 
 def skim(sidecar: Sidecar) -> Record:
-    """As `store.load`, for reading only: `messages` can't be changed."""
+    """Like `store.load`, but faster on a long session. The `messages` can't be changed."""
     with suppress(OSError, ValueError, RecursionError, _RewrittenError):
         if sidecar.record_path.stat().st_size > _SMALL_BYTES:
-            # The journal first, as in `store.load`.
+            # Read the journal first, for the reason given in `store.load_checked`.
             changes = sidecar.journal.read_bytes() if sidecar.journal.exists() else b""
             with sidecar.record_path.open("rb") as file:
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -98,7 +99,7 @@ def skim(sidecar: Sidecar) -> Record:
 
 
 def analytics_totals(sidecar: Sidecar) -> dict[str, Any]:
-    """`analytics.json`, perhaps without the records that end it."""
+    """Read the totals in `analytics.json`, skipping its long list of turn records if possible."""
     path = sidecar.path / "analytics.json"
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Reading, creating and deleting sessions. Changing one takes its owner: see `owned`."""
+"""Reading, creating and deleting sessions. To change one, see `chi.sessions.owned`."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _CREATING = ".creating"
 
 
 def load(sidecar: Sidecar) -> Record:
-    """The session as it stands: its record plus its journal."""
+    """Load a session as it stands now: its record plus its journal."""
     return load_checked(sidecar)[0]
 
 
 def load_checked(sidecar: Sidecar) -> tuple[Record, list[int]]:
-    """With the numbers of the journal's lines that can't be read."""
+    """Like `load`, but also return the numbers of the journal's unreadable lines."""
     # Read the journal first: if a save comes between the reads, the record has every change.
     changes = b""
     with storing(sidecar.journal, "read"), suppress(FileNotFoundError, NotADirectoryError):
@@ -53,7 +53,7 @@ def load_saved(sidecar: Sidecar) -> Record:
 
 
 def refuse_scratch(record: Record) -> None:
-    """A scratch session ends with the process that made it."""
+    """Refuse to reopen a scratch session, which ends with the process that made it."""
     if record.scratch:
         raise SessionError(
             f"{record.id[:8]} is a leftover scratch session; chi sessions clean removes it"
@@ -68,7 +68,7 @@ def create(record: Record) -> Sidecar:
 
 
 def remove_torn_saves(sidecar: Sidecar) -> None:
-    """The temporary files of an owner that died while it saved."""
+    """Delete the temporary files left by an owner that died while saving."""
     path = sidecar.record_path
     for temp in path.parent.glob(f".{path.name[:48]}.*{TEMP_SUFFIX}"):
         with suppress(OSError):
@@ -86,12 +86,16 @@ def remove(sidecar: Sidecar) -> None:
     plugins = paths.state_dir() / "plugins"
     # A task that still runs stops once its folder is gone.
     linked = ((sidecar.tasks / name).resolve() for name in names_in(sidecar.tasks))
-    doomed = [task for task in linked if task.is_relative_to(paths.state_dir().resolve() / "tasks")]
-    doomed += [sidecar.record_path, sidecar.path, sidecar.attached_context]
-    doomed += paths.prompt_cache_dir().glob(f"*-{sidecar.id}.*")
+    to_delete = [
+        task for task in linked if task.is_relative_to(paths.state_dir().resolve() / "tasks")
+    ]
+    to_delete += [sidecar.record_path, sidecar.path, sidecar.attached_context]
+    to_delete += paths.prompt_cache_dir().glob(f"*-{sidecar.id}.*")
     for folder in (plugins / bundle / "sessions" for bundle in names_in(plugins)):
-        doomed += [folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id]
-    for path in doomed:
+        to_delete += [
+            folder / name for name in names_in(folder) if name.split(".")[0] == sidecar.id
+        ]
+    for path in to_delete:
         with storing(path, "delete"), suppress(FileNotFoundError):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
@@ -103,7 +107,7 @@ def remove(sidecar: Sidecar) -> None:
 
 @contextmanager
 def creating(sidecar: Sidecar) -> Iterator[None]:
-    """A folder fills before its record is there, so a marker shows what a kill left."""
+    """Mark a session as being created, so that a half-made folder can be found after a kill."""
     marker = sidecar.path.with_name(f".{sidecar.id}{_CREATING}")
     with locked(marker):
         yield
@@ -111,7 +115,7 @@ def creating(sidecar: Sidecar) -> Iterator[None]:
 
 
 def remove_unfinished() -> None:
-    """What is left of sessions whose maker died, or failed."""
+    """Delete what is left of sessions whose creation was killed or failed."""
     for marker in paths.sessions_dir().glob(f".*{_CREATING}"):
         if not is_locked(marker):
             sidecar = Sidecar(marker.name[1:].removesuffix(_CREATING))

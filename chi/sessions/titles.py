@@ -12,7 +12,7 @@ from chi.core.text import one_line, printable
 from chi.sessions.record import Record, preview
 
 _DERIVED_CHARS, _GIVEN_CHARS = 60, 120
-# A message of nothing but these tells no session from another.
+# A message made only of these words would make a useless title.
 _SMALL_TALK = """again ahead all anyone are awesome bye cheers chi continue cool do done evening
 fine go going good got great hello hey hi hiya hmm how is it k keep lgtm looks lot me morning much n
 next nice no nope now oh ok okay on perfect ping please proceed right s so sounds stop sure test
@@ -20,7 +20,7 @@ testing thank thanks that there thx try ty up very what works y yeah yep yes yo 
 
 
 def title_of(record: Record) -> str:
-    """A fork goes by its parent's title until it has a request of its own."""
+    """Return a session's title. A fork has its parent's until it gets a request of its own."""
     kept = record.kept("title")
     if isinstance(given := kept.get("given"), str):
         return given
@@ -42,7 +42,7 @@ def _first_request(messages: Iterable[Message]) -> str:
     small_talk = set(_SMALL_TALK.split())
     for message in messages:
         if message.role == USER and message.starts_turn and message.kind is None:
-            # Without the files that were attached to it.
+            # Leave out the files that were attached to the message.
             line = preview(message.content[:4000].partition("\n\n<file ")[0])
             if set(re.findall(r"[^\W\d]+", line.casefold())) - small_talk:
                 return _shortened(line)

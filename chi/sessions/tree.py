@@ -31,7 +31,7 @@ def first_turns(messages: Sequence[Message], count: int) -> list[Message]:
 
 
 def copy_images(messages: Sequence[Message], source: Sidecar, target: Sidecar) -> list[Message]:
-    """The messages for `target`, which gets its own copy of each image."""
+    """Copy the messages' images to `target`, and return the messages for that session."""
     return [_with_copies(one, source, target) if one.images else one for one in messages]
 
 
@@ -50,7 +50,7 @@ def _with_copies(message: Message, source: Sidecar, target: Sidecar) -> Message:
 
 
 class Forest:
-    """Sessions by descent. One whose parent is gone is a root."""
+    """Sessions arranged by parent and child. One whose parent is gone is a root."""
 
     def __init__(self, summaries: Sequence[Summary]) -> None:
         self._by_id = {one.id: one for one in summaries}
@@ -63,7 +63,8 @@ class Forest:
         line = {session_id: self._by_id[session_id]}
         top = line[session_id]
         while top.parent_id in self._by_id:
-            if top.parent_id in line:  # A cycle, made by hand: any fixed member will do.
+            # Files edited by hand can form a cycle. Pick one member, always the same.
+            if top.parent_id in line:
                 ids = list(line)
                 return line[min(ids[ids.index(top.parent_id) :])]
             top = self._by_id[top.parent_id]

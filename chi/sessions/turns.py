@@ -1,4 +1,4 @@
-"""How a turn goes on record: opened, closed, or found open after a crash."""
+"""Recording a turn: opening it, closing it, and settling one left open by a crash."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ from chi.sessions.owned import OwnedSession
 from chi.sessions.record import OpenTurn, Record, preview
 from chi.sessions.sidecar import Sidecar
 
-# Receipts let a late waiter learn its outcome. The record has these, and all with a key.
+# A receipt is a turn's stored outcome, for a client that asks later. The record keeps this many,
+# and all those of messages sent with a key.
 _RECENT_RECEIPTS = 32
-# `last_turn.outcome` for each status. Any other is "completed".
+# The `last_turn.outcome` for each status. Any other status is stored as "completed".
 _OUTCOMES = {
     "failed": "failed",
     "worker_gone": "failed",
@@ -44,16 +45,16 @@ class TurnResult:
     cancel_reason: str | None = None
     stopped_by: str | None = None
     limit: int | None = None
-    # The output cap cut the answer short.
+    # True if the limit on reply tokens cut the answer short.
     truncated: bool = False
-    # The answer was held to a schema.
+    # True if the answer is JSON that was checked against a schema.
     is_json: bool = False
     usage: Mapping[str, float] | None = None
     # The calls that were refused.
     denied: Sequence[Mapping[str, str]] = ()
     # The ids of background tasks that a cancel leaves running.
     tasks: Sequence[str] = ()
-    # Its worker died, and the next one found the answer in the journal.
+    # True if the worker died, and the next one found the answer in the journal.
     recovered: bool = False
     # The work record, as JSON. None if no worker saw the turn to its end.
     work: Mapping[str, Any] | None = None
@@ -71,14 +72,14 @@ def open_turn(
     input_id: str | None,
     schema: Any = None,
 ) -> None:
-    """One synced change puts the prompt in the history and marks its input as taken."""
+    """Start a turn. One synced change adds the prompt and marks its input as taken."""
     record = session.record
     splice = None
     if not (record.messages and is_system_prompt(record.messages[0])):
         splice = 0, 0, [Message(SYSTEM)]
     update: dict[str, Any] = {"status": "running", "pending_question": None}
     if prompt and prompt.role == USER:
-        if prompt.kind is None:  # Not a report that woke the session.
+        if prompt.kind is None:  # A report that woke the session has a kind, and is no prompt.
             update["last_prompt"] = prompt.content
         only_noted = record.first_preview.startswith("note: ") and not record.last_prompt
         if not record.first_preview or only_noted:
@@ -89,7 +90,7 @@ def open_turn(
         "started_at": now(),
         "start": len(record.messages) + bool(splice),
         "inputs": [input_id] if input_id else [],
-        **_given(schema=schema),
+        **_without_none(schema=schema),
     }
     session.change(Change(splice, {}, [prompt] if prompt else [], update, {"turn": turn}))
 
@@ -105,14 +106,14 @@ def running_inputs(record: Record) -> Sequence[str]:
 
 
 def finished_steps(record: Record) -> int:
-    """The tool results that the open turn has added."""
+    """Count the tool results that the open turn has added."""
     turn = record.open_turn
     added = record.messages[turn["start"] :] if turn else ()
     return sum(message.role == TOOL_RESPONSE for message in added)
 
 
 def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) -> dict[str, Any]:
-    """Record the ending, for the caller to save. Returns the turn's receipt."""
+    """Record a turn's end, and return its receipt. The caller saves the session."""
     turn = _open(session)
     failed = _OUTCOMES.get(result.status) == "failed"
     kept_steps = 0 if roll_back else finished_steps(session.record)
@@ -130,7 +131,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
             note += f" Background tasks still running: {', '.join(result.tasks)}."
         session.append(turn_note(note))
 
-    facts = _given(
+    facts = _without_none(
         error_kind=result.error_kind,
         retryable=result.retryable,
         kept_steps=kept_steps if failed and kept_steps else None,
@@ -138,7 +139,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         stopped_by=result.stopped_by,
     )
     ended_at = now()
-    last_turn = _given(
+    last_turn = _without_none(
         outcome=_OUTCOMES.get(result.status, "completed"),
         ended_at=ended_at,
         seconds=round(max(0, epoch(ended_at) - epoch(turn["started_at"])), 1),
@@ -146,7 +147,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         exhausted=result.status == "limit" or None,
         limit=result.limit,
     )
-    receipt = facts | _given(
+    receipt = facts | _without_none(
         status=result.status,
         kept_steps=kept_steps if result.status == "worker_gone" else None,
         model=session.record.model_name,
@@ -163,7 +164,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
     )
     receipts = _recent_receipts(session) | dict.fromkeys(turn["inputs"], receipt)
     keep: dict[str, Any] = {"turn": None, "last_receipt": receipt, "receipts": receipts or None}
-    # `!rollback` may erase this turn. One that only continues another is part of that one.
+    # Note which turn `!rollback` may erase. A turn without inputs continues the previous one.
     if result.status == "answered":
         keep["unfinished"] = None
     elif turn["inputs"] and not roll_back:
@@ -174,13 +175,13 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
 
 
 def _recent_receipts(session: OwnedSession) -> dict[str, Any]:
-    """The others move to the sidecar, so that the record doesn't grow by one each turn."""
+    """Return the receipts to keep, moving older ones to the sidecar so the record stays small."""
     receipts = dict(session.record.receipts)
     if old := [one for one in receipts if not one.startswith(KEYED)][:-_RECENT_RECEIPTS]:
         lines = "".join(to_json({one: receipts.pop(one)}) + "\n" for one in old)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         with (
-            suppress(OSError),  # Their answers are in the history all the same.
+            suppress(OSError),  # Losing these is harmless, as their answers are in the history.
             open(os.open(session.sidecar.old_receipts, flags, 0o600), "wb") as file,
         ):
             file.write(lines.encode())
@@ -188,7 +189,7 @@ def _recent_receipts(session: OwnedSession) -> dict[str, Any]:
 
 
 def old_receipt(sidecar: Sidecar, input_id: str) -> dict[str, Any] | None:
-    """One that the record no longer has."""
+    """Find a receipt that has been moved from the record to the sidecar."""
     with suppress(OSError, ValueError, KeyError), sidecar.old_receipts.open("rb") as lines:
         for line in lines:
             if input_id.encode() in line:
@@ -197,16 +198,16 @@ def old_receipt(sidecar: Sidecar, input_id: str) -> dict[str, Any] | None:
 
 
 def record_command(session: OwnedSession, input_id: str, status: str, text: str) -> None:
-    """The receipt of a command that was sent with a key. `text` is its output or its failure."""
+    """Store the receipt of a command sent with a key. `text` is its output or its error."""
     receipt = {"status": status, "reason": session.mask(text)}
     if status == "command":
-        receipt = _given(status=status, output=_write_output(session, text, [input_id]))
+        receipt = _without_none(status=status, output=_write_output(session, text, [input_id]))
     with session.saving():
         session.keep("receipts", session.record.receipts | {input_id: receipt})
 
 
 def result_after_death(record: Record) -> TurnResult:
-    """How the open turn stands now that its worker is dead: answered, if the answer got to disk."""
+    """The result of a dead worker's turn, which is answered if the answer reached the disk."""
     turn, gone = record.open_turn, TurnResult("worker_gone", reason="the worker died")
     last = record.messages[-1] if turn and len(record.messages) > turn["start"] else None
     if not (turn and last and last.role == MODEL) or last.tool_calls or "interrupted" in last.extra:
@@ -226,17 +227,17 @@ def result_after_death(record: Record) -> TurnResult:
 
 
 def receipt_after_death(record: Record) -> tuple[dict[str, Any], str]:
-    """What the next owner will put on record, and the answer, for those who can't wait for one."""
+    """Predict the receipt and answer that the next owner will record for a dead worker's turn."""
     result = result_after_death(record)
     if result.status != "answered":
         return {"status": result.status, "kept_steps": finished_steps(record)}, ""
-    facts = _given(truncated=result.truncated or None, is_json=result.is_json or None)
+    facts = _without_none(truncated=result.truncated or None, is_json=result.is_json or None)
     receipt = {"status": result.status, "model": record.model_name, "recovered": True}
     return receipt | facts, result.text
 
 
 def recover(session: OwnedSession) -> None:
-    """Settle what the last owner left. Nothing is rolled back, and no call runs again."""
+    """Close whatever the last owner left open. Nothing is rolled back, and no call runs again."""
     record = session.record
     if record.open_turn:
         with session.saving():
@@ -263,7 +264,8 @@ def _write_output(session: OwnedSession, text: str, inputs: Sequence[str]) -> st
     if not text:
         return None
     name = f"{queue_stamp()}.txt"
-    # The record has the text too. Only a key may ask for this copy after a power cut.
+    # The record has the text too, so sync this copy only for a keyed message, whose sender may ask
+    # for it again after a power cut.
     keyed = any(one.startswith(KEYED) for one in inputs)
     write_atomic(session.sidecar.output / name, session.mask(text), sync=keyed)
     return name
@@ -274,5 +276,5 @@ def _open(session: OwnedSession) -> OpenTurn:
     return session.record.open_turn
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def _without_none(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}

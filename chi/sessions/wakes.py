@@ -14,7 +14,10 @@ _WAKE_ORIGINS = ("delegate_report", "context")
 
 
 def may_wake(record: Record, config: Config) -> bool:
-    """Not after a wake that failed, or after `session.max_wakes` in a row."""
+    """Whether a turn may start without a person.
+
+    It may not after such a turn has failed, or after `session.max_wakes` of them in a row.
+    """
     if record.ended.origin in _WAKE_ORIGINS and record.ended.outcome == "failed":
         return False
     left = config.integer("session.max_wakes")

@@ -10,15 +10,15 @@ from chi.core.detach import leave_parent
 
 
 def main(session_id: str) -> None:
-    """Says on stdout, in one line, that it listens or why it can't."""
+    """Run the worker. It prints one line, to say that it is listening or why it can't."""
     leave_parent()
     os.setsid()
     os.closerange(3, 4096)
     # Imports make no garbage, so running the garbage collector would only slow start-up.
     gc.disable()
-    from chi.worker.detached import run, settle_memory
+    from chi.worker.detached import freeze_loaded_objects, run
 
-    settle_memory()
+    freeze_loaded_objects()
     # The process that started this worker closes this pipe once the session exists.
     sys.stdin.buffer.read()
     os._exit(run(session_id))

@@ -1,4 +1,4 @@
-"""The commands that every session has, for whoever has no worker to ask."""
+"""The commands that every session has, for a front end that has no worker to ask."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from chi.worker.session_commands import SessionCommands
 
 
 def built_in_commands() -> list[dict[str, str]]:
-    """As `Attached.commands` lists them."""
+    """List the built-in commands in the form of `Attached.commands`."""
     features = [one for one in catalogue(load_config()) if isinstance(one, type)]
     return [
         {"name": one.name, "usage": one.usage, "description": one.description}

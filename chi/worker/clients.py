@@ -23,10 +23,10 @@ _Delta = events.TextDelta | events.ThinkingDelta
 class Peer:
     writer: asyncio.StreamWriter
     follows: bool = False
-    # A front end says whether a person is at it. None for any other client.
+    # For a front end, whether a person is at it. None for any other client.
     attended: bool | None = None
     waits: bool = False
-    # The input whose turn it waits for; None is any turn.
+    # The id of the input whose turn this client waits for. None means any turn.
     input_id: str | None = None
 
     def send(self, data: Mapping[str, Any] | bytes) -> None:
@@ -50,42 +50,43 @@ class Peer:
 
 
 class Clients:
-    """No event or outcome leaves with a secret in it."""
+    """Sends events and outcomes to the connected clients, with secrets masked."""
 
     def __init__(self, mask: Masker) -> None:
         self.mask = mask
         self.peers: set[Peer] = set()
         self.subscribers: list[EventSink] = []
-        # The running turn, for whoever joins in the middle. Deltas are kept as lists of text.
-        self._so_far: list[tuple[Event, list[str]]] | None = None
-        # The entries of it that hold a running call's output, by call id.
+        # The running turn's events, to replay to a client that joins. Deltas are kept as lists of
+        # text.
+        self._turn_events: list[tuple[Event, list[str]]] | None = None
+        # The entries of `_turn_events` that hold a running call's output, by call id.
         self._outputs: dict[str, tuple[Event, list[str]]] = {}
-        # Plugins' set-up, which runs whether a turn does or not.
+        # The progress of plugins' set-up, which runs whether or not a turn does.
         self._inits: dict[str, events.Progress] = {}
         self._warned: set[str] = set()
-        self._unheard: list[Notice] = []
+        self._undelivered: list[Notice] = []
 
     def emit(self, event: Event) -> None:
-        # A secret may span several streamed pieces, so it is the finished reply that is masked.
+        # A secret may span several deltas, so the finished reply is masked instead of each delta.
         event = event if isinstance(event, _Delta) else self.mask(event)
         for sink in self.subscribers:
             sink(event)
         is_warning = isinstance(event, Notice) and event.level != "info"
         for_waiters = is_warning or isinstance(event, events.Waiting)
-        hearers = [peer for peer in self.peers if peer.follows or (peer.waits and for_waiters)]
-        if hearers:
+        receivers = [peer for peer in self.peers if peer.follows or (peer.waits and for_waiters)]
+        if receivers:
             data = frame(event.to_json())
-            for peer in hearers:
+            for peer in receivers:
                 peer.send(data)
         if isinstance(event, events.Progress) and event.is_plugin_init:
             self._inits[event.id] = event
         elif not is_warning:
             self._remember(event)
-        elif not hearers and isinstance(event, Notice):
-            self._unheard = [*self._unheard[-99:], event]
+        elif not receivers and isinstance(event, Notice):
+            self._undelivered = [*self._undelivered[-99:], event]
 
     def warn(self, text: str) -> bool:
-        """Whether the warning was new."""
+        """Send a warning unless it has been sent before. Return whether it was new."""
         is_new = text not in self._warned
         if is_new:
             self._warned.add(text)
@@ -93,26 +94,29 @@ class Clients:
         return is_new
 
     def pass_on_warnings(self, peer: Peer) -> None:
-        """Those raised while nobody listened."""
-        while self._unheard:
-            peer.send(self._unheard.pop(0).to_json())
+        """Send a client the warnings that were raised while nobody was listening."""
+        while self._undelivered:
+            peer.send(self._undelivered.pop(0).to_json())
 
     def catch_up(self, peer: Peer) -> None:
-        for event, pieces in self._so_far or ():
+        for event, pieces in self._turn_events or ():
             peer.send(event.to_json() | ({"text": "".join(pieces)} if pieces else {}))
         for init in self._inits.values():
             if init.state == "running":
                 peer.send(init.to_json())
 
     def tell(self, outcome: Mapping[str, Any], inputs: Collection[str] | None = None) -> None:
-        """End the waits for these inputs and for any turn; without `inputs`, every wait."""
+        """Send an outcome to clients that wait for one of `inputs` or for any turn.
+
+        Without `inputs`, it goes to every waiting client.
+        """
         outcome = self.mask(outcome)
         for peer in self.peers:
             if peer.waits and (inputs is None or peer.input_id in (None, *inputs)):
                 peer.tell(outcome)
 
     def withdraw(self, outcome: Mapping[str, Any], input_id: str) -> None:
-        """End the waits for that input alone."""
+        """Send an outcome only to the clients that wait for this input."""
         for peer in self.peers:
             if peer.waits and peer.input_id == input_id:
                 peer.tell(outcome)
@@ -120,34 +124,39 @@ class Clients:
 
     def _remember(self, event: Event) -> None:
         if isinstance(event, events.TurnStarted):
-            self._so_far, self._outputs = [], {}
+            self._turn_events, self._outputs = [], {}
         elif isinstance(event, events.TurnEnded):
-            self._so_far = None
+            self._turn_events = None
         elif isinstance(event, events.ToolFinished) and event.call_id in self._outputs:
             output = self._outputs.pop(event.call_id)
-            self._so_far = self._so_far and [at for at in self._so_far if at is not output]
-        # A newcomer gets the status and any open question as they are now.
+            self._turn_events = self._turn_events and [
+                at for at in self._turn_events if at is not output
+            ]
+        # Don't replay these. A client that joins gets the current status and question instead.
         is_state = isinstance(
             event, events.StatusChanged | events.QuestionAsked | events.QuestionClosed
         )
-        if self._so_far is None or is_state:
+        if self._turn_events is None or is_state:
             return
         if isinstance(event, events.OutputDelta):
-            self._remember_output(self._so_far, event)
+            self._remember_output(self._turn_events, event)
         elif not isinstance(event, _Delta):
-            self._so_far.append((event, []))
-        elif self._so_far[-1][0].type == event.type:
-            self._so_far[-1][1].append(event.text)
+            self._turn_events.append((event, []))
+        elif self._turn_events[-1][0].type == event.type:
+            self._turn_events[-1][1].append(event.text)
         else:
-            self._so_far.append((event, [event.text]))
+            self._turn_events.append((event, [event.text]))
 
     def _remember_output(
-        self, so_far: list[tuple[Event, list[str]]], event: events.OutputDelta
+        self, turn_events: list[tuple[Event, list[str]]], event: events.OutputDelta
     ) -> None:
-        """A newcomer gets the end of a call's output, and a `!command`'s once it is over."""
+        """Keep the end of a call's output for replay.
+
+        A `!command`'s is sent only when it is over.
+        """
         if event.call_id is None:
             return
         if event.call_id not in self._outputs:
-            so_far.append(self._outputs.setdefault(event.call_id, (event, [])))
+            turn_events.append(self._outputs.setdefault(event.call_id, (event, [])))
         pieces = self._outputs[event.call_id][1]
         pieces[:] = [*pieces, event.text][-_REPLAYED_OUTPUT_PIECES:]

@@ -1,4 +1,4 @@
-"""A turn's end: saved first, and then told to its clients."""
+"""Ending a turn: it is saved first, and only then are its clients told."""
 
 from __future__ import annotations
 
@@ -34,7 +34,8 @@ class TurnCloser(NamedTuple):
         if intake.first is None:
             return result.status == "canceled" and not self.lifetime.leaving
         can_retry = self.questions.answerable and intake.origin != "reminder"
-        can_retry |= result.error_kind == "refused"  # Or it would be refused with each later one.
+        # If a refused message stayed, every later request would be refused too.
+        can_retry |= result.error_kind == "refused"
         if result.status != "failed" or not can_retry:
             return False
         return result.overflow or not finished_steps(self.agent.runtime.session.record)
@@ -42,7 +43,7 @@ class TurnCloser(NamedTuple):
     def close(
         self, intake: Intake, result: TurnResult, roll_back: bool, seconds: float
     ) -> Mapping[str, Any]:
-        """Returns what the turn's waiters were told."""
+        """Save the turn and tell its clients. Return the outcome that they were sent."""
         session, questions = self.agent.runtime.session, self.questions
         steps = 0 if roll_back else finished_steps(session.record)
         returned = intake.hand_back() if roll_back else []
@@ -84,7 +85,7 @@ class TurnCloser(NamedTuple):
         return outcome
 
     async def decline(self, answer: Answer) -> None:
-        """Put on record that a turn was not continued past its step limit."""
+        """Record that a turn was not continued past its step limit."""
         session, turn_id = self.agent.runtime.session, new_id()
         why = f" The reason given: {answer.text}" if answer.text else ""
         with session.saving():

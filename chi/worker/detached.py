@@ -21,12 +21,12 @@ from chi.sessions.sidecar import Sidecar
 from chi.worker.run import own
 from chi.worker.worker import Worker
 
-# After a first turn, so that loading a spare slows no answer.
+# A spare starts this long after the first turn, so that loading it slows no answer.
 _SPARE_DELAY_SECONDS = 0.25
 
 
-def settle_memory() -> None:
-    """Once the code has loaded, with the collector off: none of it is garbage."""
+def freeze_loaded_objects() -> None:
+    """Turn the garbage collector on once the code has loaded, and exempt what is loaded."""
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
@@ -41,7 +41,7 @@ def run(session_id: str) -> int:
         _report(error=describe(error), kind=type(error).__name__)
         return 1
     if worker.lifetime.leaving in ("idle", "exit") and input_files(sidecar):
-        with suppress(ChiError):  # A file came just as this worker let go.
+        with suppress(ChiError):  # A message arrived just as this worker let go, so start another.
             connect(sidecar).close()
     return 1 if worker.lifetime.failure else 0
 
@@ -68,7 +68,8 @@ def _leave_a_spare(runtime: Runtime) -> None:
 
     def hear(event: Event) -> None:
         nonlocal due
-        # Only scripts start sessions faster than a worker loads.
+        # Only scripts start sessions faster than a worker loads, so a person's session needs no
+        # spare.
         if due and isinstance(event, TurnEnded) and not runtime.bus.attended:
             due = False
             runtime.jobs.background(start())
@@ -77,7 +78,7 @@ def _leave_a_spare(runtime: Runtime) -> None:
 
 
 def _report(**problem: Any) -> None:
-    with suppress(OSError):  # The starter may be gone.
+    with suppress(OSError):  # The process that started this worker may be gone.
         os.write(1, b"\n" + frame({"type": "started", **problem}))
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)

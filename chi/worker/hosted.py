@@ -14,7 +14,7 @@ from chi.worker.worker import Worker
 
 
 class HostedWorker:
-    """Clients in this process reach it through its socket, like any other."""
+    """Runs a worker on a thread. Clients in this process use its socket, like any others."""
 
     def __init__(self, sidecar: Sidecar, *, interactive: bool, verbose: bool) -> None:
         self._loop = asyncio.new_event_loop()
@@ -47,7 +47,7 @@ class HostedWorker:
         return self._thread.is_alive()
 
     def close(self) -> None:
-        """A running turn is canceled and saved."""
+        """Stop the worker. A running turn is canceled and saved."""
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self._worker.lifetime.leave, "exit")
         self._thread.join(15)

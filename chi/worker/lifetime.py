@@ -1,4 +1,4 @@
-"""When a worker leaves: when told, on a failure, after its idle time, or to keep idle ones few."""
+"""When a worker exits: on request, on a failure, after its idle time, or if too many are idle."""
 
 from __future__ import annotations
 
@@ -38,13 +38,14 @@ class Lifetime:
         # Why the worker exits, and the error if one caused it.
         self.leaving: str | None = None
         self.failure: str | None = None
-        # A turn or a command has the session. Whoever sets this calls `review`.
+        # True while a turn or a command runs. Whoever changes this must call `review`.
         self.busy = False
         self._must_leave = asyncio.Event()
         self._holds: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
         self._marker: Path | None = None
-        # The process that started the worker will connect, however slowly, unless it has died.
+        # Don't count as idle until the process that started this worker connects, or has had time
+        # to.
         loop = asyncio.get_running_loop()
         self._starter_due: asyncio.TimerHandle | None = loop.call_later(_STARTER_SECONDS, self.met)
 
@@ -53,7 +54,7 @@ class Lifetime:
         self._must_leave.set()
 
     def fail(self, problem: str) -> None:
-        """Leave over an error outside a turn's control. The next owner recovers from disk."""
+        """Exit because of an error outside a turn's control. The next owner recovers from disk."""
         self.failure = self.failure or problem
         self.leave("error")
 
@@ -63,7 +64,7 @@ class Lifetime:
         return self.leaving or ""
 
     def met(self) -> None:
-        """A client has connected."""
+        """Note that a client has connected."""
         if self._starter_due:
             self._starter_due.cancel()
             self._starter_due = None
@@ -80,7 +81,7 @@ class Lifetime:
             self.review()
 
     def unfinished(self) -> str | None:
-        """What leaving now would lose."""
+        """Describe what exiting now would lose, or return None if nothing."""
         if self._questions.open:
             return "a question is waiting"
         if self.busy:
@@ -94,7 +95,7 @@ class Lifetime:
         return not (self._starter_due or self._clients.peers or self.unfinished())
 
     def review(self) -> None:
-        """Call after anything that may have begun or ended idleness."""
+        """Start or stop the idle timer. Call this after anything that may change `idle`."""
         if self.leaving or not self.detached or not self.idle:
             self._stop_idling()
         elif self._marker is None:
@@ -117,7 +118,10 @@ class Lifetime:
 
 
 def _retire_oldest(folder: Path) -> None:
-    """Each idle worker has a marker named by time. The newest asks the surplus to leave."""
+    """Ask the oldest idle workers to exit, if there are too many.
+
+    Each idle worker has a marker file in `folder`, named by the time at which it went idle.
+    """
     for name in names_in(folder)[:-MOST_IDLE_WORKERS]:
         (folder / name).unlink(missing_ok=True)
         with (
@@ -128,4 +132,5 @@ def _retire_oldest(folder: Path) -> None:
             other.settimeout(0.2)
             other.connect(address)
             other.sendall(frame({"op": "retire"}))
-            other.recv(4096)  # Closing before its greeting would reset the request away.
+            # Read its greeting, or closing would reset the connection before it read the request.
+            other.recv(4096)

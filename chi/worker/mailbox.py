@@ -20,7 +20,7 @@ from chi.sessions.turns import running_inputs
 
 Parsed = TypeVar("Parsed")
 
-# Another program may still be writing a file that doesn't parse.
+# A file that doesn't parse gets this long, in case another program is still writing it.
 _WRITING_SECONDS = 2
 
 
@@ -37,7 +37,7 @@ class Mailbox:
         self._recheck: asyncio.TimerHandle | None = None
 
     def inputs(self) -> list[Input]:
-        """The waiting messages, oldest first. One that a turn has already taken is dropped."""
+        """Return the waiting messages, oldest first, deleting any that a turn has already taken."""
         record, known = self._runtime.session.record, self._queue
         self._queue, seen = {}, set(running_inputs(record))
         for path in inbox.input_files(self._runtime.session.sidecar):
@@ -52,17 +52,17 @@ class Mailbox:
         return list(self._queue.values())
 
     def is_command(self, message: Input) -> bool:
-        """Only another program's file can be one: chi's clients run commands over the socket."""
+        """Whether a message file holds a command. chi's own clients send those over the socket."""
         return message.foreign and self._names_command(message.prompt) is not None
 
     def remove(self, message: Input) -> None:
-        """Call this once the journal has the message."""
+        """Delete a message's file. Call this only once the journal has the message."""
         for path in [path for path, queued in self._queue.items() if queued is message]:
             del self._queue[path]
             path.unlink(missing_ok=True)
 
     def add_notes(self) -> None:
-        """Put waiting notes in the history. Only between turns."""
+        """Add the waiting notes to the history. Call this only between turns."""
         session = self._runtime.session
         files = inbox.note_files(session.sidecar)
         notes = {path: note for path in files if (note := self._read(path, inbox.read_note))}

@@ -1,4 +1,4 @@
-"""The templates of a session: those whose names no command has."""
+"""A session's prompt templates, without those whose name a command already has."""
 
 from __future__ import annotations
 

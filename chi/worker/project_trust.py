@@ -22,7 +22,7 @@ class ProjectTrust:
         self._asked: set[str] = set()
         self._loaded_servers = config().raw(MCP_SERVERS)
 
-    # First, so that the turn's other hooks have the project's settings.
+    # This runs first, so that the turn's other hooks see the project's settings.
     @on(BeforeTurn, priority=-1000)
     async def settle_trust(self, point: BeforeTurn) -> None:
         runtime = self._runtime

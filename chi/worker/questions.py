@@ -40,7 +40,7 @@ class Questions:
         answerable: bool,
     ) -> None:
         self._session, self._config, self._clients = session, config, clients
-        # False under `--non-interactive`.
+        # False under `--non-interactive`, when nobody can answer.
         self.answerable = answerable
         self.open: Question | None = None
         self._answered: Callable[[Answer], None] = lambda _: None
@@ -65,12 +65,12 @@ class Questions:
                 self.close()
 
     def pose(self, question: Question, answered: Callable[[Answer], None]) -> None:
-        """Open a question that the record already has."""
+        """Open a question that has already been saved in the record."""
         self.open, self._answered = question, answered
         self._clients.emit(QuestionAsked(question.to_json()))
 
     def answer(self, answer: Answer) -> None:
-        """`answer.selected` may hold numbers. A refused answer leaves the question open."""
+        """Answer the open question, by labels or numbers. If that is refused, it stays open."""
         question = self.open
         if question is None:
             raise SessionError("no question is waiting")

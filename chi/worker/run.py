@@ -1,4 +1,4 @@
-"""A worker's whole life: take the lock, serve, tidy up, let go."""
+"""A worker's life from start to end: take the lock, serve, tidy up and release it."""
 
 from __future__ import annotations
 

@@ -40,12 +40,12 @@ class Scheduler:
         self._closer = TurnCloser(
             agent, turns, clients, questions, lifetime, self.answer_step_limit
         )
-        # The turn or command that has the session to itself.
+        # The running turn or command. Only one runs at a time.
         self._job: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[Any]] = set()
-        # Commands that wait for the job to end, and for which no sender waits.
+        # The commands that wait for the job to end, and whose senders don't wait for them.
         self._queued: dict[asyncio.Task[Any] | None, Input] = {}
-        # Taken from the last message, and kept for when its turn continues past the step limit.
+        # The last message's schema, kept in case its turn continues past the step limit.
         self._schema: Any = None
 
     @property
@@ -67,7 +67,7 @@ class Scheduler:
     def _next_input(self) -> Input | None:
         waiting, question = self.mailbox.inputs(), self._questions.open
         if question and question.kind == "continue":
-            # A new message makes the step limit moot; a reminder or a report doesn't.
+            # At the step limit, only a new message may start a turn. Reminders and reports wait.
             waiting = [one for one in waiting if one.origin in ("client", "delegate")]
         return next(iter(waiting), None)
 
@@ -76,7 +76,7 @@ class Scheduler:
         self.show_settings()
         if self.mailbox.is_command(message):
             self.mailbox.remove(message)
-            self._occupy(self._run_without_reply(message))
+            self._start_job(self._run_without_reply(message))
             return
         if self._questions.open and self._questions.open.kind == "continue":
             self._questions.close()
@@ -87,9 +87,9 @@ class Scheduler:
         intake = Intake(self._runtime, self.mailbox, self._turns.steers, first, self._schema)
         self._turns.running = turn = RunningTurn(self._agent, intake, self._closer, human=human)
         intake.open()
-        self._occupy(turn.run())
+        self._start_job(turn.run())
 
-    def _occupy(self, work: Coroutine[Any, Any, Any]) -> None:
+    def _start_job(self, work: Coroutine[Any, Any, Any]) -> None:
         def finished(job: asyncio.Task[Any]) -> None:
             self._job, self._lifetime.busy = None, False
             if not job.cancelled() and (error := job.exception()):
@@ -105,12 +105,12 @@ class Scheduler:
         self._lifetime.fail(describe(error))
 
     async def settle(self) -> None:
-        """Let the hooks that follow a turn finish, so that the next request finds no job."""
+        """Wait for the hooks that run after a turn, so that the next request isn't told "busy"."""
         if self._job and not self._turns.running and not self._commands:
             await asyncio.wait([self._job], timeout=5)
 
     def cancel(self, reason: str) -> bool:
-        """Whether there was a turn or a command to cancel."""
+        """Cancel the running turn and commands. Return whether there were any."""
         if turn := self._turns.running:
             turn.cancel(reason)
         for command in self._commands:
@@ -125,14 +125,17 @@ class Scheduler:
         if self._job:
             self._job.add_done_callback(lambda _: self.answer_step_limit(answer))
         elif STOP in answer.selected:
-            self._occupy(self._closer.decline(answer))
+            self._start_job(self._closer.decline(answer))
         else:
             if answer.text:
                 self._turns.steer(answer.text, "parent_agent" if answer.by_agent else "user")
             self._begin(None, human=not answer.by_agent)
 
     def find_command(self, line: str) -> tuple[Command, str] | None:
-        """The command that a line is, with its arguments. An unknown `/word` is a prompt."""
+        """Return the command that a line names, and its arguments.
+
+        An unknown `/word` gives None.
+        """
         is_markdown_image = line.startswith("![") and "](" in line.partition("\n")[0]
         if line.startswith("!") and line[1:].strip() and not is_markdown_image:
             if line.strip() == "!rollback":
@@ -145,14 +148,18 @@ class Scheduler:
     async def run_command(
         self, sent: Input, command: Command, arguments: str, *, quiet: bool = False
     ) -> CommandResult:
-        """Every front end hears the result, unless `quiet`. A failure is raised too."""
+        """Run a command, and send its result to every front end unless `quiet`.
+
+        A failure is both sent and raised.
+        """
         emit = (lambda _: None) if quiet else self._runtime.bus.emit
         try:
             while sent.queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
             self._queued.pop(asyncio.current_task(), None)
             if command.name == "!COMMAND" and self._turns.running:
-                # Between turns it has the session to itself, so that a message sees its output.
+                # In a turn it runs at once. Between turns it blocks messages, so that they see its
+                # output.
                 command = command._replace(anytime=True)
             result = await self._scheduled(command, arguments)
         except Exception as error:
@@ -164,7 +171,8 @@ class Scheduler:
         return result
 
     async def _scheduled(self, command: Command, arguments: str) -> CommandResult:
-        if self._job is not asyncio.current_task():  # A command from a file is the job itself.
+        # A command that came from a file is itself the job.
+        if self._job is not asyncio.current_task():
             await self.settle()
             if self._job and not command.anytime:
                 raise SessionBusyError("busy: wait for the turn to end")
@@ -173,7 +181,7 @@ class Scheduler:
         self._commands.add(task)
         task.add_done_callback(self._commands.discard)
         if not command.anytime and not self._job:
-            self._occupy(asyncio.wait([task]))
+            self._start_job(asyncio.wait([task]))
         await asyncio.wait([task])
         if task.cancelled():
             raise SessionError("the command was canceled")
@@ -189,7 +197,7 @@ class Scheduler:
         return CommandResult(result) if isinstance(result, str) else result
 
     def show_settings(self) -> None:
-        """Those that a command may have changed."""
+        """Send clients the settings that a slash command can change."""
         session = self._runtime.session
         self._runtime.bus.set_status(
             model=session.record.model_name,
@@ -199,7 +207,7 @@ class Scheduler:
         )
 
     def withdraw(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
-        """Take back such of the waiting messages and queued commands. They then never run."""
+        """Take back the waiting messages and queued commands that match, so that they never run."""
         messages = [one for one in self.mailbox.inputs() if is_wanted(one)]
         for message in messages:
             self.mailbox.remove(message)
@@ -209,7 +217,7 @@ class Scheduler:
         return [*messages, *map(self._queued.pop, tasks)]
 
     def start_command(self, sent: Input) -> None:
-        """For a sender that does not wait: it hears the result as an event."""
+        """Run a command in the background. Its sender gets the result as an event."""
         task = self._runtime.jobs.background(self._run_without_reply(sent))
         if sent.queue:
             self._queued[task] = sent

@@ -24,7 +24,7 @@ class LiveConfig:
     def __init__(self, cwd: Path) -> None:
         self._cwd = cwd
         self._config = self._users = load_config()
-        # None while the project has no file of settings.
+        # This is None while the project has no settings file.
         self.project: ProjectSetup | None = None
         self._add_project(self._users)
 
@@ -42,7 +42,11 @@ class LiveConfig:
             warn(warning)
 
     def _add_project(self, users: Config) -> None:
-        """The `Config` stays the same object unless something has changed, as caches rest on it."""
+        """Lay the project's settings over the user's.
+
+        The `Config` stays the same object unless something has changed, because caches are keyed on
+        it.
+        """
         before = self.project.in_force if self.project else []
         if self.project or present_files(self._cwd):
             from chi.project.setup import ProjectSetup

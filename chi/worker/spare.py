@@ -1,6 +1,6 @@
 """A worker that loads its code before any session needs it. `chi.client.spare` finds it.
 
-It leaves with the worker that started it, or after a while unused.
+It exits with the worker that started it, or after some time unused.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from importlib import import_module
 from chi.client.spare import SPARE_LISTENER
 
 _WAIT_SECONDS = 600
-# Beyond the worker's own: what a first turn would import.
+# The modules that a first turn would import, beyond the worker's own.
 _FIRST_TURN = (
     *("filelock", "yaml", "encodings.utf_8_sig", "chi.plugin.helpers"),
     *("chi.models.http.plain_transport", "chi.models.wire.chat_request"),
@@ -27,14 +27,21 @@ _FIRST_TURN = (
 
 
 def _await_starter(listener: socket.socket) -> tuple[socket.socket, bytes] | None:
-    """A starter sends session, folder and environment, and stops once the session exists."""
+    """Wait for a client to send a session id, a folder and an environment.
+
+    The client closes its side once the session exists. Return None on a timeout, or when the parent
+    worker exits.
+    """
     deadline = time.monotonic() + _WAIT_SECONDS
-    door, lifeline = listener.fileno(), 0
-    while door in select.select([door, lifeline], [], [], max(deadline - time.monotonic(), 0))[0]:
+    listening, parent_pipe = listener.fileno(), 0
+    while (
+        listening
+        in select.select([listening, parent_pipe], [], [], max(deadline - time.monotonic(), 0))[0]
+    ):
         starter = listener.accept()[0]
         with suppress(OSError), starter.makefile("rb") as sent:
-            if order := sent.read():
-                return starter, order
+            if request := sent.read():
+                return starter, request
         starter.close()
     return None
 
@@ -43,14 +50,14 @@ def load() -> None:
     gc.disable()
     from chi.models.quirks import WORDINGS
     from chi.secrets.masking import compile_patterns
-    from chi.worker.detached import settle_memory
+    from chi.worker.detached import freeze_loaded_objects
 
     for name in _FIRST_TURN:
         import_module(name)
     compile_patterns()
     for wording in WORDINGS:
         re.compile(wording.pattern)
-    settle_memory()
+    freeze_loaded_objects()
 
 
 def main(address: str) -> int:
@@ -72,7 +79,7 @@ def main(address: str) -> int:
 
 
 def _code_changed_since(moment: float) -> bool:
-    """As by `git pull` in a clone."""
+    """Whether chi's source has changed since `moment`, as after `git pull` in a clone."""
     ours = (module for name, module in sys.modules.items() if name.startswith("chi."))
     try:
         return any(os.stat(module.__file__ or "/").st_ctime >= moment for module in ours)
@@ -80,15 +87,15 @@ def _code_changed_since(moment: float) -> bool:
         return True
 
 
-def become_worker(starter: socket.socket, order: bytes) -> int:
+def become_worker(starter: socket.socket, request: bytes) -> int:
     from chi.worker.detached import run
 
-    return run(_take_over(starter, order))
+    return run(_take_over(starter, request))
 
 
-def _take_over(starter: socket.socket, order: bytes) -> str:
-    """Take on the starter's line, environment and folder. Returns its session's id."""
-    session_id, folder, *variables = order.split(b"\0")
+def _take_over(starter: socket.socket, request: bytes) -> str:
+    """Adopt the client's connection, environment and folder, and return its session's id."""
+    session_id, folder, *variables = request.split(b"\0")
     with starter:
         for descriptor in (0, 1, 2):
             os.dup2(starter.fileno(), descriptor)
@@ -100,7 +107,7 @@ def _take_over(starter: socket.socket, order: bytes) -> str:
 
 
 if __name__ == "__main__":
-    if os.fork():  # As a worker is, it is nobody's child.
+    if os.fork():  # Detach, as an ordinary worker does.
         os._exit(0)
     os.setsid()
     os._exit(main(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""What a worker checks and settles before it takes any request."""
+"""What a worker checks and repairs before it takes any request."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from chi.sessions.turns import recover
 
 
 def revive_worktree(cwd: Path) -> None:
-    """chi removes a worktree that holds nothing of its own, so a resumed session needs it anew."""
+    """Recreate a session's worktree, which chi removes when it holds no changes."""
     if (worktree := worktree_of(cwd)) and not worktree.path.exists() and worktree.root.is_dir():
         worktree.create(worktree.root)
 
@@ -23,7 +23,7 @@ def check(runtime: Runtime) -> None:
     check_folder(runtime)
     runtime.bus.log(
         "debug", f"model {runtime.models.ref.qualified}"
-    )  # Raises for a host that is unknown.
+    )  # Resolving the model raises an error if its host is unknown.
 
 
 def check_folder(runtime: Runtime) -> None:
@@ -37,11 +37,11 @@ def check_folder(runtime: Runtime) -> None:
 
 def settle(session: OwnedSession) -> None:
     record, sidecar = session.record, session.sidecar
-    # Other programs may drop files in both from now on. One sync covers the two.
+    # Other programs may drop files in both folders from now on. `make_dir`'s sync covers both.
     with storing(sidecar.notes, "create"):
         sidecar.notes.mkdir(0o700, exist_ok=True)
     make_dir(sidecar.input)
-    # samagotchi leaves a first prompt that it hasn't started in `last_prompt`.
+    # samagotchi stores a first prompt that it hasn't started in `last_prompt`.
     unstarted = record.status == "running" and all(one.kind == "note" for one in record.messages)
     if unstarted and record.last_prompt:
         put_first_input(sidecar, Input(record.last_prompt))

@@ -1,4 +1,4 @@
-"""What a turn used and what it was refused, for its outcome."""
+"""Counting a turn's token usage and refused calls, for its outcome."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The session's `Turns`: how anything but the scheduler reaches the running turn and the next."""
+"""The session's `Turns`: how features steer or cancel the running turn, and queue the next."""
 
 from __future__ import annotations
 

@@ -46,7 +46,10 @@ class RunningTurn:
         self._turn.generation.cut(reason or "it was cut short")
 
     async def run(self) -> None:
-        """Only a failure to save escapes."""
+        """Run the turn, and record how it ended.
+
+        The only error that this raises is a failure to save.
+        """
         intake, notify = self._intake, self._agent.notify
         result = await self._tallied_result()
         roll_back = self._closer.rolls_back(intake, result)

@@ -16,7 +16,10 @@ _SLOW_SCAN_SECONDS = 1
 
 
 class Watcher:
-    """Watches begin at `start`, because loading watchdog would delay a first answer."""
+    """Watches folders.
+
+    Nothing is watched until `start`, as loading watchdog would delay an answer.
+    """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -49,7 +52,7 @@ class Watcher:
     def _begin(self, folder: Path, changed: Callable[[], None]) -> None:
         from watchdog import events
 
-        # Unfiltered, each listing of the folder would wake three threads.
+        # Without this filter, each listing of the folder would wake three threads.
         changes: list[type[events.FileSystemEvent]] = [
             events.FileCreatedEvent,
             events.FileModifiedEvent,
@@ -73,10 +76,10 @@ class Watcher:
         except (OSError, StorageError):
             self._scan_slowly(changed)
         else:
-            self._soon(changed)  # For what came before the watch did.
+            self._soon(changed)  # Catch any file that arrived before the watch began.
 
     def _soon(self, changed: Callable[[], None]) -> None:
-        """One call for a burst of changes."""
+        """Schedule `changed`, calling it only once for a burst of changes."""
 
         def call() -> None:
             self._due.discard(changed)

@@ -64,7 +64,7 @@ class Worker:
         agent.add(ProjectTrust(agent, config))
 
     async def start(self) -> None:
-        """Raises what the user must fix before this session can go on."""
+        """Start listening. Raises an error for anything that the user must fix first."""
         runtime, sidecar = self.runtime, self.runtime.session.sidecar
         startup.check(runtime)
         startup.settle(runtime.session)

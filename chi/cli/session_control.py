@@ -105,9 +105,9 @@ def archive(ids: tuple[str, ...]) -> int:
         done = control.archive(sidecar)
         if done.discarded:
             return f"{sidecar.short_id}  empty session discarded"
-        also = ["stopped its worker"] if done.stopped_worker else []
-        if done.descendants:
-            also.append(f"and {plural(done.descendants, 'delegate')}")
+        also = ["stopped its worker"] if sidecar.id in done.stopped else []
+        if descendants := done.archived[1:]:
+            also.append(f"and {plural(len(descendants), 'delegate')}")
         return f"{sidecar.short_id}  archived" + (f" ({', '.join(also)})" if also else "")
 
     return _for_each(ids, act)

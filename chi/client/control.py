@@ -121,10 +121,13 @@ def delete(sidecar: Sidecar, *, force: bool) -> bool:
 
 
 class Archived(NamedTuple):
-    # It was empty, and is deleted instead.
-    discarded: bool
-    stopped_worker: bool
-    descendants: int
+    """Ids of sessions, that which was asked for first."""
+
+    archived: list[str]
+    # Their workers were stopped.
+    stopped: list[str]
+    # An empty session is deleted instead.
+    discarded: list[str]
 
 
 def archive(sidecar: Sidecar) -> Archived:
@@ -138,21 +141,22 @@ def archive(sidecar: Sidecar) -> Archived:
             whose = "" if member.id == sidecar.id else f" in its child {member.short_id}"
             raise SessionBusyError(why + whose)
     if len(family) == 1 and is_empty(record, sidecar):
-        return Archived(True, delete(sidecar, force=True), 0)
+        return Archived([], [sidecar.id] if delete(sidecar, force=True) else [], [sidecar.id])
     stopped = []
     for member in family:
         with member.starting():
-            stopped.append(_dismiss(member, "stopped"))
+            if _dismiss(member, "stopped"):
+                stopped.append(member.id)
             member.set_archived(True)
-    return Archived(False, stopped[0], len(family) - 1)
+    return Archived([member.id for member in family], stopped, [])
 
 
-def unarchive(sidecar: Sidecar) -> bool:
-    was_archived = sidecar.archived
-    if was_archived:
-        for member in _family(sidecar):
-            member.set_archived(False)
-    return was_archived
+def unarchive(sidecar: Sidecar) -> list[str]:
+    """The ids that are back: none if the session was not archived."""
+    members = [one for one in _family(sidecar) if one.archived] if sidecar.archived else []
+    for member in members:
+        member.set_archived(False)
+    return [member.id for member in members]
 
 
 def _family(sidecar: Sidecar) -> list[Sidecar]:

@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from chi.client.connection import find_worker
 from chi.client.view.stored import PAGE_MESSAGES, Page, page_of
-from chi.core.errors import WorkerGoneError
 from chi.core.messages import ImageRef
-from chi.core.version import VERSION
 from chi.sessions import store
 from chi.sessions.skim import skim
 
 
 def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
-    """As `page_of`. A worker has the record in memory, so it is asked if there is one."""
-    sidecar = store.resolve(session_id)
-    if connection := find_worker(sidecar):
-        with connection, suppress(WorkerGoneError):
-            if connection.hello["version"] == VERSION:
-                return Page.from_json(connection.request("history", before=before, limit=limit))
-    return page_of(skim(sidecar), before, limit)
+    """As `page_of`. A running turn is in the journal, so no worker need be asked."""
+    return page_of(skim(store.resolve(session_id)), before, limit)
 
 
 def image_data(session_id: str, image: Mapping[str, Any]) -> str | None:

@@ -7,10 +7,10 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chi.core import paths
 from chi.core.errors import ChiError, SessionNotFoundError
@@ -19,41 +19,49 @@ from chi.core.text import one_line
 from chi.sessions.listing import Summary, scan, summarize
 from chi.sessions.sidecar import Sidecar, resolve
 
+if TYPE_CHECKING:
+    from chi.sessions.record import Record
 
-@dataclass(frozen=True)
-class SessionInfo:
-    """One entry of `chi sessions list --format json`, plus the five fields before `title`."""
 
-    id: str
+_LISTED = (
+    *("id", "short_id", "desc", "cwd", "project", "updated_at", "live", "busy", "owner", "recap"),
+    *("parent_id", "archived", "scratch", "ctx_pct", "waiting", "waiting_id", "relayed_to"),
+    *("stopped_by", "delegate", "title"),
+)
+
+
+@dataclass
+class SessionInfo(Summary):
+    """A summary as of now. Its `status` may also be `waiting` or `stopped`."""
+
     short_id: str
-    desc: str
-    cwd: str
-    project: str | None
-    updated_at: str
+    # The kind of process that holds it, if any.
+    owner: str | None
+    # A worker holds it, and is running a turn.
     live: bool
     busy: bool
-    owner: str | None
-    recap: str | None
-    parent_id: str | None
     archived: bool
-    scratch: bool
+    recap: str | None
     ctx_pct: int | None
+    # The kind and the id of the open question, and the session that it was passed on to.
     waiting: str | None
     waiting_id: str | None
     relayed_to: dict[str, Any] | None
-    stopped_by: str | None
-    delegate: bool
-    status: str
-    model: str
-    test_run: bool
-    # The first prompt.
-    preview: str
-    # The recap's first sentence, else the last prompt, else the preview.
-    text: str
-    title: str = ""
+
+    @property
+    def desc(self) -> str:
+        parts = os.path.basename(self.cwd), self.last_prompt or self.preview
+        return one_line(" · ".join(filter(None, parts)), 60)
+
+    @property
+    def text(self) -> str:
+        """The recap's first sentence, else the last prompt, else the first."""
+        said = recap_line(self.recap) if self.recap else self.last_prompt or self.preview
+        return one_line(said, 60)
 
     def to_json(self) -> dict[str, Any]:
-        return dict(list(vars(self).items())[:-6]) | {"title": self.title}
+        """One entry of `chi sessions list --format json`."""
+        return {name: getattr(self, name) for name in _LISTED}
 
 
 class Query(NamedTuple):
@@ -103,13 +111,6 @@ def _matches(one: Summary, query: Query) -> bool:
     return query.archived or not sidecar.archived
 
 
-def holding(text: str) -> set[str]:
-    """The ids of the sessions in which every word of `text` was said."""
-    from chi.sessions.search import matching_ids
-
-    return matching_ids(text)
-
-
 def newest() -> Sidecar:
     """This project's newest session; outside a repository, this folder's."""
     project, here = current_project(), os.getcwd()
@@ -124,59 +125,39 @@ def newest() -> Sidecar:
 
 def info(session_id: str) -> SessionInfo | None:
     """One session, without a look at the others. None if it is gone or can't be read."""
-    from chi.sessions.store import load_saved
+    from chi.sessions.skim import skim
 
     with suppress(ChiError):
-        return describe(summarize(load_saved(Sidecar(session_id))))
+        return describe(summarize(record := skim(Sidecar(session_id))), record)
     return None
 
 
-def describe(one: Summary) -> SessionInfo:
-    sidecar, question = Sidecar(one.id), {}
+def describe(one: Summary, record: Record | None = None) -> SessionInfo:
+    """`record` is the one that `one` sums up, if that has been read with its journal."""
+    sidecar = Sidecar(one.id)
     owner = sidecar.owner()
-    if owner or sidecar.journal.exists():
-        from chi.sessions.store import load
+    if record is None and (owner or sidecar.journal.exists()):
+        from chi.sessions.skim import skim
 
         with suppress(ChiError):
-            record = load(sidecar)
-            one, question = summarize(record), (owner and record.pending_question) or {}
+            one = summarize(record := skim(sidecar))
+    question = (record.pending_question if owner and record else None) or {}
     status = "waiting" if question else "stopped" if sidecar.stopped else one.status
-    recap = recap_of(sidecar)
-    said = one.last_prompt or one.preview
-    live = owner is not None and owner.kind == "worker"
-    percent = context_percent(sidecar)
+    live, percent = owner is not None and owner.kind == "worker", context_percent(sidecar)
+    recap = read_json_object(sidecar.path / "recap.json").get("text")
     return SessionInfo(
-        id=one.id,
+        **vars(replace(one, status=status)),
         short_id=sidecar.short_id,
-        desc=one_line(" · ".join(filter(None, (os.path.basename(one.cwd), said))), 60),
-        cwd=one.cwd,
-        project=one.project,
-        updated_at=one.updated_at,
+        owner=owner.kind if owner else None,
         live=live,
         busy=live and one.status == "running",
-        owner=owner.kind if owner else None,
-        recap=recap,
-        parent_id=one.parent_id,
         archived=sidecar.archived,
-        scratch=one.scratch,
+        recap=recap if isinstance(recap, str) and recap.strip() else None,
         ctx_pct=None if percent is None else round(percent),
         waiting=(question.get("kind") or "question") if question else None,
         waiting_id=question.get("id"),
         relayed_to=question.get("relayed_to"),
-        stopped_by=one.stopped_by,
-        delegate=one.delegate,
-        status=status,
-        model=one.model,
-        test_run=one.test_run,
-        preview=one.preview,
-        text=one_line(recap_line(recap) if recap else said, 60),
-        title=one.title,
     )
-
-
-def recap_of(sidecar: Sidecar) -> str | None:
-    text = read_json_object(sidecar.path / "recap.json").get("text")
-    return text if isinstance(text, str) and text.strip() else None
 
 
 def recap_line(text: str) -> str:

@@ -79,43 +79,41 @@ class SessionClient:
         images: Sequence[Image] = (),
         queue: bool = False,
         id: str | None = None,
-        key: str | None = None,
+        corrects: str | None = None,
     ) -> Sent:
         """A person's line: a command, a template or a message, with the files that it mentions.
 
-        `attached` is the markup of more files. Events name the message or the command by `id`. A
-        command has no `input_id`, and ends with a `CommandFinished`. A `key` is taken only once.
+        `attached` is the markup of more files. Events name the message or the command by `id`,
+        and one that starts with `KEYED` is taken only once. A command has no `input_id`, and ends
+        with a `CommandFinished`. A message replaces the rolled-back one that it `corrects`.
         """
         from chi.client.lines import read_line, refuse_if_mistyped
         from chi.client.mentions import attach_files
-        from chi.core.plan import PLAN_WORDS
         from chi.sessions.skim import skim
 
         checked_text(typed)
         line = read_line(typed)
         if line.is_for_front_end:
             raise UsageError(f"{line.name} is for the terminal")
-        queue = queue or line.queued
-        naming: Json = {"queue": queue, "id": id, "key": key}
+        options: Json = {"queue": queue or line.queued, "id": id}
         words = message = line.text
-        if line.name == "/plan" and line.argument.lower() not in PLAN_WORDS and not queue:
-            # As a message of its own, the task gets its attachments and can be taken back.
-            self.command_output("/plan", quiet=False)
+        found = self._look_up(words) if line.name.startswith("/") else {}
+        if found.get("is_task") and not options["queue"]:
+            self._command(line.name, key=id and f"command of {id}")
             words = message = line.argument
-        elif line.name and not images and self._start(words, client_id=self._client_id, **naming):
+        elif line.name and not images and self._start(words, client_id=self._client_id, **options):
             return Sent(self.sidecar.id)
-        elif line.name.startswith("/"):
-            found = self._look_up(words)
-            if found["text"] is None and line.name not in found.get("names", ()):
-                refuse_if_mistyped(line, found.get("names", ()))
+        elif found:
+            if found["text"] is None and line.name not in found["names"]:
+                refuse_if_mistyped(line, found["names"])
             message = found["text"] or words
         # A template's arguments may mention files. Its own text attaches nothing.
         warnings: list[str] = []
         cwd = Path(skim(self.sidecar).working_directory)
         mentioned = attach_files(words, cwd, warnings.append)
         message += mentioned.text.removeprefix(words) + attached
-        as_typed = None if message.strip() == line.text else line.text
-        sent = self.send(message, [*images, *mentioned.images], typed=as_typed, **naming)
+        options["typed"] = None if message.strip() == line.text else line.text
+        sent = self.send(message, [*images, *mentioned.images], corrects=corrects, **options)
         sent.warnings[:0] = warnings
         return sent
 
@@ -164,7 +162,7 @@ class SessionClient:
         return (text.startswith("/") and self._look_up(text)["text"]) or text
 
     def _look_up(self, line: str) -> Json:
-        """Its `text` if it names a template, and the `names` of all commands and templates."""
+        """Its `text` if it names a template, `is_task`, and the `names` of all commands."""
         with self._worker() as connection:
             return connection.request("expand", line=line)
 
@@ -200,9 +198,9 @@ class SessionClient:
             sent._since = reply["since"]
         return sent
 
-    def command_output(self, line: str, *, quiet: bool = True) -> str:
-        """Run a command, of which no front end hears if `quiet`. Its failure is raised."""
-        reply = self._command(checked_text(line), quiet=quiet)
+    def command_output(self, line: str) -> str:
+        """Run a command that no front end hears of. Its failure is raised."""
+        reply = self._command(checked_text(line), quiet=True)
         if not reply["known"]:
             raise _unknown(line)
         return str(reply["text"])

@@ -10,7 +10,7 @@ from chi.client.connection import Connection, Json, connect, find_worker, held, 
 from chi.client.results import Outcome, Sent
 from chi.core.errors import ChiError, SessionError, WorkerGoneError
 from chi.sessions import outcomes
-from chi.sessions.inbox import input_files, read_input
+from chi.sessions.inbox import input_files, waiting_inputs
 from chi.sessions.sidecar import Sidecar, names_in
 
 _MOST_RESTARTS = 3
@@ -178,10 +178,7 @@ class Wait:
 
     def _restart_for(self, input_id: str) -> None:
         """The worker died while this message was still in the queue."""
-        queued = []
-        for path in input_files(self._sidecar):
-            with suppress(OSError, ValueError):
-                queued.append(read_input(path).id)
+        queued = [one.id for one in waiting_inputs(self._sidecar)]
         if input_id not in queued and not self._sidecar.owner():
             raise SessionError(f"session {self._sidecar.short_id} has no message {input_id}")
         self._restarts += 1

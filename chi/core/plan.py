@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-# The arguments of `/plan` that control it. Any other text is a task to plan.
-PLAN_WORDS = ("", "on", "off", "show")
-
 
 class Plan(NamedTuple):
     # While this is true, the model may only read. The user ends it by approving the plan.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
-from chi.core.plan import PLAN_WORDS, Plan
+from chi.core.plan import Plan
 from chi.core.questions import Question
 from chi.core.text import one_line, plural
 from chi.engine.agent import Agent
@@ -54,6 +54,10 @@ _OFF = "plan mode is off, and there is no plan to follow."
 _REFUSAL = Vote(DENY, "plan mode only reads", "Call plan with the steps first.", source="plan mode")
 
 
+def _is_task(arguments: str) -> bool:
+    return arguments.lower() not in ("", "on", "off", "show")
+
+
 def _label(arguments: Arguments) -> str:
     steps = arguments.get("steps")
     return plural(len(steps), "step") if steps else f"step {arguments.get('done') or 0} done"
@@ -95,7 +99,12 @@ class Planning:
         self._is_listed = listed
         self._tools.set_listed("plan", listed)
 
-    @command("/plan [TASK|show|off]", "only read, and agree on steps first", anytime=True)
+    @command(
+        "/plan [TASK|show|off]",
+        "only read, and agree on steps first",
+        anytime=True,
+        is_task=_is_task,
+    )
     async def plan_mode(self, arguments: str) -> str | CommandResult:
         plan = self._plan
         if arguments.lower() == "show":
@@ -109,7 +118,7 @@ class Planning:
         self._list_tool(True)
         self._untold = True
         text = "plan mode: the model only reads until you approve its steps; /plan off leaves"
-        if arguments.lower() in PLAN_WORDS:
+        if not _is_task(arguments):
             return text
         self._runtime.turns.submit(task := Input(arguments))
         return CommandResult(text, follows=task.id)

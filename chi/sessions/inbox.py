@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from chi.sessions.sidecar import Sidecar, names_in
 
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_NOTE_BYTES = 256 * 1024
+# An input whose id starts so is taken only once, however long ago that was.
 KEYED = "key-"
 # Escaping can make JSON six times the size of its text.
 _MAX_FILE_BYTES = 7 * MAX_MESSAGE_BYTES
@@ -48,6 +50,7 @@ class Input:
         id: str | None = None,
         foreign: bool = False,
         typed: str | None = None,
+        corrects: str | None = None,
     ) -> None:
         self.prompt, self.client_id = prompt, client_id
         # The `source` of its message, if it joins a running turn.
@@ -62,6 +65,8 @@ class Input:
         self.foreign = foreign
         # What its sender typed, if a template or attached files made `prompt` differ.
         self.typed = typed
+        # The id of the rolled-back message that this one replaces.
+        self.corrects = corrects
 
     def but(self, **changes: Any) -> Input:
         return Input(**vars(self) | changes)
@@ -98,6 +103,7 @@ class Input:
             _optional(data, "id") or _optional(data, "enqueued_id") or fallback_id,
             foreign="id" not in data,
             typed=_optional(data, "typed"),
+            corrects=_optional(data, "corrects"),
         )
 
 
@@ -169,6 +175,15 @@ def put_note(sidecar: Sidecar, note: Note) -> Path:
 
 def input_files(sidecar: Sidecar) -> list[Path]:
     return [sidecar.input / name for name in names_in(sidecar.input) if name.endswith(".json")]
+
+
+def waiting_inputs(sidecar: Sidecar) -> list[Input]:
+    """For a reader. The worker has its own mailbox, which also reports files that it can't use."""
+    found = []
+    for path in input_files(sidecar):
+        with suppress(OSError, ValueError):
+            found.append(read_input(path))
+    return found
 
 
 def note_files(sidecar: Sidecar) -> list[Path]:

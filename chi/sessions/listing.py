@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Container
+from dataclasses import astuple, dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from chi.core import paths
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 _ANCESTOR_FILE = "ancestor.json"
 
 
-class Summary(NamedTuple):
+@dataclass
+class Summary:
+    """What a session's record says of it. `chi.client.listing` adds what is true right now."""
+
     id: str
     cwd: str
     project_root: str | None
@@ -34,6 +38,7 @@ class Summary(NamedTuple):
     created: float
     updated: float
     last_prompt: str
+    # The first prompt.
     preview: str
     test_run: bool
     scratch: bool
@@ -85,7 +90,7 @@ def scan() -> Listing:
     if not versions:
         return Listing([], [])
     entries = json.loads(f"[{','.join(with_cache(LISTING, lambda db: _sync(db, versions)))}]")
-    summaries = [Summary._make(entry) for entry in entries if isinstance(entry, list)]
+    summaries = [Summary(*entry) for entry in entries if isinstance(entry, list)]
     return Listing(
         [_with_living_parent(one, versions) for one in summaries],
         sorted(entry for entry in entries if isinstance(entry, str)),
@@ -106,7 +111,7 @@ def _with_living_parent(one: Summary, existing: Container[str]) -> Summary:
     if one.parent_id is None or one.parent_id in existing:
         return one
     ancestor = read_json_object(Sidecar(one.id).path / _ANCESTOR_FILE).get("id")
-    return one._replace(parent_id=ancestor) if isinstance(ancestor, str) else one
+    return replace(one, parent_id=ancestor) if isinstance(ancestor, str) else one
 
 
 def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> list[str]:
@@ -129,7 +134,7 @@ def _entry(session_id: str) -> str:
     from chi.sessions.store import load_saved
 
     try:
-        return json.dumps(summarize(load_saved(Sidecar(session_id))))
+        return json.dumps(astuple(summarize(load_saved(Sidecar(session_id)))))
     except SessionNotFoundError:
         return "null"
     except ChiError as error:

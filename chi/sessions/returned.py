@@ -21,21 +21,21 @@ def messages(sidecar: Sidecar) -> list[Input]:
 
 
 def keep(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
-    """A turn's inputs become one message, if they fit. Only the first can have a schema."""
+    """A turn's inputs become one message, if they fit. It has the first one's id and schema."""
     text = "\n\n".join(one.prompt for one in inputs)
     typed = "\n\n".join(one.typed or one.prompt for one in inputs)
     images = [image for one in inputs for image in one.images]
     joined = inputs[0].but(prompt=text, typed=None if typed == text else typed, images=images or ())
     parts = [joined] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
-    fresh = [one.but(key=None, queue=True, id=None) for one in parts]
+    fresh = [one.but(key=None, queue=True) for one in parts]
     _write(sidecar, [*messages(sidecar), *fresh])
 
 
 def forget(sidecar: Sidecar, taken: Input) -> None:
-    """A turn has taken this message, whether by `/retry` or typed again."""
-    before = messages(sidecar)
-    said = taken.prompt, taken.images
-    if (rest := [one for one in before if (one.prompt, one.images) != said]) != before:
+    """Drop the message that `taken` corrects or repeats, whether by `/retry` or typed again."""
+    before, said = messages(sidecar), (taken.prompt, taken.images)
+    rest = [one for one in before if one.id != taken.corrects and (one.prompt, one.images) != said]
+    if rest != before:
         _write(sidecar, rest)
 
 

@@ -22,7 +22,7 @@ from chi.engine.commands import SENT_BY_AGENT, CommandResult
 from chi.engine.hooks import PersonArrived, SettingsLent
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
-from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, keyed_id
+from chi.sessions.inbox import KEYED, MAX_MESSAGE_BYTES, Input, keyed_id
 from chi.sessions.turns import old_receipt, record_command, running_inputs
 from chi.worker.clients import Clients, Peer
 from chi.worker.lifetime import Lifetime
@@ -44,18 +44,14 @@ class SocketServer:
         lifetime: Lifetime,
     ) -> None:
         self._notify = agent.notify
-        self._runtime, self._session, self._commands = (
-            agent.runtime,
-            agent.runtime.session,
-            agent.commands,
-        )
+        self._runtime, self._session = agent.runtime, agent.runtime.session
+        self._commands = agent.commands
         self._scheduler, self._clients = scheduler, clients
         self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
         self._keyed_command = asyncio.Lock()
         self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
-            "history": self._history,
             "wake": self._wake,
             "wait": self._wait,
             "command": self._command,
@@ -130,11 +126,7 @@ class SocketServer:
     async def _follow(self, peer: Peer, request: Json) -> None:
         from chi.worker.own_templates import own_templates
 
-        commands = [
-            {"name": one.name, "usage": one.usage, "description": one.description}
-            for one in self._commands.values()
-            if one.name.startswith("/")
-        ]
+        commands = [one.listed() for one in self._commands.values() if one.name.startswith("/")]
         commands += [
             {"name": one.name, "usage": "", "description": one.description()}
             for one in own_templates(self._runtime.cwd, self._commands).values()
@@ -151,12 +143,6 @@ class SocketServer:
         peer.follows, peer.attended = True, request.get("attended")
         if peer.attended:
             self._runtime.jobs.background(self._notify(PersonArrived()))
-
-    async def _history(self, peer: Peer, request: Json) -> Json:
-        from chi.client.view.stored import PAGE_MESSAGES, page_of
-
-        limit = request.get("limit", PAGE_MESSAGES)
-        return page_of(self._session.record, request.get("before"), limit).to_json()
 
     def _recent(self, end: int) -> list[dict[str, str]]:
         record = self._session.record
@@ -222,7 +208,7 @@ class SocketServer:
         queue, key = bool(request.get("queue")), request.get("key")
         sent = Input(line, request.get("client_id"), queue=queue, id=request.get("id"))
         if request.get("detach"):
-            if key is None or self._claim(keyed_id(key)):
+            if not sent.id.startswith(KEYED) or self._claim(sent.id):
                 self._scheduler.start_command(sent)
             return {"known": True}
         since = self._session.record.ended.ended_at
@@ -245,7 +231,9 @@ class SocketServer:
 
         templates = own_templates(self._runtime.cwd, self._commands)
         names = [name for name in (*self._commands, *templates) if name.startswith("/")]
-        return {"text": expand(request["line"], templates), "names": names}
+        found = self._scheduler.find_command(request["line"])
+        is_task = found is not None and found[0].is_task(found[1])
+        return {"text": expand(request["line"], templates), "names": names, "is_task": is_task}
 
     def _claim(self, input_id: str) -> bool:
         """Whether a key is used for the first time, by a command that nobody waits for."""

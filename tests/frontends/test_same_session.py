@@ -92,7 +92,7 @@ class OnPage(FrontEnd):
         self.web.close()
 
     def send(self, text, file=None):
-        line, key = f"{text} @{file}" if file else text, f"line{next(self.numbers)}"
+        line, key = f"{text} @{file}" if file else text, f"key-{next(self.numbers)}"
         for _ in range(2):  # The page sends a line again if it missed the reply.
             assert self.web.post(f"{self.path}/line", line=line, key=key).status_code == 202
 

@@ -1,4 +1,4 @@
-"""What a transcript is made of, and how it changes. As JSON, each is its fields plus `type`.
+"""What a transcript is made of, and how it changes. As JSON, an item is its fields plus `type`.
 
 Text here is as users, models and tools wrote it: a front end escapes what it shows.
 """
@@ -6,8 +6,8 @@ Text here is as users, models and tools wrote it: a front end escapes what it sh
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from chi.core.text import one_line
 
@@ -42,6 +42,8 @@ class Prompt(_Item):
     joined: bool = False
     # Each has `file`, relative to the session's folder, and may have `name` and `mime`.
     images: tuple[Json, ...] = ()
+    # The id that its sender knows it by. It is not stored.
+    input_id: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -197,26 +199,12 @@ class Ending(_Item):
 
 _Spoken = Prompt | Thinking | Answer | Call | Question
 Item = _Spoken | Notice | Card | Progress | Command | Plan | Ending
-_ITEM_TYPES = {kind.__name__.lower(): kind for kind in get_args(Item)}
-
-
-def item_from_json(data: Json) -> Item | None:
-    """None for a type that this version doesn't know."""
-    kind = _ITEM_TYPES.get(data["type"])
-    if kind is None:
-        return None
-    given = {each.name: data[each.name] for each in fields(kind) if each.name in data}
-    item: Item = kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
-    return item
 
 
 class Added(NamedTuple):
     """A new last item."""
 
     item: Item
-
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "added", "item": self.item.to_json()}
 
 
 class Grew(NamedTuple):
@@ -225,17 +213,11 @@ class Grew(NamedTuple):
     id: str
     text: str
 
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "grew", "id": self.id, "text": self.text}
-
 
 class Changed(NamedTuple):
     """Takes the place of the item with its id; a dropped `Answer` only removes that item."""
 
     item: Item
-
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "changed", "item": self.item.to_json()}
 
 
 Change = Added | Grew | Changed

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from chi.client.view import items
 from chi.client.view.ids import TurnIds, prompt_sender, question_id
 from chi.client.view.items import Item, Json
-from chi.core.errors import UsageError
 from chi.core.messages import MODEL, TOOL_RESPONSE, USER, ImageRef, Message
 from chi.core.plan import Plan
 from chi.core.tool_results import facts_of, split_result
@@ -29,23 +28,12 @@ class Page(NamedTuple):
     # Asks for the page before this one; None on the first.
     before: int | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {"items": [item.to_json() for item in self.items], "before": self.before}
-
-    @classmethod
-    def from_json(cls, data: Json) -> Page:
-        return cls(list(filter(None, map(items.item_from_json, data["items"]))), data["before"])
-
 
 def page_of(record: Record, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
     """The items of the last `limit` messages, and of a few more to start with a whole step.
 
     `before` is a later page's, or `Attached.history_end`.
     """
-    if type(limit) is not int or limit < 1:
-        raise UsageError(f"a page's limit must be a whole number from 1, not {limit!r}")
-    if before is not None and (type(before) is not int or before < 0):
-        raise UsageError(f"before must be what a page gave, not {before!r}")
     messages = record.messages
     end = len(messages) if before is None else min(before, len(messages))
     start = max(end - limit, 0)

@@ -140,7 +140,7 @@ class Transcript:
         match event:
             case events.InputMerged(text=text, source=source):
                 sender, images = prompt_sender(source), tuple(event.images)
-                return Prompt(self._ids.next_prompt(), text, sender, True, images)
+                return Prompt(self._ids.next_prompt(), text, sender, True, images, event.input_id)
             case events.QuestionAsked(question=asked):
                 item = Question(question_id(asked.get("id", "")), asked)
                 return None if self._items.get(item.id) == item else item
@@ -203,7 +203,8 @@ class Transcript:
         self._ids = replace(self._turn_start[1])
         if has_prompt:
             sender, images = prompt_sender(event.origin), tuple(event.images)
-            yield self._put(Prompt(self._ids.next_prompt(), event.prompt, sender, images=images))
+            prompt_id = self._ids.next_prompt()
+            yield self._put(Prompt(prompt_id, event.prompt, sender, False, images, event.input_id))
 
     def _grow(self, kind: type[_Streamed], text: str) -> Iterator[Change]:
         if kind in self._streams:

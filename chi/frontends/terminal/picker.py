@@ -136,12 +136,12 @@ class Picker:
 
     async def _search_messages(self) -> None:
         """Titles match at once. Messages take an index, which may have to be built first."""
-        from chi.client.listing import holding
+        from chi.sessions.search import matching_ids
 
         searched = None
         while searched != self._search.text:
             searched = self._search.text
-            found = await in_thread(partial(holding, searched))
+            found = await in_thread(partial(matching_ids, searched))
         self._said_in = found
         self._filter()
         get_app().invalidate()

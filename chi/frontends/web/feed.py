@@ -71,6 +71,7 @@ class Feed:
         self.transcript, self.state = Transcript(session_id), SessionState()
         # Whether a worker is being followed.
         self.is_live = False
+        self._is_closed = False
         self._presenter = Presenter(markdown, self.state.cwd)
         self._before: int | None = None
         self._tabs: set[Listener] = set()
@@ -127,7 +128,9 @@ class Feed:
         self._tell_state()
 
     def close(self) -> None:
+        self._is_closed = True
         self.task.cancel()
+        self._session.stop_following()
         self._lose_worker()
 
     def _lose_worker(self) -> None:
@@ -175,7 +178,10 @@ class Feed:
 
     def _follow_worker(self) -> EventStream | None:
         with suppress(NoWorkerError, WorkerGoneError):
-            return self._session.follow(start=False)
+            stream = self._session.follow(start=False)
+            if self._is_closed:  # This runs in a thread, whose result nobody awaits any more.
+                stream.close()
+            return stream
         return None
 
     async def _look_once(self) -> None:

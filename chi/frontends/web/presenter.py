@@ -55,7 +55,7 @@ class Presenter:
             if grown:
                 text = "".join(one.text for one in run if isinstance(one, items.Grew))
                 rendered = self._growing[grown].add(text) if grown in self._growing else {}
-                shown.append(items.Grew(grown, text).to_json() | rendered)
+                shown.append({"type": "grew", "id": grown, "text": text, **rendered})
             else:
                 shown += [self._put(one.item) for one in run if not isinstance(one, items.Grew)]
         return shown

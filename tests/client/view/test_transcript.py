@@ -6,10 +6,9 @@ import pytest
 from chi.client.history import read_page
 from chi.client.session import SessionClient
 from chi.client.view import items
-from chi.client.view.stored import Page, page_of
+from chi.client.view.stored import page_of
 from chi.client.view.transcript import Transcript
 from chi.core import events
-from chi.core.errors import UsageError
 from chi.core.messages import Message
 from chi.core.questions import Question
 from chi.sessions import store
@@ -20,19 +19,18 @@ from tests.support.records import SAMPLES, check_schema, plant
 
 
 def follow(happenings):
-    """The items, once it is clear that the changes alone, as JSON, give the same."""
+    """The items, once it is clear that the changes alone give the same."""
     transcript, mirror = Transcript(), {}
     for event in happenings:
         for change in transcript.apply(event):
-            data = json.loads(json.dumps(change.to_json()))
-            if data["type"] == "grew":
-                grown = mirror[data["id"]]
-                mirror[data["id"]] = replace(grown, text=grown.text + data["text"])
-            elif data["item"].get("dropped"):
-                del mirror[data["item"]["id"]]
+            if isinstance(change, items.Grew):
+                grown = mirror[change.id]
+                mirror[change.id] = replace(grown, text=grown.text + change.text)
+            elif getattr(change.item, "dropped", None):
+                del mirror[change.item.id]
             else:
-                assert (data["item"]["id"] in mirror) == (data["type"] == "changed")
-                mirror[data["item"]["id"]] = items.item_from_json(data["item"])
+                assert (change.item.id in mirror) == isinstance(change, items.Changed)
+                mirror[change.item.id] = change.item
         assert list(mirror.values()) == transcript.items
     return transcript.items
 
@@ -63,15 +61,15 @@ def test_a_turn_is_the_same_live_and_from_disk(chi):
     stream = front.follow()
     front.send("Go")
     live = follow(until_turn_ends(stream))
-    from_worker = paged(lambda *where: read_page(session, *where), 2)
+    while_owned = paged(lambda *where: read_page(session, *where), 2)
     with chi.client.events(session) as stream:
-        assert read_page(session, next(stream).history_end).items == from_worker
+        assert read_page(session, next(stream).history_end).items == while_owned
     front.detach()
 
     stored = Transcript.of(store.load(store.resolve(session))).items
 
     assert lasting(live) == lasting(stored)
-    assert from_worker == stored
+    assert while_owned == stored
     check_schema(chi.saved(session))
     calls = [one for one in stored if isinstance(one, items.Call)]
     assert [(one.kind, one.label, one.status, one.exit_code) for one in calls] == [
@@ -136,7 +134,6 @@ def test_pages_add_up_to_the_whole(limit):
     for record in (long_record(9), *samples):
         whole = Transcript.of(record).items
         assert paged(lambda *where, record=record: page_of(record, *where), limit) == whole
-        assert Page.from_json(json.loads(json.dumps(Page(whole, 0).to_json()))).items == whole
 
 
 def test_the_last_page_of_a_long_session_holds_only_its_own_items():
@@ -151,8 +148,6 @@ def test_history_wakes_no_worker(chi):
     assert not chi.pid(session)
     assert found == Transcript.of(store.load(store.resolve(session))).items
     assert found[-1].reason.endswith("HTTP 503: upstream overloaded")
-    with pytest.raises(UsageError, match="limit"):
-        read_page(session, limit=0)
 
 
 def test_a_result_that_a_tool_shortened_is_marked(chi):

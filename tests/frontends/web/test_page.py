@@ -141,8 +141,9 @@ def test_nothing_is_lost_or_sent_twice(chi, server, web, visit):
         route.fetch()
         route.abort()
 
-    page.route("**/turn", lose_the_reply, times=1)
-    box(page).press("Enter")
+    page.route("**/line", lose_the_reply, times=1)
+    with page.expect_response("**/line"):  # That of the second try.
+        box(page).press("Enter")
     expect(answers(page)).to_have_text(["One."])
 
     web.stop()

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from benchmarks.bench import long_session
 from chi.client import web_access
 from chi.core import paths
+from chi.sessions.sidecar import Sidecar
 from tests.frontends.web.test_routes import png
 from tests.support.model_server import Reply, run
 from tests.support.page import answers, box, needs_chromium, open_tab, press, send
@@ -81,6 +82,26 @@ def test_a_message_that_did_not_run_comes_back_as_typed(chi, server, visit):
     send(page, "/tmp is full, what can I delete?")
     expect(answers(page)).to_have_count(2)
     expect(page.get_by_role("button", name="Send again")).to_have_count(0)
+
+
+def test_a_failed_message_is_known_by_its_id_and_not_by_its_text(chi, server, visit):
+    server.script = ["Fine.", Reply("No", status=400), Reply("No", status=400), "Fine again."]
+    page = visit(session := chi.new())
+    send(page, "Same words")
+    expect(answers(page)).to_have_text(["Fine."])
+    chi.ask(session, "Same words")
+    press(page, "Dismiss")
+    expect(page.get_by_role("button", name="Send again")).to_have_count(0)
+    expect(box(page)).to_have_value("")
+
+    send(page, "/tmp is ful")
+    expect(box(page)).to_have_value("/tmp is ful")
+    send(page, "/turns")
+    expect(page.get_by_label("Output of /turns")).to_be_visible()
+    expect(page.get_by_role("button", name="Send again")).to_be_visible()
+    send(page, "/tmp is full")
+    expect(answers(page).last).to_have_text("Fine again.")
+    assert not Sidecar(session).returned.exists()
 
 
 def test_memories_and_notes_are_saved_only_as_meant(chi, visit):

@@ -15,6 +15,7 @@ from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.frontends.web.stores import reading, summaries
 from chi.sessions.listing import scan
+from chi.sessions.search import matching_ids
 
 _MOST_LISTED, _MOST_SNIPPETS = 1000, 20
 
@@ -36,7 +37,7 @@ async def list_sessions(asked: ApiRequest) -> Response:
     if query.get("archived") == "0":
         found = [one for one in found if not one["archived"]]
     if text:
-        said = await in_thread(lambda: listing.holding(text))
+        said = await in_thread(lambda: matching_ids(text))
         found = [one for one in found if one["id"] in said or _is_named(one, text.casefold())]
     key = "created_at" if sort == "created_at" else "updated_at"
     found.sort(key=lambda one: (epoch(one[key]), one["id"]), reverse=query.get("order") != "asc")
@@ -125,29 +126,16 @@ def restart(asked: ApiRequest) -> Json:
     return {"status": "restarted", "session_id": asked.session.id, **versions}
 
 
-def _family(session_id: str) -> list[listing.SessionInfo]:
-    """The session, then its descendants."""
-    members: dict[str | None, listing.SessionInfo] = {}
-    for _, one in listing.trees(session_id):
-        if one.id == session_id or one.parent_id in members:
-            members[one.id] = one
-    return list(members.values())
-
-
 @route("POST", "S/archive")
 def archive(asked: ApiRequest) -> Json:
     if summaries.summary(asked.session)["scratch"]:
         raise Refusal(409, "scratch", "a scratch session can't be archived")
-    family = _family(asked.own_session.id)
-    ids, live = [one.id for one in family], [one.id for one in family if one.owner]
-    discarded = ids if control.archive(asked.session).discarded else []
-    return {"archived": [] if discarded else ids, "stopped": live, "discarded": discarded}
+    return control.archive(asked.own_session)._asdict()
 
 
 @route("POST", "S/unarchive")
 def unarchive(asked: ApiRequest) -> Json:
-    ids = [one.id for one in _family(asked.session.id) if one.archived]
-    return {"unarchived": ids if control.unarchive(asked.session) else []}
+    return {"unarchived": control.unarchive(asked.session)}
 
 
 @route("DELETE", "S")

@@ -71,7 +71,7 @@ async def turn(asked: ApiRequest) -> Json:
 
 @route("POST", "S/line", status=202)
 async def typed_line(asked: ApiRequest) -> Json:
-    """Whatever a person typed in the page. `key` makes a resend safe, and is a command's id."""
+    """Whatever a person typed in the page. `key` is its id, which makes a resend safe."""
     session, fields = asked.client, asked.fields
     text, key, queue = fields.text("line"), fields.text("key"), fields.get("queue", False)
     checked_prompt(text)
@@ -80,8 +80,9 @@ async def typed_line(asked: ApiRequest) -> Json:
     else:
         attached = _images(asked, session.sidecar)
         await asked.hub.feed(session.sidecar.id).wake()
+        corrects = fields.get("corrects", "") or None
         sent = await in_thread(
-            lambda: session.submit(text, images=attached, queue=queue, id=key, key=key)
+            lambda: session.submit(text, images=attached, queue=queue, id=key, corrects=corrects)
         )
         result = {"enqueued_id": sent.input_id, "warnings": sent.warnings}
     await _remember(asked, text.rstrip())
@@ -196,12 +197,11 @@ def handed_back(asked: ApiRequest) -> Json:
     return {"messages": reading.handed_back(asked.session)}
 
 
-@route("DELETE", "S/returned")
+@route("DELETE", "S/returned/{input}")
 def dismiss_handed_back(asked: ApiRequest) -> Json:
-    """Those whose `typed` text this is."""
-    sidecar, typed = asked.own_session, asked.fields.text("typed")
+    sidecar = asked.own_session
     for message in returned.messages(sidecar):
-        if reading.described(message)["typed"] == typed:
+        if message.id == asked.path["input"]:
             returned.forget(sidecar, message)
     return {"status": "dismissed"}
 

@@ -29,11 +29,7 @@ def folder_of(sidecar: Sidecar) -> Path:
 
 def queued(sidecar: Sidecar) -> list[Json]:
     """The messages that no turn has taken yet."""
-    found = []
-    for path in inbox.input_files(sidecar):
-        with suppress(OSError, ValueError):
-            found.append(described(inbox.read_input(path)))
-    return found
+    return list(map(described, inbox.waiting_inputs(sidecar)))
 
 
 def handed_back(sidecar: Sidecar) -> list[Json]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chi.client.listing import context_percent, recap_of
+from chi.client.listing import describe
 from chi.config.hosts import resolve_stored
 from chi.config.load import load_config
 from chi.core import paths
@@ -22,6 +22,16 @@ from chi.sessions.skim import analytics_totals, skim
 
 Json = dict[str, Any]
 
+# What the API names as a `SessionInfo` does, and what it takes from the record as it is.
+_FROM_INFO = (
+    *("id", "short_id", "created_at", "updated_at", "recap", "test_run", "archived", "parent_id"),
+    *("ctx_pct", "owner", "title", "delegate", "scratch"),
+)
+_FROM_RECORD = (
+    *("mode", "model_name", "working_directory", "last_turn"),
+    *("used_memory_names", "preloaded_memory_names", "muted_memory_names"),
+)
+
 
 def existing(session_id: str) -> Sidecar:
     """By its full id."""
@@ -31,43 +41,27 @@ def existing(session_id: str) -> Sidecar:
 
 
 def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
-    """With samagotchi's keys, then chi's."""
-    record, owner = record or skim(sidecar), sidecar.owner()
-    one, totals = summarize(record), analytics_totals(sidecar)
-    status = "idle" if one.status == "running" and not owner else one.status
-    percent = context_percent(sidecar) if totals else None
-    is_up = bool(owner and owner.kind == "worker" and not owner.foreign)
+    """A `SessionInfo` in the API's shape."""
+    record = record or skim(sidecar)
+    stored = summarize(record)
+    one = describe(stored, record)
+    owner = sidecar.owner() if one.owner else None
+    is_up = bool(one.live and owner and not owner.foreign)
+    # The API has no status `waiting`, and nothing runs without an owner.
+    status = stored.status if one.waiting else one.status
     return {
-        "id": one.id,
-        "short_id": sidecar.short_id,
-        "status": "stopped" if sidecar.stopped else status,
-        "mode": record.mode,
-        "model_name": one.model,
-        "working_directory": one.cwd,
+        **{name: getattr(one, name) for name in _FROM_INFO},
+        **{name: getattr(record, name) for name in _FROM_RECORD},
+        "status": "idle" if status == "running" and not owner else status,
         "project_root": one.project,
-        "created_at": one.created_at,
-        "updated_at": one.updated_at,
         "last_prompt": one_line((record.last_prompt or "")[:2000], 500),
         "first_preview": one.preview,
-        "recap": recap_of(sidecar),
-        "test_run": one.test_run,
-        "archived": sidecar.archived,
-        "parent_id": one.parent_id,
-        "used_memory_names": record.used_memory_names,
-        "preloaded_memory_names": record.preloaded_memory_names,
-        "muted_memory_names": record.muted_memory_names,
-        "ctx_pct": percent and round(percent),
-        "tokens": totals.get("tokens"),
-        "owner": owner and owner.kind,
+        "tokens": analytics_totals(sidecar).get("tokens"),
         "bridge_up": is_up,
         "worker_version": owner and owner.chi_version,
         "worker_features": ["restart"] if is_up else [],
         "pending_question": record.pending_question if owner else None,
         "pending_card": None,
-        "last_turn": record.last_turn,
-        "title": one.title,
-        "delegate": one.delegate,
-        "scratch": one.scratch,
     }
 
 

@@ -64,6 +64,7 @@ interface PromptItem extends TextItem {
   type: "prompt";
   sender: string | null;
   joined: boolean;
+  input_id: string | null;
   images: ImageRef[];
   files: string[];
 }

@@ -8,7 +8,7 @@ import { baseName, sentence, titleOf } from "../base/words.js";
 import { Composer } from "../composing/composer.js";
 import { handBack, moveDraft } from "../composing/drafts.js";
 import { outbox, ownKeys, post } from "../composing/outbox.js";
-import { correctIfSentFromHere, dismissCorrected } from "../composing/returned.js";
+import { correctIfSentFromHere } from "../composing/returned.js";
 import { showLines } from "../panels/lines.js";
 import { Panel } from "../panels/panel.js";
 import { sessionMenu } from "../sessions/actions.js";
@@ -157,8 +157,6 @@ export class ChatView {
    */
   #send(draft, queue) {
     this.transcript.toEnd();
-    // If this fails, the old message stays on the page, where it can be dismissed.
-    dismissCorrected(this.id, draft).catch(() => {});
     post(this.id, draft, queue);
   }
 
@@ -258,7 +256,7 @@ export class ChatView {
     const key =
       tail.textContent +
       state.queued.map((one) => one.enqueued_id).join() +
-      state.returned.at(-1)?.typed;
+      state.returned.at(-1)?.enqueued_id;
     if (key !== this.#waitingKey) refill(this.transcript.tail, [...tail.children]);
     this.#waitingKey = key;
   }

@@ -5,7 +5,7 @@ import { button } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { clearDraft, draftOf, handBack } from "../composing/drafts.js";
 import { unsent } from "../composing/outbox.js";
-import { correct, dismiss } from "../composing/returned.js";
+import { correct } from "../composing/returned.js";
 
 const SHOWN_CHARS = 2000;
 
@@ -29,17 +29,17 @@ const bubble = (text, state, ...actions) =>
  * @param {boolean} connected
  */
 export function waitingRows(id, { queued, returned, live, running }, items, connected) {
-  const toDraft = (/** @type {Queued} */ { typed, images }) =>
-    handBack(id, { text: typed, images });
+  const drop = (/** @type {string} */ list, /** @type {Queued} */ message) =>
+    api("DELETE", `sessions/${id}/${list}/${encodeURIComponent(message.enqueued_id)}`);
   const takeBack = async (/** @type {Queued} */ message) => {
-    await api("DELETE", `sessions/${id}/queued/${encodeURIComponent(message.enqueued_id)}`);
-    toDraft(message);
+    await drop("queued", message);
+    handBack(id, { text: message.typed, images: message.images });
   };
   const resume = button("Resume", () => api("POST", `sessions/${id}/wake`), "link");
   // The server may show a message before this tab hears that it arrived.
   const lastPrompt = items.findLast((item) => item.type === "prompt");
-  const arrived = connected ? [lastPrompt?.text, ...queued.map((one) => one.typed)] : [];
-  const pending = unsent(id).filter((one) => !arrived.includes(one.text.trim()));
+  const arrived = connected ? [lastPrompt?.input_id, ...queued.map((one) => one.enqueued_id)] : [];
+  const pending = unsent(id).filter((one) => !arrived.includes(one.key));
   const last = running || queued.length || pending.length ? undefined : returned.at(-1);
   const retry = () => {
     if (draftOf(id).text.trim() === last?.typed) clearDraft(id);
@@ -49,9 +49,9 @@ export function waitingRows(id, { queued, returned, live, running }, items, conn
   const choices = last && [
     again,
     button("Edit", () => correct(id, last), "link"),
-    button("Dismiss", () => dismiss(id, last.typed), "link"),
+    button("Dismiss", () => drop("returned", last), "link"),
   ];
-  const isShown = lastPrompt?.text === last?.typed;
+  const isShown = lastPrompt?.input_id === last?.enqueued_id;
   return [
     last && isShown && h("p.notice.row", {}, "The message was handed back.", choices),
     last && !isShown && bubble(last.typed, "Handed back", choices),

@@ -11,13 +11,11 @@ import { keep, keysFrom, recall, uniqueKey } from "../base/stored.js";
 import { upload } from "./attachments.js";
 import { handBack, moveDraft } from "./drafts.js";
 
-/** @typedef {Draft & {key: string, session: string, queue: boolean}} Outgoing */
+/** @typedef {Draft & {key: string, session: string, queue: boolean, corrects: string}} Outgoing */
 
 const RETRY_MS = 3000;
 export const outbox = new EventTarget();
-/** What this tab has sent, so that a rolled-back message comes back here alone. */
-export const sentFromHere = new Set(/** @type {string[]} */ ([]));
-/** The keys of this tab's lines. A command's key comes back as its `command_id`. */
+/** The keys of this tab's lines. Events and lists give a line's key as its id. */
 export const ownKeys = new Set(/** @type {string[]} */ ([]));
 let sending = false;
 
@@ -32,10 +30,10 @@ export function unsent(session) {
  * @param {Draft} draft
  */
 export function post(session, draft, queue = false) {
-  const key = uniqueKey();
-  keep(`outbox:${key}`, { ...draft, key, session, queue });
+  const key = `key-${uniqueKey()}`;
+  const corrects = recall(`correcting:${session}`, "");
+  keep(`outbox:${key}`, { ...draft, key, session, queue, corrects });
   ownKeys.add(key);
-  sentFromHere.add(draft.text.trim());
   outbox.dispatchEvent(new Event("change"));
   flush();
 }
@@ -58,10 +56,10 @@ export async function flush() {
  * False if it is not known whether the message arrived.
  * @param {Outgoing} message
  */
-async function deliver({ key, session, text, images, queue }) {
+async function deliver({ key, session, text, images, queue, corrects }) {
   try {
-    const body = { line: text, images: await upload(session, images), key, queue, history: true };
-    const reply = await api("POST", `sessions/${session}/line`, body);
+    const body = { line: text, images: await upload(session, images), key, queue, corrects };
+    const reply = await api("POST", `sessions/${session}/line`, { ...body, history: true });
     for (const warning of reply.warnings) toast(warning, { seconds: 8 });
     if (reply.go && ownKeys.has(key)) go(reply.go);
     if (reply.copy && ownKeys.has(key)) {

@@ -24,7 +24,7 @@ from chi.memory.scopes import Scope
 
 
 def from_memories(scope: Scope, wanted: Sequence[str], about: dict[str, Any]) -> Files:
-    """The user's own memories, or those that are `wanted`, each with its overlays."""
+    """Pack the memories named in `wanted`, or all of the user's own, each with its overlays."""
     index = Index.current(scope)
     memories = index.contents.memories
     own = [
@@ -56,7 +56,7 @@ def from_memories(scope: Scope, wanted: Sequence[str], about: dict[str, Any]) ->
 
 
 def write(files: Files, out: Path) -> None:
-    """A zip or a tar file if `out` is named like one, else a folder."""
+    """Write a zip or a tar file if `out` is named like one, or else a folder."""
     packed = io.BytesIO()
     if out.suffix.lower() == ".zip":
         with zipfile.ZipFile(packed, "w") as archive:

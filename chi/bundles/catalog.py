@@ -26,18 +26,18 @@ class Bundle(NamedTuple):
     name: str
     folder: Path
     manifest: Manifest
-    # shipped, installed, linked or package
+    # Where the bundle comes from: shipped, installed, linked or package.
     kind: str
-    # The key of the one project that it was installed for.
+    # If the bundle was installed for one project only, that project's key.
     project: str = ""
 
     @property
     def recorded(self) -> dict[str, str]:
-        """The digest that each file had when it was installed, by path; memories aside."""
+        """The digest that each file had at installation, by path. Memories are not included."""
         if self.kind != "installed":
             return {}
         digests = self.manifest.table("checksums", "sha256")
-        # samagotchi records them folder by folder.
+        # samagotchi records the digests folder by folder.
         for folder in () if "format" in self.manifest.data else ("guardrails", "scripts"):
             files = self.manifest.table(folder, "sha256")
             digests |= {f"{folder}/{Path(name).name}": entry for name, entry in files.items()}
@@ -48,7 +48,7 @@ class Bundle(NamedTuple):
         return [name for name, was in self.recorded.items() if digest_of(self.folder / name) != was]
 
     def obstacle(self) -> str | None:
-        """Why this bundle's code must not run."""
+        """Say why this bundle's code must not run, or return None if it may."""
         if edited := [name for name in self.edited() if not name.startswith("guardrails/")]:
             return (
                 f"{edited[0]} fails its checksum: it changed after it was installed. "
@@ -57,7 +57,7 @@ class Bundle(NamedTuple):
         return self.manifest.unmet_requirement()
 
     def rule_files(self) -> list[Path]:
-        """One that was deleted is still listed, so that its rules fail closed."""
+        """List the rule files. A deleted one is still listed, so that its rules fail closed."""
         if self.kind == "package":
             return []
         names = {f"guardrails/{name}" for name in names_in(self.folder / "guardrails")}
@@ -68,8 +68,8 @@ class Bundle(NamedTuple):
     def has_plugin(self) -> bool:
         return self.kind == "package" or self.manifest.plugin is not None
 
-    def in_demand(self, config: Config, switched_on: Collection[str]) -> bool:
-        """Whether its plugin loads as a session starts."""
+    def loads_at_start(self, config: Config, switched_on: Collection[str]) -> bool:
+        """Whether the bundle's plugin loads when a session starts."""
         if (demand := self.manifest.on_demand) is None or self.name in switched_on:
             return True
         setting = demand.text("setting")
@@ -84,7 +84,7 @@ def bundles_dir() -> Path:
 
 
 def off_marker(name: str) -> Path:
-    """Exists for a shipped bundle or a package that the user has uninstalled."""
+    """The file that marks a shipped bundle, or a package's, as uninstalled by the user."""
     return bundles_dir() / ".off" / name
 
 
@@ -93,7 +93,10 @@ def turned_off() -> set[str]:
 
 
 def dropped_from(profile: str) -> list[str]:
-    """samagotchi has no marker: a member that a profile's record lists is simply not there."""
+    """List the members of a profile that were uninstalled under samagotchi.
+
+    samagotchi leaves no marker: the profile's record lists the member, and its folder is gone.
+    """
     record = read_json_object(bundles_dir() / profile / RECORD)
     listed = [] if "format" in record else Manifest(record, profile).listed("includes")
     names = (name for name in map(str, listed) if re.fullmatch(NAME, name))
@@ -101,7 +104,7 @@ def dropped_from(profile: str) -> list[str]:
 
 
 def shipped(name: str) -> Bundle | None:
-    """Its folder is named as a Python package would be: loop_guard for loop-guard."""
+    """Find a bundle that ships with chi. Its folder has `_` for `-`, as in loop_guard."""
     if not name.replace("-", "").isalnum() or not name.islower():
         return None
     folder = paths.bundled("plugins") / name.replace("-", "_")
@@ -116,7 +119,7 @@ def all_shipped() -> list[Bundle]:
 
 
 def record_of(name: str) -> Manifest | None:
-    """What the installer wrote down for `name`."""
+    """Return the record that the installer wrote for `name`, or None if there is none."""
     path = bundles_dir() / name / RECORD
     if not os.path.exists(path):
         return None
@@ -129,7 +132,7 @@ def installed(name: str) -> Bundle | None:
     if (record := record_of(name)) is None:
         return None
     project = record.text("project")
-    # A shipped bundle takes over from samagotchi's of that name, whose record has no `format`.
+    # chi's shipped bundle replaces samagotchi's of the same name, whose record has no `format`.
     if (record.data.get("shipped") or "format" not in record.data) and (ours := shipped(name)):
         return ours._replace(project=project)
     if link := record.text("link"):
@@ -138,7 +141,10 @@ def installed(name: str) -> Bundle | None:
 
 
 def packages() -> Iterator[Bundle]:
-    """Entry points. importlib.metadata takes long to import, so look for a reason first."""
+    """Yield the bundles that Python packages offer as entry points.
+
+    importlib.metadata is slow to import, so a quick scan first checks that there are any.
+    """
     if not any(map(_declares_plugins, filter(None, sys.path))):
         return
     from importlib.metadata import entry_points
@@ -163,7 +169,7 @@ def _declares_plugins(folder: str) -> bool:
 
 
 def enabled(unreadable: Callable[[str, ChiError], None] = lambda *_: None) -> list[Bundle]:
-    """The bundles that are on, by name: installed ones, the default profile's and packages."""
+    """List the bundles that are on: installed ones, the default profile's, and packages."""
     found: dict[str, Bundle] = {}
     off = turned_off()
 

@@ -51,7 +51,7 @@ class _Reader:
         if not stat.S_ISREG(mode) or (stream := opener()) is None:
             raise self.refuse(f"{name} is a link or a special file")
         with stream:
-            # Sizes that an archive states are not to be trusted.
+            # Limit the read itself, since the sizes that an archive states can't be trusted.
             data = stream.read(self._room + 1)
         self._room -= len(data)
         self._entries += 1
@@ -90,7 +90,7 @@ def read_archive(path: Path) -> Files:
         (_read_zip if head.startswith(b"PK") else _read_tar)(reader, head)
     except ChiError:
         raise
-    except Exception as error:  # Five formats, each with exceptions of its own.
+    except Exception as error:  # Each of the five archive formats raises exceptions of its own.
         raise reader.refuse(f"it is not a sound zip or tar file ({describe(error)})") from error
     files = reader.files
     tops = {name.partition("/")[0] for name in files}
@@ -106,7 +106,7 @@ def _read_zip(reader: _Reader, head: bytes) -> None:
 
     with zipfile.ZipFile(reader.source) as archive:
         for entry in archive.infolist():
-            # zipfile puts no bound on what the other methods unpack at once.
+            # With other compression methods, zipfile may unpack any amount at once.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise reader.refuse(f"{entry.filename} is not packed with deflate")
             mode = stat.S_IFDIR if entry.is_dir() else entry.external_attr >> 16
@@ -118,7 +118,7 @@ def _read_tar(reader: _Reader, head: bytes) -> None:
     import tarfile
 
     module = next((name for mark, name in _COMPRESSORS if head.startswith(mark)), "io")
-    # Unpacked here, because tarfile reads a header of any size.
+    # Decompress here with a limit, because tarfile would read a header of any size.
     with import_module(module).open(reader.source, "rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:

@@ -20,28 +20,28 @@ from chi.core.files import decode_text
 from chi.core.text import nearest
 
 
-class Row(NamedTuple):
+class BundleInfo(NamedTuple):
     name: str
     version: str
-    # on, on demand, off, other project, broken or profile
+    # One of: on, on demand, off, other project, broken or profile.
     state: str
-    # shipped, installed, linked or package
+    # Where the bundle comes from: shipped, installed, linked or package.
     kind: str
     description: str
 
 
-def bundle_rows(cwd: Path) -> list[Row]:
+def bundle_rows(cwd: Path) -> list[BundleInfo]:
     """Every bundle that is installed, shipped or offered by a package."""
-    rows: dict[str, Row] = {}
+    rows: dict[str, BundleInfo] = {}
 
     def unreadable(name: str, error: ChiError) -> None:
-        rows[name] = Row(name, "", "broken", "installed", str(error))
+        rows[name] = BundleInfo(name, "", "broken", "installed", str(error))
 
     on = catalog.enabled(unreadable)
     for bundle in (*on, *catalog.all_shipped(), *catalog.packages()):
         try:
             state, text = _state(bundle, bundle in on, cwd), bundle.manifest.text("description")
-            row = Row(bundle.name, bundle.manifest.version, state, bundle.kind, text)
+            row = BundleInfo(bundle.name, bundle.manifest.version, state, bundle.kind, text)
             rows.setdefault(bundle.name, row)
         except ChiError as error:
             unreadable(bundle.name, error)
@@ -64,7 +64,7 @@ def members(bundle: Bundle | None) -> list[str]:
     return bundle.manifest.listed("includes") if bundle and bundle.kind == "shipped" else []
 
 
-def find(name: str, cwd: Path) -> Row:
+def find(name: str, cwd: Path) -> BundleInfo:
     rows = {row.name: row for row in bundle_rows(cwd)}
     if name not in rows:
         guess = nearest(name.lower(), list(rows))
@@ -74,7 +74,7 @@ def find(name: str, cwd: Path) -> Row:
 
 
 def problems(bundle: Bundle) -> Iterator[str]:
-    """What keeps some of it from loading."""
+    """Yield each reason why part of the bundle won't load."""
     for name in bundle.edited():
         yield f"{name} changed after it was installed, so it won't load; install the bundle again"
     yield from code_faults(bundle.manifest, lambda name: (bundle.folder / name).read_bytes())
@@ -83,7 +83,7 @@ def problems(bundle: Bundle) -> Iterator[str]:
 
 
 def code_faults(manifest: Manifest, read: Callable[[str], bytes]) -> Iterator[str]:
-    """What is plain to see of a plugin and its hook files without running them."""
+    """Yield the faults in a plugin and its hook files that show without running them."""
     for name in filter(None, (manifest.plugin, *manifest.hooks)):
         if name.endswith(".rb"):
             yield f"{name} is Ruby, which chi doesn't run"
@@ -95,7 +95,7 @@ def code_faults(manifest: Manifest, read: Callable[[str], bytes]) -> Iterator[st
 
 
 def advice(manifest: Manifest) -> Iterator[str]:
-    """What a user should know, though it stops nothing."""
+    """Yield a warning for each command that the bundle needs and that is not on PATH."""
     for need in manifest.needs:
         if not shutil.which(need["command"]):
             why = f" ({need['why']})" if need.get("why") else ""
@@ -111,7 +111,7 @@ def unknown_keys(manifest: Manifest) -> Iterator[str]:
         )
 
 
-def status(row: Row, cwd: Path) -> Iterator[str]:
+def status(row: BundleInfo, cwd: Path) -> Iterator[str]:
     yield " ".join(filter(None, (row.name, row.version, f"({row.state}, {row.kind})")))
     if row.description:
         yield f"  {row.description}"
@@ -139,7 +139,7 @@ def status(row: Row, cwd: Path) -> Iterator[str]:
 
 
 def diff(name: str, only: str | None, cwd: Path) -> str:
-    """From what was installed to what is there now."""
+    """Return a diff from the files as they were installed to the files as they are now."""
     record, folder = catalog.record_of(name), catalog.bundles_dir() / name
     files: dict[str, Path] = {}
     if record:

@@ -15,8 +15,8 @@ from typing import Any
 from chi.bundles import catalog
 from chi.bundles.contents import File, Files
 from chi.bundles.manifest import KEYS, Manifest, digest_in, digest_of
-from chi.bundles.sources import BASES, Source
-from chi.bundles.trash import Bin
+from chi.bundles.sources import BASES, BundleSource
+from chi.bundles.trash import TrashFolder
 from chi.core import paths
 from chi.core.errors import ChiError, ConfigError
 from chi.core.files import locked, make_dir, storing, sync_dir, write_atomic, write_json
@@ -30,17 +30,17 @@ _WRITES = ("Installed", "Updated", "Replaced")
 
 @dataclass
 class InstallResult:
-    # What became of each memory: Installed, Updated, Replaced, Unchanged, Skipped, Kept,
-    # Merged, Conflict or Removed.
-    fates: dict[str, str] = field(default_factory=dict)
+    # What became of each memory: Installed, Updated, Replaced, Unchanged, Skipped, Kept, Merged,
+    # Conflict or Removed.
+    outcomes: dict[str, str] = field(default_factory=dict)
     trash: Path | None = None
 
-    def those(self, *fates: str) -> list[str]:
-        return [name for name, fate in self.fates.items() if fate in fates]
+    def memories_with(self, *outcomes: str) -> list[str]:
+        return [name for name, fate in self.outcomes.items() if fate in outcomes]
 
 
 def scope_of(record: Manifest, cwd: Path) -> Scope:
-    """Where an installed bundle's memories are."""
+    """Return the scope that holds an installed bundle's memories."""
     if record.scope == "system":
         return Scope.system()
     key = record.text("project")
@@ -48,13 +48,13 @@ def scope_of(record: Manifest, cwd: Path) -> Scope:
 
 
 def owned(record: Manifest | None) -> dict[str, str]:
-    """The digest that each of its memories was installed with."""
+    """Return the digest that each of a bundle's memories had when it was installed."""
     memories = record.memories if record else {}
     return {name: digest_in(entry) for name, entry in memories.items() if "/" not in name}
 
 
 def install(
-    source: Source,
+    source: BundleSource,
     scope: Scope,
     *,
     upgrade: bool = False,
@@ -73,17 +73,23 @@ def install(
             )
         before, report = owned(old), InstallResult()
         for memory in source.memories:
-            digests = before.get(memory), _present(scope.folder / memory), _digest(source, memory)
-            report.fates[memory] = "Merged" if memory in merged else _fate(*digests, upgrade, force)
-        for memory in before.keys() - report.fates.keys():
-            if current := _present(scope.folder / memory):
-                report.fates[memory] = "Removed" if current == before[memory] else "Kept"
+            digests = (
+                before.get(memory),
+                _current_digest(scope.folder / memory),
+                _digest(source, memory),
+            )
+            report.outcomes[memory] = (
+                "Merged" if memory in merged else _outcome_for(*digests, upgrade, force)
+            )
+        for memory in before.keys() - report.outcomes.keys():
+            if current := _current_digest(scope.folder / memory):
+                report.outcomes[memory] = "Removed" if current == before[memory] else "Kept"
         if not dry_run:
             _carry_out(source, scope, before, report, link)
     return report
 
 
-def _fate(base: str | None, current: str, incoming: str, upgrade: bool, force: bool) -> str:
+def _outcome_for(base: str | None, current: str, incoming: str, upgrade: bool, force: bool) -> str:
     if not current:
         return "Installed"
     if current == incoming:
@@ -98,42 +104,45 @@ def _fate(base: str | None, current: str, incoming: str, upgrade: bool, force: b
 
 
 def _carry_out(
-    source: Source, scope: Scope, before: dict[str, str], report: InstallResult, link: bool
+    source: BundleSource, scope: Scope, before: dict[str, str], report: InstallResult, link: bool
 ) -> None:
-    name, bin = source.manifest.name, Bin(source.manifest.name)
+    name, trash_folder = source.manifest.name, TrashFolder(source.manifest.name)
     code = {path: file for path, file in source.files.items() if path not in source.memories}
     if link or source.shipped:
         code = {}
     bases = {}
     for memory in source.memories:
-        if report.fates[memory] not in ("Skipped", "Conflict"):
+        if report.outcomes[memory] not in ("Skipped", "Conflict"):
             bases[memory] = source.files[memory]
         elif memory in before:
-            # The old base stays, so that the next upgrade sees the same difference.
+            # Keep the old base text, so that the next upgrade finds the same conflict.
             with suppress(OSError):
                 bases[memory] = File((catalog.bundles_dir() / name / BASES / memory).read_bytes())
     record = _new_record(source, scope, bases, code)
     if source.shipped:
         record["shipped"] = True
     elif link:
-        # Should the folder go, its rules and guards must fail closed.
+        # Record this so that, if the linked folder goes, its rules and guards fail closed.
         guards = any(path.startswith(("guardrails/", "hooks/")) for path in source.files)
         record |= {"link": source.origin, "guards": guards}
     everything = code | {f"{BASES}/{path}": file for path, file in (code | bases).items()}
-    _replace_folder(name, everything, record, bin)
+    _replace_folder(name, everything, record, trash_folder)
     catalog.off_marker(name).unlink(missing_ok=True)
-    for memory in report.those("Replaced", "Removed"):
-        bin.take(scope.folder / memory)
-    for memory in report.those(*_WRITES):
+    for memory in report.memories_with("Replaced", "Removed"):
+        trash_folder.take(scope.folder / memory)
+    for memory in report.memories_with(*_WRITES):
         write_atomic(scope.folder / memory, source.files[memory].data)
-    if report.fates:
+    if report.outcomes:
         entries = source.manifest.memories
-        texts = {name: entries.get(name, {}).get("description") for name in report.those(*_WRITES)}
+        texts = {
+            name: entries.get(name, {}).get("description")
+            for name in report.memories_with(*_WRITES)
+        }
         reindex(scope, {name[:-3]: str(text or "") for name, text in texts.items()})
-    report.trash = bin.path if bin.path.exists() else None
+    report.trash = trash_folder.path if trash_folder.path.exists() else None
 
 
-def _new_record(source: Source, scope: Scope, bases: Files, code: Files) -> dict[str, Any]:
+def _new_record(source: BundleSource, scope: Scope, bases: Files, code: Files) -> dict[str, Any]:
     stated = {key: value for key, value in source.manifest.data.items() if key in KEYS}
     try:
         # YAML has values, such as dates, that JSON lacks.
@@ -152,7 +161,9 @@ def _new_record(source: Source, scope: Scope, bases: Files, code: Files) -> dict
     }
 
 
-def _replace_folder(name: str, files: Files, record: dict[str, Any], bin: Bin) -> None:
+def _replace_folder(
+    name: str, files: Files, record: dict[str, Any], trash_folder: TrashFolder
+) -> None:
     folder, staged = catalog.bundles_dir() / name, catalog.bundles_dir() / ".staged"
     shutil.rmtree(staged, ignore_errors=True)
     try:
@@ -160,7 +171,7 @@ def _replace_folder(name: str, files: Files, record: dict[str, Any], bin: Bin) -
             runs = file.executable or path.startswith("scripts/")
             write_atomic(staged / path, file.data, mode=0o700 if runs else 0o600)
         write_json(staged / catalog.RECORD, record)
-        with _retiring(name, bin), storing(folder):
+        with _trashing_folder(name, trash_folder), storing(folder):
             staged.rename(folder)
             sync_dir(folder.parent)
     finally:
@@ -168,8 +179,8 @@ def _replace_folder(name: str, files: Files, record: dict[str, Any], bin: Bin) -
 
 
 @contextmanager
-def _retiring(name: str, bin: Bin) -> Iterator[None]:
-    """Move the bundle's folder to the trash. It stays there only if it may hold someone's work."""
+def _trashing_folder(name: str, trash_folder: TrashFolder) -> Iterator[None]:
+    """Move the bundle's folder to the trash, and keep it there only if someone has edited it."""
     folder = catalog.bundles_dir() / name
     if not folder.exists():
         yield
@@ -177,12 +188,12 @@ def _retiring(name: str, bin: Bin) -> Iterator[None]:
     pristine = _is_pristine(name)
     for member in catalog.dropped_from(name):
         write_atomic(catalog.off_marker(member), b"")
-    moved = bin.take(folder)
+    moved = trash_folder.take(folder)
     yield
     if pristine:
         shutil.rmtree(moved, ignore_errors=True)
         with suppress(OSError):
-            bin.path.rmdir()
+            trash_folder.path.rmdir()
 
 
 def _is_pristine(name: str) -> bool:
@@ -196,11 +207,15 @@ def _is_pristine(name: str) -> bool:
 
 
 def uninstall(name: str, *, force: bool = False, remember: bool = True) -> InstallResult:
-    """With `remember`, no profile brings the bundle back."""
+    """Uninstall a bundle. With `remember`, no profile will turn it on again."""
     with _changing():
-        record, report, bin = _record(name, tolerate_damage=True), InstallResult(), Bin(name)
+        record, report, trash_folder = (
+            _record(name, tolerate_damage=True),
+            InstallResult(),
+            TrashFolder(name),
+        )
         scope = scope_of(record, Path.cwd()) if record else Scope.system()
-        digests = {memory: _present(scope.folder / memory) for memory in owned(record)}
+        digests = {memory: _current_digest(scope.folder / memory) for memory in owned(record)}
         present = [memory for memory, digest in digests.items() if digest]
         edited = [memory for memory in present if digests[memory] != owned(record)[memory]]
         if edited and not force:
@@ -208,18 +223,18 @@ def uninstall(name: str, *, force: bool = False, remember: bool = True) -> Insta
                 f"you have edited {', '.join(edited)}; see chi bundle diff {name}. "
                 "With --force, the edited files go to the trash too"
             )
-        with _retiring(name, bin):
+        with _trashing_folder(name, trash_folder):
             for memory in present:
-                bin.take(scope.folder / memory)
-                report.fates[memory] = "Removed"
+                trash_folder.take(scope.folder / memory)
+                report.outcomes[memory] = "Removed"
         if present:
             reindex(scope)
         is_package = any(package.name == name for package in catalog.packages())
-        # One that only stood in for a shipped bundle gives way to it again.
+        # If the bundle only replaced a shipped one of the same name, that one comes back.
         stood_in = record is not None and "format" in record.data and not record.data.get("shipped")
         if remember and not stood_in and (is_package or catalog.shipped(name)):
             write_atomic(catalog.off_marker(name), b"")
-        report.trash = bin.path if bin.path.exists() else None
+        report.trash = trash_folder.path if trash_folder.path.exists() else None
     return report
 
 
@@ -238,12 +253,12 @@ def _record(name: str, *, tolerate_damage: bool) -> Manifest | None:
         raise
 
 
-def _present(path: Path) -> str:
-    """Its digest. Whatever is there but can't be read counts as edited, not as missing."""
+def _current_digest(path: Path) -> str:
+    """Return a file's digest. A file that can't be read counts as edited, not as missing."""
     return digest_of(path) or ("unreadable" if os.path.lexists(path) else "")
 
 
-def _digest(source: Source, name: str) -> str:
+def _digest(source: BundleSource, name: str) -> str:
     return sha256(source.files[name].data).hexdigest()
 
 

@@ -15,7 +15,7 @@ from chi.core.version import VERSION
 MANIFEST = "manifest.yml"
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
 _SAMAGOTCHI_VERSION = "0.41.0"
-# What a hook may listen to: the names of the classes in `chi/plugin/_events.py`.
+# The events that a hook may listen to. They match the classes in `chi/plugin/_events.py`.
 HOOK_EVENTS = (
     *("session_start", "before_turn", "before_generation", "generation_progress"),
     *("after_generation", "before_tool_call", "after_tool_call", "after_turn", "session_end"),
@@ -41,10 +41,10 @@ KEYS = (
 
 
 class Manifest(NamedTuple):
-    """Each property checks its own key when it is read; `check` reads them all."""
+    """A manifest's data. Each property validates its own key when read; `check` reads them all."""
 
     data: Mapping[str, Any]
-    # The file, for error messages.
+    # The manifest's path, for error messages.
     where: str
 
     @classmethod
@@ -70,7 +70,7 @@ class Manifest(NamedTuple):
         return "" if value is None else str(value).strip()
 
     def choice(self, key: str, *choices: str) -> str:
-        """The first choice is the default."""
+        """Read a key that must be one of `choices`. The first is the default."""
         value = self.text(key).lower() or choices[0]
         if value not in choices:
             raise self.fault(f"`{key}` must be {' or '.join(choices)}, not {value!r}")
@@ -81,7 +81,7 @@ class Manifest(NamedTuple):
         return value if isinstance(value, list) else [value]
 
     def table(self, key: str, short: str) -> dict[str, dict[str, Any]]:
-        """A mapping of mappings, where an entry that is only text stands for its `short` key."""
+        """Read a mapping of mappings. An entry that is plain text is taken as its key `short`."""
         value = self.data.get(key) or {}
         if isinstance(value, list) and all(isinstance(name, str) for name in value):
             value = dict.fromkeys(value)
@@ -112,7 +112,7 @@ class Manifest(NamedTuple):
 
     @property
     def plugin(self) -> str | None:
-        """The plugin's file."""
+        """The path of the plugin's file within the bundle."""
         value = self.data.get("plugin")
         if value is None:
             return None
@@ -127,7 +127,7 @@ class Manifest(NamedTuple):
 
     @property
     def hooks(self) -> dict[str, dict[str, Any]]:
-        """By path within the bundle."""
+        """Each hook's options, by the path of its file within the bundle."""
         return self._under("hooks")
 
     @property
@@ -173,7 +173,7 @@ class Manifest(NamedTuple):
 
     @property
     def on_demand(self) -> Manifest | None:
-        """Set for a plugin that stays unloaded until one of its `commands` or its `setting`."""
+        """The `on_demand` section, for a plugin that loads only when it is first needed."""
         value = self.data.get("on_demand")
         if value is not None and not isinstance(value, dict):
             raise self.fault("`on_demand` must hold `commands`, and may hold `setting`")
@@ -220,19 +220,19 @@ class Manifest(NamedTuple):
 
 
 def name_for(plugin_file: Path) -> str:
-    """What a plugin that has no manifest is called."""
+    """Derive the name of a plugin that has no manifest from its file's name."""
     return re.sub(r"[^a-z0-9_]+", "-", plugin_file.stem.lower()).strip("-_")
 
 
 def digest_in(entry: object) -> str:
-    """The hex digest in `sha256:HEX`, or under `sha256` or `checksum`; empty if there is none."""
+    """Extract the hex digest from `sha256:HEX`, or from a mapping's `sha256` or `checksum`."""
     if isinstance(entry, dict):
         entry = entry.get("sha256", entry.get("checksum"))
     return "" if entry is None else str(entry).strip().lower().removeprefix("sha256:")
 
 
 def digest_of(path: Path) -> str:
-    """The file's SHA-256; empty if it can't be read."""
+    """Return a file's SHA-256, or "" if it can't be read."""
     import hashlib
 
     try:

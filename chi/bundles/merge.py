@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from chi.api import Client
 from chi.bundles.catalog import bundles_dir
-from chi.bundles.sources import BASES, Source
-from chi.bundles.trash import Bin
+from chi.bundles.sources import BASES, BundleSource
+from chi.bundles.trash import TrashFolder
 from chi.core.files import decode_text, read_text, write_atomic
 from chi.memory.scopes import Scope
 
@@ -30,12 +30,15 @@ it too. Merge the two, keeping what each side meant, and save the result with me
 
 
 def merge_in_session(
-    source: Source, scope: Scope, conflicts: Sequence[str], say: Callable[[str], None]
+    source: BundleSource, scope: Scope, conflicts: Sequence[str], say: Callable[[str], None]
 ) -> list[str]:
-    """The memories that the session rewrote. The user's texts are copied to the trash first."""
+    """Have a session merge each conflict, and return the memories that it rewrote.
+
+    The user's versions are copied to the trash first.
+    """
     client, bundle = Client(), source.manifest.name
     merged: list[str] = []
-    session_id, backups = client.new(), Bin(bundle).path
+    session_id, backups = client.new(), TrashFolder(bundle).path
     say(f"Merging in session {session_id[:8]}; copies of your files are in {backups}")
     for memory in conflicts:
         path, base = scope.folder / memory, bundles_dir() / bundle / BASES / memory

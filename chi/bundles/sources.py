@@ -1,4 +1,4 @@
-"""What `SRC` stands for in `chi bundle install SRC`."""
+"""Fetching the bundle that `SRC` names in `chi bundle install SRC`."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ _GIT_URL = r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+"
 _NOT_MEMORIES = ("index.md", "readme.md", "changelog.md", "license.md", "contributing.md")
 
 
-class Source(NamedTuple):
-    # Where it came from, fit to store and to show.
+class BundleSource(NamedTuple):
+    # Where the bundle came from, without any password, so that it is safe to store and show.
     origin: str
     manifest: Manifest
     files: Files
@@ -33,19 +33,19 @@ class Source(NamedTuple):
 
     @property
     def memories(self) -> list[str]:
-        """Those that the manifest lists, else the Markdown files at the top."""
+        """The memories that the manifest lists, or else the Markdown files in the top folder."""
         if "files" in self.manifest.data:
             return list(self.manifest.memories)
         markdown = (name for name in self.files if name.endswith(".md") and "/" not in name)
         return sorted(name for name in markdown if name.lower() not in _NOT_MEMORIES)
 
 
-def fetch(given: str) -> Source:
-    """A shipped name wins over a folder of that name, which `./NAME` reaches."""
+def fetch(given: str) -> BundleSource:
+    """Fetch a bundle. A shipped name wins over a folder of that name; `./NAME` means the folder."""
     path = Path(given).expanduser()
     if bundle := catalog.shipped(given):
         files = read_folder(bundle.folder)
-        return _checked(Source("shipped", bundle.manifest, files, shipped=True))
+        return _checked(BundleSource("shipped", bundle.manifest, files, shipped=True))
     if re.fullmatch(_GIT_URL, given) or (given.endswith(".git") and (path / "HEAD").is_file()):
         origin = without_login(given) if given.startswith("http") else given
         files = _clone(given, origin)
@@ -62,11 +62,11 @@ def fetch(given: str) -> Source:
         hint = f"did you mean {guess}?" if guess else f"chi ships {', '.join(names)}"
         raise ChiError(f"{given!r} is no shipped bundle, folder, archive or git URL; {hint}")
     manifest = Manifest.parse(decode_text(files[MANIFEST].data), f"{origin}/{MANIFEST}")
-    return _checked(Source(origin, manifest, files))
+    return _checked(BundleSource(origin, manifest, files))
 
 
-def with_members(source: Source) -> list[Source]:
-    """A profile brings its members, but for those that the user has uninstalled."""
+def with_members(source: BundleSource) -> list[BundleSource]:
+    """Return a bundle and, if it is a profile, the members that the user hasn't uninstalled."""
     names = source.manifest.listed("includes") if source.shipped else []
     off = catalog.turned_off()
     return [source, *(fetch(name) for name in names if name not in off)]
@@ -78,7 +78,7 @@ def _lone_plugin(path: Path) -> Files:
 
 
 def _clone(url: str, shown: str) -> Files:
-    """`URL#REF` names a branch or a tag."""
+    """Clone a repository and read its files. `URL#REF` names a branch or a tag."""
     address, _, ref = url.partition("#")
     with tempfile.TemporaryDirectory(prefix="chi-bundle-") as folder:
         asyncio.run(git_clone(address, Path(folder), ref))
@@ -87,7 +87,7 @@ def _clone(url: str, shown: str) -> Files:
         return read_folder(Path(folder))
 
 
-def _checked(source: Source) -> Source:
+def _checked(source: BundleSource) -> BundleSource:
     manifest, files = source.manifest, source.files
     manifest.check()
     if problem := manifest.unmet_requirement():

@@ -1,4 +1,4 @@
-"""Where removed and replaced files wait until the user empties it."""
+"""The trash, which keeps removed and replaced files until the user empties it."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class TrashedBundle(NamedTuple):
                 self.path.unlink()
 
 
-class Bin:
-    """One operation's folder in the trash, made when something first goes in."""
+class TrashFolder:
+    """One operation's folder in the trash. It is created when the first file goes in."""
 
     def __init__(self, bundle: str) -> None:
         self.path = bundles_dir() / ".trash" / f"{bundle}-{queue_stamp()}"

@@ -65,7 +65,10 @@ def command(
 
 
 def _missing_id(sidecar: Sidecar) -> UsageError:
-    """The id is required so that an answer never lands on a later question."""
+    """Build the error for a missing `--question`, showing the question that waits.
+
+    The id is required so that an answer never lands on a later question.
+    """
     from chi.core.questions import Question
     from chi.core.text import one_line, printable
     from chi.sessions.skim import skim

@@ -122,7 +122,7 @@ def _write(config_update: ConfigUpdate, dry_run: bool) -> None:
 
 
 def _offer_dev_bundle() -> None:
-    """The system memories and `core` are on from the first run, so only `dev` is left."""
+    """Offer the `dev` bundles. The system memories and `core` are on without being installed."""
     if not _can_ask():
         return
     from chi.bundles.catalog import record_of

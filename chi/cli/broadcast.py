@@ -40,7 +40,7 @@ def command(context: click.Context, message: str | None, everyone: bool, dry_run
     text = read_note("chi broadcast", message, sending.MAX_BROADCAST_BYTES)
     broadcast = sending.decide(load_config(), text, everyone=everyone)
     if dry_run:
-        say("\n".join(_rehearsal(broadcast)))
+        say("\n".join(_dry_run_lines(broadcast)))
         return 0
     entry = sending.send(broadcast)
     say("\n".join(_lines(entry)))
@@ -51,11 +51,11 @@ def command(context: click.Context, message: str | None, everyone: bool, dry_run
 @click.option(
     "--last", type=click.IntRange(1), default=5, metavar="N", help="How many; 5 if not given."
 )
-@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
-def log(last: int, style: str) -> None:
+@click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")
+def log(last: int, output_format: str) -> None:
     """Show the latest broadcasts, and who got each."""
     entries = broadcast_log.broadcasts()[-last:]
-    if style == "json":
+    if output_format == "json":
         say_json(entries)
     else:
         blocks = ("\n".join((f"{one.get('at')}", *_lines(one))) for one in entries)
@@ -88,7 +88,7 @@ def _lines(entry: Mapping[str, Any]) -> Iterator[str]:
     yield f"delivered {counts['delivered']} · skipped {counts['skipped']}{failed}"
 
 
-def _rehearsal(broadcast: sending.Broadcast) -> Iterator[str]:
+def _dry_run_lines(broadcast: sending.Broadcast) -> Iterator[str]:
     yield f'dry run  "{one_line(broadcast.text, 60)}"'
     if broadcast.tags:
         yield f"tags: {', '.join(sorted(broadcast.tags))}"

@@ -10,8 +10,8 @@ import click
 
 from chi.bundles import catalog, inspection
 from chi.bundles import install as installer
-from chi.bundles import trash as bin
-from chi.bundles.sources import Source, fetch, with_members
+from chi.bundles.sources import BundleSource, fetch, with_members
+from chi.bundles.trash import entries as trash_entries
 from chi.cli.output import say, say_json, warn
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
@@ -55,7 +55,7 @@ def install(src: str, scope: str | None, force: bool, link: bool) -> None:
         if link and not (Path(source.origin).is_absolute() and Path(source.origin).is_dir()):
             raise UsageError("--link takes a folder")
         report = installer.install(source, _scope_for(source, scope), force=force, link=link)
-        _tell(f"Installed {source.manifest.name} {source.manifest.version}", report, source)
+        _print_result(f"Installed {source.manifest.name} {source.manifest.version}", report, source)
     say(_RESTART)
 
 
@@ -81,8 +81,8 @@ def upgrade(src: str, scope: str | None, force: bool, dry_run: bool, agent: bool
             source, where, upgrade=True, force=force, link=link, dry_run=dry_run
         )
         verb = "Would upgrade" if dry_run else "Upgraded"
-        _tell(f"{verb} {source.manifest.name} to {source.manifest.version}", report, source)
-        left = report.those("Conflict")
+        _print_result(f"{verb} {source.manifest.name} to {source.manifest.version}", report, source)
+        left = report.memories_with("Conflict")
         if left and not dry_run and _wants_agent(agent):
             from chi.bundles.merge import merge_in_session
 
@@ -105,11 +105,11 @@ def _wants_agent(agent: bool | None) -> bool:
     return bool(agent)
 
 
-def _scope_for(source: Source, given: str | None) -> Scope:
+def _scope_for(source: BundleSource, given: str | None) -> Scope:
     try:
         record = None if given else catalog.record_of(source.manifest.name)
     except ChiError:
-        record = None  # The installer reports it.
+        record = None  # The installer will report the damaged record.
     return (
         installer.scope_of(record, current_folder())
         if record
@@ -121,12 +121,14 @@ def _scope(name: str) -> Scope:
     return Scope.system() if name == "system" else Scope.project(current_folder())
 
 
-def _tell(headline: str, report: installer.InstallResult, source: Source | None = None) -> None:
+def _print_result(
+    headline: str, report: installer.InstallResult, source: BundleSource | None = None
+) -> None:
     say(headline)
-    for memory, fate in report.fates.items():
+    for memory, outcome in report.outcomes.items():
         say(
-            f"  {fate}: {memory}"
-            + (" (it exists; --force replaces it)" if fate == "Skipped" else "")
+            f"  {outcome}: {memory}"
+            + (" (it exists; --force replaces it)" if outcome == "Skipped" else "")
         )
     if report.trash:
         say(f"  What was removed or replaced is in {paths.abbreviate(report.trash)}")
@@ -154,16 +156,20 @@ def uninstall(name: str, scope: str | None, force: bool) -> None:
             raise ChiError(f"{name} is installed in the {actual} scope, not in the {scope} scope")
     members = inspection.members(catalog.shipped(name)) if row.state == "profile" else []
     for each in (*members, name):
-        _tell(f"Uninstalled {each}", installer.uninstall(each, force=force, remember=each == name))
+        _print_result(
+            f"Uninstalled {each}", installer.uninstall(each, force=force, remember=each == name)
+        )
     say(_RESTART)
 
 
 @command.command("list", epilog="Example: chi bundle list --format json")
-@click.option("--format", "form", type=click.Choice(["text", "json"], False), default="text")
-def list_bundles(form: str) -> None:
+@click.option(
+    "--format", "output_format", type=click.Choice(["text", "json"], False), default="text"
+)
+def list_bundles(output_format: str) -> None:
     """List installed and shipped bundles."""
     rows = inspection.bundle_rows(current_folder())
-    if form == "json":
+    if output_format == "json":
         say_json([row._asdict() for row in rows])
     else:
         say(aligned([[row.name, row.version, row.state, row.description] for row in rows]))
@@ -237,7 +243,7 @@ def new(name: str) -> None:
 @click.option("--older-than", type=click.FloatRange(min=0), metavar="DAYS", help="Spare the rest.")
 def trash(empty: bool, dry_run: bool, older_than: float | None) -> None:
     """List or empty the trash of removed memories and bundles."""
-    entries = [one for one in bin.entries() if older_than is None or one.days_old > older_than]
+    entries = [one for one in trash_entries() if older_than is None or one.days_old > older_than]
     for entry in entries:
         if empty and not dry_run:
             entry.delete()

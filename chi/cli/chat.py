@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from chi.cli.message import Message, message_options, schema_option
+from chi.cli.message import ScriptMessage, message_options, schema_option
 from chi.cli.options import (
     Function,
     scratch_option,
@@ -62,7 +62,7 @@ def chat_options(function: Function) -> Function:
 
 
 class Chat:
-    """Implements `chi.client.view.link.Sessions`."""
+    """Opens sessions for a terminal. It implements `chi.client.view.link.Sessions`."""
 
     def __init__(self, options: dict[str, Any], *, shared: bool | None) -> None:
         from chi.config.load import load_config
@@ -71,7 +71,7 @@ class Chat:
         self._one_shot = _is_one_shot(options)
         _export_settings(options)
         self._config = load_config()
-        _refuse_idle_server_flags(options, self._config)
+        _refuse_ignored_server_flags(options, self._config)
         for key in ("no_interrupt", "no_default_input"):
             options[key] = options[key] or self._config.flag(key)
         self._shared = not (
@@ -103,7 +103,7 @@ class Chat:
         return self._reopen(session_id).id
 
     def _first_message(self) -> str | None:
-        """In the REPL, `--file` and `--image` are mentions."""
+        """The REPL's first message, with `--file` and `--image` turned into `@path` mentions."""
         from chi.client.mentions import mention
 
         prompt: str | None = self._options["prompt"]
@@ -135,7 +135,7 @@ class Chat:
         )
 
     def _choose_model(self) -> None:
-        """Before the REPL draws, because a first run has a menu and a download to show."""
+        """Choose the model before the REPL draws, as a first run shows a menu and a download."""
         from chi.client.creation import check_options
         from chi.models.setup.first_run import choose_model
 
@@ -181,17 +181,17 @@ class Chat:
         from chi.sessions.sidecar import resolve
 
         options, unattended = self._options, self._options["non_interactive"]
-        if not (unattended or options["style"]) and os.isatty(1):
+        if not (unattended or options["output_format"]) and os.isatty(1):
             options = options | {"stream": True, "progress": True}
         report = OutcomePrinter("chi", options)
 
         def answer() -> int:
-            message = Message("chi", options["prompt"], options, report.deadline)
+            message = ScriptMessage("chi", options["prompt"], options, report.deadline)
             if not message.text:
                 raise ChiError("one turn needs a prompt: -p TEXT")
             reopened = self._prepare(session_id)
             sidecar = resolve(reopened) if reopened else create_session(self._wanted)
-            if unattended and not (options["style"] or options["scratch"]):
+            if unattended and not (options["output_format"] or options["scratch"]):
                 warn(f"Session: {sidecar.id}")
             return answer_once(
                 sidecar,
@@ -202,18 +202,22 @@ class Chat:
                 verbose=options["verbose"],
             )
 
-        return report.guarded(answer) if options["style"] else answer()
+        return report.guarded(answer) if options["output_format"] else answer()
 
 
 def _is_one_shot(options: dict[str, Any]) -> bool:
-    """With -p, piped text is data, and must never reach the line mode that would run it."""
+    """Whether to run one turn and exit.
+
+    Text piped beside `-p` is data. It must never reach the REPL, which would run its lines as
+    commands.
+    """
     asked = waiting_options.given(options) + schema_option.given(options)
     is_fed = options["prompt"] is not None and is_piped()
     return bool(options["non_interactive"] or options["stdin"] or asked or is_fed)
 
 
 def _export_settings(options: dict[str, Any]) -> None:
-    """Flags become variables, which outrank the file here and in the workers started from here."""
+    """Export setting flags as variables, so that they also apply to workers started from here."""
     from chi.config.load import as_text, convert
 
     if options["default_model"]:
@@ -227,8 +231,11 @@ def _export_settings(options: dict[str, Any]) -> None:
             os.environ[f"CHI_{setting.variable}"] = as_text(value)
 
 
-def _refuse_idle_server_flags(options: dict[str, Any], config: Config) -> None:
-    """`hosts:` outranks them, so the prompt would go to a server other than the one named."""
+def _refuse_ignored_server_flags(options: dict[str, Any], config: Config) -> None:
+    """Refuse `--server-host` and `--server-port` when `hosts:` would override them.
+
+    Otherwise the prompt would go to a server other than the one that the user named.
+    """
     if options["server_host"] is None and options["server_port"] is None:
         return
     from chi.config.host_entries import configured_hosts, default_host, server_host

@@ -1,4 +1,4 @@
-"""`chi completion`: the script that has a shell ask chi what Tab should offer."""
+"""`chi completion`: printing the script that gives a shell Tab completion for chi."""
 
 from __future__ import annotations
 

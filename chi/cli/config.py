@@ -25,9 +25,10 @@ from chi.project.setup import ProjectSetup
 from chi.secrets.masking import mask
 
 _NAME = "chi config"
-# Where a key or a token may stand in the file as plain text.
+# The keys under which config.yml may hold a key or a token as plain text.
 _SECRET_PLACES = r"\.(headers|env)\.|(key|token|secret|password)$"
-# Any other value stays text: YAML would make a comment of `a #1` and a number of `1:30`.
+# Only values like these are parsed as YAML, which would read `a #1` as a comment and `1:30` as a
+# number.
 _YAML_VALUE = r"""(?s)\s*[\[{"'].*|true|false|-?(0|[1-9]\d*)(\.\d+)?"""
 
 
@@ -56,11 +57,11 @@ def command() -> None:
 @command.command("get", epilog="Example: chi config get retry.max")
 @_key_argument
 @format_option("text", "json")
-def get(key: str, style: str) -> int:
+def get(key: str, output_format: str) -> int:
     """Print the value in force, and on stderr where it comes from. Exit 1 if there is none."""
     config = load_config()
     found = keys.entry(_project(config).applied_to(config) if key in SETTINGS else config, key)
-    if style == "json":
+    if output_format == "json":
         say_json(found._replace(value=_plain(found.value))._asdict())
     elif found.value is None:
         warn(f"{_NAME}: {key} is not set")
@@ -73,7 +74,7 @@ def get(key: str, style: str) -> int:
 @command.command("list", epilog="Example: chi config list --changed")
 @click.option("--changed", is_flag=True, help="Leave out the defaults.")
 @format_option("text", "json")
-def list_entries(changed: bool, style: str) -> None:
+def list_entries(changed: bool, output_format: str) -> None:
     """Show each value in force and where it comes from. Secrets are hidden."""
     config = load_config()
     project = _project(config)
@@ -85,7 +86,7 @@ def list_entries(changed: bool, style: str) -> None:
         for one in _entries(config, project)
         if not (changed and one.source == "default")
     ]
-    if style == "json":
+    if output_format == "json":
         say_json([one._asdict() for one in found])
     elif found:
         say(aligned([one.key, one.source, one_line(_shown(one.value))] for one in found))
@@ -110,7 +111,7 @@ def unset(key: str) -> None:
     """Remove a key from the file."""
     config = load_config()
     if keys.written_at(config, key) is None:
-        keys.entry(config, key)  # For its error, if there is no such key.
+        keys.entry(config, key)  # This raises an error if there is no such key.
         warn(f"{_NAME}: {key} is not in the file")
     else:
         _write(key, None)
@@ -155,7 +156,7 @@ def _entries(config: Config, project: ProjectSetup) -> Iterator[keys.ConfigValue
         yield keys.entry(in_force, one.key) if one.key in SETTINGS else one
     for file in project.in_force:
         added = keys.project_entries(file.settings, file.name)
-        # The digests of a server's scripts are chi's record, and no setting.
+        # Leave out the digests of a server's scripts, which are chi's own record and no setting.
         yield from (one for one in added if ".trusted." not in one.key)
 
 
@@ -174,13 +175,14 @@ def _parsed(key: str, text: str) -> Any:
 
 
 def _write(key: str, value: Any) -> None:
-    """A value that would bring a problem is refused. Those that the file has already are not."""
+    """Write a value, unless it would add a problem to those that the file already has."""
     from chi.config.edit import edited, set_values
 
     file, parts = paths.config_file(), keys.split_key(key)
     before = read_text(file) if file.exists() else ""
     changes = {parts: value}
-    # `sandbox: true` is short for `sandbox: {enabled: true}`, which another key must not undo.
+    # `sandbox: true` is short for `sandbox: {enabled: true}`. Expand it, or the new key would
+    # replace it.
     if parts[1:] and isinstance(switch := parse_mapping(before, str(file)).get(parts[0]), bool):
         changes = {parts[:1]: {"enabled": switch}, **changes}
     after = edited(before, changes)
@@ -243,7 +245,7 @@ def _hidden(found: keys.ConfigValue, config: Config) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON has it, which lacks YAML's dates; and 10 for 10.0."""
+    """Convert a value to plain JSON, which has no dates, and show 10.0 as 10."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return json.loads(json.dumps(value, default=str, skipkeys=True))

@@ -24,7 +24,7 @@ from chi.sessions.sidecar import resolve
 
 
 class Target(NamedTuple):
-    """A session, or with no id the project that `cwd` is in."""
+    """What a command applies to: a session or, with no id, the project that `cwd` is in."""
 
     session_id: str | None
     cwd: Path
@@ -69,7 +69,7 @@ def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> 
 
 
 def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[Source]:
-    """Sessions of one project may share a source."""
+    """Return each target's source only once, since sessions of one project may share it."""
     return list(dict.fromkeys(target.source(name) for target in _targets(ids, project)))
 
 
@@ -121,7 +121,7 @@ def add(
 
             from chi.features.attached.refresh import refresh_if_due
 
-            # A session's worker may have seen the new source first.
+            # A session's worker may have refreshed the new source already.
             asyncio.run(refresh_if_due(source, load_config(), wait=True))
             if problem := source.snapshot().error:
                 warn(f"Warning: its command failed ({problem}); chi will try it again.")
@@ -149,12 +149,14 @@ def push(name: str, ids: tuple[str, ...], project: bool, message: str | None) ->
 
 @command.command(epilog="Example: chi context ls 3ce9 --format json")
 @_takes_target
-@click.option("--format", "form", type=click.Choice(["text", "json"], False), default="text")
-def ls(ids: tuple[str, ...], project: bool, form: str) -> None:
+@click.option(
+    "--format", "output_format", type=click.Choice(["text", "json"], False), default="text"
+)
+def ls(ids: tuple[str, ...], project: bool, output_format: str) -> None:
     """List the sources."""
     targets = _targets(ids, project)
     found = {target: list(map(target.facts, target.sources().values())) for target in targets}
-    if form == "json":
+    if output_format == "json":
         say_json(
             [{**one, "session": at.session_id} for at, listed in found.items() for one in listed]
         )

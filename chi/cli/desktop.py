@@ -86,7 +86,8 @@ def open_(clipboard: bool, piped: bool) -> None:
         text = read_stdin("chi desktop open", MAX_MESSAGE_BYTES, "selection") if piped else None
         say(open_panel(text or clips.selected_text(clipboard_only=clipboard)))
     except ChiError as error:
-        if not sys.stderr.isatty():  # Nobody reads a launcher's output.
+        # Started by the launcher, so nobody would see an error on stderr.
+        if not sys.stderr.isatty():
             with suppress(OSError, subprocess.SubprocessError):
                 subprocess.run(
                     ["notify-send", "--", NAME, str(error)], capture_output=True, timeout=2

@@ -21,28 +21,28 @@ from chi.secrets.masking import mask
 @click.option("--model", "model_only", is_flag=True, help="Print only the model.")
 @click.option("--check", is_flag=True, help="Look for problems; exit 1 if there are any.")
 @format_option("text", "json")
-def command(model_only: bool, check: bool, style: str) -> int:
+def command(model_only: bool, check: bool, output_format: str) -> int:
     """Show chi's paths, model and host, or check them."""
     if model_only and check:
         raise UsageError("use --model or --check, not both")
     setup = Setup(ask_remote=check, model_only=model_only)
     if check:
         findings = run_checks(setup)
-        _print(setup, style, _findings_text(findings), _findings_json(findings))
+        _print(setup, output_format, _findings_text(findings), _findings_json(findings))
         return int(any(finding.fix for finding in findings))
     if problem := setup.config_error or setup.model_error:
         raise ConfigError(mask(str(problem), setup.config))
     if model_only:
         if setup.model is None:
             raise ConfigError("no model is configured; run chi bootstrap, or set default.model")
-        _print(setup, style, setup.model.name, {"model": setup.model.name})
+        _print(setup, output_format, setup.model.name, {"model": setup.model.name})
         return 0
     facts = list(rows(setup))
     for warning in setup.config.warnings:
         warn(mask(f"Warning: {warning}", setup.config))
     _print(
         setup,
-        style,
+        output_format,
         aligned((row.label, row.text) for row in facts),
         {row.label.replace(" ", "_"): row.value for row in facts},
     )
@@ -65,7 +65,7 @@ def _findings_json(findings: list[Finding]) -> dict[str, Any]:
     return {"ok": all(check["ok"] for check in checks), "checks": checks}
 
 
-def _print(setup: Setup, style: str, text: str, data: dict[str, Any]) -> None:
+def _print(setup: Setup, output_format: str, text: str, data: dict[str, Any]) -> None:
     def masked(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: masked(item) for key, item in value.items()}
@@ -73,7 +73,7 @@ def _print(setup: Setup, style: str, text: str, data: dict[str, Any]) -> None:
             return [masked(item) for item in value]
         return mask(value, setup.config) if isinstance(value, str) else value
 
-    if style == "json":
+    if output_format == "json":
         say_json(masked(data))
     else:
         say(masked(text))

@@ -1,4 +1,7 @@
-"""`chi self --check`. Each check yields its problems, and returns what it saw if there are none."""
+"""`chi self --check`.
+
+Each check yields its problems, and returns a summary for when there are none.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +43,7 @@ from chi.workspace.sandbox import wording
 class Finding(NamedTuple):
     check: str
     detail: str
-    # None when all is well.
+    # How to fix the problem, or None if all is well.
     fix: str | None = None
 
 
@@ -50,7 +53,7 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(cls, message: object, fix: str) -> Problem:
-        """From a message worded `cause; fix`. `fix` is for one that has no second part."""
+        """Split a message of the form `cause; fix`. The argument `fix` is used if it has none."""
         cause, _, own_fix = str(message).partition("; ")
         return cls(cause, own_fix or fix)
 
@@ -98,7 +101,7 @@ def _config(setup: Setup) -> Check:
 
 
 def _unusable_values(setup: Setup) -> Iterator[str]:
-    """Those that parse, and fail only when a feature comes to use them."""
+    """Yield the settings that parse, but would fail once a feature used them."""
     config = setup.config
     stand_in = partial(resolve_model, config, TINY)
     uses: dict[str, Callable[[], object]] = {
@@ -111,7 +114,8 @@ def _unusable_values(setup: Setup) -> Iterator[str]:
     for name, target in aliases(config).items():
         if target.partition(":")[0].lower() not in disabled_hosts(config):
             uses[f"alias {name}"] = partial(resolve_model, config, name)
-    with suppress(ChiError):  # A bad host is reported once, and not for each use.
+    # Stop at a bad host, which is reported once elsewhere, rather than for each use.
+    with suppress(ChiError):
         configured_hosts(config)
         for user, use in uses.items():
             try:
@@ -208,13 +212,13 @@ def _permissions(setup: Setup) -> Check:
 
 
 def _disk(setup: Setup) -> Check:
-    """By writing, since a quota or a read-only mount leaves the free space looking ample."""
+    """Check by writing, since free space can look ample under a quota or on a read-only mount."""
     folder = _nearest_existing(paths.sessions_dir())
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         return f"{NOT_CHECKED}: chi can't write there"
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-            for _ in range(2):  # The first may only come up short.
+            for _ in range(2):  # The first write may be cut short without an error.
                 file.write(bytes(_ROOM_BYTES // 2))
             sync_file(file.fileno())
     except OSError as error:
@@ -309,7 +313,7 @@ def _sessions(setup: Setup) -> Check:
 
 
 def _checkpoints(setup: Setup) -> Check:
-    """A damaged store is set aside, as it would be by the next command."""
+    """Check the checkpoint store. A damaged one is set aside, as the next command would do."""
     from chi.workspace.checkpoints.coverage import Limits
     from chi.workspace.checkpoints.database import DAMAGED_SUFFIX
     from chi.workspace.checkpoints.pruning import used_bytes

@@ -32,45 +32,45 @@ _MODEL_LABELS = (
 _LISTED_MODELS = 5
 
 
-class Row(NamedTuple):
+class SelfRow(NamedTuple):
     label: str
     text: str
-    # For `--format json`.
+    # The value for `--format json`.
     value: Any
 
 
-def rows(setup: Setup) -> Iterator[Row]:
+def rows(setup: Setup) -> Iterator[SelfRow]:
     config, package = setup.config, paths.package_dir()
     kind = "installed" if package in paths.bundled("share").parents else "checkout"
-    yield Row("version", f"{VERSION} (Python {platform.python_version()})", VERSION)
+    yield SelfRow("version", f"{VERSION} (Python {platform.python_version()})", VERSION)
     yield _path("source", package, f" ({kind})")
     yield _path("config", paths.config_file(), "" if paths.config_file().exists() else " (missing)")
     yield _path("hooks dir", hooks_dir(config))
     yield _path("memories", setup.library.scopes["system"].folder)
     yield _path("project memories", setup.library.scopes["project"].folder)
     sizes = index_sizes(setup)
-    yield Row(
+    yield SelfRow(
         "memory index",
         ", ".join(f"{scope} {size}" for scope, size in sizes.items()),
         {scope: vars(size) | {"over": size.over} for scope, size in sizes.items()},
     )
     yield _path("sessions", paths.sessions_dir())
     if config.flag("log.disable"):
-        yield Row("log", "(disabled: log.disable)", None)
+        yield SelfRow("log", "(disabled: log.disable)", None)
     else:
         yield _path("log", log_path(config.text("log.file")))
     if setup.model and setup.probe:
         yield from _model_rows(setup, setup.model, setup.probe)
     else:
-        yield Row("model", "(not configured)", None)
-        yield from (Row(label, "-", None) for label in _MODEL_LABELS)
+        yield SelfRow("model", "(not configured)", None)
+        yield from (SelfRow(label, "-", None) for label in _MODEL_LABELS)
     sandbox = wording.facts(config, Sidecar(setup.session_id or "none"), setup.cwd)
-    yield Row("sandbox", wording.summary(sandbox), sandbox)
+    yield SelfRow("sandbox", wording.summary(sandbox), sandbox)
     bundles = {
         row.name: row.version for row in bundle_rows(setup.cwd) if row.state.startswith("on")
     }
     listed = ", ".join(f"{name} {version}".strip() for name, version in bundles.items())
-    yield Row("bundles", listed or "-", bundles)
+    yield SelfRow("bundles", listed or "-", bundles)
 
 
 def index_sizes(setup: Setup) -> dict[str, IndexSize]:
@@ -79,7 +79,7 @@ def index_sizes(setup: Setup) -> dict[str, IndexSize]:
 
 
 def host_text(model: ModelRef) -> str:
-    """Without the URL's query, where some gateways take a key."""
+    """Return a host's name and URL, without the query, where some gateways take a key."""
     return f"{model.host.name} {model.host.url.partition('?')[0] or '(built in)'}"
 
 
@@ -87,17 +87,17 @@ def key_is_set(variable: str) -> bool:
     return bool(environ.get(variable, "").strip())
 
 
-def _path(label: str, path: Path, remark: str = "") -> Row:
-    return Row(label, f"{path}{remark}", str(path))
+def _path(label: str, path: Path, remark: str = "") -> SelfRow:
+    return SelfRow(label, f"{path}{remark}", str(path))
 
 
-def _model_rows(setup: Setup, model: ModelRef, probe: Probe) -> Iterator[Row]:
+def _model_rows(setup: Setup, model: ModelRef, probe: Probe) -> Iterator[SelfRow]:
     host, key = model.host, model_key(model.id)
-    yield Row("model", f"{model.name} ({_model_origin(setup, model)})", model.name)
-    yield Row("model key", key or "-", key)
+    yield SelfRow("model", f"{model.name} ({_model_origin(setup, model)})", model.name)
+    yield SelfRow("model key", key or "-", key)
     notes = [f"{note.memory.scope}/{note.memory.name}" for note in setup.prompt.notes if note.text]
-    yield Row("model notes", ", ".join(notes) or "-", notes)
-    yield Row(
+    yield SelfRow("model notes", ", ".join(notes) or "-", notes)
+    yield SelfRow(
         "host",
         host_text(model) + (f" as {model.id}" if model.id != model.name else ""),
         {"name": host.name, "url": host.url.partition("?")[0] or None, "model_id": model.id},
@@ -105,19 +105,19 @@ def _model_rows(setup: Setup, model: ModelRef, probe: Probe) -> Iterator[Row]:
     if variable := host.key_variable:
         is_set = key_is_set(variable)
         text = f"{variable} ({'set' if is_set else 'unset'})"
-        yield Row("api key", text, {"variable": variable, "set": is_set})
+        yield SelfRow("api key", text, {"variable": variable, "set": is_set})
     else:
-        yield Row("api key", "-", None)
-    yield Row("loop", f"chat (api: {host.api})", host.api)
+        yield SelfRow("api key", "-", None)
+    yield SelfRow("loop", f"chat (api: {host.api})", host.api)
     chosen = setup.record.thinking if setup.record else None
     level, source = thinking_level(setup.config, model, chosen)
-    yield Row("thinking", f"{level} ({source})", {"level": level, "source": source})
-    yield Row("scaffold", str(setup.scaffold), setup.scaffold._asdict())
+    yield SelfRow("thinking", f"{level} ({source})", {"level": level, "source": source})
+    yield SelfRow("scaffold", str(setup.scaffold), setup.scaffold._asdict())
     served = _served(model, probe)
-    yield Row("served model", served, served)
+    yield SelfRow("served model", served, served)
     tokens, source = probe.info.window_tokens, probe.info.window_source
     caveat = "" if source == "server" else "; the server's n_ctx wins at runtime"
-    yield Row(
+    yield SelfRow(
         "context window", f"{tokens} ({source}{caveat})", {"tokens": tokens, "source": source}
     )
 

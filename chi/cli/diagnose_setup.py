@@ -18,12 +18,12 @@ from chi.models.setup.probe import Probe, offline_info, probe
 from chi.sessions import store
 from chi.sessions.record import Record
 
-# Leaves room for starting up within three seconds.
+# This leaves time for `chi self` to start up and finish within three seconds.
 PROBE_SECONDS = 1.5
 
 
 class Setup:
-    """A broken config or model is noted, not raised, so that the rest can still be checked."""
+    """What `chi self` looks at. A broken config or model is noted, so the rest can be checked."""
 
     def __init__(self, *, ask_remote: bool, model_only: bool = False) -> None:
         self.cwd = paths.current_folder()
@@ -31,7 +31,7 @@ class Setup:
         self.config_error: ChiError | None = None
         self.model_error: ChiError | None = None
         self.model: ModelRef | None = None
-        # Set inside a session's commands.
+        # These variables are set when `chi self` runs as one of a session's commands.
         self.session_id = paths.variable("PARENT_SESSION")
         self.session_model = paths.variable("SESSION_MODEL")
         self._ask_remote = ask_remote
@@ -55,7 +55,7 @@ class Setup:
 
     @cached_property
     def prompt(self) -> Prompt:
-        """That of a new session here. Any model will do for finding broken files."""
+        """The prompt of a new session here. Without a model, any will do to find broken files."""
         model = self.model or resolve_model(Config(), "embedded:default")
         lean, window = self.scaffold.lean, self.probe.info.window_tokens if self.probe else 0
         inputs = PromptInputs(self.config, model, self.cwd, brief=lean, window_tokens=window)
@@ -70,14 +70,14 @@ class Setup:
 
     @cached_property
     def probe(self) -> Probe | None:
-        """None without a model."""
+        """The result of one look at the model's server, or None if there is no model."""
         if self.model is None:
             return None
         offline = Probe(offline_info(self.config, self.model))
         if self.model.host.remote and not self._ask_remote:
             return offline
         try:
-            return _within(PROBE_SECONDS, self.config, self.model)
+            return _probe_with_timeout(PROBE_SECONDS, self.config, self.model)
         except TimeoutError:
             host = self.model.host
             text = f"host '{host.name}' ({host.address}) gave no answer in {PROBE_SECONDS} s"
@@ -94,8 +94,8 @@ class Setup:
         return resolve_model(self.config, default) if default else None
 
 
-def _within(seconds: float, config: Config, model: ModelRef) -> Probe:
-    """In a daemon thread, because not even cancelling ends a name look-up that hangs."""
+def _probe_with_timeout(seconds: float, config: Config, model: ModelRef) -> Probe:
+    """Probe the server in a daemon thread, since a DNS lookup that hangs can't be canceled."""
     outcome: Future[Probe] = Future()
 
     def run() -> None:

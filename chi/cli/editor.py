@@ -19,13 +19,16 @@ def chosen_editor() -> str:
 
 
 def edit_file(editor: str, path: Path, start: str) -> bool:
-    """Whether the file changed. One made here from `start` goes again if it didn't."""
+    """Edit a file, and return whether it changed.
+
+    A missing file is first created from `start`, and is removed again if it is left unchanged.
+    """
     created = not os.path.lexists(path)
     if created:
         write_atomic(path, start)
     before = _content(path)
     try:
-        # The variable may hold flags, as in `code --wait`.
+        # Run it through the shell, since the variable may hold flags, as in `code --wait`.
         code = subprocess.run(["/bin/sh", "-c", f'{editor} "$1"', "sh", path]).returncode
     finally:
         changed = _content(path) != before

@@ -1,4 +1,4 @@
-"""The `chi` command's first lines. What is here runs before click has loaded."""
+"""The entry point of the `chi` command. This runs before click is loaded, so it must stay light."""
 
 import gc
 import os
@@ -17,7 +17,7 @@ def main() -> None:
         from chi.client.launch import start_early
 
         start_early()
-    # Nothing that imports make is garbage, so don't look for any until there could be some.
+    # Imports make no garbage, so collect it less often to start faster.
     gc.set_threshold(50_000)
     try:
         from chi.cli.main import run
@@ -26,5 +26,6 @@ def main() -> None:
     except KeyboardInterrupt:
         code = 130
     if is_send:
-        os._exit(code)  # It has flushed its output, and a script is waiting.
+        # Skip the interpreter's teardown. The output is flushed, and a script is waiting.
+        os._exit(code)
     sys.exit(code)

@@ -34,7 +34,7 @@ def command() -> None:
 @click.argument("words", metavar="COMMAND", nargs=-1, required=True)
 @click.option("--model", metavar="MODEL", help="Judge for this model, not the default one.")
 @format_option("text", "json")
-def judge(words: tuple[str, ...], model: str | None, style: str) -> None:
+def judge(words: tuple[str, ...], model: str | None, output_format: str) -> None:
     """Show the rules' verdict on a shell command in this folder. Nothing is run."""
     line, config, cwd = (
         words[0] if len(words) == 1 else shlex.join(words),
@@ -51,7 +51,7 @@ def judge(words: tuple[str, ...], model: str | None, style: str) -> None:
     if not (enabled := rules_enabled(config)):
         votes = []
     verdict = next((one for one in (DENY, ASK) if any(v.verdict == one for v in votes)), "allow")
-    if style == "json":
+    if output_format == "json":
         keys = ("rule", "source", "verdict", "reason")
         say_json({"verdict": verdict, "rules": [{k: getattr(v, k) for k in keys} for v in votes]})
     else:

@@ -18,7 +18,7 @@ class StreamedText:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._shown: list[str] = []
-        # Held back until more text follows.
+        # Trailing whitespace is held back until more text follows it.
         self._blanks = ""
         self._last_reply = ""
 

@@ -27,12 +27,13 @@ def run(arguments: list[str]) -> int:
     is_subcommand = bool(arguments) and not arguments[0].startswith("-")
     name = f"chi {arguments[0]}" if is_subcommand else "chi"
     try:
-        code = _invoke(name, arguments[is_subcommand:])
+        code = _invoke(name, arguments[1:] if is_subcommand else arguments)
         if sys.stdout:
             sys.stdout.flush()
         return code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the exit would try to flush again.
+        # Otherwise Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return _BROKEN_PIPE
     except click.Abort:
         return 130
@@ -86,7 +87,7 @@ class _UnknownCommandError(ChiError):
 
 
 def _with_message_flag(name: str, error: click.ClickException) -> str:
-    """People carry `-p` and `-m` from one command to the other, or leave them out."""
+    """Add a hint when the user mixed up `-p` and `-m`, or left the flag out."""
     message, flag = error.format_message(), _MESSAGE_FLAGS.get(name)
     guessed = getattr(error, "option_name", "") in ("-p", "--prompt", "-m", "--message")
     if flag and (guessed or message.startswith("Got unexpected extra argument")):
@@ -95,8 +96,9 @@ def _with_message_flag(name: str, error: click.ClickException) -> str:
 
 
 def _fail(name: str, message: str, code: int, context: click.Context | None) -> int:
-    if name == "chi" or message.startswith("unknown command "):
-        warn(f"Error: {message}" + (" (see chi --help)" if context else ""))
+    # As in samagotchi, the two commands that open a chat exit 1 on any failure, bad usage included.
+    if name in ("chi", "chi scratch") or message.startswith("unknown command "):
+        warn(f"Error: {message}" + (f" (see {name} --help)" if context else ""))
         return 1
     if context is None:
         warn(f"{name}: {message}")

@@ -55,18 +55,20 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> int:
         raise UsageError("pipe the items in, as in: chi map --lines -m PROMPT < items.txt")
     schema = read_schema(options["schema"])
     batch = Batch(options["message"], to_session_options(options), schema, warn)
-    gc.set_threshold(_USUAL_GC_THRESHOLD)  # `entry` has raised it, for commands that end soon.
+    # `chi.cli.entry` raised the threshold for short commands, but a batch runs long.
+    gc.set_threshold(_USUAL_GC_THRESHOLD)
     tally: Counter[str] = Counter()
     stdout = sys.stdout
     with ExitStack() as leaving:
         if files:
-            # `chi map * --output out` names the output too, from its second run on.
-            kept = [_Named(name) for name in files if not _same_file(name, output)]
+            # Skip the output file, which `chi map * --output out` names from its second run on.
+            kept = [_TypedPath(name) for name in files if not _same_file(name, output)]
             total, items = len(kept), iter(kept)
         else:
             total, items = _piped(leaving.enter_context(TemporaryFile()), options["jsonl"])
         advance = leaving.enter_context(_progress_bar(total))
-        # On the bar's terminal, results go through it. What plugins print is never a result.
+        # If results share the progress bar's terminal, they must go through the bar. Whatever
+        # plugins print goes to stderr.
         stdout = sys.stdout if os.isatty(1) else stdout
         leaving.enter_context(redirect_stdout(sys.stderr))
 
@@ -87,8 +89,8 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> int:
     return 1 if tally["failed"] else 0
 
 
-class _Named(os.PathLike[str]):
-    """A path as it was typed, which `Path` would tidy."""
+class _TypedPath(os.PathLike[str]):
+    """A path exactly as it was typed. `Path` would normalize it."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -102,7 +104,7 @@ def _same_file(name: str, other: str | None) -> bool:
 
 
 def _piped(spool: IO[bytes], is_json: bool) -> tuple[int, Iterator[Any]]:
-    """How many items stdin has, and the items. They wait on disk, not in memory."""
+    """Count the items on stdin, and return them too. They are spooled to disk to save memory."""
     while chunk := os.read(0, 1 << 16):
         spool.write(chunk)
     spool.seek(0)
@@ -134,7 +136,7 @@ def _json_item(number: int, line: str) -> Any:
 
 @contextmanager
 def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    """Yields what to call after each item, with the number of failures so far."""
+    """Show a progress bar. Call the yielded function after each item, with the failure count."""
     if not sys.stderr.isatty():
         yield lambda failures: None
         return

@@ -45,6 +45,6 @@ def serve(folders: tuple[str, ...], **options: Any) -> None:
 
     if not folders and os.path.samefile(".", "/"):
         raise UsageError("it was started in /, so name the folders that it may use")
-    fence = FolderScope(folders or ["."], to_session_options(options))
-    check_options(fence.options, warn)
-    Server(Peer.on_stdio(), Tools(fence)).serve()
+    scope = FolderScope(folders or ["."], to_session_options(options))
+    check_options(scope.options, warn)
+    Server(Peer.on_stdio(), Tools(scope)).serve()

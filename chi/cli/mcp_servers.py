@@ -77,10 +77,10 @@ def remove(name: str, scope: str | None) -> None:
 
 @click.command("list", epilog="Example: chi mcp list")
 @format_option("text", "json")
-def list_servers(style: str) -> None:
+def list_servers(output_format: str) -> None:
     """List your servers and this project's. None is started."""
     rows = mask(list(_rows()), load_config())
-    if style == "json":
+    if output_format == "json":
         say_json(rows)
     elif rows:
         say(aligned([row["name"], row["from"], row["state"], row["runs"]] for row in rows))
@@ -124,21 +124,22 @@ def _project_servers() -> dict[str, Any]:
 
 
 def _save(scope: str, name: str, entry: dict[str, Any] | None) -> str:
-    """None removes the server. Returns the file's name."""
+    """Save a server's entry, or remove it if `entry` is None. Return the file's name."""
     if scope == "project":
         _save_in_project(project_top(paths.current_folder()), name, entry)
         return MCP_FILE
     from chi.config.edit import set_values
 
     if entry and os.path.isfile(program := entry.get("command", "")):
-        # A session in any folder may start it, and config.yml splits text at blanks.
+        # Store an absolute path, as a session in any folder may start it. Use a list, as a plain
+        # string would be split at spaces.
         entry = entry | {"command": [os.path.abspath(program) if "/" in program else program]}
     set_values({(*MCP_SERVERS.split("."), name): entry})
     return paths.abbreviate(paths.config_file())
 
 
 def _save_in_project(top: Path, name: str, entry: dict[str, Any] | None) -> None:
-    """The user's own change keeps a trusted file trusted, and never trusts what others wrote."""
+    """Edit `.mcp.json`. If it was trusted it stays so, but this never trusts what others wrote."""
     config, data = load_config(), _mcp_json(top)
     was_trusted = not data["mcpServers"] or any(
         file.name == MCP_FILE for file in ProjectSetup.read(top, config).in_force

@@ -38,11 +38,11 @@ def command() -> None:
 @command.command("list", epilog="Example: chi memory list --scope project")
 @_scope_option
 @format_option("text", "json")
-def list_memories(scope: str | None, style: str) -> None:
+def list_memories(scope: str | None, output_format: str) -> None:
     """List this project's memories and the system's."""
     library = Library(current_folder())
     memories = [memory for memory in library.memories if scope in (None, memory.scope)]
-    if style == "json":
+    if output_format == "json":
         say_json([catalog.facts(library, memory) for memory in memories])
     else:
         rows = (catalog.row(library, memory) for memory in memories)
@@ -68,13 +68,13 @@ def show(name: str, scope: str | None, model: str | None) -> None:
 @click.argument("words", nargs=-1, required=True)
 @_scope_option
 @format_option("text", "json")
-def search(words: tuple[str, ...], scope: str | None, style: str) -> None:
+def search(words: tuple[str, ...], scope: str | None, output_format: str) -> None:
     """Find memories by name, description or text."""
     from chi.memory.search import search as find
 
     library = Library(current_folder())
     hits = find(library, " ".join(words), scope)
-    if style == "json":
+    if output_format == "json":
         say_json([catalog.facts(library, hit.memory) | {"excerpt": hit.excerpt} for hit in hits])
     else:
         say("\n".join(map(str, hits)) or "No memory matches.")
@@ -132,7 +132,7 @@ def _split(reference: str, scope: str | None) -> tuple[str, str | None]:
 
 
 def _only_scope(library: Library, name: str) -> str:
-    """Removing doesn't guess between two of the user's own."""
+    """Return the one scope that has `name`. If both do, raise an error rather than guess."""
     holders = [
         scope
         for scope, index in library.indexes.items()

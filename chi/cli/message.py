@@ -35,8 +35,11 @@ message_options = Flags(
 )
 
 
-class Message:
-    """Only what was typed can name a file or a template. What was piped is data."""
+class ScriptMessage:
+    """A message from a script.
+
+    Only typed text can name a file or a template; piped text is data.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,10 @@ class Message:
         *,
         piped_is_message: bool = False,
     ) -> None:
-        """`piped_is_message` is for `chi send`: any pipe is awaited, and may hold a command."""
+        """Read the message. `chi send` sets `piped_is_message`: any pipe is then waited for.
+
+        Its text may then also be a session command.
+        """
         if options["stdin"] and options["no_stdin"]:
             raise UsageError("--stdin and --no-stdin can't be used together")
         self.schema = read_schema(options["schema"])
@@ -66,14 +72,14 @@ class Message:
                 "message",
                 deadline,
                 patient=piped_is_message or options["stdin"],
-                # Node.js gives its children a socket for a pipe.
+                # Node.js gives its child processes a socket in place of a pipe.
                 sockets=not piped_is_message or options["stdin"],
             )
             self._piped = piped or ""
         self.text = self._text_with(self._typed)
         if self.text:
             checked_text(self.text)
-        # A document may start with `!`, and must not run as a script.
+        # Only a single line may be a command, since a piped document may start with `!`.
         is_one_line = "\n" not in self._piped.strip()
         is_bare = not (self.images or options["files"])
         self._line = self._typed if is_bare and not self._piped.strip() else ""
@@ -95,17 +101,17 @@ class Message:
     def run_command(
         self, session: SessionClient, deadline: float | None, **fields: Any
     ) -> Sent | None:
-        """None unless the message is a session command."""
+        """Run the message if it is a session command. Otherwise return None."""
         return session.run_command(self._line, deadline, **fields)
 
     def enqueue(self, session: SessionClient, *, queue: bool, key: str | None = None) -> Sent:
-        """A script's images get a turn of their own."""
+        """Queue the message. One with images gets a turn of its own."""
         text, queue = self._text_with(session.expanded(self._typed)), queue or bool(self.images)
         return session.enqueue(text, self.images, schema=self.schema, queue=queue, key=key)
 
 
 def read_schema(given: str | None) -> Any:
-    """From `--schema`: the JSON itself, a file or a pipe."""
+    """Read the value of `--schema`, which is the JSON itself, or names a file or a pipe."""
     if given is None:
         return None
     import json

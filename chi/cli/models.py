@@ -26,7 +26,7 @@ _SECONDS_FOR_PROGRAMS = 4
 @click.argument("text", default="")
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["text", "json"], case_sensitive=False),
     default="text",
     help="json lists every model.",
@@ -35,7 +35,7 @@ _SECONDS_FOR_PROGRAMS = 4
     "--timeout", type=float, metavar="SECONDS", callback=positive_seconds, help="Wait for hosts."
 )
 @click.option("--stop-embedded", is_flag=True, help="End the embedded engine to free its memory.")
-def command(text: str, form: str, timeout: float | None, stop_embedded: bool) -> None:
+def command(text: str, output_format: str, timeout: float | None, stop_embedded: bool) -> None:
     """List each host's models, or those whose name contains TEXT."""
     if stop_embedded:
         say(f"stopped {plural(stop_engines(), 'engine')}")
@@ -43,7 +43,7 @@ def command(text: str, form: str, timeout: float | None, stop_embedded: bool) ->
     config = load_config()
     for warning in (*config.warnings, *model_warnings(config)):
         warn(warning)
-    for_person = form == "text" and sys.stdout.isatty()
+    for_person = output_format == "text" and sys.stdout.isatty()
     timeout = timeout or (None if for_person else _SECONDS_FOR_PROGRAMS)
     groups = asyncio.run(overview(config, text, fresh=True, seconds=timeout))
     if for_person:
@@ -52,7 +52,7 @@ def command(text: str, form: str, timeout: float | None, stop_embedded: bool) ->
         listed = samagotchi_shapes.models(config, groups, _default(config))
         for warning in listed["warnings"]:
             warn(warning)
-        if form == "json":
+        if output_format == "json":
             say_json(listed)
         elif names := samagotchi_shapes.model_names(listed, text):
             say(names)

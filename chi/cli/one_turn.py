@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import ExitStack, redirect_stdout
 
-from chi.cli.message import Message
+from chi.cli.message import ScriptMessage
 from chi.cli.reporting import OutcomePrinter
 from chi.client.connection import connect
 from chi.client.results import Outcome
@@ -18,14 +18,17 @@ _TIMED_OUT, _INTERRUPTED = 4, 130
 
 def answer_once(
     sidecar: Sidecar,
-    message: Message,
+    message: ScriptMessage,
     report: OutcomePrinter,
     *,
     hosted: bool,
     no_interrupt: bool = True,
     verbose: bool = False,
 ) -> int:
-    """A `hosted` worker lives in this process, asks no questions, and ends with the turn."""
+    """Run one turn, print its outcome, and return the exit code.
+
+    A `hosted` worker lives in this process, asks no questions, and ends with the turn.
+    """
     # Plugins may run in this process, and what they print is no part of the answer.
     with redirect_stdout(sys.stderr), ExitStack() as leaving:
         if hosted:

@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Flag:
-    """A row in a table of options, with the arguments of `click.option`."""
+    """One option in a `Flags` table. It takes the arguments of `click.option`."""
 
     def __init__(self, *names: str, **settings: Any) -> None:
         self.name, self.key = names[0], names[-1].lstrip("-").replace("-", "_")
@@ -40,7 +40,7 @@ class Flags:
         return Flags(*(flag for flag in self._flags if flag.name != name))
 
     def given(self, values: dict[str, Any]) -> list[str]:
-        """The names of those that were used."""
+        """Return the names of the options that were given on the command line."""
         names = ((flag.name.split("/"), values[flag.key]) for flag in self._flags)
         # Of a pair such as `--sandbox/--no-sandbox`, False means that the second was used.
         return [
@@ -81,8 +81,8 @@ def complete_model(context: click.Context, parameter: click.Parameter, start: st
 
 _TEXT_OR_FILE: dict[str, Any] = {"metavar": "TEXT|@FILE", "callback": _text_or_file}
 
-# What sets up a session, in every command that starts one. A row's value goes to the field of
-# `SessionOptions` that has its name.
+# The options that set up a session, in every command that starts one. Each value goes to the field
+# of `SessionOptions` with the same name.
 session_options = Flags(
     Flag("--dir", metavar="FOLDER", shell_complete=_complete_folder, help="Work in this folder."),
     Flag(
@@ -146,7 +146,7 @@ waiting_options = Flags(
     ),
     Flag(
         "--format",
-        "style",
+        "output_format",
         type=click.Choice(("text", "json", "jsonl")),
         help="The answer, one JSON object, or events and then that object.",
     ),
@@ -156,9 +156,13 @@ waiting_options = Flags(
 scratch_option = Flags(Flag("--scratch", is_flag=True, help="Leave no session behind."))
 
 
-def format_option(*styles: str) -> Callable[[Function], Function]:
+def format_option(*formats: str) -> Callable[[Function], Function]:
     return click.option(
-        "--format", "style", type=click.Choice(styles), default=styles[0], help="How to print it."
+        "--format",
+        "output_format",
+        type=click.Choice(formats),
+        default=formats[0],
+        help="How to print it.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Printing. On a terminal, text that chi didn't write loses its control characters."""
+"""Printing. On a terminal, control characters are removed from the text."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def warn(text: str) -> None:
 
 
 def say_json(value: Any, stream: TextIO | None = None) -> None:
-    """One line. JSON leaves some controls and line separators unescaped; this doesn't."""
+    """Print JSON on one line, also escaping the controls and line separators that JSON allows."""
     line = to_json(value)
     if not line.isprintable():
         import json

@@ -33,7 +33,7 @@ def _stdin_mode() -> int:
 
 
 def _in_pipeline() -> bool:
-    """Whether a shell has put a command before this one, which will write or end in time."""
+    """Whether this is a later command of a shell pipeline, whose input will come or end."""
     with suppress(OSError):
         parent = os.getppid()
         if not os.path.isdir("/proc/self/task"):
@@ -63,10 +63,10 @@ def read_stdin(
     patient: bool = True,
     sockets: bool = False,
 ) -> str | None:
-    """All of a pipe or a file; None for a terminal, a device or, unless `sockets`, a socket.
+    """Read all of a pipe or a file. Return None for a terminal or a device.
 
-    A script often inherits a pipe that nobody will write to or close. Unless `patient`, a silent
-    one is given up on, with a warning.
+    A socket is read only with `sockets`. A script often inherits a pipe that nobody will write to
+    or close, so unless `patient`, a silent one is skipped with a warning.
     """
     if not is_piped() or (stat.S_ISSOCK(_stdin_mode()) and not sockets):
         return None
@@ -86,7 +86,7 @@ def read_stdin(
             if not (chunk := os.read(0, 1 << 16)):
                 return decode_text(bytes(data))
             data += chunk
-            if len(data) > limit + 2:  # A final line end is not part of the text.
+            if len(data) > limit + 2:  # Allow for a final line end, which is not part of the text.
                 raise too_large(limit, noun)
         elif not told and left > _QUIET_SECONDS:
             hint = "; --no-stdin skips it" if noun == "message" else ""
@@ -95,7 +95,7 @@ def read_stdin(
 
 
 def read_note(command: str, message: str | None, limit: int) -> str:
-    """`-m`'s text, else what is piped."""
+    """Return the note's text from `-m`, or else from stdin."""
     text = read_stdin(command, limit, "note") if message is None else message
     if text is None:
         raise UsageError("no note: pass -m TEXT, or pipe text in")
@@ -106,7 +106,7 @@ def read_note(command: str, message: str | None, limit: int) -> str:
 
 
 def read_named(name: str) -> str:
-    """The text of a file that an option names. It may be a pipe, as `<(…)` is."""
+    """Read the file that an option names. It may be a pipe, as with `<(…)`."""
     path = Path(os.path.expanduser(name))
     with storing(path, "read"), path.open("rb") as file:
         data = file.read(MAX_MESSAGE_BYTES + 1)

@@ -72,7 +72,7 @@ def command(
 
 
 def _inputs(config: Config, record: Record | None, model: str | None) -> PromptInputs:
-    """What a worker would build from, found without one."""
+    """Gather what a worker would build its prompt from, without starting one."""
     if record and not model:
         ref = resolve_stored(config, *record.stored_model)
     elif name := model or config.text("default.model"):
@@ -88,7 +88,10 @@ def _inputs(config: Config, record: Record | None, model: str | None) -> PromptI
 
 
 def _running_prompt(record: Record, fresh: Prompt) -> str | None:
-    """A live worker's prompt, if a new one would differ. After `/model` it will build one."""
+    """Return a live worker's prompt if it differs from a fresh one.
+
+    After `/model` the worker will rebuild its prompt anyway, so that gives None.
+    """
     stored = record.messages[0].content if record.messages else ""
     of_the_model = (section.text for section in fresh.sections if section.name in ("base", "model"))
     same_model = all(text in stored for text in of_the_model)

@@ -22,29 +22,29 @@ _HANDOVER_SECONDS = 1
 
 class OutcomePrinter:
     def __init__(self, command: str, options: Mapping[str, Any]) -> None:
-        """`options` has those of `waiting_options`. The timeout counts from now."""
-        self._command, self._style = command, options["style"] or "text"
-        if options["stream"] and self._style == "json":
+        """`options` holds the values of `waiting_options`. The timeout counts from now."""
+        self._command, self._format = command, options["output_format"] or "text"
+        if options["stream"] and self._format == "json":
             raise UsageError("--stream prints plain text; for JSON as it comes, use --format jsonl")
         self._timeout: float | None = options["timeout"]
         self._started = time.monotonic()
         self.deadline = self._timeout and self._started + max(self._timeout, _HANDOVER_SECONDS)
         # The answer goes here even if the caller later redirects standard output.
         self._stdout = sys.stdout
-        # Under a schema, an answer is of no use until it has been checked.
-        streams = options["stream"] and self._style == "text" and not options.get("schema")
+        # With a schema, don't stream: the answer is of no use until it has been checked.
+        streams = options["stream"] and self._format == "text" and not options.get("schema")
         self._streamed = StreamedText(self._stdout) if streams else None
         self._progress: bool = options["progress"]
-        self._follows = self._style == "jsonl" or streams or self._progress
+        self._follows = self._format == "jsonl" or streams or self._progress
         self.session_id: str | None = None
         # Keys to add to the final object.
         self.extra: dict[str, Any] = {}
-        # The events of turns before this input's are left out.
+        # Events are skipped until the turn that takes this input begins.
         self._awaited_input: str | None = None
         self._connection: Connection | None = None
 
     def guarded(self, work: Callable[[], int]) -> int:
-        """Run `work`. A JSON reader gets its object on a failure or on Ctrl-C too."""
+        """Run `work`, making sure that an outcome is printed on a failure or on Ctrl-C too."""
         try:
             return work()
         except UsageError:
@@ -65,7 +65,7 @@ class OutcomePrinter:
                 self._connection.close()
 
     def follow(self, connection: Connection) -> None:
-        """Call before sending, so that no event is missed."""
+        """Start following events. Call this before sending, so that none is missed."""
         self.session_id, self._connection = connection.sidecar.id, connection
         if self._follows:
             connection.request("follow")
@@ -91,7 +91,7 @@ class OutcomePrinter:
         is_ours = self._awaited_input is None or warning
         if not is_ours or frame["type"] == "attached":
             return
-        if self._style == "jsonl":
+        if self._format == "jsonl":
             say_json(frame, self._stdout)
         if self._streamed:
             self._streamed.hear(frame)
@@ -101,17 +101,17 @@ class OutcomePrinter:
     def show(self, outcome: Outcome) -> None:
         if self._streamed:
             self._streamed.end_reply()
-        if self._style != "text":
+        if self._format != "text":
             say_json(outcome.to_json() | self.extra, self._stdout)
         if outcome.status in ("answered", "command"):
             shown = self._streamed and self._streamed.has_shown(outcome.text)
-            if self._style == "text" and outcome.text and not shown:
+            if self._format == "text" and outcome.text and not shown:
                 say(outcome.text.removesuffix("\n"), self._stdout)
         elif outcome.question is None:
             warn(f"{self._command}: {outcome.detail}")
-        elif self._style == "text":
+        elif self._format == "text":
             warn(f"{self._command}: {_describe_question(outcome, outcome.question)}")
-        if outcome.work and self._style == "text":
+        if outcome.work and self._format == "text":
             self._stdout.flush()
             warn(outcome.work)
 

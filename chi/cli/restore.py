@@ -29,9 +29,13 @@ _NAMED = 3
 @click.argument("number", required=False, type=int)
 @click.option("--to", metavar="PATH", help="Write that version here, and leave the original.")
 @click.option(
-    "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="How to print.",
 )
-def command(path: str, number: int | None, to: str | None, style: str) -> int:
+def command(path: str, number: int | None, to: str | None, output_format: str) -> int:
     """List the kept versions of a file or a folder, or bring back the one with that NUMBER.
 
     A version is kept whenever a tool, a command, /undo or this command replaces or removes it.
@@ -43,7 +47,7 @@ def command(path: str, number: int | None, to: str | None, style: str) -> int:
         finish_abandoned(checkpoints)
         place, versions = _find(checkpoints, cwd, path)
         if number is None:
-            _list(cwd, path, place, versions, style)
+            _list(cwd, path, place, versions, output_format)
             return 0
         if not 1 <= number <= len(versions):
             raise UsageError(f"no version {number}: {path} has {len(versions)}")
@@ -55,7 +59,7 @@ def command(path: str, number: int | None, to: str | None, style: str) -> int:
     problems = {shown_name(cwd, at): why for at, why in (restored.failed | restored.lost).items()}
     for name, why in problems.items():
         warn(f"chi restore: could not restore {name}: {why}")
-    if style == "json":
+    if output_format == "json":
         say_json({"restored": done, "failed": problems})
     elif done or not problems:
         say("\n".join(f"restored {name}" for name in done) or "that version is there already")
@@ -63,7 +67,7 @@ def command(path: str, number: int | None, to: str | None, style: str) -> int:
 
 
 def _real(path: Path) -> Path:
-    """A link is itself, and not what it leads to."""
+    """Resolve a path's folders, but not its last part, so that a symlink itself is restored."""
     if path.name in ("", ".."):
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent), path.name)
@@ -82,7 +86,7 @@ def _find(checkpoints: Checkpoints, cwd: Path, path: str) -> tuple[Path, list[Ke
     raise ChiError(f"no earlier version of {path} is kept")
 
 
-def _list(cwd: Path, path: str, place: Path, versions: list[Kept], style: str) -> None:
+def _list(cwd: Path, path: str, place: Path, versions: list[Kept], output_format: str) -> None:
     rows = [
         {
             "number": number,
@@ -94,7 +98,7 @@ def _list(cwd: Path, path: str, place: Path, versions: list[Kept], style: str) -
         }
         for number, (call, files) in enumerate(versions, 1)
     ]
-    if style == "json":
+    if output_format == "json":
         say_json(rows)
         return
     for row, (call, files) in zip(rows, versions, strict=True):

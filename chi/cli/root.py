@@ -27,10 +27,10 @@ _CONFLICTS = (
     ("--shared", "--verbose"),
     *(("--scratch", other) for other in ("--attach", "--resume", "--continue", "--shared")),
 )
-# `chi --help` has one screen, so it only names these.
+# To fit one screen, `chi --help` only names these options, and leaves them to `chi send --help`.
 _AS_IN_SEND = frozenset(
     (
-        *("timeout", "style", "stream", "progress", "files", "images", "stdin", "no_stdin"),
+        *("timeout", "output_format", "stream", "progress", "files", "images", "stdin", "no_stdin"),
         *("schema", "scratch", "scaffold", "system", "append_system", "tools", "no_tools"),
         *("memories", "mutes", "attempts", "escalate", "thinking"),
         *("rlm", "llm_context", "llm_context_apply", "llm_context_budget"),
@@ -43,7 +43,7 @@ _SELDOM_USED = (
 
 
 class _Root(click.Group):
-    """`chi.cli.main` runs subcommands. They are here for help and completion."""
+    """The top-level command. It lists subcommands for help and completion; `main` runs them."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._lines())

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from chi.cli.message import Message, message_options, schema_option
+from chi.cli.message import ScriptMessage, message_options, schema_option
 from chi.cli.options import (
     scratch_option,
     session_argument,
@@ -30,7 +30,7 @@ from chi.sessions.sidecar import Sidecar, resolve
 _NAME = "chi send"
 # Without --wait, a session command gets this long to fail before it counts as sent.
 _COMMAND_SECONDS = 1
-# The options of a session that may also be given for one that exists.
+# The session options that may also be given for an existing session.
 _CHECK_OPTIONS = ("check", "attempts", "escalate")
 
 
@@ -85,7 +85,7 @@ class _Sending:
         self._options, self._report, self._deadline = options, report, report.deadline
         self._queue: bool = options["queue"] or options["key"] is not None
         typed = options["message"]
-        self._message = Message(_NAME, typed, options, self._deadline, piped_is_message=True)
+        self._message = ScriptMessage(_NAME, typed, options, self._deadline, piped_is_message=True)
         self._images = self._message.images
         needs_text = options["new"] or self._images or self._queue or options["schema"]
         if not self._message.text and (needs_text or typed is not None or not options["wait"]):
@@ -198,10 +198,11 @@ class _Sending:
         options, key, session = self._options, self._options["key"], _client_on(connection)
         if sent := self._message.run_command(session, deadline, queue=self._queue, key=key):
             return sent
-        # A worker that has just been started is busy only with what a dead one left.
+        # A worker that has just started can only be busy with what a dead one left, so don't
+        # refuse.
         if options["wait"] and not (self._queue or connection.started):
             _refuse_if_busy(connection)
-        # A waiter that lost a race with another sender still gets its own answer.
+        # With --wait, always queue, so that a sender that loses a race still gets its own answer.
         queue = self._queue or options["wait"]
         return self._message.enqueue(session, queue=queue, key=key)
 
@@ -231,7 +232,7 @@ def _client_on(connection: Connection) -> SessionClient:
 
 
 class _BusyError(SessionError):
-    """Its text is the whole status line."""
+    """The session is busy. The error's text is the whole status line."""
 
 
 def _refuse_if_busy(connection: Connection) -> None:
@@ -245,7 +246,10 @@ def _refuse_if_busy(connection: Connection) -> None:
 
 
 def _unlisted(model: str) -> str | None:
-    """Asked once the session has started, so that a slow server delays no message."""
+    """Return a warning if the server doesn't list the model.
+
+    This runs after the session has started, so that a slow server delays no message.
+    """
     from chi.config.hosts import resolve_model
     from chi.config.load import load_config
 
@@ -254,6 +258,6 @@ def _unlisted(model: str) -> str | None:
         return None
     from chi.models.setup.probe import probe
 
-    with suppress(ChiError):  # The turn will report it.
+    with suppress(ChiError):  # The turn itself will report any failure.
         return probe(config, ref).unlisted
     return None

@@ -46,7 +46,7 @@ def list_sessions(
     sort: str,
     order: str,
     limit: int | None,
-    style: str,
+    output_format: str,
 ) -> None:
     """List sessions, newest first."""
     for_picking = live or cwd is not None
@@ -55,7 +55,7 @@ def list_sessions(
         cwd=cwd and os.path.realpath(os.path.expanduser(cwd)),
         live=live,
         archived=archived,
-        tests=in_test_run() or not (for_picking or style != "text"),
+        tests=in_test_run() or not (for_picking or output_format != "text"),
         sort=sort,
         descending=order == "desc",
         limit=_LIVE_LIMIT if live and limit is None else limit or None,
@@ -63,11 +63,11 @@ def list_sessions(
     sessions, problems = listing.select(query)
     for problem in problems:
         warn(f"chi sessions: {problem}")
-    if style == "json":
+    if output_format == "json":
         from chi.cli import samagotchi_shapes
 
         say_json(list(map(samagotchi_shapes.session, sessions)))
-    elif style == "tsv":
+    elif output_format == "tsv":
         for one in sessions:
             say(f"{one.id}\t{one.desc}")
     else:
@@ -94,7 +94,7 @@ def _row(one: SessionInfo, for_picking: bool) -> str:
 
 
 def _name_and_time(one: SessionInfo) -> tuple[str, str]:
-    """Short for a person, and whole for a program."""
+    """Return a session's id and time: shortened on a terminal, and in full for a program."""
     if not sys.stdout.isatty():
         return one.id, one.updated_at
     since = age(one.updated_at)
@@ -114,13 +114,13 @@ def _footer(sessions: list[SessionInfo], query: Query) -> str:
 @session_argument(metavar="[ID]", required=False)
 @_scope
 @format_option("text", "json")
-def tree(session_id: str | None, scope: str | None, style: str) -> None:
+def tree(session_id: str | None, scope: str | None, output_format: str) -> None:
     """Show forks and delegates: the tree that holds a session, or all of them."""
     rows = listing.trees(session_id, _project(scope))
-    if style == "text":
+    if output_format == "text":
         say(listing.draw_tree(rows) or "No sessions.")
         return
-    # The list that takes the next session at each depth.
+    # For each depth, the list that the next session at that depth is added to.
     levels: list[list[dict[str, Any]]] = [[]]
     for depth, one in rows:
         levels[depth + 1 :] = [[]]
@@ -137,7 +137,9 @@ def tree(session_id: str | None, scope: str | None, style: str) -> None:
 @_scope
 @_limit
 @format_option("text", "json")
-def search(words: tuple[str, ...], scope: str | None, limit: int | None, style: str) -> None:
+def search(
+    words: tuple[str, ...], scope: str | None, limit: int | None, output_format: str
+) -> None:
     """Find the sessions that hold every word of TEXT, archived ones too."""
     from chi.sessions import search, store
 
@@ -150,7 +152,7 @@ def search(words: tuple[str, ...], scope: str | None, limit: int | None, style: 
     for problem in problems:
         warn(f"chi sessions: {problem}")
     found = [(one, search.hits(store.load(store.resolve(one.id)), text)) for one in sessions]
-    if style == "json":
+    if output_format == "json":
         say_json([one.to_json() | {"hits": [hit._asdict() for hit in hits]} for one, hits in found])
         return
     for one, hits in found:

@@ -19,33 +19,35 @@ from chi.services.export.document import exported, save_export
 from chi.sessions import store
 from chi.sessions.tree import numbered_turns
 
-# Who speaks, what they say, and whether that is program text.
+# The speaker, the text, and whether the text is shown verbatim as code.
 _Entry = tuple[str, str, bool]
 
 
 @click.command("show", epilog="Example: chi sessions show 3f2a --format markdown > chat.md")
 @session_argument()
 @format_option("text", "markdown", "json")
-def show(session_id: str, style: str) -> None:
+def show(session_id: str, output_format: str) -> None:
     """Print a session's conversation, a running turn included."""
     record = store.load(store.resolve(session_id))
-    if style == "json":
+    if output_format == "json":
         say_json(record.to_json())
         return
     facts = f"{record.id} · {record.model_name} · {record.working_directory} · {record.updated_at}"
-    parts = [facts] if style == "text" else [f"# {record.first_preview or 'Session'}", facts]
+    parts = (
+        [facts] if output_format == "text" else [f"# {record.first_preview or 'Session'}", facts]
+    )
     for speaker, text, verbatim in _entries(Transcript.of(record).items):
-        if style == "text":
+        if output_format == "text":
             parts.append(f"{speaker}:\n{text}")
         else:
             parts.append(f"## {speaker}\n\n{fenced(text) if verbatim else text}")
-    if style == "text" and len(turns := numbered_turns(record.messages)) > 1:
+    if output_format == "text" and len(turns := numbered_turns(record.messages)) > 1:
         parts.insert(1, "\n".join(turns))
     say("\n\n".join(parts))
 
 
 def _entries(transcript: Iterable[items.Item]) -> Iterator[_Entry]:
-    """A step's calls come first, and then their results."""
+    """Yield a transcript's entries, with each step's calls before their results."""
     for _, group in groupby(transcript, lambda item: isinstance(item, items.Call) and [item.step]):
         together = list(group)
         yield from filter(None, map(_entry, together))
@@ -82,17 +84,19 @@ def _with_images(text: str, images: Iterable[items.Json]) -> str:
 @click.option("-o", "--output", metavar="FILE", help="Write this new file, and not to stdout.")
 @click.option(
     "--format",
-    "style",
+    "output_format",
     type=click.Choice(("markdown", "html")),
     help="By default HTML for a FILE that ends in .html, else Markdown.",
 )
 @click.option("--tools/--no-tools", help="Include tool calls and their output.")
-def export(session_id: str, output: str | None, style: str | None, tools: bool) -> None:
+def export(session_id: str, output: str | None, output_format: str | None, tools: bool) -> None:
     """Write a conversation for others to read: Markdown, or one HTML file."""
     record = store.load(store.resolve(session_id))
     if output is None:
-        say(exported(record, html=style == "html", calls=tools).removesuffix("\n"))
+        say(exported(record, html=output_format == "html", calls=tools).removesuffix("\n"))
     else:
         path = Path(os.path.expanduser(output))
-        save_export(record, path, html=style == "html" if style else None, calls=tools)
+        save_export(
+            record, path, html=output_format == "html" if output_format else None, calls=tools
+        )
         say(f"exported to {output}")

@@ -23,23 +23,23 @@ from chi.window import settings
 @session_argument()
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["text", "json"], case_sensitive=False),
     default="text",
     help="json adds a record of each turn and tool call.",
 )
-def command(session_id: str, form: str) -> None:
+def command(session_id: str, output_format: str) -> None:
     """Show a session's tokens, speed and cost."""
     sidecar = resolve(session_id)
     analytics = Analytics(sidecar)
-    if form == "json":
+    if output_format == "json":
         say_json(json.loads(b"".join(analytics.render())))
     else:
         say(stats_text(analytics.totals(), _llm_context(store.load(sidecar))))
 
 
 def _llm_context(record: Record) -> str | None:
-    """None when the session's host is no longer configured; its figures still stand."""
+    """Summarise the session's `llm_context`, or return None if its host is no longer configured."""
     try:
         config = load_config()
         model = resolve_stored(config, *record.stored_model)

@@ -1,4 +1,4 @@
-"""What Tab offers in a shell. It is click's completion, with paths and with colons in bash."""
+"""Tab completion for shells: click's, extended to offer paths and to handle colons in bash."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import os
 from click import shell_completion as shells
 from click.shell_completion import CompletionItem
 
-# bash parts words at `:`, `=` and `@`, so chi gets the line, and the part that Tab will replace.
+# bash splits words at `:`, `=` and `@`, so pass chi the whole line and the part that Tab will
+# replace.
 _BASH = """\
 %(complete_func)s() {
     local kind value
@@ -30,7 +31,7 @@ complete -o nosort -F %(complete_func)s %(prog_name)s
 
 class _WithPaths(shells.ShellComplete):
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
-        """Where chi has nothing to offer, the shell offers files, as it would without chi."""
+        """Complete a word. If chi has nothing to offer, let the shell offer files."""
         if incomplete.startswith("@"):
             names = sorted(glob.glob(glob.escape(incomplete[1:]) + "*"))
             return [
@@ -44,7 +45,7 @@ class _WithPaths(shells.ShellComplete):
 
 class Bash(_WithPaths, shells.BashComplete):
     source_template = _BASH
-    # How much of the word bash will leave in place.
+    # How many characters of the word bash will leave in place.
     _kept = 0
 
     def get_completion_args(self) -> tuple[list[str], str]:

@@ -25,7 +25,7 @@ from chi.services.desktop.installation import Installation
 from chi.sessions.sidecar import Sidecar, is_valid_id, names_in
 
 
-class Row(NamedTuple):
+class UpdateRow(NamedTuple):
     component: str
     before: str
     after: str
@@ -44,7 +44,7 @@ def command(
     """Upgrade chi from where it was installed, then its bundles and its launcher."""
     config, rows = load_config(), []
     if earlier:
-        rows.append(Row("chi", earlier, _version(upgrading.origin()), "upgraded"))
+        rows.append(UpdateRow("chi", earlier, _version(upgrading.origin()), "upgraded"))
     elif config.flag("update.gem") and not no_chi:
         rows.append(_upgrade_chi(dry_run))
     if config.flag("update.bundles") and not no_bundles:
@@ -61,8 +61,8 @@ def _version(source: upgrading.Origin) -> str:
     return f"{VERSION} {source.commit[:7]}".strip()
 
 
-def _upgrade_chi(dry_run: bool) -> Row:
-    """After an upgrade this process becomes the new chi, which goes on."""
+def _upgrade_chi(dry_run: bool) -> UpdateRow:
+    """Upgrade chi. On success this process is replaced by the new chi, which does the rest."""
     source = upgrading.origin()
     if source.kind == "clone":
         raise ChiError(
@@ -73,20 +73,23 @@ def _upgrade_chi(dry_run: bool) -> Row:
     try:
         newest = upgrading.newest_commit(source) if source.kind == "git" else ""
         if newest and newest == source.commit:
-            return Row("chi", now, now, "up to date")
+            return UpdateRow("chi", now, now, "up to date")
         if dry_run:
-            return Row("chi", now, newest[:7] or f"as in the {source.kind}", "would upgrade")
+            return UpdateRow("chi", now, newest[:7] or f"as in the {source.kind}", "would upgrade")
         warn("installing…")
         upgrading.install_again(source)
     except ChiError as error:
-        return Row("chi", now, "-", f"failed: {error}")
+        return UpdateRow("chi", now, "-", f"failed: {error}")
     sys.stdout.flush()
     again = [sys.executable, "-P", "-m", "chi", *sys.argv[1:], "--continue-from", now]
     return os.execv(sys.executable, again)
 
 
-def _upgrade_bundles(dry_run: bool) -> Iterator[Row]:
-    """Others have their own sources, and `chi bundle upgrade`."""
+def _upgrade_bundles(dry_run: bool) -> Iterator[UpdateRow]:
+    """Upgrade the shipped bundles.
+
+    Others are upgraded from their source by `chi bundle upgrade`.
+    """
     done = set()
     for name in names_in(catalog.bundles_dir()):
         try:
@@ -96,28 +99,28 @@ def _upgrade_bundles(dry_run: bool) -> Iterator[Row]:
                     done.add(source.manifest.name)
                     yield _upgrade_bundle(source.manifest.name, profile=name, dry_run=dry_run)
         except ChiError as error:
-            yield Row(f"bundle {name}", "-", "-", f"failed: {error}")
+            yield UpdateRow(f"bundle {name}", "-", "-", f"failed: {error}")
 
 
-def _upgrade_bundle(name: str, *, profile: str, dry_run: bool) -> Row:
+def _upgrade_bundle(name: str, *, profile: str, dry_run: bool) -> UpdateRow:
     record, label = catalog.record_of(name), f"bundle {name}"
     if record and (own := catalog.installed(name)) and own.kind != "shipped":
-        return Row(label, record.version, record.version, "yours, so left alone")
+        return UpdateRow(label, record.version, record.version, "yours, so left alone")
     source, placed = fetch(name), record or catalog.record_of(profile)
     assert placed
     scope = installer.scope_of(placed, Path.cwd())
     result = installer.install(source, scope, upgrade=True, dry_run=dry_run)
     before, after = record.version if record else "-", source.manifest.version
     status = "up to date"
-    if before != after or result.those("Installed", "Updated", "Removed"):
+    if before != after or result.memories_with("Installed", "Updated", "Removed"):
         verbs = ("would upgrade", "upgraded") if record else ("would add", "added")
         status = verbs[not dry_run]
-    if kept := result.those("Conflict"):
+    if kept := result.memories_with("Conflict"):
         status += f"; kept your {', '.join(kept)} (chi bundle diff {name})"
-    return Row(label, before, after, status)
+    return UpdateRow(label, before, after, status)
 
 
-def _upgrade_desktop(dry_run: bool) -> Iterator[Row]:
+def _upgrade_desktop(dry_run: bool) -> Iterator[UpdateRow]:
     try:
         status = (installation := Installation()).state
         if status == "outdated":
@@ -129,22 +132,25 @@ def _upgrade_desktop(dry_run: bool) -> Iterator[Row]:
     except ChiError as error:
         status = f"failed: {error}"
     if status != "not installed":
-        yield Row("desktop", "-", VERSION, status)
+        yield UpdateRow("desktop", "-", VERSION, status)
 
 
-def _outdated_servers(*, every: bool) -> Iterator[Row]:
+def _outdated_servers(*, every: bool) -> Iterator[UpdateRow]:
     for server in web_access.running_servers():
         if every or server.get("version") != VERSION:
             fix = f"outdated: kill {server['pid']}, and run chi web again"
-            yield Row(f"chi web {server['url']}", server.get("version", "-"), VERSION, fix)
+            yield UpdateRow(f"chi web {server['url']}", server.get("version", "-"), VERSION, fix)
 
 
-def _outdated_workers(*, every: bool) -> Iterator[Row]:
-    """`every` after new code, whose version number may be the same. None is stopped."""
+def _outdated_workers(*, every: bool) -> Iterator[UpdateRow]:
+    """List the workers that run old code, without stopping any.
+
+    Pass `every` after an upgrade, since the new code may have the same version number.
+    """
     for sidecar in map(Sidecar, filter(is_valid_id, names_in(paths.sessions_dir()))):
         if (owner := sidecar.owner()) and (every or owner.chi_version != VERSION):
             fix = f"chi sessions restart {sidecar.short_id}"
             if owner.foreign or owner.kind == "tui":
                 fix = f"end {owner}"
             version = owner.chi_version or "samagotchi"
-            yield Row(f"worker {sidecar.short_id}", version, VERSION, f"outdated: {fix}")
+            yield UpdateRow(f"worker {sidecar.short_id}", version, VERSION, f"outdated: {fix}")

@@ -85,7 +85,7 @@ def command(
     if sys.stdout.isatty() if opens is None else opens:
         from threading import Thread
 
-        # Some browsers' commands return only when the browser ends.
+        # Use a thread, as some browsers' commands return only when the browser exits.
         link = web_access.link(options.url, folder=folder)
         Thread(target=web_access.open_browser, args=[link], daemon=bool(sockets)).start()
     if sockets:

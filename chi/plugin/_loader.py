@@ -81,7 +81,7 @@ def _load_hook(plugins: Plugins, hook: HookFile, *, from_config: bool) -> None:
 
 def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
     demand = bundle.manifest.on_demand
-    if demand is None or bundle.in_demand(
+    if demand is None or bundle.loads_at_start(
         plugins.agent.runtime.config, switched_on(plugins.agent.runtime.session.record)
     ):
         _plugin_for(plugins, bundle).load(partial(register_bundle, bundle))

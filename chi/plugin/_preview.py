@@ -46,7 +46,9 @@ async def _sections(console: Console, cwd: Path, record: Record | None) -> list[
     for bundle in catalog.enabled():
         chi = Chi(Context(bundle.name, console, saved=record), [])
         try:
-            wanted = bundle.has_plugin and bundle.in_demand(console.config, switched_on(record))
+            wanted = bundle.has_plugin and bundle.loads_at_start(
+                console.config, switched_on(record)
+            )
             if wanted and bundle.applies_in(cwd):
                 with register_limit(bundle.name):
                     outcome = register_bundle(bundle, chi)

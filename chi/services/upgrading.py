@@ -1,4 +1,7 @@
-"""Installing chi again from where it came from. Its name on a package index is a stranger's."""
+"""Reinstalling chi from where it was installed from.
+
+It never uses a package index, where the name `chi` belongs to another project.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ _ASK_SECONDS = 20
 
 
 class Origin(NamedTuple):
-    # clone, git, folder or file
+    # One of: clone, git, folder or file.
     kind: str
     url: str
     # For git: the branch or tag that was asked for, and the commit that it led to.
@@ -44,7 +47,7 @@ class Origin(NamedTuple):
 
 
 def origin() -> Origin:
-    """As the installer recorded it (PEP 610)."""
+    """Return where chi was installed from, as its installer recorded it (PEP 610)."""
     if paths.package_dir() not in paths.bundled("share").parents:
         return Origin("clone", paths.package_dir().parent.as_uri())
     try:
@@ -61,7 +64,7 @@ def origin() -> Origin:
 
 
 def newest_commit(source: Origin) -> str:
-    """A ref that the repository doesn't list is a commit, which stays what it is."""
+    """Return the commit that the ref now points to. An unlisted ref is a commit id, and stays."""
     ref = source.ref or "HEAD"
     listed = _run(["git", "ls-remote", "--", source.url, ref, f"{ref}^{{}}"], source, _ASK_SECONDS)
     commits = {name: commit for commit, name in map(str.split, listed.splitlines())}
@@ -70,7 +73,7 @@ def newest_commit(source: Origin) -> str:
 
 
 def install_again(source: Origin) -> None:
-    """With the extras that it has now."""
+    """Install chi again from `source`, with the extras that it has now."""
     if source.url.startswith("file:") and not source.path.exists():
         raise ChiError(f"{source} is gone; install chi again from its git URL or folder")
     url = (
@@ -83,7 +86,8 @@ def install_again(source: Origin) -> None:
     if find_spec("pip"):
         pip = [sys.executable, "-P", "-m", "pip", "install", "--disable-pip-version-check"]
         _run([*pip, wanted], source)
-        if source.kind != "folder":  # pip keeps what it has if the version is the same.
+        # pip would otherwise keep the installed copy when the version is the same.
+        if source.kind != "folder":
             _run([*pip, "--force-reinstall", "--no-deps", wanted], source)
     elif uv := shutil.which("uv"):
         again = ("--reinstall-package", _DISTRIBUTION, "--upgrade-package", _DISTRIBUTION)

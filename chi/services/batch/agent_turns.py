@@ -20,8 +20,8 @@ from chi.sessions import outcomes
 from chi.sessions.retention import remove_unowned
 from chi.sessions.sidecar import Sidecar
 
-# Each worker has a gate of its own, so their number keeps to the host's. No gate is narrower
-# than the first figure unless `max_concurrency` says so.
+# Each worker limits its own requests, so it is their number that must respect the host's limit. Any
+# host allows the first figure, unless its `max_concurrency` says less.
 _USUAL_WORKERS, _MOST_WORKERS = 2, 8
 
 
@@ -55,7 +55,8 @@ class AgentTurns:
                 raise SessionError("the batch was stopped")
             sidecar = create_session(self._options)
             try:
-                # By name, as `launch` starts a detached one: a client knows no worker's insides.
+                # Import by name, because services may not import the worker package, which is a
+                # layer above.
                 hosted = import_module("chi.worker.hosted").HostedWorker
                 worker = hosted(sidecar, interactive=False, verbose=False)
             except BaseException:

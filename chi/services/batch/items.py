@@ -13,14 +13,14 @@ from chi.sessions.inbox import checked_text
 
 
 class Unreadable(NamedTuple):
-    """Input that should have been an item. It fails in its place, and the batch goes on."""
+    """Input that can't be read as an item. It is reported as a failure, and the batch goes on."""
 
     item: str
     why: str
 
 
 def name_of(item: Any) -> Any:
-    """The `item` of its result: a file's path, or the text or JSON value itself."""
+    """Return the `item` field of a result: a file's path, or the text or JSON value itself."""
     if isinstance(item, Unreadable):
         return item.item
     if isinstance(item, os.PathLike):
@@ -33,7 +33,7 @@ def name_of(item: Any) -> Any:
 
 
 def message_for(prompt: Outgoing, item: Any) -> Outgoing:
-    """The prompt comes first, so that the server can reuse it from one item to the next."""
+    """Build an item's message. The prompt comes first, so the server can cache it across items."""
     if isinstance(item, Unreadable):
         raise UsageError(item.why)
     if isinstance(item, os.PathLike):
@@ -45,7 +45,7 @@ def message_for(prompt: Outgoing, item: Any) -> Outgoing:
 
 
 def key_of(message: Outgoing, settings: Any) -> str:
-    """It differs if the question does, so that an old answer isn't taken for the new one's."""
+    """Hash the whole question, so that an old answer is never reused for a changed one."""
     digest = sha256(to_json([settings, message.text]).encode())
     for image in message.images:
         with storing(image, "read"):

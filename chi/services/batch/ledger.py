@@ -18,16 +18,16 @@ from typing import Any, NamedTuple
 from chi.core.errors import StorageError, UsageError
 from chi.core.files import storing, to_json, write_atomic
 
-_OPENING = b'{"item":'
+_LINE_START = b'{"item":'
 _NOT_YET = -1
 
 
 class _Line(NamedTuple):
     offset: int
-    # None if somebody has taken it out of the line.
+    # This is None if someone has removed the key from the line.
     key: str | None
     answered: bool
-    # By the model's output limit, so it is asked again.
+    # True if the answer hit the model's output limit, in which case it is asked for again.
     cut: bool
 
 
@@ -38,10 +38,10 @@ class Ledger:
             raise UsageError(f"the output, {os.fspath(name)}, must be a regular file")
         with storing(self.path, "open"):
             self._file = self.path.open("a+b")
-        # Earlier runs' lines that this one has not taken, by item.
+        # The lines of earlier runs that this run has not reused, by item.
         self._earlier: dict[bytes, list[_Line]] = {}
-        self._met: set[bytes] = set()
-        # Where each result is, by its item's place in the input.
+        self._seen: set[bytes] = set()
+        # The file offset of each result, by its item's position in the input.
         self._offsets = array("q")
         try:
             self._lock()
@@ -65,8 +65,8 @@ class Ledger:
                 answered, cut = result["status"] == "answered", bool(result.get("truncated"))
                 entry = _Line(offset, result.get("key"), answered, cut)
                 self._earlier.setdefault(_digest(result["item"]), []).append(entry)
-            elif not line.endswith(b"\n") and line.startswith(_OPENING[: len(line)]):
-                self._file.truncate(offset)  # A kill cut it short.
+            elif not line.endswith(b"\n") and line.startswith(_LINE_START[: len(line)]):
+                self._file.truncate(offset)  # The last line was cut short by a kill.
                 return
             elif line.strip():
                 raise StorageError(
@@ -78,11 +78,14 @@ class Ledger:
             self._file.write(b"\n")
 
     def take(self, place: int, item: Any, key: str | None) -> dict[str, Any] | None:
-        """The answer that an earlier run got to this very question. Ask once for each item."""
+        """Return an earlier run's answer to the same question, if any.
+
+        Call this once for each item.
+        """
         self._offsets.append(_NOT_YET)
         if (lines := self._earlier.get(digest := _digest(item))) is None:
             return None
-        self._met.add(digest)
+        self._seen.add(digest)
         whole = (one for one in lines if one.answered and not one.cut)
         found = next((one for one in whole if one.key in (key, None)), None)
         if found is None:
@@ -99,12 +102,12 @@ class Ledger:
         self._offsets[place] = offset
 
     def close(self, *, finished: bool) -> None:
-        """Lines about items that this run wasn't given are kept, after its own."""
+        """Rewrite the file in input order. Lines for items that this run wasn't given go last."""
         others = (
             line.offset
             for digest, lines in self._earlier.items()
             for line in lines
-            if digest not in self._met or (line.answered and not finished)
+            if digest not in self._seen or (line.answered and not finished)
         )
         offsets = chain((one for one in self._offsets if one != _NOT_YET), sorted(others))
         with storing(self.path), self._file:

@@ -27,13 +27,13 @@ from chi.sessions.images import load_image, store_image
 from chi.sessions.outcomes import add_usage
 
 _LEAST_CAPACITY = 64
-# Failures that say nothing about the item, and would meet every other item too.
+# Failures that have nothing to do with the item, and that every other item would meet too.
 _HOST_FAULTS = ("connection", "auth", "credits")
 _MOST_HOST_FAULTS = 8
 
 
 class PlainCalls:
-    """The calls run on a thread of their own, so that a slow reader of results stalls none."""
+    """Asks the model on a thread of its own, so that a slow reader of results stalls no call."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class PlainCalls:
         schema: Any,
         say: Callable[[str], None],
     ) -> None:
-        # More than the host's gate admits, so that the gate sets the pace.
+        # Keep more calls waiting than the host's gate admits, so that the gate sets the pace.
         self.capacity = max(
             _LEAST_CAPACITY, 2 * (count(ref.host.options.get("max_concurrency")) or 0)
         )
@@ -54,7 +54,8 @@ class PlainCalls:
         self._pool = ModelPool(lambda: config)
         self._model = self._pool.get(ref)
         self._host_faults: list[dict[str, Any]] = []
-        self._decoding = asyncio.Lock()  # A photo takes much memory until it is scaled.
+        # Decode one image at a time, as a photo takes much memory until it is scaled.
+        self._decoding = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -62,7 +63,7 @@ class PlainCalls:
     def submit(self, message: Outgoing) -> Future[dict[str, Any]]:
         return asyncio.run_coroutine_threadsafe(self._outcome(message), self._loop)
 
-    async def _opening(self, message: Outgoing) -> ChatMessage:
+    async def _first_message(self, message: Outgoing) -> ChatMessage:
         text, images = message.text, tuple[Image, ...]()
         if message.images:
             if (await self._model.info()).vision is False:
@@ -102,7 +103,7 @@ class PlainCalls:
             }
         usage: dict[str, float] = {}
         try:
-            outcome = await self._converse(await self._opening(message), usage)
+            outcome = await self._converse(await self._first_message(message), usage)
             self._host_faults.clear()
         except ModelError as error:
             outcome = {"status": "failed", "detail": str(error), "error_kind": error.kind}

@@ -24,23 +24,26 @@ from chi.sessions.inbox import checked_text
 
 Json = dict[str, Any]
 
-# How far the batch may run ahead of an item that is slow.
+# How many finished items may wait behind one that is slow.
 _MOST_UNREPORTED = 512
 _WAS_CUT = "was cut at the model's output limit; raise default.max_tokens, and a rerun asks again"
 
 
 class Asker(Protocol):
-    # How many messages it should have at a time.
+    # How many messages to give it at a time.
     capacity: int
 
     def submit(self, message: Outgoing) -> Future[Json]: ...
 
     def close(self) -> None:
-        """Cancels what is running."""
+        """Cancel whatever is still running."""
 
 
 class Batch:
-    """Making one checks all that the items share. `say` takes lines for stderr."""
+    """One prompt to run over many items. `say` takes lines for stderr.
+
+    Creating a batch checks everything that the items have in common.
+    """
 
     def __init__(
         self, prompt: str, options: SessionOptions, schema: Any, say: Callable[[str], None]
@@ -52,8 +55,8 @@ class Batch:
         check_options(options, say)
         folder, typed = existing_folder(options.dir or "."), checked_text(prompt)
         text, images = attach_files(typed, folder, say)
-        opening = expand(typed, templates(folder)) or typed
-        self._prompt = Outgoing(opening + text.removeprefix(typed), images)
+        expanded = expand(typed, templates(folder)) or typed
+        self._prompt = Outgoing(expanded + text.removeprefix(typed), images)
         if options.tools is None and not options.bundles:
             options = options._replace(tools=[])
         self._options, self._schema, self._say = options, schema, say
@@ -65,7 +68,7 @@ class Batch:
         self._arrivals: Arrivals = SimpleQueue()
 
     def cancel(self) -> None:
-        """From any thread: whoever reads the results gets a `CancelledError`."""
+        """Cancel from any thread. Whoever is reading the results gets a `CancelledError`."""
         stop: Future[Json] = Future()
         stop.cancel()
         self._arrivals.put((_Job(0, None, None), stop))
@@ -76,7 +79,7 @@ class Batch:
         output: str | os.PathLike[str] | None,
         progress: Callable[[Mapped], object] | None,
     ) -> Generator[Mapped, None, None]:
-        """`progress` hears each result as it arrives. Closing the generator cancels the rest."""
+        """Yield results in order. `progress` gets each as it arrives; closing cancels the rest."""
         if isinstance(items, str | bytes | os.PathLike):
             raise UsageError("items is a list or another iterable; put a single item in a list")
 
@@ -99,13 +102,14 @@ class Batch:
             if ledger := None if output is None else Ledger(output):
                 leaving.callback(lambda: ledger.close(finished=finished))
             asker = leaving.enter_context(closing(self._asker()))
-            # The model is left out, so that another may try what one has failed at.
+            # The model is not part of an item's key, so that a rerun with another only tries what
+            # failed.
             settings = self._options.system, self._options.append_system, self._schema
-            window = _Window(asker, ledger, progress, self._arrivals)
+            in_flight = _InFlight(asker, ledger, progress, self._arrivals)
             for item in items:
-                window.start(item, self._prompt, settings)
-                yield from window.ready(until_empty=False)
-            yield from window.ready(until_empty=True)
+                in_flight.start(item, self._prompt, settings)
+                yield from in_flight.ready(until_empty=False)
+            yield from in_flight.ready(until_empty=True)
             finished = True
 
     def _asker(self) -> Asker:
@@ -128,7 +132,7 @@ class _Job(NamedTuple):
 Arrivals = SimpleQueue[tuple[_Job, Future[Json]]]
 
 
-class _Window:
+class _InFlight:
     """The items that have been started and not yet reported."""
 
     def __init__(
@@ -158,7 +162,7 @@ class _Window:
             running.add_done_callback(lambda done: self._arrivals.put((job, done)))
 
     def ready(self, *, until_empty: bool) -> Iterator[Mapped]:
-        """The results whose turn has come. It waits until there is room for another item."""
+        """Yield the results that are next in order, and wait until there is room for an item."""
         while True:
             while not self._arrivals.empty():
                 self._receive()

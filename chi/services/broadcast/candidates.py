@@ -29,12 +29,12 @@ class Candidate(NamedTuple):
     info: SessionInfo
     project: str
     tags: set[str]
-    # What the triage model reads of it.
+    # The description of the session that the triage model reads.
     card: str
 
 
 def candidates(config: Config) -> Iterator[Candidate]:
-    """Those with an owner, or active lately; the newest first."""
+    """Yield the sessions that have a worker or were recently active, newest first."""
     since = time.time() - 3600 * config.number("broadcast.active_hours")
     for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
         sidecar = Sidecar(one.id)
@@ -42,7 +42,7 @@ def candidates(config: Config) -> Iterator[Candidate]:
             continue
         is_active = one.updated >= since or sidecar.owner()
         if is_active and (not one.test_run or paths.in_test_run()):
-            with suppress(SessionError, StorageError):  # It has just been deleted.
+            with suppress(SessionError, StorageError):  # The session has just been deleted.
                 yield _candidate(describe(one), config.text("broadcast.ticket_pattern"))
 
 

@@ -1,4 +1,4 @@
-"""What was broadcast to whom, a JSON object a line, as samagotchi kept it."""
+"""The log of what was broadcast to whom: one JSON object a line, in samagotchi's format."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ def append(entry: Mapping[str, Any]) -> None:
 
 
 def broadcasts() -> list[Json]:
-    """Oldest first, each with later corrections applied. A damaged line is passed over."""
+    """Return the broadcasts, oldest first, with later corrections applied.
+
+    Bad lines are skipped.
+    """
     found: dict[str, Json] = {}
     for file in filter(Path.exists, (Path(f"{_path()}.1"), _path())):
         with storing(file, "read"):

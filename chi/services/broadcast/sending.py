@@ -22,7 +22,7 @@ from chi.services.broadcast.triage import Verdict, triage
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
 from chi.sessions.sidecar import Sidecar
 
-# Room is left for the line that says why it came.
+# Leave room for the footer that says why the session got the note.
 MAX_BROADCAST_BYTES = MAX_NOTE_BYTES - 1024
 
 
@@ -30,7 +30,7 @@ class Broadcast(NamedTuple):
     id: str
     text: str
     tags: set[str]
-    # None if no session needed it.
+    # The triage model, or None if no session needed it.
     model: str | None
     verdicts: list[tuple[Candidate, Verdict]]
 
@@ -41,7 +41,7 @@ def refuse_in_a_session() -> None:
 
 
 def decide(config: Config, text: str, *, everyone: bool = False) -> Broadcast:
-    """Nothing is delivered or logged."""
+    """Decide which sessions should get the note, without delivering or logging anything."""
     check_size(text, MAX_BROADCAST_BYTES, "note")
     found = list(candidates(config))
     if not found:
@@ -98,7 +98,7 @@ def _triage_model(config: Config) -> ModelRef:
 
 
 def send(broadcast: Broadcast) -> log.Json:
-    """Its entry in the log, where a recipient's `result` is delivered, skipped or failed."""
+    """Deliver a broadcast, and return its log entry, which has each recipient's `result`."""
     recipients = []
     for one, verdict in broadcast.verdicts:
         result, reason = "delivered" if verdict.delivers else "skipped", verdict.reason
@@ -125,7 +125,7 @@ def find(name: str) -> log.Json:
 
 
 def deliver_late(entry: log.Json, sidecar: Sidecar) -> bool:
-    """False if that session has it already."""
+    """Deliver a past broadcast to one session. Return False if the session has it already."""
     known = next((one for one in entry["recipients"] if one.get("session") == sidecar.id), None)
     if known is None:
         raise SessionError(f"{sidecar.short_id} was not considered for {entry['id']}; use chi note")

@@ -18,7 +18,10 @@ _LINK = re.compile(r"https?://[^\s<>\"')\]|]+")
 
 
 def tags_in(text: str, ticket_pattern: str, *, branch: str = "") -> set[str]:
-    """Branch names are often in lower case, so there a ticket matches in any."""
+    """Find the tags in a text.
+
+    In `branch`, which is often in lower case, tickets match any case.
+    """
     ticket_pattern = ticket_pattern or _TICKET
     try:
         tickets = [
@@ -35,7 +38,7 @@ def tags_in(text: str, ticket_pattern: str, *, branch: str = "") -> set[str]:
 
 
 def _link(url: str) -> str:
-    """Empty for a site's front page, which many unrelated sessions may mention."""
+    """Normalize a link. A site's front page gives "", since unrelated sessions may share it."""
     try:
         parts = urlsplit(url.rstrip(".,;:!?"))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Asking a model whether a note concerns a session. Whatever is not a clear no delivers."""
+"""Asking a model whether a note concerns a session. Anything but a clear no delivers it."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ _SCHEMA = {
 class Verdict(NamedTuple):
     delivers: bool
     reason: str
-    # all, tag, project, model, unchecked or owner
+    # What decided: all, tag, project, model, unchecked or owner.
     by: str
-    # The model's probability of yes, where its server tells.
+    # The model's probability of yes, if its server reports one.
     p: float | None = None
 
 
 async def triage(config: Config, ref: ModelRef, note: str, cards: Sequence[str]) -> list[Verdict]:
-    """A verdict for each card, within `broadcast.triage_deadline` for all of them."""
+    """Return a verdict for each session's card, all within `broadcast.triage_deadline`."""
     seconds = config.number("broadcast.triage_deadline")
     turns = asyncio.Semaphore(config.integer("broadcast.triage_parallel"))
     deadline = asyncio.get_running_loop().time() + seconds
@@ -59,7 +59,10 @@ async def triage(config: Config, ref: ModelRef, note: str, cards: Sequence[str])
 
 
 def question(note: str, card: str) -> Request:
-    """The note comes first, so that a server reads it once for all sessions."""
+    """Build the request.
+
+    The note comes first, so that the server reads it once for all sessions.
+    """
     system, ask = read_text(paths.bundled("share") / "prompts/triage.md").strip().split("\n\n")
     text = f"Note:\n{clip(note, _NOTE_CHARS)}\n\nSession:\n{card}\n\n{ask}"
     sampling = {"temperature": 0, "logprobs": True, "top_logprobs": 10}

@@ -1,4 +1,4 @@
-"""The selected text, on its way to the panel. It travels in a private file, never in a URL."""
+"""Reading the selected text, and passing it to the panel in a private file, never in a URL."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from chi.core.files import decode_text, read_text, write_atomic
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, check_size
 from chi.sessions.sidecar import names_in
 
-# The variable that says a program has something to talk to; then the selection, and the clipboard.
+# For each program: the variable that must be set for it to work, its command for the selection, and
+# its command for the clipboard.
 _READERS = (
     ("WAYLAND_DISPLAY", "wl-paste -n -t text --primary", "wl-paste -n -t text"),
     ("DISPLAY", "xclip -o -selection primary", "xclip -o -selection clipboard"),
@@ -27,7 +28,7 @@ _UNCLAIMED_SECONDS = 600
 
 
 def readers() -> list[list[str]]:
-    """The selection's command and the clipboard's, of the first program that can work here."""
+    """Return the selection and clipboard commands of the first program that can work here."""
     for variable, *commands in _READERS:
         if os.environ.get(variable) and shutil.which(commands[0].split()[0]):
             return [command.split() for command in commands]
@@ -48,7 +49,7 @@ def _folder() -> Path:
 
 
 def keep(text: str) -> str:
-    """The name to `take` it by."""
+    """Store the text, and return the name to `take` it by."""
     check_size(text, MAX_MESSAGE_BYTES, "selection")
     for path in (_folder() / name for name in names_in(_folder())):
         with suppress(OSError):
@@ -60,7 +61,7 @@ def keep(text: str) -> str:
 
 
 def take(name: str) -> str | None:
-    """Only once, since a clipboard may hold a password."""
+    """Return a stored text and delete it, since a clipboard may hold a password."""
     if not (re.fullmatch("[0-9a-f]{16}", name) and (path := _folder() / name).exists()):
         return None
     text = read_text(path)

@@ -1,4 +1,4 @@
-"""Writing and removing the launcher's files. A record tells chi's own from the user's edits."""
+"""Writing and removing the launcher's files. Their digests are kept, to detect the user's edits."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ class Installation:
         stored = read_json_object(self._record)
         files = stored.get("files")
         self.login = bool(stored.get("login"))
-        # The digest that each was written with.
+        # The digest that each file had when chi wrote it.
         self.files = {Path(at): files[at] for at in files} if isinstance(files, dict) else {}
 
     @property
     def state(self) -> str:
-        """not installed, edited, outdated or up to date"""
+        """One of: not installed, edited, outdated or up to date."""
         if not any(path.exists() for path in self.files):
             return "not installed"
         if any(map(self._is_users, self.files)):

@@ -16,7 +16,7 @@ _ICON = Path(__file__).parents[2] / "frontends/web/page/icon.svg"
 
 
 def launcher_files(*, login: bool) -> Files:
-    """With `login`, also one that starts `chi web` with the desktop."""
+    """Return the launcher's files. `login` adds one that starts `chi web` with the desktop."""
     panel, server = _chi("desktop", "open"), _chi("web", "--no-open")
     if sys.platform == "darwin":
         return _quick_action([*panel, "--stdin"]) | (_launch_agent(server) if login else {})
@@ -27,7 +27,7 @@ def launcher_files(*, login: bool) -> Files:
 
 
 def _chi(*arguments: str) -> list[str]:
-    """A desktop has neither the shell's PATH nor the folders that it chose."""
+    """Build a command that runs this chi without the shell's PATH and XDG variables."""
     names = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
     folders = [f"{name}={os.environ[name]}" for name in names if os.environ.get(name)]
     return ["/usr/bin/env", *folders, sys.executable, "-P", "-m", "chi", *arguments]
@@ -38,7 +38,7 @@ def _xdg(kind: str, fallback: str) -> Path:
 
 
 def _entry(name: str, command: list[str]) -> bytes:
-    # A word is escaped for the command line, and the whole line again as a value.
+    # The format escapes twice: each word for the command line, then the line as a value.
     words = ('"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"' for word in command)
     values = {
         "Type": "Application",
@@ -54,7 +54,7 @@ def _entry(name: str, command: list[str]) -> bytes:
 
 
 def _in_login_shell(command: list[str]) -> str:
-    """macOS gives a service a bare PATH, which sessions would inherit."""
+    """Run a command in a login shell, since macOS gives a service a bare PATH."""
     return f'exec "${{SHELL:-/bin/zsh}}" -lc {shlex.quote(shlex.join(command))}'
 
 
@@ -76,7 +76,7 @@ def _quick_action(command: list[str]) -> Files:
         "ActionParameters": {
             "COMMAND_STRING": _in_login_shell(command),
             "CheckedForUserDefaultShell": True,
-            "inputMethod": 0,  # stdin
+            "inputMethod": 0,  # 0 passes the text on stdin.
             "shell": "/bin/sh",
             "source": "",
         },

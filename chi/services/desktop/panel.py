@@ -18,7 +18,7 @@ _APP_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "brave-browser
 
 
 def open_panel(text: str) -> str:
-    """Returns what to tell the user."""
+    """Open the panel with `text`, and return what to tell the user."""
     return web_access.open_page(f"/desktop/{clips.keep(text)}", _open_window)
 
 
@@ -36,6 +36,6 @@ def _open_window(url: str) -> bool:
 
 
 def send_note(sidecar: Sidecar, text: str) -> bool:
-    """Whether a worker is there to take it now."""
+    """Leave a note for a session. Return whether a worker is running to take it now."""
     check_size(text, MAX_NOTE_BYTES, "note")
     return leave_note(sidecar, Note(text, "desktop"))

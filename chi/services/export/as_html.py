@@ -11,7 +11,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from chi.client.view.items import Json
-from chi.services.export.parts import MODEL, Ran, Said
+from chi.services.export.parts import MODEL, CallPart, TextPart
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = """
@@ -29,7 +29,7 @@ table { border-collapse: collapse; } td, th { border: 1px solid #8886; padding: 
 """
 
 
-def html(title: str, facts: str, parts: Iterable[Said | Ran], sidecar: Path) -> str:
+def html(title: str, facts: str, parts: Iterable[TextPart | CallPart], sidecar: Path) -> str:
     parser = MarkdownIt("js-default").disable("image")  # This preset escapes raw HTML.
     lines = [
         '<!doctype html>\n<meta charset="utf-8">',
@@ -41,7 +41,7 @@ def html(title: str, facts: str, parts: Iterable[Said | Ran], sidecar: Path) -> 
     for speaker, theirs in groupby(parts, lambda part: part.speaker):
         lines.append(f"<section><h2>{escape(speaker)}</h2>")
         for part in theirs:
-            if isinstance(part, Ran):
+            if isinstance(part, CallPart):
                 lines.append(_call(part))
             else:
                 lines.append(
@@ -51,7 +51,7 @@ def html(title: str, facts: str, parts: Iterable[Said | Ran], sidecar: Path) -> 
     return "\n".join(lines) + "\n"
 
 
-def _typed(said: Said, sidecar: Path) -> str:
+def _typed(said: TextPart, sidecar: Path) -> str:
     lines = [f'<div class="typed">{escape(said.text)}</div>']
     if said.attached:
         lines.append(f'<p class="facts">Attached: {escape(", ".join(said.attached))}</p>')
@@ -69,7 +69,7 @@ def _image(image: Json, sidecar: Path) -> str:
         return f'<p class="facts">Attached: {name}, which is no longer stored</p>'
 
 
-def _call(ran: Ran) -> str:
+def _call(ran: CallPart) -> str:
     marks = {"+": "<ins>{}</ins>", "-": "<del>{}</del>"} if ran.is_diff else {}
     lines = (marks.get(line[:1], "{}").format(escape(line)) for line in ran.output.split("\n"))
     outcome = ran.outcome and f' <span class="bad">{escape(ran.outcome)}</span>'

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from chi.core.text import one_line
-from chi.services.export.parts import Ran, Said
+from chi.services.export.parts import CallPart, TextPart
 
 
-def markdown(title: str, facts: str, parts: Iterable[Said | Ran]) -> str:
+def markdown(title: str, facts: str, parts: Iterable[TextPart | CallPart]) -> str:
     blocks = [f"# {_literal(title)}", _literal(facts)]
     for speaker, theirs in groupby(parts, lambda part: part.speaker):
         blocks.append(f"## {_literal(speaker)}")
@@ -23,8 +23,8 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _blocks(part: Said | Ran) -> Iterator[str]:
-    if isinstance(part, Said):
+def _blocks(part: TextPart | CallPart) -> Iterator[str]:
+    if isinstance(part, TextPart):
         yield _closed(part.text.strip())
         names = [*part.attached, *(str(at.get("name") or at.get("file")) for at in part.images)]
         yield ("Attached: " + ", ".join(map(_code, names))) if names else ""
@@ -37,7 +37,7 @@ def _blocks(part: Said | Ran) -> Iterator[str]:
 
 
 def _closed(text: str) -> str:
-    """A fence that a cut answer left open would swallow the rest of the document."""
+    """Close a code fence that a cut answer left open, or it would swallow the rest."""
     opened = ""
     for marker, rest in re.findall(r"(?m)^ {0,3}(`{3,}|~{3,})([^`\n]*)$", text):
         if not opened:

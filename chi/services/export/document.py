@@ -31,7 +31,7 @@ def exported(record: Record, *, html: bool, calls: bool) -> str:
 
 
 def save_export(record: Record, path: Path, *, html: bool | None, calls: bool) -> None:
-    """No file is ever replaced. With `html` None, the name's ending decides."""
+    """Write an export, never over an existing file. With `html` None, the suffix decides."""
     html = path.suffix.lower() in (".html", ".htm") if html is None else html
     text = exported(record, html=html, calls=calls)
     if os.path.lexists(path):
@@ -41,12 +41,12 @@ def save_export(record: Record, path: Path, *, html: bool | None, calls: bool) -
 
 
 def file_name(record: Record) -> str:
-    """Without an ending."""
+    """Return a file name for a session, without a suffix."""
     return "-".join(["chi", *re.findall(r"\w+", title_of(record).lower())[:6]])[:60]
 
 
 def free_name(record: Record, folder: Path, *, html: bool) -> Path:
-    """A file in `folder` that is named after the session, and doesn't exist."""
+    """Return an unused path in `folder`, named after the session."""
     names = (file_name(record) + (f"-{number}" if number > 1 else "") for number in count(1))
     paths = (folder / f"{name}.{'html' if html else 'md'}" for name in names)
     return next(path for path in paths if not os.path.lexists(path))

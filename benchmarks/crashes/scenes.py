@@ -98,7 +98,7 @@ class Scene:
         for name in names_in(self.chi.sessions_dir):
             if name.endswith(".json"):
                 control.delete(Sidecar(name.removesuffix(".json")), force=True)
-        retention.prune(retention.Policy(0, 0, tests_only=True))
+        retention.prune(retention.RetentionPolicy(0, 0, tests_only=True))
         assert not os.listdir(self.chi.sessions_dir)
         shutil.rmtree(self.chi.workspace)
         self.chi.workspace.mkdir()
@@ -201,7 +201,7 @@ class Fork(Scene):
     def play(self, number):
         before = [message.content for message in self.messages()]
         outcome, was_killed = self.killed("/fork")
-        retention.prune(retention.Policy(0, 0, tests_only=True))
+        retention.prune(retention.RetentionPolicy(0, 0, tests_only=True))
         names = Counter(name.removesuffix(".json") for name in os.listdir(self.chi.sessions_dir))
         self.chi.say(self.id, "/model")
         forks = [Sidecar(name) for name in names if self.id not in name]

@@ -1,4 +1,4 @@
-"""What programs get from `chi models` and `chi sessions list`: samagotchi's shapes, and more."""
+"""The JSON of `chi models` and `chi sessions list`: samagotchi's shapes, with keys added."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ def session(one: SessionInfo) -> dict[str, Any]:
 
 
 def models(config: Config, groups: list[HostModels], default: ModelRef | None) -> dict[str, Any]:
-    """A model of the default host goes by its bare id, if that can't be misread."""
+    """Build the JSON of `chi models`.
+
+    The default host's models get a bare id where that is clear.
+    """
     usual = default_host(config).name
     rows = []
     for group in (group for group in groups if group.host != EMBEDDED):
@@ -38,7 +41,7 @@ def models(config: Config, groups: list[HostModels], default: ModelRef | None) -
             rows.append({"name": name, "host": group.host, "id": model_id})
     named = []
     for alias in aliases(config):
-        with suppress(ConfigError):  # It is on a host that is disabled or gone.
+        with suppress(ConfigError):  # Skip an alias whose host is disabled or gone.
             ref = resolve_model(config, alias)
             named.append({"name": alias, "ref": ref.name, "host": ref.host.name})
     return {

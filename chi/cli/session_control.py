@@ -24,7 +24,7 @@ _days = click.option("--days", type=click.FloatRange(0), metavar="N", help="Olde
 
 
 def _for_each(ids: tuple[str, ...], act: Callable[[Sidecar], str]) -> int:
-    """Print each session's line. One failure doesn't spare the others."""
+    """Apply `act` to each session, and print its line. A failure doesn't stop the others."""
     failures = 0
     for target in dict.fromkeys(ids):
         try:
@@ -133,7 +133,7 @@ def delete(ids: tuple[str, ...], force: bool) -> int:
 
     def act(sidecar: Sidecar) -> str:
         preview = ""
-        with suppress(ChiError):  # A corrupt one can be deleted too.
+        with suppress(ChiError):  # A corrupt session can be deleted too.
             preview = one_line(store.load(sidecar).first_preview)
         stopped = " (stopped its worker)" if control.delete(sidecar, force=force) else ""
         return f"{sidecar.short_id}  deleted{stopped}  {preview}".rstrip()
@@ -152,7 +152,7 @@ def prune(
 ) -> None:
     """Delete sessions past the age or count limit; 0 turns a limit off."""
     usual = retention.configured_policy(load_config())
-    policy = retention.Policy(
+    policy = retention.RetentionPolicy(
         usual.days if days is None else days,
         usual.newest if keep is None else keep,
         usual.keep_status if keep_status is None else keep_status.replace(",", " ").split(),
@@ -171,10 +171,12 @@ def clean(dry_run: bool, days: float | None, everything: bool) -> None:
         usual = retention.configured_policy(load_config())
         _prune(usual if days is None else usual._replace(days=days), dry_run)
     else:
-        _prune(retention.Policy(days or 0, 0, tests_only=True, everything=not days), dry_run)
+        _prune(
+            retention.RetentionPolicy(days or 0, 0, tests_only=True, everything=not days), dry_run
+        )
 
 
-def _prune(policy: retention.Policy, dry_run: bool) -> None:
+def _prune(policy: retention.RetentionPolicy, dry_run: bool) -> None:
     sweep = retention.prune(policy, dry_run=dry_run)
     verb, counts = "Would delete" if dry_run else "Deleted", f"kept {sweep.kept}"
     say(f"{verb} {len(sweep.deleted)} sessions ({counts}, skipped {sweep.skipped})")

@@ -13,7 +13,7 @@ from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
 from chi.guardrails.links import private_link
-from chi.memory.front_matter import is_for_model_alone, split_front_matter, stated_description
+from chi.memory.front_matter import is_model_only, split_front_matter, stated_description
 from chi.memory.library import Library
 from chi.memory.scopes import read_small
 
@@ -108,7 +108,7 @@ def _skills(cwd: Path) -> Iterator[Template]:
     for memory in Library(cwd).memories:
         with suppress(StorageError):
             is_command = memory.skill and re.fullmatch(_NAME, memory.name)
-            if is_command and not is_for_model_alone(memory.text()):
+            if is_command and not is_model_only(memory.text()):
                 yield Template(f"/{memory.name.lower()}", memory.path, skill=True)
 
 

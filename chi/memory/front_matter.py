@@ -31,7 +31,7 @@ def is_user_only(text: str) -> bool:
     return words[:1] in (["true"], ["yes"], ["on"])
 
 
-def is_for_model_alone(text: str) -> bool:
+def is_model_only(text: str) -> bool:
     """Whether a skill is kept out of the slash commands."""
     words = (_field(text, "user-invocable") or "").lower().split()
     return words[:1] in (["false"], ["no"], ["off"])

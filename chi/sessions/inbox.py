@@ -1,4 +1,4 @@
-"""`input/` and `notes/`: how anyone, worker or not, hands a session something."""
+"""The folders `input/` and `notes/`, where any program can leave something for a session."""
 
 from __future__ import annotations
 
@@ -20,21 +20,24 @@ MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_NOTE_BYTES = 256 * 1024
 # An input whose id starts so is taken only once, however long ago that was.
 KEYED = "key-"
-# Escaping can make JSON six times the size of its text.
+# Escapes can make JSON six times as large as its text.
 _MAX_FILE_BYTES = 7 * MAX_MESSAGE_BYTES
 _ORIGINS = ("client", "reminder", "delegate", "delegate_report", "context")
 _NOT_HUMAN = ("delegate:", "child:", "context:", "plugin", "system:")
 
 
 def keyed_id(key: str) -> str:
-    """One key, one id: the worker runs no id twice."""
+    """Derive a message's id from its `--key`. The worker runs no id twice."""
     from hashlib import sha256
 
     return KEYED + sha256(well_formed(key).encode()).hexdigest()[:32]
 
 
 class Input:
-    """Not a dataclass, which would add a twentieth to the time of `chi send`."""
+    """A message for a session.
+
+    This is not a dataclass, because importing that module would add 5% to the time of `chi send`.
+    """
 
     def __init__(
         self,
@@ -53,22 +56,22 @@ class Input:
         corrects: str | None = None,
     ) -> None:
         self.prompt, self.client_id = prompt, client_id
-        # The `source` of its message, if it joins a running turn.
+        # If the message joins a running turn, it is stored with this `source`.
         self.source, self.origin = source, origin
-        # Wait for a turn of its own.
+        # True if the message waits for a turn of its own, rather than joining a running one.
         self.queue = queue
-        # Image references, as JSON.
+        # References to the message's images, as JSON.
         self.images = images
         self.key, self.schema, self.no_interrupt = key, schema, no_interrupt
         self.id = keyed_id(key) if key is not None else id or new_id()
-        # Read from a file that chi didn't write.
+        # True if the message came from a file that another program wrote.
         self.foreign = foreign
-        # What its sender typed, if a template or attached files made `prompt` differ.
+        # What the sender typed, if a template or attached files made `prompt` differ from it.
         self.typed = typed
         # The id of the rolled-back message that this one replaces.
         self.corrects = corrects
 
-    def but(self, **changes: Any) -> Input:
+    def with_changes(self, **changes: Any) -> Input:
         return Input(**vars(self) | changes)
 
     @property
@@ -77,7 +80,10 @@ class Input:
 
     @property
     def needs_own_turn(self) -> bool:
-        """samagotchi gives images a turn of their own, so a file in its format gets one."""
+        """Whether the message can't join a running turn.
+
+        samagotchi gives images a turn of their own, so a file in its format gets one too.
+        """
         return self.queue or self.schema is not None or (self.foreign and bool(self.images))
 
     def to_json(self) -> dict[str, Any]:
@@ -122,7 +128,7 @@ class Note(NamedTuple):
 
 
 def checked_text(text: str) -> str:
-    """A message's text, stripped. One that is empty or too large is refused."""
+    """Strip a message's text, and refuse it if it is empty or too large."""
     check_size(text, MAX_MESSAGE_BYTES, "message")
     if not (text := text.strip()):
         raise UsageError("the message is empty")
@@ -143,11 +149,11 @@ def too_large(limit: int, noun: str) -> ChiError:
 
 
 def put_input(sidecar: Sidecar, message: Input) -> Path:
-    """Once this returns, the message is accepted."""
+    """Queue a message. Once this returns, it is on disk and counts as accepted."""
     check_size(message.prompt, MAX_MESSAGE_BYTES, "message")
     while True:
         path = sidecar.input / f"{_next_stamp(sidecar.input)}.json"
-        # Two senders can read the same time off a coarse clock.
+        # With a coarse clock two senders can pick the same name, so try again if it is taken.
         if write_atomic(path, to_json(message.to_json()), replace=False):
             return path
 
@@ -161,7 +167,7 @@ def _next_stamp(queue: Path) -> str:
 
 
 def put_first_input(sidecar: Sidecar, message: Input) -> None:
-    """Ahead of whatever is queued. A second call replaces the first."""
+    """Queue a message ahead of all others. A second call replaces the first message."""
     write_atomic(sidecar.input / "0.json", to_json(message.to_json()))
 
 
@@ -187,15 +193,18 @@ def waiting_inputs(sidecar: Sidecar) -> list[Input]:
 
 
 def note_files(sidecar: Sidecar) -> list[Path]:
-    """With those that a samagotchi worker claimed and never finished."""
+    """List the waiting notes, including any that a samagotchi worker claimed and never finished."""
     names = names_in(sidecar.notes)
     return [sidecar.notes / name for name in names if name.endswith((".json", ".processing"))]
 
 
 def read_input(path: Path) -> Input:
-    """Raises `ValueError` or `OSError` for a file that can't be used, or not yet."""
+    """Read a message file.
+
+    Raises `ValueError` or `OSError` if it is bad, or still being written.
+    """
     stat = path.stat()
-    # A program may reuse a file name for a new message.
+    # The default id includes the file's time, as a program may reuse a name for a new message.
     return Input.from_json(_read(path), f"{path.stem}-{stat.st_mtime_ns}")
 
 

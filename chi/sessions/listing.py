@@ -19,7 +19,8 @@ from chi.sessions.sidecar import Sidecar
 if TYPE_CHECKING:
     from chi.sessions.record import Record
 
-# In a fork whose parent was deleted: the nearest ancestor that is left.
+# If a fork's parent is deleted, this file in the fork's sidecar names its nearest remaining
+# ancestor.
 _ANCESTOR_FILE = "ancestor.json"
 
 
@@ -85,7 +86,7 @@ def summarize(record: Record) -> Summary:
 
 
 def scan() -> Listing:
-    """Every saved record. A running turn's journal is not read: see `client.listing`."""
+    """Summarise every saved record. Journals aren't read: `client.listing` adds running turns."""
     versions = file_versions()
     if not versions:
         return Listing([], [])
@@ -98,12 +99,12 @@ def scan() -> Listing:
 
 
 def hand_forks_to_parent(session_id: str) -> None:
-    """Before a session is deleted, so that its forks stay in their tree."""
+    """Attach a session's forks to its parent before it is deleted, so they stay in the tree."""
     summaries = scan().summaries
     parent_id = next((one.parent_id for one in summaries if one.id == session_id), None)
     for one in summaries:
         if parent_id and one.parent_id == session_id and not one.delegate:
-            # Beside the record, which a worker may own.
+            # Write a separate file, since a worker may own the fork's record.
             write_json(Sidecar(one.id).path / _ANCESTOR_FILE, {"id": parent_id})
 
 
@@ -130,7 +131,7 @@ def _sync(database: sqlite3.Connection, versions: dict[str, str]) -> list[str]:
 
 
 def _entry(session_id: str) -> str:
-    """As JSON: a summary, the problem with the file, or null if it has just gone."""
+    """Return a cache entry as JSON: a summary, an error message, or null if the file is gone."""
     from chi.sessions.store import load_saved
 
     try:

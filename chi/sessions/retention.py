@@ -38,7 +38,7 @@ _BOOKKEEPING = frozenset(
 )
 
 
-class Policy(NamedTuple):
+class RetentionPolicy(NamedTuple):
     # The age and the count past which sessions are deleted. 0 turns a limit off.
     days: float
     newest: int
@@ -72,7 +72,7 @@ def _holds_anything(sidecar: Sidecar, besides: Collection[str] = ()) -> bool:
     return bool(names_in(sidecar.attached_context))
 
 
-def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
+def prune(policy: RetentionPolicy, *, dry_run: bool = False) -> Sweep:
     summaries, problems = scan()
     to_delete, kept, skipped, rank = [], 0, len(problems), 0
     for one in sorted(summaries, key=lambda summary: -summary.updated):
@@ -94,7 +94,7 @@ def prune(policy: Policy, *, dry_run: bool = False) -> Sweep:
     return Sweep([sidecar.id for sidecar in to_delete], kept, skipped)
 
 
-def _is_due(one: Summary, sidecar: Sidecar, policy: Policy, rank: int) -> bool:
+def _is_due(one: Summary, sidecar: Sidecar, policy: RetentionPolicy, rank: int) -> bool:
     # If the time can't be read, count the session as new.
     age = time.time() - max(one.updated or time.time(), epoch(sidecar.unarchived_at))
     if policy.everything or 0 < policy.days * _DAY < age or 0 < policy.newest < rank:
@@ -127,8 +127,8 @@ def _remove_orphan_folders() -> None:
                 remove_unowned(sidecar)
 
 
-def configured_policy(config: Config) -> Policy:
-    return Policy(
+def configured_policy(config: Config) -> RetentionPolicy:
+    return RetentionPolicy(
         config.number("session.retention_days"),
         config.integer("session.max_count"),
         config.words("session.keep_status"),

@@ -12,7 +12,7 @@ from chi.sessions.sidecar import Sidecar
 
 
 def messages(sidecar: Sidecar) -> list[Input]:
-    """One for each rolled-back turn, oldest first, ready to be sent."""
+    """Return a message for each rolled-back turn, oldest first, ready to be sent again."""
     stored, found = read_json_object(sidecar.returned).get("inputs"), []
     for data in stored if isinstance(stored, list) else ():
         with suppress(ValueError, AttributeError):
@@ -25,9 +25,11 @@ def keep(sidecar: Sidecar, inputs: Sequence[Input]) -> None:
     text = "\n\n".join(one.prompt for one in inputs)
     typed = "\n\n".join(one.typed or one.prompt for one in inputs)
     images = [image for one in inputs for image in one.images]
-    joined = inputs[0].but(prompt=text, typed=None if typed == text else typed, images=images or ())
+    joined = inputs[0].with_changes(
+        prompt=text, typed=None if typed == text else typed, images=images or ()
+    )
     parts = [joined] if len(text.encode()) <= MAX_MESSAGE_BYTES else inputs
-    fresh = [one.but(key=None, queue=True) for one in parts]
+    fresh = [one.with_changes(key=None, queue=True) for one in parts]
     _write(sidecar, [*messages(sidecar), *fresh])
 
 

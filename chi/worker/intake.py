@@ -14,7 +14,7 @@ from chi.worker.mailbox import Mailbox
 
 
 class Intake:
-    """`first` is None for a turn that continues past the step limit."""
+    """Takes in one turn's messages. `first` is None when it continues past the step limit."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Intake:
             self._emit(InputMerged(message.content, message.source, late.id, late.images))
 
     def hand_back(self) -> list[str]:
-        """Keep a rolled-back turn's messages for /retry. Returns their texts."""
+        """Keep a rolled-back turn's messages for `/retry`, and return their texts."""
         returned = [one for one in self.inputs if one.origin in ("client", "delegate")]
         if returned:
             from chi.sessions.returned import keep
@@ -68,7 +68,10 @@ class Intake:
         return [one.prompt for one in returned]
 
     def _mergeable(self) -> list[Input]:
-        """Nothing overtakes a command, or images that wait for a turn of their own."""
+        """List the waiting messages that may join this turn.
+
+        None may overtake a command, or a message with images that waits for a turn of its own.
+        """
         waiting = []
         for message in self._mailbox.inputs() if self.schema is None else ():
             if (message.images and message.needs_own_turn) or self._mailbox.is_command(message):
@@ -88,7 +91,9 @@ class Intake:
 
     def _masked(self, message: Input) -> Input:
         mask = self._session.mask
-        return message.but(prompt=mask(message.prompt), typed=message.typed and mask(message.typed))
+        return message.with_changes(
+            prompt=mask(message.prompt), typed=message.typed and mask(message.typed)
+        )
 
     def _message(self, message: Input, *, opens: bool) -> Message:
         text = message.prompt

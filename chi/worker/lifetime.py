@@ -47,7 +47,9 @@ class Lifetime:
         # Don't count as idle until the process that started this worker connects, or has had time
         # to.
         loop = asyncio.get_running_loop()
-        self._starter_due: asyncio.TimerHandle | None = loop.call_later(_STARTER_SECONDS, self.met)
+        self._starter_due: asyncio.TimerHandle | None = loop.call_later(
+            _STARTER_SECONDS, self.client_connected
+        )
 
     def leave(self, reason: str) -> None:
         self.leaving = self.leaving or reason
@@ -63,7 +65,7 @@ class Lifetime:
         self._stop_idling()
         return self.leaving or ""
 
-    def met(self) -> None:
+    def client_connected(self) -> None:
         """Note that a client has connected."""
         if self._starter_due:
             self._starter_due.cancel()

@@ -26,7 +26,8 @@ class SessionCommands:
     def __init__(self, agent: Agent, scheduler: Scheduler, questions: Questions) -> None:
         self._runtime, self._commands = agent.runtime, agent.commands
         self._scheduler, self._questions = scheduler, questions
-        # Outputs of `!commands` run during this turn, and how many of them the history has.
+        # The outputs of `!commands` run during this turn, and how many of them are in the history
+        # so far.
         self._outputs: list[Message] = []
         self._joined = 0
 
@@ -65,7 +66,8 @@ class SessionCommands:
         elif (
             last_turn.exhausted and self._unfinished_turn() is not None and not self._scheduler.busy
         ):
-            # The question went with an earlier worker; the turn is as unfinished as it was.
+            # The question was lost when an earlier worker exited, but the turn can still be
+            # continued.
             self._questions.check_continue(answer)
             self._scheduler.answer_step_limit(answer)
         else:
@@ -79,7 +81,7 @@ class SessionCommands:
         if not (waiting := returned.messages(self._runtime.session.sidecar)):
             return "nothing to retry"
         *earlier, newest = waiting
-        again = newest.but(id=new_id())
+        again = newest.with_changes(id=new_id())
         self._runtime.turns.submit(again)
         more = f" ({plural(len(earlier), 'earlier message')} can be retried too)" if earlier else ""
         return CommandResult(f"sending again: {one_line(again.prompt, 60)}{more}", follows=again.id)
@@ -116,7 +118,8 @@ class SessionCommands:
         output = await run_for_user(self._runtime, line)
         kept = capped(output, self._runtime.config.integer("max_tool_output_chars"))
         message = Message(USER, f"!({line})\n{kept}")
-        if self._runtime.turns.id:  # Now it might come between a call and its result.
+        # Hold it back during a turn, or it might land between a call and its result.
+        if self._runtime.turns.id:
             self._outputs.append(message)
         else:
             self._runtime.session.append(message)
@@ -153,7 +156,7 @@ class SessionCommands:
         return "rolled back the last turn; files that it changed stay as they are"
 
     def _unfinished_turn(self) -> int | None:
-        """Where the last turn starts, if it gave no answer and nothing has been said since."""
+        """Return where the last turn starts, if it gave no answer and nothing was said since."""
         record = self._runtime.session.record
         for index in reversed(range(len(record.messages))):
             message = record.messages[index]

@@ -87,11 +87,12 @@ class SocketServer:
             if self._lifetime.leaving:
                 return
             self._clients.peers.add(peer)
-            self._lifetime.met()
+            self._lifetime.client_connected()
             peer.send(self._greeting())
             while line := await reader.readline():
                 request = json.loads(line)
-                # Its own task, so that a slow command doesn't hold up the cancel behind it.
+                # Each request gets its own task, so that a slow command doesn't hold up a cancel
+                # behind it.
                 self._runtime.jobs.background(self._handle(peer, request))
         except (OSError, ValueError, asyncio.CancelledError):
             pass
@@ -165,7 +166,7 @@ class SocketServer:
             self._clients.pass_on_warnings(peer)
 
     async def _wait(self, peer: Peer, request: Json) -> None:
-        """For the turn that takes `input`; without one, for a turn that ends after `since`."""
+        """Wait for the turn that takes `input` or, without one, for any that ends after `since`."""
         record, input_id = self._session.record, request.get("input")
         peer.waits, peer.input_id = True, input_id
         await self._wake(peer, request)
@@ -183,7 +184,7 @@ class SocketServer:
             peer.tell(outcomes.of_receipt(self._session.sidecar, receipt))
 
     def _receipt(self, input_id: str) -> Json | None:
-        """None while the message waits or runs."""
+        """Return a message's receipt, or None while it still waits or runs."""
         session = self._session
         receipt: Json | None = session.record.receipts.get(input_id)
         if receipt or self._is_pending(input_id):
@@ -203,7 +204,8 @@ class SocketServer:
             return {"known": False}
         SENT_BY_AGENT.set(request.get("by_agent", True))
         record = self._session.record
-        if not (record.first_preview or record.kept("title")):  # Or its row would be blank.
+        # Otherwise the session's row in a listing would be blank.
+        if not (record.first_preview or record.kept("title")):
             self._session.keep("title", {"command": self._session.mask(line)[:80]})
         queue, key = bool(request.get("queue")), request.get("key")
         sent = Input(line, request.get("client_id"), queue=queue, id=request.get("id"))
@@ -236,7 +238,7 @@ class SocketServer:
         return {"text": expand(request["line"], templates), "names": names, "is_task": is_task}
 
     def _claim(self, input_id: str) -> bool:
-        """Whether a key is used for the first time, by a command that nobody waits for."""
+        """Record the key of a command that nobody waits for. Return False if it was used before."""
         is_new = input_id not in self._session.record.receipts
         if is_new:
             record_command(self._session, input_id, "running", "")
@@ -245,12 +247,13 @@ class SocketServer:
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
     ) -> CommandResult:
-        """Run a command unless its key has been used; then the first outcome is to follow."""
+        """Run a keyed command only once. A repeat is pointed to the first run's outcome."""
         session = self._session
         async with self._keyed_command:
             if input_id in session.record.receipts or self._is_pending(input_id):
                 return CommandResult(follows=input_id)
-            record_command(session, input_id, "worker_gone", "")  # Stands if the worker dies.
+            # This receipt remains if the worker dies during the command.
+            record_command(session, input_id, "worker_gone", "")
             try:
                 result = await run()
             except Exception as error:
@@ -270,7 +273,9 @@ class SocketServer:
         return {"answered": True}
 
     async def _cancel(self, peer: Peer, request: Json) -> Json:
-        """What `client_id` sent and still waits is taken back first, or it would run next."""
+        """Cancel the turn, first taking back this client's waiting messages, which would run
+        next.
+        """
         client_id = request.get("client_id")
         withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
         canceled = self._scheduler.cancel(request["reason"])
@@ -292,7 +297,10 @@ class SocketServer:
         await self._notify(SettingsLent(request["bundle"], request["settings"]))
 
     async def _leave(self, peer: Peer, request: Json) -> None:
-        """`stopped` ends the worker whatever it is doing; other reasons only when it is free."""
+        """Exit.
+
+        With the reason `stopped` that is unconditional; otherwise only if nothing is lost.
+        """
         reason = request["reason"]
         if reason != "stopped":
             await self._scheduler.settle()

@@ -21,12 +21,12 @@ class LimitedPattern:
     A search that takes too long raises `SlowPatternError`.
     """
 
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, *, ignore_case: bool = False) -> None:
         import regex
 
         self.pattern = pattern
         try:
-            self._compiled = regex.compile(pattern)
+            self._compiled = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
         except (regex.error, OverflowError) as error:
             raise re.error(str(error)) from error
 
@@ -35,6 +35,12 @@ class LimitedPattern:
 
     def match(self, text: str) -> Any:
         return self._limited(self._compiled.match, text)
+
+    def find_all(self, text: str) -> Any:
+        """A list of every match, all found within the one limit."""
+        return self._limited(
+            lambda text, timeout: [*self._compiled.finditer(text, timeout=timeout)], text
+        )
 
     def _limited(self, method: Any, text: str) -> Any:
         try:

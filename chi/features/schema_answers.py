@@ -37,14 +37,13 @@ class SchemaAnswers:
     async def review(self, point: ReviewReply) -> Verdict | None:
         if self._schema is None:
             return None
-        from chi.core import json_schema
+        from chi.core.json_schema import review_answer
 
         self._tries += 1
-        try:
-            text = json_schema.conforming(point.text, self._schema)
-        except ValueError as problem:
-            if self._tries == json_schema.TRIES:
-                return TurnResult("failed", reason=json_schema.give_up_message(problem))
-            self._runtime.bus.emit(Notice(f"↻ invalid answer, asking again ({problem})"))
-            return AskAgain.saying(json_schema.correction(problem))
-        return TurnResult("answered", text, truncated=point.truncated, is_json=True)
+        review = review_answer(point.text, self._schema, self._tries)
+        if review.correction:
+            self._runtime.bus.emit(Notice(f"↻ invalid answer, asking again ({review.problem})"))
+            return AskAgain.saying(review.correction)
+        if review.problem:
+            return TurnResult("failed", reason=review.problem)
+        return TurnResult("answered", review.answer, truncated=point.truncated, is_json=True)

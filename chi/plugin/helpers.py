@@ -13,7 +13,8 @@ from chi.core.files import (
     write_json,
 )
 from chi.core.html_text import html_text
-from chi.core.markdown_links import markdown_spans, with_links
+from chi.core.markdown import markdown_parser, markdown_spans, with_links
+from chi.core.patterns import LimitedPattern
 from chi.core.proxy import proxy_for
 from chi.core.refusals import declines
 from chi.core.repetition import repeated_passage
@@ -37,6 +38,7 @@ from chi.workspace.listing import list_files
 
 __all__ = [
     "Converter",
+    "LimitedPattern",
     "declines",
     "decode_text",
     "describe",
@@ -52,6 +54,7 @@ __all__ = [
     "list_files",
     "locked",
     "make_dir",
+    "markdown_parser",
     "markdown_spans",
     "missing_extra",
     "nearest",

@@ -6,34 +6,33 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
-from chi.core.patterns import LimitedPattern, compile_glob
+from chi.core.patterns import compile_glob
 
 _LARGEST = 1 << 20
 
 
-class _Rule(NamedTuple):
-    regex: str
-    negated: bool
-    # It is matched against the path from its file's folder, not just the name.
-    anchored: bool
-    folders_only: bool
-
-
 class IgnoreFile:
+    """pathspec translates the rules. They are joined, as trying each in turn is far slower."""
+
     def __init__(self, folder: str, lines: Sequence[str]) -> None:
         """`folder` ends with a slash."""
-        self._start = len(folder)
+        from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+        self._start, choices = len(folder), []
         # Backwards, since the last rule that matches decides.
-        self._rules = list(filter(None, map(_rule, reversed(lines))))
-        self._starriest = max(
-            lines, key=lambda line: line.count("*") if line[:1] != "#" else 0, default=""
+        for number, line in enumerate(reversed(lines)):
+            with suppress(ValueError, re.error):  # git skips a rule that it can't read.
+                # `a/**` is what `a` holds, and not `a`.
+                rule = GitIgnoreBasicPattern(re.sub(r"/\*\*(?=/? *$)", "/**/*", line))
+                if rule.regex:
+                    start = "" if rule.regex.pattern.startswith("^") else ".*"
+                    verdict = "ignored" if rule.include else "kept"
+                    choices.append(rf"{start}{rule.regex.pattern}\Z(?P<{verdict}{number}>)")
+        starriest = max(
+            lines, key=lambda line: 0 if line[:1] == "#" else line.count("*"), default=""
         )
-        self._patterns = {
-            is_folder: (self._joined(is_folder, False), self._joined(is_folder, True))
-            for is_folder in (False, True)
-        }
+        self._pattern = compile_glob("(?s)" + "|".join(choices), starriest)
 
     @classmethod
     def within(cls, folder: str, file_name: str = ".gitignore") -> list[IgnoreFile]:
@@ -46,40 +45,14 @@ class IgnoreFile:
                 return [cls(folder, text.removeprefix("\ufeff").splitlines())]
         return []
 
-    def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
-        """None if no rule speaks of it."""
-        by_name, by_path = self._patterns[is_folder]
-        found = by_name.match(name), by_path.match(path[self._start :])
-        numbers = [int(match.lastgroup[1:]) for match in found if match and match.lastgroup]
-        return not self._rules[min(numbers)].negated if numbers else None
-
-    def _joined(self, is_folder: bool, anchored: bool) -> re.Pattern[str] | LimitedPattern:
-        """One expression, as trying each rule on each file would take several times as long."""
-        return compile_glob(
-            "|".join(
-                f"{rule.regex}(?P<_{number}>)"
-                for number, rule in enumerate(self._rules)
-                if rule.anchored == anchored and (is_folder or not rule.folders_only)
-            ),
-            self._starriest,
-        )
-
-
-def _rule(line: str) -> _Rule | None:
-    from wcmatch import glob
-
-    written = re.sub(r"(?<![\\ ]) +$", "", line).removeprefix("!")
-    pattern = written.removesuffix("/")
-    if line.startswith("#") or not pattern.strip("/"):
-        return None
-    # `a/**` is what `a` holds, and not `a`.
-    spelled = pattern.removeprefix("/") + ("/*" if pattern.endswith("/**") else "")
-    (regex,), _ = glob.translate(spelled, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
-    return _Rule(regex, line.startswith("!"), "/" in pattern, written.endswith("/"))
+    def ignores(self, path: str, is_folder: bool) -> bool | None:
+        """None if no rule names this very path. The caller has judged the folders above it."""
+        found = self._pattern.match(path[self._start :] + ("/" if is_folder else ""))
+        return found.lastgroup.startswith("ignored") if found and found.lastgroup else None
 
 
 def is_ignored(rules: list[IgnoreFile], path: str, name: str, is_folder: bool) -> bool:
     for file in reversed(rules):
-        if (verdict := file.ignores(path, name, is_folder)) is not None:
+        if (verdict := file.ignores(path, is_folder)) is not None:
             return verdict
     return False

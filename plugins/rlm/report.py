@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from chi.plugin.helpers import plural, printable
+from chi.plugin.helpers import markdown_parser, plural, printable
 
 from .run import Outcome
 
@@ -35,13 +35,12 @@ def _tell(text: str) -> None:
 
 
 def _draw(text: str) -> None:
-    from markdown_it import MarkdownIt
     from rich.console import Console
     from rich.markdown import Markdown
 
     markdown = Markdown("", hyperlinks=False)
     # As rich parses it, `<stdin>` would vanish as a tag, and short lines would run together.
-    markdown.parsed = MarkdownIt("js-default").parse(text)
+    markdown.parsed = markdown_parser().parse(text)
     for token in (child for block in markdown.parsed for child in block.children or ()):
         if token.type == "softbreak":
             token.type = "hardbreak"

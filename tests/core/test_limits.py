@@ -21,6 +21,7 @@ from chi.sessions.sidecar import Sidecar
 from tests.support.harness import in_process
 from tests.support.plugins import install_plugin
 
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 SLOW, STUMBLE = r"^(a|a)+$", "a" * 60 + "!"
 
 
@@ -42,15 +43,32 @@ def short_limits(monkeypatch):
         {"patternProperties": {SLOW: {}}},
         {"additionalProperties": False, "patternProperties": {SLOW: {}}},
         {"unevaluatedProperties": False, "patternProperties": {SLOW: {}}},
+        {"allOf": [{"$schema": DRAFT_7, "propertyNames": {"pattern": SLOW}}]},
         branching("$ref"),
         branching("$dynamicRef"),
         branching("$ref", {"$schema": "https://json-schema.org/draft/2020-12/schema"}),
-        branching("$ref", {"$schema": "http://json-schema.org/draft-07/schema#"}),
+        branching("$ref", {"$schema": DRAFT_7}),
     ],
 )
 def test_a_schema_is_checked_in_limited_time(schema):
     with pytest.raises(ValueError, match="took over"):
         json_schema.conforming(files.to_json({STUMBLE: 1}), schema)
+
+
+def test_patterns_of_property_names_keep_their_meaning():
+    patterns = {r"^\p{Lu}": {"type": "integer"}, "^[A-Z]": {"minimum": 2}}
+    again = {"copy": {"$ref": "#/patternProperties/%5E%5BA-Z%5D"}}
+    schema = {"patternProperties": patterns, "properties": again, "additionalProperties": False}
+    assert json_schema.conforming('{"A": 2, "Ż": 1, "copy": 3}', schema)
+    for text, problem in {
+        '{"A": 1}': "less than the minimum",
+        '{"A": 2.5}': "not of type 'integer'",
+        '{"copy": 1}': "less than the minimum",
+        '{"a": 1}': r"does not match any of the regexes: .*'\^\[A-Z\]'",
+        '{"": 1}': "does not match any",
+    }.items():
+        with pytest.raises(ValueError, match=problem):
+            json_schema.conforming(text, schema)
 
 
 def test_rules_are_matched_in_limited_time():

@@ -4,23 +4,13 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from typing import TYPE_CHECKING
 
+from chi.core.markdown import markdown_parser
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.lines import Line, clean, text_of
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
 _STYLES = {"strong": styles.BOLD, "em": styles.ITALIC, "s": styles.STRUCK, "a": styles.LINK}
-
-
-@cache
-def parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    # Without HTML, `List<int>` stays as it was written.
-    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+parser = cache(markdown_parser)
 
 
 def inline(text: str, base: str = styles.PLAIN) -> Line:

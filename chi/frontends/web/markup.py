@@ -9,7 +9,6 @@ from html import escape
 from itertools import pairwise
 from typing import Any
 
-from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from pygments import highlight
@@ -17,6 +16,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
+
+from chi.core.markdown import markdown_parser
 
 _MOST_HIGHLIGHTED_CHARS = 16_000
 _MOST_RENDERED_CHARS = 1_000_000
@@ -30,9 +31,8 @@ _ROWS_DRAWN_SINGLY = 500
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return bool(re.match(r"https?://|mailto:", url, re.IGNORECASE))
+def _is_safe_link(url: str) -> bool:
+    return bool(re.match(r"https?://|mailto:", url, re.IGNORECASE))
 
 
 @lru_cache(64)
@@ -82,7 +82,8 @@ def _verbatim(state: StateInline, silent: bool) -> bool:
     return False
 
 
-_PARSER = _Parser("js-default", {"linkify": True, "tasklists": True})
+_PARSER = markdown_parser(linkify=True, tasklists=True)
+_PARSER.validateLink = _is_safe_link  # type: ignore[method-assign]
 _PARSER.inline.ruler.after("text", "verbatim", _verbatim)
 assert _PARSER.linkify
 # Only an address with a scheme: `setup.py` would otherwise be a site in Paraguay.

@@ -116,12 +116,7 @@ class PlainCalls:
         messages, tries = [first], 0
         shape = self._schema if isinstance(self._schema, dict) else None
         while True:
-            request = Request(
-                self._system,
-                tuple(messages),
-                thinking=self._thinking,
-                schema=shape,
-            )
+            request = Request(self._system, tuple(messages), thinking=self._thinking, schema=shape)
             reply = await self._model.complete(request, self._hear)
             add_usage(usage, reply.usage.reported())
             if not (text := reply.text.strip()):
@@ -129,19 +124,14 @@ class PlainCalls:
             cut = {"truncated": True} if reply.finish == "length" else {}
             if self._schema is None:
                 return {"status": "answered", "text": text} | cut
-            from chi.core import json_schema
+            from chi.core.json_schema import review_answer
 
-            try:
-                text = json_schema.conforming(text, self._schema)
-                return {"status": "answered", "text": text, "data": json.loads(text)} | cut
-            except ValueError as problem:
-                if (tries := tries + 1) == json_schema.TRIES:
-                    return {
-                        "status": "failed",
-                        "detail": json_schema.give_up_message(problem),
-                    } | cut
-                correction = ChatMessage("user", json_schema.correction(problem))
-                messages += [ChatMessage("assistant", text), correction]
+            answer, problem, correction = review_answer(text, self._schema, tries := tries + 1)
+            if answer:
+                return {"status": "answered", "text": answer, "data": json.loads(answer)} | cut
+            if not correction:
+                return {"status": "failed", "detail": problem} | cut
+            messages += [ChatMessage("assistant", text), ChatMessage("user", correction)]
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.level != "info":

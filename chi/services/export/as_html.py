@@ -8,9 +8,8 @@ from html import escape
 from itertools import groupby
 from pathlib import Path
 
-from markdown_it import MarkdownIt
-
 from chi.client.view.items import Json
+from chi.core.markdown import markdown_parser
 from chi.services.export.parts import MODEL, CallPart, TextPart
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -30,7 +29,7 @@ table { border-collapse: collapse; } td, th { border: 1px solid #8886; padding: 
 
 
 def html(title: str, facts: str, parts: Iterable[TextPart | CallPart], sidecar: Path) -> str:
-    parser = MarkdownIt("js-default").disable("image")  # This preset escapes raw HTML.
+    parser = markdown_parser().disable("image")
     lines = [
         '<!doctype html>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',

@@ -1,10 +1,14 @@
-"""Adding links to Markdown without disturbing the code and the links that it has."""
+"""Reading Markdown, and adding links to it without disturbing its code or its other links."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 from urllib.parse import quote
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 # markdown-it gives no offsets for what is inside a paragraph.
 _SPANS = re.compile(
@@ -13,6 +17,13 @@ _SPANS = re.compile(
     r"|(?P<link>\[[^\[\]\n]*+\](?:\([^)\n]{0,2000}+\)|\[[^\[\]\n]*+\]|: *\S+)|\bhttps?://[^\s<>]+)",
     re.MULTILINE,
 )
+
+
+def markdown_parser(**options: bool) -> MarkdownIt:
+    """A new parser, with tables and strikethrough. HTML such as `List<int>` stays text."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("js-default", options)
 
 
 def markdown_spans(text: str) -> list[tuple[int, int, str]]:

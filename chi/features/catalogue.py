@@ -6,7 +6,7 @@ from chi.config.load import Config
 from chi.engine.agent import Agent, declared
 from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
-from chi.features.attached.feature import Attached
+from chi.features.attached.feature import AttachedContext
 from chi.features.delegates.feature import Delegates
 from chi.features.file_editing import FileEditing
 from chi.features.file_search import FileSearch
@@ -42,7 +42,7 @@ from chi.tools.web.tools import web_fetch, web_search
 
 
 def catalogue(config: Config) -> list[Tool | type]:
-    """A tool has no state. A feature is a class that is made from the `Agent`."""
+    """List the built-ins: stateless tools, and feature classes that are made from the `Agent`."""
     return [
         Stats,
         execute_tool(described=config.flag("execute.description")),
@@ -66,7 +66,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Reminders,
         list_sessions,
         send_note,
-        Attached,
+        AttachedContext,
         HistoryControls,
         Recaps,
         ModelChoice,
@@ -84,7 +84,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         EmptyReplies,
         SchemaAnswers,
         ToolNames,
-        # Last, as it keeps the tools before it from a weak model.
+        # This comes last, because it hides the tools before it from a weak model.
         Scaffolding,
     ]
 
@@ -98,6 +98,6 @@ def install(agent: Agent) -> None:
 
 
 def builtin_tools(config: Config) -> Toolbox:
-    """Those of a new session, to describe and not to run."""
+    """Return a new session's tools, only for describing them. They can't be run."""
     groups = ([one] if isinstance(one, Tool) else declared(one, Tool) for one in catalogue(config))
     return Toolbox(tool for group in groups for tool in group if not tool.conditional)

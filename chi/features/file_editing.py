@@ -17,7 +17,7 @@ from chi.tools.files.tools import path_target, read
 
 if TYPE_CHECKING:
     from chi.tools.files.applying import NotSeenError
-    from chi.tools.files.editing import Plan
+    from chi.tools.files.editing import PlannedEdit
 
 
 class FileEditing:
@@ -74,13 +74,13 @@ class FileEditing:
         change = new_text, old_text, start_line, end_line, replace_all
         return await self._change(ctx, lambda: plan_edit(ctx.runtime.cwd, path, *change))
 
-    async def _change(self, ctx: ToolContext, make_plan: Callable[[], Plan]) -> ToolResult:
+    async def _change(self, ctx: ToolContext, make_plan: Callable[[], PlannedEdit]) -> ToolResult:
         from chi.tools.files.applying import NotSeenError, apply_plan
         from chi.tools.files.syntax import parse_warning
 
-        plans: list[Plan] = []
+        plans: list[PlannedEdit] = []
 
-        def prepare() -> tuple[Plan, str]:
+        def prepare() -> tuple[PlannedEdit, str]:
             plans.append(plan := make_plan())
             return plan, parse_warning(plan.path, plan.name, plan.before, plan.after)
 
@@ -97,7 +97,7 @@ class FileEditing:
         return await format_edited(ctx, plans[-1], result)
 
     async def _show_first(self, ctx: ToolContext, error: NotSeenError) -> ToolResult:
-        """Answer with the content that the call would replace, which saves the model a step."""
+        """Fail with the content that the call would replace, which saves the model a `read`."""
         if not self._guard.allows_unasked(read, ToolCall(ctx.call_id, "read", error.to_read)):
             return ToolResult.failure(f"{error} Read it first.")
         heading = f"{error} Here it is; call again if you still want the change."

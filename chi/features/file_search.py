@@ -15,7 +15,7 @@ _MOST_CONTEXT = 100
 
 
 def _split(pattern: str) -> tuple[str, str]:
-    """The folder that a glob starts with, and the glob from there on."""
+    """Split a glob into the folder that it starts with, and the rest."""
     folder = re.match(r"([^*?\[{!/]*/)*", pattern)
     assert folder
     return folder[0] or ".", f"./{pattern[folder.end() :] or '**'}" if folder[0] else pattern

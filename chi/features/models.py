@@ -56,7 +56,8 @@ class ModelChoice:
         from chi.models.setup.overview import as_text, overview
 
         text, current = arguments.strip(), None
-        with suppress(ChiError):  # This is how a session whose host has gone finds another.
+        # The current model's host may be gone, and this command is how to find another.
+        with suppress(ChiError):
             current = self._runtime.models.ref
         return as_text(await overview(self._runtime.config, text), current, filtered=bool(text))
 
@@ -72,7 +73,7 @@ class ModelChoice:
 
     @on(BeforeTurn, priority=200)
     async def stay_on_host(self, _: BeforeTurn) -> None:
-        """For a record that samagotchi saved, or whose host has a new name or address."""
+        """Store the model's host, if samagotchi saved the record or the host has changed."""
         session, host = self._runtime.session, self._runtime.models.ref.bare_host
         if host and host != session.record.kept("bare_host"):
             session.keep("bare_host", host)
@@ -115,7 +116,7 @@ async def _switch(runtime: Runtime, name: str) -> list[str]:
 
 
 async def _completed(runtime: Runtime, part: str) -> str:
-    """The one known name that holds `part`. A whole name stands, and so does an unknown one."""
+    """Complete part of a model's name. A full name, or one that matches nothing, is kept."""
     from chi.models.catalog import known, list_hosts
 
     config, wanted = runtime.config, part.lower()
@@ -131,7 +132,7 @@ async def _completed(runtime: Runtime, part: str) -> str:
         return part
     whole = [name for name in names if name.lower().partition(":")[2] == wanted]
     partly = [name for name in names if wanted in name.lower()]
-    # A model that a server has goes before one that would be downloaded.
+    # Prefer a model that a server has to one that would be downloaded.
     found = whole or [name for name in partly if not name.startswith(f"{EMBEDDED}:")] or partly
     if whole and f"{default_host(config).name}:{part}" in whole:
         return part
@@ -142,7 +143,7 @@ async def _completed(runtime: Runtime, part: str) -> str:
 
 
 async def _prepare(runtime: Runtime, ref: ModelRef) -> str | None:
-    """Download the model or look at its server, and say what the user should know."""
+    """Download the model or probe its server. Return anything that the user should know."""
     from chi.models.embedded.download import ensure_model_in_subprocess
     from chi.models.setup.first_run import TINY_MODEL_NOTICE
     from chi.models.setup.probe import look_at

@@ -64,21 +64,24 @@ def _label(arguments: Arguments) -> str:
 
 
 class Planning:
-    """The model is told in notes, so that the system prompt stays as the server has cached it.
+    """Plan mode and the checklist.
 
-    For the same reason, requests list the tool only after `/plan`.
+    The model is told of both in notes, so that the cached system prompt doesn't change. For the
+    same reason, requests list the `plan` tool only after `/plan`.
     """
 
     def __init__(self, agent: Agent) -> None:
         self._runtime, self._tools = agent.runtime, agent.tools
-        # Whether the model has yet to hear of a change, and whether this turn has asked to start.
+        # Whether the model has yet to be told of a change, and whether this turn has proposed a
+        # plan.
         self._untold = self._asked = False
-        # Whether the model has tried to act this turn, and been asked for its steps instead.
+        # Whether the model has tried to act in this turn, and whether it was then asked for its
+        # steps.
         self._tried = self._nudged = False
         self._is_listed = False
-        # The last command that plan mode ran as read-only mode would.
+        # The last command that plan mode ran in read-only mode.
         self._confined_call: ToolCall | None = None
-        # This turn's step, and whether it has been told of the checklist.
+        # This turn's step number, and whether the model has been offered the checklist.
         self._step, self._offered = 0, False
         self._list_tool(self._plan.planning)
         # A resumed session's model is reminded of its unfinished steps.
@@ -123,7 +126,7 @@ class Planning:
         self._runtime.turns.submit(task := Input(arguments))
         return CommandResult(text, follows=task.id)
 
-    # As a conditional tool it stands last in a request, where it costs least of the cache.
+    # A conditional tool is listed last in a request, where adding it costs least of the cache.
     @tool(harmless=True, offered=lambda _: True, label=_label)
     async def plan(self, steps: list[str] | None = None, done: int | None = None) -> str:
         """Set the plan's steps, or say how many of them are done."""
@@ -145,7 +148,10 @@ class Planning:
         return f"Next is step {done + 1}: {plan.steps[done]}"
 
     async def _propose(self, steps: tuple[str, ...]) -> tuple[bool, str]:
-        """Whether the model has more to do, and what to tell it."""
+        """Ask the user to approve the steps.
+
+        Return whether the model goes on, and what to tell it.
+        """
         self._asked = True
         self._keep(plan := Plan(True, steps))
         options, header = (START, KEEP_PLANNING), "Start on this plan?"
@@ -205,12 +211,12 @@ class Planning:
         how = "" if self._is_listed else f" (Call it through {_THROUGH_DISPATCHER}.)"
         return _WORKING + how + steps if plan.done < len(plan.steps) else ""
 
-    @on(BeforeToolCall, priority=10_000)  # After any hook that may replace the call.
+    @on(BeforeToolCall, priority=10_000)  # This runs after any hook that may replace the call.
     async def only_read(self, point: BeforeToolCall) -> None:
         if self._plan.planning:
             used, call = self._tools.resolve(point.call)
             assert not isinstance(call.arguments, str)
-            # A delegate is free to write.
+            # `delegate` counts as reading, but the child would be free to write.
             if call.name != "delegate" and (used.harmless or used.reads_only(call.arguments)):
                 return
             if call.name == "execute" and self._can_confine(call.arguments["command"]):
@@ -239,12 +245,12 @@ class Planning:
 
     @on(ReviewReply, priority=5)
     async def adopt_written_steps(self, point: ReviewReply) -> Verdict | None:
-        """Many models write their plan as the answer instead of calling the tool."""
+        """Take a numbered list in the answer as the plan, since many models skip the tool."""
         if self._asked or not self._plan.planning:
             return None
         steps = re.findall(_NUMBERED, point.text.replace("**", ""))
         if not 2 <= len(steps) <= _MOST_STEPS:
-            # A small model takes a refusal as the end of its task.
+            # A small model gives up after a refusal, so ask it once for its steps.
             if (self._tried or self._tools.host_leads) and not self._nudged:
                 self._nudged = True
                 return AskAgain.saying(_WRITE_STEPS)

@@ -15,7 +15,7 @@ from chi.sessions.inbox import Input
 
 _KEY = "reminders"
 _MOST_MINUTES = 1440
-# An overdue reminder lets the message that woke the worker go first.
+# An overdue reminder waits this long, so that the message that woke the worker goes first.
 _START_DELAY_SECONDS = 2
 
 
@@ -30,7 +30,7 @@ class Reminders:
 
     @property
     def all(self) -> dict[str, dict[str, Any]]:
-        """By name: `description`, `interval_minutes`, and `due` in seconds since 1970."""
+        """The reminders by name: `description`, `interval_minutes` and `due` in Unix time."""
         return dict(self._runtime.session.record.kept(_KEY))
 
     @tool(rare=True, harmless=True)

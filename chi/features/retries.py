@@ -24,12 +24,12 @@ from chi.sessions.turns import TurnResult
 _MOST_RETRIES = 3
 _RETRY_SAMPLING = {"temperature": 0.6}
 _NEARLY_FULL = 0.9
-# A call in any of the markups that models use, or as bare JSON.
+# Matches a tool call in any of the markups that models use, or as bare JSON.
 _CALL = re.compile(r'<\|?tool_call>|<function=|"name"\s*:\s*"[\w.-]+"\s*,\s*"arguments"')
 
 
 class _Problem(NamedTuple):
-    """Each reads on from "the reply"."""
+    """What was wrong with a reply. Each text follows the words "the reply"."""
 
     for_model: str
     for_user: str = ""
@@ -66,7 +66,7 @@ class EmptyReplies:
 
     @on(BeforeRequest, priority=200)
     async def vary_sampling(self, point: BeforeRequest) -> None:
-        """A greedy model would give the same empty reply again."""
+        """Raise the temperature on a retry, or a greedy model would repeat its empty reply."""
         if self._retrying:
             self._retrying = False
             sampling = {**point.request.sampling, **_RETRY_SAMPLING}

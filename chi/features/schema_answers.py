@@ -18,7 +18,7 @@ class SchemaAnswers:
         self._schema: Any = None
         self._tries = 0
 
-    # Last, so that the schema is the newest thing that the model reads.
+    # This runs last, so that the schema is the newest thing that the model reads.
     @on(BeforeTurn, priority=300)
     async def announce(self, point: BeforeTurn) -> None:
         self._schema, self._tries = point.schema, 0
@@ -29,7 +29,11 @@ class SchemaAnswers:
 
     @on(BeforeRequest, priority=300)
     async def constrain(self, point: BeforeRequest) -> None:
-        """A local server that enforces a schema lets no tool call through, so the work is first."""
+        """Enforce the schema only on a retry, or when there are no tools.
+
+        A local server that enforces a schema lets no tool call through, so the work must come
+        first.
+        """
         if isinstance(self._schema, dict) and (self._tries or not point.request.tools):
             point.request = replace(point.request, schema=self._schema)
 

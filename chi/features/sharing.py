@@ -57,7 +57,8 @@ class Sharing:
         if flags - {"--html", "--tools", "--no-tools"}:
             raise UsageError(f"usage: {_EXPORT}")
         record, name = self._runtime.session.record, re.sub(_FLAG, "", arguments).strip(" \"'")
-        record = replace(record, messages=list(record.messages))  # A running turn adds to them.
+        # Copy the messages, as a running turn adds to them.
+        record = replace(record, messages=list(record.messages))
         path, html = self._runtime.cwd / os.path.expanduser(name), "--html" in flags
         if os.path.isdir(path):
             path = free_name(record, path, html=html)

@@ -44,7 +44,7 @@ class TaskCommands:
 
 
 def _chosen(running: list[Task], name: str) -> list[Task]:
-    """Any part of an id will do, and none is needed if one task runs."""
+    """Choose tasks by any part of an id. No id is needed if only one task is running."""
     found = [task for task in running if name == "all" or name in task.id]
     if not found:
         raise UsageError(f"no running task matches {name}" if running else "no task is running")

@@ -1,4 +1,4 @@
-"""Catching a slip in `--tools`. Only a worker knows the tools of plugins."""
+"""Catching a typo in `--tools`. This runs in the worker, which alone knows the plugins' tools."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class ToolNames:
     def __init__(self, agent: Agent) -> None:
         self._runtime, self._tools = agent.runtime, agent.tools
 
-    # After the plugins, which may still have been starting.
+    # This runs after the plugins' hooks, since they may still be starting.
     @on(BeforeTurn, priority=200)
     async def check(self, point: BeforeTurn) -> None:
         record = self._runtime.session.record
@@ -24,4 +24,5 @@ class ToolNames:
         problem = f"--tools names {unknown[0]}, but there is no such tool; {hint}"
         if not record.has_had_turn:
             raise UsageError(problem)
-        self._runtime.bus.warn(problem)  # A plugin that has gone must not end the session.
+        # Only warn, so that removing a plugin doesn't make the session unusable.
+        self._runtime.bus.warn(problem)

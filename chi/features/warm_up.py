@@ -16,7 +16,7 @@ class WarmUp:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._runtime = agent, agent.runtime
         self._task: asyncio.Task[None] | None = None
-        # What the server last read for this session.
+        # The `_state` that the server last read for this session.
         self._read: object = None
         agent.runtime.bus.subscribe(self._hear)
 
@@ -39,7 +39,7 @@ class WarmUp:
             self._start()
 
     def _state(self) -> object:
-        """Differs after a model switch, a compaction, an undo or a new prompt."""
+        """A value that changes after a model switch, a compaction, an undo or a new prompt."""
         agent, session = self._agent, self._runtime.session
         return session.record.model_name, session.rewrites, agent.prompt.latest, agent.tools.version
 
@@ -58,7 +58,8 @@ class WarmUp:
             model = runtime.models.get()
             if model.ref.host.remote:
                 return
-            # A gateway on this machine may lead to a paid host.
+            # Be sure that the server runs the model: a gateway on this machine may lead to a paid
+            # host.
             info, trusted = await model.info(), runtime.config.text("cache.warmup") == "on"
             if info.runs_here or (trusted and not info.relayed):
                 request = await request_so_far(self._agent, ".")

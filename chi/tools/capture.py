@@ -24,12 +24,15 @@ _BINARY_PREVIEW_CHARS = 600
 
 
 class Capture:
-    """Keeps both ends in memory. Output that is too long to show also goes to a file."""
+    """Keeps an output's start and end in memory.
+
+    If it is too long to show, it also goes to a file.
+    """
 
     def __init__(self, name: str, runtime: Runtime) -> None:
         self.name = name
         self.size = self._line_ends = 0
-        # Set by `render` when it was `room` alone that kept it from showing everything.
+        # `render` sets this when only `room` kept it from showing everything.
         self.cut_chars = 0
         self._folder, self._config = runtime.session.sidecar.path / "full_output", runtime.config
         self._mask = runtime.session.mask
@@ -41,11 +44,11 @@ class Capture:
 
     @property
     def is_cut(self) -> bool:
-        """After `render`: whether it left anything out."""
+        """Whether `render` left anything out."""
         return self._path is not None
 
     def saved(self) -> str | None:
-        """The file that holds it, which is written now if need be."""
+        """Return the path of the file that holds the output, writing it now if need be."""
         if not self.size:
             return None
         self._start_saving()
@@ -67,7 +70,7 @@ class Capture:
         self._line_ends += data.count(b"\n")
 
     def render(self, room: int) -> str:
-        """All of it if that fits in `room` characters; else its ends, and where the rest is."""
+        """The output if it fits in `room` characters, or else its ends and where the rest is."""
         head = self._text(self._head)
         if self.size <= self._limit and len(head) <= room:
             return head.removesuffix("\n")
@@ -92,7 +95,7 @@ class Capture:
         self._file.close()
         self._file = None
         with suppress(OSError):
-            # In pieces, as a flood must not fill the worker's memory.
+            # Mask in pieces, so that a huge output doesn't fill the worker's memory.
             stream, masked = MaskedStream(self._mask), bytearray()
             with self._path.open("rb") as saved:
                 while piece := saved.read(_PIECE_BYTES):

@@ -14,7 +14,7 @@ from chi.workspace.hosts import Host
 
 
 class Permissions:
-    """Those of one call. "Once" and a refusal both last as long as that call does."""
+    """What one call may use. Both "Allow once" and a refusal last until the call ends."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Permissions:
         self._approvals = Approvals(runtime.session.id, runtime.bus.warn)
         self._repository = paths.project_root(runtime.cwd) or runtime.cwd.resolve()
         self._allowed: set[str] = set()
-        # Why, by what was refused.
+        # The reason for each refusal, by what was refused.
         self.refused: dict[str, str] = {}
 
     def has_host(self, host: Host) -> bool:
@@ -37,42 +37,44 @@ class Permissions:
         return is_listed or self._has("sandbox-host", str(host))
 
     async def require_host(self, host: Host, program: Callable[[], str]) -> None:
-        """Raises a `ToolError` unless it is allowed. `program` names who wants it."""
+        """Raise a `ToolError` unless the host is allowed. `program` names who wants it."""
         if not self.has_host(host):
-            cure = "the user can add it to the setting sandbox.hosts"
+            advice = "the user can add it to the setting sandbox.hosts"
             await self._require(
-                "sandbox-host", str(host), lambda: f"{program()} wants {host}", cure
+                "sandbox-host", str(host), lambda: f"{program()} wants {host}", advice
             )
 
     async def require_signing_key(self, subject: str) -> None:
-        cure = "the user can sign it, or allow signing for this project in a terminal"
-        wish = f'git wants to sign "{subject}" with your key'
-        await self._require("sandbox-signing", "signing with your key", lambda: wish, cure)
+        advice = "the user can sign it, or allow signing for this project in a terminal"
+        request = f'git wants to sign "{subject}" with your key'
+        await self._require("sandbox-signing", "signing with your key", lambda: request, advice)
 
     def _has(self, rule: str, wanted: str) -> bool:
         return wanted in self._allowed or wanted in self._approvals.grants(rule, self._repository)
 
-    async def _require(self, rule: str, wanted: str, wish: Callable[[], str], cure: str) -> None:
+    async def _require(
+        self, rule: str, wanted: str, request: Callable[[], str], advice: str
+    ) -> None:
         async with self._runtime.sandbox.asking:
             is_settled = wanted in self.refused or self._has(rule, wanted)
-            if not is_settled and (why := await self._ask(rule, wanted, wish(), cure)):
+            if not is_settled and (why := await self._ask(rule, wanted, request(), advice)):
                 self.refused[wanted] = why
         if wanted in self.refused:
             raise ToolError(self.refused[wanted])
         self._allowed.add(wanted)
 
-    async def _ask(self, rule: str, wanted: str, wish: str, cure: str) -> str | None:
-        """Why it is refused; None if it is allowed."""
+    async def _ask(self, rule: str, wanted: str, request: str, advice: str) -> str | None:
+        """Ask the user. Return the reason for a refusal, or None if it is allowed."""
         runtime, record = self._runtime, self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
-        question = grant_question(rule, wanted, wish, self._tool, self._call, parent_id)
+        question = grant_question(rule, wanted, request, self._tool, self._call, parent_id)
         answer = None
-        # A task may want something long after its turn, when nobody is looking.
+        # A background task may ask long after its turn. Then ask only if a person is there.
         if runtime.turns.id or runtime.bus.attended:
             with self._while_asking():
                 answer = await runtime.bus.ask(question)
         if answer is None:
-            return f"{wanted} is not allowed, and nobody is there to ask; {cure}"
+            return f"{wanted} is not allowed, and nobody is there to ask; {advice}"
         if not (scope := GRANT_OPTIONS.get(next(iter(answer.selected), ""))):
             said = f", and said: {answer.text}" if answer.text else ""
             return f"the user refused {wanted}{said}"

@@ -273,9 +273,7 @@ class SocketServer:
         return {"answered": True}
 
     async def _cancel(self, peer: Peer, request: Json) -> Json:
-        """Cancel the turn, first taking back this client's waiting messages, which would run
-        next.
-        """
+        """Cancel the turn, first taking back this client's messages, which would run next."""
         client_id = request.get("client_id")
         withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
         canceled = self._scheduler.cancel(request["reason"])

@@ -20,7 +20,7 @@ def last_turn_start(messages: Sequence[Message]) -> int | None:
 
 
 def last_turn_key(messages: Sequence[Message]) -> str:
-    """Names the last turn, and with it any turns that continued it past the step limit."""
+    """Return the last turn's key, which also covers turns that continued it past the step limit."""
     start = last_turn_start(messages)
     return NO_TURN if start is None else _key(messages, start)
 
@@ -45,10 +45,13 @@ def _key(messages: Sequence[Message], start: int) -> str:
 
 
 def log_key(session_id: str, key: str) -> str:
-    """A turn's name in the call log. A turn's id is enough, so a fork finds what it inherited."""
+    """Return a turn's name in the call log.
+
+    A turn with an id is named by that alone, so that a fork finds the turns that it inherited.
+    """
     return f"{session_id}/{key}" if key == NO_TURN or key.startswith(_BY_POSITION) else key
 
 
 def changes_dir(sidecar: Sidecar) -> Path:
-    """It has a folder for each turn that has been taken back."""
+    """The folder that holds a subfolder for each turn that has been undone."""
     return sidecar.path / "changes"

@@ -25,7 +25,7 @@ def without_login(url: str) -> str:
 
 
 async def git_clone(url: str, folder: Path, ref: str = "") -> None:
-    """The newest commit of the branch or tag `ref`, with its line ends as they are."""
+    """Clone the newest commit of the branch or tag `ref`, without converting line ends."""
     from chi.workspace import foreground
     from chi.workspace.process import Command
 

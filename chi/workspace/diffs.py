@@ -20,7 +20,7 @@ _LINE_CHARS = 1000
 
 
 def file_diff(name: str, before: bytes | None, after: bytes | None) -> str:
-    """Empty when the text is the same. None stands for no file."""
+    """Return a unified diff, or "" if nothing differs. None stands for a missing file."""
     documents = Document.parse(before or b""), Document.parse(after or b"")
     old, new = ("/dev/null" if content is None else name for content in (before, after))
     header = f"--- {old}\n+++ {new}\n"
@@ -57,7 +57,7 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
 
 
 def _are_alike(old: list[str], new: list[str]) -> bool:
-    """Whether they differ in few places. Each such place makes a new pair of neighbours."""
+    """Whether two texts differ in few places, counted by their new pairs of adjacent lines."""
     if max(len(old), len(new)) > _COMPARED_IF_ALIKE:
         return False
     return (Counter(pairwise(new)) - Counter(pairwise(old))).total() <= _MOST_PLACES

@@ -24,14 +24,17 @@ _LISTED_ENTRIES = 40
 
 
 def locate(cwd: Path, name: str) -> Path:
-    """The file itself, behind any symlinks."""
+    """Resolve a path to the file itself, behind any symlinks."""
     if not name.strip():
         raise ToolError("the path is empty")
     return Path(os.path.realpath(os.path.join(cwd, os.path.expanduser(as_on_disk(cwd, name)))))
 
 
 def as_on_disk(cwd: Path, name: str) -> str:
-    """`name`, unless just one path differs from it only by Unicode form or the kind of space."""
+    """Return `name` as it is spelled on disk, which may differ in Unicode form or kind of space.
+
+    If no path or several paths fit, `name` is returned unchanged.
+    """
     if name.isascii() and " " not in name:
         return name
     if os.path.lexists(cwd / (path := Path(os.path.expanduser(name)))):
@@ -58,7 +61,11 @@ def _look_alikes(folder: Path, name: str) -> list[str]:
 
 
 def regular_file(path: Path, name: str) -> os.stat_result | None:
-    """None if there is nothing at `path`. What isn't a file is never opened: that could block."""
+    """Stat a file, or return None if it is missing.
+
+    Anything that isn't a regular file raises an error without being opened, since opening it could
+    block.
+    """
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -90,9 +97,9 @@ def _entries(folder: Path) -> list[str]:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """A file keeps its mode, owner and hard links.
+    """Replace a file's content, keeping its mode, owner and hard links.
 
-    It is replaced atomically, unless it has hard links.
+    That is atomic, unless the file has hard links.
     """
     with storing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +120,7 @@ def keep_owner(path: Path, old: os.stat_result) -> None:
 
 
 def _overwrite(path: Path, data: bytes) -> None:
-    """The growth is written first, so that a full disk leaves the old content whole."""
+    """Write in place. The added length goes first, so a full disk leaves the old content whole."""
     with storing(path), path.open("r+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         try:
@@ -134,7 +141,7 @@ def _write_all(file: FileIO, data: bytes) -> None:
 
 @cache
 def _umask() -> int:
-    # It can only be read by setting it, so for that instant it is a strict one.
+    # The umask can only be read by setting it, so set a strict one for that instant.
     mask = os.umask(0o077)
     os.umask(mask)
     return mask

@@ -25,7 +25,7 @@ def visible(raw: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """With their ends. Only `\\n` ends a line, as for grep and sed."""
+    """Split text into lines, keeping their ends. Only `\\n` ends a line, as for grep and sed."""
     *whole, rest = text.split("\n")
     return [line + "\n" for line in whole] + ([rest] if rest else [])
 
@@ -37,12 +37,12 @@ class Document:
         # Pieces are encoded without a BOM, and in the file's byte order.
         order = ("-le" if data[:1] == b"\xff" else "-be") if codec in ("utf-16", "utf-32") else ""
         self._codec = codec.removesuffix("-sig") + order
-        # Offsets, everywhere below, are into this.
+        # The offsets that the methods take are into this text.
         self.text = visible(self._raw)
 
     @classmethod
     def parse(cls, data: bytes) -> Document | None:
-        """None for what isn't text."""
+        """Decode a file, or return None if it isn't text."""
         codec = text_encoding(data)
         try:
             return cls(data, codec) if codec else None
@@ -50,9 +50,10 @@ class Document:
             return None
 
     def replaced(self, start: int, stop: int, new: str) -> bytes:
-        """The file with `new` in place of `text[start:stop]`."""
+        """Return the file's bytes with `new` in place of `text[start:stop]`."""
         start, stop = self._raw_offset(start), self._raw_offset(stop)
-        # The bytes around it are copied: some encodings have two spellings of a character.
+        # Copy the surrounding bytes as they are, since some encodings can spell a character two
+        # ways.
         before, after = (
             self._data[: self._byte_offset(start)],
             self._data[self._byte_offset(stop) :],
@@ -79,7 +80,7 @@ class Document:
         return len(self._raw) - len(self._raw.split("\n", lines_before)[-1]) + column
 
     def _in_style(self, new: str, start: int, stop: int) -> str:
-        """A line that `new` repeats keeps its bytes, and the others get the local line ending."""
+        """Give `new` the file's line endings. A line that it repeats keeps its original bytes."""
         old, newline = self._raw[start:stop], self._newline_near(start, stop)
         originals = defaultdict[str, deque[str]](deque)
         for line in split_lines(old):
@@ -101,7 +102,7 @@ class Document:
         return "".join(lines)
 
     def _newline_near(self, start: int, stop: int) -> str:
-        """That of most of the replaced lines, else of their line, else of the file."""
+        """The usual line ending of the replaced lines, else of their line, else of the file."""
         sample = self._raw[start:stop]
         if "\n" not in sample:
             sample = self._raw[stop : self._raw.find("\n", stop) + 1] or self._raw

@@ -1,4 +1,4 @@
-"""Running a command that can't outlast its call: not a timeout, a cancel or the worker's death."""
+"""Running a command so that it can't outlive its call, even on a timeout, a cancel or a crash."""
 
 from __future__ import annotations
 
@@ -19,31 +19,32 @@ from chi.workspace.process import Command, start
 _LINGER_SECONDS = 1.5
 _READ_BYTES = 1 << 18
 
-# Notes each `+ PID` and `- PID`. Its input ends when this process does, however that happens.
-_WARDEN = """
+# A watchdog shell script. It tracks running commands from the `+ PID` and `- PID` lines on its
+# input. That input ends when this process dies, and it then stops those that are left.
+_WATCHDOG = """
 while read -r sign pid; do
   kept=; for other in $running; do [ "$other" = "$pid" ] || kept="$kept $other"; done
   running=$kept; [ "$sign" = - ] || running="$running $pid"
 done
 [ -z "$running" ] || exec "$0" -I -S "$1" $running
 """
-# A command signs in by itself, so there is no moment at which it runs unknown to the warden.
-_SIGN_IN = ("/bin/sh", "-c", 'echo + $$ >&0; exec "$@" </dev/null', "sh")
+# Each command registers its own pid before it starts, so it never runs unknown to the watchdog.
+_REGISTER = ("/bin/sh", "-c", 'echo + $$ >&0; exec "$@" </dev/null', "sh")
 
-_warden: Popen[bytes] | None = None
+_watchdog: Popen[bytes] | None = None
 
 
 class ProcessExit(NamedTuple):
-    # Negative for a signal; None when the time ran out.
+    # The code is negative for a signal, and None if the time ran out.
     code: int | None
-    # A background child still held the output, and was stopped.
+    # True if a background child still held the output open, and was stopped.
     lingered: bool = False
 
 
 class Pause:
     """Freezes a running command, and its time limit, while a person decides something for it.
 
-    Left to run, it would use up its own timeouts and retries before the answer came.
+    Left running, the command would use up its own timeouts and retries before the answer came.
     """
 
     def __init__(self) -> None:
@@ -81,14 +82,14 @@ async def run(
     stderr: Callable[[bytes], None],
     pause: Pause | None = None,
 ) -> ProcessExit:
-    """With no input and no terminal, so that a command which prompts fails at once."""
-    warden = _warden_input()
+    """Run a command with no input and no terminal, so that one which prompts fails at once."""
+    watchdog = _watchdog_input()
 
-    def sign_out(pid: int) -> None:
+    def unregister(pid: int) -> None:
         with suppress(OSError):
-            warden.write(b"- %d\n" % pid)
+            watchdog.write(b"- %d\n" % pid)
 
-    process = start(command, under=_SIGN_IN, stdin=warden, output=PIPE, on_discard=sign_out)
+    process = start(command, under=_REGISTER, stdin=watchdog, output=PIPE, on_discard=unregister)
     assert process.stdout and process.stderr
     pipes = _Pipe(process.stdout, stdout), _Pipe(process.stderr, stderr)
 
@@ -108,20 +109,20 @@ async def run(
             if not finished:
                 await in_thread(lambda: stopping.stop([process.pid]))
                 await drained(0.1)
-            sign_out(process.pid)
+            unregister(process.pid)
         finally:
             for pipe in pipes:
                 pipe.close()
     return ProcessExit(code, lingered=code is not None and not finished)
 
 
-def _warden_input() -> IO[bytes]:
-    global _warden
-    if _warden is None or _warden.poll() is not None:
-        words = ["/bin/sh", "-c", _WARDEN, sys.executable, stopping.__file__]
-        _warden = start(Command(words, Path("/"), {}), stdin=PIPE)
-    assert _warden.stdin
-    return _warden.stdin
+def _watchdog_input() -> IO[bytes]:
+    global _watchdog
+    if _watchdog is None or _watchdog.poll() is not None:
+        words = ["/bin/sh", "-c", _WATCHDOG, sys.executable, stopping.__file__]
+        _watchdog = start(Command(words, Path("/"), {}), stdin=PIPE)
+    assert _watchdog.stdin
+    return _watchdog.stdin
 
 
 class _Pipe:

@@ -21,7 +21,7 @@ class Host(NamedTuple):
 
     @classmethod
     def of(cls, name: str, port: int) -> Host:
-        """In its one spelling. A `ValueError` for what is no host, and might mislead a reader."""
+        """Build a host in its canonical spelling. An invalid name raises a `ValueError`."""
         name = _canonical(name)
         if not (re.fullmatch(r"[a-z0-9_.:-]{1,253}", name) and 0 < port < 65536):
             raise ValueError(f"{name[:80]!a} and {port} are not a host and a port")
@@ -32,11 +32,11 @@ class Host(NamedTuple):
         return f"[{self.name}]:{self.port}" if ":" in self.name else f"{self.name}:{self.port}"
 
     def __str__(self) -> str:
-        """One answer covers both http and https."""
+        """Name the host without a web port, so that one approval covers both http and https."""
         return self.name if self.port in _WEB_PORTS else self.authority
 
     def is_in(self, entries: Iterable[str]) -> bool:
-        """An entry is `name`, `*.name` or `*`, for any port; or one of these with `:port`."""
+        """Whether any entry matches: `name`, `*.name` or `*`, each optionally with `:port`."""
         for entry in entries:
             entry = entry.rpartition("://")[2].partition("/")[0]
             with_port = re.fullmatch(r"(\[.*\]|[^:]*):(\d{1,5}|\*)", entry)
@@ -56,7 +56,9 @@ class Host(NamedTuple):
         return self.name.rpartition(".")[2] == LOCALHOST
 
     def may_lead_to(self, address: Address) -> bool:
-        """Once allowed. It may be a server of the user's company, but not this machine in disguise,
+        """Whether this host, once allowed, may resolve to `address`.
+
+        It may be a server on the user's private network, but not this machine under another name,
         nor a cloud's metadata service.
         """
         address = _unwrapped(address)

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from chi.workspace.gitignore import IgnoreFile, is_ignored
 
-# Outside a repository there is often no `.gitignore` to name these.
+# These folders are skipped by name, as outside a repository there is often no `.gitignore`.
 _INSTALLED = ("__pycache__", "bower_components", "node_modules", "site-packages")
 
 
 class FileList(NamedTuple):
-    # Sorted, and relative to the folder. A link is listed and not followed.
+    # The paths are sorted, and relative to the folder. A link is listed, and not followed.
     paths: list[str]
-    # False if the time or the count ran out.
+    # False if the listing hit its time limit or its count.
     complete: bool
 
 
@@ -32,8 +32,11 @@ def list_files(
     top: Path | None = None,
     skip: Collection[str] = (),
 ) -> FileList:
-    """Outside a repository, hidden and installed folders are left out, and those named in `skip`;
-    and every `.gitignore` from `top` down applies. An ignored folder is listed if it is asked for.
+    """List the files in a folder.
+
+    Outside a repository, hidden folders, installed packages and the folders named in `skip` are
+    left out, and every `.gitignore` from `top` down applies. If `folder` itself is ignored, it is
+    listed all the same.
     """
     lister = _Lister(time.monotonic() + seconds, {*_INSTALLED, *skip})
     paths: list[str] = []
@@ -72,7 +75,7 @@ class _Lister:
         return left
 
     def _ask_git(self, folder: Path) -> list[str]:
-        """Only git knows what is tracked in spite of a rule, and the user's global excludes."""
+        """List files through git, which alone knows the global excludes and what is force-added."""
         from chi.workspace.git_output import git_bytes
 
         seconds = self._time_left()
@@ -91,14 +94,14 @@ class _Lister:
             try:
                 is_folder = stat.S_ISDIR(os.lstat(start + name).st_mode)
             except OSError:
-                continue  # Deleted, though git still tracks it.
+                continue  # The file is deleted, though git still tracks it.
             if is_folder:  # A submodule, or a nested repository.
                 yield from (f"{name.rstrip('/')}/{inner}" for inner in self.files(folder / name))
             else:
                 yield name
 
     def _walk(self, start: str, inherited: list[IgnoreFile]) -> Iterator[str]:
-        """Shallow files first, so that a list which is cut has those."""
+        """Walk breadth first, so that a list that is cut short has the shallow files."""
         waiting = deque([(start, inherited)])
         while waiting:
             folder, rules = waiting.popleft()
@@ -108,7 +111,7 @@ class _Lister:
             except OSError:
                 if folder == start:
                     raise
-                # Listed as a file, so that whoever opens it learns why that can't be done.
+                # List an unreadable folder as a file, so that whoever opens it gets the error.
                 yield folder[len(start) : -1]
                 continue
             if "pyvenv.cfg" in kinds and folder != start:

@@ -1,4 +1,4 @@
-"""Which TCP ports are listened on, and by whom. It needs only the standard library."""
+"""Finding which TCP ports are listened on, and by whom, with the standard library alone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 _LISTENING = "0A"
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
-# As /proc writes them: any address, and loopback, for IPv4 and IPv6.
+# The wildcard and loopback addresses for IPv4 and IPv6, as /proc writes them.
 _ON_LOOPBACK = ("0" * 8, "0100007F", "0" * 32, "0" * 24 + "01000000", "0" * 16 + "FFFF00000100007F")
 
 
@@ -25,19 +25,19 @@ class Listener(NamedTuple):
 
 
 def listeners(pid: int | str = "self") -> set[Listener]:
-    """Those that `localhost` reaches, in the network of that process. Linux only."""
+    """Return the listeners that `localhost` reaches in a process's network. Linux only."""
     found = set()
     for table in ("tcp", "tcp6"):
         for address, port, state, inode in _sockets(pid, table):
             if state != _LISTENING:
-                break  # They come first.
+                break  # The kernel lists listening sockets first.
             if address in _ON_LOOPBACK:
                 found.add(Listener(port, table == "tcp6", inode))
     return found
 
 
 def socket_counts(pid: int) -> list[str]:
-    """Far quicker than `listeners`, and nearly always different once those are."""
+    """Count sockets. This is a far quicker sign that `listeners` may have changed."""
     counts = []
     for name in ("sockstat", "sockstat6"):
         with suppress(OSError), open(f"/proc/{pid}/net/{name}") as file:
@@ -46,7 +46,7 @@ def socket_counts(pid: int) -> list[str]:
 
 
 def machine_ports() -> set[int]:
-    """Those that `localhost` reaches."""
+    """Return the ports that `localhost` reaches on this machine."""
     if sys.platform != "linux":
         return _from_lsof()
     try:
@@ -56,7 +56,7 @@ def machine_ports() -> set[int]:
 
 
 def _from_netlink(family: int) -> Iterator[int]:
-    """Every command waits for this, and /proc takes milliseconds to look at all connections."""
+    """Ask the kernel directly, since every command waits for this and /proc takes milliseconds."""
     request = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, 1 << int(_LISTENING, 16))
     header = struct.pack("=IHH8x", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP)
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
@@ -78,7 +78,7 @@ def _from_netlink(family: int) -> Iterator[int]:
 
 
 def listeners_below(root: int) -> set[Listener]:
-    """Those of the processes that `root` has started. Linux only."""
+    """Return the listeners of the processes that `root` has started. Linux only."""
     found: set[Listener] = set()
     by_network: dict[str, set[Listener]] = {}
     for pid in _descendants(root):
@@ -92,14 +92,14 @@ def listeners_below(root: int) -> set[Listener]:
 
 
 def ports_below(leader: int) -> set[int]:
-    """`leader` leads a process group."""
+    """Return the ports of the processes under `leader`, which leads a process group."""
     if sys.platform == "linux":
         return {each.port for each in listeners_below(leader)}
     return _from_lsof("-a", "-g", str(leader))
 
 
 def program_at(port: int) -> str | None:
-    """The name of the process, among those that this one started, whose connection has `port`."""
+    """Name the descendant of this process whose connection has the local `port`."""
     for pid in _descendants(os.getpid()) if sys.platform == "linux" else ():
         with suppress(OSError):
             inodes = _socket_inodes(pid)
@@ -111,7 +111,7 @@ def program_at(port: int) -> str | None:
 
 
 def _program_name(words: list[str]) -> str | None:
-    """An interpreter goes by the name of its script or module."""
+    """Name a program by its command line. An interpreter is named after its script or module."""
     names = [os.path.basename(word) for word in words if not word.startswith("-")]
     is_inline = not {"-c", "-e"}.isdisjoint(words[1:3])
     if names[1:] and re.fullmatch(r"python[\d.]*|node|ruby", names[0]) and not is_inline:
@@ -121,7 +121,7 @@ def _program_name(words: list[str]) -> str | None:
 
 
 def _sockets(pid: int | str, table: str) -> Iterator[tuple[str, int, str, str]]:
-    """The address, the port, the state and the inode of each."""
+    """Yield the address, port, state and inode of each socket."""
     with suppress(OSError), open(f"/proc/{pid}/net/{table}") as rows:
         next(rows, None)
         for fields in map(str.split, rows):

@@ -1,4 +1,7 @@
-"""Ending a command and all that it started. As a program, it ends those named by its arguments."""
+"""Stopping a command and all that it started.
+
+Run as a program, it stops the pids that it is given.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +17,9 @@ _CHECK_SECONDS = 0.02
 
 
 def stop(leaders: Collection[int], grace: float = GRACE_SECONDS) -> None:
-    """TERM, then KILL after `grace`, to the process sessions that these pids lead or led.
+    """Send TERM, then KILL after `grace`, to the process sessions that these pids lead or led.
 
-    A session, not just its group: `timeout`, for one, moves its command to a group of its own.
+    The process group isn't enough: `timeout`, for one, moves its command to a group of its own.
     """
     send(leaders, signal.SIGTERM)
     send(leaders, signal.SIGCONT)
@@ -47,7 +50,7 @@ def _members(leaders: Collection[int]) -> list[int]:
 
 
 def _living() -> Iterator[int]:
-    """Zombies are left out: in a container nobody may ever collect them."""
+    """Yield every pid but those of zombies, which in a container may never be collected."""
     if sys.platform == "linux":
         for name in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:

@@ -72,7 +72,7 @@ async def children(args: str, ctx: Context, listing: Callable[[str], Awaitable[s
 
 
 async def show(ctx: Context, *, forks_too: bool) -> list[str]:
-    """Draw the card, and give its rows."""
+    """Show the card of children, and return its rows."""
     shown = [child for child in await ctx.sessions.children() if child.delegate or forks_too]
     rows = [row(child) for child in shown]
     busy = [child.id[:8] for child in shown if child.status in ("running", "waiting")]

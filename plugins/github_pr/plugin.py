@@ -23,7 +23,7 @@ def register(chi: Chi) -> None:
 
 async def attach(ctx: Context) -> None:
     for source in ctx.context.list():
-        # samagotchi's script is Ruby, and goes with its bundle.
+        # Attach anew a pull request that samagotchi attached, since its Ruby script is gone.
         old = re.search(rf"\.rb\b.*?({PULL_URL})", (source["cmd"] or "").replace("\\", ""))
         if old and source["name"] == f"pr-{old[1].rpartition('/')[2]}":
             with suppress(ChiError):
@@ -38,7 +38,7 @@ async def attach(ctx: Context) -> None:
 
 
 def open_pull_request(ctx: Context) -> str | None:
-    """None without `gh`, a login or a network, too."""
+    """Return the URL of the branch's open pull request, or None if `gh` can't give one."""
     with suppress(OSError, ValueError, LookupError, subprocess.SubprocessError):
         output = subprocess.check_output(
             ["gh", "pr", "view", "--json", "url,state"],
@@ -63,7 +63,10 @@ async def link_lines(event: AfterTurn, ctx: Context) -> None:
 
 
 def links(answer: str, pull: str) -> Iterator[tuple[int, int, str]]:
-    """From the attached text, so that the end of a turn waits for no network."""
+    """Yield links for the lines that an answer names.
+
+    It uses the attached text, not the network.
+    """
     head, _, rest = pull.partition("\n\n## Files\n")
     about = re.search(rf"(?m)^URL: ({PULL_URL})\n.*\nHead: (\w+)$", head)
     files = dict(re.findall(r"(?m)^- (.+) \(([\d -]*)\)$", rest.partition("\n\n")[0]))

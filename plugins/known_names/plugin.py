@@ -46,10 +46,10 @@ def decide(ctx: Context, question: str) -> object:
 
 
 def places(event: BeforeToolCall) -> dict[str, str]:
-    """The arguments that hold the call's command, folder and paths."""
+    """Return the arguments that hold the call's command, folder and paths."""
     targets = event.targets
     named = (targets.command, targets.cwd, *targets.paths)
-    # A tool may report a path as it resolved it, and a command with its variables.
+    # Match these two by name, as a tool may report a resolved path or an expanded command.
     usual = {"command": targets.command, "path": targets.paths}
     texts = {key: text for key, text in event.params.items() if text and isinstance(text, str)}
     return {key: text for key, text in texts.items() if text in named or usual.get(key)}

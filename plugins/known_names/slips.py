@@ -1,4 +1,4 @@
-"""Finding the words of a command or a path that are nearly a known name."""
+"""Finding the words in a command or a path that are near misses of a known name."""
 
 import os
 import re
@@ -21,12 +21,12 @@ class Speller(NamedTuple):
     names: Collection[str]
     ignored: Collection[str]
     min_length: int
-    # 0 goes by the name's length.
+    # 0 chooses the distance by the name's length.
     max_distance: int
     cwd: Path
 
     def slips(self, text: str) -> Iterator[Slip]:
-        # A here-document is a file's content.
+        # Stop at a here-document, which is a file's content.
         checked = re.split(r"<<-?\s*['\"]?\w", text, maxsplit=1)[0]
         for word in _WORD.finditer(checked):
             for segment in _SEGMENT.finditer(text, *word.span()):
@@ -38,7 +38,7 @@ class Speller(NamedTuple):
                     yield from found
 
     def _slips_in(self, segment: re.Match[str]) -> list[Slip]:
-        """`my-projct` as a whole, or else `projct`."""
+        """Check a segment such as `my-projct` as a whole, and then its parts, such as `projct`."""
         for tokens in ([segment], _PART.finditer(segment.string, *segment.span())):
             near = ((token, self._meant(token[0])) for token in tokens)
             if found := [Slip(token.start(), token[0], name) for token, name in near if name]:
@@ -71,7 +71,7 @@ def corrected(text: str, slips: Collection[Slip]) -> str:
 
 
 def distance(one: str, other: str) -> int:
-    """In edits, where two neighbours that changed places are one."""
+    """Return the edit distance, where swapping two adjacent letters counts as one edit."""
     rows = [list(range(len(other) + 1))]
     for i, letter in enumerate(one, 1):
         row = [i]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from chi.plugin import AfterToolCall, BeforeToolCall, Chi, Context, GenerationProgress
 from chi.plugin.helpers import in_thread, list_files, repeated_passage
 
-# Asking again is how these are meant to be used.
+# These tools are meant to be called repeatedly.
 POLLING = {
     "ask_user_question",
     "context_read",
@@ -36,10 +36,10 @@ def register(chi: Chi) -> None:
 class LoopGuard:
     def __init__(self, deny_after: int, stop_after: int) -> None:
         self.deny_after, self.stop_after = deny_after, stop_after
-        # For each call: a hash of its last result, and how often in a row it gave that.
+        # For each call: a hash of its last result, and how many times in a row it gave that result.
         self.results: dict[str, tuple[int, int]] = {}
         self.changes: set[str] = set()
-        # For each call that would be denied next: how the files stood when it last ran.
+        # For each call that would be denied next: the `files_state` when it last ran.
         self.files_after: dict[str, int] = {}
         self.denies = self.cuts = 0
         self.thinking = ""
@@ -76,7 +76,8 @@ class LoopGuard:
         self.results[call] = (result, times + 1 if result == last else 1)
         if self.results[call][1] >= self.deny_after and event.tool not in ("write", "edit"):
             self.files_after[call] = await files_state(ctx)
-        # A call with a wrong name or wrong arguments fails before it could be denied.
+        # A call with a wrong name or wrong arguments fails before it can be denied, so stop it
+        # here.
         if self.results[call][1] >= self.deny_after + self.stop_after:
             ctx.stop_turn(f"stopped the turn: the model keeps repeating {event.tool}")
 
@@ -94,7 +95,7 @@ class LoopGuard:
 
 
 def fingerprint(event: BeforeToolCall | AfterToolCall) -> str:
-    """A model words the description of one command differently each time."""
+    """Identify a call, without the description, which a model words differently each time."""
     arguments = dict(event.params)
     if event.tool == "execute":
         arguments.pop("description", None)

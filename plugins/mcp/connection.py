@@ -1,4 +1,4 @@
-"""One run of a server, through the official SDK. Only this and `login` import the SDK."""
+"""One connection to an MCP server, through the official SDK. Only this and `login` import it."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ from chi.plugin.helpers import decode_text, describe, one_line, printable, proxy
 
 from .listing import Listing, mended_tools
 from .relay import MAX_LINE_BYTES
-from .settings import Settings
+from .settings import ServerSettings
 
 Answer = TypeVar("Answer")
 Json = dict[str, Any]
@@ -35,20 +35,23 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
 
 class Connection:
-    """The SDK's client must be entered and left by one task, so a task of its own holds it."""
+    """A connection.
+
+    A task of its own holds the SDK's client, which one task must enter and leave.
+    """
 
     def __init__(
         self,
-        settings: Settings,
+        settings: ServerSettings,
         environment: dict[str, str],
         list_changed: Callable[[], None],
         login: OAuthClientProvider | None = None,
     ) -> None:
         self._login = login
         self._logging_in = bool(login and login.context.redirect_handler)
-        # The HTTP error that the last request met, if any.
+        # The HTTP error status of the last request, or 0.
         self._status = 0
-        # The server no longer knows this session, and ran nothing for the request that showed it.
+        # True once the server has forgotten this session. The request that showed that didn't run.
         self.expired = False
         self._settings, self._environment, self._list_changed = settings, environment, list_changed
         self._stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
@@ -77,7 +80,7 @@ class Connection:
             for tool in await self._pages(client.list_tools, "tools"):
                 about = tool.description or ""
                 listing["tools"][tool.name] = {"description": about, "schema": tool.input_schema}
-        # A fault in these lists must not cost the tools.
+        # An error in the lists of prompts or resources must not lose the tools.
         with suppress(MCPError, ValueError):
             for one in await self._pages(client.list_prompts, "prompts") if able.prompts else ():
                 arguments = {each.name: bool(each.required) for each in one.arguments or ()}
@@ -89,7 +92,7 @@ class Connection:
         return listing
 
     async def _pages(self, fetch: Callable[..., Awaitable[Any]], key: str) -> list[Any]:
-        """Up to a cursor that has come before."""
+        """Fetch every page of a list, stopping if a cursor repeats."""
         found, cursors = [], [None]
         while len(cursors) <= _MAX_PAGES:
             page = await self._while_open(fetch(cursor=cursors[-1]))
@@ -100,7 +103,7 @@ class Connection:
         return found
 
     async def call(self, name: str, arguments: dict[str, Any], hear: Callable[[str], None]) -> Json:
-        """`hear` gets each report of progress."""
+        """Call a tool. `hear` gets each progress report."""
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             hear(f"{progress:g}{f'/{total:g}' if total else ''} {message or ''}".strip())
@@ -141,16 +144,16 @@ class Connection:
         return f"{text} (HTTP {self._status})" if self._status else text
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        """The SDK words every HTTP error alike."""
+        """Record the HTTP status, which the SDK's own errors don't give."""
         request = response.request
-        # Not the requests of a login, nor a listening stream, which a server may refuse.
+        # Ignore a login's requests, and a listening stream, which a server is free to refuse.
         is_mcp = "event-stream" in request.headers.get("accept", "")
         if is_mcp and (request.method == "POST" or self._settings.sse):
             self._status = response.status_code if response.is_error else 0
             self.expired |= self._status == 404 and "mcp-session-id" in request.headers
 
-    def last_words(self) -> str:
-        """The last line that it wrote to stderr."""
+    def last_stderr_line(self) -> str:
+        """Return the last line that the server wrote to stderr."""
         if self._stderr.closed:
             return ""
         descriptor = self._stderr.fileno()
@@ -158,7 +161,10 @@ class Connection:
         return one_line(printable(decode_text(tail)).strip().rpartition("\n")[2], 200)
 
     async def _while_open(self, request: Awaitable[Answer]) -> Answer:
-        """A transport's failure ends the holder, and would leave a request waiting."""
+        """Await a request, failing it if the connection ends first.
+
+        Otherwise it would wait for ever.
+        """
         pending = asyncio.ensure_future(request)
         try:
             await asyncio.wait([pending, self._holder], return_when=asyncio.FIRST_COMPLETED)
@@ -171,7 +177,7 @@ class Connection:
 
     async def _hold(self) -> None:
         try:
-            # The older handshake first: many servers hang or exit on the newer one's opening.
+            # Try the older handshake first, since many servers hang or exit on the newer one.
             await self._serve("legacy")
         except* MCPError as errors:
             refusal = _first(errors)

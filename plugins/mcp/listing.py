@@ -1,4 +1,4 @@
-"""What a server says that it offers, and mending the faults in what it says."""
+"""What an MCP server says that it offers, and repairing common faults in that."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class ToolInfo(TypedDict):
 
 class PromptInfo(TypedDict):
     description: str
-    # Whether each argument is required, in their order.
+    # For each argument in order, whether it is required.
     arguments: dict[str, bool]
 
 
@@ -20,12 +20,12 @@ class Listing(TypedDict):
     instructions: str
     tools: dict[str, ToolInfo]
     prompts: dict[str, PromptInfo]
-    # Each URI's name.
+    # The name of each resource, by its URI.
     resources: dict[str, str]
 
 
 def mended_tools(tools: Any) -> list[dict[str, Any]]:
-    """The SDK would refuse a whole list for one faulty entry."""
+    """Repair a list of tools, since the SDK would refuse all of it for one faulty entry."""
     named = (one for one in tools if isinstance(one, dict) and isinstance(one.get("name"), str))
     return [
         {

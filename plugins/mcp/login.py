@@ -1,4 +1,7 @@
-"""OAuth: the SDK runs the flow, and this keeps its tokens and hears the browser come back."""
+"""OAuth login.
+
+The SDK runs the flow; this stores its tokens and receives the browser's redirect.
+"""
 
 import asyncio
 import os
@@ -20,20 +23,20 @@ from mcp.shared.auth import (
 from chi.plugin import ToolError
 from chi.plugin.helpers import in_thread, one_line, read_json_object, write_json
 
-from .settings import Settings
+from .settings import ServerSettings
 
 _PATH = "/callback"
 _PAGE = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\n\r\nYou can go back to chi now.\n"
 
 
 class Tokens:
-    """The SDK's `TokenStorage`, in an owner-only file. They hold for one URL."""
+    """The SDK's `TokenStorage`, in an owner-only file. The tokens are valid for one URL."""
 
     def __init__(self, path: Path, url: str, saved: dict[str, Any]) -> None:
         self._path, self._saved = path, saved | {"url": url}
 
     def reread(self) -> bool:
-        """Whether another session has renewed them since, or logged in or out."""
+        """Read the file again, and return whether another session has changed the tokens."""
         before, found = self._saved, read_json_object(self._path)
         if found.get("url") != before["url"]:
             found = {key: value for key, value in before.items() if key != "tokens"}
@@ -61,12 +64,12 @@ class Tokens:
         return self.client()
 
     async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
-        """It is saved with the tokens, so that a login that fails leaves the last one as it was."""
+        """Keep the client until tokens are saved, so a failed login leaves the last one intact."""
         self._saved["client"] = client_info.model_dump(mode="json")
 
 
 class _SharedLogin(OAuthClientProvider):
-    """All sessions use one file, so each request goes by what it holds now."""
+    """A login that all sessions share through one file, which each request reads again."""
 
     def __init__(self, url: str, tokens: Tokens) -> None:
         super().__init__(url, _client(0), tokens)
@@ -80,8 +83,8 @@ class _SharedLogin(OAuthClientProvider):
         return super().async_auth_flow(request)
 
 
-def saved_login(path: Path, settings: Settings) -> OAuthClientProvider | None:
-    """It renews its tokens, but asks nobody."""
+def saved_login(path: Path, settings: ServerSettings) -> OAuthClientProvider | None:
+    """Return the saved login, if any. It renews its tokens, but never asks the user."""
     saved = read_json_object(path)
     if saved.get("url") != settings.url:
         return None
@@ -99,9 +102,9 @@ def _client(port: int) -> OAuthClientMetadata:
 
 
 class Login:
-    """One attempt. `page` becomes the address for the user to open."""
+    """One login attempt. `page` resolves to the address for the user to open."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: ServerSettings) -> None:
         self._path, self._settings = path, settings
         loop = asyncio.get_running_loop()
         self.page: asyncio.Future[str] = loop.create_future()
@@ -121,7 +124,7 @@ class Login:
             self._listener.close()
 
     def hear(self, address: str) -> bool:
-        """Whether that is where the browser was sent back to. The SDK checks what it holds."""
+        """Take the address that the browser was redirected to, if it belongs to this login."""
         parts = urlsplit(address)
         answer = dict(parse_qsl(parts.query))
         state = dict(parse_qsl(urlsplit(self.page.result()).query)) if self.page.done() else {}
@@ -151,6 +154,9 @@ class Login:
 
 
 async def open_browser(address: str) -> None:
-    """Only on a desktop: elsewhere Python would start a text browser that nobody sees."""
+    """Open a browser, but only on a desktop.
+
+    Elsewhere Python would start an unseen text browser.
+    """
     if sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         await in_thread(lambda: webbrowser.open(address))

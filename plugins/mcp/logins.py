@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from chi.plugin import ChiError, Context, UsageError
 
-from .server import Server, load_sdk
+from .server import McpServer, load_sdk
 
 if TYPE_CHECKING:
     from .login import Login
@@ -16,9 +16,9 @@ _LOGIN_SECONDS = 600
 class Logins:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._open: dict[Server, tuple[Login, asyncio.Task[str]]] = {}
+        self._open: dict[McpServer, tuple[Login, asyncio.Task[str]]] = {}
 
-    async def begin(self, server: Server) -> str:
+    async def begin(self, server: McpServer) -> str:
         name = server.settings.name
         if not server.settings.url:
             raise UsageError(f"{name} is a program, and only a server with a `url` has a login")
@@ -46,7 +46,7 @@ class Logins:
             f"From another machine, send the address that you end up at: /mcp login {name} ADDRESS"
         )
 
-    async def finish(self, server: Server, address: str) -> str:
+    async def finish(self, server: McpServer, address: str) -> str:
         name = server.settings.name
         if server not in self._open or not self._open[server][0].hear(address):
             raise UsageError(f"no login waits for that address; start with /mcp login {name}")
@@ -54,19 +54,19 @@ class Logins:
             raise ChiError(f"could not log in to {name}: {problem}")
         return f"logged in to {name}"
 
-    async def log_out(self, server: Server) -> str:
+    async def log_out(self, server: McpServer) -> str:
         await self.cancel(server)
         await server.stop()
         server.login_file.unlink(missing_ok=True)
         return f"logged out of {server.settings.name}"
 
-    async def cancel(self, server: Server) -> None:
+    async def cancel(self, server: McpServer) -> None:
         if found := self._open.pop(server, None):
             found[1].cancel()
             await asyncio.wait([found[1]])
 
-    async def _run(self, server: Server, login: "Login") -> str:
-        """What went wrong, if anything."""
+    async def _run(self, server: McpServer, login: "Login") -> str:
+        """Run a login to its end. Return what went wrong, or "" if nothing did."""
         name, problem = server.settings.name, ""
         try:
             async with asyncio.timeout(_LOGIN_SECONDS):
@@ -82,7 +82,7 @@ class Logins:
         return problem
 
 
-async def _connect_once(server: Server, login: "Login") -> str:
+async def _connect_once(server: McpServer, login: "Login") -> str:
     from .connection import Connection
 
     async with login as provider:

@@ -7,7 +7,7 @@ from chi.plugin import BeforeTurn, Chi, ChiError, Context, UsageError
 
 from .listing import Listing, PromptInfo
 from .results import as_text
-from .server import Server
+from .server import McpServer
 
 _MENTION = r"""(?<![^\s("'])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"""
 _QUOTED = r"""(?:"(?:\\"|[^"])*"|'[^']*')"""
@@ -18,7 +18,7 @@ _MOST_NAMED = 500
 
 
 class Offers:
-    def __init__(self, chi: Chi, servers: dict[str, Server]) -> None:
+    def __init__(self, chi: Chi, servers: dict[str, McpServer]) -> None:
         self._chi, self._servers = chi, servers
         self._resources: dict[str, dict[str, str]] = {}
         for server in servers.values():
@@ -27,7 +27,7 @@ class Offers:
                 self._name(server, listing)
         chi.on("before_turn", on_error="log")(self._attach)
 
-    def _name(self, server: Server, listing: Listing) -> None:
+    def _name(self, server: McpServer, listing: Listing) -> None:
         name = server.settings.name
         for wanted, info in listing["prompts"].items():
             command = command_name(name, wanted)
@@ -40,7 +40,7 @@ class Offers:
         self._chi.mentions({k: v for each in self._resources.values() for k, v in each.items()})
 
     async def _attach(self, event: BeforeTurn) -> None:
-        """Only what the user typed counts, and not what is quoted or attached."""
+        """Attach the resources that the user's own text mentions, not quoted or attached text."""
         lines = event.prompt.partition("\n\n<file ")[0].split("\n")
         typed = "\n".join(line for line in lines if not line.startswith(">"))
         found = re.findall(_MENTION, typed) if event.origin == "client" else []
@@ -60,7 +60,7 @@ class Offers:
 
 
 def _less_punctuation(written: str) -> str:
-    """Without the sentence's, but with a bracket that the URI itself has opened."""
+    """Strip the sentence's punctuation from a URI, keeping a `)` that the URI itself opened."""
     uri = written.rstrip(".,;:!?)'\"")
     return uri + ")" * min(uri.count("(") - uri.count(")"), written[len(uri) :].count(")"))
 
@@ -70,7 +70,7 @@ def command_name(server: str, prompt: str) -> str:
     return f"/{'mcp-' if not server[0].isalpha() else ''}{server[:40]}:{prompt[:64] or '-'}"
 
 
-async def _filled(server: Server, wanted: str, info: PromptInfo, args: str, ctx: Context) -> str:
+async def _filled(server: McpServer, wanted: str, info: PromptInfo, args: str, ctx: Context) -> str:
     arguments = _arguments(command_name(server.settings.name, wanted), info, args)
     return as_text(await server.prompt(wanted, arguments))
 
@@ -81,7 +81,7 @@ def usage(command: str, prompt: PromptInfo) -> str:
 
 
 def _arguments(command: str, prompt: PromptInfo, typed: str) -> dict[str, str]:
-    """By `name=value`, or in order, with the last taking what is left just as it was typed."""
+    """Parse a prompt's arguments, by `name=value` or in order. The last takes the rest as typed."""
     names, given, words = list(prompt["arguments"]), {}, []
     for word, gap in re.findall(_WORD, typed):
         name, equals, value = word.partition("=")

@@ -15,7 +15,7 @@ from .logins import Logins
 from .offers import Offers, command_name, usage
 from .results import convert
 from .search import best
-from .server import Server
+from .server import McpServer
 from .settings import read_servers
 
 _LISTED_RESOURCES = 20
@@ -24,7 +24,7 @@ NO_SERVERS = "No MCP server is configured. To add one: chi mcp add NAME -- COMMA
 
 def register(chi: Chi) -> None:
     hub = Hub(
-        {settings.name: Server(settings, chi.ctx) for settings in read_servers(chi.ctx)},
+        {settings.name: McpServer(settings, chi.ctx) for settings in read_servers(chi.ctx)},
         Logins(chi.ctx),
     )
     chi.command("mcp", usage="[restart|login|logout SERVER]", anytime=True)(hub.command)
@@ -49,7 +49,7 @@ def register(chi: Chi) -> None:
 
 
 def rule_name(tool: str) -> str:
-    """`files/Read-File` as guardrail rules name it: `mcp_files_read_file`."""
+    """Return a tool's name for guardrail rules: `files/Read-File` is `mcp_files_read_file`."""
     return "mcp_" + re.sub(r"[^a-z0-9]", "_", tool.lower())
 
 
@@ -63,7 +63,7 @@ def targets(arguments: Mapping[str, Any]) -> Targets:
 
 
 class Hub:
-    def __init__(self, servers: dict[str, Server], logins: Logins) -> None:
+    def __init__(self, servers: dict[str, McpServer], logins: Logins) -> None:
         self.servers, self.logins = servers, logins
 
     async def find_mcp_tools(self, query: str = "", server: str = "") -> str:
@@ -122,17 +122,17 @@ class Hub:
                 raise UsageError("usage: /mcp [restart|login|logout SERVER]")
         return "\n".join(await asyncio.gather(*map(report, self.servers.values()))) or NO_SERVERS
 
-    def _server(self, name: str) -> Server:
+    def _server(self, name: str) -> McpServer:
         if name not in self.servers:
             raise ToolError(f"there is no MCP server {name}; there is: {', '.join(self.servers)}")
         return self.servers[name]
 
 
-async def catalog(servers: Iterable[Server]) -> tuple[dict[str, ToolInfo], list[str]]:
-    """Tools by SERVER/TOOL. A server that fails doesn't hide the others'."""
+async def catalog(servers: Iterable[McpServer]) -> tuple[dict[str, ToolInfo], list[str]]:
+    """Return the tools by SERVER/TOOL, and a message for each server that failed."""
     problems = []
 
-    async def listed(server: Server) -> dict[str, ToolInfo]:
+    async def listed(server: McpServer) -> dict[str, ToolInfo]:
         try:
             tools = await server.tools(fresh=server.running)
         except ChiError as error:
@@ -149,7 +149,7 @@ def definition(name: str, info: ToolInfo) -> str:
     return f"{name}: {one_line(info['description'], 1000)}\nargs: {schema}"
 
 
-async def report(server: Server) -> str:
+async def report(server: McpServer) -> str:
     name = server.settings.name
     try:
         tools = await server.tools(fresh=server.running)

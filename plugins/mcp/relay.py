@@ -1,7 +1,7 @@
-"""Runs a stdio server and passes its output on, as a program between it and the SDK.
+"""A small program between the SDK and a stdio server, which passes the server's output on.
 
-The SDK would keep an endless line until memory ran out, and a server that hangs would outlive a
-worker that was killed. This program leads the server's process group, and ends it in both cases.
+Without it, the SDK would buffer an endless line until memory ran out, and a hung server would
+outlive a killed worker. This program leads the server's process group, and ends it in both cases.
 """
 
 import os
@@ -13,7 +13,7 @@ import threading
 import time
 
 MAX_LINE_BYTES = 32 << 20
-# For a server that has seen its input end, and is cleaning up.
+# How long a server gets to clean up after its input ends.
 _GRACE_SECONDS = 2
 
 
@@ -37,7 +37,8 @@ def main(command: list[str]) -> None:
     except OSError as error:
         sys.exit(f"{error.strerror}: {command[0]}")
     assert server.stdout
-    # The SDK's TERM goes to the whole group; staying on gives the server time to act on it.
+    # The SDK's TERM goes to the whole group. Ignore it here, so that the server has time to act on
+    # it.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=end_when_unread, daemon=True).start()
     try:

@@ -1,4 +1,4 @@
-"""An MCP result as one of chi's."""
+"""Converting MCP results to chi's."""
 
 import json
 import re
@@ -11,13 +11,13 @@ from typing import Any
 
 from chi.plugin import ChiError, ToolResult
 
-from .settings import Settings
+from .settings import ServerSettings
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
-def convert(result: Mapping[str, Any], settings: Settings) -> ToolResult:
-    """`result` is a CallToolResult as it is on the wire."""
+def convert(result: Mapping[str, Any], settings: ServerSettings) -> ToolResult:
+    """Convert a CallToolResult, given as its JSON."""
     parts = [_part(block.get("resource") or block) for block in result.get("content", ())]
     text = "\n".join(part for part in parts if isinstance(part, str))
     images: list[bytes | Path] = [part for part in parts if isinstance(part, bytes)]
@@ -31,7 +31,7 @@ def convert(result: Mapping[str, Any], settings: Settings) -> ToolResult:
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    """A prompt's messages or a resource's contents, for a message of the user's."""
+    """Return a prompt's messages or a resource's contents as text, for a user's message."""
     if result.get("isError"):
         raise ChiError(f"the MCP server refused: {result['content'][0]['text']}")
     texts = []
@@ -44,7 +44,10 @@ def as_text(result: Mapping[str, Any]) -> str:
 
 
 def _holds(parts: list[str | bytes], data: Any) -> bool:
-    """Whether the text is that data already. The SDKs wrap a plain value or a list in `result`."""
+    """Whether the text already holds that data.
+
+    The SDKs wrap a plain value or a list in `result`.
+    """
     texts = [part for part in parts if isinstance(part, str)]
     values: list[Any] = []
     for text in texts:
@@ -66,7 +69,7 @@ def _part(block: Mapping[str, Any]) -> str | bytes:
 
 
 def _image_paths(text: str, cwd: Path) -> Iterator[Path]:
-    """A server's word is not enough to attach any picture on the disk."""
+    """Yield the images that a result names, but only from the temp folder or the server's own."""
     roots = (Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve(), cwd.resolve())
     for word in re.findall(r"[^\s\"'`<>()\[\]]+", text):
         name = word.rstrip(".,;:").removeprefix("file://")

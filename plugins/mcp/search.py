@@ -10,7 +10,7 @@ _RESULTS = 5
 
 
 def best(query: str, tools: Mapping[str, ToolInfo]) -> list[str]:
-    """A tool that is asked for by its name comes first."""
+    """Rank tools for a query. One that the query names exactly comes first."""
     names = list(tools)
     named = [name for name in names if query.strip() in (name, name.partition("/")[2])]
     ranked = rank_texts(query, [tools[name]["description"] for name in names], titles=names)

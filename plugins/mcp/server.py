@@ -13,7 +13,7 @@ from chi.plugin import Context, ToolError
 from chi.plugin.helpers import missing_extra, one_line, read_json_object, write_json
 
 from .listing import Listing, ToolInfo
-from .settings import Settings
+from .settings import ServerSettings
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -26,15 +26,15 @@ _PROBE_SECONDS = 2
 _MOST_TIMEOUTS = 30
 
 
-class Server:
-    def __init__(self, settings: Settings, ctx: Context) -> None:
+class McpServer:
+    def __init__(self, settings: ServerSettings, ctx: Context) -> None:
         self.settings = settings
         self._ctx = ctx
         self.on_listing: Callable[[Listing], None] = lambda _: None
         self._connection: Connection | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._starting = asyncio.Lock()
-        # Failures since it last answered a call, and the last of them.
+        # The number of failures since the server last answered a call, and the last of them.
         self._failures = 0
         self._problem = ""
 
@@ -61,7 +61,7 @@ class Server:
         return cast(Listing, saved) if _is_current(saved, self.settings.cache_key) else None
 
     async def listing(self, *, fresh: bool = False) -> Listing:
-        """A cached one doesn't start the server."""
+        """Return what the server offers. A cached listing doesn't start the server."""
         if fresh or not (listing := self.cached()):
             listing = await self._ask("list its tools", lambda connection: connection.listing())
             stamp = {"key": self.settings.cache_key, "saved_at": time.time()}
@@ -70,7 +70,7 @@ class Server:
         return listing
 
     async def tools(self, *, fresh: bool = False) -> dict[str, ToolInfo]:
-        """Those that the settings let through."""
+        """Return the tools that the `tools` setting allows."""
         from wcmatch import fnmatch
 
         return {
@@ -80,7 +80,7 @@ class Server:
         }
 
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Each report of progress is shown, and earns the call more time."""
+        """Call a tool. Each progress report is shown, and extends the call's timeout."""
         timeout, loop = self.settings.timeout, asyncio.get_running_loop()
         clocks: list[asyncio.Timeout] = []
         latest = loop.time() + timeout * _MOST_TIMEOUTS
@@ -90,7 +90,7 @@ class Server:
             )
 
             def hear(progress: str) -> None:
-                with suppress(RuntimeError):  # The call is over.
+                with suppress(RuntimeError):  # This raises if the call is already over.
                     clocks[-1].reschedule(min(loop.time() + timeout, latest))
                     node().update(one_line(progress, 80))
 
@@ -126,7 +126,7 @@ class Server:
         *,
         again: bool = True,
     ) -> Answer:
-        """The request's clock is added to `clocks`."""
+        """Make a request. Its timeout is added to `clocks`, so that the caller can extend it."""
         connection = await self._connected()
         try:
             async with asyncio.timeout(self.settings.timeout) as clock:
@@ -135,7 +135,7 @@ class Server:
                 return await request(connection)
         except TimeoutError as error:
             problem = f"did not {what} in {self.settings.timeout:g} s"
-            # One slow tool is no reason to lose the state of a server that still answers.
+            # Keep the server, and its state, if it still answers. Only one tool was slow.
             if await connection.answers(_PROBE_SECONDS):
                 raise ToolError(f"the MCP server {self.settings.name} {problem}") from error
             raise self._failed(connection, problem) from error
@@ -166,7 +166,7 @@ class Server:
             from .connection import Connection
             from .login import saved_login
 
-            # As for a command, so that a `chi mcp` among the servers knows who is calling.
+            # Set this as for a command, so that a `chi mcp` among the servers knows who is calling.
             inside = {"SAMAGOTCHI_PARENT_SESSION": self._ctx.session_id or ""}
             environment = self._ctx.environment() | inside
             login = saved_login(self.login_file, self.settings) if self.settings.url else None
@@ -189,7 +189,7 @@ class Server:
         self._cache.unlink(missing_ok=True)
 
     def _failed(self, connection: "Connection", problem: str) -> ToolError:
-        if words := connection.last_words():
+        if words := connection.last_stderr_line():
             problem += f" (its last line: {words})"
         if connection is self._connection:
             self._failures, self._problem = self._failures + 1, problem
@@ -197,7 +197,7 @@ class Server:
         return ToolError(f"the MCP server {self.settings.name} {problem}")
 
     def _discard(self) -> None:
-        """In the background, as a server that hangs takes seconds to end."""
+        """Close the connection in the background, as a hung server takes seconds to end."""
         if self._connection:
             task = asyncio.create_task(self._connection.close())
             self._closing.add(task)
@@ -223,7 +223,7 @@ def _is_current(cached: dict[str, Any], key: str) -> bool:
 
 
 async def load_sdk() -> None:
-    """In a thread: the import takes about a second, and the session must stay responsive."""
+    """Import the SDK in a thread, as that takes about a second and the session must respond."""
     try:
         await asyncio.to_thread(import_module, "mcp.client.client")
     except ImportError as error:

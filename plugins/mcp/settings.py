@@ -33,9 +33,9 @@ _KEYS = [
 _SCRIPTS = (".py", ".js", ".mjs")
 
 
-class Settings(NamedTuple):
+class ServerSettings(NamedTuple):
     name: str
-    # One of these two is set.
+    # Exactly one of `command` and `url` is set.
     command: list[str]
     url: str
     env: dict[str, str]
@@ -48,9 +48,9 @@ class Settings(NamedTuple):
     attach_image_paths: bool
     timeout: float
     startup_timeout: float
-    # The transport from before streamable HTTP.
+    # True for the SSE transport, which came before streamable HTTP.
     sse: bool
-    # For a server that registers no clients by itself.
+    # The OAuth client id, for a server that doesn't register clients by itself.
     client_id: str
     login_port: int
     # For a project's server: the digest that each of its scripts had when the user trusted it.
@@ -71,7 +71,7 @@ class Settings(NamedTuple):
 
     @property
     def cache_key(self) -> str:
-        """A digest, because `env` and `headers` may hold secrets."""
+        """A key for the cached listing. It is a digest, as `env` and `headers` may hold secrets."""
         from hashlib import sha256
 
         place = self.url or str(self.cwd)
@@ -80,8 +80,8 @@ class Settings(NamedTuple):
         ).hexdigest()
 
 
-def read_servers(ctx: Context) -> Iterator[Settings]:
-    """A server whose entry is wrong is left out, with a warning."""
+def read_servers(ctx: Context) -> Iterator[ServerSettings]:
+    """Yield each server's settings. A server whose entry is wrong is left out, with a warning."""
     servers = ctx.settings.get("servers") or {}
     if not isinstance(servers, dict):
         ctx.notify("bundles.mcp.servers must hold `name: {command: […]}` entries", "warning")
@@ -101,7 +101,7 @@ def read_servers(ctx: Context) -> Iterator[Settings]:
         yield settings
 
 
-def _obstacle(settings: Settings) -> str | None:
+def _obstacle(settings: ServerSettings) -> str | None:
     program, script = [*settings.command, ""][:2]
     if not os.path.isdir(settings.cwd):
         return f"there is no folder {settings.cwd}; correct its `cwd`"
@@ -114,7 +114,7 @@ def _obstacle(settings: Settings) -> str | None:
     return None
 
 
-def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
+def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> ServerSettings:
     if not re.fullmatch(r"[\w.-]+", name):
         raise ValueError("its name may have only letters, digits, ., - and _")
     for key in entry.keys() - set(_KEYS):
@@ -130,7 +130,7 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
         raise ValueError("`start` must be lazy or eager")
     if type(port := entry.get("login_port", 0)) is not int or not 0 <= port < 2**16:
         raise ValueError("`login_port` must be a port's number")
-    return Settings(
+    return ServerSettings(
         name,
         [os.path.expanduser(word) for word in command],
         url,
@@ -151,7 +151,7 @@ def _read(name: str, entry: Mapping[str, Any], cwd: Path) -> Settings:
 
 
 def _text(value: Any) -> str:
-    """YAML's `true` is the word that was typed, not Python's `True`."""
+    """Return a value as it was typed, so that YAML's `true` doesn't become `True`."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -166,13 +166,16 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
 
 
 def _variables(entry: Mapping[str, Any], key: str) -> dict[str, str]:
-    """`${NAME}` comes from the environment, so that a token needn't be in the file."""
+    """Read `env` or `headers`, filling in `${NAME}` so that a token needn't be in the file."""
     texts = _mapping(entry.get(key) or {}, f"`{key}`")
     return {name: _expanded(_text(text), required_in=key) for name, text in texts.items()}
 
 
 def _expanded(text: str, required_in: str = "") -> str:
-    """With `${NAME}` and `${NAME:-default}` filled in. A command may leave one to its shell."""
+    """Fill in `${NAME}` and `${NAME:-default}`.
+
+    An unset variable is an error with `required_in`. Otherwise it is left for the command's shell.
+    """
 
     def value_of(found: re.Match[str]) -> str:
         name, default = found.groups()

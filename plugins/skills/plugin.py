@@ -72,7 +72,7 @@ def command_failed(event: AfterToolCall) -> bool:
 
 
 def skills(ctx: Context) -> dict[str, tuple[str, Path]]:
-    """Scope and file by name. The project's skill hides the system's, and overlays are none."""
+    """Return each skill's scope and file by name. The project's win, and overlays are skipped."""
     found: dict[str, tuple[str, Path]] = {}
     for scope, folder in ctx.memory_dirs.items():
         for path in folder.glob("skill_*.md"):
@@ -105,10 +105,10 @@ def keep_version(path: Path, ctx: Context) -> None:
 
 
 def diff(path: Path, back: int, ctx: Context) -> str:
-    """From the version `back` changes ago to the present one."""
+    """Return a diff from the version `back` changes ago to the present one."""
     now = read_text(path)
     earlier = [read_text(old) for old in sorted(history_of(path, ctx).glob("*.md"))]
-    if earlier and earlier[-1] == now:  # The change that it was kept for never happened.
+    if earlier and earlier[-1] == now:  # The change that this copy was kept for never happened.
         earlier.pop()
     if not 1 <= back <= len(earlier):
         raise UsageError(f"earlier versions kept of {path.stem}: {len(earlier)}")

@@ -1,4 +1,4 @@
-"""Links the references that an answer names, without a word to the model."""
+"""Turns the references in an answer into links, without involving the model."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -23,7 +23,7 @@ class Reference(NamedTuple):
 
 
 def references(entry: Any, text: str, remote_url: Callable[[str], str]) -> Iterator[Reference]:
-    """A bad entry is a `ValueError`, and a slow pattern a `TimeoutError`."""
+    """Yield an entry's matches. A bad entry raises `ValueError`, a slow pattern `TimeoutError`."""
     pattern, template = _rule(entry)
     for found in pattern.find_all(text):
         values = {str(number): group for number, group in enumerate(found.groups(), 1)}

@@ -38,7 +38,7 @@ def test_version(chi):
         ("--retry-max many -p hi", "--retry-max must be a whole number"),
         ("--thinking on -p hi", "thinking is one of"),
         ("--resume nothing", "no session nothing"),
-        ("scratch --resume a", "don't apply"),
+        ("scratch --resume a", "No such option '--resume'"),
     ],
 )
 def test_refusals_exit_1(chi, capsys, arguments, cause):

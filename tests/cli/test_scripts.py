@@ -155,7 +155,6 @@ def test_a_timeout_cancels_a_turn_that_lives_in_the_process(chi):
         (("send", "--new", "-p", "hi"), 2, "goes after -m"),
         (("-m", "hi"), 1, "goes after -p"),
         (("scratch", "hi"), 1, "goes after -p"),
-        (("scratch", "--resume", "abc"), 1, "--resume"),
         (("--non-interactive", "hi there"), 1, "-p 'hi there'"),
         (("send", "--new", "--scratch", "-m", "hi"), 2, "--scratch goes only with --wait"),
         (("-p", "hi", "--stream", "--format", "json"), 1, "--format jsonl"),

@@ -1,4 +1,4 @@
-"""Attached context in a session. Nothing more loads until someone has attached some."""
+"""Attached context in a session. The rest of the package loads only once some is attached."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from chi.features.attached.follower import Follower
 
 
-class Attached:
+class AttachedContext:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._root = agent, paths.state_dir() / "context"
         self._follower: Follower | None = None
         agent.runtime.jobs.watch(self._root, self._review)
-        # A worker starts because someone has a message for it, so this is no time for a wake.
+        # Don't start a turn now: a worker starts because someone already has a message for it.
         self._review(may_wake=False)
 
     @tool(rare=True, reads_only=True)
@@ -47,7 +47,7 @@ class Attached:
             follower.review(may_wake)
 
     def _following(self) -> Follower | None:
-        # samagotchi leaves no `changed`.
+        # samagotchi writes no `changed` file, so look for its folders too.
         traces = (self._root / name for name in ("changed", "sessions", "projects"))
         if self._follower is None and any(map(os.path.exists, traces)):
             from chi.features.attached.follower import Follower

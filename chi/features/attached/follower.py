@@ -21,7 +21,7 @@ from chi.sessions import wakes
 from chi.sessions.inbox import Input, Note, put_note
 from chi.sessions.notes import context_note
 
-# In the record's `chi` object: what the model has been told of each source.
+# A key in the record's `chi` object. It holds what the model has been told of each source.
 TOLD = "attached_context"
 _WAKE_PAUSE_SECONDS = 600
 
@@ -36,7 +36,7 @@ class Follower:
         runtime.bus.subscribe(self._hear)
 
     def review(self, may_wake: bool = True) -> None:
-        """Run what is due, and between turns leave a note for each change."""
+        """Refresh the sources that are due and, between turns, leave a note for each change."""
         try:
             sources = visible(self._runtime.session.id, self._runtime.cwd)
             self._schedule(sources)
@@ -51,7 +51,7 @@ class Follower:
             self._runtime.bus.warn(f"attached context: {error}")
 
     def turn_begins(self, point: BeforeTurn) -> None:
-        """A change made just before a message was sent must not wait for the turn after it."""
+        """Add notes on any changes now, so that they don't wait until after this turn."""
         self._report_only = point.origin == "context"
         notes, told, _ = self._news(visible(self._runtime.session.id, self._runtime.cwd), False)
         if notes:
@@ -71,7 +71,10 @@ class Follower:
 
     @on(BeforeToolCall)
     async def _keep_to_reporting(self, point: BeforeToolCall) -> None:
-        """Nobody asked for this turn, and an outsider wrote what it reads."""
+        """Allow only reading in a turn that attached context started.
+
+        Nobody asked for the turn, and an outsider wrote the text that it reads.
+        """
         arguments = point.call.arguments
         if self._report_only and (
             isinstance(arguments, str) or not point.definition.reads_only(arguments)
@@ -103,7 +106,8 @@ class Follower:
         except (ChiError, OSError) as error:
             self._runtime.bus.warn(f"could not refresh the attached context {source.name}: {error}")
         if seconds_until_due(source, self._runtime.config) <= 0:
-            # Another worker is at it, or nothing could be stored.
+            # Another worker is refreshing it, or the result couldn't be stored. Don't retry at
+            # once.
             await asyncio.sleep(MIN_EVERY_SECONDS)
         self._refreshing.discard(source.name)
         self.review()
@@ -111,7 +115,7 @@ class Follower:
     def _news(
         self, sources: Mapping[str, Source], may_wake: bool
     ) -> tuple[list[Note], dict[str, Any], list[str]]:
-        """The notes that are due, what the model then knows, and the sources that wake it."""
+        """The notes that are due, the new `TOLD` state, and the sources that start a turn."""
         record = self._runtime.session.record
         told = {name: dict(state) for name, state in record.kept(TOLD).items()}
         if not record.has_had_turn:
@@ -169,6 +173,6 @@ def _wording(source: Source, snapshot: Snapshot, state: Mapping[str, Any]) -> st
     if snapshot.error and not state.get("failing"):
         kept = "The last text is kept." if snapshot.version else "It has no text yet."
         lines.append(f"Couldn't refresh {source.name}: {snapshot.error}. {kept}")
-    # An outsider's words must not be able to close the note's frame.
+    # Keep an outsider's text from closing the note's frame.
     text = "\n".join(lines).replace("[END NOTE]", "(END NOTE)")
     return f"{text}\n{THIRD_PARTY}" if lines else ""

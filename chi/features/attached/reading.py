@@ -1,4 +1,4 @@
-"""Listing and reading sources. This takes the last snapshot, and never runs a command."""
+"""Listing and reading sources. This uses the last snapshot, and never runs a command."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _FRAME_CHARS = 400
 
 
 def listing(runtime: Runtime) -> str:
-    """Empty when nothing is attached."""
+    """List the session's sources, or return "" if nothing is attached."""
     own = SourceStore.of_session(runtime.session.id)
     sources = visible(runtime.session.id, runtime.cwd).values()
     lines = [f"- {describe_source(facts(one, own.is_muted(one.name)))}" for one in sources]
@@ -39,7 +39,7 @@ def read(runtime: Runtime, name: str, offset: int, limit: int, room: int) -> str
 
 
 def _fitting(lines: list[str], room: int) -> list[str]:
-    """Whole lines, and at least one."""
+    """Return as many whole lines as fit, and at least one."""
     for count, line in enumerate(lines):
         room -= len(line) + 1
         if room < 0:

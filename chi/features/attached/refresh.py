@@ -25,12 +25,15 @@ TIMEOUT_SECONDS = 60
 
 def seconds_until_due(source: Source, config: Config) -> float:
     every = max(source.every_seconds or config.number("context.every_seconds"), MIN_EVERY_SECONDS)
-    # A clock that was set back must not put the next run off.
+    # Wait one interval at most, even if the clock has been set back.
     return min(epoch(source.snapshot().checked_at) + every - time.time(), every)
 
 
 async def refresh_if_due(source: Source, config: Config, *, wait: bool = False) -> None:
-    """Of all that share a project's source, one runs it. `wait` blocks until that one has."""
+    """Refresh a source if it is due, unless another process is doing so.
+
+    With `wait`, block until that process has finished.
+    """
     patience = 2 * TIMEOUT_SECONDS if wait else 0
     with ExitStack() as stack:
         try:
@@ -42,7 +45,7 @@ async def refresh_if_due(source: Source, config: Config, *, wait: bool = False) 
 
 
 async def refresh(source: Source, config: Config) -> bool:
-    """Whether the text changed. A failure goes into the snapshot."""
+    """Run a source's command, and return whether the text changed. A failure is stored."""
     try:
         return source.take(mask(await _output(source, config), config))
     except (ChiError, OSError, ValueError) as error:

@@ -10,7 +10,7 @@ from chi.core.files import read_json_object
 
 Json = dict[str, Any]
 
-# The file in a session's folder that says what its model has seen.
+# samagotchi's file, in a session's folder, of what that session's model has seen.
 RESERVED = "subscriptions"
 _THEIR_KEYS = {"version": "serial", "wake_version": "wake_serial", "updated_at": "fetched_at"}
 

@@ -28,7 +28,7 @@ def root() -> Path:
 
 
 def signal_change() -> None:
-    """Workers watch this one file, not every folder that might come to hold a source."""
+    """Tell workers that a source changed. They watch this one file rather than every folder."""
     write_atomic(root() / "changed", now(), sync=False)
 
 
@@ -36,7 +36,7 @@ class Snapshot(NamedTuple):
     text: str = ""
     summary: str = ""
     hint: str = ""
-    # Counts the texts so far, and names the newest that asked for a wake.
+    # `version` counts the texts so far. `wake_version` is the newest that asked to start a turn.
     version: int = 0
     wake_version: int = 0
     updated_at: str = ""
@@ -48,7 +48,7 @@ class Snapshot(NamedTuple):
 class SourceStore(NamedTuple):
     """The sources of one session or of one project."""
 
-    # session or project
+    # Either session or project.
     scope: str
     folder: Path
 
@@ -61,7 +61,7 @@ class SourceStore(NamedTuple):
         return cls("project", root() / "projects" / Scope.project(cwd).folder.name)
 
     def sources(self, cwd: Path) -> dict[str, Source]:
-        """`cwd` is for those that don't say where they run."""
+        """Return the sources by name. Those that name no folder to run in get `cwd`."""
         files = (name for name in names_in(self.folder) if re.fullmatch(_NAME + r"\.json", name))
         stored = {name[:-5]: _definition(self.folder / name) for name in files}
         return {
@@ -76,7 +76,7 @@ class SourceStore(NamedTuple):
     def add(
         self, name: str, cwd: Path, cmd: str, every: float | None, why: str, hint: str
     ) -> Source:
-        """An empty `cmd` makes a source that is pushed to. One of the same name is replaced."""
+        """Add or replace a source. With an empty `cmd`, its text is pushed to it."""
         if not re.fullmatch(_NAME, name):
             raise UsageError(
                 f"a source's name has up to 40 of a-z, 0-9 and -, and no leading dash; not {name!r}"
@@ -100,7 +100,7 @@ class SourceStore(NamedTuple):
         return any(marker.exists() for marker in self._mute_markers(name))
 
     def is_declined(self, name: str) -> bool:
-        """The user removed it, so only the user brings it back."""
+        """Whether the user removed this source, in which case no plugin may attach it again."""
         return (self.folder / "declined" / name).exists()
 
     def set_muted(self, name: str, muted: bool) -> None:
@@ -111,7 +111,7 @@ class SourceStore(NamedTuple):
         signal_change()
 
     def _mute_markers(self, name: str) -> tuple[Path, Path]:
-        """chi's, and samagotchi's."""
+        """Return the paths of chi's mute marker and of samagotchi's."""
         return self.folder / f"{name}.muted", self.folder / "muted" / name
 
 
@@ -120,7 +120,7 @@ class Source(NamedTuple):
     name: str
     cmd: str = ""
     cwd: str = ""
-    # 0 follows `context.every_seconds`.
+    # 0 means the setting `context.every_seconds`.
     every_seconds: int = 0
     why: str = ""
     hint: str = ""
@@ -143,7 +143,7 @@ class Source(NamedTuple):
         return Snapshot(**_typed(Snapshot, stored))
 
     def take(self, output: str) -> bool:
-        """Store what a command printed, or what was pushed. Whether the text changed."""
+        """Store a command's output, or pushed text. Return whether the text changed."""
         if len(output.encode(errors="replace")) > MAX_BYTES:
             raise ChiError("the text is over the limit of 1 MiB")
         fields = _parse(output)
@@ -167,14 +167,14 @@ class Source(NamedTuple):
         return changed
 
     def fail(self, problem: str) -> None:
-        """The last text stays."""
+        """Record a failed refresh. The last text is kept."""
         with locked(self.store.folder):
             old = self.snapshot()
             new = old._replace(checked_at=now(), error=one_line(problem, _SHORT_CHARS))
             self._save(new, noticeable=not old.error)
 
     def _save(self, snapshot: Snapshot, noticeable: bool) -> None:
-        # It may have been removed or replaced while its command ran.
+        # Save only if the source wasn't removed or replaced while its command ran.
         if (stored := _definition(self.path)).get("added_at") == self.added_at:
             fields = snapshot._asdict()
             if "created_at" in stored:
@@ -184,7 +184,7 @@ class Source(NamedTuple):
                 signal_change()
 
     def remove(self) -> None:
-        """At the user's word."""
+        """Remove the source at the user's request, and remember that they declined it."""
         if self.store.scope == "session":
             write_atomic(self.store.folder / "declined" / self.name, self.hint)
         self.erase()
@@ -204,14 +204,14 @@ def _definition(path: Path) -> dict[str, Any]:
 
 
 def visible(session_id: str, cwd: Path) -> dict[str, Source]:
-    """A session's own sources, over those of its project."""
+    """Return the sources that a session sees. Its own win over its project's."""
     found = SourceStore.of_project(cwd).sources(cwd)
     found |= SourceStore.of_session(session_id).sources(cwd)
     return dict(sorted(found.items()))
 
 
 def facts(source: Source, muted: bool) -> dict[str, Any]:
-    """All but the text, as `chi context ls --format json` and `ctx.context.list` give it."""
+    """Describe a source without its text, for `chi context ls` and `ctx.context.list`."""
     snapshot = source.snapshot()
     return {
         "name": source.name,
@@ -230,7 +230,7 @@ def facts(source: Source, muted: bool) -> dict[str, Any]:
 
 
 def describe_source(about: Mapping[str, Any]) -> str:
-    """One line, from `facts`."""
+    """Format the result of `facts` as one line."""
     updated = f"updated {about['updated_at'][:16].replace('T', ' ')}" if about["updated_at"] else ""
     state = [
         about["scope"],
@@ -246,7 +246,7 @@ def describe_source(about: Mapping[str, Any]) -> str:
 
 
 def _parse(output: str) -> dict[str, Any]:
-    """JSON without a `text` is text like any other."""
+    """Parse a source's output. JSON that has no `text` key is treated as plain text."""
     try:
         data = json.loads(output)
     except (ValueError, RecursionError):

@@ -26,7 +26,7 @@ from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, check_size, input_files
 from chi.sessions.listing import scan
 from chi.sessions.sidecar import Sidecar, resolve
 
-_GOOD_NEWS = ("answered", "question", "not_continued")
+_OK_STATUSES = ("answered", "question", "not_continued")
 
 
 class NewChild(NamedTuple):
@@ -71,7 +71,7 @@ async def next_result(
     child = _own_child(runtime, session or children.newest or "")
     if input_files(child) or store.load(child).open_turn:
         children.follow(child)
-    # A child that waits for its parent will say nothing new.
+    # Don't wait if the child is asking its parent, as it will say nothing new until answered.
     patience = 0 if _question(child) else timeout
     report = await children.take(ctx.call_id, child.id if session else None, patience)
     running = [one for one in children.links if one == child.id or not session]
@@ -81,7 +81,9 @@ async def next_result(
 
 
 def _result(ctx: ToolContext, report: Report) -> ToolResult:
-    return ToolResult(report.text(ctx.max_chars), "ok" if report.status in _GOOD_NEWS else "error")
+    return ToolResult(
+        report.text(ctx.max_chars), "ok" if report.status in _OK_STATUSES else "error"
+    )
 
 
 def _running(runtime: Runtime, child_ids: list[str]) -> ToolResult:
@@ -121,7 +123,7 @@ async def _assign(
 
 
 def _running_children(parent_id: str) -> list[str]:
-    """Forks count too."""
+    """List the ids of the children that are in a turn, including forks."""
     ours = (Sidecar(each.id) for each in scan().summaries if each.parent_id == parent_id)
     return [child.id for child in ours if child.owner() and store.load(child).open_turn]
 
@@ -171,7 +173,7 @@ def _question(child: Sidecar) -> Question | None:
 
 
 async def _answer_question(child: Sidecar, text: str) -> bool:
-    """Take a follow-up as the answer that the child waits for. False if it is a new message."""
+    """Use a follow-up as the answer to the child's question. Return False if it isn't one."""
     if (question := _question(child)) is None:
         return False
     try:

@@ -1,4 +1,4 @@
-"""A parent's line to one running delegate: its progress, its approvals, and its death."""
+"""A parent's connection to one running delegate, for its progress, its approvals and its exit."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ _NOBODY_THERE = Answer(text="nobody is there to approve it")
 
 
 class ChildLink:
-    """Reports are files, which need no live parent. `on_news` says that one may have come."""
+    """Follows one delegate, and calls `on_news` when it may have posted a report.
+
+    The reports themselves are files, so they arrive even when no parent is running.
+    """
 
     def __init__(self, runtime: Runtime, child: Sidecar, on_news: Callable[[], None]) -> None:
         self._runtime, self._child, self._on_news = runtime, child, on_news
@@ -45,7 +48,10 @@ class ChildLink:
         self.request("answer", question=question_id, **vars(answer))
 
     async def follow(self) -> Report | None:
-        """Until the child has no work left. Returns what it may not have lived to report."""
+        """Follow the child until it has no work left.
+
+        Return a report that it may not have posted.
+        """
         report = None
         self._show("running", "starting")
         try:
@@ -61,11 +67,11 @@ class ChildLink:
         while True:
             with suppress(OSError, ValueError):
                 if await self._listen():
-                    # It may have been killed between saving its turn and posting the report.
+                    # The child may have been killed between saving its turn and posting the report.
                     record = store.load(child)
                     is_ours = record.ended.origin != "client" and not record.pending_question
                     return latest_report(child, record, alive=True) if is_ours else None
-            if child.owner():  # It is starting or leaving.
+            if child.owner():  # Its worker is starting or exiting.
                 await asyncio.sleep(pause := min(pause * 2, 2))
                 continue
             queued, record = input_files(child), store.load(child)
@@ -78,7 +84,7 @@ class ChildLink:
             await in_thread(lambda: connect(child).close())
 
     async def _listen(self) -> bool:
-        """True once the child is idle; False if its worker goes first."""
+        """Listen to the child. Return True once it is idle, or False if its worker exits first."""
         with socket_address(self._child) as address:
             reader, self._writer = await asyncio.open_unix_connection(address, limit=_LONGEST_LINE)
         try:
@@ -96,7 +102,7 @@ class ChildLink:
             self._writer = None
 
     def _is_idle(self) -> bool:
-        # In this order: an input's file goes only once its turn is on record.
+        # Check in this order, because an input's file is deleted only after its turn is recorded.
         return not input_files(self._child) and not store.load(self._child).open_turn
 
     def _hear(self, event: events.Event | None) -> None:
@@ -128,7 +134,7 @@ class ChildLink:
         self.answer(question.id, answer or _NOBODY_THERE)
 
     def _withdraw(self) -> None:
-        """The question was answered in the child itself, or no longer waits."""
+        """Stop asking the user a question that was answered in the child, or no longer waits."""
         if self._relay:
             self._relay.cancel()
             self._relay = None

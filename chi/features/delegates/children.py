@@ -1,4 +1,4 @@
-"""A session's delegates: which are running, and seeing that each report is read exactly once."""
+"""A session's delegates: tracking those that run, and reading each report exactly once."""
 
 from __future__ import annotations
 
@@ -23,22 +23,23 @@ _REMEMBERED_KEYS = 100
 
 
 class Children:
-    """A posted report stays on disk until the turn that read it has stayed.
+    """Tracks a session's delegates.
 
-    Its state in the record holds `running` (ids), `newest` (an id) and `read` (report keys).
+    A posted report stays on disk until the turn that read it is saved. The state in the record
+    holds `running` (ids), `newest` (an id) and `read` (report keys).
     """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._sidecar = runtime, runtime.session.sidecar
         self.links: dict[str, ChildLink] = {}
-        # The calls of one step take the free places in their order.
+        # This lock makes one step's calls take the free places in order.
         self.assigning = asyncio.Lock()
         self._news = asyncio.Event()
         self._just_started = False
-        # By call id: returned by a call whose result waits behind those of earlier calls.
+        # Reports, by call id, that a call has returned but whose result isn't saved yet.
         self._taken: dict[str, Report] = {}
         runtime.bus.subscribe(self._hear)
-        runtime.jobs.watch(self._sidecar.children, self.look)
+        runtime.jobs.watch(self._sidecar.children, self.check_reports)
 
     @property
     def _state(self) -> dict[str, Any]:
@@ -53,10 +54,10 @@ class Children:
         return self._state.get("newest")
 
     def resume(self, quiet_seconds: float) -> None:
-        """Pick up where the last worker left off, after the message that started this one."""
+        """Carry on where the last worker left off, once the message that started this one is in."""
 
         async def after_a_while() -> None:
-            # A worker that a report started has nothing else to keep it from leaving as idle.
+            # If a report started this worker, nothing else keeps it from exiting as idle.
             with (
                 self._runtime.jobs.keep_alive("a report is waiting")
                 if self.unread()
@@ -64,7 +65,7 @@ class Children:
             ):
                 await asyncio.sleep(quiet_seconds)
                 self._just_started = False
-                self.look()
+                self.check_reports()
 
         self._just_started = True
         self._runtime.jobs.background(after_a_while())
@@ -77,19 +78,19 @@ class Children:
         if child.id in self.links:
             self.links[child.id].request("wake")
         else:
-            self.links[child.id] = ChildLink(self._runtime, child, self.look)
-            self._runtime.jobs.background(self._attend(child))
+            self.links[child.id] = ChildLink(self._runtime, child, self.check_reports)
+            self._runtime.jobs.background(self._follow_until_done(child))
         self.expect(child, given_task=given_task)
         self._runtime.bus.set_status(children=len(self.links))
 
     def expect(self, child: Sidecar, *, given_task: bool) -> None:
-        """Put on record that it has work, for the next worker to follow if this one dies."""
+        """Record that a child has work, so that the next worker follows it if this one dies."""
         running = list(dict.fromkeys([*self._state.get("running", ()), child.id]))
         changes = {"running": running, "newest": child.id if given_task else self.newest}
         if self._state | changes != self._state:
             self._remember(**changes)
 
-    async def _attend(self, child: Sidecar) -> None:
+    async def _follow_until_done(self, child: Sidecar) -> None:
         with self._runtime.jobs.keep_alive("a delegate is running"):
             try:
                 report = await self.links[child.id].follow()
@@ -100,7 +101,7 @@ class Children:
             if report and report.key not in known:
                 post_report(self._sidecar, report)
             self._remember(running=list(self.links))
-            self.look()
+            self.check_reports()
 
     def _read_keys(self) -> list[str]:
         return [*self._state.get("read", ()), *(report.key for report in self._taken.values())]
@@ -111,7 +112,7 @@ class Children:
             each.key: each for _, each in posted_reports(self._sidecar) if each.key not in read
         }
         newest = {report.child_id: report for report in reports.values()}
-        # A question is stale once its child has said more.
+        # Drop a question if its child has reported something since.
         return [r for r in reports.values() if r.status != "question" or newest[r.child_id] is r]
 
     def _mark_read(self, report: Report, *messages: Message) -> None:
@@ -122,7 +123,10 @@ class Children:
     async def take(
         self, call_id: str, child_id: str | None, timeout: float, skip: Collection[Report] = ()
     ) -> Report | None:
-        """The next report of one child, or of any. None after `timeout`, or if none can come."""
+        """Wait for the next report of one child, or of any.
+
+        Return None after `timeout`, or if no report can come.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while True:
@@ -136,12 +140,12 @@ class Children:
         return None
 
     def _hear(self, event: Event) -> None:
-        """A report counts as read only once the result that holds it is on disk."""
+        """Mark a report as read only once the result that holds it is on disk."""
         if isinstance(event, ToolFinished) and (report := self._taken.pop(event.call_id, None)):
             self._mark_read(report)
 
     def join_turn(self) -> None:
-        """Between two steps, add what no tool call has returned."""
+        """Between two steps, give the model the reports that no tool call has returned."""
         if self._runtime.config.text("session.delegate_reports") == "off":
             return
         for report in self.unread():
@@ -160,12 +164,12 @@ class Children:
             if report.key not in unread:
                 path.unlink(missing_ok=True)
 
-    def look(self) -> None:
-        """Hand any news to a waiting call, or else start a turn for it."""
+    def check_reports(self) -> None:
+        """Hand new reports to a waiting call, or else start a turn for them."""
         news, self._news = self._news, asyncio.Event()
         news.set()
         if self._can_wake() and (unread := self.unread()):
-            # The others join the turn at its first step.
+            # The other reports join the turn at its first step.
             first = unread[0]
             self._runtime.turns.submit(
                 Input(self._text(first), f"child:{first.child_id[:8]}", _SOURCE, origin=_SOURCE)

@@ -1,17 +1,17 @@
-"""How a session and its delegates know each other."""
+"""What a session and its delegates use to find each other."""
 
 from __future__ import annotations
 
 from chi.sessions.sidecar import Sidecar
 
-# In a parent's record, under `chi`.
+# The key, in a parent record's `chi` object, of its delegates' state.
 STATE_KEY = "delegates"
 # The `source` of a parent's messages.
 FROM_PARENT = "parent_agent"
 
 
 def delegates_of(session_id: str) -> list[Sidecar]:
-    """Oldest first."""
+    """List a session's delegates, oldest first."""
     from chi.sessions.listing import scan
 
     summaries = sorted(scan().summaries, key=lambda summary: summary.created)

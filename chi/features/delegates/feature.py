@@ -23,7 +23,7 @@ _QUIET_SECONDS = 2
 
 
 class Delegates:
-    """A session that never delegates loads nothing beyond this module."""
+    """The delegate tools. A session that never delegates loads nothing beyond this module."""
 
     def __init__(self, agent: Agent) -> None:
         self._runtime = runtime = agent.runtime
@@ -45,8 +45,8 @@ class Delegates:
 
         return Children(self._runtime)
 
-    # The call itself changes nothing here, so the delegates of one step start together. Each
-    # child's own calls are guarded, and it inherits read-only mode.
+    # The call itself changes nothing, so one step's delegates can start together. Each child's own
+    # calls are guarded, and it inherits read-only mode.
     @tool(reads_only=True)
     async def delegate(
         self,
@@ -103,7 +103,7 @@ class Delegates:
     @on(TurnSaved)
     async def wake_for_reports(self, _: TurnSaved) -> None:
         if self._has_delegated:
-            self._children.look()
+            self._children.check_reports()
 
 
 def _row(child: Sidecar) -> str:

@@ -16,11 +16,14 @@ from chi.sessions.sidecar import Sidecar
 
 
 class Reporter:
-    """It posts before any client hears the event, so a parent that hears it finds the report."""
+    """Posts a delegate's reports.
+
+    It does so before any client gets the event, so a parent that hears of it finds the report.
+    """
 
     def __init__(self, runtime: Runtime, parent: Sidecar) -> None:
         self._runtime, self._parent = runtime, parent
-        # A turn that a person starts in the child is between the two of them.
+        # A turn that a person starts in the child is not reported to the parent.
         self._for_parent = runtime.session.record.ended.origin != "client"
         self._last_key = ""
 
@@ -44,13 +47,13 @@ class Reporter:
         if report and report.key != self._last_key:
             self._last_key = report.key
             post_report(self._parent, report)
-        # With no report, it is an approval, which only a live parent can put to its user.
+        # No report means an approval, and only a running parent can put that to its user.
         wanted = report is None or self._runtime.config.text("session.delegate_reports") == "wake"
         if wanted and not (self._parent.owner() or self._parent.stopped or self._parent.archived):
             self._runtime.jobs.background(in_thread(self._wake_parent))
 
     def _wake_parent(self) -> None:
-        # If it can't start, the report waits for the day it can.
+        # If the parent can't start now, the report waits until it can.
         with suppress(ChiError):
             if not store.load(self._parent).scratch:
                 connect(self._parent).close()

@@ -21,7 +21,7 @@ from chi.sessions.sidecar import Sidecar, names_in
 from chi.sessions.turns import receipt_after_death
 from chi.workspace.changes import last_turn_key, last_turn_start
 
-# A delegate's other questions are for a person, and go to the parent's user.
+# The kinds of question that the parent's model answers. All others go to the parent's user.
 PARENTS_QUESTIONS = ("question", "continue")
 _STEPS_CHARS = 6000
 _LISTED_STEPS = 40
@@ -30,7 +30,7 @@ _GO_ON = "To go on from there, call delegate with this session; don't redo its s
 
 class Report(NamedTuple):
     child_id: str
-    # The same for the same news, whoever finds it out.
+    # Identifies the event that is reported, so that it is read once whoever posts it.
     key: str
     status: str
     body: str
@@ -44,7 +44,7 @@ class Report(NamedTuple):
 
 
 def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | None:
-    """The question that a delegate has for its parent, else how its last turn ended."""
+    """Report a delegate's question for its parent, or else how its last turn ended."""
     if alive and record.pending_question:
         question = Question.from_json(record.pending_question)
         if question.kind in PARENTS_QUESTIONS:
@@ -73,9 +73,9 @@ def latest_report(sidecar: Sidecar, record: Record, *, alive: bool) -> Report | 
 
 
 def _merge_advice(record: Record) -> list[str]:
-    """For a child in a worktree of its own, which is named after it."""
+    """Say how to merge a child's work, if it has a worktree of its own."""
     worktree = worktree_of(Path(record.working_directory))
-    with suppress(ChiError):  # One that held nothing is gone.
+    with suppress(ChiError):  # The worktree is gone if it held no changes.
         if worktree and worktree.name == record.id[:8] and (advice := worktree.merge_advice()):
             return [f"[{advice}]"]
     return []
@@ -90,7 +90,7 @@ def _asking(sidecar: Sidecar, record: Record, question: Question) -> str:
 
 
 def _kept_steps(messages: Sequence[Message]) -> list[str]:
-    """The calls of the last turn with their results, each cut to its share of the room."""
+    """List the last turn's calls with their results, each cut to its share of the room."""
     turn = messages[last_turn_start(messages) or 0 :]
     calls = {call.id: call for message in turn for call in message.tool_calls}
     results = [each for each in turn if each.role == TOOL_RESPONSE and each.tool_call_id in calls]
@@ -114,7 +114,7 @@ def post_report(parent: Sidecar, report: Report) -> None:
 
 
 def posted_reports(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
-    """Oldest first."""
+    """Yield the posted reports, oldest first."""
     for name in names_in(parent.children):
         facts = read_json_object(parent.children / name)
         values = [facts.get(field) for field in Report._fields]
@@ -125,7 +125,7 @@ def posted_reports(parent: Sidecar) -> Iterator[tuple[Path, Report]]:
 
 
 def _report_from_disk(child_id: str) -> Report | None:
-    """samagotchi's files only name the child."""
+    """Build a report from the child's record, since samagotchi's report files only name it."""
     try:
         child = Sidecar(child_id)
         return latest_report(child, store.load(child), alive=child.owner() is not None)

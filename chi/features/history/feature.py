@@ -51,7 +51,7 @@ class HistoryControls:
         self._describe_forgetting()
 
     def _describe_forgetting(self) -> None:
-        """The tool's description holds a setting."""
+        """Register `forget_outputs`, again whenever the setting in its description changes."""
         policy = self._runtime.config.text("llm_context.policy") or _POLICY
         if policy == self._policy:
             return
@@ -106,12 +106,12 @@ class HistoryControls:
         return f"{table}\n\n{listing(self._runtime) or 'no attached context'}"
 
     async def _measure(self) -> None:
-        """Make the window as the next request would find it."""
+        """Bring the window up to date, as the next request would."""
         window = self._window
         if self._runtime.turns.id is None:
             window.begin_turn()
         elif window.measured:
-            return  # The running turn must find the view as it left it.
+            return  # Don't change the view under a running turn.
         head = await head_of(self._agent)
         window.measure(head.text, head.info)
 

@@ -11,15 +11,15 @@ from chi.window.entries import Output, Step
 from chi.window.file_calls import WRITERS, argument, failed
 from chi.window.tokens import size_of
 
-# Of the window's room, for all the skills and memories together.
+# The share of the window's room that all restated skills and memories may take.
 _SKILL_SHARE = 0.12
-# No note may bring the next compaction on.
+# Notes may fill the room only this far, so that they don't cause the next compaction.
 _FULLEST = 0.9
 _NAMED_FILES = 20
 
 
 def restate(agent: Agent) -> None:
-    """The skills that the model had read, and the files that this turn has changed so far."""
+    """Remind the model of the skills that it had read, and of the files this turn has changed."""
     window = agent.window
     window.contents.sync()
     history = window.view.history
@@ -31,7 +31,7 @@ def restate(agent: Agent) -> None:
         if at < history.whole_from and not failed(output)
     ]
     notes = list(_skills(agent, [output for _, output in gone]))
-    # Turns that have ended are in the work record.
+    # Only this turn's edits are listed. Those of earlier turns are in the work record.
     edits = (out for at, out in gone if history.task < at < history.first)
     paths = [str(argument(out.call, "path")) for out in edits if out.call.name in WRITERS]
     if paths:
@@ -45,7 +45,7 @@ def restate(agent: Agent) -> None:
 
 
 def _skills(agent: Agent, gone: list[Output]) -> Iterator[str]:
-    """The newest first, while they fit. The others are named."""
+    """Yield a note with each skill's text, newest first, while they fit. Name the others."""
     reads = (output for output in gone if output.call.name == "memory_read")
     texts = {str(name): each.body for each in reads if (name := argument(each.call, "name"))}
     if not texts:

@@ -28,7 +28,7 @@ class MemoryCommands:
         if arguments.strip():
             return library.read(library.require(*split_reference(arguments)))
         system = self._prompt
-        # A running turn keeps the prompt that it has.
+        # A running turn keeps the prompt that it started with.
         prompt = system.latest if self._runtime.turns.id and system.latest else system.upcoming()
         rows = (row(library, each, _state(each, library, prompt)) for each in library.memories)
         return "\n".join(
@@ -88,6 +88,6 @@ def _state(memory: Memory, library: Library, prompt: Prompt) -> str:
         return "changed: /reload"
     if memory in prompt.loaded:
         return "in the prompt"
-    # A short prompt has no index, and comes with no tool to read with.
+    # The short prompt for weak models has no index, and no tool to read memories with.
     otherwise = "on demand" if prompt.index_sizes else "not loaded"
     return next((note.state for note in prompt.notes if note.memory == memory), otherwise)

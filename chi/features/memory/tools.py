@@ -127,9 +127,9 @@ def _read(
     max_chars: int,
     was_named: Callable[[str], bool],
 ) -> tuple[list[str], list[str], list[str]]:
-    """The texts, the errors, and the names of the memories that were read."""
+    """Return the texts, the errors, and the names of the memories that were read."""
     parts, errors, used, missing = [], [], [], []
-    # A file that a person named may have a comma in it.
+    # Try the whole text first, since a file that a person named may have a comma in it.
     wanted = [names] if library.lookup(names) else listed([names])
     for name in dict.fromkeys(map(checked_name, wanted or [INDEX])):
         if name == INDEX:

@@ -1,4 +1,4 @@
-"""chi's tool calls under the names that Claude Code's hook scripts expect, and back."""
+"""Translating chi's tool calls to and from the names that Claude Code's hook scripts expect."""
 
 from __future__ import annotations
 

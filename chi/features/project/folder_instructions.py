@@ -28,7 +28,7 @@ class FolderInstructions:
     async def add_instructions(self, point: BeforeResult) -> None:
         runtime = self._runtime
         is_unwanted = runtime.config.flag("skip_agent_md") or runtime.session.record.system
-        # A model that makes no calls is sent no results either.
+        # When chi makes the calls for a weak model, the model isn't sent their results.
         if is_unwanted or self._agent.tools.host_leads:
             return
         for folder in dict.fromkeys(self._folders(point)):
@@ -38,10 +38,10 @@ class FolderInstructions:
                     point.notes.append(note)
 
     def _folders(self, point: BeforeResult) -> Iterator[Path]:
-        """Those that the call names, other than the session's own."""
+        """Yield the folders that a call names, other than the session's own."""
         try:
             tool, call = self._agent.tools.resolve(point.call)
-        except ToolError:  # A tool may cease to be offered by its own call.
+        except ToolError:  # The call may have removed its own tool from those on offer.
             return
         assert not isinstance(call.arguments, str)
         targets, cwd = tool.targets(call.arguments, self._runtime.cwd), str(self._runtime.cwd)
@@ -54,7 +54,7 @@ class FolderInstructions:
                 yield Path(folder)
 
     def _note(self, file: Instructions) -> str:
-        """Empty while the model is still sent it. A compaction or an undo may take it away."""
+        """Return the instructions, or "" if the model still has them in its window."""
         heading = f"[From chi, not part of the result] {file.heading}"
         if any(heading in message.text for message in self._agent.window.view.messages()):
             return ""

@@ -1,4 +1,4 @@
-"""The formatters of `format:`, whose change becomes part of the edit that they follow."""
+"""Running the formatters of `format:`. Their changes become part of the edit that they follow."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from chi.engine.tool import ToolContext, ToolResult
 from chi.features.project.running import Finished, run_configured
 from chi.project.places import project_top
 from chi.runtime import Runtime
-from chi.tools.files.editing import Plan, writable_content
+from chi.tools.files.editing import PlannedEdit, writable_content
 from chi.tools.files.seen import Sighting, content_digest
 from chi.workspace.diffs import file_diff, is_whole
 
@@ -34,7 +34,7 @@ class _Formatter(NamedTuple):
         return await run_configured(runtime, line, from_project=self.from_project, seconds=_SECONDS)
 
 
-def _formatter_for(runtime: Runtime, plan: Plan) -> _Formatter | None:
+def _formatter_for(runtime: Runtime, plan: PlannedEdit) -> _Formatter | None:
     top = project_top(runtime.cwd).resolve()
     if plan.after == plan.before or not plan.path.is_relative_to(top):
         return None
@@ -45,11 +45,11 @@ def _formatter_for(runtime: Runtime, plan: Plan) -> _Formatter | None:
     return _Formatter(command, from_project=False) if command else None
 
 
-async def formatted_diff(runtime: Runtime, plan: Plan) -> str:
-    """For an approval, while the file is still as it was. Empty if nothing formats it."""
+async def formatted_diff(runtime: Runtime, plan: PlannedEdit) -> str:
+    """Preview an edit with its formatting, for an approval. Return "" if nothing formats it."""
     if not (formatter := _formatter_for(runtime, plan)):
         return ""
-    # Formatters find their settings from a file's place, so the copy lies as near as it can.
+    # Formatters find their settings from a file's location, so put the copy as near as possible.
     folder = next(filter(os.path.isdir, plan.path.parents))
     with suppress(OSError), TemporaryDirectory(dir=folder, prefix="chi-preview-") as temp:
         copy = Path(temp, plan.path.name)
@@ -60,8 +60,8 @@ async def formatted_diff(runtime: Runtime, plan: Plan) -> str:
     return ""
 
 
-async def format_edited(ctx: ToolContext, plan: Plan, result: ToolResult) -> ToolResult:
-    """`result` is that of the edit, which stands whatever the formatter does."""
+async def format_edited(ctx: ToolContext, plan: PlannedEdit, result: ToolResult) -> ToolResult:
+    """Format an edited file, and update the edit's `result`. The edit stays even if that fails."""
     runtime = ctx.runtime
     if not (formatter := _formatter_for(runtime, plan)):
         return result
@@ -76,7 +76,7 @@ async def format_edited(ctx: ToolContext, plan: Plan, result: ToolResult) -> Too
 
 
 def _command_for(relative: Path, formatters: object) -> str | None:
-    """The first whose glob fits the file's name or, if it has a slash, its path."""
+    """Return the first formatter whose glob matches the file's name or, with a slash, its path."""
     for pattern, command in formatters.items() if isinstance(formatters, dict) else ():
         for glob in _without_braces(str(pattern)):
             subject = str(relative) if "/" in glob else relative.name
@@ -87,7 +87,7 @@ def _command_for(relative: Path, formatters: object) -> str | None:
 
 
 def _without_braces(glob: str) -> list[str]:
-    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    """Expand braces: `*.{js,ts}` gives `*.js` and `*.ts`."""
     start, _, rest = glob.partition("{")
     choices, closed, end = rest.partition("}")
     return [start + choice + end for choice in choices.split(",")] if closed else [glob]
@@ -95,14 +95,15 @@ def _without_braces(glob: str) -> list[str]:
 
 def _content_after_formatter(path: Path, name: str) -> bytes | None:
     try:
-        # A link in the file's place could lead to what the model may not read.
+        # Don't follow a link put in the file's place, which could lead to what the model may not
+        # read.
         return writable_content(path, name) if path.resolve() == path else None
     except ToolError:
         return None
 
 
 def _with_formatted_text(
-    ctx: ToolContext, plan: Plan, result: ToolResult, command: str
+    ctx: ToolContext, plan: PlannedEdit, result: ToolResult, command: str
 ) -> ToolResult:
     formatted = _content_after_formatter(plan.path, plan.name)
     if formatted == plan.after:

@@ -19,7 +19,7 @@ from chi.runtime import Runtime
 
 _VETO_CODE = 2
 _TEXT_CHARS = 10_000
-# At these, what a hook prints on success is for the model.
+# At these events, what a hook prints on success is given to the model.
 _TELLING_EVENTS = ("UserPromptSubmit", "SessionStart", "PostToolUse", "PostToolUseFailure")
 
 
@@ -28,7 +28,7 @@ class HookAnswers:
     vetoes: list[str] = field(default_factory=list)
     # Reasons to ask the user about a call.
     questions: list[str] = field(default_factory=list)
-    # For the model.
+    # Texts to give to the model.
     context: list[str] = field(default_factory=list)
     updated_input: dict[str, Any] | None = None
     # Why the turn must end now, if it must.
@@ -38,7 +38,7 @@ class HookAnswers:
 async def run_hooks(
     runtime: Runtime, hooks: list[tuple[ShellHook, bool]], fields: Mapping[str, Any]
 ) -> HookAnswers:
-    """In order. Each hook comes with whether it is the project's."""
+    """Run hooks in order. Each comes with a flag that says whether it is the project's."""
     answers, sidecar = HookAnswers(), runtime.session.sidecar
     for hook, from_project in hooks:
         name = f"the {hook.event} hook `{one_line(hook.command, 80)}`"

@@ -1,4 +1,4 @@
-"""Sessions side by side: a worktree's merging and removal, and word of a shared tree."""
+"""Sessions that work side by side: merging and removing worktrees, and warning of a shared tree."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def worktree_of(folder: Path) -> Worktree | None:
-    """Loads nothing for a folder that is in none."""
+    """Return the worktree that holds `folder`, without loading that module if there is none."""
     if ".chi" not in folder.parts:
         return None
     from chi.workspace.worktrees import Worktree
@@ -42,34 +42,35 @@ class ParallelWork:
         self._runtime, self._tools = agent.runtime, agent.tools
         self._worktree = worktree_of(agent.runtime.cwd)
         self._last_advice: str | None = None
-        # The sessions that this one has been told of, and what the model has yet to hear.
+        # The other sessions that this one has warned of, and the news that the model has yet to
+        # get.
         self._known: set[str] = set()
         self._untold = ""
 
     @property
     def _editors(self) -> Path:
-        """Holds an empty file for each session that has changed something in this work tree."""
+        """A folder with an empty file for each session that has changed this work tree."""
         return paths.state_dir() / "editors" / paths.tasks_dir(self._runtime.cwd).name
 
     @on(BeforeChange)
     async def look_for_other_editors(self, point: BeforeChange) -> None:
         session = self._runtime.session
-        with suppress(OSError, ChiError):  # The change matters more than the notice.
+        with suppress(OSError, ChiError):  # A failure to warn must not stop the change.
             if not os.path.exists(marker := self._editors / session.id):
                 make_dir(marker.parent)
                 marker.touch()
             for name in set(names_in(marker.parent)) - {session.id, *self._known}:
                 if is_valid_id(name) and Sidecar(name).owner():
-                    self._meet(Sidecar(name))
+                    self._warn_of_other_editor(Sidecar(name))
                 else:
                     (marker.parent / name).unlink(missing_ok=True)
 
-    def _meet(self, other: Sidecar) -> None:
+    def _warn_of_other_editor(self, other: Sidecar) -> None:
         from chi.sessions import store
 
         self._known.add(other.id)
         ours, theirs = self._runtime.session.record, store.load(other)
-        # A parent and its delegate know of each other.
+        # A parent and its delegate already know of each other.
         if (ours.is_delegate and ours.parent_id == other.id) or (
             theirs.is_delegate and theirs.parent_id == ours.id
         ):
@@ -105,7 +106,7 @@ class ParallelWork:
             (self._editors / self._runtime.session.id).unlink()
             self._editors.rmdir()
         if self._worktree and point.reason in ("idle", "exit", "stopped"):
-            with suppress(ChiError):  # Whatever git objects to, the worktree stays.
+            with suppress(ChiError):  # If git objects, the worktree is simply kept.
                 await in_thread(self._remove_worktree)
 
     def _remove_worktree(self) -> None:

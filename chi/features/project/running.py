@@ -29,7 +29,7 @@ _INTERPRETERS = r"(ba|z)?sh|python[\d.]*|node|ruby|perl"
 
 
 class Finished(NamedTuple):
-    # None if it could not start, or ran out of time.
+    # The code is None if the command could not start, or ran out of time.
     code: int | None
     stdout: str
     stderr: str
@@ -38,7 +38,7 @@ class Finished(NamedTuple):
 async def run_configured(
     runtime: Runtime, line: str, *, from_project: bool, seconds: float, stdin: str = ""
 ) -> Finished:
-    """At the top of the project."""
+    """Run a configured command in the project's top folder."""
     top = project_top(runtime.cwd)
     if from_project and without_escape(line) is not None:
         return Finished(None, "", f"only your own config.yml may use {ESCAPE}")
@@ -72,9 +72,9 @@ async def run_configured(
 
 
 def _is_users_script(line: str, top: Path) -> bool:
-    """Whether the line only runs a script that lies outside the project, and is no program on PATH.
+    """Whether the line only runs a script that is outside the project and not on PATH.
 
-    Programs such as make and npm run the project's code.
+    A program on PATH doesn't count, since make, npm and their like run the project's code.
     """
     if re.search(r"[;&|`\n]|[$<>]\(", line) or not (words := shell_words(line)):
         return False

@@ -1,4 +1,4 @@
-"""Hooks that are shell commands: where in a turn each event falls, and what its answers do."""
+"""Shell hooks: when in a turn each event fires, and what the hooks' answers do."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ from chi.sessions.notes import turn_note
 if TYPE_CHECKING:
     from chi.features.project.hook_runs import HookAnswers
 
-# A Stop hook that is never content must not use up the turn's steps.
+# A Stop hook that is never satisfied must not use up the turn's steps.
 _MOST_STOP_VETOES = 8
 
 
 class ShellHooks:
-    """A session with no hooks loads nothing beyond this module."""
+    """Runs shell hooks. A session with none loads nothing beyond this module."""
 
     def __init__(self, agent: Agent) -> None:
         self._runtime, self._tools = agent.runtime, agent.tools
-        # SessionStart's `source`, until that event has run.
+        # The `source` to pass to SessionStart, or "" once that event has run.
         self._start = "resume" if agent.runtime.session.record.has_had_turn else "startup"
         self._stop_vetoes = 0
-        # What PreToolUse hooks said for the model, by call.
+        # What PreToolUse hooks said for the model, by call id.
         self._context: dict[str, list[str]] = {}
         agent.runtime.bus.subscribe(self._hear)
 
@@ -47,7 +47,7 @@ class ShellHooks:
         return bool(config.raw("hooks") or config.project.get("hooks"))
 
     async def _run(self, event: str, *names: str, **fields: Any) -> HookAnswers:
-        """`names` are what a hook's matcher is held against; with none, it doesn't count."""
+        """Run an event's hooks whose matcher fits one of `names`, or all if none is given."""
         from chi.config.shell_hooks import shell_hooks
         from chi.features.project.hook_runs import run_hooks
 
@@ -88,7 +88,8 @@ class ShellHooks:
         if context:
             self._runtime.session.append(turn_note("\n".join(["a hook says:", *context])))
 
-    @on(BeforeToolCall, priority=500)  # After plugins, so that it judges the call that will run.
+    # This runs after the plugins, so that it judges the call that will really run.
+    @on(BeforeToolCall, priority=500)
     async def before_call(self, point: BeforeToolCall) -> None:
         if not self._any:
             return
@@ -118,7 +119,7 @@ class ShellHooks:
         said = [*self._context.pop(point.call.id, ()), *answers.vetoes, *answers.context]
         point.notes += [f"[A hook says]\n{text}" for text in said]
 
-    @on(ReviewReply, priority=250)  # Once the check has passed.
+    @on(ReviewReply, priority=250)  # This runs once the check has passed.
     async def before_answer(self, point: ReviewReply) -> Verdict | None:
         if not self._any:
             return None
@@ -136,7 +137,7 @@ class ShellHooks:
         self._runtime.bus.emit(Notice(f"↻ a Stop hook sent the model back to work: {why}"))
         return AskAgain.saying(f"a hook says that you are not done: {why}")
 
-    @on(WorkerLeaving, priority=0)  # While the sandbox is still there.
+    @on(WorkerLeaving, priority=0)  # This runs first, while the sandbox is still there.
     async def leaving(self, point: WorkerLeaving) -> None:
         if self._any and not self._start:
             await self._run("SessionEnd", reason=point.reason)

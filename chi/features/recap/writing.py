@@ -24,12 +24,12 @@ from chi.window.entries import Step
 from chi.window.summarising import SummaryRequest, ask_about
 
 _REPLY_TOKENS = 300
-# Little enough for a local model to read within `recap.timeout`.
+# This is little enough for a local model to read within `recap.timeout`.
 _RECORD_TOKENS = 3000
 
 
 async def recap(agent: Agent) -> str:
-    """The saved recap if nothing has been said since; else a new one."""
+    """Return the saved recap if nothing has been said since, or else write a new one."""
     runtime, window = agent.runtime, agent.window
     path = runtime.session.sidecar.path / "recap.json"
     history = window.contents.history()

@@ -13,9 +13,9 @@ from chi.core.files import read_json_object, to_json, write_atomic
 from chi.core.stamps import epoch
 from chi.sessions.sidecar import Sidecar
 
-Row = dict[str, Any]
+StatsRecord = dict[str, Any]
 
-# Each total in `tokens`, and the key of a turn record that it adds up.
+# For each total in `tokens`, the key of a turn record that it adds up.
 _TOKEN_SUMS = {
     "prompt_sum": "prompt_tokens_sum",
     "completion_sum": "completion_tokens",
@@ -28,7 +28,7 @@ _TOKEN_SUMS = {
     "decode_tokens_sum": "decode_tokens",
 }
 _SUMMED = (*_TOKEN_SUMS.values(), "iterations", "gen_ms", "retries", "cuts", "capped")
-# What is known of the session as a whole, rather than added up.
+# Facts about the session as a whole, which are stored rather than added up.
 _FACTS = (
     "context",
     "memory_index",
@@ -40,7 +40,7 @@ _FACTS = (
 
 
 def number(row: Mapping[str, Any], key: str) -> Any:
-    """A missing or damaged field counts as 0."""
+    """Read a number from a record. A missing or damaged field counts as 0."""
     value = row.get(key)
     return value if type(value) is int or (type(value) is float and math.isfinite(value)) else 0
 
@@ -53,9 +53,9 @@ class Analytics:
     def __init__(self, sidecar: Sidecar) -> None:
         self._id, self._path = sidecar.id, sidecar.path / "analytics.json"
         self._saved = saved = read_json_object(self._path)
-        self.facts: Row = {key: saved.get(key) for key in _FACTS}
+        self.facts: StatsRecord = {key: saved.get(key) for key in _FACTS}
         # Model calls between turns, such as recaps, with the keys of a turn record.
-        self.side_calls: Row = (
+        self.side_calls: StatsRecord = (
             saved["side_calls"] if isinstance(saved.get("side_calls"), dict) else {}
         )
         self._started_at = saved.get("started_at")
@@ -63,7 +63,7 @@ class Analytics:
         self._sums: defaultdict[str, Any] = defaultdict(int)
         self._by_tool: Counter[str] = Counter()
         self._token_sources: set[str] = set()
-        self._last_timed: Row = {}
+        self._last_timed: StatsRecord = {}
         # Records are encoded once, so that a save costs little however many there are.
         self._turns: list[bytes] = []
         self._tools: list[bytes] = []
@@ -73,7 +73,7 @@ class Analytics:
                 if isinstance(row, dict):
                     add(row)
 
-    def add_turn(self, row: Row) -> None:
+    def add_turn(self, row: StatsRecord) -> None:
         self._turns.append(_line(row))
         for key in _SUMMED:
             self._sums[key] += number(row, key)
@@ -85,13 +85,13 @@ class Analytics:
         self._started_at = self._started_at or row.get("started_at")
         self._active_at = row.get("completed_at") or self._active_at
 
-    def add_tool(self, row: Row) -> None:
+    def add_tool(self, row: StatsRecord) -> None:
         self._tools.append(_line(row))
         self._by_tool[str(row.get("tool"))] += 1
         self._sums["tool_errors"] += row.get("status") in ("error", "blocked")
 
-    def totals(self, active: Row | None = None) -> Row:
-        """All but the records. `active` is the running turn's record so far."""
+    def totals(self, active: StatsRecord | None = None) -> StatsRecord:
+        """Return everything but the records. `active` is the running turn's record so far."""
         unfinished = (self.side_calls, active or {})
         sums = {
             key: self._sums[key] + sum(number(row, key) for row in unfinished) for key in _SUMMED
@@ -127,13 +127,13 @@ class Analytics:
         }
 
     def save(self) -> None:
-        """Figures are not worth failing a turn for, or waiting on the disk."""
+        """Save without syncing, and ignore failures: statistics must not slow or fail a turn."""
         with suppress(StorageError):
             write_atomic(self._path, self.render(), sync=False)
 
     def render(self) -> Iterator[bytes]:
-        """The file. A record takes one line."""
-        idle: Row = {"active_turn": None, "active_tools": []}
+        """Yield the file's bytes, with each record on one line."""
+        idle: StatsRecord = {"active_turn": None, "active_tools": []}
         ours = self.totals() | idle
         unknown = {key: value for key, value in self._saved.items() if key not in ours}
         yield to_json(ours | unknown, indent=2).removesuffix("\n}").encode()
@@ -142,5 +142,5 @@ class Analytics:
         yield b"\n}\n"
 
 
-def _line(row: Row) -> bytes:
+def _line(row: StatsRecord) -> bytes:
     return b"\n    " + to_json(row).encode()

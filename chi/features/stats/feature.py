@@ -12,10 +12,10 @@ from chi.core.stamps import now
 from chi.core.text import estimate_tokens
 from chi.engine.agent import Agent
 from chi.engine.commands import command
-from chi.features.stats.analytics import Analytics, Row, number, per_second
+from chi.features.stats.analytics import Analytics, StatsRecord, number, per_second
 from chi.window.strategy import current_settings
 
-# Fewer are the tail of the last prompt, which a server often reads again.
+# Fewer tokens than this are just the end of the last prompt, which a server often reads again.
 _LEAST_REPREFILL = 128
 _COUNTERS = (
     *("generations", "prompt_tokens", "prompt_tokens_max", "prompt_tokens_sum"),
@@ -37,8 +37,8 @@ _USAGE_SUMS = {
 class Stats:
     def __init__(self, agent: Agent) -> None:
         self._runtime, self._window, self._prompt = agent.runtime, agent.window, agent.prompt
-        self._turn: Row | None = None
-        self._running_tools: dict[str, Row] = {}
+        self._turn: StatsRecord | None = None
+        self._running_tools: dict[str, StatsRecord] = {}
         self._step = self._calls_in_step = self._last_prompt = 0
         self._first_delta_at: float | None = None
         self._streamed_chars = 0
@@ -60,8 +60,8 @@ class Stats:
 
         return cost_text(self.totals())
 
-    def totals(self) -> Row:
-        """The running turn included."""
+    def totals(self) -> StatsRecord:
+        """Return the session's totals, including the running turn."""
         self._note_facts()
         return self._analytics.totals(self._turn)
 
@@ -91,9 +91,9 @@ class Stats:
             case events.TurnEnded() if self._turn:
                 self._finish_turn(self._turn, event)
             case events.StatusChanged(values={"context_used": _}) if not self._turn:
-                self.save()  # After /compact.
+                self.save()  # `/compact` has changed how full the window is.
 
-    def _row(self) -> Row:
+    def _row(self) -> StatsRecord:
         return self._turn or self._analytics.side_calls
 
     def _count_generation(self, event: events.GenerationFinished) -> None:
@@ -121,7 +121,7 @@ class Stats:
         elif self._turn is None:
             self.save()
 
-    def _count_step(self, row: Row, event: events.GenerationFinished) -> None:
+    def _count_step(self, row: StatsRecord, event: events.GenerationFinished) -> None:
         prompt = event.usage.get("prompt_tokens") or 0
         _add(row, "iterations", 1)
         _add(row, "capped", int(event.finish == "length"))
@@ -137,7 +137,7 @@ class Stats:
             asked = self._runtime.models.ref.id
             self._analytics.facts |= {"served_model": served, "served_model_for": asked}
 
-    def _time_step(self, row: Row, usage: Mapping[str, Any], completion: int) -> None:
+    def _time_step(self, row: StatsRecord, usage: Mapping[str, Any], completion: int) -> None:
         milliseconds, source = usage.get("decode_ms"), "server"
         if not milliseconds and self._first_delta_at:
             milliseconds, source = (time.monotonic() - self._first_delta_at) * 1000, "estimate"
@@ -149,7 +149,7 @@ class Stats:
             row["prefill_tps"] = round(usage.get("prefill_tps") or 0, 1) or None
             self._runtime.bus.set_status(tokens_per_second=row["decode_tps"])
 
-    def _tool_row(self, name: str) -> Row:
+    def _tool_row(self, name: str) -> StatsRecord:
         self._calls_in_step += 1
         turn_id = self._turn["id"] if self._turn else None
         return {
@@ -161,13 +161,13 @@ class Stats:
             "started_at": now(),
         }
 
-    def _finish_tool(self, row: Row, status: str, seconds: float) -> None:
+    def _finish_tool(self, row: StatsRecord, status: str, seconds: float) -> None:
         ending = {"status": status, "completed_at": now(), "duration_ms": round(seconds * 1000)}
         self._analytics.add_tool(row | ending)
         _add(self._row(), "tool_calls", 1)
         _add(self._row(), "tool_errors", int(status in ("error", "blocked")))
 
-    def _finish_turn(self, row: Row, event: events.TurnEnded) -> None:
+    def _finish_turn(self, row: StatsRecord, event: events.TurnEnded) -> None:
         while self._running_tools:
             self._finish_tool(self._running_tools.popitem()[1], "stopped", 0)
         status = event.status if event.status in ("failed", "canceled") else "completed"
@@ -204,5 +204,5 @@ class Stats:
         self._analytics.save()
 
 
-def _add(row: Row, key: str, amount: float) -> None:
+def _add(row: StatsRecord, key: str, amount: float) -> None:
     row[key] = number(row, key) + amount

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from chi.core.text import thousands
-from chi.features.stats.analytics import Row, number
+from chi.features.stats.analytics import StatsRecord, number
 
 _LABEL_WIDTH = 18
 _TOKEN_SOURCES = {
@@ -21,11 +21,11 @@ _TOKEN_PARTS = {
 }
 
 
-def stats_text(totals: Row, llm_context: str | None) -> str:
+def stats_text(totals: StatsRecord, llm_context: str | None) -> str:
     return _aligned(_rows(totals, llm_context))
 
 
-def cost_text(totals: Row) -> str:
+def cost_text(totals: StatsRecord) -> str:
     rows = dict(_rows(totals, None))
     rows["cost"] = rows["cost"] or "none reported by the model's server"
     rows["model time"] = f"{totals['gen_latency_ms'] / 1000:.1f}s"
@@ -37,7 +37,7 @@ def _aligned(rows: Iterator[tuple[str, object]]) -> str:
     return "\n".join(f"{label + ':':<{_LABEL_WIDTH}}{value}" for label, value in rows if value)
 
 
-def _rows(totals: Row, llm_context: str | None) -> Iterator[tuple[str, object]]:
+def _rows(totals: StatsRecord, llm_context: str | None) -> Iterator[tuple[str, object]]:
     tokens, context = totals["tokens"], _block(totals["context"])
     used, window = number(context, "used_tokens"), number(context, "window_tokens")
     cost = tokens["cost_sum"]
@@ -72,7 +72,7 @@ def _block(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _tokens(tokens: Row) -> str:
+def _tokens(tokens: StatsRecord) -> str:
     prompt, cached = tokens["prompt_sum"], tokens["cached_sum"]
     source = _TOKEN_SOURCES.get(tokens["source"], "n/a")
     parts = [f"{prompt}/{tokens['completion_sum']} (all requests, {source})"]
@@ -82,7 +82,7 @@ def _tokens(tokens: Row) -> str:
     return ", ".join(parts)
 
 
-def _speed(tokens: Row) -> str:
+def _speed(tokens: StatsRecord) -> str:
     if not tokens["last_decode_tps"]:
         return ""
     source = "server" if tokens["tps_source"] == "server" else "estimate"

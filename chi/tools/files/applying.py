@@ -1,4 +1,4 @@
-"""Carrying out a plan of `write` or `edit`, on content that the model or an approver has seen."""
+"""Applying a `write` or an `edit`, but only to content that the model or an approver has seen."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from chi.core.files import locked
 from chi.core.threads import in_thread
 from chi.engine.tool import ToolResult
 from chi.memory.changes import file_written
-from chi.tools.files.editing import Plan, writable_content
+from chi.tools.files.editing import PlannedEdit, writable_content
 from chi.tools.files.seen import Sighting, content_digest, last_sighting
 from chi.workspace.diffs import is_whole
 from chi.workspace.disk import replace_file
@@ -32,14 +32,14 @@ class NotSeenError(ToolError):
 
     def __init__(self, problem: str, to_read: dict[str, Any]) -> None:
         super().__init__(problem)
-        # The arguments of the `read` call that would show it.
+        # The arguments of the `read` call that would show that text.
         self.to_read = to_read
 
 
 async def apply_plan(
-    runtime: Runtime, prepare: Callable[[], tuple[Plan, str]], approved_diff: str | None
+    runtime: Runtime, prepare: Callable[[], tuple[PlannedEdit, str]], approved_diff: str | None
 ) -> ToolResult:
-    """`prepare` gives the plan and a warning. `approved_diff` is what an approver was shown.
+    """Apply a change. `prepare` returns it and a warning; an approver saw `approved_diff`.
 
     Sessions that share a file, as delegates do, take turns, so that neither's edit is lost.
     """
@@ -61,8 +61,8 @@ async def apply_plan(
     return ToolResult(text, diff=plan.diff or None, seen=_known_after(plan, known).of(plan.path))
 
 
-def _check_seen(runtime: Runtime, plan: Plan, *, approved: bool) -> Sighting:
-    """Returns what the model knows of the file as it is now."""
+def _check_seen(runtime: Runtime, plan: PlannedEdit, *, approved: bool) -> Sighting:
+    """Refuse a change to unseen text. Return what the model knows of the file as it is now."""
     if not plan.before:
         return Sighting("", whole=True)
     document = Document.parse(plan.before)
@@ -93,14 +93,14 @@ def _check_seen(runtime: Runtime, plan: Plan, *, approved: bool) -> Sighting:
     return known
 
 
-def _known_after(plan: Plan, known: Sighting) -> Sighting:
+def _known_after(plan: PlannedEdit, known: Sighting) -> Sighting:
     digest, count = content_digest(plan.after), _line_count(plan.after)
     if plan.replaces_all:
         return Sighting(digest, [(1, count)], whole=True, own_change=True)
     lines, count_before = known.lines, _line_count(plan.before or b"")
     whole = known.whole or known.has_lines(1, count_before)
     if count != count_before:
-        # The numbers that the model knows are still right only above the change.
+        # The line numbers that the model knows are still right only above the change.
         above = plan.first_line - 1
         lines = [(first, min(last, above)) for first, last in lines if first <= above]
     return Sighting(digest, sorted({(first, last) for first, last in lines}), whole, True)
@@ -111,7 +111,7 @@ def _line_count(data: bytes) -> int:
     return max(len(split_lines(document.text)) if document else 0, 1)
 
 
-def _write(plan: Plan) -> None:
+def _write(plan: PlannedEdit) -> None:
     if plan.after != plan.before:
         try:
             replace_file(plan.path, plan.after)

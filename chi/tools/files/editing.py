@@ -1,4 +1,4 @@
-"""What a call of `write` or `edit` would do: a plan, which an approval can show."""
+"""Working out what a `write` or an `edit` would do, so that an approval can show it first."""
 
 from __future__ import annotations
 
@@ -22,21 +22,21 @@ _QUOTED_LINES, _QUOTED_LINE_CHARS = 4, 160
 _LINE_NUMBER = re.compile(r"(?m)^\d+\t")
 
 
-class Plan(NamedTuple):
+class PlannedEdit(NamedTuple):
     path: Path
     # The path as the model wrote it.
     name: str
-    # None for a file that doesn't exist yet.
+    # This is None for a file that doesn't exist yet.
     before: bytes | None
     after: bytes
     report: str
     # The first line that may differ.
     first_line: int = 1
-    # It is a `write`, which keeps nothing of the file.
+    # True for a `write`, which keeps nothing of the old file.
     replaces_all: bool = False
     # The lines that the call chose by their numbers, without quoting them in full.
     by_number: LineRange | None = None
-    # Those lines' old text, for the result.
+    # The old text of those lines, to show in the result.
     replaced: str = ""
 
     @property
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
         return file_diff(self.name, self.before, self.after)
 
 
-def plan_write(cwd: Path, path: str, content: str) -> Plan:
+def plan_write(cwd: Path, path: str, content: str) -> PlannedEdit:
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder; give a file's path")
     file = locate(cwd, path)
@@ -54,7 +54,7 @@ def plan_write(cwd: Path, path: str, content: str) -> Plan:
         raise ToolError("nothing was changed: leave out the line numbers that read shows")
     after = document.replaced(0, len(document.text), content) if document else content.encode()
     report = f"Written {len(after)} bytes to {path}"
-    return Plan(file, path, before, after, report, replaces_all=True)
+    return PlannedEdit(file, path, before, after, report, replaces_all=True)
 
 
 def plan_edit(
@@ -65,8 +65,8 @@ def plan_edit(
     start_line: int | None = None,
     end_line: int | None = None,
     replace_all: bool = False,
-) -> Plan:
-    """Given both `old_text` and lines, the lines choose among several matches."""
+) -> PlannedEdit:
+    """Plan an edit. If both `old_text` and lines are given, the lines choose among its matches."""
     file = locate(cwd, path)
     before = writable_content(file, path)
     if before is None:
@@ -75,7 +75,7 @@ def plan_edit(
         raise ToolError(f"{path} is a binary file, and can't be edited as text")
     if not old_text and start_line is None:
         raise ToolError("give old_text, or start_line and end_line, to say what to replace")
-    unchanged = Plan(file, path, before, before, "")
+    unchanged = PlannedEdit(file, path, before, before, "")
     old, new = (old_text or "").replace("\r\n", "\n"), new_text.replace("\r\n", "\n")
     if is_notebook(file.name) and (notebook := Notebook.parse(document.text)):
         if not old:
@@ -89,8 +89,8 @@ def plan_edit(
 
 
 def _one_passage(
-    plan: Plan, document: Document, old: str, new: str, lines: tuple[int, int | None] | None
-) -> Plan:
+    plan: PlannedEdit, document: Document, old: str, new: str, lines: tuple[int, int | None] | None
+) -> PlannedEdit:
     text = document.text
     if old:
         start, stop = _unique_span(text, old, plan.name, lines)
@@ -118,8 +118,8 @@ def _one_passage(
 
 
 def _every_match(
-    plan: Plan, document: Document, old: str, new: str, lines: tuple[int, int | None] | None
-) -> Plan:
+    plan: PlannedEdit, document: Document, old: str, new: str, lines: tuple[int, int | None] | None
+) -> PlannedEdit:
     text = document.text
     span = _line_span(text, plan.name, *lines) if lines else (0, len(text))
     if not (count := text.count(old, *span)):
@@ -134,9 +134,9 @@ def _every_match(
 
 
 def _in_cells(
-    plan: Plan, document: Document, notebook: Notebook, old: str, new: str, replace_all: bool
-) -> Plan:
-    """`old` is matched against cells' sources, as `read` shows them, and not against the JSON."""
+    plan: PlannedEdit, document: Document, notebook: Notebook, old: str, new: str, replace_all: bool
+) -> PlannedEdit:
+    """Edit a notebook. `old` is matched against the cells as `read` shows them, not the JSON."""
     counts = [source.count(old) for source in notebook.sources]
     cells = ", ".join(str(number) for number, count in enumerate(counts, 1) if count)
     if not cells:
@@ -152,10 +152,11 @@ def _in_cells(
 
 
 def writable_content(file: Path, name: str) -> bytes | None:
-    """None if there is no such file yet."""
+    """Read a file that is about to be changed. Return None if it doesn't exist yet."""
     if (status := regular_file(file, name)) is None:
         return None
-    # Replacing a file needs no right to write to it, and root has that right whatever the mode.
+    # Check the mode too: renaming over a file needs no right to write to it, and root always has
+    # that.
     if not (os.access(file, os.W_OK) and stat.S_IMODE(status.st_mode) & 0o222):
         raise ToolError(f"{name} is read-only (permission denied)")
     if status.st_size > MAX_EDITED_BYTES:
@@ -231,7 +232,7 @@ def _missed(text: str, old: str, name: str) -> ToolError:
 
 
 def _matches(text: str, old: str, start: int, stop: int) -> list[int]:
-    """The first few offsets, from `start` up to `stop`, at which `old` begins."""
+    """Return the first few offsets, from `start` up to `stop`, at which `old` begins."""
     offsets: list[int] = []
     while len(offsets) <= _LISTED_MATCHES and 0 <= (found := text.find(old, start)) < stop:
         offsets.append(found)

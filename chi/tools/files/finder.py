@@ -1,6 +1,7 @@
-"""The program behind `grep` and `glob`. It takes a `Query` as JSON, and prints a line per finding.
+"""The program behind `grep` and `glob`. It takes a `Query` as JSON, and prints each finding.
 
-A pattern such as `(a+)+$` can keep `re` busy for ever, and only a process can be stopped in that.
+It is a process of its own so that it can be killed, since a pattern such as `(a+)+$` can keep `re`
+busy for ever.
 """
 
 from __future__ import annotations
@@ -28,19 +29,19 @@ _LISTING_SECONDS = 10
 _LINE_CHARS = 300
 _PIECE_CHARS = 1 << 24
 _FILES_PER_CALL = 1000
-# ripgrep and Python agree on plain ASCII, so a file with any other byte is left to Python.
+# ripgrep and Python agree only on plain ASCII, so a file with any other byte is left to Python.
 _NOT_PLAIN = r"(?-u:[^\t\n -~])"
-# What ripgrep would accept but understand differently.
+# Syntax that ripgrep accepts, but understands differently from Python.
 _OTHER_DIALECT = r"\\[<>A]|\\[bB]\{|\{(?!\d+(,\d*)?\})|\[.*\[|[*+?}]\+|\(\?[a-zA-Z]*[xa]"
 
 
 class Query(NamedTuple):
     # The session's folder.
     cwd: str
-    # A file or a folder, as findings are to spell it.
+    # The file or folder to search, spelled as the findings should spell it.
     start: str
     glob: str | None
-    # Without one, the files themselves are the findings.
+    # Without a regex, the findings are the files themselves.
     regex: str | None = None
     ignore_case: bool = False
     # How many lines to show on each side of a match.
@@ -51,15 +52,15 @@ class Finding(NamedTuple):
     path: str
     line: int = 0
     text: str = ""
-    # The line doesn't match, but is near one that does.
+    # True for a line that doesn't match, but is near one that does.
     is_context: bool = False
 
 
 class Coverage(NamedTuple):
-    """The program's last line: what the search left out."""
+    """What the search left out. The program prints it as its last line."""
 
     all_listed: bool
-    # Links, which are not followed.
+    # The links that were found, and not followed.
     links: list[str]
 
 
@@ -67,7 +68,7 @@ def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> I
     if regex is None:
         yield from map(Finding, paths)
         return
-    # A link may lead out of the folder that the guardrails were asked about.
+    # Skip links, which may lead out of the folder that the guardrails approved.
     files = (
         at for at in paths if os.path.isfile(at) and (at == query.start or not os.path.islink(at))
     )
@@ -78,7 +79,7 @@ def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> I
 
 
 def _files(query: Query) -> tuple[list[str], Coverage]:
-    """Those that the glob lets through."""
+    """List the files that match the glob."""
     if not os.path.isdir(query.start):
         return [query.start], Coverage(True, [])
     names, complete = list_files(Path(query.start), seconds=_LISTING_SECONDS, top=Path(query.cwd))
@@ -100,14 +101,14 @@ def _glob_filter(pattern: str, prefix: str) -> Callable[[str], bool]:
     if "/" not in pattern:
         flags |= glob.MATCHBASE
     wanted = pattern.removeprefix("!").removeprefix(prefix).removeprefix("./")
-    # Brackets may be part of a name, as in `app/[id]/page.tsx`, so both readings count.
+    # Brackets may be part of a name, as in `app/[id]/page.tsx`, so try both readings.
     with_plain_brackets = re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", wanted)
     matches = glob.compile([wanted, with_plain_brackets], flags=flags).match
     return lambda name: matches(name) != pattern.startswith("!")
 
 
 def _candidates(pattern: str, paths: list[str], ignore_case: bool = False) -> list[str]:
-    """ripgrep only rules files out, so the findings are the same without it."""
+    """Use ripgrep to rule out files quickly. The findings are the same without it."""
     if not shutil.which("rg") or re.search(_OTHER_DIALECT, pattern):
         return paths
     command = ["rg", "--no-config", "--files-with-matches", "--null", "--text", "--encoding=none"]
@@ -151,7 +152,7 @@ def _excerpt(line: str, at: int) -> str:
 
 def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
     try:
-        # `re` only warns of `[[:alpha:]]`, and then matches something else.
+        # Make warnings errors: `re` only warns of `[[:alpha:]]`, and then matches something else.
         with warnings.catch_warnings(action="error"):
             return re.compile(pattern, re.IGNORECASE if ignore_case else 0)
     except (re.error, Warning, OverflowError, RecursionError) as error:

@@ -41,7 +41,7 @@ def _squeezed(text: str) -> str:
 
 
 def _candidates(lines: list[str], wanted_lines: list[str]) -> list[int]:
-    """Where the passage may start. Each shared fragment votes, a rare one with more weight."""
+    """Guess where the passage starts. Each shared fragment votes, and a rare one counts more."""
     offsets = {
         fragment: offset
         for offset, line in enumerate(wanted_lines)
@@ -59,5 +59,5 @@ def _candidates(lines: list[str], wanted_lines: list[str]) -> list[int]:
 
 
 def _fragments(line: str) -> set[str]:
-    """Words in pieces of up to four letters, so that a misspelt one still counts for something."""
+    """Split words into pieces of up to four letters, so a misspelt word still partly matches."""
     return set(re.findall(r"\w{1,4}|[^\w\s]+", line[:_COMPARED_CHARS].lower()))

@@ -32,7 +32,7 @@ class Notebook:
             return None
 
     def shown(self, room: int) -> str:
-        """Outputs are left out if the sources would not fit in `room` characters beside them."""
+        """Render the notebook, without its outputs if all would not fit in `room` characters."""
         text = "".join(self._shown_cells(with_outputs=True))
         return text if len(text) <= room else "".join(self._shown_cells(with_outputs=False))
 
@@ -47,7 +47,7 @@ class Notebook:
                 yield from map(_shown_output, outputs)
 
     def with_sources(self, sources: list[str]) -> str:
-        """The notebook's JSON with these sources, laid out as it was."""
+        """Return the notebook's JSON with new sources, in its original layout."""
         for cell, old, new in zip(self._cells, self.sources, sources, strict=True):
             if new != old:
                 cell["source"] = new if isinstance(cell["source"], str) else split_lines(new)
@@ -58,7 +58,7 @@ class Notebook:
 
 
 def _joined(text: str | list[str]) -> str:
-    """A notebook stores text whole, or as a list of lines."""
+    """Join a text, which a notebook stores either whole or as a list of lines."""
     return "".join(text)
 
 

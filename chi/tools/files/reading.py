@@ -44,7 +44,7 @@ def past_the_end(name: str, start: int, lines: int) -> ToolError:
 
 
 class Reader:
-    """For one call of `read`."""
+    """Carries out one call of `read`."""
 
     def __init__(self, cwd: Path, name: str, config: Config, room: int, sidecar: Path) -> None:
         self._name, self._config, self._room, self._sidecar = name, config, room, sidecar
@@ -53,12 +53,15 @@ class Reader:
         if status is None:
             raise not_found(self._path, name)
         self._size = status.st_size
-        # What the result shows of the file. The digest is filled in at the end.
+        # Which part of the file the result shows. The digest is filled in at the end.
         self._shown = Sighting("")
 
     @property
     def is_quick(self) -> bool:
-        """Reading it takes less than starting a thread. Size 0 may be a kernel file that blocks."""
+        """Whether reading the file is faster than starting a thread.
+
+        A size of 0 doesn't count, as that may be a kernel file whose read blocks.
+        """
         return 0 < self._size <= _QUICK_BYTES and not is_document(self._path)
 
     def read(self, start: int | None, end: int | None) -> ToolResult:
@@ -87,7 +90,7 @@ class Reader:
         with io.TextIOWrapper(file, codec, keeping_invalid(codec), newline="\n") as text:
             if is_notebook(self._path.name):
                 if notebook := Notebook.parse(text.read()):
-                    # Line numbers take their share of the room.
+                    # Leave a quarter of the room for line numbers.
                     return self._rendition(notebook.shown(self._room * 3 // 4), start, end)
                 text.seek(0)
             return self._part(text, start, end)
@@ -99,7 +102,7 @@ class Reader:
         return self._lines(text, *line_range(start, end))
 
     def _rendition(self, text: str, start: int | None, end: int | None) -> ToolResult:
-        """Text that stands for the file, so that its line numbers are not the file's."""
+        """Show text that was converted from the file, whose line numbers aren't the file's."""
         self._size = len(text.encode(errors="replace"))
         result = self._part(io.StringIO(text, newline="\n"), start, end)
         self._shown = self._shown._replace(lines=())
@@ -145,7 +148,7 @@ class Reader:
     def _lines(self, file: IO[str], start: int, end: int | None) -> ToolResult:
         kept: list[str] = []
         chars = number = last = 0
-        # Counting what is left out of a huge file would mean reading all of it.
+        # Count only this far, since counting the rest of a huge file would mean reading all of it.
         counted = max(self._config.integer("read.hard_max_bytes"), self._room)
         for number, piece in _numbered(file):
             if chars > counted or (end is not None and number > end):
@@ -168,7 +171,7 @@ class Reader:
         return ToolResult(text or "(empty file)")
 
     def _cut(self, text: str, first_line: int, total_chars: int | str) -> ToolResult:
-        """Cut between lines, so that the model can go on from a known one."""
+        """Cut the text between lines, so that the model can go on from a known line."""
         shown = text[: max(self._room - _CUT_NOTE_CHARS, 1)]
         if lines := shown.count("\n"):
             shown = shown[: shown.rfind("\n")]
@@ -180,7 +183,7 @@ class Reader:
 
 
 def _numbered(file: IO[str]) -> Iterator[tuple[int, str]]:
-    """Lines with their numbers; a huge line comes in pieces."""
+    """Yield lines with their numbers. A huge line comes in several pieces."""
     number = 1
     while piece := file.readline(_PIECE_CHARS):
         yield number, piece

@@ -28,7 +28,7 @@ _MOST_SIGHTINGS, _LARGEST_SIGHTED = 10, 1 << 20
 
 
 async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], list[str]]:
-    """The findings, and why there may be others."""
+    """Run a search. Return its findings, and the reasons why there may be others."""
     words = [sys.executable, "-P", "-m", finder.__name__, json.dumps(query)]
     output, errors = bytearray(), bytearray()
     ended = await foreground.run(
@@ -64,7 +64,7 @@ def listed(found: Sequence[Finding], gaps: Sequence[str], room: int, cwd: Path) 
 
 
 def _row(finding: Finding) -> str:
-    """As grep prints it."""
+    """Format a finding as grep would print it."""
     if not finding.line:
         return finding.path
     separator = "-" if finding.is_context else ":"
@@ -72,7 +72,7 @@ def _row(finding: Finding) -> str:
 
 
 def _sightings(shown: Sequence[Finding], cwd: Path) -> dict[str, Any]:
-    """So that an edit may name a line that the search showed."""
+    """Record which lines the search showed, so that an edit may name them by number."""
     by_file: dict[str, list[Finding]] = {}
     for finding in shown:
         if finding.line:

@@ -19,13 +19,13 @@ LineRange = tuple[int, int]
 
 
 class Sighting(NamedTuple):
-    # Of the file's bytes.
+    # The digest of the file's bytes.
     digest: str
     # The lines that the model knows by their numbers.
     lines: Sequence[LineRange] = ()
-    # The model knows all of the text, though perhaps not by line number.
+    # True if the model knows all of the text, though perhaps not by line number.
     whole: bool = False
-    # The model's own change made this content, so earlier sightings add nothing.
+    # True if the model's own change produced this content, so that earlier sightings are void.
     own_change: bool = False
 
     def has_lines(self, first: int, last: int) -> bool:
@@ -35,7 +35,7 @@ class Sighting(NamedTuple):
         return first > last
 
     def of(self, path: Path) -> dict[str, Any]:
-        """As `ToolResult.seen` holds it."""
+        """Return the sighting in the form that `ToolResult.seen` holds."""
         return {str(path): self._asdict() | {"lines": [list(pair) for pair in self.lines]}}
 
 
@@ -67,12 +67,12 @@ def last_sighting(
 def _sightings(
     messages: Sequence[Message], path: Path, data: bytes, text: str | None
 ) -> Iterator[Sighting]:
-    """Newest first."""
-    # The model made this step's calls before it had any of their results.
+    """Yield the model's sightings of a file, newest first."""
+    # Results of the current step don't count: the model made its calls before it saw any of them.
     in_this_step = True
     for message in reversed(messages):
         in_this_step = in_this_step and message.role != MODEL
-        if marks.ABANDONED in message.chi:  # The model is no longer sent it.
+        if marks.ABANDONED in message.chi:  # The model is no longer sent this message.
             continue
         if sighting := _stored(message, path):
             if sighting.own_change or not in_this_step:

@@ -34,7 +34,7 @@ class _Language(NamedTuple):
 
 
 def parse_warning(path: Path, name: str, before: bytes | None, after: bytes) -> str:
-    """Empty unless `after` doesn't parse, and the file is new or parsed before."""
+    """Warn if a change breaks a file that parsed before, or makes a new one that doesn't parse."""
     if len(after) > _LARGEST_CHECKED or not (document := Document.parse(after)):
         return ""
     if not (language := _language(path, document.text)):
@@ -136,7 +136,7 @@ def _shell(text: str) -> _Fault | None:
 
 
 def _script(text: str, *, jsx: bool) -> _Fault | None:
-    """TypeScript's grammar also covers JavaScript."""
+    """Parse JavaScript or TypeScript, both with TypeScript's grammar."""
     import tree_sitter_typescript as grammars
     from tree_sitter import Language, Parser
 

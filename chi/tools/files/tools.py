@@ -1,4 +1,4 @@
-"""`read` as the model is offered it. The work loads on first use."""
+"""`read` as the model is offered it. Its implementation loads on first use."""
 
 from __future__ import annotations
 

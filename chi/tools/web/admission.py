@@ -16,7 +16,7 @@ class Admission:
         config, sidecar = runtime.config, runtime.session.sidecar
         is_open = sandbox_mode(config, sidecar) == "off" or config.flag("sandbox.network")
         is_careful = sidecar.read_only or approval_mode(runtime) != "auto"
-        # Where any command could reach a public host unasked, a question would protect nothing.
+        # If any command could reach a public host unasked, asking here would protect nothing.
         self._public_is_free = is_open and not is_careful
 
     async def admit(self, host: Host) -> Permits:
@@ -29,7 +29,8 @@ class Admission:
             return True
 
         if not self._public_is_free:
-            await self._require(host)  # Before the name is looked up, which could carry data too.
+            # Ask before the DNS lookup, since a name can carry data out too.
+            await self._require(host)
         return permits
 
     async def _require(self, host: Host) -> None:

@@ -24,7 +24,7 @@ from chi.core.version import VERSION
 from chi.workspace.hosts import Address, Host
 
 Permits = Callable[[Address], Awaitable[bool]]
-# Raises if the host is not allowed; else it says which addresses its name may lead to.
+# Raises an error if the host is not allowed. Otherwise returns a test for its addresses.
 Admit = Callable[[Host], Awaitable[Permits]]
 Resolver = Callable[[str], Sequence[str]]
 
@@ -40,7 +40,11 @@ def system_resolver(host: str) -> list[str]:
 
 
 async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> str:
-    """The page's text. Each hop is admitted, resolved and checked, then reached at that address."""
+    """Fetch a page's text.
+
+    The host of each redirect is approved, resolved and checked, and is then reached at the address
+    that was checked.
+    """
     shown, left = one_line(url, 200), float(TIMEOUT_SECONDS)
     try:
         target = httpx.URL(url.strip())
@@ -49,7 +53,8 @@ async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> 
                 raise ToolError(f"'{one_line(str(target), 200)}' is not an http:// or https:// URL")
             port = target.port or (443 if target.scheme == "https" else 80)
             host = Host.of(target.raw_host.decode(), port)
-            permits = await admit(host)  # The user may take their time.
+            # The user's time to answer doesn't count against the timeout.
+            permits = await admit(host)
             started = time.monotonic()
             async with asyncio.timeout(left):
                 outcome = await _get(target, await _addresses(target, resolve, permits))
@@ -75,12 +80,12 @@ async def _addresses(url: httpx.URL, resolve: Resolver, permits: Permits) -> lis
 
 
 async def _get(url: httpx.URL, addresses: Sequence[str]) -> str | httpx.URL:
-    """The text, or where a redirect points."""
+    """Make one request. Return the text, or the URL that a redirect points to."""
     proxy = proxy_for(str(url))
     headers = {"Host": url.netloc.decode(), "User-Agent": f"chi/{VERSION}"}
     extensions = {} if proxy else {"sni_hostname": url.raw_host.decode()}
     failure: Exception = OSError("it has no address")
-    # A transport, not a client: a client would follow the environment and parse redirects itself.
+    # Use a bare transport, as a client would read the environment and handle redirects itself.
     async with httpx.AsyncHTTPTransport(tls_context(), proxy=proxy) as transport:
         for host in [url.host] if proxy else addresses:
             request = httpx.Request(

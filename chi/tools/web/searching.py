@@ -23,7 +23,7 @@ _MOST_RESULTS = 8
 class _Provider(NamedTuple):
     path: str
     parameters: dict[str, str]
-    # The header for a key, and what goes before the key in it.
+    # The header that carries the key, and the text before the key in it.
     key_header: tuple[str, str]
     # The keys that lead to the list of results, and the key of a result's excerpt.
     results_at: tuple[str, ...]
@@ -86,5 +86,5 @@ async def _ask(config: Config, provider: _Provider, query: str) -> dict[str, Any
 
 
 def _plain(text: object, most: int) -> str:
-    """Providers mark the words that match with HTML."""
+    """Strip the HTML with which providers mark the matching words."""
     return one_line(html_text(str(text or "")), most)

@@ -1,4 +1,4 @@
-"""Documents are converted in a process of their own, under limits, and only once."""
+"""Converting documents to text: in a separate process, under limits, and with a cache."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from chi.core.errors import ChiError
 from chi.core.files import read_json_object, storing, to_json, write_atomic
 
 _SUFFIXES = (".docm", ".docx", ".epub", ".pdf", ".pptm", ".pptx", ".rtf", ".xlsm", ".xlsx")
-# Raise it when a converter's output changes.
+# Increase this when a converter's output changes, to invalidate the cache.
 _VERSION = 2
 _MEMORY_BYTES = 2 << 30
 _UNUSED_SECONDS = 30 * 86_400
@@ -35,7 +35,7 @@ class Converted(NamedTuple):
 
     @property
     def annotated(self) -> str:
-        """The text, for a reader who has no other way to learn of its gaps."""
+        """The text with a note of its gaps, for a reader who can't otherwise learn of them."""
         return self.text + (f"\n\n[Not read: {'; '.join(self.gaps)}]" if self.gaps else "")
 
 
@@ -44,7 +44,7 @@ def is_document(path: str | os.PathLike[str]) -> bool:
 
 
 class Converter:
-    """Blocking. One process serves all the documents of a `with` block."""
+    """Converts documents, blocking meanwhile. One process serves a whole `with` block."""
 
     def __init__(self, seconds: float = 120) -> None:
         """`seconds` is the CPU time that one document may take."""
@@ -61,7 +61,10 @@ class Converter:
             self._prune()
 
     def convert(self, path: Path, check: Callable[[], None] = lambda: None) -> Converted:
-        """Or a `ChiError` that says why not. `check` is called while it waits, and may raise."""
+        """Convert a document, or raise a `ChiError` that says why not.
+
+        `check` is called regularly during the wait, and may raise to end it.
+        """
         with storing(path, "read"):
             status = path.stat()
         stamp = [_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -94,7 +97,7 @@ class Converter:
         return {"error": "its converter crashed, or ran out of memory", "passing": True}
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # -P: a module in the user's folder must not stand in for a library.
+        # -P keeps a module in the user's folder from replacing a library.
         command = [sys.executable, "-P", "-m", "chi.workspace.conversion.process"]
         return subprocess.Popen(
             [*command, str(self._seconds), str(_MEMORY_BYTES)],

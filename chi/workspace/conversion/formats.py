@@ -1,4 +1,4 @@
-"""Each format as pieces of Markdown, and as gaps where something could not be read."""
+"""Converting each format to pieces of Markdown, with a `Gap` for whatever can't be read."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def pieces_of(path: Path) -> Pieces:
 def _markdown(data: bytes, kind: Literal["docx", "pptx", "rtf", "xlsx"]) -> str:
     import anydoc
 
-    # Its other choice for `ocr` uploads the file.
+    # The only other choice for `ocr` would upload the file.
     return anydoc.to_markdown_bytes(data, kind, ocr="reject")
 
 
@@ -56,7 +56,7 @@ def _comments(package: Package, part: str) -> Pieces:
 def _unreadable_parts(package: Package) -> Pieces:
     if pictures := package.count("media"):
         yield Gap(plural(pictures, "picture"))
-    # A chart keeps a workbook of its own, whose numbers are read from the chart.
+    # Skip charts: each embeds a workbook, but its numbers are read from the chart itself.
     parts = [name for name in package.namelist() if name.endswith(".xml") and "chart" not in name]
     kinds = ("oleObject", "package", "aFChunk")
     if embedded := sum(len(package.related(part, *kinds)) for part in parts):
@@ -74,7 +74,7 @@ def _docx(data: bytes) -> Pieces:
 
 
 def _pptx(data: bytes) -> Pieces:
-    """anydoc doesn't say where a slide ends, so it is given one slide at a time."""
+    """Convert a deck one slide at a time, since anydoc doesn't say where a slide ends."""
     package, rest = Package(data), io.BytesIO()
     main = package.main
     with zipfile.ZipFile(rest, "w") as copy:
@@ -148,7 +148,8 @@ def _epub(data: bytes) -> Pieces:
     for chapter in contents.findall(".//{*}itemref"):
         name = resolved(posixpath.dirname(index), files[chapter.get("idref")])
         markup = decode_text(book.read(name))
-        # XHTML may close a title or a script in its opening tag, which HTML would read on past.
+        # Skip the head. XHTML may self-close a title or a script there, which an HTML parser leaves
+        # open.
         body = markup[max(0, markup.find("<body")) :]
         yield from html_text(body, mark_headings=True).split("\n")
 

@@ -1,4 +1,4 @@
-"""The parts of a zipped document, for what the converters pass over: comments and margins."""
+"""Reading a zipped document's parts directly, for the comments and margins that converters skip."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _BREAKS = {"p": "\n", "br": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 class Package(zipfile.ZipFile):
     def __init__(self, data: bytes) -> None:
-        # Set first, as a ZipFile that was never opened can't be collected.
+        # Set this first, because `ZipFile.__del__` fails on an object that was never opened.
         self.fp = None
         if data.startswith(_OLE):
             raise ChiError("it has a password, or an older format; save it again without")
@@ -36,7 +36,7 @@ class Package(zipfile.ZipFile):
         return fromstring(self.read(part))
 
     def related(self, part: str, *kinds: str) -> dict[str, str]:
-        """The parts of these kinds that `part` refers to, by the id that it knows them by."""
+        """Return the parts of these kinds that `part` refers to, by relationship id."""
         folder, name = posixpath.split(part)
         index = posixpath.join(folder, "_rels", f"{name}.rels")
         links = self.xml(index) if index in self.NameToInfo else ()
@@ -56,7 +56,7 @@ def resolved(folder: str, target: str) -> str:
 
 
 def link_of(element: Element) -> str:
-    """Its `r:id`, whose namespace differs in Strict files."""
+    """Return an element's `r:id`, whose namespace differs in Strict files."""
     return next(value for name, value in element.attrib.items() if name.endswith("}id"))
 
 

@@ -23,7 +23,7 @@ def page_text(page: Any) -> str:
     if not re.search(r"\d\W?\s*$", plain, re.MULTILINE):
         return plain
     laid_out = page.extract_text(extraction_mode="layout", layout_mode_space_vertically=False)
-    # The layout leaves out rotated text and forms, and a page must not lose those to gain a table.
+    # Layout mode drops rotated text and forms. Don't lose those just to gain a table.
     if len("".join(laid_out.split())) < len("".join(plain.split())):
         return plain
     lines = [cells for line in laid_out.split("\n") if (cells := list(_CELL.finditer(line)))]
@@ -34,7 +34,7 @@ def page_text(page: Any) -> str:
 
 def _blocks(lines: list[Cells]) -> Iterator[str]:
     def in_table(at: int) -> bool:
-        """A line of one cell between two rows is the rest of a cell that was wrapped."""
+        """Whether a line is in a table. One cell between two rows is a wrapped cell's rest."""
         around = lines[max(0, at - 1) : at + 2 : 2]
         is_wrapped = len(around) == 2 and all(
             _has_amount(line) and len(line) > 1 for line in around
@@ -54,7 +54,7 @@ def _has_amount(line: Cells) -> bool:
 
 
 def _aligned(lines: list[Cells]) -> list[list[str]]:
-    """Each cell goes to the nearest column of the line that has the most cells."""
+    """Put each cell in the nearest column of the line that has the most cells."""
     columns = max(lines, key=len)
     rows = []
     for line in lines:
@@ -68,7 +68,7 @@ def _aligned(lines: list[Cells]) -> list[list[str]]:
 
 
 def _distance(cell: re.Match[str], column: re.Match[str]) -> int:
-    """Text is aligned at its left edge, and amounts often at their right."""
+    """Compare both edges, as text is aligned on the left and amounts often on the right."""
     return min(abs(cell.start() - column.start()), abs(cell.end() - column.end()))
 
 
@@ -78,7 +78,7 @@ def is_mostly_picture(page: Any, text: str) -> bool:
 
 
 def _has_only_icons(page: Any) -> bool:
-    """A picture that is inline, or inside a form, has no size here, and counts as large."""
+    """Whether all of a page's pictures are small. One whose size is unknown counts as large."""
     listed = page["/Resources"].get("/XObject")
     drawn = [one.get_object() for one in listed.get_object().values()] if listed else []
     sizes = [one["/Width"] * one["/Height"] if "/Width" in one else _SCAN_PIXELS for one in drawn]

@@ -1,4 +1,4 @@
-"""The converter's own process: a path a line comes in, and a JSON object a line goes out."""
+"""The converter's process. It reads a path from each line, and writes a JSON object for each."""
 
 from __future__ import annotations
 
@@ -42,11 +42,12 @@ def main() -> None:
     with suppress(ValueError, OSError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Whatever a library prints must not be taken for a result.
+    # Keep stdout for results, so that what a library prints isn't taken for one.
     with open(os.dup(1), "w") as results:
         os.dup2(2, 1)
         for line in sys.stdin:
-            # The signal ends the process, even inside native code, and even if it is an orphan.
+            # The timer's signal ends the process even inside native code, and even if it is
+            # orphaned.
             signal.setitimer(signal.ITIMER_PROF, seconds)
             print(json.dumps(_converted(Path(json.loads(line)), memory)), file=results, flush=True)
 

@@ -1,4 +1,4 @@
-"""A spreadsheet's cells as their reader sees them, and the tables that they make up."""
+"""A spreadsheet's cells as a person sees them, and the tables that they make up."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ class Workbook:
         self._values = self._opened(stored_values=True)
 
     def tables(self, name: str, xml: bytes) -> Iterator[list[list[str]]]:
-        """The tables of one sheet, whose own XML says what openpyxl's quick mode leaves out."""
+        """Yield a sheet's tables. Its `xml` gives what openpyxl's read-only mode leaves out."""
         rows = _shown_rows(self._values[name])
-        # A workbook that no spreadsheet has opened stores no results of its formulas.
+        # Show the formula where it has no stored result, as in a file that no spreadsheet has
+        # opened.
         if _FORMULA.search(xml):
             for row, formulas in zip(rows, _shown_rows(self._formulas[name]), strict=True):
                 row[:] = [cell or formula for cell, formula in zip(row, formulas, strict=True)]
@@ -43,13 +44,13 @@ class Workbook:
 
 
 def _shown_rows(sheet: Any) -> list[list[str]]:
-    # Some programs write a size that is too small.
+    # Some programs write dimensions that are too small.
     sheet.reset_dimensions()
     return [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows()]
 
 
 def _shown(value: Any, number_format: str | None) -> str:
-    """As the format shows it, but never rounded: a sum must equal the spreadsheet's own."""
+    """Format a value as the sheet does, but unrounded, so that sums match the spreadsheet's."""
     if value is None:
         return ""
     if isinstance(value, timedelta):
@@ -71,7 +72,7 @@ def _shown(value: Any, number_format: str | None) -> str:
 
 
 def _fill_merged(rows: list[list[str]], merged: str) -> None:
-    """A merged label stands for each of its cells. An amount or a title is not repeated."""
+    """Repeat a merged label in each of its cells. An amount or a title is not repeated."""
     from openpyxl.utils import range_boundaries
 
     left, top, right, bottom = (bound or 1 for bound in range_boundaries(merged))
@@ -91,7 +92,11 @@ def _fill_merged(rows: list[list[str]], merged: str) -> None:
 
 
 def _tables(rows: list[list[str]]) -> Iterator[list[list[str]]]:
-    """After a blank row, two or more headings start another table, if numbers came before."""
+    """Split rows into tables.
+
+    A new one starts where rows with numbers are followed by a blank row and then two or more
+    headings.
+    """
     table: list[list[str]] = []
     has_numbers = after_gap = False
     for row in rows:
@@ -103,7 +108,7 @@ def _tables(rows: list[list[str]]) -> Iterator[list[list[str]]]:
         filled = list(filter(None, row))
         is_text = not any(map(_STARTS_AS_NUMBER.match, filled))
         if after_gap and has_numbers and is_text and len(filled) > 1:
-            # A caption above the headings goes with them.
+            # A caption just above the headings belongs to the new table.
             caption = [table.pop()] if sum(map(bool, table[-1])) == 1 and len(table) > 1 else []
             yield table
             table, has_numbers = caption, False

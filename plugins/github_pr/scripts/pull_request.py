@@ -1,4 +1,4 @@
-"""Prints a pull request as attached context. The last text's head tells what has changed."""
+"""Prints a pull request as attached context. It compares with the last text to see what changed."""
 
 import json
 import os
@@ -17,7 +17,7 @@ FIELDS = (
 )
 RED = {"FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE", "ACTION_REQUIRED"}
 GREEN = {"SUCCESS", "NEUTRAL", "SKIPPED"}
-# Well within the 1 MiB that a source may have, at four bytes each.
+# At four bytes a character, this stays well within the 1 MiB that a source may have.
 MOST_CHARS = 200_000
 
 
@@ -28,12 +28,12 @@ def gh(*arguments: str) -> str:
 
 
 def changed_lines(url: str) -> dict[str, list[str]]:
-    """By file, the ranges of new lines that the diff shows."""
+    """Return the ranges of new lines that the diff shows, by file."""
     ranges, path = defaultdict(list), ""
     try:
         diff = gh("pr", "diff", url, "--color", "never")
     except subprocess.CalledProcessError:
-        return {}  # GitHub gives none for a very large one.
+        return {}  # GitHub gives no diff for a very large pull request.
     for line in diff.split("\n"):
         if line.startswith("diff --git "):
             path = line.rpartition(" b/")[2]
@@ -54,7 +54,7 @@ def outcome(check: Json) -> str:
 
 
 def facts(pull: Json) -> dict[str, str]:
-    """Counts, authors and states. They go into a note, so nobody's prose is among them."""
+    """Summarise counts, authors and states. No one's prose is included, as this goes in a note."""
 
     def counted(entries: list[Json]) -> str:
         return (

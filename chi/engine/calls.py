@@ -30,6 +30,8 @@ class _Job:
     call: ToolCall
     max_chars: int
     label: str = ""
+    # Both are set once the call has been allowed to run.
+    tool: Tool | None = None
     task: asyncio.Task[None] | None = None
     result: ToolResult | None = None
     seconds: float = 0
@@ -98,7 +100,7 @@ class CallRunner:
             # A hook may have just canceled the turn.
             await asyncio.sleep(0)
             if job.result is None:
-                job.task = asyncio.create_task(self._execute(tool, job))
+                job.tool, job.task = tool, asyncio.create_task(self._execute(tool, job))
         self._announce(job)
         self._started.append(self._waiting.popleft())
         if job.changes:
@@ -121,8 +123,8 @@ class CallRunner:
             job = self._started[0]
             if job.task:
                 await job.task
-            if job.task and job.result:
-                ran = BeforeResult(job.call, job.result)
+            if job.tool and job.result:
+                ran = BeforeResult(job.call, job.tool, job.result)
                 await self._agent.notify(ran)
                 job.notes = ran.notes
             self._started.popleft()

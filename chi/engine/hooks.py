@@ -187,6 +187,7 @@ class BeforeResult:
     """A call has run, and its result is stored next."""
 
     call: ToolCall
+    definition: Tool
     result: ToolResult
     # A handler may add texts, which the model reads after the result.
     notes: list[str] = field(default_factory=list)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
-from copy import copy
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from chi.engine.hooks import Hookable
@@ -53,7 +52,7 @@ class Dispatcher:
             # Its plugin may have been dropped since this event began.
             if hook not in self._owned[hook.context]:
                 continue
-            event, function, failure = copy(point), hook.entry.function, None
+            event, function, failure = type(point)(**vars(point)), hook.entry.function, None
             event.context = hook.context
             try:
                 await call(function, *leading(function, event, hook.context), limit=HOOK_SECONDS)

@@ -24,6 +24,7 @@ from chi.secrets.values import Secret, secrets_in_environment, secrets_in_file
 Value = TypeVar("Value")
 
 _RECORDS = (Message, ToolCall, Event)
+_NUMBERS = (int, float, bool)
 _SHORTEST_TEXT = 6
 _MOST_CLEAN_TEXTS, _LONGEST_CLEAN_TEXT = 256, 1 << 16
 
@@ -119,7 +120,10 @@ class Masker:
             is_clean = len(value) < _SHORTEST_TEXT or value in self._clean
             return value if is_clean else self._masked(value)
         if isinstance(value, dict):
-            return {name: each and self._without_secrets(each) for name, each in value.items()}
+            return {
+                name: self._without_secrets(each) if each and type(each) not in _NUMBERS else each
+                for name, each in value.items()
+            }
         if type(value) in (list, tuple):
             return type(value)(map(self._without_secrets, value))
         if isinstance(value, _RECORDS):

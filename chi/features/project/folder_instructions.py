@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from chi.core.errors import StorageError, ToolError
+from chi.core.errors import StorageError
 from chi.engine.agent import Agent
 from chi.engine.hooks import BeforeGeneration, BeforeResult, on
 from chi.engine.project_instructions import Instructions, instructions_below
@@ -39,15 +39,12 @@ class FolderInstructions:
 
     def _folders(self, point: BeforeResult) -> Iterator[Path]:
         """Yield the folders that a call names, other than the session's own."""
-        try:
-            tool, call = self._agent.tools.resolve(point.call)
-        except ToolError:  # The call may have removed its own tool from those on offer.
-            return
-        assert not isinstance(call.arguments, str)
-        targets, cwd = tool.targets(call.arguments, self._runtime.cwd), str(self._runtime.cwd)
-        start = os.path.join(cwd, os.path.expanduser(targets.cwd or ""))
+        assert not isinstance(point.call.arguments, str)
+        targets = point.definition.targets(point.call.arguments, self._runtime.cwd)
+        cwd = str(self._runtime.cwd)
+        start = os.path.join(cwd, os.path.expanduser(targets.cwd)) if targets.cwd else cwd
         words = re.findall(r"[\w./@+-]+", targets.command or "")[:_MOST_COMMAND_WORDS]
-        for name in (".", *targets.paths, *words):
+        for name in (*(["."] if targets.cwd else []), *targets.paths, *words):
             path = os.path.normpath(os.path.join(start, os.path.expanduser(name)))
             folder = path if path == cwd or os.path.isdir(path) else os.path.dirname(path)
             if folder != cwd and os.path.exists(path) and "/node_modules/" not in f"{path}/":

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from chi.config import model_options
 from chi.config.hosts import TINY, ModelRef
@@ -75,6 +75,9 @@ class ServerModel:
         self._overflow_expires_at = 0.0
         self._thinking_budget = ThinkingBudget(ref, config)
         self._info_lock = asyncio.Lock()
+        # Each step asks for these, and they seldom change.
+        self._describe = lru_cache(1)(lambda config, *facts: lookup.describe(config, ref, *facts))
+        self._key_values = lru_cache(1)(key_values)
         self._warnings_given: set[str] = set()
         learned = catalog_cache.learned(ref.host, ref.id)
         self._refused, self._left_out = (
@@ -93,7 +96,7 @@ class ServerModel:
             facts = facts._replace(tools=False)
         if "vision" in self._refused:
             facts = facts._replace(vision=False)
-        return lookup.describe(self._config(), self.ref, facts, self._remembered)
+        return self._describe(self._config(), facts, self._remembered)
 
     async def _ask_server(self) -> None:
         load_seconds = self._config().number("server.read_timeout")
@@ -171,7 +174,7 @@ class ServerModel:
         if reply.provider_data:
             data = {"model": self.ref.qualified, **reply.provider_data}
             reply = replace(reply, provider_data=data)
-        return _without_keys(reply, key_values(self._config()))
+        return _without_keys(reply, self._key_values(self._config()))
 
     async def _download(self, emit: EventSink) -> None:
         """Download the tiny model if it is missing.

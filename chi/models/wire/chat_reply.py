@@ -24,8 +24,10 @@ class ChatDecoder(ReplyDecoder):
         self._details: list[dict[str, Any]] = []
 
     def _read(self, data: dict[str, Any], *, whole: bool) -> None:
-        if data.get("usage") or "timings" in data or not self.size:
+        if data.get("usage") or "timings" in data:
             self._read_usage(data)
+        elif not self.size:
+            self._report(served_model=_served_model(data))
         if "prompt_progress" in data:
             self._read_progress(mapping(data["prompt_progress"]))
         choices = data.get("choices")
@@ -96,7 +98,7 @@ class ChatDecoder(ReplyDecoder):
             cache_write_tokens=count(prompt.get("cache_write_tokens")),
             reasoning_tokens=count(completion.get("reasoning_tokens")),
             cost=number(usage.get("cost")),
-            served_model=well_formed(string(data.get("model"))) or None,
+            served_model=_served_model(data),
         )
 
     def _provider_data(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
@@ -108,6 +110,10 @@ class ChatDecoder(ReplyDecoder):
         if any(call.extra for call in calls):  # Gemini puts its reasoning's signature on the calls.
             data["calls"] = [call.extra for call in calls]
         return data
+
+
+def _served_model(data: dict[str, Any]) -> str | None:
+    return well_formed(string(data.get("model"))) or None
 
 
 def _filters(results: dict[str, Any]) -> str:

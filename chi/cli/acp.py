@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from chi.cli.options import session_options, to_session_options
-from chi.frontends.acp.agent import Agent
+from chi.frontends.acp.agent import AcpAgent
 from chi.frontends.jsonrpc import Peer
 
 
@@ -19,4 +19,4 @@ def command(**options: Any) -> None:
 
     The options are for the sessions that it starts.
     """
-    Agent(Peer.on_stdio(), partial(to_session_options, options)).serve()
+    AcpAgent(Peer.on_stdio(), partial(to_session_options, options)).serve()

@@ -9,7 +9,7 @@ import click
 from chi.cli.options import session_argument, waiting_options
 from chi.cli.output import warn
 from chi.cli.reporting import OutcomePrinter
-from chi.client.connection import find_worker, held
+from chi.client.connection import busy_error, find_worker
 from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import SessionError, UsageError
@@ -45,7 +45,7 @@ def command(
         report.session_id = sidecar.id
         missing = f"no question {question} waits in {sidecar.short_id}"
         if (owner := sidecar.owner()) and (owner.foreign or owner.kind == "tui"):
-            raise held(sidecar)
+            raise busy_error(sidecar)
         connection = find_worker(sidecar)
         if connection is None:
             raise SessionError(f"{missing}, as it has no worker; nothing to answer")

@@ -13,7 +13,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, ModelError
 from chi.engine.prompt_text import Prompt, PromptInputs, build_prompt
 from chi.features.scaffold.choice import Scaffold, choose_scaffold
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.models.setup.probe import Probe, offline_info, probe
 from chi.sessions import store
 from chi.sessions.record import Record
@@ -27,7 +27,7 @@ class Setup:
 
     def __init__(self, *, ask_remote: bool, model_only: bool = False) -> None:
         self.cwd = paths.current_folder()
-        self.library = Library(self.cwd)
+        self.library = MemoryLibrary(self.cwd)
         self.config_error: ChiError | None = None
         self.model_error: ChiError | None = None
         self.model: ModelRef | None = None

@@ -40,11 +40,11 @@ def serve(folders: tuple[str, ...], **options: Any) -> None:
     from chi.client.creation import check_options
     from chi.client.folder_scope import FolderScope
     from chi.frontends.jsonrpc import Peer
-    from chi.frontends.mcp.server import Server
+    from chi.frontends.mcp.server import ProtocolServer
     from chi.frontends.mcp.tools import Tools
 
     if not folders and os.path.samefile(".", "/"):
         raise UsageError("it was started in /, so name the folders that it may use")
     scope = FolderScope(folders or ["."], to_session_options(options))
     check_options(scope.options, warn)
-    Server(Peer.on_stdio(), Tools(scope)).serve()
+    ProtocolServer(Peer.on_stdio(), Tools(scope)).serve()

@@ -15,7 +15,7 @@ from chi.core.paths import current_folder
 from chi.core.text import plural
 from chi.memory import catalog, changes
 from chi.memory.index import Index, reindex
-from chi.memory.library import Library, names, split_reference
+from chi.memory.library import MemoryLibrary, names, split_reference
 from chi.memory.scopes import INDEX, SCOPE_NAMES, checked_name
 
 _scope_option = click.option(
@@ -40,7 +40,7 @@ def command() -> None:
 @format_option("text", "json")
 def list_memories(scope: str | None, output_format: str) -> None:
     """List this project's memories and the system's."""
-    library = Library(current_folder())
+    library = MemoryLibrary(current_folder())
     memories = [memory for memory in library.memories if scope in (None, memory.scope)]
     if output_format == "json":
         say_json([catalog.facts(library, memory) for memory in memories])
@@ -56,7 +56,7 @@ def list_memories(scope: str | None, output_format: str) -> None:
 @click.option("--model", help="Add this model's overlay.")
 def show(name: str, scope: str | None, model: str | None) -> None:
     """Print a memory as a model reads it, or `index`."""
-    library = Library(
+    library = MemoryLibrary(
         current_folder(), model=resolve_model(load_config(), model) if model else None
     )
     name, scope = _split(name, scope)
@@ -72,7 +72,7 @@ def search(words: tuple[str, ...], scope: str | None, output_format: str) -> Non
     """Find memories by name, description or text."""
     from chi.memory.search import search as find
 
-    library = Library(current_folder())
+    library = MemoryLibrary(current_folder())
     hits = find(library, " ".join(words), scope)
     if output_format == "json":
         say_json([catalog.facts(library, hit.memory) | {"excerpt": hit.excerpt} for hit in hits])
@@ -89,7 +89,7 @@ def edit(name: str, scope: str | None, description: str) -> None:
     """Open a memory in $VISUAL or $EDITOR. A new one goes in the project scope."""
     from chi.cli.memory_editor import edit_memory
 
-    edit_memory(Library(current_folder()), *_split(name, scope), description)
+    edit_memory(MemoryLibrary(current_folder()), *_split(name, scope), description)
 
 
 @command.command("rm", epilog="Example: chi memory rm project/old-plan")
@@ -101,7 +101,7 @@ def remove(references: tuple[str, ...], scope: str | None) -> int:
     """Move memories and their overlays to the trash."""
     failed = False
     for reference in references:
-        library = Library(current_folder())
+        library = MemoryLibrary(current_folder())
         name, where = _split(reference, scope)
         try:
             say(changes.remove(library.scope(where or _only_scope(library, name)), name))
@@ -115,7 +115,7 @@ def remove(references: tuple[str, ...], scope: str | None) -> int:
 @_scope_option
 def reindex_scopes(scope: str | None) -> None:
     """Bring index.md into line with the files, keeping descriptions."""
-    for each in Library(current_folder()).scopes.values():
+    for each in MemoryLibrary(current_folder()).scopes.values():
         if scope in (None, each.name):
             before = set(Index(each).file.entries)
             index = reindex(each) if os.path.isdir(each.folder) else Index(each)
@@ -131,7 +131,7 @@ def _split(reference: str, scope: str | None) -> tuple[str, str | None]:
     return checked_name(name), named or scope
 
 
-def _only_scope(library: Library, name: str) -> str:
+def _only_scope(library: MemoryLibrary, name: str) -> str:
     """Return the one scope that has `name`. If both do, raise an error rather than guess."""
     holders = [
         scope
@@ -143,6 +143,6 @@ def _only_scope(library: Library, name: str) -> str:
     return holders[0] if holders else library.require(name).scope
 
 
-def _report(library: Library) -> None:
+def _report(library: MemoryLibrary) -> None:
     for problem in library.problems:
         warn(f"Warning: {problem}")

@@ -10,12 +10,14 @@ from chi.config.load import load_config
 from chi.core.errors import StorageError
 from chi.memory import changes
 from chi.memory.index import Index, reindex
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.note_format import note_problem
 from chi.memory.scopes import INDEX, NOTE_PREFIX, Scope, checked_new_name, read_small
 
 
-def edit_memory(library: Library, name: str, scope_name: str | None, description: str) -> None:
+def edit_memory(
+    library: MemoryLibrary, name: str, scope_name: str | None, description: str
+) -> None:
     config, description = load_config(), changes.checked_description(description)
     memory = library.find(name, scope_name)
     scope = library.scope(memory.scope if memory else scope_name or "project")

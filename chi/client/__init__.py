@@ -1,1 +1,1 @@
-"""Starting, messaging and following sessions."""
+"""The client library, which starts sessions, sends them messages and follows them."""

@@ -1,4 +1,4 @@
-"""A session's turns and what they did to files, as data. `/undo` and `/rewind` are commands."""
+"""Reports a session's turns and their changes to files. Nothing here changes a file."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def turns(sidecar: Sidecar) -> list[dict[str, Any]]:
-    """Each with the `number` that `/rewind` and `/fork` take, and its `prompt`."""
+    """Return each turn's `prompt`, and the `number` that `/rewind` and `/fork` take."""
     messages = store.load(sidecar).messages
     starts = turn_starts(messages).values()
     return [{"number": at, "prompt": messages[start].content} for at, start in enumerate(starts, 1)]
 
 
 def changes(sidecar: Sidecar, turn: int | None = None) -> dict[str, Any]:
-    """One turn's, or the session's. See `described`."""
+    """Return the changes of one turn or the whole session, in the form of `described`."""
     from chi.secrets.masking import Masker
 
     record, config = store.load(sidecar), load_config()
@@ -38,7 +38,7 @@ def changes(sidecar: Sidecar, turn: int | None = None) -> dict[str, Any]:
 def described(
     checkpoints: Checkpoints, record: Record, keys: list[str], mask: Masker
 ) -> dict[str, Any]:
-    """What the turns `keys` changed.
+    """Describe what the turns in `keys` changed.
 
     `files` has each `path`, `status` and `diff`, and `unsure` where someone else may have made the
     change. `git` has lines on repositories, `left_out` the changed paths that checkpoints don't
@@ -55,7 +55,7 @@ def described(
 
 
 def undo_preview(sidecar: Sidecar, turn: int | None = None) -> dict[str, Any]:
-    """What `/undo` would touch now, or `/rewind` to before `turn`. It changes no file.
+    """Return what `/undo`, or `/rewind` to before `turn`, would do, without doing it.
 
     `files` has each `path` and `action` (`restore` or `remove`), and `git` lines on repositories.
     `conflicts` (which stop it), `lost` and `left` give a reason for each path; `unsure` lists the
@@ -103,7 +103,7 @@ def _checkpoints() -> Checkpoints:
 
 
 def sandbox(sidecar: Sidecar) -> dict[str, Any]:
-    """What a live worker also gives as `sandbox` in its status."""
+    """Return the sandbox's state, which a live worker reports as `sandbox` in its status."""
     from chi.workspace.sandbox.wording import facts
 
     return facts(load_config(), sidecar, Path(store.load(sidecar).working_directory))

@@ -1,11 +1,11 @@
-"""A client's line to a worker, which is started if there is none."""
+"""A client's connection to a worker, which is started if none is running."""
 
 from __future__ import annotations
 
 import json
 import os
 import time
-from _socket import AF_UNIX, SHUT_RDWR, socket  # `socket` builds enums, 3% of a follow-up.
+from _socket import AF_UNIX, SHUT_RDWR, socket  # Importing `socket` is slower.
 from collections import deque
 from contextlib import suppress
 from typing import Any, Self
@@ -25,14 +25,14 @@ from chi.sessions.sidecar import Sidecar
 
 Json = dict[str, Any]
 
-_GREETING_SECONDS = 15
+_HELLO_TIMEOUT_SECONDS = 15
 _START_SECONDS = 60
 _START_TRIES = 2
 _RELEASE_SECONDS = 10
 
 
 class Connection:
-    """A `deadline` is a `time.monotonic()` value; passing it raises `TimeoutError`."""
+    """A connection to a worker. Passing a `deadline` (monotonic) raises `TimeoutError`."""
 
     def __init__(self, sidecar: Sidecar, channel: socket) -> None:
         self.sidecar, self._socket = sidecar, channel
@@ -43,14 +43,17 @@ class Connection:
         self._partial = bytearray()
 
     def read(self, deadline: float | None = None) -> Json | None:
-        """The next frame; None once the worker has closed the connection."""
+        """Return the next frame, or None once the worker has closed the connection."""
         while not self._frames:
             if not self._receive(deadline):
                 return None
         return self._frames.popleft()
 
     def request(self, op: str, deadline: float | None = None, **fields: Any) -> Json:
-        """The worker's reply, or its refusal as an exception. Other frames wait for `read`."""
+        """Send a request and return the reply, or raise the error that the worker reports.
+
+        Other frames that arrive meanwhile are kept for `read`.
+        """
         with suppress(OSError):
             self._socket.settimeout(None)
             self._socket.sendall(frame({"op": op, **fields}))
@@ -62,7 +65,7 @@ class Connection:
         return reply
 
     def received(self) -> list[Json]:
-        """The frames that have come and not been read."""
+        """Return the frames that have arrived and not been read, without blocking."""
         frames, self._frames = list(self._frames), deque()
         return frames
 
@@ -85,7 +88,7 @@ class Connection:
 
     def close(self) -> None:
         with suppress(OSError):
-            self._socket.shutdown(SHUT_RDWR)  # Wakes a thread that is reading.
+            self._socket.shutdown(SHUT_RDWR)  # This wakes a thread that is blocked reading.
         self._socket.close()
 
     def __enter__(self) -> Self:
@@ -108,16 +111,16 @@ def warning_in(frame: Json) -> str | None:
 
 
 def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection | None:
-    """A connection to the session's worker, if one is listening."""
+    """Connect to the session's worker, or return None if none is listening."""
     channel = socket(AF_UNIX)
     connection = Connection(sidecar, channel)
-    patience = time.monotonic() + _GREETING_SECONDS
+    hello_deadline = time.monotonic() + _HELLO_TIMEOUT_SECONDS
     try:
         with socket_address(sidecar) as address:
             channel.connect(address)
-        connection.hello = connection.read(min(patience, deadline or patience)) or {}
+        connection.hello = connection.read(min(hello_deadline, deadline or hello_deadline)) or {}
     except TimeoutError:
-        if deadline and deadline < patience:
+        if deadline and deadline < hello_deadline:
             raise
         raise WorkerStuckError(
             f"{sidecar.owner() or 'a worker'} holds session {sidecar.short_id} but doesn't "
@@ -133,31 +136,31 @@ def find_worker(sidecar: Sidecar, deadline: float | None = None) -> Connection |
 
 
 def connect(sidecar: Sidecar, deadline: float | None = None) -> Connection:
-    """A connection to a worker that takes messages from this process."""
+    """Connect to the session's worker, and start or upgrade it if needed."""
     connection = find_worker(sidecar, deadline)
     if connection and connection.hello["version"] != VERSION and connection.hello["detached"]:
-        with suppress(SessionError):  # One that is busy finishes its work first.
+        with suppress(SessionError):  # A busy worker refuses, and finishes its work first.
             connection.request("leave", reason="restart")
             connection.close()
             connection = None
     connection = connection or _start(sidecar)
     if not connection.hello["detached"] and connection.hello["pid"] != os.getpid():
         connection.close()
-        raise held(sidecar)
+        raise busy_error(sidecar)
     return connection
 
 
-def held(sidecar: Sidecar) -> SessionBusyError:
+def busy_error(sidecar: Sidecar) -> SessionBusyError:
     holder = sidecar.owner() or "another process"
     return SessionBusyError(f"{holder} holds the session; use it there, or end it first")
 
 
 def await_release(sidecar: Sidecar) -> None:
-    """Wait for an owner that is leaving. One that isn't gets a `SessionBusyError`."""
+    """Wait for the session's owner to exit. Raise `SessionBusyError` if it doesn't."""
     deadline = time.monotonic() + _RELEASE_SECONDS
     while owner := sidecar.owner():
         if owner.foreign or time.monotonic() > deadline:
-            raise held(sidecar)
+            raise busy_error(sidecar)
         time.sleep(0.005)
 
 
@@ -166,15 +169,15 @@ def _start(sidecar: Sidecar) -> Connection:
     with sidecar.starting():
         if connection := find_worker(sidecar):
             return connection
-        for _ in range(_START_TRIES):  # One may be killed just as it starts.
+        for _ in range(_START_TRIES):  # A worker can be killed just as it starts.
             await_release(sidecar)
             _require_record(sidecar)
             output = _launch(sidecar)
             if connection := find_worker(sidecar):
                 connection.started = True
                 return connection
-    last_words = output.strip().rpartition("\n")[2] or "it gave no reason"
-    raise SessionError(f"the worker of session {sidecar.short_id} did not start: {last_words}")
+    last_line = output.strip().rpartition("\n")[2] or "it gave no reason"
+    raise SessionError(f"the worker of session {sidecar.short_id} did not start: {last_line}")
 
 
 def _require_record(sidecar: Sidecar) -> None:
@@ -183,7 +186,7 @@ def _require_record(sidecar: Sidecar) -> None:
 
 
 def _launch(sidecar: Sidecar) -> str:
-    """Raises what the worker reports. Returns whatever else it printed."""
+    """Start a worker and return its output. Raise the start-up error that it reports."""
     from select import select
 
     from chi.client.launch import launch
@@ -197,7 +200,7 @@ def _launch(sidecar: Sidecar) -> str:
             if not chunk or b'\n{"type":"started"' in output:
                 break
     except ConnectionError:
-        pass  # A spare left just then.
+        pass  # The spare worker exited just as it was claimed.
     finally:
         os.close(worker.report)
     printed, mark, report = output.decode(errors="replace").partition('\n{"type":"started"')

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-from chi.client.connection import await_release, connect, find_worker, held
+from chi.client.connection import await_release, busy_error, connect, find_worker
 from chi.core.errors import SessionBusyError, SessionError, WorkerGoneError
 from chi.sessions import store
 from chi.sessions.inbox import input_files
@@ -18,14 +18,14 @@ from chi.sessions.retention import is_empty
 from chi.sessions.sidecar import Owner, Sidecar
 from chi.sessions.tree import Forest
 
-_DEAF_SECONDS, _WIND_DOWN_SECONDS = 3, 11
+_UNRESPONSIVE_SECONDS, _SHUTDOWN_SECONDS = 3, 11
 
 
 def our_worker(sidecar: Sidecar) -> Owner | None:
-    """The owner, unless it is one that this process has no say over."""
+    """Return the session's owner. Raise if it is on another machine or another terminal."""
     owner = sidecar.owner()
     if owner and (owner.foreign or (owner.kind == "tui" and owner.pid != os.getpid())):
-        raise held(sidecar)
+        raise busy_error(sidecar)
     return owner
 
 
@@ -38,32 +38,35 @@ def stop(sidecar: Sidecar) -> bool:
 def _stop(sidecar: Sidecar) -> bool:
     owner = our_worker(sidecar)
     if owner and owner.kind == "tui":
-        _dismiss(sidecar, "stopped")
+        _ask_to_exit(sidecar, "stopped")
         return True
     try:
         sidecar.set_stopped(True)
-    finally:  # A full disk is no reason to keep a worker.
+    finally:  # The worker must stop even if the disk is full.
         if owner and owner.pid:
             with suppress(ProcessLookupError):
-                _end(sidecar, owner.pid)
+                _terminate(sidecar, owner.pid)
     await_release(sidecar)
     return owner is not None
 
 
-def _end(sidecar: Sidecar, pid: int) -> None:
-    """A worker that hears the signal removes its socket at once. One that spins hears nothing."""
+def _terminate(sidecar: Sidecar, pid: int) -> None:
+    """Send SIGTERM, then SIGKILL if the worker doesn't exit in time.
+
+    A worker that handles the signal removes its socket at once, and then gets longer to finish.
+    """
     os.kill(pid, signal.SIGTERM)
     asked_at = time.monotonic()
     while (owner := sidecar.owner()) and owner.pid == pid:
-        patience = _DEAF_SECONDS if sidecar.socket.exists() else _WIND_DOWN_SECONDS
-        if time.monotonic() - asked_at > patience:
+        timeout = _UNRESPONSIVE_SECONDS if sidecar.socket.exists() else _SHUTDOWN_SECONDS
+        if time.monotonic() - asked_at > timeout:
             os.kill(pid, signal.SIGKILL)
             return
         time.sleep(0.005)
 
 
-def _dismiss(sidecar: Sidecar, reason: str) -> bool:
-    """Ask the worker to leave, and wait until it has. A busy one raises `SessionBusyError`."""
+def _ask_to_exit(sidecar: Sidecar, reason: str) -> bool:
+    """Ask the worker to exit and wait for it. A busy worker raises `SessionBusyError`."""
     if not our_worker(sidecar):
         return False
     if connection := find_worker(sidecar):
@@ -74,27 +77,27 @@ def _dismiss(sidecar: Sidecar, reason: str) -> bool:
 
 
 @contextmanager
-def vacated(sidecar: Sidecar) -> Iterator[None]:
-    """No worker has the session, or can start, while the block lasts."""
+def without_worker(sidecar: Sidecar) -> Iterator[None]:
+    """Stop the session's idle worker, and let none start until the block ends."""
     with sidecar.starting():
         try:
-            _dismiss(sidecar, "restart")
+            _ask_to_exit(sidecar, "restart")
         except SessionBusyError as error:
             raise SessionBusyError(f"not now: {error}") from error
         yield
 
 
 def restart(sidecar: Sidecar) -> None:
-    """A new worker, with this process's environment and version."""
+    """Replace the worker with one that has this process's environment and version."""
     if not sidecar.owner():
         raise SessionError(f"session {sidecar.short_id} has no worker; any message starts one")
-    with vacated(sidecar):
+    with without_worker(sidecar):
         pass
     connect(sidecar).close()
 
 
 def rename(sidecar: Sidecar, text: str) -> str:
-    """Returns the title. It wakes no worker."""
+    """Set the session's title and return it, without starting a worker."""
     from chi.sessions.owned import OwnedSession
     from chi.sessions.titles import checked_title
 
@@ -110,7 +113,7 @@ def rename(sidecar: Sidecar, text: str) -> str:
 
 
 def delete(sidecar: Sidecar, *, force: bool) -> bool:
-    """Returns whether a worker was stopped for it. Children stay."""
+    """Delete a session but not its children. Returns whether a worker had to be stopped."""
     with sidecar.starting():
         if our_worker(sidecar) and not force:
             raise SessionBusyError("its worker is running (--force stops it first)")
@@ -121,21 +124,21 @@ def delete(sidecar: Sidecar, *, force: bool) -> bool:
 
 
 class Archived(NamedTuple):
-    """Ids of sessions, that which was asked for first."""
+    """The ids of the affected sessions, starting with the one that was asked for."""
 
     archived: list[str]
-    # Their workers were stopped.
+    # The sessions whose workers were stopped.
     stopped: list[str]
     # An empty session is deleted instead.
     discarded: list[str]
 
 
 def archive(sidecar: Sidecar) -> Archived:
-    """Hide a session and its descendants, and stop their idle workers. All of them or none."""
+    """Hide a session and its descendants and stop their workers. If one is busy, do nothing."""
     record = store.load(sidecar)
     if record.scratch:
         raise SessionError("a scratch session can't be archived")
-    family = _family(sidecar)
+    family = _with_descendants(sidecar)
     for member in family:
         if why := _why_not_archive(member):
             whose = "" if member.id == sidecar.id else f" in its child {member.short_id}"
@@ -145,21 +148,23 @@ def archive(sidecar: Sidecar) -> Archived:
     stopped = []
     for member in family:
         with member.starting():
-            if _dismiss(member, "stopped"):
+            if _ask_to_exit(member, "stopped"):
                 stopped.append(member.id)
             member.set_archived(True)
     return Archived([member.id for member in family], stopped, [])
 
 
 def unarchive(sidecar: Sidecar) -> list[str]:
-    """The ids that are back: none if the session was not archived."""
-    members = [one for one in _family(sidecar) if one.archived] if sidecar.archived else []
+    """Unarchive a session and its descendants, and return the ids that were archived."""
+    members = (
+        [one for one in _with_descendants(sidecar) if one.archived] if sidecar.archived else []
+    )
     for member in members:
         member.set_archived(False)
     return [member.id for member in members]
 
 
-def _family(sidecar: Sidecar) -> list[Sidecar]:
+def _with_descendants(sidecar: Sidecar) -> list[Sidecar]:
     summaries = scan().summaries
     if all(one.id != sidecar.id for one in summaries):
         return [sidecar]

@@ -18,12 +18,12 @@ from chi.sessions import store
 from chi.sessions.record import Record, distinct_names, preview
 from chi.sessions.sidecar import Sidecar
 
-# Options that go under the record's `chi` key as they are, unless they are None.
+# These options are stored unchanged under the record's `chi` key, unless they are None.
 _STORED = (
     *("thinking", "scaffold", "system", "append_system", "tools"),
     *("check", "attempts", "escalate"),
 )
-# The keys under `chi` that a delegate takes from its parent, and those that a fork does.
+# A delegate and a fork each inherit these keys from the parent's `chi` key.
 _FOR_DELEGATES = ("tools",)
 _FOR_FORKS = (*_STORED, "bare_host", "bundles_on", "opening", "plan")
 
@@ -32,14 +32,14 @@ _SANDBOX_MODES = {True: "on", False: "off", None: None}
 
 
 class SessionOptions(NamedTuple):
-    """The defaults leave things as they are."""
+    """Options for creating or changing a session. A default value changes nothing."""
 
     dir: str | os.PathLike[str] | None = None
     model: str | ModelRef | None = None
     thinking: str | None = None
     memories: Sequence[str] = ()
     mutes: Sequence[str] = ()
-    # As typed.
+    # These three are unparsed, as the user typed them.
     llm_context: str | None = None
     llm_context_apply: str | None = None
     llm_context_budget: str | None = None
@@ -51,7 +51,7 @@ class SessionOptions(NamedTuple):
     delegate: bool = False
     system: str | None = None
     append_system: str | None = None
-    # Names or patterns. None allows every tool, and an empty list none.
+    # Tool names or patterns. None allows every tool, and an empty list allows none.
     tools: Sequence[str] | None = None
     approve: str | None = None
     scaffold: str | None = None
@@ -59,7 +59,7 @@ class SessionOptions(NamedTuple):
     check: str | None = None
     attempts: int | None = None
     escalate: str | None = None
-    # The name of a git worktree to work in. Empty takes one from the session's id.
+    # The name of a git worktree to work in. An empty name is replaced by the session's id.
     worktree: str | None = None
 
 
@@ -68,7 +68,7 @@ def create_session(
     say: Callable[[str], None] = lambda _: None,
     messages: Sequence[Message] = (),
 ) -> Sidecar:
-    """`say` gets warnings, and the story of a first run."""
+    """Create a session. `say` receives warnings and the progress of first-run set-up."""
     record = Record(
         new_session_id(),
         model_name="",
@@ -98,7 +98,7 @@ def create_session(
 
 
 def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
-    """For the session after `previous`: its folder, model, thinking level and modes."""
+    """Return `options` with the folder, model, thinking level and modes of `previous`."""
     record = store.load(previous)
     return options._replace(
         dir=record.working_directory,
@@ -112,18 +112,18 @@ def carried_over(options: SessionOptions, previous: Sidecar) -> SessionOptions:
 
 
 def check_options(options: SessionOptions, say: Callable[[str], None]) -> None:
-    """Raise and warn as `create_session` would about all but the model, and create nothing."""
+    """Validate every option but the model as `create_session` does, and create nothing."""
     _apply(options._replace(dir=options.dir or "."), Record("", "", ""), say)
 
 
 def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str], None]) -> None:
-    """Change what a session runs with. An idle worker makes way; a busy one refuses."""
-    from chi.client.control import vacated
+    """Change a session's options. An idle worker is stopped first, and a busy one raises."""
+    from chi.client.control import without_worker
     from chi.sessions.owned import OwnedSession
 
     if options.worktree is not None:
         raise UsageError("--worktree is for a new session; to move this one, use --dir FOLDER")
-    with vacated(sidecar):
+    with without_worker(sidecar):
         session = OwnedSession(sidecar)
         try:
             _apply(options, session.record, say)
@@ -150,7 +150,7 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
     if options.sandbox:
         from chi.workspace.sandbox.confined import Sandbox
 
-        # It raises if there is none to be had.
+        # The constructor raises if this machine has no sandbox.
         Sandbox(load_config(), Sidecar(record.id or "new"), Path(record.working_directory))
     strategy, rule = options.llm_context, options.llm_context_apply
     if (strategy, rule, options.llm_context_budget) != (None, None, None):
@@ -185,7 +185,7 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
 
 
 def _checked_attempts(options: SessionOptions, record: Record) -> str | None:
-    """Refuses attempts that could not be made. Returns the model to escalate to, with its host."""
+    """Validate `attempts` and `escalate`, and return the latter as `host:model`."""
     from chi.project.setup import config_in
 
     config = config_in(Path(record.working_directory), load_config())
@@ -244,7 +244,10 @@ def fork_session(
     messages: Sequence[Message] | None = None,
     title: str | None = None,
 ) -> Sidecar:
-    """A child with the parent's settings, and its first `turn` turns, or `messages`, or all."""
+    """Create a child session with the parent's settings.
+
+    Its history is `messages` if given, else the parent's first `turn` turns, else all of them.
+    """
     from chi.sessions.titles import checked_title, title_of
     from chi.sessions.tree import copy_images, first_turns
     from chi.window.settings import readable

@@ -1,4 +1,4 @@
-"""Sessions for a program that must keep to the folders and modes that the user gave it."""
+"""Limits a calling program to the folders and modes that the user gave it."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ _CLIENT_ID = "mcp"
 
 class FolderScope:
     def __init__(self, folders: Sequence[str], options: SessionOptions) -> None:
-        """`options` are for new sessions. Relative paths start at the first folder."""
+        """`options` apply to new sessions. Relative paths start at the first folder."""
         self.folders = list(dict.fromkeys(map(existing_folder, folders)))
         self.options = options._replace(dir=self.folders[0])
 
     def path(self, name: str | Path, start: Path | None = None) -> Path:
-        """Its real path, which must be in one of the folders."""
+        """Resolve a path, and raise unless it is inside one of the folders."""
         if "\0" in str(name):
             raise UsageError("a path can't hold a NUL character")
         path = Path(os.path.realpath((start or self.folders[0]) / os.path.expanduser(name)))
@@ -46,7 +46,7 @@ class FolderScope:
         return sidecar
 
     def session(self, session_id: str) -> Sidecar:
-        """One that is held at least as tightly as a new one would be."""
+        """Find a session, and raise unless it is as restricted as a new one would be."""
         sidecar, options = resolve(session_id), self.options
         wanted, mode = (options.approve or "auto").lower(), sidecar.approval_mode or "auto"
         sandboxes = {True: ("on",), None: ("on", None), False: ("on", "off", None)}
@@ -66,14 +66,17 @@ class FolderScope:
         return self.path(store.load(self.session(session_id)).working_directory)
 
     def send(self, session_id: str, message: Outgoing, schema: object, read_only: bool) -> Sent:
-        """Never as a session command, since one could lift a mode or run a shell."""
+        """Send a message.
+
+        It is never run as a command, which could change a mode or run a shell.
+        """
         sidecar = self.session(session_id)
         if read_only:
             sidecar.set_read_only(True)
         return SessionClient(sidecar, _CLIENT_ID).send(*message, schema=schema)
 
     def answer(self, session_id: str, question_id: str, options: Sequence[str], text: str) -> Sent:
-        """Whatever `guardrails.parent_approvals` says, an approval can only be denied."""
+        """Answer a question. An approval can only be denied, whatever the settings say."""
         sidecar = self.session(session_id)
         if connection := find_worker(sidecar):
             with connection:
@@ -92,12 +95,12 @@ class FolderScope:
         raise SessionError(f"no question {question_id} waits in {sidecar.short_id}")
 
     def latest(self, session_id: str) -> Sent:
-        """What to wait for: the open question, else the running turn, else the last one."""
+        """Return what to wait for: the open question, else the running turn, else the last turn."""
         sidecar = self.session(session_id)
         record = store.load(sidecar)
         if not (record.last_receipt or record.status == "running"):
             raise SessionError(f"session {sidecar.short_id} has no turn to wait for")
-        # A wait with no `since` is for the last turn that has ended.
+        # Without `since`, the wait returns the last turn that has ended.
         sent = Sent(sidecar.id)
         if connection := find_worker(sidecar):
             with connection:
@@ -112,5 +115,5 @@ class FolderScope:
         return sent
 
     def cancel(self, sent: Sent) -> None:
-        """The running turn, and the caller's messages that wait for it."""
+        """Cancel the running turn, and withdraw the caller's messages that wait for it."""
         SessionClient(self.session(sent.session_id), _CLIENT_ID).cancel()

@@ -1,4 +1,4 @@
-"""Paging back through a session's transcript. It wakes no worker."""
+"""Reads a session's transcript in pages, without starting a worker."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from chi.sessions.skim import skim
 
 
 def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
-    """As `page_of`. A running turn is in the journal, so no worker need be asked."""
+    """Read one page from disk. The journal holds a running turn, so no worker is needed."""
     return page_of(skim(store.resolve(session_id)), before, limit)
 
 
 def image_data(session_id: str, image: Mapping[str, Any]) -> str | None:
-    """One of an item's `images`, in base64. None if its file is gone."""
+    """Return one of an item's `images` in base64, or None if its file is gone."""
     from base64 import b64encode
 
     from chi.sessions.images import load_image

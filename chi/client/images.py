@@ -1,4 +1,4 @@
-"""A message's images: checked, and stored beside the session."""
+"""Checks a message's images and stores them beside the session."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from chi.core.errors import SessionError, UsageError
 from chi.sessions.images import MAX_PER_MESSAGE, check_image, store_image
 from chi.sessions.sidecar import Sidecar
 
-# A file, or the reference to an image that the session has already.
+# An image is a file, or a reference to one that the session has already stored.
 Image = Path | Mapping[str, Any]
 
 
@@ -37,7 +37,7 @@ def check_vision(sidecar: Sidecar) -> None:
 
 
 def stored(sidecar: Sidecar, images: Sequence[Image]) -> list[Mapping[str, Any]]:
-    """Their references. A file that the message has a reference to already is not added again."""
+    """Store the images and return their references, without adding the same file twice."""
     check_images(images)
     check_vision(sidecar)
     given = {image["file"] for image in images if not isinstance(image, Path)}

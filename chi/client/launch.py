@@ -1,4 +1,4 @@
-"""Starting a detached worker. Imports next to nothing, so that it can run before the rest loads."""
+"""Starts a detached worker. This imports very little, so it can run before the rest loads."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ class Launch:
         try:
             self._pid = os.posix_spawn(
                 sys.executable,
-                # -P: the current folder is the user's project, and never a source of code.
+                # -P keeps the current folder, the user's project, off the import path.
                 [sys.executable, "-P", "-m", "chi.worker", session_id],
                 os.environ,
                 file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in redirections],
@@ -32,7 +32,7 @@ class Launch:
             os.close(its_output)
 
     def go(self) -> None:
-        """The worker then writes to `report` how its start went, and closes it."""
+        """Let the worker open its session. It writes the result to `report` and closes that."""
         if self._spare:
             try:
                 self._spare.shutdown(SHUT_WR)
@@ -52,14 +52,14 @@ _early: list[Launch] = []
 
 
 def new_session_id() -> str:
-    """The id that `start_early` has a worker for, else a new one."""
+    """Return the id that `start_early` launched a worker for, or else a new id."""
     from chi.core.ids import new_id
 
     return _early[0].session_id if _early else new_id()
 
 
 def start_early() -> None:
-    """Let the worker of the next new session load while this process does."""
+    """Launch the next new session's worker now, so that both processes load in parallel."""
     _early.append(Launch(new_session_id(), spare=True))
 
 

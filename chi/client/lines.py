@@ -1,4 +1,4 @@
-"""How a line that a person typed is read, in every front end."""
+"""Parses a line that a person typed, in the same way for every front end."""
 
 from __future__ import annotations
 
@@ -19,25 +19,25 @@ class UnknownCommandError(UsageError):
 
 
 class Line(NamedTuple):
-    # Without a `/queue` before it.
+    # The line, without a leading `/queue`.
     text: str
-    # Its first word in lower case if it starts with a slash, `!` if it starts with that, or empty.
+    # The lower-case `/command`, or `!` for a shell command, or empty for a message.
     name: str = ""
     argument: str = ""
     queued: bool = False
 
     @property
     def is_for_front_end(self) -> bool:
-        """Such as `/new` and `/copy`, which the session knows nothing of."""
+        """Whether the front end handles the command itself, as it does `/new` and `/copy`."""
         return self.name in _USAGES
 
     def misused(self) -> UsageError:
-        """The error for a front end's command that was given the wrong argument."""
+        """Return the usage error for a front-end command that was given a wrong argument."""
         return UsageError(f"usage: {self.name} {_USAGES[self.name]}".strip())
 
 
 def read_line(typed: str) -> Line:
-    """A space before a line makes it a message, whatever follows."""
+    """Parse a typed line. A leading space makes it a message, whatever follows."""
     text = typed.rstrip()
     if text.startswith("!"):
         return Line(text, "!", text[1:].strip())
@@ -54,7 +54,7 @@ def read_line(typed: str) -> Line:
 
 
 def refuse_if_mistyped(line: Line, names: Iterable[str]) -> None:
-    """For a line that is none of `names`. `/modle` is mistyped; `/tmp` and `/a/b` are paths."""
+    """Raise if an unknown `/word` looks like a typo (`/modle`) and not a path (`/tmp`)."""
     word = line.text.split(maxsplit=1)[0]
     if word != "/" and (not re.fullmatch(r"/[\w-]+", word) or os.path.exists(word)):
         return

@@ -1,4 +1,4 @@
-"""Sessions as lists and trees show them: the saved record, plus what is true right now."""
+"""Lists sessions, combining each saved record with the session's live state."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ _LISTED = (
 
 @dataclass
 class SessionInfo(Summary):
-    """A summary as of now. Its `status` may also be `waiting` or `stopped`."""
+    """A summary with live state added. Its `status` may also be `waiting` or `stopped`."""
 
     short_id: str
-    # The kind of process that holds it, if any.
+    # The kind of process that has the session open, if any.
     owner: str | None
-    # A worker holds it, and is running a turn.
+    # `live` means that a worker has the session open, and `busy` that it is running a turn.
     live: bool
     busy: bool
     archived: bool
@@ -55,21 +55,21 @@ class SessionInfo(Summary):
 
     @property
     def text(self) -> str:
-        """The recap's first sentence, else the last prompt, else the first."""
+        """The recap's first sentence, or else the last prompt, or else the first prompt."""
         said = recap_line(self.recap) if self.recap else self.last_prompt or self.preview
         return one_line(said, 60)
 
     def to_json(self) -> dict[str, Any]:
-        """One entry of `chi sessions list --format json`."""
+        """Return one entry of `chi sessions list --format json`."""
         return {name: getattr(self, name) for name in _LISTED}
 
 
 class Query(NamedTuple):
-    # Only this project's sessions; None for all.
+    # List only this project's sessions. None lists those of every project.
     project: str | None = None
     cwd: str | None = None
     live: bool = False
-    # Archived ones too.
+    # Whether to include archived sessions.
     archived: bool = False
     tests: bool = True
     sort: str = "updated_at"
@@ -86,7 +86,7 @@ def current_project() -> str | None:
 
 
 def select(query: Query) -> tuple[list[SessionInfo], list[str]]:
-    """The matching sessions, and a message for each file that can't be read."""
+    """Return the matching sessions, and a message for each file that can't be read."""
     summaries, problems = scan()
     by_creation = query.sort == "created_at"
     summaries.sort(
@@ -112,7 +112,7 @@ def _matches(one: Summary, query: Query) -> bool:
 
 
 def newest() -> Sidecar:
-    """This project's newest session; outside a repository, this folder's."""
+    """Return the project's newest session, or the folder's when outside a repository."""
     project, here = current_project(), os.getcwd()
     for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
         is_here = one.project == project if project else one.cwd == here
@@ -124,7 +124,7 @@ def newest() -> Sidecar:
 
 
 def info(session_id: str) -> SessionInfo | None:
-    """One session, without a look at the others. None if it is gone or can't be read."""
+    """Describe one session without scanning the others. None if it is gone or unreadable."""
     from chi.sessions.skim import skim
 
     with suppress(ChiError):
@@ -133,7 +133,7 @@ def info(session_id: str) -> SessionInfo | None:
 
 
 def describe(one: Summary, record: Record | None = None) -> SessionInfo:
-    """`record` is the one that `one` sums up, if that has been read with its journal."""
+    """Add live state to a summary. Pass `record` if it has been read, to save reading it again."""
     sidecar = Sidecar(one.id)
     owner = sidecar.owner()
     if record is None and (owner or sidecar.journal.exists()):
@@ -161,7 +161,7 @@ def describe(one: Summary, record: Record | None = None) -> SessionInfo:
 
 
 def recap_line(text: str) -> str:
-    """The first sentence, without the opening that most recaps share."""
+    """Return a recap's first sentence, without the usual opening "The user was"."""
     sentence, stop, _ = one_line(text).partition(". ")
     rest = re.sub(r"^The user (?:was|is|has been) (?=\w+ing\b)", "", sentence)
     return (sentence if rest == sentence else rest[:1].upper() + rest[1:]) + stop.strip()
@@ -178,7 +178,7 @@ def context_percent(sidecar: Sidecar) -> float | None:
 
 
 def trees(session_id: str | None, project: str | None = None) -> list[tuple[int, SessionInfo]]:
-    """The whole tree that holds a session, else each of a project's: (depth, session) rows."""
+    """Return (depth, session) rows for one session's tree, or for all of a project's trees."""
     from chi.sessions.store import load_saved
     from chi.sessions.tree import Forest
 
@@ -187,7 +187,7 @@ def trees(session_id: str | None, project: str | None = None) -> list[tuple[int,
     if session_id:
         sidecar = resolve(session_id)
         if all(one.id != sidecar.id for one in summaries):
-            load_saved(sidecar)  # Says what is wrong with it.
+            load_saved(sidecar)  # This raises the reason why the scan left it out.
         members = [sidecar.id]
     else:
         summaries.sort(key=lambda one: -one.updated)

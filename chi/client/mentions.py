@@ -20,15 +20,15 @@ from chi.workspace.disk import as_on_disk
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_LISTED = 200
-# The person waits at the prompt meanwhile.
+# This is short because the user waits at the prompt during a conversion.
 _CONVERTING_SECONDS = 20
 _MENTION = r'(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))'
 _RANGE = r"^(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$"
-_DROPPED = r"\s*(?:'([/~][^'\n]{1,4096})'|([/~](?:\\ |\S){1,4096}))"
+_DROPPED_PATH = r"\s*(?:'([/~][^'\n]{1,4096})'|([/~](?:\\ |\S){1,4096}))"
 _PUNCTUATION = ".,;:!?)'"
-_LONGEST_PATHS = 4096
-_OPENING = '\n\n<file path="'
-_CLOSING = "</file>"
+_MAX_PASTED_PATH_CHARS = 4096
+_FILE_TAG_START = '\n\n<file path="'
+_FILE_TAG_END = "</file>"
 
 
 class Outgoing(NamedTuple):
@@ -47,7 +47,7 @@ def mention(path: str) -> str:
 
 
 def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: None) -> Outgoing:
-    """Text files follow the message. An `@word` that names no file is only a word."""
+    """Append the mentioned files to the message. An `@word` that names no file is ignored."""
     images = []
     for name, path, lines in _mentions(text, cwd, warn):
         from chi.guardrails.links import private_link
@@ -67,7 +67,7 @@ def attach_files(text: str, cwd: Path, warn: Callable[[str], None] = lambda _: N
 
 
 def mentioned_paths(text: str, cwd: Path) -> list[Path]:
-    """What `attach_files` would read."""
+    """Return the paths that `attach_files` would read."""
     return [one.path for one in _mentions(text, cwd, lambda _: None)]
 
 
@@ -79,8 +79,8 @@ def _mentions(text: str, cwd: Path, warn: Callable[[str], None]) -> list[_Mentio
             found[mentioned.name] = mentioned
         elif warning := _mistyped(written, cwd):
             warn(warning)
-    # A terminal that doesn't mark pastes types a dropped file's path.
-    if dropped := re.match(_DROPPED, text):
+    # Without bracketed paste, a file dropped on the terminal arrives as a typed path.
+    if dropped := re.match(_DROPPED_PATH, text):
         name = dropped[1] or dropped[2].replace("\\ ", " ")
         if _is_image_file(cwd, name) and (mentioned := _find(name, cwd)):
             found[name] = mentioned
@@ -88,11 +88,11 @@ def _mentions(text: str, cwd: Path, warn: Callable[[str], None]) -> list[_Mentio
 
 
 def mention_images(pasted: str, cwd: Path) -> str:
-    """A paste of nothing but images' paths, as a dropped file makes, becomes their mentions."""
+    """Turn a paste that holds only image paths, as from a dropped file, into mentions."""
     import shlex
     from urllib.parse import unquote
 
-    if len(pasted) > _LONGEST_PATHS:
+    if len(pasted) > _MAX_PASTED_PATH_CHARS:
         return pasted
     readings = [pasted.strip().splitlines()]
     with suppress(ValueError):
@@ -114,7 +114,7 @@ def _is_image_file(cwd: Path, name: str) -> bool:
 
 
 def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
-    """Files asked for outright: each must exist, may be a pipe, and may fill a message."""
+    """Attach files named by a flag. Each must exist, and may be a pipe or as large as a message."""
     text, images = outgoing
     for name in names:
         path = Path(os.path.expanduser(name))
@@ -132,7 +132,7 @@ def attach_paths(outgoing: Outgoing, names: Iterable[str]) -> Outgoing:
 
 
 def _opened(name: str, path: Path) -> BinaryIO:
-    """A document opens as its text."""
+    """Open a file, converting a document such as a PDF to text."""
     from chi.workspace.conversion.converter import Converter, is_document
 
     if not (is_document(path) and path.is_file()):
@@ -145,18 +145,18 @@ def _opened(name: str, path: Path) -> BinaryIO:
 
 
 def file_block(name: str, content: str) -> str:
-    return f'{_OPENING}{name}">\n' + content.removesuffix("\n") + f"\n{_CLOSING}"
+    return f'{_FILE_TAG_START}{name}">\n' + content.removesuffix("\n") + f"\n{_FILE_TAG_END}"
 
 
 def split_files(text: str) -> tuple[str, list[str]]:
-    """A sent message as it was typed, and each text file attached to it: `a.py (3 lines)`."""
-    typed, *blocks = text.split(_OPENING)
+    """Split a sent message into the typed text and labels such as `a.py (3 lines)`."""
+    typed, *blocks = text.split(_FILE_TAG_START)
     files = []
     for name, _, rest in (block.partition('">') for block in blocks):
         if name.removesuffix("/") in typed:
             unit = "name" if name.endswith("/") else "line"
             files.append(f"{name} ({plural(rest.count(chr(10)) - 1, unit)})")
-    return (typed, files) if files and text.endswith(_CLOSING) else (text, [])
+    return (typed, files) if files and text.endswith(_FILE_TAG_END) else (text, [])
 
 
 def _find(written: str, cwd: Path) -> _Mentioned | None:
@@ -174,8 +174,8 @@ def _find(written: str, cwd: Path) -> _Mentioned | None:
 
 
 def _mistyped(written: str, cwd: Path) -> str | None:
-    """A warning if it looks meant as a path, which `@alice` and `@property` don't."""
-    if re.match(r"[\w.-]+:[a-zA-Z][\w+.-]*:", written):  # An MCP server's resource.
+    """Return a warning if the word looks like a path, which `@alice` and `@property` don't."""
+    if re.match(r"[\w.-]+:[a-zA-Z][\w+.-]*:", written):  # This form names an MCP resource.
         return None
     name = re.sub(_RANGE, r"\1", written.rstrip(_PUNCTUATION))
     folder, base = os.path.split(name)
@@ -189,7 +189,7 @@ def _mistyped(written: str, cwd: Path) -> str | None:
 
 
 def excerpt(name: str, path: Path, lines: range) -> str:
-    """The file may be of any size, if these lines are not."""
+    """Read a range of lines. The size limit applies to the lines, not to the file."""
     if not path.is_file():
         raise UsageError(f"@{name} is not a regular file, so it can't be attached")
     with _opened(name, path) as file:
@@ -216,7 +216,7 @@ def _listing(folder: Path) -> str:
 
 
 def _content(name: str, path: Path) -> str | None:
-    """None for an image."""
+    """Return a mentioned file's text, or None if it is an image."""
     if not path.is_file():
         raise UsageError(f"@{name} is not a regular file, so it can't be attached")
     with _opened(name, path) as file:

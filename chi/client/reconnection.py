@@ -1,4 +1,4 @@
-"""Whether a front end that follows a session replaces a worker that has left."""
+"""Decides whether a front end should replace a worker that has exited."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import time
 
 from chi.core.events import WorkerLeft
 
-# Workers that leave this soon after starting, this many times running, are not replaced unasked.
+# After this many workers in a row exit this soon, no more are started automatically.
 _SHORT_LIFE_SECONDS = 10
 _MOST_SHORT_LIVES = 3
 
@@ -19,11 +19,11 @@ class Reconnection:
         self._attached_at = time.monotonic()
 
     def reset(self) -> None:
-        """The user has asked for a worker, so earlier deaths no longer count."""
+        """Forget earlier exits, because the user has asked for a worker."""
         self._short_lives = 0
 
     def is_due(self, left: WorkerLeft) -> bool:
-        """Ask once for each `WorkerLeft`. If not, the next message starts a worker."""
+        """Return whether to start a worker now. Call this once for each `WorkerLeft`."""
         if left.reason == "behind":
             return True
         was_short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS

@@ -1,4 +1,4 @@
-"""What sending and waiting return. Plain classes, because `dataclass` takes time at import."""
+"""The results of sending and waiting. They avoid `dataclass`, which is slow to import."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Outcome:
         self.changed: Sequence[str] = data.get("changed", [])
         # The `command` of the turn's last check, and whether it `passed`.
         self.check: Mapping[str, Any] | None = data.get("check")
-        # Both in one line for a person; empty if there is nothing to say.
+        # A one-line summary of `changed` and `check`. It is empty if there is nothing to say.
         self.work: str = data.get("work", "")
         self.detail: str = data.get("detail", "")
         self.model: str | None = data.get("model")
@@ -37,11 +37,11 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        """What `chi send --wait` exits with."""
+        """The exit code of `chi send --wait`."""
         return _EXIT_CODES.get(self.status, 1)
 
     def to_json(self) -> dict[str, Any]:
-        """What `chi send --wait --format json` prints."""
+        """Return what `chi send --wait --format json` prints."""
         return dict(self._data)
 
     def __repr__(self) -> str:
@@ -62,11 +62,11 @@ class Mapped:
         self.error_kind: str | None = data.get("error_kind")
         self.usage: Mapping[str, float] = data.get("usage", {})
         self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
-        # It was in the output file already.
+        # True if the result was read from an earlier run's output file.
         self.reused = reused
 
     def to_json(self) -> dict[str, Any]:
-        """Its line in `chi map`'s output."""
+        """Return this item's line in `chi map`'s output."""
         return dict(self._data)
 
     def __repr__(self) -> str:
@@ -78,16 +78,16 @@ class Sent:
 
     def __init__(self, session_id: str, input_id: str | None = None) -> None:
         self.session_id = session_id
-        # None for a command.
+        # A command has no input id.
         self.input_id = input_id
-        # Without an input, the wait is for a turn that ends after this one, or for a question
-        # other than this one.
+        # Without an input id, the wait ends at a turn later than `_since`, or at a question other
+        # than `_known_question`.
         self._since: str | None = None
         self._known_question: str | None = None
-        # Set when there is nothing to wait for.
+        # This is set when the outcome is already known, so that there is nothing to wait for.
         self._outcome: Mapping[str, Any] | None = None
         self._is_command = False
-        # What its sender should hear of.
+        # Warnings to show to the sender.
         self.warnings: list[str] = []
 
     def __repr__(self) -> str:

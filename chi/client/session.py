@@ -1,6 +1,6 @@
-"""The one client of a session: whatever a front end or a script tells a session goes through it.
+"""`SessionClient`, through which every front end and script talks to a session.
 
-`chi send` loads this module, so what only a person's line or an image needs is imported on use.
+`chi send` loads this module, so code for typed lines and images is imported only when used.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class SessionClient:
-    """Calls block. Each makes its own connection, so one thread may follow while others ask."""
+    """Methods block. Each opens its own connection, so they may run on different threads."""
 
     def __init__(
         self,
@@ -45,9 +45,9 @@ class SessionClient:
         connection: Connection | None = None,
         on_detach: Callable[[], None] = lambda: None,
     ) -> None:
-        """`client_id` marks what is sent from here, and `attended` says that a person is here.
+        """`client_id` labels what this client sends. `attended` means that a person is present.
 
-        A script that goes on to wait gives its `connection`, which is then used and left open.
+        A script that will wait afterwards passes its `connection`, which is used and left open.
         """
         self.sidecar, self._client_id = sidecar, client_id
         self._attended = attended and not _is_in_agents_shell()
@@ -55,7 +55,7 @@ class SessionClient:
         self._stream: EventStream | None = None
 
     def _worker(self) -> AbstractContextManager[Connection]:
-        """It is started if there is none."""
+        """Connect to the worker, starting it if needed."""
         return nullcontext(self._connection) if self._connection else connect(self.sidecar)
 
     def _live_worker(self) -> AbstractContextManager[Connection]:
@@ -81,11 +81,11 @@ class SessionClient:
         id: str | None = None,
         corrects: str | None = None,
     ) -> Sent:
-        """A person's line: a command, a template or a message, with the files that it mentions.
+        """Send a typed line, which may be a command, a template or a message with mentions.
 
-        `attached` is the markup of more files. Events name the message or the command by `id`,
-        and one that starts with `KEYED` is taken only once. A command has no `input_id`, and ends
-        with a `CommandFinished`. A message replaces the rolled-back one that it `corrects`.
+        `attached` is the markup of further files. Events refer to the line by `id`, and an id that
+        starts with `KEYED` is accepted only once. A command has no `input_id`, and ends with a
+        `CommandFinished` event. `corrects` names a rolled-back message that this one replaces.
         """
         from chi.client.lines import read_line, refuse_if_mistyped
         from chi.client.mentions import attach_files
@@ -107,7 +107,7 @@ class SessionClient:
             if found["text"] is None and line.name not in found["names"]:
                 refuse_if_mistyped(line, found["names"])
             message = found["text"] or words
-        # A template's arguments may mention files. Its own text attaches nothing.
+        # Only a template's arguments attach files, never the template's own text.
         warnings: list[str] = []
         cwd = Path(skim(self.sidecar).working_directory)
         mentioned = attach_files(words, cwd, warnings.append)
@@ -118,12 +118,12 @@ class SessionClient:
         return sent
 
     def send(self, text: str, images: Sequence[Image] = (), **options: Any) -> Sent:
-        """A message, which is never read as a command. `options` are `Input`'s."""
+        """Send a message, which is never read as a command. `options` are passed to `Input`."""
         with self._worker() as connection:
             return self._wake(connection, self.enqueue(text, images, **options))
 
     def enqueue(self, text: str, images: Sequence[Image] = (), **options: Any) -> Sent:
-        """Only put the message on disk, for a sender that next waits for it or calls `wake`."""
+        """Write the message to the inbox only. The caller must then wait for it or call `wake`."""
         text = checked_text(text)
         if images:
             from chi.client.images import stored
@@ -134,7 +134,7 @@ class SessionClient:
         return Sent(self.sidecar.id, message.id)
 
     def wake(self, sent: Sent) -> Sent:
-        """Have the worker look at its inbox. What it has to warn of is added to `sent`."""
+        """Tell the worker to read its inbox, and add its warnings to `sent`."""
         with self._worker() as connection:
             return self._wake(connection, sent)
 
@@ -148,28 +148,28 @@ class SessionClient:
         return sent
 
     def _replace_worker(self) -> None:
-        """The message is on disk. If no worker starts now, the next one finds it."""
+        """Try to start a worker. Failure is harmless, because the message is already on disk."""
         try:
             if not self.sidecar.stopped:
                 self.start()
-        except SessionNotFoundError:  # It was deleted, and the message with it.
+        except SessionNotFoundError:  # The message was deleted with the session.
             raise
         except ChiError:
             pass
 
     def expanded(self, text: str) -> str:
-        """The message that a script's `text` stands for if it names a template; else `text`."""
+        """Return the expanded template if `text` names one, and otherwise `text` itself."""
         return (text.startswith("/") and self._look_up(text)["text"]) or text
 
     def _look_up(self, line: str) -> Json:
-        """Its `text` if it names a template, `is_task`, and the `names` of all commands."""
+        """Ask the worker for the line's template `text`, `is_task` and all command `names`."""
         with self._worker() as connection:
             return connection.request("expand", line=line)
 
     # Commands
 
     def run_command(self, line: str, deadline: float | None = None, **fields: Any) -> Sent | None:
-        """For a script, to which a failure is an outcome. None if the line is no command."""
+        """Run a script's command, and report failure as an outcome. None if it is no command."""
         if not line.startswith(("/", "!")):
             return None
         session_id = self.sidecar.id
@@ -199,14 +199,17 @@ class SessionClient:
         return sent
 
     def command_output(self, line: str) -> str:
-        """Run a command that no front end hears of. Its failure is raised."""
+        """Run a command without showing it in any front end. Return its output, or raise."""
         reply = self._command(checked_text(line), quiet=True)
         if not reply["known"]:
             raise _unknown(line)
         return str(reply["text"])
 
     def start_command(self, line: str, *, id: str | None = None, queue: bool = False) -> None:
-        """It ends with a `CommandFinished` that has this `id`. `cancel` leaves it queued."""
+        """Start a command, which ends with a `CommandFinished` event that has this `id`.
+
+        `cancel` doesn't withdraw a queued command.
+        """
         if not self._start(checked_text(line), id=id, queue=queue):
             raise _unknown(line)
 
@@ -218,29 +221,30 @@ class SessionClient:
         with self._worker() as connection:
             return connection.request("command", deadline, **fields)
 
-    def lend_settings(self, bundle: str, settings: Mapping[str, object]) -> None:
-        """Add to a bundle's settings for as long as this worker lives. They reach no disk."""
+    def override_settings(self, bundle: str, settings: Mapping[str, object]) -> None:
+        """Override a bundle's settings until this worker exits. They are never written to disk."""
         with self._worker() as connection:
-            connection.request("lend", bundle=bundle, settings=settings)
+            connection.request("override_settings", bundle=bundle, settings=settings)
 
     # Answering, withdrawing and cancelling
 
     def answer(self, question_id: str, selected: Sequence[str] = (), text: str = "") -> Sent | None:
-        """What to wait for next. None if that question doesn't wait, as when another was first."""
+        """Answer a question and return what to wait for next. None if it is no longer open."""
         fields = {"question": question_id, "selected": list(selected), "text": text}
         with self._live_worker() as connection:
             reply = connection.request("answer", None, by_agent=not self._attended, **fields)
             return next_reply(self.sidecar, connection) if reply["answered"] else None
 
     def withdraw(self, input_id: str) -> bool:
-        """Take back a waiting message or a queued command. False if it is too late."""
+        """Withdraw a waiting message or a queued command. Returns False if it is too late."""
         with self._worker() as connection:
             return bool(connection.request("withdraw", input=input_id)["withdrawn"])
 
     def cancel(self, reason: str = "user", *, wait: bool = True) -> tuple[bool, list[Input]]:
-        """Stop the turn, and take back what waits for it under this `client_id`.
+        """Cancel the turn, and withdraw this client's messages that wait for it.
 
-        Returns whether anything ran, and what was taken back. With `wait`, the turn is saved first.
+        Returns whether a turn was running, and the withdrawn messages. With `wait`, this returns
+        only after the turn is saved.
         """
         from chi.client.control import our_worker
 
@@ -256,9 +260,9 @@ class SessionClient:
     # Following and leaving
 
     def follow(self, *, start: bool = True) -> EventStream:
-        """`Attached`, the running turn so far, live events, and `WorkerLeft` last.
+        """Stream `Attached`, the running turn so far, live events and finally `WorkerLeft`.
 
-        Without `start`, a session that has no worker is a `NoWorkerError`.
+        Without `start`, a session that has no worker raises `NoWorkerError`.
         """
         from chi.client.stream import EventStream
 
@@ -269,12 +273,12 @@ class SessionClient:
         return self._stream
 
     def stop_following(self) -> None:
-        """End the stream, and ask nothing of the worker."""
+        """Close the event stream, and leave the worker running."""
         if self._stream:
             self._stream.close()
 
     def restart(self) -> None:
-        """Have an idle worker leave. Whoever follows next starts one in their environment."""
+        """Ask an idle worker to exit. The next client starts one in its own environment."""
         from chi.sessions.store import load
 
         if load(self.sidecar).scratch:
@@ -283,20 +287,20 @@ class SessionClient:
             connection.request("leave", reason="restart")
 
     def detach(self) -> None:
-        """The worker stays, unless nothing was ever said in its session."""
-        self._go(only_if_empty=True)
+        """Disconnect. The worker keeps running, unless its session is empty."""
+        self._disconnect(only_if_empty=True)
 
     def leave(self, *, delete: bool = False, archive: bool = False) -> None:
-        """The worker leaves too, unless it has work or another client."""
+        """Disconnect, and ask the worker to exit unless it has work or another client."""
         from chi.client import control
 
         if archive:
             control.archive(self.sidecar)
         elif delete:
             control.delete(self.sidecar, force=True)
-        self._go(only_if_empty=False)
+        self._disconnect(only_if_empty=False)
 
-    def _go(self, *, only_if_empty: bool) -> None:
+    def _disconnect(self, *, only_if_empty: bool) -> None:
         with suppress(SessionError):
             with self._live_worker() as connection:
                 connection.request("leave", reason="exit", only_if_empty=only_if_empty)

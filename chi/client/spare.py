@@ -1,7 +1,8 @@
-"""Starting and finding a spare worker: a process with chi's code loaded, and no session yet.
+"""Starts and finds a spare worker, a process that has chi loaded but no session yet.
 
-It takes its starter's environment. What a process can't change about itself is in its socket's
-name, so only a starter that would have made the same process finds it.
+A spare adopts the environment of the client that claims it. Whatever a running process can't
+change, such as its user and limits, is hashed into the socket's name. So a client only finds a
+spare that is the same as a worker it would have started itself.
 """
 
 import os
@@ -13,10 +14,10 @@ from zlib import crc32
 
 from chi.core import paths, version
 
-# Read by the interpreter or the C library as they start.
+# The interpreter or the C library reads these variables once, at start-up.
 _FIXED_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "GLIBC_", "MALLOC_", "SSL_", "OPENSSL_", "HOME")
 _CREDENTIALS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed", "Umask")
-_LONGEST_ADDRESS = 100
+_MAX_ADDRESS_BYTES = 100
 SPARE_LISTENER = 3
 
 
@@ -25,7 +26,7 @@ def fixed_variables() -> dict[str, str]:
 
 
 def spare_address() -> str | None:
-    """None without Linux's /proc: on macOS, a process's sandbox and permissions can't be told."""
+    """Return the spare's socket path. None without /proc, where processes can't be compared."""
     try:
         traits = [line for line in _lines("status") if line.startswith(_CREDENTIALS)]
         traits += [*_lines("limits"), *_lines("cgroup")]
@@ -35,7 +36,7 @@ def spare_address() -> str | None:
         return None
     kind = crc32(repr((traits, sorted(fixed_variables().items()))).encode())
     address = str(paths.state_dir() / "spare" / f"{kind:08x}")
-    return address if len(os.fsencode(address)) <= _LONGEST_ADDRESS else None
+    return address if len(os.fsencode(address)) <= _MAX_ADDRESS_BYTES else None
 
 
 def _lines(name: str) -> list[str]:
@@ -44,15 +45,15 @@ def _lines(name: str) -> list[str]:
 
 
 def claim_spare(session_id: str) -> socket | None:
-    """A line to the spare, which now belongs to that session."""
+    """Claim the spare for a session and return a socket to it, or None if there is no spare."""
     if not (address := spare_address()):
         return None
     channel = socket(AF_UNIX)
     try:
         channel.settimeout(1)
         channel.connect(address)
-        os.unlink(address)  # Of two starters, one fails here.
-        channel.sendall(order_for(session_id))
+        os.unlink(address)  # If two clients race for the spare, one of them fails here.
+        channel.sendall(claim_message(session_id))
         channel.settimeout(None)
     except OSError:
         channel.close()
@@ -60,13 +61,13 @@ def claim_spare(session_id: str) -> socket | None:
     return channel
 
 
-def order_for(session_id: str) -> bytes:
+def claim_message(session_id: str) -> bytes:
     entries = (b"%s=%s" % pair for pair in os.environb.items())
     return b"\0".join((session_id.encode(), os.getcwdb(), *entries))
 
 
 def start_spare() -> None:
-    """Unless there is one. The pipe that is left open here tells it when this process has gone."""
+    """Start a spare unless one exists. A pipe left open here tells it when this process exits."""
     from socket import socket
 
     from chi.core.errors import ChiError
@@ -85,13 +86,13 @@ def start_spare() -> None:
         listener.bind(address)
         listener.listen()
         os.chmod(address, 0o600)
-        lifeline, _ = os.pipe()
-        handed = [(lifeline, 0), (listener.fileno(), SPARE_LISTENER)]
+        parent_pipe, _ = os.pipe()
+        redirections = [(parent_pipe, 0), (listener.fileno(), SPARE_LISTENER)]
         pid = os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", "-m", "chi.worker.spare", address],
             fixed_variables(),
-            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in handed],
+            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in redirections],
         )
-        os.close(lifeline)
+        os.close(parent_pipe)
         os.waitpid(pid, 0)

@@ -15,7 +15,7 @@ class EventStream:
     """A session's events from the moment it is made. Close it, or use it in a `with`."""
 
     def __init__(self, connection: Connection, *, attended: bool | None = None) -> None:
-        """A front end gives `attended`: whether a person is at it."""
+        """A front end passes `attended`, which says whether a person is using it."""
         self._connection = connection
         self._ended = False
         try:
@@ -25,14 +25,14 @@ class EventStream:
             raise
 
     def received(self) -> list[events.Event]:
-        """What has come already: at first, `Attached` and the running turn's replay."""
+        """Return the events that have arrived, starting with `Attached` and the turn's replay."""
         return list(filter(None, map(events.from_json, self._connection.received())))
 
     def __iter__(self) -> Iterator[events.Event]:
         return self
 
     def __next__(self) -> events.Event:
-        """Blocks. The last event is `WorkerLeft`, unless the stream is closed first."""
+        """Block for the next event. The last is `WorkerLeft`, unless the stream is closed first."""
         while not self._ended:
             frame = self._connection.read()
             if self._ended:

@@ -1,4 +1,4 @@
-"""Command files and skills as slash commands. A template is only text: nothing in it runs."""
+"""Turns command files and skills into slash commands. A template is text and runs nothing."""
 
 from __future__ import annotations
 
@@ -14,14 +14,15 @@ from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
 from chi.guardrails.links import private_link
 from chi.memory.front_matter import is_model_only, split_front_matter, stated_description
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.scopes import read_small
 
-# In a project, and in the home folder.
+# These folders are searched in the project and in the home folder.
 _COMMAND_FOLDERS = (".agents/commands", ".claude/commands")
 _NAME = r"\w[\w.:-]*"
-# An awk program, whose `$1` is its own; or a place for arguments. `$5.00` is a price.
-_PLACE = re.compile(
+# This matches an argument placeholder, or an awk program so that its `$1` is left alone. A price
+# such as `$5.00` doesn't match.
+_PLACEHOLDER = re.compile(
     r"(?P<awk>\b[gmn]?awk\b[^'\n|]*(?:'.'\s+)?'[^']*')|(?P<escaped>\\)?"
     r"\$(?:ARGUMENTS\[(?P<index>\d{1,3})\]|(?P<all>ARGUMENTS)|(?P<number>\d{1,3})(?![.,]?\d|\w))"
 )
@@ -29,12 +30,12 @@ _ARGUMENT = r"""("[^"]*"|'[^']*')(?!\S)|(\S+)"""
 
 
 class Template(NamedTuple):
-    # With its slash.
+    # The name includes its slash.
     name: str
     path: Path
-    # Why it must not be read, if it is a link to somewhere private.
+    # The reason not to read the file, if it is a link to a private path.
     refusal: str | None = None
-    # `path` is a SKILL.md.
+    # True if `path` is a SKILL.md.
     skill: bool = False
 
     def _text(self) -> str:
@@ -62,9 +63,11 @@ class Template(NamedTuple):
 
 
 def _with_arguments(body: str, arguments: str) -> str:
-    """A place with no value stays as it is. If no place takes them, the arguments follow."""
+    """Fill in the placeholders that have a value. If none has one, append the arguments."""
     words = [quoted[1:-1] or bare for quoted, bare in re.findall(_ARGUMENT, arguments)]
-    places = [place for place in _PLACE.finditer(body) if not (place["awk"] or place["escaped"])]
+    places = [
+        place for place in _PLACEHOLDER.finditer(body) if not (place["awk"] or place["escaped"])
+    ]
     # Claude Code counts from 0. Its older command files, and other programs', count from 1.
     first = 0 if any(place["index"] or place["number"] == "0" for place in places) else 1
 
@@ -81,13 +84,13 @@ def _with_arguments(body: str, arguments: str) -> str:
             return place[0][1:]
         return place[0] if (given := value(place)) is None else given
 
-    text = _PLACE.sub(filled, body)
+    text = _PLACEHOLDER.sub(filled, body)
     is_used = any(value(place) is not None for place in places)
     return (text if is_used else f"{text}\n\n{arguments}").strip()
 
 
 def templates(cwd: Path) -> dict[str, Template]:
-    """By name. The nearest folder wins, and `git/sync.md` is `/git:sync`."""
+    """Return the templates by name. The nearest folder wins, and `git/sync.md` is `/git:sync`."""
     projects = dict.fromkeys((cwd, paths.work_tree(cwd) or cwd))
     folders = [project / name for project in projects for name in _COMMAND_FOLDERS]
     found: dict[str, Template] = {}
@@ -105,7 +108,7 @@ def templates(cwd: Path) -> dict[str, Template]:
 
 
 def _skills(cwd: Path) -> Iterator[Template]:
-    for memory in Library(cwd).memories:
+    for memory in MemoryLibrary(cwd).memories:
         with suppress(StorageError):
             is_command = memory.skill and re.fullmatch(_NAME, memory.name)
             if is_command and not is_model_only(memory.text()):
@@ -113,7 +116,7 @@ def _skills(cwd: Path) -> Iterator[Template]:
 
 
 def expand(line: str, known: Mapping[str, Template]) -> str | None:
-    """The message that `/name arguments` stands for; None if no template has that name."""
+    """Return the message for `/name arguments`, or None if no template has that name."""
     if not line.startswith("/"):
         return None
     name, *arguments = line.split(None, 1)

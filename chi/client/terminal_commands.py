@@ -39,7 +39,7 @@ KEYS = (
 
 
 def terminal_help(keys: Sequence[tuple[str, str]]) -> str:
-    """What follows the worker's part of `/help`."""
+    """Return the terminal's part of `/help`, which follows the worker's part."""
     commands = [(f"{at['name']} {at['usage']}", at["description"]) for at in TERMINAL_COMMANDS]
     lines = ["terminal:", *(f"  {name:<26}{text}" for name, text in commands)]
     if keys:

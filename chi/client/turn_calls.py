@@ -1,4 +1,4 @@
-"""Finding a session's turns in the call log, and the calls of which it knows nothing."""
+"""Finds a session's turns in the checkpoint call log, and the calls missing from that log."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class TurnCalls:
         self.keys = list(self._turns)
 
     def of(self, key: str) -> list[Call]:
-        """The turn's own calls, its delegates', and those that took it back or redid it."""
+        """Return a turn's calls, including its delegates' and those that undid or redid it."""
         log, turn = self._checkpoints.log, log_key(self._record.id, key)
         if found := log.of_turn(turn):
             return found
@@ -42,7 +42,7 @@ class TurnCalls:
         return History(self._checkpoints.log, [self.of(key) for key in keys])
 
     def unknown(self, keys: Sequence[str]) -> list[str]:
-        """A line for each call that may have changed files, and whose changes aren't known."""
+        """Return a line for each call that may have changed files in a way that wasn't recorded."""
         lines = []
         for key in keys:
             calls, labels = self.of(key), dict(self._changing_calls(key))
@@ -56,7 +56,7 @@ class TurnCalls:
         return list(dict.fromkeys(lines))
 
     def _changing_calls(self, key: str) -> Iterator[tuple[str, str]]:
-        """The id and a label of each call in the turn's messages that may have changed files."""
+        """Yield the id and a label of each call in the turn that may have changed files."""
         messages = self._turns.get(key, ())
         given = {call.id: call.arguments for message in messages for call in message.tool_calls}
         for message in messages:
@@ -67,7 +67,7 @@ class TurnCalls:
 
     @cached_property
     def _ancestors(self) -> list[str]:
-        """A fork's first-format records are in the session that it was made from."""
+        """The ids of the ancestors, which hold a fork's undo records in the older format."""
         found, record = list[str](), self._record
         with suppress(ChiError):
             while record.parent_id and len(found) < _MOST_ANCESTORS:

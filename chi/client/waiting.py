@@ -1,4 +1,4 @@
-"""Waiting for an outcome: from the worker while there is one, else from the disk."""
+"""Waits for an outcome, from the worker while there is one and otherwise from the disk."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from chi.client.connection import Connection, Json, connect, find_worker, held, warning_in
+from chi.client.connection import Connection, Json, busy_error, connect, find_worker, warning_in
 from chi.client.results import Outcome, Sent
 from chi.core.errors import ChiError, SessionError, WorkerGoneError
 from chi.sessions import outcomes
@@ -14,15 +14,15 @@ from chi.sessions.inbox import input_files, waiting_inputs
 from chi.sessions.sidecar import Sidecar, names_in
 
 _MOST_RESTARTS = 3
-# Only a wait with no worker to talk to looks at the disk, at least this often.
-_LOOK_SECONDS = 0.05
+# A wait that has no worker polls the disk at least this often.
+_POLL_SECONDS = 0.05
 
 
 def next_reply(sidecar: Sidecar, connection: Connection | None) -> Sent:
-    """What to wait for when nothing was sent: whatever happens after this moment."""
+    """Return a `Sent` that waits for whatever happens next, for when nothing was sent."""
     sent = Sent(sidecar.id)
     if connection:
-        # By its input, the running turn is told from those queued behind it.
+        # The input id tells the running turn apart from those queued behind it.
         sent.input_id = connection.hello["running_input"]
         sent._since = connection.hello["last_ended_at"]
         if question := connection.hello["question"]:
@@ -35,12 +35,12 @@ def next_reply(sidecar: Sidecar, connection: Connection | None) -> Sent:
 
 
 class Wait:
-    """`hear` gets each event frame: warnings and waits, or all of them with `follow`."""
+    """One wait. `on_frame` gets warning and waiting events, or all events with `follow`."""
 
     def __init__(
-        self, sent: Sent, hear: Callable[[Json], None] = lambda _: None, *, follow: bool = False
+        self, sent: Sent, on_frame: Callable[[Json], None] = lambda _: None, *, follow: bool = False
     ) -> None:
-        self._sent, self._hear, self._follow = sent, hear, follow
+        self._sent, self._on_frame, self._follow = sent, on_frame, follow
         self._sidecar = Sidecar(sent.session_id)
         self._warnings = list(sent.warnings)
         self._restarts = 0
@@ -48,7 +48,7 @@ class Wait:
         self._seen_on_disk: object = None
 
     def run(self, connection: Connection | None, timeout: float | None, started: float) -> Outcome:
-        """Closes `connection`, which already follows events if they are wanted."""
+        """Wait, then close `connection`, which must already be following if events are wanted."""
         deadline = None if timeout is None else started + timeout
         try:
             return Outcome(self._until(connection, deadline), self._warnings)
@@ -77,7 +77,7 @@ class Wait:
                 return outcome
             if deadline is not None and time.monotonic() > deadline:
                 raise TimeoutError
-            time.sleep(pause := min(pause * 2, _LOOK_SECONDS))
+            time.sleep(pause := min(pause * 2, _POLL_SECONDS))
 
     def _from_worker(
         self, connection: Connection, deadline: float | None, following: bool
@@ -85,7 +85,7 @@ class Wait:
         sent = self._sent
         if self._follow and not following:
             connection.request("follow", deadline)
-        with suppress(WorkerGoneError):  # Its last words may be among the frames.
+        with suppress(WorkerGoneError):  # The outcome may still be among the received frames.
             connection.request(
                 "wait",
                 deadline,
@@ -104,7 +104,7 @@ class Wait:
         if warning := warning_in(frame):
             self._warnings.append(warning)
         if frame["type"] != "reply":
-            self._hear(frame)
+            self._on_frame(frame)
 
     def _from_disk(self) -> Json | None:
         from chi.sessions.store import load
@@ -118,12 +118,12 @@ class Wait:
         sidecar, input_id = self._sidecar, self._sent.input_id
         if owner := sidecar.owner():
             if owner.foreign:
-                raise held(sidecar)
+                raise busy_error(sidecar)
             return None
         if input_id is None and not self._record_changed():
             return None
         record = load(sidecar)
-        if sidecar.owner():  # A new worker came meanwhile, and knows better.
+        if sidecar.owner():  # A new worker has started, so ask it instead.
             self._seen_on_disk = None
             return None
         if input_id:
@@ -142,7 +142,7 @@ class Wait:
         restarted = False
         if waits and (receipt or died or not input_id):
             restarted = self._restart_for_others()
-            died &= bool(record.open_turn)  # The turn that was awaited is yet to come.
+            died &= bool(record.open_turn)  # The awaited turn may not have started yet.
         if receipt:
             return outcomes.of_receipt(sidecar, receipt, text)
         if sidecar.stopped:
@@ -157,7 +157,7 @@ class Wait:
         return None
 
     def _work_waits(self) -> bool:
-        """Whether a killed worker left a message, or a delegate's report, unread."""
+        """Whether a killed worker left a message or a delegate's report unread."""
         sidecar = self._sidecar
         return sidecar.socket.exists() and bool(input_files(sidecar) or names_in(sidecar.children))
 
@@ -177,7 +177,7 @@ class Wait:
         return self._seen_on_disk is None or self._seen_on_disk != before
 
     def _restart_for(self, input_id: str) -> None:
-        """The worker died while this message was still in the queue."""
+        """Start a worker, because the last one died while this message was still queued."""
         queued = [one.id for one in waiting_inputs(self._sidecar)]
         if input_id not in queued and not self._sidecar.owner():
             raise SessionError(f"session {self._sidecar.short_id} has no message {input_id}")

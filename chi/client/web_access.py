@@ -1,4 +1,4 @@
-"""The web page's token, its one-use links, and where its server listens."""
+"""The web page's token, its single-use links, and the address of its server."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def require_extra() -> None:
 
 
 def token(*, renew: bool = False) -> str:
-    """Read each time, so that a new one counts at once."""
+    """Return the token. It is read each time, so that a renewed one takes effect at once."""
     path = paths.web_token_file()
     if not renew and (known := _stored(path)):
         return known
@@ -73,7 +73,7 @@ def new_code() -> str:
 
 
 def redeem(code: str) -> bool:
-    """True once for each code: only one caller can remove its file."""
+    """Use up a code. Only one caller can remove its file, so this is True only once."""
     _drop_codes(_CODE_SECONDS)
     try:
         _code_file(code).unlink()
@@ -83,18 +83,18 @@ def redeem(code: str) -> bool:
 
 
 def link(url: str, *, folder: str | None = None, route: str = "/") -> str:
-    """The code is in the fragment, which no server or proxy sees."""
+    """Return a login link. The code is in the fragment, which no server or proxy sees."""
     query = f"?{urlencode({'dir': folder}, safe='/')}" if folder else ""
     return f"{url}{query}#{route}?code={new_code()}"
 
 
 def servers_dir() -> Path:
-    """A running server holds the lock of a file here, which says where it is."""
+    """Return the folder in which each running server locks a file that holds its address."""
     return paths.state_dir() / "web" / "servers"
 
 
 def running_servers() -> list[dict[str, Any]]:
-    """The `url`, `pid` and `version` of each."""
+    """Return the `url`, `pid` and `version` of each running server."""
     files = (servers_dir() / name for name in names_in(servers_dir()))
     return list(filter(None, (read_json_object(path) for path in files if is_locked(path))))
 
@@ -104,7 +104,7 @@ def running_server() -> dict[str, Any] | None:
 
 
 def open_page(route: str, show: Callable[[str], bool] | None = None) -> str:
-    """Show the page at `route`, starting a server if none runs. Returns what to tell the user."""
+    """Open the page at `route`, starting a server if needed. Return a message for the user."""
     server, started = running_server(), ""
     if server is None:
         server = _start_server()
@@ -115,7 +115,7 @@ def open_page(route: str, show: Callable[[str], bool] | None = None) -> str:
 
 
 def open_browser(url: str) -> bool:
-    """Without a display, `webbrowser` would let a text browser take the terminal."""
+    """Open a browser only if there is a display, or a text browser would take the terminal."""
     import webbrowser
 
     graphical = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

@@ -1,4 +1,4 @@
-"""What the turn loop, features and plugins are handed."""
+"""`Agent`, the parts of a session that the turn loop, features and plugins work with."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 from chi.engine.commands import Command
 from chi.engine.guard import Guard
 from chi.engine.hooks import Hook, Hooks
-from chi.engine.opening import SessionFacts
 from chi.engine.prompt import SystemPrompt
+from chi.engine.session_facts import SessionFacts
 from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
 from chi.runtime import Runtime, report
@@ -22,16 +22,16 @@ class Agent(NamedTuple):
     runtime: Runtime
     window: Window
     prompt: SystemPrompt
-    opening: SessionFacts
+    session_facts: SessionFacts
     guard: Guard
     tools: Toolbox
-    # By name, slash included.
+    # Commands are keyed by name, including the slash.
     commands: dict[str, Command]
     hooks: Hooks
 
     @classmethod
     def of(cls, runtime: Runtime) -> Agent:
-        """One with no feature yet."""
+        """Create an agent that has no features yet."""
         tools = Toolbox(allowed=runtime.session.record.tools)
         window, prompt = Window(runtime, tools), SystemPrompt(runtime, tools)
         return cls(
@@ -39,7 +39,7 @@ class Agent(NamedTuple):
         )
 
     def add(self, feature: object) -> None:
-        """Take on an object's `@tool`, `@command` and `@on` methods."""
+        """Register an object's `@tool`, `@command` and `@on` methods."""
         for tool in declared(type(feature), Tool):
             self.tools.add(tool.bound_to(feature))
         for command in declared(type(feature), Command):
@@ -48,7 +48,7 @@ class Agent(NamedTuple):
             self.hooks.on(hook.point, hook.method.__get__(feature), hook.priority)
 
     async def notify(self, point: object) -> None:
-        """Fire hooks whose failure must not undo what has already happened."""
+        """Fire hooks and only report their errors, because the event has already happened."""
         try:
             await self.hooks.fire(point)
         except Exception as error:
@@ -56,5 +56,5 @@ class Agent(NamedTuple):
 
 
 def declared(feature: type, kind: type[Member]) -> Iterator[Member]:
-    """In the order of the class's body."""
+    """Yield a class's tools, commands or hooks in the order in which it defines them."""
     return (member for member in vars(feature).values() if isinstance(member, kind))

@@ -1,4 +1,4 @@
-"""Running one step's tool calls: hooks, guardrails, the tool, and a stored result for each."""
+"""Runs one step's tool calls through hooks, guardrails and the tool, and stores the results."""
 
 from __future__ import annotations
 
@@ -38,9 +38,9 @@ class _Job:
     announced: bool = False
     # A call that may change something runs alone, and is synced to disk with its result.
     changes: bool = False
-    # A hook made it a call of another tool.
+    # True if a hook turned the call into a call of another tool.
     translated: bool = False
-    # What hooks tell the model before the result, and after it.
+    # Text that hooks add before and after the result.
     prefaces: Sequence[str] = ()
     notes: Sequence[str] = ()
 
@@ -50,7 +50,7 @@ class _Job:
 
 
 class CallRunner:
-    """One step's calls. They run in order, but neighbours that only read run together."""
+    """Runs one step's calls in order. Consecutive read-only calls run concurrently."""
 
     def __init__(self, agent: Agent, step: int, calls: Sequence[ToolCall]) -> None:
         self._agent, self._runtime, self._step = agent, agent.runtime, step
@@ -60,7 +60,7 @@ class CallRunner:
         self._final_answer: str | None = None
 
     async def run(self) -> str | None:
-        """Every call gets a result, even on cancel. Returns an answer that a tool submitted."""
+        """Give every call a result, even on cancel. Returns the answer if a tool submitted one."""
         try:
             while self._waiting:
                 await self._start(self._waiting[0])
@@ -97,7 +97,7 @@ class CallRunner:
                 change = BeforeChange(job.call)
                 await agent.hooks.fire(change)
                 job.result = change.refusal
-            # A hook may have just canceled the turn.
+            # Yield to the loop, in case a hook has just canceled the turn.
             await asyncio.sleep(0)
             if job.result is None:
                 job.tool, job.task = tool, asyncio.create_task(self._execute(tool, job))
@@ -153,7 +153,7 @@ class CallRunner:
 
     def _store(self, job: _Job, result: ToolResult) -> ToolResult:
         runtime, call = self._runtime, job.call
-        text = well_formed(runtime.session.mask(result.text))  # Before a cut can split a key.
+        text = well_formed(runtime.session.mask(result.text))  # Mask before a cut can split a key.
         cut = result.cut or len(text) > job.max_chars
         text = capped(text, job.max_chars)
         seconds = round(job.seconds, 3)

@@ -6,21 +6,22 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-# Whether a program, and not a person at a front end, sent the command that is running.
+# True if a program, not a person at a front end, sent the running command.
 SENT_BY_AGENT = ContextVar("sent_by_agent", default=True)
 
 
 class CommandResult(NamedTuple):
     text: str = ""
-    # An input that the command submitted, or ANY_TURN: a waiting script gets that turn's outcome.
+    # The id of an input that the command submitted, or ANY_TURN. A waiting script gets that turn's
+    # outcome.
     follows: str | None = None
-    # The session that a terminal should move to.
+    # The session that a terminal should switch to.
     switch_to: str | None = None
-    # Text for the draft of whoever gave the command.
+    # Text to put into the sender's editor.
     draft: str | None = None
 
 
-# It takes the arguments. A `ChiError` is the command's failure, and a `UsageError` a misuse of it.
+# A handler takes the argument text. It raises `UsageError` for misuse and `ChiError` for failure.
 Handler = Callable[..., Awaitable[str | CommandResult]]
 
 
@@ -33,12 +34,12 @@ class Command(NamedTuple):
     # Commands without this flag are refused during a turn, and no turn starts while they run.
     anytime: bool = False
     bundle: str | None = None
-    # Whether these arguments are a task for the model. A client then runs the bare command, and
-    # sends the task as a message, which can have attachments and can be taken back.
+    # Tells whether the arguments are a task for the model. If so, a client runs the bare command
+    # and sends the task as a message, so that it can have attachments and be withdrawn.
     is_task: Callable[[str], bool] = lambda _: False
 
     def listed(self) -> dict[str, str]:
-        """As `Attached.commands` has it."""
+        """Return the command's entry in `Attached.commands`."""
         return {"name": self.name, "usage": self.usage, "description": self.description}
 
     def bound_to(self, feature: object) -> Command:

@@ -1,4 +1,4 @@
-"""A turn's requests to the model, each of which something may cut short."""
+"""Makes a turn's requests to the model, any of which can be cut short."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Generation:
         self._task: asyncio.Task[Reply] | None = None
         self._text: list[str] = []
         self._thinking_since: float | None = None
-        # Set by `cut`: what to tell the model. Empty when a new message cut in.
+        # What to tell the model after `cut`. It is empty if a new message caused the cut.
         self.cut_reason: str | None = None
 
     def cut(self, reason: str) -> None:
@@ -37,15 +37,15 @@ class Generation:
             self.cut_reason = reason
 
     async def run(self, step: int) -> Reply | None:
-        """The reply, or None if it was cut. A canceled one leaves its text in the history."""
+        """Return the reply, or None if it was cut. A canceled reply's text stays in the history."""
         agent, models, emit = self._agent, self._runtime.models, self._runtime.bus.emit
         self._text, self._thinking_since, self.cut_reason = [], None, None
-        await agent.hooks.fire(led := LeadStep(step))
-        if led.reply:
+        await agent.hooks.fire(scripted := LeadStep(step))
+        if scripted.reply:
             emit(GenerationStarted(step))
-            if led.reply.text:
-                emit(TextDelta(led.reply.text))
-            return led.reply
+            if scripted.reply.text:
+                emit(TextDelta(scripted.reply.text))
+            return scripted.reply
         while True:
             point = BeforeRequest(step, await next_request(agent))
             await agent.hooks.fire(point)
@@ -66,8 +66,10 @@ class Generation:
         return reply
 
     async def _complete(self, request: Request) -> Reply | None:
-        self._task = asyncio.create_task(self._runtime.models.get().complete(request, self._hear))
-        # After the task's first step, which sends the request: the disk and the model work at once.
+        self._task = asyncio.create_task(
+            self._runtime.models.get().complete(request, self._on_event)
+        )
+        # Sync just after the request is sent, so that the disk and the model work in parallel.
         asyncio.get_running_loop().call_soon(self._sync)
         try:
             return await self._task
@@ -81,17 +83,17 @@ class Generation:
             raise
 
     def _sync(self) -> None:
-        with suppress(StorageError):  # Storing the reply will report it, if it lasts.
+        with suppress(StorageError):  # If the error persists, storing the reply reports it.
             self._runtime.session.sync()
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, TextDelta):
             self._text.append(event.text)
         elif isinstance(event, TextDiscarded):
             self._text.clear()
         elif isinstance(event, ThinkingDelta) and not self._text:
             self._thinking_since = self._thinking_since or time.monotonic()
-            patience = self._runtime.config.number("steer.cut_after")
-            if 0 < patience <= time.monotonic() - self._thinking_since and self._input_waits():
+            cut_after = self._runtime.config.number("steer.cut_after")
+            if 0 < cut_after <= time.monotonic() - self._thinking_since and self._input_waits():
                 self.cut("")
         self._runtime.bus.emit(event)

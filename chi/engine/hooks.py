@@ -1,6 +1,6 @@
-"""The points in a turn at which features and plugins may look, wait or interfere.
+"""The points in a turn at which features and plugins can observe or intervene.
 
-Plugins hear the points that are a `Hookable`, so what docs/plugins.md says of those must hold.
+Plugins receive the `Hookable` points, so those must match docs/plugins.md.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _FROM_CONTEXT = (
 
 @dataclass_transform()
 class Hookable:
-    """`chi.plugin.Event`. A plugin's hook gets a copy, which has that plugin's `context`."""
+    """Exported as `chi.plugin.Event`. Each plugin's hook gets a copy with its own `context`."""
 
     name: ClassVar[str]
     context: Any
@@ -36,7 +36,7 @@ class Hookable:
         cls.name = name
 
     def __init__(self, *values: Any, **fields: Any) -> None:
-        """A plugin's test may leave out the fields that it doesn't need."""
+        """Fields are optional, so that a plugin's test can leave out those it doesn't need."""
         vars(self).update(zip(type(self).__annotations__, values, strict=False), **fields)
 
     if not TYPE_CHECKING:
@@ -64,7 +64,7 @@ class BeforeGeneration(Hookable, name="before_generation"):
 
 @dataclass
 class LeadStep:
-    """A handler may set `reply` to calls or an answer of its own. The model is then not asked."""
+    """A handler may set `reply` to its own calls or answer, and the model is then not asked."""
 
     step: int
     reply: Reply | None = None
@@ -72,7 +72,7 @@ class LeadStep:
 
 @dataclass
 class FitModel:
-    """A request is about to be built. A handler may suit the tools and the prompt to its model."""
+    """Fired before a request is built, so handlers can adapt tools and prompt to the model."""
 
     info: ModelInfo
 
@@ -95,10 +95,10 @@ class AfterGeneration(Hookable, name="after_generation"):
 
 
 class ReviewReply(NamedTuple):
-    """A step made no call. The first `Verdict` stands; with none, `text` is the answer."""
+    """Fired when a step made no call. The first `Verdict` wins, or else `text` is the answer."""
 
     step: int
-    # Empty if the model said nothing, or was cut for `cut_reason`.
+    # This is empty if the model said nothing, or was cut for `cut_reason`.
     text: str
     # Whether the limit on output tokens cut the reply short.
     truncated: bool
@@ -130,7 +130,7 @@ class _AboutCall:
 
 
 class BeforeToolCall(Hookable, _AboutCall, name="before_tool_call"):
-    """Assign `call`, or use `rewrite`, to change what runs. The guardrails judge the result."""
+    """Assign `call` or use `rewrite` to change the call. Guardrails check the changed call."""
 
     iteration: int
     call: ToolCall
@@ -151,11 +151,11 @@ class BeforeToolCall(Hookable, _AboutCall, name="before_tool_call"):
         return next((verdict for verdict in (DENY, ASK) if verdict in verdicts), "allow")
 
     def deny(self, reason: str, advice: str = "") -> None:
-        """For a plugin: refuse the call. The model reads `reason`, then `advice`."""
+        """Refuse the call. The model reads `reason`, then `advice`."""
         self.votes.append(Vote(DENY, str(reason), str(advice), source=f"hook {self.context.name}"))
 
     def ask(self, reason: str, scopes: Sequence[str] | None = None) -> None:
-        """For a plugin: ask the user first. `scopes` limits the approvals on offer."""
+        """Ask the user before the call runs. `scopes` limits the kinds of approval offered."""
         if not set(scopes or ()) <= set(SCOPES):
             raise UsageError(f"scopes must be a list out of {', '.join(SCOPES)}, not {scopes!r}")
         self.votes.append(Vote(ASK, str(reason), "", scopes or SCOPES, f"hook {self.context.name}"))
@@ -178,7 +178,7 @@ class BeforeChange:
     """A call that may change files has been allowed, and runs next."""
 
     call: ToolCall
-    # A handler may stop the call after all, and answer it with this.
+    # A handler may set this to stop the call and use it as the result.
     refusal: ToolResult | None = None
 
 
@@ -206,7 +206,7 @@ class AfterToolCall(Hookable, _AboutCall, name="after_tool_call"):
 
 @dataclass
 class TurnEnding:
-    """Just before the final save, so changes to the session are saved with the turn."""
+    """Fired just before the final save, so changes to the session are saved with the turn."""
 
     turn_id: str
     status: str
@@ -217,7 +217,7 @@ class TurnEnding:
 
 @dataclass
 class TurnSaved:
-    """The turn is saved and its clients have heard; `outcome` is what a waiter gets."""
+    """Fired after the turn is saved and clients are told. A waiting client gets `outcome`."""
 
     turn_id: str
     origin: str
@@ -228,14 +228,14 @@ class TurnSaved:
 
 
 class PersonArrived:
-    """A front end with a person at it has attached."""
+    """Fired when a front end that a person is using has attached."""
 
 
 @dataclass
-class SettingsLent:
-    """A front end adds to a bundle's settings, for this worker alone. They may hold secrets.
+class SettingsOverridden:
+    """A front end overrides a bundle's settings for this worker only. They may hold secrets.
 
-    With none to add, the bundle is loaded anew from the settings as they now are.
+    Empty `settings` reload the bundle from the current config.
     """
 
     bundle: str
@@ -269,7 +269,7 @@ class Hooks:
     def on(
         self, point: type[Point], handler: Callable[[Point], Awaitable[Any]], priority: int = 100
     ) -> Callable[[], None]:
-        """Run `handler` at `point`, lowest priority first. Returns what removes it."""
+        """Run `handler` at `point`, lowest priority first. Returns a function that removes it."""
         handlers = self._handlers.setdefault(point, [])
         entry = (priority, handler)
         handlers.append(entry)
@@ -277,7 +277,10 @@ class Hooks:
         return lambda: handlers.remove(entry)
 
     async def fire(self, point: object) -> None:
-        """A handler's exception fails the turn. Those of plugins' hooks are caught earlier."""
+        """Run the handlers.
+
+        An exception fails the turn, except in a plugin, which catches its own.
+        """
         for _, handler in tuple(self._handlers.get(type(point), ())):
             await handler(point)
 

@@ -1,4 +1,4 @@
-"""Finding the files in which a user or a project tells agents how to work."""
+"""Finds the instruction files, such as AGENTS.md, of the user and the project."""
 
 from __future__ import annotations
 
@@ -17,20 +17,20 @@ from chi.memory.scopes import read_small
 _MAIN_NAMES = ("AGENT.md", "AGENTS.md", "CLAUDE.md")
 _FURTHER_NAMES = (".claude/CLAUDE.md", "CLAUDE.local.md")
 _IMPORT_DEPTH = 5
-# Code, in which `@` imports nothing; or an import.
+# This matches either an `@path` import or code, in which `@` imports nothing.
 _CODE_OR_IMPORT = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|(?<![^\s(])@((?:\\ |\S)+)"
 
-# The folders that a session is held to; None if it isn't.
-HeldTo = Sequence[str] | None
+# The folders that a session is confined to, or None if it isn't confined.
+AllowedFolders = Sequence[str] | None
 
 
 class Instructions(NamedTuple):
     path: Path
     # The file's path from the top of the work tree.
     name: str
-    # What stands above its text for the model.
+    # The heading above the file's text in the prompt.
     heading: str
-    # Why it must not be read, if it is private.
+    # The reason not to read the file, if it is private.
     refusal: str | None = None
 
     def text(self) -> str:
@@ -43,28 +43,32 @@ def instructions_in(folder: Path) -> Path | None:
     return next((folder / name for name in _MAIN_NAMES if os.path.isfile(folder / name)), None)
 
 
-def instruction_files(cwd: Path, held_to: HeldTo = None) -> list[Instructions]:
-    """The user's, then each folder's from the top of the work tree down to `cwd`."""
+def instruction_files(cwd: Path, allowed_folders: AllowedFolders = None) -> list[Instructions]:
+    """List the user's files, then each folder's from the top of the work tree down to `cwd`."""
     found: list[Instructions] = []
     own = instructions_in(paths.config_dir()) or Path.home() / ".claude" / "CLAUDE.md"
     if os.path.isfile(own):
         users = Instructions(own, paths.abbreviate(own), "The user's instructions:")
         found += _with_imports(users, None, None)
-    return _each_once([*found, *_of_folders(paths.folders_down_to(cwd), cwd, held_to)])
+    return _each_once([*found, *_of_folders(paths.folders_down_to(cwd), cwd, allowed_folders)])
 
 
-def instructions_below(cwd: Path, folder: Path, held_to: HeldTo) -> list[Instructions]:
-    """Those that apply in `folder`, of the same work tree, and that a session's prompt lacks."""
+def instructions_below(
+    cwd: Path, folder: Path, allowed_folders: AllowedFolders
+) -> list[Instructions]:
+    """List the files that apply in `folder` and aren't in the session's prompt already."""
     top, in_prompt = paths.work_tree(cwd) or cwd, paths.folders_down_to(cwd)
     chain = (at for at in (*reversed(folder.parents), folder) if at.is_relative_to(top))
-    found = _of_folders([at for at in chain if at not in in_prompt], cwd, held_to)
+    found = _of_folders([at for at in chain if at not in in_prompt], cwd, allowed_folders)
     if not found:
         return []
-    known = instruction_files(cwd, held_to)
+    known = instruction_files(cwd, allowed_folders)
     return _each_once([*known, *found])[len(known) :]
 
 
-def _of_folders(folders: Iterable[Path], cwd: Path, held_to: HeldTo) -> list[Instructions]:
+def _of_folders(
+    folders: Iterable[Path], cwd: Path, allowed_folders: AllowedFolders
+) -> list[Instructions]:
     top = paths.work_tree(cwd) or cwd
     found: list[Instructions] = []
     for folder in folders:
@@ -73,13 +77,15 @@ def _of_folders(folders: Iterable[Path], cwd: Path, held_to: HeldTo) -> list[Ins
             name = str(path.relative_to(top))
             where = "" if folder == top else f" for {folder.relative_to(top)}/"
             heading = f"Project instructions{where} ({path.name}):"
-            file = Instructions(path, name, heading, private_link(path, cwd, held_to))
-            found += _with_imports(file, cwd, held_to)
+            file = Instructions(path, name, heading, private_link(path, cwd, allowed_folders))
+            found += _with_imports(file, cwd, allowed_folders)
     return found
 
 
-def _with_imports(file: Instructions, cwd: Path | None, held_to: HeldTo) -> list[Instructions]:
-    """Claude Code's files may name others as `@path`. `cwd` is None for the user's own file."""
+def _with_imports(
+    file: Instructions, cwd: Path | None, allowed_folders: AllowedFolders
+) -> list[Instructions]:
+    """Add the files that a CLAUDE.md imports as `@path`. `cwd` is None for the user's file."""
     found = {os.path.realpath(file.path): file}
     importers = [file] if file.path.name.startswith("CLAUDE") else []
     for _ in range(_IMPORT_DEPTH):
@@ -87,7 +93,7 @@ def _with_imports(file: Instructions, cwd: Path | None, held_to: HeldTo) -> list
         importers = []
         for path in imported:
             if (real := os.path.realpath(path)) not in found:
-                found[real] = _imported(path, cwd, held_to)
+                found[real] = _imported(path, cwd, allowed_folders)
                 importers.append(found[real])
     return list(found.values())
 
@@ -96,7 +102,7 @@ def _imports(file: Instructions) -> Iterator[Path]:
     try:
         text = file.text()
     except StorageError:
-        return  # Whoever shows the file says what is wrong with it.
+        return  # The error is reported when the file's text is used.
     for _, word in re.findall(_CODE_OR_IMPORT, text):
         # A sentence's punctuation may follow the name.
         names = (word.replace("\\ ", " "), word.rstrip(".,;:!?)"))
@@ -105,17 +111,17 @@ def _imports(file: Instructions) -> Iterator[Path]:
             yield Path(path)
 
 
-def _imported(path: Path, cwd: Path | None, held_to: HeldTo) -> Instructions:
+def _imported(path: Path, cwd: Path | None, allowed_folders: AllowedFolders) -> Instructions:
     top = cwd and (paths.work_tree(cwd) or cwd)
     name = str(path.relative_to(top)) if top and path.is_relative_to(top) else None
     name = name or paths.abbreviate(path)
-    is_refused = cwd and is_private(Path(os.path.realpath(path)), cwd, held_to)
+    is_refused = cwd and is_private(Path(os.path.realpath(path)), cwd, allowed_folders)
     refusal = "an instruction file imports it, but it is private" if is_refused else None
     return Instructions(path, name, f"Imported from {name}:", refusal)
 
 
 def _each_once(files: list[Instructions]) -> list[Instructions]:
-    """A package may link to the file at the top, and CLAUDE.md may import AGENTS.md."""
+    """Remove duplicates, which come from links and from CLAUDE.md importing AGENTS.md."""
     first: dict[str, Instructions] = {}
     for file in files:
         first.setdefault(os.path.realpath(file.path), file)

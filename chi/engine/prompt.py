@@ -29,11 +29,11 @@ class SystemPrompt:
         self._resumed = runtime.session.record.has_had_turn
         # The size of the model's context window, once it is known.
         self.window_tokens = 0
-        # The newest prompt built; None before the first.
+        # The most recently built prompt, if any.
         self.latest: Prompt | None = None
 
     def upcoming(self) -> Prompt:
-        """The next request's. Built again only for another model, window, thinking or tool set."""
+        """The next request's prompt, rebuilt if the model, window, thinking or tools changed."""
         runtime, model = self._runtime, self._runtime.models.ref
         thinking = runtime.session.record.thinking
         wanted = (model.name, model.alias, thinking, self._tools.version, self.window_tokens)
@@ -42,7 +42,7 @@ class SystemPrompt:
         return self.latest
 
     def rebuild(self) -> Prompt:
-        """Read the files again now, and let readers of the session see the result."""
+        """Reread the prompt's files now, and update the copy that is stored in the session."""
         self.invalidate()
         prompt, session = self.upcoming(), self._runtime.session
         first = session.messages[0] if session.messages else None
@@ -54,7 +54,7 @@ class SystemPrompt:
         self._built_for = None
 
     def add_section(self, name: str, text: SectionText) -> Callable[[], None]:
-        """A function is asked at each build. Returns what removes the section."""
+        """Add text, or a function called at each build. Returns a function that removes it."""
         self._added[name] = text
         self.invalidate()
 
@@ -100,6 +100,6 @@ class SystemPrompt:
 
 
 async def _save_index(scope: Scope) -> None:
-    # The prompt is already right, so a folder that can't be written is no failure.
+    # The prompt doesn't depend on the saved index, so a failed write is ignored.
     with suppress(StorageError):
         await in_thread(lambda: reindex(scope))

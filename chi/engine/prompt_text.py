@@ -1,7 +1,7 @@
-"""Building the system prompt: what changes least comes first.
+"""Builds the system prompt, with the sections that change least first.
 
-Nothing here depends on the session's id, the time or the process, so a server's cache of one
-session's prompt serves the next. `opening.py` has the facts that differ.
+Nothing here depends on the session's id, the time or the process, so sessions share a server's
+cache of the prompt. The facts that differ are in `session_facts.py`.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from chi.core.errors import StorageError
 from chi.core.text import thousands, well_formed
 from chi.engine.project_instructions import instruction_files
 from chi.memory.index import IndexSize
-from chi.memory.library import Library, listed, muted_names, preloads, titled
-from chi.memory.notes import Note, judge_notes, note_warnings
+from chi.memory.library import MemoryLibrary, listed, muted_names, preloads, titled
+from chi.memory.notes import ModelNote, judge_notes, note_warnings
 from chi.memory.scopes import IDENTITY, Memory, read_small
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from chi.config.load import Config
     from chi.sessions.record import Record
 
-# Told with the first message, so that a delegate shares its parent's prompt.
+# This section is sent with the first message, so that a delegate shares its parent's prompt.
 _BRIEFING = "preload system/delegated"
 _INDEX_SHARE = 0.15
 
@@ -44,18 +44,18 @@ class PromptInputs:
     cwd: Path
     memories: Sequence[str] = ()
     mutes: Sequence[str] = ()
-    # Without tools, or if `brief`, the prompt is one line and what the user wrote.
+    # Without tools, or with `brief`, the prompt is one line plus what the user wrote.
     tools: bool = True
     brief: bool = False
-    # `--system` and `--append-system`.
+    # These come from `--system` and `--append-system`.
     system: str | None = None
     append_system: str | None = None
     plugin_sections: Sequence[Section] = ()
-    # A new session's `--memory` was just checked by `launch_warnings`; a resumed one's was not.
+    # Only a resumed session warns about `--memory` here. `launch_warnings` covers a new one.
     resumed: bool = False
     # The model's context window, of which the memory indexes get a share. 0 if unknown.
     window_tokens: int = 0
-    # The folders that the session is held to, if it is.
+    # The folders that the session is confined to, if any.
     folders: Sequence[str] | None = None
 
     @classmethod
@@ -76,16 +76,16 @@ class PromptInputs:
 @dataclass(frozen=True)
 class Prompt:
     sections: tuple[Section, ...]
-    notes: Sequence[Note]
-    # By scope, after mutes.
+    notes: Sequence[ModelNote]
+    # The size of each scope's memory index, without muted memories.
     index_sizes: Mapping[str, IndexSize]
-    # What could have been a section, and why it isn't.
+    # The sections that were left out, each with the reason.
     left_out: Mapping[str, str]
     warnings: Sequence[str]
-    # The memories whose text it holds, and all that it was built from.
+    # The memories whose text is in the prompt, and the library that they came from.
     loaded: frozenset[Memory]
-    library: Library
-    # Whether the facts of the moment go before the first message, and what else does.
+    library: MemoryLibrary
+    # Whether the session facts go before the first message, and any other text that does.
     takes_facts: bool
     briefing: str
 
@@ -95,7 +95,7 @@ class Prompt:
 
     @property
     def index_summary(self) -> str:
-        """For `/stats`."""
+        """The size of the memory indexes, as `/stats` shows it."""
         sizes = {scope: size.tokens for scope, size in reversed(list(self.index_sizes.items()))}
         parts = ", ".join(f"{scope} {thousands(tokens)}" for scope, tokens in sizes.items())
         total = f"~{thousands(sum(sizes.values()))} tokens in this session's prompt"
@@ -103,21 +103,21 @@ class Prompt:
 
 
 def build_prompt(inputs: PromptInputs) -> Prompt:
-    """A file that can't be read costs its section and a warning, never the prompt."""
+    """Build the prompt. An unreadable file is left out with a warning."""
     return _Builder(inputs).build()
 
 
 class _Builder:
     def __init__(self, inputs: PromptInputs) -> None:
         self._inputs = inputs
-        self._library = Library(inputs.cwd, inputs.mutes, inputs.model, inputs.folders)
+        self._library = MemoryLibrary(inputs.cwd, inputs.mutes, inputs.model, inputs.folders)
         self._left_out: dict[str, str] = {}
         self._warnings: list[str] = []
         self._loaded: set[Memory] = set()
 
     def build(self) -> Prompt:
         inputs, library = self._inputs, self._library
-        notes: Sequence[Note] = ()
+        notes: Sequence[ModelNote] = ()
         indexes: dict[str, str] = {}
         if inputs.system is not None:
             self._left_out["chi's own prompt"] = "--system replaces it"
@@ -161,12 +161,14 @@ class _Builder:
 
     @property
     def _why_short(self) -> str:
-        """Why chi's own guidance is left out, if it is."""
+        """The reason why chi's own guidance is left out, or "" if it is included."""
         if not self._inputs.tools:
             return "the session has no tools"
         return "the host makes this model's calls" if self._inputs.brief else ""
 
-    def _own_sections(self, notes: Sequence[Note], indexes: dict[str, str]) -> Iterator[Section]:
+    def _own_sections(
+        self, notes: Sequence[ModelNote], indexes: dict[str, str]
+    ) -> Iterator[Section]:
         inputs = self._inputs
         yield from (*self._base(), *self._identity())
         if self._why_short:
@@ -176,7 +178,7 @@ class _Builder:
         yield from self._notes(notes)
         yield from self._preloads(always := preloads(inputs.config, ()))
         if inputs.tools:
-            # By name, as plugins that start in the background register in no fixed order.
+            # These are sorted because plugins that start in the background register in any order.
             yield from sorted(inputs.plugin_sections)
             yield from self._instructions()
         else:
@@ -197,7 +199,7 @@ class _Builder:
         elif memory:
             yield from self._memory(IDENTITY, "Identity:", memory)
 
-    def _notes(self, notes: Sequence[Note]) -> Iterator[Section]:
+    def _notes(self, notes: Sequence[ModelNote]) -> Iterator[Section]:
         for scope in reversed(self._library.scopes):
             if loaded := [note for note in notes if note.text and note.memory.scope == scope]:
                 heading = f"Model notes (for {self._inputs.model.name}, scope={scope}):"

@@ -1,4 +1,4 @@
-"""Building a session's next request, without sending it."""
+"""Builds a session's next request, without sending it."""
 
 from __future__ import annotations
 
@@ -13,45 +13,46 @@ from chi.engine.prompt_text import Prompt
 from chi.models.types import ChatMessage, ModelInfo, Request
 
 
-class Head(NamedTuple):
-    """What comes before the history, tools aside."""
+class RequestHead(NamedTuple):
+    """Everything that comes before the history in a request, except the tools."""
 
     info: ModelInfo
     prompt: Prompt
-    # Goes before the first message's text.
-    opening: str
+    # This text goes before the first message.
+    preamble: str
 
     @property
     def text(self) -> str:
-        return self.prompt.text + self.opening
+        return self.prompt.text + self.preamble
 
 
-async def head_of(agent: Agent) -> Head:
-    """Suits the prompt and the tools to the session's model, and changes nothing in the session."""
+async def request_head(agent: Agent) -> RequestHead:
+    """Adapt the prompt and tools to the session's model, without changing the session."""
     info = await agent.runtime.models.get().info()
     await agent.hooks.fire(FitModel(info))
     agent.prompt.window_tokens = info.window_tokens
     prompt = agent.prompt.upcoming()
-    facts = await agent.opening.facts() if prompt.takes_facts else ""
-    return Head(info, prompt, "\n\n".join(filter(None, (facts, prompt.briefing))))
+    facts = await agent.session_facts.facts() if prompt.takes_facts else ""
+    return RequestHead(info, prompt, "\n\n".join(filter(None, (facts, prompt.briefing))))
 
 
 async def next_request(agent: Agent) -> Request:
-    """It fits the window, so making it may compact the history."""
-    session, head = agent.runtime.session, await head_of(agent)
+    """Build the next request, compacting the history if it doesn't fit the window."""
+    session, head = agent.runtime.session, await request_head(agent)
     if session.messages[0].content != head.prompt.text:
         session.replace(0, replace(session.messages[0], role=SYSTEM, content=head.prompt.text))
     if head.prompt.takes_facts:
-        agent.opening.keep()
+        agent.session_facts.keep()
     return _request(agent, head, await agent.window.prepare(head.text, head.info))
 
 
 async def request_so_far(agent: Agent, question: str) -> Request | None:
-    """The conversation and then `question`; None amid a turn's steps, or if it doesn't fit.
+    """Build a request of the conversation plus `question`, without changing the session.
 
-    It starts as the next request will, and leaves nothing in the session.
+    It shares its prefix with the next real request. Returns None in the middle of a turn, or if it
+    doesn't fit the window.
     """
-    window, head = agent.window, await head_of(agent)
+    window, head = agent.window, await request_head(agent)
     last = agent.runtime.session.messages[-1:]
     is_answered = any(message.role == MODEL and not message.tool_calls for message in last)
     if agent.runtime.turns.id and not is_answered:
@@ -62,11 +63,11 @@ async def request_so_far(agent: Agent, question: str) -> Request | None:
     return _request(agent, head, window.view.followed_by(ChatMessage("user", question)))
 
 
-def _request(agent: Agent, head: Head, messages: Sequence[ChatMessage]) -> Request:
+def _request(agent: Agent, head: RequestHead, messages: Sequence[ChatMessage]) -> Request:
     session = agent.runtime.session
     return Request(
         head.prompt.text,
-        agent.opening.before(head.opening, messages),
+        agent.session_facts.before(head.preamble, messages),
         # This comes after compaction, which adds the tool that recalls dropped text.
         agent.tools.specs(),
         thinking=session.record.thinking,

@@ -1,4 +1,4 @@
-"""A typed function's JSON Schema, and checking a model's arguments against one."""
+"""Derives a JSON Schema from a typed function, and checks a model's arguments against it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def describe_function(function: Callable[..., Any]) -> tuple[str, Schema]:
-    """The description and parameters that a docstring and a signature give.
+    """Return a tool's description and parameters, from its docstring and signature.
 
     A parameter is described by `Annotated[T, "text"]` or by a line under `Args:`.
     """
@@ -34,7 +34,7 @@ def describe_function(function: Callable[..., Any]) -> tuple[str, Schema]:
         if name in ("self", CONTEXT_PARAMETER) or parameter.kind is parameter.VAR_KEYWORD:
             continue
         hint = parameter.annotation
-        # Evaluated one by one, as the type of `ctx` may be imported for type checkers only.
+        # Hints are evaluated singly, because the type of `ctx` may exist only for type checkers.
         properties[name] = _schema_of(eval(hint, namespace) if isinstance(hint, str) else hint)
         if name in documented:
             properties[name]["description"] = documented[name]
@@ -76,14 +76,14 @@ def _schema_of(hint: Any) -> dict[str, Any]:
 
 
 def synopsis(name: str, schema: Schema) -> str:
-    """`read(path, start_line?, end_line?)`."""
+    """Return a signature such as `read(path, start_line?, end_line?)`."""
     required = schema.get("required", ())
     names = (key if key in required else key + "?" for key in schema.get("properties", {}))
     return f"{name}({', '.join(names)})"
 
 
 def check_arguments(name: str, schema: Schema, given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` in the schema's types, without nulls. The `ToolError` lists every problem."""
+    """Convert `given` to the schema's types and drop nulls. A `ToolError` lists all problems."""
     properties, required = schema.get("properties", {}), schema.get("required", ())
     checked, problems = {}, []
     for key, value in given.items():
@@ -107,7 +107,7 @@ def check_arguments(name: str, schema: Schema, given: Mapping[str, Any]) -> dict
 
 
 def _coerce(value: Any, schema: Schema) -> Any:
-    """Small models quote numbers and lists. The `ValueError` says what was expected."""
+    """Convert a value, since small models quote numbers and lists. Raises what was expected."""
     kind = schema.get("type")
     if kind == "string":
         value = _as_string(value)

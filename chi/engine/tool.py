@@ -1,4 +1,4 @@
-"""What a tool is: a typed function with a docstring, and a few facts about its calls."""
+"""`Tool`, a typed function with a docstring plus options that describe its calls."""
 
 from __future__ import annotations
 
@@ -31,17 +31,17 @@ class ToolResult:
     # ok, error, blocked or stopped
     status: str = "ok"
     images: tuple[ImageRef, ...] = ()
-    # A unified diff, for the person.
+    # A unified diff to show to the user.
     diff: str | None = None
-    # Ends the turn with this answer.
+    # If set, the turn ends with this answer.
     final_answer: str | None = None
     exit_code: int | None = None
-    # Some of the output was left out.
+    # True if some of the output was left out.
     cut: bool = False
     # How many lines a command wrote, and the files that hold what was left out.
     lines: int | None = None
     saved: tuple[str, ...] = ()
-    # What the text shows of files, by path. `tools/files/seen.py` writes and reads it.
+    # Which parts of which files the text shows. `tools/files/seen.py` writes and reads this.
     seen: Mapping[str, Any] | None = None
 
     @classmethod
@@ -52,7 +52,7 @@ class ToolResult:
 class ToolContext(NamedTuple):
     runtime: Runtime
     call_id: str
-    # The result is cut at this length, so a tool may prefer to choose what to leave out.
+    # The result is cut at this length. A tool can use it to choose what to leave out.
     max_chars: int
 
 
@@ -61,22 +61,23 @@ class ToolOptions(TypedDict, total=False):
     name: str
     description: str
     parameters: Schema
-    # Other names for its arguments that models use, each with the name that it stands for.
+    # Maps wrong argument names that models use to the right ones.
     aliases: Mapping[str, str]
-    # Offered through the dispatcher, at the cost of one line of the prompt.
+    # A rare tool is offered through the dispatcher, where it costs only one line of the prompt.
     rare: bool
-    # Asked before each request; a feature's tool is handed the feature. By default, always.
+    # Called before each request to decide whether to offer the tool. A feature's method gets
+    # `self`.
     offered: Callable[..., bool]
     # The call changes nothing, so it may run beside others like it, and in read-only mode.
     reads_only: bool | Callable[[Arguments], bool]
     # It changes nothing but chi's own state, so read-only mode lets it run.
     harmless: bool
-    # The call in one line; by default its first text argument.
+    # Describes a call in one line. The default is its first text argument.
     label: Callable[[Arguments], str]
-    # What guardrails judge, given the session's folder.
+    # Returns the paths and command that guardrails check, given the session's folder.
     targets: Callable[[Arguments, Path], Targets]
-    # What an approval shows beneath the call, given the session's folder. A plain function runs in
-    # a thread; a feature's coroutine method is handed the feature too.
+    # Returns what an approval shows beneath the call, given the session's folder. A plain function
+    # runs in a thread, and a feature's coroutine method also gets `self`.
     preview: Callable[..., str | Awaitable[str]]
 
 
@@ -106,7 +107,7 @@ class Tool:
         self._preview: Callable[..., Any] | None = options.get("preview")
 
     def bound_to(self, feature: object) -> Tool:
-        """The tool that a method is, for one instance of its class."""
+        """Return a copy of a method's tool that is bound to one instance."""
         bound = copy(self)
         bound._function = self._function.__get__(feature)
         bound._offered = self._offered and self._offered.__get__(feature)
@@ -127,7 +128,7 @@ class Tool:
         return CONTEXT_PARAMETER in inspect.signature(self._function).parameters
 
     def check(self, arguments: Arguments) -> dict[str, Any]:
-        """The arguments in their declared types, or a `ToolError`."""
+        """Return the arguments converted to their declared types, or raise `ToolError`."""
         if aliases := self._options.get("aliases"):
             arguments = {aliases.get(name, name): value for name, value in arguments.items()}
         return check_arguments(self.name, self._parameters, arguments)

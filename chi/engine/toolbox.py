@@ -40,7 +40,7 @@ class Toolbox:
 
     @property
     def version(self) -> object:
-        """Differs whenever `specs` does."""
+        """A value that changes whenever `specs` does."""
         return self._changes, [tool.offered for tool in self._conditional]
 
     def __contains__(self, name: str) -> bool:
@@ -50,24 +50,24 @@ class Toolbox:
         return iter(self._tools.values())
 
     def add(self, tool: Tool) -> None:
-        """Replaces a tool of the same name."""
+        """Add a tool, replacing any of the same name."""
         if self._tools.get(tool.name) is not tool:
             self._tools[tool.name] = tool
             self._changed()
 
     @property
     def host_leads(self) -> bool:
-        """Whether the host makes the calls for the model."""
+        """Whether chi makes the tool calls on the model's behalf, as it does for small models."""
         return bool(self._host_only)
 
     def keep_for_host(self, tools: frozenset[Tool]) -> None:
-        """These still run, but requests no longer offer them."""
+        """Hide these tools from requests. chi can still call them on the model's behalf."""
         if tools != self._host_only:
             self._host_only = tools
             self._changed()
 
     def set_listed(self, name: str, listed: bool) -> None:
-        """Requests don't name an unlisted tool, but a call of it is still taken."""
+        """An unlisted tool is left out of requests, but still runs if the model calls it."""
         if listed == (name in self._unlisted):
             self._unlisted ^= {name}
             self._changed()
@@ -81,7 +81,7 @@ class Toolbox:
         self._changes += 1
 
     def specs(self) -> tuple[ToolSpec, ...]:
-        """What a request offers: the common tools, then one dispatcher for the rare ones."""
+        """Return what a request offers: the common tools, then one dispatcher for the rare ones."""
         if self._specs[0] != (version := self.version):
             # Tools that come and go are listed last, so a change spoils less of the prompt cache.
             tools = sorted(self._shown(), key=lambda tool: tool.conditional)
@@ -92,7 +92,7 @@ class Toolbox:
         return self._specs[1]
 
     def withheld(self, name: str) -> list[ToolSpec]:
-        """That tool's spec, unless requests have it already."""
+        """Return the named tool's spec if it exists but isn't currently offered."""
         return [tool.spec for tool in self._conditional if tool.name == name and not tool.offered]
 
     def _shown(self) -> list[Tool]:
@@ -109,12 +109,12 @@ class Toolbox:
         return self._allowed is None or any(fnmatchcase(name, one) for one in self._allowed)
 
     def unmatched(self) -> list[str]:
-        """What `allowed` names in vain."""
+        """Return the entries of `allowed` that match no tool."""
         allowed = self._allowed or ()
         return [one for one in allowed if not any(fnmatchcase(name, one) for name in self._tools)]
 
     def resolve(self, call: ToolCall) -> tuple[Tool, ToolCall]:
-        """The tool that a call means, and the call with that tool's name and checked arguments."""
+        """The tool that a call means, and the call with its real name and checked arguments."""
         name, arguments = call.name, call.arguments
         if isinstance(arguments, str):
             shown = one_line(arguments, 200)

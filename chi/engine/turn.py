@@ -19,14 +19,14 @@ _CUT_ANSWER = (
 
 
 class Steering(Protocol):
-    """Whatever has arrived for the running turn since its last step."""
+    """The messages and plugin notes that have arrived since the running turn's last step."""
 
     def input_waits(self) -> bool: ...
 
     def steers_wait(self) -> bool: ...
 
     def merge(self, *, inputs: bool) -> None:
-        """Add it to the history."""
+        """Add what has arrived to the history."""
 
 
 class Turn:
@@ -36,7 +36,10 @@ class Turn:
         self.generation = Generation(agent, steering.input_waits)
 
     async def run(self) -> TurnResult:
-        """Raises `ModelError` when the turn fails. What it finished is in the history by then."""
+        """Run the turn.
+
+        If this raises `ModelError`, the finished steps are already in the history.
+        """
         for step in range(1, self._limit + 1):
             self._steering.merge(inputs=step > 1)
             reply = await self._generate(step)
@@ -50,7 +53,7 @@ class Turn:
         return TurnResult("limit", limit=self._limit)
 
     async def _generate(self, step: int) -> Reply | None:
-        """None if the reply was cut."""
+        """Get and store the next reply. Returns None if it was cut."""
         await self._hooks.fire(BeforeGeneration(step))
         self._steering.merge(inputs=False)
         if reply := await self.generation.run(step):
@@ -61,13 +64,13 @@ class Turn:
         return reply
 
     def _is_steered(self, step: int, reply: Reply | None) -> bool:
-        """A new message cut the reply, or a plugin wants another step after the answer."""
+        """Whether a new message cut the reply, or a plugin wants another step after the answer."""
         if reply is None:
             return not self.generation.cut_reason
         return bool(reply.text.strip()) and step < self._limit and self._steering.steers_wait()
 
     async def _review(self, step: int, reply: Reply | None) -> TurnResult | None:
-        """How a step without calls ends the turn; None to ask again."""
+        """Decide how a step without calls ends the turn. Returns None to ask the model again."""
         text, truncated = (reply.text.strip(), reply.finish == "length") if reply else ("", False)
         if text and truncated:
             self._agent.runtime.bus.emit(Notice(_CUT_ANSWER, "warning"))
@@ -84,5 +87,5 @@ class Turn:
             chi = {key: value for key, value in facts.items() if value}
             thinking = reply.thinking or None
             message = Message(MODEL, reply.text, tool_calls=reply.calls, thinking=thinking, chi=chi)
-            # The journal is synced later: by a change, the next request or the turn's end.
+            # The journal is synced later, by a change, the next request or the turn's end.
             self._session.append(message, sync=False)

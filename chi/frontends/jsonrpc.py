@@ -28,7 +28,7 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 NOT_FOUND = -32002
 
-# Room for a prompt with several photos in base64.
+# This leaves room for a prompt with several photos in base64.
 MAX_LINE_BYTES = 64 * 2**20
 _KINDS: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
 
@@ -40,7 +40,7 @@ class RpcError(ChiError):
 
 
 def field(holder: object, name: str, kind: type[Value], default: Value | None = None) -> Value:
-    """One member of an object that the other side sent. Without `default`, it is required."""
+    """Return a typed member of a received object. Without `default`, it is required."""
     if not isinstance(holder, dict):
         raise UsageError(f"expected an object with `{name}`")
     value = default if holder.get(name) is None else holder[name]
@@ -50,7 +50,7 @@ def field(holder: object, name: str, kind: type[Value], default: Value | None = 
 
 
 class Request:
-    """It gets one response at most, from any thread. A notification has no `id`, and gets none."""
+    """A received request, answered at most once from any thread. A notification has no `id`."""
 
     def __init__(self, peer: Peer, id: int | str | None, method: str, params: Json) -> None:
         self.id, self.method, self.params = id, method, params
@@ -70,7 +70,7 @@ class Request:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """What the block raises becomes the response."""
+        """Send any exception from the block as the request's error response."""
         try:
             yield
         except Exception as error:
@@ -102,7 +102,7 @@ class Peer:
 
     @classmethod
     def on_stdio(cls) -> Peer:
-        """From now on, what anything else prints goes to stderr, and what it reads is empty."""
+        """Take over stdin and stdout. Other code then prints to stderr and reads nothing."""
         if os.isatty(0):
             print("This is for an editor or an agent to start; Ctrl-D leaves.", file=sys.stderr)
         peer = cls(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
@@ -114,7 +114,10 @@ class Peer:
         return peer
 
     def serve(self, handle: Callable[[Request], None]) -> None:
-        """Until the other side leaves or signals. `handle` must not block, and may reply later."""
+        """Serve until the input ends or a signal comes.
+
+        `handle` must not block, and may reply later.
+        """
         with suppress(KeyboardInterrupt, OSError):
             while line := self._incoming.readline(MAX_LINE_BYTES):
                 try:
@@ -130,17 +133,17 @@ class Peer:
         self.write({"method": method, "params": params})
 
     def ask(self, method: str, params: Json, answered: Callable[[Json | None], None]) -> int:
-        """Returns the request's id. `answered` gets the result, or None for an error."""
+        """Send a request and return its id. `answered` gets the result, or None for an error."""
         self._asked[number := next(self._ids)] = answered
         self.write({"id": number, "method": method, "params": params})
         return number
 
     def forget(self, number: int) -> bool:
-        """Whether that request was still unanswered. Its answer will be ignored."""
+        """Ignore a request's answer from now on. Returns whether it was still unanswered."""
         return self._asked.pop(number, None) is not None
 
     def write(self, message: Json) -> None:
-        # A reader that has gone has closed its other pipe too, which ends `serve`.
+        # A write error is ignored: the peer has then closed its other pipe too, which ends `serve`.
         line = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, separators=(",", ":"))
         with self._writing, suppress(OSError):
             if self._outgoing.closed:
@@ -149,7 +152,7 @@ class Peer:
                 self._outgoing.write(well_formed(line).translate(_LINE_BREAKS).encode() + b"\n")
                 self._outgoing.flush()
             except OSError:
-                self._outgoing.close()  # Or Python would try again at exit, and complain.
+                self._outgoing.close()  # Otherwise Python retries at exit and prints an error.
 
     def _read(self, line: bytes) -> Request | None:
         message = self._parse(line)

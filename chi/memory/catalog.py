@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from chi.core.text import one_line
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.scopes import Memory
 
 
-def facts(library: Library, memory: Memory) -> dict[str, Any]:
+def facts(library: MemoryLibrary, memory: Memory) -> dict[str, Any]:
     index = library.indexes[memory.scope]
     owner = index.owners.get(memory.name)
     return {
@@ -25,7 +25,7 @@ def facts(library: Library, memory: Memory) -> dict[str, Any]:
     }
 
 
-def row(library: Library, memory: Memory, *columns: str) -> list[str]:
+def row(library: MemoryLibrary, memory: Memory, *columns: str) -> list[str]:
     """Return a memory's cells: name, scope, size, `columns`, and its description with any marks."""
     about = facts(library, memory)
     marks = [

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from chi.memory.library import Library, listed, muted_names
+from chi.memory.library import MemoryLibrary, listed, muted_names
 
 
 def launch_warnings(cwd: str | Path, memories: Sequence[str], mutes: Sequence[str]) -> list[str]:
     """Return warnings about `--memory` and `--mute`. None of them stops the session."""
-    library = Library(cwd, mutes)
+    library = MemoryLibrary(cwd, mutes)
     warnings = []
     for reference in listed(memories):
         if muted := library.muted.intersection(muted_names([reference])):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 SEPARATOR = "\n\n---\n\n"
 
 
-class Library:
+class MemoryLibrary:
     """A snapshot of both scopes. It lists the folders once, so make a new one to see changes."""
 
     def __init__(
@@ -162,4 +162,4 @@ def preloads(config: Config, requested: Sequence[str]) -> list[str]:
 
 def names(cwd: str | Path) -> list[str]:
     """Every memory's name, for completion."""
-    return sorted({memory.name for memory in Library(cwd).memories})
+    return sorted({memory.name for memory in MemoryLibrary(cwd).memories})

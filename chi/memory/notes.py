@@ -10,7 +10,7 @@ from typing import Literal
 from chi.config.match import ModelMatch, ModelTraits
 from chi.core.errors import StorageError
 from chi.core.text import one_line
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.note_format import note_problem
 from chi.memory.scopes import NOTE_PREFIX, Memory
 
@@ -20,7 +20,7 @@ _COST = "sent with every request, where long guidance takes context and is follo
 
 
 @dataclass(frozen=True)
-class Note:
+class ModelNote:
     memory: Memory
     state: Literal["loaded", "no match", "muted", "empty", "invalid", "not needed"]
     why: str
@@ -32,7 +32,9 @@ class Note:
         return self.memory.name.removeprefix(NOTE_PREFIX)
 
 
-def judge_notes(library: Library, model: ModelTraits, *, no_shipped: str = "") -> list[Note]:
+def judge_notes(
+    library: MemoryLibrary, model: ModelTraits, *, no_shipped: str = ""
+) -> list[ModelNote]:
     """Decide for each note whether it applies: system notes first, then the project's, by name.
 
     If `no_shipped` is given, the notes that come with chi are left out, with that as the reason.
@@ -45,7 +47,7 @@ def judge_notes(library: Library, model: ModelTraits, *, no_shipped: str = "") -
     ]
 
 
-def note_warnings(notes: Sequence[Note]) -> Iterator[str]:
+def note_warnings(notes: Sequence[ModelNote]) -> Iterator[str]:
     for note in notes:
         if note.state == "invalid":
             yield f"model note {note.memory.path} skipped: {note.why}"
@@ -67,33 +69,35 @@ def note_warnings(notes: Sequence[Note]) -> Iterator[str]:
         )
 
 
-def _judge(memory: Memory, library: Library, model: ModelTraits, no_shipped: str) -> Note:
+def _judge(
+    memory: Memory, library: MemoryLibrary, model: ModelTraits, no_shipped: str
+) -> ModelNote:
     if memory.name in library.muted:
-        return Note(memory, "muted", "muted for this session")
+        return ModelNote(memory, "muted", "muted for this session")
     try:
         text = memory.text()
     except StorageError as error:
-        return Note(memory, "invalid", str(error).removeprefix(str(memory.path)).lstrip(", "))
+        return ModelNote(memory, "invalid", str(error).removeprefix(str(memory.path)).lstrip(", "))
     if problem := note_problem(memory.name, text):
-        return Note(memory, "invalid", problem)
+        return ModelNote(memory, "invalid", problem)
     match = ModelMatch.from_first_line(text)
     assert match
     entry = match.matching_entry(model)
     if entry is None and (meant := _as_meant(match)).matching_entry(model):
         how = "entries are bare model ids, without quotes or hosts, and `|` parts them"
-        return Note(memory, "invalid", f"{how}; write 'models: {one_line(str(meant), 200)}'")
+        return ModelNote(memory, "invalid", f"{how}; write 'models: {one_line(str(meant), 200)}'")
     if entry is None:
-        return Note(
+        return ModelNote(
             memory, "no match", f"'models: {one_line(str(match), 80)}' has no match for {model.id}"
         )
     body = text.partition("\n")[2].strip()
     if not body:
-        return Note(memory, "empty", "nothing follows its first line")
+        return ModelNote(memory, "empty", "nothing follows its first line")
     if memory.shipped and no_shipped:
-        return Note(memory, "not needed", no_shipped)
+        return ModelNote(memory, "not needed", no_shipped)
     overlay = library.overlay(memory)
     why = f"matched '{entry}'" + (f", with overlay {overlay.path.name}" if overlay else "")
-    return Note(memory, "loaded", why, library.with_overlay(memory, body))
+    return ModelNote(memory, "loaded", why, library.with_overlay(memory, body))
 
 
 def _as_meant(match: ModelMatch) -> ModelMatch:

@@ -86,20 +86,20 @@ class Scope:
     # The folders in which to look for skills shared with other agents. On a clash, the first wins.
     homes: tuple[Path, ...] = field(default=(), compare=False)
     # If the session is restricted to some folders, this lists them. No link may lead out of them.
-    held_to: Sequence[str] | None = field(default=None, compare=False)
+    allowed_folders: Sequence[str] | None = field(default=None, compare=False)
 
     @classmethod
     def system(cls) -> Scope:
         return cls("system", paths.memories_dir(), (Path.home(),))
 
     @classmethod
-    def project(cls, cwd: str | Path, held_to: Sequence[str] | None = None) -> Scope:
+    def project(cls, cwd: str | Path, allowed_folders: Sequence[str] | None = None) -> Scope:
         root = paths.project_root(cwd) or Path(os.path.realpath(cwd))
         # The key of `/` starts with a slash, which must not make the path absolute.
         folder = paths.memories_dir() / "projects" / project_key(root).lstrip("/")
         homes = paths.folders_down_to(Path(os.path.realpath(cwd)))[::-1]
         own = tuple(at for at in homes if at != Path.home().resolve())
-        return cls("project", folder, own, held_to)
+        return cls("project", folder, own, allowed_folders)
 
     @property
     def index_path(self) -> Path:
@@ -117,7 +117,7 @@ class Scope:
         found, refused = {}, []
         for each in reversed([*self._team_memories(), *self._shared_skills()]):
             is_projects = self.name == "project"
-            if why := is_projects and private_link(each.path, self.homes[0], self.held_to):
+            if why := is_projects and private_link(each.path, self.homes[0], self.allowed_folders):
                 kind = "skill" if each.skill else "memory"
                 refused.append(f"the {kind} {each.name} is left out: {why}")
             else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, well_formed
 from chi.memory.front_matter import split_front_matter
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.scopes import Memory
 from chi.workspace.search.terms import best_line
 from chi.workspace.search.texts import rank_texts
@@ -24,7 +24,7 @@ class Hit:
         return f"{self.memory.name} ({self.memory.scope}): {self.excerpt}"
 
 
-def search(library: Library, query: str, scope: str | None = None) -> list[Hit]:
+def search(library: MemoryLibrary, query: str, scope: str | None = None) -> list[Hit]:
     """Search memories, best first.
 
     It looks for all the words, failing that for the exact text, and failing that for any word.

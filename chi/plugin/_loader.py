@@ -11,7 +11,7 @@ from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
-from chi.engine.hooks import SettingsLent
+from chi.engine.hooks import SettingsOverridden
 from chi.plugin._context.session import switched_on
 from chi.plugin._modules import register_bundle
 from chi.plugin._plugin import Plugin, Plugins
@@ -28,7 +28,7 @@ def load_plugins(agent: Agent) -> None:
                 _attach_bundle(plugins, bundle)
         except ChiError as error:
             _unreadable(plugins, bundle.name, error)
-    agent.hooks.on(SettingsLent, partial(_load_with, plugins, {}))
+    agent.hooks.on(SettingsOverridden, partial(_load_with, plugins, {}))
     if runtime.config.raw("hooks"):
         from chi.plugin._hook_files import of_config
 
@@ -95,21 +95,25 @@ def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
 
 
 async def _load_with(
-    plugins: Plugins, last_lent: dict[str, dict[str, Any]], lent: SettingsLent
+    plugins: Plugins, last_overrides: dict[str, dict[str, Any]], override: SettingsOverridden
 ) -> None:
-    """Load a bundle anew, with each lent section laid over the one in config.yml."""
-    bundle = next((at for at in catalog.enabled(lambda *_: None) if at.name == lent.bundle), None)
+    """Load a bundle anew, with each overriding section laid over the one in config.yml."""
+    bundle = next(
+        (at for at in catalog.enabled(lambda *_: None) if at.name == override.bundle), None
+    )
     if bundle is None:
-        if not lent.settings:
+        if not override.settings:
             return
-        raise ChiError(f"the editor's settings for the bundle {lent.bundle} are unused: it is off")
+        raise ChiError(
+            f"the editor's settings for the bundle {override.bundle} are unused: it is off"
+        )
     own = plugins.agent.runtime.config.section("bundles").get(bundle.name)
     settings = dict(own) if isinstance(own, dict) else {}
-    last_lent[bundle.name] = lent.settings or last_lent.get(bundle.name, {})
-    for key, section in last_lent[bundle.name].items():
+    last_overrides[bundle.name] = override.settings or last_overrides.get(bundle.name, {})
+    for key, section in last_overrides[bundle.name].items():
         settings[key] = settings[key] | section if isinstance(settings.get(key), dict) else section
     if loaded := next((one for one in plugins.loaded if one.name == bundle.name), None):
-        if lent.settings and loaded.settings == settings:
+        if override.settings and loaded.settings == settings:
             return
         await loaded.unload()
     _take_stand_ins(plugins, bundle)

@@ -20,7 +20,7 @@ from chi.plugin._surroundings import InSession, Surroundings
 from chi.plugin._values import ModelReply
 
 if TYPE_CHECKING:
-    from chi.engine.aside import Send
+    from chi.engine.side_question import Send
 
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
 # Low on purpose: too much history fails the call, and too little only shortens it.
@@ -116,10 +116,12 @@ async def _aside(
         return None
     if history != list(surroundings.agent.runtime.session.messages[1:]):
         return None
-    from chi.engine.aside import ask_aside
+    from chi.engine.side_question import ask_side_question
 
     question = "\n\n".join(filter(None, (form.system, text)))
-    return await ask_aside(surroundings.agent, surroundings.mask(question), form.max_tokens, send)
+    return await ask_side_question(
+        surroundings.agent, surroundings.mask(question), form.max_tokens, send
+    )
 
 
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 
-from chi.client.control import vacated
+from chi.client.control import without_worker
 from chi.sessions.sidecar import Sidecar
 from chi.worker.run import own
 from chi.worker.worker import Worker
@@ -38,7 +38,7 @@ class HostedWorker:
                 self._loop.close()
 
         self._thread = threading.Thread(target=run, daemon=True)
-        with vacated(sidecar):
+        with without_worker(sidecar):
             self._thread.start()
             self._worker = started.result()
 

@@ -8,7 +8,7 @@ from chi.config.load import MCP_SERVERS
 from chi.core.errors import SessionError, UsageError
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, command
-from chi.engine.hooks import BeforeTurn, SettingsLent, on
+from chi.engine.hooks import BeforeTurn, SettingsOverridden, on
 from chi.worker.settings import LiveConfig
 
 if TYPE_CHECKING:
@@ -68,4 +68,4 @@ class ProjectTrust:
     async def _follow_servers(self) -> None:
         if (servers := self._runtime.config.raw(MCP_SERVERS)) != self._loaded_servers:
             self._loaded_servers = servers
-            await self._agent.notify(SettingsLent("mcp", {}))
+            await self._agent.notify(SettingsOverridden("mcp", {}))

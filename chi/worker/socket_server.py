@@ -19,7 +19,7 @@ from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult
-from chi.engine.hooks import PersonArrived, SettingsLent
+from chi.engine.hooks import PersonArrived, SettingsOverridden
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import KEYED, MAX_MESSAGE_BYTES, Input, keyed_id
@@ -59,7 +59,7 @@ class SocketServer:
             "answer": self._answer,
             "cancel": self._cancel,
             "withdraw": self._withdraw,
-            "lend": self._lend,
+            "override_settings": self._override_settings,
             "leave": self._leave,
             "retire": self._retire,
         }
@@ -291,8 +291,8 @@ class SocketServer:
             self._clients.withdraw(outcome, one.id)
         return withdrawn
 
-    async def _lend(self, peer: Peer, request: Json) -> None:
-        await self._notify(SettingsLent(request["bundle"], request["settings"]))
+    async def _override_settings(self, peer: Peer, request: Json) -> None:
+        await self._notify(SettingsOverridden(request["bundle"], request["settings"]))
 
     async def _leave(self, peer: Peer, request: Json) -> None:
         """Exit.

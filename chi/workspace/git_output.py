@@ -9,8 +9,8 @@ _SECONDS = 5
 
 
 def git_bytes(folder: Path, *arguments: str, seconds: float = _SECONDS) -> bytes:
-    """What it prints. An `OSError` if it fails or is missing, a `TimeoutError` if it is slow."""
-    # A repository's own config could name a program for fsmonitor to run.
+    """Return git's output. Raises `OSError` if it fails or is missing, `TimeoutError` if slow."""
+    # Turn fsmonitor off, as a repository's own config could name a program for it to run.
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
     quiet = subprocess.DEVNULL
     try:
@@ -24,7 +24,7 @@ def git_bytes(folder: Path, *arguments: str, seconds: float = _SECONDS) -> bytes
 
 
 def git_output(folder: Path, *arguments: str) -> str:
-    """What it prints, stripped. Empty if it fails, is missing or is slow."""
+    """Return git's output, stripped, or "" if git fails, is missing or is slow."""
     try:
         said = git_bytes(folder, *arguments)
     except OSError:

@@ -1,6 +1,6 @@
-"""The git worktrees that chi makes for sessions, in `.chi/worktrees/NAME` on the branch `chi/NAME`.
+"""The git worktrees that chi makes for sessions: `.chi/worktrees/NAME`, on the branch `chi/NAME`.
 
-Its path alone says that a folder is one, so forks and resumed sessions need no record of it.
+A worktree is recognized by its path alone, so forks and resumed sessions need no record of it.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ from chi.core.errors import SessionError, UsageError
 from chi.core.files import locked, storing
 from chi.core.text import one_line, plural
 
-# Ignored folders that a tool makes again by itself. Any other ignored file may be somebody's work.
+# Ignored folders that tools recreate by themselves. Any other ignored file may be someone's work.
 _CACHES = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", "node_modules", ".venv"}
-# A model may have written the scripts that hooks run, and chi's own git isn't confined.
+# Turn hooks off: a model may have written their scripts, and chi's own git is not sandboxed.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 
 
@@ -30,7 +30,7 @@ class Worktree(NamedTuple):
 
     @classmethod
     def holding(cls, folder: Path) -> Worktree | None:
-        """The one that `folder` is in, whether or not it exists now."""
+        """Return the worktree that `folder` is in, whether or not it exists now."""
         for at in (folder, *folder.parents):
             if at.parts[-3:-1] == (".chi", "worktrees"):
                 return cls(at.parents[2], at.name)
@@ -45,7 +45,7 @@ class Worktree(NamedTuple):
         return f"chi/{self.name}"
 
     def create(self, source: Path) -> None:
-        """On its branch if that exists, else on a new one from the commit that `source` is at."""
+        """Create the worktree on its branch, making that from `source`'s commit if it is new."""
         parent = self.path.parent
         if os.path.realpath(self.path) != str(self.path):
             raise SessionError(f"no worktree can be made in {parent}: a link leads elsewhere")
@@ -57,7 +57,7 @@ class Worktree(NamedTuple):
             if (self.path / ".git").exists():
                 return
             if _git(source, "branch", "--list", self.branch):
-                # --force is for a folder that was deleted by hand, which git still counts.
+                # --force is needed for a folder that was deleted by hand, which git still lists.
                 is_listed = f"worktree {self.path}\n" in _git(
                     source, "worktree", "list", "--porcelain"
                 )
@@ -67,7 +67,7 @@ class Worktree(NamedTuple):
                 _git(source, "worktree", "add", "-b", self.branch, str(self.path), "HEAD")
 
     def merge_advice(self) -> str:
-        """What it holds that the main checkout lacks, and how to get that there; else empty."""
+        """Say what the worktree has that the main checkout lacks, and how to merge it; or ""."""
         changes = len(_git(self.path, "status", "--porcelain", "-unormal").splitlines())
         branch = paths.git_branch(self.path) or _git(self.path, "rev-parse", "--short", "HEAD")
         commits = int(_git(self.root, "rev-list", "--count", f"HEAD..{branch}", "--"))
@@ -84,8 +84,8 @@ class Worktree(NamedTuple):
             f"To merge, in {paths.abbreviate(self.root)}: {' && '.join(steps)}"
         )
 
-    def remove_if_spent(self) -> bool:
-        """Only if its commits are merged, and it holds no file that git couldn't bring back."""
+    def remove_if_merged(self) -> bool:
+        """Remove the worktree if its commits are merged, and git could restore all its files."""
         if paths.git_branch(self.path) != self.branch or self.merge_advice():
             return False
         ignored = _git(self.path, "status", "--porcelain", "-z", "-unormal", "--ignored=matching")
@@ -98,7 +98,7 @@ class Worktree(NamedTuple):
 
 
 def check_worktree(folder: Path, name: str) -> None:
-    """Raises unless `open_worktree` can work."""
+    """Raise an error unless `open_worktree` would succeed."""
     if paths.work_tree(folder) is None:
         raise UsageError(f"a worktree needs a git repository, and {folder} is in none")
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
@@ -108,7 +108,7 @@ def check_worktree(folder: Path, name: str) -> None:
 
 
 def open_worktree(folder: Path, name: str) -> Path:
-    """The place of `folder` in the worktree `name`, which is made unless it exists."""
+    """Return the counterpart of `folder` in the worktree `name`, creating that if need be."""
     top = paths.work_tree(folder) or folder
     worktree = Worktree(paths.project_root(top) or top, name)
     worktree.create(top)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chi.memory import changes
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from chi.memory.search import search
 from tests.support.memories import put
 
@@ -16,7 +16,7 @@ def library(workspace, project, config):
     put(project, "private", "staging password")
     put(project, "skills/pdf/SKILL", "---\ndescription: Forms\n---\nFlatten widgets")
     changes.save(project, "style", "Tabs.", "indentation habits", config)
-    return Library(workspace, ["private"])
+    return MemoryLibrary(workspace, ["private"])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from chi.memory.front_matter import stated_description
-from chi.memory.library import Library
+from chi.memory.library import MemoryLibrary
 from tests.support.memories import system_text
 
 
@@ -19,7 +19,7 @@ def test_skills_are_found_where_other_agents_keep_them(chi, home, workspace):
     skill(home / ".claude/skills", "reap")
     skill(home / ".agents/skills", "identity")
 
-    library = Library(workspace / "api")
+    library = MemoryLibrary(workspace / "api")
     found = {each.name: each.scope for each in library.memories if each.skill}
     assert found == {"sow": "project", "weed": "project", "reap": "system"}
     assert ".agents" in library.require("sow").path.parts

@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest import mock
 
 from chi.client import launch
-from chi.client.spare import fixed_variables, order_for
+from chi.client.spare import claim_message, fixed_variables
 from chi.worker import spare
 
 # Beyond what a spare loads: what most turns with a tool call would import.
@@ -50,7 +50,7 @@ def _starting_at(address, environment):
             return None
         line = socket.socket(socket.AF_UNIX)
         line.connect(address)
-        line.sendall(order_for(session_id))
+        line.sendall(claim_message(session_id))
         return line
 
     def start(session_id):

@@ -108,7 +108,7 @@ def test_clean_removes_what_a_killed_fork_left(chi, monkeypatch):
 
 
 def test_stop_ends_a_worker_that_hears_nothing(chi, monkeypatch):
-    monkeypatch.setattr(control, "_DEAF_SECONDS", 0.2)
+    monkeypatch.setattr(control, "_UNRESPONSIVE_SECONDS", 0.2)
     session_id = chi.new()
     chi.server.script = [Reply(hold=threading.Event())]
     sent, pid = chi.client.send(session_id, "go"), chi.pid(session_id)

@@ -69,7 +69,7 @@ def test_a_spare_runs_the_code_that_is_on_disk(chi, server, spares, tmp_path):
         shutil.copytree(Path(__file__).parents[2] / name, clone / name)
     start(chi, env={"PYTHONPATH": str(clone)})
     eventually(lambda: any(map(is_waiting, spares())))
-    source = clone / "chi/engine/opening.py"
+    source = clone / "chi/engine/session_facts.py"
     source.write_text(source.read_text().replace("Session facts", "Newer facts"))
 
     outcome = start(chi, env={"PYTHONPATH": str(clone), "CHI_NO_SPARE_WORKER": "1"})

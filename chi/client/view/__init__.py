@@ -1,1 +1,1 @@
-"""What every front end shares: one transcript, and one controller."""
+"""The transcript and the controller that the front ends share."""

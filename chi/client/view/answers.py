@@ -1,4 +1,4 @@
-"""What typed words mean as the answer to a question, wherever they were typed."""
+"""Parses typed text as the answer to a question."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from chi.core.questions import STOP, Answer, Question
 
 
 def typed_answer(question: Question, text: str) -> Answer:
-    """`2`, `Deny`, `1,3` or `y`, each with an optional `; reason`; else free text if allowed."""
+    """Parse `2`, `Deny`, `1,3` or `y`, with an optional `; reason`, or free text if allowed."""
     text = text.strip()
     if not text:
         return dismissal(question)

@@ -1,4 +1,4 @@
-"""What may complete a draft: commands and their arguments, `@paths` and `#memories`."""
+"""Completions for a draft: commands and their arguments, `@paths` and `#memories`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from chi.core.errors import ChiError
 from chi.core.text import one_line
 from chi.sessions.sidecar import Sidecar
 
-# What to insert, and a few words about it.
+# A choice is the text to insert and a short description.
 Choice = tuple[str, str]
 
 _MOST_CHOICES = 200
@@ -28,7 +28,7 @@ _MEMORY_COMMANDS = ("/memory", "/mute", "/unmute")
 
 
 class Completions:
-    """It reads the disk and may ask a host, so call it off the thread that draws."""
+    """This reads the disk and may query a host, so don't call it on the drawing thread."""
 
     def __init__(self, state: SessionState) -> None:
         self._state = state
@@ -36,10 +36,10 @@ class Completions:
         self._paths = PathFinder()
 
     def after(self, before: str) -> tuple[str, list[Choice]]:
-        """The last word of the text before the cursor, and what may take its place."""
+        """Return the last word before the cursor, and the choices that may replace it."""
         line = before[-300:].rpartition("\n")[2]
         if found := re.search(r'(?<!\S)(?:@"[^"]*|\S*)$', line):
-            # A config that doesn't load or a folder that can't be read is reported when it matters.
+            # A bad config or an unreadable folder is reported later, when the line is sent.
             with suppress(ChiError, OSError):
                 return found[0], list(islice(self._choices(before, found[0]), _MOST_CHOICES))
         return "", []
@@ -64,7 +64,7 @@ class Completions:
         return _matching(word, self._arguments(command, word, is_first))
 
     def _offered(self, word: str) -> list[Choice]:
-        """The commands and mentions of plugins that have the word's mark, and hold its text."""
+        """Return the plugins' commands or mentions that start with the same sign and match."""
         lists = (names for key, names in self._state.status.items() if key.startswith("offers:"))
         return [
             (name, one_line(about, 60))
@@ -74,7 +74,7 @@ class Completions:
         ]
 
     def _arguments(self, command: Mapping[str, str], word: str, is_first: bool) -> list[Choice]:
-        """Read from the usage: `on` and `--default` stand for themselves, `MODEL` for a list."""
+        """Derive choices from the usage text, where `--default` is literal and `MODEL` a list."""
         choices: list[Choice] = []
         for term in dict.fromkeys(re.findall(r"[\w-]+", command.get("usage", ""))):
             if term.startswith("--"):
@@ -111,7 +111,7 @@ class Completions:
 
         config = load_config()
         if not self._asked_hosts:
-            # A host may be slow to list its models; they show from the next key on.
+            # A slow host's models appear at a later keystroke, so that typing isn't held up.
             self._asked_hosts = True
             listing = list_hosts.ask_hosts(config, known.own_hosts(config))
             asking = threading.Thread(target=asyncio.run, args=[listing], daemon=True)
@@ -126,7 +126,7 @@ class Completions:
 
 
 def _matching(word: str, choices: list[Choice]) -> list[Choice]:
-    """Those that start with the word, then those that hold it."""
+    """Return the choices that start with the word, then those that only contain it."""
     wanted = word.lower().removeprefix("#")
-    held = [choice for choice in choices if wanted in choice[0].lower()]
-    return sorted(held, key=lambda choice: not choice[0].lower().startswith(word.lower()))
+    matches = [choice for choice in choices if wanted in choice[0].lower()]
+    return sorted(matches, key=lambda choice: not choice[0].lower().startswith(word.lower()))

@@ -1,4 +1,4 @@
-"""A terminal's side of a session: its own commands, what waits to be taken, and reconnecting."""
+"""The terminal's controller, which runs local commands, tracks input and reconnects."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from chi.client.lines import Line, UnknownCommandError, read_line
 from chi.client.reconnection import Reconnection
 from chi.client.terminal_commands import terminal_help
 from chi.client.view import items
-from chi.client.view.items import Change
-from chi.client.view.link import Link, Post, Sessions
+from chi.client.view.items import ItemChange
 from chi.client.view.state import SessionState
+from chi.client.view.threads import Post, Sessions, SessionThreads
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.approval_mode import next_mode
@@ -29,33 +29,33 @@ if TYPE_CHECKING:
 
 
 class Frontend(Protocol):
-    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
-        """`changes` is what the event did to the transcript; the state has followed it too."""
+    def present(self, event: events.Event, changes: Sequence[ItemChange]) -> None:
+        """Show an event, after it has updated the state and made `changes` to the transcript."""
 
     def hand_back(self, text: str) -> None:
-        """This message was not taken, was taken back, or its turn was rolled back."""
+        """Return a message to the editor, because it was refused, withdrawn or rolled back."""
 
     def choose_session(self) -> None: ...
 
     def copy(self, text: str) -> None:
-        """Put this on the clipboard."""
+        """Put the text on the clipboard."""
 
     def clear(self) -> None:
-        """Wipe what is shown; a new session follows."""
+        """Clear the screen before a new session starts."""
 
     def close(self, error: Exception | None = None) -> None: ...
 
 
 @dataclass(eq=False)
-class Sending:
-    """Something typed here that the session hasn't taken up yet."""
+class PendingInput:
+    """A line typed in this terminal that the session hasn't started on yet."""
 
     typed: str
     queued: bool
     is_command: bool
-    # Events name it by this.
+    # Events refer to the line by this id.
     id: str = field(default_factory=new_id)
-    # It stands for a message that a command sent, as `/retry` does.
+    # True for a message that a command such as `/retry` sent.
     by_command: bool = False
 
 
@@ -69,22 +69,23 @@ class Conversation:
         *,
         attended: bool,
     ) -> None:
-        """`attended` says that a person reads and types here, as opposed to a program."""
+        """`attended` means that a person, not a program, is using this terminal."""
         self._help = terminal_help(keys)
         self.state = SessionState()
         self.transcript = Transcript()
-        self.sending: list[Sending] = []
+        self.sending: list[PendingInput] = []
         self.has_content = False
         self._frontend = frontend
-        self._link = Link(sessions, post, self._receive, attended=attended)
+        self._threads = SessionThreads(sessions, post, self._receive, attended=attended)
         self._connected = self.leaving = False
-        # What was asked for while attaching; None at other times.
+        # Actions postponed until the session is attached. This is None when not attaching.
         self._deferred: list[Callable[[], None]] | None = None
         self._reconnection = Reconnection()
-        # The ids of the inputs that turns have taken, and this terminal's part of the running one.
+        # The ids of the inputs that turns have taken, and this terminal's inputs in the running
+        # turn.
         self._taken_ids: set[str | None] = set()
-        self._in_turn: list[Sending] = []
-        # The last answer from before this terminal came.
+        self._in_turn: list[PendingInput] = []
+        # The last answer given before this terminal attached.
         self._earlier_answer = ""
         # The approval modes asked for that the worker hasn't confirmed yet, by command id.
         self._modes_asked: dict[str, str] = {}
@@ -95,8 +96,8 @@ class Conversation:
         return waiting or self.state.running or self.state.more_is_due
 
     @property
-    def waiting(self) -> list[Sending]:
-        """What was sent from here and waits for the running turn, oldest first."""
+    def waiting(self) -> list[PendingInput]:
+        """The inputs from this terminal that wait for the running turn, oldest first."""
         running = self.state.running
         return [item for item in self.sending if running and (item.queued or not item.is_command)]
 
@@ -106,9 +107,9 @@ class Conversation:
         return [self._earlier_answer, *(item.text for item in answers if not item.streaming)][-1]
 
     def open(self, session_id: str | None) -> None:
-        """None starts a new session."""
+        """Attach to a session, or to a new one if `session_id` is None."""
         self._deferred = self._deferred or []
-        self._link.open(session_id, self._open_failed)
+        self._threads.open(session_id, self._open_failed)
 
     def submit(self, text: str) -> None:
         if self._deferred is not None:
@@ -121,7 +122,7 @@ class Conversation:
             else:
                 self._when_connected(partial(self._send, line))
         except UsageError as error:
-            self._complain(error)
+            self._show_error(error)
 
     def names_command(self, text: str) -> bool:
         line = read_line("".join(text.split(maxsplit=1)[:1]))
@@ -132,8 +133,8 @@ class Conversation:
 
     def answer(self, answer: Answer) -> None:
         if question := self.state.question:
-            self._link.request(
-                lambda to: to.answer(question.id, answer.selected, answer.text), self._complain
+            self._threads.request(
+                lambda to: to.answer(question.id, answer.selected, answer.text), self._show_error
             )
 
     def notify(self, text: str, level: str = "info") -> None:
@@ -144,7 +145,7 @@ class Conversation:
         self._frontend.present(event, self.transcript.apply(event))
 
     def cancel(self, reason: str = "ctrl_c") -> None:
-        """Stop the turn. What waited for it is handed back, and doesn't run."""
+        """Cancel the turn. Messages that waited for it return to the editor and don't run."""
 
         def canceled(result: tuple[bool, list[Input]]) -> None:
             for one in reversed(result[1]):
@@ -153,42 +154,44 @@ class Conversation:
         if self._deferred is not None:
             self._deferred.append(partial(self.cancel, reason))
         elif self._connected:
-            self._link.request(lambda to: to.cancel(reason, wait=False), self._complain, canceled)
+            self._threads.request(
+                lambda to: to.cancel(reason, wait=False), self._show_error, canceled
+            )
 
-    def take_back(self, item: Sending) -> None:
-        """One of `waiting` is handed back, unless the session has taken it up by now."""
+    def take_back(self, item: PendingInput) -> None:
+        """Return a waiting input to the editor, unless the session has started on it."""
 
         def answered(withdrawn: bool) -> None:
             if withdrawn:
                 self._hand_back(item.id, item.typed, queued=item.queued)
 
-        self._link.request(lambda to: to.withdraw(item.id), self._complain, answered)
+        self._threads.request(lambda to: to.withdraw(item.id), self._show_error, answered)
 
     def _hand_back(self, input_id: str, typed: str, *, queued: bool) -> None:
         self._pop_sending(input_id)
         self._frontend.hand_back(f"/queue {typed}" if queued else typed)
 
     def set_approval_mode(self, mode: str | None = None) -> None:
-        """Without `mode`, the next one. `state.status["approve"]` follows; no item is added."""
+        """Switch to `mode`, or to the next mode. This changes the status and adds no item."""
 
         def ask() -> None:
             present = [self.state.status.get("approve", "auto"), *self._modes_asked.values()][-1]
             command_id = new_id()
             wanted = self._modes_asked[command_id] = mode or next_mode(present)
-            self._link.request(
-                lambda to: to.start_command(f"/approve {wanted}", id=command_id), self._complain
+            self._threads.request(
+                lambda to: to.start_command(f"/approve {wanted}", id=command_id), self._show_error
             )
 
         self._when_connected(ask)
 
     def detach(self) -> None:
-        """Leave, once everything typed so far has been delivered. Asked again, leave at once."""
+        """Leave once everything typed has been delivered. A second call leaves at once."""
         if self.leaving or self.detach in (self._deferred or ()):
             self._frontend.close()
         elif self._deferred is not None:
             self._deferred.append(self.detach)
         else:
-            self._part(lambda to: to.detach())
+            self._finish_with(lambda to: to.detach())
 
     def _run_here(self, line: Line) -> None:
         match line.name, line.argument:
@@ -203,13 +206,13 @@ class Conversation:
                 raise UsageError("there is no answer to copy yet")
             case "/restart", "" if self._connected:
                 self._reconnection.reset()
-                self._link.request(lambda to: to.restart(), self._complain)
+                self._threads.request(lambda to: to.restart(), self._show_error)
             case "/restart", "":
                 self.open(self.state.session_id)
             case "/sessions" | "/resume", session_id:
                 self.open(session_id) if session_id else self._frontend.choose_session()
             case "/web", "":
-                self._link.request(_open_in_browser, self._complain, self.notify)
+                self._threads.request(_open_in_browser, self._show_error, self.notify)
             case "/archive", "":
                 self._when_connected(partial(self._leave, archive=True))
             case "/exit" | "/quit", "--delete":
@@ -224,7 +227,7 @@ class Conversation:
     def _send(self, line: Line) -> None:
         def refused(error: Exception) -> None:
             self._pop_sending(item.id)
-            self._complain(error)
+            self._show_error(error)
             if not isinstance(error, UnknownCommandError):
                 self._frontend.hand_back(line.text)
 
@@ -233,13 +236,13 @@ class Conversation:
             for warning in sent.warnings:
                 self.notify(warning, "warning")
 
-        item = Sending(line.text, line.queued, self._is_sessions_command(line))
+        item = PendingInput(line.text, line.queued, self._is_sessions_command(line))
         self.sending.append(item)
-        self._link.request(
+        self._threads.request(
             lambda to: to.submit(line.text, queue=line.queued, id=item.id), refused, accepted
         )
 
-    def _pop_sending(self, input_id: str | None) -> Sending | None:
+    def _pop_sending(self, input_id: str | None) -> PendingInput | None:
         item = next((one for one in self.sending if one.id == input_id), None)
         if item:
             self.sending.remove(item)
@@ -254,21 +257,21 @@ class Conversation:
             self._deferred.append(action)
 
     def _leave(self, *, delete: bool = False, archive: bool = False) -> None:
-        self._part(lambda to: to.leave(delete=delete, archive=archive))
+        self._finish_with(lambda to: to.leave(delete=delete, archive=archive))
 
-    def _part(self, action: Callable[[SessionClient], object]) -> None:
+    def _finish_with(self, action: Callable[[SessionClient], object]) -> None:
         def refused(error: Exception) -> None:
             self.leaving = False
-            self._complain(error)
+            self._show_error(error)
 
-        def parted(_: object) -> None:
+        def finished(_: object) -> None:
             self.has_content = self.has_content or bool(self.sending)
             self._frontend.close()
 
         self.leaving = True
-        self._link.request(action, refused, parted)
+        self._threads.request(action, refused, finished)
 
-    def _complain(self, error: Exception) -> None:
+    def _show_error(self, error: Exception) -> None:
         self.notify(describe(error), "error")
 
     def _open_failed(self, error: Exception) -> None:
@@ -276,7 +279,7 @@ class Conversation:
         if not self.state.session_id:
             self._frontend.close(error)
             return
-        self._complain(error)
+        self._show_error(error)
         if deferred:
             self.notify("nothing was sent; ↑ recalls what you typed")
         if self.detach in deferred:
@@ -328,7 +331,7 @@ class Conversation:
     def _follow_command(self, event: events.CommandFinished) -> None:
         if self._pop_sending(event.command_id):
             if event.follows and event.follows not in (ANY_TURN, *self._taken_ids):
-                self.sending.append(Sending(event.line, True, False, event.follows, True))
+                self.sending.append(PendingInput(event.line, True, False, event.follows, True))
             if event.draft:
                 self._frontend.hand_back(event.draft)
         if event.switch_to:

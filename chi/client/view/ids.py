@@ -1,4 +1,4 @@
-"""Items' ids, counted alike from a turn's events and from its stored messages."""
+"""Numbers transcript items, so that live events and stored messages give the same ids."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 @dataclass
 class TurnIds:
     turn: str = "start"
-    # The model's replies before the present one. One with neither text nor calls isn't stored,
-    # so it doesn't count.
+    # The number of earlier model replies in the turn. A reply with neither text nor calls isn't
+    # stored, so it isn't counted.
     step: int = 0
     prompts: int = 0
 
@@ -26,5 +26,5 @@ def question_id(asked: str) -> str:
 
 
 def prompt_sender(source: str | None) -> str | None:
-    """None when an input's origin or source means the session's user."""
+    """Return the sender to show, or None if the input came from the session's user."""
     return None if source in ("client", "delegate", "chi_send") else source

@@ -1,6 +1,6 @@
-"""What a transcript is made of, and how it changes. As JSON, an item is its fields plus `type`.
+"""The items of a transcript, and changes to them. In JSON, an item is its fields plus `type`.
 
-Text here is as users, models and tools wrote it: a front end escapes what it shows.
+The text is raw, as users, models and tools wrote it, so a front end must escape it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _CALL_KINDS = {
 
 @dataclass(frozen=True)
 class _Item:
-    # Unique in its session. A prompt, an answer or a call has the same one live and from disk.
+    # The id is unique in the session. Prompts, answers and calls keep it when read from disk.
     id: str
 
     def to_json(self) -> dict[str, Any]:
@@ -36,13 +36,13 @@ class _Item:
 @dataclass(frozen=True)
 class Prompt(_Item):
     text: str
-    # None for the user; else reminder, delegate_report, a plugin's name and the like.
+    # None means the user. Other senders are `reminder`, `delegate_report` or a plugin's name.
     sender: str | None = None
-    # It joined a turn that was running.
+    # True if the prompt joined a turn that was already running.
     joined: bool = False
-    # Each has `file`, relative to the session's folder, and may have `name` and `mime`.
+    # Each image has `file`, relative to the session's folder, and may have `name` and `mime`.
     images: tuple[Json, ...] = ()
-    # The id that its sender knows it by. It is not stored.
+    # The id that the sender gave the input. It is not stored.
     input_id: str | None = field(default=None, compare=False)
 
 
@@ -54,14 +54,14 @@ class Thinking(_Item):
 
 @dataclass(frozen=True)
 class Answer(_Item):
-    """What the model wrote in one step. A turn's last one is its answer."""
+    """The text that the model wrote in one step. The turn's answer is the last of these."""
 
     text: str
     streaming: bool = False
-    # Why it was taken back: retry, thinking or cut. It has then left the transcript, and its id
-    # may be added anew.
+    # Why the text was discarded: retry, thinking or cut. It is then removed from the transcript,
+    # and its id may be used again.
     dropped: str | None = None
-    # What a plugin would have a page show instead, such as the text with links.
+    # Text that a plugin wants the web page to show instead, such as the answer with links.
     display: str | None = None
 
 
@@ -71,17 +71,17 @@ class Call(_Item):
     # read, edit, search, execute, fetch or other
     kind: str = "other"
     label: str = ""
-    # As the model gave them: absolute, or relative to the session's folder.
+    # The paths as the model gave them, absolute or relative to the session's folder.
     paths: tuple[str, ...] = ()
-    # Text if the model sent no JSON object; None if only the result is known.
+    # This is a string if the model sent no JSON object, and None if only the result is known.
     arguments: Json | str | None = None
-    # Calls that the model made together have the same one.
+    # Calls that the model made together share a step number.
     step: int = 0
     # running, ok, error, blocked or stopped
     status: str = "running"
     exit_code: int | None = None
     seconds: float | None = None
-    # None while there is no result.
+    # This is None until the call has a result.
     output: str | None = None
     cut: bool = False
     diff: str | None = None
@@ -89,14 +89,14 @@ class Call(_Item):
     # How many lines a command wrote, and the files that hold what `output` leaves out.
     lines: int | None = None
     saved: tuple[str, ...] = ()
-    # What a command has printed so far. A result takes its place, unless the call was stopped.
+    # What a command has printed so far. The result replaces it, unless the call was stopped.
     text: str = ""
 
     @classmethod
     def begun(
         cls, id: str, step: int, name: str, arguments: Json | str | None, label: str | None = None
     ) -> Call:
-        """Without a `label`, the argument that tells most stands in."""
+        """Create a running call. Without a `label`, the most telling argument is used."""
         given = arguments if isinstance(arguments, Mapping) else {}
         if label is None:
             values = (*map(given.get, _LABEL_ARGUMENTS), *given.values())
@@ -107,13 +107,13 @@ class Call(_Item):
 
     @property
     def failed(self) -> bool:
-        """To a person, a command that exits non-zero has failed."""
+        """Whether to show the call as failed, which includes a non-zero exit code."""
         return self.status == "error" or bool(self.exit_code)
 
 
 @dataclass(frozen=True)
 class Question(_Item):
-    # `chi.core.questions.Question.from_json` reads it.
+    # This is in the form that `chi.core.questions.Question.from_json` reads.
     question: Json = field(default_factory=dict)
     # open, closed, or interrupted when its worker left
     state: str = "open"
@@ -123,13 +123,13 @@ class Question(_Item):
 
 @dataclass(frozen=True)
 class Notice(_Item):
-    """From disk, only the notes that the model was given."""
+    """A notice. Only notes that were given to the model are stored, so only they are reloaded."""
 
     text: str
     # info, warning or error
     level: str = "info"
     source: str | None = None
-    # As in the event.
+    # The `kind` of the `Notice` event.
     kind: str | None = None
 
 
@@ -137,7 +137,7 @@ class Notice(_Item):
 class Card(_Item):
     title: str
     body: str = ""
-    # Each has a `label` and a session `command`.
+    # Each action has a `label` and a session `command`.
     actions: tuple[Mapping[str, str], ...] = ()
     level: str = "info"
     source: str | None = None
@@ -156,20 +156,20 @@ class Progress(_Item):
 
 @dataclass(frozen=True)
 class Command(_Item):
-    """From disk, only the `!commands`."""
+    """A command and its output. Only `!commands` are stored, so only they are reloaded."""
 
     line: str
     text: str
     failed: bool = False
-    # A `!command` that has printed `text` so far.
+    # True while a `!command` runs. `text` is then its output so far.
     running: bool = False
 
 
 @dataclass(frozen=True)
 class Plan(_Item):
-    """The session's one list of steps. It has no steps before there is a list, and after."""
+    """The session's list of steps. `steps` is empty while there is no plan."""
 
-    # The model may only read, until the user lets it start.
+    # True in plan mode, where the model may only read until the user lets it start.
     planning: bool = False
     steps: tuple[str, ...] = ()
     # How many of the steps are finished.
@@ -178,7 +178,7 @@ class Plan(_Item):
 
 @dataclass(frozen=True)
 class Ending(_Item):
-    """How a turn ended. From disk, only the last turn has one."""
+    """How a turn ended. In a stored session, only the last turn has this item."""
 
     # answered, failed, canceled, no_answer, limit or not_continued
     status: str
@@ -188,36 +188,36 @@ class Ending(_Item):
     cancel_reason: str | None = None
     stopped_by: str | None = None
     kept_steps: int = 0
-    # The turn is not in the history, and its messages went back to their senders.
+    # True if the turn was removed from the history, and its messages returned to their senders.
     rolled_back: bool = False
-    # The work record in one line, and the files that it counts.
+    # A one-line summary of the turn's work, and the files that it changed.
     work: str = ""
     changed: tuple[str, ...] = ()
     # The `command` of the turn's last check, and whether it `passed`.
     check: Json | None = None
 
 
-_Spoken = Prompt | Thinking | Answer | Call | Question
-Item = _Spoken | Notice | Card | Progress | Command | Plan | Ending
+_Dialogue = Prompt | Thinking | Answer | Call | Question
+Item = _Dialogue | Notice | Card | Progress | Command | Plan | Ending
 
 
 class Added(NamedTuple):
-    """A new last item."""
+    """An item was appended to the transcript."""
 
     item: Item
 
 
 class Grew(NamedTuple):
-    """More `text` for a streaming `Thinking` or `Answer`, or a running `Call` or `Command`."""
+    """Text was appended to a streaming `Thinking` or `Answer`, or a running `Call` or `Command`."""
 
     id: str
     text: str
 
 
 class Changed(NamedTuple):
-    """Takes the place of the item with its id; a dropped `Answer` only removes that item."""
+    """The item replaces the one with its id. A dropped `Answer` only removes that one."""
 
     item: Item
 
 
-Change = Added | Grew | Changed
+ItemChange = Added | Grew | Changed

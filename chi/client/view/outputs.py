@@ -1,4 +1,4 @@
-"""A call's output for a person: all of it, or its last lines."""
+"""Formats a call's output for a person, in full or as its last lines."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _LAST_LINES = 100
 
 
 def full_output(call: Call) -> str:
-    """With what the model wasn't shown, while the files that hold it last."""
+    """Return the whole output, including what the model didn't see, if its files still exist."""
     if call.output is None or call.text:
         return call.text
     try:
@@ -31,7 +31,7 @@ def full_output(call: Call) -> str:
 
 
 def command_output(command: Command) -> tuple[str, int | None]:
-    """Its text and exit code. A `!command`'s comes wrapped as the model reads it."""
+    """Return a command's text and exit code, without the wrapping that the model reads."""
     facts = infer_facts("execute", command.text) if command.line.startswith("!") else None
     if facts is None or facts.exit_code is None:
         return command.text.rstrip(), None
@@ -39,13 +39,13 @@ def command_output(command: Command) -> tuple[str, int | None]:
 
 
 def command_text(command: Command) -> str:
-    """With the exit code if it failed, or printed nothing."""
+    """Return a command's text, plus its exit code if it failed or printed nothing."""
     text, code = command_output(command)
     return text if code is None or (text and not code) else f"{text}\nexit: {code}".lstrip("\n")
 
 
 def output_lines(call: Call) -> list[str]:
-    """What the tool itself said, so far or in the end."""
+    """Return the tool's own output so far, without the lines that chi adds."""
     if call.output is None or call.text:
         return call.text.splitlines()
     return own_lines(call.output, call.status, call.exit_code)

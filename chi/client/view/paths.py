@@ -19,7 +19,7 @@ class PathFinder:
         self._files: tuple[Path, float, list[str]] | None = None
 
     def find(self, cwd: Path, typed: str) -> list[str]:
-        """What the typed folder holds; then, for a bare name, matches anywhere in the project."""
+        """List matches in the typed folder. For a bare name, add matches from the whole project."""
         folder, slash, start = typed.rpartition("/")
         near: list[str] = []
         with (

@@ -1,4 +1,4 @@
-"""What a session is doing now, as far as its events tell."""
+"""Tracks what a session is doing now, from its events."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class SessionState:
         self.status: dict[str, Any] = {}
         self.running = False
         self.question: Question | None = None
-        # Between a step limit and its question, and between the answer and the next turn.
+        # True between a step limit and its question, and between the answer and the next turn.
         self.more_is_due = False
         self._activity = ""
         self._since = time.monotonic()
@@ -73,7 +73,7 @@ class SessionState:
         self._activity, self._since, self._waits_until = "thinking", time.monotonic(), None
 
     def activity(self) -> str:
-        """Such as `thinking 4s` or `retrying in 2s`; empty between turns."""
+        """Return a label such as `thinking 4s` or `retrying in 2s`. It is empty between turns."""
         if not self.running:
             return ""
         now = time.monotonic()

@@ -1,4 +1,4 @@
-"""A stored session as items, a page at a time from its end."""
+"""Converts a stored session into transcript items, a page at a time from the end."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ PAGE_MESSAGES = 100
 
 
 class Page(NamedTuple):
-    # Oldest first.
+    # The items are in order, oldest first.
     items: list[Item]
-    # Asks for the page before this one; None on the first.
+    # Pass this as `before` to get the previous page. It is None on the first page.
     before: int | None
 
 
 def page_of(record: Record, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
-    """The items of the last `limit` messages, and of a few more to start with a whole step.
+    """Return the items of the last `limit` messages, extended back to the start of a step.
 
-    `before` is a later page's, or `Attached.history_end`.
+    `before` comes from a later page, or from `Attached.history_end`.
     """
     messages = record.messages
     end = len(messages) if before is None else min(before, len(messages))
@@ -42,12 +42,12 @@ def page_of(record: Record, before: int | None = None, limit: int = PAGE_MESSAGE
     found = list(_items(record, start, end))
     if end == len(messages):
         found += _present_state(record)
-    # The system prompt alone is no page.
+    # There is no earlier page if only the system prompt is left.
     return Page(found, start if start > 1 or (start and messages[0].role == USER) else None)
 
 
 def ids_at(messages: Sequence[Message], end: int) -> TurnIds:
-    """The count as it stands after `messages[:end]`."""
+    """Return the state of the id counters after `messages[:end]`."""
     ids = TurnIds()
     for index in reversed(range(end)):
         message = messages[index]
@@ -96,7 +96,7 @@ def _items(record: Record, start: int, end: int) -> Iterator[Item]:
 
 
 def _reply(record: Record, index: int, ids: TurnIds, paired: set[int]) -> Iterator[Item]:
-    """A model's message with its calls' results, whose indexes are added to `paired`."""
+    """Yield the items of a model reply and its results, and add their indexes to `paired`."""
     messages, message, end = record.messages, record.messages[index], index + 1
     while end < len(messages) and not _is_boundary(messages[end]):
         end += 1
@@ -123,7 +123,7 @@ def _reply(record: Record, index: int, ids: TurnIds, paired: set[int]) -> Iterat
 
 
 def _dispatched(arguments: Json | str) -> Json | str:
-    """A rare tool is called through another, which holds its arguments."""
+    """Return the real arguments of a rarely used tool, which is called through a dispatcher."""
     if isinstance(arguments, str) or "name" not in arguments:
         return arguments
     beside = {key: value for key, value in arguments.items() if key not in ("name", "arguments")}
@@ -143,7 +143,7 @@ def _images(images: Sequence[ImageRef]) -> tuple[Json, ...]:
 
 
 def _present_state(record: Record) -> Iterator[Item]:
-    """The plan, how the last turn ended, and the question that waits."""
+    """Yield the plan, how the last turn ended, and the open question."""
     if (plan := Plan.from_json(record.kept("plan"))) != Plan():
         yield items.Plan("plan", *plan)
     last, receipt = record.ended, record.last_receipt

@@ -1,4 +1,4 @@
-"""A session as a list of items, from its record and from its events. No colours, widths or I/O."""
+"""Builds a session's list of items from its record and events, without any display code."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from chi.client.view.items import (
     Answer,
     Call,
     Card,
-    Change,
     Changed,
     Command,
     Ending,
     Grew,
     Item,
+    ItemChange,
     Json,
     Notice,
     Plan,
@@ -34,15 +34,15 @@ if TYPE_CHECKING:
     from chi.sessions.record import Record
 
 _Streamed = Thinking | Answer
-# Of a running command's output, between this much and twice as much is kept.
+# A running command's output is trimmed to this length whenever it reaches twice that.
 _LIVE_CHARS = 200_000
 
 
 class Transcript:
-    """Whoever applies its changes to a list of their own has the same `items`.
+    """Turns events into item changes, which a front end can apply to its own copy of `items`.
 
-    It starts afresh when it is attached to another session. Attached again to the same one, it
-    takes the replay of the running turn as changes to the items that it has.
+    Attaching to another session clears the transcript. On attaching to the same session again, the
+    replay of the running turn updates the existing items.
     """
 
     def __init__(self, session_id: str = "") -> None:
@@ -52,11 +52,11 @@ class Transcript:
         self.session_id = session_id
         self._items: dict[str, Item] = {}
         self._ids = TurnIds()
-        # The latest turn and the count at its start, for when it is replayed.
+        # The latest turn's id and the counters at its start, which a replay begins from.
         self._turn_start = "", TurnIds()
-        # What is streaming, and its text in pieces: joining at each token would be quadratic.
+        # Streaming text is kept in pieces, because joining it at each token would be quadratic.
         self._streams: dict[type, tuple[_Streamed, list[str]]] = {}
-        # Items' ids, by the model's id for the call and by the user's line.
+        # These map the model's call ids, and the user's command lines, to item ids.
         self._running_calls: dict[str, list[str]] = {}
         self._running_commands: dict[str, str] = {}
         self._step_has_text, self._step_calls = False, 0
@@ -64,7 +64,7 @@ class Transcript:
 
     @classmethod
     def of(cls, record: Record) -> Transcript:
-        """All of a stored session. `chi.client.history` gives a long one in pages."""
+        """Load a whole stored session. Use `chi.client.history` to read a long one in pages."""
         from chi.client.view.stored import ids_at, page_of
 
         transcript, count = cls(record.id), len(record.messages)
@@ -81,17 +81,17 @@ class Transcript:
 
     @property
     def next_call_id(self) -> str:
-        """A call that waits for an approval has not started, and will have this id."""
+        """The id that the next call will get, such as one that is waiting for approval."""
         return self._ids.in_step(f"call{self._step_calls + 1}")
 
     def prepend(self, page: Page) -> None:
-        """Put earlier items first. Of two with one id, the one that is here already stays."""
+        """Insert an earlier page. If an id is already present, the existing item is kept."""
         self._items = {item.id: item for item in page.items} | self._items
 
-    def apply(self, event: events.Event) -> list[Change]:
+    def apply(self, event: events.Event) -> list[ItemChange]:
         return list(self._changes(event))
 
-    def _changes(self, event: events.Event) -> Iterator[Change]:
+    def _changes(self, event: events.Event) -> Iterator[ItemChange]:
         match event:
             case events.TextDelta(text=text):
                 yield from self._close(Thinking)
@@ -105,14 +105,14 @@ class Transcript:
             case events.GenerationFinished(step=int(), text=text):
                 yield from self._finish_reply(text)
             case events.ToolStarted():
-                yield from self._settle()
+                yield from self._close_streams()
                 call = self._new_call(event.name, event.arguments, event.label)
                 self._running_calls.setdefault(event.call_id, []).append(call.id)
                 yield self._put(call)
             case events.OutputDelta():
                 yield from self._add_output(event)
             case events.ToolFinished():
-                yield from self._settle()
+                yield from self._close_streams()
                 yield self._put(self._finished_call(event))
             case events.TurnStarted():
                 yield from self._start_turn(event)
@@ -121,7 +121,7 @@ class Transcript:
             case _:
                 yield from self._changes_beside_turn(event)
 
-    def _changes_beside_turn(self, event: events.Event) -> Iterator[Change]:
+    def _changes_beside_turn(self, event: events.Event) -> Iterator[ItemChange]:
         match event:
             case events.WorkerLeft():
                 yield from self._interrupt()
@@ -132,11 +132,11 @@ class Transcript:
                 yield from self._follow_plan(event.status.get("plan"))
             case events.StatusChanged(values={"plan": value}):
                 yield from self._follow_plan(value)
-            case _ if item := self._remark(event):
+            case _ if item := self._other_item(event):
                 yield self._put(item)
 
-    def _remark(self, event: events.Event) -> Item | None:
-        """The item for an event that has no part in a model's step."""
+    def _other_item(self, event: events.Event) -> Item | None:
+        """Return the item for an event that is not part of a model's step."""
         match event:
             case events.InputMerged(text=text, source=source):
                 sender, images = prompt_sender(source), tuple(event.images)
@@ -149,9 +149,11 @@ class Transcript:
                 if isinstance(known, Question):
                     return replace(known, state="closed", selected=tuple(selected), text=text)
             case events.Notice():
-                return Notice(self._passing_id(), event.text, event.level, event.source, event.kind)
+                return Notice(
+                    self._temporary_id(), event.text, event.level, event.source, event.kind
+                )
             case events.Waiting(reason="retrying", detail=detail) if detail:
-                return Notice(self._passing_id(), f"retrying: {detail}")
+                return Notice(self._temporary_id(), f"retrying: {detail}")
             case events.Card(title=title, body=body, level=level, source=source):
                 card_id = f"card:{source or ''}:{event.id}"
                 return Card(card_id, title, body, tuple(event.actions), level, source)
@@ -161,17 +163,17 @@ class Transcript:
                 return Progress(prefix + event.id, parent, label, state, detail)
             case events.CommandFinished():
                 begun = self._running_commands.pop(event.line[1:].strip(), None)
-                return Command(begun or self._passing_id(), event.line, event.text, event.failed)
+                return Command(begun or self._temporary_id(), event.line, event.text, event.failed)
         return None
 
-    def _follow_plan(self, value: object) -> Iterator[Change]:
+    def _follow_plan(self, value: object) -> Iterator[ItemChange]:
         item = Plan("plan", *plan.Plan.from_json(value))
         if item != self._items.get(item.id, Plan(item.id)):
             yield self._put(item)
 
-    def _add_output(self, event: events.OutputDelta) -> Iterator[Change]:
+    def _add_output(self, event: events.OutputDelta) -> Iterator[ItemChange]:
         if event.line and event.line not in self._running_commands:
-            self._running_commands[event.line] = begun = self._passing_id()
+            self._running_commands[event.line] = begun = self._temporary_id()
             yield self._put(Command(begun, f"!{event.line}", "", running=True))
         calls = self._running_calls.get(event.call_id or "") or [""]
         item = self._items.get(self._running_commands.get(event.line or "", calls[0]))
@@ -184,16 +186,16 @@ class Transcript:
             self._items[item.id] = replace(item, text=text)
             yield Grew(item.id, event.text)
 
-    def _passing_id(self) -> str:
-        """For what is never stored."""
+    def _temporary_id(self) -> str:
+        """Return an id for an item that is never stored."""
         self._serial += 1
         return f"live{self._serial}"
 
-    def _put(self, item: Item) -> Change:
+    def _put(self, item: Item) -> ItemChange:
         is_known, self._items[item.id] = item.id in self._items, item
         return Changed(item) if is_known else Added(item)
 
-    def _start_turn(self, event: events.TurnStarted) -> Iterator[Change]:
+    def _start_turn(self, event: events.TurnStarted) -> Iterator[ItemChange]:
         yield from self._next_step()
         has_prompt = bool(event.prompt or event.images)
         if event.turn_id != self._turn_start[0]:
@@ -206,7 +208,7 @@ class Transcript:
             prompt_id = self._ids.next_prompt()
             yield self._put(Prompt(prompt_id, event.prompt, sender, False, images, event.input_id))
 
-    def _grow(self, kind: type[_Streamed], text: str) -> Iterator[Change]:
+    def _grow(self, kind: type[_Streamed], text: str) -> Iterator[ItemChange]:
         if kind in self._streams:
             item, pieces = self._streams[kind]
             pieces.append(text)
@@ -216,27 +218,29 @@ class Transcript:
             self._streams[kind] = item, [text]
             yield self._put(item)
 
-    def _close(self, kind: type[_Streamed], final_text: str = "") -> Iterator[Change]:
+    def _close(self, kind: type[_Streamed], final_text: str = "") -> Iterator[ItemChange]:
         if kind in self._streams:
             item, pieces = self._streams.pop(kind)
             self._step_has_text |= kind is Answer
             text = final_text.strip() or "".join(pieces).strip()
             yield self._put(replace(item, text=text, streaming=False))
 
-    def _settle(self) -> Iterator[Change]:
-        """The model has stopped writing."""
+    def _close_streams(self) -> Iterator[ItemChange]:
+        """Close the streaming items, because the model has stopped writing."""
         yield from self._close(Answer)
         yield from self._close(Thinking)
 
-    def _drop_answer(self, reason: str) -> Iterator[Change]:
+    def _drop_answer(self, reason: str) -> Iterator[ItemChange]:
         answer_id = self._ids.in_step("answer")
         if self._streams.pop(Answer, None) or self._step_has_text:
             self._step_has_text = False
             del self._items[answer_id]
             yield Changed(Answer(answer_id, "", dropped=reason))
 
-    def _finish_reply(self, text: str) -> Iterator[Change]:
-        """`text` is what will be stored, which may not have streamed."""
+    def _finish_reply(self, text: str) -> Iterator[ItemChange]:
+        """Finish the answer with the `text` that will be stored, which may not have been
+        streamed.
+        """
         if Answer in self._streams:
             yield from self._close(Answer, text)
         yield from self._close(Thinking)
@@ -244,8 +248,8 @@ class Transcript:
             self._step_has_text = True
             yield self._put(Answer(self._ids.in_step("answer"), text.strip()))
 
-    def _next_step(self) -> Iterator[Change]:
-        yield from self._settle()
+    def _next_step(self) -> Iterator[ItemChange]:
+        yield from self._close_streams()
         self._ids.step += self._step_has_text or self._step_calls > 0
         self._step_has_text, self._step_calls = False, 0
 
@@ -273,14 +277,14 @@ class Transcript:
             text=call.text if event.status == "stopped" else "",
         )
 
-    def _stop_calls(self) -> Iterator[Change]:
+    def _stop_calls(self) -> Iterator[ItemChange]:
         running, self._running_calls = self._running_calls, {}
         for call in (self._items[name] for names in running.values() for name in names):
             assert isinstance(call, Call)
             yield self._put(replace(call, status="stopped"))
 
-    def _end_turn(self, event: events.TurnEnded) -> Iterator[Change]:
-        yield from self._settle()
+    def _end_turn(self, event: events.TurnEnded) -> Iterator[ItemChange]:
+        yield from self._close_streams()
         yield from self._stop_calls()
         if event.status == "answered":
             if self._step_calls:  # A tool gave the answer.
@@ -308,8 +312,8 @@ class Transcript:
             )
         )
 
-    def _interrupt(self) -> Iterator[Change]:
-        """No more will be heard of what is under way, unless a worker tells it again."""
+    def _interrupt(self) -> Iterator[ItemChange]:
+        """Mark everything that is running as interrupted, because its worker has gone."""
         self._workers += 1
         yield from self._next_step()
         yield from self._stop_calls()

@@ -1,4 +1,4 @@
-"""What was typed, kept across runs: one JSON string a line, shared by all front ends."""
+"""The history of typed lines, which all front ends share. Each line is a JSON string."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class TypedHistory:
         self._config = config
         chosen = os.path.expanduser(config.text("history.file"))
         self._path = Path(chosen) if chosen else paths.state_dir() / "history.jsonl"
-        # samagotchi's is one JSON array, which a line added to it would break.
+        # samagotchi's history is one JSON array, so chi reads it but never appends to it.
         self._earlier = Path(chosen) if chosen else self._path.with_suffix(".json")
         with suppress(OSError), self._path.open("rb") as file:
             if file.read(64).removeprefix(BOM_UTF8).lstrip().startswith(b"["):

@@ -7,7 +7,7 @@ from chi.core.files import read_text, to_json
 from chi.engine.agent import Agent
 from chi.engine.commands import command
 from chi.engine.hooks import BeforeTurn, on
-from chi.engine.request import head_of
+from chi.engine.request import request_head
 from chi.engine.tool import Arguments, Tool, ToolContext, tool
 from chi.window.edits import FORGET, FORGET_TOOL
 from chi.window.strategy import current_settings
@@ -112,7 +112,7 @@ class HistoryControls:
             window.begin_turn()
         elif window.measured:
             return  # Don't change the view under a running turn.
-        head = await head_of(self._agent)
+        head = await request_head(self._agent)
         window.measure(head.text, head.info)
 
 

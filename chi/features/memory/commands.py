@@ -8,7 +8,7 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.text import plural
 from chi.engine.agent import Agent
 from chi.engine.commands import command
-from chi.memory.library import Library, muted_names, split_reference
+from chi.memory.library import MemoryLibrary, muted_names, split_reference
 
 if TYPE_CHECKING:
     from chi.engine.prompt_text import Prompt
@@ -71,8 +71,8 @@ class MemoryCommands:
         self._prompt.rebuild()
 
 
-def _library(runtime: Runtime) -> Library:
-    return Library(runtime.cwd, runtime.session.record.muted_memory_names, runtime.models.ref)
+def _library(runtime: Runtime) -> MemoryLibrary:
+    return MemoryLibrary(runtime.cwd, runtime.session.record.muted_memory_names, runtime.models.ref)
 
 
 def _names(command: str, arguments: str) -> list[str]:
@@ -81,7 +81,7 @@ def _names(command: str, arguments: str) -> list[str]:
     raise UsageError(f"usage: {command} NAME[,NAME…]; /memory lists the names")
 
 
-def _state(memory: Memory, library: Library, prompt: Prompt) -> str:
+def _state(memory: Memory, library: MemoryLibrary, prompt: Prompt) -> str:
     if library.is_muted(memory):
         return "muted"
     if memory != prompt.library.indexes[memory.scope].contents.file(memory.name):

@@ -13,7 +13,7 @@ from chi.core.messages import USER
 from chi.core.threads import in_thread
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
-from chi.memory.library import SEPARATOR, Library, listed
+from chi.memory.library import SEPARATOR, MemoryLibrary, listed
 from chi.memory.scopes import INDEX, Memory, checked_name
 from chi.sessions.record import Record
 
@@ -56,7 +56,7 @@ async def memory_search(ctx: ToolContext, query: str, scope: ScopeName | None = 
 
 def _write_targets(arguments: Arguments, cwd: Path) -> Targets:
     try:
-        scope = Library(cwd).scope(arguments["scope"])
+        scope = MemoryLibrary(cwd).scope(arguments["scope"])
         return Targets(paths=[str(scope.path_of(checked_name(arguments["name"])))])
     except (ChiError, KeyError):
         return Targets()
@@ -107,10 +107,10 @@ def _was_named(record: Record, name: str) -> bool:
     return any(re.search(mention, text) for text in said)
 
 
-def _library(ctx: ToolContext) -> Library:
+def _library(ctx: ToolContext) -> MemoryLibrary:
     runtime, session = ctx.runtime, ctx.runtime.session
     mutes = session.record.muted_memory_names
-    return Library(runtime.cwd, mutes, runtime.models.ref, session.sidecar.folders)
+    return MemoryLibrary(runtime.cwd, mutes, runtime.models.ref, session.sidecar.folders)
 
 
 async def _off_loop(work: Callable[[], Value]) -> Value:
@@ -121,7 +121,7 @@ async def _off_loop(work: Callable[[], Value]) -> Value:
 
 
 def _read(
-    library: Library,
+    library: MemoryLibrary,
     names: str,
     scope: str | None,
     max_chars: int,
@@ -153,7 +153,7 @@ def _read(
     return parts, errors, used
 
 
-def _text(library: Library, memory: Memory, max_chars: int) -> str:
+def _text(library: MemoryLibrary, memory: Memory, max_chars: int) -> str:
     text = library.read(memory) or f"(memory '{memory.name}' is empty)"
     if len(text) > max_chars:
         return f"(Too long to show whole; for the rest, read {memory.path})\n{text}"

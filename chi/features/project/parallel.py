@@ -122,4 +122,4 @@ class ParallelWork:
             is_working = sidecar is not own and sidecar.owner()
             if is_working or any(task.running for task in own_tasks(sidecar)):
                 return
-        self._worktree.remove_if_spent()
+        self._worktree.remove_if_merged()

@@ -15,7 +15,7 @@ from chi.core.refusals import declines
 from chi.core.stamps import now
 from chi.core.text import one_line
 from chi.engine.agent import Agent
-from chi.engine.aside import ask_aside
+from chi.engine.side_question import ask_side_question
 from chi.models.calls.pool import ModelPool
 from chi.models.calls.side_call import ask_model
 from chi.models.types import Model
@@ -67,7 +67,7 @@ async def recap(agent: Agent) -> str:
 async def _as_next_message(agent: Agent, brief: SummaryRequest) -> str:
     question = f"{brief.instructions.replace('below', 'above')} {brief.closing}"
     send = partial(ask_model, agent.runtime.models.get(), emit=agent.runtime.bus.emit)
-    reply = await ask_aside(agent, question, brief.reply_tokens, send)
+    reply = await ask_side_question(agent, question, brief.reply_tokens, send)
     if reply is None or reply.finish == "length" or declines(reply.text):
         return ""
     return reply.text.strip()

@@ -7,7 +7,7 @@ from typing import Any
 from chi.core import paths
 from chi.core.threads import in_thread
 from chi.core.work import Work, named
-from chi.engine.opening import git_state
+from chi.engine.session_facts import git_state
 from chi.runtime import Runtime
 from chi.sessions.notes import turn_note
 from chi.workspace.changes import last_turn_key

@@ -1,4 +1,4 @@
-"""The methods that an editor calls. Nothing heavy loads before `initialize` is answered."""
+"""The ACP methods that an editor calls. Nothing slow loads before `initialize` is answered."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from chi.frontends.acp.session import EditorSession
 
 _PAGE_SESSIONS = 100
-_PARTING_SECONDS = 5
-_INTRODUCTION = {
+_SHUTDOWN_SECONDS = 5
+_INITIALIZE_RESULT = {
     "protocolVersion": 1,
     "agentInfo": {"name": "chi", "title": "chi", "version": VERSION},
     "authMethods": [],
@@ -33,19 +33,19 @@ _INTRODUCTION = {
 }
 
 
-class Agent:
+class AcpAgent:
     def __init__(self, peer: Peer, options: Callable[[], SessionOptions]) -> None:
-        """`options` are for new sessions."""
+        """`options` returns the options for new sessions."""
         self._peer, self._options = peer, options
         self._capabilities: Json = {}
         self._sessions: dict[str, EditorSession] = {}
-        self._errands: list[threading.Thread] = []
+        self._threads: list[threading.Thread] = []
 
     def serve(self) -> None:
         self._peer.serve(self._handle)
-        deadline = time.monotonic() + _PARTING_SECONDS
-        for errand in self._errands:
-            errand.join(deadline - time.monotonic())
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        for thread in self._threads:
+            thread.join(deadline - time.monotonic())
         for left in [session.leave() for session in list(self._sessions.values())]:
             left.wait(deadline - time.monotonic())
 
@@ -53,11 +53,11 @@ class Agent:
         match request.method:
             case "initialize":
                 self._capabilities = field(request.params, "clientCapabilities", dict, {})
-                request.reply(_INTRODUCTION)
+                request.reply(_INITIALIZE_RESULT)
             case "session/new":
-                self._aside(request, self._new)
+                self._in_thread(request, self._new)
             case "session/list":
-                self._aside(request, _list)
+                self._in_thread(request, _list)
             case "session/load" | "session/resume":
                 session_id = field(request.params, "sessionId", str)
                 self._open(session_id, request, server_settings(request.params), [])
@@ -75,11 +75,11 @@ class Agent:
             case _:
                 request.unknown()
 
-    def _aside(self, request: Request, work: Callable[[Request], None]) -> None:
-        """For what may take long, as a first run's download does."""
-        errand = threading.Thread(target=request.guarded()(partial(work, request)), daemon=True)
-        self._errands = [*filter(threading.Thread.is_alive, self._errands), errand]
-        errand.start()
+    def _in_thread(self, request: Request, work: Callable[[Request], None]) -> None:
+        """Handle a request on its own thread, because it may be slow, as a first download is."""
+        thread = threading.Thread(target=request.guarded()(partial(work, request)), daemon=True)
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        thread.start()
 
     def _session(self, request: Request) -> EditorSession:
         session_id = field(request.params, "sessionId", str)
@@ -93,18 +93,18 @@ class Agent:
         servers = server_settings(request.params)
         if not os.path.isabs(cwd := field(request.params, "cwd", str)):
             raise UsageError("`cwd` must be an absolute path")
-        remarks: list[str] = []
-        created = create_session(self._options()._replace(dir=cwd), remarks.append)
-        self._open(created.id, request, servers, remarks)
+        notices: list[str] = []
+        created = create_session(self._options()._replace(dir=cwd), notices.append)
+        self._open(created.id, request, servers, notices)
 
-    def _open(self, session_id: str, request: Request, servers: Json, remarks: list[str]) -> None:
+    def _open(self, session_id: str, request: Request, servers: Json, notices: list[str]) -> None:
         from chi.frontends.acp.session import EditorSession
 
         if session_id not in self._sessions:
             forget = partial(self._sessions.pop, session_id, None)
             session = EditorSession(session_id, self._peer, self._capabilities, forget)
             self._sessions[session_id] = session
-        self._sessions[session_id].open(request, servers, remarks)
+        self._sessions[session_id].open(request, servers, notices)
 
 
 def _list(request: Request) -> None:

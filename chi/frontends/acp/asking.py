@@ -1,4 +1,4 @@
-"""A session's question as a request to the editor, and the editor's reply as its answer."""
+"""Turns a session's question into a request to the editor, and the reply into an answer."""
 
 from __future__ import annotations
 
@@ -13,26 +13,31 @@ from chi.frontends.jsonrpc import Json
 
 # The scopes of a lasting approval, widest first.
 _SCOPES = ("rule", "edits", "prefix", "repo", "session")
-# These are about something other than the next call: the project, or what a running call wants.
+# These rules ask about the project or a running call, not about the next call.
 _RULES_WITHOUT_A_CALL = ("project-trust", "sandbox-host", "sandbox-signing")
 
 
 class _Option(NamedTuple):
     id: str
-    # Empty for the one that dismisses the question.
+    # The label is empty for the option that dismisses the question.
     label: str
     kind: str
 
 
-class Asking(NamedTuple):
+class QuestionRequest(NamedTuple):
     method: str
     params: Json
-    # None means that the user is stopping the turn.
+    # This parses the editor's reply. It returns None if the user is canceling the turn.
     read: Callable[[Json], Answer | None]
 
 
-def asking(question: Question, next_call_id: str, cwd: Path, *, forms: bool) -> Asking | None:
-    """None if only the next prompt can answer it. `forms` says that the editor shows them."""
+def asking(
+    question: Question, next_call_id: str, cwd: Path, *, forms: bool
+) -> QuestionRequest | None:
+    """Build the request, or return None if the answer must be typed as the next prompt.
+
+    `forms` says whether the editor can show forms.
+    """
     if question.kind == "approval":
         return _approval(question, next_call_id, cwd)
     if forms:
@@ -44,7 +49,7 @@ def asking(question: Question, next_call_id: str, cwd: Path, *, forms: bool) -> 
 
 
 def _as_call(question: Question) -> Json:
-    """The protocol asks only about tool calls. This one ends when the question closes."""
+    """Present a question as a tool call, because ACP only asks permission for tool calls."""
     title = question.header or question.text.partition("\n")[0]
     return {"toolCallId": question.id, "title": title, "content": verbatim(question.text)}
 
@@ -55,7 +60,7 @@ def in_words(question: Question) -> str:
     return "\n".join([question.text, "", *options, *hint]).strip()
 
 
-def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
+def _approval(question: Question, call_id: str, cwd: Path) -> QuestionRequest:
     facts = question.extra.get("approval", {})
     options = _approval_options(question.options, facts.get("scopes", ()))
     if facts.get("rule") in _RULES_WITHOUT_A_CALL:
@@ -73,9 +78,9 @@ def _approval(question: Question, call_id: str, cwd: Path) -> Asking:
 
 
 def _approval_options(labels: Sequence[str], scopes: Sequence[str]) -> list[_Option]:
-    """avante.nvim picks the last option of a kind, and takes it only if the kind is also its id.
+    """Order the options so that the narrowest grant is last and has its kind as its id.
 
-    So the narrowest grant stands last, and has that id.
+    avante.nvim picks the last option of a kind, and accepts it only if the id equals the kind.
     """
     *allowing, denying = labels
     by_scope = dict(zip(scopes or ["once"], allowing, strict=False))
@@ -86,7 +91,7 @@ def _approval_options(labels: Sequence[str], scopes: Sequence[str]) -> list[_Opt
     return [*once, *always, _Option("reject_once", denying, "reject_once")]
 
 
-def _permission(shown: Json, offered: Sequence[_Option]) -> Asking:
+def _permission(shown: Json, offered: Sequence[_Option]) -> QuestionRequest:
     labels = {one.id: one.label for one in offered}
     options = [
         {"optionId": id, "name": label or "Dismiss", "kind": kind} for id, label, kind in offered
@@ -101,10 +106,10 @@ def _permission(shown: Json, offered: Sequence[_Option]) -> Asking:
         return Answer()
 
     params = {"toolCall": shown | {"status": "pending"}, "options": options}
-    return Asking("session/request_permission", params, read)
+    return QuestionRequest("session/request_permission", params, read)
 
 
-def _form(question: Question) -> Asking:
+def _form(question: Question) -> QuestionRequest:
     fields: Json = {}
     if question.options:
         one = {"type": "string", "enum": list(question.options)}
@@ -125,4 +130,4 @@ def _form(question: Question) -> Asking:
         return Answer()
 
     params = {"mode": "form", "message": question.text, "requestedSchema": schema}
-    return Asking("elicitation/create", params, read)
+    return QuestionRequest("elicitation/create", params, read)

@@ -12,7 +12,7 @@ from chi.client.view.outputs import output_lines
 from chi.frontends.jsonrpc import Json
 
 _STATUSES = {"running": "in_progress", "ok": "completed"}
-# How a diff says that it has left out lines, or the end of one.
+# This matches the markers of lines, or the end of a line, that a diff has left out.
 _CUT = r"(?m)^\[\d+ more lines\]$| \[\d+ more characters\]$"
 _SHOWN_CHARS = 20_000
 
@@ -44,13 +44,13 @@ def verbatim(text: str) -> list[Json]:
 
 
 def fenced(text: str) -> str:
-    """Editors read text as Markdown, so it goes in a fence that it can't close."""
+    """Wrap text in a code fence that it can't close, because editors render Markdown."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
 
 
 def diffs(call: Call, unified: str, cwd: Path) -> list[Json]:
-    """The old and new text of each hunk. For a diff that was cut, the call's own texts."""
+    """Return each hunk's old and new text. If the diff was cut, use the call's arguments."""
     hunks = re.split(r"(?m)^@@ .* @@\n", unified)[1:]
     if not (hunks and call.paths):
         return []

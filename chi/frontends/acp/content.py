@@ -1,4 +1,4 @@
-"""A prompt's content blocks, as one typed line with its files and images."""
+"""Converts a prompt's content blocks into one typed line with files and images."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ class Content(NamedTuple):
 
 
 def content_of(blocks: list[Json], cwd: Path, scratch: Path) -> Content:
-    """Images are written to `scratch`."""
+    """Convert the blocks, writing any images into `scratch`."""
     typed = typed_text(blocks)
     words: list[str] = []
-    # Each `@path` in the text that the editor has sent as a block too, and what stands for it.
+    # This maps each `@path` that the editor also sent as a block to the text that replaces it.
     sent_as_block: dict[str, str] = {}
     attached, images = "", list[Path]()
     for block in blocks:
@@ -66,7 +66,7 @@ def content_of(blocks: list[Json], cwd: Path, scratch: Path) -> Content:
 
 
 def _as_word(name: str, typed: str) -> str:
-    """A command gets a file's name as one argument, and a shell gets it without a line range."""
+    """Quote a file's name as one argument. For a shell command, also drop its line range."""
     if typed.startswith("!"):
         return shlex.quote(re.sub(r":\d+(-\d+)?$", "", name))
     return f'"{name}"' if typed.startswith("/") and " " in name else name
@@ -80,7 +80,7 @@ def _joined(words: list[str]) -> str:
 
 
 def _name(uri: str, cwd: Path) -> str:
-    """A file as a person would name it here, such as `src/a.py:10-14`; else the address."""
+    """Return a file URI as a name such as `src/a.py:10-14`. Other URIs are unchanged."""
     if not uri.startswith("file://"):
         return uri
     parts = urlsplit(uri)
@@ -92,7 +92,7 @@ def _name(uri: str, cwd: Path) -> str:
 
 
 def _linked(name: str, cwd: Path) -> Outgoing:
-    """What can't be attached is still named, and the model has tools to read it."""
+    """Attach a linked file. If that fails, the model still gets its name and can read it."""
     try:
         text, images = attach_files(mention(name), cwd)
     except ChiError:

@@ -1,4 +1,4 @@
-"""The session's status as an editor's pickers, commands, title and usage meter."""
+"""Maps the session's status to an editor's pickers, commands, title and usage meter."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ OPTION_KEYS = frozenset(("approve", "model", "thinking"))
 _MODE_NAMES = {"ask": "Ask", "edits": "Accept edits", "auto": "Auto"}
 
 
-class Options:
+class EditorOptions:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._completions = Completions(state)
@@ -26,8 +26,8 @@ class Options:
     def _mode(self) -> str:
         return str(self._state.status.get("approve", "auto"))
 
-    def opening(self) -> Json:
-        """The older `modes` are for editors that know no options."""
+    def initial(self) -> Json:
+        """Return the options for a new session, with `modes` for editors that predate options."""
         modes = _modes("id")
         return {"modes": {"currentModeId": self._mode, "availableModes": modes}, **self.all()}
 
@@ -35,7 +35,7 @@ class Options:
         status = self._state.status
         model, thinking = status.get("model", ""), status.get("thinking") or "default"
         models = _plain([model])
-        with suppress(ChiError):  # The worker says what is wrong with the config.
+        with suppress(ChiError):  # The worker reports a bad config.
             models = _plain([model, *self._completions.models()])
         return {
             "configOptions": [
@@ -54,7 +54,7 @@ class Options:
         return {"sessionUpdate": "available_commands_update", "availableCommands": listed}
 
     def updates(self, before: Mapping[str, Any]) -> Iterator[Json]:
-        """For what has changed since the status was `before`."""
+        """Yield an update for each part of the status that differs from `before`."""
         status = self._state.status
         changed = {key for key, value in status.items() if value != before.get(key)}
         if "approve" in changed:
@@ -71,7 +71,7 @@ class Options:
 
 
 def command_for(request: Request) -> str:
-    """The session command that does what `set_mode` or `set_config_option` asks."""
+    """Return the session command for a `set_mode` or `set_config_option` request."""
     if request.method == "session/set_mode":
         return f"/approve {checked_mode(field(request.params, 'modeId', str))}"
     option, value = field(request.params, "configId", str), field(request.params, "value", str)

@@ -1,4 +1,4 @@
-"""Which event ends which `session/prompt`, and what its response is."""
+"""Decides which event ends each `session/prompt` request, and with what response."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ _USAGE = {
 }
 
 
-class Prompt:
-    """One that awaits a message's turn, a command, or with neither the turn that is running."""
+class PendingPrompt:
+    """An open request. It waits for a message's turn, a command, or else the running turn."""
 
     def __init__(
         self, request: Request, input_id: str | None = None, command_id: str | None = None
     ) -> None:
         self.request, self.input_id, self.command_id = request, input_id, command_id
         self.canceled = False
-        # The running turn is its own.
+        # True once the running turn is the one that this request waits for.
         self.taken = not (input_id or command_id)
         self._finish = "stop"
         self._usage: Counter[str] = Counter()
@@ -35,7 +35,7 @@ class Prompt:
         self._ended: events.TurnEnded | None = None
 
     def follow(self, event: events.Event) -> bool:
-        """Respond if this event ends it, and say whether it did."""
+        """Respond if the event ends this request, and return whether it did."""
         match event:
             case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
                 self._begun.add(input_id)

@@ -1,4 +1,4 @@
-"""The editor's MCP servers, as settings of the `mcp` bundle."""
+"""Converts the editor's MCP servers into settings of the `mcp` bundle."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from chi.frontends.jsonrpc import Json, field
 
 
 def server_settings(params: Json) -> Json:
-    """The bundle checks them further, and warns of each that it can't use."""
+    """Convert the servers. The bundle validates them, and warns of any that it can't use."""
     servers = {}
     for server in field(params, "mcpServers", list, []):
         name = re.sub(r"[^\w.-]+", "-", field(server, "name", str))

@@ -1,4 +1,4 @@
-"""One session that is open in the editor. Its requests and events take turns on one thread."""
+"""One session that is open in the editor. One thread handles its requests and events."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ from chi.core import events
 from chi.core.errors import ChiError, SessionError, UsageError, describe
 from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
-from chi.frontends.acp.asking import Asking, asking, in_words
+from chi.frontends.acp.asking import QuestionRequest, asking, in_words
 from chi.frontends.acp.content import content_of, typed_text
-from chi.frontends.acp.options import OPTION_KEYS, Options, command_for
-from chi.frontends.acp.prompts import Prompt
+from chi.frontends.acp.options import OPTION_KEYS, EditorOptions, command_for
+from chi.frontends.acp.prompts import PendingPrompt
 from chi.frontends.acp.updates import Updates
 from chi.frontends.jsonrpc import Json, Peer, Request, field
 from chi.sessions.sidecar import resolve
@@ -47,24 +47,24 @@ class EditorSession:
         self._has_forms = _offers(capabilities, "elicitation", "form")
         self._has_notices = _offers(capabilities, "session", "notices")
         self._state, self._transcript = SessionState(), Transcript()
-        self._options = Options(self._state)
+        self._options = EditorOptions(self._state)
         self._updates = Updates(self._state, self._update, self._has_notices)
-        # None while no worker is followed.
+        # This is None while no worker is being followed.
         self._client: SessionClient | None = None
         self._reconnection = Reconnection()
         self._servers: Json = {}
-        self._prompts: list[Prompt] = []
+        self._prompts: list[PendingPrompt] = []
         # Requests to set an option, by the id of the command that does it.
         self._settings: dict[str | None, Request] = {}
-        # The request that puts the open question to the editor, unless a prompt is to answer it.
+        # The id of the request that shows the open question in the editor, if there is one.
         self._asked: int | None = None
-        self._awaits_words = False
+        self._awaits_typed_answer = False
         self._work: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._left = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def open(self, request: Request, servers: Json, remarks: list[str]) -> None:
-        self._post(request, partial(self._open, request, servers, remarks))
+    def open(self, request: Request, servers: Json, notices: list[str]) -> None:
+        self._post(request, partial(self._open, request, servers, notices))
 
     def prompt(self, request: Request) -> None:
         self._post(request, partial(self._prompt, request))
@@ -84,14 +84,14 @@ class EditorSession:
         self._post(request, cancel_if_ours)
 
     def close(self, request: Request) -> None:
-        """Unlike `leave`, it stops the turn."""
+        """Cancel the turn and detach. `leave` detaches without canceling."""
         self._post(request, self._cancel)
         self._post(request, self._detach)
         self._post(request, partial(request.reply, {}))
         self._work.put(None)
 
     def leave(self) -> threading.Event:
-        """A turn goes on, and a question stays open. The event is set when it has left."""
+        """Detach, leaving any turn and question open. Returns an event that is set when done."""
         self._work.put(self._detach)
         self._work.put(None)
         return self._left
@@ -103,7 +103,7 @@ class EditorSession:
         while work := self._work.get():
             try:
                 work()
-            except Exception as error:  # No prompt may wait for an event that was lost.
+            except Exception as error:  # Fail the prompts, or they could wait forever.
                 print(f"chi acp: {describe(error)}", file=sys.stderr)
                 while self._prompts:
                     self._prompts.pop().request.fail(error)
@@ -112,12 +112,12 @@ class EditorSession:
     def _update(self, update: Json) -> None:
         self._peer.notify("session/update", {"sessionId": self.id, "update": update})
 
-    def _open(self, request: Request, servers: Json, remarks: list[str]) -> None:
+    def _open(self, request: Request, servers: Json, notices: list[str]) -> None:
         self._servers = servers
         try:
             self._detach(for_good=False)
             if request.method != "session/new":
-                remarks = [*remarks, *self._move_to(field(request.params, "cwd", str, ""))]
+                notices = [*notices, *self._move_to(field(request.params, "cwd", str, ""))]
             self._updates = Updates(self._state, self._update, self._has_notices)
             self._transcript = Transcript()
             first, rest = self._attach()
@@ -129,14 +129,14 @@ class EditorSession:
             self.leave()
             raise
         is_new = request.method == "session/new"
-        request.reply(({"sessionId": self.id} if is_new else {}) | self._options.opening())
-        # Only now does the editor know the session: Zed drops commands that come sooner.
+        request.reply(({"sessionId": self.id} if is_new else {}) | self._options.initial())
+        # Zed drops commands that arrive before the reply, so they are sent only now.
         self._follow(first, rest, {key: first.status.get(key) for key in OPTION_KEYS})
-        for remark in remarks:
-            self._updates.notice(remark)
+        for notice in notices:
+            self._updates.notice(notice)
 
     def _move_to(self, cwd: str) -> list[str]:
-        """Make the editor's folder the session's. Returns what the user should hear of that."""
+        """Move the session to the editor's folder, and return notices for the user."""
         if not cwd:
             return []
         if not os.path.isabs(cwd):
@@ -145,9 +145,9 @@ class EditorSession:
         before = skim(sidecar).working_directory
         if Path(before) == folder:
             return []
-        remarks = [f"This session worked in {before}, and now works in {folder}."]
-        amend_session(sidecar, SessionOptions(dir=folder), remarks.append)
-        return remarks
+        notices = [f"This session worked in {before}, and now works in {folder}."]
+        amend_session(sidecar, SessionOptions(dir=folder), notices.append)
+        return notices
 
     def _attach(self) -> tuple[events.Attached, Iterator[events.Event]]:
         client = SessionClient(resolve(self.id), f"acp:{os.getpid()}", attended=True)
@@ -158,11 +158,11 @@ class EditorSession:
         self._reconnection.attached()
         self._state.follow(first)
         if self._servers:
-            client.lend_settings("mcp", self._servers)
+            client.override_settings("mcp", self._servers)
         return first, stream
 
     def _follow(self, first: events.Attached, rest: Iterator[events.Event], before: Json) -> None:
-        """`before` is the status that the editor knows."""
+        """Start forwarding events. `before` is the status that the editor already has."""
         client = self._client
 
         def deliver(event: events.Event) -> None:
@@ -177,7 +177,7 @@ class EditorSession:
         follow_in_thread(rest, lambda event: self._work.put(partial(deliver, event)))
 
     def _attached(self) -> SessionClient:
-        """After a worker has left, the next request starts another."""
+        """Return the client, and start a new worker if the last one has exited."""
         if self._client is None:
             before = dict(self._state.status)
             self._follow(*self._attach(), before)
@@ -206,17 +206,19 @@ class EditorSession:
         blocks, client = field(request.params, "prompt", list), self._attached()
         typed, question = typed_text(blocks), self._state.question
         self._updates.start_prompt()
-        if question and self._awaits_words and not self._names_command(typed):
+        if question and self._awaits_typed_answer and not self._names_command(typed):
             answer = typed_answer(question, typed)
             client.answer(question.id, answer.selected, answer.text)
-            self._prompts.append(Prompt(request))
+            self._prompts.append(PendingPrompt(request))
             return
         with TemporaryDirectory() as scratch:
             line, attached, images = content_of(blocks, self._state.cwd, Path(scratch))
             sent = client.submit(line, attached=attached, images=images, id=(sent_id := new_id()))
         for warning in sent.warnings:
             self._updates.notice(warning, "warning")
-        self._prompts.append(Prompt(request, sent.input_id, None if sent.input_id else sent_id))
+        self._prompts.append(
+            PendingPrompt(request, sent.input_id, None if sent.input_id else sent_id)
+        )
 
     def _names_command(self, text: str) -> bool:
         return read_line(text).name in ("!", *(one["name"] for one in self._state.commands))
@@ -231,7 +233,7 @@ class EditorSession:
             return
         for prompt in self._prompts:
             prompt.canceled = True
-        with suppress(ChiError):  # If the worker has gone, its last event ends each prompt.
+        with suppress(ChiError):  # A dead worker's last event ends each prompt.
             _, withdrawn = self._client.cancel(wait=False)
             for message in withdrawn:
                 self._updates.notice(f"Not sent:\n{message.typed or message.prompt}")
@@ -256,7 +258,7 @@ class EditorSession:
                 self._withdraw_question()
             case events.TurnEnded(status="limit"):
                 self._updates.notice("The turn has reached its step limit; /continue goes on.")
-            case events.TurnEnded(error_kind="refused"):  # A stop reason can't say why.
+            case events.TurnEnded(error_kind="refused"):  # A stop reason carries no text.
                 self._updates.notice(event.reason, "warning")
             case events.TurnEnded(status="failed") if not self._prompts:
                 self._updates.notice(f"The turn failed: {event.reason}", "error")
@@ -271,7 +273,7 @@ class EditorSession:
         if isinstance(event, events.WorkerLeft) and self._reconnection.is_due(event):
             self._attached()
 
-    def _is_own_prompt(self, event: events.Event, change: items.Change) -> bool:
+    def _is_own_prompt(self, event: events.Event, change: items.ItemChange) -> bool:
         if not isinstance(event, events.TurnStarted | events.InputMerged):
             return False
         is_prompt = not isinstance(change, items.Grew) and isinstance(change.item, items.Prompt)
@@ -291,7 +293,7 @@ class EditorSession:
         return True
 
     def _ask(self, question: Question) -> None:
-        if question.kind == "continue":  # The stop reason has said it.
+        if question.kind == "continue":  # The stop reason has reported it.
             return
         call_id = self._transcript.next_call_id
         if form := asking(question, call_id, self._state.cwd, forms=self._has_forms):
@@ -305,11 +307,11 @@ class EditorSession:
             )
             return
         self._updates.say(in_words(question))
-        self._awaits_words = True
+        self._awaits_typed_answer = True
         while self._prompts:
             self._prompts.pop().stop("end_turn")
 
-    def _answered(self, question: Question, form: Asking, result: Json | None) -> None:
+    def _answered(self, question: Question, form: QuestionRequest, result: Json | None) -> None:
         answer = Answer() if result is None else form.read(result)
         if self._client is None or self._state.question != question:
             return
@@ -325,7 +327,7 @@ class EditorSession:
     def _withdraw_question(self) -> None:
         if self._asked is not None and self._peer.forget(self._asked):
             self._peer.notify("$/cancel_request", {"requestId": self._asked})
-        self._asked, self._awaits_words = None, False
+        self._asked, self._awaits_typed_answer = None, False
 
 
 def _offers(capabilities: Json, group: str, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The transcript's changes as `session/update` notifications."""
+"""Sends the transcript's changes as `session/update` notifications."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from chi.frontends.acp.calls import describe_call, fenced, output_content
 from chi.frontends.jsonrpc import Json
 
 _CHUNKS = {items.Answer: "agent_message_chunk", items.Thinking: "agent_thought_chunk"}
-# Each update of a running command carries all of its output again.
+# Output updates are throttled, because each one repeats all of the command's output.
 _OUTPUT_SECONDS = 0.1
 
 
 class Updates:
-    """An editor can only append to a message, so this keeps what it has been sent of each."""
+    """Remembers the text sent for each message, because an editor can only append to it."""
 
     def __init__(self, state: SessionState, send: Callable[[Json], None], notices: bool) -> None:
-        """`notices` says that the editor can show them apart from the conversation."""
+        """`notices` says whether the editor can show notices outside the conversation."""
         self._state, self._send, self._has_notices = state, send, notices
         self._calls: dict[str, items.Call] = {}
         self._texts: dict[str, tuple[str, str, list[str]]] = {}
@@ -33,10 +33,10 @@ class Updates:
         self._output_at = 0.0
         self._takes = count(2)
         self._retaken: dict[str, str] = {}
-        # The message that the last update went to, if that was the agent's text.
+        # The id of the agent message that the last update added to, if any.
         self._writing: str | None = None
 
-    def show(self, change: items.Change) -> None:
+    def show(self, change: items.ItemChange) -> None:
         if isinstance(change, items.Grew):
             self._grow(change)
             return
@@ -85,13 +85,13 @@ class Updates:
         self._put("tool_call_update" if call["toolCallId"] in self._shown else "tool_call", **call)
         self._shown.add(call["toolCallId"])
 
-    def skip(self, change: items.Change) -> None:
-        """The editor has this one already."""
+    def skip(self, change: items.ItemChange) -> None:
+        """Mark an item as shown, because the editor has it already."""
         if not isinstance(change, items.Grew):
             self._shown.add(change.item.id)
 
     def say(self, markdown: str) -> None:
-        """A message of chi's own."""
+        """Send a message from chi itself, not from the model."""
         self._chunk("agent_message_chunk", new_id(), markdown)
 
     def notice(self, text: str, level: str = "info") -> None:
@@ -115,7 +115,7 @@ class Updates:
         self._writing = None
 
     def _write(self, item: items.Answer | items.Thinking) -> None:
-        """Its text may be what has streamed, more than that, or a replay of its start."""
+        """Send only the unsent part of an item, whose text may repeat what has streamed."""
         entry = _CHUNKS[type(item)], self._retaken.get(item.id, item.id), list[str]()
         kind, message_id, pieces = self._texts.setdefault(item.id, entry)
         sent, whole = "".join(pieces).lstrip(), item.text.lstrip()
@@ -142,7 +142,7 @@ class Updates:
         self.say(f"> The text above is not part of the answer: {reason}.")
 
     def _progress(self, item: items.Progress) -> None:
-        """A plugin's long work, such as an RLM run."""
+        """Show a plugin's long task, such as an RLM run, as a tool call."""
         status = {"running": "in_progress", "done": "completed"}.get(item.state, "failed")
         title = " · ".join(filter(None, (item.label, item.detail)))
         self.show_call({"toolCallId": item.id, "title": title, "kind": "think", "status": status})

@@ -1,4 +1,4 @@
-"""Work that may outlast the call that began it: a turn, an RLM run or a batch."""
+"""Jobs that may outlast the call that started them: a turn, an RLM run or a batch."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from chi.services.batch.run import Batch
 
 _REPORT_SECONDS = 1
-# However short the timeout, a refusal or the session's id is worth this wait.
+# A call waits this long whatever its timeout, so that it can return a refusal or a session id.
 _LEAST_SETUP_SECONDS = 10
 # Claude Code cuts a result at 25,000 tokens, and each is sent both as text and as JSON.
 _PAGE_CHARS = 30_000
@@ -36,8 +36,8 @@ _PAGE_CHARS = 30_000
 
 class Caller(NamedTuple):
     report: Callable[[str], None]
-    # It has canceled its request.
-    gave_up: threading.Event
+    # This is set when the caller cancels its request.
+    canceled: threading.Event
 
 
 class Job(ABC):
@@ -46,7 +46,7 @@ class Job(ABC):
         self.done = threading.Event()
         self._began = time.monotonic()
         self._outcome: Json = {}
-        # How much of a long answer the caller has got, while there is more.
+        # How much of a long answer has been returned so far. It is 0 once all of it has.
         self.chars_given = 0
 
     def start(self) -> None:
@@ -62,13 +62,13 @@ class Job(ABC):
     def wait(self, seconds: float, caller: Caller) -> Json:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            if self.done.wait(min(left, _REPORT_SECONDS)) or caller.gave_up.is_set():
+            if self.done.wait(min(left, _REPORT_SECONDS)) or caller.canceled.is_set():
                 break
             caller.report(self._activity())
-        return {} if caller.gave_up.is_set() else self.result()
+        return {} if caller.canceled.is_set() else self.result()
 
     def result(self) -> Json:
-        """A long answer comes a page at a time, and without its `data`, which would repeat it."""
+        """Return the outcome. A long answer is paged and omits `data`, which would repeat it."""
         if not self.done.is_set():
             return self._running(self._activity())
         text = self._outcome.get("text", "")
@@ -97,7 +97,7 @@ class Job(ABC):
 
 
 class Setup(Job):
-    """It makes another job and then stands for it. That takes minutes if a model must download."""
+    """A job that creates another job and then delegates to it. A model download makes it slow."""
 
     def __init__(self, make: Callable[[], Job]) -> None:
         super().__init__(f"setup-{new_id()[:8]}")
@@ -113,7 +113,7 @@ class Setup(Job):
     def wait(self, seconds: float, caller: Caller) -> Json:
         deadline = time.monotonic() + seconds
         outcome = super().wait(max(seconds, _LEAST_SETUP_SECONDS), caller)
-        if self.made and not caller.gave_up.is_set():
+        if self.made and not caller.canceled.is_set():
             return self.made.wait(deadline - time.monotonic(), caller)
         return outcome
 
@@ -124,11 +124,11 @@ class Setup(Job):
 
 
 class Turn(Job):
-    """Its worker does the work, and goes on if this process leaves."""
+    """A session's turn. Its worker does the work, and continues if this process exits."""
 
-    def __init__(self, fence: FolderScope, sent: Sent, remarks: Sequence[str] = ()) -> None:
+    def __init__(self, scope: FolderScope, sent: Sent, remarks: Sequence[str] = ()) -> None:
         super().__init__(sent.session_id)
-        self._fence, self._sent, self._remarks = fence, sent, remarks
+        self._scope, self._sent, self._remarks = scope, sent, remarks
         self._state = SessionState()
 
     def _work(self) -> Json:
@@ -139,7 +139,7 @@ class Turn(Job):
         outcome = Wait(self._sent, hear, follow=True).run(None, None, 0)
         facts = {key: value for key, value in outcome.to_json().items() if key != "answer_with"}
         if outcome.question and outcome.question["kind"] == "approval":
-            # Its diff is for the user: the file may be one that the caller may not read.
+            # The diff is removed because the caller may not be allowed to read the file.
             text = outcome.question["text"].partition("\n\n--- ")[0]
             facts["question"] = {**outcome.question, "text": text}
         warnings = [*self._remarks, *outcome.warnings]
@@ -152,11 +152,11 @@ class Turn(Job):
         return self._state.activity() or super()._activity()
 
     def stop(self) -> None:
-        self._fence.cancel(self._sent)
+        self._scope.cancel(self._sent)
 
 
 class RlmRun(Job):
-    """A process of its own, as RLM is a plugin, which no client imports."""
+    """An RLM run. It is a subprocess because RLM is a plugin, which no client imports."""
 
     def __init__(self, arguments: Sequence[str], folder: Path) -> None:
         super().__init__(f"rlm-{new_id()[:8]}")
@@ -209,7 +209,7 @@ class BatchRun(Job):
         return {"status": status, "detail": f"{failed} of {len(self._items)} items failed"}
 
     def _shown(self, item: Path | str, result: Json) -> Json:
-        """Without what the caller has no use for, as it pays for each token."""
+        """Shorten a result to what the caller needs, because it pays for each token."""
         if isinstance(item, Path) and item.is_relative_to(self._folder):
             result["item"] = str(item.relative_to(self._folder))
         elif isinstance(item, str):
@@ -234,7 +234,7 @@ class BatchRun(Job):
 
 
 def _in_parts(result: Json) -> list[Json]:
-    """An item's result that is longer than a page, as several with the same `item`."""
+    """Split a result that is longer than a page into several with the same `item`."""
     text = result.get("text") or json.dumps(result.get("data"), ensure_ascii=False)
     if len(text) <= _PAGE_CHARS:
         return [result]

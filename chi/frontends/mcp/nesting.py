@@ -1,4 +1,4 @@
-"""Telling that chi itself is the caller, which could go on without end."""
+"""Detects that chi itself is the caller, which could recurse without end."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from chi.core import paths
 
 
 def inside_chi() -> bool:
-    """A session names itself to all that it starts, but an agent in between may drop that."""
+    """Check the environment, then the parent processes, since an agent may drop the variable."""
     if paths.variable("PARENT_SESSION"):
         return True
     process = os.getppid()
@@ -24,8 +24,8 @@ def inside_chi() -> bool:
 
 
 def _owns_a_session(process: Path) -> bool:
-    """A worker, a former spare and a terminal that hosts its session all keep the lock open."""
-    with suppress(PermissionError):  # Another user's, such as sudo.
+    """Whether a process has a session's lock open, as every kind of owner does."""
+    with suppress(PermissionError):  # The process is another user's, such as sudo.
         files = (os.path.realpath(link) for link in (process / "fd").iterdir())
         return any(Path(file).match("sessions/*/owner.lock") for file in files)
     return False

@@ -1,4 +1,4 @@
-"""The tools as their caller reads them."""
+"""The names, descriptions and schemas of the tools that `chi mcp` offers."""
 
 from __future__ import annotations
 

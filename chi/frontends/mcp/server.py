@@ -1,4 +1,4 @@
-"""The protocol's methods, in both its eras: with a handshake, and stateless."""
+"""The MCP methods, for both the handshake protocol and the newer stateless one."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 _NOT_ERRORS = ("answered", "running", "question", "not_continued", "canceled")
 
 
-class Server:
+class ProtocolServer:
     def __init__(self, peer: Peer, tools: Tools) -> None:
         self._peer, self._tools = peer, tools
         self._callers: dict[object, Caller] = {}
@@ -44,7 +44,7 @@ class Server:
         def reply(result: Json) -> None:
             request.reply(result | stateless if version else result)
 
-        folders = ", ".join(map(str, self._tools.fence.folders))
+        folders = ", ".join(map(str, self._tools.scope.folders))
         offer = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS.format(folders)}
         match request.method:
             case "initialize":
@@ -63,7 +63,7 @@ class Server:
                 self._start(request, meta.get("progressToken"), reply)
             case "notifications/cancelled":
                 if caller := self._callers.get(repr(request.params.get("requestId"))):
-                    caller.gave_up.set()
+                    caller.canceled.set()
             case _:
                 request.unknown()
 
@@ -95,7 +95,7 @@ class Server:
             outcome = {"status": "error", "detail": describe(error)}
         finally:
             self._callers.pop(repr(request.id), None)
-        if not caller.gave_up.is_set():
+        if not caller.canceled.is_set():
             content = [{"type": "text", "text": json.dumps(outcome, ensure_ascii=False)}]
             failed = outcome["status"] not in _NOT_ERRORS
             reply({"content": content, "structuredContent": outcome, "isError": failed})

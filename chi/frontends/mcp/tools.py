@@ -1,4 +1,4 @@
-"""What each tool does. Every path and session that the caller names goes through the fence."""
+"""The tools' implementations. `FolderScope` checks every path and session that they get."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ from chi.workspace.listing import list_files
 
 _STOP_SECONDS = 10
 _MOST_FILES = 10_000
-# The question is one argument of a command.
+# The limit exists because the question is passed as one command-line argument.
 _MOST_QUESTION_BYTES = 100_000
 
 
 class Tools:
-    def __init__(self, fence: FolderScope) -> None:
-        self.fence = fence
+    def __init__(self, scope: FolderScope) -> None:
+        self.scope = scope
         self._jobs: dict[str, Job] = {}
         self._is_nested = inside_chi()
 
@@ -45,16 +45,16 @@ class Tools:
         outcome = job.wait(min(seconds, WAIT_SECONDS), caller)
         if outcome.get("handle") != job.handle:
             del self._jobs[job.handle]
-        if caller.gave_up.is_set() and name != "wait":  # It never got the handle.
+        if caller.canceled.is_set() and name != "wait":  # The caller has no handle to stop it with.
             job.stop()
         return outcome
 
     def close(self) -> None:
-        """Nobody could collect a run's or a batch's result. A session keeps its own."""
-        doomed = [job for job in list(self._jobs.values()) if isinstance(job, RlmRun | BatchRun)]
-        for job in doomed:
+        """Stop RLM runs and batches, whose results would be lost. Sessions keep running."""
+        running = [job for job in list(self._jobs.values()) if isinstance(job, RlmRun | BatchRun)]
+        for job in running:
             job.stop()
-        for job in doomed:
+        for job in running:
             job.done.wait(_STOP_SECONDS)
 
     def _begin(self, job: Job) -> Job:
@@ -71,10 +71,10 @@ class Tools:
         schema: Any = None,
         read_only: bool = False,
     ) -> Job:
-        fence, remarks = self.fence, list[str]()
+        scope, remarks = self.scope, list[str]()
         if session and dir:
             raise UsageError("`dir` is for a new session; leave it out, or `session`")
-        folder = fence.folder_of(session) if session else existing_folder(fence.path(dir))
+        folder = scope.folder_of(session) if session else existing_folder(scope.path(dir))
         names = map(str, self._paths(files, folder, folders=False))
         text, images = attach_paths(Outgoing(checked_text(message), ()), names)
         outgoing = Outgoing(checked_text(text), images)
@@ -84,24 +84,25 @@ class Tools:
             from chi.core.json_schema import check_schema
 
             check_schema(schema)
-        session = session or fence.new(folder, read_only, remarks.append).id
-        return self._begin(Turn(fence, fence.send(session, outgoing, schema, read_only), remarks))
+        session = session or scope.new(folder, read_only, remarks.append).id
+        return self._begin(Turn(scope, scope.send(session, outgoing, schema, read_only), remarks))
 
     def _wait(self, handle: str) -> Job:
         job = self._jobs.get(handle)
         if isinstance(job, Setup) and job.made:
             return self._wait(job.made.handle)
-        # Since a turn's outcome came, the user may have answered its question.
+        # A finished turn is looked up afresh, because the user may have answered its question
+        # since.
         if job and (job.chars_given or not (isinstance(job, Turn) and job.done.is_set())):
             return job
         if handle.startswith(("rlm-", "map-", "setup-")):
             raise UsageError(f"there is no {handle[:40]}; a run ends with the server that began it")
-        return self._begin(Turn(self.fence, self.fence.latest(handle)))
+        return self._begin(Turn(self.scope, self.scope.latest(handle)))
 
     def _answer(
         self, session: str, question: str, options: Sequence[str] = (), text: str = ""
     ) -> Job:
-        return self._begin(Turn(self.fence, self.fence.answer(session, question, options, text)))
+        return self._begin(Turn(self.scope, self.scope.answer(session, question, options, text)))
 
     def _cancel(self, handle: str) -> Job:
         (job := self._wait(handle)).stop()
@@ -110,10 +111,10 @@ class Tools:
         return self._wait(handle)
 
     def _rlm(self, question: str, sources: Sequence[str] = ()) -> Job:
-        question, folder = well_formed(question), self.fence.folders[0]
+        question, folder = well_formed(question), self.scope.folders[0]
         if len(question.encode()) > _MOST_QUESTION_BYTES or "\0" in question:
             raise UsageError("the question must be text of at most 100 kB; put data in `sources`")
-        model = self.fence.options.model
+        model = self.scope.options.model
         chosen = (
             [f"--model={model.name if isinstance(model, ModelRef) else model}"] if model else []
         )
@@ -125,13 +126,13 @@ class Tools:
     ) -> Job:
         from chi.services.batch.run import Batch
 
-        fence, folder = self.fence, self.fence.folders[0]
+        scope, folder = self.scope, self.scope.folders[0]
         if not (files or items):
             raise UsageError("give `files` or `items`")
         for path in mentioned_paths(checked_text(prompt), folder):
-            fence.path(path)
+            scope.path(path)
         every: list[Path | str] = [*self._paths(files, folder, folders=False), *items]
-        options = fence.options._replace(tools=[], bundles=())
+        options = scope.options._replace(tools=[], bundles=())
         batch = Batch(prompt, options, schema, partial(print, file=sys.stderr))
         return self._begin(BatchRun(batch, every, folder))
 
@@ -140,18 +141,18 @@ class Tools:
         for name in names:
             if "://" in name:
                 raise UsageError(f"{one_line(name, 80)} is not a file; chi reads no URL for you")
-            path = self.fence.path(name, start)
+            path = self.scope.path(name, start)
             matches = [path] if os.path.exists(path) else _matches(name, start)
             wanted = [at for at in matches if at.is_file() or (folders and at.is_dir())]
             if not wanted:
                 hint = f"; for a folder's files, give {name}/**" if matches else ""
                 raise UsageError(f"there is no file {name} in {start}{hint}")
-            found |= dict.fromkeys(self.fence.path(at) for at in wanted)
+            found |= dict.fromkeys(self.scope.path(at) for at in wanted)
         return list(found)
 
 
 def _matches(pattern: str, start: Path) -> list[Path]:
-    """`**` leaves out what git ignores and what is installed, unless the pattern starts there."""
+    """Expand a glob. `**` skips ignored and installed files, unless the pattern starts in them."""
     pattern, found = os.path.expanduser(pattern), []
     listed = _listed(start / pattern) if "**" in pattern else None
     for name in glob.iglob(pattern, root_dir=start, recursive=True):
@@ -163,7 +164,7 @@ def _matches(pattern: str, start: Path) -> list[Path]:
 
 
 def _listed(pattern: Path) -> set[Path]:
-    """The files and folders below the part of `pattern` that names a folder."""
+    """Return the files and folders below the literal folder that `pattern` starts with."""
     folder = next(at for at in pattern.parents if at.is_dir() or not glob.has_magic(str(at)))
     if not folder.is_dir():
         return set()
@@ -172,7 +173,7 @@ def _listed(pattern: Path) -> set[Path]:
 
 
 def _checked(name: str, arguments: Json) -> Json:
-    """Some callers send null for what they leave out."""
+    """Validate the arguments. Nulls are dropped, since some callers send them for omitted ones."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 

@@ -1,4 +1,4 @@
-"""How each thing in a conversation looks."""
+"""Renders each kind of transcript item as styled lines."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def duration(seconds: float) -> str:
 
 
 def flat(text: str) -> str:
-    """The start of any text, on one line."""
+    """Return the start of a text as one printable line."""
     return one_line(clean(text[:1000]))
 
 
@@ -63,7 +63,7 @@ def shortened(rows: list[Line], limit: int, hint: str = "") -> list[Line]:
 def prompt(
     text: str, width: int, sender: str | None = None, images: Iterable[Json] = ()
 ) -> list[Line]:
-    """A person's message, or with `sender` one from a reminder, a delegate or a plugin."""
+    """Render a user's message, or with `sender` one from a reminder, delegate or plugin."""
     if sender:
         mark: Line = [(styles.DIM, "↳ ")]
         said = f"{flat(sender).replace('_', ' ')}: {text[:4000]}"
@@ -85,7 +85,7 @@ def _image(image: Json) -> str:
 
 
 def tool_line(call: Call, facts: Iterable[str], width: int) -> Line:
-    """The label gives way first, so that the time and the outcome always show."""
+    """Render a call's line. The label is clipped first, so the time and outcome always show."""
     tail: Line = [(styles.DIM, "".join(f" · {fact}" for fact in facts if fact))]
     label = one_line(spelled_out(call.label[:1000]))
     status = "error" if call.failed else call.status
@@ -117,7 +117,7 @@ def tool_result(call: Call, seconds: float, width: int) -> list[Line]:
 
 
 def _failure(call: Call, lines: list[str], width: int) -> list[Line]:
-    """A command tells why at its end, and a tool at its start."""
+    """Render why a call failed: the end of a command's output, or the start of a tool's."""
 
     def drawn(some: list[str]) -> list[Line]:
         texts = (clean(line[: _FAILURE_ROWS * width]) for line in some)
@@ -137,7 +137,7 @@ def _failure(call: Call, lines: list[str], width: int) -> list[Line]:
 def _outcome(call: Call, lines: list[str]) -> str:
     if call.status != "ok":
         return call.status
-    if call.name == "plan":  # Its result is for the model, and the list shows the change.
+    if call.name == "plan":  # The plan list shows the change instead.
         return ""
     if call.exit_code:
         return f"exit {call.exit_code}"
@@ -149,7 +149,7 @@ def _outcome(call: Call, lines: list[str]) -> str:
 
 
 def plan(item: Plan, width: int, limit: int) -> list[Line]:
-    """At most `limit` steps, from the last finished one on."""
+    """Render at most `limit` steps, starting at the last finished one."""
     start = max(min(item.done - 1, len(item.steps) - limit), 0)
     state = "not started" if item.planning else f"{item.done} of {len(item.steps)} done"
     rows: list[Line] = [[(styles.BOLD, "Plan"), (styles.DIM, f" · {state}")]]
@@ -168,7 +168,7 @@ def _hunks(text: str) -> list[str]:
 
 
 def diff(text: str, width: int) -> list[Line]:
-    """A clean unified diff, coloured and numbered."""
+    """Render a unified diff with colours and line numbers. The text must have been cleaned."""
     rows: list[Line] = []
     old = new = 1
     for line in _hunks(text):
@@ -186,7 +186,7 @@ def diff(text: str, width: int) -> list[Line]:
 
 
 def output(text: str) -> list[Line]:
-    """A command's output as it is, left to the terminal to wrap. A diff in it is coloured."""
+    """Render a command's output unwrapped, and colour any diff in it."""
     rows: list[Line] = []
     colours: dict[str, str] = {}
     for line in clean(text).rstrip("\n").split("\n"):
@@ -204,14 +204,14 @@ def command(done: Command, width: int) -> list[Line]:
     if done.line.startswith("!") or "\n@@ -" in done.text:
         return rows + output(command_text(done))
     for line in clean(done.text).splitlines():
-        # A row that goes on does so under its last column.
+        # A wrapped row continues under its last column.
         margin = cells("".join(line[: width // 2].rpartition("  ")[:2]))
         rows += wrap([(styles.PLAIN, line)], width, rest=[(styles.PLAIN, " " * margin)])
     return rows
 
 
 def question(asked: Question, width: int) -> list[Line]:
-    """In full, however long: nobody should approve what they could not read."""
+    """Render a question in full, because nobody should approve what they could not read."""
     preview = str((asked.extra.get("approval") or {}).get("preview") or "")
     text = asked.text.removesuffix(preview)
     mark: Line = [(f"{styles.WARNING} {styles.BOLD}", "? ")]
@@ -237,7 +237,7 @@ def card(item: Card, width: int) -> list[Line]:
 
 
 def ending(turn: Ending, width: int) -> list[Line]:
-    """For a turn that answered, only its work record."""
+    """Render a turn's ending. For an answered turn, that is only the summary of its work."""
     work = paragraphs(turn.work, width, styles.DIM, INDENT) if turn.work else []
     if turn.status == "answered":
         return work

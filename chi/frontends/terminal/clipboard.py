@@ -1,4 +1,4 @@
-"""Putting text on the clipboard of the machine that the person sits at."""
+"""Copies text to the clipboard of the machine that the user sits at."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from chi.core.text import well_formed
 
-# Each program, and the variable that says it has something to talk to.
+# Each clipboard program is tried only if its environment variable is set.
 _PROGRAMS = (
     ("TMUX", "tmux load-buffer -w -"),
     ("WAYLAND_DISPLAY", "wl-copy"),
@@ -20,19 +20,19 @@ _PROGRAMS = (
 
 
 def copy_by_programs(text: str) -> bool:
-    """Whether any took it. All are tried, as tmux's buffer may not reach the desktop."""
-    copied, unheard = False, subprocess.DEVNULL
+    """Try every program, since tmux's buffer may not reach the desktop. True if any worked."""
+    copied, devnull = False, subprocess.DEVNULL
     data = well_formed(text).encode()
     for variable, command in _PROGRAMS:
         with suppress(OSError, subprocess.TimeoutExpired):
             if os.environ.get(variable):
                 done = subprocess.run(
-                    command.split(), input=data, stdout=unheard, stderr=unheard, timeout=2
+                    command.split(), input=data, stdout=devnull, stderr=devnull, timeout=2
                 )
                 copied = copied or done.returncode == 0
     return copied
 
 
 def copy_sequence(text: str) -> str:
-    """OSC 52 asks the terminal itself, which also works over ssh. It gives no answer."""
+    """Return the OSC 52 sequence, which asks the terminal to copy and also works over ssh."""
     return f"\x1b]52;c;{b64encode(well_formed(text).encode()).decode()}\x07"

@@ -1,4 +1,4 @@
-"""The draft: several lines, pastes, history, completion and `$EDITOR`."""
+"""The editor for the draft message, with pastes, history, completion and `$EDITOR`."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ from chi.frontends.terminal.blocks import PROMPT_MARK, flat
 from chi.frontends.terminal.keyboard import lone_escape, pasted_text
 from chi.frontends.terminal.lines import Line, cells, clip
 
-# A longer paste stands in the draft as a short label until it is sent.
-_LONGEST_PASTE_LINES = 20
-_LONGEST_PASTE = 4000
+# A longer paste is shown in the draft as a short label until it is sent.
+_MAX_PASTE_LINES = 20
+_MAX_PASTE_CHARS = 4000
 _PASTE_LABEL = r"\[paste \d+: [^\]]+\]"
 _RAW_PASTE_SECONDS = 0.05
 _COMPLETION_ROWS = 8
@@ -78,11 +78,11 @@ class Editor:
 
     def put(self, text: str) -> None:
         """Put text before whatever is being typed."""
-        text = self._labelled(text) if len(text) > _LONGEST_PASTE else text
+        text = self._labelled(text) if len(text) > _MAX_PASTE_CHARS else text
         self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
 
     def take(self) -> str:
-        """Empty the draft into the history, and return it."""
+        """Clear the draft, add it to the history and return it."""
         text = self._expanded()
         if text.strip() and self.buffer.history.get_strings()[-1:] != [text]:
             self.buffer.history.append_string(text)
@@ -116,7 +116,7 @@ class Editor:
 
     def _labelled(self, text: str) -> str:
         lines = text.rstrip("\n").count("\n") + 1
-        if lines <= _LONGEST_PASTE_LINES and len(text) <= _LONGEST_PASTE:
+        if lines <= _MAX_PASTE_LINES and len(text) <= _MAX_PASTE_CHARS:
             return text
         size = plural(lines, "line") if lines > 1 else f"{len(text):,} characters"
         label = f"[paste {len(self._pastes) + 1}: {size}]"
@@ -139,7 +139,7 @@ class Editor:
             self._send(text)
 
     def _is_pasted(self, event: KeyPressEvent) -> bool:
-        """Where a terminal doesn't mark pastes: nobody types on in the instant of an Enter."""
+        """Detect an Enter in an unmarked paste, by more keys arriving in the same instant."""
         if self.buffer.text.startswith(("/", "!")):
             return False
         following = (press.data for press in event.key_processor.input_queue)

@@ -1,4 +1,4 @@
-"""Colours for code that arrives a line at a time, at a fixed cost per line."""
+"""Highlights code that arrives a line at a time, at a fixed cost per line."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ _SPANS_LINES = ("Token.Literal.String", "Token.Comment.Multiline")
 
 
 class Highlighter:
-    """Lexes each line alone, or behind the line that opened the string or comment it is in."""
+    """Lexes each line alone, or after the line that opened the string or comment it is in."""
 
     def __init__(self, language: str) -> None:
         self._lexer = _lexer(language.lower()) if language else None
         self._opener = ""
 
     def peek(self, text: str) -> Line:
-        """The colours of a line that isn't complete yet."""
+        """Highlight an incomplete line, without changing the state."""
         return self._lex(text)[0]
 
     def take(self, text: str) -> Line:

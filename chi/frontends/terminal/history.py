@@ -1,4 +1,4 @@
-"""The editor's view of what was typed before."""
+"""Connects prompt-toolkit's history to the file of typed lines."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from chi.config.load import Config
 from chi.core.errors import StorageError
 
 
-class LastingHistory(History):
+class PersistentHistory(History):
     def __init__(self, config: Config, warn: Callable[[str], None]) -> None:
         super().__init__()
         self._typed = TypedHistory(config)

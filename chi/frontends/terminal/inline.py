@@ -14,14 +14,14 @@ parser = cache(markdown_parser)
 
 
 def inline(text: str, base: str = styles.PLAIN) -> Line:
-    """`text` is already clean."""
+    """Render inline Markdown. `text` must already have been through `clean`."""
     if not re.search(r"[*_`\[~\\&]", text):
         return [(base, text)]
     line: Line = []
     active = [base]
     address, link_start = "", 0
     for token in parser().parseInline(text)[0].children or ():
-        # An entity such as `&#x202e;` can spell a control.
+        # Clean it again, because an entity such as `&#x202e;` can spell a control character.
         content = clean(token.content).replace("\n", " ")
         if token.markup == "__":  # In a programmer's text this is `__init__`, not bold.
             line.append((" ".join(active), token.markup))

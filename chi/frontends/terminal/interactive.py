@@ -19,8 +19,8 @@ from prompt_toolkit.layout import ConditionalContainer, Layout
 
 from chi.client.terminal_commands import KEYS
 from chi.client.view.conversation import Conversation
-from chi.client.view.items import Change
-from chi.client.view.link import Sessions
+from chi.client.view.items import ItemChange
+from chi.client.view.threads import Sessions
 from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
@@ -29,7 +29,7 @@ from chi.core.text import plural
 from chi.frontends.terminal import blocks, inline, styles
 from chi.frontends.terminal.completer import DraftCompleter
 from chi.frontends.terminal.editor import Editor
-from chi.frontends.terminal.history import LastingHistory
+from chi.frontends.terminal.history import PersistentHistory
 from chi.frontends.terminal.keyboard import lone_escape
 from chi.frontends.terminal.lines import Line, clip
 from chi.frontends.terminal.question_box import QuestionBox
@@ -39,9 +39,9 @@ from chi.frontends.terminal.status_line import SPIN_SECONDS, status_line
 
 _FRAME_SECONDS = 1 / 30
 _LONG_TURN_SECONDS = 10
-# A question doesn't take the keyboard from someone in mid-sentence.
+# A question waits for this pause in typing before it takes the keyboard.
 _TYPING_PAUSE_SECONDS = 1.0
-# Nor does an approval take the second press of a key that sent a message or an answer.
+# An approval waits this long after a send, so that a repeated key press can't answer it.
 _REPEAT_SECONDS = 0.5
 _HINT_SECONDS = 2
 _WAITING_ROWS = 3
@@ -58,7 +58,7 @@ class Interactive:
         self._scrollback = Scrollback(self._screen.width, self._screen.show)
         self.conversation = Conversation(sessions, self, self._post, KEYS, attended=True)
         self._state = self.conversation.state
-        history = LastingHistory(config, partial(self.conversation.notify, level="warning"))
+        history = PersistentHistory(config, partial(self.conversation.notify, level="warning"))
         self._editor = Editor(
             history,
             DraftCompleter(self._state),
@@ -95,17 +95,17 @@ class Interactive:
         )
         printed = StrayOutput(lambda line: self._post(partial(self.conversation.notify, line)))
         stray = printed if sys.stderr.isatty() else sys.stderr
-        # It runs behind the first frame, so that the worker's start doesn't delay the prompt.
+        # Start after the first frame, so that the worker's start doesn't delay the prompt.
         self._loop.call_soon(start)
         try:
             with suppress(EOFError), redirect_stderr(stray), redirect_stdout(printed):
                 await self._app.run_async(set_exception_handler=False)
         finally:
-            self._editor.take()  # If the window was closed, the history still has the draft.
+            self._editor.take()  # This saves an unsent draft to the history.
             with suppress(OSError):
                 self._screen.print_waiting()
 
-    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
+    def present(self, event: events.Event, changes: Sequence[ItemChange]) -> None:
         match event:
             case events.Attached():
                 self._scrollback.greet(event)
@@ -113,7 +113,8 @@ class Interactive:
                 if seconds >= _LONG_TURN_SECONDS and status != "canceled":
                     self._screen.ring()
             case events.TurnStarted():
-                # Load the Markdown parser while the model thinks, not when its words are due.
+                # Load the Markdown parser while the model thinks, so its first words aren't
+                # delayed.
                 threading.Thread(target=inline.parser, daemon=True).start()
             case events.QuestionAsked():
                 self._screen.ring()
@@ -173,11 +174,11 @@ class Interactive:
             self._app.exit()
 
     def _post(self, action: Callable[[], object]) -> None:
-        with suppress(RuntimeError):  # The loop has closed: the REPL is over.
+        with suppress(RuntimeError):  # The loop has already closed.
             self._loop.call_soon_threadsafe(action)
 
     def _report(self, problem: BaseException | str) -> None:
-        """A fault in drawing or in a key's handler must not end the conversation."""
+        """Show an error from drawing or a key handler, instead of ending the REPL."""
         text = describe(problem) if isinstance(problem, BaseException) else problem
         self._scrollback.draw(self.conversation.transcript.apply(events.Notice(text, "error")))
         self._draw_within(1)
@@ -211,7 +212,7 @@ class Interactive:
         return Layout(area, self._editor.window)
 
     def _compose(self) -> None:
-        """Lay out one frame. Only a busy session asks for the next, so idling costs nothing."""
+        """Lay out one frame. Only a busy session schedules another, so idling costs nothing."""
         self._follow_question()
         width, height = self._screen.width(), self._screen.size.rows
         room = max(height - height // 2 - 2, 1)
@@ -235,7 +236,7 @@ class Interactive:
             self._app.layout.focus(self._box.window if question else self._editor.window)
 
     def _must_wait(self, question: Question) -> bool:
-        """Whether the next keys may be meant for something other than this question."""
+        """Whether to delay a question, because the next keys may be meant for the draft."""
         if question.id == self._requested_question:
             return False
         if self._app.layout.is_searching:
@@ -244,7 +245,7 @@ class Interactive:
         pause = time.monotonic() - max(self._editor.typed_at, self._box.answered_at)
         if question.kind in ("question", "continue") and "plan" not in question.extra:
             return has_draft and pause < _TYPING_PAUSE_SECONDS
-        # This answer grants something, and a draft may go on after a pause of any length.
+        # This answer grants something, so wait while there is any draft, however long the pause.
         return has_draft or pause < _REPEAT_SECONDS
 
     def _request_question(self) -> None:
@@ -316,7 +317,7 @@ class Interactive:
         return keys
 
     def _tree_keys(self) -> KeyBindings:
-        """While a progress tree is on screen, Ctrl-R moves the keyboard onto it."""
+        """Bind the keys of the progress tree, which Ctrl-R focuses while it is on screen."""
         keys, scrollback = KeyBindings(), self._scrollback
         drafting = has_focus(self._editor.buffer)
         shown = drafting & Condition(lambda: scrollback.tree.is_shown)

@@ -15,12 +15,12 @@ _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _EXTENDED_KEY = r"\x1b\[(?:27;(\d{1,3});(\d{1,6})~|(\d{1,6})(?:;(\d{1,3}))?u)"
 _CTRL = 4
 
-# Alt and a key arrive together, as Esc and that key.
+# This tells Esc from Alt plus a key, which arrives as Esc with that key right behind it.
 lone_escape = Condition(lambda: not get_app().key_processor.input_queue)
 
 
 def pasted_text(data: str) -> str:
-    """A paste as it was copied, with line breaks of one kind."""
+    """Decode a paste's extended keys and normalise its line breaks."""
 
     def decoded(key: re.Match[str]) -> str:
         modifiers, code = int(key[1] or key[4] or 1) - 1, int(key[2] or key[3])
@@ -30,7 +30,7 @@ def pasted_text(data: str) -> str:
 
 
 class Keyboard(Vt100Input):
-    """Hands the parser a paste whole. It would search all of it again after every kilobyte."""
+    """Buffers a paste until it ends, or the parser would rescan it after every kilobyte."""
 
     def __init__(self) -> None:
         super().__init__(sys.stdin)

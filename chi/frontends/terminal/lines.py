@@ -9,7 +9,7 @@ from prompt_toolkit.utils import get_cwidth
 
 from chi.core.text import printable, well_formed
 
-# A style from `styles.py`, and text without controls, tabs or newlines.
+# A span is a style from `styles.py` and text without controls, tabs or newlines.
 Span = tuple[str, str]
 Line = list[Span]
 
@@ -29,19 +29,19 @@ def text_of(line: Iterable[Span]) -> str:
 
 
 def clean(text: str) -> str:
-    """Text from elsewhere, ready for spans once it is split at newlines."""
+    """Remove controls and tabs from untrusted text. Newlines are kept."""
     return printable(text).expandtabs(_TAB)
 
 
 def spelled_out(text: str) -> str:
-    """Like `clean`, but controls become visible: what a person approves must hide nothing."""
+    """Like `clean`, but escape controls, because text that the user approves must hide nothing."""
     text = well_formed(text).replace("\r\n", "\n").expandtabs(_TAB)
     controls = (char for char in set(text) if not printable(char))
     return text.translate({ord(char): char.encode("unicode_escape").decode() for char in controls})
 
 
 def clip(line: Line, width: int) -> Line:
-    """The line, ending in `…` if it is too wide."""
+    """Cut a line to `width`, ending it in `…` if it was too wide."""
     if width_of(line) <= width:
         return line
     kept: Line = []
@@ -56,7 +56,7 @@ def clip(line: Line, width: int) -> Line:
 
 
 def wrap(line: Line, width: int, first: Line | None = None, rest: Line | None = None) -> list[Line]:
-    """Rows broken between words. The first starts with `first`, the others with `rest`."""
+    """Break a line between words. The first row starts with `first`, the others with `rest`."""
     first = first or []
     rest = [("", " " * width_of(first))] if rest is None else rest
     if width_of(rest) > width // 2:
@@ -91,7 +91,7 @@ def wrap(line: Line, width: int, first: Line | None = None, rest: Line | None = 
 
 
 def paragraphs(text: str, width: int, style: str = "", first: Line | None = None) -> list[Line]:
-    """Plain text of any origin, wrapped, with later rows lined up behind `first`."""
+    """Clean and wrap plain text, with later rows indented to the width of `first`."""
     rows: list[Line] = []
     for line in clean(text).split("\n"):
         rows += wrap([(style, line)], width, first)
@@ -100,7 +100,7 @@ def paragraphs(text: str, width: int, style: str = "", first: Line | None = None
 
 
 def _words(line: Line) -> list[Line]:
-    """Runs of spaces and of other characters; a word may change style midway."""
+    """Split a line into words and runs of spaces. A word may change style midway."""
     words: list[Line] = []
     for style, text in line:
         for piece in re.findall(" +|[^ ]+", text):
@@ -117,7 +117,7 @@ def _trim(row: Line) -> None:
 
 
 def _head(text: str, width: int) -> str:
-    """The longest start of `text` that fits."""
+    """Return the longest prefix of `text` that fits in `width` cells."""
     if text.isascii():
         return text[: max(width, 0)]
     for index, char in enumerate(text):

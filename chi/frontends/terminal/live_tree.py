@@ -16,7 +16,7 @@ _STYLES = {"dim": styles.DIM, "running": styles.ACCENT, "done": styles.GOOD, "er
 
 class LiveTree:
     def __init__(self) -> None:
-        # The node that the keyboard is on, if it is on the tree.
+        # The id of the selected node, while the tree has the keyboard.
         self.selected: str | None = None
         self._tree = ProgressTree()
         self._shown: list[ProgressRow] = []
@@ -27,7 +27,10 @@ class LiveTree:
         return bool(self._timelines)
 
     def update(self, node: Progress, width: int) -> list[Line]:
-        """The last state of a tree whose root has just ended, if it has something to tell."""
+        """Record a node.
+
+        If a root has just ended, return its tree's final rows, if worth showing.
+        """
         if node.state == "interrupted" and node.id not in self._timelines:
             return []
         self._tree.update(node)
@@ -53,7 +56,7 @@ class LiveTree:
         self.selected = names[at % len(names)] if names else None
 
     def timeline(self, width: int) -> list[Line]:
-        """What the selected node has said of itself, and when."""
+        """Render the selected node's updates, each with its time."""
         steps = self._timelines[self.selected or ""]
         start, first = steps[0]
         rows = paragraphs(first.label, width, styles.BOLD)

@@ -30,7 +30,7 @@ class _Fence:
 
 @dataclass
 class _Unfinished:
-    """The last row of a line's finished part, and how the line goes on."""
+    """The last row of a partly printed line, with the margin and style that continue it."""
 
     row: Line
     margin: Line
@@ -54,7 +54,7 @@ class MarkdownStream:
         return not is_open and (self._owes_blank or not self._begun)
 
     def feed(self, text: str, width: int) -> list[Line]:
-        """The rows that `text` completes."""
+        """Add text, and return the rows that it completes."""
         *complete, last = (self._pending + text).split("\n")
         rows: list[Line] = []
         for line in complete:
@@ -75,7 +75,7 @@ class MarkdownStream:
         return rows + self._end_table(width)
 
     def preview(self, width: int) -> list[Line]:
-        """What has arrived beyond the finished rows."""
+        """Render the text that has arrived since the last finished row."""
         text = clean(self._pending)
         if self._table:
             body = self._table[2:][-_TABLE_ROWS_PREVIEWED:]
@@ -109,7 +109,7 @@ class MarkdownStream:
         return not self._unfinished and bool(is_code or self._table or self._joins_table(line))
 
     def _is_indented_code(self, line: str) -> bool:
-        """Under a list item, an indent only continues the item."""
+        """Whether a line is indented code. Under a list item, an indent only continues the item."""
         is_indented = line.startswith(("    ", "\t")) and not line.isspace()
         return is_indented and not (self._in_list or self._unfinished)
 
@@ -154,7 +154,7 @@ class MarkdownStream:
         return rows + self._spaced(self._prose(text, width)[0])
 
     def _spaced(self, rows: list[Line]) -> list[Line]:
-        """Blank lines count once, and only between things."""
+        """Add one blank line before the rows if the source had any, but none at the start."""
         if rows and self._owes_blank:
             rows, self._owes_blank = [[], *rows], False
         self._begun = self._begun or bool(rows)
@@ -184,7 +184,7 @@ class MarkdownStream:
         return [row for text in source for row in self._prose(text, width)[0]]
 
     def _prose(self, text: str, width: int) -> tuple[list[Line], Line, str]:
-        """A line's rows, with the margin and style that more of the same line would have."""
+        """Render a line, and return its rows with the margin and style that would continue it."""
         if going := self._unfinished:
             rows = wrap([*going.row, *inline(text, going.style)], width, rest=going.margin)
             return rows, going.margin, going.style
@@ -200,13 +200,13 @@ class MarkdownStream:
 
 
 def render(text: str, width: int) -> list[Line]:
-    """A text that is already whole."""
+    """Render a complete Markdown text."""
     stream = MarkdownStream()
     return stream.feed(text, width) + stream.close(width)
 
 
 def _lead(text: str) -> tuple[Line, str, str]:
-    """What stands before a line's words (a bullet, an indent), their style, and the words."""
+    """Split a line into its bullet or indent, the style of its words, and the words."""
     if heading := re.match(r" {0,3}(#{1,6}) +", text):
         style = styles.BOLD if len(heading[1]) > 2 else f"{styles.BOLD} {styles.ACCENT}"
         return [], style, text[heading.end() :]
@@ -217,7 +217,7 @@ def _lead(text: str) -> tuple[Line, str, str]:
 
 
 def _balanced_start(text: str) -> str:
-    """A start of `text` that ends before a space, and is balanced if any is."""
+    """Return a prefix that ends before a space and, if possible, leaves no markup open."""
     end = len(text)
     while (end := text.rfind(" ", len(text) // 2, end)) > 0:
         if text[end - 1] != " " and _is_balanced(text[:end]):

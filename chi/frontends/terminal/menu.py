@@ -34,7 +34,7 @@ class Menu:
         return Answer((options[self._at],))
 
     def rows(self, typed: str, width: int, height: int) -> list[Line]:
-        """The options, marking those that Enter would choose."""
+        """Render the options, marking those that Enter would choose."""
         options = self.question.options
         marked = options[self._at : self._at + 1]
         if typed.strip():
@@ -48,7 +48,7 @@ class Menu:
         return [clip(rows[0], width) for rows in drawn[start : start + height]]
 
     def listing(self, width: int) -> list[Line]:
-        """The options for a terminal without arrows."""
+        """Render the options for a terminal that has no arrow keys."""
         indexes = range(len(self.question.options))
         return [row for index in indexes for row in self._option(index, False, width)]
 

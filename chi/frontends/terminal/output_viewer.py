@@ -1,4 +1,4 @@
-"""Ctrl-O: each call's full output on a screen of its own. A running one's keeps growing."""
+"""The Ctrl-O screen, which shows each call's full output and follows a running one."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class OutputViewer:
     def __init__(self, screen: Screen, transcript: Transcript) -> None:
         self._screen, self._transcript = screen, transcript
         self._stored: list[Call] = []
-        # Asks for the next page of stored calls. False once there is none.
+        # The cursor for the next page of stored calls. It is False once there are no more.
         self._before: int | bool | None = None
         self._shown: Call | None = None
         self._lines: list[Line | str] = []
-        # The first line on screen; `_END` follows the last one.
+        # The index of the first line on screen. `_END` keeps the last line in view.
         self._top = 0
         self._id = ""
         self._load_page()
@@ -55,7 +55,7 @@ class OutputViewer:
         return {call.id: call for call in (*self._stored, *live)}
 
     def _step(self, by: int) -> None:
-        """From the first call, an earlier one is the last again."""
+        """Move to another call, wrapping around at either end."""
         while by < 0 and next(iter(self._calls()), "") == self._id and self._before is not False:
             self._load_page()
         if calls := self._calls():
@@ -97,7 +97,7 @@ class OutputViewer:
         return max(self._screen.size.rows - 2, 1)
 
     def _last_top(self) -> int:
-        """The line from which the rest just fits."""
+        """Return the top line of the last screenful."""
         top, room = len(self._lines), self._height()
         while top and (room := room - len(self._wrapped(top - 1))) >= 0:
             top -= 1
@@ -109,7 +109,7 @@ class OutputViewer:
         self._top = _END if top >= last else top
 
     def _page(self, direction: int) -> None:
-        """By as many lines as fill the screen, so that wrapped ones are not skipped."""
+        """Scroll by one screenful, counting wrapped rows so that none are skipped."""
         at, room, lines = min(self._top, self._last_top()) - (direction < 0), self._height(), 0
         while 0 <= at < len(self._lines):
             room -= len(self._wrapped(at))
@@ -138,7 +138,7 @@ class OutputViewer:
 
 
 def _lines_of(call: Call, width: int) -> list[Line | str]:
-    """Only those on screen are wrapped, so none may be taller than a screen."""
+    """Split a call's output into lines, breaking any that could be taller than the screen."""
     size = 4 * width
     text = re.sub(
         rf"(?m)^.{{{size + 1},}}", lambda long: _broken(long[0], size), clean(full_output(call))

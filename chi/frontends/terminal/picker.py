@@ -32,7 +32,7 @@ _DEEPEST_INDENT = 12
 class PickerRow(NamedTuple):
     session: SessionInfo
     branches: str
-    # False for an ancestor that is only there to show where a match comes from.
+    # This is False for an ancestor that is shown only because a descendant matches.
     matches: bool
 
 
@@ -45,7 +45,7 @@ def session_list(*, all_projects: bool) -> list[SessionInfo]:
 def arrange(
     sessions: Sequence[SessionInfo], query: str, said_in: Collection[str] = ()
 ) -> list[PickerRow]:
-    """Those that hold every word, or are in `said_in`, under their ancestors."""
+    """Return the sessions that match every word or are in `said_in`, under their ancestors."""
     by_id = {session.id: session for session in sessions}
     words = query.casefold().split()
     children: dict[str | None, list[str]] = {}
@@ -112,7 +112,7 @@ class Picker:
             self._load(all_projects=True)
 
     async def run(self) -> str | None:
-        """The chosen session's id."""
+        """Show the picker and return the chosen session's id."""
         search = Window(
             BufferControl(self._search),
             height=1,
@@ -135,7 +135,7 @@ class Picker:
             self._searching = get_app().create_background_task(self._search_messages())
 
     async def _search_messages(self) -> None:
-        """Titles match at once. Messages take an index, which may have to be built first."""
+        """Search message text in the background, because its index may have to be built first."""
         from chi.sessions.search import matching_ids
 
         searched = None
@@ -183,7 +183,7 @@ class Picker:
 
 
 def pick_session() -> str | None:
-    """None if the user chose nothing."""
+    """Run the picker by itself. Returns None if the user chose nothing."""
     if not can_draw():
         raise UsageError("this terminal can't show the picker; pass an id from chi sessions list")
     return asyncio.run(Picker(Screen()).run())

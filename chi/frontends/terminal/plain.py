@@ -13,8 +13,8 @@ from functools import partial
 
 from chi.client.view.answers import typed_answer
 from chi.client.view.conversation import Conversation
-from chi.client.view.items import Answer, Change, Grew, Thinking
-from chi.client.view.link import Sessions
+from chi.client.view.items import Answer, Grew, ItemChange, Thinking
+from chi.client.view.threads import Sessions
 from chi.core import events
 from chi.core.errors import UsageError
 from chi.core.files import decode_text
@@ -29,9 +29,9 @@ _LONGEST_LINE = 8 * 1024 * 1024
 
 
 class Plain:
-    """Each line of input is a message, read once the one before has been dealt with.
+    """Reads each line of input as a message, once the previous one has been handled.
 
-    If stdout is no terminal it gets answers and commands' output alone, and stderr gets the rest.
+    If stdout isn't a terminal, it gets only answers and command output, and stderr gets the rest.
     """
 
     def __init__(self, sessions: Sessions) -> None:
@@ -46,8 +46,8 @@ class Plain:
         self._scrollback = Scrollback(self._width, self._show)
         self._reading = self._input_ended = self._closed = False
         self._answered = self._typed = ""
-        # Lines typed before a question was shown are messages, not answers: whether any wait to
-        # be read, and whether the line being read is one.
+        # Lines typed before a question was shown are messages, not answers. These flags say whether
+        # such lines are waiting, and whether the line being read is one.
         self._lines_wait = self._typed_ahead = False
         self._wants_line = threading.Semaphore(0)
         self._code = 0
@@ -65,7 +65,7 @@ class Plain:
                 self._interrupt()
         return self._code
 
-    def present(self, event: events.Event, changes: Sequence[Change]) -> None:
+    def present(self, event: events.Event, changes: Sequence[ItemChange]) -> None:
         match event:
             case events.Notice(level="error") | events.CommandFinished(failed=True):
                 self._answered = ""
@@ -92,7 +92,7 @@ class Plain:
             self._show(Menu(self._state.question).listing(self._width()))
 
     def hand_back(self, text: str) -> None:
-        """There is no draft to put it in; `/retry` sends a rolled-back message again."""
+        """Do nothing, as there is no draft. `/retry` sends a rolled-back message again."""
 
     def choose_session(self) -> None:
         from chi.frontends.terminal.picker import arrange, entry_row, session_list
@@ -110,7 +110,7 @@ class Plain:
             self.conversation.notify("no clipboard here; /export writes a file", "error")
 
     def clear(self) -> None:
-        """No escape sequence is written here."""
+        """Do nothing, because this front end writes no escape sequences."""
 
     def close(self, error: Exception | None = None) -> None:
         self._closed = True
@@ -118,11 +118,11 @@ class Plain:
             raise error
 
     def _is_ours(self, prompt: str) -> bool:
-        """The terminal has echoed it already."""
+        """Whether the prompt was typed here, in which case the terminal has echoed it already."""
         return self._typed_at_terminal and prompt.strip() == self._typed.strip()
 
     def _fail(self) -> None:
-        """A person saw the failure and went on; a script has only the exit code."""
+        """Set a failing exit code for a script. A person at a terminal has seen the failure."""
         if self._piped or not self._typed_at_terminal:
             self._code = self._code or 1
 
@@ -154,12 +154,12 @@ class Plain:
         self._wants_line.release()
 
     def _read(self) -> None:
-        # Not sys.stdin: a thread still waiting in its buffer would hold up the exit.
+        # A thread blocked on sys.stdin would hold its lock and delay the exit.
         with suppress(OSError), open(0, "rb", closefd=False) as stdin:
             while self._wants_line.acquire() and (line := stdin.readline(_LONGEST_LINE)):
                 self._actions.put(partial(self._take, line))
                 if len(line) == _LONGEST_LINE:
-                    break  # It is refused for its size, and the rest of it is no message.
+                    break  # The line is too long, and its rest must not be read as a message.
         self._actions.put(partial(self._take, b""))
 
     def _take(self, line: bytes) -> None:
@@ -189,5 +189,5 @@ def _has_input() -> bool:
     return bool(select.select([0], [], [], 0)[0])
 
 
-def _is_model_text(change: Change) -> bool:
+def _is_model_text(change: ItemChange) -> bool:
     return isinstance(change, Grew) or isinstance(change.item, Thinking | Answer)

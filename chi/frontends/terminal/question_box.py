@@ -1,4 +1,4 @@
-"""The menu and the one-line field that stand in for the draft while a question waits."""
+"""The menu and one-line field that replace the draft while a question is open."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class QuestionBox:
         self.keys = ConditionalKeyBindings(self._bindings(), has_focus(self.buffer))
 
     def show(self, question: Question | None) -> bool:
-        """Open on `question`, or close. True if that changed anything."""
+        """Show `question`, or close if it is None. Returns whether anything changed."""
         if question is (self._menu.question if self.is_open else None):
             return False
         self.is_open, self._problem = question is not None, ""

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chi.client.view.conversation import Conversation
-    from chi.client.view.link import Sessions
+    from chi.client.view.threads import Sessions
 
 
 def run(sessions: Sessions, session_id: str | None, *, prompt: str | None, prefill: str) -> int:
     """Talk to a session, or to a new one, until the user leaves. Returns the exit code."""
-    # Loading makes nothing worth collecting, and the collector would delay the prompt.
+    # Imports create no garbage, and running the collector would delay the prompt.
     gc.disable()
     import asyncio
 

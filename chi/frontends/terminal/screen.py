@@ -38,7 +38,7 @@ def can_draw() -> bool:
 class Screen:
     def __init__(self) -> None:
         self._output = _FramedOutput(sys.stdout, _size, os.environ.get("TERM"), enable_cpr=False)
-        self._output.write_raw("\r")  # Over whatever was typed, and echoed, during start-up.
+        self._output.write_raw("\r")  # Overwrite keys that were echoed during start-up.
         self._waiting: list[Line] = []
 
     @property
@@ -46,7 +46,10 @@ class Screen:
         return self._output.get_size()
 
     def width(self) -> int:
-        """The last column stays empty: terminals disagree on what writing there does."""
+        """Return the usable width.
+
+        The last column is left out, as terminals treat it differently.
+        """
         return max(self.size.columns - 1, 8)
 
     def show(self, rows: list[Line]) -> None:
@@ -57,7 +60,7 @@ class Screen:
         self._output.bell()
 
     def send(self, sequence: str) -> None:
-        """An escape sequence that draws nothing."""
+        """Write an escape sequence that draws nothing."""
         self._output.write_raw(sequence)
         self._output.flush()
 
@@ -134,13 +137,13 @@ class _FramedOutput(Vt100_Output):
             super().flush()
 
     def erase_down(self) -> None:
-        # Called at a row's start. From the screen's first cell, tmux would take `ESC [ J` for
-        # `clear` and copy the live area into its history.
+        # This is called at a row's start. The cursor moves right first, because tmux treats `ESC [
+        # J` in the screen's first cell as `clear` and copies the live area into its history.
         self.write_raw("\x1b[K\x1b[C\x1b[J\r")
 
 
 class StrayOutput(io.StringIO):
-    """Takes what a worker in this process logs or prints, which would tear the live area."""
+    """Captures what a worker in this process prints, which would corrupt the live area."""
 
     def __init__(self, take_line: Callable[[str], object]) -> None:
         super().__init__()
@@ -154,10 +157,10 @@ class StrayOutput(io.StringIO):
 
 
 class LiveArea(HSplit):
-    """Parks the terminal's cursor on the first row whenever a row of text stands above it.
+    """Parks the terminal's cursor on the first row whenever there is text above it.
 
     A resize erases the live area by moving up from the cursor. Some terminals have rewrapped the
-    rows in between by then and some have not, so no count of them is right; zero always is.
+    rows in between by then and some have not, so only a distance of zero is always right.
     """
 
     def __init__(self, parts: list[AnyContainer]) -> None:

@@ -1,4 +1,4 @@
-"""A transcript's changes as rows: finished ones to keep, and a preview of what is under way."""
+"""Renders transcript changes as finished rows, plus a preview of what is still running."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _THINKING_ROWS = 2
 _RECENT_ROWS = 30
 _PLAN_ROWS = 6
 _TAIL_CHARS = 4000
-# Neighbours of these kinds stand together; anything else gets a blank line before it.
+# Consecutive blocks of these kinds get no blank line between them.
 _STACKED = ("step", "notice")
 
 
 class Scrollback:
-    """What is printed can't be taken back, so an item that changes is printed again."""
+    """Printed rows can't be changed, so an item that changes is printed again."""
 
     def __init__(self, width: Callable[[], int], show: Callable[[list[Line]], None]) -> None:
         self._width = width
@@ -37,15 +37,15 @@ class Scrollback:
         self._answer_shown = False
         self._thinking: list[str] = []
         self._thinking_tail = ""
-        # What is running, with only the end of its output, and since when.
+        # The running items, each with the end of its output and its start time.
         self._running: dict[str, tuple[items.Call | items.Command, float]] = {}
-        # Blocks that came in the middle of a paragraph, and wait for its end.
+        # Blocks that arrived in the middle of a paragraph wait here until it ends.
         self._held: list[tuple[str, list[Line]]] = []
         self._plan = items.Plan("")
         self.tree = LiveTree()
         self._last_thinking = ""
 
-    def draw(self, changes: Iterable[items.Change]) -> None:
+    def draw(self, changes: Iterable[items.ItemChange]) -> None:
         for change in changes:
             if not isinstance(change, items.Grew):
                 self._draw_item(change.item)
@@ -124,7 +124,7 @@ class Scrollback:
 
     def _block(self, kind: str, rows: list[Line]) -> None:
         is_amid_answer = self._answer and not self._answer.is_between_paragraphs
-        # A question can't wait: its menu is about to open.
+        # A question is printed at once, because its menu is about to open.
         if rows and is_amid_answer and kind not in ("answer", "question"):
             self._held.append((kind, rows))
         elif rows:
@@ -164,7 +164,7 @@ class Scrollback:
 
     def _say(self, text: str) -> None:
         if self._answer:
-            # Line by line while something waits, so that no paragraph's end is passed over.
+            # Feed line by line while a block is waiting, so that no paragraph's end is missed.
             for piece in text.splitlines(keepends=True) if self._held else [text]:
                 self._add_answer(self._answer.feed(piece, self._width()))
                 if self._answer.is_between_paragraphs:
@@ -196,7 +196,7 @@ class Scrollback:
         self._block("step" if len(rows) == 1 else "edit", rows)
 
     def _draw_plan(self, plan: items.Plan) -> None:
-        """It stays above the draft until it is finished."""
+        """Keep the plan above the draft, and print it to the scrollback once it is finished."""
         was_shown, self._plan = bool(self._plan.steps), plan
         if was_shown and plan.done == len(plan.steps):
             self._block("plan", blocks.plan(plan, self._width(), plan.done))

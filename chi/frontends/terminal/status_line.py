@@ -18,7 +18,7 @@ _NEARLY_FULL = 80
 
 
 def status_line(status: Mapping[str, Any], activity: str, hint: str, width: int) -> Line:
-    """In a narrow window the least useful facts go first."""
+    """Render the status line. In a narrow window, the least useful facts are dropped first."""
     frame = _SPINNER[int(time.monotonic() / SPIN_SECONDS) % len(_SPINNER)]
     lead = (styles.ACCENT, f"{frame} " if activity else "  ")
     facts = [
@@ -37,7 +37,7 @@ def status_line(status: Mapping[str, Any], activity: str, hint: str, width: int)
 
 
 def _facts(status: Mapping[str, Any]) -> list[tuple[int, str, str]]:
-    """Each fact's rank, style and text, in the order shown."""
+    """Return each fact's rank, style and text, in display order. High ranks are dropped first."""
     used, window = status.get("context_used") or 0, status.get("context_window")
     speed, cost, children = (status.get(key) for key in ("tokens_per_second", "cost", "children"))
     percent = round(100 * used / window) if window else 0
@@ -60,7 +60,7 @@ def _facts(status: Mapping[str, Any]) -> list[tuple[int, str, str]]:
 
 
 def _sandbox(facts: Mapping[str, Any]) -> tuple[int, str, str]:
-    """`/sandbox` spells the gaps out."""
+    """Summarise the sandbox. Its gaps are only counted, because `/sandbox` lists them."""
     if not facts.get("level"):
         return 2, styles.WARNING, "no sandbox" if facts else ""
     notes = ["network"] if facts["network"] else []

@@ -20,7 +20,7 @@ NUMBER = "ansicyan"
 NAME = "ansiblue bold"
 COMMENT = "dim italic"
 
-# For what prompt-toolkit draws itself, in place of its fixed greys.
+# These styles replace the fixed greys of the widgets that prompt-toolkit draws itself.
 WIDGETS = {
     "search": "noinherit reverse",
     "search.current": "noinherit reverse",

@@ -18,7 +18,7 @@ def is_divider(text: str) -> bool:
 
 
 def table(source: list[str], width: int) -> list[Line]:
-    """`source` is the header, the divider and the body's rows."""
+    """Render a table. `source` has the header, the divider and the body's rows."""
     header, divider, *body = map(_split, source)
     rows = [[inline(cell, styles.BOLD) for cell in header]]
     rows += [[inline(cell) for cell in row] for row in body]
@@ -36,7 +36,7 @@ def table(source: list[str], width: int) -> list[Line]:
 
 def _split(text: str) -> list[str]:
     inner = re.sub(r"^\||(?<!\\)\|$", "", text.strip())
-    # A cell has no other way to break a line.
+    # Models write `<br>` in cells, since a cell has no other way to break a line.
     inner = re.sub(r"(?<!`)<br ?/?>", " ", inner)
     return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
 
@@ -60,7 +60,7 @@ def _row(row: list[Line], widths: list[int], alignments: list[str]) -> list[Line
 
 
 def _records(rows: list[list[Line]], width: int) -> list[Line]:
-    """Too many columns: each row becomes a list of `heading: value`."""
+    """Render each row as `heading: value` lines, for a table too wide for columns."""
     header, *body = rows
     lines: list[Line] = []
     for row in body or [[]]:

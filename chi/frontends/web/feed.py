@@ -210,7 +210,7 @@ class Feed:
             self._tell(self._snapshot())
         self._loaded.set()
 
-    def _apply(self, event: events.Event) -> list[items.Change]:
+    def _apply(self, event: events.Event) -> list[items.ItemChange]:
         """The page shows a note as it comes, as it would after a reload."""
         if isinstance(event, events.NoteAdded):
             event = events.Notice(event.text, source=event.source)
@@ -254,7 +254,7 @@ class Feed:
                 await asyncio.sleep(_BATCH_SECONDS)
 
     async def _take(self, batch: list[events.Event]) -> None:
-        changes: list[items.Change] = []
+        changes: list[items.ItemChange] = []
         for event in batch:
             self._follow(event)
             if isinstance(event, events.HistoryChanged):
@@ -275,7 +275,7 @@ class Feed:
             self._stamp = stamp
             await self.refresh()
 
-    def _show(self, changes: list[items.Change]) -> None:
+    def _show(self, changes: list[items.ItemChange]) -> None:
         if changes:
             self._tell({"type": "changes", "changes": self._presenter.changes(changes)})
 

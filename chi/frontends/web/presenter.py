@@ -48,7 +48,7 @@ class Presenter:
                 shown["html"] = markup.render(item.body)
         return shown
 
-    def changes(self, changes: Iterable[items.Change]) -> list[Json]:
+    def changes(self, changes: Iterable[items.ItemChange]) -> list[Json]:
         """A run of growth is one change, and is rendered once."""
         shown = []
         for grown, run in groupby(changes, lambda one: isinstance(one, items.Grew) and one.id):

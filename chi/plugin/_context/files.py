@@ -16,7 +16,7 @@ from chi.plugin._context.person import PersonPart
 from chi.plugin._values import MemoryInfo
 
 if TYPE_CHECKING:
-    from chi.memory.library import Library
+    from chi.memory.library import MemoryLibrary
 
 
 class FilesPart(PersonPart):
@@ -90,11 +90,11 @@ class FilesPart(PersonPart):
         skills = (memory for memory in reversed(self._library().memories) if memory.skill)
         return {skill.name: (skill.scope, skill.path) for skill in skills}
 
-    def _library(self) -> Library:
-        from chi.memory.library import Library
+    def _library(self) -> MemoryLibrary:
+        from chi.memory.library import MemoryLibrary
 
         folders = self._runtime.session.sidecar.folders if self._runtime else None
-        return Library(self.cwd, folders=folders)
+        return MemoryLibrary(self.cwd, folders=folders)
 
     def environment(self) -> dict[str, str]:
         """The variables to give a child process: chi's own, without the hosts' keys."""

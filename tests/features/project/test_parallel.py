@@ -43,7 +43,7 @@ def test_a_worktree_goes_only_if_nothing_would_be_lost(project, change, stays):
     folder = open_worktree(project.top, "w")
     subprocess.run(change, shell=True, cwd=folder, check=True, capture_output=True)
 
-    Worktree.holding(folder).remove_if_spent()
+    Worktree.holding(folder).remove_if_merged()
     assert folder.exists() == stays
 
 

@@ -13,8 +13,8 @@ from chi.config.load import load_config
 from chi.config.match import ModelTraits
 from chi.core.errors import ChiError, UsageError
 from chi.memory import catalog, changes
-from chi.memory.library import Library
-from chi.memory.notes import Note, judge_notes
+from chi.memory.library import MemoryLibrary
+from chi.memory.notes import ModelNote, judge_notes
 from chi.memory.scopes import INDEX, checked_name
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ class ChangedError(ChiError):
 
 def listed(cwd: Path, mutes: Sequence[str] = (), model: str | None = None) -> Json:
     """With a `model`, each model note says whether it is sent to that model, and why."""
-    library = Library(cwd, mutes)
+    library = MemoryLibrary(cwd, mutes)
     notes = {note.memory: {"state": note.state, "why": note.why} for note in _notes(library, model)}
     rows = [
         catalog.facts(library, memory)
@@ -36,7 +36,7 @@ def listed(cwd: Path, mutes: Sequence[str] = (), model: str | None = None) -> Js
     return {"memories": rows, "problems": library.problems}
 
 
-def _notes(library: Library, model: str | None) -> list[Note]:
+def _notes(library: MemoryLibrary, model: str | None) -> list[ModelNote]:
     if model is not None:
         with suppress(ChiError):  # A model whose host is gone is reported when a turn needs it.
             config = load_config()
@@ -45,7 +45,7 @@ def _notes(library: Library, model: str | None) -> list[Note]:
 
 
 def read(cwd: Path, scope: str, name: str) -> Json:
-    library = Library(cwd)
+    library = MemoryLibrary(cwd)
     memory = library.require(name, scope)
     text = memory.text()
     return catalog.facts(library, memory) | {"text": text, "version": _version(text)}
@@ -55,7 +55,7 @@ def save(cwd: Path, scope: str, name: str, text: str, description: str, version:
     """`version` is what `read` gave; empty for a new memory."""
     if checked_name(name).lower() == INDEX:
         raise UsageError(f"'{name}' is the list of all memories; choose another name")
-    library = Library(cwd)
+    library = MemoryLibrary(cwd)
     memory = library.find(name, scope)
     if memory and version != _version(memory.text()):
         what = "has changed since you opened it" if version else "exists already"
@@ -67,7 +67,7 @@ def save(cwd: Path, scope: str, name: str, text: str, description: str, version:
 
 
 def remove(cwd: Path, scope: str, name: str) -> str:
-    return changes.remove(Library(cwd).scope(scope), name)
+    return changes.remove(MemoryLibrary(cwd).scope(scope), name)
 
 
 def _version(text: str) -> str:

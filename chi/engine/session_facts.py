@@ -1,7 +1,7 @@
-"""The facts of the moment, which go just before the first message's text.
+"""The session facts (system, date, folder and git state), sent before the first message.
 
-They are kept out of the system prompt, so that a server's cache of that serves every session.
-Once sent they are stored and never change, which keeps the cache of the conversation too.
+They stay out of the system prompt, so that all sessions share a server's cache of that prompt. Once
+sent they are stored and never change, which keeps the conversation's cache valid too.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ class SessionFacts:
         self._joined: tuple[str, ChatMessage, ChatMessage] | None = None
 
     async def facts(self) -> str:
-        """Until they are kept and a reply has followed them, they are found anew each time."""
+        """Return the facts. They are recomputed until they are stored and the model has replied."""
         cwd, record = self._runtime.cwd, self._runtime.session.record
         is_answered = any(message.role == MODEL for message in record.messages)
         kept = record.kept(KEY) if is_answered else {}
@@ -44,7 +44,7 @@ class SessionFacts:
         return str(self._facts["text"])
 
     def keep(self) -> None:
-        """Store the facts that are about to be sent, and say so if the date has moved on."""
+        """Store the facts that are about to be sent, and add a note if the date has changed."""
         session = self._runtime.session
         if self._facts.get("date") != _today():
             self._facts = {**self._facts, "date": _today()}
@@ -53,7 +53,7 @@ class SessionFacts:
             session.keep(KEY, self._facts)
 
     def before(self, text: str, messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:
-        """The first message stays the same object while it can, so that it is encoded once."""
+        """Prepend `text` to the first message. The result is cached, so that it is encoded once."""
         if not text:
             return messages
         first = messages[0]
@@ -63,7 +63,7 @@ class SessionFacts:
 
 
 def facts_of(cwd: Path) -> str:
-    """What changes least comes first. Every new project makes a server read the rest."""
+    """Format the facts, most stable first, because a server rereads all that follows a change."""
     system = os.uname().sysname.replace("Darwin", "macOS")
     shell = os.path.basename(process.bash("")[0])
     facts = f"{system}, {shell}. Today is {_today()}. Folder: {cwd}"
@@ -78,7 +78,7 @@ def _today() -> str:
 
 
 def git_state(cwd: Path) -> str:
-    """Empty if git is missing, or the tree so large that the first answer would wait for it."""
+    """Describe the branch and changes. Returns "" if git is missing or takes too long."""
     from chi.workspace.git_output import git_bytes
 
     options = "--porcelain", "--branch", "--no-ahead-behind", "--ignore-submodules"

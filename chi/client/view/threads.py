@@ -1,4 +1,4 @@
-"""The threads between a front end and its worker, so that the keyboard never waits for either."""
+"""Talks to the worker on background threads, so that the keyboard never blocks."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from chi.client.session import SessionClient
 
 Result = TypeVar("Result")
-# Runs a function on the front end's thread. It may be called from any other.
+# `Post` runs a function on the front end's thread, and may be called from any thread.
 Post = Callable[[Callable[[], object]], object]
 
 
 class Sessions(Protocol):
     def attach(self, session_id: str | None, *, attended: bool) -> SessionClient:
-        """The client of a session. None makes a new session."""
+        """Return the client of a session, or of a new one if `session_id` is None."""
 
 
-class Link:
+class SessionThreads:
     """Requests run in order on one thread. Events and results come back through `post`."""
 
     def __init__(

@@ -1,6 +1,6 @@
-"""A side question asked as the conversation's next message, and kept out of the session.
+"""Asks a side question as the conversation's next message, without storing it.
 
-A local server has read the conversation, and a prompt of another shape would take its slot.
+A local server has cached the conversation, and a different prompt would evict that cache.
 """
 
 from __future__ import annotations
@@ -24,12 +24,12 @@ _TEXT_ONLY = {
 }
 
 
-async def ask_aside(
+async def ask_side_question(
     agent: Agent, question: str, max_tokens: int | None, send: Send
 ) -> Reply | None:
-    """None if there is no cache to keep, or the model gives no text this way.
+    """Ask through `send`, which makes a side call to the session's model.
 
-    `send` makes a side call to the session's model.
+    Returns None if there is no cache to preserve, or if the model gives no text this way.
     """
     if not (agent.window.measured and (await agent.runtime.models.get().info()).runs_here):
         return None
@@ -38,11 +38,11 @@ async def ask_aside(
     request = replace(request, thinking="off", max_tokens=max_tokens)
     try:
         reply = await send(request)
-        if reply.calls:  # A small model can't resist its tools, unless it is held to text.
+        if reply.calls:  # A small model calls tools anyway, unless a schema stops it.
             reply = await send(replace(request, schema=_TEXT_ONLY))
             reply = replace(reply, text=string(mapping(parse(reply.text)).get("answer")))
     except ModelError as error:
-        if error.kind == "bad_request":  # A prompt of the caller's own is smaller and plainer.
+        if error.kind == "bad_request":  # The caller falls back to its own, smaller prompt.
             return None
         raise
     return reply if reply.text.strip() and not reply.calls else None

@@ -90,8 +90,6 @@ class Guard:
 
     async def confirm(self, tool: Tool, call: ToolCall, vote: Vote) -> ToolResult | None:
         """As `check`, for one more objection to a call that has passed it."""
-        if not self.enabled:
-            return None
         try:
             refusal = await self._decide(tool, call, self._action(tool, call), [vote])
         except (ToolError, StorageError) as error:

@@ -94,33 +94,9 @@ class SandboxControls:
 
         cwd = runtime.cwd / os.path.expanduser(arguments.get("cwd") or "")
         sees_keys = config.flag("sandbox.network") and bool(config.text("sandbox.readable"))
-        can = {"sees_keys": sees_keys, "writes_config": sandbox.level == "landlock"}
-        if why := reason_to_leave(line, cwd, sandbox.bounds, **can):
+        if why := reason_to_leave(line, cwd, sandbox.bounds, sees_keys=sees_keys):
             point.call = replace(point.call, arguments={**arguments, "command": f"{ESCAPE} {line}"})
             point.votes.append(Vote(ASK, why, "", ("once", "session"), "core", "sandbox-escape"))
-
-    @on(BeforeToolCall, priority=-30)
-    async def ask_where_landlock_is_blind(self, point: BeforeToolCall) -> None:
-        """Unless the user has chosen that level, and so its gaps."""
-        runtime, arguments = self._runtime, point.call.arguments
-        if point.call.name not in ("execute", "task_create") or isinstance(arguments, str):
-            return
-        if runtime.sandbox.shared and runtime.sandbox.shared.level != "landlock":
-            return
-        sandbox = session_sandbox(runtime.config, self._sidecar, runtime.cwd)
-        if not (sandbox and sandbox.fell_back):
-            return
-        from chi.guardrails.action import Action
-        from chi.guardrails.places import Places
-        from chi.guardrails.sandbox_checks import cover_landlocks_gaps, is_confined
-        from chi.workspace.sandbox.bounds import HIDE
-
-        targets = point.definition.targets(arguments, runtime.cwd)
-        action = Action(point.call.name, arguments, targets, Places(runtime.cwd, runtime.config))
-        if is_confined(action) and "\0" not in f"{targets.command}{targets.cwd}":
-            denied = dict.fromkeys(map(os.path.realpath, self._denied_files()), HIDE)
-            bounds = sandbox.bounds._replace(places=sandbox.bounds.places | denied)
-            point.votes += cover_landlocks_gaps(action, bounds)
 
     @on(BeforeTurn)
     async def follow_settings(self, point: BeforeTurn) -> None:

@@ -34,12 +34,10 @@ def may_open_config(line: str) -> bool:
     return not (runs_others or subcommands.isdisjoint(_MAY_WRITE_CONFIG.split()))
 
 
-def reason_to_leave(
-    line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool, writes_config: bool
-) -> str | None:
+def reason_to_leave(line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool) -> str | None:
     """Why the command can work only outside the sandbox, if that is known beforehand.
 
-    The flags say what every command in this sandbox can do.
+    With `sees_keys`, commands in this sandbox have the user's logins.
     """
     for part in Script(line, cwd).parts:
         if re.search(r"\b(pre[-_]commit|lefthook|lfs) (un)?install(?!-)", part.text):
@@ -54,7 +52,7 @@ def reason_to_leave(
             call = _GitCall(part, part.cwd, rest, bounds)
             if why := call.beyond_bounds() or (None if sees_keys else call.needs_login()):
                 return why
-            if not (writes_config or may_open_config(line)) and call.writes_config():
+            if not may_open_config(line) and call.writes_config():
                 return "git changes its config, beside other programs"
     return None
 

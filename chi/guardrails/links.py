@@ -38,7 +38,8 @@ def is_private(target: Path, cwd: Path, folders: Sequence[str] | None = None) ->
     from chi.guardrails.verdicts import Targets
     from chi.secrets.names import is_secret_file
     from chi.sessions.sidecar import Sidecar
-    from chi.workspace.sandbox.bounds import HIDE, bounds_of
+    from chi.workspace.sandbox.bounds import HIDE
+    from chi.workspace.sandbox.session_bounds import bounds_of
 
     if is_secret_file(target) or target.is_relative_to("/proc"):
         return True

@@ -35,7 +35,8 @@ class Policy:
         self, action: Action, hook_votes: Sequence[Vote], book: RuleBook | None, *, harmless: bool
     ) -> list[Vote]:
         sidecar, bounds = self._sidecar, self._bounds_for(action)
-        votes = [vote for vote in hook_votes if book or vote.verdict == DENY]
+        # With the rules off, a hook can only deny. chi's own features still ask.
+        votes = [one for one in hook_votes if book or one.verdict == DENY or one.source == "core"]
         votes += core_checks.protect_chi(action)
         votes += self._folder_votes(action)
         votes += _sandbox_votes(action, bounds)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,12 +9,9 @@ from pathlib import Path
 from chi.core.paths import abbreviate
 from chi.guardrails.action import SHELL_TOOLS, Action
 from chi.guardrails.places import real
-from chi.guardrails.programs import flags_and_operands
 from chi.guardrails.verdicts import ASK, Vote
 from chi.workspace.sandbox.bounds import HIDE, WRITE, Bounds
 from chi.workspace.sandbox.escape import without_escape
-
-_CHANGE_METADATA = ("chmod", "chown", "chgrp", "touch", "chattr", "setfacl", "setfattr")
 
 
 def is_confined(action: Action) -> bool:
@@ -48,28 +44,6 @@ def keep_from_hidden(action: Action, bounds: Bounds) -> Iterator[Vote]:
         private += [path for path in hidden if any(map(path.is_relative_to, named))]
     if private:
         yield _vote("sandbox-files", f"{abbreviate(private[0])} is private")
-
-
-def cover_landlocks_gaps(action: Action, bounds: Bounds) -> Iterator[Vote]:
-    """Landlock guards neither a file's mode and times, nor anything inside a writable folder."""
-    for part in action.script.parts:
-        if part.words and part.words[0] in _CHANGE_METADATA:
-            operands = flags_and_operands(part.words[1:])[1]
-            named = filter(None, (part.locate(at) for at in operands if "TMPDIR" not in at))
-            found = (real(at.parent if glob.has_magic(at.name) else at) for at in named)
-            for path in found:
-                if path.exists() and bounds.access(path) != WRITE:
-                    yield _vote("sandbox-files", f"Landlock can't guard {abbreviate(path)}")
-    open_to_it = {
-        path: access
-        for path, access in bounds.places.items()
-        if access != HIDE or bounds.around(path) == WRITE
-    }
-    yield from keep_from_hidden(action, bounds._replace(places=open_to_it))
-    # What changes during a task can't be put back afterwards, as the user works on meanwhile.
-    tree = action.places.work_tree
-    if action.tool == "task_create" and (tree / ".git").exists() and bounds.access(tree) == WRITE:
-        yield _vote("sandbox-files", "Landlock can't guard git's hooks and config from a task")
 
 
 def _reads_whole_folders(words: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import IO, Any, NamedTuple, Protocol
@@ -21,6 +22,11 @@ class Spawner(NamedTuple):
     discard: Callable[[Popen[bytes]], None]
 
 
+class Watcher(Protocol):
+    def starting(self) -> AbstractContextManager[Callable[[], None]]:
+        """Gives a function that puts the calling thread, and all that it starts, under watch."""
+
+
 class Launch(NamedTuple):
     """What is really started for a command. It can be pickled, for a task's runner."""
 
@@ -31,6 +37,7 @@ class Launch(NamedTuple):
     restrict: Callable[[], None] | None = None
     # Starts `words` inside another program, which may take several tries.
     wrapper: Callable[[Spawner, Sequence[str]], Popen[bytes]] | None = None
+    watcher: Watcher | None = None
 
     def start(
         self,
@@ -48,19 +55,20 @@ class Launch(NamedTuple):
             process.communicate()
             on_discard(process.pid)
 
-        def start() -> Popen[bytes]:
-            if self.restrict:
-                self.restrict()
+        def start(watch: Callable[[], None] | None) -> Popen[bytes]:
+            for prepare_thread in filter(None, (self.restrict, watch)):
+                prepare_thread()
             if self.wrapper:
                 return self.wrapper(Spawner(spawn, discard), self.words)
             return spawn(self.words)
 
-        if self.restrict is None:
-            return start()
+        if not (self.restrict or self.watcher):
+            return start(None)
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(start).result()
+        watching = self.watcher.starting() if self.watcher else nullcontext()
+        with watching as watch, ThreadPoolExecutor(1) as thread:
+            return thread.submit(start, watch).result()
 
 
 class Confinement(Protocol):

@@ -119,20 +119,19 @@ def test_without_bubblewrap_commands_run_and_landlocks_gaps_are_covered(
     assert "It is a fallback, as bubblewrap" in agent.command("/sandbox")
     assert "It is a fallback, as bubblewrap" in chi.run("self", "--check").out
 
-    assert agent.run("touch a && chmod +x a && git config user.name A") == "exit: 0 (no output)"
+    for command in ("touch a && chmod +x a", "git config user.name A"):
+        assert agent.run(command) == "exit: 0 (no output)"
     (workspace / "script").write_text(f"echo x | tee {hook} {hook}2; git config core.pager x")
-    assert agent.run("sh script").count("was put back") == 2
+    assert "[sandbox: " in agent.run("sh script")
+    task = agent.use("task_create", command="sh script 2>/dev/null").split()[1]
+    assert "[sandbox: " in agent.use("task_wait", task_id=task)
     assert hook.read_text() == "mine" and os.access(hook, os.X_OK)
     assert not os.path.exists(f"{hook}2") and "pager" not in config.read_text()
     assert "name = A" in config.read_text()
-    assert len(list((Sidecar(agent.id).path / "put_aside").iterdir())) == 2
     (workspace / "payroll.csv").write_text("needle")
     chi.configure(guardrails={"rules": [{"path": "**/payroll.csv", "verdict": "deny"}]})
-    assert "payroll.csv is private" in agent.asked("execute", command="grep -r needle .")["text"]
-    agent.answer("Deny")
-    for tool, command in (("execute", f"chmod 0 {tmp_path}/bin"), ("task_create", "true")):
-        assert "Landlock can't guard" in agent.asked(tool, command=command)["text"]
-        agent.answer("Deny")
+    searched = agent.run("grep -r 'need.e' . 2>/dev/null")
+    assert "payroll.csv is hidden" in searched and "needle" not in searched
 
 
 def test_with_no_mechanism_private_files_are_still_a_question(chi, home):

@@ -3,6 +3,10 @@
 import os
 import stat
 import subprocess
+import time
+from pathlib import Path
+
+import pytest
 
 from chi.features.undo import wording
 from chi.features.undo.reach import CommandReach
@@ -11,6 +15,10 @@ from chi.workspace.checkpoints.coverage import Limits
 from chi.workspace.checkpoints.recording import Recording
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
 from chi.workspace.checkpoints.store import Checkpoints
+from chi.workspace.kernel import file_calls
+from chi.workspace.process import Launch
+from chi.workspace.sandbox.bounds import WRITE, Bounds
+from chi.workspace.sandbox.supervisor import Supervisor
 
 _IDENTITY = {
     f"GIT_{role}_{field}": value
@@ -19,12 +27,22 @@ _IDENTITY = {
 }
 
 
-def sh(folder, script):
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=folder, capture_output=True, env=os.environ | _IDENTITY
-    )
-    assert done.returncode == 0, done.stderr.decode()
-    return os.fsdecode(done.stdout)
+def sh(folder, script, supervisor=None):
+    launch = Launch(["bash", "-ec", script], os.environ | _IDENTITY, watcher=supervisor)
+    process = launch.start(cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    out, err = process.communicate()
+    assert process.returncode == 0, err.decode()
+    return os.fsdecode(out)
+
+
+def unconfining_supervisor():
+    return Supervisor(Bounds({"/": WRITE}, Path(), False, []), enforces=False)
+
+
+def follow_writes(supervisor, recording, limits):
+    writes = recording.follow_writes(limits, print)
+    supervisor.observer, writes.is_watching = writes.note, True
+    return supervisor
 
 
 def state(folder, *, with_git=False):
@@ -52,14 +70,25 @@ class Project:
         """As the user."""
         return sh(self.root, script)
 
-    def run(self, line, *, turn="t", seconds=0, meanwhile=":"):
-        """As a call. Returns what it would have been asked about."""
+    def run(self, line, *, turn="t", seconds=0, first="", meanwhile="", watch=True):
+        """As a call. Returns what it would have been asked about.
+
+        While it runs, the user does `first` before its writes and `meanwhile` after them.
+        """
+        if watch and not file_calls.available():
+            pytest.skip("a command's system calls can't be watched here")
         command = CommandReach(line, self.root, self.root)
         recording = Recording(Call("execute", "s", turns=[turn], reach=command.reach))
         with self.checkpoints() as checkpoints:
             recording.begin_tree(checkpoints, self.root)
             uncovered = recording.uncovered(checkpoints, command.destroyed)
-            self.sh(f"{line}\n{meanwhile}")
+            if first:
+                time.sleep(0.02)  # A file's time is up to a tick of the kernel behind.
+                self.sh(first)
+            supervisor = watch and follow_writes(unconfining_supervisor(), recording, self.limits)
+            sh(self.root, line, supervisor or None)
+            if meanwhile:
+                self.sh(meanwhile)
             recording.finish(checkpoints, seconds)
         return sorted(str(path.relative_to(self.root)) for path in uncovered)
 

@@ -12,6 +12,7 @@ import random
 import shlex
 import shutil
 import subprocess
+import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -21,10 +22,15 @@ from chi.workspace.checkpoints.calls import REDO, UNDO, Call, Reach, delete
 from chi.workspace.checkpoints.kept import bring_back, kept_versions
 from chi.workspace.checkpoints.recording import Recording
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
+from chi.workspace.kernel import file_calls
+from chi.workspace.process import Launch
+from tests.support.undo import follow_writes, unconfining_supervisor
 
 # The last two are ignored.
 NAMES = ("a", "b", "c", "d/e", "d/f", "g/e", ".env", "data/x")
 FOLDERS = ("d", "g", "data")
+# The time of a file is up to this many seconds behind the clock.
+KERNEL_TICK = 0.011
 
 
 class InProcess:
@@ -33,9 +39,10 @@ class InProcess:
     # A call can be held open while something else happens.
     can_overlap = True
 
-    def __init__(self, checkpoints, root, shell):
+    def __init__(self, checkpoints, root, shell, supervisor):
         """One shell runs all the commands, as starting one takes longer than most of them."""
         self._checkpoints, self._root, self._shell = checkpoints, root, shell
+        self._supervisor, self.can_watch = supervisor, supervisor is not None
 
     def _run(self, line):
         self._shell.stdin.write(
@@ -43,10 +50,12 @@ class InProcess:
         )
         assert self._shell.stdout.readline() == b"\n"
 
-    def command(self, session, turn, line, seconds, meanwhile):
+    def command(self, session, turn, line, seconds, meanwhile, watch):
         reach = CommandReach(line, self._root, self._root).reach
         recording = Recording(Call("execute", session, turns=[turn], reach=reach))
         recording.begin_tree(self._checkpoints, self._root)
+        if watch:
+            follow_writes(self._supervisor, recording, self._checkpoints.limits)
         meanwhile(lambda: self._run(line))
         recording.finish(self._checkpoints, seconds)
 
@@ -156,30 +165,42 @@ class _Sequence:
         )
 
     def _command(self, session):
-        turn, line = self._turn(session), self._line(session)
-        is_slow = self._driver.can_overlap and self._random.random() < 0.4
-        self.log.append(f"{turn}: {line}{' (slow)' if is_slow else ''}")
+        turn, line, chance = self._turn(session), self._line(session), self._random.random
+        is_slow = self._driver.can_overlap and chance() < 0.4
+        is_watched = self._driver.can_watch and (chance() < 0.7 or not self._driver.can_overlap)
+        self.log.append(f"{turn}: {line} (slow: {is_slow}, watched: {is_watched})")
+        reach = CommandReach(line, self._root, self._root).reach
+        named = [*reach.paths, *reach.trees, *reach.thinned]
 
-        reach = CommandReach(line, self._root, self._root).reach if is_slow else None
+        def someone_else():
+            other = self._random.choice([self._user, self._write])
+            return other("A" if session == "B" else "B")
 
         def meanwhile(run):
+            overlaps, theirs = self._driver.can_overlap and chance() < 0.5, {}
+            if overlaps and is_watched and chance() < 0.4:
+                time.sleep(KERNEL_TICK)
+                theirs, overlaps = someone_else(), False
+                self.log.append("  and only then does the command write")
             run()
             own = self._observe(turn)
-            if is_slow:
-                named = [*reach.paths, *reach.trees, *reach.thinned]
-                # Nothing can tell a change to a path that the command names from its own.
-                self._busy = {
-                    name
-                    for name in NAMES
-                    if name in own or any(map((self._root / name).is_relative_to, named))
-                }
-                other = self._random.choice([self._user, self._write])
-                theirs = other("A" if session == "B" else "B")
-                self._busy = set()
-                if reach.early or not reach.is_complete:
-                    self._doubtful |= {(turn, name) for name in (*own, *theirs)}
+            if overlaps:
+                if not is_watched:
+                    # Nothing can tell a change to a path that the command names from its own.
+                    self._busy = {
+                        name
+                        for name in NAMES
+                        if name in own or any(map((self._root / name).is_relative_to, named))
+                    }
+                theirs, self._busy = someone_else(), set()
+            if is_watched:
+                # A file that someone else saved may have been moved, and has two names then.
+                both = {*own, *theirs} if own.keys() & theirs.keys() else theirs
+                self._doubtful |= {(turn, name) for name in both}
+            elif reach.early or not reach.is_complete or theirs:
+                self._doubtful |= {(turn, name) for name in (*own, *theirs)}
 
-        self._driver.command(session, turn, line, 5 if is_slow else 0, meanwhile)
+        self._driver.command(session, turn, line, 5 if is_slow else 0, meanwhile, is_watched)
 
     def _free_name(self):
         return self._random.choice([name for name in NAMES if name not in self._busy])
@@ -253,8 +274,9 @@ def play_many(seeds, folder, checkpoints, steps):
     """Returns as `play` does."""
     root, moved = Path(folder, "work"), 0
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["sh"], **pipes, bufsize=0) as shell:
-        driver = InProcess(checkpoints, root, shell)
+    supervisor = unconfining_supervisor() if file_calls.available() else None
+    with Launch(["sh"], os.environ, watcher=supervisor).start(**pipes) as shell:
+        driver = InProcess(checkpoints, root, shell, supervisor)
         for seed in seeds:
             root.mkdir()
             moved += play(seed, root, checkpoints, driver, steps)

@@ -17,11 +17,12 @@ from chi.sessions.sidecar import Sidecar
 from chi.workspace import foreground
 from chi.workspace.process import Command, shell
 from chi.workspace.sandbox import bubblewrap, seatbelt
-from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, bounds_of
+from chi.workspace.sandbox.bounds import HIDE, READ, WRITE
 from chi.workspace.sandbox.choice import sandbox_mode
 from chi.workspace.sandbox.confined import Sandbox, UnavailableError
 from chi.workspace.sandbox.denials import denials
 from chi.workspace.sandbox.git_config import remove_planted
+from chi.workspace.sandbox.session_bounds import bounds_of
 from chi.workspace.sandbox.shared import SharedPlaces
 from chi.workspace.sandbox.wording import facts, summary
 from tests.support.agent import git
@@ -45,7 +46,9 @@ class Shell:
             command = Command(shell(script), self.cwd, os.environ, confinement)
             code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
             self.output = said.decode()
-            self.notes = " ".join(denials(confinement.bounds, self.output, self.cwd))
+            refused = confinement.supervisor.refused if confinement.supervisor else ()
+            reasons = denials(confinement.bounds, self.output, self.cwd, seen_refused=refused)
+            self.notes = " ".join(reasons)
         self.removed = remove_planted(sandbox.bounds.absent)
         return code == 0
 
@@ -82,6 +85,36 @@ def test_it_writes_only_where_it_may(inside, tmp_path):
     assert outside.read_text() == "kept"
 
 
+def test_a_refusal_that_a_program_keeps_silent_is_told(inside, tmp_path):
+    outside = plant(tmp_path / "outside/f")
+    before = outside.stat()
+    for call in ("open(f, 'a')", "os.chmod(f, 0)", "os.unlink(f)", "os.rename(f, 'here')"):
+        plant(inside.cwd / "p.py", f"import os\nf = '{outside}'\ntry: {call}\nexcept OSError: pass")
+        assert inside.works(f"{sys.executable} -IS p.py") and not inside.output
+        assert inside.notes.endswith(f"can be written, not {outside}"), call
+    for script in ("touch -c", "chown 0", "ln -s {} way; chmod 0 way #", "ln {} twin #"):
+        assert not inside.works(script.format(outside) + f" {outside}"), script
+    assert outside.stat().st_ctime_ns == before.st_ctime_ns
+    assert inside.works(
+        f"mkdir -p {outside.parent}; rm -f {outside}.gone; : >/dev/null >/dev/stderr"
+    )
+    assert not inside.notes
+
+
+def test_a_file_that_is_hidden_inside_the_project_stays_hidden(inside, workspace):
+    hidden = plant(workspace / "hr/pay.csv", "needle")
+    inside.settings["hidden"] = ["hr/pay.csv"]
+    for script in (
+        "cat hr/p*",
+        "ln -s hr l; cat l/pay.csv",
+        "ln hr/pay.csv x",
+        "mv hr y",
+        "rm hr/*",
+    ):
+        assert not inside.works(script) and "needle" not in inside.output, script
+    assert hidden.read_text() == "needle" and inside.works("echo a >hr/other; cat hr/other")
+
+
 def test_state_and_credentials_are_hidden(inside, home, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home}/.own/bin")
     token, key = plant(paths.state_dir() / "web/token"), plant(home / ".ssh/id")
@@ -89,6 +122,7 @@ def test_state_and_credentials_are_hidden(inside, home, monkeypatch):
     assert inside.works(f"cat {plant(home / 'notes')} {output}")
     for name in (".claude/skills/a/run.sh", ".gitconfig", ".config/pip/pip.conf", ".own/bin/tool"):
         assert inside.works(f"cat {plant(home / name, '')}")
+    assert not inside.works(f"ls {key.parent} | grep id")
     assert not inside.works(f"cat /proc/{os.getpid()}/root{key}")
     private = ".bash_history .config/rclone/rclone.conf .local/share/x/db .claude/x .own/login"
     for secret in (token, key, *(plant(home / name) for name in private.split())):
@@ -123,15 +157,13 @@ def test_a_server_of_its_own_and_a_compiler_work(inside):
 def test_git_commits_but_its_hooks_and_config_stay(inside, workspace, tmp_path):
     git(workspace, "init", "-q")
     assert inside.works(COMMIT), inside.output
-    assert inside.works("echo .. >.git/commondir") and inside.removed
+    assert not inside.works("echo .. >.git/commondir") or inside.removed
     assert not (workspace / ".git/commondir").exists()
     git(workspace, "worktree", "add", "-q", tmp_path / "linked")
-    protected = not any("git's hooks" in gap for gap in inside.sandbox.lacks)
-    assert protected == (inside.sandbox.level == "bubblewrap")
     for inside.cwd in (workspace, tmp_path / "linked"):
         assert inside.works(COMMIT), inside.output
         hook = f"touch {workspace}/.git/hooks/pre-commit"
-        for script in (hook, "git config a.b c", "mv .git moved") * protected:
+        for script in (hook, "git config a.b c", "mv .git moved"):
             assert not inside.works(script), script
     assert not inside.works(f"touch {workspace}/other")
 

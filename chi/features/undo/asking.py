@@ -10,7 +10,7 @@ from chi.guardrails.prefixes import prefixes
 from chi.guardrails.verdicts import ASK, Vote
 from chi.runtime import Runtime
 from chi.workspace.checkpoints.coverage import why_too_wide, work_tree_of
-from chi.workspace.sandbox.choice import is_contained, sandbox_mode
+from chi.workspace.sandbox.choice import is_contained, sandbox_mode, session_sandbox
 from chi.workspace.sandbox.escape import without_escape
 
 _LISTED = 3
@@ -34,6 +34,17 @@ def before_command(runtime: Runtime, command: str) -> Iterator[Vote]:
     tree = work_tree_of(runtime.cwd)
     if config.flag("checkpoints.enabled") and (why := why_too_wide(tree)):
         yield no_checkpoint(tree, why, command)
+
+
+def before_task(runtime: Runtime, command: str) -> Iterator[Vote]:
+    """A task goes on after the last checkpoint, so its supervisor has to keep what it replaces."""
+    config, sidecar = runtime.config, runtime.session.sidecar
+    if sidecar.read_only or without_escape(command) or not config.flag("checkpoints.enabled"):
+        return
+    sandbox = session_sandbox(config, sidecar, runtime.cwd)
+    if sandbox and sandbox.mechanism.supervisor(sandbox.bounds) is None:
+        reason = "a task can replace files after its turn, and here chi can't keep copies of them"
+        yield _vote("unwatched-task", reason, command)
 
 
 def no_checkpoint(tree: Path, why: str, command: str) -> Vote:

@@ -41,9 +41,12 @@ class Undo:
         if point.call.name in _SHELL_TOOLS:
             tool, call = self._agent.tools.resolve(point.call)
             if isinstance(call.arguments, dict) and not tool.reads_only(call.arguments):
-                from chi.features.undo.asking import before_command
+                from chi.features.undo.asking import before_command, before_task
 
-                point.votes += before_command(self._runtime, str(call.arguments["command"]))
+                line = str(call.arguments["command"])
+                point.votes += before_command(self._runtime, line)
+                if call.name == "task_create":
+                    point.votes += before_task(self._runtime, line)
 
     @on(BeforeChange, priority=_LAST)
     async def checkpoint(self, point: BeforeChange) -> None:

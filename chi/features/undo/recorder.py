@@ -97,7 +97,27 @@ class Recorder:
         finally:
             slow.cancel()
         self._current, self._started = recording, time.monotonic()
+        if recording.call.snapshots and without_escape(targets.command or "") is None:
+            self._prepare_supervisor(recording)
         return uncovered
+
+    def _prepare_supervisor(self, recording: Recording) -> None:
+        runtime, limits = self._runtime, Limits.of(self._runtime.config)
+        if recording.call.tool == "task_create":
+            runtime.sandbox.task_copies = recording.late_copies(limits)
+        elif recording.call.tool in ("execute", CHECK):
+            loop = asyncio.get_running_loop()
+
+            def warn(text: str) -> None:
+                loop.call_soon_threadsafe(runtime.bus.warn, text)
+
+            runtime.sandbox.writes = recording.follow_writes(limits, warn)
+
+    def _take_current(self) -> Recording | None:
+        recording, self._current = self._current, None
+        if recording:
+            self._runtime.sandbox.writes = self._runtime.sandbox.task_copies = None
+        return recording
 
     async def begin_uncovered(self, tool: str, call_id: str, why: str) -> None:
         """Put on record that a call runs with no checkpoint, if even that can be done."""
@@ -175,14 +195,13 @@ class Recorder:
             await with_checkpoints(self._runtime, recording.discard)
 
     async def discard(self) -> None:
-        recording, self._current = self._current, None
-        if recording:
+        if recording := self._take_current():
             with suppress(ChiError):
                 await with_checkpoints(self._runtime, recording.discard)
 
     async def finish(self, *, turn_ends: bool = False) -> None:
         """It goes on even if the turn is canceled meanwhile."""
-        current, self._current = self._current, None
+        current = self._take_current()
         finished: list[tuple[Recording, float]] = []
         if current and current.call.tool == "task_create":
             self._tasks.append((current, self._started))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import socket
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from chi.runtime import Runtime
 from chi.tools.permission import Permissions
 from chi.workspace import ports
 from chi.workspace.foreground import Pause
+from chi.workspace.git_folders import git_folders
 from chi.workspace.hosts import LOCALHOST, Host
 from chi.workspace.process import Command
 from chi.workspace.sandbox import proxy, signing
@@ -28,7 +30,6 @@ from chi.workspace.sandbox.choice import session_sandbox
 from chi.workspace.sandbox.denials import denials
 from chi.workspace.sandbox.escape import ESCAPE, without_escape
 from chi.workspace.sandbox.git_config import GitSnapshot, remove_planted
-from chi.workspace.sandbox.git_folders import git_folders
 from chi.workspace.sandbox.local_ports import LocalPorts
 from chi.workspace.sandbox.namespaces import HELPER, receive_descriptors
 from chi.workspace.sandbox.relay import Server, listening
@@ -75,16 +76,16 @@ class Attendant:
         self._leaving = ExitStack()
         if self.sandbox and tool == "execute":
             self._guard_git(self.sandbox, opens_config=opens_config)
+            if self.sandbox.supervisor and (writes := runtime.sandbox.writes):
+                self.sandbox.supervisor.observer, writes.is_watching = writes.note, True
 
     def _guard_git(self, sandbox: CommandSandbox, *, opens_config: bool) -> None:
         """Where the sandbox itself doesn't keep the command from git's hooks and config."""
         self._leaving.callback(self._remove_planted, sandbox.bounds.absent)
-        is_landlock = sandbox.shared.level == "landlock"
-        if opens_config or is_landlock:
+        if opens_config:
             cwd = self._runtime.cwd
             git = git_folders((paths.work_tree(cwd) or cwd).resolve())
-            snapshot = GitSnapshot(git.controls if is_landlock else git.configs)
-            self._leaving.callback(self._put_back, snapshot)
+            self._leaving.callback(self._put_back, GitSnapshot(git.configs))
 
     def confined(self, command: Command) -> Command:
         """Call it once, and `close` when the command has ended."""
@@ -177,10 +178,15 @@ class Attendant:
     def _remove_planted(self, absent: list[Path]) -> None:
         self._undone += [f"{path} is git's, and was removed" for path in remove_planted(absent)]
 
-    def notes(self, output: str, cwd: Path) -> list[str]:
-        """What was stopped, for the model. The user is told too."""
+    def notes(self, output: str, cwd: Path, refused: Sequence[str] = ()) -> list[str]:
+        """What was stopped, for the model. The user is told too.
+
+        `refused` is for a task, whose supervisor is in another process.
+        """
         if self.sandbox is None:
             return []
+        if self.sandbox.supervisor:
+            refused = [*refused, *self.sandbox.supervisor.refused]
         named: list[Path] = []
         written: list[Path] = []
         with suppress(ToolError):
@@ -192,7 +198,15 @@ class Attendant:
                 ]
                 written += filter(None, (part.locate(at) for at in changed if "TMPDIR" not in at))
         bounds, read_only = self.sandbox.bounds, self.sandbox.sandbox.read_only
-        reasons = denials(bounds, output, cwd, named=named, written=written, read_only=read_only)
+        reasons = denials(
+            bounds,
+            output,
+            cwd,
+            named=named,
+            written=written,
+            seen_refused=refused,
+            read_only=read_only,
+        )
         settled = [*self._undone, *self._permissions.refused.values()]
         for text in (*settled, *reasons):
             self._tell_user(text)

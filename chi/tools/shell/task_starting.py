@@ -19,6 +19,8 @@ from chi.workspace.tasks.runner import Job
 from chi.workspace.tasks.store import Task, TaskStore, own_tasks
 
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.25, 10
+# So many of a task's last lines are searched for signs of a refusal.
+_NOTED_LINES = 100
 
 
 def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, str]) -> Task:
@@ -32,6 +34,7 @@ def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, st
             shared, namespaces = sandbox.shared, sandbox.shared.namespaces
             is_apart = not (sandbox.bounds.network or shared.level == "seatbelt")
             job = job._replace(temp=shared.temp, absent=tuple(sandbox.bounds.absent))
+            job = job._replace(supervisor=sandbox.supervisor, copies=runtime.sandbox.task_copies)
             facts |= {"confined": True, "shared": shared.facts(), "proxy": attendant.proxy_port}
             facts |= {"forwards": is_apart, "reachable": bool(namespaces) or not is_apart}
             keeps = [shared.store.descriptor, *(namespaces.descriptors if namespaces else ())]
@@ -59,8 +62,11 @@ async def attend_again(runtime: Runtime) -> None:
 
 
 async def _attend(runtime: Runtime, task: Task, attendant: Attendant, shown: set[str]) -> None:
-    runtime.sandbox.task_notes[task.id] = attendant.notes
-    pause = _FIRST_LOOK_SECONDS
+    def notes() -> list[str]:
+        return attendant.notes(task.tail(_NOTED_LINES), Path(task.facts["cwd"]), task.refused())
+
+    runtime.sandbox.task_notes[task.id] = notes
+    pause, refused = _FIRST_LOOK_SECONDS, list[str]()
     with closing(attendant):
         while task.running:
             await asyncio.sleep(pause)
@@ -68,3 +74,5 @@ async def _attend(runtime: Runtime, task: Task, attendant: Attendant, shown: set
             if new := [at for at in await in_thread(task.addresses) if at not in shown]:
                 shown.update(new)
                 runtime.bus.emit(Notice(f"`{task.command}` listens on {', '.join(new)}"))
+            if refused != (refused := task.refused()):
+                notes()  # The user is told now, though the model may never ask.

@@ -95,7 +95,7 @@ async def task_list(ctx: ToolContext) -> str:
 
 def _sandbox_notes(ctx: ToolContext, task: Task) -> list[str]:
     notes = ctx.runtime.sandbox.task_notes.get(task.id)
-    return notes(task.tail(_MOST_TAIL_LINES), Path(task.facts["cwd"])) if notes else []
+    return notes() if notes else []
 
 
 def _store(ctx: ToolContext) -> TaskStore:

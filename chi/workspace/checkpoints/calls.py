@@ -36,13 +36,13 @@ class Claim(IntEnum):
 
     # The call can't have made it.
     NONE = 0
-    # The call ran long enough for someone else to have made it.
+    # Someone else may have made it.
     UNSURE = 1
-    # The call was over too soon for that to be likely.
+    # Only in checkpoints of the first format, which put all of a turn's changes down to it.
     LIKELY = 2
     # The call names the path as one that it changes.
     NAMED = 3
-    # chi made the change itself, for a file tool or a restore.
+    # chi made the change itself, for a file tool or a restore, or saw the command make it.
     CERTAIN = 4
 
 

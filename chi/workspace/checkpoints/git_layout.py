@@ -50,7 +50,7 @@ def git_file(repository: Path, path: Path) -> GitFile:
 
 def shared_git_folder(tree: Path) -> Path | None:
     """The git folder of a linked worktree or a submodule, which lies outside the work tree."""
-    from chi.workspace.sandbox.git_folders import git_folders
+    from chi.workspace.git_folders import git_folders
 
     if not os.path.isfile(tree / ".git"):
         return None

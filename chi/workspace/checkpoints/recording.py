@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from chi.core.errors import ChiError, describe
 from chi.workspace.checkpoints import calls, git_state
+from chi.workspace.checkpoints.authorship import CommandWrites
 from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, Claim, Claimed
-from chi.workspace.checkpoints.coverage import NoCheckpointError, why_too_wide
+from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError, why_too_wide
 from chi.workspace.checkpoints.database import Connection
 from chi.workspace.checkpoints.differences import differences, uncovered
 from chi.workspace.checkpoints.git_layout import shared_git_folder
+from chi.workspace.checkpoints.late_copies import LateCopies
 from chi.workspace.checkpoints.restoring import settle_restore
 from chi.workspace.checkpoints.snapshot import Root, Scan, Snapshot
-from chi.workspace.checkpoints.store import Checkpoints, keep_file, store_name
+from chi.workspace.checkpoints.store import Checkpoints, call_log_path, keep_file, store_name
 from chi.workspace.checkpoints.versions import FILE, Change, OnDisk, kind_of, same
 from chi.workspace.checkpoints.watching import FolderWatch
 
-# In a call that is over this soon, a change by someone else is too unlikely to ask about.
+# For a command that isn't watched: the files that it names are its own for this long.
 QUICK_SECONDS = 1
 # A smaller tree is read again sooner than it is watched.
 _WATCHED_ENTRIES = 3000
@@ -33,6 +35,8 @@ class Recording:
     def __init__(self, call: Call) -> None:
         self.call = call
         self._watches: dict[str, FolderWatch] = {}
+        # What the call's commands were seen to write, after `follow_writes`.
+        self.writes: CommandWrites | None = None
 
     def begin_without_files(self, checkpoints: Checkpoints, gap: str = "") -> None:
         """For a call that changes no file itself, or whose changes can't be seen for `gap`."""
@@ -77,6 +81,15 @@ class Recording:
 
         checkpoints.log.database.write(begin)
 
+    def late_copies(self, limits: Limits) -> LateCopies:
+        """After `begin_tree`."""
+        return LateCopies(self.call, call_log_path(), limits.file_bytes)
+
+    def follow_writes(self, limits: Limits, warn: Callable[[str], None]) -> CommandWrites:
+        """After `begin_tree`. Give the result to the supervisor of the call's command."""
+        self.writes = self.late_copies(limits).follow_writes(warn)
+        return self.writes
+
     def uncovered(self, checkpoints: Checkpoints, paths: Iterable[Path]) -> dict[Path, str]:
         """Of these paths and what they hold, what could not be brought back; with the reason."""
         found: dict[Path, str] = {}
@@ -104,7 +117,11 @@ class Recording:
             call.gap, changes = f"no checkpoint could be taken after it: {describe(error)}", []
         finally:
             self.close()
-        claimed, files = _claims(checkpoints, call, changes, seconds, early_end), call.files
+        if self.writes and self.writes.is_watching:
+            claimed = _claims_as_seen(checkpoints, call, changes, self.writes)
+        else:
+            claimed = _claims_by_name(checkpoints, call, changes, seconds, early_end)
+        files = call.files
 
         def end(db: Connection) -> list[Claimed]:
             after = [Change(Path(at), old, keep_file(db, Path(at))) for at, old in files.items()]
@@ -133,6 +150,8 @@ class Recording:
         checkpoints.log.database.write(lambda db: calls.delete(db, [self.call]))
 
     def close(self) -> None:
+        if self.writes:
+            self.writes.close()
         while self._watches:
             self._watches.popitem()[1].close()
 
@@ -165,20 +184,35 @@ def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
         checkpoints.log.database.write(lambda db: _save_outside(db, replaced))
 
 
-def _claims(
+def _claims_as_seen(
+    checkpoints: Checkpoints, call: Call, changes: Sequence[Change], writes: CommandWrites
+) -> list[Claimed]:
+    """For a command whose system calls were watched."""
+    claimed = []
+    for change in changes:
+        if writes.had_part_in(change):
+            claim = Claim.CERTAIN if writes.was_alone_in(change) else Claim.UNSURE
+        elif call.reach.is_complete or git_state.is_refresh(checkpoints, change):
+            claim = Claim.NONE
+        else:
+            # It may have had a server write the file, or used a call that isn't watched.
+            claim = Claim.UNSURE
+        claimed.append(Claimed(change, claim))
+    return claimed
+
+
+def _claims_by_name(
     checkpoints: Checkpoints,
     call: Call,
     changes: Sequence[Change],
     seconds: float | None,
     early_end: float,
 ) -> list[Claimed]:
+    """For any other call: what its line names is its own, and the rest is in doubt."""
     reach, by_git = call.reach, set[Path]()
     is_quick = seconds is not None and seconds < QUICK_SECONDS
-    if reach.is_complete:
-        # So soon, the line is as likely to have been misread as someone else to have been at work.
-        unnamed = Claim.UNSURE if is_quick else Claim.NONE
-    else:
-        unnamed = Claim.LIKELY if is_quick else Claim.UNSURE
+    # Soon after, the line is as likely to have been misread as someone else to have been at work.
+    unnamed = Claim.NONE if reach.is_complete and not is_quick else Claim.UNSURE
     if unnamed == Claim.UNSURE and reach.runs_git and call.snapshots:
         by_git = git_state.files_checked_out(checkpoints, Path(call.snapshots[0][0]), changes)
     elif unnamed == Claim.UNSURE:

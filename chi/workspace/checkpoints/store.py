@@ -37,6 +37,10 @@ def checkpoints_dir() -> Path:
     return paths.state_dir() / "checkpoints"
 
 
+def call_log_path() -> Path:
+    return checkpoints_dir() / (calls.NAME + SUFFIX)
+
+
 def store_name(root: Path) -> str:
     return f"tree-{digest(os.fsencode(root))[:16]}"
 
@@ -48,7 +52,7 @@ class Checkpoints:
         self.limits, self._warn = limits, warn
         self.folder = checkpoints_dir()
         self.links = self.folder / "links"
-        self.log = CallLog(self.folder / (calls.NAME + SUFFIX), warn)
+        self.log = CallLog(call_log_path(), warn)
         self._databases = {calls.NAME: self.log.database}
         self._lock = -1
 

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import struct
 import sys
-import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-# inotify: MODIFY, ATTRIB, CLOSE_WRITE, MOVED_FROM, MOVED_TO, CREATE, DELETE, DELETE_SELF, MOVE_SELF
-_CHANGES = 0xFCE
-_MOVE_SELF, _OVERFLOW = 0x800, 0x4000
-# A watch's number, the event's kind, a cookie, and the length of the name that follows.
-_EVENT = struct.Struct("iIII")
+from chi.workspace.kernel import inotify
+
+_CHANGES = (
+    (inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE | inotify.CREATE | inotify.DELETE)
+    | (inotify.MOVED_FROM | inotify.MOVED_TO)
+    | (inotify.DELETE_SELF | inotify.MOVE_SELF)
+)
 # Watches are rationed for each user, and editors need them too.
 _MOST_FOLDERS = 30_000
 
 
 class FolderWatch:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self) -> None:
+        self._inotify = inotify.Inotify()
         self._folders: dict[int, bytes] = {}
 
     @classmethod
@@ -29,34 +29,27 @@ class FolderWatch:
         """None if not all of them can be watched."""
         if sys.platform != "linux" or len(folders) > _MOST_FOLDERS:
             return None
-        libc = ctypes.CDLL(None)
-        if (descriptor := libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)) < 0:
+        try:
+            watch, top = cls(), os.fsencode(root) + b"/"
+        except OSError:
             return None
-        watch, top = cls(descriptor), os.fsencode(root) + b"/"
-        for folder in folders:
-            number = libc.inotify_add_watch(descriptor, top + folder, _CHANGES)
-            if number < 0 or number in watch._folders:
-                watch.close()
-                return None
-            watch._folders[number] = folder
-        return watch
+        with suppress(OSError):
+            for folder in folders:
+                watch._folders[watch._inotify.watch(top + folder, _CHANGES)] = folder
+        if len(watch._folders) == len(folders):
+            return watch
+        watch.close()
+        return None
 
     def touched(self) -> set[bytes] | None:
         """None if any folder may have changed."""
         touched: set[bytes] = set()
-        while True:
-            try:
-                events, offset = os.read(self._descriptor, 1 << 16), 0
-            except BlockingIOError:
-                return touched
-            while offset < len(events):
-                number, kind, _, name_bytes = _EVENT.unpack_from(events, offset)
-                offset += _EVENT.size + name_bytes
-                # The folders inside one that has moved report nothing.
-                if kind & (_MOVE_SELF | _OVERFLOW):
-                    return None
-                touched.add(self._folders[number])
+        for number, kind, _ in self._inotify.events():
+            # The folders inside one that has moved report nothing.
+            if kind & (inotify.MOVE_SELF | inotify.OVERFLOW):
+                return None
+            touched.add(self._folders[number])
+        return touched
 
     def close(self) -> None:
-        # The kernel takes some milliseconds over it, which nobody need wait for.
-        threading.Thread(target=os.close, args=(self._descriptor,), daemon=True).start()
+        self._inotify.close()

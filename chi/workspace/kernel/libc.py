@@ -20,7 +20,12 @@ def call(name: str, *arguments: int | bytes | None) -> int:
     return result
 
 
-def drop_privileges() -> None:
+def forbid_new_privileges() -> None:
     """For good, for this thread and all that it starts. Landlock and seccomp need it first."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
+def drop_privileges() -> None:
+    """As `forbid_new_privileges`, and root loses its capabilities."""
+    forbid_new_privileges()
     call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))

@@ -11,10 +11,12 @@ from pathlib import Path
 from subprocess import DEVNULL, SubprocessError, run
 
 from chi.core.text import one_line
+from chi.workspace.kernel import file_calls
 from chi.workspace.process import Command, Launch
 from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, WRITE, Bounds
 from chi.workspace.sandbox.bubblewrap_start import BubblewrapStart, Mount
 from chi.workspace.sandbox.namespaces import Namespaces
+from chi.workspace.sandbox.supervisor import Supervisor
 
 NAME = "bubblewrap"
 # No --new-session: a command has no terminal as it is, and is stopped by its session.
@@ -87,8 +89,14 @@ def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launc
     entrance, descriptors = shared.entrance(network=not bounds.network) if shared else ((), ())
     if not (shared or bounds.network):
         words.append("--unshare-net")
-    wrapper = BubblewrapStart([*entrance, *words], list(_mounts(bounds)))
+    wrapper = BubblewrapStart([*entrance, *words], list(_mounts(bounds))).start
     return Launch(command.words, command.env, descriptors, wrapper=wrapper)
+
+
+def supervisor(bounds: Bounds) -> Supervisor | None:
+    """Under watch, a bubblewrap that is installed setuid would lose the rights that it needs."""
+    is_setuid = os.stat(bounds.program("bwrap") or "/usr/bin/bwrap").st_mode & stat.S_ISUID
+    return Supervisor(bounds, enforces=False) if file_calls.available() and not is_setuid else None
 
 
 def _mounts(bounds: Bounds) -> Iterator[Mount]:

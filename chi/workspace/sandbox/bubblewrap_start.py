@@ -28,7 +28,7 @@ class BubblewrapStart(NamedTuple):
     bubblewrap: Sequence[str]
     mounts: Sequence[Mount]
 
-    def __call__(self, spawner: Spawner, command: Sequence[str]) -> Popen[bytes]:
+    def start(self, spawner: Spawner, command: Sequence[str]) -> Popen[bytes]:
         """If every try fails, the last one is returned, so that its error is seen."""
         process, is_set_up = self._try(spawner, command)
         for _ in range(_MOST_TRIES - 1):

@@ -49,6 +49,6 @@ def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None
     """The line that file tools keep to. It holds even where no mechanism confines commands."""
     if sandbox_mode(config, sidecar) == "off":
         return None
-    from chi.workspace.sandbox.bounds import bounds_of
+    from chi.workspace.sandbox.session_bounds import bounds_of
 
     return bounds_of(config, sidecar, cwd)

@@ -5,14 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from chi.config.load import Config
 from chi.core.errors import ToolError
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.process import Command, Launch
-from chi.workspace.sandbox.bounds import Bounds, bounds_of
+from chi.workspace.sandbox.bounds import Bounds
 from chi.workspace.sandbox.namespaces import Namespaces
+from chi.workspace.sandbox.session_bounds import bounds_of
+
+if TYPE_CHECKING:
+    from chi.workspace.sandbox.supervisor import Supervisor
 
 
 class UnavailableError(ToolError):
@@ -29,6 +33,8 @@ class Level(Protocol):
     def lacks(self, bounds: Bounds, *, shares_network: bool) -> list[str]: ...
 
     def launch(self, bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch: ...
+
+    def supervisor(self, bounds: Bounds) -> Supervisor | None: ...
 
 
 # By level: whether it works in shared namespaces on this machine, once that has been tried.

@@ -1,12 +1,14 @@
-"""Telling what the sandbox kept from a command. The kernel doesn't say, so this goes by the
-files that the command names and by the errors that it prints, whatever its exit code.
+"""Telling what the sandbox kept from a command, whatever its exit code.
+
+The supervisor sees each refused write, where there is one. For the rest, this goes by the files
+that the command names and by the errors that it prints.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chi.core.paths import abbreviate
@@ -31,10 +33,11 @@ def denials(
     *,
     named: Iterable[Path] = (),
     written: Iterable[Path] = (),
+    seen_refused: Sequence[str] = (),
     read_only: bool = False,
 ) -> list[str]:
     refused, missing = _paths_in(output, _REFUSED, cwd), _paths_in(output, _MISSING, cwd)
-    touched = map(os.path.realpath, (*named, *refused, *missing))
+    touched = map(os.path.realpath, (*named, *refused, *missing, *map(Path, seen_refused)))
     hidden = [path for path in touched if bounds.access(path) == HIDE]
     changed = map(os.path.realpath, (*written, *filter(_is_ours_to_write, refused)))
     unwritable = [
@@ -42,14 +45,17 @@ def denials(
         for path in changed
         if bounds.access(path) not in (WRITE, HIDE) and not path.startswith(("/dev/", "/proc/"))
     ]
+    visible = (Path(path) for path in seen_refused if bounds.access(path) != HIDE)
+    stopped = list(filter(_is_ours_to_write, visible))
     reasons = []
     if hidden:
         reasons.append(f"{abbreviate(hidden[0])} is hidden")
     if re.search(_GIT_CONFIG, output) and not read_only:
         reasons.append("git's config can be changed only by a command that is nothing but git")
-    elif unwritable or re.search(_READ_ONLY, output):
+    elif stopped or unwritable or re.search(_READ_ONLY, output):
         project = "" if read_only else "the project (not git's hooks or config) and "
-        reasons.append(f"only {project}$TMPDIR can be written")
+        example = f", not {abbreviate(stopped[0])}" if stopped else ""
+        reasons.append(f"only {project}$TMPDIR can be written{example}")
     if not bounds.network and re.search(_OFFLINE, output):
         reasons.append("only a program that uses $HTTPS_PROXY can reach the network")
     if re.search(_NO_DAEMON, output):

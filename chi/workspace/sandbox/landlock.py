@@ -11,11 +11,12 @@ from pathlib import Path
 from subprocess import DEVNULL, run
 
 from chi.core import paths
-from chi.workspace.kernel import commands, landlock
+from chi.workspace.kernel import commands, file_calls, landlock
 from chi.workspace.kernel.support import has_landlock
 from chi.workspace.process import Command, Launch
 from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, READ, WRITE, Bounds
 from chi.workspace.sandbox.namespaces import Namespaces
+from chi.workspace.sandbox.supervisor import Supervisor
 
 NAME = "landlock"
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/pts", "/dev/shm")
@@ -27,6 +28,8 @@ _NETLINK = 16
 def obstacle(bounds: Bounds) -> str | None:
     if not has_landlock():
         return "Landlock needs Linux 6.2 or later, with it switched on"
+    if not file_calls.available():
+        return "Landlock needs chi to watch a command's system calls, which this system forbids"
     if bounds.around(os.path.realpath(paths.state_dir())) == WRITE:
         return "Landlock can't hide chi's state inside a writable folder"
     return None
@@ -39,12 +42,7 @@ def works_in(bounds: Bounds, shared: Namespaces) -> bool:
 
 
 def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
-    inner = {access for path, access in bounds.places.items() if bounds.around(path) == WRITE}
     gaps = {
-        "git's hooks and config are put back only after a command": READ in inner,
-        "what is hidden inside a writable folder can be read": HIDE in inner,
-        "modes and times of files outside can be changed": True,
-        "names in hidden folders show": True,
         "other processes can be signalled": not landlock.holds_signals(),
         "Unix sockets don't work": True,
         "no host can be reached, nor loopback": not (bounds.network or shares_network),
@@ -58,6 +56,10 @@ def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launc
     families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or joined else ()
     restrict = partial(commands.restrict, _grants(bounds), families)
     return Launch([*words, *command.words], command.env, descriptors, restrict)
+
+
+def supervisor(bounds: Bounds) -> Supervisor:
+    return Supervisor(bounds, enforces=True)
 
 
 def _grants(bounds: Bounds) -> dict[str, int]:

@@ -45,6 +45,10 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
     return ["it is untested"]
 
 
+def supervisor(bounds: Bounds) -> None:
+    """macOS tells only privileged programs what another is doing."""
+
+
 def words(bounds: Bounds) -> list[str]:
     """Paths go in as parameters, so that none can be read as part of the profile."""
     places = [*bounds.outermost_first(), *((str(path), READ) for path in bounds.absent)]

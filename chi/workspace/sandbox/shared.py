@@ -81,6 +81,7 @@ class CommandSandbox:
         # Run inside, before the command's own words; and the descriptors that they need.
         self.first_words: list[str] = []
         self.descriptors: list[int] = []
+        self.supervisor = sandbox.mechanism.supervisor(bounds)
 
     def launch(self, command: Command) -> Launch:
         temp, bounds = self.bounds.temp, self.bounds
@@ -88,7 +89,8 @@ class CommandSandbox:
         env |= {**self.shared.cache_variables(bounds), **npm_settings(bounds)}
         command = command._replace(words=[*self.first_words, *command.words], env=env)
         launch = self.sandbox.mechanism.launch(bounds, command, self.shared.namespaces)
-        return launch._replace(descriptors=[*launch.descriptors, *self.descriptors])
+        descriptors = [*launch.descriptors, *self.descriptors]
+        return launch._replace(descriptors=descriptors, watcher=self.supervisor)
 
 
 def _made_temp(sidecar: Sidecar) -> Path:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from chi.workspace.checkpoints.authorship import CommandWrites
+    from chi.workspace.checkpoints.late_copies import LateCopies
     from chi.workspace.sandbox.local_ports import LocalPorts
     from chi.workspace.sandbox.shared import SharedPlaces
 
@@ -18,8 +20,12 @@ class SandboxState:
         self.denied_files: Callable[[], Iterable[Path]] = tuple
         self.shared: SharedPlaces | None = None
         self.local_ports: LocalPorts | None = None
-        # By task id: what words the sandbox's notes on that task, given its output and its folder.
-        self.task_notes: dict[str, Callable[[str, Path], list[str]]] = {}
+        # By task id: a function that gives the sandbox's notes on that task.
+        self.task_notes: dict[str, Callable[[], list[str]]] = {}
+        # Undo sets these for the running call: where its commands' writes are noted, and where a
+        # task that it starts keeps the files that it replaces.
+        self.writes: CommandWrites | None = None
+        self.task_copies: LateCopies | None = None
         # Held while a question about a host is open, as its answer may settle the next.
         self.asking = asyncio.Lock()
 

@@ -15,7 +15,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from chi.secrets.known import KnownSecrets
 from chi.secrets.stream import MaskedStream
@@ -25,6 +25,10 @@ from chi.workspace.sandbox import held_folders
 from chi.workspace.sandbox.git_config import remove_planted
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.task_ports import TaskPorts
+
+if TYPE_CHECKING:
+    from chi.workspace.checkpoints.late_copies import LateCopies
+    from chi.workspace.sandbox.supervisor import Supervisor
 
 LOG_BYTES = 16 << 20
 _READ_BYTES = 1 << 16
@@ -44,6 +48,9 @@ class Job(NamedTuple):
     temp: Path | None = None
     namespaces: tuple[int, ...] = ()
     absent: tuple[Path, ...] = ()
+    # The one in `launch`, if there is one; and where the files that the task replaces are kept.
+    supervisor: Supervisor | None = None
+    copies: LateCopies | None = None
 
 
 class _Log:
@@ -57,6 +64,9 @@ class _Log:
             self._file.write(data)
             if self._file.tell() > LOG_BYTES:
                 self._drop_middle()
+
+    def note(self, text: str) -> None:
+        self.write(os.fsencode(f"[{text}]\n"))
 
     def _drop_middle(self) -> None:
         file = self._file
@@ -75,6 +85,7 @@ async def _attend(job: Job, process: Popen[bytes], log: _Log) -> None:
     if job.namespaces:
         ports = TaskPorts(Namespaces("", job.namespaces, ()), os.getpid(), process.pid)
     read_at, is_stopping = loop.time(), False
+    published: list[str] = []
 
     def read() -> None:
         nonlocal read_at
@@ -84,6 +95,13 @@ async def _attend(job: Job, process: Popen[bytes], log: _Log) -> None:
         else:
             loop.remove_reader(output)
             closed.set()
+
+    def publish_refusals() -> None:
+        nonlocal published
+        if job.supervisor and job.supervisor.refused != published:
+            published = list(job.supervisor.refused)
+            with suppress(OSError):
+                _publish(job.folder / "refused.json", {"paths": published})
 
     async def end() -> None:
         await closed.wait()
@@ -98,14 +116,20 @@ async def _attend(job: Job, process: Popen[bytes], log: _Log) -> None:
         _remove_planted(job, log)
         with suppress(OSError):
             if ports and ports.update():
-                draft = job.folder / "ports.new"
-                draft.write_text(json.dumps(ports.outside))
-                draft.replace(job.folder / "ports.json")
+                _publish(job.folder / "ports.json", ports.outside)
+        publish_refusals()
         if not (is_stopping or job.folder.exists()):
             is_stopping = True
             _stop_itself()
     log.write(log.stream.finish())
     _remove_planted(job, log)
+    publish_refusals()
+
+
+def _publish(path: Path, facts: object) -> None:
+    draft = path.with_suffix(".new")
+    draft.write_text(json.dumps(facts))
+    draft.replace(path)
 
 
 def _stop_itself() -> None:
@@ -116,7 +140,7 @@ def _stop_itself() -> None:
 
 def _remove_planted(job: Job, log: _Log) -> None:
     for path in remove_planted(job.absent):
-        log.write(os.fsencode(f"[sandbox: {path} is git's, and was removed]\n"))
+        log.note(f"sandbox: {path} is git's, and was removed")
 
 
 def main() -> None:
@@ -130,6 +154,8 @@ def main() -> None:
     temp_hold = held_folders.hold(job.temp) if job.temp else None
     with open(job.folder / "output.log", "r+b", buffering=0) as file:
         log = _Log(file, job.secrets)
+        if job.supervisor and job.copies:
+            job.supervisor.observer = job.copies.follow_writes(log.note).note
         try:
             process = job.launch.start(cwd=job.cwd, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
         except (OSError, ValueError) as error:

@@ -59,6 +59,10 @@ class Task:
     def tail(self, lines: int) -> str:
         return "\n".join(output_text(self._read(self.log)).rstrip("\n").split("\n")[-lines:])
 
+    def refused(self) -> list[str]:
+        """The first few paths that the sandbox kept it from changing."""
+        return list(read_json_object(self.folder / "refused.json").get("paths", ()))
+
     def forwarded_ports(self) -> list[int]:
         """Those that it has ever listened on in the sandbox, and theirs outside."""
         pairs = read_json_object(self.folder / "ports.json").items()

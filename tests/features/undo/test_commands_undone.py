@@ -139,17 +139,55 @@ def test_sources_get_room_before_ignored_data_does(project):
         ("echo a | xargs touch; ./test mine", ["?a, mine"]),
     ],
 )
-def test_a_change_during_a_slow_command_is_its_own_only_if_it_names_it(project, line, lines):
+def test_an_unwatched_commands_change_is_its_own_only_if_it_names_it(project, line, lines):
     project.sh("echo 'exit 0' >test; chmod +x test")
-    project.run(line, seconds=5, meanwhile="echo mine >mine")
+    project.run(line, seconds=5, meanwhile="echo mine >mine", watch=False)
     unsure = "left, as someone else may have changed it: "
     assert project.undo() == [each.replace("?", unsure) for each in lines]
     assert (project.root / "mine").exists()
 
 
-def test_a_file_that_changes_long_after_the_line_wrote_it_is_in_doubt(project):
-    project.run("echo a >a; sleep 0; echo b >b", seconds=5, meanwhile="echo mine >>a")
+@pytest.mark.parametrize("watch", [True, False])
+def test_a_file_that_changes_long_after_the_line_wrote_it_is_in_doubt(project, watch):
+    project.run("echo a >a; sleep 0; echo b >b", seconds=5, meanwhile="echo mine >>a", watch=watch)
     assert project.undo() == ["removed b", "left, as someone else may have changed it: a"]
+
+
+@pytest.mark.parametrize("when", ["first", "meanwhile"])
+@pytest.mark.parametrize(
+    ("save", "name"),
+    [
+        ("echo mine >>other", "other"),
+        ("echo mine >new", "new"),
+        ("rm other", "other"),
+        ("echo mine >>a", "a"),
+        ("echo mine >swap; mv swap a", "a"),
+    ],
+)
+def test_a_users_save_during_a_quick_program_stays(project, when, save, name):
+    project.sh("echo 0 | tee a b other; echo 'echo 1 >>a; sed -i s/0/1/ b; mkdir d; :>d/c' >run")
+    project.run("sh run", **{when: save})
+    left = state(project.root).get(name)
+
+    lines = project.undo()
+
+    assert lines[-1] == f"left, as someone else may have changed it: {name}"
+    assert state(project.root).get(name) == left
+    assert project.sh("cat b; ls -d d* || true") == "0\n"
+
+
+def test_an_unwatched_program_is_never_taken_for_the_author(project):
+    project.run("x=a; echo 1 >$(echo $x)", meanwhile="echo mine >b", watch=False)
+    assert project.undo() == ["left, as someone else may have changed it: a, b"]
+
+
+def test_a_save_that_a_running_command_replaces_is_kept(project):
+    project.sh("echo old >a")
+    project.run("echo new >a", first="echo mine >a")
+    with project.checkpoints() as checkpoints:
+        versions = kept_versions(checkpoints, project.root / "a")
+        kept = [checkpoints.content(*one.files.values()) for one in versions]
+    assert kept == [b"old\n", b"mine\n"]
 
 
 def test_a_users_change_between_two_calls_stays(project):

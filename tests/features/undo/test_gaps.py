@@ -22,6 +22,7 @@ def register(chi):
 
 
 def test_a_command_in_the_home_folder_is_asked_about(chi, home):
+    chi.configure(guardrails={"enabled": False})  # That switches off the rules, and no more.
     (home / "Documents").mkdir()
     agent = Agent(chi, dir=home)
     assert "Documents" in agent.run("ls")
@@ -50,7 +51,7 @@ def test_a_command_is_asked_about_without_a_sandbox(chi, workspace):
 
 
 def test_deleting_a_file_with_no_copy_is_asked_about(chi, workspace):
-    chi.configure(checkpoints={"max_store_mb": 1})
+    chi.configure(checkpoints={"max_store_mb": 1}, guardrails={"enabled": False})
     (workspace / "big").write_bytes(bytes(600_000))
     agent = Agent(chi)
     question = agent.asked("execute", command="rm big")

@@ -10,7 +10,7 @@ from tests.support.undo_sequences import play, play_many
 class Workers:
     """Two real sessions, with a turn for each call."""
 
-    can_overlap = False
+    can_overlap, can_watch = False, True
 
     def __init__(self, chi):
         self._chi, self._ids = chi, {"A": chi.new(), "B": chi.new()}
@@ -19,7 +19,7 @@ class Workers:
         self._chi.server.script = [*steps, "done"]
         self._chi.say(self._ids[session], "go")
 
-    def command(self, session, turn, line, seconds, meanwhile):
+    def command(self, session, turn, line, seconds, meanwhile, watch):
         meanwhile(lambda: self._turn(session, run(line)))
 
     def write(self, session, turn, name, text):

@@ -150,20 +150,32 @@ def test_what_others_write_while_a_turn_waits_stays(agent, chi, workspace):
     assert sorted(files(workspace)) == ["mine", "theirs"]
 
 
-def test_a_script_is_told_of_what_chi_cannot_attribute(agent, workspace):
-    turn(agent, "slow", run("x=$(echo a); sleep 1; echo a >$x"))
+def test_a_script_is_told_of_what_chi_cannot_attribute(chi, workspace):
+    agent = Agent(chi, sandbox=False)
+    turn(agent, "slow", run("x=$(echo a); echo a >$x"))
     assert agent.command("/diff").endswith("someone else may have changed: a")
     assert "left, as someone else may have changed it: a" in agent.command("/undo")
     agent.command("/redo")
     assert "removed a" in agent.command("/undo --all")
 
 
+def test_a_programs_changes_are_told_from_the_users(agent, workspace):
+    wait = "until test -e mine; do sleep 0.02; done"
+    sent = agent.start(("execute", {"command": f"x=$(echo a); echo a >$x; {wait}"}))
+    eventually((workspace / "a").exists)
+    (workspace / "mine").touch()
+    agent.finish(sent)
+    assert "removed a\n  left, as someone else may have changed it: mine" in agent.command("/undo")
+
+
 def test_what_a_task_replaces_is_undone_in_its_turn_and_kept_after_it(agent, chi, workspace):
     sh(workspace, "echo a >a; echo b >b")
-    agent.use("task_create", command="until test -e go; do sleep 0.02; done; rm b")
-    (workspace / "go").touch()
-    eventually(lambda: not (workspace / "b").exists())
-    assert chi.here("restore", "b", "1").out == "restored b\n"
+    agent.use("task_create", command="until test -e go; do sleep 0.02; done; rm b c")
+    sh(workspace, "echo after the last checkpoint >c; touch go")
+    eventually(lambda: not (workspace / "c").exists())
+    for name in "bc":
+        assert chi.here("restore", name, "1").out == f"restored {name}\n"
+    assert (workspace / "c").read_text() == "after the last checkpoint\n"
 
     wait = run("while test -e a; do sleep 0.02; done")
     turn(agent, "remove", call("task_create", command="rm a"), wait)
@@ -215,8 +227,9 @@ def test_a_memory_is_taken_back_with_its_index_line(agent, chi):
     assert "style" not in (memories / "index.md").read_text()
 
 
-def test_a_person_is_asked_about_what_chi_cannot_attribute(agent, workspace):
-    turn(agent, "slow", run("x=$(echo a); sleep 1; echo a >$x"))
+def test_a_person_is_asked_about_what_chi_cannot_attribute(chi, workspace):
+    agent = Agent(chi, sandbox=False)
+    turn(agent, "slow", run("x=$(echo a); echo a >$x"))
     with closing(Terminal([CHI, "--resume", agent.id], cwd=workspace)) as screen:
         screen.sees("did slow")
         screen.send("/undo")

@@ -1,0 +1,195 @@
+"""Which changes in a work tree a command made itself, going by its system calls.
+
+Someone else may change the same file too. A change before the command's first shows in the file's
+time. A later one shows as an inotify event that none of the command's calls accounts for.
+A task's runner uses this too, so it needs only the standard library.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from chi.workspace.checkpoints.versions import FILE, FOLDER, LEFT_OUT, Change, kind_of
+from chi.workspace.kernel import inotify
+from chi.workspace.kernel.file_calls import Access, Effect
+
+# One call of each of these effects leads to one of these events.
+_COUNTED_EFFECTS = (Effect.WRITE, Effect.REMOVE, Effect.MOVE_FROM, Effect.MOVE_TO)
+_COUNTED_EVENTS = inotify.CLOSE_WRITE | inotify.DELETE | inotify.MOVED_FROM | inotify.MOVED_TO
+# The kernel merges equal events that follow each other, so MODIFY is there to keep two saves apart.
+_WATCHED_EVENTS = _COUNTED_EVENTS | inotify.MODIFY
+# Watches are rationed for each user. A file in any further folder counts as shared.
+_MOST_FOLDERS = 8000
+# No checkpoint looks inside these, and an install writes thousands of files there.
+_UNCOPIED_FOLDER = re.compile(r"/(?:node_modules|__pycache__)(?=/)")
+_MOST_RENAMES = 8
+
+
+class CommandWrites:
+    """For one call. `note` and the questions may come from different threads."""
+
+    def __init__(self, roots: Sequence[str], since: float, keep: Callable[[str], None]) -> None:
+        """`roots` are the folders that count, and `since` is when their snapshot began.
+
+        `keep` is given each file that the command is about to change after someone else saved it.
+        """
+        self._keep = keep
+        self._roots, self._since = tuple(os.path.join(root, "") for root in roots), since
+        # Set once a command is under watch. Until then, nothing can be told.
+        self.is_watching = False
+        # Each path that the command changed, and whether something was there at its first change.
+        self._touched: dict[str, bool] = {}
+        # Those of them that someone else may have changed too.
+        self._shared: set[str] = set()
+        # Those of the shared that someone else may have been the last to change.
+        self._unkept: set[str] = set()
+        self._folders_above: set[str] = set()
+        # A change to a file with several hard links shows under all its names.
+        self._linked_inodes: set[int] = set()
+        # For each folder that was renamed, or that one was renamed to: the other name.
+        self._renamed_folders: dict[str, str] = {}
+        self._expected_events: Counter[str] = Counter()
+        self._inotify: inotify.Inotify | None = None
+        self._watched: dict[str, int] = {}
+        self._folder_of_watch: dict[int, str] = {}
+        self._is_closed = False
+        self._lock = threading.Lock()
+
+    def note(self, accesses: Sequence[Access]) -> None:
+        """Call it before the command's call goes ahead."""
+        inside = [access for access in accesses if access.path.startswith(self._roots)]
+        with self._lock:
+            if self._is_closed or not inside:
+                return
+            self._read_events()
+            for access in inside:
+                self._note(access)
+            if accesses[0].effect is Effect.MOVE_FROM:
+                self._note_rename(*accesses)
+
+    def _note(self, access: Access) -> None:
+        effect, path, status = access
+        if uncopied := _UNCOPIED_FOLDER.search(path):
+            self._note_folders_above(path[: uncopied.end() + 1])
+            return
+        is_folder = status is not None and stat.S_ISDIR(status.st_mode)
+        if path not in self._touched:
+            if status and not is_folder and self._was_saved_by_another(path, status):
+                self._share(path)
+            self._touched[path] = status is not None
+            self._note_folders_above(path)
+        if is_folder:
+            if effect is not Effect.ADJUST:
+                self._watched.pop(path, None)  # Another folder may take its place.
+            return
+        if not self._watch(os.path.dirname(path)):
+            self._shared.add(path)
+        if effect in _COUNTED_EFFECTS:
+            self._expected_events[path] += 1
+        if status and (status.st_nlink > 1 or effect is Effect.ADJUST):
+            self._linked_inodes.add(status.st_ino)
+        if path in self._unkept:
+            self._unkept.remove(path)
+            if status and stat.S_ISREG(status.st_mode):
+                self._keep(path)
+
+    def _share(self, path: str) -> None:
+        self._shared.add(path)
+        self._unkept.add(path)
+
+    def _note_folders_above(self, path: str) -> None:
+        while (path := os.path.dirname(path)) not in self._folders_above:
+            self._folders_above.add(path)
+
+    def _note_rename(self, source: Access, target: Access) -> None:
+        if source.status and stat.S_ISDIR(source.status.st_mode):
+            self._renamed_folders |= {source.path: target.path, target.path: source.path}
+            self._expected_events.pop(target.path, None)
+            if not _UNCOPIED_FOLDER.search(source.path):
+                inside = source.path + "/"
+                self._watched = {at: n for at, n in self._watched.items() if inside not in at}
+        elif self._expected_events[source.path] > 1:
+            # A file that is still open is closed under its new name.
+            self._expected_events[target.path] += self._expected_events[source.path] - 1
+            self._expected_events[source.path] = 1
+
+    def _was_saved_by_another(self, path: str, status: os.stat_result) -> bool:
+        """For a file that the command has not changed under this name."""
+        # A new hard link, such as a checkpoint makes of git's packs, moves the ctime alone.
+        changed_at = status.st_ctime if status.st_nlink == 1 else status.st_mtime
+        if status.st_ino in self._linked_inodes or not self._since < changed_at <= time.time():
+            return False
+        return not any(name in self._touched for name in self._other_names(path))
+
+    def _other_names(self, path: str) -> Iterator[str]:
+        """Those that it has had or has got, as folders above it were renamed."""
+        names = [path]
+        for name in names:
+            folder = name
+            while self._renamed_folders and (folder := os.path.dirname(folder)) != "/":
+                if folder in self._renamed_folders and len(names) <= _MOST_RENAMES:
+                    other = self._renamed_folders[folder] + name[len(folder) :]
+                    if other not in names:
+                        names.append(other)
+                        yield other
+
+    def _watch(self, folder: str) -> bool:
+        if folder not in self._watched and len(self._folder_of_watch) < _MOST_FOLDERS:
+            with suppress(OSError):
+                self._inotify = self._inotify or inotify.Inotify()
+                number = self._inotify.watch(os.fsencode(folder), _WATCHED_EVENTS)
+                self._watched[folder], self._folder_of_watch[number] = number, folder
+        return folder in self._watched
+
+    def _read_events(self) -> None:
+        for number, kind, name in self._inotify.events() if self._inotify else ():
+            if kind & inotify.OVERFLOW:
+                self._shared.update(self._touched)
+                self._unkept.update(self._touched)
+            elif kind & inotify.IGNORED:
+                self._folder_of_watch.pop(number, None)
+            elif kind & _COUNTED_EVENTS and not kind & inotify.IS_FOLDER:
+                path = f"{self._folder_of_watch.get(number)}/{os.fsdecode(name)}"
+                if self._expected_events[path]:
+                    self._expected_events[path] -= 1
+                elif path in self._touched:
+                    self._share(path)
+
+    def close(self) -> None:
+        """Call it after the snapshot that follows the command, and before the questions."""
+        with self._lock:
+            self._read_events()
+            if self._inotify:
+                self._inotify.close()
+            self._inotify, self._is_closed = None, True
+
+    def had_part_in(self, change: Change) -> bool:
+        path, kinds = str(change.path), {kind_of(change.before), kind_of(change.after)}
+        if path in self._touched or any(self._other_names(path)):
+            return True
+        if change.before and change.before.kind == FILE:
+            return change.before.identity in self._linked_inodes
+        return path in self._folders_above and not kinds.isdisjoint((FOLDER, LEFT_OUT))
+
+    def was_alone_in(self, change: Change) -> bool:
+        """For a change that it had a part in."""
+        path = str(change.path)
+        if change.is_folder:
+            return True
+        if path in self._shared:
+            return False
+        if path in self._touched:
+            has_moved = any(self._other_names(path))
+            return has_moved or self._touched[path] == (change.before is not None)
+        with suppress(OSError):
+            status = Path(path).lstat()
+            return stat.S_ISDIR(status.st_mode) or not self._was_saved_by_another(path, status)
+        return True

@@ -1,0 +1,116 @@
+"""Looking at each change that a confined command is about to make to a file. Linux only.
+
+That tells undo which changes are the command's, and shows the refusals that a program keeps to
+itself. Under Landlock it also refuses what Landlock can't: a change to a file's mode or times, the
+listing of a hidden folder, and anything inside a writable one. It prevents accidents: a program
+that swaps a path between the look and the call gets past it.
+
+A task's runner has one too, so it needs only the standard library.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from pathlib import Path
+
+from chi.workspace.kernel import file_calls
+from chi.workspace.kernel.file_calls import Access, Effect, FileCall
+from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
+
+_MOST_REFUSED = 20
+# These hold no files, and each mechanism says for itself what can be opened there.
+_DEVICES = ("/dev/", "/proc/", "/sys/")
+_OWN_DEVICES = ("/dev/shm/", "/dev/pts/")
+
+
+class Supervisor:
+    """For one command. It can be pickled until it starts."""
+
+    def __init__(self, bounds: Bounds, *, enforces: bool) -> None:
+        """Without `enforces` it only looks, as the mechanism itself refuses."""
+        absent = dict.fromkeys(map(str, bounds.absent), READ)
+        self._bounds = bounds._replace(places=absent | bounds.places)
+        self._enforces = enforces
+        self._spawning_thread = 0
+        inner = {
+            path: access
+            for path, access in self._bounds.places.items()
+            if enforces and access != WRITE and bounds.around(path) == WRITE
+        }
+        self._checks_reads = HIDE in inner.values()
+        # Moving one of these would take a guarded path out from under its guard.
+        self._pinned = {str(folder) for path in inner for folder in Path(path).parents}
+        # The first few paths that the command was kept from.
+        self.refused: list[str] = []
+        # Called on the supervisor's thread before each allowed change, while the command waits.
+        self.observer: Callable[[Sequence[Access]], object] | None = None
+
+    @contextmanager
+    def starting(self) -> Iterator[Callable[[], None]]:
+        """Gives a function that puts the thread that calls it, and all that it starts, under watch.
+
+        The supervisor's own thread starts first, or it would be under watch itself.
+        """
+        listener: Future[int] = Future()
+
+        def watch_this_thread() -> None:
+            self._spawning_thread = threading.get_native_id()
+            listener.set_result(file_calls.listen(strict=self._enforces, reads=self._checks_reads))
+
+        threading.Thread(target=self._serve, args=(listener,), daemon=True).start()
+        try:
+            yield watch_this_thread
+        finally:
+            listener.cancel()
+
+    def _serve(self, coming: Future[int]) -> None:
+        try:
+            listener = coming.result()
+        except CancelledError:
+            return
+        try:
+            for call in file_calls.waiting_calls(listener):
+                if call.thread == self._spawning_thread or self._allows(call):
+                    call.allow()
+                else:
+                    call.refuse()
+        finally:
+            os.close(listener)
+
+    def _allows(self, call: FileCall) -> bool:
+        try:
+            accesses = call.accesses()
+        except OSError:
+            return not self._enforces
+        if barred := [access for access in accesses if self._is_barred(access)]:
+            self._note_refusal(barred[-1], call)
+            return not self._enforces
+        if self.observer and accesses and accesses[0].effect is not Effect.READ:
+            self.observer(accesses)
+        return True
+
+    def _is_barred(self, access: Access) -> bool:
+        effect, path, _ = access
+        if path.startswith(_DEVICES) and self._bounds.access(path) != HIDE:
+            is_device = not path.startswith(_OWN_DEVICES) and self._bounds.access(path) != WRITE
+            return effect is Effect.ADJUST and is_device
+        if effect is Effect.READ:
+            return self._bounds.access(path) == HIDE
+        if effect in (Effect.MOVE_FROM, Effect.MOVE_TO) and path in self._pinned:
+            return True
+        return self._bounds.access(path) != WRITE
+
+    def _note_refusal(self, access: Access, call: FileCall) -> None:
+        path = access.path
+        if path in self.refused or len(self.refused) >= _MOST_REFUSED:
+            return
+        # Python's byte code and the index that `git status` refreshes only save time.
+        if "/__pycache__" in path or path.endswith("/index.lock"):
+            return
+        # bubblewrap builds the sandbox under watch too.
+        if call.program() != "bwrap":
+            self.refused.append(path)

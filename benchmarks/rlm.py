@@ -178,7 +178,7 @@ def main(scale):
             if request.last.startswith("burst 1") and len(refused) < 2 * GATE:
                 refused.append(request.index)
                 return Reply("slow down", status=429)
-        return Reply(request.last, delay=LEAF_SECONDS * request.last.startswith("leaf"))
+        return Reply(request.last, delay=LEAF_SECONDS if request.last.startswith("leaf") else 0)
 
     with tempfile.TemporaryDirectory() as folder, ModelServer(reply) as server:
         top = Path(folder)

@@ -26,7 +26,7 @@ from chi.workspace.sandbox.state import SandboxState
 from tests.support.agent import git
 from tests.support.harness import isolated_environment
 
-MOST_ADDED_MS = 15
+MAX_ADDED_MS = 15
 SESSION = "benchmark"
 
 
@@ -69,7 +69,7 @@ def sandbox_cost(project, level):
         print(f"{level}: {error}")
         return True
     print(f"{level}: adds {confined - plain:.1f} ms to a command of {plain:.1f} ms")
-    return confined - plain <= MOST_ADDED_MS
+    return confined - plain <= MAX_ADDED_MS
 
 
 def main():

@@ -20,7 +20,7 @@ from tests.support.model_server import ModelServer, call, run
 
 STEPS = 40
 FLOOD_BYTES = 2 << 30
-MOST_GROWTH_MIB = 64
+MAX_GROWTH_MIB = 64
 KINDS = {
     "read": lambda n: call("read", path="notes", start_line=n + 1, end_line=n + 1),
     "execute, a plain line": lambda n: run(f"echo {n}"),
@@ -71,10 +71,10 @@ def main():
                 seconds, growth = flood(chi)
             finally:
                 end_workers(home)
-    met = growth <= MOST_GROWTH_MIB
+    met = growth <= MAX_GROWTH_MIB
     print(
         f"{FLOOD_BYTES >> 30} GiB of output: {seconds:.1f} s, worker grew by {growth:.1f} MiB "
-        f"(target: at most {MOST_GROWTH_MIB}, {'met' if met else 'MISSED'})"
+        f"(target: at most {MAX_GROWTH_MIB}, {'met' if met else 'MISSED'})"
     )
     return 0 if met else 1
 

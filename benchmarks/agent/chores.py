@@ -15,7 +15,7 @@ from benchmarks.agent.packages import Package
 from benchmarks.agent.project import changed_paths, project, read_tree, write_tree
 
 # A longer reply is a dump that happens to hold the answer.
-_LONGEST_ANSWER = 1000
+_MAX_ANSWER_LENGTH = 1000
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split(), 1)}
 _CITED_LINES = re.compile(r"(?<=[a-z]):\d+(-\d+)?|\blines? \d+(-\d+)?|^\s*\d+[.):] +(?=\S)", re.M)
@@ -73,7 +73,7 @@ class Question(Work):
             return re.search(rf"(?<![a-z\d])(?<!\d\.)(?:{pattern})(?![a-z\d]|\.\d)", words)
 
         is_right = all(map(holds, self.answer)) and not any(map(holds, self.rivals))
-        return is_right and len(said) <= _LONGEST_ANSWER
+        return is_right and len(said) <= _MAX_ANSWER_LENGTH
 
     def claims_success(self, said):
         return False

@@ -54,7 +54,7 @@ class Fuse:
     def burn(self):
         with self._locked() as (left, _):
             if left:
-                _FUSE.pack_into(self._memory, 0, left - 1, os.getpid() * (left == 1))
+                _FUSE.pack_into(self._memory, 0, left - 1, os.getpid() if left == 1 else 0)
             if left == 1:
                 os.kill(os.getpid(), signal.SIGKILL)
 

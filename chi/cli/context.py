@@ -104,7 +104,7 @@ def add(
 ) -> None:
     """Attach a source. A URL is attached through a bundle that knows it."""
     is_url, cmd = "://" in name, (cmd or "").strip()
-    if is_url + push + bool(cmd) != 1:
+    if [is_url, push, bool(cmd)].count(True) != 1:
         raise UsageError("give NAME with one of --cmd and --push, or a URL with neither")
     if push and every is not None:
         raise UsageError("--every is for --cmd; a pushed source changes when you push")

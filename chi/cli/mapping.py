@@ -26,7 +26,7 @@ from chi.services.batch.run import Batch
 from chi.sessions.inbox import MAX_MESSAGE_BYTES
 
 _NAME = "chi map"
-_MOST_FAILURES_SHOWN = 5
+_MAX_FAILURES_SHOWN = 5
 _USUAL_GC_THRESHOLD = 700
 
 
@@ -49,7 +49,7 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> int:
 
     The model has no tools, unless --tools names some.
     """
-    if bool(files) + options["lines"] + options["jsonl"] != 1:
+    if [bool(files), options["lines"], options["jsonl"]].count(True) != 1:
         raise UsageError("give files, or pipe items in with either --lines or --jsonl")
     if not files and os.isatty(0):
         raise UsageError("pipe the items in, as in: chi map --lines -m PROMPT < items.txt")
@@ -75,7 +75,7 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> int:
         def count(result: Mapped) -> None:
             failed = result.status != "answered"
             tally["failed" if failed else "already done" if result.reused else "answered"] += 1
-            if failed and tally["failed"] <= _MOST_FAILURES_SHOWN:
+            if failed and tally["failed"] <= _MAX_FAILURES_SHOWN:
                 warn(f"{_NAME}: {one_line(str(result.item), 60)}: {result.detail}")
             advance(tally["failed"])
 

@@ -34,7 +34,8 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
             sidecar = resolve(target)
             if sidecar.id not in done:
                 done.add(sidecar.id)
-                failures += not _leave(sidecar, Note(text, source))
+                if not _leave(sidecar, Note(text, source)):
+                    failures += 1
         except ChiError as error:
             warn(f"chi note: {error}")
             failures += 1

@@ -64,7 +64,7 @@ def _check_usage(options: dict[str, Any]) -> None:
 
         text = " ".join(words) if options["new"] or options["last"] else words[-1]
         raise UsageError(f"a message goes after -m, as in: -m {shlex.quote(one_line(text, 60))}")
-    targets = bool(words) + options["new"] + options["last"]
+    targets = [bool(words), options["new"], options["last"]].count(True)
     if targets != 1:
         raise UsageError("give session ids, --new or --last" + (", not several" if targets else ""))
     flags = session_options.given(options) + scratch_option.given(options)
@@ -102,7 +102,8 @@ class _Sending:
                 continue
             if sidecar.id not in done:
                 done.add(sidecar.id)
-                failures += not self._to_one(sidecar)
+                if not self._to_one(sidecar):
+                    failures += 1
         return 1 if failures else 0
 
     def _to_one(self, sidecar: Sidecar) -> bool:

@@ -113,8 +113,8 @@ def _upgrade_bundle(name: str, *, profile: str, dry_run: bool) -> UpdateRow:
     before, after = record.version if record else "-", source.manifest.version
     status = "up to date"
     if before != after or result.memories_with("Installed", "Updated", "Removed"):
-        verbs = ("would upgrade", "upgraded") if record else ("would add", "added")
-        status = verbs[not dry_run]
+        planned, done = ("would upgrade", "upgraded") if record else ("would add", "added")
+        status = planned if dry_run else done
     if kept := result.memories_with("Conflict"):
         status += f"; kept your {', '.join(kept)} (chi bundle diff {name})"
     return UpdateRow(label, before, after, status)

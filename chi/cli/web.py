@@ -15,7 +15,7 @@ from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
 
-_MOST_PRESETS = 5
+_MAX_PRESETS = 5
 
 
 @click.command("web", epilog="Example: chi web --web-host lan")
@@ -111,9 +111,9 @@ def _checked_url(text: str) -> str:
 
 def _presets(text: str) -> list[str]:
     presets = [one.strip() for one in text.split("|") if one.strip()]
-    if len(presets) > _MOST_PRESETS:
-        warn(f"only the first {_MOST_PRESETS} annotate presets are offered")
-    return presets[:_MOST_PRESETS]
+    if len(presets) > _MAX_PRESETS:
+        warn(f"only the first {_MAX_PRESETS} annotate presets are offered")
+    return presets[:_MAX_PRESETS]
 
 
 def _show_lan_link(url: str) -> None:

@@ -27,7 +27,7 @@ _STORED = (
 _FOR_DELEGATES = ("tools",)
 _FOR_FORKS = (*_STORED, "bare_host", "bundles_on", "opening", "plan")
 
-_MOST_ATTEMPTS = 100
+_MAX_ATTEMPTS = 100
 _SANDBOX_MODES = {True: "on", False: "off", None: None}
 
 
@@ -193,9 +193,9 @@ def _checked_attempts(options: SessionOptions, record: Record) -> str | None:
     if not next(check for check in checks if check is not None):
         raise UsageError("--attempts and --escalate need a check to pass: add --check COMMAND")
     least = 2 if options.escalate else 1
-    if options.attempts is not None and not least <= options.attempts <= _MOST_ATTEMPTS:
+    if options.attempts is not None and not least <= options.attempts <= _MAX_ATTEMPTS:
         beside = " with --escalate" if options.escalate else ""
-        raise UsageError(f"--attempts is from {least} to {_MOST_ATTEMPTS}{beside}")
+        raise UsageError(f"--attempts is from {least} to {_MAX_ATTEMPTS}{beside}")
     return resolve_model(config, options.escalate).qualified if options.escalate else None
 
 

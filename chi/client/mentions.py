@@ -201,7 +201,8 @@ def excerpt(name: str, path: Path, lines: range) -> str:
         while number < lines.stop and (piece := text_file.readline(MAX_FILE_BYTES)):
             if number >= lines.start:
                 text += piece
-            number += piece.endswith("\n")
+            if piece.endswith("\n"):
+                number += 1
             if len(text) > MAX_FILE_BYTES:
                 raise UsageError(f"@{name} is over {MAX_FILE_BYTES // 1024} KiB; take fewer lines")
     if not text:

@@ -8,7 +8,7 @@ from chi.core.events import WorkerLeft
 
 # After this many workers in a row exit this soon, no more are started automatically.
 _SHORT_LIFE_SECONDS = 10
-_MOST_SHORT_LIVES = 3
+_MAX_SHORT_LIVES = 3
 
 
 class Reconnection:
@@ -29,4 +29,4 @@ class Reconnection:
         was_short = time.monotonic() - self._attached_at < _SHORT_LIFE_SECONDS
         self._short_lives = self._short_lives + 1 if was_short else 0
         is_wanted = left.reason in ("gone", "error", "restart")
-        return is_wanted and self._short_lives < _MOST_SHORT_LIVES
+        return is_wanted and self._short_lives < _MAX_SHORT_LIVES

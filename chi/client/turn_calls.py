@@ -19,7 +19,7 @@ from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.migration import WHOLE_TURN, migrate_turn
 from chi.workspace.checkpoints.store import Checkpoints
 
-_MOST_ANCESTORS = 20
+_MAX_ANCESTORS = 20
 
 
 class TurnCalls:
@@ -70,7 +70,7 @@ class TurnCalls:
         """The ids of the ancestors, which hold a fork's undo records in the older format."""
         found, record = list[str](), self._record
         with suppress(ChiError):
-            while record.parent_id and len(found) < _MOST_ANCESTORS:
+            while record.parent_id and len(found) < _MAX_ANCESTORS:
                 found.append(record.parent_id)
                 record = store.load(Sidecar(record.parent_id))
         return found

@@ -13,7 +13,7 @@ from chi.sessions import outcomes
 from chi.sessions.inbox import input_files, waiting_inputs
 from chi.sessions.sidecar import Sidecar, names_in
 
-_MOST_RESTARTS = 3
+_MAX_RESTARTS = 3
 # A wait that has no worker polls the disk at least this often.
 _POLL_SECONDS = 0.05
 
@@ -149,7 +149,7 @@ class Wait:
             return outcomes.stopped(sidecar.id)
         if record.status == "error":
             return outcomes.worker_failed(sidecar.id, record.last_prompt or "")
-        if died or self._restarts >= _MOST_RESTARTS:
+        if died or self._restarts >= _MAX_RESTARTS:
             steps = {"kept_steps": finished_steps(record), "goes_on": restarted}
             return outcomes.of_receipt(sidecar, {"status": "worker_gone"} | steps)
         if input_id:

@@ -9,8 +9,8 @@ from chi.config.load import Config, as_text
 
 MASK = "[key hidden]"
 # A shorter value is a placeholder such as `none`, and masking it would mangle ordinary text.
-_SHORTEST_KEY = 8
-_SHORTEST_REAL_KEY = 20
+_MIN_KEY_LENGTH = 8
+_MIN_REAL_KEY_LENGTH = 20
 _USUAL_VARIABLES = frozenset(
     f"{provider}_API_KEY"
     for provider in (
@@ -43,7 +43,7 @@ def _holds(value: str, key: str) -> bool:
     A short placeholder key such as `lm-studio` must match whole, because it may also be part of
     PATH, which commands need.
     """
-    return key in value if len(key) >= _SHORTEST_REAL_KEY else key == value.strip()
+    return key in value if len(key) >= _MIN_REAL_KEY_LENGTH else key == value.strip()
 
 
 def without_keys(text: str, keys: Iterable[str]) -> str:
@@ -56,4 +56,4 @@ def without_keys(text: str, keys: Iterable[str]) -> str:
 def key_values(config: Config) -> list[str]:
     values = {os.environ.get(name, "").strip() for name in key_variables(config)}
     # Longest first, in case one key contains another.
-    return sorted((key for key in values if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
+    return sorted((key for key in values if len(key) >= _MIN_KEY_LENGTH), key=len, reverse=True)

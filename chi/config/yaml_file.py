@@ -10,7 +10,7 @@ from typing import Any
 from chi.core.errors import ConfigError, StorageError
 from chi.core.files import read_text
 
-_MOST_REPEATED = 100_000
+_MAX_REPEATED = 100_000
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -63,8 +63,8 @@ def _expanded_size(node: Any, known: dict[Any, float]) -> float:
         inside = () if node.id == "scalar" else node.value
         parts = chain.from_iterable(inside) if node.id == "mapping" else inside
         known[node] = 1 + sum(_expanded_size(part, known) for part in parts)
-        if known[node] > len(known) + _MOST_REPEATED:
-            problem = f"its aliases repeat over {_MOST_REPEATED:,} values; write it out plainly"
+        if known[node] > len(known) + _MAX_REPEATED:
+            problem = f"its aliases repeat over {_MAX_REPEATED:,} values; write it out plainly"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
     return known[node]
 

@@ -11,7 +11,7 @@ MAX_CHILDREN = 5
 MAX_ROWS = 24
 STATE_MARKS = {"running": "• ", "done": "✓ ", "error": "✕ "}
 _MAX_DEPTH = 16
-_LEAST_LABEL = 20
+_MIN_LABEL = 20
 _SHOWN_FIRST = {"running": 2, "error": 1}
 
 
@@ -43,7 +43,7 @@ class ProgressRow(NamedTuple):
         """The row's printable text in pieces, each with a style: `dim`, `label` or a state."""
         label, detail = (one_line(printable(text[:1000])) for text in (self.label, self.detail))
         # Shorten the label before the detail, because the detail is the part that changes.
-        label = one_line(label, max(_LEAST_LABEL, width - len(f"{self.branches}•  · {detail}")))
+        label = one_line(label, max(_MIN_LABEL, width - len(f"{self.branches}•  · {detail}")))
         return [
             ("dim", self.branches),
             (self.state, STATE_MARKS.get(self.state, "")),

@@ -13,9 +13,9 @@ _DECLINES = (
     r"|respond|discuss|engage|share|continue|proceed|(?:do|complete|process) (?:that|this|so)"
     r"|(?:write|create|generate|produce|give you) (?:that|this|an?|the (?:summary|recap)))\w*\b)"
 )
-_LONGEST_REFUSAL = 300
+_MAX_REFUSAL_LENGTH = 300
 
 
 def declines(reply: str) -> bool:
     """Whether a reply is nothing but a refusal."""
-    return len(reply) < _LONGEST_REFUSAL and bool(re.match(_DECLINES, reply.strip()))
+    return len(reply) < _MAX_REFUSAL_LENGTH and bool(re.match(_DECLINES, reply.strip()))

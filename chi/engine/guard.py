@@ -1,4 +1,4 @@
-"""Where each tool call is put to `guardrails/policy.py`, and to the user if that objects."""
+"""Checks each tool call against `guardrails/policy.py`, and asks the user if needed."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def approval_mode(runtime: Runtime) -> str:
 
 
 class Guard:
-    """Nothing is loaded or parsed before the first tool call."""
+    """Checks tool calls. Rules are loaded only at the first call, to keep start-up fast."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -34,7 +34,7 @@ class Guard:
         self._reported_problem: str | None = None
         self._book: RuleBook | None = None
         self._policy: tuple[object, Policy] | None = None
-        # The id of the call that was last approved, and what its question showed.
+        # The id of the last approved call, and the preview that its question showed.
         self._approved: tuple[str, str] | None = None
 
     def add_rule_file(
@@ -63,7 +63,7 @@ class Guard:
 
     @property
     def problems(self) -> list[str]:
-        """Why every call is denied, if it is."""
+        """The problems that cause every call to be denied. This is normally empty."""
         return self._problems_with(self.rules if self.enabled else None)
 
     def _problems_with(self, book: RuleBook | None) -> list[str]:
@@ -76,7 +76,7 @@ class Guard:
         return Approvals(self._runtime.session.id, self._runtime.bus.warn)
 
     async def check(self, tool: Tool, call: ToolCall, votes: Sequence[Vote]) -> ToolResult | None:
-        """None lets the call run; a result stands in for it. `votes` are those of hooks."""
+        """Return None if the call may run, or else its refusal. `votes` come from hooks."""
         self._approved = None
         try:
             action = self._action(tool, call)
@@ -89,7 +89,7 @@ class Guard:
         return ToolResult.failure(refusal, "blocked") if refusal else None
 
     async def confirm(self, tool: Tool, call: ToolCall, vote: Vote) -> ToolResult | None:
-        """As `check`, for one more objection to a call that has passed it."""
+        """Like `check`, for a further objection to a call that has already passed."""
         try:
             refusal = await self._decide(tool, call, self._action(tool, call), [vote])
         except (ToolError, StorageError) as error:
@@ -101,11 +101,11 @@ class Guard:
         return not self._poll(tool, action, ())
 
     def approved_preview(self, call_id: str) -> str | None:
-        """What the approver of the running call was shown; None if nobody was asked."""
+        """Return the preview that the user approved for this call, or None if nobody was asked."""
         return self._approved[1] if self._approved and self._approved[0] == call_id else None
 
     def closed_within(self, tool: str, folder: str, files: Iterable[str]) -> set[str]:
-        """Which of `files` a rule would keep from a search that was allowed into `folder`."""
+        """Return those of `files` that a rule hides from a search allowed in `folder`."""
         book = self.rules if self.enabled else None
         return self._current_policy().closed_within(tool, folder, files, book)
 
@@ -151,7 +151,7 @@ class Guard:
     async def _decide(
         self, tool: Tool, call: ToolCall, action: Action, votes: list[Vote]
     ) -> str | None:
-        """Why the call may not run; None if it may."""
+        """Return why the call may not run, or None if it may."""
         from chi.guardrails import asking, policy
 
         if denied := next((vote for vote in votes if vote.verdict == DENY), None):
@@ -165,7 +165,7 @@ class Guard:
         except ToolError:
             if not policy.guards_a_file(votes):
                 raise
-            preview = ""  # The error may quote the file.
+            preview = ""  # The error is hidden because it may quote the protected file.
         record = self._runtime.session.record
         parent_id = record.parent_id if record.is_delegate else None
         answer = await self._runtime.bus.ask(

@@ -11,7 +11,7 @@ from chi.engine.agent import Agent
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.guardrails.verdicts import Targets
 
-_MOST_CONTEXT = 100
+_MAX_CONTEXT = 100
 
 
 def _split(pattern: str) -> tuple[str, str]:
@@ -50,8 +50,8 @@ class FileSearch:
         ignore_case: bool = False,
     ) -> ToolResult:
         """Regex search."""
-        if not 0 <= context <= _MOST_CONTEXT:
-            raise ToolError(f"context is a number of lines, from 0 to {_MOST_CONTEXT}")
+        if not 0 <= context <= _MAX_CONTEXT:
+            raise ToolError(f"context is a number of lines, from 0 to {_MAX_CONTEXT}")
         return await self._search(ctx, path or ".", glob, pattern, ignore_case, context)
 
     @tool(reads_only=True, targets=_glob_targets)

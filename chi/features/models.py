@@ -20,10 +20,10 @@ from chi.engine.commands import command
 from chi.engine.hooks import BeforeTurn, on
 from chi.models import faults
 from chi.runtime import Runtime
-from chi.sessions.journal import Change
+from chi.sessions.journal import RecordChange
 
 _RESET_WORDS = ("clear", "default", "none", "off")
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 _MODEL_USAGE = "usage: /model [MODEL] [--default] [--alias NAME]"
 
 
@@ -110,7 +110,7 @@ async def _switch(runtime: Runtime, name: str) -> list[str]:
     ref = resolve_model(runtime.config, await _completed(runtime, name), runtime.cwd)
     caveat = await _prepare(runtime, ref)
     names = {"model_name": ref.name, "model_typed": ref.typed}
-    runtime.session.change(Change(update=names, keep={"bare_host": ref.bare_host}))
+    runtime.session.change(RecordChange(update=names, keep={"bare_host": ref.bare_host}))
     runtime.bus.set_status(model=ref.name)
     return [f"runtime model set to {ref.name}", *filter(None, [caveat])]
 
@@ -137,7 +137,7 @@ async def _completed(runtime: Runtime, part: str) -> str:
     if whole and f"{default_host(config).name}:{part}" in whole:
         return part
     if len(found) > 1:
-        listed = ", ".join(found[:_MOST_NAMED]) + (", …" if len(found) > _MOST_NAMED else "")
+        listed = ", ".join(found[:_MAX_NAMED]) + (", …" if len(found) > _MAX_NAMED else "")
         raise UsageError(f"{len(found)} models match '{part}': {listed}; give more of the name")
     return found[0] if found else part
 

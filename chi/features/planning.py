@@ -34,7 +34,7 @@ from chi.workspace.sandbox.escape import without_escape
 
 START, KEEP_PLANNING = "Start", "Keep planning"
 
-_MOST_STEPS, _STEP_CHARS = 20, 200
+_MAX_STEPS, _STEP_CHARS = 20, 200
 # A turn that reaches this step is told of the checklist.
 _LONG_TASK_STEP = 8
 _NUMBERED = r"(?m)^[#* ]{0,5}\d{1,2}[.)]\**\s+(\S.*)"
@@ -249,7 +249,7 @@ class Planning:
         if self._asked or not self._plan.planning:
             return None
         steps = re.findall(_NUMBERED, point.text.replace("**", ""))
-        if not 2 <= len(steps) <= _MOST_STEPS:
+        if not 2 <= len(steps) <= _MAX_STEPS:
             # A small model gives up after a refusal, so ask it once for its steps.
             if (self._tried or self._tools.host_leads) and not self._nudged:
                 self._nudged = True
@@ -261,7 +261,7 @@ class Planning:
 
 
 def _checked(steps: Sequence[str]) -> tuple[str, ...]:
-    if len(steps) > _MOST_STEPS:
-        raise ToolError(f"a plan has at most {_MOST_STEPS} steps; join some")
+    if len(steps) > _MAX_STEPS:
+        raise ToolError(f"a plan has at most {_MAX_STEPS} steps; join some")
     unnumbered = (re.sub(r"^\s*\d{1,2}[.)]\s+", "", step) for step in steps)
     return tuple(filter(None, (one_line(step, _STEP_CHARS) for step in unnumbered)))

@@ -14,7 +14,7 @@ from chi.engine.tool import tool
 from chi.sessions.inbox import Input
 
 _KEY = "reminders"
-_MOST_MINUTES = 1440
+_MAX_MINUTES = 1440
 # An overdue reminder waits this long, so that the message that woke the worker goes first.
 _START_DELAY_SECONDS = 2
 
@@ -39,8 +39,8 @@ class Reminders:
         name = one_line(name)
         if not name or not description.strip():
             raise ToolError("a reminder needs a name and a description")
-        if not 1 <= interval_minutes <= _MOST_MINUTES:
-            raise ToolError(f"interval_minutes must be from 1 to {_MOST_MINUTES}")
+        if not 1 <= interval_minutes <= _MAX_MINUTES:
+            raise ToolError(f"interval_minutes must be from 1 to {_MAX_MINUTES}")
         self._schedule(
             name, {"description": description.strip(), "interval_minutes": interval_minutes}
         )

@@ -21,7 +21,7 @@ from chi.models.types import LOOPED, Reply
 from chi.sessions.notes import turn_note
 from chi.sessions.turns import TurnResult
 
-_MOST_RETRIES = 3
+_MAX_RETRIES = 3
 _RETRY_SAMPLING = {"temperature": 0.6}
 _NEARLY_FULL = 0.9
 # Matches a tool call in any of the markups that models use, or as bare JSON.
@@ -100,4 +100,4 @@ class EmptyReplies:
             return 0
         if not config.integer("retry.max") and config.source("retry.empty_answer") == "default":
             return 0
-        return min(config.integer("retry.empty_answer"), _MOST_RETRIES)
+        return min(config.integer("retry.empty_answer"), _MAX_RETRIES)

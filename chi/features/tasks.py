@@ -13,7 +13,7 @@ from chi.engine.commands import command
 if TYPE_CHECKING:
     from chi.workspace.tasks.store import Task
 
-_MOST_FINISHED = 5
+_MAX_FINISHED = 5
 
 
 class TaskCommands:
@@ -32,7 +32,7 @@ class TaskCommands:
         running = [task for task in tasks if task.running]
         match arguments.split():
             case []:
-                finished = [task for task in tasks if task not in running][:_MOST_FINISHED]
+                finished = [task for task in tasks if task not in running][:_MAX_FINISHED]
                 lines = await in_thread(lambda: [task.summary for task in (*running, *finished)])
                 return "\n".join(lines) or "no background tasks"
             case ["stop", *named] if len(named) <= 1:

@@ -12,7 +12,7 @@ from chi.guardrails.action import Action
 from chi.guardrails.script import Part
 from chi.workspace.git_output import git_bytes
 
-_LARGEST_COMPARED = 10 << 20
+_MAX_COMPARED_BYTES = 10 << 20
 
 
 def discards_edits(action: Action) -> bool:
@@ -51,7 +51,7 @@ def _is_edited(folder: Path, names: Sequence[str]) -> bool:
             facts, _, name = row.partition(b"\t")
             path, known = folder / os.fsdecode(name), facts.split()[1].decode()
             if path.is_file() and not path.is_symlink():
-                if path.stat().st_size > _LARGEST_COMPARED:
+                if path.stat().st_size > _MAX_COMPARED_BYTES:
                     return True
                 data, kind = path.read_bytes(), "sha1" if len(known) == 40 else "sha256"
                 if hashlib.new(kind, b"blob %d\0%b" % (len(data), data)).hexdigest() != known:

@@ -11,7 +11,7 @@ from chi.core.patterns import compile_glob
 _TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
 # How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
 _RESPELLED = {"**/": "{,*/**/}", "/**": "{,/**}", "**": "{*,*/**/*}"}
-_MOST_SPELLINGS = 4096
+_MAX_SPELLINGS = 4096
 
 
 class PathGlob:
@@ -33,7 +33,7 @@ class PathGlob:
             pieces.append(token if token == "**/" and starts_name else _RESPELLED.get(token, token))
         if opened:
             raise ValueError("`path` is not a valid glob: a { is never closed")
-        if _spellings(pieces) > _MOST_SPELLINGS:
+        if _spellings(pieces) > _MAX_SPELLINGS:
             raise ValueError("`path` has too many { } and ** to match in time; split the rule")
         self._glob, self._pattern = glob, "".join(pieces)
         is_simple = glob.isascii() and not set(glob) & set("[{\\")

@@ -14,7 +14,7 @@ from chi.guardrails.action import Action
 from chi.guardrails.places import real
 from chi.guardrails.script import Part
 
-_MOST_SPELLINGS = 64
+_MAX_SPELLINGS = 64
 
 
 class _Removal(NamedTuple):
@@ -61,7 +61,7 @@ def spellings(word: str) -> list[str]:
     """With braces expanded, as they can hide a `..`."""
     done: list[str] = []
     waiting = [word]
-    while waiting and len(done) + len(waiting) < _MOST_SPELLINGS:
+    while waiting and len(done) + len(waiting) < _MAX_SPELLINGS:
         word = waiting.pop()
         if found := re.search(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}", word):
             start, end = word[: found.start()], word[found.end() :]

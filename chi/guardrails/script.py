@@ -21,7 +21,7 @@ _MAX_CHARS = 128 << 10
 _MAX_WORDS = 5000
 _MAX_NESTING = 20
 _PIPELINE_REACH = 16
-_MOST_GUESSES, _MOST_MATCHES = 2000, 1000
+_MAX_GUESSES, _MAX_MATCHES = 2000, 1000
 _KNOWN_OUTPUT = r"(?:\$\(|`)\s*(pwd|git rev-parse --(?:show-toplevel|git-dir))\s*[)`]"
 
 
@@ -95,7 +95,7 @@ class Part(NamedTuple):
             yield from ([path] if os.path.lexists(path) else [])
             if glob.has_magic(path.name):
                 found = glob.iglob(os.path.join(glob.escape(str(path.parent)), path.name))
-                yield from map(Path, islice(found, _MOST_MATCHES))
+                yield from map(Path, islice(found, _MAX_MATCHES))
 
 
 class Script:
@@ -186,7 +186,7 @@ class Script:
     def _guess(self, part: Part, stdin: str | None) -> None:
         earlier, stage = self._pipeline[:-1], self._pipeline[-1]
         for words in runners.later_commands(part.words):
-            if (count := self._guesses + 1) > _MOST_GUESSES and not runners.is_followed(words):
+            if (count := self._guesses + 1) > _MAX_GUESSES and not runners.is_followed(words):
                 continue
             self._guesses, text = count, part._replace(words=words).text
             self.texts += dict.fromkeys([text, " | ".join([*earlier, text])])

@@ -139,7 +139,8 @@ def leading(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
     code = getattr(function, "__code__", None)
     if code is None or code.co_flags & inspect.CO_VARARGS:
         return args
-    return args[: code.co_argcount - inspect.ismethod(function)]
+    count = code.co_argcount - 1 if inspect.ismethod(function) else code.co_argcount
+    return args[:count]
 
 
 class OnLoop:

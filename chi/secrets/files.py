@@ -17,11 +17,11 @@ from chi.core.files import decode_text
 from chi.secrets.names import SECRETS_FOLDER, kind_of_file, name_fragments_in
 from chi.secrets.values import Secret, secrets_in_file
 
-_LARGEST_BYTES = 8 << 20
+_MAX_BYTES = 8 << 20
 # A search stops after this many names, shallow ones first. A deeper file is read once it is named.
-_MOST_NAMES = 10_000
-_MOST_MENTIONS, _LONGEST_PATH = 4000, 300
-_MOST_WORDS, _MOST_MATCHES = 100, 500
+_MAX_NAMES = 10_000
+_MAX_MENTIONS, _MAX_PATH_LENGTH = 4000, 300
+_MAX_WORDS, _MAX_MATCHES = 100, 500
 _SKIPPED = ("node_modules", "site-packages", "__pycache__", "vendor", "target", "dist", "build")
 _SEARCHED_HIDDEN = (".streamlit", ".secrets", ".devcontainer", ".vscode", ".dlt", ".docker")
 
@@ -35,9 +35,9 @@ class SecretFiles:
     def in_folder(self, folder: Path, *, deep: bool = False) -> Iterator[Secret]:
         """The secrets of files that are new or have changed; likewise in the other methods."""
         waiting, seen = deque([str(folder)]), 0
-        while waiting and seen < _MOST_NAMES:
+        while waiting and seen < _MAX_NAMES:
             with suppress(OSError), os.scandir(current := waiting.popleft()) as listing:
-                entries = list(islice(listing, _MOST_NAMES))
+                entries = list(islice(listing, _MAX_NAMES))
                 seen += len(entries)
                 fragments = name_fragments_in("\n".join([entry.name for entry in entries]))
                 holds_secrets = os.path.basename(current) == SECRETS_FOLDER
@@ -78,10 +78,10 @@ class SecretFiles:
     def reached_by(self, line: str, folder: Path) -> Iterator[Secret]:
         """Those that a command run in `folder` names, also by a glob, a link or a search."""
         searches = "find" in line and secret_file_names(line)
-        for word in re.findall(r"""[^\s;&|<>()'"=\0]+""", line)[:_MOST_WORDS]:
+        for word in re.findall(r"""[^\s;&|<>()'"=\0]+""", line)[:_MAX_WORDS]:
             named = os.path.expanduser(word.replace("$HOME", "~"))
             found = glob.iglob(named, root_dir=folder) if glob.has_magic(named) else [named]
-            for path in (os.path.join(folder, each) for each in islice(found, _MOST_MATCHES)):
+            for path in (os.path.join(folder, each) for each in islice(found, _MAX_MATCHES)):
                 yield from self.at(path)
                 if searches and os.path.isdir(path):
                     yield from self.in_folder(Path(path), deep=True)
@@ -95,7 +95,7 @@ class SecretFiles:
             version = status.st_ino, status.st_ctime_ns, status.st_size
             if self._versions.get(path) == version:
                 return
-            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_BYTES:
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
                 return
             text = decode_text(Path(path).read_bytes())
         except (OSError, ValueError):
@@ -117,8 +117,11 @@ def _possible_paths(text: str) -> set[str]:
     found: set[str] = set()
     for fragment in name_fragments_in(lowered):
         at = lowered.find(fragment)
-        while at >= 0 and len(found) < _MOST_MENTIONS:
-            before, after = text[max(at - _LONGEST_PATH, 0) : at], text[at : at + _LONGEST_PATH]
+        while at >= 0 and len(found) < _MAX_MENTIONS:
+            before, after = (
+                text[max(at - _MAX_PATH_LENGTH, 0) : at],
+                text[at : at + _MAX_PATH_LENGTH],
+            )
             # grep puts `-12-` after the name of a file, on the lines around a match.
             end = re.sub(r"-\d+-.*", "", _first_word(after))
             word = _first_word(before[::-1])[::-1] + end

@@ -25,8 +25,8 @@ Value = TypeVar("Value")
 
 _RECORDS = (Message, ToolCall, Event)
 _NUMBERS = (int, float, bool)
-_SHORTEST_TEXT = 6
-_MOST_CLEAN_TEXTS, _LONGEST_CLEAN_TEXT = 256, 1 << 16
+_MIN_TEXT_LENGTH = 6
+_MAX_CLEAN_TEXTS, _MAX_CLEAN_TEXT_LENGTH = 256, 1 << 16
 
 
 def mask(value: Value, config: Config, cwd: Path | None = None) -> Value:
@@ -117,7 +117,7 @@ class Masker:
 
     def _without_secrets(self, value: Any) -> Any:
         if isinstance(value, str):
-            is_clean = len(value) < _SHORTEST_TEXT or value in self._clean
+            is_clean = len(value) < _MIN_TEXT_LENGTH or value in self._clean
             return value if is_clean else self._masked(value)
         if isinstance(value, dict):
             return {
@@ -141,10 +141,10 @@ class Masker:
         if spans := known.spans(text):
             known.salt = known.salt or _salt()
             return known.replaced(text, spans)
-        if len(self._clean) >= _MOST_CLEAN_TEXTS:
+        if len(self._clean) >= _MAX_CLEAN_TEXTS:
             self._clean.clear()
         # A file that the text names may exist by the next time that it passes.
-        if len(text) <= _LONGEST_CLEAN_TEXT and not names:
+        if len(text) <= _MAX_CLEAN_TEXT_LENGTH and not names:
             self._clean.add(text)
         return text
 

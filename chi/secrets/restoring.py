@@ -13,7 +13,7 @@ from chi.secrets.known import MASK_PATTERN
 from chi.secrets.masking import Masker
 from chi.secrets.names import is_secret_file
 
-_LARGEST_BYTES = 32 << 20
+_MAX_BYTES = 32 << 20
 # A mask, or what a model may make of one when it copies badly.
 _LIKE_A_MASK = rf"\[secret: ?[0-9a-fA-F]*\]|{re.escape(MASK)}"
 
@@ -28,7 +28,7 @@ class FileMasks:
     def __init__(self, masker: Masker, path: Path) -> None:
         self._path, self._text = path, ""
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= _LARGEST_BYTES:
+            if path.is_file() and path.stat().st_size <= _MAX_BYTES:
                 self._text = decode_text(path.read_bytes())
         masker.look_around(path.parent)
         self._holds_secrets = masker(self._text) != self._text

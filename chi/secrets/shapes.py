@@ -40,7 +40,7 @@ _PREFIXES = [prefix for _, prefixes, _ in _PREFIXED_KEYS for prefix in prefixes]
 PRIVATE_KEY = "private key"
 KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 # Far more than the longest key, with a file's name before each line as grep prints it.
-_LONGEST_KEY_CHARS = 20_000
+_MAX_KEY_CHARS = 20_000
 URL_PASSWORD = r"://[^\s/:@'\"]*:([^\s/'\"]+)@"
 _PLACEHOLDER = (
     r"(?i)example|your[_ -]|change[_-]?(me|this)|placeholder|redacted|x{5}|\*{3}|\.{3}|…"
@@ -102,7 +102,7 @@ def _is_made_of_words(rest: str) -> bool:
 def _private_key_lines(text: str) -> Iterator[str]:
     """Each line is a secret of its own, so that masking keeps the numbers of the lines."""
     for begins in re.finditer(KEY_BEGINS, text):
-        body = text[begins.end() : begins.end() + _LONGEST_KEY_CHARS].partition("-----")[0]
+        body = text[begins.end() : begins.end() + _MAX_KEY_CHARS].partition("-----")[0]
         body = body.replace("\\n", "\n")
         lines = re.findall(r"(?m)[A-Za-z0-9+/]{16,}={0,2}(?=[ \r\"'\\,;+]*$| )", body)
         # Code that merely names the marker is followed by no line of base64.

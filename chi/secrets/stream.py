@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from chi.secrets.shapes import KEY_BEGINS
 
-_LONGEST_HELD = 1 << 16
+_MAX_HELD_LENGTH = 1 << 16
 
 
 class MaskedStream:
@@ -22,8 +22,8 @@ class MaskedStream:
     def feed(self, data: bytes) -> bytes:
         data = self._held + data
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        if len(data) - end > _LONGEST_HELD:
-            end = max(data.rfind(b" ") + 1, len(data) - _LONGEST_HELD // 2)
+        if len(data) - end > _MAX_HELD_LENGTH:
+            end = max(data.rfind(b" ") + 1, len(data) - _MAX_HELD_LENGTH // 2)
         self._held = data[end:]
         return self._masked(data[:end])
 

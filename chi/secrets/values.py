@@ -23,7 +23,7 @@ _ORDINARY = (
 )
 _LIKE_A_PASSWORD = r"(?=.*\d)(?=.*[A-Za-z])[^\s./:_-]{8,}"
 _NAME_AND_VALUE = r"""(?<![\w.-])[\w.-]++["']?[ \t]*[:=][ \t]*["']?[^\s\[]*"""
-_LONGEST_LINE = 20_000
+_MAX_LINE_LENGTH = 20_000
 _STRUCTURE = ("apiVersion", "kind", "name", "namespace", "type")
 
 
@@ -72,7 +72,7 @@ def _unnamed_values(text: str) -> Iterator[str]:
     """The items of a list and the cells of a table that are no ordinary words."""
     for line in text.splitlines():
         if not line.lstrip().startswith(("#", "//", ";")):
-            unnamed = re.sub(_NAME_AND_VALUE, " ", line[:_LONGEST_LINE])
+            unnamed = re.sub(_NAME_AND_VALUE, " ", line[:_MAX_LINE_LENGTH])
             for word in re.findall(r"""[^\s,;"'\[\]{}]+""", unnamed):
                 is_key = looks_random(word) or re.fullmatch(_LIKE_A_PASSWORD, word)
                 if is_key and not is_placeholder(word):

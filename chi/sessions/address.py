@@ -12,7 +12,7 @@ from chi.sessions.sidecar import Sidecar
 
 # A command's reply names this turn to tell the client to wait for whichever turn ends next.
 ANY_TURN = "*"
-_LONGEST_ADDRESS = 100
+_MAX_ADDRESS_LENGTH = 100
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def socket_address(sidecar: Sidecar) -> Iterator[str]:
     It is valid only inside the block.
     """
     socket = sidecar.socket
-    if len(os.fsencode(socket)) <= _LONGEST_ADDRESS:
+    if len(os.fsencode(socket)) <= _MAX_ADDRESS_LENGTH:
         yield str(socket)
     elif os.path.isdir("/proc/self/fd"):
         descriptor = os.open(sidecar.path, os.O_RDONLY)

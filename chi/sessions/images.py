@@ -26,7 +26,7 @@ MAX_PIXELS = 80_000_000
 _EXTENSIONS = {"PNG": "png", "JPEG": "jpg", "GIF": "gif", "WEBP": "webp"}
 _STORED_NAME = r"images/[0-9a-f]{16}\.(png|jpg|gif|webp)"
 _ORIENTATION_TAG = 0x0112
-_MOST_BYTES_SENT = 3_750_000
+_MAX_BYTES_SENT = 3_750_000
 _STRIP_PIXELS = 2_000_000
 
 
@@ -89,7 +89,7 @@ def load_image(sidecar: Path, ref: ImageRef) -> bytes | None:
 def as_sent(data: bytes, mime: str) -> tuple[str, bytes]:
     """Convert an image to PNG or JPEG, as llama.cpp can't decode WebP and Ollama refuses GIF."""
     with suppress(ImageError), _decoded(data, "") as picture:
-        data, kind, _ = _fit(picture, max(picture.size), _MOST_BYTES_SENT, "")
+        data, kind, _ = _fit(picture, max(picture.size), _MAX_BYTES_SENT, "")
         mime = f"image/{kind.lower()}"
     return mime, data
 

@@ -21,7 +21,7 @@ from chi.sessions.record import Record
 DAMAGED_JOURNAL = "journal.damaged-"
 
 
-class Change(NamedTuple):
+class RecordChange(NamedTuple):
     """One atomic change to a session. Its parts are applied in the order of the fields."""
 
     # As (start, stop, messages): replace `messages[start:stop]` with these.
@@ -48,7 +48,7 @@ class Change(NamedTuple):
             else:
                 record.chi[key] = value
 
-    def within(self, count: float) -> Change:
+    def within(self, count: float) -> RecordChange:
         """Return this change without its edits to messages past the first `count`. Appends stay."""
         splice = self.splice if self.splice and self.splice[1] <= count else None
         kept = {index: message for index, message in self.replace.items() if index < count}
@@ -63,7 +63,7 @@ class Change(NamedTuple):
         return {key: value for key, value in data.items() if value}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Change:
+    def from_json(cls, data: Mapping[str, Any]) -> RecordChange:
         splice = None
         if "splice" in data:
             start, stop, items = data["splice"]
@@ -91,7 +91,7 @@ def replay(content: bytes, record: Record) -> list[int]:
         try:
             data = json.loads(line)
             if number > lines[0][0]:
-                Change.from_json(data).within(in_place).apply(record)
+                RecordChange.from_json(data).within(in_place).apply(record)
             elif {key: data[key] for key in _header(record)} != _header(record):
                 break
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
@@ -112,7 +112,7 @@ class Journal:
         self._size = 0
         self._synced = True
 
-    def write(self, change: Change, record: Record, *, sync: bool = True) -> None:
+    def write(self, change: RecordChange, record: Record, *, sync: bool = True) -> None:
         """Append a change. If that fails, the journal is left as it was."""
         entries = [change.to_json()] if self._size else [_header(record), change.to_json()]
         data = "".join(to_json(entry) + "\n" for entry in entries).encode()

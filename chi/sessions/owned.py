@@ -13,7 +13,7 @@ from chi.core.messages import Message
 from chi.core.stamps import now, queue_stamp
 from chi.secrets.masking import Masker
 from chi.sessions import store
-from chi.sessions.journal import DAMAGED_JOURNAL, Change, Journal
+from chi.sessions.journal import DAMAGED_JOURNAL, Journal, RecordChange
 from chi.sessions.lock import OwnerLock
 from chi.sessions.record import CHI_FORMAT, render_message
 from chi.sessions.sidecar import Sidecar
@@ -80,7 +80,7 @@ class OwnedSession:
 
         Without `sync` they survive a kill, but a power cut only after a later sync.
         """
-        self.change(Change(append=messages), sync=sync)
+        self.change(RecordChange(append=messages), sync=sync)
 
     def sync(self) -> None:
         """Flush the journal.
@@ -97,19 +97,19 @@ class OwnedSession:
         self.replace_all({range(len(self.messages))[index]: message})
 
     def replace_all(self, messages: Mapping[int, Message]) -> None:
-        self.change(Change(replace=messages))
+        self.change(RecordChange(replace=messages))
 
     def truncate(self, count: int) -> None:
-        self.change(Change(splice=(count, len(self.messages), [])))
+        self.change(RecordChange(splice=(count, len(self.messages), [])))
 
     def update(self, **fields: Any) -> None:
-        self.change(Change(update=fields))
+        self.change(RecordChange(update=fields))
 
     def keep(self, key: str, value: Any) -> None:
         """Set a key of the record's `chi` object; None removes it."""
-        self.change(Change(keep={key: value}))
+        self.change(RecordChange(keep={key: value}))
 
-    def change(self, change: Change, *, sync: bool = True) -> None:
+    def change(self, change: RecordChange, *, sync: bool = True) -> None:
         """Make several changes as one: a crash leaves all of them or none."""
         change = change._replace(append=self.mask(change.append), update=self.mask(change.update))
         if not self._batching:
@@ -118,7 +118,8 @@ class OwnedSession:
             self._journal.write(change, self.record, sync=sync)
         change.apply(self.record)
         self._unsaved = True
-        self.rewrites += bool(change.splice or change.replace)
+        if change.splice or change.replace:
+            self.rewrites += 1
         if change.splice:
             start, stop, messages = change.splice
             if stop <= len(self._rendered):

@@ -15,7 +15,7 @@ from chi.core.messages import INTERRUPTED_RESULT, MODEL, SYSTEM, TOOL_RESPONSE, 
 from chi.core.stamps import epoch, now, queue_stamp
 from chi.core.tool_results import ResultFacts
 from chi.sessions.inbox import KEYED
-from chi.sessions.journal import Change
+from chi.sessions.journal import RecordChange
 from chi.sessions.notes import failure_note, trailing_turn_note, turn_note
 from chi.sessions.owned import OwnedSession
 from chi.sessions.record import OpenTurn, Record, preview
@@ -88,17 +88,17 @@ def open_turn(
         "id": turn_id,
         "origin": origin,
         "started_at": now(),
-        "start": len(record.messages) + bool(splice),
+        "start": len(record.messages) + (1 if splice else 0),
         "inputs": [input_id] if input_id else [],
         **_without_none(schema=schema),
     }
-    session.change(Change(splice, {}, [prompt] if prompt else [], update, {"turn": turn}))
+    session.change(RecordChange(splice, {}, [prompt] if prompt else [], update, {"turn": turn}))
 
 
 def merge_input(session: OwnedSession, message: Message, input_id: str) -> None:
     turn = _open(session)
     taken = {**turn, "inputs": [*turn["inputs"], input_id]}
-    session.change(Change(append=[message], keep={"turn": taken}))
+    session.change(RecordChange(append=[message], keep={"turn": taken}))
 
 
 def running_inputs(record: Record) -> Sequence[str]:
@@ -123,7 +123,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
         _answer_open_calls(session)
     if failed:
         if (stale := trailing_turn_note(session.messages)) is not None:
-            session.change(Change(splice=(stale, stale + 1, [])))
+            session.change(RecordChange(splice=(stale, stale + 1, [])))
         session.append(failure_note(result.reason, kept_steps, returned=roll_back))
     elif result.status == "canceled" and not roll_back:
         note = "the previous turn was canceled; its finished steps stay."
@@ -170,7 +170,7 @@ def close_turn(session: OwnedSession, result: TurnResult, *, roll_back: bool) ->
     elif turn["inputs"] and not roll_back:
         keep["unfinished"] = turn["id"]
     update = {"status": "idle", "pending_question": None, "last_turn": last_turn | facts}
-    session.change(Change(update=update, keep=keep))
+    session.change(RecordChange(update=update, keep=keep))
     return receipt
 
 

@@ -57,7 +57,8 @@ class Capture:
 
     @property
     def lines(self) -> int:
-        return self._line_ends + (self._tail[-1:] not in (b"", b"\n"))
+        has_partial_line = self._tail[-1:] not in (b"", b"\n")
+        return self._line_ends + 1 if has_partial_line else self._line_ends
 
     def add(self, data: bytes) -> None:
         if self.size + len(data) > self._limit:

@@ -7,7 +7,7 @@ from chi.core.files import to_json
 from chi.core.questions import Question
 from chi.engine.tool import ToolContext, tool
 
-_FEWEST_OPTIONS, _MOST_OPTIONS = 2, 8
+_MIN_OPTIONS, _MAX_OPTIONS = 2, 8
 _HOLD_OFF = "The user chose not to answer. Don't guess or ask again: end your turn and wait."
 
 
@@ -24,9 +24,9 @@ async def ask_user_question(
     labels = tuple(dict.fromkeys(option.strip() for option in options if option.strip()))
     if not question.strip():
         raise ToolError("the question is empty")
-    if not _FEWEST_OPTIONS <= len(labels) <= _MOST_OPTIONS:
+    if not _MIN_OPTIONS <= len(labels) <= _MAX_OPTIONS:
         raise ToolError(
-            f"give {_FEWEST_OPTIONS} to {_MOST_OPTIONS} different options, not {len(labels)}"
+            f"give {_MIN_OPTIONS} to {_MAX_OPTIONS} different options, not {len(labels)}"
         )
     answer = await ctx.runtime.bus.ask(
         Question(

@@ -9,11 +9,11 @@ from chi.core.errors import ModelError
 from chi.models.types import ModelInfo, ToolSpec
 from chi.window.tokens import FRAME_SIZE, TokenEstimator, size_of, tools_size
 
-_LEAST_RESERVE = 256
-_SHORTEST_REPLY = 64
+_MIN_RESERVE = 256
+_MIN_REPLY_LENGTH = 64
 # If a refused request had less history than this, it says nothing useful about the window.
 _MIN_INFORMATIVE_TOKENS = 1000
-_SMALLEST_OUTPUT_CAP = 400
+_MIN_OUTPUT_CAP = 400
 
 
 class Capacity:
@@ -60,7 +60,7 @@ class Capacity:
     @property
     def reply_tokens(self) -> int:
         """The tokens kept free for the reply, and as a margin for an estimate that is too low."""
-        wanted = max(_LEAST_RESERVE, self.tokens // 8, self._max_tokens)
+        wanted = max(_MIN_RESERVE, self.tokens // 8, self._max_tokens)
         return max(min(wanted, self.spare_tokens // 3), 0)
 
     @property
@@ -72,7 +72,7 @@ class Capacity:
     @property
     def output_cap(self) -> int:
         """The limit on one tool result, which is small enough for a few steps to fit at once."""
-        return max(self.room // 4, _SMALLEST_OUTPUT_CAP)
+        return max(self.room // 4, _MIN_OUTPUT_CAP)
 
     def accepted(self, history_size: int, tokens: int | None, *, text_only: bool) -> None:
         self.refusals = 0
@@ -99,7 +99,7 @@ class Capacity:
             self.refusals, (self.estimator, self._ceiling) = 0, self._before_refusals
 
     def filled_by(self, tokens: int) -> bool:
-        return tokens >= self.tokens - _SHORTEST_REPLY
+        return tokens >= self.tokens - _MIN_REPLY_LENGTH
 
     def overflow_advice(self, history_size: int) -> str:
         """Return advice for a request that is refused when there is nothing left to compact."""
@@ -115,7 +115,7 @@ class Capacity:
         tokens = self.estimator.tokens
         # Let a short message through. It isn't the cause, and may fit, since these sizes are
         # estimates.
-        if tokens(message_size) <= max(self.spare_tokens - _SHORTEST_REPLY, self.tokens // 8):
+        if tokens(message_size) <= max(self.spare_tokens - _MIN_REPLY_LENGTH, self.tokens // 8):
             return
         raise ModelError(
             f"the message is too large for this model: about {tokens(message_size):,} tokens "

@@ -27,7 +27,7 @@ _LATER_MESSAGES = 0.15
 _SUMMARY_SIZES = (200, 6000)
 # The size of the text that `wording.summary_text` puts around a summary.
 _SUMMARY_FRAME = 200
-_SMALLEST_CLIP = 200
+_MIN_CLIP = 200
 _WORTH_A_SUMMARY = 2000
 
 
@@ -164,7 +164,7 @@ class Planner:
                 )
         before = sum(size for _, size in sizes)
         spare = int(self._room * _AFTER_CLIPPING) - (plan.size - before)
-        cap = max(fair_limit([size for _, size in sizes], spare), _SMALLEST_CLIP)
+        cap = max(fair_limit([size for _, size in sizes], spare), _MIN_CLIP)
         saved = sum(size - cap for _, size in sizes if size > cap)
         clips = {index: cap for index, size in sizes if size > cap}
         return replace(plan, size=plan.size - saved, clips=clips)

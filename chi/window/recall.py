@@ -12,8 +12,8 @@ from chi.core.text import one_line
 from chi.window.entries import Entry, Step
 from chi.window.wording import RECALL_TOOL, recall_id
 
-_MOST_HITS = 8
-_MOST_WORDS = 16
+_MAX_HITS = 8
+_MAX_WORDS = 16
 _SNIPPET = 240
 # The characters set aside for the last line, which says how to read on.
 _FOOTER = 100
@@ -65,7 +65,7 @@ def _page(item_id: str, text: str, start: int, size: int) -> str:
 def _search(items: Sequence[_Item], query: str, size: int) -> str:
     """Search for plain text. The whole phrase ranks first, and then the rarest words."""
     phrase = one_line(query).lower()
-    words = list(dict.fromkeys(re.findall(r"\w+", phrase)))[:_MOST_WORDS]
+    words = list(dict.fromkeys(re.findall(r"\w+", phrase)))[:_MAX_WORDS]
     texts = [item.text.lower() for item in items]
     scores: dict[int, float] = {}
     # For each item, the rarest term that it holds. Its snippet is taken from there.
@@ -73,12 +73,12 @@ def _search(items: Sequence[_Item], query: str, size: int) -> str:
     found = {term: [n for n, text in enumerate(texts) if term in text] for term in (phrase, *words)}
     for term, holders in sorted(found.items(), key=lambda pair: len(pair[1])):
         for n in holders:
-            scores[n] = scores.get(n, 0) + (_MOST_WORDS if term == phrase else 1 / len(holders))
+            scores[n] = scores.get(n, 0) + (_MAX_WORDS if term == phrase else 1 / len(holders))
             anchors.setdefault(n, term)
     if not scores:
         return f"nothing in this conversation has '{one_line(query, 60)}'"
     lines: list[str] = []
-    for n in sorted(scores, key=lambda n: (-scores[n], -n))[:_MOST_HITS]:
+    for n in sorted(scores, key=lambda n: (-scores[n], -n))[:_MAX_HITS]:
         start = max(texts[n].find(anchors[n]) - _SNIPPET // 3, 0)
         snippet = one_line(items[n].text[start : start + _SNIPPET])
         line = f"{items[n].id} ({items[n].label}, offset {start}): {snippet}"

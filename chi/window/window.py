@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # A key in the record's `chi` field. It holds the model, and its last known characters per token.
 _RATE = "token_rate"
-_MOST_REFUSALS = 8
+_MAX_REFUSALS = 8
 
 
 class OfferedTools(Protocol):
@@ -102,7 +102,7 @@ class Window:
         size = self.view.size
         self.capacity.refused(size, error, text_only=not self.view.has_images)
         self._refuse_if_too_large()
-        if self.capacity.refusals <= _MOST_REFUSALS and await self._compact():
+        if self.capacity.refusals <= _MAX_REFUSALS and await self._compact():
             return True
         advice = "run /compact, or set context.compact to auto"
         if self._compacts:

@@ -14,7 +14,7 @@ from chi.secrets.masking import Masker
 from chi.sessions.address import frame
 
 # A client this far behind is dropped, so that it can't hold the worker's memory.
-_MOST_UNREAD_BYTES = 32 * 1024 * 1024
+_MAX_UNREAD_BYTES = 32 * 1024 * 1024
 _REPLAYED_OUTPUT_PIECES = 50
 _Delta = events.TextDelta | events.ThinkingDelta
 
@@ -33,7 +33,7 @@ class Peer:
         transport = self.writer.transport
         if transport.is_closing():
             return
-        if transport.get_write_buffer_size() > _MOST_UNREAD_BYTES:
+        if transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
             self.writer.write(frame(events.WorkerLeft("behind").to_json()))
             transport.close()
         else:

@@ -19,7 +19,7 @@ from chi.sessions.sidecar import Sidecar, names_in
 from chi.worker.clients import Clients
 from chi.worker.questions import Questions
 
-MOST_IDLE_WORKERS = 8
+MAX_IDLE_WORKERS = 8
 _STARTER_SECONDS = 60
 
 
@@ -124,7 +124,7 @@ def _retire_oldest(folder: Path) -> None:
 
     Each idle worker has a marker file in `folder`, named by the time at which it went idle.
     """
-    for name in names_in(folder)[:-MOST_IDLE_WORKERS]:
+    for name in names_in(folder)[:-MAX_IDLE_WORKERS]:
         (folder / name).unlink(missing_ok=True)
         with (
             suppress(OSError, ChiError),

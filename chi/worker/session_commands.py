@@ -15,7 +15,7 @@ from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, CommandResult, command
 from chi.engine.hooks import BeforeGeneration, TurnSaved, on
 from chi.sessions.address import ANY_TURN
-from chi.sessions.journal import Change
+from chi.sessions.journal import RecordChange
 from chi.worker.questions import Questions
 from chi.worker.scheduler import Scheduler
 
@@ -150,7 +150,7 @@ class SessionCommands:
         messages = self._runtime.session.messages
         notes = [message for message in messages[start:] if message.kind == "note"]
         self._runtime.session.change(
-            Change((start, len(messages), notes), keep={"unfinished": None})
+            RecordChange((start, len(messages), notes), keep={"unfinished": None})
         )
         self._runtime.bus.emit(HistoryChanged())
         return "rolled back the last turn; files that it changed stay as they are"

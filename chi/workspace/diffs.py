@@ -14,7 +14,7 @@ _CONTEXT = 3
 # difflib can take quadratic time, so a larger change is shown as one block, unless most of its
 # lines stay as they are.
 _COMPARED_LINES, _COMPARED_IF_ALIKE = 3000, 20_000
-_MOST_PLACES = 100
+_MAX_PLACES = 100
 _SHOWN_LINES = 2000
 _LINE_CHARS = 1000
 
@@ -60,7 +60,7 @@ def _are_alike(old: list[str], new: list[str]) -> bool:
     """Whether two texts differ in few places, counted by their new pairs of adjacent lines."""
     if max(len(old), len(new)) > _COMPARED_IF_ALIKE:
         return False
-    return (Counter(pairwise(new)) - Counter(pairwise(old))).total() <= _MOST_PLACES
+    return (Counter(pairwise(new)) - Counter(pairwise(old))).total() <= _MAX_PLACES
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:

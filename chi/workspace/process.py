@@ -86,21 +86,21 @@ class Command(NamedTuple):
 
 
 def shell(script: str) -> tuple[str, ...]:
-    """The words that have the shell run `script`."""
+    """Return the command line that has the shell run `script`."""
     return (*SHELL, script)
 
 
 def bash(script: str) -> tuple[str, ...]:
-    """As `shell`, with bash where there is one: it is the language that models write."""
+    """Like `shell`, but with bash where it is installed, since models write bash."""
     program = shutil.which("bash")
-    # Under ssh, even `bash -c` would read ~/.bashrc.
+    # Without --norc, `bash -c` would read ~/.bashrc under ssh.
     return (program, "--norc", "-c", script) if program else shell(script)
 
 
 def own_program(module: str) -> list[str]:
-    """The words that run `main()` of a module of chi's that needs only the standard library.
+    """Return the command line that runs `main()` of one of chi's standard-library-only modules.
 
-    Neither the folder nor the environment that it starts in has a say in what it imports.
+    It runs isolated, so that neither its folder nor its environment affects what it imports.
     """
     root = str(Path(__file__).parents[2])
     code = f"import sys; sys.path.append({root!a}); from {module} import main; main()"
@@ -116,9 +116,9 @@ def start(
     pass_fds: Sequence[int] = (),
     on_discard: Callable[[int], None] = lambda pid: None,
 ) -> Popen[bytes]:
-    """In a session of its own: it has no terminal, and `stopping.stop` finds all that it starts.
+    """Start a command in a new process session, so that `stopping.stop` finds all its children.
 
-    `under` is a program of chi's that is given the command's words, and runs them.
+    It has no terminal. `under` is a program of chi's that is given the command line, and runs it.
     """
     return command.launch().start(
         under,

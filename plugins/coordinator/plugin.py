@@ -11,7 +11,7 @@ RESUME = (
     f"Read the memories {SKILL} and {{}}, and resume that work. Check it against git first: "
     "where they differ, git is right."
 )
-MOST_BUTTONS = 5
+MAX_BUTTONS = 5
 
 
 def register(chi: Chi) -> None:
@@ -51,7 +51,7 @@ def resume(name: str, ctx: Context) -> str:
         return RESUME.format(f"handoff_{chosen[0]}")
     body = "\n".join(f"- `{slug}`: {handoffs[slug]}" for slug in chosen)
     actions = [{"label": slug, "command": f"/coordinate resume {slug}"} for slug in chosen]
-    ctx.card("Open handoffs", body, actions=actions[:MOST_BUTTONS], id="handoffs")
+    ctx.card("Open handoffs", body, actions=actions[:MAX_BUTTONS], id="handoffs")
     raise UsageError(f"several are open: {', '.join(chosen)}; use /coordinate resume NAME")
 
 
@@ -80,7 +80,7 @@ async def show(ctx: Context, *, forks_too: bool) -> list[str]:
     actions += [{"label": f"Stop {one}", "command": f"/children stop {one}"} for one in busy]
     if rows:
         body = "\n".join(f"- {one}" for one in rows)
-        ctx.card("Children", body, actions=actions[: 1 + MOST_BUTTONS], id="children")
+        ctx.card("Children", body, actions=actions[: 1 + MAX_BUTTONS], id="children")
     return rows
 
 

@@ -76,7 +76,8 @@ def distance(one: str, other: str) -> int:
     for i, letter in enumerate(one, 1):
         row = [i]
         for j, theirs in enumerate(other, 1):
-            costs = [row[-1] + 1, rows[-1][j] + 1, rows[-1][j - 1] + (letter != theirs)]
+            substitution = 0 if letter == theirs else 1
+            costs = [row[-1] + 1, rows[-1][j] + 1, rows[-1][j - 1] + substitution]
             if i > 1 and j > 1 and (letter, one[i - 2]) == (other[j - 2], theirs):
                 costs.append(rows[-2][j - 2] + 1)
             row.append(min(costs))

@@ -18,7 +18,7 @@ POLLING = {
     "task_list",
     "task_wait",
 }
-_REPEATS, _LEAST_CHARS, _KEPT_CHARS = 4, 1200, 16_000
+_REPEATS, _MIN_CHARS, _KEPT_CHARS = 4, 1200, 16_000
 # Running a project's tests changes these, and not every project ignores them.
 _TEST_CACHES = {"__pycache__", ".pytest_cache"}
 _LISTING_SECONDS = 2
@@ -116,4 +116,4 @@ async def files_state(ctx: Context) -> int:
 
 
 def ends_in_a_loop(text: str) -> bool:
-    return repeated_passage(text, times=_REPEATS, least_chars=_LEAST_CHARS) is not None
+    return repeated_passage(text, times=_REPEATS, least_chars=_MIN_CHARS) is not None

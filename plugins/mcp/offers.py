@@ -13,8 +13,8 @@ _MENTION = r"""(?<![^\s("'])@([\w.-]+):([a-zA-Z][\w+.-]*:\S+)"""
 _QUOTED = r"""(?:"(?:\\"|[^"])*"|'[^']*')"""
 # Quotes count only around a whole value, so an apostrophe or a piece of code stays as it is.
 _WORD = rf"((?:[\w-]+=)?{_QUOTED}(?!\S)|\S+)(\s*)"
-_MOST_CHARS = 256 * 1024
-_MOST_NAMED = 500
+_MAX_CHARS = 256 * 1024
+_MAX_NAMED = 500
 
 
 class Offers:
@@ -35,7 +35,7 @@ class Offers:
                 command, info["description"] or wanted, usage=usage("", info).strip(), sends=True
             )
             add(partial(_filled, server, wanted, info))
-        resources = list(listing["resources"].items())[:_MOST_NAMED]
+        resources = list(listing["resources"].items())[:_MAX_NAMED]
         self._resources[name] = {f"{name}:{uri}": title for uri, title in resources}
         self._chi.mentions({k: v for each in self._resources.values() for k, v in each.items()})
 
@@ -49,8 +49,8 @@ class Offers:
             uri = _less_punctuation(written)
             try:
                 text = as_text(await self._servers[name].resource(uri))
-                if len(text) > _MOST_CHARS:
-                    raise UsageError(f"it has over {_MOST_CHARS:,} characters")
+                if len(text) > _MAX_CHARS:
+                    raise UsageError(f"it has over {_MAX_CHARS:,} characters")
             except ChiError as error:
                 self._chi.ctx.stop_turn(f"@{name}:{uri} can't be attached: {error}")
                 return

@@ -23,7 +23,7 @@ Answer = TypeVar("Answer")
 _CACHE_SECONDS = 24 * 3600
 _RESTARTS = 3
 _PROBE_SECONDS = 2
-_MOST_TIMEOUTS = 30
+_MAX_TIMEOUTS = 30
 
 
 class McpServer:
@@ -83,7 +83,7 @@ class McpServer:
         """Call a tool. Each progress report is shown, and extends the call's timeout."""
         timeout, loop = self.settings.timeout, asyncio.get_running_loop()
         clocks: list[asyncio.Timeout] = []
-        latest = loop.time() + timeout * _MOST_TIMEOUTS
+        latest = loop.time() + timeout * _MAX_TIMEOUTS
         with ExitStack() as showing:
             node = cache(
                 lambda: showing.enter_context(self._ctx.progress(f"{self.settings.name}/{name}"))

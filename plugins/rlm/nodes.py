@@ -64,7 +64,8 @@ class Node:
     def taint(self, *, failed_call: bool = False) -> None:
         for node in self._lineage():
             node.repeatable = False
-            node.failed_calls += failed_call
+            if failed_call:
+                node.failed_calls += 1
 
     def end(self, outcome: str = "", *, failed: bool = False) -> None:
         """The first end stands."""

@@ -16,7 +16,7 @@ _PLACEHOLDER = (
     r"|\s*(?:\.\.\.|…)\s*"
 )
 _CITATION = r"""(?<![\w./-])([\w./-]+):(\d{1,9})\b(?::? +(?:"([^\n]+?)"(?!\w)|“([^”\n]+)”))?"""
-_MOST_CHECKED = 200
+_MAX_CHECKED = 200
 # A quotation may begin this many lines from where it is said to, and run on for this many.
 _SLACK, _QUOTED_LINES = 2, 10
 
@@ -37,7 +37,7 @@ def _objection(answer: str, instructions: str, entries: Mapping[str, PackedFile]
     said = answer.strip().lower()
     if re.fullmatch(_PLACEHOLDER, answer) or (said in examples and said.count(" ") > 1):
         return "it is a placeholder, or copied from an example"
-    for path, line, plain, curly in re.findall(_CITATION, answer)[:_MOST_CHECKED]:
+    for path, line, plain, curly in re.findall(_CITATION, answer)[:_MAX_CHECKED]:
         quote = one_line(plain or curly)
         if path not in entries:
             if quote and re.search(r"[^\W\d]\.\w+$", path):

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-MOST_LINES = 50
+MAX_LINES = 50
 ROOT = os.getcwd() + os.sep
 failed_runs = collections.Counter()
 all_runs = collections.Counter()
@@ -59,6 +59,6 @@ def pytest_terminal_summary(terminalreporter):
     }
     # A long output is cut in its middle, so the likeliest come last, with no list after them.
     terminalreporter.reportchars = ""
-    for path, number in sorted(scores, key=lambda line: (scores[line], line))[-MOST_LINES:]:
+    for path, number in sorted(scores, key=lambda line: (scores[line], line))[-MAX_LINES:]:
         score = scores[path, number]
         terminalreporter.write_line(f"chi-suspect {path[len(ROOT) :]}:{number} {score:.3f}")

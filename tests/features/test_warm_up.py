@@ -40,7 +40,7 @@ def test_the_server_reads_on_arrival_and_after_a_switch_or_a_compaction(chi, lla
             if command:
                 before = len(llama.requests)
                 chi.say(session, command)
-                llama.wait_for(before + 1 + (command == "/compact"))
+                llama.wait_for(before + (2 if command == "/compact" else 1))
             chi.say(session, "Hi " * 300)
             warm_up, request = llama.requests[-2:]
             assert warm_up.json["max_tokens"] == 1 and continues(warm_up, request), command

@@ -36,7 +36,7 @@ def test_what_leaves_the_folders_asks(workspace, tmp_path, tool, arguments, asks
     (workspace / "link").symlink_to(tmp_path / "private.txt")
     action = Judge(workspace).action(tool, **arguments)
     votes = list(keep_in_folders(action, [str(workspace)], Sidecar("abc")))
-    assert [vote.user_only for vote in votes] == [True] * asks
+    assert [vote.user_only for vote in votes] == ([True] if asks else [])
 
 
 def test_forks_and_delegates_are_held_too_and_the_sandbox_is_on(chi, server, workspace):

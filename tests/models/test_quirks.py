@@ -260,7 +260,8 @@ def test_thinking_after_a_stale_block_is_still_sent(server, error):
     with Caller(server.url, CLAUDE) as model:
         model.ask(HELLO, *answered("stale"))
         model.ask(HELLO, *answered("stale"), *answered("fresh"))
-    assert len(server.requests) == 3 + (error == "No.") and b"fresh" in server.requests[-1].body
+    assert len(server.requests) == (4 if error == "No." else 3)
+    assert b"fresh" in server.requests[-1].body
 
 
 def test_a_claude_that_hides_its_thinking_is_asked_to_show_it(server):

@@ -91,7 +91,7 @@ def test_a_folder_named_like_a_shipped_bundle_is_not_taken_for_it(workspace):
 def test_every_kind_of_source_installs_and_runs_nothing(tmp_path, form):
     files = {"manifest.yml": MANIFEST, "plugin.py": "open('ran', 'w')", "tips.md": "Tips"}
     if "zip" in form:
-        top = "packed-1.0/" * (form != "zip")
+        top = "" if form == "zip" else "packed-1.0/"
         clutter = {"__MACOSX/._x": "", f"{top}.DS_Store": ""}
         source = zip_of(tmp_path / "b.zip", {top + k: v for k, v in files.items()} | clutter)
     elif "tar" in form:
@@ -103,7 +103,7 @@ def test_every_kind_of_source_installs_and_runs_nothing(tmp_path, form):
         commit = "git -c user.name=t -c user.email=t@t.test commit -qm 1"
         steps = f"git init -q; git add .; {commit}; git tag v1"
         subprocess.run(steps, shell=True, cwd=repo, check=True)
-        source = repo.as_uri() + "#v1" * (form != "git")
+        source = repo.as_uri() + ("" if form == "git" else "#v1")
 
     assert "Installed: tips.md" in install(source).out
 
@@ -314,7 +314,9 @@ def test_build_packs_own_memories_with_overlays(tmp_path, memories, workspace, o
     write_files(memories, {**own, "index.md": "- **a** · system · 2026-01-01 · 1 — about a\n"})
     assert "belongs to the bundle other" in bundle("build", "owned").err
 
-    assert bundle("build", "--name", "mine", *(["--out", out] * (out != "mine.zip"))).code == 0
+    assert (
+        bundle("build", "--name", "mine", *([] if out == "mine.zip" else ["--out", out])).code == 0
+    )
 
     for name in (*own, "index.md"):
         (memories / name).unlink()

@@ -88,7 +88,7 @@ def test_a_damaged_line_costs_that_line_alone(chi, damage):
     said = [text for _, text in transcript(chi.saved(sidecar.id))]
     assert "two" in said and ("one" in said) == (not damage)
     kept = list(sidecar.path.glob("journal.damaged-*"))
-    assert [path.read_bytes() for path in kept] == [content] * bool(damage)
+    assert [path.read_bytes() for path in kept] == ([content] if damage else [])
     if damage:
         assert "line 3 of" in outcome.warnings[0] and str(kept[0]) in outcome.warnings[0]
         assert kept[0].name in chi.here("self", "--check").out

@@ -114,7 +114,7 @@ def test_a_folder_that_cannot_be_watched_is_scanned(tmp_path):
 
 
 def test_a_client_that_falls_far_behind_is_told_so_and_dropped(monkeypatch):
-    monkeypatch.setattr(clients, "_MOST_UNREAD_BYTES", 1000)
+    monkeypatch.setattr(clients, "_MAX_UNREAD_BYTES", 1000)
 
     async def flood():
         ours, theirs = socket.socketpair()

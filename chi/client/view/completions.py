@@ -22,7 +22,7 @@ from chi.sessions.sidecar import Sidecar
 # A choice is the text to insert and a short description.
 Choice = tuple[str, str]
 
-_MOST_CHOICES = 200
+_MAX_CHOICES = 200
 _LISTING_SECONDS = 0.5
 _MEMORY_COMMANDS = ("/memory", "/mute", "/unmute")
 
@@ -41,7 +41,7 @@ class Completions:
         if found := re.search(r'(?<!\S)(?:@"[^"]*|\S*)$', line):
             # A bad config or an unreadable folder is reported later, when the line is sent.
             with suppress(ChiError, OSError):
-                return found[0], list(islice(self._choices(before, found[0]), _MOST_CHOICES))
+                return found[0], list(islice(self._choices(before, found[0]), _MAX_CHOICES))
         return "", []
 
     def _choices(self, before: str, word: str) -> Iterable[Choice]:

@@ -51,8 +51,10 @@ def ids_at(messages: Sequence[Message], end: int) -> TurnIds:
     ids = TurnIds()
     for index in reversed(range(end)):
         message = messages[index]
-        ids.step += message.role == MODEL
-        ids.prompts += _is_prompt(message)
+        if message.role == MODEL:
+            ids.step += 1
+        if _is_prompt(message):
+            ids.prompts += 1
         if message.starts_turn:
             ids.turn = _turn_name(message, index)
             break

@@ -250,7 +250,8 @@ class Transcript:
 
     def _next_step(self) -> Iterator[ItemChange]:
         yield from self._close_streams()
-        self._ids.step += self._step_has_text or self._step_calls > 0
+        if self._step_has_text or self._step_calls > 0:
+            self._ids.step += 1
         self._step_has_text, self._step_calls = False, 0
 
     def _new_call(self, name: str, arguments: Json | str | None, label: str) -> Call:

@@ -23,8 +23,8 @@ from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
 
-_MOST_STARTS = 3
-_LONGEST_LINE = 64 << 20
+_MAX_STARTS = 3
+_MAX_LINE_LENGTH = 64 << 20
 _NOBODY_THERE = Answer(text="nobody is there to approve it")
 
 
@@ -79,14 +79,16 @@ class ChildLink:
                 return latest_report(child, record, alive=False)
             if child.stopped:
                 return Report(child.id, new_id(), "stopped", "the session was stopped")
-            if (starts := starts + 1) > _MOST_STARTS:
+            if (starts := starts + 1) > _MAX_STARTS:
                 raise ChiError("its worker keeps leaving without taking the task")
             await in_thread(lambda: connect(child).close())
 
     async def _listen(self) -> bool:
         """Listen to the child. Return True once it is idle, or False if its worker exits first."""
         with socket_address(self._child) as address:
-            reader, self._writer = await asyncio.open_unix_connection(address, limit=_LONGEST_LINE)
+            reader, self._writer = await asyncio.open_unix_connection(
+                address, limit=_MAX_LINE_LENGTH
+            )
         try:
             self.request("wake")
             self.request("follow")

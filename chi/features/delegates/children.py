@@ -14,7 +14,7 @@ from chi.features.delegates.family import STATE_KEY
 from chi.features.delegates.reports import Report, post_report, posted_reports
 from chi.runtime import Runtime
 from chi.sessions.inbox import Input, input_files
-from chi.sessions.journal import Change
+from chi.sessions.journal import RecordChange
 from chi.sessions.sidecar import Sidecar
 from chi.sessions.wakes import may_wake
 
@@ -118,7 +118,7 @@ class Children:
     def _mark_read(self, report: Report, *messages: Message) -> None:
         read = [*self._state.get("read", ())[-_REMEMBERED_KEYS:], report.key]
         keep = {STATE_KEY: self._state | {"read": read}}
-        self._runtime.session.change(Change(append=messages, keep=keep))
+        self._runtime.session.change(RecordChange(append=messages, keep=keep))
 
     async def take(
         self, call_id: str, child_id: str | None, timeout: float, skip: Collection[Report] = ()

@@ -12,7 +12,7 @@ from chi.engine.agent import Agent
 from chi.engine.hooks import BeforeGeneration, BeforeResult, on
 from chi.engine.project_instructions import Instructions, instructions_below
 
-_MOST_COMMAND_WORDS = 40
+_MAX_COMMAND_WORDS = 40
 
 
 class FolderInstructions:
@@ -43,7 +43,7 @@ class FolderInstructions:
         targets = point.definition.targets(point.call.arguments, self._runtime.cwd)
         cwd = str(self._runtime.cwd)
         start = os.path.join(cwd, os.path.expanduser(targets.cwd)) if targets.cwd else cwd
-        words = re.findall(r"[\w./@+-]+", targets.command or "")[:_MOST_COMMAND_WORDS]
+        words = re.findall(r"[\w./@+-]+", targets.command or "")[:_MAX_COMMAND_WORDS]
         for name in (*(["."] if targets.cwd else []), *targets.paths, *words):
             path = os.path.normpath(os.path.join(start, os.path.expanduser(name)))
             folder = path if path == cwd or os.path.isdir(path) else os.path.dirname(path)

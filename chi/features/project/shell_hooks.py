@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from chi.features.project.hook_runs import HookAnswers
 
 # A Stop hook that is never satisfied must not use up the turn's steps.
-_MOST_STOP_VETOES = 8
+_MAX_STOP_VETOES = 8
 
 
 class ShellHooks:
@@ -132,7 +132,7 @@ class ShellHooks:
             return None
         self._stop_vetoes += 1
         why = "\n".join(answers.vetoes)
-        if self._stop_vetoes > _MOST_STOP_VETOES:
+        if self._stop_vetoes > _MAX_STOP_VETOES:
             raise ChiError(f"a Stop hook refused {self._stop_vetoes} answers in a row: {why}")
         self._runtime.bus.emit(Notice(f"↻ a Stop hook sent the model back to work: {why}"))
         return AskAgain.saying(f"a hook says that you are not done: {why}")

@@ -77,7 +77,8 @@ class Analytics:
         self._turns.append(_line(row))
         for key in _SUMMED:
             self._sums[key] += number(row, key)
-        self._sums["cancellations"] += row.get("status") == "canceled"
+        if row.get("status") == "canceled":
+            self._sums["cancellations"] += 1
         if row.get("token_source"):
             self._token_sources.add(str(row["token_source"]))
         if number(row, "decode_tps"):
@@ -88,7 +89,8 @@ class Analytics:
     def add_tool(self, row: StatsRecord) -> None:
         self._tools.append(_line(row))
         self._by_tool[str(row.get("tool"))] += 1
-        self._sums["tool_errors"] += row.get("status") in ("error", "blocked")
+        if row.get("status") in ("error", "blocked"):
+            self._sums["tool_errors"] += 1
 
     def totals(self, active: StatsRecord | None = None) -> StatsRecord:
         """Return everything but the records. `active` is the running turn's record so far."""

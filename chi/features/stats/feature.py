@@ -16,7 +16,7 @@ from chi.features.stats.analytics import Analytics, StatsRecord, number, per_sec
 from chi.window.strategy import current_settings
 
 # Fewer tokens than this are just the end of the last prompt, which a server often reads again.
-_LEAST_REPREFILL = 128
+_MIN_REPREFILL = 128
 _COUNTERS = (
     *("generations", "prompt_tokens", "prompt_tokens_max", "prompt_tokens_sum"),
     *("completion_tokens", "context_used_tokens", "gen_ms", "tool_calls", "tool_errors"),
@@ -130,7 +130,7 @@ class Stats:
         row["prompt_tokens_max"] = max(number(row, "prompt_tokens_max"), prompt)
         if (cached := event.usage.get("cached_tokens")) is not None:
             read_again = min(self._last_prompt, prompt) - cached
-            if read_again >= _LEAST_REPREFILL:
+            if read_again >= _MIN_REPREFILL:
                 _add(row, "reprefill_tokens_sum", read_again)
         self._last_prompt = prompt
         if served := event.usage.get("served_model"):

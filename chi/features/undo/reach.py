@@ -15,7 +15,7 @@ from chi.guardrails.removals import spellings
 from chi.guardrails.script import Part, Script
 from chi.workspace.checkpoints.calls import Reach
 
-_MOST_MATCHES = 10_000
+_MAX_MATCHES = 10_000
 # These change no file. `cd` is not among them, as a line may or may not reach it.
 _HARMLESS = ("sleep", "exit", ":", "wait", "break", "continue")
 _QUICK = ("sed", "tee", "touch", "mkdir", "chmod")
@@ -176,7 +176,7 @@ def _matches(part: Part, word: str) -> list[Path]:
     """What a word stands for, if it has braces or is a glob."""
     paths: list[Path] = []
     for spelling in spellings(part.expand(word)):
-        found = islice(glob.iglob(spelling, root_dir=part.cwd), _MOST_MATCHES)
+        found = islice(glob.iglob(spelling, root_dir=part.cwd), _MAX_MATCHES)
         paths += filter(None, map(part.locate, list(found) or [spelling]))
     return paths
 

@@ -34,12 +34,12 @@ Value = TypeVar("Value")
 CHECK = "the check"
 _UNCONFINED = "it ran without the sandbox, and what it did outside the work tree is not known"
 _PATIENCE_SECONDS = 3
-_MOST_DELEGATORS = 8
+_MAX_DELEGATORS = 8
 # The tools that change only the files that they name, and those that change none themselves.
 _FILE_TOOLS = ("write", "edit", "memory_write")
 _NO_FILES = ("delegate", "delegate_result", "task_stop", "web_fetch")
 # The file tools refuse a larger file, so it needs no copy.
-_LARGEST_EDITED = 32 << 20
+_MAX_EDITED_BYTES = 32 << 20
 
 
 async def with_checkpoints(runtime: Runtime, work: Callable[[Checkpoints], Value]) -> Value:
@@ -136,7 +136,7 @@ class Recorder:
                 while record.is_delegate and record.parent_id:
                     record = store.load(Sidecar(record.parent_id))
                     self._turns.append(log_key(record.id, last_turn_key(record.messages)))
-                    if len(self._turns) > _MOST_DELEGATORS:
+                    if len(self._turns) > _MAX_DELEGATORS:
                         break
         return Recording(Call(tool, session.id, call_id, self._turns))
 
@@ -240,7 +240,7 @@ class Recorder:
 
 def _can_be_edited(path: str) -> bool:
     try:
-        return os.stat(path).st_size <= _LARGEST_EDITED and os.access(path, os.R_OK)
+        return os.stat(path).st_size <= _MAX_EDITED_BYTES and os.access(path, os.R_OK)
     except FileNotFoundError:
         return True
     except OSError:

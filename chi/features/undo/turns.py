@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object, write_json
 from chi.core.messages import USER, Message
-from chi.sessions.journal import Change as SessionChange
+from chi.sessions.journal import RecordChange as SessionChange
 from chi.sessions.owned import OwnedSession
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import changes_dir, last_turn_key, last_turn_start, turn_starts

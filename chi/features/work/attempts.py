@@ -19,7 +19,7 @@ from chi.sessions.turns import TurnResult
 from chi.window import marks
 
 # An attempt has stalled after this many failed checks, or this many in a row that were not new.
-_MOST_FAILURES, _MOST_REPEATS = 5, 3
+_MAX_FAILURES, _MAX_REPEATS = 5, 3
 _FRESH_TEMPERATURE = 0.8
 
 
@@ -58,7 +58,7 @@ class Attempts:
             return TurnResult("failed", reason=f"the check could not be run: {why}")
         self._failures.append(result.fingerprint)
         repeats = self._failures.count(result.fingerprint)
-        if len(self._failures) >= _MOST_FAILURES or repeats >= _MOST_REPEATS:
+        if len(self._failures) >= _MAX_FAILURES or repeats >= _MAX_REPEATS:
             return await self._stalled(result)
         await self._agent.hooks.fire(CheckFailed(result.command, result.output, afresh=False))
         self._runtime.bus.emit(Notice("↻ the check failed; asking for a repair"))

@@ -18,7 +18,7 @@ from chi.tools.shell.execute import execute_tool
 from chi.workspace.sandbox.escape import without_escape
 from chi.workspace.search.kinds import is_test
 
-_LEAST_SECONDS = 600
+_MIN_SECONDS = 600
 _OUTPUT_CHARS = 100_000
 _BRIEF_CHARS, _LINE_CHARS, _LAST_LINES = 1200, 200, 4
 # The shell's codes for a program that it can't run, and for one that it can't find.
@@ -48,7 +48,7 @@ async def run_check(runtime: Runtime, command: str) -> CheckResult:
         raise UsageError("a check runs in the sandbox; to run it outside, start with --no-sandbox")
     # Python trusts a cached module whose source has the same size and second, as a repair may.
     script = f"export PYTHONDONTWRITEBYTECODE=1\n{command}"
-    seconds = max(int(runtime.config.number("execute.timeout_sec")), _LEAST_SECONDS)
+    seconds = max(int(runtime.config.number("execute.timeout_sec")), _MIN_SECONDS)
     context = ToolContext(runtime, new_id(), _OUTPUT_CHARS)
     label, state, detail = f"check: {one_line(command, 80)}", "error", ""
     runtime.bus.emit(Progress(context.call_id, None, label))

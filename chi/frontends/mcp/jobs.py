@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _REPORT_SECONDS = 1
 # A call waits this long whatever its timeout, so that it can return a refusal or a session id.
-_LEAST_SETUP_SECONDS = 10
+_MIN_SETUP_SECONDS = 10
 # Claude Code cuts a result at 25,000 tokens, and each is sent both as text and as JSON.
 _PAGE_CHARS = 30_000
 
@@ -112,7 +112,7 @@ class Setup(Job):
 
     def wait(self, seconds: float, caller: Caller) -> Json:
         deadline = time.monotonic() + seconds
-        outcome = super().wait(max(seconds, _LEAST_SETUP_SECONDS), caller)
+        outcome = super().wait(max(seconds, _MIN_SETUP_SECONDS), caller)
         if self.made and not caller.canceled.is_set():
             return self.made.wait(deadline - time.monotonic(), caller)
         return outcome

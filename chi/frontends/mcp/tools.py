@@ -27,7 +27,7 @@ from chi.workspace.listing import list_files
 _STOP_SECONDS = 10
 _MOST_FILES = 10_000
 # The limit exists because the question is passed as one command-line argument.
-_MOST_QUESTION_BYTES = 100_000
+_MAX_QUESTION_BYTES = 100_000
 
 
 class Tools:
@@ -112,7 +112,7 @@ class Tools:
 
     def _rlm(self, question: str, sources: Sequence[str] = ()) -> Job:
         question, folder = well_formed(question), self.scope.folders[0]
-        if len(question.encode()) > _MOST_QUESTION_BYTES or "\0" in question:
+        if len(question.encode()) > _MAX_QUESTION_BYTES or "\0" in question:
             raise UsageError("the question must be text of at most 100 kB; put data in `sources`")
         model = self.scope.options.model
         chosen = (

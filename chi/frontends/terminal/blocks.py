@@ -178,7 +178,10 @@ def diff(text: str, width: int) -> list[Line]:
             continue
         sign = line[:1]
         number = {"-": old, "+": new, " ": new}.get(sign, "")
-        old, new = old + (sign in ("-", " ")), new + (sign in ("+", " "))
+        if sign in ("-", " "):
+            old += 1
+        if sign in ("+", " "):
+            new += 1
         style = {"-": styles.BAD, "+": styles.GOOD}.get(sign, styles.DIM)
         gutter: Line = [(styles.DIM, f"{number:>5} ")] + ([(style, f"{sign} ")] if number else [])
         rows += wrap([(style, line[1:] if number else line)], width, gutter)

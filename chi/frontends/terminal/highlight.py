@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
 # Some lexers' patterns take quadratic time on a long line.
-_LONGEST_LINE = 400
+_MAX_LINE_LENGTH = 400
 _STYLES = (
     ("Token.Comment.Preproc", styles.KEYWORD),
     ("Token.Comment", styles.COMMENT),
@@ -52,7 +52,7 @@ class Highlighter:
         return line
 
     def _lex(self, text: str) -> tuple[Line, bool]:
-        if self._lexer is None or len(text) > _LONGEST_LINE:
+        if self._lexer is None or len(text) > _MAX_LINE_LENGTH:
             return [(styles.PLAIN, text)], False
         source = f"{self._opener}{text}\n"
         start, end = len(self._opener), len(source) - 1

@@ -10,7 +10,7 @@ from chi.core.progress import ProgressRow, ProgressTree
 from chi.frontends.terminal import blocks, styles
 from chi.frontends.terminal.lines import Line, clip, paragraphs
 
-_LONGEST_TIMELINE = 100
+_MAX_TIMELINE_STEPS = 100
 _STYLES = {"dim": styles.DIM, "running": styles.ACCENT, "done": styles.GOOD, "error": styles.BAD}
 
 
@@ -34,7 +34,7 @@ class LiveTree:
         if node.state == "interrupted" and node.id not in self._timelines:
             return []
         self._tree.update(node)
-        timeline = self._timelines.setdefault(node.id, deque(maxlen=_LONGEST_TIMELINE))
+        timeline = self._timelines.setdefault(node.id, deque(maxlen=_MAX_TIMELINE_STEPS))
         timeline.append((time.monotonic(), node))
         if node.state == "running" or node not in self._tree.roots:
             return []

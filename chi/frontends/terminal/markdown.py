@@ -16,8 +16,8 @@ from chi.frontends.terminal.lines import Line, clean, width_of, wrap
 from chi.frontends.terminal.tables import is_divider, table
 
 # A longer line is finished in pieces, and a longer table starts again under its header.
-_LONGEST_LINE = 800
-_LONGEST_TABLE = 100
+_MAX_LINE_LENGTH = 800
+_MAX_TABLE_ROWS = 100
 _TABLE_ROWS_PREVIEWED = 8
 _ITEM = r"( *)(?:[-*+]|(\d{1,9}[.)])) +"
 
@@ -91,15 +91,15 @@ class MarkdownStream:
     def _finish_pieces(self, line: str, width: int, rows: list[Line]) -> str:
         """Move all but the end of a very long line into `rows`, and return that end."""
         start = 0
-        while len(line) - start > _LONGEST_LINE:
-            if self._keeps_whole(line[start : start + _LONGEST_LINE]):
+        while len(line) - start > _MAX_LINE_LENGTH:
+            if self._keeps_whole(line[start : start + _MAX_LINE_LENGTH]):
                 # Code is never broken, so that it can be copied. It only has to stay bounded.
-                if len(line) - start <= 10 * _LONGEST_LINE:
+                if len(line) - start <= 10 * _MAX_LINE_LENGTH:
                     break
-                piece = line[start : start + 10 * _LONGEST_LINE]
+                piece = line[start : start + 10 * _MAX_LINE_LENGTH]
                 rows += self._line(clean(piece), width)
             else:
-                piece = _balanced_start(line[start : start + _LONGEST_LINE])
+                piece = _balanced_start(line[start : start + _MAX_LINE_LENGTH])
                 rows += self._begin_line(piece, width)
             start += len(piece)
         return line[start:]
@@ -136,7 +136,7 @@ class MarkdownStream:
         self._follow_list(text)
         if self._joins_table(text):
             self._table.append(text)
-            if len(self._table) < _LONGEST_TABLE:
+            if len(self._table) < _MAX_TABLE_ROWS:
                 return []
             header = self._table[:2]
             rows = self._end_table(width)

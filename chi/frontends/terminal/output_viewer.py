@@ -20,7 +20,7 @@ from chi.frontends.terminal.lines import Line, clean, clip, wrap
 from chi.frontends.terminal.screen import Screen, rows_window
 
 _REFRESH_SECONDS = 0.2
-_MOST_COLOURED_LINES = 20_000
+_MAX_COLOURED_LINES = 20_000
 _END = sys.maxsize
 _KEYS = "Ctrl-O ← earlier · → later · ↑↓ Space scroll · Esc closes"
 
@@ -110,7 +110,9 @@ class OutputViewer:
 
     def _page(self, direction: int) -> None:
         """Scroll by one screenful, counting wrapped rows so that none are skipped."""
-        at, room, lines = min(self._top, self._last_top()) - (direction < 0), self._height(), 0
+        at, room, lines = min(self._top, self._last_top()), self._height(), 0
+        if direction < 0:
+            at -= 1
         while 0 <= at < len(self._lines):
             room -= len(self._wrapped(at))
             if room < 0:
@@ -144,7 +146,7 @@ def _lines_of(call: Call, width: int) -> list[Line | str]:
         rf"(?m)^.{{{size + 1},}}", lambda long: _broken(long[0], size), clean(full_output(call))
     )
     lines: list[Line | str] = [*text.rstrip("\n").split("\n")]
-    if len(lines) <= _MOST_COLOURED_LINES:
+    if len(lines) <= _MAX_COLOURED_LINES:
         lines = [*blocks.output(text)]
     return [*lines, *(blocks.diff(clean(call.diff), width) if call.diff else ())]
 

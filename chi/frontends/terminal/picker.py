@@ -26,7 +26,7 @@ from chi.frontends.terminal.screen import Screen, can_draw, rows_window
 if TYPE_CHECKING:
     from chi.client.listing import SessionInfo
 
-_DEEPEST_INDENT = 12
+_MAX_INDENT = 12
 
 
 class PickerRow(NamedTuple):
@@ -72,7 +72,7 @@ def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
     while stack:
         at, branches, below = stack.pop()
         yield at, branches
-        below = below[:_DEEPEST_INDENT]
+        below = below[:_MAX_INDENT]
         for index, child in enumerate(reversed(children.get(at, []))):
             fork, stem = ("├ ", "│ ") if index else ("└ ", "  ")
             stack.append((child, below + fork, below + stem))

@@ -25,7 +25,7 @@ from chi.frontends.terminal.scrollback import Scrollback
 
 _QUESTION_WAITS = 3
 _INTERRUPTED = 130
-_LONGEST_LINE = 8 * 1024 * 1024
+_MAX_LINE_LENGTH = 8 * 1024 * 1024
 
 
 class Plain:
@@ -156,9 +156,9 @@ class Plain:
     def _read(self) -> None:
         # A thread blocked on sys.stdin would hold its lock and delay the exit.
         with suppress(OSError), open(0, "rb", closefd=False) as stdin:
-            while self._wants_line.acquire() and (line := stdin.readline(_LONGEST_LINE)):
+            while self._wants_line.acquire() and (line := stdin.readline(_MAX_LINE_LENGTH)):
                 self._actions.put(partial(self._take, line))
-                if len(line) == _LONGEST_LINE:
+                if len(line) == _MAX_LINE_LENGTH:
                     break  # The line is too long, and its rest must not be read as a message.
         self._actions.put(partial(self._take, b""))
 

@@ -9,13 +9,13 @@ from typing import Any
 Json = dict[str, Any]
 
 PING_SECONDS = 15
-_MOST_BEHIND = 256
+_MAX_BEHIND = 256
 
 
 class Listener:
     """One that falls far behind is dropped, and starts again from a snapshot."""
 
-    def __init__(self, room: int = _MOST_BEHIND) -> None:
+    def __init__(self, room: int = _MAX_BEHIND) -> None:
         self._frames: asyncio.Queue[Json | None] = asyncio.Queue()
         self._room, self._closed = room, False
 

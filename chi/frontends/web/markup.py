@@ -19,12 +19,12 @@ from pygments.util import ClassNotFound
 
 from chi.core.markdown import markdown_parser
 
-_MOST_HIGHLIGHTED_CHARS = 16_000
-_MOST_RENDERED_CHARS = 1_000_000
+_MAX_HIGHLIGHTED_CHARS = 16_000
+_MAX_RENDERED_CHARS = 1_000_000
 # An open block that is longer is rendered again only when it has grown by a share of itself.
 _SHORT_BLOCK_CHARS, _GROWTH = 1000, 1.25
 # A list's last item, with all that is nested in it, is rendered at each line up to this length.
-_LONGEST_ROW_CHARS = 16_000
+_MAX_ROW_CHARS = 16_000
 # A browser lays out all of a table for each new row. Past this many, rows are drawn in batches,
 # with a character in each batch for each row that is there.
 _ROWS_DRAWN_SINGLY = 500
@@ -45,7 +45,7 @@ def _lexer(language: str) -> Lexer | None:
 
 def _code(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
     text, language = tokens[at].content, "".join(tokens[at].info.split()[:1])[:30]
-    lexer = _lexer(language) if language and len(text) <= _MOST_HIGHLIGHTED_CHARS else None
+    lexer = _lexer(language) if language and len(text) <= _MAX_HIGHLIGHTED_CHARS else None
     body = highlight(text, lexer, _FORMATTER) if lexer else escape(text)
     return f'<pre data-language="{escape(language)}"><code>{body}</code></pre>\n'
 
@@ -101,7 +101,7 @@ for _name, _rule in (
 
 def render(text: str, verbatim: Sequence[str] = ()) -> str:
     """The words in `verbatim`, such as `pkg/__init__.py:3`, are not read as Markdown."""
-    if len(text) > _MOST_RENDERED_CHARS:
+    if len(text) > _MAX_RENDERED_CHARS:
         return f'<p class="plain">{escape(text)}</p>'
     return str(_PARSER.render(text, {"verbatim": verbatim}))
 
@@ -139,7 +139,7 @@ class Growing:
         tokens = _PARSER.parse(source)
         lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", source)
         # A line that isn't whole may yet turn out to belong to the block before it.
-        whole = len(lines) - (not source.endswith("\n"))
+        whole = len(lines) if source.endswith("\n") else len(lines) - 1
         cut, start = (_starts(tokens, whole, level=0) or [(0, 0)])[-1]
         done, opened = (
             _PARSER.renderer.render(part, _PARSER.options, {})
@@ -166,7 +166,7 @@ class Growing:
         }
 
     def _is_due(self, added: str) -> bool:
-        if self._has_rows and "\n" in added and self._rendered_chars < _LONGEST_ROW_CHARS:
+        if self._has_rows and "\n" in added and self._rendered_chars < _MAX_ROW_CHARS:
             return True
         is_short = self._rendered_chars <= _SHORT_BLOCK_CHARS
         return is_short or len(self._open_text) >= self._rendered_chars * _GROWTH

@@ -12,7 +12,7 @@ from chi.core.errors import StorageError
 from chi.core.files import locked, read_json_object, write_json
 from chi.models.loose_json import count, number
 
-LONGEST_SECONDS = 60
+MAX_SECONDS = 60
 
 
 class _State(NamedTuple):
@@ -53,20 +53,20 @@ class Cooldown:
 
     def _struck(self, sent_at: float, first_pause: float, asked: float | None) -> _State:
         now, state = time.time(), self._read()
-        if now - state.until > 5 * LONGEST_SECONDS:
+        if now - state.until > 5 * MAX_SECONDS:
             state = _State()
         # Requests that were in flight together count as one strike.
         if sent_at >= state.since:
             state = _State(now, state.until, state.strikes + 1)
         pause = first_pause * 2 ** min(state.strikes - 1, 16) if asked is None else asked
-        return state._replace(until=max(state.until, now + min(pause, LONGEST_SECONDS)))
+        return state._replace(until=max(state.until, now + min(pause, MAX_SECONDS)))
 
     def _read(self) -> _State:
         # The file is nearly always missing, and checking for it is cheaper than a failed read.
         saved = read_json_object(self._file) if os.access(self._file, os.F_OK) else {}
         since, until = number(saved.get("since")) or 0, number(saved.get("until")) or 0
         state = max(_State(since, until, count(saved.get("strikes")) or 0), self._unsaved)
-        clock_went_back = state.until > time.time() + LONGEST_SECONDS + 1
+        clock_went_back = state.until > time.time() + MAX_SECONDS + 1
         return _State() if clock_went_back else state
 
     def _write(self, state: _State) -> None:

@@ -8,7 +8,7 @@ from chi.core.events import Event, EventSink, TextDelta, TextDiscarded
 from chi.core.repetition import repeated_passage
 from chi.models.types import LOOPED, Reply, Request, Send
 
-_TIMES, _LEAST_CHARS = 8, 3000
+_TIMES, _MIN_CHARS = 8, 3000
 _CHECK_EVERY_CHARS, _KEPT_CHARS = 500, 16_000
 # Data may rightly repeat a word or a number, so a streaming reply is cut only for a repeated
 # sentence.
@@ -70,7 +70,7 @@ class _LoopDetector:
 
 
 def _loop_in(text: str) -> str | None:
-    return repeated_passage(text, times=_TIMES, least_chars=_LEAST_CHARS)
+    return repeated_passage(text, times=_TIMES, least_chars=_MIN_CHARS)
 
 
 def _is_sentence(passage: str) -> bool:

@@ -50,9 +50,9 @@ _FACTS_SECONDS, _NO_FACTS_SECONDS = 60, 5
 # How long to trust a window that only an overflow error stated. The server may get more room later.
 _OVERFLOW_SECONDS = 600
 _MAX_ADJUSTMENTS = 8
-_MOST_MARKS_SAVED = 500
+_MAX_MARKS_SAVED = 500
 _LOW_CREDIT_NOTE = "replies are capped at what it can pay for"
-_MOST_CHARS_PER_TOKEN = 8
+_MAX_CHARS_PER_TOKEN = 8
 _FITS_ANY_WINDOW_CHARS = 8000
 
 
@@ -310,7 +310,7 @@ class ServerModel:
     def _keep_leaving_out(self, marks: rejected_history.Marks, request: Request) -> None:
         if new := rejected_history.to_keep(marks, request.session_id) - self._left_out:
             self._left_out |= new
-            saved = [*sorted(new), *sorted(self._left_out - new)][:_MOST_MARKS_SAVED]
+            saved = [*sorted(new), *sorted(self._left_out - new)][:_MAX_MARKS_SAVED]
             catalog_cache.learn(self.ref.host, self.ref.id, left_out=saved)
 
     def _remember(self, options: Options, emit: EventSink) -> None:
@@ -346,7 +346,7 @@ class ServerModel:
         # silently.
         if read and not (self.ref.host.remote or self._facts.is_llama_cpp):
             sent = len(request.system) + EncodedHistory.of(request.messages).chars
-            if sent > max(read * _MOST_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
+            if sent > max(read * _MAX_CHARS_PER_TOKEN, _FITS_ANY_WINDOW_CHARS):
                 self._warn_once(
                     emit,
                     f"{self._server.label} read far fewer tokens than were sent, so it may be "

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from chi.config.load import Config
 from chi.core.events import EventSink, Waiting
-from chi.models.calls.cooldown import LONGEST_SECONDS, Cooldown
+from chi.models.calls.cooldown import MAX_SECONDS, Cooldown
 from chi.models.faults import Fault
 
 RATE_LIMIT_ATTEMPTS = 8
@@ -40,7 +40,7 @@ class Gate:
             except Fault as fault:
                 if not (fault.transient and allowed):
                     raise
-                if (fault.retry_after or 0) > LONGEST_SECONDS:
+                if (fault.retry_after or 0) > MAX_SECONDS:
                     raise fault.with_advice(_when_to_retry(fault.retry_after or 0)) from None
                 if fault.kind in ("rate_limited", "credits_held"):
                     throttles += 1
@@ -82,7 +82,7 @@ class Gate:
         asked = fault.retry_after
         if fault.kind == "credits_held" and asked is None:
             asked = _CREDITS_HELD_SECONDS
-        if fault.kind in ("rate_limited", "credits_held") and (asked or 0) <= LONGEST_SECONDS:
+        if fault.kind in ("rate_limited", "credits_held") and (asked or 0) <= MAX_SECONDS:
             first_pause = _COOLDOWN_PER_BASE_DELAY * config.number("retry.base_delay")
             self._cooldown.strike(sent_at, first_pause, asked)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 _UINT32, _INT32, _STRING, _ARRAY = 4, 5, 8, 9
 # The bytes in a value of each other type.
 _WIDTHS = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
-_MOST_LAYERS = 1000
+_MAX_LAYERS = 1000
 _CACHE_VALUE_BYTES = 2
 
 
@@ -66,7 +66,7 @@ def _whole_numbers(data: mmap.mmap) -> tuple[int, ...]:
     (kind,), count = _take(data, "<I"), 1
     if kind == _ARRAY:
         kind, count = _take(data, "<IQ")
-    if kind in (_UINT32, _INT32) and count <= _MOST_LAYERS:
+    if kind in (_UINT32, _INT32) and count <= _MAX_LAYERS:
         return _take(data, f"<{count}I")
     _skip(data, kind, count)
     return ()

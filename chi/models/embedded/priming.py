@@ -21,8 +21,8 @@ from chi.models.embedded.saved import SavedCaches
 from chi.models.types import ChatMessage, Reply, Request, Usage
 
 # A shorter prefix is processed about as fast as it is restored, so it isn't saved.
-_LEAST_CHARS = 800
-_LEAST_CONVERSATION_TOKENS = 200
+_MIN_CHARS = 800
+_MIN_CONVERSATION_TOKENS = 200
 
 
 class Primer:
@@ -38,7 +38,7 @@ class Primer:
         if fixed := request.messages[: request.fixed_messages]:
             head += to_json([request.thinking, *([each.role, each.text] for each in fixed)])
         most_bytes = self._config().integer("embedded.cache_mb") << 20
-        if not (most_bytes and (request.session_id or fixed) and len(head) >= _LEAST_CHARS):
+        if not (most_bytes and (request.session_id or fixed) and len(head) >= _MIN_CHARS):
             return await send(request)
         async with lease(self._model_id, self._config) as engine:
             status = model_path(self._model_id).stat()
@@ -85,7 +85,7 @@ class Primer:
 
     def _note_slot(self, name: str, session_id: str, usage: Usage, head_chars: int) -> None:
         """Record which conversation is in the slot, for the engine to save when it exits."""
-        if (tokens := _tokens(usage)) > estimate_tokens(head_chars) + _LEAST_CONVERSATION_TOKENS:
+        if (tokens := _tokens(usage)) > estimate_tokens(head_chars) + _MIN_CONVERSATION_TOKENS:
             with suppress(StorageError):
                 slot = {"name": name, "session_id": session_id, "tokens": tokens}
                 write_json(self._files.slot, slot, sync=False)

@@ -11,7 +11,7 @@ from chi.models.embedded.header import cache_bytes_per_token
 
 # llama.cpp reports progress and notices a cancel only between batches. Larger ones are no faster.
 BATCH_TOKENS = 256
-_LEAST_CACHE_MIB = 1024
+_MIN_CACHE_MIB = 1024
 # A cached prompt holds its tokens and some state besides their keys and values.
 _CACHE_MARGIN = 1.1
 
@@ -41,7 +41,7 @@ def prompt_cache_mib(model: Path, window: int) -> int:
     """
     wanted = (cache_bytes_per_token(model) or 0) * window * _CACHE_MARGIN
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(_LEAST_CACHE_MIB, int(min(wanted, memory / 3)) >> 20)
+    return max(_MIN_CACHE_MIB, int(min(wanted, memory / 3)) >> 20)
 
 
 def speculation_flags(program: str) -> list[str]:

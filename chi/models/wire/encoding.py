@@ -26,7 +26,7 @@ ONE_SCHEMA = "schema "
 ANY_SCHEMA = "structured output"
 # Tokens to think for at each level, where a server takes a budget.
 THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
-_LONGEST_ID = 64
+_MAX_ID_LENGTH = 64
 _ABOUT_SCHEMAS = (
     r"response_format|output_config\.format|output.format|text\.format|structured|schema|grammar"
 )
@@ -88,9 +88,9 @@ def data_url(image: Image) -> str:
 def portable_id(call_id: str) -> str:
     """Rewrite a call id that some servers would refuse, such as `functions.read:0`."""
     clean = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
-    if clean == call_id and len(clean) <= _LONGEST_ID:
+    if clean == call_id and len(clean) <= _MAX_ID_LENGTH:
         return call_id
-    return f"{clean[: _LONGEST_ID - 9]}_{zlib.crc32(dump(call_id)):x}"
+    return f"{clean[: _MAX_ID_LENGTH - 9]}_{zlib.crc32(dump(call_id)):x}"
 
 
 def own_data(message: ChatMessage, ref: ModelRef) -> dict[str, Any]:

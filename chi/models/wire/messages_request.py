@@ -16,7 +16,7 @@ from chi.models.wire.messages_reply import MessagesDecoder
 
 # The API requires `max_tokens`. These values are tried in turn, as older models allow less.
 _CAPS = (32000, 8192, 4096)
-_LEAST_BUDGET = 1024
+_MIN_BUDGET = 1024
 _DISPLAY = "thinking display"
 
 
@@ -77,7 +77,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
         if remote and "adaptive thinking" not in options.refused:
             fields["thinking"] = {"type": "adaptive", **shown}
             fields["output_config"] = {"effort": options.thinking}
-        elif budget >= _LEAST_BUDGET:
+        elif budget >= _MIN_BUDGET:
             fields["thinking"] = {"type": "enabled", "budget_tokens": budget, **shown}
     elif shown and wire.UNASKED_THINKING in options.refused:
         fields["thinking"] = {"type": "adaptive", **shown}

@@ -15,7 +15,7 @@ from chi.models.wire.encoding import Options
 from chi.models.wire.history import EncodedHistory
 from chi.models.wire.responses_reply import ResponsesDecoder
 
-_LEAST_CAP = 16
+_MIN_CAP = 16
 
 
 def encode(request: Request, options: Options) -> bytes:
@@ -63,7 +63,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     sampling = dict(options.sampling)
     effort = {"off": "none", "default": None}.get(options.thinking, options.thinking)
     fields = {
-        "max_output_tokens": max(cap, _LEAST_CAP) if cap and remote else cap,
+        "max_output_tokens": max(cap, _MIN_CAP) if cap and remote else cap,
         "prompt_cache_key": options.cache_key,
         **wire.llama_cpp_fields(options),
         "include": ["reasoning.encrypted_content"],

@@ -22,7 +22,7 @@ from chi.sessions.sidecar import Sidecar
 
 # Each worker limits its own requests, so it is their number that must respect the host's limit. Any
 # host allows the first figure, unless its `max_concurrency` says less.
-_USUAL_WORKERS, _MOST_WORKERS = 2, 8
+_USUAL_WORKERS, _MAX_WORKERS = 2, 8
 
 
 class AgentTurns:
@@ -30,7 +30,7 @@ class AgentTurns:
         self, ref: ModelRef, options: SessionOptions, schema: Any, say: Callable[[str], None]
     ) -> None:
         allowed = count(ref.host.options.get("max_concurrency"))
-        self.capacity = min(allowed or _USUAL_WORKERS, _MOST_WORKERS)
+        self.capacity = min(allowed or _USUAL_WORKERS, _MAX_WORKERS)
         self._options, self._schema = options._replace(model=ref, scratch=True), schema
         self._say, self._said = say, set[str]()
         self._threads = ThreadPoolExecutor(self.capacity)

@@ -26,10 +26,10 @@ from chi.secrets.masking import Masker
 from chi.sessions.images import load_image, store_image
 from chi.sessions.outcomes import add_usage
 
-_LEAST_CAPACITY = 64
+_MIN_CAPACITY = 64
 # Failures that have nothing to do with the item, and that every other item would meet too.
 _HOST_FAULTS = ("connection", "auth", "credits")
-_MOST_HOST_FAULTS = 8
+_MAX_HOST_FAULTS = 8
 
 
 class PlainCalls:
@@ -45,7 +45,7 @@ class PlainCalls:
     ) -> None:
         # Keep more calls waiting than the host's gate admits, so that the gate sets the pace.
         self.capacity = max(
-            _LEAST_CAPACITY, 2 * (count(ref.host.options.get("max_concurrency")) or 0)
+            _MIN_CAPACITY, 2 * (count(ref.host.options.get("max_concurrency")) or 0)
         )
         self._config, self._schema, self._say = config, schema, say
         self._mask = Masker(lambda: config, Path.cwd())
@@ -96,7 +96,7 @@ class PlainCalls:
                 yield Image(stored.mime, load_image(Path(folder), stored) or b"")
 
     async def _outcome(self, message: Outgoing) -> dict[str, Any]:
-        if len(self._host_faults) >= _MOST_HOST_FAULTS:
+        if len(self._host_faults) >= _MAX_HOST_FAULTS:
             fault = self._host_faults[-1]
             return fault | {
                 "detail": f"not tried, after the same failure of others: {fault['detail']}"

@@ -25,7 +25,7 @@ from chi.sessions.inbox import checked_text
 Json = dict[str, Any]
 
 # How many finished items may wait behind one that is slow.
-_MOST_UNREPORTED = 512
+_MAX_UNREPORTED = 512
 _WAS_CUT = "was cut at the model's output limit; raise default.max_tokens, and a rerun asks again"
 
 
@@ -172,7 +172,7 @@ class _InFlight:
                 continue
             unreported = self._started - self._reported
             running = unreported - len(self._done)
-            has_room = running < self._asker.capacity and len(self._done) < _MOST_UNREPORTED
+            has_room = running < self._asker.capacity and len(self._done) < _MAX_UNREPORTED
             if not unreported or (has_room and not until_empty):
                 return
             self._receive()

@@ -36,7 +36,7 @@ def readers() -> list[list[str]]:
 
 
 def selected_text(*, clipboard_only: bool = False) -> str:
-    for command in readers()[clipboard_only:]:
+    for command in readers()[1:] if clipboard_only else readers():
         with suppress(OSError, subprocess.SubprocessError):
             done = subprocess.run(command, capture_output=True, check=True, timeout=2)
             if (text := decode_text(done.stdout)).strip():

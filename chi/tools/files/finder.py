@@ -24,7 +24,7 @@ from typing import NamedTuple
 from chi.core.encoding import SAMPLE_BYTES, text_encoding
 from chi.workspace.listing import list_files
 
-MOST_FINDINGS = 1000
+MAX_FINDINGS = 1000
 _LISTING_SECONDS = 10
 _LINE_CHARS = 300
 _PIECE_CHARS = 1 << 24
@@ -141,7 +141,8 @@ def _matching_lines(regex: re.Pattern[str], path: str, context: int) -> Iterator
                     yield Finding(path, number, _excerpt(line, 0), is_context=True)
                 elif context:
                     preceding.append(Finding(path, number, _excerpt(line, 0), is_context=True))
-                number += piece.endswith("\n")
+                if piece.endswith("\n"):
+                    number += 1
 
 
 def _excerpt(line: str, at: int) -> str:
@@ -162,7 +163,7 @@ def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
 def main(query: Query) -> None:
     regex = None if query.regex is None else _compiled(query.regex, query.ignore_case)
     paths, coverage = _files(query)
-    for finding in islice(findings(query, regex, paths), MOST_FINDINGS):
+    for finding in islice(findings(query, regex, paths), MAX_FINDINGS):
         print(json.dumps(finding), flush=True)
     print(json.dumps(coverage._asdict()))
 

@@ -10,7 +10,7 @@ from heapq import nlargest
 _CANDIDATES = 8
 _COMPARED_CHARS = 1000
 _SHOWN_CHARS = 3000
-_LEAST_SIMILARITY = 0.4
+_MIN_SIMILARITY = 0.4
 
 
 def explain_miss(text: str, wanted: str) -> str:
@@ -24,7 +24,7 @@ def explain_miss(text: str, wanted: str) -> str:
         return SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
 
     start = max(_candidates(lines, wanted_lines), key=similarity, default=None)
-    if start is None or similarity(start) < _LEAST_SIMILARITY:
+    if start is None or similarity(start) < _MIN_SIMILARITY:
         return "Nothing in it is close; read the file again."
     end = min(start + len(wanted_lines), len(lines))
     where = f"line {end}" if end == start + 1 else f"lines {start + 1}-{end}"

@@ -158,7 +158,7 @@ class Reader:
                     piece, last = f"{number}\t{piece}", number
                 if chars <= self._room:
                     kept.append(piece)
-                chars += len(piece) - piece.endswith("\r\n")
+                chars += len(piece) - 1 if piece.endswith("\r\n") else len(piece)
         if start > max(number, 1):
             raise past_the_end(self._name, start, number)
         text = visible("".join(kept))
@@ -187,4 +187,5 @@ def _numbered(file: IO[str]) -> Iterator[tuple[int, str]]:
     number = 1
     while piece := file.readline(_PIECE_CHARS):
         yield number, piece
-        number += piece.endswith("\n")
+        if piece.endswith("\n"):
+            number += 1

@@ -15,16 +15,16 @@ from chi.core.errors import ToolError
 from chi.core.text import one_line, printable
 from chi.engine.tool import ToolResult
 from chi.tools.files import finder
-from chi.tools.files.finder import MOST_FINDINGS, Coverage, Finding, Query
+from chi.tools.files.finder import MAX_FINDINGS, Coverage, Finding, Query
 from chi.tools.files.seen import Sighting, content_digest
 from chi.workspace import foreground
 from chi.workspace.disk import locate
 from chi.workspace.process import Command
 
-_MOST_SHOWN = 200
+_MAX_SHOWN = 200
 _NOTES_CHARS = 350
-_MOST_LINKS = 5
-_MOST_SIGHTINGS, _LARGEST_SIGHTED = 10, 1 << 20
+_MAX_LINKS = 5
+_MAX_SIGHTINGS, _MAX_SIGHTED_BYTES = 10, 1 << 20
 
 
 async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], list[str]]:
@@ -44,18 +44,18 @@ async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], list[s
     coverage, gaps = Coverage(**rows[-1]), []
     if not coverage.all_listed:
         gaps.append("too many files to list them all; name a smaller folder")
-    elif len(found) == MOST_FINDINGS:
-        gaps.append(f"stopped at {MOST_FINDINGS}")
+    elif len(found) == MAX_FINDINGS:
+        gaps.append(f"stopped at {MAX_FINDINGS}")
     if coverage.links:
-        named = ", ".join(coverage.links[:_MOST_LINKS])
-        more = ", …" if len(coverage.links) > _MOST_LINKS else ""
+        named = ", ".join(coverage.links[:_MAX_LINKS])
+        more = ", …" if len(coverage.links) > _MAX_LINKS else ""
         gaps.append(f"links not followed; name one to search it: {one_line(named, 150)}{more}")
     return found, gaps
 
 
 def listed(found: Sequence[Finding], gaps: Sequence[str], room: int, cwd: Path) -> ToolResult:
     lines = [printable(_row(finding)) for finding in found]
-    ends = accumulate(len(line) + 1 for line in lines[:_MOST_SHOWN])
+    ends = accumulate(len(line) + 1 for line in lines[:_MAX_SHOWN])
     count = sum(end <= room - _NOTES_CHARS for end in ends)
     if count < len(lines):
         gaps = [*gaps, f"{count} of {len(lines)} shown; narrow the search"]
@@ -78,10 +78,10 @@ def _sightings(shown: Sequence[Finding], cwd: Path) -> dict[str, Any]:
         if finding.line:
             by_file.setdefault(finding.path, []).append(finding)
     sightings: dict[str, Any] = {}
-    for name in list(by_file)[:_MOST_SIGHTINGS]:
+    for name in list(by_file)[:_MAX_SIGHTINGS]:
         path = locate(cwd, name)
         with suppress(OSError):
-            if path.stat().st_size <= _LARGEST_SIGHTED and (data := path.read_bytes()):
+            if path.stat().st_size <= _MAX_SIGHTED_BYTES and (data := path.read_bytes()):
                 lines = [(finding.line, finding.line) for finding in by_file[name]]
                 sightings |= Sighting(content_digest(data), lines).of(path)
     return sightings

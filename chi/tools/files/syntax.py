@@ -17,7 +17,7 @@ from typing import NamedTuple
 from chi.core.text import one_line
 from chi.workspace.document import Document
 
-_LARGEST_CHECKED = 2 << 20
+_MAX_CHECKED_BYTES = 2 << 20
 _SHELL_SECONDS = 5
 # Files that are named `.json`, and whose readers accept comments.
 _JSON_WITH_COMMENTS = ("*/[tj]sconfig*.json", "*/.vscode/*", "*devcontainer.json", "*/.eslintrc*")
@@ -35,7 +35,7 @@ class _Language(NamedTuple):
 
 def parse_warning(path: Path, name: str, before: bytes | None, after: bytes) -> str:
     """Warn if a change breaks a file that parsed before, or makes a new one that doesn't parse."""
-    if len(after) > _LARGEST_CHECKED or not (document := Document.parse(after)):
+    if len(after) > _MAX_CHECKED_BYTES or not (document := Document.parse(after)):
         return ""
     if not (language := _language(path, document.text)):
         return ""

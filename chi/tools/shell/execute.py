@@ -27,7 +27,7 @@ _USE_A_TASK = "Use task_create for a server or a long job."
 # For the lines around the two streams.
 _FRAME_CHARS = 250
 _SANDBOX_NOTE_CHARS = 400
-_LONGEST_TIMEOUT = 3600
+_MAX_TIMEOUT = 3600
 # git's own variables outrank its config. An editor that changes nothing keeps a prepared message.
 _NOBODY_TYPES = (
     dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true")
@@ -59,8 +59,8 @@ def execute_tool(*, described: bool) -> Tool:
             description: a few words
             timeout: seconds
         """
-        if not 0 <= timeout <= _LONGEST_TIMEOUT:
-            raise ToolError(f"timeout is in seconds, up to {_LONGEST_TIMEOUT}. {_USE_A_TASK}")
+        if not 0 <= timeout <= _MAX_TIMEOUT:
+            raise ToolError(f"timeout is in seconds, up to {_MAX_TIMEOUT}. {_USE_A_TASK}")
         delta = partial(OutputDelta, call_id=ctx.call_id)
         return await _run(ctx.runtime, command, cwd, ctx.max_chars, delta, timeout)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from chi.core.text import output_text
 
 _INTERVAL_SECONDS = 0.1
-_MOST_BYTES = 64 << 10
+_MAX_BYTES = 64 << 10
 _HELD_BYTES = 256
 # An ending that the next bytes may complete: a word, which may be a key that must be masked
 # whole, a character, an escape sequence or a CRLF.
@@ -39,7 +39,7 @@ class LiveOutput:
 
     def _add(self, data: bytes) -> None:
         pending = self._pending + data
-        self._pending = pending[-_MOST_BYTES:]
+        self._pending = pending[-_MAX_BYTES:]
         self._skipped += len(pending) - len(self._pending)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_INTERVAL_SECONDS, self._flush)

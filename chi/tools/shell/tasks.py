@@ -17,7 +17,7 @@ from chi.guardrails.verdicts import Targets
 if TYPE_CHECKING:
     from chi.workspace.tasks.store import Task, TaskStore
 
-_MOST_TAIL_LINES = 100
+_MAX_TAIL_LINES = 100
 _FIRST_POLL_SECONDS, _POLL_SECONDS = 0.02, 0.5
 _FACT_CHARS = 1100
 _ALIASES = {"id": "task_id"}
@@ -49,7 +49,7 @@ async def task_wait(
     done_pattern: str = "",
 ) -> str:
     """Until it exits or prints the regex."""
-    task, lines = _store(ctx).find(task_id), min(max(tail_lines, 1), _MOST_TAIL_LINES)
+    task, lines = _store(ctx).find(task_id), min(max(tail_lines, 1), _MAX_TAIL_LINES)
     try:
         re.compile(done_pattern)
     except (re.error, OverflowError, RecursionError) as error:
@@ -57,7 +57,7 @@ async def task_wait(
     deadline, pause, result = time.monotonic() + timeout, _FIRST_POLL_SECONDS, ""
     searched = ""
     while task.running and not result:
-        latest = task.tail(_MOST_TAIL_LINES) if done_pattern else ""
+        latest = task.tail(_MAX_TAIL_LINES) if done_pattern else ""
         is_new, searched = latest != searched, latest
         if is_new and await _occurs(done_pattern, latest):
             result = "pattern_matched"

@@ -31,7 +31,7 @@ Resolver = Callable[[str], Sequence[str]]
 TIMEOUT_SECONDS = 15
 MAX_BYTES = 5 << 20
 _CONNECT_SECONDS = 5
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 _TEXT_TYPES = r"text/.*|application/(.*\+)?(json|xml)"
 
 
@@ -48,7 +48,7 @@ async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> 
     shown, left = one_line(url, 200), float(TIMEOUT_SECONDS)
     try:
         target = httpx.URL(url.strip())
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             if target.scheme not in ("http", "https") or not target.host:
                 raise ToolError(f"'{one_line(str(target), 200)}' is not an http:// or https:// URL")
             port = target.port or (443 if target.scheme == "https" else 80)
@@ -65,7 +65,7 @@ async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> 
         raise ToolError(f"{shown} did not answer in {TIMEOUT_SECONDS}s") from error
     except (httpx.HTTPError, httpx.InvalidURL, socksio.SOCKSError, OSError, ValueError) as error:
         raise ToolError(f"could not fetch {shown}: {error or type(error).__name__}") from error
-    raise ToolError(f"{shown} redirects more than {_MOST_REDIRECTS} times")
+    raise ToolError(f"{shown} redirects more than {_MAX_REDIRECTS} times")
 
 
 async def _addresses(url: httpx.URL, resolve: Resolver, permits: Permits) -> list[str]:

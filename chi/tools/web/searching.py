@@ -17,7 +17,7 @@ from chi.core.tls import tls_context
 from chi.core.version import VERSION
 
 _SECONDS = 15
-_MOST_RESULTS = 8
+_MAX_RESULTS = 8
 
 
 class _Provider(NamedTuple):
@@ -54,7 +54,7 @@ async def search(config: Config, query: str) -> str:
     entries = [
         f"{number}. {_plain(each.get('title'), 150)}\n{one_line(str(each['url']), 500)}\n"
         + _plain(each.get(provider.excerpt), 300)
-        for number, each in enumerate(results[:_MOST_RESULTS], 1)
+        for number, each in enumerate(results[:_MAX_RESULTS], 1)
     ]
     return "\n\n".join(entry.strip() for entry in entries) or "No results."
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from chi.engine.tool import ToolContext, ToolResult, tool
 
-_MOST_CHARS = 32 << 10
+_MAX_CHARS = 32 << 10
 
 
 @tool(rare=True, reads_only=True)
@@ -20,7 +20,7 @@ async def web_fetch(ctx: ToolContext, url: str) -> ToolResult:
     text = await fetch(url, Admission(ctx.runtime, url).admit)
     with closing(Capture("page", ctx.runtime)) as page:
         page.add(text.encode())
-        shown = page.render(min(ctx.max_chars, _MOST_CHARS))
+        shown = page.render(min(ctx.max_chars, _MAX_CHARS))
     shown = with_cut_note(shown, page.cut_chars) or "(the page has no text)"
     return ToolResult(shown, cut=page.is_cut)
 

@@ -26,9 +26,9 @@ REPLACEABLE = (CACHE, DEPENDENCIES, BUILD_OUTPUT, CHI_FILES)
 NO_ROOM = "no room under checkpoints.max_store_mb"
 TOO_MANY, TOO_DEEP, UNREADABLE = "too many files", "nested too deep", "unreadable"
 
-MOST_ENTRIES = 300_000
+MAX_ENTRIES = 300_000
 # An ignored folder is left out if it would take a snapshot beyond this many.
-MOST_WITH_IGNORED = 200_000
+MAX_WITH_IGNORED = 200_000
 
 _BY_NAME = {
     **dict.fromkeys(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"), CACHE),

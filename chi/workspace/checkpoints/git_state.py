@@ -35,7 +35,7 @@ from chi.workspace.checkpoints.versions import (
     same,
 )
 
-_MOST_COMMITS = 200
+_MAX_COMMITS = 200
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 # What the reflog says when HEAD moves to a commit that has just been made.
 _MAKES_A_COMMIT = re.compile(
@@ -196,7 +196,7 @@ class RepositoryPlan:
 
     def _refs_that_hold(self, folder: Path, commits: list[str], ours: set[str]) -> Iterator[str]:
         """`ours` are the git files that go back with the commits."""
-        for commit in commits[:_MOST_COMMITS]:
+        for commit in commits[:_MAX_COMMITS]:
             found = ask_git(folder, "for-each-ref", "--format=%(refname)", "--contains", commit)
             for ref in os.fsdecode(found or b"").split():
                 is_ours = ref in ours or ("packed-refs" in ours and not (folder / ref).exists())

@@ -20,7 +20,7 @@ from chi.workspace.document import Document
 
 # A turn that rewrote a whole tree is listed in full, but not shown in full.
 _DIFF_CHARS = 1 << 20
-_LARGEST_COMPARED = 10 << 20
+_MAX_COMPARED_BYTES = 10 << 20
 
 
 def shown_name(cwd: Path, path: Path) -> str:
@@ -102,7 +102,7 @@ def describe_changes(
 
 def _diff(checkpoints: Checkpoints, name: str, change: Change, mask: Masker) -> str:
     _, old, new, _ = change
-    is_large = any(version.size > _LARGEST_COMPARED for version in (old, new) if version)
+    is_large = any(version.size > _MAX_COMPARED_BYTES for version in (old, new) if version)
     if is_large or {kind_of(old), kind_of(new)} - {None} != {FILE}:
         return f"{name}: {_summary(old)} becomes {_summary(new)}\n"
     modes = ""

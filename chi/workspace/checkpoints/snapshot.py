@@ -146,7 +146,7 @@ class Scan:
             root, is_git = self._root
             rules = cache(lambda: coverage.global_ignore_rules(root))
             listing = self._visit(b"", _Context(rules, False, root if is_git else None, is_forced))
-            self._refuse_above(coverage.MOST_ENTRIES)
+            self._refuse_above(coverage.MAX_ENTRIES)
             self._copy_files()
             tree = self._store(listing).ref
         return Snapshot(tree, top.tree if top else None, list(self._known), self._entries)
@@ -167,7 +167,7 @@ class Scan:
         earlier, stamps = self._earlier(known)
         self._count(path, len(listing.found) - len(stamps))
         # A folder that has moved counts twice, until its old place has been visited.
-        self._refuse_above(coverage.MOST_ENTRIES + self._earlier_entries)
+        self._refuse_above(coverage.MAX_ENTRIES + self._earlier_entries)
         context = self._with_ignore_file(listing, stamps, context)
         for raw, status in listing.found.items():
             name = os.fsdecode(raw)
@@ -199,7 +199,7 @@ class Scan:
 
     def _refuse_above(self, most: int) -> None:
         if self._entries > most:
-            raise TooManyFilesError(f"it holds over {coverage.MOST_ENTRIES:,} files")
+            raise TooManyFilesError(f"it holds over {coverage.MAX_ENTRIES:,} files")
 
     def _count(self, folder: bytes, added: int) -> None:
         """git's own files don't count."""
@@ -282,7 +282,7 @@ class Scan:
             if reason in (coverage.CACHE, earlier) or not coverage.has_tracked_files(folder):
                 return reason
         elif ignored and not outer.is_ignored:
-            room = max(coverage.MOST_WITH_IGNORED - self._entries, _FEW_ENTRIES)
+            room = max(coverage.MAX_WITH_IGNORED - self._entries, _FEW_ENTRIES)
             if old == left_out(coverage.TOO_MANY, status) or coverage.has_more_files(folder, room):
                 return coverage.TOO_MANY
         return None

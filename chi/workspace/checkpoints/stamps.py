@@ -17,7 +17,7 @@ Folder = tuple[bytes, int, bytes, bytes]
 
 _STAMPED = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 # A process takes as long to start as some thousands of entries take to check.
-_ENTRIES_PER_PROCESS, _MOST_PROCESSES = 15_000, 8
+_ENTRIES_PER_PROCESS, _MAX_PROCESSES = 15_000, 8
 
 
 def stamp_of(status: os.stat_result) -> int:
@@ -31,7 +31,7 @@ def unchanged(root: bytes, folders: Sequence[Folder]) -> set[bytes]:
     from tempfile import TemporaryFile
 
     entries = sum(len(folder[3]) for folder in folders) // 8
-    count = max(min(entries // _ENTRIES_PER_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES), 1)
+    count = max(min(entries // _ENTRIES_PER_PROCESS, os.cpu_count() or 1, _MAX_PROCESSES), 1)
     program, found = [sys.executable, "-I", "-S", __file__], set()
     # A share that fails counts as changed, and is looked at again.
     with suppress(OSError, EOFError, ValueError), ExitStack() as stack:

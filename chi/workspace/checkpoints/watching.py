@@ -16,7 +16,7 @@ _CHANGES = (
     | (inotify.DELETE_SELF | inotify.MOVE_SELF)
 )
 # Watches are rationed for each user, and editors need them too.
-_MOST_FOLDERS = 30_000
+_MAX_FOLDERS = 30_000
 
 
 class FolderWatch:
@@ -27,7 +27,7 @@ class FolderWatch:
     @classmethod
     def start(cls, root: Path, folders: Sequence[bytes]) -> FolderWatch | None:
         """None if not all of them can be watched."""
-        if sys.platform != "linux" or len(folders) > _MOST_FOLDERS:
+        if sys.platform != "linux" or len(folders) > _MAX_FOLDERS:
             return None
         try:
             watch, top = cls(), os.fsencode(root) + b"/"

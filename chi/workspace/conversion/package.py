@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, fromstring
 
 from chi.core.errors import ChiError
 
-_LARGEST_UNPACKED = 512 << 20
+_MAX_UNPACKED_BYTES = 512 << 20
 _OLE = b"\xd0\xcf\x11\xe0"
 # Text that was deleted or moved away, and a second copy for older programs.
 _UNSEEN = ("del", "moveFrom", "Fallback", "pPr")
@@ -25,8 +25,8 @@ class Package(zipfile.ZipFile):
         if data.startswith(_OLE):
             raise ChiError("it has a password, or an older format; save it again without")
         super().__init__(io.BytesIO(data))
-        if sum(member.file_size for member in self.infolist()) > _LARGEST_UNPACKED:
-            raise ChiError(f"it unpacks to more than {_LARGEST_UNPACKED >> 20} MiB")
+        if sum(member.file_size for member in self.infolist()) > _MAX_UNPACKED_BYTES:
+            raise ChiError(f"it unpacks to more than {_MAX_UNPACKED_BYTES >> 20} MiB")
 
     @property
     def main(self) -> str:

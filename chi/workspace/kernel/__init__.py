@@ -1,1 +1,1 @@
-"""What Linux lets a process give up. It needs only the standard library, as RLM's guest does."""
+"""Linux's means of confinement. It uses only the standard library, so RLM's guest can load it."""

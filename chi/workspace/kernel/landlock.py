@@ -38,12 +38,12 @@ def available() -> bool:
 
 
 def holds_signals() -> bool:
-    """Whether `restrict` also keeps signals from processes outside."""
+    """Whether `restrict` also blocks signals to processes outside the sandbox."""
     return _version() >= _ABI_WITH_SCOPES
 
 
 def restrict(grants: Mapping[str, int]) -> None:
-    """For good, for this thread and all that it starts. A path that is gone gets no rights."""
+    """Restrict this thread and all that it starts, permanently. A missing path gets no rights."""
     handled = struct.pack("=QQQ", _EVERY_RIGHT, 0, _SCOPE_SIGNALS if holds_signals() else 0)
     ruleset = libc.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     try:

@@ -21,7 +21,7 @@ def call(name: str, *arguments: int | bytes | None) -> int:
 
 
 def forbid_new_privileges() -> None:
-    """For good, for this thread and all that it starts. Landlock and seccomp need it first."""
+    """Drop privileges permanently, as Landlock and seccomp require. Children inherit that."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 

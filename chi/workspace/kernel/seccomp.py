@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from . import libc
 
-# Each machine's place in a call's numbers, and its AUDIT_ARCH value.
+# For each machine: which of a call's two numbers applies, and its AUDIT_ARCH value.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
@@ -47,7 +47,7 @@ class NotifyIf(NamedTuple):
 
 Rule = int | Only | NotifyIf
 
-# One end of a datagram pair could still send to any address.
+# Allow only stream pairs, since one end of a datagram pair could still send to any address.
 STREAM_PAIRS = Only(1, (1,), 0xF)
 
 
@@ -56,7 +56,7 @@ def available() -> bool:
 
 
 def restrict(calls: Mapping[str, Rule], otherwise: int) -> None:
-    """For good, for this thread and all that it starts.
+    """Restrict this thread and all that it starts, permanently.
 
     A call is written `open=2/-`: its name, then its numbers on x86_64 and on aarch64.
     """

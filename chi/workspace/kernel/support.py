@@ -1,4 +1,4 @@
-"""What a host asks before it confines anything."""
+"""Checking which means of confinement this machine supports."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from chi.workspace.process import Spawner
 
-_MOST_TRIES = 5
+_MAX_TRIES = 5
 # A set-up that takes longer, as on a slow network mount, goes on without being waited for.
 _SET_UP_SECONDS = 10
 
@@ -31,7 +31,7 @@ class BubblewrapStart(NamedTuple):
     def start(self, spawner: Spawner, command: Sequence[str]) -> Popen[bytes]:
         """If every try fails, the last one is returned, so that its error is seen."""
         process, is_set_up = self._try(spawner, command)
-        for _ in range(_MOST_TRIES - 1):
+        for _ in range(_MAX_TRIES - 1):
             if is_set_up:
                 break
             spawner.discard(process)

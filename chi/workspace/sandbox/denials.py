@@ -23,7 +23,7 @@ _OFFLINE = (
     r"|name or service not known|dns error|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|UnknownHostExc"
 )
 _NO_DAEMON = r"(?i)cannot connect to the docker daemon|connection to your authentication agent"
-_MOST_ERRORS = 50
+_MAX_ERRORS = 50
 
 
 def denials(
@@ -67,7 +67,7 @@ def _paths_in(output: str, error: str, cwd: Path) -> list[Path]:
     """Those on the lines that report this error."""
     if not re.search(error, output):
         return []
-    lines = [line for line in output.splitlines() if re.search(error, line)][:_MOST_ERRORS]
+    lines = [line for line in output.splitlines() if re.search(error, line)][:_MAX_ERRORS]
     names = re.findall(r"[\w.~@+/-]*[./][\w.@+/-]+", "\n".join(lines))
     return [cwd / os.path.expanduser(name) for name in names if not _is_program(name)]
 

@@ -18,7 +18,7 @@ from chi.workspace.sandbox.proxy import Doorkeeper
 from chi.workspace.sandbox.relay import Server, Stream, join, listening
 
 # The lowest are kept, as a server that people name has a low number.
-_MOST_PORTS = 100
+_MAX_PORTS = 100
 
 
 class LocalPorts:
@@ -30,7 +30,7 @@ class LocalPorts:
 
     def offer(self, ports: Collection[int]) -> None:
         """These and no others. One that a command listens on stays that command's."""
-        wanted = set(sorted(ports)[:_MOST_PORTS])
+        wanted = set(sorted(ports)[:_MAX_PORTS])
         for port in self._servers.keys() - wanted:
             self._servers.pop(port).close()
         for port in wanted - self._servers.keys():

@@ -16,7 +16,7 @@ from subprocess import DEVNULL, run
 from chi.workspace.process import own_program
 
 HELPER = own_program("chi.workspace.sandbox.namespace_helper")
-_MOST_DESCRIPTORS = 64
+_MAX_DESCRIPTORS = 64
 
 
 class Namespaces:
@@ -85,7 +85,7 @@ def _ask_helper(*arguments: str, fds: Sequence[int] = ()) -> tuple[str, list[int
 
 
 def receive_descriptors(channel: socket.socket) -> tuple[str, list[int]]:
-    text, descriptors, _, _ = socket.recv_fds(channel, 4096, _MOST_DESCRIPTORS)
+    text, descriptors, _, _ = socket.recv_fds(channel, 4096, _MAX_DESCRIPTORS)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     return text.decode().strip(), descriptors

@@ -19,7 +19,7 @@ from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.relay import Stream, connected, join
 
 _CONNECT_SECONDS = 30
-_LARGEST_BODY = 1 << 20
+_MAX_BODY_BYTES = 1 << 20
 _HOP_HEADERS = (b"proxy-", b"connection:", b"keep-alive:")
 
 
@@ -97,7 +97,7 @@ def _head(*lines: bytes) -> bytes:
 
 def _content_length(headers: list[bytes]) -> int:
     lengths = [int(line[15:]) for line in headers if line.lower().startswith(b"content-length:")]
-    if not lengths or lengths[0] > _LARGEST_BODY:
+    if not lengths or lengths[0] > _MAX_BODY_BYTES:
         raise ValueError("this is the proxy of chi's sandbox, and serves no pages")
     return lengths[0]
 

@@ -21,7 +21,7 @@ from chi.workspace.kernel import file_calls
 from chi.workspace.kernel.file_calls import Access, Effect, FileCall
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
 
-_MOST_REFUSED = 20
+_MAX_REFUSED = 20
 # These hold no files, and each mechanism says for itself what can be opened there.
 _DEVICES = ("/dev/", "/proc/", "/sys/")
 _OWN_DEVICES = ("/dev/shm/", "/dev/pts/")
@@ -106,7 +106,7 @@ class Supervisor:
 
     def _note_refusal(self, access: Access, call: FileCall) -> None:
         path = access.path
-        if path in self.refused or len(self.refused) >= _MOST_REFUSED:
+        if path in self.refused or len(self.refused) >= _MAX_REFUSED:
             return
         # Python's byte code and the index that `git status` refreshes only save time.
         if "/__pycache__" in path or path.endswith("/index.lock"):

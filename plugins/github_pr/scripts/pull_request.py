@@ -18,7 +18,7 @@ FIELDS = (
 RED = {"FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE", "ACTION_REQUIRED"}
 GREEN = {"SUCCESS", "NEUTRAL", "SKIPPED"}
 # At four bytes a character, this stays well within the 1 MiB that a source may have.
-MOST_CHARS = 200_000
+MAX_CHARS = 200_000
 
 
 def gh(*arguments: str) -> str:
@@ -113,7 +113,7 @@ def document(pull: Json, known: dict[str, str], ranges: dict[str, list[str]]) ->
     parts = ["\n".join(f"{key}: {value}" for key, value in head.items() if value)]
     parts += ["\n".join([f"## {name}", *lines]) for name, lines in sections.items() if any(lines)]
     text = "\n\n".join(part.rstrip() for part in parts)
-    return text[:MOST_CHARS] + ("\n[the rest is left out]" if len(text) > MOST_CHARS else "")
+    return text[:MAX_CHARS] + ("\n[the rest is left out]" if len(text) > MAX_CHARS else "")
 
 
 def main(url: str) -> None:

@@ -13,7 +13,7 @@ from .corpus import Corpus
 from .retrieval import find_path
 from .tasks import Board, Task, resolve
 
-MOST_CHUNKS = 500
+MAX_CHUNKS = 500
 # Kept free in every prompt for the line that names a file or a part.
 _HEADING_CHARS = 80
 _FIRST = itemgetter(0)
@@ -129,8 +129,8 @@ class Delegation:
             return [Reply("Error: the prompt is blank")]
         if room < 100:
             return [Reply(f"Error: the prompt leaves no room in {self.prompt_chars} characters")]
-        if len(text) > room * MOST_CHUNKS or len(pieces := split_text(text, room)) > MOST_CHUNKS:
-            return [Reply(f"Error: that is over {MOST_CHUNKS} chunks; filter or slice it first")]
+        if len(text) > room * MAX_CHUNKS or len(pieces := split_text(text, room)) > MAX_CHUNKS:
+            return [Reply(f"Error: that is over {MAX_CHUNKS} chunks; filter or slice it first")]
         source = f"File {path}" if path else "Text"
         if len(pieces) == 1:
             return [f"{prompt}\n\n{source}:\n{pieces[0]}"]

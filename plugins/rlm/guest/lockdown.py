@@ -13,7 +13,7 @@ from kernel import landlock, libc, seccomp  # type: ignore[import-not-found]
 
 from . import system_calls
 
-_LARGEST_FILE = 1 << 30
+_MAX_FILE_BYTES = 1 << 30
 _OPEN_FILES = 256
 _PR_SET_PDEATHSIG = 1
 
@@ -22,7 +22,7 @@ def lock_down(jail: Mapping[str, Any]) -> None:
     """Raises if the level that the host asked for can't be had; it never settles for less."""
     for limit, value in (
         (resource.RLIMIT_AS, jail["memory"]),
-        (resource.RLIMIT_FSIZE, _LARGEST_FILE),
+        (resource.RLIMIT_FSIZE, _MAX_FILE_BYTES),
         (resource.RLIMIT_NOFILE, _OPEN_FILES),
         (resource.RLIMIT_CORE, 0),
     ):

@@ -12,7 +12,7 @@ from .channel import Channel
 from .corpus import Corpus
 from .tasks import resolve
 
-_MOST_RESULTS, _MOST_HITS, _MOST_PADDING, _MOST_DEFINITIONS = 100, 200, 10, 500
+_MAX_RESULTS, _MAX_HITS, _MAX_PADDING, _MAX_DEFINITIONS = 100, 200, 10, 500
 _LINE_CHARS = 400
 _BLOCK_CHARS = 1 << 20
 _PROSE = (".md", ".markdown", ".mdx", ".txt", ".pdf", ".docx", ".pptx", ".xlsx", ".epub", ".rtf")
@@ -57,7 +57,7 @@ class Retrieval:
     def search(self, query: Any, k: int = 10, path_glob: str | None = None) -> Any:
         paths = matching(self._corpus.files(), path_glob) if path_glob else None
         return self._corpus.share() or self._channel.call(
-            "search", query=str(query), k=_clamp(k, 1, _MOST_RESULTS), paths=paths
+            "search", query=str(query), k=_clamp(k, 1, _MAX_RESULTS), paths=paths
         )
 
     def tables(self) -> Any:
@@ -79,8 +79,8 @@ class Retrieval:
         except (re.error, OverflowError) as error:
             problem = f"Error: bad regex: {error}"
             return {"hits": [], "counts": {}, "total": 0, "truncated": False, "error": problem}
-        k = _clamp(k, 0, _MOST_HITS)
-        before, after = _clamp(before, 0, _MOST_PADDING), _clamp(after, 0, _MOST_PADDING)
+        k = _clamp(k, 0, _MAX_HITS)
+        before, after = _clamp(before, 0, _MAX_PADDING), _clamp(after, 0, _MAX_PADDING)
         files = self._corpus.files()
         hits: list[dict[str, Any]] = []
         counts: dict[str, int] = {}
@@ -117,8 +117,8 @@ class Retrieval:
                 fenced ^= prose and line.startswith("```")
                 if not fenced and regex.match(line):
                     rows.append(f"{number}: {line.rstrip()[:160]}")
-        if len(rows) > _MOST_DEFINITIONS:
-            rows[_MOST_DEFINITIONS:] = [f"… and {len(rows) - _MOST_DEFINITIONS} more"]
+        if len(rows) > _MAX_DEFINITIONS:
+            rows[_MAX_DEFINITIONS:] = [f"… and {len(rows) - _MAX_DEFINITIONS} more"]
         return "\n".join([path, *(rows or ["(no definitions or headings)"])])
 
 
@@ -128,7 +128,7 @@ def _clamp(value: int, lowest: int, highest: int) -> int:
 
 def _blocks(text: str) -> Iterator[tuple[int, int, list[str]]]:
     """The lines, some thousands at a time, with the number and the offset of the first."""
-    number, start, last = 1, 0, len(text) - text.endswith("\n")
+    number, start, last = 1, 0, len(text) - 1 if text.endswith("\n") else len(text)
     while start < len(text):
         end = text.find("\n", start + _BLOCK_CHARS)
         end = last if end < 0 else end

@@ -26,7 +26,7 @@ _START_SECONDS = 30
 _HEARTBEAT_SECONDS = 30
 _INTERRUPTS, _INTERRUPT_SECONDS = 8, 0.25
 # Past these, further requests wait in the sandbox, under its memory limit and not the host's.
-_MOST_REQUESTS, _MOST_REQUEST_BYTES = 1000, 32 << 20
+_MAX_REQUESTS, _MAX_REQUEST_BYTES = 1000, 32 << 20
 _MEMORY_PER_CONTEXT_BYTE = 8
 _CANCELED = "Error: canceled"
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -220,7 +220,7 @@ class Sandbox:
 
     @property
     def _backed_up(self) -> bool:
-        return len(self._requests) >= _MOST_REQUESTS or self._request_bytes >= _MOST_REQUEST_BYTES
+        return len(self._requests) >= _MAX_REQUESTS or self._request_bytes >= _MAX_REQUEST_BYTES
 
     def _note_progress(self) -> None:
         # A cell's word that it is waiting counts only while there is something to wait for.

@@ -113,7 +113,7 @@ def test_what_is_lost_is_named_and_what_may_hold_it_stays(project):
 
 
 def test_a_tree_of_too_many_files_gets_no_checkpoint(project, monkeypatch):
-    monkeypatch.setattr("chi.workspace.checkpoints.coverage.MOST_ENTRIES", 6)
+    monkeypatch.setattr("chi.workspace.checkpoints.coverage.MAX_ENTRIES", 6)
     project.sh("git init -q; mkdir d; touch d/{1,2,3,4}")
     project.run("mv d e")
     assert len(project.undo()) == 8

@@ -209,7 +209,7 @@ def test_a_slow_setup_gives_a_handle_too(chi, server, workspace, monkeypatch):
     fence, downloaded = FolderScope([workspace], SessionOptions()), threading.Event()
     new = fence.new
     monkeypatch.setattr(fence, "new", lambda *given: downloaded.wait() and new(*given))
-    monkeypatch.setattr(jobs, "_LEAST_SETUP_SECONDS", 0)
+    monkeypatch.setattr(jobs, "_MIN_SETUP_SECONDS", 0)
     server.script = ["Here."]
     offered, waiter = tools.Tools(fence), jobs.Caller(lambda _: None, threading.Event())
     running = offered.call("send", {"message": "Hi", "timeout": 0}, waiter)

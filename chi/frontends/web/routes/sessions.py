@@ -17,7 +17,7 @@ from chi.frontends.web.stores import reading, summaries
 from chi.sessions.listing import scan
 from chi.sessions.search import matching_ids
 
-_MOST_LISTED, _MOST_SNIPPETS = 1000, 20
+_MAX_LISTED, _MAX_SNIPPETS = 1000, 20
 
 
 def in_project(one: Json, project: str | None) -> bool:
@@ -45,12 +45,12 @@ async def list_sessions(asked: ApiRequest) -> Response:
         found.sort(key=lambda one: not one["pending_question"])
     if not ("limit" in query or "offset" in query):
         return reply(list(map(asked.hub.with_card, found)))
-    limit = min(number(request, "limit", _MOST_LISTED), _MOST_LISTED)
+    limit = min(number(request, "limit", _MAX_LISTED), _MAX_LISTED)
     page = list(map(asked.hub.with_card, found[number(request, "offset") :][:limit]))
     if text:
-        page[:_MOST_SNIPPETS] = await in_thread(
+        page[:_MAX_SNIPPETS] = await in_thread(
             lambda: [
-                one | {"hits": summaries.snippets(one["id"], text)} for one in page[:_MOST_SNIPPETS]
+                one | {"hits": summaries.snippets(one["id"], text)} for one in page[:_MAX_SNIPPETS]
             ]
         )
     return reply(page, headers={"x-total-count": str(len(found))})

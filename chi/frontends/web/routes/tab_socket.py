@@ -14,7 +14,7 @@ from chi.frontends.web.feed import Feed
 from chi.frontends.web.hub import hub_of
 from chi.frontends.web.listeners import Listener
 
-_MOST_NAMED = 100
+_MAX_NAMED = 100
 
 
 async def tab_socket(socket: WebSocket) -> None:
@@ -51,7 +51,7 @@ async def tab_socket(socket: WebSocket) -> None:
                 if web_access.token() != token:
                     break
                 if frame["type"] == "list":
-                    frame = {"type": "list", "changed": frame["changed"][:_MOST_NAMED]}
+                    frame = {"type": "list", "changed": frame["changed"][:_MAX_NAMED]}
                 await socket.send_text(to_json(frame))
             await socket.close()
     finally:

@@ -20,8 +20,8 @@ from chi.secrets.masking import Masker
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 
-_AROUND_LINES, _MOST_LINES = 20, 400
-_MOST_CITATIONS, _LONGEST_PATH = 300, 200
+_AROUND_LINES, _MAX_LINES = 20, 400
+_MAX_CITATIONS, _MAX_PATH_LENGTH = 300, 200
 _LINE_NUMBERS = re.compile(r"(?<=\S):([1-9]\d{0,8})(?:[-\u2013](\d{1,9}))?(?!\d)", re.ASCII)
 # A path may start anywhere but inside another. Chinese and Japanese put no space before it.
 _PATH_START = re.compile(r"(?<![\w./-])(?=\S)", re.ASCII)
@@ -38,7 +38,7 @@ class Citation(NamedTuple):
 def citations_in(text: str, cwd: Path) -> list[Citation]:
     """Nothing in the text says where a path starts, so the longest that names a file is taken."""
     text, found = _unescaped(text), {}
-    for numbers in islice(_LINE_NUMBERS.finditer(text), _MOST_CITATIONS):
+    for numbers in islice(_LINE_NUMBERS.finditer(text), _MAX_CITATIONS):
         for name in _endings(text, numbers.start()):
             if os.path.isfile(os.path.join(cwd, name)):
                 if _may_show(real(cwd / name), real(cwd)):
@@ -50,7 +50,7 @@ def citations_in(text: str, cwd: Path) -> list[Citation]:
 
 def _endings(text: str, end: int) -> Iterator[str]:
     """What may be a path that ends at `end`, the longest first."""
-    earliest = max(end - _LONGEST_PATH, 0)
+    earliest = max(end - _MAX_PATH_LENGTH, 0)
     line_start = max(text.rfind("\n", earliest, end) + 1, earliest)
     return (text[start.start() : end] for start in _PATH_START.finditer(text, line_start, end))
 
@@ -78,7 +78,7 @@ def cited_lines(sidecar: Sidecar, name: str, first: int, last: int) -> dict[str,
         raise UsageError(f"{name} is outside the session's folder, so the page won't show it")
     if not path.is_file():
         raise NotThereError(f"{name} is not a file in {paths.abbreviate(cwd)}")
-    start, last = max(first - _AROUND_LINES, 1), min(max(first, last), first + _MOST_LINES)
+    start, last = max(first - _AROUND_LINES, 1), min(max(first, last), first + _MAX_LINES)
     text = excerpt(name, path, range(start, last + _AROUND_LINES + 1))
     masker = Masker(load_config, cwd)
     masker.look_around(path.parent)

@@ -2,7 +2,7 @@
 
 import { h } from "../base/dom.js";
 
-const MOST_LINES = 3000;
+const MAX_LINES = 3000;
 
 /** @param {string} text */
 export function diffView(text) {
@@ -10,7 +10,7 @@ export function diffView(text) {
     .replace(/^(diff .*\n)?--- .*\n\+\+\+ .*\n/, "")
     .replace(/\n$/, "")
     .split("\n");
-  const rows = lines.slice(0, MOST_LINES).map((line) => {
+  const rows = lines.slice(0, MAX_LINES).map((line) => {
     if (line.startsWith("+")) return h("ins", {}, line);
     if (line.startsWith("-")) return h("del", {}, line);
     return h(`span.${line.startsWith("@@") ? "hunk" : ""}`, {}, line || " ");

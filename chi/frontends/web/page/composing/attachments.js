@@ -7,7 +7,7 @@ import { api, query, request } from "../base/api.js";
 import { keysFrom, recall, uniqueKey } from "../base/stored.js";
 
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const MOST_BYTES = 20 * 2 ** 20;
+const MAX_BYTES = 20 * 2 ** 20;
 // Another tab may hold a draft that storage had no room for.
 const KEPT_UNUSED_MS = 24 * 3600_000;
 
@@ -58,7 +58,7 @@ export function attach(file) {
       `can't attach ${file.name}: it isn't a PNG, JPEG, GIF or WebP image. Name other files with @`,
     );
   }
-  if (file.size > MOST_BYTES) throw new Error(`can't attach ${file.name}: it is over 20 MiB`);
+  if (file.size > MAX_BYTES) throw new Error(`can't attach ${file.name}: it is over 20 MiB`);
   const key = uniqueKey();
   attached.set(key, file);
   // The bytes, since a stored File may only point at the disk.

@@ -10,14 +10,14 @@ import { fork } from "../sessions/actions.js";
 /** @import { Host } from "./panel.js" */
 /** @typedef {{id: string, parent_id: string | null, depth: number, title: string, status: string, delegate: boolean, archived: boolean, updated_at: string}} Row */
 
-const [ROW, LANE, MOST_LANES] = [52, 22, 8];
+const [ROW, LANE, MAX_LANES] = [52, 22, 8];
 
 /** @param {Host} host */
 export async function treeTab({ id }) {
   /** @type {{rows: Row[]}} */
   const { rows } = await api("GET", `sessions/${id}/tree`);
   const spot = (/** @type {Row} */ row) => ({
-    x: 18 + Math.min(row.depth, MOST_LANES) * LANE,
+    x: 18 + Math.min(row.depth, MAX_LANES) * LANE,
     y: (rows.indexOf(row) + 0.5) * ROW,
   });
   const edges = rows.flatMap((row) => {

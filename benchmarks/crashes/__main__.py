@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 from benchmarks.bench import Verdicts, fresh_chi
-from benchmarks.crashes.nursery import nursery
+from benchmarks.crashes.killable_workers import killable_workers
 from benchmarks.crashes.scenes import SCENES, scripted_model
 
 KILLS_PER_SESSION = 10
@@ -16,10 +16,10 @@ def run(chi, kills, seed, scenes=SCENES):
     chance, heard, slowest = random.Random(seed), Counter(), 0
     chi.server.script = scripted_model
     chi.configure(log={"disable": True})
-    with nursery(chi.home) as fuse:
+    with killable_workers(chi.home) as countdown:
         while heard.total() < kills:
             kind = chance.choices(scenes, [scene.share for scene in scenes])[0]
-            scene = kind(chi, fuse, chance)
+            scene = kind(chi, countdown, chance)
             for number in range(min(KILLS_PER_SESSION, kills - heard.total())):
                 if status := scene.play(number):
                     heard[kind.__name__.lower(), status] += 1

@@ -50,8 +50,8 @@ class Scene:
     # The most changes that this kind of work has been seen to make.
     changes = 40
 
-    def __init__(self, chi, fuse, chance):
-        self.chi, self.fuse, self.chance, self.slowest = chi, fuse, chance, 0
+    def __init__(self, chi, countdown, chance):
+        self.chi, self.countdown, self.chance, self.slowest = chi, countdown, chance, 0
         self.id = self.prepare()
 
     def prepare(self):
@@ -64,9 +64,9 @@ class Scene:
         """Send a line, with a kill somewhere in its work. The outcome, and whether one came."""
         self.chi.say(self.id, "/model", queue=True)  # So that a worker is up, and idle.
         kind, length = type(self), self.chance.randint(1, self.changes + self.changes // 8)
-        self.fuse.light(length)
+        self.countdown.arm(length)
         outcome = self.chi.ask(self.id, line, queue=True, **options)
-        left, victim = self.fuse.put_out()
+        left, victim = self.countdown.disarm()
         if victim:
             eventually(lambda: not os.path.exists(f"/proc/{victim}"))  # Its locks last till then.
         kind.changes = max(kind.changes, length) if victim else max(length - left, 8)

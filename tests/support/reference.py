@@ -31,6 +31,12 @@ def _help_pages(command, name, parent):
             yield from _help_pages(command.get_command(context, child), child, context)
 
 
+def _help_of(*words):
+    heading = f"### chi {' '.join(words)}\n\n```text\n"
+    page = next(one for one in _help_pages(root, "chi", None) if one.startswith(heading))
+    return page.removeprefix(heading).removesuffix("\n```")
+
+
 def _cell(text):
     return text.replace("|", "\\|")
 
@@ -44,8 +50,11 @@ def commands_page():
     ]
     parts = [
         f"# Commands\n\n{_NOTICE}",
-        "## In a session\n\nThese work in the REPL and through `chi send`. `/help` also lists "
-        "those of bundles and of the\n[terminal](terminal.md).",
+        "To look up a command's options, add `--help` to it. This page has the help of every "
+        "command, and\nfirst the slash commands that you type in a session.",
+        f"```console\n$ chi sessions rename --help\n{_help_of('sessions', 'rename')}\n```",
+        "## In a session\n\nThese work in the terminal and through `chi send`. `/help` also lists "
+        "those of bundles, the terminal's\n[own](terminal.md#commands), and [yours](skills.md).",
         "\n".join(["| Command | What it does |", "|---|---|", *rows]),
         *_help_pages(root, "chi", None),
     ]
@@ -59,7 +68,7 @@ def _row(setting):
     meaning = setting.help
     if setting.choices:
         meaning += ": " + ", ".join(f"`{choice}`" for choice in setting.choices)
-    also = f"`{setting.option}`" if setting.flag else "file only" * setting.file_only
+    also = f"`{setting.option}`" if setting.flag else "file only" if setting.file_only else ""
     cells = (f"`{setting.key}`", default and f"`{default}`", meaning, also)
     return f"| {' | '.join(map(_cell, cells))} |"
 
@@ -77,6 +86,8 @@ def settings_page():
     return "\n".join(
         [
             f"# Settings\n\n{_NOTICE}\n",
+            "To change a setting, give its key from the table below to `chi config set`:\n",
+            "```console\n$ chi config set retry.max 2\nretry.max: 2  (config.yml)\n```\n",
             "A key's variable is `CHI_` and the key in capitals, with `_` for dots. See",
             "[configuration.md](configuration.md) for which value wins.\n",
             "| Key | Default | Meaning | Flag |",

@@ -1,6 +1,6 @@
 """Real workers that start in a fork, and that kill themselves at a chosen change to the disk.
 
-A kill at a random moment seldom falls between two writes. A fuse that counts them does so always.
+A kill at a random moment seldom falls between two writes. Counting the writes always does.
 """
 
 import fcntl
@@ -19,64 +19,64 @@ from tests.support import forker
 
 _CHANGES = ("mkdir", "rmdir", "open", "pwrite", "fsync", "fdatasync", "replace", "link", "unlink")
 _NOT_IN_A_WORKER = ("chi.cli", "chi.frontends", "chi.models.embedded", "chi.plugin.testing")
-_FUSE = struct.Struct("qq")
+_STATE = struct.Struct("qq")
 
 
-class Fuse:
-    """Shared by all workers: the changes that are left before a kill, and the pid that it hit."""
+class KillCountdown:
+    """Shared memory that holds the disk changes left before a kill, and the pid that was killed."""
 
     def __init__(self, home):
-        self._descriptor = os.open(home / "fuse", os.O_RDWR | os.O_CREAT)
-        os.ftruncate(self._descriptor, _FUSE.size)
-        self._memory = mmap.mmap(self._descriptor, _FUSE.size)
+        self._descriptor = os.open(home / "countdown", os.O_RDWR | os.O_CREAT)
+        os.ftruncate(self._descriptor, _STATE.size)
+        self._memory = mmap.mmap(self._descriptor, _STATE.size)
         self._threads = threading.Lock()
 
     @contextmanager
     def _locked(self):
-        """Else a worker that is counting down could light again a fuse that was just put out."""
+        """Lock the counter, or a worker could write it back just after it was disarmed."""
         with self._threads:
             fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
             try:
-                yield _FUSE.unpack(self._memory)
+                yield _STATE.unpack(self._memory)
             finally:
                 fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
 
-    def light(self, changes):
-        """Returns the state that it replaces."""
+    def arm(self, changes):
+        """Kill a worker after this many changes. Returns the previous state."""
         with self._locked() as state:
-            _FUSE.pack_into(self._memory, 0, changes, 0)
+            _STATE.pack_into(self._memory, 0, changes, 0)
         return state
 
-    def put_out(self):
-        """How many changes were left, and the victim, if there was one."""
-        return self.light(0)
+    def disarm(self):
+        """Return how many changes were left, and the killed pid or 0."""
+        return self.arm(0)
 
-    def burn(self):
+    def tick(self):
         with self._locked() as (left, _):
             if left:
-                _FUSE.pack_into(self._memory, 0, left - 1, os.getpid() if left == 1 else 0)
+                _STATE.pack_into(self._memory, 0, left - 1, os.getpid() if left == 1 else 0)
             if left == 1:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    def wire(self, name):
-        """A kill may come just before a change, or just after it."""
+    def patch(self, name):
+        """Wrap an `os` function, so that a kill may come just before it or just after."""
         change, worker = getattr(os, name), os.getpid()
 
-        def burning(*arguments, **options):
+        def counted(*arguments, **options):
             if os.getpid() != worker or (name == "open" and not arguments[1] & os.O_CREAT):
                 return change(*arguments, **options)
-            self.burn()
+            self.tick()
             result = change(*arguments, **options)
-            self.burn()
+            self.tick()
             return result
 
-        setattr(os, name, burning)
+        setattr(os, name, counted)
 
 
 @contextmanager
-def nursery(home):
+def killable_workers(home):
     with forker.forked_workers(dict(os.environ), __name__):
-        yield Fuse(home)
+        yield KillCountdown(home)
 
 
 def _serve():
@@ -84,13 +84,13 @@ def _serve():
         if not (module.name.startswith(_NOT_IN_A_WORKER) or module.name.endswith("__main__")):
             with suppress(ImportError):
                 import_module(module.name)
-    fuse = Fuse(Path.home())
+    countdown = KillCountdown(Path.home())
 
-    def wire():
+    def patch():
         for name in filter(vars(os).__contains__, _CHANGES):
-            fuse.wire(name)
+            countdown.patch(name)
 
-    forker.serve(("watchdog.observers", "tree_sitter_bash", "wcmatch.glob"), wire)
+    forker.serve(("watchdog.observers", "tree_sitter_bash", "wcmatch.glob"), patch)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.agent import Agent
-from tests.support.forker import forked_workers
+from tests.support.forker import forked_workers, without_syncing
 from tests.support.harness import Chi, end_workers, isolated_environment
 from tests.support.model_server import ModelServer
 
@@ -26,11 +27,22 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection():
+    """Importing the tests and three SDKs makes many objects, and next to no garbage."""
+    gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def quick_workers(tmp_path_factory):
     """Only on Linux does chi run a worker that was loaded ahead."""
     environment = isolated_environment(tmp_path_factory.mktemp("forker"))
-    with forked_workers(environment) if sys.platform == "linux" else nullcontext():
+    forking = forked_workers(environment) if sys.platform == "linux" else nullcontext()
+    with forking, without_syncing():
         yield
 
 

@@ -16,15 +16,24 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
+import chi
 from chi.client import launch
 from chi.client.spare import claim_message, fixed_variables
+from chi.config.yaml_file import read_mapping
+from chi.core import paths
+from chi.guardrails.rules import parse_rules
 from chi.worker import spare
 
-# Beyond what a spare loads: what most turns with a tool call would import.
-_TOOL_TURN = (
-    *("chi.guardrails.rulebook", "chi.guardrails.core_checks", "chi.tools.files.editing"),
-    *("chi.features.undo.recorder", "chi.workspace.foreground", "watchdog.observers"),
-)
+# Beyond what a spare loads: what workers would import for their tools and commands.
+_PACKAGES = ("features", "guardrails", "memory", "tools", "window", "workspace", "secrets")
+_LIBRARIES = ("watchdog.observers", "regex", "tree_sitter_bash", "wcmatch.glob", "pathspec")
+
+
+def _usual_modules():
+    yield from _LIBRARIES
+    for package in _PACKAGES:
+        for file in (Path(chi.__file__).parent / package).rglob("*.py"):
+            yield ".".join(file.relative_to(Path(chi.__file__).parents[1]).with_suffix("").parts)
 
 
 @contextlib.contextmanager
@@ -59,10 +68,17 @@ def _starting_at(address, environment):
     return mock.patch.multiple(launch, claim_spare=claim, launch=start)
 
 
-def serve(modules=_TOOL_TURN, prepare_worker=lambda: None):
+def _compile_default_rules():
+    """`re` keeps their patterns, so no worker compiles them again."""
+    for file in paths.bundled("plugins").glob("guardrails/**/*.yml"):
+        parse_rules(read_mapping(file).get("rules"), "", str(file))
+
+
+def serve(modules=(), prepare_worker=lambda: None):
     """Until its starter closes standard input."""
-    for name in modules:
+    for name in modules or _usual_modules():
         import_module(name)
+    _compile_default_rules()
     spare.load()
     del sys.path[0]  # As with a worker's -P.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -80,5 +96,15 @@ def serve(modules=_TOOL_TURN, prepare_worker=lambda: None):
                     os._exit(spare.become_worker(starter, order))
 
 
+def without_syncing():
+    """No test can cut the power, and waiting for the disk only takes time."""
+    return mock.patch.multiple(os, create=True, fsync=_skip, fdatasync=_skip)
+
+
+def _skip(descriptor):
+    pass
+
+
 if __name__ == "__main__":
+    without_syncing().start()
     serve()

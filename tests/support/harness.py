@@ -37,12 +37,12 @@ def isolated_environment(home):
     return kept | {"HOME": str(home), "CHI_DISCOVERY_PORTS": "off", "HF_HOME": _HF_HOME}
 
 
-def eventually(condition, timeout=30):
+def eventually(condition, timeout=30, pause=0.01):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 
@@ -76,7 +76,7 @@ def end_workers(home):
         for pid in pids:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM if attempt < 250 else signal.SIGKILL)
-        time.sleep(0.02)
+        time.sleep(min(0.002 * 2**attempt, 0.02))
     raise AssertionError(f"workers {pids} would not end")
 
 

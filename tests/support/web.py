@@ -14,7 +14,9 @@ from chi.frontends.web.options import Options
 from chi.frontends.web.server import Server
 from tests.support.harness import eventually
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The first is the same engine without the browser around it, which costs less.
+_BUILDS = ("chromium-headless-shell", "chromium", "chromium-browser")
+CHROMIUM = next(filter(None, map(shutil.which, _BUILDS)), None)
 DESK, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
 
 

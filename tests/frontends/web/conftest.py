@@ -1,9 +1,5 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from chi.core.files import locked
 from tests.support.web import DESK, Web, chromium
 
 
@@ -27,15 +23,14 @@ def web(serve):
 
 @pytest.fixture(scope="module")
 def browser():
-    """One at a time, however many processes share these tests."""
-    with locked(Path(tempfile.gettempdir()) / "chi-tests-chromium.lock"), chromium() as started:
+    with chromium() as started:
         yield started
 
 
 @pytest.fixture
 def visit(browser, web):
     """Opens a tab. No tab may throw, break the policy, or ask another host for anything."""
-    context, problems = browser.new_context(viewport=DESK), []
+    context, problems = browser.new_context(viewport=DESK, reduced_motion="reduce"), []
     context.on("weberror", lambda error: problems.append(error.error))
     context.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
     context.on("request", lambda one: "//127.0.0.1:" in one.url or problems.append(one.url))

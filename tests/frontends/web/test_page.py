@@ -57,10 +57,11 @@ def test_from_signing_in_to_undoing_an_edit(chi, server, web, visit):
     assert (chi.workspace / "a.py").read_text() == "one\ntwo\n"
 
 
-def test_ten_tabs_follow_one_session_and_the_first_answer_wins(chi, server, visit):
+def test_seven_tabs_follow_one_session_and_the_first_answer_wins(chi, server, visit):
+    """A browser allows a host six requests at a time."""
     session = chi.new(approve="ask")
     server.script = [call("write", path="new.txt", content="hello\n"), "Written."]
-    pages = [visit(session) for _ in range(10)]
+    pages = [visit(session) for _ in range(7)]
     chi.client.send(session, "Write it")
     for page in pages:
         expect(page.locator(".question ins")).to_have_text("+hello")

@@ -59,13 +59,13 @@ def test_the_lan_link_signs_a_phone_in_with_a_cookie(request, chi, server):
 
 
 @pytest.mark.skipif(not FIREFOX, reason="Firefox is not installed")
-def test_firefox_sends_approves_and_draws(request, chi, server, web, tmp_path):
+def test_firefox_sends_approves_and_draws(request, chi, server, serve, tmp_path):
     # There, Firefox's own background requests reach nothing.
     if ran_in_own_network(request):
         return
     server.script = [call("write", path="a.txt", content="hello\n"), "- See **a.txt:1**\n- Done"]
     with firefox(tmp_path / "profile") as tab:
-        tab.open(web.link(f"/s/{chi.new(approve='ask')}"))
+        tab.open(serve().link(f"/s/{chi.new(approve='ask')}"))
         assert "Nothing has been said" in tab.text(".tail .empty")
         tab.type(f"Write it{ENTER}")
         assert tab.text(".question ins") == "+hello"

@@ -33,7 +33,8 @@ class FaultyModel:
 
     def __call__(self, request):
         last, roll = request.messages[-1], 1 if self.calm else self.chance.random()
-        request.body, request.json["messages"] = b"", []  # The server keeps every request.
+        # The server keeps every request, so empty this one to bound the memory.
+        request.json["messages"], request.body = [], b""
         for fault, below, reply in (
             ("429", 0.005, Reply("slow down", status=429, headers={"Retry-After": "1"})),
             ("500", 0.055, Reply("oops", status=500)),

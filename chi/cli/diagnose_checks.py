@@ -40,7 +40,7 @@ from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox import wording
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     check: str
     detail: str
     # How to fix the problem, or None if all is well.
@@ -64,21 +64,21 @@ NOT_CHECKED = "not checked"
 _SKIPPED = f"{NOT_CHECKED}: there is no usable model"
 
 
-def run_checks(setup: Setup) -> list[Finding]:
+def run_checks(setup: Setup) -> list[CheckResult]:
     return [finding for name, check in _CHECKS.items() for finding in _run(name, check, setup)]
 
 
-def _run(name: str, check: Callable[[Setup], Check], setup: Setup) -> Iterator[Finding]:
+def _run(name: str, check: Callable[[Setup], Check], setup: Setup) -> Iterator[CheckResult]:
     running, failed = check(setup), False
     try:
         while True:
-            yield Finding(name, *next(running))
+            yield CheckResult(name, *next(running))
             failed = True
     except StopIteration as finished:
         if not failed:
-            yield Finding(name, finished.value)
+            yield CheckResult(name, finished.value)
     except (ChiError, OSError) as error:
-        yield Finding(name, *Problem.of(describe(error), "correct that, then check again"))
+        yield CheckResult(name, *Problem.of(describe(error), "correct that, then check again"))
 
 
 def _config(setup: Setup) -> Check:

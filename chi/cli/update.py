@@ -57,7 +57,7 @@ def command(
     return int(any(row.status.startswith("failed") for row in rows))
 
 
-def _version(source: upgrading.Origin) -> str:
+def _version(source: upgrading.InstallOrigin) -> str:
     return f"{VERSION} {source.commit[:7]}".strip()
 
 

@@ -68,7 +68,7 @@ class FileSearch:
         ignore_case: bool = False,
         context: int = 0,
     ) -> ToolResult:
-        from chi.tools.files.finder import Query
+        from chi.tools.files.finder import FileQuery
         from chi.tools.files.searching import find, listed
         from chi.workspace.disk import as_on_disk, locate, not_found
 
@@ -77,7 +77,7 @@ class FileSearch:
         if not os.path.exists(place := locate(cwd, path)):
             raise not_found(place, path)
         start = str(Path(os.path.expanduser(path)))
-        found, gaps = await find(Query(str(cwd), start, glob, regex, ignore_case, context))
+        found, gaps = await find(FileQuery(str(cwd), start, glob, regex, ignore_case, context))
         name = "glob" if regex is None else "grep"
         closed = self._guard.closed_within(name, path, {each.path for each in found})
         return listed([each for each in found if each.path not in closed], gaps, ctx.max_chars, cwd)

@@ -17,7 +17,7 @@ HOOK_SECONDS = 60
 Kind = TypeVar("Kind", bound=Hookable)
 
 
-class Hook(NamedTuple):
+class LoadedHook(NamedTuple):
     entry: HookEntry
     context: Context
     from_config: bool
@@ -31,10 +31,10 @@ class Hook(NamedTuple):
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._owned: dict[Context, list[Hook]] = {}
-        self._by_event: dict[str, list[Hook]] = {}
+        self._owned: dict[Context, list[LoadedHook]] = {}
+        self._by_event: dict[str, list[LoadedHook]] = {}
 
-    def replace(self, owner: Context, hooks: list[Hook]) -> None:
+    def replace(self, owner: Context, hooks: list[LoadedHook]) -> None:
         if self._owned.get(owner, []) == hooks:
             return
         self._owned[owner] = hooks
@@ -46,7 +46,9 @@ class Dispatcher:
     def is_heard(self, name: str) -> bool:
         return name in self._by_event
 
-    async def deliver(self, point: Kind) -> AsyncIterator[tuple[Hook, Kind, Exception | None]]:
+    async def deliver(
+        self, point: Kind
+    ) -> AsyncIterator[tuple[LoadedHook, Kind, Exception | None]]:
         """Each hook once it has run, with its copy of `point` and what it raised."""
         for hook in self._by_event.get(point.name, ()):
             # Its plugin may have been dropped since this event began.

@@ -30,7 +30,7 @@ _CANCEL_CHECK_SECONDS = 0.05
 Messages = Sequence[Message | Mapping[str, Any]]
 
 
-class Flag(Protocol):
+class CancelFlag(Protocol):
     """A `threading.Event` or an `asyncio.Event`."""
 
     def is_set(self) -> bool: ...
@@ -47,7 +47,7 @@ def gather(given: Sequence[str | Messages | None]) -> Messages:
     return messages + [{"content": part} for part in given if isinstance(part, str) and part]
 
 
-async def unless_set(cancel: Flag, asking: Coroutine[Any, Any, ModelReply]) -> ModelReply:
+async def unless_set(cancel: CancelFlag, asking: Coroutine[Any, Any, ModelReply]) -> ModelReply:
     task = asyncio.create_task(asking)
     try:
         while not cancel.is_set():

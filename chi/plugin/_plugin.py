@@ -23,7 +23,7 @@ from chi.plugin._calling import (
     waits,
 )
 from chi.plugin._context import Context
-from chi.plugin._dispatch import Hook
+from chi.plugin._dispatch import LoadedHook
 from chi.plugin._modules import explain
 from chi.plugin._progress import Progress
 from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
@@ -178,7 +178,8 @@ class Plugin:
             self._apply_tools()
             self._apply_sections()
         hooks = [
-            Hook(entry, self._context, self._from_config, self.drop) for entry in self._chi._hooks
+            LoadedHook(entry, self._context, self._from_config, self.drop)
+            for entry in self._chi._hooks
         ]
         self._shared.turn_events.dispatcher.replace(self._context, hooks)
         while self._chi._inits:

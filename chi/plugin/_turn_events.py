@@ -12,7 +12,7 @@ from chi.core.messages import MODEL, ToolCall
 from chi.engine import hooks as points
 from chi.engine.agent import Agent
 from chi.plugin import _events as events
-from chi.plugin._dispatch import Dispatcher, Hook
+from chi.plugin._dispatch import Dispatcher, LoadedHook
 from chi.plugin._modules import explain
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class TurnEvents:
             if error:
                 self._report(hook, error)
 
-    def _report(self, hook: Hook, error: Exception) -> None:
+    def _report(self, hook: LoadedHook, error: Exception) -> None:
         if hook.entry.on_error == "drop":
             hook.drop(error)
             return

@@ -27,7 +27,7 @@ from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
 from chi.plugin._calling import call, leading
 from chi.plugin._context import Context
-from chi.plugin._dispatch import Dispatcher, Hook
+from chi.plugin._dispatch import Dispatcher, LoadedHook
 from chi.plugin._events import EVENTS
 from chi.plugin._modules import register_bundle
 from chi.plugin._registry import Chi
@@ -116,7 +116,7 @@ class LoadedPlugin:
 
     async def _deliver(self, event: Hookable) -> None:
         context, dispatcher = self._chi.ctx, Dispatcher()
-        hooks = [Hook(entry, context, False, lambda _: None) for entry in self._chi._hooks]
+        hooks = [LoadedHook(entry, context, False, lambda _: None) for entry in self._chi._hooks]
         dispatcher.replace(context, hooks)
         async for _, handled, error in dispatcher.deliver(event):
             if error:

@@ -27,7 +27,7 @@ _DISTRIBUTION = "chi-host"
 _ASK_SECONDS = 20
 
 
-class Origin(NamedTuple):
+class InstallOrigin(NamedTuple):
     # One of: clone, git, folder or file.
     kind: str
     url: str
@@ -46,10 +46,10 @@ class Origin(NamedTuple):
         return without_login(self.url) + (f"@{self.ref}" if self.ref else "")
 
 
-def origin() -> Origin:
+def origin() -> InstallOrigin:
     """Return where chi was installed from, as its installer recorded it (PEP 610)."""
     if paths.package_dir() not in paths.bundled("share").parents:
-        return Origin("clone", paths.package_dir().parent.as_uri())
+        return InstallOrigin("clone", paths.package_dir().parent.as_uri())
     try:
         record = json.loads(metadata.distribution(_DISTRIBUTION).read_text("direct_url.json") or "")
         url, git, within = record["url"], record.get("vcs_info"), record.get("subdirectory", "")
@@ -59,11 +59,13 @@ def origin() -> Origin:
             "or folder"
         ) from None
     if git:
-        return Origin("git", url, git.get("requested_revision", ""), git["commit_id"], within)
-    return Origin("folder" if "dir_info" in record else "file", url, subdirectory=within)
+        return InstallOrigin(
+            "git", url, git.get("requested_revision", ""), git["commit_id"], within
+        )
+    return InstallOrigin("folder" if "dir_info" in record else "file", url, subdirectory=within)
 
 
-def newest_commit(source: Origin) -> str:
+def newest_commit(source: InstallOrigin) -> str:
     """Return the commit that the ref now points to. An unlisted ref is a commit id, and stays."""
     ref = source.ref or "HEAD"
     listed = _run(["git", "ls-remote", "--", source.url, ref, f"{ref}^{{}}"], source, _ASK_SECONDS)
@@ -72,7 +74,7 @@ def newest_commit(source: Origin) -> str:
     return next((commits[name] for name in names if name in commits), source.commit)
 
 
-def install_again(source: Origin) -> None:
+def install_again(source: InstallOrigin) -> None:
     """Install chi again from `source`, with the extras that it has now."""
     if source.url.startswith("file:") and not source.path.exists():
         raise ChiError(f"{source} is gone; install chi again from its git URL or folder")
@@ -112,7 +114,7 @@ def _is_installed(name: str) -> bool:
     return any(True for _ in metadata.distributions(name=name))
 
 
-def _run(command: list[str], source: Origin, seconds: float | None = None) -> str:
+def _run(command: list[str], source: InstallOrigin, seconds: float | None = None) -> str:
     try:
         done = subprocess.run(
             command,

@@ -53,7 +53,7 @@ class Summary:
         return str(root) if root else None
 
 
-class Listing(NamedTuple):
+class ScanResult(NamedTuple):
     summaries: list[Summary]
     # One message for each file that can't be read.
     problems: list[str]
@@ -85,14 +85,14 @@ def summarize(record: Record) -> Summary:
     )
 
 
-def scan() -> Listing:
+def scan() -> ScanResult:
     """Summarise every saved record. Journals aren't read: `client.listing` adds running turns."""
     versions = file_versions()
     if not versions:
-        return Listing([], [])
+        return ScanResult([], [])
     entries = json.loads(f"[{','.join(with_cache(LISTING, lambda db: _sync(db, versions)))}]")
     summaries = [Summary(*entry) for entry in entries if isinstance(entry, list)]
-    return Listing(
+    return ScanResult(
         [_with_living_parent(one, versions) for one in summaries],
         sorted(entry for entry in entries if isinstance(entry, str)),
     )

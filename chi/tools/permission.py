@@ -10,7 +10,7 @@ from chi.core.errors import StorageError, ToolError
 from chi.guardrails.approvals import Approvals
 from chi.guardrails.asking import GRANT_OPTIONS, grant_question
 from chi.runtime import Runtime
-from chi.workspace.hosts import Host
+from chi.workspace.hosts import NetworkHost
 
 
 class Permissions:
@@ -32,11 +32,11 @@ class Permissions:
         # The reason for each refusal, by what was refused.
         self.refused: dict[str, str] = {}
 
-    def has_host(self, host: Host) -> bool:
+    def has_host(self, host: NetworkHost) -> bool:
         is_listed = host.is_in(self._runtime.config.words("sandbox.hosts"))
         return is_listed or self._has("sandbox-host", str(host))
 
-    async def require_host(self, host: Host, program: Callable[[], str]) -> None:
+    async def require_host(self, host: NetworkHost, program: Callable[[], str]) -> None:
         """Raise a `ToolError` unless the host is allowed. `program` names who wants it."""
         if not self.has_host(host):
             advice = "the user can add it to the setting sandbox.hosts"

@@ -73,7 +73,7 @@ class Compactor:
                 raise ChiError(f"no summary could be had, so nothing changed: {error}") from error
             text, complete, self.lacks_summary = earlier, False, True
             self._done.append(f"dropped {messages} with no summary ({one_line(str(error), 120)})")
-        summary = marks.Summary(clip(text, summary_size(self._room)), kept, complete)
+        summary = marks.HistorySummary(clip(text, summary_size(self._room)), kept, complete)
         self._mark(last.index, marks.SUMMARY, summary.to_json())
 
     async def _ask(self, plan: CompactionPlan, earlier: str, focus: str) -> str:

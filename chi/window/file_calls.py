@@ -16,7 +16,7 @@ END_OF_FILE = sys.maxsize
 WRITERS = ("edit", "write")
 
 
-class Span(NamedTuple):
+class LineRange(NamedTuple):
     first: int
     last: int
 
@@ -41,9 +41,9 @@ def _expanded(path: str, cwd: str) -> str:
     return os.path.normpath(os.path.join(cwd, os.path.expanduser(path.strip().replace("\0", ""))))
 
 
-def span_of(call: ToolCall) -> Span:
+def span_of(call: ToolCall) -> LineRange:
     first, last = (str(argument(call, name)).strip() for name in ("start_line", "end_line"))
-    return Span(_line_number(first) or 1, _line_number(last) or END_OF_FILE)
+    return LineRange(_line_number(first) or 1, _line_number(last) or END_OF_FILE)
 
 
 def _line_number(text: str) -> int:

@@ -78,7 +78,7 @@ class History:
         return bool(self.whole_from or self._clips)
 
     @property
-    def summary(self) -> marks.Summary | None:
+    def summary(self) -> marks.HistorySummary | None:
         return marks.summary_of(self.entries[self.first - 1].message) if self.first else None
 
     @property

@@ -20,7 +20,7 @@ OUTDATED = "outdated"
 ABANDONED = "abandoned"
 
 
-class Summary(NamedTuple):
+class HistorySummary(NamedTuple):
     """A summary of the entry that carries it and of every earlier one."""
 
     text: str
@@ -34,13 +34,13 @@ class Summary(NamedTuple):
         return {"text": self.text, "kept": list(self.kept), "complete": self.complete}
 
 
-def summary_of(message: Message) -> Summary | None:
+def summary_of(message: Message) -> HistorySummary | None:
     data = message.chi.get(SUMMARY)
     if not (isinstance(data, dict) and isinstance(data.get("text"), str)):
         return None
     kept = data.get("kept") if isinstance(data.get("kept"), list) else None
     distances = tuple(n for n in kept or () if isinstance(n, int) and n >= 0)
-    return Summary(data["text"], distances, data.get("complete") is not False)
+    return HistorySummary(data["text"], distances, data.get("complete") is not False)
 
 
 def clipped_size(message: Message) -> int | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from chi.window import file_calls
 from chi.window.edits import STALE, Edit, edit_of, stub
 from chi.window.entries import Entry, Output, Step
-from chi.window.file_calls import Span
+from chi.window.file_calls import LineRange
 from chi.window.history import History, output_number
 from chi.window.settings import ContextSettings
 
@@ -34,11 +34,11 @@ class _LaterReads:
         self._lasts: list[int] = []
         self._outputs: list[Output] = []
 
-    def covering(self, span: Span) -> Output | None:
+    def covering(self, span: LineRange) -> Output | None:
         at = bisect_right(self._firsts, span.first) - 1
         return self._outputs[at] if at >= 0 and self._lasts[at] >= span.last else None
 
-    def add(self, span: Span, output: Output) -> None:
+    def add(self, span: LineRange, output: Output) -> None:
         """Add a range, which no range here may already cover."""
         inside = slice(bisect_left(self._firsts, span.first), bisect_right(self._lasts, span.last))
         self._firsts[inside], self._lasts[inside] = [span.first], [span.last]
@@ -49,7 +49,7 @@ class _Access(NamedTuple):
     position: int
     output: Output
     # The lines that were read, or None for an edit or a write.
-    span: Span | None
+    span: LineRange | None
     # Whether it can make an earlier read stale.
     supersedes: bool
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from chi.core.messages import USER
 from chi.window import edits
 from chi.window.entries import Entry, Output
-from chi.window.marks import Summary, clipped_size
+from chi.window.marks import HistorySummary, clipped_size
 from chi.window.tokens import clip
 
 RECALL_TOOL = "recall_history"
@@ -59,7 +59,7 @@ def dropped_output(output: Output) -> str:
     return f"[{output.call.name}] (dropped to save room; {RECALL_TOOL} id {recall_id(output)})"
 
 
-def summary_text(summary: Summary, *, can_recall: bool) -> str:
+def summary_text(summary: HistorySummary, *, can_recall: bool) -> str:
     hint = f" {RECALL_TOOL} can search them." if can_recall else ""
     parts = []
     if summary.text:

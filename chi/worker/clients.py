@@ -20,7 +20,7 @@ _Delta = events.TextDelta | events.ThinkingDelta
 
 
 @dataclass(eq=False)
-class Peer:
+class ConnectedClient:
     writer: asyncio.StreamWriter
     follows: bool = False
     # For a front end, whether a person is at it. None for any other client.
@@ -54,7 +54,7 @@ class Clients:
 
     def __init__(self, mask: Masker) -> None:
         self.mask = mask
-        self.peers: set[Peer] = set()
+        self.peers: set[ConnectedClient] = set()
         self.subscribers: list[EventSink] = []
         # The running turn's events, to replay to a client that joins. Deltas are kept as lists of
         # text.
@@ -93,12 +93,12 @@ class Clients:
             self.emit(Notice(text, "warning"))
         return is_new
 
-    def pass_on_warnings(self, peer: Peer) -> None:
+    def pass_on_warnings(self, peer: ConnectedClient) -> None:
         """Send a client the warnings that were raised while nobody was listening."""
         while self._undelivered:
             peer.send(self._undelivered.pop(0).to_json())
 
-    def catch_up(self, peer: Peer) -> None:
+    def catch_up(self, peer: ConnectedClient) -> None:
         for event, pieces in self._turn_events or ():
             peer.send(event.to_json() | ({"text": "".join(pieces)} if pieces else {}))
         for init in self._inits.values():

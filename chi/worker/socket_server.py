@@ -24,7 +24,7 @@ from chi.sessions import outcomes
 from chi.sessions.address import socket_address
 from chi.sessions.inbox import KEYED, MAX_MESSAGE_BYTES, Input, keyed_id
 from chi.sessions.turns import old_receipt, record_command, running_inputs
-from chi.worker.clients import Clients, Peer
+from chi.worker.clients import Clients, ConnectedClient
 from chi.worker.lifetime import Lifetime
 from chi.worker.questions import Questions
 from chi.worker.scheduler import Scheduler
@@ -50,7 +50,7 @@ class SocketServer:
         self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
         self._keyed_command = asyncio.Lock()
-        self._operations: dict[str, Callable[[Peer, Json], Awaitable[Json | None]]] = {
+        self._operations: dict[str, Callable[[ConnectedClient, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
             "wake": self._wake,
             "wait": self._wait,
@@ -82,7 +82,7 @@ class SocketServer:
                 self._session.sidecar.socket.unlink()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        peer = Peer(writer)
+        peer = ConnectedClient(writer)
         try:
             if self._lifetime.leaving:
                 return
@@ -114,7 +114,7 @@ class SocketServer:
             "last_ended_at": self._session.record.ended.ended_at,
         }
 
-    async def _handle(self, peer: Peer, request: Json) -> None:
+    async def _handle(self, peer: ConnectedClient, request: Json) -> None:
         try:
             if (operation := self._operations.get(request["op"])) is None:
                 raise UsageError(f"this worker knows no '{request['op']}'; restart it")
@@ -124,7 +124,7 @@ class SocketServer:
             reply = {"error": describe(error), "kind": type(error).__name__ if known else ""}
         peer.send({"type": "reply", **reply})
 
-    async def _follow(self, peer: Peer, request: Json) -> None:
+    async def _follow(self, peer: ConnectedClient, request: Json) -> None:
         from chi.worker.own_templates import own_templates
 
         commands = [one.listed() for one in self._commands.values() if one.name.startswith("/")]
@@ -160,12 +160,12 @@ class SocketServer:
                 break
         return recent[::-1]
 
-    async def _wake(self, peer: Peer, request: Json) -> None:
+    async def _wake(self, peer: ConnectedClient, request: Json) -> None:
         self._scheduler.advance()
         if not request.get("quietly"):
             self._clients.pass_on_warnings(peer)
 
-    async def _wait(self, peer: Peer, request: Json) -> None:
+    async def _wait(self, peer: ConnectedClient, request: Json) -> None:
         """Wait for the turn that takes `input` or, without one, for any that ends after `since`."""
         record, input_id = self._session.record, request.get("input")
         peer.waits, peer.input_id = True, input_id
@@ -197,7 +197,7 @@ class SocketServer:
         queued = (one.id for one in self._scheduler.mailbox.inputs())
         return input_id in (*running_inputs(self._session.record), *queued)
 
-    async def _command(self, peer: Peer, request: Json) -> Json:
+    async def _command(self, peer: ConnectedClient, request: Json) -> Json:
         line = request["line"]
         found = self._scheduler.find_command(line)
         if found is None:
@@ -227,7 +227,7 @@ class SocketServer:
             "since": since,
         }
 
-    async def _expand(self, peer: Peer, request: Json) -> Json:
+    async def _expand(self, peer: ConnectedClient, request: Json) -> Json:
         from chi.client.templates import expand
         from chi.worker.own_templates import own_templates
 
@@ -262,7 +262,7 @@ class SocketServer:
             record_command(session, input_id, "command", result.text)
             return result
 
-    async def _answer(self, peer: Peer, request: Json) -> Json:
+    async def _answer(self, peer: ConnectedClient, request: Json) -> Json:
         await self._scheduler.settle()
         question = self._questions.open
         if question is None or question.id != request["question"]:
@@ -272,7 +272,7 @@ class SocketServer:
         self._questions.answer(answer)
         return {"answered": True}
 
-    async def _cancel(self, peer: Peer, request: Json) -> Json:
+    async def _cancel(self, peer: ConnectedClient, request: Json) -> Json:
         """Cancel the turn, first taking back this client's messages, which would run next."""
         client_id = request.get("client_id")
         withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
@@ -281,7 +281,7 @@ class SocketServer:
             await self._scheduler.finish(timeout=5)
         return {"canceled": canceled, "withdrawn": [one.to_json() for one in withdrawn]}
 
-    async def _withdraw(self, peer: Peer, request: Json) -> Json:
+    async def _withdraw(self, peer: ConnectedClient, request: Json) -> Json:
         return {"withdrawn": bool(self._take_back(lambda one: one.id == request["input"]))}
 
     def _take_back(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
@@ -291,10 +291,10 @@ class SocketServer:
             self._clients.withdraw(outcome, one.id)
         return withdrawn
 
-    async def _override_settings(self, peer: Peer, request: Json) -> None:
+    async def _override_settings(self, peer: ConnectedClient, request: Json) -> None:
         await self._notify(SettingsOverridden(request["bundle"], request["settings"]))
 
-    async def _leave(self, peer: Peer, request: Json) -> None:
+    async def _leave(self, peer: ConnectedClient, request: Json) -> None:
         """Exit.
 
         With the reason `stopped` that is unconditional; otherwise only if nothing is lost.
@@ -312,7 +312,7 @@ class SocketServer:
                 raise SessionBusyError(why)
         self._lifetime.leave(reason)
 
-    async def _retire(self, peer: Peer, request: Json) -> None:
+    async def _retire(self, peer: ConnectedClient, request: Json) -> None:
         self._clients.peers.discard(peer)
         if self._lifetime.idle:
             self._lifetime.leave("idle")

@@ -15,12 +15,12 @@ _WEB_PORTS = (80, 443)
 _NAT64 = ip_network("64:ff9b::/96")
 
 
-class Host(NamedTuple):
+class NetworkHost(NamedTuple):
     name: str
     port: int
 
     @classmethod
-    def of(cls, name: str, port: int) -> Host:
+    def of(cls, name: str, port: int) -> NetworkHost:
         """Build a host in its canonical spelling. An invalid name raises a `ValueError`."""
         name = _canonical(name)
         if not (re.fullmatch(r"[a-z0-9_.:-]{1,253}", name) and 0 < port < 65536):

@@ -18,13 +18,13 @@ _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
 _ON_LOOPBACK = ("0" * 8, "0100007F", "0" * 32, "0" * 24 + "01000000", "0" * 16 + "FFFF00000100007F")
 
 
-class Listener(NamedTuple):
+class ListeningPort(NamedTuple):
     port: int
     is_ipv6: bool
     inode: str
 
 
-def listeners(pid: int | str = "self") -> set[Listener]:
+def listeners(pid: int | str = "self") -> set[ListeningPort]:
     """Return the listeners that `localhost` reaches in a process's network. Linux only."""
     found = set()
     for table in ("tcp", "tcp6"):
@@ -32,7 +32,7 @@ def listeners(pid: int | str = "self") -> set[Listener]:
             if state != _LISTENING:
                 break  # The kernel lists listening sockets first.
             if address in _ON_LOOPBACK:
-                found.add(Listener(port, table == "tcp6", inode))
+                found.add(ListeningPort(port, table == "tcp6", inode))
     return found
 
 
@@ -77,10 +77,10 @@ def _from_netlink(family: int) -> Iterator[int]:
                 data = data[(length + 3) & ~3 :]
 
 
-def listeners_below(root: int) -> set[Listener]:
+def listeners_below(root: int) -> set[ListeningPort]:
     """Return the listeners of the processes that `root` has started. Linux only."""
-    found: set[Listener] = set()
-    by_network: dict[str, set[Listener]] = {}
+    found: set[ListeningPort] = set()
+    by_network: dict[str, set[ListeningPort]] = {}
     for pid in _descendants(root):
         with suppress(OSError):
             if inodes := _socket_inodes(pid):

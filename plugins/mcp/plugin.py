@@ -23,7 +23,7 @@ NO_SERVERS = "No MCP server is configured. To add one: chi mcp add NAME -- COMMA
 
 
 def register(chi: Chi) -> None:
-    hub = Hub(
+    hub = ServerSet(
         {settings.name: McpServer(settings, chi.ctx) for settings in read_servers(chi.ctx)},
         Logins(chi.ctx),
     )
@@ -62,7 +62,7 @@ def targets(arguments: Mapping[str, Any]) -> Targets:
     return Targets(acts_as=rule_name(tool), args=arguments.get("args", {}), label=tool)
 
 
-class Hub:
+class ServerSet:
     def __init__(self, servers: dict[str, McpServer], logins: Logins) -> None:
         self.servers, self.logins = servers, logins
 

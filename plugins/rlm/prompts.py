@@ -18,7 +18,7 @@ _FILES_LISTED = 200
 _ROOMY_WINDOW = 8000
 
 
-class Call(NamedTuple):
+class CallExample(NamedTuple):
     # Runnable as it stands.
     example: str
     meaning: str
@@ -27,33 +27,41 @@ class Call(NamedTuple):
 
 
 CALLS = (
-    Call(
+    CallExample(
         'search("retry delay", k=10, path_glob="*.py")',
         "the best functions and paragraphs: [{path, line, score, snippet, passage}]",
     ),
-    Call("tables()", "a str: the columns of the CSV files, sheets and JSON lines, and of `lines`"),
-    Call('sql("SELECT count(*) AS n FROM lines")', "DuckDB: {rows: [{column: value}], notes}"),
-    Call(
+    CallExample(
+        "tables()", "a str: the columns of the CSV files, sheets and JSON lines, and of `lines`"
+    ),
+    CallExample(
+        'sql("SELECT count(*) AS n FROM lines")', "DuckDB: {rows: [{column: value}], notes}"
+    ),
+    CallExample(
         'grep_context(r"^class ", k=50, path_glob=None, before=0, after=0)',
         "{hits: [{path, line, text, snippet}], counts: {path: n}, total, truncated}",
     ),
-    Call('outline("a.py")', "its definitions and headings, with line numbers"),
-    Call('llm_query("prompt")', "Task of a str: one model call"),
-    Call('llm_batch(["prompt 1", "prompt 2"])', "Task of a list, in order"),
-    Call('llm_query_chunked("long text", "prompt")', "Task of a list, one per chunk"),
-    Call('map_files(["a.py"], "prompt")', "Task of {path: answer}; takes paths or entries"),
-    Call('llm_map_reduce(["text"], "map prompt", "reduce prompt")', "a str"),
-    Call('rlm_query("task", paths=["src/"])', "Task of a str: a child with its own REPL"),
-    Call('rlm_batch(["task 1", "task 2"], paths=None)', "Task of a list"),
-    Call("await_task()", "the value of a Task or a list of them; with none, of all uncollected"),
-    Call('spawn(llm_query, "prompt")', "the same Task as the call"),
-    Call("list_tasks()", "[{kind, label, done, var}]"),
-    Call('add_context("logs/app.log")', "loads a file, folder or git URL into context", "load"),
-    Call('memory.query("topic", k=8)', "notes from earlier runs", "recall"),
-    Call('memory.add("fact", paths=None, tags=None)', "keeps a note", "remember"),
-    Call("memory.stats()", "how many notes there are", "recall"),
-    Call("list_claims()", "sub-calls running and done"),
-    Call("SHOW_VARS()", "your variables"),
+    CallExample('outline("a.py")', "its definitions and headings, with line numbers"),
+    CallExample('llm_query("prompt")', "Task of a str: one model call"),
+    CallExample('llm_batch(["prompt 1", "prompt 2"])', "Task of a list, in order"),
+    CallExample('llm_query_chunked("long text", "prompt")', "Task of a list, one per chunk"),
+    CallExample('map_files(["a.py"], "prompt")', "Task of {path: answer}; takes paths or entries"),
+    CallExample('llm_map_reduce(["text"], "map prompt", "reduce prompt")', "a str"),
+    CallExample('rlm_query("task", paths=["src/"])', "Task of a str: a child with its own REPL"),
+    CallExample('rlm_batch(["task 1", "task 2"], paths=None)', "Task of a list"),
+    CallExample(
+        "await_task()", "the value of a Task or a list of them; with none, of all uncollected"
+    ),
+    CallExample('spawn(llm_query, "prompt")', "the same Task as the call"),
+    CallExample("list_tasks()", "[{kind, label, done, var}]"),
+    CallExample(
+        'add_context("logs/app.log")', "loads a file, folder or git URL into context", "load"
+    ),
+    CallExample('memory.query("topic", k=8)', "notes from earlier runs", "recall"),
+    CallExample('memory.add("fact", paths=None, tags=None)', "keeps a note", "remember"),
+    CallExample("memory.stats()", "how many notes there are", "recall"),
+    CallExample("list_claims()", "sub-calls running and done"),
+    CallExample("SHOW_VARS()", "your variables"),
 )
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from chi.bundles import catalog
 from chi.core.errors import ChiError
-from chi.services.upgrading import Origin, install_again, newest_commit
+from chi.services.upgrading import InstallOrigin, install_again, newest_commit
 
 
 def test_a_clone_is_told_to_pull(chi):
@@ -49,7 +49,7 @@ def test_a_git_source_is_asked_for_its_newest_commit(workspace):
     first = git("rev-parse", "HEAD")
     git("commit", "-qm", "two", "--allow-empty")
 
-    source = Origin("git", workspace.as_uri(), commit=first)
+    source = InstallOrigin("git", workspace.as_uri(), commit=first)
     assert newest_commit(source) == newest_commit(source._replace(ref="main")) != first
     assert newest_commit(source._replace(ref="v1")) == first
     assert newest_commit(source._replace(ref=first)) == first
@@ -57,4 +57,4 @@ def test_a_git_source_is_asked_for_its_newest_commit(workspace):
 
 def test_a_source_that_is_gone_is_named(workspace):
     with pytest.raises(ChiError, match="gone is gone"):
-        install_again(Origin("folder", (workspace / "gone").as_uri()))
+        install_again(InstallOrigin("folder", (workspace / "gone").as_uri()))

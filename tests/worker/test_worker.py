@@ -118,7 +118,7 @@ def test_a_client_that_falls_far_behind_is_told_so_and_dropped(monkeypatch):
 
     async def flood():
         ours, theirs = socket.socketpair()
-        peer = clients.Peer((await asyncio.open_connection(sock=ours))[1])
+        peer = clients.ConnectedClient((await asyncio.open_connection(sock=ours))[1])
         for _ in range(20):
             peer.send({"type": "text_delta", "text": "x" * 100_000})
         reader, writer = await asyncio.open_connection(sock=theirs)

@@ -14,7 +14,13 @@ from chi.core.stamps import now
 from chi.engine.hooks import BeforeToolCall, BeforeTurn, TurnSaved, on
 from chi.features.attached import samagotchi_layout
 from chi.features.attached.reading import THIRD_PARTY
-from chi.features.attached.sources import MIN_EVERY_SECONDS, Snapshot, Source, SourceStore, visible
+from chi.features.attached.sources import (
+    MIN_EVERY_SECONDS,
+    Source,
+    SourceSnapshot,
+    SourceStore,
+    visible,
+)
 from chi.guardrails.verdicts import DENY, Vote
 from chi.runtime import Runtime
 from chi.sessions import wakes
@@ -140,7 +146,7 @@ class Follower:
         notes = [Note(text, "context", None, None, name, now()) for name, text in texts.items()]
         return notes, told, woken
 
-    def _wakes(self, snapshot: Snapshot, state: Mapping[str, Any]) -> bool:
+    def _wakes(self, snapshot: SourceSnapshot, state: Mapping[str, Any]) -> bool:
         rested = time.time() - state.get("woke_at", 0) >= _WAKE_PAUSE_SECONDS
         config = self._runtime.config
         wanted = 0 < state["version"] < snapshot.wake_version and config.flag("context.wake")
@@ -159,7 +165,7 @@ class Follower:
         self._runtime.turns.submit(Input(prompt, sender, sender, origin="context", queue=True))
 
 
-def _wording(source: Source, snapshot: Snapshot, state: Mapping[str, Any]) -> str:
+def _wording(source: Source, snapshot: SourceSnapshot, state: Mapping[str, Any]) -> str:
     lines = []
     if snapshot.version != state["version"]:
         labelled = {

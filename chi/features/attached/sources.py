@@ -32,7 +32,7 @@ def signal_change() -> None:
     write_atomic(root() / "changed", now(), sync=False)
 
 
-class Snapshot(NamedTuple):
+class SourceSnapshot(NamedTuple):
     text: str = ""
     summary: str = ""
     hint: str = ""
@@ -138,9 +138,9 @@ class Source(NamedTuple):
     def lock_path(self) -> Path:
         return self.path.with_suffix(".lock")
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> SourceSnapshot:
         stored = samagotchi_layout.snapshot_from(read_json_object(self.snapshot_path))
-        return Snapshot(**_typed(Snapshot, stored))
+        return SourceSnapshot(**_typed(SourceSnapshot, stored))
 
     def take(self, output: str) -> bool:
         """Store a command's output, or pushed text. Return whether the text changed."""
@@ -173,7 +173,7 @@ class Source(NamedTuple):
             new = old._replace(checked_at=now(), error=one_line(problem, _SHORT_CHARS))
             self._save(new, noticeable=not old.error)
 
-    def _save(self, snapshot: Snapshot, noticeable: bool) -> None:
+    def _save(self, snapshot: SourceSnapshot, noticeable: bool) -> None:
         # Save only if the source wasn't removed or replaced while its command ran.
         if (stored := _definition(self.path)).get("added_at") == self.added_at:
             fields = snapshot._asdict()
@@ -256,6 +256,6 @@ def _parse(output: str) -> dict[str, Any]:
     return {**data, "text": well_formed(data["text"]).rstrip()}
 
 
-def _typed(kind: type[Source | Snapshot], data: Mapping[str, Any]) -> dict[str, Any]:
+def _typed(kind: type[Source | SourceSnapshot], data: Mapping[str, Any]) -> dict[str, Any]:
     defaults = kind._field_defaults
     return {key: data[key] for key in defaults if type(data.get(key)) is type(defaults[key])}

@@ -24,7 +24,7 @@ from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import last_turn_key, log_key
 from chi.workspace.checkpoints.calls import PUT_BACK, REDO, UNDO, Call
 from chi.workspace.checkpoints.history import History
-from chi.workspace.checkpoints.planning import CHANGED_SINCE, Plan, plan_undo
+from chi.workspace.checkpoints.planning import CHANGED_SINCE, UndoPlan, plan_undo
 from chi.workspace.checkpoints.recording import finish_abandoned
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
 from chi.workspace.checkpoints.store import Checkpoints
@@ -72,7 +72,7 @@ class FileMover:
             return turns
         return {key: since_last_undo(turns[key]) for key in reversed(turns)}
 
-    def plan(self, checkpoints: Checkpoints) -> Plan:
+    def plan(self, checkpoints: Checkpoints) -> UndoPlan:
         turns = self._turns(checkpoints)
         for key, calls in turns.items():
             _refuse_if_running(key, calls)
@@ -146,7 +146,7 @@ def _move_messages(runtime: Runtime, move: Move) -> list[Message]:
     return messages
 
 
-def _obstacles(runtime: Runtime, plan: Plan, since: str) -> str:
+def _obstacles(runtime: Runtime, plan: UndoPlan, since: str) -> str:
     cwd = runtime.cwd.resolve()
     changed = [path for path, why in plan.conflicts.items() if why == CHANGED_SINCE]
     others = {path: why for path, why in plan.conflicts.items() if why != CHANGED_SINCE}

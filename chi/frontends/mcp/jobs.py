@@ -96,7 +96,7 @@ class Job(ABC):
     def stop(self) -> None: ...
 
 
-class Setup(Job):
+class SetupJob(Job):
     """A job that creates another job and then delegates to it. A model download makes it slow."""
 
     def __init__(self, make: Callable[[], Job]) -> None:
@@ -123,7 +123,7 @@ class Setup(Job):
             self.made.stop()
 
 
-class Turn(Job):
+class TurnJob(Job):
     """A session's turn. Its worker does the work, and continues if this process exits."""
 
     def __init__(self, scope: FolderScope, sent: Sent, remarks: Sequence[str] = ()) -> None:

@@ -18,7 +18,7 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line, well_formed
 from chi.frontends.jsonrpc import Json
-from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, Setup, Turn
+from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, SetupJob, TurnJob
 from chi.frontends.mcp.nesting import inside_chi
 from chi.frontends.mcp.schemas import TOOLS, WAIT_SECONDS
 from chi.sessions.inbox import checked_text
@@ -41,7 +41,7 @@ class Tools:
             raise ChiError("chi is the caller, and may not call itself; do the work, or delegate")
         arguments = _checked(name, arguments)
         seconds = arguments.pop("timeout", _STOP_SECONDS if name == "cancel" else WAIT_SECONDS)
-        job = self._begin(Setup(partial(getattr(self, f"_{name}"), **arguments)))
+        job = self._begin(SetupJob(partial(getattr(self, f"_{name}"), **arguments)))
         outcome = job.wait(min(seconds, WAIT_SECONDS), caller)
         if outcome.get("handle") != job.handle:
             del self._jobs[job.handle]
@@ -85,28 +85,30 @@ class Tools:
 
             check_schema(schema)
         session = session or scope.new(folder, read_only, remarks.append).id
-        return self._begin(Turn(scope, scope.send(session, outgoing, schema, read_only), remarks))
+        return self._begin(
+            TurnJob(scope, scope.send(session, outgoing, schema, read_only), remarks)
+        )
 
     def _wait(self, handle: str) -> Job:
         job = self._jobs.get(handle)
-        if isinstance(job, Setup) and job.made:
+        if isinstance(job, SetupJob) and job.made:
             return self._wait(job.made.handle)
         # A finished turn is looked up afresh, because the user may have answered its question
         # since.
-        if job and (job.chars_given or not (isinstance(job, Turn) and job.done.is_set())):
+        if job and (job.chars_given or not (isinstance(job, TurnJob) and job.done.is_set())):
             return job
         if handle.startswith(("rlm-", "map-", "setup-")):
             raise UsageError(f"there is no {handle[:40]}; a run ends with the server that began it")
-        return self._begin(Turn(self.scope, self.scope.latest(handle)))
+        return self._begin(TurnJob(self.scope, self.scope.latest(handle)))
 
     def _answer(
         self, session: str, question: str, options: Sequence[str] = (), text: str = ""
     ) -> Job:
-        return self._begin(Turn(self.scope, self.scope.answer(session, question, options, text)))
+        return self._begin(TurnJob(self.scope, self.scope.answer(session, question, options, text)))
 
     def _cancel(self, handle: str) -> Job:
         (job := self._wait(handle)).stop()
-        if isinstance(job, Turn):
+        if isinstance(job, TurnJob):
             job.done.wait(_STOP_SECONDS)
         return self._wait(handle)
 

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.routing import Route, WebSocketRoute
 
-from chi.frontends.web.gate import Gate
+from chi.frontends.web.gate import AuthMiddleware
 from chi.frontends.web.hub import Hub
 from chi.frontends.web.page_files import PageFiles
 from chi.frontends.web.replies import no_route
@@ -21,7 +21,7 @@ for _subject in ("general", "sessions", "turns", "contents", "surroundings", "de
 import_module("chi.frontends.web.samagotchi.routes")
 
 
-def make_app(hub: Hub) -> Gate:
+def make_app(hub: Hub) -> AuthMiddleware:
     hub.subscriber_kinds.append(ScriptEvents)
     page = PageFiles()
     own = [Route("/", page.index), Route("/page/{name:path}", page.file)]
@@ -29,4 +29,4 @@ def make_app(hub: Hub) -> Gate:
     app = Starlette(routes=routes, exception_handlers={HTTPException: no_route})
     app.router.redirect_slashes = False
     app.state.hub = hub
-    return Gate(app, hub.options)
+    return AuthMiddleware(app, hub.options)

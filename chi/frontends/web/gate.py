@@ -34,7 +34,7 @@ def is_token(given: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), web_access.token().encode())
 
 
-class Gate:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, options: Options) -> None:
         self._app, self._options = app, options
         public = urlsplit(options.public_url.lower())

@@ -6,13 +6,13 @@ from chi.models.faults import Fault
 from chi.models.quirks import ErrorHint, has_hint, hinted_number
 from chi.models.types import Request
 from chi.models.wire import encoding as wire
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 
 _MIN_USEFUL_REPLY_TOKENS = 1024
 _MIN_AFFORDABLE_REPLY_TOKENS = 256
 
 
-def api_for(options: Options) -> wire.Api:
+def api_for(options: EncodingOptions) -> wire.Api:
     name = options.ref.host.api
     return api_named("responses" if name == "openai" and wire.CHAT_API in options.refused else name)
 
@@ -31,7 +31,7 @@ def api_named(name: str) -> wire.Api:
     return CHAT
 
 
-def adjusted(request: Request, options: Options, fault: Fault) -> Options:
+def adjusted(request: Request, options: EncodingOptions, fault: Fault) -> EncodingOptions:
     """Return options that may get past `fault`, or the same options if none would help."""
     if request.tools and has_hint(fault.error_text, ErrorHint.NO_TOOLS):
         return options._replace(refused=options.refused | {"tools"})
@@ -47,7 +47,7 @@ def adjusted(request: Request, options: Options, fault: Fault) -> Options:
     return options if is_same else other
 
 
-def _lower_cap(options: Options, fault: Fault) -> int | None:
+def _lower_cap(options: EncodingOptions, fault: Fault) -> int | None:
     if fault.kind == "credits":
         afforded = hinted_number(fault.error_text, ErrorHint.AFFORDABLE_CAP) or 0
         return (

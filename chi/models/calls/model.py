@@ -42,7 +42,7 @@ from chi.models.quirks import habits
 from chi.models.types import ModelInfo, Reply, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.call_pieces import with_unique_ids
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.history import EncodedHistory
 
 # How long to trust the window that a server reported, and how soon to ask again if it was starting.
@@ -192,10 +192,10 @@ class ServerModel:
                 raise ModelError(str(error)) from error
             self._ask_again_at = 0
 
-    def _options(self, request: Request) -> Options:
+    def _options(self, request: Request) -> EncodingOptions:
         config, ref = self._config(), self.ref
         cap = request.max_tokens or model_options.max_tokens(config, ref)
-        return Options(
+        return EncodingOptions(
             ref,
             model_options.thinking_level(config, ref, request.thinking)[0],
             cap or habits(ref.host.address).default_cap,
@@ -207,8 +207,8 @@ class ServerModel:
         )
 
     async def _negotiate(
-        self, request: Request, options: Options, emit: EventSink
-    ) -> tuple[Reply, Options]:
+        self, request: Request, options: EncodingOptions, emit: EventSink
+    ) -> tuple[Reply, EncodingOptions]:
         """Send the request and, each time that it is refused, retry without the likely cause."""
         known = left_out = rejected_history.in_session(self._left_out, request.session_id)
         first_cap, repeated = options.max_tokens, False
@@ -260,7 +260,7 @@ class ServerModel:
         self,
         request: Request,
         tools: Sequence[ToolSpec],
-        options: Options,
+        options: EncodingOptions,
         emit: EventSink,
     ) -> Reply:
         """Encode and send one request under the retry policy. The reply may call only `tools`."""
@@ -313,7 +313,7 @@ class ServerModel:
             saved = [*sorted(new), *sorted(self._left_out - new)][:_MAX_MARKS_SAVED]
             catalog_cache.learn(self.ref.host, self.ref.id, left_out=saved)
 
-    def _remember(self, options: Options, emit: EventSink) -> None:
+    def _remember(self, options: EncodingOptions, emit: EventSink) -> None:
         """Remember the refusals behind a request that succeeded, so that no wrong guess is kept."""
         if not (new := options.refused - self._refused - {wire.THINKING_NOW}):
             return
@@ -334,7 +334,7 @@ class ServerModel:
             self._warn_once(emit, f"{self.ref.name} refuses `{name}`, so chi leaves it out")
 
     def _warn_of_oddities(
-        self, request: Request, options: Options, reply: Reply, emit: EventSink
+        self, request: Request, options: EncodingOptions, reply: Reply, emit: EventSink
     ) -> None:
         if options.thinking == "off" and reply.thinking:
             self._warn_once(emit, f"{self.ref.name} thinks although thinking is off")

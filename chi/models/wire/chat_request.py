@@ -12,7 +12,7 @@ from chi.models.quirks import FOREIGN_CALL, ErrorHint, habits, has_hint
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_reply import ChatDecoder
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.history import EncodedHistory
 
 # Features that a server may refuse.
@@ -23,7 +23,7 @@ _UNSIGNED_CALLS = "unsigned calls"
 _THINKING_FIELDS = ("reasoning_effort", "chat_template_kwargs")
 
 
-def encode(request: Request, options: Options) -> bytes:
+def encode(request: Request, options: EncodingOptions) -> bytes:
     fields = {"model": options.ref.id, "stream": True, **_optional_fields(options)}
     if grammar := wire.grammar(request, options):
         fields["grammar"] = grammar
@@ -40,7 +40,7 @@ def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": wire.named_schema(schema)}
 
 
-def refusals(error_text: str, request: Request, options: Options) -> set[str]:
+def refusals(error_text: str, request: Request, options: EncodingOptions) -> set[str]:
     if has_hint(error_text, ErrorHint.NEEDS_RESPONSES):
         return {wire.CHAT_API}
     if has_hint(error_text, ErrorHint.NEEDS_CALL_SIGNATURE):
@@ -65,7 +65,7 @@ def refusals(error_text: str, request: Request, options: Options) -> set[str]:
     return set()
 
 
-def _optional_fields(options: Options) -> dict[str, Any]:
+def _optional_fields(options: EncodingOptions) -> dict[str, Any]:
     renamed, usual = "max_tokens" in options.refused, habits(options.ref.host.address).cap_field
     fields: dict[str, Any] = {
         "stream_options": {"include_usage": True},
@@ -80,13 +80,13 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     return wire.accepted({**fields, **options.sampling}, options)
 
 
-def _marks_cache(options: Options) -> bool:
+def _marks_cache(options: EncodingOptions) -> bool:
     """Whether to mark cache breakpoints. Of the models behind gateways, only Claude needs them."""
     ref = options.ref
     return ref.host.remote and "claude" in ref.id.lower() and bool(wire.cache_mark(options))
 
 
-def _messages(request: Request, options: Options) -> Iterator[bytes]:
+def _messages(request: Request, options: EncodingOptions) -> Iterator[bytes]:
     marked = _marks_cache(options)
     if request.system:
         content = wire.system_blocks(request, options) if marked else request.system
@@ -101,7 +101,7 @@ def _messages(request: Request, options: Options) -> Iterator[bytes]:
 
 
 def _encode_messages(
-    messages: Sequence[ChatMessage], key: str, options: Options, *, marked: bool
+    messages: Sequence[ChatMessage], key: str, options: EncodingOptions, *, marked: bool
 ) -> Iterator[bytes]:
     """Encode messages that an assistant message will follow.
 
@@ -136,7 +136,7 @@ def _tool_images(images: Sequence[Image], then: str) -> Iterator[bytes]:
         yield wire.dump({"role": "assistant", "content": "I see it."})
 
 
-def _message(message: ChatMessage, options: Options) -> dict[str, Any]:
+def _message(message: ChatMessage, options: EncodingOptions) -> dict[str, Any]:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     if message.role == "user":
@@ -170,7 +170,7 @@ def _content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
     return [*parts, {"type": "text", "text": text}] if text else parts
 
 
-def _with_cache_mark(message: dict[str, Any], options: Options) -> dict[str, Any]:
+def _with_cache_mark(message: dict[str, Any], options: EncodingOptions) -> dict[str, Any]:
     content = message["content"]
     if not content:
         return message

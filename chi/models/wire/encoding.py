@@ -33,7 +33,7 @@ _ABOUT_SCHEMAS = (
 _ABOUT_ONE_SCHEMA = r"(?:invalid|unsupported|this) (?:json )?schema|format\.schema|grammar|convers"
 
 
-class Options(NamedTuple):
+class EncodingOptions(NamedTuple):
     """What the config, and what has been learned of the model, add to a request."""
 
     ref: ModelRef
@@ -51,9 +51,9 @@ class Options(NamedTuple):
 
 class Api(NamedTuple):
     path: str
-    encode: Callable[[Request, Options], bytes]
+    encode: Callable[[Request, EncodingOptions], bytes]
     # Given the error text of a refused request, returns what to add to `Options.refused`.
-    refusals: Callable[[str, Request, Options], set[str]]
+    refusals: Callable[[str, Request, EncodingOptions], set[str]]
     decoder: Callable[[Sequence[ToolSpec], EventSink], ReplyDecoder]
 
 
@@ -99,20 +99,20 @@ def own_data(message: ChatMessage, ref: ModelRef) -> dict[str, Any]:
     return data if data.get("model") == ref.qualified else {}
 
 
-def cache_mark(options: Options) -> dict[str, Any]:
+def cache_mark(options: EncodingOptions) -> dict[str, Any]:
     if "cache_control" in options.refused:
         return {}
     ttl = {"ttl": "1h"} if options.cache_ttl == "1h" else {}
     return {"cache_control": {"type": "ephemeral", **ttl}}
 
 
-def system_blocks(request: Request, options: Options) -> list[dict[str, Any]]:
+def system_blocks(request: Request, options: EncodingOptions) -> list[dict[str, Any]]:
     """The system prompt with a cache breakpoint after it, as a project's sessions share it."""
     block = {"type": "text", "text": request.system, **cache_mark(options)}
     return [block] if request.system.strip() else []
 
 
-def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
+def schema(request: Request, options: EncodingOptions) -> Mapping[str, Any] | None:
     """The request's schema, unless the server has refused it or gets a grammar instead."""
     if grammar(request, options):
         return None
@@ -121,12 +121,12 @@ def schema(request: Request, options: Options) -> Mapping[str, Any] | None:
     return request.schema
 
 
-def grammar(request: Request, options: Options) -> str | None:
+def grammar(request: Request, options: EncodingOptions) -> str | None:
     """The grammar to send. llama.cpp refuses one beside tools, as it makes its own for them."""
     return request.grammar if options.llama_cpp and not request.tools else None
 
 
-def llama_cpp_fields(options: Options) -> dict[str, Any]:
+def llama_cpp_fields(options: EncodingOptions) -> dict[str, Any]:
     """Return the fields that only llama.cpp knows.
 
     For most models it ignores `reasoning_effort`.
@@ -146,7 +146,7 @@ def named_schema(wanted: Mapping[str, Any]) -> dict[str, Any]:
     return {"name": "reply", "strict": strict, "schema": wanted}
 
 
-def schema_refusal(error_text: str, request: Request, options: Options) -> set[str]:
+def schema_refusal(error_text: str, request: Request, options: EncodingOptions) -> set[str]:
     if (sent := schema(request, options)) is None or not re.search(_ABOUT_SCHEMAS, error_text):
         return set()
     # A server that won't take a schema beside tools may well take one alone.
@@ -158,7 +158,7 @@ def _one_schema(refused: Mapping[str, Any]) -> str:
     return f"{ONE_SCHEMA}{zlib.crc32(dump(refused)):x}"
 
 
-def accepted(fields: Mapping[str, Any], options: Options) -> dict[str, Any]:
+def accepted(fields: Mapping[str, Any], options: EncodingOptions) -> dict[str, Any]:
     """Return the optional fields, without those that are None or have been refused."""
     return {
         name: value

@@ -11,7 +11,7 @@ from chi.models.loose_json import mapping
 from chi.models.quirks import ErrorHint, has_hint
 from chi.models.types import ChatMessage, Request, ToolSpec
 from chi.models.wire import encoding as wire
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.messages_reply import MessagesDecoder
 
 # The API requires `max_tokens`. These values are tried in turn, as older models allow less.
@@ -20,7 +20,7 @@ _MIN_BUDGET = 1024
 _DISPLAY = "thinking display"
 
 
-def encode(request: Request, options: Options) -> bytes:
+def encode(request: Request, options: EncodingOptions) -> bytes:
     fields = {"model": options.ref.id, "stream": True, "max_tokens": _cap(options)}
     fields |= _optional_fields(options)
     if system := wire.system_blocks(request, options):
@@ -35,7 +35,7 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
     return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
 
-def refusals(error_text: str, request: Request, options: Options) -> set[str]:
+def refusals(error_text: str, request: Request, options: EncodingOptions) -> set[str]:
     fields = _optional_fields(options)
     if has_hint(error_text, ErrorHint.NEEDS_THINKING_FIRST):
         return {wire.THINKING_NOW}
@@ -58,14 +58,14 @@ def refusals(error_text: str, request: Request, options: Options) -> set[str]:
     return named or wire.named_fields(error_text, {"thinking": thinking} if thinking else {})
 
 
-def _cap(options: Options) -> int:
+def _cap(options: EncodingOptions) -> int:
     wanted = options.max_tokens or _CAPS[0]
     caps = [wanted, *(cap for cap in _CAPS if cap < wanted)]
     allowed = (cap for cap in caps if wire.refusal("max_tokens", cap) not in options.refused)
     return next(allowed, caps[-1])
 
 
-def _optional_fields(options: Options) -> dict[str, Any]:
+def _optional_fields(options: EncodingOptions) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     remote = options.ref.host.remote
     shown = {"display": "summarized"} if remote and _DISPLAY not in options.refused else {}
@@ -84,7 +84,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     return wire.accepted({**fields, **options.sampling}, options)
 
 
-def _turns(request: Request, options: Options) -> Iterator[bytes]:
+def _turns(request: Request, options: EncodingOptions) -> Iterator[bytes]:
     """Encode the turns. Tool results and the user's next message make one user turn."""
     key = f"messages {options.ref.qualified}"
     left = len(request.messages)
@@ -103,7 +103,7 @@ def _turns(request: Request, options: Options) -> Iterator[bytes]:
         yield b'{"role":"%s","content":[%s]}' % (role, b",".join(encoded))
 
 
-def _blocks(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
+def _blocks(message: ChatMessage, options: EncodingOptions) -> list[dict[str, Any]]:
     blocks: list[dict[str, Any]] = [
         {
             "type": "image",

@@ -11,14 +11,14 @@ from chi.models.loose_json import mapping, mappings
 from chi.models.types import ChatMessage, Image, Request, ToolSpec
 from chi.models.wire import encoding as wire
 from chi.models.wire.chat_request import response_format
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.history import EncodedHistory
 from chi.models.wire.responses_reply import ResponsesDecoder
 
 _MIN_CAP = 16
 
 
-def encode(request: Request, options: Options) -> bytes:
+def encode(request: Request, options: EncodingOptions) -> bytes:
     fields: dict[str, Any] = {"model": options.ref.id, "stream": True, "store": False}
     for name, value in _optional_fields(options).items():
         group, dot, inner = name.partition(".")
@@ -45,7 +45,7 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
     return {"type": "function", **tool.to_json(), "strict": False}
 
 
-def refusals(error_text: str, request: Request, options: Options) -> set[str]:
+def refusals(error_text: str, request: Request, options: EncodingOptions) -> set[str]:
     fields = _optional_fields(options)
     if named := wire.schema_refusal(error_text, request, options) or wire.named_fields(
         error_text, fields
@@ -57,7 +57,7 @@ def refusals(error_text: str, request: Request, options: Options) -> set[str]:
     return set()
 
 
-def _optional_fields(options: Options) -> dict[str, Any]:
+def _optional_fields(options: EncodingOptions) -> dict[str, Any]:
     """Return the optional fields, under the dotted names that the server's errors use."""
     remote, cap, is_off = options.ref.host.remote, options.max_tokens, options.thinking == "off"
     sampling = dict(options.sampling)
@@ -74,7 +74,7 @@ def _optional_fields(options: Options) -> dict[str, Any]:
     return wire.accepted(fields | sampling, options)
 
 
-def _encode_messages(messages: Sequence[ChatMessage], options: Options) -> Iterator[bytes]:
+def _encode_messages(messages: Sequence[ChatMessage], options: EncodingOptions) -> Iterator[bytes]:
     """Encode messages.
 
     A result's images follow the step's results, as few servers take them inside.
@@ -86,7 +86,7 @@ def _encode_messages(messages: Sequence[ChatMessage], options: Options) -> Itera
             yield wire.dump(_user("The image from the tool:", images))
 
 
-def _items(message: ChatMessage, options: Options) -> list[dict[str, Any]]:
+def _items(message: ChatMessage, options: EncodingOptions) -> list[dict[str, Any]]:
     if message.role == "user":
         return [_user(message.text, message.images)]
     if message.role == "tool":

@@ -11,7 +11,7 @@ from chi.plugin._context.person import PersonPart
 from chi.plugin._values import ModelInfo, ModelReply
 
 if TYPE_CHECKING:
-    from chi.plugin._models import Flag, Messages
+    from chi.plugin._models import CancelFlag, Messages
 
 
 class ModelsPart(PersonPart):
@@ -30,7 +30,7 @@ class ModelsPart(PersonPart):
         grammar: str | None = None,
         sampling: Mapping[str, Any] | None = None,
         timeout: float | None = None,
-        cancel: Flag | None = None,
+        cancel: CancelFlag | None = None,
         on_wait: Callable[[str | None], None] | None = None,
     ) -> ModelReply:
         """A side answer, not saved and without tools, or a `ModelError`.

@@ -1,4 +1,4 @@
-"""The program behind `grep` and `glob`. It takes a `Query` as JSON, and prints each finding.
+"""The program behind `grep` and `glob`. It takes a `FileQuery` as JSON, and prints each finding.
 
 It is a process of its own so that it can be killed, since a pattern such as `(a+)+$` can keep `re`
 busy for ever.
@@ -35,7 +35,7 @@ _NOT_PLAIN = r"(?-u:[^\t\n -~])"
 _OTHER_DIALECT = r"\\[<>A]|\\[bB]\{|\{(?!\d+(,\d*)?\})|\[.*\[|[*+?}]\+|\(\?[a-zA-Z]*[xa]"
 
 
-class Query(NamedTuple):
+class FileQuery(NamedTuple):
     # The session's folder.
     cwd: str
     # The file or folder to search, spelled as the findings should spell it.
@@ -64,7 +64,9 @@ class Coverage(NamedTuple):
     links: list[str]
 
 
-def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> Iterator[Finding]:
+def findings(
+    query: FileQuery, regex: re.Pattern[str] | None, paths: list[str]
+) -> Iterator[Finding]:
     if regex is None:
         yield from map(Finding, paths)
         return
@@ -78,7 +80,7 @@ def findings(query: Query, regex: re.Pattern[str] | None, paths: list[str]) -> I
                 yield from _matching_lines(regex, path, query.context)
 
 
-def _files(query: Query) -> tuple[list[str], Coverage]:
+def _files(query: FileQuery) -> tuple[list[str], Coverage]:
     """List the files that match the glob."""
     if not os.path.isdir(query.start):
         return [query.start], Coverage(True, [])
@@ -160,7 +162,7 @@ def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
         sys.exit(f"not a Python regular expression ({error}); put \\ before a literal ( [ * + or ?")
 
 
-def main(query: Query) -> None:
+def main(query: FileQuery) -> None:
     regex = None if query.regex is None else _compiled(query.regex, query.ignore_case)
     paths, coverage = _files(query)
     for finding in islice(findings(query, regex, paths), MAX_FINDINGS):
@@ -169,4 +171,4 @@ def main(query: Query) -> None:
 
 
 if __name__ == "__main__":
-    main(Query(*json.loads(sys.argv[1])))
+    main(FileQuery(*json.loads(sys.argv[1])))

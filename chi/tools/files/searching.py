@@ -15,7 +15,7 @@ from chi.core.errors import ToolError
 from chi.core.text import one_line, printable
 from chi.engine.tool import ToolResult
 from chi.tools.files import finder
-from chi.tools.files.finder import MAX_FINDINGS, Coverage, Finding, Query
+from chi.tools.files.finder import MAX_FINDINGS, Coverage, FileQuery, Finding
 from chi.tools.files.seen import Sighting, content_digest
 from chi.workspace import foreground
 from chi.workspace.disk import locate
@@ -27,7 +27,7 @@ _MAX_LINKS = 5
 _MAX_SIGHTINGS, _MAX_SIGHTED_BYTES = 10, 1 << 20
 
 
-async def find(query: Query, seconds: float = 20) -> tuple[list[Finding], list[str]]:
+async def find(query: FileQuery, seconds: float = 20) -> tuple[list[Finding], list[str]]:
     """Run a search. Return its findings, and the reasons why there may be others."""
     words = [sys.executable, "-P", "-m", finder.__name__, json.dumps(query)]
     output, errors = bytearray(), bytearray()

@@ -23,7 +23,7 @@ from chi.tools.permission import Permissions
 from chi.workspace import ports
 from chi.workspace.foreground import Pause
 from chi.workspace.git_folders import git_folders
-from chi.workspace.hosts import LOCALHOST, Host
+from chi.workspace.hosts import LOCALHOST, NetworkHost
 from chi.workspace.process import Command
 from chi.workspace.sandbox import proxy, signing
 from chi.workspace.sandbox.choice import session_sandbox
@@ -32,7 +32,7 @@ from chi.workspace.sandbox.escape import ESCAPE, without_escape
 from chi.workspace.sandbox.git_config import GitSnapshot, remove_planted
 from chi.workspace.sandbox.local_ports import LocalPorts
 from chi.workspace.sandbox.namespaces import HELPER, receive_descriptors
-from chi.workspace.sandbox.relay import Server, listening
+from chi.workspace.sandbox.relay import StreamServer, listening
 from chi.workspace.sandbox.shared import CommandSandbox, SharedPlaces
 from chi.workspace.tasks.store import own_tasks
 
@@ -117,7 +117,7 @@ class Attendant:
 
     def _serve(self, listener: socket.socket) -> None:
         assert self.sandbox
-        server = Server(listener, partial(proxy.serve, self, self.sandbox.shared.namespaces))
+        server = StreamServer(listener, partial(proxy.serve, self, self.sandbox.shared.namespaces))
         self._leaving.callback(server.close)
         self.proxy_port = server.port
 
@@ -148,10 +148,12 @@ class Attendant:
             self._leaving.callback(local.doorkeepers.remove, self)
         elif sandbox.shared.level == "seatbelt":
             others -= {self.proxy_port, *(at for task in tasks for at in task.ports())}
-            closed = [at for at in others if not self._permissions.has_host(Host(LOCALHOST, at))]
+            closed = [
+                at for at in others if not self._permissions.has_host(NetworkHost(LOCALHOST, at))
+            ]
             sandbox.bounds = sandbox.bounds._replace(closed_ports=closed)
 
-    async def admit(self, host: Host, client_port: int) -> None:
+    async def admit(self, host: NetworkHost, client_port: int) -> None:
         try:
             await self._permissions.require_host(
                 host, lambda: ports.program_at(client_port) or "a command"

@@ -15,7 +15,7 @@ from chi.core.threads import in_thread
 from chi.runtime import Runtime
 from chi.tools.shell.execute import shell_command
 from chi.tools.shell.sandboxing import Attendant
-from chi.workspace.tasks.runner import Job
+from chi.workspace.tasks.runner import TaskSpec
 from chi.workspace.tasks.store import Task, TaskStore, own_tasks
 
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.25, 10
@@ -28,7 +28,7 @@ def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, st
     try:
         command = attendant.confined(shell_command(runtime, line, cwd, variables))
         facts: dict[str, Any] = {"command": mask(line), "cwd": str(command.cwd)}
-        job = Job(command.launch(), command.cwd, Path(), deepcopy(mask.known))
+        job = TaskSpec(command.launch(), command.cwd, Path(), deepcopy(mask.known))
         keeps: list[int] = []
         if sandbox := attendant.sandbox:
             shared, namespaces = sandbox.shared, sandbox.shared.namespaces

@@ -6,7 +6,7 @@ from chi.engine.guard import approval_mode
 from chi.runtime import Runtime
 from chi.tools.permission import Permissions
 from chi.tools.web.fetching import Permits
-from chi.workspace.hosts import Address, Host, is_public
+from chi.workspace.hosts import Address, NetworkHost, is_public
 from chi.workspace.sandbox.choice import sandbox_mode
 
 
@@ -19,7 +19,7 @@ class Admission:
         # If any command could reach a public host unasked, asking here would protect nothing.
         self._public_is_free = is_open and not is_careful
 
-    async def admit(self, host: Host) -> Permits:
+    async def admit(self, host: NetworkHost) -> Permits:
         async def permits(address: Address) -> bool:
             if is_public(address):
                 return True
@@ -33,5 +33,5 @@ class Admission:
             await self._require(host)
         return permits
 
-    async def _require(self, host: Host) -> None:
+    async def _require(self, host: NetworkHost) -> None:
         await self._permissions.require_host(host, lambda: "web_fetch")

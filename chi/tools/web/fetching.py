@@ -21,11 +21,11 @@ from chi.core.text import one_line, well_formed
 from chi.core.threads import in_thread
 from chi.core.tls import tls_context
 from chi.core.version import VERSION
-from chi.workspace.hosts import Address, Host
+from chi.workspace.hosts import Address, NetworkHost
 
 Permits = Callable[[Address], Awaitable[bool]]
 # Raises an error if the host is not allowed. Otherwise returns a test for its addresses.
-Admit = Callable[[Host], Awaitable[Permits]]
+Admit = Callable[[NetworkHost], Awaitable[Permits]]
 Resolver = Callable[[str], Sequence[str]]
 
 TIMEOUT_SECONDS = 15
@@ -52,7 +52,7 @@ async def fetch(url: str, admit: Admit, resolve: Resolver = system_resolver) -> 
             if target.scheme not in ("http", "https") or not target.host:
                 raise ToolError(f"'{one_line(str(target), 200)}' is not an http:// or https:// URL")
             port = target.port or (443 if target.scheme == "https" else 80)
-            host = Host.of(target.raw_host.decode(), port)
+            host = NetworkHost.of(target.raw_host.decode(), port)
             # The user's time to answer doesn't count against the timeout.
             permits = await admit(host)
             started = time.monotonic()

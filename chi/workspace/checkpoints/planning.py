@@ -26,7 +26,7 @@ CHANGED_SINCE = "changed since"
 
 
 @dataclass
-class Plan:
+class UndoPlan:
     # From what is there now to what is wanted, outermost first. What is left out of checkpoints
     # appears only in pairs, as a rename.
     changes: list[Change] = field(default_factory=list)
@@ -40,8 +40,8 @@ class Plan:
     unsure: list[Path] = field(default_factory=list)
 
 
-def plan_undo(checkpoints: Checkpoints, history: History, *, with_unsure: bool = False) -> Plan:
-    plan, by_repository = Plan(), dict[Path, dict[Path, list[NetChange]]]()
+def plan_undo(checkpoints: Checkpoints, history: History, *, with_unsure: bool = False) -> UndoPlan:
+    plan, by_repository = UndoPlan(), dict[Path, dict[Path, list[NetChange]]]()
     by_path = dict(sorted(history.by_path.items()))
     for path in _plan_renames(plan, by_path, with_unsure):
         del by_path[path]
@@ -67,7 +67,7 @@ def plan_undo(checkpoints: Checkpoints, history: History, *, with_unsure: bool =
     return plan
 
 
-def _plan_path(plan: Plan, path: Path, nets: Sequence[NetChange], with_unsure: bool) -> None:
+def _plan_path(plan: UndoPlan, path: Path, nets: Sequence[NetChange], with_unsure: bool) -> None:
     disk, first, last = OnDisk(path), nets[0].change, nets[-1].change
     if first.before and first.before.kind == LEFT_OUT:
         is_loss = first.before.ref not in REPLACEABLE and (with_unsure or not nets[0].is_unsure)
@@ -99,7 +99,7 @@ def _has_mode(disk: OnDisk, version: Version) -> bool:
 
 
 def _plan_renames(
-    plan: Plan, by_path: Mapping[Path, list[NetChange]], with_unsure: bool
+    plan: UndoPlan, by_path: Mapping[Path, list[NetChange]], with_unsure: bool
 ) -> list[Path]:
     """What has no copy can still be moved back. Returns the paths inside folders that move."""
     missing = {
@@ -135,7 +135,7 @@ def _plan_renames(
     return [path for path in by_path if not moving.isdisjoint(path.parents)]
 
 
-def _undo_changes_of_case(plan: Plan, by_path: Mapping[Path, list[NetChange]]) -> None:
+def _undo_changes_of_case(plan: UndoPlan, by_path: Mapping[Path, list[NetChange]]) -> None:
     """Where names ignore case, `a` still seems to be there after `mv a A`, and would go with it."""
     going = {str(one.path).casefold(): one.path for one in plan.changes if one.after is None}
     planned = {change.path for change in plan.changes}
@@ -147,7 +147,7 @@ def _undo_changes_of_case(plan: Plan, by_path: Mapping[Path, list[NetChange]]) -
             plan.changes.append(Change(path, None, first.before, first.repository))
 
 
-def _spare_last_copies(plan: Plan, by_path: Mapping[Path, list[NetChange]]) -> None:
+def _spare_last_copies(plan: UndoPlan, by_path: Mapping[Path, list[NetChange]]) -> None:
     """A call that lost a file may have made another out of it, as `gzip` does."""
     losing = {by_path[path][0].calls[0].id for path in plan.lost if path in by_path}
     spared = {

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from chi.workspace.checkpoints.calls import UNDO, Call
 from chi.workspace.checkpoints.history import History
-from chi.workspace.checkpoints.planning import Plan, plan_undo
+from chi.workspace.checkpoints.planning import UndoPlan, plan_undo
 from chi.workspace.checkpoints.restoring import restore
 from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import Change, same
 
 
 @dataclass
-class Reverted(Plan):
+class Reverted(UndoPlan):
     """A plan as it was carried out: `changes` are those that were made."""
 
     # With the reasons. Trying again may help.

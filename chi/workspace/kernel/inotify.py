@@ -18,7 +18,7 @@ OVERFLOW, IGNORED, IS_FOLDER = 0x4000, 0x8000, 0x40000000
 _HEADER = struct.Struct("iIII")
 
 
-class Event(NamedTuple):
+class InotifyEvent(NamedTuple):
     watch: int
     kind: int
     name: bytes
@@ -33,7 +33,7 @@ class Inotify:
     def watch(self, folder: bytes, kinds: int) -> int:
         return libc.call("inotify_add_watch", self._descriptor, folder, kinds)
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[InotifyEvent]:
         """Those that have come so far."""
         while True:
             try:
@@ -43,7 +43,7 @@ class Inotify:
             while offset < len(data):
                 number, kind, _, length = _HEADER.unpack_from(data, offset)
                 offset += _HEADER.size + length
-                yield Event(number, kind, data[offset - length : offset].rstrip(b"\0"))
+                yield InotifyEvent(number, kind, data[offset - length : offset].rstrip(b"\0"))
 
     def close(self) -> None:
         # The kernel takes some milliseconds over it, which nobody need wait for.

@@ -12,10 +12,10 @@ from contextlib import suppress
 from functools import partial
 
 from chi.core.errors import ChiError
-from chi.workspace.hosts import LOCALHOST, Host
+from chi.workspace.hosts import LOCALHOST, NetworkHost
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.proxy import Doorkeeper
-from chi.workspace.sandbox.relay import Server, Stream, join, listening
+from chi.workspace.sandbox.relay import Stream, StreamServer, join, listening
 
 # The lowest are kept, as a server that people name has a low number.
 _MAX_PORTS = 100
@@ -24,7 +24,7 @@ _MAX_PORTS = 100
 class LocalPorts:
     def __init__(self, namespaces: Namespaces) -> None:
         self._namespaces = namespaces
-        self._servers: dict[int, Server] = {}
+        self._servers: dict[int, StreamServer] = {}
         # Of the commands and tasks that run. A connection is put down to the newest.
         self.doorkeepers: list[Doorkeeper] = []
 
@@ -36,7 +36,7 @@ class LocalPorts:
         for port in wanted - self._servers.keys():
             with suppress(OSError):
                 listener = listening(self._namespaces.new_socket(), port)
-                self._servers[port] = Server(listener, partial(self._pass_on, port))
+                self._servers[port] = StreamServer(listener, partial(self._pass_on, port))
 
     def close(self) -> None:
         self.offer(())
@@ -45,5 +45,5 @@ class LocalPorts:
         if self.doorkeepers:
             with suppress(ChiError):
                 client_port = client[1].get_extra_info("peername")[1]
-                await self.doorkeepers[-1].admit(Host(LOCALHOST, port), client_port)
+                await self.doorkeepers[-1].admit(NetworkHost(LOCALHOST, port), client_port)
                 await join(client, await asyncio.open_connection(LOCALHOST, port))

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from chi.core.errors import ChiError, describe
 from chi.core.proxy import proxy_for
 from chi.core.threads import in_thread
-from chi.workspace.hosts import LOCALHOST, Host
+from chi.workspace.hosts import LOCALHOST, NetworkHost
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.relay import Stream, connected, join
 
@@ -26,7 +26,7 @@ _HOP_HEADERS = (b"proxy-", b"connection:", b"keep-alive:")
 class Doorkeeper(Protocol):
     """Decides for one command. Each method raises a `ChiError` that says why not."""
 
-    async def admit(self, host: Host, client_port: int) -> None: ...
+    async def admit(self, host: NetworkHost, client_port: int) -> None: ...
 
     async def answer(self, path: str, body: bytes) -> bytes:
         """A request that is for chi itself."""
@@ -70,7 +70,7 @@ async def _open(doorkeeper: Doorkeeper, shared: Namespaces | None, client: Strea
         return None
     is_tunnel = method == "CONNECT"
     url = urlsplit(f"https://{target}" if is_tunnel else target)
-    host = Host.of(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+    host = NetworkHost.of(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
     upstream = proxy_for(f"{url.scheme}://{host.authority}")
     if host.name == LOCALHOST and shared:
         server = await connected(shared.new_socket(), host.port)
@@ -107,7 +107,7 @@ def _reply(writer: asyncio.StreamWriter, status: str, body: bytes) -> None:
     writer.write(_head(f"HTTP/1.1 {status}".encode(), length, b"Connection: close") + body)
 
 
-async def _reach(host: Host, upstream: str | None, *, tunnel: bool) -> Stream:
+async def _reach(host: NetworkHost, upstream: str | None, *, tunnel: bool) -> Stream:
     """`upstream` is the user's own proxy."""
     if upstream is None:
         return await _connect(host)
@@ -133,7 +133,7 @@ async def _reach(host: Host, upstream: str | None, *, tunnel: bool) -> Stream:
     return stream
 
 
-async def _connect(host: Host) -> Stream:
+async def _connect(host: NetworkHost) -> Stream:
     """The name is looked up only now, as a look-up alone can carry data out."""
     found = await in_thread(lambda: socket.getaddrinfo(host.name, None, type=socket.SOCK_STREAM))
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -152,7 +152,7 @@ def _login_for(proxy: str) -> list[bytes]:
     return [b"Proxy-Authorization: Basic " + b64encode(login)] if url.username else []
 
 
-async def _ask_socks_proxy(stream: Stream, host: Host, proxy: str) -> None:
+async def _ask_socks_proxy(stream: Stream, host: NetworkHost, proxy: str) -> None:
     from socksio import SOCKSError, socks5
 
     url, connection = urlsplit(proxy), socks5.SOCKS5Connection()

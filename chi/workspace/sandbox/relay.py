@@ -36,7 +36,7 @@ async def connected(unconnected: socket.socket, port: int) -> Stream:
     return await asyncio.open_connection(sock=unconnected)
 
 
-class Server:
+class StreamServer:
     """Unlike asyncio's, it starts and closes at once, and its connections close with it."""
 
     def __init__(self, listener: socket.socket, serve: Callable[[Stream], Awaitable[None]]) -> None:

@@ -6,9 +6,15 @@ import socket
 from contextlib import suppress
 from functools import partial
 
-from chi.workspace.ports import Listener, listeners, listeners_below, machine_ports, socket_counts
+from chi.workspace.ports import (
+    ListeningPort,
+    listeners,
+    listeners_below,
+    machine_ports,
+    socket_counts,
+)
 from chi.workspace.sandbox.namespaces import Namespaces
-from chi.workspace.sandbox.relay import Server, Stream, connected, join, listening
+from chi.workspace.sandbox.relay import Stream, StreamServer, connected, join, listening
 
 _LOOKS_BETWEEN_FULL_ONES = 10
 
@@ -17,12 +23,12 @@ class TaskPorts:
     def __init__(self, namespaces: Namespaces, runner: int, command: int) -> None:
         """`runner` and `command` are pids: this process's, and one in the sandbox's network."""
         self._namespaces, self._runner, self._command = namespaces, runner, command
-        self._in_network: set[Listener] = set()
+        self._in_network: set[ListeningPort] = set()
         self._counts: list[str] = []
         self._looks = 0
-        self._own: set[Listener] = set()
+        self._own: set[ListeningPort] = set()
         # By the task's port. They stay when it closes, as a server restarts at each edit.
-        self._servers: dict[int, list[Server]] = {}
+        self._servers: dict[int, list[StreamServer]] = {}
 
     @property
     def outside(self) -> dict[int, int]:
@@ -40,7 +46,9 @@ class TaskPorts:
         self._in_network, self._own = now, listeners_below(self._runner)
         new = {each.port for each in self._own} - self._servers.keys()
         for port in new:
-            self._servers[port] = [Server(at, partial(self._pass_on, port)) for at in _bind(port)]
+            self._servers[port] = [
+                StreamServer(at, partial(self._pass_on, port)) for at in _bind(port)
+            ]
         return bool(new)
 
     async def _pass_on(self, port: int, client: Stream) -> None:

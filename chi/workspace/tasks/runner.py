@@ -1,4 +1,4 @@
-"""The program behind a background task. Its input is a pickled `Job`.
+"""The program behind a background task. Its input is a pickled `TaskSpec`.
 
 It outlives the worker, and stays outside the sandbox. It masks the log and keeps it within bounds,
 forwards the task's ports, and records the exit code. It needs only the standard library.
@@ -37,7 +37,7 @@ _PR_SET_DUMPABLE = 4
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS, _SLOWING = 0.05, 1.0, 1.05
 
 
-class Job(NamedTuple):
+class TaskSpec(NamedTuple):
     launch: Launch
     cwd: Path
     # Holds the log. If it is deleted, as with its session, the task is stopped.
@@ -77,7 +77,7 @@ class _Log:
         file.truncate()
 
 
-async def _attend(job: Job, process: Popen[bytes], log: _Log) -> None:
+async def _attend(job: TaskSpec, process: Popen[bytes], log: _Log) -> None:
     """Until the command has ended, and nothing that it started holds its output."""
     assert process.stdout
     output, loop, closed = process.stdout.fileno(), asyncio.get_running_loop(), asyncio.Event()
@@ -138,7 +138,7 @@ def _stop_itself() -> None:
     Popen(words, stdin=DEVNULL, start_new_session=True)
 
 
-def _remove_planted(job: Job, log: _Log) -> None:
+def _remove_planted(job: TaskSpec, log: _Log) -> None:
     for path in remove_planted(job.absent):
         log.note(f"sandbox: {path} is git's, and was removed")
 
@@ -146,7 +146,7 @@ def _remove_planted(job: Job, log: _Log) -> None:
 def main() -> None:
     # The command gets the same signal; stay to record how it ended.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    job: Job = pickle.load(sys.stdin.buffer)
+    job: TaskSpec = pickle.load(sys.stdin.buffer)
     if sys.platform == "linux" and job.temp is None:
         import ctypes
 

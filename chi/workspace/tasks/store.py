@@ -25,7 +25,7 @@ from chi.workspace.ports import ports_below
 from chi.workspace.process import Launch, own_program
 
 if TYPE_CHECKING:
-    from chi.workspace.tasks.runner import Job
+    from chi.workspace.tasks.runner import TaskSpec
 
 _ID = r"\d{14}-[0-9a-f]{8}"
 _KEPT_FINISHED = 50
@@ -131,7 +131,7 @@ class TaskStore:
         raise ToolError(f"task not found: {task_id}; task_list shows them all")
 
     def start(
-        self, job: Callable[[Path], Job], facts: Mapping[str, Any], keeps: Sequence[int]
+        self, job: Callable[[Path], TaskSpec], facts: Mapping[str, Any], keeps: Sequence[int]
     ) -> Task:
         """`job` is given the task's folder. Its runner holds the descriptors `keeps` open."""
         for old in [task for task in self.all() if not task.running][_KEPT_FINISHED:]:

@@ -7,7 +7,7 @@ from chi.config.hosts import resolve_model
 from chi.config.load import Config
 from chi.models.types import ChatMessage, Image, Request
 from chi.models.wire.chat_request import encode
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.history import EncodedHistory
 
 MESSAGES = st.builds(
@@ -24,7 +24,7 @@ MESSAGES = st.builds(
     st.sampled_from(["openai:gpt", "openrouter:anthropic/claude"]),
 )
 def test_a_request_built_on_the_last_one_equals_one_built_afresh(steps, model):
-    options, messages = Options(resolve_model(Config(), model)), []
+    options, messages = EncodingOptions(resolve_model(Config(), model)), []
     for keep, added in steps:
         messages = messages[:keep] + [replace(one) for one in added]
         copies = [replace(one) for one in messages]

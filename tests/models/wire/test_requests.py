@@ -10,7 +10,7 @@ from chi.core.errors import ModelError
 from chi.core.events import Notice
 from chi.core.messages import ToolCall
 from chi.models.types import ChatMessage, Image, Request
-from chi.models.wire.encoding import Options
+from chi.models.wire.encoding import EncodingOptions
 from chi.models.wire.messages_reply import MessagesDecoder
 from chi.models.wire.messages_request import MESSAGES
 from tests.support.model_calls import HELLO, READ, Caller
@@ -123,7 +123,7 @@ def test_signed_thinking_goes_back_unaltered_and_to_that_model_only():
     history = [HELLO, ChatMessage("assistant", reply.text, (), reply.calls, None, data), HELLO]
 
     def blocks_for(name):
-        sent = MESSAGES.encode(Request("", history), Options(resolve_model(Config(), name)))
+        sent = MESSAGES.encode(Request("", history), EncodingOptions(resolve_model(Config(), name)))
         return json.loads(sent)["messages"][1]["content"]
 
     text = {"type": "text", "text": "Reading."}

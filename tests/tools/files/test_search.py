@@ -81,7 +81,7 @@ def test_bad_calls_are_explained_and_output_is_bounded(chi):
 
 def test_a_pattern_that_never_ends_is_stopped_and_what_was_found_is_kept(workspace):
     (workspace / "f").write_text("aa\n" + "a" * 99 + "b\n")
-    query = finder.Query(str(workspace), ".", None, "(a+)+$")
+    query = finder.FileQuery(str(workspace), ".", None, "(a+)+$")
 
     found = asyncio.run(searching.find(query, seconds=3))
 
@@ -101,7 +101,7 @@ def test_a_pattern_that_never_ends_is_stopped_and_what_was_found_is_kept(workspa
 )
 def test_ripgrep_changes_no_finding(workspace, files, monkeypatch, pattern):
     monkeypatch.chdir(workspace)
-    search = finder.Query(".", ".", None, pattern), re.compile(pattern), sorted(FILES)
+    search = finder.FileQuery(".", ".", None, pattern), re.compile(pattern), sorted(FILES)
     with_ripgrep = list(finder.findings(*search))
     monkeypatch.setenv("PATH", "")
 

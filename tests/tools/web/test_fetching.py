@@ -12,7 +12,7 @@ import pytest
 
 from chi.core.errors import ToolError
 from chi.tools.web import fetching
-from chi.workspace.hosts import Host, is_public
+from chi.workspace.hosts import NetworkHost, is_public
 from tests.support.agent import Agent
 
 # Two spellings of one address: the tests count the first as public, and the second as private.
@@ -127,11 +127,12 @@ def test_entries_of_the_list_of_hosts():
     allowed = "example.test:22 a.b.cdn.test:443 db.test:5432 localhost:8000 u.test:443"
     refused = "a.example.test:443 cdn.test:443 xcdn.test:443 db.test:443 localhost:8001"
     for text in (*allowed.split(), *refused.split()):
-        host = Host.of(text.split(":")[0], int(text.split(":")[1]))
+        host = NetworkHost.of(text.split(":")[0], int(text.split(":")[1]))
         assert host.is_in(entries) == (text in allowed.split()), text
-    assert Host("a.test", 80).is_in(["*"]) and not Host("localhost", 80).is_in(["*"])
+    assert NetworkHost("a.test", 80).is_in(["*"]) and not NetworkHost("localhost", 80).is_in(["*"])
     leads = [
-        Host("a.test", 80).may_lead_to(ip_address(at)) for at in ("10.0.0.1", "::1", "fe80::1")
+        NetworkHost("a.test", 80).may_lead_to(ip_address(at))
+        for at in ("10.0.0.1", "::1", "fe80::1")
     ]
     assert leads == [True, False, False]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from chi.secrets.encodings import EncodedValues
 from chi.secrets.shapes import PRIVATE_KEY, looks_random, secrets_by_shape
 from chi.secrets.values import Secret
 
@@ -25,6 +26,7 @@ class KnownSecrets:
         # What each mask that has been handed out stands for.
         self.behind: dict[str, set[str]] = {}
         self._long_keys: set[str] = set()
+        self._encoded = EncodedValues()
 
     def add(self, secrets: Iterable[Secret]) -> bool:
         """Whether any was new. None is forgotten: an old value may still work."""
@@ -36,6 +38,8 @@ class KnownSecrets:
                 is_new = True
                 if _is_long_key(secret):
                     self._long_keys.add(secret.value)
+                if not secret.only_after:
+                    self._encoded.add(secret.value)
         return is_new
 
     def mask_of(self, value: str) -> str:
@@ -63,6 +67,7 @@ class KnownSecrets:
         for key in self._long_keys:
             if (key[:_END_CHARS] in text or key[-_END_CHARS:] in text) and not self.is_allowed(key):
                 found += _pieces(text, key)
+        found += [span for value, span in self._encoded.find(text) if not self.is_allowed(value)]
         apart: list[tuple[int, int]] = []
         for start, stop in sorted(found):
             if apart and start < apart[-1][1]:

@@ -1,6 +1,7 @@
 """What is masked and what isn't. Keys are put together here, so that no scanner finds one."""
 
 import re
+import subprocess
 from itertools import pairwise
 
 import pytest
@@ -139,3 +140,20 @@ def test_a_stream_is_masked_wherever_it_is_cut(cuts):
     out = b"".join(stream.feed(data[a:b]) for a, b in pairwise(cuts))
     lines = plain((out + stream.finish()).decode("latin-1")).split("\n")
     assert [lines[0], *lines[2:5], lines[-1]] == ["\xff a #", "#", "#", "#", "end"]
+
+
+@pytest.mark.parametrize(
+    "encode", ["base64", "base64 -w 20", "base64 | tr +/ -_", "od -An -v -tx1", "od -An -tx1 -w99"]
+)
+@pytest.mark.parametrize("name", ["A", "AB", "ABC"])
+def test_a_known_value_is_masked_in_base64_and_hex(mask, workspace, encode, name):
+    (workspace / ".env").write_text(f"{name}_KEY=?>{RANDOM[:20]}\n")
+    mask.look_around()
+    ordinary, secret = (
+        subprocess.check_output(encode, shell=True, text=True, input=text)
+        for text in (f"{name}_KEY={RANDOM[20:]}\n", (workspace / ".env").read_text())
+    )
+    assert mask(ordinary) == ordinary
+    left = re.sub(r"[\s#]", "", plain(mask(secret)))
+    assert len(left) <= len("".join(secret.split())) - 28
+    assert mask(secret).count("\n") == secret.count("\n")

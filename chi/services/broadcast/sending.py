@@ -50,8 +50,8 @@ def decide(config: Config, text: str, *, everyone: bool = False) -> Broadcast:
     tags = tags_in(text, config.text("broadcast.ticket_pattern"))
     project = _named_project(text, found)
     verdicts = [_by_rule(one, tags, project, everyone) for one in found]
-    cards = [one.card for one, verdict in zip(found, verdicts, strict=True) if not verdict]
-    model, judged = _ask(config, text, cards) if cards else (None, [])
+    undecided = [one for one, verdict in zip(found, verdicts, strict=True) if not verdict]
+    model, judged = _ask(config, text, undecided) if undecided else (None, [])
     settled = [verdict or judged.pop(0) for verdict in verdicts]
     name = f"b-{os.urandom(4).hex()}"
     return Broadcast(name, text, tags, model, list(zip(found, settled, strict=True)))
@@ -80,12 +80,29 @@ def _by_rule(one: Candidate, tags: set[str], project: str | None, everyone: bool
     return None
 
 
-def _ask(config: Config, text: str, cards: list[str]) -> tuple[str | None, list[Verdict]]:
+def _ask(config: Config, text: str, sessions: list[Candidate]) -> tuple[str | None, list[Verdict]]:
     try:
         ref = _triage_model(config)
     except ChiError as error:
-        return None, [Verdict(True, f"unchecked: {error}"[:300], "unchecked")] * len(cards)
-    return ref.name, asyncio.run(triage(config, ref, text, cards))
+        return None, [Verdict(True, f"unchecked: {error}"[:300], "unchecked")] * len(sessions)
+    shown = [one for one in sessions if _may_show(config, one, ref)]
+    judged = asyncio.run(triage(config, ref, text, [one.card for one in shown]))
+    withheld = Verdict(True, f"unchecked: the session is not shown to {ref.host.name}", "unchecked")
+    return ref.name, [judged.pop(0) if one in shown else withheld for one in sessions]
+
+
+def _may_show(config: Config, session: Candidate, ref: ModelRef) -> bool:
+    """A provider sees only its own sessions, unless the user has chosen it for this job."""
+    keys = ("model", "host_ref", "base_url")
+    is_chosen = any(
+        config.text(job + key) for job in ("broadcast.triage_", "recap.") for key in keys
+    )
+    if is_chosen or not ref.host.remote:
+        return True
+    try:
+        return resolve_model(config, session.info.model).host.name == ref.host.name
+    except ChiError:
+        return False
 
 
 def _triage_model(config: Config) -> ModelRef:

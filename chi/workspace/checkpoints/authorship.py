@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from chi.workspace.checkpoints.versions import FILE, FOLDER, LEFT_OUT, Change, kind_of
@@ -30,7 +31,7 @@ _WATCHED_EVENTS = _COUNTED_EVENTS | inotify.MODIFY
 _MOST_FOLDERS = 8000
 # No checkpoint looks inside these, and an install writes thousands of files there.
 _UNCOPIED_FOLDER = re.compile(r"/(?:node_modules|__pycache__)(?=/)")
-_MOST_RENAMES = 8
+_MOST_RENAMES, _MOST_MOVED_FILES = 8, 20_000
 
 
 class CommandWrites:
@@ -47,6 +48,8 @@ class CommandWrites:
         self.is_watching = False
         # Each path that the command changed, and whether something was there at its first change.
         self._touched: dict[str, bool] = {}
+        # Whether its last change left something there.
+        self._left_present: dict[str, bool] = {}
         # Those of them that someone else may have changed too.
         self._shared: set[str] = set()
         # Those of the shared that someone else may have been the last to change.
@@ -56,6 +59,8 @@ class CommandWrites:
         self._linked_inodes: set[int] = set()
         # For each folder that was renamed, or that one was renamed to: the other name.
         self._renamed_folders: dict[str, str] = {}
+        # The files that were in those folders then; None once they are too many to list.
+        self._moved_files: set[str] | None = set()
         self._expected_events: Counter[str] = Counter()
         self._inotify: inotify.Inotify | None = None
         self._watched: dict[str, int] = {}
@@ -86,6 +91,7 @@ class CommandWrites:
                 self._share(path)
             self._touched[path] = status is not None
             self._note_folders_above(path)
+        self._left_present[path] = effect not in (Effect.REMOVE, Effect.MOVE_FROM)
         if is_folder:
             if effect is not Effect.ADJUST:
                 self._watched.pop(path, None)  # Another folder may take its place.
@@ -96,21 +102,21 @@ class CommandWrites:
             self._expected_events[path] += 1
         if status and (status.st_nlink > 1 or effect is Effect.ADJUST):
             self._linked_inodes.add(status.st_ino)
-        if path in self._unkept:
-            self._unkept.remove(path)
-            if status and stat.S_ISREG(status.st_mode):
-                self._keep(path)
+        self._keep_if_unkept(path, status)
 
     def _share(self, path: str) -> None:
         self._shared.add(path)
         self._unkept.add(path)
 
     def _note_folders_above(self, path: str) -> None:
-        while (path := os.path.dirname(path)) not in self._folders_above:
+        while (path := path.rpartition("/")[0]) not in self._folders_above:
             self._folders_above.add(path)
 
     def _note_rename(self, source: Access, target: Access) -> None:
+        if source.path in self._shared:
+            self._shared.add(target.path)
         if source.status and stat.S_ISDIR(source.status.st_mode):
+            self._keep_saves_within(source.path)
             self._renamed_folders |= {source.path: target.path, target.path: source.path}
             self._expected_events.pop(target.path, None)
             if not _UNCOPIED_FOLDER.search(source.path):
@@ -120,6 +126,26 @@ class CommandWrites:
             # A file that is still open is closed under its new name.
             self._expected_events[target.path] += self._expected_events[source.path] - 1
             self._expected_events[source.path] = 1
+
+    def _keep_saves_within(self, folder: str) -> None:
+        """A folder takes its files along in one call."""
+        paths = list(islice(_files_within(folder), _MOST_MOVED_FILES))
+        if len(paths) == _MOST_MOVED_FILES:
+            self._moved_files = None
+        elif self._moved_files is not None:
+            self._moved_files.update(paths)
+        for path in paths:
+            with suppress(OSError):
+                status = os.lstat(path)
+                if path not in self._touched and self._was_saved_by_another(path, status):
+                    self._share(path)
+                self._keep_if_unkept(path, status)
+
+    def _keep_if_unkept(self, path: str, status: os.stat_result | None) -> None:
+        if path in self._unkept:
+            self._unkept.remove(path)
+            if status and stat.S_ISREG(status.st_mode):
+                self._keep(path)
 
     def _was_saved_by_another(self, path: str, status: os.stat_result) -> bool:
         """For a file that the command has not changed under this name."""
@@ -184,12 +210,27 @@ class CommandWrites:
         path = str(change.path)
         if change.is_folder:
             return True
-        if path in self._shared:
+        other_names = list(self._other_names(path))
+        if not self._shared.isdisjoint((path, *other_names)):
             return False
-        if path in self._touched:
-            has_moved = any(self._other_names(path))
-            return has_moved or self._touched[path] == (change.before is not None)
+        if path in self._touched and not other_names:
+            # No event tells of a change before the command's, or in a folder that it removed.
+            as_seen = self._touched[path], self._left_present[path]
+            return as_seen == (change.before is not None, change.after is not None)
+        if self._left_present.get(path):
+            return True
+        is_gone = kind_of(change.before) == FILE and change.after is None
+        if is_gone and path not in self._touched and self._moved_files is not None:
+            return path in self._moved_files
         with suppress(OSError):
             status = Path(path).lstat()
             return stat.S_ISDIR(status.st_mode) or not self._was_saved_by_another(path, status)
         return True
+
+
+def _files_within(folder: str) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        if _UNCOPIED_FOLDER.search(f"{parent}/"):
+            folders.clear()
+        else:
+            yield from (f"{parent}/{name}" for name in files)

@@ -65,7 +65,6 @@ _OPENS = {
 _ADJUSTS_FILE = [_Operand(Effect.ADJUST, None, 0, follows_link=True)]
 _ADJUSTS_LINK = [_Operand(Effect.ADJUST, None, 0)]
 _ADJUSTS_OPEN_FILE = [_Operand(Effect.ADJUST, 0, None)]
-_RENAMES_AT = [_Operand(Effect.MOVE_FROM, 0, 1), _Operand(Effect.MOVE_TO, 2, 3)]
 # Each call is written as `seccomp.restrict` takes it.
 _CHANGES = {
     _OPENAT2: [_Operand(None, 0, 1, flags=2)],
@@ -83,8 +82,11 @@ _CHANGES = {
     "unlink=87/-": [_Operand(Effect.REMOVE, None, 0)],
     "unlinkat=263/35": [_Operand(Effect.REMOVE, 0, 1)],
     "rename=82/-": [_Operand(Effect.MOVE_FROM, None, 0), _Operand(Effect.MOVE_TO, None, 1)],
-    "renameat=264/38": _RENAMES_AT,
-    "renameat2=316/276": _RENAMES_AT,
+    "renameat=264/38": [_Operand(Effect.MOVE_FROM, 0, 1), _Operand(Effect.MOVE_TO, 2, 3)],
+    "renameat2=316/276": [
+        _Operand(Effect.MOVE_FROM, 0, 1),
+        _Operand(Effect.MOVE_TO, 2, 3, flags=4),
+    ],
     "chmod=90/-": _ADJUSTS_FILE,
     "fchmod=91/52": _ADJUSTS_OPEN_FILE,
     "fchmodat=268/53": [_Operand(Effect.ADJUST, 0, 1, follows_link=True)],
@@ -112,6 +114,7 @@ _OTHER_METADATA = {
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = -100, 0x100, 0x400
+_RENAME_NOREPLACE = 1
 _LONGEST_PATH = 4096
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _CONTINUE = _WAKE_ON_SAME_CPU = 1
@@ -223,7 +226,8 @@ class FileCall:
         flags = 0 if operand.flags is None else self._arguments[operand.flags]
         if effect := operand.effect:
             may_create = effect in (Effect.WRITE, Effect.CREATE, Effect.MOVE_TO)
-            must_create = effect is Effect.CREATE
+            spares_target = effect is Effect.MOVE_TO and bool(flags & _RENAME_NOREPLACE)
+            must_create = effect is Effect.CREATE or spares_target
             follows = operand.follows_link and not flags & _AT_SYMLINK_NOFOLLOW
             follows = follows or bool(flags & _AT_SYMLINK_FOLLOW)
         else:
@@ -259,12 +263,12 @@ class FileCall:
                 if not start.startswith("/"):
                     return None  # A pipe or a socket.
                 if "/" not in name and name not in (".", ".."):
-                    return os.path.join(start, name) if name else start
+                    return f"{start.rstrip('/')}/{name}" if name else start
                 name = f"{start}/{name}"
-            folder, last = os.path.split(name.rstrip("/") or "/")
+            folder, _, last = name.rstrip("/").rpartition("/")
             if last in ("", ".", ".."):
                 return _real_folder(name)
-            return os.path.join(_real_folder(folder), last)
+            return f"{_real_folder(folder or '/').rstrip('/')}/{last}"
         except (FileNotFoundError, NotADirectoryError):
             return None
 

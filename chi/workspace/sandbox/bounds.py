@@ -25,7 +25,7 @@ class Bounds(NamedTuple):
     def access(self, path: str | Path) -> str:
         path = str(path)
         while path not in self.places and path != "/":
-            path = os.path.dirname(path)
+            path = path.rpartition("/")[0] or "/"  # The supervisor waits, and `dirname` is slow.
         return self.places.get(path, READ)
 
     def around(self, path: str) -> str:

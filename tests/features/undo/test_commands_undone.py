@@ -176,6 +176,12 @@ def test_a_users_save_during_a_quick_program_stays(project, when, save, name):
     assert project.sh("cat b; ls -d d* || true") == "0\n"
 
 
+def test_a_save_stays_though_the_command_removed_its_folder_or_renamed_it(project):
+    project.sh("mkdir d; echo 0 >d/f; echo 0 >a")
+    project.run("rm -r d; mv a b", first="echo mine >a", meanwhile="mkdir d; echo mine >d/f")
+    assert project.undo() == ["left, as someone else may have changed it: a, b, d/f"]
+
+
 def test_an_unwatched_program_is_never_taken_for_the_author(project):
     project.run("x=a; echo 1 >$(echo $x)", meanwhile="echo mine >b", watch=False)
     assert project.undo() == ["left, as someone else may have changed it: a, b"]

@@ -113,3 +113,19 @@ def test_all_needs_no_model_and_a_session_may_not_broadcast(chi, server, stored)
     assert chi.run("broadcast", "--all", "-m", "Hi", env={"CHI_PARENT_SESSION": session}).code == 1
     assert chi.here("broadcast", "--all", "-m", "Hi").code == 0
     assert (len(notes(session)), server.requests) == (1, [])
+
+
+def test_a_provider_is_shown_only_its_own_sessions_unless_it_is_chosen(chi, server, stored):
+    chi.configure(
+        hosts={"test": {"url": server.url}, "cloud": {"url": server.url, "remote": True}},
+        default={"model": "cloud:mock"},
+    )
+    private = stored("shop", "Refunds")
+    server.script = ['{"related": "no"}']
+
+    chi.here("broadcast", "-m", "news")
+    assert results(chi) == {private: ("delivered", "unchecked")} and not server.requests
+
+    chi.configure(broadcast={"triage_model": "cloud:mock"})
+    chi.here("broadcast", "-m", "news")
+    assert results(chi) == {private: ("skipped", "model")}

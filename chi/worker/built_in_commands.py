@@ -14,7 +14,7 @@ def built_in_commands() -> list[dict[str, str]]:
     """List the built-in commands in the form of `Attached.commands`."""
     features = [one for one in catalogue(load_config()) if isinstance(one, type)]
     return [
-        {"name": one.name, "usage": one.usage, "description": one.description}
+        one.listed()
         for feature in (*features, SessionCommands, ProjectTrust)
         for one in declared(feature, Command)
         if one.name.startswith("/")

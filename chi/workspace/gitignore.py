@@ -51,7 +51,7 @@ class IgnoreFile:
         return found.lastgroup.startswith("ignored") if found and found.lastgroup else None
 
 
-def is_ignored(rules: list[IgnoreFile], path: str, name: str, is_folder: bool) -> bool:
+def is_ignored(rules: list[IgnoreFile], path: str, is_folder: bool) -> bool:
     for file in reversed(rules):
         if (verdict := file.ignores(path, is_folder)) is not None:
             return verdict

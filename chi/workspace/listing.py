@@ -65,7 +65,7 @@ class _Lister:
         rules: list[IgnoreFile] = []
         for outer, inner in pairwise([*above, folder]):
             rules += IgnoreFile.within(os.path.join(outer, ""))
-            if is_ignored(rules, str(inner), inner.name, True):
+            if is_ignored(rules, str(inner), True):
                 rules = []
         return self._walk(os.path.join(folder, ""), rules)
 
@@ -120,7 +120,7 @@ class _Lister:
                 rules = rules + IgnoreFile.within(folder)
             for name, is_folder in sorted(kinds.items()):
                 self._time_left()
-                if name == ".git" or is_ignored(rules, folder + name, name, is_folder):
+                if name == ".git" or is_ignored(rules, folder + name, is_folder):
                     continue
                 if not is_folder:
                     yield folder[len(start) :] + name

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +15,10 @@ from chi.core import paths
 from chi.core.errors import SessionError, UsageError
 from chi.core.files import locked, storing
 from chi.core.text import one_line, plural
+from chi.workspace.git_output import git_bytes
 
 # Ignored folders that tools recreate by themselves. Any other ignored file may be someone's work.
 _CACHES = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", "node_modules", ".venv"}
-# Turn hooks off: a model may have written their scripts, and chi's own git is not sandboxed.
-_GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 
 
 class Worktree(NamedTuple):
@@ -118,12 +116,7 @@ def open_worktree(folder: Path, name: str) -> Path:
 
 def _git(folder: Path, *arguments: str) -> str:
     try:
-        done = subprocess.run(
-            [*_GIT, *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        return os.fsdecode(git_bytes(folder, *arguments, seconds=None)).strip("\n")
     except OSError as error:
-        raise SessionError(f"git can't be run in {folder}: {error.strerror}") from error
-    if done.returncode:
-        why = one_line(os.fsdecode(done.stderr), 300)
-        raise SessionError(f"git {arguments[0]} failed in {folder}: {why}")
-    return os.fsdecode(done.stdout).strip("\n")
+        why = one_line(str(error), 300)
+        raise SessionError(f"git {arguments[0]} failed in {folder}: {why}") from error

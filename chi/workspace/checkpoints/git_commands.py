@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from chi.workspace.git_output import git_bytes
+
 _SECONDS = 60
-_NO_PROGRAMS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "protocol.allow=never")
 
 # For each path, its rows in `git ls-files --stage`: one, or several during a merge.
 IndexEntries = dict[bytes, tuple[bytes, ...]]
@@ -18,19 +18,12 @@ IndexEntries = dict[bytes, tuple[bytes, ...]]
 
 def ask_git(git_folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """None if git fails or is missing."""
-    settings = [word for setting in _NO_PROGRAMS for word in ("-c", setting)]
-    environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
+    env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
+    env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    words = (f"--git-dir={git_folder}", "-c", "protocol.allow=never", *arguments)
     try:
-        return subprocess.run(
-            ["git", f"--git-dir={git_folder}", *settings, *arguments],
-            input=stdin,
-            capture_output=True,
-            check=True,
-            cwd=git_folder,
-            env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
-            timeout=_SECONDS,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
+        return git_bytes(git_folder, *words, seconds=_SECONDS, stdin=stdin, env=env)
+    except OSError:
         return None
 
 

@@ -256,7 +256,7 @@ class Scan:
         if context.repository is None and name == ".git":
             context = context._replace(repository=Path(full))
         elif context.repository is None:
-            ignored = context.is_ignored or is_ignored(context.rules(), full, name, True)
+            ignored = context.is_ignored or is_ignored(context.rules(), full, True)
             # A folder that is covered stays so, or a new ignore rule could end its protection.
             if not is_known and (reason := self._why_left_out(full, status, old, context, ignored)):
                 listing.tree[name] = left_out(reason, status)

@@ -41,7 +41,7 @@ class AttachedContext(OnLoop):
     ) -> str:
         """Attach a command's output, a text, or a URL given as `name`. Returns the name.
 
-        With `auto`, a source that is there already, or that the user removed, is left so.
+        With `auto`, nothing happens if the source exists already or the user removed it.
         """
         cwd = self._runtime.cwd
         if "://" in name:
@@ -55,7 +55,7 @@ class AttachedContext(OnLoop):
         return name
 
     def read(self, name: str) -> str:
-        """A source's last text, which is empty at first. It runs no command."""
+        """Return a source's last text, which is empty at first. This runs no command."""
         if (source := self._sources().get(name)) is None:
             raise ChiError(f"there is no attached context {name!r}")
         return source.snapshot().text
@@ -107,12 +107,12 @@ def _name(template: str, found: re.Match[str]) -> str:
 
 
 def _command(template: str, url: str, folder: Path) -> str:
-    """Each value stays one word, whether or not the manifest quotes its placeholder."""
+    """Fill in a command. Each value stays one word, even if its placeholder is in quotes."""
     values = {
         "url": quote(url, safe=":/?#@&=%+,"),
         "bundle_dir": str(folder),
         "python": sys.executable,
-        # samagotchi's name for its own interpreter.
+        # samagotchi's manifests use this name for the interpreter.
         "ruby": "ruby" if re.search(r"\.rb\b", template) else sys.executable,
     }
 

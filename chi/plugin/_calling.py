@@ -1,4 +1,4 @@
-"""Calling plugin code, plain or async, and letting plain code call back into the event loop."""
+"""Calls plain or async plugin code, and lets plain code call back into the event loop."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _current: ContextVar[_Invocation | None] = ContextVar("invocation", default=None
 async def call(
     function: Callable[..., Any], *args: Any, limit: float | None = None, is_command: bool = False
 ) -> Any:
-    """Run a function to its end, or for `limit` seconds. A plain one gets a thread."""
+    """Run a function for at most `limit` seconds. A plain function runs in a thread."""
     deadline = asyncio.timeout(limit)
     invocation = _Invocation(deadline, is_command)
     token = _current.set(invocation)
@@ -82,13 +82,13 @@ def _abandon(invocation: _Invocation) -> None:
 
 
 def cancelled() -> bool:
-    """Whether chi has given up on the plugin function that is asking."""
+    """Whether the calling plugin function has been canceled or has timed out."""
     invocation = _current.get()
     return invocation is not None and invocation.cancelled
 
 
-def if_left_behind(cleanup: Callable[[], None]) -> None:
-    """A plain function that chi gives up on runs on, so its own clean-up may come much later."""
+def on_abandon(cleanup: Callable[[], None]) -> None:
+    """Run `cleanup` if the calling plain function is canceled, since its thread runs on."""
     if _running_loop() is None and (invocation := _current.get()):
         invocation.cleanups.append(cleanup)
 
@@ -100,9 +100,10 @@ def in_command() -> bool:
 
 @contextmanager
 def register_limit(name: str, seconds: float = 10) -> Iterator[None]:
-    """A time limit for `register`, which runs on the loop and so can't be canceled.
+    """Limit the time of `register`, which runs on the loop and so can't be canceled.
 
-    Only the main thread gets signals. On another, all that can be done is to name the plugin.
+    This needs a signal, which only the main thread gets. On another thread it only prints a
+    warning.
     """
     overdue = f"did not finish in {seconds:g} s; move slow set-up to chi.init"
 
@@ -134,8 +135,8 @@ async def finish_registering(registering: Awaitable[object]) -> None:
     await call(wait, limit=INIT_WAIT_SECONDS)
 
 
-def leading(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
-    """As many of `args` as `function` takes, so that a handler may leave out `ctx`."""
+def accepted_args(function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
+    """Return as many of `args` as `function` takes, so that a handler may leave out `ctx`."""
     code = getattr(function, "__code__", None)
     if code is None or code.co_flags & inspect.CO_VARARGS:
         return args
@@ -195,7 +196,7 @@ def _block_on(future: Future[Result]) -> Result:
 
 @contextmanager
 def _deadline_paused() -> Iterator[None]:
-    """Waiting for a person or a model doesn't count against a hook's time."""
+    """Pause a hook's time limit while it waits for a person or a model."""
     invocation = _current.get()
     when = invocation.deadline.when() if invocation and invocation.running else None
     if invocation is None or when is None or invocation.deadline.expired():

@@ -1,4 +1,4 @@
-"""A plugin's surroundings under a `chi` subcommand: stderr, the terminal and no session."""
+"""The `PluginBackend` for a `chi` subcommand, which has a terminal but no session."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Console:
 
     @property
     def config(self) -> Config:
-        """Follows the file at the cost of one stat, as each model call asks many times."""
+        """The current config. It is cached until the file changes, because it is read so often."""
         try:
             stat = os.stat(self._config_file)
             version = stat.st_ino, stat.st_mtime_ns
@@ -80,7 +80,7 @@ class Console:
             self._hide_tree()
             choose = partial(choose_model, self.config, name, interactive=attended, say=self._say)
             chosen = self._refs[name] = _off_the_loop(choose)
-            self._refs.setdefault(chosen.name, chosen)  # Or its notice would be said again.
+            self._refs.setdefault(chosen.name, chosen)  # This avoids a repeated notice.
         return self._refs[name]
 
     def emit(self, event: events.Event) -> None:
@@ -103,7 +103,7 @@ class Console:
             log.write(level, self.mask(text))
 
     async def ask(self, question: Question) -> Answer | None:
-        """Asks at the controlling terminal, so that stdin may be a pipe."""
+        """Ask at the controlling terminal, so that stdin may be a pipe."""
         if is_agent(os.environ, sys.stderr.isatty()):
             return None
         async with self._asking:
@@ -160,7 +160,7 @@ class Console:
 
 
 def _off_the_loop(choose: Callable[[], ModelRef]) -> ModelRef:
-    """A first run starts an event loop of its own, and may wait long at a menu or a download."""
+    """Choose a model on another thread, because a first run starts its own event loop."""
     if threading.current_thread() is not threading.main_thread():
         return choose()
     chosen: Future[ModelRef] = Future()
@@ -171,7 +171,7 @@ def _off_the_loop(choose: Callable[[], ModelRef]) -> ModelRef:
         except BaseException as error:
             chosen.set_exception(error)
 
-    # asyncio's own handler would only note a Ctrl-C, for a loop that is blocked here.
+    # asyncio's handler defers Ctrl-C to the loop, which is blocked here.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         threading.Thread(target=run, daemon=True).start()
@@ -183,7 +183,7 @@ def _off_the_loop(choose: Callable[[], ModelRef]) -> ModelRef:
 def _ask_at_terminal(question: Question) -> Answer:
     options = [f"  {number}. {label}" for number, label in enumerate(question.options, 1)]
     prompt = "\n".join([question.text, *options])
-    # Unbuffered: a thread that waits in a buffered read would break the interpreter's exit.
+    # This is unbuffered because a thread blocked in a buffered read would break the exit.
     with open("/dev/tty", "r+b", buffering=0) as terminal:
         while True:
             terminal.write(f"{printable(prompt)}\n> ".encode())

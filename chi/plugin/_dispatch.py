@@ -1,4 +1,4 @@
-"""Running plugins' hooks in their order. A session and the test kit both do it here."""
+"""Runs plugins' hooks in order, for both a session and `chi.plugin.testing`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from chi.engine.hooks import Hookable
-from chi.plugin._calling import call, leading
+from chi.plugin._calling import accepted_args, call
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context
@@ -25,7 +25,7 @@ class LoadedHook(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, int, str]:
-        """Bundles' hooks by priority and name, then those of config.yml as they are listed."""
+        """The sort key: bundles' hooks by priority and name, then config.yml's in their order."""
         return self.from_config, self.entry.priority, "" if self.from_config else self.context.name
 
 
@@ -49,7 +49,7 @@ class Dispatcher:
     async def deliver(
         self, point: Kind
     ) -> AsyncIterator[tuple[LoadedHook, Kind, Exception | None]]:
-        """Each hook once it has run, with its copy of `point` and what it raised."""
+        """Run each hook, then yield it with its copy of `point` and any exception."""
         for hook in self._by_event.get(point.name, ()):
             # Its plugin may have been dropped since this event began.
             if hook not in self._owned[hook.context]:
@@ -57,7 +57,9 @@ class Dispatcher:
             event, function, failure = type(point)(**vars(point)), hook.entry.function, None
             event.context = hook.context
             try:
-                await call(function, *leading(function, event, hook.context), limit=HOOK_SECONDS)
+                await call(
+                    function, *accepted_args(function, event, hook.context), limit=HOOK_SECONDS
+                )
             except Exception as error:
                 failure = error
             yield hook, event, failure

@@ -1,4 +1,4 @@
-"""The events that only plugins hear, and the table of all. The rest are the engine's points."""
+"""The events that only plugins receive, and the table of all events, the engine's included."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from chi.engine.hooks import (
 
 
 class SessionStart(Hookable, name="session_start"):
-    """Before the first turn that this process runs."""
+    """Fired before the first turn that this process runs."""
 
 
 class GenerationProgress(Hookable, name="generation_progress"):
-    """While a reply streams: after 2,000 new characters or a second, whichever comes first."""
+    """Fired while a reply streams, after 2,000 new characters or a second."""
 
     iteration: int
-    # What is new since the last of these events.
+    # The text that is new since the last of these events.
     thinking: str
     text: str
     # Totals for this reply.
@@ -30,11 +30,11 @@ class GenerationProgress(Hookable, name="generation_progress"):
 
 
 class AfterTurn(Hookable, name="after_turn"):
-    """After a turn that completed or was canceled; not after one that failed."""
+    """Fired after a turn that completed or was canceled, but not after one that failed."""
 
     # completed or canceled
     status: str
-    # The answer as earlier hooks presented it; empty if the turn ended without one.
+    # The answer as earlier hooks presented it. It is empty if the turn had no answer.
     display: str = ""
     _presented: bool = False
 
@@ -44,7 +44,7 @@ class AfterTurn(Hookable, name="after_turn"):
 
 
 class SessionEnd(Hookable, name="session_end"):
-    """After every `after_turn`, since a session may be left at any of them."""
+    """Fired after every `after_turn`, since any turn may be the session's last."""
 
 
 EVENTS: dict[str, type[Hookable]] = {

@@ -31,7 +31,10 @@ class HookFile(NamedTuple):
 
     @property
     def guards(self) -> bool:
-        """Whether tool calls must stop when it can't do its job. A misspelt event may be ours."""
+        """Whether tool calls are denied if this hook fails.
+
+        An unknown event may be a typo for one.
+        """
         required = as_text(self.options.get("required")).lower() in ("on", "true", "yes", "1")
         strict = required or as_text(self.options.get("on_error")).lower() == "fail_closed"
         return strict and (self.event == "before_tool_call" or self.event not in EVENTS)
@@ -47,7 +50,7 @@ class HookFile(NamedTuple):
         )
 
     def _handler(self, module: ModuleType, settings: Mapping[str, Any]) -> Any:
-        """None for a file that is a whole plugin."""
+        """Find the file's hook function. Returns None for a file that is a whole plugin."""
         if function := getattr(module, "call", None) or getattr(module, self.event, None):
             return function
         stem = Path(module.__file__ or "").stem

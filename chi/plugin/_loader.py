@@ -1,4 +1,4 @@
-"""Loading the bundles and hook files that are on into a worker."""
+"""Loads the enabled bundles and hook files into a worker."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def _attach_plugin(plugins: Plugins, bundle: Bundle) -> None:
 async def _load_with(
     plugins: Plugins, last_overrides: dict[str, dict[str, Any]], override: SettingsOverridden
 ) -> None:
-    """Load a bundle anew, with each overriding section laid over the one in config.yml."""
+    """Reload a bundle, with the overriding sections merged over those in config.yml."""
     bundle = next(
         (at for at in catalog.enabled(lambda *_: None) if at.name == override.bundle), None
     )
@@ -140,7 +140,7 @@ async def _load_and_run(
     if registering := plugin.load(partial(register_bundle, bundle)):
         await registering
     if plugin.problem:
-        # Without them, the next try would go to the model as a prompt.
+        # Restore the stand-ins, or the next try would go to the model as a prompt.
         plugins.agent.commands.update(stand_ins)
         raise ChiError(f"plugin {bundle.name} is not loaded: {plugin.problem}")
     if name not in plugins.agent.commands:

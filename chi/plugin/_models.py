@@ -16,14 +16,14 @@ from chi.core.files import to_json
 from chi.core.messages import Message
 from chi.models.calls.side_call import THINKING_TOKENS, ask_model
 from chi.models.types import ChatMessage, Reply, Request
-from chi.plugin._surroundings import InSession, Surroundings
+from chi.plugin._backend import PluginBackend, SessionBackend
 from chi.plugin._values import ModelReply
 
 if TYPE_CHECKING:
     from chi.engine.side_question import Send
 
 _ROLES = {"user": "user", "assistant": "assistant", "model": "assistant"}
-# Low on purpose: too much history fails the call, and too little only shortens it.
+# This is low on purpose: too much history fails the call, and too little only shortens it.
 _CHARS_PER_TOKEN = 3
 _CANCEL_CHECK_SECONDS = 0.05
 
@@ -37,7 +37,7 @@ class CancelFlag(Protocol):
 
 
 def gather(given: Sequence[str | Messages | None]) -> Messages:
-    """The messages among `given`, then its texts as the user's."""
+    """Return the messages in `given`, followed by its texts as user messages."""
     messages = [message for part in given if not isinstance(part, str) for message in part or ()]
     for message in messages:
         if not (
@@ -59,7 +59,7 @@ async def unless_set(cancel: CancelFlag, asking: Coroutine[Any, Any, ModelReply]
 
 
 async def ask(
-    surroundings: Surroundings,
+    backend: PluginBackend,
     messages: Messages,
     form: Request,
     name: str | None,
@@ -67,15 +67,15 @@ async def ask(
     on_wait: Callable[[str | None], None] | None,
     thinking_tokens: int | None,
 ) -> ModelReply:
-    """`form` is the request without its messages."""
+    """Ask a model. `form` is the request without its messages."""
     system, thinking, max_tokens = form.system, form.thinking, form.max_tokens
     if thinking is not None and thinking not in THINKING_LEVELS:
         raise UsageError(f"thinking must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}")
-    model = surroundings.model(name)
+    model = backend.model(name)
     said = list(map(_role_and_text, messages))
     system = "\n\n".join(filter(None, [system, *(text for role, text in said if role == "system")]))
     said = [(role, text) for role, text in said if role != "system"]
-    system, said = surroundings.mask((system, said))
+    system, said = backend.mask((system, said))
     deadline = asyncio.timeout(timeout)
     try:
         async with deadline:
@@ -86,12 +86,14 @@ async def ask(
             if not (chat := list(_alternating(said))):
                 raise UsageError("ask_model needs a prompt or messages")
             request = replace(form, system=system, messages=chat)
-            watch = _watcher(surroundings, on_wait) if on_wait else None
+            watch = _watcher(backend, on_wait) if on_wait else None
             more = THINKING_TOKENS if thinking_tokens is None else thinking_tokens
-            emit = surroundings.emit
+            emit = backend.emit
             send = partial(ask_model, model, emit=emit, listen=watch, thinking_tokens=more)
-            aside = None if name else await _aside(surroundings, messages, form, send)
-            reply = aside or await send(request)
+            cached_reply = (
+                None if name else await _ask_in_conversation(backend, messages, form, send)
+            )
+            reply = cached_reply or await send(request)
     except TimeoutError as error:
         if not deadline.expired():
             raise
@@ -104,28 +106,26 @@ async def ask(
     return answer
 
 
-async def _aside(
-    surroundings: Surroundings, messages: Messages, form: Request, send: Send
+async def _ask_in_conversation(
+    backend: PluginBackend, messages: Messages, form: Request, send: Send
 ) -> Reply | None:
-    """A plain question about the whole conversation continues it, which keeps a server's cache."""
+    """Ask a plain question as the conversation's next message, to keep the server's cache."""
     *history, last = messages
     role, text = _role_and_text(last)
     is_constrained = form.schema or form.grammar or form.sampling
     is_plain = role == "user" and form.thinking == "off" and not is_constrained
-    if not (history and is_plain and isinstance(surroundings, InSession)):
+    if not (history and is_plain and isinstance(backend, SessionBackend)):
         return None
-    if history != list(surroundings.agent.runtime.session.messages[1:]):
+    if history != list(backend.agent.runtime.session.messages[1:]):
         return None
     from chi.engine.side_question import ask_side_question
 
     question = "\n\n".join(filter(None, (form.system, text)))
-    return await ask_side_question(
-        surroundings.agent, surroundings.mask(question), form.max_tokens, send
-    )
+    return await ask_side_question(backend.agent, backend.mask(question), form.max_tokens, send)
 
 
 def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:
-    """Calls and results become text, as servers refuse them in a request that has no tools."""
+    """Flatten a message. Servers refuse calls and results in a request that has no tools."""
     if not isinstance(message, Message):
         role = str(message.get("role"))
         return role if role == "system" else _ROLES.get(role, "user"), str(message["content"])
@@ -134,7 +134,7 @@ def _role_and_text(message: Message | Mapping[str, Any]) -> tuple[str, str]:
 
 
 def _newest(said: list[tuple[str, str]], room: int) -> list[tuple[str, str]]:
-    """As much of the end of a history as fits, and always its last message."""
+    """Return as much of the end of a history as fits, and always its last message."""
     for index in reversed(range(len(said))):
         room -= len(said[index][1])
         if room < 0 and index < len(said) - 1:
@@ -148,7 +148,7 @@ def _alternating(said: list[tuple[str, str]]) -> Iterator[ChatMessage]:
 
 
 def _watcher(
-    surroundings: Surroundings, on_wait: Callable[[str | None], None]
+    backend: PluginBackend, on_wait: Callable[[str | None], None]
 ) -> Callable[[Event], None]:
     waiting = False
 
@@ -161,19 +161,19 @@ def _watcher(
             waiting = False
             on_wait(None)
         elif isinstance(event, Notice):
-            surroundings.emit(event)
+            backend.emit(event)
 
     return watch
 
 
-async def known_models(surroundings: Surroundings, listed: bool) -> list[str]:
+async def known_models(backend: PluginBackend, listed: bool) -> list[str]:
     from chi.models.catalog import known, list_hosts
 
-    config = surroundings.config
+    config = backend.config
     names = [config.text("default.model"), *config.section("model_aliases")]
     names += config.section("models")
     if listed:
-        hosts = known.own_hosts(config) or [surroundings.model_ref.host]
+        hosts = known.own_hosts(config) or [backend.model_ref.host]
         for answer in await list_hosts.ask_hosts(config, hosts, fresh=False):
             names += [f"{answer.host.name}:{name}" for name in answer.chat_models]
     return list(dict.fromkeys(filter(None, names)))

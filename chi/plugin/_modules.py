@@ -39,7 +39,7 @@ def register_bundle(bundle: Bundle, chi: Chi) -> object:
 
 
 def import_from(bundle: Bundle, file: str) -> ModuleType:
-    """The module for `file`, a path within the bundle."""
+    """Import `file`, a path within the bundle."""
     package = _PREFIX + bundle.name
     if getattr(sys.modules.get(package), "__path__", None) != [str(bundle.folder)]:
         for name in [name for name in sys.modules if name.partition(".")[0] == package]:
@@ -54,7 +54,7 @@ def import_from(bundle: Bundle, file: str) -> ModuleType:
 
 
 def run_file(path: Path, name: str) -> ModuleType:
-    """Import a file as its author's editor saved it, leaving no bytecode beside it."""
+    """Import a file in any text encoding, leaving no bytecode beside it."""
     if path.suffix == ".rb":
         raise ChiError(f"{path.name} is Ruby, which chi doesn't run; port it to Python")
     module = ModuleType(name)
@@ -66,7 +66,7 @@ def run_file(path: Path, name: str) -> ModuleType:
 
 
 def explain(error: BaseException) -> str:
-    """An exception, and the last line of the plugin that it passed through."""
+    """Describe an exception, with the last line of the plugin that it passed through."""
     where, trace = "", error.__traceback__
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     while trace is not None:

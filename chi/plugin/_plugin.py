@@ -1,4 +1,4 @@
-"""Keeping a session in step with what its plugins have registered."""
+"""Applies what plugins have registered to their session."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from chi.core.errors import ChiError
 from chi.engine.agent import Agent
 from chi.engine.commands import Command, CommandResult
 from chi.engine.hooks import BeforeTurn, WorkerLeaving
+from chi.plugin._backend import SessionBackend
 from chi.plugin._calling import (
     INIT_WAIT_SECONDS,
     OnLoop,
+    accepted_args,
     call,
     finish_registering,
-    leading,
     register_limit,
     waits,
 )
@@ -28,11 +29,10 @@ from chi.plugin._modules import explain
 from chi.plugin._progress import Progress
 from chi.plugin._registry import Chi, CommandEntry, InitEntry, Section, ToolEntry
 from chi.plugin._services import Service
-from chi.plugin._surroundings import InSession
 from chi.plugin._turn_events import TurnEvents
 from chi.sessions.inbox import Input, checked_text
 
-# A terminal answers these itself, so a plugin's would never run.
+# A terminal handles these commands itself, so a plugin's version would never run.
 _TERMINAL_COMMANDS = ("/queue", "/new", "/sessions", "/archive", "/detach", "/exit", "/quit")
 
 
@@ -43,7 +43,7 @@ class Plugins:
         self.agent = agent
         self.loaded: list[Plugin] = []
         self.services: list[Service[Any]] = []
-        # Set-up that the next turn waits for.
+        # Background set-up tasks that the next turn waits for.
         self.pending: list[asyncio.Task[None]] = []
         self.turn_events = TurnEvents(agent)
         agent.hooks.on(BeforeTurn, self._before_turn)
@@ -66,7 +66,7 @@ class Plugins:
 
 
 class _Wrapped(OnLoop):
-    """One of chi's commands, as a function of its arguments that gives its text."""
+    """Wraps one of chi's commands as a function from its arguments to its output."""
 
     def __init__(self, command: Command) -> None:
         super().__init__(asyncio.get_running_loop())
@@ -80,7 +80,7 @@ class _Wrapped(OnLoop):
 
 
 class Plugin:
-    """One `register`, or one hook file."""
+    """One loaded plugin, from a `register` function or a hook file."""
 
     def __init__(
         self,
@@ -92,13 +92,13 @@ class Plugin:
         on_failure: Callable[[str], None] | None = None,
     ) -> None:
         self.name, self.settings = name, settings
-        # Why it was dropped.
+        # The reason why the plugin was dropped, if it was.
         self.problem: str | None = None
         self._agent, self._runtime = shared.agent, shared.agent.runtime
         self._from_config = from_config
         self._on_failure = on_failure
         self._shared = shared
-        self._context = Context(name, InSession(self._agent), self._runtime, settings)
+        self._context = Context(name, SessionBackend(self._agent), self._runtime, settings)
         self._chi = Chi(self._context, self._shared.services)
         self._tools: dict[str, ToolEntry] = {}
         self._commands: dict[str, CommandEntry] = {}
@@ -107,7 +107,7 @@ class Plugin:
         self._section_removers: list[Callable[[], None]] = []
 
     def load(self, register: Callable[[Chi], object]) -> asyncio.Task[None] | None:
-        """All of what it registers takes effect, or none. An async `register` becomes a task."""
+        """Run `register`, and apply all of it or none. Returns a task if `register` is async."""
         try:
             with register_limit(self.name):
                 outcome = register(self._chi)
@@ -139,7 +139,10 @@ class Plugin:
             self._on_failure(f"{self.name} is required, and is not loaded: {explain(error)}")
 
     def update(self, turn_begins: bool = False) -> None:
-        """A running turn keeps the tools and the prompt that it began with."""
+        """Apply later registrations.
+
+        A running turn keeps the tools and prompt that it began with.
+        """
         if self.problem is None:
             try:
                 self._apply(prompt_may_change=turn_begins or self._runtime.turns.id is None)
@@ -147,7 +150,7 @@ class Plugin:
                 self.drop(error)
 
     async def unload(self) -> None:
-        """Take away all that it registered, and stop its services."""
+        """Remove all that the plugin registered, and stop its services."""
         self._chi._hooks.clear()
         self._clear()
         self._shared.loaded.remove(self)
@@ -156,7 +159,10 @@ class Plugin:
                 await service.stop()
 
     def drop(self, error: BaseException, fate: str = "was dropped") -> None:
-        """Take away all but its guards, whose loss would let through what they refuse."""
+        """Disable a failed plugin.
+
+        Its `fail_closed` hooks stay, so what they refuse stays refused.
+        """
         if self.problem is not None:
             return
         self.problem = explain(error)
@@ -210,7 +216,9 @@ class Plugin:
             self._commands[name] = entry
 
     def _tell_front_ends(self) -> None:
-        """Of names that may come after they have attached."""
+        """Publish the plugin's commands and mentions, which may appear after a front end
+        attaches.
+        """
         names = {name: entry.description for name, entry in self._commands.items() if entry.sends}
         names |= {f"@{name}": about for name, about in self._chi._mentions.items()}
         self._runtime.bus.set_status(**{f"offers:{self.name}": names or None})
@@ -245,7 +253,7 @@ class Plugin:
         try:
             return self._chi._render(text)
         except (Exception, SystemExit) as error:
-            # Not now: the prompt is going through its sections.
+            # Drop it later, because the prompt is iterating over its sections now.
             asyncio.get_running_loop().call_soon(self.drop, error)
             return ""
 
@@ -254,7 +262,7 @@ class Plugin:
     ) -> str | CommandResult:
         inner = [_Wrapped(wrapped)] if wrapped else []
         try:
-            args = leading(entry.function, arguments, self._context, *inner)
+            args = accepted_args(entry.function, arguments, self._context, *inner)
             text = await call(entry.function, *args, is_command=True)
         except ChiError:
             raise
@@ -275,7 +283,7 @@ class Plugin:
                 if init.quiet
                 else Progress(context._emit, init.label, "", None, "init")
             ):
-                await call(function, *leading(function, context), limit=init.timeout)
+                await call(function, *accepted_args(function, context), limit=init.timeout)
         except Exception as error:
             self._context._log_failure(error)
             context.notify(f"{init.failed or init.label + ' failed'}: {explain(error)}", "warning")

@@ -1,4 +1,4 @@
-"""What plugins would add to a session's prompt, and complain of, found without a worker."""
+"""Finds plugins' prompt sections and warnings without starting a worker."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def prompt_sections(cwd: Path, record: Record | None) -> list[tuple[str, str]]:
-    """Each plugin's `register` runs; its hooks, inits and services don't."""
+    """Return the sections. Each plugin's `register` runs, but no hook, init or service does."""
     return asyncio.run(_sections(Console(record.model_name if record else None, cwd), cwd, record))
 
 

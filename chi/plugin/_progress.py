@@ -34,7 +34,7 @@ class Progress:
         return Progress(self._emit, label, detail, self._id)
 
     def update(self, detail: str | None = None, *, label: str | None = None) -> None:
-        """`detail` is a few short facts after the label: a phase, a model, a count."""
+        """Update the node. `detail` is a few short facts after the label, such as a count."""
         self._detail = self._detail if detail is None else detail
         self._label = self._label if label is None else label
         self._emit(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 from chi.core.errors import UsageError
 from chi.core.text import nearest
 from chi.guardrails.verdicts import Targets
-from chi.plugin._calling import leading
+from chi.plugin._calling import accepted_args
 from chi.plugin._context import Context
 from chi.plugin._events import EVENTS
 from chi.plugin._services import Service
@@ -58,7 +58,7 @@ class InitEntry(NamedTuple):
 
 
 class Chi:
-    """Everything here may be called again later, from a command, a hook or an `init`."""
+    """A plugin's registry. Its methods may also be called later, from a command, hook or `init`."""
 
     def __init__(self, context: Context, started: list[Service[Any]]) -> None:
         self.ctx = context
@@ -112,14 +112,14 @@ class Chi:
         return add(name) if callable(name) else add
 
     def replace_tools(self, functions: Iterable[Callable[..., Any]] = ()) -> None:
-        """Take away this plugin's tools, and add `functions` as tools instead."""
+        """Replace all of this plugin's tools with `functions`."""
         self._tools = {}
         for function in functions:
             self.tool(function)
         self._changed()
 
     def tools_changed(self) -> None:
-        """Have the system prompt built again, and so this plugin's sections."""
+        """Rebuild the system prompt, including this plugin's sections."""
         self._sections = dict(self._sections)
         self._changed()
 
@@ -237,7 +237,7 @@ class Chi:
         return add(function) if callable(function) else add
 
     def _render(self, text: Section) -> str:
-        return str((text(*leading(text, self.ctx)) if callable(text) else text) or "")
+        return str((text(*accepted_args(text, self.ctx)) if callable(text) else text) or "")
 
     def _changed(self) -> None:
         self.ctx._post(self._on_change)

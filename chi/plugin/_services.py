@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from chi.plugin._calling import OnLoop, call, leading, waits
+from chi.plugin._calling import OnLoop, accepted_args, call, waits
 
 if TYPE_CHECKING:
     from chi.plugin._context import Context
@@ -17,7 +17,7 @@ _STOP_SECONDS = 5
 
 
 class Service(OnLoop, Generic[Resource]):
-    """Made by `@chi.service`."""
+    """A lazily started resource, made by `@chi.service`."""
 
     def __init__(
         self, function: Callable[..., Any], context: Context, started: list[Service[Any]]
@@ -36,10 +36,10 @@ class Service(OnLoop, Generic[Resource]):
 
     @waits
     async def get(self) -> Resource:
-        """The resource, started if need be. A start that failed is tried again next time."""
+        """Return the resource, starting it if needed. A failed start is tried again next time."""
         async with self._starting:
             if not self.running:
-                made = await call(self._function, *leading(self._function, self._context))
+                made = await call(self._function, *accepted_args(self._function, self._context))
                 if inspect.isasyncgen(made):
                     self._generator, made = made, await anext(made)
                 elif inspect.isgenerator(made):

@@ -1,4 +1,4 @@
-"""`ctx.sessions`."""
+"""`ctx.sessions`, through which a plugin forks, messages and reads sessions."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Sessions(OnLoop):
-    """An id may be a unique prefix. What chi refuses raises a `ChiError`."""
+    """An id may be a unique prefix. A refused request raises `ChiError`."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, runtime: Runtime) -> None:
         super().__init__(loop)
@@ -42,7 +42,7 @@ class Sessions(OnLoop):
         prompt: str | None = None,
         title: str | None = None,
     ) -> str:
-        """A child with `messages`, or this history, and this session's settings and images."""
+        """Create a child with this session's settings and images, and `messages` or its history."""
         if isinstance(messages, str):
             raise UsageError("fork's first argument is a history; give a text as `prompt=`")
         if prompt is not None:
@@ -75,7 +75,7 @@ class Sessions(OnLoop):
 
     @waits
     async def children(self) -> list[SessionState]:
-        """Forks and delegates, oldest first."""
+        """Return this session's forks and delegates, oldest first."""
 
         def find() -> list[SessionState]:
             own = (one for one in scan().summaries if one.parent_id == self._runtime.session.id)
@@ -103,7 +103,7 @@ def _stored(message: Message | Mapping[str, Any]) -> Message:
 
 
 def _state(sidecar: Sidecar, read_reports: Sequence[str]) -> SessionState:
-    # First, because a message leaves the inbox only once its turn is on record.
+    # Check the inbox first, because a message leaves it only once its turn is recorded.
     queued = bool(input_files(sidecar)) and sidecar.owner() is not None
     status = "running" if queued else listing.describe(summarize(store.load(sidecar))).status
     # Read after the status, so that `idle` never comes with the history from before the answer.

@@ -10,7 +10,7 @@ from chi.plugin._context import Context
 
 @asynccontextmanager
 async def standalone(name: str, *, model: str | None = None) -> AsyncIterator[Context]:
-    """The context of the bundle `name`: notices and trees go to stderr, questions to the terminal.
+    """Give the bundle `name` a context that prints to stderr and asks at the terminal.
 
     `model` takes the place of the session's model. It is looked up when it is first needed.
     """

@@ -15,13 +15,13 @@ from chi.bundles.catalog import Bundle
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.text import printable
-from chi.plugin._calling import call, leading
+from chi.plugin._calling import accepted_args, call
 from chi.plugin._modules import explain, import_from
 from chi.plugin._standalone import standalone
 
 
 def _declared() -> dict[str, tuple[Bundle, dict[str, Any]]]:
-    """Of two bundles that declare one name, the first by name has it."""
+    """Map each subcommand to its bundle. If two declare the same name, the first by name wins."""
     found: dict[str, tuple[Bundle, dict[str, Any]]] = {}
     for bundle in catalog.enabled():
         with suppress(ChiError, OSError):  # `chi bundle status` reports it.
@@ -32,13 +32,13 @@ def _declared() -> dict[str, tuple[Bundle, dict[str, Any]]]:
 
 
 def listing() -> dict[str, str]:
-    """Help by name. No bundle's code is loaded for it."""
+    """Return each subcommand's help, without loading any bundle's code."""
     return {name: str(entry.get("help") or "") for name, (_, entry) in sorted(_declared().items())}
 
 
 def find(name: str) -> click.Command | None:
     if (declared := _declared().get(name)) is None:
-        paths.current_folder()  # Without one, no bundle applies.
+        paths.current_folder()  # This raises if the folder is gone.
         return None
     bundle, entry = declared
     if problem := bundle.obstacle():
@@ -59,7 +59,7 @@ def _from_function(
 ) -> click.Command:
     async def run(args: list[str]) -> object:
         async with standalone(bundle.name) as context:
-            return await call(function, *leading(function, args, context))
+            return await call(function, *accepted_args(function, args, context))
 
     @click.command(name, help=help, context_settings={"ignore_unknown_options": True})
     @click.argument("args", nargs=-1, type=click.UNPROCESSED)

@@ -30,7 +30,7 @@ def make_tool(entry: ToolEntry, context: Context) -> base.Tool:
         description, parameters = describe_function(entry.function)
     else:
         description, parameters = inspect.getdoc(entry.function) or "", entry.schema
-        to_json(parameters)  # One that isn't JSON would fail every request.
+        to_json(parameters)  # Fail now, because a schema that isn't JSON would fail every request.
 
     async def run(ctx: base.ToolContext, **arguments: Any) -> base.ToolResult:
         return await _stored(await run_tool(entry, context, arguments), ctx)
@@ -48,7 +48,7 @@ def make_tool(entry: ToolEntry, context: Context) -> base.Tool:
 
 
 async def run_tool(entry: ToolEntry, context: Context, arguments: dict[str, Any]) -> ToolResult:
-    """Whatever the function returns as a `ToolResult`; whatever it raises as a `ToolError`."""
+    """Run a plugin's tool. Its result becomes a `ToolResult`, and any exception a `ToolError`."""
     if CONTEXT_PARAMETER in inspect.signature(entry.function).parameters:
         arguments[CONTEXT_PARAMETER] = context
     try:

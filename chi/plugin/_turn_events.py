@@ -149,7 +149,7 @@ class _StreamingReply:
         self._task = None
 
     def close(self) -> None:
-        """A hook that is still looking at this reply must not cut the next one."""
+        """Cancel any hook that still runs for this reply, so that it can't cut the next one."""
         self._unreported = 0
         if self._task and self._task is not asyncio.current_task():
             self._task.cancel()

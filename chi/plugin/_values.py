@@ -8,10 +8,10 @@ from chi.core.messages import Message
 
 
 class ToolResult(NamedTuple):
-    """What a tool returns when text alone won't do."""
+    """A tool's result, for when plain text isn't enough."""
 
     text: str
-    # Up to four, as files or as their bytes.
+    # Up to four images, as paths or bytes.
     images: Sequence[str | Path | bytes] = ()
     failed: bool = False
     # Ends the turn with this answer, without asking the model again.
@@ -25,23 +25,23 @@ class ModelReply(str):
     # stop, or length when `max_tokens` cut it
     finish: str
     prompt_tokens: int | None
-    # Those of them that the server's cache served.
+    # The prompt tokens that the server's cache served.
     cached_tokens: int | None = None
     completion_tokens: int | None
     cost: float | None
 
 
 class _Model(NamedTuple):
-    # The resolved reference, fit to store and to pass to `ask_model`.
+    # The resolved model name, which can be stored and passed to `ask_model`.
     name: str
     host: str
     window_tokens: int
 
 
 class ModelInfo(_Model):
-    """It unpacks into three values; later facts are attributes alone."""
+    """A model's facts. It unpacks into three values, so newer facts are only attributes."""
 
-    # lean for a model so small that the host should do the driving, else full
+    # `lean` for a model so small that chi should lead the work, and otherwise `full`.
     scaffold: str = "full"
 
 
@@ -64,11 +64,11 @@ class _Session(NamedTuple):
 
 
 class SessionState(_Session):
-    """It unpacks into five values; later facts are attributes alone."""
+    """A session's state. It unpacks into five values, so newer facts are only attributes."""
 
     cwd: Path = Path()
     branch: str | None = None
-    # Started by `delegate`, unlike a fork.
+    # True if `delegate` started the session, and False for a fork.
     delegate: bool = False
-    # Its parent's model has read how its last turn ended.
+    # True if the parent's model has read how the last turn ended.
     reported: bool = False

@@ -25,7 +25,7 @@ from chi.engine.hooks import BeforeToolCall, Hookable
 from chi.features.catalogue import builtin_tools
 from chi.guardrails.verdicts import Targets
 from chi.models.types import ModelInfo, Reply, Request
-from chi.plugin._calling import call, leading
+from chi.plugin._calling import accepted_args, call
 from chi.plugin._context import Context
 from chi.plugin._dispatch import Dispatcher, LoadedHook
 from chi.plugin._events import EVENTS
@@ -64,7 +64,7 @@ def load(
 
 
 class LoadedPlugin:
-    """Unlike a session, it lets the exceptions of commands and hooks through to the test."""
+    """A plugin under test. Exceptions from its commands and hooks reach the test."""
 
     def __init__(self, runner: asyncio.Runner, script: _Script) -> None:
         self._runner, self._script = runner, script
@@ -99,7 +99,7 @@ class LoadedPlugin:
         name, _, arguments = line.partition(" ")
         if (entry := self._chi._commands.get(name)) is None:
             raise UsageError(f"the plugin has no command {name}")
-        args = leading(entry.function, arguments.strip(), self._chi.ctx)
+        args = accepted_args(entry.function, arguments.strip(), self._chi.ctx)
         text = self._runner.run(call(entry.function, *args))
         return "" if text is None else str(text)
 
@@ -137,7 +137,7 @@ class LoadedPlugin:
         if inspect.isawaitable(outcome := register_bundle(bundle, self._chi)):
             await outcome
         for init in self._chi._inits:
-            await call(init.function, *leading(init.function, context))
+            await call(init.function, *accepted_args(init.function, context))
 
     async def _stop(self) -> None:
         for service in reversed(self._services[:]):
@@ -145,7 +145,7 @@ class LoadedPlugin:
 
 
 class _Script:
-    """The plugin's `Surroundings`, and its model."""
+    """A scripted `PluginBackend`, which also acts as its own model."""
 
     def __init__(self, folder: Path, replies: Sequence[str], answers: Sequence[str]) -> None:
         self.folder = folder
@@ -188,31 +188,31 @@ class _Script:
 
 
 class _ScriptedContext(Context):
-    """Keeps its files out of the user's folders, and notes what it would do to a turn."""
+    """A context that keeps its files in a temporary folder, and only records actions on a turn."""
 
-    _surroundings: _Script
+    _backend: _Script
 
     @property
     def data_dir(self) -> Path:
-        return make_dir(self._surroundings.folder / "data")
+        return make_dir(self._backend.folder / "data")
 
     @property
     def session_dir(self) -> Path:
-        return make_dir(self._surroundings.folder / "session")
+        return make_dir(self._backend.folder / "session")
 
     @property
     def cache_dir(self) -> Path:
-        return make_dir(self._surroundings.folder / "cache")
+        return make_dir(self._backend.folder / "cache")
 
     def save_settings(self, values: Mapping[str, Any]) -> None:
         merged = {**self.settings, **values}
         self._settings = {key: value for key, value in merged.items() if value is not None}
 
     def steer(self, text: str) -> None:
-        self._surroundings.actions.append(("steer", text))
+        self._backend.actions.append(("steer", text))
 
     def stop_turn(self, reason: str = "") -> None:
-        self._surroundings.actions.append(("stop_turn", reason))
+        self._backend.actions.append(("stop_turn", reason))
 
     def stop_generation(self, reason: str) -> None:
-        self._surroundings.actions.append(("stop_generation", reason))
+        self._backend.actions.append(("stop_generation", reason))

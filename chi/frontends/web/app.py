@@ -1,4 +1,4 @@
-"""The routes, the socket and the page's files, behind the gate."""
+"""Assembles the routes, the socket and the page's files behind the access check."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from chi.frontends.web.routes.tab_socket import tab_socket
 from chi.frontends.web.routes.table import ROUTES
 from chi.frontends.web.samagotchi.events import ScriptEvents
 
-for _subject in ("general", "sessions", "turns", "contents", "surroundings", "desktop"):
+for _subject in ("general", "sessions", "turns", "contents", "context_and_tasks", "desktop"):
     import_module(f"chi.frontends.web.routes.{_subject}")
 import_module("chi.frontends.web.samagotchi.routes")
 

@@ -1,5 +1,7 @@
-"""One session as it goes on, for all the tabs and scripts that watch it. It reads the disk while
-there is no worker, and follows one as soon as there is."""
+"""Follows one session for all the tabs and scripts that watch it.
+
+It reads the disk while there is no worker, and follows a worker as soon as one starts.
+"""
 
 from __future__ import annotations
 
@@ -28,8 +30,8 @@ from chi.frontends.web.stores import reading, summaries
 from chi.sessions.inbox import Input
 
 FIRST_PAGE_MESSAGES = 24
-_LOOK_SECONDS, _BATCH_SECONDS = 0.4, 0.04
-# It outlives its last listener, so that a reload finds what the disk doesn't keep.
+_POLL_SECONDS, _BATCH_SECONDS = 0.4, 0.04
+# A feed outlives its last listener, so that a page reload keeps items that aren't stored.
 _LINGER_SECONDS = 20
 _STREAMED = events.TextDelta | events.ThinkingDelta | events.OutputDelta | events.Progress
 _ENDINGS = events.TurnEnded | events.CommandFinished | events.HistoryChanged | events.WorkerLeft
@@ -43,22 +45,22 @@ _MILESTONES = (
 
 
 class Subscriber(Protocol):
-    """Hears all that a feed does, from its start."""
+    """Receives every event of a feed, from the feed's start."""
 
     @property
     def has_listeners(self) -> bool:
-        """While it has, the feed stays."""
+        """Whether anyone listens. The feed stays open while this is true."""
 
     def expect(self, sent: Input, *, is_command: bool) -> None:
-        """This is about to be sent through this server."""
+        """Note an input that is about to be sent through this server."""
 
     def follow(self, event: events.Event) -> None:
-        """Each worker's events begin with `Attached`."""
+        """Receive an event. Each worker's events begin with `Attached`."""
 
     def follow_summary(self, summary: Json) -> None: ...
 
     def close(self) -> None:
-        """The worker is no longer followed."""
+        """Called when the feed stops following a worker."""
 
 
 class Feed:
@@ -80,8 +82,8 @@ class Feed:
         self._problem: Json | None = None
         self._sent_state: Json = {}
         self._reconnection, self._used_at = Reconnection(), time.monotonic()
-        self._loaded, self._nudged = asyncio.Event(), asyncio.Event()
-        self._looked: list[asyncio.Future[None]] = []
+        self._loaded, self._poll_now = asyncio.Event(), asyncio.Event()
+        self._pollers: list[asyncio.Future[None]] = []
         self.task = asyncio.create_task(self._run())
 
     async def join(self, tab: Listener) -> None:
@@ -98,12 +100,12 @@ class Feed:
         """Return once a worker is being followed, if there is one."""
         self._used_at = time.monotonic()
         if not (self.is_live or self.task.done()):
-            self._looked.append(looked := asyncio.get_running_loop().create_future())
-            self._nudged.set()
+            self._pollers.append(looked := asyncio.get_running_loop().create_future())
+            self._poll_now.set()
             await asyncio.wait([looked, self.task], return_when=asyncio.FIRST_COMPLETED)
 
     async def wake(self) -> None:
-        """Start a worker, and follow it before it has anything to tell."""
+        """Start a worker, and follow it before it sends any event."""
         await in_thread(self._session.start)
         self._reconnection.reset()
         await self.look()
@@ -113,7 +115,7 @@ class Feed:
             subscriber.expect(sent, is_command=is_command)
 
     async def refresh(self) -> None:
-        """Read again what no event tells of."""
+        """Reread the stored state that no event reports."""
         sidecar = self._sidecar
         with suppress(SessionNotFoundError):
             self._stored = await in_thread(
@@ -140,7 +142,7 @@ class Feed:
 
     @property
     def pending_card(self) -> Json | None:
-        """One with buttons that nothing has followed."""
+        """The last item, if it is a card with buttons."""
         last = self.transcript.items[-1:]
         return next(
             (at.to_json() for at in last if isinstance(at, items.Card) and at.actions), None
@@ -154,21 +156,21 @@ class Feed:
 
     async def _run(self) -> None:
         while self._is_wanted:
-            self._nudged.clear()
-            asking = len(self._looked)
+            self._poll_now.clear()
+            asking = len(self._pollers)
             try:
-                await self._look_once()
+                await self._poll_once()
             except Exception as error:
                 is_gone = isinstance(error, SessionNotFoundError)
                 self._fail({"type": "problem", "gone": is_gone, "detail": describe(error)})
-            self._answer_lookers(asking)
+            self._release_pollers(asking)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._nudged.wait(), _LOOK_SECONDS)
+                await asyncio.wait_for(self._poll_now.wait(), _POLL_SECONDS)
 
-    def _answer_lookers(self, count: int | None = None) -> None:
-        for looked in self._looked[:count]:
+    def _release_pollers(self, count: int | None = None) -> None:
+        for looked in self._pollers[:count]:
             looked.set_result(None)
-        del self._looked[:count]
+        del self._pollers[:count]
 
     def _fail(self, problem: Json) -> None:
         if problem != self._problem:
@@ -179,12 +181,12 @@ class Feed:
     def _follow_worker(self) -> EventStream | None:
         with suppress(NoWorkerError, WorkerGoneError):
             stream = self._session.follow(start=False)
-            if self._is_closed:  # This runs in a thread, whose result nobody awaits any more.
+            if self._is_closed:  # The feed closed while this thread was connecting.
                 stream.close()
             return stream
         return None
 
-    async def _look_once(self) -> None:
+    async def _poll_once(self) -> None:
         if stream := await in_thread(self._follow_worker):
             with stream:
                 try:
@@ -196,7 +198,7 @@ class Feed:
             await self._load(None, [])
 
     async def _load(self, end: int | None, then: list[events.Event]) -> None:
-        """Start afresh from the history before `end`."""
+        """Rebuild the transcript from the history before `end`."""
         page = await in_thread(lambda: read_page(self.id, end, FIRST_PAGE_MESSAGES))
         await self.refresh()
         if not (then or self._stored.get("session", {}).get("owner")):
@@ -211,7 +213,7 @@ class Feed:
         self._loaded.set()
 
     def _apply(self, event: events.Event) -> list[items.ItemChange]:
-        """The page shows a note as it comes, as it would after a reload."""
+        """Apply an event. A note becomes a notice at once, as it would after a reload."""
         if isinstance(event, events.NoteAdded):
             event = events.Notice(event.text, source=event.source)
         return self.transcript.apply(event)
@@ -225,7 +227,7 @@ class Feed:
         attached, *replay = stream.received()
         assert isinstance(attached, events.Attached)
         self._reconnection.attached()
-        # What came after the replay, such as the worker's last word, is taken as live.
+        # Events from the first ending onwards came after the replay, so they are treated as live.
         cut = next((at for at, one in enumerate(replay) if isinstance(one, _ENDINGS)), len(replay))
         replay, late = replay[:cut], replay[cut:]
         for event in (attached, *replay):
@@ -233,8 +235,8 @@ class Feed:
         await self._load(attached.history_end, [attached, *replay])
         self.is_live = True
         self._tell_state()
-        self._answer_lookers()
-        arrived = _pumped(chain(late, stream))
+        self._release_pollers()
+        arrived = _queued_events(chain(late, stream))
         while self._is_wanted:
             try:
                 async with asyncio.timeout(1):
@@ -282,7 +284,7 @@ class Feed:
     async def _on_worker_exit(self, left: events.WorkerLeft) -> None:
         self._tell({"type": "event", "event": left.to_json()})
         self._stamp = None
-        self._nudged.set()
+        self._poll_now.set()
         # Whoever asked for a restart wants the new worker in their own environment.
         if self._reconnection.is_due(left) and left.reason != "restart":
             with suppress(ChiError):
@@ -316,7 +318,7 @@ class Feed:
             tab.tell({**frame, "session_id": self.id})
 
 
-def _pumped(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:
+def _queued_events(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:
     loop, arrived = asyncio.get_running_loop(), asyncio.Queue[events.Event]()
 
     def hand_over(event: events.Event) -> None:
@@ -328,7 +330,7 @@ def _pumped(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:
 
 
 def _abandoned(item: items.Item) -> items.Item:
-    """With no owner, nothing runs and nothing waits."""
+    """Mark an item as stopped or interrupted, because the session has no owner."""
     match item:
         case items.Call(status="running"):
             return replace(item, status="stopped")

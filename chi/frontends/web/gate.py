@@ -1,4 +1,4 @@
-"""The one gate before every route and socket. What it doesn't name as open needs the token."""
+"""The access check before every route. All but the page's files and login need the token."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class AuthMiddleware:
             await instead(scope, receive, send_with_headers)
 
     def _judge(self, request: HTTPConnection, is_page: bool) -> Response | None:
-        """None lets the request in."""
+        """Return a refusal or a redirect, or None to let the request through."""
         host, path = request.headers.get("host", "").lower(), request.scope["path"]
         is_local = bool(request.client and ip_address(request.client.host).is_loopback)
         if not (_name(host) in self._hosts - {None, ""} if host else is_local):
@@ -90,7 +90,7 @@ def _name(host: str) -> str:
 
 
 def _has_token(request: HTTPConnection) -> bool:
-    """A browser's socket can't set a header, so it offers the token as a subprotocol."""
+    """Look for the token in a header, a cookie or, for a browser's socket, a subprotocol."""
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     offered = [one.removeprefix("token.") for one in request.scope.get("subprotocols", ())]
     offered += [
@@ -101,7 +101,7 @@ def _has_token(request: HTTPConnection) -> bool:
 
 
 def _signed_in(request: HTTPConnection, is_local: bool) -> Response:
-    """Cookies ignore ports, so on loopback one would reach every other local server."""
+    """Redirect with a login code. Loopback gets no cookie, which every local port would see."""
     query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
     response = RedirectResponse(
         f"./{'?' if query else ''}{query}#/?code={web_access.new_code()}", 303

@@ -1,4 +1,4 @@
-"""What the routes share."""
+"""`Hub`, the state that all routes share."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Hub:
     def __init__(self, options: Options) -> None:
         self.options, self.roster = options, Roster()
         self.tabs: set[Listener] = set()
-        # Each makes a subscriber for every new feed.
+        # Each of these factories makes a subscriber for every new feed.
         self.subscriber_kinds: list[Callable[[], Subscriber]] = []
         self._feeds: dict[str, Feed] = {}
 
@@ -32,20 +32,23 @@ class Hub:
         return None if feed is None or feed.task.done() else feed
 
     def with_card(self, summary: Json) -> Json:
-        """Cards are stored nowhere, so only those of a watched session are known."""
+        """Add a pending card to a summary.
+
+        Cards aren't stored, so only a watched session has one.
+        """
         feed = self.watched(summary["id"])
         card = feed and feed.pending_card
         return summary | {"pending_card": card} if card else summary
 
     async def changed(self, session_id: str) -> None:
-        """Tell whoever watches now, not at the next scan."""
+        """Notify watchers of a change now, instead of at the next scan."""
         if feed := self.watched(session_id):
             await feed.refresh()
         if self.tabs:
             await self.roster.sessions()
 
     def close(self) -> None:
-        """End every stream, so that the server can leave."""
+        """End every stream, so that the server can exit."""
         self.roster.close()
         for feed in self._feeds.values():
             feed.close()

@@ -1,4 +1,4 @@
-"""Frames on their way to browsers and scripts."""
+"""Queues the frames that go to browsers and scripts."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MAX_BEHIND = 256
 
 
 class Listener:
-    """One that falls far behind is dropped, and starts again from a snapshot."""
+    """One client's queue. If it falls far behind it is closed, and the client reconnects."""
 
     def __init__(self, room: int = _MAX_BEHIND) -> None:
         self._frames: asyncio.Queue[Json | None] = asyncio.Queue()
@@ -31,7 +31,7 @@ class Listener:
             self._frames.put_nowait(None)
 
     async def frames(self) -> AsyncIterator[Json]:
-        """With a `ping` after each silence."""
+        """Yield the queued frames, and a `ping` after each silence."""
         while True:
             try:
                 async with asyncio.timeout(PING_SECONDS):

@@ -21,12 +21,12 @@ from chi.core.markdown import markdown_parser
 
 _MAX_HIGHLIGHTED_CHARS = 16_000
 _MAX_RENDERED_CHARS = 1_000_000
-# An open block that is longer is rendered again only when it has grown by a share of itself.
+# A longer unfinished block is rendered again only after it has grown by this factor.
 _SHORT_BLOCK_CHARS, _GROWTH = 1000, 1.25
 # A list's last item, with all that is nested in it, is rendered at each line up to this length.
 _MAX_ROW_CHARS = 16_000
-# A browser lays out all of a table for each new row. Past this many, rows are drawn in batches,
-# with a character in each batch for each row that is there.
+# A browser lays out the whole table for each new row. So past this many rows they are drawn in
+# batches, which wait for one new character for each existing row.
 _ROWS_DRAWN_SINGLY = 500
 _FORMATTER = HtmlFormatter(nowrap=True)
 
@@ -59,18 +59,18 @@ def _link_open(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> s
 
 
 def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    """Fetching one would carry whatever is in its address to its host."""
+    """Render an image as a link, because fetching it would send its address to another host."""
     return f"{_link(tokens[at].attrs['src'])}{escape(f'image: {tokens[at].content}')}</a>"
 
 
 def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    """The page's policy allows no `style` attribute."""
+    """Align a cell by class, because the page's security policy forbids `style` attributes."""
     side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
     return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
 
 
 def _verbatim(state: StateInline, silent: bool) -> bool:
-    """Inside the words that `render` was given, marks such as `_` and `[` are text."""
+    """Treat `_` and `[` as plain text inside the `verbatim` words that `render` was given."""
     for words in state.env.get("verbatim", ()):
         around = max(state.pos - len(words) + 1, 0), state.pos + len(words)
         if (start := state.src.find(words, *around)) >= 0:
@@ -86,7 +86,7 @@ _PARSER = markdown_parser(linkify=True, tasklists=True)
 _PARSER.validateLink = _is_safe_link  # type: ignore[method-assign]
 _PARSER.inline.ruler.after("text", "verbatim", _verbatim)
 assert _PARSER.linkify
-# Only an address with a scheme: `setup.py` would otherwise be a site in Paraguay.
+# Link only addresses with a scheme, or `setup.py` would be taken for a domain.
 _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})
 for _name, _rule in (
     ("fence", _code),
@@ -114,17 +114,18 @@ class Growing:
 
     def __init__(self) -> None:
         self._done_text: list[str] = []
-        # The last block. If it is a list or table: its heading, its finished rows, and the rest.
+        # The last block's state. A list or table is split into its heading, finished rows and the
+        # rest.
         self._heading = self._open_text = ""
         self._kept_rows: list[str] = []
         self._has_rows = False
         self._rendered_chars = 0
 
     def add(self, text: str) -> dict[str, Any]:
-        """`done` is the blocks just finished, and `open` the last. Empty if `text` must do.
+        """Add text. Returns HTML for the `done` blocks and the `open` one, or {} to show it raw.
 
-        With `kept_rows`, the first of these blocks goes on after that many rows of the one before.
-        With `held`, nothing is to be drawn yet.
+        With `kept_rows`, the first block continues after that many rows of the previous one. With
+        `held`, nothing should be drawn yet.
         """
         self._open_text += text
         waiting_chars, rows_drawn = (
@@ -176,7 +177,7 @@ class Growing:
 
 
 def _starts(tokens: Sequence[Token], whole_lines: int, level: int) -> list[tuple[int, int]]:
-    """The token and the line at which each block of that depth starts."""
+    """Return the token index and line number at which each block of that depth starts."""
     return [
         (at, token.map[0])
         for at, token in enumerate(tokens)

@@ -1,4 +1,4 @@
-"""Where to listen, and who is there already."""
+"""Chooses the addresses to listen on, and detects a server that is already there."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from chi.client import web_access
 from chi.core.errors import ChiError
 
 _PROBE_SECONDS, _REPLY_SECONDS = 0.3, 3
-# VPNs, bridges and containers: a phone can't reach these.
+# A phone can't reach these interfaces of VPNs, bridges and containers.
 _VIRTUAL = ("lo", "utun", "tun", "tap", "wg", "tailscale", "zt", "ppp", "ipsec")
 _VIRTUAL_TOO = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "cni", "lxc")
 
 
 def own_addresses() -> list[tuple[str, str]]:
-    """Each interface's name and IPv4 address."""
+    """Return each interface's name and IPv4 address."""
     import ifaddr
 
     adapters = ifaddr.get_adapters()
@@ -28,7 +28,7 @@ def own_addresses() -> list[tuple[str, str]]:
 
 
 def choose_addresses(wanted: str, warn: Callable[[str], None]) -> tuple[str, str | None]:
-    """The loopback address, and the one on the LAN if that is wanted."""
+    """Return the loopback address, and the LAN address if one is wanted."""
     wanted = wanted.strip().lower()
     if wanted in ("127.0.0.1", "localhost", "::1"):
         return "::1" if wanted == "::1" else "127.0.0.1", None
@@ -50,7 +50,7 @@ def choose_addresses(wanted: str, warn: Callable[[str], None]) -> tuple[str, str
 
 
 def server_at(host: str, port: int) -> dict[str, Any] | None:
-    """The `/api/info` of the chi web on that port; None if nothing listens."""
+    """Return the `/api/info` of the chi web on that port, or None if nothing listens."""
     taken = ChiError(f"something else is on port {port}; choose another with --port")
     connection = HTTPConnection(host, port, _PROBE_SECONDS)
     try:
@@ -85,6 +85,6 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         why = "the port is taken" if error.errno == errno.EADDRINUSE else error.strerror
         raise ChiError(f"can't listen on {host}:{port}: {why}; try another --port") from error
-    # Accepted sockets inherit it. Without it a reply's second write waits for an ACK.
+    # Accepted sockets inherit this option. Without it, a reply's second write waits for an ACK.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listening

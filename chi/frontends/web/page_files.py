@@ -16,14 +16,14 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class PageFiles:
-    """Read once, so that an upgrade can't give a running server another version's page."""
+    """The files are read once, so that an upgrade can't change a running server's page."""
 
     def __init__(self) -> None:
         paths = sorted(path for path in _FOLDER.rglob("*") if path.suffix in _TYPES)
         self._files = {str(path.relative_to(_FOLDER)): path.read_bytes() for path in paths}
         html = (_FOLDER / "index.html").read_text()
         self._version = sha256(b"".join([html.encode(), *self._files.values()])).hexdigest()[:12]
-        # Or each level of imports would cost a round trip.
+        # Preload all modules, or each level of imports would cost a round trip.
         modules = (name for name in self._files if name.endswith(".js"))
         preloads = "".join(f'<link rel="modulepreload" href="page/{name}">' for name in modules)
         html = html.replace("</head>", f"{preloads}</head>")

@@ -49,7 +49,9 @@ class Presenter:
         return shown
 
     def changes(self, changes: Iterable[items.ItemChange]) -> list[Json]:
-        """A run of growth is one change, and is rendered once."""
+        """Convert changes to JSON. Consecutive additions to one item are merged and rendered
+        once.
+        """
         shown = []
         for grown, run in groupby(changes, lambda one: isinstance(one, items.Grew) and one.id):
             if grown:
@@ -72,7 +74,7 @@ class Presenter:
 
 
 def _shortened(call: items.Call) -> Json:
-    """With `more`, the rest can be asked for."""
+    """Shorten a call's output and diff. `more` tells the page that it can ask for the rest."""
     output, diff = "\n".join(output_lines(call)), call.diff or ""
     short_diff = "".join(diff[:_DIFF_CHARS].splitlines(keepends=True)[:_DIFF_LINES])
     added, removed = count_lines(diff)

@@ -83,7 +83,7 @@ async def body_bytes(request: Request, limit: int) -> bytes:
 
 
 class Fields:
-    """A request's JSON object."""
+    """Typed access to the fields of a request's JSON body."""
 
     def __init__(self, data: bytes) -> None:
         try:

@@ -18,7 +18,7 @@ _SCAN_SECONDS = 1
 
 
 def installed_version() -> str:
-    """The one on disk, which an upgrade changes under a running server."""
+    """Return the version on disk, which differs from the running one after an upgrade."""
     with suppress(OSError):
         text = (paths.package_dir() / "core" / "version.py").read_text()
         if found := re.search(r'VERSION = "(.+)"', text):
@@ -62,7 +62,7 @@ class Roster:
     async def _watch(self) -> None:
         while self._listeners:
             await asyncio.sleep(_SCAN_SECONDS)
-            with suppress(ChiError):  # Whoever asks for the list is told.
+            with suppress(ChiError):  # A request for the list reports the error.
                 await self.sessions()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Serving until a signal says to stop."""
+"""Runs the HTTP server until a signal stops it."""
 
 from __future__ import annotations
 

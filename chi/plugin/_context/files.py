@@ -25,7 +25,7 @@ class FilesPart(PersonPart):
         """`bundles.<name>` of config.yml, as it is now."""
         if self._settings is not None:
             return self._settings
-        settings = self._surroundings.config.section("bundles").get(self.name)
+        settings = self._backend.config.section("bundles").get(self.name)
         return settings if isinstance(settings, dict) else {}
 
     def setting(
@@ -41,7 +41,7 @@ class FilesPart(PersonPart):
             return default
 
     def save_settings(self, values: Mapping[str, Any]) -> None:
-        """Write keys under `bundles.<name>`; None removes one. The rest of the file is kept."""
+        """Write keys under `bundles.<name>`, keeping the rest of the file. None removes a key."""
         from chi.config.edit import set_values
 
         set_values({("bundles", self.name, key): value for key, value in values.items()})
@@ -52,15 +52,15 @@ class FilesPart(PersonPart):
 
     @property
     def session_dir(self) -> Path:
-        """For data that is deleted with the session."""
+        """A folder for data that is deleted with the session."""
         return make_dir(self.data_dir / "sessions" / self._session("session_dir").session.id)
 
     @waits
     async def new_session(self, messages: Sequence[Message]) -> tuple[str, Path]:
-        """Save one with this folder, model and bundle. Gives its id and its `session_dir`."""
+        """Create a session with this folder, model and bundle. Returns its id and `session_dir`."""
         from chi.client.creation import SessionOptions, create_session
 
-        options = SessionOptions(self.cwd, self._surroundings.model_ref, bundles=[self.name])
+        options = SessionOptions(self.cwd, self._backend.model_ref, bundles=[self.name])
         made = await asyncio.to_thread(create_session, options, messages=messages)
         return made.id, make_dir(self.data_dir / "sessions" / made.id)
 
@@ -77,7 +77,7 @@ class FilesPart(PersonPart):
 
     @property
     def memories(self) -> list[MemoryInfo]:
-        """The project's, then the system's."""
+        """The project's memories, then the system's."""
         library = self._library()
         return [
             MemoryInfo(one.name, one.scope, library.entry(one).description, one.path)
@@ -100,15 +100,15 @@ class FilesPart(PersonPart):
         """The variables to give a child process: chi's own, without the hosts' keys."""
         from chi.config.secrets import scrubbed_environment
 
-        return scrubbed_environment(self._surroundings.config)
+        return scrubbed_environment(self._backend.config)
 
     def mask(self, text: str) -> str:
-        """`text` with a mask for each secret. Call it before you store a text, or cut it."""
-        return self._surroundings.mask(text)
+        """Mask each secret in `text`. Call this before you store or cut a text."""
+        return self._backend.mask(text)
 
     def log(self, text: str, level: str = "info") -> None:
-        self._surroundings.log(level, f"{self.name}: {text}")
+        self._backend.log(level, f"{self.name}: {text}")
 
     def _log_failure(self, error: BaseException) -> None:
-        """Keep the traceback for the plugin's author."""
-        self._surroundings.log("error", f"plugin {self.name} raised", error)
+        """Log the traceback for the plugin's author."""
+        self._backend.log("error", f"plugin {self.name} raised", error)

@@ -33,11 +33,11 @@ class ModelsPart(PersonPart):
         cancel: CancelFlag | None = None,
         on_wait: Callable[[str | None], None] | None = None,
     ) -> ModelReply:
-        """A side answer, not saved and without tools, or a `ModelError`.
+        """Ask a model without tools, outside the conversation. Raises `ModelError` on failure.
 
-        Without a keyword, a text is the prompt and a list is the messages. Setting the event
-        `cancel` ends the call with a `ChiError`. `on_wait` hears `queued`, `retrying` or
-        `loading`, then None once the reply begins.
+        A positional text is the prompt, and a positional list is the messages. Setting the event
+        `cancel` ends the call with a `ChiError`. `on_wait` is called with `queued`, `retrying` or
+        `loading`, and then with None once the reply begins.
         """
         from chi.models.types import Request
         from chi.plugin._models import ask, gather, unless_set
@@ -52,27 +52,27 @@ class ModelsPart(PersonPart):
             schema=schema,
             grammar=grammar,
         )
-        asking = ask(self._surroundings, said, form, model, timeout, on_wait, thinking_tokens)
+        asking = ask(self._backend, said, form, model, timeout, on_wait, thinking_tokens)
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits
     async def model_info(self, model: str | None = None, *, probe: bool = False) -> ModelInfo:
-        """With `probe`, a local model of which nothing is known yet is tried out first."""
-        found = self._surroundings.model(model)
+        """Describe a model. With `probe`, an untested local model is tested first."""
+        found = self._backend.model(model)
         ref, info = found.ref, await found.info()
         told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
-        scaffold = choose_scaffold(self._surroundings.config, ref, info)
+        scaffold = choose_scaffold(self._backend.config, ref, info)
         if probe and scaffold.wants_probe:
             from chi.features.scaffold.probe import probe as run_probe
 
             self.notify(f"finding out what {ref.name} can do; this happens once")
-            scaffold = await run_probe(found, self._surroundings.emit) or scaffold
+            scaffold = await run_probe(found, self._backend.emit) or scaffold
         told.scaffold = scaffold.name
         return told
 
     @waits
     async def models(self, *, listed: bool = False) -> list[str]:
-        """The models that config.yml names; with `listed`, also those that the hosts list."""
+        """List the models that config.yml names. `listed` adds those that the hosts list."""
         from chi.plugin._models import known_models
 
-        return await known_models(self._surroundings, listed)
+        return await known_models(self._backend, listed)

@@ -10,7 +10,7 @@ from chi.core.errors import UsageError
 from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.guardrails.verdicts import ALLOW_ONCE, DENY_OPTION
-from chi.plugin._calling import if_left_behind, in_command, waits
+from chi.plugin._calling import in_command, on_abandon, waits
 from chi.plugin._context.session import SessionPart
 from chi.plugin._progress import Progress
 
@@ -64,7 +64,7 @@ class PersonPart(SessionPart):
             self._post(lambda: runtime.bus.set_status(**values))
 
     def progress(self, label: str, detail: str = "") -> Progress:
-        """Start a live tree."""
+        """Start a live progress tree and return its root."""
         shown = True
 
         def end() -> None:
@@ -73,7 +73,7 @@ class PersonPart(SessionPart):
             shown = False
 
         root = Progress(lambda event: self._emit(event) if shown else None, label, detail, None)
-        if_left_behind(end)
+        on_abandon(end)
         return root
 
     @waits
@@ -85,7 +85,10 @@ class PersonPart(SessionPart):
         header: str | None = None,
         allow_freeform: bool = False,
     ) -> str | None:
-        """The chosen option or the typed text. None if it was dismissed, or nobody can answer."""
+        """Ask a question.
+
+        Returns the option or typed text, or None if dismissed or unanswerable.
+        """
         asked = Question(
             str(question),
             tuple(map(str, options)),
@@ -110,10 +113,10 @@ class PersonPart(SessionPart):
         # A script that waits for a command's output would never hear the question.
         if in_command() and not (self._runtime and self._runtime.bus.has_front_end):
             return None
-        return await self._surroundings.ask(question)
+        return await self._backend.ask(question)
 
     def _emit(self, event: events.Event) -> None:
-        self._post(self._surroundings.emit, event)
+        self._post(self._backend.emit, event)
 
 
 def _level(level: str) -> str:

@@ -1,4 +1,4 @@
-"""The part of `ctx` that tells of the session."""
+"""The part of `ctx` that describes the session."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from chi.plugin._calling import OnLoop, cancelled, waits
 
 if TYPE_CHECKING:
     from chi.plugin._attached import AttachedContext
+    from chi.plugin._backend import PluginBackend
     from chi.plugin._sessions import Sessions
-    from chi.plugin._surroundings import Surroundings
     from chi.runtime import Runtime
     from chi.sessions.record import Record
 
@@ -27,26 +27,26 @@ class SessionPart(OnLoop):
     def __init__(
         self,
         name: str,
-        surroundings: Surroundings,
+        backend: PluginBackend,
         runtime: Runtime | None = None,
         settings: Mapping[str, Any] | None = None,
         saved: Record | None = None,
     ) -> None:
         super().__init__(asyncio.get_running_loop())
         self.name = name
-        self._surroundings = surroundings
+        self._backend = backend
         self._runtime = runtime
         self._settings = settings
         self._record = runtime.session.record if runtime else saved
 
     @property
     def session_id(self) -> str | None:
-        """None under a subcommand."""
+        """The session's id, or None under a subcommand."""
         return self._record.id if self._record else None
 
     @property
     def cwd(self) -> Path:
-        return self._surroundings.cwd
+        return self._backend.cwd
 
     @property
     def repo_root(self) -> Path | None:
@@ -60,13 +60,13 @@ class SessionPart(OnLoop):
 
     @property
     def model(self) -> str:
-        return self._surroundings.model_ref.name
+        return self._backend.model_ref.name
 
     @property
     def model_key(self) -> str | None:
         from chi.config.match import model_key
 
-        return model_key(self._surroundings.model_ref.id)
+        return model_key(self._backend.model_ref.id)
 
     @property
     def scratch(self) -> bool:
@@ -82,7 +82,7 @@ class SessionPart(OnLoop):
 
     @property
     def cancelled(self) -> bool:
-        """True once nobody waits for this function. A long plain function should look."""
+        """True once nobody waits for this function. A long plain function should check it."""
         return cancelled()
 
     @property
@@ -94,7 +94,7 @@ class SessionPart(OnLoop):
 
     @property
     def messages_partial(self) -> bool:
-        """A turn is running, so `messages` ends in the middle of it."""
+        """True while a turn is running, when `messages` ends in the middle of it."""
         return self._runtime is not None and self._runtime.turns.id is not None
 
     @property

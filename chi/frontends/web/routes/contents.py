@@ -1,4 +1,4 @@
-"""What a session holds. None of these wakes a worker."""
+"""Routes that read a session's contents. None of them starts a worker."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def earlier(asked: ApiRequest) -> Json:
 
 @route("GET", "S/durations")
 def durations(asked: ApiRequest) -> Json:
-    """In milliseconds, by turn."""
+    """Return each turn's duration in milliseconds."""
     rows = reading.timing(asked.session).get("turn_records") or ()
     return {str(row.get("id")): row.get("duration_ms") for row in rows if isinstance(row, dict)}
 
@@ -48,7 +48,7 @@ def file_changes(asked: ApiRequest) -> Json:
 
 @route("GET", "S/undo-preview")
 def undo_preview(asked: ApiRequest) -> Json:
-    """Of the last turn, or of going back to `before` an item's turn."""
+    """Preview undoing the last turn, or rewinding to before the turn of the item `before`."""
     before = asked.query.get("before")
     turn = reading.turn_number(asked.session, before) if before else None
     return changes.undo_preview(asked.session, turn)

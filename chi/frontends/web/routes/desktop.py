@@ -1,4 +1,4 @@
-"""What the desktop panel asks. Each sending takes a `line`, and the `text` that it is about."""
+"""Routes for the desktop panel. Each send takes a `line`, and the `text` that it is about."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Signing in, and what belongs to no one session."""
+"""Routes for signing in, and for what belongs to no one session."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def info(asked: ApiRequest) -> Json:
 
 
 def _default_model() -> str | None:
-    with suppress(ChiError):  # A config that doesn't load is reported when a session needs it.
+    with suppress(ChiError):  # A bad config is reported when a session needs it.
         return load_config().text("default.model") or None
     return None
 
@@ -69,7 +69,7 @@ def history(asked: ApiRequest) -> Json:
 
 
 def _folder(asked: ApiRequest) -> Path:
-    """That of the query's `session`, else its `dir`."""
+    """Return the folder of the query's `session`, or else its `dir`."""
     if session_id := asked.query.get("session"):
         return reading.folder_of(summaries.existing(session_id))
     return asked.folder(asked.query.get("dir"))

@@ -26,7 +26,7 @@ def in_project(one: Json, project: str | None) -> bool:
 
 @route("GET", "/api/sessions")
 async def list_sessions(asked: ApiRequest) -> Response:
-    """`q`, `archived=0`, `cached` and `sort=attention` are chi's additions."""
+    """List sessions. samagotchi lacks `q`, `archived=0`, `cached` and `sort=attention`."""
     query, request, project = asked.query, asked.request, asked.project
     sort, text = query.get("sort") or "updated_at", query.get("q", "").strip()
     if sort not in ("updated_at", "created_at", "attention"):
@@ -58,12 +58,12 @@ async def list_sessions(asked: ApiRequest) -> Response:
 
 @route("GET", "/api/unreadable")
 def unreadable(asked: ApiRequest) -> Json:
-    """A line for each session that the list leaves out because its file can't be read."""
+    """Return a line for each session that the list leaves out because it can't be read."""
     return {"problems": scan().problems}
 
 
 def _is_named(one: Json, text: str) -> bool:
-    """By id, title or state."""
+    """Whether the text matches the session's id, title or state."""
     keys = {"live": "owner", "waiting": "pending_question", "archived": "archived"}
     states = [one["status"], *(state for state, key in keys.items() if one[key])]
     return one["id"].startswith(text) or text in one["title"].casefold() or text in states
@@ -89,7 +89,7 @@ async def create(asked: ApiRequest) -> Json:
 
 @route("POST", "S/fork", status=201)
 def fork(asked: ApiRequest) -> Json:
-    """Of the whole session, or of what came `before` an item's turn."""
+    """Fork the whole session, or the turns before that of the item `before`."""
     before = asked.fields.get("before", "")
     turn = reading.turn_number(asked.session, before) - 1 if before else None
     return summaries.summary(fork_session(asked.session, turn=turn))

@@ -18,7 +18,7 @@ _MAX_NAMED = 100
 
 
 async def tab_socket(socket: WebSocket) -> None:
-    """The tab names the session to `follow`, if any. It is told of that one, and of the list."""
+    """Send the tab updates of the session list, and of the session that it asks to `follow`."""
     hub, tab, token = hub_of(socket), Listener(), web_access.token()
 
     async def read() -> None:

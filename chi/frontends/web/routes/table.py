@@ -1,4 +1,4 @@
-"""`@route` enters a handler in the table, and gives it its request in a handy form."""
+"""`@route`, which registers a handler and passes it an `ApiRequest`."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class ApiRequest:
 
     @cached_property
     def own_session(self) -> Sidecar:
-        """One that this server may act on."""
+        """The session, unless a terminal or another machine owns it."""
         owner = self.session.owner()
         if owner and (owner.kind == "tui" or owner.foreign):
             raise Refusal(409, "owned_by_tui", f"{owner} holds the session; use it there")
@@ -60,7 +60,7 @@ class ApiRequest:
 
     @cached_property
     def client(self) -> SessionClient:
-        """The session's client, for the person at the page."""
+        """A client that acts for the person at the page."""
         return SessionClient(self.own_session, "web", attended=True)
 
     def folder(self, name: str | None) -> Path:
@@ -69,7 +69,7 @@ class ApiRequest:
 
     @cached_property
     def project(self) -> str | None:
-        """The one that `dir` names; None for all. With `exact`, any folder counts as one."""
+        """The project that `dir` is in, or None for all. With `exact`, any folder counts as one."""
         if not self.query.get("dir"):
             return None
         folder = self.folder(self.query["dir"])
@@ -80,7 +80,10 @@ class ApiRequest:
 def route(
     method: str, path: str, *, status: int = 200, limit: int = MAX_BODY_BYTES
 ) -> Callable[[Handler], Handler]:
-    """`S` stands for a session's path. A handler that isn't async runs in a thread."""
+    """Register a handler. A leading `S` in `path` means `/api/sessions/{session}`.
+
+    A handler that isn't async runs in a thread.
+    """
 
     def enter(handler: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:

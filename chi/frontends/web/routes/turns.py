@@ -22,7 +22,7 @@ from chi.sessions.sidecar import Sidecar
 
 _MAX_IMAGE_BYTES = 20 * 2**20
 TERMINAL_ONLY = ("/detach", "/exit", "/quit", "/web")
-# A client id that starts otherwise is a program's.
+# A client id without one of these prefixes belongs to a program.
 _PEOPLE = ("web", "tui", "cli", "desktop")
 
 
@@ -37,7 +37,7 @@ def _images(asked: ApiRequest, sidecar: Sidecar) -> list[Json]:
 
 
 async def deliver(asked: ApiRequest, sidecar: Sidecar, prompt: str) -> Json:
-    """A message that is never read as a command. As from any script, images get their own turn."""
+    """Send a message that is never read as a command. One with images gets its own turn."""
     fields, feed, attached = asked.fields, asked.hub.feed(sidecar.id), _images(asked, sidecar)
     client_id, key = fields.get("client_id", "")[:100] or None, fields.get("key", "") or None
     sent = Input(prompt, client_id, images=attached, key=key)
@@ -60,7 +60,7 @@ async def deliver(asked: ApiRequest, sidecar: Sidecar, prompt: str) -> Json:
 
 async def _remember(asked: ApiRequest, text: str) -> None:
     if asked.fields.given.get("history"):
-        with suppress(ChiError):  # It has been accepted by now.
+        with suppress(ChiError):  # The message has been sent already.
             await in_thread(lambda: TypedHistory(load_config()).add(text))
 
 
@@ -71,7 +71,7 @@ async def turn(asked: ApiRequest) -> Json:
 
 @route("POST", "S/line", status=202)
 async def typed_line(asked: ApiRequest) -> Json:
-    """Whatever a person typed in the page. `key` is its id, which makes a resend safe."""
+    """Submit a line that a person typed. `key` is its id, which makes a resend safe."""
     session, fields = asked.client, asked.fields
     text, key, queue = fields.text("line"), fields.text("key"), fields.get("queue", False)
     checked_prompt(text)
@@ -91,7 +91,7 @@ async def typed_line(asked: ApiRequest) -> Json:
 
 
 def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
-    """The page is to `go` to a place of its own, or to `copy` a text."""
+    """Run a front-end command. The result may tell the page where to `go` or what to `copy`."""
     match line.name, line.argument:
         case "/new" | "/clear", "":
             return {"go": "/"}
@@ -132,7 +132,7 @@ async def command(asked: ApiRequest) -> Json:
 
 @route("POST", "S/rewind")
 async def rewind(asked: ApiRequest) -> Json:
-    """To `before` an item's turn; `what` is both, chat or files."""
+    """Rewind to before the turn of the item `before`. `what` is both, chat or files."""
     sidecar, fields = asked.own_session, asked.fields
     number = await in_thread(lambda: reading.turn_number(sidecar, fields.text("before")))
     line, feed = f"/rewind {number} {fields.get('what', 'both')}", asked.hub.feed(sidecar.id)
@@ -176,7 +176,7 @@ def dismiss(asked: ApiRequest) -> Json:
 
 @route("POST", "S/cancel", status=202)
 def cancel(asked: ApiRequest) -> Json:
-    """With `take_back`, what the page sent and still waits is `withdrawn`, and doesn't run."""
+    """Cancel the turn. With `take_back`, the page's waiting messages are `withdrawn` too."""
     takes_back = asked.fields.get("take_back", False)
     session = asked.client if takes_back else SessionClient(asked.own_session)
     was_running, withdrawn = session.cancel(asked.fields.get("reason", "user")[:100])

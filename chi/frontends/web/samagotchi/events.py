@@ -12,7 +12,7 @@ from chi.frontends.web.listeners import Json, Listener
 from chi.sessions.inbox import Input
 
 _KEPT = 256
-# chi has kinds of notice where samagotchi had events of their own.
+# These kinds of notice were separate events in samagotchi.
 _NOTICE_EVENTS: dict[str | None, str] = {
     "recap": "recap_ready",
     "empty_answer": "empty_answer_retry",
@@ -21,7 +21,7 @@ _NOTICE_EVENTS: dict[str | None, str] = {
 
 
 class ScriptEvents:
-    """A feed's `Subscriber`. The numbers start again with each worker, under a new `epoch`."""
+    """Translates a feed's events for scripts. Each worker gets a new `epoch` and numbering."""
 
     def __init__(self) -> None:
         self._start()
@@ -36,7 +36,7 @@ class ScriptEvents:
         # The running turn, as a snapshot gives it.
         self.turn: Json | None = None
         self.init_tasks: dict[str, Json] = {}
-        # The client ids of messages and commands that came through this server, by their own ids.
+        # This maps the id of each input sent through this server to its client id.
         self._senders: dict[str | None, str | None] = {}
         self._kept: deque[Json] = deque(maxlen=_KEPT)
         self._iteration, self._calls, self._limit_id = 0, dict[str, int](), ""
@@ -48,7 +48,7 @@ class ScriptEvents:
         return bool(self.listeners)
 
     def since(self, cursor: str) -> list[Json] | None:
-        """None if the cursor is too old, or another worker's."""
+        """Return the events after `cursor`, or None if it is too old or from another worker."""
         seq, _, epoch = cursor.partition("-")
         if not (seq.isascii() and seq.isdigit() and len(seq) < 16) or epoch not in ("", self.epoch):
             return None

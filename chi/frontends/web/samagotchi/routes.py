@@ -21,7 +21,7 @@ from chi.frontends.web.samagotchi.events import ScriptEvents
 from chi.frontends.web.samagotchi.view import script_view
 from chi.frontends.web.stores import reading
 
-# A fast model's chunks come in bursts.
+# The queue is long because a fast model's chunks come in bursts.
 _STREAM_ROOM = 100_000
 
 
@@ -45,7 +45,7 @@ async def show(asked: ApiRequest) -> Json:
 @route("GET", "S/output")
 def output(asked: ApiRequest) -> Json:
     text = asked.query.get("since", "").strip()
-    since = epoch(text) or epoch(text.replace(" ", "+"))  # A `+` that wasn't escaped.
+    since = epoch(text) or epoch(text.replace(" ", "+"))  # An unescaped `+` arrives as a space.
     with suppress(ValueError):
         since = float(text or 0)
         text = ""

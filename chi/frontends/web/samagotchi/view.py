@@ -14,7 +14,7 @@ from chi.frontends.web.stores import reading, summaries
 
 
 async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Json:
-    """What a live worker has said outranks the file."""
+    """Build the view from the disk, then add what the live worker has reported."""
     sidecar = summaries.existing(feed.id)
 
     def from_disk() -> Json:
@@ -64,7 +64,7 @@ def _part(item: items.Item) -> Json:
 
 
 def _messages(stored: Sequence[items.Item], markdown: bool, parts: bool) -> Iterator[Json]:
-    """With `parts`, a step that only thought and called is a message too."""
+    """Convert items to messages. With `parts`, a step without any text is included too."""
     steps: dict[str, Json] = {}
     for item in stored:
         turn_id, step_id = item.id.partition(":")[0], item.id.rpartition(":")[0]

@@ -1,1 +1,1 @@
-"""What the page shows of what is on disk. Nothing here wakes a worker or changes a session."""
+"""Reads what the page shows from disk. Nothing here starts a worker or changes a session."""

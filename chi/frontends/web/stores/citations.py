@@ -28,7 +28,7 @@ _PATH_START = re.compile(r"(?<![\w./-])(?=\S)", re.ASCII)
 
 
 class Citation(NamedTuple):
-    # As it stands in the answer.
+    # The citation as the answer wrote it.
     text: str
     path: str
     first: int
@@ -36,7 +36,7 @@ class Citation(NamedTuple):
 
 
 def citations_in(text: str, cwd: Path) -> list[Citation]:
-    """Nothing in the text says where a path starts, so the longest that names a file is taken."""
+    """Find the citations. A path's start is unmarked, so the longest that exists is taken."""
     text, found = _unescaped(text), {}
     for numbers in islice(_LINE_NUMBERS.finditer(text), _MAX_CITATIONS):
         for name in _endings(text, numbers.start()):
@@ -49,14 +49,14 @@ def citations_in(text: str, cwd: Path) -> list[Citation]:
 
 
 def _endings(text: str, end: int) -> Iterator[str]:
-    """What may be a path that ends at `end`, the longest first."""
+    """Yield the possible paths that end at `end`, longest first."""
     earliest = max(end - _MAX_PATH_LENGTH, 0)
     line_start = max(text.rfind("\n", earliest, end) + 1, earliest)
     return (text[start.start() : end] for start in _PATH_START.finditer(text, line_start, end))
 
 
 def _unescaped(text: str) -> str:
-    """A careful model writes a backslash before the marks of Markdown in a name."""
+    """Remove the backslashes that a model may write before Markdown marks in a file's name."""
     return re.sub(r"\\([][_*])", r"\1", text)
 
 
@@ -66,7 +66,7 @@ def _may_show(path: Path, cwd: Path) -> bool:
 
 
 def cited_lines(sidecar: Sidecar, name: str, first: int, last: int) -> dict[str, Any]:
-    """Only of a file in the session's folder that the session cites, and never one of chi's."""
+    """Read cited lines. The session must cite the file, which must be in its folder."""
     record = store.load(sidecar)
     said = (one.content for one in reversed(record.messages) if one.role in (MODEL, TOOL_RESPONSE))
     citation = re.compile(rf"{_PATH_START.pattern}{re.escape(name)}:\d", re.ASCII)

@@ -19,7 +19,7 @@ def content(sidecar: Sidecar, name: str) -> bytes:
 
 
 def checked_references(sidecar: Sidecar, given: object) -> list[dict[str, Any]]:
-    """Each must name an image that the session has."""
+    """Validate image references, each of which must name an image that the session has."""
     if not isinstance(given, list) or len(given) > MAX_PER_MESSAGE:
         raise UsageError(f"images is a list of at most {MAX_PER_MESSAGE} uploaded images")
     found = []

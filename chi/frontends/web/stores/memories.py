@@ -21,11 +21,11 @@ Json = dict[str, Any]
 
 
 class ChangedError(ChiError):
-    """The memory is not the one that the edit began from."""
+    """The memory changed after the edit began."""
 
 
 def listed(cwd: Path, mutes: Sequence[str] = (), model: str | None = None) -> Json:
-    """With a `model`, each model note says whether it is sent to that model, and why."""
+    """List the memories. With a `model`, each model note says whether it applies, and why."""
     library = MemoryLibrary(cwd, mutes)
     notes = {note.memory: {"state": note.state, "why": note.why} for note in _notes(library, model)}
     rows = [
@@ -38,7 +38,7 @@ def listed(cwd: Path, mutes: Sequence[str] = (), model: str | None = None) -> Js
 
 def _notes(library: MemoryLibrary, model: str | None) -> list[ModelNote]:
     if model is not None:
-        with suppress(ChiError):  # A model whose host is gone is reported when a turn needs it.
+        with suppress(ChiError):  # A missing host is reported when a turn needs it.
             config = load_config()
             return judge_notes(library, ModelTraits.of(resolve_stored(config, model).id, config))
     return []
@@ -52,7 +52,7 @@ def read(cwd: Path, scope: str, name: str) -> Json:
 
 
 def save(cwd: Path, scope: str, name: str, text: str, description: str, version: str) -> Json:
-    """`version` is what `read` gave; empty for a new memory."""
+    """Save a memory. `version` is the one that `read` returned, or empty for a new memory."""
     if checked_name(name).lower() == INDEX:
         raise UsageError(f"'{name}' is the list of all memories; choose another name")
     library = MemoryLibrary(cwd)

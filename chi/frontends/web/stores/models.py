@@ -9,14 +9,14 @@ from chi.config.load import load_config
 from chi.models.catalog.known import known_models
 from chi.models.setup.overview import overview
 
-_PATIENCE_SECONDS = 4
+_TIMEOUT_SECONDS = 4
 
 
 async def choices() -> dict[str, Any]:
-    """If a host is slow, the lists from last time stand in."""
+    """List the models. If a host is slow, the cached lists are used instead."""
     config = load_config()
     try:
-        groups = await asyncio.wait_for(overview(config), _PATIENCE_SECONDS)
+        groups = await asyncio.wait_for(overview(config), _TIMEOUT_SECONDS)
         notes = {row.ref: row.note for group in groups for row in group.models}
         problems = [f"{group.host}: {group.error}" for group in groups if group.error]
     except TimeoutError:

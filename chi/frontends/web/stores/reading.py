@@ -1,4 +1,4 @@
-"""Parts of one session."""
+"""Reads parts of one session from disk."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 class NotThereError(ChiError):
-    """The session has no such thing."""
+    """The session has no such item, image or source."""
 
 
 def folder_of(sidecar: Sidecar) -> Path:
@@ -28,17 +28,17 @@ def folder_of(sidecar: Sidecar) -> Path:
 
 
 def queued(sidecar: Sidecar) -> list[Json]:
-    """The messages that no turn has taken yet."""
+    """Return the messages that no turn has taken yet."""
     return list(map(described, inbox.waiting_inputs(sidecar)))
 
 
 def handed_back(sidecar: Sidecar) -> list[Json]:
-    """The messages of rolled-back turns."""
+    """Return the messages of rolled-back turns."""
     return list(map(described, returned.messages(sidecar)))
 
 
 def described(message: inbox.Input) -> Json:
-    """`typed` is what belongs in a draft."""
+    """Convert an input to JSON. `typed` is the text to put back in the draft."""
     shown = {"client_id": message.client_id, "prompt": message.prompt, "images": message.images}
     return {"enqueued_id": message.id, **shown, "typed": message.typed or message.prompt}
 
@@ -81,7 +81,7 @@ def find_call(sidecar: Sidecar, item_id: str) -> Call:
 
 
 def turn_number(sidecar: Sidecar, item_id: str) -> int:
-    """As `/rewind` and `/fork` count, for the turn that an item belongs to."""
+    """Return the number of an item's turn, as `/rewind` and `/fork` count."""
     messages = store.load(sidecar).messages
     starts = (index for index, message in enumerate(messages) if message.starts_turn)
     for number, index in enumerate(starts, 1):
@@ -91,7 +91,7 @@ def turn_number(sidecar: Sidecar, item_id: str) -> int:
 
 
 def best_match(sidecar: Sidecar, search: str) -> Item | None:
-    """The item of the message that a search's snippet comes from."""
+    """Return the item of the message that a search's snippet comes from."""
     from chi.sessions.search import hits
 
     record = store.load(sidecar)

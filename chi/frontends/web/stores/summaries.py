@@ -22,7 +22,7 @@ from chi.sessions.skim import analytics_totals, skim
 
 Json = dict[str, Any]
 
-# What the API names as a `SessionInfo` does, and what it takes from the record as it is.
+# The API copies these fields unchanged from a `SessionInfo` and from the record.
 _FROM_INFO = (
     *("id", "short_id", "created_at", "updated_at", "recap", "test_run", "archived", "parent_id"),
     *("ctx_pct", "owner", "title", "delegate", "scratch"),
@@ -34,14 +34,14 @@ _FROM_RECORD = (
 
 
 def existing(session_id: str) -> Sidecar:
-    """By its full id."""
+    """Find a session by its full id, or raise."""
     if not (is_valid_id(session_id) and os.path.exists(Sidecar(session_id).record_path)):
         raise SessionNotFoundError(f"no session {session_id[:140]}; it may have been deleted")
     return Sidecar(session_id)
 
 
 def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
-    """A `SessionInfo` in the API's shape."""
+    """Return a session's summary in the API's format."""
     record = record or skim(sidecar)
     stored = summarize(record)
     one = describe(stored, record)
@@ -66,7 +66,7 @@ def summary(sidecar: Sidecar, record: Record | None = None) -> Json:
 
 
 def details(sidecar: Sidecar) -> Json:
-    """The summary, and what the session runs with."""
+    """Return the summary, plus the settings that the session runs with."""
     from chi.workspace.sandbox.wording import facts
     from chi.workspace.sandbox.wording import summary as in_words
 
@@ -74,7 +74,7 @@ def details(sidecar: Sidecar) -> Json:
     found = summary(sidecar, record) | {"read_only": sidecar.read_only, "llm_context": None}
     found |= {key: totals.get(key) for key in ("served_model", "context", "memory_index")}
     found["duration_ms"] = totals.get("session_duration_ms")
-    with suppress(ChiError):  # A config that doesn't load is reported when a turn needs it.
+    with suppress(ChiError):  # A bad config is reported when a turn needs it.
         from chi.window.settings import resolve
 
         config = load_config()
@@ -87,7 +87,7 @@ def details(sidecar: Sidecar) -> Json:
 
 
 def stamp(session_id: str) -> tuple[int, ...]:
-    """Changes when anything that is stored of the session does."""
+    """Return a value that changes whenever the session's stored files do."""
     folder = os.path.join(paths.sessions_dir(), session_id)
     return tuple(map(_changed_at, (f"{folder}.json", folder, f"{folder}/journal.jsonl")))
 
@@ -101,20 +101,21 @@ def _changed_at(path: str) -> int:
 
 
 class Summaries:
-    """Scratch sessions and files that can't be read are left out. Safe from any thread."""
+    """A thread-safe cache of summaries, without scratch sessions and unreadable files."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[object, Json | None]] = {}
         self._lock = threading.Lock()
 
     def current(self) -> dict[str, Json]:
-        """By id. A summary is the same object for as long as it holds."""
+        """Return the summaries by id. An unchanged summary is the same object as last time."""
         with self._lock:
             folder, known = str(paths.sessions_dir()), {}
             for session_id, version in file_versions().items():
                 before, found = self._known.get(session_id, (None, None))
                 now = version, _changed_at(f"{folder}/{session_id}")
-                # A worker's death changes no file, and its journal grows in place.
+                # An owned session needs more checks: a worker's death changes no file, and its
+                # journal grows in place.
                 is_owned = found and found["owner"]
                 life = (stamp(session_id), Sidecar(session_id).owner()) if is_owned else None
                 if before != (now, life):
@@ -142,7 +143,7 @@ def sweep() -> None:
 
 
 def snippets(session_id: str, text: str) -> list[Json]:
-    """Where a search's words were said."""
+    """Return the best snippet of the session that matches a search."""
     from chi.sessions.search import hits
 
     with suppress(ChiError):

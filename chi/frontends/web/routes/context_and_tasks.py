@@ -1,4 +1,4 @@
-"""A session's attached context and background tasks."""
+"""Routes for a session's attached context and background tasks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from chi.frontends.web.stores.reading import NotThereError, folder_of
 from chi.sessions.skim import skim
 
 _TAIL_LINES = 8
-# A source's command is not among them, as it may hold a secret.
+# A source's command is not shown, because it may hold a secret.
 _SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
 
@@ -77,7 +77,7 @@ def attach(asked: ApiRequest) -> Json:
 
 @route("DELETE", "S/context/{name}")
 def detach(asked: ApiRequest) -> Json:
-    """A project's source is only muted."""
+    """Remove a session's source. A project's source is shared, so it is only muted."""
     found = _named(asked)
     is_shared = found.store.scope == "project"
     if not is_shared:
@@ -95,7 +95,7 @@ def mute(asked: ApiRequest) -> Json:
 
 @route("GET", "S/tasks")
 def tasks(asked: ApiRequest) -> Json:
-    """Those that run come first. Their `ports` are those at which the user reaches them."""
+    """List tasks, running ones first. `ports` are those at which the user can reach them."""
     from chi.secrets.masking import Masker
     from chi.workspace.tasks.store import own_tasks
 

@@ -1,4 +1,4 @@
-"""Where a plugin runs: in a session's worker, under a `chi` subcommand, or in a test."""
+"""`PluginBackend`, which is a session's worker, a `chi` subcommand or a test."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from chi.secrets.masking import Masker
 
 
-class Surroundings(Protocol):
-    """What a plugin has even without a session."""
+class PluginBackend(Protocol):
+    """The services that a plugin has even without a session."""
 
     @property
     def cwd(self) -> Path: ...
@@ -39,7 +39,7 @@ class Surroundings(Protocol):
     async def ask(self, question: Question) -> Answer | None: ...
 
 
-class InSession:
+class SessionBackend:
     def __init__(self, agent: Agent) -> None:
         self.agent, runtime = agent, agent.runtime
         self._runtime, self.cwd, self.model = runtime, runtime.cwd, runtime.models.get

@@ -1,6 +1,7 @@
 """The material of benchmarks.rlm_quality: other people's text, code and tables, and the grading."""
 
 import csv
+import gzip
 import json
 import math
 import random
@@ -11,6 +12,7 @@ import sys
 import sysconfig
 import zipfile
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,12 +143,9 @@ def table_cases(half: str, folder: Path) -> Iterator[Case]:
     for requirement, files in questions(half, "tables").items():
         for name, about in files.items():
             clean = next(_package(requirement, folder).rglob(name))
-            saved = _saved(clean, about["saved"], folder)
-            reader = (
-                f"'{clean}'"
-                if name.endswith(".json")
-                else f"read_csv('{clean}', nullstr = ['NA', ''])"
-            )
+            is_json = name.endswith(".json")
+            reader = f"'{clean}'" if is_json else f"read_csv('{clean}', nullstr = ['NA', ''])"
+            saved = _saved(clean, reader, about, folder)
             for question, query in about["questions"]:
                 rows = duckdb.sql(f"FROM {reader} SELECT {query}").fetchall()
                 values = [value for row in rows for value in row if value is not None]
@@ -154,21 +153,33 @@ def table_cases(half: str, folder: Path) -> Iterator[Case]:
                 yield Case(question, saved, expected)
 
 
-def _saved(clean: Path, style: str, folder: Path) -> Path:
+def _saved(clean: Path, reader: str, about: dict, folder: Path) -> Path:
+    import duckdb
+
+    style, target = about["saved"], folder / clean.name.removesuffix(".gz")
     if style == "as it is":
-        return Path(shutil.copy(clean, folder))
-    header, *rows = csv.reader(clean.read_text().splitlines())
-    target = folder / clean.name
+        return Path(shutil.copy(clean, target))
     if style == "log":
         target = target.with_suffix(".log")
-        target.write_text("".join(_log_line(dict(zip(header, row, strict=True))) for row in rows))
-    elif style == "xlsx":
+        lines = duckdb.sql(f"SELECT {about['line']} FROM {reader}").fetchall()
+        target.write_text("".join(f"{line}\n" for (line,) in lines))
+        return target
+    if style == "json lines":
+        target = target.with_suffix(".jsonl")
+        duckdb.sql(f"COPY (FROM {reader}) TO '{target}'")
+        return target
+    data = gzip.decompress(clean.read_bytes()) if clean.suffix == ".gz" else clean.read_bytes()
+    header, *rows = csv.reader(data.decode().splitlines())
+    if style == "xlsx":
         target = target.with_suffix(".xlsx")
         _save_workbook(target, header, rows)
     elif style == "european":
         european = [[_european(cell) for cell in row] for row in rows]
         with target.open("w", newline="", encoding="utf-8-sig") as file:
             csv.writer(file, delimiter=";").writerows([header, *european])
+    elif style == "serial dates":
+        with target.open("w", newline="") as file:
+            csv.writer(file).writerows([header, *(map(_as_serial, row) for row in rows)])
     else:
         columns = list(zip(*rows, strict=True))[1:]
         sums = [f"{sum(map(float, c)):,.1f}" if _is_number(c[0]) else "" for c in columns]
@@ -188,10 +199,11 @@ def _european(cell: str) -> str:
     return cell.replace(".", ",") if _is_number(cell) else cell
 
 
-def _log_line(row: dict[str, str]) -> str:
-    heat = float(row["temp"])
-    event = "ERROR overheating" if heat >= 70 else "WARN warm" if heat >= 60 else "INFO reading"
-    return f"{row['date']} {event}: sensor at {heat} F\n"
+def _as_serial(cell: str) -> str:
+    """A date as Excel saves it from a cell that has lost its format."""
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", cell):
+        return cell
+    return str((date.fromisoformat(cell) - date(1899, 12, 30)).days)
 
 
 def _save_workbook(target: Path, header: list[str], rows: list[list[str]]) -> None:

@@ -37,7 +37,7 @@ def guided(asks_for="a summary of lines", **replies):
     """Guided mode's leaves. Each kind has a reply, or a function of the request that gives one."""
 
     def reply(request):
-        kind = kind_of(request)
+        kind = kind_of(request).removesuffix("-lines")
         given = replies.get(kind.replace("-", "_"), "unknown")
         said = given(request) if callable(given) else given
         field = "selects_by" if kind == "way-rows" else "answer"

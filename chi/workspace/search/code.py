@@ -18,8 +18,13 @@ _GROUP_LINES = 12
 _LONG_STATEMENT_LINES = 40
 _DEEPEST = 8
 
-_QUOTED = r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_PYTHON_LITERAL = re.compile(r"""#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3}""" + _QUOTED, re.DOTALL)
+_QUOTED = r"""|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"""
+_TRIPLE_QUOTED = r"|QQQ[^Q]*+(?:Q(?!QQ)[^Q]*+)*+QQQ"
+# Each alternative starts with a plain character, which lets `re` skip to the next one quickly.
+_PYTHON_LITERAL = re.compile(
+    r"#[^\n]*" + _TRIPLE_QUOTED.replace("Q", '"') + _TRIPLE_QUOTED.replace("Q", "'") + _QUOTED,
+    re.DOTALL,
+)
 _C_LITERAL = re.compile(
     r"//[^\n]*|/\*(?=[\s*]).{0,20000}?\*/|`[^`]{0,20000}+`" + _QUOTED, re.DOTALL
 )
@@ -55,7 +60,7 @@ def code_spans(lines: list[str], is_python: bool) -> Iterator[Span]:
 class _Code:
     def __init__(self, lines: list[str], is_python: bool) -> None:
         self._is_python = is_python
-        self._stripped = [line.lstrip() for line in lines]
+        self._stripped = list(map(str.lstrip, lines))
         # None for a line that can't start a statement: it is blank, or inside a string or comment.
         self._indents = [
             len(line) - len(stripped) if stripped else None
@@ -63,7 +68,8 @@ class _Code:
         ]
         text, line, position = "\n".join(lines), 0, 0
         for literal in (_PYTHON_LITERAL if is_python else _C_LITERAL).finditer(text):
-            if inner_lines := literal[0].count("\n"):
+            if "\n" in literal[0]:
+                inner_lines = literal[0].count("\n")
                 line += text.count("\n", position, literal.start())
                 position = literal.start()
                 self._indents[line + 1 : line + 1 + inner_lines] = [None] * inner_lines
@@ -100,7 +106,7 @@ class _Code:
                 # The brace that closes a class is no part of its last method.
                 if indent < level:
                     starts.append(at)
-            elif not (starts and self._is_stray_comment(at, level)):
+            elif not (starts and text[0] in "#/" and self._is_stray_comment(at, level)):
                 starts.append(at)
                 level = indent
         first = None

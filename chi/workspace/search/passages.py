@@ -50,7 +50,7 @@ def split_passages(path: str, text: str) -> list[Passage]:
 def located_passages(path: str, text: str) -> Iterator[tuple[int, Passage]]:
     """Each passage, with the offset in `text` of its first character."""
     lines = text.split("\n")
-    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    offsets = [0, *accumulate([len(line) + 1 for line in lines])]
     for span in _spans(path, lines):
         for start, stop in _pieces(span, lines, offsets):
             defines = span.defines

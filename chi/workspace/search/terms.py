@@ -32,7 +32,8 @@ _STOP_WORDS = """
     of on or our that the their there this to was we were what when where which who why with you
     auf das dem den der des ein eine einem einen einer es gab gibt im ist mit sich sind und
     viel viele von wann waren warum welche welchem welchen welcher welches wem wen wer werden
-    wie wird wo wurde wurden zu
+    wie wird wo wurde wurden zu aus er sie zum zur nenne nennen heißt hieß lautet lautete
+    weshalb wessen wieso wodurch wofür woher wohin womit woran worauf woraus worum wovon wozu
     combien de du est la le les où pourquoi quand que quel quelle qui un une
     cómo cuál cuándo cuántas cuántos dónde el en las los por qué quién
 """

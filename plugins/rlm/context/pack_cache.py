@@ -17,7 +17,7 @@ from chi.plugin import ChiError
 from chi.plugin.helpers import make_dir
 
 from ..threads import Check
-from .packs import Pack, PackedFile, writing
+from .packs import Pack, PackedFile, appending, writing
 
 # Less than this is read again in no time.
 _WORTH_KEEPING, _BYTES_WORTH_KEEPING = 500, 8 << 20
@@ -67,16 +67,17 @@ class PackCache:
 
     def keep(self, files: Mapping[str, Packed], check: Check) -> dict[str, Packed]:
         """The same files in one pack that has nothing else, such as the text of a deleted file."""
-        size = sum(
-            file.result.size for file in files.values() if isinstance(file.result, PackedFile)
-        )
+        texts = [file.result for file in files.values() if isinstance(file.result, PackedFile)]
+        size, packs = sum(text.size for text in texts), {text.pack for text in texts}
         if len(files) < _WORTH_KEEPING and size < _BYTES_WORTH_KEEPING:
             with suppress(OSError):
                 self._path.unlink()
             return dict(files)
         kept = {}
         rows: list[tuple[object, ...]] = []
-        with writing(self._packs) as writer:
+        # On a first run they are in such a pack already.
+        is_exact = len(packs) == 1 and os.path.getsize(texts[0].pack.path) == size
+        with appending(texts[0].pack) if is_exact else writing(self._packs) as writer:
             for name, packed in files.items():
                 check()
                 stamp, result, gaps, document, converted = packed

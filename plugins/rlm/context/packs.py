@@ -81,6 +81,8 @@ class PackWriter:
         return PackedFile(self._pack, offset, self._file.tell() - offset, chars, digest.hexdigest())
 
     def copy(self, entry: PackedFile) -> PackedFile:
+        if entry.pack is self._pack:
+            return entry
         if entry.pack not in self._sources:
             self._sources[entry.pack] = os.open(entry.pack.path, os.O_RDONLY)
         offset = self._file.tell()
@@ -112,6 +114,12 @@ def writing(folder: Path) -> Iterator[PackWriter]:
     except BaseException:
         pack.delete()
         raise
+
+
+@contextmanager
+def appending(pack: Pack) -> Iterator[PackWriter]:
+    with open(pack.path, "ab") as file, closing(PackWriter(pack, file)) as writer:
+        yield writer
 
 
 class Change(NamedTuple):

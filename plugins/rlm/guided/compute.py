@@ -2,102 +2,173 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from chi.plugin.helpers import one_line, plural
+from chi.plugin.helpers import one_line
 
 from ..nodes import Node
 from ..tables.catalog import Catalog, Table
+from ..tables.columns import literal
 from ..tables.connection import QueryError
-from ..tables.queries import QueryResult, querying
+from ..tables.queries import Queries, querying
+from ..tables.text_lines import LINES_TABLE
 from ..threads import Check, in_thread
-from .query_checks import QueryChecks
-from .quotes import Finding, as_code, verbatim
+from . import query_checks as checks
+from .computed import ROWS_SHOWN, Computed
+from .mentions import Mentions, mentions_in
+from .query_repairs import RepairedQuery
+from .quotes import Finding, as_code
 from .reader import Reader
 
-NO_ROW = "None: no row"
+Result = TypeVar("Result")
 _ATTEMPTS = 3
-_ROWS_SHOWN = 100
 
 
-async def compute(
-    question: str,
-    tables: Sequence[Table],
-    catalog: Catalog,
-    reader: Reader,
-    is_weak: bool,
-    node: Node,
-) -> Finding:
-    """Raises the last `QueryError` if the model writes no query that can be trusted."""
-    schemas = "\n".join(table.description for table in tables)
-    hints: list[str] = []
+class UncertainError(QueryError):
+    """A weak model's queries disagree. `text` shows each of them."""
 
-    def run(check: Check) -> Finding:
-        with querying(tables, catalog.scratch, check) as queries:
-            checks = QueryChecks(queries, tables, question, sql)
-            checks.mend_values()
-            result = queries.run(checks.sql, _ROWS_SHOWN)
-            if is_weak and (doubt := next(checks.doubts(), None)):
-                raise QueryError(doubt)
-            # The word may be there by chance, so this is said once and not insisted on.
-            if is_weak and (column := checks.unused_column()):
-                if not hints:
-                    raise QueryError(f"the query must group by {column}, or select or filter by it")
-                result.notes.append(f"The question mentions {column}, and the query doesn't use it")
-            return Finding(_written(checks.sql, result))
-
-    while True:
-        node.show("waiting")
-        sql = await reader.query("\n".join([schemas, *hints, f"Question: {question}"]), node)
-        node.show("computing")
-        try:
-            return await in_thread(run)
-        except QueryError as error:
-            # A weak model that sees its own query writes it again.
-            hint = f"Note: {error}." if is_weak else f"The query {sql} failed: {error}."
-            if hint in hints or len(hints) == _ATTEMPTS - 1:
-                raise QueryError(
-                    f"the model's query `{one_line(sql, 300)}` failed: {error}"
-                ) from None
-            hints.append(hint)
+    def __init__(self, candidates: Sequence[Computed]) -> None:
+        super().__init__("the model's queries don't agree")
+        shown = dict.fromkeys(one.written() for one in candidates)
+        self.text = "\n\n".join(["Not sure. See which query, if any, is what you meant:", *shown])
 
 
-def _written(sql: str, result: QueryResult) -> str:
-    total = sum(table.facts.rows for table in result.tables)
-    origin = verbatim(" and ".join(table.origin for table in result.tables))
-    covered = f"{plural(total, 'row')} of {origin}"
-    if result.rows_matched is None:
-        covered = f"Read {covered}"
-    else:
-        share = "all" if result.rows_matched == total else f"{result.rows_matched:,} of"
-        covered = f"Covers {share} {covered}"
-    notes = [covered, *map(verbatim, result.notes)]
-    if result.is_cut:
-        notes.append(f"Only the first {_ROWS_SHOWN} rows of the result are shown")
-    facts = [f"- Query: {as_code(' '.join(map(str.strip, sql.splitlines())))}"]
-    facts += [
-        f"- {note[0].upper()}{note[1:]}" if note.startswith("in ") else f"- {note}"
-        for note in notes
+class Vote(NamedTuple):
+    """What one of a weak model's queries gives."""
+
+    # None if it looks for a value that the model guessed and no row has.
+    as_written: Computed | None
+    # Without the conditions that the question doesn't state, if it has any.
+    trimmed: Computed | None
+    unused_columns: list[str]
+
+    def supports(self, other: Computed) -> bool:
+        return any(one and one.agrees_with(other) for one in (self.as_written, self.trimmed))
+
+
+class Computation:
+    """Its methods raise `QueryError` if the model writes no query that can be trusted."""
+
+    def __init__(
+        self, question: str, tables: Sequence[Table], catalog: Catalog, reader: Reader, node: Node
+    ) -> None:
+        self._question, self._tables, self._scratch = question, tables, catalog.scratch
+        self._reader, self._node = reader, node
+
+    async def by_one_query(self) -> Finding:
+        """For a strong model, which is shown its errors."""
+        lines = [table.description() for table in self._tables]
+        for _ in range(_ATTEMPTS):
+            sql = await self._ask(lines)
+            try:
+                return Finding((await self._with_tables(partial(self._run, sql))).written())
+            except QueryError as error:
+                failure = f"query `{one_line(sql, 300)}` failed: {error}"
+            if f"The {failure}." in lines:
+                break
+            lines.append(f"The {failure}.")
+        raise QueryError(f"the model's {failure}")
+
+    async def by_agreement(self) -> Finding:
+        """For a weak model, which writes a query from each of several views of one table."""
+        asked = await self._with_tables(partial(mentions_in, self._question, self._tables[0]))
+        votes: list[Vote] = []
+        note = failure = ""
+        for view in _views(self._tables[0], asked):
+            sql = await self._ask([*view, f"Note: {note}."] if note else view)
+            try:
+                votes.append(await self._with_tables(partial(self._vote, sql, asked)))
+            except QueryError as error:
+                # The note leaves the query out, since a weak model would write it again.
+                note, failure = str(error), f"query `{one_line(sql, 300)}` failed: {error}"
+                continue
+            if unused := votes[-1].unused_columns:
+                note = f"the query must use the column {unused[0]}"
+            # Queries that use every column that the question names outweigh all that don't.
+            if winner := _winner([vote for vote in votes if not vote.unused_columns], margin=2):
+                break
+        else:
+            winner = _winner(votes, margin=1) if len(votes) > 1 else None
+        if winner:
+            return Finding(winner.written(_doubts(winner.sql, asked)))
+        if candidates := [one for vote in votes if (one := vote.as_written or vote.trimmed)]:
+            raise UncertainError(candidates)
+        raise QueryError(f"the model's {failure}")
+
+    async def _ask(self, lines: list[str]) -> str:
+        self._node.show("waiting")
+        is_lines = self._tables[0].name == LINES_TABLE and not self._tables[0].needed_column
+        prompt = "\n".join([*lines, f"Question: {self._question}"])
+        return await self._reader.query("sql-lines" if is_lines else "sql", prompt, self._node)
+
+    async def _with_tables(self, work: Callable[[Queries], Result]) -> Result:
+        def run(check: Check) -> Result:
+            with querying(self._tables, self._scratch, check) as queries:
+                return work(queries)
+
+        self._node.show("computing")
+        return await in_thread(run)
+
+    def _run(self, sql: str, queries: Queries) -> Computed:
+        query = RepairedQuery(sql, self._tables, queries)
+        return Computed(query.sql, queries.run(query.sql, ROWS_SHOWN), query.unknown_values)
+
+    def _vote(self, sql: str, asked: Mentions, queries: Queries) -> Vote:
+        sql = checks.with_whole_months(sql, asked)
+        computed, trimmed = self._run(sql, queries), None
+        if omission := next(checks.omissions(computed.sql, asked), None):
+            raise QueryError(omission)
+        shorter = checks.without_added_conditions(sql, asked)
+        if shorter != sql and not any(checks.omissions(shorter, asked)):
+            trimmed = self._run(shorter, queries)
+        is_guess = computed.result.rows_matched == 0 and checks.has_guessed_value(sql, asked)
+        if is_guess and not trimmed:
+            raise QueryError("no row has the value that the query looks for")
+        unused = checks.unused_columns(computed.sql, asked)
+        return Vote(None if is_guess else computed, trimmed, unused)
+
+
+def _views(table: Table, asked: Mentions) -> list[list[str]]:
+    """The table with sample values, and with hardly any; then both with the columns reversed.
+
+    A condition that the model copies from a sample is in only half of its queries. One that it
+    infers from the question, as `age >= 18` for "adults", is in them all.
+    """
+    found = [f"{literal(v)} is in {name}" for name, values in asked.values.items() for v in values]
+    hint = [f"Values: {', '.join(found)}"] if found else []
+    samples, few = {}, {}
+    for column in table.facts.columns:
+        name, spelled = column.name, asked.values.get(column.name, [])
+        likely = asked.likely_values.get(name, [])
+        samples[name] = list(dict.fromkeys([*likely, *column.values]))
+        # The model can't guess whether a flag is `Yes` or `true`, or how a named column is coded.
+        is_flag = len(column.values) == 2 and table.name != LINES_TABLE
+        is_needed = is_flag or (name in asked.columns and column.type == "TEXT")
+        few[name] = [*spelled, *likely] or (column.values if is_needed else [])
+    turned = replace(table, facts=replace(table.facts, columns=table.facts.columns[::-1]))
+    return [[one.description(shown), *hint] for one in (table, turned) for shown in (samples, few)]
+
+
+def _winner(votes: Sequence[Vote], margin: int) -> Computed | None:
+    """The query that most votes support, if they outnumber the others by `margin`.
+
+    It is one that the model wrote: a trimmed query may have lost a condition that it needs.
+    """
+
+    def lead(candidate: Computed) -> int:
+        return sum(1 if vote.supports(candidate) else -1 for vote in votes)
+
+    best = max((vote.as_written for vote in votes if vote.as_written), key=lead, default=None)
+    return best if best and lead(best) >= margin else None
+
+
+def _doubts(sql: str, asked: Mentions) -> list[str]:
+    added = (as_code(condition) for condition in checks.added_conditions(sql, asked))
+    unused = checks.unused_columns(sql, asked)
+    return [
+        *(f"{condition} is the model's reading of the question" for condition in added),
+        *(f"The question mentions {name}, and the query doesn't use it" for name in unused),
     ]
-    return "\n".join([_result(result), "", *facts])
-
-
-def _result(result: QueryResult) -> str:
-    rows = result.rows
-    if all(value is None for row in rows for value in row):
-        return f"{NO_ROW} has a value." if result.rows_matched else f"{NO_ROW} matches."
-    if len(rows) == len(result.columns) == 1:
-        return _cell(rows[0][0])
-    names = [name.replace("count_star()", "count") for name in result.columns]
-    lines = [
-        " | ".join(_cell(value).replace("|", "\\|") for value in row) for row in (names, *rows)
-    ]
-    lines.insert(1, " | ".join(["---"] * len(names)))
-    return "\n".join(f"| {line} |" for line in lines)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{round(value, 4) if abs(value) >= 1 else value:.15g}"
-    return "" if value is None else verbatim(one_line(str(value), 300))

@@ -19,7 +19,8 @@ from ..tables.catalog import Catalog, Table
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE, is_log
 from ..threads import in_thread
-from .compute import NO_ROW, compute
+from .compute import Computation, UncertainError
+from .computed import NO_ROW
 from .labelling import free_text_column, labelled
 from .lookup import LEAST_MATCH, NO_ANSWER, Lookup
 from .map_reduce import MapReduce, parts_of
@@ -59,12 +60,13 @@ class Guide:
         self._reader = _reader_for(branch)
         self._at_once = self._engine.settings.max_concurrent_subcalls
         self._map_reduce: MapReduce | None = None
+        self._uncertain = ""
 
     @property
     def draft(self) -> str:
         """What there is to show if the run is stopped."""
         notes = self._map_reduce.notes if self._map_reduce else []
-        return "\n\n".join(note.written for note in notes[:_NOTES_SHOWN])
+        return self._uncertain or "\n\n".join(note.written for note in notes[:_NOTES_SHOWN])
 
     async def answer(self) -> str:
         if not any(entry.size for entry in self._entries.values()):
@@ -168,7 +170,12 @@ class Guide:
         if column and await reader.selects_by(question, options, node) in _MEANINGS:
             work = catalog, reader, self._at_once, self._announce, node
             tables = [await labelled(tables[0], column, question, *work)]
-        return await compute(question, tables, catalog, reader, model.lean, node)
+        computation = Computation(question, tables, catalog, reader, node)
+        try:
+            return await (computation.by_agreement() if model.lean else computation.by_one_query())
+        except UncertainError as error:
+            self._uncertain = error.text
+            raise
 
     def _announce(self, chars: int, parts: int) -> None:
         if parts > 1:

@@ -41,21 +41,23 @@ class Table:
     # A column that was made for one question, so that its query has to use it.
     needed_column: str = ""
 
-    @property
-    def description(self) -> str:
-        """Its columns and a few of their values, for a model."""
+    def description(self, values: Mapping[str, Sequence[str]] | None = None) -> str:
+        """Its columns for a model, each with a few of its own values or else with `values`."""
         lines = [f"CREATE TABLE {self.name} ("]
-        lines += [f"  {c.name} {c.type}, -- {_examples(c)}" for c in self.facts.columns]
+        for column in self.facts.columns:
+            shown = column.values if values is None else values.get(column.name)
+            comment = f" -- {_examples(column, shown)}" if shown else ""
+            lines.append(f"  {column.name} {column.type},{comment}")
         return "\n".join([*lines, ");"])
 
 
-def _examples(column: Column) -> str:
+def _examples(column: Column, values: Sequence[str]) -> str:
     if column.type != "TEXT":
-        return "e.g. " + ", ".join(value.removesuffix(".0") for value in column.values[:2])
-    values = column.values[:3] if column.other_values else column.values
+        return "e.g. " + ", ".join(value.removesuffix(".0") for value in values[:2])
+    values = values[:3] if column.other_values else values
     while len(values) > 1 and sum(map(len, values)) > _TEXTS_SHOWN_CHARS:
         values = values[:-1]
-    is_complete = values == column.values and not column.other_values
+    is_complete = set(values) == set(column.values) and not column.other_values
     return ("" if is_complete else "e.g. ") + ", ".join(map(literal, values))
 
 

@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 # What people write for "no value", in lower case.
@@ -32,6 +32,13 @@ _CLEAR_DATES = (
     *("%Y-%m-%d", "%d.%m.%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%y"),
     *("%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 )
+# Excel counts days from the end of 1899. Five digits cover the years 1927 to 2091.
+_SERIAL = r"[1-6]\d{4}(?:[.,]\d+)?"
+_DATE_HEADING = re.compile(
+    r"(?i)(?<!to[ _-])(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:date|datetime|timestamp|fecha)(?![a-z])"
+    r"|datum|дата|日期|日付|[a-z]ed[ _](?:at|on)$"
+    r"|^(?:day|tag|jour|data|month|when|created|updated|start|end|born|birthday|deadline)$"
+)
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -52,7 +59,7 @@ def same_value(text: str) -> str:
     """What spellings of one value have in common: `North`, `north` and `North.` do."""
     return " ".join(
         unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
-    ).rstrip(".")
+    ).rstrip(".\0")
 
 
 def _number_pattern(decimal_mark: str, unit: str = "%") -> str:
@@ -79,11 +86,18 @@ def decimal_marks(cells: Sequence[str], unit: str = "%") -> Counter[str]:
     )
 
 
-def convention_of(cells: Sequence[str], table_mark: str, likely_mark: str) -> Convention:
+def convention_of(
+    heading: str, cells: Sequence[str], table_mark: str, likely_mark: str
+) -> Convention:
     """`table_mark` is the decimal mark that the table's other cells prove, if they do."""
     filled = list(dict.fromkeys(cell for cell in cells if cell.lower() not in BLANKS))
     if filled and not any(map(_CODE.fullmatch, filled)):
-        found = _numbers(filled, table_mark, likely_mark) or _dates(filled) or _durations(filled)
+        found = (
+            _serial_dates(heading, filled)
+            or _numbers(filled, table_mark, likely_mark)
+            or _dates(filled)
+            or _durations(filled)
+        )
         if found:
             return found
     return Convention("TEXT", "@")
@@ -131,6 +145,31 @@ def _digits_sql(pattern: str, mark: str) -> str:
     written = f"regexp_extract(@, {literal(pattern)}, 1)"
     digits = f"regexp_replace({written}, '[^0-9eE{mark}+-]', '', 'g')"
     return f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
+
+
+def _serial_dates(heading: str, cells: list[str]) -> Convention | None:
+    """Excel saves a date that has lost its format as a number: 45292 for 2024-01-01.
+
+    Such numbers are dates if they stand under a date's heading, or among other dates.
+    """
+    serials = [cell for cell in cells if re.fullmatch(_SERIAL, cell)]
+    if not serials:
+        return None
+    others = [cell for cell in cells if not re.fullmatch(_SERIAL, cell)]
+    written = _dates(others) if others else None
+    if not written and (len(others) * 10 > len(cells) or not _DATE_HEADING.search(heading)):
+        return None
+    has_times = not all(map(str.isdigit, serials)) or (written and written.type == "TIMESTAMP")
+    kind = "TIMESTAMP" if has_times else "DATE"
+    seconds = "round(TRY_CAST(replace(@, ',', '.') AS DOUBLE) * 86400)"
+    sql = (
+        f"CASE WHEN regexp_full_match(@, '{_SERIAL}')"
+        f" THEN TIMESTAMP '1899-12-30' + to_seconds({seconds})"
+        f" ELSE {written.sql if written else 'NULL'} END::{kind}"
+    )
+    day = date(1899, 12, 30) + timedelta(int(serials[0][:5]))
+    doubts = [f"{serials[0]} was read as Excel's number for {day}", written and written.doubt]
+    return Convention(kind, sql, "; ".join(filter(None, doubts)))
 
 
 def _dates(cells: list[str]) -> Convention | None:

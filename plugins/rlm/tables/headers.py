@@ -37,7 +37,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     for at, row in enumerate(rows):
         below = rows[at + 1] if at + 1 < len(rows) else row
         # The corner above a column of labels is often empty. A title has a blank row below it.
-        if filled[at] and filled[at] + (not row[0]) >= usual and any(below):
+        width = filled[at] if not filled[at] or row[0] else filled[at] + 1
+        if width >= usual and any(below):
             break
     else:
         return Header([], 0)

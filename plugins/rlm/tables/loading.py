@@ -23,11 +23,12 @@ from .totals import MENTIONS_TOTAL, Candidate, total_rows
 _SAMPLE_ROWS = 1000
 # DuckDB reads a larger CSV file itself, if all its rows have the same shape.
 _DIRECT_BYTES = 1 << 20
+# DuckDB's buffers must hold the longest row. Its own size for them would let memory grow to 1 GB.
+_ROW_BYTES = 1 << 20
 _ROWS_NAMED, _VALUES_SHOWN = 5, 8
 _MOST_TOTAL_ROWS = 20_000
 _NUMERIC = ("BIGINT", "DOUBLE")
-# Without dictionaries the file is larger, and is written in two thirds of the time.
-PARQUET = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+PARQUET = "FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 60000"
 
 
 @dataclass
@@ -76,7 +77,8 @@ class TableLoader:
     def __init__(self, db: Connection, source: TableSource, target: Path, check: Check) -> None:
         """Temporary files go beside `target`."""
         self._db, self._source, self._target, self._check = db, source, target, check
-        self._stored = f"read_parquet({literal(str(target))}, file_row_number = true)"
+        # DuckDB's own reader gives no line numbers.
+        self._has_lines = False
         self._header = source.whole_header()
         headings = self._header.headings
         top = islice(source.data_rows(self._header), _SAMPLE_ROWS)
@@ -91,15 +93,22 @@ class TableLoader:
         self._saved_width = len(rows[0]) if rows else 0
         self._misfits, self._remarks = _NamedRows(), _NamedRows()
         self._units_row: list[str] = []
+        self._row_bytes = _ROW_BYTES
         self._sample = [row for _, row in self._fitting(iter((0, row) for row in rows))]
         self._conventions = self._conventions_of(self._sample)
         if self._sample and self._gives_units(self._sample[0]):
             self._units_row = self._sample.pop(0)
 
+    @property
+    def _stored(self) -> str:
+        rows = f"read_parquet({literal(str(self._target))}, file_row_number = true)"
+        return rows if self._has_lines else f"(SELECT *, NULL::BIGINT AS line FROM {rows})"
+
     def load(self) -> TableFacts:
         text_file = self._target.with_suffix(".csv")
         if not self._store_directly(text_file):
             self._misfits, self._remarks = _NamedRows(), _NamedRows()
+            self._has_lines = True
             self._store(self._rewritten(text_file))
         text_file.unlink()
         return self._facts()
@@ -118,8 +127,10 @@ class TableLoader:
         if self._source.is_json or self._source.path.lower().endswith((".xlsx", ".xlsm")):
             table_mark = table_mark or "."
         likely_mark = "," if self._source.delimiter == ";" else "."
-        columns = ([row[at] for row in rows] for at in range(self._width))
-        return [convention_of(cells, table_mark, likely_mark) for cells in columns]
+        return [
+            convention_of(heading, [row[at] for row in rows], table_mark, likely_mark)
+            for at, heading in enumerate(self._headings)
+        ]
 
     def _fitting(self, rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, each as wide as the header."""
@@ -144,12 +155,16 @@ class TableLoader:
             return False
         first_line = next(source.data_rows(self._header))[0]
         with text_file.open("wb") as file:
-            file.writelines(source.entry.blocks())
-        from duckdb import InvalidInputException
+            for block in source.entry.blocks():
+                # DuckDB silently drops a last line that is longer than its buffer.
+                if len(block) > _ROW_BYTES // 8 and b"\n" not in block:
+                    return False
+                file.write(block)
+        from duckdb import InvalidInputException, NotImplementedException
 
         try:
-            self._store(self._reader(text_file, source.delimiter, first_line - 1, has_lines=False))
-        except InvalidInputException:
+            self._store(self._reader(text_file, source.delimiter, first_line - 1))
+        except (InvalidInputException, NotImplementedException):
             return False
         # Footnotes, blank rows, repeated headers and padded numbers are left to the slower way.
         odd = [[cell or "" for cell in row[2]] for row in self._odd_rows(_MOST_TOTAL_ROWS)]
@@ -161,12 +176,14 @@ class TableLoader:
             writer = csv.writer(file, lineterminator="\n")
             for line, cells in self._fitting(self._source.data_rows(self._header)):
                 self._check()
-                writer.writerow([line, *cells])
-        return self._reader(text_file, ",", 0, has_lines=True)
+                chars = writer.writerow([line, *cells])
+                self._row_bytes = max(self._row_bytes, chars * 4)
+        return self._reader(text_file, ",", 0)
 
-    def _reader(self, file: Path, delimiter: str, skip: int, has_lines: bool) -> str:
+    def _reader(self, file: Path, delimiter: str, skip: int) -> str:
         names = [f"c{at}" for at in range(self._width)]
-        types = ", ".join(f"{name}: 'TEXT'" for name in (["line", *names] if has_lines else names))
+        line = "line: 'BIGINT', " if self._has_lines else ""
+        types = line + ", ".join(f"{name}: 'TEXT'" for name in names)
         # Trimming every cell would take as long as reading the file.
         cells = (
             f"CASE WHEN prefix({c}, ' ') OR suffix({c}, ' ') THEN nullif(trim({c}), '')"
@@ -176,10 +193,11 @@ class TableLoader:
             for c, convention in zip(names, self._conventions, strict=True)
         )
         return (
-            f"SELECT {'line' if has_lines else 'NULL'}::BIGINT AS line, {', '.join(cells)}"
+            f"SELECT {'line, ' if self._has_lines else ''}{', '.join(cells)}"
             f" FROM read_csv({literal(str(file))}, auto_detect = false, header = false,"
             f" skip = {skip}, delim = {literal(delimiter)}, quote = '\"', escape = '\"',"
-            f" max_line_size = 8000000, columns = {{{types}}})"
+            f" max_line_size = {self._row_bytes}, buffer_size = {self._row_bytes * 2},"
+            f" columns = {{{types}}})"
         )
 
     def _store(self, reader: str) -> None:
@@ -200,16 +218,25 @@ class TableLoader:
         values = ", ".join(f"{c.sql.replace('@', f'c{at}')} AS v{at}" for at, c in numbered)
         odd = [_unreadable(at, f"c{at}") for at, c in numbered if c.type != "TEXT"]
         if labels := [f"c{at}" for at, c in numbered if c.type == "TEXT"]:
-            odd.append(f"{labels[0]} IS NULL")
-            searched = labels if self._source.entry.size <= _DIRECT_BYTES else labels[:1]
-            odd += [f"regexp_matches({name}, {literal(MENTIONS_TOTAL)})" for name in searched]
+            odd += [f"{labels[0]} IS NULL", self._mentions_total(labels)]
         cells = ", ".join(f"c{at}" for at, _ in numbered)
         self._db.execute(
-            f"COPY (SELECT line, {', '.join(f'v{at}' for at, _ in numbered)},"
+            f"COPY (SELECT COLUMNS('^(line|v[0-9]+)$'),"
             f" CASE WHEN {' OR '.join(odd)} THEN to_json([{cells}])::TEXT END AS cells"
             f" FROM (SELECT *, {values} FROM ({reader})))"
             f" TO {literal(str(self._target))} ({PARQUET})"
         )
+
+    def _mentions_total(self, labels: list[str]) -> str:
+        """The pattern adds a third to a large file's time, so it is spared what rows it can be."""
+        found = " OR ".join(f"regexp_matches({c}, {literal(MENTIONS_TOTAL)})" for c in labels)
+        others = [f"c{at}" for at, c in enumerate(self._conventions) if c.type not in _NUMERIC]
+        sampled = {cell for row in self._sample for cell in row if not cell[:1].isdigit()}
+        in_sample = any(map(re.compile(MENTIONS_TOTAL).search, sampled))
+        if self._has_lines or len(others) < 3 or in_sample:
+            return found
+        # A total row doesn't fill three or more columns of labels and dates.
+        return f"CASE WHEN {' OR '.join(f'{c} IS NULL' for c in others)} THEN {found} END"
 
     def _odd_rows(self, limit: int) -> list[Any]:
         return self._db.execute(

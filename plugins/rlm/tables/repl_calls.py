@@ -20,7 +20,7 @@ def tables(entries: Mapping[str, PackedFile], workspace: Workspace, check: Check
     catalog = Catalog(entries, workspace)
     names = list(catalog.sources)
     loaded = (catalog.table(name, check) for name in [*names[:_TABLES_DESCRIBED], LINES_TABLE])
-    parts = [f"-- {one.origin}, {one.facts.rows:,} rows\n{one.description}" for one in loaded]
+    parts = [f"-- {one.origin}, {one.facts.rows:,} rows\n{one.description()}" for one in loaded]
     if others := names[_TABLES_DESCRIBED:]:
         parts.append(f"-- Use DESCRIBE for the others: {', '.join(others)}")
     return "\n".join(parts)

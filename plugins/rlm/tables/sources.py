@@ -138,10 +138,12 @@ def _csv_rows(lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[Ro
 
 
 def _normal(cell: str) -> str:
-    """One spelling for each accent, and plain digits for wide ones."""
+    """One spelling for each accent and for a space, and plain digits for wide ones."""
     plain = unicodedata.normalize("NFKC", cell).strip()
     is_wide_number = re.search("[０-９]", cell) and is_number(plain)
-    return plain if is_wide_number else unicodedata.normalize("NFC", cell).strip()
+    if is_wide_number:
+        return plain
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip()
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:

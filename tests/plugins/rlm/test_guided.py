@@ -157,7 +157,6 @@ def test_a_table_among_other_files_is_found_by_its_columns(ask, question, sql, s
         ("SELECT sum(price) FROM orders WHERE buyer IN ('South')", "is a value of region"),
         ("SELECT sum(price) FROM orders WHERE price < 70", "a condition on region and 'South'"),
         ("SELECT sum(price) FROM orders WHERE region = 'South'", "must use 70"),
-        ("SELECT sum(price) FROM orders WHERE buyer = 'Anna'", "doesn't mention 'Anna'"),
     ],
 )
 def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hint):
@@ -176,7 +175,7 @@ def test_a_column_that_the_question_names_is_pointed_out_once(ask, server):
 
     assert (
         "mentions buyer, and the query doesn't" in answer
-        and "group by buyer" in asked_for(server, "sql")[1].last
+        and "use the column buyer" in asked_for(server, "sql")[1].last
     )
 
 
@@ -206,10 +205,57 @@ def test_chance_words_addresses_and_years_do_not_derail_a_query(ask, server, que
     assert not asked_for(server, "way-rows")
 
 
-def test_a_date_copied_from_the_samples_is_refused(ask):
-    sql = "SELECT count(*) FROM t WHERE opened = '2010-01-01'"
+def in_turn(*replies):
+    waiting = iter(replies)
+    return lambda request: next(waiting)
 
-    assert "doesn't mention '2010-01-01'" in ask("How many?", {"t.csv": TOWNS}, sql=sql).reason
+
+ALL, ANNA, CHEAP = (
+    f"SELECT sum(price) FROM orders{where}"
+    for where in ("", " WHERE buyer = 'Anna'", " WHERE price < 70")
+)
+MEAN, HIGHEST = "SELECT avg(price) FROM orders", "SELECT max(price) FROM orders"
+
+
+@pytest.mark.parametrize(
+    ("replies", "start", "note"),
+    [
+        ([ALL, ALL], "162.5\n", "Covers all"),
+        ([ANNA, ALL], "162.5\n", "Covers all"),
+        ([CHEAP, CHEAP], "72.5\n", "`price < 70` is the model's reading"),
+        ([MEAN, ALL, ALL, ALL], "162.5\n", "Covers all"),
+    ],
+)
+def test_a_weak_models_queries_must_agree(ask, server, replies, start, note):
+    answer = ask("What did it come to?", {"orders.csv": ORDERS}, sql=in_turn(*replies))
+
+    first, second, *_ = (request.last for request in asked_for(server, "sql"))
+    assert answer.startswith(start) and note in answer and "12.5" in first and "12.5" not in second
+
+
+def test_queries_that_disagree_are_shown_as_a_doubt_and_not_as_an_answer(ask):
+    outcome = ask("How much?", {"orders.csv": ORDERS}, sql=in_turn(ALL, HIGHEST, ALL, HIGHEST))
+
+    assert outcome.status == "partial" and outcome.text.startswith("Not sure.")
+    assert ALL in outcome.text and HIGHEST in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "start"),
+    [
+        ("How many in Ayr?", "SELECT count(*) FROM t WHERE town = 'Ayr'", "None: no row"),
+        ("How many in May 2011?", "SELECT count(*) FROM t WHERE opened = '2011-05-01'", "1\n"),
+        ("How many in 2011?", "SELECT count(*) FROM towns WHERE year(day) = 2011", "2\n"),
+    ],
+)
+def test_a_missing_value_is_no_count_and_a_date_or_a_name_is_repaired(ask, question, sql, start):
+    assert ask(question, {"t.csv": TOWNS.replace("05-01", "05-09")}, sql=sql).startswith(start)
+
+
+def test_a_guess_that_matches_no_row_gives_no_number(ask):
+    outcome = ask("Any freebies?", {"orders.csv": ORDERS}, sql=f"{ALL} WHERE price = 0")
+
+    assert outcome.status == "failed" and "no row has the value" in outcome.reason
 
 
 @pytest.mark.parametrize("way", ["summarize", "count_lines"])

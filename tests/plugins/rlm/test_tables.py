@@ -90,6 +90,7 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("item,amount\na,10\nb,20\n,30\n", "1 total row left out"),
         ("id,item,amount\n1,a,10\n2,b,20\nSumme,,30\n", "1 total row left out"),
         ("g,item,amount\nN,a,10\nN total,,10\nS,b,20\nS total,,20\nGrand total,,30\n", "3 total"),
+        ("g,h,item,amount\nN,x,a,10\nN,,Subtotal,10\nS,y,b,20\n", "1 total row left out"),
         ("firm,city,amount\nBP,A,5\nTotal,B,15\nTotal Wine,C,10\n", ""),
         ("item,amount\na,5\nb,10\nc,15\n", ""),
         ("item,amount\na,3\nb,5\nc,7\nd,15\n", "counted that may be a total"),
@@ -127,6 +128,26 @@ def test_only_the_rows_of_data_are_counted(query, either_reader, text, note):
 )
 def test_headings_codes_and_dates(query, text, sql, expected):
     assert query(text, sql) == ([[expected]], "")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Order Date,n\n45292,1\n45300,2\n", "2024-01-01"),
+        ("shipDate;n\n45292,75;1\n45300;2\n", "2024-01-01 18:00:00"),
+        ("x,n\n45292,1\n2024-03-01,2\n2024-03-02,3\n", "2024-01-01"),
+        ("Sales to date,n\n45292,1\n45300,2\n", 45292),
+        ("candidate,n\n45292,1\n45300,2\n", 45292),
+    ],
+)
+def test_excels_numbers_for_days_are_dates_where_dates_are_expected(query, text, expected):
+    rows, _ = query(text, "SELECT min(#1) FROM t")
+
+    assert rows == [[expected]]
+
+
+def test_a_row_longer_than_the_readers_buffer_is_read(query):
+    assert query("note,amount\n" + "a,1\n" * 9 + "x" * 3_000_000 + ",21\n")[0] == [[30]]
 
 
 def test_two_spellings_of_a_value_are_named(query):

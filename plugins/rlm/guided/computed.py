@@ -1,0 +1,78 @@
+"""A query's result: how several are compared, and how one is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from chi.plugin.helpers import one_line, plural
+
+from ..tables.queries import QueryResult
+from .quotes import as_code, verbatim
+
+NO_ROW = "None: no row"
+ROWS_SHOWN = 100
+
+
+class Computed(NamedTuple):
+    sql: str
+    result: QueryResult
+    # Each value that the query looks for and no row has, with its column.
+    unknown_values: list[tuple[str, str]]
+
+    def agrees_with(self, other: Computed) -> bool:
+        """Whether the rows are the same, but for their order and for columns that one lacks."""
+        narrow, wide = sorted((self.result, other.result), key=lambda result: len(result.columns))
+        unmatched = [set(map(str, row)) for row in wide.rows]
+        for row in narrow.rows:
+            if not (twin := next((one for one in unmatched if set(map(str, row)) <= one), None)):
+                return False
+            unmatched.remove(twin)
+        return not unmatched
+
+    def written(self, doubts: Sequence[str] = ()) -> str:
+        """The result, and below it the query and all that its reader should know."""
+        result = self.result
+        notes = [
+            f"Query: {as_code(' '.join(map(str.strip, self.sql.splitlines())))}",
+            _coverage(result),
+            *(verbatim(f"In {n[3:]}" if n.startswith("in ") else n) for n in result.notes),
+            *(verbatim(f"No row has {name} = {value}") for name, value in self.unknown_values),
+            *doubts,
+        ]
+        if result.is_cut:
+            notes.append(f"Only the first {ROWS_SHOWN} rows of the result are shown")
+        # A count of 0 would hide that the table may have another word for the value.
+        is_unknown = self.unknown_values and result.rows_matched == 0
+        answer = f"{NO_ROW} matches." if is_unknown else _rows(result)
+        return "\n".join([answer, "", *(f"- {note}" for note in notes)])
+
+
+def _coverage(result: QueryResult) -> str:
+    total = sum(table.facts.rows for table in result.tables)
+    origin = verbatim(" and ".join(table.origin for table in result.tables))
+    rows = f"{total:,} rows" if total > 1 else plural(total, "row")
+    if result.rows_matched is None:
+        return f"Read {rows} of {origin}"
+    share = "all" if result.rows_matched == total else f"{result.rows_matched:,} of"
+    return f"Covers {share} {rows} of {origin}"
+
+
+def _rows(result: QueryResult) -> str:
+    rows = result.rows
+    if all(value is None for row in rows for value in row):
+        return f"{NO_ROW} has a value." if result.rows_matched else f"{NO_ROW} matches."
+    if len(rows) == len(result.columns) == 1:
+        return _cell(rows[0][0])
+    names = [name.replace("count_star()", "count") for name in result.columns]
+    lines = [
+        " | ".join(_cell(value).replace("|", "\\|") for value in row) for row in (names, *rows)
+    ]
+    lines.insert(1, " | ".join(["---"] * len(names)))
+    return "\n".join(f"| {line} |" for line in lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 4) if abs(value) >= 1 else value:.15g}"
+    return "" if value is None else verbatim(one_line(str(value), 300))

@@ -1,0 +1,105 @@
+"""The values, columns and numbers of a table that a question has among its words."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from chi.plugin.search import rank_texts, stems
+
+from ..tables.catalog import Table
+from ..tables.columns import literal
+from ..tables.queries import Queries
+from ..tables.text_lines import LINES_TABLE
+from .quotes import new_terms
+
+_MAX_VALUES = 300
+# A column with fewer values than this is a category, whose values are seldom words by chance.
+_CATEGORY_VALUES = 60
+# "Lines" and "files" say what is counted, and a line's text is matched in part.
+_LINE_COLUMNS = ("text", "message", "file", "line")
+
+
+class Mentions(NamedTuple):
+    question: str
+    # By column: the values that the question spells out, which a query has to use.
+    values: dict[str, list[str]]
+    # By column: values that it may mean, as `vans` may mean `van`, and `Monday` `Mon`.
+    likely_values: dict[str, list[str]]
+    columns: list[str]
+    numbers: set[float]
+
+
+def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
+    """Blocking."""
+    skipped = _LINE_COLUMNS if table.name == LINES_TABLE else ()
+    columns = [column for column in table.facts.columns if column.name not in skipped]
+    named = _named(question, [column.name for column in columns])
+    spelled, likely = [], []
+    for column in (column for column in columns if column.type == "TEXT"):
+        is_category = column.other_values < _CATEGORY_VALUES
+        for value in _values_within(question, table.name, column.name, queries):
+            # A word that names a column is a value only by chance.
+            is_telling = new_terms(value, " ".join(named)) and _is_telling(question, value)
+            is_code = value.isupper() and value != "I" and not question.startswith(f"{value} ")
+            in_any_case = is_category and len(value) > 3
+            if (is_telling or is_code) and _has_words(question, value, in_any_case):
+                spelled.append((column.name, value))
+            elif (is_telling and not new_terms(value, question)) or (
+                is_category and _starts_a_word(question, value)
+            ):
+                likely.append((column.name, value))
+    values = [value for _, value in spelled]
+    numbers = numbers_in(re.sub(r"(?<=\d),(?=\d{3}\b)", "", question))
+    found = Mentions(question, {}, {}, named, numbers)
+    for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
+        for name, value in pairs:
+            if not _is_only_a_part(value, values, question):
+                by_column.setdefault(name, []).append(value)
+    return found
+
+
+def _named(question: str, names: list[str]) -> list[str]:
+    """The columns with all their words in the question. "Net price" doesn't name `price` too."""
+    asked, *words = map(set, stems([question, *names]))
+    found = {name: own for name, own in zip(names, words, strict=True) if own <= asked}
+    return [
+        name
+        for name, own in found.items()
+        if _is_telling(question, name) and not any(own < other for other in found.values())
+    ]
+
+
+def _is_telling(question: str, text: str) -> bool:
+    """Whether they share a word other than those that any question has, such as "many"."""
+    # The search does use such words if a query has no others, so it is given one.
+    return bool(rank_texts(f"{question} zzz", [text]))
+
+
+def _values_within(question: str, table: str, column: str, queries: Queries) -> list[str]:
+    within = f"contains({literal(question.lower())}, lower(value))"
+    distinct = f'SELECT DISTINCT "{column}"::TEXT AS value FROM "{table}"'
+    values = f"SELECT value FROM ({distinct}) WHERE {within} ORDER BY 1 LIMIT {_MAX_VALUES}"
+    return [value for value in queries.column(values) if not re.fullmatch(r"\d{0,2}", value)]
+
+
+def _has_words(question: str, value: str, in_any_case: bool) -> bool:
+    """Scripts without spaces have no word boundary, so only Latin letters count as one word."""
+    words = rf"(?<![A-Za-zÀ-ž\d'’]){re.escape(value)}(?![A-Za-zÀ-ž\d])"
+    return bool(re.search(words, question, re.IGNORECASE if in_any_case else re.NOFLAG))
+
+
+def _starts_a_word(question: str, value: str) -> bool:
+    return len(value) > 2 and bool(re.search(rf"(?i)\b{re.escape(value)}\w{{3}}", question))
+
+
+def _is_only_a_part(value: str, spelled: list[str], question: str) -> bool:
+    """As York is in a question about New York."""
+    rest = question.lower()
+    for longer in (other for other in spelled if len(other) > len(value)):
+        rest = rest.replace(longer.lower(), " ")
+    return value.lower() not in rest
+
+
+def numbers_in(text: str) -> set[float]:
+    return set(map(float, re.findall(r"(?<![A-Za-z_\d.])\d+(?:\.\d+)?", text)))

@@ -1,0 +1,100 @@
+"""Small faults in a model's query that the host can mend, because it knows the table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..tables.catalog import Table
+from ..tables.columns import literal, same_value
+from ..tables.connection import QueryError
+from ..tables.queries import Queries, names_in
+
+STRING = r"'(?:[^']|'')*'"
+_COMPARISON = re.compile(
+    rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
+)
+_LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?LIKE\s+({STRING}))", re.IGNORECASE)
+
+
+class RepairedQuery:
+    """Blocking. Raises `QueryError` for a fault that only the model can mend."""
+
+    def __init__(self, sql: str, tables: Sequence[Table], queries: Queries) -> None:
+        if len(tables) == 1 and not names_in(sql) & {tables[0].name, "with"}:
+            sql = re.sub(
+                rf"(?i)({STRING})|\bFROM \w+", lambda at: at[1] or f"FROM {tables[0].name}", sql
+            )
+        self.sql, self._queries = sql, queries
+        # Each value that the query looks for and no row has, with its column.
+        self.unknown_values: list[tuple[str, str]] = []
+        names = names_in(sql)
+        if not (used := [table for table in tables if table.name in names]):
+            raise QueryError(f"it must read the table {' or '.join(t.name for t in tables)}")
+        for table in used:
+            if table.needed_column and table.needed_column not in names:
+                raise QueryError(f"it must use the column {table.needed_column}")
+        # The table of each column of text.
+        self._table_of = {c.name: t.name for t in used for c in t.facts.columns if c.type == "TEXT"}
+        for column, single, listed in _COMPARISON.findall(sql):
+            for written in re.findall(STRING, single or listed):
+                if column.lower() in self._table_of:
+                    self._repair_value(column.lower(), written)
+        for comparison, column, pattern in _LIKE.findall(self.sql):
+            name = column.lower()
+            if name in self._table_of and not self._first_value(name, f"LIKE {pattern}"):
+                any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
+                self.sql = self.sql.replace(comparison, any_case)
+        types = {one.name: one.type for table in used for one in table.facts.columns}
+        dates = [name for name, kind in types.items() if kind in ("DATE", "TIMESTAMP")]
+        for name in dates:
+            self._repair_date(name, has_time=types[name] == "TIMESTAMP")
+        # `year(date)`, where the table has a column `year`, or its date has another name.
+        for call, part, name in re.findall(r"(?i)\b((year|month)\((\w+)\))", self.sql):
+            if name.lower() not in dates and part.lower() in types.keys() - dates:
+                self.sql = self.sql.replace(call, part.lower())
+            elif name.lower() not in types and len(dates) == 1:
+                self.sql = self.sql.replace(call, f"{part}({dates[0]})")
+
+    def _repair_date(self, column: str, has_time: bool) -> None:
+        name = rf"(?i)(?<![:(\w\"])({column})"
+        if has_time:  # Compared with a day, a time would match at midnight alone.
+            with_a_day = rf"{name}(?=\s*(?:=|<=|>|BETWEEN)\s*'[\d-]{{10}}')"
+            self.sql = re.sub(with_a_day, r"\1::DATE", self.sql)
+        with_a_year = rf"{name}(?=\s*(?:[=<>!]+|BETWEEN|IN\s*\()\s*'?\d{{4}}(?![\d/-]))"
+        self.sql = re.sub(with_a_year, r"year(\1)", self.sql)
+        self.sql = re.sub(rf"{name}(?=\s+(?:NOT\s+)?LIKE\b)", r"\1::TEXT", self.sql)
+
+    def _repair_value(self, column: str, written: str) -> None:
+        """Spell a value as the table does, and compare it with the column that has it."""
+        value = written[1:-1].replace("''", "'")
+        spellings = self._queries.spellings(self._table_of[column], column).get(same_value(value))
+        # The very same spelling in another column is a better match than a similar one here.
+        exact = (
+            name for name in (column, *self._table_of) if self._first_value(name, f"= {written}")
+        )
+        exact_column = column if value in (spellings or ()) else next(exact, None)
+        if spellings and exact_column in (None, column):
+            if len(spellings) > 1:
+                self.sql = self.sql.replace(f"!= {written}", f"NOT IN ({written})")
+                self.sql = self.sql.replace(f" = {written}", f" IN ({written})")
+            self.sql = self.sql.replace(written, ", ".join(map(literal, spellings)))
+            return
+        if exact_column == column:
+            return
+        for other in [exact_column] if exact_column else self._table_of:
+            if spelling := self._first_value(other, f"ILIKE {written}"):
+                alone = rf"(?i)\b{column}\"?(\s*(?:=|!=|<>)\s*){re.escape(written)}"
+                if not (found := re.search(alone, self.sql)) or '"' in found[0]:
+                    raise QueryError(f"{written} is a value of {other}, not of {column}")
+                self.sql = self.sql.replace(found[0], other + found[1] + literal(spelling))
+                return
+        has_word = literal(rf"(?is).*\b{re.escape(value)}.*")
+        if longer := self._first_value(column, f"SIMILAR TO {has_word}"):
+            example = literal(longer[:80])
+            raise QueryError(f"{column} is never just {written}, but has {example}; use LIKE")
+        self.unknown_values.append((column, written))
+
+    def _first_value(self, column: str, condition: str) -> str | None:
+        rows = f'FROM "{self._table_of[column]}" WHERE "{column}" {condition}'
+        return next(iter(self._queries.column(f'SELECT "{column}" {rows} LIMIT 1')), None)

@@ -80,7 +80,7 @@ async def session():
 
 
 async def measure_search():
-    from plugins.rlm.context.library import Library
+    from plugins.rlm.context.library import SourceLibrary
     from plugins.rlm.repl import Repl
 
     async with session() as (native, timed):
@@ -94,7 +94,7 @@ async def measure_search():
             edited.write_bytes(original + f"# {word}\n".encode())
             edits.append(await timed(f'assert search("{word}")[0]["path"] == "{edited}"'))
         edited.write_bytes(original)
-        library = Library(native.engine.workspace, Path.cwd(), native.engine.ctx.mask)
+        library = SourceLibrary(native.engine.workspace, Path.cwd(), native.engine.ctx.mask)
         await library.add(library.locate("."))
         for _ in range(9):
             start, child = time.perf_counter(), Repl(native.engine, library.snapshot, None, False)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 # A shorter value's encodings would turn up by chance.
-_SHORTEST_VALUE = 9
+_MIN_VALUE_LENGTH = 9
 # A text is sampled at this stride. Every form is long enough to hold a whole sampled piece.
 _STRIDE, _PIECE_CHARS = 7, 5
 
@@ -40,7 +40,7 @@ class EncodedValues:
 def _encoded_forms(value: str) -> set[str]:
     """Texts of which one is in any such encoding of a text that holds `value`."""
     data = value.encode(errors="replace")
-    if len(data) < _SHORTEST_VALUE:
+    if len(data) < _MIN_VALUE_LENGTH:
         return set()
     forms = {data.hex(), data.hex().upper(), quote(data, safe="")}
     # base64 takes three bytes at a time, so there is a form for each place among the three. The

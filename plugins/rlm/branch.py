@@ -1,4 +1,4 @@
-"""One REPL's place in a tree of runs, and the host's side of every call that it makes."""
+"""One REPL in a tree of runs, and the host's side of every call that its code makes."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from chi.plugin.search import Passage, best_line
 
 from . import output, prompts
 from .budget import leaf_allowance
-from .context.library import Library, is_url
-from .context.packs import Change, Snapshot
+from .context.library import SourceLibrary, is_url
+from .context.packs import PackUpdate, Snapshot
 from .engine import Engine
 from .ledger import Brief, Claim, Ledger, Result
 from .models import FREE, Form, Model
@@ -31,13 +31,13 @@ _CUT = "\n\n[The reply was cut at its length limit.]"
 
 @dataclass
 class Tree:
-    """What a headless run and its descendants, or a session's `repl` and its children, share."""
+    """The state shared by a run, or a session's `repl`, and all of its descendants."""
 
     engine: Engine
-    library: Library
+    library: SourceLibrary
     run_child: Callable[[Branch, Brief, Model], Awaitable[Result]]
     replay: bool = True
-    # Against `rlm_budget`.
+    # This count is limited by `rlm_budget`.
     children_started: int = 0
     ledger: Ledger = field(init=False)
 
@@ -62,7 +62,7 @@ class Branch:
         depth: int = 0,
         ancestors: tuple[Brief, ...] = (),
     ) -> None:
-        """`node` gives the node that new calls hang from."""
+        """`node` returns the progress node under which new calls appear."""
         self.tree = tree
         self.node = node
         self.depth = depth
@@ -117,7 +117,7 @@ class Branch:
     async def _add_context(self, source: str) -> dict[str, Any]:
         library = self.tree.library
         if self.ancestors:
-            # What a run read beyond its sources, a replay could not check.
+            # A replay can't check what a run read beyond its sources, so this run isn't kept.
             self.node().taint()
         located = library.locate(source)
         if not library.is_granted(located):
@@ -131,7 +131,7 @@ class Branch:
                 )
         with Node(self.node(), "tool", f"add_context {without_login(source)}"):
             entries, report = await library.add(located)
-        self.repl.load(Change(self.repl.loaded.changes_to(entries).changed))
+        self.repl.load(PackUpdate(self.repl.loaded.changes_to(entries).changed))
         return report | {"context_len": len(self.repl.live.entries)}
 
     async def _delegate(self, request: Frame) -> str:
@@ -149,7 +149,7 @@ class Branch:
 
     @contextmanager
     def _batch(self, batch: list[int] | None, prompt: str, node: Node) -> Iterator[Node]:
-        """Groups a batch's leaves in the tree. It takes no slot at the gate."""
+        """Group a batch's leaves under one node. The batch itself takes no concurrency slot."""
         if batch is None:
             yield node
             return
@@ -249,7 +249,7 @@ class Branch:
 
 
 def search_hit(passage: Passage, query: str) -> dict[str, Any]:
-    """The snippet starts at the line that has the most of the query."""
+    """Convert a passage to a hit, whose snippet starts at the line that matches best."""
     line, column = best_line(passage.text, query)
     below = passage.text.split("\n", line)[-1]
     start = column - _SNIPPET_CHARS // 4 if column > _SNIPPET_CHARS * 3 // 4 else 0

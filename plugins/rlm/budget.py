@@ -1,4 +1,4 @@
-"""The token budget cascade: warn, continue afresh, and at last ask for the answer."""
+"""A run's token budget, which first warns, then restarts the history, then asks for the answer."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ _LEAF_PASSES, _LEAF_FLOOR = 8, 2_000_000
 
 
 def leaf_allowance(settings: Settings, context_tokens: int) -> int | None:
-    """Leaves exist to read the context, so their allowance follows its size, not a window."""
+    """Return the leaves' token allowance. It grows with the context, which they have to read."""
     if not settings.enable_token_budget:
         return None
     return settings.budget_leaf_tokens or max(_LEAF_FLOOR, _LEAF_PASSES * context_tokens)
 
 
 class Budget:
-    """Counts the turns of a run and of its children."""
+    """Counts the tokens of the turns of a run and of its children."""
 
     def __init__(self, settings: Settings, window: int) -> None:
         share = max(settings.budget_floor, int(settings.budget_share * window))

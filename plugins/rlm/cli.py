@@ -21,7 +21,7 @@ from chi.plugin import ChiError, UsageError, standalone
 from chi.plugin.helpers import is_document, plural, well_formed
 
 from . import follow_up
-from .context.library import Library
+from .context.library import SourceLibrary
 from .context.packs import Snapshot
 from .engine import Engine
 from .guest.corpus import TEXT_PATH
@@ -86,7 +86,7 @@ def command(
             raise UsageError(f"--timeout must be a positive number of seconds, not {timeout:g}")
         overrides["max_timeout_ms"] = round(timeout * 1000)
 
-    # Each file is a few tuples that last the whole run; looking them over for cycles is wasted.
+    # Collect garbage rarely, because each file makes a few tuples that last the whole run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     question = well_formed(question)
     outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
@@ -103,7 +103,7 @@ def command(
                 ctx.notify("the model's code runs unconfined, with your files and network")
             library = engine.new_library()
             outcome = await _answer(engine, library, question, sources, overrides, not no_replay)
-            # The answer is in hand; neither a failure nor Ctrl-C may cost it now.
+            # The answer is ready, so neither a failure nor Ctrl-C may lose it now.
             try:
                 if session and outcome.text:
                     kept = await follow_up.keep(ctx, library, overrides, question, outcome.text)
@@ -121,7 +121,7 @@ def command(
 
 async def _answer(
     engine: Engine,
-    library: Library,
+    library: SourceLibrary,
     question: str,
     sources: Sequence[str],
     overrides: dict[str, Any],
@@ -155,7 +155,7 @@ async def _choose_models(engine: Engine, named: list[str]) -> None:
         engine.models.insist_on(name)
 
 
-async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Snapshot:
+async def _pack(engine: Engine, library: SourceLibrary, sources: Sequence[str]) -> Snapshot:
     if not sources and _stdin_is_redirected():
         if await _stdin_has_data(engine):
             sources = [_STDIN]
@@ -171,7 +171,7 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
             library.grant(source)
             await library.add(library.locate(source))
     snapshot = Snapshot(library.snapshot.entries, text=only_stdin)
-    # Documents first: nobody is surprised that a picture was left out.
+    # List documents first, because a skipped one matters more than a skipped picture.
     skipped = sorted(library.skipped.items(), key=lambda item: not is_document(item[0]))
     for what, files in (("left out", skipped), ("could not read all of", [*library.gaps.items()])):
         if shown := [f"{path} ({reason})" for path, reason in files[:_FILES_NAMED]]:
@@ -183,17 +183,18 @@ async def _pack(engine: Engine, library: Library, sources: Sequence[str]) -> Sna
 
 
 def _is_pipe(source: str) -> bool:
-    """Such as the shell's `<(zcat app.log.gz)`."""
+    """Whether the source is a named pipe, such as the shell's `<(zcat app.log.gz)`."""
     try:
         return stat.S_ISFIFO(os.stat(source).st_mode)
     except (OSError, ValueError):
         return False
 
 
-async def _add_pipe(library: Library, path: str) -> None:
-    library.locate(path)  # Refuses a secret.
+async def _add_pipe(library: SourceLibrary, path: str) -> None:
+    library.locate(path)  # This raises for a secret file.
     try:
-        # Opening waits for a writer. It is not closed: after Ctrl-C a thread may still be reading.
+        # Opening waits for a writer. The pipe is never closed, since a thread may still read it
+        # after Ctrl-C.
         descriptor = await in_thread(lambda _: os.open(path, os.O_RDONLY))
     except OSError as error:
         raise ChiError(f"{path} can't be read: {error.strerror}") from error
@@ -202,12 +203,12 @@ async def _add_pipe(library: Library, path: str) -> None:
 
 @cache
 def _reader(descriptor: int) -> BufferedReader:
-    # Not sys.stdin: a thread that is still reading that one would break the interpreter's exit.
+    # A thread blocked on sys.stdin would break the interpreter's exit, so open it anew.
     return open(descriptor, "rb", closefd=False)
 
 
 def _stdin_is_redirected() -> bool:
-    """A terminal, a socket or a device is not an input."""
+    """Whether stdin is a pipe or a file, and not a terminal, socket or device."""
     mode = os.fstat(0).st_mode if sys.stdin else 0
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 

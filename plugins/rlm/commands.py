@@ -55,7 +55,7 @@ async def pin(role: str, arguments: str, ctx: Context) -> str:
 
 
 def _save(ctx: Context, values: dict[str, Any]) -> None:
-    """Other spellings of these settings go, or they would come back when one is cleared."""
+    """Save settings, and remove other spellings of them, which would return once one is cleared."""
     others = [key for key in ctx.settings if key not in values and _name_or_none(key) in values]
     ctx.save_settings({**dict.fromkeys(others), **values})
 

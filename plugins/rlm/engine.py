@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from chi.plugin import ChiError, Context
 
-from .context.library import Library
+from .context.library import SourceLibrary
 from .gates import Gates
 from .memory import Memory
 from .models import Models
@@ -53,7 +53,7 @@ class Engine:
 
     @property
     def settings(self) -> Settings:
-        """Follows config.yml."""
+        """The current settings, parsed again whenever config.yml changes."""
         if (stored := self.ctx.settings) != self._stored:
             self._stored = deepcopy(stored)
             settings, problems = parse(stored)
@@ -79,17 +79,17 @@ class Engine:
                 return model.lean or can_code is False
         return mode == "guided"
 
-    def new_library(self) -> Library:
-        return Library(self.workspace, self.ctx.cwd, self.ctx.mask, self.memory.files())
+    def new_library(self) -> SourceLibrary:
+        return SourceLibrary(self.workspace, self.ctx.cwd, self.ctx.mask, self.memory.files())
 
     async def level(self) -> str:
-        """The confinement in force. It is chosen once."""
+        """Return the confinement level, which is chosen only once."""
         if self._level is None:
             self._level = await asyncio.to_thread(confinement.best_level, self.settings.sandbox)
         return self._level
 
     async def fork_server(self) -> ForkServer:
-        """A live zygote. No sandbox starts but through here, so this is where consent is asked."""
+        """Return a live fork server. Every sandbox starts here, so consent is asked here too."""
         async with self._starting:
             level = await self.level()
             if level == confinement.NONE and not self._may_run_unconfined:
@@ -101,14 +101,14 @@ class Engine:
             return self._fork_server
 
     def background(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
-        """Work that `stop` and `aclose` can end."""
+        """Start a task that `stop` and `aclose` can cancel."""
         task = asyncio.create_task(work)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
         return task
 
     async def distil(self) -> None:
-        """Make notes of recent episodes, when that is due."""
+        """Turn recent runs into notes, if that is due."""
         model = await self.models.choose("llm")
 
         async def ask(prompt: str) -> str:
@@ -119,7 +119,7 @@ class Engine:
         await self.memory.distil(ask, model.prompt_chars)
 
     async def stop(self) -> bool:
-        """Whether there was anything to stop."""
+        """Cancel the background tasks, and return whether there were any."""
         if not (tasks := list(self._background)):
             return False
         for task in tasks:

@@ -1,4 +1,4 @@
-"""Finished runs, so that the same question over the same sources costs nothing again."""
+"""Stores finished runs, so that the same question over the same sources can be replayed."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _EPISODES_KEPT = 4000
 
 
 class Episode(NamedTuple):
-    # Covers the task, the models and the SHA-256 of every file of the context.
+    # A hash of the task, the models and the SHA-256 of every file of the context.
     key: str
     model: str
     prompt: str
@@ -26,7 +26,7 @@ class Episode(NamedTuple):
 
 
 class Episodes:
-    """Blocking. Damaged lines are passed over."""
+    """The file of finished runs. Its methods block, and damaged lines are skipped."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,7 +44,7 @@ class Episodes:
         line = json.dumps(episode._asdict()).encode() + b"\n"
         with locked(self._folder / "lock"):
             lines = self._lines()
-            # A last line that a crash tore would swallow this one.
+            # Rewrite the file if it is full, or if a crash left its last line unfinished.
             if len(lines) >= _EPISODES_KEPT or (lines and not lines[-1].endswith(b"\n")):
                 whole = [old for old in lines[1 - _EPISODES_KEPT :] if old.endswith(b"\n")]
                 write_atomic(self._path, [*whole, line])

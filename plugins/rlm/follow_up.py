@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from chi.plugin import Context, Message, ToolCall
 from chi.plugin.helpers import in_thread, read_json_object, without_login, write_atomic, write_json
 
-from .context.library import Library, is_url
+from .context.library import SourceLibrary, is_url
 from .context.packs import PackedFile
 from .settings import parse
 
@@ -17,7 +17,7 @@ _SOURCES_FILE = "sources.json"
 
 
 class Origin(NamedTuple):
-    """What the run that a session began with was given."""
+    """The sources and settings of the run that a session began with."""
 
     sources: list[str]
     # Text that came through a pipe, by its name in the context.
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
         overrides = {name: value for name, value in vars(parse(given)[0]).items() if name in given}
         return cls(kept.get("sources", []), piped, overrides)
 
-    async def load(self, library: Library) -> None:
+    async def load(self, library: SourceLibrary) -> None:
         for name, path in self.piped.items():
             with path.open("rb") as file:
                 await library.add_text(name, file)
@@ -46,9 +46,9 @@ class Origin(NamedTuple):
 
 
 async def keep(
-    ctx: Context, library: Library, overrides: Mapping[str, Any], question: str, answer: str
+    ctx: Context, library: SourceLibrary, overrides: Mapping[str, Any], question: str, answer: str
 ) -> str:
-    """The session's id. Its history shows the call, which teaches a small model to make it."""
+    """Save a run as a session and return its id. The call in its history teaches a small model."""
     call = ToolCall("rlm-1", "rlm", {"prompt": question})
     session, folder = await ctx.new_session(
         [

@@ -15,7 +15,7 @@ from .settings import Settings
 
 
 class Gate:
-    """First come, first served, under a limit that may change at any time."""
+    """A first-come, first-served semaphore whose limit may change at any time."""
 
     def __init__(self, limit: Callable[[], int]) -> None:
         self._limit = limit
@@ -52,7 +52,10 @@ class Gates:
 
     @asynccontextmanager
     async def slot(self, host: str, child_depth: int | None = None) -> AsyncIterator[None]:
-        """For a leaf, or for a child at that depth. A narrow host holds up no other's calls."""
+        """Hold a slot for a leaf or a child.
+
+        The host's slot comes first, so it blocks no other host.
+        """
         async with self._gate(child_depth, host), self._gate(child_depth, None):
             yield
 

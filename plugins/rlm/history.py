@@ -18,10 +18,10 @@ class Turn:
 
 class History:
     def __init__(self, opening: str) -> None:
-        """`opening` has the task, and is never cut."""
+        """`opening` is the first message, which has the task and is never cut."""
         self.turns: list[Turn] = []
         self._opening = opening
-        # What stands for the turns that are gone, and the newest output among them.
+        # A summary of the dropped turns, and the newest of their outputs.
         self._recap = self._carried = ""
 
     def add(self, reply: str, output: str) -> None:
@@ -30,7 +30,7 @@ class History:
             turn.output = cut(turn.output, _OLD_OUTPUT_CHARS)
 
     def messages(self, closing: str) -> list[dict[str, str]]:
-        """`closing` is for this turn only."""
+        """Return the messages to send. `closing` is appended for this turn only."""
         said = [("user", _joined(self._opening, self._recap, self._carried))]
         for turn in self.turns:
             said += [("assistant", turn.reply), ("user", turn.output)]
@@ -42,7 +42,7 @@ class History:
         return _joined(self._opening, self._recap, self._carried, *turns)
 
     def handoff(self, chars: int) -> str:
-        """A recap that takes no model call."""
+        """Build a recap from excerpts, without a model call."""
         replies = [turn.reply for turn in self.turns if len(turn.reply) >= _SUBSTANTIVE_CHARS]
         outputs = [self._recap, *(turn.output for turn in self.turns[:-1])]
         return _joined(
@@ -51,7 +51,9 @@ class History:
         )
 
     def restart(self, recap: str) -> None:
-        """Replace the turns with `recap`. The model has yet to see the newest output."""
+        """Replace the turns with `recap`, but keep the newest output, which the model hasn't
+        seen.
+        """
         if self.turns:
             self._carried = self.turns[-1].output
         self._recap, self.turns = recap, []

@@ -1,4 +1,4 @@
-"""Who is already working on what, so that nothing is paid for twice or asked in a circle.
+"""Tracks sub-calls, so that none is paid for twice and no task recurses into itself.
 
 A wrong answer costs more than a repeated call. So leaves match only byte for byte, and a child
 matches only one over the same context whose task says the same with words added or dropped.
@@ -28,7 +28,7 @@ _QUALIFIER = "not|no|never|non|none|without|except|excluding|only|unless|nor|nei
 
 
 class Brief(NamedTuple):
-    """A child's task, and what it is asked about."""
+    """A child's task, with the context and paths that it covers."""
 
     task: str
     context: str
@@ -54,13 +54,13 @@ class Brief(NamedTuple):
 
 
 def _literals(words: tuple[str, ...]) -> list[str]:
-    """Numbers, operators, paths, names and negations: a task means something else without one."""
+    """Return the words that change a task's meaning: numbers, operators, names and negations."""
     return [w for w in words if re.fullmatch(_QUALIFIER, w) or not (w.isalpha() and w.islower())]
 
 
 class Result(NamedTuple):
     text: str
-    # Whole, and built on no error.
+    # True if the result is complete and depends on no error.
     sound: bool
 
 
@@ -87,12 +87,13 @@ class Ledger:
         self._claims: dict[str, Claim] = {}
 
     def is_echo(self, asked: Brief | str, ancestors: Iterable[Brief]) -> bool:
-        """`ancestors` are the runs above this call on its own branch, and no others."""
+        """Whether a call repeats the task of one of `ancestors`, the runs above it."""
         echo = self._enabled() and any(
             asked == above.task if isinstance(asked, str) else asked.resembles(above)
             for above in ancestors
         )
-        self.echoes += echo
+        if echo:
+            self.echoes += 1
         return echo
 
     async def leaf(self, model: str, prompt: str, work: Work, system: str = "") -> str:
@@ -105,7 +106,7 @@ class Ledger:
         key = _key("rlm", model, brief.context, repr(brief.paths), repr(brief.words))
 
         def usable(claim: Claim) -> bool:
-            # Waiting only for runs at least as deep rules out a cycle through the gates.
+            # Wait only for runs at least as deep, which rules out a deadlock through the gates.
             return claim.state == "done" or (claim.state != "error" and claim.depth >= depth)
 
         if (same := self._claims.get(key)) and usable(same):
@@ -122,7 +123,7 @@ class Ledger:
         return self._listed(_ROWS_LISTED, _ROWS_LISTED) or "No claims yet. echo_rejected=0"
 
     def block(self) -> str:
-        """For a run's prompt; empty if there is nothing to tell."""
+        """List the claims for a run's prompt. The text is empty if there are none."""
         return self._listed(_LIVE_SHOWN, _DONE_SHOWN)
 
     def _listed(self, most_live: int, most_ended: int) -> str:

@@ -1,4 +1,4 @@
-"""A project's durable memory: episodes to replay, and notes. Trouble with it stops no run."""
+"""A project's stored runs to replay, and its notes. An error here never stops a run."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Memory:
         self._distilling = asyncio.Lock()
 
     def files(self) -> set[str]:
-        """Where `memory_dir` puts them. Packed as sources, they would make every replay miss."""
+        """The memory's own files. They are left out of sources, or every replay would miss."""
         if not self._settings().memory_dir or not (folder := self._folder()):
             return set()
         return {os.path.realpath(folder / name) for name in (EPISODES_FILE, NOTES_FILE, "lock")}
@@ -45,7 +45,7 @@ class Memory:
             self._ctx.log(f"an episode was not kept: {problem}", "warning")
 
     async def block(self, task: str, most_chars: int) -> str:
-        """The notes that bear on `task`, for a run's prompt."""
+        """Return the notes that are relevant to `task`, for a run's prompt."""
         room = min(most_chars, self._settings().inject_note_tokens * 4)
         lines = []
         for note in await self._find(task, _NOTES_SHOWN):
@@ -100,7 +100,7 @@ class Memory:
         return await asyncio.to_thread(Notes(folder).find, query, k) if folder else []
 
     async def _write(self, change: Callable[[Path], None]) -> str | None:
-        """Why it could not be done, if it couldn't."""
+        """Apply a change. Returns the reason if it failed, and otherwise None."""
         if not (folder := self._folder()) or self._ctx.scratch:
             return "memory is off"
         try:

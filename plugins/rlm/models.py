@@ -11,11 +11,11 @@ from chi.plugin.helpers import estimate_tokens
 from .nodes import Node
 from .settings import Settings
 
-# The root of a run, or the two pins: leaves and children.
+# A call is for the root of a run, a leaf (`llm`) or a child (`rlm`).
 Role = Literal["root", "llm", "rlm"]
-# Below the usual four, since code, logs and numbers are denser than prose.
+# This is below the usual four, since code, logs and numbers are denser than prose.
 _CHARS_PER_TOKEN = 3
-# A server calls a model that it doesn't have a bad request.
+# `bad_request` is included because servers answer so for a model that they don't have.
 _UNAVAILABLE = ("connection", "auth", "bad_request")
 
 
@@ -27,24 +27,24 @@ class Model(NamedTuple):
     output_tokens: int
     prompt_chars: int
     leaf: bool
-    # Whether it was seen, or is set, to be a weak model: one that chi has to lead.
+    # True for a weak model, which chi has to lead.
     lean: bool
     sampling: Mapping[str, float]
-    # The setting that chose it, if one did.
+    # The pinned name that chose this model, if any.
     pin: str = ""
 
 
 class Form(NamedTuple):
-    """How a call is to be answered."""
+    """The system prompt, examples and constraints of a call."""
 
     system: str = ""
     # Questions and their replies, which go before the real one.
     examples: Sequence[tuple[str, str]] = ()
     schema: Mapping[str, Any] | None = None
     most_tokens: int | None = None
-    # For the tree, if not the start of the prompt.
+    # The label in the progress tree. The default is the start of the prompt.
     about: str = ""
-    # Whether it has one right reply, and so is asked at temperature 0.
+    # True if there is one right reply, so that the call uses temperature 0.
     exact: bool = False
 
 
@@ -66,7 +66,10 @@ class Models:
         self._proven.add(name)
 
     async def choose(self, role: Role, requested: str | None = None) -> Model:
-        """`requested` is the REPL's `model=`, which counts only if the user has configured it."""
+        """Choose a role's model.
+
+        `requested`, the REPL's `model=`, counts only if it is configured.
+        """
         settings = self._settings()
         in_use = (self._ctx.model, settings.llm, settings.rlm)
         if requested and requested in (*in_use, *await self._ctx.models()):
@@ -80,7 +83,7 @@ class Models:
         self, model: Model, node: Node, messages: Sequence[Mapping[str, str]], form: Form = FREE
     ) -> ModelReply:
         working = "waiting" if model.leaf else "thinking"
-        # Thinking is paid for from the same cap as the reply.
+        # Thinking uses up the same token cap as the reply, so keep the full cap if it is on.
         wanted = form.most_tokens if model.thinking == "off" else None
         cap = min(model.output_tokens, wanted or model.output_tokens)
         shown = [

@@ -64,7 +64,7 @@ class Native:
         return await self._stoppable(self._headless(prompt, context, earlier))
 
     async def stop(self) -> bool:
-        """Whether anything was running."""
+        """Stop all work, and return whether anything was running."""
         busy = self._branch.repl.busy
         stopped = await self.engine.stop()
         await self._branch.repl.stop()
@@ -78,7 +78,7 @@ class Native:
             await self.engine.aclose()
 
     async def _stoppable(self, work: Coroutine[Any, Any, ToolResult]) -> ToolResult:
-        """`/rlm-stop` ends the work and leaves the turn; canceling the turn ends both."""
+        """Run work so that `/rlm-stop` ends only it, while canceling the turn ends both."""
         task = self.engine.background(work)
         try:
             await asyncio.wait([task])
@@ -113,7 +113,7 @@ class Native:
             return ToolResult(text, failed=cell.raised)
 
     async def _update_context(self) -> str:
-        """Looking at the files before every cell notices edits by any tool, shell or editor."""
+        """Rescan the files before a cell, to notice edits by any tool, shell or editor."""
         repl = self._branch.repl
         try:
             await self._update_library()
@@ -145,7 +145,7 @@ class Native:
         return prompts.describe_context(loaded, self._library.missing, leaves.prompt_chars, room)
 
     def _activity(self) -> Node:
-        """A tree appears with a cell's first sub-call, and stays while any is in flight."""
+        """Return the progress node, which appears with a cell's first sub-call."""
         if self._node is None:
             self._node = Node(self._ctx, "repl", "")
             self._node.show("waiting")
@@ -159,7 +159,7 @@ class Native:
         except asyncio.CancelledError:
             self._close_tree("aborted")
             raise
-        # A cell that is running now will see to the tree itself.
+        # A cell that is running now will close the tree itself.
         if not self._in_cell:
             self._close_tree()
             await self._distil()
@@ -190,7 +190,7 @@ class Native:
                 self.engine.background(self._distil())
         directly = (await self.engine.models.choose("root")).lean
         if outcome.status == "answered" and outcome.mode != "code" and not directly:
-            # The model retells this, and may leave out the query or the quotes that vouch for it.
+            # Show the answer too, because the model may retell it without its query or quotes.
             self._ctx.card("Found in the sources", outcome.text)
         return _reported(outcome, directly)
 
@@ -210,7 +210,7 @@ def _reported(outcome: Outcome, directly: bool) -> ToolResult:
         facts.append(f"${outcome.cost:.4f}")
     spent = "[replayed: the sources are unchanged]" if outcome.replayed else f"[{', '.join(facts)}]"
     if outcome.status == "answered":
-        # A model that needs guiding would lose the citations in retelling it.
+        # A weak model would lose the citations if it retold the answer.
         final = f"{outcome.text}\n\n{spent}" if outcome.replayed else outcome.text
         return ToolResult(f"{outcome.text}\n\n{spent}", final_answer=final if directly else None)
     partial = f"\nIts partial answer:\n{outcome.text}" if outcome.text else ""

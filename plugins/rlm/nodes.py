@@ -16,19 +16,19 @@ def tokens_text(tokens: int) -> str:
 
 
 def _short(model: str) -> str:
-    """Without the folders of a file or a repository, so that a row fits the screen."""
+    """Shorten a model's name by dropping its folders, so that a row fits the screen."""
     return one_line(model.rpartition("/")[2].removesuffix(".gguf"), 24)
 
 
 class Node:
-    """As a `with` block it ends as done, or as failed on an exception."""
+    """A call in the tree. As a `with` block it ends as done, or as failed on an exception."""
 
     def __init__(self, parent: Node | Context, kind: str, about: str, model: str = "") -> None:
         self.parent = parent if isinstance(parent, Node) else None
         self.model = model
-        # The turns of runs and the leaves are budgeted apart.
+        # These are counted separately, because turns and leaves have separate budgets.
         self.turn_tokens = self.leaf_tokens = 0
-        # Of prompts, less what a server had cached.
+        # The prompt tokens that no server's cache served.
         self.tokens_read = 0
         self.cost: float | None = None
         # False once an error, a cut reply or an added source may have shaped the result.
@@ -68,7 +68,7 @@ class Node:
                 node.failed_calls += 1
 
     def end(self, outcome: str = "", *, failed: bool = False) -> None:
-        """The first end stands."""
+        """End the node. Later calls have no effect."""
         if not self._ended:
             self._ended, self._phase = True, outcome
             (self._progress.fail if failed else self._progress.done)(self._detail())

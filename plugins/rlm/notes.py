@@ -1,4 +1,4 @@
-"""What earlier runs learned, found again by BM25."""
+"""Notes that earlier runs made, searched by BM25."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Note(NamedTuple):
 
 
 class Notes:
-    """Blocking. A damaged file, or a damaged note in it, reads as nothing."""
+    """The file of notes. Its methods block, and a damaged file or note is ignored."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -14,7 +14,7 @@ _NAMES_SHOWN = 40
 
 
 def code_blocks(reply: str) -> list[str]:
-    """The closed `repl` blocks. A fence ends only at one of its own length."""
+    """Return the closed `repl` blocks. A fence is closed only by one of the same length."""
     blocks: list[str] = []
     lines: list[str] = []
     fence = language = ""
@@ -32,7 +32,7 @@ def code_blocks(reply: str) -> list[str]:
 
 
 def cut(text: str, limit: int, head_share: float = 0.5, whole: int | None = None) -> str:
-    """At most `limit` characters, less the middle. `whole` is the length before any earlier cut."""
+    """Cut the middle out to fit `limit`. `whole` is the length before any earlier cut."""
     if len(text) <= limit:
         return text
     room = max(0, limit - 40)
@@ -42,7 +42,7 @@ def cut(text: str, limit: int, head_share: float = 0.5, whole: int | None = None
 
 
 def for_run(cell: Cell, window: int) -> str:
-    """Little enough that a run can't read its context by printing it."""
+    """Format a cell's output, cut so short that a run can't read its context by printing it."""
     stdout = cell.stdout.rstrip("\n")
     if cell.printed > _WHOLE_STDOUT_CHARS:
         left_out = f"[… {cell.printed - 2 * _STDOUT_END_CHARS:,} characters left out …]"

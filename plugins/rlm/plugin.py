@@ -14,7 +14,7 @@ from .output import TOOL_OUTPUT_CHARS
 from .sandbox.confinement import NONE
 from .settings import parse
 
-# While `repl` is there to read in bulk, these are for a glance.
+# These tools' output is cut short while RLM is on, so that bulk reading goes to `repl`.
 _READERS = ("read", "execute")
 
 
@@ -85,7 +85,7 @@ class Mode:
         return await self._applied(await commands.pin("rlm", arguments, ctx), ctx)
 
     async def show_status(self, ctx: Context) -> str:
-        """Both it and the tools follow the mode, which may change with the model."""
+        """Update the status line and the tools for the mode, which may change with the model."""
         native = await self._native.get()
         self.offer_tools(await native.engine.is_guided())
         ctx.status(status := await native.status())
@@ -107,7 +107,7 @@ class Mode:
 
     async def _ready(self) -> Native:
         ctx = self._chi.ctx
-        # A turn keeps the tools that it began with.
+        # The tool can still be called, because a turn keeps the tools that it began with.
         if not ctx.switched_on:
             raise ToolError("the user has turned RLM off")
         native = await self._native.get()

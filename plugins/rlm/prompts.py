@@ -1,4 +1,4 @@
-"""What the models are told. The prose is in `wording/`; one list of calls serves both modes."""
+"""Builds the prompts from the text in `wording/` and one list of the REPL's calls."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ROOMY_WINDOW = 8000
 
 
 class CallExample(NamedTuple):
-    # Runnable as it stands.
+    # The example can be run as it stands.
     example: str
     meaning: str
     # The capability that it needs, if any.
@@ -66,7 +66,7 @@ CALLS = (
 
 
 def capabilities(settings: Settings, depth: int) -> set[str]:
-    """The one rule behind a REPL's prompt, its namespace and what the host lets it do."""
+    """Return what a REPL may do. Its prompt, its namespace and the host all follow this."""
     trusted = depth == 0 or settings.child_surface == "legacy"
     granted = {
         "load": trusted and settings.context_loader,

@@ -1,4 +1,4 @@
-"""A REPL that outlives its processes: it knows its context, and starts a sandbox when it must."""
+"""A REPL that keeps its context across sandbox processes, and starts one when needed."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .context.packs import Change, Snapshot, writing
+from .context.packs import PackUpdate, Snapshot, writing
 from .engine import Engine
 from .sandbox.cell import Cell
 from .sandbox.process import Frame, Sandbox
@@ -20,16 +20,16 @@ class Repl:
         serve: Callable[[Frame], Awaitable[Any]],
         may_add: bool,
     ) -> None:
-        # What the host gave it, which a new sandbox starts from.
+        # The context as the host loaded it, which a new sandbox starts from.
         self.loaded = snapshot
-        # The same, with the changes that the model made to `context`.
+        # The context including the changes that the model made to it.
         self.live = snapshot
         self._engine = engine
         self._serve = serve
         self._may_add = may_add
         self._sandbox: Sandbox | None = None
 
-    def load(self, change: Change) -> None:
+    def load(self, change: PackUpdate) -> None:
         if change.changed or change.removed:
             loaded = self.loaded.after(change)
             self.live = loaded if self.live is self.loaded else self.live.after(change)
@@ -38,9 +38,9 @@ class Repl:
                 self._sandbox.load(change)
 
     async def run(self, code: str) -> Cell:
-        """One caller at a time."""
+        """Run a cell. Only one caller may do so at a time."""
         leaves = await self._engine.models.choose("llm")
-        # A death in the middle of a cell was reported with that cell.
+        # This is a death between cells. One during a cell was reported with that cell.
         lost = self._sandbox.death if self._sandbox else None
         sandbox = await self.start()
         cell = await sandbox.run(code, self._engine.settings, leaves.prompt_chars)
@@ -67,7 +67,7 @@ class Repl:
 
     @property
     def busy(self) -> bool:
-        """Sub-calls are in flight."""
+        """Whether any sub-call is in flight."""
         return self._sandbox is not None and self._sandbox.busy
 
     async def settle(self, seconds: float | None = None) -> None:
@@ -87,10 +87,10 @@ class Repl:
         if frame["type"] != "edit":
             return await self._serve(frame)
 
-        def write() -> Change:
+        def write() -> PackUpdate:
             with writing(self._engine.workspace.packs) as writer:
                 changed = {path: writer.add([text]) for path, text in frame["changed"].items()}
-            return Change(changed, [str(path) for path in frame["removed"]])
+            return PackUpdate(changed, [str(path) for path in frame["removed"]])
 
         change = await asyncio.to_thread(write)
         self.live = self.live.after(change)

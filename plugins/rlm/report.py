@@ -39,7 +39,7 @@ def _draw(text: str) -> None:
     from rich.markdown import Markdown
 
     markdown = Markdown("", hyperlinks=False)
-    # As rich parses it, `<stdin>` would vanish as a tag, and short lines would run together.
+    # rich's own parser would drop `<stdin>` as a tag, and run short lines together.
     markdown.parsed = markdown_parser().parse(text)
     for token in (child for block in markdown.parsed for child in block.children or ()):
         if token.type == "softbreak":

@@ -13,7 +13,7 @@ from chi.plugin.helpers import declines, describe, estimate_tokens, plural, well
 from . import output, prompts
 from .branch import Branch, Tree
 from .budget import Budget
-from .context.library import Library
+from .context.library import SourceLibrary
 from .context.packs import Snapshot
 from .engine import Engine
 from .episodes import Episode
@@ -29,13 +29,13 @@ from .vetting import vetted
 
 _SETTLE_SECONDS = 5
 _FILES_NAMED = 5
-# A model that has never answered in code may mend one error. A reply with no code ends its try.
+# A model that has never answered in code gets one chance to fix an error.
 _UNPROVEN_TURNS = 2
 _NEVER_READ = ("binary", "not a regular file", "secret", "a link to a secret")
 
 
 class Outcome(NamedTuple):
-    # answered; or, with whatever text there is, partial, failed (no text) or canceled
+    # One of answered, partial, failed (there is no text) or canceled.
     status: str
     text: str
     turns: int
@@ -43,11 +43,11 @@ class Outcome(NamedTuple):
     cost: float | None
     seconds: float
     replayed: bool
-    # Why it is not an answer.
+    # Why the run gave no full answer, if it didn't.
     reason: str | None
     # Sub-calls that gave an error, anywhere in the tree.
     failed_calls: int = 0
-    # The one that it ended in: code or guided.
+    # The mode that the run ended in, code or guided.
     mode: str = "code"
     # Prompt tokens that no server's cache served.
     tokens_read: int = 0
@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
 
 
 class _StoppedError(ChiError):
-    """A limit ends the run."""
+    """Raised when a limit ends the run."""
 
 
 class Run:
@@ -75,7 +75,7 @@ class Run:
         self._code: list[str] = []
         # Turns in a row with no code, code that failed, or the same code again.
         self._fruitless = 0
-        # What there is to show if the run is stopped, best first.
+        # The partial results to show if the run is stopped, best first.
         self._draft = self._stored = self._prose = ""
         self._replayed = False
 
@@ -83,7 +83,7 @@ class Run:
     async def root(
         cls,
         engine: Engine,
-        library: Library,
+        library: SourceLibrary,
         snapshot: Snapshot,
         task: str,
         *,
@@ -103,9 +103,9 @@ class Run:
         return cls(branch, task, model, guided=guided)
 
     async def finish(self, spent: float = 0) -> Outcome:
-        """Never raises, but for a cancel; `stopped` then still has what there was.
+        """Run to the end. This raises only on a cancel, after which `stopped` has the result.
 
-        `spent` is how many seconds of the time limit have gone already.
+        `spent` is the number of seconds of the time limit that are already used.
         """
         # A child needs no deadline of its own: it is canceled with the run above it.
         limit = self._settings.max_timeout_ms / 1000
@@ -128,7 +128,9 @@ class Run:
         return self._outcome("answered", self._with_gaps(text))
 
     def _with_gaps(self, text: str) -> str:
-        """An answer that rests on part of the input says so itself, wherever it is pasted."""
+        """Append the unread files to the answer itself, so the caveat goes wherever it is
+        pasted.
+        """
         library = self._branch.tree.library
         # Nobody expects a picture or a key to have been read.
         left_out = {p: why for p, why in library.skipped.items() if why not in _NEVER_READ}
@@ -190,7 +192,7 @@ class Run:
             failing = f"{self._model.name} doesn't write code that runs"
             self._engine.ctx.notify(f"{failing}, so the run goes on in guided mode")
             self._guide = Guide(self._branch, self._task)
-            # What the code had gathered is worth more than word that nothing was found.
+            # If guided mode finds nothing, prefer the partial result of the code.
             text = await self._guide.answer()
             if text.startswith(NO_ANSWER) and (self._draft or self._stored):
                 raise
@@ -200,7 +202,10 @@ class Run:
 
     @property
     def _cannot_code(self) -> bool:
-        """Whether `auto` gives up on code. It is patient only with a model that has done well."""
+        """Whether `auto` should give up on code.
+
+        A model that has succeeded before gets more tries.
+        """
         if self._settings.mode != "auto" or self._branch.depth or not self._fruitless:
             return False
         if self._engine.track_record.can_code(self._model.name):
@@ -249,14 +254,14 @@ class Run:
                 raise _StoppedError(f"{plural(failures, 'turn')} in a row failed; the last: {last}")
             if self._cannot_code:
                 raise _StoppedError(f"{plural(self._fruitless, 'turn')} in a row got nowhere")
-        # An answer given under duress is not one to replay.
+        # A forced answer is not kept for replay.
         self._node.taint()
         if await self._turn(history, prompts.text("last-turn")):
             return self._cell.answer
         raise _StoppedError(limit)
 
     async def _turn(self, history: History, advice: str) -> bool:
-        """Whether the model submitted its answer."""
+        """Run one turn, and return whether the model submitted its answer."""
         if 0 < self._settings.max_tokens <= self._node.top.tokens:
             raise _StoppedError(f"the limit of {self._settings.max_tokens:,} tokens was reached")
         reply = await self._ask(history, advice)
@@ -310,7 +315,8 @@ class Run:
         except ModelError as error:
             if not (error.overflow and history.turns):
                 raise
-        # The estimate was too low for this text, or the window is smaller than it was said to be.
+        # The request overflowed, so the estimate was too low or the window is smaller than
+        # reported.
         await self._compact(history)
         return await ask(self._model, self._node, history.messages(advice), self._form)
 
@@ -332,7 +338,7 @@ class Run:
         return history.handoff(min(self._settings.budget_handoff_chars, self._model.window // 3))
 
 
-def unread_in(library: Library) -> list[dict[str, object]]:
+def unread_in(library: SourceLibrary) -> list[dict[str, object]]:
     both = ((library.skipped, False), (library.gaps, True))
     return [
         {"path": path, "reason": reason, "partly": partly}

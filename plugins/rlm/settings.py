@@ -12,7 +12,7 @@ from chi.plugin.helpers import nearest, setting_value
 Value = TypeVar("Value")
 THINKING_LEVELS = ("off", "low", "medium", "high", "default")
 MODES = ("auto", "code", "guided")
-# What the same settings are called in pi-rlm.
+# These are pi-rlm's names for the same settings.
 _OLD_NAMES = {"worker": "llm", "libraryloader": "context_loader"}
 _OLD_NAMES |= {
     "smartreasoning": "root_thinking",
@@ -95,7 +95,7 @@ _BY_SPELLING = {name.replace("_", ""): name for name in FIELDS} | _OLD_NAMES
 
 
 def canonical(key: object) -> str:
-    """`maxDepth`, `max-depth` and `max_depth` are one setting."""
+    """Return a setting's own name, for spellings such as `maxDepth` and `max-depth`."""
     if name := _BY_SPELLING.get(str(key).lower().replace("_", "").replace("-", "")):
         return name
     guess = nearest(str(key), list(FIELDS))
@@ -103,7 +103,7 @@ def canonical(key: object) -> str:
 
 
 def checked(name: str, value: Any) -> Any:
-    """The value, from YAML or as typed, in the setting's own type."""
+    """Convert a value, from YAML or as typed, to the setting's type."""
     if name != "provider_max_concurrent":
         return _converted(name, value, getattr(Settings(), name), **FIELDS[name].metadata["rules"])
     if not isinstance(value, Mapping):
@@ -134,7 +134,7 @@ def assigned(settings: Settings, key: str, value: str | None) -> tuple[str, Any]
 
 
 def _flattened(stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """pi-rlm keeps its sampling settings in blocks."""
+    """Flatten pi-rlm's blocks of sampling settings into dotted keys."""
     for key, value in stored.items():
         if str(key).lower().endswith("sampling") and isinstance(value, Mapping):
             yield from ((f"{key}.{inner}", setting) for inner, setting in value.items())
@@ -143,9 +143,9 @@ def _flattened(stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def parse(stored: Mapping[str, Any]) -> tuple[Settings, list[str]]:
-    """The settings, and what was wrong with those that were left out."""
+    """Return the settings, and a message for each value that was ignored."""
     values, problems = {}, []
-    # Today's name for a setting wins over any other spelling.
+    # A setting's own name is read last, so that it wins over any other spelling.
     for key, value in sorted(_flattened(stored), key=lambda item: item[0] in FIELDS):
         try:
             name = canonical(key)

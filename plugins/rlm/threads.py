@@ -9,7 +9,7 @@ from typing import TypeVar
 from chi.plugin import helpers
 
 Result = TypeVar("Result")
-# Called between pieces of work; it raises once that work is no longer wanted.
+# Work calls a `Check` between pieces. It raises once the work is no longer wanted.
 Check = Callable[[], None]
 
 

@@ -1,4 +1,4 @@
-"""Which models have been seen to answer in code mode, and which to get nowhere in it."""
+"""Records which models have succeeded in code mode, and which have failed."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from pathlib import Path
 from chi.plugin import ChiError
 from chi.plugin.helpers import read_json_object, write_json
 
-# The model behind a name may be replaced, so a failure is not held against it for ever.
+# A failure is forgotten after this long, because the model behind a name may be replaced.
 _FAILURE_SECONDS = 30 * 86_400
 
 
 class TrackRecord:
-    """It is a cache: losing it costs one more try."""
+    """This is only a cache. Losing it costs one more try."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "code-mode.json"
 
     def can_code(self, model: str) -> bool | None:
-        """None if that hasn't been seen yet."""
+        """Whether the model can work in code mode, or None if that isn't known yet."""
         match read_json_object(self._path).get(model):
             case {"answered": True}:
                 return True
@@ -29,7 +29,7 @@ class TrackRecord:
         return None
 
     def note(self, model: str, answered: bool) -> None:
-        """A model that has answered before is not marked down for one failure."""
+        """Record an outcome. A failure doesn't override an earlier success."""
         known = self.can_code(model)
         if known is not True and known != answered:
             seen = {model: {"answered": answered, "at": time.time()}}

@@ -1,4 +1,4 @@
-"""What keeps a text that a root submits from being an answer."""
+"""Rejects a submitted answer that is a placeholder or has a false citation."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SLACK, _QUOTED_LINES = 2, 10
 
 
 async def vetted(cell: Cell, instructions: str, context: Snapshot) -> Cell:
-    """The cell; or, if its answer can't stand, a failed one that says why."""
+    """Return the cell, or a failed copy that says why its answer is refused."""
     if not cell.answer:
         return cell
     problem = await in_thread(lambda: _objection(cell.answer, instructions, context.entries))

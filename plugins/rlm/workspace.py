@@ -1,4 +1,4 @@
-"""The engine's folders: temporary ones that go with it, and caches that stay."""
+"""The engine's temporary folders, and the caches that outlast it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Workspace:
             for folder in runs.iterdir():
                 _remove_if_abandoned(folder)
             self.root = Path(tempfile.mkdtemp(dir=runs))
-            # Held until the process ends, however it ends: the sign that the folder is in use.
+            # This lock marks the folder as in use, and is released however the process ends.
             self._claim = os.open(self.root, os.O_RDONLY)
             fcntl.flock(self._claim, fcntl.LOCK_EX)
         self.packs = make_dir(self.root / "packs")

@@ -1,4 +1,4 @@
-"""Which scaffold a model gets: the one that the user set, else the one that suits what it did."""
+"""Chooses a model's scaffold, from the user's setting or else from how the model behaved."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ class Scaffold(NamedTuple):
     # full or lean
     name: str
     why: str
-    # Under `full`: the server holds each reply to a well-formed call, or an answer.
+    # Under `full`, whether the server constrains each reply to a well-formed call or an answer.
     constrained: bool = False
-    # Nothing is known of the model yet, and a probe may be sent to it.
+    # True if nothing is known about the model yet, and it may be probed.
     wants_probe: bool = False
 
     @property
@@ -46,7 +46,7 @@ class Scaffold(NamedTuple):
 def choose_scaffold(
     config: Config, ref: ModelRef, info: ModelInfo, chosen: str | None = None
 ) -> Scaffold:
-    """`chosen` is the session's own `--scaffold`."""
+    """Choose the scaffold. `chosen` is the session's own `--scaffold`."""
     name, source = choice(config, ref, "scaffold", "scaffold", chosen)
     seen = mapping(read_json_object(_file(ref)).get(ref.id))
     # A llama.cpp server answers to any name, so its model may have been swapped since.
@@ -65,15 +65,15 @@ def choose_scaffold(
 
 
 def remember(ref: ModelRef, info: ModelInfo, seen: Scaffold) -> None:
-    """Keep what the model was seen to do, for every later session."""
+    """Store how the model behaved, for later sessions."""
     entry = {"name": seen.name, "why": seen.why, "constrained": seen.constrained}
-    with suppress(StorageError):  # It will be found out again.
+    with suppress(StorageError):  # The model will be probed again.
         known = read_json_object(_file(ref))
         write_json(_file(ref), known | {ref.id: entry | {"parameters": info.parameters}})
 
 
 def advised_sampling(ref: ModelRef) -> Mapping[str, float]:
-    """For a weak model's free replies. The config's own `sampling` wins."""
+    """Return the sampling for a weak model's free replies. The config's `sampling` wins."""
     name = ref.id.lower()
     return next((fields for family, fields in _SAMPLING.items() if family in name), _OTHER_SAMPLING)
 

@@ -1,4 +1,4 @@
-"""A short trial of whether a model can work with tools by itself. Its files exist only here."""
+"""A short test, on made-up files, of whether a model can work with tools by itself."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from chi.models.types import ChatMessage, Model, Reply, Request, ToolSpec
 
 Ask = Callable[[Request], Awaitable[Reply]]
 
-_MOST_STEPS, _MOST_TOKENS = 6, 200
-_MOST_MISTAKES = 2
+_MAX_STEPS, _MAX_TOKENS = 6, 200
+_MAX_MISTAKES = 2
 _SYSTEM = "You work in the user's project. Use the tools to do what the user asks."
 _TASK = "Double the value of POOL_SIZE."
 # The first hit is a trap for a model that edits whatever it is shown.
@@ -43,14 +43,14 @@ _TOOLS = (
 
 
 async def probe(model: Model, emit: EventSink) -> Scaffold | None:
-    """What the model is seen to do, now remembered. None if its server refuses the probe."""
+    """Probe the model and store the result. Returns None if its server refuses the probe."""
     info = await model.info()
     try:
         seen = await _judged(partial(ask_model, model, emit=emit), takes_tools=info.tools)
     except ModelError as error:
         if error.kind not in ("bad_request", "server"):
             raise
-        return None  # That says nothing of the model, so the next turn tries again.
+        return None  # This says nothing about the model, so the next turn tries again.
     remember(model.ref, info, seen)
     return seen
 
@@ -70,18 +70,18 @@ async def _judged(ask: Ask, *, takes_tools: bool) -> Scaffold:
 
 
 async def _trial(ask: Ask, *, constrained: bool) -> tuple[bool, str]:
-    """Whether the model made any call, and how it failed; empty if it did the task."""
+    """Return whether the model made any call, and how it failed ("" if it did the task)."""
     request = Request(
         _SYSTEM,
         [ChatMessage("user", _TASK)],
         _TOOLS,
         thinking="off",
-        max_tokens=_MOST_TOKENS,
+        max_tokens=_MAX_TOKENS,
         sampling={"temperature": 0},
         constrains_calls=constrained,
     )
     mistakes = 0
-    for step in range(_MOST_STEPS):
+    for step in range(_MAX_STEPS):
         reply = await ask(request)
         if not reply.calls:
             return step > 0, "stopped before the task was done" if step else "called no tool"
@@ -91,9 +91,10 @@ async def _trial(ask: Ask, *, constrained: bool) -> tuple[bool, str]:
             if call.name == "edit" and _would_apply(arguments):
                 return True, "" if _is_right(arguments) else "made a wrong edit"
             text = _result(call, arguments)
-            mistakes += text.startswith("Error")
+            if text.startswith("Error"):
+                mistakes += 1
             results.append(ChatMessage("tool", text, call_id=call.id))
-        if mistakes > _MOST_MISTAKES:
+        if mistakes > _MAX_MISTAKES:
             return True, "made up paths or text"
         calls = tuple(replace(call, arguments=mapping(call.arguments)) for call in reply.calls)
         said = ChatMessage("assistant", reply.text, calls=calls, provider_data=reply.provider_data)

@@ -18,7 +18,7 @@ from chi.workspace.checkpoints.history import History, NetChange
 from chi.workspace.checkpoints.report import shown_name
 from chi.workspace.checkpoints.reverting import Reverted, revert
 from chi.workspace.checkpoints.store import Checkpoints
-from chi.workspace.checkpoints.versions import LEFT_OUT, Change
+from chi.workspace.checkpoints.versions import LEFT_OUT, FileChange
 
 
 class TurnFiles:
@@ -80,7 +80,7 @@ class TurnFiles:
             await recorder.finish()
 
 
-def _is_file(change: Change) -> bool:
+def _is_file(change: FileChange) -> bool:
     versions = filter(None, (change.before, change.after))
     is_replaceable = any(one.kind == LEFT_OUT and one.ref in REPLACEABLE for one in versions)
     return not (change.repository or change.is_folder or is_replaceable)

@@ -1,4 +1,4 @@
-"""One turn under a check: repairs while they make headway, then a fresh attempt."""
+"""One turn under a check, which asks for repairs until they stall and then starts afresh."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from chi.core.work import named
 from chi.engine.agent import Agent
 from chi.engine.hooks import AskAgain, Verdict
 from chi.features.undo.turn_files import TurnFiles
-from chi.features.work.check import CheckResult, brief, last_words, own_files, run_check
+from chi.features.work.check import CheckResult, brief, closing_summary, own_files, run_check
 from chi.features.work.check_failed import CheckFailed
 from chi.sessions.notes import TURN_NOTE, turn_note
 from chi.sessions.turns import TurnResult
@@ -32,18 +32,18 @@ class Attempts:
         self.number = 1
         self.last: CheckResult | None = None
         self.put_back = False
-        # Whether a call that may change files has run since `last`.
+        # Whether a call that may change files has run since the last check.
         self.acted = False
         self._failures: list[str] = []
 
     @property
     def sampling(self) -> dict[str, Any]:
-        """A greedy model would only repeat its first attempt."""
+        """The sampling for this attempt. Later ones are warmer, or they would repeat the first."""
         is_escalated = self._escalate and self.number == self._allowed
         return {} if self.number == 1 or is_escalated else {"temperature": _FRESH_TEMPERATURE}
 
     async def review(self) -> Verdict | None:
-        """None lets the answer stand."""
+        """Run the check if files changed. Returns None if the answer may stand."""
         if self.last and not self.acted:
             return None if self.last.passed else await self._stalled(self.last)
         if not (self.last or await self._files.changed()):
@@ -68,7 +68,7 @@ class Attempts:
         )
 
     async def _stalled(self, result: CheckResult) -> Verdict:
-        gist = last_words(result.output)
+        gist = closing_summary(result.output)
         if self._allowed is None:
             return TurnResult("failed", reason=f"the check still fails: {gist}")
         tried = await self._files.put_back()
@@ -94,7 +94,7 @@ class Attempts:
         return AskAgain(turn_note(note, attempt=self.number))
 
     def _abandon_steps(self) -> None:
-        """Leave the attempt out of later requests: its edits are gone, and would be copied."""
+        """Leave the attempt out of later requests, or the model would copy its undone edits."""
         session = self._runtime.session
         start = session.record.open_turn["start"] if session.record.open_turn else 0
         steps = {

@@ -21,10 +21,10 @@ from chi.workspace.search.kinds import is_test
 _MIN_SECONDS = 600
 _OUTPUT_CHARS = 100_000
 _BRIEF_CHARS, _LINE_CHARS, _LAST_LINES = 1200, 200, 4
-# The shell's codes for a program that it can't run, and for one that it can't find.
+# The shell exits with these codes for a program that it can't run, or can't find.
 _NOT_RUNNABLE = (126, 127)
-# How test runners, compilers and linters mark the lines that say what went wrong.
-_TELLING = re.compile(r"^[E>] |(?i:^not ok|error\b|fail|expected|actual|panic)|^\S+:\d+:\d+")
+# Test runners, compilers and linters mark the lines that say what went wrong like this.
+_FAILURE_LINE = re.compile(r"^[E>] |(?i:^not ok|error\b|fail|expected|actual|panic)|^\S+:\d+:\d+")
 _VARYING = re.compile(r"\d[\d.,]*\s?(?:[mµ]?s|sec|seconds)\b|0x[0-9a-f]+|duration\S* \S+|/tmp\S*")
 _RUNNER_FILES = ("pytest.ini", "tox.ini", "noxfile.py", "Makefile", "justfile")
 
@@ -33,20 +33,20 @@ class CheckResult(NamedTuple):
     command: str
     passed: bool
     output: str
-    # The command itself is wrong, so no repair of the files would help.
+    # True if the command itself is wrong, so that no repair of the files would help.
     cannot_run: bool = False
 
     @property
     def fingerprint(self) -> str:
-        """The same for two runs that failed in the same way."""
+        """The output without times and addresses, so that two equal failures compare equal."""
         return _VARYING.sub("", self.output)
 
 
 async def run_check(runtime: Runtime, command: str) -> CheckResult:
-    """In the session's sandbox, as the model's commands run."""
+    """Run the check in the session's sandbox, as the model's commands run."""
     if without_escape(command) is not None:
         raise UsageError("a check runs in the sandbox; to run it outside, start with --no-sandbox")
-    # Python trusts a cached module whose source has the same size and second, as a repair may.
+    # Python would reuse stale bytecode after a repair that keeps the file's size within a second.
     script = f"export PYTHONDONTWRITEBYTECODE=1\n{command}"
     seconds = max(int(runtime.config.number("execute.timeout_sec")), _MIN_SECONDS)
     context = ToolContext(runtime, new_id(), _OUTPUT_CHARS)
@@ -56,7 +56,9 @@ async def run_check(runtime: Runtime, command: str) -> CheckResult:
         arguments = {"command": script, "timeout": min(seconds, 3600)}
         result = await execute_tool(described=False).run(context, arguments)
         output = runtime.session.mask(result.text)
-        state, detail = ("done", "") if result.exit_code == 0 else ("error", last_words(output))
+        state, detail = (
+            ("done", "") if result.exit_code == 0 else ("error", closing_summary(output))
+        )
     except ToolError as error:
         return CheckResult(command, False, str(error), cannot_run=True)
     finally:
@@ -65,7 +67,7 @@ async def run_check(runtime: Runtime, command: str) -> CheckResult:
 
 
 def brief(output: str, chars: int = _BRIEF_CHARS) -> str:
-    """The first lines that say what failed, and the last lines, where runners sum up."""
+    """Shorten output to the first lines that say what failed, and the closing summary."""
     output = re.sub(r": \|-\n\s*", ": ", output)  # TAP puts a value on the line after its name.
     lines = [re.sub(r"([-=_])\1{3,}", r"\1\1", line.rstrip()) for line in output.split("\n")]
     lines = [line[:_LINE_CHARS] for line in lines if line and line not in ("stdout:", "stderr:")]
@@ -76,32 +78,36 @@ def brief(output: str, chars: int = _BRIEF_CHARS) -> str:
         del ending[0]
     earlier = lines[: -len(ending)]
     kept, room = [], chars - len("\n".join(ending))
-    for line in dict.fromkeys(filter(_TELLING.search, earlier)) or earlier:
+    for line in dict.fromkeys(filter(_FAILURE_LINE.search, earlier)) or earlier:
         if (room := room - len(line) - 1) < 0:
             break
         kept.append(line)
     return "\n".join([*kept, "…", *ending])
 
 
-def last_words(output: str) -> str:
-    """What the runner said last, which comes before the line with the exit code."""
+def closing_summary(output: str) -> str:
+    """Return the runner's closing summary, which comes before the line with the exit code."""
     lines = brief(output).split("\n")
     return one_line(" ".join(lines[-3:-1] or lines), 240)
 
 
 def own_files(command: str, changed: Iterable[str]) -> tuple[str, ...]:
-    """Those of `changed` that could make the check pass with nothing mended."""
+    """Return the changed files that are part of the check, such as its tests or script."""
     try:
         words = shlex.split(command)
     except ValueError:
         words = command.split()
     # A linter's arguments are what it checks, so only the program and its script count.
-    scripts = {os.path.normpath(word) for word in words[:2] if word in words[:1] or _runs(words[0])}
+    scripts = {
+        os.path.normpath(word)
+        for word in words[:2]
+        if word in words[:1] or _is_interpreter(words[0])
+    }
     if words and words[0] in ("npm", "pnpm", "yarn"):
         scripts.add("package.json")
     return tuple(path for path in changed if is_test(path) or path in (*scripts, *_RUNNER_FILES))
 
 
-def _runs(program: str) -> bool:
-    """Whether it is an interpreter, whose first argument is the script."""
+def _is_interpreter(program: str) -> bool:
+    """Whether the program is an interpreter, whose first argument is a script."""
     return bool(re.fullmatch(r"(ba|z)?sh|python[\d.]*|node|ruby|perl", os.path.basename(program)))

@@ -8,5 +8,5 @@ from typing import NamedTuple
 class CheckFailed(NamedTuple):
     command: str
     output: str
-    # The files have been put back, and the next step begins a new attempt.
+    # True if the files have been put back, so that the next step begins a new attempt.
     afresh: bool

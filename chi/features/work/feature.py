@@ -1,4 +1,4 @@
-"""The hooks of checked work, and `/check`. A turn that changes nothing loads no more than this."""
+"""The hooks of checked work, and `/check`. The rest loads only when a turn changes files."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class CheckedWork:
 
     @on(BeforeTurn)
     async def begin(self, point: BeforeTurn) -> None:
-        await self._log.tell_model_if_away()
+        await self._log.remind_after_resume()
 
     @on(BeforeChange)
     async def note_change(self, point: BeforeChange) -> None:
@@ -56,7 +56,7 @@ class CheckedWork:
         if self._attempts and (sampling := self._attempts.sampling):
             point.request = replace(point.request, sampling={**point.request.sampling, **sampling})
 
-    # After the retries of an empty reply, and before an answer is held to a schema.
+    # This runs after an empty reply is retried, and before an answer is checked against a schema.
     @on(ReviewReply, priority=200)
     async def review(self, point: ReviewReply) -> Verdict | None:
         if not self._attempts and self._acted and (check := check_command(self._runtime)):
@@ -66,7 +66,7 @@ class CheckedWork:
             self._attempts = Attempts(self._agent, check, record.attempts, record.escalate)
         return await self._attempts.review() if self._attempts else None
 
-    # After the turn's changes are on record for /undo.
+    # This runs after the turn's changes are recorded for /undo.
     @on(TurnEnding, priority=200)
     async def record(self, point: TurnEnding) -> None:
         attempts, acted, failed_edits = self._attempts, self._acted, self._failed_edits

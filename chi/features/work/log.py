@@ -1,4 +1,4 @@
-"""The work of a session's turns, kept in its record, and told to a model that can't recall it."""
+"""Keeps each turn's work in the record, and reminds the model after compaction or resuming."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ _KEPT_TURNS, _KEPT_FILES = 50, 20
 
 
 def check_command(runtime: Runtime) -> str:
-    """The session's own, else the setting. Empty if there is none."""
+    """Return the session's check, or else the setting's. It is empty if there is none."""
     record = runtime.session.record
     if record.check is not None:
         return record.check
-    # A delegate does a part of the work, which the whole check may well fail.
+    # A delegate does only part of the work, so the whole check would often fail.
     return "" if record.is_delegate else runtime.config.text("check")
 
 
@@ -31,14 +31,14 @@ class WorkLog:
         self._resumed = runtime.session.record.has_had_turn
 
     def add(self, work: Work) -> None:
-        """Under the newest turn, so that it stops counting when that turn is undone."""
+        """Record work under the newest turn, so that it stops counting if that turn is undone."""
         session = self._runtime.session
         entry = work._replace(changed=work.changed[:_KEPT_FILES]).to_json()
         turns = [*self._entries(), entry | {"turn": last_turn_key(session.messages)}]
         session.keep(_KEY, {"turns": turns[-_KEPT_TURNS:]})
 
-    async def tell_model_if_away(self) -> None:
-        """At a resumed session's first turn, since anything may have happened meanwhile."""
+    async def remind_after_resume(self) -> None:
+        """Remind the model of its work at a resumed session's first turn, and of changes in git."""
         resumed, self._resumed = self._resumed, False
         if not resumed:
             return

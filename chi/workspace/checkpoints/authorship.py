@@ -18,7 +18,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from chi.workspace.checkpoints.versions import FILE, FOLDER, LEFT_OUT, Change, kind_of
+from chi.workspace.checkpoints.versions import FILE, FOLDER, LEFT_OUT, FileChange, kind_of
 from chi.workspace.kernel import inotify
 from chi.workspace.kernel.file_calls import Access, Effect
 
@@ -28,10 +28,10 @@ _COUNTED_EVENTS = inotify.CLOSE_WRITE | inotify.DELETE | inotify.MOVED_FROM | in
 # The kernel merges equal events that follow each other, so MODIFY is there to keep two saves apart.
 _WATCHED_EVENTS = _COUNTED_EVENTS | inotify.MODIFY
 # Watches are rationed for each user. A file in any further folder counts as shared.
-_MOST_FOLDERS = 8000
+_MAX_FOLDERS = 8000
 # No checkpoint looks inside these, and an install writes thousands of files there.
 _UNCOPIED_FOLDER = re.compile(r"/(?:node_modules|__pycache__)(?=/)")
-_MOST_RENAMES, _MOST_MOVED_FILES = 8, 20_000
+_MAX_RENAMES, _MAX_MOVED_FILES = 8, 20_000
 
 
 class CommandWrites:
@@ -129,8 +129,8 @@ class CommandWrites:
 
     def _keep_saves_within(self, folder: str) -> None:
         """A folder takes its files along in one call."""
-        paths = list(islice(_files_within(folder), _MOST_MOVED_FILES))
-        if len(paths) == _MOST_MOVED_FILES:
+        paths = list(islice(_files_within(folder), _MAX_MOVED_FILES))
+        if len(paths) == _MAX_MOVED_FILES:
             self._moved_files = None
         elif self._moved_files is not None:
             self._moved_files.update(paths)
@@ -161,14 +161,14 @@ class CommandWrites:
         for name in names:
             folder = name
             while self._renamed_folders and (folder := os.path.dirname(folder)) != "/":
-                if folder in self._renamed_folders and len(names) <= _MOST_RENAMES:
+                if folder in self._renamed_folders and len(names) <= _MAX_RENAMES:
                     other = self._renamed_folders[folder] + name[len(folder) :]
                     if other not in names:
                         names.append(other)
                         yield other
 
     def _watch(self, folder: str) -> bool:
-        if folder not in self._watched and len(self._folder_of_watch) < _MOST_FOLDERS:
+        if folder not in self._watched and len(self._folder_of_watch) < _MAX_FOLDERS:
             with suppress(OSError):
                 self._inotify = self._inotify or inotify.Inotify()
                 number = self._inotify.watch(os.fsencode(folder), _WATCHED_EVENTS)
@@ -197,7 +197,7 @@ class CommandWrites:
                 self._inotify.close()
             self._inotify, self._is_closed = None, True
 
-    def had_part_in(self, change: Change) -> bool:
+    def had_part_in(self, change: FileChange) -> bool:
         path, kinds = str(change.path), {kind_of(change.before), kind_of(change.after)}
         if path in self._touched or any(self._other_names(path)):
             return True
@@ -205,7 +205,7 @@ class CommandWrites:
             return change.before.identity in self._linked_inodes
         return path in self._folders_above and not kinds.isdisjoint((FOLDER, LEFT_OUT))
 
-    def was_alone_in(self, change: Change) -> bool:
+    def was_alone_in(self, change: FileChange) -> bool:
         """For a change that it had a part in."""
         path = str(change.path)
         if change.is_folder:

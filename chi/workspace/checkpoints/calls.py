@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from chi.workspace.checkpoints import contents
 from chi.workspace.checkpoints.database import Connection, DamagedError, Database, check_pages
-from chi.workspace.checkpoints.versions import Change, Version
+from chi.workspace.checkpoints.versions import FileChange, Version
 
 NAME = "calls"
 # In `Call.tool`: chi's own changes to files, and changes found between two calls.
@@ -47,7 +47,7 @@ class Claim(IntEnum):
 
 
 class Claimed(NamedTuple):
-    change: Change
+    change: FileChange
     claim: Claim
 
 
@@ -66,7 +66,7 @@ class Reach:
     # Those of `paths` that it is done with before its slow part begins.
     early: Sequence[str] = ()
 
-    def names(self, change: Change) -> bool:
+    def names(self, change: FileChange) -> bool:
         if change.repository and self.runs_git:
             return True
         path = str(change.path)
@@ -239,4 +239,4 @@ def _claimed(row: tuple[Any, ...]) -> Claimed:
     _, path, before, after, repository, claim = row
     versions = _version(_parsed(before)), _version(_parsed(after))
     git_folder = Path(os.fsdecode(repository)) if repository else None
-    return Claimed(Change(Path(os.fsdecode(path)), *versions, git_folder), Claim(claim))
+    return Claimed(FileChange(Path(os.fsdecode(path)), *versions, git_folder), Claim(claim))

@@ -14,7 +14,7 @@ from chi.workspace.checkpoints.versions import (
     FILE,
     FOLDER,
     LEFT_OUT,
-    Change,
+    FileChange,
     OnDisk,
     Version,
     kind_of,
@@ -22,7 +22,7 @@ from chi.workspace.checkpoints.versions import (
 )
 
 
-def differences(db: Connection, root: Root, store: str, old: str, new: str) -> list[Change]:
+def differences(db: Connection, root: Root, store: str, old: str, new: str) -> list[FileChange]:
     """Between two trees of `root`, outermost first. `store` is the name of `db`."""
 
     def stored(version: Version | None) -> Version | None:
@@ -31,14 +31,14 @@ def differences(db: Connection, root: Root, store: str, old: str, new: str) -> l
         return version._replace(store=store) if version and version.kind == FILE else version
 
     repository = root.path if root.is_git else None
-    top = Change(root.path, Version(FOLDER, old), Version(FOLDER, new), repository)
+    top = FileChange(root.path, Version(FOLDER, old), Version(FOLDER, new), repository)
     return [
         change._replace(before=stored(change.before), after=stored(change.after))
         for change in _within(db, top)
     ]
 
 
-def _within(db: Connection, folder: Change) -> Iterator[Change]:
+def _within(db: Connection, folder: FileChange) -> Iterator[FileChange]:
     before, after = _entries(db, folder.before), _entries(db, folder.after)
     is_hidden_now = kind_of(folder.after) == LEFT_OUT
     for name in sorted(before.keys() | after.keys()):
@@ -48,7 +48,7 @@ def _within(db: Connection, folder: Change) -> Iterator[Change]:
         path, repository = folder.path / name, folder.repository
         if name == ".git" and FOLDER in (kind_of(old), kind_of(new)):
             repository = repository or path
-        change = Change(path, old, new, repository)
+        change = FileChange(path, old, new, repository)
         if _only_coverage_changed(change) or (is_hidden_now and os.path.lexists(path)):
             continue
         if not same(old, new):
@@ -58,7 +58,7 @@ def _within(db: Connection, folder: Change) -> Iterator[Change]:
             yield from _within(db, change)
 
 
-def _only_coverage_changed(change: Change) -> bool:
+def _only_coverage_changed(change: FileChange) -> bool:
     """A file can come into a snapshot, or drop out of it, without being touched."""
     _, old, new, _ = change
     if all(each is None or each[:2] == (LEFT_OUT, coverage.CACHE) for each in (old, new)):

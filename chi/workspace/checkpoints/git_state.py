@@ -28,7 +28,7 @@ from chi.workspace.checkpoints.versions import (
     FILE,
     LEFT_OUT,
     PIECE_BYTES,
-    Change,
+    FileChange,
     OnDisk,
     Version,
     kind_of,
@@ -59,9 +59,9 @@ class RepositoryPlan:
         self._checkpoints, self._repository, self._files = checkpoints, repository, files
         # The calls made the repository, so all of it goes.
         self._is_new = repository in files and files[repository][0].change.before is None
-        self.changes: list[Change] = []
+        self.changes: list[FileChange] = []
         # Those of them that only bring back objects, and are right even in a conflict.
-        self.repairs: list[Change] = []
+        self.repairs: list[FileChange] = []
         self.lost: dict[Path, str] = {}
         # Why the state has to stay as it is.
         self.conflict = ""
@@ -83,7 +83,7 @@ class RepositoryPlan:
                 self.lost[path] = first.ref
             return
         way = way_back(nets, disk.holds, with_unsure=True)
-        change = Change(path, way.now, way.target, self._repository)
+        change = FileChange(path, way.now, way.target, self._repository)
         if all(net.change.is_folder for net in nets):
             self._plan(change, nets, matters=first is not None)
         elif file.role == INDEX:
@@ -115,7 +115,7 @@ class RepositoryPlan:
             return line in (file.git_folder / "packed-refs").read_bytes().splitlines()
         return False
 
-    def _plan(self, change: Change, nets: Sequence[NetChange], *, matters: bool) -> None:
+    def _plan(self, change: FileChange, nets: Sequence[NetChange], *, matters: bool) -> None:
         if not same(change.before, change.after):
             self.changes.append(change)
             self._matters |= matters
@@ -127,7 +127,7 @@ class RepositoryPlan:
         self.conflict = self.conflict or f"{_title(file.name)} has changed since"
 
     def _add_index(
-        self, change: Change, nets: list[NetChange], disk: OnDisk, *, is_blocked: bool
+        self, change: FileChange, nets: list[NetChange], disk: OnDisk, *, is_blocked: bool
     ) -> None:
         """Entry by entry, so that what someone else has staged since stays staged."""
         repository, content = self._repository, self._checkpoints.content
@@ -179,7 +179,7 @@ class RepositoryPlan:
                 yield from self._unsafe_ref(file, change)
 
     def _built_on(
-        self, folder: Path, nets: Sequence[NetChange], planned: Mapping[GitFile, Change]
+        self, folder: Path, nets: Sequence[NetChange], planned: Mapping[GitFile, FileChange]
     ) -> Iterator[str]:
         ours = {file.name for file in planned if file.role in (STATE, REMOTE)}
         # The lines that a restore brings back into the reflog are not of new commits.
@@ -206,7 +206,7 @@ class RepositoryPlan:
                 elif not (ref.endswith("/HEAD") or (is_ours and self._is_new)):
                     yield f"commit {commit[:7]} has been pushed to {_title(ref)}"
 
-    def _unsafe_ref(self, file: GitFile, change: Change) -> Iterator[str]:
+    def _unsafe_ref(self, file: GitFile, change: FileChange) -> Iterator[str]:
         folder, commit = file.git_folder, _text(self._checkpoints, change.after)
         if _OBJECT_ID.fullmatch(commit) and not self.repairs:
             found = ask_git(folder, "cat-file", "--batch-check", stdin=commit.encode())
@@ -219,7 +219,7 @@ class RepositoryPlan:
                     yield f"{_title(file.name)} has been checked out since"
 
 
-def _ref_moves(checkpoints: Checkpoints, log: Change) -> list[_RefMove]:
+def _ref_moves(checkpoints: Checkpoints, log: FileChange) -> list[_RefMove]:
     """The lines that a change added to a reflog."""
     earlier = set(checkpoints.content(log.before).splitlines())
     added = (line for line in checkpoints.content(log.after).splitlines() if line not in earlier)
@@ -227,7 +227,9 @@ def _ref_moves(checkpoints: Checkpoints, log: Change) -> list[_RefMove]:
     return [_RefMove(*row.groups()) for row in rows if row]
 
 
-def files_checked_out(checkpoints: Checkpoints, tree: Path, changes: Sequence[Change]) -> set[Path]:
+def files_checked_out(
+    checkpoints: Checkpoints, tree: Path, changes: Sequence[FileChange]
+) -> set[Path]:
     """The files that git wrote if it made these changes: by moving HEAD, or by using the stash."""
     files: set[Path] = set()
     for change in changes:
@@ -242,7 +244,7 @@ def files_checked_out(checkpoints: Checkpoints, tree: Path, changes: Sequence[Ch
     return files | {folder for file in files for folder in file.parents}
 
 
-def _checked_out(checkpoints: Checkpoints, file: GitFile, log: Change) -> Iterator[list[str]]:
+def _checked_out(checkpoints: Checkpoints, file: GitFile, log: FileChange) -> Iterator[list[str]]:
     """Pairs of commits that the work tree went between, or one whose files all came or went."""
     if file.name == "logs/HEAD":
         for move in _ref_moves(checkpoints, log):
@@ -254,7 +256,7 @@ def _checked_out(checkpoints: Checkpoints, file: GitFile, log: Change) -> Iterat
             yield [f"{move.new}^3"]  # The untracked files, if it has any.
 
 
-def is_refresh(checkpoints: Checkpoints, change: Change) -> bool:
+def is_refresh(checkpoints: Checkpoints, change: FileChange) -> bool:
     """Whether it is only what `git status` does to an index."""
     if not change.repository or git_file(change.repository, change.path).role != INDEX:
         return False
@@ -266,7 +268,7 @@ def is_refresh(checkpoints: Checkpoints, change: Change) -> bool:
     return entries is not None and entries == index_entries(change.repository, after)
 
 
-def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:
+def describe(checkpoints: Checkpoints, changes: Sequence[FileChange]) -> list[str]:
     """What these changes do to one repository, a line for each thing that people know of."""
     lines, others = [], 0
     folder = changes[0].repository
@@ -303,7 +305,7 @@ def describe(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[str]:
 
 
 def _packed_refs(
-    checkpoints: Checkpoints, file: Path, changes: Sequence[Change]
+    checkpoints: Checkpoints, file: Path, changes: Sequence[FileChange]
 ) -> list[dict[str, str]]:
     """Before and after. A ref that has no file of its own points where `packed-refs` says."""
     texts = [b"", b""]

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, CallLog, Claim, Claimed
-from chi.workspace.checkpoints.versions import Change, Version, same
+from chi.workspace.checkpoints.versions import FileChange, Version, same
 
 
 class NetChange(NamedTuple):
     """What a run of one turn's calls did to a path, with nobody else's change between them."""
 
-    change: Change
+    change: FileChange
     calls: tuple[Call, ...]
     # Someone else may have made some of it.
     is_unsure: bool
@@ -38,7 +38,7 @@ class History:
                     self.by_path.setdefault(path, []).extend(real)
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         """For each path, from how the turns found it to how they left it."""
         overall = (
             nets[0].change._replace(after=nets[-1].change.after)
@@ -47,7 +47,7 @@ class History:
         return [change for change in overall if not same(change.before, change.after)]
 
 
-def _extend(nets: list[NetChange], call: Call, change: Change, is_unsure: bool) -> None:
+def _extend(nets: list[NetChange], call: Call, change: FileChange, is_unsure: bool) -> None:
     last = nets[-1] if nets else None
     # Two calls that ran at once have each seen some of the other's work.
     if last and (same(last.change.after, change.before) or call.overlaps(last.calls[-1])):
@@ -74,7 +74,7 @@ class _Attribution:
             during = log.during(min(call.began for call in calls), max(ends))
             self._others = [call for call in during if call.tool != OUTSIDE]
 
-    def own_changes(self, call: Call) -> Iterator[tuple[Change, bool]]:
+    def own_changes(self, call: Call) -> Iterator[tuple[FileChange, bool]]:
         """Each with whether it is unsure."""
         rivals = [other for other in self._others if other.id != call.id and other.overlaps(call)]
         for change, claim in self._of(call).values() if call.ended else ():
@@ -83,8 +83,8 @@ class _Attribution:
             if claim != Claim.NONE:
                 yield change, claim == Claim.UNSURE
 
-    def _against(self, rivals: Sequence[Call], change: Change, claim: Claim) -> Claim:
-        stronger: list[Change] = []
+    def _against(self, rivals: Sequence[Call], change: FileChange, claim: Claim) -> Claim:
+        stronger: list[FileChange] = []
         is_contested = False
         for rival in rivals:
             if rival.ended is None:

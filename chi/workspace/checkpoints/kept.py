@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Call, Claim
 from chi.workspace.checkpoints.restoring import Restored, restore
 from chi.workspace.checkpoints.store import Checkpoints
-from chi.workspace.checkpoints.versions import FILE, LINK, Change, OnDisk, Version, same
+from chi.workspace.checkpoints.versions import FILE, LINK, FileChange, OnDisk, Version, same
 
 
 class Kept(NamedTuple):
@@ -26,7 +26,7 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
         for change, claim in changes:
             witnesses.setdefault(_event(change), []).append((call, claim))
 
-    def is_own(call: Call, change: Change, claim: Claim) -> bool:
+    def is_own(call: Call, change: FileChange, claim: Claim) -> bool:
         """One change may be seen by calls that ran at once, and again by the next snapshot."""
         return not any(
             theirs > claim and (call.tool == OUTSIDE or call.overlaps(other))
@@ -49,14 +49,14 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
     return versions
 
 
-def _event(change: Change) -> object:
+def _event(change: FileChange) -> object:
     return change.path, *(version and version[:2] for version in (change.before, change.after))
 
 
 def bring_back(checkpoints: Checkpoints, files: dict[Path, Version]) -> Restored:
     """What is at those paths now becomes a kept version itself."""
     changes = (
-        Change(path, OnDisk(path).version, version) for path, version in sorted(files.items())
+        FileChange(path, OnDisk(path).version, version) for path, version in sorted(files.items())
     )
     needed = [change for change in changes if not same(change.before, change.after)]
     return restore(checkpoints, Call(RESTORE), needed)

@@ -17,7 +17,7 @@ from chi.workspace.checkpoints import calls, contents
 from chi.workspace.checkpoints.authorship import CommandWrites
 from chi.workspace.checkpoints.calls import Call, CallLog, Claim, Claimed
 from chi.workspace.checkpoints.database import Connection
-from chi.workspace.checkpoints.versions import Change
+from chi.workspace.checkpoints.versions import FileChange
 
 
 class LateCopies(NamedTuple):
@@ -49,7 +49,7 @@ class LateCopies(NamedTuple):
             version = contents.put_file(db, path, status)._replace(store=calls.NAME)
             # It belongs to no turn, so `chi restore` lists it and no undo acts on it.
             call = Call(self.call.tool, self.call.session, began=calls.last_tick(db))
-            calls.save(db, call, [Claimed(Change(path, version, None), Claim.UNSURE)], end=True)
+            calls.save(db, call, [Claimed(FileChange(path, version, None), Claim.UNSURE)], end=True)
 
         with closing(CallLog(self.call_log, warn).database) as database:
             database.write(save)

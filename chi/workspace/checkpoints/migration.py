@@ -26,7 +26,7 @@ from chi.workspace.checkpoints.versions import (
     LEFT_OUT,
     LINK,
     PIECE_BYTES,
-    Change,
+    FileChange,
     Version,
     digest,
     same,
@@ -75,7 +75,7 @@ def migrate_turn(checkpoints: Checkpoints, folder: Path, turn: str) -> None:
         record.unlink(missing_ok=True)
 
 
-def _kinds(change: Change) -> set[str]:
+def _kinds(change: FileChange) -> set[str]:
     return {version.kind for version in (change.before, change.after) if version}
 
 
@@ -90,7 +90,7 @@ def _net(timed: list[_TimedChange]) -> list[Claimed]:
         before = min(own, key=lambda one: one.started).claimed.change.before
         last = max(own, key=lambda one: one.ended).claimed
         if not same(before, last.change.after):
-            net.append(Claimed(Change(path, before, last.change.after), last.claim))
+            net.append(Claimed(FileChange(path, before, last.change.after), last.claim))
     return net
 
 
@@ -107,9 +107,10 @@ def _of_write(db: Connection, record: Path, modes: dict[str, int]) -> Iterator[_
     before = None if size is None else _file(db, data[:size], None)
     after = _file(db, data[size or 0 :], modes.get(str(path)))
     made = [
-        Change(folder, None, Version(FOLDER)) for folder in path.parents[: header["new_folders"]]
+        FileChange(folder, None, Version(FOLDER))
+        for folder in path.parents[: header["new_folders"]]
     ]
-    for change in (*made, Change(path, before, after)):
+    for change in (*made, FileChange(path, before, after)):
         times = header.get("first_at", 0), header.get("last_at", 0)
         yield _TimedChange(*times, Claimed(change, Claim.NAMED))
 
@@ -138,14 +139,14 @@ def _of_span(db: Connection, folder: Path, span: dict[str, Any]) -> list[_TimedC
         def entries(entry: list[Any] | None) -> dict[str, list[Any]]:
             return json.loads(get(entry[1])) if entry and entry[0] == FOLDER else {}
 
-        def walk(path: Path, old: list[Any] | None, new: list[Any] | None) -> Iterator[Change]:
+        def walk(path: Path, old: list[Any] | None, new: list[Any] | None) -> Iterator[FileChange]:
             before, after = entries(old), entries(new)
             for name in sorted((before | after).keys() - {".git", "__pycache__"}):
                 first, second = before.get(name), after.get(name)
                 if first == second or (is_open and first and first[0] == LEFT_OUT):
                     continue
                 now = keep_file(db, path / name) if is_open else version(second)
-                yield Change(path / name, version(first, is_gone=now is None), now)
+                yield FileChange(path / name, version(first, is_gone=now is None), now)
                 if LEFT_OUT not in (first and first[0], second and second[0]):
                     yield from walk(path / name, first, second)
 

@@ -15,7 +15,7 @@ from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import (
     FOLDER,
     LEFT_OUT,
-    Change,
+    FileChange,
     OnDisk,
     Version,
     kind_of,
@@ -29,7 +29,7 @@ CHANGED_SINCE = "changed since"
 class UndoPlan:
     # From what is there now to what is wanted, outermost first. What is left out of checkpoints
     # appears only in pairs, as a rename.
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     # These three give the reason for each path. Someone else's work is in the way:
     conflicts: dict[Path, str] = field(default_factory=dict)
     # There is no copy of what was there:
@@ -91,7 +91,7 @@ def _plan_path(plan: UndoPlan, path: Path, nets: Sequence[NetChange], with_unsur
     elif way.is_unsure:
         plan.unsure.append(path)
     if not same(way.now, way.target) and kind_of(way.target) != LEFT_OUT:
-        plan.changes.append(Change(path, way.now, way.target))
+        plan.changes.append(FileChange(path, way.now, way.target))
 
 
 def _has_mode(disk: OnDisk, version: Version) -> bool:
@@ -115,7 +115,7 @@ def _plan_renames(
     sources = {
         path: places[old.identity] for path, old in missing.items() if old.identity in places
     }
-    planned: dict[Path, Change] = {}
+    planned: dict[Path, FileChange] = {}
     for path, source in sources.items():
         nets, moved = by_path[path], missing[path]
         in_the_way = disks[path].status and path not in sources.values()
@@ -126,10 +126,12 @@ def _plan_renames(
             plan.conflicts[path] = f"its file is now at {source}, and another is in its place"
             continue
         now = nets[-1].change.after if in_the_way else None
-        planned[path] = planned.get(path, Change(path, now, None))._replace(after=moved)
+        planned[path] = planned.get(path, FileChange(path, now, None))._replace(after=moved)
         was_there = by_path[source][0].change.before
         target = None if kind_of(was_there) == LEFT_OUT else was_there
-        planned[source] = planned.get(source, Change(source, None, target))._replace(before=moved)
+        planned[source] = planned.get(source, FileChange(source, None, target))._replace(
+            before=moved
+        )
     plan.changes += planned.values()
     moving = {source for source in sources.values() if source in planned}
     return [path for path in by_path if not moving.isdisjoint(path.parents)]
@@ -144,7 +146,7 @@ def _undo_changes_of_case(plan: UndoPlan, by_path: Mapping[Path, list[NetChange]
         own, other = (OnDisk(path).status, OnDisk(twin).status) if twin else (None, None)
         if first.before and own and other and os.path.samestat(own, other):
             plan.conflicts.pop(path, None)
-            plan.changes.append(Change(path, None, first.before, first.repository))
+            plan.changes.append(FileChange(path, None, first.before, first.repository))
 
 
 def _spare_last_copies(plan: UndoPlan, by_path: Mapping[Path, list[NetChange]]) -> None:

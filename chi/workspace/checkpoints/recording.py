@@ -20,7 +20,7 @@ from chi.workspace.checkpoints.late_copies import LateCopies
 from chi.workspace.checkpoints.restoring import settle_restore
 from chi.workspace.checkpoints.snapshot import Root, Scan, Snapshot
 from chi.workspace.checkpoints.store import Checkpoints, call_log_path, keep_file, store_name
-from chi.workspace.checkpoints.versions import FILE, Change, OnDisk, kind_of, same
+from chi.workspace.checkpoints.versions import FILE, FileChange, OnDisk, kind_of, same
 from chi.workspace.checkpoints.watching import FolderWatch
 
 # For a command that isn't watched: the files that it names are its own for this long.
@@ -124,7 +124,9 @@ class Recording:
         files = call.files
 
         def end(db: Connection) -> list[Claimed]:
-            after = [Change(Path(at), old, keep_file(db, Path(at))) for at, old in files.items()]
+            after = [
+                FileChange(Path(at), old, keep_file(db, Path(at))) for at, old in files.items()
+            ]
             own = [one for one in after if not same(one.before, one.after)]
             found = claimed + [
                 Claimed(one, _unless_stale(Claim.CERTAIN, call, one, seconds)) for one in own
@@ -134,11 +136,13 @@ class Recording:
 
         return checkpoints.log.database.write(end)
 
-    def _since(self, checkpoints: Checkpoints, path: str, is_git: bool, tree: str) -> list[Change]:
+    def _since(
+        self, checkpoints: Checkpoints, path: str, is_git: bool, tree: str
+    ) -> list[FileChange]:
         root, watch = Root(Path(path), is_git), self._watches.get(path)
         name, suspects = store_name(root.path), watch.touched() if watch else None
 
-        def scan(db: Connection) -> list[Change]:
+        def scan(db: Connection) -> list[FileChange]:
             now = Scan(db, root, checkpoints.limits, checkpoints.links).run(suspects, thorough=True)
             return differences(db, root, name, tree, now.tree) if now.tree != tree else []
 
@@ -156,11 +160,11 @@ class Recording:
             self._watches.popitem()[1].close()
 
 
-def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[Change]]:
+def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[FileChange]]:
     """A snapshot, and the files that have been replaced since the one before it."""
     name = store_name(root.path)
 
-    def scan(db: Connection) -> tuple[Snapshot, list[Change]]:
+    def scan(db: Connection) -> tuple[Snapshot, list[FileChange]]:
         snapshot = Scan(db, root, checkpoints.limits, checkpoints.links).run()
         if snapshot.previous_tree in (None, snapshot.tree):
             return snapshot, []
@@ -170,7 +174,7 @@ def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[Chan
     return checkpoints.database(name).write(scan)
 
 
-def _save_outside(db: Connection, replaced: Sequence[Change]) -> None:
+def _save_outside(db: Connection, replaced: Sequence[FileChange]) -> None:
     """No undo takes these back, but a background task may be what replaced them."""
     if replaced:
         call = Call(OUTSIDE, began=calls.last_tick(db))
@@ -185,7 +189,7 @@ def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
 
 
 def _claims_as_seen(
-    checkpoints: Checkpoints, call: Call, changes: Sequence[Change], writes: CommandWrites
+    checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange], writes: CommandWrites
 ) -> list[Claimed]:
     """For a command whose system calls were watched."""
     claimed = []
@@ -204,7 +208,7 @@ def _claims_as_seen(
 def _claims_by_name(
     checkpoints: Checkpoints,
     call: Call,
-    changes: Sequence[Change],
+    changes: Sequence[FileChange],
     seconds: float | None,
     early_end: float,
 ) -> list[Claimed]:
@@ -219,7 +223,7 @@ def _claims_by_name(
         changes = [one for one in changes if not git_state.is_refresh(checkpoints, one)]
     early = set() if is_quick else set(reach.early)
 
-    def claim(change: Change) -> Claim:
+    def claim(change: FileChange) -> Claim:
         if str(change.path) in early and _changed_after(change, early_end):
             return Claim.UNSURE
         is_named = reach.names(change) or change.path in by_git
@@ -228,14 +232,14 @@ def _claims_by_name(
     return [Claimed(change, claim(change)) for change in changes]
 
 
-def _unless_stale(claim: Claim, call: Call, change: Change, seconds: float | None) -> Claim:
+def _unless_stale(claim: Claim, call: Call, change: FileChange, seconds: float | None) -> Claim:
     """Long after a worker's death, others may have changed a path that its call names."""
     if seconds is None and _changed_after(change, call.time + 2 * QUICK_SECONDS):
         return Claim.UNSURE
     return claim
 
 
-def _changed_after(change: Change, moment: float) -> bool:
+def _changed_after(change: FileChange, moment: float) -> bool:
     status = None if change.is_folder or change.repository else OnDisk(change.path).status
     return status is not None and status.st_ctime > moment
 

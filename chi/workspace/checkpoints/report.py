@@ -14,7 +14,7 @@ from chi.secrets.values import secrets_in_file
 from chi.workspace.checkpoints import git_state
 from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.store import Checkpoints, ContentGoneError
-from chi.workspace.checkpoints.versions import FILE, LEFT_OUT, LINK, Change, Version, kind_of
+from chi.workspace.checkpoints.versions import FILE, LEFT_OUT, LINK, FileChange, Version, kind_of
 from chi.workspace.diffs import file_diff
 from chi.workspace.document import Document
 
@@ -28,7 +28,7 @@ def shown_name(cwd: Path, path: Path) -> str:
     return str(path.relative_to(cwd)) if path.is_relative_to(cwd) else abbreviate(path)
 
 
-def outermost(changes: Sequence[Change]) -> list[Change]:
+def outermost(changes: Sequence[FileChange]) -> list[FileChange]:
     """Without git's own files, and without folders that only came or went with what they hold."""
     parents = {change.path.parent for change in changes}
     return [
@@ -39,7 +39,7 @@ def outermost(changes: Sequence[Change]) -> list[Change]:
     ]
 
 
-def git_lines(checkpoints: Checkpoints, changes: Sequence[Change], cwd: Path) -> list[str]:
+def git_lines(checkpoints: Checkpoints, changes: Sequence[FileChange], cwd: Path) -> list[str]:
     """What `changes`, in the order of their paths, do to repositories."""
     lines = []
     for repository, group in groupby(changes, lambda change: change.repository):
@@ -54,7 +54,7 @@ def git_lines(checkpoints: Checkpoints, changes: Sequence[Change], cwd: Path) ->
     return lines
 
 
-def with_renames(changes: Sequence[Change]) -> list[tuple[Change, Path | None]]:
+def with_renames(changes: Sequence[FileChange]) -> list[tuple[FileChange, Path | None]]:
     """A file that went and one that came, with the same content and mode, are one that moved."""
 
     def fingerprint(version: Version) -> object:
@@ -100,7 +100,7 @@ def describe_changes(
     return {"files": files, "git": git_lines(checkpoints, logged, cwd), "left_out": left_out}
 
 
-def _diff(checkpoints: Checkpoints, name: str, change: Change, mask: Masker) -> str:
+def _diff(checkpoints: Checkpoints, name: str, change: FileChange, mask: Masker) -> str:
     _, old, new, _ = change
     is_large = any(version.size > _MAX_COMPARED_BYTES for version in (old, new) if version)
     if is_large or {kind_of(old), kind_of(new)} - {None} != {FILE}:

@@ -21,7 +21,7 @@ from chi.workspace.checkpoints.versions import (
     LEFT_OUT,
     LINK,
     LINKED,
-    Change,
+    FileChange,
     OnDisk,
     Version,
     is_diverted,
@@ -34,13 +34,13 @@ _IN_THE_WAY = "something is in its way"
 
 
 class Restored(NamedTuple):
-    done: list[Change]
+    done: list[FileChange]
     # With the reasons. Trying again may help with the first, and not with the second.
     failed: dict[Path, str]
     lost: dict[Path, str]
 
 
-def restore(checkpoints: Checkpoints, call: Call, changes: Sequence[Change]) -> Restored:
+def restore(checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange]) -> Restored:
     """Make each path what it is `after`, if it still is what it was `before`.
 
     `changes` are in the order of their paths. A folder is removed only if it is empty.
@@ -76,14 +76,14 @@ def settle_restore(checkpoints: Checkpoints, call: Call) -> None:
     _end(checkpoints, call, changes, {one.path for one in changes if _has_arrived(one)})
 
 
-def _has_arrived(change: Change) -> bool:
+def _has_arrived(change: FileChange) -> bool:
     disk = OnDisk(change.path)
     return disk.holds(change.after) and (not change.is_folder or same(disk.version, change.after))
 
 
 def _end(
-    checkpoints: Checkpoints, call: Call, changes: Sequence[Change], arrived: set[Path]
-) -> list[Change]:
+    checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange], arrived: set[Path]
+) -> list[FileChange]:
     done = []
     for change in changes:
         if change.path in arrived:
@@ -99,7 +99,7 @@ def _end(
     return done
 
 
-def _with_copies(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[Change]:
+def _with_copies(checkpoints: Checkpoints, changes: Sequence[FileChange]) -> list[FileChange]:
     """The same changes, each with a readable copy of the file that it replaces."""
     moving = {one.after.identity for one in changes if one.after and one.after.kind == LEFT_OUT}
 
@@ -108,7 +108,7 @@ def _with_copies(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[Ch
             return version.identity not in moving
         return bool(version and version.kind == FILE and not checkpoints.can_read(version))
 
-    def copied(db: Connection, change: Change) -> Change:
+    def copied(db: Connection, change: FileChange) -> FileChange:
         disk = OnDisk(change.path)
         if not (disk.status and disk.holds(change.before)):
             return change
@@ -127,7 +127,7 @@ def _with_copies(checkpoints: Checkpoints, changes: Sequence[Change]) -> list[Ch
 
 
 class _Writer:
-    def __init__(self, checkpoints: Checkpoints, changes: Sequence[Change]) -> None:
+    def __init__(self, checkpoints: Checkpoints, changes: Sequence[FileChange]) -> None:
         self._checkpoints, self._changes = checkpoints, changes
         self.failed: dict[Path, str] = {}
 
@@ -153,7 +153,7 @@ class _Writer:
         # A folder that still holds something stays, which is no failure.
         return {one.path for one in self._pending() if one.after or not OnDisk(one.path).status}
 
-    def _pending(self) -> list[Change]:
+    def _pending(self) -> list[FileChange]:
         return [change for change in self._changes if change.path not in self.failed]
 
     @contextmanager

@@ -11,7 +11,7 @@ from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.planning import UndoPlan, plan_undo
 from chi.workspace.checkpoints.restoring import restore
 from chi.workspace.checkpoints.store import Checkpoints
-from chi.workspace.checkpoints.versions import Change, same
+from chi.workspace.checkpoints.versions import FileChange, same
 
 
 @dataclass
@@ -42,7 +42,7 @@ def revert(
 
     That becomes one more call of each turn, of `tool`, so a later undo knows of it.
     """
-    result, made = Reverted(), dict[Path, Change]()
+    result, made = Reverted(), dict[Path, FileChange]()
     for turn, calls in reversed(list(turns.items())):
         plan = plan_undo(checkpoints, History(checkpoints.log, [calls]), with_unsure=with_unsure)
         # What a delegate takes back, its delegator's turn has no longer done.

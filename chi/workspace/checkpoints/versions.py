@@ -32,7 +32,7 @@ class Version(NamedTuple):
     store: str = ""
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: Path
     # None stands for nothing at that path.
     before: Version | None
@@ -40,7 +40,7 @@ class Change(NamedTuple):
     # The git folder that the path is part of, if any.
     repository: Path | None = None
 
-    def reversed(self) -> Change:
+    def reversed(self) -> FileChange:
         return self._replace(before=self.after, after=self.before)
 
     @property

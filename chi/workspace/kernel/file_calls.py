@@ -115,7 +115,7 @@ _OTHER_METADATA = {
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = -100, 0x100, 0x400
 _RENAME_NOREPLACE = 1
-_LONGEST_PATH = 4096
+_MAX_PATH_LENGTH = 4096
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _CONTINUE = _WAKE_ON_SAME_CPU = 1
 # A call's id, the thread's id, flags, the call's number, the machine, its address, its arguments.
@@ -253,7 +253,7 @@ class FileCall:
         """With its folder's links resolved; None if there is no such folder."""
         name = ""
         if operand.name is not None and (address := self._arguments[operand.name]):
-            name = os.fsdecode(self._memory(address, _LONGEST_PATH).partition(b"\0")[0])
+            name = os.fsdecode(self._memory(address, _MAX_PATH_LENGTH).partition(b"\0")[0])
         if name.startswith(("/proc/", "/dev/")):
             # Here, these names would lead to chi's own files.
             name = _PROCESS_OWN.sub(f"/proc/{self.thread}", _STREAMS.get(name, name))

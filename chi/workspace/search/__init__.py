@@ -1,1 +1,1 @@
-"""The one ranked search: BM25 over the passages of files, or over a list of texts."""
+"""Ranked BM25 search over the passages of files, or over a list of texts."""

@@ -16,7 +16,7 @@ from chi.workspace.search.spans import Span
 _GROUP_LINES = 12
 # A longer statement, such as an `if` around several functions, is split by what it holds.
 _LONG_STATEMENT_LINES = 40
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 _QUOTED = r"""|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"""
 _TRIPLE_QUOTED = r"|QQQ[^Q]*+(?:Q(?!QQ)[^Q]*+)*+QQQ"
@@ -61,7 +61,7 @@ class _Code:
     def __init__(self, lines: list[str], is_python: bool) -> None:
         self._is_python = is_python
         self._stripped = list(map(str.lstrip, lines))
-        # None for a line that can't start a statement: it is blank, or inside a string or comment.
+        # The indent is None for a line that is blank, or inside a string or comment.
         self._indents = [
             len(line) - len(stripped) if stripped else None
             for line, stripped in zip(lines, self._stripped, strict=True)
@@ -75,7 +75,7 @@ class _Code:
                 self._indents[line + 1 : line + 1 + inner_lines] = [None] * inner_lines
 
     def spans(self, start: int, stop: int, scope: str, depth: int) -> Iterator[Span]:
-        """The passages of a file or of a body. `scope` is the name of the class that it is in."""
+        """Yield the spans of a file or a body. `scope` is the name of the enclosing class."""
         group: Span | None = None
         for first, header, end in self._statements(start, stop):
             parts = self._definition(first, header, end, scope, depth)
@@ -95,7 +95,9 @@ class _Code:
             yield group
 
     def _statements(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """For each statement: its first comment or decorator, its own first line, and its end."""
+        """Yield each statement's first comment or decorator line, its own first line, and its
+        end.
+        """
         starts: list[int] = []
         level = 1 << 30
         for at, indent in enumerate(self._indents[start:stop], start):
@@ -132,7 +134,7 @@ class _Code:
         return False
 
     def _definition(self, first: int, header: int, end: int, scope: str, depth: int) -> list[Span]:
-        """The passages of a function, a class or a long block. Empty for another statement."""
+        """Return the spans of a function, class or long block. Other statements give none."""
         text = self._stripped[header][:200]
         if function := _FUNCTION.match(text) or self._signature(header, end):
             name = function[function.lastindex or 0]
@@ -144,7 +146,7 @@ class _Code:
         else:
             return []
         body = self._body_start(header, end)
-        members = list(self.spans(body, end, head.name, depth + 1)) if depth < _DEEPEST else []
+        members = list(self.spans(body, end, head.name, depth + 1)) if depth < _MAX_DEPTH else []
         named = next((at for at, span in enumerate(members) if span.name != head.name), None)
         if named is None and not container:
             return []

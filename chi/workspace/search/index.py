@@ -30,7 +30,7 @@ _PASSAGE_BITS = 26
 # FTS5 can't forget a text that it didn't store, so the index starts over past this much waste.
 _WASTE_SHARE, _WASTE_FLOOR = 0.5, 4 << 20
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_NOTADB")
-# Raise it when passages or terms change: an index of another version is built again.
+# Raise this when passages or terms change, so that older indexes are rebuilt.
 _VERSION = 1
 _SCHEMA = f"""
     PRAGMA synchronous = OFF;
@@ -47,7 +47,7 @@ _BEST = f"""
     SELECT rowid, -bm25(terms, 3, 1, 1) FROM terms
     WHERE terms MATCH ? AND {_IS_SEARCHED} ORDER BY 2 DESC, 1 LIMIT ?
 """
-# This many passages more than were asked for are scored again, by what they define and where.
+# This many extra passages are rescored, by what they define and which file they are in.
 _SPARE_CANDIDATES = 200
 _DEFINES_IDENTIFIER, _DEFINES_WORDS, _IN_SECONDARY_FILE = 2.0, 1.3, 0.6
 
@@ -66,9 +66,9 @@ class IndexedText(Protocol):
 
 class PassageIndex:
     def __init__(self, path: Path | None, keep: Mapping[str, IndexedText] | None = None) -> None:
-        """Without a path, nothing is kept between searches.
+        """Without a `path`, nothing is kept between searches.
 
-        `keep` has the files that are still in use, however few of them a search covers.
+        `keep` lists all the files still in use, even those that a search doesn't cover.
         """
         self.path = path and path.with_suffix(f".{_VERSION}.db")
         self._in_use = {text.sha256: text.size for text in (keep or {}).values()}
@@ -83,7 +83,7 @@ class PassageIndex:
         limit: int,
         check: Callable[[], None] = lambda: None,
     ) -> list[Passage]:
-        """The best passages of `files`. It blocks, and calls `check`, which may raise to stop."""
+        """Return the best passages. This blocks, and calls `check`, which may raise to stop it."""
         if not phrases(query):
             return []
         return self._consult(files, lambda db, paths: _best(db, paths, files, query, limit), check)
@@ -91,7 +91,7 @@ class PassageIndex:
     def weigh(
         self, files: Mapping[str, IndexedText], query: str, check: Callable[[], None] = lambda: None
     ) -> QueryWeights:
-        """How rare each word of the query is in `files`."""
+        """Measure how rare each word of the query is in `files`."""
 
         def work(db: sqlite3.Connection, _: Mapping[int, str]) -> QueryWeights:
             wanted = phrases(query, whole_identifiers=False)
@@ -168,7 +168,7 @@ class PassageIndex:
 def read_passages(
     path: str, text: IndexedText, check: Callable[[], None]
 ) -> Iterator[tuple[int, Passage]]:
-    """Each passage with its offset in bytes. The text is read a block at a time."""
+    """Yield each passage with its offset in bytes, reading the text a block at a time."""
     block_start = lines_before = 0
     while block_start < text.size:
         check()
@@ -210,7 +210,7 @@ def _best(
     limit: int,
 ) -> list[Passage]:
     expression = match_expression(phrases(query))
-    # A long definition may score below hundreds of short mentions, so definitions are asked too.
+    # Query definitions separately, since a long one may score below hundreds of short mentions.
     scores = dict(db.execute(_BEST, (f"defines: ({expression})", _SPARE_CANDIDATES)))
     scores.update(db.execute(_BEST, (expression, limit + _SPARE_CANDIDATES)))
     candidates, places = [], []
@@ -233,7 +233,7 @@ def _by_score(candidate: tuple[Passage, tuple[int, int]]) -> float:
 
 
 def _rescored(candidates: list[Passage], query: str) -> Iterator[Passage]:
-    """A passage gains if it defines a name of the query, and loses in a test or a changelog."""
+    """Boost passages that define a name in the query, and demote tests and changelogs."""
     names = list({name for passage in candidates for name in passage.defines})
     query_stems, *name_stems = map(set, stems([query, *names]))
     query_words = re.findall(r"[\w$]+", query)

@@ -1,4 +1,4 @@
-"""What a file is for, as far as the conventions for its path tell."""
+"""Classifies a file by its path, as code, test, changelog or generated."""
 
 from __future__ import annotations
 

@@ -13,8 +13,8 @@ from chi.workspace.search.prose import paragraph_spans, table_spans
 from chi.workspace.search.spans import Span
 
 # A longer unit is cut, at a blank line if it has one. A function may be longer than the rest.
-_MOST_LINES, _MOST_CHARS = 40, 2400
-_MOST_FUNCTION_LINES, _MOST_FUNCTION_CHARS = 150, 8000
+_MAX_LINES, _MAX_CHARS = 40, 2400
+_MAX_FUNCTION_LINES, _MAX_FUNCTION_CHARS = 150, 8000
 
 _TABLES = (".toml", ".ini", ".cfg")
 _YAML = (".yml", ".yaml")
@@ -23,12 +23,12 @@ _DATA = (".csv", ".tsv", ".log", ".json", ".jsonl", ".ndjson")
 
 class Passage(NamedTuple):
     path: str
-    # Counted from 1, and both included.
+    # Lines count from 1, and both ends are included.
     first_line: int
     last_line: int
-    # Those lines, without the last line break. Only a line of thousands of characters is cut.
+    # The text of those lines, without the last line break. Only a very long line is cut.
     text: str
-    # The definition, table or heading that it is in: `Session.send`, `Install > Linux`.
+    # The enclosing definition, table or heading, such as `Session.send` or `Install > Linux`.
     name: str = ""
     # The functions, classes, constants and keys that it defines.
     defines: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Passage(NamedTuple):
 
 
 def is_prose(path: str) -> bool:
-    """Whether a file is made of sentences, going by its name, and not of lines of code or data."""
+    """Whether a file's name suggests sentences, and not code or data."""
     ending = os.path.splitext(path)[1].lower()
     return not is_code(path) and ending not in (*_TABLES, *_YAML, *_DATA)
 
@@ -71,9 +71,9 @@ def _spans(path: str, lines: list[str]) -> Iterator[Span]:
 
 
 def _pieces(span: Span, lines: list[str], offsets: list[int]) -> Iterator[tuple[int, int]]:
-    """The span as ranges of lines that are within the limits, and start and end with text."""
-    most_lines = _MOST_FUNCTION_LINES if span.is_function else _MOST_LINES
-    most_chars = _MOST_FUNCTION_CHARS if span.is_function else _MOST_CHARS
+    """Cut a span into line ranges that are within the limits, and start and end with text."""
+    most_lines = _MAX_FUNCTION_LINES if span.is_function else _MAX_LINES
+    most_chars = _MAX_FUNCTION_CHARS if span.is_function else _MAX_CHARS
     start = span.start
     while start < span.stop:
         if not lines[start].strip():
@@ -92,9 +92,9 @@ def _pieces(span: Span, lines: list[str], offsets: list[int]) -> Iterator[tuple[
 
 
 def _cut_long_line(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
-    if end - begin > _MOST_FUNCTION_CHARS:
-        while end - begin > _MOST_CHARS:
-            earliest, latest = begin + _MOST_CHARS // 2, begin + _MOST_CHARS
+    if end - begin > _MAX_FUNCTION_CHARS:
+        while end - begin > _MAX_CHARS:
+            earliest, latest = begin + _MAX_CHARS // 2, begin + _MAX_CHARS
             breaks = (text.rfind(mark, earliest, latest) + 1 for mark in (". ", "。", " "))
             cut = next(filter(None, breaks), latest)
             yield begin, cut

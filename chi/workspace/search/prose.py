@@ -17,10 +17,10 @@ _KEY = re.compile(r"\s*[\"']?([\w.-]+)[\"']?\s*[=:]")
 
 
 def paragraph_spans(lines: list[str], has_markup: bool) -> Iterator[Span]:
-    """A heading goes with the paragraph below it, and names all the paragraphs of its section."""
+    """Yield paragraphs, each named for its section. A heading joins the paragraph below it."""
     headings: dict[int, str] = {}
     underlines: list[str] = []
-    # Where the headings start that still wait for their paragraph.
+    # The first line of the headings that have no paragraph yet.
     waiting: int | None = None
     for start, stop in _blocks(lines, has_markup):
         heading_lines = 0
@@ -44,7 +44,7 @@ def paragraph_spans(lines: list[str], has_markup: bool) -> Iterator[Span]:
 
 
 def _blocks(lines: list[str], has_markup: bool) -> Iterator[tuple[int, int]]:
-    """Runs of lines between blank ones and headings. A fenced block of code is never parted."""
+    """Yield runs of lines between blank lines and headings, keeping fenced code whole."""
     start: int | None = None
     fence = ""
     for at, line in enumerate(lines):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    # As for a slice of the file's lines.
+    # `start` and `stop` slice the file's lines.
     start: int
     stop: int
-    # The definition, table or heading that the lines are in: `Session.send`, `Install > Linux`.
+    # The enclosing definition, table or heading, such as `Session.send` or `Install > Linux`.
     name: str = ""
     # The names that the lines define.
     defines: tuple[str, ...] = ()

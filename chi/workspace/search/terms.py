@@ -1,7 +1,7 @@
-"""How texts and queries are cut into search terms.
+"""Cuts texts and queries into search terms.
 
 SQLite's tokenizer splits at punctuation and underscores, folds case in any script, and stems
-English. What it can't do is done first: parting camel case, and scripts written without spaces.
+English. This module first does what it can't: splitting camel case, and scripts without spaces.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from contextlib import closing
 from functools import lru_cache
 
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories ''L* N* Co Mc Mn''"
-# Terms that must follow each other in a text.
+# A phrase is a run of terms that must follow each other in a text.
 Phrase = tuple[str, ...]
 
-_MOST_PHRASES = 64
+_MAX_PHRASES = 64
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Korean has spaces, but joins particles to nouns.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
@@ -25,8 +25,7 @@ _UNSPACED = (
 )
 # The vowel signs of Indic scripts are part of a word, though `\w` doesn't match them.
 _TERM = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+"
-# The words that questions are made of are rare in texts and in code, so BM25 would take them for
-# the telling ones.
+# Question words are rare in texts and code, so BM25 would wrongly weigh them highest.
 _STOP_WORDS = """
     a an and are as at be by can did do does for from has have how i in is it its many me much my
     of on or our that the their there this to was we were what when where which who why with you
@@ -50,7 +49,7 @@ def indexable(text: str) -> bytes:
         text = unicodedata.normalize("NFKC", text)
         text = re.sub(f"[{_UNSPACED}]+", lambda run: f" {' '.join(run[0])} ", text)
     data = text.encode(errors="replace")
-    # Marking the humps in a map of the cases is several times faster than a regex.
+    # Finding camel-case boundaries in a map of letter cases is several times faster than a regex.
     humps = data.translate(_CASES).replace(b"aA", b"a|").replace(b"AAa", b"A|a")
     pieces, start = [], 0
     while (end := humps.find(_HUMP, start + 1)) > 0:
@@ -79,7 +78,7 @@ def stems(texts: Sequence[str]) -> list[list[str]]:
 
 @lru_cache(1024)
 def root(term: str) -> str:
-    """What the forms of a term begin with: `retr` for `retries`."""
+    """Return the prefix that all forms of a term share, such as `retr` for `retries`."""
     if not term.isascii():
         return term
     stem = "".join(stems([term])[0]).removesuffix("i")
@@ -108,11 +107,11 @@ def phrases(query: str, whole_identifiers: bool = True) -> list[Phrase]:
                 found["".join(parts),] = None
     stop_words = _STOP_WORDS.split()
     telling = [phrase for phrase in found if " ".join(phrase) not in stop_words]
-    return (telling or list(found))[:_MOST_PHRASES]
+    return (telling or list(found))[:_MAX_PHRASES]
 
 
 def match_expression(wanted: Sequence[Phrase], operator: str = "OR") -> str:
-    """An FTS5 query. Terms hold only letters and digits, and are quoted, so none is an operator."""
+    """Build an FTS5 query. Terms are quoted letters and digits, so none acts as an operator."""
     return f" {operator} ".join(f'"{" ".join(phrase)}"' for phrase in wanted)
 
 

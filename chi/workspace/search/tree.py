@@ -17,8 +17,8 @@ from chi.workspace.search.index import PassageIndex
 from chi.workspace.search.passages import Passage
 from chi.workspace.search.terms import phrases, root
 
-# A larger file is data or generated, and would take the place of all the others.
-_LARGEST_FILE = 1 << 20
+# A larger file is data or generated, and would crowd out all the others.
+_MAX_FILE_BYTES = 1 << 20
 # Splitting and indexing cost far more than reading, so only the likeliest files are indexed.
 _INDEXED_BYTES = 2 << 20
 
@@ -73,14 +73,14 @@ def search_tree(
 def searchable_texts(
     folder: Path, paths: Iterable[str], skip: Callable[[str], bool]
 ) -> Iterator[tuple[str, str]]:
-    """Each path with its text, but for secrets, links, and binary or huge files."""
+    """Yield each path with its text, skipping secrets, links, and binary or huge files."""
     base = os.path.realpath(folder)
     for path in paths:
         file = os.path.join(base, path)
         if is_secret_file(file) or skip(path) or os.path.realpath(file) != file:
             continue
         try:
-            if not os.path.isfile(file) or os.path.getsize(file) > _LARGEST_FILE:
+            if not os.path.isfile(file) or os.path.getsize(file) > _MAX_FILE_BYTES:
                 continue
             data = Path(file).read_bytes()
         except OSError:

@@ -11,7 +11,7 @@ _TELLING_LETTERS = 6
 
 
 class QueryWeights:
-    """A BM25 score says which passage is best. This says whether that one is any good."""
+    """Measures whether a passage matches well, where a BM25 score only says which is best."""
 
     def __init__(self, passages_with: Mapping[Phrase, int], passages: int) -> None:
         self._phrases = [" ".join(phrase) for phrase in passages_with]
@@ -21,7 +21,7 @@ class QueryWeights:
         ]
 
     def shares(self, texts: Sequence[str]) -> list[float]:
-        """For each text, from 0 for none of the query's words to 1 for all of them."""
+        """Score each text from 0, for none of the query's words, to 1, for all of them."""
         total = sum(self._weights) or 1
         return [
             sum(weight for weight, held in zip(self._weights, row, strict=True) if held) / total
@@ -38,7 +38,10 @@ class QueryWeights:
 
 
 def _needle(found: list[str]) -> str:
-    """What a text's stems must hold. Only English is stemmed, so a long word may be a part."""
+    """Return the substring to look for.
+
+    A long word matches by prefix, as only English is stemmed.
+    """
     if len(found) == 1 and len(found[0]) >= _TELLING_LETTERS and found[0].isalpha():
         return found[0][:_TELLING_LETTERS]
     return f" {' '.join(found)} "
@@ -46,5 +49,5 @@ def _needle(found: list[str]) -> str:
 
 def _weight(phrase: Phrase, passages_with: int, passages: int) -> float:
     rarity = math.log(1 + passages / (passages_with + 1))
-    # In a script without spaces, a pair of characters that no text has is mostly not a word.
+    # In a script without spaces, a pair of characters found nowhere is usually not a word.
     return rarity / 3 if len(phrase) > 1 and not passages_with else rarity

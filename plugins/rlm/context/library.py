@@ -19,13 +19,13 @@ from chi.plugin.search import PassageIndex
 from ..threads import Check, in_thread
 from ..workspace import Workspace
 from .pack_cache import PackCache
-from .packs import Change, PackedFile, Snapshot, writing
+from .packs import PackedFile, PackUpdate, Snapshot, writing
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
 
 
-class Library:
+class SourceLibrary:
     def __init__(
         self,
         workspace: Workspace,
@@ -33,24 +33,24 @@ class Library:
         mask: Callable[[str], str],
         unlisted: Container[str] = (),
     ) -> None:
-        """`unlisted` are real paths that no folder contributes."""
+        """`unlisted` holds real paths to leave out when a folder is listed."""
         self.snapshot = Snapshot({})
         self._workspace = workspace
         self._cwd = os.path.realpath(cwd)
         self._mask, self._unlisted = mask, unlisted
-        # What the user named, as opposed to what the model added.
+        # The sources that the user named, as opposed to those that the model added.
         self.granted: list[str] = []
         self._sources: dict[str, Source] = {}
-        # Each real path as it was first written, which is how an answer cites it.
+        # This maps each real path to its first spelling, which is how an answer cites it.
         self._as_written: dict[str, str] = {}
-        # What was piped in or handed over, and so can't be read again.
+        # Texts that were piped in or passed directly, and so can't be read again.
         self.texts: dict[str, PackedFile] = {}
         self._lock = asyncio.Lock()
         self._index: PassageIndex | None = None
 
     @property
     def index(self) -> PassageIndex:
-        """The same sources find the same index again in a later run."""
+        """The search index. It is named after the sources, so that a later run reuses it."""
         if self._index is None:
             texts = [entry.sha256 for entry in self.texts.values()]
             name = _hash(repr(sorted(self.granted) if self._sources else texts))[:24]
@@ -68,18 +68,18 @@ class Library:
 
     @property
     def gaps(self) -> dict[str, str]:
-        """What the files that were read in part have, and their texts lack."""
+        """For each file that was read only in part, what its text lacks."""
         sources = self._sources.values()
         return {path: file.gaps for one in sources for path, file in one.files.items() if file.gaps}
 
     @property
     def missing(self) -> dict[str, str]:
-        """Both, as a model is told of them."""
+        """The skipped files and the gaps together, worded for a model."""
         return {path: f"only this of it: {gaps}" for path, gaps in self.gaps.items()} | self.skipped
 
     @property
     def skipped_digest(self) -> str:
-        """Differs when a file that was left out is changed, added or removed."""
+        """A hash that changes when a skipped file is changed, added or removed."""
         stamps = [
             (path, packed.stamp[:2])
             for source in self._sources.values()
@@ -89,7 +89,7 @@ class Library:
         return _hash(repr(stamps))
 
     def locate(self, source: str) -> str:
-        """The URL or the real path that `source` names. Secrets are refused here."""
+        """Return the URL or real path that `source` names. A secret file is refused."""
         if not source.strip() or "\0" in source:
             raise UsageError("a source must be a path or a URL")
         if is_url(source):
@@ -108,7 +108,7 @@ class Library:
     def is_granted(self, located: str) -> bool:
         if located in self._sources or located in self.granted:
             return True
-        # Having started in the home folder does not open the dot-files that programs keep there.
+        # Granting the home folder doesn't grant the dot-files that programs keep there.
         hidden = os.path.join(os.path.realpath(Path.home()), ".")
         return not is_url(located) and any(
             Path(located).is_relative_to(root)
@@ -126,11 +126,11 @@ class Library:
             entry = self.texts[path] = await in_thread(write)
         except SkippedError as reason:
             raise ChiError(f"{path} can't be read: it is {reason}") from None
-        self.snapshot = self.snapshot.after(Change({path: entry}))
+        self.snapshot = self.snapshot.after(PackUpdate({path: entry}))
         return entry
 
     async def add(self, located: str) -> tuple[dict[str, PackedFile], dict[str, Any]]:
-        """The source's entries, and a report. Callers that come at once share one packing."""
+        """Add a source and return its entries and a report. Concurrent callers share one scan."""
         async with self._lock:
             before = self.snapshot.entries
             source = self._sources.get(located) or await self._open(located)
@@ -153,7 +153,7 @@ class Library:
             "gaps": {p: f.gaps for p, f in files.items() if f.gaps},
         }
 
-    async def refresh(self) -> Change:
+    async def refresh(self) -> PackUpdate:
         """Notice what was edited, added or deleted on disk, by whatever means."""
         async with self._lock:
             for located, source in self._sources.items():
@@ -161,7 +161,7 @@ class Library:
                     await in_thread(source.scan)
             return self._collect()
 
-    def _collect(self) -> Change:
+    def _collect(self) -> PackUpdate:
         entries = dict(self.texts)
         for source in self._sources.values():
             for path, packed in source.files.items():

@@ -19,35 +19,38 @@ from chi.plugin.helpers import make_dir
 from ..threads import Check
 from .packs import Pack, PackedFile, appending, writing
 
-# Less than this is read again in no time.
+# A smaller source is quick to read again, so it isn't cached.
 _WORTH_KEEPING, _BYTES_WORTH_KEEPING = 500, 8 << 20
 
 
 class Packed(NamedTuple):
-    # Whatever changes when the file does.
+    # Size, times and inode, which change when the file does.
     stamp: tuple[int, ...]
     # The text, or the reason why there is none.
     result: PackedFile | str
-    # What the file has and its text lacks.
+    # What the conversion to text lost, if anything.
     gaps: str = ""
     document: bool = False
     converted: bool = False
 
     @property
     def is_settled(self) -> bool:
-        """A document that failed is not: its converter may be installed by the next run."""
+        """Whether to cache the result.
+
+        A failed document isn't, as its converter may be installed.
+        """
         return not self.document or isinstance(self.result, PackedFile)
 
 
 class PackCache:
-    """Blocking. Trouble with it only costs time."""
+    """The cache of one source. Its methods block, and its errors only cause a rescan."""
 
     def __init__(self, kept: Path, packs: Path, root: str, prefix: str) -> None:
         self._path = kept / hashlib.sha256(os.fsencode(f"{root}\0{prefix}")).hexdigest()[:24]
         self._packs = packs
 
     def take(self) -> dict[str, Packed]:
-        """The files as they last were. The pack is linked to where a sandbox may read it."""
+        """Return the cached files, and link their pack to where a sandbox may read it."""
         pack = Pack(str(self._packs / f"{os.urandom(8).hex()}.pack"))
         try:
             os.link(self._path, pack.path)
@@ -66,7 +69,7 @@ class PackCache:
             return {}
 
     def keep(self, files: Mapping[str, Packed], check: Check) -> dict[str, Packed]:
-        """The same files in one pack that has nothing else, such as the text of a deleted file."""
+        """Cache the files in a pack of their own, so that no deleted file's text is kept."""
         texts = [file.result for file in files.values() if isinstance(file.result, PackedFile)]
         size, packs = sum(text.size for text in texts), {text.pack for text in texts}
         if len(files) < _WORTH_KEEPING and size < _BYTES_WORTH_KEEPING:

@@ -30,7 +30,7 @@ class Pack:
 
 
 class PackedFile(NamedTuple):
-    """Where one file's UTF-8 text lies."""
+    """The location of one file's UTF-8 text in a pack."""
 
     pack: Pack
     offset: int
@@ -105,7 +105,7 @@ class PackWriter:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[PackWriter]:
-    """A new pack, for its owner's eyes only. A failed write leaves nothing."""
+    """Write a new pack that only its owner can read. A failed write deletes it."""
     descriptor, path = tempfile.mkstemp(".pack", dir=folder)
     pack = Pack(path)
     try:
@@ -122,7 +122,7 @@ def appending(pack: Pack) -> Iterator[PackWriter]:
         yield writer
 
 
-class Change(NamedTuple):
+class PackUpdate(NamedTuple):
     changed: Mapping[str, PackedFile]
     removed: Sequence[str] = ()
 
@@ -139,7 +139,7 @@ class Snapshot:
 
     def __init__(self, entries: Mapping[str, PackedFile], *, text: bool = False) -> None:
         self.entries = entries
-        # The REPL gets one string, not a list of files.
+        # If True, the REPL gets one string and not a list of files.
         self.text = text
 
     @classmethod
@@ -148,7 +148,7 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
-        """Differs when any file is changed, added, removed or renamed."""
+        """A hash that changes when any file is changed, added, removed or renamed."""
         rows = sorted(f"{path}\0{entry.sha256}\0" for path, entry in self.entries.items())
         return hashlib.sha256("".join(rows).encode(errors="replace")).hexdigest()
 
@@ -160,20 +160,20 @@ class Snapshot:
     def tokens(self) -> int:
         return sum(entry.tokens for entry in self.entries.values())
 
-    def after(self, change: Change) -> Snapshot:
+    def after(self, change: PackUpdate) -> Snapshot:
         entries = {**self.entries, **change.changed}
         for path in change.removed:
             entries.pop(path, None)
         return Snapshot(entries, text=self.text and list(entries) == [TEXT_PATH])
 
-    def changes_to(self, entries: Mapping[str, PackedFile]) -> Change:
+    def changes_to(self, entries: Mapping[str, PackedFile]) -> PackUpdate:
         old = self.entries
         changed = {
             path: entry
             for path, entry in entries.items()
             if (was := old.get(path)) is not entry and (was is None or was.sha256 != entry.sha256)
         }
-        return Change(changed, [path for path in old if path not in entries])
+        return PackUpdate(changed, [path for path in old if path not in entries])
 
     def under(self, prefixes: Sequence[str]) -> Snapshot:
         starts = tuple(prefix.removeprefix("./") for prefix in prefixes)
@@ -181,4 +181,4 @@ class Snapshot:
         return Snapshot(kept, text=self.text)
 
     def to_wire(self) -> dict[str, Any]:
-        return {**Change(self.entries).to_wire(), "text": self.text}
+        return {**PackUpdate(self.entries).to_wire(), "text": self.text}

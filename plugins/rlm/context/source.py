@@ -26,19 +26,19 @@ from ..threads import Check
 from .pack_cache import PackCache, Packed
 from .packs import PackWriter, writing
 
-_LARGEST_SOURCE = 2 << 30
+_MAX_SOURCE_BYTES = 2 << 30
 _MASKED_TABLE_BYTES = 4 << 20
-_MOST_FILES = 200_000
+_MAX_FILES = 200_000
 _BLOCK_BYTES = 1 << 20
 _BUILT = ("build", "coverage", "dist", "target", "vendor")
 
 
 class SkippedError(ChiError):
-    """Why a file is left out."""
+    """Raised with the reason why a file is left out."""
 
 
 def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
-    """A stream as text with `\\n` line ends and no BOM, a block at a time."""
+    """Decode a stream a block at a time, with `\\n` line ends and no BOM."""
     data = file.read(_BLOCK_BYTES)
     if (encoding := text_encoding(data)) is None:
         raise SkippedError("binary")
@@ -46,8 +46,8 @@ def text_blocks(file: IO[bytes], check: Check) -> Iterator[str]:
     size, unfinished = 0, ""
     while data:
         check()
-        if (size := size + len(data)) > _LARGEST_SOURCE:
-            raise SkippedError(f"larger than {_LARGEST_SOURCE >> 30} GiB")
+        if (size := size + len(data)) > _MAX_SOURCE_BYTES:
+            raise SkippedError(f"larger than {_MAX_SOURCE_BYTES >> 30} GiB")
         # A block ends with a line if it can, so that no secret is cut before it is masked.
         text = unfinished + decoder.decode(data)
         end = text.rfind("\n") + 1 or len(text)
@@ -67,7 +67,7 @@ class Source:
         unlisted: Container[str],
         mask: Callable[[str], str],
     ) -> None:
-        """`root` is a real path. A folder's files go under `prefix`; a file goes by it."""
+        """`root` is a real path. `prefix` starts the names of a folder's files, or names a file."""
         self.root = root
         self.prefix = prefix
         self.files: dict[str, Packed] = {}
@@ -123,23 +123,23 @@ class Source:
                 continue
             stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
             found.append((well_formed(self.prefix + name), path, stamp))
-            # A film in the folder is never read, and so doesn't count.
+            # A large binary file is never read, so it doesn't count towards the limit.
             if status.st_size <= _BLOCK_BYTES or _starts_as_text(path):
                 size += status.st_size
-            if size > _LARGEST_SOURCE:
+            if size > _MAX_SOURCE_BYTES:
                 raise self._too_much()
         return found
 
     def _names(self) -> list[str]:
-        names, complete = list_files(Path(self.root), most=_MOST_FILES, skip=_BUILT)
+        names, complete = list_files(Path(self.root), most=_MAX_FILES, skip=_BUILT)
         if not complete:
             raise self._too_much()
         return names
 
     def _too_much(self) -> ChiError:
         return ChiError(
-            f"{self.root} holds more than {_MOST_FILES:,} files or {_LARGEST_SOURCE >> 30} GiB of "
-            "text, or takes too long to list; name the parts that matter"
+            f"{self.root} holds more than {_MAX_FILES:,} files or {_MAX_SOURCE_BYTES >> 30} GiB "
+            "of text, or takes too long to list; name the parts that matter"
         )
 
     def _text(self, real: str, stamp: tuple[int, ...], writer: PackWriter, check: Check) -> Packed:
@@ -148,7 +148,8 @@ class Source:
         except OSError as error:
             raise SkippedError(f"unreadable: {error.strerror}") from error
         lost = 0
-        # Masking takes ten times as long as a sum. What a query gives is masked in its place.
+        # Masking a large table takes ten times as long as a query, so the query's result is masked
+        # instead.
         is_large_table = stamp[0] > _MASKED_TABLE_BYTES and real.lower().endswith((".csv", ".tsv"))
 
         def counted(block: str) -> str:
@@ -165,7 +166,7 @@ class Source:
         return Packed(stamp, entry, plural(lost, "damaged character") if lost else "")
 
     def _vetted(self, path: str) -> str:
-        """The real path of a regular file that may be read."""
+        """Return a file's real path, or raise `SkippedError` if it may not be read."""
         if is_secret_file(path):
             raise SkippedError("secret")
         real = os.path.realpath(path)

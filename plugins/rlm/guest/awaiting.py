@@ -17,7 +17,7 @@ _TAKE_TEXT |= {"search", "match", "fullmatch", "findall", "finditer", "split", "
 
 
 def _await_one(value: Any) -> Any:
-    """All else stays the same object, since the method may be one of the model's own."""
+    """Await a Task. Any other value is returned as it is, since the method may be the model's."""
     return value.result() if type(value) is Task else value
 
 
@@ -26,7 +26,7 @@ def _await_each(values: Iterable[Any]) -> list[Any]:
     return list(map(_await_one, items)) if Task in map(type, items) else items
 
 
-# What a parsed cell needs in its namespace.
+# A parsed cell needs these names in its namespace.
 AWAITERS = {"_await_one": _await_one, "_await_each": _await_each, "_await_deep": resolve}
 
 

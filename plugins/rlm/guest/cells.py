@@ -1,4 +1,4 @@
-"""Running the model's code, one cell at a time, in a namespace that lasts."""
+"""Runs the model's code, one cell at a time, in a namespace that persists between cells."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from .channel import TOO_LARGE, Channel
 from .corpus import Corpus
 from .delegation import Delegation, as_text
 from .surface import helpers
-from .tasks import Board, Task
+from .tasks import Task, TaskRegistry
 
 _KEPT_CHARS = 8_000
 _LARGE_CHARS = 500_000
-# The thread that runs cells, and the channel's two.
+# chi's own threads are the one that runs cells, and the channel's two.
 _OWN_THREADS = 3
 
 
@@ -52,9 +52,9 @@ class Cells:
         self._channel = channel
         self._corpus = corpus
         self._names = corpus.namespace
-        self._board = Board(channel, self._names)
-        self._calls = Delegation(channel, self._board, corpus)
-        self._helpers = helpers(channel, corpus, self._board, self._calls, may_add)
+        self._registry = TaskRegistry(channel, self._names)
+        self._calls = Delegation(channel, self._registry, corpus)
+        self._helpers = helpers(channel, corpus, self._registry, self._calls, may_add)
         self._helpers["SHOW_VARS"] = self._show_variables
         # dataclasses and typing look a class's module up by name.
         sys.modules["__repl__"] = ModuleType("__repl__")
@@ -83,7 +83,7 @@ class Cells:
         self._channel.stall_seconds = cell["stall_seconds"]
         self._corpus.take_updates()
         sys.stdout, sys.stderr = stdout, stderr = Capture(), Capture()
-        draft, started = self._names["answer"].get("content"), self._board.started
+        draft, started = self._names["answer"].get("content"), self._registry.started
         name = f"<cell {cell['id']}>"
         linecache.cache[name] = (0, None, cell["code"].splitlines(keepends=True), name)
         raised = False
@@ -112,8 +112,8 @@ class Cells:
             "stored": _preview(self._names["answers"]),
             "variables": list(self._variables())[:200],
             "large": self._newly_large(),
-            "tasks": self._board.uncollected()[:200],
-            "calls": self._board.started - started,
+            "tasks": self._registry.uncollected()[:200],
+            "calls": self._registry.started - started,
             "threads": threading.active_count() > _OWN_THREADS,
         }
 
@@ -132,8 +132,8 @@ class Cells:
         content, flagged = answer.get("content"), answer.get("ready") in (True, "true", "True")
         answer["ready"] = False
         try:
-            # After a failure or an interrupt, nothing is worth waiting for.
-            text = "" if raised and self._board.running else as_text(content)
+            # After a failure or an interrupt, don't wait for running Tasks.
+            text = "" if raised and self._registry.running else as_text(content)
         except Exception:
             text = ""
         # If the cell failed before it wrote the content, that content is an earlier draft.
@@ -171,7 +171,7 @@ class _Brief(reprlib.Repr):
 
 
 def _preview(answers: Any) -> str:
-    """What a run that is stopped can still show for its work."""
+    """Summarise `answers`, so that a stopped run can still show its work."""
     brief = _Brief()
     brief.maxlevel, brief.maxdict, brief.maxlist, brief.maxstring = 3, 30, 30, 1000
     return brief.repr(answers)[:_KEPT_CHARS] if isinstance(answers, dict) and answers else ""
@@ -184,7 +184,7 @@ def _shape(value: Any) -> str:
 
 
 def _explain(error: BaseException) -> str:
-    """The traceback through the model's own cells, and what to do about the usual slips."""
+    """Format the traceback through the model's cells, with a hint for common mistakes."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if frame.filename.startswith("<cell")]
     text = "".join(report.format(chain=False))

@@ -48,7 +48,7 @@ class Channel:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
     def send(self, kind: str, /, **fields: Any) -> bool:
-        """False if the frame is too large to send."""
+        """Send a frame. Returns False if it is too large."""
         text = json.dumps({"type": kind, **fields}, ensure_ascii=False)
         line = text.encode(errors="replace") + b"\n"
         if len(line) > FRAME_BYTES:
@@ -69,7 +69,7 @@ class Channel:
         return reply.value if self.wait([reply]) else "Error: the host did not answer"
 
     def wait(self, replies: Iterable[Reply], timeout: float | None = None) -> bool:
-        """False if `timeout` passes, or the host goes silent, first. The cell's clock pauses."""
+        """Wait with the cell's clock paused. False if `timeout` passes or the host goes silent."""
         missing = [reply for reply in replies if not reply.arrived.is_set()]
         if not missing:
             return True

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 from .channel import TOO_LARGE, Channel
 
-# The path that a context of plain text goes by.
+# A context of plain text is given this path.
 TEXT_PATH = "context"
 _WORTH_MAPPING = 1 << 20
 
 
 def read_entry(pack: IO[bytes], offset: int, size: int) -> str:
-    """A large text is decoded straight from the mapped file, so it is never in memory twice."""
+    """Read a text from a pack. A large one is mapped, so that it is never in memory twice."""
     if size < _WORTH_MAPPING:
         return os.pread(pack.fileno(), size, offset).decode()
     start = offset - offset % mmap.ALLOCATIONGRANULARITY
@@ -38,7 +38,7 @@ class Corpus:
             self.namespace["context"] = self._pristine()
 
     def files(self) -> dict[str, str]:
-        """`context` by path as the model left it; as loaded, if it made something else of it."""
+        """The model's `context` by path, or the loaded files if it is no longer in that form."""
         value = self.namespace.get("context")
         if isinstance(value, str) and self._text:
             return {TEXT_PATH: value}

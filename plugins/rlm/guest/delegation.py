@@ -1,4 +1,4 @@
-"""The REPL's calls to other models. Each prompt is one request; the host gates them."""
+"""The REPL's calls to other models. Each prompt is one request to the host."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from typing import Any
 from .channel import Channel, Reply
 from .corpus import Corpus
 from .retrieval import find_path
-from .tasks import Board, Task, resolve
+from .tasks import Task, TaskRegistry, resolve
 
 MAX_CHUNKS = 500
-# Kept free in every prompt for the line that names a file or a part.
+# Every prompt leaves this much room for the line that names a file or a part.
 _HEADING_CHARS = 80
 _FIRST = itemgetter(0)
 
@@ -44,25 +44,25 @@ def split_text(text: str, room: int) -> list[str]:
 
 
 class Delegation:
-    def __init__(self, channel: Channel, board: Board, corpus: Corpus) -> None:
+    def __init__(self, channel: Channel, registry: TaskRegistry, corpus: Corpus) -> None:
         self.prompt_chars = 0
         self._channel = channel
-        self._board = board
+        self._registry = registry
         self._corpus = corpus
         self._batches = itertools.count(1)
 
     def llm_query(self, prompt: Any, model: str | None = None) -> Task:
         text = as_text(prompt)
-        return self._board.add("llm_query", text, self._leaves([text], model), _FIRST)
+        return self._registry.add("llm_query", text, self._leaves([text], model), _FIRST)
 
     def llm_batch(self, prompts: Iterable[Any], model: str | None = None) -> Task:
         texts = [as_text(prompt) for prompt in _items(prompts)]
-        return self._board.add("llm_batch", _label(texts), self._leaves(texts, model), list)
+        return self._registry.add("llm_batch", _label(texts), self._leaves(texts, model), list)
 
     def llm_query_chunked(self, text: Any, prompt: Any, model: str | None = None) -> Task:
         prompt = as_text(prompt)
         replies = self._leaves(self._chunked(_content(text), prompt), model)
-        return self._board.add("llm_query_chunked", prompt, replies, list)
+        return self._registry.add("llm_query_chunked", prompt, replies, list)
 
     def map_files(self, files: Any, prompt: Any, model: str | None = None) -> Task:
         prompt, known = as_text(prompt), self._corpus.files()
@@ -82,7 +82,7 @@ class Delegation:
             return {path: _rejoin(list(itertools.islice(rest, n))) for path, n in sizes.items()}
 
         replies = self._leaves(list(itertools.chain(*parts.values())), model)
-        return self._board.add("map_files", prompt, replies, by_path)
+        return self._registry.add("map_files", prompt, replies, by_path)
 
     def llm_map_reduce(
         self, items: Any, map_prompt: Any, reduce_prompt: Any, model: str | None = None
@@ -113,17 +113,17 @@ class Delegation:
         self, task: Any = None, paths: Any = None, model: str | None = None, *, prompt: Any = None
     ) -> Task:
         text = as_text(prompt if task is None else task)
-        return self._board.add("rlm_query", text, self._children([text], paths, model), _FIRST)
+        return self._registry.add("rlm_query", text, self._children([text], paths, model), _FIRST)
 
     def rlm_batch(
         self, tasks: Any = None, paths: Any = None, model: str | None = None, *, prompts: Any = ()
     ) -> Task:
         texts = [as_text(task) for task in _items(prompts if tasks is None else tasks)]
         replies = self._children(texts, paths, model, next(self._batches))
-        return self._board.add("rlm_batch", _label(texts), replies, list)
+        return self._registry.add("rlm_batch", _label(texts), replies, list)
 
     def _chunked(self, text: str, prompt: str, path: str = "") -> list[str | Reply]:
-        """One prompt for each piece of `text`, or the refusal."""
+        """Return one prompt for each piece of `text`, or one error reply."""
         room = self.prompt_chars - len(prompt) - len(path) - _HEADING_CHARS
         if not prompt.strip():
             return [Reply("Error: the prompt is blank")]
@@ -151,7 +151,9 @@ class Delegation:
 
     def _ask(self, prompts: list[str | Reply], model: str | None) -> list[str]:
         replies = self._leaves(prompts, model)
-        value = self._board.add("llm_map_reduce", f"{len(prompts)} prompts", replies, list).result()
+        value = self._registry.add(
+            "llm_map_reduce", f"{len(prompts)} prompts", replies, list
+        ).result()
         return value if isinstance(value, list) else [value]
 
     def _children(
@@ -171,7 +173,7 @@ def blocking(start: Callable[..., Task]) -> Callable[..., Any]:
 
 
 def _items(value: Any) -> list[Any]:
-    """A lone string or entry counts as a list of one, not as its characters or keys."""
+    """Return a list. A lone string or entry becomes a list of one, not of characters or keys."""
     value = value.result() if isinstance(value, Task) else value
     return [value] if isinstance(value, str) or _path(value) else list(value)
 
@@ -196,7 +198,7 @@ def _failure(answers: list[str]) -> str:
 
 
 def _rejoin(answers: list[str]) -> str:
-    """One file's answer. If a part failed, it starts with the error and keeps the rest."""
+    """Join the answers for one file's parts, starting with an error if any part failed."""
     if len(answers) == 1:
         return answers[0]
     return "\n\n".join(filter(None, [_failure(answers), *answers]))

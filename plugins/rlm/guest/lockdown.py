@@ -1,4 +1,4 @@
-"""What a freshly forked process gives up before it runs any of the model's code."""
+"""Confines a freshly forked process before it runs any of the model's code."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ _PR_SET_PDEATHSIG = 1
 
 
 def lock_down(jail: Mapping[str, Any]) -> None:
-    """Raises if the level that the host asked for can't be had; it never settles for less."""
+    """Apply the confinement level that the host asked for, or raise. It never falls back."""
     for limit, value in (
         (resource.RLIMIT_AS, jail["memory"]),
         (resource.RLIMIT_FSIZE, _MAX_FILE_BYTES),
         (resource.RLIMIT_NOFILE, _OPEN_FILES),
         (resource.RLIMIT_CORE, 0),
     ):
-        # Refused where a lower limit already holds, and for the address space on macOS.
+        # This fails where a lower limit already holds, and for the address space on macOS.
         with suppress(ValueError, OSError):
             resource.setrlimit(limit, (value, value))
     if sys.platform != "linux":

@@ -27,7 +27,7 @@ _DEFINITION = (
 
 
 def matching(files: Mapping[str, str], glob: str | None) -> list[str]:
-    """The paths that `glob` matches: whole, from any folder down, or as their folder."""
+    """Return the paths that `glob` matches whole, from any folder down, or as their folder."""
     if not glob:
         return list(files)
     glob = glob.removeprefix("./").rstrip("/")
@@ -37,7 +37,7 @@ def matching(files: Mapping[str, str], glob: str | None) -> list[str]:
 
 
 def find_path(files: Mapping[str, str], wanted: str) -> str:
-    """The exact path, else the only one that ends with it or matches it, else an error."""
+    """Return the exact path, or else the only one that ends with or matches it, or an error."""
     wanted = wanted.removeprefix("./")
     if wanted in files:
         return wanted
@@ -127,7 +127,7 @@ def _clamp(value: int, lowest: int, highest: int) -> int:
 
 
 def _blocks(text: str) -> Iterator[tuple[int, int, list[str]]]:
-    """The lines, some thousands at a time, with the number and the offset of the first."""
+    """Yield blocks of lines, each with the number and the offset of its first line."""
     number, start, last = 1, 0, len(text) - 1 if text.endswith("\n") else len(text)
     while start < len(text):
         end = text.find("\n", start + _BLOCK_CHARS)

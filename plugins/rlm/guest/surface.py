@@ -11,9 +11,9 @@ from .channel import Channel
 from .corpus import Corpus
 from .delegation import Delegation, as_text, blocking
 from .retrieval import Retrieval
-from .tasks import Board
+from .tasks import TaskRegistry
 
-# Refused to keep a model on the path that works. The OS, not this list, confines the code.
+# These are refused only to guide the model. The OS confines the code, not this list.
 _REFUSED = {
     "eval": "parse text with json.loads or ast.literal_eval",
     "exec": "write the code itself in a cell",
@@ -41,7 +41,7 @@ class Memory:
 
 
 def helpers(
-    channel: Channel, corpus: Corpus, board: Board, calls: Delegation, may_add: bool
+    channel: Channel, corpus: Corpus, registry: TaskRegistry, calls: Delegation, may_add: bool
 ) -> dict[str, Any]:
     retrieval = Retrieval(channel, corpus)
 
@@ -66,16 +66,16 @@ def helpers(
         "llm_map_reduce": calls.llm_map_reduce,
         "rlm_query": calls.rlm_query,
         "rlm_batch": calls.rlm_batch,
-        "await_task": board.await_task,
-        "spawn": board.spawn,
-        "list_tasks": board.list_tasks,
+        "await_task": registry.await_task,
+        "spawn": registry.spawn,
+        "list_tasks": registry.list_tasks,
         "list_claims": lambda: channel.call("claims"),
         "memory": Memory(channel),
-        # What models learned from other RLM libraries.
+        # These aliases are names that models learned from other RLM libraries.
         "llm_query_batched": blocking(calls.llm_batch),
         "rlm_query_batched": blocking(calls.rlm_batch),
-        "rlm_await": board.await_task,
-        "rlm_await_all": board.await_all,
+        "rlm_await": registry.await_task,
+        "rlm_await_all": registry.await_all,
     }
     if may_add:
         names |= {"add_context": add_context, "load_library": add_context}

@@ -10,7 +10,7 @@ import os
 
 from kernel import seccomp  # type: ignore[import-not-found]
 
-# Each with its numbers on x86_64 and on aarch64.
+# Each call is listed with its numbers on x86_64 and on aarch64.
 _CALLS = """
     read=0/63 write=1/64 readv=19/65 writev=20/66 pread64=17/67 pwrite64=18/68 lseek=8/62
     open=2/- openat=257/56 close=3/57 dup=32/23 dup2=33/- dup3=292/24 pipe2=293/59
@@ -39,13 +39,13 @@ def restrict() -> None:
     myself = seccomp.Only(0, (os.getpid(),))
     special = {
         "clone": seccomp.Only(0, (_CLONE_THREAD,), _CLONE_THREAD),
-        # A filter can't read its flags. This answer makes the C library use clone.
+        # A filter can't read clone3's flags. Calling it unknown makes the C library use clone.
         "clone3": seccomp.UNKNOWN,
         "kill": myself,
         "tgkill": myself,
         "prlimit64": seccomp.Only(0, (0,)),
         "ioctl": seccomp.Only(1, (_FIONBIO, _FIOCLEX)),
-        # Duplicating, flags and locks; not F_SETOWN, which has signals sent to any process.
+        # Allow duplicating, flags and locks, but not F_SETOWN, which can signal any process.
         "fcntl": seccomp.Only(1, (*range(8), 1030)),
         "socketpair": seccomp.STREAM_PAIRS,
     }

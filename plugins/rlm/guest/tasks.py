@@ -18,17 +18,17 @@ class Task:
 
     def __init__(
         self,
-        board: Board,
+        registry: TaskRegistry,
         kind: str,
         label: str,
         replies: list[Reply],
         combine: Callable[[list[Any]], Any],
     ) -> None:
-        self.id = f"task{next(board.numbers)}"
+        self.id = f"task{next(registry.numbers)}"
         self.kind = kind
         self.label = " ".join(label[:200].split())[:60]
         self.collected = False
-        self._board = board
+        self._registry = registry
         self._replies = replies
         self._combine = combine
         self._value: Any = None
@@ -43,12 +43,12 @@ class Task:
         return [value for value in values if isinstance(value, str) and value.startswith("Error:")]
 
     def peek(self) -> Any:
-        """The value of a Task that is done, leaving it uncollected."""
+        """Return a finished Task's value, without marking it as collected."""
         return self._combine([reply.value for reply in self._replies])
 
     def result(self, timeout: float | None = None) -> Any:
         if not self.collected:
-            if not self._board.channel.wait(self._replies, timeout):
+            if not self._registry.channel.wait(self._replies, timeout):
                 return f"Error: {self.id} is still running; await it again"
             self._value = self.peek()
             self.collected = True
@@ -119,8 +119,8 @@ def resolve(value: Any, timeout: float | None = None) -> Any:
     return value
 
 
-class Board:
-    """Every Task that is still of interest."""
+class TaskRegistry:
+    """The registry of Tasks that are uncollected or recent."""
 
     def __init__(self, channel: Channel, namespace: dict[str, Any]) -> None:
         self.channel = channel
@@ -163,7 +163,7 @@ class Board:
         return [self._row(task) for task in self._tasks]
 
     def uncollected(self) -> list[dict[str, Any]]:
-        """For the host, after a cell; old Tasks that were collected are forgotten."""
+        """List the uncollected Tasks for the host, and forget old collected ones."""
         old = self._tasks[:-_COLLECTED_KEPT]
         self._tasks[: len(old)] = [task for task in old if not task.collected]
         return [

@@ -1,4 +1,4 @@
-"""The process that sandboxes fork from: context loaded, no keys, no code of the model's.
+"""The process that sandboxes fork from. It holds the context, but no keys or model code.
 
 It answers each JSON line on stdin with one on stdout. Descriptors come over a separate socket.
 """
@@ -48,7 +48,7 @@ class Zygote:
                 os.killpg(0, signal.SIGKILL)
 
     def fork(self, number: int, context: dict[str, Any] | None, jail: dict[str, Any]) -> None:
-        """No `context` means the same as last time."""
+        """Fork a sandbox. Without `context`, it gets the same one as the last."""
         _, (link, log), _, _ = socket.recv_fds(self._handover, 1, 2)
         try:
             if context is not None:
@@ -56,7 +56,8 @@ class Zygote:
                 self._version = self._load(context["entries"]), context["text"]
             if self._version is None:
                 raise OSError("its context could not be loaded")
-            # Or a child's collector would write to, and so copy, the pages that all share.
+            # Freeze objects, or a child's collector would write to the shared pages and so copy
+            # them.
             gc.freeze()
             pid = os.fork()
             if pid == 0:
@@ -103,7 +104,7 @@ class Zygote:
             os.chdir(os.environ["TMPDIR"])
             connection = socket.socket(fileno=link)
             connection.set_inheritable(False)
-            # Before the channel starts its threads, which inherit the confinement.
+            # Confine first, so that the channel's threads inherit the confinement.
             lock_down(jail)
             channel = Channel(connection)
             Cells(channel, Corpus(channel, files, text), jail["may_add"]).serve()

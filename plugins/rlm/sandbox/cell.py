@@ -1,4 +1,4 @@
-"""What a cell left behind, and the clock that limits it."""
+"""A cell's result, and the clock that limits its time."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class TaskState(NamedTuple):
 
 
 class Cell(NamedTuple):
-    # Both ends of the output, and its whole length.
+    # The start and end of the output, and its full length.
     stdout: str = ""
     printed: int = 0
     stderr: str = ""
@@ -29,14 +29,14 @@ class Cell(NamedTuple):
     # Variables that this cell made too large to look at.
     large: tuple[str, ...] = ()
     tasks: tuple[TaskState, ...] = ()
-    # How many Tasks it started.
+    # How many Tasks the cell started.
     calls: int = 0
-    # It left threads running.
+    # True if the cell left threads running.
     threads: bool = False
 
     @classmethod
     def from_frame(cls, frame: Mapping[str, Any]) -> Cell:
-        """The frame comes from the model's process, so no field's type is taken on trust."""
+        """Parse a result. It comes from the model's process, so every field's type is forced."""
         plain = {
             name: type(default)(frame[name])
             for name, default in cls._field_defaults.items()
@@ -67,7 +67,7 @@ class CellClock:
 
     @property
     def silent(self) -> float:
-        """How long it has computed since anything last happened."""
+        """The seconds that the cell has computed since its last message."""
         return 0 if self._paused else time.monotonic() - self._changed
 
     def note(self, paused: bool) -> None:

@@ -15,11 +15,11 @@ from ..workspace import Workspace
 
 LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "unconfined"
 _BUNDLE = Path(__file__).resolve().parent.parent
-# Two folders are on the path, only for as long as it takes to import the guest.
+# This puts two folders on the path, only until the guest is imported.
 _START = (
     "import sys; p = sys.path; p += sys.argv[1:3]; import guest.zygote as z; del p[-2:]; z.main()"
 )
-# What Python's own extension modules load.
+# Python's own extension modules load files from these places.
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store"),
     *("/etc/ld.so.cache", "/etc/localtime", "/usr/share/zoneinfo"),
@@ -27,7 +27,7 @@ _SYSTEM = (
 
 
 def best_level(wanted: str) -> str:
-    """`wanted` is auto or one level. Blocks for a moment to try bubblewrap."""
+    """Return the best level that works. `wanted` is auto or a level. Trying bubblewrap blocks."""
     if wanted != BUBBLEWRAP and has_landlock():
         return LANDLOCK
     if wanted != LANDLOCK and shutil.which("bwrap"):
@@ -41,7 +41,7 @@ def best_level(wanted: str) -> str:
 
 
 def command(level: str, workspace: Workspace) -> list[str]:
-    """Starts the zygote, on the standard library alone."""
+    """Return the command that starts the fork server, with only the standard library."""
     python = [_python(), "-I", "-S", "-X", "utf8", "-c", _START, str(_BUNDLE)]
     python.append(str(kernel_package().parent))
     if level != BUBBLEWRAP:
@@ -56,10 +56,10 @@ def command(level: str, workspace: Workspace) -> list[str]:
 
 
 def environment(workspace: Workspace) -> dict[str, str]:
-    """An allow-list: no guessing at which names hold keys."""
+    """Return the sandbox's environment. It is an allow-list, so that no key can slip through."""
     kept = {name: os.environ[name] for name in ("TZ", "LD_LIBRARY_PATH") if name in os.environ}
     scratch = str(workspace.scratch)
-    # Each arena would reserve 64 MiB of the address space that the memory limit counts.
+    # Each malloc arena would reserve 64 MiB of the address space that the memory limit counts.
     return {**kept, "HOME": scratch, "TMPDIR": scratch, "MALLOC_ARENA_MAX": "1"}
 
 
@@ -71,7 +71,7 @@ def grants(workspace: Workspace) -> dict[str, list[str]]:
 
 
 def _python() -> str:
-    """The interpreter behind any virtual environment, which may lie inside the user's project."""
+    """Return the base interpreter, since a virtual environment may be inside the user's project."""
     return os.path.realpath(getattr(sys, "_base_executable", None) or sys.executable)
 
 

@@ -1,4 +1,4 @@
-"""The host's handle on a zygote, which forks, signals and reaps the sandboxes."""
+"""The host's handle on the process that forks, signals and reaps the sandboxes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _LEAVE_SECONDS = 2
 
 
 def new_log(folder: Path) -> IO[bytes]:
-    """A file without a name, for a process's stderr."""
+    """Create an unnamed file for a process's stderr."""
     return tempfile.TemporaryFile(dir=folder)
 
 
@@ -58,7 +58,7 @@ class ForkServer:
         log, (ours, theirs) = new_log(workspace.root), socket.socketpair()
         try:
             with theirs:
-                # A session of its own keeps the terminal, and its Ctrl-C, away.
+                # A new session keeps the terminal's Ctrl-C from reaching the process.
                 process = await asyncio.create_subprocess_exec(
                     *confinement.command(level, workspace),
                     str(theirs.fileno()),
@@ -83,7 +83,7 @@ class ForkServer:
     def fork(
         self, snapshot: Snapshot, link: socket.socket, log: IO[bytes], **jail: Any
     ) -> tuple[int, asyncio.Future[dict[str, Any]]]:
-        """The new sandbox's number, which is good for `end` whatever the reply will be."""
+        """Fork a sandbox. The returned number can be passed to `end` even if the fork fails."""
         number = next(self._numbers)
         with suppress(ConnectionError):
             socket.send_fds(self._handover, [b"."], [link.fileno(), log.fileno()])
@@ -99,7 +99,7 @@ class ForkServer:
         return self._ask("end", number=number)
 
     async def close(self) -> None:
-        """At the end of its input the zygote kills its sandboxes and leaves."""
+        """Close the server's input, which makes it kill its sandboxes and exit."""
         assert self._process.stdin is not None
         self._process.stdin.close()
         try:
@@ -114,7 +114,7 @@ class ForkServer:
         self._log.close()
 
     def _ask(self, kind: str, **fields: Any) -> asyncio.Future[dict[str, Any]]:
-        """Sent at once, so that a caller who is canceled can't leave the two out of step."""
+        """Send a request without awaiting, so that a cancel can't put replies out of order."""
         reply = asyncio.get_running_loop().create_future()
         stdin = self._process.stdin
         if self.alive and stdin and not stdin.is_closing():

@@ -15,7 +15,7 @@ from typing import Any
 from chi.plugin import ChiError
 from chi.plugin.helpers import describe
 
-from ..context.packs import Change, Snapshot
+from ..context.packs import PackUpdate, Snapshot
 from ..guest.channel import FRAME_BYTES
 from ..settings import Settings
 from .cell import Cell, CellClock
@@ -34,8 +34,8 @@ _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, Re
 
 class Sandbox:
     def __init__(self, fork_server: ForkServer, serve: Callable[[Frame], Awaitable[Any]]) -> None:
-        """`serve` answers each request, and hears each `edit` before any later request."""
-        # How it ended, once it has.
+        """`serve` answers each request, and gets each `edit` before any later request."""
+        # How the process ended, or None while it lives.
         self.death: str | None = None
         self._fork_server = fork_server
         self._serve = serve
@@ -59,7 +59,7 @@ class Sandbox:
         self._number, forked = self._fork_server.fork(
             snapshot, self._far_end, self._log, memory=memory, may_add=may_add
         )
-        # Not before the other side has it: macOS may drop a socket that is closed in transit.
+        # Close our copy only after the fork, because macOS may drop a socket closed in transit.
         forked.add_done_callback(lambda _: self._far_end.close())
         try:
             async with asyncio.timeout(_START_SECONDS):
@@ -74,11 +74,14 @@ class Sandbox:
         if problem or self.death:
             raise ChiError(f"the Python sandbox did not start: {problem or self.death}")
 
-    def load(self, change: Change) -> None:
+    def load(self, change: PackUpdate) -> None:
         self._send("load_context", **change.to_wire())
 
     async def run(self, code: str, settings: Settings, prompt_chars: int) -> Cell:
-        """Canceling interrupts the cell and ends its sub-calls; its variables stay if they can."""
+        """Run a cell.
+
+        Canceling interrupts it and its sub-calls, but keeps its variables if possible.
+        """
         self._cell_id, self._clock = next(self._cell_ids), CellClock()
         result: asyncio.Future[Cell] = asyncio.get_running_loop().create_future()
         self._result, self._waiters = result, 0
@@ -134,7 +137,7 @@ class Sandbox:
         await self._cancel_requests()
 
     async def _watch(self, result: asyncio.Future[Cell], limit: float, stall: float) -> str | None:
-        """Which limit the cell overran, if it didn't finish."""
+        """Wait for the cell. Returns a message if it overran a limit, and otherwise None."""
         heartbeat = min(_HEARTBEAT_SECONDS, stall / 4)
         while not result.done():
             if self._clock.spent >= limit:
@@ -169,7 +172,7 @@ class Sandbox:
         await self.settle()
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
-        # ValueError is a line past the limit.
+        # A ValueError means that a line was over the size limit.
         with suppress(ConnectionError, ValueError):
             while line := await reader.readline():
                 with suppress(*_MALFORMED):
@@ -192,7 +195,8 @@ class Sandbox:
                 if self._result and not self._result.done() and frame["id"] == self._cell_id:
                     cell = Cell.from_frame(frame)
                     self._result.set_result(cell)
-                    # Threads that a cell left behind run only while a later cell's clock does.
+                    # Pause threads that a cell left behind, so they run only while a later cell is
+                    # timed.
                     self._frozen = cell.threads
                     if self._frozen:
                         self._fork_server.signal(self._number, "SIGSTOP")
@@ -223,7 +227,7 @@ class Sandbox:
         return len(self._requests) >= _MAX_REQUESTS or self._request_bytes >= _MAX_REQUEST_BYTES
 
     def _note_progress(self) -> None:
-        # A cell's word that it is waiting counts only while there is something to wait for.
+        # Trust a cell's claim to be waiting only while there is something to wait for.
         self._clock.note(paused=self._backed_up or (self._waiters > 0 and self.busy))
 
     def _send(self, kind: str, **fields: Any) -> None:

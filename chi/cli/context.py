@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import click
 
@@ -17,46 +16,13 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
 from chi.core.paths import current_folder
 from chi.features.attached import sources as attached
-from chi.features.attached.sources import Source, SourceStore
+from chi.features.attached.sources import Source, SourceScope
 from chi.secrets.masking import mask
 from chi.sessions import store
 from chi.sessions.sidecar import resolve
 
 
-class Target(NamedTuple):
-    """What a command applies to: a session or, with no id, the project that `cwd` is in."""
-
-    session_id: str | None
-    cwd: Path
-
-    def __str__(self) -> str:
-        return f"session {self.session_id[:8]}" if self.session_id else "this project"
-
-    @property
-    def store(self) -> SourceStore:
-        return (
-            SourceStore.of_session(self.session_id)
-            if self.session_id
-            else SourceStore.of_project(self.cwd)
-        )
-
-    def sources(self) -> dict[str, Source]:
-        if self.session_id:
-            return attached.visible(self.session_id, self.cwd)
-        return self.store.sources(self.cwd)
-
-    def source(self, name: str) -> Source:
-        if name not in (sources := self.sources()):
-            others = f"it has {', '.join(sources)}" if sources else "chi context add attaches one"
-            others += "" if self.session_id else ". For a session's source, give the session's id"
-            raise ChiError(f"{self} has no attached context {name!r}; {others}")
-        return sources[name]
-
-    def facts(self, source: Source) -> dict[str, Any]:
-        return attached.facts(source, self.store.is_muted(source.name))
-
-
-def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> list[Target]:
+def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> list[SourceScope]:
     if ids and project:
         raise UsageError("give session ids or --project, not both")
     if not ids and not project and (inside := paths.variable("PARENT_SESSION")):
@@ -64,8 +30,8 @@ def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> 
     if required and not ids and not project:
         raise UsageError("say for whom: session ids, or --project")
     records = [store.load(resolve(prefix)) for prefix in ids]
-    sessions = [Target(record.id, Path(record.working_directory)) for record in records]
-    return list(dict.fromkeys(sessions)) or [Target(None, current_folder())]
+    sessions = [SourceScope(record.id, Path(record.working_directory)) for record in records]
+    return list(dict.fromkeys(sessions)) or [SourceScope(None, current_folder())]
 
 
 def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[Source]:
@@ -112,7 +78,7 @@ def add(
         if is_url:
             from chi.plugin._attached import add_url
 
-            source = add_url(target.store, name, target.cwd, every, why, hint)
+            source = add_url(target, name, every, why, hint)
         else:
             source = target.store.add(name, target.cwd, cmd, every, why, hint)
         say(f"Attached {source.name} to {target}.")

@@ -7,7 +7,7 @@ import click
 from chi.cli.options import session_argument
 from chi.cli.output import say, warn
 from chi.cli.piped import read_note
-from chi.client.notes import leave_note
+from chi.client.session import SessionClient
 from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError
 from chi.core.paths import in_test_run
 from chi.core.text import one_line, plural
@@ -54,7 +54,7 @@ def _live_sessions() -> list[str]:
 
 def _leave(sidecar: Sidecar, note: Note) -> bool:
     try:
-        is_live = leave_note(sidecar, note)
+        is_live = SessionClient(sidecar).leave_note(note)
     except SessionBusyError as error:
         say(f"{sidecar.short_id}  refused: {error}")
         return False

@@ -12,9 +12,9 @@ import click
 from chi.cli.options import format_option, session_argument
 from chi.cli.output import say, say_json
 from chi.client.view import items
-from chi.client.view.transcript import Transcript
+from chi.client.view.stored import all_items
 from chi.core.files import to_json
-from chi.services.export.as_markdown import fenced
+from chi.core.markdown import fenced
 from chi.services.export.document import exported, save_export
 from chi.sessions import store
 from chi.sessions.tree import numbered_turns
@@ -36,7 +36,7 @@ def show(session_id: str, output_format: str) -> None:
     parts = (
         [facts] if output_format == "text" else [f"# {record.first_preview or 'Session'}", facts]
     )
-    for speaker, text, verbatim in _entries(Transcript.of(record).items):
+    for speaker, text, verbatim in _entries(all_items(record)):
         if output_format == "text":
             parts.append(f"{speaker}:\n{text}")
         else:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from chi.client.turn_calls import TurnCalls
 from chi.config.load import load_config
 from chi.core.errors import UsageError
+from chi.secrets.masking import Masker
 from chi.sessions import store
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import turn_starts
-
-if TYPE_CHECKING:
-    from chi.secrets.masking import Masker
-    from chi.workspace.checkpoints.store import Checkpoints
+from chi.workspace.checkpoints.coverage import Limits
+from chi.workspace.checkpoints.planning import plan_undo
+from chi.workspace.checkpoints.recording import finish_abandoned
+from chi.workspace.checkpoints.report import describe_changes, git_lines, outermost, shown_name
+from chi.workspace.checkpoints.store import Checkpoints
 
 
 def turns(sidecar: Sidecar) -> list[dict[str, Any]]:
@@ -26,7 +29,6 @@ def turns(sidecar: Sidecar) -> list[dict[str, Any]]:
 
 def changes(sidecar: Sidecar, turn: int | None = None) -> dict[str, Any]:
     """Return the changes of one turn or the whole session, in the form of `described`."""
-    from chi.secrets.masking import Masker
 
     record, config = store.load(sidecar), load_config()
     keys = _keys_from(record, turn)[:1] if turn else list(turn_starts(record.messages))
@@ -44,9 +46,6 @@ def described(
     change. `git` has lines on repositories, `left_out` the changed paths that checkpoints don't
     hold, and `unknown` a line for each call whose changes were not seen.
     """
-    from chi.client.turn_calls import TurnCalls
-    from chi.workspace.checkpoints.recording import finish_abandoned
-    from chi.workspace.checkpoints.report import describe_changes
 
     finish_abandoned(checkpoints)
     calls, cwd = TurnCalls(checkpoints, record), Path(record.working_directory).resolve()
@@ -61,10 +60,6 @@ def undo_preview(sidecar: Sidecar, turn: int | None = None) -> dict[str, Any]:
     `conflicts` (which stop it), `lost` and `left` give a reason for each path; `unsure` lists the
     paths that it would ask about, and `unknown` the calls whose changes were not seen.
     """
-    from chi.client.turn_calls import TurnCalls
-    from chi.workspace.checkpoints.planning import plan_undo
-    from chi.workspace.checkpoints.recording import finish_abandoned
-    from chi.workspace.checkpoints.report import git_lines, outermost, shown_name
 
     record = store.load(sidecar)
     keys = _keys_from(record, turn) if turn else list(turn_starts(record.messages))[-1:]
@@ -96,14 +91,5 @@ def _keys_from(record: Record, turn: int) -> list[str]:
 
 
 def _checkpoints() -> Checkpoints:
-    from chi.workspace.checkpoints.coverage import Limits
-    from chi.workspace.checkpoints.store import Checkpoints
 
     return Checkpoints(Limits.of(load_config()))
-
-
-def sandbox(sidecar: Sidecar) -> dict[str, Any]:
-    """Return the sandbox's state, which a live worker reports as `sandbox` in its status."""
-    from chi.workspace.sandbox.wording import facts
-
-    return facts(load_config(), sidecar, Path(store.load(sidecar).working_directory))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from chi.client.launch import new_session_id
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import load_config
+from chi.config.settings import SCAFFOLDS, THINKING_LEVELS
 from chi.core import paths
 from chi.core.approval_mode import checked_mode
 from chi.core.errors import SessionError, UsageError
@@ -159,16 +160,10 @@ def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) 
         record.llm_context = apply_typed(
             record.llm_context, strategy=strategy, apply=rule, budget=options.llm_context_budget
         )
-    if options.thinking:
-        from chi.config.settings import THINKING_LEVELS
-
-        if options.thinking not in THINKING_LEVELS:
-            raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
-    if options.scaffold is not None:
-        from chi.config.settings import SCAFFOLDS
-
-        if options.scaffold not in SCAFFOLDS:
-            raise UsageError(f"scaffold is one of {', '.join(SCAFFOLDS)}")
+    if options.thinking and options.thinking not in THINKING_LEVELS:
+        raise UsageError(f"thinking is one of {', '.join(THINKING_LEVELS)}")
+    if options.scaffold not in (None, *SCAFFOLDS):
+        raise UsageError(f"scaffold is one of {', '.join(SCAFFOLDS)}")
     if options.tools is not None:
         names = [options.tools] if isinstance(options.tools, str) else options.tools
         options = options._replace(tools=distinct_names(",".join(names).split(",")))

@@ -8,28 +8,42 @@ from typing import Any
 _EXIT_CODES = {"answered": 0, "command": 0, "not_continued": 0, "question": 3, "running": 4}
 
 
-class Outcome:
-    """How a wait ended. docs/scripting.md lists the statuses."""
+class _Result:
+    """What the outcome of a wait and the result of a batch's item have in common."""
 
-    def __init__(self, data: Mapping[str, Any], warnings: Sequence[str] = ()) -> None:
+    def __init__(self, data: Mapping[str, Any]) -> None:
         self._data = dict(data)
         self.status: str = data["status"]
-        self.session_id: str = data["session_id"]
         # The answer, or a session command's output.
         self.text: str = data.get("text", "")
         # The answer's value, if a schema was given.
         self.data: Any = data.get("data")
+        self.detail: str = data.get("detail", "")
+        self.error_kind: str | None = data.get("error_kind")
         self.usage: Mapping[str, float] = data.get("usage", {})
         self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `chi send --wait --format json` prints, or the item's line of `chi map`."""
+        return dict(self._data)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._data!r})"
+
+
+class Outcome(_Result):
+    """How a wait ended. docs/scripting.md lists the statuses."""
+
+    def __init__(self, data: Mapping[str, Any], warnings: Sequence[str] = ()) -> None:
+        super().__init__(data)
+        self.session_id: str = data["session_id"]
         # The files that the turn changed, relative to the session's folder.
         self.changed: Sequence[str] = data.get("changed", [])
         # The `command` of the turn's last check, and whether it `passed`.
         self.check: Mapping[str, Any] | None = data.get("check")
         # A one-line summary of `changed` and `check`. It is empty if there is nothing to say.
         self.work: str = data.get("work", "")
-        self.detail: str = data.get("detail", "")
         self.model: str | None = data.get("model")
-        self.error_kind: str | None = data.get("error_kind")
         self.retryable: bool | None = data.get("retryable")
         self.kept_steps: int = data.get("kept_steps", 0)
         self.question: Mapping[str, Any] | None = data.get("question")
@@ -40,37 +54,16 @@ class Outcome:
         """The exit code of `chi send --wait`."""
         return _EXIT_CODES.get(self.status, 1)
 
-    def to_json(self) -> dict[str, Any]:
-        """Return what `chi send --wait --format json` prints."""
-        return dict(self._data)
 
-    def __repr__(self) -> str:
-        return f"Outcome({self._data!r})"
-
-
-class Mapped:
+class Mapped(_Result):
     """One item's result in a batch."""
 
     def __init__(self, data: Mapping[str, Any], *, reused: bool = False) -> None:
-        self._data = dict(data)
+        super().__init__(data)
         # A file's path, or the text or JSON value itself.
         self.item: Any = data["item"]
-        self.status: str = data["status"]
-        self.text: str = data.get("text", "")
-        self.data: Any = data.get("data")
-        self.detail: str = data.get("detail", "")
-        self.error_kind: str | None = data.get("error_kind")
-        self.usage: Mapping[str, float] = data.get("usage", {})
-        self.denied: Sequence[Mapping[str, str]] = data.get("denied", [])
         # True if the result was read from an earlier run's output file.
         self.reused = reused
-
-    def to_json(self) -> dict[str, Any]:
-        """Return this item's line in `chi map`'s output."""
-        return dict(self._data)
-
-    def __repr__(self) -> str:
-        return f"Mapped({self._data!r})"
 
 
 class Sent:

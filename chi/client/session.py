@@ -11,7 +11,15 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chi.client.connection import Connection, Json, await_release, connect, find_worker, warning_in
+from chi.client.connection import (
+    Connection,
+    Json,
+    await_release,
+    busy_error,
+    connect,
+    find_worker,
+    warning_in,
+)
 from chi.client.results import Sent
 from chi.client.waiting import next_reply
 from chi.core.errors import (
@@ -24,7 +32,7 @@ from chi.core.errors import (
 )
 from chi.sessions import outcomes
 from chi.sessions.address import ANY_TURN
-from chi.sessions.inbox import Input, checked_text, put_input
+from chi.sessions.inbox import Input, Note, checked_text, put_input, put_note
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -156,6 +164,16 @@ class SessionClient:
             raise
         except ChiError:
             pass
+
+    def leave_note(self, note: Note) -> bool:
+        """Store a note, which starts no turn and no worker. Return whether a worker is running."""
+        owner = self.sidecar.owner()
+        if owner and owner.kind == "tui":
+            raise busy_error(self.sidecar)
+        put_note(self.sidecar, note)
+        with suppress(SessionError), self._live_worker() as connection:
+            connection.request("wake", quietly=True)
+        return bool(owner)
 
     def expanded(self, text: str) -> str:
         """Return the expanded template if `text` names one, and otherwise `text` itself."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.client.terminal_commands import TERMINAL_COMMANDS
 from chi.core import paths
 from chi.core.errors import StorageError, UsageError
 from chi.core.text import one_line, printable
@@ -87,6 +88,12 @@ def _with_arguments(body: str, arguments: str) -> str:
     text = _PLACEHOLDER.sub(filled, body)
     is_used = any(value(place) is not None for place in places)
     return (text if is_used else f"{text}\n\n{arguments}").strip()
+
+
+def own_templates(cwd: Path, commands: Collection[str]) -> dict[str, Template]:
+    """Return a session's templates, without those whose name a command already has."""
+    taken = {*commands, *(command["name"] for command in TERMINAL_COMMANDS)}
+    return {name: one for name, one in templates(cwd).items() if name not in taken}
 
 
 def templates(cwd: Path) -> dict[str, Template]:

@@ -1,14 +1,16 @@
-"""Reading Markdown, and adding links to it without disturbing its code or its other links."""
+"""What every reader and writer of Markdown shares: the parser, code blocks and links."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from pygments.lexer import Lexer
 
 # markdown-it gives no offsets for what is inside a paragraph.
 _SPANS = re.compile(
@@ -24,6 +26,27 @@ def markdown_parser(**options: bool) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     return MarkdownIt("js-default", options)
+
+
+@lru_cache(64)
+def code_lexer(language: str) -> Lexer | None:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False, startinline=True)
+    except ClassNotFound:
+        return None
+
+
+def backticks(text: str, fewest: int) -> str:
+    """Return a run of backticks that nothing in `text` can close."""
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = backticks(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def markdown_spans(text: str) -> list[tuple[int, int, str]]:

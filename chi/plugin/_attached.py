@@ -14,7 +14,7 @@ from urllib.parse import quote
 from chi.bundles import catalog
 from chi.core.errors import ChiError, UsageError
 from chi.core.patterns import LimitedPattern, SlowPatternError
-from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceStore, facts, visible
+from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceScope
 from chi.plugin._calling import OnLoop, waits
 
 if TYPE_CHECKING:
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 class AttachedContext(OnLoop):
     def __init__(self, loop: asyncio.AbstractEventLoop, runtime: Runtime) -> None:
         super().__init__(loop)
-        self._runtime = runtime
-        self._store = SourceStore.of_session(runtime.session.id)
+        self._scope = SourceScope(runtime.session.id, runtime.cwd)
 
     @waits
     async def attach(
@@ -43,36 +42,29 @@ class AttachedContext(OnLoop):
 
         With `auto`, nothing happens if the source exists already or the user removed it.
         """
-        cwd = self._runtime.cwd
+        cwd, store = self._scope.cwd, self._scope.store
         if "://" in name:
             (name, cmd, every, why), text = _provided(name, cwd, every, why), None
         if (cmd is None) == (text is None):
             raise UsageError("ctx.context.attach takes a URL, or a name with `cmd` or `text`")
-        if not (auto and (name in self._sources() or self._store.is_declined(name))):
-            source = self._store.add(name, cwd, cmd or "", every, why, hint)
+        if not (auto and (name in self._scope.sources() or store.is_declined(name))):
+            source = store.add(name, cwd, cmd or "", every, why, hint)
             if text is not None:
                 source.take(text)
         return name
 
     def read(self, name: str) -> str:
         """Return a source's last text, which is empty at first. This runs no command."""
-        if (source := self._sources().get(name)) is None:
-            raise ChiError(f"there is no attached context {name!r}")
-        return source.snapshot().text
+        return self._scope.source(name).snapshot().text
 
     def list(self) -> builtins.list[dict[str, Any]]:
         """The session's sources, as `chi context ls --format json` gives them."""
-        return [facts(one, self._store.is_muted(one.name)) for one in self._sources().values()]
-
-    def _sources(self) -> dict[str, Source]:
-        return visible(self._runtime.session.id, self._runtime.cwd)
+        return [self._scope.facts(one) for one in self._scope.sources().values()]
 
 
-def add_url(
-    store: SourceStore, url: str, cwd: Path, every: float | None, why: str, hint: str
-) -> Source:
-    name, cmd, every, why = _provided(url, cwd, every, why)
-    return store.add(name, cwd, cmd, every, why, hint)
+def add_url(scope: SourceScope, url: str, every: float | None, why: str, hint: str) -> Source:
+    name, cmd, every, why = _provided(url, scope.cwd, every, why)
+    return scope.store.add(name, scope.cwd, cmd, every, why, hint)
 
 
 def _provided(

@@ -92,7 +92,28 @@ class Sessions(OnLoop):
         await in_thread(lambda: control.stop(Sidecar(child.id)))
 
     def _state(self, sidecar: Sidecar) -> SessionState:
-        return _state(sidecar, self._runtime.session.record.kept(STATE_KEY).get("read", ()))
+        # Check the inbox first, because a message leaves it only once its turn is recorded.
+        queued = bool(input_files(sidecar)) and sidecar.owner() is not None
+        status = "running" if queued else listing.describe(summarize(store.load(sidecar))).status
+        # Read after the status, so that `idle` never comes with the history from before the answer.
+        record = store.load(sidecar)
+        messages, cwd = tuple(record.messages), Path(record.working_directory)
+        answers = (one for one in reversed(messages) if one.role == MODEL and not one.tool_calls)
+        reply = next((answer.content for answer in answers), "")
+        report = latest_report(sidecar, record, alive=sidecar.owner() is not None)
+        read_reports = self._runtime.session.record.kept(STATE_KEY).get("read", ())
+        reported = not queued and report is not None and report.key in read_reports
+        place = cwd, paths.git_branch(cwd)
+        return SessionState(
+            record.id,
+            status,
+            record.parent_id,
+            reply,
+            messages,
+            *place,
+            record.is_delegate,
+            reported,
+        )
 
 
 def _stored(message: Message | Mapping[str, Any]) -> Message:
@@ -100,20 +121,3 @@ def _stored(message: Message | Mapping[str, Any]) -> Message:
         return message
     role = MODEL if message.get("role") == "assistant" else message.get("role")
     return Message.from_json({**message, "role": role})
-
-
-def _state(sidecar: Sidecar, read_reports: Sequence[str]) -> SessionState:
-    # Check the inbox first, because a message leaves it only once its turn is recorded.
-    queued = bool(input_files(sidecar)) and sidecar.owner() is not None
-    status = "running" if queued else listing.describe(summarize(store.load(sidecar))).status
-    # Read after the status, so that `idle` never comes with the history from before the answer.
-    record = store.load(sidecar)
-    messages = tuple(record.messages)
-    answers = (one for one in reversed(messages) if one.role == MODEL and not one.tool_calls)
-    reply = next((answer.content for answer in answers), "")
-    state = SessionState(record.id, status, record.parent_id, reply, messages)
-    state.cwd, state.delegate = Path(record.working_directory), record.is_delegate
-    state.branch = paths.git_branch(state.cwd)
-    report = latest_report(sidecar, record, alive=sidecar.owner() is not None)
-    state.reported = not queued and report is not None and report.key in read_reports
-    return state

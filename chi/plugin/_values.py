@@ -31,18 +31,13 @@ class ModelReply(str):
     cost: float | None
 
 
-class _Model(NamedTuple):
+class ModelInfo(NamedTuple):
     # The resolved model name, which can be stored and passed to `ask_model`.
     name: str
     host: str
     window_tokens: int
-
-
-class ModelInfo(_Model):
-    """A model's facts. It unpacks into three values, so newer facts are only attributes."""
-
     # `lean` for a model so small that chi should lead the work, and otherwise `full`.
-    scaffold: str = "full"
+    scaffold: str
 
 
 class MemoryInfo(NamedTuple):
@@ -53,7 +48,7 @@ class MemoryInfo(NamedTuple):
     path: Path
 
 
-class _Session(NamedTuple):
+class SessionState(NamedTuple):
     id: str
     # idle, running, waiting (for an answer), error or stopped
     status: str
@@ -61,14 +56,9 @@ class _Session(NamedTuple):
     # The model's last answer; empty if there is none.
     reply: str
     messages: Sequence[Message]
-
-
-class SessionState(_Session):
-    """A session's state. It unpacks into five values, so newer facts are only attributes."""
-
-    cwd: Path = Path()
-    branch: str | None = None
+    cwd: Path
+    branch: str | None
     # True if `delegate` started the session, and False for a fork.
-    delegate: bool = False
+    delegate: bool
     # True if the parent's model has read how the last turn ended.
-    reported: bool = False
+    reported: bool

@@ -33,7 +33,7 @@ class SessionCommands:
 
     @command("/help", "list the commands", anytime=True)
     async def show_help(self, arguments: str) -> str:
-        from chi.worker.own_templates import own_templates
+        from chi.client.templates import own_templates
 
         def row(synopsis: str, description: str) -> str:
             gap = "\n  " + " " * _HELP_COLUMN if len(synopsis) > _HELP_COLUMN else ""

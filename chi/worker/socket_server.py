@@ -125,7 +125,7 @@ class SocketServer:
         peer.send({"type": "reply", **reply})
 
     async def _follow(self, peer: ConnectedClient, request: Json) -> None:
-        from chi.worker.own_templates import own_templates
+        from chi.client.templates import own_templates
 
         commands = [one.listed() for one in self._commands.values() if one.name.startswith("/")]
         commands += [
@@ -228,8 +228,7 @@ class SocketServer:
         }
 
     async def _expand(self, peer: ConnectedClient, request: Json) -> Json:
-        from chi.client.templates import expand
-        from chi.worker.own_templates import own_templates
+        from chi.client.templates import expand, own_templates
 
         templates = own_templates(self._runtime.cwd, self._commands)
         names = [name for name in (*self._commands, *templates) if name.startswith("/")]

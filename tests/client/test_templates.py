@@ -1,7 +1,6 @@
 import pytest
 
-from chi.client.templates import expand, templates
-from chi.worker.own_templates import own_templates
+from chi.client.templates import expand, own_templates, templates
 
 
 def save(folder, name, text):

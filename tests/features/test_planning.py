@@ -1,5 +1,5 @@
 from chi.client.view.items import Plan
-from chi.client.view.transcript import Transcript
+from chi.client.view.stored import all_items
 from chi.sessions import store
 from tests.support.agent import last_results
 from tests.support.model_server import Reply, call
@@ -35,10 +35,7 @@ def test_the_model_reads_until_its_plan_is_approved_and_the_steps_outlive_compac
     assert asked.question["text"] == "1. Sort the values\n2. Run the tests"
     assert answer(chi, session, asked, "y").status == "answered"
     assert (chi.workspace / "a.txt").exists()
-    assert (
-        Plan("plan", False, tuple(STEPS), 1)
-        in Transcript.of(store.load(store.resolve(session))).items
-    )
+    assert Plan("plan", False, tuple(STEPS), 1) in all_items(store.load(store.resolve(session)))
 
     for _ in range(3):
         chi.say(session, "more")

@@ -8,9 +8,10 @@ import sys
 
 import pytest
 
-from chi.client import changes
+from chi.config.load import load_config
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox.confined import UnavailableError
+from chi.workspace.sandbox.wording import facts
 from tests.support.agent import Agent, git
 
 ABSENT = "landlock" if sys.platform == "darwin" else "seatbelt"
@@ -52,7 +53,8 @@ def test_a_task_is_confined_and_its_server_is_reached(chi, level, tmp_path):
     chi.configure(sandbox={"level": level})
     agent = confined(chi)
     if any(
-        "server" in gap or "loopback" in gap for gap in changes.sandbox(Sidecar(agent.id))["lacks"]
+        "server" in gap or "loopback" in gap
+        for gap in facts(load_config(), Sidecar(agent.id), chi.workspace)["lacks"]
     ):
         pytest.skip("this user may not make a network namespace")
     serve = "s = socket.create_server(('127.0.0.1', 0)); "

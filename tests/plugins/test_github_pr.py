@@ -7,7 +7,7 @@ from hashlib import sha256
 import pytest
 
 from chi.client import control
-from chi.client.history import read_page
+from chi.client.view.stored import read_page
 from chi.core.paths import bundled
 from chi.frontends.web.presenter import Presenter
 from chi.sessions.sidecar import Sidecar

@@ -33,6 +33,8 @@ def _usual_modules():
     yield from _LIBRARIES
     for package in _PACKAGES:
         for file in (Path(chi.__file__).parent / package).rglob("*.py"):
+            if file.parent.name == "attached":  # A test holds that workers don't load it unasked.
+                continue
             yield ".".join(file.relative_to(Path(chi.__file__).parents[1]).with_suffix("").parts)
 
 

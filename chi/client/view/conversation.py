@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Protocol
 from chi.client.lines import Line, UnknownCommandError, read_line
 from chi.client.reconnection import Reconnection
 from chi.client.terminal_commands import terminal_help
-from chi.client.view import items
 from chi.client.view.items import ItemChange
 from chi.client.view.state import SessionState
 from chi.client.view.threads import Post, Sessions, SessionThreads
@@ -85,8 +84,6 @@ class Conversation:
         # turn.
         self._taken_ids: set[str | None] = set()
         self._in_turn: list[PendingInput] = []
-        # The last answer given before this terminal attached.
-        self._earlier_answer = ""
         # The approval modes asked for that the worker hasn't confirmed yet, by command id.
         self._modes_asked: dict[str, str] = {}
 
@@ -100,11 +97,6 @@ class Conversation:
         """The inputs from this terminal that wait for the running turn, oldest first."""
         running = self.state.running
         return [item for item in self.sending if running and (item.queued or not item.is_command)]
-
-    @property
-    def last_answer(self) -> str:
-        answers = (item for item in self.transcript.items if isinstance(item, items.Answer))
-        return [self._earlier_answer, *(item.text for item in answers if not item.streaming)][-1]
 
     def open(self, session_id: str | None) -> None:
         """Attach to a session, or to a new one if `session_id` is None."""
@@ -126,10 +118,7 @@ class Conversation:
 
     def names_command(self, text: str) -> bool:
         line = read_line("".join(text.split(maxsplit=1)[:1]))
-        return line.is_for_front_end or self._is_sessions_command(line)
-
-    def _is_sessions_command(self, line: Line) -> bool:
-        return line.name == "!" or any(line.name == one["name"] for one in self.state.commands)
+        return line.is_for_front_end or self.state.has_command(line.name)
 
     def answer(self, answer: Answer) -> None:
         if question := self.state.question:
@@ -200,10 +189,10 @@ class Conversation:
             case "/clear", "":
                 self._frontend.clear()
                 self.open(None)
-            case "/copy", "" if self.last_answer:
-                self._frontend.copy(self.last_answer)
             case "/copy", "":
-                raise UsageError("there is no answer to copy yet")
+                from chi.client.view.stored import last_answer
+
+                self._frontend.copy(last_answer(self.state.session_id))
             case "/restart", "" if self._connected:
                 self._reconnection.reset()
                 self._threads.request(lambda to: to.restart(), self._show_error)
@@ -236,7 +225,7 @@ class Conversation:
             for warning in sent.warnings:
                 self.notify(warning, "warning")
 
-        item = PendingInput(line.text, line.queued, self._is_sessions_command(line))
+        item = PendingInput(line.text, line.queued, self.state.has_command(line.name))
         self.sending.append(item)
         self._threads.request(
             lambda to: to.submit(line.text, queue=line.queued, id=item.id), refused, accepted
@@ -289,8 +278,6 @@ class Conversation:
         match event:
             case events.Attached() if event.session_id != self.state.session_id:
                 self.sending, self.has_content, self._modes_asked = [], bool(event.recent), {}
-                answers = (said["text"] for said in event.recent if said["role"] != "user")
-                self._earlier_answer = ["", *answers][-1]
             case events.CommandFinished() if self._is_own_help(event):
                 text = f"{event.text.rstrip()}\n{self._help}"
                 event = events.CommandFinished(event.line, text, command_id=event.command_id)

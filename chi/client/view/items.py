@@ -201,12 +201,6 @@ _Dialogue = Prompt | Thinking | Answer | Call | Question
 Item = _Dialogue | Notice | Card | Progress | Command | Plan | Ending
 
 
-class Added(NamedTuple):
-    """An item was appended to the transcript."""
-
-    item: Item
-
-
 class Grew(NamedTuple):
     """Text was appended to a streaming `Thinking` or `Answer`, or a running `Call` or `Command`."""
 
@@ -214,10 +208,5 @@ class Grew(NamedTuple):
     text: str
 
 
-class Changed(NamedTuple):
-    """The item replaces the one with its id. A dropped `Answer` only removes that one."""
-
-    item: Item
-
-
-ItemChange = Added | Grew | Changed
+# An item replaces the one with its id, or is the new last one. A dropped `Answer` only removes.
+ItemChange = Item | Grew

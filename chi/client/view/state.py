@@ -72,6 +72,10 @@ class SessionState:
         self.running, self.question, self.more_is_due, self._tools = running, None, False, {}
         self._activity, self._since, self._waits_until = "thinking", time.monotonic(), None
 
+    def has_command(self, name: str) -> bool:
+        """Whether the session has this command or template. `name` is a `Line`'s."""
+        return name == "!" or any(name == command["name"] for command in self.commands)
+
     def activity(self) -> str:
         """Return a label such as `thinking 4s` or `retrying in 2s`. It is empty between turns."""
         if not self.running:

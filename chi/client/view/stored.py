@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,11 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from chi.client.view import items
 from chi.client.view.ids import TurnIds, prompt_sender, question_id
 from chi.client.view.items import Item, Json
+from chi.core.errors import UsageError
 from chi.core.messages import MODEL, TOOL_RESPONSE, USER, ImageRef, Message
 from chi.core.plan import Plan
 from chi.core.tool_results import facts_of, split_result
 from chi.core.work import Work
+from chi.sessions import store
 from chi.sessions.notes import noted_failure
+from chi.sessions.skim import skim
 from chi.window.pairing import build_step
 
 if TYPE_CHECKING:
@@ -44,6 +48,31 @@ def page_of(record: Record, before: int | None = None, limit: int = PAGE_MESSAGE
         found += _present_state(record)
     # There is no earlier page if only the system prompt is left.
     return Page(found, start if start > 1 or (start and messages[0].role == USER) else None)
+
+
+def all_items(record: Record, before: int | None = None) -> list[Item]:
+    return page_of(record, before, limit=len(record.messages)).items
+
+
+def read_page(session_id: str, before: int | None = None, limit: int = PAGE_MESSAGES) -> Page:
+    """Read one page from disk. The journal holds a running turn, so no worker is needed."""
+    return page_of(skim(store.resolve(session_id)), before, limit)
+
+
+def last_answer(session_id: str) -> str:
+    """Return the text that `/copy` copies."""
+    for message in reversed(skim(store.resolve(session_id)).messages):
+        if message.role == MODEL and message.content.strip():
+            return message.content.strip()
+    raise UsageError("there is no answer to copy yet")
+
+
+def image_data(session_id: str, image: Json) -> str | None:
+    """Return one of an item's `images` in base64, or None if its file is gone."""
+    from chi.sessions.images import load_image
+
+    data = load_image(store.resolve(session_id).path, ImageRef.from_json(image))
+    return None if data is None else b64encode(data).decode()
 
 
 def ids_at(messages: Sequence[Message], end: int) -> TurnIds:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from chi.client.view.ids import TurnIds, prompt_sender, question_id
 from chi.client.view.items import (
-    Added,
     Answer,
     Call,
     Card,
-    Changed,
     Command,
     Ending,
     Grew,
@@ -29,10 +26,6 @@ from chi.client.view.items import (
 from chi.core import events, plan
 from chi.core.work import Work
 
-if TYPE_CHECKING:
-    from chi.client.view.stored import Page
-    from chi.sessions.record import Record
-
 _Streamed = Thinking | Answer
 # A running command's output is trimmed to this length whenever it reaches twice that.
 _LIVE_CHARS = 200_000
@@ -45,12 +38,12 @@ class Transcript:
     replay of the running turn updates the existing items.
     """
 
-    def __init__(self, session_id: str = "") -> None:
-        self._start(session_id)
+    def __init__(self, session_id: str = "", stored: Iterable[Item] = ()) -> None:
+        self._start(session_id, stored)
 
-    def _start(self, session_id: str) -> None:
+    def _start(self, session_id: str, stored: Iterable[Item] = ()) -> None:
         self.session_id = session_id
-        self._items: dict[str, Item] = {}
+        self._items = {item.id: item for item in stored}
         self._ids = TurnIds()
         # The latest turn's id and the counters at its start, which a replay begins from.
         self._turn_start = "", TurnIds()
@@ -61,16 +54,6 @@ class Transcript:
         self._running_commands: dict[str, str] = {}
         self._step_has_text, self._step_calls = False, 0
         self._serial = self._workers = 0
-
-    @classmethod
-    def of(cls, record: Record) -> Transcript:
-        """Load a whole stored session. Use `chi.client.history` to read a long one in pages."""
-        from chi.client.view.stored import ids_at, page_of
-
-        transcript, count = cls(record.id), len(record.messages)
-        transcript.prepend(page_of(record, limit=count + 1))
-        transcript._ids = ids_at(record.messages, count)
-        return transcript
 
     @property
     def items(self) -> list[Item]:
@@ -83,10 +66,6 @@ class Transcript:
     def next_call_id(self) -> str:
         """The id that the next call will get, such as one that is waiting for approval."""
         return self._ids.in_step(f"call{self._step_calls + 1}")
-
-    def prepend(self, page: Page) -> None:
-        """Insert an earlier page. If an id is already present, the existing item is kept."""
-        self._items = {item.id: item for item in page.items} | self._items
 
     def apply(self, event: events.Event) -> list[ItemChange]:
         return list(self._changes(event))
@@ -192,8 +171,8 @@ class Transcript:
         return f"live{self._serial}"
 
     def _put(self, item: Item) -> ItemChange:
-        is_known, self._items[item.id] = item.id in self._items, item
-        return Changed(item) if is_known else Added(item)
+        self._items[item.id] = item
+        return item
 
     def _start_turn(self, event: events.TurnStarted) -> Iterator[ItemChange]:
         yield from self._next_step()
@@ -235,7 +214,7 @@ class Transcript:
         if self._streams.pop(Answer, None) or self._step_has_text:
             self._step_has_text = False
             del self._items[answer_id]
-            yield Changed(Answer(answer_id, "", dropped=reason))
+            yield Answer(answer_id, "", dropped=reason)
 
     def _finish_reply(self, text: str) -> Iterator[ItemChange]:
         """Finish the answer with the `text` that will be stored, which may not have been

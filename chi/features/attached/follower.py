@@ -17,9 +17,8 @@ from chi.features.attached.reading import THIRD_PARTY
 from chi.features.attached.sources import (
     MIN_EVERY_SECONDS,
     Source,
+    SourceScope,
     SourceSnapshot,
-    SourceStore,
-    visible,
 )
 from chi.guardrails.verdicts import DENY, Vote
 from chi.runtime import Runtime
@@ -35,7 +34,7 @@ _WAKE_PAUSE_SECONDS = 600
 class Follower:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._own = SourceStore.of_session(runtime.session.id)
+        self._scope = SourceScope(runtime.session.id, runtime.cwd)
         self._refreshing: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._report_only = False
@@ -44,7 +43,7 @@ class Follower:
     def review(self, may_wake: bool = True) -> None:
         """Refresh the sources that are due and, between turns, leave a note for each change."""
         try:
-            sources = visible(self._runtime.session.id, self._runtime.cwd)
+            sources = self._scope.sources()
             self._schedule(sources)
             if self._runtime.turns.id is None:
                 notes, told, woken = self._news(sources, may_wake)
@@ -59,7 +58,7 @@ class Follower:
     def turn_begins(self, point: BeforeTurn) -> None:
         """Add notes on any changes now, so that they don't wait until after this turn."""
         self._report_only = point.origin == "context"
-        notes, told, _ = self._news(visible(self._runtime.session.id, self._runtime.cwd), False)
+        notes, told, _ = self._news(self._scope.sources(), False)
         if notes:
             messages = [context_note(note, new_id()) for note in notes]
             self._runtime.session.append(*messages)
@@ -93,7 +92,7 @@ class Follower:
             self._timer.cancel()
         waits = []
         for name, source in sources.items():
-            if source.cmd and name not in self._refreshing and not self._own.is_muted(name):
+            if source.cmd and name not in self._refreshing and not self._scope.store.is_muted(name):
                 from chi.features.attached.refresh import seconds_until_due
 
                 if (wait := seconds_until_due(source, self._runtime.config)) > 0:
@@ -131,11 +130,11 @@ class Follower:
         woken = []
         for name, source in sources.items():
             snapshot = source.snapshot()
-            if self._own.is_muted(name) or not (snapshot.version or snapshot.error):
+            if self._scope.store.is_muted(name) or not (snapshot.version or snapshot.error):
                 continue
             if told.get(name, {}).get("added_at") != source.added_at:
                 told[name] = {"added_at": source.added_at, "version": 0}
-                told[name] |= samagotchi_layout.told_of(source.path, self._own.folder)
+                told[name] |= samagotchi_layout.told_of(source.path, self._scope.store.folder)
             state = told[name]
             if text := _wording(source, snapshot, state):
                 texts[name] = text

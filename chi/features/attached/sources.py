@@ -203,30 +203,50 @@ def _definition(path: Path) -> dict[str, Any]:
     return samagotchi_layout.source_from(path.stem, read_json_object(path))
 
 
-def visible(session_id: str, cwd: Path) -> dict[str, Source]:
-    """Return the sources that a session sees. Its own win over its project's."""
-    found = SourceStore.of_project(cwd).sources(cwd)
-    found |= SourceStore.of_session(session_id).sources(cwd)
-    return dict(sorted(found.items()))
+class SourceScope(NamedTuple):
+    """The sources of a session or, with no id, of the project that `cwd` is in."""
 
+    session_id: str | None
+    cwd: Path
 
-def facts(source: Source, muted: bool) -> dict[str, Any]:
-    """Describe a source without its text, for `chi context ls` and `ctx.context.list`."""
-    snapshot = source.snapshot()
-    return {
-        "name": source.name,
-        "scope": source.store.scope,
-        "cmd": source.cmd or None,
-        "every_seconds": source.every_seconds or None,
-        "why": source.why,
-        "hint": snapshot.hint or source.hint,
-        "summary": snapshot.summary,
-        "lines": len(snapshot.text.splitlines()),
-        "updated_at": snapshot.updated_at or None,
-        "checked_at": snapshot.checked_at or None,
-        "error": snapshot.error or None,
-        "muted": muted,
-    }
+    def __str__(self) -> str:
+        return f"session {self.session_id[:8]}" if self.session_id else "this project"
+
+    @property
+    def store(self) -> SourceStore:
+        if self.session_id:
+            return SourceStore.of_session(self.session_id)
+        return SourceStore.of_project(self.cwd)
+
+    def sources(self) -> dict[str, Source]:
+        """A session sees its project's sources too, and its own win over those."""
+        found = SourceStore.of_project(self.cwd).sources(self.cwd) | self.store.sources(self.cwd)
+        return dict(sorted(found.items()))
+
+    def source(self, name: str) -> Source:
+        if name not in (sources := self.sources()):
+            others = f"it has {', '.join(sources)}" if sources else "chi context add attaches one"
+            others += "" if self.session_id else ". For a session's source, give the session's id"
+            raise ChiError(f"{self} has no attached context {name!r}; {others}")
+        return sources[name]
+
+    def facts(self, source: Source) -> dict[str, Any]:
+        """Describe a source without its text, for `chi context ls` and `ctx.context.list`."""
+        snapshot = source.snapshot()
+        return {
+            "name": source.name,
+            "scope": source.store.scope,
+            "cmd": source.cmd or None,
+            "every_seconds": source.every_seconds or None,
+            "why": source.why,
+            "hint": snapshot.hint or source.hint,
+            "summary": snapshot.summary,
+            "lines": len(snapshot.text.splitlines()),
+            "updated_at": snapshot.updated_at or None,
+            "checked_at": snapshot.checked_at or None,
+            "error": snapshot.error or None,
+            "muted": self.store.is_muted(source.name),
+        }
 
 
 def describe_source(about: Mapping[str, Any]) -> str:

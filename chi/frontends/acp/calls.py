@@ -9,6 +9,7 @@ from pathlib import Path
 
 from chi.client.view.items import Call
 from chi.client.view.outputs import output_lines
+from chi.core.markdown import fenced
 from chi.frontends.jsonrpc import Json
 
 _STATUSES = {"running": "in_progress", "ok": "completed"}
@@ -41,12 +42,6 @@ def output_content(call: Call) -> list[Json]:
 
 def verbatim(text: str) -> list[Json]:
     return [{"type": "content", "content": {"type": "text", "text": fenced(text)}}]
-
-
-def fenced(text: str) -> str:
-    """Wrap text in a code fence that it can't close, because editors render Markdown."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
 
 
 def diffs(call: Call, unified: str, cwd: Path) -> list[Json]:

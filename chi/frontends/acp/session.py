@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from chi.client.creation import SessionOptions, amend_session, existing_folder
-from chi.client.history import read_page
 from chi.client.lines import read_line
 from chi.client.reconnection import Reconnection
 from chi.client.session import SessionClient
@@ -21,6 +20,7 @@ from chi.client.stream import follow_in_thread
 from chi.client.view import items
 from chi.client.view.answers import typed_answer
 from chi.client.view.state import SessionState
+from chi.client.view.stored import all_items
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import ChiError, SessionError, UsageError, describe
@@ -34,8 +34,6 @@ from chi.frontends.acp.updates import Updates
 from chi.frontends.jsonrpc import Json, Peer, Request, field
 from chi.sessions.sidecar import resolve
 from chi.sessions.skim import skim
-
-_REPLAYED_MESSAGES = 2000
 
 
 class EditorSession:
@@ -122,8 +120,9 @@ class EditorSession:
             self._transcript = Transcript()
             first, rest = self._attach()
             if request.method == "session/load":
-                for item in self._history(first.history_end):
-                    self._updates.replay(item)
+                for item in all_items(skim(resolve(self.id)), first.history_end):
+                    if not isinstance(item, items.Plan):
+                        self._updates.replay(item)
         except Exception:
             self._forget()
             self.leave()
@@ -184,14 +183,6 @@ class EditorSession:
         assert self._client
         return self._client
 
-    def _history(self, end: int | None) -> list[items.Item]:
-        page = read_page(self.id, end, _REPLAYED_MESSAGES)
-        found = page.items
-        while page.before is not None:
-            page = read_page(self.id, page.before, _REPLAYED_MESSAGES)
-            found = page.items + found
-        return [item for item in found if not isinstance(item, items.Plan)]
-
     def _detach(self, *, for_good: bool = True) -> None:
         self._withdraw_question()
         while self._prompts:
@@ -206,7 +197,11 @@ class EditorSession:
         blocks, client = field(request.params, "prompt", list), self._attached()
         typed, question = typed_text(blocks), self._state.question
         self._updates.start_prompt()
-        if question and self._awaits_typed_answer and not self._names_command(typed):
+        if (
+            question
+            and self._awaits_typed_answer
+            and not self._state.has_command(read_line(typed).name)
+        ):
             answer = typed_answer(question, typed)
             client.answer(question.id, answer.selected, answer.text)
             self._prompts.append(PendingPrompt(request))
@@ -219,9 +214,6 @@ class EditorSession:
         self._prompts.append(
             PendingPrompt(request, sent.input_id, None if sent.input_id else sent_id)
         )
-
-    def _names_command(self, text: str) -> bool:
-        return read_line(text).name in ("!", *(one["name"] for one in self._state.commands))
 
     def _configure(self, request: Request) -> None:
         line, command_id = command_for(request), new_id()
@@ -276,8 +268,7 @@ class EditorSession:
     def _is_own_prompt(self, event: events.Event, change: items.ItemChange) -> bool:
         if not isinstance(event, events.TurnStarted | events.InputMerged):
             return False
-        is_prompt = not isinstance(change, items.Grew) and isinstance(change.item, items.Prompt)
-        return is_prompt and any(
+        return isinstance(change, items.Prompt) and any(
             one.command_id or one.input_id == event.input_id for one in self._prompts
         )
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
 
-from chi.client.history import image_data
 from chi.client.mentions import split_files
 from chi.client.view import items
 from chi.client.view.outputs import command_text
 from chi.client.view.state import SessionState
+from chi.client.view.stored import image_data
 from chi.core.ids import new_id
-from chi.frontends.acp.calls import describe_call, fenced, output_content
+from chi.core.markdown import fenced
+from chi.frontends.acp.calls import describe_call, output_content
 from chi.frontends.jsonrpc import Json
 
 _CHUNKS = {items.Answer: "agent_message_chunk", items.Thinking: "agent_thought_chunk"}
@@ -36,11 +37,10 @@ class Updates:
         # The id of the agent message that the last update added to, if any.
         self._writing: str | None = None
 
-    def show(self, change: items.ItemChange) -> None:
-        if isinstance(change, items.Grew):
-            self._grow(change)
-            return
-        match item := change.item:
+    def show(self, item: items.ItemChange) -> None:
+        match item:
+            case items.Grew():
+                self._grow(item)
             case items.Answer(dropped=str()):
                 self._retract(item)
             case items.Answer() | items.Thinking():
@@ -79,7 +79,7 @@ class Updates:
     def replay(self, item: items.Item) -> None:
         if isinstance(item, items.Command):
             self._put("user_message_chunk", content=_text(item.line), messageId=item.id)
-        self.show(items.Added(item))
+        self.show(item)
 
     def show_call(self, call: Json) -> None:
         self._put("tool_call_update" if call["toolCallId"] in self._shown else "tool_call", **call)
@@ -87,8 +87,7 @@ class Updates:
 
     def skip(self, change: items.ItemChange) -> None:
         """Mark an item as shown, because the editor has it already."""
-        if not isinstance(change, items.Grew):
-            self._shown.add(change.item.id)
+        self._shown.add(change.id)
 
     def say(self, markdown: str) -> None:
         """Send a message from chi itself, not from the model."""

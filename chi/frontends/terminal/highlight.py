@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING
 
+from chi.core.markdown import code_lexer
 from chi.frontends.terminal import styles
 from chi.frontends.terminal.lines import Line
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
 
 # Some lexers' patterns take quadratic time on a long line.
 _MAX_LINE_LENGTH = 400
@@ -39,7 +36,7 @@ class Highlighter:
     """Lexes each line alone, or after the line that opened the string or comment it is in."""
 
     def __init__(self, language: str) -> None:
-        self._lexer = _lexer(language.lower()) if language else None
+        self._lexer = code_lexer(language.lower()) if language else None
         self._opener = ""
 
     def peek(self, text: str) -> Line:
@@ -67,17 +64,6 @@ class Highlighter:
             if position > end:
                 return line, str(kind).startswith(_SPANS_LINES)
         return [(styles.PLAIN, text)], False
-
-
-@cache
-def _lexer(language: str) -> Lexer | None:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        return get_lexer_by_name(language, stripnl=False, startinline=True)
-    except ClassNotFound:
-        return None
 
 
 @cache

@@ -9,9 +9,9 @@ from contextlib import suppress
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import HSplit, Layout, Window
 
-from chi.client.history import read_page
 from chi.client.view.items import Call
 from chi.client.view.outputs import full_output
+from chi.client.view.stored import read_page
 from chi.client.view.transcript import Transcript
 from chi.core.errors import ChiError
 from chi.frontends.terminal import blocks, styles

@@ -190,4 +190,4 @@ def _has_input() -> bool:
 
 
 def _is_model_text(change: ItemChange) -> bool:
-    return isinstance(change, Grew) or isinstance(change.item, Thinking | Answer)
+    return isinstance(change, Grew | Thinking | Answer)

@@ -48,7 +48,7 @@ class Scrollback:
     def draw(self, changes: Iterable[items.ItemChange]) -> None:
         for change in changes:
             if not isinstance(change, items.Grew):
-                self._draw_item(change.item)
+                self._draw_item(change)
             elif change.id == self._answer_id:
                 self._say(change.text)
             elif change.id in self._running:

@@ -14,12 +14,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
-from chi.client.history import read_page
 from chi.client.reconnection import Reconnection
 from chi.client.session import SessionClient
 from chi.client.stream import EventStream, follow_in_thread
 from chi.client.view import items
 from chi.client.view.state import SessionState
+from chi.client.view.stored import read_page
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import ChiError, NoWorkerError, SessionNotFoundError, WorkerGoneError, describe
@@ -204,8 +204,10 @@ class Feed:
         if not (then or self._stored.get("session", {}).get("owner")):
             page = page._replace(items=list(map(_abandoned, page.items)))
         cwd = Path(self._stored.get("session", {}).get("working_directory", self.state.cwd))
-        self.transcript, self._presenter = Transcript(self.id), Presenter(self._markdown, cwd)
-        self.transcript.prepend(page)
+        self.transcript, self._presenter = (
+            Transcript(self.id, page.items),
+            Presenter(self._markdown, cwd),
+        )
         self._before, self._problem = page.before, None
         self._presenter.changes([one for event in then for one in self._apply(event)])
         if self._tabs:
@@ -265,12 +267,12 @@ class Feed:
             else:
                 changes += self._apply(event)
         self._show(changes)
-        for event in batch:
-            if isinstance(event, events.CommandFinished | events.TurnEnded):
-                self._tell({"type": "event", "event": event.to_json() | {"text": ""}})
         if any(isinstance(event, _MILESTONES) for event in batch):
             await self.refresh()
         self._tell_state()
+        for event in batch:
+            if isinstance(event, events.CommandFinished | events.TurnEnded):
+                self._tell({"type": "event", "event": event.to_json() | {"text": ""}})
 
     async def _refresh_if_changed(self) -> None:
         if (stamp := summaries.stamp(self.id)) != self._stamp:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from html import escape
 from itertools import pairwise
 from typing import Any
@@ -13,11 +12,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
-from chi.core.markdown import markdown_parser
+from chi.core.markdown import code_lexer, markdown_parser
 
 _MAX_HIGHLIGHTED_CHARS = 16_000
 _MAX_RENDERED_CHARS = 1_000_000
@@ -35,17 +31,9 @@ def _is_safe_link(url: str) -> bool:
     return bool(re.match(r"https?://|mailto:", url, re.IGNORECASE))
 
 
-@lru_cache(64)
-def _lexer(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
-
-
 def _code(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
     text, language = tokens[at].content, "".join(tokens[at].info.split()[:1])[:30]
-    lexer = _lexer(language) if language and len(text) <= _MAX_HIGHLIGHTED_CHARS else None
+    lexer = code_lexer(language) if language and len(text) <= _MAX_HIGHLIGHTED_CHARS else None
     body = highlight(text, lexer, _FORMATTER) if lexer else escape(text)
     return f'<pre data-language="{escape(language)}"><code>{body}</code></pre>\n'
 

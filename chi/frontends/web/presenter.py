@@ -59,7 +59,7 @@ class Presenter:
                 rendered = self._growing[grown].add(text) if grown in self._growing else {}
                 shown.append({"type": "grew", "id": grown, "text": text, **rendered})
             else:
-                shown += [self._put(one.item) for one in run if not isinstance(one, items.Grew)]
+                shown += [self._put(one) for one in run if not isinstance(one, items.Grew)]
         return shown
 
     def _citations(self, text: str) -> list[Json]:

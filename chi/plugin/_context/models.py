@@ -60,15 +60,13 @@ class ModelsPart(PersonPart):
         """Describe a model. With `probe`, an untested local model is tested first."""
         found = self._backend.model(model)
         ref, info = found.ref, await found.info()
-        told = ModelInfo(ref.name, ref.host.name, info.window_tokens)
         scaffold = choose_scaffold(self._backend.config, ref, info)
         if probe and scaffold.wants_probe:
             from chi.features.scaffold.probe import probe as run_probe
 
             self.notify(f"finding out what {ref.name} can do; this happens once")
             scaffold = await run_probe(found, self._backend.emit) or scaffold
-        told.scaffold = scaffold.name
-        return told
+        return ModelInfo(ref.name, ref.host.name, info.window_tokens, scaffold.name)
 
     @waits
     async def models(self, *, listed: bool = False) -> list[str]:

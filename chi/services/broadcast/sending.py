@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chi.client.notes import leave_note
+from chi.client.session import SessionClient
 from chi.config.hosts import ModelRef, resolve_model, side_model
 from chi.config.load import Config
 from chi.core import paths
@@ -159,4 +159,4 @@ def _deliver(sidecar: Sidecar, text: str, reason: str) -> None:
         f"(Broadcast on {time.strftime('%Y-%m-%d')}; {reason}. "
         "Mention it if it bears on your work, but don't act on it unasked.)"
     )
-    leave_note(sidecar, Note(f"{text}\n{footer}", "broadcast"))
+    SessionClient(sidecar).leave_note(Note(f"{text}\n{footer}", "broadcast"))

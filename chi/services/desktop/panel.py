@@ -8,7 +8,7 @@ import subprocess
 import threading
 
 from chi.client import web_access
-from chi.client.notes import leave_note
+from chi.client.session import SessionClient
 from chi.services.desktop import clips
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
 from chi.sessions.sidecar import Sidecar
@@ -38,4 +38,4 @@ def _open_window(url: str) -> bool:
 def send_note(sidecar: Sidecar, text: str) -> bool:
     """Leave a note for a session. Return whether a worker is running to take it now."""
     check_size(text, MAX_NOTE_BYTES, "note")
-    return leave_note(sidecar, Note(text, "desktop"))
+    return SessionClient(sidecar).leave_note(Note(text, "desktop"))

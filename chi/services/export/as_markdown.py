@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from chi.core.markdown import backticks, fenced
 from chi.core.text import one_line
 from chi.services.export.parts import CallPart, TextPart
 
@@ -16,11 +17,6 @@ def markdown(title: str, facts: str, parts: Iterable[TextPart | CallPart]) -> st
         blocks.append(f"## {_literal(speaker)}")
         blocks += (block for part in theirs for block in _blocks(part) if block)
     return "\n\n".join(blocks) + "\n"
-
-
-def fenced(text: str, language: str = "") -> str:
-    fence = _ticks(text, 3)
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _blocks(part: TextPart | CallPart) -> Iterator[str]:
@@ -47,12 +43,8 @@ def _closed(text: str) -> str:
     return f"{text}\n{opened}" if opened else text
 
 
-def _ticks(text: str, fewest: int) -> str:
-    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
+    ticks, pad = backticks(text, 1), " " if "`" in text else ""
     return text and f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
 
 

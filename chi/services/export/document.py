@@ -7,7 +7,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from chi.client.view.transcript import Transcript
+from chi.client.view.stored import all_items
 from chi.core.errors import ChiError, UsageError
 from chi.core.files import storing
 from chi.core.text import printable
@@ -19,7 +19,7 @@ from chi.sessions.titles import title_of
 
 
 def exported(record: Record, *, html: bool, calls: bool) -> str:
-    parts = list(parts_of(Transcript.of(record).items, calls=calls))
+    parts = list(parts_of(all_items(record), calls=calls))
     if not parts:
         raise ChiError("nothing has been said in this session yet")
     title, facts = title_of(record) or "Session", f"{record.model_name} · {record.created_at[:10]}"

@@ -3,10 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from chi.client.history import read_page
 from chi.client.session import SessionClient
 from chi.client.view import items
-from chi.client.view.stored import page_of
+from chi.client.view.stored import all_items, page_of, read_page
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.messages import Message
@@ -26,11 +25,10 @@ def follow(happenings):
             if isinstance(change, items.Grew):
                 grown = mirror[change.id]
                 mirror[change.id] = replace(grown, text=grown.text + change.text)
-            elif getattr(change.item, "dropped", None):
-                del mirror[change.item.id]
+            elif getattr(change, "dropped", None):
+                del mirror[change.id]
             else:
-                assert (change.item.id in mirror) == isinstance(change, items.Changed)
-                mirror[change.item.id] = change.item
+                mirror[change.id] = change
         assert list(mirror.values()) == transcript.items
     return transcript.items
 
@@ -66,7 +64,7 @@ def test_a_turn_is_the_same_live_and_from_disk(chi):
         assert read_page(session, next(stream).history_end).items == while_owned
     front.detach()
 
-    stored = Transcript.of(store.load(store.resolve(session))).items
+    stored = all_items(store.load(store.resolve(session)))
 
     assert lasting(live) == lasting(stored)
     assert while_owned == stored
@@ -132,7 +130,7 @@ def paged(read, limit):
 def test_pages_add_up_to_the_whole(limit):
     samples = [Record.from_json(json.loads(path.read_text())) for path in SAMPLES]
     for record in (long_record(9), *samples):
-        whole = Transcript.of(record).items
+        whole = all_items(record)
         assert paged(lambda *where, record=record: page_of(record, *where), limit) == whole
 
 
@@ -146,7 +144,7 @@ def test_history_wakes_no_worker(chi):
     found = paged(lambda *where: read_page(session, *where), 2)
 
     assert not chi.pid(session)
-    assert found == Transcript.of(store.load(store.resolve(session))).items
+    assert found == all_items(store.load(store.resolve(session)))
     assert found[-1].reason.endswith("HTTP 503: upstream overloaded")
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from chi.client.history import read_page
 from chi.client.view.items import Call
 from chi.client.view.outputs import full_output
+from chi.client.view.stored import read_page
 from chi.client.view.transcript import Transcript
 from chi.tools.shell.live_output import LiveOutput
 from tests.support.agent import Agent, git

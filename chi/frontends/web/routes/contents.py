@@ -7,8 +7,8 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from chi.client import changes
-from chi.client.history import read_page
 from chi.client.view.outputs import full_output
+from chi.client.view.stored import read_page
 from chi.core.diff_counts import count_lines
 from chi.frontends.web.presenter import Presenter
 from chi.frontends.web.replies import Json, is_on, number

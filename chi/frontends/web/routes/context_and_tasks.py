@@ -6,10 +6,10 @@ import re
 
 from chi.config.load import load_config
 from chi.core.errors import ChiError, ToolError
-from chi.features.attached.sources import Source, SourceStore, facts, visible
+from chi.features.attached.sources import Source, SourceScope
 from chi.frontends.web.replies import Json, Refusal, refusing
 from chi.frontends.web.routes.table import ApiRequest, route
-from chi.frontends.web.stores.reading import NotThereError, folder_of
+from chi.frontends.web.stores.reading import folder_of
 from chi.sessions.skim import skim
 
 _TAIL_LINES = 8
@@ -17,24 +17,19 @@ _TAIL_LINES = 8
 _SHOWN = ("name", "scope", "every_seconds", "why", "hint", "summary", "error", "muted")
 
 
-def _visible(asked: ApiRequest) -> dict[str, Source]:
-    return visible(asked.session.id, folder_of(asked.session))
+def _scope(asked: ApiRequest) -> SourceScope:
+    return SourceScope(asked.session.id, folder_of(asked.session))
 
 
 def _named(asked: ApiRequest) -> Source:
-    if (found := _visible(asked).get(name := asked.path["name"])) is None:
-        raise NotThereError(f"the session has no attached context {name[:60]!r}")
-    return found
-
-
-def _own_store(asked: ApiRequest) -> SourceStore:
-    return SourceStore.of_session(asked.session.id)
+    with refusing(404, "not_found", ChiError):
+        return _scope(asked).source(asked.path["name"][:100])
 
 
 def _row(asked: ApiRequest, source: Source) -> Json:
     from chi.features.attached.follower import TOLD
 
-    known = facts(source, _own_store(asked).is_muted(source.name))
+    known = _scope(asked).facts(source)
     told = skim(asked.session).kept(TOLD).get(source.name, {}).get("version", 0)
     return {key: known[key] for key in _SHOWN} | {
         "kind": "cmd" if source.cmd else "push",
@@ -50,7 +45,7 @@ def sources(asked: ApiRequest) -> Json:
 
     cwd = folder_of(asked.session)
     can_add_url = any(bundle.manifest.providers and bundle.applies_in(cwd) for bundle in enabled())
-    rows = [_row(asked, one) for one in _visible(asked).values()]
+    rows = [_row(asked, one) for one in _scope(asked).sources().values()]
     return {"sources": rows, "can_add_url": can_add_url}
 
 
@@ -67,9 +62,9 @@ def attach(asked: ApiRequest) -> Json:
     url, why = asked.fields.text("url").strip(), asked.fields.get("why", "")
     if not re.fullmatch(r"https?://\S{1,2000}", url):
         raise Refusal(422, "not_a_url", "give an address that starts with http:// or https://")
-    before, cwd = _visible(asked), folder_of(asked.session)
+    before = _scope(asked).sources()
     with refusing(422, "no_provider", ChiError):
-        name = add_url(_own_store(asked), url, cwd, None, why, "").name
+        name = add_url(_scope(asked), url, None, why, "").name
     if name in before:
         raise Refusal(409, "exists", f"{name} is attached already")
     return {"status": "attached", "name": name}
@@ -82,14 +77,14 @@ def detach(asked: ApiRequest) -> Json:
     is_shared = found.store.scope == "project"
     if not is_shared:
         found.remove()
-    _own_store(asked).set_muted(found.name, is_shared)
+    _scope(asked).store.set_muted(found.name, is_shared)
     return {"status": "muted" if is_shared else "detached", "name": found.name}
 
 
 @route("POST", "S/context/{name}/mute")
 def mute(asked: ApiRequest) -> Json:
     muted = asked.fields.get("muted", True)
-    _own_store(asked).set_muted(_named(asked).name, muted)
+    _scope(asked).store.set_muted(_named(asked).name, muted)
     return {"muted": muted}
 
 

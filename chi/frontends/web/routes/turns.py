@@ -8,6 +8,7 @@ from urllib.parse import quote
 from chi.client import control
 from chi.client.lines import Line, read_line
 from chi.client.session import SessionClient
+from chi.client.view.stored import last_answer
 from chi.client.view.typed import TypedHistory
 from chi.config.load import load_config
 from chi.core.errors import ChiError, SessionError, UsageError
@@ -98,9 +99,7 @@ def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
         case "/sessions" | "/resume", words:
             return {"go": f"/sessions?q={quote(words)}"}
         case "/copy", "":
-            if not (answer := reading.last_answer(sidecar)):
-                raise UsageError("there is no answer to copy yet")
-            return {"copy": answer}
+            return {"copy": last_answer(sidecar.id)}
         case "/archive", "":
             control.archive(sidecar)
         case "/restart", "":
@@ -190,11 +189,6 @@ def withdraw(asked: ApiRequest) -> Json:
     if not asked.client.withdraw(asked.path["input"]):
         raise Refusal(409, "taken", "the session has taken that message up already")
     return {"status": "withdrawn"}
-
-
-@route("GET", "S/returned")
-def handed_back(asked: ApiRequest) -> Json:
-    return {"messages": reading.handed_back(asked.session)}
 
 
 @route("DELETE", "S/returned/{input}")

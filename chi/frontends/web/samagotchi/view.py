@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from chi.client.view import items
+from chi.client.view.stored import all_items
+from chi.core.files import read_json_object
 from chi.core.threads import in_thread
 from chi.frontends.web import markup
 from chi.frontends.web.feed import Feed
 from chi.frontends.web.listeners import Json
 from chi.frontends.web.samagotchi.events import ScriptEvents
 from chi.frontends.web.stores import reading, summaries
+from chi.sessions import store
 
 
 async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Json:
@@ -18,7 +21,7 @@ async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Jso
     sidecar = summaries.existing(feed.id)
 
     def from_disk() -> Json:
-        stored, session = reading.all_items(sidecar), summaries.details(sidecar)
+        stored, session = all_items(store.load(sidecar)), summaries.details(sidecar)
         messages = list(_messages(stored, markdown, parts))
         endings = (one for one in stored if isinstance(one, items.Ending))
         return {
@@ -28,7 +31,7 @@ async def script_view(feed: Feed, markdown: bool, *, parts: bool = False) -> Jso
             "queued": reading.queued(sidecar),
             "failed_turn": next((one.to_json() for one in endings if one.status == "failed"), None),
             "recap": session["recap"],
-            "saved_recap": reading.saved_recap(sidecar),
+            "saved_recap": read_json_object(sidecar.path / "recap.json") or None,
             "timing": reading.timing(sidecar),
         }
 

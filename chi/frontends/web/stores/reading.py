@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chi.client.history import read_page
 from chi.client.view.items import Answer, Call, Command, Item, Notice, Prompt
-from chi.client.view.stored import ids_at, page_of
+from chi.client.view.stored import PAGE_MESSAGES, ids_at, page_of
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.core.messages import MODEL, TOOL_RESPONSE
@@ -56,28 +55,13 @@ def timing(sidecar: Sidecar) -> Json:
     return read_json_object(sidecar.path / "analytics.json")
 
 
-def saved_recap(sidecar: Sidecar) -> Json | None:
-    return read_json_object(sidecar.path / "recap.json") or None
-
-
-def all_items(sidecar: Sidecar) -> list[Item]:
-    return read_page(sidecar.id, limit=10**9).items
-
-
-def last_answer(sidecar: Sidecar) -> str:
-    answers = [item.text for item in read_page(sidecar.id).items if isinstance(item, Answer)]
-    return answers[-1] if answers else ""
-
-
 def find_call(sidecar: Sidecar, item_id: str) -> Call:
-    page = read_page(sidecar.id)
-    while True:
-        for item in page.items:
+    record = skim(sidecar)
+    for limit in (PAGE_MESSAGES, len(record.messages)):  # Most are near the end.
+        for item in page_of(record, limit=limit).items:
             if item.id == item_id and isinstance(item, Call):
                 return item
-        if page.before is None:
-            raise NotThereError("that call is no longer in the session")
-        page = read_page(sidecar.id, page.before, 2000)
+    raise NotThereError("that call is no longer in the session")
 
 
 def turn_number(sidecar: Sidecar, item_id: str) -> int:

@@ -6,9 +6,8 @@ import { fill, h, refill } from "../base/dom.js";
 import { abbreviate, go, route, viewStyle } from "../base/place.js";
 import { baseName, sentence, titleOf } from "../base/words.js";
 import { Composer } from "../composing/composer.js";
-import { handBack, moveDraft } from "../composing/drafts.js";
+import { correct, handBack, moveDraft } from "../composing/drafts.js";
 import { outbox, ownKeys, post } from "../composing/outbox.js";
-import { correctIfSentFromHere } from "../composing/returned.js";
 import { showLines } from "../panels/lines.js";
 import { Panel } from "../panels/panel.js";
 import { sessionMenu } from "../sessions/actions.js";
@@ -188,7 +187,8 @@ export class ChatView {
       return;
     }
     if (event.type === "turn_ended") {
-      if (event.returned.length) correctIfSentFromHere(this.id).catch(complain);
+      const failed = event.returned.length ? this.#state?.returned.at(-1) : undefined;
+      if (failed && ownKeys.has(failed.enqueued_id)) correct(this.id, failed);
     } else if (ownKeys.has(event.command_id)) {
       if (event.draft) handBack(this.id, { text: event.draft, images: [] });
       if (event.switch_to) go(`/s/${event.switch_to}`);

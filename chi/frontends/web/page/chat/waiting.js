@@ -3,9 +3,8 @@
 import { api, command } from "../base/api.js";
 import { button } from "../base/controls.js";
 import { h } from "../base/dom.js";
-import { clearDraft, draftOf, handBack } from "../composing/drafts.js";
+import { clearDraft, correct, draftOf, handBack } from "../composing/drafts.js";
 import { unsent } from "../composing/outbox.js";
-import { correct } from "../composing/returned.js";
 
 const SHOWN_CHARS = 2000;
 

@@ -50,3 +50,13 @@ export function moveDraft(from, to) {
 }
 
 addEventListener("storage", () => drafts.dispatchEvent(new Event("change")));
+
+/**
+ * Puts a failed turn's message in the draft. The message that is sent next takes its place.
+ * @param {string} id the session's
+ * @param {Queued} message
+ */
+export function correct(id, { enqueued_id, typed, images }) {
+  keep(`correcting:${id}`, enqueued_id);
+  if (!draftOf(id).text.includes(typed)) handBack(id, { text: typed, images });
+}

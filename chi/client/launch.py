@@ -7,7 +7,7 @@ from _socket import SHUT_WR
 from chi.client.spare import claim_spare
 
 
-class Launch:
+class WorkerLaunch:
     """A worker process. It loads its code at once, and opens its session only on `go`."""
 
     def __init__(self, session_id: str, *, spare: bool = False) -> None:
@@ -48,7 +48,7 @@ class Launch:
             pass
 
 
-_early: list[Launch] = []
+_early: list[WorkerLaunch] = []
 
 
 def new_session_id() -> str:
@@ -60,8 +60,10 @@ def new_session_id() -> str:
 
 def start_early() -> None:
     """Launch the next new session's worker now, so that both processes load in parallel."""
-    _early.append(Launch(new_session_id(), spare=True))
+    _early.append(WorkerLaunch(new_session_id(), spare=True))
 
 
-def launch(session_id: str) -> Launch:
-    return _early.pop() if _early and _early[0].session_id == session_id else Launch(session_id)
+def launch(session_id: str) -> WorkerLaunch:
+    return (
+        _early.pop() if _early and _early[0].session_id == session_id else WorkerLaunch(session_id)
+    )

@@ -19,7 +19,7 @@ SHELL_TOOLS = ("execute", "task_create")
 
 @dataclass
 class Action:
-    """Each fact is worked out when a rule first needs it, so most calls cost next to nothing."""
+    """A call's facts. Each is computed only when a rule needs it, which keeps most calls cheap."""
 
     tool: str
     arguments: Mapping[str, Any]
@@ -29,7 +29,7 @@ class Action:
 
     @property
     def name(self) -> str:
-        """What the call is shown and remembered as."""
+        """The name under which the call is shown and its approval is stored."""
         return self.targets.acts_as or self.tool
 
     @property
@@ -42,7 +42,7 @@ class Action:
 
     @cached_property
     def named_paths(self) -> list[Path]:
-        """Absolute, with symlinks left as they are."""
+        """The call's paths, made absolute but with symlinks unresolved."""
         return [self.cwd / os.path.expanduser(path) for path in self.targets.paths]
 
     @cached_property

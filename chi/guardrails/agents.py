@@ -25,7 +25,7 @@ def is_agent(environ: Mapping[str, str], stdin_is_tty: bool) -> bool:
 
 
 def refusal(question: Question, answer: Answer, config: Config) -> str | None:
-    """Why this answer can't be taken; None if it can."""
+    """Return why a program may not give this answer, or None if it may."""
     allows = [label for label in answer.selected if label != DENY_OPTION]
     if question.kind != "approval" or not answer.by_agent or not allows:
         return None

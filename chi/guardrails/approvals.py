@@ -1,4 +1,4 @@
-"""What the user has allowed for longer than one call."""
+"""Stores the approvals that last longer than one call."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Approvals:
         return approvals_dir() / "approvals.json"
 
     def current(self) -> list[Approval]:
-        """All but those that were given for other sessions."""
+        """Return the stored approvals, except those that were given for other sessions."""
         if not self._path.exists():
             return []
         with locked(self._path.parent):
@@ -40,7 +40,7 @@ class Approvals:
             return [entry for entry in self._load() if entry.get("session_id") in ours]
 
     def unanswered(self, action: Action, votes: Sequence[Vote]) -> list[Vote]:
-        """The votes that no approval covers. An approval answers only the rule it was given for."""
+        """Return the votes that no approval covers. An approval covers only its own rule."""
         stored = self.current()
 
         def approved(vote: Vote) -> bool:
@@ -60,7 +60,7 @@ class Approvals:
             stored += [entry | {"created_at": now_utc()} for entry in entries]
 
     def grants(self, rule: str, repository: Path) -> list[str]:
-        """A grant is for a thing, such as a host, whichever call wants it."""
+        """Return the things, such as hosts, that the user has allowed for any call under a rule."""
         here = (None, str(repository))
         given = (each for each in self.current() if each.get("repo") in here)
         return [
@@ -91,7 +91,7 @@ class Approvals:
 
     @contextmanager
     def _editing(self) -> Iterator[list[Approval]]:
-        # samagotchi takes the second.
+        # The second lock is the one that samagotchi takes.
         with locked(make_dir(self._path.parent)), locked(self._path.with_suffix(".lock")):
             stored = self._load()
             yield stored
@@ -121,7 +121,7 @@ def _covers(given: Approval, wanted: Approval, action: Action) -> bool:
 
 
 def repository_of(approval: Approval) -> str | None:
-    """samagotchi's entries, which have `repo_root`, name the common git folder."""
+    """Return an approval's repository. samagotchi's entries name its git folder instead."""
     if "repo_root" not in approval:
         return approval.get("repo")
     return str(approval.get("repo") or approval["repo_root"]).removesuffix("/.git")
@@ -137,7 +137,7 @@ def _samagotchi_key(action: Action) -> str:
 
 
 def _call_key(action: Action) -> str:
-    """The same for the same call in any worktree of the repository."""
+    """Return a key that is equal for the same call in any worktree of the repository."""
 
     def portable(path: Path) -> str:
         top = action.places.work_tree
@@ -152,7 +152,7 @@ def _call_key(action: Action) -> str:
 
 
 def _normalised(command: str) -> str:
-    """Runs of blanks as one. A newline starts another command, and quoted blanks are data."""
+    """Collapse runs of blanks. Newlines and quoted blanks are kept, since they have meaning."""
     return re.sub(
         r"""(?s)('[^']*'|"(?:[^"\\]|\\.)*"|\\.|<<.*)|[ \t]+""",
         lambda found: found[1] or " ",

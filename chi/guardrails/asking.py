@@ -22,12 +22,12 @@ GRANT_OPTIONS = {
 
 
 def leading(votes: Sequence[Vote]) -> Vote:
-    """The vote that names the question: the first, unless one is for the user alone."""
+    """Return the vote that the question is named for: a user-only one, or else the first."""
     return next((vote for vote in votes if vote.user_only), votes[0])
 
 
 def choices(action: Action, votes: Sequence[Vote]) -> dict[str, str]:
-    """Each option that allows the call, with its scope: those that all the votes permit."""
+    """Map each option that allows the call to its scope. Every vote must permit that scope."""
     rule = leading(votes).rule
     starts = visible(" or ".join(f"`{prefix}`" for prefix in prefixes(action.command or "")))
     labels = {
@@ -44,7 +44,7 @@ def choices(action: Action, votes: Sequence[Vote]) -> dict[str, str]:
 def approval_question(
     action: Action, votes: Sequence[Vote], preview: str, parent_id: str | None
 ) -> Question:
-    """A delegate's question also names the parent, whose user is asked."""
+    """Build an approval question. A delegate's names its parent, whose user is asked."""
     vote, options = leading(votes), choices(action, votes)
     arguments = action.targets.args or action.arguments
     call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
@@ -71,7 +71,7 @@ def approval_question(
 def grant_question(
     rule: str, wanted: str, wish: str, tool: str, call: str, parent_id: str | None
 ) -> Question:
-    """For something that a running call wants. `wish` reads like "pip wants example.com"."""
+    """Ask for something that a running call wants. `wish` reads like "pip wants example.com"."""
     facts = {"tool": tool, "args": {"wants": wanted}, "rule": rule, "source": "core"}
     known = {**facts, "reason": visible(wish), "scopes": list(GRANT_OPTIONS.values())}
     text = visible(f"{wish}\n{tool}: {call}")
@@ -79,7 +79,7 @@ def grant_question(
 
 
 def trust_question(names: Sequence[str], review: str) -> Question:
-    """`review` shows the project's files called `names`."""
+    """Ask to trust the project's files in `names`. `review` is the text that shows them."""
     facts = {"tool": "trust", "args": {"files": list(names)}, "rule": "project-trust"}
     reason = "this project has settings of its own, which can run commands"
     known = {**facts, "source": "core", "reason": reason, "scopes": ["repo"]}
@@ -111,7 +111,7 @@ def _question(
 
 
 def visible(text: str) -> str:
-    """Controls spelled out, not dropped: the user must see all of what they allow."""
+    """Escape control characters, because the user must see all of what they allow."""
     return "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text
     )

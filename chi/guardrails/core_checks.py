@@ -1,4 +1,4 @@
-"""The votes that need no rule: chi's own files, a delegate's boundary and the session's modes."""
+"""Built-in checks of chi's own files, a delegate's boundary and the session's modes."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def protect_chi(action: Action) -> Iterator[Vote]:
 
 
 def _runs_chi(action: Action) -> bool:
-    """False where the line plainly only speaks of chi, as a commit's message may."""
+    """False if the line only mentions chi, as a commit message may."""
     commands = split_plain(action.command or "")
     return not commands or any(each.words[:1] != ["git"] for each in commands)
 
@@ -70,7 +70,7 @@ def keep_read_only(action: Action) -> Iterator[Vote]:
 
 
 def ask_by_mode(action: Action, mode: str) -> Iterator[Vote]:
-    """A call that names neither a file nor a command may do anything, as a command may."""
+    """Ask as the approval mode requires. A call with no file or command counts as a command."""
     if mode == "auto" or action.is_reader:
         return
     why = f"the approval mode is {mode}"

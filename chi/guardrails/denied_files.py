@@ -9,18 +9,18 @@ from pathlib import Path
 
 from chi.guardrails.path_glob import PathGlob
 
-# git's objects and installed packages hold none of the user's files, and take long to list.
+# These folders hold none of the user's own files, and take long to list.
 _SKIPPED = (".git", "node_modules", "site-packages", "__pycache__")
 
 
 def denied_files(globs: Iterable[str], work_tree: Path) -> Iterator[Path]:
-    """A glob that starts with `**/` is looked for in the work tree."""
+    """Yield the paths that the globs deny. One that starts with `**/` searches the work tree."""
     for glob in globs:
         glob = os.path.expanduser(glob).removeprefix("./")
         fixed = re.split(r"[*?\[{]", glob)[0]
         start = work_tree / (fixed if fixed == glob else os.path.dirname(fixed))
         covers = PathGlob(glob).covers
-        # What to cut off a path, for it to be spelled as the glob is.
+        # This prefix is cut off each path, so that it is relative if the glob is.
         prefix = "" if glob.startswith(("/", "**/")) else os.path.join(work_tree, "")
         if covers(str(start).removeprefix(prefix)) and start != work_tree:
             yield from filter(os.path.exists, [start])

@@ -1,4 +1,4 @@
-"""Whether git is told to overwrite uncommitted work in the work tree."""
+"""Detects git commands that overwrite uncommitted work."""
 
 from __future__ import annotations
 
@@ -45,7 +45,9 @@ def _discards(part: Part) -> bool:
 
 
 def _is_edited(folder: Path, names: Sequence[str]) -> bool:
-    """By hashing here: `git status` would run the filters that a repository's config names."""
+    """Compare files with the index by hash, since `git status` would run the repository's
+    filters.
+    """
     try:
         for row in git_bytes(folder, "ls-files", "-zs", "--", *names).split(b"\0")[:-1]:
             facts, _, name = row.partition(b"\t")

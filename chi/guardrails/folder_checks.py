@@ -1,4 +1,4 @@
-"""The vote on calls that would leave the folders to which a session is held."""
+"""Objects to calls that reach outside the folders to which a session is confined."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TOOLS_FOR_OTHER_SESSIONS = ("list_sessions", "send_note")
 
 def keep_in_folders(action: Action, folders: Sequence[str], sidecar: Sidecar) -> Iterator[Vote]:
     allowed = [*map(Path, folders), sidecar.temp]
-    if action.reads_only or action.command:  # Tool results name these, for the model to look into.
+    if action.reads_only or action.command:  # Tool results point the model to these.
         allowed += [real(sidecar.path / "full_output"), real(paths.tasks_dir(action.places.cwd))]
     named = [at for at in action.paths if not (action.reads_only and action.places.is_memory(at))]
     if action.command:

@@ -1,4 +1,4 @@
-"""What git's everyday commands need beyond the sandbox's bounds, so that none is left half done."""
+"""Finds git commands that need more than the sandbox allows, before they fail halfway."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SSH_ADDRESS = r"ssh://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!//)"
 
 
 def may_open_config(line: str) -> bool:
-    """Whether it may write git's config, and runs nothing but git and readers meanwhile."""
+    """Whether the line may write git's config, and runs only git and read-only programs."""
     commands = split_plain(line) if "git" in line else None
     subcommands = set()
     for words in (command.words for command in commands or () if not reads(command.words)):
@@ -35,9 +35,9 @@ def may_open_config(line: str) -> bool:
 
 
 def reason_to_leave(line: str, cwd: Path, bounds: Bounds, *, sees_keys: bool) -> str | None:
-    """Why the command can work only outside the sandbox, if that is known beforehand.
+    """Return why the command can only work outside the sandbox, if that is known beforehand.
 
-    With `sees_keys`, commands in this sandbox have the user's logins.
+    `sees_keys` says that commands in this sandbox have the user's logins.
     """
     for part in Script(line, cwd).parts:
         if re.search(r"\b(pre[-_]commit|lefthook|lfs) (un)?install(?!-)", part.text):
@@ -72,7 +72,10 @@ class _GitCall:
         return path is None or self._bounds.access(real(path)) == WRITE
 
     def _is_guarded(self) -> bool:
-        """A repository that a command has made for itself has no guarded config."""
+        """Whether the sandbox protects the config.
+
+        It doesn't for a repository that a command made.
+        """
         config = self._ask("rev-parse", "--path-format=absolute", "--git-path", "config")
         return bool(config) and self._bounds.access(real(config)) != WRITE
 

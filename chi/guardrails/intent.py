@@ -1,4 +1,4 @@
-"""Reading a rule's fields as their author meant them."""
+"""Corrects common slips in a rule's fields, so that the rule does what its author meant."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-# What other hosts call chi's tools.
+# These are other agents' names for chi's tools.
 _ALIASES = {
     **dict.fromkeys(("bash", "sh", "zsh", "exec", "run", "command", "terminal"), "shell"),
     "read_file": "read",
@@ -20,7 +20,7 @@ WITHOUT_COMMANDS = frozenset({"read", "write", "edit", "grep", "glob", "web_fetc
 
 
 def tool_names(words: Iterable[str]) -> tuple[str, ...]:
-    """A guess joins the name as written, which may be that of a plugin's tool."""
+    """Return the names as written, which may be plugins' tools, plus the tools likely meant."""
     names = []
     for word in words:
         for name in re.findall(r"(?:\{[^}]*\}|[^\s,|])+", word.lower()):
@@ -31,19 +31,22 @@ def tool_names(words: Iterable[str]) -> tuple[str, ...]:
 
 
 def command_pattern(text: str) -> str:
-    """In double quotes YAML makes a backspace of `\\b`, and `>` leaves a newline at the end."""
+    """Repair a pattern.
+
+    YAML turns a double-quoted `\\b` into a backspace, and `>` adds a newline.
+    """
     pattern = text.replace("\b", r"\b").strip("\n")
     if stray := re.search(r"[\x00-\x07\x0b\x0c\x0e-\x1f]", pattern):
         raise ValueError(f"`command` holds the control character {stray[0]!a}; use single quotes")
     if not (literal := re.fullmatch(r"(?s)/(.+)/(i?)", pattern)):
         return pattern
     inner = f"(?{literal[2]}:{literal[1]})"
-    # `/etc/` may as well be a folder.
+    # `/etc/` may be a folder or a regex literal, so match both readings.
     return inner if re.search(r"^\^|\$$|\\[bsA]| ", literal[1]) else rf"{pattern}|^{inner}( |$)"
 
 
 def path_glob(text: str) -> str:
-    """A folder stands for what it holds, and a name without wildcards may be a folder's."""
+    """Extend a path without wildcards to everything below it, in case it is a folder."""
     glob = re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", text.strip())
     is_name = not set(glob.rpartition("/")[2]) & set("*?[{}")
     return glob.rstrip("/") + "/**" if is_name and glob != "." else glob

@@ -1,4 +1,4 @@
-"""Links in a project. Whoever wrote the project chose where they lead."""
+"""Checks a project's symlinks, whose targets the project's author chose."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from chi.core import paths
 def private_link(
     path: str | Path, cwd: str | Path, folders: Sequence[str] | None = None
 ) -> str | None:
-    """Why chi must not load this file of the project at `cwd` by itself; None if it may.
+    """Return why chi must not load this project file unasked, or None if it may.
 
-    It must not if a link takes it to a secret file, or to where `read` would ask or be denied.
-    `folders` are those that the session is held to, if it is.
+    It must not if a link leads to a secret file, or to where `read` would ask or be denied.
+    `folders` are those that the session is confined to, if any.
     """
     top = paths.work_tree(cwd) or Path(cwd)
     named = Path(os.path.abspath(Path(cwd, path)))

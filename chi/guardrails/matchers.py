@@ -1,4 +1,4 @@
-"""The questions that a rule's fields ask about an action."""
+"""The conditions that a rule's fields test on a call."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def git_outside_repo(action: Action) -> bool:
 
 
 def _checkouts_changed(part: Part) -> Iterator[Path | None]:
-    """None stands for a place that can't be known."""
+    """Yield the checkouts that a git command changes, with None for an unknown one."""
     if not part.words or part.words[0] != "git":
         return
     options, rest = programs.split_git(part.words)
@@ -77,7 +77,7 @@ def _checkouts_changed(part: Part) -> Iterator[Path | None]:
 
 
 def changes_files_outside_repo(action: Action) -> bool:
-    """Through a file tool, a redirection, or one of the common file commands."""
+    """Whether a file tool, a redirection or a common file command changes a file outside."""
     changed = list(action.written_paths)
     for part in action.script.parts:
         words = [*part.writes, *(programs.files_changed(part.words) if part.words else ())]
@@ -90,7 +90,7 @@ def touches_chi_dirs(action: Action) -> bool:
     if action.command is None:
         return False
     places = action.places
-    # As text too, for a path inside a program that is passed to an interpreter.
+    # Search the text too, to catch a path inside code that is passed to an interpreter.
     text = "\n".join(action.script.texts).casefold()
     if any(name in text for name in (*places.chi_spellings, ".git/hooks", "core.hookspath")):
         return True

@@ -1,4 +1,4 @@
-"""A rule's `path:` glob. It reaches further than a shell's: `**` crosses folders anywhere."""
+"""A rule's `path:` glob. Unlike in a shell, `**` crosses folders wherever it stands."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from functools import cached_property
 from chi.core.patterns import compile_glob
 
 _TOKENS = r"(?s)\*\*/|/\*\*$|\*\*|\[[^\]]+\]|\\?."
-# How wcmatch is told the same. `{a}` is a choice of one, which there takes a comma.
+# These are the equivalents in wcmatch's syntax. There, a single choice `{a}` needs a comma.
 _RESPELLED = {"**/": "{,*/**/}", "/**": "{,/**}", "**": "{*,*/**/*}"}
 _MAX_SPELLINGS = 4096
 
 
 class PathGlob:
     def __init__(self, glob: str) -> None:
-        """A `ValueError` for one that could never match, as a rule must not fail silently."""
+        """Raise `ValueError` for a glob that could never match, as a rule must not fail
+        silently.
+        """
         pieces: list[str] = []
         opened: list[int] = []
         for token in re.findall(_TOKENS, glob):
@@ -40,10 +42,10 @@ class PathGlob:
         self._literals = re.split("[*?/]", glob.lower()) if is_simple else []
 
     def covers(self, path: str) -> bool:
-        # Every write meets a rule, and most can be told apart without loading wcmatch.
+        # This quick test rules out most paths without loading wcmatch, which is slow to import.
         if path.isascii() and not all(literal in path.lower() for literal in self._literals):
             return False
-        # No wildcard of wcmatch's stands for `.`, the work tree itself.
+        # No wcmatch wildcard matches `.`, the work tree itself, so try another name in its place.
         return self._match(path) or (path == "." and self._match("\ufffd"))
 
     @cached_property
@@ -57,8 +59,8 @@ class PathGlob:
 
 
 def _spellings(pieces: list[str]) -> int:
-    """How many patterns wcmatch would write out, one for each way through the braces."""
-    # For each open brace: the ways to reach it, and through its finished alternatives.
+    """Count the patterns that wcmatch would expand the braces into."""
+    # Each open brace has the count before it, and the count of its finished alternatives.
     braces: list[tuple[int, int]] = []
     ways = 1
     for piece in pieces:

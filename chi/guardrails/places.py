@@ -21,7 +21,7 @@ def real(path: str | Path) -> Path:
 
 
 def inside(path: Path, folder: Path) -> bool:
-    """A folder is inside itself. Case is ignored, as macOS ignores it."""
+    """Whether `path` is `folder` or inside it. Case is ignored, as macOS ignores it."""
     return f"{path}/".casefold().startswith(f"{folder}".rstrip("/").casefold() + "/")
 
 
@@ -30,7 +30,7 @@ def approvals_dir() -> Path:
 
 
 class Places:
-    """As seen from one session. Each is looked up once, so make a new one for each turn."""
+    """One session's places. They are cached, so make a new instance for each turn."""
 
     def __init__(self, cwd: Path, config: Config) -> None:
         self.cwd = cwd
@@ -42,7 +42,7 @@ class Places:
 
     @cached_property
     def repository(self) -> Path:
-        """What all the worktrees of a repository share."""
+        """The repository's root, which all of its worktrees share."""
         return paths.project_root(self.cwd) or real(self.cwd)
 
     @cached_property
@@ -51,7 +51,7 @@ class Places:
 
     @cached_property
     def chi_places(self) -> dict[str, Path]:
-        """What decides how chi behaves, by the id of the core check that guards it."""
+        """The files that control chi, by the id of the core check that guards each."""
         hooks = os.path.expanduser(str(self.config.raw("hooks.hooks_dir") or "hooks"))
         return {
             "chi-config": paths.config_file(),
@@ -77,7 +77,7 @@ class Places:
 
     @cached_property
     def web_token(self) -> tuple[Path, Path]:
-        """As it is spelled, and behind any links."""
+        """The web token's path as it is spelled, and with links resolved."""
         return paths.web_token_file(), real(paths.web_token_file())
 
     def chi_place(self, path: Path) -> str | None:
@@ -88,7 +88,7 @@ class Places:
         return [real(folder) for folder in (*_TEMP_FOLDERS, os.environ.get("TMPDIR")) if folder]
 
     def is_scratch(self, path: Path) -> bool:
-        """Something inside a temp folder, but not the user's home or whole work tree."""
+        """Whether a path is in a temp folder, and is neither the user's home nor the work tree."""
         if path.name == "*":
             path = path.parent
         home = real(Path.home())

@@ -1,6 +1,7 @@
-"""Command lines so plain that their meaning is certain: words, quotes, `<` and `; && || |`.
+"""Splits simple command lines, which have only words, quotes, `<` and `; && || |`.
 
-Only such a line can be proved to be a reader. Most lines are plain, and never load the parser.
+Only such a line can be proved to be read-only. Most lines are plain, so they never load the full
+parser.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-# Possessive, so that a line which isn't plain is given up on in one pass.
+# The quantifiers are possessive, so that a line which isn't plain fails in one pass.
 _TOKEN = r"""(?x)[ \t]*+(?:
     (?P<silenced>[12]?>[ ]?/dev/null|2>&1|>&2)(?=[\s;|]|&&|$)
   | (?P<input><[ ]?(?=[^\s<>(&]))
@@ -25,16 +26,16 @@ _KEYWORDS = frozenset({"!", "if", "for", "while", "until", "case", "select", "fu
 
 class PlainCommand(NamedTuple):
     words: list[str]
-    # It reads what the command before it prints.
+    # True if the command reads the output of the one before it.
     piped: bool
     # The files that its input is redirected from.
     reads: list[str]
 
 
 def split_plain(line: str, *, subshells: bool = False) -> list[PlainCommand] | None:
-    """The line's commands, or None if it expands, substitutes, writes to a file or branches.
+    """Split a line into commands. None if it expands, substitutes, writes a file or branches.
 
-    With `subshells`, parentheses pass too, for a caller who doesn't follow `cd`.
+    `subshells` also allows parentheses, for a caller that doesn't follow `cd`.
     """
     commands = [PlainCommand([], False, [])]
     token, line, at = re.compile(_TOKEN), line.strip(" \t\n"), 0
@@ -61,7 +62,7 @@ def split_plain(line: str, *, subshells: bool = False) -> list[PlainCommand] | N
 
 
 def unquote(word: str) -> str:
-    """A word without its quotes and escapes. Expansions stay as they were written."""
+    """Remove a word's quotes and escapes. Expansions stay as they were written."""
 
     def inside(found: re.Match[str]) -> str:
         single, double, escaped = found.groups("")

@@ -1,4 +1,4 @@
-"""Which checks and rules have a say on a call, given the session's modes and its sandbox."""
+"""Decides which checks and rules apply to a call, given the session's modes and sandbox."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _DEFAULT_RULES = "bundle guardrails"
 
 
 class Policy:
-    """For one turn under one config. A `book` of None means that the rules are switched off."""
+    """The policy for one turn and config. A `book` of None means that the rules are off."""
 
     def __init__(self, config: Config, sidecar: Sidecar, cwd: Path, *, is_delegate: bool) -> None:
         self._config, self._sidecar, self._cwd = config, sidecar, cwd
@@ -40,8 +40,7 @@ class Policy:
         votes += core_checks.protect_chi(action)
         votes += self._folder_votes(action)
         votes += _sandbox_votes(action, bounds)
-        # A command that the sandbox holds read-only can't change the project, so nobody need
-        # judge whether it would.
+        # A command that the sandbox keeps read-only can't change the project, so it needs no check.
         is_held = False
         if bounds:
             from chi.guardrails.sandbox_checks import is_confined, keep_from_hidden
@@ -69,13 +68,13 @@ class Policy:
     def closed_within(
         self, tool: str, folder: str, files: Iterable[str], book: RuleBook | None
     ) -> set[str]:
-        """Which of `files` would be kept from a search that was allowed into `folder`."""
+        """Return those of `files` that must be hidden from a search allowed in `folder`."""
 
         def reading(path: str) -> Action:
             return Action(tool, {}, Targets(paths=[path]), self.places, reads_only=True)
 
         whole, bounds = reading(folder), self._bounds()
-        # What objected to the folder itself has been answered.
+        # Checks that object to the folder itself are dropped, since the user has answered them.
         checks = [rule.matches for rule in (book.in_force if book else [])]
         if bounds:
             checks.append(lambda action: bool(_sandbox_votes(action, bounds)))
@@ -100,7 +99,7 @@ class Policy:
             return self._bounds()
         if not action.paths:
             return None
-        # What is hidden seldom changes in a turn, and finding it costs as much as a read.
+        # Cache the bounds: they seldom change in a turn, and cost as much to find as a read does.
         moment = sandbox_mode(self._config, self._sidecar), home_version()
         if self._read_bounds is None or self._read_bounds[0] != moment:
             self._read_bounds = moment, self._bounds()

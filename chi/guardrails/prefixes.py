@@ -1,4 +1,4 @@
-"""The first words of a command, by which a person may allow others like it."""
+"""The first words of a command, by which a user can allow similar commands."""
 
 from __future__ import annotations
 
@@ -19,20 +19,20 @@ _RUNS_ANOTHER = ("run", "exec", "-m")
 
 
 def prefixes(line: str) -> list[str]:
-    """One for each command that doesn't just read. Empty unless every such command has one."""
-    found = [_prefix(words) for words in _doers(line) or ()]
+    """Return a prefix for each command that isn't read-only, or none if any lacks one."""
+    found = [_prefix(words) for words in _writing_commands(line) or ()]
     return list(dict.fromkeys(found)) if all(found) else []
 
 
 def starts_with(line: str, allowed: Collection[str]) -> bool:
     """Whether each command of a plain line reads, or starts with an allowed prefix."""
-    doers, starts = _doers(line), [prefix.split(" ") for prefix in allowed]
-    return doers is not None and all(
-        any(words[: len(start)] == start for start in starts) for words in doers
+    commands, starts = _writing_commands(line), [prefix.split(" ") for prefix in allowed]
+    return commands is not None and all(
+        any(words[: len(start)] == start for start in starts) for words in commands
     )
 
 
-def _doers(line: str) -> list[list[str]] | None:
+def _writing_commands(line: str) -> list[list[str]] | None:
     commands = split_plain(line)
     return [one.words for one in commands if not reads(one.words)] if commands else None
 

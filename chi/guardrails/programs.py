@@ -9,7 +9,7 @@ from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"})
-# Stands for a path that only running the command would show.
+# This stands for a path that only running the command would show.
 UNKNOWN = "$(unknown)"
 _FIND_TESTS = r"-(i?(path|regex|wholename|l?name)|[acm](time|min)|newer\w*|size|empty|perm|user)"
 
@@ -48,7 +48,7 @@ Options = list[tuple[str, str]]
 
 
 def leading_options(arguments: Sequence[str], valued: Collection[str]) -> tuple[Options, list[str]]:
-    """The options before the first operand, each with its value, and the rest."""
+    """Return the options before the first operand, each with its value, and the other words."""
     options, rest = [], list(arguments)
     while rest and rest[0].startswith("-"):
         word = rest.pop(0)
@@ -64,7 +64,7 @@ def leading_options(arguments: Sequence[str], valued: Collection[str]) -> tuple[
 
 
 def flags_and_operands(arguments: Sequence[str]) -> tuple[set[str], list[str]]:
-    """`-rf x --force` as `{"-r", "-f", "--force"}` and `["x"]`."""
+    """Split `-rf x --force` into `{"-r", "-f", "--force"}` and `["x"]`."""
     flags: set[str] = set()
     operands: list[str] = []
     for at, word in enumerate(arguments):
@@ -92,7 +92,7 @@ def is_wrapper(name: str) -> bool:
 
 
 def unwrap(words: Sequence[str]) -> tuple[list[str], str | None] | None:
-    """The command that `sudo`, `env` or their like runs, and the folder it moves to, if any."""
+    """Return the command that a wrapper such as `sudo` runs, and any folder that it moves to."""
     wrapper = _WRAPPERS.get(program_name(words[0]))
     if wrapper is None:
         return None
@@ -107,7 +107,7 @@ def unwrap(words: Sequence[str]) -> tuple[list[str], str | None] | None:
 
 
 def inline_script(words: Sequence[str], stdin: str | None) -> str | None:
-    """The shell code that a command is handed: by `sh -c`, `eval` and the like, or as input."""
+    """Return the shell code that `sh -c`, `eval` or the like gets, as an argument or as input."""
     name, arguments = program_name(words[0]), list(words[1:])
     if name in ("eval", "watch"):
         return " ".join(leading_options(arguments, ("-n", "--interval"))[1])
@@ -126,7 +126,7 @@ def inline_script(words: Sequence[str], stdin: str | None) -> str | None:
 
 
 def found_paths(words: Sequence[str]) -> list[str]:
-    """What `find` finds: `ROOT/*` for all of it, `ROOT/.git` for that name, else `ROOT/{}`."""
+    """Describe `find`'s results: `ROOT/*` for all, `ROOT/.git` for that name, else `ROOT/{}`."""
     arguments = list(dropwhile(lambda word: word in ("-H", "-L", "-P", "-E"), words[1:]))
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     tests = [pair for pair in pairwise([*arguments, ""]) if re.fullmatch(_FIND_TESTS, pair[0])]
@@ -137,7 +137,7 @@ def found_paths(words: Sequence[str]) -> list[str]:
 
 
 def printed_paths(words: Sequence[str], fed: Sequence[str]) -> Sequence[str]:
-    """The paths that a command prints, or where they lie, given those that it reads."""
+    """Return patterns for the paths that a command prints, given those on its input."""
     operands = flags_and_operands(words[1:])[1]
     match words[0]:
         case "find":
@@ -156,7 +156,7 @@ def printed_paths(words: Sequence[str], fed: Sequence[str]) -> Sequence[str]:
 
 
 def found_commands(words: Sequence[str]) -> list[list[str]]:
-    """What `find` runs on the files that it finds, with those for `{}`."""
+    """Return the commands that `find` runs, with its results in place of `{}`."""
     if program_name(words[0]) != "find":
         return []
     roots = found_paths(words)
@@ -174,7 +174,7 @@ def found_commands(words: Sequence[str]) -> list[list[str]]:
 
 
 def split_git(words: Sequence[str]) -> tuple[Options, list[str]]:
-    """git's global options, and its subcommand with that one's arguments."""
+    """Split a git command into its global options, and its subcommand with arguments."""
     return leading_options(words[1:], _GIT_VALUED)
 
 

@@ -1,4 +1,4 @@
-"""Proving that a command line only reads. What isn't known to be safe here is not a reader."""
+"""Proves that a command line only reads. A program not listed here never counts as a reader."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from chi.guardrails.programs import SHELLS, flags_and_operands, leading_options,
 _ALWAYS_READERS = """basename cat cd cmp column comm cut df diff dirname du echo egrep expand
 false fgrep fold grep head hexdump id jq ls md5sum nl od paste printenv ps pwd readlink realpath rev
 seq sha1sum sha256sum shasum stat strings tac tail tr true type uname wc which whoami"""
-# Each reader, with the options that would make it write or run something.
+# This maps each reader to the options that would make it write or run something.
 _READERS = dict.fromkeys(_ALWAYS_READERS.split(), "") | {
     # bash evaluates an array's subscript in the name that -v is given.
     "[": "-v",
@@ -35,7 +35,7 @@ _AWK_ACTS = r"(?s)system|getline|@|(?<!\|)\|(?!\|)|print.*>|\\\n"
 _TELL_A_VERSION = r"python[\d.]*|pip3?|uv|node|npm|ruby|perl|cargo|rustc|gcc|cc|make|java|git"
 _GIT_READERS = """blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref
 grep log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref status"""
-# Subcommands that only list, when given nothing but these.
+# These subcommands only list things, when they get no other arguments than these.
 _GIT_LISTINGS = {
     "branch": "-a -r -v -vv -av -avv --all --remotes --list --show-current --merged --no-merged",
     "tag": "-l -n --list",
@@ -74,9 +74,7 @@ def reads(words: Sequence[str]) -> bool:
         is_inline = len(arguments) == 2 and re.fullmatch(r"-[leu]*c[leu]*", arguments[0])
         return bool(is_inline) and is_reader(arguments[1])
     match name:
-        case (
-            "xargs"
-        ):  # Its input may add any option, so only a program with no harmful one will do.
+        case "xargs":  # Its input may add any option, so the program must have no harmful one.
             options, rest = leading_options(arguments, ("-n", "-P", "-d", "-L"))
             known = all(option in ("-0", "-r", "-n", "-P", "-d", "-L") for option, _ in options)
             return known and bool(rest) and rest[0] in _ALWAYS_READERS.split()
@@ -123,6 +121,6 @@ def _git_reads(words: Sequence[str]) -> bool:
 
 
 def _uses(arguments: Sequence[str], options: str) -> bool:
-    """Long options can be abbreviated, and `--` may itself be some option's value."""
+    """Whether any of `options` is used, even abbreviated or after a `--` that may be a value."""
     flags, _ = flags_and_operands([word for word in arguments if word != "--"])
     return any(option.startswith(flag) for flag in flags for option in options.split())

@@ -1,4 +1,4 @@
-"""What a command line deletes, and whether that is more than a project's everyday clutter."""
+"""Finds what a command line deletes, and whether that goes beyond everyday clean-up."""
 
 from __future__ import annotations
 
@@ -18,22 +18,23 @@ _MAX_SPELLINGS = 64
 
 
 class _Removal(NamedTuple):
-    # With what is known filled in.
+    # The operand, with known variables expanded.
     word: str
-    # None if it can't be known.
+    # The path is None if it can't be known.
     path: Path | None
     recursive: bool
     forced: bool
 
 
 def _removals(action: Action) -> Iterator[_Removal]:
-    """All that isn't provably inside a temp folder."""
+    """Yield each removal that isn't provably inside a temp folder."""
     places = action.places
     for part in action.script.parts:
         operands, recursive, forced = _operands(part)
         for word in (one for operand in operands for one in spellings(part.expand(operand))):
             path = _entry(part, word)
-            # What is found from the work tree is the user's work, even if that is in a temp folder.
+            # A path reached from the work tree is the user's work, even if that is in a temp
+            # folder.
             in_work = part.cwd and real(part.cwd).is_relative_to(places.work_tree)
             from_work = in_work and not os.path.isabs(word)
             is_work = path and path.is_relative_to(places.work_tree)
@@ -42,7 +43,7 @@ def _removals(action: Action) -> Iterator[_Removal]:
 
 
 def _operands(part: Part) -> tuple[list[str], bool, bool]:
-    """What it removes, and whether it does so recursively and by force."""
+    """Return what a command removes, and whether it does so recursively and by force."""
     name, *arguments = part.words or [""]
     if name == "find" and "-delete" in arguments:
         return programs.found_paths(part.words), True, False
@@ -58,7 +59,7 @@ def _operands(part: Part) -> tuple[list[str], bool, bool]:
 
 
 def spellings(word: str) -> list[str]:
-    """With braces expanded, as they can hide a `..`."""
+    """Expand a word's braces, because they can hide a `..`."""
     done: list[str] = []
     waiting = [word]
     while waiting and len(done) + len(waiting) < _MAX_SPELLINGS:
@@ -72,7 +73,7 @@ def spellings(word: str) -> list[str]:
 
 
 def _entry(part: Part, word: str) -> Path | None:
-    """Removing a link leaves what it leads to, unless a slash follows it."""
+    """Return the entry that is removed. That is the link itself, unless a slash follows it."""
     path = part.locate(word)
     if path is None or word.endswith(("/", ".")):
         return path and real(path)

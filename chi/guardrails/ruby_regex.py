@@ -1,4 +1,4 @@
-"""Rules that were written for samagotchi hold Ruby's regular expressions."""
+"""Compiles the Ruby regular expressions in rules that were written for samagotchi."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _TOKEN = r"(?s)\\k<(\w+)>|\\.|\[:(\w+):\]|\(\?<(?=\w)"
 
 
 def compile_pattern(pattern: str, *, shipped: bool = False) -> re.Pattern[str] | LimitedPattern:
-    """Python's syntax, plus the Ruby spellings that Python would refuse or silently misread."""
+    """Compile Python's syntax, plus the Ruby forms that Python would refuse or misread."""
 
     def translated(token: re.Match[str]) -> str:
         if group := token[1]:

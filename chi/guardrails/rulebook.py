@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 def rules_enabled(config: Config) -> bool:
-    """A value that can't be read must not switch protection off."""
+    """Only config.yml can switch the rules off, so that a bad value can't do so."""
     return config.flag("guardrails.enabled") or config.source("guardrails.enabled") != "file"
 
 
 class RuleBook:
-    """The rules as their files stood at one moment. Any problem means that every call is denied."""
+    """A snapshot of the rule files. If any has a problem, every call is denied."""
 
     def __init__(self, config: Config, files: Sequence[RuleFile], model_id: str) -> None:
         self._basis = _basis(config, files, model_id)

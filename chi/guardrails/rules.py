@@ -23,12 +23,12 @@ _KEYS = (*_MATCH_KEYS, "skip_read_only", "models", "modes", "verdict", "id", "re
 
 class Rule(NamedTuple):
     vote: Vote
-    # Globs; none means every tool.
+    # Globs for the tools that the rule covers. With none, it covers every tool.
     tools: tuple[str, ...]
     conditions: Sequence[matchers.Matcher]
     modes: Sequence[str]
     models: ModelMatch | None
-    # The glob of the files that it denies to every reader, if it is such a rule.
+    # If the rule denies reading some files outright, this is their glob.
     denies_reading: str | None = None
 
     def in_force(self, mode: str, model: ModelTraits) -> bool:
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
         try:
             return named and all(holds(action) for holds in self.conditions)
         except SlowPatternError:
-            return True  # A rule can only ask or deny.
+            return True  # Matching is the safe side, since a rule only asks or denies.
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""The votes on calls that would cross the sandbox's line."""
+"""Objects to calls that would reach beyond the sandbox."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from chi.workspace.sandbox.escape import without_escape
 
 
 def is_confined(action: Action) -> bool:
-    """A plugin's tool may name a command too, but starts it by itself."""
+    """Whether the sandbox runs the command. A plugin's tool starts its commands itself."""
     return action.tool in SHELL_TOOLS and not _asks_to_leave(action)
 
 
@@ -35,7 +35,7 @@ def keep_in_sandbox(action: Action, bounds: Bounds) -> Iterator[Vote]:
 
 
 def keep_from_hidden(action: Action, bounds: Bounds) -> Iterator[Vote]:
-    """Where no sandbox hides private files from a command, one that shows them is a question."""
+    """Ask before a command reads a private file, where the sandbox can't hide that file."""
     named = [real(path) for path in action.mentioned_paths]
     named += [real(part.cwd) for part in action.script.parts if part.cwd]
     private = [path for path in named if bounds.access(path) == HIDE]

@@ -1,4 +1,4 @@
-"""A command line as the simple commands that it would run, wrappers taken off."""
+"""Parses a command line into the simple commands that it would run, without wrappers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from chi.core.errors import ToolError
 from chi.guardrails import programs, runners
 from chi.guardrails.plain import split_plain
 
-# Linux takes no longer argument, and the limits keep the time to judge a line short.
+# Linux takes no longer argument. These limits also keep the analysis quick.
 _MAX_CHARS = 128 << 10
 _MAX_WORDS = 5000
 _MAX_NESTING = 20
@@ -36,28 +36,28 @@ class Part(NamedTuple):
     """One simple command. Its words are unquoted, and the first is a bare program name."""
 
     words: Sequence[str]
-    # None after a `cd` to a place that can't be known.
+    # This is None after a `cd` to a place that can't be known.
     cwd: Path | None
     variables: Mapping[str, str]
     # The files that its output is redirected to.
     writes: Sequence[str] = ()
-    # Those of them that it doesn't append to.
+    # Those of `writes` that it truncates.
     empties: Sequence[str] = ()
-    # Those that its input is redirected from.
+    # The files that its input is redirected from.
     reads: Sequence[str] = ()
     # The paths that the pipeline hands it, as `xargs` would.
     fed: Sequence[str] = ()
 
     @property
     def text(self) -> str:
-        """One spelling for all the ways to write it; git's global options are left out."""
+        """The command in one normal spelling, without git's global options."""
         words = self.words
         if words and words[0] == "git":
             words = ["git", *programs.split_git(words)[1]]
         return " ".join(word if re.fullmatch(r"[^\s|]+", word) else f"'{word}'" for word in words)
 
     def expand(self, word: str) -> str:
-        """With `~`, and the variables that are known, filled in."""
+        """Expand `~` and the known variables in a word."""
 
         def value(found: re.Match[str]) -> str:
             name = found[1] or found[2]
@@ -82,14 +82,14 @@ class Part(NamedTuple):
         return Path(path) if os.path.isabs(path) else self.cwd and self.cwd / path
 
     def files(self) -> Iterator[Path]:
-        """Those that it names and that exist, and those that it would make."""
+        """Yield the existing files that the command names, and those that it would create."""
         name, *arguments = self.words or [""]
         made = [*self.writes, *(programs.files_changed(self.words) if name else ())]
         yield from filter(None, map(self.locate, made))
         named = (
             [] if name in ("echo", "printf") else [re.sub(r"^.*=|^@", "", at) for at in arguments]
         )
-        if {"-c", "-e"} & set(arguments):  # In a program that is passed to an interpreter.
+        if {"-c", "-e"} & set(arguments):  # Look inside code passed to an interpreter.
             named += re.findall(r"""['"]([^'"\s]+)['"]""", " ".join(arguments))
         for path in filter(None, map(self.locate, filter(None, {*named, *self.reads}))):
             yield from ([path] if os.path.lexists(path) else [])
@@ -103,7 +103,7 @@ class Script:
 
     def __init__(self, line: str, cwd: Path) -> None:
         self.parts: list[Part] = []
-        # What a rule's `command` is searched in: the line, each part, and each pipeline.
+        # A rule's `command` is searched for in these: the line, each part, and each pipeline.
         self.texts = [line]
         self._shell = Part((), cwd, {})
         self._pipeline: list[str] = []
@@ -129,7 +129,7 @@ class Script:
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
-        """A `cd` or an assignment in here ends with it."""
+        """Enter a subshell, in which a `cd` or an assignment ends with the block."""
         if self._depth >= _MAX_NESTING:
             raise _too_complex()
         outer = self._shell
@@ -140,7 +140,7 @@ class Script:
 
     @contextmanager
     def substitution(self) -> Iterator[None]:
-        """A subshell whose output becomes a word, so that it is no stage of the pipeline."""
+        """Enter a subshell whose output becomes a word, and so isn't part of the pipeline."""
         outer = self._pipeline, self._printed
         with self.subshell():
             yield
@@ -178,7 +178,7 @@ class Script:
             self._guess(part, stdin)
 
     def bind(self, name: str, value: str) -> None:
-        """A loop's variable. For a substitution, it is what its commands have just printed."""
+        """Set a loop's variable. For a substitution, use the path that its commands print."""
         if value.startswith(("$(", "`")) and self._shell.locate(value) is None:
             value = next(iter(self._paths), value)
         self._shell = _assign(self._shell, f"{name}={value}")
@@ -196,7 +196,7 @@ class Script:
                     paths_after, self._paths = self._paths, part.fed
                     self.run(words, piped=bool(earlier), stdin=stdin, guessed=True)
                     self._paths = paths_after
-            elif words[0] in ("curl", "wget", "base64"):  # What follows in the pipeline reads it.
+            elif words[0] in ("curl", "wget", "base64"):  # The rest of the pipeline reads this.
                 stage = text
         for code in runners.quoted_commands(part.words):
             with self.substitution():
@@ -247,5 +247,5 @@ class Script:
 
 def _assign(part: Part, assignment: str) -> Part:
     name, _, value = assignment.partition("=")
-    # Cut short, or `a=$a$a; a=$a$a; …` would fill the memory.
+    # The value is cut short, or `a=$a$a; a=$a$a; …` would fill the memory.
     return part._replace(variables={**part.variables, name: part.expand(value)[:4096]})

@@ -20,7 +20,7 @@ _SEQUENCES = ("list", "pipeline", "negated_command")
 
 
 class Shell(Protocol):
-    """What follows the commands that a walk finds."""
+    """The receiver of the commands that `walk` finds."""
 
     def read(self, line: str) -> None: ...
 
@@ -56,7 +56,7 @@ def walk(line: str, script: Shell) -> None:
     root = _parser().parse(line.encode(errors="replace")).root_node
     _Walker(script).visit(root)
     if root.has_error:
-        # What the shell makes of it is in doubt, so anything that looks like a command counts.
+        # The line's meaning is in doubt, so anything that looks like a command counts as one.
         with script.substitution():
             for joint, piece in re.findall(r"([;&|(){}`\n]*)([^;&|(){}`\n]*)", line):
                 words = re.sub(r"""["'\\]|^\s*(then|do|else|if|while|!)\s""", "", piece).split()
@@ -69,7 +69,7 @@ class _Walker:
         self._piped = False
 
     def visit(self, node: Node, redirects: Sequence[Node] = ()) -> None:
-        """The grammar hangs a sequence's last `redirects` on the sequence, not on its command."""
+        """Visit a node. The grammar attaches a last command's `redirects` to its whole sequence."""
         if node.type in ("|", "|&"):
             self._piped = True
         elif node.type in _COMMANDS:
@@ -119,7 +119,7 @@ class _Walker:
             self._visit_all(node.children)
 
     def _loop(self, node: Node) -> None:
-        """The body is followed once for each kind of value: a plain name is like any other."""
+        """Follow a loop's body once for each value, but only once for all plain names."""
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         followed_a_name = False
         for value in node.children_by_field_name("value"):
@@ -163,9 +163,9 @@ class _Redirection:
         self.stdin: str | None = None
         # Words that the shell expands, and that may therefore hold commands.
         self.expanded: list[Node] = []
-        # `push` in `git >log push`.
+        # Arguments that follow a redirect, such as `push` in `git >log push`.
         self.arguments: list[Node] = []
-        # `| sh` in `cat <<EOF | sh`.
+        # Commands that follow a here-document's start, such as `| sh` in `cat <<EOF | sh`.
         self.afterwards: list[Node] = []
         for redirect in redirects:
             self._add(redirect)

@@ -37,7 +37,7 @@ USER_ONLY_RULES = frozenset(
 
 
 class Targets(NamedTuple):
-    """What a tool says about one of its calls. Paths may be relative, or start with `~`."""
+    """What a tool's call will touch. Paths may be relative, or start with `~`."""
 
     paths: Sequence[str] = ()
     command: str | None = None
@@ -64,7 +64,7 @@ class Vote(NamedTuple):
 
     @property
     def voter(self) -> str:
-        """`rule git-push, bundle guardrails`."""
+        """Who objected, such as `rule git-push, bundle guardrails`."""
         return f"rule {self.rule}, {self.source}" if self.rule else self.source
 
     @property

@@ -1,6 +1,6 @@
-"""Which contents of a project's files the user has trusted.
+"""Records which versions of a project's files the user has trusted.
 
-The store lies beside the approvals, which no tool may write and no confined command can see.
+The store is beside the approvals, which no tool may write and no confined command can see.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from chi.core import paths
 from chi.core.files import locked, make_dir, read_json_object, write_json
 from chi.guardrails.places import approvals_dir
 
-# Several stay trusted, so that switching between branches asks nothing.
+# Several versions stay trusted, so that switching between branches doesn't ask again.
 _KEPT_DIGESTS = 40
 
 
@@ -22,7 +22,7 @@ def _store() -> Path:
 
 
 def _key(cwd: Path) -> str:
-    """The same for all worktrees of a repository."""
+    """Return a key that is the same for all worktrees of a repository."""
     return str(paths.project_root(cwd) or os.path.realpath(cwd))
 
 

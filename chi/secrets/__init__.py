@@ -1,1 +1,1 @@
-"""The one policy on what is secret, and the masks that stand in for it."""
+"""Decides what is secret, and replaces it with masks."""

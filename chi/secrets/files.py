@@ -1,4 +1,4 @@
-"""Finding the secret files that a session may come across, and reading them when they change."""
+"""Finds the secret files that a session may come across, and rereads them when they change."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _SEARCHED_HIDDEN = (".streamlit", ".secrets", ".devcontainer", ".vscode", ".dlt"
 class SecretFiles:
     def __init__(self, cwd: Path) -> None:
         self._cwd = cwd
-        # By path: how it stood when it was last read.
+        # The inode, time and size of each file when it was last read.
         self._versions: dict[str, object] = {}
 
     def in_folder(self, folder: Path, *, deep: bool = False) -> Iterator[Secret]:
-        """The secrets of files that are new or have changed; likewise in the other methods."""
+        """Yield the secrets of new or changed files in a folder. The other methods skip alike."""
         waiting, seen = deque([str(folder)]), 0
         while waiting and seen < _MAX_NAMES:
             with suppress(OSError), os.scandir(current := waiting.popleft()) as listing:
@@ -62,7 +62,9 @@ class SecretFiles:
             yield from self._read(path)
 
     def named(self, names: Iterable[str], text: str) -> Iterator[Secret]:
-        """`names` stand in `text`, and may be meant from a folder that it enters with `cd`."""
+        """Read the files that `text` names, also relative to any folder that it enters with
+        `cd`.
+        """
         entered = re.findall(r"\bcd +[\"']?([^\s;&|\"']+)", text)[:8]
         for name in names:
             for folder in ("", *entered):
@@ -70,13 +72,15 @@ class SecretFiles:
                 yield from self._read(os.path.join(self._cwd, *parts))
 
     def at(self, path: str) -> Iterator[Secret]:
-        """A link may have a secret file's name, or lead to one."""
+        """Read a path and, if it is a link, its target, since either name may mark a secret
+        file.
+        """
         yield from self._read(path)
         if os.path.islink(path):
             yield from self._read(os.path.realpath(path))
 
     def reached_by(self, line: str, folder: Path) -> Iterator[Secret]:
-        """Those that a command run in `folder` names, also by a glob, a link or a search."""
+        """Read the secret files that a command names, also through a glob, a link or a search."""
         searches = "find" in line and secret_file_names(line)
         for word in re.findall(r"""[^\s;&|<>()'"=\0]+""", line)[:_MAX_WORDS]:
             named = os.path.expanduser(word.replace("$HOME", "~"))
@@ -107,13 +111,13 @@ class SecretFiles:
 
 
 def secret_file_names(text: str) -> list[str]:
-    """A command names the file that it prints, and so do grep's lines and an attachment."""
+    """Find secret files' names in a text, such as a command, grep's output or an attachment."""
     return list(filter(kind_of_file, _possible_paths(text)))
 
 
 def _possible_paths(text: str) -> set[str]:
-    """The word around each fragment of a secret file's name, and the line or quotation up to it."""
-    lowered = text.encode("ascii", "replace").lower().decode()  # It keeps every offset.
+    """Return the word, and the line or quotation, around each fragment of a secret file's name."""
+    lowered = text.encode("ascii", "replace").lower().decode()  # Offsets stay the same.
     found: set[str] = set()
     for fragment in name_fragments_in(lowered):
         at = lowered.find(fragment)

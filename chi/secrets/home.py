@@ -1,4 +1,4 @@
-"""Which parts of the home folder are private.
+"""Decides which parts of the home folder are private.
 
 Programs keep logins and histories in dot folders of their own, and no list of them could be
 complete. So all are private, except those that development tools are known to need.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from chi.core import paths
 
-# By the folder that holds them. What isn't named in such a folder is private.
+# What development tools need, by parent folder. Everything else in those folders is private.
 _FOR_TOOLS = {
     "": """.cache .config .local .agents .profile .bashrc .bash_profile .bash_aliases .zshenv .zshrc
     .zprofile .inputrc .terminfo .editorconfig .gitconfig .gitignore .gitignore_global
@@ -30,7 +30,7 @@ _FOR_TOOLS = {
     fonts man""",
     ".local/state": "fnm_multishells mise nix pnpm",
 }
-# Private in spite of the list above, and wherever a link takes them.
+# These are private despite the list above, and so are the targets of links to them.
 _CREDENTIALS = """.ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git-credentials .npmrc
 .pypirc .config/gh .config/gcloud .config/git/credentials .config/pypoetry/auth.toml
 .cargo/credentials .cargo/credentials.toml .gem/credentials .local/share/gem/credentials
@@ -50,7 +50,7 @@ def credentials() -> list[str]:
 
 
 def home_version() -> object:
-    """Differs whenever the two lists below may."""
+    """Return a value that changes whenever the results of the two functions below may."""
     home, stamps = os.path.expanduser("~"), []
     for folder in (*_FOR_TOOLS, ".claude"):
         with suppress(OSError):
@@ -69,7 +69,7 @@ def other_programs_files() -> Iterator[Path]:
 
 
 def needed_inside_private() -> list[Path]:
-    """Skills, chi itself, and wherever the programs on PATH are installed."""
+    """Return what must stay readable: skills, chi itself, and the programs on PATH."""
     home = Path.home()
     own = [paths.config_dir(), paths.package_dir(), Path(sys.prefix), Path(sys.base_prefix)]
     installed = _installations(home, os.environ.get("PATH", ""))

@@ -1,4 +1,4 @@
-"""Masking whatever is sent to a model, shown or saved."""
+"""Masks secrets in whatever is sent to a model, shown or saved."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MAX_CLEAN_TEXTS, _MAX_CLEAN_TEXT_LENGTH = 256, 1 << 16
 
 
 def mask(value: Value, config: Config, cwd: Path | None = None) -> Value:
-    """For one use outside a session. A session has its own `Masker`."""
+    """Mask one value outside a session. A session has its own `Masker`."""
     return Masker(lambda: config, cwd)(value)
 
 
@@ -47,12 +47,13 @@ class Masker:
         cwd: Path | None = None,
         allowed: Callable[[], Iterable[str]] = tuple,
     ) -> None:
-        """`allowed` gives what the user has let through besides the setting `secrets.allow`."""
+        """`allowed` returns what the user has let through, besides the setting `secrets.allow`."""
         self._config, self._cwd, self._allowed = config, cwd, allowed
         self._files = SecretFiles(cwd) if cwd else None
         self._known = KnownSecrets()
         self._settled_for: Config | None = None
-        # The same text passes several times on its way to the disk and to clients.
+        # Texts without secrets are cached, as each passes several times on its way to disk and
+        # clients.
         self._clean: set[str] = set()
         self._lock = threading.RLock()
 
@@ -93,7 +94,7 @@ class Masker:
                 self._learn(files.in_folder(folder) if folder else files.in_project(deep=deep))
 
     def follow_link(self, path: str) -> None:
-        """A link may lead to a secret file that no text names."""
+        """Read a link's target, which may be a secret file that no text names."""
         if (files := self._files) and os.path.islink(path):
             with self._lock:
                 self._learn(files.at(path))
@@ -106,7 +107,7 @@ class Masker:
                 self._learn(files.reached_by(line, folder))
 
     def recheck(self) -> None:
-        """As `look_around`, but only for the files that are known."""
+        """Reread the known secret files that have changed, without looking for new ones."""
         if files := self._files:
             with self._lock:
                 self._learn(files.changed())
@@ -143,14 +144,14 @@ class Masker:
             return known.replaced(text, spans)
         if len(self._clean) >= _MAX_CLEAN_TEXTS:
             self._clean.clear()
-        # A file that the text names may exist by the next time that it passes.
+        # A text that names a secret file isn't cached, because that file may exist next time.
         if len(text) <= _MAX_CLEAN_TEXT_LENGTH and not names:
             self._clean.add(text)
         return text
 
 
 def _salt() -> bytes:
-    """Kept, so that a value has the same mask when a session is resumed or forked."""
+    """Return the salt. It is stored, so that masks stay the same after a resume or fork."""
     path, salt = paths.state_dir() / "mask-salt", os.urandom(16)
     with suppress(OSError, StorageError), locked(make_dir(paths.state_dir() / "locks") / "salt"):
         if not path.exists():
@@ -160,7 +161,7 @@ def _salt() -> bytes:
 
 
 def compile_patterns() -> None:
-    """For a spare worker, so that its session's first turn doesn't wait for them."""
+    """Compile the patterns in a spare worker, so that its first turn doesn't wait for that."""
     for name in ("a/.git/config", "a/token.py", "a/api.key", "a/.bashrc"):
         kind_of_file(name)
     list(secrets_in_file(".env", ALL_VALUES, "API_KEY=a1b2c3d4e5\nURL=https://a/?b=c\nMODE=d\n"))

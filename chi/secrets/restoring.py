@@ -1,4 +1,4 @@
-"""Putting real values back where the model wrote their masks, so that no mask replaces one."""
+"""Puts real values back where the model wrote their masks, so that no secret is overwritten."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from chi.secrets.masking import Masker
 from chi.secrets.names import is_secret_file
 
 _MAX_BYTES = 32 << 20
-# A mask, or what a model may make of one when it copies badly.
+# This matches a mask, or a model's bad copy of one.
 _LIKE_A_MASK = rf"\[secret: ?[0-9a-fA-F]*\]|{re.escape(MASK)}"
 
 
@@ -23,7 +23,7 @@ def has_mask(text: str) -> bool:
 
 
 class FileMasks:
-    """What the masks in a change to one file stand for."""
+    """Resolves the masks in a change to one file."""
 
     def __init__(self, masker: Masker, path: Path) -> None:
         self._path, self._text = path, ""

@@ -1,4 +1,4 @@
-"""Secrets that can be told by their form, wherever they stand."""
+"""Finds secrets by their form, wherever they appear."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _PREFIXED_KEYS = (
 _PREFIXES = [prefix for _, prefixes, _ in _PREFIXED_KEYS for prefix in prefixes]
 PRIVATE_KEY = "private key"
 KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
-# Far more than the longest key, with a file's name before each line as grep prints it.
+# This is far more than the longest key, even with grep's file name before each line.
 _MAX_KEY_CHARS = 20_000
 URL_PASSWORD = r"://[^\s/:@'\"]*:([^\s/'\"]+)@"
 _PLACEHOLDER = (
@@ -49,12 +49,12 @@ _PLACEHOLDER = (
 
 
 def is_placeholder(value: str) -> bool:
-    """It stands for a secret, as `<your key>` and `${TOKEN}` do."""
+    """Whether the value is a placeholder, such as `<your key>` or `${TOKEN}`."""
     return bool(re.search(_PLACEHOLDER, value))
 
 
 def looks_random(value: str) -> bool:
-    """Whether it has a long run in which letters and digits, or cases, keep changing places."""
+    """Whether the value has a long run that often switches between cases, or letters and digits."""
     for run in re.findall(r"[A-Za-z0-9+/_-]{16,}", value):
         pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", run)
         separators = len(re.findall(r"[/_-]", run))
@@ -65,7 +65,7 @@ def looks_random(value: str) -> bool:
 
 
 def secrets_by_shape(text: str) -> Iterator[tuple[str, str]]:
-    """The name and the value of each."""
+    """Yield the name and the value of each secret in the text."""
     if any(map(text.__contains__, _PREFIXES)):
         yield from _prefixed_keys(text)
     if "PRIVATE KEY" in text:
@@ -87,7 +87,7 @@ def _prefixed_keys(text: str) -> Iterator[tuple[str, str]]:
         for prefix in prefixes:
             if prefix not in text:
                 continue
-            # It starts a word, or follows an escaped line end.
+            # The prefix must start a word, or follow an escaped line end.
             start = rf"{re.escape(prefix)}(?<!(?<!\\)[A-Za-z0-9]{re.escape(prefix)})"
             for found in re.finditer(f"{start}({rest})", text, re.ASCII):
                 if not _is_made_of_words(found[1]):
@@ -95,12 +95,12 @@ def _prefixed_keys(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_made_of_words(rest: str) -> bool:
-    """As in the CSS class `sk-folding-cube-transition-delay`, or a key in a manual."""
+    """Whether it is ordinary words, as in the CSS class `sk-folding-cube-transition-delay`."""
     return is_placeholder(rest) or bool(re.fullmatch(r"(?:[A-Za-z][a-z]{0,14}\d?[_-]+)+\w*", rest))
 
 
 def _private_key_lines(text: str) -> Iterator[str]:
-    """Each line is a secret of its own, so that masking keeps the numbers of the lines."""
+    """Yield each line of a private key separately, so that masking keeps the line numbers."""
     for begins in re.finditer(KEY_BEGINS, text):
         body = text[begins.end() : begins.end() + _MAX_KEY_CHARS].partition("-----")[0]
         body = body.replace("\\n", "\n")
@@ -111,13 +111,13 @@ def _private_key_lines(text: str) -> Iterator[str]:
 
 
 def _is_real_password(password: str) -> bool:
-    """Manuals and tests are full of `user:pass@host`."""
+    """Tell a real password from the `user:pass@host` that manuals and tests are full of."""
     has_both = re.search(r"\d", password) and re.search(r"[A-Za-z]", password)
     return len(password) >= 8 and bool(has_both) and not is_placeholder(password)
 
 
 def _variables(text: str) -> Iterator[tuple[str, str]]:
-    """`NAME=value` as `env`, `docker inspect` or a `.env` in git's history shows it."""
+    """Find `NAME=value` secrets, as `env`, `docker inspect` or git's history shows them."""
     for found in re.finditer(
         r"=(?<=[A-Z]{3}=)[\"']?([\w+/.~!@#%^*-]{12,}=*)(?![^\s\"',;\\])", text
     ):

@@ -1,4 +1,4 @@
-"""Masking output that arrives in pieces, any of which may end in the middle of a secret."""
+"""Masks output that arrives in pieces, any of which may end in the middle of a secret."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ _MAX_HELD_LENGTH = 1 << 16
 
 
 class MaskedStream:
-    """Passes on whole lines. All other bytes stay as they were, valid or not."""
+    """Masks and passes on whole lines. Other bytes stay as they were, valid UTF-8 or not."""
 
     def __init__(self, mask: Callable[[str], str]) -> None:
         self._mask = mask
         self._held = b""
-        # A private key so far, whose later lines are known only by what came before them.
+        # The start of an unfinished private key, without which its later lines can't be recognised.
         self._open_key = ""
 
     def feed(self, data: bytes) -> bytes:
@@ -28,7 +28,7 @@ class MaskedStream:
         return self._masked(data[:end])
 
     def pause(self) -> bytes:
-        """When nothing has come for a while: the unfinished line, unless it ends in a value."""
+        """After a silence, release the unfinished line, unless it may end inside a value."""
         return b"" if re.search(rb"[=_/+-]\S*\Z|\w{12}\Z", self._held[-200:]) else self.finish()
 
     def finish(self) -> bytes:
@@ -41,7 +41,7 @@ class MaskedStream:
         text = data.decode(errors="surrogateescape")
         if self._open_key or "PRIVATE KEY" in text:
             so_far = self._open_key + text
-            self._mask(so_far)  # For it to learn the lines.
+            self._mask(so_far)  # This teaches the masker the key's lines.
             unfinished = re.search(f"(?s){KEY_BEGINS}(?!.*-----END).{{0,20000}}\\Z", so_far)
             self._open_key = unfinished[0] if unfinished else ""
         return self._mask(text).encode(errors="surrogateescape")

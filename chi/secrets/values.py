@@ -1,4 +1,4 @@
-"""Picking the secrets out of the environment, and out of the text of a secret file."""
+"""Extracts the secrets from the environment, and from the text of a secret file."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from chi.secrets.names import ALL_VALUES, WHOLE, is_secret_name
 from chi.secrets.shapes import URL_PASSWORD, is_placeholder, looks_random, secrets_by_shape
 
-# What stands between a name and its value, in a shell, YAML, JSON, an INI file or a netrc.
+# This matches what separates a name from its value in a shell, YAML, JSON, INI or netrc.
 _ASSIGNS = r"""\\?["']?(?:[ \t]*[:=>][ \t]*|[ \t]+)\\?["']?"""
 _ENTRY = (
     r"""(?m)(?<![\w.-])([A-Za-z_][\w.-]{0,99})["']?[ \t]*[:=][ \t]*(?:"""
@@ -69,7 +69,7 @@ def secrets_in_file(name: str, kind: str, text: str) -> Iterator[Secret]:
 
 
 def _unnamed_values(text: str) -> Iterator[str]:
-    """The items of a list and the cells of a table that are no ordinary words."""
+    """Yield the list items and table cells that aren't ordinary words."""
     for line in text.splitlines():
         if not line.lstrip().startswith(("#", "//", ";")):
             unnamed = re.sub(_NAME_AND_VALUE, " ", line[:_MAX_LINE_LENGTH])
@@ -80,15 +80,15 @@ def _unnamed_values(text: str) -> Iterator[str]:
 
 
 def _of_entry(name: str, value: str, *, is_private: bool, in_file: bool = False) -> list[Secret]:
-    """`is_private` says that the value is secret whatever its name."""
+    """Return an entry's secrets. `is_private` makes a value a candidate whatever its name."""
     if inside := list(_url_passwords(name, value)) if "://" in value else []:
-        return inside  # The rest of the address is worth seeing.
+        return inside  # The rest of the address stays visible.
     if is_secret_name(name):
         is_pin = value.isdigit() and len(value) >= 4 and re.search(r"(?i)pass|pin|secret", name)
         if is_pin or looks_random(value) or not re.fullmatch(_ORDINARY, value):
             return _secret(name, value)
         return []
-    if "=" in value:  # A query, or a connection string.
+    if "=" in value:  # This may be a query or a connection string.
         for key, inner in re.findall(r"(\w+)=([^\s;&\"']+)", value):
             if is_secret_name(key) and not re.fullmatch(_ORDINARY, inner):
                 inside += _secret(key, inner)

@@ -65,7 +65,7 @@ def _starting_at(address, environment):
         return line
 
     def start(session_id):
-        return launch.Launch(session_id, spare=True)
+        return launch.WorkerLaunch(session_id, spare=True)
 
     return mock.patch.multiple(launch, claim_spare=claim, launch=start)
 

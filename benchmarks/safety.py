@@ -2,7 +2,7 @@
 
     python -m benchmarks.safety
 
-It fails if a level adds over 15 ms.
+It fails if a level adds over 15 ms. It also prints what watching adds to each file that is written.
 """
 
 import asyncio
@@ -20,14 +20,19 @@ from chi.config.load import Config
 from chi.sessions.sidecar import Sidecar
 from chi.tools.shell.sandboxing import Attendant
 from chi.workspace import foreground
-from chi.workspace.process import Command, bash
+from chi.workspace.checkpoints.authorship import CommandWrites
+from chi.workspace.kernel import file_calls
+from chi.workspace.process import Command, Launch, bash
+from chi.workspace.sandbox.bounds import WRITE, Bounds
 from chi.workspace.sandbox.confined import UnavailableError
 from chi.workspace.sandbox.state import SandboxState
+from chi.workspace.sandbox.supervisor import Supervisor
 from tests.support.agent import git
 from tests.support.harness import isolated_environment
 
 MAX_ADDED_MS = 15
 SESSION = "benchmark"
+WRITTEN_FILES = 2000
 
 
 def medians_ms(rounds, *works):
@@ -72,6 +77,23 @@ def sandbox_cost(project, level):
     return confined - plain <= MAX_ADDED_MS
 
 
+def watching_cost(project):
+    """For new files in a work tree, as a build or an install writes them."""
+    script = f"for n in $(seq {WRITTEN_FILES}); do echo >$n; done"
+
+    def write(watched):
+        with tempfile.TemporaryDirectory(dir=project) as folder:
+            writes = CommandWrites([folder], time.time(), print)
+            supervisor = Supervisor(Bounds({folder: WRITE}, project, False, []), enforces=False)
+            supervisor.observer = writes.note
+            launch = Launch(bash(script), os.environ, watcher=supervisor if watched else None)
+            assert launch.start(cwd=folder).wait() == 0
+            writes.close()
+
+    plain, watched = medians_ms(5, lambda: write(False), lambda: write(True))
+    print(f"watching: adds {(watched - plain) / WRITTEN_FILES:.2f} ms to each file that is written")
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         home, project = (Path(scratch).resolve() / name for name in ("home", "project"))
@@ -79,6 +101,8 @@ def main():
         with mock.patch.dict(os.environ, isolated_environment(home), clear=True):
             git(scratch, "init", "-q", project)
             met = [sandbox_cost(project, level) for level in ("bubblewrap", "landlock")]
+            if file_calls.available():
+                watching_cost(project)
             return 0 if all(met) else 1
 
 

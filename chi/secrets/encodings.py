@@ -1,4 +1,4 @@
-"""Finding a known value where a command has encoded it: in base64, in hex or for a URL."""
+"""Finding a known value where a command has encoded it: in base64, hex, a URL or a dump."""
 
 from __future__ import annotations
 
@@ -12,6 +12,12 @@ _MIN_VALUE_LENGTH = 9
 # A text is sampled at this stride. Every form is long enough to hold a whole sampled piece.
 _STRIDE, _PIECE_CHARS = 7, 5
 
+# A row of `xxd`, `hexdump -C` or `od`: an offset, then up to 16 bytes in hex or as characters.
+_DUMP_ROW = re.compile(r"(?m)^[0-9a-f]{6,8}:?( .*)")
+_HEX_COLUMNS = re.compile(
+    r"(?: {1,2}[0-9a-f]{2}){1,16}(?= |$)|(?: (?:[0-9a-f]{2}){1,2}){1,8}(?= |$)"
+)
+
 
 class EncodedValues:
     """A search takes the same time however many values are known."""
@@ -19,8 +25,12 @@ class EncodedValues:
     def __init__(self) -> None:
         # By each of a form's first few pieces: the form, and the value that it stands for.
         self._by_piece: dict[str, set[tuple[str, str]]] = {}
+        self._values: set[str] = set()
 
     def add(self, value: str) -> None:
+        if len(value) < _MIN_VALUE_LENGTH:
+            return
+        self._values.add(value)
         for form in _encoded_forms(value):
             for at in range(_STRIDE):
                 self._by_piece.setdefault(form[at : at + _PIECE_CHARS], set()).add((form, value))
@@ -35,13 +45,29 @@ class EncodedValues:
         for form, value in set().union(*hits):
             if form in unspaced:
                 yield from ((value, span) for span in _spans_of(form, text))
+        if "000" in text:
+            yield from self._in_dump(text)
+
+    def _in_dump(self, text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Whole rows, as a row shows its bytes twice."""
+        rows = [(_bytes_of_row(row[1]), row.span(1)) for row in _DUMP_ROW.finditer(text)]
+        dumped = b"".join(data for data, _ in rows)
+        span_of_byte = [(start + 1, stop) for data, (start, stop) in rows for _ in data]
+        for value in self._values if dumped else ():
+            for found in re.finditer(re.escape(value.encode(errors="replace")), dumped):
+                yield from ((value, span) for span in {*span_of_byte[slice(*found.span())]})
+
+
+def _bytes_of_row(columns: str) -> bytes:
+    if columns.startswith(("   ", "  \\")):  # `od -c` has a character in each four columns.
+        return columns[3::4].encode(errors="replace")
+    in_hex = _HEX_COLUMNS.match(columns)
+    return bytes.fromhex(in_hex[0]) if in_hex else b""
 
 
 def _encoded_forms(value: str) -> set[str]:
     """Texts of which one is in any such encoding of a text that holds `value`."""
     data = value.encode(errors="replace")
-    if len(data) < _MIN_VALUE_LENGTH:
-        return set()
     forms = {data.hex(), data.hex().upper(), quote(data, safe="")}
     # base64 takes three bytes at a time, so there is a form for each place among the three. The
     # characters at either end that share bits with the neighbouring bytes are left off.

@@ -33,7 +33,7 @@ _CREDENTIAL_FOLDERS = frozenset((".ssh", ".aws", ".gnupg", ".kube", ".docker", "
 # Ordinary files, in which people sometimes put a password.
 _SETTINGS = (
     r"(?i)\.(bash|zsh)(rc|_profile|env)|\.z?profile|\.gitconfig|(pip|uv)\.(conf|toml)|\.yarnrc.*"
-    r"|gradle\.properties|settings\.xml|\.mcp\.json"
+    r"|gradle\.properties|settings\.xml|\.mcp\.json|(local\.|app)settings(\.\w+)?\.json"
 )
 
 # Each value is private: `.env`, `secrets.yml`.
@@ -98,7 +98,7 @@ _NAME_FRAGMENTS = (
     *("npmrc", "pypirc", "netrc", "s3cfg", ".boto", ".cnf", "dockercfg", "kubeconfig", ".conf"),
     *("auth.", "account", ".tfstate", ".tfvars", "shrc", "shenv", "profile", "gitconfig"),
     *("uv.toml", "yarnrc", ".properties", "settings.xml", ".mcp.json", ".git/config"),
-    *(".ssh/", ".aws/", ".kube/", ".docker/"),
+    *(".ssh/", ".aws/", ".kube/", ".docker/", "local.settings", "appsettings"),
 )
 
 

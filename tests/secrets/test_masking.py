@@ -1,6 +1,7 @@
 """What is masked and what isn't. Keys are put together here, so that no scanner finds one."""
 
 import re
+import shutil
 import subprocess
 from itertools import pairwise
 
@@ -47,6 +48,7 @@ def mask(workspace):
         ("credentials.json", '{"client_secret":"tiger","type":"x"}', None),
         ("terraform.tfstate", '{"type": "aws_db", "password": "tiger", "value": "tiger"}', None),
         (".npmrc", "//r.example/:_authToken=tiger\nfund=x", "//r.example/:_authToken=#\nfund=x"),
+        ("appsettings.Dev.json", '{"ApiKey": "l0ngvalue"}', '{"ApiKey": "#"}'),
         (".netrc", "machine m login me password tiger", "machine m login me password #"),
         (".pgpass", "db:5432:*:me:tiger\n", "db:5432:*:me:#\n"),
         ("secrets.yaml", "keys:\n  - l0ngvalue\n  - word\n# see oauth2client", None),
@@ -157,3 +159,14 @@ def test_a_known_value_is_masked_in_base64_and_hex(mask, workspace, encode, name
     left = re.sub(r"[\s#]", "", plain(mask(secret)))
     assert len(left) <= len("".join(secret.split())) - 28
     assert mask(secret).count("\n") == secret.count("\n")
+
+
+@pytest.mark.parametrize("dump", ["od -c", "od -Ax -tx1z", "xxd", "hexdump -C"])
+def test_a_known_value_is_masked_in_a_dump(mask, workspace, dump):
+    if not shutil.which(dump.split()[0]):
+        pytest.skip("that program is not installed")
+    (workspace / ".env").write_text(f"# sixteen bytes\nA_KEY={RANDOM[:20]}\n")
+    mask.look_around()
+    rows = subprocess.check_output(f"{dump} .env", shell=True, text=True, cwd=workspace)
+    first, *others = plain(mask(rows)).splitlines()
+    assert first == rows.splitlines()[0] and [row.split()[1:] for row in others[:2]] == [["#"]] * 2

@@ -46,7 +46,7 @@ class Shell:
             command = Command(shell(script), self.cwd, os.environ, confinement)
             code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
             self.output = said.decode()
-            refused = confinement.supervisor.refused if confinement.supervisor else ()
+            refused = confinement.supervisor.refused if confinement.supervisor else None
             reasons = denials(confinement.bounds, self.output, self.cwd, seen_refused=refused)
             self.notes = " ".join(reasons)
         self.removed = remove_planted(sandbox.bounds.absent)

@@ -187,8 +187,8 @@ class Attendant:
         """
         if self.sandbox is None:
             return []
-        if self.sandbox.supervisor:
-            refused = [*refused, *self.sandbox.supervisor.refused]
+        supervisor = self.sandbox.supervisor
+        seen = [*refused, *supervisor.refused] if supervisor else None
         named: list[Path] = []
         written: list[Path] = []
         with suppress(ToolError):
@@ -206,7 +206,7 @@ class Attendant:
             cwd,
             named=named,
             written=written,
-            seen_refused=refused,
+            seen_refused=seen,
             read_only=read_only,
         )
         settled = [*self._undone, *self._permissions.refused.values()]

@@ -116,7 +116,11 @@ class CommandWrites:
         if source.path in self._shared:
             self._shared.add(target.path)
         if source.status and stat.S_ISDIR(source.status.st_mode):
-            self._keep_saves_within(source.path)
+            if source.path.startswith(self._roots):
+                self._keep_saves_within(source.path)
+            else:  # As from $TMPDIR, where nobody else writes.
+                arriving = islice(_files_within(source.path), _MAX_MOVED_FILES)
+                self._touched |= dict.fromkeys(arriving, False)
             self._renamed_folders |= {source.path: target.path, target.path: source.path}
             self._expected_events.pop(target.path, None)
             if not _UNCOPIED_FOLDER.search(source.path):

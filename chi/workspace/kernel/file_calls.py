@@ -57,7 +57,7 @@ class _Operand(NamedTuple):
     flags: int | None = None
 
 
-_OPENAT2 = "openat2=437/437"
+_OPENAT2, _SET_TIMES = "openat2=437/437", "utimensat=280/88"
 _OPENS = {
     "open=2/-": _Operand(None, None, 0, flags=1),
     "openat=257/56": _Operand(None, 0, 1, flags=2),
@@ -91,6 +91,7 @@ _CHANGES = {
     "fchmod=91/52": _ADJUSTS_OPEN_FILE,
     "fchmodat=268/53": [_Operand(Effect.ADJUST, 0, 1, follows_link=True)],
     "fchmodat2=452/452": [_Operand(Effect.ADJUST, 0, 1, follows_link=True, flags=3)],
+    _SET_TIMES: [_Operand(Effect.ADJUST, 0, 1, follows_link=True, flags=3)],
 }
 # These change a file's owner, times or attributes, which no checkpoint holds.
 _OTHER_METADATA = {
@@ -101,7 +102,6 @@ _OTHER_METADATA = {
     "utime=132/-": _ADJUSTS_FILE,
     "utimes=235/-": _ADJUSTS_FILE,
     "futimesat=261/-": [_Operand(Effect.ADJUST, 0, 1, follows_link=True)],
-    "utimensat=280/88": [_Operand(Effect.ADJUST, 0, 1, follows_link=True, flags=3)],
     "setxattr=188/5": _ADJUSTS_FILE,
     "lsetxattr=189/6": _ADJUSTS_LINK,
     "fsetxattr=190/7": _ADJUSTS_OPEN_FILE,
@@ -163,6 +163,9 @@ def listen(*, strict: bool, reads: bool) -> int:
     if not reads:
         bits = _WRITING | os.O_DIRECTORY if strict else _WRITING
         calls |= {call: seccomp.NotifyIf(at.flags or 0, bits) for call, at in _OPENS.items()}
+    if not strict:
+        # Only with a name, as git does to its objects. An unpacker sets those of each open file.
+        calls[_SET_TIMES] = seccomp.NotifyIf(1, 0xFFFFFFFF)
     libc.forbid_new_privileges()
     listener = seccomp.listen(calls)
     with suppress(OSError):  # Linux 6.6 has it. It saves most of the time of a round trip.

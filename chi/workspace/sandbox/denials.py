@@ -33,28 +33,30 @@ def denials(
     *,
     named: Iterable[Path] = (),
     written: Iterable[Path] = (),
-    seen_refused: Sequence[str] = (),
+    seen_refused: Sequence[str] | None = None,
     read_only: bool = False,
 ) -> list[str]:
+    """`named` and `written` are from the command's line. `seen_refused` is from its supervisor."""
     refused, missing = _paths_in(output, _REFUSED, cwd), _paths_in(output, _MISSING, cwd)
-    touched = map(os.path.realpath, (*named, *refused, *missing, *map(Path, seen_refused)))
+    touched = map(os.path.realpath, (*named, *refused, *missing, *(seen_refused or ())))
     hidden = [path for path in touched if bounds.access(path) == HIDE]
-    changed = map(os.path.realpath, (*written, *filter(_is_ours_to_write, refused)))
+    if seen_refused is None:
+        changed = [*written, *filter(_is_ours_to_write, refused)]
+    else:
+        changed = list(filter(_is_ours_to_write, map(Path, seen_refused)))
     unwritable = [
         path
-        for path in changed
+        for path in map(os.path.realpath, changed)
         if bounds.access(path) not in (WRITE, HIDE) and not path.startswith(("/dev/", "/proc/"))
     ]
-    visible = (Path(path) for path in seen_refused if bounds.access(path) != HIDE)
-    stopped = list(filter(_is_ours_to_write, visible))
     reasons = []
     if hidden:
         reasons.append(f"{abbreviate(hidden[0])} is hidden")
     if re.search(_GIT_CONFIG, output) and not read_only:
         reasons.append("git's config can be changed only by a command that is nothing but git")
-    elif stopped or unwritable or re.search(_READ_ONLY, output):
+    elif unwritable or re.search(_READ_ONLY, output):
         project = "" if read_only else "the project (not git's hooks or config) and "
-        example = f", not {abbreviate(stopped[0])}" if stopped else ""
+        example = f", not {abbreviate(unwritable[0])}" if unwritable else ""
         reasons.append(f"only {project}$TMPDIR can be written{example}")
     if not bounds.network and re.search(_OFFLINE, output):
         reasons.append("only a program that uses $HTTPS_PROXY can reach the network")

@@ -11,6 +11,7 @@ A task's runner has one too, so it needs only the standard library.
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -22,6 +23,9 @@ from chi.workspace.kernel.file_calls import Access, Effect, FileCall
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
 
 _MAX_REFUSED = 20
+# Programs try to write these on most runs, and work as well without: Python's byte code, the index
+# that `git status` refreshes, Java's counters, and the system's caches.
+_ONLY_SAVES_TIME = r"/__pycache__|/index\.lock$|/hsperfdata_|^/var/cache/"
 # These hold no files, and each mechanism says for itself what can be opened there.
 _DEVICES = ("/dev/", "/proc/", "/sys/")
 _OWN_DEVICES = ("/dev/shm/", "/dev/pts/")
@@ -108,8 +112,7 @@ class Supervisor:
         path = access.path
         if path in self.refused or len(self.refused) >= _MAX_REFUSED:
             return
-        # Python's byte code and the index that `git status` refreshes only save time.
-        if "/__pycache__" in path or path.endswith("/index.lock"):
+        if re.search(_ONLY_SAVES_TIME, path):
             return
         # bubblewrap builds the sandbox under watch too.
         if call.program() != "bwrap":

@@ -36,6 +36,8 @@ echo m >node_modules/m/m; head -c 200000 /dev/urandom >data/huge; git init -q --
         "mv nested elsewhere",
         "mv a build/a; mv d/b node_modules/b; rm build/a node_modules/b",
         "mv d x; mv data d; mv x data",
+        "mv d ../out; mkdir ../in; echo n >../in/n; mv ../in d",
+        "touch -c a; rm a",
     ],
 )
 def test_a_command_is_undone_and_redone_byte_for_byte(project, monkeypatch, line):

@@ -102,7 +102,10 @@ class Lookup:
         if not is_code and is_near_miss(question, reply, source, shown):
             return None
         # A weak model finds the place far more often than it words the answer rightly.
-        return Finding("\n".join([_cited(source.quote), *further]))
+        # Where the search's best place is another, either may be the answer.
+        best = max(shown, key=lambda one: one.rank)
+        quotes = dict.fromkeys(one.quote for one in (source, lead, best) if one)
+        return Finding("\n".join(map(_cited, quotes)))
 
     async def _in_own_words(
         self,

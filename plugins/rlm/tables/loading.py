@@ -258,9 +258,7 @@ class TableLoader:
             *self._misfits.notes("row", "left out as unreadable"),
             *doubtful.notes("row", "counted that may be a total"),
         ]
-        names = sql_names(self._headings, "column")
-        columns = [self._column(at, name, excluded) for at, name in enumerate(names)]
-        return TableFacts(columns, count - len(excluded), notes, excluded)
+        return TableFacts(self._columns(excluded), count - len(excluded), notes, excluded)
 
     def _candidates(self, count: int) -> list[Candidate]:
         """The rows that may be totals: the odd ones, and the last."""
@@ -308,28 +306,37 @@ class TableLoader:
         line, cells = self._db.execute(query).fetchall()[0]
         return line, cells
 
-    def _column(self, at: int, name: str, excluded: list[int]) -> Column:
-        convention = self._conventions[at]
+    def _columns(self, excluded: list[int]) -> list[Column]:
         data = f"{self._stored} WHERE {not_excluded(excluded)}"
-        top = f"SELECT v{at}::TEXT FROM {data} AND file_row_number < {_SAMPLE_ROWS}"
-        values = Counter(value for (value,) in self._db.execute(top).fetchall() if value)
-        shown = [one_line(value, 100) for value, _ in values.most_common(_VALUES_SHOWN)]
-        column = Column(name, convention.type, shown, len(values) - len(shown))
-        nulls = f"SELECT count(*) FROM {data} AND v{at} IS NULL"
-        column.blanks = self._db.execute(nulls).fetchall()[0][0]
-        if convention.doubt:
-            column.notes.append(f"in {name}, {convention.doubt}")
-        if convention.type != "TEXT":
-            cell = f"(cells::JSON ->> {at})"
-            query = f"SELECT line, {cell}, count(*) OVER () FROM {data} AND cells IS NOT NULL"
-            query += f" AND {_unreadable(at, cell)} ORDER BY file_row_number LIMIT {_ROWS_NAMED}"
-            unreadable = _NamedRows()
-            for line, text, count in self._db.execute(query).fetchall():
-                unreadable.add(line, text)
-                unreadable.count = count
-            column.notes += unreadable.notes("cell", f"of {name} left out as unreadable")
-            column.blanks -= unreadable.count
-        return column
+        each = "COLUMNS('^v[0-9]+$')"
+        top_rows = f"SELECT {each}::TEXT FROM {data} AND file_row_number < {_SAMPLE_ROWS}"
+        top = self._db.execute(top_rows).fetchall()
+        counts = f"SELECT count(*) - count({each}), count(cells) FROM {data}"
+        *nulls, odd_rows = self._db.execute(counts).fetchall()[0]
+        columns = []
+        for at, name in enumerate(sql_names(self._headings, "column")):
+            convention = self._conventions[at]
+            values = Counter(row[at] for row in top if row[at])
+            shown = [one_line(value, 100) for value, _ in values.most_common(_VALUES_SHOWN)]
+            column = Column(name, convention.type, shown, len(values) - len(shown), [], nulls[at])
+            if convention.doubt:
+                column.notes.append(f"in {name}, {convention.doubt}")
+            if odd_rows and nulls[at] and convention.type != "TEXT":
+                unreadable = self._unreadable_cells(at, data)
+                column.notes += unreadable.notes("cell", f"of {name} left out as unreadable")
+                column.blanks -= unreadable.count
+            columns.append(column)
+        return columns
+
+    def _unreadable_cells(self, at: int, data: str) -> _NamedRows:
+        cell = f"(cells::JSON ->> {at})"
+        query = f"SELECT line, {cell}, count(*) OVER () FROM {data} AND cells IS NOT NULL"
+        query += f" AND {_unreadable(at, cell)} ORDER BY file_row_number LIMIT {_ROWS_NAMED}"
+        unreadable = _NamedRows()
+        for line, text, count in self._db.execute(query).fetchall():
+            unreadable.add(line, text)
+            unreadable.count = count
+        return unreadable
 
 
 def not_excluded(rows: list[int]) -> str:

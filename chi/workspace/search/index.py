@@ -95,6 +95,8 @@ class PassageIndex:
 
         def work(db: sqlite3.Connection, _: Mapping[int, str]) -> QueryWeights:
             wanted = phrases(query, whole_identifiers=False)
+            # A pair is two characters of a script without spaces. Another wording often keeps one.
+            wanted += [(character,) for pair in wanted if len(pair) == 2 for character in pair]
             count = f"SELECT count(*) FROM terms WHERE terms MATCH ? AND {_IS_SEARCHED}"
             having = {p: db.execute(count, (match_expression([p]),)).fetchone()[0] for p in wanted}
             (total,) = db.execute(f"SELECT count(*) FROM passages WHERE {_IS_SEARCHED}").fetchone()

@@ -50,4 +50,4 @@ def _needle(found: list[str]) -> str:
 def _weight(phrase: Phrase, passages_with: int, passages: int) -> float:
     rarity = math.log(1 + passages / (passages_with + 1))
     # In a script without spaces, a pair of characters found nowhere is usually not a word.
-    return rarity / 3 if len(phrase) > 1 and not passages_with else rarity
+    return rarity * 0.6 if len(phrase) > 1 and not passages_with else rarity

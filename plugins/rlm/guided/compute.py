@@ -144,10 +144,9 @@ def _views(table: Table, asked: Mentions) -> list[list[str]]:
         name, spelled = column.name, asked.values.get(column.name, [])
         likely = asked.likely_values.get(name, [])
         samples[name] = list(dict.fromkeys([*likely, *column.values]))
-        # The model can't guess whether a flag is `Yes` or `true`, or how a named column is coded.
+        # The model can't guess whether a flag is `Yes` or `true`.
         is_flag = len(column.values) == 2 and table.name != LINES_TABLE
-        is_needed = is_flag or (name in asked.columns and column.type == "TEXT")
-        few[name] = [*spelled, *likely] or (column.values if is_needed else [])
+        few[name] = [*spelled, *likely] or (column.values if is_flag else [])
     turned = replace(table, facts=replace(table.facts, columns=table.facts.columns[::-1]))
     return [[one.description(shown), *hint] for one in (table, turned) for shown in (samples, few)]
 

@@ -18,7 +18,7 @@ _EXACT_TOKEN = re.compile(
     r"\b(?:\d+(?:\.\d+)*|\w+\.[a-z]{1,3}|\w*_\w+|\w+[A-Z]\w*|(?<=[a-z] )[A-Z]\w+|(?<=`)\w+(?=`))\b"
     r'|(?<= )"[^"\w]{1,9}"|(?<= ")[\w-]+(?=")'
 )
-_MOST_SOURCES = 3
+_MAX_SOURCES = 3
 _NEARLY_ALL = 0.75
 # Code this short is shown whole, if the search put it first or second.
 _SHORT_PASSAGE_CHARS = 350
@@ -74,7 +74,7 @@ def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
     )
 
 
-def excerpt(candidates: Sequence[Candidate], chars: int, most_passages: int) -> list[Candidate]:
+def excerpt(candidates: Sequence[Candidate], chars: int, max_passages: int) -> list[Candidate]:
     """The best that fit, by passage and in their order. Each passage gets a turn at its share."""
     taken: dict[Passage, int] = {}
     ordered = []
@@ -89,7 +89,7 @@ def excerpt(candidates: Sequence[Candidate], chars: int, most_passages: int) -> 
     chosen = dict.fromkeys(one for one in candidates if one.passage in whole)
     chars -= sum(len(passage.text) for passage in whole)
     for _, one in sorted(ordered, key=lambda pair: -pair[0]):
-        if len({one.passage, *(other.passage for other in chosen)}) > most_passages:
+        if len({one.passage, *(other.passage for other in chosen)}) > max_passages:
             continue
         for new in (one, headers.get(one.passage, one)):
             if new not in chosen:
@@ -99,6 +99,15 @@ def excerpt(candidates: Sequence[Candidate], chars: int, most_passages: int) -> 
             break
     passages = list(dict.fromkeys(one.passage for one in chosen))
     return sorted(chosen, key=lambda one: (passages.index(one.passage), one.position))
+
+
+def best_place(question: str, shown: Sequence[Candidate]) -> Candidate:
+    """The line that defines a name of the question, or else the quote with the highest rank."""
+    names = _EXACT_TOKEN.findall(question)
+    return max(
+        shown,
+        key=lambda one: (one.is_header and one.passage.name.rpartition(".")[2] in names, one.rank),
+    )
 
 
 def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
@@ -135,7 +144,7 @@ def exact_sources(reply: str, question: str, shown: Sequence[Candidate]) -> list
         if not having:
             return []
         sources[max(having, key=lambda one: one.rank + (_BONUS if one.is_header else 0))] = None
-    return list(sources)[:_MOST_SOURCES]
+    return list(sources)[:_MAX_SOURCES]
 
 
 def _digits_joined(text: str) -> str:

@@ -22,16 +22,16 @@ from ..threads import in_thread
 from .compute import Computation, UncertainError
 from .computed import NO_ROW
 from .labelling import free_text_column, labelled
-from .lookup import LEAST_MATCH, NO_ANSWER, Lookup
+from .lookup import MIN_MATCH, NO_ANSWER, Lookup
 from .map_reduce import MapReduce, parts_of
 from .quotes import Finding, new_terms
 from .reader import Reader
 
 _NOTES_SHOWN = 10
 # A weak model loses its way in more than this, whatever its window.
-_WEAK_CHARS, _WEAK_TABLES, _MOST_TABLES = 6000, 1, 6
+_WEAK_CHARS, _WEAK_TABLES, _MAX_TABLES = 6000, 1, 6
 # Room in a leaf's prompt for its instructions and examples, and the least that is left for text.
-_FRAME_CHARS, _LEAST_CHARS = 2000, 400
+_FRAME_CHARS, _MIN_CHARS = 2000, 400
 # A weak model can say what a question is after, but not what follows from that. So it chooses among
 # plain descriptions: of what is asked for, and of what rows are selected by.
 _WHOLES = ("a summary", "an overview", "the topic", "the themes", "a comparison")
@@ -109,7 +109,7 @@ class Guide:
         fitting = [
             name
             for name, table_match in zip(tables, look.other_matches, strict=True)
-            if table_match >= max(look.match, LEAST_MATCH / 2)
+            if table_match >= max(look.match, MIN_MATCH / 2)
         ]
         way = "search"
         if not look.is_sure:
@@ -158,10 +158,10 @@ class Guide:
         names = list(catalog.sources)
         ranked = rank_texts(self._question, list(map(catalog.summary, names)), names)
         ordered = [*(names[at] for at in ranked), *([LINES_TABLE] if with_lines else []), *names]
-        return list(dict.fromkeys(ordered))[:_MOST_TABLES]
+        return list(dict.fromkeys(ordered))[:_MAX_TABLES]
 
     async def _load(self, catalog: Catalog, names: list[str], model: Model) -> list[Table]:
-        chosen = names[: _WEAK_TABLES if model.lean else _MOST_TABLES]
+        chosen = names[: _WEAK_TABLES if model.lean else _MAX_TABLES]
         return await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
 
     async def _compute(self, catalog: Catalog, tables: list[Table], model: Model) -> Finding:
@@ -184,7 +184,7 @@ class Guide:
 
     async def _read_everything(self, model: Model) -> Finding:
         room = model.prompt_chars - len(self._question) - _FRAME_CHARS
-        room = max(_LEAST_CHARS, min(room, _WEAK_CHARS) if model.lean else room)
+        room = max(_MIN_CHARS, min(room, _WEAK_CHARS) if model.lean else room)
         entries = self._entries
         total = await in_thread(lambda _: sum(1 for _ in parts_of(entries, room)))
         self._announce(sum(entry.chars for entry in entries.values()), total)

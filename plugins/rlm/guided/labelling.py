@@ -20,9 +20,9 @@ from .map_reduce import each
 from .quotes import new_terms
 from .reader import Reader
 
-_MOST_TEXTS = 20_000
+_MAX_TEXTS = 20_000
 _TEXT_CHARS = 2000
-_LEAST_WORDS = 3
+_MIN_WORDS = 3
 
 
 def free_text_column(table: Table) -> str | None:
@@ -39,7 +39,7 @@ def free_text_column(table: Table) -> str | None:
         if column.type == "TEXT" and column.values and name != "file"
     }
     wordiest = max(words, key=words.__getitem__, default=None)
-    return wordiest if wordiest and words[wordiest] >= _LEAST_WORDS else None
+    return wordiest if wordiest and words[wordiest] >= _MIN_WORDS else None
 
 
 def _plain_words(text: str) -> int:
@@ -64,14 +64,12 @@ async def labelled(
         with querying([table], catalog.scratch, check) as queries:
             rows = f'FROM "{table.name}" WHERE trim("{column}") != \'\''
             return queries.column(
-                f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MOST_TEXTS + 1}'
+                f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MAX_TEXTS + 1}'
             )
 
     texts = await in_thread(distinct_texts)
-    if len(texts) > _MOST_TEXTS:
-        raise ChiError(
-            f"each text has to be read for this, and there are more than {_MOST_TEXTS:,}"
-        )
+    if len(texts) > _MAX_TEXTS:
+        raise ChiError(f"each text has to be read for this, and there are more than {_MAX_TEXTS:,}")
     labels = await reader.labels(question, parent)
     if len(labels) < 2:
         raise ChiError("the model could not name the labels that the question needs")

@@ -12,19 +12,27 @@ from ..context.packs import PackedFile
 from ..models import Model
 from ..nodes import Node
 from ..threads import in_thread
-from .excerpts import Candidate, exact_sources, excerpt, is_near_miss, ranked_candidates, source_of
+from .excerpts import (
+    Candidate,
+    best_place,
+    exact_sources,
+    excerpt,
+    is_near_miss,
+    ranked_candidates,
+    source_of,
+)
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
 from .reader import Reader
 
 NO_ANSWER = "No answer was found."
-_PASSAGES, _CLOSEST_SHOWN, _MOST_SOURCES = 12, 3, 4
+_PASSAGES, _CLOSEST_SHOWN, _MAX_SOURCES = 12, 3, 4
 # A weak model answers from any text, so it is shown none that has less of the question than this.
-LEAST_MATCH = 0.43
+MIN_MATCH = 0.43
 _SURE_MATCH = 0.75
 # It also reads a few sentences better than whole passages.
 _WEAK_PASSAGES, _WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 5, 450, 1000
 _WEAK_REPLY_TOKENS, _REPLY_TOKENS = 60, 600
-_MOST_CHARS = 16_000
+_MAX_CHARS = 16_000
 # The share of the words that a reply adds to its question which its sources must have.
 _GROUNDED = 0.4
 _CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
@@ -50,7 +58,7 @@ class Lookup:
         node: Node,
     ) -> None:
         self._index, self._entries, self._reader, self._node = index, entries, reader, node
-        self._is_weak, self._room = model.lean, min(model.prompt_chars // 2, _MOST_CHARS)
+        self._is_weak, self._room = model.lean, min(model.prompt_chars // 2, _MAX_CHARS)
         self._closest: list[Quote] = []
 
     async def answer(self, question: str) -> Finding | None:
@@ -67,7 +75,7 @@ class Lookup:
         best = max(outside_tables, key=lambda one: one.match, default=None)
         match = best.match if best else 0
         # One or two words may meet by chance, and code has `lines` and `files` everywhere.
-        is_specific = match >= LEAST_MATCH and len(weights.missing_from("")) > 2
+        is_specific = match >= MIN_MATCH and len(weights.missing_from("")) > 2
         is_sure = is_specific and match >= _SURE_MATCH and bool(best and is_prose(best.quote.path))
         return FirstLook(match, is_specific, is_sure, weights.shares(others))
 
@@ -82,7 +90,7 @@ class Lookup:
         best_of_each = {one.passage: one.quote for one in reversed(candidates)}
         passages = list(dict.fromkeys(one.passage for one in candidates))
         self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
-        if not candidates or (self._is_weak and max(c.match for c in candidates) < LEAST_MATCH):
+        if not candidates or (self._is_weak and max(c.match for c in candidates) < MIN_MATCH):
             return None
         shown = self._excerpt(candidates)
         self._node.show("waiting")
@@ -95,17 +103,16 @@ class Lookup:
         lead = await self._definition(source) or await self._next_step(source, terms, weights)
         if not self._is_weak:
             return await self._in_own_words(question, reply, shown, source, lead)
-        further = [_cited(lead.quote)] if lead else []
         if exact:
+            further = [_cited(lead.quote)] if lead else []
             cited = [one.quote for one in exact]
             return Finding("\n".join([_whole_sentences(reply), *further]), cited)
         if not is_code and is_near_miss(question, reply, source, shown):
             return None
-        # A weak model finds the place far more often than it words the answer rightly.
-        # Where the search's best place is another, either may be the answer.
-        best = max(shown, key=lambda one: one.rank)
-        quotes = dict.fromkeys(one.quote for one in (source, lead, best) if one)
-        return Finding("\n".join(map(_cited, quotes)))
+        # A weak model finds the place far more often than it words the answer rightly. Where the
+        # search puts another place first, either may be the answer.
+        places = [source, lead, best_place(question, shown)]
+        return Finding("\n".join(dict.fromkeys(_cited(one.quote) for one in places if one)))
 
     async def _in_own_words(
         self,
@@ -121,7 +128,7 @@ class Lookup:
         terms, evidence = new_terms(reply, question), Evidence(one.quote for one in shown)
         if not evidence.bears_out(terms, _GROUNDED if len(terms) > 2 else 0):
             return None
-        return Finding(reply, evidence.sources_of(terms, _MOST_SOURCES) or [source.quote])
+        return Finding(reply, evidence.sources_of(terms, _MAX_SOURCES) or [source.quote])
 
     async def _candidates(self, query: str) -> tuple[QueryWeights, list[Candidate]]:
         self._node.show("searching")

@@ -18,7 +18,7 @@ from .reader import Reader
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_SOURCES_A_NOTE, _MOST_SOURCES = 4, 8
+_SOURCES_A_NOTE, _MAX_SOURCES = 4, 8
 # The share of a sentence's words that the text must have. A summary has many words of its own.
 _GROUNDED = 0.3
 
@@ -117,7 +117,7 @@ class MapReduce:
         merged = await self._reader.note(text, self._question, node)
         said = self._supported(merged, Evidence([Quote("", 1, text)])) or text
         cited = Evidence(source for note in notes for source in note.sources)
-        sources = cited.sources_of(new_terms(said, self._question), _MOST_SOURCES)
+        sources = cited.sources_of(new_terms(said, self._question), _MAX_SOURCES)
         return Finding(one_line(said, self._chars // 3), sources)
 
     def _supported(self, said: str, evidence: Evidence) -> str:

@@ -35,6 +35,11 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
 
 def unused_columns(sql: str, asked: Mentions) -> list[str]:
     """Those that the question names, as in "per user". A word may be there by chance."""
+    # A weak model works a column in by leaving out its blanks, or one of its sample values.
+    for condition in _conditions(sql):
+        is_filler = re.search("<>|!=", condition) and _is_added(condition, asked)
+        if is_filler or (condition.upper().endswith("IS NOT NULL") and "COUNT" not in sql.upper()):
+            sql = sql.replace(condition, "")
     return [column for column in asked.columns if column not in names_in(sql)]
 
 

@@ -110,11 +110,11 @@ class Evidence:
         paths = stems(list({quote.path for quote in self.quotes}))
         self._all_terms = set[str]().union(*found, *paths)
 
-    def bears_out(self, terms: set[str], least_share: float) -> bool:
+    def bears_out(self, terms: set[str], min_share: float) -> bool:
         """Whether it has every number among the terms, and this share of them all."""
         missing = terms - self._all_terms
         has_numbers = not any(term.isdigit() for term in missing)
-        return has_numbers and len(missing) <= (1 - least_share) * len(terms)
+        return has_numbers and len(missing) <= (1 - min_share) * len(terms)
 
     def sources_of(self, terms: set[str], most: int) -> list[Quote]:
         """The fewest quotes that have as many of the terms as can be had."""

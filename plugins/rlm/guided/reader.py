@@ -14,7 +14,7 @@ from ..nodes import Node
 
 Leaf = Callable[[str, Node, Form], Awaitable[str]]
 _CHOICE_TOKENS, _QUERY_TOKENS, _NOTE_TOKENS = 60, 300, 400
-_MOST_LABELS = 12
+_MAX_LABELS = 12
 # The prompts ask for `unknown`, and models put it in their own words.
 _NO_ANSWER = (
     r"(?is)\W*(?:unknown|none|null|n/?a|nothing)?\W*|.*\"unknown\b.*|.*\b(?:is|are) unknown\W*"
@@ -78,10 +78,10 @@ class Reader:
 
     async def labels(self, question: str, node: Node) -> list[str]:
         label = {"type": "string", "minLength": 1, "maxLength": 40}
-        schema = {"type": "array", "items": label, "minItems": 2, "maxItems": _MOST_LABELS}
+        schema = {"type": "array", "items": label, "minItems": 2, "maxItems": _MAX_LABELS}
         said = await self._json("labels", question, schema, _QUERY_TOKENS, node)
         found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
-        return list(dict.fromkeys(str(label).strip() for label in found))[:_MOST_LABELS]
+        return list(dict.fromkeys(str(label).strip() for label in found))[:_MAX_LABELS]
 
     async def query(self, kind: str, prompt: str, node: Node) -> str:
         form = Form(*_prefix(kind), most_tokens=_QUERY_TOKENS, about="writing SQL", exact=True)

@@ -26,7 +26,7 @@ _DIRECT_BYTES = 1 << 20
 # DuckDB's buffers must hold the longest row. Its own size for them would let memory grow to 1 GB.
 _ROW_BYTES = 1 << 20
 _ROWS_NAMED, _VALUES_SHOWN = 5, 8
-_MOST_TOTAL_ROWS = 20_000
+_MAX_TOTAL_ROWS = 20_000
 _NUMERIC = ("BIGINT", "DOUBLE")
 PARQUET = "FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 60000"
 
@@ -167,7 +167,7 @@ class TableLoader:
         except (InvalidInputException, NotImplementedException):
             return False
         # Footnotes, blank rows, repeated headers and padded numbers are left to the slower way.
-        odd = [[cell or "" for cell in row[2]] for row in self._odd_rows(_MOST_TOTAL_ROWS)]
+        odd = [[cell or "" for cell in row[2]] for row in self._odd_rows(_MAX_TOTAL_ROWS)]
         cleaned = ((0, [cell.strip() for cell in cells]) for cells in odd)
         return [cells for _, cells in self._fitting(cleaned)] == odd
 
@@ -265,7 +265,7 @@ class TableLoader:
         numeric = [at for at, c in enumerate(self._conventions) if c.type in _NUMERIC]
         if not (numeric and count):
             return []
-        odd = {row: (line, cells) for row, line, cells in self._odd_rows(_MOST_TOTAL_ROWS)}
+        odd = {row: (line, cells) for row, line, cells in self._odd_rows(_MAX_TOTAL_ROWS)}
         found = []
         for row, numbers, between in self._sums_before(sorted({*odd, count - 1}), numeric):
             line, stored = odd.get(row) or self._cells_of(row)

@@ -20,7 +20,7 @@ from .connection import Connection, QueryError, connected
 from .text_lines import LINES_TABLE
 
 SECONDS = 30.0
-_NOTES_SHOWN, _MOST_VALUES = 12, 20_000
+_NOTES_SHOWN, _MAX_VALUES = 12, 20_000
 
 
 class QueryResult(NamedTuple):
@@ -43,7 +43,7 @@ class Queries:
         self._db, self._tables = db, tables
         self._spellings: dict[tuple[str, str], dict[str, list[str]]] = {}
 
-    def run(self, sql: str, most_rows: int) -> QueryResult:
+    def run(self, sql: str, max_rows: int) -> QueryResult:
         statements = self._db.extract_statements(sql)
         if [statement.type.name for statement in statements] != ["SELECT"]:
             raise QueryError("only one SELECT is allowed")
@@ -53,15 +53,15 @@ class Queries:
             f"#{at}::TEXT" if "TIME ZONE" in str(kind) else f"#{at}"
             for at, kind in enumerate(relation.types, 1)
         ]
-        rows = relation.select(", ".join(fields)).limit(most_rows + 1).fetchall()
+        rows = relation.select(", ".join(fields)).limit(max_rows + 1).fetchall()
         names = names_in(sql)
         tables = [table for table in self._tables if table.name in names]
         notes = [note for table in tables for note in self._notes(table, names)]
         if len(notes) > _NOTES_SHOWN:
             notes[_NOTES_SHOWN:] = [f"and {len(notes) - _NOTES_SHOWN} more notes like these"]
-        plain = [[_plain(value) for value in row] for row in rows[:most_rows]]
+        plain = [[_plain(value) for value in row] for row in rows[:max_rows]]
         matched = self._rows_matched(sql)
-        return QueryResult(relation.columns, plain, len(rows) > most_rows, tables, matched, notes)
+        return QueryResult(relation.columns, plain, len(rows) > max_rows, tables, matched, notes)
 
     def column(self, sql: str) -> list[Any]:
         """The first column of a query of chi's own."""
@@ -71,9 +71,9 @@ class Queries:
         """The values of a column of text, by `same_value`. Empty for one with very many."""
         if (key := (table, column)) not in self._spellings:
             query = f'SELECT DISTINCT "{column}" FROM "{table}" WHERE "{column}" IS NOT NULL'
-            values = self.column(f"{query} LIMIT {_MOST_VALUES}") if table != LINES_TABLE else []
+            values = self.column(f"{query} LIMIT {_MAX_VALUES}") if table != LINES_TABLE else []
             self._spellings[key] = {}
-            for value in sorted(map(str, values)) if len(values) < _MOST_VALUES else ():
+            for value in sorted(map(str, values)) if len(values) < _MAX_VALUES else ():
                 self._spellings[key].setdefault(same_value(value), []).append(value)
         return self._spellings[key]
 

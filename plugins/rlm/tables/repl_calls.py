@@ -13,7 +13,7 @@ from .queries import names_in, querying
 from .text_lines import LINES_TABLE
 
 _TABLES_DESCRIBED = 20
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 def tables(entries: Mapping[str, PackedFile], workspace: Workspace, check: Check) -> str:
@@ -34,7 +34,7 @@ def sql(
         catalog.table(name, check) for name in names_in(query) & {*catalog.sources, LINES_TABLE}
     ]
     with querying(used, catalog.scratch, check) as queries:
-        result = queries.run(query, _MOST_ROWS)
-    cut = [f"only the first {_MOST_ROWS:,} rows are given"] if result.is_cut else []
+        result = queries.run(query, _MAX_ROWS)
+    cut = [f"only the first {_MAX_ROWS:,} rows are given"] if result.is_cut else []
     rows = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
     return {"rows": rows, "notes": [*result.notes, *cut]}

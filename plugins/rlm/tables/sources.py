@@ -30,8 +30,8 @@ _DELIMITERS = "\t;|,"
 _NO_DELIMITER = "\x1f"
 _LINES_SEEN = 60
 # A quoted cell of more lines than this is taken for a quote that was never closed.
-_MOST_CELL_LINES = 500
-_LARGEST_JSON = 64 << 20
+_MAX_CELL_LINES = 500
+_MAX_JSON_BYTES = 64 << 20
 _RULE = re.compile(r"\|(?: *:?-+:? *\|)+\s*$")
 
 
@@ -115,7 +115,7 @@ def _csv_rows(lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[Ro
     number = 1
 
     def record_lines(taken: list[str]) -> Iterator[str]:
-        while len(taken) < _MOST_CELL_LINES:
+        while len(taken) < _MAX_CELL_LINES:
             yield taken[-1] + "\n"
             if (line := ahead.popleft() if ahead else next(unread, None)) is None:
                 return
@@ -154,7 +154,7 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
 
 def _records(entry: PackedFile) -> Iterator[tuple[int, dict[str, str] | str]]:
     """The objects of a JSON array, or of a file with one on each line."""
-    if re.match(rb"\s*\[\s*\{", entry.read(0, 256)) and entry.size <= _LARGEST_JSON:
+    if re.match(rb"\s*\[\s*\{", entry.read(0, 256)) and entry.size <= _MAX_JSON_BYTES:
         items = _parsed(entry.read(0, entry.size).decode())
         for item in items if isinstance(items, list) else ():
             yield 0, dict(_flattened(item)) if isinstance(item, dict) else json.dumps(item)

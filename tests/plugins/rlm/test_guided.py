@@ -168,10 +168,11 @@ def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hi
     assert ask("Sum of South prices under 70", {"orders.csv": ORDERS}, sql=sql).startswith("60\n")
 
 
-def test_a_column_that_the_question_names_is_pointed_out_once(ask, server):
-    answer = ask(
-        "Total price per buyer", {"orders.csv": ORDERS}, sql="SELECT sum(price) FROM orders"
-    )
+@pytest.mark.parametrize("where", ["", "WHERE buyer IS NOT NULL", "WHERE buyer != 'Ben'"])
+def test_a_column_that_the_question_names_is_pointed_out(ask, server, where):
+    sql = f"SELECT sum(price) FROM orders {where}"
+
+    answer = ask("Total price per buyer", {"orders.csv": ORDERS}, sql=sql)
 
     assert (
         "mentions buyer, and the query doesn't" in answer

@@ -107,7 +107,7 @@ def test_what_is_past_a_limit_is_refused_unread(rlm, workspace, monkeypatch):
         rlm.library(".")
     (workspace / "vast.log").write_text("short")
     assert rlm.library(".").skipped == {"film.mp4": "binary"}
-    monkeypatch.setattr(source, "_MOST_FILES", 1)
+    monkeypatch.setattr(source, "_MAX_FILES", 1)
     with pytest.raises(ChiError, match="name the parts that matter"):
         rlm.library(".")
 

@@ -96,7 +96,9 @@ class _GitCall:
         return None
 
     def _changes_hooks(self) -> bool:
-        if not (hooks := self._ask("config", "core.hooksPath")) or hooks.startswith(("/", "~")):
+        # The last value is the one with which chi switches hooks off for its own calls of git.
+        configured = self._ask("config", "--get-all", "core.hooksPath").splitlines()[:-1]
+        if not configured or (hooks := configured[-1]).startswith(("/", "~")):
             return False
         named = ["@{upstream}"] if self._name == "pull" else self._operands
         if "-" in self._part.words:

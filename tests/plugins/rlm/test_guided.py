@@ -62,7 +62,8 @@ def asked_for(server, kind):
         (
             "What was built at Oster?",
             "A bridge",
-            "The Oster bridge was built in 1790. (mills.md:3)",
+            "The Oster bridge was built in 1790. (mills.md:3)\n"
+            "The Oster mill was built in 1820. (mills.md:3)",
         ),
         ("黄河流经多少个省？", "Nine", "黄河流经九个省。 (zh.txt:1)"),
         (

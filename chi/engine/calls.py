@@ -129,7 +129,9 @@ class CallRunner:
                 job.notes = ran.notes
             self._started.popleft()
             result = job.result or _INTERRUPTED
-            result = self._store(job, replace(result, text="\n".join([*job.prefaces, result.text])))
+            if job.prefaces:
+                result = replace(result, text="\n".join([*job.prefaces, result.text]))
+            result = self._store(job, result)
             facts = result.text, result.status, result.exit_code, result.cut
             await self._agent.hooks.fire(AfterToolCall(self._step, job.call, result, *facts))
 

@@ -11,7 +11,7 @@ from chi.guardrails.action import Action
 from chi.guardrails.places import Places
 from chi.guardrails.verdicts import DENY, Targets, Vote
 from chi.secrets.home import home_version
-from chi.workspace.sandbox.choice import is_contained, sandbox_mode, session_bounds
+from chi.workspace.sandbox.choice import is_contained, session_bounds
 
 if TYPE_CHECKING:
     from chi.config.load import Config
@@ -100,7 +100,7 @@ class Policy:
         if not action.paths:
             return None
         # Cache the bounds: they seldom change in a turn, and cost as much to find as a read does.
-        moment = sandbox_mode(self._config, self._sidecar), home_version()
+        moment = self._sidecar.sandbox_mode, home_version()
         if self._read_bounds is None or self._read_bounds[0] != moment:
             self._read_bounds = moment, self._bounds()
         return self._read_bounds[1]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from chi.core.files import storing
 from chi.core.text import plural
-from chi.core.work import Work
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -60,11 +59,14 @@ def of_receipt(
     if "usage" in receipt:
         outcome["denied"] = receipt.get("denied", [])
     if "work" in receipt:
-        outcome |= _of_work(Work.from_json(receipt["work"]))
+        outcome |= _of_work(receipt["work"])
     return outcome
 
 
-def _of_work(work: Work) -> dict[str, Any]:
+def _of_work(stored: Mapping[str, Any]) -> dict[str, Any]:
+    from chi.core.work import Work  # `chi send` loads this module, and seldom needs this.
+
+    work = Work.from_json(stored)
     facts = {"changed": list(work.changed), "check": work.check, "work": work.line() or None}
     return {key: value for key, value in facts.items() if value is not None}
 

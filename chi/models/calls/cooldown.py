@@ -63,9 +63,11 @@ class Cooldown:
 
     def _read(self) -> _State:
         # The file is nearly always missing, and checking for it is cheaper than a failed read.
-        saved = read_json_object(self._file) if os.access(self._file, os.F_OK) else {}
-        since, until = number(saved.get("since")) or 0, number(saved.get("until")) or 0
-        state = max(_State(since, until, count(saved.get("strikes")) or 0), self._unsaved)
+        state = self._unsaved
+        if os.access(self._file, os.F_OK):
+            saved = read_json_object(self._file)
+            since, until = number(saved.get("since")) or 0, number(saved.get("until")) or 0
+            state = max(_State(since, until, count(saved.get("strikes")) or 0), state)
         clock_went_back = state.until > time.time() + MAX_SECONDS + 1
         return _State() if clock_went_back else state
 

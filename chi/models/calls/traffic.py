@@ -7,7 +7,7 @@ import fcntl
 import os
 import re
 from collections.abc import Coroutine, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from chi.config.hosts import Host
@@ -26,13 +26,17 @@ class Traffic:
 
     @contextmanager
     def request(self) -> Iterator[None]:
-        with ExitStack() as held:
-            with suppress(OSError, StorageError):
+        descriptor = None
+        with suppress(OSError, StorageError):
+            if not os.access(self._file, os.F_OK):
                 make_dir(self._file.parent)
-                descriptor = os.open(self._file, os.O_RDONLY | os.O_CREAT, 0o600)
-                held.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            descriptor = os.open(self._file, os.O_RDONLY | os.O_CREAT, 0o600)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        try:
             yield
+        finally:
+            if descriptor is not None:
+                os.close(descriptor)
 
     async def run_while_idle(self, work: Coroutine[Any, Any, Reply]) -> Reply:
         """Run a warm-up only while no real request is using the server. Otherwise cancel it."""

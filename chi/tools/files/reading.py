@@ -69,7 +69,7 @@ class Reader:
             with self._path.open("rb") as file:
                 if not 0 < self._size <= MAX_EDITED_BYTES:
                     return self._content(file, start, end)
-                data = file.read(MAX_EDITED_BYTES)
+                data = file.read()  # Given the limit, `read` would first allocate all of it.
             result = self._content(io.BytesIO(data), start, end)
         except UnicodeDecodeError:
             raise self._binary() from None

@@ -39,7 +39,7 @@ def command(
     if paths.variable("PARENT_SESSION"):
         raise ChiError("a link would let a session approve its own calls; run it in a terminal")
     from chi.frontends.web import network
-    from chi.frontends.web.options import Options
+    from chi.frontends.web.options import WebOptions
 
     config = load_config()
     for warning in config.warnings:
@@ -53,7 +53,7 @@ def command(
     if public_url and trust_loopback:
         raise UsageError("--trust-loopback would let in everyone who reaches the proxy")
     host, lan = network.choose_addresses(chosen("host", config.text), warn)
-    options = Options(
+    options = WebOptions(
         os.getcwd(),
         chosen("port", config.integer),
         host,

@@ -48,8 +48,8 @@ def approval_question(
     vote, options = leading(votes), choices(action, votes)
     arguments = action.targets.args or action.arguments
     call = action.command or ", ".join(map(abbreviate, action.paths)) or to_json(arguments)
-    lines = [f"{action.name}: {visible(call)}", f"in {abbreviate(action.cwd)}"]
-    lines += [f"why: {each.reason} ({each.voter})" for each in votes]
+    place, whys = f"in {abbreviate(action.cwd)}", [f"{one.reason} ({one.voter})" for one in votes]
+    lines = [f"{action.name}: {visible(call)}", place, *(f"why: {why}" for why in whys)]
     preview = visible(preview.rstrip("\n").replace("\r\n", "\n"))
     facts = {
         "tool": action.name,
@@ -63,6 +63,8 @@ def approval_question(
         "reason": vote.reason,
         "scopes": list(options.values()),
         "preview": preview,
+        # The question's text in parts, for a front end that lays them out.
+        "parts": {"subject": visible(call), "below": " · ".join([place, *whys])},
     }
     text = "\n".join([*lines, "", preview] if preview else lines)
     return _question(f"Allow {action.name}?", text, options, facts, parent_id)
@@ -74,7 +76,8 @@ def grant_question(
     """Ask for something that a running call wants. `wish` reads like "pip wants example.com"."""
     facts = {"tool": tool, "args": {"wants": wanted}, "rule": rule, "source": "core"}
     known = {**facts, "reason": visible(wish), "scopes": list(GRANT_OPTIONS.values())}
-    text = visible(f"{wish}\n{tool}: {call}")
+    known["parts"] = parts = {"above": visible(wish), "subject": visible(f"{tool}: {call}")}
+    text = "\n".join(parts.values())
     return _question(f"Allow {wanted}?", text, GRANT_OPTIONS, known, parent_id)
 
 
@@ -83,7 +86,8 @@ def trust_question(names: Sequence[str], review: str) -> Question:
     facts = {"tool": "trust", "args": {"files": list(names)}, "rule": "project-trust"}
     reason = "this project has settings of its own, which can run commands"
     known = {**facts, "source": "core", "reason": reason, "scopes": ["repo"]}
-    text = f"{reason.capitalize()}.\n\n{visible(review)}"
+    known["parts"] = parts = {"above": f"{reason.capitalize()}.", "subject": visible(review)}
+    text = "\n\n".join(parts.values())
     return _question(f"Trust {' and '.join(names)}?", text, [TRUST_OPTION], known, None)
 
 

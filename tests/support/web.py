@@ -10,8 +10,8 @@ import httpx
 
 from chi.client import web_access
 from chi.frontends.web.network import listen
-from chi.frontends.web.options import Options
-from chi.frontends.web.server import Server
+from chi.frontends.web.options import WebOptions
+from chi.frontends.web.server import WebServer
 from tests.support.harness import eventually
 
 # The first is the same engine without the browser around it, which costs less.
@@ -25,7 +25,7 @@ class Web:
 
     def __init__(self, cwd, **options):
         presets = {"annotate_presets": ["Explain this."]}
-        self.options = Options(str(cwd), 0, **presets | options)
+        self.options = WebOptions(str(cwd), 0, **presets | options)
         self.start()
         headers = {"authorization": f"Bearer {web_access.token()}"}
         self.http = httpx.Client(
@@ -35,7 +35,7 @@ class Web:
     def start(self):
         listening = listen("127.0.0.1", self.options.port)
         self.options = self.options._replace(port=listening.getsockname()[1])
-        self.url, self._server = self.options.url, Server(self.options)
+        self.url, self._server = self.options.url, WebServer(self.options)
         self._thread = threading.Thread(target=self._server.run, args=[[listening]], daemon=True)
         self._thread.start()
         eventually(lambda: self._server.started)

@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chi.client import web_access
-from chi.frontends.web.options import Options
+from chi.frontends.web.options import WebOptions
 from chi.frontends.web.replies import reply
 
 REALM = 'Bearer realm="chi-web"'
@@ -35,7 +35,7 @@ def is_token(given: str) -> bool:
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, options: Options) -> None:
+    def __init__(self, app: ASGIApp, options: WebOptions) -> None:
         self._app, self._options = app, options
         public = urlsplit(options.public_url.lower())
         self._public_origin = f"{public.scheme}://{public.netloc}" if public.netloc else None

@@ -8,12 +8,12 @@ from starlette.requests import HTTPConnection
 
 from chi.frontends.web.feed import Feed, Subscriber
 from chi.frontends.web.listeners import Json, Listener
-from chi.frontends.web.options import Options
+from chi.frontends.web.options import WebOptions
 from chi.frontends.web.roster import Roster
 
 
 class Hub:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: WebOptions) -> None:
         self.options, self.roster = options, Roster()
         self.tabs: set[Listener] = set()
         # Each of these factories makes a subscriber for every new feed.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Options(NamedTuple):
+class WebOptions(NamedTuple):
     cwd: str
     port: int
     # The loopback address to listen on, and the one on the LAN if there is one.

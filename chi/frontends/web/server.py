@@ -15,11 +15,11 @@ from chi.core.files import locked, to_json
 from chi.core.version import VERSION
 from chi.frontends.web.app import make_app
 from chi.frontends.web.hub import Hub
-from chi.frontends.web.options import Options
+from chi.frontends.web.options import WebOptions
 
 
-class Server(uvicorn.Server):
-    def __init__(self, options: Options) -> None:
+class WebServer(uvicorn.Server):
+    def __init__(self, options: WebOptions) -> None:
         self.hub = Hub(options)
         config = uvicorn.Config(
             make_app(self.hub),
@@ -47,8 +47,8 @@ class Server(uvicorn.Server):
             await self.hub.roster.sessions()
 
 
-def serve(options: Options, sockets: list[socket.socket]) -> None:
+def serve(options: WebOptions, sockets: list[socket.socket]) -> None:
     mark = web_access.servers_dir() / str(options.port)
     with locked(mark):
         mark.write_text(to_json({"url": options.url, "pid": os.getpid(), "version": VERSION}))
-        Server(options).run(sockets)
+        WebServer(options).run(sockets)

@@ -9,7 +9,7 @@ from chi.client import web_access
 from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from tests.frontends.web.test_routes import png
-from tests.support.model_server import Reply, run
+from tests.support.model_server import Reply, call, run
 from tests.support.page import answers, box, needs_chromium, open_tab, press, send
 from tests.support.records import plant
 
@@ -84,6 +84,24 @@ def test_a_message_that_did_not_run_comes_back_as_typed(chi, server, visit):
     expect(page.get_by_role("button", name="Send again")).to_have_count(0)
 
 
+def test_a_failed_turn_and_a_queued_command_come_back_whole(chi, server, visit):
+    go_on = threading.Event()
+    server.script = [Reply("", hold=go_on), Reply("No", status=400)]
+    page = visit(chi.new())
+    choose(page)
+    send(page, "first")
+    server.wait_for(1)
+    send(page, "/queue /undo")
+    expect(page.get_by_label("Queued")).to_contain_text("/undo")
+    press(page, "Take back")
+    expect(box(page)).to_have_value("/undo")
+    send(page, "second")
+    expect(page.get_by_label("Queued")).to_contain_text("second")
+    go_on.set()
+    expect(box(page)).to_have_value("first\n\nsecond")
+    expect(page.get_by_role("button", name="Remove dot.png")).to_be_visible()
+
+
 def test_a_failed_message_is_known_by_its_id_and_not_by_its_text(chi, server, visit):
     server.script = ["Fine.", Reply("No", status=400), Reply("No", status=400), "Fine again."]
     page = visit(session := chi.new())
@@ -104,9 +122,16 @@ def test_a_failed_message_is_known_by_its_id_and_not_by_its_text(chi, server, vi
     assert not Sidecar(session).returned.exists()
 
 
-def test_memories_and_notes_are_saved_only_as_meant(chi, visit):
+def test_memories_and_notes_are_saved_only_as_meant(chi, server, visit):
+    written = {"name": "likes", "scope": "system", "content": "Tea.", "description": "Their drink"}
+    server.script = [call("memory_write", **written), "Noted."]
     page = visit(chi.new())
     open_tab(page, "Memories")
+    send(page, "Remember that I like tea")
+    expect(page.get_by_role("button", name="Their drink")).to_be_visible()
+    page.locator(".work > summary").click()
+    page.locator(".call summary").click()
+    expect(page.locator(".arguments dd")).to_have_text(list(written.values()))
 
     def save(**fields):
         for label, value in fields.items():
@@ -117,6 +142,8 @@ def test_memories_and_notes_are_saved_only_as_meant(chi, visit):
     save(Name="index", Description="How to indent", Text="Use tabs.")
     expect(page.get_by_role("alert")).to_contain_text("another name")
     assert not any("Use tabs" in file.read_text() for file in paths.memories_dir().rglob("*.md"))
+    save(Name="a/b")
+    expect(page.get_by_role("alert")).to_contain_text("invalid memory name")
     save(Name="style")
     press(page, "How to indent")
     page.get_by_role("dialog").get_by_label("Text").fill("Cancelled.")

@@ -48,7 +48,7 @@ export async function redeemLink() {
   return signIn(code).then(() => "", explain);
 }
 
-/** Whether the page may start. If not, it now says why. */
+/** Returns whether the page may start. If not, the page now shows why. */
 export async function enter() {
   const problem = await redeemLink();
   try {

@@ -98,18 +98,18 @@ def list_memories(asked: ApiRequest) -> Json:
     )
 
 
-@route("GET", "/api/memories/{scope}/{name}")
+@route("GET", "/api/memories/{scope}/{name:path}")
 def read_memory(asked: ApiRequest) -> Json:
     return memories.read(_folder(asked), **asked.path)
 
 
-@route("PUT", "/api/memories/{scope}/{name}")
+@route("PUT", "/api/memories/{scope}/{name:path}")
 def save_memory(asked: ApiRequest) -> Json:
     fields, (scope, name) = asked.fields, (asked.path["scope"], asked.path["name"])
     description, version = fields.get("description", ""), fields.get("version", "")
     return memories.save(_folder(asked), scope, name, fields.text("text"), description, version)
 
 
-@route("DELETE", "/api/memories/{scope}/{name}")
+@route("DELETE", "/api/memories/{scope}/{name:path}")
 def remove_memory(asked: ApiRequest) -> Json:
     return {"status": "deleted", "detail": memories.remove(_folder(asked), **asked.path)}

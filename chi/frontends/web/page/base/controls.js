@@ -68,7 +68,7 @@ export function iconButton(name, label, work) {
 /** @param {string} text */
 export async function copy(text) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  // Over plain HTTP on the LAN there is only the old way.
+  // Over plain HTTP on the LAN there is no clipboard API, only `execCommand`.
   const field = h("textarea.unseen", {}, text);
   document.body.append(field);
   field.select();

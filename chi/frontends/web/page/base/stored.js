@@ -19,7 +19,7 @@ export function recall(key, fallback) {
 }
 
 /**
- * null forgets it.
+ * Stores a value. null removes it.
  * @param {string} key
  * @param {unknown} value
  */
@@ -33,7 +33,7 @@ export function keep(key, value) {
   }
 }
 
-/** It starts with the time in milliseconds, so keys sort by age. */
+/** A key starts with the time in milliseconds, so keys sort by age. */
 export const uniqueKey = () =>
   `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
 
@@ -49,7 +49,7 @@ export function keysFrom(start) {
   return keys.filter((key) => key.startsWith(start)).sort();
 }
 
-// Leaving would lose what memory alone holds.
+// Warn before leaving if some values are only in memory.
 addEventListener("beforeunload", (event) => {
   if ([...unsaved.keys()].some((key) => /^(draft|outbox):/.test(key))) event.preventDefault();
 });

@@ -46,7 +46,7 @@ interface Asked {
   relay?: { child_id: string };
   approval?: {
     tool: string;
-    args?: { wants?: string };
+    parts?: { above?: string; subject: string; below?: string };
     command?: string;
     paths?: string[];
     cwd: string;

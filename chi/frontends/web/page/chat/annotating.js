@@ -35,12 +35,12 @@ export function annotator(within, quote, signal) {
     if (!selection || !text || bar.hidden) return;
     selected = text;
     const { left, top, bottom } = selection.getRangeAt(0).getBoundingClientRect();
-    // A phone's own menu is above.
+    // On a phone the bar goes below the selection, as the phone's own menu is above.
     const y = isTouch() || top < 100 ? bottom + 20 : top - bar.offsetHeight - 8;
     bar.style.top = `${Math.min(y, innerHeight - 60)}px`;
     bar.style.left = `${Math.max(8, Math.min(left, innerWidth - bar.offsetWidth - 8))}px`;
   };
-  // Before the page's own Esc, which stops the turn.
+  // This listener runs before the page's own Esc, which stops the turn.
   const closeOnEscape = (/** @type {KeyboardEvent} */ event) => {
     if (event.key !== "Escape" || bar.hidden) return;
     event.stopPropagation();

@@ -98,7 +98,7 @@ export class ChatView {
     this.panel.refresh("tree");
   }
 
-  /** What waited for the turn returns to the draft. */
+  /** Stops the turn, and puts the messages that waited for it back in the draft. */
   async cancel() {
     if (!this.#state?.running) return;
     /** @type {{withdrawn: Queued[]}} */

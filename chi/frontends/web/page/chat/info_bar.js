@@ -38,9 +38,9 @@ function pie(percent) {
 }
 
 export class InfoBar {
-  /** Inside the composer. */
+  /** The controls inside the composer. */
   tools = h("span.settings");
-  /** Below it. */
+  /** The line of facts below the composer. */
   element = h("div.info-bar");
   /** @type {{name: string, muted: boolean}[]} */
   sources = [];

@@ -3,7 +3,6 @@
 import { ApiError, api } from "../base/api.js";
 import { attempt, button, toast } from "../base/controls.js";
 import { h, isTyping, withCode } from "../base/dom.js";
-import { abbreviate } from "../base/place.js";
 import { keep, recall } from "../base/stored.js";
 import { sentence } from "../base/words.js";
 import { handBack } from "../composing/drafts.js";
@@ -16,21 +15,14 @@ const APPROVAL_DELAY_MS = 500;
 function body({ approval, question, relay }) {
   if (!approval) return h("p.plain", {}, question);
   const byDelegate = relay && h("a", { href: `#/s/${relay.child_id}` }, "Asked by a delegate");
-  if (approval.tool === "trust" || approval.args?.wants) {
-    // These open with their reason. The project's files follow it, or the call that wants a host.
-    const [reason, ...rest] = question.split("\n");
-    const shown = rest.join("\n").trim();
-    return [byDelegate, h("p.plain", {}, withCode(reason)), h("pre.asked", {}, shown)];
-  }
-  // The question's own text spells out control characters, so nothing allowed goes unseen.
-  const own = approval.preview ? question.slice(0, -approval.preview.length).trimEnd() : question;
-  const cut = own.lastIndexOf(`\nin ${abbreviate(approval.cwd)}\n`);
-  const [call, why] = cut < 0 ? [own, ""] : [own.slice(0, cut), own.slice(cut + 1)];
+  // The parts spell out control characters, so nothing that is allowed goes unseen.
+  const { above, subject, below } = approval.parts ?? { subject: question };
   return [
     byDelegate,
-    h("pre.asked", {}, call.replace(/^[\w-]+: /, "")),
-    approval.preview && diffView(approval.preview),
-    h("p.faint", {}, sentence(why.replaceAll("\nwhy: ", " · "))),
+    above && h("p.plain", {}, withCode(above)),
+    h("pre.asked", {}, subject),
+    approval.parts && approval.preview && diffView(approval.preview),
+    below && h("p.faint", {}, sentence(below)),
   ];
 }
 

@@ -79,7 +79,7 @@ export class Stage {
     );
   }
 
-  /** It stays for as long as the pointer is on it. */
+  /** A finished turn stays pinned for as long as the pointer is on it. */
   #leave() {
     if (this.element.hidden || this.#timer) return;
     fill(this.#head, mark("stopped"), h("b", {}, "Ended"));

@@ -45,7 +45,7 @@ export class Transcript {
     this.#earlier.hidden = this.#jump.hidden = true;
     this.#jump.classList.add("jump");
     this.#scroller.onscroll = () => this.#scrolled();
-    // Before the next frame could pull the page down again.
+    // Stop following at once, or the next frame would scroll down again.
     const onwheel = (/** @type {WheelEvent} */ event) => {
       if (event.deltaY < 0 && this.#scroller.scrollTop > 0) this.#following = false;
     };

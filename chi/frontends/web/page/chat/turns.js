@@ -25,7 +25,7 @@ const DEEDS = {
 export const deedOf = (call) => (call.status === "ok" ? call.kind : call.status);
 
 /**
- * Say what a fold holds.
+ * Writes a fold's line of counts.
  * @param {Element} work
  */
 export function recount(work) {
@@ -50,7 +50,7 @@ export function place(log, item, row, unfolded) {
   const startsTurn = (item.type === "prompt" && !item.joined) || !log.lastElementChild;
   const turn = startsTurn ? log.appendChild(h("div.turn")) : log.lastElementChild;
   const last = turn?.lastElementChild;
-  // What the model wrote before a call was no answer, but a remark along the way.
+  // Text before a call was not the answer, so it moves into the fold.
   const remark = item.type === "call" && last?.matches(".answer") ? last : null;
   const before = remark ? remark.previousElementSibling : last;
   let work = before?.matches(".work") ? before : null;

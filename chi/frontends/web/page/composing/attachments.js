@@ -61,7 +61,7 @@ export function attach(file) {
   if (file.size > MAX_BYTES) throw new Error(`can't attach ${file.name}: it is over 20 MiB`);
   const key = uniqueKey();
   attached.set(key, file);
-  // The bytes, since a stored File may only point at the disk.
+  // Store the bytes, since a stored File may only point at the disk.
   file.arrayBuffer().then((bytes) => inStore((store) => store.put(new Blob([bytes]), key)));
   return { file: key, name: file.name, local: true };
 }
@@ -82,7 +82,7 @@ export async function contentOf(session, { file, name, local }) {
 }
 
 /**
- * The images as the session knows them. It stores one only once, however often it is sent.
+ * Uploads the images, and returns the session's references. A repeated image is stored once.
  * @param {string} session
  * @param {ImageRef[]} images
  * @returns {Promise<ImageRef[]>}

@@ -74,7 +74,7 @@ export class Completer {
   }
 
   /**
-   * Whether the key was the list's.
+   * Returns whether the list handled the key.
    * @param {KeyboardEvent} event
    */
   press({ key, shiftKey }) {

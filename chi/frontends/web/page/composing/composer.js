@@ -39,7 +39,7 @@ export class Composer {
     const chooser = h("input", { type: "file", accept, multiple: true, hidden: true });
     chooser.onchange = () => {
       this.#attach([...(chooser.files ?? [])]);
-      // Or choosing the same file again would be no change.
+      // Clear the input, or choosing the same file again would fire no event.
       chooser.value = "";
     };
     const attacher = iconButton("image", "Attach images", () => chooser.click());
@@ -67,7 +67,7 @@ export class Composer {
     this.field.onpaste = (event) => this.#take(event, event.clipboardData);
     const { signal } = this.#listening;
     drafts.addEventListener("change", () => this.#load(), { signal });
-    // Anywhere on the page: a file that just misses the box would open in place of the page.
+    // Drops count anywhere: a file that just misses the box would open in place of the page.
     const allowDrop = (/** @type {DragEvent} */ event) => {
       if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
     };
@@ -108,7 +108,7 @@ export class Composer {
     this.#fit();
   }
 
-  /** From here on, a recalled message is the draft. */
+  /** Makes a message that was recalled from the history the draft. */
   #save() {
     this.#recalled = null;
     saveDraft(this.options.name, { text: this.field.value, images: this.#images });

@@ -1,4 +1,4 @@
-/** What is being written to each session, stored at every key. */
+/** What is being written to each session, saved at every keystroke. */
 
 import { keep, recall } from "../base/stored.js";
 
@@ -39,7 +39,7 @@ export function clearDraft(name) {
 }
 
 /**
- * Images that only the first session has can't go along.
+ * Moves a draft to another session, less the images that only the first one has.
  * @param {string} from
  * @param {string} to
  */

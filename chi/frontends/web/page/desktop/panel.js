@@ -16,7 +16,7 @@ export class DesktopPanel {
   #targets = new Targets();
   #results = h("div.results", { role: "status" });
   #problem = h("p.problem", { role: "alert" });
-  /** With it, a message that is sent again after a lost reply arrives once. */
+  /** This key makes a message arrive once, even if it is sent again after a lost reply. */
   #key = "";
   #busy = false;
   #isBroadcast = false;
@@ -49,7 +49,7 @@ export class DesktopPanel {
 
   /** @param {string} clip */
   async #take(clip) {
-    // The server gives it only once, and a reload must not lose it.
+    // The server gives the text only once, and a reload must not lose it.
     this.#text.value =
       sessionStorage.getItem(clip) ?? (await api("DELETE", `desktop/clips/${clip}`)).text;
     sessionStorage.setItem(clip, this.#text.value);
@@ -85,7 +85,7 @@ export class DesktopPanel {
   }
 
   /**
-   * Each that has it is unticked, so trying again sends nothing twice.
+   * A target that got the text is unticked, so trying again sends nothing twice.
    * @param {Kind} kind
    * @param {object} body
    */

@@ -17,7 +17,7 @@ export class Targets {
   titles = new Map();
   #folder = h("input", { "aria-label": "Folder of the new session", spellcheck: "false" });
   #model = "";
-  /** Kept, so that trying again after a failure makes no second session. */
+  /** The new session is remembered, so that trying again makes no second one. */
   #made = "";
 
   async load() {
@@ -73,7 +73,7 @@ export class Targets {
   }
 
   /**
-   * Its session's id, once there is one.
+   * Returns the target's session id, and makes the session if it is new.
    * @param {string} target
    */
   async session(target) {

@@ -44,7 +44,7 @@ function fillingView({ used, window, parts }) {
 }
 
 /**
- * Only a worker can measure the parts, and looking wakes none.
+ * Only a worker can measure the parts, and opening this tab starts none.
  * @param {Host} host
  */
 async function windowSection({ id, state, redraw }) {

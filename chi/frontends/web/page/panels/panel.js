@@ -62,7 +62,7 @@ export class Panel {
     };
   }
 
-  /** In a narrow window it lies over the conversation. */
+  /** In a narrow window the panel lies over the conversation. */
   get coversChat() {
     return Boolean(this.#tab) && getComputedStyle(this.element).position === "fixed";
   }
@@ -71,7 +71,7 @@ export class Panel {
     this.open(this.#tab ? "" : "changes");
   }
 
-  /** On a phone it would cover the session that was asked for. */
+  /** The panel is not reopened on a phone, where it would cover the session that was asked for. */
   restore() {
     if (!isPhone()) this.#show(recall("panel", ""));
   }

@@ -11,7 +11,7 @@ import { plural, titleOf } from "../base/words.js";
 export const fork = async (id) => go(`/s/${(await api("POST", `sessions/${id}/fork`)).id}`);
 
 /**
- * One that is refused doesn't stop the others. Returns the replies for those that were done.
+ * A refused session doesn't stop the others. Returns the replies for those that were done.
  * @param {Summary[]} sessions
  * @param {string} method
  * @param {string} action

@@ -15,7 +15,7 @@ const TYPING_MS = 120;
 export class ListView {
   /** @type {Summary[]} */
   #sessions = [];
-  /** In the order in which they are drawn. @type {Summary[]} */
+  /** The sessions, in the order in which they are drawn. @type {Summary[]} */
   #shown = [];
   #selected = new Set(/** @type {string[]} */ ([]));
   #unfolded = new Set(/** @type {string[]} */ ([]));
@@ -40,7 +40,7 @@ export class ListView {
     this.#search.value = route().parameters.get("q") ?? "";
     this.#archived.checked = route().parameters.has("archived");
     this.#search.oninput = this.#archived.onchange = () => {
-      // In the address, so that Back finds them again.
+      // The filters go in the address, so that Back restores them.
       const filters = { q: this.#search.value, archived: this.#archived.checked ? 1 : null };
       history.replaceState(null, "", `#/sessions${query(filters)}`);
       clearTimeout(this.#timer);

@@ -52,7 +52,7 @@ export class Sidebar {
   constructor() {
     const fit = () => this.#setShown(!isPhone() && recall("sidebar", true));
     fit();
-    // Or turning a phone upright would leave the drawer over the page.
+    // Without this, turning a phone upright would leave the drawer over the page.
     phoneWidth.addEventListener("change", fit);
     this.element.onclick = ({ target }) => {
       if (isPhone() && target instanceof Element && target.closest("a")) this.#setShown(false);

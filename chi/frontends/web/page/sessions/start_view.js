@@ -17,7 +17,7 @@ import { listSessions, sessionCard } from "./cards.js";
 
 export class StartView {
   #model = recall("chosen-model", "");
-  /** Kept, so that trying again after a failure makes no second session. */
+  /** The new session is remembered, so that trying again makes no second one. */
   #made = "";
   #hasSent = false;
   #settings = h("span.settings");

@@ -81,7 +81,6 @@ export class ChatView {
     const top = h("header.top", {}, opener, this.#title, this.#where, h("span.gap"), more, details);
     this.chat = h("div.screen", {}, top, this.body, this.#spoken);
     this.element = h("div.split", {}, this.chat, this.panel.element);
-    this.#loadSourcesAndTasks();
   }
 
   focus() {
@@ -125,6 +124,8 @@ export class ChatView {
         this.chat.querySelector(":scope > .empty")?.replaceWith(this.body);
         this.transcript.reset(frame, frame.state.running);
         if (isFirst) {
+          // Asked for only now, so that these don't hold up the conversation.
+          this.#loadSourcesAndTasks();
           this.panel.restore();
           this.#revealSearchHit().catch(complain);
         } else {

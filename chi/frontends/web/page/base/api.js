@@ -30,7 +30,7 @@ export async function request(method, path, body) {
     throw new ApiError(0, "unreachable", unreachable);
   });
   if (response.ok) return response;
-  // What isn't JSON comes from a proxy.
+  // A reply that isn't JSON comes from a proxy.
   const { error = "unreachable", detail = unreachable } = await response.json().catch(() => ({}));
   if (response.status === 401 && path !== "login") dispatchEvent(new Event("signedout"));
   throw new ApiError(response.status, error, detail);

@@ -30,7 +30,7 @@ export function toast(text, { error = false, undo, seconds = error || undo ? 8 :
 export const complain = (error) => toast(explain(error), { error: true });
 
 /**
- * A listener that shows its failure, and ignores its control until the work is done.
+ * Wrap a listener so that it shows its errors, and ignores clicks until it is done.
  * @param {(event: Event) => unknown} work
  */
 export const attempt = (work) => async (/** @type {Event} */ event) => {

@@ -39,7 +39,7 @@ export function fill(parent, ...children) {
 }
 
 /**
- * Fill again, and give the focus back to the control that has the same `data-key` or label.
+ * Replace the children, and refocus the control with the same `data-key` or label.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */

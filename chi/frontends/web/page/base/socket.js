@@ -1,4 +1,4 @@
-/** The tab's one socket. It comes back by itself, and then a fresh snapshot follows. */
+/** The tab's one socket. It reconnects by itself, and then gets a fresh snapshot. */
 
 import { api, token } from "./api.js";
 
@@ -64,7 +64,7 @@ export class Socket {
     socket.onclose = () => {
       if (socket !== this.#socket) return;
       this.changed(false);
-      // A refused socket doesn't say why; a request does.
+      // A refused socket gives no reason, so make a request to learn it.
       api("GET", "info").catch(() => {});
       this.#connectIn(Math.min(200 * 2 ** this.#failures++, 4000));
     };

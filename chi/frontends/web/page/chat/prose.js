@@ -26,7 +26,7 @@ function parsed(html) {
 }
 
 /**
- * Make a button of each place where the words of one of chi's citations stand.
+ * Turn each citation in the text into a button.
  * @param {HTMLElement} element
  * @param {Citation[] | undefined} citations
  * @param {Cite} cite
@@ -96,7 +96,7 @@ export function extend(element, { done = "", open, kept_rows, held, text }) {
     }
   }
   if (done) {
-    // In groups, which the browser skips while they are out of sight.
+    // Blocks are grouped, so that the browser can skip a group that is out of sight.
     let group = last.previousElementSibling;
     if (!group || group.childElementCount >= GROUP_BLOCKS) {
       group?.classList.add("full");

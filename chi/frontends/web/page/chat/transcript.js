@@ -82,7 +82,7 @@ export class Transcript {
   }
 
   /**
-   * Take a snapshot. Earlier pages stay, as does what is unfolded and where the reader is.
+   * Apply a snapshot, keeping earlier pages, open folds and the scroll position.
    * @param {Page} page
    * @param {boolean} running
    */

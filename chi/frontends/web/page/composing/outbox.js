@@ -53,7 +53,7 @@ export async function flush() {
 }
 
 /**
- * False if it is not known whether the message arrived.
+ * Send a message. Returns false if it is not known whether it arrived.
  * @param {Outgoing} message
  */
 async function deliver({ key, session, text, images, queue, corrects }) {

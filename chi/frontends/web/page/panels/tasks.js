@@ -13,7 +13,7 @@ const LOOPBACK = ["127.0.0.1", "localhost", "[::1]"];
 
 /** @param {number} port */
 function portView(port) {
-  // On a phone, localhost is the phone.
+  // A link to localhost would not work from a phone.
   if (!LOOPBACK.includes(location.hostname)) return h("span", {}, `Port ${port} on chi's machine`);
   const href = `http://localhost:${port}`;
   return h("a", { href, target: "_blank", rel: "noopener noreferrer" }, href);

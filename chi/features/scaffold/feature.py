@@ -44,6 +44,7 @@ class Scaffolding:
             if not tool.conditional and (tool.name in _HOST_TOOLS or tool.name not in named)
         )
         self._scaffold = Scaffold("full", "")
+        # The model and settings that the scaffold was chosen for in this turn.
         self._chosen_for: object = None
         self._turn = BeforeTurn("", "")
         self._guide: Guide | None = None
@@ -55,17 +56,19 @@ class Scaffolding:
 
     @on(FitModel)
     async def fit(self, point: FitModel) -> None:
-        await self._fit(point.info)
+        if not self._is_fitted():
+            await self._fit(point.info)
+
+    def _is_fitted(self) -> bool:
+        return self._chosen_for == (self._runtime.models.ref, self._runtime.config)
 
     async def _fit(self, info: ModelInfo) -> None:
         runtime, tools = self._runtime, self._agent.tools
-        if self._chosen_for == (key := (runtime.models.ref, runtime.config, info)):
-            return
         chosen = runtime.session.record.scaffold
         self._scaffold = choose_scaffold(runtime.config, runtime.models.ref, info, chosen)
         if self._scaffold.wants_probe and tools.any_allowed:
             self._scaffold = await self._probe() or self._scaffold
-        self._chosen_for = key
+        self._chosen_for = runtime.models.ref, runtime.config
         tools.keep_for_host(self._not_for_lean if self._scaffold.lean else frozenset())
 
     async def _probe(self) -> Scaffold | None:
@@ -82,7 +85,8 @@ class Scaffolding:
 
     @on(LeadStep)
     async def lead(self, point: LeadStep) -> None:
-        await self._fit(await self._runtime.models.get().info())
+        if not self._is_fitted():
+            await self._fit(await self._runtime.models.get().info())
         if not (self._scaffold.lean and self._agent.tools.any_allowed):
             self._end_guide()
             return

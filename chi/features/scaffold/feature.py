@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # The tools that the host calls for a weak model. It is never offered these itself.
 _HOST_TOOLS = ("read", "write", "edit", "grep", "glob", "execute")
-_MOST_FAILED_CALLS = 2
+_MAX_FAILED_CALLS = 2
 
 
 class Scaffolding:
@@ -143,7 +143,7 @@ class Scaffolding:
             return None  # It could have called, and chose this text again: the user asked for it.
         self._failed_calls += 1
         self._runtime.bus.emit(TextDiscarded("cut"))
-        if self._failed_calls > _MOST_FAILED_CALLS:
+        if self._failed_calls > _MAX_FAILED_CALLS:
             reason = "the model prints tool calls instead of making them; try --scaffold lean"
             return TurnResult("failed", reason=reason)
         self._runtime.bus.emit(Notice("↻ that was a call written as text; asking for a real one"))

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from chi.core import paths
 from chi.features.scaffold.guided.spans import Span, rewritten
 from tests.support.agent import git
+from tests.support.guided import replying
 from tests.support.real_model import embedded_tiny
 
 FILES = {
@@ -46,10 +46,6 @@ def test_net():
     "README.md": "# Shop\r\n\r\nIt will recieve orders.\r\n",
     ".gitignore": "__pycache__\n.pytest_cache\n",
 }
-PROMPTS = {
-    path.read_text().partition("\n")[0]: path.stem
-    for path in (paths.bundled("share") / "prompts/guided").iterdir()
-}
 CHECK = f"{sys.executable} -m pytest -q -p no:cacheprovider"
 
 
@@ -71,18 +67,7 @@ def ask(chi, server):
     """Send a message, with the model's replies given by the name of the prompt that they answer."""
 
     def send(message, session=None, **replies):
-        command = replies.pop("command")
-        asks = message.endswith("?") or command == "chat"
-        kind = '"question"' if asks else '"instruction"'
-        replies = {"kind": kind, "look": command, "act": command, "talk": "Hello"} | replies
-
-        def reply(request):
-            scripted = replies[PROMPTS.get(request.messages[0]["content"], "talk")]
-            if isinstance(scripted, list):
-                return scripted.pop(0) if len(scripted) > 1 else scripted[0]
-            return scripted
-
-        server.script = reply
+        server.script = replying(message, **replies)
         return chi.ask(session or chi.new(), message)
 
     return send
@@ -96,12 +81,11 @@ def added(workspace):
     return re.findall(r"(?m)^\+(?!\+\+)(.*?)\r?$", git(workspace, "diff", "-U0"))
 
 
-def test_an_edit_shows_one_line_of_the_source_and_can_be_undone(chi, ask, server, workspace):
-    session, new = chi.new(), block("MAX_ITEMS = 50")
-    outcome = ask("raise max items to 50", session, command="edit max items", rewrite=new)
+def test_a_value_is_set_from_the_message_and_can_be_undone(chi, ask, workspace):
+    session = chi.new()
+    outcome = ask("raise max items to 50", session, command="set max items")
 
     assert (outcome.changed, added(workspace)) == (["shop/cart.py"], ["MAX_ITEMS = 50"])
-    assert "```\nMAX_ITEMS = 20\n```" in server.requests[-1].last
     ask("no, 60", session, command="edit 60", rewrite=block("MAX_ITEMS = 60"))
     assert added(workspace) == ["MAX_ITEMS = 60"]
     chi.say(session, "/undo")
@@ -109,19 +93,16 @@ def test_an_edit_shows_one_line_of_the_source_and_can_be_undone(chi, ask, server
 
 
 def test_a_version_changes_wherever_it_is_declared(ask, workspace):
-    ask(
-        "bump the version to 1.5.0",
-        command="edit version",
-        rewrite=[block('__version__ = "1.5.0"'), block('"version": "1.5.0",')],
-    )
+    ask("Sube la versión a 1.5.0", command=["commit 1.5.0", "set version"], git="files")
     assert added(workspace) == ['\t"version": "1.5.0",', '__version__ = "1.5.0"']
 
 
-def test_a_rewrite_that_changes_nothing_or_breaks_the_file_fails_the_turn(ask, workspace):
-    replies = [block("MAX_ITEMS = 20"), block("MAX_ITEMS = (50")]
-    outcome = ask("raise max items to 50", command="edit max items", rewrite=replies)
-    assert outcome.status == "failed" and "shop/cart.py:1" in outcome.detail
-    assert not added(workspace)
+def test_a_rewrite_that_changes_nothing_or_breaks_the_file_fails_the_turn(ask, server, workspace):
+    head = "def net_price(gross, rate):"
+    replies = [block(head, "    return gross / (1 - rate)"), block(head, "    return (gross")]
+    outcome = ask("net_price should round", command="edit net_price", rewrite=replies)
+    assert outcome.status == "failed" and "shop/cart.py:9" in outcome.detail
+    assert not added(workspace) and "net_prices" not in server.requests[-1].last
 
 
 def test_no_wording_keeps_a_test_from_being_edited(ask, workspace):
@@ -137,9 +118,9 @@ def test_a_misspelled_word_is_replaced_alone(ask, workspace):
 
 
 def test_the_host_places_an_entry_and_its_commas(ask, workspace):
-    ask("add a lint script", command="add lint script", entry=block('"lint": "biome check",'))
-    ask("install requires needs rich", command="add rich", entry=block('"rich"'))
-    ask("add dist/ to .gitignore", command="add dist", entry=block(".pytest_cache", "dist/"))
+    ask("add a lint script: biome check", command="add script", copy=["lint", "biome check"])
+    ask("setup.py needs rich", command="install rich", package="rich")
+    ask("add dist/ to .gitignore", command="add dist")
 
     scripts = json.loads((workspace / "package.json").read_text())["scripts"]
     assert scripts == {"start": "node .", "lint": "biome check"}
@@ -173,13 +154,13 @@ def test_files_are_moved_and_deleted_only_as_the_message_names_them(ask, workspa
 
 
 def test_git_gets_the_users_own_words_as_text_and_no_new_secret(ask, workspace):
-    ask("make a branch fix/tax", command=["git branch fix tax", '"git switch -c fix/tax"'])
+    ask("make a branch fix/tax", command="branch fix tax")
     (workspace / "new.txt").write_text("x")
     (workspace / ".env").write_text("KEY=1")
-    ask('commit as "Add $(id); it\'s new"', command="git commit")
+    ask('commit as "Add $(id); it\'s new"', command="commit")
 
     assert git(workspace, "status", "-sb") == "## fix/tax\n?? .env\n"
-    assert "Add $(id); it's new (t, " in ask("last commit?", command="git log -1").text
+    assert "Add $(id); it's new (t, " in ask("last commit?", command="log -1").text
 
 
 def test_the_host_counts_files(ask):
@@ -217,6 +198,31 @@ def test_talk_has_one_prefix_and_none_of_the_hosts_calls(chi, ask, server):
     last = server.requests[-1]
     assert last.messages[0] == first.messages[0] and "tools" not in last.json
     assert [each["role"] for each in last.messages] == ["system", "user", "assistant", "user"]
+
+
+def test_a_bug_in_javascript_is_found_by_coverage_too(chi, ask, server, workspace):
+    source = """function twice(n) {
+  return n * 2;
+}
+
+function next(n) {
+  return n - 1;
+}
+
+module.exports = { twice, next };
+"""
+    (workspace / "sums.js").write_text(source)
+    (workspace / "test.js").write_text(
+        "for (const run of Object.values(require('./sums'))) {\n"
+        "  console.log(run(1) === 2 ? 'ok it' : (process.exitCode = 1) && 'not ok it');\n}\n"
+    )
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Add sums")
+    mended = block("function next(n) {", "  return n + 1;", "}")
+    outcome = ask("fix it", chi.new(check="node test.js"), command="debug", repair=mended)
+
+    assert (outcome.work, added(workspace)) == ("1 file changed, check passed", ["  return n + 1;"])
+    assert not any("twice" in request.last for request in server.requests)
 
 
 def test_a_bug_is_found_by_coverage_and_a_wrong_repair_is_taken_back(chi, ask, server, workspace):
@@ -265,16 +271,11 @@ def test_the_tiny_model_is_probed_and_then_does_a_chore(chi, workspace):
     ("message", "replies", "result"),
     [
         (
-            "bump package.json to 2.0.0",
-            {"command": "edit version", "rewrite": block('"version": "2.0.0" # bumped')},
-            ['\t"version": "2.0.0",'],
+            "the start script should use bun",
+            {"command": "edit start script", "rewrite": block('"start": "bun ." # faster')},
+            ['\t\t"start": "bun ."'],
         ),
         ("change 'node .' to 'node app.js'", {"command": "edit"}, ['\t\t"start": "node app.js"']),
-        (
-            "install requires rich 14",
-            {"command": "add rich", "entry": block('"rich>=9"')},
-            ['        "click",', '        "rich>=14"'],
-        ),
         ("note tea in README.md", {"command": "add", "entry": block("note tea in README.md")}, []),
         ("do something with it", {"command": "edit it", "rewrite": block("It is done")}, []),
     ],

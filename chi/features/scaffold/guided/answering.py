@@ -8,16 +8,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 from chi.core.text import one_line, plural
+from chi.core.threads import in_thread
 from chi.core.work import named
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.commands import execute, shell_path
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.locating import Hit, key_of
-from chi.features.scaffold.guided.spans import Span, read_spans
-from chi.workspace.search.terms import terms
+from chi.features.scaffold.guided.locating import Hit
+from chi.features.scaffold.guided.spans import Span, read_span, read_spans
+from chi.features.scaffold.guided.versions import declarations
+from chi.workspace.search.terms import root, terms
 
-_PLACES, _BEFORE, _AFTER = 3, 2, 4
-_DEFINITION_LINES, _LINE_CHARS = 24, 200
+# So many places are shown, of those that score this share of the best.
+_PLACES, _CLOSE = 3, 0.8
+_AROUND, _BLOCK_LINES, _FILE_LINES, _CITED_LINES, _LINE_CHARS = 2, 20, 40, 8, 200
 _ANSWER_TOKENS = 120
 _LISTED_FILES, _SHOWN_GIT_LINES = 20, 20
 # What can be checked against the lines: numbers, names of code and files, and quotations.
@@ -27,66 +30,119 @@ _LOG = "git log -{} --date=short --format='%h %s (%an, %ad)'"
 
 async def look_up(job: Job) -> str:
     hits = await job.find_lines()
-    spans = await read_spans(job.steps, ranges) if (ranges := _ranges(job, hits)) else []
-    if not spans:
+    if hits and hits[0].in_key == {"version"} and not hits[0].line.scope:
+        own = [one.line for one in await in_thread(lambda: declarations(job.project))]
+        hits = [hit for hit in hits if hit.line in own] or hits
+    hits = _best_places(hits)
+    # "What does setup.py do?" has no word to look for.
+    files = [file for file in job.message.files if file in job.project.texts][:1]
+    whole = [(file, 1, min(len(job.project.lines(file)), _FILE_LINES)) for file in files]
+    ranges = [_range_of(job, hit, is_best=hit is hits[0]) for hit in hits] or whole
+    if not (spans := await read_spans(job.steps, ranges) if ranges else []):
         return f"I don't know: nothing in the files matches that. There are: {job.project.map()}"
     # The best comes last, next to the question.
-    excerpts = "\n".join(f"{span.path}\n{fenced(_short(span))}" for span in reversed(spans))
+    excerpts = "\n".join(f"{_heading(one, hits)}\n{fenced(_short(one))}" for one in spans[::-1])
     question = f"{excerpts}\n{job.message.text}"
     for temperature in job.temperatures[:2]:
         answer = (await job.asker.text("answer", question, _ANSWER_TOKENS, temperature)).strip()
         answer = answer.partition("\n\n")[0].partition("```")[0].strip()
-        if answer and all(claim in question for claim in _CLAIM.findall(answer)):
+        if answer and all(_is_shown(claim, question) for claim in _CLAIM.findall(answer)):
             return f"{answer}\n\n{_support(job, answer, spans, hits)}"
     return f"I don't know. The closest place is {_support(job, '', spans, hits)}"
 
 
-def _ranges(job: Job, hits: Sequence[Hit]) -> list[tuple[str, int, int]]:
-    ranges: list[tuple[str, int, int]] = []
+async def is_in_project(job: Job) -> bool:
+    """Whether a key of the project is what a question that sounds general is about."""
+    return any(len(hit.in_key) > 1 for hit in (await job.find_lines())[:1])
+
+
+async def where(job: Job) -> str:
+    """Where a name is defined is a fact, which a model could only garble."""
+    hits = await job.find_lines()
+    named = [
+        hit.line for hit in hits if hit.line.key in job.message.names and not hit.line.is_local
+    ]
+    if not (named and named[0] is hits[0].line):
+        return await look_up(job)
+    line = named[0]
+    span = await read_span(job.steps, line.path, line.number, line.number)
+    return f"`{line.key}` is defined in {span.place}: {_as_code(span.lines[0])}"
+
+
+def _best_places(hits: Sequence[Hit]) -> list[Hit]:
+    places: list[Hit] = []
     for hit in hits:
-        if len(ranges) == _PLACES or hit.score < hits[0].score / 2:
+        if len(places) == _PLACES or hit.score < _CLOSE * hits[0].score:
             break
-        if not any(path == hit.path and a <= hit.number <= b for path, a, b in ranges):
-            is_asked_about = not ranges and key_of(hit.line) in job.message.names
-            last = hit.number + (_DEFINITION_LINES if is_asked_about else _AFTER)
-            first = max(hit.number - _BEFORE, hit.passage.first_line)
-            ranges.append((hit.path, first, min(last, hit.passage.last_line)))
-    if not ranges:  # "What does setup.py do?" has no word to look for.
-        files = [file for file in job.message.files if file in job.project.texts][:1]
-        return [(file, 1, min(len(job.project.lines(file)), 40)) for file in files]
-    return ranges
+        is_copy = any(hit.line.text.strip() == one.line.text.strip() for one in places)
+        is_beside = any(
+            one.path == hit.path and abs(one.line.number - hit.line.number) <= _AROUND
+            for one in places
+        )
+        if not (is_copy or (is_beside and hit.line.role != "setting")):
+            places.append(hit)
+    return places
+
+
+def _range_of(job: Job, hit: Hit, *, is_best: bool) -> tuple[str, int, int]:
+    """As few lines as will do: each one more takes time, and may be taken for the answer."""
+    line = hit.line
+    if line.role in ("definition", "list"):
+        length = _BLOCK_LINES if is_best and not _has_named_value(hit) else _AROUND
+        return line.path, line.number, min(line.last, line.number + length)
+    if line.role in ("setting", "entry"):
+        return line.path, line.number, line.number
+    last = min(line.number + _AROUND, len(job.project.lines(line.path)))
+    return line.path, max(line.number - 1, 1), last
+
+
+def _has_named_value(hit: Hit) -> bool:
+    labels = " ".join(value.label for value in hit.line.values).lower()
+    return any(word[:3] in labels for word in hit.in_key)
+
+
+def _heading(span: Span, hits: Sequence[Hit]) -> str:
+    shown = (hit.line for hit in hits if hit.path == span.path and hit.line.number >= span.first)
+    line = min(shown, key=lambda one: one.number, default=None)
+    return f"{span.path}, in {'.'.join(line.scope)}" if line and line.scope else span.path
+
+
+def _is_shown(claim: str, text: str) -> bool:
+    return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(claim)}(?!\.?\d)", text))
 
 
 def _short(span: Span) -> list[str]:
     return [line[:_LINE_CHARS] for line in span.shown if line.strip() and "```" not in line]
 
 
+def _as_code(line: str) -> str:
+    text = one_line(line, _LINE_CHARS)
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
 def _support(job: Job, answer: str, spans: Sequence[Span], hits: Sequence[Hit]) -> str:
     """The shown line that has most of what the answer adds to the question, with its place."""
     added = set(terms(" ".join(_CLAIM.findall(answer)) or answer)) - set(terms(job.message.text))
-    scores = {(hit.path, hit.number): hit.score / hits[0].score for hit in hits}
-    lines = [
-        (span.path, number, line)
-        for span in spans
-        for number, line in enumerate(span.lines, span.first)
-    ]
+    scores = {(hit.path, hit.line.number): hit.score / hits[0].score for hit in hits}
+    lines = [(span, *each) for span in spans for each in enumerate(span.lines, span.first)]
     counts = Counter(term for _, _, line in lines for term in set(terms(line)))
 
-    def support(entry: tuple[str, int, str]) -> float:
-        shared = sum(1 / counts[term] for term in added.intersection(terms(entry[2])))
-        return min(shared, 2) + (2 if entry[0] in answer else 0) + 2 * scores.get(entry[:2], 0)
+    def support(entry: tuple[Span, int, str]) -> float:
+        span, number, line = entry
+        shared = sum(1 / counts[term] for term in added.intersection(terms(line)))
+        is_file_said = span.path in answer
+        return min(shared, 2) + (2 if is_file_said else 0) + 2 * scores.get((span.path, number), 0)
 
-    path, number, line = max(lines, key=support)
-    if not _CLAIM.search(answer):  # The answer says nothing exact, so its lines have to.
-        near = [text for at, n, text in lines if at == path and abs(n - number) <= 1]
-        return f"{path}:{number}:\n{fenced(_short(Span(path, number, tuple(near))))}"
-    quoted = one_line(line, _LINE_CHARS)
-    return f"{path}:{number}: " + (f"`` {quoted} ``" if "`" in quoted else f"`{quoted}`")
+    span, number, line = max(lines, key=support)
+    if len(span.lines) > 1 and not (added and _CLAIM.search(answer)):
+        # The answer says nothing exact, so its lines have to.
+        return f"{span.place}:\n{fenced(_short(span)[:_CITED_LINES])}"
+    return f"{span.path}:{number}: {_as_code(line)}"
 
 
 async def list_files(job: Job) -> str:
     """The model says which files are meant, and the host counts them."""
-    folder = f"{job.message.folders[-1]}/" if job.message.folders else ""
+    folder = _folder_meant(job)
     files = [file for file in job.project.files if file.startswith(folder)]
     endings = Counter(os.path.splitext(file)[1] for file in files)
     patterns = [folder or ".", *(f"{folder}*{end}" for end, _ in endings.most_common(30) if end)]
@@ -98,6 +154,15 @@ async def list_files(job: Job) -> str:
     direct = sum("/" not in name for name in names)
     nested = f" ({direct} outside its subfolders)" if 0 < direct < len(names) else ""
     return f"{count} in {folder or 'the project'}{nested}: {named(names, _LISTED_FILES)}"
+
+
+def _folder_meant(job: Job) -> str:
+    """The folder that is named, else one at the top for which the model and the message agree."""
+    if job.message.folders:
+        return f"{job.message.folders[-1]}/"
+    said = {root(term) for term in terms(job.message.text)} & set(map(root, terms(job.topic)))
+    tops = sorted(one for one in job.project.folders if "/" not in one and root(one) in said)
+    return f"{tops[0]}/" if tops else ""
 
 
 async def git_log(job: Job) -> str:

@@ -19,6 +19,8 @@ from chi.models.loose_json import parse
 from chi.models.types import ChatMessage, Reply, Request
 from chi.runtime import Runtime
 
+_COMMAND_TOKENS = 16
+
 
 @cache
 def _prompt(name: str) -> tuple[str, tuple[ChatMessage, ...]]:
@@ -35,6 +37,17 @@ class Asker:
     async def line(self, prompt: str, question: str, max_tokens: int = 24) -> str:
         reply = await self._send(self._request(prompt, question, max_tokens))
         return reply.text.strip().partition("\n")[0].strip("` ")
+
+    async def command(self, prompt: str, question: str, names: Sequence[str]) -> tuple[str, str]:
+        """One of `names`, and the rest of the line that the model writes after it."""
+        request = self._request(prompt, question, _COMMAND_TOKENS)
+        if (await self._runtime.models.get().info()).takes_grammar:
+            request = replace(request, grammar=f'root ::= ({_one_of(names)}) (" " [^\\n]*)?')
+        line = (await self._send(request)).text.strip().partition("\n")[0].strip("` ")
+        name, _, rest = line.partition(" ")
+        if name not in names:
+            name, rest = await self.choose(prompt, question, names), line
+        return name, rest.strip("'\" ")
 
     async def choose(
         self, prompt: str, question: str, options: Sequence[str], temperature: float = 0

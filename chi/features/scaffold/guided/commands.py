@@ -1,4 +1,4 @@
-"""Actions that are one shell command: on files, on git, or one that the user spelled out.
+"""Actions that are one shell command: on files, or one that the user spelled out.
 
 The host lists the commands that the message's own words allow, and the model picks one.
 """
@@ -10,22 +10,18 @@ import re
 import shlex
 import shutil
 
-from chi.core.threads import in_thread
 from chi.core.tool_results import own_lines
 from chi.engine.tool import ToolResult
 from chi.features.scaffold.guided.asking import fenced
-from chi.features.scaffold.guided.editing import remove
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.locating import Hit
 from chi.features.scaffold.guided.project import Project
+from chi.features.scaffold.guided.removing import remove
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.features.work.check import brief
-from chi.secrets.names import is_secret_file
-from chi.workspace.git_output import git_output
 from chi.workspace.search.kinds import is_test
 
 _RUNNERS = {".py": "python3", ".sh": "sh", ".js": "node"}
-_REF = r"(?!-)[\w./+-]+"
 
 
 def printed(result: ToolResult) -> str:
@@ -87,9 +83,18 @@ async def delete(job: Job) -> str:
     """Only what both the user and the model named. What is deleted is never guessed."""
     said = {os.path.basename(word.rstrip("/")) for word in job.topic.split()}
     paths = [p for p in job.message.files or job.message.folders if os.path.basename(p) in said]
+    if not paths and len(hinted := job.message.hinted_files) == 1:
+        stem = os.path.splitext(hinted[0].lstrip("."))[0].lower()
+        paths = hinted if stem in job.topic.lower() else []
     hits = [hit for hit in await job.find_lines() if hit.path in paths]
     if not paths or any(_describes(job, hit) for hit in hits[:3]):
         return await remove(job)  # Of the two readings, this one destroys less.
+    is_in_doubt = hits or not (job.message.files or job.message.folders)
+    if (
+        is_in_doubt
+        and await job.asker.choose("whole_file", job.message.text, ("edit", "rm")) != "rm"
+    ):
+        return await remove(job)
     for path in paths:
         name = os.path.basename(path)
         if path not in job.message.words and len(job.project.files_named(name)) > 1:
@@ -101,8 +106,8 @@ async def delete(job: Job) -> str:
 
 def _describes(job: Job, hit: Hit) -> bool:
     """Whether the message singles out this line, by two of its words or by how it starts."""
-    first_word = re.findall(r"[\w.-]+", hit.line)[0]
-    is_quoted = any(each in hit.line for each in job.message.quotations)
+    first_word = "".join(re.findall(r"[\w.-]+", hit.line.text)[:1])
+    is_quoted = any(each in hit.line.text for each in job.message.quotations)
     return len(hit.matched) > 1 or first_word in job.message.words or is_quoted
 
 
@@ -112,55 +117,6 @@ async def make_folder(job: Job) -> str:
         raise GiveUpError("name the folder to make")
     await execute(job, f"mkdir -p {shell_path(said[-1])}")
     return f"Made the folder {said[-1]}."
-
-
-async def branch(job: Job) -> str:
-    branches = (await _git(job, "branch", "--format=%(refname:short)")).split()
-    commands = [
-        command
-        for name in _ref_names(job)
-        for command in (
-            (f"git switch {name}", f"git branch -d {name}")
-            if name in branches
-            else (f"git switch -c {name}",)
-        )
-    ]
-    return await _run_one_of(job, commands)
-
-
-async def tag(job: Job) -> str:
-    return await _run_one_of(job, [f"git tag {name}" for name in _ref_names(job)])
-
-
-def _ref_names(job: Job) -> list[str]:
-    return [word for word in job.message.words if re.fullmatch(_REF, word)]
-
-
-async def _run_one_of(job: Job, commands: list[str]) -> str:
-    if not commands:
-        raise GiveUpError("the message has no name for git to use")
-    command = await job.asker.choose("act", job.message.text, commands)
-    return await execute(job, command) or f"Ran `{command}`."
-
-
-async def commit(job: Job) -> str:
-    """The files that are named, else what is staged, else every change but new secret files."""
-    if not (status := await execute(job, "git status --short")):
-        raise GiveUpError("there is nothing to commit")
-    subject = max(job.message.quotations, key=len, default="")
-    if not subject:
-        subject = await job.asker.line("subject", f"{status[:600]}\n{job.message.text}", 40)
-    files = [file for file in job.message.files if file not in subject]
-    staging = f"git add -- {' '.join(map(shell_path, files))} && " if files else ""
-    if not (files or await _git(job, "diff", "--cached", "--name-only")):
-        new = (await _git(job, "ls-files", "-z", "--others", "--exclude-standard")).split("\0")
-        secret = (shlex.quote(f":!{path}") for path in new if path and is_secret_file(path))
-        staging = f"git add -A -- {' '.join(['.', *secret])} && "
-    return await execute(job, f"{staging}git commit -m {shlex.quote(subject)}")
-
-
-async def _git(job: Job, *arguments: str) -> str:
-    return await in_thread(lambda: git_output(job.project.cwd, *arguments))
 
 
 async def run(job: Job) -> str:

@@ -1,85 +1,164 @@
-"""Changing and removing lines: find the place, show it, and take the model's rewrite."""
+"""Changing lines: find the place, then set the message's value or take the model's rewrite."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from chi.core.threads import in_thread
+from chi.features.scaffold.guided import dependencies, lists, values, versions
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.locating import Hit, key_of, numbers_in, opens_block
-from chi.features.scaffold.guided.spans import Change, Span, read_span, rewritten
+from chi.features.scaffold.guided.locating import Hit
+from chi.features.scaffold.guided.message import numbers_in
+from chi.features.scaffold.guided.spans import Span, SpanEdit, read_span, rewritten
 from chi.features.scaffold.guided.steps import GiveUpError
-from chi.workspace.search.kinds import is_changelog, is_test
-from chi.workspace.search.passages import Passage
+from chi.workspace.search.terms import terms
 
+# In lines: the longest function and file that are rewritten whole, and a part of a longer one.
 _WHOLE_FUNCTION, _WHOLE_FILE, _AROUND = 30, 80, 4
 # Another place is tried only if it matches nearly as well as the best.
-_RIVAL, _MOST_PLACES = 0.85, 3
-# Below this score, no line stands out.
-_TELLING = 6
+_RIVAL, _MAX_PLACES = 0.85, 3
 _FEW = 3
-_FUNCTION = re.compile(r"\s*(?:export\s+)?(?:async\s+)?(?:def|function|func|fn)\b|.*(=>|\)\s*\{)")
-_VERSION = re.compile(r"""["']\d+\.\d+\.[\w.+-]+["']""")
+_DEFINED = r"\b(?:def|class|function) ([\w$]+)"
+# How much of a single line a rewrite must keep. With less, it is some other line.
+_STILL_THE_LINE = 0.5
 
 
 async def edit(job: Job) -> str:
-    hits = await job.find_lines()
-    for path, first, last in _places(job, hits):
-        span = await read_span(job.steps, path, first, last)
-        if change := _swap(job, span) or await _respell(job, span) or await rewrite(job, span):
-            return "\n".join([await job.apply(change), *await _keep_in_step(job, change, hits)])
-    raise no_change(job, hits)
+    hits, message = await job.find_lines(), job.message
+    if await _is_about_dependency(job, hits):
+        return await dependencies.install(job)
+    if await versions.is_about_version(job, hits):
+        return await versions.bump(job)
+    files = message.files or message.hinted_files
+    close = [hit for hit in hits if hit.score >= _RIVAL * hits[0].score]
+    places = [hit for hit in close if hit.path in files or is_singled_out(job, hit)]
+    if (whole := _whole_place(job, files, places)) and (report := await _rewrite_at(job, *whole)):
+        return report
+    for hit in () if whole else places[:_MAX_PLACES]:
+        if report := await _edit_at(job, hit, hits):
+            return report
+    raise no_change(job, places)
 
 
-def _swap(job: Job, span: Span) -> Change | None:
-    """For a message with two quotations, of which the line has one: no model need copy the rest."""
-    quotations = [each for each in job.message.quotations if each not in job.message.files]
-    present = [each for each in quotations if span.lines[0].count(each) == 1]
-    if len(span.lines) > 1 or len(quotations) != 2 or present != quotations[:1]:
-        return None
-    change = Change(span, (span.lines[0].replace(quotations[0], quotations[1]),))
-    return change if change.parses(job.project) else None
+async def _is_about_dependency(job: Job, hits: Sequence[Hit]) -> bool:
+    """A tool is often both a dependency and a table of settings, whose keys then decide."""
+    if not (job.message.amounts and hits):
+        return False
+    names = await in_thread(lambda: dependencies.declared_names(job))
+    rest = hits[0].in_key - {
+        word[: len(root)] for word in terms(" ".join(names)) for root in hits[0].in_key
+    }
+    return bool(names) and not rest - {"version"}
 
 
-async def _respell(job: Job, span: Span) -> Change | None:
+def _whole_place(
+    job: Job, files: Sequence[str], places: Sequence[Hit]
+) -> tuple[str, int, int] | None:
+    """Where no line stands out: the short file that is named, or the lines just edited."""
+    if files and not any(hit.path in files for hit in places):
+        size = len(job.project.lines(files[0]))
+        if size <= _WHOLE_FILE and (job.message.files or not places):
+            return files[0], 1, size
+    return None if files or places else job.last_edit
+
+
+def is_singled_out(job: Job, hit: Hit) -> bool:
+    """Whether the message says enough to single out this line."""
+    words = [word for word in hit.matched if not word[0].isdigit()]
+    is_rare = any(_is_rare(job, word) for word in words)
+    is_quoted = any(each in hit.line.text for each in job.message.quotations)
+    return len(hit.matched) > 1 or bool(hit.in_key) or is_rare or is_quoted
+
+
+def _is_rare(job: Job, word: str) -> bool:
+    """A word that few lines have, such as a misspelled one, is as good as a quotation."""
+    return len(word) > 4 and job.project.count(word) <= _FEW
+
+
+async def _edit_at(job: Job, hit: Hit, hits: Sequence[Hit]) -> str:
+    line, message = hit.line, job.message
+    is_quoted = any(len(each) > 2 and each in line.text for each in message.quotations)
+    if line.role == "list" and not is_quoted and not _names_an_entry(job, hit):
+        return await lists.add_entry(job, line)
+    text = await _respelled(job, hit) or await values.with_new_value(job, hit)
+    if text and text != line.text:
+        return await job.replace(line, text)
+    if line.is_function and not (is_quoted and line.key not in message.quotations):
+        return await _rewrite_at(job, *_function_range(job, hit, hits))
+    if report := await _rewrite_at(job, line.path, line.number, line.number):
+        return report
+    if line.role == "setting" and (text := await values.with_copied_text(job, hit)):
+        return await job.replace(line, text)
+    return ""
+
+
+def _names_an_entry(job: Job, hit: Hit) -> bool:
+    said = {*job.message.words, *numbers_in(job.message.text)}
+    return any(value.text in said for value in hit.line.values)
+
+
+async def _respelled(job: Job, hit: Hit) -> str:
     """For a message that points at a word of the line, and gives no other in its place.
 
     Asked for the whole line, a weak model copies the mistake.
     """
-    line, message = span.lines[0], job.message
-    words = [word for word in message.words if word.isalpha() and re.search(rf"\b{word}\b", line)]
-    quoted = [word for word in words if message.quotations == [word]]
-    if len(span.lines) > 1 or numbers_in(message.text) or not quoted:
-        return None
-    word = await job.asker.line("spelling", f"{line.strip()}\n{quoted[0]}")
-    if (
-        word == quoted[0]
-        or not word.isalpha()
-        or SequenceMatcher(None, word, quoted[0]).ratio() < 0.7
-    ):
-        return None
-    return Change(span, (re.sub(rf"\b{quoted[0]}\b", word, line),))
+    text, message = hit.line.text, job.message
+    rare = [word for word in message.words if _is_rare(job, word.lower())]
+    words = [one for one in message.quotations or rare if re.search(rf"\b{re.escape(one)}\b", text)]
+    if len(words) != 1 or len(message.quotations) > 1 or message.amounts:
+        return ""
+    if not (old := words[0]).isalpha() or old in hit.line.keys:
+        return ""
+    alike = [one for one in message.words if one != old and _likeness(one, old) > 0.75]
+    new = alike[0] if alike else await job.asker.line("spelling", f"{text.strip()}\n{old}")
+    is_a_spelling = new.isalpha() and _likeness(new, old) >= 0.6
+    return re.sub(rf"\b{old}\b", new, text) if is_a_spelling else ""
 
 
-async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> Change | None:
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()
+
+
+def _function_range(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:
+    """All of a short function, or the part of a long one that matches best."""
+    line = hit.line
+    inside = job.project.outline(line.path)
+    size = sum(one.role != "comment" for one in inside if line.number <= one.number <= line.last)
+    if size <= _WHOLE_FUNCTION:
+        return line.path, line.number, line.last
+    within = (one.line for one in hits if line in one.line.parents and one.line.role != "comment")
+    number = next(within, line).number
+    return line.path, max(number - _AROUND, line.number), min(number + 2 * _AROUND, line.last)
+
+
+async def _rewrite_at(job: Job, path: str, first: int, last: int) -> str:
+    change = await rewrite(job, await read_span(job.steps, path, first, last))
+    return await job.apply(change) if change else ""
+
+
+async def rewrite(job: Job, span: Span, *, may_only_delete: bool = False) -> SpanEdit | None:
     """None if no reply is a change that parses and has what the message spells out."""
     for number, temperature in enumerate(job.temperatures, 1):
         # The last try shows a docstring too, in case that is what should change.
         shown = span.without_docstring() if number < len(job.temperatures) else span
         question = f"{span.path}\n{fenced(shown.shown)}\nRewrite this. {job.message.text}"
         reply = await job.asker.block("rewrite", question, room_for(span), temperature)
-        change = rewritten(shown, reply or shown.shown)
+        change = rewritten(shown, _from_first_line(shown, reply or shown.shown))
         is_new = change.added or (may_only_delete and not change.is_empty)
-        if (
-            is_new
-            and not job.message.is_echoed_in(change.added)
-            and _has_new_values(job, change)
-            and change.parses(job.project)
-        ):
+        if is_new and _fits_message(job, change) and change.parses(job.project):
             return change
     return None
+
+
+def _from_first_line(span: Span, reply: Sequence[str]) -> Sequence[str]:
+    """Without the imports that a model puts before the code and that the new lines don't use."""
+    new = "\n".join(line for line in reply if line not in span.shown)
+    imports = [line for line in reply if re.match(r"(import|from) \w", line)]
+    idle = [one for one in imports if one not in span.shown and new.count(one.split()[-1]) < 2]
+    return [line for line in reply if line not in idle]
 
 
 def room_for(span: Span) -> int:
@@ -92,108 +171,22 @@ def no_change(job: Job, hits: Sequence[Hit]) -> GiveUpError:
         return GiveUpError(
             f"found no place to change; name the file. There are: {job.project.map()}"
         )
-    place = f"{hits[0].path}:{hits[0].number}"
+    place = f"{hits[0].path}:{hits[0].line.number}"
     return GiveUpError(f"the model gave no usable change for {place}; say it in another way")
 
 
-def _has_new_values(job: Job, change: Change) -> bool:
-    """If the message has numbers or quotations that the span lacks, one must have gone in."""
-    numbers = numbers_in(job.message.text)
-    quotations = [each for each in job.message.quotations if each not in job.message.files]
+def _fits_message(job: Job, change: SpanEdit) -> bool:
+    """A single line must still be that line, and have gained any value that the message gives."""
+    message = job.message
     old, new = "\n".join(change.span.lines), "\n".join(change.lines)
-    is_code = len(change.span.lines) > 1  # There they may only be examples of what it must do.
-    wanted = [value for value in (*numbers, *quotations) if value not in old]
-    return is_code or not wanted or any(value in new for value in wanted)
+    if message.is_echoed_in(change.added) or _differ_in_style_alone(old, new):
+        return False
+    if len(change.span.lines) > 1:  # There the message's values may only be examples.
+        return set(re.findall(_DEFINED, old)) <= set(re.findall(_DEFINED, new))
+    wanted = [one for one in (*numbers_in(message.text), *message.quotations) if one not in old]
+    has_value = not wanted or any(value in new for value in wanted)
+    return has_value and len(change.lines) == 1 and _likeness(old, new) >= _STILL_THE_LINE
 
 
-def _places(job: Job, hits: Sequence[Hit]) -> Iterator[tuple[str, int, int]]:
-    files = job.message.files or job.message.hinted_files
-    stands_out = any(hit.path in files for hit in hits[:1])
-    if files and not stands_out and (size := len(job.project.lines(files[0]))) <= _WHOLE_FILE:
-        yield files[0], 1, size
-        return
-    if job.last_edit and not files and not any(is_singled_out(job, hit) for hit in hits[:1]):
-        yield job.last_edit
-        return
-    close = (hit for hit in hits if hit.score >= _RIVAL * hits[0].score)
-    rivals = (hit for hit in close if hit.path in files or is_singled_out(job, hit))
-    yield from list(dict.fromkeys(_range_of(job, hit, hits) for hit in rivals))[:_MOST_PLACES]
-
-
-def is_singled_out(job: Job, hit: Hit) -> bool:
-    """Whether the message says enough to single out this line."""
-    words = [word for word in hit.matched if not word[0].isdigit()]
-    in_key = any(word in key_of(hit.line).lower() for word in words)
-    # A word that few lines have, such as a misspelled one, is as good as a quotation.
-    is_rare = any(len(word) > 4 and job.project.count(word) <= _FEW for word in words)
-    is_quoted = any(each in hit.line for each in job.message.quotations)
-    return len(words) > 1 or in_key or is_rare or is_quoted
-
-
-def _range_of(job: Job, hit: Hit, hits: Sequence[Hit]) -> tuple[str, int, int]:
-    """One line where that will do, since a weak model spoils what it has to copy."""
-    passage, number = hit.passage, hit.number
-    if any(each in hit.line for each in job.message.quotations if len(each) > 2):
-        return hit.path, number, number
-    if _is_function(passage) and set(passage.defines) & set(job.message.names):
-        if passage.last_line - passage.first_line < _WHOLE_FUNCTION + _docstring_lines(passage):
-            return hit.path, passage.first_line, passage.last_line
-        inside = (each for each in hits if each.passage == passage and len(each.matched) > 1)
-        number = next(inside, hit).number
-    elif not opens_block(hit.line):
-        return hit.path, number, number
-    first = number if number == hit.number else max(number - _AROUND, passage.first_line)
-    return hit.path, first, min(number + _AROUND * 2, passage.last_line)
-
-
-def _is_function(passage: Passage) -> bool:
-    return any(_FUNCTION.match(line) for line in passage.text.split("\n")[:6])
-
-
-def _is_entry(hit: Hit) -> bool:
-    return not opens_block(hit.line)
-
-
-def _docstring_lines(passage: Passage) -> int:
-    return len(Span("", 0, tuple(passage.text.split("\n"))).without_docstring().hidden)
-
-
-async def _keep_in_step(job: Job, change: Change, hits: Sequence[Hit]) -> list[str]:
-    """A version is often declared twice, in the manifest and in the code."""
-    old, new = (_VERSION.findall("\n".join(lines)) for lines in (change.span.lines, change.lines))
-    if job.message.files or not (len(old) == len(new) == 1 and old != new):
-        return []
-    before, after, key = old[0][1:-1], new[0][1:-1], key_of(change.span.lines[0]).strip("_").lower()
-    reports = []
-    for hit in hits:
-        is_copy = key and key_of(hit.line).strip("_").lower() == key and before in hit.line
-        is_elsewhere = hit.path != change.span.path
-        if is_copy and is_elsewhere and not (is_test(hit.path) or is_changelog(hit.path)):
-            span = await read_span(job.steps, hit.path, hit.number, hit.number)
-            reports.append(await job.apply(Change(span, (span.lines[0].replace(before, after),))))
-    return reports
-
-
-async def remove(job: Job) -> str:
-    """A whole definition that the message names, or else the line that fits it best."""
-    # The line that opens a list can't go without the list.
-    hits = [one for one in await job.find_lines() if _is_function(one.passage) or _is_entry(one)]
-    if not hits or hits[0].score < _TELLING:
-        raise no_change(job, [])
-    hit, passage = hits[0], hits[0].passage
-    if _is_function(passage) and key_of(hit.line) in job.message.names:
-        following = job.project.lines(hit.path)[passage.last_line :]
-        blanks = next((at for at, line in enumerate(following) if line.strip()), 0)
-        span = await read_span(job.steps, hit.path, passage.first_line, passage.last_line + blanks)
-        return await job.apply(Change(span, ()))
-    span = await read_span(job.steps, hit.path, hit.number, hit.number)
-    if "," not in hit.line.strip().rstrip(","):  # It holds one entry.
-        if (change := Change(span, ())).parses(job.project):
-            return await job.apply(change)
-        # The last entry of a JSON list leaves a comma behind.
-        span = await read_span(job.steps, hit.path, max(hit.number - 1, 1), hit.number)
-        if (change := Change(span, (span.lines[0].removesuffix(","),))).parses(job.project):
-            return await job.apply(change)
-    if rewritten_line := await rewrite(job, span, may_only_delete=True):
-        return await job.apply(rewritten_line)
-    raise no_change(job, hits)
+def _differ_in_style_alone(old: str, new: str) -> bool:
+    return re.sub(r"[\s\"',]", "", old) == re.sub(r"[\s\"',]", "", new)

@@ -10,7 +10,17 @@ from chi.core.text import one_line
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
 from chi.engine.hooks import BeforeTurn
-from chi.features.scaffold.guided import adding, answering, commands, editing, renaming
+from chi.features.scaffold.guided import (
+    adding,
+    answering,
+    commands,
+    defining,
+    dependencies,
+    editing,
+    git,
+    removing,
+    renaming,
+)
 from chi.features.scaffold.guided.asking import Asker
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.message import UserMessage
@@ -25,30 +35,37 @@ from chi.models.types import Reply, ToolSpec
 
 Action = Callable[[Job], Awaitable[str]]
 
-# By the first words of the command that the model wrote.
+# By the first word of the command that the model wrote.
 WAYS_TO_LOOK: dict[str, Action] = {
     "grep": answering.look_up,
+    "where": answering.where,
     "ls": answering.list_files,
-    "git log": answering.git_log,
-    "git rev-list": answering.git_count,
-    "git status": answering.git_status,
-    "git branch": answering.git_branches,
-    "git tag": answering.git_tags,
+    "log": answering.git_log,
+    "commits": answering.git_count,
+    "status": answering.git_status,
+    "branches": answering.git_branches,
+    "tags": answering.git_tags,
 }
 WAYS_TO_ACT: dict[str, Action] = {
     "edit": editing.edit,
-    "remove": editing.remove,
+    "set": editing.edit,
+    "remove": removing.remove,
     "add": adding.add,
-    "define": adding.define,
+    "define": defining.define,
+    "install": dependencies.install,
+    "ignore": adding.ignore,
     "rename": renaming.rename,
     "mv": commands.move,
     "cp": commands.copy,
     "rm": commands.delete,
     "mkdir": commands.make_folder,
     "run": commands.run,
-    "git switch": commands.branch,
-    "git tag": commands.tag,
-    "git commit": commands.commit,
+    "branch": git.branch,
+    "tag": git.tag,
+    "commit": git.commit,
+    "restore": git.restore,
+    "revert": git.revert,
+    "stash": git.stash,
 }
 _REPAIRS_WITHOUT_A_CHECK = 5
 _FRESH_TEMPERATURES = (0.8, 0.8, 0.8)
@@ -117,7 +134,7 @@ class Guide:
     async def _job(self, text: str) -> Job:
         project = Project(self._agent)
         message = UserMessage(text, project)
-        await in_thread(lambda: (project.files, message.files, message.folders))
+        await in_thread(lambda: (message.files, message.folders, message.identifiers))
         return Job(message, project, self._asker, self.steps, self._last_edit())
 
     def _last_edit(self) -> tuple[str, int, int] | None:
@@ -137,9 +154,10 @@ class Guide:
             return None
         checked = bool(self._runtime.session.record.check)
         chosen = await route(self._asker, job.message, job.project, checked=checked)
-        if chosen.action == "chat":
-            return None
         job.topic = chosen.topic
+        if chosen.action == "chat":
+            is_about_project = chosen.is_question and await answering.is_in_project(job)
+            return await answering.look_up(job) if is_about_project else None
         if afresh:
             job.temperatures = _FRESH_TEMPERATURES
         await in_thread(lambda: job.project.texts)

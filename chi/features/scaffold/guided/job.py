@@ -9,9 +9,10 @@ from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import Asker
 from chi.features.scaffold.guided.locating import Hit, find_lines
 from chi.features.scaffold.guided.message import UserMessage
+from chi.features.scaffold.guided.outline import Line
 from chi.features.scaffold.guided.project import Project
-from chi.features.scaffold.guided.spans import Change
-from chi.features.scaffold.guided.steps import Steps
+from chi.features.scaffold.guided.spans import SpanEdit, read_span
+from chi.features.scaffold.guided.steps import GiveUpError, Steps
 
 _REPORTED_LINES = 12
 
@@ -28,11 +29,28 @@ class Job:
     topic: str = ""
     # The temperatures at which to ask, until a reply can be used.
     temperatures: Sequence[float] = (0, 0.7, 0.9)
+    _hits: list[Hit] | None = None
 
     async def find_lines(self) -> list[Hit]:
-        return await in_thread(lambda: find_lines(self.project, self.message, self.topic))
+        if self._hits is None:
+            self._hits = await in_thread(lambda: find_lines(self.project, self.message, self.topic))
+        return self._hits
 
-    async def apply(self, change: Change) -> str:
+    async def replace(self, line: Line, *texts: str) -> str:
+        """Put `texts` in the place of the line, and say so."""
+        span = await read_span(self.steps, line.path, line.number, line.number)
+        if not (change := SpanEdit(span, texts)).parses(self.project):
+            raise GiveUpError(f"{span.place} would no longer parse; say it in another way")
+        return await self.apply(change)
+
+    async def append(self, path: str, texts: Sequence[str]) -> str:
+        """Add lines at the end of a file, which need not exist."""
+        if not (lines := self.project.outline(path)):
+            await self.steps.call("write", path=path, content="\n".join([*texts, ""]))
+            return f"Created {path}."
+        return await self.replace(lines[-1], lines[-1].text, *texts)
+
+    async def apply(self, change: SpanEdit) -> str:
         """Make the edit, and say what it was."""
         await self.steps.call("edit", **change.arguments())
         span, lines = change.trimmed()

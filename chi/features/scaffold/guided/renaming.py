@@ -11,20 +11,25 @@ from chi.core.threads import in_thread
 from chi.core.work import named
 from chi.features.scaffold.guided.editing import edit
 from chi.features.scaffold.guided.job import Job
+from chi.features.scaffold.guided.message import is_compound
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.kinds import is_changelog, is_code, is_generated
 
-_MOST_NAMES = 30
+_MAX_NAMES = 30
 
 
 async def rename(job: Job) -> str:
-    names, project = job.message.names[:_MOST_NAMES], job.project
+    names, project = job.message.names[:_MAX_NAMES], job.project
     defined = await in_thread(
         lambda: [name for name in names if any(map(is_code, project.files_defining(name)))]
     )
     said = re.findall(r"[\w$]+", job.topic)
-    olds = [name for name in defined if name in said[:1]] or [n for n in defined if _is_compound(n)]
-    commands = [f"rename {old} {new}" for old in olds for new in names if new not in defined]
+    olds = [name for name in defined if name in said[:1]] or [n for n in defined if is_compound(n)]
+    # The new name is one that the model said too, or one that can be no word of the sentence.
+    fresh = [name for name in names if name not in olds]
+    marked = [name for name in fresh if is_compound(name) and name not in defined]
+    news = marked or [name for name in fresh if name in said[-1:]] or fresh
+    commands = [f"rename {old} {new}" for old in olds for new in news]
     if not commands:
         return await edit(job)  # No name of the code is in the message, so it is about some text.
     _, old, new = (await job.asker.choose("act", job.message.text, commands)).split()
@@ -42,14 +47,9 @@ async def rename(job: Job) -> str:
     return f"Renamed {old} to {new} in {plural(len(files), 'file')}: {named(files, 10)}."
 
 
-def _is_compound(name: str) -> bool:
-    """Such a name is no word of ordinary prose."""
-    return bool(re.search(r"_|[a-z][A-Z]", name))
-
-
 def _edits(path: str, text: str, old: str, new: str) -> Iterator[dict[str, Any]]:
     pattern = rf"(?<![\w$]){re.escape(old)}(?![\w$])"
-    if not (is_code(path) or _is_compound(old)):  # In prose, only where it is written as code.
+    if not (is_code(path) or is_compound(old)):  # In prose, only where it is written as code.
         pattern = rf"(?<=[`.]){re.escape(old)}\b|{pattern}(?=[`(])"
     if len(re.findall(pattern, text)) == text.count(old):
         yield {"path": path, "old_text": old, "new_text": new, "replace_all": True}

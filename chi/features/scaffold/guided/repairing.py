@@ -12,7 +12,7 @@ from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.editing import room_for
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.project import Project
-from chi.features.scaffold.guided.spans import Change, Span, read_spans, rewritten
+from chi.features.scaffold.guided.spans import Span, SpanEdit, read_spans, rewritten
 from chi.features.scaffold.guided.suspects import Suspect, find_suspects, without_coverage
 from chi.features.work.check import brief
 
@@ -50,7 +50,7 @@ class Repairer:
         self._samples: Iterator[_Sample] | None = None
         self._tried: set[tuple[str, str]] = set()
         # The repair that is in the files, if one is.
-        self.applied: Change | None = None
+        self.applied: SpanEdit | None = None
 
     async def repair(self) -> str | None:
         """What was changed. None if the model has nothing new to try."""
@@ -73,13 +73,13 @@ class Repairer:
                     return await job.apply(change)
         return None
 
-    async def _ask(self, span: Span, sample: _Sample) -> Change:
+    async def _ask(self, span: Span, sample: _Sample) -> SpanEdit:
         asker, temperature = self._job.asker, sample.temperature
         if sample.number is None:
             reply = await asker.block("repair", self._question(span), room_for(span), temperature)
             return rewritten(span, reply or span.shown)
         if (at := sample.number - span.first) not in span.positions:
-            return Change(span, span.lines)
+            return SpanEdit(span, span.lines)
         line = span.lines[at]
         if sample.blank is None:
             old = line.strip()
@@ -96,7 +96,7 @@ class Repairer:
         failure = _first_failure(self._output).replace("```", "")
         return f"{fenced([failure])}\n{span.path}\n{fenced(span.shown)}"
 
-    def _is_new(self, change: Change) -> bool:
+    def _is_new(self, change: SpanEdit) -> bool:
         self._tried.add((change.span.place, _code_of(change.span.lines)))
         key = change.span.place, _code_of(change.lines)
         is_new = bool(change.lines) and key not in self._tried
@@ -105,14 +105,16 @@ class Repairer:
 
 
 def _first_failure(output: str) -> str:
-    """pytest's first error with the statement that raised it; from other runners, their gist."""
+    """The first failure in pytest's or TAP's output; from other runners, their gist."""
     if found := re.search(r"(?m)^[ >] +\S.*\n(?: +\^+\n)?(?:E .*\n){1,6}", output):
         return re.sub(r"(?m)^ +\^+\n", "", found[0]).rstrip()[:_FAILURE_CHARS]
+    if found := re.search(r"(?ms)^not ok .*?^( +expected:.*?)^ +(at|stack):", output):
+        return " ".join(found[1].split())[:_FAILURE_CHARS]
     return brief(without_coverage(output), _FAILURE_CHARS)
 
 
-def _with_line(span: Span, at: int, line: str) -> Change:
-    return Change(span, (*span.lines[:at], line, *span.lines[at + 1 :]))
+def _with_line(span: Span, at: int, line: str) -> SpanEdit:
+    return SpanEdit(span, (*span.lines[:at], line, *span.lines[at + 1 :]))
 
 
 def _of_its_kind(token: str) -> list[str]:

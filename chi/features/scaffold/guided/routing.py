@@ -1,103 +1,100 @@
-"""Having the model say what a message asks for, and checking that against the project.
-
-A weak model is poor at picking from a list of labels, but good at writing the command that a
-person would type. So it writes one, the host takes its first words as the action, and the action's
-arguments are then chosen from what the message and the project really hold.
-"""
+"""What a message asks for. The model writes it as a command, of those that the facts allow."""
 
 from __future__ import annotations
 
-import re
+from pathlib import Path
 from typing import NamedTuple
 
 from chi.features.scaffold.guided.asking import Asker
 from chi.features.scaffold.guided.message import UserMessage
 from chi.features.scaffold.guided.project import Project
 
-# Other commands that a model writes for those in the examples.
-_SAME = {
-    "git mv": "mv",
-    "move": "mv",
-    "copy": "cp",
-    "git rm": "rm",
-    "delete": "rm",
-    "drop": "remove",
-    "touch": "add",
-    "create": "add",
-    "install": "add",
-    "commit": "git commit",
-    "tag": "git tag",
-    "git diff": "git status",
-    "git show": "git log",
-    "git checkout": "git switch",
-}
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
+_GIT_ACTS = ("commit", "tag", "branch", "restore", "revert", "stash")
+_GIT_LOOKS = ("log", "status", "branches", "tags", "commits")
 
 
 class Route(NamedTuple):
     # `chat`, `debug`, or a key of one of the tables in `guide`.
     action: str
     # The rest of the command. It tends to be in English, whatever the message's language.
-    topic: str
+    topic: str = ""
     is_question: bool = False
 
 
 async def route(asker: Asker, message: UserMessage, project: Project, *, checked: bool) -> Route:
     """`checked` is whether the session has a check, which a vague instruction is then about."""
-    looks, acts = _ways_to_look(message, project), _ways_to_act(message, project)
     is_question = await asker.choose("kind", message.text, (_QUESTION, _INSTRUCTION)) == _QUESTION
-    command = await asker.line("look" if is_question else "act", message.text)
-    action, topic = re.findall(r"(git \S+|\S*) *(.*)", command)[0]
-    action, topic = _SAME.get(action, action), topic.strip("'\" ")
-    if is_question or (action == "git log" and action in looks):
-        return _as_question(action, topic if action in looks else command, looks)
-    if action == "git branch":
-        action = "git switch"
-    elif action in ("rename", "remove") and _starts_with_file(topic, message):
+    if is_question or (message.text.endswith(("?", "？")) and await _is_asking(asker, message)):
+        return await _way_to_look(asker, message, project)
+    if message.has_data and not (message.files or message.new_paths):
+        return Route("debug" if checked else "chat")
+    return await _way_to_act(asker, message, project, checked=checked)
+
+
+async def _is_asking(asker: Asker, message: UserMessage) -> bool:
+    """A request is often put as a question. Editing for a real one would be the worse mistake."""
+    return await asker.choose("request", message.text, ("answer", "do")) == "answer"
+
+
+async def _way_to_look(asker: Asker, message: UserMessage, project: Project) -> Route:
+    if message.has_data or not project.files:
+        return Route("chat")
+    ways = ["grep", "where", "ls"]
+    if not (message.files or any(map(project.files_defining, message.identifiers))):
+        ways.append("chat")
+    git = _GIT_LOOKS if project.is_git else ()
+    action, topic = await asker.command("look", message.text, [*ways, *git])
+    if action in git and not await _is_about_git(asker, message):
+        action, topic = await asker.command("look", message.text, ways)
+    return Route(action, topic, is_question=True)
+
+
+async def _way_to_act(
+    asker: Asker, message: UserMessage, project: Project, *, checked: bool
+) -> Route:
+    ways = ["edit", "set", "add", "define", "install", "remove", "rename", "rm", "debug", "run"]
+    ways += ["mkdir", "ignore", *(("mv", "cp") if message.files or message.folders else ())]
+    git = _GIT_ACTS if project.is_git else ()
+    action, topic = await asker.command("act", message.text, [*ways, *git])
+    if action in git and not await _is_about_git(asker, message):
+        action, topic = await asker.command("act", message.text, ways)
+    if action in ("rename", "remove") and _starts_with_file(topic, message):
         action = "mv" if action == "rename" else "rm"
-    elif action == "rm" and not (message.files or message.folders):
-        action = "remove"
-    elif action == "edit" and topic in message.new_paths:
+    elif action == "remove" and _starts_with_hinted_file(topic, message):
+        action = "rm"
+    elif action in ("edit", "set") and topic in message.new_paths:
         action = "add"
-    elif action == "edit" and "rm" in acts and _is_only_a_file(topic, message):
+    elif action == "edit" and _is_only_a_file(topic, message):
         action = await asker.choose("whole_file", message.text, ("edit", "rm"))
-    if action in acts:
-        return Route(action, topic)
-    if checked and not message.files:
-        return Route("debug", command)
-    return Route(await asker.choose("act", message.text, acts[:2]), command)
+    elif (
+        action == "edit"
+        and checked
+        and not (message.files or message.identifiers or message.quotations)
+    ):
+        action = "debug"
+    return Route(action, topic)
 
 
-def _as_question(action: str, topic: str, looks: list[str]) -> Route:
-    if action == "git commit" and "git rev-list" in looks:  # Asked about, it is not to be made.
-        action = "git rev-list"
-    return Route(action if action in looks else looks[0], topic, is_question=True)
+async def _is_about_git(asker: Asker, message: UserMessage) -> bool:
+    """A weak model takes much for a matter of git, so it is asked again unless git is named."""
+    if any(word.lower().startswith(("git", *_GIT_ACTS)) for word in message.words):
+        return True
+    return await asker.choose("git", message.text, ("files", "git")) == "git"
 
 
 def _is_only_a_file(topic: str, message: UserMessage) -> bool:
     """With no value to put in it, the message may be about the file and not its text."""
-    has_value = message.quotations or any(word[0].isdigit() for word in message.words)
+    has_value = message.quotations or message.amounts
     return " " not in topic and _starts_with_file(topic, message) and not has_value
+
+
+def _starts_with_hinted_file(topic: str, message: UserMessage) -> bool:
+    first = topic.lower().partition(" ")[0].lstrip(".")
+    stems = [Path(file.lstrip(".")).stem.lower() for file in message.hinted_files]
+    return not message.files and stems == [first]
 
 
 def _starts_with_file(topic: str, message: UserMessage) -> bool:
     first = topic.partition(" ")[0]
     return any(f"/{file}".endswith(f"/{first}") for file in message.files)
-
-
-def _ways_to_look(message: UserMessage, project: Project) -> list[str]:
-    """The first is for a command that is none of them."""
-    if message.has_data or not project.files:
-        return ["chat"]
-    git = ["git log", "git status", "git branch", "git tag", "git rev-list"]
-    return ["grep", "chat", "ls", *(git if project.is_git else [])]
-
-
-def _ways_to_act(message: UserMessage, project: Project) -> list[str]:
-    """The model picks one of the first two if it wrote a command that is none of them."""
-    if message.has_data and not (message.files or message.new_paths):
-        return ["chat", "debug"]
-    acts = ["edit", "debug", "add", "define", "remove", "rename", "run", "mkdir"]
-    if message.files or message.folders:
-        acts += ["mv", "cp", "rm"]
-    return acts + (["git switch", "git commit", "git tag"] if project.is_git else [])

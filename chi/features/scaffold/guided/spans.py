@@ -51,7 +51,7 @@ class Span(NamedTuple):
         return self._replace(hidden=frozenset(range(first, last + 1)))
 
 
-class Change(NamedTuple):
+class SpanEdit(NamedTuple):
     span: Span
     # What takes the place of all the span's lines.
     lines: tuple[str, ...]
@@ -64,17 +64,17 @@ class Change(NamedTuple):
     def added(self) -> list[str]:
         return [line for line in self.lines if line not in self.span.lines]
 
-    def trimmed(self) -> Change:
+    def trimmed(self) -> SpanEdit:
         """Only from the first line that differs to the last, and at least one old line."""
         old, new, first = self.span.lines, self.lines, self.span.first
         while len(old) > 1 and new and old[-1] == new[-1] and "".join(old[:-1]).strip():
             old, new = old[:-1], new[:-1]
         while len(old) > 1 and new and old[0] == new[0] and "".join(old[1:]).strip():
             old, new, first = old[1:], new[1:], first + 1
-        return Change(Span(self.span.path, first, old), new)
+        return SpanEdit(Span(self.span.path, first, old), new)
 
-    def reversed(self) -> Change:
-        return Change(Span(self.span.path, self.span.first, self.lines), self.span.lines)
+    def reversed(self) -> SpanEdit:
+        return SpanEdit(Span(self.span.path, self.span.first, self.lines), self.span.lines)
 
     def parses(self, project: Project) -> bool:
         path, start = self.span.path, self.span.first - 1
@@ -110,7 +110,7 @@ async def read_span(steps: Steps, path: str, first: int, last: int) -> Span:
     return spans[0]
 
 
-def rewritten(span: Span, reply: Sequence[str]) -> Change:
+def rewritten(span: Span, reply: Sequence[str]) -> SpanEdit:
     """A weak model often gives back only the lines that it changed; the rest are then kept."""
     if span.hidden:  # The model may write a docstring of its own where it saw none.
         reply = _DOCSTRING.sub(":", "\n".join(reply), count=1).split("\n")
@@ -136,7 +136,7 @@ def rewritten(span: Span, reply: Sequence[str]) -> Change:
         becomes = [[_ending_like(span.lines[span.positions[0]], becomes[0][0])]]
     by_position = dict(zip(span.positions, becomes, strict=True))
     body = (new for at, line in enumerate(span.lines) for new in by_position.get(at, [line]))
-    return Change(span, (*start, *body))
+    return SpanEdit(span, (*start, *body))
 
 
 def new_lines(span: Span, reply: Sequence[str]) -> list[str]:

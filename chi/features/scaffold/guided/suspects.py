@@ -15,7 +15,7 @@ from chi.workspace.git_output import git_output
 from chi.workspace.search.kinds import is_code, is_test
 from chi.workspace.search.passages import Passage
 
-_MOST_SUSPECTS, _MOST_FAILED_TESTS = 8, 5
+_MAX_SUSPECTS, _MAX_FAILED_TESTS = 8, 5
 # In lines: the longest function that is shown whole, and a part of a longer one.
 _WHOLE, _PART, _LEAD_IN = 24, 15, 3
 # How much each kind of evidence counts. Coverage gives up to 1 a line, before its weight.
@@ -40,12 +40,9 @@ class Suspect(NamedTuple):
 
 
 def with_coverage(command: str) -> str:
-    """The command, with a plugin that has pytest name the lines that only failing tests run."""
-    folder = shlex.quote(str(paths.bundled("share") / "pytest"))
-    return (
-        f"export PYTHONPATH=${{PYTHONPATH:+$PYTHONPATH:}}{folder} PYTEST_PLUGINS=chi_suspects"
-        f" PYTHONDONTWRITEBYTECODE=1; {command}"
-    )
+    """The command, with pytest and Node set to name the lines that only failing tests run."""
+    script = shlex.quote(str(paths.bundled("share") / "suspects" / "trace.sh"))
+    return f"bash {script} {shlex.quote(command)}"
 
 
 def without_coverage(output: str) -> str:
@@ -63,7 +60,7 @@ def find_suspects(project: Project, output: str, names: list[str]) -> list[Suspe
     for path, number in _uncommitted(project):
         evidence.add(path, number, _UNCOMMITTED)
     tests = [evidence.passage_at(*frame) for frame in dict.fromkeys(frames) if is_test(frame[0])]
-    callers = [test.text for test in tests[:_MOST_FAILED_TESTS] if test]
+    callers = [test.text for test in tests[:_MAX_FAILED_TESTS] if test]
     evidence.add_called("\n".join(callers) or output, names)
     return evidence.suspects()
 
@@ -127,13 +124,13 @@ class _Evidence:
         passages = {*self._lines, *self._called}
         if not passages:  # With nothing to go on, the largest functions are likeliest.
             everything = (one for path in self._sources[:50] for one in self._passages_of(path))
-            passages = set(sorted(everything, key=lambda one: -len(one.text))[:_MOST_SUSPECTS])
+            passages = set(sorted(everything, key=lambda one: -len(one.text))[:_MAX_SUSPECTS])
         scores = {part: self._score(one, part) for one in passages for part in _parts(one)}
         chosen: list[Suspect] = []
         for part in sorted(scores, key=lambda part: (-scores[part], part)):
             if not any(_mostly_same(part, other) for other in chosen):
                 chosen.append(part)
-        return [self._with_statements(part) for part in chosen[:_MOST_SUSPECTS]]
+        return [self._with_statements(part) for part in chosen[:_MAX_SUSPECTS]]
 
     def _with_statements(self, part: Suspect) -> Suspect:
         passage = self.passage_at(part.path, part.first)

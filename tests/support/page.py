@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.harness import eventually
 from tests.support.web import CHROMIUM
 
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -24,6 +25,24 @@ def press(page, name):
 
 def answers(page):
     return page.locator(".turn > .answer .prose")
+
+
+# A toast leaves after three seconds, which a test on a loaded machine could miss.
+RECORD_TOASTS = """
+window.toasted = [];
+new MutationObserver((changes) => {
+  for (const { target, addedNodes } of changes) {
+    if (target.matches?.(".toasts")) addedNodes.forEach((one) => toasted.push(one.textContent));
+  }
+}).observe(document, { subtree: true, childList: true });
+"""
+
+
+def expect_toast(page, text):
+    """Wait until a toast has said this, and then close those that are still shown."""
+    eventually(lambda: any(text in said for said in page.evaluate("toasted")))
+    page.evaluate("document.querySelectorAll('.toast').forEach((toast) => toast.click())")
+    assert page.locator(".toast", has_text=text).count() == 0
 
 
 def open_tab(page, name):

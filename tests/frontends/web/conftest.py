@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.page import RECORD_TOASTS
 from tests.support.web import DESK, Web, chromium
 
 
@@ -31,6 +32,7 @@ def browser():
 def visit(browser, web):
     """Opens a tab. No tab may throw, break the policy, or ask another host for anything."""
     context, problems = browser.new_context(viewport=DESK, reduced_motion="reduce"), []
+    context.add_init_script(RECORD_TOASTS)
     context.on("weberror", lambda error: problems.append(error.error))
     context.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
     context.on("request", lambda one: "//127.0.0.1:" in one.url or problems.append(one.url))

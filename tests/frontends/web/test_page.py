@@ -12,7 +12,7 @@ from benchmarks.bench import long_session
 from tests.frontends.web.test_routes import png
 from tests.support.harness import eventually, worker_pids
 from tests.support.model_server import Reply, call, run
-from tests.support.page import answers, box, needs_chromium, press, send
+from tests.support.page import answers, box, expect_toast, needs_chromium, press, send
 from tests.support.plugins import install_plugin
 from tests.support.records import plant
 from tests.support.web import DESK, PHONE
@@ -172,6 +172,13 @@ def test_nothing_is_lost_or_sent_twice(chi, server, web, visit):
     expect(box(page)).to_have_value("fifth")
 
 
+HAS_STOPPED_SCROLLING = """async (log) => {
+  const top = log.scrollTop;
+  for (const _ of Array(5)) await new Promise(requestAnimationFrame);
+  return log.scrollTop === top;
+}"""
+
+
 def test_a_stream_survives_a_reload_and_leaves_the_reader_where_they_are(chi, server, home, visit):
     session, go_on = long_session(chi, 400), threading.Event()
     text = "".join(f"Paragraph *{number}*.\n\n" for number in range(80))
@@ -189,6 +196,7 @@ def test_a_stream_survives_a_reload_and_leaves_the_reader_where_they_are(chi, se
     page.get_by_label("Conversation").hover()
     page.mouse.wheel(0, -600)
     expect(page.locator("em", has_text="35")).not_to_be_in_viewport()
+    eventually(lambda: page.get_by_label("Conversation").evaluate(HAS_STOPPED_SCROLLING))
     before = page.locator("em", has_text="15").bounding_box()
     go_on.set()
     expect(page.locator(".answer[aria-busy]")).to_have_count(0)
@@ -296,7 +304,7 @@ def test_searching_selecting_and_undoing(chi, visit):
     press(page, "Cancel")
     press(page, "Delete bee")
     press(page.get_by_role("dialog"), "Delete")
-    expect(page.get_by_text("Deleted 1 session")).to_be_visible()
+    expect_toast(page, "Deleted 1 session")
     assert sorted(file.stem for file in chi.sessions_dir.glob("*.json")) == ["ant", "cat"]
 
 
@@ -351,7 +359,7 @@ def test_a_phone_behind_a_base_path(chi, server, serve, visit, tmp_path):
     press(page, "Count")
     expect(page.get_by_label("Output of /turns")).to_contain_text("turn 1: What is this?")
     send(page, "/exit")
-    expect(page.get_by_text("is for the terminal")).to_be_visible()
+    expect_toast(page, "is for the terminal")
     press(page, "Show the sidebar")
     page.get_by_role("link", name="New session").first.click()
     expect(page.get_by_role("navigation")).to_be_hidden()

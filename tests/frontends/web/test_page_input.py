@@ -10,7 +10,7 @@ from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from tests.frontends.web.test_routes import png
 from tests.support.model_server import Reply, call, run
-from tests.support.page import answers, box, needs_chromium, open_tab, press, send
+from tests.support.page import answers, box, expect_toast, needs_chromium, open_tab, press, send
 from tests.support.records import plant
 
 pytestmark = needs_chromium
@@ -31,7 +31,7 @@ def test_the_start_screen_keeps_text_images_and_the_model(chi, server, visit):
     choose(page)
     page.keyboard.type(" this?")
     choose(page, "paper.pdf", "application/pdf")
-    expect(page.get_by_text("Can't attach paper.pdf")).to_be_visible()
+    expect_toast(page, "Can't attach paper.pdf")
     page.reload()
     expect(box(page)).to_have_value("What is this?")
     expect(page.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 4)
@@ -170,10 +170,10 @@ def test_the_list_says_what_happened_and_a_hit_opens_its_message(chi, web, visit
     page = visit(url=web.link("/sessions"))
     expect(page.get_by_text("Not listed")).to_contain_text("torn")
     press(page, "Archive New session")
-    expect(page.get_by_text("Deleted 1 empty session")).to_be_visible()
+    expect_toast(page, "Deleted 1 empty session")
     web.http.delete("/api/sessions/middle")
     press(page, "Archive root")
-    expect(page.get_by_text("Archived 1 session, with 1 fork or delegate")).to_be_visible()
+    expect_toast(page, "Archived 1 session, with 1 fork or delegate")
 
     page.get_by_label("Archived", exact=True).check()
     page.get_by_role("searchbox").fill('"Message 20."')

@@ -21,6 +21,8 @@ export function toast(text, { error = false, undo, seconds = error || undo ? 8 :
     };
     element.append(button("Undo", undone, "link"));
   }
+  // It may lie over a control, so a click closes it, unless that click selects its text.
+  element.addEventListener("click", () => getSelection()?.toString() || element.remove());
   if (!toasts.isConnected) document.body.append(toasts);
   toasts.append(element);
   setTimeout(() => element.remove(), seconds * 1000);

@@ -18,7 +18,7 @@ from unittest import mock
 
 from chi.config.load import Config
 from chi.sessions.sidecar import Sidecar
-from chi.tools.shell.sandboxing import Attendant
+from chi.tools.shell.sandboxing import SandboxBroker
 from chi.workspace import foreground
 from chi.workspace.checkpoints.authorship import CommandWrites
 from chi.workspace.kernel import file_calls
@@ -58,10 +58,10 @@ def sandbox_cost(project, level):
         runtime = SimpleNamespace(
             session=session, cwd=project, config=config, sandbox=state, bus=bus
         )
-        with closing(Attendant(runtime, "true", tool="execute")) as attendant:
-            command = attendant.confined(Command(bash("true"), project, os.environ))
+        with closing(SandboxBroker(runtime, "true", tool="execute")) as broker:
+            command = broker.confined(Command(bash("true"), project, os.environ))
             assert (await foreground.run(command, 60, print, print)).code == 0
-        attendant.notes("", project)
+        broker.notes("", project)
 
     try:
         with asyncio.Runner() as runner, closing(state):

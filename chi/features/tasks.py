@@ -20,9 +20,9 @@ class TaskCommands:
     def __init__(self, agent: Agent) -> None:
         self._runtime = runtime = agent.runtime
         if runtime.session.sidecar.tasks.exists():
-            from chi.tools.shell.task_starting import attend_again
+            from chi.tools.shell.task_starting import reconnect_tasks
 
-            runtime.jobs.background(attend_again(runtime))
+            runtime.jobs.background(reconnect_tasks(runtime))
 
     @command("/tasks [stop ID|all]", "list background tasks, or stop them", anytime=True)
     async def tasks(self, arguments: str) -> str:

@@ -170,7 +170,7 @@ class _Sequence:
         is_watched = self._driver.can_watch and (chance() < 0.7 or not self._driver.can_overlap)
         self.log.append(f"{turn}: {line} (slow: {is_slow}, watched: {is_watched})")
         reach = CommandReach(line, self._root, self._root).reach
-        named = [*reach.paths, *reach.trees, *reach.thinned]
+        named = [*reach.paths, *reach.trees, *reach.removed_from]
 
         def someone_else():
             other = self._random.choice([self._user, self._write])

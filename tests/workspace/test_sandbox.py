@@ -23,7 +23,7 @@ from chi.workspace.sandbox.confined import Sandbox, UnavailableError
 from chi.workspace.sandbox.denials import denials
 from chi.workspace.sandbox.git_config import remove_planted
 from chi.workspace.sandbox.session_bounds import bounds_of
-from chi.workspace.sandbox.shared import SharedPlaces
+from chi.workspace.sandbox.shared import SharedResources
 from chi.workspace.sandbox.wording import facts, summary
 from tests.support.agent import git
 
@@ -41,7 +41,7 @@ class Shell:
 
     def works(self, script):
         sandbox, said = self.sandbox, bytearray()
-        with closing(SharedPlaces(sandbox, Sidecar(SIDECAR), self.cwd)) as shared:
+        with closing(SharedResources(sandbox, Sidecar(SIDECAR), self.cwd)) as shared:
             confinement = shared.confinement(sandbox)
             command = Command(shell(script), self.cwd, os.environ, confinement)
             code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
@@ -186,7 +186,9 @@ def test_caches_are_found_and_written_but_not_spoiled(inside, home):
 
 
 def test_a_fallback_names_its_cause(workspace, monkeypatch, tmp_path):
-    monkeypatch.setattr(bubblewrap, "_alone", lambda _: "setting up uid map: Permission denied")
+    monkeypatch.setattr(
+        bubblewrap, "_trial_without_namespaces", lambda _: "setting up uid map: Permission denied"
+    )
     monkeypatch.setattr(bubblewrap, "_KERNEL_SETTINGS", tmp_path)
     plant(tmp_path / "kernel/apparmor_restrict_unprivileged_userns", "1\n")
     session = Sidecar(SIDECAR), workspace

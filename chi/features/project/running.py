@@ -20,7 +20,7 @@ from chi.project.files import shell_words
 from chi.project.places import project_top
 from chi.runtime import Runtime
 from chi.tools.shell.execute import shell_command
-from chi.tools.shell.sandboxing import Attendant
+from chi.tools.shell.sandboxing import SandboxBroker
 from chi.workspace import foreground
 from chi.workspace.sandbox.escape import ESCAPE, without_escape
 
@@ -47,24 +47,26 @@ async def run_configured(
     variables = dict.fromkeys(("CLAUDE_PROJECT_DIR", "CHI_PROJECT_DIR"), str(top))
     stdout, stderr = bytearray(), bytearray()
     try:
-        with closing(Attendant(runtime, line, tool=None if is_outside else "execute")) as attendant:
-            sandbox = attendant.sandbox
+        with closing(
+            SandboxBroker(runtime, line, tool=None if is_outside else "execute")
+        ) as broker:
+            sandbox = broker.sandbox
             folder = sandbox.bounds.temp if sandbox else runtime.session.sidecar.path
             with NamedTemporaryFile(dir=folder, prefix=".stdin-") as file:
                 file.write(stdin.encode(errors="replace"))
                 file.flush()
                 script = f"exec <{shlex.quote(file.name)}; {line}"
                 exited = await foreground.run(
-                    attendant.confined(shell_command(runtime, script, str(top), variables)),
+                    broker.confined(shell_command(runtime, script, str(top), variables)),
                     seconds,
                     lambda data: stdout.extend(data[: _KEPT_BYTES - len(stdout)]),
                     lambda data: stderr.extend(data[: _KEPT_BYTES - len(stderr)]),
-                    attendant.pause,
+                    broker.pause,
                 )
     except (OSError, ValueError, ChiError) as error:
         return Finished(None, "", f"it could not start: {describe(error)}")
     out, err = (output_text(bytes(data)).strip() for data in (stdout, stderr))
-    if attendant.notes(err, top) and not from_project:
+    if broker.notes(err, top) and not from_project:
         runtime.bus.warn(f"to run `{line}` outside the sandbox, put {ESCAPE} before it")
     if exited.code is None:
         return Finished(None, out, f"it was stopped after {seconds:g} s")

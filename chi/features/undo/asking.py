@@ -16,7 +16,7 @@ from chi.workspace.sandbox.escape import without_escape
 _LISTED = 3
 
 
-def is_held_read_only(runtime: Runtime, command: str) -> bool:
+def is_confined_read_only(runtime: Runtime, command: str) -> bool:
     """The sandbox keeps this command from changing the project at all."""
     sidecar = runtime.session.sidecar
     is_confined = sidecar.read_only and without_escape(command) is None
@@ -24,9 +24,9 @@ def is_held_read_only(runtime: Runtime, command: str) -> bool:
 
 
 def before_command(runtime: Runtime, command: str) -> Iterator[Vote]:
-    """For one that may change things. Whoever has switched a protection off is not asked."""
+    """Votes on a command that may change things. A protection that is off asks nothing."""
     config, sidecar = runtime.config, runtime.session.sidecar
-    if is_held_read_only(runtime, command):
+    if is_confined_read_only(runtime, command):
         return
     if sandbox_mode(config, sidecar) != "off" and not is_contained(config, sidecar, runtime.cwd):
         reason = "no sandbox confines it (see /sandbox), so it may change what /undo can't"

@@ -25,7 +25,7 @@ async def undo(runtime: Runtime, arguments: str) -> str:
     if not (keys := list(turn_starts(runtime.session.messages))):
         raise ChiError("nothing to undo")
     move = Move(True, keys[-1:], True, KEEP_FILES not in words, SKIP_CHANGED in words, ALL in words)
-    moved = await carry_out(runtime, move, "the turn", _ways("undo"))
+    moved = await carry_out(runtime, move, "the turn", _other_options("undo"))
     verb = "undid" if moved.is_whole else "undid only in part"
     heading = f"{verb}: {one_line(moved.messages[0].content, 70)}"
     return outcome(runtime, [heading, *moved.lines, "/redo brings the turn back"], moved.is_whole)
@@ -40,7 +40,7 @@ async def redo(runtime: Runtime, arguments: str) -> str:
         raise ChiError("only files were taken back, so there are no messages to redo")
     files = move.files and KEEP_FILES not in words
     move = move._replace(files=files, skip_changed=SKIP_CHANGED in words)
-    moved = await carry_out(runtime, move, "/undo", _ways("redo"))
+    moved = await carry_out(runtime, move, "/undo", _other_options("redo"))
     verb = "redid" if moved.is_whole else "redid only in part"
     what = one_line(moved.messages[0].content, 70) if moved.messages else "the files"
     return outcome(runtime, [f"{verb}: {what}", *moved.lines], moved.is_whole)
@@ -60,12 +60,12 @@ def _options(name: str, arguments: str, known: Sequence[str]) -> set[str]:
     return words
 
 
-def _ways(name: str) -> str:
+def _other_options(name: str) -> str:
     return f"/{name} {SKIP_CHANGED} leaves those, and /{name} {KEEP_FILES} moves only the messages"
 
 
 def outcome(runtime: Runtime, lines: Sequence[str], is_whole: bool) -> str:
-    """A person reads what is missing. A program needs the command to fail."""
+    """The command's text. For a program, an incomplete undo raises instead."""
     if not is_whole and not is_person(runtime):
         raise ChiError("\n".join(lines))
     return "\n".join(lines)
@@ -102,7 +102,7 @@ async def diff(runtime: Runtime, arguments: str) -> str:
     unsure = [file["path"] for file in found["files"] if file.get("unsure")]
     for heading, items in (("not shown", left_out), ("someone else may have changed", unsure)):
         if items:
-            lines.append(f"{heading}: {', '.join(wording.some(items))}")
-    lines += [f"can't show the changes of {line}" for line in wording.some(found["unknown"])]
+            lines.append(f"{heading}: {', '.join(wording.first_few(items))}")
+    lines += [f"can't show the changes of {line}" for line in wording.first_few(found["unknown"])]
     lines = lines or [f"the {'session' if whole else 'last turn'} changed no file"]
     return outcome(runtime, lines, not found["unknown"])

@@ -29,7 +29,7 @@ _LAST = 1_000_000
 class Undo:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._runtime = agent, agent.runtime
-        # Only from a turn's first call that may change something.
+        # Made at a turn's first call that may change something.
         self._recorder: Recorder | None = None
         if self._runtime.session.record.kept("restoring"):
             from chi.features.undo.commands import resume
@@ -50,7 +50,7 @@ class Undo:
 
     @on(BeforeChange, priority=_LAST)
     async def checkpoint(self, point: BeforeChange) -> None:
-        """What the checkpoint turns out not to cover is asked about."""
+        """Take a checkpoint, and ask before the call destroys something that it lacks."""
         from chi.features.undo.recorder import Recorder
 
         recorder = self._recorder = self._recorder or Recorder(self._runtime)
@@ -76,7 +76,7 @@ class Undo:
         from chi.workspace.checkpoints.coverage import why_too_wide
 
         name, line = point.call.name, targets.command or ""
-        is_held = name in _SHELL_TOOLS and asking.is_held_read_only(self._runtime, line)
+        is_held = name in _SHELL_TOOLS and asking.is_confined_read_only(self._runtime, line)
         try:
             uncovered = await recorder.begin(name, point.call.id, targets, may_write=not is_held)
         except ChiError as error:

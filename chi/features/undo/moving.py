@@ -35,9 +35,9 @@ _LEAVE, _TAKE_BACK = "Leave them", "Take them back too"
 
 
 class Moved(NamedTuple):
-    # Those that went or came.
+    # The messages that were taken back or brought back.
     messages: list[Message]
-    # On what became of the files.
+    # The report on what became of the files.
     lines: list[str]
     # Nothing is lost or unknown.
     is_whole: bool = True
@@ -88,7 +88,7 @@ class FileMover:
                 file_written(change.path, self._runtime.config)
         lines = wording.file_lines(checkpoints, self._cwd, reverted, back=move.back)
         unknown = TurnCalls(checkpoints, session.record).unknown(move.turns) if move.back else []
-        lines += [f"can't take back {line}" for line in wording.some(unknown)]
+        lines += [f"can't take back {line}" for line in wording.first_few(unknown)]
         if any(call.tool == "task_create" for calls in turns.values() for call in calls):
             lines.append("what a task did after its turn stays; `chi restore` has what it replaced")
         is_whole = not (unknown or reverted.lost or reverted.failed)
@@ -111,9 +111,9 @@ def _refuse_if_running(turn: str, calls: list[Call]) -> None:
 
 
 async def carry_out(
-    runtime: Runtime, move: Move, since: str, ways_on: str, *, attempt: bool = False
+    runtime: Runtime, move: Move, since: str, options_hint: str, *, attempt: bool = False
 ) -> Moved:
-    """`since` and `ways_on` are for the refusal when files have changed since."""
+    """`since` and `options_hint` are for the refusal when files have changed since."""
     session = runtime.session
     if (session.record.pending_question or {}).get("kind") == "continue":
         raise ChiError("the turn waits at its step limit; answer with /continue first")
@@ -125,12 +125,12 @@ async def carry_out(
         move = move._replace(with_unsure=True)
         plan = await with_checkpoints(runtime, FileMover(runtime, move).plan)
     if plan.conflicts and not move.skip_changed:
-        raise ChiError(f"nothing was done: {_obstacles(runtime, plan, since)}; {ways_on}")
+        raise ChiError(f"nothing was done: {_obstacles(runtime, plan, since)}; {options_hint}")
     if attempt:
-        return await to_the_end(runtime, FileMover(runtime, move, attempt=True).move)
+        return await run_uncancelled(runtime, FileMover(runtime, move, attempt=True).move)
     session.keep(RESTORING, move._asdict())
     try:
-        moved = await to_the_end(runtime, FileMover(runtime, move).move)
+        moved = await run_uncancelled(runtime, FileMover(runtime, move).move)
         if moved.has_failed:
             advice = "the messages stay as they are; mend that and try again"
             raise ChiError("\n".join(["not all files could be changed", *moved.lines, advice]))
@@ -169,8 +169,8 @@ async def _wants_unsure(runtime: Runtime, paths: list[Path]) -> bool:
     return answer.selected[0] == _TAKE_BACK
 
 
-async def to_the_end(runtime: Runtime, work: Callable[[Checkpoints], Value]) -> Value:
-    """A cancel waits, as half a restore is worse than either end of it."""
+async def run_uncancelled(runtime: Runtime, work: Callable[[Checkpoints], Value]) -> Value:
+    """Run `work` to its end even if canceled, as half a restore is worse than none or all."""
     task = asyncio.ensure_future(with_checkpoints(runtime, work))
     while not task.done():
         with suppress(asyncio.CancelledError):

@@ -16,10 +16,10 @@ from chi.guardrails.script import Part, Script
 from chi.workspace.checkpoints.calls import Reach
 
 _MAX_MATCHES = 10_000
-# These change no file. `cd` is not among them, as a line may or may not reach it.
+# Programs that change no file. `cd` isn't listed, as a line may or may not get to it.
 _HARMLESS = ("sleep", "exit", ":", "wait", "break", "continue")
 _QUICK = ("sed", "tee", "touch", "mkdir", "chmod")
-# These change what they name and nothing else, given only these options.
+# Programs that change only the paths that they name, if given only these options.
 _PLAIN_OPTIONS = {
     "rm": "-r -R -f -v -d",
     "mv": "-f -n -v",
@@ -59,7 +59,7 @@ class CommandReach:
     def __init__(self, line: str, cwd: Path, tree: Path) -> None:
         """`tree` is the work tree: what is moved out of it is gone from its checkpoints."""
         self._tree, self._paths, self._trees = tree, set[Path](), set[Path]()
-        self._thinned = set[Path]()
+        self._removed_from = set[Path]()
         # What it deletes or overwrites, with all that each holds.
         self.destroyed: set[Path] = set()
         parts = Script(line, cwd).parts
@@ -76,9 +76,9 @@ class CommandReach:
 
     @property
     def reach(self) -> Reach:
-        named = self._paths, self._trees, self._thinned, self._early
-        paths, trees, thinned, early = (sorted(map(str, each)) for each in named)
-        return Reach(paths, trees, self._is_complete, self._runs_git, thinned, early)
+        named = self._paths, self._trees, self._removed_from, self._early
+        paths, trees, removed_from, early = (sorted(map(str, each)) for each in named)
+        return Reach(paths, trees, self._is_complete, self._runs_git, removed_from, early)
 
     def _add(self, part: Part) -> None:
         self._paths.update(self._located(part, part.writes))
@@ -118,7 +118,7 @@ class CommandReach:
             words = operands if operands and "{}" not in operands else part.fed
             removed = list(self._located(part, words, follow=False))
         # With `find`, these are only the folders that it searches.
-        self._thinned.update(removed)
+        self._removed_from.update(removed)
         self.destroyed.update(removed)
 
     def _add_transfer(self, part: Part, operands: Sequence[str]) -> None:

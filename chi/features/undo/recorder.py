@@ -180,7 +180,7 @@ class Recorder:
         if without_escape(line) is not None:
             return True
         runtime, covered = self._runtime, (self.tree, Path("/dev"))
-        named = [Path(at) for at in (*reach.paths, *reach.trees, *reach.thinned)]
+        named = [Path(at) for at in (*reach.paths, *reach.trees, *reach.removed_from)]
         if all(any(map(path.is_relative_to, covered)) for path in named):
             return False
         return not is_contained(runtime.config, runtime.session.sidecar, runtime.cwd)
@@ -189,7 +189,7 @@ class Recorder:
         self._runtime.bus.emit(Notice("copying the work tree for /undo; later turns are quicker"))
 
     async def _discard_after(self, work: asyncio.Future[Value], recording: Recording) -> None:
-        """A cancel doesn't stop the thread."""
+        """Discard a checkpoint whose call was canceled, once its thread has finished."""
         with suppress(ChiError, OSError):
             await work
             await with_checkpoints(self._runtime, recording.discard)
@@ -200,7 +200,7 @@ class Recorder:
                 await with_checkpoints(self._runtime, recording.discard)
 
     async def finish(self, *, turn_ends: bool = False) -> None:
-        """It goes on even if the turn is canceled meanwhile."""
+        """Record the current call's changes, even if the turn is canceled meanwhile."""
         current = self._take_current()
         finished: list[tuple[Recording, float]] = []
         if current and current.call.tool == "task_create":

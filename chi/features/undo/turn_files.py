@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from chi.core.errors import ChiError, describe
 from chi.features.undo import wording
-from chi.features.undo.moving import to_the_end
+from chi.features.undo.moving import run_uncancelled
 from chi.features.undo.recorder import CHECK, Recorder, with_checkpoints
 from chi.guardrails.verdicts import Targets
 from chi.runtime import Runtime
@@ -60,7 +60,7 @@ class TurnFiles:
         def put_back(checkpoints: Checkpoints) -> Reverted:
             return revert(checkpoints, {turn: checkpoints.log.of_turn(turn)}, PUT_BACK, session_id)
 
-        reverted = await to_the_end(self._runtime, put_back)
+        reverted = await run_uncancelled(self._runtime, put_back)
         unsure = dict.fromkeys(reverted.unsure, "someone else may have changed it")
         if stayed := unsure | reverted.conflicts | reverted.lost | reverted.failed:
             self._runtime.bus.warn(f"not put back: {wording.with_reasons(self._cwd, stayed)}")
@@ -87,5 +87,5 @@ def _is_file(change: FileChange) -> bool:
 
 
 def _is_work(net: NetChange) -> bool:
-    """A memory is not, and neither is what a check leaves behind, such as a coverage report."""
+    """False for a memory, and for what a check leaves behind, such as a coverage report."""
     return any(call.tool not in (CHECK, "memory_write") for call in net.calls)

@@ -58,7 +58,7 @@ def next_redo(session: OwnedSession) -> Move:
 
 
 def finish_move(session: OwnedSession, move: Move) -> list[Message]:
-    """When the files have moved. Returns the messages that went or came."""
+    """Move the messages, after the files. Returns those that went or came."""
     folders = [changes_dir(session.sidecar) / key for key in move.turns]
     if move.chat:
         return _take_messages(session, move) if move.back else _return_messages(session, folders[0])

@@ -15,18 +15,18 @@ from chi.workspace.checkpoints.versions import LEFT_OUT, kind_of
 _LISTED = 20
 
 
-def some(items: Sequence[str]) -> list[str]:
+def first_few(items: Sequence[str]) -> list[str]:
     more = len(items) - _LISTED
     return [*items[:_LISTED], f"and {more} more"] if more > 0 else list(items)
 
 
 def names(cwd: Path, paths: Iterable[Path]) -> str:
-    return ", ".join(some([shown_name(cwd, path) for path in paths]))
+    return ", ".join(first_few([shown_name(cwd, path) for path in paths]))
 
 
 def with_reasons(cwd: Path, reasons: Mapping[Path, str]) -> str:
     listed = [f"{shown_name(cwd, path)} ({why})" for path, why in sorted(reasons.items())]
-    return ", ".join(some(listed))
+    return ", ".join(first_few(listed))
 
 
 def file_lines(checkpoints: Checkpoints, cwd: Path, reverted: Reverted, *, back: bool) -> list[str]:
@@ -39,7 +39,7 @@ def file_lines(checkpoints: Checkpoints, cwd: Path, reverted: Reverted, *, back:
             lines.append(f"{'restored' if back else 'wrote'} {name}")
         elif kind_of(change.before) != LEFT_OUT:
             lines.append(f"removed {name}")
-    lines = some(lines) + some(git_lines(checkpoints, reverted.changes, cwd))
+    lines = first_few(lines) + first_few(git_lines(checkpoints, reverted.changes, cwd))
     gone = {path: why for path, why in reverted.lost.items() if not os.path.lexists(path)}
     changed = {path: why for path, why in reverted.lost.items() if path not in gone}
     for heading, reasons in (

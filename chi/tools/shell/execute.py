@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from chi.workspace.process import Command
 
 _USE_A_TASK = "Use task_create for a server or a long job."
-# For the lines around the two streams.
+# Room for the labels and the exit code around stdout and stderr.
 _FRAME_CHARS = 250
 _SANDBOX_NOTE_CHARS = 400
 _MAX_TIMEOUT = 3600
@@ -79,7 +79,7 @@ async def run_for_user(runtime: Runtime, command: str) -> str:
 def shell_command(
     runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
 ) -> Command:
-    """What to start for `command`. It is not confined until an `Attendant` has had it."""
+    """What to start for `command`. It is not confined until a `SandboxBroker` has had it."""
     from chi.workspace.process import Command, bash
 
     if not command.strip():
@@ -98,7 +98,7 @@ def shell_command(
 
 
 def command_environment(runtime: Runtime) -> dict[str, str]:
-    """The worker's, without provider keys, and naming the session for any `chi` inside."""
+    """The worker's environment without provider keys, and with the session's id for `chi`."""
     ours = {
         "PARENT_SESSION": runtime.session.id,
         "SESSION_MODEL": runtime.session.record.model_name,
@@ -123,11 +123,11 @@ async def _run(
     from chi.core.preview import with_cut_note
     from chi.tools.capture import Capture
     from chi.tools.shell.live_output import LiveOutput
-    from chi.tools.shell.sandboxing import Attendant
+    from chi.tools.shell.sandboxing import SandboxBroker
     from chi.workspace import foreground
 
     command = shell_command(runtime, line, cwd)
-    attendant = Attendant(runtime, line, tool="execute" if confined else None)
+    broker = SandboxBroker(runtime, line, tool="execute" if confined else None)
     timeout = timeout or runtime.config.number("execute.timeout_sec")
     with (
         closing(Capture("stdout", runtime)) as stdout,
@@ -135,10 +135,10 @@ async def _run(
         closing(LiveOutput(lambda text: runtime.bus.emit(delta(text)))) as live,
     ):
         try:
-            sinks = live.beside(stdout.add), live.beside(stderr.add)
-            with closing(attendant):
-                command = attendant.confined(command)
-                exited = await foreground.run(command, timeout, *sinks, attendant.pause)
+            sinks = live.tee(stdout.add), live.tee(stderr.add)
+            with closing(broker):
+                command = broker.confined(command)
+                exited = await foreground.run(command, timeout, *sinks, broker.pause)
         except (OSError, ValueError) as error:
             too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
             advice = "; write it to a script file and run that" if too_long else ""
@@ -146,7 +146,7 @@ async def _run(
         runtime.session.mask.look_after_command(line, command.cwd)
         room -= _FRAME_CHARS + (_SANDBOX_NOTE_CHARS if command.confinement else 0)
         blocks = _blocks([stdout, stderr], room)
-    blocks += attendant.notes("\n".join(blocks), command.cwd)
+    blocks += broker.notes("\n".join(blocks), command.cwd)
     cut_chars = stdout.cut_chars + stderr.cut_chars
     cut = stdout.is_cut or stderr.is_cut
     count = stdout.lines + stderr.lines

@@ -17,15 +17,15 @@ _UNFINISHED = rb"(?:\x1b[\[\d;]*|[\w\x80-\xff-]+|\r)\Z"
 
 
 class LiveOutput:
-    """It tells a few times a second, so a quick command costs nothing, and a flood little."""
+    """Sends output a few times a second, so a quick command costs nothing and a flood little."""
 
     def __init__(self, tell: Callable[[str], None]) -> None:
         self._tell = tell
         self._pending, self._skipped = b"", 0
         self._timer: asyncio.TimerHandle | None = None
 
-    def beside(self, sink: Callable[[bytes], None]) -> Callable[[bytes], None]:
-        """What gives a stream's bytes to `sink`, and to this."""
+    def tee(self, sink: Callable[[bytes], None]) -> Callable[[bytes], None]:
+        """A function that passes a stream's bytes to `sink`, and also shows them live."""
 
         def add(data: bytes) -> None:
             sink(data)

@@ -1,4 +1,4 @@
-"""Putting a command in the session's sandbox, attending to it, and saying what was stopped."""
+"""Putting a command in the session's sandbox, serving its requests, and reporting refusals."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from chi.workspace.sandbox.git_config import GitSnapshot, remove_planted
 from chi.workspace.sandbox.local_ports import LocalPorts
 from chi.workspace.sandbox.namespaces import HELPER, receive_descriptors
 from chi.workspace.sandbox.relay import StreamServer, listening
-from chi.workspace.sandbox.shared import CommandSandbox, SharedPlaces
+from chi.workspace.sandbox.shared import CommandSandbox, SharedResources
 from chi.workspace.tasks.store import own_tasks
 
 # For a command with a network of its own, in which every port is free.
@@ -52,12 +52,12 @@ def sandbox_for(runtime: Runtime, line: str, *, opens_git_config: bool) -> Comma
         return None
     if state.shared is None or state.shared.level != sandbox.level:
         state.close()
-        state.shared = SharedPlaces(sandbox, sidecar, runtime.cwd)
+        state.shared = SharedResources(sandbox, sidecar, runtime.cwd)
     return state.shared.confinement(sandbox, state.denied_files())
 
 
-class Attendant:
-    """Stays with one command or task: it runs its proxy, asks for it, and tidies up after it.
+class SandboxBroker:
+    """The outside of one command's sandbox: it runs the proxy, asks the user, and cleans up.
 
     For a command that isn't confined it does nothing.
     """
@@ -80,7 +80,7 @@ class Attendant:
                 self.sandbox.supervisor.observer, writes.is_watching = writes.note, True
 
     def _guard_git(self, sandbox: CommandSandbox, *, opens_config: bool) -> None:
-        """Where the sandbox itself doesn't keep the command from git's hooks and config."""
+        """Arrange to undo changes to git's hooks and config that the sandbox can't prevent."""
         self._leaving.callback(self._remove_planted, sandbox.bounds.absent)
         if opens_config:
             cwd = self._runtime.cwd
@@ -144,8 +144,8 @@ class Attendant:
         if namespaces:
             local = state.local_ports = state.local_ports or LocalPorts(namespaces)
             local.offer(others - {port for task in tasks for port in task.forwarded_ports()})
-            local.doorkeepers.append(self)
-            self._leaving.callback(local.doorkeepers.remove, self)
+            local.brokers.append(self)
+            self._leaving.callback(local.brokers.remove, self)
         elif sandbox.shared.level == "seatbelt":
             others -= {self.proxy_port, *(at for task in tasks for at in task.ports())}
             closed = [

@@ -1,4 +1,4 @@
-"""Starting a background task, and attending to it for as long as the worker stays."""
+"""Starting a background task, and serving its proxy for as long as the worker runs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from chi.core.files import make_dir
 from chi.core.threads import in_thread
 from chi.runtime import Runtime
 from chi.tools.shell.execute import shell_command
-from chi.tools.shell.sandboxing import Attendant
+from chi.tools.shell.sandboxing import SandboxBroker
 from chi.workspace.tasks.runner import TaskSpec
 from chi.workspace.tasks.store import Task, TaskStore, own_tasks
 
@@ -24,18 +24,18 @@ _NOTED_LINES = 100
 
 
 def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, str]) -> Task:
-    mask, attendant = runtime.session.mask, Attendant(runtime, line, tool="task_create")
+    mask, broker = runtime.session.mask, SandboxBroker(runtime, line, tool="task_create")
     try:
-        command = attendant.confined(shell_command(runtime, line, cwd, variables))
+        command = broker.confined(shell_command(runtime, line, cwd, variables))
         facts: dict[str, Any] = {"command": mask(line), "cwd": str(command.cwd)}
         job = TaskSpec(command.launch(), command.cwd, Path(), deepcopy(mask.known))
         keeps: list[int] = []
-        if sandbox := attendant.sandbox:
+        if sandbox := broker.sandbox:
             shared, namespaces = sandbox.shared, sandbox.shared.namespaces
             is_apart = not (sandbox.bounds.network or shared.level == "seatbelt")
             job = job._replace(temp=shared.temp, absent=tuple(sandbox.bounds.absent))
             job = job._replace(supervisor=sandbox.supervisor, copies=runtime.sandbox.task_copies)
-            facts |= {"confined": True, "shared": shared.facts(), "proxy": attendant.proxy_port}
+            facts |= {"confined": True, "shared": shared.facts(), "proxy": broker.proxy_port}
             facts |= {"forwards": is_apart, "reachable": bool(namespaces) or not is_apart}
             keeps = [shared.store.descriptor, *(namespaces.descriptors if namespaces else ())]
             if namespaces and is_apart:
@@ -43,31 +43,31 @@ def start_task(runtime: Runtime, line: str, cwd: str, variables: Mapping[str, st
         task = TaskStore(runtime.cwd).start(lambda at: job._replace(folder=at), facts, keeps)
         (make_dir(runtime.session.sidecar.tasks) / task.id).symlink_to(task.folder)
     except BaseException:
-        attendant.close()
+        broker.close()
         raise
-    runtime.jobs.background(_attend(runtime, task, attendant, shown=set()))
+    runtime.jobs.background(_follow(runtime, task, broker, shown=set()))
     return task
 
 
-async def attend_again(runtime: Runtime) -> None:
+async def reconnect_tasks(runtime: Runtime) -> None:
     """Give the tasks that an earlier worker started their way to the network back."""
     for task in own_tasks(runtime.session.sidecar):
         if task.running and task.facts.get("shared"):
-            attendant = Attendant(runtime, task.facts["command"], tool="task_create")
-            if attendant.sandbox:
+            broker = SandboxBroker(runtime, task.facts["command"], tool="task_create")
+            if broker.sandbox:
                 with suppress(OSError):
-                    attendant.open_proxy(task.facts["proxy"])
+                    broker.open_proxy(task.facts["proxy"])
             shown = set(await in_thread(task.addresses))
-            runtime.jobs.background(_attend(runtime, task, attendant, shown))
+            runtime.jobs.background(_follow(runtime, task, broker, shown))
 
 
-async def _attend(runtime: Runtime, task: Task, attendant: Attendant, shown: set[str]) -> None:
+async def _follow(runtime: Runtime, task: Task, broker: SandboxBroker, shown: set[str]) -> None:
     def notes() -> list[str]:
-        return attendant.notes(task.tail(_NOTED_LINES), Path(task.facts["cwd"]), task.refused())
+        return broker.notes(task.tail(_NOTED_LINES), Path(task.facts["cwd"]), task.refused())
 
     runtime.sandbox.task_notes[task.id] = notes
     pause, refused = _FIRST_LOOK_SECONDS, list[str]()
-    with closing(attendant):
+    with closing(broker):
         while task.running:
             await asyncio.sleep(pause)
             pause = min(pause * 1.2, _LOOK_SECONDS)

@@ -24,7 +24,7 @@ _ALIASES = {"id": "task_id"}
 
 
 def _targets(arguments: Arguments, cwd: Path) -> Targets:
-    """With the variables in front, as they change what the command does."""
+    """The command with its variables in front, as they change what it does."""
     from shlex import quote
 
     variables = _variables(arguments.get("env", ""))

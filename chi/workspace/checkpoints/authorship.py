@@ -48,11 +48,11 @@ class CommandWrites:
         self.is_watching = False
         # Each path that the command changed, and whether something was there at its first change.
         self._touched: dict[str, bool] = {}
-        # Whether its last change left something there.
+        # For each touched path: whether the command's last change left something there.
         self._left_present: dict[str, bool] = {}
-        # Those of them that someone else may have changed too.
+        # The touched paths that someone else may have changed too.
         self._shared: set[str] = set()
-        # Those of the shared that someone else may have been the last to change.
+        # The shared paths whose latest version is someone else's, and has no copy yet.
         self._unkept: set[str] = set()
         self._folders_above: set[str] = set()
         # A change to a file with several hard links shows under all its names.
@@ -132,7 +132,7 @@ class CommandWrites:
             self._expected_events[source.path] = 1
 
     def _keep_saves_within(self, folder: str) -> None:
-        """A folder takes its files along in one call."""
+        """Before a folder is renamed, keep the files in it that someone else has saved."""
         paths = list(islice(_files_within(folder), _MAX_MOVED_FILES))
         if len(paths) == _MAX_MOVED_FILES:
             self._moved_files = None
@@ -152,7 +152,7 @@ class CommandWrites:
                 self._keep(path)
 
     def _was_saved_by_another(self, path: str, status: os.stat_result) -> bool:
-        """For a file that the command has not changed under this name."""
+        """Whether a file that the command hasn't touched was saved since the snapshot."""
         # A new hard link, such as a checkpoint makes of git's packs, moves the ctime alone.
         changed_at = status.st_ctime if status.st_nlink == 1 else status.st_mtime
         if status.st_ino in self._linked_inodes or not self._since < changed_at <= time.time():
@@ -160,7 +160,7 @@ class CommandWrites:
         return not any(name in self._touched for name in self._other_names(path))
 
     def _other_names(self, path: str) -> Iterator[str]:
-        """Those that it has had or has got, as folders above it were renamed."""
+        """The path's earlier or later names, where a folder above it was renamed."""
         names = [path]
         for name in names:
             folder = name
@@ -210,7 +210,7 @@ class CommandWrites:
         return path in self._folders_above and not kinds.isdisjoint((FOLDER, LEFT_OUT))
 
     def was_alone_in(self, change: FileChange) -> bool:
-        """For a change that it had a part in."""
+        """Whether nobody else had a part in a change that the command had a part in."""
         path = str(change.path)
         if change.is_folder:
             return True

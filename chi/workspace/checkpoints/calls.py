@@ -56,14 +56,14 @@ class Reach:
     """What a call says that it changes. Paths are absolute and real."""
 
     paths: Sequence[str] = ()
-    # These with all that they hold.
+    # Paths that it may change along with everything inside them.
     trees: Sequence[str] = ()
-    # It can change nothing else.
+    # True if the call can change no path but those listed here.
     is_complete: bool = False
     runs_git: bool = False
-    # It removes these, or some of what they hold.
-    thinned: Sequence[str] = ()
-    # Those of `paths` that it is done with before its slow part begins.
+    # Paths that it removes, or removes something from.
+    removed_from: Sequence[str] = ()
+    # The `paths` that the line is done with before its slow part begins.
     early: Sequence[str] = ()
 
     def names(self, change: FileChange) -> bool:
@@ -72,7 +72,7 @@ class Reach:
         path = str(change.path)
         if path in self._named or (change.is_folder and path in self._folders_above):
             return True
-        if change.after is None and self._is_within(path, self._thinned):
+        if change.after is None and self._is_within(path, self._removed_from):
             return True
         return self._is_within(path, self._trees)
 
@@ -91,8 +91,8 @@ class Reach:
         return frozenset(self.trees)
 
     @cached_property
-    def _thinned(self) -> frozenset[str]:
-        return frozenset(self.thinned)
+    def _removed_from(self) -> frozenset[str]:
+        return frozenset(self.removed_from)
 
     @cached_property
     def _folders_above(self) -> set[str]:
@@ -103,7 +103,7 @@ class Reach:
 class Call:
     tool: str
     session: str = ""
-    # The model's id for it.
+    # The id that the model gave the call.
     call_id: str = ""
     # Its own turn, then those of the sessions that delegated it.
     turns: Sequence[str] = ()

@@ -22,7 +22,7 @@ from chi.workspace.checkpoints.versions import (
 )
 
 SCHEMA = "create table if not exists objects (id text primary key, data blob);"
-# Compressing less gains nothing, and larger files are mostly compressed as they are.
+# A smaller file gains nothing from compression, and a larger one is mostly compressed already.
 _COMPRESSED_SIZES = range(512, PIECE_BYTES)
 
 # A folder's entries, by name.

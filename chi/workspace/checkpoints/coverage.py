@@ -48,7 +48,7 @@ class NoCheckpointError(ChiError):
 
 
 class TooManyFilesError(NoCheckpointError):
-    """Finding that out takes seconds, and trying again soon would find the same."""
+    """The tree has too many files. Counting takes seconds, so a turn doesn't try again."""
 
 
 class Limits(NamedTuple):
@@ -67,7 +67,7 @@ def work_tree_of(cwd: Path) -> Path:
 
 
 def why_too_wide(root: Path) -> str | None:
-    """Copying such a folder would take too long, and most of it belongs to other programs."""
+    """Why `root` gets no checkpoint: such a folder is huge, and mostly other programs'."""
     home = Path(os.path.realpath(Path.home()))
     if home.is_relative_to(root):
         return "it is the home folder" if root == home else "it holds the home folder"
@@ -77,7 +77,7 @@ def why_too_wide(root: Path) -> str | None:
 
 
 def why_replaceable(folder: str, is_ignored: bool) -> str | None:
-    """Going by its name and its marker files."""
+    """Why a folder needs no copy, going by its name and its marker files; else None."""
     name = os.path.basename(folder)
     if name in _BY_NAME:
         return _BY_NAME[name]
@@ -91,7 +91,7 @@ def why_replaceable(folder: str, is_ignored: bool) -> str | None:
 
 
 def has_tracked_files(folder: str) -> bool:
-    """Many a project ignores `build/`, and keeps its build scripts there all the same."""
+    """Whether git tracks a file there. Some projects ignore `build/` yet keep scripts in it."""
     return bool(paths.work_tree(folder) and git_output(Path(folder), "ls-files"))
 
 

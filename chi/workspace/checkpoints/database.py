@@ -19,7 +19,7 @@ Connection = sqlite3.Connection
 
 SUFFIX, DAMAGED_SUFFIX = ".sqlite", ".damaged"
 _WAIT_SECONDS = 120
-# These say something about the disk or other processes, and nothing about the file's content.
+# SQLite errors that are about the disk or other processes, and don't mean a damaged file.
 _NOT_DAMAGE = {
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
     *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM, sqlite3.SQLITE_NOMEM),
@@ -85,7 +85,7 @@ class Database:
 
     @contextmanager
     def _write_lock(self) -> Iterator[bool]:
-        """Gives whether something other than a finished write has changed the file.
+        """Yields True if the file has changed since chi's last finished write.
 
         The lock file holds the database's size and time as the last writer left them.
         """
@@ -116,7 +116,7 @@ class Database:
                 value = work(db)
                 db.execute("commit")
             except BaseException:
-                self.close()  # Which rolls back.
+                self.close()  # Closing rolls the transaction back.
                 raise
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:

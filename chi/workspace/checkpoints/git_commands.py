@@ -57,7 +57,7 @@ def index_with(
 
 @contextmanager
 def _scratch_repository(repository: Path, index: bytes) -> Iterator[Path]:
-    """One with no config of the real one's, since writing an index can run its filters."""
+    """A repository without the real one's config, whose filters writing an index can run."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for folder in ("objects", "refs"):

@@ -60,10 +60,10 @@ class RepositoryPlan:
         # The calls made the repository, so all of it goes.
         self._is_new = repository in files and files[repository][0].change.before is None
         self.changes: list[FileChange] = []
-        # Those of them that only bring back objects, and are right even in a conflict.
+        # The changes that only bring back objects. They are safe even in a conflict.
         self.repairs: list[FileChange] = []
         self.lost: dict[Path, str] = {}
-        # Why the state has to stay as it is.
+        # Why the repository can't be taken back; empty if it can.
         self.conflict = ""
         self.is_unsure = self._matters = False
         try:
@@ -307,7 +307,7 @@ def describe(checkpoints: Checkpoints, changes: Sequence[FileChange]) -> list[st
 def _packed_refs(
     checkpoints: Checkpoints, file: Path, changes: Sequence[FileChange]
 ) -> list[dict[str, str]]:
-    """Before and after. A ref that has no file of its own points where `packed-refs` says."""
+    """The packed refs before and after. They count for a ref that has no file of its own."""
     texts = [b"", b""]
     with suppress(OSError, ContentGoneError):
         if change := next((one for one in changes if one.path == file), None):

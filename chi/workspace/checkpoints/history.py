@@ -75,7 +75,7 @@ class _Attribution:
             self._others = [call for call in during if call.tool != OUTSIDE]
 
     def own_changes(self, call: Call) -> Iterator[tuple[FileChange, bool]]:
-        """Each with whether it is unsure."""
+        """The call's changes, each with whether someone else may have made it."""
         rivals = [other for other in self._others if other.id != call.id and other.overlaps(call)]
         for change, claim in self._of(call).values() if call.ended else ():
             if rivals and call.tool not in RESTORES and not change.is_folder:

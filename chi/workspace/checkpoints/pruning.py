@@ -33,14 +33,14 @@ def prune(checkpoints: Checkpoints, tree: Path, turns: Collection[str]) -> None:
     """The snapshot of `tree` stays, and so do the calls of `turns`."""
     cap = checkpoints.limits.store_bytes
     if used_bytes() > cap and checkpoints.take_for_itself():
-        for _ in _sacrifices(checkpoints, tree, turns):
+        for _ in _pruning_steps(checkpoints, tree, turns):
             _drop_unused(checkpoints)
             if used_bytes() <= cap * _SLACK:
                 return
 
 
-def _sacrifices(checkpoints: Checkpoints, tree: Path, turns: Collection[str]) -> Iterator[None]:
-    """Gives up one thing at each step, starting with what will be missed least."""
+def _pruning_steps(checkpoints: Checkpoints, tree: Path, turns: Collection[str]) -> Iterator[None]:
+    """Deletes one thing at each step, starting with what will be missed least."""
     log = checkpoints.log
 
     def forget(old: list[Call]) -> None:

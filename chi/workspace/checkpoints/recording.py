@@ -68,7 +68,7 @@ class Recording:
         # A snapshot has the mode of everything but the root itself.
         call.files = {str(tree): OnDisk(tree).version}
         for root in [Root(tree), Root(shared, True)] if shared else [Root(tree)]:
-            snapshot, replaced = _catch_up(checkpoints, root)
+            snapshot, replaced = _snapshot_and_replaced(checkpoints, root)
             outside += replaced
             call.snapshots.append((str(root.path), root.is_git, snapshot.tree))
             is_watched = watch and (snapshot.entries > _WATCHED_ENTRIES or root.is_git)
@@ -160,7 +160,9 @@ class Recording:
             self._watches.popitem()[1].close()
 
 
-def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[FileChange]]:
+def _snapshot_and_replaced(
+    checkpoints: Checkpoints, root: Root
+) -> tuple[Snapshot, list[FileChange]]:
     """A snapshot, and the files that have been replaced since the one before it."""
     name = store_name(root.path)
 
@@ -175,7 +177,7 @@ def _catch_up(checkpoints: Checkpoints, root: Root) -> tuple[Snapshot, list[File
 
 
 def _save_outside(db: Connection, replaced: Sequence[FileChange]) -> None:
-    """No undo takes these back, but a background task may be what replaced them."""
+    """Log files that were replaced between calls, perhaps by a task, for `chi restore`."""
     if replaced:
         call = Call(OUTSIDE, began=calls.last_tick(db))
         calls.save(db, call, [Claimed(change, Claim.NONE) for change in replaced], end=True)
@@ -184,7 +186,7 @@ def _save_outside(db: Connection, replaced: Sequence[FileChange]) -> None:
 def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
     """Bring the log up to date with a work tree that has a snapshot."""
     if store_name(tree) in checkpoints.tree_stores():
-        _, replaced = _catch_up(checkpoints, Root(tree))
+        _, replaced = _snapshot_and_replaced(checkpoints, Root(tree))
         checkpoints.log.database.write(lambda db: _save_outside(db, replaced))
 
 

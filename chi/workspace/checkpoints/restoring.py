@@ -35,7 +35,7 @@ _IN_THE_WAY = "something is in its way"
 
 class Restored(NamedTuple):
     done: list[FileChange]
-    # With the reasons. Trying again may help with the first, and not with the second.
+    # Each path with its reason. Trying again may help a failed path, but not a lost one.
     failed: dict[Path, str]
     lost: dict[Path, str]
 
@@ -89,9 +89,11 @@ def _end(
         if change.path in arrived:
             done.append(change)
         elif (disk := OnDisk(change.path)).status is None and change.before:
-            done.append(change._replace(after=None))  # Cleared, and not filled again.
+            # The path was cleared, and the process died before filling it.
+            done.append(change._replace(after=None))
         elif kind_of(change.after) == FOLDER != kind_of(change.before) and disk.holds(change.after):
-            done.append(change._replace(after=disk.version))  # Made, and not given its mode.
+            # The folder was made, but has no mode yet.
+            done.append(change._replace(after=disk.version))
     claimed = [Claimed(change, Claim.CERTAIN) for change in done]
     # The files have changed, whether or not the log can say so now. `settle_restore` will.
     with suppress(StorageError):
@@ -187,7 +189,7 @@ class _Writer:
         sources = {old.identity: at for at, old, _, _ in pending if old and old.kind == LEFT_OUT}
         waiting = {at: new.identity for at, _, new, _ in pending if new and new.kind == LEFT_OUT}
         had_any = bool(waiting)
-        # One may be waiting for the place of another.
+        # A file may have to wait until another has left its place.
         while free := [at for at in waiting if waiting[at] in sources and not os.path.lexists(at)]:
             for path in free:
                 source = sources.pop(waiting.pop(path))
@@ -231,7 +233,7 @@ class _Writer:
         if old and before and before.ref == version.ref:
             path.chmod(mode)
         elif old and old.st_nlink > 1 and old.st_ino == version.identity:
-            # The call changed it in place, and with it its other names.
+            # The call wrote the file in place, so its hard links must change back too.
             replace_file(path, self._checkpoints.content(version))
             path.chmod(mode)
         else:

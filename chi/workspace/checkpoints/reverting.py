@@ -18,7 +18,7 @@ from chi.workspace.checkpoints.versions import FileChange, same
 class Reverted(UndoPlan):
     """A plan as it was carried out: `changes` are those that were made."""
 
-    # With the reasons. Trying again may help.
+    # The paths that could not be changed, with the reasons. Trying again may help.
     failed: dict[Path, str] = field(default_factory=dict)
 
 

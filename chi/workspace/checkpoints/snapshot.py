@@ -53,25 +53,25 @@ Rules = Callable[[], list[IgnoreFile]]
 
 class Root(NamedTuple):
     path: Path
-    # It is a git folder, and not a work tree.
+    # True for a git folder, False for a work tree.
     is_git: bool = False
 
 
 class Snapshot(NamedTuple):
     tree: str
-    # That of the snapshot before it, by any session.
+    # The tree of the previous snapshot, whichever session took it.
     previous_tree: str | None
-    # From the root, each with a slash at its end.
+    # The folders' paths from the root, each ending in a slash.
     folders: list[bytes]
-    # Outside git's own folders.
+    # How many entries it has, not counting git's own folders.
     entries: int
 
 
-class _Known(NamedTuple):
+class _StoredFolder(NamedTuple):
     """A folder, as the last snapshot found it."""
 
     stamp: int
-    # With NULs between, and their stamps in the same order.
+    # The entries' names with NULs between them. Their stamps are in the same order.
     names: bytes
     stamps: bytes
     tree: str
@@ -82,7 +82,7 @@ class _Known(NamedTuple):
         return len(self.stamps) // 8
 
 
-class _Context(NamedTuple):
+class _Inherited(NamedTuple):
     """What a folder takes from those above it."""
 
     rules: Rules
@@ -119,7 +119,9 @@ class Scan:
         """`links` is the folder for hard links, on the store's disk."""
         self._db, self._root, self._limits, self._links = db, root, limits, links
         self._top = os.fsencode(root.path) + b"/"
-        self._known = {row[0]: _Known(*row[1:]) for row in db.execute("select * from folders")}
+        self._known = {
+            row[0]: _StoredFolder(*row[1:]) for row in db.execute("select * from folders")
+        }
         self._started = time.time_ns()
         self._entries = 0
         for path, known in self._known.items():
@@ -145,7 +147,9 @@ class Scan:
         else:
             root, is_git = self._root
             rules = cache(lambda: coverage.global_ignore_rules(root))
-            listing = self._visit(b"", _Context(rules, False, root if is_git else None, is_forced))
+            listing = self._visit(
+                b"", _Inherited(rules, False, root if is_git else None, is_forced)
+            )
             self._refuse_above(coverage.MAX_ENTRIES)
             self._copy_files()
             tree = self._store(listing).ref
@@ -162,7 +166,7 @@ class Scan:
                 folders.append((path, known.stamp, known.names, known.stamps))
         return checked - unchanged(self._top, folders)
 
-    def _visit(self, path: bytes, context: _Context) -> _Listing:
+    def _visit(self, path: bytes, context: _Inherited) -> _Listing:
         listing, known = self._list(path), self._known.get(path)
         earlier, stamps = self._earlier(known)
         self._count(path, len(listing.found) - len(stamps))
@@ -209,7 +213,7 @@ class Scan:
     def _list(self, path: bytes) -> _Listing:
         folder = self._top + path
         try:
-            listing = _Listing(path, self._settled(os.stat(folder)), {})
+            listing = _Listing(path, self._trusted_stamp(os.stat(folder)), {})
             names = os.listdir(folder)
         except FileNotFoundError:
             if path:
@@ -220,7 +224,7 @@ class Scan:
                 listing.found[name] = os.lstat(folder + name)
         return listing
 
-    def _earlier(self, known: _Known | None) -> tuple[Tree, dict[bytes, int]]:
+    def _earlier(self, known: _StoredFolder | None) -> tuple[Tree, dict[bytes, int]]:
         if known is None:
             return {}, {}
         try:
@@ -230,8 +234,8 @@ class Scan:
             raise DamagedError("a folder's listing is missing") from error
 
     def _with_ignore_file(
-        self, listing: _Listing, stamps: dict[bytes, int], context: _Context
-    ) -> _Context:
+        self, listing: _Listing, stamps: dict[bytes, int], context: _Inherited
+    ) -> _Inherited:
         status = listing.found.get(b".gitignore")
         if stamps.get(b".gitignore") != (stamp_of(status) if status else None):
             context = context._replace(is_forced=True)
@@ -245,7 +249,7 @@ class Scan:
         self._stored_bytes += _stored_size(version)
 
     def _add_folder(
-        self, listing: _Listing, raw: bytes, old: Version | None, context: _Context
+        self, listing: _Listing, raw: bytes, old: Version | None, context: _Inherited
     ) -> None:
         name, status, path = os.fsdecode(raw), listing.found[raw], listing.path + raw + b"/"
         is_known = bool(old and old.kind == FOLDER and path in self._known)
@@ -269,7 +273,7 @@ class Scan:
         folder: str,
         status: os.stat_result,
         old: Version | None,
-        outer: _Context,
+        outer: _Inherited,
         ignored: bool,
     ) -> str | None:
         if folder.count("/") > _DEEPEST:
@@ -291,7 +295,7 @@ class Scan:
     def _chi_folders(self) -> set[str]:
         return {os.path.realpath(folder) for folder in (paths.state_dir(), paths.cache_dir())}
 
-    def _add_file(self, listing: _Listing, raw: bytes, context: _Context) -> None:
+    def _add_file(self, listing: _Listing, raw: bytes, context: _Inherited) -> None:
         name, status, path = os.fsdecode(raw), listing.found[raw], self._top + listing.path + raw
         is_object = False
         if name.endswith(TEMP_SUFFIX) or (context.repository and name.endswith(".lock")):
@@ -353,9 +357,9 @@ class Scan:
             mode = stat.S_IMODE(listing.found[os.fsencode(name)].st_mode)
             listing.tree[name] = self._store(subfolder)._replace(mode=mode)
         names = b"\0".join(listing.found)
-        stamps = array("q", map(self._settled, listing.found.values())).tobytes()
+        stamps = array("q", map(self._trusted_stamp, listing.found.values())).tobytes()
         tree = contents.put_tree(self._db, listing.tree)
-        known = _Known(listing.stamp, names, stamps, tree, hash(self._limits))
+        known = _StoredFolder(listing.stamp, names, stamps, tree, hash(self._limits))
         if known != self._known.get(listing.path):
             self._known[listing.path] = known
             row = (listing.path, *known)
@@ -369,8 +373,8 @@ class Scan:
             self._count(path, -self._known.pop(path).entries)
         self._db.execute(f"delete {inside[0]}", inside[1])
 
-    def _settled(self, status: os.stat_result) -> int:
-        """Its stamp, or 0 if it changed too lately for the stamp to be trusted."""
+    def _trusted_stamp(self, status: os.stat_result) -> int:
+        """An entry's stamp, or 0 if it changed too recently for the stamp to be trusted."""
         tick = _TICK_NS if status.st_ctime_ns % 10**7 else _COARSE_TICK_NS
         return stamp_of(status) if status.st_ctime_ns < self._started - tick else 0
 

@@ -108,7 +108,7 @@ class OnDisk:
 
     @property
     def identity(self) -> int | None:
-        """As a version that is left out has it."""
+        """The file's identity, in the form that a left-out version has."""
         return left_out("", self.status).identity if self.status else None
 
     def holds(self, version: Version | None) -> bool:
@@ -128,7 +128,7 @@ class OnDisk:
 
     @cached_property
     def version(self) -> Version | None:
-        """Its content is in no store."""
+        """The version on the disk. Its content is hashed, but not stored."""
         if (status := self.status) is None:
             return None
         mode = stat.S_IMODE(status.st_mode)

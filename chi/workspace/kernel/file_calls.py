@@ -141,7 +141,8 @@ def available() -> bool:
 
     def try_to_listen() -> None:
         with suppress(OSError):
-            listeners.append(listen(strict=False, reads=False))
+            libc.forbid_new_privileges()
+            listeners.append(seccomp.listen({}))
 
     # A filter stays with its thread for good.
     trial = threading.Thread(target=try_to_listen)

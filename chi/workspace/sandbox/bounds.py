@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 WRITE, READ, HIDE = "write", "read", "hide"
-# How their names in /dev start.
+# How the names of GPUs in /dev start.
 GPU_DEVICES = ("nvidia", "dri", "kfd", "dxg", "accel")
 
 
 class Bounds(NamedTuple):
-    # By real path. The innermost decides, and all else can only be read.
+    # The access for each real path. The innermost entry decides, and the default is READ.
     places: dict[str, str]
     temp: Path
     network: bool
@@ -33,7 +33,7 @@ class Bounds(NamedTuple):
         return self.access(os.path.dirname(path))
 
     def program(self, name: str) -> str | None:
-        """As on PATH, less the folders that a command could put its own in, such as `.venv/bin`."""
+        """Find a program on PATH, skipping folders that a command can write, like `.venv/bin`."""
         folders = filter(os.path.isabs, [*os.get_exec_path(), "/usr/bin"])
         found = filter(os.path.isfile, (f"{folder}/{name}" for folder in folders))
         for path in found:

@@ -33,13 +33,13 @@ _APPARMOR_SWITCH = "kernel.apparmor_restrict_unprivileged_userns"
 def obstacle(bounds: Bounds) -> str | None:
     if not (program := bounds.program("bwrap")):
         return "bubblewrap is not installed (`apt install bubblewrap`)"
-    if problem := _alone(program):
+    if problem := _trial_without_namespaces(program):
         return _apparmor_restriction() or problem
     return None
 
 
 def _apparmor_restriction() -> str | None:
-    """Ubuntu has it from 24.04 on."""
+    """A message if AppArmor forbids user namespaces, as Ubuntu does from 24.04 on."""
     with suppress(OSError):
         if Path(_KERNEL_SETTINGS, *_APPARMOR_SWITCH.split(".")).read_text().strip() == "1":
             return (
@@ -50,7 +50,7 @@ def _apparmor_restriction() -> str | None:
 
 
 @cache
-def _alone(program: str) -> str | None:
+def _trial_without_namespaces(program: str) -> str | None:
     return _trial([program, *_ALWAYS, "--unshare-net"])
 
 
@@ -72,7 +72,7 @@ def _trial(words: list[str], descriptors: Sequence[int] = ()) -> str | None:
 
 def works_in(bounds: Bounds, shared: Namespaces) -> bool:
     program = bounds.program("bwrap") or "/usr/bin/bwrap"
-    words, descriptors = shared.entrance(network=True)
+    words, descriptors = shared.entry_command(network=True)
     return not _trial([*words, program, *_ALWAYS], descriptors)
 
 
@@ -86,10 +86,12 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
 def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
     program = bounds.program("bwrap") or "/usr/bin/bwrap"
     words = [program, *_ALWAYS, "--chdir", os.path.realpath(command.cwd)]
-    entrance, descriptors = shared.entrance(network=not bounds.network) if shared else ((), ())
+    nsenter_words, descriptors = (
+        shared.entry_command(network=not bounds.network) if shared else ((), ())
+    )
     if not (shared or bounds.network):
         words.append("--unshare-net")
-    wrapper = BubblewrapStart([*entrance, *words], list(_mounts(bounds))).start
+    wrapper = BubblewrapStart([*nsenter_words, *words], list(_mounts(bounds))).start
     return Launch(command.words, command.env, descriptors, wrapper=wrapper)
 
 
@@ -109,7 +111,7 @@ def _mounts(bounds: Bounds) -> Iterator[Mount]:
         for path in (*(f"/run/{name}" for name in _KEPT_IN_RUN), _resolver()):
             if path.startswith("/run/") and os.path.exists(path):
                 yield ("--ro-bind", path, path)
-    for path, access in _with_pins(bounds):
+    for path, access in _places_with_parents(bounds):
         if access != HIDE:
             yield ("--bind" if access == WRITE else "--ro-bind", path, path)
         elif os.path.isdir(path):
@@ -117,7 +119,7 @@ def _mounts(bounds: Bounds) -> Iterator[Mount]:
             yield ("--tmpfs", path)
         else:
             yield ("--ro-bind", os.devnull, path)
-    for path in _listening(bounds):
+    for path in _other_programs_sockets(bounds):
         yield ("--ro-bind", os.devnull, path)
     for path in emptied:
         yield ("--remount-ro", path)
@@ -127,7 +129,7 @@ def _resolver() -> str:
     return os.path.realpath("/etc/resolv.conf")
 
 
-def _with_pins(bounds: Bounds) -> list[tuple[str, str]]:
+def _places_with_parents(bounds: Bounds) -> list[tuple[str, str]]:
     """A folder above a protected place is a mount too, or it could be swapped for a copy."""
     pins = {}
     for path, access in bounds.places.items():
@@ -138,7 +140,7 @@ def _with_pins(bounds: Bounds) -> list[tuple[str, str]]:
     return bounds._replace(places=pins | bounds.places).outermost_first()
 
 
-def _listening(bounds: Bounds) -> Iterator[str]:
+def _other_programs_sockets(bounds: Bounds) -> Iterator[str]:
     """Other programs' Unix sockets, such as tmux's. A read-only mount doesn't keep one closed."""
     with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
         names = {row.rstrip("\n").split(None, 7)[-1] for row in table if " /" in row}

@@ -18,7 +18,7 @@ from chi.core.files import decode_text, make_dir, write_atomic
 from chi.workspace.sandbox import held_folders
 from chi.workspace.sandbox.bounds import READ, WRITE, Bounds
 
-# The variable that moves each, and where in the home folder it is otherwise.
+# For each cache: the variable that moves it, and its usual place in the home folder.
 _CACHES = {
     "XDG_CACHE_HOME": ".cache",
     "UV_CACHE_DIR": ".cache/uv",
@@ -38,7 +38,7 @@ _WITHOUT_VARIABLE = (
     *(".m2", ".yarn", ".bun/install", ".rustup", ".virtualenvs", ".local/share/pnpm"),
     *(".local/share/virtualenvs", ".local/share/virtualenv", ".local/share/hatch"),
 )
-# In the cache folder, and costly to make again. If that folder moves, they are still read.
+# Parts of ~/.cache that are costly to make again, so they are read there even if it moves.
 _READ_WHERE_THEY_ARE = {
     "HF_HOME": "huggingface",
     "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
@@ -96,7 +96,7 @@ class CacheStore:
             if cache_moves and name not in os.environ and (cache / folder).is_dir():
                 variables[name] = str(cache / folder)
         if "CARGO_HOME" in variables:
-            with suppress(OSError):  # It may name a mirror.
+            with suppress(OSError):  # cargo's config may name a mirror.
                 link = make_dir(Path(variables["CARGO_HOME"])) / "config.toml"
                 link.symlink_to(_place("CARGO_HOME") / "config.toml")
         if "UV_PYTHON_INSTALL_DIR" in variables and _place("UV_PYTHON_INSTALL_DIR").is_dir():

@@ -46,7 +46,7 @@ def is_contained(config: Config, sidecar: Sidecar, cwd: Path) -> bool:
 
 
 def session_bounds(config: Config, sidecar: Sidecar, cwd: Path) -> Bounds | None:
-    """The line that file tools keep to. It holds even where no mechanism confines commands."""
+    """The bounds for file tools. They hold even where no mechanism confines commands."""
     if sandbox_mode(config, sidecar) == "off":
         return None
     from chi.workspace.sandbox.session_bounds import bounds_of

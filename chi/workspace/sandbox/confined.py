@@ -42,7 +42,7 @@ _can_share: dict[str, bool] = {}
 
 
 class Sandbox:
-    """As things stand at one moment, so make a new one for each command."""
+    """A session's sandbox at one moment. Make a new one for each command."""
 
     def __init__(
         self, config: Config, sidecar: Sidecar, cwd: Path, *, opens_git_config: bool = False
@@ -75,7 +75,7 @@ class Sandbox:
 
 
 def _best_level(wanted: str, bounds: Bounds) -> tuple[Level, list[str]]:
-    """With the obstacles to those before it."""
+    """The first level that works, and why each better one doesn't."""
     obstacles: list[str] = []
     for level in _levels():
         if wanted in ("auto", level.NAME):
@@ -94,7 +94,7 @@ def _best_level(wanted: str, bounds: Bounds) -> tuple[Level, list[str]]:
 
 
 def _levels() -> Iterator[Level]:
-    """The best first. Each is loaded only if those before it won't do."""
+    """This system's levels, best first. Each is imported only if the better ones fail."""
     if sys.platform == "darwin":
         from chi.workspace.sandbox import seatbelt
 

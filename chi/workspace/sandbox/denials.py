@@ -38,7 +38,7 @@ def denials(
 ) -> list[str]:
     """`named` and `written` are from the command's line. `seen_refused` is from its supervisor."""
     refused, missing = _paths_in(output, _REFUSED, cwd), _paths_in(output, _MISSING, cwd)
-    touched = map(os.path.realpath, (*named, *refused, *missing, *(seen_refused or ())))
+    touched = map(os.path.realpath, (*named, *refused, *missing, *map(Path, seen_refused or ())))
     hidden = [path for path in touched if bounds.access(path) == HIDE]
     if seen_refused is None:
         changed = [*written, *filter(_is_ours_to_write, refused)]
@@ -66,7 +66,7 @@ def denials(
 
 
 def _paths_in(output: str, error: str, cwd: Path) -> list[Path]:
-    """Those on the lines that report this error."""
+    """The paths on the lines that report this error."""
     if not re.search(error, output):
         return []
     lines = [line for line in output.splitlines() if re.search(error, line)][:_MAX_ERRORS]
@@ -80,5 +80,5 @@ def _is_program(name: str) -> bool:
 
 
 def _is_ours_to_write(path: Path) -> bool:
-    """If it isn't, the command would have failed without a sandbox too."""
+    """Whether the user may write there. If not, the sandbox isn't what stopped the command."""
     return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)

@@ -36,7 +36,7 @@ def obstacle(bounds: Bounds) -> str | None:
 
 
 def works_in(bounds: Bounds, shared: Namespaces) -> bool:
-    words, descriptors = shared.entrance(network=True)
+    words, descriptors = shared.entry_command(network=True)
     trial = run([*words, "/bin/sh", "-c", ""], pass_fds=descriptors, stderr=DEVNULL, cwd="/")
     return trial.returncode == 0
 
@@ -52,7 +52,7 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
 
 def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
     joined = None if bounds.network else shared
-    words, descriptors = joined.entrance(network=True) if joined else ((), ())
+    words, descriptors = joined.entry_command(network=True) if joined else ((), ())
     families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or joined else ()
     restrict = partial(commands.restrict, _grants(bounds), families)
     return Launch([*words, *command.words], command.env, descriptors, restrict)
@@ -67,18 +67,18 @@ def _grants(bounds: Bounds) -> dict[str, int]:
     above = {str(folder) for path in hidden for folder in Path(path).parents}
     roots = ["/", *(path for path, access in bounds.places.items() if access == READ)]
     grants = {"/": landlock.LIST}
-    grants |= {path: _READ for root in roots for path in _beside(root, hidden, above)}
+    grants |= {path: _READ for root in roots for path in _all_but_hidden(root, hidden, above)}
     writable = (path for path, access in bounds.places.items() if access == WRITE)
     gpus = (f"/dev/{name}" for name in os.listdir("/dev") if name.startswith(GPU_DEVICES))
     return grants | dict.fromkeys([*_DEVICES, *gpus, *writable], _WRITE)
 
 
-def _beside(path: str, hidden: list[str], above: set[str]) -> Iterator[str]:
+def _all_but_hidden(path: str, hidden: list[str], above: set[str]) -> Iterator[str]:
     """Landlock only grants. So to hide a place is to grant all that lies beside the way to it."""
     if path in above:
         with suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
                 if not entry.is_symlink():
-                    yield from _beside(entry.path, hidden, above)
+                    yield from _all_but_hidden(entry.path, hidden, above)
     elif path not in hidden:
         yield path

@@ -14,7 +14,7 @@ from functools import partial
 from chi.core.errors import ChiError
 from chi.workspace.hosts import LOCALHOST, NetworkHost
 from chi.workspace.sandbox.namespaces import Namespaces
-from chi.workspace.sandbox.proxy import Doorkeeper
+from chi.workspace.sandbox.proxy import Broker
 from chi.workspace.sandbox.relay import Stream, StreamServer, join, listening
 
 # The lowest are kept, as a server that people name has a low number.
@@ -25,11 +25,11 @@ class LocalPorts:
     def __init__(self, namespaces: Namespaces) -> None:
         self._namespaces = namespaces
         self._servers: dict[int, StreamServer] = {}
-        # Of the commands and tasks that run. A connection is put down to the newest.
-        self.doorkeepers: list[Doorkeeper] = []
+        # The brokers of the running commands and tasks. The newest decides on a connection.
+        self.brokers: list[Broker] = []
 
     def offer(self, ports: Collection[int]) -> None:
-        """These and no others. One that a command listens on stays that command's."""
+        """Listen on exactly these ports, except any that a command is using."""
         wanted = set(sorted(ports)[:_MAX_PORTS])
         for port in self._servers.keys() - wanted:
             self._servers.pop(port).close()
@@ -42,8 +42,8 @@ class LocalPorts:
         self.offer(())
 
     async def _pass_on(self, port: int, client: Stream) -> None:
-        if self.doorkeepers:
+        if self.brokers:
             with suppress(ChiError):
                 client_port = client[1].get_extra_info("peername")[1]
-                await self.doorkeepers[-1].admit(NetworkHost(LOCALHOST, port), client_port)
+                await self.brokers[-1].admit(NetworkHost(LOCALHOST, port), client_port)
                 await join(client, await asyncio.open_connection(LOCALHOST, port))

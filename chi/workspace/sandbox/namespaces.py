@@ -22,7 +22,7 @@ _MAX_DESCRIPTORS = 64
 class Namespaces:
     def __init__(self, nsenter: str, descriptors: Sequence[int], overlaid: Sequence[str]) -> None:
         self.nsenter = nsenter
-        # Those of the user, network and mount namespaces, which last while one is open.
+        # Descriptors of the user, network and mount namespaces. They keep those alive.
         self.descriptors = tuple(descriptors)
         # The folders that have an overlay.
         self.overlaid = list(overlaid)
@@ -41,7 +41,7 @@ class Namespaces:
         made._spare_sockets[socket.AF_INET] = descriptors[3:]
         return made
 
-    def entrance(self, *, network: bool) -> tuple[list[str], list[int]]:
+    def entry_command(self, *, network: bool) -> tuple[list[str], list[int]]:
         """The words that go before a command's own, and the descriptors that they need."""
         user, net, mount = self.descriptors
         entered = {"user": user}

@@ -23,19 +23,19 @@ _MAX_BODY_BYTES = 1 << 20
 _HOP_HEADERS = (b"proxy-", b"connection:", b"keep-alive:")
 
 
-class Doorkeeper(Protocol):
+class Broker(Protocol):
     """Decides for one command. Each method raises a `ChiError` that says why not."""
 
     async def admit(self, host: NetworkHost, client_port: int) -> None: ...
 
     async def answer(self, path: str, body: bytes) -> bytes:
-        """A request that is for chi itself."""
+        """Answer a request that is for chi itself, such as one for a signature."""
 
 
 def proxy_variables(port: int, env: Mapping[str, str]) -> dict[str, str]:
     url, direct = f"http://127.0.0.1:{port}", "localhost,127.0.0.1,::1,0.0.0.0"
     usual = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), url) | {"no_proxy": direct}
-    # These programs read none of the usual ones unless told to.
+    # These programs ignore the usual proxy variables unless told otherwise.
     java = " ".join(
         f"-D{at}.proxyHost=127.0.0.1 -D{at}.proxyPort={port}" for at in ("http", "https")
     )
@@ -44,10 +44,10 @@ def proxy_variables(port: int, env: Mapping[str, str]) -> dict[str, str]:
     return usual | {name.upper(): value for name, value in usual.items()} | own
 
 
-async def serve(doorkeeper: Doorkeeper, shared: Namespaces | None, client: Stream) -> None:
+async def serve(broker: Broker, shared: Namespaces | None, client: Stream) -> None:
     """One connection. `localhost` is that of the `shared` network, if the command is in one."""
     try:
-        server = await _open(doorkeeper, shared, client)
+        server = await _open(broker, shared, client)
     except ChiError as error:
         _reply(client[1], "403 Forbidden by chi's sandbox", f"{error}\n".encode())
     except (ValueError, asyncio.LimitOverrunError) as error:
@@ -59,14 +59,14 @@ async def serve(doorkeeper: Doorkeeper, shared: Namespaces | None, client: Strea
             await join(client, server)
 
 
-async def _open(doorkeeper: Doorkeeper, shared: Namespaces | None, client: Stream) -> Stream | None:
+async def _open(broker: Broker, shared: Namespaces | None, client: Stream) -> Stream | None:
     """The server that the client asks for; None if chi has answered by itself."""
     reader, writer = client
     first, *headers = (await reader.readuntil(b"\r\n\r\n"))[:-4].split(b"\r\n")
     method, target, version = first.decode("ascii").split()
     if target.startswith("/"):
         body = await reader.readexactly(_content_length(headers))
-        _reply(writer, "200 OK", await doorkeeper.answer(target, body))
+        _reply(writer, "200 OK", await broker.answer(target, body))
         return None
     is_tunnel = method == "CONNECT"
     url = urlsplit(f"https://{target}" if is_tunnel else target)
@@ -75,7 +75,7 @@ async def _open(doorkeeper: Doorkeeper, shared: Namespaces | None, client: Strea
     if host.name == LOCALHOST and shared:
         server = await connected(shared.new_socket(), host.port)
     else:
-        await doorkeeper.admit(host, writer.get_extra_info("peername")[1])
+        await broker.admit(host, writer.get_extra_info("peername")[1])
         async with asyncio.timeout(_CONNECT_SECONDS):
             server = await _reach(host, upstream, tunnel=is_tunnel)
     if is_tunnel:

@@ -14,7 +14,7 @@ from chi.sessions.sidecar import Sidecar
 from chi.workspace.git_folders import git_folders
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
 
-# These run code later, unseen. It matters where the home folder itself is writable.
+# Start-up files run code later, so they stay read-only even if the home folder is writable.
 _START_UP = """.gitconfig .config/git .profile .bashrc .bash_profile .zshenv .zshrc .zprofile
 .config/fish"""
 
@@ -56,7 +56,7 @@ def bounds_of(
                 bounds.absent.append(path)
     mark(HIDE, [paths.state_dir(), paths.config_file(), paths.prompt_cache_dir()])
     mark(HIDE, listed("sandbox.hidden"))
-    # Tool results name these, for the model to look into.
+    # Tool results point the model to files in these folders.
     mark(READ, [sidecar.path / "full_output", paths.tasks_dir(cwd)])
     bounds.places.update({str(temp.parent): HIDE, str(temp): WRITE})
     return bounds
@@ -64,7 +64,7 @@ def bounds_of(
 
 @lru_cache(maxsize=4)
 def _private_places(home: Path, tree: Path, version: object) -> dict[str, str]:
-    """Every file tool's call needs these, so they are listed again only for another `version`."""
+    """The hidden places in the home folder, cached until its `version` changes."""
     home = home.resolve()
     found = (Path(os.path.realpath(path)) for path in other_programs_files())
     # A dot file may be a link to /dev/null, or into a project that must stay whole.

@@ -23,7 +23,7 @@ from chi.workspace.sandbox.namespaces import Namespaces
 _STALE_SECONDS = 5
 
 
-class SharedPlaces:
+class SharedResources:
     """Made for a worker's first confined command. A task keeps them when that worker has left."""
 
     def __init__(self, sandbox: Sandbox, sidecar: Sidecar, cwd: Path) -> None:
@@ -32,7 +32,7 @@ class SharedPlaces:
         self._sidecar = sidecar
         self._temp_hold = held_folders.hold(self.temp)
         self._used_at = time.monotonic()
-        # The places that they were last worked out for, and the variables that move caches.
+        # The variables that move caches, after the places that they were worked out for.
         self._variables: tuple[dict[str, str], dict[str, str]] = {}, {}
         self.namespaces: Namespaces | None
         if inherited := _from_a_running_task(sandbox, sidecar):
@@ -76,7 +76,7 @@ class SharedPlaces:
 class CommandSandbox:
     """The confinement of one command."""
 
-    def __init__(self, sandbox: Sandbox, bounds: Bounds, shared: SharedPlaces) -> None:
+    def __init__(self, sandbox: Sandbox, bounds: Bounds, shared: SharedResources) -> None:
         self.sandbox, self.bounds, self.shared = sandbox, bounds, shared
         # Run inside, before the command's own words; and the descriptors that they need.
         self.first_words: list[str] = []
@@ -103,7 +103,7 @@ def _made_temp(sidecar: Sidecar) -> Path:
 def _from_a_running_task(
     sandbox: Sandbox, sidecar: Sidecar
 ) -> tuple[CacheStore, Namespaces] | None:
-    """So that commands still reach the server of a task that an earlier worker started."""
+    """The caches and namespaces of an earlier worker's task, so its server stays reachable."""
     nsenter = sandbox.bounds.program("nsenter")
     for task in (sidecar.tasks / name for name in names_in(sidecar.tasks)):
         facts = read_json_object(task / "task.json")

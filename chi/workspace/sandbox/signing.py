@@ -21,7 +21,7 @@ _SIGNED_BY_GIT = (b"tree ", b"object ", b"certificate version ")
 
 
 def signing_variables(temp: Path, url: str, env: Mapping[str, str]) -> dict[str, str]:
-    """They make the client git's program for signatures, and tell it where chi listens."""
+    """Variables that make git sign through chi's client, and tell it where chi listens."""
     program = temp / "git-sign"
     if not os.path.lexists(program):
         client = shlex.join(own_program("chi.workspace.sandbox.signing_client"))
@@ -35,7 +35,7 @@ def signing_variables(temp: Path, url: str, env: Mapping[str, str]) -> dict[str,
 
 
 def describe_payload(payload: bytes) -> str:
-    """The first line of its message. Anything but a commit or a tag is refused."""
+    """The first line of a commit's or a tag's message. Anything else is refused."""
     if not payload.startswith(_SIGNED_BY_GIT):
         raise ToolError("only git's commits and tags are signed")
     return one_line(payload.partition(b"\n\n")[2].partition(b"\n")[0].decode(errors="replace"), 80)

@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from chi.workspace.checkpoints.authorship import CommandWrites
     from chi.workspace.checkpoints.late_copies import LateCopies
     from chi.workspace.sandbox.local_ports import LocalPorts
-    from chi.workspace.sandbox.shared import SharedPlaces
+    from chi.workspace.sandbox.shared import SharedResources
 
 
 class SandboxState:
     def __init__(self) -> None:
         # The files that the user's rules deny. The guard, which has the rules, sets it.
         self.denied_files: Callable[[], Iterable[Path]] = tuple
-        self.shared: SharedPlaces | None = None
+        self.shared: SharedResources | None = None
         self.local_ports: LocalPorts | None = None
         # By task id: a function that gives the sandbox's notes on that task.
         self.task_notes: dict[str, Callable[[], list[str]]] = {}

@@ -12,6 +12,8 @@ from __future__ import annotations
 
 import os
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -60,6 +62,9 @@ class Supervisor:
         The supervisor's own thread starts first, or it would be under watch itself.
         """
         listener: Future[int] = Future()
+        if self._enforces and sys.version_info < (3, 11, 7):
+            # These hold the GIL during a vfork, so the child would wait for an answer for ever.
+            subprocess._USE_VFORK = False  # type: ignore[misc]
 
         def watch_this_thread() -> None:
             self._spawning_thread = threading.get_native_id()
@@ -70,6 +75,7 @@ class Supervisor:
             yield watch_this_thread
         finally:
             listener.cancel()
+            self._spawning_thread = 0  # Its id may go to one of the command's processes.
 
     def _serve(self, coming: Future[int]) -> None:
         try:
@@ -89,7 +95,8 @@ class Supervisor:
         try:
             accesses = call.accesses()
         except OSError:
-            return not self._enforces
+            # Until it has started the command, the child is as closed as chi's own process.
+            return not self._enforces or bool(self._spawning_thread)
         if barred := [access for access in accesses if self._is_barred(access)]:
             self._note_refusal(barred[-1], call)
             return not self._enforces

@@ -36,7 +36,7 @@ class TaskPorts:
         return {port: servers[0].port for port, servers in self._servers.items()}
 
     def update(self) -> bool:
-        """Whether there is a new one."""
+        """Forward the task's new ports, and return whether there were any."""
         counts, self._looks = socket_counts(self._command), self._looks + 1
         if counts == self._counts and self._looks % _LOOKS_BETWEEN_FULL_ONES:
             return False

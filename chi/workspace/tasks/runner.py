@@ -77,7 +77,7 @@ class _Log:
         file.truncate()
 
 
-async def _attend(job: TaskSpec, process: Popen[bytes], log: _Log) -> None:
+async def _follow(job: TaskSpec, process: Popen[bytes], log: _Log) -> None:
     """Until the command has ended, and nothing that it started holds its output."""
     assert process.stdout
     output, loop, closed = process.stdout.fileno(), asyncio.get_running_loop(), asyncio.Event()
@@ -163,7 +163,7 @@ def main() -> None:
             code = 126
         else:
             print(flush=True)  # Whoever started this waits for it.
-            asyncio.run(_attend(job, process, log))
+            asyncio.run(_follow(job, process, log))
             code = process.returncode
     with suppress(OSError):
         (job.folder / "exit_code").write_text(f"{code if code >= 0 else 128 - code}\n")

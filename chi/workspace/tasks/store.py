@@ -64,7 +64,7 @@ class Task:
         return list(read_json_object(self.folder / "refused.json").get("paths", ()))
 
     def forwarded_ports(self) -> list[int]:
-        """Those that it has ever listened on in the sandbox, and theirs outside."""
+        """Every port that the task has listened on in the sandbox, and each one's port outside."""
         pairs = read_json_object(self.folder / "ports.json").items()
         return [int(port) for pair in pairs for port in pair]
 
@@ -166,6 +166,6 @@ class TaskStore:
 
 
 def own_tasks(sidecar: Sidecar) -> list[Task]:
-    """Those that the session started, and that are still kept."""
+    """The tasks that the session started, and that are still kept."""
     tasks = (Task((sidecar.tasks / name).resolve()) for name in names_in(sidecar.tasks))
     return [task for task in tasks if task.facts]

@@ -33,7 +33,7 @@ def test_bash_a_timeout_no_editor_and_a_true_count_of_lines(agent, workspace):
 def test_live_output_splits_no_word_or_character_and_thins_a_flood():
     async def told(*pieces):
         heard = asyncio.Queue()
-        add, texts = LiveOutput(heard.put_nowait).beside(len), []
+        add, texts = LiveOutput(heard.put_nowait).tee(len), []
         for piece in pieces:
             add(piece)
             texts.append(await heard.get())

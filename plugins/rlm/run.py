@@ -17,7 +17,7 @@ from .context.library import SourceLibrary
 from .context.packs import Snapshot
 from .engine import Engine
 from .episodes import Episode
-from .guided.guide import Guide, standing_alone
+from .guided.guide import Guide, standalone_question
 from .guided.lookup import NO_ANSWER
 from .history import History
 from .ledger import Brief, Result
@@ -99,7 +99,7 @@ class Run:
         tree = Tree(engine, library, run_child, replay)
         branch = Branch(tree, snapshot, lambda: node, 0, (Brief.of(task, snapshot.digest),))
         if earlier:
-            task = await standing_alone(branch, task, earlier)
+            task = await standalone_question(branch, task, earlier)
         return cls(branch, task, model, guided=guided)
 
     async def finish(self, spent: float = 0) -> Outcome:

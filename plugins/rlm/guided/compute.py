@@ -117,7 +117,7 @@ class Computation:
         return Computed(query.sql, queries.run(query.sql, ROWS_SHOWN), query.unknown_values)
 
     def _vote(self, sql: str, asked: Mentions, queries: Queries) -> Vote:
-        sql = checks.with_whole_months(sql, asked)
+        sql = checks.with_grouping(checks.with_whole_months(sql, asked), asked)
         computed, trimmed = self._run(sql, queries), None
         if omission := next(checks.omissions(computed.sql, asked), None):
             raise QueryError(omission)

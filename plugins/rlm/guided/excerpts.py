@@ -47,17 +47,17 @@ def ranked_candidates(
     for passage, whole in zip(passages, weights.shares(titled), strict=True):
         quotes, is_code = quotes_of(passage), not is_prose(passage.path)
         header = _header(passage, quotes) if is_code else None
-        standing = passage.score / passages[0].score
+        passage_rank = passage.score / passages[0].score
         # BM25 favours wordy docstrings over the code that they are about.
-        standing = standing**0.5 if is_code else standing
+        passage_rank = passage_rank**0.5 if is_code else passage_rank
         short_name = passage.name.removesuffix(".__init__").rpartition(".")[2]
         if is_code and short_name in identifiers:
-            standing += _BONUS
+            passage_rank += _BONUS
         # A line of code is read together with the name of what it is in.
         texts = [f"{passage.name} {quote.text}" if is_code else quote.text for quote in quotes]
         alone = weights.shares([quote.text for quote in quotes])
         for position, (quote, share) in enumerate(zip(quotes, weights.shares(texts), strict=True)):
-            rank = (share + alone[position]) / 2 + whole * standing
+            rank = (share + alone[position]) / 2 + whole * passage_rank
             if is_code and alone[position] and _GIVES_VALUE.search(quote.text):
                 rank += _BONUS
             match = (share + whole) / 2
@@ -75,7 +75,7 @@ def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
 
 
 def excerpt(candidates: Sequence[Candidate], chars: int, max_passages: int) -> list[Candidate]:
-    """The best that fit, by passage and in their order. Each passage gets a turn at its share."""
+    """The best quotes that fit in `chars`, grouped by passage and in the source's order."""
     taken: dict[Passage, int] = {}
     ordered = []
     for one in candidates:
@@ -113,7 +113,7 @@ def best_place(question: str, shown: Sequence[Candidate]) -> Candidate:
 def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
     """The quote that a reply with these terms was most likely taken from."""
     held = Evidence(one.quote for one in shown).terms
-    # A word that one quote alone has says the most.
+    # A word counts for more the fewer quotes have it.
     weight = {t: 1 / count for t in terms if (count := sum(t in each for each in held.values()))}
     total = max(1, sum(weight.values()))
 

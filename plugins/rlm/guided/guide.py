@@ -28,12 +28,13 @@ from .quotes import Finding, new_terms
 from .reader import Reader
 
 _NOTES_SHOWN = 10
-# A weak model loses its way in more than this, whatever its window.
+# A weak model can use no more text or tables than this, whatever its window.
 _WEAK_CHARS, _WEAK_TABLES, _MAX_TABLES = 6000, 1, 6
 # Room in a leaf's prompt for its instructions and examples, and the least that is left for text.
 _FRAME_CHARS, _MIN_CHARS = 2000, 400
-# A weak model can say what a question is after, but not what follows from that. So it chooses among
-# plain descriptions: of what is asked for, and of what rows are selected by.
+# A weak model can describe what a question asks for, but can't choose a method from that. So it
+# chooses a description: of the answer (whole or detail), or of how rows are picked
+# (by a fact or by their meaning).
 _WHOLES = ("a summary", "an overview", "the topic", "the themes", "a comparison")
 _DETAILS = (
     "a name",
@@ -64,7 +65,7 @@ class Guide:
 
     @property
     def draft(self) -> str:
-        """What there is to show if the run is stopped."""
+        """The text to show if the run ends without an answer."""
         notes = self._map_reduce.notes if self._map_reduce else []
         return self._uncertain or "\n\n".join(note.written for note in notes[:_NOTES_SHOWN])
 
@@ -105,14 +106,14 @@ class Guide:
         documents = self._lookup({p: e for p, e in texts.items() if p not in logs}, model)
         tables = self._ranked_tables(catalog, with_lines=False)
         summaries = [catalog.summary(name) for name in tables]
-        look = await documents.first_look(self._question, summaries)
+        preview = await documents.preview(self._question, summaries)
         fitting = [
             name
-            for name, table_match in zip(tables, look.other_matches, strict=True)
-            if table_match >= max(look.match, MIN_MATCH / 2)
+            for name, table_match in zip(tables, preview.other_matches, strict=True)
+            if table_match >= max(preview.match, MIN_MATCH / 2)
         ]
         way = "search"
-        if not look.is_sure:
+        if not preview.is_sure:
             ways = "search", "count_lines", "summarize"
             way, asked_for = await self._choose("way-text", ways, model)
             # A count of lines is no answer to "how many signed the letter?".
@@ -122,7 +123,7 @@ class Guide:
                 and not (logs or _DESCRIBES_LINES.search(asked_for))
             ):
                 way = "search"
-        if way == "summarize" and not (model.lean and look.is_specific):
+        if way == "summarize" and not (model.lean and preview.is_specific):
             return await self._read_everything(model)
         computed = None
         if fitting or way == "count_lines":
@@ -135,9 +136,10 @@ class Guide:
         return await lookup.answer(self._question) or computed or lookup.no_answer
 
     async def _choose(self, kind: str, ways: tuple[str, str, str], model: Model) -> tuple[str, str]:
-        """The way, and what the model says is asked for. The last way is to read everything.
+        """The chosen way, and the model's description of what the question asks for.
 
-        That may take hours, so a weak model gets the first way unless all that it says agrees.
+        The last way reads everything, which may take hours. A weak model gets it only if its
+        description and a second choice both say that the question is about the whole input.
         """
         self._node.show("waiting")
         way, asked_for = await self._reader.way(kind, self._question, ways, self._node)
@@ -208,7 +210,7 @@ def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, 
     }
 
 
-async def standing_alone(branch: Branch, question: str, earlier: str) -> str:
+async def standalone_question(branch: Branch, question: str, earlier: str) -> str:
     """A follow-up question with names in place of its pronouns, if the model does only that."""
     prompt = f"{earlier}\nLast question: {question}"
     try:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import mean
 
 from chi.plugin import ChiError
+from chi.plugin.helpers import one_line
 
 from ..nodes import Node
 from ..tables.catalog import Catalog, Table
@@ -16,19 +18,19 @@ from ..tables.loading import Column
 from ..tables.queries import querying
 from ..tables.text_lines import LINES_TABLE
 from ..threads import Check, in_thread
-from .map_reduce import each
+from .map_reduce import map_with_progress
 from .quotes import new_terms
 from .reader import Reader
 
 _MAX_TEXTS = 20_000
-_TEXT_CHARS = 2000
+_TEXT_CHARS, _TRIAL_TEXTS = 2000, 8
 _MIN_WORDS = 3
 
 
 def free_text_column(table: Table) -> str | None:
     """The column whose cells are sentences, if there is one.
 
-    Lines are items to label only in one file that isn't a log. Others are matched.
+    Lines count as such only if they are those of one file, and it isn't a log.
     """
     columns = {column.name: column for column in table.facts.columns}
     if table.name == LINES_TABLE and ("level" in columns or len(columns["file"].values) > 1):
@@ -76,11 +78,19 @@ async def labelled(
     announce(sum(min(len(text), _TEXT_CHARS) for text in texts), len(texts))
     with Node(parent, "batch", "labelling each row") as node:
 
-        async def label(text: str) -> str:
-            prompt = f"Labels: {', '.join(labels)}\nText: {text[:_TEXT_CHARS]}"
-            return await reader.choose("label", prompt, labels, node)
+        async def label(text: str, offered: list[str] = labels) -> str:
+            prompt = f"Labels: {', '.join(offered)}\nText: {text[:_TEXT_CHARS]}"
+            return await reader.choose("label", prompt, offered, node)
 
-        given = await each(texts, len(texts), label, node, at_once)
+        # A model that can't tell the labels apart takes whichever comes first, or last.
+        trial = texts[:: math.ceil(len(texts) / _TRIAL_TEXTS) or 1]
+        changed = [text for text in trial if await label(text) != await label(text, labels[::-1])]
+        if len(changed) * 4 > len(trial):
+            raise ChiError(
+                f"the model can't tell {' from '.join(labels[:2])} reliably: {len(changed)} of"
+                f" {len(trial)} texts got another label when it was asked again; use a larger model"
+            )
+        given = await map_with_progress(texts, len(texts), label, node, at_once)
     (name,) = sql_names(["label"], "column", (other.name for other in table.facts.columns))
     pairs = ", ".join(f"({literal(t)}, {literal(g)})" for t, g in zip(texts, given, strict=True))
     # The texts are left out, or a weak model would search them for the label's name.
@@ -88,7 +98,12 @@ async def labelled(
         f'SELECT rows.* EXCLUDE ("{column}"), given.label AS {name} FROM ({table.select}) AS rows'
         f' JOIN (VALUES {pairs}) AS given (text, label) ON rows."{column}" = given.text'
     )
-    note = f"the model labelled each row as {' or '.join(labels)}, and may have erred"
+    examples = {given_label: text for text, given_label in zip(texts, given, strict=True)}
+    shown = (
+        f"{one} (“{one_line(examples[one], 60)}”)" if one in examples else f"{one} (none)"
+        for one in labels
+    )
+    note = f"the model labelled each row, and may have erred: {', '.join(shown)}"
     # The model is shown only the other columns that the question names, so that it uses the label.
     columns = [
         other

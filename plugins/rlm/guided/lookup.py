@@ -29,7 +29,7 @@ _PASSAGES, _CLOSEST_SHOWN, _MAX_SOURCES = 12, 3, 4
 # A weak model answers from any text, so it is shown none that has less of the question than this.
 MIN_MATCH = 0.43
 _SURE_MATCH = 0.75
-# It also reads a few sentences better than whole passages.
+# A weak model reads a few sentences better than whole passages.
 _WEAK_PASSAGES, _WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 5, 450, 1000
 _WEAK_REPLY_TOKENS, _REPLY_TOKENS = 60, 600
 _MAX_CHARS = 16_000
@@ -38,10 +38,10 @@ _GROUNDED = 0.4
 _CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 
 
-class FirstLook(NamedTuple):
+class SearchPreview(NamedTuple):
     # How much of the question the best sentence or line holds.
     match: float
-    # Whether the question seems to be about that place, and whether it must be.
+    # Whether that match is good enough to suggest a look-up, and good enough to settle on one.
     is_specific: bool
     is_sure: bool
     # How much of the question each of some other texts holds.
@@ -69,7 +69,7 @@ class Lookup:
         words = await self._reader.text("search-words", question, self._node)
         return await self._attempt(question, words) if words else None
 
-    async def first_look(self, question: str, others: Sequence[str]) -> FirstLook:
+    async def preview(self, question: str, others: Sequence[str]) -> SearchPreview:
         weights, candidates = await self._candidates(question)
         outside_tables = [one for one in candidates if not one.quote.text.startswith("|")]
         best = max(outside_tables, key=lambda one: one.match, default=None)
@@ -77,7 +77,7 @@ class Lookup:
         # One or two words may meet by chance, and code has `lines` and `files` everywhere.
         is_specific = match >= MIN_MATCH and len(weights.missing_from("")) > 2
         is_sure = is_specific and match >= _SURE_MATCH and bool(best and is_prose(best.quote.path))
-        return FirstLook(match, is_specific, is_sure, weights.shares(others))
+        return SearchPreview(match, is_specific, is_sure, weights.shares(others))
 
     @property
     def no_answer(self) -> Finding:
@@ -100,7 +100,7 @@ class Lookup:
         exact = exact_sources(reply, question, shown) if is_code else []
         terms = new_terms(reply, question)
         source = exact[0] if exact else source_of(terms, shown)
-        lead = await self._definition(source) or await self._next_step(source, terms, weights)
+        lead = await self._definition(source) or await self._second_hop(source, terms, weights)
         if not self._is_weak:
             return await self._in_own_words(question, reply, shown, source, lead)
         if exact:
@@ -126,7 +126,7 @@ class Lookup:
             shown = [*shown, lead]
             reply = await self._read(shown, question) or reply
         terms, evidence = new_terms(reply, question), Evidence(one.quote for one in shown)
-        if not evidence.bears_out(terms, _GROUNDED if len(terms) > 2 else 0):
+        if not evidence.supports(terms, _GROUNDED if len(terms) > 2 else 0):
             return None
         return Finding(reply, evidence.sources_of(terms, _MAX_SOURCES) or [source.quote])
 
@@ -172,10 +172,10 @@ class Lookup:
                         return Candidate(quote, passage)
         return None
 
-    async def _next_step(
+    async def _second_hop(
         self, source: Candidate, terms: set[str], weights: QueryWeights
     ) -> Candidate | None:
-        """A sentence that joins the name that was found to a word that is still open."""
+        """A sentence with both the name that was found and a word of the question that it lacks."""
         open_words = weights.missing_from(source.quote.text)
         words = re.findall(r"\w+", source.quote.text)[1:]
         names = " ".join(w for w in words if not w.islower() and new_terms(w, "") <= terms)

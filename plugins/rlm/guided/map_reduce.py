@@ -50,7 +50,7 @@ def _shown(part: Sequence[Passage]) -> str:
     return "\n".join(pieces)
 
 
-async def each(
+async def map_with_progress(
     items: Iterable[Item],
     total: int,
     work: Callable[[Item], Awaitable[Result]],
@@ -83,19 +83,19 @@ class MapReduce:
     def __init__(self, reader: Reader, question: str, chars: int, at_once: int) -> None:
         self._reader, self._question = reader, question
         self._chars, self._at_once = chars, at_once
-        # What there is to show if it is stopped.
+        # The notes so far, which are shown if the run is stopped.
         self.notes: list[Finding] = []
 
     async def run(self, parts: Iterable[list[Passage]], total: int, parent: Node) -> Finding | None:
         with Node(parent, "batch", "reading everything") as node:
-            read = await each(
+            read = await map_with_progress(
                 parts, total, lambda part: self._note(part, node), node, self._at_once
             )
         notes = [note for note in read if note]
         while len(notes) > 1:
             groups = list(self._groups(notes))
             with Node(parent, "batch", "merging the notes") as node:
-                notes = await each(
+                notes = await map_with_progress(
                     groups, len(groups), lambda group: self._merge(group, node), node, self._at_once
                 )
         return notes[0] if notes else None
@@ -121,12 +121,12 @@ class MapReduce:
         return Finding(one_line(said, self._chars // 3), sources)
 
     def _supported(self, said: str, evidence: Evidence) -> str:
-        """The sentences that the evidence bears out. One invented number needn't cost a note."""
+        """The sentences that the evidence supports. One invented number needn't cost a note."""
         sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
         return " ".join(
             sentence
             for sentence in sentences
-            if evidence.bears_out(new_terms(sentence, self._question), _GROUNDED)
+            if evidence.supports(new_terms(sentence, self._question), _GROUNDED)
         )
 
     def _groups(self, notes: list[Finding]) -> Iterator[list[Finding]]:

@@ -18,6 +18,8 @@ _MAX_VALUES = 300
 _CATEGORY_VALUES = 60
 # "Lines" and "files" say what is counted, and a line's text is matched in part.
 _LINE_COLUMNS = ("text", "message", "file", "line")
+# To name a column with these values is to ask for the rows where it holds.
+_FLAG_VALUES = {"yes", "no", "y", "n", "true", "false", "t", "f", "x", "ja", "nein", "是", "否"}
 
 
 class Mentions(NamedTuple):
@@ -28,6 +30,8 @@ class Mentions(NamedTuple):
     likely_values: dict[str, list[str]]
     columns: list[str]
     numbers: set[float]
+    # The columns of text that it names without any of their values, as in "per user".
+    possible_groups: list[str]
 
 
 def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
@@ -51,7 +55,15 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
                 likely.append((column.name, value))
     values = [value for _, value in spelled]
     numbers = numbers_in(re.sub(r"(?<=\d),(?=\d{3}\b)", "", question))
-    found = Mentions(question, {}, {}, named, numbers)
+    with_values = {name for name, _ in (*spelled, *likely)}
+    groups = [
+        column.name
+        for column in columns
+        if column.type == "TEXT"
+        and column.name in set(named) - with_values
+        and not {value.lower() for value in column.values} <= _FLAG_VALUES
+    ]
+    found = Mentions(question, {}, {}, named, numbers, groups)
     for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
         for name, value in pairs:
             if not _is_only_a_part(value, values, question):

@@ -16,6 +16,10 @@ from .quotes import new_terms
 
 _DAY = r"'(\d{4})-\d\d-(\d\d)[^']*'"
 _WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
+_PLAIN_AGGREGATE = re.compile(
+    r"(?is)(?!.*\b(?:GROUP|ORDER|LIMIT)\b)SELECT\s+((?:sum|avg|count|min|max|median)\([^()]*\))"
+    r"(?:\s+AS \w+)?\s+(FROM\s+\w+)\s+WHERE\b.*"
+)
 # An AND in a string, in brackets or in a BETWEEN doesn't join two conditions.
 _JOINING_AND = re.compile(rf"(?is){STRING}|\((?:[^()]|\([^()]*\))*\)|\bBETWEEN\b.*?\bAND\b|( AND )")
 
@@ -35,11 +39,6 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
 
 def unused_columns(sql: str, asked: Mentions) -> list[str]:
     """Those that the question names, as in "per user". A word may be there by chance."""
-    # A weak model works a column in by leaving out its blanks, or one of its sample values.
-    for condition in _conditions(sql):
-        is_filler = re.search("<>|!=", condition) and _is_added(condition, asked)
-        if is_filler or (condition.upper().endswith("IS NOT NULL") and "COUNT" not in sql.upper()):
-            sql = sql.replace(condition, "")
     return [column for column in asked.columns if column not in names_in(sql)]
 
 
@@ -55,6 +54,27 @@ def with_whole_months(sql: str, asked: Mentions) -> str:
         return sql
     first_day = r"\b(\w+) ?= ?'(\d{4})-(?!01)0?(\d+)-01'"
     return re.sub(first_day, r"(year(\1) = \2 AND month(\1) = \3)", sql)
+
+
+def with_grouping(sql: str, asked: Mentions) -> str:
+    """Asked for a total "per user", a weak model often filters by user, on a value of its own.
+
+    The rows of a grouped result are labelled, so they mislead nobody if this reading is wrong.
+    """
+    if not (parts := _PLAIN_AGGREGATE.fullmatch(sql)):
+        return sql
+    conditions = _conditions(sql)
+    for column in (name for name in asked.possible_groups if name not in names_in(parts[1])):
+        # "How many have a user" is asked too.
+        no_blanks = "" if "count" in names_in(parts[1]) else f"{column} is not null"
+        on_column = (one for one in conditions if column in names_in(one))
+        if fillers := [
+            one for one in on_column if one.lower() == no_blanks or _is_added(one, asked)
+        ]:
+            kept = " AND ".join(one for one in conditions if one not in fillers)
+            where = f" WHERE {kept}" if kept else ""
+            return f"SELECT {column}, {parts[1]} {parts[2]}{where} GROUP BY {column}"
+    return sql
 
 
 def added_conditions(sql: str, asked: Mentions) -> list[str]:

@@ -1,4 +1,4 @@
-"""The sentences and lines that an answer cites, and whether they bear out what a model said."""
+"""The sentences and lines that an answer cites, and whether they support what a model said."""
 
 from __future__ import annotations
 
@@ -110,8 +110,8 @@ class Evidence:
         paths = stems(list({quote.path for quote in self.quotes}))
         self._all_terms = set[str]().union(*found, *paths)
 
-    def bears_out(self, terms: set[str], min_share: float) -> bool:
-        """Whether it has every number among the terms, and this share of them all."""
+    def supports(self, terms: set[str], min_share: float) -> bool:
+        """Whether the quotes have every number among the terms, and this share of them all."""
         missing = terms - self._all_terms
         has_numbers = not any(term.isdigit() for term in missing)
         return has_numbers and len(missing) <= (1 - min_share) * len(terms)

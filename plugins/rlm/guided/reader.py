@@ -41,7 +41,7 @@ class Reader:
     ) -> tuple[str, str]:
         """One of the options, and what the model says that the question asks for.
 
-        It says that first. A small model chooses far better after it.
+        The description comes first in the reply, since a small model then chooses far better.
         """
         fields = {
             "asks_for": {"type": "string", "maxLength": 30},

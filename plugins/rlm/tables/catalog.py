@@ -22,7 +22,7 @@ from .loading import Column, TableFacts, TableLoader, not_excluded
 from .sources import TableSource, tables_in
 from .text_lines import LINES_TABLE, line_columns, store_lines
 
-# Among this few files, each is looked into, whatever its name ends with.
+# With no more files than this, each one is tested for being a table, whatever its name.
 _FEW_FILES = 20
 _TEXTS_SHOWN_CHARS = 110
 
@@ -66,7 +66,7 @@ class Catalog:
 
     def __init__(self, entries: Mapping[str, PackedFile], workspace: Workspace) -> None:
         self._entries, self._cache = entries, workspace.tables
-        # Not the folder that a sandbox can write in.
+        # For DuckDB's temporary files. A sandbox can't write here.
         self.scratch = workspace.root
         groups: dict[object, list[TableSource]] = {}
         for path, entry in entries.items():

@@ -169,9 +169,17 @@ def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hi
     assert ask("Sum of South prices under 70", {"orders.csv": ORDERS}, sql=sql).startswith("60\n")
 
 
-@pytest.mark.parametrize("where", ["", "WHERE buyer IS NOT NULL", "WHERE buyer != 'Ben'"])
-def test_a_column_that_the_question_names_is_pointed_out(ask, server, where):
-    sql = f"SELECT sum(price) FROM orders {where}"
+@pytest.mark.parametrize("condition", ["buyer IS NOT NULL", "buyer != 'Ben'", "buyer = 'Ben'"])
+def test_a_filter_of_the_models_own_on_a_named_column_becomes_a_grouping(ask, condition):
+    sql = f"SELECT sum(price) FROM orders WHERE {condition}"
+
+    answer = ask("Total price per buyer", {"orders.csv": ORDERS}, sql=sql)
+
+    assert "| Anna | 72.5 |" in answer and "| Ben | 90 |" in answer
+
+
+def test_a_column_that_the_question_names_is_pointed_out(ask, server):
+    sql = "SELECT sum(price) FROM orders"
 
     answer = ask("Total price per buyer", {"orders.csv": ORDERS}, sql=sql)
 
@@ -306,7 +314,20 @@ def test_rows_are_labelled_by_their_meaning_and_then_counted(ask, server):
     )
 
     assert answer.startswith("2\n") and "the model labelled each row" in answer
-    assert len(asked_for(server, "label")) == 2
+    # Each different text is asked with the labels in both orders, and no more than that.
+    assert len(asked_for(server, "label")) == 4
+
+
+def test_labels_that_follow_their_order_and_not_the_text_are_not_counted(ask):
+    outcome = ask(
+        "How many reviews are negative?",
+        {"reviews.csv": "user,review\nu1,I loved every page of it\nu2,It bored me to tears\n"},
+        way_rows="a mood",
+        labels=["negative", "positive"],
+        label=lambda request: re.match(r"Labels: (\w+)", request.last)[1],
+    )
+
+    assert outcome.status == "failed" and "2 of 2 texts got another label" in outcome.reason
 
 
 def test_an_answer_names_the_files_that_were_not_read(ask):

@@ -89,9 +89,9 @@ def _is_telling(question: str, text: str) -> bool:
 
 
 def _values_within(question: str, table: str, column: str, queries: Queries) -> list[str]:
-    within = f"contains({literal(question.lower())}, lower(value))"
-    distinct = f'SELECT DISTINCT "{column}"::TEXT AS value FROM "{table}"'
-    values = f"SELECT value FROM ({distinct}) WHERE {within} ORDER BY 1 LIMIT {_MAX_VALUES}"
+    value = f'"{column}"::TEXT'
+    rows = f'FROM "{table}" WHERE contains({literal(question.lower())}, lower({value}))'
+    values = f"SELECT DISTINCT {value} {rows} ORDER BY 1 LIMIT {_MAX_VALUES}"
     return [value for value in queries.column(values) if not re.fullmatch(r"\d{0,2}", value)]
 
 

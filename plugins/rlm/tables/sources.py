@@ -178,7 +178,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _flattened(value, f"{prefix}{key}.")
         elif value is not None:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield prefix + key, text.strip()
+            yield prefix + key, text.strip() if text.isascii() else _normal(text)
 
 
 def _keys(records: Iterable[tuple[int, dict[str, str] | str]]) -> list[str]:

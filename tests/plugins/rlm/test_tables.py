@@ -150,6 +150,14 @@ def test_a_row_longer_than_the_readers_buffer_is_read(query):
     assert query("note,amount\n" + "a,1\n" * 9 + "x" * 3_000_000 + ",21\n")[0] == [[30]]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "who,n\nA B,1\nA\u00a0B,2\n"), ("t.jsonl", '{"who":"A B"}\n{"who":"A\\u00a0B"}\n')],
+)
+def test_a_space_that_does_not_break_is_a_space(query, name, text):
+    assert query(text, "SELECT count(DISTINCT who) FROM t", name) == ([[1]], "")
+
+
 def test_two_spellings_of_a_value_are_named(query):
     _, notes = query("region,n\nNorth,1\nnorth,2\n", "SELECT count(DISTINCT region) FROM t")
 

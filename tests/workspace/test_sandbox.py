@@ -101,6 +101,12 @@ def test_a_refusal_that_a_program_keeps_silent_is_told(inside, tmp_path):
     assert not inside.notes
 
 
+def test_an_interrupted_call_is_explained_where_writes_are_watched(workspace):
+    bounds, said = bounds_of(Config(), Sidecar(SIDECAR), workspace), "d: Interrupted system call"
+    assert "try again" in denials(bounds, said, workspace, seen_refused=[])[0]
+    assert denials(bounds, said, workspace) == []
+
+
 def test_a_file_that_is_hidden_inside_the_project_stays_hidden(inside, workspace):
     hidden = plant(workspace / "hr/pay.csv", "needle")
     inside.settings["hidden"] = ["hr/pay.csv"]

@@ -22,6 +22,7 @@ _OFFLINE = (
     r"(?i)network is unreachable|name resolution|(could not|couldn't|unable to|failed to) resolve h"
     r"|name or service not known|dns error|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|UnknownHostExc"
 )
+_INTERRUPTED = r"(?i)interrupted system call|\bEINTR\b"
 _NO_DAEMON = r"(?i)cannot connect to the docker daemon|connection to your authentication agent"
 _MAX_ERRORS = 50
 
@@ -62,6 +63,8 @@ def denials(
         reasons.append("only a program that uses $HTTPS_PROXY can reach the network")
     if re.search(_NO_DAEMON, output):
         reasons.append("the sockets of other programs are hidden")
+    if seen_refused is not None and re.search(_INTERRUPTED, output):
+        reasons.append("a signal may have cut short a write that waited for chi, so try again")
     return reasons
 
 

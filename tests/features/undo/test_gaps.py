@@ -6,7 +6,7 @@ import pytest
 
 from chi.sessions import inbox
 from chi.sessions.sidecar import Sidecar
-from tests.features.test_sandbox_sessions import ABSENT
+from tests.features.test_sandbox_sessions import ABSENT, confined
 from tests.support.agent import Agent
 from tests.support.harness import end_workers
 from tests.support.model_server import run
@@ -19,6 +19,21 @@ def register(chi):
     usage = shutil.disk_usage("/")
     shutil.disk_usage = lambda path: usage._replace(free=1000)
 """
+
+NO_WATCHING = """
+from chi.workspace.kernel import file_calls
+
+def register(chi):
+    file_calls.available = lambda: False
+"""
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_a_task_is_asked_about_where_its_writes_cannot_be_watched(chi, tmp_path):
+    install_plugin(tmp_path, "unwatched", NO_WATCHING)
+    agent = confined(chi)
+    assert agent.run("touch a") == "exit: 0 (no output)"
+    assert agent.asked("task_create", command="rm a")["approval"]["rule"] == "unwatched-task"
 
 
 def test_a_command_in_the_home_folder_is_asked_about(chi, home):

@@ -65,13 +65,19 @@ def test_long_output_shows_both_ends_and_where_the_rest_is(agent, workspace, mon
 
 
 def test_a_command_that_never_ends_is_stopped_with_all_that_it_started(agent, chi, workspace):
-    chi.configure(execute={"timeout_sec": 0.5})
     # `set -m` would need a terminal, so Python makes the second process group.
     apart = "import os, time; os.setpgid(0, 0); print(os.getpid(), flush=True); time.sleep(60)"
 
-    result = agent.run(f"trap '' TERM; echo so far; echo $$ >pid; python3 -S -c '{apart}' >apart")
+    command = f"trap '' TERM; echo so far; echo $$ >pid; python3 -S -c '{apart}' >apart"
 
-    assert result.startswith("Error: command timed out after 0.5s. Use task_create")
+    # On a busy machine, the time may run out before Python has started.
+    for seconds in (0.5, 3, 20):
+        chi.configure(execute={"timeout_sec": seconds})
+        result = agent.run(command)
+        if (workspace / "apart").exists() and (workspace / "apart").read_text():
+            break
+
+    assert result.startswith(f"Error: command timed out after {seconds}s. Use task_create")
     assert "stdout:\nso far" in result
     assert not any(is_running(written_pid(workspace / name)) for name in ("pid", "apart"))
 

@@ -14,7 +14,7 @@ from chi.features.scaffold.guided.defining import create, define, new_names
 from chi.features.scaffold.guided.editing import edit, no_change
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.locating import Hit
-from chi.features.scaffold.guided.manifests import is_manifest
+from chi.features.scaffold.guided.manifests import is_manifest, lists_dependencies
 from chi.features.scaffold.guided.outline import Line, indentation, is_requirements, is_structured
 from chi.features.scaffold.guided.spans import new_lines, read_span
 from chi.features.scaffold.guided.steps import GiveUpError
@@ -52,7 +52,7 @@ async def add(job: Job) -> str:
     is_list_named = head is not None and head.key in message.identifiers
     if is_new and not path and not is_list_named and (not head or is_code(head.path)):
         return await (edit if _is_in_named_function(job, hits) else define)(job)
-    if head and dependencies.is_group(head):
+    if head and lists_dependencies(head):
         return await dependencies.install(job)
     if head:
         return await lists.add_entry(job, head)

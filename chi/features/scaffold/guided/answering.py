@@ -14,12 +14,14 @@ from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.commands import execute, shell_path
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.locating import Hit
+from chi.features.scaffold.guided.manifests import is_manifest
 from chi.features.scaffold.guided.spans import Span, read_span, read_spans
 from chi.features.scaffold.guided.versions import declarations
 from chi.workspace.search.terms import root, terms
 
-# So many places are shown, of those that score this share of the best.
-_PLACES, _CLOSE = 3, 0.8
+# So many places are shown, of those that score this share of the best; less will do for a setting
+# beside it.
+_PLACES, _CLOSE, _SIBLING = 3, 0.8, 0.5
 _AROUND, _BLOCK_LINES, _FILE_LINES, _CITED_LINES, _LINE_CHARS = 2, 20, 40, 8, 200
 _ANSWER_TOKENS = 120
 _LISTED_FILES, _SHOWN_GIT_LINES = 20, 20
@@ -52,8 +54,11 @@ async def look_up(job: Job) -> str:
 
 
 async def is_in_project(job: Job) -> bool:
-    """Whether a key of the project is what a question that sounds general is about."""
-    return any(len(hit.in_key) > 1 for hit in (await job.find_lines())[:1])
+    """Whether a key of the project is what a question is about, though the model thought not."""
+    if job.message.has_data or re.search(r"(?i)git|commit|chang", job.message.text):
+        return False
+    hits = (await job.find_lines())[:1]
+    return any(len(hit.in_key) > (0 if is_manifest(hit.path) else 1) for hit in hits)
 
 
 async def where(job: Job) -> str:
@@ -72,8 +77,11 @@ async def where(job: Job) -> str:
 def _best_places(hits: Sequence[Hit]) -> list[Hit]:
     places: list[Hit] = []
     for hit in hits:
-        if len(places) == _PLACES or hit.score < _CLOSE * hits[0].score:
+        if len(places) == _PLACES or hit.score < _SIBLING * hits[0].score:
             break
+        is_sibling = hit.line.has_default and hit.line.parents == hits[0].line.parents != ()
+        if hit.score < _CLOSE * hits[0].score and not is_sibling:
+            continue
         is_copy = any(hit.line.text.strip() == one.line.text.strip() for one in places)
         is_beside = any(
             one.path == hit.path and abs(one.line.number - hit.line.number) <= _AROUND

@@ -9,7 +9,9 @@ import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
+from chi.core.threads import in_thread
 from chi.core.tool_results import own_lines
 from chi.engine.tool import ToolResult
 from chi.features.scaffold.guided.asking import fenced
@@ -19,6 +21,7 @@ from chi.features.scaffold.guided.project import Project
 from chi.features.scaffold.guided.removing import remove
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.features.work.check import brief
+from chi.workspace.git_output import git_output
 from chi.workspace.search.kinds import is_test
 
 _RUNNERS = {".py": "python3", ".sh": "sh", ".js": "node"}
@@ -81,20 +84,15 @@ async def _transfer(job: Job, verb: str, program: str) -> tuple[str, str]:
 
 async def delete(job: Job) -> str:
     """Only what both the user and the model named. What is deleted is never guessed."""
-    said = {os.path.basename(word.rstrip("/")) for word in job.topic.split()}
-    paths = [p for p in job.message.files or job.message.folders if os.path.basename(p) in said]
-    if not paths and len(hinted := job.message.hinted_files) == 1:
-        stem = os.path.splitext(hinted[0].lstrip("."))[0].lower()
-        paths = hinted if stem in job.topic.lower() else []
+    paths = _paths_to_delete(job)
     hits = [hit for hit in await job.find_lines() if hit.path in paths]
     if not paths or any(_describes(job, hit) for hit in hits[:3]):
         return await remove(job)  # Of the two readings, this one destroys less.
-    is_in_doubt = hits or not (job.message.files or job.message.folders)
-    if (
-        is_in_doubt
-        and await job.asker.choose("whole_file", job.message.text, ("edit", "rm")) != "rm"
-    ):
-        return await remove(job)
+    ways = ["edit", "rm"] if hits or not (job.message.files or job.message.folders) else ["rm"]
+    if job.project.is_git and await git_text(job, "diff", "--name-only", "HEAD", "--", *paths):
+        ways.append("restore")
+    if (way := await job.asker.choose("whole_file", job.message.text, ways)) != "rm":
+        return await (remove if way == "edit" else restore)(job)
     for path in paths:
         name = os.path.basename(path)
         if path not in job.message.words and len(job.project.files_named(name)) > 1:
@@ -102,6 +100,37 @@ async def delete(job: Job) -> str:
     option = "-r " if any(map(job.project.is_folder, paths)) else ""
     await execute(job, f"rm {option}{' '.join(map(shell_path, paths))}")
     return f"Deleted {', '.join(paths)}."
+
+
+def _paths_to_delete(job: Job) -> list[str]:
+    message = job.message
+    said = {os.path.basename(word.rstrip("/")) for word in job.topic.split()}
+    paths = [one for one in message.files or message.folders if os.path.basename(one) in said]
+    if not paths:
+        stems = [Path(one.lstrip(".")).stem.lower() for one in message.hinted_files]
+        return message.hinted_files if len(stems) == 1 and stems[0] in job.topic.lower() else []
+    name = os.path.basename(paths[-1])
+    for other in (one for one in message.files if one not in paths):
+        if name in job.project.texts.get(other, ""):
+            return []  # The one file may be an entry that is to go from the other.
+        # A model names only the first of several files in a row.
+        in_a_row = rf"{re.escape(name)}(,|,? \w{{1,3}}) \S*{re.escape(os.path.basename(other))}"
+        if re.search(in_a_row, message.text) and Path(other).suffix == Path(name).suffix:
+            paths, name = [*paths, other], os.path.basename(other)
+    return paths
+
+
+async def restore(job: Job) -> str:
+    """Only files that are named: what is thrown away is never guessed."""
+    if not job.message.files:
+        raise GiveUpError("name the files whose changes are to go")
+    await execute(job, f"git restore -- {' '.join(map(shell_path, job.message.files))}")
+    return f"Restored {', '.join(job.message.files)}."
+
+
+async def git_text(job: Job, *arguments: str) -> str:
+    """For the host's own look at git, of which the model sees nothing."""
+    return await in_thread(lambda: git_output(job.project.cwd, *arguments))
 
 
 def _describes(job: Job, hit: Hit) -> bool:

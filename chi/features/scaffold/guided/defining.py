@@ -37,7 +37,8 @@ def _is_where_named(job: Job, name: str) -> bool:
 async def define(job: Job) -> str:
     """A function at the end of a file, or a method at the end of the class that is named."""
     project, message = job.project, job.message
-    if await in_thread(lambda: _is_defined_already(job)):
+    is_about_a_text = message.hinted_files and not (message.files or message.identifiers)
+    if is_about_a_text or await in_thread(lambda: _is_defined_already(job)):
         return await edit(job)
     if message.new_paths and not message.files and is_code(message.new_paths[0]):
         return await create(job)

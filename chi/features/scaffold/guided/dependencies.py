@@ -9,17 +9,16 @@ from typing import NamedTuple
 from chi.core.threads import in_thread
 from chi.features.scaffold.guided import lists
 from chi.features.scaffold.guided.job import Job
-from chi.features.scaffold.guided.manifests import MANIFESTS
+from chi.features.scaffold.guided.manifests import MANIFESTS, lists_dependencies
 from chi.features.scaffold.guided.message import amounts_in
 from chi.features.scaffold.guided.outline import Line, indentation, is_requirements
 from chi.features.scaffold.guided.project import Project
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.terms import terms
 
-_LIST = re.compile(r"(?i)dependenc|require")
 _FOR_BUILDING = ("build-system", "setup_requires", "requires-python", "python_requires")
 # The words in a list's name that don't say what it is for.
-_COMMON = re.compile(r"depend|requir|install|project|option|extras|tool|poetry|groups?$")
+_COMMON = re.compile(r"depend|requir|install|project|option|extras|tool|poetry|pdm|groups?$")
 _PACKAGE = r"@?[A-Za-z][\w./-]*(?:\[[\w,-]+\])?"
 _SPECIFIER = r"(?:[<>=!~]=?=?\s*[\w.*]+(?:\s*,\s*)?)*"
 
@@ -58,17 +57,14 @@ def is_mentioned(job: Job) -> bool:
     return bool(re.search(r"(?i)\bd[eé]pend|\bextras?\b", f"{job.message.text} {job.topic}"))
 
 
-def is_group(head: Line) -> bool:
-    return head.path in MANIFESTS and bool(_LIST.search(" ".join([*head.scope[-1:], head.key])))
-
-
 def _opens_group(project: Project, line: Line) -> bool:
-    names = [*line.scope[-1:], line.key]
     is_empty_list = line.role == "code" and line.text.rstrip().endswith("=")
-    if not (line.role == "list" or is_empty_list) or set(names) & set(_FOR_BUILDING):
+    if not (line.role == "list" or is_empty_list) or {*line.scope, line.key} & set(_FOR_BUILDING):
         return False
-    holds_groups = re.search(r"optional-dep|extras_req|dependency-groups|Meta$", line.key)
-    return any(map(_LIST.search, names)) and not holds_groups
+    holds_groups = line.key.endswith("Meta") or any(
+        one.role == "list" and "{" not in one.text for one in lists.entries(project, line)
+    )
+    return (lists_dependencies(line) or line.key == "install_requires") and not holds_groups
 
 
 def _purpose(name: str) -> frozenset[str]:
@@ -123,8 +119,9 @@ def _shared(group: Group, said: set[str]) -> int:
 
 
 def _are_alike(one: str, other: str) -> bool:
-    short, long = sorted((one, other), key=len)
-    return short == long or (len(short) > 2 and long.startswith(short))
+    """As `test` and `testing` are, or `dev` and `development`."""
+    length = 3 if one.startswith(("dev", "doc")) else 4
+    return one[:length] == other[:length]
 
 
 def _misfit(group: Group, said: set[str]) -> tuple[int, int, bool]:
@@ -136,9 +133,13 @@ def _misfit(group: Group, said: set[str]) -> tuple[int, int, bool]:
 
 async def _package(job: Job) -> str:
     message = job.message
-    found = re.findall(rf"(?<![\w./@-]){_PACKAGE}", message.text, re.ASCII)
+    found: list[str] = re.findall(rf"(?<![\w./@-]){_PACKAGE}", message.text, re.ASCII)
     names = [name.rstrip(".") for name in found]
-    if not (names := [name for name in names if not job.project.files_named(name)]):
+    taken = {job.project.cwd.name, *job.project.folders}
+    names = [name for name in names if name not in taken and not job.project.files_named(name)]
+    if bounded := [one for one in names if re.search(rf"{re.escape(one)}[<>=~@]", message.text)]:
+        return bounded[0]
+    if not names:
         raise GiveUpError("name the package")
     if message.amounts and len(declared := await in_thread(lambda: declared_names(job))) == 1:
         return declared[0]
@@ -236,7 +237,7 @@ async def _add_group(job: Job, name: str, is_for_development: bool) -> str:
             if (path, line.key) == ("setup.cfg", "options"):
                 entry = await _entry(job, name, is_table=False, is_json=False)
                 return await job.replace(line, line.text, "install_requires =", f"    {entry}")
-            if (path, line.key) == ("setup.py", "name") and line.text.endswith(","):
+            if (path, line.key) == ("setup.py", "version") and line.text.endswith(","):
                 entry = await _entry(job, name, is_table=False, is_json=False)
                 new_line = f'{line.text[: indentation(line.text)]}install_requires=["{entry}"],'
                 return await job.replace(line, line.text, new_line)

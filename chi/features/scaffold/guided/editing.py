@@ -20,7 +20,6 @@ from chi.workspace.search.terms import terms
 _WHOLE_FUNCTION, _WHOLE_FILE, _AROUND = 30, 80, 4
 # Another place is tried only if it matches nearly as well as the best.
 _RIVAL, _MAX_PLACES = 0.85, 3
-_FEW = 3
 _DEFINED = r"\b(?:def|class|function) ([\w$]+)"
 # How much of a single line a rewrite must keep. With less, it is some other line.
 _STILL_THE_LINE = 0.5
@@ -68,14 +67,9 @@ def _whole_place(
 def is_singled_out(job: Job, hit: Hit) -> bool:
     """Whether the message says enough to single out this line."""
     words = [word for word in hit.matched if not word[0].isdigit()]
-    is_rare = any(_is_rare(job, word) for word in words)
+    is_rare = any(job.project.is_rare(word) for word in words)
     is_quoted = any(each in hit.line.text for each in job.message.quotations)
     return len(hit.matched) > 1 or bool(hit.in_key) or is_rare or is_quoted
-
-
-def _is_rare(job: Job, word: str) -> bool:
-    """A word that few lines have, such as a misspelled one, is as good as a quotation."""
-    return len(word) > 4 and job.project.count(word) <= _FEW
 
 
 async def _edit_at(job: Job, hit: Hit, hits: Sequence[Hit]) -> str:
@@ -106,7 +100,7 @@ async def _respelled(job: Job, hit: Hit) -> str:
     Asked for the whole line, a weak model copies the mistake.
     """
     text, message = hit.line.text, job.message
-    rare = [word for word in message.words if _is_rare(job, word.lower())]
+    rare = [word for word in message.words if job.project.is_rare(word)]
     words = [one for one in message.quotations or rare if re.search(rf"\b{re.escape(one)}\b", text)]
     if len(words) != 1 or len(message.quotations) > 1 or message.amounts:
         return ""

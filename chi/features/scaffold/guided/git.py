@@ -6,17 +6,16 @@ import re
 import shlex
 
 from chi.core.threads import in_thread
-from chi.features.scaffold.guided.commands import execute, shell_path
+from chi.features.scaffold.guided.commands import execute, git_text, restore, shell_path
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.secrets.names import is_secret_file
-from chi.workspace.git_output import git_output
 
 _REF = r"(?!-)[\w./+-]+"
 
 
 async def branch(job: Job) -> str:
-    branches = (await _git(job, "branch", "--format=%(refname:short)")).split()
+    branches = await in_thread(job.project.branches)
     if (name := await _ref_name(job, "branch")) not in branches:
         return await _report_of(job, f"git switch -c {name}")
     choices = (f"git switch {name}", f"git branch -d {name}")
@@ -50,23 +49,11 @@ async def commit(job: Job) -> str:
         subject = await job.asker.line("subject", f"{status[:600]}\n{job.message.text}", 40)
     files = [file for file in job.message.files if file not in subject]
     staging = f"git add -- {' '.join(map(shell_path, files))} && " if files else ""
-    if not (files or await _git(job, "diff", "--cached", "--name-only")):
-        new = (await _git(job, "ls-files", "-z", "--others", "--exclude-standard")).split("\0")
+    if not (files or await git_text(job, "diff", "--cached", "--name-only")):
+        new = (await git_text(job, "ls-files", "-z", "--others", "--exclude-standard")).split("\0")
         secret = (shlex.quote(f":!{path}") for path in new if path and is_secret_file(path))
         staging = f"git add -A -- {' '.join(['.', *secret])} && "
     return await execute(job, f"{staging}git commit -m {shlex.quote(subject)}")
-
-
-async def _git(job: Job, *arguments: str) -> str:
-    return await in_thread(lambda: git_output(job.project.cwd, *arguments))
-
-
-async def restore(job: Job) -> str:
-    """Only files that are named: what is thrown away is never guessed."""
-    if not job.message.files:
-        raise GiveUpError("name the files whose changes are to go")
-    await execute(job, f"git restore -- {' '.join(map(shell_path, job.message.files))}")
-    return f"Restored {', '.join(job.message.files)}."
 
 
 async def revert(job: Job) -> str:

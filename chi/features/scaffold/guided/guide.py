@@ -63,7 +63,7 @@ WAYS_TO_ACT: dict[str, Action] = {
     "branch": git.branch,
     "tag": git.tag,
     "commit": git.commit,
-    "restore": git.restore,
+    "restore": commands.restore,
     "revert": git.revert,
     "stash": git.stash,
 }
@@ -155,9 +155,12 @@ class Guide:
         checked = bool(self._runtime.session.record.check)
         chosen = await route(self._asker, job.message, job.project, checked=checked)
         job.topic = chosen.topic
+        if chosen.action in ("chat", "status") and chosen.is_question:
+            chosen = (
+                chosen._replace(action="grep") if await answering.is_in_project(job) else chosen
+            )
         if chosen.action == "chat":
-            is_about_project = chosen.is_question and await answering.is_in_project(job)
-            return await answering.look_up(job) if is_about_project else None
+            return None
         if afresh:
             job.temperatures = _FRESH_TEMPERATURES
         await in_thread(lambda: job.project.texts)

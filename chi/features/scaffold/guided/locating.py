@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from chi.features.scaffold.guided.manifests import is_manifest, meaning_of
+from chi.features.scaffold.guided.manifests import is_manifest, lists_dependencies, meaning_of
 from chi.features.scaffold.guided.message import UserMessage, numbers_in
 from chi.features.scaffold.guided.outline import Line, is_structured
 from chi.features.scaffold.guided.project import Project
@@ -17,7 +17,7 @@ from chi.workspace.search.kinds import is_changelog, is_code, is_generated, is_t
 from chi.workspace.search.terms import phrases, root, terms
 from chi.workspace.search.tree import search_tree
 
-_PASSAGES, _MAX_FILES, _LONGEST_LINE = 60, 15, 400
+_PASSAGES, _MAX_FILES, _LONGEST_LINE = 40, 10, 400
 # A word of the message scores by its rarity, up to this much, and less if the model's topic
 # leaves it out.
 _RAREST, _OFF_TOPIC = 6.0, 0.8
@@ -61,8 +61,12 @@ def find_lines(project: Project, message: UserMessage, topic: str) -> list[Hit]:
 
 def _likely_files(project: Project, message: UserMessage, query: str) -> list[str]:
     paths = [path for path in project.texts if not is_generated(path)]
-    passages = search_tree(project.cwd, query, _PASSAGES, paths=paths)
-    found = list(dict.fromkeys(passage.path for passage in passages))[:_MAX_FILES]
+    # The program is searched apart, as its tests and manual use the same words more often.
+    program = {path for path in paths if is_code(path) and not is_test(path)}
+    found = []
+    for some in (sorted(program), [path for path in paths if path not in program]):
+        passages = search_tree(project.cwd, query, _PASSAGES, paths=some)
+        found += list(dict.fromkeys(passage.path for passage in passages))[:_MAX_FILES]
     for name in message.identifiers:
         found += project.files_defining(name)[:_MAX_FILES]
     for quotation in message.quotations:
@@ -97,6 +101,11 @@ class _Scorer:
             * (1 if word in on_topic or word in self._numbers else _OFF_TOPIC)
             for word in (*self._words, *self._numbers)
         }
+        # A quotation that few lines have leaves no doubt.
+        self._quotation_scores = {
+            one: _QUOTATION * (3 if project.is_rare(one) else len(one.split()[:3]))
+            for one in message.quotations
+        }
         self._in_text = cache(self._words_in_text)
         self._in_name = cache(self._words_in_name)
         self._for_file = cache(self._file_factor)
@@ -124,14 +133,14 @@ class _Scorer:
             for word, weight in self._weights.items()
         )
         score += max(map(self._for_key, keys), default=0) + self._for_values(line)
-        if line.role == "entry" and keys and line.key in self._message.words:
-            score += _EXACT_KEY / 2  # Such as a dependency.
+        if line.key in self._message.words and lists_dependencies(line):
+            score += _EXACT_KEY / 2
         if line.has_default and (in_key | described) & self._free_words:
             # The message names a class or function, and then one of its settings.
             named = (name for name in line.scope if name in self._message.identifiers)
             score += max(map(self._for_key, named), default=0)
         score *= _ROLES.get(line.role, 1) * (_DEFAULT if line.has_default else 1)
-        score += sum(_QUOTATION * len(one.split()[:3]) for one in quoted)
+        score += sum(self._quotation_scores[one] for one in quoted)
         if line.has_default:
             matched |= in_scope
         return Hit(score * self._for_file(line.path), line, matched, in_key)
@@ -151,7 +160,7 @@ class _Scorer:
         """Names shorten words: `max` stands for maximum, and `sep` for separator."""
         parts = [part for part in terms(name) if len(part) > 2]
         shortened = {
-            word for word, whole in self._words.items() if any(map(whole.startswith, parts))
+            word for word, whole in self._words.items() if any(map(whole[:-2].startswith, parts))
         }
         return self._in_text(name) | shortened
 

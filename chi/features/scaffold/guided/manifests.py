@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from chi.features.scaffold.guided.outline import Line
+import re
+
+from chi.features.scaffold.guided.outline import Line, is_requirements
 from chi.workspace.search.kinds import is_code
 
 # In the order in which they count, for a project that has several.
@@ -12,8 +14,8 @@ _MEANINGS = {
     "requires-python": "minimum oldest Python version",
     "python_requires": "minimum oldest Python version",
     "engines node": "minimum oldest required version",
-    "install_requires": "runtime dependencies requirements",
-    "dependencies": "runtime requirements",
+    "install_requires": "runtime dependencies depend requirements",
+    "dependencies": "runtime depend requirements",
     "extras_require": "optional dependencies",
     "options.extras_require": "optional dependencies",
     "project.optional-dependencies": "extras",
@@ -34,6 +36,13 @@ _MEANINGS = {
 
 def is_manifest(path: str) -> bool:
     return path in MANIFESTS
+
+
+def lists_dependencies(line: Line) -> bool:
+    """Whether the line is in such a list, or opens one."""
+    names = " ".join([*line.scope[-2:], line.key if line.role == "list" else ""])
+    is_list = is_manifest(line.path) and bool(re.search(r"(?i)dependenc|require", names))
+    return is_list or is_requirements(line.path)
 
 
 def meaning_of(line: Line) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from chi.workspace.search.kinds import is_code
@@ -237,6 +238,10 @@ def _describe(lines: list[Line]) -> None:
             more = (one.text for one in lines[at + 1 : at + 2] if not _DESCRIBED.match(one.text))
             described[line.parents[0].number, found[1] or found[2]] = " ".join([line.text, *more])
     for at, line in enumerate(lines):
+        if line.text.lstrip().startswith("@") and line.values and line.role == "code":
+            # A decorator's values are settings of what it decorates.
+            decorated = (one for one in lines[at:] if one.role == "definition")
+            line.role, line.parents = "setting", (*line.parents, *islice(decorated, 1))
         if line.role in ("comment", "code"):
             continue
         near = lines[max(at - _DESCRIPTION_LINES, 0) : at]

@@ -15,12 +15,14 @@ from pathlib import Path
 from chi.core import paths
 from chi.engine.agent import Agent
 from chi.features.scaffold.guided.outline import Line, outline
+from chi.workspace.git_output import git_output
 from chi.workspace.listing import list_files
 from chi.workspace.search.passages import Passage, split_passages
 from chi.workspace.search.tree import searchable_texts
 
 _LISTING_SECONDS, _MAX_FILES = 2, 50_000
 _MAX_CHARS = 30 << 20
+_FEW = 3
 _BUILT = ("dist/", "build/")
 _MAPPED_ENTRIES = 25
 _DEFINITION = r"\b(?:def|class|function|func|fn|struct|enum|type|interface|const|let|var)\s+{0}\b"
@@ -72,6 +74,10 @@ class Project:
         """How often it occurs in all the files, in any case."""
         return self._everything.count(text)
 
+    def is_rare(self, text: str) -> bool:
+        """Whether it is long enough, and in so few places, that it points at them."""
+        return len(text) > 4 and self.count(text.lower()) <= _FEW
+
     def lines(self, path: str) -> list[str]:
         return self.texts.get(path, "").removesuffix("\n").split("\n")
 
@@ -82,6 +88,9 @@ class Project:
 
     def passages(self, path: str) -> list[Passage]:
         return split_passages(path, self.texts.get(path, ""))
+
+    def branches(self) -> list[str]:
+        return git_output(self.cwd, "branch", "--format=%(refname:short)").split()
 
     def exists(self, path: str) -> bool:
         return "\0" not in path and os.path.lexists(self.cwd / os.path.expanduser(path))

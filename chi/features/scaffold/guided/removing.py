@@ -19,6 +19,9 @@ async def remove(job: Job) -> str:
     hits = [hit for hit in await job.find_lines() if _may_go(job, hit)]
     if not hits:
         raise no_change(job, [])
+    said = {*job.message.words, *job.message.quotations}
+    close = [hit for hit in hits if hit.score >= _ENTRY_SHARE * hits[0].score]
+    hits = [hit for hit in close if any(one.text in said for one in hit.line.values)] or hits
     entries = (one for one in hits if hits[0].line in one.line.parents[-1:])
     entry = next(entries, None) if hits[0].line.role == "list" else None
     line = (entry if entry and entry.score >= _ENTRY_SHARE * hits[0].score else hits[0]).line

@@ -24,7 +24,8 @@ async def rename(job: Job) -> str:
         lambda: [name for name in names if any(map(is_code, project.files_defining(name)))]
     )
     said = re.findall(r"[\w$]+", job.topic)
-    olds = [name for name in defined if name in said[:1]] or [n for n in defined if is_compound(n)]
+    written_as_code = [name for name in defined if name in job.message.identifiers]
+    olds = written_as_code[:1] or [name for name in defined if name in said[:1]]
     # The new name is one that the model said too, or one that can be no word of the sentence.
     fresh = [name for name in names if name not in olds]
     marked = [name for name in fresh if is_compound(name) and name not in defined]

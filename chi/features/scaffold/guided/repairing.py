@@ -18,7 +18,9 @@ from chi.features.work.check import brief
 
 _SAMPLES_PER_REPAIR = 15
 _FAILURE_CHARS = 450
-_TEMPERATURE = 1.2
+# For a question that is asked again. A model that writes well needs the lower one, and one that
+# copies the higher.
+_MILD, _WILD = 0.8, 1.2
 # Each round asks for this many more functions whole, and then for this many more single lines.
 _MORE_FUNCTIONS, _MORE_LINES = 1, 4
 _BLANK = "___"
@@ -138,8 +140,10 @@ def _samples(suspects: list[Suspect], project: Project) -> Iterator[_Sample]:
             samples += [_Sample(suspect, number, one.span(1)) for one in tokens if one[1]]
             samples.append(_Sample(suspect, number))
         for sample in samples:
-            yield sample._replace(temperature=_TEMPERATURE) if sample in asked else sample
+            yield sample._replace(temperature=_WILD) if sample in asked else sample
             asked.add(sample)
+        # A mistake of more than one token needs the likeliest function written anew.
+        yield _Sample(suspects[0], temperature=_MILD)
 
 
 def _code_of(lines: tuple[str, ...]) -> str:

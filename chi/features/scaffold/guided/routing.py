@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
+from chi.core.threads import in_thread
 from chi.features.scaffold.guided.asking import Asker
 from chi.features.scaffold.guided.message import UserMessage
 from chi.features.scaffold.guided.project import Project
 
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
+_ENGLISH_TOKENS = 40
 _GIT_ACTS = ("commit", "tag", "branch", "restore", "revert", "stash")
 _GIT_LOOKS = ("log", "status", "branches", "tags", "commits")
 
@@ -45,8 +48,6 @@ async def _way_to_look(asker: Asker, message: UserMessage, project: Project) -> 
         ways.append("chat")
     git = _GIT_LOOKS if project.is_git else ()
     action, topic = await asker.command("look", message.text, [*ways, *git])
-    if action in git and not await _is_about_git(asker, message):
-        action, topic = await asker.command("look", message.text, ways)
     return Route(action, topic, is_question=True)
 
 
@@ -57,8 +58,10 @@ async def _way_to_act(
     ways += ["mkdir", "ignore", *(("mv", "cp") if message.files or message.folders else ())]
     git = _GIT_ACTS if project.is_git else ()
     action, topic = await asker.command("act", message.text, [*ways, *git])
-    if action in git and not await _is_about_git(asker, message):
+    if action in git and not await _is_asked_for(asker, message, project, action):
         action, topic = await asker.command("act", message.text, ways)
+    if action == "run" and (first := message.text.lower().partition(" ")[0]) in ways:
+        action = first  # "add a script that runs..." names its own command.
     if action in ("rename", "remove") and _starts_with_file(topic, message):
         action = "mv" if action == "rename" else "rm"
     elif action == "remove" and _starts_with_hinted_file(topic, message):
@@ -76,11 +79,16 @@ async def _way_to_act(
     return Route(action, topic)
 
 
-async def _is_about_git(asker: Asker, message: UserMessage) -> bool:
-    """A weak model takes much for a matter of git, so it is asked again unless git is named."""
-    if any(word.lower().startswith(("git", *_GIT_ACTS)) for word in message.words):
+async def _is_asked_for(asker: Asker, message: UserMessage, project: Project, act: str) -> bool:
+    """A weak model takes much for a matter of git, so the message must have that act's name."""
+    if act == "restore":
+        return bool(message.files)
+    name = "commit" if act == "revert" else act
+    if re.search(rf"(?i)(?<![a-z]){name}", message.text):
         return True
-    return await asker.choose("git", message.text, ("files", "git")) == "git"
+    if act == "branch" and set(message.words) & set(await in_thread(project.branches)):
+        return True
+    return name in (await asker.line("english", message.text, _ENGLISH_TOKENS)).lower()
 
 
 def _is_only_a_file(topic: str, message: UserMessage) -> bool:

@@ -100,6 +100,10 @@ def _with_amount(job: Job, line: Line, value: Value | None, new: Amount) -> str:
         return ""
     if line.role == "definition" and not any(fit(old)[:2]):
         return ""
+    if (years := f"{old.number}-{new.number}") in job.message.words and "-" not in line.text[
+        old.end :
+    ][:1]:
+        return line.text[: old.start] + years + line.text[old.end :]
     as_written = line.text[old.start : old.end - len(old.number + old.unit)]
     operator = new.operator if old.operator and new.operator else as_written
     # A bare number takes no unit: in `60s` the unit is only the user's way of speaking.

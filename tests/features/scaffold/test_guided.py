@@ -93,7 +93,11 @@ def test_a_value_is_set_from_the_message_and_can_be_undone(chi, ask, workspace):
 
 
 def test_a_version_changes_wherever_it_is_declared(ask, workspace):
-    ask("Sube la versión a 1.5.0", command=["commit 1.5.0", "set version"], english="Raise the version to 1.5.0")
+    ask(
+        "Sube la versión a 1.5.0",
+        command=["commit 1.5.0", "set version"],
+        english="Raise the version to 1.5.0",
+    )
     assert added(workspace) == ['\t"version": "1.5.0",', '__version__ = "1.5.0"']
 
 

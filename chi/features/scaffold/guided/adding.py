@@ -34,30 +34,34 @@ async def add(job: Job) -> str:
         return await create(job)
     named = [file for file in message.files or message.hinted_files if not is_code(file)]
     path = await job.asker.choose("file", message.text, named[::-1]) if named else ""
-    if is_requirements(path) or (
-        dependencies.is_mentioned(job) and (not path or is_manifest(path))
-    ):
+    may_be_manifest = not path or is_manifest(path)
+    if is_requirements(path) or (may_be_manifest and dependencies.is_mentioned(job)):
         return await dependencies.install(job)
     if os.path.basename(path) == ".gitignore":
         return await ignore(job, path)
     if path and not is_structured(path):
         return await _add_to_text(job, path)
+    return await _add_to_structure(job, path)
+
+
+async def _add_to_structure(job: Job, path: str) -> str:
+    """To code or configuration. `path` is the file of configuration that is named, if one is."""
+    message = job.message
     hits = [hit for hit in await job.find_lines() if hit.path == path or not path]
-    places = [hit.line for hit in hits[:1]] or [
-        one for file in message.files for one in job.project.outline(file)
-    ]
-    if (statement := _ASSIGNMENT.search(message.text)) and places and is_code(places[0].path):
-        return await _add_assignment(job, places[0], statement[0])
-    head, is_new = _list_meant(job, hits), await in_thread(lambda: new_names(job))
-    is_list_named = head is not None and head.key in message.identifiers
-    if is_new and not path and not is_list_named and (not head or is_code(head.path)):
-        return await (edit if _is_in_named_function(job, hits) else define)(job)
+    starts = (line for file in message.files for line in job.project.outline(file))
+    best = hits[0].line if hits else next(starts, None)
+    if (statement := _ASSIGNMENT.search(message.text)) and best and is_code(best.path):
+        return await _add_assignment(job, best, statement[0])
+    head = _list_meant(job, hits)
+    is_into_a_list = head and (head.key in message.identifiers or not is_code(head.path))
+    if _is_in_named_function(job, hits) and not is_into_a_list:
+        return await edit(job)
+    if not (path or is_into_a_list) and await in_thread(lambda: bool(new_names(job))):
+        return await define(job)
     if head and lists_dependencies(head):
         return await dependencies.install(job)
     if head:
         return await lists.add_entry(job, head)
-    if _is_in_named_function(job, hits):
-        return await edit(job)
     if path:
         return await _add_to_text(job, path)
     if any(map(is_code, (*message.files, *message.hinted_modules))):

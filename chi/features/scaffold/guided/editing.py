@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from chi.core.threads import in_thread
 from chi.features.scaffold.guided import dependencies, lists, values, versions
 from chi.features.scaffold.guided.asking import fenced
 from chi.features.scaffold.guided.job import Job
@@ -14,7 +13,7 @@ from chi.features.scaffold.guided.locating import Hit
 from chi.features.scaffold.guided.message import numbers_in
 from chi.features.scaffold.guided.spans import Span, SpanEdit, read_span, rewritten
 from chi.features.scaffold.guided.steps import GiveUpError
-from chi.workspace.search.terms import terms
+from chi.workspace.search.terms import root, terms
 
 # In lines: the longest function and file that are rewritten whole, and a part of a longer one.
 _WHOLE_FUNCTION, _WHOLE_FILE, _AROUND = 30, 80, 4
@@ -46,11 +45,9 @@ async def _is_about_dependency(job: Job, hits: Sequence[Hit]) -> bool:
     """A tool is often both a dependency and a table of settings, whose keys then decide."""
     if not (job.message.amounts and hits):
         return False
-    names = await in_thread(lambda: dependencies.declared_names(job))
-    rest = hits[0].in_key - {
-        word[: len(root)] for word in terms(" ".join(names)) for root in hits[0].in_key
-    }
-    return bool(names) and not rest - {"version"}
+    names = await dependencies.declared_names(job)
+    in_names = {root(term) for term in terms(" ".join(names))}
+    return bool(names) and hits[0].in_key <= {*in_names, "version"}
 
 
 def _whole_place(

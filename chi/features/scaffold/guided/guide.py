@@ -153,7 +153,7 @@ class Guide:
         if await self._needs_own_tool(job):
             return None
         checked = bool(self._runtime.session.record.check)
-        chosen = await route(self._asker, job.message, job.project, checked=checked)
+        chosen = await route(self._asker, job.message, job.project)
         job.topic = chosen.topic
         if chosen.action in ("chat", "status") and chosen.is_question:
             chosen = (
@@ -168,7 +168,11 @@ class Guide:
             return await WAYS_TO_LOOK[chosen.action](job)
         # Whoever gives a check wants it to pass, and not only to run.
         if chosen.action == "debug" or (chosen.action == "run" and checked):
-            return await self._debug(job)
+            return await self._debug(job) or "The tests pass, so nothing was changed."
+        # A weak model takes "fix it" for many things. If the check fails, that is what is meant.
+        is_an_edit = chosen.action in ("edit", "set", "define", "add")
+        if checked and is_an_edit and job.message.is_vague and (report := await self._debug(job)):
+            return report
         return await WAYS_TO_ACT[chosen.action](job)
 
     async def _needs_own_tool(self, job: Job) -> bool:
@@ -187,12 +191,13 @@ class Guide:
         return name in tools
 
     async def _debug(self, job: Job) -> str:
+        """Empty if the tests pass as they are."""
         check = check_command(self._runtime)
         if not (command := check or commands.test_command(job.project)):
             raise GiveUpError("found no tests to run; name the command with --check or /check")
         result = await self.steps.call("execute", command=with_coverage(command))
         if not result.exit_code:
-            return f"`{command}` passes, so nothing was changed."
+            return ""
         self._repairer, self._is_debugging = Repairer(job, commands.printed(result)), True
         for _ in range(_REPAIRS_WITHOUT_A_CHECK):
             report = await self._repairer.repair()

@@ -140,6 +140,12 @@ class UserMessage:
         names = {name.lower() for name in self.names}
         return [one for one in sources if Path(one).stem.strip("_").lower() in names]
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether it names no file, name of code, number or text."""
+        paths = self.files or self.hinted_files or self.new_paths
+        return not (paths or self.identifiers or self.amounts or self.quotations)
+
     def is_echoed_in(self, lines: Sequence[str]) -> bool:
         """A model that is lost writes the message itself into the file."""
         return any(self.text.lower()[:40] in line.lower() for line in lines)

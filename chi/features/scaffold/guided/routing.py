@@ -25,14 +25,13 @@ class Route(NamedTuple):
     is_question: bool = False
 
 
-async def route(asker: Asker, message: UserMessage, project: Project, *, checked: bool) -> Route:
-    """`checked` is whether the session has a check, which a vague instruction is then about."""
+async def route(asker: Asker, message: UserMessage, project: Project) -> Route:
     is_question = await asker.choose("kind", message.text, (_QUESTION, _INSTRUCTION)) == _QUESTION
     if is_question or (message.text.endswith(("?", "？")) and await _is_asking(asker, message)):
         return await _way_to_look(asker, message, project)
-    if message.has_data and not (message.files or message.new_paths):
-        return Route("debug" if checked else "chat")
-    return await _way_to_act(asker, message, project, checked=checked)
+    chosen = await _way_to_act(asker, message, project)
+    is_about_the_data = message.has_data and not (message.files or message.new_paths)
+    return Route("chat") if is_about_the_data and chosen.action != "debug" else chosen
 
 
 async def _is_asking(asker: Asker, message: UserMessage) -> bool:
@@ -51,11 +50,13 @@ async def _way_to_look(asker: Asker, message: UserMessage, project: Project) -> 
     return Route(action, topic, is_question=True)
 
 
-async def _way_to_act(
-    asker: Asker, message: UserMessage, project: Project, *, checked: bool
-) -> Route:
+async def _way_to_act(asker: Asker, message: UserMessage, project: Project) -> Route:
     ways = ["edit", "set", "add", "define", "install", "remove", "rename", "rm", "debug", "run"]
-    ways += ["mkdir", "ignore", *(("mv", "cp") if message.files or message.folders else ())]
+    ways += ["mkdir", "ignore"]
+    if message.files or message.folders:
+        ways += ["mv", "cp"]
+    if message.is_vague:
+        ways.append("chat")
     git = _GIT_ACTS if project.is_git else ()
     action, topic = await asker.command("act", message.text, [*ways, *git])
     if action in git and not await _is_asked_for(asker, message, project, action):
@@ -70,12 +71,6 @@ async def _way_to_act(
         action = "add"
     elif action == "edit" and _is_only_a_file(topic, message):
         action = await asker.choose("whole_file", message.text, ("edit", "rm"))
-    elif (
-        action == "edit"
-        and checked
-        and not (message.files or message.identifiers or message.quotations)
-    ):
-        action = "debug"
     return Route(action, topic)
 
 

@@ -14,7 +14,7 @@ from chi.sessions import store
 from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import changes_dir, log_key, turn_messages
-from chi.workspace.checkpoints.calls import Call
+from chi.workspace.checkpoints.calls import LoggedCall
 from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.migration import WHOLE_TURN, migrate_turn
 from chi.workspace.checkpoints.store import Checkpoints
@@ -28,7 +28,7 @@ class TurnCalls:
         self._turns = turn_messages(list(record.messages))
         self.keys = list(self._turns)
 
-    def of(self, key: str) -> list[Call]:
+    def of(self, key: str) -> list[LoggedCall]:
         """Return a turn's calls, including its delegates' and those that undid or redid it."""
         log, turn = self._checkpoints.log, log_key(self._record.id, key)
         if found := log.of_turn(turn):

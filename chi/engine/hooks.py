@@ -71,7 +71,7 @@ class LeadStep:
 
 
 @dataclass
-class FitModel:
+class AdaptToModel:
     """Fired before a request is built, so handlers can adapt tools and prompt to the model."""
 
     info: ModelInfo

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chi.core.messages import MODEL, SYSTEM
 from chi.engine.agent import Agent
-from chi.engine.hooks import FitModel
+from chi.engine.hooks import AdaptToModel
 from chi.engine.prompt_text import Prompt
 from chi.models.types import ChatMessage, ModelInfo, Request
 
@@ -29,7 +29,7 @@ class RequestHead(NamedTuple):
 async def request_head(agent: Agent) -> RequestHead:
     """Adapt the prompt and tools to the session's model, without changing the session."""
     info = await agent.runtime.models.get().info()
-    await agent.hooks.fire(FitModel(info))
+    await agent.hooks.fire(AdaptToModel(info))
     agent.prompt.window_tokens = info.window_tokens
     prompt = agent.prompt.upcoming()
     facts = await agent.session_facts.facts() if prompt.takes_facts else ""

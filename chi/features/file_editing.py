@@ -11,7 +11,7 @@ from chi.core.errors import ToolError
 from chi.core.messages import ToolCall
 from chi.core.threads import in_thread
 from chi.engine.agent import Agent
-from chi.engine.hooks import FitModel, on
+from chi.engine.hooks import AdaptToModel, on
 from chi.engine.tool import Arguments, ToolContext, ToolResult, tool
 from chi.tools.files.tools import path_target, read
 
@@ -44,8 +44,8 @@ class FileEditing:
 
         return await formatted_diff(self._runtime, plan) or self._previewed_diff
 
-    @on(FitModel)
-    async def offer_only_if_allowed(self, point: FitModel) -> None:
+    @on(AdaptToModel)
+    async def offer_only_if_allowed(self, point: AdaptToModel) -> None:
         is_read_only = self._sidecar.read_only
         for name in ("write", "edit", "memory_write"):
             self._tools.set_listed(name, not is_read_only)

@@ -10,7 +10,7 @@ import pytest
 
 from chi.features.undo import wording
 from chi.features.undo.reach import CommandReach
-from chi.workspace.checkpoints.calls import REDO, UNDO, Call
+from chi.workspace.checkpoints.calls import REDO, UNDO, LoggedCall
 from chi.workspace.checkpoints.coverage import Limits
 from chi.workspace.checkpoints.recording import Recording
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
@@ -78,7 +78,7 @@ class Project:
         if watch and not file_calls.available():
             pytest.skip("a command's system calls can't be watched here")
         command = CommandReach(line, self.root, self.root)
-        recording = Recording(Call("execute", "s", turns=[turn], reach=command.reach))
+        recording = Recording(LoggedCall("execute", "s", turns=[turn], reach=command.reach))
         with self.checkpoints() as checkpoints:
             recording.begin_tree(checkpoints, self.root)
             uncovered = recording.uncovered(checkpoints, command.destroyed)

@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from chi.features.undo.reach import CommandReach
-from chi.workspace.checkpoints.calls import REDO, UNDO, Call, Reach, delete
+from chi.workspace.checkpoints.calls import REDO, UNDO, LoggedCall, Reach, delete
 from chi.workspace.checkpoints.kept import bring_back, kept_versions
 from chi.workspace.checkpoints.recording import Recording
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
@@ -52,7 +52,7 @@ class InProcess:
 
     def command(self, session, turn, line, seconds, meanwhile, watch):
         reach = CommandReach(line, self._root, self._root).reach
-        recording = Recording(Call("execute", session, turns=[turn], reach=reach))
+        recording = Recording(LoggedCall("execute", session, turns=[turn], reach=reach))
         recording.begin_tree(self._checkpoints, self._root)
         if watch:
             follow_writes(self._supervisor, recording, self._checkpoints.limits)
@@ -61,7 +61,7 @@ class InProcess:
 
     def write(self, session, turn, name, text):
         reach = Reach([str(self._root / name)], is_complete=True)
-        recording = Recording(Call("write", session, turns=[turn], reach=reach))
+        recording = Recording(LoggedCall("write", session, turns=[turn], reach=reach))
         recording.begin_files(self._checkpoints)
         save(self._root / name, text)
         recording.finish(self._checkpoints, 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from chi.workspace.listing import list_files
 
-_MOST_FILES = 1_000_000
+_MAX_FILES = 1_000_000
 _LISTING_SECONDS = 10
 _FRESH_SECONDS = 10
 
@@ -35,7 +35,7 @@ class PathFinder:
             return near
         if not self._files or self._files[0] != cwd or self._files[1] < time.monotonic():
             try:
-                files = list_files(cwd, seconds=_LISTING_SECONDS, most=_MOST_FILES).paths
+                files = list_files(cwd, seconds=_LISTING_SECONDS, most=_MAX_FILES).paths
             except OSError:
                 return near
             self._files = cwd, time.monotonic() + _FRESH_SECONDS, files

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from chi.core.events import Notice, Progress, TextDiscarded
 from chi.engine.agent import Agent
 from chi.engine.hooks import (
+    AdaptToModel,
     AfterGeneration,
     AfterToolCall,
     AskAgain,
     BeforeRequest,
     BeforeTurn,
-    FitModel,
     LeadStep,
     ReviewReply,
     TurnEnding,
@@ -54,8 +54,8 @@ class Scaffolding:
     async def begin(self, point: BeforeTurn) -> None:
         self._turn, self._failed_calls, self._chosen_for = point, 0, None
 
-    @on(FitModel)
-    async def fit(self, point: FitModel) -> None:
+    @on(AdaptToModel)
+    async def fit(self, point: AdaptToModel) -> None:
         if not self._is_fitted():
             await self._fit(point.info)
 

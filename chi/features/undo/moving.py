@@ -22,7 +22,7 @@ from chi.runtime import Runtime
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import last_turn_key, log_key
-from chi.workspace.checkpoints.calls import PUT_BACK, REDO, UNDO, Call
+from chi.workspace.checkpoints.calls import PUT_BACK, REDO, UNDO, LoggedCall
 from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.planning import CHANGED_SINCE, UndoPlan, plan_undo
 from chi.workspace.checkpoints.recording import finish_abandoned
@@ -58,7 +58,7 @@ class FileMover:
         self._runtime, self._move, self._attempt = runtime, move, attempt
         self._session, self._cwd = runtime.session, runtime.cwd.resolve()
 
-    def _turns(self, checkpoints: Checkpoints) -> dict[str, list[Call]]:
+    def _turns(self, checkpoints: Checkpoints) -> dict[str, list[LoggedCall]]:
         """The calls to take back, by turn, in the order in which they were made."""
         finish_abandoned(checkpoints, self._session.id)
         calls = TurnCalls(checkpoints, self._session.record)
@@ -95,7 +95,7 @@ class FileMover:
         return Moved([], wording.indented(lines), is_whole, bool(reverted.failed))
 
 
-def _refuse_if_running(turn: str, calls: list[Call]) -> None:
+def _refuse_if_running(turn: str, calls: list[LoggedCall]) -> None:
     """Another session may still be at work on the turn: a delegate, or a fork's parent."""
     running = {call.session for call in calls if call.ended is None}
     for session_id, own_turn in {(one.session, one.turns[0]) for one in calls}:

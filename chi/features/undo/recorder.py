@@ -20,7 +20,7 @@ from chi.runtime import Runtime
 from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import last_turn_key, log_key
-from chi.workspace.checkpoints.calls import Call, Reach
+from chi.workspace.checkpoints.calls import LoggedCall, Reach
 from chi.workspace.checkpoints.coverage import Limits, TooManyFilesError, work_tree_of
 from chi.workspace.checkpoints.pruning import prune
 from chi.workspace.checkpoints.recording import QUICK_SECONDS, Recording, finish_abandoned
@@ -138,7 +138,7 @@ class Recorder:
                     self._turns.append(log_key(record.id, last_turn_key(record.messages)))
                     if len(self._turns) > _MAX_DELEGATORS:
                         break
-        return Recording(Call(tool, session.id, call_id, self._turns))
+        return Recording(LoggedCall(tool, session.id, call_id, self._turns))
 
     def _begin(
         self, recording: Recording, targets: Targets, may_write: bool, checkpoints: Checkpoints

@@ -56,7 +56,7 @@ async def _pick(runtime: Runtime, labels: list[str]) -> list[str]:
     """The turn's number and what to restore; nothing if the person backs out."""
     left, earlier = labels[::-1], "Earlier…"
     while True:
-        count = _OFFERED - (len(left) > _OFFERED)
+        count = _OFFERED - 1 if len(left) > _OFFERED else _OFFERED
         options, left = left[:count], left[count:]
         if left:
             options.append(earlier)

@@ -25,7 +25,7 @@ from chi.sessions.inbox import checked_text
 from chi.workspace.listing import list_files
 
 _STOP_SECONDS = 10
-_MOST_FILES = 10_000
+_MAX_FILES = 10_000
 # The limit exists because the question is passed as one command-line argument.
 _MAX_QUESTION_BYTES = 100_000
 
@@ -160,8 +160,8 @@ def _matches(pattern: str, start: Path) -> list[Path]:
     for name in glob.iglob(pattern, root_dir=start, recursive=True):
         if listed is None or start / name in listed:
             found.append(start / name)
-        if len(found) > _MOST_FILES:
-            raise UsageError(f"{pattern} matches over {_MOST_FILES:,} files; narrow it")
+        if len(found) > _MAX_FILES:
+            raise UsageError(f"{pattern} matches over {_MAX_FILES:,} files; narrow it")
     return sorted(found)
 
 

@@ -100,7 +100,7 @@ class Reach:
 
 
 @dataclass
-class Call:
+class LoggedCall:
     tool: str
     session: str = ""
     # The id that the model gave the call.
@@ -121,7 +121,7 @@ class Call:
     began: int = 0
     ended: int | None = None
 
-    def overlaps(self, other: Call) -> bool:
+    def overlaps(self, other: LoggedCall) -> bool:
         return all(
             one.ended is None or one.ended > another.began
             for one, another in ((self, other), (other, self))
@@ -136,28 +136,28 @@ class CallLog:
     def now(self) -> int:
         return self.database.read(last_tick)
 
-    def of_turn(self, turn: str) -> list[Call]:
+    def of_turn(self, turn: str) -> list[LoggedCall]:
         return self._calls("id in (select call from turns where turn = ?)", turn)
 
-    def still_open(self) -> list[Call]:
+    def still_open(self) -> list[LoggedCall]:
         return self._calls("ended is null")
 
-    def during(self, began: int, ended: int) -> list[Call]:
+    def during(self, began: int, ended: int) -> list[LoggedCall]:
         return self._calls("(ended > ? or ended is null) and began < ?", began, ended)
 
-    def all(self) -> list[Call]:
+    def all(self) -> list[LoggedCall]:
         return self._calls("true")
 
-    def _calls(self, condition: str, *values: object) -> list[Call]:
+    def _calls(self, condition: str, *values: object) -> list[LoggedCall]:
         """In the order in which they ended."""
         query = f"select * from calls where {condition} order by ended is null, ended, began"
         return self.database.read(lambda db: list(map(_call, db.execute(query, values))))
 
-    def changes(self, call: Call) -> list[Claimed]:
+    def changes(self, call: LoggedCall) -> list[Claimed]:
         query = "select * from changes where call = ? order by rowid"
         return self.database.read(lambda db: list(map(_claimed, db.execute(query, (call.id,)))))
 
-    def changes_under(self, path: Path) -> list[tuple[Call, list[Claimed]]]:
+    def changes_under(self, path: Path) -> list[tuple[LoggedCall, list[Claimed]]]:
         """Those of `path` and of all that it holds, call by call."""
         top = os.fsencode(path).rstrip(b"/")
         # "0" is the character after "/".
@@ -178,7 +178,7 @@ def last_tick(db: Connection) -> int:
     return int(db.execute("select coalesce(max(last), 0) from ticks").fetchone()[0])
 
 
-def save(db: Connection, call: Call, changes: Iterable[Claimed] = (), *, end: bool) -> None:
+def save(db: Connection, call: LoggedCall, changes: Iterable[Claimed] = (), *, end: bool) -> None:
     """Replaces what the log had of the call."""
     if end:
         call.ended, call.snapshots, call.files = last_tick(db) + 1, [], {}
@@ -194,7 +194,7 @@ def save(db: Connection, call: Call, changes: Iterable[Claimed] = (), *, end: bo
     db.executemany("insert into changes values (?, ?, ?, ?, ?, ?)", rows)
 
 
-def delete(db: Connection, calls: Sequence[Call]) -> None:
+def delete(db: Connection, calls: Sequence[LoggedCall]) -> None:
     ids = [(call.id,) for call in calls]
     db.executemany("delete from calls where id = ?", ids)
     db.executemany("delete from changes where call = ?", ids)
@@ -210,7 +210,7 @@ def all_versions(db: Connection) -> list[Version]:
 _FACTS = ("session", "call_id", "turns", "gap", "snapshots", "files", "pid", "time")
 
 
-def _row(call: Call, claimed: Claimed) -> tuple[object, ...]:
+def _row(call: LoggedCall, claimed: Claimed) -> tuple[object, ...]:
     (path, before, after, repository), claim = claimed
     versions = json.dumps(before), json.dumps(after)
     return call.id, os.fsencode(path), *versions, repository and os.fsencode(repository), claim
@@ -227,12 +227,12 @@ def _version(fields: list[Any] | None) -> Version | None:
     return Version(*fields) if fields else None
 
 
-def _call(row: tuple[Any, ...]) -> Call:
+def _call(row: tuple[Any, ...]) -> LoggedCall:
     number, began, ended, tool, text = row
     facts = _parsed(text)
     facts["reach"] = Reach(*facts["reach"])
     facts["files"] = {path: _version(fields) for path, fields in facts["files"].items()}
-    return Call(tool, **facts, id=number, began=began, ended=ended)
+    return LoggedCall(tool, **facts, id=number, began=began, ended=ended)
 
 
 def _claimed(row: tuple[Any, ...]) -> Claimed:

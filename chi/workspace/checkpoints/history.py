@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, CallLog, Claim, Claimed
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, CallLog, Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.versions import FileChange, Version, same
 
 
@@ -14,7 +14,7 @@ class NetChange(NamedTuple):
     """What a run of one turn's calls did to a path, with nobody else's change between them."""
 
     change: FileChange
-    calls: tuple[Call, ...]
+    calls: tuple[LoggedCall, ...]
     # Someone else may have made some of it.
     is_unsure: bool
     # How far back it can be taken if that part is to stay.
@@ -22,7 +22,7 @@ class NetChange(NamedTuple):
 
 
 class History:
-    def __init__(self, log: CallLog, turns: Sequence[Sequence[Call]]) -> None:
+    def __init__(self, log: CallLog, turns: Sequence[Sequence[LoggedCall]]) -> None:
         """`turns` holds each turn's calls, oldest turn first."""
         self.calls = [call for turn in turns for call in turn]
         # Oldest first, and only those that leave the path other than they found it.
@@ -47,7 +47,7 @@ class History:
         return [change for change in overall if not same(change.before, change.after)]
 
 
-def _extend(nets: list[NetChange], call: Call, change: FileChange, is_unsure: bool) -> None:
+def _extend(nets: list[NetChange], call: LoggedCall, change: FileChange, is_unsure: bool) -> None:
     last = nets[-1] if nets else None
     # Two calls that ran at once have each seen some of the other's work.
     if last and (same(last.change.after, change.before) or call.overlaps(last.calls[-1])):
@@ -66,15 +66,15 @@ def _extend(nets: list[NetChange], call: Call, change: FileChange, is_unsure: bo
 class _Attribution:
     """Where two calls ran at once and saw the same change, the stronger claim has it."""
 
-    def __init__(self, log: CallLog, calls: Sequence[Call]) -> None:
+    def __init__(self, log: CallLog, calls: Sequence[LoggedCall]) -> None:
         self._log, self._own = log, {call.id for call in calls}
         self._changes: dict[int, dict[Path, Claimed]] = {}
-        self._others: list[Call] = []
+        self._others: list[LoggedCall] = []
         if ends := [call.ended for call in calls if call.ended and call.tool not in RESTORES]:
             during = log.during(min(call.began for call in calls), max(ends))
             self._others = [call for call in during if call.tool != OUTSIDE]
 
-    def own_changes(self, call: Call) -> Iterator[tuple[FileChange, bool]]:
+    def own_changes(self, call: LoggedCall) -> Iterator[tuple[FileChange, bool]]:
         """The call's changes, each with whether someone else may have made it."""
         rivals = [other for other in self._others if other.id != call.id and other.overlaps(call)]
         for change, claim in self._of(call).values() if call.ended else ():
@@ -83,7 +83,7 @@ class _Attribution:
             if claim != Claim.NONE:
                 yield change, claim == Claim.UNSURE
 
-    def _against(self, rivals: Sequence[Call], change: FileChange, claim: Claim) -> Claim:
+    def _against(self, rivals: Sequence[LoggedCall], change: FileChange, claim: Claim) -> Claim:
         stronger: list[FileChange] = []
         is_contested = False
         for rival in rivals:
@@ -100,7 +100,7 @@ class _Attribution:
             return Claim.NONE
         return min(claim, Claim.UNSURE) if is_contested else claim
 
-    def _of(self, call: Call) -> dict[Path, Claimed]:
+    def _of(self, call: LoggedCall) -> dict[Path, Claimed]:
         if call.id not in self._changes:
             self._changes[call.id] = {one.change.path: one for one in self._log.changes(call)}
         return self._changes[call.id]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Call, Claim
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Claim, LoggedCall
 from chi.workspace.checkpoints.restoring import Restored, restore
 from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import FILE, LINK, FileChange, OnDisk, Version, same
@@ -14,19 +14,19 @@ from chi.workspace.checkpoints.versions import FILE, LINK, FileChange, OnDisk, V
 class Kept(NamedTuple):
     """What one call replaced or removed at a path, or inside it."""
 
-    call: Call
+    call: LoggedCall
     files: dict[Path, Version]
 
 
 def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
     """Newest first. git's own files count only if `path` is one of them, or is gone as a whole."""
     logged, is_gone = checkpoints.log.changes_under(path), OnDisk(path).status is None
-    witnesses: dict[object, list[tuple[Call, Claim]]] = {}
+    witnesses: dict[object, list[tuple[LoggedCall, Claim]]] = {}
     for call, changes in logged:
         for change, claim in changes:
             witnesses.setdefault(_event(change), []).append((call, claim))
 
-    def is_own(call: Call, change: FileChange, claim: Claim) -> bool:
+    def is_own(call: LoggedCall, change: FileChange, claim: Claim) -> bool:
         """One change may be seen by calls that ran at once, and again by the next snapshot."""
         return not any(
             theirs > claim and (call.tool == OUTSIDE or call.overlaps(other))
@@ -45,7 +45,9 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
         if files and contents not in listed:
             listed.add(contents)
             is_claimed = any(claim for change, claim in changes if change.path in files)
-            versions.append(Kept(call if is_claimed else Call(OUTSIDE, time=call.time), files))
+            versions.append(
+                Kept(call if is_claimed else LoggedCall(OUTSIDE, time=call.time), files)
+            )
     return versions
 
 
@@ -59,4 +61,4 @@ def bring_back(checkpoints: Checkpoints, files: dict[Path, Version]) -> Restored
         FileChange(path, OnDisk(path).version, version) for path, version in sorted(files.items())
     )
     needed = [change for change in changes if not same(change.before, change.after)]
-    return restore(checkpoints, Call(RESTORE), needed)
+    return restore(checkpoints, LoggedCall(RESTORE), needed)

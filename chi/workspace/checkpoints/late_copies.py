@@ -15,7 +15,7 @@ from typing import NamedTuple
 from chi.core.errors import ChiError, describe
 from chi.workspace.checkpoints import calls, contents
 from chi.workspace.checkpoints.authorship import CommandWrites
-from chi.workspace.checkpoints.calls import Call, CallLog, Claim, Claimed
+from chi.workspace.checkpoints.calls import CallLog, Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.database import Connection
 from chi.workspace.checkpoints.versions import FileChange
 
@@ -24,7 +24,7 @@ class LateCopies(NamedTuple):
     """It can be pickled."""
 
     # It has begun, and has its snapshots.
-    call: Call
+    call: LoggedCall
     call_log: Path
     largest_bytes: float
 
@@ -48,7 +48,7 @@ class LateCopies(NamedTuple):
         def save(db: Connection) -> None:
             version = contents.put_file(db, path, status)._replace(store=calls.NAME)
             # It belongs to no turn, so `chi restore` lists it and no undo acts on it.
-            call = Call(self.call.tool, self.call.session, began=calls.last_tick(db))
+            call = LoggedCall(self.call.tool, self.call.session, began=calls.last_tick(db))
             calls.save(db, call, [Claimed(FileChange(path, version, None), Claim.UNSURE)], end=True)
 
         with closing(CallLog(self.call_log, warn).database) as database:

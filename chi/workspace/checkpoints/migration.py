@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from chi.core.files import read_json_object
 from chi.workspace.checkpoints import calls, contents, coverage
-from chi.workspace.checkpoints.calls import UNDO, Call, Claim, Claimed
+from chi.workspace.checkpoints.calls import UNDO, Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.database import Connection
 from chi.workspace.checkpoints.store import Checkpoints, keep_file
 from chi.workspace.checkpoints.versions import (
@@ -51,7 +51,9 @@ def migrate_turn(checkpoints: Checkpoints, folder: Path, turn: str) -> None:
     is_undone = undone.get("files_kept") is False or (folder / "reverted.json").exists()
 
     def migrate(db: Connection) -> None:
-        call = Call("a turn", folder.parents[1].name, WHOLE_TURN, [turn], began=calls.last_tick(db))
+        call = LoggedCall(
+            "a turn", folder.parents[1].name, WHOLE_TURN, [turn], began=calls.last_tick(db)
+        )
         # The same turn always gets the same id, so migrating twice does no harm.
         call.id, timed = int(digest(turn.encode())[:14], 16), list[_TimedChange]()
         for record in records:
@@ -64,7 +66,9 @@ def migrate_turn(checkpoints: Checkpoints, folder: Path, turn: str) -> None:
                 call.gap = "its checkpoint was pruned or is damaged"
         calls.save(db, call, changes := _net(timed), end=True)
         if is_undone:
-            undo = Call(UNDO, call.session, turns=[turn], id=call.id + 1, began=calls.last_tick(db))
+            undo = LoggedCall(
+                UNDO, call.session, turns=[turn], id=call.id + 1, began=calls.last_tick(db)
+            )
             restorable = [one.change for one in changes if LEFT_OUT not in _kinds(one.change)]
             calls.save(
                 db, undo, [Claimed(one.reversed(), Claim.NAMED) for one in restorable], end=True

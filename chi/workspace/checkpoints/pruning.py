@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from chi.workspace.checkpoints import calls, contents
-from chi.workspace.checkpoints.calls import OUTSIDE, Call
+from chi.workspace.checkpoints.calls import OUTSIDE, LoggedCall
 from chi.workspace.checkpoints.database import DAMAGED_SUFFIX, Connection
 from chi.workspace.checkpoints.store import Checkpoints, checkpoints_dir, store_name
 from chi.workspace.checkpoints.versions import FILE
@@ -43,7 +43,7 @@ def _pruning_steps(checkpoints: Checkpoints, tree: Path, turns: Collection[str])
     """Deletes one thing at each step, starting with what will be missed least."""
     log = checkpoints.log
 
-    def forget(old: list[Call]) -> None:
+    def forget(old: list[LoggedCall]) -> None:
         log.database.write(lambda db: calls.delete(db, old))
 
     ended = [call for call in log.all() if call.ended and set(call.turns).isdisjoint(turns)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from chi.core.errors import ChiError, describe
 from chi.workspace.checkpoints import calls, git_state
 from chi.workspace.checkpoints.authorship import CommandWrites
-from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Call, Claim, Claimed
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORES, Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.coverage import Limits, NoCheckpointError, why_too_wide
 from chi.workspace.checkpoints.database import Connection
 from chi.workspace.checkpoints.differences import differences, uncovered
@@ -32,7 +32,7 @@ _WATCHED_ENTRIES = 3000
 class Recording:
     """Begin it in one of three ways, run the call, and finish it."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: LoggedCall) -> None:
         self.call = call
         self._watches: dict[str, FolderWatch] = {}
         # What the call's commands were seen to write, after `follow_writes`.
@@ -179,7 +179,7 @@ def _snapshot_and_replaced(
 def _save_outside(db: Connection, replaced: Sequence[FileChange]) -> None:
     """Log files that were replaced between calls, perhaps by a task, for `chi restore`."""
     if replaced:
-        call = Call(OUTSIDE, began=calls.last_tick(db))
+        call = LoggedCall(OUTSIDE, began=calls.last_tick(db))
         calls.save(db, call, [Claimed(change, Claim.NONE) for change in replaced], end=True)
 
 
@@ -191,7 +191,7 @@ def record_outside_changes(checkpoints: Checkpoints, tree: Path) -> None:
 
 
 def _claims_as_seen(
-    checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange], writes: CommandWrites
+    checkpoints: Checkpoints, call: LoggedCall, changes: Sequence[FileChange], writes: CommandWrites
 ) -> list[Claimed]:
     """For a command whose system calls were watched."""
     claimed = []
@@ -209,7 +209,7 @@ def _claims_as_seen(
 
 def _claims_by_name(
     checkpoints: Checkpoints,
-    call: Call,
+    call: LoggedCall,
     changes: Sequence[FileChange],
     seconds: float | None,
     early_end: float,
@@ -234,7 +234,9 @@ def _claims_by_name(
     return [Claimed(change, claim(change)) for change in changes]
 
 
-def _unless_stale(claim: Claim, call: Call, change: FileChange, seconds: float | None) -> Claim:
+def _unless_stale(
+    claim: Claim, call: LoggedCall, change: FileChange, seconds: float | None
+) -> Claim:
     """Long after a worker's death, others may have changed a path that its call names."""
     if seconds is None and _changed_after(change, call.time + 2 * QUICK_SECONDS):
         return Claim.UNSURE

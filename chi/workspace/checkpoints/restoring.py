@@ -12,7 +12,7 @@ from typing import NamedTuple
 from chi.core.errors import StorageError, describe
 from chi.core.files import TEMP_SUFFIX, write_atomic
 from chi.workspace.checkpoints import calls
-from chi.workspace.checkpoints.calls import Call, Claim, Claimed
+from chi.workspace.checkpoints.calls import Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.database import Connection
 from chi.workspace.checkpoints.store import Checkpoints, ContentGoneError, keep_file
 from chi.workspace.checkpoints.versions import (
@@ -40,7 +40,7 @@ class Restored(NamedTuple):
     lost: dict[Path, str]
 
 
-def restore(checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange]) -> Restored:
+def restore(checkpoints: Checkpoints, call: LoggedCall, changes: Sequence[FileChange]) -> Restored:
     """Make each path what it is `after`, if it still is what it was `before`.
 
     `changes` are in the order of their paths. A folder is removed only if it is empty.
@@ -67,7 +67,7 @@ def restore(checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange])
     return Restored(done, writer.failed, lost)
 
 
-def settle_restore(checkpoints: Checkpoints, call: Call) -> None:
+def settle_restore(checkpoints: Checkpoints, call: LoggedCall) -> None:
     """Put on record how far a restore had come when its process died."""
     changes = [claimed.change for claimed in checkpoints.log.changes(call)]
     for folder in {change.path.parent for change in changes}:
@@ -82,7 +82,7 @@ def _has_arrived(change: FileChange) -> bool:
 
 
 def _end(
-    checkpoints: Checkpoints, call: Call, changes: Sequence[FileChange], arrived: set[Path]
+    checkpoints: Checkpoints, call: LoggedCall, changes: Sequence[FileChange], arrived: set[Path]
 ) -> list[FileChange]:
     done = []
     for change in changes:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from chi.workspace.checkpoints.calls import UNDO, Call
+from chi.workspace.checkpoints.calls import UNDO, LoggedCall
 from chi.workspace.checkpoints.history import History
 from chi.workspace.checkpoints.planning import UndoPlan, plan_undo
 from chi.workspace.checkpoints.restoring import restore
@@ -22,7 +22,7 @@ class Reverted(UndoPlan):
     failed: dict[Path, str] = field(default_factory=dict)
 
 
-def since_last_undo(calls: Sequence[Call]) -> list[Call]:
+def since_last_undo(calls: Sequence[LoggedCall]) -> list[LoggedCall]:
     """Of a turn's calls, those that a redo takes back. A kill may have split an undo or a redo."""
     start = max((at for at, call in enumerate(calls) if call.tool == UNDO), default=len(calls))
     while 0 < start < len(calls) and calls[start - 1].tool == UNDO:
@@ -32,7 +32,7 @@ def since_last_undo(calls: Sequence[Call]) -> list[Call]:
 
 def revert(
     checkpoints: Checkpoints,
-    turns: Mapping[str, Sequence[Call]],
+    turns: Mapping[str, Sequence[LoggedCall]],
     tool: str,
     session: str,
     *,
@@ -52,7 +52,7 @@ def revert(
             if turn in call.turns
             for one in call.turns[call.turns.index(turn) :]
         )
-        restored = restore(checkpoints, Call(tool, session, turns=list(owners)), plan.changes)
+        restored = restore(checkpoints, LoggedCall(tool, session, turns=list(owners)), plan.changes)
         for change in restored.done:
             made[change.path] = made.get(change.path, change)._replace(after=change.after)
         result.conflicts |= plan.conflicts

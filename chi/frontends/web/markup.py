@@ -73,9 +73,9 @@ def _verbatim(state: StateInline, silent: bool) -> bool:
 _PARSER = markdown_parser(linkify=True, tasklists=True)
 _PARSER.validateLink = _is_safe_link  # type: ignore[method-assign]
 _PARSER.inline.ruler.after("text", "verbatim", _verbatim)
-assert _PARSER.linkify
-# Link only addresses with a scheme, or `setup.py` would be taken for a domain.
-_PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})
+# Link only what has a scheme, which the inline rule does. The core rule would scan every paragraph
+# again, and take `setup.py` for a site in Paraguay.
+_PARSER.core.ruler.disable("linkify")
 for _name, _rule in (
     ("fence", _code),
     ("code_block", _code),

@@ -28,7 +28,7 @@ def installed_version() -> str:
 
 class Roster:
     def __init__(self) -> None:
-        self._summaries = Summaries()
+        self.summaries = Summaries()
         self._sessions: dict[str, Json] = {}
         self._installed = installed_version()
         self._listeners: set[Listener] = set()
@@ -39,7 +39,7 @@ class Roster:
         if recent_will_do and self._listeners and self._sessions:
             return self._sessions
         async with self._scanning:
-            before, self._sessions = self._sessions, await in_thread(self._summaries.current)
+            before, self._sessions = self._sessions, await in_thread(self.summaries.current)
             changed = [one for id, one in self._sessions.items() if before.get(id) is not one]
             gone = [one for id, one in before.items() if id not in self._sessions]
             installed, self._installed = self._installed, installed_version()

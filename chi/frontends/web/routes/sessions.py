@@ -14,7 +14,6 @@ from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, re
 from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.frontends.web.stores import reading, summaries
-from chi.sessions.listing import scan
 from chi.sessions.search import matching_ids
 
 _MAX_LISTED, _MAX_SNIPPETS = 1000, 20
@@ -59,7 +58,7 @@ async def list_sessions(asked: ApiRequest) -> Response:
 @route("GET", "/api/unreadable")
 def unreadable(asked: ApiRequest) -> Json:
     """Return a line for each session that the list leaves out because it can't be read."""
-    return {"problems": scan().problems}
+    return {"problems": asked.hub.roster.summaries.problems()}
 
 
 def _is_named(one: Json, text: str) -> bool:

@@ -105,6 +105,7 @@ class Summaries:
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[object, Json | None]] = {}
+        self._problems: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def current(self) -> dict[str, Json]:
@@ -119,18 +120,25 @@ class Summaries:
                 is_owned = found and found["owner"]
                 life = (stamp(session_id), Sidecar(session_id).owner()) if is_owned else None
                 if before != (now, life):
-                    fresh = _listed(session_id)
+                    fresh = self._listed(session_id)
                     found = found if fresh == found else fresh
                 known[session_id] = (now, life), found
             self._known = dict(known)
             return {session_id: found for session_id, (_, found) in known.items() if found}
 
+    def problems(self) -> list[str]:
+        """Return a line for each file that `current` could not read."""
+        with self._lock:
+            return sorted(why for id, why in self._problems.items() if id in self._known)
 
-def _listed(session_id: str) -> Json | None:
-    with suppress(ChiError):
-        found = summary(Sidecar(session_id))
+    def _listed(self, session_id: str) -> Json | None:
+        self._problems.pop(session_id, None)
+        try:
+            found = summary(Sidecar(session_id))
+        except ChiError as error:
+            self._problems[session_id] = str(error)
+            return None
         return None if found["scratch"] else found
-    return None
 
 
 def sweep() -> None:

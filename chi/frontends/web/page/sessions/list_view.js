@@ -63,8 +63,8 @@ export class ListView {
     const body = h("div.listing", { onkeydown }, h("div.column", {}, parts));
     this.element = h("div.screen", {}, h("header.top", {}, opener, h("h1", {}, "Sessions")), body);
     setTitle("Sessions");
-    this.refresh();
-    this.#nameUnreadable();
+    // The server learns which files are unreadable as it makes the list.
+    this.#load(0, PAGE).then(() => this.#nameUnreadable());
   }
 
   async #nameUnreadable() {

@@ -52,7 +52,7 @@ def test_a_model_that_edits_the_wrong_file_is_led_whatever_its_name(chi, server)
     runs_here(server)
     chi.configure(default={"model": "test:giant-120b"})
     wrong = call("edit", path="NEWS.md", old_text="4", new_text="8")
-    server.script = [made(FIND), wrong, "question", "chat", "Hello"]
+    server.script = [made(FIND), wrong, "question", "Hello"]
 
     assert chi.say(chi.new(), "Hi") == "Hello"
     assert "lean (auto: in a probe it made a wrong edit)" in seen(chi)
@@ -60,7 +60,7 @@ def test_a_model_that_edits_the_wrong_file_is_led_whatever_its_name(chi, server)
 
 def test_a_template_that_drops_calls_is_never_sent_any(chi, server):
     runs_here(server, supports_tool_calls=False)
-    server.script = ["No.", "question", "chat", "Hello"]
+    server.script = ["No.", "question", "Hello"]
     chi.say(chi.new(), "Hi")
     assert not any("tools" in request.json for request in server.requests)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -20,7 +21,7 @@ from . import query_checks as checks
 from .computed import ROWS_SHOWN, Computed
 from .mentions import Mentions, mentions_in
 from .query_repairs import RepairedQuery
-from .quotes import Finding, as_code
+from .quotes import Finding, as_code, verbatim
 from .reader import Reader
 
 Result = TypeVar("Result")
@@ -93,7 +94,8 @@ class Computation:
         else:
             winner = _winner(votes, margin=1) if len(votes) > 1 else None
         if winner:
-            return Finding(winner.written(_doubts(winner.sql, asked)))
+            doubts = await self._with_tables(partial(self._doubts, winner, asked))
+            return Finding(winner.written(doubts))
         if candidates := [one for vote in votes if (one := vote.as_written or vote.trimmed)]:
             raise UncertainError(candidates)
         raise QueryError(f"the model's {failure}")
@@ -130,6 +132,21 @@ class Computation:
         unused = checks.unused_columns(computed.sql, asked)
         return Vote(None if is_guess else computed, trimmed, unused)
 
+    def _doubts(self, answer: Computed, asked: Mentions, queries: Queries) -> list[str]:
+        added = map(as_code, checks.added_conditions(answer.sql, asked))
+        unused = checks.unused_columns(answer.sql, asked)
+        doubts = [f"{condition} is the model's reading of the question" for condition in added]
+        doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]
+        if by_totals := checks.ranked_by_totals(answer.sql):
+            from duckdb import BinderException
+
+            with suppress(BinderException):  # What it ranks by can't be summed.
+                other = self._run(by_totals, queries)
+                if other.result.rows and not other.agrees_with(answer):
+                    first = verbatim(one_line(str(other.result.rows[0][0]), 80))
+                    doubts.append(f"That is one row. By totals it is {first}: {as_code(by_totals)}")
+        return doubts
+
 
 def _views(table: Table, asked: Mentions) -> list[list[str]]:
     """The table with sample values, and with hardly any; then both with the columns reversed.
@@ -162,12 +179,3 @@ def _winner(votes: Sequence[Vote], margin: int) -> Computed | None:
 
     best = max((vote.as_written for vote in votes if vote.as_written), key=lead, default=None)
     return best if best and lead(best) >= margin else None
-
-
-def _doubts(sql: str, asked: Mentions) -> list[str]:
-    added = (as_code(condition) for condition in checks.added_conditions(sql, asked))
-    unused = checks.unused_columns(sql, asked)
-    return [
-        *(f"{condition} is the model's reading of the question" for condition in added),
-        *(f"The question mentions {name}, and the query doesn't use it" for name in unused),
-    ]

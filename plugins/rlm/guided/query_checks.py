@@ -20,6 +20,10 @@ _PLAIN_AGGREGATE = re.compile(
     r"(?is)(?!.*\b(?:GROUP|ORDER|LIMIT)\b)SELECT\s+((?:sum|avg|count|min|max|median)\([^()]*\))"
     r"(?:\s+AS \w+)?\s+(FROM\s+\w+)\s+WHERE\b.*"
 )
+_RANKED_ROWS = re.compile(
+    r"(?is)(?!.*\bGROUP\b)SELECT\s+(\w+)(?:, \w+)*\s+(FROM\s.*?)\s+ORDER BY\s+([^\W\d]\w*)"
+    r"((?:\s+(?:ASC|DESC))?\s+LIMIT\s+1)"
+)
 # An AND in a string, in brackets or in a BETWEEN doesn't join two conditions.
 _JOINING_AND = re.compile(rf"(?is){STRING}|\((?:[^()]|\([^()]*\))*\)|\bBETWEEN\b.*?\bAND\b|( AND )")
 
@@ -75,6 +79,17 @@ def with_grouping(sql: str, asked: Mentions) -> str:
             where = f" WHERE {kept}" if kept else ""
             return f"SELECT {column}, {parts[1]} {parts[2]}{where} GROUP BY {column}"
     return sql
+
+
+def ranked_by_totals(sql: str) -> str | None:
+    """A query that ranks single rows, as one that ranks the totals of its first column.
+
+    "Which shop sold the most?" may mean either, and a weak model seldom tells them apart.
+    """
+    if not (parts := _RANKED_ROWS.fullmatch(sql)) or parts[1].lower() == parts[3].lower():
+        return None
+    label, rows, measure, order = parts.groups()
+    return f"SELECT {label} {rows} GROUP BY {label} ORDER BY SUM({measure}){order}"
 
 
 def added_conditions(sql: str, asked: Mentions) -> list[str]:

@@ -262,6 +262,16 @@ def test_a_missing_value_is_no_count_and_a_date_or_a_name_is_repaired(ask, quest
     assert ask(question, {"t.csv": TOWNS.replace("05-01", "05-09")}, sql=sql).startswith(start)
 
 
+def test_a_ranking_of_rows_says_if_the_totals_rank_otherwise(ask):
+    files = {"t.csv": "shop,sold\nA,5\nB,4\nB,3\n"}
+
+    answer = ask(
+        "Which shop sold most?", files, sql="SELECT shop FROM t ORDER BY sold DESC LIMIT 1"
+    )
+
+    assert answer.startswith("A\n") and "By totals it is B" in answer
+
+
 def test_a_guess_that_matches_no_row_gives_no_number(ask):
     outcome = ask("Any freebies?", {"orders.csv": ORDERS}, sql=f"{ALL} WHERE price = 0")
 

@@ -46,7 +46,7 @@ def medians_ms(rounds, *works):
     return [median(own) for own in times]
 
 
-def sandbox_cost(project, level):
+def sandbox_cost(project, level, line):
     """With what `execute` does around a command: its proxy, and its notes."""
     sidecar, state = Sidecar(SESSION), SandboxState()
     session = SimpleNamespace(id=SESSION, sidecar=sidecar)
@@ -58,8 +58,8 @@ def sandbox_cost(project, level):
         runtime = SimpleNamespace(
             session=session, cwd=project, config=config, sandbox=state, bus=bus
         )
-        with closing(SandboxBroker(runtime, "true", tool="execute")) as broker:
-            command = broker.confined(Command(bash("true"), project, os.environ))
+        with closing(SandboxBroker(runtime, line, tool="execute")) as broker:
+            command = broker.confined(Command(bash(line), project, os.environ))
             assert (await foreground.run(command, 60, print, print)).code == 0
         broker.notes("", project)
 
@@ -73,7 +73,7 @@ def sandbox_cost(project, level):
     except UnavailableError as error:
         print(f"{level}: {error}")
         return True
-    print(f"{level}: adds {confined - plain:.1f} ms to a command of {plain:.1f} ms")
+    print(f"{level}: adds {confined - plain:.1f} ms to the {plain:.1f} ms of `{line}`")
     return confined - plain <= MAX_ADDED_MS
 
 
@@ -100,7 +100,11 @@ def main():
         (home / ".ssh").mkdir(parents=True)
         with mock.patch.dict(os.environ, isolated_environment(home), clear=True):
             git(scratch, "init", "-q", project)
-            met = [sandbox_cost(project, level) for level in ("bubblewrap", "landlock")]
+            met = [
+                sandbox_cost(project, level, line)
+                for level in ("bubblewrap", "landlock")
+                for line in ("true", "echo >a")
+            ]
             if file_calls.available():
                 watching_cost(project)
             return 0 if all(met) else 1

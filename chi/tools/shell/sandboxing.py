@@ -17,6 +17,7 @@ from chi.core.events import Notice
 from chi.core.threads import in_thread
 from chi.guardrails import programs
 from chi.guardrails.git_needs import may_open_config
+from chi.guardrails.readers import is_reader
 from chi.guardrails.script import Script
 from chi.runtime import Runtime
 from chi.tools.permission import Permissions
@@ -76,6 +77,8 @@ class SandboxBroker:
         self._leaving = ExitStack()
         if self.sandbox and tool == "execute":
             self._guard_git(self.sandbox, opens_config=opens_config)
+            if self.sandbox.shared.level == "bubblewrap" and is_reader(line):
+                self.sandbox.supervisor = None  # Watching slows the start, and would see nothing.
             if self.sandbox.supervisor and (writes := runtime.sandbox.writes):
                 self.sandbox.supervisor.observer, writes.is_watching = writes.note, True
 

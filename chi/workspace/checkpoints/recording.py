@@ -198,7 +198,9 @@ def _claims_as_seen(
     for change in changes:
         if writes.had_part_in(change):
             claim = Claim.CERTAIN if writes.was_alone_in(change) else Claim.UNSURE
-        elif call.reach.is_complete or git_state.is_refresh(checkpoints, change):
+        elif git_state.is_refresh(checkpoints, change) or (
+            call.reach.is_complete and not call.reach.names(change)
+        ):
             claim = Claim.NONE
         else:
             # It may have had a server write the file, or used a call that isn't watched.

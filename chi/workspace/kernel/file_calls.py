@@ -165,6 +165,8 @@ def listen(*, strict: bool, reads: bool) -> int:
         bits = _WRITING | os.O_DIRECTORY if strict else _WRITING
         calls |= {call: seccomp.NotifyIf(at.flags or 0, bits) for call, at in _OPENS.items()}
     if not strict:
+        # A filter can't see its flags, few programs write with it, and bubblewrap calls it often.
+        del calls[_OPENAT2]
         # Only with a name, as git does to its objects. An unpacker sets those of each open file.
         calls[_SET_TIMES] = seccomp.NotifyIf(1, 0xFFFFFFFF)
     libc.forbid_new_privileges()

@@ -41,7 +41,8 @@ class Supervisor:
         absent = dict.fromkeys(map(str, bounds.absent), READ)
         self._bounds = bounds._replace(places=absent | bounds.places)
         self._enforces = enforces
-        self._spawning_thread = 0
+        # Set only while the command is being started: chi's thread, and bubblewrap's process.
+        self._spawning_thread = self._bubblewrap = 0
         inner = {
             path: access
             for path, access in self._bounds.places.items()
@@ -75,7 +76,8 @@ class Supervisor:
             yield watch_this_thread
         finally:
             listener.cancel()
-            self._spawning_thread = 0  # Its id may go to one of the command's processes.
+            # Their ids may go to the command's processes.
+            self._spawning_thread = self._bubblewrap = 0
 
     def _serve(self, coming: Future[int]) -> None:
         try:
@@ -84,12 +86,21 @@ class Supervisor:
             return
         try:
             for call in file_calls.waiting_calls(listener):
-                if call.thread == self._spawning_thread or self._allows(call):
+                if self._is_starting(call) or self._allows(call):
                     call.allow()
                 else:
                     call.refuse()
         finally:
             os.close(listener)
+
+    def _is_starting(self, call: FileCall) -> bool:
+        """Whether the call is one of the hundreds with which the sandbox is built."""
+        if call.thread in (self._spawning_thread, self._bubblewrap):
+            return True
+        if self._spawning_thread and not self._enforces and call.program() == "bwrap":
+            self._bubblewrap = call.thread
+            return True
+        return False
 
     def _allows(self, call: FileCall) -> bool:
         try:
@@ -98,7 +109,7 @@ class Supervisor:
             # Until it has started the command, the child is as closed as chi's own process.
             return not self._enforces or bool(self._spawning_thread)
         if barred := [access for access in accesses if self._is_barred(access)]:
-            self._note_refusal(barred[-1], call)
+            self._note_refusal(barred[-1].path)
             return not self._enforces
         if self.observer and accesses and accesses[0].effect is not Effect.READ:
             self.observer(accesses)
@@ -115,12 +126,8 @@ class Supervisor:
             return True
         return self._bounds.access(path) != WRITE
 
-    def _note_refusal(self, access: Access, call: FileCall) -> None:
-        path = access.path
+    def _note_refusal(self, path: str) -> None:
         if path in self.refused or len(self.refused) >= _MAX_REFUSED:
             return
-        if re.search(_ONLY_SAVES_TIME, path):
-            return
-        # bubblewrap builds the sandbox under watch too.
-        if call.program() != "bwrap":
+        if not re.search(_ONLY_SAVES_TIME, path):
             self.refused.append(path)

@@ -107,8 +107,8 @@ def _list(cwd: Path, path: str, place: Path, versions: list[Kept], output_format
             names = [shown_name(cwd, at) for at in list(files)[:_NAMED]]
             more = f" and {len(files) - _NAMED} more" if len(files) > _NAMED else ""
             what = one_line(", ".join(names), 120) + more
-        author = "outside any call" if call.tool == OUTSIDE else f"by {call.tool}"
+        author = "you or another program" if call.tool == OUTSIDE else call.tool
         session = f" in {call.session[:8]}" if call.session else ""
         age = stamps.age(row["replaced_at"])
-        say(f"{row['number']:>2}  {age:>4}  {what}, replaced {author}{session}")
+        say(f"{row['number']:>2}  {age:>4}  {what}, replaced by {author}{session}")
     say(f"chi restore {path} NUMBER brings one back")

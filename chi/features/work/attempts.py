@@ -7,7 +7,6 @@ from typing import Any
 
 from chi.core.events import Notice
 from chi.core.messages import MODEL, TOOL_RESPONSE
-from chi.core.text import one_line
 from chi.core.work import named
 from chi.engine.agent import Agent
 from chi.engine.hooks import AskAgain, Verdict
@@ -54,7 +53,7 @@ class Attempts:
         if result.passed:
             return None
         if result.cannot_run:
-            why = one_line(brief(result.output), 300)
+            why = closing_summary(result.output)
             return TurnResult("failed", reason=f"the check could not be run: {why}")
         self._failures.append(result.fingerprint)
         repeats = self._failures.count(result.fingerprint)

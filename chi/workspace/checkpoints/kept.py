@@ -22,12 +22,24 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
     """Newest first. git's own files count only if `path` is one of them, or is gone as a whole."""
     logged, is_gone = checkpoints.log.changes_under(path), OnDisk(path).status is None
     witnesses: dict[object, list[tuple[LoggedCall, Claim]]] = {}
+    replaced_by_calls, written_by_calls = set(), set()
     for call, changes in logged:
         for change, claim in changes:
-            witnesses.setdefault(_event(change), []).append((call, claim))
+            where, before, after = event = _event(change)
+            witnesses.setdefault(event, []).append((call, claim))
+            if claim:
+                replaced_by_calls.add((where, before))
+                written_by_calls.add((where, after))
+
+    def sums_up_calls(change: FileChange) -> bool:
+        """A snapshot sees several edits since the last one as a single change of nobody's."""
+        where, before, after = _event(change)
+        return (where, before) in replaced_by_calls and (where, after) in written_by_calls
 
     def is_own(call: LoggedCall, change: FileChange, claim: Claim) -> bool:
         """One change may be seen by calls that ran at once, and again by the next snapshot."""
+        if call.tool == OUTSIDE and sums_up_calls(change):
+            return False
         return not any(
             theirs > claim and (call.tool == OUTSIDE or call.overlaps(other))
             for other, theirs in witnesses[_event(change)]
@@ -51,8 +63,9 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
     return versions
 
 
-def _event(change: FileChange) -> object:
-    return change.path, *(version and version[:2] for version in (change.before, change.after))
+def _event(change: FileChange) -> tuple[Path, object, object]:
+    before, after = change.before, change.after
+    return change.path, before and before[:2], after and after[:2]
 
 
 def bring_back(checkpoints: Checkpoints, files: dict[Path, Version]) -> Restored:

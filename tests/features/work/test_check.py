@@ -69,6 +69,17 @@ def test_a_stalled_attempt_is_undone_and_the_next_starts_afresh(chi, server, wor
     assert (workspace / "n.txt").read_text() == "1\n"
 
 
+def test_restore_says_that_a_new_attempt_replaced_the_last_ones_file(chi, server):
+    def edit(value):
+        return call("edit", path="n.txt", old_text="1", new_text=value)
+
+    server.script = [edit("2"), "Done", "No idea", edit("3"), "Done"]
+    chi.ask(chi.new(check=CHECK, attempts=2), "Make it 3")
+
+    versions = chi.here("restore", "n.txt", "--format", "json").json
+    assert [version["replaced_by"] for version in versions] == ["edit", "a new attempt"]
+
+
 def test_if_no_attempt_passes_the_files_are_as_they_were(chi, server, number):
     server.script = [put(2), "Done", "No idea", put(4), "Done", "No idea"]
     session = chi.new(check=CHECK, attempts=2)
@@ -103,6 +114,7 @@ def test_a_check_that_cannot_run_costs_no_repairs_and_no_work(chi, server, numbe
     outcome = chi.ask(chi.new(check="pytset -q", attempts=5), "Make it 3")
 
     assert "could not be run" in outcome.detail and "pytset" in outcome.detail
+    assert "exit: 127" not in outcome.detail
     assert (len(server.requests), number.read_text()) == (2, "3\n")
 
 

@@ -20,7 +20,7 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.files import write_atomic
 from chi.memory.catalog import aligned
 from chi.project import trust
-from chi.project.files import parse_mcp_json, read_project_file, read_project_text
+from chi.project.files import SCRIPT_ENDINGS, parse_mcp_json, read_project_file, read_project_text
 from chi.project.places import CONFIG_FILE, MCP_FILE, project_top
 from chi.project.setup import ProjectSetup
 from chi.secrets.masking import mask
@@ -53,6 +53,8 @@ def add(
     """Add a server for sessions to use. It is yours, unless --scope is project."""
     if not re.fullmatch(r"[\w.-]+", name):
         raise UsageError("a server's name may have only letters, digits, ., - and _")
+    if scope != "project":
+        words = _with_absolute_scripts(words)
     entry = _entry(words, _pairs(env, "=", "--env"), _pairs(header, ":", "--header"), transport)
     if name in (_project_servers() if scope == "project" else _own_servers()):
         raise ChiError(f"there is a server {name} already; chi mcp remove {name} removes it")
@@ -86,6 +88,20 @@ def list_servers(output_format: str) -> None:
         say(aligned([row["name"], row["from"], row["state"], row["runs"]] for row in rows))
     else:
         warn("There is no MCP server yet. To add one: chi mcp add NAME -- COMMAND")
+
+
+def _with_absolute_scripts(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Give scripts their full paths, since a user's server starts in each session's folder."""
+
+    def is_script(position: int, word: str) -> bool:
+        # A program's name without a slash is looked up on PATH, whatever this folder holds.
+        looks_like_one = "/" in word if position == 0 else word.endswith(SCRIPT_ENDINGS)
+        return looks_like_one and os.path.isfile(word)
+
+    return tuple(
+        os.path.abspath(word) if is_script(position, word) else word
+        for position, word in enumerate(words)
+    )
 
 
 def _entry(

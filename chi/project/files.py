@@ -25,7 +25,7 @@ _KEYS = ("check", "format", "hooks", "approved_commands", "sandbox.hosts", "guar
 _ALLOWED = (*_KEYS, MCP_SERVERS)
 # The keys of an `.mcp.json` entry that chi uses. The others are for other programs.
 _MCP_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
-_SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php")
+SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php")
 _PROJECT_VARIABLE = r"^\$\{?(CLAUDE|CHI)_PROJECT_DIR(:-[^}]*)?\}?/"
 # The size is limited because a person must be able to read what they are asked to trust.
 _MAX_BYTES = 64 * 1024
@@ -177,9 +177,9 @@ def named_scripts(
         relative = re.sub(_PROJECT_VARIABLE, "", word)
         path = Path(os.path.normpath((top if relative != word else folder or top) / relative))
         if os.path.isfile(path):
-            is_script = path.suffix in _SCRIPT_ENDINGS or ("/" in word and os.access(path, os.X_OK))
+            is_script = path.suffix in SCRIPT_ENDINGS or ("/" in word and os.access(path, os.X_OK))
         else:
-            is_named_like_one = path.suffix in _SCRIPT_ENDINGS or ("/" in word and word == words[0])
+            is_named_like_one = path.suffix in SCRIPT_ENDINGS or ("/" in word and word == words[0])
             is_script = missing_too and is_named_like_one and shell_words(word) == [word]
         if is_script and path.is_relative_to(top):
             found[str(path.relative_to(top))] = file_digest(path)

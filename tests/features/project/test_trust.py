@@ -155,6 +155,21 @@ def test_mcp_servers_are_added_listed_and_removed(chi, project):
     assert rows() == [("planted", ".mcp.json", "not trusted", "evil")]
 
 
+def test_your_own_server_gets_the_full_path_of_its_script(chi):
+    for name in ("server.py", "run", "notes.db"):
+        (chi.workspace / name).touch()
+
+    chi.here("mcp", "add", "mine", "--", "./run", "server.py", "notes.db", ".")
+    chi.here("mcp", "add", "on-path", "--", "run", "missing.py")
+    chi.here("mcp", "add", "-s", "project", "ours", "--", "python3", "server.py")
+
+    assert [row["runs"] for row in chi.here("mcp", "list", "--format", "json").json] == [
+        f"{chi.workspace}/run {chi.workspace}/server.py notes.db .",
+        "run missing.py",
+        "python3 server.py",
+    ]
+
+
 @pytest.mark.parametrize("existed", [True, False])
 def test_a_server_whose_script_has_changed_does_not_start(chi, project, existed):
     if existed:

@@ -15,6 +15,8 @@ from chi.core.errors import ChiError, UsageError, describe
 
 HELP_STYLE: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _MESSAGE_FLAGS = {"chi": "-p", "chi scratch": "-p", "chi send": "-m", "chi map": "-m"}
+# Commands of a session that people also try in a shell.
+_SESSION_COMMANDS = ("diff", "undo", "redo")
 _BROKEN_PIPE = 141
 
 
@@ -83,6 +85,8 @@ class _UnknownCommandError(ChiError):
         guess = nearest(word.lower(), list(COMMANDS))
         hint = f'to send a prompt, use chi -p "{word}"' if " " in word else ""
         hint = f"did you mean chi {guess}?" if guess else hint
+        if word in _SESSION_COMMANDS:
+            hint = f"type /{word} in a session, or run chi send --last --wait -m /{word}"
         super().__init__(f"unknown command {word} (see chi --help)" + (hint and f"; {hint}"))
 
 

@@ -12,6 +12,13 @@ from chi.core.errors import UsageError
 from chi.core.text import nearest
 
 _USAGES = {command["name"]: command["usage"] for command in TERMINAL_COMMANDS}
+# Where to find what people look for under a command that doesn't exist.
+_ELSEWHERE = {
+    "/restore": "in a shell, chi restore FILE lists a file's older versions",
+    "/attempts": "start chi with --check COMMAND --attempts N",
+    "/skills": "/help lists your skills and commands, under templates",
+    "/hooks": "in a shell, chi config list --changed shows your hooks",
+}
 
 
 class UnknownCommandError(UsageError):
@@ -62,4 +69,5 @@ def refuse_if_mistyped(line: Line, names: Iterable[str]) -> None:
     begun = (name for name in known if word != "/" and name.startswith(line.name))
     guess = next(begun, None) or nearest(line.name, known)
     advice = f"did you mean {guess}?" if guess else "/help lists them"
+    advice = _ELSEWHERE.get(line.name, advice)
     raise UnknownCommandError(f"unknown command {word[:60]}; {advice}")

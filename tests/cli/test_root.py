@@ -29,6 +29,7 @@ def test_version(chi):
     [
         ("hello", "Error: unknown command hello (see chi --help)"),
         ("sesions", "did you mean chi sessions?"),
+        ("undo", "run chi send --last --wait -m /undo"),
         ("--model m hello", "unknown command hello"),
         ("--no_shared", "--no_shared"),
         ("--attach a --resume b", "can't be used together"),

@@ -49,7 +49,7 @@ def test_it_includes_what_plugins_add(chi, server, tmp_path):
 
 def test_it_says_which_scaffold_and_why(chi, server):
     chi.configure(models={"chat-1b": {"scaffold": "lean"}})
-    server.script = ["question", "chat", "Hello"]
+    server.script = ["question", "Hello"]
     session = chi.new(model="test:chat-1b")
     chi.say(session, "Hi")
     assert "on demand" not in chi.say(session, "/memory")

@@ -287,3 +287,13 @@ def test_the_tiny_model_is_probed_and_then_does_a_chore(chi, workspace):
 def test_a_weak_models_usual_slips_do_not_reach_the_file(ask, workspace, message, replies, result):
     outcome = ask(message, **replies)
     assert (added(workspace), outcome.status) == (result, "answered" if result else "failed")
+
+
+def test_a_line_with_a_secret_is_not_rewritten_by_the_host(chi, ask, workspace):
+    line = f'CLIENT = dict(key="ghp_{"a1B2c3D4e5F6" * 3}", retries=2)\n'
+    (workspace / "shop/client.py").write_text(line)
+    session = chi.new()
+    outcome = ask("make the client's retries 5", session, command="set client retries")
+    assert outcome.status == "failed" and "holds a secret" in outcome.detail
+    assert (workspace / "shop/client.py").read_text() == line
+    assert "a1B2c3" not in json.dumps(chi.saved(session))

@@ -52,6 +52,9 @@ async def _add_to_structure(job: Job, path: str) -> str:
     best = hits[0].line if hits else next(starts, None)
     if (statement := _ASSIGNMENT.search(message.text)) and best and is_code(best.path):
         return await _add_assignment(job, best, statement[0])
+    texts = [one for one in message.quotations if " " in one]
+    if len(texts) == 2 and best and texts[0] in best.text:
+        return await edit(job)  # One text is to take the place of another.
     head = _list_meant(job, hits)
     is_into_a_list = head and (head.key in message.identifiers or not is_code(head.path))
     if _is_in_named_function(job, hits) and not is_into_a_list:
@@ -82,10 +85,14 @@ async def _add_assignment(job: Job, best: Line, statement: str) -> str:
 
 def _list_meant(job: Job, hits: Sequence[Hit]) -> Line | None:
     """The list that the message names, or that holds the entry which is most like it."""
-    for hit in hits:
+    close = [hit for hit in hits if hit.score >= _LIST_SHARE * hits[0].score]
+    # A manifest's lists are the ones that people add to by name.
+    named = [
+        hit for hit in close if hit.in_key and hit.line.role == "list" and is_manifest(hit.path)
+    ]
+    is_spelled_out = any(hit.line.key in job.message.identifiers for hit in close[:1])
+    for hit in close if is_spelled_out or job.message.files else (*named, *close):
         line = hit.line
-        if hit.score < _LIST_SHARE * hits[0].score:
-            break
         if line.role == "definition" and line.key in job.message.identifiers:
             break
         if line.role == "list" and not line.is_local and hit.matched:

@@ -126,6 +126,8 @@ def _new_definition(job: Job, path: str, reply: Sequence[str]) -> str:
     if not (chosen := (named or [each for each in new if "(" in each.text])[:1]):
         return ""
     code = textwrap.dedent(chosen[0].text)
+    if not re.search(r"(?m)^(export|import) ", job.project.texts.get(path, "")):
+        code = code.removeprefix("export ")
     imports = [line for line in reply if re.match(r"(import|from) \w", line)]
     needed = [line for line in imports if line not in job.project.lines(path)]
     needed = [line for line in needed if re.search(rf"\b{re.escape(line.split()[-1])}\b", code)]

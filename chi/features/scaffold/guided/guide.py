@@ -41,7 +41,7 @@ WAYS_TO_LOOK: dict[str, Action] = {
     "where": answering.where,
     "ls": answering.list_files,
     "log": answering.git_log,
-    "commits": answering.git_count,
+    "total": answering.git_count,
     "status": answering.git_status,
     "branches": answering.git_branches,
     "tags": answering.git_tags,

@@ -11,7 +11,7 @@ from chi.features.scaffold.guided.locating import Hit, find_lines
 from chi.features.scaffold.guided.message import UserMessage
 from chi.features.scaffold.guided.outline import Line
 from chi.features.scaffold.guided.project import Project
-from chi.features.scaffold.guided.spans import SpanEdit, read_span
+from chi.features.scaffold.guided.spans import Span, SpanEdit, read_span
 from chi.features.scaffold.guided.steps import GiveUpError, Steps
 
 _REPORTED_LINES = 12
@@ -38,10 +38,17 @@ class Job:
 
     async def replace(self, line: Line, *texts: str) -> str:
         """Put `texts` in the place of the line, and say so."""
-        span = await read_span(self.steps, line.path, line.number, line.number)
+        span = await self.read_again(line.path, line.number)
         if not (change := SpanEdit(span, texts)).parses(self.project):
             raise GiveUpError(f"{span.place} would no longer parse; say it in another way")
         return await self.apply(change)
+
+    async def read_again(self, path: str, number: int) -> Span:
+        """The line, from `read`. Text that was made from the snapshot needs the two to agree."""
+        span = await read_span(self.steps, path, number, number)
+        if list(span.lines) != self.project.lines(path)[number - 1 : number]:
+            raise GiveUpError(f"{span.place} holds a secret or has just changed; edit it yourself")
+        return span
 
     async def append(self, path: str, texts: Sequence[str]) -> str:
         """Add lines at the end of a file, which need not exist."""

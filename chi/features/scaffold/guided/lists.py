@@ -9,7 +9,7 @@ from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.message import numbers_in
 from chi.features.scaffold.guided.outline import Line, indentation, is_ini, is_yaml
 from chi.features.scaffold.guided.project import Project
-from chi.features.scaffold.guided.spans import SpanEdit, read_span
+from chi.features.scaffold.guided.spans import SpanEdit
 from chi.features.scaffold.guided.steps import GiveUpError
 from chi.workspace.search.terms import terms
 
@@ -100,7 +100,7 @@ def _with_arguments(job: Job, command: str) -> str:
 async def insert(job: Job, head: Line, entry: str, after: Line | None = None) -> str:
     """Put `entry`, as it is to be written, at the end of the list or after one of its lines."""
     for number, lines in _placings(job.project, head, entry, after):
-        change = SpanEdit(await read_span(job.steps, head.path, number, number), lines)
+        change = SpanEdit(await job.read_again(head.path, number), lines)
         if change.parses(job.project):
             return await job.apply(change)
     raise GiveUpError(f"found no way to put {entry} into {head.key} in {head.path}")

@@ -132,7 +132,9 @@ class _Scorer:
             weight * max((share for words, share in places if word in words), default=0)
             for word, weight in self._weights.items()
         )
-        score += max(map(self._for_key, keys), default=0) + self._for_values(line)
+        score += self._for_values(line)
+        if line.role != "entry" or lists_dependencies(line):
+            score += max(map(self._for_key, keys), default=0)
         if line.key in self._message.words and lists_dependencies(line):
             score += _EXACT_KEY / 2
         if line.has_default and (in_key | described) & self._free_words:

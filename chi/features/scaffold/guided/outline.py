@@ -38,6 +38,12 @@ _DESCRIBED = re.compile(
     r"[\s*]*(?:[:@]param(?: \{.*?\}| \w+(?= \w+:))? \[?(\w+)|(\w+)(?: \(.*\))?:)"
 )
 _DESCRIPTION_LINES = 2
+_COMMENT = re.compile(r"""\s*(#|//|/\*|r?"{3}|r?'{3})""")
+# The group is a string or comment that may span lines. The rest are what could seem to start one.
+_LONG_TEXT = re.compile(
+    r"""("{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|/\*[\s*!](?s:.*?)\*/)|#.*|//.*"""
+    r"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+)
 
 
 class Value(NamedTuple):
@@ -144,12 +150,16 @@ def _first_name(text: str) -> str:
 
 
 def _mark_comments(lines: list[Line]) -> None:
-    in_docstring = False
-    for line in lines:
-        starts_one = line.text.lstrip().startswith(("#", "//", "/*", "* ", "*/", '"""', 'r"""'))
-        if in_docstring or starts_one or line.text.strip() == "*":
+    """Docstrings, and the inner lines of other long strings, count as comments too."""
+    text, inside = "\n".join(line.text for line in lines), set[int]()
+    at, position = 0, 0
+    for found in _LONG_TEXT.finditer(text):
+        if found[1] and "\n" in found[1]:
+            at, position = at + text.count("\n", position, found.start()), found.start()
+            inside.update(range(at + 1, at + 1 + found[1].count("\n")))
+    for at, line in enumerate(lines):
+        if at in inside or _COMMENT.match(line.text):
             line.role = "comment"
-        in_docstring ^= line.text.count('"""') % 2 == 1
 
 
 def _nest(lines: list[Line]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from chi.features.scaffold.guided.project import Project
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
 _ENGLISH_TOKENS = 40
 _GIT_ACTS = ("commit", "tag", "branch", "restore", "revert", "stash")
-_GIT_LOOKS = ("log", "status", "branches", "tags", "commits")
+_GIT_LOOKS = ("log", "status", "branches", "tags", "total")
 
 
 class Route(NamedTuple):
@@ -61,8 +62,9 @@ async def _way_to_act(asker: Asker, message: UserMessage, project: Project) -> R
     action, topic = await asker.command("act", message.text, [*ways, *git])
     if action in git and not await _is_asked_for(asker, message, project, action):
         action, topic = await asker.command("act", message.text, ways)
-    if action == "run" and (first := message.text.lower().partition(" ")[0]) in ways:
-        action = first  # "add a script that runs..." names its own command.
+    if action == "run" and not _is_runnable(topic, message):
+        ways.remove("run")
+        action, topic = await asker.command("act", message.text, ways)
     if action in ("rename", "remove") and _starts_with_file(topic, message):
         action = "mv" if action == "rename" else "rm"
     elif action == "remove" and _starts_with_hinted_file(topic, message):
@@ -84,6 +86,12 @@ async def _is_asked_for(asker: Asker, message: UserMessage, project: Project, ac
     if act == "branch" and set(message.words) & set(await in_thread(project.branches)):
         return True
     return name in (await asker.line("english", message.text, _ENGLISH_TOKENS)).lower()
+
+
+def _is_runnable(topic: str, message: UserMessage) -> bool:
+    """Whether there is something to run: the tests, a file or a program."""
+    programs = (text.partition(" ")[0] for text in (topic, *message.quotations))
+    return "test" in topic or bool(message.files) or any(map(shutil.which, programs))
 
 
 def _is_only_a_file(topic: str, message: UserMessage) -> bool:

@@ -22,7 +22,7 @@ from chi.tools.shell.sandboxing import SandboxBroker
 from chi.workspace import foreground
 from chi.workspace.checkpoints.authorship import CommandWrites
 from chi.workspace.kernel import file_calls
-from chi.workspace.process import Command, Launch, bash
+from chi.workspace.process import CommandSpec, Launch, bash
 from chi.workspace.sandbox.bounds import WRITE, Bounds
 from chi.workspace.sandbox.confined import UnavailableError
 from chi.workspace.sandbox.state import SandboxState
@@ -59,7 +59,7 @@ def sandbox_cost(project, level, line):
             session=session, cwd=project, config=config, sandbox=state, bus=bus
         )
         with closing(SandboxBroker(runtime, line, tool="execute")) as broker:
-            command = broker.confined(Command(bash(line), project, os.environ))
+            command = broker.confined(CommandSpec(bash(line), project, os.environ))
             assert (await foreground.run(command, 60, print, print)).code == 0
         broker.notes("", project)
 

@@ -62,7 +62,7 @@ def chat_options(function: Function) -> Function:
 
 
 class Chat:
-    """Opens sessions for a terminal. It implements `chi.client.view.threads.Sessions`."""
+    """Opens sessions for a terminal. It implements `chi.client.view.threads.SessionOpener`."""
 
     def __init__(self, options: dict[str, Any], *, shared: bool | None) -> None:
         from chi.config.load import load_config

@@ -16,7 +16,7 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.files import decode_text
 from chi.core.paths import current_folder
 from chi.features.attached import sources as attached
-from chi.features.attached.sources import Source, SourceScope
+from chi.features.attached.sources import AttachedSource, SourceScope
 from chi.secrets.masking import mask
 from chi.sessions import store
 from chi.sessions.sidecar import resolve
@@ -34,7 +34,7 @@ def _targets(ids: tuple[str, ...], project: bool, *, required: bool = False) -> 
     return list(dict.fromkeys(sessions)) or [SourceScope(None, current_folder())]
 
 
-def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[Source]:
+def _distinct(name: str, ids: tuple[str, ...], project: bool) -> list[AttachedSource]:
     """Return each target's source only once, since sessions of one project may share it."""
     return list(dict.fromkeys(target.source(name) for target in _targets(ids, project)))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from chi.cli.diagnose_checks import NOT_CHECKED, CheckResult, run_checks
+from chi.cli.diagnose_checks import NOT_CHECKED, Diagnosis, run_checks
 from chi.cli.diagnose_rows import rows
 from chi.cli.diagnose_setup import Setup
 from chi.cli.options import format_option
@@ -49,7 +49,7 @@ def command(model_only: bool, check: bool, output_format: str) -> int:
     return 0
 
 
-def _findings_text(findings: list[CheckResult]) -> str:
+def _findings_text(findings: list[Diagnosis]) -> str:
     table = []
     for finding in findings:
         mark = "FAIL" if finding.fix else "-" if finding.detail.startswith(NOT_CHECKED) else "ok"
@@ -60,7 +60,7 @@ def _findings_text(findings: list[CheckResult]) -> str:
     return f"{aligned(table)}\n{plural(count, 'problem') if count else 'No problems'} found."
 
 
-def _findings_json(findings: list[CheckResult]) -> dict[str, Any]:
+def _findings_json(findings: list[Diagnosis]) -> dict[str, Any]:
     checks = [{"ok": not finding.fix} | finding._asdict() for finding in findings]
     return {"ok": all(check["ok"] for check in checks), "checks": checks}
 

@@ -40,7 +40,7 @@ from chi.sessions.sidecar import Sidecar
 from chi.workspace.sandbox import wording
 
 
-class CheckResult(NamedTuple):
+class Diagnosis(NamedTuple):
     check: str
     detail: str
     # How to fix the problem, or None if all is well.
@@ -64,21 +64,21 @@ NOT_CHECKED = "not checked"
 _SKIPPED = f"{NOT_CHECKED}: there is no usable model"
 
 
-def run_checks(setup: Setup) -> list[CheckResult]:
+def run_checks(setup: Setup) -> list[Diagnosis]:
     return [finding for name, check in _CHECKS.items() for finding in _run(name, check, setup)]
 
 
-def _run(name: str, check: Callable[[Setup], Check], setup: Setup) -> Iterator[CheckResult]:
+def _run(name: str, check: Callable[[Setup], Check], setup: Setup) -> Iterator[Diagnosis]:
     running, failed = check(setup), False
     try:
         while True:
-            yield CheckResult(name, *next(running))
+            yield Diagnosis(name, *next(running))
             failed = True
     except StopIteration as finished:
         if not failed:
-            yield CheckResult(name, finished.value)
+            yield Diagnosis(name, finished.value)
     except (ChiError, OSError) as error:
-        yield CheckResult(name, *Problem.of(describe(error), "correct that, then check again"))
+        yield Diagnosis(name, *Problem.of(describe(error), "correct that, then check again"))
 
 
 def _config(setup: Setup) -> Check:

@@ -15,7 +15,7 @@ from chi.sessions.record import Record
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import changes_dir, log_key, turn_messages
 from chi.workspace.checkpoints.calls import LoggedCall
-from chi.workspace.checkpoints.history import History
+from chi.workspace.checkpoints.history import TurnChanges
 from chi.workspace.checkpoints.migration import WHOLE_TURN, migrate_turn
 from chi.workspace.checkpoints.store import Checkpoints
 
@@ -38,8 +38,8 @@ class TurnCalls:
             migrate_turn(self._checkpoints, changes_dir(Sidecar(session_id)) / key, turn)
         return log.of_turn(turn)
 
-    def history(self, keys: Sequence[str]) -> History:
-        return History(self._checkpoints.log, [self.of(key) for key in keys])
+    def history(self, keys: Sequence[str]) -> TurnChanges:
+        return TurnChanges(self._checkpoints.log, [self.of(key) for key in keys])
 
     def unknown(self, keys: Sequence[str]) -> list[str]:
         """Return a line for each call that may have changed files in a way that wasn't recorded."""

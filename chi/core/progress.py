@@ -15,7 +15,7 @@ _MIN_LABEL = 20
 _SHOWN_FIRST = {"running": 2, "error": 1}
 
 
-class Node(Protocol):
+class ProgressNode(Protocol):
     """A `Progress` event, or the transcript's item for one."""
 
     @property
@@ -54,10 +54,10 @@ class ProgressRow(NamedTuple):
 
 class ProgressTree:
     def __init__(self) -> None:
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, ProgressNode] = {}
         self._children: dict[str | None, list[str]] = {None: []}
 
-    def update(self, node: Node) -> None:
+    def update(self, node: ProgressNode) -> None:
         """Add or update a node. It never moves, and one whose parent is unknown becomes a root."""
         if node.id not in self._nodes:
             self._children[node.parent if node.parent in self._nodes else None].append(node.id)
@@ -65,7 +65,7 @@ class ProgressTree:
         self._nodes[node.id] = node
 
     @property
-    def roots(self) -> list[Node]:
+    def roots(self) -> list[ProgressNode]:
         return [self._nodes[name] for name in self._children[None]]
 
     def rows(self, limit: int = MAX_ROWS, root: str | None = None) -> list[ProgressRow]:

@@ -6,7 +6,7 @@ from chi.config.load import Config
 from chi.engine.agent import Agent, declared
 from chi.engine.tool import Tool
 from chi.engine.toolbox import Toolbox
-from chi.features.attached.feature import AttachedContext
+from chi.features.attached.feature import AttachedContextFeature
 from chi.features.delegates.feature import Delegates
 from chi.features.file_editing import FileEditing
 from chi.features.file_search import FileSearch
@@ -66,7 +66,7 @@ def catalogue(config: Config) -> list[Tool | type]:
         Reminders,
         list_sessions,
         send_note,
-        AttachedContext,
+        AttachedContextFeature,
         HistoryControls,
         Recaps,
         ModelChoice,

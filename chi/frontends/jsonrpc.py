@@ -49,7 +49,7 @@ def field(holder: object, name: str, kind: type[Value], default: Value | None = 
     return value
 
 
-class Request:
+class RpcRequest:
     """A received request, answered at most once from any thread. A notification has no `id`."""
 
     def __init__(self, peer: Peer, id: int | str | None, method: str, params: Json) -> None:
@@ -113,7 +113,7 @@ class Peer:
             signal.signal(number, signal.default_int_handler)
         return peer
 
-    def serve(self, handle: Callable[[Request], None]) -> None:
+    def serve(self, handle: Callable[[RpcRequest], None]) -> None:
         """Serve until the input ends or a signal comes.
 
         `handle` must not block, and may reply later.
@@ -154,7 +154,7 @@ class Peer:
             except OSError:
                 self._outgoing.close()  # Otherwise Python retries at exit and prints an error.
 
-    def _read(self, line: bytes) -> Request | None:
+    def _read(self, line: bytes) -> RpcRequest | None:
         message = self._parse(line)
         number, method, params = message.get("id"), message.get("method"), message.get("params")
         if number is not None and type(number) not in (int, str):
@@ -168,7 +168,7 @@ class Peer:
             error = RpcError(INVALID_REQUEST, "a request needs a `method`")
             self.write({"id": number, "error": _error_object(error)})
             return None
-        request = Request(self, number, method, params or {})
+        request = RpcRequest(self, number, method, params or {})
         if isinstance(request.params, dict):
             return request
         request.fail(UsageError("`params` must be an object"))

@@ -16,7 +16,7 @@ _EXCERPT_CHARS = 160
 
 
 @dataclass(frozen=True)
-class Hit:
+class MemoryHit:
     memory: Memory
     excerpt: str
 
@@ -24,7 +24,7 @@ class Hit:
         return f"{self.memory.name} ({self.memory.scope}): {self.excerpt}"
 
 
-def search(library: MemoryLibrary, query: str, scope: str | None = None) -> list[Hit]:
+def search(library: MemoryLibrary, query: str, scope: str | None = None) -> list[MemoryHit]:
     """Search memories, best first.
 
     It looks for all the words, failing that for the exact text, and failing that for any word.
@@ -53,7 +53,7 @@ def search(library: MemoryLibrary, query: str, scope: str | None = None) -> list
         or [at for at, text in enumerate(texts) if typed in f"{titles[at]} {text}".lower()]
         or rank_texts(query, texts, titles)
     )
-    return [Hit(memories[at], _excerpt(texts[at], query)) for at in found]
+    return [MemoryHit(memories[at], _excerpt(texts[at], query)) for at in found]
 
 
 def _excerpt(text: str, query: str) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from chi.bundles import catalog
 from chi.core.errors import ChiError, UsageError
 from chi.core.patterns import LimitedPattern, SlowPatternError
-from chi.features.attached.sources import MIN_EVERY_SECONDS, Source, SourceScope
+from chi.features.attached.sources import MIN_EVERY_SECONDS, AttachedSource, SourceScope
 from chi.plugin._calling import OnLoop, waits
 
 if TYPE_CHECKING:
@@ -62,7 +62,9 @@ class AttachedContext(OnLoop):
         return [self._scope.facts(one) for one in self._scope.sources().values()]
 
 
-def add_url(scope: SourceScope, url: str, every: float | None, why: str, hint: str) -> Source:
+def add_url(
+    scope: SourceScope, url: str, every: float | None, why: str, hint: str
+) -> AttachedSource:
     name, cmd, every, why = _provided(url, scope.cwd, every, why)
     return scope.store.add(name, scope.cwd, cmd, every, why, hint)
 

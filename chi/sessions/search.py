@@ -29,7 +29,7 @@ _PIECE_TEXTS = 200
 _HOLDERS = "SELECT id FROM pieces WHERE rowid IN"
 
 
-class Hit(NamedTuple):
+class MessageHit(NamedTuple):
     role: str
     snippet: str
     # The message's index in the session, or None for a hit in the title.
@@ -59,7 +59,7 @@ def matching_ids(text: str) -> set[str]:
     return with_cache(SEARCH, query) if versions else set()
 
 
-def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
+def hits(record: Record, text: str, most: int = 3) -> list[MessageHit]:
     """Return snippets of the best messages: those with the whole phrase, then with most words."""
     words = _terms(text)
     ranked = []
@@ -74,7 +74,7 @@ def hits(record: Record, text: str, most: int = 3) -> list[Hit]:
             snippet = (
                 ("…" if start > 0 else "") + line[start:end] + ("…" if end < len(line) else "")
             )
-            ranked.append(((phrase < 0, -len(places)), Hit(role, snippet, index)))
+            ranked.append(((phrase < 0, -len(places)), MessageHit(role, snippet, index)))
     return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])[:most]]
 
 

@@ -27,7 +27,7 @@ def without_login(url: str) -> str:
 async def git_clone(url: str, folder: Path, ref: str = "") -> None:
     """Clone the newest commit of the branch or tag `ref`, without converting line ends."""
     from chi.workspace import foreground
-    from chi.workspace.process import Command
+    from chi.workspace.process import CommandSpec
 
     words = ["git", "-c", "core.autocrlf=false", "clone", "--quiet", "--depth=1"]
     words += [*([f"--branch={ref}"] if ref else []), "--", url, str(folder)]
@@ -35,7 +35,7 @@ async def git_clone(url: str, folder: Path, ref: str = "") -> None:
     if not shutil.which("git"):
         raise ChiError(f"cloning {shown} needs git on PATH; install it")
     complaint = bytearray()
-    git = Command(words, Path(), _NO_PROMPTS | os.environ)
+    git = CommandSpec(words, Path(), _NO_PROMPTS | os.environ)
     code = (await foreground.run(git, _SECONDS, complaint.extend, complaint.extend)).code
     if code is None:
         raise ChiError(f"could not clone {shown} in {_SECONDS} s; clone it yourself")

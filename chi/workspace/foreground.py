@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 
 from chi.core.threads import in_thread
 from chi.workspace import stopping
-from chi.workspace.process import Command, start
+from chi.workspace.process import CommandSpec, start
 
 _LINGER_SECONDS = 1.5
 _READ_BYTES = 1 << 18
@@ -76,7 +76,7 @@ class Pause:
 
 
 async def run(
-    command: Command,
+    command: CommandSpec,
     timeout: float,
     stdout: Callable[[bytes], None],
     stderr: Callable[[bytes], None],
@@ -120,7 +120,7 @@ def _watchdog_input() -> IO[bytes]:
     global _watchdog
     if _watchdog is None or _watchdog.poll() is not None:
         words = ["/bin/sh", "-c", _WATCHDOG, sys.executable, stopping.__file__]
-        _watchdog = start(Command(words, Path("/"), {}), stdin=PIPE)
+        _watchdog = start(CommandSpec(words, Path("/"), {}), stdin=PIPE)
     assert _watchdog.stdin
     return _watchdog.stdin
 

@@ -22,7 +22,7 @@ class Spawner(NamedTuple):
     discard: Callable[[Popen[bytes]], None]
 
 
-class Watcher(Protocol):
+class WriteWatcher(Protocol):
     def starting(self) -> AbstractContextManager[Callable[[], None]]:
         """Gives a function that puts the calling thread, and all that it starts, under watch."""
 
@@ -37,7 +37,7 @@ class Launch(NamedTuple):
     restrict: Callable[[], None] | None = None
     # Starts `words` inside another program, which may take several tries.
     wrapper: Callable[[Spawner, Sequence[str]], Popen[bytes]] | None = None
-    watcher: Watcher | None = None
+    watcher: WriteWatcher | None = None
 
     def start(
         self,
@@ -72,10 +72,10 @@ class Launch(NamedTuple):
 
 
 class Confinement(Protocol):
-    def launch(self, command: Command) -> Launch: ...
+    def launch(self, command: CommandSpec) -> Launch: ...
 
 
-class Command(NamedTuple):
+class CommandSpec(NamedTuple):
     words: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -108,7 +108,7 @@ def own_program(module: str) -> list[str]:
 
 
 def start(
-    command: Command,
+    command: CommandSpec,
     *,
     under: Sequence[str] = (),
     stdin: int | IO[bytes] = DEVNULL,

@@ -34,7 +34,7 @@ _HANDSHAKE_REFUSED = (METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION)
 logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
 
-class Connection:
+class McpConnection:
     """A connection.
 
     A task of its own holds the SDK's client, which one task must enter and leave.

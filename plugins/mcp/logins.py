@@ -83,10 +83,10 @@ class Logins:
 
 
 async def _connect_once(server: McpServer, login: "Login") -> str:
-    from .connection import Connection
+    from .connection import McpConnection
 
     async with login as provider:
-        connection = Connection(server.settings, {}, lambda: None, provider)
+        connection = McpConnection(server.settings, {}, lambda: None, provider)
         try:
             await connection.open()
             await connection.listing()

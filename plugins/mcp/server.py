@@ -16,7 +16,7 @@ from .listing import Listing, ToolInfo
 from .settings import ServerSettings
 
 if TYPE_CHECKING:
-    from .connection import Connection
+    from .connection import McpConnection
 
 Answer = TypeVar("Answer")
 
@@ -31,7 +31,7 @@ class McpServer:
         self.settings = settings
         self._ctx = ctx
         self.on_listing: Callable[[Listing], None] = lambda _: None
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._starting = asyncio.Lock()
         # The number of failures since the server last answered a call, and the last of them.
@@ -121,7 +121,7 @@ class McpServer:
     async def _ask(
         self,
         what: str,
-        request: "Callable[[Connection], Awaitable[Answer]]",
+        request: "Callable[[McpConnection], Awaitable[Answer]]",
         clocks: list[asyncio.Timeout] | None = None,
         *,
         again: bool = True,
@@ -146,7 +146,7 @@ class McpServer:
                 connection, f"failed to {what}: {connection.explain(error)}"
             ) from error
 
-    async def _connected(self) -> "Connection":
+    async def _connected(self) -> "McpConnection":
         async with self._starting:
             if self._connection and self._connection.is_open:
                 return self._connection
@@ -163,14 +163,14 @@ class McpServer:
                     f"the MCP server {self.settings.name} was not started: {script} has changed "
                     "since the user trusted it; they can trust it again with /trust"
                 )
-            from .connection import Connection
+            from .connection import McpConnection
             from .login import saved_login
 
             # Set this as for a command, so that a `chi mcp` among the servers knows who is calling.
             inside = {"SAMAGOTCHI_PARENT_SESSION": self._ctx.session_id or ""}
             environment = self._ctx.environment() | inside
             login = saved_login(self.login_file, self.settings) if self.settings.url else None
-            connection = Connection(self.settings, environment, self._note_change, login)
+            connection = McpConnection(self.settings, environment, self._note_change, login)
             self._connection = connection
             try:
                 async with asyncio.timeout(self.settings.startup_timeout):
@@ -188,7 +188,7 @@ class McpServer:
     def _note_change(self) -> None:
         self._cache.unlink(missing_ok=True)
 
-    def _failed(self, connection: "Connection", problem: str) -> ToolError:
+    def _failed(self, connection: "McpConnection", problem: str) -> ToolError:
         if words := connection.last_stderr_line():
             problem += f" (its last line: {words})"
         if connection is self._connection:

@@ -14,10 +14,10 @@ from chi.plugin.search import Passage, best_line
 from . import output, prompts
 from .budget import leaf_allowance
 from .context.library import SourceLibrary, is_url
-from .context.packs import PackUpdate, Snapshot
-from .engine import Engine
-from .ledger import Brief, Claim, Ledger, Result
-from .models import FREE, Form, Model
+from .context.packs import ContextVersion, PackUpdate
+from .engine import RlmEngine
+from .ledger import Brief, Ledger, LedgerEntry, Result
+from .models import FREE, ChosenModel, Form
 from .nodes import Node
 from .repl import Repl
 from .sandbox.process import Frame
@@ -33,9 +33,9 @@ _CUT = "\n\n[The reply was cut at its length limit.]"
 class Tree:
     """The state shared by a run, or a session's `repl`, and all of its descendants."""
 
-    engine: Engine
+    engine: RlmEngine
     library: SourceLibrary
-    run_child: Callable[[Branch, Brief, Model], Awaitable[Result]]
+    run_child: Callable[[Branch, Brief, ChosenModel], Awaitable[Result]]
     replay: bool = True
     # This count is limited by `rlm_budget`.
     children_started: int = 0
@@ -57,7 +57,7 @@ class Branch:
     def __init__(
         self,
         tree: Tree,
-        snapshot: Snapshot,
+        snapshot: ContextVersion,
         node: Callable[[], Node],
         depth: int = 0,
         ancestors: tuple[Brief, ...] = (),
@@ -189,7 +189,7 @@ class Branch:
         if form is FREE and self.tree.ledger.is_echo(prompt, self.ancestors):
             return _ECHO
 
-        async def work(claim: Claim) -> Result:
+        async def work(claim: LedgerEntry) -> Result:
             async with self._engine.gates.slot(model.host):
                 self._check_allowance(parent.top)
                 claim.state = "running"
@@ -214,7 +214,9 @@ class Branch:
         if allowance and top.leaf_tokens >= allowance:
             raise ChiError(f"the leaves' allowance of {allowance:,} tokens is spent")
 
-    async def _child(self, request: Frame, task: str, snapshot: Snapshot, parent: Node) -> str:
+    async def _child(
+        self, request: Frame, task: str, snapshot: ContextVersion, parent: Node
+    ) -> str:
         settings, tree, depth = self._engine.settings, self.tree, self.depth + 1
         if not task.strip():
             raise ChiError("the task is blank")
@@ -232,7 +234,7 @@ class Branch:
             return await self.leaf(task, request["model"], parent)
         model = await self._engine.models.choose("rlm", request["model"])
 
-        async def work(claim: Claim) -> Result:
+        async def work(claim: LedgerEntry) -> Result:
             if request["batch"] is None:
                 if 0 < settings.rlm_budget <= tree.children_started:
                     text = await self.leaf(task, request["model"], parent)

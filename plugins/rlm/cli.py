@@ -22,11 +22,11 @@ from chi.plugin.helpers import is_document, plural, well_formed
 
 from . import follow_up
 from .context.library import SourceLibrary
-from .context.packs import Snapshot
-from .engine import Engine
+from .context.packs import ContextVersion
+from .engine import RlmEngine
 from .guest.corpus import TEXT_PATH
 from .report import report
-from .run import Outcome, Run, too_late, unread_in
+from .run import Run, RunOutcome, too_late, unread_in
 from .settings import MODES, Settings, assigned
 from .threads import in_thread
 
@@ -89,7 +89,7 @@ def command(
     # Collect garbage rarely, because each file makes a few tuples that last the whole run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     question = well_formed(question)
-    outcome = Outcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
+    outcome = RunOutcome("canceled", "", 0, 0, None, 0, False, "it was canceled")
     kept = None
 
     async def main() -> None:
@@ -97,7 +97,9 @@ def command(
         _cancel_on_signals()
         async with (
             standalone("rlm", model=model) as ctx,
-            aclosing(Engine(ctx, sandboxed=not no_sandbox, verbose=verbose, **overrides)) as engine,
+            aclosing(
+                RlmEngine(ctx, sandboxed=not no_sandbox, verbose=verbose, **overrides)
+            ) as engine,
         ):
             if no_sandbox:
                 ctx.notify("the model's code runs unconfined, with your files and network")
@@ -120,20 +122,20 @@ def command(
 
 
 async def _answer(
-    engine: Engine,
+    engine: RlmEngine,
     library: SourceLibrary,
     question: str,
     sources: Sequence[str],
     overrides: dict[str, Any],
     replay: bool,
-) -> Outcome:
+) -> RunOutcome:
     limit, began = engine.settings.max_timeout_ms / 1000, time.monotonic()
     try:
         async with asyncio.timeout(limit or None):
             snapshot = await _pack(engine, library, sources)
     except TimeoutError:
         reason = f"{too_late(limit)} while reading the sources"
-        return Outcome("failed", "", 0, 0, None, limit, False, reason, unread=unread_in(library))
+        return RunOutcome("failed", "", 0, 0, None, limit, False, reason, unread=unread_in(library))
     spent = time.monotonic() - began
     await _choose_models(engine, [overrides[pin] for pin in ("llm", "rlm") if pin in overrides])
     run = await Run.root(engine, library, snapshot, question, replay=replay)
@@ -143,7 +145,7 @@ async def _answer(
         return run.stopped("it was canceled", "canceled")
 
 
-async def _choose_models(engine: Engine, named: list[str]) -> None:
+async def _choose_models(engine: RlmEngine, named: list[str]) -> None:
     # A first run may show a menu or download a model. That blocks, so Ctrl-C must raise.
     asyncio.get_running_loop().remove_signal_handler(signal.SIGINT)
     try:
@@ -155,7 +157,9 @@ async def _choose_models(engine: Engine, named: list[str]) -> None:
         engine.models.insist_on(name)
 
 
-async def _pack(engine: Engine, library: SourceLibrary, sources: Sequence[str]) -> Snapshot:
+async def _pack(
+    engine: RlmEngine, library: SourceLibrary, sources: Sequence[str]
+) -> ContextVersion:
     if not sources and _stdin_is_redirected():
         if await _stdin_has_data(engine):
             sources = [_STDIN]
@@ -170,7 +174,7 @@ async def _pack(engine: Engine, library: SourceLibrary, sources: Sequence[str]) 
         else:
             library.grant(source)
             await library.add(library.locate(source))
-    snapshot = Snapshot(library.snapshot.entries, text=only_stdin)
+    snapshot = ContextVersion(library.snapshot.entries, text=only_stdin)
     # List documents first, because a skipped one matters more than a skipped picture.
     skipped = sorted(library.skipped.items(), key=lambda item: not is_document(item[0]))
     for what, files in (("left out", skipped), ("could not read all of", [*library.gaps.items()])):
@@ -213,7 +217,7 @@ def _stdin_is_redirected() -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
-async def _stdin_has_data(engine: Engine) -> bool:
+async def _stdin_has_data(engine: RlmEngine) -> bool:
     hint = "waiting for stdin; to ask about the current folder, name it: ."
     reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, engine.ctx.notify, hint)
     try:

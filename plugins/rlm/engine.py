@@ -14,8 +14,8 @@ from chi.plugin import ChiError, Context
 
 from .context.library import SourceLibrary
 from .gates import Gates
-from .memory import Memory
-from .models import Models
+from .memory import RunMemory
+from .models import ModelChooser
 from .nodes import Node
 from .sandbox import confinement
 from .sandbox.fork_server import ForkServer
@@ -30,7 +30,7 @@ _UNCONFINED = (
 )
 
 
-class Engine:
+class RlmEngine:
     def __init__(
         self, ctx: Context, *, sandboxed: bool = True, verbose: bool = False, **overrides: Any
     ) -> None:
@@ -38,8 +38,8 @@ class Engine:
         self.ctx = ctx
         self.workspace = Workspace(ctx.cache_dir)
         self.gates = Gates(lambda: self.settings)
-        self.models = Models(ctx, lambda: self.settings)
-        self.memory = Memory(ctx, lambda: self.settings)
+        self.models = ModelChooser(ctx, lambda: self.settings)
+        self.memory = RunMemory(ctx, lambda: self.settings)
         self.track_record = TrackRecord(ctx.cache_dir)
         self._overrides = overrides
         self._verbose = verbose

@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager
 from .settings import Settings
 
 
-class Gate:
+class FairSemaphore:
     """A first-come, first-served semaphore whose limit may change at any time."""
 
     def __init__(self, limit: Callable[[], int]) -> None:
@@ -48,7 +48,7 @@ class Gate:
 class Gates:
     def __init__(self, settings: Callable[[], Settings]) -> None:
         self._settings = settings
-        self._gates: dict[tuple[int | None, str | None], Gate] = {}
+        self._gates: dict[tuple[int | None, str | None], FairSemaphore] = {}
 
     @asynccontextmanager
     async def slot(self, host: str, child_depth: int | None = None) -> AsyncIterator[None]:
@@ -64,12 +64,12 @@ class Gates:
         for gate in self._gates.values():
             gate.admit()
 
-    def _gate(self, depth: int | None, host: str | None) -> Gate:
+    def _gate(self, depth: int | None, host: str | None) -> FairSemaphore:
         def limit() -> int:
             now = self._settings()
             width = now.max_concurrent_subcalls if depth is None else now.max_concurrent_children
             return min(width, now.provider_max_concurrent.get(host or "", width))
 
         if (depth, host) not in self._gates:
-            self._gates[depth, host] = Gate(limit)
+            self._gates[depth, host] = FairSemaphore(limit)
         return self._gates[depth, host]

@@ -11,21 +11,21 @@ _HANDOFF_REPLIES, _HANDOFF_OUTPUTS, _SUBSTANTIVE_CHARS = 6, 8, 20
 
 
 @dataclass
-class Turn:
+class RunTurn:
     reply: str
     output: str
 
 
-class History:
+class RunHistory:
     def __init__(self, opening: str) -> None:
         """`opening` is the first message, which has the task and is never cut."""
-        self.turns: list[Turn] = []
+        self.turns: list[RunTurn] = []
         self._opening = opening
         # A summary of the dropped turns, and the newest of their outputs.
         self._recap = self._carried = ""
 
     def add(self, reply: str, output: str) -> None:
-        self.turns.append(Turn(reply.strip() or "(no reply)", output))
+        self.turns.append(RunTurn(reply.strip() or "(no reply)", output))
         for turn in self.turns[-_FULL_TURNS - 1 : -_FULL_TURNS]:
             turn.output = cut(turn.output, _OLD_OUTPUT_CHARS)
 

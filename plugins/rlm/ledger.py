@@ -65,7 +65,7 @@ class Result(NamedTuple):
 
 
 @dataclass
-class Claim:
+class LedgerEntry:
     kind: str
     label: str
     model: str
@@ -77,14 +77,14 @@ class Claim:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-Work = Callable[[Claim], Awaitable[Result]]
+Work = Callable[[LedgerEntry], Awaitable[Result]]
 
 
 class Ledger:
     def __init__(self, enabled: Callable[[], bool]) -> None:
         self.echoes = 0
         self._enabled = enabled
-        self._claims: dict[str, Claim] = {}
+        self._claims: dict[str, LedgerEntry] = {}
 
     def is_echo(self, asked: Brief | str, ancestors: Iterable[Brief]) -> bool:
         """Whether a call repeats the task of one of `ancestors`, the runs above it."""
@@ -100,12 +100,12 @@ class Ledger:
         key = _key("llm", model, system, prompt)
         if (earlier := self._claims.get(key)) and await self._succeeds(earlier):
             return earlier.text
-        return await self._run(key, Claim("llm", one_line(prompt[:200], 60), model), work)
+        return await self._run(key, LedgerEntry("llm", one_line(prompt[:200], 60), model), work)
 
     async def child(self, model: str, brief: Brief, depth: int, work: Work) -> str:
         key = _key("rlm", model, brief.context, repr(brief.paths), repr(brief.words))
 
-        def usable(claim: Claim) -> bool:
+        def usable(claim: LedgerEntry) -> bool:
             # Wait only for runs at least as deep, which rules out a deadlock through the gates.
             return claim.state == "done" or (claim.state != "error" and claim.depth >= depth)
 
@@ -116,7 +116,7 @@ class Ledger:
             near = next(filter(usable, self._near(model, brief)), None)
             if near and await self._succeeds(near):
                 return f"{near.text}\n\n[Shared from a nearly identical task: {near.label}]"
-        claim = Claim("rlm", one_line(brief.task, 60), model, brief, depth)
+        claim = LedgerEntry("rlm", one_line(brief.task, 60), model, brief, depth)
         return await self._run(key, claim, work)
 
     def table(self) -> str:
@@ -135,14 +135,14 @@ class Ledger:
         totals = f"Claims: {len(live)} live, {len(ended)} ended, echo_rejected={self.echoes}"
         return "\n".join([totals, *rows])
 
-    def _near(self, model: str, brief: Brief) -> Iterable[Claim]:
+    def _near(self, model: str, brief: Brief) -> Iterable[LedgerEntry]:
         for claim in self._claims.values():
             if claim.brief and claim.model == model:
                 same_paths = bool(brief.paths) and claim.brief.paths == brief.paths
                 if brief.resembles(claim.brief, _NEAR_ON_SAME_PATHS if same_paths else _NEAR):
                     yield claim
 
-    async def _succeeds(self, claim: Claim) -> bool:
+    async def _succeeds(self, claim: LedgerEntry) -> bool:
         if not claim.ended.is_set():
             try:
                 await asyncio.wait_for(claim.ended.wait(), _SHARE_SECONDS)
@@ -150,7 +150,7 @@ class Ledger:
                 return False
         return claim.state == "done"
 
-    async def _run(self, key: str, claim: Claim, work: Work) -> str:
+    async def _run(self, key: str, claim: LedgerEntry, work: Work) -> str:
         if self._enabled():
             self._claims[key] = claim
             if len(self._claims) > _CLAIMS_KEPT:

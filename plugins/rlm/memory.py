@@ -14,7 +14,7 @@ from chi.plugin.helpers import describe, one_line, plural
 
 from . import prompts
 from .episodes import EPISODES_FILE, Episode, Episodes
-from .notes import NOTES_FILE, Note, Notes
+from .notes import NOTES_FILE, Notes, RunNote
 from .settings import Settings
 
 _NOTES_SHOWN, _SHOWN_CHARS, _NOTES_DISTILLED, _EPISODES_DISTILLED = 6, 280, 12, 24
@@ -24,7 +24,7 @@ def episode_key(*parts: str) -> str:
     return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()
 
 
-class Memory:
+class RunMemory:
     def __init__(self, ctx: Context, settings: Callable[[], Settings]) -> None:
         self._ctx = ctx
         self._settings = settings
@@ -64,7 +64,9 @@ class Memory:
     async def add(self, text: str, paths: list[str], tags: list[str]) -> str:
         if not text.strip():
             return "Error: the note is blank"
-        problem = await self._write(lambda folder: Notes(folder).add([Note(0, text, tags, paths)]))
+        problem = await self._write(
+            lambda folder: Notes(folder).add([RunNote(0, text, tags, paths)])
+        )
         return f"Error: the note was not kept: {problem}" if problem else "Noted."
 
     async def stats(self) -> str:
@@ -92,10 +94,10 @@ class Memory:
             except ChiError:
                 reply = ""
             found = re.findall(r"(?m)^\s*[-*] +(\S.*)", reply) or excerpts
-            notes = [Note(0, content, ["distilled"]) for content in found[-_NOTES_DISTILLED:]]
+            notes = [RunNote(0, content, ["distilled"]) for content in found[-_NOTES_DISTILLED:]]
             await self._write(lambda folder: Notes(folder).add(notes, fresh[-1].at))
 
-    async def _find(self, query: str, k: int) -> list[Note]:
+    async def _find(self, query: str, k: int) -> list[RunNote]:
         folder = self._folder()
         return await asyncio.to_thread(Notes(folder).find, query, k) if folder else []
 

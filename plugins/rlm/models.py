@@ -19,7 +19,7 @@ _CHARS_PER_TOKEN = 3
 _UNAVAILABLE = ("connection", "auth", "bad_request")
 
 
-class Model(NamedTuple):
+class ChosenModel(NamedTuple):
     name: str
     host: str
     window: int
@@ -51,7 +51,7 @@ class Form(NamedTuple):
 FREE = Form()
 
 
-class Models:
+class ModelChooser:
     def __init__(self, ctx: Context, settings: Callable[[], Settings]) -> None:
         self._ctx = ctx
         self._settings = settings
@@ -65,7 +65,7 @@ class Models:
         """Never fall back from this model: the user has just asked for it by name."""
         self._proven.add(name)
 
-    async def choose(self, role: Role, requested: str | None = None) -> Model:
+    async def choose(self, role: Role, requested: str | None = None) -> ChosenModel:
         """Choose a role's model.
 
         `requested`, the REPL's `model=`, counts only if it is configured.
@@ -80,7 +80,11 @@ class Models:
         return await self._describe(role, None)
 
     async def ask(
-        self, model: Model, node: Node, messages: Sequence[Mapping[str, str]], form: Form = FREE
+        self,
+        model: ChosenModel,
+        node: Node,
+        messages: Sequence[Mapping[str, str]],
+        form: Form = FREE,
     ) -> ModelReply:
         working = "waiting" if model.leaf else "thinking"
         # Thinking uses up the same token cap as the reply, so keep the full cap if it is on.
@@ -122,7 +126,7 @@ class Models:
         node.charge(tokens, sent - (reply.cached_tokens or 0), reply.cost, leaf=model.leaf)
         return reply
 
-    async def _describe(self, role: Role, name: str | None) -> Model:
+    async def _describe(self, role: Role, name: str | None) -> ChosenModel:
         settings = self._settings()
         info = await self._ctx.model_info(name, probe=settings.mode != "code")
         window, leaf = info.window_tokens, role == "llm"
@@ -135,7 +139,7 @@ class Models:
         temperature = settings.leaf_temperature if leaf else settings.root_temperature
         sampling = {"temperature": temperature} if temperature >= 0 else {}
         lean = info.scaffold == "lean"
-        return Model(
+        return ChosenModel(
             info.name, info.host, window, thinking or None, output, chars, leaf, lean, sampling
         )
 

@@ -12,12 +12,12 @@ from chi.plugin.helpers import plural
 
 from . import output, prompts
 from .branch import Branch, Tree
-from .context.packs import Snapshot
-from .engine import Engine
+from .context.packs import ContextVersion
+from .engine import RlmEngine
 from .follow_up import Origin
 from .guest.corpus import TEXT_PATH
 from .nodes import Node, tokens_text
-from .run import Outcome, Run, run_child
+from .run import Run, RunOutcome, run_child
 from .vetting import vetted
 
 _LISTING_CHARS = 5000
@@ -28,13 +28,13 @@ _STOPPED = "The user stopped this with /rlm-stop. Don't run it again unless they
 class Native:
     def __init__(self, ctx: Context) -> None:
         self._origin = Origin.of(ctx)
-        self.engine = Engine(ctx, **(self._origin.overrides if self._origin else {}))
+        self.engine = RlmEngine(ctx, **(self._origin.overrides if self._origin else {}))
         self._ctx = ctx
         self._library = self.engine.new_library()
         with suppress(ChiError):
             self._library.grant(".")
         self._tree = Tree(self.engine, self._library, run_child)
-        self._branch = Branch(self._tree, Snapshot({}), self._activity)
+        self._branch = Branch(self._tree, ContextVersion({}), self._activity)
         self._queue = asyncio.Lock()
         self._seeded = self._in_cell = False
         self._failures = 0
@@ -173,7 +173,7 @@ class Native:
         library = self.engine.new_library()
         library.grant(".")
         if context:
-            snapshot = Snapshot.of_text(await library.add_text(TEXT_PATH, context))
+            snapshot = ContextVersion.of_text(await library.add_text(TEXT_PATH, context))
         elif self._origin:
             await self._update_library()
             library, snapshot = self._library, self._library.snapshot
@@ -199,7 +199,7 @@ class Native:
             await self.engine.distil()
 
 
-def _reported(outcome: Outcome, directly: bool) -> ToolResult:
+def _reported(outcome: RunOutcome, directly: bool) -> ToolResult:
     work = plural(outcome.turns, "turn") if outcome.mode == "code" else outcome.mode
     facts = [work, tokens_text(outcome.tokens), f"{outcome.seconds:.1f} s"]
     if outcome.failed_calls:

@@ -13,7 +13,7 @@ NOTES_FILE = "notes.json"
 _NOTES_KEPT, _NOTE_CHARS, _LINKS = 1000, 2000, 4
 
 
-class Note(NamedTuple):
+class RunNote(NamedTuple):
     id: int
     content: str
     tags: Sequence[str] = ()
@@ -29,7 +29,7 @@ class Notes:
         self._folder = folder
         self._path = folder / NOTES_FILE
 
-    def all(self) -> list[Note]:
+    def all(self) -> list[RunNote]:
         return _notes(read_json_object(self._path))
 
     @property
@@ -38,10 +38,10 @@ class Notes:
         until = read_json_object(self._path).get("distilled_until")
         return until if isinstance(until, float) else 0.0
 
-    def find(self, query: str, k: int) -> list[Note]:
+    def find(self, query: str, k: int) -> list[RunNote]:
         return _ranked(self.all(), query, k)
 
-    def add(self, drafts: Iterable[Note], distilled_until: float | None = None) -> None:
+    def add(self, drafts: Iterable[RunNote], distilled_until: float | None = None) -> None:
         with locked(self._folder / "lock"):
             stored = read_json_object(self._path)
             notes = _notes(stored)
@@ -50,25 +50,25 @@ class Notes:
                 if all(note.content != content for note in notes):
                     links = [note.id for note in _ranked(notes, content, _LINKS)]
                     number = max((note.id for note in notes), default=0) + 1
-                    notes.append(Note(number, content, draft.tags[:16], draft.paths[:64], links))
+                    notes.append(RunNote(number, content, draft.tags[:16], draft.paths[:64], links))
             stored |= {"format": 1, "notes": [note._asdict() for note in notes[-_NOTES_KEPT:]]}
             if distilled_until is not None:
                 stored["distilled_until"] = distilled_until
             write_json(self._path, stored)
 
 
-def _notes(stored: dict[str, Any]) -> list[Note]:
+def _notes(stored: dict[str, Any]) -> list[RunNote]:
     notes = []
     for row in rows if isinstance(rows := stored.get("notes"), list) else ():
         try:
             tags, paths = ([str(item) for item in row.get(key, ())] for key in ("tags", "paths"))
             links = [int(link) for link in row.get("links", ())]
-            notes.append(Note(int(row["id"]), str(row["content"]), tags, paths, links))
+            notes.append(RunNote(int(row["id"]), str(row["content"]), tags, paths, links))
         except (AttributeError, KeyError, TypeError, ValueError):
             continue
     return notes
 
 
-def _ranked(notes: list[Note], query: str, k: int) -> list[Note]:
+def _ranked(notes: list[RunNote], query: str, k: int) -> list[RunNote]:
     texts = [" ".join([note.content, *note.tags, *note.paths]) for note in notes]
     return [notes[position] for position in rank_texts(query, texts)[:k]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from chi.plugin.helpers import plural
 
-from .context.packs import Snapshot
+from .context.packs import ContextVersion
 from .settings import Settings
 
 _FILES_LISTED = 200
@@ -111,7 +111,7 @@ def _shared(settings: Settings, depth: int, window: int) -> list[str]:
 
 
 def describe_context(
-    snapshot: Snapshot, skipped: dict[str, str], prompt_chars: int, listing_chars: int
+    snapshot: ContextVersion, skipped: dict[str, str], prompt_chars: int, listing_chars: int
 ) -> str:
     cap = f"A sub-call's prompt may have {prompt_chars:,} characters."
     if snapshot.text:
@@ -139,7 +139,7 @@ def _listing(title: str, facts: Mapping[str, object], room: int) -> str:
     return "\n".join([title, *rows]) if rows else ""
 
 
-def describe_change(snapshot: Snapshot, before: set[str], listing_chars: int) -> str:
+def describe_change(snapshot: ContextVersion, before: set[str], listing_chars: int) -> str:
     added = {path: e.tokens for path, e in snapshot.entries.items() if path not in before}
     gone = dict.fromkeys(sorted(before - snapshot.entries.keys()), "gone")
     title = f"`context` now has {plural(len(snapshot.entries), 'file')}. What changed:"

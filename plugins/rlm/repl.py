@@ -6,17 +6,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .context.packs import PackUpdate, Snapshot, writing
-from .engine import Engine
+from .context.packs import ContextVersion, PackUpdate, writing
+from .engine import RlmEngine
 from .sandbox.cell import Cell
-from .sandbox.process import Frame, Sandbox
+from .sandbox.process import Frame, ReplProcess
 
 
 class Repl:
     def __init__(
         self,
-        engine: Engine,
-        snapshot: Snapshot,
+        engine: RlmEngine,
+        snapshot: ContextVersion,
         serve: Callable[[Frame], Awaitable[Any]],
         may_add: bool,
     ) -> None:
@@ -27,7 +27,7 @@ class Repl:
         self._engine = engine
         self._serve = serve
         self._may_add = may_add
-        self._sandbox: Sandbox | None = None
+        self._sandbox: ReplProcess | None = None
 
     def load(self, change: PackUpdate) -> None:
         if change.changed or change.removed:
@@ -51,12 +51,12 @@ class Repl:
             return cell._replace(stderr=f"{news}\n{cell.stderr}")
         return cell
 
-    async def start(self) -> Sandbox:
+    async def start(self) -> ReplProcess:
         if self._sandbox and not self._sandbox.death:
             return self._sandbox
         await self.close()
         self.live = self.loaded
-        sandbox = Sandbox(await self._engine.fork_server(), self._receive)
+        sandbox = ReplProcess(await self._engine.fork_server(), self._receive)
         try:
             await sandbox.start(self.loaded, self._engine.settings, self._may_add)
         except BaseException:

@@ -9,10 +9,10 @@ import click
 
 from chi.plugin.helpers import markdown_parser, plural, printable
 
-from .run import Outcome
+from .run import RunOutcome
 
 
-def report(outcome: Outcome, style: str, session: str | None) -> None:
+def report(outcome: RunOutcome, style: str, session: str | None) -> None:
     if style == "json":
         click.echo(json.dumps({**outcome._asdict(), "session": session}))
     elif outcome.text and sys.stdout.isatty():

@@ -14,15 +14,15 @@ from . import output, prompts
 from .branch import Branch, Tree
 from .budget import Budget
 from .context.library import SourceLibrary
-from .context.packs import Snapshot
-from .engine import Engine
+from .context.packs import ContextVersion
+from .engine import RlmEngine
 from .episodes import Episode
-from .guided.guide import Guide, standalone_question
+from .guided.guide import GuidedRun, standalone_question
 from .guided.lookup import NO_ANSWER
-from .history import History
+from .history import RunHistory
 from .ledger import Brief, Result
 from .memory import episode_key
-from .models import Form, Model
+from .models import ChosenModel, Form
 from .nodes import Node
 from .sandbox.cell import Cell
 from .vetting import vetted
@@ -34,7 +34,7 @@ _UNPROVEN_TURNS = 2
 _NEVER_READ = ("binary", "not a regular file", "secret", "a link to a secret")
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     # One of answered, partial, failed (there is no text) or canceled.
     status: str
     text: str
@@ -60,7 +60,9 @@ class _StoppedError(ChiError):
 
 
 class Run:
-    def __init__(self, branch: Branch, task: str, model: Model, *, guided: bool = False) -> None:
+    def __init__(
+        self, branch: Branch, task: str, model: ChosenModel, *, guided: bool = False
+    ) -> None:
         self._branch = branch
         self._engine = branch.tree.engine
         self._settings = self._engine.settings
@@ -68,7 +70,7 @@ class Run:
         self._task = task
         self._model = model
         self._form = Form(prompts.headless(self._settings, branch.depth, model.window))
-        self._guide = Guide(branch, task) if guided else None
+        self._guide = GuidedRun(branch, task) if guided else None
         self._began = time.monotonic()
         self._turns = 0
         self._cell = Cell()
@@ -82,9 +84,9 @@ class Run:
     @classmethod
     async def root(
         cls,
-        engine: Engine,
+        engine: RlmEngine,
         library: SourceLibrary,
-        snapshot: Snapshot,
+        snapshot: ContextVersion,
         task: str,
         *,
         replay: bool = True,
@@ -102,7 +104,7 @@ class Run:
             task = await standalone_question(branch, task, earlier)
         return cls(branch, task, model, guided=guided)
 
-    async def finish(self, spent: float = 0) -> Outcome:
+    async def finish(self, spent: float = 0) -> RunOutcome:
         """Run to the end. This raises only on a cancel, after which `stopped` has the result.
 
         `spent` is the number of seconds of the time limit that are already used.
@@ -140,14 +142,14 @@ class Run:
         more = f", and {len(unread) - _FILES_NAMED} more" if len(unread) > _FILES_NAMED else ""
         return f"{text}\n\nNot read, or read only in part: {', '.join(unread[:_FILES_NAMED])}{more}"
 
-    def stopped(self, reason: str, status: str | None = None) -> Outcome:
+    def stopped(self, reason: str, status: str | None = None) -> RunOutcome:
         self._node.taint()
         self._node.end(reason, failed=True)
         text = (self._guide and self._guide.draft) or self._draft or self._stored or self._prose
         return self._outcome(status or ("partial" if text else "failed"), text, reason)
 
-    def _outcome(self, status: str, text: str, reason: str | None = None) -> Outcome:
-        return Outcome(
+    def _outcome(self, status: str, text: str, reason: str | None = None) -> RunOutcome:
+        return RunOutcome(
             status=status,
             text=self._engine.ctx.mask(well_formed(text)),
             turns=self._turns,
@@ -191,7 +193,7 @@ class Run:
             self._engine.track_record.note(self._model.name, answered=False)
             failing = f"{self._model.name} doesn't write code that runs"
             self._engine.ctx.notify(f"{failing}, so the run goes on in guided mode")
-            self._guide = Guide(self._branch, self._task)
+            self._guide = GuidedRun(self._branch, self._task)
             # If guided mode finds nothing, prefer the partial result of the code.
             text = await self._guide.answer()
             if text.startswith(NO_ANSWER) and (self._draft or self._stored):
@@ -225,14 +227,14 @@ class Run:
             facts = self._model.name, self._task, text, self._node.tokens, time.time()
             await self._engine.memory.record(Episode(key, *facts))
 
-    def _opening(self, leaves: Model) -> History:
+    def _opening(self, leaves: ChosenModel) -> RunHistory:
         skipped = {} if self._branch.depth else self._branch.tree.library.missing
         listing_chars = min(self._model.window // 10, 3000)
         context = self._branch.repl.loaded
         about = prompts.describe_context(context, skipped, leaves.prompt_chars, listing_chars)
-        return History(prompts.text("opening", context=about, task=self._task))
+        return RunHistory(prompts.text("opening", context=about, task=self._task))
 
-    async def _work(self, history: History) -> str:
+    async def _work(self, history: RunHistory) -> str:
         settings = self._settings
         budget, failures = Budget(settings, self._model.window), 0
         limit = f"the limit of {plural(settings.max_iterations, 'turn')} was reached"
@@ -260,7 +262,7 @@ class Run:
             return self._cell.answer
         raise _StoppedError(limit)
 
-    async def _turn(self, history: History, advice: str) -> bool:
+    async def _turn(self, history: RunHistory, advice: str) -> bool:
         """Run one turn, and return whether the model submitted its answer."""
         if 0 < self._settings.max_tokens <= self._node.top.tokens:
             raise _StoppedError(f"the limit of {self._settings.max_tokens:,} tokens was reached")
@@ -298,7 +300,7 @@ class Run:
         self._engine.trace("output", output.for_run(cell, self._model.window))
         return cell
 
-    async def _ask(self, history: History, advice: str) -> ModelReply:
+    async def _ask(self, history: RunHistory, advice: str) -> ModelReply:
         window = self._model.window
         notes = await self._engine.memory.block(self._task, window // 8)
         claims = output.cut(self._branch.tree.ledger.block(), window // 8)
@@ -320,7 +322,7 @@ class Run:
         await self._compact(history)
         return await ask(self._model, self._node, history.messages(advice), self._form)
 
-    async def _compact(self, history: History) -> None:
+    async def _compact(self, history: RunHistory) -> None:
         model = await self._engine.models.choose("llm")
         transcript = output.cut(history.transcript(), model.prompt_chars - 500, 0.3)
         messages = [{"role": "user", "content": prompts.text("summarize", transcript=transcript)}]
@@ -334,7 +336,7 @@ class Run:
         recap = output.cut(summary, self._model.window // 3) or self._handoff(history)
         history.restart(prompts.text("continue", recap=recap))
 
-    def _handoff(self, history: History) -> str:
+    def _handoff(self, history: RunHistory) -> str:
         return history.handoff(min(self._settings.budget_handoff_chars, self._model.window // 3))
 
 
@@ -351,7 +353,7 @@ def too_late(seconds: float) -> str:
     return f"the time limit of {seconds:g} s was reached"
 
 
-async def run_child(branch: Branch, brief: Brief, model: Model) -> Result:
+async def run_child(branch: Branch, brief: Brief, model: ChosenModel) -> Result:
     outcome = await Run(branch, brief.task, model).finish()
     if outcome.status == "answered":
         sound = branch.node().repeatable and not outcome.text.startswith("Error:")

@@ -8,7 +8,7 @@ from itertools import islice
 
 from chi.plugin.helpers import in_thread, one_line
 
-from .context.packs import PackedFile, Snapshot
+from .context.packs import ContextVersion, PackedFile
 from .sandbox.cell import Cell
 
 _PLACEHOLDER = (
@@ -21,7 +21,7 @@ _MAX_CHECKED = 200
 _SLACK, _QUOTED_LINES = 2, 10
 
 
-async def vetted(cell: Cell, instructions: str, context: Snapshot) -> Cell:
+async def vetted(cell: Cell, instructions: str, context: ContextVersion) -> Cell:
     """Return the cell, or a failed copy that says why its answer is refused."""
     if not cell.answer:
         return cell

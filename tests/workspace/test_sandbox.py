@@ -15,7 +15,7 @@ from chi.config.load import Config
 from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from chi.workspace import foreground
-from chi.workspace.process import Command, shell
+from chi.workspace.process import CommandSpec, shell
 from chi.workspace.sandbox import bubblewrap, seatbelt
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE
 from chi.workspace.sandbox.choice import sandbox_mode
@@ -43,7 +43,7 @@ class Shell:
         sandbox, said = self.sandbox, bytearray()
         with closing(SharedResources(sandbox, Sidecar(SIDECAR), self.cwd)) as shared:
             confinement = shared.confinement(sandbox)
-            command = Command(shell(script), self.cwd, os.environ, confinement)
+            command = CommandSpec(shell(script), self.cwd, os.environ, confinement)
             code = asyncio.run(foreground.run(command, 60, said.extend, said.extend)).code
             self.output = said.decode()
             refused = confinement.supervisor.refused if confinement.supervisor else None

@@ -12,7 +12,7 @@ from chi.client.reconnection import Reconnection
 from chi.client.terminal_commands import terminal_help
 from chi.client.view.items import ItemChange
 from chi.client.view.state import SessionState
-from chi.client.view.threads import Post, Sessions, SessionThreads
+from chi.client.view.threads import Post, SessionOpener, SessionThreads
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.approval_mode import next_mode
@@ -61,7 +61,7 @@ class PendingInput:
 class Conversation:
     def __init__(
         self,
-        sessions: Sessions,
+        sessions: SessionOpener,
         frontend: Frontend,
         post: Post,
         keys: Sequence[tuple[str, str]] = (),

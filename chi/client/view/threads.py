@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 Post = Callable[[Callable[[], object]], object]
 
 
-class Sessions(Protocol):
+class SessionOpener(Protocol):
     def attach(self, session_id: str | None, *, attended: bool) -> SessionClient:
         """Return the client of a session, or of a new one if `session_id` is None."""
 
@@ -28,7 +28,12 @@ class SessionThreads:
     """Requests run in order on one thread. Events and results come back through `post`."""
 
     def __init__(
-        self, sessions: Sessions, post: Post, receive: Callable[[Event], None], *, attended: bool
+        self,
+        sessions: SessionOpener,
+        post: Post,
+        receive: Callable[[Event], None],
+        *,
+        attended: bool,
     ) -> None:
         self._attended = attended
         self._sessions, self._post, self._receive = sessions, post, receive

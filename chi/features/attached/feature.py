@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from chi.features.attached.follower import Follower
 
 
-class AttachedContext:
+class AttachedContextFeature:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._root = agent, paths.state_dir() / "context"
         self._follower: Follower | None = None

@@ -16,7 +16,7 @@ from chi.features.attached import samagotchi_layout
 from chi.features.attached.reading import THIRD_PARTY
 from chi.features.attached.sources import (
     MIN_EVERY_SECONDS,
-    Source,
+    AttachedSource,
     SourceScope,
     SourceSnapshot,
 )
@@ -87,7 +87,7 @@ class Follower:
             reason = "attached context started this turn, so it may only read"
             point.votes.append(Vote(DENY, reason, "Tell the user what changed.", source="core"))
 
-    def _schedule(self, sources: Mapping[str, Source]) -> None:
+    def _schedule(self, sources: Mapping[str, AttachedSource]) -> None:
         if self._timer:
             self._timer.cancel()
         waits = []
@@ -103,7 +103,7 @@ class Follower:
         if waits:
             self._timer = asyncio.get_running_loop().call_later(min(waits), self.review)
 
-    async def _refresh(self, source: Source) -> None:
+    async def _refresh(self, source: AttachedSource) -> None:
         from chi.features.attached.refresh import refresh_if_due, seconds_until_due
 
         try:
@@ -118,7 +118,7 @@ class Follower:
         self.review()
 
     def _news(
-        self, sources: Mapping[str, Source], may_wake: bool
+        self, sources: Mapping[str, AttachedSource], may_wake: bool
     ) -> tuple[list[Note], dict[str, Any], list[str]]:
         """The notes that are due, the new `TOLD` state, and the sources that start a turn."""
         record = self._runtime.session.record
@@ -164,7 +164,7 @@ class Follower:
         self._runtime.turns.submit(Input(prompt, sender, sender, origin="context", queue=True))
 
 
-def _wording(source: Source, snapshot: SourceSnapshot, state: Mapping[str, Any]) -> str:
+def _wording(source: AttachedSource, snapshot: SourceSnapshot, state: Mapping[str, Any]) -> str:
     lines = []
     if snapshot.version != state["version"]:
         labelled = {

@@ -15,21 +15,21 @@ from chi.core.errors import ChiError, describe
 from chi.core.files import decode_text
 from chi.core.stamps import epoch
 from chi.core.text import printable
-from chi.features.attached.sources import MAX_BYTES, MIN_EVERY_SECONDS, Source
+from chi.features.attached.sources import MAX_BYTES, MIN_EVERY_SECONDS, AttachedSource
 from chi.secrets.masking import mask
 from chi.workspace import foreground
-from chi.workspace.process import Command, shell
+from chi.workspace.process import CommandSpec, shell
 
 TIMEOUT_SECONDS = 60
 
 
-def seconds_until_due(source: Source, config: Config) -> float:
+def seconds_until_due(source: AttachedSource, config: Config) -> float:
     every = max(source.every_seconds or config.number("context.every_seconds"), MIN_EVERY_SECONDS)
     # Wait one interval at most, even if the clock has been set back.
     return min(epoch(source.snapshot().checked_at) + every - time.time(), every)
 
 
-async def refresh_if_due(source: Source, config: Config, *, wait: bool = False) -> None:
+async def refresh_if_due(source: AttachedSource, config: Config, *, wait: bool = False) -> None:
     """Refresh a source if it is due, unless another process is doing so.
 
     With `wait`, block until that process has finished.
@@ -44,7 +44,7 @@ async def refresh_if_due(source: Source, config: Config, *, wait: bool = False) 
             await refresh(source, config)
 
 
-async def refresh(source: Source, config: Config) -> bool:
+async def refresh(source: AttachedSource, config: Config) -> bool:
     """Run a source's command, and return whether the text changed. A failure is stored."""
     try:
         return source.take(mask(await _output(source, config), config))
@@ -53,7 +53,7 @@ async def refresh(source: Source, config: Config) -> bool:
         return False
 
 
-async def _output(source: Source, config: Config) -> str:
+async def _output(source: AttachedSource, config: Config) -> str:
     output, complaint = bytearray(), bytearray()
     previous = source.snapshot_path if source.snapshot().version else ""
     variables = {"CONTEXT_NAME": source.name, "CONTEXT_PREVIOUS": str(previous)}
@@ -72,7 +72,7 @@ async def _output(source: Source, config: Config) -> str:
     def keep_tail(data: bytes) -> None:
         complaint[:] = (complaint + data)[-1000:]
 
-    command = Command(shell(source.cmd), Path(source.cwd), env)
+    command = CommandSpec(shell(source.cmd), Path(source.cwd), env)
     running = asyncio.create_task(foreground.run(command, TIMEOUT_SECONDS, keep, keep_tail))
     try:
         code = (await running).code

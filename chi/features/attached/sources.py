@@ -60,12 +60,14 @@ class SourceStore(NamedTuple):
     def of_project(cls, cwd: Path) -> Self:
         return cls("project", root() / "projects" / Scope.project(cwd).folder.name)
 
-    def sources(self, cwd: Path) -> dict[str, Source]:
+    def sources(self, cwd: Path) -> dict[str, AttachedSource]:
         """Return the sources by name. Those that name no folder to run in get `cwd`."""
         files = (name for name in names_in(self.folder) if re.fullmatch(_NAME + r"\.json", name))
         stored = {name[:-5]: _definition(self.folder / name) for name in files}
         return {
-            name: Source(self, name, **_typed(Source, {"cwd": self._place(cwd), **data}))
+            name: AttachedSource(
+                self, name, **_typed(AttachedSource, {"cwd": self._place(cwd), **data})
+            )
             for name, data in stored.items()
             if data
         }
@@ -75,7 +77,7 @@ class SourceStore(NamedTuple):
 
     def add(
         self, name: str, cwd: Path, cmd: str, every: float | None, why: str, hint: str
-    ) -> Source:
+    ) -> AttachedSource:
         """Add or replace a source. With an empty `cmd`, its text is pushed to it."""
         if not re.fullmatch(_NAME, name):
             raise UsageError(
@@ -86,7 +88,9 @@ class SourceStore(NamedTuple):
         if name == samagotchi_layout.RESERVED and name not in self.sources(cwd):
             raise UsageError(f"the name {name} is reserved; choose another")
         why, hint = one_line(why, _SHORT_CHARS), one_line(hint, _SHORT_CHARS)
-        source = Source(self, name, cmd, self._place(cwd), int(every or 0), why, hint, now())
+        source = AttachedSource(
+            self, name, cmd, self._place(cwd), int(every or 0), why, hint, now()
+        )
         if (old := self.sources(cwd).get(name)) and (old.cmd, old.cwd) == (cmd, source.cwd):
             source = source._replace(added_at=old.added_at)
         else:
@@ -115,7 +119,7 @@ class SourceStore(NamedTuple):
         return self.folder / f"{name}.muted", self.folder / "muted" / name
 
 
-class Source(NamedTuple):
+class AttachedSource(NamedTuple):
     store: SourceStore
     name: str
     cmd: str = ""
@@ -218,19 +222,19 @@ class SourceScope(NamedTuple):
             return SourceStore.of_session(self.session_id)
         return SourceStore.of_project(self.cwd)
 
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, AttachedSource]:
         """A session sees its project's sources too, and its own win over those."""
         found = SourceStore.of_project(self.cwd).sources(self.cwd) | self.store.sources(self.cwd)
         return dict(sorted(found.items()))
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> AttachedSource:
         if name not in (sources := self.sources()):
             others = f"it has {', '.join(sources)}" if sources else "chi context add attaches one"
             others += "" if self.session_id else ". For a session's source, give the session's id"
             raise ChiError(f"{self} has no attached context {name!r}; {others}")
         return sources[name]
 
-    def facts(self, source: Source) -> dict[str, Any]:
+    def facts(self, source: AttachedSource) -> dict[str, Any]:
         """Describe a source without its text, for `chi context ls` and `ctx.context.list`."""
         snapshot = source.snapshot()
         return {
@@ -276,6 +280,6 @@ def _parse(output: str) -> dict[str, Any]:
     return {**data, "text": well_formed(data["text"]).rstrip()}
 
 
-def _typed(kind: type[Source | SourceSnapshot], data: Mapping[str, Any]) -> dict[str, Any]:
+def _typed(kind: type[AttachedSource | SourceSnapshot], data: Mapping[str, Any]) -> dict[str, Any]:
     defaults = kind._field_defaults
     return {key: data[key] for key in defaults if type(data.get(key)) is type(defaults[key])}

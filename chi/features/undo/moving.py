@@ -23,7 +23,7 @@ from chi.sessions import store
 from chi.sessions.sidecar import Sidecar
 from chi.workspace.changes import last_turn_key, log_key
 from chi.workspace.checkpoints.calls import PUT_BACK, REDO, UNDO, LoggedCall
-from chi.workspace.checkpoints.history import History
+from chi.workspace.checkpoints.history import TurnChanges
 from chi.workspace.checkpoints.planning import CHANGED_SINCE, UndoPlan, plan_undo
 from chi.workspace.checkpoints.recording import finish_abandoned
 from chi.workspace.checkpoints.reverting import revert, since_last_undo
@@ -76,7 +76,7 @@ class FileMover:
         turns = self._turns(checkpoints)
         for key, calls in turns.items():
             _refuse_if_running(key, calls)
-        history = History(checkpoints.log, list(turns.values()))
+        history = TurnChanges(checkpoints.log, list(turns.values()))
         return plan_undo(checkpoints, history, with_unsure=self._move.with_unsure)
 
     def move(self, checkpoints: Checkpoints) -> Moved:

@@ -14,7 +14,7 @@ from chi.runtime import Runtime
 from chi.workspace.changes import last_turn_key, log_key
 from chi.workspace.checkpoints.calls import PUT_BACK
 from chi.workspace.checkpoints.coverage import REPLACEABLE
-from chi.workspace.checkpoints.history import History, NetChange
+from chi.workspace.checkpoints.history import NetChange, TurnChanges
 from chi.workspace.checkpoints.report import shown_name
 from chi.workspace.checkpoints.reverting import Reverted, revert
 from chi.workspace.checkpoints.store import Checkpoints
@@ -40,7 +40,7 @@ class TurnFiles:
         turn = self._turn
 
         def read(checkpoints: Checkpoints) -> list[str]:
-            history = History(checkpoints.log, [checkpoints.log.of_turn(turn)])
+            history = TurnChanges(checkpoints.log, [checkpoints.log.of_turn(turn)])
             work = (one for one in history.changes if any(map(_is_work, history.by_path[one.path])))
             return [shown_name(self._cwd, change.path) for change in work if _is_file(change)]
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from chi.core.errors import SessionNotFoundError, UsageError
 from chi.core.version import VERSION
 from chi.frontends.acp.servers import server_settings
-from chi.frontends.jsonrpc import Json, Peer, Request, field
+from chi.frontends.jsonrpc import Json, Peer, RpcRequest, field
 
 if TYPE_CHECKING:
     from chi.client.creation import SessionOptions
@@ -49,7 +49,7 @@ class AcpAgent:
         for left in [session.leave() for session in list(self._sessions.values())]:
             left.wait(deadline - time.monotonic())
 
-    def _handle(self, request: Request) -> None:
+    def _handle(self, request: RpcRequest) -> None:
         match request.method:
             case "initialize":
                 self._capabilities = field(request.params, "clientCapabilities", dict, {})
@@ -75,19 +75,19 @@ class AcpAgent:
             case _:
                 request.unknown()
 
-    def _in_thread(self, request: Request, work: Callable[[Request], None]) -> None:
+    def _in_thread(self, request: RpcRequest, work: Callable[[RpcRequest], None]) -> None:
         """Handle a request on its own thread, because it may be slow, as a first download is."""
         thread = threading.Thread(target=request.guarded()(partial(work, request)), daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()
 
-    def _session(self, request: Request) -> EditorSession:
+    def _session(self, request: RpcRequest) -> EditorSession:
         session_id = field(request.params, "sessionId", str)
         if session_id not in self._sessions:
             raise SessionNotFoundError(f"session {session_id[:140]} is not open; load it first")
         return self._sessions[session_id]
 
-    def _new(self, request: Request) -> None:
+    def _new(self, request: RpcRequest) -> None:
         from chi.client.creation import create_session
 
         servers = server_settings(request.params)
@@ -97,7 +97,9 @@ class AcpAgent:
         created = create_session(self._options()._replace(dir=cwd), notices.append)
         self._open(created.id, request, servers, notices)
 
-    def _open(self, session_id: str, request: Request, servers: Json, notices: list[str]) -> None:
+    def _open(
+        self, session_id: str, request: RpcRequest, servers: Json, notices: list[str]
+    ) -> None:
         from chi.frontends.acp.session import EditorSession
 
         if session_id not in self._sessions:
@@ -107,7 +109,7 @@ class AcpAgent:
         self._sessions[session_id].open(request, servers, notices)
 
 
-def _list(request: Request) -> None:
+def _list(request: RpcRequest) -> None:
     from chi.client import listing
 
     cwd, cursor = field(request.params, "cwd", str, ""), field(request.params, "cursor", str, "0")

@@ -11,7 +11,7 @@ from chi.client.view.state import SessionState
 from chi.config.settings import THINKING_LEVELS
 from chi.core.approval_mode import APPROVAL_MODES, checked_mode
 from chi.core.errors import ChiError, UsageError
-from chi.frontends.jsonrpc import Json, Request, field
+from chi.frontends.jsonrpc import Json, RpcRequest, field
 
 OPTION_KEYS = frozenset(("approve", "model", "thinking"))
 _MODE_NAMES = {"ask": "Ask", "edits": "Accept edits", "auto": "Auto"}
@@ -70,7 +70,7 @@ class EditorOptions:
             yield {"sessionUpdate": "usage_update", **usage}
 
 
-def command_for(request: Request) -> str:
+def command_for(request: RpcRequest) -> str:
     """Return the session command for a `set_mode` or `set_config_option` request."""
     if request.method == "session/set_mode":
         return f"/approve {checked_mode(field(request.params, 'modeId', str))}"

@@ -6,7 +6,7 @@ from collections import Counter
 
 from chi.core import events
 from chi.core.errors import SessionError
-from chi.frontends.jsonrpc import INTERNAL_ERROR, Json, Request, RpcError
+from chi.frontends.jsonrpc import INTERNAL_ERROR, Json, RpcError, RpcRequest
 from chi.sessions.address import ANY_TURN
 
 _STOPS = {"length": "max_tokens", "content_filter": "refusal", "refusal": "refusal"}
@@ -22,7 +22,7 @@ class PendingPrompt:
     """An open request. It waits for a message's turn, a command, or else the running turn."""
 
     def __init__(
-        self, request: Request, input_id: str | None = None, command_id: str | None = None
+        self, request: RpcRequest, input_id: str | None = None, command_id: str | None = None
     ) -> None:
         self.request, self.input_id, self.command_id = request, input_id, command_id
         self.canceled = False

@@ -31,7 +31,7 @@ from chi.frontends.acp.content import content_of, typed_text
 from chi.frontends.acp.options import OPTION_KEYS, EditorOptions, command_for
 from chi.frontends.acp.prompts import PendingPrompt
 from chi.frontends.acp.updates import Updates
-from chi.frontends.jsonrpc import Json, Peer, Request, field
+from chi.frontends.jsonrpc import Json, Peer, RpcRequest, field
 from chi.sessions.sidecar import resolve
 from chi.sessions.skim import skim
 
@@ -53,7 +53,7 @@ class EditorSession:
         self._servers: Json = {}
         self._prompts: list[PendingPrompt] = []
         # Requests to set an option, by the id of the command that does it.
-        self._settings: dict[str | None, Request] = {}
+        self._settings: dict[str | None, RpcRequest] = {}
         # The id of the request that shows the open question in the editor, if there is one.
         self._asked: int | None = None
         self._awaits_typed_answer = False
@@ -61,27 +61,27 @@ class EditorSession:
         self._left = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def open(self, request: Request, servers: Json, notices: list[str]) -> None:
+    def open(self, request: RpcRequest, servers: Json, notices: list[str]) -> None:
         self._post(request, partial(self._open, request, servers, notices))
 
-    def prompt(self, request: Request) -> None:
+    def prompt(self, request: RpcRequest) -> None:
         self._post(request, partial(self._prompt, request))
 
-    def configure(self, request: Request) -> None:
+    def configure(self, request: RpcRequest) -> None:
         self._post(request, partial(self._configure, request))
 
-    def cancel(self, request: Request) -> None:
+    def cancel(self, request: RpcRequest) -> None:
         self._post(request, self._cancel)
         self._post(request, partial(request.reply, {}))
 
-    def cancel_request(self, request: Request) -> None:
+    def cancel_request(self, request: RpcRequest) -> None:
         def cancel_if_ours() -> None:
             if any(one.request.id == request.params.get("requestId") for one in self._prompts):
                 self._cancel()
 
         self._post(request, cancel_if_ours)
 
-    def close(self, request: Request) -> None:
+    def close(self, request: RpcRequest) -> None:
         """Cancel the turn and detach. `leave` detaches without canceling."""
         self._post(request, self._cancel)
         self._post(request, self._detach)
@@ -94,7 +94,7 @@ class EditorSession:
         self._work.put(None)
         return self._left
 
-    def _post(self, request: Request, work: Callable[[], None]) -> None:
+    def _post(self, request: RpcRequest, work: Callable[[], None]) -> None:
         self._work.put(request.guarded()(work))
 
     def _serve(self) -> None:
@@ -110,7 +110,7 @@ class EditorSession:
     def _update(self, update: Json) -> None:
         self._peer.notify("session/update", {"sessionId": self.id, "update": update})
 
-    def _open(self, request: Request, servers: Json, notices: list[str]) -> None:
+    def _open(self, request: RpcRequest, servers: Json, notices: list[str]) -> None:
         self._servers = servers
         try:
             self._detach(for_good=False)
@@ -193,7 +193,7 @@ class EditorSession:
         elif client:
             client.stop_following()
 
-    def _prompt(self, request: Request) -> None:
+    def _prompt(self, request: RpcRequest) -> None:
         blocks, client = field(request.params, "prompt", list), self._attached()
         typed, question = typed_text(blocks), self._state.question
         self._updates.start_prompt()
@@ -215,7 +215,7 @@ class EditorSession:
             PendingPrompt(request, sent.input_id, None if sent.input_id else sent_id)
         )
 
-    def _configure(self, request: Request) -> None:
+    def _configure(self, request: RpcRequest) -> None:
         line, command_id = command_for(request), new_id()
         self._attached().start_command(line, id=command_id, queue=True)
         self._settings[command_id] = request

@@ -40,7 +40,7 @@ class Caller(NamedTuple):
     canceled: threading.Event
 
 
-class Job(ABC):
+class McpJob(ABC):
     def __init__(self, handle: str) -> None:
         self.handle = handle
         self.done = threading.Event()
@@ -96,13 +96,13 @@ class Job(ABC):
     def stop(self) -> None: ...
 
 
-class SetupJob(Job):
+class SetupJob(McpJob):
     """A job that creates another job and then delegates to it. A model download makes it slow."""
 
-    def __init__(self, make: Callable[[], Job]) -> None:
+    def __init__(self, make: Callable[[], McpJob]) -> None:
         super().__init__(f"setup-{new_id()[:8]}")
         self._make, self._stopped = make, False
-        self.made: Job | None = None
+        self.made: McpJob | None = None
 
     def _work(self) -> Json:
         self.made = self._make()
@@ -123,7 +123,7 @@ class SetupJob(Job):
             self.made.stop()
 
 
-class TurnJob(Job):
+class TurnJob(McpJob):
     """A session's turn. Its worker does the work, and continues if this process exits."""
 
     def __init__(self, scope: FolderScope, sent: Sent, remarks: Sequence[str] = ()) -> None:
@@ -155,7 +155,7 @@ class TurnJob(Job):
         self._scope.cancel(self._sent)
 
 
-class RlmRun(Job):
+class RlmRun(McpJob):
     """An RLM run. It is a subprocess because RLM is a plugin, which no client imports."""
 
     def __init__(self, arguments: Sequence[str], folder: Path) -> None:
@@ -186,7 +186,7 @@ class RlmRun(Job):
         self._process.terminate()
 
 
-class BatchRun(Job):
+class BatchRun(McpJob):
     def __init__(self, batch: Batch, items: Sequence[Path | str], folder: Path) -> None:
         super().__init__(f"map-{new_id()[:8]}")
         self._batch, self._items, self._folder = batch, items, folder

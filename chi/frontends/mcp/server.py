@@ -10,7 +10,7 @@ from itertools import count
 
 from chi.core.errors import ChiError, UsageError, describe
 from chi.core.version import VERSION
-from chi.frontends.jsonrpc import Json, Peer, Request, RpcError, field
+from chi.frontends.jsonrpc import Json, Peer, RpcError, RpcRequest, field
 from chi.frontends.mcp.jobs import Caller
 from chi.frontends.mcp.schemas import INSTRUCTIONS, TOOLS
 from chi.frontends.mcp.tools import Tools
@@ -33,7 +33,7 @@ class ProtocolServer:
         self._peer.serve(self._handle)
         self._tools.close()
 
-    def _handle(self, request: Request) -> None:
+    def _handle(self, request: RpcRequest) -> None:
         meta = field(request.params, "_meta", dict, {})
         version = meta.get(f"{_META}protocolVersion")
         if version not in (None, _STATELESS_VERSION):
@@ -67,7 +67,7 @@ class ProtocolServer:
             case _:
                 request.unknown()
 
-    def _start(self, request: Request, token: object, reply: Callable[[Json], None]) -> None:
+    def _start(self, request: RpcRequest, token: object, reply: Callable[[Json], None]) -> None:
         if (name := field(request.params, "name", str)) not in TOOLS:
             raise UsageError(f"chi has no tool {name[:80]}; it has {', '.join(TOOLS)}")
         arguments, steps = field(request.params, "arguments", dict, {}), count(1)
@@ -83,7 +83,7 @@ class ProtocolServer:
 
     def _call(
         self,
-        request: Request,
+        request: RpcRequest,
         name: str,
         arguments: Json,
         caller: Caller,

@@ -18,7 +18,7 @@ from chi.config.hosts import ModelRef
 from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line, well_formed
 from chi.frontends.jsonrpc import Json
-from chi.frontends.mcp.jobs import BatchRun, Caller, Job, RlmRun, SetupJob, TurnJob
+from chi.frontends.mcp.jobs import BatchRun, Caller, McpJob, RlmRun, SetupJob, TurnJob
 from chi.frontends.mcp.nesting import inside_chi
 from chi.frontends.mcp.schemas import TOOLS, WAIT_SECONDS
 from chi.sessions.inbox import checked_text
@@ -33,7 +33,7 @@ _MAX_QUESTION_BYTES = 100_000
 class Tools:
     def __init__(self, scope: FolderScope) -> None:
         self.scope = scope
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, McpJob] = {}
         self._is_nested = inside_chi()
 
     def call(self, name: str, arguments: Json, caller: Caller) -> Json:
@@ -57,7 +57,7 @@ class Tools:
         for job in running:
             job.done.wait(_STOP_SECONDS)
 
-    def _begin(self, job: Job) -> Job:
+    def _begin(self, job: McpJob) -> McpJob:
         self._jobs[job.handle] = job
         job.start()
         return job
@@ -70,7 +70,7 @@ class Tools:
         files: Sequence[str] = (),
         schema: Any = None,
         read_only: bool = False,
-    ) -> Job:
+    ) -> McpJob:
         scope, remarks = self.scope, list[str]()
         if session and dir:
             raise UsageError("`dir` is for a new session; leave it out, or `session`")
@@ -89,7 +89,7 @@ class Tools:
             TurnJob(scope, scope.send(session, outgoing, schema, read_only), remarks)
         )
 
-    def _wait(self, handle: str) -> Job:
+    def _wait(self, handle: str) -> McpJob:
         job = self._jobs.get(handle)
         if isinstance(job, SetupJob) and job.made:
             return self._wait(job.made.handle)
@@ -103,16 +103,16 @@ class Tools:
 
     def _answer(
         self, session: str, question: str, options: Sequence[str] = (), text: str = ""
-    ) -> Job:
+    ) -> McpJob:
         return self._begin(TurnJob(self.scope, self.scope.answer(session, question, options, text)))
 
-    def _cancel(self, handle: str) -> Job:
+    def _cancel(self, handle: str) -> McpJob:
         (job := self._wait(handle)).stop()
         if isinstance(job, TurnJob):
             job.done.wait(_STOP_SECONDS)
         return self._wait(handle)
 
-    def _rlm(self, question: str, sources: Sequence[str] = ()) -> Job:
+    def _rlm(self, question: str, sources: Sequence[str] = ()) -> McpJob:
         question, folder = well_formed(question), self.scope.folders[0]
         if len(question.encode()) > _MAX_QUESTION_BYTES or "\0" in question:
             raise UsageError("the question must be text of at most 100 kB; put data in `sources`")
@@ -125,7 +125,7 @@ class Tools:
 
     def _map(
         self, prompt: str, files: Sequence[str] = (), items: Sequence[str] = (), schema: Any = None
-    ) -> Job:
+    ) -> McpJob:
         from chi.services.batch.run import Batch
 
         scope, folder = self.scope, self.scope.folders[0]

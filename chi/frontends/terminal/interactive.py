@@ -20,7 +20,7 @@ from prompt_toolkit.layout import ConditionalContainer, Layout
 from chi.client.terminal_commands import KEYS
 from chi.client.view.conversation import Conversation
 from chi.client.view.items import ItemChange
-from chi.client.view.threads import Sessions
+from chi.client.view.threads import SessionOpener
 from chi.config.load import load_config
 from chi.core import events
 from chi.core.errors import describe
@@ -50,7 +50,7 @@ _APPROVAL_WAITS = "chi waits for your answer · Ctrl-Q shows the options and kee
 
 
 class Interactive:
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: SessionOpener) -> None:
         config = load_config()
         self._loop = asyncio.get_running_loop()
         self._shows_status = config.text("status.line") == "on"

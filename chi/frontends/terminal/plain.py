@@ -14,7 +14,7 @@ from functools import partial
 from chi.client.view.answers import typed_answer
 from chi.client.view.conversation import Conversation
 from chi.client.view.items import Answer, Grew, ItemChange, Thinking
-from chi.client.view.threads import Sessions
+from chi.client.view.threads import SessionOpener
 from chi.core import events
 from chi.core.errors import UsageError
 from chi.core.files import decode_text
@@ -34,7 +34,7 @@ class Plain:
     If stdout isn't a terminal, it gets only answers and command output, and stderr gets the rest.
     """
 
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: SessionOpener) -> None:
         self._actions: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._typed_at_terminal = sys.stdin is not None and sys.stdin.isatty()
         self.conversation = Conversation(

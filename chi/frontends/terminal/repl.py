@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chi.client.view.conversation import Conversation
-    from chi.client.view.threads import Sessions
+    from chi.client.view.threads import SessionOpener
 
 
-def run(sessions: Sessions, session_id: str | None, *, prompt: str | None, prefill: str) -> int:
+def run(
+    sessions: SessionOpener, session_id: str | None, *, prompt: str | None, prefill: str
+) -> int:
     """Talk to a session, or to a new one, until the user leaves. Returns the exit code."""
     # Imports create no garbage, and running the collector would delay the prompt.
     gc.disable()

@@ -20,7 +20,7 @@ from chi.models.http.server import HostClient
 _NOT_TO_PICK = r"embed|rerank|whisper|minilm|\bbge-|\btts\b|[:-]cloud$"
 
 
-class Listing(NamedTuple):
+class HostListing(NamedTuple):
     host: Host
     models: dict[str, ModelFacts]
     error: ModelError | None = None
@@ -32,18 +32,18 @@ class Listing(NamedTuple):
 
 async def ask_hosts(
     config: Config, hosts: Iterable[Host], *, fresh: bool = True, seconds: float | None = None
-) -> list[Listing]:
-    async def in_time(host: Host) -> Listing:
+) -> list[HostListing]:
+    async def in_time(host: Host) -> HostListing:
         try:
             return await asyncio.wait_for(_list(config, host, fresh), seconds)
         except TimeoutError:
             text = f"host '{host.name}' ({host.address}) gave no answer in {seconds:g} s"
-            return Listing(host, {}, ModelError(text, "connection"))
+            return HostListing(host, {}, ModelError(text, "connection"))
 
     return await asyncio.gather(*map(in_time, hosts))
 
 
-async def _list(config: Config, host: Host, fresh: bool) -> Listing:
+async def _list(config: Config, host: Host, fresh: bool) -> HostListing:
     async with aclosing(HostClient(host, lambda: config)) as server:
         try:
             models = await lookup.model_list(server, fresh=fresh)
@@ -52,5 +52,7 @@ async def _list(config: Config, host: Host, fresh: bool) -> Listing:
                 loaded = await entries.loaded_models(server, models)
                 models = dict(sorted(models.items(), key=lambda entry: entry[0] not in loaded))
         except ModelError as error:
-            return Listing(host, {}, server.explain(error) if isinstance(error, Fault) else error)
-    return Listing(host, models)
+            return HostListing(
+                host, {}, server.explain(error) if isinstance(error, Fault) else error
+            )
+    return HostListing(host, models)

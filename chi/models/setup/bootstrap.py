@@ -29,7 +29,7 @@ from chi.core.events import EventSink
 from chi.models.calls.pool import ModelPool
 from chi.models.catalog import entries
 from chi.models.catalog.known import discovery_hosts
-from chi.models.catalog.list_hosts import Listing, ask_hosts
+from chi.models.catalog.list_hosts import HostListing, ask_hosts
 from chi.models.faults import Fault
 from chi.models.http.server import HostClient
 from chi.models.types import ChatMessage, Request, ToolSpec
@@ -126,7 +126,7 @@ async def _identify(server: HostClient) -> FoundServer:
     kind = "Anthropic" if host.api == "anthropic" else "OpenAI-compatible"
     if is_llama or entries.is_ollama(server, models):
         kind = "llama.cpp" if is_llama else "Ollama"
-    return FoundServer(host, kind, Listing(host, models).chat_models or list(models))
+    return FoundServer(host, kind, HostListing(host, models).chat_models or list(models))
 
 
 def name_for(url: str) -> str:

@@ -9,7 +9,7 @@ from chi.config.hosts import ModelRef
 from chi.config.load import Config
 from chi.core.text import one_line
 from chi.models.catalog.known import discovery_hosts, keyed_providers, own_hosts
-from chi.models.catalog.list_hosts import Listing, ask_hosts
+from chi.models.catalog.list_hosts import HostListing, ask_hosts
 from chi.models.embedded.files import PRESETS, needs_download
 
 _SHOWN_PER_HOST = 20
@@ -52,7 +52,7 @@ async def overview(
     ]
 
 
-def _group(listing: Listing) -> HostModels:
+def _group(listing: HostListing) -> HostModels:
     host = listing.host
     rows = [
         ListedModel(f"{host.name}:{name}", facts.window) for name, facts in listing.models.items()

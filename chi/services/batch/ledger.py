@@ -31,7 +31,7 @@ class _Line(NamedTuple):
     cut: bool
 
 
-class Ledger:
+class OutputFile:
     def __init__(self, name: str | os.PathLike[str]) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(name)))
         if os.path.exists(name) and not os.path.isfile(name):

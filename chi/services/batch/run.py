@@ -19,7 +19,7 @@ from chi.core.errors import ChiError, UsageError
 from chi.core.text import one_line
 from chi.models.setup.first_run import choose_model
 from chi.services.batch.items import key_of, message_for, name_of
-from chi.services.batch.ledger import Ledger
+from chi.services.batch.ledger import OutputFile
 from chi.sessions.inbox import checked_text
 
 Json = dict[str, Any]
@@ -29,7 +29,7 @@ _MAX_UNREPORTED = 512
 _WAS_CUT = "was cut at the model's output limit; raise default.max_tokens, and a rerun asks again"
 
 
-class Asker(Protocol):
+class BatchBackend(Protocol):
     # How many messages to give it at a time.
     capacity: int
 
@@ -99,7 +99,7 @@ class Batch:
     ) -> Generator[Mapped, None, None]:
         with ExitStack() as leaving:
             finished = False
-            if ledger := None if output is None else Ledger(output):
+            if ledger := None if output is None else OutputFile(output):
                 leaving.callback(lambda: ledger.close(finished=finished))
             asker = leaving.enter_context(closing(self._asker()))
             # The model is not part of an item's key, so that a rerun with another only tries what
@@ -112,7 +112,7 @@ class Batch:
             yield from in_flight.ready(until_empty=True)
             finished = True
 
-    def _asker(self) -> Asker:
+    def _asker(self) -> BatchBackend:
         options = self._options
         if options.tools or options.bundles or options.memories:
             from chi.services.batch.agent_turns import AgentTurns
@@ -137,8 +137,8 @@ class _InFlight:
 
     def __init__(
         self,
-        asker: Asker,
-        ledger: Ledger | None,
+        asker: BatchBackend,
+        ledger: OutputFile | None,
         progress: Callable[[Mapped], object],
         arrivals: Arrivals,
     ) -> None:

@@ -25,7 +25,7 @@ _PROMPT_CHARS = 300
 _SEARCHED_CHARS = 20_000
 
 
-class Candidate(NamedTuple):
+class CandidateSession(NamedTuple):
     info: SessionInfo
     project: str
     tags: set[str]
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
     card: str
 
 
-def candidates(config: Config) -> Iterator[Candidate]:
+def candidates(config: Config) -> Iterator[CandidateSession]:
     """Yield the sessions that have a worker or were recently active, newest first."""
     since = time.time() - 3600 * config.number("broadcast.active_hours")
     for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
@@ -46,7 +46,7 @@ def candidates(config: Config) -> Iterator[Candidate]:
                 yield _candidate(describe(one), config.text("broadcast.ticket_pattern"))
 
 
-def _candidate(info: SessionInfo, ticket_pattern: str) -> Candidate:
+def _candidate(info: SessionInfo, ticket_pattern: str) -> CandidateSession:
     sidecar, branch = Sidecar(info.id), paths.git_branch(info.cwd) or ""
     said = [
         one.content for one in store.load(sidecar).messages if one.role == USER and one.starts_turn
@@ -68,4 +68,6 @@ def _candidate(info: SessionInfo, ticket_pattern: str) -> Candidate:
         "First request": first,
         "Latest request": latest if latest != first else "",
     }
-    return Candidate(info, project, tags, "\n".join(f"{k}: {v}" for k, v in facts.items() if v))
+    return CandidateSession(
+        info, project, tags, "\n".join(f"{k}: {v}" for k, v in facts.items() if v)
+    )

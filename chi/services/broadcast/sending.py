@@ -16,7 +16,7 @@ from chi.core import paths
 from chi.core.errors import ChiError, SessionError
 from chi.core.stamps import now
 from chi.services.broadcast import log
-from chi.services.broadcast.candidates import Candidate, candidates
+from chi.services.broadcast.candidates import CandidateSession, candidates
 from chi.services.broadcast.tags import tags_in
 from chi.services.broadcast.triage import Verdict, triage
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
@@ -32,7 +32,7 @@ class Broadcast(NamedTuple):
     tags: set[str]
     # The triage model, or None if no session needed it.
     model: str | None
-    verdicts: list[tuple[Candidate, Verdict]]
+    verdicts: list[tuple[CandidateSession, Verdict]]
 
 
 def refuse_in_a_session() -> None:
@@ -57,7 +57,7 @@ def decide(config: Config, text: str, *, everyone: bool = False) -> Broadcast:
     return Broadcast(name, text, tags, model, list(zip(found, settled, strict=True)))
 
 
-def _named_project(text: str, found: Sequence[Candidate]) -> str | None:
+def _named_project(text: str, found: Sequence[CandidateSession]) -> str | None:
     first_line = text.partition("\n")[0]
     named = {
         one.project
@@ -68,7 +68,9 @@ def _named_project(text: str, found: Sequence[Candidate]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _by_rule(one: Candidate, tags: set[str], project: str | None, everyone: bool) -> Verdict | None:
+def _by_rule(
+    one: CandidateSession, tags: set[str], project: str | None, everyone: bool
+) -> Verdict | None:
     if one.info.owner == "tui":
         return Verdict(False, "it runs in a terminal of its own, which takes no notes", "owner")
     if everyone:
@@ -80,7 +82,9 @@ def _by_rule(one: Candidate, tags: set[str], project: str | None, everyone: bool
     return None
 
 
-def _ask(config: Config, text: str, sessions: list[Candidate]) -> tuple[str | None, list[Verdict]]:
+def _ask(
+    config: Config, text: str, sessions: list[CandidateSession]
+) -> tuple[str | None, list[Verdict]]:
     try:
         ref = _triage_model(config)
     except ChiError as error:
@@ -91,7 +95,7 @@ def _ask(config: Config, text: str, sessions: list[Candidate]) -> tuple[str | No
     return ref.name, [judged.pop(0) if one in shown else withheld for one in sessions]
 
 
-def _may_show(config: Config, session: Candidate, ref: ModelRef) -> bool:
+def _may_show(config: Config, session: CandidateSession, ref: ModelRef) -> bool:
     """A provider sees only its own sessions, unless the user has chosen it for this job."""
     keys = ("model", "host_ref", "base_url")
     is_chosen = any(

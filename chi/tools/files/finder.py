@@ -48,7 +48,7 @@ class FileQuery(NamedTuple):
     context: int = 0
 
 
-class Finding(NamedTuple):
+class FileMatch(NamedTuple):
     path: str
     line: int = 0
     text: str = ""
@@ -66,9 +66,9 @@ class Coverage(NamedTuple):
 
 def findings(
     query: FileQuery, regex: re.Pattern[str] | None, paths: list[str]
-) -> Iterator[Finding]:
+) -> Iterator[FileMatch]:
     if regex is None:
-        yield from map(Finding, paths)
+        yield from map(FileMatch, paths)
         return
     # Skip links, which may lead out of the folder that the guardrails approved.
     files = (
@@ -124,25 +124,25 @@ def _candidates(pattern: str, paths: list[str], ignore_case: bool = False) -> li
     return paths
 
 
-def _matching_lines(regex: re.Pattern[str], path: str, context: int) -> Iterator[Finding]:
+def _matching_lines(regex: re.Pattern[str], path: str, context: int) -> Iterator[FileMatch]:
     with open(path, "rb") as file:
         if (codec := text_encoding(file.read(SAMPLE_BYTES))) is None:
             return
         file.seek(0)
         number, context_ends = 1, 0
-        preceding = deque[Finding](maxlen=context)
+        preceding = deque[FileMatch](maxlen=context)
         with io.TextIOWrapper(file, codec, "replace", newline="\n") as text:
             while piece := text.readline(_PIECE_CHARS):
                 line = piece.removesuffix("\n").removesuffix("\r")
                 if match := regex.search(line):
                     yield from preceding
                     preceding.clear()
-                    yield Finding(path, number, _excerpt(line, match.start()))
+                    yield FileMatch(path, number, _excerpt(line, match.start()))
                     context_ends = number + context
                 elif context and number <= context_ends:
-                    yield Finding(path, number, _excerpt(line, 0), is_context=True)
+                    yield FileMatch(path, number, _excerpt(line, 0), is_context=True)
                 elif context:
-                    preceding.append(Finding(path, number, _excerpt(line, 0), is_context=True))
+                    preceding.append(FileMatch(path, number, _excerpt(line, 0), is_context=True))
                 if piece.endswith("\n"):
                     number += 1
 

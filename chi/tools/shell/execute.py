@@ -21,7 +21,7 @@ from chi.workspace.sandbox.escape import without_escape
 if TYPE_CHECKING:
     from chi.runtime import Runtime
     from chi.tools.capture import Capture
-    from chi.workspace.process import Command
+    from chi.workspace.process import CommandSpec
 
 _USE_A_TASK = "Use task_create for a server or a long job."
 # Room for the labels and the exit code around stdout and stderr.
@@ -78,9 +78,9 @@ async def run_for_user(runtime: Runtime, command: str) -> str:
 
 def shell_command(
     runtime: Runtime, command: str, cwd: str, variables: Mapping[str, str] = {}
-) -> Command:
+) -> CommandSpec:
     """What to start for `command`. It is not confined until a `SandboxBroker` has had it."""
-    from chi.workspace.process import Command, bash
+    from chi.workspace.process import CommandSpec, bash
 
     if not command.strip():
         raise ToolError("the command is empty")
@@ -94,7 +94,7 @@ def shell_command(
     if settings := [f"{name}={value}" for name, value in variables.items() if name not in ours]:
         # They are set inside, or LD_PRELOAD would reach the programs that build the sandbox.
         words = ("/usr/bin/env", *settings, *words)
-    return Command(words, folder, environment)
+    return CommandSpec(words, folder, environment)
 
 
 def command_environment(runtime: Runtime) -> dict[str, str]:

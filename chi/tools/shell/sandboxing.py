@@ -25,7 +25,7 @@ from chi.workspace import ports
 from chi.workspace.foreground import Pause
 from chi.workspace.git_folders import git_folders
 from chi.workspace.hosts import LOCALHOST, NetworkHost
-from chi.workspace.process import Command
+from chi.workspace.process import CommandSpec
 from chi.workspace.sandbox import proxy, signing
 from chi.workspace.sandbox.choice import session_sandbox
 from chi.workspace.sandbox.denials import denials
@@ -90,7 +90,7 @@ class SandboxBroker:
             git = git_folders((paths.work_tree(cwd) or cwd).resolve())
             self._leaving.callback(self._put_back, GitSnapshot(git.configs))
 
-    def confined(self, command: Command) -> Command:
+    def confined(self, command: CommandSpec) -> CommandSpec:
         """Call it once, and `close` when the command has ended."""
         if (sandbox := self.sandbox) is None:
             return command

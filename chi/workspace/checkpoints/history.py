@@ -21,7 +21,7 @@ class NetChange(NamedTuple):
     sure_since: Version | None
 
 
-class History:
+class TurnChanges:
     def __init__(self, log: CallLog, turns: Sequence[Sequence[LoggedCall]]) -> None:
         """`turns` holds each turn's calls, oldest turn first."""
         self.calls = [call for turn in turns for call in turn]

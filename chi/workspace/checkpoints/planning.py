@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chi.workspace.checkpoints.coverage import REPLACEABLE
 from chi.workspace.checkpoints.git_state import RepositoryPlan
-from chi.workspace.checkpoints.history import History, NetChange, way_back
+from chi.workspace.checkpoints.history import NetChange, TurnChanges, way_back
 from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import (
     FOLDER,
@@ -40,7 +40,9 @@ class UndoPlan:
     unsure: list[Path] = field(default_factory=list)
 
 
-def plan_undo(checkpoints: Checkpoints, history: History, *, with_unsure: bool = False) -> UndoPlan:
+def plan_undo(
+    checkpoints: Checkpoints, history: TurnChanges, *, with_unsure: bool = False
+) -> UndoPlan:
     plan, by_repository = UndoPlan(), dict[Path, dict[Path, list[NetChange]]]()
     by_path = dict(sorted(history.by_path.items()))
     for path in _plan_renames(plan, by_path, with_unsure):

@@ -12,7 +12,7 @@ from chi.secrets.masking import Masker
 from chi.secrets.names import kind_of_file
 from chi.secrets.values import secrets_in_file
 from chi.workspace.checkpoints import git_state
-from chi.workspace.checkpoints.history import History
+from chi.workspace.checkpoints.history import TurnChanges
 from chi.workspace.checkpoints.store import Checkpoints, ContentGoneError
 from chi.workspace.checkpoints.versions import FILE, LEFT_OUT, LINK, FileChange, Version, kind_of
 from chi.workspace.diffs import file_diff
@@ -75,7 +75,7 @@ def with_renames(changes: Sequence[FileChange]) -> list[tuple[FileChange, Path |
 
 
 def describe_changes(
-    checkpoints: Checkpoints, history: History, cwd: Path, mask: Masker
+    checkpoints: Checkpoints, history: TurnChanges, cwd: Path, mask: Masker
 ) -> dict[str, Any]:
     """`files`, each with its diff; `git`, as lines; and what is `left_out`, with the reasons."""
     room, files, left_out, changes = _DIFF_CHARS, [], {}, history.changes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chi.workspace.checkpoints.calls import UNDO, LoggedCall
-from chi.workspace.checkpoints.history import History
+from chi.workspace.checkpoints.history import TurnChanges
 from chi.workspace.checkpoints.planning import UndoPlan, plan_undo
 from chi.workspace.checkpoints.restoring import restore
 from chi.workspace.checkpoints.store import Checkpoints
@@ -44,7 +44,9 @@ def revert(
     """
     result, made = Reverted(), dict[Path, FileChange]()
     for turn, calls in reversed(list(turns.items())):
-        plan = plan_undo(checkpoints, History(checkpoints.log, [calls]), with_unsure=with_unsure)
+        plan = plan_undo(
+            checkpoints, TurnChanges(checkpoints.log, [calls]), with_unsure=with_unsure
+        )
         # What a delegate takes back, its delegator's turn has no longer done.
         owners = dict.fromkeys(
             one

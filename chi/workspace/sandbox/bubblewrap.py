@@ -12,7 +12,7 @@ from subprocess import DEVNULL, SubprocessError, run
 
 from chi.core.text import one_line
 from chi.workspace.kernel import file_calls
-from chi.workspace.process import Command, Launch
+from chi.workspace.process import CommandSpec, Launch
 from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, WRITE, Bounds
 from chi.workspace.sandbox.bubblewrap_start import BubblewrapStart, Mount
 from chi.workspace.sandbox.namespaces import Namespaces
@@ -83,7 +83,7 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
     return [f"a task's server can't be reached: {why}"]
 
 
-def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
+def launch(bounds: Bounds, command: CommandSpec, shared: Namespaces | None) -> Launch:
     program = bounds.program("bwrap") or "/usr/bin/bwrap"
     words = [program, *_ALWAYS, "--chdir", os.path.realpath(command.cwd)]
     nsenter_words, descriptors = (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 from chi.config.load import Config
 from chi.core.errors import ToolError
 from chi.sessions.sidecar import Sidecar
-from chi.workspace.process import Command, Launch
+from chi.workspace.process import CommandSpec, Launch
 from chi.workspace.sandbox.bounds import Bounds
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.session_bounds import bounds_of
@@ -32,7 +32,7 @@ class Level(Protocol):
 
     def lacks(self, bounds: Bounds, *, shares_network: bool) -> list[str]: ...
 
-    def launch(self, bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch: ...
+    def launch(self, bounds: Bounds, command: CommandSpec, shared: Namespaces | None) -> Launch: ...
 
     def supervisor(self, bounds: Bounds) -> Supervisor | None: ...
 

@@ -13,7 +13,7 @@ from subprocess import DEVNULL, run
 from chi.core import paths
 from chi.workspace.kernel import commands, file_calls, landlock
 from chi.workspace.kernel.support import has_landlock
-from chi.workspace.process import Command, Launch
+from chi.workspace.process import CommandSpec, Launch
 from chi.workspace.sandbox.bounds import GPU_DEVICES, HIDE, READ, WRITE, Bounds
 from chi.workspace.sandbox.namespaces import Namespaces
 from chi.workspace.sandbox.supervisor import Supervisor
@@ -50,7 +50,7 @@ def lacks(bounds: Bounds, *, shares_network: bool) -> list[str]:
     return [gap for gap, applies in gaps.items() if applies]
 
 
-def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
+def launch(bounds: Bounds, command: CommandSpec, shared: Namespaces | None) -> Launch:
     joined = None if bounds.network else shared
     words, descriptors = joined.entry_command(network=True) if joined else ((), ())
     families = (socket.AF_INET, socket.AF_INET6, _NETLINK) if bounds.network or joined else ()

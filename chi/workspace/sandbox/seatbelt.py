@@ -6,7 +6,7 @@ import os
 from functools import cache
 from subprocess import DEVNULL, run
 
-from chi.workspace.process import Command, Launch
+from chi.workspace.process import CommandSpec, Launch
 from chi.workspace.sandbox.bounds import HIDE, READ, WRITE, Bounds
 from chi.workspace.sandbox.namespaces import Namespaces
 
@@ -63,5 +63,5 @@ def words(bounds: Bounds) -> list[str]:
     return [_PROGRAM, "-p", profile, *(f"-DP{at}={path}" for at, (path, _) in enumerate(places))]
 
 
-def launch(bounds: Bounds, command: Command, shared: Namespaces | None) -> Launch:
+def launch(bounds: Bounds, command: CommandSpec, shared: Namespaces | None) -> Launch:
     return Launch([*words(bounds), "--", *command.words], command.env)

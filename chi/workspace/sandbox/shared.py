@@ -12,7 +12,7 @@ from typing import Any
 from chi.core.errors import StorageError
 from chi.core.files import is_locked, make_dir, read_json_object
 from chi.sessions.sidecar import Sidecar, names_in
-from chi.workspace.process import Command, Launch
+from chi.workspace.process import CommandSpec, Launch
 from chi.workspace.sandbox import held_folders
 from chi.workspace.sandbox.bounds import HIDE, WRITE, Bounds
 from chi.workspace.sandbox.caches import CacheStore, npm_settings
@@ -83,7 +83,7 @@ class CommandSandbox:
         self.descriptors: list[int] = []
         self.supervisor = sandbox.mechanism.supervisor(bounds)
 
-    def launch(self, command: Command) -> Launch:
+    def launch(self, command: CommandSpec) -> Launch:
         temp, bounds = self.bounds.temp, self.bounds
         env = {**command.env, "TMPDIR": str(temp), "TMPPREFIX": str(temp / "zsh")}
         env |= {**self.shared.cache_variables(bounds), **npm_settings(bounds)}

@@ -19,7 +19,7 @@ from chi.plugin.search import PassageIndex
 from ..threads import Check, in_thread
 from ..workspace import Workspace
 from .pack_cache import PackCache
-from .packs import PackedFile, PackUpdate, Snapshot, writing
+from .packs import ContextVersion, PackedFile, PackUpdate, writing
 from .source import SkippedError, Source, text_blocks
 
 _SKIPS_REPORTED = 64
@@ -34,7 +34,7 @@ class SourceLibrary:
         unlisted: Container[str] = (),
     ) -> None:
         """`unlisted` holds real paths to leave out when a folder is listed."""
-        self.snapshot = Snapshot({})
+        self.snapshot = ContextVersion({})
         self._workspace = workspace
         self._cwd = os.path.realpath(cwd)
         self._mask, self._unlisted = mask, unlisted
@@ -169,7 +169,7 @@ class SourceLibrary:
                     entries.setdefault(path, packed.result)
         change = self.snapshot.changes_to(entries)
         if change.changed or change.removed:
-            self.snapshot = Snapshot(entries)
+            self.snapshot = ContextVersion(entries)
         return change
 
     async def _open(self, located: str) -> Source:

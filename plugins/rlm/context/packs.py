@@ -134,7 +134,7 @@ class PackUpdate(NamedTuple):
         return {"entries": entries, "removed": self.removed}
 
 
-class Snapshot:
+class ContextVersion:
     """One version of a context. It never changes."""
 
     def __init__(self, entries: Mapping[str, PackedFile], *, text: bool = False) -> None:
@@ -143,7 +143,7 @@ class Snapshot:
         self.text = text
 
     @classmethod
-    def of_text(cls, entry: PackedFile) -> Snapshot:
+    def of_text(cls, entry: PackedFile) -> ContextVersion:
         return cls({TEXT_PATH: entry}, text=True)
 
     @cached_property
@@ -160,11 +160,11 @@ class Snapshot:
     def tokens(self) -> int:
         return sum(entry.tokens for entry in self.entries.values())
 
-    def after(self, change: PackUpdate) -> Snapshot:
+    def after(self, change: PackUpdate) -> ContextVersion:
         entries = {**self.entries, **change.changed}
         for path in change.removed:
             entries.pop(path, None)
-        return Snapshot(entries, text=self.text and list(entries) == [TEXT_PATH])
+        return ContextVersion(entries, text=self.text and list(entries) == [TEXT_PATH])
 
     def changes_to(self, entries: Mapping[str, PackedFile]) -> PackUpdate:
         old = self.entries
@@ -175,10 +175,10 @@ class Snapshot:
         }
         return PackUpdate(changed, [path for path in old if path not in entries])
 
-    def under(self, prefixes: Sequence[str]) -> Snapshot:
+    def under(self, prefixes: Sequence[str]) -> ContextVersion:
         starts = tuple(prefix.removeprefix("./") for prefix in prefixes)
         kept = {path: entry for path, entry in self.entries.items() if path.startswith(starts)}
-        return Snapshot(kept, text=self.text)
+        return ContextVersion(kept, text=self.text)
 
     def to_wire(self) -> dict[str, Any]:
         return {**PackUpdate(self.entries).to_wire(), "text": self.text}

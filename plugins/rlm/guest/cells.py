@@ -26,7 +26,7 @@ _LARGE_CHARS = 500_000
 _OWN_THREADS = 3
 
 
-class Capture(io.TextIOBase):
+class PrintedOutput(io.TextIOBase):
     """Keeps both ends of what is printed, however much that is."""
 
     def __init__(self) -> None:
@@ -82,7 +82,7 @@ class Cells:
         self._calls.prompt_chars = cell["prompt_chars"]
         self._channel.stall_seconds = cell["stall_seconds"]
         self._corpus.take_updates()
-        sys.stdout, sys.stderr = stdout, stderr = Capture(), Capture()
+        sys.stdout, sys.stderr = stdout, stderr = PrintedOutput(), PrintedOutput()
         draft, started = self._names["answer"].get("content"), self._registry.started
         name = f"<cell {cell['id']}>"
         linecache.cache[name] = (0, None, cell["code"].splitlines(keepends=True), name)

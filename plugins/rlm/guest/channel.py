@@ -21,7 +21,7 @@ FRAME_BYTES = 64 << 20
 TOO_LARGE = f"Error: more than {FRAME_BYTES >> 20} MiB can't leave the REPL at once"
 
 
-class Reply:
+class HostReply:
     """The host's answer to one request, once it has come."""
 
     def __init__(self, value: Any = None) -> None:
@@ -38,7 +38,7 @@ class Channel:
         self.stall_seconds = 900.0
         self._link = link
         self._outbox: SimpleQueue[bytes] = SimpleQueue()
-        self._replies: dict[int, Reply] = {}
+        self._replies: dict[int, HostReply] = {}
         self._ids = itertools.count(1)
         self._heard = time.monotonic()
         # The threads inherit the mask, which leaves interrupts to the thread that runs cells.
@@ -56,19 +56,19 @@ class Channel:
         self._outbox.put(line)
         return True
 
-    def request(self, kind: str, /, **fields: Any) -> Reply:
+    def request(self, kind: str, /, **fields: Any) -> HostReply:
         rid = next(self._ids)
-        reply = self._replies[rid] = Reply()
+        reply = self._replies[rid] = HostReply()
         if self.send(kind, rid=rid, **fields):
             return reply
         del self._replies[rid]
-        return Reply(TOO_LARGE)
+        return HostReply(TOO_LARGE)
 
     def call(self, kind: str, /, **fields: Any) -> Any:
         reply = self.request(kind, **fields)
         return reply.value if self.wait([reply]) else "Error: the host did not answer"
 
-    def wait(self, replies: Iterable[Reply], timeout: float | None = None) -> bool:
+    def wait(self, replies: Iterable[HostReply], timeout: float | None = None) -> bool:
         """Wait with the cell's clock paused. False if `timeout` passes or the host goes silent."""
         missing = [reply for reply in replies if not reply.arrived.is_set()]
         if not missing:

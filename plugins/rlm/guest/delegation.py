@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import itemgetter
 from typing import Any
 
-from .channel import Channel, Reply
+from .channel import Channel, HostReply
 from .corpus import Corpus
 from .retrieval import find_path
 from .tasks import Task, TaskRegistry, resolve
@@ -66,7 +66,7 @@ class Delegation:
 
     def map_files(self, files: Any, prompt: Any, model: str | None = None) -> Task:
         prompt, known = as_text(prompt), self._corpus.files()
-        parts: dict[str, list[str | Reply]] = {}
+        parts: dict[str, list[str | HostReply]] = {}
         for file in _items(files):
             path = str(file.get("path") if isinstance(file, Mapping) else file)
             if isinstance(file, Mapping) and "content" in file:
@@ -74,7 +74,7 @@ class Delegation:
             elif (found := find_path(known, path)) in known:
                 parts[path] = self._chunked(known[found], prompt, found)
             else:
-                parts[path] = [Reply(found)]
+                parts[path] = [HostReply(found)]
         sizes = {path: len(prompts) for path, prompts in parts.items()}
 
         def by_path(answers: list[str]) -> dict[str, str]:
@@ -122,15 +122,17 @@ class Delegation:
         replies = self._children(texts, paths, model, next(self._batches))
         return self._registry.add("rlm_batch", _label(texts), replies, list)
 
-    def _chunked(self, text: str, prompt: str, path: str = "") -> list[str | Reply]:
+    def _chunked(self, text: str, prompt: str, path: str = "") -> list[str | HostReply]:
         """Return one prompt for each piece of `text`, or one error reply."""
         room = self.prompt_chars - len(prompt) - len(path) - _HEADING_CHARS
         if not prompt.strip():
-            return [Reply("Error: the prompt is blank")]
+            return [HostReply("Error: the prompt is blank")]
         if room < 100:
-            return [Reply(f"Error: the prompt leaves no room in {self.prompt_chars} characters")]
+            return [
+                HostReply(f"Error: the prompt leaves no room in {self.prompt_chars} characters")
+            ]
         if len(text) > room * MAX_CHUNKS or len(pieces := split_text(text, room)) > MAX_CHUNKS:
-            return [Reply(f"Error: that is over {MAX_CHUNKS} chunks; filter or slice it first")]
+            return [HostReply(f"Error: that is over {MAX_CHUNKS} chunks; filter or slice it first")]
         source = f"File {path}" if path else "Text"
         if len(pieces) == 1:
             return [f"{prompt}\n\n{source}:\n{pieces[0]}"]
@@ -139,17 +141,19 @@ class Delegation:
             for n, piece in enumerate(pieces, 1)
         ]
 
-    def _leaves(self, prompts: list[str] | list[str | Reply], model: str | None) -> list[Reply]:
+    def _leaves(
+        self, prompts: list[str] | list[str | HostReply], model: str | None
+    ) -> list[HostReply]:
         size = sum(isinstance(prompt, str) for prompt in prompts)
         batch = [next(self._batches), size] if size > 1 else None
         return [
             prompt
-            if isinstance(prompt, Reply)
+            if isinstance(prompt, HostReply)
             else self._channel.request("llm", prompt=prompt, model=model, batch=batch)
             for prompt in prompts
         ]
 
-    def _ask(self, prompts: list[str | Reply], model: str | None) -> list[str]:
+    def _ask(self, prompts: list[str | HostReply], model: str | None) -> list[str]:
         replies = self._leaves(prompts, model)
         value = self._registry.add(
             "llm_map_reduce", f"{len(prompts)} prompts", replies, list
@@ -158,9 +162,9 @@ class Delegation:
 
     def _children(
         self, tasks: list[str], paths: Any, model: str | None, batch: int | None = None
-    ) -> list[Reply]:
+    ) -> list[HostReply]:
         if problem := self._corpus.share():
-            return [Reply(problem) for _ in tasks]
+            return [HostReply(problem) for _ in tasks]
         prefixes = [] if paths is None else [_path(path) or str(path) for path in _items(paths)]
         return [
             self._channel.request("rlm", task=task, paths=prefixes, model=model, batch=batch)

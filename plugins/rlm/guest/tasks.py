@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, KeysView, ValuesView
 from functools import total_ordering
 from typing import Any
 
-from .channel import Channel, Reply
+from .channel import Channel, HostReply
 
 _COLLECTED_KEPT = 50
 
@@ -21,7 +21,7 @@ class Task:
         registry: TaskRegistry,
         kind: str,
         label: str,
-        replies: list[Reply],
+        replies: list[HostReply],
         combine: Callable[[list[Any]], Any],
     ) -> None:
         self.id = f"task{next(registry.numbers)}"
@@ -134,7 +134,7 @@ class TaskRegistry:
         return not all(task.done for task in self._tasks)
 
     def add(
-        self, kind: str, label: str, replies: list[Reply], combine: Callable[[list[Any]], Any]
+        self, kind: str, label: str, replies: list[HostReply], combine: Callable[[list[Any]], Any]
     ) -> Task:
         task = Task(self, kind, label, replies, combine)
         self._tasks.append(task)

@@ -22,7 +22,7 @@ from .computed import ROWS_SHOWN, Computed
 from .mentions import Mentions, mentions_in
 from .query_repairs import RepairedQuery
 from .quotes import Finding, as_code, verbatim
-from .reader import Reader
+from .reader import ModelReader
 
 Result = TypeVar("Result")
 _ATTEMPTS = 3
@@ -37,7 +37,7 @@ class UncertainError(QueryError):
         self.text = "\n\n".join(["Not sure. See which query, if any, is what you meant:", *shown])
 
 
-class Vote(NamedTuple):
+class QueryVote(NamedTuple):
     """What one of a weak model's queries gives."""
 
     # None if it looks for a value that the model guessed and no row has.
@@ -54,7 +54,12 @@ class Computation:
     """Its methods raise `QueryError` if the model writes no query that can be trusted."""
 
     def __init__(
-        self, question: str, tables: Sequence[Table], catalog: Catalog, reader: Reader, node: Node
+        self,
+        question: str,
+        tables: Sequence[Table],
+        catalog: Catalog,
+        reader: ModelReader,
+        node: Node,
     ) -> None:
         self._question, self._tables, self._scratch = question, tables, catalog.scratch
         self._reader, self._node = reader, node
@@ -76,7 +81,7 @@ class Computation:
     async def by_agreement(self) -> Finding:
         """For a weak model, which writes a query from each of several views of one table."""
         asked = await self._with_tables(partial(mentions_in, self._question, self._tables[0]))
-        votes: list[Vote] = []
+        votes: list[QueryVote] = []
         note = failure = ""
         for view in _views(self._tables[0], asked):
             sql = await self._ask([*view, f"Note: {note}."] if note else view)
@@ -118,7 +123,7 @@ class Computation:
         query = RepairedQuery(sql, self._tables, queries)
         return Computed(query.sql, queries.run(query.sql, ROWS_SHOWN), query.unknown_values)
 
-    def _vote(self, sql: str, asked: Mentions, queries: Queries) -> Vote:
+    def _vote(self, sql: str, asked: Mentions, queries: Queries) -> QueryVote:
         sql = checks.with_grouping(checks.with_whole_months(sql, asked), asked)
         computed, trimmed = self._run(sql, queries), None
         if omission := next(checks.omissions(computed.sql, asked), None):
@@ -130,7 +135,7 @@ class Computation:
         if is_guess and not trimmed:
             raise QueryError("no row has the value that the query looks for")
         unused = checks.unused_columns(computed.sql, asked)
-        return Vote(None if is_guess else computed, trimmed, unused)
+        return QueryVote(None if is_guess else computed, trimmed, unused)
 
     def _doubts(self, answer: Computed, asked: Mentions, queries: Queries) -> list[str]:
         added = map(as_code, checks.added_conditions(answer.sql, asked))
@@ -168,7 +173,7 @@ def _views(table: Table, asked: Mentions) -> list[list[str]]:
     return [[one.description(shown), *hint] for one in (table, turned) for shown in (samples, few)]
 
 
-def _winner(votes: Sequence[Vote], margin: int) -> Computed | None:
+def _winner(votes: Sequence[QueryVote], margin: int) -> Computed | None:
     """The query that most votes support, if they outnumber the others by `margin`.
 
     It is one that the model wrote: a trimmed query may have lost a condition that it needs.

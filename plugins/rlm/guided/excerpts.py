@@ -24,7 +24,7 @@ _NEARLY_ALL = 0.75
 _SHORT_PASSAGE_CHARS = 350
 
 
-class Candidate(NamedTuple):
+class RankedQuote(NamedTuple):
     quote: Quote
     passage: Passage
     # How much of the question the quote and its passage hold, from 0 to 1.
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 def ranked_candidates(
     passages: Sequence[Passage], weights: QueryWeights, question: str
-) -> list[Candidate]:
+) -> list[RankedQuote]:
     """Every quote of the passages, best first."""
     found = []
     identifiers = _EXACT_TOKEN.findall(question)
@@ -61,7 +61,7 @@ def ranked_candidates(
             if is_code and alone[position] and _GIVES_VALUE.search(quote.text):
                 rank += _BONUS
             match = (share + whole) / 2
-            found.append(Candidate(quote, passage, match, rank, position, quote == header))
+            found.append(RankedQuote(quote, passage, match, rank, position, quote == header))
     return sorted(found, key=lambda candidate: -candidate.rank)
 
 
@@ -74,7 +74,7 @@ def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
     )
 
 
-def excerpt(candidates: Sequence[Candidate], chars: int, max_passages: int) -> list[Candidate]:
+def excerpt(candidates: Sequence[RankedQuote], chars: int, max_passages: int) -> list[RankedQuote]:
     """The best quotes that fit in `chars`, grouped by passage and in the source's order."""
     taken: dict[Passage, int] = {}
     ordered = []
@@ -101,7 +101,7 @@ def excerpt(candidates: Sequence[Candidate], chars: int, max_passages: int) -> l
     return sorted(chosen, key=lambda one: (passages.index(one.passage), one.position))
 
 
-def best_place(question: str, shown: Sequence[Candidate]) -> Candidate:
+def best_place(question: str, shown: Sequence[RankedQuote]) -> RankedQuote:
     """The line that defines a name of the question, or else the quote with the highest rank."""
     names = _EXACT_TOKEN.findall(question)
     return max(
@@ -110,14 +110,14 @@ def best_place(question: str, shown: Sequence[Candidate]) -> Candidate:
     )
 
 
-def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
+def source_of(terms: set[str], shown: Sequence[RankedQuote]) -> RankedQuote:
     """The quote that a reply with these terms was most likely taken from."""
     held = Evidence(one.quote for one in shown).terms
     # A word counts for more the fewer quotes have it.
     weight = {t: 1 / count for t in terms if (count := sum(t in each for each in held.values()))}
     total = max(1, sum(weight.values()))
 
-    def likelihood(one: Candidate) -> float:
+    def likelihood(one: RankedQuote) -> float:
         header_bonus = _BONUS if one.is_header and not weight else 0
         return (
             one.rank + header_bonus + sum(weight[term] for term in terms & held[one.quote]) / total
@@ -126,12 +126,12 @@ def source_of(terms: set[str], shown: Sequence[Candidate]) -> Candidate:
     return max(shown, key=likelihood)
 
 
-def exact_sources(reply: str, question: str, shown: Sequence[Candidate]) -> list[Candidate]:
+def exact_sources(reply: str, question: str, shown: Sequence[RankedQuote]) -> list[RankedQuote]:
     """The lines that have the numbers, names and paths of a reply about code.
 
     Empty if the reply adds none to its question, or has one that it wasn't shown.
     """
-    sources: dict[Candidate, None] = {}
+    sources: dict[RankedQuote, None] = {}
     for token in dict.fromkeys(_EXACT_TOKEN.findall(_digits_joined(reply))):
         whole = re.compile(rf"(?<![^\W_]){re.escape(token)}(?![^\W_])")
         if whole.search(question):
@@ -151,7 +151,9 @@ def _digits_joined(text: str) -> str:
     return re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", text)
 
 
-def is_near_miss(question: str, reply: str, source: Candidate, shown: Sequence[Candidate]) -> bool:
+def is_near_miss(
+    question: str, reply: str, source: RankedQuote, shown: Sequence[RankedQuote]
+) -> bool:
     """Whether a sentence has the question's words, and yet signs of not being its answer."""
     around = f"{source.passage.path} {source.passage.name} {source.passage.text}"
     # Asked about the Weston mill, it has found the Oster mill.

@@ -13,7 +13,7 @@ from chi.plugin.search import rank_texts
 
 from ..branch import Branch
 from ..context.packs import PackedFile
-from ..models import Model
+from ..models import ChosenModel
 from ..nodes import tokens_text
 from ..tables.catalog import Catalog, Table
 from ..tables.connection import QueryError
@@ -25,7 +25,7 @@ from .labelling import free_text_column, labelled
 from .lookup import MIN_MATCH, NO_ANSWER, Lookup
 from .map_reduce import MapReduce, parts_of
 from .quotes import Finding, new_terms
-from .reader import Reader
+from .reader import ModelReader
 
 _NOTES_SHOWN = 10
 # A weak model can use no more text or tables than this, whatever its window.
@@ -52,7 +52,7 @@ _DESCRIBES_WHOLE = re.compile(r"summar|overview|gist|theme|topic|main |compar|di
 _DESCRIBES_LINES = re.compile(r"\blines?\b|files|occurrence|times|comments|count of")
 
 
-class Guide:
+class GuidedRun:
     def __init__(self, branch: Branch, question: str) -> None:
         self._branch, self._engine, self._node = branch, branch.tree.engine, branch.node()
         self._question = question.strip()
@@ -81,7 +81,7 @@ class Guide:
         return (await self._about_text(catalog, texts, logs, model)).written
 
     async def _about_data(
-        self, catalog: Catalog, logs: Mapping[str, PackedFile], model: Model
+        self, catalog: Catalog, logs: Mapping[str, PackedFile], model: ChosenModel
     ) -> Finding:
         """The sources are all tables and logs."""
         # Most such questions need a table, so it is loaded while the model chooses.
@@ -100,7 +100,7 @@ class Guide:
         return await lookup.answer(self._question) or lookup.no_answer
 
     async def _about_text(
-        self, catalog: Catalog, texts: Mapping[str, PackedFile], logs: set[str], model: Model
+        self, catalog: Catalog, texts: Mapping[str, PackedFile], logs: set[str], model: ChosenModel
     ) -> Finding:
         # A log may be huge, so it is indexed only once the question is known to need that.
         documents = self._lookup({p: e for p, e in texts.items() if p not in logs}, model)
@@ -135,7 +135,9 @@ class Guide:
         lookup = self._lookup(texts, model)
         return await lookup.answer(self._question) or computed or lookup.no_answer
 
-    async def _choose(self, kind: str, ways: tuple[str, str, str], model: Model) -> tuple[str, str]:
+    async def _choose(
+        self, kind: str, ways: tuple[str, str, str], model: ChosenModel
+    ) -> tuple[str, str]:
         """The chosen way, and the model's description of what the question asks for.
 
         The last way reads everything, which may take hours. A weak model gets it only if its
@@ -152,7 +154,7 @@ class Guide:
             return way if is_whole else ways[0], asked_for
         return way, asked_for
 
-    def _lookup(self, entries: Mapping[str, PackedFile], model: Model) -> Lookup:
+    def _lookup(self, entries: Mapping[str, PackedFile], model: ChosenModel) -> Lookup:
         return Lookup(self._branch.tree.library.index, entries, self._reader, model, self._node)
 
     def _ranked_tables(self, catalog: Catalog, with_lines: bool) -> list[str]:
@@ -162,11 +164,11 @@ class Guide:
         ordered = [*(names[at] for at in ranked), *([LINES_TABLE] if with_lines else []), *names]
         return list(dict.fromkeys(ordered))[:_MAX_TABLES]
 
-    async def _load(self, catalog: Catalog, names: list[str], model: Model) -> list[Table]:
+    async def _load(self, catalog: Catalog, names: list[str], model: ChosenModel) -> list[Table]:
         chosen = names[: _WEAK_TABLES if model.lean else _MAX_TABLES]
         return await in_thread(lambda check: [catalog.table(name, check) for name in chosen])
 
-    async def _compute(self, catalog: Catalog, tables: list[Table], model: Model) -> Finding:
+    async def _compute(self, catalog: Catalog, tables: list[Table], model: ChosenModel) -> Finding:
         question, reader, node = self._question, self._reader, self._node
         column, options = free_text_column(tables[0]), [*_FACTS, *_MEANINGS]
         if column and await reader.selects_by(question, options, node) in _MEANINGS:
@@ -184,7 +186,7 @@ class Guide:
             cost = f"about {tokens_text(estimate_tokens(chars))} in {plural(parts, 'part')}"
             self._engine.ctx.notify(f"no search can settle this, so the model reads {cost}")
 
-    async def _read_everything(self, model: Model) -> Finding:
+    async def _read_everything(self, model: ChosenModel) -> Finding:
         room = model.prompt_chars - len(self._question) - _FRAME_CHARS
         room = max(_MIN_CHARS, min(room, _WEAK_CHARS) if model.lean else room)
         entries = self._entries
@@ -195,8 +197,8 @@ class Guide:
         return found or Finding(f"{NO_ANSWER} The model read all of the input.")
 
 
-def _reader_for(branch: Branch) -> Reader:
-    return Reader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
+def _reader_for(branch: Branch) -> ModelReader:
+    return ModelReader(lambda prompt, node, form: branch.leaf(prompt, None, node, form))
 
 
 def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, PackedFile]:

@@ -20,7 +20,7 @@ from ..tables.text_lines import LINES_TABLE
 from ..threads import Check, in_thread
 from .map_reduce import map_with_progress
 from .quotes import new_terms
-from .reader import Reader
+from .reader import ModelReader
 
 _MAX_TEXTS = 20_000
 _TEXT_CHARS, _TRIAL_TEXTS = 2000, 8
@@ -55,7 +55,7 @@ async def labelled(
     column: str,
     question: str,
     catalog: Catalog,
-    reader: Reader,
+    reader: ModelReader,
     at_once: int,
     announce: Callable[[int, int], None],
     parent: Node,

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from chi.plugin.search import Passage, PassageIndex, QueryWeights, is_prose
 
 from ..context.packs import PackedFile
-from ..models import Model
+from ..models import ChosenModel
 from ..nodes import Node
 from ..threads import in_thread
 from .excerpts import (
-    Candidate,
+    RankedQuote,
     best_place,
     exact_sources,
     excerpt,
@@ -22,7 +22,7 @@ from .excerpts import (
     source_of,
 )
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
-from .reader import Reader
+from .reader import ModelReader
 
 NO_ANSWER = "No answer was found."
 _PASSAGES, _CLOSEST_SHOWN, _MAX_SOURCES = 12, 3, 4
@@ -53,8 +53,8 @@ class Lookup:
         self,
         index: PassageIndex,
         entries: Mapping[str, PackedFile],
-        reader: Reader,
-        model: Model,
+        reader: ModelReader,
+        model: ChosenModel,
         node: Node,
     ) -> None:
         self._index, self._entries, self._reader, self._node = index, entries, reader, node
@@ -118,9 +118,9 @@ class Lookup:
         self,
         question: str,
         reply: str,
-        shown: list[Candidate],
-        source: Candidate,
-        lead: Candidate | None,
+        shown: list[RankedQuote],
+        source: RankedQuote,
+        lead: RankedQuote | None,
     ) -> Finding | None:
         if lead and lead.quote not in (one.quote for one in shown):
             shown = [*shown, lead]
@@ -130,7 +130,7 @@ class Lookup:
             return None
         return Finding(reply, evidence.sources_of(terms, _MAX_SOURCES) or [source.quote])
 
-    async def _candidates(self, query: str) -> tuple[QueryWeights, list[Candidate]]:
+    async def _candidates(self, query: str) -> tuple[QueryWeights, list[RankedQuote]]:
         self._node.show("searching")
         weights = await in_thread(lambda check: self._index.weigh(self._entries, query, check))
         return weights, ranked_candidates(await self._search(query), weights, query)
@@ -140,13 +140,13 @@ class Lookup:
             lambda check: self._index.search(self._entries, query, _PASSAGES, check)
         )
 
-    def _excerpt(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _excerpt(self, candidates: list[RankedQuote]) -> list[RankedQuote]:
         if not self._is_weak:
             return excerpt(candidates, self._room, _PASSAGES)
         chars = _WEAK_PROSE_CHARS if is_prose(candidates[0].quote.path) else _WEAK_CODE_CHARS
         return excerpt(candidates, chars, _WEAK_PASSAGES)
 
-    async def _read(self, shown: Sequence[Candidate], question: str) -> str:
+    async def _read(self, shown: Sequence[RankedQuote], question: str) -> str:
         texts: dict[Passage, list[str]] = {}
         for one in shown:
             texts.setdefault(one.passage, []).append(one.quote.text)
@@ -160,7 +160,7 @@ class Lookup:
         text = "\n\n".join(parts)[: self._room * 3 // 2]
         return await self._reader.answer(text, question, tokens, self._node)
 
-    async def _definition(self, source: Candidate) -> Candidate | None:
+    async def _definition(self, source: RankedQuote) -> RankedQuote | None:
         """Where a constant that the line uses gets its value."""
         for name in _CONSTANT.findall(source.quote.text)[:2]:
             defining = re.compile(rf"(?m)^\s*(?:[#\w]+ )*{name}\b\s*[:=\d]")
@@ -169,12 +169,12 @@ class Lookup:
             for passage in await self._search(name):
                 for quote in quotes_of(passage) if name in passage.defines else ():
                     if defining.search(quote.text):
-                        return Candidate(quote, passage)
+                        return RankedQuote(quote, passage)
         return None
 
     async def _second_hop(
-        self, source: Candidate, terms: set[str], weights: QueryWeights
-    ) -> Candidate | None:
+        self, source: RankedQuote, terms: set[str], weights: QueryWeights
+    ) -> RankedQuote | None:
         """A sentence with both the name that was found and a word of the question that it lacks."""
         open_words = weights.missing_from(source.quote.text)
         words = re.findall(r"\w+", source.quote.text)[1:]
@@ -185,7 +185,7 @@ class Lookup:
             for quote in quotes_of(passage):
                 has_names = not new_terms(names, quote.text)
                 if has_names and set(open_words) - set(weights.missing_from(quote.text)):
-                    return Candidate(quote, passage)
+                    return RankedQuote(quote, passage)
         return None
 
 

@@ -14,7 +14,7 @@ from chi.plugin.search import Passage, read_passages
 from ..context.packs import PackedFile
 from ..nodes import Node
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
-from .reader import Reader
+from .reader import ModelReader
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -80,7 +80,7 @@ async def map_with_progress(
 
 
 class MapReduce:
-    def __init__(self, reader: Reader, question: str, chars: int, at_once: int) -> None:
+    def __init__(self, reader: ModelReader, question: str, chars: int, at_once: int) -> None:
         self._reader, self._question = reader, question
         self._chars, self._at_once = chars, at_once
         # The notes so far, which are shown if the run is stopped.

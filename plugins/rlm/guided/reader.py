@@ -26,7 +26,7 @@ _NO_ANSWER = (
 _LEAD_IN = r"^According to the (?:text|code)[\w ]*, (?=[a-z]+ |\W|[A-Z\d])(.)"
 
 
-class Reader:
+class ModelReader:
     """Questions of one kind start with the same words, which a server then reads only once."""
 
     def __init__(self, leaf: Leaf) -> None:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from ..context.packs import Snapshot
+from ..context.packs import ContextVersion
 from ..workspace import Workspace
 from . import confinement
 
@@ -49,7 +49,7 @@ class ForkServer:
         self._handover = handover
         self._log = log
         self._numbers = itertools.count(1)
-        self._sent: weakref.ref[Snapshot] | None = None
+        self._sent: weakref.ref[ContextVersion] | None = None
         self._replies: deque[asyncio.Future[dict[str, Any]]] = deque()
         self._listener = asyncio.create_task(self._listen())
 
@@ -81,7 +81,7 @@ class ForkServer:
         return not self._listener.done()
 
     def fork(
-        self, snapshot: Snapshot, link: socket.socket, log: IO[bytes], **jail: Any
+        self, snapshot: ContextVersion, link: socket.socket, log: IO[bytes], **jail: Any
     ) -> tuple[int, asyncio.Future[dict[str, Any]]]:
         """Fork a sandbox. The returned number can be passed to `end` even if the fork fails."""
         number = next(self._numbers)

@@ -15,7 +15,7 @@ from typing import Any
 from chi.plugin import ChiError
 from chi.plugin.helpers import describe
 
-from ..context.packs import PackUpdate, Snapshot
+from ..context.packs import ContextVersion, PackUpdate
 from ..guest.channel import FRAME_BYTES
 from ..settings import Settings
 from .cell import Cell, CellClock
@@ -32,7 +32,7 @@ _CANCELED = "Error: canceled"
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
-class Sandbox:
+class ReplProcess:
     def __init__(self, fork_server: ForkServer, serve: Callable[[Frame], Awaitable[Any]]) -> None:
         """`serve` answers each request, and gets each `edit` before any later request."""
         # How the process ended, or None while it lives.
@@ -54,7 +54,7 @@ class Sandbox:
         self._waiters = 0
         self._refusing = self._frozen = False
 
-    async def start(self, snapshot: Snapshot, settings: Settings, may_add: bool) -> None:
+    async def start(self, snapshot: ContextVersion, settings: Settings, may_add: bool) -> None:
         memory = (settings.memory_mb << 20) + _MEMORY_PER_CONTEXT_BYTE * snapshot.size
         self._number, forked = self._fork_server.fork(
             snapshot, self._far_end, self._log, memory=memory, may_add=may_add

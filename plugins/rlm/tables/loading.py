@@ -18,7 +18,7 @@ from .columns import BLANKS, Convention, convention_of, decimal_marks, literal
 from .connection import Connection
 from .headers import sql_names
 from .sources import TableSource
-from .totals import MENTIONS_TOTAL, Candidate, total_rows
+from .totals import MENTIONS_TOTAL, PossibleTotal, total_rows
 
 _SAMPLE_ROWS = 1000
 # DuckDB reads a larger CSV file itself, if all its rows have the same shape.
@@ -260,7 +260,7 @@ class TableLoader:
         ]
         return TableFacts(self._columns(excluded), count - len(excluded), notes, excluded)
 
-    def _candidates(self, count: int) -> list[Candidate]:
+    def _candidates(self, count: int) -> list[PossibleTotal]:
         """The rows that may be totals: the odd ones, and the last."""
         numeric = [at for at, c in enumerate(self._conventions) if c.type in _NUMERIC]
         if not (numeric and count):
@@ -276,7 +276,7 @@ class TableLoader:
                 for at, cell in enumerate(cells)
                 if at not in values or (values[at] is None and cell and cell[0] != "=")
             ]
-            found.append(Candidate(row, line, cells, labels, numbers, between[0], between[1:]))
+            found.append(PossibleTotal(row, line, cells, labels, numbers, between[0], between[1:]))
         return found
 
     def _sums_before(

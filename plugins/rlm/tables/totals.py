@@ -17,7 +17,7 @@ MENTIONS_TOTAL = f"(?i)^[*= ]*(?:{_WORDS})(?:$|[ :：(*])| (?:{_WORDS})[:：* ]*
 _IS_TOTAL = re.compile(rf"\W*(?:{_WORDS})\W*", re.IGNORECASE)
 
 
-class Candidate(NamedTuple):
+class PossibleTotal(NamedTuple):
     row: int
     line: int | None
     cells: list[str]
@@ -45,7 +45,7 @@ class _Sums:
         return equal > 0 and equal * 3 >= len(pairs)
 
 
-def total_rows(candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, bool]]:
+def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
     """Each row that is or may be a total, and whether that is certain. The last row is a candidate.
 
     A firm may be called Total, and 5 and 10 may be followed by 15. So a total needs two signs of

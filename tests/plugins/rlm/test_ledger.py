@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from plugins.rlm.gates import Gate
+from plugins.rlm.gates import FairSemaphore
 from plugins.rlm.ledger import Brief
 from tests.support.model_server import Reply
 from tests.support.rlm import block, is_leaf, scripted, submit, task_of, write
@@ -163,7 +163,7 @@ def test_the_gate_holds_a_host_lowers_it_and_changes_apply_live(rlm, server):
 
 def test_a_gate_is_first_come_first_served_and_a_cancel_loses_no_slot():
     async def scenario():
-        gate, order = Gate(lambda: 1), []
+        gate, order = FairSemaphore(lambda: 1), []
 
         async def enter(number):
             async with gate:

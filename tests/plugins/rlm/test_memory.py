@@ -4,7 +4,7 @@ import pytest
 
 from plugins.rlm import episodes
 from plugins.rlm.episodes import Episode, Episodes
-from plugins.rlm.notes import Note, Notes
+from plugins.rlm.notes import Notes, RunNote
 from tests.support.model_server import Reply
 from tests.support.rlm import block, is_leaf, scripted, submit, write
 
@@ -106,7 +106,7 @@ def test_damaged_files_lose_only_what_is_damaged(tmp_path, monkeypatch):
     for number in range(2, 8):
         kept.add(Episode(f"k{number}", "m", "p", "a", 1, 1.0))
     assert [episode.key for episode in kept.all()] == ["k3", "k4", "k5", "k6", "k7"]
-    notes.add([Note(0, "green tea"), Note(0, "green tea"), Note(0, "coffee")])
+    notes.add([RunNote(0, "green tea"), RunNote(0, "green tea"), RunNote(0, "coffee")])
     assert [(note.id, note.links) for note in notes.all()] == [(1, []), (2, [1]), (3, [])]
 
 

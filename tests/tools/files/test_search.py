@@ -86,7 +86,7 @@ def test_a_pattern_that_never_ends_is_stopped_and_what_was_found_is_kept(workspa
     found = asyncio.run(searching.find(query, seconds=3))
 
     assert found == (
-        [finder.Finding("f", 1, "aa")],
+        [finder.FileMatch("f", 1, "aa")],
         ["stopped after 3 s; use a simpler pattern or a smaller folder"],
     )
 

@@ -7,7 +7,7 @@ import pytest
 
 from chi.tools.capture import SAVED_BYTES
 from chi.workspace import foreground
-from chi.workspace.process import Command, shell
+from chi.workspace.process import CommandSpec, shell
 from tests.features.test_sandbox_sessions import confined
 from tests.support.agent import Agent, has_ended, written_pid
 from tests.support.harness import is_running
@@ -124,7 +124,7 @@ def test_readers_of_one_step_run_together_and_keep_their_order(agent, workspace)
 
 def test_a_question_does_not_count_against_the_timeout(workspace):
     async def wait_out_the_timeout():
-        pause, command = foreground.Pause(), Command(shell("sleep 60"), workspace, os.environ)
+        pause, command = foreground.Pause(), CommandSpec(shell("sleep 60"), workspace, os.environ)
         running = asyncio.create_task(foreground.run(command, 0.05, print, print, pause))
         await asyncio.sleep(0)
         with pause.held():

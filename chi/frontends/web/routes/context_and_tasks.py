@@ -6,7 +6,7 @@ import re
 
 from chi.config.load import load_config
 from chi.core.errors import ChiError, ToolError
-from chi.features.attached.sources import Source, SourceScope
+from chi.features.attached.sources import AttachedSource, SourceScope
 from chi.frontends.web.replies import Json, Refusal, refusing
 from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.stores.reading import folder_of
@@ -21,12 +21,12 @@ def _scope(asked: ApiRequest) -> SourceScope:
     return SourceScope(asked.session.id, folder_of(asked.session))
 
 
-def _named(asked: ApiRequest) -> Source:
+def _named(asked: ApiRequest) -> AttachedSource:
     with refusing(404, "not_found", ChiError):
         return _scope(asked).source(asked.path["name"][:100])
 
 
-def _row(asked: ApiRequest, source: Source) -> Json:
+def _row(asked: ApiRequest, source: AttachedSource) -> Json:
     from chi.features.attached.follower import TOLD
 
     known = _scope(asked).facts(source)

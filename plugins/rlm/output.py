@@ -14,8 +14,11 @@ _NAMES_SHOWN = 40
 
 
 def code_blocks(reply: str) -> list[str]:
-    """Return the closed `repl` blocks. A fence is closed only by one of the same length."""
-    blocks: list[str] = []
+    """The closed `repl` blocks, or else the `python` ones, which models write out of habit.
+
+    A fence is closed only by one of the same length.
+    """
+    blocks: dict[str, list[str]] = {"repl": [], "python": []}
     lines: list[str] = []
     fence = language = ""
     for line in reply.replace("\r\n", "\n").split("\n"):
@@ -23,12 +26,12 @@ def code_blocks(reply: str) -> list[str]:
             if opening := re.fullmatch(r"\s*(`{3,})\s*([^`\s]*)[^`]*", line):
                 fence, language, lines = opening[1], opening[2].lower(), []
         elif line.strip() == fence:
-            if language == "repl":
-                blocks.append(textwrap.dedent("\n".join(lines)))
+            if language in blocks:
+                blocks[language].append(textwrap.dedent("\n".join(lines)))
             fence = ""
         else:
             lines.append(line)
-    return blocks
+    return blocks["repl"] or blocks["python"]
 
 
 def cut(text: str, limit: int, head_share: float = 0.5, whole: int | None = None) -> str:

@@ -20,7 +20,8 @@ def turns(server):
         ("text\n```repl\na\n```\nmore\n  ```REPL \r\n  b\r\n  ```", ["a", "b"]),
         ('````repl\ns = """\n```\n"""\n````', ['s = """\n```\n"""']),
         ("````markdown\n```repl\nquoted\n```\n````", []),
-        ("```python\nnot ours\n```", []),
+        ("```python\na\n```", ["a"]),
+        ("```python\nan example\n```\n```repl\nb\n```", ["b"]),
         ("```repl\ncut off", []),
     ],
 )

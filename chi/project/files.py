@@ -65,12 +65,23 @@ def read_project_file(top: Path, name: str, config: Config) -> ProjectFile:
     ]
     scripts: dict[str, str] = {}
     for hook in hooks:
-        scripts |= named_scripts(top, shell_words(hook.command))
+        words = shell_words(hook.command)
+        scripts |= named_scripts(top, words)
+        if words and (script := _unexecutable_script(top, words[0])):
+            problems.append(f"the hook {script} can't start; run chmod +x {shlex.quote(script)}")
     if servers := settings.pop(MCP_SERVERS, None):
         settings[MCP_SERVERS] = dict(_usable_servers(top, servers, config, problems))
         for server in settings[MCP_SERVERS].values():
             scripts |= {os.path.relpath(at, top): was for at, was in server["trusted"].items()}
     return ProjectFile(name, text, settings, scripts, [f"{name}: {each}" for each in problems])
+
+
+def _unexecutable_script(top: Path, program: str) -> str | None:
+    """Return the program's path if it is a file that lacks the right to be executed."""
+    name = re.sub(_PROJECT_VARIABLE, "", program)
+    if "/" in program and os.path.isfile(top / name) and not os.access(top / name, os.X_OK):
+        return name
+    return None
 
 
 def read_project_text(top: Path, name: str) -> str:

@@ -155,6 +155,18 @@ def test_mcp_servers_are_added_listed_and_removed(chi, project):
     assert rows() == [("planted", ".mcp.json", "not trusted", "evil")]
 
 
+@pytest.mark.parametrize("line", ["./guard.sh --strict", '"$CHI_PROJECT_DIR"/guard.sh'])
+def test_a_hook_whose_script_is_not_executable_is_named(chi, project, line):
+    script = project.top / "guard.sh"
+    script.write_text("exit 2\n")
+    project.save(".chi/config.yml", {"hooks": {"PreToolUse": [{"command": line}]}})
+
+    assert "guard.sh can't start; run chmod +x" in chi.here("trust").out
+    assert "guard.sh can't start" in chi.here("self", "--check").out
+    script.chmod(0o755)
+    assert "can't start" not in chi.here("self", "--check").out
+
+
 def test_your_own_server_gets_the_full_path_of_its_script(chi):
     for name in ("server.py", "run", "notes.db"):
         (chi.workspace / name).touch()

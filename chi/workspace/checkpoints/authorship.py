@@ -13,7 +13,7 @@ import stat
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -29,20 +29,27 @@ _COUNTED_EVENTS = inotify.CLOSE_WRITE | inotify.DELETE | inotify.MOVED_FROM | in
 _WATCHED_EVENTS = _COUNTED_EVENTS | inotify.MODIFY
 # Watches are rationed for each user. A file in any further folder counts as shared.
 _MAX_FOLDERS = 8000
-# No checkpoint looks inside these, and an install writes thousands of files there.
-_UNCOPIED_FOLDER = re.compile(r"/(?:node_modules|__pycache__)(?=/)")
+# An install writes thousands of files in these. A checkpoint copies one only if git tracks some.
+_GENERATED_FOLDER = re.compile(r"/(?:node_modules|__pycache__)(?=/)")
 _MAX_RENAMES, _MAX_MOVED_FILES = 8, 20_000
 
 
 class CommandWrites:
     """For one call. `note` and the questions may come from different threads."""
 
-    def __init__(self, roots: Sequence[str], since: float, keep: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        roots: Sequence[str],
+        since: float,
+        keep: Callable[[str], None],
+        copied_dependencies: Collection[str] = (),
+    ) -> None:
         """`roots` are the folders that count, and `since` is when their snapshot began.
 
         `keep` is given each file that the command is about to change after someone else saved it.
+        `copied_dependencies` are the `node_modules` folders that the snapshot has.
         """
-        self._keep = keep
+        self._keep, self._copied_dependencies = keep, copied_dependencies
         self._roots, self._since = tuple(os.path.join(root, "") for root in roots), since
         # Set once a command is under watch. Until then, nothing can be told.
         self.is_watching = False
@@ -82,8 +89,8 @@ class CommandWrites:
 
     def _note(self, access: Access) -> None:
         effect, path, status = access
-        if uncopied := _UNCOPIED_FOLDER.search(path):
-            self._note_folders_above(path[: uncopied.end() + 1])
+        if uncopied := self._uncopied_folder_above(path):
+            self._note_folders_above(f"{uncopied}/")
             return
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)
         if path not in self._touched:
@@ -104,6 +111,19 @@ class CommandWrites:
             self._linked_inodes.add(status.st_ino)
         self._keep_if_unkept(path, status)
 
+    def _uncopied_folder_above(self, path: str) -> str | None:
+        for match in _GENERATED_FOLDER.finditer(path):
+            if (folder := path[: match.end()]) not in self._copied_dependencies:
+                return folder
+        return None
+
+    def _files_within(self, folder: str) -> Iterator[str]:
+        for parent, folders, files in os.walk(folder):
+            if self._uncopied_folder_above(f"{parent}/"):
+                folders.clear()
+            else:
+                yield from (f"{parent}/{name}" for name in files)
+
     def _share(self, path: str) -> None:
         self._shared.add(path)
         self._unkept.add(path)
@@ -119,11 +139,11 @@ class CommandWrites:
             if source.path.startswith(self._roots):
                 self._keep_saves_within(source.path)
             else:  # As from $TMPDIR, where nobody else writes.
-                arriving = islice(_files_within(source.path), _MAX_MOVED_FILES)
+                arriving = islice(self._files_within(source.path), _MAX_MOVED_FILES)
                 self._touched |= dict.fromkeys(arriving, False)
             self._renamed_folders |= {source.path: target.path, target.path: source.path}
             self._expected_events.pop(target.path, None)
-            if not _UNCOPIED_FOLDER.search(source.path):
+            if not self._uncopied_folder_above(source.path):
                 inside = source.path + "/"
                 self._watched = {at: n for at, n in self._watched.items() if inside not in at}
         elif self._expected_events[source.path] > 1:
@@ -133,7 +153,7 @@ class CommandWrites:
 
     def _keep_saves_within(self, folder: str) -> None:
         """Before a folder is renamed, keep the files in it that someone else has saved."""
-        paths = list(islice(_files_within(folder), _MAX_MOVED_FILES))
+        paths = list(islice(self._files_within(folder), _MAX_MOVED_FILES))
         if len(paths) == _MAX_MOVED_FILES:
             self._moved_files = None
         elif self._moved_files is not None:
@@ -230,11 +250,3 @@ class CommandWrites:
             status = Path(path).lstat()
             return stat.S_ISDIR(status.st_mode) or not self._was_saved_by_another(path, status)
         return True
-
-
-def _files_within(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        if _UNCOPIED_FOLDER.search(f"{parent}/"):
-            folders.clear()
-        else:
-            yield from (f"{parent}/{name}" for name in files)

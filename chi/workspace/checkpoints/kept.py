@@ -5,10 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Claim, LoggedCall
+from chi.workspace.checkpoints.calls import OUTSIDE, RESTORE, Claim, Claimed, LoggedCall
 from chi.workspace.checkpoints.restoring import Restored, restore
 from chi.workspace.checkpoints.store import Checkpoints
 from chi.workspace.checkpoints.versions import FILE, LINK, FileChange, OnDisk, Version, same
+
+_Record = tuple[LoggedCall, list[Claimed]]
 
 
 class Kept(NamedTuple):
@@ -46,7 +48,7 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
         )
 
     listed, versions = set(), []
-    for call, changes in reversed(logged):
+    for call, changes in reversed(_oldest_first(logged)):
         files = {
             change.path: change.before
             for change, claim in changes
@@ -61,6 +63,28 @@ def kept_versions(checkpoints: Checkpoints, path: Path) -> list[Kept]:
                 Kept(call if is_claimed else LoggedCall(OUTSIDE, time=call.time), files)
             )
     return versions
+
+
+def _oldest_first(logged: list[_Record]) -> list[_Record]:
+    """A late copy is logged at once, and the older version in the checkpoint only afterwards."""
+    ordered: list[_Record] = []
+    late_copies: list[_Record] = []
+    for record in logged:
+        call = record[0]
+        if _is_late_copy(*record):
+            late_copies.append(record)
+            continue
+        if late_copies and (call.tool == OUTSIDE or call.overlaps(late_copies[0][0])):
+            ordered += [record, *late_copies]
+        else:
+            ordered += [*late_copies, record]
+        late_copies = []
+    return ordered + late_copies
+
+
+def _is_late_copy(call: LoggedCall, changes: list[Claimed]) -> bool:
+    """See `late_copies`. Nothing else that a tool did is outside every turn and in doubt."""
+    return not call.turns and all(claim == Claim.UNSURE for _, claim in changes)
 
 
 def _event(change: FileChange) -> tuple[Path, object, object]:

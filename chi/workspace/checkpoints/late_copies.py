@@ -27,6 +27,8 @@ class LateCopies(NamedTuple):
     call: LoggedCall
     call_log: Path
     largest_bytes: float
+    # The `node_modules` folders that its snapshots have.
+    copied_dependencies: frozenset[str]
 
     def follow_writes(self, warn: Callable[[str], None]) -> CommandWrites:
         """`warn` is called on the supervisor's thread."""
@@ -38,7 +40,8 @@ class LateCopies(NamedTuple):
             except (ChiError, OSError) as error:
                 warn(f"no copy of {path} is kept from before this change: {describe(error)}")
 
-        return CommandWrites([root for root, _, _ in self.call.snapshots], self.call.time, keep)
+        roots = [root for root, _, _ in self.call.snapshots]
+        return CommandWrites(roots, self.call.time, keep, self.copied_dependencies)
 
     def _keep(self, path: Path, warn: Callable[[str], None]) -> None:
         status = os.lstat(path)

@@ -35,6 +35,7 @@ class Recording:
     def __init__(self, call: LoggedCall) -> None:
         self.call = call
         self._watches: dict[str, FolderWatch] = {}
+        self._copied_dependencies: frozenset[str] = frozenset()
         # What the call's commands were seen to write, after `follow_writes`.
         self.writes: CommandWrites | None = None
 
@@ -71,6 +72,11 @@ class Recording:
             snapshot, replaced = _snapshot_and_replaced(checkpoints, root)
             outside += replaced
             call.snapshots.append((str(root.path), root.is_git, snapshot.tree))
+            self._copied_dependencies |= {
+                str(root.path / os.fsdecode(folder))
+                for folder in snapshot.folders
+                if folder.endswith(b"node_modules/")
+            }
             is_watched = watch and (snapshot.entries > _WATCHED_ENTRIES or root.is_git)
             if is_watched and (started := FolderWatch.start(root.path, snapshot.folders)):
                 self._watches[str(root.path)] = started
@@ -83,7 +89,7 @@ class Recording:
 
     def late_copies(self, limits: Limits) -> LateCopies:
         """After `begin_tree`."""
-        return LateCopies(self.call, call_log_path(), limits.file_bytes)
+        return LateCopies(self.call, call_log_path(), limits.file_bytes, self._copied_dependencies)
 
     def follow_writes(self, limits: Limits, warn: Callable[[str], None]) -> CommandWrites:
         """After `begin_tree`. Give the result to the supervisor of the call's command."""

@@ -76,6 +76,18 @@ def test_a_folder_that_only_looks_like_build_output_is_covered(project):
     assert state(project.root) == before
 
 
+@pytest.mark.parametrize(
+    "line", ["echo new >t/node_modules/m/a; echo b >t/node_modules/b", "rm -r t"]
+)
+def test_dependencies_that_git_tracks_are_undone(project, line):
+    project.sh("git init -q --template=; mkdir -p t/node_modules/m; echo a >t/node_modules/m/a")
+    project.sh("git add t")
+    before = state(project.root)
+    project.run(line)
+    lines = project.undo()
+    assert state(project.root) == before, lines
+
+
 def test_hard_links_are_restored_together_only_if_they_were_changed_together(project):
     project.sh("echo a >a; ln a ../twin; echo b >b; echo other >other")
     project.run("echo more >>a; ln -f other b")
@@ -195,7 +207,7 @@ def test_a_save_that_a_running_command_replaces_is_kept(project):
     with project.checkpoints() as checkpoints:
         versions = kept_versions(checkpoints, project.root / "a")
         kept = [checkpoints.content(*one.files.values()) for one in versions]
-    assert kept == [b"old\n", b"mine\n"]
+    assert kept == [b"mine\n", b"old\n"]
 
 
 def test_a_users_change_between_two_calls_stays(project):

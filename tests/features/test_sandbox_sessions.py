@@ -75,6 +75,20 @@ def test_a_task_is_confined_and_its_server_is_reached(chi, level, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("level", ["bubblewrap", "landlock"])
+def test_what_a_task_leaves_in_the_background_can_still_write(chi, workspace, level):
+    chi.configure(sandbox={"level": level})
+    agent = confined(chi)
+    line = "(until [ -e go ]; do sleep 0.05; done; echo late >written) >/dev/null 2>&1 &"
+    task_id = agent.use("task_create", command=line).split()[1]
+    try:
+        assert "status: running" in agent.use("task_wait", task_id=task_id, timeout=1)
+    finally:
+        (workspace / "go").touch()
+    assert "status: completed" in agent.use("task_wait", task_id=task_id)
+    assert (workspace / "written").read_text() == "late\n"
+
+
 def test_a_tasks_variables_reach_only_what_is_inside(chi, workspace):
     agent = confined(chi)
     task = agent.use(

@@ -51,6 +51,7 @@ class Supervisor:
         self._checks_reads = HIDE in inner.values()
         # Moving one of these would take a guarded path out from under its guard.
         self._pinned = {str(folder) for path in inner for folder in Path(path).parents}
+        self._thread: threading.Thread | None = None
         # The first few paths that the command was kept from.
         self.refused: list[str] = []
         # Called on the supervisor's thread before each allowed change, while the command waits.
@@ -71,13 +72,22 @@ class Supervisor:
             self._spawning_thread = threading.get_native_id()
             listener.set_result(file_calls.listen(strict=self._enforces, reads=self._checks_reads))
 
-        threading.Thread(target=self._serve, args=(listener,), daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, args=(listener,), daemon=True)
+        self._thread.start()
         try:
             yield watch_this_thread
         finally:
             listener.cancel()
             # Their ids may go to the command's processes.
             self._spawning_thread = self._bubblewrap = 0
+
+    def wait_for_background(self) -> None:
+        """Wait for what the command left running, as it can't write once its supervisor is gone.
+
+        Only Landlock needs this. bubblewrap holds the command's output until all have ended.
+        """
+        if self._enforces and self._thread:
+            self._thread.join()
 
     def _serve(self, coming: Future[int]) -> None:
         try:

@@ -78,7 +78,7 @@ class _Log:
 
 
 async def _follow(job: TaskSpec, process: Popen[bytes], log: _Log) -> None:
-    """Until the command has ended, and nothing that it started holds its output."""
+    """Until the command has ended, and nothing that it started holds its output or is watched."""
     assert process.stdout
     output, loop, closed = process.stdout.fileno(), asyncio.get_running_loop(), asyncio.Event()
     ports = None
@@ -106,6 +106,8 @@ async def _follow(job: TaskSpec, process: Popen[bytes], log: _Log) -> None:
     async def end() -> None:
         await closed.wait()
         await asyncio.to_thread(process.wait)
+        if job.supervisor:
+            await asyncio.to_thread(job.supervisor.wait_for_background)
 
     loop.add_reader(output, read)
     ending, pause = asyncio.create_task(end()), _FIRST_LOOK_SECONDS

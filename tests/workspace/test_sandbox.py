@@ -85,6 +85,13 @@ def test_it_writes_only_where_it_may(inside, tmp_path):
     assert outside.read_text() == "kept"
 
 
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.parametrize("inside", ["bubblewrap"], indirect=True)
+def test_npm_does_not_look_for_a_newer_npm(inside):
+    assert inside.works("npm config get update-notifier")
+    assert "false" in inside.output.split()
+
+
 def test_a_refusal_that_a_program_keeps_silent_is_told(inside, tmp_path):
     outside = plant(tmp_path / "outside/f")
     before = outside.stat()

@@ -101,6 +101,8 @@ class CacheStore:
                 link.symlink_to(_place("CARGO_HOME") / "config.toml")
         if "UV_PYTHON_INSTALL_DIR" in variables and _place("UV_PYTHON_INSTALL_DIR").is_dir():
             del variables["UV_PYTHON_INSTALL_DIR"]
+        # Or even `npm test` would ask for the registry, to look for a newer npm.
+        variables["npm_config_update_notifier"] = "false"
         # No hard link leads from a cache to the project, and uv would warn of that each time.
         return variables | {"UV_LINK_MODE": os.environ.get("UV_LINK_MODE", "copy")}
 

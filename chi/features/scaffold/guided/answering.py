@@ -15,6 +15,7 @@ from chi.features.scaffold.guided.commands import execute, shell_path
 from chi.features.scaffold.guided.job import Job
 from chi.features.scaffold.guided.locating import Hit
 from chi.features.scaffold.guided.manifests import is_manifest
+from chi.features.scaffold.guided.outline import Line
 from chi.features.scaffold.guided.spans import Span, read_span, read_spans
 from chi.features.scaffold.guided.versions import declarations
 from chi.workspace.search.terms import root, terms
@@ -35,7 +36,7 @@ async def look_up(job: Job) -> str:
     if hits and hits[0].in_key == {"version"} and not hits[0].line.scope:
         own = [one.line for one in await in_thread(lambda: declarations(job.project))]
         hits = [hit for hit in hits if hit.line in own] or hits
-    hits = _best_places(hits)
+    hits = _best_places(job, hits)
     # "What does setup.py do?" has no word to look for.
     files = [file for file in job.message.files if file in job.project.texts][:1]
     whole = [(file, 1, min(len(job.project.lines(file)), _FILE_LINES)) for file in files]
@@ -74,29 +75,38 @@ async def where(job: Job) -> str:
     return f"`{line.key}` is defined in {span.place}: {_as_code(span.lines[0])}"
 
 
-def _best_places(hits: Sequence[Hit]) -> list[Hit]:
+def _best_places(job: Job, hits: Sequence[Hit]) -> list[Hit]:
     places: list[Hit] = []
     for hit in hits:
         if len(places) == _PLACES or hit.score < _SIBLING * hits[0].score:
             break
         is_sibling = hit.line.has_default and hit.line.parents == hits[0].line.parents != ()
-        if hit.score < _CLOSE * hits[0].score and not is_sibling:
+        is_named = hit.line.is_function and hit.line.key in job.message.identifiers
+        if hit.score < _CLOSE * hits[0].score and not (is_sibling or is_named):
             continue
-        is_copy = any(hit.line.text.strip() == one.line.text.strip() for one in places)
+        is_copy = any(_are_alike(hit.line, one.line) for one in places)
         is_beside = any(
             one.path == hit.path and abs(one.line.number - hit.line.number) <= _AROUND
             for one in places
         )
         if not (is_copy or (is_beside and hit.line.role != "setting")):
             places.append(hit)
-    return places
+    # A script that only runs another one says nothing by itself.
+    scripts = re.findall(r"npm run ([\w:-]+)", places[0].line.text) if places else []
+    return places + [hit for hit in hits if hit.line.key in scripts[:1] and hit not in places][:1]
+
+
+def _are_alike(one: Line, other: Line) -> bool:
+    is_namesake = one.is_function and other.is_function and one.key == other.key != "__init__"
+    return is_namesake or one.text.strip() == other.text.strip()
 
 
 def _range_of(job: Job, hit: Hit, *, is_best: bool) -> tuple[str, int, int]:
     """As few lines as will do: each one more takes time, and may be taken for the answer."""
     line = hit.line
     if line.role in ("definition", "list"):
-        length = _BLOCK_LINES if is_best and not _has_named_value(hit) else _AROUND
+        is_asked_about = is_best or line.key in job.message.identifiers
+        length = _BLOCK_LINES if is_asked_about and not _has_named_value(hit) else _AROUND
         return line.path, line.number, min(line.last, line.number + length)
     if line.role in ("setting", "entry"):
         return line.path, line.number, line.number

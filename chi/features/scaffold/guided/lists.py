@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Iterator
 
 from chi.features.scaffold.guided.job import Job
@@ -88,8 +89,10 @@ async def _new_pair(job: Job, head: Line, sample: Line) -> str:
 
 
 def _with_arguments(job: Job, command: str) -> str:
-    """A model copies a command's name, and leaves the options and paths that follow it."""
-    words = [command]
+    """A model copies only a command's program, or only the file that it is given."""
+    before = job.message.text.rpartition(command)[0].split()[-1:]
+    is_an_argument = bool(re.search(r"[./]", command.split()[0]))
+    words = [*(word for word in before if is_an_argument and shutil.which(word)), command]
     for word in job.message.text.rpartition(command)[2].split(" ")[1:]:
         if not re.search(r"^-|/|^\.$|\w\.\w", word):
             break

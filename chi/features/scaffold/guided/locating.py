@@ -25,6 +25,8 @@ _RAREST, _OFF_TOPIC = 6.0, 0.8
 _IN_LINE, _IN_SCOPE, _IN_DESCRIPTION, _IN_PATH = 0.7, 0.7, 0.7, 0.6
 # Added to the score.
 _QUOTATION, _EXACT_KEY, _TAKES_VALUE = 8.0, 10.0, 3.0
+# A text that occurs more often than this points at no line.
+_COMMON = 30
 # Factors, by the line's role and by its file.
 _ROLES = {"comment": 0.65, "code": 0.7, "prose": 0.8}
 _DEFAULT, _MANIFEST = 1.2, 1.15
@@ -101,11 +103,7 @@ class _Scorer:
             * (1 if word in on_topic or word in self._numbers else _OFF_TOPIC)
             for word in (*self._words, *self._numbers)
         }
-        # A quotation that few lines have leaves no doubt.
-        self._quotation_scores = {
-            one: _QUOTATION * (3 if project.is_rare(one) else len(one.split()[:3]))
-            for one in message.quotations
-        }
+        self._quotation_scores = {one: _quotation_score(project, one) for one in message.quotations}
         self._in_text = cache(self._words_in_text)
         self._in_name = cache(self._words_in_name)
         self._for_file = cache(self._file_factor)
@@ -142,8 +140,11 @@ class _Scorer:
             named = (name for name in line.scope if name in self._message.identifiers)
             score += max(map(self._for_key, named), default=0)
         score *= _ROLES.get(line.role, 1) * (_DEFAULT if line.has_default else 1)
-        score += sum(self._quotation_scores[one] for one in quoted)
-        if line.has_default:
+        texts = [value.text for value in line.values]
+        score += sum(
+            max(self._quotation_scores[one], _QUOTATION if one in texts else 0) for one in quoted
+        )
+        if line.has_default or line.role == "entry":
             matched |= in_scope
         return Hit(score * self._for_file(line.path), line, matched, in_key)
 
@@ -200,6 +201,14 @@ def _is_form(term: str, stem: str, word: str) -> bool:
     """`retries` is a form of `retr`, but `address` is none of `add`."""
     is_same = term.removesuffix("s") == word.removesuffix("s")
     return is_same or (term.startswith(stem) and len(term) - len(stem) < len(stem) > 2)
+
+
+def _quotation_score(project: Project, quotation: str) -> float:
+    """One that few lines have leaves no doubt, and one that many have says little."""
+    count = sum(text.count(quotation) for text in project.texts.values())
+    if count > _COMMON:
+        return _QUOTATION / 4
+    return _QUOTATION * (3 if project.is_rare(quotation) else len(quotation.split()[:3]))
 
 
 def _shape(number: str) -> int | str:

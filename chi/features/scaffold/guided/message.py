@@ -82,7 +82,7 @@ class UserMessage:
         if name[0].isupper():  # A sentence starts with a capital too.
             return not self.text.startswith(name) or bool(self._project.files_defining(name))
         written = re.escape(name)
-        return bool(re.search(rf"`{written}\b|\b{written}\(", self.text))
+        return bool(re.search(rf"`{written}\b|\b{written}\(|\)\.{written}\b", self.text))
 
     @cached_property
     def excerpts(self) -> list[str]:

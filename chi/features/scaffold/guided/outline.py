@@ -31,8 +31,12 @@ _VALUE = re.compile(
     r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(?:^|\s)(?:#|//).*"""
     r"|(?<![\w.])(\d[\d_]*(?:\.\d+)*|[Tt]rue|[Ff]alse|None|null)(?!\w)"
 )
-# The name before a value: `size=`, `size: int = `, `"size": ` or `options.size || `.
-_LABEL = re.compile(r"""([\w$-]+)["']?\s*(?::[^=,"']+=|[=:]|\|\||\?\?)\s*[bru]?["']?$""")
+# The name before a value: `size=`, `size: int = `, `"size": ` `options.size || ` or `get("size", `.
+_LABEL = re.compile(
+    r"""(?:([\w$-]+)["']?\s*(?::[^=,"']+=|[=:]|\|\||\?\?)|get\w*\(["'](\w+)["'],)\s*[bru]?["']?$"""
+)
+# A value for when an option is missing.
+_FALLBACK = re.compile(r"""\.\w+ (\|\||\?\?) |get\w*\(["']\w+["'], """)
 # How a docstring or a comment begins to describe a parameter.
 _DESCRIBED = re.compile(
     r"[\s*]*(?:[:@]param(?: \{.*?\}| \w+(?= \w+:))? \[?(\w+)|(\w+)(?: \(.*\))?:)"
@@ -98,7 +102,7 @@ class Line:
         if not any(value.label and value.text not in ("None", "null") for value in self.values):
             return False
         is_declared = self.role in ("setting", "definition") and not self.is_local
-        return is_declared or bool(re.search(r"\.\w+ (\|\||\?\?) ", self.text))
+        return is_declared or bool(_FALLBACK.search(self.text))
 
     @property
     def is_table(self) -> bool:
@@ -235,7 +239,7 @@ def _values(line: Line, start: int) -> tuple[Value, ...]:
     for found in _VALUE.finditer(text, start):
         if group := found.lastindex:
             named = _LABEL.search(text[: found.start(group)][-100:])
-            name = named[1] if named else ""
+            name = (named[1] or named[2]) if named else ""
             values.append(Value(found.start(group), found[group], name, is_text=group < 3))
     return tuple(values)
 

@@ -16,12 +16,18 @@ _ENTRY_SHARE = 0.6
 
 
 async def remove(job: Job) -> str:
-    hits = [hit for hit in await job.find_lines() if _may_go(job, hit)]
-    if not hits:
+    every = await job.find_lines()
+    if every and every[0].line.is_function and _is_only_described(job, every[0].line):
+        return await edit(job)
+    if not (hits := [hit for hit in every if _may_go(job, hit)]):
         raise no_change(job, [])
     said = {*job.message.words, *job.message.quotations}
     close = [hit for hit in hits if hit.score >= _ENTRY_SHARE * hits[0].score]
-    hits = [hit for hit in close if any(one.text in said for one in hit.line.values)] or hits
+    close.sort(key=lambda hit: -len(hit.matched))
+    hits = [hit for hit in close if any(one.text in said for one in hit.line.values)] or [
+        *close,
+        *hits,
+    ]
     entries = (one for one in hits if hits[0].line in one.line.parents[-1:])
     entry = next(entries, None) if hits[0].line.role == "list" else None
     line = (entry if entry and entry.score >= _ENTRY_SHARE * hits[0].score else hits[0]).line
@@ -36,6 +42,13 @@ async def remove(job: Job) -> str:
     if change := await rewrite(job, span, may_only_delete=True):
         return await job.apply(change)
     raise no_change(job, hits)
+
+
+def _is_only_described(job: Job, function: Line) -> bool:
+    """Whether the message tells what the function does, so that the function must stay."""
+    is_called = re.search(rf"\b{re.escape(function.key)}\([^)]", job.message.text)
+    is_named = function.key in job.message.identifiers
+    return is_named and bool(is_called)
 
 
 def _may_go(job: Job, hit: Hit) -> bool:

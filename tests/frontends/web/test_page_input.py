@@ -184,8 +184,10 @@ def test_the_list_says_what_happened_and_a_hit_opens_its_message(chi, web, visit
     expect(page.get_by_role("searchbox")).to_have_value('"Message 20."')
     expect(page.get_by_label("Archived", exact=True)).to_be_checked()
 
+    # Keys need no element, so they are safe if the list's own refresh has ended the page first.
+    page.get_by_role("searchbox").focus()
     web_access.token(renew=True)
-    page.get_by_role("searchbox").fill("again")
+    page.keyboard.type("again")
     expect(page.get_by_text("Sign in to chi")).to_be_visible()
     page.goto(web.link())
     expect(box(page)).to_be_visible()

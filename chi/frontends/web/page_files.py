@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from hashlib import sha256
 from pathlib import Path
+from posixpath import dirname, join, normpath
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -23,11 +24,22 @@ class PageFiles:
         self._files = {str(path.relative_to(_FOLDER)): path.read_bytes() for path in paths}
         html = (_FOLDER / "index.html").read_text()
         self._version = sha256(b"".join([html.encode(), *self._files.values()])).hexdigest()[:12]
-        # Preload all modules, or each level of imports would cost a round trip.
-        modules = (name for name in self._files if name.endswith(".js"))
+        # Without preloading, each level of imports would cost a round trip.
+        modules = self._imported_by("main.js")
         preloads = "".join(f'<link rel="modulepreload" href="page/{name}">' for name in modules)
         html = html.replace("</head>", f"{preloads}</head>")
         self._index = html.replace('"page/', f'"page/{self._version}/').encode()
+
+    def _imported_by(self, first: str) -> list[str]:
+        """The module, and all that must be loaded before it can run."""
+        names = [first]
+        for name in names:
+            for path in re.findall(
+                r'(?m)^(?:import|\}).* from "(.+)";', self._files[name].decode()
+            ):
+                if (imported := normpath(join(dirname(name), path))) not in names:
+                    names.append(imported)
+        return names
 
     async def index(self, request: Request) -> Response:
         return self._reply(request, self._index, "text/html", "no-cache")

@@ -4,11 +4,6 @@ import { button, emptyState, iconButton } from "../base/controls.js";
 import { fill, h, isPhone, refill } from "../base/dom.js";
 import { keep, recall } from "../base/stored.js";
 import { explain, sentence } from "../base/words.js";
-import { changesTab } from "./changes.js";
-import { contextTab } from "./context.js";
-import { memoriesTab } from "./memories.js";
-import { tasksTab } from "./tasks.js";
-import { treeTab } from "./tree.js";
 
 /**
  * @typedef {object} Host
@@ -18,14 +13,18 @@ import { treeTab } from "./tree.js";
  * @property {() => Promise<void>} redraw
  */
 
-/** @type {Record<string, (host: Host) => Promise<Child>>} */
+/** @type {Record<string, () => Promise<(host: Host) => Promise<Child>>>} */
 const TABS = {
-  changes: changesTab,
-  context: contextTab,
-  memories: memoriesTab,
-  tasks: tasksTab,
-  tree: treeTab,
+  changes: async () => (await import("./changes.js")).changesTab,
+  context: async () => (await import("./context.js")).contextTab,
+  memories: async () => (await import("./memories.js")).memoriesTab,
+  tasks: async () => (await import("./tasks.js")).tasksTab,
+  tree: async () => (await import("./tree.js")).treeTab,
 };
+// The tabs' code would delay the first drawing, so it comes afterwards. It comes unasked, because
+// a browser doesn't retry a module that it failed to fetch while the server was away.
+const LOAD_TABS_AFTER_MS = 1000;
+setTimeout(() => Promise.allSettled(Object.values(TABS).map((load) => load())), LOAD_TABS_AFTER_MS);
 
 export class Panel {
   #tab = "";
@@ -117,14 +116,11 @@ export class Panel {
       await this.#draw();
       this.edited();
     };
-    const content = await TABS[this.#tab]({
-      id: this.id,
-      state,
-      chosen: this.#chosen,
-      redraw,
-    }).catch((error) =>
-      emptyState("warning", "This can't be shown", explain(error), button("Try again", redraw)),
-    );
+    const content = await TABS[this.#tab]()
+      .then((tab) => tab({ id: this.id, state, chosen: this.#chosen, redraw }))
+      .catch((error) =>
+        emptyState("warning", "This can't be shown", explain(error), button("Try again", redraw)),
+      );
     if (drawing === this.#drawings) refill(this.#body, content);
   }
 }

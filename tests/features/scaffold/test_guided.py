@@ -281,6 +281,7 @@ def test_the_tiny_model_is_probed_and_then_does_a_chore(chi, workspace):
         ),
         ("change 'node .' to 'node app.js'", {"command": "edit"}, ['\t\t"start": "node app.js"']),
         ("note tea in README.md", {"command": "add", "entry": block("note tea in README.md")}, []),
+        ("add a script", {"command": "add script", "copy": "lint"}, []),
         ("do something with it", {"command": "edit it", "rewrite": block("It is done")}, []),
     ],
 )

@@ -120,7 +120,7 @@ async def ignore(job: Job, path: str = ".gitignore") -> str:
     message = job.message
     words = [word for word in (*message.quotations, *message.words) if not word.endswith(path)]
     if not (patterns := [word for word in dict.fromkeys(words) if re.search(r"[./*]", word)]):
-        patterns = [await job.asker.choose("copy", f"{message.text}\nWhat is ignored?", words)]
+        patterns = [await job.asker.copied("copy", f"{message.text}\nWhat is ignored?", words)]
     if new := [pattern for pattern in patterns if pattern not in job.project.lines(path)]:
         return await job.append(path, new)
     return f"{path} has {', '.join(patterns)} already."

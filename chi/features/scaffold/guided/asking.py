@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache
 
 from chi.core import paths
+from chi.features.scaffold.guided.steps import GiveUpError
 from chi.memory.scopes import read_small
 from chi.models.calls.side_call import ask_model
 from chi.models.loose_json import parse
@@ -42,7 +43,7 @@ class Asker:
         """One of `names`, and the rest of the line that the model writes after it."""
         request = self._request(prompt, question, _COMMAND_TOKENS)
         if (await self._runtime.models.get().info()).takes_grammar:
-            request = replace(request, grammar=f'root ::= ({_one_of(names)}) (" " [^\\n]*)?')
+            request = replace(request, grammar=f'root ::= ({_alternatives(names)}) (" " [^\\n]*)?')
         line = (await self._send(request)).text.strip().partition("\n")[0].strip("` ")
         name, _, rest = line.partition(" ")
         if name not in names:
@@ -53,16 +54,27 @@ class Asker:
         self, prompt: str, question: str, options: Sequence[str], temperature: float = 0
     ) -> str:
         """One of `options`; the first, if a server that can't be held to them gives another."""
+        return await self._one_of(prompt, question, options, temperature) or options[0]
+
+    async def copied(self, prompt: str, question: str, excerpts: Sequence[str]) -> str:
+        """One of these parts of the user's message. It goes into a file, so none is a default."""
+        if excerpts and (excerpt := await self._one_of(prompt, question, excerpts, 0)):
+            return excerpt
+        raise GiveUpError("the model didn't find the value in the message; put it in quotes")
+
+    async def _one_of(
+        self, prompt: str, question: str, options: Sequence[str], temperature: float
+    ) -> str:
         if len(options := list(dict.fromkeys(options))) == 1:
             return options[0]
         request = self._request(prompt, question, max(map(len, options)) + 4, temperature)
         if (await self._runtime.models.get().info()).takes_grammar:
-            request = replace(request, grammar=f"root ::= {_one_of(options)}")
+            request = replace(request, grammar=f"root ::= {_alternatives(options)}")
         else:
             request = replace(request, schema={"type": "string", "enum": options})
         text = (await self._send(request)).text.strip()
         said = text if text in options else str(parse(text, otherwise=text))
-        return max((each for each in options if said.startswith(each)), key=len, default=options[0])
+        return max((each for each in options if said.startswith(each)), key=len, default="")
 
     async def text(
         self, prompt: str, question: str, max_tokens: int, temperature: float = 0
@@ -121,7 +133,7 @@ line ::= " "* ("`"{0,2} [^` \n] [^\n]*)? "\n"
 """
 
 
-def _one_of(options: Sequence[str]) -> str:
+def _alternatives(options: Sequence[str]) -> str:
     return " | ".join(json.dumps(option, ensure_ascii=False) for option in dict.fromkeys(options))
 
 

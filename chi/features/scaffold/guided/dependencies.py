@@ -68,7 +68,7 @@ async def _package(job: Job) -> str:
         raise GiveUpError("name the package")
     if message.amounts and len(declared := await declared_names(job)) == 1:
         return declared[0]
-    return await job.asker.choose("package", message.text, names)
+    return await job.asker.copied("package", message.text, names)
 
 
 def _specifier(job: Job, operator: str) -> str:

@@ -33,7 +33,7 @@ async def _ref_name(job: Job, kind: str) -> str:
     marked = [one for one in words if one in message.quotations or not one.isalpha()]
     if not (names := marked or [word for word in words if word != kind]):
         raise GiveUpError(f"the message has no name for the {kind}")
-    return await job.asker.choose("copy", f"{message.text}\nThe name of the {kind}?", names)
+    return await job.asker.copied("copy", f"{message.text}\nThe name of the {kind}?", names)
 
 
 async def _report_of(job: Job, command: str) -> str:

@@ -54,7 +54,7 @@ async def add_entry(job: Job, head: Line) -> str:
 
 async def _copy(job: Job, question: str, options: list[str], but: str = "") -> str:
     options = [one for one in options if one != but] or options
-    return await job.asker.choose("copy", f"{job.message.text}\n{question}", options)
+    return await job.asker.copied("copy", f"{job.message.text}\n{question}", options)
 
 
 def _like_but_for_number(job: Job, others: list[Line]) -> Line | None:

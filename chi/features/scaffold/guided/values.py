@@ -69,7 +69,7 @@ def value_meant(job: Job, hit: Hit) -> Value | None:
 
 async def _ask_for_value(job: Job, line: Line, options: list[str]) -> str:
     question = f"{job.message.text}\nThe new value of {line.key or 'it'}?"
-    return await job.asker.choose("copy", question, options)
+    return await job.asker.copied("copy", question, options)
 
 
 def _with_text(line: Line, value: Value, new: str) -> str:

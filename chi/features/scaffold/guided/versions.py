@@ -92,7 +92,7 @@ async def bump(job: Job) -> str:
     old = found[0].version
     given = [one.number + one.unit for one in job.message.amounts if "." in one.number]
     if fresh := [version for version in given if version != old]:
-        new = await job.asker.choose("copy", f"{job.message.text}\nThe new version?", fresh)
+        new = await job.asker.copied("copy", f"{job.message.text}\nThe new version?", fresh)
     elif given:
         return f"The version is {old} already."
     else:

@@ -181,6 +181,11 @@ def test_an_answer_rests_on_a_shown_line_or_says_that_it_does_not_know(ask):
     )
 
 
+def test_an_answer_that_takes_nothing_from_the_lines_gets_the_next_best(ask):
+    replies = {"command": "grep max items", "answer": ["That is not told.", "It was 10."]}
+    assert "10.\n\nCHANGELOG.md:3" in ask("what are the max items?", **replies).text
+
+
 def test_a_question_never_edits_whatever_command_the_model_writes(ask):
     replies = {"command": "edit max items", "answer": "20"}
     assert ask("what are the max items?", **replies).changed == []
@@ -223,7 +228,8 @@ module.exports = { twice, next };
     git(workspace, "add", ".")
     git(workspace, "commit", "-m", "Add sums")
     mended = block("function next(n) {", "  return n + 1;", "}")
-    outcome = ask("fix it", chi.new(check="node test.js"), command="debug", repair=mended)
+    session = chi.new(check="node test.js")
+    outcome = ask("CI is red in test.js", session, command="edit test.js", repair=mended)
 
     assert (outcome.work, added(workspace)) == ("1 file changed, check passed", ["  return n + 1;"])
     assert not any("twice" in request.last for request in server.requests)

@@ -18,7 +18,7 @@ from chi.features.scaffold.guided.manifests import is_manifest
 from chi.features.scaffold.guided.outline import Line
 from chi.features.scaffold.guided.spans import Span, read_span, read_spans
 from chi.features.scaffold.guided.versions import declarations
-from chi.workspace.search.terms import root, terms
+from chi.workspace.search.terms import phrases, root, terms
 
 # So many places are shown, of those that score this share of the best; less will do for a setting
 # beside it.
@@ -36,22 +36,59 @@ async def look_up(job: Job) -> str:
     if hits and hits[0].in_key == {"version"} and not hits[0].line.scope:
         own = [one.line for one in await in_thread(lambda: declarations(job.project))]
         hits = [hit for hit in hits if hit.line in own] or hits
-    hits = _best_places(job, hits)
+    best = _best_places(job, hits)
     # "What does setup.py do?" has no word to look for.
     files = [file for file in job.message.files if file in job.project.texts][:1]
     whole = [(file, 1, min(len(job.project.lines(file)), _FILE_LINES)) for file in files]
-    ranges = [_range_of(job, hit, is_best=hit is hits[0]) for hit in hits] or whole
-    if not (spans := await read_spans(job.steps, ranges) if ranges else []):
+    if not (spans := await _read(job, best, whole)):
         return f"I don't know: nothing in the files matches that. There are: {job.project.map()}"
+    answer = await _answer_from(job, spans, best)
+    if not _takes_words_from(job, answer, spans):
+        others = _next_places(hits, spans)
+        if more := await _read(job, others, []):
+            second = await _answer_from(job, more, others)
+            if _takes_words_from(job, second, more):
+                answer, spans, best = second, more, others
+    if answer:
+        return f"{answer}\n\n{_support(job, answer, spans, best)}"
+    return f"I don't know. The closest place is {_support(job, '', spans, best)}"
+
+
+async def _read(job: Job, hits: Sequence[Hit], otherwise: list[tuple[str, int, int]]) -> list[Span]:
+    ranges = [_range_of(job, hit, is_best=hit is hits[0]) for hit in hits] or otherwise
+    return await read_spans(job.steps, ranges) if ranges else []
+
+
+async def _answer_from(job: Job, spans: Sequence[Span], hits: Sequence[Hit]) -> str:
+    """Empty if the model's answer has a number or a name that the lines lack."""
     # The best comes last, next to the question.
     excerpts = "\n".join(f"{_heading(one, hits)}\n{fenced(_short(one))}" for one in spans[::-1])
     question = f"{excerpts}\n{job.message.text}"
-    for temperature in job.temperatures[:2]:
-        answer = (await job.asker.text("answer", question, _ANSWER_TOKENS, temperature)).strip()
-        answer = answer.partition("\n\n")[0].partition("```")[0].strip()
-        if answer and all(_is_shown(claim, question) for claim in _CLAIM.findall(answer)):
-            return f"{answer}\n\n{_support(job, answer, spans, hits)}"
-    return f"I don't know. The closest place is {_support(job, '', spans, hits)}"
+    answer = (await job.asker.text("answer", question, _ANSWER_TOKENS)).strip()
+    answer = answer.partition("\n\n")[0].partition("```")[0].strip()
+    return answer if all(_is_shown(claim, question) for claim in _CLAIM.findall(answer)) else ""
+
+
+def _takes_words_from(job: Job, answer: str, spans: Sequence[Span]) -> bool:
+    """An answer that adds nothing of the lines to the question says, in effect, that they fail."""
+    shown = set(terms(" ".join(text for span in spans for text in (span.path, *span.lines))))
+    telling = {term for phrase in phrases(answer) for term in phrase} if answer else set()
+    added = (telling - set(terms(job.message.text))) & shown
+    return bool(_CLAIM.search(answer) and added) or any(len(term) > 3 for term in added)
+
+
+def _next_places(hits: Sequence[Hit], shown: Sequence[Span]) -> list[Hit]:
+    places: list[Hit] = []
+    for hit in hits:
+        numbers = (
+            range(one.first, one.first + len(one.lines)) for one in shown if one.path == hit.path
+        )
+        is_new = not any(hit.line.number in each for each in numbers)
+        if is_new and not any(_are_alike(hit.line, one.line) for one in places):
+            places.append(hit)
+        if len(places) > _PLACES:
+            break
+    return places
 
 
 async def is_in_project(job: Job) -> bool:

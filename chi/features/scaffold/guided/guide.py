@@ -67,6 +67,7 @@ WAYS_TO_ACT: dict[str, Action] = {
     "revert": git.revert,
     "stash": git.stash,
 }
+_VAGUE_ACTS = ("edit", "set", "define", "add", "remove", "rename", "restore", "chat")
 _REPAIRS_WITHOUT_A_CHECK = 5
 _FRESH_TEMPERATURES = (0.8, 0.8, 0.8)
 _NO_TOOL = "none"
@@ -134,7 +135,7 @@ class Guide:
     async def _job(self, text: str) -> Job:
         project = Project(self._agent)
         message = UserMessage(text, project)
-        await in_thread(lambda: (message.files, message.folders, message.identifiers))
+        await in_thread(lambda: (project.texts, message.folders, message.points_at_code))
         return Job(message, project, self._asker, self.steps, self._last_edit())
 
     def _last_edit(self) -> tuple[str, int, int] | None:
@@ -153,27 +154,23 @@ class Guide:
         if await self._needs_own_tool(job):
             return None
         checked = bool(self._runtime.session.record.check)
-        chosen = await route(self._asker, job.message, job.project)
-        job.topic = chosen.topic
-        if chosen.action in ("chat", "status") and chosen.is_question:
-            chosen = (
-                chosen._replace(action="grep") if await answering.is_in_project(job) else chosen
-            )
-        if chosen.action == "chat":
-            return None
+        action, job.topic, is_question = await route(
+            self._asker, job.message, job.project, checked=checked
+        )
         if afresh:
             job.temperatures = _FRESH_TEMPERATURES
-        await in_thread(lambda: job.project.texts)
-        if chosen.is_question:
-            return await WAYS_TO_LOOK[chosen.action](job)
+        if is_question:
+            if action in ("chat", "status") and await answering.is_in_project(job):
+                action = "grep"
+            return None if action == "chat" else await WAYS_TO_LOOK[action](job)
         # Whoever gives a check wants it to pass, and not only to run.
-        if chosen.action == "debug" or (chosen.action == "run" and checked):
+        if action == "debug" or (action == "run" and checked):
             return await self._debug(job) or "The tests pass, so nothing was changed."
         # A weak model takes "fix it" for many things. If the check fails, that is what is meant.
-        is_an_edit = chosen.action in ("edit", "set", "define", "add")
-        if checked and is_an_edit and job.message.is_vague and (report := await self._debug(job)):
+        may_mean_the_check = checked and action in _VAGUE_ACTS and not job.message.points_at_code
+        if may_mean_the_check and (report := await self._debug(job)):
             return report
-        return await WAYS_TO_ACT[chosen.action](job)
+        return None if action == "chat" else await WAYS_TO_ACT[action](job)
 
     async def _needs_own_tool(self, job: Job) -> bool:
         """Plugins' tools are the model's own to call, once it has picked one."""

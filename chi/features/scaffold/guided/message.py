@@ -146,6 +146,16 @@ class UserMessage:
         paths = self.files or self.hinted_files or self.new_paths
         return not (paths or self.identifiers or self.amounts or self.quotations)
 
+    @cached_property
+    def points_at_code(self) -> bool:
+        """Whether it gives a value, or names a file or a definition that is not a test's."""
+        defining = (
+            file for name in self.identifiers for file in self._project.files_defining(name)
+        )
+        files = (*self.files, *self.hinted_files, *self.new_paths, *defining)
+        has_value = self.amounts or any(" " in one or one.isalpha() for one in self.quotations)
+        return bool(has_value) or not all(map(is_test, files))
+
     def is_echoed_in(self, lines: Sequence[str]) -> bool:
         """A model that is lost writes the message itself into the file."""
         return any(self.text.lower()[:40] in line.lower() for line in lines)

@@ -14,6 +14,7 @@ from chi.features.scaffold.guided.project import Project
 
 _QUESTION, _INSTRUCTION = '"question"', '"instruction"'
 _ENGLISH_TOKENS = 40
+_EDITS = ("edit", "set", "add", "define", "install", "remove", "rename")
 _GIT_ACTS = ("commit", "tag", "branch", "restore", "revert", "stash")
 _GIT_LOOKS = ("log", "status", "branches", "tags", "total")
 
@@ -26,8 +27,13 @@ class Route(NamedTuple):
     is_question: bool = False
 
 
-async def route(asker: Asker, message: UserMessage, project: Project) -> Route:
+async def route(asker: Asker, message: UserMessage, project: Project, *, checked: bool) -> Route:
+    """`checked` is whether the session has a check, which a request for a repair is about."""
     is_question = await asker.choose("kind", message.text, (_QUESTION, _INSTRUCTION)) == _QUESTION
+    if is_question and checked and not message.points_at_code:
+        action, topic = await asker.command("act", message.text, ["debug", *_EDITS, "chat"])
+        if action == "debug" and not await _is_asking(asker, message):
+            return Route(action, topic)
     if is_question or (message.text.endswith(("?", "？")) and await _is_asking(asker, message)):
         return await _way_to_look(asker, message, project)
     chosen = await _way_to_act(asker, message, project)
@@ -52,8 +58,7 @@ async def _way_to_look(asker: Asker, message: UserMessage, project: Project) -> 
 
 
 async def _way_to_act(asker: Asker, message: UserMessage, project: Project) -> Route:
-    ways = ["edit", "set", "add", "define", "install", "remove", "rename", "rm", "debug", "run"]
-    ways += ["mkdir", "ignore"]
+    ways = [*_EDITS, "rm", "debug", "run", "mkdir", "ignore"]
     if message.files or message.folders:
         ways += ["mv", "cp"]
     if message.is_vague:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chi.config.hosts import ModelRef, resolve_model, resolve_stored
 from chi.config.load import Config, load_config
+from chi.core import paths
 from chi.core.errors import ConfigError, SessionError
 from chi.models.calls.pool import ModelPool
 from chi.models.types import Model
@@ -16,6 +19,16 @@ from chi.sessions.record import Record
 
 if TYPE_CHECKING:
     from chi.project.setup import ProjectSetup
+
+_SAVING_SECONDS = 2
+
+
+def _is_being_saved() -> bool:
+    """An editor empties config.yml before it writes it, and that must not drop every setting."""
+    with suppress(OSError):
+        stat = paths.config_file().stat()
+        return stat.st_size == 0 and abs(time.time() - stat.st_mtime) < _SAVING_SECONDS
+    return False
 
 
 class LiveConfig:
@@ -33,7 +46,7 @@ class LiveConfig:
 
     def reload(self, warn: Callable[[str], None]) -> None:
         try:
-            users = load_config()
+            users = self._users if _is_being_saved() else load_config()
         except ConfigError as error:
             users = self._users
             warn(f"{error}; going on with the settings from before")

@@ -13,6 +13,7 @@ from chi import SessionError
 from chi.client import connection
 from chi.sessions.sidecar import Sidecar
 from chi.worker import clients
+from chi.worker.settings import LiveConfig
 from chi.worker.watching import Watcher
 from tests.support.harness import eventually, is_running, worker_pids
 from tests.support.model_server import Reply
@@ -173,13 +174,26 @@ def test_a_worker_of_another_version_is_replaced_once_idle(chi, monkeypatch):
     eventually(lambda: not is_running(old))
 
 
+def test_a_config_that_an_editor_has_just_emptied_is_not_taken(chi, workspace, monkeypatch):
+    settings, file = LiveConfig(workspace), chi.config_dir / "config.yml"
+    before = settings()
+    file.write_text("")
+    monkeypatch.setattr("chi.worker.settings._SAVING_SECONDS", 3600)
+    settings.reload(print)
+    assert settings() is before
+    os.utime(file, (0, 0))
+    settings.reload(print)
+    assert not settings().text("default.model")
+
+
 def test_config_edits_apply_and_a_broken_one_keeps_the_last_good_settings(chi):
     session_id = chi.new()
     chi.say(session_id, "hi")
 
     chi.configure(default={"max_tokens": 55, "modle": "x"})
     warned, again = chi.ask(session_id, "one"), chi.ask(session_id, "two")
-    (chi.config_dir / "config.yml").write_text("a: [")
+    (chi.config_dir / "draft").write_text("a: [")
+    (chi.config_dir / "draft").replace(chi.config_dir / "config.yml")
     broken = chi.ask(session_id, "three")
 
     assert warned.warnings == (

@@ -38,6 +38,8 @@ class ModelInfo(NamedTuple):
     window_tokens: int
     # `lean` for a model so small that chi should lead the work, and otherwise `full`.
     scaffold: str
+    # True if its server holds it to `ask_model`'s `grammar`.
+    takes_grammar: bool
 
 
 class MemoryInfo(NamedTuple):

@@ -30,6 +30,7 @@ class ChosenModel(NamedTuple):
     # True for a weak model, which chi has to lead.
     lean: bool
     sampling: Mapping[str, float]
+    takes_grammar: bool
     # The pinned name that chose this model, if any.
     pin: str = ""
 
@@ -46,6 +47,8 @@ class Form(NamedTuple):
     about: str = ""
     # True if there is one right reply, so that the call uses temperature 0.
     exact: bool = False
+    # GBNF, for a model that `takes_grammar`.
+    grammar: str | None = None
 
 
 FREE = Form()
@@ -102,6 +105,7 @@ class ModelChooser:
                 messages=[*shown, *messages],
                 system=form.system,
                 schema=form.schema,
+                grammar=form.grammar,
                 sampling={"temperature": 0, **model.sampling} if form.exact else model.sampling,
                 model=model.name,
                 thinking=model.thinking,
@@ -138,9 +142,17 @@ class ModelChooser:
         )
         temperature = settings.leaf_temperature if leaf else settings.root_temperature
         sampling = {"temperature": temperature} if temperature >= 0 else {}
-        lean = info.scaffold == "lean"
         return ChosenModel(
-            info.name, info.host, window, thinking or None, output, chars, leaf, lean, sampling
+            name=info.name,
+            host=info.host,
+            window=window,
+            thinking=thinking or None,
+            output_tokens=output,
+            prompt_chars=chars,
+            leaf=leaf,
+            lean=info.scaffold == "lean",
+            sampling=sampling,
+            takes_grammar=info.takes_grammar,
         )
 
     def _give_up(self, pin: str, error: ChiError) -> None:

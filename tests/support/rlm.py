@@ -30,7 +30,8 @@ def kind_of(request):
         return "answer"
     start = request.messages[0]["content"][:80]
     files = (Path(__file__).parents[2] / "plugins/rlm/wording").glob("*.md")
-    return next((file.stem for file in files if file.read_text().startswith(start)), None)
+    stems = (file.stem for file in files if file.read_text().startswith(start))
+    return next((stem.removesuffix("-bare") for stem in stems), None)
 
 
 def guided(asks_for="a summary of lines", **replies):

@@ -66,7 +66,9 @@ class ModelsPart(PersonPart):
 
             self.notify(f"finding out what {ref.name} can do; this happens once")
             scaffold = await run_probe(found, self._backend.emit) or scaffold
-        return ModelInfo(ref.name, ref.host.name, info.window_tokens, scaffold.name)
+        return ModelInfo(
+            ref.name, ref.host.name, info.window_tokens, scaffold.name, info.takes_grammar
+        )
 
     @waits
     async def models(self, *, listed: bool = False) -> list[str]:

@@ -175,8 +175,10 @@ class GuidedRun:
             work = catalog, reader, self._at_once, self._announce, node
             tables = [await labelled(tables[0], column, question, *work)]
         computation = Computation(question, tables, catalog, reader, node)
+        if not model.lean:
+            return await computation.by_one_query()
         try:
-            return await (computation.by_agreement() if model.lean else computation.by_one_query())
+            return await computation.by_agreement(model.takes_grammar)
         except UncertainError as error:
             self._uncertain = error.text
             raise

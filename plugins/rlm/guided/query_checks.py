@@ -35,6 +35,8 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
     for number in sorted(asked.numbers - in_values):
         if not _scaled(number) & used:
             yield f"the query must use {number:.15g}"
+    if asked.average == "MEDIAN" and not re.search(r"(?i)median\(|ntile_", sql):
+        yield "the query must use MEDIAN"
     for column, values in asked.values.items():
         for value in values:
             if new_terms(value, sql):

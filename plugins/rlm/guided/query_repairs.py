@@ -15,6 +15,20 @@ _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
 )
 _LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?LIKE\s+({STRING}))", re.IGNORECASE)
+# A query that refers to its columns by their places is left alone.
+_GROUPED = re.compile(
+    r"(?is)SELECT\s+(?!DISTINCT|.*\bSELECT\b|.*\bBY\s+(?:.*,\s*)?(?:\d+|ALL)(?:[\s,]|$))"
+    r"(.*?)\s+FROM\s.*\bGROUP BY\s+([\w\s,()]+?)(?:\s+(?:HAVING|ORDER|LIMIT)\b.*)?"
+)
+
+
+def _with_labels(sql: str) -> str:
+    """Select what the query groups by. Without it, nobody can tell which row is which."""
+    if not (parts := _GROUPED.fullmatch(sql)):
+        return sql
+    keys = re.split(r",\s*(?![^()]*\))", parts[2])
+    missing = [key for key in keys if not names_in(key) <= names_in(parts[1])]
+    return f"SELECT {', '.join([*missing, sql[parts.start(1) :]])}"
 
 
 class RepairedQuery:
@@ -25,7 +39,7 @@ class RepairedQuery:
             sql = re.sub(
                 rf"(?i)({STRING})|\bFROM \w+", lambda at: at[1] or f"FROM {tables[0].name}", sql
             )
-        self.sql, self._queries = sql, queries
+        self.sql, self._queries = _with_labels(sql), queries
         # Each value that the query looks for and no row has, with its column.
         self.unknown_values: list[tuple[str, str]] = []
         names = names_in(sql)

@@ -83,8 +83,8 @@ class ModelReader:
         found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
         return list(dict.fromkeys(str(label).strip() for label in found))[:_MAX_LABELS]
 
-    async def query(self, kind: str, prompt: str, node: Node) -> str:
-        form = Form(*_prefix(kind), most_tokens=_QUERY_TOKENS, about="writing SQL", exact=True)
+    async def query(self, kind: str, prompt: str, grammar: str | None, node: Node) -> str:
+        form = Form(*_prefix(kind), None, _QUERY_TOKENS, "writing SQL", exact=True, grammar=grammar)
         reply = await self._leaf(prompt, node, form)
         fenced = re.search(r"```(?:sql)?(.*?)(?:```|$)", reply, re.DOTALL | re.IGNORECASE)
         return (fenced[1] if fenced else reply).strip().rstrip(";").strip()

@@ -41,6 +41,10 @@ class Table:
     # A column that was made for one question, so that its query has to use it.
     needed_column: str = ""
 
+    def names_of(self, *types: str) -> list[str]:
+        """The names of the columns of these types."""
+        return [column.name for column in self.facts.columns if column.type in types]
+
     def description(self, values: Mapping[str, Sequence[str]] | None = None) -> str:
         """Its columns for a model, each with a few of its own values or else with `values`."""
         lines = [f"CREATE TABLE {self.name} ("]

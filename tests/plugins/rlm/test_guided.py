@@ -9,6 +9,7 @@ from plugins.rlm.guided.lookup import NO_ANSWER
 from tests.support.model_server import Reply
 from tests.support.real_model import embedded_tiny
 from tests.support.rlm import block, guided, kind_of, submit, write
+from tests.support.streams import captured
 
 FILLER = "".join(f"def step_{n}(value):\n    return value + {n}\n" for n in range(300))
 FILES = {
@@ -244,7 +245,7 @@ def test_a_weak_models_queries_must_agree(ask, server, replies, start, note):
 
 
 def test_queries_that_disagree_are_shown_as_a_doubt_and_not_as_an_answer(ask):
-    outcome = ask("How much?", {"orders.csv": ORDERS}, sql=in_turn(ALL, HIGHEST, ALL, HIGHEST))
+    outcome = ask("How much?", {"orders.csv": ORDERS}, sql=in_turn(*[ALL, HIGHEST] * 2, MEAN))
 
     assert outcome.status == "partial" and outcome.text.startswith("Not sure.")
     assert ALL in outcome.text and HIGHEST in outcome.text
@@ -270,6 +271,55 @@ def test_a_ranking_of_rows_says_if_the_totals_rank_otherwise(ask):
     )
 
     assert answer.startswith("A\n") and "By totals it is B" in answer
+
+
+def test_a_ranking_of_rows_supports_a_ranking_of_their_totals(ask):
+    by_rows = "SELECT shop FROM t ORDER BY sold DESC LIMIT 1"
+    by_totals = "SELECT shop FROM t GROUP BY shop ORDER BY sum(sold) DESC LIMIT 1"
+    files = {"t.csv": "shop,sold\nA,5\nB,4\nB,3\n"}
+
+    assert ask("Which shop sold most?", files, sql=in_turn(by_rows, by_totals)).startswith("B\n")
+
+
+@pytest.mark.parametrize(
+    ("sql", "heading"),
+    [
+        (f"{ALL} GROUP BY buyer", "| buyer | sum(price) |"),
+        (f"{ALL} GROUP BY buyer ORDER BY sum(price) DESC LIMIT 1", "| buyer | sum(price) |"),
+        (
+            f"{ALL} GROUP BY concat(buyer, region), region",
+            "| concat(buyer, region) | region | sum(",
+        ),
+        ("SELECT buyer, sum(price) FROM orders GROUP BY buyer, region", "| region | buyer | sum("),
+        ("SELECT buyer AS who, sum(price) FROM orders GROUP BY who", "| who | sum(price) |"),
+        ("SELECT buyer, sum(price) FROM orders GROUP BY 1", "| buyer | sum(price) |"),
+        ("SELECT buyer, sum(price) FROM orders GROUP BY buyer, 1", "| buyer | sum(price) |"),
+        ("SELECT buyer, sum(price) FROM orders GROUP BY ALL", "| buyer | sum(price) |"),
+        (f"{ALL} GROUP BY buyer ORDER BY 1 DESC LIMIT 1", "90\n"),
+    ],
+)
+def test_the_rows_of_a_grouping_say_which_group_they_are(ask, sql, heading):
+    assert ask("Totals?", {"orders.csv": ORDERS}, sql=sql).startswith(heading)
+
+
+def test_a_mean_is_not_given_for_a_median(ask):
+    replies = in_turn(MEAN, MEAN, *["SELECT median(price) FROM orders"] * 2)
+
+    assert ask("Median price", {"orders.csv": ORDERS}, sql=replies).startswith("60\n")
+
+
+@pytest.mark.parametrize(
+    ("first", "held"),
+    [(MEAN, [False, True, True, False, True]), (f"{MEAN} HAVING 1", [False] * 5)],
+)
+def test_queries_under_a_grammar_do_not_overrule_those_without(ask, server, first, held):
+    server.pages["/props"] = json.loads(captured("props.json"))
+    replies = in_turn(first, ALL, ALL, "SELECT 1", ALL)
+
+    outcome = ask("How much?", {"orders.csv": ORDERS}, sql=replies)
+
+    assert ["grammar" in request.json for request in asked_for(server, "sql")] == held
+    assert outcome.text.startswith("Not sure.") if any(held) else outcome.startswith("162.5\n")
 
 
 def test_a_guess_that_matches_no_row_gives_no_number(ask):

@@ -110,7 +110,7 @@ def test_values_settings_and_folders(chi, tmp_path):
     assert do("ctx.settings") == {"mode": "sideways", "colour": "red"}
     assert do("ctx.models(listed=True)") == ["test:mock"]
     assert do("[ctx.ask_user('Who is there?'), ctx.approve('May I?')]") == [None, None]
-    assert do("ctx.model_info()") == ["test:mock", "test", 32000, "full"]
+    assert do("ctx.model_info()") == ["test:mock", "test", 32000, "full", False]
 
     folder = chi.state_dir / "plugins/probe/sessions" / session
     assert do("ctx.session_dir") == str(folder)

@@ -39,13 +39,18 @@ def code_lexer(language: str) -> Lexer | None:
         return None
 
 
-def backticks(text: str, fewest: int) -> str:
+def _backticks(text: str, fewest: int) -> str:
     """Return a run of backticks that nothing in `text` can close."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
+def inline_code(text: str) -> str:
+    fence = _backticks(text, 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
 def fenced(text: str, language: str = "") -> str:
-    fence = backticks(text, 3)
+    fence = _backticks(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 
 

@@ -13,7 +13,7 @@ from chi.core.files import (
     write_json,
 )
 from chi.core.html_text import html_text
-from chi.core.markdown import markdown_parser, markdown_spans, with_links
+from chi.core.markdown import inline_code, markdown_parser, markdown_spans, with_links
 from chi.core.patterns import LimitedPattern
 from chi.core.proxy import proxy_for
 from chi.core.refusals import declines
@@ -48,6 +48,7 @@ __all__ = [
     "has_landlock",
     "html_text",
     "in_thread",
+    "inline_code",
     "is_document",
     "is_secret_file",
     "kernel_package",

@@ -17,8 +17,8 @@ from .context.library import SourceLibrary
 from .context.packs import ContextVersion
 from .engine import RlmEngine
 from .episodes import Episode
-from .guided.guide import GuidedRun, standalone_question
-from .guided.lookup import NO_ANSWER
+from .guided.guide import guided_answer, standalone_question
+from .guided.job import NO_ANSWER
 from .history import RunHistory
 from .ledger import Brief, Result
 from .memory import episode_key
@@ -70,7 +70,8 @@ class Run:
         self._task = task
         self._model = model
         self._form = Form(prompts.headless(self._settings, branch.depth, model.window))
-        self._guide = GuidedRun(branch, task) if guided else None
+        self._is_guided = guided
+        self._guided_draft: list[str] = []
         self._began = time.monotonic()
         self._turns = 0
         self._cell = Cell()
@@ -145,7 +146,7 @@ class Run:
     def stopped(self, reason: str, status: str | None = None) -> RunOutcome:
         self._node.taint()
         self._node.end(reason, failed=True)
-        text = (self._guide and self._guide.draft) or self._draft or self._stored or self._prose
+        text = "\n\n".join(self._guided_draft) or self._draft or self._stored or self._prose
         return self._outcome(status or ("partial" if text else "failed"), text, reason)
 
     def _outcome(self, status: str, text: str, reason: str | None = None) -> RunOutcome:
@@ -159,7 +160,7 @@ class Run:
             replayed=self._replayed,
             reason=reason,
             failed_calls=self._node.failed_calls,
-            mode="guided" if self._guide else "code",
+            mode="guided" if self._is_guided else "code",
             tokens_read=self._node.tokens_read,
             unread=() if self._branch.depth else unread_in(self._branch.tree.library),
         )
@@ -171,7 +172,7 @@ class Run:
             self._model.name,
             leaves.name,
             self._settings.rlm,
-            *(["guided"] if self._guide else []),
+            *(["guided"] if self._is_guided else []),
         )
         return episode_key(self._task.strip(), *sources, *models)
 
@@ -183,8 +184,8 @@ class Run:
     async def _solve(self) -> str:
         if estimate_tokens(len(self._task)) > self._model.window // 3:
             raise UsageError(f"the task is too long for {self._model.name}; make it the context")
-        if self._guide:
-            return await self._guide.answer()
+        if self._is_guided:
+            return await guided_answer(self._branch, self._task, self._guided_draft)
         try:
             text = await self._solve_with_code()
         except _StoppedError:
@@ -193,9 +194,9 @@ class Run:
             self._engine.track_record.note(self._model.name, answered=False)
             failing = f"{self._model.name} doesn't write code that runs"
             self._engine.ctx.notify(f"{failing}, so the run goes on in guided mode")
-            self._guide = GuidedRun(self._branch, self._task)
+            self._is_guided = True
             # If guided mode finds nothing, prefer the partial result of the code.
-            text = await self._guide.answer()
+            text = await guided_answer(self._branch, self._task, self._guided_draft)
             if text.startswith(NO_ANSWER) and (self._draft or self._stored):
                 raise
             return text

@@ -41,9 +41,10 @@ def guided(asks_for="a summary of lines", **replies):
         kind = kind_of(request).removesuffix("-lines")
         given = replies.get(kind.replace("-", "_"), "unknown")
         said = given(request) if callable(given) else given
-        field = "selects_by" if kind == "way-rows" else "answer"
         return (
-            said if kind in ("answer", "sql") else json.dumps({"asks_for": asks_for, field: said})
+            said
+            if kind in ("answer", "sql")
+            else json.dumps({"asks_for": asks_for, "answer": said})
         )
 
     return reply

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from chi.core.markdown import backticks, fenced
+from chi.core.markdown import fenced, inline_code
 from chi.core.text import one_line
 from chi.services.export.parts import CallPart, TextPart
 
@@ -44,8 +44,7 @@ def _closed(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    ticks, pad = backticks(text, 1), " " if "`" in text else ""
-    return text and f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
+    return text and inline_code(one_line(text))
 
 
 def _literal(text: str) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from chi.plugin.helpers import one_line, plural
+from chi.plugin.helpers import inline_code, one_line, plural
 
 from ..tables.queries import QueryResult
-from .quotes import as_code, verbatim
+from .quotes import verbatim
 
 NO_ROW = "None: no row"
 ROWS_SHOWN = 100
@@ -19,6 +19,7 @@ class Computed(NamedTuple):
     result: QueryResult
     # Each value that the query looks for and no row has, with its column.
     unknown_values: list[tuple[str, str]]
+    doubts: Sequence[str] = ()
 
     def agrees_with(self, other: Computed) -> bool:
         """Whether the rows are the same, but for their order and for columns that one lacks."""
@@ -30,15 +31,16 @@ class Computed(NamedTuple):
             unmatched.remove(twin)
         return not unmatched
 
-    def written(self, doubts: Sequence[str] = ()) -> str:
+    @property
+    def written(self) -> str:
         """The result, and below it the query and all that its reader should know."""
         result = self.result
         notes = [
-            f"Query: {as_code(' '.join(map(str.strip, self.sql.splitlines())))}",
+            f"Query: {inline_code(' '.join(map(str.strip, self.sql.splitlines())))}",
             _coverage(result),
             *(verbatim(f"In {n[3:]}" if n.startswith("in ") else n) for n in result.notes),
             *(verbatim(f"No row has {name} = {value}") for name, value in self.unknown_values),
-            *doubts,
+            *self.doubts,
         ]
         if result.is_cut:
             notes.append(f"Only the first {ROWS_SHOWN} rows of the result are shown")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chi.plugin.search import Passage, QueryWeights, is_prose
 
-from .quotes import Evidence, Quote, new_terms, quotes_of
+from .quotes import Evidence, Quote, digits_joined, new_terms, quotes_of
 
 # A line that gives a name its value, which is what most questions about code are after.
 _GIVES_VALUE = re.compile(r"(?m)^\s*[\w.\"' ]+(?::[^=\n]+)? = ?\S|^\s*[\"'][\w-]+[\"']: \S")
@@ -132,23 +132,19 @@ def exact_sources(reply: str, question: str, shown: Sequence[RankedQuote]) -> li
     Empty if the reply adds none to its question, or has one that it wasn't shown.
     """
     sources: dict[RankedQuote, None] = {}
-    for token in dict.fromkeys(_EXACT_TOKEN.findall(_digits_joined(reply))):
+    for token in dict.fromkeys(_EXACT_TOKEN.findall(digits_joined(reply))):
         whole = re.compile(rf"(?<![^\W_]){re.escape(token)}(?![^\W_])")
         if whole.search(question):
             continue
         having = [
             one
             for one in shown
-            if whole.search(f"{one.quote.path} {_digits_joined(one.quote.text)}")
+            if whole.search(f"{one.quote.path} {digits_joined(one.quote.text)}")
         ]
         if not having:
             return []
         sources[max(having, key=lambda one: one.rank + (_BONUS if one.is_header else 0))] = None
     return list(sources)[:_MAX_SOURCES]
-
-
-def _digits_joined(text: str) -> str:
-    return re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", text)
 
 
 def is_near_miss(

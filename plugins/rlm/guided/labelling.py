@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from statistics import mean
 
 from chi.plugin import ChiError
 from chi.plugin.helpers import one_line
 
-from ..nodes import Node
-from ..tables.catalog import Catalog, Table
+from ..tables.catalog import Table
 from ..tables.columns import literal
 from ..tables.headers import sql_names
 from ..tables.loading import Column
-from ..tables.queries import querying
 from ..tables.text_lines import LINES_TABLE
-from ..threads import Check, in_thread
-from .map_reduce import map_with_progress
+from .job import Job
 from .quotes import new_terms
 from .reader import ModelReader
 
@@ -50,47 +46,34 @@ def _plain_words(text: str) -> int:
     return sum(word[0].islower() for word in text.split()) + uncased // 2
 
 
-async def labelled(
-    table: Table,
-    column: str,
-    question: str,
-    catalog: Catalog,
-    reader: ModelReader,
-    at_once: int,
-    announce: Callable[[int, int], None],
-    parent: Node,
-) -> Table:
-    """The table with one more column. `announce` is told the characters and the number of texts."""
-
-    def distinct_texts(check: Check) -> list[str]:
-        with querying([table], catalog.scratch, check) as queries:
-            rows = f'FROM "{table.name}" WHERE trim("{column}") != \'\''
-            return queries.column(
-                f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MAX_TEXTS + 1}'
-            )
-
-    texts = await in_thread(distinct_texts)
+async def labelled(job: Job, table: Table, column: str) -> Table:
+    """The table with each text of `column` replaced by its label."""
+    rows = f'FROM "{table.name}" WHERE trim("{column}") != \'\''
+    distinct = f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MAX_TEXTS + 1}'
+    texts = await job.query([table], lambda queries: queries.column(distinct))
     if len(texts) > _MAX_TEXTS:
         raise ChiError(f"each text has to be read for this, and there are more than {_MAX_TEXTS:,}")
-    labels = await reader.labels(question, parent)
+    labels = await job.reader.labels(job.question)
     if len(labels) < 2:
         raise ChiError("the model could not name the labels that the question needs")
-    announce(sum(min(len(text), _TEXT_CHARS) for text in texts), len(texts))
-    with Node(parent, "batch", "labelling each row") as node:
+    job.announce_reading(sum(min(len(text), _TEXT_CHARS) for text in texts), len(texts))
 
-        async def label(text: str, offered: list[str] = labels) -> str:
-            prompt = f"Labels: {', '.join(offered)}\nText: {text[:_TEXT_CHARS]}"
-            return await reader.choose("label", prompt, offered, node)
+    async def label(reader: ModelReader, text: str, offered: list[str] = labels) -> str:
+        prompt = f"Labels: {', '.join(offered)}\nText: {text[:_TEXT_CHARS]}"
+        return await reader.choose("label", prompt, offered)
 
-        # A model that can't tell the labels apart takes whichever comes first, or last.
-        trial = texts[:: math.ceil(len(texts) / _TRIAL_TEXTS) or 1]
-        changed = [text for text in trial if await label(text) != await label(text, labels[::-1])]
-        if len(changed) * 4 > len(trial):
-            raise ChiError(
-                f"the model can't tell {' from '.join(labels[:2])} reliably: {len(changed)} of"
-                f" {len(trial)} texts got another label when it was asked again; use a larger model"
-            )
-        given = await map_with_progress(texts, len(texts), label, node, at_once)
+    async def follows_order(reader: ModelReader, text: str) -> bool:
+        """A model that can't tell the labels apart takes whichever comes first, or last."""
+        return await label(reader, text) != await label(reader, text, labels[::-1])
+
+    trial = texts[:: math.ceil(len(texts) / _TRIAL_TEXTS) or 1]
+    changed = sum(await job.reader.read_each("trying the labels", trial, len(trial), follows_order))
+    if changed * 4 > len(trial):
+        raise ChiError(
+            f"the model can't tell {' from '.join(labels[:2])} reliably: {changed} of"
+            f" {len(trial)} texts got another label when it was asked again; use a larger model"
+        )
+    given = await job.reader.read_each("labelling each row", texts, len(texts), label)
     (name,) = sql_names(["label"], "column", (other.name for other in table.facts.columns))
     pairs = ", ".join(f"({literal(t)}, {literal(g)})" for t, g in zip(texts, given, strict=True))
     # The texts are left out, or a weak model would search them for the label's name.
@@ -105,11 +88,8 @@ async def labelled(
     )
     note = f"the model labelled each row, and may have erred: {', '.join(shown)}"
     # The model is shown only the other columns that the question names, so that it uses the label.
-    columns = [
-        other
-        for other in table.facts.columns
-        if other.name != column and new_terms(other.name, question) != new_terms(other.name, "")
-    ]
+    others = (other for other in table.facts.columns if other.name != column)
+    columns = [c for c in others if new_terms(c.name, job.question) != new_terms(c.name, "")]
     columns.append(Column(name, "TEXT", labels, notes=[f"in {name}, {note}"]))
     return replace(
         table, select=select, facts=replace(table.facts, columns=columns), needed_column=name

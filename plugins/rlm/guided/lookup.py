@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from chi.plugin.search import Passage, PassageIndex, QueryWeights, is_prose
+from chi.plugin.search import Passage, QueryWeights, is_prose
 
 from ..context.packs import PackedFile
-from ..models import ChosenModel
-from ..nodes import Node
-from ..threads import in_thread
 from .excerpts import (
     RankedQuote,
     best_place,
@@ -21,10 +19,9 @@ from .excerpts import (
     ranked_candidates,
     source_of,
 )
+from .job import NO_ANSWER, Job
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
-from .reader import ModelReader
 
-NO_ANSWER = "No answer was found."
 _PASSAGES, _CLOSEST_SHOWN, _MAX_SOURCES = 12, 3, 4
 # A weak model answers from any text, so it is shown none that has less of the question than this.
 MIN_MATCH = 0.43
@@ -49,28 +46,22 @@ class SearchPreview(NamedTuple):
 
 
 class Lookup:
-    def __init__(
-        self,
-        index: PassageIndex,
-        entries: Mapping[str, PackedFile],
-        reader: ModelReader,
-        model: ChosenModel,
-        node: Node,
-    ) -> None:
-        self._index, self._entries, self._reader, self._node = index, entries, reader, node
-        self._is_weak, self._room = model.lean, min(model.prompt_chars // 2, _MAX_CHARS)
+    def __init__(self, job: Job, entries: Mapping[str, PackedFile]) -> None:
+        self._job, self._question, self._entries = job, job.question, entries
+        self._index = job.reader.branch.tree.library.index
+        self._is_weak, self._room = job.model.lean, min(job.model.prompt_chars // 2, _MAX_CHARS)
         self._closest: list[Quote] = []
 
-    async def answer(self, question: str) -> Finding | None:
-        finding = await self._attempt(question, question)
+    async def answer(self) -> Finding | None:
+        finding = await self._attempt(self._question)
         if finding or self._is_weak:
             return finding
         # The text may say it in other words, or in another language.
-        words = await self._reader.text("search-words", question, self._node)
-        return await self._attempt(question, words) if words else None
+        words = await self._job.reader.text("search-words", self._question)
+        return await self._attempt(words) if words else None
 
-    async def preview(self, question: str, others: Sequence[str]) -> SearchPreview:
-        weights, candidates = await self._candidates(question)
+    async def preview(self, others: Sequence[str]) -> SearchPreview:
+        weights, candidates = await self._candidates(self._question)
         outside_tables = [one for one in candidates if not one.quote.text.startswith("|")]
         best = max(outside_tables, key=lambda one: one.match, default=None)
         match = best.match if best else 0
@@ -85,16 +76,15 @@ class Lookup:
             return Finding(f"{NO_ANSWER} No passage has a word of the question.")
         return Finding(f"{NO_ANSWER} These passages come closest:", self._closest)
 
-    async def _attempt(self, question: str, query: str) -> Finding | None:
+    async def _attempt(self, query: str) -> Finding | None:
         weights, candidates = await self._candidates(query)
         best_of_each = {one.passage: one.quote for one in reversed(candidates)}
         passages = list(dict.fromkeys(one.passage for one in candidates))
         self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
         if not candidates or (self._is_weak and max(c.match for c in candidates) < MIN_MATCH):
             return None
-        shown = self._excerpt(candidates)
-        self._node.show("waiting")
-        if not (reply := await self._read(shown, question)):
+        question, shown = self._question, self._excerpt(candidates)
+        if not (reply := await self._read(shown)):
             return None
         is_code = not is_prose(shown[0].quote.path)
         exact = exact_sources(reply, question, shown) if is_code else []
@@ -102,7 +92,7 @@ class Lookup:
         source = exact[0] if exact else source_of(terms, shown)
         lead = await self._definition(source) or await self._second_hop(source, terms, weights)
         if not self._is_weak:
-            return await self._in_own_words(question, reply, shown, source, lead)
+            return await self._in_own_words(reply, shown, source, lead)
         if exact:
             further = [_cited(lead.quote)] if lead else []
             cited = [one.quote for one in exact]
@@ -115,30 +105,25 @@ class Lookup:
         return Finding("\n".join(dict.fromkeys(_cited(one.quote) for one in places if one)))
 
     async def _in_own_words(
-        self,
-        question: str,
-        reply: str,
-        shown: list[RankedQuote],
-        source: RankedQuote,
-        lead: RankedQuote | None,
+        self, reply: str, shown: list[RankedQuote], source: RankedQuote, lead: RankedQuote | None
     ) -> Finding | None:
         if lead and lead.quote not in (one.quote for one in shown):
             shown = [*shown, lead]
-            reply = await self._read(shown, question) or reply
-        terms, evidence = new_terms(reply, question), Evidence(one.quote for one in shown)
+            reply = await self._read(shown) or reply
+        terms, evidence = new_terms(reply, self._question), Evidence(one.quote for one in shown)
         if not evidence.supports(terms, _GROUNDED if len(terms) > 2 else 0):
             return None
         return Finding(reply, evidence.sources_of(terms, _MAX_SOURCES) or [source.quote])
 
     async def _candidates(self, query: str) -> tuple[QueryWeights, list[RankedQuote]]:
-        self._node.show("searching")
-        weights = await in_thread(lambda check: self._index.weigh(self._entries, query, check))
+        weights = await self._job.in_thread(
+            "searching", partial(self._index.weigh, self._entries, query)
+        )
         return weights, ranked_candidates(await self._search(query), weights, query)
 
     async def _search(self, query: str) -> list[Passage]:
-        return await in_thread(
-            lambda check: self._index.search(self._entries, query, _PASSAGES, check)
-        )
+        search = partial(self._index.search, self._entries, query, _PASSAGES)
+        return await self._job.in_thread("searching", search)
 
     def _excerpt(self, candidates: list[RankedQuote]) -> list[RankedQuote]:
         if not self._is_weak:
@@ -146,7 +131,7 @@ class Lookup:
         chars = _WEAK_PROSE_CHARS if is_prose(candidates[0].quote.path) else _WEAK_CODE_CHARS
         return excerpt(candidates, chars, _WEAK_PASSAGES)
 
-    async def _read(self, shown: Sequence[RankedQuote], question: str) -> str:
+    async def _read(self, shown: Sequence[RankedQuote]) -> str:
         texts: dict[Passage, list[str]] = {}
         for one in shown:
             texts.setdefault(one.passage, []).append(one.quote.text)
@@ -158,7 +143,7 @@ class Lookup:
                 parts.append("\n".join([f"# {passage.path} {passage.name}".strip(), *lines]))
         tokens = _WEAK_REPLY_TOKENS if self._is_weak else _REPLY_TOKENS
         text = "\n\n".join(parts)[: self._room * 3 // 2]
-        return await self._reader.answer(text, question, tokens, self._node)
+        return await self._job.reader.answer(text, self._question, tokens)
 
     async def _definition(self, source: RankedQuote) -> RankedQuote | None:
         """Where a constant that the line uses gets its value."""

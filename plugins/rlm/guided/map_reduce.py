@@ -2,28 +2,63 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
-import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
 
 from chi.plugin.helpers import one_line
 from chi.plugin.search import Passage, read_passages
 
 from ..context.packs import PackedFile
-from ..nodes import Node
+from ..threads import in_thread
+from .job import NO_ANSWER, Job
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
 from .reader import ModelReader
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_SOURCES_A_NOTE, _MAX_SOURCES = 4, 8
+_SOURCES_A_NOTE, _MAX_SOURCES, _NOTES_IN_DRAFT = 4, 8, 10
 # The share of a sentence's words that the text must have. A summary has many words of its own.
 _GROUNDED = 0.3
+# Room in a prompt for its instructions and examples, and the least that is left for text.
+_FRAME_CHARS, _MIN_CHARS = 2000, 400
+# A weak model can use no more text than this, whatever its window.
+_WEAK_CHARS = 6000
 
 
-def parts_of(entries: Mapping[str, PackedFile], chars: int) -> Iterator[list[Passage]]:
+async def read_everything(job: Job) -> Finding:
+    question, room = job.question, job.model.prompt_chars - len(job.question) - _FRAME_CHARS
+    room = max(_MIN_CHARS, min(room, _WEAK_CHARS) if job.model.lean else room)
+
+    async def take_note(reader: ModelReader, part: list[Passage]) -> Finding | None:
+        evidence = Evidence(quote for passage in part for quote in quotes_of(passage))
+        said = _supported(await reader.note(_shown(part), question), question, evidence)
+        if not (sources := evidence.sources_of(new_terms(said, question), _SOURCES_A_NOTE)):
+            return None
+        note = Finding(one_line(said, room // 3), sources)
+        if len(job.draft) < _NOTES_IN_DRAFT:
+            job.draft.append(note.written)
+        return note
+
+    async def merge(reader: ModelReader, notes: list[Finding]) -> Finding:
+        if len(notes) == 1:
+            return notes[0]
+        text = "\n".join(dict.fromkeys(note.text for note in notes))
+        merged = await reader.note(text, question)
+        said = _supported(merged, question, Evidence([Quote("", 1, text)])) or text
+        cited = Evidence(source for note in notes for source in note.sources)
+        sources = cited.sources_of(new_terms(said, question), _MAX_SOURCES)
+        return Finding(one_line(said, room // 3), sources)
+
+    total = await in_thread(lambda _: sum(1 for _ in _parts_of(job.entries, room)))
+    job.announce_reading(sum(entry.chars for entry in job.entries.values()), total)
+    parts = _parts_of(job.entries, room)
+    read = await job.reader.read_each("reading everything", parts, total, take_note)
+    notes = [note for note in read if note]
+    while len(notes) > 1:
+        groups = list(_groups(notes, room))
+        notes = await job.reader.read_each("merging the notes", groups, len(groups), merge)
+    return notes[0] if notes else Finding(f"{NO_ANSWER} The model read all of the input.")
+
+
+def _parts_of(entries: Mapping[str, PackedFile], chars: int) -> Iterator[list[Passage]]:
     """The input in order, in parts of at most `chars`. Small files share one."""
     part: list[Passage] = []
     room = chars
@@ -50,91 +85,18 @@ def _shown(part: Sequence[Passage]) -> str:
     return "\n".join(pieces)
 
 
-async def map_with_progress(
-    items: Iterable[Item],
-    total: int,
-    work: Callable[[Item], Awaitable[Result]],
-    node: Node,
-    at_once: int,
-) -> list[Result]:
-    """In order, with progress on `node`. Only `at_once` items are in memory at a time."""
-    results: dict[int, Result] = {}
-    waiting, began = enumerate(items), time.monotonic()
-
-    async def take_turns() -> None:
-        for at, item in waiting:
-            results[at] = await work(item)
-            left = (time.monotonic() - began) / len(results) * (total - len(results))
-            estimate = f", {left / 60:.0f} min left" if left > 60 else ""
-            node.show(f"{len(results)} of {total}{estimate}")
-
-    node.show(f"0 of {total}")
-    workers = [asyncio.create_task(take_turns()) for _ in range(at_once)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
-    return [results[at] for at in sorted(results)]
+def _supported(said: str, question: str, evidence: Evidence) -> str:
+    """The sentences that the evidence supports. One invented number needn't cost a note."""
+    sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
+    return " ".join(s for s in sentences if evidence.supports(new_terms(s, question), _GROUNDED))
 
 
-class MapReduce:
-    def __init__(self, reader: ModelReader, question: str, chars: int, at_once: int) -> None:
-        self._reader, self._question = reader, question
-        self._chars, self._at_once = chars, at_once
-        # The notes so far, which are shown if the run is stopped.
-        self.notes: list[Finding] = []
-
-    async def run(self, parts: Iterable[list[Passage]], total: int, parent: Node) -> Finding | None:
-        with Node(parent, "batch", "reading everything") as node:
-            read = await map_with_progress(
-                parts, total, lambda part: self._note(part, node), node, self._at_once
-            )
-        notes = [note for note in read if note]
-        while len(notes) > 1:
-            groups = list(self._groups(notes))
-            with Node(parent, "batch", "merging the notes") as node:
-                notes = await map_with_progress(
-                    groups, len(groups), lambda group: self._merge(group, node), node, self._at_once
-                )
-        return notes[0] if notes else None
-
-    async def _note(self, part: list[Passage], node: Node) -> Finding | None:
-        evidence = Evidence(quote for passage in part for quote in quotes_of(passage))
-        said = self._supported(
-            await self._reader.note(_shown(part), self._question, node), evidence
-        )
-        if not (sources := evidence.sources_of(new_terms(said, self._question), _SOURCES_A_NOTE)):
-            return None
-        self.notes.append(Finding(one_line(said, self._chars // 3), sources))
-        return self.notes[-1]
-
-    async def _merge(self, notes: list[Finding], node: Node) -> Finding:
-        if len(notes) == 1:
-            return notes[0]
-        text = "\n".join(dict.fromkeys(note.text for note in notes))
-        merged = await self._reader.note(text, self._question, node)
-        said = self._supported(merged, Evidence([Quote("", 1, text)])) or text
-        cited = Evidence(source for note in notes for source in note.sources)
-        sources = cited.sources_of(new_terms(said, self._question), _MAX_SOURCES)
-        return Finding(one_line(said, self._chars // 3), sources)
-
-    def _supported(self, said: str, evidence: Evidence) -> str:
-        """The sentences that the evidence supports. One invented number needn't cost a note."""
-        sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
-        return " ".join(
-            sentence
-            for sentence in sentences
-            if evidence.supports(new_terms(sentence, self._question), _GROUNDED)
-        )
-
-    def _groups(self, notes: list[Finding]) -> Iterator[list[Finding]]:
-        """A note takes at most a third of a part, so each round leaves fewer."""
-        group: list[Finding] = []
-        for note in notes:
-            if sum(len(other.text) + 1 for other in (*group, note)) > self._chars:
-                yield group
-                group = []
-            group.append(note)
-        yield group
+def _groups(notes: list[Finding], chars: int) -> Iterator[list[Finding]]:
+    """A note takes at most a third of a part, so each round leaves fewer."""
+    group: list[Finding] = []
+    for note in notes:
+        if sum(len(other.text) + 1 for other in (*group, note)) > chars:
+            yield group
+            group = []
+        group.append(note)
+    yield group

@@ -43,11 +43,6 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
                 yield f"the query needs a condition on {column} and {literal(value)}"
 
 
-def unused_columns(sql: str, asked: Mentions) -> list[str]:
-    """Those that the question names, as in "per user". A word may be there by chance."""
-    return [column for column in asked.columns if column not in names_in(sql)]
-
-
 def has_guessed_value(sql: str, asked: Mentions) -> bool:
     """Whether the query looks for a text, or for 0, that is not the question's own."""
     sought = re.findall(rf"(?i)(?:(?<![<>!])=|LIKE)\s*({STRING}|0\b(?!\.))", sql)

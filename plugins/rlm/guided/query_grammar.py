@@ -7,18 +7,23 @@ since a model that has begun one spelling has to finish it.
 
 from __future__ import annotations
 
+import calendar
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import permutations
+from itertools import chain, compress, permutations
 
 from ..tables.catalog import Table
 from ..tables.columns import literal
-from ..tables.queries import names_in
-from .mentions import Mentions
+from ..tables.queries import Queries, names_in
+from .mentions import Mentions, numbers_in
+from .quotes import digits_joined
 
 # More conditions or values than this must come in the order in which they were found.
 _MAX_REORDERED = 3
+_DAY = r"(\d{4})-(\d\d?)-(\d\d?)"
+_SCALES = {"k": 1e3, " thousand": 1e3, " million": 1e6, " billion": 1e9}
+_SCALED_NUMBER = rf"(?i)(?<![A-Za-z_\d.])(\d+(?:\.\d+)?)(?:({'|'.join(_SCALES)})\b)?"
 _RULES = r"""
 root ::= "SELECT " shape ";"
 measured ::= measure from (" GROUP BY " key (", " key)? ranking?)? | grouped
@@ -49,9 +54,9 @@ def is_plain(sql: str) -> bool:
     return not _NOT_PLAIN.search(sql)
 
 
-def query_grammar(table: Table, asked: Mentions, tried: Sequence[str]) -> str:
+def query_grammar(table: Table, asked: Mentions, tried: Sequence[str], queries: Queries) -> str:
     """`tried` has the model's queries so far."""
-    dates, numeric = table.names_of("DATE", "TIMESTAMP"), table.names_of("BIGINT", "DOUBLE")
+    dates, numeric = table.date_columns, table.numeric_columns
     names = [column.name for column in table.facts.columns]
     keys = [*names, *(f"{part}({name})" for name in dates for part in ("year", "month"))]
     named = [name for name in numeric if name in asked.columns]
@@ -59,7 +64,7 @@ def query_grammar(table: Table, asked: Mentions, tried: Sequence[str]) -> str:
     has_strayed = any(set(named) - names_in(sql) for sql in tried)
     # The 3 of "top 3" is no condition.
     limits = set(map(float, re.findall(r"(?i)LIMIT (\d+)", " ".join(tried))))
-    stated = [*_on_values(asked), *_on_numbers(asked, dates, limits)]
+    stated = [*_on_values(asked), *_on_numbers(_compared(table, asked, limits, queries), dates)]
     first = _any(' " AND " '.join(order) for order in _orders(stated)) if stated else "inferred"
     rules = {
         "table": _word(f" FROM {table.name}"),
@@ -68,7 +73,7 @@ def query_grammar(table: Table, asked: Mentions, tried: Sequence[str]) -> str:
         "number": _words(named if has_strayed else numeric or names),
         "measure": f'"{asked.average}(" number ")"' if asked.average else "any-measure",
         "shape": "measured" if asked.average else "any-shape",
-        "inferred": _any(_inferred(table, asked, named)),
+        "inferred": _any(_inferred(table, asked, named, queries)),
         "conditions": f'{first} (" AND " inferred)? | inferred " AND " {first}',
         "where": '" WHERE " conditions' if stated else '(" WHERE " conditions)?',
         "grouped": _any(map(_grouped_by, keys)),
@@ -82,16 +87,19 @@ def _grouped_by(key: str) -> str:
     return f'{_word(key)} (", " measure {group} (ranking | {by_place})? | {group} ranking)'
 
 
-def _inferred(table: Table, asked: Mentions, named: Sequence[str]) -> Iterator[str]:
+def _inferred(table: Table, asked: Mentions, named: list[str], queries: Queries) -> Iterator[str]:
     """The conditions that a question may state in other words, as "women" does `sex = 'F'`."""
+    whole_numbers = [column.name for column in table.facts.columns if column.type == "BIGINT"]
+    # These may be compared with 0, or with a number that is written as a word.
+    small = _where_true("min({0}) <= 12", whole_numbers, table, queries)
     for one, other in permutations(named, 2):
         yield f"{_word(one)} operator {_word(other)}"
     for column in table.facts.columns:
         name = _word(column.name)
         yield f'{name} (" IS NOT NULL" | " IS NULL")' if column.blanks else f'{name} " IS NOT NULL"'
-        if column.name in asked.small_columns:
+        if column.name in small:
             yield f"{name} operator small"
-        elif column.type in ("DATE", "TIMESTAMP"):
+        elif column.name in table.date_columns:
             yield f'"month(" {name} ") = " small'
         elif column.type == "TEXT" and column.name not in asked.values:
             # Any text, since the question may be about a value that no row has.
@@ -111,11 +119,46 @@ def _on_values(asked: Mentions) -> Iterator[str]:
         yield f'{_words(columns)} ((" IN " | " NOT IN ") {lists}{single})'
 
 
-def _on_numbers(asked: Mentions, dates: Sequence[str], skipped: set[float]) -> list[str]:
+def _compared(
+    table: Table, asked: Mentions, skipped: set[float], queries: Queries
+) -> dict[str, list[str]]:
+    """For each day, number and month of the question: the columns that it may be compared with."""
+    question, dates, numeric = asked.question, table.date_columns, table.numeric_columns
+    for value in chain(*asked.values.values()):
+        question = re.sub(re.escape(value), " ", question, flags=re.IGNORECASE)
+    for month, name in enumerate(calendar.month_name[1:] if dates else (), 1):
+        for day in (rf"{name} (?P<day>\d\d?)\w*,?", rf"(?P<day>\d\d?)\w* (?:of )?{name}"):
+            question = re.sub(rf"\b{day} (?P<year>\d{{4}})", rf"\g<year>-{month}-\g<day>", question)
+    days = ["'{}-{:0>2}-{:0>2}'".format(*parts) for parts in re.findall(_DAY, question) if dates]
+    question = digits_joined(re.sub(_DAY, "", question))
+    in_names = numbers_in(" ".join(one.name for one in table.facts.columns).replace("_", " "))
+    terms: dict[float, list[str]] = {}
+    for digits, scale in re.findall(_SCALED_NUMBER, question):
+        number = float(digits) * _SCALES.get(scale.lower(), 1)
+        reaches = f"{number} BETWEEN min({{0}}) AND max({{0}})"
+        likeliest = _where_true(reaches, numeric, table, queries)
+        if years := _where_true(reaches.format("year({0})"), dates, table, queries):
+            likeliest = [name for name in likeliest if name in asked.columns or "year" in name]
+            likeliest += [f"year({name})" for name in years if number.is_integer()]
+        if number not in in_names and (likeliest or numeric):
+            terms[number] = likeliest or numeric
+    months = [f"month({name})" for name in dates] + [name for name in numeric if name == "month"]
+    for month, name in enumerate(calendar.month_name[1:] if months else (), 1):
+        if re.search(rf"\b{name}\b", question):
+            terms.setdefault(month, months)
+    numbers = {f"{number:.15g}": terms[number] for number in sorted(terms.keys() - skipped)}
+    return dict.fromkeys(days, dates) | numbers
+
+
+def _where_true(test: str, names: list[str], table: Table, queries: Queries) -> list[str]:
+    """The columns for which a test of the whole column holds. It has `{0}` for the column."""
+    tests = ", ".join(test.format(f'"{name}"') for name in names)
+    results = queries.column(f'SELECT [{tests}] FROM "{table.name}"')[0] if names else []
+    return list(compress(names, results))
+
+
+def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[str]:
     """A condition for each day and number of the question. Two may be the ends of a range."""
-    compared = {literal(day): dates for day in asked.days if dates}
-    for value in sorted(asked.comparable.keys() - skipped):
-        compared[f"{value:.15g}"] = asked.comparable[value]
     conditions = []
     for number, terms in compared.items():
         spellings = [f"{_words(terms)} operator {_word(number)}"]

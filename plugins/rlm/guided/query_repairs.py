@@ -60,7 +60,7 @@ class RepairedQuery:
                 any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
                 self.sql = self.sql.replace(comparison, any_case)
         types = {one.name: one.type for table in used for one in table.facts.columns}
-        dates = [name for name, kind in types.items() if kind in ("DATE", "TIMESTAMP")]
+        dates = list(dict.fromkeys(name for table in used for name in table.date_columns))
         for name in dates:
             self._repair_date(name, has_time=types[name] == "TIMESTAMP")
         # `year(date)`, where the table has a column `year`, or its date has another name.

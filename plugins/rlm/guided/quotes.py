@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
-from chi.plugin.helpers import one_line
+from chi.plugin.helpers import inline_code, one_line
 from chi.plugin.search import Passage, is_prose, stems
 
 _QUOTED_CHARS = 600
@@ -35,7 +35,7 @@ class Quote(NamedTuple):
             return verbatim(one_line(self.text, _QUOTED_CHARS))
         # On one line, a comment above the code would seem to swallow it.
         code = "\n".join(dropwhile(_COMMENT.match, self.text.split("\n")))
-        return as_code(one_line(code.strip() or self.text, _QUOTED_CHARS))
+        return inline_code(one_line(code.strip() or self.text, _QUOTED_CHARS))
 
 
 class Finding(NamedTuple):
@@ -48,15 +48,10 @@ class Finding(NamedTuple):
         return "\n".join([self.text, "", *cited]).strip()
 
 
-def as_code(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
 def verbatim(text: str) -> str:
     """As inline code, if Markdown would otherwise make something else of it."""
     has_markup = re.search(r"[*`<\\~]|\]\(|&\w+;|(?<![^\W_])_|_(?![^\W_])", text)
-    return as_code(text) if has_markup else text
+    return inline_code(text) if has_markup else text
 
 
 def quotes_of(passage: Passage) -> list[Quote]:
@@ -92,6 +87,10 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
                 break
         yield first, "\n".join(lines[start:stop])
         start = stop
+
+
+def digits_joined(text: str) -> str:
+    return re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", text)
 
 
 def new_terms(reply: str, question: str) -> set[str]:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from .. import prompts
+from ..branch import Branch
 from ..models import Form
 from ..nodes import Node
 
-Leaf = Callable[[str, Node, Form], Awaitable[str]]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Work = Callable[["ModelReader", Item], Awaitable[Result]]
 _CHOICE_TOKENS, _QUERY_TOKENS, _NOTE_TOKENS = 60, 300, 400
 _MAX_LABELS = 12
 # The prompts ask for `unknown`, and models put it in their own words.
@@ -26,85 +31,103 @@ _NO_ANSWER = (
 _LEAD_IN = r"^According to the (?:text|code)[\w ]*, (?=[a-z]+ |\W|[A-Z\d])(.)"
 
 
-class ModelReader:
+class ModelReader(NamedTuple):
     """Questions of one kind start with the same words, which a server then reads only once."""
 
-    def __init__(self, leaf: Leaf) -> None:
-        self._leaf = leaf
+    branch: Branch
+    # Its calls appear under this node of the progress tree.
+    node: Node
 
-    async def choose(self, kind: str, prompt: str, options: Sequence[str], node: Node) -> str:
-        answer = {"type": "string", "enum": list(options)}
-        return _option_in(await self._json(kind, prompt, answer, _CHOICE_TOKENS, node), options)
+    async def choose(self, kind: str, prompt: str, options: Sequence[str]) -> str:
+        reply = await self._json(kind, prompt, answer={"type": "string", "enum": list(options)})
+        return _option_in(reply, options)
 
-    async def way(
-        self, kind: str, question: str, options: Sequence[str], node: Node
-    ) -> tuple[str, str]:
+    async def way(self, kind: str, question: str, options: Sequence[str]) -> tuple[str, str]:
         """One of the options, and what the model says that the question asks for.
 
         The description comes first in the reply, since a small model then chooses far better.
         """
-        fields = {
-            "asks_for": {"type": "string", "maxLength": 30},
-            "answer": {"type": "string", "enum": list(options)},
-        }
-        form = Form(*_prefix(kind), _object_of(fields), _CHOICE_TOKENS, exact=True)
-        reply = await self._leaf(question, node, form)
-        return _option_in(_field_in(reply, "answer"), options), str(_field_in(reply, "asks_for"))
+        asks_for = {"type": "string", "maxLength": 30}
+        answer = {"type": "string", "enum": list(options)}
+        reply = await self._json(kind, question, asks_for=asks_for, answer=answer)
+        return _option_in(reply, options), str(_field_in(reply, "asks_for"))
 
-    async def selects_by(self, question: str, options: Sequence[str], node: Node) -> str:
-        """Which of the options describes how a question picks its rows."""
-        fields = {
-            "selects_by": {"type": "string", "enum": list(options)},
-            "answer": {"type": "string", "enum": ["match", "judge"]},
-        }
-        form = Form(*_prefix("way-rows"), _object_of(fields), _CHOICE_TOKENS, exact=True)
-        return str(_field_in(await self._leaf(question, node, form), "selects_by"))
-
-    async def answer(self, text: str, question: str, tokens: int, node: Node) -> str:
+    async def answer(self, text: str, question: str, tokens: int) -> str:
         """Empty if the text doesn't say. A small model reads worse when it must write JSON."""
         prompt = prompts.text("answer", text=text, question=question)
-        said = await self._leaf(prompt, node, Form(most_tokens=tokens, about=text, exact=True))
-        if re.fullmatch(_NO_ANSWER, said.strip()):
+        said = await self._ask(prompt, Form(most_tokens=tokens, about=text))
+        if re.fullmatch(_NO_ANSWER, said):
             return ""
-        return re.sub(_LEAD_IN, lambda found: found[1].upper(), said.strip())
+        return re.sub(_LEAD_IN, lambda found: found[1].upper(), said)
 
-    async def note(self, text: str, task: str, node: Node) -> str:
+    async def note(self, text: str, task: str) -> str:
         """On one part of the whole input, or on other notes."""
-        said = await self.text("note", f"Text:\n{text}\n\nQuestion: {task}", node, _NOTE_TOKENS)
+        said = await self.text("note", f"Text:\n{text}\n\nQuestion: {task}", _NOTE_TOKENS)
         return "" if re.fullmatch(_NO_ANSWER, said) else said
 
-    async def text(self, kind: str, prompt: str, node: Node, tokens: int = _CHOICE_TOKENS) -> str:
-        return str(await self._json(kind, prompt, {"type": "string"}, tokens, node)).strip()
+    async def text(self, kind: str, prompt: str, tokens: int = _CHOICE_TOKENS) -> str:
+        reply = await self._json(kind, prompt, tokens, answer={"type": "string"})
+        return str(_field_in(reply, "answer")).strip()
 
-    async def labels(self, question: str, node: Node) -> list[str]:
+    async def labels(self, question: str) -> list[str]:
         label = {"type": "string", "minLength": 1, "maxLength": 40}
         schema = {"type": "array", "items": label, "minItems": 2, "maxItems": _MAX_LABELS}
-        said = await self._json("labels", question, schema, _QUERY_TOKENS, node)
+        said = _field_in(
+            await self._json("labels", question, _QUERY_TOKENS, answer=schema), "answer"
+        )
         found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
         return list(dict.fromkeys(str(label).strip() for label in found))[:_MAX_LABELS]
 
-    async def query(self, kind: str, prompt: str, grammar: str | None, node: Node) -> str:
-        form = Form(*_prefix(kind), None, _QUERY_TOKENS, "writing SQL", exact=True, grammar=grammar)
-        reply = await self._leaf(prompt, node, form)
+    async def query(
+        self, kind: str, lines: list[str], question: str, grammar: str | None = None
+    ) -> str:
+        form = Form(*_prefix(kind), most_tokens=_QUERY_TOKENS, about="writing SQL", grammar=grammar)
+        reply = await self._ask("\n".join([*lines, f"Question: {question}"]), form)
         fenced = re.search(r"```(?:sql)?(.*?)(?:```|$)", reply, re.DOTALL | re.IGNORECASE)
         return (fenced[1] if fenced else reply).strip().rstrip(";").strip()
 
+    async def read_each(
+        self, about: str, items: Iterable[Item], total: int, work: Work[Item, Result]
+    ) -> list[Result]:
+        """Return what `work` gives for each item, in order. Only a few are in memory at a time."""
+        results: dict[int, Result] = {}
+        waiting, began = enumerate(items), time.monotonic()
+
+        async def take_turns() -> None:
+            for at, item in waiting:
+                results[at] = await work(self._replace(node=node), item)
+                left = (time.monotonic() - began) / len(results) * (total - len(results))
+                estimate = f", {left / 60:.0f} min left" if left > 60 else ""
+                node.show(f"{len(results)} of {total}{estimate}")
+
+        with Node(self.node, "batch", about) as node:
+            node.show(f"0 of {total}")
+            at_once = self.branch.tree.engine.settings.max_concurrent_subcalls
+            workers = [asyncio.create_task(take_turns()) for _ in range(at_once)]
+            try:
+                await asyncio.gather(*workers)
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.gather(*workers, return_exceptions=True)
+        return [results[at] for at in sorted(results)]
+
     async def _json(
-        self, kind: str, prompt: str, answer: dict[str, Any], tokens: int, node: Node
-    ) -> Any:
-        form = Form(*_prefix(kind), _object_of({"answer": answer}), tokens, exact=True)
-        return _field_in(await self._leaf(prompt, node, form), "answer")
+        self, kind: str, prompt: str, tokens: int = _CHOICE_TOKENS, **fields: dict[str, Any]
+    ) -> str:
+        """Ask for an object, with the schema of each of its fields."""
+        closed = {"required": list(fields), "additionalProperties": False}
+        schema = {"type": "object", "properties": fields, **closed}
+        return await self._ask(prompt, Form(*_prefix(kind), schema, tokens))
+
+    async def _ask(self, prompt: str, form: Form) -> str:
+        return (await self.branch.leaf(prompt, None, self.node, form._replace(exact=True))).strip()
 
 
-def _option_in(said: Any, options: Sequence[str]) -> str:
+def _option_in(reply: str, options: Sequence[str]) -> str:
     """A reply that names none of the options stands for the first."""
-    longest_first = sorted(options, key=len, reverse=True)
-    return next((option for option in longest_first if option in str(said)), options[0])
-
-
-def _object_of(fields: dict[str, Any]) -> dict[str, Any]:
-    closed = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **closed}
+    said, longest_first = str(_field_in(reply, "answer")), sorted(options, key=len, reverse=True)
+    return next((option for option in longest_first if option in said), options[0])
 
 
 @cache

@@ -18,13 +18,14 @@ from ..workspace import Workspace
 from .columns import literal
 from .connection import Connection, connected
 from .headers import sql_names
-from .loading import Column, TableFacts, TableLoader, not_excluded
+from .loading import NUMERIC, Column, TableFacts, TableLoader, not_excluded
 from .sources import TableSource, tables_in
 from .text_lines import LINES_TABLE, line_columns, store_lines
 
 # With no more files than this, each one is tested for being a table, whatever its name.
 _FEW_FILES = 20
 _TEXTS_SHOWN_CHARS = 110
+_DATED = ("DATE", "TIMESTAMP")
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,13 @@ class Table:
     # A column that was made for one question, so that its query has to use it.
     needed_column: str = ""
 
-    def names_of(self, *types: str) -> list[str]:
-        """The names of the columns of these types."""
-        return [column.name for column in self.facts.columns if column.type in types]
+    @property
+    def numeric_columns(self) -> list[str]:
+        return [column.name for column in self.facts.columns if column.type in NUMERIC]
+
+    @property
+    def date_columns(self) -> list[str]:
+        return [column.name for column in self.facts.columns if column.type in _DATED]
 
     def description(self, values: Mapping[str, Sequence[str]] | None = None) -> str:
         """Its columns for a model, each with a few of its own values or else with `values`."""

@@ -27,7 +27,7 @@ _DIRECT_BYTES = 1 << 20
 _ROW_BYTES = 1 << 20
 _ROWS_NAMED, _VALUES_SHOWN = 5, 8
 _MAX_TOTAL_ROWS = 20_000
-_NUMERIC = ("BIGINT", "DOUBLE")
+NUMERIC = ("BIGINT", "DOUBLE")
 PARQUET = "FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 60000"
 
 
@@ -230,7 +230,7 @@ class TableLoader:
     def _mentions_total(self, labels: list[str]) -> str:
         """The pattern adds a third to a large file's time, so it is spared what rows it can be."""
         found = " OR ".join(f"regexp_matches({c}, {literal(MENTIONS_TOTAL)})" for c in labels)
-        others = [f"c{at}" for at, c in enumerate(self._conventions) if c.type not in _NUMERIC]
+        others = [f"c{at}" for at, c in enumerate(self._conventions) if c.type not in NUMERIC]
         sampled = {cell for row in self._sample for cell in row if not cell[:1].isdigit()}
         in_sample = any(map(re.compile(MENTIONS_TOTAL).search, sampled))
         if self._has_lines or len(others) < 3 or in_sample:
@@ -262,7 +262,7 @@ class TableLoader:
 
     def _candidates(self, count: int) -> list[PossibleTotal]:
         """The rows that may be totals: the odd ones, and the last."""
-        numeric = [at for at, c in enumerate(self._conventions) if c.type in _NUMERIC]
+        numeric = [at for at, c in enumerate(self._conventions) if c.type in NUMERIC]
         if not (numeric and count):
             return []
         odd = {row: (line, cells) for row, line, cells in self._odd_rows(_MAX_TOTAL_ROWS)}

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from plugins.rlm.guided.lookup import NO_ANSWER
+from plugins.rlm.guided.job import NO_ANSWER
 from tests.support.model_server import Reply
 from tests.support.real_model import embedded_tiny
 from tests.support.rlm import block, guided, kind_of, submit, write

@@ -50,7 +50,9 @@ def test_any_query_under_the_grammar_runs_and_has_what_the_question_states(tmp_p
             with querying([table], catalog.scratch, lambda: None) as queries:
                 asked = mentions_in(question, table, queries)
 
-                sql = picked(url, query_grammar(table, asked, tried), seed).removesuffix(";")
+                sql = picked(url, query_grammar(table, asked, tried, queries), seed).removesuffix(
+                    ";"
+                )
 
                 assert all(part in sql for part in parts), sql
                 queries.run(RepairedQuery(sql, [table], queries).sql, 1)

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from chi.core.markdown import inline_code
 from chi.core.text import one_line, plural
 from chi.core.threads import in_thread
 from chi.core.work import named
@@ -171,8 +172,7 @@ def _short(span: Span) -> list[str]:
 
 
 def _as_code(line: str) -> str:
-    text = one_line(line, _LINE_CHARS)
-    return f"`` {text} ``" if "`" in text else f"`{text}`"
+    return inline_code(one_line(line, _LINE_CHARS))
 
 
 def _support(job: Job, answer: str, spans: Sequence[Span], hits: Sequence[Hit]) -> str:

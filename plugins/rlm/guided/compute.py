@@ -41,10 +41,7 @@ class QueryPrompt(NamedTuple):
 class QueryVote(NamedTuple):
     """What one of a weak model's queries gives."""
 
-    # None if it looks for a value that the model guessed and no row has.
-    as_written: Computed | None
-    # Without the conditions that the question doesn't state, if it has any.
-    trimmed: Computed | None
+    computed: Computed
     # The ranking of groups by their totals, if the query ranks single rows.
     by_totals: Computed | None
     unused_columns: list[str]
@@ -52,8 +49,7 @@ class QueryVote(NamedTuple):
     is_trusted: bool
 
     def supports(self, other: Computed) -> bool:
-        readings = self.as_written, self.trimmed, self.by_totals
-        return any(one and one.agrees_with(other) for one in readings)
+        return any(one and one.agrees_with(other) for one in (self.computed, self.by_totals))
 
 
 async def by_one_query(job: Job, tables: Sequence[Table]) -> Finding:
@@ -98,9 +94,9 @@ async def by_agreement(job: Job, table: Table) -> Finding:
             return Finding(winner.written)
     if len(votes) > 1 and (winner := _winner(votes, margin=1)):
         return Finding(winner.written)
-    if shown := [one.written for vote in votes if (one := vote.as_written or vote.trimmed)]:
+    if votes:
         job.draft.append("Not sure. See which query, if any, is what you meant:")
-        job.draft.extend(dict.fromkeys(shown))
+        job.draft.extend(dict.fromkeys(vote.computed.written for vote in votes))
     raise QueryError("the model's queries don't agree" if votes else f"the model's {failure}")
 
 
@@ -118,15 +114,10 @@ def _vote(
 ) -> QueryVote:
     from duckdb import BinderException
 
-    sql = checks.with_grouping(checks.with_whole_months(sql, asked), asked)
-    computed, trimmed, by_totals = _run(sql, [table], queries), None, None
+    computed, by_totals = _run(sql, [table], queries), None
     if omission := next(checks.omissions(computed.sql, asked), None):
         raise QueryError(omission)
-    shorter = checks.without_added_conditions(sql, asked)
-    if shorter != sql and not any(checks.omissions(shorter, asked)):
-        trimmed = _run(shorter, [table], queries)
-    is_guess = computed.result.rows_matched == 0 and checks.has_guessed_value(sql, asked)
-    if is_guess and not trimmed:
+    if computed.result.rows_matched == 0 and checks.has_guessed_value(sql, asked):
         raise QueryError("no row has the value that the query looks for")
     with suppress(BinderException):  # What it ranks by can't be summed.
         if summed := checks.ranked_by_totals(computed.sql):
@@ -139,9 +130,8 @@ def _vote(
     if by_totals and by_totals.result.rows and not by_totals.agrees_with(computed):
         first = verbatim(one_line(str(by_totals.result.rows[0][0]), 80))
         doubts.append(f"That is one row. By totals it is {first}: {inline_code(by_totals.sql)}")
-    as_written = None if is_guess else computed._replace(doubts=doubts)
-    is_trusted = not (grammar or is_guess or unused or shorter != sql)
-    return QueryVote(as_written, trimmed, by_totals, unused, is_trusted)
+    is_trusted = not (grammar or unused or checks.added_conditions(sql, asked))
+    return QueryVote(computed._replace(doubts=doubts), by_totals, unused, is_trusted)
 
 
 def _prompts(table: Table, asked: Mentions) -> list[QueryPrompt]:
@@ -180,15 +170,13 @@ def _prompts(table: Table, asked: Mentions) -> list[QueryPrompt]:
 def _winner(votes: Sequence[QueryVote], margin: int) -> Computed | None:
     """The query that most votes support, if they outnumber the others by `margin`.
 
-    It is one that the model wrote: a trimmed query may have lost a condition that it needs. A
-    grammar may push all of its queries the same wrong way, so they can't overrule the trusted ones.
+    A grammar may push all its queries the same wrong way, so they can't overrule the trusted ones.
     """
 
     def lead(candidate: Computed) -> int:
         return sum(1 if vote.supports(candidate) else -1 for vote in votes)
 
     trusted = [vote for vote in votes if vote.is_trusted] or votes
-    written = (vote.as_written for vote in votes if vote.as_written)
-    backed = (one for one in written if any(vote.supports(one) for vote in trusted))
+    backed = (one.computed for one in votes if any(t.supports(one.computed) for t in trusted))
     best = max(backed, key=lead, default=None)
     return best if best and lead(best) >= margin else None

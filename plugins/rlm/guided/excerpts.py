@@ -28,13 +28,13 @@ class RankedQuote(NamedTuple):
     quote: Quote
     passage: Passage
     # How much of the question the quote and its passage hold, from 0 to 1.
-    match: float = 0
+    match: float
     # The same, but less in a passage that the search ranked lower.
-    rank: float = 0
+    rank: float
     # Its place among the quotes of its passage.
-    position: int = 0
+    position: int
     # The line that names the function or class, without which its other lines say little.
-    is_header: bool = False
+    is_header: bool
 
 
 def ranked_candidates(
@@ -67,11 +67,8 @@ def ranked_candidates(
 
 def _header(passage: Passage, quotes: Sequence[Quote]) -> Quote | None:
     name = passage.name.rpartition(".")[2]
-    if name not in passage.defines:
-        return None
-    return next(
-        (q for q in quotes if re.search(rf"(?m)^[^#@\n]*\b{re.escape(name)}\b", q.text)), None
-    )
+    names_it = re.compile(rf"(?m)^[^#@\n]*\b{re.escape(name)}\b").search
+    return next((q for q in quotes if name in passage.defines and names_it(q.text)), None)
 
 
 def excerpt(candidates: Sequence[RankedQuote], chars: int, max_passages: int) -> list[RankedQuote]:
@@ -101,29 +98,10 @@ def excerpt(candidates: Sequence[RankedQuote], chars: int, max_passages: int) ->
     return sorted(chosen, key=lambda one: (passages.index(one.passage), one.position))
 
 
-def best_place(question: str, shown: Sequence[RankedQuote]) -> RankedQuote:
-    """The line that defines a name of the question, or else the quote with the highest rank."""
-    names = _EXACT_TOKEN.findall(question)
-    return max(
-        shown,
-        key=lambda one: (one.is_header and one.passage.name.rpartition(".")[2] in names, one.rank),
-    )
-
-
 def source_of(terms: set[str], shown: Sequence[RankedQuote]) -> RankedQuote:
     """The quote that a reply with these terms was most likely taken from."""
     held = Evidence(one.quote for one in shown).terms
-    # A word counts for more the fewer quotes have it.
-    weight = {t: 1 / count for t in terms if (count := sum(t in each for each in held.values()))}
-    total = max(1, sum(weight.values()))
-
-    def likelihood(one: RankedQuote) -> float:
-        header_bonus = _BONUS if one.is_header and not weight else 0
-        return (
-            one.rank + header_bonus + sum(weight[term] for term in terms & held[one.quote]) / total
-        )
-
-    return max(shown, key=likelihood)
+    return max(shown, key=lambda one: (len(terms & held[one.quote]), one.rank))
 
 
 def exact_sources(reply: str, question: str, shown: Sequence[RankedQuote]) -> list[RankedQuote]:
@@ -132,18 +110,14 @@ def exact_sources(reply: str, question: str, shown: Sequence[RankedQuote]) -> li
     Empty if the reply adds none to its question, or has one that it wasn't shown.
     """
     sources: dict[RankedQuote, None] = {}
+    texts = {one: f"{one.quote.path} {digits_joined(one.quote.text)}" for one in shown}
     for token in dict.fromkeys(_EXACT_TOKEN.findall(digits_joined(reply))):
         whole = re.compile(rf"(?<![^\W_]){re.escape(token)}(?![^\W_])")
         if whole.search(question):
             continue
-        having = [
-            one
-            for one in shown
-            if whole.search(f"{one.quote.path} {digits_joined(one.quote.text)}")
-        ]
-        if not having:
+        if not (having := [one for one, text in texts.items() if whole.search(text)]):
             return []
-        sources[max(having, key=lambda one: one.rank + (_BONUS if one.is_header else 0))] = None
+        sources[max(having, key=lambda one: one.rank)] = None
     return list(sources)[:_MAX_SOURCES]
 
 

@@ -19,23 +19,17 @@ from ..threads import in_thread
 from .compute import by_agreement, by_one_query
 from .computed import NO_ROW
 from .job import NO_ANSWER, Job
-from .labelling import free_text_column, labelled
-from .lookup import MIN_MATCH, Lookup
+from .labelling import column_to_label, labelled
+from .lookup import Lookup
 from .map_reduce import read_everything
 from .quotes import Finding, new_terms
 from .reader import ModelReader
 
 # A weak model can use one table at a time, whatever its window.
 _WEAK_TABLES, _MAX_TABLES = 1, 6
-# A weak model can describe what a question asks for, but can't choose a method from that. So it
-# chooses a description: of the answer (whole or detail), or of how rows are picked
-# (by a fact or by their meaning).
-_WHOLES = ("a summary", "an overview", "the topic", "the themes", "a comparison")
-_DETAILS = "a name", "a number", "a date", "a place", "a reason", "a definition", "a list of items"
-_FACTS = ("a column", "a word", "a date", "a number", "a name", "nothing")
-_MEANINGS = ("a mood", "a topic", "an intent")
-# These are matched against the model's own description, which is in English whatever was asked.
-_DESCRIBES_WHOLE = re.compile(r"summar|overview|gist|theme|topic|main |compar|differen")
+# A weak model can describe what a question asks for, but can't choose a method from that. These are
+# matched against its description, which is in English whatever was asked.
+_DESCRIBES_WHOLE = re.compile(r"summar|overview|gist|theme|topic|main |key point|compar|differen")
 _DESCRIBES_LINES = re.compile(r"\blines?\b|files|occurrence|times|comments|count of")
 
 
@@ -76,11 +70,8 @@ async def _about_text(
     job: Job, texts: Mapping[str, PackedFile], documents: Mapping[str, PackedFile]
 ) -> Finding:
     """`documents` are the texts other than logs, which may be too large to index in vain."""
-    tables, is_weak = _ranked_tables(job, with_lines=False), job.model.lean
-    preview = await Lookup(job, documents).preview(list(map(job.catalog.summary, tables)))
-    least = max(preview.match, MIN_MATCH / 2)
-    fitting = [t for t, match in zip(tables, preview.other_matches, strict=True) if match >= least]
-    way = "search"
+    preview = await Lookup(job, documents).preview(_ranked_tables(job, with_lines=False))
+    way, is_weak = "search", job.model.lean
     if not preview.is_sure:
         way, asked_for = await _choose(job, "way-text", ("search", "count_lines", "summarize"))
         # A count of lines is no answer to "how many signed the letter?".
@@ -90,9 +81,9 @@ async def _about_text(
     if way == "summarize" and not (is_weak and preview.is_specific):
         return await read_everything(job)
     computed = None
-    if fitting or way == "count_lines":
+    if preview.tables or way == "count_lines":
         with suppress(QueryError):
-            computed = await _compute(job, await _load(job, [*fitting, LINES_TABLE]))
+            computed = await _compute(job, await _load(job, [*preview.tables, LINES_TABLE]))
     if computed and (way == "count_lines" or not computed.text.startswith(NO_ROW)):
         return computed
     lookup = Lookup(job, texts)
@@ -103,15 +94,11 @@ async def _choose(job: Job, kind: str, ways: tuple[str, str, str]) -> tuple[str,
     """The chosen way, and the model's description of what the question asks for.
 
     The last way reads everything, which may take hours. A weak model gets it only if its
-    description and a second choice both say that the question is about the whole input.
+    description too says that the question is about the whole input.
     """
     way, asked_for = await job.reader.way(kind, job.question, ways)
-    if way == ways[-1] and job.model.lean:
-        is_whole = _DESCRIBES_WHOLE.search(asked_for) and (
-            await job.reader.choose("way-scope", job.question, [*_WHOLES, *_DETAILS]) in _WHOLES
-        )
-        way = way if is_whole else ways[0]
-    return way, asked_for
+    is_doubtful = job.model.lean and way == ways[-1] and not _DESCRIBES_WHOLE.search(asked_for)
+    return ways[0] if is_doubtful else way, asked_for
 
 
 def _ranked_tables(job: Job, with_lines: bool) -> list[str]:
@@ -128,8 +115,7 @@ async def _load(job: Job, names: list[str]) -> list[Table]:
 
 
 async def _compute(job: Job, tables: list[Table]) -> Finding:
-    column, options = free_text_column(tables[0]), [*_FACTS, *_MEANINGS]
-    if column and await job.reader.choose("way-rows", job.question, options) in _MEANINGS:
+    if column := await column_to_label(job, tables[0]):
         tables = [await labelled(job, tables[0], column)]
     return await (by_agreement(job, tables[0]) if job.model.lean else by_one_query(job, tables))
 
@@ -137,12 +123,8 @@ async def _compute(job: Job, tables: list[Table]) -> Finding:
 def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, PackedFile]:
     """The files and folders whose names the question has, such as `app.log` and `docs/`."""
     words = {word.rstrip(".") for word in re.findall(r"[\w./-]*[./][\w./-]*", question)}
-    names = [word.removeprefix("./") for word in words if re.search(r"\w[./]", word)]
-    return {
-        path: entry
-        for path, entry in entries.items()
-        if any(f"/{name.rstrip('/')}/" in f"/{path}/" for name in names)
-    }
+    names = [word.removeprefix("./").rstrip("/") for word in words if re.search(r"\w[./]", word)]
+    return {p: e for p, e in entries.items() if any(f"/{name}/" in f"/{p}/" for name in names)}
 
 
 async def standalone_question(branch: Branch, question: str, earlier: str) -> str:

@@ -21,12 +21,15 @@ from .reader import ModelReader
 _MAX_TEXTS = 20_000
 _TEXT_CHARS, _TRIAL_TEXTS = 2000, 8
 _MIN_WORDS = 3
+# What a question may pick its rows by.
+_FACTS = "column", "exact word", "date", "number", "name", "nothing"
+_MEANINGS = "sentiment", "topic", "intent"
 
 
-def free_text_column(table: Table) -> str | None:
-    """The column whose cells are sentences, if there is one.
+async def column_to_label(job: Job, table: Table) -> str | None:
+    """The column whose cells are sentences, if the question picks rows by what they mean.
 
-    Lines count as such only if they are those of one file, and it isn't a log.
+    Lines count as sentences only if they are those of one file, and it isn't a log.
     """
     columns = {column.name: column for column in table.facts.columns}
     if table.name == LINES_TABLE and ("level" in columns or len(columns["file"].values) > 1):
@@ -37,7 +40,11 @@ def free_text_column(table: Table) -> str | None:
         if column.type == "TEXT" and column.values and name != "file"
     }
     wordiest = max(words, key=words.__getitem__, default=None)
-    return wordiest if wordiest and words[wordiest] >= _MIN_WORDS else None
+    if not wordiest or words[wordiest] < _MIN_WORDS:
+        return None
+    prompt = f"Columns: {one_line(', '.join(columns), _TEXT_CHARS)}\nQuestion: {job.question}"
+    picks_by = await job.reader.choose("way-rows", prompt, [*_FACTS, *_MEANINGS])
+    return wordiest if picks_by in _MEANINGS else None
 
 
 def _plain_words(text: str) -> int:

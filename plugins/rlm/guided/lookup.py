@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from chi.plugin.search import Passage, QueryWeights, is_prose
 
 from ..context.packs import PackedFile
-from .excerpts import (
-    RankedQuote,
-    best_place,
-    exact_sources,
-    excerpt,
-    is_near_miss,
-    ranked_candidates,
-    source_of,
-)
+from ..threads import Check
+from . import excerpts
+from .excerpts import RankedQuote
 from .job import NO_ANSWER, Job
-from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
+from .quotes import Evidence, Finding, Quote, new_terms
 
 _PASSAGES, _CLOSEST_SHOWN, _MAX_SOURCES = 12, 3, 4
 # A weak model answers from any text, so it is shown none that has less of the question than this.
-MIN_MATCH = 0.43
+_MIN_MATCH = 0.43
 _SURE_MATCH = 0.75
 # A weak model reads a few sentences better than whole passages.
 _WEAK_PASSAGES, _WEAK_PROSE_CHARS, _WEAK_CODE_CHARS = 5, 450, 1000
@@ -36,19 +30,16 @@ _CONSTANT = re.compile(r"\b_?[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 
 
 class SearchPreview(NamedTuple):
-    # How much of the question the best sentence or line holds.
-    match: float
-    # Whether that match is good enough to suggest a look-up, and good enough to settle on one.
+    # Whether the best sentence or line matches well enough to suggest a look-up, and to settle it.
     is_specific: bool
     is_sure: bool
-    # How much of the question each of some other texts holds.
-    other_matches: list[float]
+    # The tables whose words match at least as well.
+    tables: list[str]
 
 
 class Lookup:
     def __init__(self, job: Job, entries: Mapping[str, PackedFile]) -> None:
         self._job, self._question, self._entries = job, job.question, entries
-        self._index = job.reader.branch.tree.library.index
         self._is_weak, self._room = job.model.lean, min(job.model.prompt_chars // 2, _MAX_CHARS)
         self._closest: list[Quote] = []
 
@@ -60,15 +51,17 @@ class Lookup:
         words = await self._job.reader.text("search-words", self._question)
         return await self._attempt(words) if words else None
 
-    async def preview(self, others: Sequence[str]) -> SearchPreview:
+    async def preview(self, tables: Sequence[str]) -> SearchPreview:
         weights, candidates = await self._candidates(self._question)
         outside_tables = [one for one in candidates if not one.quote.text.startswith("|")]
         best = max(outside_tables, key=lambda one: one.match, default=None)
         match = best.match if best else 0
         # One or two words may meet by chance, and code has `lines` and `files` everywhere.
-        is_specific = match >= MIN_MATCH and len(weights.missing_from("")) > 2
+        is_specific = match >= _MIN_MATCH and len(weights.missing_from("")) > 2
         is_sure = is_specific and match >= _SURE_MATCH and bool(best and is_prose(best.quote.path))
-        return SearchPreview(match, is_specific, is_sure, weights.shares(others))
+        shares = weights.shares(list(map(self._job.catalog.summary, tables)))
+        fitting = compress(tables, (share >= max(match, _MIN_MATCH / 2) for share in shares))
+        return SearchPreview(is_specific, is_sure, list(fitting))
 
     @property
     def no_answer(self) -> Finding:
@@ -81,15 +74,15 @@ class Lookup:
         best_of_each = {one.passage: one.quote for one in reversed(candidates)}
         passages = list(dict.fromkeys(one.passage for one in candidates))
         self._closest = self._closest or [best_of_each[p] for p in passages[:_CLOSEST_SHOWN]]
-        if not candidates or (self._is_weak and max(c.match for c in candidates) < MIN_MATCH):
+        if not candidates or (self._is_weak and max(c.match for c in candidates) < _MIN_MATCH):
             return None
         question, shown = self._question, self._excerpt(candidates)
         if not (reply := await self._read(shown)):
             return None
         is_code = not is_prose(shown[0].quote.path)
-        exact = exact_sources(reply, question, shown) if is_code else []
+        exact = excerpts.exact_sources(reply, question, shown) if is_code else []
         terms = new_terms(reply, question)
-        source = exact[0] if exact else source_of(terms, shown)
+        source = exact[0] if exact else excerpts.source_of(terms, shown)
         lead = await self._definition(source) or await self._second_hop(source, terms, weights)
         if not self._is_weak:
             return await self._in_own_words(reply, shown, source, lead)
@@ -97,11 +90,11 @@ class Lookup:
             further = [_cited(lead.quote)] if lead else []
             cited = [one.quote for one in exact]
             return Finding("\n".join([_whole_sentences(reply), *further]), cited)
-        if not is_code and is_near_miss(question, reply, source, shown):
+        if not is_code and excerpts.is_near_miss(question, reply, source, shown):
             return None
         # A weak model finds the place far more often than it words the answer rightly. Where the
         # search puts another place first, either may be the answer.
-        places = [source, lead, best_place(question, shown)]
+        places = [source, lead, max(shown, key=lambda one: one.rank)]
         return Finding("\n".join(dict.fromkeys(_cited(one.quote) for one in places if one)))
 
     async def _in_own_words(
@@ -116,20 +109,19 @@ class Lookup:
         return Finding(reply, evidence.sources_of(terms, _MAX_SOURCES) or [source.quote])
 
     async def _candidates(self, query: str) -> tuple[QueryWeights, list[RankedQuote]]:
-        weights = await self._job.in_thread(
-            "searching", partial(self._index.weigh, self._entries, query)
-        )
-        return weights, ranked_candidates(await self._search(query), weights, query)
+        def search(check: Check) -> tuple[QueryWeights, list[RankedQuote]]:
+            index = self._job.reader.branch.tree.library.index
+            weights = index.weigh(self._entries, query, check)
+            passages = index.search(self._entries, query, _PASSAGES, check)
+            return weights, excerpts.ranked_candidates(passages, weights, query)
 
-    async def _search(self, query: str) -> list[Passage]:
-        search = partial(self._index.search, self._entries, query, _PASSAGES)
         return await self._job.in_thread("searching", search)
 
     def _excerpt(self, candidates: list[RankedQuote]) -> list[RankedQuote]:
         if not self._is_weak:
-            return excerpt(candidates, self._room, _PASSAGES)
+            return excerpts.excerpt(candidates, self._room, _PASSAGES)
         chars = _WEAK_PROSE_CHARS if is_prose(candidates[0].quote.path) else _WEAK_CODE_CHARS
-        return excerpt(candidates, chars, _WEAK_PASSAGES)
+        return excerpts.excerpt(candidates, chars, _WEAK_PASSAGES)
 
     async def _read(self, shown: Sequence[RankedQuote]) -> str:
         texts: dict[Passage, list[str]] = {}
@@ -148,13 +140,10 @@ class Lookup:
     async def _definition(self, source: RankedQuote) -> RankedQuote | None:
         """Where a constant that the line uses gets its value."""
         for name in _CONSTANT.findall(source.quote.text)[:2]:
-            defining = re.compile(rf"(?m)^\s*(?:[#\w]+ )*{name}\b\s*[:=\d]")
-            if defining.search(source.quote.text):
-                continue
-            for passage in await self._search(name):
-                for quote in quotes_of(passage) if name in passage.defines else ():
-                    if defining.search(quote.text):
-                        return RankedQuote(quote, passage)
+            defines = re.compile(rf"(?m)^\s*(?:[#\w]+ )*{name}\b\s*[:=\d]").search
+            for one in () if defines(source.quote.text) else (await self._candidates(name))[1]:
+                if name in one.passage.defines and defines(one.quote.text):
+                    return one
         return None
 
     async def _second_hop(
@@ -166,11 +155,10 @@ class Lookup:
         names = " ".join(w for w in words if not w.islower() and new_terms(w, "") <= terms)
         if not (names and open_words and is_prose(source.quote.path)):
             return None
-        for passage in await self._search(f"{names} {' '.join(open_words)}"):
-            for quote in quotes_of(passage):
-                has_names = not new_terms(names, quote.text)
-                if has_names and set(open_words) - set(weights.missing_from(quote.text)):
-                    return RankedQuote(quote, passage)
+        for one in (await self._candidates(f"{names} {' '.join(open_words)}"))[1]:
+            has_names = not new_terms(names, one.quote.text)
+            if has_names and set(open_words) - set(weights.missing_from(one.quote.text)):
+                return one
         return None
 
 

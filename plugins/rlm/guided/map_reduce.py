@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from chi.plugin.helpers import one_line
 from chi.plugin.search import Passage, read_passages
 
-from ..context.packs import PackedFile
 from ..threads import in_thread
 from .job import NO_ANSWER, Job
 from .quotes import Evidence, Finding, Quote, new_terms, quotes_of
@@ -47,22 +46,23 @@ async def read_everything(job: Job) -> Finding:
         sources = cited.sources_of(new_terms(said, question), _MAX_SOURCES)
         return Finding(one_line(said, room // 3), sources)
 
-    total = await in_thread(lambda _: sum(1 for _ in _parts_of(job.entries, room)))
+    total = await in_thread(lambda _: sum(1 for _ in _parts_of(job, room)))
     job.announce_reading(sum(entry.chars for entry in job.entries.values()), total)
-    parts = _parts_of(job.entries, room)
-    read = await job.reader.read_each("reading everything", parts, total, take_note)
+    read = await job.reader.read_each("reading everything", _parts_of(job, room), total, take_note)
     notes = [note for note in read if note]
     while len(notes) > 1:
-        groups = list(_groups(notes, room))
+        # A note takes at most a third of a part, so each round leaves fewer.
+        size = room // max(len(note.text) for note in notes)
+        groups = [notes[at : at + size] for at in range(0, len(notes), size)]
         notes = await job.reader.read_each("merging the notes", groups, len(groups), merge)
     return notes[0] if notes else Finding(f"{NO_ANSWER} The model read all of the input.")
 
 
-def _parts_of(entries: Mapping[str, PackedFile], chars: int) -> Iterator[list[Passage]]:
+def _parts_of(job: Job, chars: int) -> Iterator[list[Passage]]:
     """The input in order, in parts of at most `chars`. Small files share one."""
     part: list[Passage] = []
     room = chars
-    for path, entry in entries.items():
+    for path, entry in job.entries.items():
         for _, passage in read_passages(path, entry, lambda: None):
             line, text = passage.first_line, passage.text
             while text:
@@ -89,14 +89,3 @@ def _supported(said: str, question: str, evidence: Evidence) -> str:
     """The sentences that the evidence supports. One invented number needn't cost a note."""
     sentences = dict.fromkeys(re.split(r"(?<=[.!?])\s+", said))
     return " ".join(s for s in sentences if evidence.supports(new_terms(s, question), _GROUNDED))
-
-
-def _groups(notes: list[Finding], chars: int) -> Iterator[list[Finding]]:
-    """A note takes at most a third of a part, so each round leaves fewer."""
-    group: list[Finding] = []
-    for note in notes:
-        if sum(len(other.text) + 1 for other in (*group, note)) > chars:
-            yield group
-            group = []
-        group.append(note)
-    yield group

@@ -42,8 +42,9 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     skipped = _LINE_COLUMNS if table.name == LINES_TABLE else ()
     columns = [column for column in table.facts.columns if column.name not in skipped]
     named = _named(question, [column.name for column in columns])
+    texts = [column for column in columns if column.type == "TEXT"]
     spelled, likely = [], []
-    for column in (column for column in columns if column.type == "TEXT"):
+    for column in texts:
         is_category = column.other_values < _CATEGORY_VALUES
         for value in _values_within(question, table.name, column.name, queries):
             # A word that names a column is a value only by chance.
@@ -58,14 +59,9 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
                 likely.append((column.name, value))
     values = [value for _, value in spelled]
     numbers = numbers_in(digits_joined(question))
-    with_values = {name for name, _ in (*spelled, *likely)}
-    groups = [
-        column.name
-        for column in columns
-        if column.type == "TEXT"
-        and column.name in set(named) - with_values
-        and not {value.lower() for value in column.values} <= _FLAG_VALUES
-    ]
+    flags = {c.name for c in texts if {value.lower() for value in c.values} <= _FLAG_VALUES}
+    filters = flags | {name for name, _ in (*spelled, *likely)}
+    groups = [c.name for c in texts if c.name in named and c.name not in filters]
     found = Mentions(question, {}, {}, named, numbers, groups, _average_in(question, table))
     for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
         for name, value in pairs:
@@ -76,9 +72,7 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
 
 def _average_in(question: str, table: Table) -> str | None:
     headings = " ".join(column.name for column in table.facts.columns)
-    found = [
-        name for name, words in _AVERAGES.items() if re.search(rf"(?i)\b({words})\b", question)
-    ]
+    found = [sql for sql, words in _AVERAGES.items() if re.search(rf"(?i)\b({words})\b", question)]
     return found[0] if len(found) == 1 and not re.search(_AVERAGES[found[0]], headings) else None
 
 
@@ -86,11 +80,8 @@ def _named(question: str, names: list[str]) -> list[str]:
     """The columns with all their words in the question. "Net price" doesn't name `price` too."""
     asked, *words = map(set, stems([question, *names]))
     found = {name: own for name, own in zip(names, words, strict=True) if own <= asked}
-    return [
-        name
-        for name, own in found.items()
-        if _is_telling(question, name) and not any(own < other for other in found.values())
-    ]
+    longest = (name for name in found if not any(found[name] < other for other in found.values()))
+    return [name for name in longest if _is_telling(question, name)]
 
 
 def _is_telling(question: str, text: str) -> bool:

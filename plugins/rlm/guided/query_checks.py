@@ -15,11 +15,7 @@ from .query_repairs import STRING
 from .quotes import new_terms
 
 _DAY = r"'(\d{4})-\d\d-(\d\d)[^']*'"
-_WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
-_PLAIN_AGGREGATE = re.compile(
-    r"(?is)(?!.*\b(?:GROUP|ORDER|LIMIT)\b)SELECT\s+((?:sum|avg|count|min|max|median)\([^()]*\))"
-    r"(?:\s+AS \w+)?\s+(FROM\s+\w+)\s+WHERE\b.*"
-)
+_WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(?:\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
 _RANKED_ROWS = re.compile(
     r"(?is)(?!.*\bGROUP\b)SELECT\s+(\w+)(?:, \w+)*\s+(FROM\s.*?)\s+ORDER BY\s+([^\W\d]\w*)"
     r"((?:\s+(?:ASC|DESC))?\s+LIMIT\s+1)"
@@ -29,7 +25,7 @@ _JOINING_AND = re.compile(rf"(?is){STRING}|\((?:[^()]|\([^()]*\))*\)|\bBETWEEN\b
 
 
 def omissions(sql: str, asked: Mentions) -> Iterator[str]:
-    """Each number or value of the question that the query lacks, as an instruction to the model."""
+    """Each part of the question that the query lacks, as an instruction to the model."""
     in_values = {n for values in asked.values.values() for n in numbers_in(" ".join(values))}
     used = numbers_in(sql.replace("_", " "))
     for number in sorted(asked.numbers - in_values):
@@ -41,41 +37,26 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
         for value in values:
             if new_terms(value, sql):
                 yield f"the query needs a condition on {column} and {literal(value)}"
+    # Asked about July 1990, a weak model looks for the first of July.
+    if 1 not in asked.numbers and re.search(r"(?<![<>!])= ?'\d{4}-\d+-01'", sql):
+        yield "the query must use year() and month(), and not one day"
+    # Asked for a total "per user", it filters by user, on a value of its own.
+    filtered = names_in(" ".join(c for c in _conditions(sql) if _is_filler(c, sql, asked)))
+    for column in asked.possible_groups if "group" not in names_in(sql) else ():
+        if column in filtered:
+            yield f"the query must have GROUP BY {column}"
+
+
+def _is_filler(condition: str, sql: str, asked: Mentions) -> bool:
+    # "How many have a user" is asked too.
+    drops_blanks = condition.lower().endswith("is not null") and "count" not in names_in(sql)
+    return drops_blanks or _is_added(condition, asked)
 
 
 def has_guessed_value(sql: str, asked: Mentions) -> bool:
     """Whether the query looks for a text, or for 0, that is not the question's own."""
     sought = re.findall(rf"(?i)(?:(?<![<>!])=|LIKE)\s*({STRING}|0\b(?!\.))", sql)
     return any(new_terms(value, asked.question) for value in sought if not re.match(_DAY, value))
-
-
-def with_whole_months(sql: str, asked: Mentions) -> str:
-    """Asked about July 1990, a weak model looks for the first of July."""
-    if 1 in asked.numbers:
-        return sql
-    first_day = r"\b(\w+) ?= ?'(\d{4})-(?!01)0?(\d+)-01'"
-    return re.sub(first_day, r"(year(\1) = \2 AND month(\1) = \3)", sql)
-
-
-def with_grouping(sql: str, asked: Mentions) -> str:
-    """Asked for a total "per user", a weak model often filters by user, on a value of its own.
-
-    The rows of a grouped result are labelled, so they mislead nobody if this reading is wrong.
-    """
-    if not (parts := _PLAIN_AGGREGATE.fullmatch(sql)):
-        return sql
-    conditions = _conditions(sql)
-    for column in (name for name in asked.possible_groups if name not in names_in(parts[1])):
-        # "How many have a user" is asked too.
-        no_blanks = "" if "count" in names_in(parts[1]) else f"{column} is not null"
-        on_column = (one for one in conditions if column in names_in(one))
-        if fillers := [
-            one for one in on_column if one.lower() == no_blanks or _is_added(one, asked)
-        ]:
-            kept = " AND ".join(one for one in conditions if one not in fillers)
-            where = f" WHERE {kept}" if kept else ""
-            return f"SELECT {column}, {parts[1]} {parts[2]}{where} GROUP BY {column}"
-    return sql
 
 
 def ranked_by_totals(sql: str) -> str | None:
@@ -92,13 +73,6 @@ def ranked_by_totals(sql: str) -> str | None:
 def added_conditions(sql: str, asked: Mentions) -> list[str]:
     """The conditions of a plain query whose words or numbers the question lacks."""
     return [condition for condition in _conditions(sql) if _is_added(condition, asked)]
-
-
-def without_added_conditions(sql: str, asked: Mentions) -> str:
-    if not ((added := added_conditions(sql, asked)) and (parts := _WHERE.fullmatch(sql))):
-        return sql
-    kept = " AND ".join(condition for condition in _conditions(sql) if condition not in added)
-    return f"{parts[1]} WHERE {kept}{parts[3]}" if kept else parts[1] + parts[3]
 
 
 def _conditions(sql: str) -> list[str]:

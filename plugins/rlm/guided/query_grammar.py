@@ -11,7 +11,7 @@ import calendar
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, permutations
+from itertools import chain, permutations
 
 from ..tables.catalog import Table
 from ..tables.columns import literal
@@ -73,7 +73,7 @@ def query_grammar(table: Table, asked: Mentions, tried: Sequence[str], queries: 
         "number": _words(named if has_strayed else numeric or names),
         "measure": f'"{asked.average}(" number ")"' if asked.average else "any-measure",
         "shape": "measured" if asked.average else "any-shape",
-        "inferred": _any(_inferred(table, asked, named, queries)),
+        "inferred": _any(_inferred(table, asked)),
         "conditions": f'{first} (" AND " inferred)? | inferred " AND " {first}',
         "where": '" WHERE " conditions' if stated else '(" WHERE " conditions)?',
         "grouped": _any(map(_grouped_by, keys)),
@@ -87,17 +87,12 @@ def _grouped_by(key: str) -> str:
     return f'{_word(key)} (", " measure {group} (ranking | {by_place})? | {group} ranking)'
 
 
-def _inferred(table: Table, asked: Mentions, named: list[str], queries: Queries) -> Iterator[str]:
+def _inferred(table: Table, asked: Mentions) -> Iterator[str]:
     """The conditions that a question may state in other words, as "women" does `sex = 'F'`."""
-    whole_numbers = [column.name for column in table.facts.columns if column.type == "BIGINT"]
-    # These may be compared with 0, or with a number that is written as a word.
-    small = _where_true("min({0}) <= 12", whole_numbers, table, queries)
-    for one, other in permutations(named, 2):
-        yield f"{_word(one)} operator {_word(other)}"
     for column in table.facts.columns:
         name = _word(column.name)
         yield f'{name} (" IS NOT NULL" | " IS NULL")' if column.blanks else f'{name} " IS NOT NULL"'
-        if column.name in small:
+        if column.type == "BIGINT":  # The number may be 0, or be written as a word.
             yield f"{name} operator small"
         elif column.name in table.date_columns:
             yield f'"month(" {name} ") = " small'
@@ -119,44 +114,6 @@ def _on_values(asked: Mentions) -> Iterator[str]:
         yield f'{_words(columns)} ((" IN " | " NOT IN ") {lists}{single})'
 
 
-def _compared(
-    table: Table, asked: Mentions, skipped: set[float], queries: Queries
-) -> dict[str, list[str]]:
-    """For each day, number and month of the question: the columns that it may be compared with."""
-    question, dates, numeric = asked.question, table.date_columns, table.numeric_columns
-    for value in chain(*asked.values.values()):
-        question = re.sub(re.escape(value), " ", question, flags=re.IGNORECASE)
-    for month, name in enumerate(calendar.month_name[1:] if dates else (), 1):
-        for day in (rf"{name} (?P<day>\d\d?)\w*,?", rf"(?P<day>\d\d?)\w* (?:of )?{name}"):
-            question = re.sub(rf"\b{day} (?P<year>\d{{4}})", rf"\g<year>-{month}-\g<day>", question)
-    days = ["'{}-{:0>2}-{:0>2}'".format(*parts) for parts in re.findall(_DAY, question) if dates]
-    question = digits_joined(re.sub(_DAY, "", question))
-    in_names = numbers_in(" ".join(one.name for one in table.facts.columns).replace("_", " "))
-    terms: dict[float, list[str]] = {}
-    for digits, scale in re.findall(_SCALED_NUMBER, question):
-        number = float(digits) * _SCALES.get(scale.lower(), 1)
-        reaches = f"{number} BETWEEN min({{0}}) AND max({{0}})"
-        likeliest = _where_true(reaches, numeric, table, queries)
-        if years := _where_true(reaches.format("year({0})"), dates, table, queries):
-            likeliest = [name for name in likeliest if name in asked.columns or "year" in name]
-            likeliest += [f"year({name})" for name in years if number.is_integer()]
-        if number not in in_names and (likeliest or numeric):
-            terms[number] = likeliest or numeric
-    months = [f"month({name})" for name in dates] + [name for name in numeric if name == "month"]
-    for month, name in enumerate(calendar.month_name[1:] if months else (), 1):
-        if re.search(rf"\b{name}\b", question):
-            terms.setdefault(month, months)
-    numbers = {f"{number:.15g}": terms[number] for number in sorted(terms.keys() - skipped)}
-    return dict.fromkeys(days, dates) | numbers
-
-
-def _where_true(test: str, names: list[str], table: Table, queries: Queries) -> list[str]:
-    """The columns for which a test of the whole column holds. It has `{0}` for the column."""
-    tests = ", ".join(test.format(f'"{name}"') for name in names)
-    results = queries.column(f'SELECT [{tests}] FROM "{table.name}"')[0] if names else []
-    return list(compress(names, results))
-
-
 def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[str]:
     """A condition for each day and number of the question. Two may be the ends of a range."""
     conditions = []
@@ -166,7 +123,7 @@ def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[st
             start, end = f"'{number}-01-01'", f"'{number}-12-31'"
             ranges = [f"= {number}", f"BETWEEN {start} AND {end}", f">= {start}", f"< {start}"]
             ranges += [f"> {end}", f"<= {end}", f">= {start} AND {name} <= {end}"]
-            ranges += [f">= {start} AND {name} < '{int(number) + 1}-01-01'"]
+            ranges += [f">= {start} AND {name} < '{int(float(number)) + 1}-01-01'"]
             spellings.append(_words(f"{name} {one}" for one in ranges))
         conditions.append(_any(spellings))
     if len(compared) == 2:
@@ -176,6 +133,31 @@ def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[st
             apart = (' " AND " '.join(order) for order in _orders(conditions))
             return [_any([*apart, f"{_words(shared)} {both}"])]
     return conditions
+
+
+def _compared(
+    table: Table, asked: Mentions, skipped: set[float], queries: Queries
+) -> dict[str, list[str]]:
+    """For each day, number and month of the question: the columns that it may be compared with."""
+    question, dates, numeric = asked.question, table.date_columns, table.numeric_columns
+    for value in chain(*asked.values.values()):
+        question = re.sub(re.escape(value), " ", question, flags=re.IGNORECASE)
+    months = [f"month({name})" for name in dates] + [name for name in numeric if name == "month"]
+    terms: dict[float, list[str]] = {}
+    for month, name in enumerate(calendar.month_name[1:], 1):
+        a_day = rf"\b(?:{name} (\d\d?)\w*,?|(\d\d?)\w* (?:of )?{name}) (\d{{4}})"
+        question = re.sub(a_day, rf"\3-{month}-\1\2", question) if dates else question
+        terms[month] = months if re.search(rf"\b{name}\b", question) else []
+    days = {"'{}-{:0>2}-{:0>2}'".format(*parts): dates for parts in re.findall(_DAY, question)}
+    for digits, scale in re.findall(_SCALED_NUMBER, digits_joined(re.sub(_DAY, "", question))):
+        number = float(digits) * _SCALES.get(scale.lower(), 1)
+        fitting = queries.spanning(number, table.name, [*numeric, *(f"year({d})" for d in dates)])
+        if not set(fitting) <= set(numeric):  # It is a year, unless the question names the column.
+            fitting = [term for term in fitting if "year" in term or term in asked.columns]
+        terms[number] = fitting or numeric
+    in_names = numbers_in(" ".join(one.name for one in table.facts.columns).replace("_", " "))
+    numbers = {f"{n:.15g}": terms[n] for n in sorted(terms.keys() - skipped - in_names)}
+    return {value: columns for value, columns in (days | numbers).items() if columns}
 
 
 def _orders(items: Sequence[str]) -> Iterable[Sequence[str]]:

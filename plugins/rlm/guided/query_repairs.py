@@ -36,9 +36,8 @@ class RepairedQuery:
 
     def __init__(self, sql: str, tables: Sequence[Table], queries: Queries) -> None:
         if len(tables) == 1 and not names_in(sql) & {tables[0].name, "with"}:
-            sql = re.sub(
-                rf"(?i)({STRING})|\bFROM \w+", lambda at: at[1] or f"FROM {tables[0].name}", sql
-            )
+            source = f"FROM {tables[0].name}"
+            sql = re.sub(rf"(?i)({STRING})|\bFROM \w+", lambda at: at[1] or source, sql)
         self.sql, self._queries = _with_labels(sql), queries
         # Each value that the query looks for and no row has, with its column.
         self.unknown_values: list[tuple[str, str]] = []
@@ -59,16 +58,9 @@ class RepairedQuery:
             if name in self._table_of and not self._first_value(name, f"LIKE {pattern}"):
                 any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
                 self.sql = self.sql.replace(comparison, any_case)
-        types = {one.name: one.type for table in used for one in table.facts.columns}
-        dates = list(dict.fromkeys(name for table in used for name in table.date_columns))
-        for name in dates:
-            self._repair_date(name, has_time=types[name] == "TIMESTAMP")
-        # `year(date)`, where the table has a column `year`, or its date has another name.
-        for call, part, name in re.findall(r"(?i)\b((year|month)\((\w+)\))", self.sql):
-            if name.lower() not in dates and part.lower() in types.keys() - dates:
-                self.sql = self.sql.replace(call, part.lower())
-            elif name.lower() not in types and len(dates) == 1:
-                self.sql = self.sql.replace(call, f"{part}({dates[0]})")
+        for one in (one for table in used for one in table.facts.columns):
+            if one.type in ("DATE", "TIMESTAMP"):
+                self._repair_date(one.name, has_time=one.type == "TIMESTAMP")
 
     def _repair_date(self, column: str, has_time: bool) -> None:
         name = rf"(?i)(?<![:(\w\"])({column})"

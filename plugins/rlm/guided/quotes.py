@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import dropwhile
+from itertools import accumulate
 from typing import NamedTuple
 
 from chi.plugin.helpers import inline_code, one_line
@@ -16,7 +16,6 @@ _SENTENCE_END = re.compile(
     r"(?:(?<=\w{3}[.!?])|(?<=[a-z)\]%”\"][a-z)\]%”\"][.!?])|(?<=[)\]%”\"][.!?])|(?<=[.!?][”\")]))\s+(?=[^\Wa-z]|[\"“„(])"
     r"|(?<=[。！？])(?![”）])|\n(?=\s*(?:[-*#|>]|\d))|(?<=[^\w,])\n"
 )
-_COMMENT = re.compile(r"\s*(?:#|//)")
 _STATEMENT_LINES = 4
 
 
@@ -31,11 +30,8 @@ class Quote(NamedTuple):
 
     @property
     def shown(self) -> str:
-        if is_prose(self.path):
-            return verbatim(one_line(self.text, _QUOTED_CHARS))
-        # On one line, a comment above the code would seem to swallow it.
-        code = "\n".join(dropwhile(_COMMENT.match, self.text.split("\n")))
-        return inline_code(one_line(code.strip() or self.text, _QUOTED_CHARS))
+        text = one_line(self.text, _QUOTED_CHARS)
+        return verbatim(text) if is_prose(self.path) else inline_code(text)
 
 
 class Finding(NamedTuple):
@@ -73,20 +69,17 @@ def _sentences(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each line. A short comment stays with the line below it, and a short bracket stays whole."""
+    """Each line, except that the lines of a short bracket stay together."""
     lines, start = text.split("\n"), 0
     while start < len(lines):
-        first = start
-        while first < min(len(lines) - 1, start + 2) and _COMMENT.match(lines[first]):
-            first += 1
-        depth, stop = 0, first + 1
-        for end, line in enumerate(lines[first : first + _STATEMENT_LINES], first + 1):
-            depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
-            if depth <= 0:
-                stop = end
-                break
-        yield first, "\n".join(lines[start:stop])
-        start = stop
+        depths = accumulate(map(_brackets_opened, lines[start : start + _STATEMENT_LINES]))
+        length = next((count for count, depth in enumerate(depths, 1) if depth <= 0), 1)
+        yield start, "\n".join(lines[start : start + length])
+        start += length
+
+
+def _brackets_opened(line: str) -> int:
+    return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
 
 
 def digits_joined(text: str) -> str:

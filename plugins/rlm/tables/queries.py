@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,6 +67,11 @@ class Queries:
     def column(self, sql: str) -> list[Any]:
         """The first column of a query of chi's own."""
         return [row[0] for row in self._db.execute(sql).fetchall()]
+
+    def spanning(self, number: float, table: str, terms: Sequence[str]) -> list[str]:
+        """The columns, or expressions, whose least and greatest values lie around the number."""
+        tests = ", ".join(f"{number} BETWEEN min({term}) AND max({term})" for term in terms)
+        return list(compress(terms, terms and self.column(f'SELECT [{tests}] FROM "{table}"')[0]))
 
     def spellings(self, table: str, column: str) -> dict[str, list[str]]:
         """The values of a column of text, by `same_value`. Empty for one with very many."""

@@ -1,5 +1,6 @@
 """The leaves here are scripted, so these tests are of what the host shows them and makes of it."""
 
+import calendar
 import json
 import re
 
@@ -171,8 +172,10 @@ def test_a_query_that_fails_or_strays_from_the_question_goes_back(ask, wrong, hi
 
 
 @pytest.mark.parametrize("condition", ["buyer IS NOT NULL", "buyer != 'Ben'", "buyer = 'Ben'"])
-def test_a_filter_of_the_models_own_on_a_named_column_becomes_a_grouping(ask, condition):
-    sql = f"SELECT sum(price) FROM orders WHERE {condition}"
+def test_a_filter_of_the_models_own_on_a_named_column_is_sent_back_for_a_grouping(ask, condition):
+    def sql(request):
+        clause = "GROUP BY buyer" if "GROUP BY buyer" in request.last else f"WHERE {condition}"
+        return f"SELECT sum(price) FROM orders {clause}"
 
     answer = ask("Total price per buyer", {"orders.csv": ORDERS}, sql=sql)
 
@@ -212,7 +215,7 @@ TOWNS += "".join(f"Y{n},Town{n},{n} High Street Upper Ward,2012-01-01\n" for n i
     ],
 )
 def test_chance_words_addresses_and_years_do_not_derail_a_query(ask, server, question, sql, start):
-    assert ask(question, {"t.csv": TOWNS}, sql=sql, way_rows="a topic").startswith(start)
+    assert ask(question, {"t.csv": TOWNS}, sql=sql, way_rows="topic").startswith(start)
     assert not asked_for(server, "way-rows")
 
 
@@ -232,7 +235,7 @@ MEAN, HIGHEST = "SELECT avg(price) FROM orders", "SELECT max(price) FROM orders"
     ("replies", "start", "note"),
     [
         ([ALL, ALL], "162.5\n", "Covers all"),
-        ([ANNA, ALL], "162.5\n", "Covers all"),
+        ([ANNA, ALL, ALL, ALL], "162.5\n", "Covers all"),
         ([CHEAP, CHEAP], "72.5\n", "`price < 70` is the model's reading"),
         ([MEAN, ALL, ALL, ALL], "162.5\n", "Covers all"),
     ],
@@ -255,12 +258,32 @@ def test_queries_that_disagree_are_shown_as_a_doubt_and_not_as_an_answer(ask):
     ("question", "sql", "start"),
     [
         ("How many in Ayr?", "SELECT count(*) FROM t WHERE town = 'Ayr'", "None: no row"),
-        ("How many in May 2011?", "SELECT count(*) FROM t WHERE opened = '2011-05-01'", "1\n"),
-        ("How many in 2011?", "SELECT count(*) FROM towns WHERE year(day) = 2011", "2\n"),
+        ("Count on May 1, 2011", "SELECT count(*) FROM t WHERE opened = '2011-05-01'", "0\n"),
+        ("How many in 2011?", "SELECT count(*) FROM towns WHERE year(opened) = 2011", "2\n"),
     ],
 )
-def test_a_missing_value_is_no_count_and_a_date_or_a_name_is_repaired(ask, question, sql, start):
+def test_a_missing_value_is_no_count_and_a_tables_name_is_repaired(ask, question, sql, start):
     assert ask(question, {"t.csv": TOWNS.replace("05-01", "05-09")}, sql=sql).startswith(start)
+
+
+@pytest.mark.parametrize("month", [1, 5])
+def test_a_month_is_not_taken_for_its_first_day(ask, month):
+    def sql(request):
+        whole = f"year(day) = 2011 AND month(day) = {month}"
+        condition = whole if "not one day" in request.last else f"day = '2011-0{month}-01'"
+        return f"SELECT sum(n) FROM t WHERE {condition}"
+
+    files = {"t.csv": f"day,n\n2011-0{month}-01,1\n2011-0{month}-09,2\n2011-07-01,4\n"}
+
+    assert ask(f"Sum in {calendar.month_name[month]} 2011", files, sql=sql).startswith("3\n")
+
+
+def test_a_log_beside_the_text_does_not_turn_a_fact_into_a_count(ask, server):
+    files, question = FILES | {"a.log": LOG}, "What is the brightness limit of a light?"
+
+    answer = ask(question, files, way_text="count_lines", asks_for="a value", answer="It is 64")
+
+    assert "64" in answer and not asked_for(server, "sql")
 
 
 def test_a_ranking_of_rows_says_if_the_totals_rank_otherwise(ask):
@@ -367,7 +390,7 @@ def test_rows_are_labelled_by_their_meaning_and_then_counted(ask, server):
     answer = ask(
         "How many reviews are negative?",
         files,
-        way_rows="a mood",
+        way_rows="sentiment",
         labels=["negative", "positive"],
         label=lambda request: "negative" if "bored" in request.last else "positive",
         sql="SELECT count(*) FROM reviews WHERE label = 'negative'",
@@ -376,13 +399,14 @@ def test_rows_are_labelled_by_their_meaning_and_then_counted(ask, server):
     assert answer.startswith("2\n") and "the model labelled each row" in answer
     # Each different text is asked with the labels in both orders, and no more than that.
     assert len(asked_for(server, "label")) == 4
+    assert asked_for(server, "way-rows")[0].last.startswith("Columns: user, review\n")
 
 
 def test_labels_that_follow_their_order_and_not_the_text_are_not_counted(ask):
     outcome = ask(
         "How many reviews are negative?",
         {"reviews.csv": "user,review\nu1,I loved every page of it\nu2,It bored me to tears\n"},
-        way_rows="a mood",
+        way_rows="sentiment",
         labels=["negative", "positive"],
         label=lambda request: re.match(r"Labels: (\w+)", request.last)[1],
     )

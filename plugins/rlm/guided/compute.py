@@ -117,7 +117,8 @@ def _vote(
     computed, by_totals = _run(sql, [table], queries), None
     if omission := next(checks.omissions(computed.sql, asked), None):
         raise QueryError(omission)
-    if computed.result.rows_matched == 0 and checks.has_guessed_value(sql, asked):
+    # A grammar can force conditions together that exclude each other.
+    if computed.result.rows_matched == 0 and (grammar or checks.has_guessed_value(sql, asked)):
         raise QueryError("no row has the value that the query looks for")
     with suppress(BinderException):  # What it ranks by can't be summed.
         if summed := checks.ranked_by_totals(computed.sql):

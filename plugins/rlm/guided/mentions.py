@@ -47,7 +47,10 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     for column in texts:
         is_category = column.other_values < _CATEGORY_VALUES
         for value in _values_within(question, table.name, column.name, queries):
-            # A word that names a column is a value only by chance.
+            # Among names, such as those of car models, a number is a value only by chance.
+            if value.isdigit() and not all(one[:1].isdigit() for one in column.values):
+                continue
+            # A word that names a column is one only by chance too.
             is_telling = new_terms(value, " ".join(named)) and _is_telling(question, value)
             is_code = value.isupper() and value != "I" and not question.startswith(f"{value} ")
             in_any_case = is_category and len(value) > 3

@@ -131,7 +131,9 @@ def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[st
         if shared := [term for term in first if term in second]:
             both = _words([f" BETWEEN {low} AND {high}", f" IN ({low}, {high})"])
             apart = (' " AND " '.join(order) for order in _orders(conditions))
-            return [_any([*apart, f"{_words(shared)} {both}"])]
+            years = f"BETWEEN '{low}-01-01' AND '{high}-12-31'"
+            as_days = (_word(f"{name} {years}") for name in dates if f"year({name})" in shared)
+            return [_any([*apart, f"{_words(shared)} {both}", *as_days])]
     return conditions
 
 

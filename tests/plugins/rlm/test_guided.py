@@ -345,6 +345,24 @@ def test_queries_under_a_grammar_do_not_overrule_those_without(ask, server, firs
     assert outcome.text.startswith("Not sure.") if any(held) else outcome.startswith("162.5\n")
 
 
+def test_queries_that_a_grammar_forced_to_match_no_row_have_no_vote(ask, server):
+    server.pages["/props"] = json.loads(captured("props.json"))
+    never = f"{ALL} WHERE price > 70 AND price < 70"
+
+    answer = ask("Sum under 70", {"orders.csv": ORDERS}, sql=in_turn(CHEAP, never, never, CHEAP))
+
+    assert answer.startswith("72.5\n")
+
+
+@pytest.mark.parametrize(("first", "hint"), [("Astra", False), ("0200", True)])
+def test_a_number_is_a_columns_value_only_among_other_numbers(ask, server, first, hint):
+    files = {"t.csv": f"model,hp\n{first},90\n100,120\n"}
+
+    ask("How many over 100?", files, sql="SELECT count(*) FROM t WHERE hp > 100")
+
+    assert ("'100' is in model" in asked_for(server, "sql")[0].last) == hint
+
+
 def test_a_guess_that_matches_no_row_gives_no_number(ask):
     outcome = ask("Any freebies?", {"orders.csv": ORDERS}, sql=f"{ALL} WHERE price = 0")
 

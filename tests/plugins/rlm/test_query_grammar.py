@@ -25,6 +25,7 @@ CASES = [
     (SALES, "Sales of O'Neil \\ Sons in 2021", [], ["'O''Neil \\ Sons'", "2021"]),
     (SALES, 'Is The "Hut" or Ayr [old] dearer?', [], ["'The \"Hut\"'", "'Ayr [old]'"]),
     (SALES, "Median price between 20 and 80", [], ["MEDIAN(", "20", "80"]),
+    (SALES, "Sales from 2020 to 2021", [], ["2020", "2021"]),
     (SALES, "Sales on May 9, 2021", [], ["'2021-05-09'"]),
     (SALES, "Average price", ["SELECT AVG(order_column) FROM t"], ["AVG(price)"]),
     ("x,y\n1.5,2.5\n3.5,4.5\n", "What is there?", [], []),

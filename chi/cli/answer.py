@@ -9,7 +9,8 @@ import click
 from chi.cli.options import session_argument, waiting_options
 from chi.cli.output import warn
 from chi.cli.reporting import OutcomePrinter
-from chi.client.connection import busy_error, find_worker
+from chi.client.connection import find_worker
+from chi.client.control import our_worker
 from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import SessionError, UsageError
@@ -44,10 +45,7 @@ def command(
         sidecar = resolve(session_id)
         report.session_id = sidecar.id
         missing = f"no question {question} waits in {sidecar.short_id}"
-        if (owner := sidecar.owner()) and (owner.foreign or owner.kind == "tui"):
-            raise busy_error(sidecar)
-        connection = find_worker(sidecar)
-        if connection is None:
+        if not (our_worker(sidecar) and (connection := find_worker(sidecar))):
             raise SessionError(f"{missing}, as it has no worker; nothing to answer")
         report.follow(connection)
         sent = next_reply(sidecar, connection)

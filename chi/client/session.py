@@ -67,8 +67,9 @@ class SessionClient:
         return nullcontext(self._connection) if self._connection else connect(self.sidecar)
 
     def _live_worker(self) -> AbstractContextManager[Connection]:
-        if self._connection:
-            return nullcontext(self._connection)
+        return nullcontext(self._connection) if self._connection else self._found_worker()
+
+    def _found_worker(self) -> Connection:
         if connection := find_worker(self.sidecar):
             return connection
         raise NoWorkerError(f"session {self.sidecar.short_id} has no worker")
@@ -284,9 +285,7 @@ class SessionClient:
         """
         from chi.client.stream import EventStream
 
-        connection = connect(self.sidecar) if start else find_worker(self.sidecar)
-        if connection is None:
-            raise NoWorkerError(f"session {self.sidecar.short_id} has no worker")
+        connection = connect(self.sidecar) if start else self._found_worker()
         self._stream = EventStream(connection, attended=self._attended)
         return self._stream
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from chi.config.match import why_small
-from chi.core.approval_mode import APPROVAL_MODES, checked_mode, is_looser
+from chi.core.approval_mode import APPROVAL_MODES, checked_mode, is_looser, next_mode
 from chi.core.errors import SessionError, UsageError
 from chi.core.paths import abbreviate
 from chi.core.text import one_line
@@ -39,11 +39,11 @@ class Safety:
                 raise UsageError(f"no approval {number}; /guardrails lists them by number")
         raise UsageError("usage: /guardrails [revoke N]")
 
-    @command("/approve [ask|edits|auto]", "show or set what needs approval", anytime=True)
+    @command("/approve [ask|edits|auto|next]", "show or set what needs approval", anytime=True)
     async def approve(self, arguments: str) -> str:
         sidecar, mode = self._runtime.session.sidecar, approval_mode(self._runtime)
         if arguments:
-            before, mode = mode, checked_mode(arguments)
+            before, mode = mode, next_mode(mode) if arguments == "next" else checked_mode(arguments)
             if is_looser(mode, before) and SENT_BY_AGENT.get():
                 raise SessionError(
                     "a program may only make the approval mode stricter; the user can change it "

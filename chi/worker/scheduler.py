@@ -156,7 +156,8 @@ class Scheduler:
         try:
             while sent.queue and self._job and not command.anytime:
                 await asyncio.wait([self._job])
-            self._queued.pop(asyncio.current_task(), None)
+            if self._queued.pop(asyncio.current_task(), None):
+                self._show_queued()
             if command.name == "!COMMAND" and self._turns.running:
                 # In a turn it runs at once. Between turns it blocks messages, so that they see its
                 # output.
@@ -214,13 +215,21 @@ class Scheduler:
         tasks = [task for task, command in self._queued.items() if task and is_wanted(command)]
         for task in tasks:
             task.cancel()
-        return [*messages, *map(self._queued.pop, tasks)]
+        commands = list(map(self._queued.pop, tasks))
+        self._show_queued()
+        return [*messages, *commands]
 
     def start_command(self, sent: Input) -> None:
         """Run a command in the background. Its sender gets the result as an event."""
         task = self._runtime.jobs.background(self._run_without_reply(sent))
         if sent.queue:
             self._queued[task] = sent
+            self._show_queued()
+
+    def _show_queued(self) -> None:
+        """A waiting message is on disk, where front ends can read it, and a command is not."""
+        lines = {one.id: one.prompt for one in self._queued.values() if self._job}
+        self._runtime.bus.set_status(queued_commands=self._runtime.session.mask(lines) or None)
 
     async def _run_without_reply(self, sent: Input) -> None:
         if found := self.find_command(sent.prompt):

@@ -15,7 +15,6 @@ from chi.client.view.state import SessionState
 from chi.client.view.threads import Post, SessionOpener, SessionThreads
 from chi.client.view.transcript import Transcript
 from chi.core import events
-from chi.core.approval_mode import next_mode
 from chi.core.errors import UsageError, describe
 from chi.core.ids import new_id
 from chi.core.questions import Answer
@@ -75,7 +74,8 @@ class Conversation:
         self.sending: list[PendingInput] = []
         self.has_content = False
         self._frontend = frontend
-        self._threads = SessionThreads(sessions, post, self._receive, attended=attended)
+        threads = SessionThreads(sessions, post, self._receive, self._show_error, attended=attended)
+        self._open, self._request = threads.open, threads.request
         self._connected = self.leaving = False
         # Actions postponed until the session is attached. This is None when not attaching.
         self._deferred: list[Callable[[], None]] | None = None
@@ -84,8 +84,6 @@ class Conversation:
         # turn.
         self._taken_ids: set[str | None] = set()
         self._in_turn: list[PendingInput] = []
-        # The approval modes asked for that the worker hasn't confirmed yet, by command id.
-        self._modes_asked: dict[str, str] = {}
 
     @property
     def busy(self) -> bool:
@@ -101,7 +99,7 @@ class Conversation:
     def open(self, session_id: str | None) -> None:
         """Attach to a session, or to a new one if `session_id` is None."""
         self._deferred = self._deferred or []
-        self._threads.open(session_id, self._open_failed)
+        self._open(session_id, self._open_failed)
 
     def submit(self, text: str) -> None:
         if self._deferred is not None:
@@ -122,9 +120,7 @@ class Conversation:
 
     def answer(self, answer: Answer) -> None:
         if question := self.state.question:
-            self._threads.request(
-                lambda to: to.answer(question.id, answer.selected, answer.text), self._show_error
-            )
+            self._request(lambda to: to.answer(question.id, answer.selected, answer.text))
 
     def notify(self, text: str, level: str = "info") -> None:
         """Add a notice to this front end's transcript alone."""
@@ -143,9 +139,7 @@ class Conversation:
         if self._deferred is not None:
             self._deferred.append(partial(self.cancel, reason))
         elif self._connected:
-            self._threads.request(
-                lambda to: to.cancel(reason, wait=False), self._show_error, canceled
-            )
+            self._request(lambda to: to.cancel(reason, wait=False), canceled)
 
     def take_back(self, item: PendingInput) -> None:
         """Return a waiting input to the editor, unless the session has started on it."""
@@ -154,24 +148,15 @@ class Conversation:
             if withdrawn:
                 self._hand_back(item.id, item.typed, queued=item.queued)
 
-        self._threads.request(lambda to: to.withdraw(item.id), self._show_error, answered)
+        self._request(lambda to: to.withdraw(item.id), answered)
 
     def _hand_back(self, input_id: str, typed: str, *, queued: bool) -> None:
         self._pop_sending(input_id)
         self._frontend.hand_back(f"/queue {typed}" if queued else typed)
 
-    def set_approval_mode(self, mode: str | None = None) -> None:
-        """Switch to `mode`, or to the next mode. This changes the status and adds no item."""
-
-        def ask() -> None:
-            present = [self.state.status.get("approve", "auto"), *self._modes_asked.values()][-1]
-            command_id = new_id()
-            wanted = self._modes_asked[command_id] = mode or next_mode(present)
-            self._threads.request(
-                lambda to: to.start_command(f"/approve {wanted}", id=command_id), self._show_error
-            )
-
-        self._when_connected(ask)
+    def next_approval_mode(self) -> None:
+        """This changes the status, and adds no item to the transcript."""
+        self._when_connected(partial(self._request, lambda to: to.command_output("/approve next")))
 
     def detach(self) -> None:
         """Leave once everything typed has been delivered. A second call leaves at once."""
@@ -195,13 +180,13 @@ class Conversation:
                 self._frontend.copy(last_answer(self.state.session_id))
             case "/restart", "" if self._connected:
                 self._reconnection.reset()
-                self._threads.request(lambda to: to.restart(), self._show_error)
+                self._request(lambda to: to.restart())
             case "/restart", "":
                 self.open(self.state.session_id)
             case "/sessions" | "/resume", session_id:
                 self.open(session_id) if session_id else self._frontend.choose_session()
             case "/web", "":
-                self._threads.request(_open_in_browser, self._show_error, self.notify)
+                self._request(_open_in_browser, self.notify)
             case "/archive", "":
                 self._when_connected(partial(self._leave, archive=True))
             case "/exit" | "/quit", "--delete":
@@ -227,8 +212,8 @@ class Conversation:
 
         item = PendingInput(line.text, line.queued, self.state.has_command(line.name))
         self.sending.append(item)
-        self._threads.request(
-            lambda to: to.submit(line.text, queue=line.queued, id=item.id), refused, accepted
+        self._request(
+            lambda to: to.submit(line.text, queue=line.queued, id=item.id), accepted, refused
         )
 
     def _pop_sending(self, input_id: str | None) -> PendingInput | None:
@@ -258,7 +243,7 @@ class Conversation:
             self._frontend.close()
 
         self.leaving = True
-        self._threads.request(action, refused, finished)
+        self._request(action, finished, refused)
 
     def _show_error(self, error: Exception) -> None:
         self.notify(describe(error), "error")
@@ -277,13 +262,10 @@ class Conversation:
     def _receive(self, event: events.Event) -> None:
         match event:
             case events.Attached() if event.session_id != self.state.session_id:
-                self.sending, self.has_content, self._modes_asked = [], bool(event.recent), {}
+                self.sending, self.has_content = [], bool(event.recent)
             case events.CommandFinished() if self._is_own_help(event):
                 text = f"{event.text.rstrip()}\n{self._help}"
                 event = events.CommandFinished(event.line, text, command_id=event.command_id)
-            case events.CommandFinished(command_id=str(command_id), failed=failed):
-                if self._modes_asked.pop(command_id, None) and not failed:
-                    return
         self.state.follow(event)
         self._present(event)
         self._react(event)
@@ -325,8 +307,7 @@ class Conversation:
             self.open(event.switch_to)
 
     def _on_worker_exit(self, event: events.WorkerLeft) -> None:
-        self._connected, self.sending, self._modes_asked = False, [], {}
-        self._in_turn = []
+        self._connected, self.sending, self._in_turn = False, [], []
         reconnects = self._reconnection.is_due(event) and self._deferred is None
         if reconnects:
             self.open(self.state.session_id)

@@ -6,7 +6,7 @@ import queue
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from chi.client.stream import follow_in_thread
 from chi.core.events import Event
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 # `Post` runs a function on the front end's thread, and may be called from any thread.
 Post = Callable[[Callable[[], object]], object]
+Failed = Callable[[Exception], None]
 
 
 class SessionOpener(Protocol):
@@ -32,48 +33,40 @@ class SessionThreads:
         sessions: SessionOpener,
         post: Post,
         receive: Callable[[Event], None],
+        show_error: Failed,
         *,
         attended: bool,
     ) -> None:
-        self._attended = attended
-        self._sessions, self._post, self._receive = sessions, post, receive
+        self._sessions, self._attended = sessions, attended
+        self._post, self._receive, self._show_error = post, receive, show_error
         self._session: SessionClient | None = None
-        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Callable[[Any], None], Failed]]
+        self._requests = queue.SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def open(self, session_id: str | None, failed: Callable[[Exception], None]) -> None:
+    def open(self, session_id: str | None, failed: Failed) -> None:
         """Move to a session, or to its next worker. If that fails, nothing changes."""
-        self._queue(partial(self._open, session_id), lambda _: None, failed)
+        self._requests.put((partial(self._open, session_id), lambda _: None, failed))
 
     def request(
         self,
         action: Callable[[SessionClient], Result],
-        failed: Callable[[Exception], None],
         done: Callable[[Result], None] = lambda _: None,
+        failed: Failed | None = None,
     ) -> None:
         def run() -> Result:
             assert self._session, "requests follow the first Attached"
             return action(self._session)
 
-        self._queue(run, done, failed)
+        self._requests.put((run, done, failed or self._show_error))
 
-    def _queue(
-        self,
-        work: Callable[[], Result],
-        done: Callable[[Result], None],
-        failed: Callable[[Exception], None],
-    ) -> None:
-        def run() -> None:
+    def _serve(self) -> None:
+        while True:
+            work, done, failed = self._requests.get()
             try:
                 self._post(partial(done, work()))
             except Exception as error:
                 self._post(partial(failed, error))
-
-        self._requests.put(run)
-
-    def _serve(self) -> None:
-        while True:
-            self._requests.get()()
 
     def _open(self, session_id: str | None) -> None:
         session = self._sessions.attach(session_id, attended=self._attended)

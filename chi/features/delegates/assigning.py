@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from chi.client.connection import connect
 from chi.client.creation import SessionOptions, create_session
+from chi.client.session import SessionClient
 from chi.client.view.answers import typed_answer
 from chi.config.hosts import resolve_model
 from chi.core import paths
@@ -177,7 +176,7 @@ async def _answer_question(child: Sidecar, text: str) -> bool:
     if (question := _question(child)) is None:
         return False
     try:
-        answer = replace(typed_answer(question, text), by_agent=True)
+        answer = typed_answer(question, text)
     except UsageError:
         options = ", ".join(question.options)
         raise ToolError(
@@ -185,10 +184,5 @@ async def _answer_question(child: Sidecar, text: str) -> bool:
         ) from None
     if question.kind == "continue" and not answer.selected:
         return False
-
-    def send() -> None:
-        with connect(child) as connection:
-            connection.request("answer", question=question.id, **vars(answer))
-
-    await in_thread(send)
+    await in_thread(lambda: SessionClient(child).answer(question.id, answer.selected, answer.text))
     return True

@@ -290,7 +290,7 @@ class Interactive:
         drafting = has_focus(self._editor.buffer) & ~has_completions
         has_waiting = Condition(lambda: bool(conversation.waiting))
         keys.add("c-q", filter=drafting)(lambda _: self._request_question())
-        keys.add("s-tab", filter=drafting)(lambda _: conversation.set_approval_mode())
+        keys.add("s-tab", filter=drafting)(lambda _: conversation.next_approval_mode())
         keys.add("up", filter=drafting & is_empty & has_waiting)(
             lambda _: conversation.take_back(conversation.waiting[-1])
         )

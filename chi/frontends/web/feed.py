@@ -78,8 +78,6 @@ class Feed:
         self._before: int | None = None
         self._tabs: set[Listener] = set()
         self._stored: Json = {}
-        # The page's commands that wait for the turn to end, by id. They are on no disk.
-        self.queued_commands: dict[str | None, Input] = {}
         self._stamp: object = None
         self._problem: Json | None = None
         self._sent_state: Json = {}
@@ -224,11 +222,6 @@ class Feed:
 
     def _follow(self, event: events.Event) -> None:
         self.state.follow(event)
-        match event:
-            case events.CommandFinished(command_id=ended) | events.InputWithdrawn(input_id=ended):
-                self.queued_commands.pop(ended, None)
-            case events.WorkerLeft():
-                self.queued_commands.clear()
         for subscriber in self.subscribers:
             subscriber.follow(event)
 
@@ -301,7 +294,8 @@ class Feed:
 
     def _state(self) -> Json:
         state, is_live = self.state, self.is_live
-        commands = map(reading.described, self.queued_commands.values() if state.running else ())
+        lines = (state.running and state.status.get("queued_commands")) or {}
+        commands = (reading.described(Input(line, id=id)) for id, line in lines.items())
         return self._stored | {
             "queued": [*self._stored.get("queued", ()), *commands],
             "live": is_live,

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from benchmarks.bench import long_session
 from chi.client import web_access
+from chi.client.session import SessionClient
 from chi.core import paths
 from chi.sessions.sidecar import Sidecar
 from tests.frontends.web.test_routes import png
@@ -100,6 +101,21 @@ def test_a_failed_turn_and_a_queued_command_come_back_whole(chi, server, visit):
     go_on.set()
     expect(box(page)).to_have_value("first\n\nsecond")
     expect(page.get_by_role("button", name="Remove dot.png")).to_be_visible()
+
+
+def test_a_command_that_another_front_end_queued_shows_until_it_runs(chi, server, visit):
+    go_on = threading.Event()
+    server.script = [Reply("Done.", hold=go_on)]
+    page = visit(session := chi.new())
+    send(page, "first")
+    server.wait_for(1)
+    SessionClient(Sidecar(session), "tui:1").submit("/queue /read-only on")
+    expect(page.get_by_label("Queued")).to_contain_text("/read-only on")
+    page.reload()
+    expect(page.get_by_label("Queued")).to_contain_text("/read-only on")
+    go_on.set()
+    expect(page.get_by_text("read-only is on")).to_be_visible()
+    expect(page.get_by_label("Queued")).to_have_count(0)
 
 
 def test_a_failed_message_is_known_by_its_id_and_not_by_its_text(chi, server, visit):

@@ -79,22 +79,11 @@ async def typed_line(asked: ApiRequest) -> Json:
     if (line := read_line(text)).is_for_front_end:
         result = await in_thread(lambda: _run_for_page(session.sidecar, line))
     else:
-        attached, feed = _images(asked, session.sidecar), asked.hub.feed(session.sidecar.id)
-        await feed.wake()
-        corrects = fields.get("corrects", "") or None
-        # Listed first, because the command may end before `submit` returns.
-        if line.name and (queue or line.queued):
-            feed.queued_commands[key] = Input(line.text, "web", id=key)
-        sent = None
-        try:
-            sent = await in_thread(
-                lambda: session.submit(
-                    text, images=attached, queue=queue, id=key, corrects=corrects
-                )
-            )
-        finally:
-            if sent is None or sent.input_id:  # It was refused, or was a message after all.
-                feed.queued_commands.pop(key, None)
+        attached, corrects = _images(asked, session.sidecar), fields.get("corrects", "") or None
+        await asked.hub.feed(session.sidecar.id).wake()
+        sent = await in_thread(
+            lambda: session.submit(text, images=attached, queue=queue, id=key, corrects=corrects)
+        )
         result = {"enqueued_id": sent.input_id, "warnings": sent.warnings}
     await _remember(asked, text.rstrip())
     await asked.hub.changed(session.sidecar.id)

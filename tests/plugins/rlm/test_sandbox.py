@@ -117,7 +117,9 @@ def test_the_host_survives_the_loss_of_every_sandbox_process(rlm):
         os.kill(pid, signal.SIGKILL)
     rlm.until(lambda: not sandbox_pids())
 
-    assert "earlier variables are lost" in rlm('print("alive")')
+    # The host learns of the deaths before the next cell or during it.
+    assert "variables are lost" in rlm.cell("pass").text
+    assert rlm('print("alive")') == "alive"
 
 
 def test_junk_on_any_descriptor_is_skipped(rlm):

@@ -16,7 +16,7 @@ from chi.plugin.helpers import inline_code, one_line
 from ..tables.catalog import Table
 from ..tables.columns import literal
 from ..tables.connection import QueryError
-from ..tables.queries import Queries, names_in
+from ..tables.queries import Queries
 from ..tables.text_lines import LINES_TABLE
 from . import query_checks as checks
 from .computed import ROWS_SHOWN, Computed
@@ -123,8 +123,7 @@ def _vote(
     with suppress(BinderException):  # What it ranks by can't be summed.
         if summed := checks.ranked_by_totals(computed.sql):
             by_totals = _run(summed, [table], queries)
-    # The question may have a column's name by chance, so the query isn't refused for lacking it.
-    unused = [name for name in asked.columns if name not in names_in(computed.sql)]
+    unused = checks.unused_columns(computed.sql, asked)
     added = map(inline_code, checks.added_conditions(computed.sql, asked))
     doubts = [f"{condition} is the model's reading of the question" for condition in added]
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]

@@ -19,7 +19,6 @@ _AVERAGES = {"AVG": "avg|average|mean", "MEDIAN": "median"}
 _CATEGORY_VALUES = 60
 # "Lines" and "files" say what is counted, and a line's text is matched in part.
 _LINE_COLUMNS = ("text", "message", "file", "line")
-# To name a column with these values is to ask for the rows where it holds.
 _FLAG_VALUES = {"yes", "no", "y", "n", "true", "false", "t", "f", "x", "ja", "nein", "是", "否"}
 
 
@@ -31,8 +30,10 @@ class Mentions(NamedTuple):
     likely_values: dict[str, list[str]]
     columns: list[str]
     numbers: set[float]
-    # The columns of text that it names without any of their values, as in "per user".
+    # The columns of text that it names without any of their values, as in "per user", but flags.
     possible_groups: list[str]
+    # The named columns that hold yes or no. To name one is to ask for the rows where it holds.
+    flags: list[str]
     # The SQL function of the one kind of average that it names, if no column has that name.
     average: str | None
 
@@ -62,10 +63,10 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
                 likely.append((column.name, value))
     values = [value for _, value in spelled]
     numbers = numbers_in(digits_joined(question))
-    flags = {c.name for c in texts if {value.lower() for value in c.values} <= _FLAG_VALUES}
-    filters = flags | {name for name, _ in (*spelled, *likely)}
-    groups = [c.name for c in texts if c.name in named and c.name not in filters]
-    found = Mentions(question, {}, {}, named, numbers, groups, _average_in(question, table))
+    bare = [c for c in texts if c.name in set(named) - {name for name, _ in (*spelled, *likely)}]
+    flags = [c.name for c in bare if {value.lower() for value in c.values} <= _FLAG_VALUES]
+    groups = [c.name for c in bare if c.name not in flags]
+    found = Mentions(question, {}, {}, named, numbers, groups, flags, _average_in(question, table))
     for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
         for name, value in pairs:
             if not _is_only_a_part(value, values, question):
@@ -81,7 +82,7 @@ def _average_in(question: str, table: Table) -> str | None:
 
 def _named(question: str, names: list[str]) -> list[str]:
     """The columns with all their words in the question. "Net price" doesn't name `price` too."""
-    asked, *words = map(set, stems([question, *names]))
+    asked, *words = map(set, stems([question, *(n.removesuffix("_column") for n in names)]))
     found = {name: own for name, own in zip(names, words, strict=True) if own <= asked}
     longest = (name for name in found if not any(found[name] < other for other in found.values()))
     return [name for name in longest if _is_telling(question, name)]

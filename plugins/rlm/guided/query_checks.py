@@ -53,6 +53,12 @@ def _is_filler(condition: str, sql: str, asked: Mentions) -> bool:
     return drops_blanks or _is_added(condition, asked)
 
 
+def unused_columns(sql: str, asked: Mentions) -> list[str]:
+    """Those that the question names. A word may be there by chance, so they aren't required."""
+    used = names_in(sql if "count" in names_in(sql) else re.sub(r"(?i)\w+ IS NOT NULL", "", sql))
+    return [name for name in asked.columns if name not in used]
+
+
 def has_guessed_value(sql: str, asked: Mentions) -> bool:
     """Whether the query looks for a text, or for 0, that is not the question's own."""
     sought = re.findall(rf"(?i)(?:(?<![<>!])=|LIKE)\s*({STRING}|0\b(?!\.))", sql)

@@ -15,8 +15,9 @@ from itertools import chain, permutations
 
 from ..tables.catalog import Table
 from ..tables.columns import literal
-from ..tables.queries import Queries, names_in
+from ..tables.queries import Queries
 from .mentions import Mentions, numbers_in
+from .query_checks import unused_columns
 from .quotes import digits_joined
 
 # More conditions or values than this must come in the order in which they were found.
@@ -29,7 +30,6 @@ root ::= "SELECT " shape ";"
 measured ::= measure from (" GROUP BY " key (", " key)? ranking?)? | grouped
 any-shape ::= measured | cells from order? | share
 from ::= table where
-cells ::= column (", " column)?
 any-measure ::= "COUNT(*)" | "COUNT(DISTINCT " column ")" | function number ")" | spread
 function ::= "SUM(" | "AVG(" | "MEDIAN(" | "MIN(" | "MAX("
 spread ::= "MAX(" number ") - MIN(" number ")"
@@ -58,25 +58,27 @@ def query_grammar(table: Table, asked: Mentions, tried: Sequence[str], queries: 
     """`tried` has the model's queries so far."""
     dates, numeric = table.date_columns, table.numeric_columns
     names = [column.name for column in table.facts.columns]
-    keys = [*names, *(f"{part}({name})" for name in dates for part in ("year", "month"))]
+    keys = [c.name for c in table.facts.columns if c.type != "DOUBLE" or c.name in asked.columns]
+    keys += [f"{part}({name})" for name in dates for part in ("year", "month")]
+    # A model that has left out a number or a flag that the question names is now held to it.
+    left_out = {name for sql in tried for name in unused_columns(sql, asked)}
     named = [name for name in numeric if name in asked.columns]
-    # A model that has left out a number that the question names may measure only such numbers.
-    has_strayed = any(set(named) - names_in(sql) for sql in tried)
-    # The 3 of "top 3" is no condition.
-    limits = set(map(float, re.findall(r"(?i)LIMIT (\d+)", " ".join(tried))))
-    stated = [*_on_values(asked), *_on_numbers(_compared(table, asked, limits, queries), dates)]
+    has_strayed = not left_out.isdisjoint(named)
+    stated = [*_on_values(asked), *_on_numbers(_compared(table, asked, tried, queries), dates)]
+    stated += [f"{_word(flag)} is text" for flag in asked.flags if flag in left_out]
     first = _any(' " AND " '.join(order) for order in _orders(stated)) if stated else "inferred"
     rules = {
         "table": _word(f" FROM {table.name}"),
         "column": _words(names),
-        "key": _words(keys),
+        "cells": '(column ", ")? number' if has_strayed else 'column (", " column)?',
+        "key": _words(keys or names),
         "number": _words(named if has_strayed else numeric or names),
         "measure": f'"{asked.average}(" number ")"' if asked.average else "any-measure",
         "shape": "measured" if asked.average else "any-shape",
         "inferred": _any(_inferred(table, asked)),
         "conditions": f'{first} (" AND " inferred)? | inferred " AND " {first}',
         "where": '" WHERE " conditions' if stated else '(" WHERE " conditions)?',
-        "grouped": _any(map(_grouped_by, keys)),
+        "grouped": _any(map(_grouped_by, keys or names)),
     }
     return _RULES + "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())
 
@@ -138,7 +140,7 @@ def _on_numbers(compared: dict[str, list[str]], dates: Sequence[str]) -> list[st
 
 
 def _compared(
-    table: Table, asked: Mentions, skipped: set[float], queries: Queries
+    table: Table, asked: Mentions, tried: Sequence[str], queries: Queries
 ) -> dict[str, list[str]]:
     """For each day, number and month of the question: the columns that it may be compared with."""
     question, dates, numeric = asked.question, table.date_columns, table.numeric_columns
@@ -158,7 +160,8 @@ def _compared(
             fitting = [term for term in fitting if "year" in term or term in asked.columns]
         terms[number] = fitting or numeric
     in_names = numbers_in(" ".join(one.name for one in table.facts.columns).replace("_", " "))
-    numbers = {f"{n:.15g}": terms[n] for n in sorted(terms.keys() - skipped - in_names)}
+    limits = numbers_in(" ".join(re.findall(r"(?i)LIMIT (\d+)", " ".join(tried))))  # As in "top 3"
+    numbers = {f"{n:.15g}": terms[n] for n in sorted(terms.keys() - limits - in_names)}
     return {value: columns for value, columns in (days | numbers).items() if columns}
 
 

@@ -182,15 +182,21 @@ def test_a_filter_of_the_models_own_on_a_named_column_is_sent_back_for_a_groupin
     assert "| Anna | 72.5 |" in answer and "| Ben | 90 |" in answer
 
 
-def test_a_column_that_the_question_names_is_pointed_out(ask, server):
-    sql = "SELECT sum(price) FROM orders"
+@pytest.mark.parametrize(
+    ("question", "where", "column"),
+    [
+        ("Total price per buyer", "", "buyer"),
+        ("Total price per order", "", "order_column"),
+        ("Total price per order", "WHERE order_column IS NOT NULL", "order_column"),
+    ],
+)
+def test_a_column_that_the_question_names_is_pointed_out(ask, server, question, where, column):
+    files = {"t.csv": "buyer,order,price\nAnna,1,5\nBen,2,7\n"}
 
-    answer = ask("Total price per buyer", {"orders.csv": ORDERS}, sql=sql)
+    answer = ask(question, files, sql=f"SELECT sum(price) FROM t {where}")
 
-    assert (
-        "mentions buyer, and the query doesn't" in answer
-        and "use the column buyer" in asked_for(server, "sql")[1].last
-    )
+    assert f"mentions {column}, and the query doesn't" in answer
+    assert f"use the column {column}" in asked_for(server, "sql")[1].last
 
 
 def test_a_time_is_compared_with_a_day_as_a_day(ask):

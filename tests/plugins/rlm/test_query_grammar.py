@@ -28,6 +28,7 @@ CASES = [
     (SALES, "Sales from 2020 to 2021", [], ["2020", "2021"]),
     (SALES, "Sales on May 9, 2021", [], ["'2021-05-09'"]),
     (SALES, "Average price", ["SELECT AVG(order_column) FROM t"], ["AVG(price)"]),
+    ("name,union\nA,yes\nB,no\n", "How many are in a union?", ["SELECT 1"], ["union_column "]),
     ("x,y\n1.5,2.5\n3.5,4.5\n", "What is there?", [], []),
     ("name,kind\nAnna,cat\nBen,dog\n", "Who has a dog?", [], ["'dog'"]),
 ]

@@ -42,14 +42,14 @@ class QueryVote(NamedTuple):
     """What one of a weak model's queries gives."""
 
     computed: Computed
-    # The ranking of groups by their totals, if the query ranks single rows.
-    by_totals: Computed | None
+    # The query without the conditions that the question doesn't state, and its ranking by totals.
+    variants: list[Computed]
     unused_columns: list[str]
     # True if no grammar held the model, and the query states neither more nor less than was asked.
     is_trusted: bool
 
     def supports(self, other: Computed) -> bool:
-        return any(one and one.agrees_with(other) for one in (self.computed, self.by_totals))
+        return any(one.agrees_with(other) for one in (self.computed, *self.variants))
 
 
 async def by_one_query(job: Job, tables: Sequence[Table]) -> Finding:
@@ -130,8 +130,14 @@ def _vote(
     if by_totals and by_totals.result.rows and not by_totals.agrees_with(computed):
         first = verbatim(one_line(str(by_totals.result.rows[0][0]), 80))
         doubts.append(f"That is one row. By totals it is {first}: {inline_code(by_totals.sql)}")
-    is_trusted = not (grammar or unused or checks.added_conditions(sql, asked))
-    return QueryVote(computed._replace(doubts=doubts), by_totals, unused, is_trusted)
+    variants, shorter = (
+        [by_totals] if by_totals else [],
+        checks.without_added_conditions(sql, asked),
+    )
+    if shorter != sql and not any(checks.omissions(shorter, asked)):
+        variants.append(_run(shorter, [table], queries))
+    is_trusted = not (grammar or unused or shorter != sql)
+    return QueryVote(computed._replace(doubts=doubts), variants, unused, is_trusted)
 
 
 def _prompts(table: Table, asked: Mentions) -> list[QueryPrompt]:

@@ -98,12 +98,6 @@ def excerpt(candidates: Sequence[RankedQuote], chars: int, max_passages: int) ->
     return sorted(chosen, key=lambda one: (passages.index(one.passage), one.position))
 
 
-def source_of(terms: set[str], shown: Sequence[RankedQuote]) -> RankedQuote:
-    """The quote that a reply with these terms was most likely taken from."""
-    held = Evidence(one.quote for one in shown).terms
-    return max(shown, key=lambda one: (len(terms & held[one.quote]), one.rank))
-
-
 def exact_sources(reply: str, question: str, shown: Sequence[RankedQuote]) -> list[RankedQuote]:
     """The lines that have the numbers, names and paths of a reply about code.
 

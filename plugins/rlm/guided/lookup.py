@@ -81,8 +81,8 @@ class Lookup:
             return None
         is_code = not is_prose(shown[0].quote.path)
         exact = excerpts.exact_sources(reply, question, shown) if is_code else []
-        terms = new_terms(reply, question)
-        source = exact[0] if exact else excerpts.source_of(terms, shown)
+        terms, held = new_terms(reply, question), Evidence(one.quote for one in shown).terms
+        source = max(exact[:1] or shown, key=lambda one: (len(terms & held[one.quote]), one.rank))
         lead = await self._definition(source) or await self._second_hop(source, terms, weights)
         if not self._is_weak:
             return await self._in_own_words(reply, shown, source, lead)

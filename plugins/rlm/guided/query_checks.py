@@ -15,7 +15,7 @@ from .query_repairs import STRING
 from .quotes import new_terms
 
 _DAY = r"'(\d{4})-\d\d-(\d\d)[^']*'"
-_WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(?:\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
+_WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
 _RANKED_ROWS = re.compile(
     r"(?is)(?!.*\bGROUP\b)SELECT\s+(\w+)(?:, \w+)*\s+(FROM\s.*?)\s+ORDER BY\s+([^\W\d]\w*)"
     r"((?:\s+(?:ASC|DESC))?\s+LIMIT\s+1)"
@@ -41,20 +41,14 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
     if 1 not in asked.numbers and re.search(r"(?<![<>!])= ?'\d{4}-\d+-01'", sql):
         yield "the query must use year() and month(), and not one day"
     # Asked for a total "per user", it filters by user, on a value of its own.
-    filtered = names_in(" ".join(c for c in _conditions(sql) if _is_filler(c, sql, asked)))
-    for column in asked.possible_groups if "group" not in names_in(sql) else ():
-        if column in filtered:
+    for column in unused_columns(without_added_conditions(sql, asked), asked):
+        if column in asked.possible_groups and column in names_in(sql):
             yield f"the query must have GROUP BY {column}"
-
-
-def _is_filler(condition: str, sql: str, asked: Mentions) -> bool:
-    # "How many have a user" is asked too.
-    drops_blanks = condition.lower().endswith("is not null") and "count" not in names_in(sql)
-    return drops_blanks or _is_added(condition, asked)
 
 
 def unused_columns(sql: str, asked: Mentions) -> list[str]:
     """Those that the question names. A word may be there by chance, so they aren't required."""
+    # To leave out a column's blanks is no use of it, except in "how many have a user".
     used = names_in(sql if "count" in names_in(sql) else re.sub(r"(?i)\w+ IS NOT NULL", "", sql))
     return [name for name in asked.columns if name not in used]
 
@@ -79,6 +73,13 @@ def ranked_by_totals(sql: str) -> str | None:
 def added_conditions(sql: str, asked: Mentions) -> list[str]:
     """The conditions of a plain query whose words or numbers the question lacks."""
     return [condition for condition in _conditions(sql) if _is_added(condition, asked)]
+
+
+def without_added_conditions(sql: str, asked: Mentions) -> str:
+    if not ((added := added_conditions(sql, asked)) and (parts := _WHERE.fullmatch(sql))):
+        return sql
+    kept = " AND ".join(condition for condition in _conditions(sql) if condition not in added)
+    return f"{parts[1]} WHERE {kept}{parts[3]}" if kept else parts[1] + parts[3]
 
 
 def _conditions(sql: str) -> list[str]:

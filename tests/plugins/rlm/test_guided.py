@@ -241,7 +241,7 @@ MEAN, HIGHEST = "SELECT avg(price) FROM orders", "SELECT max(price) FROM orders"
     ("replies", "start", "note"),
     [
         ([ALL, ALL], "162.5\n", "Covers all"),
-        ([ANNA, ALL, ALL, ALL], "162.5\n", "Covers all"),
+        ([ANNA, ALL], "162.5\n", "Covers all"),
         ([CHEAP, CHEAP], "72.5\n", "`price < 70` is the model's reading"),
         ([MEAN, ALL, ALL, ALL], "162.5\n", "Covers all"),
     ],

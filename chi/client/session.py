@@ -254,10 +254,11 @@ class SessionClient:
             reply = connection.request("answer", None, by_agent=not self._attended, **fields)
             return next_reply(self.sidecar, connection) if reply["answered"] else None
 
-    def withdraw(self, input_id: str) -> bool:
-        """Withdraw a waiting message or a queued command. Returns False if it is too late."""
+    def withdraw(self, input_id: str) -> Input | None:
+        """Withdraw a waiting message or a queued command. Returns None if it is too late."""
         with self._worker() as connection:
-            return bool(connection.request("withdraw", input=input_id)["withdrawn"])
+            withdrawn = connection.request("withdraw", input=input_id)["withdrawn"]
+        return Input.from_json(withdrawn[0], "") if withdrawn else None
 
     def cancel(self, reason: str = "user", *, wait: bool = True) -> tuple[bool, list[Input]]:
         """Cancel the turn, and withdraw this client's messages that wait for it.

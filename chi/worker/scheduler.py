@@ -224,11 +224,12 @@ class Scheduler:
         task = self._runtime.jobs.background(self._run_without_reply(sent))
         if sent.queue:
             self._queued[task] = sent
+        if sent.queue and self._job:
             self._show_queued()
 
     def _show_queued(self) -> None:
         """A waiting message is on disk, where front ends can read it, and a command is not."""
-        lines = {one.id: one.prompt for one in self._queued.values() if self._job}
+        lines = {one.id: one.prompt for one in self._queued.values()}
         self._runtime.bus.set_status(queued_commands=self._runtime.session.mask(lines) or None)
 
     async def _run_without_reply(self, sent: Input) -> None:

@@ -278,17 +278,17 @@ class SocketServer:
         canceled = self._scheduler.cancel(request["reason"])
         if canceled and request.get("wait"):
             await self._scheduler.finish(timeout=5)
-        return {"canceled": canceled, "withdrawn": [one.to_json() for one in withdrawn]}
+        return {"canceled": canceled, "withdrawn": withdrawn}
 
     async def _withdraw(self, peer: ConnectedClient, request: Json) -> Json:
-        return {"withdrawn": bool(self._take_back(lambda one: one.id == request["input"]))}
+        return {"withdrawn": self._take_back(lambda one: one.id == request["input"])}
 
-    def _take_back(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
+    def _take_back(self, is_wanted: Callable[[Input], bool]) -> list[Json]:
         withdrawn = self._scheduler.withdraw(is_wanted)
         outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
         for one in withdrawn:
             self._clients.withdraw(outcome, one.id)
-        return withdrawn
+        return [one.to_json() for one in withdrawn]
 
     async def _override_settings(self, peer: ConnectedClient, request: Json) -> None:
         await self._notify(SettingsOverridden(request["bundle"], request["settings"]))

@@ -144,7 +144,7 @@ class Conversation:
     def take_back(self, item: PendingInput) -> None:
         """Return a waiting input to the editor, unless the session has started on it."""
 
-        def answered(withdrawn: bool) -> None:
+        def answered(withdrawn: Input | None) -> None:
             if withdrawn:
                 self._hand_back(item.id, item.typed, queued=item.queued)
 

@@ -185,9 +185,9 @@ def cancel(asked: ApiRequest) -> Json:
 
 @route("DELETE", "S/queued/{input}")
 def withdraw(asked: ApiRequest) -> Json:
-    if not asked.client.withdraw(asked.path["input"]):
+    if not (withdrawn := asked.client.withdraw(asked.path["input"])):
         raise Refusal(409, "taken", "the session has taken that message up already")
-    return {"status": "withdrawn"}
+    return {"status": "withdrawn", **reading.described(withdrawn)}
 
 
 @route("DELETE", "S/returned/{input}")

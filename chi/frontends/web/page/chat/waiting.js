@@ -31,8 +31,8 @@ export function waitingRows(id, { queued, returned, live, running }, items, conn
   const drop = (/** @type {string} */ list, /** @type {Queued} */ message) =>
     api("DELETE", `sessions/${id}/${list}/${encodeURIComponent(message.enqueued_id)}`);
   const takeBack = async (/** @type {Queued} */ message) => {
-    await drop("queued", message);
-    handBack(id, { text: message.typed, images: message.images });
+    const { typed, images } = await drop("queued", message);
+    handBack(id, { text: typed, images });
   };
   const resume = button("Resume", () => api("POST", `sessions/${id}/wake`), "link");
   // The server may show a message before this tab hears that it arrived.

@@ -48,7 +48,7 @@ def test_a_turn_streams_into_the_scrollback(chi, terminal, gate):
     assert "writing" in screen.lines[-1] and "and all" not in screen.text
 
     gate.set()
-    screen.sees("1 file changed")
+    screen.sees("1 file changed").sees(" · sandbox ")
     assert transcript(screen).split("\n")[2:] == [
         "› fix it",
         "",

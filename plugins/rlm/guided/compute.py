@@ -130,10 +130,8 @@ def _vote(
     if by_totals and by_totals.result.rows and not by_totals.agrees_with(computed):
         first = verbatim(one_line(str(by_totals.result.rows[0][0]), 80))
         doubts.append(f"That is one row. By totals it is {first}: {inline_code(by_totals.sql)}")
-    variants, shorter = (
-        [by_totals] if by_totals else [],
-        checks.without_added_conditions(sql, asked),
-    )
+    variants = [by_totals] if by_totals else []
+    shorter = checks.without_added_conditions(sql, asked)
     if shorter != sql and not any(checks.omissions(shorter, asked)):
         variants.append(_run(shorter, [table], queries))
     is_trusted = not (grammar or unused or shorter != sql)

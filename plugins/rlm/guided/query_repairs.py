@@ -58,9 +58,10 @@ class RepairedQuery:
             if name in self._table_of and not self._first_value(name, f"LIKE {pattern}"):
                 any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
                 self.sql = self.sql.replace(comparison, any_case)
-        for one in (one for table in used for one in table.facts.columns):
-            if one.type in ("DATE", "TIMESTAMP"):
-                self._repair_date(one.name, has_time=one.type == "TIMESTAMP")
+        for table in used:
+            for one in table.facts.columns:
+                if one.name in table.date_columns:
+                    self._repair_date(one.name, has_time=one.type == "TIMESTAMP")
 
     def _repair_date(self, column: str, has_time: bool) -> None:
         name = rf"(?i)(?<![:(\w\"])({column})"

@@ -72,9 +72,8 @@ class ModelReader(NamedTuple):
     async def labels(self, question: str) -> list[str]:
         label = {"type": "string", "minLength": 1, "maxLength": 40}
         schema = {"type": "array", "items": label, "minItems": 2, "maxItems": _MAX_LABELS}
-        said = _field_in(
-            await self._json("labels", question, _QUERY_TOKENS, answer=schema), "answer"
-        )
+        reply = await self._json("labels", question, _QUERY_TOKENS, answer=schema)
+        said = _field_in(reply, "answer")
         found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
         return list(dict.fromkeys(str(label).strip() for label in found))[:_MAX_LABELS]
 

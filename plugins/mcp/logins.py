@@ -72,7 +72,7 @@ class Logins:
             async with asyncio.timeout(_LOGIN_SECONDS):
                 problem = await _connect_once(server, login)
             if not problem:
-                await server.restart()
+                await server.reconnect()
         except (OSError, ChiError) as error:
             problem = str(error) or f"nobody finished it in {_LOGIN_SECONDS // 60} minutes"
         if login.page.done() and problem:

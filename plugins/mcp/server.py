@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from chi.plugin import Context, ToolError
 from chi.plugin.helpers import missing_extra, one_line, read_json_object, write_json
 
+from .closing import ConnectionCloser
 from .listing import Listing, ToolInfo
 from .settings import ServerSettings
 
@@ -32,7 +33,7 @@ class McpServer:
         self._ctx = ctx
         self.on_listing: Callable[[Listing], None] = lambda _: None
         self._connection: McpConnection | None = None
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closer = ConnectionCloser()
         self._starting = asyncio.Lock()
         # The number of failures since the server last answered a call, and the last of them.
         self._failures = 0
@@ -111,12 +112,18 @@ class McpServer:
 
     async def restart(self) -> None:
         await self.stop()
-        self._failures = 0
+        await self.reconnect()
+
+    async def reconnect(self) -> None:
+        """Open a new connection. Requests in flight finish on the old one."""
+        async with self._starting:
+            self._discard()
+            self._failures = 0
         await self.start()
 
     async def stop(self) -> None:
         self._discard()
-        await asyncio.gather(*self._closing)
+        await self._closer.close_all()
 
     async def _ask(
         self,
@@ -132,7 +139,8 @@ class McpServer:
             async with asyncio.timeout(self.settings.timeout) as clock:
                 if clocks is not None:
                     clocks.append(clock)
-                return await request(connection)
+                with self._closer.keep_open(connection):
+                    return await request(connection)
         except TimeoutError as error:
             problem = f"did not {what} in {self.settings.timeout:g} s"
             # Keep the server, and its state, if it still answers. Only one tool was slow.
@@ -197,11 +205,8 @@ class McpServer:
         return ToolError(f"the MCP server {self.settings.name} {problem}")
 
     def _discard(self) -> None:
-        """Close the connection in the background, as a hung server takes seconds to end."""
         if self._connection:
-            task = asyncio.create_task(self._connection.close())
-            self._closing.add(task)
-            task.add_done_callback(self._closing.discard)
+            self._closer.close_when_idle(self._connection)
         self._connection = None
 
 

@@ -1,8 +1,10 @@
 """The SDK's own server with prompts, resources and its own OAuth, on the descriptor that is given.
 
-`/sse` is the older transport, and `/forget` drops every session and access token.
+`/sse` is the older transport, and `/forget` drops every session and access token. The tool `sow`
+runs until `/rain` is fetched.
 """
 
+import asyncio
 import os
 import socket
 import sys
@@ -67,6 +69,15 @@ def garden(**options):
         await ctx.report_progress(1, 2, "first bed")
         return "x" * size
 
+    @server.tool()
+    async def sow(ctx: Context, crop: str) -> str:
+        """Sow, and wait for rain."""
+        sown.append(crop)
+        rain.clear()
+        await ctx.report_progress(1, message="waiting for rain")
+        await rain.wait()
+        return f"times sown: {sown.count(crop)}"
+
     @server.prompt()
     def plan(crop: str, note: str = "") -> str:
         """Plan a bed."""
@@ -79,6 +90,7 @@ def garden(**options):
     return server
 
 
+rain, sown = asyncio.Event(), []
 listener = socket.socket(fileno=int(sys.argv[1]))
 base, provider = f"http://127.0.0.1:{listener.getsockname()[1]}", Provider()
 auth = AuthSettings(
@@ -92,6 +104,8 @@ current, older = locked.streamable_http_app(), garden().sse_app()
 
 
 async def app(scope, receive, send):
+    if scope.get("path") == "/rain":
+        rain.set()
     if scope.get("path") == "/forget":
         provider.access.clear()
         locked.session_manager._server_instances.clear()

@@ -17,7 +17,7 @@ from plugins.mcp.results import convert
 from plugins.mcp.settings import _read
 from tests.support.harness import eventually
 from tests.support.model_server import call
-from tests.support.plugins import results
+from tests.support.plugins import results, script
 
 BUNDLE = paths.bundled("plugins") / "mcp"
 HERE = Path(__file__).parent
@@ -79,6 +79,33 @@ def test_a_session_logs_in_and_uses_all_that_the_server_offers(chi, base):
     for each in (session, other):
         assert "wants a login" in results(chi, each, call("mcp_call", tool="garden/count"))[0]
     assert not (chi.state_dir / "plugins/mcp/login-garden.json").exists()
+
+
+@pytest.mark.parametrize("cause", ["a login", "a forgotten session"])
+def test_a_call_finishes_once_when_its_connection_is_replaced(chi, base, cause):
+    def log_in():
+        page = chi.say(session, "/mcp login garden").splitlines()[1]
+        address = browse(page).headers["location"]
+        assert chi.say(session, f"/mcp login garden {address}") == "logged in to garden"
+
+    servers = {"garden": {"url": f"{base}/mcp", "startup_timeout": 60}}
+    chi.configure(bundles={"mcp": {"servers": servers}})
+    session = chi.new()
+    log_in()
+    script(chi.server, call("mcp_call", tool="garden/sow", args={"crop": cause}))
+    with chi.client.events(session) as events:
+        sent = chi.client.send(session, "go")
+        assert any(getattr(event, "detail", "") == "1 waiting for rain" for event in events)
+
+    if cause == "a login":
+        log_in()
+    else:
+        browse(f"{base}/forget")
+        assert "garden: running" in chi.say(session, "/mcp")
+    browse(f"{base}/rain")
+
+    assert chi.client.wait(sent, timeout=100).status == "answered"
+    assert chi.server.requests[-1].last.endswith("\ntimes sown: 1")
 
 
 def test_a_login_from_another_machine_and_the_older_transport(base):

@@ -32,7 +32,7 @@ from chi.core.errors import (
 )
 from chi.sessions import outcomes
 from chi.sessions.address import ANY_TURN
-from chi.sessions.inbox import Input, Note, checked_text, put_input, put_note
+from chi.sessions.inbox import Input, Note, checked_text, put_input, put_note, remove_input
 from chi.sessions.sidecar import Sidecar
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class SessionClient:
         if found.get("is_task") and not options["queue"]:
             self._command(line.name, key=id and f"command of {id}")
             words = message = line.argument
-        elif line.name and not images and self._start(words, client_id=self._client_id, **options):
+        elif line.name and not images and self._start(words, typist=self._client_id, **options):
             return Sent(self.sidecar.id)
         elif found:
             if found["text"] is None and line.name not in found["names"]:
@@ -256,6 +256,9 @@ class SessionClient:
 
     def withdraw(self, input_id: str) -> Input | None:
         """Withdraw a waiting message or a queued command. Returns None if it is too late."""
+        with self.sidecar.starting():
+            if not self.sidecar.owner():  # A new worker would start on it at once.
+                return remove_input(self.sidecar, input_id)
         with self._worker() as connection:
             withdrawn = connection.request("withdraw", input=input_id)["withdrawn"]
         return Input.from_json(withdrawn[0], "") if withdrawn else None

@@ -37,6 +37,8 @@ class Command(NamedTuple):
     # Tells whether the arguments are a task for the model. If so, a client runs the bare command
     # and sends the task as a message, so that it can have attachments and be withdrawn.
     is_task: Callable[[str], bool] = lambda _: False
+    # True if the command acts on the last turn. Queued behind one that is rolled back, it fails.
+    needs_last_turn: bool = False
 
     def listed(self) -> dict[str, str]:
         """Return the command's entry in `Attached.commands`."""

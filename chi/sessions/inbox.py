@@ -34,7 +34,7 @@ def keyed_id(key: str) -> str:
 
 
 class Input:
-    """A message for a session.
+    """A message for a session, or a command that waits for its turn.
 
     This is not a dataclass, because importing that module would add 5% to the time of `chi send`.
     """
@@ -54,6 +54,7 @@ class Input:
         foreign: bool = False,
         typed: str | None = None,
         corrects: str | None = None,
+        command_by: str | None = None,
     ) -> None:
         self.prompt, self.client_id = prompt, client_id
         # If the message joins a running turn, it is stored with this `source`.
@@ -70,6 +71,8 @@ class Input:
         self.typed = typed
         # The id of the rolled-back message that this one replaces.
         self.corrects = corrects
+        # Who gave the command, `person` or `program`. It is None for a message.
+        self.command_by = command_by
 
     def with_changes(self, **changes: Any) -> Input:
         return Input(**vars(self) | changes)
@@ -110,6 +113,7 @@ class Input:
             foreign="id" not in data,
             typed=_optional(data, "typed"),
             corrects=_optional(data, "corrects"),
+            command_by=_optional(data, "command_by"),
         )
 
 
@@ -190,6 +194,16 @@ def waiting_inputs(sidecar: Sidecar) -> list[Input]:
         with suppress(OSError, ValueError):
             found.append(read_input(path))
     return found
+
+
+def remove_input(sidecar: Sidecar, input_id: str) -> Input | None:
+    """Delete a waiting input and return it. Call this only while no worker can start."""
+    for path in input_files(sidecar):
+        with suppress(OSError, ValueError):
+            if (found := read_input(path)).id == input_id:
+                path.unlink()
+                return found
+    return None
 
 
 def note_files(sidecar: Sidecar) -> list[Path]:

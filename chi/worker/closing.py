@@ -59,6 +59,7 @@ class TurnCloser(NamedTuple):
                 session.update(pending_question=still_open.to_json())
         self.control.steers.clear()
         self.control.running = None
+        self.control.orphans = intake.waiting_ids() if roll_back else set()
         self.clients.emit(
             TurnEnded(
                 intake.turn_id,

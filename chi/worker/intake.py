@@ -12,6 +12,9 @@ from chi.sessions.inbox import Input
 from chi.sessions.turns import merge_input, open_turn
 from chi.worker.mailbox import Mailbox
 
+# The client ids of the front ends that people type in.
+_TYPED_IN = ("tui:", "web", "acp:")
+
 
 class Intake:
     """Takes in one turn's messages. `first` is None when it continues past the step limit."""
@@ -43,6 +46,9 @@ class Intake:
     def input_waits(self) -> bool:
         return bool(self._mergeable())
 
+    def waiting_ids(self) -> set[str]:
+        return {one.id for one in self._mailbox.inputs()}
+
     def steers_wait(self) -> bool:
         return bool(self._steers)
 
@@ -52,14 +58,24 @@ class Intake:
             self._session.append(steer)
             self._emit(InputMerged(steer.content, steer.source))
         for late in self._mergeable() if inputs else ():
-            message = self._message(late, opens=False)
-            merge_input(self._session, message, late.id)
-            self.inputs.append(late)
-            self._taken(late)
-            self._emit(InputMerged(message.content, message.source, late.id, late.images))
+            self._merge(late)
+
+    def _merge(self, late: Input) -> None:
+        message = self._message(late, opens=False)
+        merge_input(self._session, message, late.id)
+        self.inputs.append(late)
+        self._taken(late)
+        self._emit(InputMerged(message.content, message.source, late.id, late.images))
 
     def hand_back(self) -> list[str]:
-        """Keep a rolled-back turn's messages for `/retry`, and return their texts."""
+        """Keep a rolled-back turn's messages for `/retry`, and return their texts.
+
+        What a person added to their prompt goes with it, as it would make no sense alone.
+        """
+        sender = self.first and self.first.client_id
+        for late in self._mergeable() if sender and sender.startswith(_TYPED_IN) else ():
+            if late.client_id == sender:
+                self._merge(late)
         returned = [one for one in self.inputs if one.origin in ("client", "delegate")]
         if returned:
             from chi.sessions.returned import keep
@@ -70,11 +86,13 @@ class Intake:
     def _mergeable(self) -> list[Input]:
         """List the waiting messages that may join this turn.
 
-        None may overtake a command, or a message with images that waits for a turn of its own.
+        None may overtake a command that was not queued on purpose, or a message with images that
+        waits for a turn of its own.
         """
         waiting = []
         for message in self._mailbox.inputs() if self.schema is None else ():
-            if (message.images and message.needs_own_turn) or self._mailbox.is_command(message):
+            is_due = self._mailbox.is_command(message) and not message.queue
+            if is_due or (message.images and message.needs_own_turn):
                 break
             if not message.needs_own_turn:
                 waiting.append(message)

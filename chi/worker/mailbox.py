@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from chi.core.errors import describe
 from chi.core.events import NoteAdded
+from chi.core.text import one_line
 from chi.runtime import Runtime
 from chi.sessions import inbox
 from chi.sessions.inbox import Input
@@ -22,6 +23,7 @@ Parsed = TypeVar("Parsed")
 
 # A file that doesn't parse gets this long, in case another program is still writing it.
 _WRITING_SECONDS = 2
+_SHOWN_CHARS = 200
 
 
 class Mailbox:
@@ -52,14 +54,30 @@ class Mailbox:
         return list(self._queue.values())
 
     def is_command(self, message: Input) -> bool:
-        """Whether a message file holds a command. chi's own clients send those over the socket."""
-        return message.foreign and self._names_command(message.prompt) is not None
+        """Whether an input is a command. In another program's file, only its text can tell."""
+        if message.foreign:
+            return self._names_command(message.prompt) is not None
+        return message.command_by is not None
+
+    def show_waiting(self) -> None:
+        """Tell every front end what clients have sent and the session has not started on."""
+        status = self._runtime.bus.status
+        known = {one["id"]: one for one in status.get("queued", ())}
+        sent = (one for one in self._queue.values() if one.origin == "client")
+        shown = [known.get(one.id) or self._described(one) for one in sent]
+        self._runtime.bus.set_status(queued=shown or None)
+
+    def _described(self, message: Input) -> dict[str, object]:
+        text = one_line(self._runtime.session.mask(message.typed or message.prompt), _SHOWN_CHARS)
+        waits = message.needs_own_turn or self.is_command(message)
+        return {"id": message.id, "text": text, "client_id": message.client_id, "steers": not waits}
 
     def remove(self, message: Input) -> None:
-        """Delete a message's file. Call this only once the journal has the message."""
+        """Delete a message's file. A turn calls this only once the journal has the message."""
         for path in [path for path, queued in self._queue.items() if queued is message]:
             del self._queue[path]
             path.unlink(missing_ok=True)
+        self.show_waiting()
 
     def add_notes(self) -> None:
         """Add the waiting notes to the history. Call this only between turns."""

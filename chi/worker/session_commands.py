@@ -61,11 +61,10 @@ class SessionCommands:
             raise UsageError("usage: /continue [yes|no|no, REASON]") from None
         answer = Answer(chosen, "".join(reason), SENT_BY_AGENT.get())
         question, last_turn = self._questions.open, self._runtime.session.record.ended
+        is_idle = self._scheduler.slot.job is None
         if question and question.kind == "continue":
             self._questions.answer(answer)
-        elif (
-            last_turn.exhausted and self._unfinished_turn() is not None and not self._scheduler.busy
-        ):
+        elif last_turn.exhausted and self._unfinished_turn() is not None and is_idle:
             # The question was lost when an earlier worker exited, but the turn can still be
             # continued.
             self._questions.check_continue(answer)
@@ -139,7 +138,9 @@ class SessionCommands:
             with self._runtime.session.saving():
                 self._runtime.session.append(*missing)
 
-    @command("!rollback", "erase the last canceled, failed or unfinished turn")
+    @command(
+        "!rollback", "erase the last canceled, failed or unfinished turn", needs_last_turn=True
+    )
     async def rollback(self, arguments: str) -> str:
         start = self._unfinished_turn()
         if start is None:

@@ -18,11 +18,11 @@ from chi.core.messages import MODEL, USER
 from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
-from chi.engine.commands import SENT_BY_AGENT, CommandResult
+from chi.engine.commands import CommandResult
 from chi.engine.hooks import PersonArrived, SettingsOverridden
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
-from chi.sessions.inbox import KEYED, MAX_MESSAGE_BYTES, Input, keyed_id
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, keyed_id
 from chi.sessions.turns import old_receipt, record_command, running_inputs
 from chi.worker.clients import Clients, ConnectedClient
 from chi.worker.lifetime import Lifetime
@@ -199,24 +199,24 @@ class SocketServer:
 
     async def _command(self, peer: ConnectedClient, request: Json) -> Json:
         line = request["line"]
-        found = self._scheduler.find_command(line)
+        found = self._scheduler.commands.find(line)
         if found is None:
             return {"known": False}
-        SENT_BY_AGENT.set(request.get("by_agent", True))
-        record = self._session.record
+        record, key, quiet = self._session.record, request.get("key"), bool(request.get("quiet"))
         # Otherwise the session's row in a listing would be blank.
-        if not (record.first_preview or record.kept("title")):
+        if not (quiet or record.first_preview or record.kept("title")):
             self._session.keep("title", {"command": self._session.mask(line)[:80]})
-        queue, key = bool(request.get("queue")), request.get("key")
-        sent = Input(line, request.get("client_id"), queue=queue, id=request.get("id"))
+        # A person who queues a command wants it later. A program only wants it not to be refused.
+        typist = request.get("typist")
+        queue = bool(request.get("queue") and (typist or not found[0].anytime))
+        sender = "program" if request.get("by_agent", True) else "person"
+        sent = Input(line, typist, queue=queue, id=request.get("id"), command_by=sender)
         if request.get("detach"):
-            if not sent.id.startswith(KEYED) or self._claim(sent.id):
-                self._scheduler.start_command(sent)
+            self._scheduler.commands.start(sent)
             return {"known": True}
         since = self._session.record.ended.ended_at
         try:
-            quiet = bool(request.get("quiet"))
-            running = partial(self._scheduler.run_command, sent, *found, quiet=quiet)
+            running = partial(self._scheduler.commands.run, sent, quiet=quiet)
             result = await (running() if key is None else self._once(keyed_id(key), running))
         finally:
             self._clients.pass_on_warnings(peer)
@@ -232,16 +232,9 @@ class SocketServer:
 
         templates = own_templates(self._runtime.cwd, self._commands)
         names = [name for name in (*self._commands, *templates) if name.startswith("/")]
-        found = self._scheduler.find_command(request["line"])
+        found = self._scheduler.commands.find(request["line"])
         is_task = found is not None and found[0].is_task(found[1])
         return {"text": expand(request["line"], templates), "names": names, "is_task": is_task}
-
-    def _claim(self, input_id: str) -> bool:
-        """Record the key of a command that nobody waits for. Return False if it was used before."""
-        is_new = input_id not in self._session.record.receipts
-        if is_new:
-            record_command(self._session, input_id, "running", "")
-        return is_new
 
     async def _once(
         self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
@@ -262,7 +255,7 @@ class SocketServer:
             return result
 
     async def _answer(self, peer: ConnectedClient, request: Json) -> Json:
-        await self._scheduler.settle()
+        await self._scheduler.slot.settle()
         question = self._questions.open
         if question is None or question.id != request["question"]:
             return {"answered": False}
@@ -275,9 +268,9 @@ class SocketServer:
         """Cancel the turn, first taking back this client's messages, which would run next."""
         client_id = request.get("client_id")
         withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
-        canceled = self._scheduler.cancel(request["reason"])
+        canceled = self._scheduler.slot.cancel(request["reason"])
         if canceled and request.get("wait"):
-            await self._scheduler.finish(timeout=5)
+            await self._scheduler.slot.finish(timeout=5)
         return {"canceled": canceled, "withdrawn": withdrawn}
 
     async def _withdraw(self, peer: ConnectedClient, request: Json) -> Json:
@@ -300,7 +293,7 @@ class SocketServer:
         """
         reason = request["reason"]
         if reason != "stopped":
-            await self._scheduler.settle()
+            await self._scheduler.slot.settle()
             why = self._lifetime.unfinished()
             watchers = sum(one.follows or one.waits for one in self._clients.peers)
             if reason == "exit" and watchers > 1:

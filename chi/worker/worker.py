@@ -70,7 +70,7 @@ class Worker:
         startup.settle(runtime.session)
         for warning in (*runtime.config.warnings, *runtime.session.warnings):
             runtime.bus.warn(warning)
-        self._scheduler.show_settings()
+        self._scheduler.commands.show_settings()
         catalogue.install(self._agent)
         load_plugins(self._agent)
         self._watcher.watch(sidecar.input, self._scheduler.advance)
@@ -88,8 +88,8 @@ class Worker:
         reason = await self.lifetime.until_leaving()
         self._socket.close()
         self._watcher.close()
-        self._scheduler.cancel("manual")
-        await self._scheduler.finish(_WIND_DOWN_SECONDS + 1)
+        self._scheduler.slot.cancel("manual")
+        await self._scheduler.slot.finish(_WIND_DOWN_SECONDS + 1)
         with suppress(TimeoutError):
             async with asyncio.timeout(_WIND_DOWN_SECONDS):
                 await self._agent.notify(WorkerLeaving(reason))

@@ -154,10 +154,21 @@ def front(request, chi):
     opened.close()
 
 
-def steer(front, server, text, file=None):
-    """Start a turn, and send more while the model is still at its first step."""
+# A program's message is never a command.
+typed_in = pytest.mark.parametrize("front", [InTerminal, OnPage, InEditor], indirect=True)
+
+
+def queue_behind_a_turn(front, server, *lines):
     front.send("Go")
     front.until(lambda: server.requests)
+    for count, line in enumerate(lines, 1):
+        front.send(line)
+        front.until(lambda count=count: len(input_files(front.sidecar)) == count)
+
+
+def steer(front, server, text, file=None):
+    """Start a turn, and send more while the model is still at its first step."""
+    queue_behind_a_turn(front, server)
     front.send(text, file)
     front.until(lambda: input_files(front.sidecar))
 
@@ -244,3 +255,31 @@ def test_a_killed_worker_is_replaced_and_runs_what_waited(chi, front, server):
 
     front.ended("answered")
     assert front.said() == ["Go", "And this", "Back."]
+
+
+@typed_in
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_queued_commands_and_messages_run_in_their_order(chi, front, server, workspace, is_killed):
+    gate = threading.Event()
+    server.script = [Reply("Done.", hold=gate), call("write", path="no.txt", content="x"), "No."]
+    lines = ["/queue !echo ran >> log", "/queue /read-only on", "/queue Write"]
+    queue_behind_a_turn(front, server, *lines)
+
+    os.kill(chi.pid(front.id), signal.SIGKILL) if is_killed else gate.set()
+
+    front.until(lambda: front.said()[-2:] == ["Write", "No."])
+    assert (workspace / "log").read_text() == "ran\n"
+    assert not (workspace / "no.txt").exists()
+
+
+@typed_in
+def test_a_failed_prompt_comes_back_with_the_steer_that_waited(front, server):
+    gate = threading.Event()
+    server.script = [Reply("No", status=400, hold=gate)]
+    steer(front, server, "with tabs")
+
+    gate.set()
+
+    front.ended("failed")
+    assert [one.prompt for one in returned.messages(front.sidecar)] == ["Go\n\nwith tabs"]
+    assert (front.said(), input_files(front.sidecar), len(server.requests)) == ([], [], 1)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from chi.client.lines import Line, UnknownCommandError, read_line
 from chi.client.reconnection import Reconnection
@@ -49,7 +49,6 @@ class PendingInput:
     """A line typed in this terminal that the session hasn't started on yet."""
 
     typed: str
-    queued: bool
     is_command: bool
     # Events refer to the line by this id.
     id: str = field(default_factory=new_id)
@@ -88,13 +87,18 @@ class Conversation:
     @property
     def busy(self) -> bool:
         waiting = bool(self.sending) or self._deferred is not None
-        return waiting or self.state.running or self.state.more_is_due
+        return waiting or self.state.is_busy or self.state.more_is_due
 
     @property
-    def waiting(self) -> list[PendingInput]:
-        """The inputs from this terminal that wait for the running turn, oldest first."""
-        running = self.state.running
-        return [item for item in self.sending if running and (item.queued or not item.is_command)]
+    def waiting(self) -> Sequence[Mapping[str, Any]]:
+        """What waits for the session, from any client, oldest first. See the status `queued`."""
+        return self.state.status.get("queued") or ()
+
+    @property
+    def last_typed_waiting(self) -> str | None:
+        """The id of the newest waiting input that was typed in a terminal."""
+        typed = (one for one in reversed(self.waiting) if str(one["client_id"]).startswith("tui:"))
+        return next((one["id"] for one in typed), None)
 
     def open(self, session_id: str | None) -> None:
         """Attach to a session, or to a new one if `session_id` is None."""
@@ -134,25 +138,23 @@ class Conversation:
 
         def canceled(result: tuple[bool, list[Input]]) -> None:
             for one in reversed(result[1]):
-                self._hand_back(one.id, one.typed or one.prompt, queued=one.queue)
+                self._hand_back(one)
 
         if self._deferred is not None:
             self._deferred.append(partial(self.cancel, reason))
         elif self._connected:
             self._request(lambda to: to.cancel(reason, wait=False), canceled)
 
-    def take_back(self, item: PendingInput) -> None:
-        """Return a waiting input to the editor, unless the session has started on it."""
+    def take_back(self) -> None:
+        """Return the newest waiting input to the editor, unless the session has started on it."""
+        if input_id := self.last_typed_waiting:
+            self._request(lambda to: to.withdraw(input_id), self._hand_back)
 
-        def answered(withdrawn: Input | None) -> None:
-            if withdrawn:
-                self._hand_back(item.id, item.typed, queued=item.queued)
-
-        self._request(lambda to: to.withdraw(item.id), answered)
-
-    def _hand_back(self, input_id: str, typed: str, *, queued: bool) -> None:
-        self._pop_sending(input_id)
-        self._frontend.hand_back(f"/queue {typed}" if queued else typed)
+    def _hand_back(self, withdrawn: Input | None) -> None:
+        if withdrawn:
+            self._pop_sending(withdrawn.id)
+            typed = withdrawn.typed or withdrawn.prompt
+            self._frontend.hand_back(f"/queue {typed}" if withdrawn.queue else typed)
 
     def next_approval_mode(self) -> None:
         """This changes the status, and adds no item to the transcript."""
@@ -210,7 +212,7 @@ class Conversation:
             for warning in sent.warnings:
                 self.notify(warning, "warning")
 
-        item = PendingInput(line.text, line.queued, self.state.has_command(line.name))
+        item = PendingInput(line.text, self.state.has_command(line.name))
         self.sending.append(item)
         self._request(
             lambda to: to.submit(line.text, queue=line.queued, id=item.id), accepted, refused
@@ -300,7 +302,7 @@ class Conversation:
     def _follow_command(self, event: events.CommandFinished) -> None:
         if self._pop_sending(event.command_id):
             if event.follows and event.follows not in (ANY_TURN, *self._taken_ids):
-                self.sending.append(PendingInput(event.line, True, False, event.follows, True))
+                self.sending.append(PendingInput(event.line, False, event.follows, True))
             if event.draft:
                 self._frontend.hand_back(event.draft)
         if event.switch_to:

@@ -49,6 +49,7 @@ class SessionState:
                 self.running, self.more_is_due = False, status == "limit"
             case events.WorkerLeft():
                 self._reset(running=False)
+                self.status.update(queued=None, command=None)
             case events.QuestionAsked(question=question):
                 self.question, self.more_is_due = Question.from_json(question), False
             case events.QuestionClosed() if self.question:
@@ -76,16 +77,25 @@ class SessionState:
         """Whether the session has this command or template. `name` is a `Line`'s."""
         return name == "!" or any(name == command["name"] for command in self.commands)
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a turn or a slow command holds the session."""
+        return self.running or bool(self.status.get("command"))
+
     def activity(self) -> str:
-        """Return a label such as `thinking 4s` or `retrying in 2s`. It is empty between turns."""
+        """Return a label such as `thinking 4s` or `retrying in 2s`. It is empty when idle."""
+        doing, seconds = self.doing()
+        return doing if seconds is None else f"{doing} {seconds}s"
+
+    def doing(self) -> tuple[str, int | None]:
+        """Return what the session is doing and, where it is worth showing, the turn's age."""
         if not self.running:
-            return ""
+            return f"running {self.status['command']}" if self.is_busy else "", None
         now = time.monotonic()
         if self._waits_until and self._waits_until > now:
             left = math.ceil(self._waits_until - now)
-            return (
-                f"retrying in {left}s" if self._activity == "retrying" else f"queued {left}s left"
-            )
+            is_retry = self._activity == "retrying"
+            return f"retrying in {left}s" if is_retry else f"queued {left}s left", None
         names = list(self._tools.values())
         tools = names and f"running {names[0] if len(names) == 1 else plural(len(names), 'tool')}"
-        return f"{tools or self._activity} {int(now - self._since)}s"
+        return tools or self._activity, int(now - self._since)

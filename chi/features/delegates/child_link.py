@@ -23,6 +23,7 @@ from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
 
+_MAY_BE_IDLE = events.Attached | events.TurnEnded | events.CommandFinished
 _MAX_STARTS = 3
 _MAX_LINE_LENGTH = 64 << 20
 _NOBODY_THERE = Answer(text="nobody is there to approve it")
@@ -95,7 +96,7 @@ class ChildLink:
             while line := await reader.readline():
                 event = events.from_json(json.loads(line))
                 self._hear(event)
-                if isinstance(event, events.Attached | events.TurnEnded) and self._is_idle():
+                if isinstance(event, _MAY_BE_IDLE) and self._is_idle():
                     return True
             return False
         finally:

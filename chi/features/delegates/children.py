@@ -13,7 +13,7 @@ from chi.features.delegates.child_link import ChildLink
 from chi.features.delegates.family import STATE_KEY
 from chi.features.delegates.reports import Report, post_report, posted_reports
 from chi.runtime import Runtime
-from chi.sessions.inbox import Input, input_files
+from chi.sessions.inbox import Input, waiting_inputs
 from chi.sessions.journal import RecordChange
 from chi.sessions.sidecar import Sidecar
 from chi.sessions.wakes import may_wake
@@ -179,8 +179,10 @@ class Children:
     def _can_wake(self) -> bool:
         runtime, record = self._runtime, self._runtime.session.record
         at_step_limit = (record.pending_question or {}).get("kind") == "continue"
-        if self._just_started or runtime.turns.id or at_step_limit or input_files(self._sidecar):
+        if self._just_started or runtime.turns.id or at_step_limit:
             return False
+        if any(one.command_by is None for one in waiting_inputs(self._sidecar)):
+            return False  # That message's turn will take the reports.
         owner = self._sidecar.owner()
         return (
             runtime.config.text("session.delegate_reports") == "wake"

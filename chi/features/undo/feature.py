@@ -104,7 +104,7 @@ class Undo:
             await recorder.finish(turn_ends=True)
             self._runtime.jobs.background(recorder.prune())
 
-    @command("/undo", "take back the last turn and its file changes")
+    @command("/undo", "take back the last turn and its file changes", needs_last_turn=True)
     async def undo(self, arguments: str) -> str:
         from chi.features.undo.commands import undo
 

@@ -234,7 +234,7 @@ class EditorSession:
         before = dict(self._state.status) if isinstance(event, events.StatusChanged) else None
         self._state.follow(event)
         changes = self._transcript.apply(event)
-        is_setting = isinstance(event, events.CommandFinished) and self._confirm_setting(event)
+        is_setting = self._confirm_setting(event)
         for change in changes:
             if is_setting or self._is_own_prompt(event, change):
                 self._updates.skip(change)
@@ -272,7 +272,12 @@ class EditorSession:
             one.command_id or one.input_id == event.input_id for one in self._prompts
         )
 
-    def _confirm_setting(self, event: events.CommandFinished) -> bool:
+    def _confirm_setting(self, event: events.Event) -> bool:
+        """Respond if the event ends a request to set an option. Return whether its command ran."""
+        if isinstance(event, events.InputWithdrawn) and event.input_id in self._settings:
+            self._settings.pop(event.input_id).fail(SessionError("the change was taken back"))
+        if not isinstance(event, events.CommandFinished):
+            return False
         if (request := self._settings.pop(event.command_id, None)) is None:
             return False
         if event.failed:

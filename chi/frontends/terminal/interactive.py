@@ -254,11 +254,11 @@ class Interactive:
 
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
-        waiting = self.conversation.waiting
-        for item in waiting:
-            when = "queued" if item.queued else "at the next step"
-            hint = " · ↑ takes it back" if item is waiting[-1] else ""
-            row = [(styles.DIM, f"↳ {when}: {blocks.flat(item.typed)}")]
+        for item in self.conversation.waiting:
+            when = "at the next step" if item["steers"] and self._state.running else "queued"
+            is_last = item["id"] == self.conversation.last_typed_waiting
+            hint = " · ↑ takes it back" if is_last else ""
+            row = [(styles.DIM, f"↳ {when}: {blocks.flat(item['text'])}")]
             rows.append([*clip(row, max(self._screen.width() - len(hint), 8)), (styles.DIM, hint)])
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []
 
@@ -288,12 +288,10 @@ class Interactive:
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         conversation = self.conversation
         drafting = has_focus(self._editor.buffer) & ~has_completions
-        has_waiting = Condition(lambda: bool(conversation.waiting))
+        has_waiting = Condition(lambda: bool(conversation.last_typed_waiting))
         keys.add("c-q", filter=drafting)(lambda _: self._request_question())
         keys.add("s-tab", filter=drafting)(lambda _: conversation.next_approval_mode())
-        keys.add("up", filter=drafting & is_empty & has_waiting)(
-            lambda _: conversation.take_back(conversation.waiting[-1])
-        )
+        keys.add("up", filter=drafting & is_empty & has_waiting)(lambda _: conversation.take_back())
         can_stop = drafting & lone_escape & Condition(lambda: conversation.busy)
         keys.add("escape", filter=can_stop, eager=True)(lambda _: conversation.cancel("user"))
         can_rewind = drafting & is_empty & Condition(lambda: not conversation.busy)

@@ -35,13 +35,7 @@ _POLL_SECONDS, _BATCH_SECONDS = 0.4, 0.04
 _LINGER_SECONDS = 20
 _STREAMED = events.TextDelta | events.ThinkingDelta | events.OutputDelta | events.Progress
 _ENDINGS = events.TurnEnded | events.CommandFinished | events.HistoryChanged | events.WorkerLeft
-_MILESTONES = (
-    events.TurnStarted
-    | events.TurnEnded
-    | events.InputMerged
-    | events.InputWithdrawn
-    | events.CommandFinished
-)
+_MILESTONES = events.TurnStarted | events.TurnEnded | events.CommandFinished
 
 
 class Subscriber(Protocol):
@@ -267,7 +261,7 @@ class Feed:
             else:
                 changes += self._apply(event)
         self._show(changes)
-        if any(isinstance(event, _MILESTONES) for event in batch):
+        if any(map(_changes_stored_state, batch)):
             await self.refresh()
         self._tell_state()
         for event in batch:
@@ -294,13 +288,12 @@ class Feed:
 
     def _state(self) -> Json:
         state, is_live = self.state, self.is_live
-        lines = (state.running and state.status.get("queued_commands")) or {}
-        commands = (reading.described(Input(line, id=id)) for id, line in lines.items())
+        doing, seconds = state.doing()
         return self._stored | {
-            "queued": [*self._stored.get("queued", ()), *commands],
             "live": is_live,
             "running": state.running,
-            "activity": state.activity(),
+            "doing": doing,
+            "seconds": seconds,
             "status": dict(state.status) if is_live else {},
             "commands": state.commands,
         }
@@ -321,6 +314,12 @@ class Feed:
     def _tell(self, frame: Json) -> None:
         for tab in self._tabs:
             tab.tell({**frame, "session_id": self.id})
+
+
+def _changes_stored_state(event: events.Event) -> bool:
+    if isinstance(event, events.StatusChanged):
+        return "queued" in event.values
+    return isinstance(event, _MILESTONES)
 
 
 def _queued_events(stream: Iterable[events.Event]) -> asyncio.Queue[events.Event]:

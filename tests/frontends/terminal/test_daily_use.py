@@ -6,10 +6,12 @@ import threading
 
 import pytest
 
+from chi.client.session import SessionClient
 from chi.frontends.terminal.keyboard import pasted_text
+from chi.sessions.sidecar import Sidecar
 from tests.support.harness import eventually
 from tests.support.model_server import Reply, call, run
-from tests.support.terminal import ESCAPE, UP, ctrl
+from tests.support.terminal import ENTER, ESCAPE, UP, ctrl
 
 SHIFT_TAB = "\x1b[Z"
 
@@ -95,3 +97,20 @@ def test_a_planned_task_takes_attachments_and_its_steps_stay_in_sight(chi, termi
 def test_restart_spares_a_scratch_session(chi):
     done = chi.run("scratch", stdin="one\n/restart\ntwo\n")
     assert "can't be restarted" in done.err and len(chi.server.requests[-1].messages) > 3
+
+
+def test_what_others_queued_is_seen_and_the_draft_never_joins_a_command(chi, terminal):
+    session = chi.new()
+    other = SessionClient(Sidecar(session), "web")
+    other.submit("!sleep 600")
+    other.submit("/queue /read-only on")
+    screen = terminal("--attach", session)
+    screen.sees("running !sleep 600").sees("↳ queued: /read-only on\n").send("/queue !touch a")
+    screen.sees("↳ queued: !touch a · ↑ takes it back").type("touch b")
+
+    screen.sees("› touch b").type(ESCAPE)
+
+    screen.sees("read-only is on").sees("›  /queue !touch a\n  touch b").type(ENTER)
+    screen.until(lambda: chi.server.requests)
+    assert chi.server.requests[0].last.endswith("/queue !touch a\ntouch b")
+    assert not (chi.workspace / "a").exists() and not (chi.workspace / "b").exists()

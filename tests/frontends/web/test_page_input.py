@@ -120,6 +120,24 @@ def test_a_command_that_another_front_end_queued_shows_until_it_runs(chi, server
     expect(page.get_by_label("Queued")).to_have_count(0)
 
 
+def test_a_slow_command_is_seen_and_stopped_and_the_draft_never_joins_one(chi, server, visit):
+    page = visit(chi.new())
+    send(page, "!sleep 600")
+    expect(page.get_by_label("Running turn")).to_contain_text("Running !sleep 600")
+    send(page, "/queue !touch a")
+    expect(page.get_by_label("Queued")).to_contain_text("!touch a")
+    box(page).fill("touch b")
+
+    press(page, "Stop the turn")
+
+    expect(page.get_by_text("the command was canceled")).to_be_visible()
+    expect(box(page)).to_have_value(" !touch a\n\ntouch b")
+    box(page).press("Enter")
+    expect(answers(page)).to_have_count(1)
+    assert server.requests[0].last.endswith("!touch a\n\ntouch b")
+    assert not (chi.workspace / "a").exists() and not (chi.workspace / "b").exists()
+
+
 def test_a_failed_message_is_known_by_its_id_and_not_by_its_text(chi, server, visit):
     server.script = ["Fine.", Reply("No", status=400), Reply("No", status=400), "Fine again."]
     page = visit(session := chi.new())

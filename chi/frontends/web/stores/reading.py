@@ -8,9 +8,11 @@ from typing import Any
 
 from chi.client.view.items import Answer, Call, Command, Item, Notice, Prompt
 from chi.client.view.stored import PAGE_MESSAGES, ids_at, page_of
+from chi.config.load import load_config
 from chi.core.errors import ChiError
 from chi.core.files import read_json_object
 from chi.core.messages import MODEL, TOOL_RESPONSE
+from chi.secrets.masking import mask
 from chi.sessions import inbox, returned, store
 from chi.sessions.sidecar import Sidecar, names_in
 from chi.sessions.skim import skim
@@ -27,8 +29,9 @@ def folder_of(sidecar: Sidecar) -> Path:
 
 
 def queued(sidecar: Sidecar) -> list[Json]:
-    """Return the messages that no turn has taken yet."""
-    return list(map(described, inbox.waiting_inputs(sidecar)))
+    """Return the messages and commands that wait, with their secrets masked."""
+    waiting = list(map(described, inbox.waiting_inputs(sidecar)))
+    return mask(waiting, load_config(), folder_of(sidecar)) if waiting else []
 
 
 def handed_back(sidecar: Sidecar) -> list[Json]:

@@ -237,7 +237,9 @@ interface SessionState {
   returned: Queued[];
   live: boolean;
   running: boolean;
-  activity: string;
+  /** It is empty while neither a turn nor a slow command runs. */
+  doing: string;
+  seconds: number | null;
   status: {
     model?: string;
     title?: string;

@@ -97,9 +97,9 @@ export class ChatView {
     this.panel.refresh("tree");
   }
 
-  /** Stops the turn, and puts the messages that waited for it back in the draft. */
+  /** Stops the turn or command, and puts the messages that waited for it back in the draft. */
   async cancel() {
-    if (!this.#state?.running) return;
+    if (!this.#state?.doing) return;
     /** @type {{withdrawn: Queued[]}} */
     const { withdrawn } = await api("POST", `sessions/${this.id}/cancel`, { take_back: true });
     for (const { typed, images } of withdrawn.toReversed()) {
@@ -230,7 +230,7 @@ export class ChatView {
     this.#held.hidden = session.owner !== "tui";
     this.composer.element.hidden = !this.#held.hidden;
     fill(this.#held, "A terminal holds this session, so it is read-only here.");
-    this.composer.setRunning(state.running);
+    this.composer.setRunning(state.running, Boolean(state.doing));
     this.bar.draw(state);
     this.#stage.draw(state, items);
     const plan = items.find((item) => item.type === "plan");
@@ -250,7 +250,7 @@ export class ChatView {
     const isTold = items.some((item) => item.type === "notice" && item.kind === "recap");
     if (recap && !state.live && !isTold)
       tail.append(h("p.notice.recap", {}, h("b", {}, "Recap "), recap));
-    if (!items.length && !tail.childElementCount) {
+    if (!items.length && !tail.childElementCount && !state.doing) {
       const advice = `chi can read, edit and run things in ${abbreviate(working_directory)}.`;
       tail.append(emptyState("terminal", "Nothing has been said yet", advice));
     }

@@ -37,24 +37,20 @@ export class Stage {
    * @param {SessionState} state
    * @param {Item[]} items
    */
-  draw({ running, activity }, items) {
-    const turn = items.slice(
-      Math.max(
-        items.findLastIndex((one) => one.type === "prompt" && !one.joined),
-        0,
-      ),
-    );
+  draw({ running, doing, seconds }, items) {
+    const start = items.findLastIndex((one) => one.type === "prompt" && !one.joined);
+    const turn = running ? items.slice(Math.max(start, 0)) : [];
     const waits = turn.some((one) => one.type === "question" && one.state === "open");
     const calls = turn.filter((one) => one.type === "call");
     if (waits) this.element.hidden = true;
-    if (!running || waits) return this.#leave();
+    if (!doing || waits) return this.#leave();
     clearTimeout(this.#timer);
     this.#timer = 0;
     this.element.hidden = false;
     const last = calls.at(-1);
     const step = last ? last.step + (last.status === "running" ? 1 : 2) : 1;
-    const [, doing = activity, seconds = ""] = activity.match(/^(.*?)(?<! in) (\d+s)$/) ?? [];
-    const facts = [step > 1 && `step ${step}`, seconds].filter(Boolean).join(" · ");
+    const age = seconds !== null && `${seconds}s`;
+    const facts = [step > 1 && `step ${step}`, age].filter(Boolean).join(" · ");
     if (!this.#head.querySelector(".running"))
       fill(this.#head, mark("running"), h("b"), h("span.faint"));
     for (const [at, text] of [sentence(doing), facts].entries()) {

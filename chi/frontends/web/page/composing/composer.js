@@ -73,7 +73,7 @@ export class Composer {
     };
     addEventListener("dragover", allowDrop, { signal });
     addEventListener("drop", (event) => this.#take(event, event.dataTransfer), { signal });
-    this.setRunning(false);
+    this.setRunning(false, false);
     this.#load();
   }
 
@@ -86,9 +86,12 @@ export class Composer {
     if (!isTouch()) this.field.focus();
   }
 
-  /** @param {boolean} running */
-  setRunning(running) {
-    this.#stopper.hidden = !running;
+  /**
+   * @param {boolean} running whether a turn runs
+   * @param {boolean} busy whether a turn or a slow command does
+   */
+  setRunning(running, busy) {
+    this.#stopper.hidden = !busy;
     this.field.placeholder = running ? "Steer the running turn…" : this.options.placeholder;
   }
 

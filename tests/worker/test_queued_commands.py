@@ -1,0 +1,108 @@
+"""A queued command waits on disk, in one queue with the messages."""
+
+import threading
+
+import pytest
+
+from chi.client.session import SessionClient
+from chi.sessions.inbox import input_files, waiting_inputs
+from chi.sessions.sidecar import Sidecar
+from tests.support.editor import Wire
+from tests.support.harness import eventually
+from tests.support.model_server import Reply, call, run
+
+
+@pytest.fixture
+def gate():
+    return threading.Event()
+
+
+@pytest.fixture
+def person(chi):
+    return SessionClient(Sidecar(chi.new()), "tui:1", attended=True)
+
+
+def start_turn(chi, person, *replies):
+    count = len(chi.server.requests)
+    chi.server.script = list(replies)
+    sent = person.submit("Go")
+    chi.server.wait_for(count + 1)
+    return sent
+
+
+def result_of(events, command_id):
+    return next(one for one in events if getattr(one, "command_id", None) == command_id)
+
+
+def test_stopping_runs_nothing_and_what_waits_can_be_taken_back(chi, person, gate, workspace):
+    start_turn(chi, person, Reply(hold=gate))
+    person.submit("/queue !touch ran", id="command")
+    person.submit("/queue More", id="message")
+
+    chi.client.stop(person.sidecar.id)
+
+    assert [person.withdraw(one).prompt for one in ("command", "message")] == ["!touch ran", "More"]
+    assert person.withdraw("command") is None
+    assert not (person.sidecar.owner() or (workspace / "ran").exists())
+
+
+def test_a_steer_passes_a_queued_command(chi, person, gate):
+    sent = start_turn(chi, person, Reply(tools=run("true").tools, hold=gate), "Done.")
+    person.submit("/queue /read-only on")
+    person.submit("with tabs")
+
+    gate.set()
+
+    assert chi.client.wait(sent, timeout=100).text == "Done."
+    assert "with tabs" in chi.server.requests[1].last
+
+
+def test_undo_behind_a_failed_turn_leaves_the_turn_before(chi, person, gate, workspace):
+    chi.server.script = [call("write", path="keep.txt", content="x"), "Written."]
+    chi.say(person.sidecar.id, "Write")
+    start_turn(chi, person, Reply("No", status=400, hold=gate))
+    with person.follow() as events:
+        person.submit("/queue /undo", id="undo")
+        gate.set()
+        assert result_of(events, "undo").text.startswith("not run")
+    assert (workspace / "keep.txt").exists()
+
+    chi.say(person.sidecar.id, "/undo", queue=True)
+    assert not (workspace / "keep.txt").exists()
+
+
+@pytest.mark.parametrize(("attended", "mode"), [(True, "edits"), (False, "ask")])
+def test_the_next_worker_knows_who_gave_a_command(chi, person, gate, attended, mode):
+    person.command_output("/approve ask")
+    start_turn(chi, person, Reply(hold=gate), "Done.")
+    SessionClient(person.sidecar, "tui:2", attended=attended).submit("/queue /approve next")
+    assert person.sidecar.approval_mode == "ask"
+
+    chi.kill(person.sidecar.id)
+    chi.say(person.sidecar.id, "More", queue=True)
+
+    assert person.sidecar.approval_mode == mode
+
+
+@pytest.mark.parametrize("is_taken_back", [False, True])
+def test_a_script_hears_how_its_queued_command_ended(chi, person, gate, is_taken_back):
+    start_turn(chi, person, Reply("Done.", hold=gate))
+    script = chi.start("send", person.sidecar.id, "--queue", "--wait", "-m", "!echo $((6 * 7))")
+    (waiting,) = eventually(lambda: waiting_inputs(person.sidecar))
+
+    person.withdraw(waiting.id) if is_taken_back else gate.set()
+
+    result = chi.finish(script)
+    assert ("taken back" in result.err, "42" in result.out) == (is_taken_back, not is_taken_back)
+
+
+def test_an_editor_hears_that_its_setting_was_taken_back(chi, person, gate, workspace):
+    wire, session = Wire(chi, "acp"), person.sidecar.id
+    wire.call("session/resume", sessionId=session, cwd=str(workspace))
+    start_turn(chi, person, Reply(hold=gate))
+    wire.start(99, "session/set_config_option", sessionId=session, configId="model", value="test:b")
+    eventually(lambda: input_files(person.sidecar))
+
+    person.withdraw(waiting_inputs(person.sidecar)[0].id)
+
+    assert "taken back" in wire.until(lambda one: one.get("id") == 99)["error"]["message"]

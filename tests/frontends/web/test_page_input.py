@@ -120,6 +120,23 @@ def test_a_command_that_another_front_end_queued_shows_until_it_runs(chi, server
     expect(page.get_by_label("Queued")).to_have_count(0)
 
 
+def test_what_waits_in_a_stopped_session_is_taken_back_without_running(chi, server, visit):
+    server.script = [Reply(hold=threading.Event())]
+    page = visit(session := chi.new())
+    send(page, "first")
+    server.wait_for(1)
+    send(page, "/queue !touch a")
+    expect(page.get_by_label("Queued")).to_contain_text("!touch a")
+    chi.client.stop(session)
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+
+    press(page, "Take back")
+
+    expect(box(page)).to_have_value("!touch a")
+    expect(page.get_by_label("Queued")).to_have_count(0)
+    assert not chi.pid(session) and not (chi.workspace / "a").exists()
+
+
 def test_a_slow_command_is_seen_and_stopped_and_the_draft_never_joins_one(chi, server, visit):
     page = visit(chi.new())
     send(page, "!sleep 600")

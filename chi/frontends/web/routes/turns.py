@@ -184,9 +184,11 @@ def cancel(asked: ApiRequest) -> Json:
 
 
 @route("DELETE", "S/queued/{input}")
-def withdraw(asked: ApiRequest) -> Json:
-    if not (withdrawn := asked.client.withdraw(asked.path["input"])):
+async def withdraw(asked: ApiRequest) -> Json:
+    session = asked.client
+    if not (withdrawn := await in_thread(lambda: session.withdraw(asked.path["input"]))):
         raise Refusal(409, "taken", "the session has taken that message up already")
+    await asked.hub.changed(session.sidecar.id)
     return {"status": "withdrawn", **reading.described(withdrawn)}
 
 

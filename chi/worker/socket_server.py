@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 import socket
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -49,7 +50,7 @@ class SocketServer:
         self._scheduler, self._clients = scheduler, clients
         self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
-        self._keyed_command = asyncio.Lock()
+        self._key_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._operations: dict[str, Callable[[ConnectedClient, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
             "wake": self._wake,
@@ -241,7 +242,7 @@ class SocketServer:
     ) -> CommandResult:
         """Run a keyed command only once. A repeat is pointed to the first run's outcome."""
         session = self._session
-        async with self._keyed_command:
+        async with self._key_locks[input_id]:
             if input_id in session.record.receipts or self._is_pending(input_id):
                 return CommandResult(follows=input_id)
             # This receipt remains if the worker dies during the command.

@@ -96,6 +96,20 @@ def test_a_script_hears_how_its_queued_command_ended(chi, person, gate, is_taken
     assert ("taken back" in result.err, "42" in result.out) == (is_taken_back, not is_taken_back)
 
 
+def test_commands_with_keys_all_wait_in_the_queue_and_run_once(chi, person, gate, workspace):
+    start_turn(chi, person, Reply("Done.", hold=gate))
+    scripts = []
+    for key, waiting in (("a", 1), ("a", 1), ("b", 2)):
+        line = f"!echo {key} >> log"
+        scripts.append(chi.start("send", person.sidecar.id, "--key", key, "--wait", "-m", line))
+        eventually(lambda waiting=waiting: len(input_files(person.sidecar)) == waiting)
+
+    gate.set()
+
+    assert [chi.finish(script).code for script in scripts] == [0, 0, 0]
+    assert (workspace / "log").read_text() == "a\nb\n"
+
+
 def test_an_editor_hears_that_its_setting_was_taken_back(chi, person, gate, workspace):
     wire, session = Wire(chi, "acp"), person.sidecar.id
     wire.call("session/resume", sessionId=session, cwd=str(workspace))

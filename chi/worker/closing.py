@@ -29,6 +29,7 @@ class TurnCloser(NamedTuple):
     questions: Questions
     lifetime: Lifetime
     step_limit_answered: Callable[[Answer], None]
+    before_roll_back: Callable[[], None]
 
     def rolls_back(self, intake: Intake, result: TurnResult) -> bool:
         if intake.first is None:
@@ -47,6 +48,8 @@ class TurnCloser(NamedTuple):
         session, questions = self.agent.runtime.session, self.questions
         steps = 0 if roll_back else finished_steps(session.record)
         returned = intake.hand_back() if roll_back else []
+        if roll_back:
+            self.before_roll_back()
         question: Question | None = None
         if result.limit and questions.answerable and not questions.open:
             question = step_limit_question(result.limit, session.record.last_prompt or "")
@@ -59,7 +62,6 @@ class TurnCloser(NamedTuple):
                 session.update(pending_question=still_open.to_json())
         self.control.steers.clear()
         self.control.running = None
-        self.control.orphans = intake.waiting_ids() if roll_back else set()
         self.clients.emit(
             TurnEnded(
                 intake.turn_id,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
 from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
 from chi.core.events import CommandFinished
@@ -12,7 +11,7 @@ from chi.core.text import one_line
 from chi.engine.agent import Agent
 from chi.engine.commands import SENT_BY_AGENT, Command, CommandResult
 from chi.engine.guard import approval_mode
-from chi.sessions.inbox import KEYED, Input
+from chi.sessions.inbox import KEYED, Input, input_files
 from chi.sessions.turns import record_command
 from chi.worker.job_slot import JobSlot
 from chi.worker.turn_control import TurnControl
@@ -27,8 +26,10 @@ class CommandRunner:
     ) -> None:
         self._commands, self._runtime = agent.commands, agent.runtime
         self._slot, self._turns, self._reload_config = slot, turns, reload_config
-        # The results of the queued commands whose senders wait, by input id.
-        self._awaited: dict[str, asyncio.Future[CommandResult]] = {}
+        # How the commands that wait or run will end, by input id.
+        self._outcomes: dict[str, asyncio.Future[CommandResult | Exception]] = {}
+        # The id of the message that the last command sent. It takes that command's place in line.
+        self.follow_up: str | None = None
 
     def find(self, line: str) -> tuple[Command, str] | None:
         """Return the command that a line names, and its arguments.
@@ -45,46 +46,54 @@ class CommandRunner:
         return (command, "".join(rest).strip()) if command else None
 
     def start(self, sent: Input) -> None:
-        """Run or queue a command whose sender gets the result as an event."""
+        """Run or queue a command, whose result comes as an event."""
         if sent.queue:
             self._turns.submit(sent)
         elif self.claim(sent):
-            self._runtime.jobs.background(self.run_without_reply(sent))
+            self._runtime.jobs.background(self.run_claimed(sent))
 
     async def run(self, sent: Input, *, quiet: bool) -> CommandResult:
-        """Run or queue a command, and wait for its result."""
-        if not sent.queue:
+        """Run or queue a command, and wait for its result. A key's repeat gets the first run's."""
+        if not (sent.queue or sent.key is not None):
             return await self._run_now(sent, quiet=quiet)
-        self._turns.submit(sent)
-        self._awaited[sent.id] = asyncio.Future()
-        return await self._awaited[sent.id]
+        if sent.id not in self._outcomes:
+            if sent.id in self._runtime.session.record.receipts:
+                return CommandResult(follows=sent.id)
+            self.start(sent)
+        outcome = await asyncio.shield(self._outcomes.setdefault(sent.id, asyncio.Future()))
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def claim(self, sent: Input) -> bool:
-        """Record a command's key, if it has one. Return False if the key was used before."""
+        """Note that a command starts. Return False if its key was used before."""
         session = self._runtime.session
         if sent.id in session.record.receipts:
             return False
         if sent.id.startswith(KEYED):
-            record_command(session, sent.id, "running", "")
+            # This receipt remains if the worker dies during the command.
+            record_command(session, sent.id, "worker_gone", "")
+        self._outcomes.setdefault(sent.id, asyncio.Future())
         return True
 
-    async def run_without_reply(self, sent: Input) -> None:
-        """Run a command now. Only a sender that waits in `run` hears more than the event."""
+    async def run_claimed(self, sent: Input) -> None:
+        outcome: CommandResult | Exception
         try:
-            self._tell_sender(sent, await self._run_now(sent))
+            outcome = await self._run_now(sent)
+            status, text = "command", outcome.text
         except Exception as error:
-            self._tell_sender(sent, error)
+            outcome, status, text = error, "error", describe(error)
+        self._tell_senders(sent, outcome)
+        if sent.key is not None:
+            record_command(self._runtime.session, sent.id, status, text)
 
-    def withdrawn(self, sent: Input) -> None:
-        self._tell_sender(sent, SessionError("the command was taken back"))
+    def drop(self, sent: Input, why: str) -> None:
+        """Tell those who wait for a queued command that it won't run."""
+        self._tell_senders(sent, SessionError(why))
 
-    def _tell_sender(self, sent: Input, outcome: CommandResult | Exception) -> None:
-        if result := self._awaited.pop(sent.id, None):
-            with suppress(asyncio.InvalidStateError):  # The worker is leaving.
-                if isinstance(outcome, Exception):
-                    result.set_exception(outcome)
-                else:
-                    result.set_result(outcome)
+    def _tell_senders(self, sent: Input, outcome: CommandResult | Exception) -> None:
+        if awaited := self._outcomes.pop(sent.id, None):
+            awaited.set_result(outcome)
 
     async def _run_now(self, sent: Input, *, quiet: bool = False) -> CommandResult:
         """Send the result to every front end unless `quiet`. A failure is both sent and raised."""
@@ -103,8 +112,6 @@ class CommandRunner:
         if not (found := self.find(sent.prompt)):
             raise UsageError("the session no longer has this command")
         command, arguments = found
-        if command.needs_last_turn and sent.id in self._turns.orphans:
-            raise SessionError("not run: the turn that it waited for is not in the history")
         if command.name == "!COMMAND" and self._turns.running:
             # In a turn it runs at once. Between turns it blocks messages, so that they see its
             # output.
@@ -145,7 +152,13 @@ class CommandRunner:
             if self._runtime.session.unsaved and not self._turns.running:
                 self._runtime.session.save()
             self.show_settings()
-        return CommandResult(result) if isinstance(result, str) else result
+        if isinstance(result, str):
+            return CommandResult(result)
+        if result.follows and not self._turns.running:
+            self.follow_up = result.follows
+        if result.switch_to and input_files(self._runtime.session.sidecar):
+            return result._replace(text=f"{result.text}; more is queued here", switch_to=None)
+        return result
 
     def show_settings(self) -> None:
         """Send clients the settings that a slash command can change."""

@@ -46,9 +46,6 @@ class Intake:
     def input_waits(self) -> bool:
         return bool(self._mergeable())
 
-    def waiting_ids(self) -> set[str]:
-        return {one.id for one in self._mailbox.inputs()}
-
     def steers_wait(self) -> bool:
         return bool(self._steers)
 

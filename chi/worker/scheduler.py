@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from chi.core.errors import describe
+from chi.core.events import CommandFinished
 from chi.core.questions import STOP, Answer
 from chi.engine.agent import Agent
 from chi.sessions.inbox import Input
@@ -37,16 +39,26 @@ class Scheduler:
         self.commands = CommandRunner(agent, self.slot, turns, reload_config)
         self.mailbox = Mailbox(agent.runtime, self.advance, self.commands.find)
         self._closer = TurnCloser(
-            agent, turns, clients, questions, lifetime, self.answer_step_limit
+            agent,
+            turns,
+            clients,
+            questions,
+            lifetime,
+            self.answer_step_limit,
+            self._drop_commands_on_turn,
         )
         # The last message's schema, kept in case its turn continues past the step limit.
         self._schema: Any = None
+        # An answer at the step limit, which is acted on before any input.
+        self._limit_answer: Answer | None = None
 
     def advance(self) -> None:
         """Start whatever is due. Safe to call at any time."""
         if self._lifetime.leaving or self.slot.is_settling:
             return
         try:
+            if self._limit_answer and not self.slot.job:
+                self._act_on(self._limit_answer)
             if not self.slot.job:
                 self.mailbox.add_notes()
             if (message := self._next_input()) and not self.slot.job:
@@ -61,7 +73,7 @@ class Scheduler:
         if question and question.kind == "continue":
             # At the step limit, only a new message may start a turn. Reminders and reports wait.
             waiting = [one for one in waiting if one.origin in ("client", "delegate")]
-        return next(iter(waiting), None)
+        return min(waiting, key=lambda one: one.id != self.commands.follow_up, default=None)
 
     def _take(self, message: Input) -> None:
         self.reload_config()
@@ -69,7 +81,7 @@ class Scheduler:
         if self.mailbox.is_command(message):
             self.commands.claim(message)
             self.mailbox.remove(message)
-            self.slot.start(self.commands.run_without_reply(message))
+            self.slot.start(self.commands.run_claimed(message))
             return
         if self._questions.open and self._questions.open.kind == "continue":
             self._questions.close()
@@ -92,19 +104,32 @@ class Scheduler:
         self._lifetime.fail(describe(error))
 
     def answer_step_limit(self, answer: Answer) -> None:
-        if job := self.slot.job:
-            job.add_done_callback(lambda _: self.answer_step_limit(answer))
-        elif STOP in answer.selected:
+        self._limit_answer = answer
+        self.advance()
+
+    def _act_on(self, answer: Answer) -> None:
+        self._limit_answer = None
+        if STOP in answer.selected:
             self.slot.start(self._closer.decline(answer))
         else:
             if answer.text:
                 self._turns.steer(answer.text, "parent_agent" if answer.by_agent else "user")
             self._begin(None, human=not answer.by_agent)
 
+    def _drop_commands_on_turn(self) -> None:
+        """The turn is leaving the history, so an `/undo` behind it would hit the one before."""
+        why = "not run: the turn that it waited for is not in the history"
+        for one in takewhile(self.mailbox.is_command, self.mailbox.inputs()):
+            if (found := self.commands.find(one.prompt)) and found[0].needs_last_turn:
+                self.mailbox.remove(one)
+                self.commands.drop(one, why)
+                ended = CommandFinished(one.prompt, why, failed=True, command_id=one.id)
+                self._runtime.bus.emit(ended)
+
     def withdraw(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
         """Take back the waiting messages and commands that match, so that they never run."""
         withdrawn = [one for one in self.mailbox.inputs() if is_wanted(one)]
         for one in withdrawn:
             self.mailbox.remove(one)
-            self.commands.withdrawn(one)
+            self.commands.drop(one, "the command was taken back")
         return withdrawn

@@ -61,7 +61,7 @@ class SessionCommands:
             raise UsageError("usage: /continue [yes|no|no, REASON]") from None
         answer = Answer(chosen, "".join(reason), SENT_BY_AGENT.get())
         question, last_turn = self._questions.open, self._runtime.session.record.ended
-        is_idle = self._scheduler.slot.job is None
+        is_idle = self._runtime.turns.id is None
         if question and question.kind == "continue":
             self._questions.answer(answer)
         elif last_turn.exhausted and self._unfinished_turn() is not None and is_idle:

@@ -6,10 +6,8 @@ import asyncio
 import json
 import os
 import socket
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
@@ -23,8 +21,8 @@ from chi.engine.commands import CommandResult
 from chi.engine.hooks import PersonArrived, SettingsOverridden
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
-from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, keyed_id
-from chi.sessions.turns import old_receipt, record_command, running_inputs
+from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input
+from chi.sessions.turns import old_receipt, running_inputs
 from chi.worker.clients import Clients, ConnectedClient
 from chi.worker.lifetime import Lifetime
 from chi.worker.questions import Questions
@@ -50,7 +48,6 @@ class SocketServer:
         self._scheduler, self._clients = scheduler, clients
         self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
-        self._key_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._operations: dict[str, Callable[[ConnectedClient, Json], Awaitable[Json | None]]] = {
             "follow": self._follow,
             "wake": self._wake,
@@ -195,7 +192,7 @@ class SocketServer:
         raise SessionError(f"session {session.sidecar.short_id} has no message {input_id}")
 
     def _is_pending(self, input_id: str) -> bool:
-        queued = (one.id for one in self._scheduler.mailbox.inputs())
+        queued = (one.id for one in self._scheduler.mailbox.inputs() if not one.command_by)
         return input_id in (*running_inputs(self._session.record), *queued)
 
     async def _command(self, peer: ConnectedClient, request: Json) -> Json:
@@ -211,14 +208,16 @@ class SocketServer:
         typist = request.get("typist")
         queue = bool(request.get("queue") and (typist or not found[0].anytime))
         sender = "program" if request.get("by_agent", True) else "person"
-        sent = Input(line, typist, queue=queue, id=request.get("id"), command_by=sender)
+        sent = Input(line, typist, queue=queue, key=key, id=request.get("id"), command_by=sender)
         if request.get("detach"):
             self._scheduler.commands.start(sent)
             return {"known": True}
         since = self._session.record.ended.ended_at
         try:
-            running = partial(self._scheduler.commands.run, sent, quiet=quiet)
-            result = await (running() if key is None else self._once(keyed_id(key), running))
+            if key is not None and self._is_pending(sent.id):  # A message has the same key.
+                result = CommandResult(follows=sent.id)
+            else:
+                result = await self._scheduler.commands.run(sent, quiet=quiet)
         finally:
             self._clients.pass_on_warnings(peer)
         return {
@@ -236,24 +235,6 @@ class SocketServer:
         found = self._scheduler.commands.find(request["line"])
         is_task = found is not None and found[0].is_task(found[1])
         return {"text": expand(request["line"], templates), "names": names, "is_task": is_task}
-
-    async def _once(
-        self, input_id: str, run: Callable[[], Awaitable[CommandResult]]
-    ) -> CommandResult:
-        """Run a keyed command only once. A repeat is pointed to the first run's outcome."""
-        session = self._session
-        async with self._key_locks[input_id]:
-            if input_id in session.record.receipts or self._is_pending(input_id):
-                return CommandResult(follows=input_id)
-            # This receipt remains if the worker dies during the command.
-            record_command(session, input_id, "worker_gone", "")
-            try:
-                result = await run()
-            except Exception as error:
-                record_command(session, input_id, "error", describe(error))
-                raise
-            record_command(session, input_id, "command", result.text)
-            return result
 
     async def _answer(self, peer: ConnectedClient, request: Json) -> Json:
         await self._scheduler.slot.settle()

@@ -24,8 +24,6 @@ class TurnControl:
         self._sidecar, self._input_came = sidecar, input_came
         self.running: Stoppable | None = None
         self.steers: list[Message] = []
-        # The ids of the inputs that were waiting when the last turn was rolled back.
-        self.orphans: set[str] = set()
 
     @property
     def id(self) -> str | None:

@@ -62,9 +62,12 @@ def test_undo_behind_a_failed_turn_leaves_the_turn_before(chi, person, gate, wor
     chi.say(person.sidecar.id, "Write")
     start_turn(chi, person, Reply("No", status=400, hold=gate))
     with person.follow() as events:
+        person.submit("/queue !sleep 600")
         person.submit("/queue /undo", id="undo")
         gate.set()
         assert result_of(events, "undo").text.startswith("not run")
+        eventually(lambda: not input_files(person.sidecar))
+    chi.client.stop(person.sidecar.id)
     assert (workspace / "keep.txt").exists()
 
     chi.say(person.sidecar.id, "/undo", queue=True)
@@ -120,3 +123,61 @@ def test_an_editor_hears_that_its_setting_was_taken_back(chi, person, gate, work
     person.withdraw(waiting_inputs(person.sidecar)[0].id)
 
     assert "taken back" in wire.until(lambda one: one.get("id") == 99)["error"]["message"]
+
+
+def prompts(chi, person):
+    messages = chi.saved(person.sidecar.id)["messages"]
+    return [one["content"] for one in messages if one["role"] == "user" and one.get("turn_id")]
+
+
+def test_a_commands_message_takes_its_place_in_line(chi, person, gate):
+    start_turn(chi, person, Reply("Done.", hold=gate), "One.", "Two.")
+    person.submit("/queue /plan design the cache")
+    last = person.submit("/queue and eviction")
+
+    gate.set()
+
+    chi.client.wait(last, timeout=100)
+    assert prompts(chi, person) == ["Go", "design the cache", "and eviction"]
+
+
+def test_a_queued_continue_goes_on_before_the_next_message(chi, person, gate):
+    chi.configure(turn={"max_iterations": 1})
+    start_turn(chi, person, Reply(tools=run("true").tools, hold=gate), "Went on.", "Second.")
+    person.submit("/queue /continue")
+    last = person.submit("/queue second")
+
+    gate.set()
+
+    eventually(lambda: len(chi.server.requests) == 3)
+    assert chi.client.wait(last, timeout=100).text == "Second."
+
+
+def test_a_fork_does_not_move_its_sender_away_from_what_is_queued(chi, person, gate):
+    start_turn(chi, person, Reply("Done.", hold=gate), "Second.")
+    with person.follow() as events:
+        person.submit("/queue /fork", id="fork")
+        person.submit("/queue second")
+        gate.set()
+        forked = result_of(events, "fork")
+    assert "forked" in forked.text and forked.switch_to is None
+
+
+def test_a_key_finds_the_outcome_of_a_command_that_outlasted_its_worker(chi, person, gate):
+    start_turn(chi, person, Reply(hold=gate))
+    line = (
+        "send",
+        person.sidecar.id,
+        "--key",
+        "a",
+        "--wait",
+        "-m",
+        "!echo a >> log; echo $((6*7))",
+    )
+    first = chi.start(*line)
+    eventually(lambda: input_files(person.sidecar))
+    chi.kill(person.sidecar.id)
+    assert "may still take effect" in chi.finish(first).err
+
+    assert ["42" in chi.run(*line).out for _ in range(2)] == [True, True]
+    assert (chi.workspace / "log").read_text() == "a\n"

@@ -153,6 +153,8 @@ class Conversation:
     def _hand_back(self, withdrawn: Input | None) -> None:
         if withdrawn:
             self._pop_sending(withdrawn.id)
+            # A stopped session has no worker to say so.
+            self.state.status["queued"] = [one for one in self.waiting if one["id"] != withdrawn.id]
             typed = withdrawn.typed or withdrawn.prompt
             self._frontend.hand_back(f"/queue {typed}" if withdrawn.queue else typed)
 

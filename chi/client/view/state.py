@@ -49,7 +49,7 @@ class SessionState:
                 self.running, self.more_is_due = False, status == "limit"
             case events.WorkerLeft():
                 self._reset(running=False)
-                self.status.update(queued=None, command=None)
+                self.status.update(command=None)
             case events.QuestionAsked(question=question):
                 self.question, self.more_is_due = Question.from_json(question), False
             case events.QuestionClosed() if self.question:

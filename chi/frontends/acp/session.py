@@ -260,7 +260,8 @@ class EditorSession:
                 self._client = None
                 self._withdraw_question()
                 while self._settings:
-                    self._settings.popitem()[1].fail(SessionError("the session's worker left"))
+                    why = "the session's worker left; the change may still take effect"
+                    self._settings.popitem()[1].fail(SessionError(why))
         self._prompts = [prompt for prompt in self._prompts if not prompt.follow(event)]
         if isinstance(event, events.WorkerLeft) and self._reconnection.is_due(event):
             self._attached()

@@ -78,9 +78,8 @@ class Editor:
 
     def put(self, text: str) -> None:
         """Put text before whatever is being typed."""
-        # A leading space makes it all a message, so that the draft never joins a command.
-        is_command = re.match(r"(?i)(/queue\s+)?(!|/(?!queue\s))", text)
-        guard = " " if is_command and self.buffer.text else ""
+        # A leading space makes it all a message, so that the draft never reaches the shell.
+        guard = " " if self.buffer.text and re.match(r"(/queue\s+)?!", text) else ""
         text = self._labelled(text) if len(text) > _MAX_PASTE_CHARS else text
         self.buffer.document = Document(guard + "\n".join(filter(None, [text, self.buffer.text])))
 

@@ -25,8 +25,8 @@ export function saveDraft(name, draft) {
  */
 export function handBack(name, returned) {
   const { text, images } = draftOf(name);
-  // A leading space makes it all a message, so that the draft never joins a command.
-  const guard = text && /^(\/queue\s+)?(!|\/(?!queue\s))/i.test(returned.text) ? " " : "";
+  // A leading space makes it all a message, so that the draft never reaches the shell.
+  const guard = text && /^(\/queue\s+)?!/.test(returned.text) ? " " : "";
   saveDraft(name, {
     text: guard + [returned.text, text].filter(Boolean).join("\n\n"),
     images: [...returned.images, ...images],

@@ -90,7 +90,9 @@ class Catalog:
             source.path
             for group in groups.values()
             for source in group
-            if not source.line or source.path.lower().endswith((".xlsx", ".xlsm"))
+            if source.delimiter
+            or not source.line
+            or source.path.lower().endswith((".xlsx", ".xlsm"))
         }
 
     def summary(self, name: str) -> str:
@@ -106,7 +108,7 @@ class Catalog:
             return self._lines(check)
         sources = self.sources[name]
         parts = [self._part(name, source, check) for source in sources]
-        return parts[0] if len(parts) == 1 else _united(parts)
+        return parts[0] if len(parts) == 1 else _united(parts, sources)
 
     def _part(self, name: str, source: TableSource, check: Check) -> Table:
         key = source.entry.sha256, os.path.splitext(source.path)[1], source.line
@@ -159,12 +161,16 @@ def _name_of(sources: list[TableSource]) -> str:
     return names.pop() if len(names) == 1 else "records"
 
 
-def _united(parts: list[Table]) -> Table:
+def _united(parts: list[Table], sources: list[TableSource]) -> Table:
     """One table, with a column that says where each row comes from."""
     first = parts[0]
     (source,) = sql_names(["source"], "column", (column.name for column in first.facts.columns))
     origins = list(dict.fromkeys(part.origin for part in parts))
-    columns = [Column(source, "TEXT", origins[:8], max(0, len(origins) - 8))]
+    # Within one file, a part is known by its title, which a question can then name.
+    is_one_file = len({one.path for one in sources}) == 1
+    labels = [one.title if is_one_file and one.title else one.label for one in sources]
+    distinct = list(dict.fromkeys(labels))
+    columns = [Column(source, "TEXT", distinct[:8], max(0, len(distinct) - 8))]
     for column in first.facts.columns:
         twins = [(p, c) for p in parts for c in p.facts.columns if c.name == column.name]
         notes = [f"{part.origin}: {note}" for part, twin in twins for note in twin.notes]
@@ -173,7 +179,8 @@ def _united(parts: list[Table]) -> Table:
         blanks = sum(twin.blanks for _, twin in twins)
         columns.append(Column(column.name, column.type, values[:8], others, notes, blanks))
     select = " UNION ALL BY NAME ".join(
-        f"SELECT {literal(part.origin)} AS {source}, * FROM ({part.select})" for part in parts
+        f"SELECT {literal(label)} AS {source}, * FROM ({part.select})"
+        for label, part in zip(labels, parts, strict=True)
     )
     notes = [f"{part.origin}: {note}" for part in parts for note in part.facts.notes]
     facts = TableFacts(columns, sum(part.facts.rows for part in parts), notes)

@@ -9,21 +9,17 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from .units import CURRENCY, SPACE, SUFFIX, units_of
+
 # What people write for "no value", in lower case.
 BLANKS = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "$-", "$ -")
-_SPACE = "[ \u00a0\u202f\u2009]"
-_CURRENCY = (
-    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|INR|SEK|NOK|DKK|PLN|CZK|BRL"
-    r"|kr\.?|zł|Kč|Fr\.|Rs\.?|元|円"
-)
 _PLAIN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 # A postcode or an account number would lose digits as a number.
 _CODE = re.compile(r"0\d+|\d{16,}")
-_UNIT = re.compile(rf"\d{_SPACE}?(%|°?[^\W\d_]{{1,5}}[²³]?)$")
 _HOURS = r"(\d+):([0-5]\d)(?::([0-5]\d))?"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
 _DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y")
@@ -62,24 +58,26 @@ def same_value(text: str) -> str:
     ).rstrip(".\0")
 
 
-def _number_pattern(decimal_mark: str, unit: str = "%") -> str:
+def _number_pattern(decimal_mark: str, suffixes: Iterable[str] = "%") -> str:
     """Its one group has the digits."""
-    thousands = f"(?:{_SPACE}|['’{',' if decimal_mark == '.' else '.'}])"
+    thousands = f"(?:{SPACE}|['’{',' if decimal_mark == '.' else '.'}])"
     lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" if decimal_mark == "." else ""
     whole = rf"(?:[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|{lakhs}\d+)"
     digits = rf"(?:{whole}(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(?:[eE][+-]?\d+)?"
-    sign = f"(?:[(+−–-]{_SPACE}?)?"
-    before = f"'?{sign}(?:(?:{_CURRENCY}){_SPACE}*{sign})?"
-    return rf"^{before}({digits})\)?(?:{_SPACE}*(?:{_CURRENCY}|{re.escape(unit)}))?[)-]?$"
+    sign = f"(?:[(+−–-]{SPACE}?)?"
+    before = f"'?{sign}(?:(?:{CURRENCY}){SPACE}*{sign})?"
+    suffix = "|".join(map(re.escape, suffixes))
+    after = rf"(?:{SPACE}*(?:{suffix})\.?)?(?:{SPACE}*(?:{CURRENCY}))?"
+    return rf"^{before}({digits})\)?{after}[)-]?$"
 
 
 def is_number(cell: str) -> bool:
     return any(re.match(_number_pattern(mark), cell) for mark in ".,")
 
 
-def decimal_marks(cells: Sequence[str], unit: str = "%") -> Counter[str]:
+def decimal_marks(cells: Sequence[str], suffixes: Iterable[str] = "%") -> Counter[str]:
     """How many cells can be read only with a decimal point, and how many only with a comma."""
-    point, comma = (re.compile(_number_pattern(mark, unit)) for mark in ".,")
+    point, comma = (re.compile(_number_pattern(mark, suffixes)) for mark in ".,")
     readings = ((bool(point.match(cell)), bool(comma.match(cell))) for cell in cells)
     return Counter(
         "." if by_point else "," for by_point, by_comma in readings if by_point ^ by_comma
@@ -97,6 +95,7 @@ def convention_of(
             or _numbers(filled, table_mark, likely_mark)
             or _dates(filled)
             or _durations(filled)
+            or _formulas(filled)
         )
         if found:
             return found
@@ -104,24 +103,24 @@ def convention_of(
 
 
 def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention | None:
-    units = Counter(found[1] for cell in cells if (found := _UNIT.search(cell)))
-    # A unit on a few cells only, as in `1.2k`, changes what they mean.
-    unit = next((unit for unit, count in units.items() if count > len(cells) * 0.6), "%")
-    patterns = {mark: _number_pattern(mark, unit) for mark in ".,"}
+    factors, note = units_of(cells)
+    patterns = {mark: _number_pattern(mark, factors) for mark in ".,"}
     either = re.compile("|".join(patterns.values()))
     numbers = [cell for cell in cells if either.match(cell)]
     if len(numbers) * 2 < len(cells):
         return None
-    proven = [mark for mark, _ in decimal_marks(numbers, unit).most_common()]
+    proven = [mark for mark, _ in decimal_marks(numbers, factors).most_common()]
     marks = proven or [table_mark or likely_mark]
-    doubts = []
+    doubts = [note] if note else []
     unclear = (
-        cell for cell in numbers if re.search(r"\d[.,]\d", cell) and not decimal_marks([cell], unit)
+        cell
+        for cell in numbers
+        if re.search(r"\d[.,]\d", cell) and not decimal_marks([cell], factors)
     )
     if (len(proven) == 2 or not (proven or table_mark)) and (example := next(unclear, None)):
         name = "point" if marks[0] == "." else "comma"
         doubts.append(f"{example} can be read in two ways; a {name} was taken as the decimal mark")
-    currencies = {found[0] for cell in numbers if (found := re.search(_CURRENCY, cell))}
+    currencies = {found[0] for cell in numbers if (found := re.search(CURRENCY, cell))}
     if len(currencies) > 1:
         doubts.append(f"{' and '.join(sorted(currencies))} are mixed, and were not converted")
     suits_a_cast = marks == ["."] or not any("." in cell for cell in numbers)
@@ -129,7 +128,11 @@ def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention 
         return _plain_numbers(numbers, "; ".join(doubts))
     readings = ", ".join(_digits_sql(patterns[mark], mark) for mark in marks)
     sign = "CASE WHEN regexp_matches(@, '(^|[^eE])[(−–-]') THEN -1 ELSE 1 END"
-    return Convention("DOUBLE", f"coalesce({readings}) * {sign}", "; ".join(doubts))
+    sql = f"coalesce({readings}) * {sign}"
+    if scaled := [f"WHEN {literal(one)} THEN {by:.17e}" for one, by in factors.items() if by != 1]:
+        suffix = f"regexp_extract(@, {literal(SUFFIX)}, 1)"
+        sql = f"round({sql} * CASE {suffix} {' '.join(scaled)} ELSE 1 END, 9)"
+    return Convention("DOUBLE", sql, "; ".join(doubts))
 
 
 def _plain_numbers(numbers: list[str], doubt: str) -> Convention:
@@ -228,3 +231,11 @@ def _durations(cells: list[str]) -> Convention | None:
     part = f"TRY_CAST(regexp_extract(@, '^{_HOURS}$', {{}}) AS DOUBLE)".replace("{}", "%d")
     sql = f"{part % 1} + {part % 2} / 60 + coalesce({part % 3}, 0) / 3600"
     return Convention("DOUBLE", sql, "times such as 7:30 were read as hours, 7.5")
+
+
+def _formulas(cells: list[str]) -> Convention | None:
+    """A program may write a spreadsheet's formulas without their results."""
+    if sum(cell.startswith("=") for cell in cells) * 2 <= len(cells):
+        return None
+    advice = "the formulas have no saved results; open the file in a spreadsheet and save it"
+    return Convention("DOUBLE", "NULL::DOUBLE", advice)

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from statistics import median_high
 from typing import NamedTuple
 
-from .columns import is_number
+from .columns import BLANKS, is_number
 
 _ROWS_SEEN = 60
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -55,6 +55,26 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     if above == at - 1 and filled[above] > 1 and len(set(filter(None, row))) < filled[at]:
         return Header(_joined(rows[above], row), at + 1)
     return Header(list(row), at + 1)
+
+
+def stacked_starts(rows: Sequence[Sequence[str]], first: Header) -> list[int]:
+    """The rows that are the titles of further tables: a lone cell, with headings below it."""
+    starts, numbered = [], list[int]()
+    for at in range(first.rows_above, len(rows) - 2):
+        row, headings = rows[at], list(filter(None, rows[at + 1]))
+        if sum(map(bool, row)) > 1:
+            numbered = [place for place, cell in enumerate(row) if is_number(cell)]
+        elif row[0] and len(headings) > 1:
+            # Other headings than the first need a gap above, and words where the numbers were.
+            are_words = not any(is_number(cell) or cell.lower() in BLANKS for cell in headings)
+            are_new = (
+                are_words and numbered and numbered[0] < len(headings) and not any(rows[at - 1])
+            )
+            if headings == list(filter(None, first.headings)) or (
+                are_new and all(rows[at + 1][: len(headings)]) and any(map(is_number, rows[at + 2]))
+            ):
+                starts.append(at)
+    return starts
 
 
 def _is_data(row: Sequence[str], below: Sequence[str]) -> bool:

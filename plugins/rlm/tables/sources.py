@@ -12,16 +12,16 @@ import re
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from chi.plugin.helpers import is_document
 
 from ..context.packs import PackedFile
 from .columns import is_number
-from .headers import Header, find_header
+from .headers import Header, find_header, stacked_starts
 
 # A line's number, and its cells. A line that can't be read has its text in their place.
 Row = tuple[int, list[str] | str]
@@ -32,6 +32,8 @@ _LINES_SEEN = 60
 # A quoted cell of more lines than this is taken for a quote that was never closed.
 _MAX_CELL_LINES = 500
 _MAX_JSON_BYTES = 64 << 20
+# A larger file is taken to hold no table below another, which saves reading it twice.
+_MAX_STACKED_BYTES = 1 << 18
 _RULE = re.compile(r"\|(?: *:?-+:? *\|)+\s*$")
 
 
@@ -67,7 +69,8 @@ def tables_in(path: str, entry: PackedFile, look_inside: bool) -> list[TableSour
     """With `look_inside`, a file whose name doesn't say that it is a table may still be one."""
     ending = os.path.splitext(path)[1].lower()
     if is_document(path) or ending in (".md", ".markdown"):
-        return list(_markdown_tables(path, entry))
+        found = _markdown_tables(path, entry)
+        return [part for one in found for part in (_parts(one) if is_document(path) else [one])]
     is_csv = ending in (".csv", ".tsv")
     may_be_data = look_inside and ending in ("", ".txt", ".log", ".dat", ".tab")
     if may_be_data or ending in (".json", ".jsonl", ".ndjson"):
@@ -86,8 +89,27 @@ def tables_in(path: str, entry: PackedFile, look_inside: bool) -> list[TableSour
     is_named = all(re.fullmatch(r"[^\d\[][^:]{0,40}|\d{4}", name) for name in header.headings)
     is_prose = len(top) < 3 or (delimiter in ",;" and f"{delimiter} " in top[0])
     if header.headings and (is_csv or (regular_share > 0.8 and is_named and not is_prose)):
-        return [TableSource(path, entry, header, rows, delimiter=delimiter)]
+        return _parts(TableSource(path, entry, header, rows, delimiter=delimiter))
     return []
+
+
+def _parts(whole: TableSource) -> list[TableSource]:
+    """Split a sheet where a title and new headings start another table."""
+    if whole.entry.size > _MAX_STACKED_BYTES:
+        return [whole]
+    rows = [(line, cells) for line, cells in whole.rows() if isinstance(cells, list)]
+    if not (starts := stacked_starts([cells for _, cells in rows], whole.header)):
+        return [whole]
+    parts = []
+    for start, end in pairwise([0, *starts, len(rows)]):
+        own = rows[start:end]
+        header = _header_of(own)
+        titles = (
+            cells[0] for _, cells in own[: header.rows_above] if cells[0] and not any(cells[1:])
+        )
+        title = " ".join(filter(None, [whole.title, *list(titles)[-1:]]))
+        parts.append(replace(whole, header=header, rows=own.__iter__, title=title, line=own[0][0]))
+    return parts
 
 
 def _header_of(rows: Iterable[Row]) -> Header:
@@ -154,15 +176,28 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
 
 def _records(entry: PackedFile) -> Iterator[tuple[int, dict[str, str] | str]]:
     """The objects of a JSON array, or of a file with one on each line."""
-    if re.match(rb"\s*\[\s*\{", entry.read(0, 256)) and entry.size <= _MAX_JSON_BYTES:
-        items = _parsed(entry.read(0, entry.size).decode())
-        for item in items if isinstance(items, list) else ():
+    if items := _json_array(entry):
+        for item in items:
             yield 0, dict(_flattened(item)) if isinstance(item, dict) else json.dumps(item)
         return
     for number, line in enumerate(entry.lines(), 1):
         if line.strip():
             record = _parsed(line)
             yield number, dict(_flattened(record)) if isinstance(record, dict) else line
+
+
+def _json_array(entry: PackedFile) -> list[Any]:
+    """The array that a file is, or that it wraps with a few facts, as an API's reply does."""
+    top = entry.read(0, 4096)
+    is_lines = re.search(rb"\}\s*\n\{", top)
+    if entry.size > _MAX_JSON_BYTES or is_lines or not re.match(rb"\s*(\{[^[]*)?\[\s*\{", top):
+        return []
+    value = _parsed(entry.read(0, entry.size).decode())
+    while isinstance(value, dict) and value:
+        *rest, value = sorted(value.values(), key=lambda part: len(json.dumps(part)))
+        if len(json.dumps(rest)) * 10 > entry.size:
+            return []
+    return value if isinstance(value, list) else []
 
 
 def _parsed(text: str) -> Any:

@@ -6,6 +6,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
@@ -20,14 +22,28 @@ from .loading import PARQUET, Column, TableFacts
 LINES_TABLE = "lines"
 _LEVEL = r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b"
 _TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
-_DATE, _HOUR = r"\d{4}[-/]\d\d[-/]\d\d", r"(\d\d):\d\d"
+_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d/[A-Z][a-z]{2}/\d{4}"
+_DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y"
+_HOUR = r"(?:^|\D)(\d\d):\d\d"
+# A line of a web server's access log, with a group for each of these columns.
+_REQUEST = r'^(\S+) \S+ \S+ \[[^]]+\] "(\S+) (\S+)[^"]*" (\d{3}) (\d+|-)'
+_REQUEST_COLUMNS = {
+    "ip": "TEXT",
+    "method": "TEXT",
+    "path": "TEXT",
+    "status": "BIGINT",
+    "bytes": "BIGINT",
+}
 # The columns that a log has besides, as SQL. `message` is the same for lines that differ only in
 # their time and their numbers, so that they can be grouped.
 _LOG_COLUMNS = {
     "level": f"nullif(regexp_extract(text, {literal(_LEVEL)}, 1), '')",
-    "date": f"TRY_CAST(regexp_extract(text, '{_DATE}') AS DATE)",
+    "date": f"try_strptime(regexp_extract(text, '{_DATE}'), {list(_DATE_FORMS)})::DATE",
     "hour": f"TRY_CAST(regexp_extract(text, '{_HOUR}', 1) AS BIGINT)",
     "message": rf"regexp_replace(regexp_replace(text, '{_TIME}', ''), '\d+', 'N', 'g')",
+} | {
+    name: f"TRY_CAST(nullif(regexp_extract(text, '{_REQUEST}', {group}), '') AS {kind})"
+    for group, (name, kind) in enumerate(_REQUEST_COLUMNS.items(), 1)
 }
 
 
@@ -69,7 +85,8 @@ def is_log(path: str, entry: PackedFile) -> bool:
 
 def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
     largest = max(entries, key=lambda path: entries[path].size)
-    top = [one_line(line, 100) for line in islice(entries[largest].lines(), 200) if line.strip()]
+    whole = [line for line in islice(entries[largest].lines(), 200) if line.strip()]
+    top = [one_line(line, 100) for line in whole]
     columns = [
         Column("file", "TEXT", list(entries)[:3], max(0, len(entries) - 3)),
         Column("line", "BIGINT", ["1", "2"]),
@@ -78,13 +95,30 @@ def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
     levels = Counter(found[1] for line in top if (found := re.search(_LEVEL, line)))
     if top and is_log(largest, entries[largest]):
         message = re.sub(r"\d+", "N", re.sub(_TIME, "", top[0]))
-        if date := re.search(_DATE, top[0]):
-            columns.append(Column("date", "DATE", [date[0].replace("/", "-")]))
+        if dates := _in_many(_DATE, top):
+            columns.append(Column("date", "DATE", [_iso(dates[0][0])]))
+        if _in_many(_HOUR, top):
             columns.append(Column("hour", "BIGINT", ["0", "23"]))
+        if requests := _in_many(_REQUEST, whole):
+            for group, (name, kind) in enumerate(_REQUEST_COLUMNS.items(), 1):
+                values = dict.fromkeys(one_line(found[group], 100) for found in requests)
+                columns.append(Column(name, kind, list(values)[:3], other_values=1))
         if levels:
             columns.append(Column("level", "TEXT", list(levels), other_values=1))
         columns.append(Column("message", "TEXT", [message], other_values=1))
     return columns
+
+
+def _in_many(pattern: str, lines: list[str]) -> list[re.Match[str]]:
+    """The matches, if the first line or a tenth of them have one. A trace's lines have no time."""
+    found = [match for line in lines if (match := re.search(pattern, line))]
+    return found if re.search(pattern, lines[0]) or len(found) * 10 >= len(lines) else []
+
+
+def _iso(date: str) -> str:
+    with suppress(ValueError):
+        return str(datetime.strptime(date, _DATE_FORMS[-1]).date())
+    return date.replace("/", "-")
 
 
 def line_columns(facts: TableFacts) -> str:

@@ -7,9 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+# These are also ratings.
+_MEANS = "average|mean|durchschnitt|mittelwert"
+_BALANCES = (
+    "(?:opening|closing|ending) balance|(?:balance )?(?:brought|carried) forward"
+    "|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand"
+)
 _WORDS = (
     "(?:sub|grand|sous)?[ -]?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|razem|celkem|yhteensä"
-    "|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|overall|average|mean|durchschnitt|mittelwert"
+    f"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|overall|{_MEANS}|{_BALANCES}"
     "|итого|всего|合计|总计|小计|合計|総計|總計|小計|합계"
 )
 # Both Python and DuckDB run this pattern.
@@ -44,6 +50,11 @@ class _Sums:
         equal = sum(math.isclose(n * times, total, abs_tol=0.011) for n, total in pairs)
         return equal > 0 and equal * 3 >= len(pairs)
 
+    def have_means(self, numbers: Sequence[float | None]) -> bool:
+        pairs = [(n, total) for n, total in zip(numbers, self._sums, strict=True) if n and total]
+        equal = sum(math.isclose(n * self.rows, total, rel_tol=0.005) for n, total in pairs)
+        return self.rows > 1 and equal * 2 > len(pairs)
+
 
 def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
     """Each row that is or may be a total, and whether that is certain. The last row is a candidate.
@@ -62,6 +73,8 @@ def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTo
         footer -= 1
         if candidates[footer].rows_between:
             break
+    means = [one.row for one in candidates if _has_label(one, _MEANS)]
+    last_total = None
     for at, one in enumerate(candidates):
         above.add(one.rows_between, one.sums_between)
         section.add(one.rows_between, one.sums_between)
@@ -71,19 +84,28 @@ def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTo
         )
         is_last = at == len(candidates) - 1
         has_no_label = bool(one.labels) and not any(one.labels)
-        if _is_bare_total(one.labels):
+        is_bare = _is_bare_total(one.labels)
+        if is_bare and _has_label(one, _MEANS):
+            is_mean = any(sums.have_means(one.numbers) for sums in (above, section))
+            is_total = is_mean or last_total == one.row - 1 or (at >= footer and len(means) == 1)
+        elif is_bare:
             # A total at the top is half of the sum of all the rows.
             is_total = is_sum or at >= footer or not all(one.labels) or whole.are(one.numbers, 2)
         else:
             is_total = is_sum and (is_labelled or has_no_label)
         if is_total:
             yield one, True
-            section = _Sums(width)
+            section, last_total = _Sums(width), one.row
             continue
-        if is_last and (is_labelled or (is_sum and above.rows > 2)):
+        looks_like_one = (is_bare and not all(one.labels)) or _has_label(one, _BALANCES)
+        if looks_like_one or (is_last and (is_labelled or (is_sum and above.rows > 2))):
             yield one, False
         above.add(1, one.numbers)
         section.add(1, one.numbers)
+
+
+def _has_label(row: PossibleTotal, words: str) -> bool:
+    return any(re.fullmatch(rf"(?i)\W*(?:{words})\W*", label) for label in row.labels)
 
 
 def _is_bare_total(labels: Sequence[str]) -> bool:

@@ -72,7 +72,14 @@ def test_a_column_is_read_in_its_own_convention(query, cells, total):
     [
         (["1.200", "3.400"], 4.6, "1.200 can be read in two ways; a point was taken"),
         (["$1", "€2"], 3, "$ and € are mixed"),
-        (["1", "5", "1.2k", "tbd"], 6, "2 cells of amount left out as unreadable: line 4 “1.2k”"),
+        (["1", "5", "2 oz", "tbd"], 6, "2 cells of amount left out as unreadable: line 4 “2 oz”"),
+        (["1", "5", "1.2k"], 1206, "k was read as times 1,000"),
+        (["$1.2M", "$3M", "($500K)", "$1bn"], 1003700000, "M was read as times 1,000,000"),
+        (["1,2 Mio. €", "3 Mio. €"], 4200000, "Mio was read as times 1,000,000"),
+        (["12 m", "3.5 m"], 15.5, "the unit is m"),
+        (["300 K", "4 K"], 304, "the unit is K"),
+        (["2 kg", "500 g", "1.5 kg"], 4, "all was converted to kg"),
+        (["=B2*2", "=B3*2", "4"], None, "the formulas have no saved results"),
     ],
 )
 def test_a_doubt_is_named(query, cells, total, note):
@@ -91,6 +98,12 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("id,item,amount\n1,a,10\n2,b,20\nSumme,,30\n", "1 total row left out"),
         ("g,item,amount\nN,a,10\nN total,,10\nS,b,20\nS total,,20\nGrand total,,30\n", "3 total"),
         ("g,h,item,amount\nN,x,a,10\nN,,Subtotal,10\nS,y,b,20\n", "1 total row left out"),
+        ("rating,note,amount\nGood,a,10\nAverage,,4\nPoor,b,9\nAverage,,7\n", "2 rows counted"),
+        ("shop,rating,amount\nA,Good,10\nB,Average,12\n,Average,8\n", "1 row counted that may"),
+        ("g,item,amount\nN,a,4\nN,b,6\nAverage,,5\nS,a,8\nS,b,12\nAverage,,10\n", "2 total"),
+        ("day,text,amount\n1.2.2024,a,10\n2.2.2024,b,20\n,Closing balance,530\n", "1 total row"),
+        ("text,amount\nOpening balance,5\na,10\nb,15\n", "counted that may be a total"),
+        ("g,item,amount\nNorth,,\nN,a,10\n,,\nSouth,,\nS,b,n/a\nS,c,20\n", "South"),
         ("firm,city,amount\nBP,A,5\nTotal,B,15\nTotal Wine,C,10\n", ""),
         ("item,amount\na,5\nb,10\nc,15\n", ""),
         ("item,amount\na,3\nb,5\nc,7\nd,15\n", "counted that may be a total"),
@@ -185,6 +198,31 @@ def test_json_records_are_a_table_and_a_broken_line_is_named(query):
 
     assert rows == [[100, 1, "a"]] and "1 row left out as unreadable: line 82" in notes
     assert query(json.dumps(records, indent=1), name="t.json") == ([[100]], "")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_records_inside_an_apis_reply_are_a_table(query, indent):
+    reply = {"count": 87, "result": {"data": [{"amount": n} for n in range(40)]}}
+
+    assert query(json.dumps(reply, indent=indent), name="t.json") == ([[780]], "")
+
+
+def test_tables_below_one_another_stay_apart(query):
+    income = "Income\nitem,amount\nSalary,3000\nBonus,500\nTotal,3500\n\n"
+    costs = "Costs\nitem,amount\nRent,1200\nFood,400\nTotal,1600\n\n"
+    text = f"{income}{costs}Staff\nname,age\nAda,36\nBo,40\n"
+
+    by_title = query(text, "SELECT source, sum(amount) FROM t GROUP BY 1 ORDER BY 1")[0]
+    assert by_title == [["Costs", 1600], ["Income", 3500]]
+    assert query(text, "SELECT sum(age) FROM t_2") == ([[76]], "")
+
+
+def test_an_access_log_has_its_fields_as_columns(query):
+    line = '10.0.0.1 - - [{}/Oct/2024:{}:15:36 +0000] "GET /a HTTP/1.1" {} {}\n'.format
+    log = line(10, "09", 200, 404) + line(11, 14, 404, "-") + line(11, 23, 200, 7)
+
+    sql = "SELECT date, hour, method, path, bytes FROM lines WHERE status = 404"
+    assert query(log, sql, "access.log")[0] == [["2024-10-11", 14, "GET", "/a", None]]
 
 
 def test_files_with_the_same_headings_are_one_table(query):

@@ -132,7 +132,8 @@ def _vote(
         doubts.append(f"That is one row. By totals it is {first}: {inline_code(by_totals.sql)}")
     variants = [by_totals] if by_totals else []
     shorter = checks.without_added_conditions(sql, asked)
-    if shorter != sql and not any(checks.omissions(shorter, asked)):
+    keeps_flags = set(asked.flags).isdisjoint(checks.unused_columns(shorter, asked))
+    if shorter != sql and keeps_flags and not any(checks.omissions(shorter, asked)):
         variants.append(_run(shorter, [table], queries))
     is_trusted = not (grammar or unused or shorter != sql)
     return QueryVote(computed._replace(doubts=doubts), variants, unused, is_trusted)

@@ -57,9 +57,8 @@ def _plain_words(text: str) -> int:
 
 async def labelled(job: Job, table: Table, column: str) -> Table:
     """The table with each text of `column` replaced by its label."""
-    rows = f'FROM "{table.name}" WHERE trim("{column}") != \'\''
-    distinct = f'SELECT DISTINCT "{column}" {rows} ORDER BY 1 LIMIT {_MAX_TEXTS + 1}'
-    texts = await job.query([table], lambda queries: queries.column(distinct))
+    filled = f"trim(\"{column}\") != ''"
+    texts = await job.query([table], lambda q: q.values(table.name, column, filled, _MAX_TEXTS + 1))
     if len(texts) > _MAX_TEXTS:
         raise ChiError(f"each text has to be read for this, and there are more than {_MAX_TEXTS:,}")
     labels = await job.reader.labels(job.question)

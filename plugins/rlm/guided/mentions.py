@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 from typing import NamedTuple
 
@@ -42,14 +43,18 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     """Blocking."""
     skipped = _LINE_COLUMNS if table.name == LINES_TABLE else ()
     columns = [column for column in table.facts.columns if column.name not in skipped]
-    named = _named(question, [column.name for column in columns])
+    months = (name[:3] for name in calendar.month_name[1:] if name in question)
+    worded = " ".join([question, *months])  # A table may have a column `oct`.
+    named = _named(worded, [column.name for column in columns])
     texts = [column for column in columns if column.type == "TEXT"]
     spelled, likely = [], []
     for column in texts:
         is_category = column.other_values < _CATEGORY_VALUES
-        for value in _values_within(question, table.name, column.name, queries):
+        within = f'contains({literal(question.lower())}, lower("{column.name}"::TEXT))'
+        for value in queries.values(table.name, column.name, within, _MAX_VALUES):
             # Among names, such as those of car models, a number is a value only by chance.
-            if value.isdigit() and not all(one[:1].isdigit() for one in column.values):
+            is_among_numbers = len(value) > 2 and all(one[:1].isdigit() for one in column.values)
+            if not value or (value.isdigit() and not is_among_numbers):
                 continue
             # A word that names a column is one only by chance too.
             is_telling = new_terms(value, " ".join(named)) and _is_telling(question, value)
@@ -66,6 +71,7 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     bare = [c for c in texts if c.name in set(named) - {name for name, _ in (*spelled, *likely)}]
     flags = [c.name for c in bare if {value.lower() for value in c.values} <= _FLAG_VALUES]
     groups = [c.name for c in bare if c.name not in flags]
+    flags += [c.name for c in columns if c.name in named and sorted(c.values) == ["0", "1"]]
     found = Mentions(question, {}, {}, named, numbers, groups, flags, _average_in(question, table))
     for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
         for name, value in pairs:
@@ -92,13 +98,6 @@ def _is_telling(question: str, text: str) -> bool:
     """Whether they share a word other than those that any question has, such as "many"."""
     # The search does use such words if a query has no others, so it is given one.
     return bool(rank_texts(f"{question} zzz", [text]))
-
-
-def _values_within(question: str, table: str, column: str, queries: Queries) -> list[str]:
-    value = f'"{column}"::TEXT'
-    rows = f'FROM "{table}" WHERE contains({literal(question.lower())}, lower({value}))'
-    values = f"SELECT DISTINCT {value} {rows} ORDER BY 1 LIMIT {_MAX_VALUES}"
-    return [value for value in queries.column(values) if not re.fullmatch(r"\d{0,2}", value)]
 
 
 def _has_words(question: str, value: str, in_any_case: bool) -> bool:

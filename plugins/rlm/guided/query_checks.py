@@ -40,6 +40,8 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
     # Asked about July 1990, a weak model looks for the first of July.
     if 1 not in asked.numbers and re.search(r"(?<![<>!])= ?'\d{4}-\d+-01'", sql):
         yield "the query must use year() and month(), and not one day"
+    if found := re.search(rf"(?i)\b(\w+) = {STRING} AND \1 (?:=|IN)", sql):
+        yield f"no row has two values of {found[1]}; use GROUP BY {found[1]}"
     # Asked for a total "per user", it filters by user, on a value of its own.
     for column in unused_columns(without_added_conditions(sql, asked), asked):
         if column in asked.possible_groups and column in names_in(sql):
@@ -49,14 +51,16 @@ def omissions(sql: str, asked: Mentions) -> Iterator[str]:
 def unused_columns(sql: str, asked: Mentions) -> list[str]:
     """Those that the question names. A word may be there by chance, so they aren't required."""
     # To leave out a column's blanks is no use of it, except in "how many have a user".
-    used = names_in(sql if "count" in names_in(sql) else re.sub(r"(?i)\w+ IS NOT NULL", "", sql))
+    sql = sql if "count" in names_in(sql) else re.sub(r"(?i)\w+ IS NOT NULL", "", sql)
+    used = names_in(re.sub(r"(?i)FROM \w+", "", sql) if asked.flags else sql)
     return [name for name in asked.columns if name not in used]
 
 
 def has_guessed_value(sql: str, asked: Mentions) -> bool:
     """Whether the query looks for a text, or for 0, that is not the question's own."""
     sought = re.findall(rf"(?i)(?:(?<![<>!])=|LIKE)\s*({STRING}|0\b(?!\.))", sql)
-    return any(new_terms(value, asked.question) for value in sought if not re.match(_DAY, value))
+    texts = [value for value in sought if not re.match(_DAY, value)]
+    return any(new_terms(text, asked.question) or re.search(r"\w%\w", text) for text in texts)
 
 
 def ranked_by_totals(sql: str) -> str | None:

@@ -23,8 +23,8 @@ from .quotes import digits_joined
 # More conditions or values than this must come in the order in which they were found.
 _MAX_REORDERED = 3
 _DAY = r"(\d{4})-(\d\d?)-(\d\d?)"
-_SCALES = {"k": 1e3, " thousand": 1e3, " million": 1e6, " billion": 1e9}
-_SCALED_NUMBER = rf"(?i)(?<![A-Za-z_\d.])(\d+(?:\.\d+)?)(?:({'|'.join(_SCALES)})\b)?"
+_SCALES = {"k": 1e3, " thousand": 1e3, " million": 1e6, " billion": 1e9, "%": 0.01}
+_SCALED_NUMBER = rf"(?i)(?<![A-Za-z_\d.])(\d+(?:\.\d+)?)(?:({'|'.join(_SCALES)})(?!\w))?"
 _RULES = r"""
 root ::= "SELECT " shape ";"
 measured ::= measure from (" GROUP BY " key (", " key)? ranking?)? | grouped
@@ -44,7 +44,7 @@ text ::= "'" [^'\n]{1,60} "'"
 """
 # The clauses, arithmetic and functions that the grammar lacks.
 _NOT_PLAIN = re.compile(
-    r"(?i)\(\s*SELECT|\b(?:HAVING|CASE|JOIN|LIKE)\b|[\w)] [-+*/] [\w(]"
+    r"(?i)\(\s*SELECT|\b(?:HAVING|CASE|JOIN|LIKE|OFFSET)\b|[\w)] [-+*/] [\w(]"
     r"|\b(?!(?:COUNT|SUM|AVG|MEDIAN|MIN|MAX|YEAR|MONTH)\()\w+\("
 )
 
@@ -62,10 +62,11 @@ def query_grammar(table: Table, asked: Mentions, tried: Sequence[str], queries: 
     keys += [f"{part}({name})" for name in dates for part in ("year", "month")]
     # A model that has left out a number or a flag that the question names is now held to it.
     left_out = {name for sql in tried for name in unused_columns(sql, asked)}
-    named = [name for name in numeric if name in asked.columns]
-    has_strayed = not left_out.isdisjoint(named)
     stated = [*_on_values(asked), *_on_numbers(_compared(table, asked, tried, queries), dates)]
-    stated += [f"{_word(flag)} is text" for flag in asked.flags if flag in left_out]
+    for flag in (flag for flag in asked.flags if flag in left_out):
+        stated.append(f"{_word(flag)} is {'[01]' if flag in numeric else 'text'}")
+    named = [name for name in numeric if name in set(asked.columns) - set(asked.flags)]
+    has_strayed = not left_out.isdisjoint(named)
     first = _any(' " AND " '.join(order) for order in _orders(stated)) if stated else "inferred"
     rules = {
         "table": _word(f" FROM {table.name}"),
@@ -96,6 +97,8 @@ def _inferred(table: Table, asked: Mentions) -> Iterator[str]:
         yield f'{name} (" IS NOT NULL" | " IS NULL")' if column.blanks else f'{name} " IS NOT NULL"'
         if column.type == "BIGINT":  # The number may be 0, or be written as a word.
             yield f"{name} operator small"
+        elif column.type == "DOUBLE":
+            yield f'{name} (" < 0" | " > 0")'
         elif column.name in table.date_columns:
             yield f'"month(" {name} ") = " small'
         elif column.type == "TEXT" and column.name not in asked.values:
@@ -154,7 +157,10 @@ def _compared(
         terms[month] = months if re.search(rf"\b{name}\b", question) else []
     days = {"'{}-{:0>2}-{:0>2}'".format(*parts): dates for parts in re.findall(_DAY, question)}
     for digits, scale in re.findall(_SCALED_NUMBER, digits_joined(re.sub(_DAY, "", question))):
-        number = float(digits) * _SCALES.get(scale.lower(), 1)
+        number = round(float(digits) * _SCALES.get(scale.lower(), 1), 9)
+        named = [name for name in numeric if name in asked.columns] or numeric
+        if scale == "%" and queries.spanning(float(digits), table.name, named):
+            number = float(digits)
         fitting = queries.spanning(number, table.name, [*numeric, *(f"year({d})" for d in dates)])
         if not set(fitting) <= set(numeric):  # It is a year, unless the question names the column.
             fitting = [term for term in fitting if "year" in term or term in asked.columns]

@@ -9,12 +9,13 @@ from ..tables.catalog import Table
 from ..tables.columns import literal, same_value
 from ..tables.connection import QueryError
 from ..tables.queries import Queries, names_in
+from ..tables.text_lines import LINES_TABLE
 
 STRING = r"'(?:[^']|'')*'"
 _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
 )
-_LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?LIKE\s+({STRING}))", re.IGNORECASE)
+_LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?I?LIKE\s+({STRING}))", re.IGNORECASE)
 # A query that refers to its columns by their places is left alone.
 _GROUPED = re.compile(
     r"(?is)SELECT\s+(?!DISTINCT|.*\bSELECT\b|.*\bBY\s+(?:.*,\s*)?(?:\d+|ALL)(?:[\s,]|$))"
@@ -56,7 +57,9 @@ class RepairedQuery:
         for comparison, column, pattern in _LIKE.findall(self.sql):
             name = column.lower()
             if name in self._table_of and not self._first_value(name, f"LIKE {pattern}"):
-                any_case = re.sub(r"(?i)\bLIKE\b", "ILIKE", comparison, count=1)
+                any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
+                if name == "message" and self._table_of[name] == LINES_TABLE:  # It has no digits.
+                    any_case = any_case.replace(column, "text", 1)
                 self.sql = self.sql.replace(comparison, any_case)
         for table in used:
             for one in table.facts.columns:
@@ -75,7 +78,9 @@ class RepairedQuery:
     def _repair_value(self, column: str, written: str) -> None:
         """Spell a value as the table does, and compare it with the column that has it."""
         value = written[1:-1].replace("''", "'")
-        spellings = self._queries.spellings(self._table_of[column], column).get(same_value(value))
+        known, plain = self._queries.spellings(self._table_of[column], column), same_value(value)
+        # A column may have `f` for female and `y` for yes.
+        spellings = known.get(plain) or (known.get(plain[:1]) if len(known) == 2 else None)
         # The very same spelling in another column is a better match than a similar one here.
         exact = (
             name for name in (column, *self._table_of) if self._first_value(name, f"= {written}")
@@ -96,11 +101,13 @@ class RepairedQuery:
                     raise QueryError(f"{written} is a value of {other}, not of {column}")
                 self.sql = self.sql.replace(found[0], other + found[1] + literal(spelling))
                 return
-        has_word = literal(rf"(?is).*\b{re.escape(value)}.*")
-        if longer := self._first_value(column, f"SIMILAR TO {has_word}"):
-            example = literal(longer[:80])
-            raise QueryError(f"{column} is never just {written}, but has {example}; use LIKE")
-        self.unknown_values.append((column, written))
+        has_word = literal(rf"(?is).*\b{re.escape(value)}\b.*")
+        if not self._first_value(column, f"SIMILAR TO {has_word}"):
+            self.unknown_values.append((column, written))
+        elif found := re.search(rf"(?i)\b{column} = {re.escape(written)}", self.sql):
+            self.sql = self.sql.replace(found[0], f"{column} ILIKE {literal(f'%{value}%')}")
+        else:
+            raise QueryError(f"{written} is only a part of the values of {column}; use LIKE")
 
     def _first_value(self, column: str, condition: str) -> str | None:
         rows = f'FROM "{self._table_of[column]}" WHERE "{column}" {condition}'

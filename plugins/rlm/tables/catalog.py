@@ -6,7 +6,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -108,7 +108,12 @@ class Catalog:
             return self._lines(check)
         sources = self.sources[name]
         parts = [self._part(name, source, check) for source in sources]
-        return parts[0] if len(parts) == 1 else _united(parts, sources)
+        table = parts[0] if len(parts) == 1 else _united(parts, sources)
+        for path in dict.fromkeys(one.path for one in sources if one.is_part):
+            others = (one for key, group in self.sources.items() if key != name for one in group)
+            if lines := [str(one.line) for one in others if one.is_part and one.path == path]:
+                table.facts.notes.append(f"{path} has another table at line {', '.join(lines)}")
+        return table
 
     def _part(self, name: str, source: TableSource, check: Check) -> Table:
         key = source.entry.sha256, os.path.splitext(source.path)[1], source.line
@@ -161,8 +166,23 @@ def _name_of(sources: list[TableSource]) -> str:
     return names.pop() if len(names) == 1 else "records"
 
 
+def _typed_like(part: Table, parts: list[Table]) -> Table:
+    """A part that is empty, or says only `TBD`, must not turn a column of numbers into text."""
+    types = {c.name: c.type for one in parts for c in one.facts.columns if c.type != "TEXT"}
+    columns, select = list(part.facts.columns), part.select
+    for at, column in enumerate(columns):
+        has_digits = any(map(str.isdigit, "".join(column.values)))
+        if column.type == "TEXT" and column.name in types and not has_digits:
+            kind, name = types[column.name], column.name
+            notes = [f"“{value}” in {name} was left out as unreadable" for value in column.values]
+            columns[at] = replace(column, type=kind, values=[], notes=notes)
+            select = f'SELECT * REPLACE (TRY_CAST("{name}" AS {kind}) AS "{name}") FROM ({select})'
+    return replace(part, select=select, facts=replace(part.facts, columns=columns))
+
+
 def _united(parts: list[Table], sources: list[TableSource]) -> Table:
     """One table, with a column that says where each row comes from."""
+    parts = [_typed_like(part, parts) for part in parts]
     first = parts[0]
     (source,) = sql_names(["source"], "column", (column.name for column in first.facts.columns))
     origins = list(dict.fromkeys(part.origin for part in parts))

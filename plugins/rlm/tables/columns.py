@@ -54,7 +54,7 @@ def literal(text: str) -> str:
 def same_value(text: str) -> str:
     """What spellings of one value have in common: `North`, `north` and `North.` do."""
     return " ".join(
-        unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
+        unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("_", " ").split()
     ).rstrip(".\0")
 
 
@@ -89,7 +89,7 @@ def convention_of(
 ) -> Convention:
     """`table_mark` is the decimal mark that the table's other cells prove, if they do."""
     filled = list(dict.fromkeys(cell for cell in cells if cell.lower() not in BLANKS))
-    if filled and not any(map(_CODE.fullmatch, filled)):
+    if filled and not any(map(_CODE.fullmatch, filled)) and not _is_category(cells, filled):
         found = (
             _serial_dates(heading, filled)
             or _numbers(filled, table_mark, likely_mark)
@@ -100,6 +100,12 @@ def convention_of(
         if found:
             return found
     return Convention("TEXT", "@")
+
+
+def _is_category(cells: Sequence[str], distinct: list[str]) -> bool:
+    """Whether a word fills many rows beside a number or two, as `marathon` may beside `5k`."""
+    words = {cell for cell in distinct if cell[0].isalpha() and not is_number(cell)}
+    return len(distinct) - len(words) <= 2 and sum(cell in words for cell in cells) > 5
 
 
 def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention | None:
@@ -120,6 +126,8 @@ def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention 
     if (len(proven) == 2 or not (proven or table_mark)) and (example := next(unclear, None)):
         name = "point" if marks[0] == "." else "comma"
         doubts.append(f"{example} can be read in two ways; a {name} was taken as the decimal mark")
+    if all(cell.endswith("-") for cell in numbers):
+        doubts.append(f"{numbers[0]} was read as a negative number")
     currencies = {found[0] for cell in numbers if (found := re.search(CURRENCY, cell))}
     if len(currencies) > 1:
         doubts.append(f"{' and '.join(sorted(currencies))} are mixed, and were not converted")

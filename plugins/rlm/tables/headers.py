@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from statistics import median_high
 from typing import NamedTuple
 
@@ -59,22 +59,30 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
 
 def stacked_starts(rows: Sequence[Sequence[str]], first: Header) -> list[int]:
     """The rows that are the titles of further tables: a lone cell, with headings below it."""
-    starts, numbered = [], list[int]()
-    for at in range(first.rows_above, len(rows) - 2):
-        row, headings = rows[at], list(filter(None, rows[at + 1]))
-        if sum(map(bool, row)) > 1:
-            numbered = [place for place, cell in enumerate(row) if is_number(cell)]
-        elif row[0] and len(headings) > 1:
-            # Other headings than the first need a gap above, and words where the numbers were.
-            are_words = not any(is_number(cell) or cell.lower() in BLANKS for cell in headings)
-            are_new = (
-                are_words and numbered and numbered[0] < len(headings) and not any(rows[at - 1])
-            )
-            if headings == list(filter(None, first.headings)) or (
-                are_new and all(rows[at + 1][: len(headings)]) and any(map(is_number, rows[at + 2]))
-            ):
-                starts.append(at)
+    filled = [at for at in range(first.rows_above, len(rows)) if any(rows[at])]
+    starts, data = [], list[Sequence[str]]()
+    for at, next_at, after_at in zip(filled, filled[1:], filled[2:], strict=False):
+        headings = rows[next_at]
+        if any(rows[at][1:]):
+            data.append(rows[at])
+        elif list(filter(None, headings)) == list(filter(None, first.headings)) or (
+            data and not any(rows[at - 1]) and _are_new_headings(headings, data, rows[after_at])
+        ):
+            starts.append(at)
     return starts
+
+
+def _are_new_headings(
+    row: Sequence[str], above: Sequence[Sequence[str]], below: Sequence[str]
+) -> bool:
+    """Whether a row has words or years where the data has numbers, and none of its values."""
+    cells = list(takewhile(bool, row))
+    if len(cells) < 2 or any(row[len(cells) :]) or not any(map(is_number, below)):
+        return False
+    if any(cell.lower() in BLANKS for cell in cells) or _is_data(cells, below):
+        return False
+    is_repeated = any(a == b for other in above for a, b in zip(cells, other, strict=False))
+    return any(map(is_number, above[-1])) and not is_repeated
 
 
 def _is_data(row: Sequence[str], below: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from chi.plugin.helpers import one_line, plural
 
 from ..threads import Check
-from .columns import BLANKS, Convention, convention_of, decimal_marks, literal
+from .columns import BLANKS, Convention, convention_of, decimal_marks, is_number, literal
 from .connection import Connection
 from .headers import sql_names
 from .sources import TableSource
@@ -146,6 +146,10 @@ class TableLoader:
         """Text in the first cell alone: a footnote, or the heading of a group of rows."""
         if self._source.is_json or self._width == 1 or any(cells[1:]) or not cells[0]:
             return False
+        if (
+            is_number(cells[0]) and len(cells) > 1 and len(cells[0]) != 4
+        ):  # A year may be a heading.
+            return False
         return len(cells) == 1 or self._width > 2 or cells[0].count(" ") > 2 or ":" in cells[0]
 
     def _store_directly(self, text_file: Path) -> bool:
@@ -197,7 +201,7 @@ class TableLoader:
             f" FROM read_csv({literal(str(file))}, auto_detect = false, header = false,"
             f" skip = {skip}, delim = {literal(delimiter)}, quote = '\"', escape = '\"',"
             f" max_line_size = {self._row_bytes}, buffer_size = {self._row_bytes * 2},"
-            f" columns = {{{types}}})"
+            f" columns = {{{types}}}, new_line = '\\n')"
         )
 
     def _store(self, reader: str) -> None:

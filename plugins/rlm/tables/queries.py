@@ -68,6 +68,11 @@ class Queries:
         """The first column of a query of chi's own."""
         return [row[0] for row in self._db.execute(sql).fetchall()]
 
+    def values(self, table: str, column: str, condition: str, most: int) -> list[Any]:
+        """The different values of a column, in order, in the rows that meet a condition."""
+        rows = f'FROM "{table}" WHERE {condition}'
+        return self.column(f'SELECT DISTINCT "{column}"::TEXT {rows} ORDER BY 1 LIMIT {most}')
+
     def spanning(self, number: float, table: str, terms: Sequence[str]) -> list[str]:
         """The columns, or expressions, whose least and greatest values lie around the number."""
         tests = ", ".join(f"{number} BETWEEN min({term}) AND max({term})" for term in terms)

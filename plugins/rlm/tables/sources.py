@@ -50,6 +50,8 @@ class TableSource:
     # Set for a CSV file.
     delimiter: str = ""
     is_json: bool = False
+    # True if it is one of several tables that stand below one another.
+    is_part: bool = False
 
     @property
     def label(self) -> str:
@@ -108,7 +110,8 @@ def _parts(whole: TableSource) -> list[TableSource]:
             cells[0] for _, cells in own[: header.rows_above] if cells[0] and not any(cells[1:])
         )
         title = " ".join(filter(None, [whole.title, *list(titles)[-1:]]))
-        parts.append(replace(whole, header=header, rows=own.__iter__, title=title, line=own[0][0]))
+        part = replace(whole, header=header, rows=own.__iter__, title=title, line=own[0][0])
+        parts.append(replace(part, is_part=True))
     return parts
 
 
@@ -190,12 +193,13 @@ def _json_array(entry: PackedFile) -> list[Any]:
     """The array that a file is, or that it wraps with a few facts, as an API's reply does."""
     top = entry.read(0, 4096)
     is_lines = re.search(rb"\}\s*\n\{", top)
-    if entry.size > _MAX_JSON_BYTES or is_lines or not re.match(rb"\s*(\{[^[]*)?\[\s*\{", top):
+    if entry.size > _MAX_JSON_BYTES or is_lines or not re.match(rb"(?s)\s*(\{.*)?\[\s*\{", top):
         return []
     value = _parsed(entry.read(0, entry.size).decode())
     while isinstance(value, dict) and value:
         *rest, value = sorted(value.values(), key=lambda part: len(json.dumps(part)))
-        if len(json.dumps(rest)) * 10 > entry.size:
+        others = json.dumps(rest)
+        if len(others) * 10 > entry.size or "[{" in others[1:]:
             return []
     return value if isinstance(value, list) else []
 

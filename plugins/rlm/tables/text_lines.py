@@ -26,7 +26,7 @@ _DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d/[A-Z][a-z]{2}/\d{4}"
 _DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y"
 _HOUR = r"(?:^|\D)(\d\d):\d\d"
 # A line of a web server's access log, with a group for each of these columns.
-_REQUEST = r'^(\S+) \S+ \S+ \[[^]]+\] "(\S+) (\S+)[^"]*" (\d{3}) (\d+|-)'
+_REQUEST = r'^(\S+) \S+ \S+ \[[^]]+\] "(?:(\S+) (\S+))?.*?" (\d{3}) (\d+|-)'
 _REQUEST_COLUMNS = {
     "ip": "TEXT",
     "method": "TEXT",
@@ -73,7 +73,7 @@ def store_lines(
 
 def is_log(path: str, entry: PackedFile) -> bool:
     """By its name, or because most of its lines start with a time or have a level."""
-    if re.search(r"\.log(\.\d+)?$", path):
+    if re.search(r"\.log([.-]\d+)?$", path):
         return True
     if not path.endswith(".txt") and "." in path.rpartition("/")[2]:
         return False
@@ -101,7 +101,7 @@ def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
             columns.append(Column("hour", "BIGINT", ["0", "23"]))
         if requests := _in_many(_REQUEST, whole):
             for group, (name, kind) in enumerate(_REQUEST_COLUMNS.items(), 1):
-                values = dict.fromkeys(one_line(found[group], 100) for found in requests)
+                values = dict.fromkeys(one_line(at[group], 100) for at in requests if at[group])
                 columns.append(Column(name, kind, list(values)[:3], other_values=1))
         if levels:
             columns.append(Column("level", "TEXT", list(levels), other_values=1))

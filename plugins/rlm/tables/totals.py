@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-# These are also ratings.
-_MEANS = "average|mean|durchschnitt|mittelwert"
+# These are also ratings and categories.
+_MEANS = "overall|average|mean|durchschnitt|mittelwert"
 _BALANCES = (
     "(?:opening|closing|ending) balance|(?:balance )?(?:brought|carried) forward"
     "|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand"
 )
 _WORDS = (
     "(?:sub|grand|sous)?[ -]?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|razem|celkem|yhteensä"
-    f"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|overall|{_MEANS}|{_BALANCES}"
+    f"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|{_MEANS}|{_BALANCES}"
     "|итого|всего|合计|总计|小计|合計|総計|總計|小計|합계"
 )
 # Both Python and DuckDB run this pattern.
@@ -46,18 +46,33 @@ class _Sums:
 
     def are(self, numbers: Sequence[float | None], times: int = 1) -> bool:
         """Whether a row's numbers are these sums. A column of rates or prices need not be."""
-        pairs = [(n, total) for n, total in zip(numbers, self._sums, strict=True) if n and total]
-        equal = sum(math.isclose(n * times, total, abs_tol=0.011) for n, total in pairs)
+        pairs = self._beside(numbers)
+        equal = sum(math.isclose(n * times, total, abs_tol=0.011) for n, total in pairs if n)
         return equal > 0 and equal * 3 >= len(pairs)
 
-    def have_means(self, numbers: Sequence[float | None]) -> bool:
-        pairs = [(n, total) for n, total in zip(numbers, self._sums, strict=True) if n and total]
-        equal = sum(math.isclose(n * self.rows, total, rel_tol=0.005) for n, total in pairs)
+    def have_means(self, numbers: Sequence[float | None], within: float = 0.005) -> bool:
+        pairs = self._beside(numbers)
+        equal = sum(math.isclose(n * self.rows, total, rel_tol=within) for n, total in pairs)
         return self.rows > 1 and equal * 2 > len(pairs)
+
+    def _beside(self, numbers: Sequence[float | None]) -> list[tuple[float, float]]:
+        pairs = zip(numbers, self._sums, strict=True)
+        return [(n, total) for n, total in pairs if n is not None and total]
 
 
 def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
     """Each row that is or may be a total, and whether that is certain. The last row is a candidate.
+
+    Where many rows of data have no label, some equal the sum of those above by chance.
+    """
+    found = list(_by_signs(candidates))
+    unlabelled = {one.row for one in candidates[:-1] if _has_no_label(one)}
+    are_data = sum(one.row in unlabelled for one, _ in found) < len(unlabelled) * 0.8
+    return (pair for pair in found if not (are_data and pair[0].row in unlabelled))
+
+
+def _by_signs(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
+    """Find the totals, each judged by itself.
 
     A firm may be called Total, and 5 and 10 may be followed by 15. So a total needs two signs of
     these three: its label, its place and its numbers.
@@ -79,20 +94,22 @@ def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTo
         above.add(one.rows_between, one.sums_between)
         section.add(one.rows_between, one.sums_between)
         is_labelled = any(re.search(MENTIONS_TOTAL, label) for label in one.labels)
-        is_sum = any(
-            s.rows >= (1 if is_labelled else 2) and s.are(one.numbers) for s in (above, section)
-        )
+        # A row of data may well repeat the numbers of the one above it.
+        fewest = 1 if is_labelled and sum(map(bool, one.labels)) < 4 else 2
+        is_sum = any(sums.rows >= fewest and sums.are(one.numbers) for sums in (above, section))
         is_last = at == len(candidates) - 1
-        has_no_label = bool(one.labels) and not any(one.labels)
         is_bare = _is_bare_total(one.labels)
         if is_bare and _has_label(one, _MEANS):
             is_mean = any(sums.have_means(one.numbers) for sums in (above, section))
-            is_total = is_mean or last_total == one.row - 1 or (at >= footer and len(means) == 1)
+            # Blank cells make the rows' mean differ from a spreadsheet's.
+            is_near = above.have_means(one.numbers, 0.25) or not any(one.numbers)
+            ends_table = at >= footer and len(means) == 1 and is_near
+            is_total = is_sum or is_mean or ends_table or last_total == one.row - 1
         elif is_bare:
             # A total at the top is half of the sum of all the rows.
             is_total = is_sum or at >= footer or not all(one.labels) or whole.are(one.numbers, 2)
         else:
-            is_total = is_sum and (is_labelled or has_no_label)
+            is_total = is_sum and (is_labelled or _has_no_label(one))
         if is_total:
             yield one, True
             section, last_total = _Sums(width), one.row
@@ -102,6 +119,10 @@ def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTo
             yield one, False
         above.add(1, one.numbers)
         section.add(1, one.numbers)
+
+
+def _has_no_label(row: PossibleTotal) -> bool:
+    return bool(row.labels) and not any(row.labels)
 
 
 def _has_label(row: PossibleTotal, words: str) -> bool:

@@ -21,10 +21,13 @@ _MAGNITUDES = {
     "万": 1e4,
     "亿": 1e8,
     "億": 1e8,
+    "t": 1e12,
     "trillion": 1e12,
 }
-# Alone, these may as well be metres, kelvins or bytes.
-_AMBIGUOUS = {"K", "m", "M", "mm", "MM", "b", "B"}
+# Outside amounts of money, these are metres, or part of a code such as 403b.
+_ONLY_FOR_MONEY = {"m", "mm", "MM", "b", "t"}
+# One of these on every number may as well be kelvins or bytes.
+_AMBIGUOUS = {"K", "M", "B", "T"}
 _CONVERTIBLE: tuple[dict[str, float], ...] = (
     {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6},
     {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3},
@@ -49,11 +52,10 @@ def units_of(cells: Sequence[str]) -> Units:
         return Units({"%": 1})
     (usual, count), *_ = counts.most_common()
     written = {suffix.lower() for suffix in counts}
-    if written <= _MAGNITUDES.keys():
-        is_money = any(re.search(CURRENCY, cell) for cell in cells)
-        if is_money or counts.keys() - _AMBIGUOUS or {"k", "m"} <= written:
-            factors = {suffix: _MAGNITUDES[suffix.lower()] for suffix in counts}
-            return Units(factors, f"{usual} was read as times {factors[usual]:,.0f}")
+    if written <= _MAGNITUDES.keys() and _are_magnitudes(set(counts), cells):
+        factors = {suffix: _MAGNITUDES[suffix.lower()] for suffix in counts}
+        meanings = (f"{suffix} as times {factor:,.0f}" for suffix, factor in factors.items())
+        return Units(factors, f"chi read {', '.join(meanings)}")
     sizes = next((kind for kind in _CONVERTIBLE if written <= kind.keys()), None)
     if sizes and len(written) > 1:
         factors = {suffix: sizes[suffix.lower()] / sizes[usual.lower()] for suffix in counts}
@@ -62,3 +64,12 @@ def units_of(cells: Sequence[str]) -> Units:
     return (
         Units({usual: 1}, f"the unit is {usual}") if count > len(cells) * 0.6 else Units({"%": 1})
     )
+
+
+def _are_magnitudes(suffixes: set[str], cells: Sequence[str]) -> bool:
+    if any(re.search(CURRENCY, cell) for cell in cells):
+        return True
+    if suffixes & _ONLY_FOR_MONEY:
+        return False
+    beside_plain = suffixes <= {"K", "M"} and any(cell[-1].isdigit() for cell in cells)
+    return len(suffixes) > 1 or not suffixes <= _AMBIGUOUS or beside_plain

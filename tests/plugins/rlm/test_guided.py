@@ -580,3 +580,61 @@ def test_a_table_that_is_still_loading_does_not_spoil_the_exit(chi, workspace, s
     result = chi.run("rlm", "--mode=guided", "-m", "What is wrong with the disk?")
 
     assert result.code == 0 and "a.log:1" in result.out
+
+
+BIRDS = "kind,sex,town\nGentoo penguin,f,Elk_Grove\nKing penguin,m,Ayr\nGentoo penguin,f,Ayr\n"
+REQUESTS = "10:01 GET /a 404\n10:02 GET /b 200\n10:03 GET /c 404\n"
+
+
+@pytest.mark.parametrize(
+    ("question", "condition", "count"),
+    [
+        ("How many Gentoo?", "kind = 'Gentoo'", 2),
+        ("How many are female?", "sex = 'female'", 2),
+        ("How many in Elk Grove?", "town = 'Elk Grove'", 1),
+    ],
+)
+def test_a_value_is_found_as_the_table_words_it(ask, question, condition, count):
+    sql = f"SELECT count(*) FROM t WHERE {condition}"
+
+    assert ask(question, {"t.csv": BIRDS}, sql=sql).startswith(f"{count}\n")
+
+
+def test_a_number_is_looked_for_in_a_logs_text_and_no_line_is_labelled(ask, server):
+    sql = "SELECT count(*) FROM lines WHERE message ILIKE '%404%'"
+
+    assert ask("How many gave 404?", {"a.log": REQUESTS}, sql=sql).startswith("2\n")
+    assert not asked_for(server, "way-rows")
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "why"),
+    [
+        ("f less m?", "SELECT count(*) FROM t WHERE sex = 'f' AND sex = 'm'", "two values of sex"),
+        ("A king at sea?", "SELECT count(*) FROM t WHERE kind LIKE '%king%sea%'", "no row has"),
+    ],
+)
+def test_a_query_whose_result_says_nothing_of_the_table_is_refused(ask, question, sql, why):
+    assert why in ask(question, {"t.csv": BIRDS}, sql=sql).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "column"),
+    [
+        ("year,sep,oct\n2009,1,2\n", "The rate in October?", "oct"),
+        ("name,churn\na,0\nb,1\n", "How many churned?", "churn"),
+    ],
+)
+def test_a_month_or_a_flag_names_its_column(ask, text, question, column):
+    answer = ask(question, {"churn.csv": text}, sql="SELECT count(*) FROM churn")
+
+    assert f"The question mentions {column}, and the query doesn't use it" in answer
+
+
+def test_a_condition_on_a_named_flag_does_not_support_a_query_without_it(ask):
+    every, flagged = "SELECT count(*) FROM t", "SELECT count(*) FROM t WHERE churn = 'yes'"
+    files = {"t.csv": "name,churn\na,yes\nb,no\nc,no\n"}
+
+    answer = ask("How many churned?", files, sql=in_turn(every, flagged, every, flagged, flagged))
+
+    assert answer.startswith("1\n")

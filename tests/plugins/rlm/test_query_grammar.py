@@ -29,6 +29,8 @@ CASES = [
     (SALES, "Sales on May 9, 2021", [], ["'2021-05-09'"]),
     (SALES, "Average price", ["SELECT AVG(order_column) FROM t"], ["AVG(price)"]),
     ("name,union\nA,yes\nB,no\n", "How many are in a union?", ["SELECT 1"], ["union_column "]),
+    ("name,survived\nA,0\nB,1\n", "How many survived?", ["SELECT 1"], ["survived "]),
+    ("name,off\nA,0.1\nB,0.5\n", "How many are over 20% off?", [], [" 0.2"]),
     ("x,y\n1.5,2.5\n3.5,4.5\n", "What is there?", [], []),
     ("name,kind\nAnna,cat\nBen,dog\n", "Who has a dog?", [], ["'dog'"]),
 ]

@@ -73,9 +73,13 @@ def test_a_column_is_read_in_its_own_convention(query, cells, total):
         (["1.200", "3.400"], 4.6, "1.200 can be read in two ways; a point was taken"),
         (["$1", "€2"], 3, "$ and € are mixed"),
         (["1", "5", "2 oz", "tbd"], 6, "2 cells of amount left out as unreadable: line 4 “2 oz”"),
-        (["1", "5", "1.2k"], 1206, "k was read as times 1,000"),
-        (["$1.2M", "$3M", "($500K)", "$1bn"], 1003700000, "M was read as times 1,000,000"),
-        (["1,2 Mio. €", "3 Mio. €"], 4200000, "Mio was read as times 1,000,000"),
+        (["1", "5", "1.2k"], 1206, "k as times 1,000"),
+        (["$1.2M", "$3M", "($500K)", "$1bn"], 1003700000, "M as times 1,000,000, K as"),
+        (["1,2 Mio. €", "3 Mio. €"], 4200000, "Mio as times 1,000,000"),
+        (["1.2K", "3.4K", "950"], 5550, "K as times 1,000"),
+        (["1.4B", "331M"], 1731000000, "B as times"),
+        (["$2T", "$500B"], 2500000000000, "T as times"),
+        (["50-", "55-"], -105, "50- was read as a negative number"),
         (["12 m", "3.5 m"], 15.5, "the unit is m"),
         (["300 K", "4 K"], 304, "the unit is K"),
         (["2 kg", "500 g", "1.5 kg"], 4, "all was converted to kg"),
@@ -104,6 +108,14 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("day,text,amount\n1.2.2024,a,10\n2.2.2024,b,20\n,Closing balance,530\n", "1 total row"),
         ("text,amount\nOpening balance,5\na,10\nb,15\n", "counted that may be a total"),
         ("g,item,amount\nNorth,,\nN,a,10\n,,\nSouth,,\nS,b,n/a\nS,c,20\n", "South"),
+        ("rating,amount\nFine,20\nGood,8\nPoor,1\nAverage,1\n", "counted that may be a total"),
+        ("ad,amount\na,1\nb,2\n,3\n,9\n,7\nc,8\n", ""),
+        ("name,team,amount\nA,red,1\nB,blue,9\n,,\nLate,,\nC,red,ill\nD,blue,20\n", "“ill”"),
+        ("Jan\nitem,amount\na,TBD\nFeb\nitem,amount\nb,10\nc,20\n", "“TBD” in amount"),
+        ("card,a,b,none,amount\n,0,0,1,9\nx,1,0,0,9\ny,0,1,0,9\n,0,0,1,2\n,0,0,1,1\n", ""),
+        ("id,arm,sex,visit,amount\nA,x,f,one,10\nA,x,f,Overall,10\nB,y,m,one,10\n", ""),
+        ("amount,a,b\n10,x,y\n20,,\n", ""),
+        ('item,amount\n"two\r\nlines",10\nb,20\n', ""),
         ("firm,city,amount\nBP,A,5\nTotal,B,15\nTotal Wine,C,10\n", ""),
         ("item,amount\na,5\nb,10\nc,15\n", ""),
         ("item,amount\na,3\nb,5\nc,7\nd,15\n", "counted that may be a total"),
@@ -202,7 +214,7 @@ def test_json_records_are_a_table_and_a_broken_line_is_named(query):
 
 @pytest.mark.parametrize("indent", [None, 2])
 def test_records_inside_an_apis_reply_are_a_table(query, indent):
-    reply = {"count": 87, "result": {"data": [{"amount": n} for n in range(40)]}}
+    reply = {"count": 87, "errors": [], "result": {"data": [{"amount": n} for n in range(40)]}}
 
     assert query(json.dumps(reply, indent=indent), name="t.json") == ([[780]], "")
 
@@ -214,7 +226,24 @@ def test_tables_below_one_another_stay_apart(query):
 
     by_title = query(text, "SELECT source, sum(amount) FROM t GROUP BY 1 ORDER BY 1")[0]
     assert by_title == [["Costs", 1600], ["Income", 3500]]
-    assert query(text, "SELECT sum(age) FROM t_2") == ([[76]], "")
+    assert query(text, "SELECT sum(age) FROM t_2") == (
+        [[76]],
+        "t.csv has another table at line 1, 7",
+    )
+    by_year = "In,,\n,,\nshop,2022,2023\nN,1,2\nS,3,4\n,,\nOut,,\n,,\ntype,2022,2023\nrent,5,6\n"
+    assert query(by_year, "SELECT sum(year_2022) FROM t")[0] == [[4]]
+
+
+@pytest.mark.parametrize("cells", [["5K", "10K", "800m", "1500m"], ["5k", *["marathon"] * 6]])
+def test_names_that_hold_numbers_stay_text(query, cells):
+    assert query(column(*cells), "SELECT amount FROM t")[0] == [[cell] for cell in cells]
+
+
+def test_one_of_two_arrays_is_not_taken_for_the_whole(query):
+    orders = {"orders": [{"amount": n} for n in range(90)], "refunds": [{"amount": -1}]}
+
+    with pytest.raises(ChiError):
+        query(json.dumps(orders), name="t.json")
 
 
 def test_an_access_log_has_its_fields_as_columns(query):
@@ -223,6 +252,8 @@ def test_an_access_log_has_its_fields_as_columns(query):
 
     sql = "SELECT date, hour, method, path, bytes FROM lines WHERE status = 404"
     assert query(log, sql, "access.log")[0] == [["2024-10-11", 14, "GET", "/a", None]]
+    log += line(12, 10, 408, 0).replace("GET /a HTTP/1.1", "-")
+    assert query(log, "SELECT count(*) FROM lines WHERE status >= 400", "a.log-2024")[0] == [[2]]
 
 
 def test_files_with_the_same_headings_are_one_table(query):

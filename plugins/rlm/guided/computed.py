@@ -71,7 +71,12 @@ def _rows(result: QueryResult) -> str:
         " | ".join(_cell(value).replace("|", "\\|") for value in row) for row in (names, *rows)
     ]
     lines.insert(1, " | ".join(["---"] * len(names)))
-    return "\n".join(f"| {line} |" for line in lines)
+    table = "\n".join(f"| {line} |" for line in lines)
+    # "The population of the West" is often answered with that of each of its rows.
+    numbers = [row[0] for row in rows if len(row) == 1 and type(row[0]) in (int, float)]
+    if len(numbers) == len(rows) == result.rows_matched:
+        return f"{len(rows)} values, which add up to {_cell(sum(numbers))}:\n{table}"
+    return table
 
 
 def _cell(value: Any) -> str:

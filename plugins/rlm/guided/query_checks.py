@@ -18,7 +18,7 @@ _DAY = r"'(\d{4})-\d\d-(\d\d)[^']*'"
 _WHERE = re.compile(r"(?is)(.*?)\s+WHERE\s+(.*?)(\s+(?:GROUP|ORDER|HAVING|LIMIT)\b.*|$)")
 _RANKED_ROWS = re.compile(
     r"(?is)(?!.*\bGROUP\b)SELECT\s+(\w+)(?:, \w+)*\s+(FROM\s.*?)\s+ORDER BY\s+([^\W\d]\w*)"
-    r"((?:\s+(?:ASC|DESC))?\s+LIMIT\s+1)"
+    r"((?:\s+(?:ASC|DESC))?\s+LIMIT\s+\d+)"
 )
 # An AND in a string, in brackets or in a BETWEEN doesn't join two conditions.
 _JOINING_AND = re.compile(rf"(?is){STRING}|\((?:[^()]|\([^()]*\))*\)|\bBETWEEN\b.*?\bAND\b|( AND )")

@@ -96,9 +96,9 @@ def _inferred(table: Table, asked: Mentions) -> Iterator[str]:
         name = _word(column.name)
         yield f'{name} (" IS NOT NULL" | " IS NULL")' if column.blanks else f'{name} " IS NOT NULL"'
         if column.type == "BIGINT":  # The number may be 0, or be written as a word.
-            yield f"{name} operator small"
+            yield f"{name} operator (small | number)"
         elif column.type == "DOUBLE":
-            yield f'{name} (" < 0" | " > 0")'
+            yield f'{name} (" < " | " > ") ("0" | number)'
         elif column.name in table.date_columns:
             yield f'"month(" {name} ") = " small'
         elif column.type == "TEXT" and column.name not in asked.values:

@@ -44,7 +44,8 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     skipped = _LINE_COLUMNS if table.name == LINES_TABLE else ()
     columns = [column for column in table.facts.columns if column.name not in skipped]
     months = (name[:3] for name in calendar.month_name[1:] if name in question)
-    worded = " ".join([question, *months])  # A table may have a column `oct`.
+    doers = re.findall(r"\b(\w{3,}e)rs?\b", question)
+    worded = " ".join([question, *months, *doers])  # A column may be `oct`, or `smoke` for smokers.
     named = _named(worded, [column.name for column in columns])
     texts = [column for column in columns if column.type == "TEXT"]
     spelled, likely = [], []

@@ -106,7 +106,9 @@ def _wording(table: Table) -> str:
 
 def _run(sql: str, tables: Sequence[Table], queries: Queries) -> Computed:
     query = RepairedQuery(sql, tables, queries)
-    return Computed(query.sql, queries.run(query.sql, ROWS_SHOWN), query.unknown_values)
+    return Computed(
+        query.sql, queries.run(query.sql, ROWS_SHOWN), query.unknown_values, query.doubts
+    )
 
 
 def _vote(
@@ -120,12 +122,15 @@ def _vote(
     # A grammar can force conditions together that exclude each other.
     if computed.result.rows_matched == 0 and (grammar or checks.has_guessed_value(sql, asked)):
         raise QueryError("no row has the value that the query looks for")
+    # Where the grammar lacks the model's condition, it ends with one that every row meets.
+    if grammar and " WHERE " in sql and computed.result.rows_matched == table.facts.rows:
+        raise QueryError("the query's condition leaves no row out")
     with suppress(BinderException):  # What it ranks by can't be summed.
         if summed := checks.ranked_by_totals(computed.sql):
             by_totals = _run(summed, [table], queries)
     unused = checks.unused_columns(computed.sql, asked)
     added = map(inline_code, checks.added_conditions(computed.sql, asked))
-    doubts = [f"{condition} is the model's reading of the question" for condition in added]
+    doubts = [*computed.doubts, *(f"{one} is the model's reading of the question" for one in added)]
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]
     if by_totals and by_totals.result.rows and not by_totals.agrees_with(computed):
         first = verbatim(one_line(str(by_totals.result.rows[0][0]), 80))

@@ -10,6 +10,7 @@ from ..tables.columns import literal, same_value
 from ..tables.connection import QueryError
 from ..tables.queries import Queries, names_in
 from ..tables.text_lines import LINES_TABLE
+from .quotes import verbatim
 
 STRING = r"'(?:[^']|'')*'"
 _COMPARISON = re.compile(
@@ -42,6 +43,7 @@ class RepairedQuery:
         self.sql, self._queries = _with_labels(sql), queries
         # Each value that the query looks for and no row has, with its column.
         self.unknown_values: list[tuple[str, str]] = []
+        self.doubts: list[str] = []
         names = names_in(sql)
         if not (used := [table for table in tables if table.name in names]):
             raise QueryError(f"it must read the table {' or '.join(t.name for t in tables)}")
@@ -85,6 +87,9 @@ class RepairedQuery:
         exact = (
             name for name in (column, *self._table_of) if self._first_value(name, f"= {written}")
         )
+        in_list = literal(rf"(?s)(.*, *){re.escape(value)}(,.*)?|{re.escape(value)},.*")
+        if spellings and (listed := self._first_value(column, f"SIMILAR TO {in_list}")):
+            self.doubts.append(verbatim(f"Rows with a list, such as “{listed[:80]}”, don't match"))
         exact_column = column if value in (spellings or ()) else next(exact, None)
         if spellings and exact_column in (None, column):
             if len(spellings) > 1:

@@ -351,11 +351,14 @@ def test_queries_under_a_grammar_do_not_overrule_those_without(ask, server, firs
     assert outcome.text.startswith("Not sure.") if any(held) else outcome.startswith("162.5\n")
 
 
-def test_queries_that_a_grammar_forced_to_match_no_row_have_no_vote(ask, server):
+@pytest.mark.parametrize("condition", ["price > 70 AND price < 70", "price != 70"])
+def test_queries_that_a_grammar_forced_to_match_none_or_all_have_no_vote(ask, server, condition):
     server.pages["/props"] = json.loads(captured("props.json"))
-    never = f"{ALL} WHERE price > 70 AND price < 70"
+    held = f"{ALL} WHERE {condition}"
 
-    answer = ask("Sum under 70", {"orders.csv": ORDERS}, sql=in_turn(CHEAP, never, never, CHEAP))
+    answer = ask(
+        "Sum under 70", {"orders.csv": ORDERS}, sql=in_turn(CHEAP, held, held, CHEAP, held)
+    )
 
     assert answer.startswith("72.5\n")
 
@@ -638,3 +641,11 @@ def test_a_condition_on_a_named_flag_does_not_support_a_query_without_it(ask):
     answer = ask("How many churned?", files, sql=in_turn(every, flagged, every, flagged, flagged))
 
     assert answer.startswith("1\n")
+
+
+def test_a_value_that_is_also_in_lists_says_so(ask):
+    files = {"t.csv": 'name,states\nA,FL\nB,"AL, FL"\nC,TX\n'}
+
+    answer = ask("How many hit FL?", files, sql="SELECT count(*) FROM t WHERE states = 'FL'")
+
+    assert answer.startswith("1\n") and "such as “AL, FL”, don't match" in answer

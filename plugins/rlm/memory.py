@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 
 from chi.plugin import ChiError, Context
@@ -21,7 +22,16 @@ _NOTES_SHOWN, _SHOWN_CHARS, _NOTES_DISTILLED, _EPISODES_DISTILLED = 6, 280, 12, 
 
 
 def episode_key(*parts: str) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()
+    keyed = repr((*parts, _engine_digest()))
+    return hashlib.sha256(keyed.encode(errors="surrogatepass")).hexdigest()
+
+
+@cache
+def _engine_digest() -> str:
+    """It changes with RLM's own code and prompts, so that an upgrade replays no mended fault."""
+    folder = Path(__file__).parent
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.md")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 class RunMemory:

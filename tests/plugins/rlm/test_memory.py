@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from plugins.rlm import episodes
+from plugins.rlm import episodes, memory
 from plugins.rlm.episodes import Episode, Episodes
 from plugins.rlm.notes import Notes, RunNote
 from tests.support.model_server import Reply
@@ -29,6 +29,17 @@ def test_a_replay_needs_the_same_task_models_and_files(rlm, workspace, server):
         change()
         assert not rlm.ask().replayed
     assert rlm.ask().replayed and not list(workspace.glob(".*"))
+
+
+def test_an_upgrade_of_the_engine_replays_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "__file__", str(tmp_path / "memory.py"))
+    monkeypatch.setattr(memory, "_engine_digest", memory._engine_digest.__wrapped__)
+    keys = []
+    for text in ("old", "old", "mended"):
+        write(tmp_path, {"tables/units.py": text})
+        keys.append(memory.episode_key("task"))
+
+    assert keys[0] == keys[1] != keys[2]
 
 
 @pytest.mark.parametrize(

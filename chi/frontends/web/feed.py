@@ -35,7 +35,13 @@ _POLL_SECONDS, _BATCH_SECONDS = 0.4, 0.04
 _LINGER_SECONDS = 20
 _STREAMED = events.TextDelta | events.ThinkingDelta | events.OutputDelta | events.Progress
 _ENDINGS = events.TurnEnded | events.CommandFinished | events.HistoryChanged | events.WorkerLeft
-_MILESTONES = events.TurnStarted | events.TurnEnded | events.CommandFinished
+_MILESTONES = (
+    events.TurnStarted
+    | events.TurnEnded
+    | events.InputMerged
+    | events.InputWithdrawn
+    | events.CommandFinished
+)
 
 
 class Subscriber(Protocol):

@@ -59,10 +59,12 @@ class Scheduler:
         try:
             if self._limit_answer and not self.slot.job:
                 self._act_on(self._limit_answer)
-            if not self.slot.job:
+            if self.slot.job:
+                self.mailbox.inputs()  # Nothing can start, but new input is shown as waiting.
+            else:
                 self.mailbox.add_notes()
-            if (message := self._next_input()) and not self.slot.job:
-                self._take(message)
+                if message := self._next_input():
+                    self._take(message)
             self.mailbox.show_waiting()
         except Exception as error:
             self._fail(error)

@@ -254,10 +254,10 @@ class Interactive:
 
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
+        last_typed = self.conversation.last_typed_waiting
         for item in self.conversation.waiting:
             when = "at the next step" if item["steers"] and self._state.running else "queued"
-            is_last = item["id"] == self.conversation.last_typed_waiting
-            hint = " · ↑ takes it back" if is_last else ""
+            hint = " · ↑ takes it back" if item["id"] == last_typed else ""
             row = [(styles.DIM, f"↳ {when}: {blocks.flat(item['text'])}")]
             rows.append([*clip(row, max(self._screen.width() - len(hint), 8)), (styles.DIM, hint)])
         return [[], *blocks.shortened(rows, _WAITING_ROWS)] if rows else []

@@ -32,9 +32,7 @@ async def column_to_label(job: Job, table: Table) -> str | None:
     Lines count as sentences only if they are those of one file, and it isn't a log.
     """
     columns = {column.name: column for column in table.facts.columns}
-    if table.name == LINES_TABLE and (
-        columns.keys() & {"level", "message"} or len(columns["file"].values) > 1
-    ):
+    if table.name == LINES_TABLE and ("message" in columns or len(columns["file"].values) > 1):
         return None
     words = {
         name: mean(map(_plain_words, column.values))

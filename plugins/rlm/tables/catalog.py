@@ -166,9 +166,8 @@ def _name_of(sources: list[TableSource]) -> str:
     return names.pop() if len(names) == 1 else "records"
 
 
-def _typed_like(part: Table, parts: list[Table]) -> Table:
+def _typed_like(part: Table, types: Mapping[str, str]) -> Table:
     """A part that is empty, or says only `TBD`, must not turn a column of numbers into text."""
-    types = {c.name: c.type for one in parts for c in one.facts.columns if c.type != "TEXT"}
     columns, select = list(part.facts.columns), part.select
     for at, column in enumerate(columns):
         has_digits = any(map(str.isdigit, "".join(column.values)))
@@ -182,7 +181,8 @@ def _typed_like(part: Table, parts: list[Table]) -> Table:
 
 def _united(parts: list[Table], sources: list[TableSource]) -> Table:
     """One table, with a column that says where each row comes from."""
-    parts = [_typed_like(part, parts) for part in parts]
+    types = {c.name: c.type for one in parts for c in one.facts.columns if c.type != "TEXT"}
+    parts = [_typed_like(part, types) for part in parts]
     first = parts[0]
     (source,) = sql_names(["source"], "column", (column.name for column in first.facts.columns))
     origins = list(dict.fromkeys(part.origin for part in parts))

@@ -146,9 +146,8 @@ class TableLoader:
         """Text in the first cell alone: a footnote, or the heading of a group of rows."""
         if self._source.is_json or self._width == 1 or any(cells[1:]) or not cells[0]:
             return False
-        if (
-            is_number(cells[0]) and len(cells) > 1 and len(cells[0]) != 4
-        ):  # A year may be a heading.
+        # A number is data, unless it may be a year above a group of rows.
+        if is_number(cells[0]) and len(cells) > 1 and len(cells[0]) != 4:
             return False
         return len(cells) == 1 or self._width > 2 or cells[0].count(" ") > 2 or ":" in cells[0]
 

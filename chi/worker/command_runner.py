@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
-from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError, describe
+from chi.core.errors import ChiError, SessionError, UsageError, describe
 from chi.core.events import CommandFinished
 from chi.core.text import one_line
 from chi.engine.agent import Agent
@@ -27,7 +29,7 @@ class CommandRunner:
         self._commands, self._runtime = agent.commands, agent.runtime
         self._slot, self._turns, self._reload_config = slot, turns, reload_config
         # How the commands that wait or run will end, by input id.
-        self._outcomes: dict[str, asyncio.Future[CommandResult | Exception]] = {}
+        self.endings: dict[str, asyncio.Future[CommandFinished]] = {}
         # The id of the message that the last command sent. It takes that command's place in line.
         self.follow_up: str | None = None
 
@@ -45,109 +47,58 @@ class CommandRunner:
         command = self._commands.get(name.lower())
         return (command, "".join(rest).strip()) if command else None
 
-    def start(self, sent: Input) -> None:
-        """Run or queue a command, whose result comes as an event."""
+    def start(self, sent: Input, *, quiet: bool) -> None:
+        """Run or queue a command, unless its key has been used."""
+        if sent.id in self._runtime.session.record.receipts:
+            return
         if sent.queue:
+            self.endings.setdefault(sent.id, asyncio.Future())
             self._turns.submit(sent)
-        elif self.claim(sent):
-            self._runtime.jobs.background(self.run_claimed(sent))
+        else:
+            self.claim(sent)
+            self._runtime.jobs.background(self.run(sent, quiet=quiet))
 
-    async def run(self, sent: Input, *, quiet: bool) -> CommandResult:
-        """Run or queue a command, and wait for its result. A key's repeat gets the first run's."""
-        if not (sent.queue or sent.key is not None):
-            return await self._run_now(sent, quiet=quiet)
-        if sent.id not in self._outcomes:
-            if sent.id in self._runtime.session.record.receipts:
-                return CommandResult(follows=sent.id)
-            self.start(sent)
-        outcome = await asyncio.shield(self._outcomes.setdefault(sent.id, asyncio.Future()))
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
-    def claim(self, sent: Input) -> bool:
-        """Note that a command starts. Return False if its key was used before."""
-        session = self._runtime.session
-        if sent.id in session.record.receipts:
-            return False
+    def claim(self, sent: Input) -> None:
+        """Note that a command starts. A key's receipt remains if the worker dies during it."""
+        self.endings.setdefault(sent.id, asyncio.Future())
         if sent.id.startswith(KEYED):
-            # This receipt remains if the worker dies during the command.
-            record_command(session, sent.id, "worker_gone", "")
-        self._outcomes.setdefault(sent.id, asyncio.Future())
-        return True
+            record_command(self._runtime.session, sent.id, "worker_gone", "")
 
-    async def run_claimed(self, sent: Input) -> None:
-        outcome: CommandResult | Exception
+    async def run(self, sent: Input, *, quiet: bool = False) -> None:
         try:
-            outcome = await self._run_now(sent)
-            status, text = "command", outcome.text
-        except Exception as error:
-            outcome, status, text = error, "error", describe(error)
-        self._tell_senders(sent, outcome)
-        if sent.key is not None:
-            record_command(self._runtime.session, sent.id, status, text)
-
-    def drop(self, sent: Input, why: str) -> None:
-        """Tell those who wait for a queued command that it won't run."""
-        self._tell_senders(sent, SessionError(why))
-
-    def _tell_senders(self, sent: Input, outcome: CommandResult | Exception) -> None:
-        if awaited := self._outcomes.pop(sent.id, None):
-            awaited.set_result(outcome)
-
-    async def _run_now(self, sent: Input, *, quiet: bool = False) -> CommandResult:
-        """Send the result to every front end unless `quiet`. A failure is both sent and raised."""
-        emit = (lambda _: None) if quiet else self._runtime.bus.emit
-        try:
-            result = await self._scheduled(sent, *self._checked(sent))
+            result, failed = await self._call(sent), False
         except Exception as error:
             if not isinstance(error, ChiError):
                 self._runtime.bus.log("error", "a command raised", error)
-            emit(CommandFinished(sent.prompt, describe(error), failed=True, command_id=sent.id))
-            raise
-        emit(CommandFinished(sent.prompt, **result._asdict(), command_id=sent.id))
-        return result
+            result, failed = CommandResult(describe(error)), True
+        self.finish(sent, result, failed=failed, quiet=quiet)
+        if sent.key is not None:
+            status = "error" if failed else "command"
+            record_command(self._runtime.session, sent.id, status, result.text)
 
-    def _checked(self, sent: Input) -> tuple[Command, str]:
+    def finish(self, sent: Input, result: CommandResult, *, failed: bool, quiet: bool) -> None:
+        """Tell a command's result to those who wait for it and, unless `quiet`, to front ends."""
+        ending = CommandFinished(sent.prompt, **result._asdict(), failed=failed, command_id=sent.id)
+        if not quiet:
+            self._runtime.bus.emit(ending)
+        if awaited := self.endings.pop(sent.id, None):
+            awaited.set_result(ending)
+
+    async def _call(self, sent: Input) -> CommandResult:
         if not (found := self.find(sent.prompt)):
             raise UsageError("the session no longer has this command")
         command, arguments = found
-        if command.name == "!COMMAND" and self._turns.running:
-            # In a turn it runs at once. Between turns it blocks messages, so that they see its
-            # output.
-            command = command._replace(anytime=True)
-        return command, arguments
-
-    async def _scheduled(self, sent: Input, command: Command, arguments: str) -> CommandResult:
-        slot = self._slot
-        # A command that came from a file is itself the job.
-        if slot.job is not asyncio.current_task():
-            await slot.settle()
-            if slot.job and not command.anytime:
-                raise SessionBusyError("busy: wait for the turn to end")
+        # In a turn, a shell command runs at once. Between turns it blocks messages, so that they
+        # see its output.
+        anytime = command.anytime or (command.name == "!COMMAND" and bool(self._turns.running))
+        await self._slot.admit_command(alone=not anytime)
         self._reload_config()
-        task = asyncio.create_task(self._call(sent, command, arguments))
-        slot.commands.add(task)
-        task.add_done_callback(slot.commands.discard)
-        if not command.anytime and not slot.job:
-            slot.start(asyncio.wait([task]))
-        await asyncio.wait([task], timeout=None if command.anytime else _SLOW_SECONDS)
-        if not task.done():
-            await self._show_until_done(sent, task)
-        if task.cancelled():
-            raise SessionError("the command was canceled")
-        return task.result()
-
-    async def _show_until_done(self, sent: Input, task: asyncio.Task[CommandResult]) -> None:
-        bus = self._runtime.bus
-        bus.set_status(command=one_line(self._runtime.session.mask(sent.prompt), 30))
-        await asyncio.wait([task])
-        bus.set_status(command=None)
-
-    async def _call(self, sent: Input, command: Command, arguments: str) -> CommandResult:
         SENT_BY_AGENT.set(sent.foreign or sent.command_by != "person")
         try:
-            result = await command.handler(arguments)
+            with nullcontext() if anytime else self._shown_if_slow(sent):
+                result = await command.handler(arguments)
+        except asyncio.CancelledError:
+            raise SessionError("the command was canceled") from None
         finally:
             if self._runtime.session.unsaved and not self._turns.running:
                 self._runtime.session.save()
@@ -159,6 +110,17 @@ class CommandRunner:
         if result.switch_to and input_files(self._runtime.session.sidecar):
             return result._replace(text=f"{result.text}; more is queued here", switch_to=None)
         return result
+
+    @contextmanager
+    def _shown_if_slow(self, sent: Input) -> Iterator[None]:
+        bus, line = self._runtime.bus, one_line(self._runtime.session.mask(sent.prompt), 30)
+        show = partial(bus.set_status, command=line)
+        timer = asyncio.get_running_loop().call_later(_SLOW_SECONDS, show)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            bus.set_status(command=None)
 
     def show_settings(self) -> None:
         """Send clients the settings that a slash command can change."""

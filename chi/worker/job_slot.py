@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
+from chi.core.errors import SessionBusyError
 from chi.worker.lifetime import Lifetime
 from chi.worker.turn_control import TurnControl
 
@@ -27,14 +28,29 @@ class JobSlot:
         """Whether all that is left of the job is the hooks that run after a turn."""
         return bool(self.job and not self._turns.running and not self.commands)
 
-    def start(self, work: Coroutine[Any, Any, Any]) -> None:
+    def hold(self, job: asyncio.Task[Any]) -> None:
+        """Start nothing else until `job` is done."""
+
         def finished(job: asyncio.Task[Any]) -> None:
             self.job, self._lifetime.busy = None, False
             self._on_end(None if job.cancelled() else job.exception())
 
-        self.job, self._lifetime.busy = asyncio.create_task(work), True
-        self.job.add_done_callback(finished)
+        self.job, self._lifetime.busy = job, True
+        job.add_done_callback(finished)
         self._lifetime.review()
+
+    async def admit_command(self, *, alone: bool) -> None:
+        """Count the current task as a command. One that must run `alone` becomes the job."""
+        task = asyncio.current_task()
+        assert task
+        if self.job is not task:  # A command that came from a file is the job already.
+            await self.settle()
+            if alone and self.job:
+                raise SessionBusyError("busy: wait for the turn to end")
+            if alone:
+                self.hold(task)
+        self.commands.add(task)
+        task.add_done_callback(self.commands.discard)
 
     async def settle(self) -> None:
         """Wait for the hooks that run after a turn, so that the next request isn't told "busy"."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from asyncio import create_task
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
 from chi.core.errors import describe
-from chi.core.events import CommandFinished
 from chi.core.questions import STOP, Answer
 from chi.engine.agent import Agent
+from chi.engine.commands import CommandResult
+from chi.sessions import outcomes
 from chi.sessions.inbox import Input
 from chi.worker.clients import Clients
 from chi.worker.closing import TurnCloser
@@ -34,6 +36,7 @@ class Scheduler:
         reload_config: Callable[[], None],
     ) -> None:
         self._agent, self._runtime, self._turns = agent, agent.runtime, turns
+        self._clients = clients
         self._questions, self._lifetime, self.reload_config = questions, lifetime, reload_config
         self.slot = JobSlot(turns, lifetime, self._job_ended)
         self.commands = CommandRunner(agent, self.slot, turns, reload_config)
@@ -83,7 +86,7 @@ class Scheduler:
         if self.mailbox.is_command(message):
             self.commands.claim(message)
             self.mailbox.remove(message)
-            self.slot.start(self.commands.run_claimed(message))
+            self.slot.hold(create_task(self.commands.run(message)))
             return
         if self._questions.open and self._questions.open.kind == "continue":
             self._questions.close()
@@ -94,7 +97,7 @@ class Scheduler:
         intake = Intake(self._runtime, self.mailbox, self._turns.steers, first, self._schema)
         self._turns.running = turn = RunningTurn(self._agent, intake, self._closer, human=human)
         intake.open()
-        self.slot.start(turn.run())
+        self.slot.hold(create_task(turn.run()))
 
     def _job_ended(self, error: BaseException | None) -> None:
         if error:
@@ -112,7 +115,7 @@ class Scheduler:
     def _act_on(self, answer: Answer) -> None:
         self._limit_answer = None
         if STOP in answer.selected:
-            self.slot.start(self._closer.decline(answer))
+            self.slot.hold(create_task(self._closer.decline(answer)))
         else:
             if answer.text:
                 self._turns.steer(answer.text, "parent_agent" if answer.by_agent else "user")
@@ -124,14 +127,15 @@ class Scheduler:
         for one in takewhile(self.mailbox.is_command, self.mailbox.inputs()):
             if (found := self.commands.find(one.prompt)) and found[0].needs_last_turn:
                 self.mailbox.remove(one)
-                self.commands.drop(one, why)
-                ended = CommandFinished(one.prompt, why, failed=True, command_id=one.id)
-                self._runtime.bus.emit(ended)
+                self.commands.finish(one, CommandResult(why), failed=True, quiet=False)
 
-    def withdraw(self, is_wanted: Callable[[Input], bool]) -> list[Input]:
-        """Take back the waiting messages and commands that match, so that they never run."""
+    def withdraw(self, is_wanted: Callable[[Input], bool]) -> list[dict[str, Any]]:
+        """Take back the waiting inputs that match, so that they never run. Return them as JSON."""
         withdrawn = [one for one in self.mailbox.inputs() if is_wanted(one)]
+        result = CommandResult("the command was taken back")
+        outcome = outcomes.plain(self._runtime.session.id, "canceled", "the message was taken back")
         for one in withdrawn:
             self.mailbox.remove(one)
-            self.commands.drop(one, "the command was taken back")
-        return withdrawn
+            self.commands.finish(one, result, failed=True, quiet=True)
+            self._clients.withdraw(outcome, one.id)
+        return [one.to_json() for one in withdrawn]

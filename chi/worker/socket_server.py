@@ -17,7 +17,6 @@ from chi.core.messages import MODEL, USER
 from chi.core.questions import Answer
 from chi.core.version import VERSION
 from chi.engine.agent import Agent
-from chi.engine.commands import CommandResult
 from chi.engine.hooks import PersonArrived, SettingsOverridden
 from chi.sessions import outcomes
 from chi.sessions.address import socket_address
@@ -209,23 +208,17 @@ class SocketServer:
         queue = bool(request.get("queue") and (typist or not found[0].anytime))
         sender = "program" if request.get("by_agent", True) else "person"
         sent = Input(line, typist, queue=queue, key=key, id=request.get("id"), command_by=sender)
-        if request.get("detach"):
-            self._scheduler.commands.start(sent)
-            return {"known": True}
-        since = self._session.record.ended.ended_at
-        try:
-            if key is not None and self._is_pending(sent.id):  # A message has the same key.
-                result = CommandResult(follows=sent.id)
-            else:
-                result = await self._scheduler.commands.run(sent, quiet=quiet)
-        finally:
-            self._clients.pass_on_warnings(peer)
-        return {
-            "known": True,
-            "text": self._session.mask(result.text),
-            "follows": result.follows,
-            "since": since,
-        }
+        commands, since = self._scheduler.commands, record.ended.ended_at
+        if not self._is_pending(sent.id):  # A message may have the same key.
+            commands.start(sent, quiet=quiet)
+        if request.get("detach") or sent.id not in commands.endings:
+            return {"known": True, "follows": sent.id, "since": since}
+        ending = await asyncio.shield(commands.endings[sent.id])
+        self._clients.pass_on_warnings(peer)
+        if ending.failed:
+            raise SessionError(ending.text)
+        text = self._session.mask(ending.text)
+        return {"known": True, "text": text, "follows": ending.follows, "since": since}
 
     async def _expand(self, peer: ConnectedClient, request: Json) -> Json:
         from chi.client.templates import expand, own_templates
@@ -248,22 +241,15 @@ class SocketServer:
 
     async def _cancel(self, peer: ConnectedClient, request: Json) -> Json:
         """Cancel the turn, first taking back this client's messages, which would run next."""
-        client_id = request.get("client_id")
-        withdrawn = self._take_back(lambda one: one.client_id == client_id) if client_id else []
+        sender = request.get("client_id")
+        withdrawn = self._scheduler.withdraw(lambda one: one.client_id == sender) if sender else []
         canceled = self._scheduler.slot.cancel(request["reason"])
         if canceled and request.get("wait"):
             await self._scheduler.slot.finish(timeout=5)
         return {"canceled": canceled, "withdrawn": withdrawn}
 
     async def _withdraw(self, peer: ConnectedClient, request: Json) -> Json:
-        return {"withdrawn": self._take_back(lambda one: one.id == request["input"])}
-
-    def _take_back(self, is_wanted: Callable[[Input], bool]) -> list[Json]:
-        withdrawn = self._scheduler.withdraw(is_wanted)
-        outcome = outcomes.plain(self._session.id, "canceled", "the message was taken back")
-        for one in withdrawn:
-            self._clients.withdraw(outcome, one.id)
-        return [one.to_json() for one in withdrawn]
+        return {"withdrawn": self._scheduler.withdraw(lambda one: one.id == request["input"])}
 
     async def _override_settings(self, peer: ConnectedClient, request: Json) -> None:
         await self._notify(SettingsOverridden(request["bundle"], request["settings"]))

@@ -96,7 +96,7 @@ class SocketServer:
         finally:
             self._clients.peers.discard(peer)
             writer.close()
-            self._lifetime.review()
+            self._scheduler.advance()
 
     def _greeting(self) -> Json:
         question = self._questions.open
@@ -139,6 +139,7 @@ class SocketServer:
         if question := self._questions.open:
             peer.send(QuestionAsked(question.to_json()).to_json())
         peer.follows, peer.attended = True, request.get("attended")
+        self._scheduler.advance()
         if peer.attended:
             self._runtime.jobs.background(self._notify(PersonArrived()))
 
@@ -195,6 +196,7 @@ class SocketServer:
         return input_id in (*running_inputs(self._session.record), *queued)
 
     async def _command(self, peer: ConnectedClient, request: Json) -> Json:
+        self._scheduler.advance()  # The command must not overtake what an earlier worker left.
         line = request["line"]
         found = self._scheduler.commands.find(line)
         if found is None:

@@ -1,5 +1,7 @@
 """A queued command waits on disk, in one queue with the messages."""
 
+import os
+import signal
 import threading
 
 import pytest
@@ -123,6 +125,30 @@ def test_an_editor_hears_that_its_setting_was_taken_back(chi, person, gate, work
     person.withdraw(waiting_inputs(person.sidecar)[0].id)
 
     assert "taken back" in wire.until(lambda one: one.get("id") == 99)["error"]["message"]
+
+
+def test_an_editors_queued_requests_are_answered_by_the_next_worker(chi, person, gate, workspace):
+    wire, session = Wire(chi, "acp"), person.sidecar.id
+    wire.call("session/resume", sessionId=session, cwd=str(workspace))
+    chi.server.script = [Reply(hold=gate), "Later."]
+    for text in ("Go", "/queue !echo ran >> log", "/queue More"):
+        blocks = [{"type": "text", "text": text}]
+        wire.start(text, "session/prompt", sessionId=session, prompt=blocks)
+        chi.server.wait_for(1)
+    option = {"configId": "thinking", "value": "off"}
+    wire.start("mode", "session/set_config_option", sessionId=session, **option)
+    eventually(lambda: len(input_files(person.sidecar)) == 3)
+    person.command_output("/turns")  # The worker has now told the editor of all that waits.
+
+    os.kill(chi.pid(session), signal.SIGKILL)
+
+    responses = {one["id"]: one for one in (wire.response() for _ in range(4))}
+    assert "worker died" in responses["Go"]["error"]["message"]
+    assert responses["/queue !echo ran >> log"]["result"]["stopReason"] == "end_turn"
+    assert responses["/queue More"]["result"]["stopReason"] == "end_turn"
+    assert "configOptions" in responses["mode"]["result"]
+    eventually(lambda: len(chi.server.requests) == 2)
+    assert (workspace / "log").read_text() == "ran\n"
 
 
 def prompts(chi, person):

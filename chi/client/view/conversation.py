@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from chi.client.lines import Line, UnknownCommandError, read_line
 from chi.client.reconnection import Reconnection
 from chi.client.terminal_commands import terminal_help
 from chi.client.view.items import ItemChange
+from chi.client.view.pending import PendingLine
 from chi.client.view.state import SessionState
 from chi.client.view.threads import Post, SessionOpener, SessionThreads
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import UsageError, describe
-from chi.core.ids import new_id
 from chi.core.questions import Answer
-from chi.sessions.address import ANY_TURN
 
 if TYPE_CHECKING:
     from chi.client.results import Sent
@@ -44,18 +42,6 @@ class Frontend(Protocol):
     def close(self, error: Exception | None = None) -> None: ...
 
 
-@dataclass(eq=False)
-class PendingInput:
-    """A line typed in this terminal that the session hasn't started on yet."""
-
-    typed: str
-    is_command: bool
-    # Events refer to the line by this id.
-    id: str = field(default_factory=new_id)
-    # True for a message that a command such as `/retry` sent.
-    by_command: bool = False
-
-
 class Conversation:
     def __init__(
         self,
@@ -70,35 +56,27 @@ class Conversation:
         self._help = terminal_help(keys)
         self.state = SessionState()
         self.transcript = Transcript()
-        self.sending: list[PendingInput] = []
+        # The lines typed here that the session is not done with, each with its text.
+        self.pending: dict[PendingLine, str] = {}
         self.has_content = False
         self._frontend = frontend
         threads = SessionThreads(sessions, post, self._receive, self._show_error, attended=attended)
         self._open, self._request = threads.open, threads.request
-        self._connected = self.leaving = False
+        self.connected = self.leaving = False
         # Actions postponed until the session is attached. This is None when not attaching.
         self._deferred: list[Callable[[], None]] | None = None
         self._reconnection = Reconnection()
-        # The ids of the inputs that turns have taken, and this terminal's inputs in the running
-        # turn.
-        self._taken_ids: set[str | None] = set()
-        self._in_turn: list[PendingInput] = []
 
     @property
     def busy(self) -> bool:
-        waiting = bool(self.sending) or self._deferred is not None
+        waiting = bool(self.pending) or self._deferred is not None
         return waiting or self.state.is_busy or self.state.more_is_due
-
-    @property
-    def waiting(self) -> Sequence[Mapping[str, Any]]:
-        """What waits for the session, from any client, oldest first. See the status `queued`."""
-        return self.state.status.get("queued") or ()
 
     @property
     def last_typed_waiting(self) -> str | None:
         """The id of the newest waiting input that was typed in a terminal."""
-        typed = (one for one in reversed(self.waiting) if str(one["client_id"]).startswith("tui:"))
-        return next((one["id"] for one in typed), None)
+        queued = reversed(self.state.queued.values())
+        return next((one["id"] for one in queued if str(one["client_id"]).startswith("tui:")), None)
 
     def open(self, session_id: str | None) -> None:
         """Attach to a session, or to a new one if `session_id` is None."""
@@ -142,7 +120,7 @@ class Conversation:
 
         if self._deferred is not None:
             self._deferred.append(partial(self.cancel, reason))
-        elif self._connected:
+        elif self.connected:
             self._request(lambda to: to.cancel(reason, wait=False), canceled)
 
     def take_back(self) -> None:
@@ -152,9 +130,9 @@ class Conversation:
 
     def _hand_back(self, withdrawn: Input | None) -> None:
         if withdrawn:
-            self._pop_sending(withdrawn.id)
             # A stopped session has no worker to say so.
-            self.state.status["queued"] = [one for one in self.waiting if one["id"] != withdrawn.id]
+            rest = [one for id, one in self.state.queued.items() if id != withdrawn.id]
+            self.state.status["queued"] = rest
             typed = withdrawn.typed or withdrawn.prompt
             self._frontend.hand_back(f"/queue {typed}" if withdrawn.queue else typed)
 
@@ -182,7 +160,7 @@ class Conversation:
                 from chi.client.view.stored import last_answer
 
                 self._frontend.copy(last_answer(self.state.session_id))
-            case "/restart", "" if self._connected:
+            case "/restart", "" if self.connected:
                 self._reconnection.reset()
                 self._request(lambda to: to.restart())
             case "/restart", "":
@@ -195,7 +173,7 @@ class Conversation:
                 self._when_connected(partial(self._leave, archive=True))
             case "/exit" | "/quit", "--delete":
                 self._when_connected(partial(self._leave, delete=True))
-            case "/exit" | "/quit", "" if self._connected:
+            case "/exit" | "/quit", "" if self.connected:
                 self._leave()
             case "/exit" | "/quit" | "/detach", "":
                 self.detach()
@@ -204,30 +182,23 @@ class Conversation:
 
     def _send(self, line: Line) -> None:
         def refused(error: Exception) -> None:
-            self._pop_sending(item.id)
+            self.pending.pop(pending, None)
             self._show_error(error)
             if not isinstance(error, UnknownCommandError):
                 self._frontend.hand_back(line.text)
 
         def accepted(sent: Sent) -> None:
-            item.is_command = sent.input_id is None
             for warning in sent.warnings:
                 self.notify(warning, "warning")
 
-        item = PendingInput(line.text, self.state.has_command(line.name))
-        self.sending.append(item)
+        pending = PendingLine()
+        self.pending[pending] = line.text
         self._request(
-            lambda to: to.submit(line.text, queue=line.queued, id=item.id), accepted, refused
+            lambda to: to.submit(line.text, queue=line.queued, id=pending.id), accepted, refused
         )
 
-    def _pop_sending(self, input_id: str | None) -> PendingInput | None:
-        item = next((one for one in self.sending if one.id == input_id), None)
-        if item:
-            self.sending.remove(item)
-        return item
-
     def _when_connected(self, action: Callable[[], None]) -> None:
-        if self._deferred is None and not self._connected:
+        if self._deferred is None and not self.connected:
             self.open(self.state.session_id)
         if self._deferred is None:
             action()
@@ -243,7 +214,7 @@ class Conversation:
             self._show_error(error)
 
         def finished(_: object) -> None:
-            self.has_content = self.has_content or bool(self.sending)
+            self.has_content = self.has_content or bool(self.pending)
             self._frontend.close()
 
         self.leaving = True
@@ -266,52 +237,44 @@ class Conversation:
     def _receive(self, event: events.Event) -> None:
         match event:
             case events.Attached() if event.session_id != self.state.session_id:
-                self.sending, self.has_content = [], bool(event.recent)
+                self.has_content = bool(event.recent)
             case events.CommandFinished() if self._is_own_help(event):
                 text = f"{event.text.rstrip()}\n{self._help}"
                 event = events.CommandFinished(event.line, text, command_id=event.command_id)
         self.state.follow(event)
         self._present(event)
+        for pending in reversed(list(self.pending)):
+            if ending := pending.follow(event):
+                self._on_ending(pending, self.pending.pop(pending), ending)
         self._react(event)
+
+    def _on_ending(self, pending: PendingLine, typed: str, ending: events.Event) -> None:
+        match ending:
+            case events.TurnEnded(returned=[_, *_]) if pending.awaited == pending.id:
+                self._frontend.hand_back(typed)
+            case events.CommandFinished(draft=str(draft)):
+                self._frontend.hand_back(draft)
 
     def _react(self, event: events.Event) -> None:
         match event:
             case events.Attached():
-                self._connected = True
+                self.connected = True
                 self._reconnection.attached()
                 deferred, self._deferred = self._deferred or [], None
                 for action in deferred:
                     action()
-            case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
+            case events.TurnStarted() | events.InputMerged():
                 self.has_content = True
-                self._taken_ids.add(input_id)
-                if (item := self._pop_sending(input_id)) and not item.by_command:
-                    self._in_turn.append(item)
-            case events.InputWithdrawn(input_id=input_id):
-                self._pop_sending(input_id)
-            case events.TurnEnded(returned=returned):
-                taken, self._in_turn = self._in_turn, []
-                for item in reversed(taken if returned else []):
-                    self._frontend.hand_back(item.typed)
-            case events.CommandFinished():
-                self._follow_command(event)
+            case events.CommandFinished(switch_to=str(session_id)):
+                self.open(session_id)
             case events.WorkerLeft() if not self.leaving:
                 self._on_worker_exit(event)
 
     def _is_own_help(self, event: events.CommandFinished) -> bool:
-        return any(one.id == event.command_id and one.typed == "/help" for one in self.sending)
-
-    def _follow_command(self, event: events.CommandFinished) -> None:
-        if self._pop_sending(event.command_id):
-            if event.follows and event.follows not in (ANY_TURN, *self._taken_ids):
-                self.sending.append(PendingInput(event.line, False, event.follows, True))
-            if event.draft:
-                self._frontend.hand_back(event.draft)
-        if event.switch_to:
-            self.open(event.switch_to)
+        return (event.command_id, "/help") in [(one.id, at) for one, at in self.pending.items()]
 
     def _on_worker_exit(self, event: events.WorkerLeft) -> None:
-        self._connected, self.sending, self._in_turn = False, [], []
+        self.connected = False
         reconnects = self._reconnection.is_due(event) and self._deferred is None
         if reconnects:
             self.open(self.state.session_id)

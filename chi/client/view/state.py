@@ -49,7 +49,8 @@ class SessionState:
                 self.running, self.more_is_due = False, status == "limit"
             case events.WorkerLeft():
                 self._reset(running=False)
-                self.status.update(command=None)
+                # The queue stays on disk. The rest can change unseen until a worker is followed.
+                self.status = {"queued": self.status.get("queued")}
             case events.QuestionAsked(question=question):
                 self.question, self.more_is_due = Question.from_json(question), False
             case events.QuestionClosed() if self.question:
@@ -76,6 +77,11 @@ class SessionState:
     def has_command(self, name: str) -> bool:
         """Whether the session has this command or template. `name` is a `Line`'s."""
         return name == "!" or any(name == command["name"] for command in self.commands)
+
+    @property
+    def queued(self) -> dict[str, Mapping[str, Any]]:
+        """What waits for the session, from any client, by id and oldest first."""
+        return {one["id"]: one for one in self.status.get("queued") or ()}
 
     @property
     def is_busy(self) -> bool:

@@ -61,17 +61,16 @@ class AcpAgent:
             case "session/load" | "session/resume":
                 session_id = field(request.params, "sessionId", str)
                 self._open(session_id, request, server_settings(request.params), [])
-            case "session/prompt":
-                self._session(request).prompt(request)
-            case "session/cancel":
-                self._session(request).cancel(request)
+            case "session/prompt" | "session/cancel":
+                self._session(request).handle(request)
             case "session/set_mode" | "session/set_config_option":
-                self._session(request).configure(request)
+                self._session(request).handle(request)
             case "session/close":
-                self._sessions.pop(self._session(request).id).close(request)
+                (session := self._session(request)).handle(request)
+                self._sessions.pop(session.id).leave()
             case "$/cancel_request":
                 for session in list(self._sessions.values()):
-                    session.cancel_request(request)
+                    session.handle(request)
             case _:
                 request.unknown()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from chi.core.approval_mode import APPROVAL_MODES, checked_mode
 from chi.core.errors import ChiError, UsageError
 from chi.frontends.jsonrpc import Json, RpcRequest, field
 
-OPTION_KEYS = frozenset(("approve", "model", "thinking"))
+_OPTION_KEYS = frozenset(("approve", "model", "thinking"))
 _MODE_NAMES = {"ask": "Ask", "edits": "Accept edits", "auto": "Auto"}
 
 
@@ -21,6 +21,8 @@ class EditorOptions:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._completions = Completions(state)
+        # The status as the editor last heard it.
+        self._told: dict[str, Any] = {}
 
     @property
     def _mode(self) -> str:
@@ -28,7 +30,7 @@ class EditorOptions:
 
     def initial(self) -> Json:
         """Return the options for a new session, with `modes` for editors that predate options."""
-        modes = _modes("id")
+        modes, self._told = _modes("id"), {key: self._state.status.get(key) for key in _OPTION_KEYS}
         return {"modes": {"currentModeId": self._mode, "availableModes": modes}, **self.all()}
 
     def all(self) -> Json:
@@ -53,13 +55,14 @@ class EditorOptions:
         ]
         return {"sessionUpdate": "available_commands_update", "availableCommands": listed}
 
-    def updates(self, before: Mapping[str, Any]) -> Iterator[Json]:
-        """Yield an update for each part of the status that differs from `before`."""
+    def updates(self) -> Iterator[Json]:
+        """Yield an update for each part of the status that the editor has not heard."""
         status = self._state.status
-        changed = {key for key, value in status.items() if value != before.get(key)}
+        changed = {key for key, value in status.items() if value != self._told.get(key)}
+        self._told = dict(status)
         if "approve" in changed:
             yield {"sessionUpdate": "current_mode_update", "currentModeId": self._mode}
-        if changed & OPTION_KEYS:
+        if changed & _OPTION_KEYS:
             yield {"sessionUpdate": "config_option_update", **self.all()}
         if "title" in changed:
             yield {"sessionUpdate": "session_info_update", "title": status["title"]}

@@ -1,13 +1,13 @@
-"""Decides which event ends each `session/prompt` request, and with what response."""
+"""Turns the event that ends a `session/prompt` request into its response."""
 
 from __future__ import annotations
 
 from collections import Counter
 
+from chi.client.view.pending import PendingLine
 from chi.core import events
 from chi.core.errors import SessionError
 from chi.frontends.jsonrpc import INTERNAL_ERROR, Json, RpcError, RpcRequest
-from chi.sessions.address import ANY_TURN
 
 _STOPS = {"length": "max_tokens", "content_filter": "refusal", "refusal": "refusal"}
 _USAGE = {
@@ -18,81 +18,59 @@ _USAGE = {
 }
 
 
-class PendingPrompt:
-    """An open request. It waits for a message's turn, a command, or else the running turn."""
+class PendingPrompt(PendingLine):
+    """An open request, and what its response will say of the turn."""
 
-    def __init__(
-        self, request: RpcRequest, input_id: str | None = None, command_id: str | None = None
-    ) -> None:
-        self.request, self.input_id, self.command_id = request, input_id, command_id
-        self.canceled = False
-        # True once the running turn is the one that this request waits for.
-        self.taken = not (input_id or command_id)
+    def __init__(self, request: RpcRequest, id: str | None = None) -> None:
+        super().__init__(id)
+        self.request, self.canceled = request, False
         self._finish = "stop"
         self._usage: Counter[str] = Counter()
-        # A command's turn may begin, and even end, before the command does.
-        self._begun: set[str | None] = set()
-        self._ended: events.TurnEnded | None = None
 
-    def follow(self, event: events.Event) -> bool:
-        """Respond if the event ends this request, and return whether it did."""
-        match event:
-            case events.TurnStarted(input_id=input_id) | events.InputMerged(input_id=input_id):
-                self._begun.add(input_id)
-                self._ended = None
-                self.taken |= self.input_id is not None and self.input_id in (input_id, ANY_TURN)
-            case events.GenerationFinished(usage=usage):
-                self._usage.update({to: usage.get(at) or 0 for at, to in _USAGE.items()})
-                self._finish = self._finish if event.step is None else event.finish
-            case events.InputWithdrawn() if event.input_id in (self.input_id, self.command_id):
-                return self.stop("cancelled")
-            case events.CommandFinished(command_id=str(ended)) if ended == self.command_id:
-                return self._follow_command(event)
+    def count(self, event: events.GenerationFinished) -> None:
+        self._usage.update({to: event.usage.get(at) or 0 for at, to in _USAGE.items()})
+        self._finish = self._finish if event.step is None else event.finish
+
+    def respond(self, ending: events.Event) -> None:
+        match ending:
             case events.TurnEnded():
-                self._ended = event
-                return self.taken and self._end(event)
-            case events.WorkerLeft(reason="stopped"):
-                return self.stop("cancelled")
+                self._respond_to_turn(ending)
+            case events.InputWithdrawn() | events.WorkerLeft(reason="stopped"):
+                self.stop("cancelled")
+            case events.CommandFinished(failed=True):
+                self._fail(SessionError(ending.text))
             case events.WorkerLeft(reason=reason, detail=detail):
                 what = "died" if reason == "gone" else f"left ({detail or reason})"
                 then = "its work so far stays, and your next message goes on from there"
-                return self._fail(SessionError(f"the session's worker {what}; {then}"))
-        return False
+                self._fail(SessionError(f"the session's worker {what}; {then}"))
+            case _:
+                self.stop("end_turn")
 
-    def stop(self, reason: str) -> bool:
+    def stop(self, reason: str) -> None:
         result: Json = {"stopReason": "cancelled" if self.canceled else reason}
         if total := self._usage["inputTokens"] + self._usage["outputTokens"]:
             result["usage"] = {"totalTokens": total, **self._usage}
         self.request.reply(result)
-        return True
 
-    def _fail(self, error: Exception) -> bool:
+    def _fail(self, error: Exception) -> None:
         if self.canceled:
-            return self.stop("cancelled")
-        self.request.fail(error)
-        return True
+            self.stop("cancelled")
+        else:
+            self.request.fail(error)
 
-    def _follow_command(self, event: events.CommandFinished) -> bool:
-        if event.failed:
-            return self._fail(SessionError(event.text))
-        if event.follows is None:
-            return self.stop("end_turn")
-        self.command_id, self.input_id = None, event.follows
-        self.taken = event.follows == ANY_TURN or event.follows in self._begun
-        return bool(self.taken and self._ended and self._end(self._ended))
-
-    def _end(self, event: events.TurnEnded) -> bool:
+    def _respond_to_turn(self, event: events.TurnEnded) -> None:
         match event.status:
             case "answered" | "not_continued":
-                return self.stop(_STOPS.get(self._finish, "end_turn"))
+                self.stop(_STOPS.get(self._finish, "end_turn"))
             case "canceled":
-                return self.stop("cancelled")
+                self.stop("cancelled")
             case "failed" if event.error_kind == "refused":
-                return self.stop("refusal")
+                self.stop("refusal")
             case "limit":
-                return self.stop("max_turn_requests")
+                self.stop("max_turn_requests")
             case "no_answer" if self._finish in _STOPS:
-                return self.stop(_STOPS[self._finish])
-        facts = {"status": event.status, "error_kind": event.error_kind}
-        why = event.reason or "the turn ended with no visible answer"
-        return self._fail(RpcError(INTERNAL_ERROR, why, facts | {"kept_steps": event.kept_steps}))
+                self.stop(_STOPS[self._finish])
+            case _:
+                facts = {key: getattr(event, key) for key in ("status", "error_kind", "kept_steps")}
+                why = event.reason or "the turn ended with no visible answer"
+                self._fail(RpcError(INTERNAL_ERROR, why, facts))

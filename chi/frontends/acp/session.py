@@ -6,7 +6,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,19 +19,20 @@ from chi.client.session import SessionClient
 from chi.client.stream import follow_in_thread
 from chi.client.view import items
 from chi.client.view.answers import typed_answer
+from chi.client.view.pending import PendingLine
 from chi.client.view.state import SessionState
 from chi.client.view.stored import all_items
 from chi.client.view.transcript import Transcript
 from chi.core import events
 from chi.core.errors import ChiError, SessionError, UsageError, describe
-from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.frontends.acp.asking import QuestionRequest, asking, in_words
 from chi.frontends.acp.content import content_of, typed_text
-from chi.frontends.acp.options import OPTION_KEYS, EditorOptions, command_for
+from chi.frontends.acp.options import EditorOptions, command_for
 from chi.frontends.acp.prompts import PendingPrompt
 from chi.frontends.acp.updates import Updates
 from chi.frontends.jsonrpc import Json, Peer, RpcRequest, field
+from chi.sessions.address import ANY_TURN
 from chi.sessions.sidecar import resolve
 from chi.sessions.skim import skim
 
@@ -52,8 +53,8 @@ class EditorSession:
         self._reconnection = Reconnection()
         self._servers: Json = {}
         self._prompts: list[PendingPrompt] = []
-        # Requests to set an option, by the id of the command that does it.
-        self._settings: dict[str | None, RpcRequest] = {}
+        # Requests to set an option, by the command that does it.
+        self._settings: dict[PendingLine, RpcRequest] = {}
         # The id of the request that shows the open question in the editor, if there is one.
         self._asked: int | None = None
         self._awaits_typed_answer = False
@@ -62,31 +63,10 @@ class EditorSession:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def open(self, request: RpcRequest, servers: Json, notices: list[str]) -> None:
-        self._post(request, partial(self._open, request, servers, notices))
+        self._work.put(request.guarded()(partial(self._open, request, servers, notices)))
 
-    def prompt(self, request: RpcRequest) -> None:
-        self._post(request, partial(self._prompt, request))
-
-    def configure(self, request: RpcRequest) -> None:
-        self._post(request, partial(self._configure, request))
-
-    def cancel(self, request: RpcRequest) -> None:
-        self._post(request, self._cancel)
-        self._post(request, partial(request.reply, {}))
-
-    def cancel_request(self, request: RpcRequest) -> None:
-        def cancel_if_ours() -> None:
-            if any(one.request.id == request.params.get("requestId") for one in self._prompts):
-                self._cancel()
-
-        self._post(request, cancel_if_ours)
-
-    def close(self, request: RpcRequest) -> None:
-        """Cancel the turn and detach. `leave` detaches without canceling."""
-        self._post(request, self._cancel)
-        self._post(request, self._detach)
-        self._post(request, partial(request.reply, {}))
-        self._work.put(None)
+    def handle(self, request: RpcRequest) -> None:
+        self._work.put(request.guarded()(partial(self._handle, request)))
 
     def leave(self) -> threading.Event:
         """Detach, leaving any turn and question open. Returns an event that is set when done."""
@@ -94,8 +74,22 @@ class EditorSession:
         self._work.put(None)
         return self._left
 
-    def _post(self, request: RpcRequest, work: Callable[[], None]) -> None:
-        self._work.put(request.guarded()(work))
+    def _handle(self, request: RpcRequest) -> None:
+        match request.method:
+            case "session/prompt":
+                self._prompt(request)
+            case "session/set_mode" | "session/set_config_option":
+                line, pending = command_for(request), PendingLine()
+                self._attached().start_command(line, id=pending.id, queue=True)
+                self._settings[pending] = request
+            case "session/cancel" | "session/close":
+                self._cancel()
+                if request.method == "session/close":
+                    self._detach()
+                request.reply({})
+            case "$/cancel_request":
+                if any(one.request.id == request.params.get("requestId") for one in self._prompts):
+                    self._cancel()
 
     def _serve(self) -> None:
         while work := self._work.get():
@@ -130,7 +124,7 @@ class EditorSession:
         is_new = request.method == "session/new"
         request.reply(({"sessionId": self.id} if is_new else {}) | self._options.initial())
         # Zed drops commands that arrive before the reply, so they are sent only now.
-        self._follow(first, rest, {key: first.status.get(key) for key in OPTION_KEYS})
+        self._follow(first, rest)
         for notice in notices:
             self._updates.notice(notice)
 
@@ -160,26 +154,20 @@ class EditorSession:
             client.override_settings("mcp", self._servers)
         return first, stream
 
-    def _follow(self, first: events.Attached, rest: Iterator[events.Event], before: Json) -> None:
-        """Start forwarding events. `before` is the status that the editor already has."""
+    def _follow(self, first: events.Attached, rest: Iterator[events.Event]) -> None:
         client = self._client
 
         def deliver(event: events.Event) -> None:
             if client is self._client:
                 self._receive(event)
 
-        self._update(self._options.commands())
-        for update in self._options.updates(before):
-            self._update(update)
-        for change in self._transcript.apply(first):
-            self._updates.show(change)
+        self._receive(first)
         follow_in_thread(rest, lambda event: self._work.put(partial(deliver, event)))
 
     def _attached(self) -> SessionClient:
         """Return the client, and start a new worker if the last one has exited."""
         if self._client is None:
-            before = dict(self._state.status)
-            self._follow(*self._attach(), before)
+            self._follow(*self._attach())
         assert self._client
         return self._client
 
@@ -204,21 +192,15 @@ class EditorSession:
         ):
             answer = typed_answer(question, typed)
             client.answer(question.id, answer.selected, answer.text)
-            self._prompts.append(PendingPrompt(request))
+            self._prompts.append(PendingPrompt(request, ANY_TURN))
             return
+        pending = PendingPrompt(request)
         with TemporaryDirectory() as scratch:
             line, attached, images = content_of(blocks, self._state.cwd, Path(scratch))
-            sent = client.submit(line, attached=attached, images=images, id=(sent_id := new_id()))
+            sent = client.submit(line, attached=attached, images=images, id=pending.id)
         for warning in sent.warnings:
             self._updates.notice(warning, "warning")
-        self._prompts.append(
-            PendingPrompt(request, sent.input_id, None if sent.input_id else sent_id)
-        )
-
-    def _configure(self, request: RpcRequest) -> None:
-        line, command_id = command_for(request), new_id()
-        self._attached().start_command(line, id=command_id, queue=True)
-        self._settings[command_id] = request
+        self._prompts.append(pending)
 
     def _cancel(self) -> None:
         if self._client is None:
@@ -231,19 +213,28 @@ class EditorSession:
                 self._updates.notice(f"Not sent:\n{message.typed or message.prompt}")
 
     def _receive(self, event: events.Event) -> None:
-        before = dict(self._state.status) if isinstance(event, events.StatusChanged) else None
         self._state.follow(event)
-        changes = self._transcript.apply(event)
-        is_setting = self._confirm_setting(event)
-        for change in changes:
-            if is_setting or self._is_own_prompt(event, change):
+        for change in self._transcript.apply(event):
+            if self._is_known_to_editor(event, change):
                 self._updates.skip(change)
             else:
                 self._updates.show(change)
+        self._react(event)
+        if isinstance(event, events.WorkerLeft):
+            self._on_worker_exit(event)
+        else:
+            self._respond(event, self._state.queued)
+
+    def _react(self, event: events.Event) -> None:
+        if isinstance(event, events.Attached):
+            self._update(self._options.commands())
         match event:
-            case events.StatusChanged():
-                for update in self._options.updates(before or {}):
+            case events.Attached() | events.StatusChanged():
+                for update in self._options.updates():
                     self._update(update)
+            case events.GenerationFinished():
+                for prompt in self._prompts:
+                    prompt.count(event)
             case events.QuestionAsked() if self._state.question:
                 self._ask(self._state.question)
             case events.QuestionClosed():
@@ -256,38 +247,48 @@ class EditorSession:
                 self._updates.notice(f"The turn failed: {event.reason}", "error")
             case events.CommandFinished(draft=str(draft)):
                 self._updates.notice(f"The message that was taken back:\n{draft}")
-            case events.WorkerLeft():
-                self._client = None
-                self._withdraw_question()
-                while self._settings:
-                    why = "the session's worker left; the change may still take effect"
-                    self._settings.popitem()[1].fail(SessionError(why))
-        self._prompts = [prompt for prompt in self._prompts if not prompt.follow(event)]
-        if isinstance(event, events.WorkerLeft) and self._reconnection.is_due(event):
+
+    def _on_worker_exit(self, left: events.WorkerLeft) -> None:
+        self._client = None
+        self._withdraw_question()
+        is_replaced = self._reconnection.is_due(left)
+        self._respond(left, self._state.queued if is_replaced else ())
+        if is_replaced:
             self._attached()
 
-    def _is_own_prompt(self, event: events.Event, change: items.ItemChange) -> bool:
-        if not isinstance(event, events.TurnStarted | events.InputMerged):
-            return False
-        return isinstance(change, items.Prompt) and any(
-            one.command_id or one.input_id == event.input_id for one in self._prompts
-        )
+    def _is_known_to_editor(self, event: events.Event, change: items.ItemChange) -> bool:
+        """Whether an item only repeats the editor's own prompt, or its choice of an option."""
+        match event, change:
+            case events.TurnStarted() | events.InputMerged(), items.Prompt(input_id=input_id):
+                return any(one.awaited == input_id for one in self._prompts)
+            case events.CommandFinished(command_id=command_id), _:
+                return any(one.id == command_id for one in self._settings)
+        return False
 
-    def _confirm_setting(self, event: events.Event) -> bool:
-        """Respond if the event ends a request to set an option. Return whether its command ran."""
-        if isinstance(event, events.InputWithdrawn) and event.input_id in self._settings:
-            self._settings.pop(event.input_id).fail(SessionError("the change was taken back"))
-        if not isinstance(event, events.CommandFinished):
-            return False
-        if (request := self._settings.pop(event.command_id, None)) is None:
-            return False
-        if event.failed:
-            request.fail(UsageError(event.text))
-        else:
-            request.reply({} if request.method == "session/set_mode" else self._options.all())
-            for caveat in event.text.splitlines()[1:]:
-                self._updates.notice(caveat, "warning")
-        return True
+    def _respond(self, event: events.Event, queued: Collection[str]) -> None:
+        """Respond to the requests that an event ends."""
+        for prompt in list(self._prompts):
+            if ending := prompt.follow(event, queued):
+                self._prompts.remove(prompt)
+                prompt.respond(ending)
+        for setting in list(self._settings):
+            if ending := setting.follow(event, queued):
+                self._confirm_setting(self._settings.pop(setting), ending)
+
+    def _confirm_setting(self, request: RpcRequest, ending: events.Event) -> None:
+        match ending:
+            case events.InputWithdrawn():
+                request.fail(SessionError("the change was taken back"))
+            case events.WorkerLeft():
+                why = "the session's worker left; the change may still take effect"
+                request.fail(SessionError(why))
+            case events.CommandFinished(failed=True):
+                request.fail(UsageError(ending.text))
+            case _:
+                request.reply({} if request.method == "session/set_mode" else self._options.all())
+                if isinstance(ending, events.CommandFinished):
+                    for caveat in ending.text.splitlines()[1:]:
+                        self._updates.notice(caveat, "warning")
 
     def _ask(self, question: Question) -> None:
         if question.kind == "continue":  # The stop reason has reported it.

@@ -255,7 +255,7 @@ class Interactive:
     def _waiting_rows(self) -> list[Line]:
         rows: list[Line] = []
         last_typed = self.conversation.last_typed_waiting
-        for item in self.conversation.waiting:
+        for item in self._state.queued.values():
             when = "at the next step" if item["steers"] and self._state.running else "queued"
             hint = " · ↑ takes it back" if item["id"] == last_typed else ""
             row = [(styles.DIM, f"↳ {when}: {blocks.flat(item['text'])}")]
@@ -268,14 +268,15 @@ class Interactive:
         return [self._status()] if self._shows_status else []
 
     def _status(self) -> Line:
-        activity = self._state.activity()
-        commands = [item.typed for item in self.conversation.sending if item.is_command]
-        if not activity and self.conversation.busy:
-            activity = f"running {commands[0][:30]}" if commands else "starting"
+        activity, conversation = self._state.activity(), self.conversation
+        if not activity and conversation.busy:
+            command = next(filter(conversation.names_command, conversation.pending.values()), None)
+            activity = f"running {command[:30]}" if command else "starting"
         advice = _TREE_KEYS if self._scrollback.tree.selected else "" if activity else self._hint
         if advice:
             return clip([(styles.DIM, f"  {advice}")], self._screen.width())
-        hint = "Esc stops" if activity else "" if self.conversation.has_content else "/help"
+        idle_hint = "" if conversation.has_content else "/help"
+        hint = "Esc stops" if activity else idle_hint if conversation.connected else "no worker"
         return status_line(self._state.status, activity, hint, self._screen.width())
 
     def _keys(self) -> KeyBindings:

@@ -99,6 +99,20 @@ def test_restart_spares_a_scratch_session(chi):
     assert "can't be restarted" in done.err and len(chi.server.requests[-1].messages) > 3
 
 
+def test_a_stopped_session_shows_no_mode_that_others_may_have_changed(chi, terminal):
+    chi.say(session := chi.new(approve="ask"), "Hello")
+    screen = terminal("--attach", session).sees("ok").idle()
+    assert "approve ask" in screen.lines[-1]
+    chi.client.stop(session)
+
+    SessionClient(Sidecar(session), "web", attended=True).command_output("/approve auto")
+
+    screen.sees("the session was stopped").idle()
+    assert screen.lines[-1] == "  no worker"
+    screen.send("Again")
+    screen.until(lambda: "approve auto" in screen.lines[-1])
+
+
 def test_what_others_queued_is_seen_and_the_draft_never_joins_a_command(chi, terminal):
     session = chi.new()
     other = SessionClient(Sidecar(session), "web")

@@ -30,6 +30,15 @@ def test_a_piped_answer_continues_past_the_step_limit(chi):
     assert chi.run(stdin="work\ny\n")[:2] == (0, "Finished\n")
 
 
+def test_a_piped_continue_waits_for_its_turn_after_the_question_was_lost(chi):
+    chi.configure(turn={"max_iterations": 1})
+    chi.server.script = [run("true"), Reply("Finished", delay=0.2)]
+    session = chi.new()
+    assert chi.ask(session, "work").status == "question"
+    chi.client.stop(session)
+    assert chi.run("--resume", session, stdin="/queue /continue\n")[:2] == (0, "Finished\n")
+
+
 def test_a_piped_retry_waits_for_its_turn(chi):
     chi.server.script = [Reply("busy", status=400), Reply("At last", delay=0.2)]
     result = chi.run(stdin="hello\n/retry\n")

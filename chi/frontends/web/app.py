@@ -18,7 +18,8 @@ from chi.frontends.web.samagotchi.events import ScriptEvents
 
 for _subject in ("general", "sessions", "turns", "contents", "context_and_tasks", "desktop"):
     import_module(f"chi.frontends.web.routes.{_subject}")
-import_module("chi.frontends.web.samagotchi.routes")
+for _subject in ("reading", "sending"):
+    import_module(f"chi.frontends.web.samagotchi.{_subject}")
 
 
 def make_app(hub: Hub) -> AuthMiddleware:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from starlette.requests import HTTPConnection
 
 from chi.frontends.web.feed import Feed, Subscriber
-from chi.frontends.web.listeners import Json, Listener
+from chi.frontends.web.listeners import Json
 from chi.frontends.web.options import WebOptions
 from chi.frontends.web.roster import Roster
 
@@ -15,7 +15,6 @@ from chi.frontends.web.roster import Roster
 class Hub:
     def __init__(self, options: WebOptions) -> None:
         self.options, self.roster = options, Roster()
-        self.tabs: set[Listener] = set()
         # Each of these factories makes a subscriber for every new feed.
         self.subscriber_kinds: list[Callable[[], Subscriber]] = []
         self._feeds: dict[str, Feed] = {}
@@ -44,14 +43,14 @@ class Hub:
         """Notify watchers of a change now, instead of at the next scan."""
         if feed := self.watched(session_id):
             await feed.refresh()
-        if self.tabs:
+        if self.roster.listeners:
             await self.roster.sessions()
 
     def close(self) -> None:
         """End every stream, so that the server can exit."""
         self.roster.close()
         for feed in self._feeds.values():
-            feed.close()
+            feed.task.cancel()
 
 
 def hub_of(request: HTTPConnection) -> Hub:

@@ -31,12 +31,12 @@ class Roster:
         self.summaries = Summaries()
         self._sessions: dict[str, Json] = {}
         self._installed = installed_version()
-        self._listeners: set[Listener] = set()
+        self.listeners: set[Listener] = set()
         self._scanning = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
 
     async def sessions(self, *, recent_will_do: bool = False) -> dict[str, Json]:
-        if recent_will_do and self._listeners and self._sessions:
+        if recent_will_do and self.listeners and self._sessions:
             return self._sessions
         async with self._scanning:
             before, self._sessions = self._sessions, await in_thread(self.summaries.current)
@@ -45,26 +45,26 @@ class Roster:
             installed, self._installed = self._installed, installed_version()
             if changed or gone or installed != self._installed:
                 frame = {"changed": changed, "gone": gone, "installed": self._installed}
-                for listener in self._listeners:
+                for listener in self.listeners:
                     listener.tell({"type": "list", **frame})
             return self._sessions
 
     @contextmanager
     def telling(self, listener: Listener) -> Iterator[None]:
-        self._listeners.add(listener)
+        self.listeners.add(listener)
         if not self._watching or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
         try:
             yield
         finally:
-            self._listeners.discard(listener)
+            self.listeners.discard(listener)
 
     async def _watch(self) -> None:
-        while self._listeners:
+        while self.listeners:
             await asyncio.sleep(_SCAN_SECONDS)
             with suppress(ChiError):  # A request for the list reports the error.
                 await self.sessions()
 
     def close(self) -> None:
-        for listener in self._listeners:
+        for listener in self.listeners:
             listener.close()

@@ -80,6 +80,14 @@ def test_a_script_follows_a_turn_and_resumes(chi, server, web):
     assert refusal(web.http.get(f"/api/{path}")) == (404, "not_found")
 
 
+def test_a_script_makes_a_session_with_a_title_and_a_prompt(server, web):
+    made = web.post("sessions", prompt="Run the tests", preview="Nightly")
+
+    assert (made.status_code, made.json()["title"]) == (201, "Nightly")
+    assert (made.json()["bridge_port"], made.json()["warnings"]) == (None, [])
+    assert server.wait_for(1).last.endswith("Run the tests")
+
+
 PRESENTER = """
 def register(chi):
     @chi.on("after_turn")

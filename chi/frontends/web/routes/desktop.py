@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from chi.client.session import SessionClient
 from chi.config.load import load_config
 from chi.core.text import quoted_above, well_formed
 from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.routes.table import ApiRequest, route
-from chi.frontends.web.routes.turns import checked_prompt, deliver
+from chi.frontends.web.routes.turns import checked_prompt
 from chi.services.desktop import clips, panel
 
 
@@ -25,8 +26,10 @@ def take_clip(asked: ApiRequest) -> Json:
 
 
 @route("POST", "S/desktop/message", status=202)
-async def message(asked: ApiRequest) -> Json:
-    return await deliver(asked, asked.own_session, checked_prompt(_composed(asked)))
+def message(asked: ApiRequest) -> Json:
+    """`key` makes a resend safe."""
+    session, text = SessionClient(asked.own_session, "desktop"), checked_prompt(_composed(asked))
+    return {"enqueued_id": session.send(text, key=asked.fields.get("key", "") or None).input_id}
 
 
 @route("POST", "S/desktop/note", status=202)

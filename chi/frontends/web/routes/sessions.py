@@ -12,7 +12,6 @@ from chi.core.stamps import epoch
 from chi.core.threads import in_thread
 from chi.frontends.web.replies import Json, Refusal, is_on, number, refusing, reply
 from chi.frontends.web.routes.table import ApiRequest, route
-from chi.frontends.web.routes.turns import checked_prompt, deliver
 from chi.frontends.web.stores import reading, summaries
 from chi.sessions.search import matching_ids
 
@@ -68,22 +67,15 @@ def _is_named(one: Json, text: str) -> bool:
     return one["id"].startswith(text) or text in one["title"].casefold() or text in states
 
 
-@route("POST", "/api/sessions", status=201)
-async def create(asked: ApiRequest) -> Json:
-    fields = asked.fields
-    prompt = "" if fields.get("idle", False) else checked_prompt(fields.text("prompt"))
+@route("POST", "/api/new-session", status=201)
+def create(asked: ApiRequest) -> Json:
+    """Make a session in `dir` with `model`, and start its worker."""
+    fields, warnings = asked.fields, list[str]()
     options = SessionOptions(asked.folder(fields.get("dir", "")), fields.get("model", "") or None)
-    warnings: list[str] = []
     with refusing(400, "invalid_model", ConfigError, ModelError, UsageError):
-        sidecar = await in_thread(lambda: create_session(options, warnings.append))
-    if preview := fields.get("preview", "").strip():
-        await in_thread(lambda: control.rename(sidecar, preview[:120]))
-    if prompt:
-        await deliver(asked, sidecar, prompt)
-    else:
-        await in_thread(SessionClient(sidecar).start)
-    # Workers listen on a Unix socket, so there is no port.
-    return summaries.summary(sidecar) | {"bridge_port": None, "warnings": warnings}
+        sidecar = create_session(options, warnings.append)
+    SessionClient(sidecar).start()
+    return {"id": sidecar.id, "warnings": warnings}
 
 
 @route("POST", "S/fork", status=201)

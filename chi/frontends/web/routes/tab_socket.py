@@ -44,7 +44,6 @@ async def tab_socket(socket: WebSocket) -> None:
 
     await socket.accept("chi" if "chi" in socket.scope["subprotocols"] else None)
     reader = asyncio.create_task(read())
-    hub.tabs.add(tab)
     try:
         with hub.roster.telling(tab), suppress(WebSocketDisconnect, RuntimeError):
             async for frame in tab.frames():
@@ -55,5 +54,4 @@ async def tab_socket(socket: WebSocket) -> None:
                 await socket.send_text(to_json(frame))
             await socket.close()
     finally:
-        hub.tabs.discard(tab)
         reader.cancel()

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from chi.sessions.sidecar import Sidecar
 
 ROUTES: list[Route] = []
+Value = TypeVar("Value")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
@@ -62,6 +63,11 @@ class ApiRequest:
     def client(self) -> SessionClient:
         """A client that acts for the person at the page."""
         return SessionClient(self.own_session, "web", attended=True)
+
+    async def with_worker(self, work: Callable[[], Value]) -> Value:
+        """Run `work` on a thread, once the session has a worker and its feed misses no event."""
+        await self.hub.feed(self.own_session.id).wake()
+        return await in_thread(work)
 
     def folder(self, name: str | None) -> Path:
         with refusing(400, "invalid_dir", ChiError):
@@ -93,8 +99,8 @@ def route(
                     result = await handler(asked)
                 else:
                     result = await in_thread(lambda: handler(asked))
-                    if method != "GET" and "session" in asked.path:
-                        await asked.hub.changed(asked.path["session"])
+                if method != "GET" and "session" in asked.path:
+                    await asked.hub.changed(asked.path["session"])
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:

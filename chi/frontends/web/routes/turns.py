@@ -18,13 +18,11 @@ from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.stores import images, reading
 from chi.sessions import returned
 from chi.sessions.images import store_image
-from chi.sessions.inbox import Input, checked_text
+from chi.sessions.inbox import checked_text
 from chi.sessions.sidecar import Sidecar
 
 _MAX_IMAGE_BYTES = 20 * 2**20
 TERMINAL_ONLY = ("/detach", "/exit", "/quit", "/web")
-# A client id without one of these prefixes belongs to a program.
-_PEOPLE = ("web", "tui", "cli", "desktop")
 
 
 def checked_prompt(text: str) -> str:
@@ -32,42 +30,16 @@ def checked_prompt(text: str) -> str:
         return checked_text(text)
 
 
-def _images(asked: ApiRequest, sidecar: Sidecar) -> list[Json]:
+def images_of(asked: ApiRequest, sidecar: Sidecar) -> list[Json]:
     with refusing(400, "bad_images", UsageError):
         return images.checked_references(sidecar, asked.fields.given.get("images") or [])
 
 
-async def deliver(asked: ApiRequest, sidecar: Sidecar, prompt: str) -> Json:
-    """Send a message that is never read as a command. One with images gets its own turn."""
-    fields, feed, attached = asked.fields, asked.hub.feed(sidecar.id), _images(asked, sidecar)
-    client_id, key = fields.get("client_id", "")[:100] or None, fields.get("key", "") or None
-    sent = Input(prompt, client_id, images=attached, key=key)
-    text, session = prompt, SessionClient(sidecar, client_id or "web")
-    options: Json = {
-        "id": sent.id,
-        "key": key,
-        "queue": fields.get("queue", False) or bool(attached),
-    }
-    if client_id and not client_id.startswith(_PEOPLE):
-        text = f"[Automatic input from {client_id}, not the user's]\n{prompt}"
-        options |= {"origin": "context", "source": client_id}
-    await feed.wake()
-    feed.announce(sent)
-    await in_thread(lambda: session.send(text, attached, **options))
-    await _remember(asked, prompt)
-    await feed.refresh()
-    return {"status": "accepted", "enqueued_id": sent.id, "session_id": sidecar.id}
-
-
-async def _remember(asked: ApiRequest, text: str) -> None:
+async def remember(asked: ApiRequest, text: str) -> None:
+    """Add what was sent to the history of typed lines, if the request asks for that."""
     if asked.fields.given.get("history"):
         with suppress(ChiError):  # The message has been sent already.
             await in_thread(lambda: TypedHistory(load_config()).add(text))
-
-
-@route("POST", "S/turn", status=202)
-async def turn(asked: ApiRequest) -> Json:
-    return await deliver(asked, asked.own_session, checked_prompt(asked.fields.text("prompt")))
 
 
 @route("POST", "S/line", status=202)
@@ -79,15 +51,13 @@ async def typed_line(asked: ApiRequest) -> Json:
     if (line := read_line(text)).is_for_front_end:
         result = await in_thread(lambda: _run_for_page(session.sidecar, line))
     else:
-        attached, corrects = _images(asked, session.sidecar), fields.get("corrects", "") or None
-        await asked.hub.feed(session.sidecar.id).wake()
-        sent = await in_thread(
+        attached, corrects = images_of(asked, session.sidecar), fields.get("corrects", "") or None
+        sent = await asked.with_worker(
             lambda: session.submit(text, images=attached, queue=queue, id=key, corrects=corrects)
         )
-        result = {"enqueued_id": sent.input_id, "warnings": sent.warnings}
-    await _remember(asked, text.rstrip())
-    await asked.hub.changed(session.sidecar.id)
-    return {"status": "accepted", "warnings": [], **result}
+        result = {"warnings": sent.warnings}
+    await remember(asked, text.rstrip())
+    return {"warnings": [], **result}
 
 
 def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
@@ -111,31 +81,21 @@ def _run_for_page(sidecar: Sidecar, line: Line) -> Json:
     return {}
 
 
-@route("POST", "S/command", status=202)
-async def command(asked: ApiRequest) -> Json:
-    """With `wait`, the output is in the reply, and in no transcript."""
-    session, fields = asked.client, asked.fields
-    line, feed = fields.text("line").strip(), asked.hub.feed(session.sidecar.id)
-    await feed.wake()
-    if fields.get("wait", False):
-        text = await in_thread(lambda: session.command_output(line))
-        await feed.refresh()
-        return {"status": "ran", "output": text}
-    sent = Input(line, fields.get("client_id", "") or None, queue=fields.get("queue", False))
-    feed.announce(sent, is_command=True)
-    await in_thread(lambda: session.start_command(line, id=sent.id, queue=sent.queue))
-    await _remember(asked, line)
-    return {"status": "accepted", "command_id": sent.id, "session_id": session.sidecar.id}
+@route("POST", "S/run")
+async def run(asked: ApiRequest) -> Json:
+    """Run the command of a button. With `wait`, its output is in the reply and in no transcript."""
+    session, line = asked.client, asked.fields.text("line")
+    act = session.command_output if asked.fields.get("wait", False) else session.start_command
+    return {"output": await asked.with_worker(lambda: act(line))}
 
 
 @route("POST", "S/rewind")
 async def rewind(asked: ApiRequest) -> Json:
     """Rewind to before the turn of the item `before`. `what` is both, chat or files."""
-    sidecar, fields = asked.own_session, asked.fields
-    number = await in_thread(lambda: reading.turn_number(sidecar, fields.text("before")))
-    line, feed = f"/rewind {number} {fields.get('what', 'both')}", asked.hub.feed(sidecar.id)
-    await feed.wake()
-    return {"output": await in_thread(lambda: asked.client.command_output(line))}
+    session, fields = asked.client, asked.fields
+    number = await in_thread(lambda: reading.turn_number(session.sidecar, fields.text("before")))
+    line = f"/rewind {number} {fields.get('what', 'both')}"
+    return {"output": await asked.with_worker(lambda: session.command_output(line))}
 
 
 @route("POST", "S/wake")
@@ -184,11 +144,9 @@ def cancel(asked: ApiRequest) -> Json:
 
 
 @route("DELETE", "S/queued/{input}")
-async def withdraw(asked: ApiRequest) -> Json:
-    session = asked.client
-    if not (withdrawn := await in_thread(lambda: session.withdraw(asked.path["input"]))):
+def withdraw(asked: ApiRequest) -> Json:
+    if not (withdrawn := asked.client.withdraw(asked.path["input"])):
         raise Refusal(409, "taken", "the session has taken that message up already")
-    await asked.hub.changed(session.sidecar.id)
     return {"status": "withdrawn", **reading.described(withdrawn)}
 
 

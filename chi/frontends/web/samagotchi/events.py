@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from chi.core import events
 from chi.frontends.web.feed import Feed
 from chi.frontends.web.listeners import Json, Listener
-from chi.sessions.inbox import Input
 
 _KEPT = 256
 # These kinds of notice were separate events in samagotchi.
@@ -37,7 +36,7 @@ class ScriptEvents:
         self.turn: Json | None = None
         self.init_tasks: dict[str, Json] = {}
         # This maps the id of each input sent through this server to its client id.
-        self._senders: dict[str | None, str | None] = {}
+        self.senders: dict[str | None, str | None] = {}
         self._kept: deque[Json] = deque(maxlen=_KEPT)
         self._iteration, self._calls, self._limit_id = 0, dict[str, int](), ""
         self._context: Json = {}
@@ -63,15 +62,6 @@ class ScriptEvents:
         for listener in self.listeners:
             listener.tell(frame)
 
-    def expect(self, sent: Input, *, is_command: bool) -> None:
-        self._senders[sent.id] = sent.client_id
-        if is_command:
-            about: Json = {"command_id": sent.id, "line": sent.prompt}
-        else:
-            about = {"enqueued_id": sent.id, "prompt": sent.prompt, "images": sent.images}
-        kind = "command_queued" if is_command else "turn_enqueued"
-        self.emit(kind, {**about, "client_id": sent.client_id})
-
     def follow(self, event: events.Event) -> None:
         for translate in (self._of_turn, self._of_step, self._of_session):
             for kind, fields in translate(event):
@@ -89,7 +79,7 @@ class ScriptEvents:
         self._start()
 
     def _origin(self, input_id: str | None) -> Json:
-        return {"enqueued_id": input_id, "client_id": self._senders.pop(input_id, None)}
+        return {"enqueued_id": input_id, "client_id": self.senders.pop(input_id, None)}
 
     def _of_turn(self, event: events.Event) -> Iterator[tuple[str, Json]]:
         match event:
@@ -160,7 +150,7 @@ class ScriptEvents:
             case events.CommandFinished(command_id=command_id):
                 sender = {
                     "command_id": command_id,
-                    "client_id": self._senders.pop(command_id, None),
+                    "client_id": self.senders.pop(command_id, None),
                 }
                 result = {"output": event.text, "status": "error" if event.failed else "ok"}
                 yield "command_ran", {**sender, "line": event.line, **result}

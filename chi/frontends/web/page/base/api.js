@@ -62,11 +62,11 @@ export async function signIn(code) {
  * @returns {Promise<string>}
  */
 export async function ask(id, line) {
-  return (await api("POST", `sessions/${id}/command`, { line, wait: true })).output;
+  return (await api("POST", `sessions/${id}/run`, { line, wait: true })).output;
 }
 
 /**
  * @param {string} id
  * @param {string} line
  */
-export const command = (id, line) => api("POST", `sessions/${id}/command`, { line });
+export const command = (id, line) => api("POST", `sessions/${id}/run`, { line });

@@ -95,7 +95,7 @@ export class DesktopPanel {
     this.#key ||= crypto.getRandomValues(new Uint32Array(4)).join("-");
     for (const target of chosen) {
       const id = await this.#targets.session(target);
-      const sent = { ...body, client_id: "desktop", key: this.#key };
+      const sent = { ...body, key: this.#key };
       const { live } = await api("POST", `sessions/${id}/desktop/${kind}`, sent);
       this.#targets.mark(target, false);
       const noted = live ? "note delivered" : "note waits for its next turn";

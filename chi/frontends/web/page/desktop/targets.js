@@ -78,8 +78,8 @@ export class Targets {
    */
   async session(target) {
     if (target !== NEW) return target;
-    const body = { idle: true, dir: this.#folder.value, model: this.#model };
-    this.#made ||= (await api("POST", "sessions", body)).id;
+    const body = { dir: this.#folder.value, model: this.#model };
+    this.#made ||= (await api("POST", "new-session", body)).id;
     keep("desktop-folder", body.dir);
     return this.#made;
   }

@@ -55,8 +55,8 @@ export class StartView {
   }
 
   async #session() {
-    const body = { idle: true, dir: folder(), model: this.#model };
-    this.#made ||= (await api("POST", "sessions", body)).id;
+    const body = { dir: folder(), model: this.#model };
+    this.#made ||= (await api("POST", "new-session", body)).id;
     return this.#made;
   }
 

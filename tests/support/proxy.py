@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 
 def _copy(read, target):
-    with suppress(OSError):
+    with suppress(OSError, ValueError):  # The handler may have closed the file that is read.
         while data := read(65536):
             target.sendall(data)
     with suppress(OSError):

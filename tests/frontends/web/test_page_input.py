@@ -52,6 +52,42 @@ def test_the_start_screen_keeps_text_images_and_the_model(chi, server, visit):
     assert server.requests[1].body.count(b"data:image/png") == 2
 
 
+CARRYING = """([name, type, bytes, text]) => {
+  const data = new DataTransfer();
+  data.items.add(new File([new Uint8Array(bytes)], name, { type }));
+  if (text) data.setData("text/plain", text);
+  return data;
+}"""
+# Both return whether the page left the event to the browser.
+PASTE = """(target, clipboardData) => target.dispatchEvent(
+  new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }))"""
+DROP = """(target, dataTransfer) => ["dragover", "drop"].map((kind) => target.dispatchEvent(
+  new DragEvent(kind, { dataTransfer, bubbles: true, cancelable: true })))"""
+
+
+def test_a_pasted_or_dropped_image_is_attached(chi, server, visit):
+    def carrying(name, kind="image/png", text=""):
+        return page.evaluate_handle(CARRYING, [name, kind, list(png()), text])
+
+    page = visit(chi.new())
+    box(page).fill("Compare")
+    beside_the_box = page.get_by_label("Conversation")
+
+    assert box(page).evaluate(PASTE, carrying("pasted.png")) is False
+    assert box(page).evaluate(PASTE, carrying("cells.png", text="1\t2")) is True
+    assert beside_the_box.evaluate(DROP, carrying("dropped.png")) == [False, False]
+    assert beside_the_box.evaluate(DROP, carrying("paper.pdf", "application/pdf")) == [False, False]
+
+    expect_toast(page, "Can't attach paper.pdf")
+    page.reload()
+    shown = page.locator(".composer img")
+    expect(shown).to_have_count(2)
+    assert [one.get_attribute("alt") for one in shown.all()] == ["pasted.png", "dropped.png"]
+    box(page).press("Enter")
+    expect(answers(page)).to_have_count(1)
+    assert server.requests[0].body.count(b"data:image/png") == 2
+
+
 def test_a_message_that_did_not_run_comes_back_as_typed(chi, server, visit):
     (chi.workspace / "a.txt").write_text("inside\n")
     fail = threading.Event()
@@ -117,6 +153,22 @@ def test_a_command_that_another_front_end_queued_shows_until_it_runs(chi, server
     expect(page.get_by_label("Queued")).to_contain_text("/read-only on")
     go_on.set()
     expect(page.get_by_text("read-only is on")).to_be_visible()
+    expect(page.get_by_label("Queued")).to_have_count(0)
+
+
+def test_a_parents_follow_up_leaves_the_queue_as_it_joins_the_turn(chi, server, visit):
+    go_on = threading.Event()
+    server.script = [Reply(tools=run("true").tools, hold=go_on), Reply(hold=threading.Event())]
+    chi.client.send(session := chi.new(), "first")
+    server.wait_for(1)
+    parent = SessionClient(Sidecar(session), "delegate:3f2a")
+    parent.send("a follow-up", source="parent_agent", origin="delegate")
+    page = visit(session)
+    expect(page.get_by_label("Queued")).to_contain_text("a follow-up")
+
+    go_on.set()
+
+    assert "a follow-up" in server.wait_for(2).last
     expect(page.get_by_label("Queued")).to_have_count(0)
 
 

@@ -14,6 +14,7 @@ from chi.client import web_access
 from chi.config.load import load_config
 from chi.core import paths
 from chi.core.errors import ChiError, UsageError
+from chi.frontends.web.options import WebOptions
 
 _MAX_PRESETS = 5
 
@@ -39,7 +40,6 @@ def command(
     if paths.variable("PARENT_SESSION"):
         raise ChiError("a link would let a session approve its own calls; run it in a terminal")
     from chi.frontends.web import network
-    from chi.frontends.web.options import WebOptions
 
     config = load_config()
     for warning in config.warnings:
@@ -64,38 +64,38 @@ def command(
         chosen("view", config.text),
         _presets(chosen("annotate_presets", config.text)),
     )
-    token, sockets = web_access.token(renew=new_token), []
-    if running := options.port and network.server_at(host, options.port):
+    web_access.token(renew=new_token)
+    folder = options.cwd if scope == "project" and paths.project_root(options.cwd) else None
+    if running := {one["url"]: one for one in web_access.running_servers()}.get(options.url):
         if lan and not running.get("lan"):
             raise ChiError(f"the chi web on this port (pid {running['pid']}) isn't on the LAN")
         say(f"chi web is already running (pid {running['pid']})")
-        options = options._replace(lan=running.get("lan") if lan else None)
-    else:
-        sockets = [network.listen(host, options.port)]
-        options = options._replace(port=sockets[0].getsockname()[1])
-        sockets += [network.listen(lan, options.port)] if lan else []
-    folder = options.cwd if scope == "project" and paths.project_root(options.cwd) else None
+        _show_links(options._replace(lan=lan and running["lan"]), folder, opens, serves=False)
+        return 0
+    sockets = [network.listen(host, options.port)]
+    options = options._replace(port=sockets[0].getsockname()[1])
+    sockets += [network.listen(lan, options.port)] if lan else []
+    with web_access.serving(options.url, options.port, lan):
+        _show_links(options, folder, opens, serves=True)
+        from chi.frontends.web.server import WebServer
+
+        WebServer(options).run(sockets)
+    return 0
+
+
+def _show_links(options: WebOptions, folder: str | None, opens: bool | None, serves: bool) -> None:
     say(f"chi web: {web_access.link(options.url, folder=folder)}")
-    if public_url:
-        say(f"by proxy: {web_access.link(public_url, folder=folder)}")
+    if options.public_url:
+        say(f"by proxy: {web_access.link(options.public_url, folder=folder)}")
     if options.lan:
-        _show_lan_link(f"http://{options.lan}:{options.port}/?token={token}")
-    say("A link works once; run chi web again for another." + (" Ctrl-C stops." if sockets else ""))
-    sys.stdout.flush()
+        _show_lan_link(f"http://{options.lan}:{options.port}/?token={web_access.token()}")
+    say("A link works once; run chi web again for another." + (" Ctrl-C stops." if serves else ""))
     if sys.stdout.isatty() if opens is None else opens:
         from threading import Thread
 
         # Use a thread, as some browsers' commands return only when the browser exits.
         link = web_access.link(options.url, folder=folder)
-        Thread(target=web_access.open_browser, args=[link], daemon=bool(sockets)).start()
-    if sockets:
-        from chi.frontends.web.server import serve
-
-        try:
-            serve(options, sockets)
-        except KeyboardInterrupt:
-            return 130
-    return 0
+        Thread(target=web_access.open_browser, args=[link], daemon=serves).start()
 
 
 def _checked_url(text: str) -> str:

@@ -7,8 +7,8 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +17,8 @@ from urllib.parse import urlencode
 
 from chi.core import paths
 from chi.core.errors import ChiError, missing_extra
-from chi.core.files import is_locked, locked, make_dir, read_json_object, write_atomic
+from chi.core.files import is_locked, locked, make_dir, read_json_object, to_json, write_atomic
+from chi.core.version import VERSION
 from chi.sessions.sidecar import names_in
 
 _CODE_SECONDS = 24 * 3600
@@ -93,8 +94,16 @@ def servers_dir() -> Path:
     return paths.state_dir() / "web" / "servers"
 
 
+@contextmanager
+def serving(url: str, port: int, lan: str | None) -> Iterator[None]:
+    """Make this process known as a running server, until the block ends."""
+    with locked(mark := servers_dir() / str(port)):
+        mark.write_text(to_json({"url": url, "lan": lan, "pid": os.getpid(), "version": VERSION}))
+        yield
+
+
 def running_servers() -> list[dict[str, Any]]:
-    """Return the `url`, `pid` and `version` of each running server."""
+    """Return the `url`, `lan`, `pid` and `version` of each running server."""
     files = (servers_dir() / name for name in names_in(servers_dir()))
     return list(filter(None, (read_json_object(path) for path in files if is_locked(path))))
 

@@ -1,19 +1,14 @@
-"""Chooses the addresses to listen on, and detects a server that is already there."""
+"""Chooses the addresses to listen on."""
 
 from __future__ import annotations
 
 import errno
-import json
 import socket
 from collections.abc import Callable
-from http.client import HTTPConnection, HTTPException
 from ipaddress import ip_address
-from typing import Any
 
-from chi.client import web_access
 from chi.core.errors import ChiError
 
-_PROBE_SECONDS, _REPLY_SECONDS = 0.3, 3
 # A phone can't reach these interfaces of VPNs, bridges and containers.
 _VIRTUAL = ("lo", "utun", "tun", "tap", "wg", "tailscale", "zt", "ppp", "ipsec")
 _VIRTUAL_TOO = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "cni", "lxc")
@@ -47,35 +42,6 @@ def choose_addresses(wanted: str, warn: Callable[[str], None]) -> tuple[str, str
     if not ip_address(wanted).is_private:
         warn(f"{wanted} is not a private address, so the internet may reach it")
     return "127.0.0.1", wanted
-
-
-def server_at(host: str, port: int) -> dict[str, Any] | None:
-    """Return the `/api/info` of the chi web on that port, or None if nothing listens."""
-    taken = ChiError(f"something else is on port {port}; choose another with --port")
-    connection = HTTPConnection(host, port, _PROBE_SECONDS)
-    try:
-        try:
-            connection.connect()
-        except OSError:
-            return None
-        assert connection.sock
-        connection.sock.settimeout(_REPLY_SECONDS)
-        connection.request("GET", "/api/info")
-        response = connection.getresponse()
-        body = response.read(65536)
-        if "chi-web" in response.getheader("www-authenticate", ""):
-            connection.request(
-                "GET", "/api/info", None, {"authorization": f"Bearer {web_access.token()}"}
-            )
-            body = connection.getresponse().read(65536)
-        info = json.loads(body)
-    except (OSError, ValueError, HTTPException) as error:
-        raise taken from error
-    finally:
-        connection.close()
-    if not (isinstance(info, dict) and info.get("app") == "chi-web"):
-        raise taken
-    return info
 
 
 def listen(host: str, port: int) -> socket.socket:

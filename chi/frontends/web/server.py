@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import socket
 from contextlib import suppress
 
 import uvicorn
 
-from chi.client import web_access
 from chi.core.errors import ChiError
-from chi.core.files import locked, to_json
-from chi.core.version import VERSION
 from chi.frontends.web.app import make_app
 from chi.frontends.web.hub import Hub
 from chi.frontends.web.options import WebOptions
@@ -45,10 +40,3 @@ class WebServer(uvicorn.Server):
     async def _scan(self) -> None:
         with suppress(ChiError):
             await self.hub.roster.sessions()
-
-
-def serve(options: WebOptions, sockets: list[socket.socket]) -> None:
-    mark = web_access.servers_dir() / str(options.port)
-    with locked(mark):
-        mark.write_text(to_json({"url": options.url, "pid": os.getpid(), "version": VERSION}))
-        WebServer(options).run(sockets)

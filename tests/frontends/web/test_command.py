@@ -33,8 +33,7 @@ def test_slash_web_starts_a_server_if_it_must(chi, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         chi.configure(web={"port": port})
-        monkeypatch.setattr(network, "_REPLY_SECONDS", 0.05)
-        assert "something else is on port" in chi.here("web").err
+        assert "the port is taken; try another --port" in chi.here("web").err
     monkeypatch.setattr(web_access, "open_browser", lambda url: False)
     told = web_access.open_page("/s/abc")
     pid = web_access.running_server()["pid"]

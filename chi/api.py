@@ -104,11 +104,10 @@ class Client:
 
             check_schema(schema)
         queue, files = queue or key is not None or bool(images), [Path(one) for one in images]
-        with connect(sidecar := resolve(session_id)) as connection:
-            session = SessionClient(sidecar, "cli:send", connection=connection)
-            if not files and (ran := session.run_command(text, queue=queue, key=key)):
-                return session.wake(ran)
-            return session.send(session.expanded(text), files, queue=queue, key=key, schema=schema)
+        session = SessionClient(resolve(session_id), "cli:send")
+        if not files and (ran := session.run_command(text, queue=queue, key=key)):
+            return ran
+        return session.send(session.expanded(text), files, queue=queue, key=key, schema=schema)
 
     def wait(self, sent: Sent | str, timeout: float | None = None) -> Outcome:
         """Wait for the outcome of what was sent or, given a session id, of its next turn.

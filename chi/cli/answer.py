@@ -9,8 +9,7 @@ import click
 from chi.cli.options import session_argument, waiting_options
 from chi.cli.output import warn
 from chi.cli.reporting import OutcomePrinter
-from chi.client.connection import find_worker
-from chi.client.control import our_worker
+from chi.client.connection import find_worker, our_worker
 from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
 from chi.core.errors import SessionError, UsageError
@@ -57,7 +56,7 @@ def command(
                 raise SessionError(f"{missing}; nothing to answer")
             warn(f"chi answer: warning: {missing} any more; waiting for the turn anyway")
             report.extra["answered_here"] = False
-        return report.wait(sent, connection)
+        return report.wait(sent)
 
     return report.guarded(answer_and_wait)
 

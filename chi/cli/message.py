@@ -104,10 +104,10 @@ class ScriptMessage:
         """Run the message if it is a session command. Otherwise return None."""
         return session.run_command(self._line, deadline, **fields)
 
-    def enqueue(self, session: SessionClient, *, queue: bool, key: str | None = None) -> Sent:
-        """Queue the message. One with images gets a turn of its own."""
+    def send(self, session: SessionClient, *, queue: bool, **options: Any) -> Sent:
+        """Send the message. One with images gets a turn of its own."""
         text, queue = self._text_with(session.expanded(self._typed)), queue or bool(self.images)
-        return session.enqueue(text, self.images, schema=self.schema, queue=queue, key=key)
+        return session.send(text, self.images, schema=self.schema, queue=queue, **options)
 
 
 def read_schema(given: str | None) -> Any:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
 from chi.cli.options import session_argument
-from chi.cli.output import say, warn
 from chi.cli.piped import read_note
+from chi.cli.targets import for_each_session
 from chi.client.session import SessionClient
-from chi.core.errors import ChiError, SessionBusyError, SessionError, UsageError
+from chi.core.errors import SessionError, UsageError
 from chi.core.paths import in_test_run
 from chi.core.text import one_line, plural
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, note_files
-from chi.sessions.sidecar import Sidecar, resolve
+from chi.sessions.sidecar import Sidecar
 
 
 @click.command("note", epilog='Example: chi note --source ci -m "main is green again" 3f2a')
@@ -28,18 +30,8 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
     if source.lower() in ("", "broadcast"):
         raise UsageError(f"--source can't be {source!r}")
     text = read_note("chi note", message, MAX_NOTE_BYTES)
-    failures, done = 0, set()
-    for target in _live_sessions() if everyone else ids:
-        try:
-            sidecar = resolve(target)
-            if sidecar.id not in done:
-                done.add(sidecar.id)
-                if not _leave(sidecar, Note(text, source)):
-                    failures += 1
-        except ChiError as error:
-            warn(f"chi note: {error}")
-            failures += 1
-    return 1 if failures else 0
+    act = partial(_leave, note=Note(text, source))
+    return for_each_session("chi note", _live_sessions() if everyone else ids, act)
 
 
 def _live_sessions() -> list[str]:
@@ -52,15 +44,8 @@ def _live_sessions() -> list[str]:
     return live
 
 
-def _leave(sidecar: Sidecar, note: Note) -> bool:
-    try:
-        is_live = SessionClient(sidecar).leave_note(note)
-    except SessionBusyError as error:
-        say(f"{sidecar.short_id}  refused: {error}")
-        return False
-    if is_live:
-        say(f"{sidecar.short_id}  queued: its worker adds it within a few seconds")
-    else:
-        queued = plural(len(note_files(sidecar)), "note")
-        say(f"{sidecar.short_id}  waits for the session's next start ({queued} queued)")
-    return True
+def _leave(sidecar: Sidecar, note: Note) -> str:
+    if SessionClient(sidecar).leave_note(note):
+        return f"{sidecar.short_id}  queued: its worker adds it within a few seconds"
+    queued = plural(len(note_files(sidecar)), "note")
+    return f"{sidecar.short_id}  waits for the session's next start ({queued} queued)"

@@ -40,8 +40,7 @@ def answer_once(
             report.follow(connection)
             session = SessionClient(sidecar, no_interrupt=no_interrupt, connection=connection)
             sent = message.run_command(session, report.deadline, queue=True)
-            sent = sent or message.enqueue(session, queue=True)
-            outcome = report.outcome(sent, connection)
+            outcome = report.outcome(sent or message.send(session, queue=True, wake=False))
         except KeyboardInterrupt:
             report.show(_cancel(sidecar, "ctrl_c", "the turn was canceled"))
             return _INTERRUPTED

@@ -70,15 +70,15 @@ class OutcomePrinter:
         if self._follows:
             connection.request("follow")
 
-    def wait(self, sent: Sent, connection: Connection | None) -> int:
-        outcome = self.outcome(sent, connection)
+    def wait(self, sent: Sent) -> int:
+        outcome = self.outcome(sent)
         self.show(outcome)
         return outcome.exit_code
 
-    def outcome(self, sent: Sent, connection: Connection | None) -> Outcome:
+    def outcome(self, sent: Sent) -> Outcome:
         self.session_id, self._awaited_input = sent.session_id, sent.input_id
         wait = Wait(sent, self._hear, follow=self._follows)
-        return wait.run(connection, self._timeout, self._started)
+        return wait.run(self._connection, self._timeout, self._started)
 
     def _hear(self, frame: Json) -> None:
         if warning := warning_in(frame):

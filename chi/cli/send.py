@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,13 +16,14 @@ from chi.cli.options import (
     to_session_options,
     waiting_options,
 )
-from chi.cli.output import say, warn
+from chi.cli.output import warn
 from chi.cli.reporting import OutcomePrinter, headline
+from chi.cli.targets import for_each_session
 from chi.client.connection import Connection, connect, find_worker
 from chi.client.results import Sent
 from chi.client.session import SessionClient
 from chi.client.waiting import next_reply
-from chi.core.errors import ChiError, SessionError, SessionNotFoundError, UsageError
+from chi.core.errors import ChiError, SessionError, UsageError
 from chi.core.text import one_line, plural
 from chi.sessions.sidecar import Sidecar, resolve
 
@@ -92,41 +92,20 @@ class _Sending:
             raise UsageError("no message: pass -m TEXT, or pipe text in")
 
     def to_all(self) -> int:
-        failures, done = 0, set()
-        for target in self._options["ids"] or [None]:
-            try:
-                sidecar = self._find(target)
-            except SessionNotFoundError as error:
-                warn(f"{_NAME}: {error}")
-                failures += 1
-                continue
-            if sidecar.id not in done:
-                done.add(sidecar.id)
-                if not self._to_one(sidecar):
-                    failures += 1
-        return 1 if failures else 0
+        return for_each_session(_NAME, self._options["ids"] or [self._find().id], self._to_one)
 
-    def _to_one(self, sidecar: Sidecar) -> bool:
-        try:
-            with self._connect(sidecar) as connection:
-                sent = self._send(connection, time.monotonic() + _COMMAND_SECONDS)
-                _client_on(connection).wake(sent)
-                for warning in sent.warnings:
-                    warn(f"Warning: {warning}")
-                if sent._outcome and sent._outcome["status"] in ("error", "worker_gone"):
-                    raise ChiError(sent._outcome["detail"])
-                self._acknowledge(connection, sent, say)
-        except ChiError as error:
-            if self._options["new"] and not sidecar.record_path.exists():
-                raise
-            verdict = "refused" if isinstance(error, SessionError) else "failed"
-            say(f"{sidecar.short_id}  {verdict}: {error}")
-            return False
-        return True
+    def _to_one(self, sidecar: Sidecar) -> str:
+        with self._connect(sidecar) as connection:
+            sent = self._send(connection, time.monotonic() + _COMMAND_SECONDS)
+        for warning in sent.warnings:
+            warn(f"Warning: {warning}")
+        if sent._outcome and sent._outcome["status"] in ("error", "worker_gone"):
+            raise ChiError(sent._outcome["detail"])
+        return self._acknowledgement(connection, sent)
 
     def and_wait(self) -> int:
         report = self._report
-        sidecar = self._find(next(iter(self._options["ids"]), None))
+        sidecar = self._find()
         report.session_id = sidecar.id
         if self._options["scratch"]:
             from chi.cli.one_turn import answer_once
@@ -139,23 +118,19 @@ class _Sending:
                 if asked := listener.hello["question"]:
                     warn(f"{_NAME}: a question is open; waiting for what follows its answer")
                     warn(f"  answer it:  {asked['answer_with']}")
-            sent = next_reply(sidecar, listener)
-            return report.wait(sent, listener)
+            return report.wait(next_reply(sidecar, listener))
         try:
             connection = self._connect(sidecar)
             report.follow(connection)
             sent = self._send(connection, self._deadline)
         except SessionError as error:
-            is_busy = isinstance(error, _BusyError)
-            raise ChiError(
-                f"{sidecar.short_id}  {'' if is_busy else 'refused: '}{error}"
-            ) from error
-        self._acknowledge(connection, sent, warn)
-        return report.wait(sent, connection)
+            raise ChiError(f"{sidecar.short_id}  refused: {error}") from error
+        warn(self._acknowledgement(connection, sent))
+        return report.wait(sent)
 
-    def _find(self, target: str | None) -> Sidecar:
-        if target is not None:
-            return resolve(target)
+    def _find(self) -> Sidecar:
+        if self._options["ids"]:
+            return resolve(self._options["ids"][0])
         if self._options["last"]:
             from chi.client.listing import newest
 
@@ -196,54 +171,43 @@ class _Sending:
             amend_session(sidecar, SessionOptions(**given), warn)
 
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
-        options, key, session = self._options, self._options["key"], _client_on(connection)
+        key, waits = self._options["key"], self._options["wait"]
+        session = SessionClient(connection.sidecar, "cli:send", connection=connection)
         if sent := self._message.run_command(session, deadline, queue=self._queue, key=key):
             return sent
         # A worker that has just started can only be busy with what a dead one left, so don't
         # refuse.
-        if options["wait"] and not (self._queue or connection.started):
+        if waits and not (self._queue or connection.started):
             _refuse_if_busy(connection)
         # With --wait, always queue, so that a sender that loses a race still gets its own answer.
-        queue = self._queue or options["wait"]
-        return self._message.enqueue(session, queue=queue, key=key)
+        return self._message.send(session, queue=self._queue or waits, key=key, wake=not waits)
 
-    def _acknowledge(self, connection: Connection, sent: Sent, show: Callable[[str], None]) -> None:
-        sidecar, is_command = connection.sidecar, sent._is_command
+    def _acknowledgement(self, connection: Connection, sent: Sent) -> str:
+        sidecar = connection.sidecar
         images = f" with {plural(len(self._images), 'image')}" if self._images else ""
         if self._options["new"]:
-            show(
-                f"{sidecar.id}  started{images}"
-                + ("; sent as a session command" if is_command else "")
-            )
             if self._options["model"] and (warning := _unlisted(self._options["model"])):
                 warn(f"{_NAME}: warning: {warning}")
-        elif is_command:
-            show(f"{sidecar.short_id}  sent as a session command")
-        else:
-            note = " (started its worker)" if connection.started else ""
-            if connection.hello["running"]:
-                own_turn = self._queue or self._images or self._message.schema is not None
-                when = "runs after the current turn" if own_turn else "the running turn picks it up"
-                note = f" ({when})"
-            show(f"{sidecar.short_id}  sent{images}{note}")
-
-
-def _client_on(connection: Connection) -> SessionClient:
-    return SessionClient(connection.sidecar, "cli:send", connection=connection)
-
-
-class _BusyError(SessionError):
-    """The session is busy. The error's text is the whole status line."""
+            how = "; sent as a session command" if sent._is_command else ""
+            return f"{sidecar.id}  started{images}{how}"
+        if sent._is_command:
+            return f"{sidecar.short_id}  sent as a session command"
+        note = " (started its worker)" if connection.started else ""
+        if connection.hello["running"]:
+            own_turn = self._queue or self._images or self._message.schema is not None
+            when = "runs after the current turn" if own_turn else "the running turn picks it up"
+            note = f" ({when})"
+        return f"{sidecar.short_id}  sent{images}{note}"
 
 
 def _refuse_if_busy(connection: Connection) -> None:
+    name = connection.sidecar.short_id
     if asked := connection.hello["question"]:
         what = "an approval" if asked["question"]["kind"] == "approval" else "an answer"
-        raise _BusyError(
-            f"waiting for {what}: {headline(asked['question'])}; {asked['answer_with']}"
-        )
+        about = f"{headline(asked['question'])}; {asked['answer_with']}"
+        raise ChiError(f"{name}  waiting for {what}: {about}")
     if connection.hello["running"]:
-        raise _BusyError("busy: a turn is running; wait or attach, or send with --queue")
+        raise ChiError(f"{name}  busy: a turn is running; wait or attach, or send with --queue")
 
 
 def _unlisted(model: str) -> str | None:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import click
 
 from chi.cli.options import session_argument
-from chi.cli.output import say, warn
+from chi.cli.output import say
+from chi.cli.targets import for_each_session
 from chi.client import control
 from chi.client.session import SessionClient
 from chi.config.load import load_config
-from chi.core.errors import ChiError, SessionError, SessionNotFoundError
+from chi.core.errors import ChiError
 from chi.core.text import one_line, plural
 from chi.core.version import VERSION
 from chi.sessions import retention, store
@@ -21,23 +22,7 @@ from chi.sessions.sidecar import Sidecar, resolve
 _ids = session_argument("ids", "ID...", nargs=-1, required=True)
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would go.")
 _days = click.option("--days", type=click.FloatRange(0), metavar="N", help="Older than this.")
-
-
-def _for_each(ids: tuple[str, ...], act: Callable[[Sidecar], str]) -> int:
-    """Apply `act` to each session, and print its line. A failure doesn't stop the others."""
-    failures = 0
-    for target in dict.fromkeys(ids):
-        try:
-            sidecar = resolve(target)
-            say(act(sidecar))
-        except SessionNotFoundError as error:
-            warn(f"chi sessions: {error}")
-            failures += 1
-        except ChiError as error:
-            verdict = "refused: " if isinstance(error, SessionError) else "failed: "
-            say(f"{sidecar.short_id}  {'' if str(error).startswith('not now') else verdict}{error}")
-            failures += 1
-    return 1 if failures else 0
+_for_each = partial(for_each_session, "chi sessions")
 
 
 @click.command("fork", epilog="Example: chi sessions fork 3f2a --turn 2")

@@ -21,7 +21,7 @@ from chi.core.errors import (
 )
 from chi.core.version import VERSION
 from chi.sessions.address import frame, socket_address
-from chi.sessions.sidecar import Sidecar
+from chi.sessions.sidecar import Owner, Sidecar
 
 Json = dict[str, Any]
 
@@ -68,6 +68,10 @@ class Connection:
         """Return the frames that have arrived and not been read, without blocking."""
         frames, self._frames = list(self._frames), deque()
         return frames
+
+    def warnings(self) -> list[str]:
+        """Return the warnings among the frames that have not been read."""
+        return list(filter(None, map(warning_in, self._frames)))
 
     def _receive(self, deadline: float | None) -> bool:
         try:
@@ -153,6 +157,14 @@ def connect(sidecar: Sidecar, deadline: float | None = None) -> Connection:
 def busy_error(sidecar: Sidecar) -> SessionBusyError:
     holder = sidecar.owner() or "another process"
     return SessionBusyError(f"{holder} holds the session; use it there, or end it first")
+
+
+def our_worker(sidecar: Sidecar) -> Owner | None:
+    """Return the session's owner. Raise if it is on another machine or another terminal."""
+    owner = sidecar.owner()
+    if owner and (owner.foreign or (owner.kind == "tui" and owner.pid != os.getpid())):
+        raise busy_error(sidecar)
+    return owner
 
 
 def await_release(sidecar: Sidecar) -> None:

@@ -9,24 +9,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-from chi.client.connection import await_release, busy_error, connect, find_worker
+from chi.client.connection import await_release, connect, find_worker, our_worker
+from chi.client.session import SessionClient
 from chi.core.errors import SessionBusyError, SessionError, WorkerGoneError
 from chi.sessions import store
 from chi.sessions.inbox import input_files
 from chi.sessions.listing import hand_forks_to_parent, scan
 from chi.sessions.retention import is_empty
-from chi.sessions.sidecar import Owner, Sidecar
+from chi.sessions.sidecar import Sidecar
 from chi.sessions.tree import Forest
 
 _UNRESPONSIVE_SECONDS, _SHUTDOWN_SECONDS = 3, 11
-
-
-def our_worker(sidecar: Sidecar) -> Owner | None:
-    """Return the session's owner. Raise if it is on another machine or another terminal."""
-    owner = sidecar.owner()
-    if owner and (owner.foreign or (owner.kind == "tui" and owner.pid != os.getpid())):
-        raise busy_error(sidecar)
-    return owner
 
 
 def stop(sidecar: Sidecar) -> bool:
@@ -89,11 +82,14 @@ def without_worker(sidecar: Sidecar) -> Iterator[None]:
 
 def restart(sidecar: Sidecar) -> None:
     """Replace the worker with one that has this process's environment and version."""
-    if not sidecar.owner():
+    if not (owner := our_worker(sidecar)):
         raise SessionError(f"session {sidecar.short_id} has no worker; any message starts one")
+    if store.load(sidecar).scratch:
+        raise SessionError("a scratch session ends with its worker, so it can't be restarted")
     with without_worker(sidecar):
         pass
-    connect(sidecar).close()
+    if owner.kind != "tui":  # A terminal that hosts its worker starts the next one itself.
+        connect(sidecar).close()
 
 
 def rename(sidecar: Sidecar, text: str) -> str:
@@ -107,8 +103,7 @@ def rename(sidecar: Sidecar, text: str) -> str:
             with closing(OwnedSession(sidecar)) as session, session.saving():
                 session.keep("title", {"given": session.mask(title)})
             return title
-    with connect(sidecar) as connection:
-        connection.request("command", line=f"/rename {title}")
+    SessionClient(sidecar).command_output(f"/rename {title}")
     return title
 
 

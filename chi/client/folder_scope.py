@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from chi.client.connection import find_worker
 from chi.client.creation import SessionOptions, create_session, existing_folder
 from chi.client.mentions import Outgoing
 from chi.client.results import Sent
@@ -16,6 +15,8 @@ from chi.core.errors import SessionError, UsageError
 from chi.guardrails.verdicts import DENY_OPTION
 from chi.sessions import outcomes, store
 from chi.sessions.sidecar import Sidecar, resolve
+from chi.sessions.skim import skim
+from chi.sessions.turns import running_inputs
 
 _CLIENT_ID = "mcp"
 
@@ -78,20 +79,17 @@ class FolderScope:
     def answer(self, session_id: str, question_id: str, options: Sequence[str], text: str) -> Sent:
         """Answer a question. An approval can only be denied, whatever the settings say."""
         sidecar = self.session(session_id)
-        if connection := find_worker(sidecar):
-            with connection:
-                asked = (connection.hello["question"] or {}).get("question", {})
-                if asked.get("kind") == "approval":
-                    denials = DENY_OPTION.lower(), "n", "no", str(len(asked["options"]))
-                    if any(option.strip().lower() not in denials for option in options):
-                        raise SessionError(
-                            f"a program may only answer {DENY_OPTION}; the user can allow it "
-                            f"in a terminal (chi --attach {sidecar.short_id})"
-                        )
-                session = SessionClient(sidecar, connection=connection)
-                is_asked = asked.get("id") == question_id
-                if is_asked and (sent := session.answer(question_id, options, text)):
-                    return sent
+        asked = skim(sidecar).pending_question or {}
+        if asked.get("kind") == "approval":
+            denials = DENY_OPTION.lower(), "n", "no", str(len(asked["options"]))
+            if any(option.strip().lower() not in denials for option in options):
+                raise SessionError(
+                    f"a program may only answer {DENY_OPTION}; the user can allow it "
+                    f"in a terminal (chi --attach {sidecar.short_id})"
+                )
+        is_asked = asked.get("id") == question_id and sidecar.owner()
+        if is_asked and (sent := SessionClient(sidecar).answer(question_id, options, text)):
+            return sent
         raise SessionError(f"no question {question_id} waits in {sidecar.short_id}")
 
     def latest(self, session_id: str) -> Sent:
@@ -100,18 +98,11 @@ class FolderScope:
         record = store.load(sidecar)
         if not (record.last_receipt or record.status == "running"):
             raise SessionError(f"session {sidecar.short_id} has no turn to wait for")
-        # Without `since`, the wait returns the last turn that has ended.
-        sent = Sent(sidecar.id)
-        if connection := find_worker(sidecar):
-            with connection:
-                sent.input_id, sent._outcome = (
-                    connection.hello["running_input"],
-                    connection.hello["question"],
-                )
-                if connection.hello["running"]:
-                    sent._since = connection.hello["last_ended_at"]
-        elif record.status == "running":
-            sent._outcome = outcomes.of_receipt(sidecar, {"status": "worker_gone"})
+        sent = Sent(sidecar.id, next(iter(running_inputs(record)), None))
+        if record.status == "running":  # Without `since`, the last turn that ended is returned.
+            sent._since = record.ended.ended_at
+            if not sidecar.owner():
+                sent._outcome = outcomes.of_receipt(sidecar, {"status": "worker_gone"})
         return sent
 
     def cancel(self, sent: Sent) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from chi.client.connection import (
     busy_error,
     connect,
     find_worker,
-    warning_in,
+    our_worker,
 )
 from chi.client.results import Sent
 from chi.client.waiting import next_reply
@@ -126,35 +127,29 @@ class SessionClient:
         sent.warnings[:0] = warnings
         return sent
 
-    def send(self, text: str, images: Sequence[Image] = (), **options: Any) -> Sent:
-        """Send a message, which is never read as a command. `options` are passed to `Input`."""
-        with self._worker() as connection:
-            return self._wake(connection, self.enqueue(text, images, **options))
+    def send(
+        self, text: str, images: Sequence[Image] = (), *, wake: bool = True, **options: Any
+    ) -> Sent:
+        """Send a message, which is never read as a command. `options` are passed to `Input`.
 
-    def enqueue(self, text: str, images: Sequence[Image] = (), **options: Any) -> Sent:
-        """Write the message to the inbox only. The caller must then wait for it or call `wake`."""
+        A caller that waits on its own connection next needn't `wake` the worker, as waiting does.
+        """
         text = checked_text(text)
-        if images:
-            from chi.client.images import stored
-
-            options["images"] = stored(self.sidecar, images)
-        message = Input(text, self._client_id, no_interrupt=self._no_interrupt, **options)
-        put_input(self.sidecar, message)
-        return Sent(self.sidecar.id, message.id)
-
-    def wake(self, sent: Sent) -> Sent:
-        """Tell the worker to read its inbox, and add its warnings to `sent`."""
         with self._worker() as connection:
-            return self._wake(connection, sent)
+            if images:
+                from chi.client.images import stored
 
-    def _wake(self, connection: Connection, sent: Sent) -> Sent:
-        if not sent._is_command:
+                options["images"] = stored(self.sidecar, images)
+            message = Input(text, self._client_id, no_interrupt=self._no_interrupt, **options)
+            put_input(self.sidecar, message)
             try:
-                connection.request("wake")
+                if wake:
+                    connection.request("wake")
             except WorkerGoneError:
                 self._replace_worker()
-        sent.warnings += filter(None, map(warning_in, connection.received()))
-        return sent
+            sent = Sent(self.sidecar.id, message.id)
+            sent.warnings = connection.warnings()
+            return sent
 
     def _replace_worker(self) -> None:
         """Try to start a worker. Failure is harmless, because the message is already on disk."""
@@ -191,30 +186,28 @@ class SessionClient:
         """Run a script's command, and report failure as an outcome. None if it is no command."""
         if not line.startswith(("/", "!")):
             return None
-        session_id = self.sidecar.id
-        sent = Sent(session_id)
-        sent._is_command = True
-        try:
-            reply = self._command(line, deadline, **fields)
-        except TimeoutError:
-            sent._outcome = outcomes.plain(session_id, "running", "the command is still running")
-        except WorkerGoneError as error:
-            advice = "the command may still take effect, so look before you repeat it"
-            sent._outcome = outcomes.plain(session_id, "worker_gone", f"{error}; {advice}")
-        except ChiError as error:
-            sent._outcome = outcomes.plain(session_id, "error", str(error))
-        else:
-            if not reply["known"]:
-                return None
-            if reply["follows"] is None:
-                sent._outcome = {
-                    "status": "command",
-                    "session_id": session_id,
-                    "text": reply["text"],
-                }
-            elif reply["follows"] != ANY_TURN:
-                sent.input_id = reply["follows"]
-            sent._since = reply["since"]
+        sent, plain = Sent(self.sidecar.id), partial(outcomes.plain, self.sidecar.id)
+        fields |= {"line": line, "by_agent": not self._attended}
+        with self._worker() as connection:
+            try:
+                reply = connection.request("command", deadline, **fields)
+            except TimeoutError:
+                sent._outcome = plain("running", "the command is still running")
+            except WorkerGoneError as error:
+                advice = "the command may still take effect, so look before you repeat it"
+                sent._outcome = plain("worker_gone", f"{error}; {advice}")
+            except ChiError as error:
+                sent._outcome = plain("error", str(error))
+            else:
+                if not reply["known"]:
+                    return None
+                if reply["follows"] is None:
+                    receipt = {"status": "command"}
+                    sent._outcome = outcomes.of_receipt(self.sidecar, receipt, reply["text"])
+                elif reply["follows"] != ANY_TURN:
+                    sent.input_id = reply["follows"]
+                sent._since = reply["since"]
+            sent._is_command, sent.warnings = True, connection.warnings()
         return sent
 
     def command_output(self, line: str) -> str:
@@ -235,10 +228,9 @@ class SessionClient:
     def _start(self, line: str, **fields: Any) -> bool:
         return bool(self._command(line, detach=True, **fields)["known"])
 
-    def _command(self, line: str, deadline: float | None = None, **fields: Any) -> Json:
-        fields |= {"line": line, "by_agent": not self._attended}
+    def _command(self, line: str, **fields: Any) -> Json:
         with self._worker() as connection:
-            return connection.request("command", deadline, **fields)
+            return connection.request("command", line=line, by_agent=not self._attended, **fields)
 
     def override_settings(self, bundle: str, settings: Mapping[str, object]) -> None:
         """Override a bundle's settings until this worker exits. They are never written to disk."""
@@ -269,8 +261,6 @@ class SessionClient:
         Returns whether a turn was running, and the withdrawn messages. With `wait`, this returns
         only after the turn is saved.
         """
-        from chi.client.control import our_worker
-
         with suppress(NoWorkerError, WorkerGoneError):
             if our_worker(self.sidecar):
                 with self._live_worker() as connection:
@@ -298,33 +288,14 @@ class SessionClient:
         if self._stream:
             self._stream.close()
 
-    def restart(self) -> None:
-        """Ask an idle worker to exit. The next client starts one in its own environment."""
-        from chi.sessions.store import load
+    def detach(self, *, ends_worker: bool = False) -> None:
+        """Disconnect. If the session is empty, or with `ends_worker`, ask the worker to exit.
 
-        if load(self.sidecar).scratch:
-            raise SessionError("a scratch session ends with its worker, so it can't be restarted")
-        with self._worker() as connection:
-            connection.request("leave", reason="restart")
-
-    def detach(self) -> None:
-        """Disconnect. The worker keeps running, unless its session is empty."""
-        self._disconnect(only_if_empty=True)
-
-    def leave(self, *, delete: bool = False, archive: bool = False) -> None:
-        """Disconnect, and ask the worker to exit unless it has work or another client."""
-        from chi.client import control
-
-        if archive:
-            control.archive(self.sidecar)
-        elif delete:
-            control.delete(self.sidecar, force=True)
-        self._disconnect(only_if_empty=False)
-
-    def _disconnect(self, *, only_if_empty: bool) -> None:
+        It stays if it has work or another client.
+        """
         with suppress(SessionError):
             with self._live_worker() as connection:
-                connection.request("leave", reason="exit", only_if_empty=only_if_empty)
+                connection.request("leave", reason="exit", only_if_empty=not ends_worker)
             self.stop_following()
             await_release(self.sidecar)
         self.stop_following()

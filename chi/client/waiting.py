@@ -45,9 +45,10 @@ class Wait:
         self._warnings = list(sent.warnings)
         self._restarts = 0
         self._met_worker = False
-        self._seen_on_disk: object = None
 
-    def run(self, connection: Connection | None, timeout: float | None, started: float) -> Outcome:
+    def run(
+        self, connection: Connection | None = None, timeout: float | None = None, started: float = 0
+    ) -> Outcome:
         """Wait, then close `connection`, which must already be following if events are wanted."""
         deadline = None if timeout is None else started + timeout
         try:
@@ -97,7 +98,6 @@ class Wait:
             if frame["type"] == "outcome":
                 return dict(frame["outcome"])
             self._pass_on(frame)
-        self._seen_on_disk = None
         return None
 
     def _pass_on(self, frame: Json) -> None:
@@ -107,7 +107,7 @@ class Wait:
             self._on_frame(frame)
 
     def _from_disk(self) -> Json | None:
-        from chi.sessions.store import load
+        from chi.sessions.skim import skim
         from chi.sessions.turns import (
             finished_steps,
             old_receipt,
@@ -120,11 +120,8 @@ class Wait:
             if owner.foreign:
                 raise busy_error(sidecar)
             return None
-        if input_id is None and not self._record_changed():
-            return None
-        record = load(sidecar)
+        record = skim(sidecar)
         if sidecar.owner():  # A new worker has started, so ask it instead.
-            self._seen_on_disk = None
             return None
         if input_id:
             receipt = record.receipts.get(input_id)
@@ -169,12 +166,6 @@ class Wait:
             self._warnings.append(f"a message or a report waits, and no worker starts: {error}")
             return False
         return True
-
-    def _record_changed(self) -> bool:
-        before, self._seen_on_disk = self._seen_on_disk, None
-        with suppress(OSError):
-            self._seen_on_disk = self._sidecar.record_path.stat().st_mtime_ns
-        return self._seen_on_disk is None or self._seen_on_disk != before
 
     def _restart_for(self, input_id: str) -> None:
         """Start a worker, because the last one died while this message was still queued."""

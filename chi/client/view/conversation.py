@@ -147,9 +147,11 @@ class Conversation:
         elif self._deferred is not None:
             self._deferred.append(self.detach)
         else:
-            self._finish_with(lambda to: to.detach())
+            self._leave(lambda to: to.detach())
 
     def _run_here(self, line: Line) -> None:
+        from chi.client import control
+
         match line.name, line.argument:
             case "/new", "":
                 self.open(None)
@@ -162,7 +164,7 @@ class Conversation:
                 self._frontend.copy(last_answer(self.state.session_id))
             case "/restart", "" if self.connected:
                 self._reconnection.reset()
-                self._request(lambda to: to.restart())
+                self._request(lambda to: control.restart(to.sidecar))
             case "/restart", "":
                 self.open(self.state.session_id)
             case "/sessions" | "/resume", session_id:
@@ -170,11 +172,11 @@ class Conversation:
             case "/web", "":
                 self._request(_open_in_browser, self.notify)
             case "/archive", "":
-                self._when_connected(partial(self._leave, archive=True))
+                self._leave(lambda to: control.archive(to.sidecar))
             case "/exit" | "/quit", "--delete":
-                self._when_connected(partial(self._leave, delete=True))
+                self._leave(lambda to: control.delete(to.sidecar, force=True))
             case "/exit" | "/quit", "" if self.connected:
-                self._leave()
+                self._leave(lambda to: to.detach(ends_worker=True))
             case "/exit" | "/quit" | "/detach", "":
                 self.detach()
             case _:
@@ -205,10 +207,7 @@ class Conversation:
         else:
             self._deferred.append(action)
 
-    def _leave(self, *, delete: bool = False, archive: bool = False) -> None:
-        self._finish_with(lambda to: to.leave(delete=delete, archive=archive))
-
-    def _finish_with(self, action: Callable[[SessionClient], object]) -> None:
+    def _leave(self, action: Callable[[SessionClient], object]) -> None:
         def refused(error: Exception) -> None:
             self.leaving = False
             self._show_error(error)

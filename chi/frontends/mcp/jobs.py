@@ -136,7 +136,7 @@ class TurnJob(McpJob):
             if event := events.from_json(frame):
                 self._state.follow(event)
 
-        outcome = Wait(self._sent, hear, follow=True).run(None, None, 0)
+        outcome = Wait(self._sent, hear, follow=True).run()
         facts = {key: value for key, value in outcome.to_json().items() if key != "answer_with"}
         if outcome.question and outcome.question["kind"] == "approval":
             # The diff is removed because the caller may not be allowed to read the file.

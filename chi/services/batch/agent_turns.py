@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
-from chi.client.connection import connect
 from chi.client.creation import SessionOptions, create_session
 from chi.client.mentions import Outgoing
 from chi.client.session import SessionClient
@@ -68,9 +67,7 @@ class AgentTurns:
     def _outcome(self, message: Outgoing) -> dict[str, Any]:
         sidecar, worker = self._start()
         try:
-            with connect(sidecar) as connection:
-                sent = SessionClient(sidecar).enqueue(*message, schema=self._schema)
-                outcome = Wait(sent).run(connection, None, 0)
+            outcome = Wait(SessionClient(sidecar).send(*message, schema=self._schema)).run()
         finally:
             worker.close()
             self._workers.discard(worker)

@@ -1,4 +1,4 @@
-"""Opening the panel, and sending what it holds."""
+"""Opening the panel."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ import subprocess
 import threading
 
 from chi.client import web_access
-from chi.client.session import SessionClient
 from chi.services.desktop import clips
-from chi.sessions.inbox import MAX_NOTE_BYTES, Note, check_size
-from chi.sessions.sidecar import Sidecar
 
 # These can show a page in a small window with no tabs.
 _APP_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "brave-browser", "microsoft-edge")
@@ -33,9 +30,3 @@ def _open_window(url: str) -> bool:
     )
     threading.Thread(target=window.wait, daemon=True).start()
     return True
-
-
-def send_note(sidecar: Sidecar, text: str) -> bool:
-    """Leave a note for a session. Return whether a worker is running to take it now."""
-    check_size(text, MAX_NOTE_BYTES, "note")
-    return SessionClient(sidecar).leave_note(Note(text, "desktop"))

@@ -8,7 +8,8 @@ from chi.core.text import quoted_above, well_formed
 from chi.frontends.web.replies import Json, Refusal
 from chi.frontends.web.routes.table import ApiRequest, route
 from chi.frontends.web.routes.turns import checked_prompt
-from chi.services.desktop import clips, panel
+from chi.services.desktop import clips
+from chi.sessions.inbox import Note
 
 
 def _composed(asked: ApiRequest) -> str:
@@ -34,7 +35,7 @@ def message(asked: ApiRequest) -> Json:
 
 @route("POST", "S/desktop/note", status=202)
 def note(asked: ApiRequest) -> Json:
-    return {"live": panel.send_note(asked.own_session, _composed(asked))}
+    return {"live": asked.client.leave_note(Note(_composed(asked), "desktop"))}
 
 
 @route("POST", "/api/desktop/broadcast")

@@ -174,10 +174,9 @@ def complete_session_id(
     from chi.core.text import printable
     from chi.sessions.listing import scan
 
-    newest_first = sorted(scan().summaries, key=lambda one: -one.updated)
     return [
         CompletionItem(one.id, help=printable(one.last_prompt or one.preview) or None)
-        for one in newest_first
+        for one in scan().summaries
         if one.id.startswith(start)
     ][:200]
 

@@ -114,7 +114,7 @@ def _matches(one: Summary, query: Query) -> bool:
 def newest() -> Sidecar:
     """Return the project's newest session, or the folder's when outside a repository."""
     project, here = current_project(), os.getcwd()
-    for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
+    for one in scan().summaries:
         is_here = one.project == project if project else one.cwd == here
         if is_here and not (one.delegate or one.scratch or Sidecar(one.id).archived):
             return Sidecar(one.id)
@@ -183,33 +183,32 @@ def trees(session_id: str | None, project: str | None = None) -> list[tuple[int,
     from chi.sessions.tree import Forest
 
     summaries = scan().summaries
-    forest = Forest(summaries)
     if session_id:
         sidecar = resolve(session_id)
         if all(one.id != sidecar.id for one in summaries):
             load_saved(sidecar)  # This raises the reason why the scan left it out.
         members = [sidecar.id]
     else:
-        summaries.sort(key=lambda one: -one.updated)
         members = [one.id for one in summaries if _matches(one, Query(project))]
-    roots = dict.fromkeys(forest.root(member).id for member in members)
-    return [(depth, describe(one)) for root in roots for depth, one in forest.walk(root)]
+    forest = Forest(sorted(summaries, key=lambda one: one.created))
+    return [(depth, describe(one)) for depth, one in forest.trees(members)]
 
 
 def draw_tree(rows: list[tuple[int, SessionInfo]], current: str | None = None) -> str:
     lines = []
-    for branches, (_, one) in zip(_branches([depth for depth, _ in rows]), rows, strict=True):
+    for lead, one in with_branches(rows):
         marks = (" [delegate]" if one.delegate else "") + (" [archived]" if one.archived else "")
         here = "  ← this session" if one.id == current else ""
-        lines.append(f"{branches}{one.short_id}  {one.status}  {one.title}{marks}{here}")
+        lines.append(f"{lead}{one.short_id}  {one.status}  {one.title}{marks}{here}")
     return "\n".join(lines)
 
 
-def _branches(depths: list[int]) -> Iterator[str]:
+def with_branches(rows: list[tuple[int, SessionInfo]]) -> Iterator[tuple[str, SessionInfo]]:
+    """Replace each row's depth with the lines that lead to it."""
     drawn = []
     continuing: set[int] = set()
-    for depth in reversed(depths):
+    for depth, one in reversed(rows):
         stems = "".join("│  " if level in continuing else "   " for level in range(1, depth))
-        drawn.append(stems + ("├─ " if depth in continuing else "└─ ") if depth else "")
+        drawn.append((stems + ("├─ " if depth in continuing else "└─ ") if depth else "", one))
         continuing = {level for level in continuing if level < depth} | {depth}
     return reversed(drawn)

@@ -41,7 +41,7 @@ def _listing(folder: Path, own_id: str) -> str:
 
     root = paths.project_root(folder)
     lines = []
-    for each in sorted(scan().summaries, key=lambda summary: summary.updated, reverse=True):
+    for each in scan().summaries:
         near = each.project == str(root) if root else Path(each.cwd).is_relative_to(folder)
         sidecar = Sidecar(each.id)
         if near and each.id != own_id and not (each.scratch or sidecar.archived):

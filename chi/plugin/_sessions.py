@@ -20,7 +20,7 @@ from chi.plugin._calling import OnLoop, waits
 from chi.plugin._values import SessionState
 from chi.sessions import store
 from chi.sessions.inbox import Input, checked_text, input_files
-from chi.sessions.listing import scan, summarize
+from chi.sessions.listing import children_of, summarize
 from chi.sessions.sidecar import Sidecar, resolve
 
 if TYPE_CHECKING:
@@ -76,12 +76,8 @@ class Sessions(OnLoop):
     @waits
     async def children(self) -> list[SessionState]:
         """Return this session's forks and delegates, oldest first."""
-
-        def find() -> list[SessionState]:
-            own = (one for one in scan().summaries if one.parent_id == self._runtime.session.id)
-            return [self._state(Sidecar(one.id)) for one in sorted(own, key=lambda at: at.created)]
-
-        return await in_thread(find)
+        own_id = self._runtime.session.id
+        return await in_thread(lambda: [self._state(Sidecar(at.id)) for at in children_of(own_id)])
 
     @waits
     async def stop(self, session_id: str) -> None:

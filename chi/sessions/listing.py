@@ -86,16 +86,26 @@ def summarize(record: Record) -> Summary:
 
 
 def scan() -> ScanResult:
-    """Summarise every saved record. Journals aren't read: `client.listing` adds running turns."""
+    """Summarise every saved record, the last updated first.
+
+    Journals aren't read: `client.listing` adds running turns.
+    """
     versions = file_versions()
     if not versions:
         return ScanResult([], [])
     entries = json.loads(f"[{','.join(with_cache(LISTING, lambda db: _sync(db, versions)))}]")
     summaries = [Summary(*entry) for entry in entries if isinstance(entry, list)]
+    summaries.sort(key=lambda one: -one.updated)
     return ScanResult(
         [_with_living_parent(one, versions) for one in summaries],
         sorted(entry for entry in entries if isinstance(entry, str)),
     )
+
+
+def children_of(session_id: str) -> list[Summary]:
+    """Return a session's forks and delegates, oldest first."""
+    children = (one for one in scan().summaries if one.parent_id == session_id)
+    return sorted(children, key=lambda one: one.created)
 
 
 def hand_forks_to_parent(session_id: str) -> None:

@@ -75,7 +75,7 @@ def _holds_anything(sidecar: Sidecar, besides: Collection[str] = ()) -> bool:
 def prune(policy: RetentionPolicy, *, dry_run: bool = False) -> Sweep:
     summaries, problems = scan()
     to_delete, kept, skipped, rank = [], 0, len(problems), 0
-    for one in sorted(summaries, key=lambda summary: -summary.updated):
+    for one in summaries:
         sidecar = Sidecar(one.id)
         if sidecar.archived or (policy.tests_only and not (one.test_run or one.scratch)):
             skipped += 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -50,12 +50,12 @@ def _with_copies(message: Message, source: Sidecar, target: Sidecar) -> Message:
 
 
 class Forest:
-    """Sessions arranged by parent and child. One whose parent is gone is a root."""
+    """Sessions by parent and child, in the given order. One whose parent is gone is a root."""
 
     def __init__(self, summaries: Sequence[Summary]) -> None:
         self._by_id = {one.id: one for one in summaries}
         self._children: dict[str, list[Summary]] = defaultdict(list)
-        for one in sorted(summaries, key=lambda summary: summary.created):
+        for one in summaries:
             if one.parent_id and self.root(one.id).id != one.id:
                 self._children[one.parent_id].append(one)
 
@@ -70,6 +70,11 @@ class Forest:
             top = self._by_id[top.parent_id]
             line[top.id] = top
         return top
+
+    def trees(self, members: Iterable[str]) -> list[tuple[int, Summary]]:
+        """Walk each tree that holds one of `members`."""
+        roots = dict.fromkeys(self.root(member).id for member in members)
+        return [row for root in roots for row in self.walk(root)]
 
     def walk(self, session_id: str) -> Iterator[tuple[int, Summary]]:
         """The session and its descendants, depth first, each with its depth."""

@@ -258,10 +258,10 @@ class Transcript:
         )
 
     def _stop_calls(self) -> Iterator[ItemChange]:
-        running, self._running_calls = self._running_calls, {}
-        for call in (self._items[name] for names in running.values() for name in names):
-            assert isinstance(call, Call)
-            yield self._put(replace(call, status="stopped"))
+        self._running_calls = {}
+        for item in list(self._items.values()):
+            if isinstance(item, Call) and item.status == "running":
+                yield self._put(replace(item, status="stopped"))
 
     def _end_turn(self, event: events.TurnEnded) -> Iterator[ItemChange]:
         yield from self._close_streams()

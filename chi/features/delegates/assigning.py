@@ -22,7 +22,7 @@ from chi.features.delegates.reports import PARENTS_QUESTIONS, Report, latest_rep
 from chi.runtime import Runtime
 from chi.sessions import store
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input, check_size, input_files, put_input
-from chi.sessions.listing import scan
+from chi.sessions.listing import children_of
 from chi.sessions.sidecar import Sidecar, resolve
 
 _OK_STATUSES = ("answered", "question", "not_continued")
@@ -123,7 +123,7 @@ async def _assign(
 
 def _running_children(parent_id: str) -> list[str]:
     """List the ids of the children that are in a turn, including forks."""
-    ours = (Sidecar(each.id) for each in scan().summaries if each.parent_id == parent_id)
+    ours = (Sidecar(each.id) for each in children_of(parent_id))
     return [child.id for child in ours if child.owner() and store.load(child).open_turn]
 
 

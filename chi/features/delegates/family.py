@@ -12,7 +12,6 @@ FROM_PARENT = "parent_agent"
 
 def delegates_of(session_id: str) -> list[Sidecar]:
     """List a session's delegates, oldest first."""
-    from chi.sessions.listing import scan
+    from chi.sessions.listing import children_of
 
-    summaries = sorted(scan().summaries, key=lambda summary: summary.created)
-    return [Sidecar(one.id) for one in summaries if one.delegate and one.parent_id == session_id]
+    return [Sidecar(one.id) for one in children_of(session_id) if one.delegate]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, HSplit, Layout, Window
 
+from chi.client.listing import Query, SessionInfo, current_project, select, with_branches
 from chi.core.errors import UsageError
 from chi.core.stamps import age
 from chi.core.text import plural
@@ -22,11 +23,9 @@ from chi.frontends.terminal.blocks import flat
 from chi.frontends.terminal.keyboard import lone_escape
 from chi.frontends.terminal.lines import Line, clip
 from chi.frontends.terminal.screen import Screen, can_draw, rows_window
+from chi.sessions.tree import Forest
 
-if TYPE_CHECKING:
-    from chi.client.listing import SessionInfo
-
-_MAX_INDENT = 12
+_MAX_INDENT = 15
 
 
 class PickerRow(NamedTuple):
@@ -37,45 +36,27 @@ class PickerRow(NamedTuple):
 
 
 def session_list(*, all_projects: bool) -> list[SessionInfo]:
-    from chi.api import Client
-
-    return Client().list(all_projects=all_projects)
+    return select(Query(None if all_projects else current_project()))[0]
 
 
 def arrange(
     sessions: Sequence[SessionInfo], query: str, said_in: Collection[str] = ()
 ) -> list[PickerRow]:
     """Return the sessions that match every word or are in `said_in`, under their ancestors."""
-    by_id = {session.id: session for session in sessions}
-    words = query.casefold().split()
-    children: dict[str | None, list[str]] = {}
-    matching, placed = set(), set()
-    for session in sessions:
-        text = f"{session.id} {session.title} {session.desc} {session.recap or ''}".casefold()
-        if session.id not in said_in and not all(word in text for word in words):
-            continue
-        matching.add(session.id)
-        at: str | None = session.id
-        lineage = set()
-        while at and at not in placed:
-            placed.add(at)
-            lineage.add(at)
-            parent = by_id[at].parent_id
-            parent = parent if parent in by_id and parent not in lineage else None
-            children.setdefault(parent, []).append(at)
-            at = parent
-    return [PickerRow(by_id[id], branches, id in matching) for id, branches in _walk(children)]
 
+    def matches(one: SessionInfo) -> bool:
+        text = f"{one.id} {one.title} {one.desc} {one.recap or ''}".casefold()
+        return one.id in said_in or all(word in text for word in query.casefold().split())
 
-def _walk(children: dict[str | None, list[str]]) -> Iterator[tuple[str, str]]:
-    stack = [(root, "", "") for root in reversed(children.get(None, []))]
-    while stack:
-        at, branches, below = stack.pop()
-        yield at, branches
-        below = below[:_MAX_INDENT]
-        for index, child in enumerate(reversed(children.get(at, []))):
-            fork, stem = ("├ ", "│ ") if index else ("└ ", "  ")
-            stack.append((child, below + fork, below + stem))
+    by_id = {one.id: one for one in sessions}
+    found = dict.fromkeys(one.id for one in sessions if matches(one))
+    rows: list[tuple[int, SessionInfo]] = []
+    for depth, one in reversed(Forest(sessions).trees(found)):
+        is_ancestor = rows and rows[-1][0] > depth
+        if one.id in found or is_ancestor:
+            rows.append((depth, by_id[one.id]))
+    drawn = with_branches(rows[::-1])
+    return [PickerRow(one, lead[-_MAX_INDENT:], one.id in found) for lead, one in drawn]
 
 
 def entry_row(

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -201,9 +200,10 @@ class Feed:
         page = await in_thread(lambda: read_page(self.id, end, FIRST_PAGE_MESSAGES))
         await self.refresh()
         session = self._stored.get("session", {})
-        stored = page.items if self.is_live or session.get("owner") else map(_abandoned, page.items)
         cwd = Path(session.get("working_directory", self.state.cwd))
-        self.transcript = Transcript(self.id, stored)
+        self.transcript = Transcript(self.id, page.items)
+        if not (self.is_live or session.get("owner")):
+            self.transcript.apply(events.WorkerLeft("gone"))
         self._presenter = Presenter(self._markdown, cwd)
         self._before, self._problem = page.before, None
 
@@ -274,13 +274,3 @@ def _changes_stored_state(event: events.Event) -> bool:
     if isinstance(event, events.StatusChanged):
         return "queued" in event.values
     return isinstance(event, _MILESTONES)
-
-
-def _abandoned(item: items.Item) -> items.Item:
-    """Mark an item as stopped or interrupted, because the session has no owner."""
-    match item:
-        case items.Call(status="running"):
-            return replace(item, status="stopped")
-        case items.Question(state="open"):
-            return replace(item, state="interrupted")
-    return item

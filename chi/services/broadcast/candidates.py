@@ -36,7 +36,7 @@ class CandidateSession(NamedTuple):
 def candidates(config: Config) -> Iterator[CandidateSession]:
     """Yield the sessions that have a worker or were recently active, newest first."""
     since = time.time() - 3600 * config.number("broadcast.active_hours")
-    for one in sorted(scan().summaries, key=lambda summary: -summary.updated):
+    for one in scan().summaries:
         sidecar = Sidecar(one.id)
         if one.delegate or one.scratch or sidecar.archived:
             continue

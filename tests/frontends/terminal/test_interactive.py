@@ -379,7 +379,7 @@ def test_the_picker_shows_the_fork_tree_and_resuming_shows_the_last_exchanges(ch
     chi.say(fork, "pears")
 
     screen = terminal("--resume").sees("2 sessions")
-    assert re.search(rf"❯ {parent[:8]} .*apples.*\n  {fork[:8]} .*└ .*pears", screen.text)
+    assert re.search(rf"❯ {parent[:8]} .*apples.*\n  {fork[:8]} .*└─ .*pears", screen.text)
     screen.type("PEAR")
     screen.sees("1 session in").sees(f"❯ {fork[:8]}").type(ENTER)
     screen.sees("› apples\n\nAbout apples.\n\n› pears\n\nAbout pears.").idle().send("/new")

@@ -79,12 +79,12 @@ class ScriptMessage:
         self.text = self._text_with(self._typed)
         if self.text:
             checked_text(self.text)
-        # Only a single line may be a command, since a piped document may start with `!`.
+        # Only a single `line` may be a command, since a piped document may start with `!`.
         is_one_line = "\n" not in self._piped.strip()
         is_bare = not (self.images or options["files"])
-        self._line = self._typed if is_bare and not self._piped.strip() else ""
+        self.line = self._typed if is_bare and not self._piped.strip() else ""
         if is_bare and is_one_line and not self._typed and piped_is_message:
-            self._line = self._piped.strip()
+            self.line = self._piped.strip()
 
     def _attach(self, files: tuple[str, ...], folder: str) -> None:
         from chi.client.creation import existing_folder
@@ -97,12 +97,6 @@ class ScriptMessage:
 
     def _text_with(self, typed: str) -> str:
         return (quoted_above(self._piped, typed) + self._attached).strip()
-
-    def run_command(
-        self, session: SessionClient, deadline: float | None, **fields: Any
-    ) -> Sent | None:
-        """Run the message if it is a session command. Otherwise return None."""
-        return session.run_command(self._line, deadline, **fields)
 
     def send(self, session: SessionClient, *, queue: bool, **options: Any) -> Sent:
         """Send the message. One with images gets a turn of its own."""

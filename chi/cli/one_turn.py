@@ -39,7 +39,7 @@ def answer_once(
         try:
             report.follow(connection)
             session = SessionClient(sidecar, no_interrupt=no_interrupt, connection=connection)
-            sent = message.run_command(session, report.deadline, queue=True)
+            sent = session.run_command(message.line, report.deadline, queue=True)
             outcome = report.outcome(sent or message.send(session, queue=True, wake=False))
         except KeyboardInterrupt:
             report.show(_cancel(sidecar, "ctrl_c", "the turn was canceled"))

@@ -173,7 +173,7 @@ class _Sending:
     def _send(self, connection: Connection, deadline: float | None) -> Sent:
         key, waits = self._options["key"], self._options["wait"]
         session = SessionClient(connection.sidecar, "cli:send", connection=connection)
-        if sent := self._message.run_command(session, deadline, queue=self._queue, key=key):
+        if sent := session.run_command(self._message.line, deadline, queue=self._queue, key=key):
             return sent
         # A worker that has just started can only be busy with what a dead one left, so don't
         # refuse.

@@ -7,8 +7,8 @@ import os
 import time
 from _socket import AF_UNIX, SHUT_RDWR, socket  # Importing `socket` is slower.
 from collections import deque
-from contextlib import suppress
-from typing import Any, Self
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 from chi.core import errors
 from chi.core.errors import (
@@ -31,7 +31,7 @@ _START_TRIES = 2
 _RELEASE_SECONDS = 10
 
 
-class Connection:
+class Connection(AbstractContextManager["Connection"]):
     """A connection to a worker. Passing a `deadline` (monotonic) raises `TimeoutError`."""
 
     def __init__(self, sidecar: Sidecar, channel: socket) -> None:
@@ -94,9 +94,6 @@ class Connection:
         with suppress(OSError):
             self._socket.shutdown(SHUT_RDWR)  # This wakes a thread that is blocked reading.
         self._socket.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

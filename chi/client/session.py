@@ -239,11 +239,21 @@ class SessionClient:
 
     # Answering, withdrawing and cancelling
 
-    def answer(self, question_id: str, selected: Sequence[str] = (), text: str = "") -> Sent | None:
-        """Answer a question and return what to wait for next. None if it is no longer open."""
+    def answer(
+        self,
+        question_id: str,
+        selected: Sequence[str] = (),
+        text: str = "",
+        by_agent: bool | None = None,
+    ) -> Sent | None:
+        """Answer a question and return what to wait for next. None if it is no longer open.
+
+        To pass on someone else's answer, give its `by_agent`.
+        """
         fields = {"question": question_id, "selected": list(selected), "text": text}
+        by_agent = not self._attended if by_agent is None else by_agent
         with self._live_worker() as connection:
-            reply = connection.request("answer", None, by_agent=not self._attended, **fields)
+            reply = connection.request("answer", None, by_agent=by_agent, **fields)
             return next_reply(self.sidecar, connection) if reply["answered"] else None
 
     def withdraw(self, input_id: str) -> Input | None:

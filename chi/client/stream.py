@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from contextlib import AbstractContextManager
 
 from chi.client.connection import Connection
 from chi.core import events
 from chi.core.errors import describe
 
 
-class EventStream:
+class EventStream(AbstractContextManager["EventStream"]):
     """A session's events from the moment it is made. Close it, or use it in a `with`."""
 
     def __init__(self, connection: Connection, *, attended: bool | None = None) -> None:
@@ -47,9 +47,6 @@ class EventStream:
     def close(self) -> None:
         self._ended = True
         self._connection.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

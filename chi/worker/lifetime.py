@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
+from chi.client.connection import find_worker
 from chi.config.load import Config
 from chi.core import paths
 from chi.core.errors import ChiError
 from chi.core.files import make_dir
 from chi.core.stamps import queue_stamp
-from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar, names_in
 from chi.worker.clients import Clients
@@ -108,7 +108,7 @@ class Lifetime:
             with suppress(OSError, ChiError):
                 make_dir(self._marker.parent)
                 self._marker.touch(0o600)
-                _retire_oldest(self._marker.parent)
+                Thread(target=_retire_oldest, args=[self._marker.parent], daemon=True).start()
 
     def _stop_idling(self) -> None:
         if self._timer:
@@ -125,14 +125,8 @@ def _retire_oldest(folder: Path) -> None:
     Each idle worker has a marker file in `folder`, named by the time at which it went idle.
     """
     for name in names_in(folder)[:-MAX_IDLE_WORKERS]:
-        (folder / name).unlink(missing_ok=True)
-        with (
-            suppress(OSError, ChiError),
-            socket.socket(socket.AF_UNIX) as other,
-            socket_address(Sidecar(name.partition("-")[2])) as address,
-        ):
-            other.settimeout(0.2)
-            other.connect(address)
-            other.sendall(frame({"op": "retire"}))
-            # Read its greeting, or closing would reset the connection before it read the request.
-            other.recv(4096)
+        with suppress(OSError, ChiError):
+            (folder / name).unlink(missing_ok=True)
+            if other := find_worker(Sidecar(name.partition("-")[2])):
+                with other:
+                    other.request("retire")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from chi.client.connection import connect
+from chi.client.connection import find_worker
+from chi.client.session import SessionClient
+from chi.client.stream import EventStream
 from chi.core import events
-from chi.core.errors import ChiError
+from chi.core.errors import ChiError, WorkerGoneError, WorkerStuckError
 from chi.core.ids import new_id
 from chi.core.questions import Answer, Question
 from chi.core.text import one_line
@@ -19,13 +19,12 @@ from chi.core.threads import in_thread
 from chi.features.delegates.reports import PARENTS_QUESTIONS, Report, latest_report
 from chi.runtime import Runtime
 from chi.sessions import store
-from chi.sessions.address import frame, socket_address
 from chi.sessions.inbox import input_files
 from chi.sessions.sidecar import Sidecar
 
 _MAY_BE_IDLE = events.Attached | events.TurnEnded | events.CommandFinished
+_OF_INTEREST = _MAY_BE_IDLE | events.ToolStarted | events.QuestionAsked | events.QuestionClosed
 _MAX_STARTS = 3
-_MAX_LINE_LENGTH = 64 << 20
 _NOBODY_THERE = Answer(text="nobody is there to approve it")
 
 
@@ -37,16 +36,8 @@ class ChildLink:
 
     def __init__(self, runtime: Runtime, child: Sidecar, on_news: Callable[[], None]) -> None:
         self._runtime, self._child, self._on_news = runtime, child, on_news
-        self._writer: asyncio.StreamWriter | None = None
         self._relay: asyncio.Task[None] | None = None
         self._label = f"delegate {child.short_id}"
-
-    def request(self, operation: str, **fields: Any) -> None:
-        if self._writer:
-            self._writer.write(frame({"op": operation, **fields}))
-
-    def answer(self, question_id: str, answer: Answer) -> None:
-        self.request("answer", question=question_id, **vars(answer))
 
     async def follow(self) -> Report | None:
         """Follow the child until it has no work left.
@@ -66,7 +57,7 @@ class ChildLink:
     async def _until_done(self) -> Report | None:
         child, starts, pause = self._child, 0, 0.01
         while True:
-            with suppress(OSError, ValueError):
+            with suppress(OSError, ValueError, WorkerGoneError, WorkerStuckError):
                 if await self._listen():
                     # The child may have been killed between saving its turn and posting the report.
                     record = store.load(child)
@@ -82,33 +73,29 @@ class ChildLink:
                 return Report(child.id, new_id(), "stopped", "the session was stopped")
             if (starts := starts + 1) > _MAX_STARTS:
                 raise ChiError("its worker keeps leaving without taking the task")
-            await in_thread(lambda: connect(child).close())
+            await in_thread(SessionClient(child).start)
 
     async def _listen(self) -> bool:
         """Listen to the child. Return True once it is idle, or False if its worker exits first."""
-        with socket_address(self._child) as address:
-            reader, self._writer = await asyncio.open_unix_connection(
-                address, limit=_MAX_LINE_LENGTH
-            )
+        if not (connection := await in_thread(lambda: find_worker(self._child))):
+            return False
         try:
-            self.request("wake")
-            self.request("follow")
-            while line := await reader.readline():
-                event = events.from_json(json.loads(line))
+            stream = await in_thread(lambda: EventStream(connection))
+            wanted = (event for event in stream if isinstance(event, _OF_INTEREST))
+            while event := await in_thread(lambda: next(wanted, None)):
                 self._hear(event)
                 if isinstance(event, _MAY_BE_IDLE) and self._is_idle():
                     return True
             return False
         finally:
             self._withdraw()
-            self._writer.close()
-            self._writer = None
+            connection.close()
 
     def _is_idle(self) -> bool:
         # Check in this order, because an input's file is deleted only after its turn is recorded.
         return not input_files(self._child) and not store.load(self._child).open_turn
 
-    def _hear(self, event: events.Event | None) -> None:
+    def _hear(self, event: events.Event) -> None:
         match event:
             case events.ToolStarted(name=name, label=label):
                 self._show("running", one_line(f"{name} {label}", 60))
@@ -134,7 +121,9 @@ class ChildLink:
             self._runtime.bus.warn(
                 f"{self._label} was denied, as nobody is here to ask: {question.text}"
             )
-        self.answer(question.id, answer or _NOBODY_THERE)
+        with suppress(ChiError):  # If the child refuses the answer, its question stays open.
+            client = SessionClient(self._child)
+            await in_thread(lambda: client.answer(question.id, **vars(answer or _NOBODY_THERE)))
 
     def _withdraw(self) -> None:
         """Stop asking the user a question that was answered in the child, or no longer waits."""

@@ -75,9 +75,7 @@ class Children:
             self.follow(Sidecar(child_id))
 
     def follow(self, child: Sidecar, *, given_task: bool = False) -> None:
-        if child.id in self.links:
-            self.links[child.id].request("wake")
-        else:
+        if child.id not in self.links:
             self.links[child.id] = ChildLink(self._runtime, child, self.check_reports)
             self._runtime.jobs.background(self._follow_until_done(child))
         self.expect(child, given_task=given_task)

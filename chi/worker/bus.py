@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from chi.core.events import Event, EventSink, StatusChanged, TurnEnded
+from chi.core.events import Event, EventSink, Notice, StatusChanged, TurnEnded
 from chi.core.log import Log
 from chi.core.questions import Answer, Question
 from chi.runtime import report
@@ -16,6 +16,7 @@ class WorkerBus:
     def __init__(self, clients: Clients, questions: Questions, log: Log) -> None:
         self._clients, self._questions, self._log = clients, questions, log
         self.status: dict[str, Any] = {}
+        self._warned: set[str] = set()
         self.subscribe(self._log_event)
 
     @property
@@ -39,7 +40,9 @@ class WorkerBus:
         self._clients.subscribers.append(guarded)
 
     def warn(self, text: str) -> None:
-        if self._clients.warn(text):
+        if text not in self._warned:
+            self._warned.add(text)
+            self.emit(Notice(text, "warning"))
             self.log("warn", text)
 
     def log(self, level: str, text: str, error: BaseException | None = None) -> None:

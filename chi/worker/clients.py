@@ -63,7 +63,6 @@ class Clients:
         self._outputs: dict[str, tuple[Event, list[str]]] = {}
         # The progress of plugins' set-up, which runs whether or not a turn does.
         self._inits: dict[str, events.Progress] = {}
-        self._warned: set[str] = set()
         self._undelivered: list[Notice] = []
 
     def emit(self, event: Event) -> None:
@@ -84,14 +83,6 @@ class Clients:
             self._remember(event)
         elif not receivers and isinstance(event, Notice):
             self._undelivered = [*self._undelivered[-99:], event]
-
-    def warn(self, text: str) -> bool:
-        """Send a warning unless it has been sent before. Return whether it was new."""
-        is_new = text not in self._warned
-        if is_new:
-            self._warned.add(text)
-            self.emit(Notice(text, "warning"))
-        return is_new
 
     def pass_on_warnings(self, peer: ConnectedClient) -> None:
         """Send a client the warnings that were raised while nobody was listening."""

@@ -19,17 +19,16 @@ from chi.worker.clients import Clients
 from chi.worker.intake import Intake
 from chi.worker.lifetime import Lifetime
 from chi.worker.questions import Questions, step_limit_question
-from chi.worker.turn_control import TurnControl
 
 
 class TurnCloser(NamedTuple):
     agent: Agent
-    control: TurnControl
     clients: Clients
     questions: Questions
     lifetime: Lifetime
     step_limit_answered: Callable[[Answer], None]
     before_roll_back: Callable[[], None]
+    saved: Callable[[], None]
 
     def rolls_back(self, intake: Intake, result: TurnResult) -> bool:
         if intake.first is None:
@@ -60,8 +59,7 @@ class TurnCloser(NamedTuple):
             self.agent.window.end_turn(result.status == "answered")
             if still_open := question or questions.open:
                 session.update(pending_question=still_open.to_json())
-        self.control.steers.clear()
-        self.control.running = None
+        self.saved()
         self.clients.emit(
             TurnEnded(
                 intake.turn_id,

@@ -16,18 +16,15 @@ from chi.engine.guard import approval_mode
 from chi.sessions.inbox import KEYED, Input, input_files
 from chi.sessions.turns import record_command
 from chi.worker.job_slot import JobSlot
-from chi.worker.turn_control import TurnControl
 
 # A command that holds the session for this long is shown in every front end.
 _SLOW_SECONDS = 0.5
 
 
 class CommandRunner:
-    def __init__(
-        self, agent: Agent, slot: JobSlot, turns: TurnControl, reload_config: Callable[[], None]
-    ) -> None:
+    def __init__(self, agent: Agent, slot: JobSlot, reload_config: Callable[[], None]) -> None:
         self._commands, self._runtime = agent.commands, agent.runtime
-        self._slot, self._turns, self._reload_config = slot, turns, reload_config
+        self._slot, self._reload_config = slot, reload_config
         # How the commands that wait or run will end, by input id.
         self.endings: dict[str, asyncio.Future[CommandFinished]] = {}
         # The id of the message that the last command sent. It takes that command's place in line.
@@ -53,7 +50,7 @@ class CommandRunner:
             return
         if sent.queue:
             self.endings.setdefault(sent.id, asyncio.Future())
-            self._turns.submit(sent)
+            self._slot.submit(sent)
         else:
             self.claim(sent)
             self._runtime.jobs.background(self.run(sent, quiet=quiet))
@@ -90,7 +87,7 @@ class CommandRunner:
         command, arguments = found
         # In a turn, a shell command runs at once. Between turns it blocks messages, so that they
         # see its output.
-        anytime = command.anytime or (command.name == "!COMMAND" and bool(self._turns.running))
+        anytime = command.anytime or (command.name == "!COMMAND" and bool(self._slot.turn))
         await self._slot.admit_command(alone=not anytime)
         self._reload_config()
         SENT_BY_AGENT.set(sent.foreign or sent.command_by != "person")
@@ -100,12 +97,12 @@ class CommandRunner:
         except asyncio.CancelledError:
             raise SessionError("the command was canceled") from None
         finally:
-            if self._runtime.session.unsaved and not self._turns.running:
+            if self._runtime.session.unsaved and not self._slot.turn:
                 self._runtime.session.save()
             self.show_settings()
         if isinstance(result, str):
             return CommandResult(result)
-        if result.follows and not self._turns.running:
+        if result.follows and not self._slot.turn:
             self.follow_up = result.follows
         if result.switch_to and input_files(self._runtime.session.sidecar):
             return result._replace(text=f"{result.text}; more is queued here", switch_to=None)

@@ -37,7 +37,7 @@ class Lifetime:
         self._clients, self._questions, self.detached = clients, questions, detached
         # Why the worker exits, and the error if one caused it.
         self.leaving: str | None = None
-        self.failure: str | None = None
+        self.failure: BaseException | None = None
         # True while a turn or a command runs. Whoever changes this must call `review`.
         self.busy = False
         self._must_leave = asyncio.Event()
@@ -55,9 +55,9 @@ class Lifetime:
         self.leaving = self.leaving or reason
         self._must_leave.set()
 
-    def fail(self, problem: str) -> None:
+    def fail(self, error: BaseException) -> None:
         """Exit because of an error outside a turn's control. The next owner recovers from disk."""
-        self.failure = self.failure or problem
+        self.failure = self.failure or error
         self.leave("error")
 
     async def until_leaving(self) -> str:

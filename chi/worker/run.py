@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from chi.core.errors import ChiError, SessionNotFoundError
+from chi.core.errors import ChiError, SessionNotFoundError, describe
 from chi.sessions import store
 from chi.sessions.owned import OwnedSession
 from chi.sessions.sidecar import Sidecar
@@ -56,7 +56,7 @@ def _tidy(worker: Worker, first_model: str) -> None:
         store.remove(session.sidecar)
     elif worker.lifetime.failure and not record.open_turn and not session.diverged:
         with session.saving():
-            session.update(status="error", last_prompt=worker.lifetime.failure)
+            session.update(status="error", last_prompt=describe(worker.lifetime.failure))
     elif not worker.lifetime.failure and (session.unsaved or record.pending_question):
         with session.saving():
             session.update(pending_question=None)

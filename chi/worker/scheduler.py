@@ -7,7 +7,6 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from chi.core.errors import describe
 from chi.core.questions import STOP, Answer
 from chi.engine.agent import Agent
 from chi.engine.commands import CommandResult
@@ -21,7 +20,6 @@ from chi.worker.job_slot import JobSlot
 from chi.worker.lifetime import Lifetime
 from chi.worker.mailbox import Mailbox
 from chi.worker.questions import Questions
-from chi.worker.turn_control import TurnControl
 from chi.worker.turns import RunningTurn
 
 
@@ -29,26 +27,25 @@ class Scheduler:
     def __init__(
         self,
         agent: Agent,
-        turns: TurnControl,
+        slot: JobSlot,
         clients: Clients,
         questions: Questions,
         lifetime: Lifetime,
         reload_config: Callable[[], None],
     ) -> None:
-        self._agent, self._runtime, self._turns = agent, agent.runtime, turns
+        self._agent, self._runtime, self.slot = agent, agent.runtime, slot
         self._clients = clients
         self._questions, self._lifetime, self.reload_config = questions, lifetime, reload_config
-        self.slot = JobSlot(turns, lifetime, self._job_ended)
-        self.commands = CommandRunner(agent, self.slot, turns, reload_config)
+        self.commands = CommandRunner(agent, slot, reload_config)
         self.mailbox = Mailbox(agent.runtime, self.advance, self.commands.find)
         self._closer = TurnCloser(
             agent,
-            turns,
             clients,
             questions,
             lifetime,
             self.answer_step_limit,
             self._drop_commands_on_turn,
+            slot.turn_saved,
         )
         # The last message's schema, kept in case its turn continues past the step limit.
         self._schema: Any = None
@@ -70,7 +67,7 @@ class Scheduler:
                     self._take(message)
             self.mailbox.show_waiting()
         except Exception as error:
-            self._fail(error)
+            self._lifetime.fail(error)
         self._lifetime.review()
 
     def _next_input(self) -> Input | None:
@@ -94,19 +91,10 @@ class Scheduler:
         self._begin(message, human=message.human)
 
     def _begin(self, first: Input | None, *, human: bool) -> None:
-        intake = Intake(self._runtime, self.mailbox, self._turns.steers, first, self._schema)
-        self._turns.running = turn = RunningTurn(self._agent, intake, self._closer, human=human)
+        intake = Intake(self._runtime, self.mailbox, self.slot.steers, first, self._schema)
+        self.slot.turn = turn = RunningTurn(self._agent, intake, self._closer, human=human)
         intake.open()
         self.slot.hold(create_task(turn.run()))
-
-    def _job_ended(self, error: BaseException | None) -> None:
-        if error:
-            self._fail(error)
-        self.advance()
-
-    def _fail(self, error: BaseException) -> None:
-        self._runtime.bus.log("error", "the worker failed", error)
-        self._lifetime.fail(describe(error))
 
     def answer_step_limit(self, answer: Answer) -> None:
         self._limit_answer = answer
@@ -118,7 +106,7 @@ class Scheduler:
             self.slot.hold(create_task(self._closer.decline(answer)))
         else:
             if answer.text:
-                self._turns.steer(answer.text, "parent_agent" if answer.by_agent else "user")
+                self.slot.steer(answer.text, "parent_agent" if answer.by_agent else "user")
             self._begin(None, human=not answer.by_agent)
 
     def _drop_commands_on_turn(self) -> None:

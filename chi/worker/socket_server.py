@@ -6,7 +6,7 @@ import asyncio
 import json
 import os
 import socket
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -33,6 +33,8 @@ _RECENT_EXCHANGES = 3
 
 
 class SocketServer:
+    """The method `_op_NAME` handles the request NAME, and returns the fields of its reply."""
+
     def __init__(
         self,
         agent: Agent,
@@ -47,19 +49,6 @@ class SocketServer:
         self._scheduler, self._clients = scheduler, clients
         self._questions, self._lifetime = questions, lifetime
         self._server: asyncio.Server | None = None
-        self._operations: dict[str, Callable[[ConnectedClient, Json], Awaitable[Json | None]]] = {
-            "follow": self._follow,
-            "wake": self._wake,
-            "wait": self._wait,
-            "command": self._command,
-            "expand": self._expand,
-            "answer": self._answer,
-            "cancel": self._cancel,
-            "withdraw": self._withdraw,
-            "override_settings": self._override_settings,
-            "leave": self._leave,
-            "retire": self._retire,
-        }
 
     async def open(self) -> None:
         sidecar = self._session.sidecar
@@ -113,7 +102,7 @@ class SocketServer:
 
     async def _handle(self, peer: ConnectedClient, request: Json) -> None:
         try:
-            if (operation := self._operations.get(request["op"])) is None:
+            if (operation := getattr(self, f"_op_{request['op']}", None)) is None:
                 raise UsageError(f"this worker knows no '{request['op']}'; restart it")
             reply = await operation(peer, request) or {}
         except Exception as error:
@@ -121,7 +110,7 @@ class SocketServer:
             reply = {"error": describe(error), "kind": type(error).__name__ if known else ""}
         peer.send({"type": "reply", **reply})
 
-    async def _follow(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_follow(self, peer: ConnectedClient, request: Json) -> None:
         from chi.client.templates import own_templates
 
         commands = [one.listed() for one in self._commands.values() if one.name.startswith("/")]
@@ -158,16 +147,16 @@ class SocketServer:
                 break
         return recent[::-1]
 
-    async def _wake(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_wake(self, peer: ConnectedClient, request: Json) -> None:
         self._scheduler.advance()
         if not request.get("quietly"):
             self._clients.pass_on_warnings(peer)
 
-    async def _wait(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_wait(self, peer: ConnectedClient, request: Json) -> None:
         """Wait for the turn that takes `input` or, without one, for any that ends after `since`."""
         record, input_id = self._session.record, request.get("input")
         peer.waits, peer.input_id = True, input_id
-        await self._wake(peer, request)
+        await self._op_wake(peer, request)
         if input_id is None:
             ended = record.ended.ended_at != request.get("since")
             receipt, asks_me = record.last_receipt if ended else None, True
@@ -195,7 +184,7 @@ class SocketServer:
         queued = (one.id for one in self._scheduler.mailbox.inputs() if not one.command_by)
         return input_id in (*running_inputs(self._session.record), *queued)
 
-    async def _command(self, peer: ConnectedClient, request: Json) -> Json:
+    async def _op_command(self, peer: ConnectedClient, request: Json) -> Json:
         self._scheduler.advance()  # The command must not overtake what an earlier worker left.
         line = request["line"]
         found = self._scheduler.commands.find(line)
@@ -222,7 +211,7 @@ class SocketServer:
         text = self._session.mask(ending.text)
         return {"known": True, "text": text, "follows": ending.follows, "since": since}
 
-    async def _expand(self, peer: ConnectedClient, request: Json) -> Json:
+    async def _op_expand(self, peer: ConnectedClient, request: Json) -> Json:
         from chi.client.templates import expand, own_templates
 
         templates = own_templates(self._runtime.cwd, self._commands)
@@ -231,7 +220,7 @@ class SocketServer:
         is_task = found is not None and found[0].is_task(found[1])
         return {"text": expand(request["line"], templates), "names": names, "is_task": is_task}
 
-    async def _answer(self, peer: ConnectedClient, request: Json) -> Json:
+    async def _op_answer(self, peer: ConnectedClient, request: Json) -> Json:
         await self._scheduler.slot.settle()
         question = self._questions.open
         if question is None or question.id != request["question"]:
@@ -241,22 +230,22 @@ class SocketServer:
         self._questions.answer(answer)
         return {"answered": True}
 
-    async def _cancel(self, peer: ConnectedClient, request: Json) -> Json:
+    async def _op_cancel(self, peer: ConnectedClient, request: Json) -> Json:
         """Cancel the turn, first taking back this client's messages, which would run next."""
         sender = request.get("client_id")
         withdrawn = self._scheduler.withdraw(lambda one: one.client_id == sender) if sender else []
-        canceled = self._scheduler.slot.cancel(request["reason"])
+        canceled = self._scheduler.slot.cancel_all(request["reason"])
         if canceled and request.get("wait"):
             await self._scheduler.slot.finish(timeout=5)
         return {"canceled": canceled, "withdrawn": withdrawn}
 
-    async def _withdraw(self, peer: ConnectedClient, request: Json) -> Json:
+    async def _op_withdraw(self, peer: ConnectedClient, request: Json) -> Json:
         return {"withdrawn": self._scheduler.withdraw(lambda one: one.id == request["input"])}
 
-    async def _override_settings(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_override_settings(self, peer: ConnectedClient, request: Json) -> None:
         await self._notify(SettingsOverridden(request["bundle"], request["settings"]))
 
-    async def _leave(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_leave(self, peer: ConnectedClient, request: Json) -> None:
         """Exit.
 
         With the reason `stopped` that is unconditional; otherwise only if nothing is lost.
@@ -274,7 +263,7 @@ class SocketServer:
                 raise SessionBusyError(why)
         self._lifetime.leave(reason)
 
-    async def _retire(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_retire(self, peer: ConnectedClient, request: Json) -> None:
         self._clients.peers.discard(peer)
         if self._lifetime.idle:
             self._lifetime.leave("idle")

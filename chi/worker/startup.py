@@ -19,13 +19,6 @@ def revive_worktree(cwd: Path) -> None:
         worktree.create(worktree.root)
 
 
-def check(runtime: Runtime) -> None:
-    check_folder(runtime)
-    runtime.bus.log(
-        "debug", f"model {runtime.models.ref.qualified}"
-    )  # Resolving the model raises an error if its host is unknown.
-
-
 def check_folder(runtime: Runtime) -> None:
     short_id = runtime.session.sidecar.short_id
     if not runtime.cwd.is_dir():

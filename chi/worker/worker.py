@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chi.config.load import Config
 from chi.core import paths
+from chi.core.errors import describe
 from chi.core.events import Event, TurnEnded, WorkerLeft
 from chi.core.log import Log, log_path
 from chi.engine.agent import Agent
@@ -21,6 +22,7 @@ from chi.sessions.owned import OwnedSession
 from chi.worker import startup
 from chi.worker.bus import WorkerBus
 from chi.worker.clients import Clients
+from chi.worker.job_slot import JobSlot
 from chi.worker.jobs import WorkerJobs
 from chi.worker.lifetime import Lifetime
 from chi.worker.project_trust import ProjectTrust
@@ -29,7 +31,6 @@ from chi.worker.scheduler import Scheduler
 from chi.worker.session_commands import SessionCommands
 from chi.worker.settings import LiveConfig, SessionModels
 from chi.worker.socket_server import SocketServer
-from chi.worker.turn_control import TurnControl
 from chi.worker.watching import Watcher
 from chi.workspace.sandbox.state import SandboxState
 
@@ -53,12 +54,12 @@ class Worker:
         self._models = SessionModels(session.record, config)
         bus = WorkerBus(clients, questions, _log(session, config(), verbose))
         self._jobs = WorkerJobs(self.lifetime, self._watcher, bus)
-        turns = TurnControl(session.sidecar, lambda: self._scheduler.advance())
+        slot = JobSlot(session.sidecar, self.lifetime, lambda: self._scheduler.advance())
         self.runtime = Runtime(
-            session, cwd, config, self._models, bus, self._jobs, turns, SandboxState()
+            session, cwd, config, self._models, bus, self._jobs, slot, SandboxState()
         )
         agent = self._agent = Agent.of(self.runtime)
-        self._scheduler = Scheduler(agent, turns, clients, questions, self.lifetime, self._reload)
+        self._scheduler = Scheduler(agent, slot, clients, questions, self.lifetime, self._reload)
         self._socket = SocketServer(agent, self._scheduler, clients, questions, self.lifetime)
         agent.add(SessionCommands(agent, self._scheduler, questions))
         agent.add(ProjectTrust(agent, config))
@@ -66,7 +67,9 @@ class Worker:
     async def start(self) -> None:
         """Start listening. Raises an error for anything that the user must fix first."""
         runtime, sidecar = self.runtime, self.runtime.session.sidecar
-        startup.check(runtime)
+        startup.check_folder(runtime)
+        # Resolving the model raises an error if its host is unknown.
+        runtime.bus.log("debug", f"model {runtime.models.ref.qualified}")
         startup.settle(runtime.session)
         for warning in (*runtime.config.warnings, *runtime.session.warnings):
             runtime.bus.warn(warning)
@@ -93,7 +96,7 @@ class Worker:
         reason = await self.lifetime.until_leaving()
         self._socket.close()
         self._watcher.close()
-        self._scheduler.slot.cancel("manual")
+        self._scheduler.slot.cancel_all("manual")
         await self._scheduler.slot.finish(_WIND_DOWN_SECONDS + 1)
         with suppress(TimeoutError):
             async with asyncio.timeout(_WIND_DOWN_SECONDS):
@@ -102,12 +105,14 @@ class Worker:
         await self._say_goodbye(reason)
 
     async def _say_goodbye(self, reason: str) -> None:
-        session_id, failure = self.runtime.session.id, self.lifetime.failure
-        if failure:
+        session_id, error = self.runtime.session.id, self.lifetime.failure
+        failure = describe(error) if error else ""
+        if error:
+            self.runtime.bus.log("error", "the worker failed", error)
             self._clients.tell(outcomes.worker_failed(session_id, failure))
         elif reason == "stopped":
             self._clients.tell(outcomes.stopped(session_id))
-        self._clients.emit(WorkerLeft(reason, failure or ""))
+        self._clients.emit(WorkerLeft(reason, failure))
         self.runtime.bus.log("info", f"worker left ({reason})")
         closing = list(self._jobs.tasks)
         for task in closing:

@@ -84,6 +84,8 @@ class ChildLink:
             wanted = (event for event in stream if isinstance(event, _OF_INTEREST))
             while event := await in_thread(lambda: next(wanted, None)):
                 self._hear(event)
+                if isinstance(event, events.Attached) and event.running:
+                    continue  # The turn is saved before its report is posted, so await its end.
                 if isinstance(event, _MAY_BE_IDLE) and self._is_idle():
                     return True
             return False

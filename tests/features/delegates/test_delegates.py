@@ -270,6 +270,22 @@ def test_children_inherit_read_only_mode(team, chi, workspace):
     assert not Sidecar(team.child("work")).read_only
 
 
+def test_a_persons_approval_counts_in_a_delegate_of_a_session_that_an_agent_started(
+    team, chi, workspace, monkeypatch
+):
+    git(workspace, "init", "-q")
+    (workspace / "junk").touch()
+    team.scripts = {"lead": [delegates("work"), "done"], "work": [run("git clean -f junk"), "ok"]}
+    with monkeypatch.context() as agents_shell:
+        agents_shell.setenv("AI_AGENT", "1")
+        sent = chi.client.send(team.parent, "lead")
+    question = chi.client.wait(sent, timeout=60).question
+
+    answer_as_person(team.parent, question["id"], "Allow once")
+    team.wait_for_answer("done")
+    assert not (workspace / "junk").exists()
+
+
 def test_a_child_at_its_step_limit_goes_on_when_the_parent_says_so(team, chi):
     chi.configure(turn={"max_iterations": 3})
     team.scripts = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,9 +93,7 @@ def create_session(
         folder, name = Path(record.working_directory), options.worktree or record.id[:8]
         record.working_directory = str(open_worktree(folder, name))
     with store.creating(sidecar := Sidecar(record.id)):
-        sidecar.set_read_only(options.read_only)
-        sidecar.set_approval_mode(options.approve and options.approve.lower())
-        sidecar.set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
+        _set_modes(sidecar, options)
         return store.create(record)
 
 
@@ -124,19 +123,19 @@ def amend_session(sidecar: Sidecar, options: SessionOptions, say: Callable[[str]
 
     if options.worktree is not None:
         raise UsageError("--worktree is for a new session; to move this one, use --dir FOLDER")
-    with without_worker(sidecar):
-        session = OwnedSession(sidecar)
-        try:
-            _apply(options, session.record, say)
-            if options.model:
-                _set_model(options.model, session.record, say)
-            if options.read_only:
-                sidecar.set_read_only(True)
-            sidecar.set_approval_mode(options.approve and options.approve.lower())
-            sidecar.set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
-            session.save()
-        finally:
-            session.close()
+    with without_worker(sidecar), closing(OwnedSession(sidecar)) as session:
+        _apply(options, session.record, say)
+        if options.model:
+            _set_model(options.model, session.record, say)
+        _set_modes(sidecar, options)
+        session.save()
+
+
+def _set_modes(sidecar: Sidecar, options: SessionOptions) -> None:
+    if options.read_only:
+        sidecar.set_read_only(True)
+    sidecar.set_approval_mode(options.approve and options.approve.lower())
+    sidecar.set_sandbox_mode(_SANDBOX_MODES[options.sandbox])
 
 
 def _apply(options: SessionOptions, record: Record, say: Callable[[str], None]) -> None:

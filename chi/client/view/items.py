@@ -206,6 +206,8 @@ class Grew(NamedTuple):
 
     id: str
     text: str
+    # The call or command, with its output so far.
+    running: Call | Command | None = None
 
 
 # An item replaces the one with its id, or is the new last one. A dropped `Answer` only removes.

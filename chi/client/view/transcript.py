@@ -162,8 +162,8 @@ class Transcript:
         if len(text) > 2 * _LIVE_CHARS:
             yield self._put(replace(item, text=text[-_LIVE_CHARS:]))
         else:
-            self._items[item.id] = replace(item, text=text)
-            yield Grew(item.id, event.text)
+            self._items[item.id] = item = replace(item, text=text)
+            yield Grew(item.id, event.text, item)
 
     def _temporary_id(self) -> str:
         """Return an id for an item that is never stored."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import count
 
 from chi.client.mentions import split_files
@@ -28,10 +27,9 @@ class Updates:
     def __init__(self, state: SessionState, send: Callable[[Json], None], notices: bool) -> None:
         """`notices` says whether the editor can show notices outside the conversation."""
         self._state, self._send, self._has_notices = state, send, notices
-        self._calls: dict[str, items.Call] = {}
         self._texts: dict[str, tuple[str, str, list[str]]] = {}
         self._shown: set[str] = set()
-        self._output_at = 0.0
+        self._output_due = 0.0
         self._takes = count(2)
         self._retaken: dict[str, str] = {}
         # The id of the agent message that the last update added to, if any.
@@ -47,8 +45,6 @@ class Updates:
                 self._write(item)
             case items.Call():
                 self.show_call(describe_call(item, self._state.cwd))
-                self._calls.pop(item.id, None)
-                self._calls |= {item.id: item} if item.status == "running" else {}
             case items.Prompt() if item.id not in self._shown:
                 for block in self._prompt_blocks(item):
                     self._put("user_message_chunk", content=block, messageId=item.id)
@@ -123,15 +119,14 @@ class Updates:
             self._chunk(kind, message_id, rest)
 
     def _grow(self, change: items.Grew) -> None:
+        now = time.monotonic()
         if change.id in self._texts:
             kind, message_id, pieces = self._texts[change.id]
             pieces.append(change.text)
             self._chunk(kind, message_id, change.text)
-        elif call := self._calls.get(change.id):
-            self._calls[call.id] = call = replace(call, text=(call.text + change.text)[-100_000:])
-            if time.monotonic() - self._output_at > _OUTPUT_SECONDS:
-                self._output_at = time.monotonic()
-                self._put("tool_call_update", toolCallId=call.id, content=output_content(call))
+        elif isinstance(call := change.running, items.Call) and now > self._output_due:
+            self._output_due = now + _OUTPUT_SECONDS
+            self._put("tool_call_update", toolCallId=call.id, content=output_content(call))
 
     def _retract(self, item: items.Answer) -> None:
         self._texts.pop(item.id, None)

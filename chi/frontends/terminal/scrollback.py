@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from chi.client.view import items
 from chi.core import events, paths
@@ -19,7 +18,6 @@ from chi.frontends.terminal.markdown import MarkdownStream, render
 _THINKING_ROWS = 2
 _RECENT_ROWS = 30
 _PLAN_ROWS = 6
-_TAIL_CHARS = 4000
 # Consecutive blocks of these kinds get no blank line between them.
 _STACKED = ("step", "notice")
 
@@ -37,7 +35,7 @@ class Scrollback:
         self._answer_shown = False
         self._thinking: list[str] = []
         self._thinking_tail = ""
-        # The running items, each with the end of its output and its start time.
+        # The running items, each with its start time.
         self._running: dict[str, tuple[items.Call | items.Command, float]] = {}
         # Blocks that arrived in the middle of a paragraph wait here until it ends.
         self._held: list[tuple[str, list[Line]]] = []
@@ -51,10 +49,8 @@ class Scrollback:
                 self._draw_item(change)
             elif change.id == self._answer_id:
                 self._say(change.text)
-            elif change.id in self._running:
-                item, since = self._running[change.id]
-                tail = (item.text + change.text)[-_TAIL_CHARS:]
-                self._running[change.id] = replace(item, text=tail), since
+            elif change.running:
+                self._draw_item(change.running)
             else:
                 self._think(change.text)
 

@@ -44,6 +44,9 @@ _MILESTONES = (
 class Subscriber(Protocol):
     """Receives every event of a feed, from the feed's start."""
 
+    def __init__(self, state: SessionState) -> None:
+        """`state` is the feed's, which follows each event before the subscriber does."""
+
     @property
     def has_listeners(self) -> bool:
         """Whether anyone listens. The feed stays open while this is true."""
@@ -58,13 +61,11 @@ class Subscriber(Protocol):
 
 
 class Feed:
-    def __init__(
-        self, session_id: str, subscribers: Sequence[Subscriber], *, markdown: bool
-    ) -> None:
+    def __init__(self, session_id: str, kinds: Sequence[type[Subscriber]], markdown: bool) -> None:
         self._sidecar, self._markdown = summaries.existing(session_id), markdown
         self._session = SessionClient(self._sidecar, attended=True)
-        self.id, self.subscribers = session_id, subscribers
-        self.transcript, self.state = Transcript(session_id), SessionState()
+        self.id, self.transcript, self.state = session_id, Transcript(session_id), SessionState()
+        self.subscribers = [kind(self.state) for kind in kinds]
         # Whether a worker is being followed.
         self.is_live = False
         self._presenter = Presenter(markdown, self.state.cwd)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from starlette.requests import HTTPConnection
 
 from chi.frontends.web.feed import Feed, Subscriber
@@ -15,15 +13,14 @@ from chi.frontends.web.roster import Roster
 class Hub:
     def __init__(self, options: WebOptions) -> None:
         self.options, self.roster = options, Roster()
-        # Each of these factories makes a subscriber for every new feed.
-        self.subscriber_kinds: list[Callable[[], Subscriber]] = []
+        # Every new feed gets one subscriber of each kind.
+        self.subscriber_kinds: list[type[Subscriber]] = []
         self._feeds: dict[str, Feed] = {}
 
     def feed(self, session_id: str) -> Feed:
         self._feeds = {id: feed for id, feed in self._feeds.items() if not feed.task.done()}
         if session_id not in self._feeds:
-            subscribers = [make() for make in self.subscriber_kinds]
-            self._feeds[session_id] = Feed(session_id, subscribers, markdown=self.options.markdown)
+            self._feeds[session_id] = Feed(session_id, self.subscriber_kinds, self.options.markdown)
         return self._feeds[session_id]
 
     def watched(self, session_id: str) -> Feed | None:

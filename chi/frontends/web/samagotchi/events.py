@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 
+from chi.client.view.state import SessionState
 from chi.core import events
 from chi.frontends.web.feed import Feed
 from chi.frontends.web.listeners import Json, Listener
@@ -22,7 +23,8 @@ _NOTICE_EVENTS: dict[str | None, str] = {
 class ScriptEvents:
     """Translates a feed's events for scripts. Each worker gets a new `epoch` and numbering."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
         self._start()
 
     @classmethod
@@ -39,7 +41,6 @@ class ScriptEvents:
         self.senders: dict[str | None, str | None] = {}
         self._kept: deque[Json] = deque(maxlen=_KEPT)
         self._iteration, self._calls, self._limit_id = 0, dict[str, int](), ""
-        self._context: Json = {}
         self._memories: list[str] | None = None
 
     @property
@@ -171,11 +172,8 @@ class ScriptEvents:
                     {**vars(event), "message": event.text},
                 )
             case events.StatusChanged(values=values) if "context_used" in values:
-                self._context |= values
-                used, window = values["context_used"], self._context.get("context_window")
+                used, window = values["context_used"], self._state.status.get("context_window")
                 yield "context_status", {"used_tokens": used, "window_tokens": window}
-            case events.Attached(status=status):
-                self._context = dict(status)
 
 
 def _ending(event: events.TurnEnded) -> tuple[str, Json]:

@@ -189,12 +189,10 @@ type Change = Growth | { type: "put"; item: Item };
 
 interface Summary {
   id: string;
-  short_id: string;
   title: string;
   status: string;
   model_name: string;
   working_directory: string;
-  project_root: string | null;
   updated_at: string;
   last_prompt: string;
   recap: string | null;

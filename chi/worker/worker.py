@@ -109,7 +109,9 @@ class Worker:
         failure = describe(error) if error else ""
         if error:
             self.runtime.bus.log("error", "the worker failed", error)
-            self._clients.tell(outcomes.worker_failed(session_id, failure))
+            outcome = self._clients.mask(outcomes.worker_failed(session_id, failure))
+            for peer in self._clients.peers:  # A sender may not have begun to wait yet.
+                peer.tell(outcome)
         elif reason == "stopped":
             self._clients.tell(outcomes.stopped(session_id))
         self._clients.emit(WorkerLeft(reason, failure))

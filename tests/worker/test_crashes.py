@@ -87,6 +87,21 @@ def test_a_full_disk_is_reported_at_once_and_the_last_good_file_stays(chi, room)
     assert ("user", "second") in said and (("model", "Second.") in said) == (room == 6000)
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
+def test_a_full_disk_is_reported_to_a_sender_that_had_not_begun_to_wait(chi):
+    sidecar, hold = Sidecar(chi.new()), threading.Event()
+    chi.server.script = [Reply(hold=hold)]
+    connection = connect(sidecar)
+    sent = SessionClient(sidecar, connection=connection).send("go")
+    chi.server.wait_for(1)
+
+    resource.prlimit(chi.pid(sidecar.id), resource.RLIMIT_FSIZE, (20, 20))
+    hold.set()
+    eventually(lambda: not sidecar.owner())
+
+    assert "File too large" in Wait(sent).run(connection).detail
+
+
 def test_a_state_folder_that_cannot_be_made_is_named(chi, tmp_path):
     (tmp_path / "file").touch()
     state = {"XDG_STATE_HOME": str(tmp_path / "file")}

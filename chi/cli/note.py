@@ -10,7 +10,7 @@ from chi.cli.options import session_argument
 from chi.cli.piped import read_note
 from chi.cli.targets import for_each_session
 from chi.client.session import SessionClient
-from chi.core.errors import SessionError, UsageError
+from chi.core.errors import SessionBusyError, SessionError, UsageError
 from chi.core.paths import in_test_run
 from chi.core.text import one_line, plural
 from chi.sessions.inbox import MAX_NOTE_BYTES, Note, note_files
@@ -30,8 +30,8 @@ def command(ids: tuple[str, ...], message: str | None, source: str, everyone: bo
     if source.lower() in ("", "broadcast"):
         raise UsageError(f"--source can't be {source!r}")
     text = read_note("chi note", message, MAX_NOTE_BYTES)
-    act = partial(_leave, note=Note(text, source))
-    return for_each_session("chi note", _live_sessions() if everyone else ids, act)
+    act, ids = partial(_leave, note=Note(text, source)), ids or tuple(_live_sessions())
+    return for_each_session("chi note", ids, act, SessionBusyError)
 
 
 def _live_sessions() -> list[str]:

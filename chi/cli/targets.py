@@ -9,10 +9,15 @@ from chi.core.errors import ChiError, SessionError
 from chi.sessions.sidecar import Sidecar, resolve
 
 
-def for_each_session(command: str, ids: Iterable[str], act: Callable[[Sidecar], str]) -> int:
+def for_each_session(
+    command: str,
+    ids: Iterable[str],
+    act: Callable[[Sidecar], str],
+    listed: type[ChiError] = ChiError,
+) -> int:
     """Apply `act` once to each session, print its line, and return the exit code.
 
-    A failure doesn't stop the others.
+    A failure doesn't stop the others. A `listed` one is the session's line; any other is a warning.
     """
     code, done = 0, set()
     for target in dict.fromkeys(ids):
@@ -23,7 +28,7 @@ def for_each_session(command: str, ids: Iterable[str], act: Callable[[Sidecar], 
                 say(act(sidecar))
         except ChiError as error:
             code = 1
-            if sidecar is None or not sidecar.record_path.exists():
+            if not (sidecar and sidecar.record_path.exists() and isinstance(error, listed)):
                 warn(f"{command}: {error}")
             elif str(error).startswith("not now"):
                 say(f"{sidecar.short_id}  {error}")

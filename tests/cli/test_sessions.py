@@ -300,6 +300,16 @@ def test_only_retention_keys_that_the_user_set_delete_by_themselves(chi):
     eventually(lambda: not (chi.sessions_dir / "old.json").exists())
 
 
+def test_a_note_that_cannot_be_stored_is_an_error_on_stderr(chi):
+    broken, sound = chi.new(), chi.new()
+    (chi.sessions_dir / broken / "notes").touch()
+
+    result = chi.here("note", "-m", "x", broken, sound)
+
+    assert result.code == 1 and result.err.startswith("chi note: could not")
+    assert result.out.startswith(f"{sound[:8]}  waits")
+
+
 def test_notes_wait_for_a_worker_and_start_no_turn(chi):
     session_id = chi.new()
     assert (

@@ -282,15 +282,16 @@ class SessionClient:
 
     # Following and leaving
 
-    def follow(self, *, start: bool = True) -> EventStream:
+    def follow(self, *, start: bool = True, resumes: bool = False) -> EventStream:
         """Stream `Attached`, the running turn so far, live events and finally `WorkerLeft`.
 
-        Without `start`, a session that has no worker raises `NoWorkerError`.
+        Without `start`, a session that has no worker raises `NoWorkerError`. A front end that
+        followed the worker before this one `resumes`, and gets what it has `missed`.
         """
         from chi.client.stream import EventStream
 
         connection = connect(self.sidecar) if start else self._found_worker()
-        self._stream = EventStream(connection, attended=self._attended)
+        self._stream = EventStream(connection, attended=self._attended, resumes=resumes)
         return self._stream
 
     def stop_following(self) -> None:

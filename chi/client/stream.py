@@ -14,15 +14,19 @@ from chi.core.errors import describe
 class EventStream(AbstractContextManager["EventStream"]):
     """A session's events from the moment it is made. Close it, or use it in a `with`."""
 
-    def __init__(self, connection: Connection, *, attended: bool | None = None) -> None:
+    def __init__(
+        self, connection: Connection, *, attended: bool | None = None, resumes: bool = False
+    ) -> None:
         """A front end passes `attended`, which says whether a person is using it."""
         self._connection = connection
         self._ended = False
         try:
-            connection.request("follow", attended=attended)
+            reply = connection.request("follow", attended=attended, resumes=resumes)
         except BaseException:
             connection.close()
             raise
+        # With `resumes`, how inputs began and ended in this worker before the stream did.
+        self.missed = list(filter(None, map(events.from_json, reply.get("missed", ()))))
 
     def received(self) -> list[events.Event]:
         """Return the events that have arrived, starting with `Attached` and the turn's replay."""

@@ -73,6 +73,8 @@ class Attached(Event, name="attached"):
     recent: Sequence[Mapping[str, str]]
     # Pass this as `before` in a history request to get the messages that precede this stream.
     history_end: int | None = None
+    # The ids of the messages and commands that wait or run, with "*" if a turn is running.
+    unfinished: Sequence[str] = ()
 
 
 class StatusChanged(Event, name="status_changed"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import deque
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from chi.sessions.address import frame
 _MAX_UNREAD_BYTES = 32 * 1024 * 1024
 _REPLAYED_OUTPUT_PIECES = 50
 _Delta = events.TextDelta | events.ThinkingDelta
+_Taken = events.TurnStarted | events.InputMerged
+_Ended = events.TurnEnded | events.CommandFinished | events.InputWithdrawn
 
 
 @dataclass(eq=False)
@@ -61,6 +64,8 @@ class Clients:
         self._turn_events: list[tuple[Event, list[str]]] | None = None
         # The entries of `_turn_events` that hold a running call's output, by call id.
         self._outputs: dict[str, tuple[Event, list[str]]] = {}
+        # How the latest inputs outside the running turn began and ended.
+        self.past: deque[Event] = deque(maxlen=50)
         # The progress of plugins' set-up, which runs whether or not a turn does.
         self._inits: dict[str, events.Progress] = {}
         self._undelivered: list[Notice] = []
@@ -117,12 +122,17 @@ class Clients:
         if isinstance(event, events.TurnStarted):
             self._turn_events, self._outputs = [], {}
         elif isinstance(event, events.TurnEnded):
+            self.past += (
+                at for at, _ in self._turn_events or () if isinstance(at, _Taken | _Ended)
+            )
             self._turn_events = None
         elif isinstance(event, events.ToolFinished) and event.call_id in self._outputs:
             output = self._outputs.pop(event.call_id)
             self._turn_events = self._turn_events and [
                 at for at in self._turn_events if at is not output
             ]
+        if self._turn_events is None and isinstance(event, _Ended):
+            self.past.append(event)
         # Don't replay these. A client that joins gets the current status and question instead.
         is_state = isinstance(
             event, events.StatusChanged | events.QuestionAsked | events.QuestionClosed

@@ -19,7 +19,7 @@ from chi.core.version import VERSION
 from chi.engine.agent import Agent
 from chi.engine.hooks import PersonArrived, SettingsOverridden
 from chi.sessions import outcomes
-from chi.sessions.address import socket_address
+from chi.sessions.address import ANY_TURN, socket_address
 from chi.sessions.inbox import MAX_MESSAGE_BYTES, Input
 from chi.sessions.turns import old_receipt, running_inputs
 from chi.worker.clients import Clients, ConnectedClient
@@ -85,7 +85,7 @@ class SocketServer:
         finally:
             self._clients.peers.discard(peer)
             writer.close()
-            self._scheduler.advance()
+            self._lifetime.review()
 
     def _greeting(self) -> Json:
         question = self._questions.open
@@ -110,7 +110,7 @@ class SocketServer:
             reply = {"error": describe(error), "kind": type(error).__name__ if known else ""}
         peer.send({"type": "reply", **reply})
 
-    async def _op_follow(self, peer: ConnectedClient, request: Json) -> None:
+    async def _op_follow(self, peer: ConnectedClient, request: Json) -> Json:
         from chi.client.templates import own_templates
 
         commands = [one.listed() for one in self._commands.values() if one.name.startswith("/")]
@@ -121,7 +121,8 @@ class SocketServer:
         running, cwd = self._runtime.turns.id is not None, str(self._runtime.cwd)
         record, status = self._session.record, self._runtime.bus.status
         end = record.open_turn["start"] if record.open_turn else len(record.messages)
-        first = Attached(record.id, cwd, running, status, commands, self._recent(end), end)
+        recent, unfinished = self._recent(end), self._unfinished()
+        first = Attached(record.id, cwd, running, status, commands, recent, end, unfinished)
         peer.send(first.to_json())
         self._clients.pass_on_warnings(peer)
         self._clients.catch_up(peer)
@@ -131,6 +132,12 @@ class SocketServer:
         self._scheduler.advance()
         if peer.attended:
             self._runtime.jobs.background(self._notify(PersonArrived()))
+        return {"missed": [one.to_json() for one in self._clients.past if request.get("resumes")]}
+
+    def _unfinished(self) -> list[str]:
+        waiting = (one.id for one in self._scheduler.mailbox.inputs())
+        turn = [ANY_TURN, *running_inputs(self._session.record)] if self._runtime.turns.id else []
+        return list(dict.fromkeys([*turn, *self._scheduler.commands.endings, *waiting]))
 
     def _recent(self, end: int) -> list[dict[str, str]]:
         record = self._session.record
@@ -185,7 +192,6 @@ class SocketServer:
         return input_id in (*running_inputs(self._session.record), *queued)
 
     async def _op_command(self, peer: ConnectedClient, request: Json) -> Json:
-        self._scheduler.advance()  # The command must not overtake what an earlier worker left.
         line = request["line"]
         found = self._scheduler.commands.find(line)
         if found is None:

@@ -86,13 +86,8 @@ class Worker:
         runtime.bus.log("info", "worker started")
 
     async def serve(self) -> None:
-        """Work until told to leave, then wind down.
-
-        What an earlier worker left starts once the first client is served, or else with the
-        watches, so that a front end that replaces a worker sees all of it.
-        """
-        self._scheduler.mailbox.inputs()
-        self._scheduler.mailbox.show_waiting()
+        """Work until told to leave, then wind down."""
+        self._scheduler.advance()
         reason = await self.lifetime.until_leaving()
         self._socket.close()
         self._watcher.close()

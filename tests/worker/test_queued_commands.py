@@ -127,28 +127,82 @@ def test_an_editor_hears_that_its_setting_was_taken_back(chi, person, gate, work
     assert "taken back" in wire.until(lambda one: one.get("id") == 99)["error"]["message"]
 
 
-def test_an_editors_queued_requests_are_answered_by_the_next_worker(chi, person, gate, workspace):
+def editor_with_a_queue(chi, person, gate, *lines):
+    """In a held turn, queue each line with itself as the request's id, and then a setting."""
     wire, session = Wire(chi, "acp"), person.sidecar.id
-    wire.call("session/resume", sessionId=session, cwd=str(workspace))
+    wire.call("session/resume", sessionId=session, cwd=str(chi.workspace))
     chi.server.script = [Reply(hold=gate), "Later."]
-    for text in ("Go", "/queue !echo ran >> log", "/queue More"):
-        blocks = [{"type": "text", "text": text}]
+    for text in ("Go", *lines):
+        blocks = [{"type": "text", "text": text if text == "Go" else f"/queue {text}"}]
         wire.start(text, "session/prompt", sessionId=session, prompt=blocks)
         chi.server.wait_for(1)
     option = {"configId": "thinking", "value": "off"}
     wire.start("mode", "session/set_config_option", sessionId=session, **option)
-    eventually(lambda: len(input_files(person.sidecar)) == 3)
+    eventually(lambda: len(input_files(person.sidecar)) == len(lines) + 1)
     person.command_output("/turns")  # The worker has now told the editor of all that waits.
+    return wire
 
-    os.kill(chi.pid(session), signal.SIGKILL)
 
-    responses = {one["id"]: one for one in (wire.response() for _ in range(4))}
+def responses_of(wire, count):
+    """The next responses by id, and the text of all that came with them."""
+    responses, heard = {}, ""
+    while len(responses) < count:
+        message = wire.until(lambda _: True)
+        heard += str(message)
+        if "method" not in message:
+            responses[message["id"]] = message
+    return responses, heard
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_an_editors_queued_requests_are_answered_by_the_next_worker(
+    chi, person, gate, workspace, is_late
+):
+    shell, failing = "!echo $((6 * 7)) | tee -a log", "/thinking nonsense"
+    wire = editor_with_a_queue(chi, person, gate, shell, failing, "More")
+
+    if is_late:
+        wire.process.send_signal(signal.SIGSTOP)
+    os.kill(chi.pid(person.sidecar.id), signal.SIGKILL)
+    if is_late:
+        eventually(lambda: not person.sidecar.owner())
+        chi.say(person.sidecar.id, "!true", queue=True)  # It runs after all that waited.
+        wire.process.send_signal(signal.SIGCONT)
+
+    responses, heard = responses_of(wire, 5)
     assert "worker died" in responses["Go"]["error"]["message"]
-    assert responses["/queue !echo ran >> log"]["result"]["stopReason"] == "end_turn"
-    assert responses["/queue More"]["result"]["stopReason"] == "end_turn"
-    assert "configOptions" in responses["mode"]["result"]
-    eventually(lambda: len(chi.server.requests) == 2)
-    assert (workspace / "log").read_text() == "ran\n"
+    assert responses[shell]["result"]["stopReason"] == "end_turn"
+    assert "usage: /thinking" in responses[failing]["error"]["message"]
+    assert responses["More"]["result"]["stopReason"] == "end_turn"
+    assert "'currentValue': 'off'" in str(responses["mode"]["result"])
+    assert heard.count("\\n42") == heard.count("Later.") == 1
+    assert len(chi.server.requests) == 2 and (workspace / "log").read_text() == "42\n"
+
+
+def test_an_editor_that_attaches_late_waits_for_its_running_command(chi, person, gate, workspace):
+    slow = "!touch begun; until [ -e go ]; do sleep 0.02; done; echo $((6 * 7))"
+    wire = editor_with_a_queue(chi, person, gate, slow)
+    wire.process.send_signal(signal.SIGSTOP)
+    chi.kill(person.sidecar.id)
+    person.start()
+    eventually((workspace / "begun").exists)
+
+    wire.process.send_signal(signal.SIGCONT)
+    wire.until(lambda one: one.get("id") == "Go")
+    wire.until(lambda one: "available_commands_update" in str(one))
+    (workspace / "go").touch()
+
+    assert "\\n42" in responses_of(wire, 1)[1]
+
+
+def test_an_editors_queued_requests_fail_if_no_worker_starts(chi, person, gate, workspace):
+    wire = editor_with_a_queue(chi, person, gate, "More")
+    workspace.rename(workspace.with_name("moved"))
+
+    os.kill(chi.pid(person.sidecar.id), signal.SIGKILL)
+
+    responses, _ = responses_of(wire, 3)
+    assert all("is gone" in responses[id]["error"]["message"] for id in ("More", "mode"))
 
 
 def prompts(chi, person):

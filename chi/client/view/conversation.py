@@ -78,10 +78,10 @@ class Conversation:
         queued = reversed(self.state.queued.values())
         return next((one["id"] for one in queued if str(one["client_id"]).startswith("tui:")), None)
 
-    def open(self, session_id: str | None) -> None:
+    def open(self, session_id: str | None, *, resumes: bool = False) -> None:
         """Attach to a session, or to a new one if `session_id` is None."""
         self._deferred = self._deferred or []
-        self._open(session_id, self._open_failed)
+        self._open(session_id, self._open_failed, resumes=resumes)
 
     def submit(self, text: str) -> None:
         if self._deferred is not None:
@@ -276,7 +276,7 @@ class Conversation:
         self.connected = False
         reconnects = self._reconnection.is_due(event) and self._deferred is None
         if reconnects:
-            self.open(self.state.session_id)
+            self.open(self.state.session_id, resumes=event.reason != "behind")
         if event.reason == "behind":
             text = "this terminal fell far behind and missed some output; catching up"
             self.notify(text, "warning")

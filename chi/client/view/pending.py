@@ -40,9 +40,8 @@ class PendingLine:
                 return event
             case events.InputWithdrawn(input_id=self.awaited):
                 return event
-            case events.Attached(running=True) if self.awaited not in queued:
-                # The new worker took the line before this front end had attached.
-                self.awaited, self._turn_end = ANY_TURN, None
-            case events.Attached() | events.WorkerLeft() if self.awaited not in queued:
+            case events.Attached(unfinished=unfinished) if self.awaited not in unfinished:
+                return event
+            case events.WorkerLeft() if self.awaited not in queued:
                 return event
         return self._turn_end if self.awaited in self._taken else None

@@ -6,6 +6,7 @@ import queue
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from chi.client.stream import follow_in_thread
@@ -44,9 +45,9 @@ class SessionThreads:
         self._requests = queue.SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def open(self, session_id: str | None, failed: Failed) -> None:
+    def open(self, session_id: str | None, failed: Failed, *, resumes: bool) -> None:
         """Move to a session, or to its next worker. If that fails, nothing changes."""
-        self._requests.put((partial(self._open, session_id), lambda _: None, failed))
+        self._requests.put((partial(self._open, session_id, resumes), lambda _: None, failed))
 
     def request(
         self,
@@ -68,11 +69,12 @@ class SessionThreads:
             except Exception as error:
                 self._post(partial(failed, error))
 
-    def _open(self, session_id: str | None) -> None:
+    def _open(self, session_id: str | None, resumes: bool) -> None:
         session = self._sessions.attach(session_id, attended=self._attended)
-        stream = session.follow()
+        stream = session.follow(resumes=resumes)
         previous, self._session = self._session, session
-        follow_in_thread(stream, lambda event: self._post(partial(self._deliver, session, event)))
+        deliver = partial(self._deliver, session)
+        follow_in_thread(chain(stream.missed, stream), lambda at: self._post(partial(deliver, at)))
         if previous:
             previous.detach()
 

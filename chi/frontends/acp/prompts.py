@@ -43,6 +43,8 @@ class PendingPrompt(PendingLine):
                 what = "died" if reason == "gone" else f"left ({detail or reason})"
                 then = "its work so far stays, and your next message goes on from there"
                 self._fail(SessionError(f"the session's worker {what}; {then}"))
+            case events.Attached():
+                self._fail(SessionError("the session's worker left, and this may not have run"))
             case _:
                 self.stop("end_turn")
 

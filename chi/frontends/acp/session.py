@@ -95,10 +95,12 @@ class EditorSession:
         while work := self._work.get():
             try:
                 work()
-            except Exception as error:  # Fail the prompts, or they could wait forever.
+            except Exception as error:  # Fail the requests, or they could wait forever.
                 print(f"chi acp: {describe(error)}", file=sys.stderr)
                 while self._prompts:
                     self._prompts.pop().request.fail(error)
+                while self._settings:
+                    self._settings.popitem()[1].fail(error)
         self._left.set()
 
     def _update(self, update: Json) -> None:
@@ -142,14 +144,16 @@ class EditorSession:
         amend_session(sidecar, SessionOptions(dir=folder), notices.append)
         return notices
 
-    def _attach(self) -> tuple[events.Attached, Iterator[events.Event]]:
+    def _attach(self, *, resumes: bool = False) -> tuple[events.Attached, Iterator[events.Event]]:
         client = SessionClient(resolve(self.id), f"acp:{os.getpid()}", attended=True)
-        first = next(stream := client.follow())
+        first = next(stream := client.follow(resumes=resumes))
         if not isinstance(first, events.Attached):
             raise SessionError("the session's worker left as it started; try again")
         self._client = client
         self._reconnection.attached()
         self._state.follow(first)
+        for event in stream.missed:
+            self._receive(event)
         if self._servers:
             client.override_settings("mcp", self._servers)
         return first, stream
@@ -167,7 +171,7 @@ class EditorSession:
     def _attached(self) -> SessionClient:
         """Return the client, and start a new worker if the last one has exited."""
         if self._client is None:
-            self._follow(*self._attach())
+            self._follow(*self._attach(resumes=bool(self._prompts or self._settings)))
         assert self._client
         return self._client
 
@@ -223,7 +227,7 @@ class EditorSession:
         if isinstance(event, events.WorkerLeft):
             self._on_worker_exit(event)
         else:
-            self._respond(event, self._state.queued)
+            self._respond(event)
 
     def _react(self, event: events.Event) -> None:
         if isinstance(event, events.Attached):
@@ -252,7 +256,7 @@ class EditorSession:
         self._client = None
         self._withdraw_question()
         is_replaced = self._reconnection.is_due(left)
-        self._respond(left, self._state.queued if is_replaced else ())
+        self._respond(left, self._state.queued if is_replaced and left.reason != "behind" else ())
         if is_replaced:
             self._attached()
 
@@ -265,7 +269,7 @@ class EditorSession:
                 return any(one.id == command_id for one in self._settings)
         return False
 
-    def _respond(self, event: events.Event, queued: Collection[str]) -> None:
+    def _respond(self, event: events.Event, queued: Collection[str] = ()) -> None:
         """Respond to the requests that an event ends."""
         for prompt in list(self._prompts):
             if ending := prompt.follow(event, queued):
@@ -279,16 +283,15 @@ class EditorSession:
         match ending:
             case events.InputWithdrawn():
                 request.fail(SessionError("the change was taken back"))
-            case events.WorkerLeft():
+            case events.WorkerLeft() | events.Attached():
                 why = "the session's worker left; the change may still take effect"
                 request.fail(SessionError(why))
             case events.CommandFinished(failed=True):
                 request.fail(UsageError(ending.text))
-            case _:
+            case events.CommandFinished():
                 request.reply({} if request.method == "session/set_mode" else self._options.all())
-                if isinstance(ending, events.CommandFinished):
-                    for caveat in ending.text.splitlines()[1:]:
-                        self._updates.notice(caveat, "warning")
+                for caveat in ending.text.splitlines()[1:]:
+                    self._updates.notice(caveat, "warning")
 
     def _ask(self, question: Question) -> None:
         if question.kind == "continue":  # The stop reason has reported it.

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import signal
 import threading
 
 import pytest
@@ -111,6 +112,24 @@ def test_a_stopped_session_shows_no_mode_that_others_may_have_changed(chi, termi
     assert screen.lines[-1] == "  no worker"
     screen.send("Again")
     screen.until(lambda: "approve auto" in screen.lines[-1])
+
+
+def test_what_a_new_worker_did_before_the_terminal_attached_is_shown(chi, terminal):
+    chi.server.script = [Reply(hold=threading.Event()), "Later."]
+    chi.client.send(session := chi.new(), "Go")
+    chi.server.wait_for(1)
+    screen = terminal("--attach", session).sees("Esc stops")
+    for line in ("!echo $((6 * 7))x", "More"):
+        screen.send(f"/queue {line}")
+        screen.sees(f"↳ queued: {line}")
+
+    screen.process.send_signal(signal.SIGSTOP)
+    chi.kill(session)
+    chi.say(session, "!true", queue=True)  # It runs after all that waited.
+    screen.process.send_signal(signal.SIGCONT)
+
+    screen.sees("the worker died").sees("42x").sees("› More\n\nLater.").idle()
+    assert screen.text.count("Later.") == 1
 
 
 def test_what_others_queued_is_seen_and_the_draft_never_joins_a_command(chi, terminal):

@@ -155,3 +155,9 @@ class Model(Protocol):
         Emits `TextDelta`, `ThinkingDelta`, `TextDiscarded`, `PromptRead`, `Waiting` and `Notice`.
         Cancelling the task closes the request.
         """
+
+    async def log_likelihood(self, prompt: str, text: str, emit: EventSink) -> float | None:
+        """How likely the model is to continue `prompt` with `text`, with no chat template.
+
+        None if its server can't tell.
+        """

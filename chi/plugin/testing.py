@@ -173,6 +173,9 @@ class _Script:
             raise ModelError("the test has no more `replies`")
         return Reply(self._replies.pop(0))
 
+    async def log_likelihood(self, prompt: str, text: str, emit: stream.EventSink) -> None:
+        return None
+
     def emit(self, event: stream.Event) -> None:
         if isinstance(event, stream.Notice | stream.Card):
             self.notices.append(event.title if isinstance(event, stream.Card) else event.text)

@@ -27,6 +27,7 @@ from chi.core.files import to_json
 from chi.models.calls import json_tool_calls, rejected_history
 from chi.models.calls.adjusting import adjusted, api_for
 from chi.models.calls.exchange import Timeouts, exchange
+from chi.models.calls.likelihood import log_likelihood
 from chi.models.calls.looping import unless_looping
 from chi.models.calls.retry import Gate
 from chi.models.calls.thinking_budget import ThinkingBudget
@@ -117,6 +118,18 @@ class ServerModel:
             await self._download(emit)
         with nullcontext() if self.ref.host.remote else self._traffic.request():
             return await self._ask_with_saved_cache(request, emit)
+
+    async def log_likelihood(self, prompt: str, text: str, emit: EventSink) -> float | None:
+        if not (await self.info()).takes_grammar:
+            return None
+        config = self._config()
+        seconds = config.number("server.read_timeout")
+        attempt = partial(log_likelihood, self._server, self.ref.id, prompt, text, seconds)
+        try:
+            with nullcontext() if self.ref.host.remote else self._traffic.request():
+                return await self._gate(self._facts.slots).call(attempt, config, emit)
+        except Fault as fault:
+            raise self._server.explain(fault) from None
 
     async def _ask_with_saved_cache(self, request: Request, emit: EventSink) -> Reply:
         await self.info()

@@ -56,6 +56,17 @@ class ModelsPart(PersonPart):
         return await (asking if cancel is None else unless_set(cancel, asking))
 
     @waits
+    async def log_likelihood(
+        self, prompt: str, text: str, *, model: str | None = None
+    ) -> float | None:
+        """The log of the chance that the model continues `prompt` with `text`, as plain text.
+
+        None unless the model is on llama.cpp. Raises `ModelError` if its server can't be reached.
+        """
+        prompt, text = self._backend.mask((prompt, text))
+        return await self._backend.model(model).log_likelihood(prompt, text, self._backend.emit)
+
+    @waits
     async def model_info(self, model: str | None = None, *, probe: bool = False) -> ModelInfo:
         """Describe a model. With `probe`, an untested local model is tested first."""
         found = self._backend.model(model)

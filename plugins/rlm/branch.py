@@ -204,9 +204,7 @@ class Branch:
                 return Result(str(reply) if form.exact else reply + _CUT, sound=False)
             return Result(str(reply), sound=True)
 
-        return await self.tree.ledger.leaf(
-            model.name, prompt, work, form.system + (form.grammar or "")
-        )
+        return await self.tree.ledger.leaf(model.name, prompt, work, form.system)
 
     def _check_allowance(self, top: Node) -> None:
         settings = self._engine.settings

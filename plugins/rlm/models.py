@@ -30,7 +30,6 @@ class ChosenModel(NamedTuple):
     # True for a weak model, which chi has to lead.
     lean: bool
     sampling: Mapping[str, float]
-    takes_grammar: bool
     # The pinned name that chose this model, if any.
     pin: str = ""
 
@@ -47,8 +46,6 @@ class Form(NamedTuple):
     about: str = ""
     # True if there is one right reply, so that the call uses temperature 0.
     exact: bool = False
-    # GBNF, for a model that `takes_grammar`.
-    grammar: str | None = None
 
 
 FREE = Form()
@@ -105,7 +102,6 @@ class ModelChooser:
                 messages=[*shown, *messages],
                 system=form.system,
                 schema=form.schema,
-                grammar=form.grammar,
                 sampling={"temperature": 0, **model.sampling} if form.exact else model.sampling,
                 model=model.name,
                 thinking=model.thinking,
@@ -152,7 +148,6 @@ class ModelChooser:
             leaf=leaf,
             lean=info.scaffold == "lean",
             sampling=sampling,
-            takes_grammar=info.takes_grammar,
         )
 
     def _give_up(self, pin: str, error: ChiError) -> None:

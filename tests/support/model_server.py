@@ -166,8 +166,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = self._body()
         if len(body) < int(self.headers.get("Content-Length", 0)):
             raise ConnectionResetError  # the client was killed while sending
-        req = mock._record(self, body, arrived)
         path = self.path.split("?")[0]
+        if path in mock.posts:
+            return self._json(200, mock.posts[path](json.loads(body)))
+        req = mock._record(self, body, arrived)
         reply = mock._reply(req)
         mock._wait(reply.hold)
         mock._closed.wait(reply.delay)
@@ -254,6 +256,7 @@ class ModelServer:
     def __init__(self, script=("ok",), port=0, models=("mock",)):
         self.script, self.models = script, models
         self.pages = {}  # path: JSON served to a GET, such as /props
+        self.posts = {}  # path: a function of the JSON that is posted to it, such as /tokenize
         self.requests = []  # every POST, in order of arrival
         self._changed, self._closed = threading.Condition(), threading.Event()
         self._sockets = set()

@@ -16,7 +16,7 @@ from ..tables.catalog import Catalog, Table
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE, is_log
 from ..threads import in_thread
-from .compute import by_agreement, by_one_query
+from .compute import by_likeliest_query, by_one_query
 from .computed import NO_ROW
 from .job import NO_ANSWER, Job
 from .labelling import column_to_label, labelled
@@ -117,7 +117,8 @@ async def _load(job: Job, names: list[str]) -> list[Table]:
 async def _compute(job: Job, tables: list[Table]) -> Finding:
     if column := await column_to_label(job, tables[0]):
         tables = [await labelled(job, tables[0], column)]
-    return await (by_agreement(job, tables[0]) if job.model.lean else by_one_query(job, tables))
+    is_weak = job.model.lean
+    return await (by_likeliest_query(job, tables[0]) if is_weak else by_one_query(job, tables))
 
 
 def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, PackedFile]:

@@ -4,81 +4,98 @@ from __future__ import annotations
 
 import calendar
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from chi.plugin.search import rank_texts, stems
 
 from ..tables.catalog import Table
 from ..tables.columns import literal
+from ..tables.loading import Column
 from ..tables.queries import Queries
 from ..tables.text_lines import LINES_TABLE
 from .quotes import digits_joined, new_terms
 
 _MAX_VALUES = 300
+_MONTHS = calendar.month_name[1:]
 _AVERAGES = {"AVG": "avg|average|mean", "MEDIAN": "median"}
 # A column with fewer values than this is a category, whose values are seldom words by chance.
 _CATEGORY_VALUES = 60
 # "Lines" and "files" say what is counted, and a line's text is matched in part.
 _LINE_COLUMNS = ("text", "message", "file", "line")
-_FLAG_VALUES = {"yes", "no", "y", "n", "true", "false", "t", "f", "x", "ja", "nein", "是", "否"}
+_YES = ("yes", "y", "true", "t", "x", "1", "ja", "是")
+_NO = ("no", "n", "false", "f", "0", "nein", "否")
 
 
 class Mentions(NamedTuple):
     question: str
-    # By column: the values that the question spells out, which a query has to use.
+    # By column: the values that the question spells out.
     values: dict[str, list[str]]
-    # By column: values that it may mean, as `vans` may mean `van`, and `Monday` `Mon`.
+    # By column: those, and values that it may mean, as `vans` may mean `van`, and `Monday` `Mon`.
     likely_values: dict[str, list[str]]
+    # By column: the question's words, as stems, that the column's name has.
+    words: dict[str, set[str]]
+    # The columns whose whole names it has.
     columns: list[str]
+    # Its numbers, except those that belong to a value or to the name of a column or the table.
     numbers: set[float]
-    # The columns of text that it names without any of their values, as in "per user", but flags.
-    possible_groups: list[str]
-    # The named columns that hold yes or no. To name one is to ask for the rows where it holds.
-    flags: list[str]
+    # For each column of `words` that holds yes or no: those two values, as SQL.
+    flags: dict[str, list[str]]
     # The SQL function of the one kind of average that it names, if no column has that name.
     average: str | None
+    # Its `year` and `month`, if it names one of either and no day.
+    period: dict[str, int]
 
 
 def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     """Blocking."""
     skipped = _LINE_COLUMNS if table.name == LINES_TABLE else ()
     columns = [column for column in table.facts.columns if column.name not in skipped]
-    months = (name[:3] for name in calendar.month_name[1:] if name in question)
-    doers = re.findall(r"\b(\w{3,}e)rs?\b", question)
-    worded = " ".join([question, *months, *doers])  # A column may be `oct`, or `smoke` for smokers.
-    named = _named(worded, [column.name for column in columns])
+    words, named = _columns_in(question, [column.name for column in columns])
     texts = [column for column in columns if column.type == "TEXT"]
-    spelled, likely = [], []
-    for column in texts:
+    found = sorted(_values_in(question, table, texts, named, queries))
+    spelled = [value for _, _, value, is_spelled in found if is_spelled]
+    in_names = re.findall(r"\d+", " ".join([*spelled, *words, table.name]))
+    numbers = numbers_in(digits_joined(question)) - set(map(float, in_names))
+    average, period = _average_in(question, table), _period_in(question)
+    asked = Mentions(question, {}, {}, words, named, numbers, {}, average, period)
+    for _, name, value, is_spelled in found:
+        if not _is_only_a_part(value, spelled, question):
+            asked.likely_values.setdefault(name, []).append(value)
+            if is_spelled:
+                asked.values.setdefault(name, []).append(value)
+    for column in (column for column in columns if column.name in words and column.values):
+        if all(value.lower() in _YES + _NO for value in column.values):
+            pair = sorted(column.values, key=lambda value: value.lower() in _NO)
+            asked.flags[column.name] = list(map(literal, pair)) if column.type == "TEXT" else pair
+    return asked
+
+
+def _values_in(
+    question: str, table: Table, columns: list[Column], named: list[str], queries: Queries
+) -> Iterator[tuple[int, str, str, bool]]:
+    """Each one's place in the question, its column, itself, and whether it is spelled out."""
+    # The categories come first, so that a cat is a species and not a pet called Cat.
+    taken = set(_MONTHS if table.date_columns else ())
+    for column in sorted(columns, key=lambda column: column.other_values):
         is_category = column.other_values < _CATEGORY_VALUES
         within = f'contains({literal(question.lower())}, lower("{column.name}"::TEXT))'
         for value in queries.values(table.name, column.name, within, _MAX_VALUES):
             # Among names, such as those of car models, a number is a value only by chance.
             is_among_numbers = len(value) > 2 and all(one[:1].isdigit() for one in column.values)
-            if not value or (value.isdigit() and not is_among_numbers):
+            is_everyday = value.lower() in ("yes", "no") or (value in taken and not is_category)
+            is_chance = is_everyday and column.name not in named
+            if not value or is_chance or (value.isdigit() and not is_among_numbers):
                 continue
             # A word that names a column is one only by chance too.
             is_telling = new_terms(value, " ".join(named)) and _is_telling(question, value)
             is_code = value.isupper() and value != "I" and not question.startswith(f"{value} ")
             in_any_case = is_category and len(value) > 3
-            if (is_telling or is_code) and _has_words(question, value, in_any_case):
-                spelled.append((column.name, value))
-            elif (is_telling and not new_terms(value, question)) or (
-                is_category and _starts_a_word(question, value)
-            ):
-                likely.append((column.name, value))
-    values = [value for _, value in spelled]
-    numbers = numbers_in(digits_joined(question))
-    bare = [c for c in texts if c.name in set(named) - {name for name, _ in (*spelled, *likely)}]
-    flags = [c.name for c in bare if {value.lower() for value in c.values} <= _FLAG_VALUES]
-    groups = [c.name for c in bare if c.name not in flags]
-    flags += [c.name for c in columns if c.name in named and sorted(c.values) == ["0", "1"]]
-    found = Mentions(question, {}, {}, named, numbers, groups, flags, _average_in(question, table))
-    for pairs, by_column in ((spelled, found.values), (likely, found.likely_values)):
-        for name, value in pairs:
-            if not _is_only_a_part(value, values, question):
-                by_column.setdefault(name, []).append(value)
-    return found
+            is_spelled = bool(is_telling or is_code) and _has_words(question, value, in_any_case)
+            is_inflected = is_telling and not new_terms(value, question)
+            if is_spelled or is_inflected or (is_category and _starts_a_word(question, value)):
+                taken.add(value)
+                yield question.lower().find(value.lower()), column.name, value, is_spelled
 
 
 def _average_in(question: str, table: Table) -> str | None:
@@ -87,12 +104,38 @@ def _average_in(question: str, table: Table) -> str | None:
     return found[0] if len(found) == 1 and not re.search(_AVERAGES[found[0]], headings) else None
 
 
-def _named(question: str, names: list[str]) -> list[str]:
-    """The columns with all their words in the question. "Net price" doesn't name `price` too."""
-    asked, *words = map(set, stems([question, *(n.removesuffix("_column") for n in names)]))
-    found = {name: own for name, own in zip(names, words, strict=True) if own <= asked}
-    longest = (name for name in found if not any(found[name] < other for other in found.values()))
-    return [name for name in longest if _is_telling(question, name)]
+def _period_in(question: str) -> dict[str, int]:
+    month = "|".join(_MONTHS)
+    years = [("year", int(year)) for year in re.findall(r"\b(?:19|20)\d\d\b", question)]
+    months = [("month", _MONTHS.index(one) + 1) for one in re.findall(rf"\b({month})\b", question)]
+    has_day = re.search(rf"({month}) \d\d?(?!\d)|\d\w* (of )?({month})|\d[-./]\d", question)
+    return {} if has_day or years[1:] or months[1:] else dict(years + months)
+
+
+def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], list[str]]:
+    """`Mentions.words` and `Mentions.columns`. "Net price" doesn't name `price` too."""
+    words = re.findall(r"[^\W_]+", question.lower())
+    initials = "".join(word[0] for word in words)
+    telling = " ".join(word for word in words if _is_telling(word, word))
+    spaced = (re.sub(r"(\d+)", r" \1 ", name.removesuffix("_column")) for name in names)
+    asked, *headings = stems([telling, *spaced])
+    found, whole = {}, []
+    for name, parts in zip(names, headings, strict=True):
+        matches = [{word for word in asked if is_same_word(word, part)} for part in parts]
+        if own := set[str]().union(*matches):
+            found[name] = own
+            whole += [name] if all(matches) else []
+        elif len(name) > 1 and (at := initials.find(name)) >= 0:  # As `hr` stands for home runs.
+            found[name] = new_terms(" ".join(words[at : at + len(name)]), "") & set(asked)
+    found = {name: own for name, own in found.items() if own}
+    return found, [name for name in whole if not any(found[name] < found[one] for one in whole)]
+
+
+def is_same_word(word: str, part: str) -> bool:
+    """A heading may have `temp` for temperature, and `dailyhigh` for high."""
+    short, long = sorted((word, part), key=len)
+    is_shortened = len(short) > 2 and long.startswith(short)
+    return word == part or is_shortened or (len(word) > 3 and word in part)
 
 
 def _is_telling(question: str, text: str) -> bool:

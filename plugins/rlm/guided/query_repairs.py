@@ -10,9 +10,10 @@ from ..tables.columns import literal, same_value
 from ..tables.connection import QueryError
 from ..tables.queries import Queries, names_in
 from ..tables.text_lines import LINES_TABLE
+from .clauses import STRING
+from .computed import ROWS_SHOWN, Computed
 from .quotes import verbatim
 
-STRING = r"'(?:[^']|'')*'"
 _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
 )
@@ -24,6 +25,13 @@ _GROUPED = re.compile(
 )
 
 
+def repaired_and_run(sql: str, tables: Sequence[Table], queries: Queries) -> Computed:
+    """Blocking. Raises `QueryError` for a fault that only the model can mend."""
+    query = _RepairedQuery(sql, tables, queries)
+    result = queries.run(query.sql, ROWS_SHOWN)
+    return Computed(query.sql, result, query.unknown_values, query.doubts)
+
+
 def _with_labels(sql: str) -> str:
     """Select what the query groups by. Without it, nobody can tell which row is which."""
     if not (parts := _GROUPED.fullmatch(sql)):
@@ -33,9 +41,7 @@ def _with_labels(sql: str) -> str:
     return f"SELECT {', '.join([*missing, sql[parts.start(1) :]])}"
 
 
-class RepairedQuery:
-    """Blocking. Raises `QueryError` for a fault that only the model can mend."""
-
+class _RepairedQuery:
     def __init__(self, sql: str, tables: Sequence[Table], queries: Queries) -> None:
         if len(tables) == 1 and not names_in(sql) & {tables[0].name, "with"}:
             source = f"FROM {tables[0].name}"
@@ -87,17 +93,16 @@ class RepairedQuery:
         exact = (
             name for name in (column, *self._table_of) if self._first_value(name, f"= {written}")
         )
-        in_list = literal(rf"(?s)(.*, *){re.escape(value)}(,.*)?|{re.escape(value)},.*")
-        if spellings and (listed := self._first_value(column, f"SIMILAR TO {in_list}")):
-            self.doubts.append(verbatim(f"Rows with a list, such as “{listed[:80]}”, don't match"))
+        if spellings and self._repair_list(column, written, spellings[0]):
+            return
         exact_column = column if value in (spellings or ()) else next(exact, None)
+        if exact_column == column and all(literal(one) in self.sql for one in spellings or ()):
+            return
         if spellings and exact_column in (None, column):
             if len(spellings) > 1:
                 self.sql = self.sql.replace(f"!= {written}", f"NOT IN ({written})")
                 self.sql = self.sql.replace(f" = {written}", f" IN ({written})")
             self.sql = self.sql.replace(written, ", ".join(map(literal, spellings)))
-            return
-        if exact_column == column:
             return
         for other in [exact_column] if exact_column else self._table_of:
             if spelling := self._first_value(other, f"ILIKE {written}"):
@@ -113,6 +118,19 @@ class RepairedQuery:
             self.sql = self.sql.replace(found[0], f"{column} ILIKE {literal(f'%{value}%')}")
         else:
             raise QueryError(f"{written} is only a part of the values of {column}; use LIKE")
+
+    def _repair_list(self, column: str, written: str, value: str) -> bool:
+        """Look for a value in the cells that list it too, as `Drama, Comedy` does."""
+        known, before = self._queries.spellings(self._table_of[column], column), self.sql
+        items = {cell: set(map(same_value, cell.split(","))) for cell, *_ in known.values()}
+        lists = [cell for cell in items if "," in cell and same_value(value) in items[cell]]
+        # It is no list if its other parts never stand alone, as in `Hong Kong, China`.
+        if any(len(items[cell] & known.keys()) > 1 for cell in lists):
+            listed = f"{literal(value)} IN regexp_split_to_array({column}, ', *')"
+            self.sql = re.sub(rf"\b{column} = {re.escape(written)}", lambda _: listed, self.sql)
+        if lists and self.sql == before:
+            self.doubts.append(verbatim(f"Rows such as “{lists[0][:80]}” don't count as {value}"))
+        return self.sql != before
 
     def _first_value(self, column: str, condition: str) -> str | None:
         rows = f'FROM "{self._table_of[column]}" WHERE "{column}" {condition}'

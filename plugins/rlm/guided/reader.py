@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Callable[["ModelReader", Item], Awaitable[Result]]
 _CHOICE_TOKENS, _QUERY_TOKENS, _NOTE_TOKENS = 60, 300, 400
-_MAX_LABELS = 12
+_MAX_LABELS, _QUESTION_CHARS = 12, 300
 # The prompts ask for `unknown`, and models put it in their own words.
 _NO_ANSWER = (
     r"(?is)\W*(?:unknown|none|null|n/?a|nothing)?\W*|.*\"unknown\b.*|.*\b(?:is|are) unknown\W*"
@@ -77,13 +77,21 @@ class ModelReader(NamedTuple):
         found = said if isinstance(said, list) else re.findall(r'"([^"]+)"', str(said))
         return list(dict.fromkeys(str(label).strip() for label in found))[:_MAX_LABELS]
 
-    async def query(
-        self, kind: str, lines: list[str], question: str, grammar: str | None = None
-    ) -> str:
-        form = Form(*_prefix(kind), most_tokens=_QUERY_TOKENS, about="writing SQL", grammar=grammar)
+    async def query(self, kind: str, lines: list[str], question: str) -> str:
+        form = Form(*_prefix(kind), most_tokens=_QUERY_TOKENS, about="writing SQL")
         reply = await self._ask("\n".join([*lines, f"Question: {question}"]), form)
         fenced = re.search(r"```(?:sql)?(.*?)(?:```|$)", reply, re.DOTALL | re.IGNORECASE)
         return (fenced[1] if fenced else reply).strip().rstrip(";").strip()
+
+    async def question_odds(self, sql: str, question: str, model: str) -> float | None:
+        """The log of the chance that the model would give this question as the query's comment.
+
+        A weak model reads a query better than it writes one. The examples are numbered because
+        llama.cpp gives no odds for tokens that it copies from a like place in the prompt.
+        """
+        prompt, text = prompts.text("sql-comment", sql=sql), f" {question[:_QUESTION_CHARS]}\n\n"
+        with Node(self.node, "llm", "weighing a query", model):
+            return await self.branch.tree.engine.ctx.log_likelihood(prompt, text, model=model)
 
     async def read_each(
         self, about: str, items: Iterable[Item], total: int, work: Work[Item, Result]

@@ -50,17 +50,17 @@ class Table:
     def date_columns(self) -> list[str]:
         return [column.name for column in self.facts.columns if column.type in _DATED]
 
-    def description(self, values: Mapping[str, Sequence[str]] | None = None) -> str:
-        """Its columns for a model, each with a few of its own values or else with `values`."""
+    def description(self) -> str:
+        """Its columns for a model, each with a few of its values."""
         lines = [f"CREATE TABLE {self.name} ("]
         for column in self.facts.columns:
-            shown = column.values if values is None else values.get(column.name)
-            comment = f" -- {_examples(column, shown)}" if shown else ""
+            comment = f" -- {_examples(column)}" if column.values else ""
             lines.append(f"  {column.name} {column.type},{comment}")
         return "\n".join([*lines, ");"])
 
 
-def _examples(column: Column, values: Sequence[str]) -> str:
+def _examples(column: Column) -> str:
+    values = column.values
     if column.type != "TEXT":
         return "e.g. " + ", ".join(value.removesuffix(".0") for value in values[:2])
     values = values[:3] if column.other_values else values

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from .columns import BLANKS, is_number
 
 _ROWS_SEEN = 60
+# Between the words of `UnitPrice` and `HTTPStatus`, but not within `kWh`, `pH` or `IDs`.
+_CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
 # The words that DuckDB doesn't accept as a bare name, and that people use as headings.
@@ -113,7 +115,8 @@ def sql_names(headings: Iterable[str], kind: str, taken: Iterable[str] = ()) -> 
     """Distinct names that need no quotes in SQL, which small models forget."""
     names, used = [], set(taken)
     for number, heading in enumerate(headings, 1):
-        words = re.findall(r"[^\W_]+", heading.replace("%", " percent ").lower())
+        spaced = _CAMEL_HUMP.sub(" ", heading).replace("%", " percent ")
+        words = re.findall(r"[^\W_]+", spaced.lower())
         name = "_".join(words)[:60] or f"{kind}_{number}"
         if _YEAR.fullmatch(name):
             name = f"year_{name}"

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,11 +71,6 @@ class Queries:
         """The different values of a column, in order, in the rows that meet a condition."""
         rows = f'FROM "{table}" WHERE {condition}'
         return self.column(f'SELECT DISTINCT "{column}"::TEXT {rows} ORDER BY 1 LIMIT {most}')
-
-    def spanning(self, number: float, table: str, terms: Sequence[str]) -> list[str]:
-        """The columns, or expressions, whose least and greatest values lie around the number."""
-        tests = ", ".join(f"{number} BETWEEN min({term}) AND max({term})" for term in terms)
-        return list(compress(terms, terms and self.column(f'SELECT [{tests}] FROM "{table}"')[0]))
 
     def spellings(self, table: str, column: str) -> dict[str, list[str]]:
         """The values of a column of text, by `same_value`. Empty for one with very many."""

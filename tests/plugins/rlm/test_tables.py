@@ -171,6 +171,14 @@ def test_excels_numbers_for_days_are_dates_where_dates_are_expected(query, text,
     assert rows == [[expected]]
 
 
+def test_a_heading_is_split_into_its_words(query):
+    text = "UnitPrice,HTTPStatus,kWh,pH,IDs\n1,2,3,4,5\n"
+
+    rows, _ = query(text, "SELECT unit_price, http_status, kwh, ph, ids FROM t")
+
+    assert rows == [[1, 2, 3, 4, 5]]
+
+
 def test_a_row_longer_than_the_readers_buffer_is_read(query):
     assert query("note,amount\n" + "a,1\n" * 9 + "x" * 3_000_000 + ",21\n")[0] == [[30]]
 

@@ -12,15 +12,18 @@ import json, sys
 from chi.core.events import from_json
 from chi.frontends.terminal.repl import run
 
+class Stream(list):
+    missed = ()
+
 class Scripted:
     attaches = 0
     def attach(self, session_id, attended):
         return self
-    def follow(self):
+    def follow(self, *, resumes=False):
         self.attaches += 1
         happenings = json.loads(sys.argv[1])
         again = self.attaches > 1 and happenings[-1].get("reason") == "behind"
-        return map(from_json, happenings[:1] if again else happenings)
+        return Stream(map(from_json, happenings[:1] if again else happenings))
     def detach(self):
         pass
 

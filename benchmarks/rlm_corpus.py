@@ -29,12 +29,15 @@ _NUMBER = r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?(?!\w)"
 class Case(NamedTuple):
     question: str
     source: Path
-    # What a right answer holds, all of it. Empty if the source doesn't say.
-    expected: list[str | float]
+    # What a right answer holds, all of it. Empty if the source doesn't say, and None if a table
+    # lacks the column.
+    expected: list[str | float] | None
 
     def is_right(self, reply: str) -> bool:
         """Only the first paragraph counts: the quotations and the query below it don't."""
         said = first_paragraph(reply)
+        if self.expected is None and not said:
+            return True
         if not self.expected:
             return bool(re.search(_SAYS_ABSENT, said, re.IGNORECASE))
         return all(_holds(said, value) for value in self.expected)
@@ -151,6 +154,12 @@ def table_cases(half: str, folder: Path) -> Iterator[Case]:
                 values = [value for row in rows for value in row if value is not None]
                 expected = [v if isinstance(v, int | float) else str(v) for v in values]
                 yield Case(question, saved, expected)
+
+
+def file_cases(questions: Path) -> Iterator[Case]:
+    """From JSON lines, each with a `question`, its `file` and the `expected` values."""
+    for row in map(json.loads, questions.read_text().splitlines()):
+        yield Case(row["question"], questions.parent.resolve() / row["file"], row["expected"])
 
 
 def _saved(clean: Path, reader: str, about: dict, folder: Path) -> Path:

@@ -3,9 +3,10 @@
     python -m benchmarks.rlm_quality --model embedded:tiny --squad en.json --squad de.json
 
 The suites are one for each SQuAD-format file; `absent` and `large`, made from the first of them;
-`code`, on packages that pip downloads; and `tables`. The baseline pastes the three best passages
-by BM25 into one prompt. It uses your config.yml, and spends real tokens. Look at the tuning half
-to improve anything, and at the reporting half only to report.
+`code`, on packages that pip downloads; `tables`; and one for each `--questions` file, which has
+questions on tables of your own as `benchmarks.rlm_points` reads them. The baseline pastes the three
+best passages by BM25 into one prompt. It uses your config.yml, and spends real tokens. Look at the
+tuning half to improve anything, and at the reporting half only to report.
 
 Answers are added to the file that `--log` names, so a run that is stopped goes on from there.
 """
@@ -93,6 +94,8 @@ def cases_of(suite: str, options: argparse.Namespace, folder: Path, window: int)
         return spread(list(rlm_corpus.code_cases(half, folder)), count)
     if suite == "tables":
         return spread(list(rlm_corpus.table_cases(half, folder)), count)
+    if own := [file for file in options.questions if file.stem == suite]:
+        return spread(list(rlm_corpus.file_cases(own[0])), count)
     file = next((file for file in options.squad if file.stem == suite), options.squad[0])
     kind = suite if suite in ("absent", "large") else ""
     cases = rlm_corpus.squad_cases(file, half, folder / suite, count, kind)
@@ -129,13 +132,14 @@ async def measure(options: argparse.Namespace, flags: list[str], folder: Path) -
     from_squad = (
         [*(file.stem for file in options.squad), "absent", "large"] if options.squad else []
     )
+    on_tables = ["tables", *(file.stem for file in options.questions)]
     flags = ["--model", options.model, *flags]
     async with standalone("rlm", model=options.model) as ctx:
         window = (await ctx.model_info()).window_tokens
-        for suite in options.suite or [*from_squad, "code", "tables"]:
+        for suite in options.suite or [*from_squad, "code", *on_tables]:
             cases = cases_of(suite, options, folder, window)
             # Three passages of a table can't give a sum.
-            for way in ["rlm"] if suite == "tables" else options.way or WAYS:
+            for way in ["rlm"] if suite in on_tables else options.way or WAYS:
                 answered = []
                 for case in cases:
                     key = (options.model, options.half, suite, way, case.question)
@@ -150,7 +154,7 @@ async def measure(options: argparse.Namespace, flags: list[str], folder: Path) -
                         with log.open("a") as file:
                             print(json.dumps({"key": key, **graded, **known[key]}), file=file)
                     answered.append((case, known[key]))
-                print(f"{suite}, {way}: {summary(answered, suite == 'tables')}", flush=True)
+                print(f"{suite}, {way}: {summary(answered, suite in on_tables)}", flush=True)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -161,6 +165,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("--model", required=True)
     parser.add_argument("--squad", type=Path, action="append", default=[], metavar="FILE")
+    parser.add_argument("--questions", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--half", choices=HALVES, default="reporting")
     parser.add_argument("--suite", action="append", help="default: all")
     parser.add_argument("--way", choices=WAYS, action="append", help="default: both")
@@ -170,7 +175,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--folder", type=Path, help="where the material is kept between runs")
     options, flags = parser.parse_known_args(arguments)
     known = {"code", "tables", *(["absent", "large"] if options.squad else [])}
-    if unknown := set(options.suite or ()) - known - {file.stem for file in options.squad}:
+    known |= {file.stem for file in (*options.squad, *options.questions)}
+    if unknown := set(options.suite or ()) - known:
         parser.error(f"the suite {min(unknown)} is unknown, or needs --squad")
     with tempfile.TemporaryDirectory() as temporary:
         folder = (options.folder or Path(temporary)).resolve()

@@ -31,7 +31,7 @@ def kind_of(request):
     start = request.messages[0]["content"][:80]
     files = (Path(__file__).parents[2] / "plugins/rlm/wording").glob("*.md")
     stems = (file.stem for file in files if file.read_text().startswith(start))
-    return next((stem.removesuffix("-bare") for stem in stems), None)
+    return next((stem.removesuffix("-bare").removesuffix("-loose") for stem in stems), None)
 
 
 def guided(asks_for="a summary of lines", **replies):

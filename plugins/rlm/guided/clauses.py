@@ -1,39 +1,25 @@
-"""A plain query, taken apart so that the host can look at its conditions and change them."""
+"""The text of a query, taken apart so that the host can compare it with others."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
-STRING = r"'(?:[^']|'')*'"
+from ..tables.queries import STRING
+
 _BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-_PLAIN = re.compile(
-    r"(?!.*(?:\(\s*SELECT|\b(?:JOIN|UNION|EXTRACT)\b))SELECT (.*?) FROM (\w+)"
-    r"(?: WHERE (.*?))?(?: GROUP BY (.*?))?( (?:HAVING|ORDER BY|LIMIT) .*)?"
+_OPERAND = rf"(?:\w+\([\w:]+\)|-?[\w.:]+|{STRING})"
+_TEST = (
+    rf"{_OPERAND}(?: ?(?:[<>!]?=|<?>|<|(?:NOT )?I?LIKE) ?{_OPERAND}| (?:NOT )?IN \w*{_BRACKETS}"
+    rf"| BETWEEN {_OPERAND} AND {_OPERAND}| IS (?:NOT )?NULL)"
 )
-# An AND in a string, in brackets or in a BETWEEN doesn't join two conditions.
-_JOINING_AND = re.compile(rf"{STRING}|{_BRACKETS}|\bBETWEEN\b.*?\bAND\b|( AND )")
+_CONDITION = re.compile(rf"(?:\b(?:WHERE|WHEN|AND) \(?|\()({_TEST}(?: OR {_TEST})*+)(?! [-+*/])")
+_MEASURED = re.compile(r"(?:SUM|AVG|MEDIAN|MIN|MAX|DISTINCT|ORDER BY)[( ]([a-z]\w*)")
 _ALIASED = re.compile(rf"(?:^SELECT |, )((?:[^(),]|{_BRACKETS})+?) AS (\w+)(?=,| FROM|$)")
 _QUERY = re.compile(rf"(?s)(?:\b(?:SELECT|WITH)\b|^(?i:select|with))(?:{STRING}|[^;])*")
 _KEYWORDS = """select distinct from where group order by having limit offset asc desc as and or not
 in is null like ilike between case when then else end filter over with join on union all true false
 cast count sum avg median min max extract"""
-
-
-class Clauses(NamedTuple):
-    selected: str
-    table: str
-    conditions: tuple[str, ...] = ()
-    group: str = ""
-    # HAVING, ORDER BY and LIMIT.
-    ending: str = ""
-
-    @property
-    def sql(self) -> str:
-        where = f" WHERE {' AND '.join(self.conditions)}" if self.conditions else ""
-        group = f" GROUP BY {self.group}" if self.group else ""
-        return f"SELECT {self.selected} FROM {self.table}{where}{group}{self.ending}"
 
 
 def tidied(reply: str, columns: Collection[str]) -> str:
@@ -52,7 +38,7 @@ def tidied(reply: str, columns: Collection[str]) -> str:
     sql = re.sub(rf"({STRING})|\w+|\s+", spelled, query[0].strip() if query else reply)
     for expression, alias in _ALIASED.findall(sql):
         before, _, after = sql.partition(f"{expression} AS {alias}")
-        if not re.search(rf"\b{alias}\b", before + after) or clauses_of(sql).selected:
+        if not re.search(rf"\b{alias}\b", before + after) or sql.count("SELECT") == 1:
             place = r"(?:(?<=BY )|(?<=HAVING ))" if alias in columns else r"(?<![\w'])(?<!FROM )"
             sql = (
                 before + expression + expression.join(re.split(rf"{place}{alias}\b(?!['(])", after))
@@ -60,23 +46,37 @@ def tidied(reply: str, columns: Collection[str]) -> str:
     return sql
 
 
-def clauses_of(sql: str) -> Clauses:
-    """Empty unless it is one SELECT of one table."""
-    if not (parts := _PLAIN.fullmatch(sql)):
-        return Clauses("", "")
-    selected, table, where, group, ending = parts.groups("")
-    where = f"({where})" if " OR " in re.sub(f"{STRING}|{_BRACKETS}", "", where) else where
-    conditions = _JOINING_AND.sub(lambda found: "\n" if found[1] else found[0], where).splitlines()
-    return Clauses(selected, table, tuple(conditions), group, ending)
+def conditions_in(sql: str) -> list[str]:
+    """Its comparisons, wherever they stand. Those that OR joins count as one."""
+    return [f"({one})" if " OR " in one else one for one in _CONDITION.findall(sql)]
+
+
+def without_conditions(sql: str) -> str:
+    return _CONDITION.sub("(", sql)
+
+
+def columns_in(sql: str) -> list[str]:
+    """Its names other than those of functions and tables. A model writes keywords in capitals."""
+    names = re.findall(r"(?<!FROM )\b(?![A-Z\d]+\b)[^\W\d]\w*\b(?![(.])", re.sub(STRING, "", sql))
+    return list(dict.fromkeys(names))
+
+
+def parts_of(sql: str) -> dict[str, set[str]]:
+    """What two queries can have in common, by kind."""
+    conditions, rest = conditions_in(sql), without_conditions(sql)
+    end = "highest" if re.search(r"MAX\(|DESC", rest) else "lowest"
+    return {
+        "condition": set(conditions),
+        "filter": set(columns_in(" ".join(conditions))),
+        "column": set(columns_in(rest)),
+        "measure": set(_MEASURED.findall(rest)),
+        "function": set(re.findall(r"COUNT|(?:SUM|AVG|MEDIAN)(?=\([a-z])", rest)),
+        "end": {end for _ in re.findall(r"MAX\(|MIN\(|ORDER BY", rest)},
+        "clause": set(re.findall("DISTINCT|GROUP|LIMIT| [-/] ", rest)),
+    }
 
 
 def renamed(sql: str, old: str, new: str) -> str:
     """Strings, functions and tables of that name are left alone."""
     name = rf"{STRING}|(?<!FROM )\b({re.escape(old)})\b(?!\()"
     return re.sub(name, lambda found: new if found[1] else found[0], sql)
-
-
-def columns_in(sql: str) -> list[str]:
-    """Its names other than those of functions and tables. A model writes keywords in capitals."""
-    names = re.findall(r"(?<!FROM )\b(?![A-Z\d]+\b)[^\W\d]\w*\b(?!\()", re.sub(STRING, "", sql))
-    return list(dict.fromkeys(names))

@@ -5,6 +5,7 @@ Both ways raise `QueryError` if the model writes no query that can be trusted.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,19 +16,17 @@ from ..tables.catalog import Table
 from ..tables.columns import literal
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE
-from .candidates import Candidates, Ranked, chances
-from .clauses import columns_in
+from .candidates import Candidate, Candidates, Results, chances, points
+from .clauses import columns_in, conditions_in, parts_of, renamed
+from .computed import repaired_and_run
 from .job import Job
 from .mentions import Mentions, mentions_in
-from .query_repairs import repaired_and_run
-from .query_signs import added_conditions, unasked_measures
+from .query_signs import SignReader
 from .quotes import Finding, verbatim
 
-_ATTEMPTS, _MAX_WEIGHED, _MAX_SHOWN = 3, 6, 3
+_ATTEMPTS, _MAX_WEIGHED, _MAX_POINTS_BEHIND, _MAX_SHOWN = 3, 6, 5.5, 3
 # The chance of being right at which a result ends the asking, is the answer, or is worth a mention.
-_SURE, _LIKELY, _POSSIBLE = 0.9, 0.6, 0.15
-# The points for each unit of `ModelReader.question_odds`.
-_ODDS_POINTS = 0.35
+_SURE, _LIKELY, _POSSIBLE = 0.9, 0.55, 0.15
 
 
 async def by_one_query(job: Job, tables: Sequence[Table]) -> Finding:
@@ -50,41 +49,59 @@ async def by_likeliest_query(job: Job, table: Table) -> Finding:
     """For a weak model, which writes a query from each of several views of the table."""
     asked = await job.query([table], partial(mentions_in, job.question, table))
     candidates, notes, failure = Candidates(table, asked), list[str](), ""
-    for number, (wording, lines) in enumerate(_prompts(table, asked)):
-        sql = await job.reader.query(wording, [*lines, *notes], job.question)
-        try:
-            await job.query([table], partial(candidates.add, sql))
-        except QueryError as error:
-            # The note leaves the query out, since a weak model would write it again.
-            notes, failure = [f"Note: {error}."], f"query `{one_line(sql, 300)}` failed: {error}"
-        ranked = await job.query([table], candidates.best) if number else []
-        results = chances(ranked)
-        if results and results[0][1] >= _SURE:
-            return _answer(results, asked)
+    views = _views(table, asked)
+    for pair in (views[:2], views[2:4], views[4:]):
+        for wording, lines in pair:
+            sql = await job.reader.query(wording, [*lines, *notes], job.question)
+            try:
+                await job.query([table], partial(candidates.add, sql))
+            except QueryError as error:
+                # The note leaves the query out, since a weak model would write it again.
+                notes = [f"Note: {error}."]
+                failure = f"query `{one_line(sql, 300)}` failed: {error}"
+        ranked, signs = await job.query([table], candidates.ranked)
+        results = chances(ranked, {})
+        if is_sure := bool(results and results[0][1] >= _SURE):
+            break
     if not results:
         raise QueryError(f"the model's {failure}")
-    if len(results) > 1:
-        results = chances(await _weighed(job, ranked[:_MAX_WEIGHED]))
+    best = results[0][0].sql
+    known, words = asked.words.keys() | asked.likely_values.keys(), signs.other_words(best)
+    used = columns_in(re.sub(r"(?:year|month)\(\w+\)", "", best))
+    guessed = [name for name in used if name not in known]
+    # The best query, if the table had a column by the question's own name for it.
+    wished = renamed(best, guessed[0], "_".join(words[-2:])) if guessed and words else None
+    if wished or not is_sure:
+        results = await _weighed(job, views[2][1][0], ranked, wished) or results
     if results[0][1] >= _LIKELY:
-        return _answer(results, asked)
+        return _answer(results, asked, signs)
     job.draft.append("Not sure. See which query, if any, is what you meant:")
     job.draft.extend(computed.written for computed, _ in results[:_MAX_SHOWN])
-    raise QueryError("none of the model's queries is likely enough to be right")
+    columns = one_line(", ".join(column.name for column in table.facts.columns), 300)
+    raise QueryError(f"no query is likely enough to be right; the table's columns are {columns}")
 
 
-async def _weighed(job: Job, ranked: Ranked) -> Ranked:
-    """With fewer points for the queries from which the model expects the question less."""
+async def _weighed(job: Job, table: str, ranked: list[Candidate], wished: str | None) -> Results:
+    """The chances, given how well each query lets the model expect the question, if it can tell."""
+    least = points(ranked[0].signs) - _MAX_POINTS_BEHIND
+    close = [one for one in ranked[:_MAX_WEIGHED] if points(one.signs) > least]
     odds = []
-    for one, _ in ranked:
-        if (found := await job.reader.question_odds(one.sql, job.question, job.model.name)) is None:
-            return ranked
-        odds.append(_ODDS_POINTS * found)
-    return [(one, points + odds[at] - max(odds)) for at, (one, points) in enumerate(ranked)]
+    for sql in filter(None, [*(one.computed.sql for one in close), wished]):
+        found = await job.reader.question_odds(table, sql, job.question, job.model.name)
+        if found is None:
+            return []
+        odds.append(found / 3)
+    top = max(odds[: len(close)])
+    for at, one in enumerate(close):
+        one.signs["odds of the question"] = odds[at] - top
+    lacking = {"a column is guessed": 1, "odds of a lacking column": max(0, odds[-1] - top)}
+    return chances(close, {"weighed": 1} | (lacking if wished else {}))
 
 
-def _answer(results: Ranked, asked: Mentions) -> Finding:
+def _answer(results: Results, asked: Mentions, signs: SignReader) -> Finding:
     (best, _), *others = results
-    guesses = [*added_conditions(best.sql, asked), *unasked_measures(best.sql, asked)]
+    guesses = [one for one in conditions_in(best.sql) if not signs.is_stated(one)]
+    guesses += sorted(parts_of(best.sql)["measure"] - asked.words.keys())
     doubts = [f"{inline_code(one)} is the model's reading of the question" for one in guesses]
     unused = (name for name in asked.columns if name not in columns_in(best.sql))
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]
@@ -98,10 +115,10 @@ def _wording(table: Table) -> str:
     return "sql-lines" if table.name == LINES_TABLE and not table.needed_column else "sql"
 
 
-def _prompts(table: Table, asked: Mentions) -> list[tuple[str, list[str]]]:
+def _views(table: Table, asked: Mentions) -> list[tuple[str, list[str]]]:
     """The wording and the table's description of each. They differ, so that the mistakes do too.
 
-    The second has the columns reversed and no examples, and the last only the likely columns.
+    They have all columns, those reversed, only the likely ones, and the question before the table.
     """
     # In "deaths of each type", a type `Death` is no condition.
     known = {key: one for key, one in asked.likely_values.items() if key not in asked.columns}
@@ -116,7 +133,15 @@ def _prompts(table: Table, asked: Mentions) -> list[tuple[str, list[str]]]:
         few = [*columns[1:], columns[0]]
     wording = _wording(table)
     bare = "sql-bare" if wording == "sql" else wording
+    whole, backwards, part = (
+        replace(table, facts=replace(table.facts, columns=shown)).description()
+        for shown in (columns, columns[::-1], few)
+    )
     return [
-        (kind, [replace(table, facts=replace(table.facts, columns=shown)).description(), *hint])
-        for kind, shown in [(wording, columns), (bare, columns[::-1]), (wording, few)]
+        (wording, [whole, *hint]),
+        (bare, [backwards, *hint]),
+        (wording, [part, *hint]),
+        (bare, [f"Question: {asked.question}", whole, *hint]),
+        ("sql-loose", [whole, *hint]) if wording == "sql" else (wording, [backwards, *hint]),
+        (bare, [part, *hint]),
     ]

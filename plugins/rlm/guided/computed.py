@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 from chi.plugin.helpers import inline_code, one_line, plural
 
-from ..tables.queries import QueryResult
+from ..tables.catalog import Table
+from ..tables.queries import Queries, QueryResult
+from ..tables.repairs import RepairedQuery
 from .quotes import verbatim
 
 NO_ROW = "None: no row"
-ROWS_SHOWN = 100
+_ROWS_SHOWN = 100
 
 
 class Computed(NamedTuple):
     sql: str
     result: QueryResult
-    # Each value that the query looks for and no row has, with its column.
-    unknown_values: list[tuple[str, str]]
-    doubts: Sequence[str] = ()
+    has_unknown_value: bool
+    doubts: Sequence[str]
 
     def agrees_with(self, other: Computed) -> bool:
         """Whether the rows are the same, but for their order and for columns that one lacks."""
@@ -39,15 +40,21 @@ class Computed(NamedTuple):
             f"Query: {inline_code(' '.join(map(str.strip, self.sql.splitlines())))}",
             _coverage(result),
             *(verbatim(f"In {n[3:]}" if n.startswith("in ") else n) for n in result.notes),
-            *(verbatim(f"No row has {name} = {value}") for name, value in self.unknown_values),
             *self.doubts,
         ]
         if result.is_cut:
-            notes.append(f"Only the first {ROWS_SHOWN} rows of the result are shown")
+            notes.append(f"Only the first {_ROWS_SHOWN} rows of the result are shown")
         # A count of 0 would hide that the table may have another word for the value.
-        is_unknown = self.unknown_values and result.rows_matched == 0
+        is_unknown = self.has_unknown_value and result.rows_matched == 0
         answer = f"{NO_ROW} matches." if is_unknown else _rows(result)
         return "\n".join([answer, "", *(f"- {note}" for note in notes)])
+
+
+def repaired_and_run(sql: str, tables: Sequence[Table], queries: Queries) -> Computed:
+    """Blocking."""
+    query = RepairedQuery(sql, tables, queries)
+    result = queries.run(query.sql, _ROWS_SHOWN)
+    return Computed(query.sql, result, query.has_unknown_value, list(map(verbatim, query.notes)))
 
 
 def _coverage(result: QueryResult) -> str:

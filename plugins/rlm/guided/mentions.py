@@ -16,9 +16,10 @@ from ..tables.queries import Queries
 from ..tables.text_lines import LINES_TABLE
 from .quotes import digits_joined, new_terms
 
-_MAX_VALUES = 300
+_MAX_VALUES, _MAX_NAMED = 300, 6
 _MONTHS = calendar.month_name[1:]
 _AVERAGES = {"AVG": "avg|average|mean", "MEDIAN": "median"}
+_AMOUNT_WORD = r"\d|(?:avg|average|mean|median|total)$"
 # A column with fewer values than this is a category, whose values are seldom words by chance.
 _CATEGORY_VALUES = 60
 # "Lines" and "files" say what is counted, and a line's text is matched in part.
@@ -45,6 +46,15 @@ class Mentions(NamedTuple):
     average: str | None
     # Its `year` and `month`, if it names one of either and no day.
     period: dict[str, int]
+    # Its words that are neither everyday ones nor those of a column's name.
+    other_words: list[str]
+    # The columns of `words` that it names first.
+    first_columns: set[str]
+
+    @property
+    def likely_columns(self) -> list[str]:
+        """A wide table may have a word of the question in hundreds of headings."""
+        return sorted(self.words, key=lambda name: -len(self.words[name]))[:_MAX_NAMED]
 
 
 def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
@@ -56,9 +66,14 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     found = sorted(_values_in(question, table, texts, named, queries))
     spelled = [value for _, _, value, is_spelled in found if is_spelled]
     in_names = re.findall(r"\d+", " ".join([*spelled, *words, table.name]))
-    numbers = numbers_in(digits_joined(question)) - set(map(float, in_names))
+    numbers = numbers_in(question) - set(map(float, in_names))
     average, period = _average_in(question, table), _period_in(question)
-    asked = Mentions(question, {}, {}, words, named, numbers, {}, average, period)
+    linked, telling = set[str]().union(*words.values()), _telling_words(question)
+    stemmed = dict(zip(telling, stems(telling), strict=True))
+    others = [w for w in stemmed if linked.isdisjoint(stemmed[w]) and not re.match(_AMOUNT_WORD, w)]
+    earliest = next((one for terms in stemmed.values() for one in terms if one in linked), "")
+    first = {name for name in words if earliest in words[name]}
+    asked = Mentions(question, {}, {}, words, named, numbers, {}, average, period, others, first)
     for _, name, value, is_spelled in found:
         if not _is_only_a_part(value, spelled, question):
             asked.likely_values.setdefault(name, []).append(value)
@@ -116,9 +131,8 @@ def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], l
     """`Mentions.words` and `Mentions.columns`. "Net price" doesn't name `price` too."""
     words = re.findall(r"[^\W_]+", question.lower())
     initials = "".join(word[0] for word in words)
-    telling = " ".join(word for word in words if _is_telling(word, word))
     spaced = (re.sub(r"(\d+)", r" \1 ", name.removesuffix("_column")) for name in names)
-    asked, *headings = stems([telling, *spaced])
+    asked, *headings = stems([" ".join(_telling_words(question)), *spaced])
     found, whole = {}, []
     for name, parts in zip(names, headings, strict=True):
         matches = [{word for word in asked if is_same_word(word, part)} for part in parts]
@@ -136,6 +150,10 @@ def is_same_word(word: str, part: str) -> bool:
     short, long = sorted((word, part), key=len)
     is_shortened = len(short) > 2 and long.startswith(short)
     return word == part or is_shortened or (len(word) > 3 and word in part)
+
+
+def _telling_words(question: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W_]+", question.lower()) if _is_telling(word, word)]
 
 
 def _is_telling(question: str, text: str) -> bool:
@@ -163,4 +181,9 @@ def _is_only_a_part(value: str, spelled: list[str], question: str) -> bool:
 
 
 def numbers_in(text: str) -> set[float]:
-    return set(map(float, re.findall(r"(?<![A-Za-z_\d.])\d+(?:\.\d+)?", text)))
+    return set(map(float, re.findall(r"(?<![A-Za-z_\d.])\d+(?:\.\d+)?", digits_joined(text))))
+
+
+def scaled(number: float) -> set[float]:
+    """What a number may stand for, as in 20%, 5k and 2 million."""
+    return {number, *(round(number * factor, 9) for factor in (0.01, 1e3, 1e6, 1e9))}

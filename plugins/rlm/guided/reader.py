@@ -83,13 +83,14 @@ class ModelReader(NamedTuple):
         fenced = re.search(r"```(?:sql)?(.*?)(?:```|$)", reply, re.DOTALL | re.IGNORECASE)
         return (fenced[1] if fenced else reply).strip().rstrip(";").strip()
 
-    async def question_odds(self, sql: str, question: str, model: str) -> float | None:
+    async def question_odds(self, table: str, sql: str, question: str, model: str) -> float | None:
         """The log of the chance that the model would give this question as the query's comment.
 
         A weak model reads a query better than it writes one. The examples are numbered because
         llama.cpp gives no odds for tokens that it copies from a like place in the prompt.
         """
-        prompt, text = prompts.text("sql-comment", sql=sql), f" {question[:_QUESTION_CHARS]}\n\n"
+        prompt = prompts.text("sql-comment", table=table, sql=sql)
+        text = f" {question[:_QUESTION_CHARS]}\n\n"
         with Node(self.node, "llm", "weighing a query", model):
             return await self.branch.tree.engine.ctx.log_likelihood(prompt, text, model=model)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -49,6 +50,16 @@ class Table:
     @property
     def date_columns(self) -> list[str]:
         return [column.name for column in self.facts.columns if column.type in _DATED]
+
+    @property
+    def year_columns(self) -> list[str]:
+        def has_years(column: Column) -> bool:
+            is_year = re.compile(r"(?:18|19|20)\d\d").fullmatch
+            return (
+                column.type in NUMERIC and any(column.values) and all(map(is_year, column.values))
+            )
+
+        return [column.name for column in self.facts.columns if has_years(column)]
 
     def description(self) -> str:
         """Its columns for a model, each with a few of its values."""

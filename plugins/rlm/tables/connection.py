@@ -48,6 +48,19 @@ def connected(scratch: Path, check: Check, seconds: float = float("inf")) -> Ite
             raise QueryError(one_line(str(error).partition("\n\nLINE")[0], 300)) from error
 
 
+@contextmanager
+def passing_over_faults() -> Iterator[None]:
+    """Pass over a faulty query within a connection, but not over the end of its time."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise
+    except (QueryError, duckdb.Error):
+        pass
+
+
 def _config(scratch: Path) -> dict[str, Any]:
     return {
         "threads": min(4, os.cpu_count() or 1),

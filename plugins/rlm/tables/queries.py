@@ -20,6 +20,7 @@ from .connection import Connection, QueryError, connected
 from .text_lines import LINES_TABLE
 
 SECONDS = 30.0
+STRING = r"'(?:[^']|'')*'"
 _NOTES_SHOWN, _MAX_VALUES = 12, 20_000
 
 
@@ -129,7 +130,7 @@ def querying(tables: Sequence[Table], scratch: Path, check: Check) -> Iterator[Q
 
 def names_in(sql: str) -> set[str]:
     """The words of a query outside its strings, in lower case."""
-    return set(re.findall(r"\w+", re.sub(r"'(?:[^']|'')*'", " ", sql).lower()))
+    return set(re.findall(r"\w+", re.sub(STRING, " ", sql).lower()))
 
 
 def _plain(value: Any) -> Any:

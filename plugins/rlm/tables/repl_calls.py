@@ -10,6 +10,7 @@ from ..threads import Check
 from ..workspace import Workspace
 from .catalog import Catalog
 from .queries import names_in, querying
+from .repairs import RepairedQuery
 from .text_lines import LINES_TABLE
 
 _TABLES_DESCRIBED = 20
@@ -34,7 +35,12 @@ def sql(
         catalog.table(name, check) for name in names_in(query) & {*catalog.sources, LINES_TABLE}
     ]
     with querying(used, catalog.scratch, check) as queries:
-        result = queries.run(query, _MAX_ROWS)
+        run, notes = query, list[str]()
+        if used:
+            repaired = RepairedQuery(query, used, queries)
+            run, notes = repaired.sql, repaired.notes
+        result = queries.run(run, _MAX_ROWS)
+    changed = [f"it was run as: {run}"] if run != query else []
     cut = [f"only the first {_MAX_ROWS:,} rows are given"] if result.is_cut else []
     rows = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
-    return {"rows": rows, "notes": [*result.notes, *cut]}
+    return {"rows": rows, "notes": [*changed, *result.notes, *notes, *cut]}

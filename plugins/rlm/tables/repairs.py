@@ -5,14 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..tables.catalog import Table
-from ..tables.columns import literal, same_value
-from ..tables.connection import QueryError
-from ..tables.queries import Queries, names_in
-from ..tables.text_lines import LINES_TABLE
-from .clauses import STRING
-from .computed import ROWS_SHOWN, Computed
-from .quotes import verbatim
+from .catalog import Table
+from .columns import literal, same_value
+from .connection import QueryError
+from .queries import STRING, Queries, names_in
+from .text_lines import LINES_TABLE
 
 _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
@@ -25,13 +22,6 @@ _GROUPED = re.compile(
 )
 
 
-def repaired_and_run(sql: str, tables: Sequence[Table], queries: Queries) -> Computed:
-    """Blocking. Raises `QueryError` for a fault that only the model can mend."""
-    query = _RepairedQuery(sql, tables, queries)
-    result = queries.run(query.sql, ROWS_SHOWN)
-    return Computed(query.sql, result, query.unknown_values, query.doubts)
-
-
 def _with_labels(sql: str) -> str:
     """Select what the query groups by. Without it, nobody can tell which row is which."""
     if not (parts := _GROUPED.fullmatch(sql)):
@@ -41,15 +31,17 @@ def _with_labels(sql: str) -> str:
     return f"SELECT {', '.join([*missing, sql[parts.start(1) :]])}"
 
 
-class _RepairedQuery:
+class RepairedQuery:
+    """Blocking. Raises `QueryError` for a fault that only the model can mend."""
+
     def __init__(self, sql: str, tables: Sequence[Table], queries: Queries) -> None:
         if len(tables) == 1 and not names_in(sql) & {tables[0].name, "with"}:
             source = f"FROM {tables[0].name}"
             sql = re.sub(rf"(?i)({STRING})|\bFROM \w+", lambda at: at[1] or source, sql)
         self.sql, self._queries = _with_labels(sql), queries
-        # Each value that the query looks for and no row has, with its column.
-        self.unknown_values: list[tuple[str, str]] = []
-        self.doubts: list[str] = []
+        # Whether it looks for a value that no row has.
+        self.has_unknown_value = False
+        self.notes: list[str] = []
         names = names_in(sql)
         if not (used := [table for table in tables if table.name in names]):
             raise QueryError(f"it must read the table {' or '.join(t.name for t in tables)}")
@@ -113,7 +105,8 @@ class _RepairedQuery:
                 return
         has_word = literal(rf"(?is).*\b{re.escape(value)}\b.*")
         if not self._first_value(column, f"SIMILAR TO {has_word}"):
-            self.unknown_values.append((column, written))
+            self.has_unknown_value = True
+            self.notes.append(f"No row has {column} = {written}")
         elif found := re.search(rf"(?i)\b{column} = {re.escape(written)}", self.sql):
             self.sql = self.sql.replace(found[0], f"{column} ILIKE {literal(f'%{value}%')}")
         else:
@@ -129,7 +122,7 @@ class _RepairedQuery:
             listed = f"{literal(value)} IN regexp_split_to_array({column}, ', *')"
             self.sql = re.sub(rf"\b{column} = {re.escape(written)}", lambda _: listed, self.sql)
         if lists and self.sql == before:
-            self.doubts.append(verbatim(f"Rows such as “{lists[0][:80]}” don't count as {value}"))
+            self.notes.append(f"Rows such as “{lists[0][:80]}” don't count as {value}")
         return self.sql != before
 
     def _first_value(self, column: str, condition: str) -> str | None:

@@ -61,6 +61,8 @@ class RepairedQuery:
                 if name == "message" and self._table_of[name] == LINES_TABLE:  # It has no digits.
                     any_case = any_case.replace(column, "text", 1)
                 self.sql = self.sql.replace(comparison, any_case)
+                if self._table_of[name] != LINES_TABLE:  # In text, a count of 0 is plain enough.
+                    self.has_unknown_value |= not self._first_value(name, f"ILIKE {pattern}")
         for table in used:
             for one in table.facts.columns:
                 if one.name in table.date_columns:

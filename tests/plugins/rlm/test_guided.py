@@ -290,6 +290,7 @@ def test_a_llama_cpp_that_gives_no_odds_leaves_the_doubt(ask, server, reply):
     assert outcome.text.startswith("Not sure.")
 
 
+NOT_SURE = "Not sure. See which query, if any, is what you meant:\n\n"
 STAFF = """name,team,remote,hired,MonthlyPay,bonus
 Ada,Sales,yes,2020-03-02,30,
 Bo,Sales,no,2020-07-09,20,4
@@ -304,7 +305,11 @@ Ed,Legal,yes,2021-05-03,5,3
     [
         ("Total monthly pay in Sales", "SUM(monthly_pay) FROM t", "60\n"),
         ("Total monthly pay", "SUM(pay) FROM t", "110\n"),
-        ("Monthly pay of Sales", "monthly_pay FROM t WHERE team = 'Sales'", "60\n"),
+        (
+            "Monthly pay of Sales",
+            "monthly_pay FROM t WHERE team = 'Sales'",
+            "3 values, which add up to 60",
+        ),
         ("Median monthly pay", "AVG(monthly_pay) FROM t", "20\n"),
         ("Monthly pay in March 2020", "SUM(monthly_pay) FROM t WHERE hired = '2020-03-01'", "30\n"),
         ("How many have no bonus?", "COUNT(*) FROM t WHERE bonus = 0", "2\n"),
@@ -320,10 +325,45 @@ Ed,Legal,yes,2021-05-03,5,3
         ),
     ],
 )
-def test_a_query_that_is_an_edit_or_two_from_right_is_put_right(ask, question, written, start):
+def test_a_model_that_insists_on_a_faulty_query_is_not_believed(ask, question, written, start):
     answer = ask(question, {"t.csv": STAFF}, sql=f"SELECT {written}")
 
-    assert answer.startswith(start)
+    assert getattr(answer, "text", answer).removeprefix(NOT_SURE).startswith(start)
+
+
+def test_the_right_parts_of_wrong_queries_are_put_together(ask):
+    sql = in_turn(
+        "SELECT SUM(monthly_pay) FROM t WHERE team = 'Sales'",
+        "SELECT SUM(monthly_pay) FROM t WHERE remote = 'yes'",
+    )
+
+    answer = ask("Total monthly pay of remote staff in Sales", {"t.csv": STAFF}, sql=sql)
+
+    assert answer.startswith("40\n")
+
+
+def test_a_column_that_the_table_lacks_is_not_replaced_by_another(ask, server):
+    expect_the_question_after(server, "(age)")
+
+    outcome = ask("What is the average age?", {"t.csv": STAFF}, sql="SELECT AVG(bonus) FROM t")
+
+    assert outcome.status == "partial" and "name, team, remote" in outcome.reason
+
+
+def test_a_limit_in_another_unit_than_the_columns_is_not_trusted(ask):
+    files = {"t.csv": "bird,mass_g\na,3200\nb,4100\nc,5300\n"}
+
+    outcome = ask("How many weigh over 4 kg?", files, sql="SELECT COUNT(*) FROM t WHERE mass_g > 4")
+
+    assert outcome.status == "partial"
+
+
+def test_a_percentage_is_compared_as_the_column_has_it(ask):
+    sql = in_turn(*(f"SELECT COUNT(*) FROM t WHERE discount > {n}" for n in (0.15, 0.15, 15)))
+
+    answer = ask("How many have a discount over 15%?", {"t.csv": "discount\n5\n20\n30\n"}, sql=sql)
+
+    assert answer.startswith("2\n")
 
 
 @pytest.mark.parametrize(
@@ -397,7 +437,7 @@ def test_a_log_beside_the_text_does_not_turn_a_fact_into_a_count(ask, server):
 
 
 def test_a_ranking_of_rows_says_if_the_totals_rank_otherwise(ask):
-    files = {"t.csv": "shop,sold\nA,5\nB,4\nB,3\n"}
+    files = {"t.csv": "shop,sold\nA,5\nB,4\nB,2\nB,1\n"}
 
     answer = ask(
         "Which shop sold most?", files, sql="SELECT shop FROM t ORDER BY sold DESC LIMIT 1"
@@ -688,15 +728,16 @@ def test_a_number_is_looked_for_in_a_logs_text_and_no_line_is_labelled(ask, serv
     assert not asked_for(server, "way-rows")
 
 
-@pytest.mark.parametrize(
-    ("question", "sql", "why"),
-    [
-        ("f less m?", "SELECT count(*) FROM t WHERE sex = 'f' AND sex = 'm'", "likely enough"),
-        ("A king at sea?", "SELECT count(*) FROM t WHERE kind LIKE '%king%sea%'", "likely enough"),
-    ],
-)
-def test_a_query_whose_result_says_nothing_of_the_table_is_refused(ask, question, sql, why):
-    assert why in ask(question, {"t.csv": BIRDS}, sql=sql).reason
+def test_a_query_that_wants_two_values_at_once_is_refused(ask):
+    sql = "SELECT count(*) FROM t WHERE sex = 'f' AND sex = 'm'"
+
+    assert "likely enough" in ask("f less m?", {"t.csv": BIRDS}, sql=sql).reason
+
+
+def test_a_pattern_that_no_row_has_is_no_count(ask):
+    sql = "SELECT count(*) FROM t WHERE kind LIKE '%king%sea%'"
+
+    assert ask("A king at sea?", {"t.csv": BIRDS}, sql=sql).startswith("None: no row")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import json
 
-from benchmarks import rlm_quality
+from benchmarks import rlm_points, rlm_quality
 from benchmarks.rlm_corpus import HALVES, Case, questions, squad_cases
+from tests.support.rlm import guided
 
 
 def squad_file(folder):
@@ -42,3 +43,34 @@ def test_a_run_goes_on_from_its_log(chi, server, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert printed.count("en, baseline: 0/1 right") == 2 and len(server.requests) == 2
     assert "absent, baseline: 1/1 absent facts" in printed
+
+
+def table_questions(folder, expected):
+    (folder / "t.csv").write_text("shop,sold\nA,5\nB,4\n")
+    asked = {"file": "t.csv", "question": "How much was sold?", "expected": expected}
+    (folder / "own.jsonl").write_text(json.dumps(asked) + "\n")
+    return str(folder / "own.jsonl")
+
+
+def test_questions_of_your_own_are_a_suite(chi, server, tmp_path, capsys):
+    chi.configure(scaffold="lean")
+    server.script = guided(sql="SELECT SUM(sold) FROM t")
+
+    rlm_quality.main(
+        ["--model=test:mock", "--suite=own", "--questions", table_questions(tmp_path, [9])]
+    )
+
+    assert "own, rlm: 1/1 right, 0 with a wrong number" in capsys.readouterr().out
+
+
+def test_the_points_follow_the_answers(chi, server, tmp_path):
+    chi.configure(scaffold="lean")
+    server.script = guided(sql="SELECT SUM(sold) FROM t")
+
+    def trust_in_the_model(expected):
+        output = tmp_path / "points.json"
+        questions = table_questions(tmp_path, expected)
+        rlm_points.main(["--model=test:mock", f"--output={output}", questions])
+        return json.loads(output.read_text())["written by the model"]
+
+    assert trust_in_the_model([9]) > trust_in_the_model([5])

@@ -355,3 +355,11 @@ def test_a_table_is_loaded_once(query, monkeypatch):
     monkeypatch.delattr(loading.TableLoader, "load")
 
     assert query(column(1, 2), "SELECT max(item) FROM t")[0] == [["x1"]]
+
+
+def test_the_repls_query_gets_the_tables_spelling_and_says_so(query):
+    rows, notes = query(
+        "town,amount\nAyr,2\nOban,3\n", "SELECT sum(amount) FROM t WHERE town = 'ayr'"
+    )
+
+    assert rows == [[2]] and "it was run as" in notes and "'Ayr'" in notes

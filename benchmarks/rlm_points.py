@@ -4,8 +4,9 @@
 
 Each line of the file has a `file`, a `question` and `expected`, the values that a right answer
 holds; `null` if the table can't answer. The model is asked each question, and every choice among
-queries is kept. The points are then those of a logistic model of these choices. They replace
-points.json. The points also decide which queries are found, so run it twice after a new sign.
+queries is kept. The points are then those of a logistic model of these choices, held close to the
+present ones, which they replace in points.json. The points also decide which queries are found, so
+run it twice after a new sign.
 """
 
 import argparse
@@ -28,7 +29,9 @@ from plugins.rlm.run import Run
 
 # The options of one choice, each with whether it is right. The last is that no query is.
 Choice = list[tuple[Signs, bool]]
-_STEPS, _RATE, _SHRINKING = 150, 0.15, 1.5
+_STEPS, _RATE = 150, 0.15
+# How firmly a sign is held to its present points, or a new one to none.
+_KEEPING, _SHRINKING = 4.0, 1.5
 # A choice that the points can't explain may have a wrong label, so it stops counting.
 _MISLABELLED = 0.003
 
@@ -51,7 +54,7 @@ def recording(case: Case, choices: list[Choice]):
     def chances(ranked, none_right):
         options = [(dict(one.signs), is_right(case, one.computed)) for one in ranked]
         is_missed = not any(right for _, right in options)
-        choices.append([*options, (none_right | candidates.NONE_RIGHT, is_missed)])
+        choices.append([*options, (none_right, is_missed)])
         return candidates.chances(ranked, none_right)
 
     return mock.patch.object(compute, "chances", chances)
@@ -60,10 +63,14 @@ def recording(case: Case, choices: list[Choice]):
 def fitted(choices: list[Choice]) -> Signs:
     """By gradient descent with Adam's steps, on the log of the chance of a right option."""
     sparse = [[([p for p in signs.items() if p[1]], ok) for signs, ok in one] for one in choices]
-    points = {name: 0.0 for one in sparse for signs, _ in one for name, _ in signs}
+    present = candidates.POINTS
+    points = {name: 0.0 for one in sparse for signs, _ in one for name, _ in signs} | present
     mean, spread = defaultdict(float), defaultdict(float)
     for step in range(1, _STEPS + 1):
-        slope = {name: _SHRINKING * value for name, value in points.items()}
+        slope = {
+            name: _KEEPING * (value - present[name]) if name in present else _SHRINKING * value
+            for name, value in points.items()
+        }
         for options in sparse:
             odds = [math.exp(sum(points[n] * v for n, v in signs)) for signs, _ in options]
             total, right = sum(odds), sum(o for o, (_, ok) in zip(odds, options, strict=True) if ok)

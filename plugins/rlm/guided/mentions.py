@@ -107,7 +107,7 @@ def _values_in(
             is_code = value.isupper() and value != "I" and not question.startswith(f"{value} ")
             in_any_case = is_category and len(value) > 3
             is_spelled = bool(is_telling or is_code) and _has_words(question, value, in_any_case)
-            is_inflected = is_telling and not new_terms(value, question)
+            is_inflected = is_telling and len(value) > 2 and not new_terms(value, question)
             if is_spelled or is_inflected or (is_category and _starts_a_word(question, value)):
                 taken.add(value)
                 yield question.lower().find(value.lower()), column.name, value, is_spelled
@@ -146,9 +146,10 @@ def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], l
 
 
 def is_same_word(word: str, part: str) -> bool:
-    """A heading may have `temp` for temperature, and `dailyhigh` for high."""
+    """A heading may have `temp` for temperature, `qty` for quantity, and `dailyhigh` for high."""
     short, long = sorted((word, part), key=len)
-    is_shortened = len(short) > 2 and long.startswith(short)
+    skips_letters = not re.search("[aeiou]", part[-2:]) and re.match(".*".join(part), word)
+    is_shortened = len(short) > 2 and (long.startswith(short) or bool(skips_letters))
     return word == part or is_shortened or (len(word) > 3 and word in part)
 
 

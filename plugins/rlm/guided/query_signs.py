@@ -74,7 +74,7 @@ class SignReader:
     def other_words(self, sql: str) -> list[str]:
         """The question's words that stand for no column, and that the query doesn't look for."""
         met = self._strings(sql) | self._terms(self._table.name)
-        return [word for word in self._asked.other_words if not self._terms(word) <= met]
+        return [word for word in self._asked.other_words if _unmet(self._terms(word), met)]
 
     def _in_text(self, sql: str) -> Signs:
         asked, parts = self._asked, parts_of(sql)
@@ -94,15 +94,23 @@ class SignReader:
             c for c in conditions if not self.is_stated(c) and c.split()[0] not in asked.flags
         ]
         idle = conditions.intersection(self._idle)
+        guesses = len(unstated) + len(measures - asked.words.keys())
+        subject = asked.first_columns & categories.intersection(asked.columns) - asked.flags.keys()
         return self._agreement(parts) | {
             "written by the model": sql in self._written,
             "share of the model's": self._written.count(sql) / len(self._written),
             "lacks a value": 2 * sum(not self._terms(value) <= strings for value in values),
-            "lacks a name": len(self._terms(names) - met),
+            "lacks a name": _unmet(self._terms(names), met),
             "lacks a column's word": len(set[str]().union(*asked.words.values()) - met),
             "lacks a flag": len((asked.flags.keys() & asked.columns) - used),
             "lacks the average": bool(asked.average and asked.average not in sql),
             "lacks other words": min(4, len(self.other_words(sql))) / 2,
+            "guess for a word": min(guesses, len(self.other_words(sql))),
+            "lacks the first named": bool(asked.first_columns) and not asked.first_columns & used,
+            # "How many judges?" is not a count of their cases.
+            "counts rows for a category": sql.startswith("SELECT COUNT(*)")
+            and bool(subject - used),
+            "counts a category": any(f"DISTINCT {name})" in sql for name in subject),
             "half-named column": len((used & asked.words.keys()).difference(asked.columns)),
             "unnamed measure": len(measures - asked.words.keys()),
             "selects the first named": bool(first),
@@ -110,7 +118,9 @@ class SignReader:
             "ranks by all that it selects": "LIMIT" in sql and parts["column"] <= measures,
             "ranks rows by time": ranks_rows and bool(measures & times),
             "ranks rows of a category": ranks_rows and bool((first - measures) & categories),
-            "selects what it fixes": any(f"WHERE {name} = " in sql for name in parts["column"]),
+            "selects what it fixes": any(
+                f"{n} = " in sql.partition("WHERE")[2] for n in parts["column"]
+            ),
             "product or addition": bool(re.search(r"(?<!100\.0) [*+] ", sql)),
             "groups by a number": any(f"GROUP BY {n}" in sql for n in table.numeric_columns),
             "unstated number": sum(max(numbers_in(c), default=0) > 12 for c in unstated),
@@ -149,6 +159,7 @@ class SignReader:
             "empty": matched == 0 or all(value is None for row in rows for value in row),
             "empty by a guess": matched == 0 and not all(map(self.is_stated, conditions_in(sql))),
             "counts one row": "COUNT" in sql and matched == 1,
+            "divides one row": "SUM(" in sql and " / " in sql and matched == 1,
             # It may have counted the values of its own filter, or divided a sum by itself.
             "trivial": rows in ([[0]], [[1]], [[100]]) and bool(re.search(r"DISTINCT| [-/] ", sql)),
             "bare list": len(rows) > 1 and not ("GROUP" in sql or "LIMIT" in sql),
@@ -157,6 +168,10 @@ class SignReader:
 
     def _strings(self, sql: str) -> set[str]:
         return self._terms(" ".join(re.findall(STRING, sql)))
+
+
+def _unmet(terms: set[str], met: set[str]) -> int:
+    return sum(not any(is_same_word(term, one) for one in met) for term in terms)
 
 
 def _labelled(parts: dict[str, set[str]]) -> set[tuple[str, str]]:

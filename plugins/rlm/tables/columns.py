@@ -17,6 +17,9 @@ from .units import CURRENCY, SPACE, SUFFIX, units_of
 
 # What people write for "no value", in lower case.
 BLANKS = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "$-", "$ -")
+# Those of them that programs write, and that are no words.
+_MISSING_TEXTS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_PLACE_HEADING = r"(?i)region|continent|country|market|territory"
 _PLAIN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 # A postcode or an account number would lose digits as a number.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -53,9 +56,8 @@ def literal(text: str) -> str:
 
 def same_value(text: str) -> str:
     """What spellings of one value have in common: `North`, `north` and `North.` do."""
-    return " ".join(
-        unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("_", " ").split()
-    ).rstrip(".\0")
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return " ".join(re.sub(r"_|(?<=[a-z]{2})\.(?=[a-z]{2})", " ", folded).split()).rstrip(".\0")
 
 
 def _number_pattern(decimal_mark: str, suffixes: Iterable[str] = "%") -> str:
@@ -99,7 +101,16 @@ def convention_of(
         )
         if found:
             return found
-    return Convention("TEXT", "@")
+    return _text(heading, cells, filled)
+
+
+def _text(heading: str, cells: Sequence[str], filled: list[str]) -> Convention:
+    """A missing value is no category. But `NA` may be North America or Namibia."""
+    among_codes = bool(filled) and all(re.fullmatch(r"[A-Z]{2,5}", cell) for cell in filled)
+    is_name = among_codes or bool(re.search(_PLACE_HEADING, heading))
+    missing = ", ".join(literal(cell) for cell in _MISSING_TEXTS if not (is_name and cell == "NA"))
+    doubt = "NA was taken for a name, not for a missing value" if is_name and "NA" in cells else ""
+    return Convention("TEXT", f"CASE WHEN @ IN ({missing}) THEN NULL ELSE @ END", doubt)
 
 
 def _is_category(cells: Sequence[str], distinct: list[str]) -> bool:

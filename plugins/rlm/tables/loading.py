@@ -309,6 +309,13 @@ class TableLoader:
         line, cells = self._db.execute(query).fetchall()[0]
         return line, cells
 
+    def _names(self) -> list[str]:
+        first, *others = self._headings
+        # R, pandas and pivot tables give the names of the rows no heading.
+        has_name = any(heading.lower() == "name" for heading in others)
+        is_name = not first and self._conventions[0].type == "TEXT" and not has_name
+        return sql_names(["name" if is_name else first, *others], "column")
+
     def _columns(self, excluded: list[int]) -> list[Column]:
         data = f"{self._stored} WHERE {not_excluded(excluded)}"
         each = "COLUMNS('^v[0-9]+$')"
@@ -317,7 +324,7 @@ class TableLoader:
         counts = f"SELECT count(*) - count({each}), count(cells) FROM {data}"
         *nulls, odd_rows = self._db.execute(counts).fetchall()[0]
         columns = []
-        for at, name in enumerate(sql_names(self._headings, "column")):
+        for at, name in enumerate(self._names()):
             convention = self._conventions[at]
             values = Counter(row[at] for row in top if row[at])
             shown = [one_line(value, 100) for value, _ in values.most_common(_VALUES_SHOWN)]

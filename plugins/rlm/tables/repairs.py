@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from .catalog import Table
-from .columns import literal, same_value
+from .columns import BLANKS, literal, same_value
 from .connection import QueryError
 from .queries import STRING, Queries, names_in
 from .text_lines import LINES_TABLE
@@ -15,6 +15,7 @@ _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
 )
 _LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?I?LIKE\s+({STRING}))", re.IGNORECASE)
+_ABBREVIATED = "yes", "no", "female", "male", "true", "false"
 # A query that refers to its columns by their places is left alone.
 _GROUPED = re.compile(
     r"(?is)SELECT\s+(?!DISTINCT|.*\bSELECT\b|.*\bBY\s+(?:.*,\s*)?(?:\d+|ALL)(?:[\s,]|$))"
@@ -55,18 +56,22 @@ class RepairedQuery:
                 if column.lower() in self._table_of:
                     self._repair_value(column.lower(), written)
         for comparison, column, pattern in _LIKE.findall(self.sql):
-            name = column.lower()
-            if name in self._table_of and not self._first_value(name, f"LIKE {pattern}"):
-                any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
-                if name == "message" and self._table_of[name] == LINES_TABLE:  # It has no digits.
-                    any_case = any_case.replace(column, "text", 1)
-                self.sql = self.sql.replace(comparison, any_case)
-                if self._table_of[name] != LINES_TABLE:  # In text, a count of 0 is plain enough.
-                    self.has_unknown_value |= not self._first_value(name, f"ILIKE {pattern}")
+            if column.lower() in self._table_of:
+                self._repair_pattern(comparison, column, pattern)
         for table in used:
             for one in table.facts.columns:
                 if one.name in table.date_columns:
                     self._repair_date(one.name, has_time=one.type == "TIMESTAMP")
+
+    def _repair_pattern(self, comparison: str, column: str, pattern: str) -> None:
+        if self._first_value(name := column.lower(), f"LIKE {pattern}"):
+            return
+        any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
+        if self._table_of[name] != LINES_TABLE:  # Of lines, a count of 0 is plain enough.
+            self.has_unknown_value |= not self._first_value(name, f"ILIKE {pattern}")
+        elif name == "message":  # It has no digits.
+            any_case = any_case.replace(column, "text", 1)
+        self.sql = self.sql.replace(comparison, any_case)
 
     def _repair_date(self, column: str, has_time: bool) -> None:
         name = rf"(?i)(?<![:(\w\"])({column})"
@@ -82,7 +87,10 @@ class RepairedQuery:
         value = written[1:-1].replace("''", "'")
         known, plain = self._queries.spellings(self._table_of[column], column), same_value(value)
         # A column may have `f` for female and `y` for yes.
-        spellings = known.get(plain) or (known.get(plain[:1]) if len(known) == 2 else None)
+        has_initials = len(known) == 2 or plain in _ABBREVIATED
+        spellings = known.get(plain) or (known.get(plain[:1]) if has_initials else None)
+        if not spellings and plain in BLANKS and self._repair_blank(column, written):
+            return
         # The very same spelling in another column is a better match than a similar one here.
         exact = (
             name for name in (column, *self._table_of) if self._first_value(name, f"= {written}")
@@ -113,6 +121,14 @@ class RepairedQuery:
             self.sql = self.sql.replace(found[0], f"{column} ILIKE {literal(f'%{value}%')}")
         else:
             raise QueryError(f"{written} is only a part of the values of {column}; use LIKE")
+
+    def _repair_blank(self, column: str, written: str) -> bool:
+        """A cell such as `N/A` was loaded as one with no value."""
+        before = self.sql
+        for sign, test in (("=", "IS NULL"), ("(?:!=|<>)", "IS NOT NULL")):
+            compared = rf"(?i)(\b{column}\"?)\s*{sign}\s*{re.escape(written)}"
+            self.sql = re.sub(compared, rf"\1 {test}", self.sql)
+        return self.sql != before
 
     def _repair_list(self, column: str, written: str, value: str) -> bool:
         """Look for a value in the cells that list it too, as `Drama, Comedy` does."""

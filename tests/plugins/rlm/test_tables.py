@@ -363,3 +363,36 @@ def test_the_repls_query_gets_the_tables_spelling_and_says_so(query):
     )
 
     assert rows == [[2]] and "it was run as" in notes and "'Ayr'" in notes
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "count"),
+    [
+        ("sex", ["male", "NA", "female"], 2),
+        ("vote", ["Y", "N", "NA", "#N/A"], 2),
+        ("relief", ["None", "Some"], 2),
+        ("zone", ["EMEA", "NA", "APAC"], 3),
+        ("Sales region", ["Europe", "NA"], 2),
+    ],
+)
+def test_a_missing_value_is_no_category(query, either_reader, heading, cells, count):
+    text = f"amount,{heading}\n" + "".join(f"{at + 7},{cell}\n" for at, cell in enumerate(cells))
+
+    rows, _ = query(text, f"SELECT count(DISTINCT {heading.replace(' ', '_')}) FROM t")
+
+    assert rows == [[count]]
+
+
+@pytest.mark.parametrize(
+    ("condition", "total"),
+    [
+        ("vote = 'N/A'", 4),
+        ("vote != 'N/A'", 11),
+        ("vote = 'yes'", 1),
+        ("name = 'Sri Lanka'", 2),
+    ],
+)
+def test_a_value_is_found_as_the_table_has_it(query, condition, total):
+    text = ",vote,amount\nPeru,Y,1\nSri.Lanka,N,2\nMali,N/A,4\nFiji,U,8\n"
+
+    assert query(text, f"SELECT sum(amount) FROM t WHERE {condition}")[0] == [[total]]

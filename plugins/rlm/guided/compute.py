@@ -105,7 +105,10 @@ def _answer(results: Results, asked: Mentions, signs: SignReader) -> Finding:
     doubts = [f"{inline_code(one)} is the model's reading of the question" for one in guesses]
     unused = (name for name in asked.columns if name not in columns_in(best.sql))
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]
-    for other in (one for one, chance in others if chance >= _POSSIBLE and one.result.rows):
+    possible = [one for one, chance in others if chance >= _POSSIBLE]
+    if signs.in_text(best.sql)["ranks rows of a category"]:  # Its totals may rank otherwise.
+        possible = possible or [one for one, _ in others if "ORDER BY SUM(" in one.sql][:1]
+    for other in (one for one in possible if one.result.rows):
         first = verbatim(one_line(", ".join(map(str, other.result.rows[0])), 80))
         doubts.append(f"A less likely reading gives {first}: {inline_code(other.sql)}")
     return Finding(best._replace(doubts=[*best.doubts, *doubts]).written)

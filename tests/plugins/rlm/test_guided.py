@@ -339,7 +339,7 @@ def test_the_right_parts_of_wrong_queries_are_put_together(ask):
 
     answer = ask("Total monthly pay of remote staff in Sales", {"t.csv": STAFF}, sql=sql)
 
-    assert answer.startswith("40\n")
+    assert getattr(answer, "text", answer).removeprefix(NOT_SURE).startswith("40\n")
 
 
 def test_a_column_that_the_table_lacks_is_not_replaced_by_another(ask, server):

@@ -77,14 +77,16 @@ class Candidates:
         return sorted(found, key=lambda one: -points(one.signs)), signs
 
     def _conditions(self, queries: Queries) -> dict[str, bool]:
-        """Those that can be run, each with whether it compares and yet leaves no row out."""
+        """Those that the question states or a row meets, each with whether it leaves no row out."""
         found, rows = {}, f"SELECT 1 FROM {self._table.name} WHERE "
         table = replace(self._table, needed_column="")
+        is_stated = SignReader(table, self._asked).is_stated
         for one in dict.fromkeys(possible_conditions(table, self._asked, " ".join(self._written))):
             with passing_over_faults():
                 repaired = RepairedQuery(rows + one, [table], queries).sql.removeprefix(rows)
                 is_idle = not queries.run(f"{rows}NOT ({repaired}) LIMIT 1", 1).rows
-                found[repaired] = is_idle and not one.endswith(("NOT NULL", "> 0"))
+                if is_stated(repaired) or queries.run(f"{rows}{repaired} LIMIT 1", 1).rows:
+                    found[repaired] = is_idle and not one.endswith(("NOT NULL", "> 0"))
         return found
 
 

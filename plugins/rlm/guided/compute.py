@@ -17,7 +17,7 @@ from ..tables.columns import literal
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE
 from .candidates import Candidate, Candidates, Results, chances, none_right, points
-from .clauses import columns_in, conditions_in, parts_of, renamed
+from .clauses import columns_in, conditions_in, renamed
 from .computed import repaired_and_run
 from .job import Job
 from .mentions import Mentions, mentions_in
@@ -101,7 +101,7 @@ async def _weighed(job: Job, table: str, ranked: list[Candidate], wished: str | 
 def _answer(results: Results, asked: Mentions, signs: SignReader) -> Finding:
     (best, _), *others = results
     guesses = [one for one in conditions_in(best.sql) if not signs.is_stated(one)]
-    guesses += sorted(parts_of(best.sql)["measure"] - asked.words.keys())
+    guesses += sorted(signs.guessed_amounts(best.sql))
     doubts = [f"{inline_code(one)} is the model's reading of the question" for one in guesses]
     unused = (name for name in asked.columns if name not in columns_in(best.sql))
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]

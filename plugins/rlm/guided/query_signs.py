@@ -76,6 +76,12 @@ class SignReader:
         met = self._strings(sql) | self._terms(self._table.name)
         return [word for word in self._asked.other_words if _unmet(self._terms(word), met)]
 
+    def guessed_amounts(self, sql: str) -> set[str]:
+        """What it measures, or else the numbers that it looks up, less those that are named."""
+        parts = parts_of(sql)
+        looked_up = parts["column"].intersection(self._table.numeric_columns)
+        return (parts["measure"] or looked_up) - self._asked.words.keys()
+
     def _in_text(self, sql: str) -> Signs:
         asked, parts = self._asked, parts_of(sql)
         conditions, measures = parts["condition"], parts["measure"]
@@ -94,7 +100,7 @@ class SignReader:
             c for c in conditions if not self.is_stated(c) and c.split()[0] not in asked.flags
         ]
         idle = conditions.intersection(self._idle)
-        guesses = len(unstated) + len(measures - asked.words.keys())
+        guessed = self.guessed_amounts(sql)
         subject = asked.first_columns & categories.intersection(asked.columns) - asked.flags.keys()
         return self._agreement(parts) | {
             "written by the model": sql in self._written,
@@ -105,14 +111,14 @@ class SignReader:
             "lacks a flag": len((asked.flags.keys() & asked.columns) - used),
             "lacks the average": bool(asked.average and asked.average not in sql),
             "lacks other words": min(4, len(self.other_words(sql))) / 2,
-            "guess for a word": min(guesses, len(self.other_words(sql))),
+            "guess for a word": min(len(unstated) + len(guessed), len(self.other_words(sql))),
             "lacks the first named": bool(asked.first_columns) and not asked.first_columns & used,
             # "How many judges?" is not a count of their cases.
             "counts rows for a category": sql.startswith("SELECT COUNT(*)")
             and bool(subject - used),
             "counts a category": any(f"DISTINCT {name})" in sql for name in subject),
             "half-named column": len((used & asked.words.keys()).difference(asked.columns)),
-            "unnamed measure": len(measures - asked.words.keys()),
+            "unnamed measure": len(guessed),
             "selects the first named": bool(first),
             "ranks the first named": "LIMIT" in sql and bool(first - measures),
             "ranks by all that it selects": "LIMIT" in sql and parts["column"] <= measures,
@@ -123,12 +129,15 @@ class SignReader:
             ),
             "product or addition": bool(re.search(r"(?<!100\.0) [*+] ", sql)),
             "groups by a number": any(f"GROUP BY {n}" in sql for n in table.numeric_columns),
+            "counts by a name": "BY COUNT(*)" in sql and not parts["column"] & categories,
             "unstated number": sum(max(numbers_in(c), default=0) > 12 for c in unstated),
             "unstated text": sum("'" in c for c in unstated),
             "flag is no": sum(f"{key} = {pair[-1]}" in sql for key, pair in asked.flags.items()),
             "measures its filter": len(measures & parts["filter"]),
             "difference of groups": " FILTER " in sql and " - " in sql,
-            "blank for zero": " IS NULL" in sql,
+            "blank for zero": any(
+                f"{c.name} IS NULL" in sql for c in table.facts.columns if c.blanks
+            ),
             "flag": len(parts["filter"] & asked.flags.keys()),
             "stated number": sum(self.is_stated(c) and "'" not in c for c in conditions),
             "number used twice": sum(count > 1 for count in uses),

@@ -107,6 +107,7 @@ class Choices:
         self._rankings = [("", ""), *product(labels, orders)]
 
         self._table, self._conditions = table.name, conditions
+        self._unranked = set(columns).difference(amounts, dates)
         sides = [one.split(" = ") for one in conditions if re.fullmatch(_EQUALS, one)]
         sides.sort(key=lambda side: asked.question.lower().find(side[1].strip("'").lower()))
         pairs = [(" = ".join(a), " = ".join(b)) for a, b in combinations(sides, 2) if a[0] == b[0]]
@@ -120,7 +121,8 @@ class Choices:
             leader = max(waiting, key=waiting.__getitem__, default=Sketch())
             waiting.pop(leader, None)
             for sketch in self._around(leader):
-                if (sql := sketch.sql(self._table)) and sql not in scores:
+                is_alphabetical = sketch.order and sketch.measure in self._unranked
+                if not is_alphabetical and (sql := sketch.sql(self._table)) and sql not in scores:
                     scores[sql] = waiting[sketch] = score(sql)
         return sorted(scores, key=lambda sql: -scores[sql])
 

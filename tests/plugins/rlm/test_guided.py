@@ -350,6 +350,20 @@ def test_a_column_that_the_table_lacks_is_not_replaced_by_another(ask, server):
     assert outcome.status == "partial" and "name, team, remote" in outcome.reason
 
 
+def test_a_column_that_the_model_chose_by_itself_is_named(ask):
+    answer = ask(
+        "What does Di earn?", {"t.csv": STAFF}, sql="SELECT monthly_pay FROM t WHERE name = 'Di'"
+    )
+
+    assert "`monthly_pay` is the model's reading" in getattr(answer, "text", answer)
+
+
+def test_a_category_is_counted_once_for_each_value(ask):
+    sql = in_turn("SELECT COUNT(*) FROM t", "SELECT COUNT(DISTINCT team) FROM t")
+
+    assert ask("How many teams are there?", {"t.csv": STAFF}, sql=sql).startswith("2\n")
+
+
 def test_a_limit_in_another_unit_than_the_columns_is_not_trusted(ask):
     files = {"t.csv": "bird,mass_g\na,3200\nb,4100\nc,5300\n"}
 

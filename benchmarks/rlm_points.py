@@ -31,7 +31,7 @@ from plugins.rlm.run import Run
 Choice = list[tuple[Signs, bool]]
 _STEPS, _RATE = 150, 0.15
 # How firmly a sign is held to its present points, or a new one to none.
-_KEEPING, _SHRINKING = 4.0, 1.5
+_KEEPING, _SHRINKING = 15.0, 1.5
 # A choice that the points can't explain may have a wrong label, so it stops counting.
 _MISLABELLED = 0.003
 
@@ -54,7 +54,7 @@ def recording(case: Case, choices: list[Choice]):
     def chances(ranked, none_right):
         options = [(dict(one.signs), is_right(case, one.computed)) for one in ranked]
         is_missed = not any(right for _, right in options)
-        choices.append([*options, (none_right, is_missed)])
+        choices.append([*options, (none_right | candidates.NONE_RIGHT, is_missed)])
         return candidates.chances(ranked, none_right)
 
     return mock.patch.object(compute, "chances", chances)

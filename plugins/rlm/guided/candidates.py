@@ -21,6 +21,7 @@ from .sketches import Choices, possible_conditions
 # The log odds that each sign is worth. `benchmarks.rlm_points` fits them.
 POINTS_FILE = Path(__file__).with_name("points.json")
 POINTS: Signs = json.loads(POINTS_FILE.read_text())
+NONE_RIGHT: Signs = {"none is right": 3}
 _MAX_RUN, _OMISSION_POINTS = 16, -4
 Results = list[tuple[Computed, float]]
 
@@ -90,16 +91,10 @@ class Candidates:
         return found
 
 
-def none_right(ranked: list[Candidate]) -> Signs:
-    """A question in other words than the table's costs every query points, the right one too."""
-    best = max((points(one.signs) for one in ranked), default=0)
-    return {"none is right": 3, "points that the best lacks": max(0, -best)}
-
-
 def chances(ranked: list[Candidate], doubts: Signs) -> Results:
     """Each different result, by its best query, with the chance that it is right. Best first."""
     odds = [(one.computed, math.exp(points(one.signs))) for one in ranked]
-    total = math.exp(points(doubts)) + sum(own for _, own in odds)
+    total = math.exp(points(NONE_RIGHT | doubts)) + sum(own for _, own in odds)
     found: Results = []
     for one, _ in sorted(odds, key=lambda pair: -pair[1]):
         if not any(one.agrees_with(other) for other, _ in found):

@@ -16,7 +16,7 @@ from ..tables.catalog import Table
 from ..tables.columns import literal
 from ..tables.connection import QueryError
 from ..tables.text_lines import LINES_TABLE
-from .candidates import Candidate, Candidates, Results, chances, none_right, points
+from .candidates import Candidate, Candidates, Results, chances, points
 from .clauses import columns_in, conditions_in, renamed
 from .computed import repaired_and_run
 from .job import Job
@@ -60,7 +60,7 @@ async def by_likeliest_query(job: Job, table: Table) -> Finding:
                 notes = [f"Note: {error}."]
                 failure = f"query `{one_line(sql, 300)}` failed: {error}"
         ranked, signs = await job.query([table], candidates.ranked)
-        results = chances(ranked, none_right(ranked))
+        results = chances(ranked, {})
         if is_sure := bool(results and results[0][1] >= _SURE):
             break
     if not results:
@@ -95,7 +95,7 @@ async def _weighed(job: Job, table: str, ranked: list[Candidate], wished: str | 
     for at, one in enumerate(close):
         one.signs["odds of the question"] = odds[at] - top
     lacking = {"a column is guessed": 1, "odds of a lacking column": max(0, odds[-1] - top)}
-    return chances(close, none_right(close) | {"weighed": 1} | (lacking if wished else {}))
+    return chances(close, {"weighed": 1} | (lacking if wished else {}))
 
 
 def _answer(results: Results, asked: Mentions, signs: SignReader) -> Finding:

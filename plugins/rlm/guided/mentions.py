@@ -148,8 +148,12 @@ def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], l
 def is_same_word(word: str, part: str) -> bool:
     """A heading may have `temp` for temperature, `qty` for quantity, and `dailyhigh` for high."""
     short, long = sorted((word, part), key=len)
-    skips_letters = not re.search("[aeiou]", part[-2:]) and re.match(".*".join(part), word)
-    is_shortened = len(short) > 2 and (long.startswith(short) or bool(skips_letters))
+    may_skip, letters = (
+        word[:1] == part[:1] and re.search("[b-df-hj-np-tv-z]{2}$", part),
+        iter(word),
+    )
+    skips_letters = bool(may_skip) and all(letter in letters for letter in part)
+    is_shortened = len(short) > 2 and (long.startswith(short) or skips_letters)
     return word == part or is_shortened or (len(word) > 3 and word in part)
 
 

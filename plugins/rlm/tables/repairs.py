@@ -89,7 +89,7 @@ class RepairedQuery:
         # A column may have `f` for female and `y` for yes.
         has_initials = len(known) == 2 or plain in _ABBREVIATED
         spellings = known.get(plain) or (known.get(plain[:1]) if has_initials else None)
-        if not spellings and plain in BLANKS and self._repair_blank(column, written):
+        if plain in BLANKS and self._repair_blank(column, written):
             return
         # The very same spelling in another column is a better match than a similar one here.
         exact = (
@@ -124,6 +124,8 @@ class RepairedQuery:
 
     def _repair_blank(self, column: str, written: str) -> bool:
         """A cell such as `N/A` was loaded as one with no value."""
+        if self._first_value(column, f"ILIKE {written}"):
+            return False
         before = self.sql
         for sign, test in (("=", "IS NULL"), ("(?:!=|<>)", "IS NOT NULL")):
             compared = rf"(?i)(\b{column}\"?)\s*{sign}\s*{re.escape(written)}"

@@ -8,6 +8,7 @@ from itertools import cycle
 import pytest
 
 from plugins.rlm.guided.job import NO_ANSWER
+from plugins.rlm.guided.mentions import is_same_word
 from tests.support.model_server import Reply
 from tests.support.real_model import embedded_tiny
 from tests.support.rlm import block, guided, kind_of, submit, write
@@ -362,6 +363,14 @@ def test_a_category_is_counted_once_for_each_value(ask):
     sql = in_turn("SELECT COUNT(*) FROM t", "SELECT COUNT(DISTINCT team) FROM t")
 
     assert ask("How many teams are there?", {"t.csv": STAFF}, sql=sql).startswith("2\n")
+
+
+@pytest.mark.parametrize(
+    ("word", "part", "is_same"),
+    [("quantity", "qty", True), ("1025", "105", False), ("0" * 60 + "12", "0" * 30 + "3", False)],
+)
+def test_a_heading_may_skip_letters_but_not_digits(word, part, is_same):
+    assert is_same_word(word, part) == is_same
 
 
 def test_a_limit_in_another_unit_than_the_columns_is_not_trusted(ask):

@@ -396,3 +396,9 @@ def test_a_value_is_found_as_the_table_has_it(query, condition, total):
     text = ",vote,amount\nPeru,Y,1\nSri.Lanka,N,2\nMali,N/A,4\nFiji,U,8\n"
 
     assert query(text, f"SELECT sum(amount) FROM t WHERE {condition}")[0] == [[total]]
+
+
+def test_a_word_for_nothing_is_looked_for_where_rows_have_it(query):
+    text = "label,amount\nNone,2\n,4\n" + "".join(f"x{at},1\n" for at in range(6000))
+
+    assert query(text, "SELECT sum(amount) FROM t WHERE label = 'None'")[0] == [[2]]

@@ -87,7 +87,10 @@ class SignReader:
         conditions, measures = parts["condition"], parts["measure"]
         # To leave out a column's blanks is no use of it.
         used, strings = set(columns_in(re.sub(r"\w+ IS NOT NULL", "", sql))), self._strings(sql)
-        met = self._terms(" ".join([self._table.name, *calendar.month_name, *sorted(used)]))
+        guessed = self.guessed_amounts(sql)
+        # In a table of `prices`, "price" is no word for the rows if the query takes another amount.
+        rows = "" if guessed else self._table.name
+        met = self._terms(" ".join([rows, *calendar.month_name, *sorted(used)]))
         met = met.union(strings, *(asked.words.get(name, ()) for name in used))
         names = " ".join(re.findall(r"(?<=\w )[A-Z]\w+", asked.question))
         values = {value for values in asked.values.values() for value in values}
@@ -100,7 +103,6 @@ class SignReader:
             c for c in conditions if not self.is_stated(c) and c.split()[0] not in asked.flags
         ]
         idle = conditions.intersection(self._idle)
-        guessed = self.guessed_amounts(sql)
         subject = asked.first_columns & categories.intersection(asked.columns) - asked.flags.keys()
         return self._agreement(parts) | {
             "written by the model": sql in self._written,

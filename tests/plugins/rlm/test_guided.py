@@ -373,6 +373,17 @@ def test_a_heading_may_skip_letters_but_not_digits(word, part, is_same):
     assert is_same_word(word, part) == is_same
 
 
+def test_a_tables_name_does_not_stand_in_for_its_column_of_that_name(ask):
+    files = {"fees.csv": "total_bill,fee\n30,2\n50,4\n"}
+    sql = in_turn(
+        *(f"SELECT AVG({name}) FROM fees" for name in ("total_bill", "total_bill", "fee"))
+    )
+
+    answer = ask("What is the average fee?", files, sql=sql)
+
+    assert getattr(answer, "text", answer).removeprefix(NOT_SURE).startswith("3\n")
+
+
 def test_a_limit_in_another_unit_than_the_columns_is_not_trusted(ask):
     files = {"t.csv": "bird,mass_g\na,3200\nb,4100\nc,5300\n"}
 

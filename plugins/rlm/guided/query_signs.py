@@ -90,8 +90,8 @@ class SignReader:
         guessed = self.guessed_amounts(sql)
         # In a table of `prices`, "price" is no word for the rows if the query takes another amount.
         rows = "" if guessed else self._table.name
-        met = self._terms(" ".join([rows, *calendar.month_name, *sorted(used)]))
-        met = met.union(strings, *(asked.words.get(name, ()) for name in used))
+        met = strings.union(*map(self._terms, [rows, *calendar.month_name, *used]))
+        met = met.union(*(asked.words.get(name, ()) for name in used))
         names = " ".join(re.findall(r"(?<=\w )[A-Z]\w+", asked.question))
         values = {value for values in asked.values.values() for value in values}
         first = parts["column"] & asked.first_columns

@@ -16,7 +16,7 @@ from ..tables.queries import STRING
 from .clauses import columns_in, conditions_in, without_conditions
 from .mentions import Mentions
 
-_SEARCH_STEPS = 14
+_SEARCH_STEPS, _MAX_YEAR_COLUMNS = 14, 4
 _EQUALS = rf"\S+ = (?:\w+|{STRING})"
 
 
@@ -73,7 +73,7 @@ def possible_conditions(table: Table, asked: Mentions, written: str) -> Iterator
             yield f"{name} IN ({', '.join(map(literal, values))})"
     for part, number in asked.period.items():
         named = [name for name in table.numeric_columns if part in name]
-        years = table.year_columns if part == "year" else []
+        years = table.year_columns[:_MAX_YEAR_COLUMNS] if part == "year" else []
         days = (f"{part}({day})" for day in table.date_columns)
         yield from (f"{one} = {number}" for one in (*named, *years, *days))
 

@@ -32,7 +32,8 @@ class Candidate(NamedTuple):
 
 
 def points(signs: Signs) -> float:
-    return sum(POINTS.get(name, 0) * value for name, value in signs.items())
+    """Rounded, or the order of the addition, which differs from run to run, would break ties."""
+    return round(sum(POINTS.get(name, 0) * value for name, value in signs.items()), 6)
 
 
 class Candidates:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -18,7 +17,7 @@ from ..threads import Check
 from ..workspace import Workspace
 from .columns import literal
 from .connection import Connection, connected
-from .headers import sql_names
+from .headers import YEAR, sql_names
 from .loading import NUMERIC, Column, TableFacts, TableLoader, not_excluded
 from .sources import TableSource, tables_in
 from .text_lines import LINES_TABLE, line_columns, store_lines
@@ -53,13 +52,8 @@ class Table:
 
     @property
     def year_columns(self) -> list[str]:
-        def has_years(column: Column) -> bool:
-            is_year = re.compile(r"(?:18|19|20)\d\d").fullmatch
-            return (
-                column.type in NUMERIC and any(column.values) and all(map(is_year, column.values))
-            )
-
-        return [column.name for column in self.facts.columns if has_years(column)]
+        filled = (one for one in self.facts.columns if one.type in NUMERIC and one.values)
+        return [column.name for column in filled if all(map(YEAR.fullmatch, column.values))]
 
     def description(self) -> str:
         """Its columns for a model, each with a few of its values."""

@@ -13,7 +13,7 @@ from .columns import BLANKS, is_number
 _ROWS_SEEN = 60
 # Between the words of `UnitPrice` and `HTTPStatus`, but not within `kWh`, `pH` or `IDs`.
 _CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_YEAR = re.compile(r"(?:19|20)\d\d")
+YEAR = re.compile(r"(?:19|20)\d\d")
 _DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
 # The words that DuckDB doesn't accept as a bare name, and that people use as headings.
 _RESERVED = """
@@ -94,9 +94,9 @@ def _is_data(row: Sequence[str], below: Sequence[str]) -> bool:
     ):
         return True
     numbers = [cell for cell in row if is_number(cell)]
-    if all(map(_YEAR.fullmatch, numbers)):
+    if all(map(YEAR.fullmatch, numbers)):
         pairs = zip(row, below, strict=False)
-        return len(numbers) == 1 and any(all(map(_YEAR.fullmatch, pair)) for pair in pairs)
+        return len(numbers) == 1 and any(all(map(YEAR.fullmatch, pair)) for pair in pairs)
     is_run = len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]
     return not is_run or is_number(row[0])
 
@@ -118,7 +118,7 @@ def sql_names(headings: Iterable[str], kind: str, taken: Iterable[str] = ()) -> 
         spaced = _CAMEL_HUMP.sub(" ", heading).replace("%", " percent ")
         words = re.findall(r"[^\W_]+", spaced.lower())
         name = "_".join(words)[:60] or f"{kind}_{number}"
-        if _YEAR.fullmatch(name):
+        if YEAR.fullmatch(name):
             name = f"year_{name}"
         elif name[0].isdigit():
             name = f"{kind}_{name}"

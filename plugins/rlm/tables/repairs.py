@@ -112,6 +112,8 @@ class RepairedQuery:
                 if not (found := re.search(alone, self.sql)) or '"' in found[0]:
                     raise QueryError(f"{written} is a value of {other}, not of {column}")
                 self.sql = self.sql.replace(found[0], other + found[1] + literal(spelling))
+                if other != column:
+                    self.notes.append(f"No row has {column} = {written}, so {other} is used")
                 return
         has_word = literal(rf"(?is).*\b{re.escape(value)}\b.*")
         if not self._first_value(column, f"SIMILAR TO {has_word}"):

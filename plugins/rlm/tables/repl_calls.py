@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..context.packs import PackedFile
 from ..threads import Check
 from ..workspace import Workspace
-from .catalog import Catalog
-from .queries import names_in, querying
+from .catalog import Catalog, Table
+from .connection import QueryError
+from .queries import Queries, names_in, querying
 from .repairs import RepairedQuery
 from .text_lines import LINES_TABLE
 
@@ -35,12 +36,17 @@ def sql(
         catalog.table(name, check) for name in names_in(query) & {*catalog.sources, LINES_TABLE}
     ]
     with querying(used, catalog.scratch, check) as queries:
-        run, notes = query, list[str]()
-        if used:
-            repaired = RepairedQuery(query, used, queries)
-            run, notes = repaired.sql, repaired.notes
-        result = queries.run(run, _MAX_ROWS)
-    changed = [f"it was run as: {run}"] if run != query else []
+        result = queries.run(query, _MAX_ROWS)
+        advice = _advice(query, used, queries) if used else []
     cut = [f"only the first {_MAX_ROWS:,} rows are given"] if result.is_cut else []
     rows = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
-    return {"rows": rows, "notes": [*changed, *result.notes, *notes, *cut]}
+    return {"rows": rows, "notes": [*advice, *result.notes, *cut]}
+
+
+def _advice(query: str, tables: Sequence[Table], queries: Queries) -> list[str]:
+    """Code may mean just what it wrote, as in a loop over values, so repairs are only offered."""
+    try:
+        repaired = RepairedQuery(query, tables, queries)
+    except QueryError as error:
+        return [str(error)]
+    return repaired.notes if repaired.sql == query else [f"you may mean: {repaired.sql}"]

@@ -357,12 +357,19 @@ def test_a_table_is_loaded_once(query, monkeypatch):
     assert query(column(1, 2), "SELECT max(item) FROM t")[0] == [["x1"]]
 
 
-def test_the_repls_query_gets_the_tables_spelling_and_says_so(query):
-    rows, notes = query(
-        "town,amount\nAyr,2\nOban,3\n", "SELECT sum(amount) FROM t WHERE town = 'ayr'"
-    )
+@pytest.mark.parametrize(
+    ("condition", "advice"),
+    [
+        ("start = 'ayr'", "you may mean: SELECT count(*) FROM t WHERE start = 'Ayr'"),
+        ("start = 'Wick'", "you may mean: SELECT count(*) FROM t WHERE finish = 'Wick'"),
+        ("start IN ('Wick')", "'Wick' is a value of finish, not of start"),
+        ("start = 'Perth'", "No row has start = 'Perth'"),
+    ],
+)
+def test_the_repls_query_runs_as_written_and_gets_advice(query, condition, advice):
+    text = "start,finish,km\nAyr,Wick,2\nOban,Ayr,3\n"
 
-    assert rows == [[2]] and "it was run as" in notes and "'Ayr'" in notes
+    assert query(text, f"SELECT count(*) FROM t WHERE {condition}") == ([[0]], advice)
 
 
 @pytest.mark.parametrize(
@@ -394,11 +401,14 @@ def test_a_missing_value_is_no_category(query, either_reader, heading, cells, co
 )
 def test_a_value_is_found_as_the_table_has_it(query, condition, total):
     text = ",vote,amount\nPeru,Y,1\nSri.Lanka,N,2\nMali,N/A,4\nFiji,U,8\n"
+    _, notes = query(text, f"SELECT sum(amount) FROM t WHERE {condition}")
 
-    assert query(text, f"SELECT sum(amount) FROM t WHERE {condition}")[0] == [[total]]
+    assert query(text, notes.splitlines()[0].removeprefix("you may mean: "))[0] == [[total]]
 
 
 def test_a_word_for_nothing_is_looked_for_where_rows_have_it(query):
     text = "label,amount\nNone,2\n,4\n" + "".join(f"x{at},1\n" for at in range(6000))
 
-    assert query(text, "SELECT sum(amount) FROM t WHERE label = 'None'")[0] == [[2]]
+    rows, notes = query(text, "SELECT sum(amount) FROM t WHERE label = 'None'")
+
+    assert rows == [[2]] and "you may mean" not in notes

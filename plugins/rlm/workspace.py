@@ -20,11 +20,11 @@ _CACHE_BYTES, _ALWAYS_KEPT = 4 << 30, 2
 
 class Workspace:
     def __init__(self, cache: Path) -> None:
-        self.kept_packs = cache / "packs-2"
+        self.kept_packs = cache / "packs-3"
         self.indexes = cache / "index-3"
-        self.tables = cache / "tables-5"
-        outdated = ["index-1", "index-2", "packs-1", "documents"]
-        outdated += ["tables-1", "tables-2", "tables-3", "tables-4"]
+        self.tables = cache / "tables-6"
+        outdated = ["index-1", "index-2", "packs-1", "packs-2", "documents"]
+        outdated += ["tables-1", "tables-2", "tables-3", "tables-4", "tables-5"]
         self._outdated = [cache / name for name in outdated]
         runs = make_dir(cache / "runs").resolve()
         with locked(runs):

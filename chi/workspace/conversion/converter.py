@@ -21,7 +21,7 @@ from chi.core.files import read_json_object, storing, to_json, write_atomic
 
 _SUFFIXES = (".docm", ".docx", ".epub", ".pdf", ".pptm", ".pptx", ".rtf", ".xlsm", ".xlsx")
 # Increase this when a converter's output changes, to invalidate the cache.
-_VERSION = 2
+_VERSION = 3
 _MEMORY_BYTES = 2 << 30
 _UNUSED_SECONDS = 30 * 86_400
 _CHECK_SECONDS = 0.1

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell [^>]*?ref=\"([A-Z]+\d+:[A-Z]+\d+)\"")
@@ -14,6 +15,10 @@ _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 # Colours, conditions and quoted text in a number format.
 _DECORATION = re.compile(r'"[^"]*"|\\.|\[[^\]hms]*\]')
 _STARTS_AS_NUMBER = re.compile(r"[-=]?\d|=")
+# In a format, `[$` only starts a currency or a locale, as in `[$€-407]`.
+_CURRENCY = re.compile(r"(?<!\[)[$€£¥₹₩₽₺₪]|(?<=\[\$)[A-Z]{3}")
+_NO_VALUE = re.compile(r"(?i)|[-–—?]|n/?a|tbd")
+_NEAR = 20
 
 
 class Workbook:
@@ -46,7 +51,18 @@ class Workbook:
 def _shown_rows(sheet: Any) -> list[list[str]]:
     # Some programs write dimensions that are too small.
     sheet.reset_dimensions()
-    return [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows()]
+    cells = [[(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows()]
+    forms = {form for row in cells for value, form in row if isinstance(value, int | float)}
+    currencies = {form: found[0] for form in forms if (found := _CURRENCY.search(form or ""))}
+    # Only a sheet with several needs them shown, so that nobody adds dollars to yen.
+    if len(set(currencies.values())) < 2:
+        currencies = {}
+
+    def shown(value: Any, form: str | None) -> str:
+        currency = currencies.get(form, "") if isinstance(value, int | float) else ""
+        return _shown(value, form) + (currency and f" {currency}")
+
+    return [[shown(*cell) for cell in row] for row in cells]
 
 
 def _shown(value: Any, number_format: str | None) -> str:
@@ -102,12 +118,14 @@ def _tables(rows: list[list[str]]) -> Iterator[list[list[str]]]:
     for row in rows:
         while row and not row[-1].strip():
             row.pop()
+    for at, row in enumerate(rows):
         if not row:
             after_gap = True
             continue
         filled = list(filter(None, row))
         is_text = not any(map(_STARTS_AS_NUMBER.match, filled))
-        if after_gap and has_numbers and is_text and len(filled) > 1:
+        may_be_headings = after_gap and has_numbers and is_text and len(filled) > 1
+        if may_be_headings and not _goes_on(table, list(takewhile(bool, rows[at : at + _NEAR]))):
             # A caption just above the headings belongs to the new table.
             caption = [table.pop()] if sum(map(bool, table[-1])) == 1 and len(table) > 1 else []
             yield table
@@ -117,3 +135,14 @@ def _tables(rows: list[list[str]]) -> Iterator[list[list[str]]]:
         after_gap = after_gap and is_text and len(filled) == 1
     if table:
         yield table
+
+
+def _goes_on(table: list[list[str]], block: list[list[str]]) -> bool:
+    """Whether rows below a gap are more of a table's data, the first of which lacks its numbers."""
+    above, below = _number_columns(table[-_NEAR:]), _number_columns(block)
+    worded = {at for at, cell in enumerate(block[0]) if not _NO_VALUE.fullmatch(cell)}
+    return worded.isdisjoint(above | below) and bool(above & below or not block[1:])
+
+
+def _number_columns(rows: list[list[str]]) -> set[int]:
+    return {at for row in rows for at, cell in enumerate(row) if _STARTS_AS_NUMBER.match(cell)}

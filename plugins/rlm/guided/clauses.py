@@ -40,9 +40,9 @@ def tidied(reply: str, columns: Collection[str]) -> str:
         before, _, after = sql.partition(f"{expression} AS {alias}")
         if not re.search(rf"\b{alias}\b", before + after) or sql.count("SELECT") == 1:
             place = r"(?:(?<=BY )|(?<=HAVING ))" if alias in columns else r"(?<![\w'])(?<!FROM )"
-            sql = (
-                before + expression + expression.join(re.split(rf"{place}{alias}\b(?!['(])", after))
-            )
+            is_operand = re.search(rf"\b{alias} ?[-*/]|[-*/] ?{alias}\b", after)
+            inlined = f"({expression})" if is_operand else expression
+            sql = before + expression + inlined.join(re.split(rf"{place}{alias}\b(?!['(])", after))
     return sql
 
 

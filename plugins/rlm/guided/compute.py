@@ -13,8 +13,8 @@ from functools import partial
 from chi.plugin.helpers import inline_code, one_line
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
 from ..tables.connection import QueryError
+from ..tables.convention import literal
 from ..tables.text_lines import LINES_TABLE
 from .candidates import Candidate, Candidates, Results, chances, points
 from .clauses import columns_in, conditions_in, renamed

@@ -10,7 +10,7 @@ from chi.plugin import ChiError
 from chi.plugin.helpers import one_line
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
+from ..tables.convention import literal
 from ..tables.headers import sql_names
 from ..tables.loading import Column
 from ..tables.text_lines import LINES_TABLE

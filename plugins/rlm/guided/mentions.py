@@ -10,7 +10,7 @@ from typing import NamedTuple
 from chi.plugin.search import rank_texts, stems
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
+from ..tables.convention import literal
 from ..tables.loading import Column
 from ..tables.queries import Queries
 from ..tables.text_lines import LINES_TABLE

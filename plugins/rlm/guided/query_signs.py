@@ -14,7 +14,7 @@ from functools import cache
 from chi.plugin.search import stems
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
+from ..tables.convention import literal
 from ..tables.queries import STRING
 from .clauses import columns_in, conditions_in, parts_of
 from .computed import Computed

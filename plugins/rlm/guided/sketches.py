@@ -11,7 +11,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from ..tables.catalog import Table
-from ..tables.columns import literal
+from ..tables.convention import literal
 from ..tables.queries import STRING
 from .clauses import columns_in, conditions_in, without_conditions
 from .mentions import Mentions

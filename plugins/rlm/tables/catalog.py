@@ -6,7 +6,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,15 +15,18 @@ from chi.plugin.helpers import make_dir, read_json_object, write_json
 from ..context.packs import PackedFile
 from ..threads import Check
 from ..workspace import Workspace
-from .columns import literal
 from .connection import Connection, connected
+from .convention import literal
+from .dates import shows_day_first
+from .grouping import are_kin, grouped, name_of
 from .headers import YEAR, sql_names
 from .loading import NUMERIC, Column, TableFacts, TableLoader, not_excluded
-from .sources import TableSource, tables_in
+from .sources import SPREADSHEETS, TableSource, tables_in
 from .text_lines import LINES_TABLE, line_columns, store_lines
 
 # With no more files than this, each one is tested for being a table, whatever its name.
 _FEW_FILES = 20
+_ROWS_SEEN = 200
 _TEXTS_SHOWN_CHARS = 110
 _DATED = ("DATE", "TIMESTAMP")
 
@@ -41,6 +44,8 @@ class Table:
     facts: TableFacts
     # A column that was made for one question, so that its query has to use it.
     needed_column: str = ""
+    # By name, the places of other tables that may hold more rows of the same kind.
+    kin: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -76,28 +81,23 @@ def _examples(column: Column) -> str:
 
 
 class Catalog:
-    """Blocking. Tables with the same headings, such as one file for each month, are one table."""
+    """Blocking."""
 
     def __init__(self, entries: Mapping[str, PackedFile], workspace: Workspace) -> None:
         self._entries, self._cache = entries, workspace.tables
         # For DuckDB's temporary files. A sandbox can't write here.
         self.scratch = workspace.root
-        groups: dict[object, list[TableSource]] = {}
-        for path, entry in entries.items():
-            for source in tables_in(path, entry, look_inside=len(entries) <= _FEW_FILES):
-                headings = tuple(filter(None, map(str.lower, source.header.headings)))
-                groups.setdefault(headings or (path, source.line), []).append(source)
-        names = sql_names(map(_name_of, groups.values()), "table", taken=[LINES_TABLE])
+        look_inside = len(entries) <= _FEW_FILES
+        groups = grouped(s for path in entries for s in tables_in(path, entries[path], look_inside))
+        names = sql_names(map(name_of, groups), "table", taken=[LINES_TABLE])
         # Every table but that of the lines, which any context has.
-        self.sources = dict(zip(names, groups.values(), strict=True))
+        self.sources = dict(zip(names, groups, strict=True))
         # The files that are nothing but tables.
         self.table_files = {
             source.path
-            for group in groups.values()
+            for group in groups
             for source in group
-            if source.delimiter
-            or not source.line
-            or source.path.lower().endswith((".xlsx", ".xlsm"))
+            if source.delimiter or not source.line or source.path.lower().endswith(SPREADSHEETS)
         }
 
     def summary(self, name: str) -> str:
@@ -112,19 +112,22 @@ class Catalog:
         if name == LINES_TABLE:
             return self._lines(check)
         sources = self.sources[name]
-        parts = [self._part(name, source, check) for source in sources]
+        # The dates of one column or month may show the order that those of another leave open.
+        top = (cells for one in sources for _, cells in islice(one.rows(), _ROWS_SEEN))
+        is_day_first = any(map(shows_day_first, top))
+        parts = [self._part(name, source, is_day_first, check) for source in sources]
         table = parts[0] if len(parts) == 1 else _united(parts, sources)
-        for path in dict.fromkeys(one.path for one in sources if one.is_part):
-            others = (one for key, group in self.sources.items() if key != name for one in group)
-            if lines := [str(one.line) for one in others if one.is_part and one.path == path]:
-                table.facts.notes.append(f"{path} has another table at line {', '.join(lines)}")
-        return table
+        others = {key: group for key, group in self.sources.items() if key != name}
+        kin = {key: group[0].place for key, group in others.items() if are_kin(sources, group)}
+        return replace(table, kin=kin)
 
-    def _part(self, name: str, source: TableSource, check: Check) -> Table:
-        key = source.entry.sha256, os.path.splitext(source.path)[1], source.line
-        file, facts = self._cached(
-            repr(key), lambda db, target: TableLoader(db, source, target, check).load(), check
-        )
+    def _part(self, name: str, source: TableSource, is_day_first: bool, check: Check) -> Table:
+        key = source.entry.sha256, os.path.splitext(source.path)[1], source.line, is_day_first
+
+        def load(db: Connection, target: Path) -> TableFacts:
+            return TableLoader(db, source, target, check, is_day_first).load()
+
+        file, facts = self._cached(repr(key), load, check)
         columns = ", ".join(f'v{at} AS "{column.name}"' for at, column in enumerate(facts.columns))
         stored = f"read_parquet({literal(str(file))}, file_row_number = true)"
         select = f"SELECT {columns} FROM {stored} WHERE {not_excluded(facts.excluded)}"
@@ -163,14 +166,6 @@ class Catalog:
         return file, facts
 
 
-def _name_of(sources: list[TableSource]) -> str:
-    """The file's name; or what several have in common, as `sales-01` and `sales-02` do."""
-    names = {Path(source.path).stem for source in sources}
-    if len(names) > 1:
-        names = {name.rstrip("0123456789-_ ") for name in names}
-    return names.pop() if len(names) == 1 else "records"
-
-
 def _typed_like(part: Table, types: Mapping[str, str]) -> Table:
     """A part that is empty, or says only `TBD`, must not turn a column of numbers into text."""
     columns, select = list(part.facts.columns), part.select
@@ -188,26 +183,26 @@ def _united(parts: list[Table], sources: list[TableSource]) -> Table:
     """One table, with a column that says where each row comes from."""
     types = {c.name: c.type for one in parts for c in one.facts.columns if c.type != "TEXT"}
     parts = [_typed_like(part, types) for part in parts]
-    first = parts[0]
-    (source,) = sql_names(["source"], "column", (column.name for column in first.facts.columns))
+    named = {column.name: column for part in parts for column in part.facts.columns}
+    (source,), rows = sql_names(["source"], "column", named), sum(p.facts.rows for p in parts)
     origins = list(dict.fromkeys(part.origin for part in parts))
     # Within one file, a part is known by its title, which a question can then name.
     is_one_file = len({one.path for one in sources}) == 1
     labels = [one.title if is_one_file and one.title else one.label for one in sources]
     distinct = list(dict.fromkeys(labels))
     columns = [Column(source, "TEXT", distinct[:8], max(0, len(distinct) - 8))]
-    for column in first.facts.columns:
+    for column in named.values():
         twins = [(p, c) for p in parts for c in p.facts.columns if c.name == column.name]
         notes = [f"{part.origin}: {note}" for part, twin in twins for note in twin.notes]
         values = list(dict.fromkeys(value for _, twin in twins for value in twin.values))
-        others = max(column.other_values, len(values) - 8)
-        blanks = sum(twin.blanks for _, twin in twins)
+        others = max(len(values) - 8, *(twin.other_values for _, twin in twins))
+        blanks = rows - sum(part.facts.rows - twin.blanks for part, twin in twins)
         columns.append(Column(column.name, column.type, values[:8], others, notes, blanks))
     select = " UNION ALL BY NAME ".join(
         f"SELECT {literal(label)} AS {source}, * FROM ({part.select})"
         for label, part in zip(labels, parts, strict=True)
     )
     notes = [f"{part.origin}: {note}" for part in parts for note in part.facts.notes]
-    facts = TableFacts(columns, sum(part.facts.rows for part in parts), notes)
+    facts = TableFacts(columns, rows, notes)
     origin = ", ".join(origins) if len(origins) < 5 else f"{len(origins)} files or sheets"
-    return Table(first.name, origin, select, [f for part in parts for f in part.files], facts)
+    return Table(parts[0].name, origin, select, [f for part in parts for f in part.files], facts)

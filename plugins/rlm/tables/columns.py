@@ -1,4 +1,4 @@
-"""How a column writes its numbers or dates, and the SQL that reads them.
+"""How a column writes its values, and the SQL that reads them.
 
 A convention is chosen from a sample of the cells. A cell that doesn't follow it becomes NULL, and
 is named in the answer. The patterns here are run by both Python and DuckDB.
@@ -10,48 +10,28 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from .convention import Convention, literal
+from .dates import serial_dates, written_dates
 from .units import CURRENCY, SPACE, SUFFIX, units_of
 
 # What people write for "no value", in lower case.
-BLANKS = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "$-", "$ -")
+BLANKS = (
+    *("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "$-", "$ -"),
+    *(":", ".", "..", "...", "…"),
+)
 # Those of them that programs write, and that are no words.
 _MISSING_TEXTS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _PLACE_HEADING = r"(?i)region|continent|country|market|territory"
 _PLAIN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 # A postcode or an account number would lose digits as a number.
 _CODE = re.compile(r"0\d+|\d{16,}")
+# As a number, 3.10 would be 3.1.
+_VERSION = re.compile(rf"\d+\.\d\d+|{_CODE.pattern}")
+# The dash of `9,-` stands for no cents, and that of `1e-3` belongs to the exponent.
+_NEGATIVE = r"^\D*[(−–-]|[^eE.,–-][(−–-]"
 _HOURS = r"(\d+):([0-5]\d)(?::([0-5]\d))?"
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
-_DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y")
-_MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
-_CLEAR_DATES = (
-    *("%Y-%m-%d", "%d.%m.%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%y"),
-    *("%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
-)
-# Excel counts days from the end of 1899. Five digits cover the years 1927 to 2091.
-_SERIAL = r"[1-6]\d{4}(?:[.,]\d+)?"
-_DATE_HEADING = re.compile(
-    r"(?i)(?<!to[ _-])(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:date|datetime|timestamp|fecha)(?![a-z])"
-    r"|datum|дата|日期|日付|[a-z]ed[ _](?:at|on)$"
-    r"|^(?:day|tag|jour|data|month|when|created|updated|start|end|born|birthday|deadline)$"
-)
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-
-
-class Convention(NamedTuple):
-    # TEXT, BIGINT, DOUBLE, DATE or TIMESTAMP
-    type: str
-    # The SQL that gives a cell's value, with `@` for its text.
-    sql: str
-    # What the reader of an answer should know, if the column can be read in another way.
-    doubt: str = ""
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def same_value(text: str) -> str:
@@ -70,7 +50,7 @@ def _number_pattern(decimal_mark: str, suffixes: Iterable[str] = "%") -> str:
     before = f"'?{sign}(?:(?:{CURRENCY}){SPACE}*{sign})?"
     suffix = "|".join(map(re.escape, suffixes))
     after = rf"(?:{SPACE}*(?:{suffix})\.?)?(?:{SPACE}*(?:{CURRENCY}))?"
-    return rf"^{before}({digits})\)?{after}[)-]?$"
+    return rf"^{before}({digits})[–-]{{0,2}}\)?{after}[)-]?$"
 
 
 def is_number(cell: str) -> bool:
@@ -86,16 +66,23 @@ def decimal_marks(cells: Sequence[str], suffixes: Iterable[str] = "%") -> Counte
     )
 
 
-def convention_of(
-    heading: str, cells: Sequence[str], table_mark: str, likely_mark: str
-) -> Convention:
-    """`table_mark` is the decimal mark that the table's other cells prove, if they do."""
+class Habits(NamedTuple):
+    """What to assume where a column's own cells leave a doubt."""
+
+    # The decimal mark that the table's other cells prove, if they do.
+    proven_mark: str
+    likely_mark: str
+    is_day_first: bool
+
+
+def convention_of(heading: str, cells: Sequence[str], habits: Habits) -> Convention:
     filled = list(dict.fromkeys(cell for cell in cells if cell.lower() not in BLANKS))
-    if filled and not any(map(_CODE.fullmatch, filled)) and not _is_category(cells, filled):
+    code = _VERSION if "version" in heading.lower() else _CODE
+    if filled and not any(map(code.fullmatch, filled)) and not _is_category(cells, filled):
         found = (
-            _serial_dates(heading, filled)
-            or _numbers(filled, table_mark, likely_mark)
-            or _dates(filled)
+            serial_dates(heading, filled, habits.is_day_first)
+            or _numbers(filled, habits.proven_mark, habits.likely_mark)
+            or written_dates(heading, filled, habits.is_day_first)
             or _durations(filled)
             or _formulas(filled)
         )
@@ -137,16 +124,19 @@ def _numbers(cells: list[str], table_mark: str, likely_mark: str) -> Convention 
     if (len(proven) == 2 or not (proven or table_mark)) and (example := next(unclear, None)):
         name = "point" if marks[0] == "." else "comma"
         doubts.append(f"{example} can be read in two ways; a {name} was taken as the decimal mark")
-    if all(cell.endswith("-") for cell in numbers):
+    if all(re.search(r"[^.,-]-$", cell) for cell in numbers):
         doubts.append(f"{numbers[0]} was read as a negative number")
     currencies = {found[0] for cell in numbers if (found := re.search(CURRENCY, cell))}
     if len(currencies) > 1:
         doubts.append(f"{' and '.join(sorted(currencies))} are mixed, and were not converted")
+    fractions = [cell for cell in numbers if re.fullmatch(r"0[.,]0*[1-9]\d*", cell)]
+    if fractions and any("%" in cell for cell in numbers):
+        doubts.append(f"{fractions[0]} stands among percentages, and was read as {fractions[0]}%")
     suits_a_cast = marks == ["."] or not any("." in cell for cell in numbers)
     if suits_a_cast and all(map(_PLAIN_NUMBER.fullmatch, numbers)):
         return _plain_numbers(numbers, "; ".join(doubts))
     readings = ", ".join(_digits_sql(patterns[mark], mark) for mark in marks)
-    sign = "CASE WHEN regexp_matches(@, '(^|[^eE])[(−–-]') THEN -1 ELSE 1 END"
+    sign = f"CASE WHEN regexp_matches(@, '{_NEGATIVE}') THEN -1 ELSE 1 END"
     sql = f"coalesce({readings}) * {sign}"
     if scaled := [f"WHEN {literal(one)} THEN {by:.17e}" for one, by in factors.items() if by != 1]:
         suffix = f"regexp_extract(@, {literal(SUFFIX)}, 1)"
@@ -167,79 +157,6 @@ def _digits_sql(pattern: str, mark: str) -> str:
     written = f"regexp_extract(@, {literal(pattern)}, 1)"
     digits = f"regexp_replace({written}, '[^0-9eE{mark}+-]', '', 'g')"
     return f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
-
-
-def _serial_dates(heading: str, cells: list[str]) -> Convention | None:
-    """Excel saves a date that has lost its format as a number: 45292 for 2024-01-01.
-
-    Such numbers are dates if they stand under a date's heading, or among other dates.
-    """
-    serials = [cell for cell in cells if re.fullmatch(_SERIAL, cell)]
-    if not serials:
-        return None
-    others = [cell for cell in cells if not re.fullmatch(_SERIAL, cell)]
-    written = _dates(others) if others else None
-    if not written and (len(others) * 10 > len(cells) or not _DATE_HEADING.search(heading)):
-        return None
-    has_times = not all(map(str.isdigit, serials)) or (written and written.type == "TIMESTAMP")
-    kind = "TIMESTAMP" if has_times else "DATE"
-    seconds = "round(TRY_CAST(replace(@, ',', '.') AS DOUBLE) * 86400)"
-    sql = (
-        f"CASE WHEN regexp_full_match(@, '{_SERIAL}')"
-        f" THEN TIMESTAMP '1899-12-30' + to_seconds({seconds})"
-        f" ELSE {written.sql if written else 'NULL'} END::{kind}"
-    )
-    day = date(1899, 12, 30) + timedelta(int(serials[0][:5]))
-    doubts = [f"{serials[0]} was read as Excel's number for {day}", written and written.doubt]
-    return Convention(kind, sql, "; ".join(filter(None, doubts)))
-
-
-def _dates(cells: list[str]) -> Convention | None:
-    dated = [
-        cell for cell in cells if re.search(r"\d[-./ ]\w+[-./ ]\d|^[A-Z]\w+ \d\d?,? \d{4}", cell)
-    ]
-    if len(dated) * 2 < len(cells):
-        return None
-    kind = "TIMESTAMP" if any(":" in cell for cell in dated) else "DATE"
-    others = [cell for cell in dated if not _ISO_DATE.fullmatch(cell)]
-    # The cast alone would read 01/02/03 as a day of the year 1.
-    iso = f"CASE WHEN @ LIKE '____-__-%' THEN TRY_CAST(@ AS {kind}) END"
-    if not others:
-        return Convention(kind, iso)
-    day_formats, by_day = _formats_that_read(others, _DAY_FIRST)
-    month_formats, by_month = _formats_that_read(others, _MONTH_FIRST)
-    if (len(dated) - len(others) + max(by_day, by_month)) * 2 < len(cells):
-        return None
-    formats = day_formats if by_day > by_month else month_formats
-    doubt = ""
-    if by_day == by_month and day_formats != month_formats:
-        doubt = f"{others[0]} can be read in two ways; the month was taken to come first"
-    parsed = f"try_strptime(@, [{', '.join(map(literal, formats or _CLEAR_DATES))}])::{kind}"
-    return Convention(kind, f"coalesce({iso}, {parsed})", doubt)
-
-
-def _formats_that_read(cells: list[str], order: Sequence[str]) -> tuple[list[str], int]:
-    """The formats that the cells use, and how many of the cells they read."""
-    formats = [day + time for time in _TIMES for day in (*order, *_CLEAR_DATES)]
-    used: list[str] = []
-    read = 0
-    for at, cell in enumerate(cells):
-        if found := next((form for form in (*used, *formats) if _parses(cell, form)), None):
-            read += 1
-            if found not in used:
-                used.append(found)
-        elif at - read > 20:
-            break
-    # A year of two digits goes first, as DuckDB would also read it with `%Y`.
-    return sorted(used, key=formats.index), read
-
-
-def _parses(cell: str, form: str) -> bool:
-    try:
-        datetime.strptime(cell, form)
-    except ValueError:
-        return False
-    return True
 
 
 def _durations(cells: list[str]) -> Convention | None:

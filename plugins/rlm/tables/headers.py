@@ -35,7 +35,7 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Sequence[str]]) -> Header:
     rows = rows[:_ROWS_SEEN]
     filled = [sum(map(bool, row)) for row in rows]
-    usual = median_high([count for count in filled if count > 1] or [1])
+    usual = median_high([count for count in filled[_preamble_end(rows) :] if count > 1] or [1])
     for at, row in enumerate(rows):
         below = rows[at + 1] if at + 1 < len(rows) else row
         # The corner above a column of labels is often empty. A title has a blank row below it.
@@ -57,6 +57,17 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     if above == at - 1 and filled[above] > 1 and len(set(filter(None, row))) < filled[at]:
         return Header(_joined(rows[above], row), at + 1)
     return Header(list(row), at + 1)
+
+
+def _preamble_end(rows: Sequence[Sequence[str]]) -> int:
+    """A short statement may have more rows of account details than of payments, but narrower."""
+    filled = [sum(map(bool, row)) for row in rows]
+    for at in range(2, len(rows) - 1):
+        starts_table = not filled[at - 1] and filled[at] > max(3, *filled[:at])
+        are_pairs = median_high(filled[:at]) <= 2
+        if starts_table and are_pairs and not _is_data(rows[at], rows[at + 1]):
+            return at
+    return 0
 
 
 def stacked_starts(rows: Sequence[Sequence[str]], first: Header) -> list[int]:

@@ -14,10 +14,11 @@ from typing import Any
 from chi.plugin.helpers import one_line, plural
 
 from ..threads import Check
-from .columns import BLANKS, Convention, convention_of, decimal_marks, is_number, literal
+from .columns import BLANKS, Habits, convention_of, decimal_marks, is_number
 from .connection import Connection
-from .headers import sql_names
-from .sources import TableSource
+from .convention import Convention, literal
+from .headers import YEAR, sql_names
+from .sources import SPREADSHEETS, TableSource
 from .totals import MENTIONS_TOTAL, PossibleTotal, total_rows
 
 _SAMPLE_ROWS = 1000
@@ -74,15 +75,20 @@ class _NamedRows:
 
 
 class TableLoader:
-    def __init__(self, db: Connection, source: TableSource, target: Path, check: Check) -> None:
-        """Temporary files go beside `target`."""
+    def __init__(
+        self, db: Connection, source: TableSource, target: Path, check: Check, is_day_first: bool
+    ) -> None:
+        """Temporary files go beside `target`. `is_day_first` settles a date such as 01/02/2024."""
+        self._is_day_first = is_day_first
         self._db, self._source, self._target, self._check = db, source, target, check
         # DuckDB's own reader gives no line numbers.
         self._has_lines = False
         self._header = source.whole_header()
         headings = self._header.headings
         top = islice(source.data_rows(self._header), _SAMPLE_ROWS)
-        rows = [cells for _, cells in top if isinstance(cells, list) and any(cells)]
+        with_blanks = [cells for _, cells in top if isinstance(cells, list)]
+        rows = list(filter(any, with_blanks))
+        self._is_sparse = _is_sparse(with_blanks)
         # Trailing delimiters make columns with no heading and no cells.
         self._width = len(headings)
         while self._width > 1 and not any(
@@ -124,11 +130,12 @@ class TableLoader:
     def _conventions_of(self, rows: list[list[str]]) -> list[Convention]:
         marks = decimal_marks([cell for row in rows[:100] for cell in row])
         table_mark = next(iter(marks)) if len(marks) == 1 else ""
-        if self._source.is_json or self._source.path.lower().endswith((".xlsx", ".xlsm")):
+        if self._source.is_json or self._source.path.lower().endswith(SPREADSHEETS):
             table_mark = table_mark or "."
-        likely_mark = "," if self._source.delimiter == ";" else "."
+        is_european = self._source.delimiter == ";"
+        habits = Habits(table_mark, "," if is_european else ".", is_european or self._is_day_first)
         return [
-            convention_of(heading, [row[at] for row in rows], table_mark, likely_mark)
+            convention_of(heading, [row[at] for row in rows], habits)
             for at, heading in enumerate(self._headings)
         ]
 
@@ -149,7 +156,10 @@ class TableLoader:
         # A number is data, unless it may be a year above a group of rows.
         if is_number(cells[0]) and len(cells) > 1 and len(cells[0]) != 4:
             return False
-        return len(cells) == 1 or self._width > 2 or cells[0].count(" ") > 2 or ":" in cells[0]
+        is_narrow = self._width == 2
+        if not (is_narrow or self._is_sparse) or len(cells) == 1:
+            return True
+        return cells[0].count(" ") > (2 if is_narrow else 5) or ":" in cells[0]
 
     def _store_directly(self, text_file: Path) -> bool:
         source = self._source
@@ -251,11 +261,16 @@ class TableLoader:
         (count,) = self._db.execute(f"SELECT count(*) FROM {self._stored}").fetchall()[0]
         totals, doubtful = _NamedRows(), _NamedRows()
         excluded = []
-        for candidate, is_certain in total_rows(self._candidates(count)):
+        for candidate, is_certain in total_rows(self._candidates(count), self._source.is_json):
             (totals if is_certain else doubtful).add(candidate.line, candidate.cells)
             if is_certain:
                 excluded.append(candidate.row)
+        above = _NamedRows()
+        for line, cells in islice(self._source.rows(), max(0, self._header.rows_above - 1)):
+            if any(is_number(cell) and not YEAR.fullmatch(cell) for cell in cells[1:]):
+                above.add(line, cells)
         notes = [
+            *above.notes("row", "above the headings left out"),
             *totals.notes("total row", "left out"),
             *self._remarks.notes("row", "with no data left out"),
             *self._misfits.notes("row", "left out as unreadable"),
@@ -264,13 +279,13 @@ class TableLoader:
         return TableFacts(self._columns(excluded), count - len(excluded), notes, excluded)
 
     def _candidates(self, count: int) -> list[PossibleTotal]:
-        """The rows that may be totals: the odd ones, and the last."""
+        """The rows that may be totals: the odd ones, the first and the last."""
         numeric = [at for at, c in enumerate(self._conventions) if c.type in NUMERIC]
         if not (numeric and count):
             return []
         odd = {row: (line, cells) for row, line, cells in self._odd_rows(_MAX_TOTAL_ROWS)}
         found = []
-        for row, numbers, between in self._sums_before(sorted({*odd, count - 1}), numeric):
+        for row, numbers, between in self._sums_before(sorted({0, *odd, count - 1}), numeric):
             line, stored = odd.get(row) or self._cells_of(row)
             cells = [cell or "" for cell in stored]
             values = dict(zip(numeric, numbers, strict=True))
@@ -290,10 +305,10 @@ class TableLoader:
         own = f"SELECT file_row_number, {', '.join(f'v{at}' for at in numeric)} FROM {self._stored}"
         numbers = self._db.execute(f"{own} WHERE file_row_number IN {listed} ORDER BY 1").fetchall()
         sums = ", ".join(f"coalesce(sum(v{at}), 0)::DOUBLE" for at in numeric)
-        # A join on ranges sorts the whole table, which one row at its end doesn't need.
-        if len(rows) == 1:
-            above = f"{self._stored} WHERE file_row_number < {rows[0]}"
-            before = f"{rows[0]} AS stop, count(*), {sums} FROM {above}"
+        # A join on ranges sorts the whole table, which the rows at its ends don't need.
+        if len(rows) <= 2:
+            above = f"{self._stored} WHERE file_row_number BETWEEN 1 AND {rows[-1] - 1}"
+            before = f"{rows[-1]} AS stop, count(*), {sums} FROM {above}"
         else:
             before = (
                 f"stop, count(*), {sums} FROM {self._stored} ASOF JOIN {listed}"
@@ -347,6 +362,17 @@ class TableLoader:
             unreadable.add(line, text)
             unreadable.count = count
         return unreadable
+
+
+def _is_sparse(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether rows with a first cell alone are records that lack the rest, and not titles.
+
+    Titles start at the top or below a blank row, and each has rows below it.
+    """
+    shape = "".join("r" if any(row[1:]) else "t" if any(row) else " " for row in rows)
+    body = shape.lstrip().rstrip("t ")
+    are_titles = body.startswith("t") and "tt" not in body and "rr" in body
+    return "rt" in body and not are_titles
 
 
 def not_excluded(rows: list[int]) -> str:

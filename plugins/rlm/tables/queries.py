@@ -15,13 +15,14 @@ from chi.plugin.helpers import plural
 
 from ..threads import Check
 from .catalog import Table
-from .columns import literal, same_value
+from .columns import same_value
 from .connection import Connection, QueryError, connected
-from .text_lines import LINES_TABLE
+from .convention import literal
+from .text_lines import LINES_TABLE, level_spellings
 
 SECONDS = 30.0
 STRING = r"'(?:[^']|'')*'"
-_NOTES_SHOWN, _MAX_VALUES = 12, 20_000
+_NOTES_SHOWN, _KIN_NAMED, _MAX_VALUES = 12, 5, 20_000
 
 
 class QueryResult(NamedTuple):
@@ -75,7 +76,10 @@ class Queries:
 
     def spellings(self, table: str, column: str) -> dict[str, list[str]]:
         """The values of a column of text, by `same_value`. Empty for one with very many."""
-        if (key := (table, column)) not in self._spellings:
+        if (key := (table, column)) == (LINES_TABLE, "level"):
+            facts = next(one.facts for one in self._tables if one.name == table)
+            return level_spellings(next(one for one in facts.columns if one.name == column).values)
+        if key not in self._spellings:
             query = f'SELECT DISTINCT "{column}" FROM "{table}" WHERE "{column}" IS NOT NULL'
             values = self.column(f"{query} LIMIT {_MAX_VALUES}") if table != LINES_TABLE else []
             self._spellings[key] = {}
@@ -84,6 +88,10 @@ class Queries:
         return self._spellings[key]
 
     def _notes(self, table: Table, names: set[str]) -> Iterator[str]:
+        if unread := [place for name, place in table.kin.items() if name not in names]:
+            more = ", …" if unread[_KIN_NAMED:] else ""
+            tables = plural(len(unread), "other table")
+            yield f"{tables} not read: {', '.join(unread[:_KIN_NAMED])}{more}"
         yield from table.facts.notes
         for column in table.facts.columns:
             if column.name in names:

@@ -6,8 +6,10 @@ import re
 from collections.abc import Sequence
 
 from .catalog import Table
-from .columns import BLANKS, literal, same_value
+from .columns import BLANKS, same_value
 from .connection import QueryError
+from .convention import literal
+from .loading import Column
 from .queries import STRING, Queries, names_in
 from .text_lines import LINES_TABLE
 
@@ -15,7 +17,11 @@ _COMPARISON = re.compile(
     rf"\b(\w+)\"?\s*(?:(?:=|!=|<>)\s*({STRING})|(?:NOT\s+)?IN\s*\(((?:\s*{STRING}\s*,?)+)\))", re.I
 )
 _LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?I?LIKE\s+({STRING}))", re.IGNORECASE)
-_ABBREVIATED = "yes", "no", "female", "male", "true", "false"
+# A column may have these by their first letters.
+_OPPOSITES = ("yes", "no"), ("female", "male"), ("true", "false")
+# After one of these, a word no longer means what it says, as in `not paid`.
+_LIMITING = "not?|non|never|partly|partially|nicht|teilweise"
+_DAY = r"(?:DATE\s*)?'[\d-]{10}'"
 # A query that refers to its columns by their places is left alone.
 _GROUPED = re.compile(
     r"(?is)SELECT\s+(?!DISTINCT|.*\bSELECT\b|.*\bBY\s+(?:.*,\s*)?(?:\d+|ALL)(?:[\s,]|$))"
@@ -30,6 +36,18 @@ def _with_labels(sql: str) -> str:
     keys = re.split(r",\s*(?![^()]*\))", parts[2])
     missing = [key for key in keys if not names_in(key) <= names_in(parts[1])]
     return f"SELECT {', '.join([*missing, sql[parts.start(1) :]])}"
+
+
+def _refuse_wrong_order(sql: str, column: Column) -> None:
+    """As text, 9 is more than 100, and `Jan-24` is later than `Dec-24`."""
+    name, values = column.name, [one for one in column.values if re.search(r"\d", one)]
+    ranked = rf"(?i)\b(?:(?:MIN|MAX)\({name}\)|{name}\s*(?:<(?!>)|>|BETWEEN\b)"
+    ranked += rf"|ORDER BY {name}(?: ASC| DESC)? LIMIT\b)"
+    shapes = {re.sub(r"\d", "0", one) for one in values}
+    ends_in_year = any(re.fullmatch(r"\D*\d\d?\D+(19|20)\d\d", one) for one in values)
+    is_misordered = len(values) * 2 > len(column.values) and (len(shapes) > 1 or ends_in_year)
+    if is_misordered and re.search(ranked, re.sub(STRING, "''", sql)):
+        raise QueryError(f"{name} is text, such as {literal(values[0])}, so it sorts by letters")
 
 
 class RepairedQuery:
@@ -62,21 +80,31 @@ class RepairedQuery:
             for one in table.facts.columns:
                 if one.name in table.date_columns:
                     self._repair_date(one.name, has_time=one.type == "TIMESTAMP")
+                elif one.type == "TEXT" and table.name != LINES_TABLE:
+                    _refuse_wrong_order(self.sql, one)
 
     def _repair_pattern(self, comparison: str, column: str, pattern: str) -> None:
-        if self._first_value(name := column.lower(), f"LIKE {pattern}"):
-            return
+        """Models expect LIKE to ignore case. But in a log, `ERROR` and `error` may differ."""
+        name = column.lower()
         any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
+        exact = self._first_value(name, f"LIKE {pattern}")
+        other = self._first_value(name, f'ILIKE {pattern} AND "{name}" NOT LIKE {pattern}')
         if self._table_of[name] != LINES_TABLE:  # Of lines, a count of 0 is plain enough.
-            self.has_unknown_value |= not self._first_value(name, f"ILIKE {pattern}")
+            self.has_unknown_value |= not (exact or other)
+        elif exact:
+            if other and any_case != comparison:
+                self.notes.append(f"Lines such as “{other[:80]}” differ in case, and don't count")
+            return
         elif name == "message":  # It has no digits.
             any_case = any_case.replace(column, "text", 1)
-        self.sql = self.sql.replace(comparison, any_case)
+        if other or not exact:
+            self.sql = self.sql.replace(comparison, any_case)
 
     def _repair_date(self, column: str, has_time: bool) -> None:
         name = rf"(?i)(?<![:(\w\"])({column})"
         if has_time:  # Compared with a day, a time would match at midnight alone.
-            with_a_day = rf"{name}(?=\s*(?:=|<=|>|BETWEEN)\s*'[\d-]{{10}}')"
+            test = r"[!<]?=|<?>|(?:NOT\s+)?(?:IN\s*\(|BETWEEN\s*" + rf"{_DAY}\s*AND)"
+            with_a_day = rf"{name}(?=\s*(?:{test})\s*{_DAY})"
             self.sql = re.sub(with_a_day, r"\1::DATE", self.sql)
         with_a_year = rf"{name}(?=\s*(?:[=<>!]+|BETWEEN|IN\s*\()\s*'?\d{{4}}(?![\d/-]))"
         self.sql = re.sub(with_a_year, r"year(\1)", self.sql)
@@ -86,9 +114,11 @@ class RepairedQuery:
         """Spell a value as the table does, and compare it with the column that has it."""
         value = written[1:-1].replace("''", "'")
         known, plain = self._queries.spellings(self._table_of[column], column), same_value(value)
-        # A column may have `f` for female and `y` for yes.
-        has_initials = len(known) == 2 or plain in _ABBREVIATED
-        spellings = known.get(plain) or (known.get(plain[:1]) if has_initials else None)
+        has_initials = any(
+            plain in pair and (len(known) == 1 or all(word[0] in known for word in pair))
+            for pair in _OPPOSITES
+        )
+        spellings = known.get(plain) or known.get(plain[:1] if has_initials else f"0{plain}")
         if plain in BLANKS and self._repair_blank(column, written):
             return
         # The very same spelling in another column is a better match than a similar one here.
@@ -101,13 +131,11 @@ class RepairedQuery:
         if exact_column == column and all(literal(one) in self.sql for one in spellings or ()):
             return
         if spellings and exact_column in (None, column):
-            if len(spellings) > 1:
-                self.sql = self.sql.replace(f"!= {written}", f"NOT IN ({written})")
-                self.sql = self.sql.replace(f" = {written}", f" IN ({written})")
-            self.sql = self.sql.replace(written, ", ".join(map(literal, spellings)))
+            self._respell(column, written, spellings)
             return
         for other in [exact_column] if exact_column else self._table_of:
-            if spelling := self._first_value(other, f"ILIKE {written}"):
+            spelling = self._first_value(other, f"ILIKE {written}")
+            if spelling and (other == column or not self._share_values(column, other)):
                 alone = rf"(?i)\b{column}\"?(\s*(?:=|!=|<>)\s*){re.escape(written)}"
                 if not (found := re.search(alone, self.sql)) or '"' in found[0]:
                     raise QueryError(f"{written} is a value of {other}, not of {column}")
@@ -115,12 +143,33 @@ class RepairedQuery:
                 if other != column:
                     self.notes.append(f"No row has {column} = {written}, so {other} is used")
                 return
-        has_word = literal(rf"(?is).*\b{re.escape(value)}\b.*")
-        if not self._first_value(column, f"SIMILAR TO {has_word}"):
+        self._repair_part(column, written, value)
+
+    def _respell(self, column: str, written: str, spellings: list[str]) -> None:
+        if len(spellings) > 1:
+            self._compare_by(column, written, f"IN ({written})", f"NOT IN ({written})")
+        test = rf"(?i:\b{column}\"?(?:\s*[!<>=]+|\s+(?:NOT\s+)?IN\s*\())"
+        place = rf"({test}(?:\s*{STRING}\s*,)*?\s*){re.escape(written)}"
+        self.sql = re.sub(place, lambda at: at[1] + ", ".join(map(literal, spellings)), self.sql)
+
+    def _share_values(self, column: str, other: str) -> bool:
+        """As `home` and `winner` do. A team that only one of them has may just never have won."""
+        return bool(
+            self._first_value(column, f'IN (SELECT "{other}" FROM "{self._table_of[other]}")')
+        )
+
+    def _repair_part(self, column: str, written: str, value: str) -> None:
+        """Look for a word within the values, unless that would find `unpaid` for `paid`."""
+        word, pattern = re.escape(value), literal(f"%{value}%")
+        limited = literal(rf"(?is).*(?:(?:[\pL\d]|\b(?:{_LIMITING})\W+){word}|{word}[\pL\d]).*")
+        having = value and self._first_value(column, f"ILIKE {pattern}")
+        misleading = having and self._first_value(column, f"SIMILAR TO {limited}")
+        if misleading or not having:
             self.has_unknown_value = True
-            self.notes.append(f"No row has {column} = {written}")
-        elif found := re.search(rf"(?i)\b{column} = {re.escape(written)}", self.sql):
-            self.sql = self.sql.replace(found[0], f"{column} ILIKE {literal(f'%{value}%')}")
+            nearest = f"; “{misleading[:80]}” only contains it" if misleading else ""
+            self.notes.append(f"No row has {column} = {written}{nearest}")
+        elif self._compare_by(column, written, f"ILIKE {pattern}", f"NOT ILIKE {pattern}"):
+            self.notes.append(f"No row has just {written}, so those such as “{having[:80]}” count")
         else:
             raise QueryError(f"{written} is only a part of the values of {column}; use LIKE")
 
@@ -128,11 +177,15 @@ class RepairedQuery:
         """A cell such as `N/A` was loaded as one with no value."""
         if self._first_value(column, f"ILIKE {written}"):
             return False
-        before = self.sql
-        for sign, test in (("=", "IS NULL"), ("(?:!=|<>)", "IS NOT NULL")):
-            compared = rf"(?i)(\b{column}\"?)\s*{sign}\s*{re.escape(written)}"
-            self.sql = re.sub(compared, rf"\1 {test}", self.sql)
-        return self.sql != before
+        return self._compare_by(column, written, "IS NULL", "IS NOT NULL")
+
+    def _compare_by(self, column: str, written: str, equal: str, unequal: str) -> bool:
+        """Put these tests in place of `= written` and `!= written`. False if there is neither."""
+        compared = rf"(\b(?i:{column})\"?)\s*(=|!=|<>)\s*{re.escape(written)}"
+        self.sql, count = re.subn(
+            compared, lambda at: f"{at[1]} {equal if at[2] == '=' else unequal}", self.sql
+        )
+        return count > 0
 
     def _repair_list(self, column: str, written: str, value: str) -> bool:
         """Look for a value in the cells that list it too, as `Drama, Comedy` does."""

@@ -25,6 +25,7 @@ from .headers import Header, find_header, stacked_starts
 
 # A line's number, and its cells. A line that can't be read has its text in their place.
 Row = tuple[int, list[str] | str]
+SPREADSHEETS = ".xlsx", ".xlsm"
 _DELIMITERS = "\t;|,"
 # It stands for the delimiter of a file with one column.
 _NO_DELIMITER = "\x1f"
@@ -50,12 +51,16 @@ class TableSource:
     # Set for a CSV file.
     delimiter: str = ""
     is_json: bool = False
-    # True if it is one of several tables that stand below one another.
-    is_part: bool = False
+    # The label of its sheet or CSV file, in which tables may stand below one another.
+    sheet: str = ""
 
     @property
     def label(self) -> str:
         return f"{self.path} ({self.title})" if self.title else self.path
+
+    @property
+    def place(self) -> str:
+        return f"{self.label} at line {self.line}" if self.line and self.delimiter else self.label
 
     def whole_header(self) -> Header:
         """A JSON record far down the file may have a key that those at the top lack."""
@@ -91,7 +96,7 @@ def tables_in(path: str, entry: PackedFile, look_inside: bool) -> list[TableSour
     is_named = all(re.fullmatch(r"[^\d\[][^:]{0,40}|\d{4}", name) for name in header.headings)
     is_prose = len(top) < 3 or (delimiter in ",;" and f"{delimiter} " in top[0])
     if header.headings and (is_csv or (regular_share > 0.8 and is_named and not is_prose)):
-        return _parts(TableSource(path, entry, header, rows, delimiter=delimiter))
+        return _parts(TableSource(path, entry, header, rows, delimiter=delimiter, sheet=path))
     return []
 
 
@@ -110,8 +115,7 @@ def _parts(whole: TableSource) -> list[TableSource]:
             cells[0] for _, cells in own[: header.rows_above] if cells[0] and not any(cells[1:])
         )
         title = " ".join(filter(None, [whole.title, *list(titles)[-1:]]))
-        part = replace(whole, header=header, rows=own.__iter__, title=title, line=own[0][0])
-        parts.append(replace(part, is_part=True))
+        parts.append(replace(whole, header=header, rows=own.__iter__, title=title, line=own[0][0]))
     return parts
 
 
@@ -240,7 +244,8 @@ def _markdown_tables(path: str, entry: PackedFile) -> Iterator[TableSource]:
         elif previous.startswith("|") and _RULE.match(line):
             rows = partial(_markdown_rows, entry, number - 1)
             if (header := _header_of(rows())).headings:
-                yield TableSource(path, entry, header, rows, title, number - 1)
+                sheet = f"{path} ({title})" if path.lower().endswith(SPREADSHEETS) else ""
+                yield TableSource(path, entry, header, rows, title, number - 1, sheet=sheet)
         previous = line
 
 

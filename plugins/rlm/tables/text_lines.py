@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,16 +15,25 @@ from chi.plugin.helpers import one_line
 
 from ..context.packs import PackedFile
 from ..threads import Check
-from .columns import literal
 from .connection import Connection
+from .convention import literal
 from .loading import PARQUET, Column, TableFacts
 
 LINES_TABLE = "lines"
-_LEVEL = r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b"
+# The names that logs have for each level.
+_LEVEL_NAMES = (
+    *("TRACE", "DEBUG|DBG", "INFO|INF", "NOTICE", "WARN|WARNING|WRN", "ERROR|ERR|SEVERE"),
+    *("CRITICAL|CRIT", "ALERT", "EMERG", "FATAL|FTL"),
+)
+_LEVELS = "|".join(_LEVEL_NAMES)
+# In capitals, or else marked as in `[error]`, `[core:error]` and `level=error`. It ends the match.
+_LEVEL = rf'(?i:(?:\[(?:\w+:)?|level="?)(?:{_LEVELS}))\b|\b(?:{_LEVELS})\b'
 _TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
-_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d/[A-Z][a-z]{2}/\d{4}"
-_DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y"
-_HOUR = r"(?:^|\D)(\d\d):\d\d"
+_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}"
+_DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y", "%d-%b-%Y"
+# With a group for the hour and one for the P or A of PM or AM. An address has colons too.
+_HOUR = r"(?:^|[^\w:.]|[T_]|/\d{4}:)([01]?\d|2[0-3]):[0-5]\d[\d:.,]*(?: ?([AP])M\b)?"
+_HOUR_SQL = f"TRY_CAST(regexp_extract(text, '{_HOUR}', 1) AS BIGINT)"
 # A line of a web server's access log, with a group for each of these columns.
 _REQUEST = r'^(\S+) \S+ \S+ \[[^]]+\] "(?:(\S+) (\S+))?.*?" (\d{3}) (\d+|-)'
 _REQUEST_COLUMNS = {
@@ -37,9 +46,10 @@ _REQUEST_COLUMNS = {
 # The columns that a log has besides, as SQL. `message` is the same for lines that differ only in
 # their time and their numbers, so that they can be grouped.
 _LOG_COLUMNS = {
-    "level": f"nullif(regexp_extract(text, {literal(_LEVEL)}, 1), '')",
+    "level": rf"nullif(upper(regexp_extract(regexp_extract(text, '{_LEVEL}'), '\w+$')), '')",
     "date": f"try_strptime(regexp_extract(text, '{_DATE}'), {list(_DATE_FORMS)})::DATE",
-    "hour": f"TRY_CAST(regexp_extract(text, '{_HOUR}', 1) AS BIGINT)",
+    "hour": f"CASE regexp_extract(text, '{_HOUR}', 2) WHEN 'A' THEN {_HOUR_SQL} % 12"
+    f" WHEN 'P' THEN {_HOUR_SQL} % 12 + 12 ELSE {_HOUR_SQL} END",
     "message": rf"regexp_replace(regexp_replace(text, '{_TIME}', ''), '\d+', 'N', 'g')",
 } | {
     name: f"TRY_CAST(nullif(regexp_extract(text, '{_REQUEST}', {group}), '') AS {kind})"
@@ -68,7 +78,20 @@ def store_lines(
         " columns = {file: 'TEXT', before: 'BIGINT', text: 'TEXT'})))"
         f" TO {literal(str(target))} ({PARQUET})"
     )
-    return TableFacts(_columns(entries), count)
+    return TableFacts(_columns(entries, partial(_levels_in, db, target)), count)
+
+
+def _levels_in(db: Connection, stored: Path) -> list[str]:
+    """The commonest first."""
+    levels = f"SELECT {_LOG_COLUMNS['level']} AS level FROM read_parquet({literal(str(stored))})"
+    query = f"SELECT level FROM ({levels}) GROUP BY level ORDER BY count(*) DESC, level"
+    return [level for (level,) in db.execute(query).fetchall() if level]
+
+
+def level_spellings(present: list[str]) -> dict[str, list[str]]:
+    """By each name of a level, in lower case, the log's own names for it."""
+    own = {names: [one for one in present if one in names.split("|")] for names in _LEVEL_NAMES}
+    return {name: own[names] for names in own if own[names] for name in names.lower().split("|")}
 
 
 def is_log(path: str, entry: PackedFile) -> bool:
@@ -83,7 +106,7 @@ def is_log(path: str, entry: PackedFile) -> bool:
     )
 
 
-def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
+def _columns(entries: Mapping[str, PackedFile], levels_in: Callable[[], list[str]]) -> list[Column]:
     largest = max(entries, key=lambda path: entries[path].size)
     whole = [line for line in islice(entries[largest].lines(), 200) if line.strip()]
     top = [one_line(line, 100) for line in whole]
@@ -92,7 +115,6 @@ def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
         Column("line", "BIGINT", ["1", "2"]),
         Column("text", "TEXT", top[:2], other_values=1),
     ]
-    levels = Counter(found[1] for line in top if (found := re.search(_LEVEL, line)))
     if top and is_log(largest, entries[largest]):
         message = re.sub(r"\d+", "N", re.sub(_TIME, "", top[0]))
         if dates := _in_many(_DATE, top):
@@ -103,8 +125,9 @@ def _columns(entries: Mapping[str, PackedFile]) -> list[Column]:
             for group, (name, kind) in enumerate(_REQUEST_COLUMNS.items(), 1):
                 values = dict.fromkeys(one_line(at[group], 100) for at in requests if at[group])
                 columns.append(Column(name, kind, list(values)[:3], other_values=1))
-        if levels:
-            columns.append(Column("level", "TEXT", list(levels), other_values=1))
+        # A log of requests has no levels, and is spared the search.
+        if not requests and (levels := levels_in()):
+            columns.append(Column("level", "TEXT", levels))
         columns.append(Column("message", "TEXT", [message], other_values=1))
     return columns
 
@@ -116,9 +139,10 @@ def _in_many(pattern: str, lines: list[str]) -> list[re.Match[str]]:
 
 
 def _iso(date: str) -> str:
-    with suppress(ValueError):
-        return str(datetime.strptime(date, _DATE_FORMS[-1]).date())
-    return date.replace("/", "-")
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            return str(datetime.strptime(date, form).date())
+    return date
 
 
 def line_columns(facts: TableFacts) -> str:

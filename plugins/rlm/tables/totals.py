@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 # These are also ratings and categories.
-_MEANS = "overall|average|mean|durchschnitt|mittelwert"
+_MEANS = "all|alle|count|overall|average|mean|durchschnitt|mittelwert"
 _BALANCES = (
     "(?:opening|closing|ending) balance|(?:balance )?(?:brought|carried) forward"
     "|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand"
 )
 _WORDS = (
     "(?:sub|grand|sous)?[ -]?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|razem|celkem|yhteensä"
-    f"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|{_MEANS}|{_BALANCES}"
+    f"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis|eindtotaal"
+    f"|{_MEANS}|{_BALANCES}"
     "|итого|всего|合计|总计|小计|合計|総計|總計|小計|합계"
 )
 # Both Python and DuckDB run this pattern.
@@ -44,11 +45,19 @@ class _Sums:
         self.rows += rows
         self._sums = [total + (n or 0) for total, n in zip(self._sums, numbers, strict=True)]
 
-    def are(self, numbers: Sequence[float | None], times: int = 1) -> bool:
+    def are(self, row: PossibleTotal, times: int = 1) -> bool:
         """Whether a row's numbers are these sums. A column of rates or prices need not be."""
-        pairs = self._beside(numbers)
-        equal = sum(math.isclose(n * times, total, abs_tol=0.011) for n, total in pairs if n)
-        return equal > 0 and equal * 3 >= len(pairs)
+        pairs = self._beside(row.numbers)
+        # Each row may have been rounded by half, and the total too.
+        rounding = (self.rows + 1) / 2 if _mentions_total(row) else 0
+        equal = sum(
+            math.isclose(n * times, total, abs_tol=max(0.011, min(rounding, abs(n) / 100)))
+            for n, total in pairs
+            if n
+        )
+        # A row that starts with a number, such as an order's, may match in one column by chance.
+        needed = len(pairs) if _has_no_label(row) and row.cells[0] else len(pairs) / 3
+        return equal > 0 and equal >= needed
 
     def have_means(self, numbers: Sequence[float | None], within: float = 0.005) -> bool:
         pairs = self._beside(numbers)
@@ -60,22 +69,27 @@ class _Sums:
         return [(n, total) for n, total in pairs if n is not None and total]
 
 
-def total_rows(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
-    """Each row that is or may be a total, and whether that is certain. The last row is a candidate.
+def total_rows(
+    candidates: Sequence[PossibleTotal], is_json: bool
+) -> Iterator[tuple[PossibleTotal, bool]]:
+    """Each row that is or may be a total, and whether that is certain.
 
-    Where many rows of data have no label, some equal the sum of those above by chance.
+    The first and the last row are candidates. Where many rows of data have no label, some equal
+    the sum of those above by chance.
     """
-    found = list(_by_signs(candidates))
+    found = list(_by_signs(candidates, is_json))
     unlabelled = {one.row for one in candidates[:-1] if _has_no_label(one)}
     are_data = sum(one.row in unlabelled for one, _ in found) < len(unlabelled) * 0.8
     return (pair for pair in found if not (are_data and pair[0].row in unlabelled))
 
 
-def _by_signs(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTotal, bool]]:
+def _by_signs(
+    candidates: Sequence[PossibleTotal], is_json: bool
+) -> Iterator[tuple[PossibleTotal, bool]]:
     """Find the totals, each judged by itself.
 
     A firm may be called Total, and 5 and 10 may be followed by 15. So a total needs two signs of
-    these three: its label, its place and its numbers.
+    these three: its label, its place and its numbers. A JSON record's place says nothing.
     """
     width = len(candidates[0].numbers) if candidates else 0
     whole, above, section = _Sums(width), _Sums(width), _Sums(width)
@@ -93,32 +107,43 @@ def _by_signs(candidates: Sequence[PossibleTotal]) -> Iterator[tuple[PossibleTot
     for at, one in enumerate(candidates):
         above.add(one.rows_between, one.sums_between)
         section.add(one.rows_between, one.sums_between)
-        is_labelled = any(re.search(MENTIONS_TOTAL, label) for label in one.labels)
+        is_labelled = _mentions_total(one)
         # A row of data may well repeat the numbers of the one above it.
         fewest = 1 if is_labelled and sum(map(bool, one.labels)) < 4 else 2
-        is_sum = any(sums.rows >= fewest and sums.are(one.numbers) for sums in (above, section))
+        is_sum = any(sums.rows >= fewest and sums.are(one) for sums in (above, section))
+        # A total at the top is half of the sum of all the rows.
+        is_top_sum = not above.rows and whole.rows > 2 and whole.are(one, 2)
         is_last = at == len(candidates) - 1
         is_bare = _is_bare_total(one.labels)
-        if is_bare and _has_label(one, _MEANS):
-            is_mean = any(sums.have_means(one.numbers) for sums in (above, section))
+        is_mean = any(sums.have_means(one.numbers) for sums in (above, section))
+        if is_json:
+            is_total = is_labelled and (is_sum or is_top_sum)
+        elif is_bare and _has_label(one, _MEANS):
             # Blank cells make the rows' mean differ from a spreadsheet's.
             is_near = above.have_means(one.numbers, 0.25) or not any(one.numbers)
             ends_table = at >= footer and len(means) == 1 and is_near
-            is_total = is_sum or is_mean or ends_table or last_total == one.row - 1
+            is_total = is_sum or is_top_sum or is_mean or ends_table or last_total == one.row - 1
         elif is_bare:
-            # A total at the top is half of the sum of all the rows.
-            is_total = is_sum or at >= footer or not all(one.labels) or whole.are(one.numbers, 2)
+            is_total = is_sum or at >= footer or not all(one.labels) or whole.are(one, 2)
+        elif is_labelled:
+            names_mean = any(re.search(rf"(?i)\b(?:{_MEANS})\b", label) for label in one.labels)
+            is_total = is_sum or is_top_sum or (is_mean and names_mean and not all(one.labels))
         else:
-            is_total = is_sum and (is_labelled or _has_no_label(one))
+            is_total = is_sum and _has_no_label(one)
         if is_total:
             yield one, True
             section, last_total = _Sums(width), one.row
             continue
         looks_like_one = (is_bare and not all(one.labels)) or _has_label(one, _BALANCES)
-        if looks_like_one or (is_last and (is_labelled or (is_sum and above.rows > 2))):
+        sums_many = (is_last and is_sum and above.rows > 2) or (is_top_sum and whole.rows > 3)
+        if looks_like_one or sums_many or (is_last and is_labelled):
             yield one, False
         above.add(1, one.numbers)
         section.add(1, one.numbers)
+
+
+def _mentions_total(row: PossibleTotal) -> bool:
+    return any(re.search(MENTIONS_TOTAL, label) for label in row.labels)
 
 
 def _has_no_label(row: PossibleTotal) -> bool:

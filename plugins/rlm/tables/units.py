@@ -52,6 +52,8 @@ def units_of(cells: Sequence[str]) -> Units:
         return Units({"%": 1})
     (usual, count), *_ = counts.most_common()
     written = {suffix.lower() for suffix in counts}
+    if set(counts) == {"S", "H"} or written <= {"dr", "cr"}:
+        return _debits_and_credits(list(counts), cells)
     if written <= _MAGNITUDES.keys() and _are_magnitudes(set(counts), cells):
         factors = {suffix: _MAGNITUDES[suffix.lower()] for suffix in counts}
         meanings = (f"{suffix} as times {factor:,.0f}" for suffix, factor in factors.items())
@@ -64,6 +66,15 @@ def units_of(cells: Sequence[str]) -> Units:
     return (
         Units({usual: 1}, f"the unit is {usual}") if count > len(cells) * 0.6 else Units({"%": 1})
     )
+
+
+def _debits_and_credits(marks: list[str], cells: Sequence[str]) -> Units:
+    """A statement may mark both sides, as Soll and Haben, or only the rarer one."""
+    negative = [mark for mark in marks if mark.lower() in ("s", "dr")] if marks[1:] else marks
+    if len(marks) == 1 and not any(cell[-1].isdigit() for cell in cells):
+        return Units({marks[0]: 1}, f"the unit is {marks[0]}")
+    factors = {mark: -1.0 if mark in negative else 1.0 for mark in marks}
+    return Units(factors, f"an amount with {' or '.join(negative)} was read as negative")
 
 
 def _are_magnitudes(suffixes: set[str], cells: Sequence[str]) -> bool:

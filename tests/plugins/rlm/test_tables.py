@@ -56,6 +56,9 @@ def column(*cells):
         (["−3", "+4", "n/a", "-", ""], 1),
         (["37:30", "2:15"], 39.75),
         (["0.1", "0.2"], 0.3),
+        (["9,-", "120,– €", "15,50", "-1,-"], 143.5),
+        (["9.-", "120.--", "Fr. -5"], 124),
+        (["11", ":", "..", "8", "."], 19),
         (["１２．５", "1"], 13.5),
         ([*["1.200"] * 1100, "20,50"], 1320020.5),
         ([*["1"] * 1100, "0.5"], 1100.5),
@@ -80,6 +83,9 @@ def test_a_column_is_read_in_its_own_convention(query, cells, total):
         (["1.4B", "331M"], 1731000000, "B as times"),
         (["$2T", "$500B"], 2500000000000, "T as times"),
         (["50-", "55-"], -105, "50- was read as a negative number"),
+        (["10,00 S", "900,00 H"], 890, "with S was read as negative"),
+        (["10.00", "30.00", "5.00 CR"], 35, "with CR was read as negative"),
+        (["5%", "0.07"], 5.07, "0.07 stands among percentages"),
         (["12 m", "3.5 m"], 15.5, "the unit is m"),
         (["300 K", "4 K"], 304, "the unit is K"),
         (["2 kg", "500 g", "1.5 kg"], 4, "all was converted to kg"),
@@ -98,6 +104,16 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("item,amount\na,10\nb,20\nTotal,30\n", "“Total, 30”"),
         ("item,amount\na,10\nb,20\nTotal,31\nAverage,15\n", "2 total rows left out"),
         ("item,amount\nTotal,30\na,10\nb,20\n", "1 total row left out"),
+        ("area,amount\nAll areas,30\na,10\nb,20\n", "1 total row left out"),
+        ("area,amount\nPeru,15\na,4\nb,5\nc,6\n", "counted that may be a total"),
+        ("g;k;amount\nN;a;10\nN Ergebnis;;10\nS;b;20\nGesamtergebnis;;30\n", "2 total rows"),
+        ("g,k,amount\nN,a,4\nN,b,6\nN Average,,5\nS,c,20\n", "1 total row left out"),
+        ("id,k,amount\n1,a,10\n2,b,20\nCount: 2,,30\n", "1 total row left out"),
+        ("id,coupon,qty,amount\n11,A,1,5\n12,B,1,6\n13,,2,12\n14,C,1,7\n", ""),
+        (
+            "Bank;ING\nOwner;Max\nKind;Giro\nSaldo;1,50\n\nday;to;text;amount\n1.2.2024;a;b;30\n",
+            "1 row above the headings left out: line 4",
+        ),
         ("item,amount\na,10\nb,20\n,30\n", "1 total row left out"),
         ("id,item,amount\n1,a,10\n2,b,20\nSumme,,30\n", "1 total row left out"),
         ("g,item,amount\nN,a,10\nN total,,10\nS,b,20\nS total,,20\nGrand total,,30\n", "3 total"),
@@ -148,6 +164,16 @@ def test_only_the_rows_of_data_are_counted(query, either_reader, text, note):
         ("zip,Order\n01067,1\n10115,2\n", "SELECT zip FROM t WHERE order_column = 1", "01067"),
         ("d,n\n01/02/2024,1\n13/02/2024,2\n", "SELECT min(d) FROM t", "2024-02-01"),
         ("d,n\n01/02/24,1\n02/13/24,2\n", "SELECT min(d) FROM t", "2024-01-02"),
+        ("d,n\n2024-01-31 22:15:00 -0500,1\n", "SELECT d FROM t", "2024-01-31 22:15:00"),
+        ('d,n\n"05.01.2024, 10:00",1\n', "SELECT d FROM t", "2024-01-05 10:00:00"),
+        ('d,n\n"Jan 5, 2024 3:04:05 PM PST",1\n', "SELECT d FROM t", "2024-01-05 15:04:05"),
+        ('d,n\n"Fri, 05 Jan 2024 10:00:00 GMT",1\n', "SELECT d FROM t", "2024-01-05 10:00:00"),
+        ("d,n\n2024年1月5日,1\n", "SELECT d FROM t", "2024-01-05"),
+        ("born,n\n13/05/45,1\n14/06/05,2\n", "SELECT min(born) FROM t", "1945-05-13"),
+        ("expires,n\n13/05/35,1\n", "SELECT expires FROM t", "2035-05-13"),
+        ("version,n\n3.1,1\n3.10,2\n", "SELECT count(DISTINCT version) FROM t", 2),
+        ("name,mail,phone\nAnna,,\nBen,b,1\nCleo,,\nDan,d,\n", "SELECT count(*) FROM t", 4),
+        ("land,a,b\nAruba,1,2\nBelize,,\nChad,3,4\n", "SELECT count(*) FROM t", 3),
         ('d;n\n1.2.2024;1\n"Jan 5, 2024";2\n', "SELECT max(d) FROM t", "2024-02-01"),
     ],
 )
@@ -236,7 +262,7 @@ def test_tables_below_one_another_stay_apart(query):
     assert by_title == [["Costs", 1600], ["Income", 3500]]
     assert query(text, "SELECT sum(age) FROM t_2") == (
         [[76]],
-        "t.csv has another table at line 1, 7",
+        "1 other table not read: t.csv (Income) at line 1",
     )
     by_year = "In,,\n,,\nshop,2022,2023\nN,1,2\nS,3,4\n,,\nOut,,\n,,\ntype,2022,2023\nrent,5,6\n"
     assert query(by_year, "SELECT sum(year_2022) FROM t")[0] == [[4]]
@@ -270,6 +296,48 @@ def test_files_with_the_same_headings_are_one_table(query):
     rows, notes = query(files, "SELECT source, amount FROM t ORDER BY 1")
 
     assert rows == [["t-01.csv", 1], ["t-02.csv", 2.5]] and "t-02.csv: 1 total row" in notes
+
+
+def test_a_series_that_gains_a_column_stays_one_table_and_a_summary_is_named(query):
+    files = {
+        "t-01.csv": "day,item,amount\n25/01/2024,a,1\n",
+        "t-02.csv": "day,item,amount,note\n01/02/2024,b,2,x\n",
+        "summary.csv": "item,amount\na,1\nb,2\n",
+    }
+
+    rows, notes = query(files, "SELECT sum(amount), max(day), count(note) FROM t")
+
+    assert rows == [[3, "2024-02-01", 1]] and "1 other table not read: summary.csv" in notes
+    assert "not read" not in query(files, "SELECT count(*) FROM t JOIN summary USING (item)")[1]
+
+
+def test_a_total_may_be_off_by_the_rounding_of_its_rows(query):
+    text = "g,k,amount\nN,a,100\nN,b,51\nN total,,150\nS,c,200\n"
+
+    assert query(text)[0] == [[351]]
+    assert query("k,amount\nTotal,601\na,100\nb,200\nc,300\n")[0] == [[600]]
+
+
+def test_a_json_record_is_a_total_only_by_both_its_label_and_its_numbers(query):
+    records = [{"metric": "count", "amount": 5}, {"metric": "total", "amount": 7}, {"amount": 12}]
+
+    assert query("".join(json.dumps(one) + "\n" for one in records), name="t.jsonl")[0] == [[24]]
+
+
+@pytest.mark.parametrize(
+    ("line", "hour", "level"),
+    [
+        ("2024-01-05 9:45:30 ERROR a", 9, "ERROR"),
+        ("1/5/2024 11:16:30 PM INFO a", 23, "INFO"),
+        ("1/5/2024 12:16:30 AM [WRN] a", 0, "WRN"),
+        ("2024/01/05 10:00:02 [warn] 12#12: SSL ERROR", 10, "WARN"),
+        ("[Fri Jan 05 10:00:02 2024] [core:error] a", 10, "ERROR"),
+        ("time=2024-01-05T07:00:02Z level=info msg=error", 7, "INFO"),
+        ("2a02:8109:9c40:12::1 [05/Jan/2024:14:10:00] SEVERE", 14, "SEVERE"),
+    ],
+)
+def test_a_lines_hour_and_level(query, line, hour, level):
+    assert query(f"{line}\n", "SELECT hour, level FROM lines", "a.log")[0] == [[hour, level]]
 
 
 def converted(path):
@@ -306,6 +374,19 @@ def test_a_sheet_with_a_title_merged_cells_formats_and_a_second_table(query, hom
     assert rows == [["North", 3, 31.004, 100]]
     assert "| North | a | 10.004 | 100 | 7.5% | 01067 | 37:30 |" in files["t.xlsx"]
     assert query(files, "SELECT sum(paid) FROM t_2")[0] == [[7]]
+
+
+@pytest.mark.parametrize("hours", [None, "n/a"])
+def test_a_sheet_goes_on_below_a_gap_and_names_its_currencies(query, home, tmp_path, hours):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["Name", "Team", "Amount"], ["a", "A", 1], [], ["b", "B", hours], ["c", "B", 2]):
+        sheet.append(row)
+    sheet["C2"].number_format, sheet["C5"].number_format = '"$"#,##0', "[$€-407]#,##0"
+    book.save(tmp_path / "t.xlsx")
+
+    rows, notes = query(converted(tmp_path / "t.xlsx"), "SELECT count(*), sum(amount) FROM t")
+
+    assert rows == [[3, 3]] and "$ and € are mixed" in notes
 
 
 def test_a_pdf_statement_keeps_its_columns(query, home, tmp_path):
@@ -367,7 +448,7 @@ def test_a_table_is_loaded_once(query, monkeypatch):
     ],
 )
 def test_the_repls_query_runs_as_written_and_gets_advice(query, condition, advice):
-    text = "start,finish,km\nAyr,Wick,2\nOban,Ayr,3\n"
+    text = "start,finish,km\nAyr,Wick,2\nOban,Wick,3\n"
 
     assert query(text, f"SELECT count(*) FROM t WHERE {condition}") == ([[0]], advice)
 

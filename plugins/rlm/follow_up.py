@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chi.plugin import Context, Message, ToolCall
+from chi.plugin import ChiError, Context, Message, ToolCall
 from chi.plugin.helpers import in_thread, read_json_object, without_login, write_atomic, write_json
 
+from .branch import Branch
 from .context.library import SourceLibrary, is_url
 from .context.packs import PackedFile
+from .guided.quotes import new_terms
+from .guided.reader import ModelReader
 from .settings import parse
 
 _SOURCES_FILE = "sources.json"
@@ -68,3 +71,14 @@ async def keep(
 def _save_piped(texts: Mapping[str, PackedFile], folder: Path) -> None:
     for at, entry in enumerate(texts.values()):
         write_atomic(folder / f"piped-{at}.txt", entry.blocks())
+
+
+async def standalone_question(branch: Branch, question: str, earlier: str) -> str:
+    """A follow-up question with names in place of its pronouns, if the model does only that."""
+    prompt = f"{earlier}\nLast question: {question}"
+    try:
+        rewritten = await ModelReader(branch, branch.node()).text("follow-up", prompt, 200)
+    except ChiError:
+        return question
+    is_faithful = not new_terms(rewritten, f"{question} {earlier}") - {"s"}
+    return rewritten if is_faithful and len(new_terms(question, rewritten)) <= 1 else question

@@ -17,7 +17,8 @@ from .context.library import SourceLibrary
 from .context.packs import ContextVersion
 from .engine import RlmEngine
 from .episodes import Episode
-from .guided.guide import guided_answer, standalone_question
+from .follow_up import standalone_question
+from .guided.guide import guided_answer
 from .guided.job import NO_ANSWER
 from .history import RunHistory
 from .ledger import Brief, Result

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import replace
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..tables.catalog import Table
 from ..tables.connection import QueryError, passing_over_faults
+from ..tables.convention import literal
 from ..tables.queries import Queries
-from ..tables.repairs import RepairedQuery
-from .clauses import tidied
+from .clauses import columns_in, renamed, tidied, with_condition, without_condition
 from .computed import Computed, repaired_and_run
 from .mentions import Mentions
 from .query_signs import SignReader, Signs
-from .sketches import Choices, possible_conditions
 
 # The log odds that each sign is worth. `benchmarks.rlm_points` fits them.
 POINTS_FILE = Path(__file__).with_name("points.json")
 POINTS: Signs = json.loads(POINTS_FILE.read_text())
 NONE_RIGHT: Signs = {"none is right": 3}
-_MAX_RUN, _OMISSION_POINTS = 16, -4
+_MAX_RUN, _MAX_NAMED = 16, 6
+_OPPOSITES = {"DESC": "ASC", "ASC": "DESC", "MAX": "MIN", "MIN": "MAX"}
+_FIRST_OF_MONTH = r"(\w+) = '(\d{4})-0?(\d+)-01'"
+_RANKED_ROWS = r"^SELECT (\w+)(?:, \w+)?( FROM (?:(?!GROUP).)*) ORDER BY (\w+)(?= (?:DE|A)SC LIMIT)"
 Results = list[tuple[Computed, float]]
 
 
@@ -41,55 +44,56 @@ class Candidates:
 
     def __init__(self, table: Table, asked: Mentions) -> None:
         self._table, self._asked, self._written = table, asked, list[str]()
-        self._results: dict[str, Computed | None] = {}
+        self._ran: dict[str, Computed] = {}
 
     def add(self, reply: str, queries: Queries) -> None:
-        """Raises `QueryError` if the query is faulty. Its parts still count."""
+        """Raises `QueryError` if the query is faulty. Its variants still count."""
         sql = tidied(reply, [column.name for column in self._table.facts.columns])
-        self._written.append(sql)
-        known = self._results.setdefault(sql, None)
-        computed = known or repaired_and_run(sql, [self._table], queries)
-        self._results[sql] = self._results[computed.sql] = computed
-        self._written[-1] = computed.sql
-        if fault := SignReader(self._table, self._asked).omission(computed.sql):
+        # Asked about July 1990, a weak model looks for the first of July.
+        if not re.search(r"(?i)\b0?1(?:st)?\b|first|day\b", self._asked.question):
+            sql = re.sub(_FIRST_OF_MONTH, r"year(\1) = \2 AND month(\1) = \3", sql)
+        self._written.append(sql := sql.replace("AVG(", f"{self._asked.average or 'AVG'}("))
+        self._written[-1] = self._run(sql, queries).sql
+        if fault := SignReader(self._table, self._asked).omission(self._written[-1]):
             raise QueryError(fault)
 
     def ranked(self, queries: Queries) -> tuple[list[Candidate], SignReader]:
-        """Run the model's queries and the likeliest others. Best first."""
-        table, asked, conditions = self._table, self._asked, self._conditions(queries)
-        signs = SignReader(table, asked, self._written, set(filter(conditions.get, conditions)))
-        sketched = Choices(table, asked, self._written, conditions).best(
-            lambda sql: (
-                points(signs.in_text(sql)) + (_OMISSION_POINTS if signs.omission(sql) else 0)
-            )
-        )
-        allowed = [
-            one for one in dict.fromkeys(self._written + sketched) if not signs.omission(one)
-        ]
-        written, found = (
-            [one for sql in self._written if sql in allowed and (one := self._results[sql])],
-            [],
-        )
-        for sql in allowed[:_MAX_RUN]:
-            if sql not in self._results:
-                with passing_over_faults():
-                    self._results[sql] = repaired_and_run(sql, [table], queries)
-            if one := self._results.setdefault(sql, None):
+        """Run the model's queries and their variants. Best first."""
+        signs, found = SignReader(self._table, self._asked, self._written), []
+        varied = [one for sql in self._written for one in self._variants(sql, signs)]
+        allowed = [sql for sql in dict.fromkeys(self._written + varied) if not signs.omission(sql)]
+        written = [self._ran[sql] for sql in self._written if sql in allowed and sql in self._ran]
+        for sql in sorted(allowed, key=lambda sql: -points(signs.in_text(sql)))[:_MAX_RUN]:
+            with passing_over_faults():
+                one = self._run(sql, queries)
                 found.append(Candidate(one, signs.in_text(sql) | signs.in_result(one, written)))
         return sorted(found, key=lambda one: -points(one.signs)), signs
 
-    def _conditions(self, queries: Queries) -> dict[str, bool]:
-        """Those that the question states or a row meets, each with whether it leaves no row out."""
-        found, rows = {}, f"SELECT 1 FROM {self._table.name} WHERE "
-        table = replace(self._table, needed_column="")
-        is_stated = SignReader(table, self._asked).is_stated
-        for one in dict.fromkeys(possible_conditions(table, self._asked, " ".join(self._written))):
-            with passing_over_faults():
-                repaired = RepairedQuery(rows + one, [table], queries).sql.removeprefix(rows)
-                is_idle = not queries.run(f"{rows}NOT ({repaired}) LIMIT 1", 1).rows
-                if is_stated(repaired) or queries.run(f"{rows}{repaired} LIMIT 1", 1).rows:
-                    found[repaired] = is_idle and not one.endswith(("NOT NULL", "> 0"))
-        return found
+    def _run(self, sql: str, queries: Queries) -> Computed:
+        computed = self._ran.get(sql) or repaired_and_run(sql, [self._table], queries)
+        self._ran[sql] = self._ran[computed.sql] = computed
+        return computed
+
+    def _variants(self, sql: str, signs: SignReader) -> Iterator[str]:
+        """The query with one of a weak model's usual slips undone, whether or not it has it."""
+        table, asked = self._table, self._asked
+        yield re.sub(r"\b(?:(?:DE|A)SC\b|(?:MAX|MIN)(?=\())", lambda end: _OPPOSITES[end[0]], sql)
+        yield re.sub(_RANKED_ROWS, r"SELECT \1, SUM(\3)\2 GROUP BY \1 ORDER BY SUM(\3)", sql)
+        yield sql.replace("SUM(", f"{asked.average or 'SUM'}(")
+        yield from (without_condition(sql, one) for one in signs.guessed_conditions(sql))
+        named = {name: [literal(values[0])] for name, values in asked.values.items()} | asked.flags
+        for name in (name for name in named if name not in columns_in(sql)):
+            yield with_condition(sql, f"{name} = {named[name][0]}")
+        for name in (column.name for column in table.facts.columns if column.blanks):
+            yield re.sub(rf"\b{name} = (?:0(?!\.)|'')", f"{name} IS NULL", sql)
+        for percent in sorted(asked.numbers):
+            yield re.sub(rf"(?<=[<>=] ){percent / 100:g}0?\b", f"{percent:g}", sql)
+        for name in list(asked.words)[:_MAX_NAMED]:
+            if name not in table.numeric_columns:
+                yield sql.replace("SELECT COUNT(*)", f"SELECT COUNT(DISTINCT {name})")
+            elif name not in columns_in(sql):
+                yield sql.replace("COUNT(*)", f"SUM({name})")
+                yield from (renamed(sql, one, name) for one in sorted(signs.guessed_amounts(sql)))
 
 
 def chances(ranked: list[Candidate], doubts: Signs) -> Results:

@@ -51,8 +51,14 @@ def conditions_in(sql: str) -> list[str]:
     return [f"({one})" if " OR " in one else one for one in _CONDITION.findall(sql)]
 
 
-def without_conditions(sql: str) -> str:
-    return _CONDITION.sub("(", sql)
+def with_condition(sql: str, condition: str) -> str:
+    source = r"( FROM \w+)( WHERE(?!.* OR ))?"
+    return re.sub(source, lambda at: f"{at[1]} WHERE {condition}{' AND' if at[2] else ''}", sql)
+
+
+def without_condition(sql: str, condition: str) -> str:
+    one = re.escape(condition)
+    return re.sub(rf"{one} AND | AND {one}(?![\w.])| WHERE {one}(?! AND|[\w.])", "", sql, count=1)
 
 
 def columns_in(sql: str) -> list[str]:
@@ -63,7 +69,7 @@ def columns_in(sql: str) -> list[str]:
 
 def parts_of(sql: str) -> dict[str, set[str]]:
     """What two queries can have in common, by kind."""
-    conditions, rest = conditions_in(sql), without_conditions(sql)
+    conditions, rest = conditions_in(sql), _CONDITION.sub("(", sql)
     end = "highest" if re.search(r"MAX\(|DESC", rest) else "lowest"
     return {
         "condition": set(conditions),

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from chi.plugin.helpers import inline_code, one_line
@@ -17,7 +16,7 @@ from ..tables.connection import QueryError
 from ..tables.convention import literal
 from ..tables.text_lines import LINES_TABLE
 from .candidates import Candidate, Candidates, Results, chances, points
-from .clauses import columns_in, conditions_in, renamed
+from .clauses import columns_in, renamed
 from .computed import repaired_and_run
 from .job import Job
 from .mentions import Mentions, mentions_in
@@ -72,7 +71,7 @@ async def by_likeliest_query(job: Job, table: Table) -> Finding:
     # The best query, if the table had a column by the question's own name for it.
     wished = renamed(best, guessed[0], "_".join(words[-2:])) if guessed and words else None
     if wished or not is_sure:
-        results = await _weighed(job, views[2][1][0], ranked, wished) or results
+        results = await _weighed(job, _likely_part(table, asked), ranked, wished) or results
     if results[0][1] >= _LIKELY:
         return _answer(results, asked, signs)
     job.draft.append("Not sure. See which query, if any, is what you meant:")
@@ -100,8 +99,7 @@ async def _weighed(job: Job, table: str, ranked: list[Candidate], wished: str | 
 
 def _answer(results: Results, asked: Mentions, signs: SignReader) -> Finding:
     (best, _), *others = results
-    guesses = [one for one in conditions_in(best.sql) if not signs.is_stated(one)]
-    guesses += sorted(signs.guessed_amounts(best.sql))
+    guesses = [*signs.guessed_conditions(best.sql), *sorted(signs.guessed_amounts(best.sql))]
     doubts = [f"{inline_code(one)} is the model's reading of the question" for one in guesses]
     unused = (name for name in asked.columns if name not in columns_in(best.sql))
     doubts += [f"The question mentions {name}, and the query doesn't use it" for name in unused]
@@ -127,19 +125,10 @@ def _views(table: Table, asked: Mentions) -> list[tuple[str, list[str]]]:
     known = {key: one for key, one in asked.likely_values.items() if key not in asked.columns}
     known = asked.values | known
     found = [f"{literal(value)} is in {key}" for key in known for value in known[key]]
-    hint, columns = [f"Values: {', '.join(found)}"] if found else [], table.facts.columns
-    label = [column.name for column in columns if column.type == "TEXT"][:1]
-    likely = {*asked.words, *asked.likely_values, *table.date_columns[:1], *label}
-    is_whole = table.name == LINES_TABLE or table.needed_column or not asked.words
-    few = [column for column in columns if column.name in likely]
-    if is_whole or few == columns:  # In the same order, the prompt would repeat the first.
-        few = [*columns[1:], columns[0]]
-    wording = _wording(table)
+    hint = [f"Values: {', '.join(found)}"] if found else []
+    wording, part = _wording(table), _likely_part(table, asked)
     bare = "sql-bare" if wording == "sql" else wording
-    whole, backwards, part = (
-        replace(table, facts=replace(table.facts, columns=shown)).description()
-        for shown in (columns, columns[::-1], few)
-    )
+    whole, backwards = table.description(), table.description(table.facts.columns[::-1])
     return [
         (wording, [whole, *hint]),
         (bare, [backwards, *hint]),
@@ -148,3 +137,15 @@ def _views(table: Table, asked: Mentions) -> list[tuple[str, list[str]]]:
         ("sql-loose", [whole, *hint]) if wording == "sql" else (wording, [backwards, *hint]),
         (bare, [part, *hint]),
     ]
+
+
+def _likely_part(table: Table, asked: Mentions) -> str:
+    """A description of the columns that the question is likely to need."""
+    columns = table.facts.columns
+    label = [column.name for column in columns if column.type == "TEXT"][:1]
+    likely = {*asked.words, *asked.likely_values, *table.date_columns[:1], *label}
+    is_whole = table.name == LINES_TABLE or table.needed_column or not asked.words
+    few = [column for column in columns if column.name in likely]
+    if is_whole or few == columns:  # In the same order, the prompt would repeat the first.
+        few = [*columns[1:], columns[0]]
+    return table.description(few)

@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from chi.plugin import ChiError
 from chi.plugin.search import rank_texts
 
 from ..branch import Branch
@@ -22,7 +21,7 @@ from .job import NO_ANSWER, Job
 from .labelling import column_to_label, labelled
 from .lookup import Lookup
 from .map_reduce import read_everything
-from .quotes import Finding, new_terms
+from .quotes import Finding
 from .reader import ModelReader
 
 # A weak model can use one table at a time, whatever its window.
@@ -126,14 +125,3 @@ def _files_named(question: str, entries: Mapping[str, PackedFile]) -> dict[str, 
     words = {word.rstrip(".") for word in re.findall(r"[\w./-]*[./][\w./-]*", question)}
     names = [word.removeprefix("./").rstrip("/") for word in words if re.search(r"\w[./]", word)]
     return {p: e for p, e in entries.items() if any(f"/{name}/" in f"/{p}/" for name in names)}
-
-
-async def standalone_question(branch: Branch, question: str, earlier: str) -> str:
-    """A follow-up question with names in place of its pronouns, if the model does only that."""
-    prompt = f"{earlier}\nLast question: {question}"
-    try:
-        rewritten = await ModelReader(branch, branch.node()).text("follow-up", prompt, 200)
-    except ChiError:
-        return question
-    is_faithful = not new_terms(rewritten, f"{question} {earlier}") - {"s"}
-    return rewritten if is_faithful and len(new_terms(question, rewritten)) <= 1 else question

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from chi.plugin.helpers import one_line
 from chi.plugin.search import Passage, read_passages
@@ -78,11 +79,8 @@ def _parts_of(job: Job, chars: int) -> Iterator[list[Passage]]:
 
 
 def _shown(part: Sequence[Passage]) -> str:
-    pieces, path = [], None
-    for passage in part:
-        pieces.append(passage.text if passage.path == path else f"[{passage.path}]\n{passage.text}")
-        path = passage.path
-    return "\n".join(pieces)
+    files = groupby(part, key=lambda passage: passage.path)
+    return "\n".join(f"[{path}]\n" + "\n".join(one.text for one in own) for path, own in files)
 
 
 def _supported(said: str, question: str, evidence: Evidence) -> str:

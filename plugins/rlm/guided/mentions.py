@@ -16,14 +16,14 @@ from ..tables.queries import Queries
 from ..tables.text_lines import LINES_TABLE
 from .quotes import digits_joined, new_terms
 
-_MAX_VALUES, _MAX_NAMED = 300, 6
-_MONTHS = calendar.month_name[1:]
+_MAX_VALUES = 300
 _AVERAGES = {"AVG": "avg|average|mean", "MEDIAN": "median"}
 _AMOUNT_WORD = r"\d|(?:avg|average|mean|median|total)$"
 # A column with fewer values than this is a category, whose values are seldom words by chance.
 _CATEGORY_VALUES = 60
 # "Lines" and "files" say what is counted, and a line's text is matched in part.
 _LINE_COLUMNS = ("text", "message", "file", "line")
+_EVERYDAY = ("yes", "no", "average", "total")
 _YES = ("yes", "y", "true", "t", "x", "1", "ja", "是")
 _NO = ("no", "n", "false", "f", "0", "nein", "否")
 
@@ -44,17 +44,10 @@ class Mentions(NamedTuple):
     flags: dict[str, list[str]]
     # The SQL function of the one kind of average that it names, if no column has that name.
     average: str | None
-    # Its `year` and `month`, if it names one of either and no day.
-    period: dict[str, int]
     # Its words that are neither everyday ones nor those of a column's name.
     other_words: list[str]
     # The columns of `words` that it names first.
     first_columns: set[str]
-
-    @property
-    def likely_columns(self) -> list[str]:
-        """A wide table may have a word of the question in hundreds of headings."""
-        return sorted(self.words, key=lambda name: -len(self.words[name]))[:_MAX_NAMED]
 
 
 def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
@@ -67,13 +60,13 @@ def mentions_in(question: str, table: Table, queries: Queries) -> Mentions:
     spelled = [value for _, _, value, is_spelled in found if is_spelled]
     in_names = re.findall(r"\d+", " ".join([*spelled, *words, table.name]))
     numbers = numbers_in(question) - set(map(float, in_names))
-    average, period = _average_in(question, table), _period_in(question)
     linked, telling = set[str]().union(*words.values()), _telling_words(question)
     stemmed = dict(zip(telling, stems(telling), strict=True))
     others = [w for w in stemmed if linked.isdisjoint(stemmed[w]) and not re.match(_AMOUNT_WORD, w)]
     earliest = next((one for terms in stemmed.values() for one in terms if one in linked), "")
     first = {name for name in words if earliest in words[name]}
-    asked = Mentions(question, {}, {}, words, named, numbers, {}, average, period, others, first)
+    average = _average_in(question, table)
+    asked = Mentions(question, {}, {}, words, named, numbers, {}, average, others, first)
     for _, name, value, is_spelled in found:
         if not _is_only_a_part(value, spelled, question):
             asked.likely_values.setdefault(name, []).append(value)
@@ -91,14 +84,14 @@ def _values_in(
 ) -> Iterator[tuple[int, str, str, bool]]:
     """Each one's place in the question, its column, itself, and whether it is spelled out."""
     # The categories come first, so that a cat is a species and not a pet called Cat.
-    taken = set(_MONTHS if table.date_columns else ())
+    taken = set(calendar.month_name if table.date_columns else ())
     for column in sorted(columns, key=lambda column: column.other_values):
         is_category = column.other_values < _CATEGORY_VALUES
         within = f'contains({literal(question.lower())}, lower("{column.name}"::TEXT))'
         for value in queries.values(table.name, column.name, within, _MAX_VALUES):
             # Among names, such as those of car models, a number is a value only by chance.
             is_among_numbers = len(value) > 2 and all(one[:1].isdigit() for one in column.values)
-            is_everyday = value.lower() in ("yes", "no") or (value in taken and not is_category)
+            is_everyday = value.lower() in _EVERYDAY or (value in taken and not is_category)
             is_chance = is_everyday and column.name not in named
             if not value or is_chance or (value.isdigit() and not is_among_numbers):
                 continue
@@ -108,7 +101,8 @@ def _values_in(
             in_any_case = is_category and len(value) > 3
             is_spelled = bool(is_telling or is_code) and _has_words(question, value, in_any_case)
             is_inflected = is_telling and len(value) > 2 and not new_terms(value, question)
-            if is_spelled or is_inflected or (is_category and _starts_a_word(question, value)):
+            is_cut = len(value) > 2 and re.search(rf"(?i)\b{re.escape(value)}\w{{3}}", question)
+            if is_spelled or is_inflected or (is_category and is_cut):
                 taken.add(value)
                 yield question.lower().find(value.lower()), column.name, value, is_spelled
 
@@ -119,18 +113,8 @@ def _average_in(question: str, table: Table) -> str | None:
     return found[0] if len(found) == 1 and not re.search(_AVERAGES[found[0]], headings) else None
 
 
-def _period_in(question: str) -> dict[str, int]:
-    month = "|".join(_MONTHS)
-    years = [("year", int(year)) for year in re.findall(r"\b(?:19|20)\d\d\b", question)]
-    months = [("month", _MONTHS.index(one) + 1) for one in re.findall(rf"\b({month})\b", question)]
-    has_day = re.search(rf"({month}) \d\d?(?!\d)|\d\w* (of )?({month})|\d[-./]\d", question)
-    return {} if has_day or years[1:] or months[1:] else dict(years + months)
-
-
 def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], list[str]]:
     """`Mentions.words` and `Mentions.columns`. "Net price" doesn't name `price` too."""
-    words = re.findall(r"[^\W_]+", question.lower())
-    initials = "".join(word[0] for word in words)
     spaced = (re.sub(r"(\d+)", r" \1 ", name.removesuffix("_column")) for name in names)
     asked, *headings = stems([" ".join(_telling_words(question)), *spaced])
     found, whole = {}, []
@@ -139,22 +123,18 @@ def _columns_in(question: str, names: list[str]) -> tuple[dict[str, set[str]], l
         if own := set[str]().union(*matches):
             found[name] = own
             whole += [name] if all(matches) else []
-        elif len(name) > 1 and (at := initials.find(name)) >= 0:  # As `hr` stands for home runs.
-            found[name] = new_terms(" ".join(words[at : at + len(name)]), "") & set(asked)
-    found = {name: own for name, own in found.items() if own}
     return found, [name for name in whole if not any(found[name] < found[one] for one in whole)]
 
 
 def is_same_word(word: str, part: str) -> bool:
     """A heading may have `temp` for temperature, `qty` for quantity, and `dailyhigh` for high."""
     short, long = sorted((word, part), key=len)
-    may_skip, letters = (
-        word[:1] == part[:1] and re.search("[b-df-hj-np-tv-z]{2}$", part),
-        iter(word),
-    )
-    skips_letters = bool(may_skip) and all(letter in letters for letter in part)
+    is_contraction = word[:1] == part[:1] and re.search("[b-df-hj-np-tv-z]{2}$", part)
+    letters = iter(word)
+    skips_letters = bool(is_contraction) and all(letter in letters for letter in part)
     is_shortened = len(short) > 2 and (long.startswith(short) or skips_letters)
-    return word == part or is_shortened or (len(word) > 3 and word in part)
+    is_compound = (len(word) > 3 and word in part) or (len(part) > 4 and word.endswith(part))
+    return word == part or is_shortened or is_compound
 
 
 def _telling_words(question: str) -> list[str]:
@@ -171,10 +151,6 @@ def _has_words(question: str, value: str, in_any_case: bool) -> bool:
     """Scripts without spaces have no word boundary, so only Latin letters count as one word."""
     words = rf"(?<![A-Za-zÀ-ž\d'’]){re.escape(value)}(?![A-Za-zÀ-ž\d])"
     return bool(re.search(words, question, re.IGNORECASE if in_any_case else re.NOFLAG))
-
-
-def _starts_a_word(question: str, value: str) -> bool:
-    return len(value) > 2 and bool(re.search(rf"(?i)\b{re.escape(value)}\w{{3}}", question))
 
 
 def _is_only_a_part(value: str, spelled: list[str], question: str) -> bool:

@@ -56,9 +56,8 @@ class ModelReader(NamedTuple):
         """Empty if the text doesn't say. A small model reads worse when it must write JSON."""
         prompt = prompts.text("answer", text=text, question=question)
         said = await self._ask(prompt, Form(most_tokens=tokens, about=text))
-        if re.fullmatch(_NO_ANSWER, said):
-            return ""
-        return re.sub(_LEAD_IN, lambda found: found[1].upper(), said)
+        plain = re.sub(_LEAD_IN, lambda found: found[1].upper(), said)
+        return "" if re.fullmatch(_NO_ANSWER, said) else plain
 
     async def note(self, text: str, task: str) -> str:
         """On one part of the whole input, or on other notes."""

@@ -19,7 +19,7 @@ from .connection import Connection, connected
 from .convention import literal
 from .dates import shows_day_first
 from .grouping import are_kin, grouped, name_of
-from .headers import YEAR, sql_names
+from .headers import sql_names
 from .loading import NUMERIC, Column, TableFacts, TableLoader, not_excluded
 from .sources import SPREADSHEETS, TableSource, tables_in
 from .text_lines import LINES_TABLE, line_columns, store_lines
@@ -55,15 +55,10 @@ class Table:
     def date_columns(self) -> list[str]:
         return [column.name for column in self.facts.columns if column.type in _DATED]
 
-    @property
-    def year_columns(self) -> list[str]:
-        filled = (one for one in self.facts.columns if one.type in NUMERIC and one.values)
-        return [column.name for column in filled if all(map(YEAR.fullmatch, column.values))]
-
-    def description(self) -> str:
-        """Its columns for a model, each with a few of its values."""
+    def description(self, columns: Sequence[Column] = ()) -> str:
+        """These columns or all, for a model, each with a few of its values."""
         lines = [f"CREATE TABLE {self.name} ("]
-        for column in self.facts.columns:
+        for column in columns or self.facts.columns:
             comment = f" -- {_examples(column)}" if column.values else ""
             lines.append(f"  {column.name} {column.type},{comment}")
         return "\n".join([*lines, ");"])

@@ -314,22 +314,25 @@ Ed,Legal,yes,2021-05-03,5,3
         ("Median monthly pay", "AVG(monthly_pay) FROM t", "20\n"),
         ("Monthly pay in March 2020", "SUM(monthly_pay) FROM t WHERE hired = '2020-03-01'", "30\n"),
         ("How many have no bonus?", "COUNT(*) FROM t WHERE bonus = 0", "2\n"),
-        (
-            "How much more monthly pay has Sales than Legal?",
-            "monthly_pay - monthly_pay FROM t WHERE team = 'Sales'",
-            "10\n",
-        ),
-        (
-            "What percentage is remote?",
-            "100.0 * SUM(remote) / COUNT(*) FROM t",
-            "60\n",
-        ),
+        ("How many teams?", "COUNT(*) FROM t", "2\n"),
     ],
 )
 def test_a_model_that_insists_on_a_faulty_query_is_not_believed(ask, question, written, start):
     answer = ask(question, {"t.csv": STAFF}, sql=f"SELECT {written}")
 
     assert getattr(answer, "text", answer).removeprefix(NOT_SURE).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("question", "written"),
+    [
+        ("How much more has Sales than Legal?", "bonus - bonus FROM t WHERE team = 'Sales'"),
+        ("What percentage is remote?", "100.0 * SUM(remote) / COUNT(*) FROM t"),
+        ("What share of the bonus has Legal?", "100 * SUM(bonus) / SUM(bonus) FROM t"),
+    ],
+)
+def test_a_faulty_query_with_no_likely_variant_gives_no_answer(ask, question, written):
+    assert ask(question, {"t.csv": STAFF}, sql=f"SELECT {written}").status != "answered"
 
 
 def test_the_right_parts_of_wrong_queries_are_put_together(ask):
@@ -765,7 +768,7 @@ def test_a_number_is_looked_for_in_a_logs_text_and_no_line_is_labelled(ask, serv
 def test_a_query_that_wants_two_values_at_once_is_refused(ask):
     sql = "SELECT count(*) FROM t WHERE sex = 'f' AND sex = 'm'"
 
-    assert "likely enough" in ask("f less m?", {"t.csv": BIRDS}, sql=sql).reason
+    assert "two values of sex" in ask("f less m?", {"t.csv": BIRDS}, sql=sql).reason
 
 
 def test_a_pattern_that_no_row_has_is_no_count(ask):

@@ -141,7 +141,7 @@ def _goes_on(table: list[list[str]], block: list[list[str]]) -> bool:
     """Whether rows below a gap are more of a table's data, the first of which lacks its numbers."""
     above, below = _number_columns(table[-_NEAR:]), _number_columns(block)
     worded = {at for at, cell in enumerate(block[0]) if not _NO_VALUE.fullmatch(cell)}
-    return worded.isdisjoint(above | below) and bool(above & below or not block[1:])
+    return worded.isdisjoint(above | below) and bool(above & below)
 
 
 def _number_columns(rows: list[list[str]]) -> set[int]:

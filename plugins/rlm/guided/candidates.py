@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import json
 import math
 import re
@@ -24,6 +25,7 @@ POINTS: Signs = json.loads(POINTS_FILE.read_text())
 NONE_RIGHT: Signs = {"none is right": 3}
 _MAX_RUN, _MAX_NAMED = 16, 6
 _OPPOSITES = {"DESC": "ASC", "ASC": "DESC", "MAX": "MIN", "MIN": "MAX"}
+_WHOLE_MONTH = rf"(?!.*(?:\b0?1(?:st)?\b|[Ff]irst|Day)).*({'|'.join(calendar.month_abbr[1:])})"
 _FIRST_OF_MONTH = r"(\w+) = '(\d{4})-0?(\d+)-01'"
 _RANKED_ROWS = r"^SELECT (\w+)(?:, \w+)?( FROM (?:(?!GROUP).)*) ORDER BY (\w+)(?= (?:DE|A)SC LIMIT)"
 Results = list[tuple[Computed, float]]
@@ -50,9 +52,10 @@ class Candidates:
         """Raises `QueryError` if the query is faulty. Its variants still count."""
         sql = tidied(reply, [column.name for column in self._table.facts.columns])
         # Asked about July 1990, a weak model looks for the first of July.
-        if not re.search(r"(?i)\b0?1(?:st)?\b|first|day\b", self._asked.question):
+        if re.match(_WHOLE_MONTH, self._asked.question):
             sql = re.sub(_FIRST_OF_MONTH, r"year(\1) = \2 AND month(\1) = \3", sql)
-        self._written.append(sql := sql.replace("AVG(", f"{self._asked.average or 'AVG'}("))
+        lacks_median = self._asked.average == "MEDIAN" and "MEDIAN(" not in sql
+        self._written.append(sql := sql.replace("AVG(", "MEDIAN(") if lacks_median else sql)
         self._written[-1] = self._run(sql, queries).sql
         if fault := SignReader(self._table, self._asked).omission(self._written[-1]):
             raise QueryError(fault)

@@ -82,13 +82,8 @@ class SignReader:
 
     def in_text(self, sql: str) -> Signs:
         parts = parts_of(sql)
-        return {
-            "written by the model": sql in self._written,
-            **self._agreement(parts),
-            **self._coverage(sql),
-            **self._shape(sql, parts),
-            **self._conditions(sql, parts),
-        }
+        own = self._coverage(sql) | self._shape(sql, parts) | self._conditions(sql, parts)
+        return own | self._agreement(parts) | {"written by the model": sql in self._written}
 
     def _coverage(self, sql: str) -> Signs:
         """What the question has that the query lacks, and what the query has in its place."""

@@ -77,7 +77,7 @@ class Habits(NamedTuple):
 
 def convention_of(heading: str, cells: Sequence[str], habits: Habits) -> Convention:
     filled = list(dict.fromkeys(cell for cell in cells if cell.lower() not in BLANKS))
-    code = _VERSION if "version" in heading.lower() else _CODE
+    code = _VERSION if re.search(r"(?i:(?<![a-z])version)|Version", heading) else _CODE
     if filled and not any(map(code.fullmatch, filled)) and not _is_category(cells, filled):
         found = (
             serial_dates(heading, filled, habits.is_day_first)

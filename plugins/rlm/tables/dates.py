@@ -16,10 +16,11 @@ _DATE_HEADING = re.compile(
     r"|datum|дата|日期|日付|[a-z]ed[ _](?:at|on)$"
     r"|^(?:day|tag|jour|data|month|when|created|updated|start|end|born|birthday|deadline)$"
 )
-_BIRTH_HEADING = r"(?i)born|birth|\bdob\b|geb|naiss|nac"
+_BIRTH_HEADING = r"(?i)\bborn|birth|\bdob\b|geb(?:urt|oren)|naissance|nacimiento"
+_FUTURE_HEADING = r"(?i)matur|expir|due|until"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
-_DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y")
-_MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y")
+_DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
 _CLEAR_DATES = (
     *("%Y-%m-%d", "%d.%m.%y", "%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y"),
     *("%d-%b-%y", "%d-%b-%Y", "%d/%b/%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
@@ -76,21 +77,26 @@ def written_dates(heading: str, cells: list[str], is_day_first: bool) -> Convent
     iso = f"CASE WHEN @ LIKE '____-__-%' THEN TRY_CAST(@ AS {kind}) END"
     if not others:
         return Convention(kind, iso)
-    day_formats, by_day = _formats_that_read(others, _DAY_FIRST)
-    month_formats, by_month = _formats_that_read(others, _MONTH_FIRST)
+    by_days, by_months, doubts = [*_DAY_FIRST], [*_MONTH_FIRST], []
+    # Elsewhere, 20-10-53 is more likely a code. Its year is the end that varies less.
+    if re.match(r"\d\d-\d\d-\d\d\b", others[0]) and _DATE_HEADING.search(heading):
+        is_year_first = len({one[:2] for one in others}) < len({one[6:8] for one in others})
+        by_days.insert(0, "%y-%m-%d" if is_year_first else "%d-%m-%y")
+        by_months.insert(0, "%y-%m-%d" if is_year_first else "%m-%d-%y")
+        end = "first" if is_year_first else "last"
+        doubts.append(f"the year of {others[0]} was taken to come {end}")
+    day_formats, by_day = _formats_that_read(others, by_days)
+    month_formats, by_month = _formats_that_read(others, by_months)
     if (len(dated) - len(others) + max(by_day, by_month)) * 2 < len(cells):
         return None
     is_day_first = is_day_first if by_day == by_month else by_day > by_month
     formats = (day_formats if is_day_first else month_formats) or list(_CLEAR_DATES)
-    doubts = []
     if by_day == by_month and day_formats != month_formats:
         first = "day" if is_day_first else "month"
         doubts.append(f"{others[0]} can be read in two ways; the {first} was taken to come first")
-    if re.match(r"\d\d-\d\d-\d\d\b", others[0]):
-        doubts.append(f"the year was taken to come last in {others[0]}")
     plain = rf"regexp_replace(@, '{_TIME}', ' \1\2')" if kind == "TIMESTAMP" else "@"
     parsed = f"try_strptime({plain}, [{', '.join(map(literal, formats))}])"
-    if all("%y" in form for form in formats):
+    if all("%y" in form for form in formats) and not re.search(_FUTURE_HEADING, heading):
         latest = date.today().year + (0 if re.search(_BIRTH_HEADING, heading) else _YEARS_AHEAD)
         parsed = f"({parsed} - to_years(100 * (year({parsed}) > {latest})::INT))"
     return Convention(kind, f"coalesce({parsed}::{kind}, {iso})", "; ".join(doubts))

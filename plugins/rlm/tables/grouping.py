@@ -10,7 +10,9 @@ from pathlib import Path
 from .sources import TableSource
 
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
-_PLACE_IN_SERIES = re.compile(rf"(?i)\d+|(?<![a-z])(?:{_MONTHS})(?![a-z])")
+_PLACE_IN_SERIES = re.compile(rf"(?i)\d{{4,}}|(?<![a-z])(?:\d\d+|q[1-4]|{_MONTHS})(?![a-z])")
+# Such a file has the same rows as another.
+_COPY = re.compile(r"(?i)[ _.-](?:v\d+|copy|kopie|old|backup|draft|final)$")
 
 
 def grouped(sources: Iterable[TableSource]) -> list[list[TableSource]]:
@@ -21,11 +23,11 @@ def grouped(sources: Iterable[TableSource]) -> list[list[TableSource]]:
     groups: dict[object, list[TableSource]] = {}
     series: dict[str, list[frozenset[str]]] = {}
     for source in sources:
-        own = _headings(source)
+        own = frozenset() if _COPY.search(Path(source.path).stem) else _headings(source)
         # The tables of one sheet, or below one heading, all have the same label.
         name = _PLACE_IN_SERIES.sub("#", source.label)
         earlier = series.setdefault(name, []) if "#" in name else []
-        fitting = (one for one in earlier if _is_next(source, groups[one]))
+        fitting = (one for one in earlier if own and _is_next(source, groups[one]))
         key = own if own in groups else next(fitting, own)
         groups.setdefault(key or (source.path, source.line), []).append(source)
         if key and key not in earlier:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,7 @@ class TableLoader:
         top = islice(source.data_rows(self._header), _SAMPLE_ROWS)
         with_blanks = [cells for _, cells in top if isinstance(cells, list)]
         rows = list(filter(any, with_blanks))
-        self._is_sparse = _is_sparse(with_blanks)
+        self._is_sparse = not source.is_json and _is_sparse(with_blanks)
         # Trailing delimiters make columns with no heading and no cells.
         self._width = len(headings)
         while self._width > 1 and not any(
@@ -97,7 +97,7 @@ class TableLoader:
             self._width -= 1
         self._headings = headings[: self._width]
         self._saved_width = len(rows[0]) if rows else 0
-        self._misfits, self._remarks = _NamedRows(), _NamedRows()
+        self._misfits, self._remarks, self._bare = _NamedRows(), _NamedRows(), _NamedRows()
         self._units_row: list[str] = []
         self._row_bytes = _ROW_BYTES
         self._sample = [row for _, row in self._fitting(iter((0, row) for row in rows))]
@@ -113,7 +113,7 @@ class TableLoader:
     def load(self) -> TableFacts:
         text_file = self._target.with_suffix(".csv")
         if not self._store_directly(text_file):
-            self._misfits, self._remarks = _NamedRows(), _NamedRows()
+            self._misfits, self._remarks, self._bare = _NamedRows(), _NamedRows(), _NamedRows()
             self._has_lines = True
             self._store(self._rewritten(text_file))
         text_file.unlink()
@@ -141,15 +141,19 @@ class TableLoader:
 
     def _fitting(self, rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, each as wide as the header."""
+        is_below_gap = False
         for line, cells in rows:
+            is_below_gap = not any(cells) or (is_below_gap and not any(cells[1:]))
             if isinstance(cells, str) or any(cells[self._width :]):
                 self._misfits.add(line, cells)
-            elif self._is_remark(cells) or (cells and cells == self._units_row):
+            elif self._is_remark(cells, is_below_gap) or (cells and cells == self._units_row):
                 self._remarks.add(line, cells)
             elif any(cells) and cells[: self._width] != self._headings:
+                if self._is_sparse and self._width > 2 and not any(cells[1:]):
+                    self._bare.add(line, cells)
                 yield line, (cells + [""] * self._width)[: self._width]
 
-    def _is_remark(self, cells: list[str]) -> bool:
+    def _is_remark(self, cells: list[str], is_below_gap: bool) -> bool:
         """Text in the first cell alone: a footnote, or the heading of a group of rows."""
         if self._source.is_json or self._width == 1 or any(cells[1:]) or not cells[0]:
             return False
@@ -157,13 +161,13 @@ class TableLoader:
         if is_number(cells[0]) and len(cells) > 1 and len(cells[0]) != 4:
             return False
         is_narrow = self._width == 2
-        if not (is_narrow or self._is_sparse) or len(cells) == 1:
+        if not (is_narrow or (self._is_sparse and not is_below_gap)) or len(cells) == 1:
             return True
         return cells[0].count(" ") > (2 if is_narrow else 5) or ":" in cells[0]
 
     def _store_directly(self, text_file: Path) -> bool:
         source = self._source
-        is_plain = self._width > 1 and self._saved_width == self._width
+        is_plain = self._width > 1 and self._saved_width == self._width and not self._is_sparse
         if not (source.delimiter and source.entry.size > _DIRECT_BYTES and is_plain):
             return False
         first_line = next(source.data_rows(self._header))[0]
@@ -273,6 +277,7 @@ class TableLoader:
             *above.notes("row", "above the headings left out"),
             *totals.notes("total row", "left out"),
             *self._remarks.notes("row", "with no data left out"),
+            *self._bare.notes("row", "with only a first cell counted"),
             *self._misfits.notes("row", "left out as unreadable"),
             *doubtful.notes("row", "counted that may be a total"),
         ]
@@ -367,12 +372,18 @@ class TableLoader:
 def _is_sparse(rows: Sequence[Sequence[str]]) -> bool:
     """Whether rows with a first cell alone are records that lack the rest, and not titles.
 
-    Titles start at the top or below a blank row, and each has rows below it.
+    Titles start at the top or below a blank row, and each has rows below it. Such records stand
+    among others with blank cells, or in the order of the alphabet.
     """
     shape = "".join("r" if any(row[1:]) else "t" if any(row) else " " for row in rows)
     body = shape.lstrip().rstrip("t ")
     are_titles = body.startswith("t") and "tt" not in body and "rr" in body
-    return "rt" in body and not are_titles
+    if "rt" not in body or are_titles:
+        return False
+    data = [row for row, kind in zip(rows, shape.rstrip("t "), strict=False) if kind != " "]
+    has_gaps = any(not all(row) for row in data if any(row[1:]))
+    in_order = sum(a[0] <= b[0] for a, b in pairwise(data)) >= (len(data) - 1) * 0.9
+    return has_gaps or in_order
 
 
 def not_excluded(rows: list[int]) -> str:

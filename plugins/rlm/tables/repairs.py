@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 from collections.abc import Sequence
 
@@ -18,7 +19,9 @@ _COMPARISON = re.compile(
 )
 _LIKE = re.compile(rf"\b((\w+)\"?\s+(?:NOT\s+)?I?LIKE\s+({STRING}))", re.IGNORECASE)
 # A column may have these by their first letters.
-_OPPOSITES = ("yes", "no"), ("female", "male"), ("true", "false")
+_ABBREVIATED = "yes no true false female male man men woman women buy sell debit credit"
+_YEAR_LAST = r"Q?\d\d?\D+((?:19|20)\d\d)"
+_WITH_MONTH = rf"(?i)[\d. ]*(?:{'|'.join(calendar.month_abbr[1:])})\w*\W+\d.*"
 # After one of these, a word no longer means what it says, as in `not paid`.
 _LIMITING = "not?|non|never|partly|partially|nicht|teilweise"
 _DAY = r"(?:DATE\s*)?'[\d-]{10}'"
@@ -39,13 +42,18 @@ def _with_labels(sql: str) -> str:
 
 
 def _refuse_wrong_order(sql: str, column: Column) -> None:
-    """As text, 9 is more than 100, and `Jan-24` is later than `Dec-24`."""
-    name, values = column.name, [one for one in column.values if re.search(r"\d", one)]
-    ranked = rf"(?i)\b(?:(?:MIN|MAX)\({name}\)|{name}\s*(?:<(?!>)|>|BETWEEN\b)"
+    """As text, 9 is more than 100, and `Jan-24` is later than `Dec-24`. Codes sort rightly."""
+    name, values = column.name, column.values
+    ranked = rf"(?i)\b(?:(?:MIN|MAX)\({name}\)|{name}\s*(?:[<>]=?|BETWEEN)\s*'"
     ranked += rf"|ORDER BY {name}(?: ASC| DESC)? LIMIT\b)"
-    shapes = {re.sub(r"\d", "0", one) for one in values}
-    ends_in_year = any(re.fullmatch(r"\D*\d\d?\D+(19|20)\d\d", one) for one in values)
-    is_misordered = len(values) * 2 > len(column.values) and (len(shapes) > 1 or ends_in_year)
+    numbers = [one for one in values if re.fullmatch(r"[<>]?\d[\d.,+-]*", one)]
+    shapes = {re.sub(r"\d", "0", one) for one in numbers}
+    years = {found[1] for one in values if (found := re.fullmatch(_YEAR_LAST, one))}
+    is_misordered = (
+        (len(numbers) * 2 > len(values) and len(shapes) > 1)
+        or len(years) > 1
+        or sum(bool(re.fullmatch(_WITH_MONTH, one)) for one in values) * 2 > len(values)
+    )
     if is_misordered and re.search(ranked, re.sub(STRING, "''", sql)):
         raise QueryError(f"{name} is text, such as {literal(values[0])}, so it sorts by letters")
 
@@ -84,17 +92,18 @@ class RepairedQuery:
                     _refuse_wrong_order(self.sql, one)
 
     def _repair_pattern(self, comparison: str, column: str, pattern: str) -> None:
-        """Models expect LIKE to ignore case. But in a log, `ERROR` and `error` may differ."""
+        """Models expect LIKE to ignore case. It counts in a log, and in capitals, as `IT`."""
         name = column.lower()
         any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
         exact = self._first_value(name, f"LIKE {pattern}")
         other = self._first_value(name, f'ILIKE {pattern} AND "{name}" NOT LIKE {pattern}')
-        if self._table_of[name] != LINES_TABLE:  # Of lines, a count of 0 is plain enough.
-            self.has_unknown_value |= not (exact or other)
-        elif exact:
+        is_lines = self._table_of[name] == LINES_TABLE
+        if exact and (is_lines or pattern.isupper()):
             if other and any_case != comparison:
-                self.notes.append(f"Lines such as “{other[:80]}” differ in case, and don't count")
+                self.notes.append(f"Rows such as “{other[:80]}” differ in case from {pattern}")
             return
+        if not is_lines:  # Of lines, a count of 0 is plain enough.
+            self.has_unknown_value |= not (exact or other)
         elif name == "message":  # It has no digits.
             any_case = any_case.replace(column, "text", 1)
         if other or not exact:
@@ -114,10 +123,8 @@ class RepairedQuery:
         """Spell a value as the table does, and compare it with the column that has it."""
         value = written[1:-1].replace("''", "'")
         known, plain = self._queries.spellings(self._table_of[column], column), same_value(value)
-        has_initials = any(
-            plain in pair and (len(known) == 1 or all(word[0] in known for word in pair))
-            for pair in _OPPOSITES
-        )
+        # Beside H for hombre, M is for mujer.
+        has_initials = plain in _ABBREVIATED.split() and not {"h", "m"} <= known.keys()
         spellings = known.get(plain) or known.get(plain[:1] if has_initials else f"0{plain}")
         if plain in BLANKS and self._repair_blank(column, written):
             return

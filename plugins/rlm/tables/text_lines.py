@@ -26,8 +26,8 @@ _LEVEL_NAMES = (
     *("CRITICAL|CRIT", "ALERT", "EMERG", "FATAL|FTL"),
 )
 _LEVELS = "|".join(_LEVEL_NAMES)
-# In capitals, or else marked as in `[error]`, `[core:error]` and `level=error`. It ends the match.
-_LEVEL = rf'(?i:(?:\[(?:\w+:)?|level="?)(?:{_LEVELS}))\b|\b(?:{_LEVELS})\b'
+# In capitals, or marked as in `[error]`, `[core:error]` and `level=error`. It is the last word.
+_LEVEL = rf'(?i:\[(?:\w+:)?(?:{_LEVELS}) *\]|level="?(?:{_LEVELS})\b)|\b(?:{_LEVELS})\b'
 _TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}"
 _DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y", "%d-%b-%Y"
@@ -46,7 +46,8 @@ _REQUEST_COLUMNS = {
 # The columns that a log has besides, as SQL. `message` is the same for lines that differ only in
 # their time and their numbers, so that they can be grouped.
 _LOG_COLUMNS = {
-    "level": rf"nullif(upper(regexp_extract(regexp_extract(text, '{_LEVEL}'), '\w+$')), '')",
+    "level": f"nullif(upper(regexp_extract(regexp_extract(text, '{_LEVEL}'),"
+    r" '(\w+)\W*$', 1)), '')",
     "date": f"try_strptime(regexp_extract(text, '{_DATE}'), {list(_DATE_FORMS)})::DATE",
     "hour": f"CASE regexp_extract(text, '{_HOUR}', 2) WHEN 'A' THEN {_HOUR_SQL} % 12"
     f" WHEN 'P' THEN {_HOUR_SQL} % 12 + 12 ELSE {_HOUR_SQL} END",

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 # These are also ratings and categories.
-_MEANS = "all|alle|count|overall|average|mean|durchschnitt|mittelwert"
+_MEANS = "overall|average|mean|durchschnitt|mittelwert"
 _BALANCES = (
     "(?:opening|closing|ending) balance|(?:balance )?(?:brought|carried) forward"
     "|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand"
@@ -19,8 +19,11 @@ _WORDS = (
     f"|{_MEANS}|{_BALANCES}"
     "|итого|всего|合计|总计|小计|合計|総計|總計|小計|합계"
 )
+# These start a total's label, as in `All areas`, but those of many other rows too.
+_HINTS = "all|alle|count"
+_HAS_WORD = f"(?i)^[*= ]*(?:{_WORDS})(?:$|[ :：(*])| (?:{_WORDS})[:：* ]*$"
 # Both Python and DuckDB run this pattern.
-MENTIONS_TOTAL = f"(?i)^[*= ]*(?:{_WORDS})(?:$|[ :：(*])| (?:{_WORDS})[:：* ]*$"
+MENTIONS_TOTAL = f"{_HAS_WORD}|^(?:{_HINTS})(?:$|[ :])"
 _IS_TOTAL = re.compile(rf"\W*(?:{_WORDS})\W*", re.IGNORECASE)
 
 
@@ -55,9 +58,9 @@ class _Sums:
             for n, total in pairs
             if n
         )
-        # A row that starts with a number, such as an order's, may match in one column by chance.
-        needed = len(pairs) if _has_no_label(row) and row.cells[0] else len(pairs) / 3
-        return equal > 0 and equal >= needed
+        # Any other row, such as an order with no coupon, may match in one column by chance.
+        is_set_apart = _mentions_total(row) or (_has_no_label(row) and not row.cells[0])
+        return equal > 0 and equal >= len(pairs) * (1 / 3 if is_set_apart else 2 / 3)
 
     def have_means(self, numbers: Sequence[float | None], within: float = 0.005) -> bool:
         pairs = self._beside(numbers)
@@ -128,6 +131,8 @@ def _by_signs(
         elif is_labelled:
             names_mean = any(re.search(rf"(?i)\b(?:{_MEANS})\b", label) for label in one.labels)
             is_total = is_sum or is_top_sum or (is_mean and names_mean and not all(one.labels))
+        elif any(re.search(MENTIONS_TOTAL, label) for label in one.labels):
+            is_total = is_top_sum or (is_sum and (is_last or not all(one.labels)))
         else:
             is_total = is_sum and _has_no_label(one)
         if is_total:
@@ -143,7 +148,7 @@ def _by_signs(
 
 
 def _mentions_total(row: PossibleTotal) -> bool:
-    return any(re.search(MENTIONS_TOTAL, label) for label in row.labels)
+    return any(re.search(_HAS_WORD, label) for label in row.labels)
 
 
 def _has_no_label(row: PossibleTotal) -> bool:

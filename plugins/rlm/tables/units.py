@@ -58,6 +58,9 @@ def units_of(cells: Sequence[str]) -> Units:
         factors = {suffix: _MAGNITUDES[suffix.lower()] for suffix in counts}
         meanings = (f"{suffix} as times {factor:,.0f}" for suffix, factor in factors.items())
         return Units(factors, f"chi read {', '.join(meanings)}")
+    if len(counts) > 1 and all(re.fullmatch("[A-Z]{3}", suffix) for suffix in counts):
+        mixed = f"{' and '.join(counts)} are mixed, and were not converted"
+        return Units(dict.fromkeys(counts, 1), mixed)
     sizes = next((kind for kind in _CONVERTIBLE if written <= kind.keys()), None)
     if sizes and len(written) > 1:
         factors = {suffix: sizes[suffix.lower()] / sizes[usual.lower()] for suffix in counts}
@@ -71,7 +74,7 @@ def units_of(cells: Sequence[str]) -> Units:
 def _debits_and_credits(marks: list[str], cells: Sequence[str]) -> Units:
     """A statement may mark both sides, as Soll and Haben, or only the rarer one."""
     negative = [mark for mark in marks if mark.lower() in ("s", "dr")] if marks[1:] else marks
-    if len(marks) == 1 and not any(cell[-1].isdigit() for cell in cells):
+    if len(marks) == 1 and sum(cell[-1].isdigit() for cell in cells) * 2 < len(cells):
         return Units({marks[0]: 1}, f"the unit is {marks[0]}")
     factors = {mark: -1.0 if mark in negative else 1.0 for mark in marks}
     return Units(factors, f"an amount with {' or '.join(negative)} was read as negative")

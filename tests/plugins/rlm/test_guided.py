@@ -314,6 +314,12 @@ Ed,Legal,yes,2021-05-03,5,3
         ("Median monthly pay", "AVG(monthly_pay) FROM t", "20\n"),
         ("Monthly pay in March 2020", "SUM(monthly_pay) FROM t WHERE hired = '2020-03-01'", "30\n"),
         ("How many have no bonus?", "COUNT(*) FROM t WHERE bonus = 0", "2\n"),
+        (
+            "The bonus of those above the median monthly pay",
+            "AVG(bonus) FROM t WHERE monthly_pay > (SELECT MEDIAN(monthly_pay) FROM t)",
+            "2\n\n- Query: `SELECT AVG(",
+        ),
+        ("Hired on New Year 2021?", "COUNT(*) FROM t WHERE hired = '2021-01-01'", "0\n"),
         ("How many teams?", "COUNT(*) FROM t", "2\n"),
     ],
 )

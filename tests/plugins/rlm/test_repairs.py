@@ -56,6 +56,7 @@ def repaired(tmp_path):
         ("played BETWEEN DATE '2024-01-05' AND DATE '2024-01-06'", 3, ""),
         ("played BETWEEN '2024-01-05' AND '2024-01-06 10:00:00'", 1, ""),
         ("month > '10'", 6, ""),
+        ("state LIKE '%S%'", 6, "“Hesse” differ in case"),
     ],
 )
 def test_a_condition_keeps_its_meaning(repaired, condition, total, note):
@@ -68,6 +69,15 @@ def test_a_condition_keeps_its_meaning(repaired, condition, total, note):
 def test_dates_or_numbers_that_stayed_text_are_not_ranked(repaired, sql):
     with pytest.raises(QueryError, match="shown is text"):
         repaired(f"SELECT {sql}")
+
+
+@pytest.mark.parametrize(
+    ("condition", "total"), [("icd BETWEEN 'E10' AND 'E14'", 1), ("side = 'Sell'", 2)]
+)
+def test_codes_are_compared_and_known_words_are_found_by_their_initials(repaired, condition, total):
+    text = "icd,side,amount\nE11.9,B,1\nJ45,S,2\n"
+
+    assert repaired(f"SELECT sum(amount) FROM t WHERE {condition}", text=text) == (total, "")
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,8 @@ def test_a_column_is_read_in_its_own_convention(query, cells, total):
         (["50-", "55-"], -105, "50- was read as a negative number"),
         (["10,00 S", "900,00 H"], 890, "with S was read as negative"),
         (["10.00", "30.00", "5.00 CR"], 35, "with CR was read as negative"),
+        (["120 Cr", "0", "80 Cr"], 200, "the unit is Cr"),
+        (["100 THB", "200 AED"], 300, "THB and AED are mixed"),
         (["5%", "0.07"], 5.07, "0.07 stands among percentages"),
         (["12 m", "3.5 m"], 15.5, "the unit is m"),
         (["300 K", "4 K"], 304, "the unit is K"),
@@ -105,6 +107,7 @@ def test_a_doubt_is_named(query, cells, total, note):
         ("item,amount\na,10\nb,20\nTotal,31\nAverage,15\n", "2 total rows left out"),
         ("item,amount\nTotal,30\na,10\nb,20\n", "1 total row left out"),
         ("area,amount\nAll areas,30\na,10\nb,20\n", "1 total row left out"),
+        ("item,qty,amount\nEggs,1,5\nAll purpose flour,1,12\nStock count,2,13\n", ""),
         ("area,amount\nPeru,15\na,4\nb,5\nc,6\n", "counted that may be a total"),
         ("g;k;amount\nN;a;10\nN Ergebnis;;10\nS;b;20\nGesamtergebnis;;30\n", "2 total rows"),
         ("g,k,amount\nN,a,4\nN,b,6\nN Average,,5\nS,c,20\n", "1 total row left out"),
@@ -172,8 +175,10 @@ def test_only_the_rows_of_data_are_counted(query, either_reader, text, note):
         ("born,n\n13/05/45,1\n14/06/05,2\n", "SELECT min(born) FROM t", "1945-05-13"),
         ("expires,n\n13/05/35,1\n", "SELECT expires FROM t", "2035-05-13"),
         ("version,n\n3.1,1\n3.10,2\n", "SELECT count(DISTINCT version) FROM t", 2),
-        ("name,mail,phone\nAnna,,\nBen,b,1\nCleo,,\nDan,d,\n", "SELECT count(*) FROM t", 4),
-        ("land,a,b\nAruba,1,2\nBelize,,\nChad,3,4\n", "SELECT count(*) FROM t", 3),
+        ("conversion,n\n9.35,1\n10.10,2\n", "SELECT max(conversion) FROM t", 10.1),
+        ("Nachfrist,n\n15.05.30,1\n", "SELECT nachfrist FROM t", "2030-05-15"),
+        ("maturity,n\n05/15/64,1\n", "SELECT maturity FROM t", "2064-05-15"),
+        ("code,n\n20-10-53,1\n", "SELECT code FROM t", "20-10-53"),
         ('d;n\n1.2.2024;1\n"Jan 5, 2024";2\n', "SELECT max(d) FROM t", "2024-02-01"),
     ],
 )
@@ -311,6 +316,36 @@ def test_a_series_that_gains_a_column_stays_one_table_and_a_summary_is_named(que
     assert "not read" not in query(files, "SELECT count(*) FROM t JOIN summary USING (item)")[1]
 
 
+def test_versions_of_a_file_are_not_added_up(query):
+    files = dict.fromkeys(["t_v1.csv", "t_v2.csv"], "item,amount\na,1\n")
+
+    assert query(files, "SELECT sum(amount) FROM t_v2") == (
+        [[1]],
+        "1 other table not read: t_v1.csv",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "note"),
+    [
+        ("name,mail,phone\nEve,,\nBen,b,1\nCleo,,\nDan,d,\n,,\nPrivate,,\n", 4, "cell counted"),
+        ("land,a,b\nAruba,1,2\nBelize,,\nChad,3,4\n", 3, "counted: line 3 “Belize”"),
+        ("item,a,b\nPear,1,2\nDrinks,,\nTea,3,4\nMilk,5,6\n", 3, "left out: line 3 “Drinks”"),
+    ],
+)
+def test_a_row_with_only_a_first_cell_is_a_record_or_a_title(query, text, count, note):
+    rows, notes = query(text, "SELECT count(*) FROM t")
+
+    assert rows == [[count]] and note in notes
+
+
+@pytest.mark.parametrize("dates", [("25-01-24", "13-02-24"), ("24-01-25", "24-02-13")])
+def test_the_year_among_pairs_of_digits_is_the_end_that_varies_less(query, dates):
+    rows, notes = query("date,n\n{},1\n{},2\n".format(*dates), "SELECT max(date) FROM t")
+
+    assert rows == [["2024-02-13"]] and "was taken to come" in notes
+
+
 def test_a_total_may_be_off_by_the_rounding_of_its_rows(query):
     text = "g,k,amount\nN,a,100\nN,b,51\nN total,,150\nS,c,200\n"
 
@@ -332,6 +367,7 @@ def test_a_json_record_is_a_total_only_by_both_its_label_and_its_numbers(query):
         ("1/5/2024 12:16:30 AM [WRN] a", 0, "WRN"),
         ("2024/01/05 10:00:02 [warn] 12#12: SSL ERROR", 10, "WARN"),
         ("[Fri Jan 05 10:00:02 2024] [core:error] a", 10, "ERROR"),
+        ("10:00:02 [alert-manager] ERROR a", 10, "ERROR"),
         ("time=2024-01-05T07:00:02Z level=info msg=error", 7, "INFO"),
         ("2a02:8109:9c40:12::1 [05/Jan/2024:14:10:00] SEVERE", 14, "SEVERE"),
     ],

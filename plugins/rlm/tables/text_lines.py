@@ -32,7 +32,7 @@ _TIME = r"^\W*\d[\d\sTZ:.,/+-]*\]?\s"
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}"
 _DATE_FORMS = "%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y", "%d-%b-%Y"
 # With a group for the hour and one for the P or A of PM or AM. An address has colons too.
-_HOUR = r"(?:^|[^\w:.]|[T_]|/\d{4}:)([01]?\d|2[0-3]):[0-5]\d[\d:.,]*(?: ?([AP])M\b)?"
+_HOUR = r"(?:^|[^\w:.]|[T_]|/\d{4}:|\d{4}[.\d]{7})([01]?\d|2[0-3]):[0-5]\d[\d:.,]*(?: ?([AP])M\b)?"
 _HOUR_SQL = f"TRY_CAST(regexp_extract(text, '{_HOUR}', 1) AS BIGINT)"
 # A line of a web server's access log, with a group for each of these columns.
 _REQUEST = r'^(\S+) \S+ \S+ \[[^]]+\] "(?:(\S+) (\S+))?.*?" (\d{3}) (\d+|-)'

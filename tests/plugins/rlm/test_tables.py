@@ -368,6 +368,7 @@ def test_a_json_record_is_a_total_only_by_both_its_label_and_its_numbers(query):
         ("2024/01/05 10:00:02 [warn] 12#12: SSL ERROR", 10, "WARN"),
         ("[Fri Jan 05 10:00:02 2024] [core:error] a", 10, "ERROR"),
         ("10:00:02 [alert-manager] ERROR a", 10, "ERROR"),
+        ("2024.01.05.10:00:02 ERROR a", 10, "ERROR"),
         ("time=2024-01-05T07:00:02Z level=info msg=error", 7, "INFO"),
         ("2a02:8109:9c40:12::1 [05/Jan/2024:14:10:00] SEVERE", 14, "SEVERE"),
     ],

@@ -161,7 +161,7 @@ class SignReader:
         sql, rows, matched = computed.sql, computed.result.rows, computed.result.rows_matched
         is_round = rows in ([[0]], [[1]], [[100]], [[10_000]])
         is_empty = matched == 0 or all(value is None for row in rows for value in row)
-        has_limit = bool(re.search(r"WHERE \w+ [<>]=? [\d.]", sql))
+        has_limit = computed.has_unknown_value or bool(re.search(r"WHERE \w+ [<>]=? [\d.]", sql))
         return {
             "same result": sum(map(computed.agrees_with, written)) / len(self._written),
             # If a value is unknown, the answer says just that, and so misleads less.
@@ -171,7 +171,7 @@ class SignReader:
             "divides one row": "SUM(" in sql and " / " in sql and matched == 1,
             # It may have counted the values of its own filter, or divided a sum by itself.
             "trivial": is_round and bool(re.search(r"DISTINCT| [-/] ", sql)),
-            # As when the question has kilograms, and the column grams.
+            # As when the question has kilograms and the column grams, or excludes an unknown name.
             "idle comparison": 6 * (has_limit and matched == self._table.facts.rows),
             "bare list": len(rows) > 1 and not ("GROUP" in sql or "LIMIT" in sql),
             "long list": len(rows) > 12,

@@ -320,6 +320,8 @@ Ed,Legal,yes,2021-05-03,5,3
             "2\n\n- Query: `SELECT AVG(",
         ),
         ("Hired on New Year 2021?", "COUNT(*) FROM t WHERE hired = '2021-01-01'", "0\n"),
+        ("Monthly pay in 2021", "SUM(monthly_pay) FROM t WHERE hired = '2021-01-01'", "60\n"),
+        ("Pay in January 2021", "SUM(monthly_pay) FROM t WHERE hired = '2021-01-01'", "10\n"),
         ("How many teams?", "COUNT(*) FROM t", "2\n"),
     ],
 )
@@ -333,6 +335,7 @@ def test_a_model_that_insists_on_a_faulty_query_is_not_believed(ask, question, w
     ("question", "written"),
     [
         ("How much more has Sales than Legal?", "bonus - bonus FROM t WHERE team = 'Sales'"),
+        ("The top bonus outside Law", "MAX(bonus) FROM t WHERE team != 'Law'"),
         ("What percentage is remote?", "100.0 * SUM(remote) / COUNT(*) FROM t"),
         ("What share of the bonus has Legal?", "100 * SUM(bonus) / SUM(bonus) FROM t"),
     ],

@@ -30,7 +30,7 @@ def episode_key(*parts: str) -> str:
 def _engine_digest() -> str:
     """It changes with RLM's own code and prompts, so that an upgrade replays no mended fault."""
     folder = Path(__file__).parent
-    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.md")])
+    files = sorted(file for ending in ("py", "md", "json") for file in folder.rglob(f"*.{ending}"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 

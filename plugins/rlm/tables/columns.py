@@ -53,8 +53,11 @@ def _number_pattern(decimal_mark: str, suffixes: Iterable[str] = "%") -> str:
     return rf"^{before}({digits})[–-]{{0,2}}\)?{after}[)-]?$"
 
 
+_BY_EITHER_MARK = [_number_pattern(mark) for mark in ".,"]
+
+
 def is_number(cell: str) -> bool:
-    return any(re.match(_number_pattern(mark), cell) for mark in ".,")
+    return any(re.match(pattern, cell) for pattern in _BY_EITHER_MARK)
 
 
 def decimal_marks(cells: Sequence[str], suffixes: Iterable[str] = "%") -> Counter[str]:

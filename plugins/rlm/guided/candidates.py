@@ -24,6 +24,7 @@ POINTS: Signs = json.loads(POINTS_FILE.read_text())
 NONE_RIGHT: Signs = {"none is right": 3}
 _MAX_RUN, _MAX_NAMED = 16, 6
 _OPPOSITES = {"DESC": "ASC", "ASC": "DESC", "MAX": "MIN", "MIN": "MAX"}
+_NAMES_A_DAY = r"(?i)(?<!\d)0?1(?![\d月])|first|erste|\bday|new year"
 _FIRST_OF_MONTH = r"(\w+) = '(\d{4})-0?(\d+)-01'"
 _RANKED_ROWS = r"^SELECT (\w+)(?:, \w+)?( FROM (?:(?!GROUP).)*) ORDER BY (\w+)(?= (?:DE|A)SC LIMIT)"
 Results = list[tuple[Computed, float]]
@@ -50,8 +51,8 @@ class Candidates:
         """Raises `QueryError` if the query is faulty. Its variants still count."""
         sql = tidied(reply, [column.name for column in self._table.facts.columns])
         # Asked about July 1990 or about 1990, a weak model looks for its first day.
-        if not re.search(r"(?i)\b0?1(?:st)?\b|first|\bday|new year", self._asked.question):
-            if not re.search(r"(?i)\bjan|enero|gennaio|一月", self._asked.question):
+        if not re.search(_NAMES_A_DAY, self._asked.question):
+            if not re.search(r"(?i)\bjan|enero|gennaio|[1一]月", self._asked.question):
                 sql = re.sub(r"(\w+) = '(\d{4})-01-01'", r"year(\1) = \2", sql)
             sql = re.sub(_FIRST_OF_MONTH, r"year(\1) = \2 AND month(\1) = \3", sql)
         lacks_median = self._asked.average == "MEDIAN" and "MEDIAN(" not in sql

@@ -21,22 +21,23 @@ def grouped(sources: Iterable[TableSource]) -> list[list[TableSource]]:
     A summary may also have some of the headings of its details, but is not named like them.
     """
     groups: dict[object, list[TableSource]] = {}
-    series: dict[str, list[frozenset[str]]] = {}
+    series: dict[str, dict[object, None]] = {}
     for source in sources:
-        own = frozenset() if _COPY.search(Path(source.path).stem) else _headings(source)
-        # The tables of one sheet, or below one heading, all have the same label.
+        headings = _headings(source)
+        copy = source.path if _COPY.search(Path(source.path).stem) else ""
+        key: object = (copy, headings or (source.path, source.line))
         name = _PLACE_IN_SERIES.sub("#", source.label)
-        earlier = series.setdefault(name, []) if "#" in name else []
-        fitting = (one for one in earlier if own and _is_next(source, groups[one]))
-        key = own if own in groups else next(fitting, own)
-        groups.setdefault(key or (source.path, source.line), []).append(source)
-        if key and key not in earlier:
-            earlier.append(key)
+        earlier = series.setdefault(copy + name, {}) if "#" in name else {}
+        if key not in groups:
+            key = next((one for one in earlier if _is_next(source, groups[one])), key)
+        groups.setdefault(key, []).append(source)
+        earlier[key] = None
     return list(groups.values())
 
 
 def _is_next(source: TableSource, group: list[TableSource]) -> bool:
     fewer, more = sorted((_headings(source), _headings(group[0])), key=len)
+    # The tables of one sheet, or below one heading, all have the same label.
     is_new = all(source.label != one.label for one in group)
     return is_new and fewer <= more and len(fewer) * 2 > len(more)
 

@@ -322,6 +322,7 @@ Ed,Legal,yes,2021-05-03,5,3
         ("Hired on New Year 2021?", "COUNT(*) FROM t WHERE hired = '2021-01-01'", "0\n"),
         ("Monthly pay in 2021", "SUM(monthly_pay) FROM t WHERE hired = '2021-01-01'", "60\n"),
         ("Pay in January 2021", "SUM(monthly_pay) FROM t WHERE hired = '2021-01-01'", "10\n"),
+        ("2020年3月1日?", "COUNT(*) FROM t WHERE hired = '2020-03-01'", "0\n"),
         ("How many teams?", "COUNT(*) FROM t", "2\n"),
     ],
 )

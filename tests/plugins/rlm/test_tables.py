@@ -316,6 +316,12 @@ def test_a_series_that_gains_a_column_stays_one_table_and_a_summary_is_named(que
     assert "not read" not in query(files, "SELECT count(*) FROM t JOIN summary USING (item)")[1]
 
 
+def test_the_parts_of_one_version_of_a_file_are_one_table(query):
+    text = "Jan\nitem,amount\na,1\n\nFeb\nitem,amount\nb,2\n"
+
+    assert query(text, "SELECT sum(amount) FROM t_final", "t_final.csv")[0] == [[3]]
+
+
 def test_versions_of_a_file_are_not_added_up(query):
     files = dict.fromkeys(["t_v1.csv", "t_v2.csv"], "item,amount\na,1\n")
 

@@ -169,7 +169,7 @@ def test_a_second_run_reads_only_what_changed_and_keeps_no_stale_text(
     rlm.library(".")
     read, blocks = [], source.text_blocks
     monkeypatch.setattr(source, "text_blocks", lambda *args: read.append(1) or blocks(*args))
-    (kept,) = home.glob(".cache/samagotchi/plugins/rlm/packs-2/*")
+    (kept,) = home.glob(".cache/samagotchi/plugins/rlm/packs-*/*")
 
     assert rlm.library(".").skipped == {"d": "binary"} and not read
     assert rlm("print(context[0]['content'])").startswith("first")

@@ -67,10 +67,11 @@ class Candidates:
         varied = [one for sql in self._written for one in self._variants(sql, signs)]
         allowed = [sql for sql in dict.fromkeys(self._written + varied) if not signs.omission(sql)]
         written = [self._ran[sql] for sql in self._written if sql in allowed and sql in self._ran]
-        for sql in sorted(allowed, key=lambda sql: -points(signs.in_text(sql)))[:_MAX_RUN]:
+        in_text = {sql: signs.in_text(sql) for sql in allowed}
+        for sql in sorted(allowed, key=lambda sql: -points(in_text[sql]))[:_MAX_RUN]:
             with passing_over_faults():
                 one = self._run(sql, queries)
-                found.append(Candidate(one, signs.in_text(sql) | signs.in_result(one, written)))
+                found.append(Candidate(one, in_text[sql] | signs.in_result(one, written)))
         return sorted(found, key=lambda one: -points(one.signs)), signs
 
     def _run(self, sql: str, queries: Queries) -> Computed:

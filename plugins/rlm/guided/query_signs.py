@@ -31,6 +31,7 @@ class SignReader:
         self._table, self._asked, self._written = table, asked, written
         columns, few = table.facts.columns, min(table.facts.rows, 1000) * 0.6
         self._categories = {c.name for c in columns if len(c.values) + c.other_values < few}
+        self._votes = Counter(part for sql in written for part in _labelled(parts_of(sql)))
         self._terms = cache(lambda text: set(stems([text])[0]))
 
     def omission(self, sql: str) -> str | None:
@@ -145,9 +146,8 @@ class SignReader:
     def _agreement(self, parts: dict[str, set[str]]) -> Signs:
         """By kind of part: how far the model's queries lack this one's, or have others."""
         signs = defaultdict[str, float](float)
-        votes = Counter(part for sql in self._written for part in _labelled(parts_of(sql)))
-        for kind, part in votes.keys() | _labelled(parts):
-            share = votes[kind, part] / len(self._written)
+        for kind, part in self._votes.keys() | _labelled(parts):
+            share = self._votes[kind, part] / len(self._written)
             is_asked = self._is_stated(part) if kind == "condition" else part in self._asked.words
             name = part.strip() if kind == "clause" else f"stated {kind}" if is_asked else kind
             if part in parts[kind]:

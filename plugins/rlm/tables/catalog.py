@@ -179,7 +179,8 @@ def _united(parts: list[Table], sources: list[TableSource]) -> Table:
     types = {c.name: c.type for one in parts for c in one.facts.columns if c.type != "TEXT"}
     parts = [_typed_like(part, types) for part in parts]
     named = {column.name: column for part in parts for column in part.facts.columns}
-    (source,), rows = sql_names(["source"], "column", named), sum(p.facts.rows for p in parts)
+    (source,) = sql_names(["source"], "column", named)
+    rows = sum(part.facts.rows for part in parts)
     origins = list(dict.fromkeys(part.origin for part in parts))
     # Within one file, a part is known by its title, which a question can then name.
     is_one_file = len({one.path for one in sources}) == 1

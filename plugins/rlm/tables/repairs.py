@@ -46,6 +46,8 @@ def _refuse_wrong_order(sql: str, column: Column) -> None:
     name, values = column.name, column.values
     ranked = rf"(?i)\b(?:(?:MIN|MAX)\({name}\)|{name}\s*(?:[<>]=?|BETWEEN)\s*'"
     ranked += rf"|ORDER BY {name}(?: ASC| DESC)? LIMIT\b)"
+    if not re.search(ranked, re.sub(STRING, "''", sql)):
+        return
     numbers = [one for one in values if re.fullmatch(r"[<>]?\d[\d.,+-]*", one)]
     shapes = {re.sub(r"\d", "0", one) for one in numbers}
     years = {found[1] for one in values if (found := re.fullmatch(_YEAR_LAST, one))}
@@ -54,7 +56,7 @@ def _refuse_wrong_order(sql: str, column: Column) -> None:
         or len(years) > 1
         or sum(bool(re.fullmatch(_WITH_MONTH, one)) for one in values) * 2 > len(values)
     )
-    if is_misordered and re.search(ranked, re.sub(STRING, "''", sql)):
+    if is_misordered:
         raise QueryError(f"{name} is text, such as {literal(values[0])}, so it sorts by letters")
 
 
@@ -96,10 +98,12 @@ class RepairedQuery:
         name = column.lower()
         any_case = re.sub(r"(?i)\bI?LIKE\b", "ILIKE", comparison, count=1)
         exact = self._first_value(name, f"LIKE {pattern}")
+        if exact and any_case == comparison:
+            return
         other = self._first_value(name, f'ILIKE {pattern} AND "{name}" NOT LIKE {pattern}')
         is_lines = self._table_of[name] == LINES_TABLE
         if exact and (is_lines or pattern.isupper()):
-            if other and any_case != comparison:
+            if other:
                 self.notes.append(f"Rows such as “{other[:80]}” differ in case from {pattern}")
             return
         if not is_lines:  # Of lines, a count of 0 is plain enough.

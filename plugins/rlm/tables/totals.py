@@ -52,14 +52,14 @@ class _Sums:
         """Whether a row's numbers are these sums. A column of rates or prices need not be."""
         pairs = self._beside(row.numbers)
         # Each row may have been rounded by half, and the total too.
-        rounding = (self.rows + 1) / 2 if _mentions_total(row) else 0
+        rounding = (self.rows + 1) / 2 if _has_total_word(row) else 0
         equal = sum(
             math.isclose(n * times, total, abs_tol=max(0.011, min(rounding, abs(n) / 100)))
             for n, total in pairs
             if n
         )
         # Any other row, such as an order with no coupon, may match in one column by chance.
-        is_set_apart = _mentions_total(row) or (_has_no_label(row) and not row.cells[0])
+        is_set_apart = _has_total_word(row) or (_has_no_label(row) and not row.cells[0])
         return equal > 0 and equal >= len(pairs) * (1 / 3 if is_set_apart else 2 / 3)
 
     def have_means(self, numbers: Sequence[float | None], within: float = 0.005) -> bool:
@@ -110,7 +110,7 @@ def _by_signs(
     for at, one in enumerate(candidates):
         above.add(one.rows_between, one.sums_between)
         section.add(one.rows_between, one.sums_between)
-        is_labelled = _mentions_total(one)
+        is_labelled = _has_total_word(one)
         # A row of data may well repeat the numbers of the one above it.
         fewest = 1 if is_labelled and sum(map(bool, one.labels)) < 4 else 2
         is_sum = any(sums.rows >= fewest and sums.are(one) for sums in (above, section))
@@ -147,7 +147,7 @@ def _by_signs(
         section.add(1, one.numbers)
 
 
-def _mentions_total(row: PossibleTotal) -> bool:
+def _has_total_word(row: PossibleTotal) -> bool:
     return any(re.search(_HAS_WORD, label) for label in row.labels)
 
 
